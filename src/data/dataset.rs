@@ -1,0 +1,124 @@
+//! A table of named columns that remembers which row of its source each of its rows was.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{Numbers, Rows, Values};
+use crate::error::{Error, Result};
+use crate::lang::Expr;
+
+/// Clones share their columns' storage.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// What to call it: a file's name, a bundled dataset's, or the name it was given.
+    pub name: String,
+    pub columns: Vec<Column>,
+    /// The 0-based row of the source that each row was.
+    pub source_rows: Rows,
+    /// How many rows the source had.
+    pub rows_read: usize,
+    /// The conditions that rows have had to pass since.
+    pub filters: Vec<String>,
+    /// Datasets of one origin mean the same row by the same number.
+    pub origin: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub values: Values,
+    /// How it was computed from one other column, then how that one was, and so on.
+    pub derivation: Vec<Derivation>,
+}
+
+/// A column's values are `expr` of the column `name`, which may since have been replaced or dropped.
+#[derive(Clone, Debug)]
+pub struct Derivation {
+    pub expr: Expr,
+    pub name: String,
+    pub values: Numbers,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, values: Values) -> Column {
+        Column { name: name.into(), values, derivation: Vec::new() }
+    }
+
+    pub fn take(&self, rows: &Rows) -> Column {
+        let derivation =
+            self.derivation.iter().map(|step| Derivation { values: rows.pick(&step.values), ..step.clone() });
+        Column { name: self.name.clone(), values: self.values.take(rows), derivation: derivation.collect() }
+    }
+}
+
+impl Dataset {
+    /// A dataset whose rows are numbered afresh. The columns have one length and distinct names.
+    pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Dataset {
+        static ORIGINS: AtomicU64 = AtomicU64::new(0);
+        let rows_read = columns.first().map_or(0, |column| column.values.len());
+        let origin = ORIGINS.fetch_add(1, Relaxed);
+        Dataset {
+            name: name.into(),
+            columns,
+            source_rows: Rows::All(rows_read),
+            rows_read,
+            filters: Vec::new(),
+            origin,
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.source_rows.len()
+    }
+
+    /// The 1-based number by which reports know the row at `position`.
+    pub fn row_number(&self, position: usize) -> usize {
+        self.source_rows.get(position) + 1
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    /// The position of the column with this name, or else of the only one that differs from it just in case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.names().position(|known| known == name).or_else(|| {
+            let lower = name.to_lowercase();
+            let mut alike = self.names().enumerate().filter(|(_, known)| known.to_lowercase() == lower);
+            alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Column> {
+        self.position(name).map(|position| &self.columns[position])
+    }
+
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        self.find(name).ok_or_else(|| Error::unknown("column", name, self.names()))
+    }
+
+    /// Replaces the column of exactly this name, or adds it at the end.
+    pub fn set(&mut self, column: Column) {
+        match self.columns.iter_mut().find(|known| known.name == column.name) {
+            Some(known) => *known = column,
+            None => self.columns.push(column),
+        }
+    }
+
+    /// The same rows with other columns.
+    pub fn with_columns(&self, columns: Vec<Column>) -> Dataset {
+        let (name, source_rows, filters) = (self.name.clone(), self.source_rows.clone(), self.filters.clone());
+        Dataset { name, columns, source_rows, rows_read: self.rows_read, filters, origin: self.origin }
+    }
+
+    /// These rows, in this order; they keep their numbers.
+    pub fn take(&self, rows: &Rows) -> Dataset {
+        use rayon::prelude::*;
+        let columns = self.columns.par_iter().map(|column| column.take(rows)).collect();
+        Dataset { source_rows: self.source_rows.take(rows), ..self.with_columns(columns) }
+    }
+
+    pub fn shared(self) -> Arc<Dataset> {
+        Arc::new(self)
+    }
+}

@@ -1,0 +1,61 @@
+//! A choice of rows, which costs nothing when it is all of them.
+
+use std::sync::Arc;
+
+/// 0-based row indices, in any order.
+#[derive(Clone, Debug)]
+pub enum Rows {
+    All(usize),
+    Listed(Arc<Vec<u32>>),
+}
+
+impl Rows {
+    /// The rows out of `count` that pass `keep`.
+    pub fn keeping(count: usize, keep: impl Fn(usize) -> bool) -> Rows {
+        if (0..count).all(&keep) { Rows::All(count) } else { (0..count).filter(|&row| keep(row)).collect() }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Rows::All(count) => *count,
+            Rows::Listed(rows) => rows.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, index: usize) -> usize {
+        match self {
+            Rows::All(_) => index,
+            Rows::Listed(rows) => rows[index] as usize,
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> + Clone + '_ {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// A further choice among these rows.
+    pub fn take(&self, chosen: &Rows) -> Rows {
+        match self {
+            Rows::All(_) => chosen.clone(),
+            Rows::Listed(rows) => Rows::Listed(chosen.pick(rows)),
+        }
+    }
+
+    /// These rows of `values`, sharing the storage if that is all of them.
+    pub fn pick<T: Copy>(&self, values: &Arc<Vec<T>>) -> Arc<Vec<T>> {
+        match self {
+            Rows::All(count) if *count == values.len() => values.clone(),
+            _ => Arc::new(self.iter().map(|row| values[row]).collect()),
+        }
+    }
+}
+
+impl FromIterator<usize> for Rows {
+    fn from_iter<I: IntoIterator<Item = usize>>(rows: I) -> Rows {
+        Rows::Listed(Arc::new(rows.into_iter().map(|row| row as u32).collect()))
+    }
+}

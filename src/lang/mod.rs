@@ -1,0 +1,13 @@
+//! Text to a syntax tree with spans, and back to text.
+
+mod lexer;
+mod parser;
+mod print;
+mod script;
+mod syntax;
+
+pub use lexer::{Token, TokenKind, tokens};
+pub use parser::{parse_expr, parse_statement};
+pub use print::{number_text, quote_name, quote_text};
+pub use script::{ScriptLine, split_script};
+pub use syntax::{Arg, Expr, Node, Op, Statement};

@@ -1,0 +1,92 @@
+//! What a statement yields: stats, tables, notes and plots, as data. Renderers give it a form.
+
+mod deferred;
+mod note;
+pub mod plot;
+mod table;
+
+pub use deferred::Deferred;
+pub use note::Note;
+pub use table::{Cell, Cells, Field, Format, Priority, Table};
+
+use crate::error::Result;
+use crate::progress::Progress;
+use plot::Figure;
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub title: String,
+    /// Plain sentences under the title, such as the fitted equation and the reference levels.
+    pub lead: Vec<String>,
+    pub stats: Vec<Stat>,
+    pub tables: Vec<Table>,
+    pub notes: Vec<Note>,
+    pub figure: Option<Deferred<Figure>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stat {
+    /// The name in JSON and after `$`.
+    pub name: &'static str,
+    /// What people read. A stat without a label is for programs only.
+    pub label: Option<String>,
+    pub value: Cell,
+    pub format: Format,
+}
+
+impl Stat {
+    pub fn new(name: &'static str, label: impl Into<String>, value: impl Into<Cell>) -> Stat {
+        Stat { label: Some(label.into()), ..Stat::unlabelled(name, value) }
+    }
+
+    pub fn unlabelled(name: &'static str, value: impl Into<Cell>) -> Stat {
+        Stat { name, label: None, value: value.into(), format: Format::Figure }
+    }
+
+    pub fn count(name: &'static str, label: impl Into<String>, count: usize) -> Stat {
+        Stat::new(name, label, count as f64).format(Format::Exact)
+    }
+
+    pub fn format(self, format: Format) -> Stat {
+        Stat { format, ..self }
+    }
+}
+
+impl Report {
+    pub fn new(title: impl Into<String>) -> Report {
+        Report { title: title.into(), ..Report::default() }
+    }
+
+    pub fn lead(mut self, sentences: impl IntoIterator<Item = String>) -> Report {
+        self.lead.extend(sentences);
+        self
+    }
+
+    pub fn stats(mut self, stats: impl IntoIterator<Item = Stat>) -> Report {
+        self.stats.extend(stats);
+        self
+    }
+
+    pub fn table(mut self, table: Table) -> Report {
+        self.tables.push(table);
+        self
+    }
+
+    pub fn notes(mut self, notes: impl IntoIterator<Item = Note>) -> Report {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// Adds a figure that is only worked out if a renderer draws it.
+    pub fn figure(self, draw: impl Fn(&Progress) -> Result<Figure> + Send + Sync + 'static) -> Report {
+        Report { figure: Some(Deferred::new(draw)), ..self }
+    }
+
+    pub fn stat_named(&self, name: &str) -> Option<&Stat> {
+        self.stats.iter().find(|stat| stat.name == name)
+    }
+
+    pub fn table_named(&self, name: &str) -> Option<&Table> {
+        self.tables.iter().find(|table| table.name == name)
+    }
+}

@@ -1,0 +1,25 @@
+//! Something that the reader of a result should know.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub code: &'static str,
+    pub message: String,
+    /// Whether the result may mislead someone who skips the note.
+    pub warns: bool,
+    /// A statement that mends what the note found.
+    pub remedy: Option<String>,
+}
+
+impl Note {
+    pub fn info(code: &'static str, message: impl Into<String>) -> Note {
+        Note { code, message: message.into(), warns: false, remedy: None }
+    }
+
+    pub fn warning(code: &'static str, message: impl Into<String>) -> Note {
+        Note { warns: true, ..Note::info(code, message) }
+    }
+
+    pub fn remedy(self, statement: impl Into<String>) -> Note {
+        Note { remedy: Some(statement.into()), ..self }
+    }
+}

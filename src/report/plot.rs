@@ -1,0 +1,121 @@
+//! Plots as data: marks in the units of the data, with no thought of cells or pixels.
+
+use std::sync::Arc;
+
+pub type Series = Arc<Vec<f64>>;
+
+/// One plot, or several that are laid out in a grid.
+#[derive(Clone, Debug, Default)]
+pub struct Figure {
+    pub plots: Vec<Plot>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plot {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
+    /// Marks with a missing or infinite coordinate are skipped.
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    pub label: String,
+    /// Left out, the axis spans the layers, apart from guides.
+    pub limits: Option<(f64, f64)>,
+    pub ticks: Ticks,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Ticks {
+    #[default]
+    Round,
+    /// Whole numbers only, as for row numbers.
+    Whole,
+    /// Categories, which stand at 0, 1, 2, ...
+    Named(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub mark: Mark,
+    pub role: Role,
+    /// Its name in the legend.
+    pub legend: Option<String>,
+}
+
+/// What a layer is for, which decides its colour and its symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Data,
+    /// A fitted curve, its band, or a smooth.
+    Fit,
+    /// A reference such as the zero line or a contour. It does not widen the axes.
+    Guide,
+    /// One of several groups or models, told apart by symbol as well as by colour.
+    Series(usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Mark {
+    Points(Points),
+    /// Vertical lines from zero to each point.
+    Stems(Points),
+    /// A curve, broken at missing values.
+    Line {
+        x: Vec<f64>,
+        y: Vec<f64>,
+    },
+    Band {
+        x: Vec<f64>,
+        low: Vec<f64>,
+        high: Vec<f64>,
+    },
+    /// A vertical interval around an estimate at each `x`.
+    Intervals {
+        x: Vec<f64>,
+        y: Vec<f64>,
+        low: Vec<f64>,
+        high: Vec<f64>,
+    },
+    Horizontal(f64),
+    Vertical(f64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Points {
+    pub x: Series,
+    pub y: Series,
+    /// The 1-based data row of each point; empty if the points are not rows.
+    pub rows: Arc<Vec<u32>>,
+    /// Indices of the most extreme points, in falling order. The first `named` get their row written beside them.
+    pub extremes: Vec<usize>,
+    pub named: usize,
+}
+
+impl Plot {
+    pub fn new(title: impl Into<String>, x_label: impl Into<String>, y_label: impl Into<String>) -> Plot {
+        let axis = |label| Axis { label, ..Axis::default() };
+        Plot { title: title.into(), x: axis(x_label.into()), y: axis(y_label.into()), layers: Vec::new() }
+    }
+
+    pub fn layer(mut self, role: Role, mark: Mark) -> Plot {
+        self.layers.push(Layer { mark, role, legend: None });
+        self
+    }
+
+    /// Names the last layer in the legend.
+    pub fn legend(mut self, name: impl Into<String>) -> Plot {
+        if let Some(layer) = self.layers.last_mut() {
+            layer.legend = Some(name.into());
+        }
+        self
+    }
+}
+
+impl From<Plot> for Figure {
+    fn from(plot: Plot) -> Figure {
+        Figure { plots: vec![plot] }
+    }
+}

@@ -1,0 +1,212 @@
+//! A table of typed columns.
+
+use std::sync::Arc;
+
+use super::Deferred;
+use crate::error::Result;
+use crate::progress::Progress;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The name in JSON and after `$`.
+    pub name: &'static str,
+    /// A heading for people; empty where the report's title says enough.
+    pub title: String,
+    /// What people see: every row, or an excerpt if there is a `whole`.
+    pub fields: Vec<Field>,
+    /// Every row of a table that grows with the data.
+    pub whole: Option<Deferred<Vec<Field>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// The name in JSON and CSV.
+    pub name: String,
+    /// The heading that people read.
+    pub label: String,
+    pub cells: Cells,
+    pub format: Format,
+    pub priority: Priority,
+}
+
+#[derive(Clone, Debug)]
+pub enum Cells {
+    /// NaN is missing.
+    Numbers(Arc<Vec<f64>>),
+    /// 0, 1 or NaN.
+    Logicals(Arc<Vec<f64>>),
+    /// Each cell is an index into the texts; one past their end is missing.
+    Texts(Arc<Vec<u32>>, Arc<Vec<String>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cell {
+    Missing,
+    Number(f64),
+    Logical(bool),
+    Text(String),
+}
+
+/// How people see a number. Programs get every digit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A result, to about four significant digits.
+    Figure,
+    /// A count or a value of the data, as it would be typed.
+    Exact,
+    Decimals(u8),
+    PValue,
+    /// Between 0 and 1, with a bar where there is room.
+    Share,
+}
+
+/// Which columns give way on a narrow screen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// Never left out: the table continues below instead.
+    Essential,
+    /// Left out, from the right, when there is no room.
+    Optional,
+    /// For programs only.
+    Hidden,
+}
+
+impl Table {
+    pub fn new(name: &'static str, fields: impl IntoIterator<Item = Field>) -> Table {
+        Table { name, title: String::new(), fields: fields.into_iter().collect(), whole: None }
+    }
+
+    pub fn title(self, title: impl Into<String>) -> Table {
+        Table { title: title.into(), ..self }
+    }
+
+    /// Makes the present fields an excerpt of a table that is only worked out on request.
+    pub fn excerpt_of(self, whole: impl Fn(&Progress) -> Result<Vec<Field>> + Send + Sync + 'static) -> Table {
+        Table { whole: Some(Deferred::new(whole)), ..self }
+    }
+
+    /// The fields with every row.
+    pub fn in_full(&self, progress: &Progress) -> Result<&[Field]> {
+        Ok(match &self.whole {
+            Some(whole) => whole.get(progress)?,
+            None => &self.fields,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.fields.first().map_or(0, |field| field.cells.len())
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, cells: Cells) -> Field {
+        let name = name.into();
+        Field { label: name.clone(), name, cells, format: Format::Figure, priority: Priority::Essential }
+    }
+
+    pub fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Field {
+        Field::new(name, Cells::Numbers(Arc::new(values.into_iter().collect())))
+    }
+
+    pub fn counts(name: impl Into<String>, values: impl IntoIterator<Item = usize>) -> Field {
+        Field::numbers(name, values.into_iter().map(|count| count as f64)).format(Format::Exact)
+    }
+
+    pub fn logicals(name: impl Into<String>, values: impl IntoIterator<Item = bool>) -> Field {
+        Field::new(name, Cells::Logicals(Arc::new(values.into_iter().map(f64::from).collect())))
+    }
+
+    pub fn texts(name: impl Into<String>, values: impl IntoIterator<Item = impl Into<String>>) -> Field {
+        Field::optional_texts(name, values.into_iter().map(|text| Some(text.into())))
+    }
+
+    pub fn optional_texts(name: impl Into<String>, values: impl IntoIterator<Item = Option<String>>) -> Field {
+        let mut texts = Vec::new();
+        let code = |text: Option<String>| {
+            text.map_or(u32::MAX, |text| {
+                texts.push(text);
+                texts.len() as u32 - 1
+            })
+        };
+        let codes = values.into_iter().map(code).collect();
+        Field::new(name, Cells::Texts(Arc::new(codes), Arc::new(texts)))
+    }
+
+    pub fn p_values(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Field {
+        Field::numbers(name, values).label("p").format(Format::PValue)
+    }
+
+    pub fn label(self, label: impl Into<String>) -> Field {
+        Field { label: label.into(), ..self }
+    }
+
+    pub fn format(self, format: Format) -> Field {
+        Field { format, ..self }
+    }
+
+    pub fn optional(self) -> Field {
+        Field { priority: Priority::Optional, ..self }
+    }
+
+    pub fn hidden(self) -> Field {
+        Field { priority: Priority::Hidden, ..self }
+    }
+
+    /// The same field with only these rows, in this order.
+    pub fn take(&self, rows: &[usize]) -> Field {
+        fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Arc<Vec<T>> {
+            Arc::new(rows.iter().map(|&row| all[row]).collect())
+        }
+        let cells = match &self.cells {
+            Cells::Numbers(values) => Cells::Numbers(pick(values, rows)),
+            Cells::Logicals(values) => Cells::Logicals(pick(values, rows)),
+            Cells::Texts(codes, texts) => Cells::Texts(pick(codes, rows), texts.clone()),
+        };
+        Field { cells, ..self.clone() }
+    }
+}
+
+impl Cells {
+    pub fn len(&self) -> usize {
+        match self {
+            Cells::Numbers(values) | Cells::Logicals(values) => values.len(),
+            Cells::Texts(codes, _) => codes.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, row: usize) -> Cell {
+        match self {
+            Cells::Numbers(values) => values[row].into(),
+            Cells::Logicals(values) if values[row].is_nan() => Cell::Missing,
+            Cells::Logicals(values) => Cell::Logical(values[row] != 0.0),
+            Cells::Texts(codes, texts) => texts.get(codes[row] as usize).cloned().map_or(Cell::Missing, Cell::Text),
+        }
+    }
+}
+
+impl Cell {
+    /// NaN unless the cell holds a number.
+    pub fn number(&self) -> f64 {
+        if let Cell::Number(value) = self { *value } else { f64::NAN }
+    }
+}
+
+impl From<f64> for Cell {
+    fn from(value: f64) -> Cell {
+        if value.is_nan() { Cell::Missing } else { Cell::Number(value) }
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Cell {
+        Cell::Text(text.into())
+    }
+}
