@@ -1,0 +1,112 @@
+//! Cells before they have a type.
+
+use std::borrow::Cow;
+
+/// The trimmed cells of one row.
+pub type Row<'a> = Vec<Cow<'a, str>>;
+
+/// A column as a format hands it over.
+pub enum Raw {
+    /// NaN is missing.
+    Numbers(Vec<f64>),
+    Texts(Texts),
+}
+
+/// The trimmed cells of one column, end to end in one allocation.
+#[derive(Default)]
+pub struct Texts {
+    joined: String,
+    lengths: Vec<u32>,
+}
+
+impl Texts {
+    pub fn push(&mut self, cell: &str) {
+        self.joined.push_str(cell);
+        self.lengths.push(cell.len() as u32);
+    }
+
+    pub fn append(&mut self, more: &Texts) {
+        self.joined.push_str(&more.joined);
+        self.lengths.extend(&more.lengths);
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        let mut rest = self.joined.as_str();
+        self.lengths.iter().map(move |&length| {
+            let cell;
+            (cell, rest) = rest.split_at(length as usize);
+            cell
+        })
+    }
+
+    pub fn is_blank(&self, row: usize) -> bool {
+        self.lengths[row] == 0
+    }
+
+    pub fn joined(&self) -> &str {
+        &self.joined
+    }
+}
+
+impl Raw {
+    pub fn len(&self) -> usize {
+        match self {
+            Raw::Numbers(numbers) => numbers.len(),
+            Raw::Texts(texts) => texts.lengths.len(),
+        }
+    }
+
+    pub fn is_blank(&self, row: usize) -> bool {
+        match self {
+            Raw::Numbers(numbers) => numbers[row].is_nan(),
+            Raw::Texts(texts) => texts.is_blank(row),
+        }
+    }
+
+    pub fn as_texts(&self) -> Option<&Texts> {
+        match self {
+            Raw::Numbers(_) => None,
+            Raw::Texts(texts) => Some(texts),
+        }
+    }
+}
+
+/// Removes spaces of every kind from the ends, and the invisible characters that exports pad with.
+#[inline]
+pub fn trim(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => cell,
+        _ => cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a' | '\u{200b}' | '\u{feff}')),
+    }
+}
+
+/// Whether `cell` means missing among numbers, dates or logicals. Among texts it is a text like any other.
+pub fn is_marker(cell: &str) -> bool {
+    const MARKERS: [&str; 11] =
+        [".", "NA", "N/A", "#N/A", "NULL", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"];
+    MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
+}
+
+pub fn is_absent(cell: &str) -> bool {
+    cell.is_empty() || is_marker(cell)
+}
+
+pub fn is_empty_row(row: &Row) -> bool {
+    row.iter().all(|cell| cell.is_empty())
+}
+
+/// A cell in quotes for a message, cut short if it is long.
+pub fn shown(cell: &str) -> String {
+    const LONGEST: usize = 50;
+    match cell.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("\"{}...\"", &cell[..end]),
+        None => format!("\"{cell}\""),
+    }
+}
+
+/// The value that occurs most often; the largest of several.
+pub fn commonest(values: impl Iterator<Item = usize>) -> Option<usize> {
+    let mut values: Vec<usize> = values.collect();
+    values.sort_unstable();
+    values.chunk_by(PartialEq::eq).max_by_key(|run| run.len()).map(|run| run[0])
+}

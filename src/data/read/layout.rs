@@ -1,0 +1,310 @@
+//! Where the data lie in a grid of cells: below titles, a header and units, and above totals and footnotes.
+
+use std::collections::HashSet;
+
+use super::cells::{Row, commonest, is_absent, is_empty_row, shown};
+use super::dates::{self, Order, is_date};
+use super::numbers::{is_number, parse_number};
+use super::options::Settings;
+use crate::error::counted;
+use crate::report::Note;
+
+pub struct Layout {
+    /// A heading for each column, if there is a header.
+    pub headings: Option<Vec<String>>,
+    pub width: usize,
+    /// The position of the first row of data.
+    pub first: usize,
+    pub notes: Vec<Note>,
+}
+
+impl Layout {
+    /// From the first hundred or so rows of a table, empty ones included.
+    pub fn find(rows: &[Row], settings: &Settings) -> Layout {
+        let grid = Grid::new(rows);
+        let (top, is_header) = match (settings.skip, settings.header) {
+            (None, None) => grid.top(),
+            (None, Some(true)) => match grid.top() {
+                (top, true) => (top, true),
+                _ => (grid.next_row(0), true),
+            },
+            (None, Some(false)) => (grid.next_row(0), false),
+            (Some(_), header) => {
+                let top = rows.iter().take_while(|row| is_empty_row(row)).count();
+                (top, header.unwrap_or_else(|| rows.get(top).is_some_and(|row| grid.may_be_names(row, top))))
+            }
+        };
+        let mut layout = Layout { headings: None, width: grid.width, first: top, notes: Vec::new() };
+        let titles: Vec<&Row> = rows[..top].iter().filter(|row| !is_empty_row(row)).collect();
+        if let Some(title) = titles.first() {
+            let message = format!("{} above the table left out: {}", counted(titles.len(), "row"), quoted(title));
+            layout.notes.push(Note::info("title_rows", message + "; `skip =` says where the table starts"));
+        }
+        if is_header && top < rows.len() {
+            layout.take_header(&grid, top, settings);
+        } else if settings.header.is_none() {
+            let message = "the first row looks like data, so columns are called V1, V2 and so on";
+            layout
+                .notes
+                .push(Note::warning("header", format!("{message}; if it holds names, read with header = TRUE")));
+        }
+        layout
+    }
+
+    fn take_header(&mut self, grid: &Grid, top: usize, settings: &Settings) {
+        let header = &grid.rows[top];
+        let mut headings: Vec<String> = header.iter().map(|cell| cell.to_string()).collect();
+        if is_comment(header) && settings.skip.is_none() {
+            match header[0].trim_start_matches('#').trim_start() {
+                "" if header.len() > grid.width => drop(headings.remove(0)),
+                name if header[0].starts_with("# ") => headings[0] = name.into(),
+                _ => {}
+            }
+        }
+        if settings.header.is_none() && grid.has_values(header) && !grid.has_words_for_values(header) {
+            let message = format!("{} is taken as the column names", quoted(header));
+            self.notes.push(Note::warning("header", message + "; if it is data, read with header = FALSE"));
+        }
+        self.first = top + 1;
+        let below = grid.next_row(self.first);
+        if let Some(units) = grid.rows.get(below).filter(|row| grid.is_units(row, below)) {
+            self.notes.push(Note::info(
+                "units_row",
+                format!("the row of units under the header left out: {}", quoted(units)),
+            ));
+            self.first = below + 1;
+        }
+        if has_row_names(&grid.rows[self.first..], headings.len()) {
+            headings.insert(0, String::new());
+        }
+        self.width = headings.len();
+        self.headings = Some(headings);
+    }
+}
+
+/// Whether every row has one cell more than the header, and that cell could name it, as in R's `write.table`.
+fn has_row_names(rows: &[Row], headings: usize) -> bool {
+    let mut names = HashSet::new();
+    let is_name = |cell: &str| !cell.is_empty() && parse_number(cell).is_none_or(|number| number.fract() == 0.0);
+    let mut rows = rows.iter().filter(|row| !is_empty_row(row));
+    rows.clone().any(|row| row.get(headings).is_some_and(|cell| !cell.is_empty()))
+        && rows.all(|row| row.len() > headings && is_name(&row[0]) && names.insert(&row[0]))
+}
+
+/// The top of a table, and what its bulk says about its columns.
+struct Grid<'a> {
+    rows: &'a [Row<'a>],
+    /// The usual number of cells in a row, and of filled ones.
+    width: usize,
+    filled: usize,
+    /// For each column, whether it mostly holds numbers or dates.
+    holds_values: Vec<bool>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(rows: &'a [Row<'a>]) -> Grid<'a> {
+        /// The last rows of the sample are the least likely to be titles.
+        const MOST_CONSULTED: usize = 30;
+        let all = || rows.iter().filter(|row| !is_empty_row(row) && !is_comment(row));
+        let body: Vec<&Row> = all().rev().take((all().count() / 2).clamp(1, MOST_CONSULTED)).collect();
+        let several = || all().filter(|row| filled(row) > 1);
+        let width = commonest(several().map(Vec::len)).or(commonest(all().map(Vec::len))).unwrap_or(1);
+        let holds_values = (0..width).map(|column| {
+            let present = body.iter().filter_map(|row| row.get(column)).filter(|cell| !is_absent(cell));
+            present.map(|cell| if is_value(cell) { 1 } else { -1 }).sum::<i32>() > 0
+        });
+        let filled = commonest(several().map(filled)).unwrap_or(1);
+        Grid { rows, width, filled, holds_values: holds_values.collect() }
+    }
+
+    /// The first row from `start` on that is neither empty nor a comment.
+    fn next_row(&self, start: usize) -> usize {
+        start + self.rows[start..].iter().take_while(|row| is_empty_row(row) || is_comment(row)).count()
+    }
+
+    /// The first row of the table proper, and whether it is a header.
+    fn top(&self) -> (usize, bool) {
+        let start = self.after_preamble();
+        let is_data = |row: &Row| self.has_values(row) || !self.holds_values.contains(&true);
+        let listed = || (start..self.rows.len()).filter(|&at| !is_empty_row(&self.rows[at]));
+        let plain = || listed().filter(|&at| !is_comment(&self.rows[at]));
+        let Some(data) = plain().find(|&at| self.is_wide(filled(&self.rows[at])) && is_data(&self.rows[at])) else {
+            return (plain().next().or(listed().next()).unwrap_or(start), true);
+        };
+        let fullest =
+            plain().take_while(|&at| at < data).min_by_key(|&at| usize::MAX - self.count_names(&self.rows[at]));
+        let above = listed().take_while(|&at| at < data).last();
+        let heads_columns = |&at: &usize| {
+            let row = &self.rows[at];
+            match is_comment(row) {
+                true => row.len() - usize::from(row[0] == "#" && row.len() > self.width) == self.width,
+                false => at + 1 == data && row.len() + 1 >= self.width,
+            }
+        };
+        match (fullest, above.filter(heads_columns)) {
+            (Some(header), _) if self.is_wide(self.count_names(&self.rows[header])) => (header, true),
+            (_, Some(header))
+                if self.width > 1
+                    && is_comment(&self.rows[header])
+                    && !self.has_words_for_values(&self.rows[data])
+                    && self.has_values(&self.rows[data]) =>
+            {
+                (header, true)
+            }
+            _ if self.may_be_names(&self.rows[data], data) => (data, true),
+            (_, Some(header)) if !is_comment(&self.rows[header]) => (header, true),
+            _ => (plain().find(|&at| self.has_values(&self.rows[at])).unwrap_or(data), false),
+        }
+    }
+
+    /// Passes over a block of details such as `Year,2024`, where an empty row sets it apart from a clear header.
+    fn after_preamble(&self) -> usize {
+        let narrow = self.rows.iter().take_while(|row| filled(row) <= 2).count().min(self.rows.len().saturating_sub(1));
+        let is_header =
+            |row: &Row| filled(row) >= self.filled && self.has_words_for_values(row) && !self.has_values(row);
+        let follows_gap = |&at: &usize| is_empty_row(&self.rows[at - 1]) && is_header(&self.rows[at]);
+        (1..=narrow).find(follows_gap).filter(|&at| !self.is_units(&self.rows[at], at) || self.width > 1).unwrap_or(0)
+    }
+
+    fn is_wide(&self, cells: usize) -> bool {
+        2 * cells > self.filled
+    }
+
+    /// How many columns `row` would name. Row names have no heading, and count as named.
+    fn count_names(&self, row: &Row) -> usize {
+        let words = row.iter().filter(|cell| is_word(cell)).count();
+        let lacks_first =
+            (row[0].is_empty() && filled(row) + 1 == self.filled) || (words > 1 && row.len() + 1 == self.width);
+        words + usize::from(lacks_first)
+    }
+
+    fn value_cells<'r>(&self, row: &'r Row) -> impl Iterator<Item = &'r str> {
+        row.iter().zip(&self.holds_values).filter(|(_, holds)| **holds).map(|(cell, _)| cell.as_ref())
+    }
+
+    fn has_values(&self, row: &Row) -> bool {
+        self.value_cells(row).any(is_value)
+    }
+
+    fn has_words_for_values(&self, row: &Row) -> bool {
+        self.value_cells(row).any(is_word)
+    }
+
+    /// Whether a word of the row at `position` occurs again below it, as levels do and names do not.
+    fn recurs(&self, row: &Row, position: usize) -> bool {
+        let again = |column: usize| self.rows[position + 1..].iter().any(|other| other.get(column) == row.get(column));
+        (0..row.len()).any(|column| is_word(&row[column]) && again(column))
+    }
+
+    /// Numbers can be names too, if they rise as years, doses and wavelengths do.
+    fn may_be_names(&self, row: &Row, position: usize) -> bool {
+        if !self.has_values(row) || self.has_words_for_values(row) {
+            return true;
+        }
+        let value =
+            |cell: &str| parse_number(cell).or_else(|| dates::parse(cell, Order::DayFirst).map(|date| date.days));
+        let values: Vec<f64> = self.value_cells(row).filter_map(value).collect();
+        let are_years = values.iter().all(|value| value.fract() == 0.0 && (1800.0..2200.0).contains(value));
+        let are_positions = values.iter().enumerate().all(|(column, &value)| value == column as f64);
+        let is_labelled = !is_value(&row[0]) && !self.recurs(row, position);
+        values.is_sorted_by(|a, b| a < b)
+            && if values.len() > 1 {
+                is_labelled || are_years || (are_positions && values.len() > 2)
+            } else {
+                is_labelled && are_years
+            }
+    }
+
+    /// Whether the row has no number or date where the others do, and nothing that looks like a level elsewhere.
+    fn is_units(&self, row: &Row, position: usize) -> bool {
+        let is_remark =
+            |cell: &str| cell.starts_with(['<', '>', '~']) || cell.rsplit(' ').next().is_some_and(is_number);
+        let units: Vec<&str> = self.value_cells(row).filter(|cell| !is_absent(cell)).collect();
+        if units.is_empty() || units.iter().any(|cell| is_value(cell) || is_remark(cell)) {
+            return false;
+        }
+        let is_filler = |cell: &str| cell.chars().all(|c| "-:=".contains(c)) || cell.starts_with(['(', '[']);
+        let labels = row.iter().zip(&self.holds_values).filter(|(cell, holds)| !**holds && !is_filler(cell)).count();
+        let differ = units.iter().any(|unit| *unit != units[0]);
+        (labels == 0 || differ) && !self.recurs(row, position)
+    }
+}
+
+/// How many of a table's last `rows` are data, and notes on the totals and footnotes that follow them.
+/// `sample` holds its first rows of data, and `width` is the number of its columns.
+pub fn without_closing_rows(rows: &[Row], sample: &[Row], width: usize) -> (usize, Vec<Note>) {
+    let is_level = |row: &Row| {
+        let column = row.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
+        let alike = |other: &&Row| other.get(column) == row.get(column) && *other != row;
+        rows.iter().chain(sample).any(|other| alike(&other))
+    };
+    let is_total = |row: &Row| width > 1 && is_labelled_total(row) && !is_level(row);
+    let is_remark = |row: &Row| width > 1 && filled(row) == 1 && is_word(&row[0]) && row[0].contains([' ', ':']);
+    let mut end = rows.len();
+    for (at, row) in rows.iter().enumerate().rev() {
+        let is_aside = is_comment(row) && end == at + 1 && (row.len() < width || row[0].starts_with("```"));
+        if is_empty_row(row) || is_total(row) || is_aside {
+            end = at;
+        } else if !is_remark(row) {
+            break;
+        }
+    }
+    let notes = rows[end..].iter().filter(|row| !is_empty_row(row)).map(|row| match is_total(row) {
+        true => Note::info("totals_row", format!("the closing row of totals left out: {}", quoted(row))),
+        false => Note::info("footnote", format!("a note below the table left out: {}", quoted(row))),
+    });
+    (end, notes.collect())
+}
+
+fn is_labelled_total(row: &Row) -> bool {
+    const LABELS: [&str; 15] = [
+        "total",
+        "totals",
+        "grand total",
+        "overall total",
+        "sum",
+        "summe",
+        "gesamt",
+        "somme",
+        "totaux",
+        "totale",
+        "totaal",
+        "suma",
+        "итого",
+        "合计",
+        "合計",
+    ];
+    let mut cells = row.iter().filter(|cell| !is_absent(cell));
+    let Some(label) = cells.next() else { return false };
+    let label = label.split(['(', ':']).next().unwrap_or_default().trim().to_lowercase();
+    LABELS.contains(&label.as_str()) && cells.all(|cell| !cell.contains(char::is_alphabetic) || is_number(cell))
+}
+
+/// Whether the line or cell opens a comment, or the fence around a table that was pasted from Markdown.
+pub fn opens_comment(text: &str) -> bool {
+    text.starts_with('#') || text.starts_with("```")
+}
+
+/// A first cell such as `#12` or `#N/A` before a number is data.
+fn is_comment(row: &Row) -> bool {
+    row.first().is_some_and(|first| {
+        let is_label = first.len() > 1 && !first.contains(' ') && row[1..].iter().any(|cell| is_value(cell));
+        opens_comment(first) && !is_absent(first) && !is_label
+    })
+}
+
+fn filled(row: &Row) -> usize {
+    row.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+fn is_value(cell: &str) -> bool {
+    is_number(cell) || is_date(cell)
+}
+
+fn is_word(cell: &str) -> bool {
+    !is_absent(cell) && !is_value(cell)
+}
+
+fn quoted(row: &Row) -> String {
+    shown(&row.iter().filter(|cell| !cell.is_empty()).map(AsRef::as_ref).collect::<Vec<&str>>().join(" "))
+}

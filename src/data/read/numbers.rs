@@ -1,0 +1,111 @@
+//! Numbers as people write them: either decimal mark, and thousands set apart.
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::cells::{is_absent, trim};
+
+/// From here on, doubles no longer hold every whole number.
+pub const FIRST_INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// The decimal mark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Point,
+    Comma,
+}
+
+impl Mark {
+    pub const BOTH: [Mark; 2] = [Mark::Point, Mark::Comma];
+
+    pub fn symbol(self) -> char {
+        if self == Mark::Point { '.' } else { ',' }
+    }
+
+    pub fn other(self) -> Mark {
+        if self == Mark::Point { Mark::Comma } else { Mark::Point }
+    }
+}
+
+/// One text as a number, with nothing else to go by. `1.234` has a decimal point; `1,234` could be either, so is none.
+pub fn parse_number(text: &str) -> Option<f64> {
+    let text = trim(text);
+    match Mark::BOTH.map(|mark| written(text, mark)) {
+        [Some(point), Some(comma)] if point != comma && text.contains(',') => None,
+        [point, comma] => point.or(comma),
+    }
+}
+
+pub fn is_number(cell: &str) -> bool {
+    Mark::BOTH.iter().any(|&mark| written(cell, mark).is_some())
+}
+
+/// A number as programs write it. With no `mark`, one that has none.
+#[inline]
+pub fn plain(cell: &str, mark: Option<Mark>) -> Option<f64> {
+    const LONGEST: usize = 64;
+    match mark {
+        Some(Mark::Point) => fast_float2::parse(cell).ok(),
+        _ if cell.bytes().any(|byte| byte == b'.') => None,
+        None => fast_float2::parse(cell).ok(),
+        Some(Mark::Comma) => {
+            let mut buffer = [0; LONGEST];
+            let pointed = buffer.get_mut(..cell.len())?;
+            pointed.iter_mut().zip(cell.bytes()).for_each(|(to, byte)| *to = if byte == b',' { b'.' } else { byte });
+            fast_float2::parse(pointed).ok()
+        }
+    }
+}
+
+/// A plain number, or one with thousands separators, a typographic minus or full-width digits.
+pub fn written(cell: &str, mark: Mark) -> Option<f64> {
+    plain(cell, Some(mark)).or_else(|| {
+        if cell.is_ascii() || cell.starts_with(char::is_alphabetic) {
+            return grouped(cell, mark);
+        }
+        // Compatibility forms make plain digits and spaces, but would also turn 10² into 102.
+        let simple = |c: char| !c.is_numeric() || c.is_ascii_digit() || ('０'..='９').contains(&c);
+        let cell = cell.chars().all(simple).then(|| cell.nfkc().collect::<String>())?;
+        let cell = cell.replace(['\u{2212}', '\u{2013}'], "-").replace('\u{2019}', "'");
+        plain(&cell, Some(mark)).or_else(|| grouped(&cell, mark))
+    })
+}
+
+/// `1,234,567.8`, `1.234.567,8`, `1 234 567`, `1'234'567` or India's `12,34,567`.
+fn grouped(cell: &str, mark: Mark) -> Option<f64> {
+    let unsigned = cell.strip_prefix(['-', '+']).unwrap_or(cell);
+    if !unsigned.starts_with(|c| matches!(c, '1'..='9')) {
+        return None;
+    }
+    let (whole, fraction) = unsigned.split_once(mark.symbol()).unwrap_or((unsigned, ""));
+    let gap =
+        whole.chars().find(|c| !c.is_ascii_digit()).filter(|&c| [mark.other().symbol(), ' ', '\''].contains(&c))?;
+    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let mut groups = whole.split(gap);
+    let (first, last) = (groups.next()?, groups.next_back()?);
+    let between = |size| first.len() <= size && groups.clone().all(|group| group.len() == size);
+    let regular = last.len() == 3 && (between(3) || (gap == ',' && between(2)));
+    (regular && whole.split(gap).all(digits) && digits(fraction)).then(|| plain(&cell.replace(gap, ""), Some(mark)))?
+}
+
+/// Whether `cell`, which reads as `value`, is a whole number that loses digits as a double.
+#[inline]
+pub fn is_too_long(cell: &str, value: f64) -> bool {
+    value.abs() >= FIRST_INEXACT
+        && cell.bytes().all(|byte| byte.is_ascii_digit())
+        && cell.trim_matches('0').len() > f64::DIGITS as usize
+        && format!("{value:.0}") != cell.trim_start_matches('0')
+}
+
+/// The decimal mark that the number columns among `columns` prove, unless they disagree.
+pub fn proven_mark<'a>(columns: impl Iterator<Item = impl Iterator<Item = &'a str> + Clone>) -> Option<Mark> {
+    let mut proofs = columns.filter_map(|cells| {
+        let fits = |mark| cells.clone().all(|cell| written(cell, mark).is_some() || is_absent(cell));
+        match Mark::BOTH.map(fits) {
+            [true, false] => Some(Mark::Point),
+            [false, true] => Some(Mark::Comma),
+            _ => None,
+        }
+    });
+    let first = proofs.next()?;
+    proofs.all(|mark| mark == first).then_some(first)
+}

@@ -1,0 +1,96 @@
+//! What the user may say about a file, and checking it before any work.
+
+use encoding_rs::Encoding;
+
+use super::dates::Order;
+use super::numbers::Mark;
+use super::text::Separator;
+use crate::error::Result;
+use crate::{bail, error};
+
+/// Whatever is left out is worked out from the file.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub sheet: Option<Sheet>,
+    pub sep: Option<String>,
+    pub decimal: Option<String>,
+    /// Lines above the table.
+    pub skip: Option<usize>,
+    pub header: Option<bool>,
+    /// Cells that are missing, besides empty ones and `NA`.
+    pub na: Vec<String>,
+    pub encoding: Option<String>,
+    /// `dmy` or `mdy`.
+    pub dates: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sheet {
+    Name(String),
+    Number(usize),
+}
+
+/// [`ReadOptions`], checked.
+pub struct Settings {
+    pub sheet: Option<Sheet>,
+    pub separator: Option<Separator>,
+    pub decimal: Option<Mark>,
+    pub skip: Option<usize>,
+    pub header: Option<bool>,
+    /// Includes `NA`.
+    pub missing: Vec<String>,
+    pub encoding: Option<&'static Encoding>,
+    pub dates: Option<Order>,
+}
+
+impl Settings {
+    pub fn new(options: &ReadOptions) -> Result<Settings> {
+        Ok(Settings {
+            sheet: options.sheet.clone(),
+            separator: options.sep.as_deref().map(separator).transpose()?,
+            decimal: options.decimal.as_deref().map(decimal).transpose()?,
+            skip: options.skip,
+            header: options.header,
+            missing: options.na.iter().map(|text| text.trim().into()).chain(["NA".into()]).collect(),
+            encoding: options.encoding.as_deref().map(encoding).transpose()?,
+            dates: options.dates.as_deref().map(date_order).transpose()?,
+        })
+    }
+
+    /// Whether `cell` is missing in a column of any type.
+    pub fn is_missing(&self, cell: &str) -> bool {
+        cell.is_empty() || self.missing.iter().any(|missing| missing == cell)
+    }
+}
+
+fn separator(text: &str) -> Result<Separator> {
+    match text.as_bytes() {
+        b"" | b" " => Ok(Separator::Spaces),
+        b"\\t" | b"tab" => Ok(Separator::Byte(b'\t')),
+        &[byte] if !byte.is_ascii_alphanumeric() && !b"\"\r\n".contains(&byte) => Ok(Separator::Byte(byte)),
+        _ => Err(error!("`sep` cannot be {text:?}").hint(r#"give one ASCII mark such as ";", or "\t", or " ""#)),
+    }
+}
+
+fn decimal(text: &str) -> Result<Mark> {
+    match text {
+        "." => Ok(Mark::Point),
+        "," => Ok(Mark::Comma),
+        _ => bail!(r#"`decimal` must be "." or ",", not {text:?}"#),
+    }
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        error!("there is no encoding {label:?}")
+            .hint(r#"common ones are "utf-8", "windows-1252", "latin1", "macintosh", "utf-16le", "shift_jis", "gbk""#)
+    })
+}
+
+fn date_order(text: &str) -> Result<Order> {
+    match text {
+        "dmy" => Ok(Order::DayFirst),
+        "mdy" => Ok(Order::MonthFirst),
+        _ => bail!(r#"`dates` must be "dmy" or "mdy", not {text:?}"#),
+    }
+}

@@ -1,0 +1,154 @@
+//! The bytes to be read. A plain file stays on disk, so that it adds nothing to the memory that its columns take.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
+
+use crate::error::{Error, Result, nearest};
+use crate::progress::Progress;
+use crate::{bail, error};
+
+/// The most that a pipe or a compressed file may hold, since all of it is kept in memory.
+const MOST_GIB_IN_MEMORY: usize = 4;
+const BLOCK: usize = 1 << 20;
+
+pub enum Source<'a> {
+    File { file: File, len: usize },
+    Memory(Cow<'a, [u8]>),
+}
+
+impl<'a> Source<'a> {
+    pub fn open(path: &Path, progress: &Progress) -> Result<Source<'a>> {
+        let file = File::open(path).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => not_found(path),
+            _ => unreadable(cause),
+        })?;
+        let facts = file.metadata().map_err(unreadable)?;
+        if facts.is_dir() {
+            bail!("this is a folder, not a file");
+        }
+        if facts.is_file() && facts.len() > 0 {
+            return Ok(Source::File { file, len: facts.len() as usize });
+        }
+        Ok(Source::Memory(drain(file, unreadable, progress)?.into()))
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Source::File { len, .. } => *len,
+            Source::Memory(bytes) => bytes.len(),
+        }
+    }
+
+    /// Replaces the contents of `buffer` by as much of `range` as there is.
+    pub fn read_into(&self, range: Range<usize>, buffer: &mut Vec<u8>) -> Result<()> {
+        let range = range.start.min(self.len())..range.end.min(self.len());
+        buffer.resize(range.len(), 0);
+        match self {
+            Source::File { file, .. } => file.read_exact_at(buffer, range.start as u64).map_err(unreadable)?,
+            Source::Memory(bytes) => buffer.copy_from_slice(&bytes[range]),
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, range: Range<usize>) -> Result<Vec<u8>> {
+        let mut buffer = Vec::new();
+        self.read_into(range, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    fn into_bytes(self) -> Result<Cow<'a, [u8]>> {
+        match self {
+            Source::Memory(bytes) => Ok(bytes),
+            file => Ok(file.read(0..file.len())?.into()),
+        }
+    }
+
+    /// The contents of a gzip file; any other source as it is.
+    pub fn unpacked(self, progress: &Progress) -> Result<Source<'a>> {
+        if self.read(0..2)? != b"\x1f\x8b" {
+            return Ok(self);
+        }
+        let damaged = |cause| error!("the gzip file is damaged or cut short ({cause})");
+        Ok(Source::Memory(drain(MultiGzDecoder::new(&*self.into_bytes()?), damaged, progress)?.into()))
+    }
+
+    /// The source as UTF-8, and where its text starts. A byte order mark overrules `encoding`.
+    pub fn decoded(self, encoding: Option<&'static Encoding>) -> Result<(Source<'a>, usize)> {
+        let (encoding, start) = Encoding::for_bom(&self.read(0..3)?).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+        if encoding == UTF_8 {
+            return Ok((self, start));
+        }
+        let bytes = self.into_bytes()?;
+        match encoding.decode_without_bom_handling_and_without_replacement(&bytes[start..]) {
+            Some(text) => Ok((Source::Memory(text.into_owned().into_bytes().into()), 0)),
+            None => {
+                Err(error!("the text is not {}, or is cut short", encoding.name()).hint("try another `encoding =`"))
+            }
+        }
+    }
+
+    /// `bytes`, which were read at `offset`, as text.
+    pub fn text<'b>(&self, bytes: &'b [u8], offset: usize) -> Result<&'b str> {
+        str::from_utf8(bytes).or_else(|fault| {
+            let line = self.line_at(offset + fault.valid_up_to())?;
+            Err(error!("line {line} is not UTF-8 text")
+                .hint(r#"name the file's encoding, such as `encoding = "windows-1252"`"#))
+        })
+    }
+
+    /// The 1-based line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> Result<usize> {
+        let (mut line, mut previous) = (1, 0);
+        for start in (0..offset).step_by(BLOCK) {
+            for byte in self.read(start..offset.min(start + BLOCK))? {
+                line += usize::from(byte == b'\r' || (byte == b'\n' && previous != b'\r'));
+                previous = byte;
+            }
+        }
+        Ok(line)
+    }
+}
+
+fn drain(mut stream: impl Read, explain: fn(io::Error) -> Error, progress: &Progress) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while stream.by_ref().take(BLOCK as u64).read_to_end(&mut bytes).map_err(explain)? > 0 {
+        progress.check()?;
+        if bytes.len() > MOST_GIB_IN_MEMORY << 30 {
+            return Err(error!("a pipe or a compressed file may hold {MOST_GIB_IN_MEMORY} GiB at most")
+                .hint("save its contents as a plain file, which may have any size"));
+        }
+    }
+    Ok(bytes)
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => changed(),
+        io::ErrorKind::PermissionDenied => error!("you have no permission to read the file"),
+        _ => error!("the file cannot be read: {cause}"),
+    }
+}
+
+pub fn changed() -> Error {
+    error!("the file changed while it was being read").hint("read it again")
+}
+
+fn not_found(path: &Path) -> Error {
+    const MOST_COMPARED: usize = 5000;
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let entries = folder.read_dir().into_iter().flatten().flatten().take(MOST_COMPARED);
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    let error = error!("there is no such file");
+    match nearest(&path.file_name().unwrap_or_default().to_string_lossy(), names.iter().map(String::as_str)) {
+        Some(near) => error.hint(format!("did you mean `{}`?", path.with_file_name(near).display())),
+        None => error,
+    }
+}

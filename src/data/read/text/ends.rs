@@ -1,0 +1,91 @@
+//! The first and last lines of a text, which tell how to read the rest.
+
+use super::records::{Records, Separator, is_line_end, lines};
+use crate::data::read::cells::Row;
+use crate::data::read::layout::{opens_comment, without_closing_rows};
+use crate::data::read::source::Source;
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::report::Note;
+use crate::{bail, error};
+
+const FIRST_LOOK: usize = 1 << 16;
+
+/// The first hundred lines with something to say after `start` and `skip` more lines, and where they begin.
+pub fn head(source: &Source, start: usize, skip: usize, progress: &Progress) -> Result<(String, usize)> {
+    const SAMPLE_LINES: usize = 100;
+    let says_something = |line: &[u8]| {
+        line.iter().any(|byte| !b" \t,;".contains(byte))
+            && !opens_comment(&String::from_utf8_lossy(&line[..line.len().min(3)]))
+    };
+    let mut length = FIRST_LOOK;
+    loop {
+        let bytes = source.read(start..start + length)?;
+        refuse_binary(&bytes)?;
+        let mut kept = lines(&bytes).skip(skip).peekable();
+        let from = kept.peek().map(|(from, _)| *from);
+        let to = kept.filter(|(_, line)| says_something(line)).nth(SAMPLE_LINES).map(|(to, _)| to);
+        if let Some(to) = to.or((bytes.len() < length).then_some(bytes.len())) {
+            if from.is_none() && skip > 0 {
+                bail!("nothing is left after `skip = {skip}`");
+            }
+            let from = from.unwrap_or(to);
+            return Ok((source.text(&bytes[from..to], start + from)?.into(), start + from));
+        }
+        progress.check()?;
+        length *= 4;
+    }
+}
+
+/// Text may be padded with NUL bytes, but does not have them among its first words.
+fn refuse_binary(bytes: &[u8]) -> Result<()> {
+    const INSPECTED: usize = 256;
+    let opening = &bytes[..bytes.len().min(INSPECTED)];
+    if opening.chunk_by(|a, b| a == b).filter(|run| run[0] == 0).count() > 3 || opening.first() == Some(&0) {
+        return Err(error!("this is not a text file").hint(r#"if it is UTF-16 text, read with encoding = "utf-16le""#));
+    }
+    Ok(())
+}
+
+/// Where the data that begin at `start` end, and notes on what follows them. `sample` holds their first rows.
+pub fn data_end(
+    source: &Source,
+    start: usize,
+    separator: &Separator,
+    sample: &[Row],
+    width: usize,
+) -> Result<(usize, Vec<Note>)> {
+    const MOST_CLOSING_LINES: usize = 12;
+    let is_filler =
+        |byte: &u8| byte.is_ascii_whitespace() || b"\0\x1a".contains(byte) || *separator == Separator::Byte(*byte);
+    // A sheet may be exported with a million empty rows.
+    let mut content_end = source.len();
+    while content_end > start {
+        let bytes = source.read(content_end.saturating_sub(FIRST_LOOK).max(start)..content_end)?;
+        let fillers = bytes.iter().rev().take_while(|byte| is_filler(byte)).count();
+        content_end -= fillers;
+        if fillers < bytes.len() {
+            break;
+        }
+    }
+    let reach = FIRST_LOOK.max(64 * width);
+    let from = content_end.saturating_sub(reach).max(start);
+    let mut bytes = source.read(from..content_end + reach)?;
+    let rest_of_line = bytes.iter().skip(content_end - from).take_while(|&&byte| !is_line_end(byte)).count();
+    bytes.truncate(content_end - from + rest_of_line);
+    let whole_lines: Vec<(usize, &[u8])> = lines(&bytes).skip(usize::from(from > start)).collect();
+    // A line with an odd number of quote marks may be the end of a longer cell, so it and all above it are data.
+    let alone =
+        |&(at, line): &(usize, &'_ [u8])| (line.iter().filter(|&&byte| byte == b'"').count() % 2 == 0).then_some(at);
+    let last = whole_lines
+        .iter()
+        .rev()
+        .take(MOST_CLOSING_LINES)
+        .map_while(|line| Some((alone(line)?, str::from_utf8(line.1).ok()?)));
+    let (mut starts, mut rows): (Vec<usize>, Vec<Row>) =
+        last.map(|(at, line)| (at, Records::new(line, separator).next().unwrap_or_default())).unzip();
+    starts.reverse();
+    rows.reverse();
+    let (kept, notes) = without_closing_rows(&rows, sample, width);
+    Ok((from + starts.get(kept).copied().unwrap_or(bytes.len()), notes))
+}

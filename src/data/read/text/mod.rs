@@ -1,0 +1,155 @@
+//! Delimited and space-aligned text.
+//!
+//! The first lines give the separator, the layout, and a guess at which columns are plain numbers. Those are parsed
+//! straight to doubles; the others, and any for which the guess fails, are kept as text until every cell is known.
+
+mod body;
+mod ends;
+mod records;
+mod segment;
+mod sniff;
+
+use std::ops::Range;
+
+pub use records::Separator;
+
+use super::Reading;
+use super::cells::{Raw, Row, is_empty_row};
+use super::layout::Layout;
+use super::numbers::{Mark, proven_mark};
+use super::options::Settings;
+use super::source::{Source, changed};
+use super::table::Table;
+use super::typing::Decimal;
+use crate::bail;
+use crate::error::{Result, counted};
+use crate::progress::Progress;
+use crate::report::Note;
+use records::{Records, lines};
+use segment::{Parser, Piece, Plan, Tally};
+
+pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
+    let (source, start) = source.decoded(settings.encoding)?;
+    let (head, start) = ends::head(&source, start, settings.skip.unwrap_or(0), progress)?;
+    if settings.sheet.is_some() {
+        bail!("`sheet =` is for workbooks, and this is a text file");
+    }
+    let (declared, declaration) = declared_separator(&head).map_or((None, 0), |(byte, end)| (Some(byte), end));
+    let (head, start) = (&head[declaration..], start + declaration);
+    let (separator, titles) = match settings.separator.clone().or(declared) {
+        Some(separator) => (separator, 0),
+        None => sniff::separator(head),
+    };
+    let (rows, starts) = first_rows(head, &separator, titles);
+    if rows.iter().all(is_empty_row) {
+        bail!("the file is empty");
+    }
+    let layout = Layout::find(&rows, settings);
+    let (sample, data_start) = (&rows[layout.first..], start + starts[layout.first]);
+    let (data_end, closing_notes) = ends::data_end(&source, data_start, &separator, sample, layout.width)?;
+    let sample = &sample[..starts[layout.first..rows.len()].partition_point(|at| start + at < data_end)];
+
+    let cells = |column: usize| sample.iter().filter_map(move |row| row.get(column)).map(AsRef::as_ref);
+    let known = settings.decimal.or_else(|| proven_mark((0..layout.width).map(cells)));
+    let mark = known.or((separator == Separator::Byte(b',')).then_some(Mark::Point));
+    let parser = Parser { separator: &separator, plans: &[], mark, settings };
+    let plan =
+        |column| if cells(column).all(|cell| parser.number(cell).is_some()) { Plan::Numbers } else { Plan::Texts };
+    let plans: Vec<Plan> = (0..layout.width).map(plan).collect();
+    let piece = read_columns(name, &source, data_start..data_end, Parser { plans: &plans, ..parser }, progress)?;
+
+    let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
+    notes.extend(layout.notes.into_iter().chain(closing_notes).chain(row_notes(&piece, &separator)));
+    let decimal = Decimal { known, suspect_comma: separator == Separator::Byte(b';') };
+    let columns = piece.columns.into_iter().flatten().collect();
+    Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)
+}
+
+/// The separator that a first line such as `sep=;` declares for Excel, and the length of that line.
+fn declared_separator(head: &str) -> Option<(Separator, usize)> {
+    let mut lines = lines(head.as_bytes());
+    let first = lines.next()?.1;
+    let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', byte, ..] = first.strip_prefix(b"\"").unwrap_or(first) else {
+        return None;
+    };
+    let is_mark = *byte == b'\t' || (byte.is_ascii_punctuation() && *byte != b'"');
+    is_mark.then(|| (Separator::Byte(*byte), lines.next().map_or(head.len(), |(start, _)| start)))
+}
+
+/// The rows of `head`, and where each of them and the rest of the text start. The first `titles` lines are not split.
+fn first_rows<'a>(head: &'a str, separator: &'a Separator, titles: usize) -> (Vec<Row<'a>>, Vec<usize>) {
+    let mut starts: Vec<usize> = lines(head.as_bytes()).take(titles + 1).map(|(start, _)| start).collect();
+    let mut rows: Vec<Row> = starts.windows(2).map(|line| vec![head[line[0]..line[1]].trim().into()]).collect();
+    let mut records = Records::new(head, separator);
+    records.at = starts.last().copied().unwrap_or(0);
+    while let Some(row) = records.next() {
+        rows.push(row);
+        starts.push(records.at);
+    }
+    (rows, starts)
+}
+
+/// Every column: those that were wrongly planned as numbers are read a second time, as text.
+fn read_columns(
+    name: &str,
+    source: &Source,
+    range: Range<usize>,
+    parser: Parser,
+    progress: &Progress,
+) -> Result<Piece> {
+    progress.stage(format!("reading {name}"), range.len());
+    let mut piece = body::read(source, range.clone(), &parser, progress)?;
+    let plans: Vec<Plan> =
+        piece.columns.iter().map(|raw| if raw.is_some() { Plan::Skip } else { Plan::Texts }).collect();
+    if plans.contains(&Plan::Texts) {
+        progress.stage(format!("reading text columns of {name}"), range.len());
+        let again = body::read(source, range, &Parser { plans: &plans, ..parser }, progress)?;
+        if again.rows != piece.rows {
+            return Err(changed());
+        }
+        piece.columns = piece.columns.into_iter().zip(again.columns).map(|(first, second)| first.or(second)).collect();
+    }
+    Ok(piece)
+}
+
+fn separator_note(separator: &Separator) -> Option<Note> {
+    let message = match separator {
+        Separator::Byte(b'\t') => "cells are separated by tabs",
+        Separator::Byte(b';') => "cells are separated by semicolons",
+        Separator::Byte(b'|') => "cells are separated by bars",
+        Separator::Byte(_) => return None,
+        Separator::Spaces => "cells are separated by spaces",
+        Separator::Aligned(_) => "cells are told apart by how they line up",
+    };
+    Some(Note::info("separator", message))
+}
+
+fn row_notes(piece: &Piece, separator: &Separator) -> Vec<Note> {
+    let rows = |tally: Tally| match tally.count {
+        0 => None,
+        1 => Some(format!("row {} has", tally.first + 1)),
+        count => Some(format!("{count} rows, from row {} on, have", tally.first + 1)),
+    };
+    let empty = (piece.empty_rows > 0).then(|| format!("{} left out", counted(piece.empty_rows, "empty row")));
+    let short =
+        rows(piece.short_rows).map(|rows| format!("{rows} too few cells: the last columns are read as missing"));
+    let stray = rows(piece.stray_quotes).map(|rows| format!("{rows} a quote mark that pairs with none: kept as text"));
+    let swallowed = swallowed_rows(piece, separator).map(|row| {
+        format!("row {} has a quoted cell of several lines that look like rows: check its quote marks", row + 1)
+    });
+    let warnings = [("short_rows", short), ("stray_quotes", stray), ("stray_quotes", swallowed)];
+    let warnings = warnings.into_iter().filter_map(|(code, message)| Some(Note::warning(code, message?)));
+    empty.map(|message| Note::info("empty_rows", message)).into_iter().chain(warnings).collect()
+}
+
+/// Two stray quote marks in one column make a valid cell of all the rows between them. The first row with such a cell.
+fn swallowed_rows(piece: &Piece, separator: &Separator) -> Option<usize> {
+    let gap = if let Separator::Byte(byte) = separator { *byte } else { b' ' };
+    let spans_rows = |cell: &str| {
+        let breaks = lines(cell.as_bytes()).count().saturating_sub(1);
+        breaks > 0 && cell.bytes().filter(|&byte| byte == gap).count() >= breaks * (piece.columns.len() - 1)
+    };
+    let texts = piece.columns.iter().flatten().filter_map(Raw::as_texts);
+    let broken = texts.filter(|texts| memchr::memchr2(b'\n', b'\r', texts.joined().as_bytes()).is_some());
+    broken.filter_map(|texts| texts.iter().position(spans_rows)).min()
+}

@@ -1,0 +1,219 @@
+//! The type of a column, from every one of its cells.
+
+use std::sync::Arc;
+
+use polars::prelude::PlIndexSet;
+use unicode_normalization::is_nfc;
+
+use super::cells::{Texts, is_marker, shown};
+use super::dates::{self, Moment, Order};
+use super::levels;
+use super::numbers::{Mark, is_too_long, plain, written};
+use super::options::Settings;
+use crate::data::{Labels, LabelsBuilder, Values};
+use crate::error::listing;
+use crate::lang::{number_text, quote_name};
+use crate::report::Note;
+
+/// What the rest of the table says about the decimal mark.
+#[derive(Clone, Copy)]
+pub struct Decimal {
+    /// Given by the user, or proven by some column.
+    pub known: Option<Mark>,
+    /// Whether the table looks as if it came from a country of decimal commas.
+    pub suspect_comma: bool,
+}
+
+/// The values of the column `name`, and notes whose messages leave naming it to the caller.
+pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -> (Values, Vec<Note>) {
+    let mut column = Typing { name, cells, decimal, settings, notes: Vec::new() };
+    let values = if cells.iter().all(|cell| settings.is_missing(cell)) {
+        Some(Values::numbers(cells.iter().map(|_| f64::NAN)))
+    } else if column.present().next().is_some() {
+        column.numbers().or_else(|| column.logicals()).or_else(|| column.dates()).or_else(|| column.quantities())
+    } else {
+        None
+    };
+    if let Some(values) = values {
+        column.note_markers();
+        return (values, column.notes);
+    }
+    let labels = column.labels();
+    if column.notes.is_empty() {
+        column.notes.extend(levels::remark(name, &labels));
+    }
+    (Values::Text(labels), column.notes)
+}
+
+struct Typing<'a> {
+    name: &'a str,
+    cells: &'a Texts,
+    decimal: Decimal,
+    settings: &'a Settings,
+    notes: Vec<Note>,
+}
+
+impl<'a> Typing<'a> {
+    fn is_absent(&self, cell: &str) -> bool {
+        self.settings.is_missing(cell) || is_marker(cell)
+    }
+
+    fn present(&self) -> impl Iterator<Item = &'a str> + Clone {
+        self.cells.iter().filter(|cell| !self.is_absent(cell))
+    }
+
+    /// Every cell parsed, or nothing.
+    fn parse_all(&self, mut parse: impl FnMut(&str) -> Option<f64>) -> Option<Vec<f64>> {
+        self.cells.iter().map(|cell| if self.is_absent(cell) { Some(f64::NAN) } else { parse(cell) }).collect()
+    }
+
+    fn numbers(&mut self) -> Option<Values> {
+        let numbers = self.numbers_in(|cell| Some(cell))?;
+        if let Some((cell, _)) = self.cells.iter().zip(&numbers).find(|(cell, value)| is_too_long(cell, **value)) {
+            let message = format!("read as text, since {} has more digits than a number holds", shown(cell));
+            let name = quote_name(self.name);
+            self.notes
+                .push(Note::warning("long_numbers", message).remedy(format!("mutate({name} = as.numeric({name}))")));
+            return None;
+        }
+        Some(Values::Number(Arc::new(numbers)))
+    }
+
+    /// The numbers in the part of each cell that `bare` picks, under the decimal mark that fits them all.
+    fn numbers_in(&mut self, bare: impl Fn(&str) -> Option<&str>) -> Option<Vec<f64>> {
+        let read = |mark| self.parse_all(|cell| written(bare(cell)?, mark));
+        let expected = self.decimal.known.unwrap_or(if self.decimal.suspect_comma { Mark::Comma } else { Mark::Point });
+        let has_points = self.cells.joined().contains('.');
+        let first = if self.decimal.known.is_none() && has_points { Mark::Point } else { expected };
+        let (mark, numbers) = match read(first) {
+            Some(numbers) => (first, numbers),
+            None if self.settings.decimal.is_some() => return None,
+            None => (first.other(), read(first.other())?),
+        };
+        let pairs = || self.cells.iter().zip(&numbers).filter(|(_, value)| !value.is_nan());
+        let grouped = pairs().any(|(cell, value)| {
+            value.abs() >= 1000.0 && bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none())
+        });
+        let doubtful =
+            self.decimal.known.is_none() && (self.decimal.suspect_comma || self.cells.joined().contains(','));
+        let rival = doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
+        let differing =
+            self.cells.iter().zip(&numbers).zip(rival).find(|((_, value), rival)| value.total_cmp(rival).is_ne());
+        if let Some(((cell, &value), rival)) = differing {
+            let (cell, value, rival, other) =
+                (shown(cell), number_text(value), number_text(rival), mark.other().symbol());
+            let message = format!("{cell} is read as {value}; if it means {rival}, read with decimal = \"{other}\"");
+            self.notes.push(Note::warning("ambiguous_numbers", message));
+            return Some(numbers);
+        }
+        if grouped {
+            self.notes.push(Note::info("thousands", "read without the separators between thousands"));
+        }
+        let usual = self.decimal.known.unwrap_or(Mark::Point);
+        if mark != usual && self.cells.joined().contains(mark.symbol()) {
+            let message = format!("read with \"{}\" as the decimal mark, unlike the other columns", mark.symbol());
+            self.notes.push(Note::warning("decimal_mark", message));
+        }
+        Some(numbers)
+    }
+
+    /// Numbers that all carry one sign or unit: `$12`, `12%`, `12 kg`.
+    fn quantities(&mut self) -> Option<Values> {
+        const SIGNS: [char; 7] = ['%', '$', '€', '£', '¥', '₹', '‰'];
+        const LONGEST_UNIT: usize = 8;
+        /// So few amounts, such as `10 mg` and `20 mg`, are more likely the names of treatments.
+        const MOST_TREATMENTS: usize = 10;
+        let first = self.present().next()?;
+        let unit = match first.matches(SIGNS).next() {
+            Some(sign) => sign,
+            None => first.rsplit_once(' ').map(|(_, unit)| unit).filter(|unit| {
+                let mut distinct = PlIndexSet::default();
+                unit.len() <= LONGEST_UNIT
+                    && unit.starts_with(|c: char| c.is_alphabetic() || c == '°')
+                    && self.present().any(|cell| distinct.insert(cell) && distinct.len() > MOST_TREATMENTS)
+            })?,
+        };
+        // In `-$12` the sign stands apart from its digits.
+        let is_debt = |cell: &str| cell.strip_prefix('-').is_some_and(|rest| rest.starts_with(unit));
+        let mut numbers = self.numbers_in(|cell| {
+            let cell = if is_debt(cell) { &cell[1..] } else { cell };
+            cell.strip_suffix(unit).or(cell.strip_prefix(unit)).map(str::trim)
+        })?;
+        self.cells.iter().zip(&mut numbers).filter(|(cell, _)| is_debt(cell)).for_each(|(_, value)| *value = -*value);
+        self.notes.push(Note::info("units_in_cells", format!("read as numbers, without the {}", shown(unit))));
+        Some(Values::Number(Arc::new(numbers)))
+    }
+
+    fn logicals(&self) -> Option<Values> {
+        let truths = self.parse_all(|cell| match cell {
+            "TRUE" | "True" | "true" | "T" => Some(1.0),
+            "FALSE" | "False" | "false" | "F" => Some(0.0),
+            _ => None,
+        })?;
+        // A column of nothing but F may well be the sex of its rows.
+        let is_clear = self.present().any(|cell| cell.len() > 1) || (truths.contains(&0.0) && truths.contains(&1.0));
+        is_clear.then(|| Values::Logical(Arc::new(truths)))
+    }
+
+    fn dates(&mut self) -> Option<Values> {
+        let fits = |order| self.present().all(|cell| dates::parse(cell, order).is_some());
+        let order =
+            self.settings.dates.or([Order::DayFirst, Order::MonthFirst].into_iter().find(|&order| fits(order)))?;
+        let (mut shifted, mut short) = (false, false);
+        let days = self.parse_all(|cell| {
+            let moment: Moment = dates::parse(cell, order)?;
+            (shifted, short) = (shifted || moment.shifted, short || moment.short);
+            Some(moment.days)
+        });
+        let Some(days) = days else {
+            let misfit =
+                self.present().find(|cell| dates::parse(cell, order).is_none()).filter(|cell| dates::is_date(cell));
+            let message = format!("read as text, since {} is not in the order that `dates =` gives", shown(misfit?));
+            self.notes.push(Note::warning("ambiguous_dates", message));
+            return None;
+        };
+        if self.settings.dates.is_none() {
+            let two_ways = |cell: &&str| dates::parse(cell, Order::DayFirst) != dates::parse(cell, Order::MonthFirst);
+            let example = self.present().find(two_ways);
+            if short || (example.is_some() && order == Order::DayFirst && fits(Order::MonthFirst)) {
+                let cell = shown(example.or(self.present().next())?);
+                let message = format!(
+                    r#"read as text, since the order of {cell} is unclear; read with dates = "dmy" or dates = "mdy""#
+                );
+                self.notes.push(Note::warning("ambiguous_dates", message));
+                return None;
+            }
+            if example.is_some() {
+                let first = if order == Order::DayFirst { "day" } else { "month" };
+                self.notes.push(Note::info("date_order", format!("read as dates with the {first} first")));
+            }
+        }
+        if shifted {
+            self.notes.push(Note::info("time_zone", "times are converted to UTC"));
+        }
+        Some(Values::Date(Arc::new(days)))
+    }
+
+    fn labels(&self) -> Labels {
+        let mut distinct = PlIndexSet::default();
+        let code =
+            |cell| if self.settings.is_missing(cell) { Labels::MISSING } else { distinct.insert_full(cell).0 as u32 };
+        let codes: Vec<u32> = self.cells.iter().map(code).collect();
+        if distinct.iter().all(|level| level.is_ascii() || is_nfc(level)) {
+            return Labels::new(codes, distinct.into_iter().map(String::from).collect());
+        }
+        let mut builder = LabelsBuilder::default();
+        let composed: Vec<u32> = distinct.iter().map(|level| builder.code(level)).collect();
+        builder.finish(codes.into_iter().map(|code| *composed.get(code as usize).unwrap_or(&Labels::MISSING)).collect())
+    }
+
+    fn note_markers(&mut self) {
+        const MOST_LISTED: usize = 5;
+        let markers = self.cells.iter().filter(|cell| is_marker(cell) && !self.settings.is_missing(cell));
+        let markers: PlIndexSet<&str> = markers.collect();
+        if !markers.is_empty() {
+            let message = format!("{} read as missing", listing(markers.into_iter().map(shown), MOST_LISTED));
+            self.notes.push(Note::info("missing_markers", message));
+        }
+    }
+}
