@@ -1,5 +1,6 @@
 //! Where the data lie in a grid of cells: below titles, a header and units, and above totals and footnotes.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::cells::{Row, commonest, is_absent, is_empty_row, shown};
@@ -57,11 +58,11 @@ impl Layout {
         if is_comment(header) && settings.skip.is_none() {
             match header[0].trim_start_matches('#').trim_start() {
                 "" if header.len() > grid.width => drop(headings.remove(0)),
-                name if header[0].starts_with("# ") => headings[0] = name.into(),
+                name if header[0].starts_with("# ") && !name.starts_with("of ") => headings[0] = name.into(),
                 _ => {}
             }
         }
-        if settings.header.is_none() && grid.has_values(header) && !grid.has_words_for_values(header) {
+        if settings.header.is_none() && !grid.reads_as_names(header) {
             let message = format!("{} is taken as the column names", quoted(header));
             self.notes.push(Note::warning("header", message + "; if it is data, read with header = FALSE"));
         }
@@ -76,6 +77,10 @@ impl Layout {
         }
         if has_row_names(&grid.rows[self.first..], headings.len()) {
             headings.insert(0, String::new());
+            if grid.rows[self.first].first().is_none_or(|name| name != "1") {
+                let message = "the header has one name too few, so the first cell of each row is taken as its name";
+                self.notes.push(Note::warning("row_names", message));
+            }
         }
         self.width = headings.len();
         self.headings = Some(headings);
@@ -131,30 +136,25 @@ impl<'a> Grid<'a> {
         let Some(data) = plain().find(|&at| self.is_wide(filled(&self.rows[at])) && is_data(&self.rows[at])) else {
             return (plain().next().or(listed().next()).unwrap_or(start), true);
         };
-        let fullest =
-            plain().take_while(|&at| at < data).min_by_key(|&at| usize::MAX - self.count_names(&self.rows[at]));
-        let above = listed().take_while(|&at| at < data).last();
-        let heads_columns = |&at: &usize| {
-            let row = &self.rows[at];
-            match is_comment(row) {
-                true => row.len() - usize::from(row[0] == "#" && row.len() > self.width) == self.width,
-                false => at + 1 == data && row.len() + 1 >= self.width,
-            }
-        };
-        match (fullest, above.filter(heads_columns)) {
-            (Some(header), _) if self.is_wide(self.count_names(&self.rows[header])) => (header, true),
-            (_, Some(header))
-                if self.width > 1
-                    && is_comment(&self.rows[header])
-                    && !self.has_words_for_values(&self.rows[data])
-                    && self.has_values(&self.rows[data]) =>
-            {
-                (header, true)
-            }
-            _ if self.may_be_names(&self.rows[data], data) => (data, true),
-            (_, Some(header)) if !is_comment(&self.rows[header]) => (header, true),
+        // A title may have more words than the table has columns.
+        let merit = |row: &Row| (self.count_names(row).min(self.width), filled(row) <= self.width);
+        let fullest = plain().take_while(|&at| at < data).min_by_key(|&at| Reverse(merit(&self.rows[at])));
+        if let Some(header) = fullest.filter(|&at| self.is_wide(self.count_names(&self.rows[at]))) {
+            return (header, true);
+        }
+        let (row, above) = (&self.rows[data], data.checked_sub(1).map(|at| &self.rows[at]));
+        match above.filter(|above| !is_empty_row(above)) {
+            Some(above) if self.is_commented_header(above) && !self.reads_as_names(row) => (data - 1, true),
+            _ if self.may_be_names(row, data) => (data, true),
+            Some(above) if !is_comment(above) && above.len() + 1 >= self.width => (data - 1, true),
             _ => (plain().find(|&at| self.has_values(&self.rows[at])).unwrap_or(data), false),
         }
+    }
+
+    /// `# x y`, as numpy and gnuplot have it.
+    fn is_commented_header(&self, row: &Row) -> bool {
+        let names = row.len() - usize::from(row[0] == "#" && row.len() > self.width);
+        is_comment(row) && self.width > 1 && names == self.width
     }
 
     /// Passes over a block of details such as `Year,2024`, where an empty row sets it apart from a clear header.
@@ -163,7 +163,7 @@ impl<'a> Grid<'a> {
         let is_header =
             |row: &Row| filled(row) >= self.filled && self.has_words_for_values(row) && !self.has_values(row);
         let follows_gap = |&at: &usize| is_empty_row(&self.rows[at - 1]) && is_header(&self.rows[at]);
-        (1..=narrow).find(follows_gap).filter(|&at| !self.is_units(&self.rows[at], at) || self.width > 1).unwrap_or(0)
+        (1..=narrow).find(follows_gap).unwrap_or(0)
     }
 
     fn is_wide(&self, cells: usize) -> bool {
@@ -190,6 +190,10 @@ impl<'a> Grid<'a> {
         self.value_cells(row).any(is_word)
     }
 
+    fn reads_as_names(&self, row: &Row) -> bool {
+        !self.has_values(row) || self.has_words_for_values(row)
+    }
+
     /// Whether a word of the row at `position` occurs again below it, as levels do and names do not.
     fn recurs(&self, row: &Row, position: usize) -> bool {
         let again = |column: usize| self.rows[position + 1..].iter().any(|other| other.get(column) == row.get(column));
@@ -198,7 +202,7 @@ impl<'a> Grid<'a> {
 
     /// Numbers can be names too, if they rise as years, doses and wavelengths do.
     fn may_be_names(&self, row: &Row, position: usize) -> bool {
-        if !self.has_values(row) || self.has_words_for_values(row) {
+        if self.reads_as_names(row) {
             return true;
         }
         let value =
@@ -207,12 +211,11 @@ impl<'a> Grid<'a> {
         let are_years = values.iter().all(|value| value.fract() == 0.0 && (1800.0..2200.0).contains(value));
         let are_positions = values.iter().enumerate().all(|(column, &value)| value == column as f64);
         let is_labelled = !is_value(&row[0]) && !self.recurs(row, position);
-        values.is_sorted_by(|a, b| a < b)
-            && if values.len() > 1 {
-                is_labelled || are_years || (are_positions && values.len() > 2)
-            } else {
-                is_labelled && are_years
-            }
+        let are_names = match values.len() {
+            1 => is_labelled && are_years,
+            count => is_labelled || are_years || (are_positions && count > 2),
+        };
+        are_names && values.is_sorted_by(|a, b| a < b)
     }
 
     /// Whether the row has no number or date where the others do, and nothing that looks like a level elsewhere.

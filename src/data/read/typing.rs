@@ -6,7 +6,7 @@ use polars::prelude::PlIndexSet;
 use unicode_normalization::is_nfc;
 
 use super::cells::{Texts, is_marker, shown};
-use super::dates::{self, Moment, Order};
+use super::dates::{self, Order};
 use super::levels;
 use super::numbers::{Mark, is_too_long, plain, written};
 use super::options::Settings;
@@ -90,23 +90,21 @@ impl<'a> Typing<'a> {
             None if self.settings.decimal.is_some() => return None,
             None => (first.other(), read(first.other())?),
         };
-        let pairs = || self.cells.iter().zip(&numbers).filter(|(_, value)| !value.is_nan());
-        let grouped = pairs().any(|(cell, value)| {
-            value.abs() >= 1000.0 && bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none())
-        });
-        let doubtful =
+        let is_doubtful =
             self.decimal.known.is_none() && (self.decimal.suspect_comma || self.cells.joined().contains(','));
-        let rival = doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
-        let differing =
-            self.cells.iter().zip(&numbers).zip(rival).find(|((_, value), rival)| value.total_cmp(rival).is_ne());
-        if let Some(((cell, &value), rival)) = differing {
-            let (cell, value, rival, other) =
-                (shown(cell), number_text(value), number_text(rival), mark.other().symbol());
-            let message = format!("{cell} is read as {value}; if it means {rival}, read with decimal = \"{other}\"");
+        let rivals = is_doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
+        let mut readings = self.cells.iter().zip(&numbers).zip(rivals);
+        if let Some(((cell, &value), rival)) = readings.find(|((_, value), rival)| value.total_cmp(rival).is_ne()) {
+            let (cell, value, rival) = (shown(cell), number_text(value), number_text(rival));
+            let message = format!(
+                "{cell} is read as {value}; if it means {rival}, read with decimal = \"{}\"",
+                mark.other().symbol()
+            );
             self.notes.push(Note::warning("ambiguous_numbers", message));
             return Some(numbers);
         }
-        if grouped {
+        let is_grouped = |cell: &str| bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none());
+        if self.cells.iter().zip(&numbers).any(|(cell, value)| value.abs() >= 1000.0 && is_grouped(cell)) {
             self.notes.push(Note::info("thousands", "read without the separators between thousands"));
         }
         let usual = self.decimal.known.unwrap_or(Mark::Point);
@@ -161,7 +159,7 @@ impl<'a> Typing<'a> {
             self.settings.dates.or([Order::DayFirst, Order::MonthFirst].into_iter().find(|&order| fits(order)))?;
         let (mut shifted, mut short) = (false, false);
         let days = self.parse_all(|cell| {
-            let moment: Moment = dates::parse(cell, order)?;
+            let moment = dates::parse(cell, order)?;
             (shifted, short) = (shifted || moment.shifted, short || moment.short);
             Some(moment.days)
         });

@@ -16,7 +16,7 @@ use crate::{bail, error};
 /// A segment and its columns stay in a core's cache from being read to being added.
 const SEGMENT_BYTES: usize = 1 << 18;
 /// Wide tables get longer segments, since each column of each has a fixed cost.
-const SEGMENT_BYTES_A_COLUMN: usize = 1 << 12;
+const SEGMENT_BYTES_A_COLUMN: usize = 1 << 11;
 /// A table this small is read before polars or a thread would have started.
 const MOST_BYTES_BY_HAND: usize = 1 << 17;
 
@@ -97,10 +97,10 @@ impl Body<'_> {
         waiting.insert(segment.start, (segment.end, piece));
         while let Some((piece_end, piece)) = waiting.remove(end) {
             let piece = piece?;
-            if let Some((offset, cells)) = piece.surplus {
+            if let Some((offset, cells)) = piece.misfit {
                 let (row, line) = (whole.rows + piece.rows + 1, self.source.line_at(*end + offset)?);
-                let columns = counted(self.parser.plans.len(), "column");
-                return Err(error!("row {row} (line {line}) has {cells} cells, but the table has {columns}")
+                let (cells, columns) = (counted(cells, "cell"), counted(self.parser.plans.len(), "column"));
+                return Err(error!("row {row} (line {line}) has {cells}, but the table has {columns}")
                     .hint("put a cell that holds the separator in quotes, or give `sep =` or `skip =`"));
             }
             if *end == self.range.start {

@@ -1,5 +1,7 @@
 //! The first and last lines of a text, which tell how to read the rest.
 
+use memchr::memchr_iter;
+
 use super::records::{Records, Separator, is_line_end, lines};
 use crate::data::read::cells::Row;
 use crate::data::read::layout::{opens_comment, without_closing_rows};
@@ -75,13 +77,9 @@ pub fn data_end(
     bytes.truncate(content_end - from + rest_of_line);
     let whole_lines: Vec<(usize, &[u8])> = lines(&bytes).skip(usize::from(from > start)).collect();
     // A line with an odd number of quote marks may be the end of a longer cell, so it and all above it are data.
-    let alone =
-        |&(at, line): &(usize, &'_ [u8])| (line.iter().filter(|&&byte| byte == b'"').count() % 2 == 0).then_some(at);
-    let last = whole_lines
-        .iter()
-        .rev()
-        .take(MOST_CLOSING_LINES)
-        .map_while(|line| Some((alone(line)?, str::from_utf8(line.1).ok()?)));
+    let is_paired = |line: &[u8]| memchr_iter(b'"', line).count().is_multiple_of(2);
+    let last = whole_lines.iter().rev().take(MOST_CLOSING_LINES).take_while(|(_, line)| is_paired(line));
+    let last = last.map_while(|&(at, line)| Some((at, str::from_utf8(line).ok()?)));
     let (mut starts, mut rows): (Vec<usize>, Vec<Row>) =
         last.map(|(at, line)| (at, Records::new(line, separator).next().unwrap_or_default())).unzip();
     starts.reverse();

@@ -204,7 +204,7 @@ impl<'a> Iterator for Records<'a> {
 }
 
 /// A word that straddles the start of a column belongs to it, since wide numbers grow to the left.
-fn aligned_cells<'a>(line: &'a str, starts: &[usize]) -> impl Iterator<Item = &'a str> {
+pub fn aligned_cells<'a>(line: &'a str, starts: &[usize]) -> impl Iterator<Item = &'a str> {
     let (mut offsets, mut passed, mut from) = (line.char_indices().map(|(offset, _)| offset), 0, 0);
     starts.iter().skip(1).map(Some).chain([None]).map(move |next| {
         let start = next.and_then(|&next| offsets.nth(next - std::mem::replace(&mut passed, next + 1)));

@@ -9,6 +9,10 @@ use crate::data::read::cells::{Raw, Row, Texts, is_empty_row, trim};
 use crate::data::read::numbers::{FIRST_INEXACT, Mark, is_too_long, plain};
 use crate::data::read::options::Settings;
 
+/// Short rows under a vast header are not a table, and padding them all would fill the memory.
+const MOST_PADDED_A_BYTE: usize = 8;
+const MOST_PADDED_ANYWAY: usize = 1 << 22;
+
 /// How a column is to be read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Plan {
@@ -26,8 +30,8 @@ pub struct Piece {
     pub empty_rows: usize,
     pub short_rows: Tally,
     pub stray_quotes: Tally,
-    /// The row after these has too many cells: where it starts in the segment, and how many.
-    pub surplus: Option<(usize, usize)>,
+    /// The row after these cannot be made to fit: where it starts in the segment, and how many cells it has.
+    pub misfit: Option<(usize, usize)>,
 }
 
 /// How many rows have some flaw, and the position of the first.
@@ -64,7 +68,8 @@ impl Parser<'_> {
     /// Its quote marks must be regular.
     pub fn strict(&self, text: &str) -> Option<Piece> {
         let (&Separator::Byte(separator), bytes) = (self.separator, text.as_bytes()) else { return None };
-        if memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n')) {
+        let has_bare_return = memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'));
+        if has_bare_return || bytes.last() == Some(&separator) {
             return None;
         }
         let wanted: Vec<usize> = (0..self.plans.len()).filter(|&column| self.plans[column] != Plan::Skip).collect();
@@ -118,6 +123,7 @@ impl Parser<'_> {
         };
         let mut piece = Piece { columns: self.plans.iter().map(begin).collect(), ..Piece::default() };
         let (mut records, mut row, width) = (Records::new(text, self.separator), Row::new(), self.plans.len());
+        let mut padded = 0;
         loop {
             let start = records.at;
             if !records.next_into(&mut row) {
@@ -128,7 +134,11 @@ impl Parser<'_> {
                 continue;
             }
             if let Some(extra) = row.iter().skip(width).rposition(|cell| !cell.is_empty()) {
-                return Piece { surplus: Some((start, width + extra + 1)), ..piece };
+                return Piece { misfit: Some((start, width + extra + 1)), ..piece };
+            }
+            padded += width.saturating_sub(row.len());
+            if padded > MOST_PADDED_A_BYTE * text.len() + MOST_PADDED_ANYWAY {
+                return Piece { misfit: Some((start, row.len())), ..piece };
             }
             piece.short_rows.note(piece.rows, row.len() < width);
             piece.stray_quotes.note(piece.rows, records.had_stray_quote);
@@ -171,4 +181,89 @@ fn raw(column: &Column) -> Option<Raw> {
     };
     let has_large = numbers.iter().fold(false, |any, value| any | (value.abs() >= FIRST_INEXACT));
     (!has_large).then_some(Raw::Numbers(numbers))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::data::read::ReadOptions;
+
+    const CELLS: &[&str] = &[
+        "1",
+        "2",
+        "-3",
+        "4.5",
+        "6,5",
+        "1e3",
+        " 7",
+        "8 ",
+        "",
+        "",
+        " ",
+        "NA",
+        "nan",
+        "a",
+        "\"9\"",
+        "\"\"",
+        "\"NA\"",
+        "\"b;c\"",
+        "\"d\ne\"",
+        "\"f\"\"g\"",
+        "\"h",
+        "i\"",
+        "\"",
+        " \"j\" ",
+        "\"k\\\"l\"",
+        "12345678901234567891",
+    ];
+
+    fn tables() -> impl Strategy<Value = String> {
+        let width = prop_oneof![20 => Just(2), 1 => 0..4_usize];
+        let row = width.prop_flat_map(|width| prop::collection::vec(prop::sample::select(CELLS), width));
+        let line = (row, prop::sample::select(&["\n", "\n", "\n", "\r\n", "\r", ""][..]));
+        prop::collection::vec(line.prop_map(|(row, end)| row.join(";") + end), 1..4).prop_map(|lines| lines.concat())
+    }
+
+    fn contents(piece: &Piece, settings: &Settings) -> String {
+        let column = |raw: &Raw| match raw {
+            Raw::Numbers(numbers) => format!("{numbers:?}"),
+            Raw::Texts(texts) => {
+                format!("{:?}", Vec::from_iter(texts.iter().map(|cell| (!settings.is_missing(cell)).then_some(cell))))
+            }
+        };
+        let columns = Vec::from_iter(piece.columns.iter().map(|raw| raw.as_ref().map(column)));
+        format!("{columns:?} {} {} {} {:?}", piece.rows, piece.empty_rows, piece.short_rows.count, piece.misfit)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn polars_is_believed_only_where_it_agrees(text in tables()) {
+            let (separator, settings) = (&Separator::Byte(b';'), &Settings::new(&ReadOptions::default()).unwrap());
+            let (_, is_regular) = separator.record_end(text.as_bytes(), text.len(), true).unwrap();
+            for plans in &[[Plan::Numbers; 2], [Plan::Texts; 2], [Plan::Texts, Plan::Numbers]] {
+                for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
+                    let parser = Parser { separator, plans, mark, settings };
+                    if let Some(strict) = is_regular.then(|| parser.strict(&text)).flatten() {
+                        prop_assert_eq!(contents(&strict, settings), contents(&parser.forgiving(&text), settings));
+                    }
+                }
+            }
+        }
+
+        #[test]
+        fn a_cut_falls_between_records(text in tables(), target in 0..20_usize, seen in 0..40_usize) {
+            let (separator, seen) = (&Separator::Byte(b';'), &text.as_bytes()[..seen.min(text.len())]);
+            if let Some((end, _)) = separator.record_end(seen, target, seen.len() == text.len()) {
+                let apart = Records::new(&text[..end], separator).chain(Records::new(&text[end..], separator));
+                prop_assert_eq!(Vec::from_iter(apart), Vec::from_iter(Records::new(&text, separator)));
+            }
+        }
+    }
 }

@@ -1,8 +1,9 @@
 //! Which separator a text uses, judged from its first lines.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::records::{Records, Separator, lines};
+use super::records::{Records, Separator, aligned_cells, lines};
 use crate::data::read::cells::{Row, commonest, is_empty_row};
 use crate::data::read::layout::opens_comment;
 use crate::data::read::numbers::is_number;
@@ -11,7 +12,7 @@ use crate::data::read::numbers::is_number;
 const DELIMITERS: [u8; 4] = *b"\t;|,";
 const MOST_ROWS: usize = 40;
 /// A byte that UTF-8 never uses, and so leaves every line as one cell.
-pub const NO_SEPARATOR: Separator = Separator::Byte(0xff);
+const NO_SEPARATOR: Separator = Separator::Byte(0xff);
 
 /// The separator, and how many lines above the table it does not apply to.
 pub fn separator(text: &str) -> (Separator, usize) {
@@ -23,20 +24,29 @@ pub fn separator(text: &str) -> (Separator, usize) {
     if let Some((byte, _)) = scored.min_by(|a, b| b.1.total_cmp(&a.1)) {
         return (Separator::Byte(byte), 0);
     }
-    let words = sample(table, &Separator::Spaces);
-    let width = commonest(words.iter().map(Vec::len)).unwrap_or(0);
-    let is_even = words.iter().skip(1).all(|row| row.len() == width);
-    if !(is_even && words.first().is_some_and(|header| header.len() == width))
-        && let Some((starts, titles)) = alignment(table).filter(|(starts, _)| !is_even || starts.len() == width)
-    {
-        return (Separator::Aligned(starts), if titles > 0 { opening + titles } else { 0 });
+    match spaced(table) {
+        (separator, 0) => (separator, 0),
+        (separator, titles) => (separator, opening + titles),
     }
-    let has_numbers = words.iter().any(|row| row.len() > 1 && row.iter().any(|cell| is_number(cell)));
-    let is_table = match words.first().map_or(0, Vec::len) {
-        1 => {
-            words.iter().skip(1).any(|row| row.len() == width && !row.iter().any(|cell| is_number(cell))) && has_numbers
-                || table.starts_with('"') && is_even
-        }
+}
+
+/// How text without a delimiter is split, and the number of title lines that are not.
+fn spaced(text: &str) -> (Separator, usize) {
+    let rows: Vec<Row> = Records::new(text, &Separator::Spaces).filter(|row| !is_empty_row(row)).collect();
+    let width = commonest(rows.iter().map(Vec::len)).unwrap_or(0);
+    let Some((first, others)) = rows.split_first() else { return (NO_SEPARATOR, 0) };
+    let is_even = others.iter().all(|row| row.len() == width);
+    if (!is_even || first.len() != width)
+        && let Some((starts, titles)) = alignment(text)
+    {
+        return (Separator::Aligned(starts), titles);
+    }
+    // Names of people, or amounts with a unit, make one column whose cells hold spaces.
+    let has_number = |row: &Row| row.len() > 1 && row.iter().any(|cell| is_number(cell));
+    let has_header = rows.iter().any(|row| row.len() == width && !has_number(row));
+    let has_numbers = rows.iter().any(has_number);
+    let is_table = match first.len() {
+        1 => (has_header && has_numbers) || (is_even && text.starts_with('"')),
         _ => is_even || has_numbers,
     };
     (if width > 1 && is_table { Separator::Spaces } else { NO_SEPARATOR }, 0)
@@ -44,10 +54,6 @@ pub fn separator(text: &str) -> (Separator, usize) {
 
 fn text_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
     lines(text.as_bytes()).map(|(start, line)| &text[start..start + line.len()])
-}
-
-fn sample<'a>(text: &'a str, separator: &'a Separator) -> Vec<Row<'a>> {
-    Records::new(text, separator).filter(|row| !is_empty_row(row)).take(MOST_ROWS).collect()
 }
 
 /// Whether the first line has no comma, and every other comma is part of a number.
@@ -63,9 +69,10 @@ fn fitness(text: &str, delimiter: u8) -> Option<f64> {
     let separator = Separator::Byte(delimiter);
     let (mut records, mut rows, mut misquoted) = (Records::new(text, &separator), Vec::new(), 0);
     while let Some(row) = records.find(|row| !is_empty_row(row)).filter(|_| rows.len() < MOST_ROWS) {
+        // The delimiter has cut a quoted cell in two.
+        let ends_quote = |cell: &str| cell.contains("\" ") || cell.ends_with('"');
         misquoted += usize::from(
-            records.had_stray_quote && row[0].matches('"').count() != 1
-                || row.len() > 1 && row[1..].iter().any(|cell| cell.contains("\" ")),
+            records.had_stray_quote && (row[0].contains("\" ") || row[1..].iter().any(|cell| ends_quote(cell))),
         );
         rows.push(row);
     }
@@ -88,10 +95,15 @@ fn alignment(text: &str) -> Option<(Vec<usize>, usize)> {
     if text.contains(['"', '\t']) || !text.contains("  ") {
         return None;
     }
-    let lines: Vec<Vec<bool>> = text_lines(text).map(|line| line.chars().map(|c| c != ' ').collect()).collect();
-    let tops = (0..MOST_TITLES.min(lines.len() / 2)).filter(|&top| lines[top].contains(&true));
-    let choices = tops.map(|top| (column_starts(&lines[top], &lines[top + 1..]), top));
-    choices.min_by_key(|(starts, _)| usize::MAX - starts.len()).filter(|(starts, _)| starts.len() > 1)
+    let inks: Vec<Vec<bool>> = text_lines(text).map(|line| line.chars().map(|c| c != ' ').collect()).collect();
+    let is_two_cells = |cell: &str| cell.contains("  ") || (!is_number(cell) && cell.split(' ').all(is_number));
+    let parts_all = |(starts, top): &(Vec<usize>, usize)| {
+        starts.len() > 1 && !text_lines(text).skip(*top).any(|line| aligned_cells(line, starts).any(is_two_cells))
+    };
+    let tops = (0..MOST_TITLES.min(inks.len() / 2)).filter(|&top| inks[top].contains(&true));
+    let choices = tops.map(|top| (column_starts(&inks[top], &inks[top + 1..]), top));
+    // A title may happen to line up, but an empty line sets it apart.
+    choices.filter(parts_all).min_by_key(|(starts, top)| (Reverse(starts.len()), !inks[top + 1].contains(&true)))
 }
 
 /// A column is a stretch between positions that are blank in every line. A line is given as whether each is inked.
@@ -104,20 +116,17 @@ fn column_starts(header: &[bool], body: &[Vec<bool>]) -> Vec<usize> {
         below.iter().enumerate().map(|(at, &below)| below || header.get(at) == Some(&true)).collect();
     let has_ink = |line: &[bool], span: &Range<usize>| line.iter().take(span.end).skip(span.start).any(|&inked| inked);
     let (mut starts, mut end) = (Vec::new(), 0);
-    // Whether the column so far has a heading, and cells. One space does not part two stretches unless both have both.
-    let mut has = [true; 2];
-    for run in inked.chunk_by(PartialEq::eq).scan(0, |at, run| Some(std::mem::replace(at, *at + run.len())..*at)) {
-        if inked[run.start] {
-            let own = [has_ink(header, &run), has_ink(&below, &run)];
-            let is_first = starts.is_empty();
-            if is_first || run.start > end + 1 && own[0] || own == [true; 2] && has[1] {
-                starts.push(run.start);
-                has = own;
-            } else {
-                has = [has[0] || own[0], has[1] || own[1]];
-            }
-            end = run.end;
+    // A stretch starts a column if it has a heading after a wide gap, or if it has cells too, as the one before has.
+    let mut has_cells = false;
+    let runs = inked.chunk_by(PartialEq::eq).scan(0, |at, run| Some(std::mem::replace(at, *at + run.len())..*at));
+    for run in runs.filter(|run| inked[run.start]) {
+        let (heading, cells) = (has_ink(header, &run), has_ink(&below, &run));
+        if starts.is_empty() || (heading && (run.start > end + 1 || (cells && has_cells))) {
+            starts.push(run.start);
+            has_cells = false;
         }
+        has_cells |= cells;
+        end = run.end;
     }
     starts
 }
