@@ -1,6 +1,6 @@
 //! The one error type: the cause, its place in the statement, and what to try.
 
-use std::fmt;
+use std::{fmt, io};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The statement would replace a file, and succeeds with `overwrite = TRUE`.
     FileExists,
+    /// Whatever was reading the output has stopped, as `head` does.
+    ClosedPipe,
 }
 
 impl Error {
@@ -83,6 +85,13 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(failure: io::Error) -> Error {
+        let closed = failure.kind() == io::ErrorKind::BrokenPipe;
+        Error::new(failure.to_string()).kind(if closed { ErrorKind::ClosedPipe } else { ErrorKind::Failed })
+    }
+}
 
 /// An [`Error`] with a formatted cause.
 #[macro_export]

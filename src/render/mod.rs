@@ -1,5 +1,20 @@
 //! Gives a report a form: text for a terminal, or a file format. Renderers know no statistics.
 
+mod cells;
+mod charset;
+pub mod csv;
+mod glyphs;
+pub mod json;
+pub mod markdown;
+mod numbers;
+pub mod plot;
 mod styled;
+pub mod text;
 
-pub use styled::{Charset, Ink, Line, Run};
+pub use charset::{Charset, visible};
+pub use glyphs::{bar, sparkline};
+pub use numbers::number;
+pub use styled::{Ink, Line, Run};
+
+/// Writers gather this many bytes for each system call.
+const BUFFER_BYTES: usize = 1 << 16;

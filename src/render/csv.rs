@@ -1,0 +1,69 @@
+//! A table as delimited text (RFC 4180), with every digit and every field.
+
+use std::io::{self, BufWriter, Write};
+
+use super::BUFFER_BYTES;
+use super::cells::{logical, row_count};
+use super::numbers::write_exactly;
+use crate::error::Result;
+use crate::lang::number_text;
+use crate::report::{Cell, Cells, Field};
+
+pub fn write(out: &mut impl Write, fields: &[Field], separator: u8) -> Result<()> {
+    let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);
+    let end = |index: usize| [if index + 1 == fields.len() { b'\n' } else { separator }];
+    for (index, field) in fields.iter().enumerate() {
+        text(out, &field.name, separator)?;
+        out.write_all(&end(index))?;
+    }
+    for row in 0..row_count(fields) {
+        // Readers skip a row of empty cells, so a row with nothing in it says NA.
+        let is_empty = fields.iter().all(|field| field.cells.get(row) == Cell::Missing);
+        for (index, field) in fields.iter().enumerate() {
+            match is_empty {
+                true => out.write_all(b"NA")?,
+                false => cell(out, &field.cells, row, separator)?,
+            }
+            out.write_all(&end(index))?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+fn cell(out: &mut impl Write, cells: &Cells, row: usize, separator: u8) -> io::Result<()> {
+    match cells {
+        Cells::Numbers(values) | Cells::Logicals(values) if values[row].is_nan() => Ok(()),
+        Cells::Numbers(values) if values[row].is_finite() => write_exactly(out, values[row]),
+        Cells::Numbers(values) => out.write_all(number_text(values[row]).as_bytes()),
+        Cells::Logicals(values) => out.write_all(logical(values[row] != 0.0).as_bytes()),
+        Cells::Texts(codes, texts) => {
+            texts.get(codes[row] as usize).map_or(Ok(()), |words| text(out, words, separator))
+        }
+    }
+}
+
+fn text(out: &mut impl Write, text: &str, separator: u8) -> io::Result<()> {
+    // A spreadsheet takes a leading apostrophe to mean text.
+    let guard = if is_formula(text) { "'" } else { "" };
+    // Other separators are quoted too: a spreadsheet may split on one, and find a formula after it.
+    let splits = |byte| byte == separator || matches!(byte, b'"' | b'\n' | b'\r' | b'\t' | b',' | b';');
+    if text.bytes().any(splits) || text.trim() != text || matches!(text, "" | "NA") {
+        write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        out.write_all(guard.as_bytes())?;
+        out.write_all(text.as_bytes())
+    }
+}
+
+/// Whether a spreadsheet would calculate with the text. Labels such as `-`, `+/-`, `-N` and `+N+P` give it nothing to
+/// work on.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start();
+    let Some(rest) = text.strip_prefix(['=', '+', '-', '@']) else { return false };
+    if text.starts_with('=') {
+        return !rest.is_empty();
+    }
+    let is_word = rest.chars().all(|c| c.is_alphanumeric() || " ._%".contains(c));
+    let is_signed_words = rest.chars().all(|c| c.is_alphabetic() || " +-/".contains(c));
+    !(is_word || is_signed_words || text.parse::<f64>().is_ok())
+}

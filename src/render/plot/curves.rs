@@ -1,0 +1,196 @@
+//! Draws curves, bands and straight lines, on a grid of two by four braille dots to a cell.
+
+use textplots::{Chart, Plot as _, Shape};
+
+use super::canvas::{Canvas, Depth, Glyph, Window};
+use super::symbols;
+use crate::render::Charset;
+use crate::report::plot::{Layer, Mark, Role};
+
+const BLANK_BRAILLE: u32 = 0x2800;
+/// The bit of each dot of a braille character, by row from the top and then by column.
+const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+const LEFT_DOTS: u8 = DOTS[0][0] | DOTS[1][0] | DOTS[2][0] | DOTS[3][0];
+/// textplots panics on a canvas of fewer dots across.
+const NARROWEST_CHART: usize = 32;
+
+type Position = [f64; 2];
+
+pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
+    let (window, charset) = (canvas.window, canvas.charset);
+    for Layer { mark, role, .. } in layers {
+        let depth = if *role == Role::Guide { Depth::Guide } else { Depth::Curve };
+        let (horizontal, vertical) = symbols::rules(*role, charset);
+        let glyph = |symbol| Glyph { symbol, ink: symbols::ink(*role), depth };
+        match mark {
+            Mark::Horizontal(y) if let Some(place) = window.y.place(*y) => {
+                (0..canvas.width).for_each(|column| canvas.put(column, window.row(place), glyph(horizontal)));
+            }
+            Mark::Vertical(x) if let Some(column) = window.x.place(*x) => {
+                (0..canvas.height).for_each(|row| canvas.put(column, row, glyph(vertical)));
+            }
+            Mark::Line { x, y } => {
+                for (column, row, dots) in trace(window, x, y) {
+                    if let Some(symbol) = stroke(dots, *role, charset) {
+                        canvas.put(column, row, glyph(merged(canvas.get(column, row), glyph(symbol))));
+                    }
+                }
+            }
+            Mark::Band { x, low, high } => band(canvas, x, low, high, *role),
+            _ => {}
+        }
+    }
+}
+
+/// Writes each curve's letter on it here and there, where that hides no point.
+pub fn tag(canvas: &mut Canvas, layers: &[Layer]) {
+    const TAG_SPACING: usize = 30;
+    for layer in layers {
+        let Some(symbol) = symbols::tag(layer, layers) else { continue };
+        let ink = symbols::ink(layer.role);
+        let cells = (0..canvas.width).flat_map(|column| (0..canvas.height).map(move |row| (column, row)));
+        let is_own = |glyph: Glyph| glyph.depth == Depth::Curve && glyph.ink == ink;
+        let own: Vec<_> = cells.filter(|&(column, row)| canvas.get(column, row).is_some_and(is_own)).collect();
+        for stretch in own.chunks(own.len().div_ceil(canvas.width.div_ceil(TAG_SPACING)).max(TAG_SPACING / 3)) {
+            // A letter is clearest with nothing else around it, and midway along its stretch.
+            let clutter = |&(index, &(column, row)): &(usize, &(usize, usize))| {
+                let around = (-2..=2).flat_map(|across| (-1..=1).map(move |down| (across, down)));
+                let near = around.filter_map(|(across, down)| {
+                    canvas.get(column.checked_add_signed(across)?, row.checked_add_signed(down)?)
+                });
+                let others = near.filter(|&glyph| glyph.depth >= Depth::Curve && !is_own(glyph)).count();
+                4 * others + index.abs_diff(stretch.len() / 2)
+            };
+            if let Some((_, &(column, row))) = stretch.iter().enumerate().min_by_key(clutter) {
+                canvas.put(column, row, Glyph { symbol, ink, depth: Depth::Name });
+            }
+        }
+    }
+}
+
+/// The cells that a curve passes through, each with its dots.
+fn trace(window: Window, x: &[f64], y: &[f64]) -> Vec<(usize, usize, u8)> {
+    let strokes = strokes(window, x, y);
+    let shapes: Vec<Shape> = strokes.iter().map(|stroke| Shape::Lines(stroke)).collect();
+    // One unit of the chart is one dot, as its 32-bit numbers cannot hold the data's.
+    let (width, height) = ((2 * window.x.places).max(NARROWEST_CHART) as u32, 4 * window.y.places as u32 - 1);
+    let mut chart = Chart::new_with_y_range(width, height, 0.0, width as f32, 0.0, height as f32);
+    let chart = shapes.iter().fold(&mut chart, |chart, shape| chart.lineplot(shape));
+    chart.figures();
+    let frame = chart.frame();
+    let cells = frame.lines().enumerate().flat_map(|(row, line)| {
+        line.chars().enumerate().filter_map(move |(column, symbol)| Some((column, row, dots_of(symbol)?)))
+    });
+    cells.collect()
+}
+
+/// The unbroken parts of a curve that are in view, in dots from the bottom left.
+fn strokes(window: Window, x: &[f64], y: &[f64]) -> Vec<Vec<(f32, f32)>> {
+    let positions = x.iter().zip(y).map(|(&x, &y)| [window.x.position(x), window.y.position(y)]);
+    let dot = |[across, up]: Position| ((2.0 * across).floor() as f32, (4.0 * up).floor() as f32);
+    let mut strokes: Vec<Vec<(f32, f32)>> = Vec::new();
+    for (from, to) in positions.clone().zip(positions.skip(1)).filter_map(|(from, to)| clip(from, to, window)) {
+        let (from, to) = (dot(from), dot(to));
+        match strokes.last_mut() {
+            Some(stroke) if stroke.last() == Some(&from) => stroke.extend((to != from).then_some(to)),
+            _ => strokes.push(vec![from, to]),
+        }
+    }
+    strokes
+}
+
+/// The part of a segment that is in view (Liang and Barsky 1984, ACM Transactions on Graphics 3, 1-22).
+fn clip(from: Position, to: Position, window: Window) -> Option<(Position, Position)> {
+    let views = [window.x.view, window.y.view];
+    let (mut enters, mut leaves) = (0.0_f64, 1.0_f64);
+    for (axis, view) in views.iter().enumerate() {
+        let run = to[axis] - from[axis];
+        if !run.is_finite() || from[axis].max(to[axis]) < view.low || from[axis].min(to[axis]) > view.high {
+            return None;
+        }
+        if run != 0.0 {
+            let [a, b] = [view.low, view.high].map(|edge| (edge - from[axis]) / run);
+            (enters, leaves) = (enters.max(a.min(b)), leaves.min(a.max(b)));
+        }
+    }
+    let at = |share: f64| {
+        [0, 1].map(|axis| (from[axis] * (1.0 - share) + to[axis] * share).max(views[axis].low).min(views[axis].high))
+    };
+    (enters <= leaves).then(|| (at(enters), at(leaves)))
+}
+
+/// The character for a curve's dots in one cell. A guide is dotted, to stay behind the data.
+fn stroke(dots: u8, role: Role, charset: Charset) -> Option<char> {
+    match (charset, role) {
+        (Charset::Unicode, Role::Guide) => braille(dots & LEFT_DOTS),
+        (Charset::Unicode, _) => braille(dots),
+        // A curve that only cuts a corner is drawn in the cells on either side.
+        (Charset::Ascii, _) if dots.count_ones() < 2 => None,
+        (Charset::Ascii, Role::Guide) => Some('.'),
+        (Charset::Ascii, _) => Some(ascii_stroke(dots)),
+    }
+}
+
+/// The ASCII character that is most like the dots in height and slope.
+fn ascii_stroke(dots: u8) -> char {
+    let mean_row = |dots: u8| {
+        let rows = (0..).zip(DOTS).map(|(row, [left, right])| row * (dots & (left | right)).count_ones());
+        f64::from(rows.sum::<u32>()) / f64::from(dots.count_ones())
+    };
+    let is_steep = DOTS.iter().filter(|[left, right]| dots & (left | right) != 0).count() > 2;
+    let rise = mean_row(dots & LEFT_DOTS) - mean_row(dots & !LEFT_DOTS);
+    match mean_row(dots) {
+        _ if is_steep && rise > 0.0 => '/',
+        _ if is_steep && rise < 0.0 => '\\',
+        _ if is_steep => '|',
+        ..0.75 => '\'',
+        ..2.25 => '-',
+        _ => '_',
+    }
+}
+
+/// Curves that cross in a cell both keep their dots.
+fn merged(there: Option<Glyph>, new: Glyph) -> char {
+    let dots = there.filter(|there| there.depth == new.depth).and_then(|there| dots_of(there.symbol));
+    dots.zip(dots_of(new.symbol)).and_then(|(old, new)| braille(old | new)).unwrap_or(new.symbol)
+}
+
+/// A light stipple between the limits, which points and curves stand out from.
+fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
+    let (window, ink) = (canvas.window, symbols::band_ink(role));
+    let mut cells = vec![0_u8; canvas.width * canvas.height];
+    let edges = x.iter().zip(low).zip(high);
+    let edges =
+        edges.map(|((&x, &low), &high)| [window.x.position(x), window.y.position(low), window.y.position(high)]);
+    for (from, to) in edges.clone().zip(edges.skip(1)) {
+        if !from.iter().chain(&to).all(|position| position.is_finite()) {
+            continue;
+        }
+        // The dots, across and up, whose middles lie between two positions.
+        let between = |a: f64, b: f64, per_cell: f64, scale: &super::scale::Scale| {
+            let (first, last) = (a.min(b).max(scale.view.low), a.max(b).min(scale.view.high));
+            (first * per_cell).round() as usize..(last * per_cell).round() as usize
+        };
+        for across in between(from[0], to[0], 2.0, &window.x) {
+            let share = ((across as f64 + 0.5) / 2.0 - from[0]) / (to[0] - from[0]);
+            let [low, high] = [1, 2].map(|edge| from[edge] + share * (to[edge] - from[edge]));
+            for up in between(low, high, 4.0, &window.y).filter(|up| (up + 2 * across) % 4 == 1) {
+                cells[window.row(up / 4) * canvas.width + across / 2] |= DOTS[3 - up % 4][across % 2];
+            }
+        }
+    }
+    for (index, dots) in cells.into_iter().enumerate() {
+        if let Some(stipple) = braille(dots) {
+            let symbol = canvas.charset.pick(stipple, if dots.count_ones() > 1 { ':' } else { '.' });
+            canvas.put(index % canvas.width, index / canvas.width, Glyph { symbol, ink, depth: Depth::Band });
+        }
+    }
+}
+
+fn braille(dots: u8) -> Option<char> {
+    char::from_u32(BLANK_BRAILLE + u32::from(dots)).filter(|_| dots != 0)
+}
+
+fn dots_of(symbol: char) -> Option<u8> {
+    u8::try_from(u32::from(symbol).checked_sub(BLANK_BRAILLE)?).ok()
+}

@@ -1,0 +1,97 @@
+//! The one rasteriser: it turns plots into lines of characters, for the workbench and for print.
+
+mod canvas;
+mod curves;
+mod frame;
+mod points;
+mod scale;
+mod symbols;
+
+use super::{Charset, Ink, Line};
+use crate::error::counted;
+use crate::report::plot::{Figure, Plot};
+use canvas::{Canvas, Window};
+use frame::Frame;
+
+/// Beyond any screen, and well within the 16 bits that textplots counts cells in.
+const LARGEST_SIDE: usize = 2000;
+/// A plot looks best about this many times as wide, in cells, as it is high.
+const ASPECT: usize = 4;
+const GRID_GAP: usize = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Raster {
+    /// As many lines as the height asked for.
+    pub lines: Vec<Line>,
+    /// The part that shows data, and the column and row of its top left corner.
+    area: Option<(Window, usize, usize)>,
+}
+
+impl Raster {
+    /// The column and row of `lines` that show a point, if it is in view.
+    pub fn locate(&self, x: f64, y: f64) -> Option<(usize, usize)> {
+        let (window, left, top) = self.area.as_ref()?;
+        window.cell(x, y).map(|(column, row)| (left + column, top + row))
+    }
+}
+
+pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raster {
+    let mut raster = Raster::default();
+    if width > 0 && height > 0 {
+        let frame = Frame::new(plot, width.min(LARGEST_SIDE), height.min(LARGEST_SIDE), charset);
+        let mut canvas = Canvas::new(frame.window(), charset);
+        curves::draw(&mut canvas, &plot.layers);
+        points::draw(&mut canvas, &plot.layers);
+        curves::tag(&mut canvas, &plot.layers);
+        let (left, top) = frame.corner();
+        raster = Raster { area: Some((frame.window(), left, top)), lines: frame.around(canvas.lines()) };
+    }
+    raster.lines.resize(height, Line::default());
+    raster
+}
+
+/// The plots in a grid. Where they would be too small to read, the last ones are left out, and a line says so.
+pub fn draw_figure(figure: &Figure, width: usize, height: usize, charset: Charset) -> Vec<Line> {
+    const SMALLEST: (usize, usize) = (20, 6);
+    let most_columns = ((width + GRID_GAP) / (SMALLEST.0 + GRID_GAP)).max(1);
+    let most_rows = |height: usize| ((height + 1) / (SMALLEST.1 + 1)).max(1);
+    let plots = figure.plots.as_slice();
+    if plots.len() <= most_columns * most_rows(height) || height == 0 {
+        return grid(plots, most_columns, width, height, charset);
+    }
+    let (shown, rest) = plots.split_at(most_columns * most_rows(height - 1));
+    let mut lines = grid(shown, most_columns, width, height - 1, charset);
+    lines.push(Line::new(format!("no room for {}", counted(rest.len(), "more plot")), Ink::Faint).clip(width, charset));
+    lines
+}
+
+/// The height at which a figure looks best when only its width is bounded.
+pub fn natural_height(figure: &Figure, width: usize) -> usize {
+    const NARROWEST_PLOT: usize = 36;
+    let count = figure.plots.len();
+    let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
+    let each = (width / columns / ASPECT + 1).clamp(12, 22);
+    (count.div_ceil(columns) * (each + 1)).saturating_sub(1)
+}
+
+fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charset: Charset) -> Vec<Line> {
+    let size = |columns: usize| {
+        let rows = plots.len().div_ceil(columns).max(1);
+        (((width + GRID_GAP) / columns).saturating_sub(GRID_GAP), ((height + 1) / rows).saturating_sub(1))
+    };
+    // Axes take the same few cells from a plot of any size, and rows are the scarcer kind.
+    let merit = |&columns: &usize| size(columns).0.min(size(columns).1.saturating_sub(3) * ASPECT);
+    let columns = (1..=most_columns.min(plots.len())).max_by_key(merit).unwrap_or(1);
+    let (each_width, each_height) = size(columns);
+    let mut lines = Vec::new();
+    for row in plots.chunks(columns) {
+        let mut band = vec![Line::default(); each_height + 1];
+        for plot in row {
+            let parts = draw(plot, each_width, each_height, charset).lines;
+            band.iter_mut().zip(parts).for_each(|(line, part)| line.append(part.pad(each_width + GRID_GAP)));
+        }
+        lines.extend(band.into_iter().map(Line::trim_end));
+    }
+    lines.resize(height, Line::default());
+    lines
+}

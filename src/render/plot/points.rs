@@ -1,0 +1,167 @@
+//! Draws points: each as a character while they are few, as shading when they crowd, and the extreme ones by name.
+
+use super::canvas::{Canvas, Depth, Glyph};
+use super::scale::Extent;
+use super::symbols;
+use crate::render::Ink;
+use crate::report::plot::{Layer, Mark, Points, Role};
+
+/// A cell needs this many points before a plot turns to shading.
+const CROWD: u32 = 8;
+/// Up to this many points in a cell stay points among the shading, so that strays stand out.
+const STRAYS: u32 = 2;
+
+pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
+    let mut piles = vec![Pile::default(); canvas.width * canvas.height];
+    for layer in layers {
+        match &layer.mark {
+            Mark::Points(points) => pile_up(&mut piles, canvas, points, layer.role),
+            Mark::Stems(points) => stems(canvas, points, layer.role),
+            Mark::Intervals { x, y, low, high } => {
+                for ((&x, &y), (&low, &high)) in x.iter().zip(y).zip(low.iter().zip(high)) {
+                    interval(canvas, (x, y), (low, high), layer.role);
+                }
+            }
+            _ => {}
+        }
+    }
+    scatter(canvas, &piles);
+    name_extremes(canvas, layers);
+}
+
+/// The points in one cell.
+#[derive(Clone, Copy, Default)]
+struct Pile {
+    count: u32,
+    /// The role that has the most of them, and how many that is.
+    leader: Option<(Role, u32)>,
+}
+
+fn pile_up(piles: &mut [Pile], canvas: &Canvas, points: &Points, role: Role) {
+    let (window, width) = (canvas.window, canvas.width);
+    let mut counts = vec![0_u32; piles.len()];
+    for (&x, &y) in points.x.iter().zip(points.y.iter()) {
+        if let Some((column, row)) = window.cell(x, y) {
+            counts[row * width + column] += 1;
+        }
+    }
+    for (pile, count) in piles.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
+        pile.count += count;
+        match &mut pile.leader {
+            Some((leader, most)) if *leader == role => *most += count,
+            Some((_, most)) if *most > count => {}
+            leader => *leader = Some((role, count)),
+        }
+    }
+}
+
+fn scatter(canvas: &mut Canvas, piles: &[Pile]) {
+    let charset = canvas.charset;
+    let shades = charset.pick(['░', '▒', '▓', '█'], [':', '+', '%', '#']);
+    let tallest = piles.iter().map(|pile| pile.count).max().unwrap_or(0);
+    let crowded = tallest >= CROWD && piles.iter().map(|pile| pile.count as usize).sum::<usize>() > piles.len();
+    for (index, pile) in piles.iter().enumerate() {
+        let Some((role, count)) = pile.leader else { continue };
+        let mut glyph =
+            Glyph { symbol: symbols::point(role, count, charset), ink: symbols::ink(role), depth: Depth::Point };
+        if crowded && pile.count > STRAYS {
+            glyph.depth = Depth::Shade;
+            if role == Role::Data {
+                // The square root keeps the thin edge of a cloud from taking all shades but one.
+                let density = (f64::from(pile.count) / f64::from(tallest)).sqrt();
+                glyph.symbol = shades[((density * shades.len() as f64) as usize).min(shades.len() - 1)];
+            }
+        } else if count < pile.count {
+            (glyph.symbol, glyph.ink) = (charset.pick('◉', '&'), Ink::Plain);
+        } else if crowded {
+            glyph.symbol = symbols::point(role, 1, charset);
+        }
+        canvas.put(index % canvas.width, index / canvas.width, glyph);
+    }
+}
+
+/// Where stems share a column, the longest up and the longest down stand for the rest.
+fn stems(canvas: &mut Canvas, points: &Points, role: Role) {
+    let window = canvas.window;
+    let mut reaches = vec![Extent::EMPTY; canvas.width];
+    for (&x, &y) in points.x.iter().zip(points.y.iter()).filter(|(_, y)| y.is_finite()) {
+        if let Some(column) = window.x.place(x) {
+            reaches[column].include(y);
+        }
+    }
+    let stem = Glyph { symbol: canvas.charset.pick('│', '|'), ink: symbols::ink(role), depth: Depth::Stem };
+    let head = Glyph { symbol: symbols::point(role, 1, canvas.charset), depth: Depth::Point, ..stem };
+    for (column, reach) in reaches.into_iter().enumerate().filter(|(_, reach)| reach.low <= reach.high) {
+        for place in window.y.nearest_place(reach.low.min(0.0))..=window.y.nearest_place(reach.high.max(0.0)) {
+            canvas.put(column, window.row(place), stem);
+        }
+        let tips = [(reach.low < 0.0).then_some(reach.low), (reach.high >= 0.0).then_some(reach.high)];
+        for place in tips.into_iter().flatten().filter_map(|tip| window.y.place(tip)) {
+            canvas.put(column, window.row(place), head);
+        }
+    }
+}
+
+fn interval(canvas: &mut Canvas, (x, y): (f64, f64), (low, high): (f64, f64), role: Role) {
+    let (window, charset, ink) = (canvas.window, canvas.charset, symbols::ink(role));
+    let Some(column) = window.x.place(x) else { return };
+    let (bottom, top) = (window.y.nearest_place(low), window.y.nearest_place(high));
+    if low <= high && bottom < top {
+        for place in bottom..=top {
+            let symbol = match Some(place) {
+                end if end == window.y.place(low) => charset.pick('┴', '-'),
+                end if end == window.y.place(high) => charset.pick('┬', '-'),
+                _ => charset.pick('│', '|'),
+            };
+            canvas.put(column, window.row(place), Glyph { symbol, ink, depth: Depth::Stem });
+        }
+    }
+    if let Some(place) = window.y.place(y) {
+        let symbol = symbols::estimate(role, charset);
+        canvas.put(column, window.row(place), Glyph { symbol, ink, depth: Depth::Name });
+    }
+}
+
+fn name_extremes(canvas: &mut Canvas, layers: &[Layer]) {
+    let mut named = Vec::new();
+    for layer in layers {
+        let (Mark::Points(points) | Mark::Stems(points)) = &layer.mark else { continue };
+        for &index in points.extremes.iter().take(points.named) {
+            let (Some(&x), Some(&y), Some(name)) = (points.x.get(index), points.y.get(index), points.rows.get(index))
+            else {
+                continue;
+            };
+            let Some((column, row)) = canvas.window.cell(x, y) else { continue };
+            let symbol = match layer.role {
+                Role::Series(_) => symbols::point(layer.role, 1, canvas.charset),
+                _ => canvas.charset.pick('◆', '*'),
+            };
+            canvas.put(column, row, Glyph { symbol, ink: Ink::Extreme, depth: Depth::Name });
+            named.push((column, row, name.to_string()));
+        }
+    }
+    for (column, row, name) in named {
+        let Some((start, row)) = room_beside(canvas, column, row, name.len()) else { continue };
+        for (at, symbol) in (start..).zip(name.chars()) {
+            canvas.put(at, row, Glyph { symbol, ink: Ink::Extreme, depth: Depth::Name });
+        }
+    }
+}
+
+/// Where `length` cells beside a point cover no other point, and run into no other name.
+fn room_beside(canvas: &Canvas, column: usize, row: usize, length: usize) -> Option<(usize, usize)> {
+    let reach = length as isize;
+    let spots = [(1, 0), (-reach, 0), (-reach / 2, -1), (-reach / 2, 1), (1, -1), (-reach, -1), (1, 1), (-reach, 1)];
+    let clutter = |(across, down): (isize, isize)| {
+        let (start, line) = (column.checked_add_signed(across)?, row.checked_add_signed(down)?);
+        let covered: Vec<Depth> =
+            (start..start + length).map(|at| Some(canvas.get(at, line)?.depth)).collect::<Option<_>>()?;
+        let ends = [start.wrapping_sub(1), start + length].into_iter().filter(|&at| (at, line) != (column, row));
+        let touched = ends.filter_map(|at| canvas.get(at, line)).map(|glyph| glyph.depth).max();
+        let hides_data = covered.iter().any(|&depth| depth == Depth::Shade || depth > Depth::Curve);
+        // A name that touches another point could be taken for that one's.
+        let cost = (down != 0, touched == Some(Depth::Point), covered.contains(&Depth::Curve));
+        (!hides_data && touched != Some(Depth::Name)).then_some((cost, (start, line)))
+    };
+    spots.into_iter().filter_map(clutter).min_by_key(|(cost, _)| *cost).map(|(_, spot)| spot)
+}

@@ -1,0 +1,219 @@
+//! From the units of the data to places along an axis, with round ticks. A place is a cell, or a pixel.
+
+use crate::render::numbers::{decompose, fixed};
+use crate::report::plot::{Axis, Mark, Plot, Role, Ticks};
+
+/// Values that agree to this share of their size differ by rounding, and are drawn as one.
+const CONSTANT_TOLERANCE: f64 = 1e-12;
+/// Values and spans stay within this size and its reciprocal, so that arithmetic on them cannot overflow.
+const LARGEST: f64 = 1e300;
+
+/// The least and the greatest of some values.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Extent {
+    pub const EMPTY: Extent = Extent { low: f64::INFINITY, high: f64::NEG_INFINITY };
+
+    pub fn include(&mut self, value: f64) {
+        if value < self.low {
+            self.low = value;
+        }
+        if value > self.high {
+            self.high = value;
+        }
+    }
+
+    /// What the x and y axes must show.
+    pub fn of(plot: &Plot) -> (Extent, Extent) {
+        let (mut across, mut up) = (Extent::EMPTY, Extent::EMPTY);
+        for layer in plot.layers.iter().filter(|layer| layer.role != Role::Guide) {
+            let (x, heights): (&[f64], Vec<&[f64]>) = match &layer.mark {
+                Mark::Points(points) | Mark::Stems(points) => (&points.x, vec![&points.y]),
+                Mark::Line { x, y } => (x, vec![y]),
+                Mark::Band { x, low, high } => (x, vec![low, high]),
+                Mark::Intervals { x, y, low, high } => (x, vec![y, low, high]),
+                Mark::Horizontal(_) | Mark::Vertical(_) => (&[], Vec::new()),
+            };
+            for y in heights {
+                for (&x, &y) in x.iter().zip(y).filter(|(x, y)| x.is_finite() && y.is_finite()) {
+                    across.include(x);
+                    up.include(y);
+                }
+            }
+            match layer.mark {
+                Mark::Stems(_) => up.include(0.0),
+                Mark::Horizontal(y) if y.is_finite() => up.include(y),
+                Mark::Vertical(x) if x.is_finite() => across.include(x),
+                _ => {}
+            }
+        }
+        (across, up)
+    }
+
+    /// An extent with some length to it.
+    fn opened(self, whole: bool) -> Extent {
+        if self.low > self.high {
+            return Extent { low: 0.0, high: 1.0 };
+        }
+        let (low, high) = (self.low.clamp(-LARGEST, LARGEST), self.high.clamp(-LARGEST, LARGEST));
+        if high - low > (low.abs() * CONSTANT_TOLERANCE).max(1.0 / LARGEST) {
+            return Extent { low, high };
+        }
+        let margin = if whole || low.abs() < 1.0 / LARGEST { (low.abs() * 1e-6).max(1.0) } else { low.abs() / 10.0 };
+        Extent { low: low - margin, high: high + margin }
+    }
+}
+
+/// Place `i` reaches from position `i` to `i + 1`.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    pub places: usize,
+    per_unit: f64,
+    /// The position of zero.
+    origin: f64,
+    /// The positions that may be drawn on: all of them, unless the axis has limits.
+    pub view: Extent,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tick {
+    pub place: usize,
+    pub label: String,
+}
+
+/// How far apart ticks should be, in places.
+#[derive(Clone, Copy)]
+pub struct Spacing {
+    pub ideal: f64,
+    /// The least distance between ticks whose labels are so long.
+    pub least: fn(usize) -> usize,
+}
+
+impl Scale {
+    /// A scale whose ticks fall in the very middle of their places, and so are evenly spaced and exact.
+    pub fn fit(axis: &Axis, data: Extent, places: usize, spacing: Spacing) -> (Scale, Vec<Tick>) {
+        let limits = axis.limits.filter(|(a, b)| a.is_finite() && b.is_finite());
+        let limits = limits.map(|(a, b)| Extent { low: a.min(b), high: a.max(b) });
+        let whole = matches!(axis.ticks, Ticks::Whole);
+        let extent = limits.unwrap_or(data).opened(whole);
+        if let Ticks::Named(names) = &axis.ticks {
+            return Scale::named(names, places);
+        }
+        let candidates = Step::spanning(extent, whole).filter_map(|step| step.fit(extent, places, spacing));
+        let (mut scale, ticks) = match candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((_, scale, ticks)) => (scale, ticks),
+            None => (Scale::stretched(extent, places), Vec::new()),
+        };
+        if limits.is_some() {
+            let (low, high) = (scale.position(extent.low), scale.position(extent.high));
+            scale.view = Extent { low: low.max(scale.view.low), high: high.min(scale.view.high) };
+        }
+        (scale, ticks)
+    }
+
+    pub fn position(&self, value: f64) -> f64 {
+        value * self.per_unit + self.origin
+    }
+
+    pub fn place(&self, value: f64) -> Option<usize> {
+        let position = self.position(value);
+        (position >= self.view.low && position <= self.view.high).then_some(position as u32 as usize)
+    }
+
+    /// The place of a value, or the end of the axis that it lies beyond.
+    pub fn nearest_place(&self, value: f64) -> usize {
+        self.position(value).max(self.view.low).min(self.view.high) as usize
+    }
+
+    fn new(places: usize, per_unit: f64, origin: f64) -> Scale {
+        Scale { places, per_unit, origin, view: Extent { low: 0.0, high: (places as f64).next_down() } }
+    }
+
+    /// For an axis too short for ticks.
+    fn stretched(extent: Extent, places: usize) -> Scale {
+        let per_unit = (places as f64 - 0.5) / (extent.high - extent.low);
+        Scale::new(places, per_unit, 0.25 - extent.low * per_unit)
+    }
+
+    /// Every category gets an equal share of the axis.
+    fn named(names: &[String], places: usize) -> (Scale, Vec<Tick>) {
+        let count = names.len().max(1) as f64;
+        let share = places as f64 / count;
+        let scale = match share.floor() {
+            0.0 => Scale::new(places, share, share / 2.0),
+            each => Scale::new(places, each, ((places as f64 - each * (count - 1.0)) / 2.0).floor() + 0.5),
+        };
+        let tick = |(at, name): (usize, &String)| Some(Tick { place: scale.place(at as f64)?, label: name.clone() });
+        (scale, names.iter().enumerate().filter_map(tick).collect())
+    }
+}
+
+/// A round distance between ticks: `multiple` times ten to the power of `exponent`.
+#[derive(Clone, Copy)]
+struct Step {
+    multiple: i64,
+    exponent: i32,
+}
+
+impl Step {
+    /// The steps that cut an extent into anything from a hundred parts to less than one.
+    fn spanning(extent: Extent, whole: bool) -> impl Iterator<Item = Step> {
+        let magnitude = (extent.high - extent.low).log10().floor() as i32;
+        (magnitude - 2..=magnitude + 1)
+            .flat_map(|power| [(1, power), (2, power), (25, power - 1), (5, power)])
+            .map(|(multiple, exponent)| Step { multiple, exponent })
+            .filter(move |step| !whole || step.exponent >= 0)
+    }
+
+    fn times(self, count: i64) -> f64 {
+        // Parsing gives the double nearest to the round number, which multiplying would not.
+        format!("{}e{}", count * self.multiple, self.exponent).parse().unwrap_or_default()
+    }
+
+    /// The largest scale with a whole number of places to this step, and its merit. As in Talbot, Lin and Hanrahan
+    /// (2010, IEEE TVCG 16, 1036-1043), that weighs coverage, density and simplicity.
+    fn fit(self, extent: Extent, places: usize, spacing: Spacing) -> Option<(f64, Scale, Vec<Tick>)> {
+        let steps = (extent.high - extent.low) / self.times(1);
+        let widest = ((places as f64 / steps) as usize).min(places);
+        let (apart, scale) = (1..=widest).rev().find_map(|apart| {
+            let per_unit = apart as f64 / self.times(1);
+            let [first, last] = [extent.low, extent.high].map(|value| (value * per_unit + 0.5).floor());
+            let spare = places as f64 - (last - first + 1.0);
+            // Data that starts at zero stands on the axis.
+            let before = if extent.low == 0.0 { 0.0 } else { (spare / 2.0).floor() };
+            let scale = Scale::new(places, per_unit, 0.5 + before - first);
+            scale.place(extent.low).and(scale.place(extent.high)).map(|_| (apart, scale))
+        })?;
+        let first = (-scale.origin / apart as f64).ceil() as i64;
+        let values = (first..=first + (places / apart) as i64).map(|count| self.times(count));
+        let (values, at): (Vec<f64>, Vec<usize>) =
+            values.filter_map(|value| Some((value, scale.place(value)?))).unzip();
+        let labels = self.labels(&values);
+        if apart < (spacing.least)(labels.iter().map(String::len).max()?) {
+            return None;
+        }
+        let coverage = steps * apart as f64 / places as f64;
+        let density = (apart as f64 / spacing.ideal).ln().powi(2);
+        let awkwardness = if self.multiple == 25 { 0.12 } else { 0.0 };
+        let scarcity = [1.0, 1.0, 0.1].get(values.len()).unwrap_or(&0.0);
+        let ticks = at.into_iter().zip(labels).map(|(place, label)| Tick { place, label }).collect();
+        Some((coverage - 0.2 * density - awkwardness - scarcity, scale, ticks))
+    }
+
+    /// Plain numbers, unless exponents are much shorter.
+    fn labels(self, values: &[f64]) -> Vec<String> {
+        const WORTHWHILE_SAVING: usize = 3;
+        let with_exponent = |&value: &f64| match decompose(value, f64::DIGITS as usize) {
+            _ if value == 0.0 => "0".into(),
+            (mantissa, exponent) => format!("{mantissa}e{exponent}"),
+        };
+        let plain: Vec<_> = values.iter().map(|&value| fixed(value, (-self.exponent).max(0) as usize)).collect();
+        let short: Vec<_> = values.iter().map(with_exponent).collect();
+        let longest = |labels: &[String]| labels.iter().map(String::len).max().unwrap_or(0);
+        if longest(&plain) > 6 && longest(&short) + WORTHWHILE_SAVING <= longest(&plain) { short } else { plain }
+    }
+}

@@ -1,0 +1,110 @@
+//! Reports and errors as lines for a terminal. No line is wider than the width asked for.
+
+mod table;
+
+pub use table::{TableText, table};
+
+use super::{Charset, Ink, Line, cells, plot};
+use crate::error::{Error, Result, Span};
+use crate::progress::Progress;
+use crate::report::{Note, Report, Stat};
+
+/// A wider plot says no more, and scrolls its report off the screen.
+const WIDEST_PLOT: usize = 100;
+const STAT_GAP: usize = 3;
+
+/// The whole report: its title, its [`body`] and its figure.
+pub fn report(report: &Report, width: usize, charset: Charset, progress: &Progress) -> Result<Vec<Line>> {
+    let mut words = paragraph(&report.title, Ink::Title, width, charset);
+    if !report.title.is_empty() && report.lead.is_empty() && !report.tables.is_empty() {
+        words.push(Line::default());
+    }
+    words.extend(body(report, width, charset));
+    let Some(figure) = &report.figure else { return Ok(words) };
+    let figure = figure.get(progress)?;
+    let width = width.min(WIDEST_PLOT * figure.plots.len().min(2));
+    Ok(spaced([words, plot::draw_figure(figure, width, plot::natural_height(figure, width), charset)]))
+}
+
+/// The lead, tables, stats and notes. It works nothing out, so it is quick.
+pub fn body(report: &Report, width: usize, charset: Charset) -> Vec<Line> {
+    let lead = report.lead.iter().flat_map(|sentence| {
+        let words = sentence.trim_start_matches(' ');
+        Line::new(words, Ink::Plain).spell(charset).hang(Line::blank(sentence.len() - words.len()), width)
+    });
+    let tables = report.tables.iter().map(|table| {
+        let blocks = table::blocks(table, width, charset).into_iter().map(|block| [block.header, block.rows].concat());
+        [paragraph(&table.title, Ink::Title, width, charset), spaced(blocks)].concat()
+    });
+    let closing = [stats(&report.stats, width, charset), notes(&report.notes, width, charset)];
+    spaced([lead.collect()].into_iter().chain(tables).chain(closing))
+}
+
+/// The labelled stats as `label value` pairs, several to a line.
+pub fn stats(stats: &[Stat], width: usize, charset: Charset) -> Vec<Line> {
+    let pair = |stat: &Stat| {
+        let label = stat.label.as_ref()?;
+        let label = Line::new(label, Ink::Label).with(if label.is_empty() { "" } else { " " }, Ink::Plain);
+        Some(label.then(cells::cell(&stat.value, stat.format)).spell(charset))
+    };
+    Line::pack(stats.iter().filter_map(pair), STAT_GAP, width)
+}
+
+/// Each note behind its mark, with its remedy below it.
+pub fn notes(notes: &[Note], width: usize, charset: Charset) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for note in notes {
+        let (mark, ink) = match note.warns {
+            true => (Line::new("! ", Ink::Warning), Ink::Warning),
+            false => (Line::new(charset.pick("· ", "- "), Ink::Faint), Ink::Plain),
+        };
+        lines.extend(Line::new(&note.message, ink).spell(charset).hang(mark, width));
+        if let Some(remedy) = &note.remedy {
+            lines.extend(Line::new(remedy, Ink::Accent).spell(charset).hang(Line::new("  try: ", Ink::Label), width));
+        }
+    }
+    lines
+}
+
+/// The cause, the statement with carets under the place if there is one, and the hint.
+pub fn error(error: &Error, statement: &str, width: usize, charset: Charset) -> Vec<Line> {
+    let hang = |text: &str, marker| Line::new(text, Ink::Plain).spell(charset).hang(marker, width);
+    let mut lines = hang(&error.cause, Line::new("error: ", Ink::Error));
+    lines.extend(error.place.and_then(|place| point_at(place, statement, width, charset)).into_iter().flatten());
+    lines.extend(error.hint.iter().flat_map(|hint| hang(hint, Line::new(" hint: ", Ink::Label))));
+    lines
+}
+
+/// The line of the statement that holds `place`, cut down to the part around it, and the carets.
+fn point_at(place: Span, statement: &str, width: usize, charset: Charset) -> Option<[Line; 2]> {
+    const INDENT: usize = "error: ".len();
+    let room = width.checked_sub(INDENT).filter(|&room| room > INDENT && !statement.is_empty())?;
+    let (before, rest) = statement.split_at_checked(place.start.min(statement.len()))?;
+    let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or_default());
+    let (marked, after) = rest.split_at(rest.floor_char_boundary(place.end.saturating_sub(place.start)));
+    let line = |text: &str, ink| Line::new(text.replace('\t', " "), ink).spell(charset);
+    let (mut lead, marked, after) = (line(before, Ink::Accent), line(marked, Ink::Error), line(after, Ink::Accent));
+    let carets = marked.width().max(1);
+    let lead_room = room.saturating_sub(carets + after.width()).max(room / 2);
+    if lead.width() > lead_room {
+        let tails = before.char_indices().rev().map(|(start, _)| &before[start..]);
+        let shortened = tails.map(|tail| Line::new(charset.ellipsis(), Ink::Faint).then(line(tail, Ink::Accent)));
+        lead = shortened.take_while(|tail| tail.width() <= lead_room).take(lead_room).last().unwrap_or_default();
+    }
+    let carets = Line::blank(INDENT + lead.width()).with("^".repeat(carets.min(room - lead.width())), Ink::Error);
+    Some([Line::blank(INDENT).then(lead).then(marked).then(after).clip(width, charset), carets])
+}
+
+fn paragraph(text: &str, ink: Ink, width: usize, charset: Charset) -> Vec<Line> {
+    if text.is_empty() { Vec::new() } else { Line::new(text, ink).spell(charset).wrap(width) }
+}
+
+/// Joins the sections that hold anything, with a blank line between them.
+fn spaced(sections: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for section in sections.into_iter().filter(|section| !section.is_empty()) {
+        lines.extend((!lines.is_empty()).then(Line::default));
+        lines.extend(section);
+    }
+    lines
+}
