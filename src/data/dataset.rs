@@ -118,6 +118,13 @@ impl Dataset {
         Dataset { source_rows: self.source_rows.take(rows), ..self.with_columns(columns) }
     }
 
+    /// Where each row of `other`, which has the same origin, stands here; `None` if one of them is not here.
+    pub fn positions_of(&self, other: &Dataset) -> Option<Rows> {
+        let mut by_row = vec![None; self.rows_read];
+        self.source_rows.iter().zip(0_u32..).for_each(|(row, position)| by_row[row] = Some(position));
+        other.source_rows.iter().map(|row| by_row[row].map(|position| position as usize)).collect()
+    }
+
     pub fn shared(self) -> Arc<Dataset> {
         Arc::new(self)
     }

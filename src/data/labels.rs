@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-use super::Rows;
+use super::{Numbers, Rows};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Labels {
@@ -31,6 +31,11 @@ impl Labels {
         Labels { codes: rows.pick(&self.codes), levels: self.levels.clone() }
     }
 
+    /// For each row, the number that its level has in `by_level`.
+    pub fn spread(&self, by_level: &[f64]) -> Numbers {
+        Arc::new(self.codes.iter().map(|&code| by_level.get(code as usize).copied().unwrap_or(f64::NAN)).collect())
+    }
+
     /// How many of `rows` hold each level.
     pub fn counts(&self, rows: &Rows) -> Vec<usize> {
         let mut counts = vec![0; self.levels.len()];
@@ -40,6 +45,15 @@ impl Labels {
             }
         }
         counts
+    }
+
+    /// The first row of each level that occurs, in the order of the levels.
+    pub fn first_rows(&self) -> Rows {
+        let mut firsts = vec![None; self.levels.len()];
+        for (row, &code) in self.codes.iter().enumerate().filter(|(_, code)| **code != Labels::MISSING) {
+            firsts[code as usize].get_or_insert(row);
+        }
+        firsts.into_iter().flatten().collect()
     }
 
     /// The same texts coded by `levels`; a text that is not among them becomes missing.

@@ -1,12 +1,16 @@
 //! Datasets: their columns, reading them, computing on them and reshaping them.
 
 mod dataset;
+pub mod eval;
+mod groups;
 mod labels;
 pub mod read;
+pub mod reshape;
 mod rows;
 mod values;
 
 pub use dataset::{Column, Dataset, Derivation};
+pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, collate};
 pub use rows::Rows;
-pub use values::{Numbers, Values};
+pub use values::{MILLISECONDS_A_DAY, Numbers, Values};

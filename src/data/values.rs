@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::{DateTime, NaiveTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::{Labels, LabelsBuilder, Rows};
-use crate::lang::number_text;
+use crate::error;
+use crate::error::Result;
+use crate::lang::{number_text, rounded_text};
 use crate::report::{Cell, Cells};
+
+pub const MILLISECONDS_A_DAY: f64 = 86_400_000.0;
 
 /// NaN is missing.
 pub type Numbers = Arc<Vec<f64>>;
@@ -42,6 +46,16 @@ impl Values {
             Values::Date(_) => "date",
             Values::Text(_) => "text",
             Values::Factor(_) => "factor",
+        }
+    }
+
+    /// The type, as it reads after "is".
+    pub fn type_phrase(&self) -> &'static str {
+        match self {
+            Values::Number(_) => "a number",
+            Values::Date(_) => "a date",
+            Values::Factor(_) => "a factor",
+            _ => self.type_name(),
         }
     }
 
@@ -126,6 +140,45 @@ impl Values {
         }
     }
 
+    /// The values as text, where the order of the levels does not matter.
+    pub fn to_labels(&self) -> Labels {
+        self.as_labels().cloned().unwrap_or_else(|| self.to_factor())
+    }
+
+    /// Reads text such as "2024-06-30" or "2024-06-30 14:00:00" as dates, and leaves other types alone.
+    pub fn text_as_dates(self) -> Result<Values> {
+        let Values::Text(labels) = &self else { return Ok(self) };
+        let day = |text: &String| {
+            let midnight = |_| text.parse::<NaiveDate>().map(NaiveDateTime::from);
+            let moment = text.replacen(' ', "T", 1).parse::<NaiveDateTime>().or_else(midnight);
+            let moment = moment.map_err(|_| error!("\"{text}\" is not a date").hint("write it as \"2024-06-30\""))?;
+            Ok(moment.and_utc().timestamp_millis() as f64 / MILLISECONDS_A_DAY)
+        };
+        Ok(Values::Date(labels.spread(&labels.levels.iter().map(day).collect::<Result<Vec<_>>>()?)))
+    }
+
+    /// One after the other, in the type that holds them all. Missing values fit any type.
+    pub fn concatenate(parts: &[Values]) -> Values {
+        let typed: Vec<&Values> = parts.iter().filter(|part| part.count_missing() < part.len()).collect();
+        let all = |test: fn(&Values) -> bool| typed.iter().all(|part| test(part));
+        if all(|part| part.as_numbers().is_some()) {
+            let numbers = |part: &Values| part.as_numbers().map_or_else(|| vec![f64::NAN; part.len()], |n| n.to_vec());
+            let numbers = Arc::new(parts.iter().flat_map(numbers).collect());
+            return match typed.first() {
+                Some(Values::Date(_)) if all(|part| matches!(part, Values::Date(_))) => Values::Date(numbers),
+                _ if all(|part| matches!(part, Values::Logical(_))) => Values::Logical(numbers),
+                _ => Values::Number(numbers),
+            };
+        }
+        let (mut builder, mut codes) = (LabelsBuilder::default(), Vec::new());
+        for labels in parts.iter().map(Values::to_labels) {
+            let new_codes: Vec<u32> = labels.levels.iter().map(|level| builder.code(level)).collect();
+            codes.extend(labels.codes.iter().map(|&code| new_codes.get(code as usize).unwrap_or(&Labels::MISSING)));
+        }
+        let labels = builder.finish(codes);
+        if all(|part| matches!(part, Values::Factor(_))) { Values::Factor(labels) } else { Values::Text(labels) }
+    }
+
     /// The values as levels: a factor's in its own order, text alphabetically, the others by value.
     pub fn to_factor(&self) -> Labels {
         let values = match self {
@@ -174,11 +227,10 @@ fn level_text(value: f64) -> String {
     if value.fract() == 0.0 && value.abs() <= LARGEST_EXACT_WHOLE {
         return (value + 0.0).to_string();
     }
-    number_text(format!("{value:.14e}").parse().unwrap_or(value))
+    rounded_text(value, 15)
 }
 
 fn date_text(days: f64) -> String {
-    const MILLISECONDS_A_DAY: f64 = 86_400_000.0;
     match DateTime::from_timestamp_millis((days * MILLISECONDS_A_DAY).round() as i64).map(|moment| moment.naive_utc()) {
         Some(moment) if moment.time() == NaiveTime::MIN => moment.date().to_string(),
         Some(moment) => moment.to_string(),

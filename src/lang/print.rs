@@ -51,6 +51,11 @@ pub fn number_text(value: f64) -> String {
     if plain.len() <= scientific.len() { plain } else { scientific }
 }
 
+/// A number for a sentence: rounded to `digits` significant ones.
+pub fn rounded_text(value: f64, digits: usize) -> String {
+    number_text(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
+}
+
 impl Display for Statement {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match &self.name {

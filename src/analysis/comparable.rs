@@ -1,0 +1,107 @@
+//! The one check of whether models can be set against each other: their rows, their response and its scale.
+
+use std::sync::Arc;
+
+use super::Named;
+use crate::bail;
+use crate::data::{Numbers, Rows};
+use crate::error::{Result, listing};
+use crate::model::Model;
+use crate::progress::Progress;
+use crate::report::Note;
+
+pub enum Comparability {
+    SameScale,
+    /// The column that all responses are transforms of, and what each log likelihood gains on its scale.
+    Transformed(String, Vec<f64>),
+    /// Why not.
+    None(Note),
+}
+
+pub fn comparability(models: &[Named]) -> Comparability {
+    let [first, others @ ..] = models else { return Comparability::SameScale };
+    let scales: Vec<Scales> = models.iter().map(|named| Scales::new(&named.model)).collect();
+    if scales.iter().any(|other| other.rows != scales[0].rows) {
+        let sizes = listing(models.iter().map(|named| format!("{} {}", named.name, named.model.sample.len())), 8);
+        let names = models.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(", ");
+        let message =
+            format!("the models were fitted on different rows ({sizes}), so their likelihoods cannot be compared");
+        let note = Note::warning("different_rows", message).remedy(format!("compare({names}, common_rows = TRUE)"));
+        return Comparability::None(note);
+    }
+    if scales.iter().all(|other| other.steps[0].values == scales[0].steps[0].values) {
+        return Comparability::SameScale;
+    }
+    let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
+    let gains_to = |target: &Step| scales.iter().map(|scales| scales.gain_to(target)).collect::<Option<Vec<f64>>>();
+    let Some((target, gains)) = scales[0].steps.iter().find_map(|target| Some((target, gains_to(target)?))) else {
+        let is_apart = |index: &usize| scales[0].steps.iter().all(|target| scales[index + 1].gain_to(target).is_none());
+        let other = &others[(0..others.len()).find(is_apart).unwrap_or(0)];
+        let [a, b] = [first, other].map(|named| format!("{} is of {}", named.name, named.model.sample.response.label));
+        return refuse(format!(
+            "the models describe different values ({a}, {b}), so their likelihoods cannot be compared"
+        ));
+    };
+    match models.iter().zip(&gains).find(|(_, gain)| !gain.is_finite()) {
+        Some((named, _)) => refuse(format!(
+            "{} is flat or upright at a value of {}, as a root is at zero, so {} has no likelihood on that scale; shift the values first",
+            named.model.sample.response.label, target.name, named.name
+        )),
+        None => Comparability::Transformed(target.name.into(), gains),
+    }
+}
+
+/// A response on its own scale and on each that it was transformed from, with its rows in the order of their numbers.
+struct Scales<'a> {
+    rows: Vec<usize>,
+    steps: Vec<Step<'a>>,
+}
+
+struct Step<'a> {
+    name: &'a str,
+    values: Numbers,
+    gain: f64,
+}
+
+impl<'a> Scales<'a> {
+    fn new(model: &'a Model) -> Self {
+        let (response, mut rows) = (&model.sample.response, model.sample.row_numbers().collect::<Vec<_>>());
+        let mut order = Rows::All(rows.len());
+        if !rows.is_sorted() {
+            order = crate::num::summary::order(&rows.iter().map(|&row| row as f64).collect::<Vec<_>>())
+                .into_iter()
+                .collect();
+            rows.sort_unstable();
+        }
+        let mut steps = vec![Step { name: &response.label, values: order.pick(&response.values), gain: 0.0 }];
+        for transform in response.transforms() {
+            let gain = steps[steps.len() - 1].gain + transform.log_jacobian;
+            steps.push(Step { name: &transform.name, values: order.pick(&transform.values), gain });
+        }
+        Scales { rows, steps }
+    }
+
+    fn gain_to(&self, target: &Step) -> Option<f64> {
+        self.steps.iter().find(|step| step.values == target.values).map(|step| step.gain)
+    }
+}
+
+/// The models again, each on only the rows that all of them used.
+pub fn on_common_rows(models: &[Named], progress: &Progress) -> Result<Vec<Named>> {
+    let mut uses = vec![0; models.iter().map(|named| named.model.data().rows_read).max().unwrap_or(0) + 1];
+    models.iter().flat_map(|named| named.model.sample.row_numbers()).for_each(|row| uses[row] += 1);
+    let common = uses.iter().filter(|&&count| count == models.len()).count();
+    if common == 0 {
+        bail!("the models have no row in common");
+    }
+    let refit = |named: &Named| {
+        let Named { name, model } = named;
+        if model.sample.len() == common {
+            return Ok(named.clone());
+        }
+        let rows = model.sample.rows.iter().filter(|&position| uses[model.data().row_number(position)] == models.len());
+        let model = model.refit_on(&rows.collect(), progress).map_err(|error| error.within(name))?;
+        Ok(Named { name: name.clone(), model: Arc::new(model) })
+    };
+    models.iter().map(refit).collect()
+}

@@ -1,0 +1,57 @@
+//! What a dataset holds: its columns, and its rows as a table.
+
+use crate::data::{Column, Dataset, Rows, Values};
+use crate::error::counted;
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+
+/// More rows than this are not printed unasked.
+pub const MOST_SHOWN: usize = 60;
+
+/// The report of every verb that yields a dataset.
+pub fn columns(data: &Dataset) -> Report {
+    let filters = (!data.filters.is_empty()).then(|| {
+        format!("{} of the {} read, where {}", counted(data.rows(), "row"), data.rows_read, data.filters.join(" and "))
+    });
+    let fields = |columns: &[Column]| {
+        vec![
+            Field::texts("name", columns.iter().map(|column| &column.name)).label("column"),
+            Field::texts("type", columns.iter().map(|column| column.values.type_name())),
+            Field::counts("missing", columns.iter().map(|column| column.values.count_missing())),
+        ]
+    };
+    Report::new(&data.name)
+        .lead(filters)
+        .table(Table::new("columns", fields(&data.columns)))
+        .stats([Stat::count("rows", "rows", data.rows()), Stat::count("columns", "columns", data.columns.len())])
+}
+
+/// Values of the data keep their digits, unless they have so many that they were computed.
+pub fn field(name: &str, values: &Values) -> Field {
+    const MOST_TYPED_DIGITS: usize = 10;
+    let looks_typed =
+        |value: &f64| value.fract() == 0.0 || format!("{:e}", value.abs()).find('e') <= Some(MOST_TYPED_DIGITS + 1);
+    let is_typed = values.as_numbers().is_none_or(|numbers| numbers.iter().take(1_000).all(looks_typed));
+    Field::new(name, values.cells()).format(if is_typed { Format::Exact } else { Format::Figure })
+}
+
+pub fn fields(data: &Dataset) -> Vec<Field> {
+    data.columns.iter().map(|column| field(&column.name, &column.values)).collect()
+}
+
+pub fn head(data: &Dataset, count: usize) -> Report {
+    let shown = data.take(&Rows::All(count.min(data.rows())));
+    Report::new(format!("{}: {} of {}", data.name, shown.rows(), counted(data.rows(), "row")))
+        .table(Table::new("rows", fields(&shown)))
+}
+
+/// A table with a row for each row of data, of which people see the first few.
+pub fn long_table(name: &'static str, fields: Vec<Field>) -> (Table, Option<Note>) {
+    let whole = Table::new(name, fields);
+    if whole.rows() <= MOST_SHOWN {
+        return (whole, None);
+    }
+    let first: Vec<usize> = (0..MOST_SHOWN / 3).collect();
+    let message = format!("the first {} of {} rows are shown; export() writes them all", first.len(), whole.rows());
+    let excerpt = Table::new(name, whole.fields.iter().map(|field| field.take(&first)));
+    (excerpt.excerpt_of(move |_| Ok(whole.fields.clone())), Some(Note::info("excerpt", message)))
+}

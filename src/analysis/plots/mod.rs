@@ -1,0 +1,79 @@
+//! The plots of a fitted model.
+
+mod curves;
+mod residuals;
+
+use std::sync::{Arc, OnceLock};
+
+pub use curves::{CurveOptions, curves};
+
+use super::influence::Influence;
+use crate::error::Result;
+use crate::model::Model;
+use crate::num::summary::greatest;
+use crate::progress::Progress;
+use crate::report::plot::{Figure, Plot, Points, Series};
+
+/// How many points a cursor can walk over, and how many of them are named.
+const EXTREMES: usize = 100;
+const NAMED: usize = 3;
+
+pub type Draw = fn(&Subject) -> Result<Plot>;
+
+/// The first six are R's `which = 1:6`.
+pub const PLOTS: &[(&str, Draw)] = &[
+    ("residuals", residuals::against_fitted),
+    ("qq", residuals::normal_quantiles),
+    ("scale", residuals::scale_location),
+    ("cooks", residuals::cooks_by_row),
+    ("leverage", residuals::against_leverage),
+    ("cooks_leverage", residuals::cooks_against_leverage),
+    ("fit", curves::fit),
+];
+
+pub const PLOT_NAMES: [&str; PLOTS.len()] = {
+    let (mut names, mut index) = ([""; PLOTS.len()], 0);
+    while index < PLOTS.len() {
+        names[index] = PLOTS[index].0;
+        index += 1;
+    }
+    names
+};
+
+/// A model being plotted, with what its plots share.
+pub struct Subject<'a> {
+    model: &'a Model,
+    progress: &'a Progress,
+    rows: Arc<Vec<u32>>,
+    influence: OnceLock<Result<Influence>>,
+}
+
+impl<'a> Subject<'a> {
+    fn new(model: &'a Model, progress: &'a Progress) -> Self {
+        let rows = Arc::new(model.sample.row_numbers().map(|row| row as u32).collect());
+        Subject { model, progress, rows, influence: OnceLock::new() }
+    }
+
+    fn influence(&self) -> Result<&Influence> {
+        self.influence.get_or_init(|| Influence::new(self.model, self.progress)).as_ref().map_err(Clone::clone)
+    }
+
+    /// A point for each row of the sample; the extreme ones are those of greatest `size`.
+    fn points(&self, x: impl Into<Series>, y: impl Into<Series>, size: &[f64]) -> Points {
+        let extremes = greatest(size.iter().map(|size| size.abs()), EXTREMES);
+        let named = if size.len() > 4 * NAMED { NAMED } else { 1 }.min(extremes.len());
+        Points { x: x.into(), y: y.into(), rows: self.rows.clone(), extremes, named }
+    }
+}
+
+pub fn figure(model: &Model, which: &[Draw], progress: &Progress) -> Result<Figure> {
+    let subject = Subject::new(model, progress);
+    Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<_>>()? })
+}
+
+/// What is printed with a fit: its residuals, beside the fit itself where one predictor shows all of it.
+pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
+    let subject = Subject::new(model, progress);
+    let fit = (model.predictors().len() == 1).then(|| curves::fit(&subject).ok()).flatten();
+    Ok(Figure { plots: fit.into_iter().chain([residuals::against_fitted(&subject)?]).collect() })
+}

@@ -1,0 +1,75 @@
+//! The flags.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::render::Charset;
+
+/// A keyboard-driven terminal workbench for regression.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub struct Flags {
+    /// A data file, the name of a bundled dataset, or - for standard input
+    pub file: Option<String>,
+
+    /// Statements to run and print, instead of opening the workbench
+    #[arg(value_name = "STATEMENT")]
+    pub statements: Vec<String>,
+
+    /// Run the statements, then stay in the workbench
+    #[arg(short, long)]
+    pub interactive: bool,
+
+    /// Run a script: a statement per line, with # comments
+    #[arg(long, value_name = "PATH")]
+    pub script: Option<PathBuf>,
+
+    /// How reports are printed
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+
+    /// Use only ASCII characters
+    #[arg(long)]
+    ascii: bool,
+
+    /// The width of printed reports [default: the terminal's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(20..=1000))]
+    pub width: Option<u16>,
+
+    /// default, dark, light, high-contrast, colour-blind or mono
+    #[arg(long, value_name = "NAME")]
+    pub theme: Option<String>,
+
+    /// The configuration [default: $XDG_CONFIG_HOME/yhat/config.toml]
+    #[arg(long, value_name = "PATH")]
+    pub config: Option<PathBuf>,
+
+    /// How many cores to use [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    /// A line for each statement
+    Json,
+}
+
+const EXAMPLES: &str = "Examples:
+  yhat severity                      open a bundled dataset in the workbench
+  yhat trial.csv 'yield ~ nitrogen'  print a linear fit
+  yhat severity 'help()'             list the verbs";
+
+impl Flags {
+    /// The first locale variable that is set decides, as POSIX has it.
+    pub fn charset(&self) -> Charset {
+        let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
+            .into_iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .find(|v| !v.is_empty());
+        let is_utf8 = locale.is_some_and(|locale| locale.to_lowercase().replace('-', "").contains("utf8"));
+        if is_utf8 && !self.ascii { Charset::Unicode } else { Charset::Ascii }
+    }
+}

@@ -1,0 +1,114 @@
+//! Functions over a column, or over each group of its rows. They skip missing values, and say how many.
+
+use std::sync::Arc;
+
+use super::{Call, Scope, UNDEFINED, is_missing, is_undefined};
+use crate::data::{Numbers, Values};
+use crate::error::{Result, counted};
+use crate::lang::{Expr, Op};
+use crate::num::summary;
+use crate::report::Note;
+
+type Summary = (&'static str, fn(&mut [f64]) -> f64);
+
+const SUMMARIES: &[Summary] = &[
+    ("mean", |x| summary::mean(x)),
+    ("sd", |x| summary::variance(x).sqrt()),
+    ("var", |x| summary::variance(x)),
+    ("median", summary::median),
+    ("min", |x| summary::range(x).0),
+    ("max", |x| summary::range(x).1),
+    ("sum", |x| summary::sum(x)),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    SUMMARIES.iter().map(|summary| summary.0).chain(["quantile", "n", "audpc"])
+}
+
+pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
+    if let Some((_, summarize)) = SUMMARIES.iter().find(|summary| summary.0 == name) {
+        // R users write `na.rm = TRUE` by habit; it is what happens anyway.
+        let x = Call::new(expr, &["x", "na.rm"])?.required("x")?;
+        let values = scope.eval(x)?;
+        let results = over_present(scope, expr, [scope.require_numbers(x, &values)?], |[x]| summarize(x));
+        let stays_date = matches!(values, Values::Date(_)) && matches!(name, "mean" | "median" | "min" | "max");
+        return Ok(if stays_date { Values::Date(results) } else { Values::Number(results) });
+    }
+    Ok(Values::Number(match name {
+        "quantile" => {
+            let call = Call::new(expr, &["x", "probs", "na.rm"])?;
+            let p = scope.number(call.required("probs")?)?;
+            over_present(scope, expr, [scope.numbers(call.required("x")?)?], |[x]| summary::quantile(x, p))
+        }
+        "audpc" => {
+            let call = Call::new(expr, &["y", "t"])?;
+            let (y, t) = (scope.number_column(call.required("y")?)?, scope.number_column(call.required("t")?)?);
+            over_present(scope, expr, [y, t], |[y, t]| summary::area_under(t, y))
+        }
+        _ => {
+            let values = Call::new(expr, &["x"])?.optional("x", |x| scope.eval(x))?;
+            let length = values.as_ref().map_or(scope.rows(), Values::len);
+            let present = |row: &usize| values.as_ref().is_none_or(|values| !values.is_missing(*row));
+            over_groups(scope, length, |rows| rows.filter(present).count() as f64)
+        }
+    }))
+}
+
+/// One result, or with groups the result of each row's group.
+fn over_groups(scope: &Scope, length: usize, mut f: impl FnMut(&mut dyn Iterator<Item = usize>) -> f64) -> Numbers {
+    Arc::new(match scope.groups.filter(|groups| groups.of_row.len() == length) {
+        None => vec![f(&mut (0..length))],
+        Some(groups) => {
+            let results: Vec<f64> = (0..groups.len()).map(|group| f(&mut groups.members(group))).collect();
+            groups.of_row.iter().map(|&group| results[group as usize]).collect()
+        }
+    })
+}
+
+fn over_present<const N: usize>(
+    scope: &Scope,
+    expr: &Expr,
+    inputs: [Numbers; N],
+    f: impl Fn([&mut [f64]; N]) -> f64,
+) -> Numbers {
+    let (mut kept, mut skipped): ([Vec<f64>; N], _) = (std::array::from_fn(|_| Vec::new()), 0);
+    let results = over_groups(scope, inputs[0].len(), |rows| {
+        kept.iter_mut().for_each(Vec::clear);
+        for row in rows {
+            if inputs.iter().any(|input| is_missing(input[row])) {
+                skipped += 1;
+            } else {
+                kept.iter_mut().zip(&inputs).for_each(|(kept, input)| kept.push(input[row]));
+            }
+        }
+        match &mut kept {
+            kept if kept[0].is_empty() => f64::NAN,
+            kept if kept.iter().flatten().copied().any(is_undefined) => UNDEFINED,
+            kept => f(kept.each_mut().map(Vec::as_mut_slice)),
+        }
+    });
+    if skipped > 0 {
+        scope.note(Note::info("missing_skipped", format!("{expr} skipped {}", counted(skipped, "missing value"))));
+    }
+    results
+}
+
+/// `scale(x)` in terms of `mean` and `sd`. As in R, without a centre the spread is measured about zero.
+pub fn spell_out_scale(scope: &Scope, call: &Call) -> Result<Expr> {
+    let mut x = call.required("x")?.clone();
+    let of = |function, x: &Expr| Expr::call(function, [x.clone()]);
+    let spread = |x: &Expr| {
+        let squares = of("sum", &Expr::binary(Op::Power, x.clone(), Expr::number(2.0)));
+        of("sqrt", &Expr::binary(Op::Divide, squares, Expr::binary(Op::Subtract, of("n", x), Expr::number(1.0))))
+    };
+    for (param, op) in [("center", Op::Subtract), ("scale", Op::Divide)] {
+        let by = match call.get(param).map(|given| (given, scope.flag(given))) {
+            Some((_, Ok(false))) => continue,
+            Some((given, Err(_))) => given.clone(),
+            _ if op == Op::Subtract => of("mean", &x),
+            _ => spread(&x),
+        };
+        x = Expr::binary(op, x, by);
+    }
+    Ok(x)
+}

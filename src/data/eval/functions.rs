@@ -1,0 +1,122 @@
+//! Finds a function by its name; holds those that choose among, join or convert values.
+
+use super::call::REST;
+use super::math::{self, DISTRIBUTIONS, MATH, combine};
+use super::{Call, Scope, aggregates, common_length, factors, is_undefined, missing_at, stretch};
+use crate::data::read::parse_number;
+use crate::data::{Rows, Values};
+use crate::error::{Result, counted};
+use crate::lang::Expr;
+use crate::report::Note;
+use crate::{bail, error};
+
+type Function = (&'static str, &'static [&'static str], fn(&Scope, &Call) -> Result<Values>);
+
+const FUNCTIONS: &[Function] = &[
+    ("c", &[REST], |scope, call| Ok(Values::concatenate(&each(scope, call)?))),
+    ("I", &["x"], |scope, call| scope.eval(call.required("x")?)),
+    ("ifelse", &["test", "yes", "no"], ifelse),
+    ("is.na", &["x"], is_na),
+    ("pmin", &[REST], |scope, call| extreme(scope, call, f64::min)),
+    ("pmax", &[REST], |scope, call| extreme(scope, call, f64::max)),
+    ("paste", &[REST, "sep"], |scope, call| paste(scope, call, " ")),
+    ("paste0", &[REST], |scope, call| paste(scope, call, "")),
+    ("as.numeric", &["x"], as_numeric),
+    ("as.character", &["x"], |scope, call| Ok(Values::Text(factors::labelled(scope, call)?.to_labels()))),
+    ("factor", &["x", "levels", "labels"], factors::factor),
+    ("as.factor", &["x"], factors::factor),
+    ("relevel", &["x", "ref"], factors::relevel),
+    ("cut", factors::CUT_PARAMS, factors::cut),
+    ("scale", &["x", "center", "scale"], |scope, call| scope.eval(&aggregates::spell_out_scale(scope, call)?)),
+    ("row", &[], row),
+];
+
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    let own = FUNCTIONS.iter().map(|function| function.0);
+    MATH.iter().map(|function| function.name).chain(DISTRIBUTIONS).chain(aggregates::names()).chain(own)
+}
+
+pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
+    if let Some(function) = MATH.iter().find(|function| function.name == name) {
+        math::call(scope, function, expr)
+    } else if let Some((_, params, run)) = FUNCTIONS.iter().find(|function| function.0 == name) {
+        run(scope, &Call::new(expr, params)?)
+    } else if DISTRIBUTIONS.contains(&name) {
+        math::distribution(scope, name, expr)
+    } else {
+        aggregates::call(scope, name, expr)
+    }
+}
+
+fn each(scope: &Scope, call: &Call) -> Result<Vec<Values>> {
+    call.rest.iter().map(|arg| scope.eval(&arg.value)).collect()
+}
+
+fn row(scope: &Scope, _: &Call) -> Result<Values> {
+    let Some(data) = scope.data else { bail!("row() needs a dataset") };
+    Ok(Values::numbers((0..data.rows()).map(|position| data.row_number(position) as f64)))
+}
+
+fn is_na(scope: &Scope, call: &Call) -> Result<Values> {
+    let values = scope.eval(call.required("x")?)?;
+    Ok(Values::logicals((0..values.len()).map(|row| values.is_missing(row))))
+}
+
+fn ifelse(scope: &Scope, call: &Call) -> Result<Values> {
+    let condition = call.required("test")?;
+    let test = scope.numbers(condition)?;
+    scope.require_defined(condition, &test)?;
+    let (yes, no) = (scope.eval(call.required("yes")?)?, scope.eval(call.required("no")?)?);
+    let length = common_length([test.len(), yes.len(), no.len()])?;
+    let (yeses, noes) = (yes.len(), no.len());
+    let choice = |row: usize| match test[row % test.len()] {
+        truth if truth.is_nan() => yeses + noes,
+        0.0 => yeses + row % noes,
+        _ => row % yeses,
+    };
+    Ok(Values::concatenate(&[yes, no, f64::NAN.into()]).take(&(0..length).map(choice).collect()))
+}
+
+fn extreme(scope: &Scope, call: &Call, pick: fn(f64, f64) -> f64) -> Result<Values> {
+    let mut operands = call.unnamed(&[])?.into_iter().map(|operand| scope.numbers(operand));
+    let first = operands.next().ok_or_else(|| error!("`{}` needs values to compare", call.name))??;
+    let both = |[a, b]: [f64; 2]| if a.is_nan() || b.is_nan() { f64::NAN } else { pick(a, b) };
+    operands.try_fold(first, |so_far, next| combine([&so_far, &next?], both)).map(Values::Number)
+}
+
+fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
+    let separator = call.optional("sep", |sep| scope.texts(sep))?.map_or(separator.into(), |texts| texts.concat());
+    call.unnamed(&["sep"])?;
+    let parts = each(scope, call)?;
+    let length = common_length(parts.iter().map(Values::len))?;
+    let parts =
+        parts.into_iter().map(|part| stretch(Values::Text(part.to_labels()), length).map(|part| part.to_labels()));
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    let joined =
+        |row| Some(parts.iter().map(|part| part.get(row).unwrap_or("NA")).collect::<Vec<_>>().join(&separator));
+    Ok(Values::Text((0..length).map(joined).collect()))
+}
+
+/// A factor of numbers gives those numbers, not its codes as in R.
+fn as_numeric(scope: &Scope, call: &Call) -> Result<Values> {
+    let x = call.required("x")?;
+    let values = scope.eval(x)?;
+    let Some(labels) = values.as_labels() else { return scope.require_numbers(x, &values).map(Values::Number) };
+    let parsed: Vec<f64> = labels.levels.iter().map(|level| parse_number(level).unwrap_or(f64::NAN)).collect();
+    if matches!(values, Values::Factor(_)) && parsed.iter().all(|number| number.is_nan()) {
+        return Ok(Values::Number(labels.spread(&(1..=parsed.len()).map(|code| code as f64).collect::<Vec<_>>())));
+    }
+    let numbers = Values::Number(labels.spread(&parsed));
+    note_lost(scope, call, &values, &numbers, "is not a number");
+    Ok(numbers)
+}
+
+/// Says so when a conversion turns present values into missing ones.
+pub fn note_lost(scope: &Scope, call: &Call, before: &Values, after: &Values, reason: &str) {
+    let undefined = |row: usize| before.as_numbers().is_some_and(|numbers| is_undefined(numbers[row]));
+    let lost = Rows::keeping(before.len(), |row| after.is_missing(row) && !missing_at(before, row) && !undefined(row));
+    if let Some(first) = lost.iter().next() {
+        let (count, text) = (counted(lost.len(), "value"), before.text(first).unwrap_or_default());
+        scope.note(Note::warning("made_missing", format!("{} made {count} missing: \"{text}\" {reason}", call.name)));
+    }
+}

@@ -1,0 +1,121 @@
+//! Functions of numbers, applied value by value.
+
+use std::f64::consts::{LN_2, LN_10};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Call, Scope, UNDEFINED, common_length, is_missing};
+use crate::data::{Numbers, Values};
+use crate::error::Result;
+use crate::lang::Expr;
+use crate::num::distributions::{self, Tails, logistic, logit, normal_cdf, normal_density, normal_quantile};
+
+pub struct Math {
+    pub name: &'static str,
+    pub value: fn(f64) -> f64,
+    /// The derivative, from the argument and the value.
+    pub slope: fn(f64, f64) -> f64,
+}
+
+const fn math(name: &'static str, value: fn(f64) -> f64, slope: fn(f64, f64) -> f64) -> Math {
+    Math { name, value, slope }
+}
+
+pub const MATH: &[Math] = &[
+    math("log", f64::ln, |x, _| 1.0 / x),
+    math("log2", f64::log2, |x, _| 1.0 / (x * LN_2)),
+    math("log10", f64::log10, |x, _| 1.0 / (x * LN_10)),
+    math("log1p", f64::ln_1p, |x, _| 1.0 / (1.0 + x)),
+    math("exp", f64::exp, |_, y| y),
+    math("expm1", f64::exp_m1, |x, _| x.exp()),
+    math("sqrt", f64::sqrt, |_, y| 0.5 / y),
+    math("abs", f64::abs, |x, _| x.signum()),
+    math("sin", f64::sin, |x, _| x.cos()),
+    math("cos", f64::cos, |x, _| -x.sin()),
+    math("tan", f64::tan, |_, y| 1.0 + y * y),
+    math("asin", f64::asin, |x, _| 1.0 / (1.0 - x * x).sqrt()),
+    math("acos", f64::acos, |x, _| -1.0 / (1.0 - x * x).sqrt()),
+    math("atan", f64::atan, |x, _| 1.0 / (1.0 + x * x)),
+    math("tanh", f64::tanh, |x, _| x.cosh().powi(-2)),
+    math("qlogis", logit, |x, _| 1.0 / (x * (1.0 - x))),
+    math("plogis", logistic, |x, y| y * logistic(-x)),
+    math("qnorm", normal_quantile, |_, y| 1.0 / normal_density(y)),
+    math("pnorm", normal_cdf, |x, _| normal_density(x)),
+    math("round", f64::round_ties_even, |_, _| 0.0),
+    math("floor", f64::floor, |_, _| 0.0),
+    math("ceiling", f64::ceil, |_, _| 0.0),
+];
+
+/// Below this many values, threads cost more than they save.
+const PARALLEL_LENGTH: usize = 50_000;
+
+/// Applies `f` across operands of one length, or of length 1. A NaN result is missing if an operand is, else undefined.
+pub fn combine<const N: usize>(operands: [&[f64]; N], f: impl Fn([f64; N]) -> f64 + Sync) -> Result<Numbers> {
+    let length = common_length(operands.map(<[f64]>::len))?;
+    let strides = operands.map(|operand| usize::from(operand.len() != 1));
+    let at = |row: usize| {
+        let inputs = std::array::from_fn(|i| operands[i][row * strides[i]]);
+        match f(inputs) {
+            value if !value.is_nan() => value,
+            _ if inputs.into_iter().any(is_missing) => f64::NAN,
+            _ => UNDEFINED,
+        }
+    };
+    let parallel = length >= PARALLEL_LENGTH;
+    Ok(Arc::new(if parallel { (0..length).into_par_iter().map(at).collect() } else { (0..length).map(at).collect() }))
+}
+
+pub fn call(scope: &Scope, function: &Math, expr: &Expr) -> Result<Values> {
+    let params: &[&str] = match function.name {
+        "log" => &["x", "base"],
+        "round" => &["x", "digits"],
+        _ => &["x"],
+    };
+    let call = Call::new(expr, params)?;
+    let x = scope.numbers(call.required("x")?)?;
+    match (call.get("base"), call.get("digits")) {
+        (Some(base), _) => combine([&x, &scope.numbers(base)?], |[x, base]| x.log10() / base.log10()),
+        (_, Some(digits)) => combine([&x, &scope.numbers(digits)?], |[x, digits]| round(x, digits)),
+        _ => combine([&x], |[x]| (function.value)(x)),
+    }
+    .map(Values::Number)
+}
+
+/// Rounds the value that is stored, not its scaled image, so that 0.15, which is stored as a little less, gives 0.1.
+fn round(x: f64, digits: f64) -> f64 {
+    let scale = 10_f64.powf(digits.round().abs());
+    match digits {
+        ..0.0 if scale.is_infinite() => 0.0,
+        ..0.0 => (x / scale).round_ties_even() * scale,
+        _ if !(x * scale).is_finite() => x + 0.0 * digits,
+        _ => {
+            let (down, up) = ((x * scale).floor(), (x * scale).ceil());
+            let (below, above) = (x - down / scale, up / scale - x);
+            (if below < above || (below == above && down % 2.0 == 0.0) { down } else { up }) / scale
+        }
+    }
+}
+
+pub const DISTRIBUTIONS: [&str; 6] = ["pt", "qt", "pchisq", "qchisq", "pf", "qf"];
+
+pub fn distribution(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
+    let (direction, family) = name.split_at(1);
+    let first = if direction == "p" { "q" } else { "p" };
+    let dfs: &[&str] = if family == "f" { &["df1", "df2"] } else { &["df"] };
+    let call = Call::new(expr, &[&[first], dfs, &["lower.tail"]].concat())?;
+    let lower = call.optional("lower.tail", |flag| scope.flag(flag))?.unwrap_or(true);
+    let numbers = |param: &str| scope.numbers(call.required(param)?);
+    let side = |tails: Tails| if lower { tails } else { tails.flipped() };
+    let f = |[x, df1, df2]: [f64; 3]| match name {
+        _ if scope.progress.is_cancelled() => f64::NAN,
+        "pt" => side(distributions::student(x, df1)).lower,
+        "pchisq" => side(distributions::chi_square(x, df1)).lower,
+        "pf" => side(distributions::fisher(x, df1, df2)).lower,
+        "qt" => distributions::student_quantile(side(Tails::from_lower(x)), df1),
+        "qchisq" => distributions::chi_square_quantile(side(Tails::from_lower(x)), df1),
+        _ => distributions::fisher_quantile(side(Tails::from_lower(x)), df1, df2),
+    };
+    let values = combine([&numbers(first)?, &numbers(dfs[0])?, &numbers(dfs[dfs.len() - 1])?], f)?;
+    scope.progress.check().map(|()| Values::Number(values))
+}

@@ -1,0 +1,139 @@
+//! Arithmetic, comparison and logic, with R's treatment of missing values.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::math::combine;
+use super::{Scope, common_length};
+use crate::bail;
+use crate::data::{Labels, Numbers, Values, collate};
+use crate::error::Result;
+use crate::lang::{Expr, Op};
+
+/// 800 MB of numbers.
+const LONGEST_SEQUENCE: f64 = 1e8;
+
+pub fn unary(scope: &Scope, op: Op, inner: &Expr) -> Result<Values> {
+    if op == Op::Tilde {
+        bail!("a formula cannot be used as a value");
+    }
+    let x = scope.numbers(inner)?;
+    Ok(match op {
+        Op::Not => Values::Logical(combine([&x], |[x]| apply(Op::Equal, x, 0.0))?),
+        Op::Subtract => Values::Number(combine([&x], |[x]| -x)?),
+        _ => Values::Number(x),
+    })
+}
+
+/// An operator on two numbers; truth is 1 or 0.
+#[inline(always)]
+pub fn apply(op: Op, a: f64, b: f64) -> f64 {
+    match op {
+        Op::Add => a + b,
+        Op::Subtract => a - b,
+        Op::Multiply => a * b,
+        Op::Divide => a / b,
+        Op::Power if b == 2.0 => a * a,
+        Op::Power => a.powf(b),
+        Op::Modulo => modulo(a, b),
+        Op::Quotient if b == 0.0 => a / b,
+        Op::Quotient => ((a - modulo(a, b)) / b).round(),
+        // One side can settle the answer although the other is missing.
+        Op::And if a == 0.0 || b == 0.0 => 0.0,
+        Op::Or if a.abs() > 0.0 || b.abs() > 0.0 => 1.0,
+        _ => a.partial_cmp(&b).map_or(f64::NAN, |order| f64::from(holds(op, order))),
+    }
+}
+
+/// The remainder takes the sign of the divisor.
+fn modulo(a: f64, b: f64) -> f64 {
+    let rest = a % b;
+    if rest * b < 0.0 { rest + b } else { rest }
+}
+
+fn holds(op: Op, order: Ordering) -> bool {
+    match op {
+        Op::Equal => order.is_eq(),
+        Op::Unequal => order.is_ne(),
+        Op::Less => order.is_lt(),
+        Op::AtMost => order.is_le(),
+        Op::Greater => order.is_gt(),
+        Op::AtLeast => order.is_ge(),
+        _ => op == Op::And,
+    }
+}
+
+pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values> {
+    match op {
+        Op::Tilde => bail!("a formula cannot be used as a value"),
+        Op::Colon => return sequence(scope.number(left)?, scope.number(right)?),
+        _ => {}
+    }
+    let (a, b) = (scope.eval(left)?, scope.eval(right)?);
+    let a = read_dates(a, &b)?;
+    let b = read_dates(b, &a)?;
+    let has_labels = a.as_labels().is_some() || b.as_labels().is_some();
+    let numbers = || {
+        let (a, b) = (scope.require_numbers(left, &a)?, scope.require_numbers(right, &b)?);
+        combine([&a, &b], |[a, b]| apply(op, a, b))
+    };
+    let is_date = |values: &Values| matches!(values, Values::Date(_));
+    Ok(match op {
+        Op::In => membership(&a, &b),
+        Op::Equal | Op::Unequal if has_labels => Values::Logical(compare_texts(op, &a, &b)?),
+        Op::Less | Op::AtMost | Op::Greater | Op::AtLeast if matches!((&a, &b), (Values::Text(_), Values::Text(_))) => {
+            Values::Logical(compare_texts(op, &a, &b)?)
+        }
+        Op::Add | Op::Subtract if is_date(&a) != is_date(&b) => Values::Date(numbers()?),
+        Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Power | Op::Modulo | Op::Quotient => {
+            Values::Number(numbers()?)
+        }
+        _ => Values::Logical(numbers()?),
+    })
+}
+
+fn sequence(from: f64, to: f64) -> Result<Values> {
+    let steps = ((to - from).abs() + 1e-10).floor();
+    if steps.is_nan() || steps >= LONGEST_SEQUENCE {
+        bail!("a sequence can have at most {LONGEST_SEQUENCE} values");
+    }
+    Ok(Values::numbers((0..=steps as usize).map(|step| from + (step as f64).copysign(to - from))))
+}
+
+/// Text beside a date is a date.
+fn read_dates(values: Values, other: &Values) -> Result<Values> {
+    if matches!(other, Values::Date(_)) { values.text_as_dates() } else { Ok(values) }
+}
+
+fn compare_texts(op: Op, a: &Values, b: &Values) -> Result<Numbers> {
+    let length = common_length([a.len(), b.len()])?;
+    let (a, b) = (a.to_labels(), b.to_labels());
+    let truth = |a: &str, b: &str| {
+        let order = if matches!(op, Op::Equal | Op::Unequal) { a.cmp(b) } else { collate(a).cmp(&collate(b)) };
+        f64::from(holds(op, order))
+    };
+    if b.codes.len() == 1
+        && let Some(single) = b.get(0)
+    {
+        return Ok(a.spread(&a.levels.iter().map(|level| truth(level, single)).collect::<Vec<_>>()));
+    }
+    fn at(labels: &Labels, row: usize) -> Option<&str> {
+        labels.get(row % labels.codes.len())
+    }
+    Ok(Arc::new((0..length).map(|row| at(&a, row).zip(at(&b, row)).map_or(f64::NAN, |(a, b)| truth(a, b))).collect()))
+}
+
+/// As in R, the answer is never missing: a missing value is in a set that holds one.
+fn membership(values: &Values, set: &Values) -> Values {
+    if let (Some(values), Some(set)) = (values.as_numbers(), set.as_numbers()) {
+        let key = |value: &f64| (!value.is_nan()).then_some((value + 0.0).to_bits());
+        let set: HashSet<_> = set.iter().map(key).collect();
+        return Values::logicals(values.iter().map(|value| set.contains(&key(value))));
+    }
+    let (values, set) = (values.to_labels(), set.to_labels());
+    let set: HashSet<Option<&str>> = (0..set.codes.len()).map(|i| set.get(i)).collect();
+    let (found, missing) = (values.levels.iter().map(|level| set.contains(&Some(level))), set.contains(&None));
+    let found: Vec<bool> = found.collect();
+    Values::logicals(values.codes.iter().map(|&code| found.get(code as usize).copied().unwrap_or(missing)))
+}

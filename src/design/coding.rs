@@ -1,0 +1,125 @@
+//! A design: which columns each term gets, learned once and then used for fitting and for prediction alike.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::variable::Coded;
+use super::{Evaluated, Formula, ModelMatrix, Term, Variable};
+use crate::data::Rows;
+use crate::data::eval::Scope;
+use crate::error;
+use crate::error::Result;
+use crate::lang::Expr;
+
+/// A fit holds a few square matrices of this side: about 2 GB in all.
+pub const MOST_COLUMNS: usize = 8_000;
+
+#[derive(Debug)]
+pub struct Design {
+    pub formula: Formula,
+    /// One for each of the formula's.
+    pub variables: Vec<Variable>,
+    /// For each term, the columns that it owns.
+    pub columns: Vec<Range<usize>>,
+    pub names: Vec<String>,
+    /// Frozen.
+    pub offsets: Vec<Expr>,
+    /// For each term, its variables.
+    pub(super) parts: Vec<Vec<Part>>,
+}
+
+/// A variable within a term. The term's columns are all products of its parts', the first part's changing fastest.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Part {
+    pub variable: usize,
+    /// 1 for a factor that has no column for its reference level, else 0.
+    pub skipped: usize,
+    pub width: usize,
+}
+
+impl Design {
+    /// Learns levels from `rows`, and gives the model matrix of those rows.
+    pub fn learn(formula: Formula, evaluated: &[Evaluated], rows: &Rows, scope: &Scope) -> Result<ModelMatrix> {
+        let learned = evaluated.iter().map(|variable| Variable::learn(variable, rows, scope));
+        let (variables, coded): (Vec<Variable>, Vec<Coded>) = learned.collect::<Result<_>>()?;
+        let parts = parts(&formula, &variables);
+        let mut names = Vec::from_iter(formula.intercept.then(|| "(Intercept)".to_owned()));
+        let mut columns = Vec::new();
+        for (term, parts) in formula.terms.iter().zip(&parts) {
+            let width = parts.iter().fold(1_usize, |width, part| width.saturating_mul(part.width));
+            if width.saturating_add(names.len()) > MOST_COLUMNS {
+                let (label, place) = (formula.label(term), formula.variables[term.0[0]].span);
+                let error =
+                    error!("with the {width} of `{label}`, the model would have more than {MOST_COLUMNS} columns");
+                return Err(error.hint("a column that only identifies rows should be left out").at(place));
+            }
+            columns.push(names.len()..names.len() + width);
+            names.extend((0..width).map(|column| column_name(parts, &variables, column)));
+        }
+        let offsets =
+            formula.offsets.iter().map(|offset| Ok(scope.freeze(offset)?.detached())).collect::<Result<_>>()?;
+        Ok(ModelMatrix::new(
+            Arc::new(Design { formula, variables, columns, names, offsets, parts }),
+            coded,
+            rows.clone(),
+        ))
+    }
+
+    /// The model matrix of the scope's dataset. A row with a missing value gives NaN.
+    pub fn matrix(self: &Arc<Self>, scope: &Scope) -> Result<ModelMatrix> {
+        let coded = self.variables.iter().map(|variable| variable.code(scope)).collect::<Result<_>>()?;
+        Ok(ModelMatrix::new(self.clone(), coded, Rows::All(scope.rows())))
+    }
+
+    /// The sum of the offsets on `rows` of the scope's dataset, if there are any.
+    pub fn offset(&self, rows: &Rows, scope: &Scope) -> Result<Option<Vec<f64>>> {
+        let mut total: Option<Vec<f64>> = None;
+        for offset in &self.offsets {
+            let values = scope.number_column(offset)?;
+            scope.require_finite(offset, &values, rows)?;
+            let total = total.get_or_insert_with(|| vec![0.0; rows.len()]);
+            total.iter_mut().zip(rows.iter()).for_each(|(total, row)| *total += values[row]);
+        }
+        Ok(total)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = String> {
+        self.formula.terms.iter().map(|term| self.formula.label(term))
+    }
+
+    /// Each factor that is coded against a reference, with that level.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+        let contrasted =
+            |index: usize| self.parts.iter().flatten().any(|part| part.variable == index && part.skipped == 1);
+        let factors = self.variables.iter().enumerate().filter_map(|(index, v)| Some((index, v.levels()?, &v.label)));
+        factors
+            .filter(move |(index, ..)| contrasted(*index))
+            .map(|(_, levels, label)| (label.as_str(), levels[0].as_str()))
+    }
+}
+
+/// The one place that picks contrasts. A factor loses its reference level where the rest of its term lies within an
+/// earlier term, which spans that column already (Chambers and Hastie 1992, Statistical Models in S, section 2.4.1).
+fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<Part>> {
+    let mut stands_in_for_intercept = !formula.intercept;
+    let mut part = |index: usize, variable: usize| {
+        let is_spanned = || {
+            let rest = Term(formula.terms[index].0.iter().copied().filter(|&other| other != variable).collect());
+            rest.0.is_empty() || formula.terms[..index].iter().any(|earlier| earlier.contains(&rest))
+        };
+        let is_factor = variables[variable].levels().is_some();
+        let skipped = usize::from(is_factor && !std::mem::take(&mut stands_in_for_intercept) && is_spanned());
+        Part { variable, skipped, width: variables[variable].width() - skipped }
+    };
+    let terms = formula.terms.iter().enumerate();
+    terms.map(|(index, term)| term.0.iter().map(|&variable| part(index, variable)).collect()).collect()
+}
+
+fn column_name(parts: &[Part], variables: &[Variable], mut column: usize) -> String {
+    let name = |part: &Part| {
+        let own = column % part.width;
+        column /= part.width;
+        variables[part.variable].column_name(own + part.skipped)
+    };
+    parts.iter().map(name).collect::<Vec<_>>().join(":")
+}

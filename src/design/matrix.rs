@@ -1,0 +1,170 @@
+//! A model matrix, filled a block of rows at a time from the columns of the data.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Design;
+use super::variable::Coded;
+use crate::data::{Labels, Numbers, Rows};
+use crate::num::{Block, Layout, RowBlocks};
+
+/// With no more cells than this, a term's zeros cost less than keeping track of them.
+const MOST_DENSE_CELLS: usize = 4;
+
+#[derive(Clone)]
+pub struct ModelMatrix {
+    pub design: Arc<Design>,
+    rows: Rows,
+    strands: Vec<Strand>,
+    layout: Layout,
+}
+
+/// A product of number columns, which each row puts in the one column that its factors' levels choose.
+#[derive(Clone)]
+struct Strand {
+    numbers: Vec<Numbers>,
+    factors: Vec<Factor>,
+    /// The columns that rows can choose, in rising order.
+    columns: Vec<usize>,
+    storage: Storage,
+}
+
+#[derive(Clone)]
+enum Storage {
+    /// The place of each column among the dense ones.
+    Dense(Vec<usize>),
+    Slot(usize),
+}
+
+#[derive(Clone)]
+struct Factor {
+    codes: Arc<Vec<u32>>,
+    skipped: u32,
+    /// How far apart its levels are in [`Strand::columns`].
+    stride: u32,
+}
+
+impl ModelMatrix {
+    pub(super) fn new(design: Arc<Design>, coded: Vec<Coded>, rows: Rows) -> ModelMatrix {
+        let ones = |column| Strand {
+            numbers: Vec::new(),
+            factors: Vec::new(),
+            columns: vec![column],
+            storage: Storage::Slot(0),
+        };
+        let mut strands = Vec::from_iter(design.formula.intercept.then(|| ones(0)));
+        for (parts, columns) in design.parts.iter().zip(&design.columns) {
+            let (mut own, mut stride) = (vec![ones(columns.start)], 1);
+            for part in parts {
+                own = own
+                    .iter()
+                    .flat_map(|strand| strand.times(&coded[part.variable], part.skipped, part.width, stride))
+                    .collect();
+                stride *= part.width;
+            }
+            strands.append(&mut own);
+        }
+
+        let width = design.names.len();
+        let mut layout = Layout { intercept: design.formula.intercept, dense: Vec::new(), ..Layout::dense(width) };
+        let is_dense = |strand: &Strand| strand.columns.len() <= MOST_DENSE_CELLS;
+        layout.dense =
+            strands.iter().filter(|strand| is_dense(strand)).flat_map(|strand| strand.columns.clone()).collect();
+        layout.dense.sort_unstable();
+        for strand in &mut strands {
+            strand.columns.iter().for_each(|&column| layout.indicator[column] = strand.numbers.is_empty());
+            let place = |column: &usize| layout.dense.partition_point(|other| other < column);
+            strand.storage = if is_dense(strand) {
+                Storage::Dense(strand.columns.iter().map(place).collect())
+            } else {
+                Storage::Slot(layout.slots)
+            };
+            layout.slots += usize::from(!is_dense(strand));
+        }
+        ModelMatrix { design, rows, strands, layout }
+    }
+}
+
+impl Strand {
+    /// Its products with a variable of `width` columns, which lie `stride` apart.
+    fn times(&self, variable: &Coded, skipped: usize, width: usize, stride: usize) -> Vec<Strand> {
+        let moved = |steps: usize| self.columns.iter().map(move |column| column + steps * stride);
+        match variable {
+            Coded::Numbers(columns) => {
+                let product = |(index, column): (usize, &Numbers)| {
+                    let numbers = self.numbers.iter().chain([column]).cloned().collect();
+                    Strand { numbers, columns: moved(index).collect(), ..self.clone() }
+                };
+                columns.iter().enumerate().map(product).collect()
+            }
+            Coded::Levels(codes) => {
+                let factor =
+                    Factor { codes: codes.clone(), skipped: skipped as u32, stride: self.columns.len() as u32 };
+                let factors = self.factors.iter().cloned().chain([factor]).collect();
+                vec![Strand { factors, columns: (0..width).flat_map(moved).collect(), ..self.clone() }]
+            }
+        }
+    }
+
+    fn product(&self, rows: &Rows, range: &Range<usize>, out: &mut [f64]) {
+        match (&self.numbers[..], rows) {
+            ([only], Rows::All(_)) => out.copy_from_slice(&only[range.clone()]),
+            (numbers, _) => {
+                out.fill(1.0);
+                for column in numbers {
+                    out.iter_mut().zip(range.clone()).for_each(|(out, index)| *out *= column[rows.get(index)]);
+                }
+            }
+        }
+    }
+
+    /// Finds each row's place among the columns. A reference level zeroes the value; a missing one makes it NaN.
+    fn place(&self, rows: &Rows, range: &Range<usize>, cells: &mut [u32], values: &mut [f64]) {
+        cells.fill(0);
+        for factor in &self.factors {
+            for ((cell, value), index) in cells.iter_mut().zip(values.iter_mut()).zip(range.clone()) {
+                match factor.codes[rows.get(index)] {
+                    Labels::MISSING => *value = f64::NAN,
+                    code if code < factor.skipped => *value *= 0.0,
+                    code => *cell += (code - factor.skipped) * factor.stride,
+                }
+            }
+        }
+    }
+}
+
+impl RowBlocks for ModelMatrix {
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn fill(&self, block: &mut Block) {
+        let range = block.rows.clone();
+        for strand in &self.strands {
+            match &strand.storage {
+                Storage::Dense(places) if strand.factors.is_empty() => {
+                    strand.product(&self.rows, &range, block.dense_mut(places[0]))
+                }
+                Storage::Dense(places) => {
+                    let (mut cells, mut values) = (vec![0; range.len()], vec![0.0; range.len()]);
+                    strand.product(&self.rows, &range, &mut values);
+                    strand.place(&self.rows, &range, &mut cells, &mut values);
+                    for (own, &place) in (0..).zip(places) {
+                        let entries = cells.iter().zip(&values).map(|(&cell, value)| value * f64::from(cell == own));
+                        block.dense_mut(place).iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
+                    }
+                }
+                Storage::Slot(slot) => {
+                    let (cells, values) = block.slot_mut(*slot);
+                    strand.product(&self.rows, &range, values);
+                    strand.place(&self.rows, &range, cells, values);
+                    cells.iter_mut().for_each(|cell| *cell = strand.columns[*cell as usize] as u32);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! From a formula and data to the columns of a model.
+
+mod basis;
+mod coding;
+mod matrix;
+mod spline;
+mod terms;
+mod variable;
+
+pub use coding::{Design, MOST_COLUMNS};
+pub use matrix::ModelMatrix;
+pub use terms::{Formula, Term, update_formula};
+pub use variable::{Coding, Evaluated, Variable};

@@ -1,0 +1,224 @@
+//! R's formula algebra (Wilkinson and Rogers 1973, Applied Statistics 22, 392-399): from a formula to its terms.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::data::eval::Scope;
+use crate::error::Result;
+use crate::lang::{Expr, Node, Op};
+use crate::{bail, error};
+
+const MOST_TERMS: usize = 10_000;
+
+/// The variables that a term multiplies, as rising indices into [`Formula::variables`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Term(pub Vec<usize>);
+
+impl Term {
+    pub fn contains(&self, other: &Term) -> bool {
+        other.0.iter().all(|variable| self.0.contains(variable))
+    }
+
+    fn times(&self, other: &Term) -> Term {
+        let mut variables = [&self.0[..], &other.0].concat();
+        variables.sort_unstable();
+        variables.dedup();
+        Term(variables)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Formula {
+    pub response: Option<Expr>,
+    /// Those that the terms use, in order of first appearance.
+    pub variables: Vec<Expr>,
+    /// Main effects first, then interactions by degree.
+    pub terms: Vec<Term>,
+    pub intercept: bool,
+    pub offsets: Vec<Expr>,
+}
+
+impl Formula {
+    /// `.` stands for the scope's columns that the response does not use.
+    pub fn new(formula: &Expr, scope: &Scope) -> Result<Formula> {
+        let formula = scope.respell(formula);
+        let Some((response, right)) = formula.as_formula() else {
+            return Err(error!("`{formula}` is not a formula").hint("write it as y ~ x").at(formula.span));
+        };
+        let in_response = response.map(Expr::names).unwrap_or_default();
+        let others = scope.data.iter().flat_map(|data| data.names()).filter(|name| !in_response.contains(name));
+        let mut expansion = Expansion { variables: IndexMap::new(), intercept: true, others: others.collect() };
+        let mut terms: Vec<Term> =
+            expansion.terms(right, true).map_err(|error| error.at(right.span))?.into_iter().collect();
+        terms.sort_by_key(|term| term.0.len());
+
+        let variables: Vec<Expr> = expansion.variables.into_values().collect();
+        for (index, variable) in variables.iter().enumerate().filter(|(_, variable)| variable.as_name().is_some()) {
+            if !terms.iter().any(|term| term.0.contains(&index)) {
+                scope.eval(variable)?; // A misspelt name after `-` would otherwise leave its column in the model.
+            }
+        }
+        let is_offset = |index: &usize| variables[*index].as_call("offset").is_some();
+        let mut offsets = Vec::new();
+        for term in terms.extract_if(.., |term| term.0.iter().any(is_offset)) {
+            match (&term.0[..], &variables[term.0[0]].children()[..]) {
+                ([_], [offset]) => offsets.push((*offset).clone()),
+                _ => return Err(error!("an offset stands alone, as in + offset(log(n))").at(right.span)),
+            }
+        }
+        if let Some(both) = terms.iter().flat_map(|term| &term.0).map(|&i| &variables[i]).find(|v| Some(*v) == response)
+        {
+            return Err(error!("`{both}` is the response, so it cannot also be a predictor").at(both.span));
+        }
+        Ok(Formula { response: response.cloned(), variables, terms, intercept: expansion.intercept, offsets }.compact())
+    }
+
+    /// Forgets the variables that no term uses.
+    fn compact(mut self) -> Formula {
+        let mut used: Vec<usize> = self.terms.iter().flat_map(|term| term.0.clone()).collect();
+        used.sort_unstable();
+        used.dedup();
+        for variable in self.terms.iter_mut().flat_map(|term| &mut term.0) {
+            *variable = used.partition_point(|other| other < variable);
+        }
+        Formula { variables: used.iter().map(|&index| self.variables[index].clone()).collect(), ..self }
+    }
+
+    pub fn term_expr(&self, term: &Term) -> Expr {
+        let variables = term.0.iter().map(|&index| self.variables[index].clone());
+        variables.reduce(|left, right| Expr::binary(Op::Colon, left, right)).unwrap_or_else(|| Expr::number(1.0))
+    }
+
+    pub fn label(&self, term: &Term) -> String {
+        self.term_expr(term).to_string()
+    }
+
+    /// The right side with every term spelled out.
+    pub fn right_side(&self) -> Expr {
+        let offsets = self.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
+        let parts = self.terms.iter().map(|term| self.term_expr(term)).chain(offsets);
+        match parts.reduce(|left, right| Expr::binary(Op::Add, left, right)) {
+            None => Expr::number(f64::from(self.intercept)),
+            Some(sum) if self.intercept => sum,
+            Some(sum) => Expr::binary(Op::Subtract, sum, Expr::number(1.0)),
+        }
+    }
+
+    pub fn to_expr(&self) -> Expr {
+        with_sides(self.response.clone(), self.right_side())
+    }
+}
+
+fn with_sides(left: Option<Expr>, right: Expr) -> Expr {
+    match left {
+        Some(left) => Expr::binary(Op::Tilde, left, right),
+        None => Node::Unary(Op::Tilde, right.into()).into(),
+    }
+}
+
+/// `change` with each `.` standing for that side of `old`.
+pub fn update_formula(old: &Expr, change: &Expr) -> Result<Expr> {
+    let (Some((old_left, old_right)), Some((left, right))) = (old.as_formula(), change.as_formula()) else {
+        return Err(error!("`{change}` is not a formula").hint("write it as . ~ . + x").at(change.span));
+    };
+    let fill = |side: &Expr, old: &Expr| side.replace(&|part| (part.as_name() == Some(".")).then(|| old.clone()));
+    let left = match (left, old_left) {
+        (Some(left), Some(old)) => Some(fill(left, old)),
+        (left, old) => left.or(old).cloned(),
+    };
+    Ok(with_sides(left, fill(right, old_right)))
+}
+
+type Terms = IndexSet<Term>;
+
+struct Expansion<'a> {
+    variables: IndexMap<String, Expr>,
+    intercept: bool,
+    others: Vec<&'a str>,
+}
+
+impl Expansion<'_> {
+    fn variable(&mut self, expr: Expr) -> Term {
+        let entry = self.variables.entry(expr.to_string());
+        let index = entry.index();
+        entry.or_insert(expr);
+        Term(vec![index])
+    }
+
+    /// `adding` is false under a minus sign, where 1 removes the intercept.
+    fn terms(&mut self, expr: &Expr, adding: bool) -> Result<Terms> {
+        Ok(match &expr.node {
+            Node::Number(value @ (0.0 | 1.0)) => {
+                self.intercept = (*value == 1.0) == adding;
+                Terms::new()
+            }
+            Node::Number(_) | Node::Text(_) | Node::Logical(_) | Node::Missing => {
+                let hint = "arithmetic goes inside I(), and a column's name in backticks";
+                return Err(error!("`{expr}` is not a term").hint(hint).at(expr.span));
+            }
+            Node::Name(name) if name == "." => {
+                self.others.clone().into_iter().map(|name| self.variable(Expr::name(name))).collect()
+            }
+            Node::Brackets(inner) | Node::Unary(Op::Add, inner) => self.terms(inner, adding)?,
+            Node::Unary(Op::Subtract, inner) => self.terms(inner, !adding).map(|_| Terms::new())?,
+            Node::Binary(Op::Or, ..) => {
+                return Err(error!("`{expr}` is a random effect")
+                    .hint("for a logical or, write I(a | b)")
+                    .at(expr.span));
+            }
+            Node::Binary(Op::Power, base, power) => self.power(base, power, adding)?,
+            Node::Binary(
+                op @ (Op::Add | Op::Subtract | Op::Colon | Op::Multiply | Op::Divide | Op::In),
+                left,
+                right,
+            ) => {
+                let left = self.terms(left, adding)?;
+                combine(*op, left, self.terms(right, adding != (*op == Op::Subtract))?)?
+            }
+            _ => Terms::from([self.variable(expr.clone())]),
+        })
+    }
+
+    fn power(&mut self, base: &Expr, power: &Expr, adding: bool) -> Result<Terms> {
+        let terms = self.terms(base, adding)?;
+        let degree = match power.bare().node {
+            // R reads x^2 as x, without a word.
+            Node::Number(degree)
+                if degree >= 1.0 && degree.fract() == 0.0 && base.bare().as_name().is_none_or(|name| name == ".") =>
+            {
+                degree
+            }
+            _ => {
+                let error = error!("in a formula, `^` crosses terms, as in (a + b)^2").at(base.span.to(power.span));
+                return Err(error.hint(format!("for a power, write I({base}^{power})")));
+            }
+        };
+        (1..(degree as usize).min(terms.len())).try_fold(terms.clone(), |crossed, _| products(&terms, &crossed))
+    }
+}
+
+fn combine(op: Op, mut left: Terms, right: Terms) -> Result<Terms> {
+    let whole = |terms: &Terms| Terms::from([terms.iter().fold(Term(Vec::new()), |whole, term| whole.times(term))]);
+    match op {
+        Op::Add => left.extend(right),
+        Op::Subtract => left.retain(|term| !right.contains(term)),
+        Op::Colon => left = products(&left, &right)?,
+        Op::In => left = products(&left, &whole(&right))?,
+        Op::Divide => left.extend(products(&whole(&left), &right)?),
+        _ => {
+            let crossed = products(&left, &right)?;
+            left.extend(right.into_iter().chain(crossed));
+        }
+    }
+    Ok(left)
+}
+
+fn products(left: &Terms, right: &Terms) -> Result<Terms> {
+    let mut products = Terms::new();
+    for term in left {
+        products.extend(right.iter().map(|other| term.times(other)));
+        if products.len() > MOST_TERMS {
+            bail!("the formula expands to more than {MOST_TERMS} terms");
+        }
+    }
+    Ok(products)
+}

@@ -1,0 +1,121 @@
+//! One variable of a formula: its values, and what must be remembered to code new ones the same way.
+
+use std::sync::Arc;
+
+use super::basis::Basis;
+use crate::data::eval::Scope;
+use crate::data::{Labels, Numbers, Rows, Values};
+use crate::error;
+use crate::error::{Result, listing, nearest};
+use crate::lang::Expr;
+
+/// A variable's values on every row of a dataset, before any row is left out.
+pub struct Evaluated {
+    /// As written in the formula.
+    pub written: Expr,
+    /// What was evaluated: the variable itself, or the argument of `poly` or `ns`.
+    pub source: Expr,
+    pub values: Values,
+}
+
+impl Evaluated {
+    pub fn new(written: &Expr, scope: &Scope) -> Result<Evaluated> {
+        let source = Basis::call(written).map_or(Ok(written), |call| call?.required("x"))?.clone();
+        let values = scope.column(&source)?;
+        scope.refuse_stray_cell(&source, &values)?;
+        Ok(Evaluated { written: written.clone(), source, values })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub label: String,
+    /// The source, frozen.
+    pub source: Expr,
+    pub coding: Coding,
+}
+
+#[derive(Clone, Debug)]
+pub enum Coding {
+    Number,
+    Basis(Basis),
+    /// The first level is the reference.
+    Factor(Arc<Vec<String>>),
+}
+
+/// A variable's values as the model sees them.
+#[derive(Clone)]
+pub(super) enum Coded {
+    Numbers(Vec<Numbers>),
+    Levels(Arc<Vec<u32>>),
+}
+
+impl Variable {
+    /// Levels are those that occur in `rows`.
+    pub(super) fn learn(evaluated: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Variable, Coded)> {
+        let Evaluated { written, source, values } = evaluated;
+        let (coding, coded) = match (Basis::call(written), values) {
+            (Some(call), _) => {
+                let x = scope.require_numbers(source, values)?;
+                let basis = Basis::learn(&call?, &x, scope).map_err(|error| error.at(written.span))?;
+                (Coding::Basis(basis.clone()), Coded::Numbers(basis.columns(&x)))
+            }
+            (None, Values::Number(x) | Values::Date(x)) => (Coding::Number, Coded::Numbers(vec![x.clone()])),
+            (None, _) => {
+                let factor = match values {
+                    Values::Logical(_) => values.to_labels().recode(Arc::new(vec!["FALSE".into(), "TRUE".into()])),
+                    _ => values.to_factor().used_in(rows),
+                };
+                if let [level] = &factor.levels[..] {
+                    let error = error!("`{written}` has only one level, \"{level}\", in the rows used");
+                    return Err(error.hint("leave it out of the formula").at(written.span));
+                }
+                (Coding::Factor(factor.levels), Coded::Levels(factor.codes))
+            }
+        };
+        Ok((Variable { label: written.to_string(), source: scope.freeze(source)?.detached(), coding }, coded))
+    }
+
+    /// Codes the rows of other data.
+    pub(super) fn code(&self, scope: &Scope) -> Result<Coded> {
+        let values = scope.column(&self.source)?;
+        if let Coding::Factor(levels) = &self.coding {
+            let given = values.to_labels();
+            let known = given.recode(levels.clone());
+            let is_unseen = |&row: &usize| known.codes[row] == Labels::MISSING;
+            return match (0..scope.rows()).filter(is_unseen).find_map(|row| given.get(row)) {
+                None => Ok(Coded::Levels(known.codes)),
+                Some(level) => Err(error!("the model has not seen the level \"{level}\" of `{}`", self.label).hint(
+                    match nearest(level, levels.iter().map(String::as_str)) {
+                        Some(near) => format!("did you mean \"{near}\"?"),
+                        None => format!("its levels are {}", listing(levels.iter(), 12)),
+                    },
+                )),
+            };
+        }
+        let x = scope.require_numbers(&self.source, &values.clone().text_as_dates().unwrap_or(values))?;
+        scope.require_finite(&self.source, &x, &Rows::All(x.len()))?;
+        Ok(Coded::Numbers(if let Coding::Basis(basis) = &self.coding { basis.columns(&x) } else { vec![x] }))
+    }
+
+    pub fn levels(&self) -> Option<&Arc<Vec<String>>> {
+        if let Coding::Factor(levels) = &self.coding { Some(levels) } else { None }
+    }
+
+    /// Its columns, with a factor's all counted.
+    pub(super) fn width(&self) -> usize {
+        match &self.coding {
+            Coding::Number => 1,
+            Coding::Basis(basis) => basis.width(),
+            Coding::Factor(levels) => levels.len(),
+        }
+    }
+
+    pub(super) fn column_name(&self, index: usize) -> String {
+        match &self.coding {
+            Coding::Factor(levels) => format!("{}{}", self.label, levels[index]),
+            _ if self.width() == 1 => self.label.clone(),
+            _ => format!("{}{}", self.label, index + 1),
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! A verb's arguments, read as what they should be.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::results::{stored_or_made, verb_of};
+use super::verb::Output;
+use super::{Item, Object, Takes, Topic, Verb, Workspace};
+use crate::analysis::Named;
+use crate::data::Dataset;
+use crate::data::eval::{Call, Scope, match_arguments};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::lang::{Expr, Node};
+use crate::progress::Progress;
+use crate::report::Note;
+
+pub struct Args<'a> {
+    pub verb: &'static Verb,
+    pub call: Call<'a>,
+    pub workspace: &'a Workspace,
+    pub progress: &'a Progress,
+    /// Stands in for the current dataset, when a model is fitted again on its own.
+    default_data: Option<Arc<Dataset>>,
+    /// From statements inside the arguments, whose own reports nobody sees.
+    notes: Mutex<Vec<Note>>,
+}
+
+impl<'a> Args<'a> {
+    pub(super) fn run(verb: &'static Verb, expr: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Output> {
+        Args::run_on(verb, expr, workspace.data().cloned(), workspace, progress)
+    }
+
+    pub(super) fn run_on(
+        verb: &'static Verb,
+        expr: &Expr,
+        default_data: Option<Arc<Dataset>>,
+        workspace: &Workspace,
+        progress: &Progress,
+    ) -> Result<Output> {
+        let names: Vec<&str> = verb.params().map(|param| param.name).collect();
+        let fits =
+            |name: &str, given: &Expr| match verb.params().find(|param| param.name == name).map(|param| param.takes) {
+                Some(Takes::Model) => could_be_model(workspace, given),
+                Some(Takes::Report) => !matches!(given.node, Node::Text(_)),
+                _ => true,
+            };
+        let call = match_arguments(expr.bare(), &names, fits)?;
+        let args = Args { verb, call, workspace, progress, default_data, notes: Mutex::default() };
+        let mut output = (verb.run)(&args)?;
+        let notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if !notes.is_empty() {
+            Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
+        }
+        Ok(output)
+    }
+
+    pub fn get(&self, param: &str) -> Option<&'a Expr> {
+        self.call.get(param)
+    }
+
+    pub fn expr(&self, param: &str) -> Result<&'a Expr> {
+        self.call.required(param).map_err(|error| error.hint(format!("as in {}", self.example())))
+    }
+
+    fn example(&self) -> &'static str {
+        self.verb.example.statements.last().copied().unwrap_or_default()
+    }
+
+    /// The gathered arguments, which have no names.
+    pub fn rest(&self) -> Result<Vec<&'a Expr>> {
+        self.call.unnamed(&self.verb.params().map(|param| param.name).collect::<Vec<_>>())
+    }
+
+    /// The gathered arguments, of which there is at least one, each with a name.
+    pub fn assignments(&self) -> Result<Vec<(&'a str, &'a Expr)>> {
+        let unnamed =
+            |span| error!("`{}` takes name = value", self.verb.name).hint(format!("as in {}", self.example())).at(span);
+        if self.call.rest.is_empty() {
+            return Err(unnamed(self.call.expr.span));
+        }
+        let named = |arg: &&'a crate::lang::Arg| match arg.name.as_deref() {
+            Some(name) if !name.is_empty() => Ok((name, &arg.value)),
+            _ => Err(unnamed(arg.value.span)),
+        };
+        self.call.rest.iter().map(named).collect()
+    }
+
+    pub fn note(&self, notes: impl IntoIterator<Item = Note>) {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).extend(notes);
+    }
+
+    /// Evaluates on `data`, and passes on what the evaluator has to say.
+    pub fn on<T>(&self, data: Option<&Dataset>, work: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
+        let scope = Scope::new(data, self.workspace, self.progress);
+        let result = work(&scope);
+        self.note(scope.take_notes());
+        result
+    }
+
+    /// An optional argument that may use the current dataset, as `max(x)` does.
+    pub fn read<T>(&self, param: &str, read: impl FnOnce(&Scope, &Expr) -> Result<T>) -> Result<Option<T>> {
+        self.call.optional(param, |expr| self.on(self.default_data.as_deref(), |scope| read(scope, expr)))
+    }
+
+    /// A number that must pass `test`; `wanted` completes "must be".
+    pub fn number_that(&self, param: &str, wanted: &str, test: impl Fn(f64) -> bool) -> Result<Option<f64>> {
+        self.read(param, |scope, expr| match scope.number(expr)? {
+            value if test(value) => Ok(value),
+            _ => Err(error!("`{param}` must be {wanted}, not {expr}").at(expr.span)),
+        })
+    }
+
+    pub fn count(&self, param: &str, least: usize) -> Result<Option<usize>> {
+        let is_count = |value: f64| value >= least as f64 && value.fract() == 0.0;
+        Ok(self.number_that(param, &format!("a whole number from {least} up"), is_count)?.map(|value| value as usize))
+    }
+
+    pub fn level(&self) -> Result<Option<f64>> {
+        self.number_that("level", "between 0 and 1, as 0.95 is", |level| 0.0 < level && level < 1.0)
+    }
+
+    pub fn flag(&self, param: &str) -> Result<Option<bool>> {
+        self.read(param, |scope, expr| scope.flag(expr))
+    }
+
+    /// Text, or a bare word that is not a stored value.
+    pub fn word(&self, expr: &Expr) -> Result<String> {
+        match &expr.node {
+            Node::Text(text) => Ok(text.clone()),
+            Node::Name(name) if !matches!(self.workspace.get(name), Some(Item { object: Object::Values(_), .. })) => {
+                Ok(name.clone())
+            }
+            _ => match &self.on(None, |scope| scope.texts(expr))?[..] {
+                [text] => Ok(text.clone()),
+                _ => Err(error!("`{expr}` should be a single text").at(expr.span)),
+            },
+        }
+    }
+
+    pub fn text(&self, param: &str) -> Result<Option<String>> {
+        self.call.optional(param, |expr| self.word(expr))
+    }
+
+    /// The choice that `expr` names, or is the only one to start with, as in R.
+    pub fn choose(&self, param: &str, expr: &Expr) -> Result<&'static str> {
+        let takes = self.verb.params().find(|known| known.name == param).map(|param| param.takes);
+        let choices = if let Some(Takes::Choice(choices)) = takes { choices } else { &[] };
+        let word = self.word(expr)?;
+        let starting: Vec<_> = choices.iter().filter(|choice| !word.is_empty() && choice.starts_with(&word)).collect();
+        match (choices.iter().find(|choice| choice.eq_ignore_ascii_case(&word)), &starting[..]) {
+            (Some(choice), _) | (None, &[choice]) => Ok(choice),
+            _ => Err(Error::unknown(&format!("`{param}` called"), &word, choices.iter().copied()).at(expr.span)),
+        }
+    }
+
+    pub fn choice(&self, param: &str) -> Result<Option<&'static str>> {
+        self.call.optional(param, |expr| self.choose(param, expr))
+    }
+
+    /// The dataset given as `data`, or else the current one.
+    pub fn data(&self) -> Result<Arc<Dataset>> {
+        let none_open = || error!("no data is open").hint("read(\"file.csv\") or dataset(\"severity\") opens some");
+        self.dataset("data")?.or_else(|| self.default_data.clone()).ok_or_else(none_open)
+    }
+
+    pub fn dataset(&self, param: &str) -> Result<Option<Arc<Dataset>>> {
+        self.call.optional(param, |expr| {
+            let item = stored_or_made(self.workspace, expr, self.progress)?;
+            let Object::Data(data) = item.object else { return Err(error!("`{expr}` is not a dataset").at(expr.span)) };
+            if verb_of(expr).is_some() {
+                self.note(item.report.notes.clone());
+            }
+            Ok(data)
+        })
+    }
+
+    /// The model given as `m`, or else the current one.
+    pub fn model(&self) -> Result<Named> {
+        model(self.workspace, self.get("m"), self.progress)
+    }
+
+    /// The gathered models, which may be given names. With none, the list is empty.
+    pub fn models(&self) -> Result<Vec<Named>> {
+        let named = |arg: &&crate::lang::Arg| {
+            if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
+                self.rest()?; // It is a misspelt option.
+            }
+            let named = model(self.workspace, Some(&arg.value), self.progress)?;
+            Ok(Named { name: arg.name.clone().unwrap_or(named.name), ..named })
+        };
+        self.call.rest.iter().map(named).collect()
+    }
+
+    /// The gathered models, or else all of them.
+    pub fn models_or_all(&self) -> Result<Vec<Named>> {
+        let models = if self.call.rest.is_empty() { self.workspace.models() } else { self.models()? };
+        if models.is_empty() { Err(no_model()) } else { Ok(models) }
+    }
+
+    /// The result given as `param`, or else the last report.
+    pub fn item(&self, param: &str) -> Result<Item> {
+        match (self.get(param), self.workspace.last_report()) {
+            (Some(expr), _) => stored_or_made(self.workspace, expr, self.progress),
+            (None, Some(report)) => Ok(Item { object: Object::Report, report: report.clone() }),
+            (None, None) => Err(error!("there is no report yet")),
+        }
+    }
+}
+
+fn no_model() -> Error {
+    error!("there is no model yet").hint("fit one, as in lm(y ~ x)")
+}
+
+pub(super) fn model(workspace: &Workspace, expr: Option<&Expr>, progress: &Progress) -> Result<Named> {
+    let Some(expr) = expr else { return workspace.model().ok_or_else(no_model) };
+    if let Some(name) = expr.as_name().filter(|name| workspace.get(name).is_none()) {
+        let models = workspace.models();
+        return Err(Error::unknown("model", name, models.iter().map(|named| named.name.as_str())).at(expr.span));
+    }
+    match stored_or_made(workspace, expr, progress)?.object {
+        Object::Model(model) => Ok(Named { name: expr.to_string(), model }),
+        _ => Err(error!("`{expr}` is not a model").at(expr.span)),
+    }
+}
+
+/// False for what is plainly meant for a later parameter, so that the model can be left out.
+pub(super) fn could_be_model(workspace: &Workspace, expr: &Expr) -> bool {
+    let is_column = |name: &str| {
+        let model_data = workspace.model().map(|named| named.model.data().clone());
+        workspace.data().into_iter().chain(&model_data).any(|data| data.find(name).is_some())
+    };
+    match &expr.bare().node {
+        Node::Name(name) => {
+            workspace.get(name).map_or(!is_column(name), |item| matches!(item.object, Object::Model(_)))
+        }
+        Node::Member(..) => true,
+        _ => verb_of(expr).is_some_and(|verb| verb.topic == Topic::Fitting),
+    }
+}

@@ -1,0 +1,154 @@
+//! Evaluates any expression to a result: a verb's, a stored one, a part of one, or plain values.
+
+use super::args::Args;
+use super::verb::{Effect, Output};
+use super::{Item, Object, Verb, Workspace, find_verb, verbs};
+use crate::analysis::overview::{field, long_table};
+use crate::data::eval::{Call, Environment, Scope, function_names};
+use crate::data::{Column, Dataset, Values};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::lang::{Expr, Node};
+use crate::progress::Progress;
+use crate::report::{Cell, Format, Report, Stat};
+
+/// The functions that take a model into an expression.
+pub const RESULT_FUNCTIONS: [&str; 3] = ["fitted", "residuals", "coef"];
+
+/// A bare formula means a linear model.
+pub(super) fn spell_out(expr: &Expr) -> Expr {
+    if expr.as_formula().is_some() {
+        Expr { span: expr.span, ..Expr::call("lm", [expr.bare().clone()]) }
+    } else {
+        expr.clone()
+    }
+}
+
+pub(super) fn verb_of(expr: &Expr) -> Option<&'static Verb> {
+    if let Node::Call(name, _) = &expr.bare().node { find_verb(name) } else { None }
+}
+
+pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Output> {
+    let expr = &spell_out(expr.bare());
+    let output = match &expr.node {
+        _ if let Some(verb) = verb_of(expr) => Args::run(verb, expr, workspace, progress),
+        Node::Name(name)
+            if let Some(item) = workspace.get(name)
+                && !matches!(item.object, Object::Values(_)) =>
+        {
+            Ok(Output { item: item.clone(), effect: Effect::Uses(name.clone()) })
+        }
+        Node::Member(whole, name) => member(&stored_or_made(workspace, whole, progress)?, whole, name, progress),
+        _ => {
+            let scope = Scope::new(workspace.data().map(|data| &**data), workspace, progress);
+            let values = scope.eval(expr)?;
+            values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
+            Ok(Output::new(Object::Values(values.clone()), value_report(&values).notes(scope.take_notes())))
+        }
+    };
+    output.map_err(|error| error.at(expr.span))
+}
+
+/// Like [`evaluate`], where a name cannot mean a column.
+pub(super) fn stored_or_made(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Item> {
+    match expr.bare().as_name() {
+        Some(name) => workspace.get(name).cloned().ok_or_else(|| {
+            Error::unknown("model, dataset or result", name, workspace.items().map(|(name, _)| name)).at(expr.span)
+        }),
+        None => Ok(evaluate(workspace, expr, progress)?.item),
+    }
+}
+
+fn value_report(values: &Values) -> Report {
+    if values.len() == 1 {
+        return Report::default().stats([Stat::new("value", "value", values.cell(0)).format(Format::Exact)]);
+    }
+    let (table, excerpt) = long_table("values", vec![field("value", values)]);
+    Report::default().table(table).notes(excerpt)
+}
+
+fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<Output> {
+    let report = &item.report;
+    let values = |values: Values| Ok(Output::new(Object::Values(values.clone()), value_report(&values)));
+    if let Object::Data(data) = &item.object
+        && let Some(column) = data.find(name)
+    {
+        return values(column.values.clone());
+    }
+    if let Some(stat) = report.stat_named(name) {
+        return values(match &stat.value {
+            Cell::Text(text) => text.as_str().into(),
+            Cell::Logical(value) => Values::logicals([*value]),
+            number => number.number().into(),
+        });
+    }
+    if let Some(table) = report.table_named(name) {
+        let columns = table.in_full(progress)?.iter().map(|field| Column::new(&field.name, (&field.cells).into()));
+        return Ok(Dataset::new(format!("{whole}${name}"), columns.collect()).into());
+    }
+    let columns = if let Object::Data(data) = &item.object { data.names().collect() } else { Vec::new() };
+    let parts = report.stats.iter().map(|stat| stat.name).chain(report.tables.iter().map(|table| table.name));
+    Err(Error::unknown("part", name, columns.into_iter().chain(parts)).within(whole))
+}
+
+impl Environment for Workspace {
+    fn stored(&self, name: &str) -> Option<Values> {
+        if let Object::Values(values) = &self.get(name)?.object { Some(values.clone()) } else { None }
+    }
+
+    fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values> {
+        match &expr.node {
+            Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
+            Node::Call(name, _) if find_verb(name).is_none() => {
+                let known = verbs().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
+                let near = crate::error::nearest(name, known);
+                let hint = near.map_or("help() lists them".into(), |near| format!("did you mean `{near}`?"));
+                let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };
+                Err(error!("there is no verb or function `{name}`").hint(hint).at(place))
+            }
+            Node::Member(whole, name) => {
+                let item = stored_or_made(self, whole, scope.progress)?;
+                match (member(&item, whole, name, scope.progress)?.item.object, &item.object, scope.data) {
+                    // Another view of the same source may have other rows, or the same ones in another order.
+                    (Object::Values(_), Object::Data(other), Some(data))
+                        if other.origin == data.origin
+                            && other.find(name).is_some()
+                            && !other.source_rows.iter().eq(data.source_rows.iter()) =>
+                    {
+                        let error =
+                            error!("`{whole}` has other rows than the data in use, or has them in another order");
+                        Err(error.hint(format!("use({whole}) first, or name the column alone")))
+                    }
+                    (Object::Values(values), ..) => Ok(values),
+                    _ => Err(error!("`{expr}` is a table, not a value").hint("pick one of its columns with `$`")),
+                }
+            }
+            _ => Err(error!("`{expr}` is a report, not a value").hint("pick one of its figures with `$`")),
+        }
+    }
+}
+
+impl Workspace {
+    fn model_values(&self, function: &str, expr: &Expr, scope: &Scope) -> Result<Values> {
+        let params: &[&str] = if function == "coef" { &["m", "term"] } else { &["m"] };
+        let is_text = |expr: &Expr| matches!(expr.node, Node::Text(_));
+        let call: Call =
+            crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
+        let model = super::args::model(self, call.get("m"), scope.progress)?.model;
+        let (estimates, sample) = (&model.estimates, &model.sample);
+        let by_row = match (function, call.get("term")) {
+            ("fitted", _) => model.fitted.to_vec(),
+            ("residuals", _) => model.residuals(),
+            (_, None) => {
+                return Ok(Values::numbers((0..estimates.names.len()).map(|column| estimates.coefficient(column))));
+            }
+            (_, Some(term)) => {
+                let name = if let Node::Text(name) = &term.node { name.clone() } else { term.to_string() };
+                return Ok(estimates
+                    .coefficient(estimates.position(&name).map_err(|error| error.at(term.span))?)
+                    .into());
+            }
+        };
+        Ok(Values::numbers(sample.align(&by_row, scope.data.unwrap_or(&sample.data))?))
+    }
+}

@@ -1,0 +1,140 @@
+//! One record for each verb, which feeds dispatch, argument checks, `help`, completion and the reference.
+
+use std::sync::Arc;
+
+use super::args::Args;
+use super::{Item, Object};
+use crate::analysis::overview;
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::report::Report;
+
+pub struct Verb {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub topic: Topic,
+    /// In groups, so that verbs can share some.
+    pub params: &'static [&'static [Param]],
+    pub example: Example,
+    pub(super) run: fn(&Args) -> Result<Output>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Data,
+    Exploring,
+    Fitting,
+    Asking,
+    Plotting,
+    Comparing,
+    /// Verbs that write a file.
+    Saving,
+    Help,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Param {
+    /// `...` gathers any number of arguments.
+    pub name: &'static str,
+    pub takes: Takes,
+    pub about: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    /// Left out, the current one.
+    Model,
+    /// Left out, the current one.
+    Data,
+    /// Left out, the last one.
+    Report,
+    /// A formula, or an expression of columns.
+    Columns,
+    /// A number, or text of any kind.
+    Value,
+    Flag,
+    Choice(&'static [&'static str]),
+    Path,
+    /// The name of a bundled dataset, of a stored value or of a verb.
+    Name,
+}
+
+/// A test runs every example.
+pub struct Example {
+    /// A bundled dataset.
+    pub data: &'static str,
+    pub statements: &'static [&'static str],
+}
+
+impl Param {
+    pub const fn new(name: &'static str, takes: Takes, about: &'static str) -> Param {
+        Param { name, takes, about }
+    }
+}
+
+impl Topic {
+    pub fn heading(self) -> &'static str {
+        match self {
+            Topic::Data => "Data",
+            Topic::Exploring => "Exploring",
+            Topic::Fitting => "Fitting",
+            Topic::Asking => "Asking a model",
+            Topic::Plotting => "Plotting a model",
+            Topic::Comparing => "Comparing",
+            Topic::Saving => "Saving",
+            Topic::Help => "Help",
+        }
+    }
+}
+
+impl Verb {
+    pub fn params(&self) -> impl Iterator<Item = &'static Param> + use<> {
+        self.params.iter().copied().flatten()
+    }
+
+    /// `predict(m, newdata, interval)`.
+    pub fn signature(&self) -> String {
+        format!("{}({})", self.name, self.params().map(|param| param.name).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// What a verb gives back.
+pub(super) struct Output {
+    pub item: Item,
+    pub effect: Effect,
+}
+
+/// What a statement does to the workspace beyond storing its result.
+pub(super) enum Effect {
+    None,
+    /// Fresh data, and the file that it came from.
+    Opens(Option<std::path::PathBuf>),
+    /// A `data.frame`, which does not displace the data being worked on if it is given a name.
+    Builds,
+    /// The result is the stored value of this name.
+    Uses(String),
+    Removes(Vec<String>),
+}
+
+impl Output {
+    pub fn new(object: Object, report: Report) -> Output {
+        Output { item: Item { object, report: Arc::new(report) }, effect: Effect::None }
+    }
+
+    pub fn effect(self, effect: Effect) -> Output {
+        Output { effect, ..self }
+    }
+}
+
+impl From<Report> for Output {
+    fn from(report: Report) -> Output {
+        Output::new(Object::Report, report)
+    }
+}
+
+impl From<Dataset> for Output {
+    fn from(data: Dataset) -> Output {
+        let report = overview::columns(&data);
+        Output::new(Object::Data(data.shared()), report)
+    }
+}

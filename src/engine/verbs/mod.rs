@@ -1,0 +1,28 @@
+//! The registry of verbs. A handler only connects its arguments to the layers below.
+
+mod ask;
+mod compare;
+mod export;
+mod fit;
+mod help;
+mod open;
+mod plot;
+mod reshape;
+
+pub use open::opening_statement;
+
+use super::{Param, Takes, Verb};
+
+const MODEL: Param = Param::new("m", Takes::Model, "a model; left out, the current one");
+const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
+
+/// In the order of the reference.
+pub fn verbs() -> impl Iterator<Item = &'static Verb> {
+    [open::VERBS, reshape::VERBS, fit::VERBS, ask::VERBS, plot::VERBS, compare::VERBS, export::VERBS, help::VERBS]
+        .into_iter()
+        .flatten()
+}
+
+pub fn find_verb(name: &str) -> Option<&'static Verb> {
+    verbs().find(|verb| verb.name == name)
+}

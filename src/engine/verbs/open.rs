@@ -1,0 +1,171 @@
+//! Verbs that open, build, switch and forget datasets.
+
+use std::io::{IsTerminal, Read};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use crate::analysis::overview;
+use crate::data::read::{self, BUNDLED, ReadOptions, Reading, Sheet};
+use crate::data::reshape::require_distinct_names;
+use crate::data::{Column, Dataset, Rows};
+use crate::engine::args::Args;
+use crate::engine::verb::{Effect, Output};
+use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb};
+use crate::error::{Error, Result, counted};
+use crate::lang::{Expr, Node, quote_text};
+use crate::report::Report;
+use crate::{bail, error};
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "read",
+        about: "Open a data file",
+        topic: Topic::Data,
+        params: &[&[
+            Param::new("path", Takes::Path, "the file; \"-\" is standard input"),
+            Param::new("sheet", Takes::Value, "a workbook's sheet, by name or number"),
+            Param::new("sep", Takes::Value, "the separator of cells, if it is not recognized"),
+            Param::new("decimal", Takes::Value, "the decimal mark, \".\" or \",\""),
+            Param::new("skip", Takes::Value, "lines to pass over before the header"),
+            Param::new("header", Takes::Flag, "whether the first row holds names"),
+            Param::new("na", Takes::Value, "further texts that mean missing"),
+            Param::new("encoding", Takes::Value, "such as \"windows-1252\", if it is not UTF-8"),
+            Param::new("dates", Takes::Choice(&["dmy", "mdy"]), "the order of day and month"),
+        ]],
+        example: Example {
+            data: "severity",
+            statements: &["export(severity, \"trial.csv\")", "read(\"trial.csv\", na = \"-99\")"],
+        },
+        run: read_file,
+    },
+    Verb {
+        name: "dataset",
+        about: "Open a bundled dataset",
+        topic: Topic::Data,
+        params: &[&[Param::new("name", Takes::Name, "help() lists them")]],
+        example: Example { data: "severity", statements: &["dataset(\"mtcars\")"] },
+        run: |args| {
+            let name = args.word(args.expr("name")?)?;
+            let unknown = || Error::unknown("bundled dataset", &name, BUNDLED.iter().map(|bundled| bundled.name));
+            let bundled = BUNDLED.iter().find(|bundled| bundled.name == name).ok_or_else(unknown)?;
+            Ok(opened(read::bytes(&name, bundled.csv.as_bytes(), &ReadOptions::default(), args.progress)?, None))
+        },
+    },
+    Verb {
+        name: "data.frame",
+        about: "Build a dataset from values",
+        topic: Topic::Data,
+        params: &[&[Param::new("...", Takes::Value, "name = values; shorter ones repeat")]],
+        example: Example { data: "severity", statements: &["data.frame(dose = c(1, 2, 4), spray = \"A\")"] },
+        run: data_frame,
+    },
+    Verb {
+        name: "use",
+        about: "Make a dataset or a model the current one",
+        topic: Topic::Data,
+        params: &[&[Param::new(
+            "name",
+            Takes::Name,
+            "its name; a file that was read goes by its own, without the extension",
+        )]],
+        example: Example { data: "severity", statements: &["filter(rainfall > 0)", "use(severity)"] },
+        run: |args| match stored(args, args.expr("name")?)? {
+            (_, Item { object: Object::Data(data), .. }) => Ok(Dataset::clone(&data).into()),
+            (name, item @ Item { object: Object::Model(_), .. }) => Ok(Output { item, effect: Effect::Uses(name) }),
+            (name, _) => bail!("`{name}` is neither a dataset nor a model"),
+        },
+    },
+    Verb {
+        name: "remove",
+        about: "Forget datasets, models or results",
+        topic: Topic::Data,
+        params: &[&[Param::new("...", Takes::Name, "their names")]],
+        example: Example { data: "severity", statements: &["m = lm(disease ~ rainfall)", "remove(m)"] },
+        run: |args| {
+            let names = args.rest()?.into_iter().map(|name| Ok(stored(args, name)?.0)).collect::<Result<Vec<_>>>()?;
+            if names.is_empty() {
+                bail!("`remove` needs a name");
+            }
+            Ok(Output::from(Report::new(format!("Removed {}", names.join(", ")))).effect(Effect::Removes(names)))
+        },
+    },
+];
+
+/// The statement that opens what a user named on the command line: a file, or else a bundled dataset.
+pub fn opening_statement(name: &str) -> String {
+    let is_bundled = BUNDLED.iter().any(|bundled| bundled.name == name) && !Path::new(name).is_file();
+    format!("{}({})", if is_bundled { "dataset" } else { "read" }, quote_text(name))
+}
+
+fn stored(args: &Args, expr: &Expr) -> Result<(String, Item)> {
+    let (Node::Name(name) | Node::Text(name)) = &expr.node else {
+        return Err(error!("`{expr}` is not a name").at(expr.span));
+    };
+    let unknown =
+        || Error::unknown("dataset or model", name, args.workspace.items().map(|(name, _)| name)).at(expr.span);
+    Ok((name.clone(), args.workspace.get(name).ok_or_else(unknown)?.clone()))
+}
+
+fn opened(Reading { data, notes }: Reading, source: Option<&Path>) -> Output {
+    let report = overview::columns(&data).notes(notes);
+    Output::new(Object::Data(Arc::new(data)), report)
+        .effect(Effect::Opens(source.and_then(|path| path.canonicalize().ok())))
+}
+
+/// A pipe can be read only once, so its bytes are kept for `read("-")` with other options.
+static STANDARD_INPUT: LazyLock<Result<Vec<u8>>> = LazyLock::new(|| {
+    let (mut input, mut bytes) = (std::io::stdin(), Vec::new());
+    if input.is_terminal() {
+        return Err(error!("nothing is piped to standard input").hint("as in cat trial.csv | yhat -"));
+    }
+    input.read_to_end(&mut bytes)?;
+    Ok(bytes)
+});
+
+fn read_file(args: &Args) -> Result<Output> {
+    let sheet = match args.get("sheet").map(|sheet| &sheet.node) {
+        Some(Node::Number(_)) => args.count("sheet", 1)?.map(Sheet::Number),
+        _ => args.text("sheet")?.map(Sheet::Name),
+    };
+    let options = ReadOptions {
+        sheet,
+        sep: args.text("sep")?,
+        decimal: args.text("decimal")?,
+        skip: args.count("skip", 0)?,
+        header: args.flag("header")?,
+        na: args.read("na", |scope, texts| scope.texts(texts))?.unwrap_or_default(),
+        encoding: args.text("encoding")?,
+        dates: args.choice("dates")?.map(String::from),
+    };
+    let path = args.path()?;
+    if path == Path::new("-") {
+        args.progress.stage("reading standard input", 0);
+        let bytes = STANDARD_INPUT.as_ref().map_err(Clone::clone)?;
+        return Ok(opened(read::bytes("stdin", bytes, &options, args.progress)?, None));
+    }
+    Ok(opened(read::file(&path, &options, args.progress)?, Some(&path)))
+}
+
+fn data_frame(args: &Args) -> Result<Output> {
+    let data = args.workspace.data().map(|data| &**data);
+    let column = |(name, expr): (&str, &Expr)| {
+        args.on(data, |scope| {
+            let values = scope.eval(expr)?;
+            values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
+            Ok(Column::new(name, values))
+        })
+    };
+    let mut columns = args.assignments()?.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+    require_distinct_names(&columns)?;
+    let rows = columns.iter().map(|column| column.values.len()).max().unwrap_or(0);
+    for column in &mut columns {
+        match column.values.len() {
+            length if length == rows => {}
+            length if rows.is_multiple_of(length) => {
+                *column = column.take(&(0..rows).map(|row| row % length).collect::<Rows>())
+            }
+            length => bail!("`{}` has {}, which cannot fill {rows} rows", column.name, counted(length, "value")),
+        }
+    }
+    Ok(Output::from(Dataset::new("data.frame", columns)).effect(Effect::Builds))
+}

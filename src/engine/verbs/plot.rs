@@ -1,0 +1,108 @@
+//! Verbs that draw models, and the arguments that every plot takes.
+
+use super::MODEL;
+use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
+use crate::engine::args::Args;
+use crate::engine::verb::Output;
+use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::error;
+use crate::error::Result;
+use crate::lang::Expr;
+use crate::report::Report;
+use crate::report::plot::Figure;
+
+pub const LOOK: &[Param] = &[
+    Param::new("title", Takes::Value, "the plot's title"),
+    Param::new("xlab", Takes::Value, "the label of the x axis"),
+    Param::new("ylab", Takes::Value, "the label of the y axis"),
+    Param::new("xlim", Takes::Value, "the ends of the x axis: c(0, 10)"),
+    Param::new("ylim", Takes::Value, "the ends of the y axis"),
+];
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "plot",
+        about: "Draw a model's diagnostics",
+        topic: Topic::Plotting,
+        params: &[
+            &[MODEL, Param::new("which", Takes::Choice(&PLOT_NAMES), "one or several, by name or as R's 1 to 6")],
+            LOOK,
+        ],
+        example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "plot(m, which = c(\"fit\", \"qq\"))"] },
+        run: |args| {
+            let model = args.model()?.model;
+            let which = args.call.optional("which", |which| chosen_plots(args, which))?;
+            let which = which.unwrap_or_else(|| [0, 1, 2, 4].map(|index| PLOTS[index].1).to_vec());
+            drawn(args, Report::new(model.spec.call().to_string()), plots::figure(&model, &which, args.progress)?)
+        },
+    },
+    Verb {
+        name: "curves",
+        about: "Draw fits over their data",
+        topic: Topic::Comparing,
+        params: &[
+            &[
+                Param::new("...", Takes::Model, "models; left out, all of them"),
+                Param::new("x", Takes::Columns, "the predictor to draw along; the others are held at typical values"),
+                Param::new("facet", Takes::Flag, "a plot for each model"),
+                Param::new("scale", Takes::Choice(&["original", "fitted"]), "of a transformed response"),
+            ],
+            LOOK,
+        ],
+        example: Example {
+            data: "cars",
+            statements: &["a = lm(dist ~ speed)", "b = lm(log(dist) ~ log(speed))", "curves(a, b)"],
+        },
+        run: |args| {
+            let options = CurveOptions {
+                x: args.text("x")?,
+                facet: args.flag("facet")?.unwrap_or(false),
+                fitted_scale: args.choice("scale")? == Some("fitted"),
+            };
+            drawn(args, Report::default(), plots::curves(&args.models_or_all()?, &options, args.progress)?)
+        },
+    },
+];
+
+fn chosen_plots(args: &Args, which: &Expr) -> Result<Vec<Draw>> {
+    let mut chosen = Vec::new();
+    for item in which.items() {
+        match args.on(None, |scope| scope.numbers(item)) {
+            Ok(numbers) if numbers.iter().all(|number| (1..=6).any(|known| f64::from(known) == *number)) => {
+                chosen.extend(numbers.iter().map(|&number| PLOTS[number as usize - 1].1));
+            }
+            Ok(_) => return Err(error!("plots are numbered from 1 to 6").at(item.span)),
+            Err(_) => {
+                let name = args.choose("which", item)?;
+                chosen.extend(PLOTS.iter().filter(|plot| plot.0 == name).map(|plot| plot.1));
+            }
+        }
+    }
+    Ok(chosen)
+}
+
+/// Gives a figure the look that was asked for, and adds it to the report.
+pub fn drawn(args: &Args, report: Report, mut figure: Figure) -> Result<Output> {
+    let limits = |param: &str| {
+        args.read(param, |scope, expr| match scope.numbers(expr)?[..] {
+            [low, high] if low < high && (high - low).is_finite() => Ok((low, high)),
+            _ => Err(error!("`{param}` must be two numbers, the smaller first").at(expr.span)),
+        })
+    };
+    let title = args.text("title")?;
+    let axes = [(args.text("xlab")?, limits("xlim")?), (args.text("ylab")?, limits("ylim")?)];
+    for plot in &mut figure.plots {
+        for (axis, (label, limits)) in [&mut plot.x, &mut plot.y].into_iter().zip(axes.clone()) {
+            axis.label = label.unwrap_or(axis.label.clone());
+            axis.limits = limits.or(axis.limits);
+        }
+    }
+    let report = match (title, &mut figure.plots[..]) {
+        (Some(title), [only]) => {
+            only.title = title;
+            report
+        }
+        (title, _) => Report { title: title.unwrap_or(report.title), ..report },
+    };
+    Ok(report.figure(move |_| Ok(figure.clone())).into())
+}

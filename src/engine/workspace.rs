@@ -1,0 +1,171 @@
+//! Everything that a session has made. It never changes: a statement gives a new one, so undo is going back to the old.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::verb::{Effect, Output};
+use super::{Topic, Verb, results};
+use crate::analysis::Named;
+use crate::data::{Dataset, Values};
+use crate::error::{Error, Result};
+use crate::lang::{Statement, parse_statement};
+use crate::model::Model;
+use crate::progress::Progress;
+use crate::report::Report;
+
+#[derive(Clone)]
+pub enum Object {
+    Data(Arc<Dataset>),
+    Model(Arc<Model>),
+    Values(Values),
+    /// Nothing but the report.
+    Report,
+}
+
+/// A result, with the report that it came with.
+#[derive(Clone)]
+pub struct Item {
+    pub object: Object,
+    pub report: Arc<Report>,
+}
+
+/// Clones share their data and models.
+#[derive(Clone, Default)]
+pub struct Workspace {
+    items: IndexMap<String, Item>,
+    data: Option<Arc<Dataset>>,
+    model: Option<String>,
+    last_report: Option<Arc<Report>>,
+    journal: Vec<Arc<str>>,
+    unnamed_fits: usize,
+    /// The files that were read, which nothing may overwrite.
+    sources: Vec<PathBuf>,
+}
+
+pub struct Outcome {
+    pub workspace: Workspace,
+    pub item: Item,
+    /// The statement as the journal has it: spaced evenly, and with the name that a fit was given.
+    pub statement: Statement,
+    /// The outermost verb, if there is one.
+    pub verb: Option<&'static Verb>,
+}
+
+impl Workspace {
+    /// Runs one statement. A failure changes nothing.
+    pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
+        let mut statement = parse_statement(text)?;
+        statement.expr = results::spell_out(&statement.expr);
+        let verb = results::verb_of(&statement.expr);
+        let output = results::evaluate(self, &statement.expr, progress)?;
+        let (mut workspace, item) = (self.clone(), output.item.clone());
+        workspace.keep(&mut statement, output)?;
+        if verb.is_none_or(|verb| verb.topic != Topic::Help) {
+            workspace.journal.push(statement.to_string().into());
+        }
+        if verb.is_none_or(|verb| !matches!(verb.topic, Topic::Help | Topic::Saving)) {
+            workspace.last_report = Some(item.report.clone());
+        }
+        Ok(Outcome { workspace, item, statement, verb })
+    }
+
+    fn keep(&mut self, statement: &mut Statement, Output { mut item, effect }: Output) -> Result<()> {
+        match (&mut item.object, &effect, &statement.name) {
+            (Object::Data(data), _, Some(name)) => Arc::make_mut(data).name = name.clone(),
+            (Object::Data(data), Effect::Opens(_), None) => {
+                // So that `use(trial)` goes back to trial.csv after other data is opened.
+                let stem = data.name.split('.').next().unwrap_or_default().to_owned();
+                if self.items.get(&stem).is_none_or(
+                    |old| matches!(&old.object, Object::Data(old) if old.name == data.name && old.filters.is_empty()),
+                ) {
+                    self.items.insert(stem, item.clone());
+                }
+            }
+            (Object::Model(_), Effect::None, None) => {
+                statement.name = Some(self.next_model_name());
+                self.unnamed_fits = self.next_model_number();
+            }
+            (Object::Values(values), _, Some(name)) if values.len() > 1 && self.names_a_column(&statement.expr) => {
+                let error = Error::new("values for each row belong in the dataset, where they stay with their rows");
+                return Err(error.hint(format!("write mutate({name} = {})", statement.expr)));
+            }
+            _ => {}
+        }
+        match (&item.object, &effect) {
+            (Object::Data(_), Effect::Builds) if statement.name.is_some() && self.data.is_some() => {}
+            (Object::Data(data), _) => self.data = Some(data.clone()),
+            (Object::Model(_), Effect::Uses(name)) if statement.name.is_none() => self.model = Some(name.clone()),
+            (Object::Model(_), _) => self.model = statement.name.clone(),
+            _ => {}
+        }
+        match effect {
+            Effect::Opens(source) => self.sources.extend(source),
+            Effect::Removes(names) => self.items.retain(|name, _| !names.contains(name)),
+            _ => {}
+        }
+        self.items.extend(statement.name.clone().map(|name| (name, item)));
+        if self.model().is_none() {
+            self.model = self.models().pop().map(|named| named.name);
+        }
+        Ok(())
+    }
+
+    fn names_a_column(&self, expr: &crate::lang::Expr) -> bool {
+        let by_row =
+            |part: &crate::lang::Expr| ["fitted", "residuals", "row"].iter().any(|f| part.as_call(f).is_some());
+        expr.any(&by_row)
+            || self.data.as_ref().is_some_and(|data| expr.names().iter().any(|name| data.find(name).is_some()))
+    }
+
+    fn next_model_number(&self) -> usize {
+        (self.unnamed_fits + 1..).find(|number| !self.items.contains_key(&format!("m{number}"))).unwrap_or_default()
+    }
+
+    /// The name that the next fit gets if it is given none.
+    pub fn next_model_name(&self) -> String {
+        format!("m{}", self.next_model_number())
+    }
+
+    /// The current dataset.
+    pub fn data(&self) -> Option<&Arc<Dataset>> {
+        self.data.as_ref()
+    }
+
+    /// The current model.
+    pub fn model(&self) -> Option<Named> {
+        self.model_named(self.model.as_ref()?)
+    }
+
+    pub fn model_named(&self, name: &str) -> Option<Named> {
+        let Object::Model(model) = &self.get(name)?.object else { return None };
+        Some(Named { name: name.into(), model: model.clone() })
+    }
+
+    /// All models, in the order that they were first named.
+    pub fn models(&self) -> Vec<Named> {
+        self.items.keys().filter_map(|name| self.model_named(name)).collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Item> {
+        self.items.get(name)
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = (&str, &Item)> {
+        self.items.iter().map(|(name, item)| (name.as_str(), item))
+    }
+
+    pub fn last_report(&self) -> Option<&Arc<Report>> {
+        self.last_report.as_ref()
+    }
+
+    /// The statements that led here.
+    pub fn journal(&self) -> &[Arc<str>] {
+        &self.journal
+    }
+
+    pub fn has_read(&self, path: &Path) -> bool {
+        self.sources.iter().any(|source| source == path)
+    }
+}

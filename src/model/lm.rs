@@ -1,0 +1,107 @@
+//! Linear models, by least squares.
+
+use std::sync::Arc;
+
+use super::sample::Frame;
+use super::{Estimates, Fit, Likelihood, Model, Response, Spec};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::design::ModelMatrix;
+use crate::error::Result;
+use crate::num::distributions::fisher;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{RowBlocks, least_squares};
+use crate::report::{Format, Note, Stat};
+
+/// Residuals this small beside the response are rounding error.
+const EXACT_FIT: f64 = 1e-13;
+
+struct Lm {
+    matrix: ModelMatrix,
+    rss: f64,
+    likelihood: Likelihood,
+}
+
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let Frame { spec, selection, response, matrix, offset } = Frame::new(spec, scope)?;
+    let y = selection.rows.pick(&scope.require_numbers(&response.written, &response.values)?);
+    let response = Response::new(&response.written, y.clone(), &selection.rows, scope)?;
+    let sample = selection.sample(data, response);
+
+    scope.progress.stage("fitting", 2 * sample.len());
+    let (triangle, _) = least_squares(&matrix, scope.progress, |block| {
+        let rows = block.rows.clone();
+        block.response_mut().copy_from_slice(&y[rows.clone()]);
+        if let Some(offset) = &offset {
+            add_scaled(block.response_mut(), -1.0, &offset[rows.clone()]);
+        }
+        (sample.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect()), 0.0)
+    })?;
+    let solution = triangle.solution();
+    let mut fitted = (&matrix as &dyn RowBlocks).times(&solution, scope.progress)?;
+    if let Some(offset) = &offset {
+        add_scaled(&mut fitted, 1.0, offset);
+    }
+
+    let (rss, df) = (triangle.rss, (sample.len() - triangle.rank()) as f64);
+    let likelihood = Likelihood::normal(rss, triangle.rank(), &sample);
+    let is_exact = rss <= EXACT_FIT.powi(2) * dot(triangle.effects(), triangle.effects());
+    let scale = if df > 0.0 { rss / df } else { f64::NAN };
+    let estimates = Estimates { names: matrix.design.names.clone(), solution, triangle, scale, df };
+    let exact = is_exact.then(|| match df {
+        0.0 => {
+            Note::warning("exact_fit", "there are as many coefficients as rows, so nothing is left to estimate errors")
+        }
+        _ => Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding"),
+    });
+    let notes = estimates.aliased_note().into_iter().chain(exact).collect();
+    Ok(Model {
+        spec,
+        sample,
+        estimates,
+        fitted: Arc::new(fitted),
+        fit: Box::new(Lm { matrix, rss, likelihood }),
+        notes,
+    })
+}
+
+impl Fit for Lm {
+    fn stats(&self, model: &Model) -> Vec<Stat> {
+        let (baseline, df) = (usize::from(self.matrix.design.formula.intercept), model.df_residual() as f64);
+        let effects = &model.estimates.triangle.effects()[baseline..];
+        let (explained, df1) = (dot(effects, effects), effects.len() as f64);
+        let r_squared = explained / (explained + self.rss);
+        let f = explained / df1 / model.estimates.scale;
+        let adjusted = if df > 0.0 { 1.0 - self.rss / df / ((explained + self.rss) / (df + df1)) } else { f64::NAN };
+        vec![
+            Stat::new("r_squared", "R²", r_squared).format(Format::Decimals(4)),
+            Stat::new("adj_r_squared", "adj. R²", adjusted).format(Format::Decimals(4)),
+            Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
+            Stat::unlabelled("rss", self.rss),
+            Stat::new("f_statistic", format!("F({df1}, {df})"), f),
+            Stat::unlabelled("f_df1", df1).format(Format::Exact),
+            Stat::unlabelled("f_df2", df).format(Format::Exact),
+            Stat::new("f_p_value", "p", fisher(f, df1, df).upper).format(Format::PValue),
+        ]
+    }
+
+    fn likelihood(&self) -> Option<Likelihood> {
+        Some(self.likelihood)
+    }
+
+    fn deviance(&self) -> f64 {
+        self.rss
+    }
+
+    fn gradient(&self) -> &dyn RowBlocks {
+        &self.matrix
+    }
+
+    fn matrix(&self) -> Option<&ModelMatrix> {
+        Some(&self.matrix)
+    }
+
+    fn linearize(&self, model: &Model, scope: &Scope) -> Result<(Vec<f64>, Box<dyn RowBlocks>)> {
+        super::predict::linear_predictor(&self.matrix.design, &model.estimates.solution, scope)
+    }
+}

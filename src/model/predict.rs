@@ -1,0 +1,119 @@
+//! Predictions, with their standard errors and intervals.
+
+use std::sync::Arc;
+
+use super::Model;
+use crate::data::eval::Scope;
+use crate::data::{Dataset, Rows};
+use crate::design::Design;
+use crate::error::{Result, counted};
+use crate::num::RowBlocks;
+use crate::num::distributions::critical_t;
+use crate::num::vector::add_scaled;
+use crate::progress::Progress;
+use crate::report::Note;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interval {
+    /// For the mean.
+    Confidence,
+    /// For one new observation.
+    Prediction,
+}
+
+#[derive(Clone)]
+pub struct Prediction {
+    pub fit: Vec<f64>,
+    pub se_fit: Vec<f64>,
+    pub lower: Vec<f64>,
+    pub upper: Vec<f64>,
+    pub notes: Vec<Note>,
+}
+
+pub(super) fn linear_predictor(
+    design: &Arc<Design>,
+    solution: &[f64],
+    scope: &Scope,
+) -> Result<(Vec<f64>, Box<dyn RowBlocks>)> {
+    let matrix: Box<dyn RowBlocks> = Box::new(design.matrix(scope)?);
+    let mut predictor = matrix.times(solution, scope.progress)?;
+    if let Some(offset) = design.offset(&Rows::All(scope.rows()), scope)? {
+        add_scaled(&mut predictor, 1.0, &offset);
+    }
+    Ok((predictor, matrix))
+}
+
+impl Model {
+    /// Predicts the rows of `data`, or else the model's own.
+    pub fn predict(
+        &self,
+        data: Option<&Dataset>,
+        interval: Interval,
+        level: f64,
+        progress: &Progress,
+    ) -> Result<Prediction> {
+        progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
+        let (estimates, mut notes) = (&self.estimates, Vec::new());
+        let new = data.map(|data| self.fit.linearize(self, &self.scope(data, progress))).transpose()?;
+        let (mut fit, gradient) = match &new {
+            Some((fit, gradient)) => (fit.clone(), &**gradient),
+            None => (self.fitted.to_vec(), self.fit.gradient()),
+        };
+        if new.is_some() {
+            notes.extend(self.blank_the_inestimable(&mut fit, gradient, progress)?);
+        }
+        let mut se_fit =
+            gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
+        se_fit.iter_mut().zip(&fit).filter(|(_, fit)| fit.is_nan()).for_each(|(se, _)| *se = f64::NAN);
+
+        let weights = match (interval, data) {
+            (Interval::Confidence, _) => None,
+            (_, None) => self.sample.weights.clone(),
+            (_, Some(data)) => self.spec.weights.as_ref().and_then(|weights| {
+                let scope = self.scope(data, progress);
+                let known =
+                    self.scope(self.data(), progress).freeze(weights).and_then(|w| scope.number_column(&w)).ok();
+                let message =
+                    format!("the new rows lack the weights, {weights}, so their intervals are for a weight of 1");
+                notes.extend(known.is_none().then(|| Note::warning("unit_weights", message)));
+                known
+            }),
+        };
+        let critical = critical_t(level, estimates.df);
+        let reach = |row: usize| match interval {
+            Interval::Confidence => critical * se_fit[row],
+            Interval::Prediction => {
+                critical * (se_fit[row].powi(2) + estimates.scale / weights.as_ref().map_or(1.0, |w| w[row])).sqrt()
+            }
+        };
+        let (lower, upper) = fit.iter().enumerate().map(|(row, fit)| (fit - reach(row), fit + reach(row))).unzip();
+        Ok(Prediction { fit, se_fit, lower, upper, notes })
+    }
+
+    /// Where a prediction hangs on an aliased coefficient, R prints a number that depends on the order of the terms.
+    fn blank_the_inestimable(
+        &self,
+        fit: &mut [f64],
+        gradient: &dyn RowBlocks,
+        progress: &Progress,
+    ) -> Result<Option<Note>> {
+        if self.rank() == self.estimates.names.len() {
+            return Ok(None);
+        }
+        let escapes = |image: &[f64]| image.iter().any(|entry| entry.abs() > 1.0);
+        let unknown = gradient.measure_rows(&self.estimates.triangle.estimability(), progress, escapes)?;
+        let count = fit.iter_mut().zip(unknown).filter(|(_, unknown)| *unknown).map(|(fit, _)| *fit = f64::NAN).count();
+        let message =
+            format!("{} cannot be predicted: the data never had such a combination of values", counted(count, "row"));
+        Ok((count > 0).then(|| Note::warning("not_estimable", message)))
+    }
+
+    /// The fit and its limits on the scale of the original response. A falling transform swaps the limits.
+    pub fn back_transform(&self, prediction: &Prediction) -> [Vec<f64>; 3] {
+        let response = &self.sample.response;
+        let [fit, lower, upper] =
+            [&prediction.fit, &prediction.lower, &prediction.upper].map(|v| response.back_transform(v));
+        let falls = response.transforms().first().is_some_and(|transform| transform.direction < 0.0);
+        if falls { [fit, upper, lower] } else { [fit, lower, upper] }
+    }
+}

@@ -1,0 +1,195 @@
+//! A tall matrix that exists only as blocks of rows, each small enough for the cache.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use rayon::prelude::*;
+
+use super::vector::add_scaled;
+use crate::error::Result;
+use crate::progress::Progress;
+
+/// How a matrix's columns are stored. The many columns of a factor are mostly zeros, so they share a **slot**, which
+/// holds one column and its value for each row.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub width: usize,
+    /// The columns that are stored in full, in rising order.
+    pub dense: Vec<usize>,
+    pub slots: usize,
+    /// For each column, whether it holds only zeros and ones.
+    pub indicator: Vec<bool>,
+    /// Whether column 0 is all ones.
+    pub intercept: bool,
+}
+
+impl Layout {
+    pub fn dense(width: usize) -> Layout {
+        Layout { width, dense: (0..width).collect(), indicator: vec![false; width], ..Layout::default() }
+    }
+
+    pub(super) fn block_rows(&self) -> usize {
+        const CACHED_NUMBERS: usize = 16_384;
+        (CACHED_NUMBERS / (self.dense.len() + 1)).clamp(256, 1024).next_multiple_of(16)
+    }
+}
+
+pub struct Block<'a> {
+    pub layout: &'a Layout,
+    pub rows: Range<usize>,
+    /// The dense columns one after the other, then the response.
+    pub(super) values: Vec<f64>,
+    pub(super) slots: Vec<(Vec<u32>, Vec<f64>)>,
+}
+
+impl<'a> Block<'a> {
+    pub(super) fn new(layout: &'a Layout) -> Self {
+        Block { layout, rows: 0..0, values: Vec::new(), slots: vec![Default::default(); layout.slots] }
+    }
+
+    pub(super) fn load(&mut self, matrix: &(impl RowBlocks + ?Sized), rows: Range<usize>) {
+        self.values.resize(rows.len() * (self.layout.dense.len() + 1), 0.0);
+        for (columns, values) in &mut self.slots {
+            columns.resize(rows.len(), 0);
+            values.resize(rows.len(), 0.0);
+        }
+        self.rows = rows;
+        matrix.fill(self);
+    }
+
+    /// The `index`th dense column.
+    pub fn dense_mut(&mut self, index: usize) -> &mut [f64] {
+        &mut self.values[index * self.rows.len()..][..self.rows.len()]
+    }
+
+    pub fn slot_mut(&mut self, index: usize) -> (&mut [u32], &mut [f64]) {
+        let (columns, values) = &mut self.slots[index];
+        (columns, values)
+    }
+
+    /// The column that least squares explains by the others.
+    pub fn response_mut(&mut self) -> &mut [f64] {
+        self.dense_mut(self.layout.dense.len())
+    }
+
+    pub(super) fn dense_and_response(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.values, self.rows.len(), self.layout.dense.len() + 1)
+    }
+
+    /// Multiplies each row, with its response, by its factor.
+    pub fn scale_rows(&mut self, factors: &[f64]) {
+        let slots = self.slots.iter_mut().map(|(_, values)| values.as_mut_slice());
+        for column in self.values.chunks_exact_mut(factors.len()).chain(slots) {
+            column.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+        }
+    }
+
+    /// Visits each stored entry as (row within the block, column, value).
+    pub fn for_each(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for (&column, values) in self.layout.dense.iter().zip(self.values.chunks_exact(self.rows.len())) {
+            values.iter().enumerate().for_each(|(row, &value)| visit(row, column, value));
+        }
+        for (columns, values) in &self.slots {
+            columns
+                .iter()
+                .zip(values)
+                .enumerate()
+                .for_each(|(row, (&column, &value))| visit(row, column as usize, value));
+        }
+    }
+
+    pub fn times(&self, coefficients: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; self.rows.len()];
+        for (&column, values) in self.layout.dense.iter().zip(self.values.chunks_exact(self.rows.len())) {
+            add_scaled(&mut product, coefficients[column], values);
+        }
+        for (columns, values) in &self.slots {
+            for ((sum, &column), value) in product.iter_mut().zip(columns).zip(values) {
+                *sum += coefficients[column as usize] * value;
+            }
+        }
+        product
+    }
+
+    /// `map` applied to each row: column `i` of the result is `map` times row `i` of the block.
+    pub fn mapped_by(&self, map: &Mat<f64>) -> Mat<f64> {
+        let dense = &self.layout.dense;
+        let mut images = Mat::zeros(map.nrows(), self.rows.len());
+        let rows = self.dense_and_response().subcols(0, dense.len()).transpose();
+        if self.slots.is_empty() {
+            matmul(&mut images, Accum::Replace, map, rows, 1.0, Par::Seq);
+        } else {
+            let dense_map = Mat::from_fn(map.nrows(), dense.len(), |i, j| map[(i, dense[j])]);
+            matmul(&mut images, Accum::Replace, dense_map, rows, 1.0, Par::Seq);
+        }
+        for (columns, values) in &self.slots {
+            for (row, (&column, &value)) in columns.iter().zip(values).enumerate() {
+                add_scaled(images.col_as_slice_mut(row), value, map.col_as_slice(column as usize));
+            }
+        }
+        images
+    }
+}
+
+pub trait RowBlocks: Send + Sync {
+    fn rows(&self) -> usize;
+
+    fn layout(&self) -> &Layout;
+
+    /// Writes every dense column and slot of `block.rows`.
+    fn fill(&self, block: &mut Block);
+}
+
+impl dyn RowBlocks + '_ {
+    /// Folds the blocks of `parts` stretches of rows side by side. The stretches do not depend on the number of threads.
+    pub fn fold<T: Send>(
+        &self,
+        parts: usize,
+        progress: &Progress,
+        start: impl Fn() -> T + Sync,
+        add: impl Fn(&mut T, &mut Block) + Sync,
+    ) -> Result<Vec<T>> {
+        let block_rows = self.layout().block_rows();
+        let stretch = self.rows().div_ceil(parts).next_multiple_of(block_rows).max(block_rows);
+        let fold_from = |first: usize| {
+            let (mut total, mut block) = (start(), Block::new(self.layout()));
+            for row in (first..self.rows().min(first + stretch)).step_by(block_rows) {
+                block.load(self, row..self.rows().min(row + block_rows));
+                add(&mut total, &mut block);
+                progress.advance(block.rows.len())?;
+            }
+            Ok(total)
+        };
+        match self.rows().div_ceil(stretch) {
+            0 | 1 => Ok(vec![fold_from(0)?]), // A small job does not wait for threads to start.
+            parts => (0..parts).into_par_iter().map(|part| fold_from(part * stretch)).collect(),
+        }
+    }
+
+    /// Strings together what `each` gives for every block.
+    pub fn flat_map<T: Send>(&self, progress: &Progress, each: impl Fn(&mut Block) -> Vec<T> + Sync) -> Result<Vec<T>> {
+        const PARTS: usize = 64;
+        let parts = self.fold(PARTS, progress, Vec::new, |all, block| all.append(&mut each(block)))?;
+        let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+        parts.into_iter().for_each(|part| all.extend(part));
+        Ok(all)
+    }
+
+    pub fn times(&self, coefficients: &[f64], progress: &Progress) -> Result<Vec<f64>> {
+        self.flat_map(progress, |block| block.times(coefficients))
+    }
+
+    /// What `measure` makes of each row's image under `map`.
+    pub fn measure_rows<T: Send>(
+        &self,
+        map: &Mat<f64>,
+        progress: &Progress,
+        measure: impl Fn(&[f64]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        self.flat_map(progress, |block| {
+            let images = block.mapped_by(map);
+            (0..images.ncols()).map(|row| measure(images.col_as_slice(row))).collect()
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Tails and quantiles. Each tail is computed directly, so that tiny p-values keep their digits, and each quantile is
+//! solved from its tail, since statrs' own t and F quantiles are wrong on large samples. Invalid arguments give NaN.
+
+use std::f64::consts::{PI, SQRT_2};
+
+use statrs::function::beta::checked_beta_reg;
+use statrs::function::erf::{erfc, erfc_inv};
+use statrs::function::gamma::{checked_gamma_lr, checked_gamma_ur};
+
+use super::optimize::positive_root;
+
+/// The probabilities below and above a value.
+#[derive(Clone, Copy, Debug)]
+pub struct Tails {
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Tails {
+    const UNDEFINED: Tails = Tails { lower: f64::NAN, upper: f64::NAN };
+
+    pub fn from_lower(lower: f64) -> Tails {
+        Tails { lower, upper: 1.0 - lower }
+    }
+
+    pub fn from_upper(upper: f64) -> Tails {
+        Tails::from_lower(upper).flipped()
+    }
+
+    pub fn flipped(self) -> Tails {
+        Tails { lower: self.upper, upper: self.lower }
+    }
+}
+
+pub fn logistic(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+pub fn logit(p: f64) -> f64 {
+    (p / (1.0 - p)).ln()
+}
+
+pub fn normal_density(z: f64) -> f64 {
+    (-0.5 * z * z).exp() / (2.0 * PI).sqrt()
+}
+
+pub fn normal_cdf(z: f64) -> f64 {
+    0.5 * erfc(-z / SQRT_2)
+}
+
+pub fn normal_quantile(p: f64) -> f64 {
+    if (0.0..=1.0).contains(&p) { -SQRT_2 * erfc_inv(2.0 * p) + 0.0 } else { f64::NAN }
+}
+
+pub fn chi_square(x: f64, df: f64) -> Tails {
+    match x {
+        _ if x.is_nan() || !(df > 0.0 && df.is_finite()) => Tails::UNDEFINED,
+        ..=0.0 => Tails::from_lower(0.0),
+        f64::INFINITY => Tails::from_upper(0.0),
+        _ if x < df => checked_gamma_lr(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_lower),
+        _ => checked_gamma_ur(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_upper),
+    }
+}
+
+/// Infinite `df2` gives chi-square over `df1`.
+pub fn fisher(f: f64, df1: f64, df2: f64) -> Tails {
+    let (a, b, odds) = (df1 / 2.0, df2 / 2.0, df1 * f / df2);
+    match f {
+        _ if df2 == f64::INFINITY => chi_square(f * df1, df1),
+        _ if f.is_nan() || !(a > 0.0 && b > 0.0 && a.is_finite()) => Tails::UNDEFINED,
+        ..=0.0 => Tails::from_lower(0.0),
+        // Each side gets its own argument, where the continued fraction converges, and never one minus the other's.
+        _ if odds < (a + 1.0) / (b + 1.0) => {
+            checked_beta_reg(a, b, odds / (1.0 + odds)).map_or(Tails::UNDEFINED, Tails::from_lower)
+        }
+        _ => checked_beta_reg(b, a, 1.0 / (1.0 + odds)).map_or(Tails::UNDEFINED, Tails::from_upper),
+    }
+}
+
+/// The two-sided p-value of a t statistic; infinite `df` makes it z.
+pub fn two_sided(t: f64, df: f64) -> f64 {
+    if df == f64::INFINITY { 2.0 * normal_cdf(-t.abs()) } else { fisher(t * t, 1.0, df).upper }
+}
+
+pub fn student(t: f64, df: f64) -> Tails {
+    let tails = Tails::from_upper(two_sided(t, df) / 2.0);
+    if t < 0.0 { tails.flipped() } else { tails }
+}
+
+/// The positive value at which a distribution has the `wanted` tails.
+pub fn quantile(wanted: Tails, guess: f64, tails: impl Fn(f64) -> Tails) -> f64 {
+    let smaller = |tails: Tails| if wanted.lower < wanted.upper { tails.lower } else { tails.upper };
+    let gap = |x: f64| (smaller(tails(x)).clamp(f64::MIN_POSITIVE, 1.0) / smaller(wanted)).ln();
+    match smaller(wanted) {
+        p if p.is_nan() || p < 0.0 || tails(guess).lower.is_nan() => f64::NAN,
+        0.0 if wanted.lower == 0.0 => 0.0,
+        0.0 => f64::INFINITY,
+        _ => positive_root(gap, guess).unwrap_or(f64::NAN),
+    }
+}
+
+pub fn chi_square_quantile(wanted: Tails, df: f64) -> f64 {
+    quantile(wanted, df, |x| chi_square(x, df))
+}
+
+pub fn fisher_quantile(wanted: Tails, df1: f64, df2: f64) -> f64 {
+    quantile(wanted, 1.0, |f| fisher(f, df1, df2))
+}
+
+pub fn student_quantile(wanted: Tails, df: f64) -> f64 {
+    let outside = Tails::from_upper(2.0 * wanted.lower.min(wanted.upper));
+    let size = quantile(outside, 2.0, |t| Tails::from_upper(two_sided(t, df)));
+    if wanted.lower < wanted.upper { -size } else { size }
+}
+
+/// How many standard errors an interval of this `level` reaches to each side.
+pub fn critical_t(level: f64, df: f64) -> f64 {
+    student_quantile(Tails::from_upper((1.0 - level) / 2.0), df)
+}

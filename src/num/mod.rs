@@ -1,0 +1,15 @@
+//! Numerical kernels over faer, statrs and argmin.
+
+mod blocks;
+pub mod distributions;
+mod least_squares;
+pub mod normality;
+pub mod optimize;
+pub mod smooth;
+pub mod summary;
+mod triangle;
+pub mod vector;
+
+pub use blocks::{Block, Layout, RowBlocks};
+pub use least_squares::least_squares;
+pub use triangle::Triangle;

@@ -1,0 +1,75 @@
+//! Tests of normality.
+
+use std::f64::consts::{FRAC_1_SQRT_2, PI};
+
+use super::distributions::{normal_cdf, normal_quantile};
+use super::summary::{mean, sorted, sum_of_squares};
+
+/// Royston's approximation is calibrated up to this size.
+pub const SHAPIRO_MOST: usize = 5_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub statistic: f64,
+    pub p_value: f64,
+}
+
+impl Test {
+    pub const NONE: Test = Test { statistic: f64::NAN, p_value: f64::NAN };
+}
+
+fn polynomial(coefficients: &[f64], x: f64) -> f64 {
+    coefficients.iter().rev().fold(0.0, |sum, coefficient| sum * x + coefficient)
+}
+
+/// Shapiro and Wilk's W, with the weights and the p-value of Royston (1995, Applied Statistics 44, 547-551).
+/// `None` for fewer than 3 values, more than [`SHAPIRO_MOST`], or equal ones.
+pub fn shapiro_wilk(values: &[f64]) -> Option<Test> {
+    if !(3..=SHAPIRO_MOST).contains(&values.len()) {
+        return None;
+    }
+    let (x, n) = (sorted(values.to_vec()), values.len() as f64);
+    let (centre, spread) = (mean(&x), sum_of_squares(&x));
+    if spread <= 0.0 || !spread.is_finite() {
+        return None;
+    }
+    let gaps = x.iter().rev().zip(&x).map(|(high, low)| (high - centre) - (low - centre));
+    let contrast: f64 = shapiro_weights(x.len()).iter().zip(gaps).map(|(weight, gap)| weight * gap).sum();
+    let statistic = (contrast * contrast / spread).min(1.0);
+    let shortfall = (1.0 - statistic).ln();
+    let p_value = match x.len() {
+        3 => (6.0 / PI * (statistic.sqrt().asin() - PI / 3.0)).max(0.0),
+        4..=11 => {
+            let normalized = -(polynomial(&[-2.273, 0.459], n) - shortfall).max(0.0).ln();
+            let centre = polynomial(&[0.544, -0.39978, 0.025054, -6.714e-4], n);
+            normal_cdf((centre - normalized) / polynomial(&[1.3822, -0.77857, 0.062767, -0.0020322], n).exp())
+        }
+        _ => {
+            let centre = polynomial(&[-1.5861, -0.31082, -0.083751, 0.0038915], n.ln());
+            normal_cdf((centre - shortfall) / polynomial(&[-0.4803, -0.082676, 0.0030302], n.ln()).exp())
+        }
+    };
+    Some(Test { statistic, p_value })
+}
+
+/// The weights of the upper half of the order statistics, greatest first.
+fn shapiro_weights(count: usize) -> Vec<f64> {
+    const CORRECTIONS: [[f64; 6]; 2] = [
+        [0.0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056],
+        [0.0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633],
+    ];
+    if count == 3 {
+        return vec![FRAC_1_SQRT_2];
+    }
+    let n = count as f64;
+    let squares = |half: &[f64]| 2.0 * half.iter().map(|value| value * value).sum::<f64>();
+    let mut weights: Vec<f64> = (1..=count / 2).map(|i| -normal_quantile((i as f64 - 0.375) / (n + 0.25))).collect();
+    let length = squares(&weights).sqrt();
+    let (outer, inner) = weights.split_at_mut(if count > 5 { 2 } else { 1 });
+    for (weight, correction) in outer.iter_mut().zip(&CORRECTIONS) {
+        *weight = *weight / length + polynomial(correction, n.sqrt().recip());
+    }
+    let scale = ((1.0 - squares(outer)) / squares(inner)).sqrt();
+    inner.iter_mut().for_each(|weight| *weight *= scale);
+    weights
+}

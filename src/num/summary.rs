@@ -1,0 +1,119 @@
+//! Summaries of a sample. They take present values only, and give NaN for too few.
+
+use rayon::prelude::*;
+
+/// A sample smaller than this is sorted sooner than threads start.
+const PARALLEL_SORT: usize = 50_000;
+
+pub fn present(values: &[f64]) -> Vec<f64> {
+    values.iter().copied().filter(|value| !value.is_nan()).collect()
+}
+
+/// Pairwise, so that the error grows with the logarithm of the length.
+pub fn sum(values: &[f64]) -> f64 {
+    if values.len() <= 64 {
+        return values.iter().fold(0.0, |sum, value| sum + value);
+    }
+    let (front, back) = values.split_at(values.len() / 2);
+    sum(front) + sum(back)
+}
+
+/// A second pass takes out the rounding error of the first, so that equal values have exactly that mean.
+pub fn mean(values: &[f64]) -> f64 {
+    let n = values.len() as f64;
+    let rough = sum(values) / n;
+    if rough.is_finite() { rough + values.iter().map(|value| value - rough).sum::<f64>() / n } else { rough }
+}
+
+pub fn sum_of_squares(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    values.iter().map(|value| (value - mean).powi(2)).sum()
+}
+
+pub fn variance(values: &[f64]) -> f64 {
+    if values.len() < 2 { f64::NAN } else { sum_of_squares(values) / (values.len() - 1) as f64 }
+}
+
+/// The least and greatest values, passing over missing ones.
+pub fn range(values: &[f64]) -> (f64, f64) {
+    values.iter().fold((f64::NAN, f64::NAN), |(low, high), &value| (low.min(value), high.max(value)))
+}
+
+pub fn sorted(mut values: Vec<f64>) -> Vec<f64> {
+    if values.len() < PARALLEL_SORT {
+        values.sort_unstable_by(f64::total_cmp);
+    } else {
+        values.par_sort_unstable_by(f64::total_cmp);
+    }
+    values
+}
+
+/// The positions of the values from least to greatest; ties keep their order.
+pub fn order(values: &[f64]) -> Vec<usize> {
+    let mut keyed: Vec<(f64, usize)> = values.iter().map(|value| value + 0.0).zip(0..).collect();
+    let compare = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    if values.len() < PARALLEL_SORT {
+        keyed.sort_unstable_by(compare);
+    } else {
+        keyed.par_sort_unstable_by(compare);
+    }
+    keyed.into_iter().map(|(_, position)| position).collect()
+}
+
+/// The positions of the `count` greatest sizes, greatest first, passing over NaN.
+pub fn greatest(sizes: impl IntoIterator<Item = f64>, count: usize) -> Vec<usize> {
+    let mut best: Vec<(f64, usize)> = Vec::with_capacity(count + 1);
+    for (position, size) in sizes.into_iter().enumerate() {
+        if !size.is_nan() && (best.len() < count || best.last().is_some_and(|last| size > last.0)) {
+            best.insert(best.partition_point(|other| other.0 >= size), (size, position));
+            best.truncate(count);
+        }
+    }
+    best.into_iter().map(|(_, position)| position).collect()
+}
+
+/// Type 7 of Hyndman and Fan (1996), R's default. It reorders `values`.
+pub fn quantile(values: &mut [f64], p: f64) -> f64 {
+    if values.is_empty() || !(0.0..=1.0).contains(&p) {
+        return f64::NAN;
+    }
+    let place = p * (values.len() - 1) as f64;
+    let (_, &mut below, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    let next = if place.fract() == 0.0 { below } else { range(above).0 };
+    if next == below { below } else { below + place.fract() * (next - below) }
+}
+
+pub fn median(values: &mut [f64]) -> f64 {
+    quantile(values, 0.5)
+}
+
+/// The least value, the quartiles and the greatest value.
+pub fn five_numbers(values: &mut [f64]) -> [f64; 5] {
+    let (low, high) = range(values);
+    let middle = median(values);
+    [low, quantile(values, 0.25), middle, quantile(values, 0.75), high]
+}
+
+/// `count` evenly spaced values from `low` to `high`.
+pub fn spaced(low: f64, high: f64, count: usize) -> Vec<f64> {
+    let along = |step: usize| low + (high - low) * step as f64 / (count - 1) as f64;
+    (0..count).map(|step| if step + 1 == count { high } else { along(step) }).collect()
+}
+
+/// How many values fall in each of `bins` equal bins from `low` to `high`. Values outside are left out.
+pub fn histogram(values: &[f64], (low, high): (f64, f64), bins: usize) -> Vec<usize> {
+    let mut counts = vec![0; bins];
+    let per_unit = bins as f64 / (high - low);
+    for value in values.iter().filter(|value| (low..=high).contains(*value)) {
+        counts[(((value - low) * per_unit) as usize).min(bins - 1)] += 1;
+    }
+    counts
+}
+
+/// The area under a curve, by trapezoids. Heights at the same `x` are averaged first, so that the order of the rows
+/// does not matter.
+pub fn area_under(x: &[f64], y: &[f64]) -> f64 {
+    let point = |same: &[usize]| (x[same[0]], same.iter().map(|&i| y[i]).sum::<f64>() / same.len() as f64);
+    let points: Vec<(f64, f64)> = order(x).chunk_by(|&a, &b| x[a] == x[b]).map(point).collect();
+    points.windows(2).fold(0.0, |area, ends| area + (ends[1].0 - ends[0].0) * (ends[0].1 + ends[1].1) / 2.0)
+}

@@ -1,0 +1,153 @@
+//! The triangular factor that every least-squares fit ends in, with R's rule that the later of two aliased columns goes.
+
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, Par};
+
+use super::vector::{Reflection, add_scaled, dot, norm};
+
+/// Column j is aliased when `|R_jj| < ALIAS_TOLERANCE (|x_j| + sum |c_k| |x_k|)`, where c regresses it on the kept
+/// columns: what is left of it is then no more than the rounding error of that combination, in any units.
+const ALIAS_TOLERANCE: f64 = 1e-13;
+/// A column of zeros and ones may come from cross-products, which leave more rounding error.
+const INDICATOR_TOLERANCE: f64 = 1e-7;
+
+#[derive(Clone, Debug)]
+pub struct Triangle {
+    /// `Q'[X y]`, with a row for each kept column. The kept columns of it are upper triangular: `R`.
+    root: Mat<f64>,
+    indicator: Vec<bool>,
+    /// The columns that are not aliased, in order.
+    pub kept: Vec<usize>,
+    /// `R^-T`, with zeros in the place of aliased columns. It maps a row `x` to a vector of squared length `x'(X'X)^-1 x`.
+    pub whitener: Mat<f64>,
+    pub rss: f64,
+}
+
+/// Threads pay only on large matrices.
+pub(super) fn parallelism(size: usize) -> Par {
+    if size > 1_000 { Par::rayon(0) } else { Par::Seq }
+}
+
+impl Triangle {
+    /// From any matrix with the cross-products of `[X y]`.
+    pub fn new(matrix: Mat<f64>, indicator: Vec<bool>) -> Triangle {
+        let norms: Vec<f64> = (0..indicator.len()).map(|j| norm(matrix.col_as_slice(j))).collect();
+        let tolerance = |j: usize| if indicator[j] { INDICATOR_TOLERANCE } else { ALIAS_TOLERANCE };
+        let mut least_pivots: Vec<f64> = (0..norms.len()).map(|j| tolerance(j) * norms[j]).collect();
+        loop {
+            let (root, kept, rss) = triangularize(matrix.clone(), &least_pivots);
+            let whitener = whitener(&root, &kept);
+            // Row j of the whitener is (-c, 1) / R_jj.
+            let mut sizes = vec![0.0; kept.len()];
+            for &k in &kept {
+                sizes
+                    .iter_mut()
+                    .zip(whitener.col_as_slice(k))
+                    .for_each(|(size, entry)| *size += entry.abs() * norms[k]);
+            }
+            match sizes.iter().position(|size| size * ALIAS_TOLERANCE > 1.0) {
+                Some(first) => least_pivots[kept[first]] = f64::INFINITY,
+                None => return Triangle { root, indicator, kept, whitener, rss },
+            }
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.indicator.len()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn aliased(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|column| self.kept.binary_search(column).is_err())
+    }
+
+    /// `Q'x` for a column of X.
+    pub fn column(&self, column: usize) -> &[f64] {
+        self.root.col_as_slice(column)
+    }
+
+    /// `Q'y`: the square of each is the sum of squares that its kept column adds to the earlier ones.
+    pub fn effects(&self) -> &[f64] {
+        self.column(self.width())
+    }
+
+    /// The least-squares coefficients, with zeros for aliased columns.
+    pub fn solution(&self) -> Vec<f64> {
+        self.solve(self.effects())
+    }
+
+    /// Back-substitution, which is more accurate than multiplying by the inverse.
+    pub fn solve(&self, right: &[f64]) -> Vec<f64> {
+        let (mut rest, mut solution) = (right.to_vec(), vec![0.0; self.width()]);
+        for (row, &column) in self.kept.iter().enumerate().rev() {
+            solution[column] = rest[row] / self.root[(row, column)];
+            add_scaled(&mut rest[..row], -solution[column], &self.column(column)[..row]);
+        }
+        solution
+    }
+
+    /// A diagonal entry of `(X'X)^-1`.
+    pub fn variance(&self, column: usize) -> f64 {
+        let image = self.whitener.col_as_slice(column);
+        dot(image, image)
+    }
+
+    /// A map under which a row's image is at most 1 in every entry, unless the data cannot estimate that row.
+    pub fn estimability(&self) -> Mat<f64> {
+        const SLACK: f64 = 1e-8;
+        let norms: Vec<f64> = (0..self.width()).map(|j| norm(self.column(j))).collect();
+        let null_vector = |aliased: usize| {
+            let mut vector = self.solve(self.column(aliased));
+            vector[aliased] = -1.0;
+            let rounding: f64 = vector.iter().zip(&norms).map(|(c, norm)| c.abs() * norm).sum();
+            let limit = (SLACK * norms[aliased] + ALIAS_TOLERANCE * rounding).max(f64::MIN_POSITIVE.sqrt());
+            vector.into_iter().map(|c| c / limit).collect()
+        };
+        let vectors: Vec<Vec<f64>> = self.aliased().map(null_vector).collect();
+        Mat::from_fn(vectors.len(), self.width(), |i, j| vectors[i][j])
+    }
+}
+
+/// Householder QR in the given order of columns, passing over each whose pivot is too small.
+fn triangularize(mut matrix: Mat<f64>, least_pivots: &[f64]) -> (Mat<f64>, Vec<usize>, f64) {
+    let mut kept = Vec::new();
+    for (j, &least_pivot) in least_pivots.iter().enumerate() {
+        let rank = kept.len();
+        // Most of the matrix is triangular already, and zeros need no work.
+        let length = matrix.col_as_slice(j)[rank..].iter().rposition(|&value| value != 0.0).map_or(0, |last| last + 1);
+        let mut rest = matrix.col_as_slice(j)[rank..rank + length].to_vec();
+        matrix.col_as_slice_mut(j)[rank..].fill(0.0);
+        if norm(&rest) <= least_pivot {
+            continue;
+        }
+        let Some((head, tail)) = rest.split_first_mut() else { continue };
+        if let Some(reflection) = Reflection::new(head, tail) {
+            for later in j + 1..matrix.ncols() {
+                let (head, tail) = matrix.col_as_slice_mut(later)[rank..rank + length].split_at_mut(1);
+                reflection.apply(&mut head[0], tail);
+            }
+        }
+        matrix[(rank, j)] = *head;
+        kept.push(j);
+    }
+    let rss = norm(&matrix.col_as_slice(least_pivots.len())[kept.len()..]).powi(2);
+    matrix.truncate(kept.len(), matrix.ncols());
+    (matrix, kept, rss)
+}
+
+fn whitener(root: &Mat<f64>, kept: &[usize]) -> Mat<f64> {
+    let (rank, width) = (kept.len(), root.ncols() - 1);
+    let mut whitener = Mat::zeros(rank, width);
+    if rank == width {
+        invert_lower_triangular(whitener.as_mut(), root.subcols(0, rank).transpose(), parallelism(rank));
+        return whitener;
+    }
+    let mut inverse = Mat::zeros(rank, rank);
+    let upper = Mat::from_fn(rank, rank, |i, j| root[(i, kept[j])]);
+    invert_lower_triangular(inverse.as_mut(), upper.transpose(), parallelism(rank));
+    kept.iter().enumerate().for_each(|(j, &column)| whitener.col_mut(column).copy_from(inverse.col(j)));
+    whitener
+}
