@@ -10,7 +10,7 @@ use crate::data::Dataset;
 use crate::data::eval::{Call, Scope, match_arguments};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::lang::{Expr, Node};
+use crate::lang::{Arg, Expr, Node, Op};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -78,7 +78,7 @@ impl<'a> Args<'a> {
         if self.call.rest.is_empty() {
             return Err(unnamed(self.call.expr.span));
         }
-        let named = |arg: &&'a crate::lang::Arg| match arg.name.as_deref() {
+        let named = |arg: &&'a Arg| match arg.name.as_deref() {
             Some(name) if !name.is_empty() => Ok((name, &arg.value)),
             _ => Err(unnamed(arg.value.span)),
         };
@@ -181,7 +181,7 @@ impl<'a> Args<'a> {
 
     /// The gathered models, which may be given names. With none, the list is empty.
     pub fn models(&self) -> Result<Vec<Named>> {
-        let named = |arg: &&crate::lang::Arg| {
+        let named = |arg: &&Arg| {
             if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
                 self.rest()?; // It is a misspelt option.
             }
@@ -234,6 +234,7 @@ pub(super) fn could_be_model(workspace: &Workspace, expr: &Expr) -> bool {
             workspace.get(name).map_or(!is_column(name), |item| matches!(item.object, Object::Model(_)))
         }
         Node::Member(..) => true,
+        Node::Binary(Op::Tilde, ..) => !expr.names().contains(&"."),
         _ => verb_of(expr).is_some_and(|verb| verb.topic == Topic::Fitting),
     }
 }

@@ -19,7 +19,7 @@ pub struct Verb {
     pub(super) run: fn(&Args) -> Result<Output>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     Data,
     Exploring,
@@ -69,6 +69,13 @@ pub struct Example {
 impl Param {
     pub const fn new(name: &'static str, takes: Takes, about: &'static str) -> Param {
         Param { name, takes, about }
+    }
+
+    pub fn meaning(&self) -> String {
+        match self.takes {
+            Takes::Choice(choices) => format!("{} ({})", self.about, choices.join(", ")),
+            _ => self.about.into(),
+        }
     }
 }
 

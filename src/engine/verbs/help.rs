@@ -48,13 +48,9 @@ fn overview() -> Report {
 }
 
 fn page(verb: &Verb) -> Report {
-    let about = |param: &Param| match param.takes {
-        Takes::Choice(choices) => format!("{}: {}", param.about, choices.join(", ")),
-        _ => param.about.into(),
-    };
     let arguments = [
         Field::texts("argument", verb.params().map(|param| param.name)),
-        Field::texts("meaning", verb.params().map(about)),
+        Field::texts("meaning", verb.params().map(Param::meaning)),
     ];
     let example = Field::texts("statement", verb.example.statements.iter().copied())
         .label(format!("example, on {}", verb.example.data));

@@ -1,0 +1,94 @@
+//! Flags, streams and exit statuses of the binary.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Output, Stdio};
+
+use crate::support::binary;
+
+fn run(arguments: &[&str]) -> Output {
+    binary(tempfile::tempdir().unwrap().path()).args(arguments).output().unwrap()
+}
+
+fn text(bytes: &[u8]) -> &str {
+    std::str::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn a_bare_formula_prints_the_fit_with_a_residual_plot() {
+    let output = run(&["severity", "disease ~ temperature + rel.humidity"]);
+    for part in ["m1 = lm(disease ~ temperature + rel.humidity)", "AIC 40.74", "Residuals against fitted"] {
+        assert!(text(&output.stdout).contains(part), "{part}");
+    }
+}
+
+#[test]
+fn a_failure_stops_later_statements_and_points_at_its_place() {
+    let output = run(&["--format", "json", "cars", "head(1)", "lm(dist ~ sped)", "head(1)"]);
+    assert_eq!((output.status.code(), text(&output.stdout).lines().count()), (Some(1), 1));
+    let lines: Vec<&str> = text(&output.stderr).lines().collect();
+    assert_eq!(lines[1].find("sped"), lines[2].find("^^^^"));
+    assert!(lines[3].contains("`speed`"));
+}
+
+#[test]
+fn misuse_exits_with_2() {
+    for arguments in [&["--format", "pdf", "cars", "head()"][..], &["--no-such-flag"], &["cars"]] {
+        assert_eq!(run(arguments).status.code(), Some(2), "{arguments:?}");
+    }
+}
+
+#[test]
+fn a_missing_file_is_named() {
+    let output = run(&["absent.csv", "y ~ x"]);
+    assert!(output.status.code() == Some(1) && text(&output.stderr).contains("absent.csv"));
+}
+
+#[test]
+fn data_comes_from_standard_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = binary(folder.path());
+    let mut child = command.args(["-", "sum(y)"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"x,y\n1,20\n2,22\n").unwrap();
+    assert!(text(&child.wait_with_output().unwrap().stdout).contains("42"));
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = binary(folder.path());
+    command.args(["--format", "json", "cars", "data.frame(x = 1:100000)", "head(100000)"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+}
+
+#[test]
+fn a_script_continues_open_brackets_and_names_the_line_that_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("work.yhat"),
+        "\u{feff}# a fit\r\nlm(dist ~ # the response\r\n  speed)\r\n\r\nlm(dist ~ nothing)\r\n",
+    )
+    .unwrap();
+    let output = binary(folder.path()).args(["--script", "work.yhat", "cars"]).output().unwrap();
+    assert!(text(&output.stdout).contains("lm(dist ~ speed)"));
+    assert!(text(&output.stderr).contains("work.yhat, line 5"));
+}
+
+#[test]
+fn export_replaces_a_file_only_when_asked_and_never_a_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |statement: &str| binary(folder.path()).args(["d.csv", "y ~ x", statement]).output().unwrap();
+    let content = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
+    fs::write(folder.path().join("d.csv"), "x,y\n1,2\n2,5\n3,5\n").unwrap();
+    fs::write(folder.path().join("old.csv"), "precious").unwrap();
+
+    assert!(text(&run("export(m1, \"old.csv\")").stderr).contains("overwrite"));
+    assert_eq!(content("old.csv"), "precious");
+    assert!(!run("export(m1, \"d.csv\", overwrite = TRUE)").status.success());
+    assert!(content("d.csv").starts_with("x,y"));
+    assert!(run("export(m1, \"old.csv\", overwrite = TRUE)").status.success());
+    assert!(content("old.csv").starts_with("term,estimate"));
+}

@@ -1,0 +1,8 @@
+//! The tests that go in by a statement or a key. They share one binary, since linking is slow.
+
+mod command_line;
+mod examples;
+mod language;
+mod linear;
+mod reference;
+mod support;
