@@ -220,8 +220,11 @@ impl<'a> Grid<'a> {
 
     /// Whether the row has no number or date where the others do, and nothing that looks like a level elsewhere.
     fn is_units(&self, row: &Row, position: usize) -> bool {
-        let is_remark =
-            |cell: &str| cell.starts_with(['<', '>', '~']) || cell.rsplit(' ').next().is_some_and(is_number);
+        // `<0.1`, `(12)` and `about 5` are attempts at a value.
+        let is_remark = |cell: &str| {
+            let is_figure = cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic);
+            is_figure || cell.starts_with(['<', '>']) || cell.rsplit(' ').next().is_some_and(is_number)
+        };
         let units: Vec<&str> = self.value_cells(row).filter(|cell| !is_absent(cell)).collect();
         if units.is_empty() || units.iter().any(|cell| is_value(cell) || is_remark(cell)) {
             return false;
