@@ -4,5 +4,6 @@ mod command_line;
 mod examples;
 mod language;
 mod linear;
+mod reading;
 mod reference;
 mod support;

@@ -111,9 +111,11 @@ impl<'a> Grid<'a> {
         /// The last rows of the sample are the least likely to be titles.
         const MOST_CONSULTED: usize = 30;
         let all = || rows.iter().filter(|row| !is_empty_row(row) && !is_comment(row));
-        let body: Vec<&Row> = all().rev().take((all().count() / 2).clamp(1, MOST_CONSULTED)).collect();
         let several = || all().filter(|row| filled(row) > 1);
         let width = commonest(several().map(Vec::len)).or(commonest(all().map(Vec::len))).unwrap_or(1);
+        let mut body: Vec<&Row> =
+            all().filter(|row| width == 1 || !(is_labelled_total(row) || is_prose(row))).collect();
+        body.drain(..body.len() - (body.len() / 2).clamp(1, MOST_CONSULTED).min(body.len()));
         let holds_values = (0..width).map(|column| {
             let present = body.iter().filter_map(|row| row.get(column)).filter(|cell| !is_absent(cell));
             present.map(|cell| if is_value(cell) { 1 } else { -1 }).sum::<i32>() > 0
@@ -245,13 +247,12 @@ pub fn without_closing_rows(rows: &[Row], sample: &[Row], width: usize) -> (usiz
         rows.iter().chain(sample).any(|other| alike(&other))
     };
     let is_total = |row: &Row| width > 1 && is_labelled_total(row) && !is_level(row);
-    let is_remark = |row: &Row| width > 1 && filled(row) == 1 && is_word(&row[0]) && row[0].contains([' ', ':']);
     let mut end = rows.len();
     for (at, row) in rows.iter().enumerate().rev() {
         let is_aside = is_comment(row) && end == at + 1 && (row.len() < width || row[0].starts_with("```"));
         if is_empty_row(row) || is_total(row) || is_aside {
             end = at;
-        } else if !is_remark(row) {
+        } else if width == 1 || !is_prose(row) {
             break;
         }
     }
@@ -260,6 +261,11 @@ pub fn without_closing_rows(rows: &[Row], sample: &[Row], width: usize) -> (usiz
         false => Note::info("footnote", format!("a note below the table left out: {}", quoted(row))),
     });
     (end, notes.collect())
+}
+
+/// A row with nothing but a phrase in its first cell.
+fn is_prose(row: &Row) -> bool {
+    filled(row) == 1 && is_word(&row[0]) && row[0].contains([' ', ':'])
 }
 
 fn is_labelled_total(row: &Row) -> bool {
@@ -282,8 +288,10 @@ fn is_labelled_total(row: &Row) -> bool {
     ];
     let mut cells = row.iter().filter(|cell| !is_absent(cell));
     let Some(label) = cells.next() else { return false };
-    let label = label.split(['(', ':']).next().unwrap_or_default().trim().to_lowercase();
-    LABELS.contains(&label.as_str()) && cells.all(|cell| !cell.contains(char::is_alphabetic) || is_number(cell))
+    let is_label = |label: &str| {
+        LABELS.contains(&label.split(['(', ':']).next().unwrap_or_default().trim().to_lowercase().as_str())
+    };
+    is_label(label) && cells.all(|cell| !cell.contains(char::is_alphabetic) || is_number(cell))
 }
 
 /// Whether the line or cell opens a comment, or the fence around a table that was pasted from Markdown.

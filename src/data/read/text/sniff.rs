@@ -1,6 +1,5 @@
 //! Which separator a text uses, judged from its first lines.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::records::{Records, Separator, aligned_cells, lines};
@@ -100,10 +99,10 @@ fn alignment(text: &str) -> Option<(Vec<usize>, usize)> {
     let parts_all = |(starts, top): &(Vec<usize>, usize)| {
         starts.len() > 1 && !text_lines(text).skip(*top).any(|line| aligned_cells(line, starts).any(is_two_cells))
     };
-    let tops = (0..MOST_TITLES.min(inks.len() / 2)).filter(|&top| inks[top].contains(&true));
+    let tops = (0..MOST_TITLES.min(inks.len() - 1)).filter(|&top| inks[top].contains(&true));
     let choices = tops.map(|top| (column_starts(&inks[top], &inks[top + 1..]), top));
     // A title may happen to line up, but an empty line sets it apart.
-    choices.filter(parts_all).min_by_key(|(starts, top)| (Reverse(starts.len()), !inks[top + 1].contains(&true)))
+    choices.filter(parts_all).min_by_key(|(_, top)| !inks[top + 1].contains(&true))
 }
 
 /// A column is a stretch between positions that are blank in every line. A line is given as whether each is inked.
