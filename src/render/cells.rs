@@ -17,12 +17,15 @@ pub(super) fn cell(cell: &Cell, format: Format) -> Line {
     }
 }
 
-/// A line for each row. Numbers are to be set flush right.
-pub(super) fn column(field: &Field) -> Vec<Line> {
+/// A line for each row of one of a table's `fields`. Numbers are to be set flush right.
+pub(super) fn column(field: &Field, fields: &[Field]) -> Vec<Line> {
     // A gap in data is worth a mark; a gap in a result, such as the F of the residuals, is not.
     let missing = Line::new(if field.format == Format::Exact { "NA" } else { "" }, Ink::Faint);
     if let Cells::Numbers(values) = &field.cells {
-        let notation = Notation::of(values, field.format);
+        let notation = match other_limit(field, fields).map(|other| &other.cells) {
+            Some(Cells::Numbers(others)) => Notation::of(&[values.as_slice(), others].concat(), field.format),
+            _ => Notation::of(values, field.format),
+        };
         let mut texts: Vec<String> = values.iter().map(|&value| notation.write(value)).collect();
         align_points(&mut texts);
         let line = |(text, &value): (String, &f64)| {
@@ -35,6 +38,14 @@ pub(super) fn column(field: &Field) -> Vec<Line> {
         present => cell(&present, field.format),
     };
     (0..field.cells.len()).map(line).collect()
+}
+
+/// If a field is one limit of an interval, the other. The two share their decimals, and are shown or left out together.
+pub(super) fn other_limit<'a>(field: &Field, fields: &'a [Field]) -> Option<&'a Field> {
+    const LIMITS: [[&str; 2]; 3] =
+        [["conf_low", "conf_high"], ["lower", "upper"], ["lower_original", "upper_original"]];
+    let pair = LIMITS.iter().find(|pair| pair.contains(&field.name.as_str()))?;
+    fields.iter().find(|other| other.name != field.name && pair.contains(&other.name.as_str()))
 }
 
 pub(super) fn is_numeric(field: &Field) -> bool {

@@ -38,7 +38,7 @@ pub fn write(out: &mut impl Write, report: &Report, progress: &Progress) -> Resu
 
 fn write_table(out: &mut impl Write, fields: &[Field], progress: &Progress) -> Result<()> {
     let shown = fields.iter().filter(|field| field.priority != Priority::Hidden);
-    let columns = shown.map(|field| progress.check().map(|()| column(field))).collect::<Result<Vec<_>>>()?;
+    let columns = shown.map(|field| progress.check().map(|()| column(field, fields))).collect::<Result<Vec<_>>>()?;
     if columns.is_empty() {
         return Ok(());
     }
@@ -51,10 +51,11 @@ fn write_table(out: &mut impl Write, fields: &[Field], progress: &Progress) -> R
 }
 
 /// The heading, the rule and the cells, padded alike.
-fn column(field: &Field) -> Vec<String> {
+fn column(field: &Field, fields: &[Field]) -> Vec<String> {
     let numeric = is_numeric(field);
     let escaped = |text: &str| Line::new(escape(text), Ink::Plain);
-    let cells = cells::column(field).into_iter().map(|cell| if numeric { cell } else { escaped(&cell.to_string()) });
+    let cells =
+        cells::column(field, fields).into_iter().map(|cell| if numeric { cell } else { escaped(&cell.to_string()) });
     let lines: Vec<Line> = [escaped(&field.label)].into_iter().chain(cells).collect();
     let width = lines.iter().map(Line::width).fold(":--".len(), usize::max).min(WIDEST_PADDING);
     let padded = lines.into_iter().map(|line| if numeric { line.align_right(width) } else { line.pad(width) });

@@ -9,6 +9,8 @@ pub mod markdown;
 mod numbers;
 pub mod plot;
 mod styled;
+#[cfg(test)]
+mod tests;
 pub mod text;
 
 pub use charset::{Charset, visible};

@@ -26,7 +26,8 @@ pub enum Depth {
     Empty,
     Band,
     Guide,
-    Shade,
+    /// Points so many that a curve may cover them.
+    Crowd,
     Curve,
     Stem,
     Point,

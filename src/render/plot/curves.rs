@@ -3,6 +3,7 @@
 use textplots::{Chart, Plot as _, Shape};
 
 use super::canvas::{Canvas, Depth, Glyph, Window};
+use super::scale::Scale;
 use super::symbols;
 use crate::render::Charset;
 use crate::report::plot::{Layer, Mark, Role};
@@ -24,7 +25,9 @@ pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
         let glyph = |symbol| Glyph { symbol, ink: symbols::ink(*role), depth };
         match mark {
             Mark::Horizontal(y) if let Some(place) = window.y.place(*y) => {
-                (0..canvas.width).for_each(|column| canvas.put(column, window.row(place), glyph(horizontal)));
+                // ASCII has one dash for guides and for curves, so a guide gets gaps.
+                let columns = (0..canvas.width).step_by(if *role == Role::Guide { charset.pick(1, 2) } else { 1 });
+                columns.for_each(|column| canvas.put(column, window.row(place), glyph(horizontal)));
             }
             Mark::Vertical(x) if let Some(column) = window.x.place(*x) => {
                 (0..canvas.height).for_each(|row| canvas.put(column, row, glyph(vertical)));
@@ -44,14 +47,14 @@ pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
 
 /// Writes each curve's letter on it here and there, where that hides no point.
 pub fn tag(canvas: &mut Canvas, layers: &[Layer]) {
-    const TAG_SPACING: usize = 30;
+    const TAG_SPACING: usize = 40;
     for layer in layers {
         let Some(symbol) = symbols::tag(layer, layers) else { continue };
         let ink = symbols::ink(layer.role);
         let cells = (0..canvas.width).flat_map(|column| (0..canvas.height).map(move |row| (column, row)));
         let is_own = |glyph: Glyph| glyph.depth == Depth::Curve && glyph.ink == ink;
         let own: Vec<_> = cells.filter(|&(column, row)| canvas.get(column, row).is_some_and(is_own)).collect();
-        for stretch in own.chunks(own.len().div_ceil(canvas.width.div_ceil(TAG_SPACING)).max(TAG_SPACING / 3)) {
+        for stretch in own.chunks_exact((own.len() / own.len().div_ceil(TAG_SPACING).max(1)).max(1)) {
             // A letter is clearest with nothing else around it, and midway along its stretch.
             let clutter = |&(index, &(column, row)): &(usize, &(usize, usize))| {
                 let around = (-2..=2).flat_map(|across| (-1..=1).map(move |down| (across, down)));
@@ -124,8 +127,8 @@ fn stroke(dots: u8, role: Role, charset: Charset) -> Option<char> {
     match (charset, role) {
         (Charset::Unicode, Role::Guide) => braille(dots & LEFT_DOTS),
         (Charset::Unicode, _) => braille(dots),
-        // A curve that only cuts a corner is drawn in the cells on either side.
-        (Charset::Ascii, _) if dots.count_ones() < 2 => None,
+        // Where a curve crosses from one row to the next within a column, one character is enough.
+        (Charset::Ascii, _) if dots.count_ones() < 2 && dots & LEFT_DOTS == 0 => None,
         (Charset::Ascii, Role::Guide) => Some('.'),
         (Charset::Ascii, _) => Some(ascii_stroke(dots)),
     }
@@ -167,7 +170,7 @@ fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
             continue;
         }
         // The dots, across and up, whose middles lie between two positions.
-        let between = |a: f64, b: f64, per_cell: f64, scale: &super::scale::Scale| {
+        let between = |a: f64, b: f64, per_cell: f64, scale: &Scale| {
             let (first, last) = (a.min(b).max(scale.view.low), a.max(b).min(scale.view.high));
             (first * per_cell).round() as usize..(last * per_cell).round() as usize
         };
@@ -181,7 +184,7 @@ fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
     }
     for (index, dots) in cells.into_iter().enumerate() {
         if let Some(stipple) = braille(dots) {
-            let symbol = canvas.charset.pick(stipple, if dots.count_ones() > 1 { ':' } else { '.' });
+            let symbol = canvas.charset.pick(stipple, '.');
             canvas.put(index % canvas.width, index / canvas.width, Glyph { symbol, ink, depth: Depth::Band });
         }
     }

@@ -86,7 +86,7 @@ impl Words {
         }
         let line = |text: &str, ink| Line::new(text, ink).clip(width, charset);
         let (title, x_label) = (line(&plot.title, Ink::Title), line(&plot.x.label, Ink::Label));
-        let mut y_label = line(&plot.y.label, Ink::Label);
+        let mut y_label = line(if plot.y.label == plot.title { "" } else { &plot.y.label }, Ink::Label);
         let entries = legend(&plot.layers, charset).into_iter().map(|entry| entry.clip(width, charset));
         let mut legend = Line::pack(entries, GAP, width);
         let mut legend_beside = |label: &Line| match legend.as_slice() {
@@ -98,7 +98,8 @@ impl Words {
             words.above.push(title);
             y_label = spread(y_label.clone(), legend_beside(&y_label), width);
         } else if room >= title.width().min(SHORTEST_TITLE) {
-            y_label = spread(y_label, title.clip(room, charset), width);
+            let title = title.clip(room, charset);
+            y_label = y_label.pad(((width - title.width()) / 2).max(width - room)).then(title);
         }
         words.above.push(y_label);
         words.above.retain(|line| !line.is_empty());
@@ -137,13 +138,13 @@ fn sample(layer: &Layer, layers: &[Layer], charset: Charset) -> Line {
     let (role, ink) = (layer.role, symbols::ink(layer.role));
     let (horizontal, vertical) = symbols::rules(role, charset);
     let text = match &layer.mark {
-        Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", "::"), symbols::band_ink(role)),
-        Mark::Points(_) | Mark::Stems(_) => symbols::point(role, 1, charset).into(),
+        Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", ".."), symbols::band_ink(role)),
+        Mark::Points(_) => symbols::point(role, 1, charset).into(),
         Mark::Intervals { .. } => symbols::estimate(role, charset).into(),
         Mark::Line { .. } if role == Role::Guide => charset.pick("⠂⠂", "..").into(),
         Mark::Line { .. } if let Some(tag) = symbols::tag(layer, layers) => format!("{horizontal}{tag}{horizontal}"),
         Mark::Line { .. } | Mark::Horizontal(_) => format!("{horizontal}{horizontal}"),
-        Mark::Vertical(_) => vertical.into(),
+        Mark::Vertical(_) | Mark::Stems(_) => vertical.into(),
     };
     Line::new(text, ink)
 }

@@ -70,7 +70,7 @@ pub fn natural_height(figure: &Figure, width: usize) -> usize {
     const NARROWEST_PLOT: usize = 36;
     let count = figure.plots.len();
     let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
-    let each = (width / columns / ASPECT + 1).clamp(12, 22);
+    let each = (width / columns / ASPECT + 1).clamp(16, 22);
     (count.div_ceil(columns) * (each + 1)).saturating_sub(1)
 }
 
@@ -81,7 +81,7 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
     };
     // Axes take the same few cells from a plot of any size, and rows are the scarcer kind.
     let merit = |&columns: &usize| size(columns).0.min(size(columns).1.saturating_sub(3) * ASPECT);
-    let columns = (1..=most_columns.min(plots.len())).max_by_key(merit).unwrap_or(1);
+    let columns = (1..=most_columns.min(plots.len())).rev().max_by_key(merit).unwrap_or(1);
     let (each_width, each_height) = size(columns);
     let mut lines = Vec::new();
     for row in plots.chunks(columns) {

@@ -3,12 +3,16 @@
 use super::canvas::{Canvas, Depth, Glyph};
 use super::scale::Extent;
 use super::symbols;
-use crate::render::Ink;
+use crate::render::{Charset, Ink};
 use crate::report::plot::{Layer, Mark, Points, Role};
 
-/// A cell needs this many points before a plot turns to shading.
-const CROWD: u32 = 8;
-/// Up to this many points in a cell stay points among the shading, so that strays stand out.
+/// With fewer points than this to a cell, on average, there is room for large symbols.
+const SPARSE_BELOW: f64 = 0.08;
+/// With more, points would hide the curves behind them.
+const CROWDED_ABOVE: f64 = 0.5;
+/// A crowded plot turns to shading once a cell has this many points.
+const SHADED_FROM: u32 = 25;
+/// In a crowded plot, a cell with no more points than this is neither shaded nor drawn over, so that strays stand out.
 const STRAYS: u32 = 2;
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
@@ -57,27 +61,31 @@ fn pile_up(piles: &mut [Pile], canvas: &Canvas, points: &Points, role: Role) {
 
 fn scatter(canvas: &mut Canvas, piles: &[Pile]) {
     let charset = canvas.charset;
-    let shades = charset.pick(['░', '▒', '▓', '█'], [':', '+', '%', '#']);
     let tallest = piles.iter().map(|pile| pile.count).max().unwrap_or(0);
-    let crowded = tallest >= CROWD && piles.iter().map(|pile| pile.count as usize).sum::<usize>() > piles.len();
+    let per_cell = piles.iter().map(|pile| f64::from(pile.count)).sum::<f64>() / piles.len() as f64;
+    let (sparse, crowded) = (per_cell < SPARSE_BELOW, per_cell > CROWDED_ABOVE);
+    let shaded = crowded && tallest >= SHADED_FROM;
     for (index, pile) in piles.iter().enumerate() {
         let Some((role, count)) = pile.leader else { continue };
-        let mut glyph =
-            Glyph { symbol: symbols::point(role, count, charset), ink: symbols::ink(role), depth: Depth::Point };
-        if crowded && pile.count > STRAYS {
-            glyph.depth = Depth::Shade;
-            if role == Role::Data {
-                // The square root keeps the thin edge of a cloud from taking all shades but one.
-                let density = (f64::from(pile.count) / f64::from(tallest)).sqrt();
-                glyph.symbol = shades[((density * shades.len() as f64) as usize).min(shades.len() - 1)];
-            }
-        } else if count < pile.count {
-            (glyph.symbol, glyph.ink) = (charset.pick('◉', '&'), Ink::Plain);
-        } else if crowded {
-            glyph.symbol = symbols::point(role, 1, charset);
-        }
-        canvas.put(index % canvas.width, index / canvas.width, glyph);
+        let depth = if crowded && pile.count > STRAYS { Depth::Crowd } else { Depth::Point };
+        let (symbol, ink) = match (role, depth) {
+            (Role::Data, Depth::Crowd) if shaded => (shade(pile.count, tallest, charset), Ink::Data),
+            (Role::Data, _) if shaded || !sparse && count == 1 => (charset.pick('•', 'o'), Ink::Data),
+            (Role::Data, _) if !sparse => (charset.pick('●', '@'), Ink::Data),
+            (_, Depth::Point) if count < pile.count => (charset.pick('⊗', '&'), Ink::Plain),
+            _ => (symbols::point(role, count, charset), symbols::ink(role)),
+        };
+        canvas.put(index % canvas.width, index / canvas.width, Glyph { symbol, ink, depth });
     }
+}
+
+/// Counts in a cloud span orders of magnitude, so shades follow their logarithm.
+fn shade(count: u32, tallest: u32, charset: Charset) -> char {
+    let shades = charset.pick(['░', '▒', '▓', '█'], [':', '+', '%', '#']);
+    let level = |count: u32| (f64::from(count) / f64::from(STRAYS)).ln();
+    // The power keeps the solid shade for the very core.
+    let density = (level(count) / level(tallest)).powf(1.5);
+    shades[((density * shades.len() as f64) as usize).min(shades.len() - 1)]
 }
 
 /// Where stems share a column, the longest up and the longest down stand for the rest.
@@ -90,7 +98,7 @@ fn stems(canvas: &mut Canvas, points: &Points, role: Role) {
         }
     }
     let stem = Glyph { symbol: canvas.charset.pick('│', '|'), ink: symbols::ink(role), depth: Depth::Stem };
-    let head = Glyph { symbol: symbols::point(role, 1, canvas.charset), depth: Depth::Point, ..stem };
+    let head = Glyph { symbol: canvas.charset.pick('•', 'o'), depth: Depth::Point, ..stem };
     for (column, reach) in reaches.into_iter().enumerate().filter(|(_, reach)| reach.low <= reach.high) {
         for place in window.y.nearest_place(reach.low.min(0.0))..=window.y.nearest_place(reach.high.max(0.0)) {
             canvas.put(column, window.row(place), stem);
@@ -158,9 +166,9 @@ fn room_beside(canvas: &Canvas, column: usize, row: usize, length: usize) -> Opt
             (start..start + length).map(|at| Some(canvas.get(at, line)?.depth)).collect::<Option<_>>()?;
         let ends = [start.wrapping_sub(1), start + length].into_iter().filter(|&at| (at, line) != (column, row));
         let touched = ends.filter_map(|at| canvas.get(at, line)).map(|glyph| glyph.depth).max();
-        let hides_data = covered.iter().any(|&depth| depth == Depth::Shade || depth > Depth::Curve);
+        let hides_data = covered.iter().any(|&depth| depth == Depth::Crowd || depth > Depth::Curve);
         // A name that touches another point could be taken for that one's.
-        let cost = (down != 0, touched == Some(Depth::Point), covered.contains(&Depth::Curve));
+        let cost = (touched == Some(Depth::Point), down != 0, covered.contains(&Depth::Curve));
         (!hides_data && touched != Some(Depth::Name)).then_some((cost, (start, line)))
     };
     spots.into_iter().filter_map(clutter).min_by_key(|(cost, _)| *cost).map(|(_, spot)| spot)

@@ -16,13 +16,13 @@ pub fn band_ink(role: Role) -> Ink {
     if let Role::Series(_) = role { ink(role) } else { Ink::Band }
 }
 
-/// The symbol for `count` points in one cell. A heavier one stands for several.
+/// The symbol for `count` points in one cell: one for a single point, and another for several.
 pub fn point(role: Role, count: u32, charset: Charset) -> char {
     const SHAPES: [[char; 2]; 7] = [['○', '●'], ['△', '▲'], ['□', '■'], ['◇', '◆'], ['▽', '▼'], ['☆', '★'], ['◁', '◀']];
     const LETTERS: [[char; 2]; 7] =
         [['o', 'O'], ['x', 'X'], ['+', '#'], ['v', 'V'], ['s', 'S'], ['z', 'Z'], ['w', 'W']];
     let weights = match role {
-        Role::Data => charset.pick(['•', '●'], ['o', '@']),
+        Role::Data => charset.pick(['●', '◉'], ['o', '@']),
         Role::Fit | Role::Guide => charset.pick(['×', '×'], ['x', 'X']),
         Role::Series(index) => charset.pick(SHAPES, LETTERS)[index % SHAPES.len()],
     };
@@ -31,7 +31,7 @@ pub fn point(role: Role, count: u32, charset: Charset) -> char {
 
 /// The symbol in the middle of an interval.
 pub fn estimate(role: Role, charset: Charset) -> char {
-    if let Role::Series(_) = role { point(role, 2, charset) } else { charset.pick('●', 'O') }
+    if let Role::Series(_) = role { point(role, 2, charset) } else { charset.pick('■', 'O') }
 }
 
 /// The symbols for a horizontal and a vertical straight line.

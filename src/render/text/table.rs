@@ -66,9 +66,10 @@ struct Column<'a> {
     widest_cell: usize,
 }
 
-impl Column<'_> {
-    fn new(field: &Field, charset: Charset) -> Column<'_> {
-        let cells: Vec<Line> = cells::column(field).into_iter().map(|cell| cell.spell(charset)).collect();
+impl<'a> Column<'a> {
+    fn new(field: &'a Field, table: &Table, charset: Charset) -> Self {
+        let cells: Vec<Line> =
+            cells::column(field, &table.fields).into_iter().map(|cell| cell.spell(charset)).collect();
         let widest_cell = cells.iter().map(Line::width).max().unwrap_or(0);
         Column { field, header: Line::new(&field.label, Ink::Label).spell(charset), cells, widest_cell }
     }
@@ -95,15 +96,14 @@ impl Column<'_> {
 /// The essential fields, and the optional ones that there is room for.
 fn columns(table: &Table, width: usize, charset: Charset) -> Vec<Column<'_>> {
     let shown = table.fields.iter().filter(|field| field.priority != Priority::Hidden);
-    let mut columns: Vec<Column> = shown.map(|field| Column::new(field, charset)).collect();
+    let mut columns: Vec<Column> = shown.map(|field| Column::new(field, table, charset)).collect();
     let mut needed = span(&columns.iter().collect::<Vec<_>>(), ROOMY_TEXT);
-    // One limit of an interval says little without the other.
-    let mut lost_limit = false;
+    let mut orphan = None;
     for index in (1..columns.len()).rev() {
         let field = columns[index].field;
-        if field.priority == Priority::Optional && (needed > width || lost_limit && field.name == "conf_low") {
+        if field.priority == Priority::Optional && (needed > width || orphan == Some(&field.name)) {
             needed -= columns.remove(index).width(ROOMY_TEXT) + GAP;
-            lost_limit = field.name == "conf_high";
+            orphan = cells::other_limit(field, &table.fields).map(|other| &other.name);
         }
     }
     columns
