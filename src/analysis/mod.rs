@@ -3,6 +3,7 @@
 pub mod anova;
 pub mod comparable;
 pub mod compare;
+pub mod explore;
 pub mod influence;
 mod nesting;
 pub mod overview;

@@ -52,6 +52,12 @@ pub fn long_table(name: &'static str, fields: Vec<Field>) -> (Table, Option<Note
     }
     let first: Vec<usize> = (0..MOST_SHOWN / 3).collect();
     let message = format!("the first {} of {} rows are shown; export() writes them all", first.len(), whole.rows());
-    let excerpt = Table::new(name, whole.fields.iter().map(|field| field.take(&first)));
-    (excerpt.excerpt_of(move |_| Ok(whole.fields.clone())), Some(Note::info("excerpt", message)))
+    (whole.showing(&first), Some(Note::info("excerpt", message)))
+}
+
+/// The report of a dataset that is a result in itself: people see its rows in place of its columns.
+pub fn summary(data: &Dataset) -> Report {
+    let (mut report, (rows, excerpt)) = (columns(data), long_table("rows", fields(data)));
+    report.tables = std::iter::once(rows).chain(report.tables.into_iter().map(Table::hidden)).collect();
+    report.notes(excerpt)
 }

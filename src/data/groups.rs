@@ -42,9 +42,30 @@ impl Groups {
         self.ends.is_empty()
     }
 
+    pub fn rows_of(&self, group: usize) -> &[u32] {
+        &self.rows[group.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[group]]
+    }
+
     pub fn members(&self, group: usize) -> impl ExactSizeIterator<Item = usize> + Clone + '_ {
-        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
-        self.rows[start..self.ends[group]].iter().map(|&row| row as usize)
+        self.rows_of(group).iter().map(|&row| row as usize)
+    }
+
+    pub fn first_rows(&self) -> Rows {
+        (0..self.len()).map(|group| self.rows_of(group)[0] as usize).collect()
+    }
+
+    /// A group's values, without the missing ones.
+    pub fn present(&self, group: usize, values: &[f64]) -> Vec<f64> {
+        self.members(group).map(|row| values[row]).filter(|value| !value.is_nan()).collect()
+    }
+
+    pub fn has_missing_key(&self, group: usize) -> bool {
+        self.keys.iter().any(|key| key.values.is_missing(group))
+    }
+
+    /// The keys' names, as `site:block`.
+    pub fn name(&self) -> String {
+        self.keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>().join(":")
     }
 
     /// The group's keys, as `A` or `A:low`.

@@ -140,6 +140,20 @@ impl Values {
         }
     }
 
+    /// The same values and then a missing one.
+    pub fn with_missing_row(&self) -> Values {
+        let numbers = |values: &Numbers| Arc::new([values, &[f64::NAN][..]].concat());
+        let labels =
+            |own: &Labels| Labels { codes: Arc::new([&own.codes, &[Labels::MISSING][..]].concat()), ..own.clone() };
+        match self {
+            Values::Number(values) => Values::Number(numbers(values)),
+            Values::Logical(values) => Values::Logical(numbers(values)),
+            Values::Date(values) => Values::Date(numbers(values)),
+            Values::Text(own) => Values::Text(labels(own)),
+            Values::Factor(own) => Values::Factor(labels(own)),
+        }
+    }
+
     /// The values as text, where the order of the levels does not matter.
     pub fn to_labels(&self) -> Labels {
         self.as_labels().cloned().unwrap_or_else(|| self.to_factor())

@@ -6,8 +6,8 @@ use super::results::{stored_or_made, verb_of};
 use super::verb::Output;
 use super::{Item, Object, Takes, Topic, Verb, Workspace};
 use crate::analysis::Named;
-use crate::data::Dataset;
 use crate::data::eval::{Call, Scope, match_arguments};
+use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node, Op};
@@ -91,7 +91,16 @@ impl<'a> Args<'a> {
 
     /// Evaluates on `data`, and passes on what the evaluator has to say.
     pub fn on<T>(&self, data: Option<&Dataset>, work: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
-        let scope = Scope::new(data, self.workspace, self.progress);
+        self.on_groups(data, None, work)
+    }
+
+    pub fn on_groups<T>(
+        &self,
+        data: Option<&Dataset>,
+        groups: Option<&Groups>,
+        work: impl FnOnce(&Scope) -> Result<T>,
+    ) -> Result<T> {
+        let scope = Scope::new(data, self.workspace, self.progress).grouped(groups);
         let result = work(&scope);
         self.note(scope.take_notes());
         result
@@ -164,14 +173,53 @@ impl<'a> Args<'a> {
     }
 
     pub fn dataset(&self, param: &str) -> Result<Option<Arc<Dataset>>> {
-        self.call.optional(param, |expr| {
-            let item = stored_or_made(self.workspace, expr, self.progress)?;
-            let Object::Data(data) = item.object else { return Err(error!("`{expr}` is not a dataset").at(expr.span)) };
-            if verb_of(expr).is_some() {
-                self.note(item.report.notes.clone());
-            }
-            Ok(data)
+        self.call.optional(param, |expr| self.dataset_of(expr))
+    }
+
+    pub fn dataset_of(&self, expr: &Expr) -> Result<Arc<Dataset>> {
+        let item = stored_or_made(self.workspace, expr, self.progress)?;
+        let Object::Data(data) = item.object else { return Err(error!("`{expr}` is not a dataset").at(expr.span)) };
+        if verb_of(expr).is_some() {
+            self.note(item.report.notes.clone());
+        }
+        Ok(data)
+    }
+
+    /// The rows of `data`, split by the argument `by`.
+    pub fn groups(&self, data: &Dataset) -> Result<Option<Groups>> {
+        self.call.optional("by", |by| self.on(Some(data), |scope| reshape::groups(by, scope)))
+    }
+
+    /// The values of an expression on `data`, under its name.
+    pub fn column(&self, data: &Dataset, expr: &Expr) -> Result<Column> {
+        self.on(Some(data), |scope| reshape::named_values(expr, scope))
+    }
+
+    /// The name and the numbers of an expression on `data`, none of them infinite.
+    pub fn variable(&self, data: &Dataset, expr: &Expr) -> Result<(String, Numbers)> {
+        let column = self.column(data, expr)?;
+        self.on(Some(data), |scope| {
+            let numbers = scope.require_numbers(expr, &column.values)?;
+            scope.require_finite(expr, &numbers, &Rows::All(numbers.len()))?;
+            Ok((column.name, numbers))
         })
+    }
+
+    /// The gathered number columns, where `a:c` and `-b` choose as in `select`. With none, all of `data`'s.
+    pub fn variables(&self, data: &Dataset) -> Result<Vec<(String, Numbers)>> {
+        let (given, is_choice) = (self.rest()?, |expr: &&Expr| {
+            matches!(expr.node, Node::Binary(Op::Colon, ..) | Node::Unary(Op::Subtract, _))
+        });
+        let positions = match reshape::positions(data, &given) {
+            _ if given.is_empty() => (0..data.columns.len()).collect(),
+            Ok(positions) if given.iter().any(is_choice) => positions,
+            _ => return given.iter().flat_map(|expr| expr.items()).map(|expr| self.variable(data, expr)).collect(),
+        };
+        let numbers =
+            positions.into_iter().map(|i| &data.columns[i]).filter(|column| matches!(column.values, Values::Number(_)));
+        let variables: Vec<_> =
+            numbers.map(|column| self.variable(data, &Expr::name(&column.name))).collect::<Result<_>>()?;
+        if variables.is_empty() { Err(error!("there are no number columns")) } else { Ok(variables) }
     }
 
     /// The model given as `m`, or else the current one.

@@ -5,7 +5,7 @@ use crate::error::{Error, Result, listing};
 use crate::num::Triangle;
 use crate::num::distributions::{critical_t, two_sided};
 use crate::num::vector::dot;
-use crate::report::{Field, Note};
+use crate::report::{Field, Format, Note};
 
 pub struct Estimates {
     pub names: Vec<String>,
@@ -56,24 +56,25 @@ impl Estimates {
     pub fn fields(&self, spec: &Spec) -> Vec<Field> {
         let estimates: Vec<f64> = (0..self.names.len()).map(|column| self.coefficient(column)).collect();
         let errors: Vec<f64> = (0..self.names.len()).map(|column| self.std_error(column)).collect();
-        let pairs = || estimates.iter().zip(&errors);
-        let reach = critical_t(spec.level, self.df);
-        let percent = |share: f64| format!("{}%", (share * 1e5).round() / 1e3);
-        vec![
-            Field::texts("term", self.names.clone()),
-            Field::numbers("estimate", estimates.clone()),
-            Field::numbers("std_error", errors.clone()).label("std.err"),
-            Field::numbers("statistic", pairs().map(|(b, se)| b / se))
-                .label(if self.df.is_finite() { "t" } else { "z" })
-                .format(crate::report::Format::Decimals(2))
-                .optional(),
-            Field::p_values("p_value", pairs().map(|(b, se)| two_sided(b / se, self.df))),
-            Field::numbers("conf_low", pairs().map(|(b, se)| b - reach * se))
-                .label(percent(0.5 - spec.level / 2.0))
-                .optional(),
-            Field::numbers("conf_high", pairs().map(|(b, se)| b + reach * se))
-                .label(percent(0.5 + spec.level / 2.0))
-                .optional(),
-        ]
+        wald_fields(self.names.clone(), &estimates, &errors, self.df, spec.level)
     }
+}
+
+/// Estimates with their errors, tests against zero and Wald intervals.
+pub fn wald_fields(names: Vec<String>, estimates: &[f64], errors: &[f64], df: f64, level: f64) -> Vec<Field> {
+    let pairs = || estimates.iter().zip(errors);
+    let reach = critical_t(level, df);
+    let percent = |share: f64| format!("{}%", (share * 1e5).round() / 1e3);
+    vec![
+        Field::texts("term", names),
+        Field::numbers("estimate", estimates.to_vec()),
+        Field::numbers("std_error", errors.to_vec()).label("std.err"),
+        Field::numbers("statistic", pairs().map(|(b, se)| b / se))
+            .label(if df.is_finite() { "t" } else { "z" })
+            .format(Format::Decimals(2))
+            .optional(),
+        Field::p_values("p_value", pairs().map(|(b, se)| two_sided(b / se, df))),
+        Field::numbers("conf_low", pairs().map(|(b, se)| b - reach * se)).label(percent(0.5 - level / 2.0)).optional(),
+        Field::numbers("conf_high", pairs().map(|(b, se)| b + reach * se)).label(percent(0.5 + level / 2.0)).optional(),
+    ]
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-pub use estimates::Estimates;
+pub use estimates::{Estimates, wald_fields};
 pub use predict::{Interval, Prediction};
 pub use sample::{Response, Sample};
 pub use spec::{Kind, Spec};
@@ -25,7 +25,7 @@ use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::num::RowBlocks;
-use crate::num::vector::dot;
+use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 use crate::report::{Note, Stat};
 
@@ -155,6 +155,19 @@ impl Model {
             residuals.iter_mut().zip(weights.iter()).for_each(|(residual, weight)| *residual *= weight.sqrt());
         }
         residuals
+    }
+
+    /// The weighted residuals of other values, one for each row of the sample, on the model's columns.
+    pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
+        let (gradient, triangle) = (self.fit.gradient(), &self.estimates.triangle);
+        let mut residuals = values.to_vec();
+        // Solving through R'R squares the condition number; a second round wins the digits back.
+        for _ in 0..if triangle.is_well_conditioned() { 1 } else { 2 } {
+            let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
+            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve(&triangle.whiten(&products)), progress)?);
+        }
+        residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
+        Ok(residuals)
     }
 
     /// The diagonal of the hat matrix.

@@ -6,9 +6,12 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 
-use super::vector::add_scaled;
+use super::vector::{add_scaled, dot};
 use crate::error::Result;
 use crate::progress::Progress;
+
+/// Enough stretches of rows to keep the cores of a server busy.
+const PARTS: usize = 64;
 
 /// How a matrix's columns are stored. The many columns of a factor are mostly zeros, so they share a **slot**, which
 /// holds one column and its value for each row.
@@ -112,6 +115,20 @@ impl<'a> Block<'a> {
         product
     }
 
+    /// Adds the rows, each times its factor, to `sum`.
+    pub fn add_rows(&self, factors: &[f64], sum: &mut [f64]) {
+        for (&column, values) in self.layout.dense.iter().zip(self.values.chunks_exact(self.rows.len())) {
+            sum[column] += dot(values, factors);
+        }
+        for (columns, values) in &self.slots {
+            columns
+                .iter()
+                .zip(values)
+                .zip(factors)
+                .for_each(|((&column, value), factor)| sum[column as usize] += value * factor);
+        }
+    }
+
     /// `map` applied to each row: column `i` of the result is `map` times row `i` of the block.
     pub fn mapped_by(&self, map: &Mat<f64>) -> Mat<f64> {
         let dense = &self.layout.dense;
@@ -169,7 +186,6 @@ impl dyn RowBlocks + '_ {
 
     /// Strings together what `each` gives for every block.
     pub fn flat_map<T: Send>(&self, progress: &Progress, each: impl Fn(&mut Block) -> Vec<T> + Sync) -> Result<Vec<T>> {
-        const PARTS: usize = 64;
         let parts = self.fold(PARTS, progress, Vec::new, |all, block| all.append(&mut each(block)))?;
         let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|part| all.extend(part));
@@ -178,6 +194,17 @@ impl dyn RowBlocks + '_ {
 
     pub fn times(&self, coefficients: &[f64], progress: &Progress) -> Result<Vec<f64>> {
         self.flat_map(progress, |block| block.times(coefficients))
+    }
+
+    /// `X'v`, for the vector whose entry in each row `entry` gives.
+    pub fn transposed_times(&self, entry: impl Fn(usize) -> f64 + Sync, progress: &Progress) -> Result<Vec<f64>> {
+        let zeros = || vec![0.0; self.layout().width];
+        let add = |sum: &mut Vec<f64>, block: &mut Block| {
+            block.add_rows(&block.rows.clone().map(&entry).collect::<Vec<_>>(), sum)
+        };
+        let mut total = zeros();
+        self.fold(PARTS, progress, zeros, add)?.iter().for_each(|part| add_scaled(&mut total, 1.0, part));
+        Ok(total)
     }
 
     /// What `measure` makes of each row's image under `map`.

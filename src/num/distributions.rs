@@ -117,3 +117,24 @@ pub fn student_quantile(wanted: Tails, df: f64) -> f64 {
 pub fn critical_t(level: f64, df: f64) -> f64 {
     student_quantile(Tails::from_upper((1.0 - level) / 2.0), df)
 }
+
+/// Where the asymptotic series below reach full precision.
+const SERIES_FROM: f64 = 15.0;
+
+/// `log(x) - digamma(x)`, without the cancellation of taking one from the other (Abramowitz and Stegun 6.3.18).
+pub fn log_minus_digamma(x: f64) -> f64 {
+    if x < SERIES_FROM {
+        return log_minus_digamma(x + 1.0) + 1.0 / x - (1.0 / x).ln_1p();
+    }
+    let u = 1.0 / (x * x);
+    0.5 / x + u * (1.0 / 12.0 - u * (1.0 / 120.0 - u * (1.0 / 252.0 - u * (1.0 / 240.0 - u / 132.0))))
+}
+
+/// For positive `x` (Abramowitz and Stegun 6.4.12).
+pub fn trigamma(x: f64) -> f64 {
+    if x < SERIES_FROM {
+        return trigamma(x + 1.0) + 1.0 / (x * x);
+    }
+    let u = 1.0 / (x * x);
+    (1.0 + 0.5 / x + u * (1.0 / 6.0 - u * (1.0 / 30.0 - u * (1.0 / 42.0 - u * (1.0 / 30.0 - u * 5.0 / 66.0))))) / x
+}

@@ -15,7 +15,7 @@ use crate::progress::Progress;
 /// Below this many multiplications QR takes a millisecond or two, so there is nothing to gain from cross-products.
 const SMALL_JOB: usize = 4_000_000;
 /// Cross-products lose about this factor of precision, which leaves ten digits.
-const MOST_INFLATION: f64 = 1e6;
+pub(super) const MOST_INFLATION: f64 = 1e6;
 
 /// Solves a least-squares problem on the rows of `matrix`.
 ///

@@ -2,8 +2,10 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
+use rayon::prelude::*;
+
 use super::distributions::{normal_cdf, normal_quantile};
-use super::summary::{mean, sorted, sum_of_squares};
+use super::summary::{mean, sorted, sum, sum_of_squares};
 
 /// Royston's approximation is calibrated up to this size.
 pub const SHAPIRO_MOST: usize = 5_000;
@@ -72,4 +74,34 @@ fn shapiro_weights(count: usize) -> Vec<f64> {
     let scale = ((1.0 - squares(outer)) / squares(inner)).sqrt();
     inner.iter_mut().for_each(|weight| *weight *= scale);
     weights
+}
+
+/// Anderson and Darling's A for an estimated mean and variance, with the p-value of D'Agostino and Stephens (1986,
+/// Goodness-of-Fit Techniques, table 4.9).
+fn anderson_darling(values: &[f64]) -> Option<Test> {
+    let (x, n) = (sorted(values.to_vec()), values.len() as f64);
+    let (centre, sd) = (mean(&x), (sum_of_squares(&x) / (n - 1.0)).sqrt());
+    let log_cdf = |z: f64| if z > -30.0 { normal_cdf(z).ln() } else { -0.5 * z * z - (-z * (2.0 * PI).sqrt()).ln() };
+    let term = |(i, x): (usize, &f64)| {
+        let (z, weight) = ((x - centre) / sd, (2 * i + 1) as f64 / n);
+        -1.0 - weight * log_cdf(z) - (2.0 - weight) * log_cdf(-z)
+    };
+    let statistic = sum(&x.par_iter().enumerate().map(term).collect::<Vec<_>>());
+    let p_value = match statistic * (1.0 + 0.75 / n + 2.25 / (n * n)) {
+        a @ ..0.2 => -polynomial(&[-13.436, 101.14, -223.73], a).exp_m1(),
+        a @ ..0.34 => -polynomial(&[-8.318, 42.796, -59.938], a).exp_m1(),
+        a @ ..0.6 => polynomial(&[0.9177, -4.279, -1.38], a).exp(),
+        // The fitted curve turns upwards far out.
+        a => polynomial(&[1.2937, -5.709, 0.0186], a.min(10.0)).exp(),
+    };
+    statistic.is_finite().then_some(Test { statistic, p_value })
+}
+
+/// The name and the result of the test that suits the size of the sample.
+pub fn normality(values: &[f64]) -> Option<(&'static str, Test)> {
+    if values.len() <= SHAPIRO_MOST {
+        Some(("Shapiro-Wilk", shapiro_wilk(values)?))
+    } else {
+        Some(("Anderson-Darling", anderson_darling(values)?))
+    }
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use argmin::core::{CostFunction, Executor, State};
-use argmin::solver::brent::BrentRoot;
+use argmin::solver::brent::{BrentOpt, BrentRoot};
 
 const MOST_ITERATIONS: u64 = 200;
 
@@ -31,4 +31,11 @@ pub fn positive_root(mut f: impl FnMut(f64) -> f64, guess: f64) -> Option<f64> {
     let mut reaches = (0..5).map(|step| 0.15 * 8_f64.powi(step));
     let reach = reaches.find(|&reach| on_log_scale(-reach) * on_log_scale(reach) <= 0.0)?;
     root(on_log_scale, -reach, reach, TOLERANCE).map(|u| guess * u.exp())
+}
+
+/// Where `f` is least between `low` and `high`, if it has one dip there.
+pub fn minimum(f: impl FnMut(f64) -> f64, low: f64, high: f64) -> Option<f64> {
+    let solver = BrentOpt::new(low, high).set_tolerance(f64::EPSILON.sqrt(), 1e-10 * (high - low));
+    let search = Executor::new(Objective(RefCell::new(f)), solver).configure(|state| state.max_iters(MOST_ITERATIONS));
+    search.run().ok()?.state().get_best_param().copied()
 }

@@ -117,3 +117,29 @@ pub fn area_under(x: &[f64], y: &[f64]) -> f64 {
     let points: Vec<(f64, f64)> = order(x).chunk_by(|&a, &b| x[a] == x[b]).map(point).collect();
     points.windows(2).fold(0.0, |area, ends| area + (ends[1].0 - ends[0].0) * (ends[0].1 + ends[1].1) / 2.0)
 }
+
+/// Ranks from 1, with ties sharing their mean.
+pub fn ranks(values: &[f64]) -> Vec<f64> {
+    let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
+    for tied in order(values).chunk_by(|&a, &b| values[a] == values[b]) {
+        tied.iter().for_each(|&position| ranks[position] = before as f64 + (tied.len() + 1) as f64 / 2.0);
+        before += tied.len();
+    }
+    ranks
+}
+
+/// Less their mean, and scaled to length 1, so that the product of two is their correlation.
+pub fn standardized(values: &[f64]) -> Vec<f64> {
+    let (mean, length) = (mean(values), sum_of_squares(values).sqrt());
+    values.iter().map(|value| (value - mean) / length).collect()
+}
+
+/// The rows where both are present.
+pub fn complete_pairs(x: &[f64], y: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    x.iter().zip(y).filter(|(x, y)| !x.is_nan() && !y.is_nan()).unzip()
+}
+
+/// Pearson's; NaN if either is constant.
+pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
+    if x.len() < 2 { f64::NAN } else { super::vector::dot(&standardized(x), &standardized(y)).clamp(-1.0, 1.0) }
+}

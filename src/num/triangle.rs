@@ -89,6 +89,19 @@ impl Triangle {
         solution
     }
 
+    /// The whitener times a vector.
+    pub fn whiten(&self, vector: &[f64]) -> Vec<f64> {
+        let mut image = vec![0.0; self.rank()];
+        self.kept.iter().for_each(|&column| add_scaled(&mut image, vector[column], self.whitener.col_as_slice(column)));
+        image
+    }
+
+    pub fn is_well_conditioned(&self) -> bool {
+        self.kept
+            .iter()
+            .all(|&j| self.variance(j) * dot(self.column(j), self.column(j)) < super::least_squares::MOST_INFLATION)
+    }
+
     /// A diagonal entry of `(X'X)^-1`.
     pub fn variance(&self, column: usize) -> f64 {
         let image = self.whitener.col_as_slice(column);

@@ -85,6 +85,17 @@ impl Table {
         Table { whole: Some(Deferred::new(whole)), ..self }
     }
 
+    /// Shows people only these rows.
+    pub fn showing(self, rows: &[usize]) -> Table {
+        let (fields, whole) = (self.fields.iter().map(|field| field.take(rows)).collect(), self.fields);
+        Table { fields, ..self }.excerpt_of(move |_| Ok(whole.clone()))
+    }
+
+    /// Keeps it for programs only.
+    pub fn hidden(self) -> Table {
+        Table { fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
+    }
+
     /// The fields with every row.
     pub fn in_full(&self, progress: &Progress) -> Result<&[Field]> {
         Ok(match &self.whole {

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod examples;
+mod exploring;
 mod language;
 mod linear;
 mod reading;

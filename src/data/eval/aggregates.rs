@@ -25,6 +25,11 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     SUMMARIES.iter().map(|summary| summary.0).chain(["quantile", "n", "audpc"])
 }
 
+/// Whether it is a call that gives one value for a column or a group.
+pub fn is_summary(expr: &Expr) -> bool {
+    names().any(|name| expr.as_call(name).is_some())
+}
+
 pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
     if let Some((_, summarize)) = SUMMARIES.iter().find(|summary| summary.0 == name) {
         // R users write `na.rm = TRUE` by habit; it is what happens anyway.

@@ -46,7 +46,7 @@ impl Scope<'_> {
                 }
             }
             Node::Name(name) if name == "T" || name == "F" => expr.clone(),
-            Node::Call(name, _) if aggregates::names().any(|known| known == name) => self.literal(expr)?,
+            _ if aggregates::is_summary(expr) => self.literal(expr)?,
             Node::Name(_) => self.literal(expr)?,
             _ if is_result(expr) => self.literal(expr)?,
             _ => expr.try_map(|part| self.freeze(part))?,

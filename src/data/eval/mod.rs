@@ -11,6 +11,7 @@ mod tape;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use aggregates::is_summary;
 pub use call::{Call, match_arguments};
 pub use functions::function_names;
 pub use tape::Tape;
@@ -57,6 +58,10 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(data: Option<&'a Dataset>, environment: &'a dyn Environment, progress: &'a Progress) -> Self {
         Scope { data, environment, progress, groups: None, notes: Mutex::default() }
+    }
+
+    pub fn grouped(self, groups: Option<&'a Groups>) -> Self {
+        Scope { groups, ..self }
     }
 
     pub fn rows(&self) -> usize {

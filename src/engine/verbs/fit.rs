@@ -66,16 +66,19 @@ impl From<Arc<Model>> for Output {
     }
 }
 
-fn fit(args: &Args, kind: Kind) -> Result<Output> {
-    let spec = Spec {
+pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
+    Ok(Spec {
         kind,
         formula: args.expr("formula")?.clone(),
         weights: args.get("weights").cloned(),
         subset: args.get("subset").cloned(),
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: Arc::new(args.workspace.clone()),
-    };
-    Ok(Arc::new(spec.fit(&args.data()?, args.progress)?).into())
+    })
+}
+
+fn fit(args: &Args, kind: Kind) -> Result<Output> {
+    Ok(Arc::new(spec(args, kind)?.fit(&args.data()?, args.progress)?).into())
 }
 
 fn update(args: &Args) -> Result<Output> {

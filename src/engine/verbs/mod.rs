@@ -2,6 +2,7 @@
 
 mod ask;
 mod compare;
+mod explore;
 mod export;
 mod fit;
 mod help;
@@ -16,11 +17,23 @@ use super::{Param, Takes, Verb};
 const MODEL: Param = Param::new("m", Takes::Model, "a model; left out, the current one");
 const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
 
+const BY: Param = Param::new("by", Takes::Columns, "the column, or c(a, b), whose values make groups");
+
 /// In the order of the reference.
 pub fn verbs() -> impl Iterator<Item = &'static Verb> {
-    [open::VERBS, reshape::VERBS, fit::VERBS, ask::VERBS, plot::VERBS, compare::VERBS, export::VERBS, help::VERBS]
-        .into_iter()
-        .flatten()
+    [
+        open::VERBS,
+        reshape::VERBS,
+        explore::VERBS,
+        fit::VERBS,
+        ask::VERBS,
+        plot::VERBS,
+        compare::VERBS,
+        export::VERBS,
+        help::VERBS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn find_verb(name: &str) -> Option<&'static Verb> {

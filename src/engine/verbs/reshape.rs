@@ -1,11 +1,15 @@
 //! Verbs that make a dataset from the current one.
 
-use super::DATA;
+use super::{BY, DATA};
 use crate::analysis::overview;
 use crate::data::{Dataset, reshape};
-use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::engine::args::Args;
+use crate::engine::verb::Output;
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
-use crate::lang::{Expr, Op};
+use crate::error::{Result, listing};
+use crate::lang::{Arg, Expr, Op};
+use crate::report::Note;
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -29,12 +33,13 @@ pub const VERBS: &[Verb] = &[
         name: "mutate",
         about: "Add or replace columns",
         topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "name = expression; each can use those before it"), DATA]],
+        params: &[&[Param::new("...", Takes::Columns, "name = expression; each can use those before it"), BY, DATA]],
         example: Example { data: "mtcars", statements: &["mutate(litres = 235.2 / mpg, cyl = factor(cyl))"] },
         run: |args| {
             let mut data = Dataset::clone(&*args.data()?);
+            let groups = args.groups(&data)?;
             for (name, expr) in args.assignments()? {
-                data.set(args.on(Some(&data), |scope| reshape::compute(name, expr, scope))?);
+                data.set(args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::compute(name, expr, scope))?);
             }
             Ok(data.into())
         },
@@ -56,11 +61,124 @@ pub const VERBS: &[Verb] = &[
         run: |args| Ok(reshape::rename(&*args.data()?, &args.assignments()?)?.into()),
     },
     Verb {
-        name: "head",
-        about: "Show the first rows",
-        topic: Topic::Exploring,
-        params: &[&[Param::new("n", Takes::Value, "how many; 6 if left out"), DATA]],
-        example: Example { data: "mtcars", statements: &["head(3)"] },
-        run: |args| Ok(overview::head(&*args.data()?, args.count("n", 0)?.unwrap_or(6)).into()),
+        name: "arrange",
+        about: "Sort the rows",
+        topic: Topic::Data,
+        params: &[&[
+            Param::new("...", Takes::Columns, "keys; desc(a) sorts downwards, and missing values come last"),
+            DATA,
+        ]],
+        example: Example { data: "mtcars", statements: &["arrange(cyl, desc(mpg))"] },
+        run: |args| {
+            let (data, keys) = (args.data()?, args.rest()?);
+            Ok(args.on(Some(&data), |scope| reshape::arrange(&data, &keys, scope))?.into())
+        },
+    },
+    Verb {
+        name: "drop_na",
+        about: "Leave out the rows with missing values",
+        topic: Topic::Data,
+        params: &[&[Param::new("...", Takes::Columns, "the columns to look at; left out, all of them"), DATA]],
+        example: Example { data: "meuse", statements: &["drop_na(om)"] },
+        run: |args| {
+            let (data, given) = (args.data()?, args.rest()?);
+            let chosen =
+                if given.is_empty() { (0..data.columns.len()).collect() } else { reshape::positions(&data, &given)? };
+            let (kept, note) = reshape::drop_na(&data, &chosen)?;
+            args.note([note]);
+            Ok(kept.into())
+        },
+    },
+    Verb {
+        name: "summarize",
+        about: "Make a dataset with one row for each group",
+        topic: Topic::Data,
+        params: &[&[Param::new("...", Takes::Columns, "name = summary, such as mean(x) or n()"), BY, DATA]],
+        example: Example { data: "wheat2", statements: &["summarize(mean = mean(yield), plots = n(), by = Block)"] },
+        run: |args| {
+            let (data, summaries) = (args.data()?, args.assignments()?);
+            let groups = args.groups(&data)?;
+            let summary =
+                args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::summarize(&data, &summaries, scope))?;
+            let report = overview::summary(&summary);
+            Ok(Output::new(Object::Data(summary.shared()), report))
+        },
+    },
+    Verb {
+        name: "pivot_longer",
+        about: "Stack several columns into one, with a column that says which each value came from",
+        topic: Topic::Data,
+        params: &[&[
+            Param::new("cols", Takes::Columns, "the columns, chosen as in select: c(a, b), a:c or -id"),
+            Param::new("names_to", Takes::Value, "the column for their names; \"name\" if left out"),
+            Param::new("values_to", Takes::Value, "the column for their values; \"value\" if left out"),
+            DATA,
+        ]],
+        example: Example {
+            data: "meuse",
+            statements: &["pivot_longer(cadmium:zinc, names_to = \"metal\", values_to = \"ppm\")"],
+        },
+        run: |args| {
+            let data = args.data()?;
+            let chosen = reshape::positions(&data, &[args.expr("cols")?])?;
+            let (names, values) = (args.text("names_to")?, args.text("values_to")?);
+            Ok(reshape::pivot_longer(
+                &data,
+                &chosen,
+                names.as_deref().unwrap_or("name"),
+                values.as_deref().unwrap_or("value"),
+            )?
+            .into())
+        },
+    },
+    Verb {
+        name: "join",
+        about: "Add the columns of another dataset, matching rows by keys; every row of this one stays",
+        topic: Topic::Data,
+        params: &[&[
+            Param::new("other", Takes::Data, "the dataset to look in"),
+            Param::new("by", Takes::Columns, "the keys: a, c(a, b) or c(here = there); left out, the names in both"),
+            Param::new("multiple", Takes::Flag, "allow repeated keys in the other, with a row for each match"),
+            DATA,
+        ]],
+        example: Example {
+            data: "wheat2",
+            statements: &[
+                "blocks = summarize(typical = median(yield), by = Block)",
+                "use(wheat2)",
+                "join(blocks, by = Block)",
+            ],
+        },
+        run: join,
     },
 ];
+
+fn join(args: &Args) -> Result<Output> {
+    let (left, right) = (args.data()?, args.dataset_of(args.expr("other")?)?);
+    let names: Vec<(String, String)> = match args.get("by") {
+        None => left.names().filter(|name| right.find(name).is_some()).map(|name| (name.into(), name.into())).collect(),
+        Some(by) => {
+            let pair =
+                |arg: &Arg| args.word(&arg.value).map(|there| (arg.name.clone().unwrap_or(there.clone()), there));
+            by.as_call("c").unwrap_or(&[by.clone().into()]).iter().map(pair).collect::<Result<_>>()?
+        }
+    };
+    if names.is_empty() {
+        return Err(
+            error!("{} and {} share no column", left.name, right.name).hint("name the keys: by = c(here = there)")
+        );
+    }
+    if args.get("by").is_none() {
+        args.note([Note::info(
+            "join_keys",
+            format!("rows are matched by {}", listing(names.iter().map(|pair| &pair.0), 8)),
+        )]);
+    }
+    let keys = names
+        .iter()
+        .map(|(here, there)| Ok((left.column(here)?, right.column(there).map_err(|error| error.within(&right.name))?)));
+    let (joined, notes) =
+        reshape::join(&left, &right, &keys.collect::<Result<Vec<_>>>()?, args.flag("multiple")? == Some(true))?;
+    args.note(notes);
+    Ok(joined.into())
+}

@@ -1,9 +1,14 @@
 //! New datasets from old: choosing and computing rows and columns.
 
-use super::eval::Scope;
-use super::{Column, Dataset, Derivation, Rows, Values};
-use crate::error::{Result, counted, listing};
+mod combine;
+
+pub use combine::{join, pivot_longer, summarize};
+
+use super::eval::{Scope, is_summary};
+use super::{Column, Dataset, Derivation, Groups, Rows, Values};
+use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Node, Op};
+use crate::num::summary::order;
 use crate::report::Note;
 use crate::{bail, error};
 
@@ -24,6 +29,53 @@ pub fn filter(data: &Dataset, condition: &Expr, scope: &Scope) -> Result<Dataset
     Ok(kept)
 }
 
+/// Leaves out the rows that are missing any of the `chosen` columns.
+pub fn drop_na(data: &Dataset, chosen: &[usize]) -> Result<(Dataset, Note)> {
+    let gappy =
+        chosen.iter().map(|&position| &data.columns[position]).filter(|column| column.values.count_missing() > 0);
+    let gappy: Vec<&Column> = gappy.collect();
+    let names = listing(gappy.iter().map(|column| &column.name), 8);
+    let mut kept =
+        data.take(&Rows::keeping(data.rows(), |row| gappy.iter().all(|column| !column.values.is_missing(row))));
+    let note = match data.rows() - kept.rows() {
+        0 => return Ok((kept, Note::info("no_missing", "no value is missing"))),
+        _ if kept.rows() == 0 => bail!("no rows are left: each is missing one of {names}"),
+        dropped => {
+            Note::info("rows_dropped", format!("{} left out, for missing values of {names}", counted(dropped, "row")))
+        }
+    };
+    kept.filters.push(format!("drop_na({names})"));
+    Ok((kept, note))
+}
+
+/// The order of rows by `values`: stable, with missing values last in either direction.
+pub fn ordering(values: &Values, descending: bool) -> Rows {
+    let ranks = values.as_numbers().cloned().unwrap_or_else(|| {
+        let factor = values.to_factor();
+        factor.spread(&(0..factor.levels.len()).map(|rank| rank as f64).collect::<Vec<_>>())
+    });
+    let key = |&rank: &f64| {
+        if rank.is_nan() {
+            f64::NAN
+        } else if descending {
+            -rank
+        } else {
+            rank
+        }
+    };
+    order(&ranks.iter().map(key).collect::<Vec<_>>()).into_iter().collect()
+}
+
+/// Sorts by the first key, ties by the next, and so on. `desc(x)` sorts downwards.
+pub fn arrange(data: &Dataset, keys: &[&Expr], scope: &Scope) -> Result<Dataset> {
+    let mut rows = Rows::All(data.rows());
+    for key in keys.iter().rev() {
+        let descending = key.as_call("desc").and_then(|args| if let [only] = args { Some(&only.value) } else { None });
+        rows = rows.take(&ordering(&scope.column(descending.unwrap_or(key))?.take(&rows), descending.is_some()));
+    }
+    Ok(data.take(&rows))
+}
+
 /// A column computed on the scope's dataset.
 pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let values = scope.column(expr)?;
@@ -36,7 +88,9 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
             |row: usize| numbers[row].is_infinite() && (asked_for || inputs.iter().any(|x| x[row].is_infinite()));
         scope.require_finite(expr, numbers, &Rows::keeping(numbers.len(), |row| !excused(row)))?;
     }
-    let derivation = if matches!(values, Values::Number(_)) { derivation(expr, scope)? } else { Vec::new() };
+    let by_group = scope.groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
+    let derivation =
+        if matches!(values, Values::Number(_)) && !by_group { derivation(expr, scope)? } else { Vec::new() };
     Ok(Column { name: name.into(), values, derivation })
 }
 
@@ -87,7 +141,7 @@ fn position(data: &Dataset, expr: &Expr) -> Result<usize> {
     let (Node::Name(name) | Node::Text(name)) = &expr.bare().node else {
         return Err(error!("`{expr}` is not the name of a column").at(expr.span));
     };
-    data.position(name).ok_or_else(|| crate::error::Error::unknown("column", name, data.names()).at(expr.span))
+    data.position(name).ok_or_else(|| Error::unknown("column", name, data.names()).at(expr.span))
 }
 
 pub fn select(data: &Dataset, choices: &[&Expr]) -> Result<Dataset> {
@@ -116,4 +170,21 @@ pub fn require_distinct_names(columns: &[Column]) -> Result<()> {
         bail!("more than one column would be called {}", listing(repeated, 5));
     }
     Ok(())
+}
+
+/// The groups that `by` names: `a`, `c(a, b)`, or expressions such as `cut(x, 3)`.
+pub fn groups(by: &Expr, scope: &Scope) -> Result<Groups> {
+    let key = |expr: &&Expr| match &expr.node {
+        Node::Text(name) => named_values(&Expr { node: Node::Name(name.clone()), span: expr.span }, scope),
+        _ => named_values(expr, scope),
+    };
+    Ok(Groups::new(&by.items().iter().map(key).collect::<Result<Vec<_>>>()?, scope.rows()))
+}
+
+/// The values of `expr`, called by its column's name or else as it is written.
+pub fn named_values(expr: &Expr, scope: &Scope) -> Result<Column> {
+    match expr.as_name().and_then(|name| scope.column_named(name)) {
+        Some(column) => Ok(column.clone()),
+        None => compute(&scope.respell(expr).to_string(), expr, scope),
+    }
 }

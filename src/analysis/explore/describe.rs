@@ -1,0 +1,68 @@
+//! Summary figures of number columns, as R's `psych::describe` defines them.
+
+use rayon::prelude::*;
+
+use super::Variable;
+use crate::analysis::overview::long_table;
+use crate::data::Groups;
+use crate::error::Result;
+use crate::num::summary::{five_numbers, mean, median, present};
+use crate::progress::Progress;
+use crate::report::{Field, Format, Report};
+
+/// Makes the median absolute deviation estimate the standard deviation of a normal distribution.
+const MAD_SCALE: f64 = 1.4826;
+
+/// In the order that they give way on a narrow screen, last first.
+const FIGURES: [&str; 13] =
+    ["mean", "sd", "min", "q1", "median", "q3", "max", "skew", "kurtosis", "se", "mad", "trimmed", "range"];
+const ESSENTIAL: usize = 7;
+
+pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Progress) -> Result<Report> {
+    let count = groups.map_or(1, Groups::len);
+    progress.stage("describing", variables.len() * count);
+    let describe_cell = |cell: usize| {
+        let (values, group) = (&variables[cell / count].1, cell % count);
+        let (size, mut x) = groups
+            .map_or_else(|| (values.len(), present(values)), |g| (g.rows_of(group).len(), g.present(group, values)));
+        progress.advance(1).map(|()| (x.len(), size - x.len(), figures(&mut x)))
+    };
+    let cells = 0..variables.len() * count;
+    let rows: Vec<_> = cells.clone().into_par_iter().map(describe_cell).collect::<Result<_>>()?;
+
+    let group =
+        Field::optional_texts("group", cells.clone().map(|cell| groups.map(|groups| groups.label(cell % count))));
+    let missing = Field::counts("missing", rows.iter().map(|row| row.1));
+    let mut fields = vec![
+        Field::texts("column", cells.map(|cell| &variables[cell / count].0)),
+        groups.map_or(group.clone().hidden(), |groups| group.label(groups.name())),
+        Field::counts("n", rows.iter().map(|row| row.0)),
+        if rows.iter().any(|row| row.1 > 0) { missing } else { missing.hidden() },
+    ];
+    fields.extend(FIGURES.iter().enumerate().map(|(index, &name)| {
+        let field = Field::numbers(name, rows.iter().map(|row| row.2[index]));
+        let field = if matches!(name, "skew" | "kurtosis") { field.format(Format::Decimals(2)) } else { field };
+        if index < ESSENTIAL { field } else { field.optional() }
+    }));
+    let (table, excerpt) = long_table("describe", fields);
+    Ok(Report::new("Description").table(table).notes(excerpt))
+}
+
+fn figures(x: &mut [f64]) -> [f64; FIGURES.len()] {
+    if x.is_empty() {
+        return [f64::NAN; FIGURES.len()];
+    }
+    let (n, centre) = (x.len() as f64, mean(x));
+    let [m2, m3, m4] =
+        x.iter().map(|x| x - centre).fold([0.0; 3], |[a, b, c], d| [a + d * d, b + d * d * d, c + (d * d).powi(2)]);
+    let sd = (m2 / (n - 1.0)).sqrt();
+    let (skew, kurtosis) = (m3 / n / sd.powi(3), m4 / n / sd.powi(4) - 3.0);
+    let [min, q1, middle, q3, max] = five_numbers(x);
+    // A tenth off each end.
+    let (cut, length) = (x.len() / 10, x.len());
+    x.select_nth_unstable_by(cut, f64::total_cmp);
+    x[cut..].select_nth_unstable_by(length - 2 * cut - 1, f64::total_cmp);
+    let trimmed = mean(&x[cut..length - cut]);
+    x.iter_mut().for_each(|x| *x = (*x - middle).abs());
+    [centre, sd, min, q1, middle, q3, max, skew, kurtosis, sd / n.sqrt(), MAD_SCALE * median(x), trimmed, max - min]
+}

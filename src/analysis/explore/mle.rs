@@ -1,0 +1,150 @@
+//! Maximum likelihood for one sample from a named distribution, with the likelihood curve.
+
+use std::f64::consts::TAU;
+
+use statrs::function::gamma::ln_gamma;
+
+use crate::bail;
+use crate::error::{Result, counted};
+use crate::model::{Likelihood, wald_fields};
+use crate::num::distributions::{log_minus_digamma, trigamma};
+use crate::num::optimize::positive_root;
+use crate::num::summary::{mean, range, spaced, sum_of_squares};
+use crate::progress::Progress;
+use crate::report::plot::{Mark, Plot, Role};
+use crate::report::{Format, Note, Report, Stat, Table};
+
+pub const DISTRIBUTIONS: [&str; 6] = ["binomial", "poisson", "normal", "lognormal", "gamma", "weibull"];
+
+struct Fitted {
+    /// The name, the estimate and the standard error of each parameter.
+    parameters: Vec<(&'static str, f64, f64)>,
+    /// The log likelihood by the first parameter, at the best value of any other.
+    profile: Box<dyn Fn(f64) -> f64 + Send + Sync>,
+}
+
+/// `rows` numbers the values, some of which may be missing.
+pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distribution: &str) -> Result<Report> {
+    let (needs, is_valid): (&str, fn(f64) -> bool) = match distribution {
+        "binomial" => ("0 or 1", |x| x == 0.0 || x == 1.0),
+        "poisson" => ("counts", |x| x >= 0.0 && x.fract() == 0.0),
+        "normal" => ("numbers", |_| true),
+        _ => ("positive values", |x| x > 0.0),
+    };
+    if let Some((row, x)) = rows.zip(values).find(|(_, x)| !x.is_nan() && !is_valid(**x)) {
+        bail!("the {distribution} distribution takes {needs}, but {name} is {x} in row {row}");
+    }
+    let x = crate::num::summary::present(values);
+    let (n, (low, high)) = (x.len(), range(&x));
+    let Some(Fitted { parameters, profile }) = (n > 0).then(|| fit(x, distribution, low < high)).flatten() else {
+        bail!("{name} has too few distinct values to fit the {distribution} distribution");
+    };
+    let (first, best, error) = parameters[0];
+    let likelihood = Likelihood { log: profile(best), parameters: parameters.len(), n };
+    let column = |of: fn(&(&str, f64, f64)) -> f64| parameters.iter().map(of).collect::<Vec<_>>();
+    let names = parameters.iter().map(|parameter| parameter.0.into()).collect();
+    let mut fields = wald_fields(names, &column(|p| p.1), &column(|p| p.2), f64::INFINITY, 0.95);
+    // Zero is no natural value for these parameters, so they are not tested against it.
+    fields.retain(|field| !matches!(field.name.as_str(), "statistic" | "p_value"));
+
+    let reach = 4.0 * if error > 0.0 { error } else { 1.0 / n as f64 };
+    let (from, to) = match first {
+        "prob" => ((best - reach).max(0.0), (best + reach).min(1.0)),
+        "mean" | "meanlog" => (best - reach, best + reach),
+        _ => ((best - reach).max(best / 20.0), best + reach),
+    };
+    let draw = move |progress: &Progress| {
+        let x = spaced(from, to, 81);
+        let y = x
+            .iter()
+            .map(|&at| progress.check().map(|()| (profile(at) - likelihood.log).exp()))
+            .collect::<Result<_>>()?;
+        let plot = Plot::new(format!("Likelihood of {first}"), first, "relative likelihood")
+            .layer(Role::Guide, Mark::Vertical(best));
+        // The curve crosses this height at the 95% profile limits: exp(-3.84 / 2).
+        Ok(plot.layer(Role::Guide, Mark::Horizontal(0.1465)).layer(Role::Fit, Mark::Line { x, y }).into())
+    };
+    let dropped = values.len() - n;
+    Ok(Report::new(format!("The {distribution} distribution fitted to {name}"))
+        .table(Table::new("coefficients", fields))
+        .stats([
+            Stat::count("n", "n", n),
+            Stat::new("loglik", "log L", likelihood.log).format(Format::Decimals(2)),
+            Stat::new("aic", "AIC", likelihood.aic()).format(Format::Decimals(2)),
+        ])
+        .notes(
+            (dropped > 0).then(|| {
+                Note::warning("rows_dropped", format!("{} left out: {name} is missing", counted(dropped, "row")))
+            }),
+        )
+        .figure(draw))
+}
+
+fn fit(x: Vec<f64>, distribution: &str, varies: bool) -> Option<Fitted> {
+    let (n, average) = (x.len() as f64, mean(&x));
+    let logs = || x.iter().map(|x| x.ln()).collect::<Vec<_>>();
+    let times_log = |count: f64, p: f64| if count == 0.0 { 0.0 } else { count * p.ln() };
+    match distribution {
+        "binomial" => Some(Fitted {
+            parameters: vec![("prob", average, (average * (1.0 - average) / n).sqrt())],
+            profile: Box::new(move |p| n * (times_log(average, p) + times_log(1.0 - average, 1.0 - p))),
+        }),
+        "poisson" => {
+            let factorials: f64 = x.iter().map(|x| ln_gamma(x + 1.0)).sum();
+            let profile = Box::new(move |lambda| n * (times_log(average, lambda) - lambda) - factorials);
+            Some(Fitted { parameters: vec![("lambda", average, (average / n).sqrt())], profile })
+        }
+        _ if !varies => None,
+        "normal" => Some(normal(&x, ["mean", "sd"], 0.0)),
+        "lognormal" => Some(normal(&logs(), ["meanlog", "sdlog"], -n * mean(&logs()))),
+        "gamma" => gamma(n, average, mean(&logs())),
+        _ => weibull(logs()),
+    }
+}
+
+fn normal(x: &[f64], [centre, spread]: [&'static str; 2], jacobian: f64) -> Fitted {
+    let (n, average) = (x.len() as f64, mean(x));
+    let sd = (sum_of_squares(x) / n).sqrt();
+    Fitted {
+        parameters: vec![(centre, average, sd / n.sqrt()), (spread, sd, sd / (2.0 * n).sqrt())],
+        profile: Box::new(move |at| jacobian - n / 2.0 * ((TAU * (sd * sd + (at - average).powi(2))).ln() + 1.0)),
+    }
+}
+
+fn gamma(n: f64, average: f64, mean_log: f64) -> Option<Fitted> {
+    let gap = average.ln() - mean_log;
+    let shape = positive_root(|shape| log_minus_digamma(shape) - gap, 0.5 / gap)?;
+    let (rate, determinant) = (shape / average, n * (shape * trigamma(shape) - 1.0));
+    Some(Fitted {
+        parameters: vec![
+            ("shape", shape, (shape / determinant).sqrt()),
+            ("rate", rate, rate * (trigamma(shape) / determinant).sqrt()),
+        ],
+        profile: Box::new(move |k| n * (k * (k.ln() - gap - 1.0) - ln_gamma(k) - mean_log)),
+    })
+}
+
+fn weibull(logs: Vec<f64>) -> Option<Fitted> {
+    let (n, mean_log, top, guess) =
+        (logs.len() as f64, mean(&logs), range(&logs).1, 1.3 / (sum_of_squares(&logs) / logs.len() as f64).sqrt());
+    // The log of the mean of x^k, and the mean and variance of log x under weights x^k.
+    let moments = move |k: f64| {
+        let sums = logs.iter().map(|log| log - top).fold([0.0; 3], |[a, b, c], d| {
+            let weight = (k * d).exp();
+            [a + weight, b + weight * d, c + weight * d * d]
+        });
+        let tilted = sums[1] / sums[0];
+        ((sums[0] / n).ln() + k * top, tilted + top, sums[2] / sums[0] - tilted * tilted)
+    };
+    let shape = positive_root(|k| moments(k).1 - 1.0 / k - mean_log, guess)?;
+    let (log_mean, tilted, variance) = moments(shape);
+    let (log_scale, shape_variance) = (log_mean / shape, 1.0 / (n * (variance + shape.powi(-2))));
+    let log_scale_variance = (1.0 / n + (tilted - log_scale).powi(2) * shape_variance) / shape.powi(2);
+    Some(Fitted {
+        parameters: vec![
+            ("shape", shape, shape_variance.sqrt()),
+            ("scale", log_scale.exp(), log_scale.exp() * log_scale_variance.sqrt()),
+        ],
+        profile: Box::new(move |k| n * (k.ln() - moments(k).0 + (k - 1.0) * mean_log - 1.0)),
+    })
+}

@@ -1,0 +1,20 @@
+//! A look at the data before any model.
+
+mod boxcox;
+mod correlation;
+mod count;
+mod describe;
+mod mle;
+mod tests_of_shape;
+
+pub use boxcox::boxcox;
+pub use correlation::correlations;
+pub use count::count;
+pub use describe::describe;
+pub use mle::{DISTRIBUTIONS, mle};
+pub use tests_of_shape::{equal_variances, shapiro};
+
+use crate::data::Numbers;
+
+/// A number column and what to call it.
+pub type Variable = (String, Numbers);
