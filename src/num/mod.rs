@@ -5,6 +5,7 @@ pub mod distributions;
 mod least_squares;
 pub mod normality;
 pub mod optimize;
+pub mod shape;
 pub mod smooth;
 pub mod summary;
 mod triangle;

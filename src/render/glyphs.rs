@@ -6,10 +6,12 @@ use super::{Charset, Ink, Line};
 const REACH: i32 = 5;
 pub(super) const INTERVAL_WIDTH: usize = 2 * REACH as usize + 1;
 
+/// A cell filled from below, by eighths.
+pub(super) const RISING: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
 /// A histogram with a character for each count. Only a count of zero is blank.
 pub fn sparkline(counts: &[usize], charset: Charset) -> String {
-    let heights =
-        charset.pick([' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'], [' ', '_', '.', ':', '-', '=', '+', '*', '#']);
+    let heights = charset.pick(RISING, [' ', '_', '.', ':', '-', '=', '+', '*', '#']);
     let tallest = counts.iter().copied().fold(1, usize::max);
     counts.iter().map(|&count| heights[(count as f64 / tallest as f64 * 8.0).ceil() as usize]).collect()
 }

@@ -17,6 +17,8 @@ pub struct Plot {
     pub y: Axis,
     /// Marks with a missing or infinite coordinate are skipped.
     pub layers: Vec<Layer>,
+    /// The figure's plots are the cells of a square matrix, row by row, with shared axes along its edges.
+    pub in_matrix: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +35,8 @@ pub enum Ticks {
     Round,
     /// Whole numbers only, as for row numbers.
     Whole,
+    /// Days since 1970-01-01.
+    Dates,
     /// Categories, which stand at 0, 1, 2, ...
     Named(Vec<String>),
 }
@@ -79,6 +83,15 @@ pub enum Mark {
         low: Vec<f64>,
         high: Vec<f64>,
     },
+    /// Bars that stand on zero, each between two neighbouring `breaks`.
+    Bars {
+        breaks: Vec<f64>,
+        heights: Vec<f64>,
+    },
+    /// Level bars from zero, of these lengths, at y = 0, 1, 2, ...
+    Beams(Vec<f64>),
+    /// Level boxes at y = 0, 1, 2, ...: the end of a whisker, a hinge, the median, a hinge, the end of a whisker.
+    Boxes(Vec<[f64; 5]>),
     Horizontal(f64),
     Vertical(f64),
 }
@@ -97,7 +110,7 @@ pub struct Points {
 impl Plot {
     pub fn new(title: impl Into<String>, x_label: impl Into<String>, y_label: impl Into<String>) -> Plot {
         let axis = |label| Axis { label, ..Axis::default() };
-        Plot { title: title.into(), x: axis(x_label.into()), y: axis(y_label.into()), layers: Vec::new() }
+        Plot { title: title.into(), x: axis(x_label.into()), y: axis(y_label.into()), ..Plot::default() }
     }
 
     pub fn layer(mut self, role: Role, mark: Mark) -> Plot {
@@ -111,6 +124,13 @@ impl Plot {
             layer.legend = Some(name.into());
         }
         self
+    }
+}
+
+impl Figure {
+    /// How many rows and columns it has, if it is a matrix.
+    pub fn matrix_side(&self) -> Option<usize> {
+        self.plots.first().filter(|plot| plot.in_matrix).map(|_| self.plots.len().isqrt())
     }
 }
 

@@ -5,6 +5,7 @@ mod examples;
 mod exploring;
 mod language;
 mod linear;
+mod pictures;
 mod reading;
 mod reference;
 mod support;

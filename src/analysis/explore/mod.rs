@@ -5,6 +5,7 @@ mod correlation;
 mod count;
 mod describe;
 mod mle;
+pub mod pictures;
 mod tests_of_shape;
 
 pub use boxcox::boxcox;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Subject;
 use crate::analysis::Named;
+use crate::analysis::explore::pictures::ticks_for;
 use crate::data::{Column, Dataset, Labels, Rows, Values};
 use crate::error::{Result, listing};
 use crate::model::{Interval, Model};
@@ -135,6 +136,7 @@ impl<'a> Curve<'a> {
             &self.x.name,
             self.y_label(),
         );
+        plot.x.ticks = ticks_for(&self.x.values);
         if let Some(labels) = &self.categories {
             plot.x.ticks = Ticks::Named(labels.levels.to_vec());
         }

@@ -14,7 +14,7 @@ use crate::model::Kind;
 use crate::num::summary::present;
 use crate::report::Note;
 
-const NUMBER_COLUMNS: Param =
+pub(super) const NUMBER_COLUMNS: Param =
     Param::new("...", Takes::Columns, "columns, expressions, a:c or -b; left out, all number columns");
 
 pub const VERBS: &[Verb] = &[

@@ -7,6 +7,7 @@ mod export;
 mod fit;
 mod help;
 mod open;
+mod picture;
 mod plot;
 mod reshape;
 
@@ -27,6 +28,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         explore::VERBS,
         fit::VERBS,
         ask::VERBS,
+        picture::VERBS,
         plot::VERBS,
         compare::VERBS,
         export::VERBS,

@@ -9,7 +9,7 @@ use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::report::Report;
-use crate::report::plot::Figure;
+use crate::report::plot::{Figure, Ticks};
 
 pub const LOOK: &[Param] = &[
     Param::new("title", Takes::Value, "the plot's title"),
@@ -95,6 +95,10 @@ pub fn drawn(args: &Args, report: Report, mut figure: Figure) -> Result<Output> 
         for (axis, (label, limits)) in [&mut plot.x, &mut plot.y].into_iter().zip(axes.clone()) {
             axis.label = label.unwrap_or(axis.label.clone());
             axis.limits = limits.or(axis.limits);
+        }
+        // Boxes and bars lie on their sides, so their values run across; R's users will still say `ylim`.
+        if matches!(plot.y.ticks, Ticks::Named(_)) {
+            plot.x.limits = plot.x.limits.or(plot.y.limits);
         }
     }
     let report = match (title, &mut figure.plots[..]) {

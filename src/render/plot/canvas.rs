@@ -66,6 +66,11 @@ impl Canvas {
         }
     }
 
+    /// `text` has a character to a cell.
+    pub fn write(&mut self, column: usize, row: usize, text: &str, ink: Ink, depth: Depth) {
+        (column..).zip(text.chars()).for_each(|(column, symbol)| self.put(column, row, Glyph { symbol, ink, depth }));
+    }
+
     pub fn lines(&self) -> Vec<Line> {
         let add =
             |line: Line, run: &[Glyph]| line.with(run.iter().map(|glyph| glyph.symbol).collect::<String>(), run[0].ink);

@@ -15,6 +15,9 @@ const LEFT_DOTS: u8 = DOTS[0][0] | DOTS[1][0] | DOTS[2][0] | DOTS[3][0];
 /// textplots panics on a canvas of fewer dots across.
 const NARROWEST_CHART: usize = 32;
 
+/// In rows.
+const THIN_BAND: f64 = 1.5;
+
 type Position = [f64; 2];
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
@@ -177,7 +180,12 @@ fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
         for across in between(from[0], to[0], 2.0, &window.x) {
             let share = ((across as f64 + 0.5) / 2.0 - from[0]) / (to[0] - from[0]);
             let [low, high] = [1, 2].map(|edge| from[edge] + share * (to[edge] - from[edge]));
-            for up in between(low, high, 4.0, &window.y).filter(|up| (up + 2 * across) % 4 == 1) {
+            let inside = between(low, high, 4.0, &window.y);
+            // The stipple has a dot to a row, and would miss a thinner band: that gets its edges instead.
+            let is_thin = (high - low).abs() < THIN_BAND && across % 2 == 0;
+            let in_view = |edge: &f64| is_thin && (window.y.view.low..=window.y.view.high).contains(edge);
+            let edges = [low, high].into_iter().filter(in_view).map(|edge| (4.0 * edge) as usize);
+            for up in inside.filter(|up| (up + 2 * across) % 4 == 1).chain(edges) {
                 cells[window.row(up / 4) * canvas.width + across / 2] |= DOTS[3 - up % 4][across % 2];
             }
         }

@@ -1,7 +1,7 @@
 //! What surrounds the data: the title, the axes and the legend. They share lines as the plot gets lower.
 
 use super::canvas::Window;
-use super::scale::{Extent, Scale, Spacing, Tick};
+use super::scale::{Bars, Extent, Scale, Spacing, Tick};
 use super::symbols;
 use crate::render::{Charset, Ink, Line};
 use crate::report::plot::{Layer, Mark, Plot, Role, Ticks};
@@ -9,6 +9,7 @@ use crate::report::plot::{Layer, Mark, Plot, Role, Ticks};
 // The least heights at which each part appears, or gets a line of its own.
 const HEIGHT_FOR_AXIS: usize = 3;
 const HEIGHT_FOR_LABELS: usize = 6;
+const HEIGHT_FOR_LONG_TITLE: usize = 10;
 const HEIGHT_FOR_TICK_LINE: usize = 12;
 const HEIGHT_FOR_TITLE_LINE: usize = 15;
 const WIDTH_FOR_AXIS: usize = 8;
@@ -31,13 +32,17 @@ impl Frame {
         let (across, up) = Extent::of(plot);
 
         let least = if rows < 5 { |_| 1 } else { |_| 2 };
-        let (y, ticks) = Scale::fit(&plot.y, up, rows, Spacing { ideal: (rows as f64).sqrt(), least });
+        let (bars_across, bars_up) = Bars::of(plot);
+        let (y, ticks) = match &plot.y.ticks {
+            Ticks::Named(names) if names.len() > rows && rows > 1 => Scale::shortlist(names, rows),
+            _ => Scale::fit(&plot.y, up, rows, Spacing { ideal: (rows as f64).sqrt(), least, bars: bars_up }),
+        };
         let named = matches!(plot.y.ticks, Ticks::Named(_));
         let beside = if has_axes { y_axis(&ticks, named, rows, width, charset) } else { vec![Line::default(); rows] };
 
         let margin = beside[0].width();
         let columns = width - margin;
-        let spacing = Spacing { ideal: 1.4 * (columns as f64).sqrt(), least: |length| length + GAP };
+        let spacing = Spacing { ideal: 1.4 * (columns as f64).sqrt(), least: |length| length + GAP, bars: bars_across };
         let (x, ticks) = Scale::fit(&plot.x, across, columns, spacing);
         let mut below = Vec::new();
         if has_axes {
@@ -79,7 +84,7 @@ struct Words {
 
 impl Words {
     fn new(plot: &Plot, width: usize, height: usize, charset: Charset) -> Words {
-        const SHORTEST_TITLE: usize = 10;
+        const SHORTEST_LABEL: usize = 8;
         let mut words = Words::default();
         if height < HEIGHT_FOR_LABELS {
             return words;
@@ -93,13 +98,15 @@ impl Words {
             [only] if label.width() + GAP + only.width() <= width => legend.remove(0),
             _ => Line::default(),
         };
-        let room = width.saturating_sub(y_label.width() + GAP);
-        if height >= HEIGHT_FOR_TITLE_LINE || y_label.is_empty() {
+        let is_tight = y_label.width() + GAP + title.width() > width;
+        if height >= if is_tight { HEIGHT_FOR_LONG_TITLE } else { HEIGHT_FOR_TITLE_LINE } || y_label.is_empty() {
             words.above.push(title);
             y_label = spread(y_label.clone(), legend_beside(&y_label), width);
-        } else if room >= title.width().min(SHORTEST_TITLE) {
-            let title = title.clip(room, charset);
-            y_label = y_label.pad(((width - title.width()) / 2).max(width - room)).then(title);
+        } else {
+            y_label = y_label.clip(width.saturating_sub(title.width() + GAP).max(SHORTEST_LABEL).min(width), charset);
+            let start = (y_label.width() + GAP).min(width);
+            let title = title.clip(width - start, charset);
+            y_label = y_label.pad(((width - title.width()) / 2).max(start)).then(title);
         }
         words.above.push(y_label);
         words.above.retain(|line| !line.is_empty());
@@ -139,6 +146,7 @@ fn sample(layer: &Layer, layers: &[Layer], charset: Charset) -> Line {
     let (horizontal, vertical) = symbols::rules(role, charset);
     let text = match &layer.mark {
         Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", ".."), symbols::band_ink(role)),
+        Mark::Bars { .. } | Mark::Beams(_) | Mark::Boxes(_) => charset.pick("█", "#").into(),
         Mark::Points(_) => symbols::point(role, 1, charset).into(),
         Mark::Intervals { .. } => symbols::estimate(role, charset).into(),
         Mark::Line { .. } if role == Role::Guide => charset.pick("⠂⠂", "..").into(),
@@ -154,7 +162,10 @@ fn y_axis(ticks: &[Tick], named: bool, rows: usize, width: usize, charset: Chars
     let label =
         |tick: &Tick| Line::new(&tick.label, Ink::Label).clip(if named { width / 3 } else { usize::MAX }, charset);
     let mut labels = vec![None; rows];
-    ticks.iter().for_each(|tick| labels[rows - 1 - tick.place] = Some(label(tick)));
+    ticks
+        .iter()
+        .filter(|tick| !tick.label.is_empty())
+        .for_each(|tick| labels[rows - 1 - tick.place] = Some(label(tick)));
     let mut widest = labels.iter().flatten().map(Line::width).max().unwrap_or(0);
     if widest > width / 2 {
         (labels, widest) = (vec![None; rows], 0);

@@ -1,15 +1,18 @@
 //! The one rasteriser: it turns plots into lines of characters, for the workbench and for print.
 
+mod bars;
+mod calendar;
 mod canvas;
 mod curves;
 mod frame;
+mod matrix;
 mod points;
 mod scale;
 mod symbols;
 
 use super::{Charset, Ink, Line};
 use crate::error::counted;
-use crate::report::plot::{Figure, Plot};
+use crate::report::plot::{Figure, Mark, Plot, Ticks};
 use canvas::{Canvas, Window};
 use frame::Frame;
 
@@ -40,6 +43,7 @@ pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raste
     if width > 0 && height > 0 {
         let frame = Frame::new(plot, width.min(LARGEST_SIDE), height.min(LARGEST_SIDE), charset);
         let mut canvas = Canvas::new(frame.window(), charset);
+        bars::draw(&mut canvas, &plot.layers);
         curves::draw(&mut canvas, &plot.layers);
         points::draw(&mut canvas, &plot.layers);
         curves::tag(&mut canvas, &plot.layers);
@@ -53,6 +57,9 @@ pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raste
 /// The plots in a grid. Where they would be too small to read, the last ones are left out, and a line says so.
 pub fn draw_figure(figure: &Figure, width: usize, height: usize, charset: Charset) -> Vec<Line> {
     const SMALLEST: (usize, usize) = (20, 6);
+    if let Some(side) = figure.matrix_side() {
+        return matrix::draw(&figure.plots, side, width, height, charset);
+    }
     let most_columns = ((width + GRID_GAP) / (SMALLEST.0 + GRID_GAP)).max(1);
     let most_rows = |height: usize| ((height + 1) / (SMALLEST.1 + 1)).max(1);
     let plots = figure.plots.as_slice();
@@ -68,10 +75,28 @@ pub fn draw_figure(figure: &Figure, width: usize, height: usize, charset: Charse
 /// The height at which a figure looks best when only its width is bounded.
 pub fn natural_height(figure: &Figure, width: usize) -> usize {
     const NARROWEST_PLOT: usize = 36;
+    if let Some(side) = figure.matrix_side() {
+        return matrix::natural_height(side, width);
+    }
+    if let [only] = &figure.plots[..]
+        && let Some(height) = height_of_list(only)
+    {
+        return height;
+    }
     let count = figure.plots.len();
     let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
     let each = (width / columns / ASPECT + 1).clamp(16, 22);
     (count.div_ceil(columns) * (each + 1)).saturating_sub(1)
+}
+
+/// The height of a plot with categories down its side, which each take a few rows.
+fn height_of_list(plot: &Plot) -> Option<usize> {
+    const FRAME: usize = 5;
+    const MOST_SPREAD_OUT: usize = 8;
+    let Ticks::Named(names) = &plot.y.ticks else { return None };
+    let has_boxes = plot.layers.iter().any(|layer| matches!(layer.mark, Mark::Boxes(_)));
+    let each = if names.len() > MOST_SPREAD_OUT { 1 } else { 2 + usize::from(has_boxes) };
+    Some(names.len() * each + FRAME)
 }
 
 fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charset: Charset) -> Vec<Line> {

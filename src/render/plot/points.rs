@@ -150,9 +150,7 @@ fn name_extremes(canvas: &mut Canvas, layers: &[Layer]) {
     }
     for (column, row, name) in named {
         let Some((start, row)) = room_beside(canvas, column, row, name.len()) else { continue };
-        for (at, symbol) in (start..).zip(name.chars()) {
-            canvas.put(at, row, Glyph { symbol, ink: Ink::Extreme, depth: Depth::Name });
-        }
+        canvas.write(start, row, &name, Ink::Extreme, Depth::Name);
     }
 }
 

@@ -1,5 +1,6 @@
 //! From the units of the data to places along an axis, with round ticks. A place is a cell, or a pixel.
 
+use super::calendar;
 use crate::render::numbers::{decompose, fixed};
 use crate::report::plot::{Axis, Mark, Plot, Role, Ticks};
 
@@ -27,6 +28,10 @@ impl Extent {
         }
     }
 
+    pub fn cover<'a>(&mut self, values: impl IntoIterator<Item = &'a f64>) {
+        values.into_iter().filter(|value| value.is_finite()).for_each(|&value| self.include(value));
+    }
+
     /// What the x and y axes must show.
     pub fn of(plot: &Plot) -> (Extent, Extent) {
         let (mut across, mut up) = (Extent::EMPTY, Extent::EMPTY);
@@ -36,7 +41,7 @@ impl Extent {
                 Mark::Line { x, y } => (x, vec![y]),
                 Mark::Band { x, low, high } => (x, vec![low, high]),
                 Mark::Intervals { x, y, low, high } => (x, vec![y, low, high]),
-                Mark::Horizontal(_) | Mark::Vertical(_) => (&[], Vec::new()),
+                _ => (&[], Vec::new()),
             };
             for y in heights {
                 for (&x, &y) in x.iter().zip(y).filter(|(x, y)| x.is_finite() && y.is_finite()) {
@@ -44,10 +49,19 @@ impl Extent {
                     up.include(y);
                 }
             }
-            match layer.mark {
+            match &layer.mark {
                 Mark::Stems(_) => up.include(0.0),
-                Mark::Horizontal(y) if y.is_finite() => up.include(y),
-                Mark::Vertical(x) if x.is_finite() => across.include(x),
+                Mark::Bars { breaks, heights } => {
+                    across.cover(breaks);
+                    up.cover(heights.iter().chain(&[0.0]));
+                }
+                Mark::Beams(lengths) => {
+                    // The longest needs room for its label.
+                    lengths.iter().for_each(|length| across.cover(&[0.0, 1.1 * length]));
+                }
+                Mark::Boxes(boxes) => across.cover(boxes.as_flattened()),
+                Mark::Horizontal(y) => up.cover([y]),
+                Mark::Vertical(x) => across.cover([x]),
                 _ => {}
             }
         }
@@ -91,6 +105,30 @@ pub struct Spacing {
     pub ideal: f64,
     /// The least distance between ticks whose labels are so long.
     pub least: fn(usize) -> usize,
+    pub bars: Bars,
+}
+
+/// What bars ask of an axis.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bars {
+    None,
+    /// They are this wide, which should be a whole number of places, so that all look alike.
+    Across(f64),
+    /// They grow along it from zero, which is then on the line of the other axis, just before the first place.
+    Along,
+}
+
+impl Bars {
+    /// For the x and y axes.
+    pub fn of(plot: &Plot) -> (Bars, Bars) {
+        let asks = plot.layers.iter().find_map(|layer| match &layer.mark {
+            Mark::Bars { breaks, .. } if let [left, right, ..] = breaks[..] => {
+                Some((Bars::Across(right - left), Bars::Along))
+            }
+            _ => None,
+        });
+        asks.unwrap_or((Bars::None, Bars::None))
+    }
 }
 
 impl Scale {
@@ -103,8 +141,15 @@ impl Scale {
         if let Ticks::Named(names) = &axis.ticks {
             return Scale::named(names, places);
         }
-        let candidates = Step::spanning(extent, whole).filter_map(|step| step.fit(extent, places, spacing));
+        // Bars of an awkward width may fit no round step well.
+        const WORTH_OF_EVEN_BARS: f64 = 0.3;
+        let free = if let Bars::Across(_) = spacing.bars { Spacing { bars: Bars::None, ..spacing } } else { spacing };
+        let candidates = [(spacing, WORTH_OF_EVEN_BARS), (free, 0.0)].into_iter().flat_map(|(spacing, bonus)| {
+            let fits = Step::spanning(extent, whole).filter_map(move |step| step.fit(extent, places, spacing));
+            fits.map(move |(merit, scale, ticks)| (merit + bonus, scale, ticks))
+        });
         let (mut scale, ticks) = match candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            _ if let Ticks::Dates = axis.ticks => Scale::filled(&axis.ticks, extent, places, spacing),
             Some((_, scale, ticks)) => (scale, ticks),
             None => (Scale::stretched(extent, places), Vec::new()),
         };
@@ -113,6 +158,23 @@ impl Scale {
             scale.view = Extent { low: low.max(scale.view.low), high: high.min(scale.view.high) };
         }
         (scale, ticks)
+    }
+
+    /// A scale that wastes no place. Its ticks are the finest that have room, wherever in their places they fall.
+    pub fn filled(ticks: &Ticks, data: Extent, places: usize, spacing: Spacing) -> (Scale, Vec<Tick>) {
+        let whole = matches!(ticks, Ticks::Whole);
+        let extent = data.opened(whole);
+        let scale = Scale::stretched(extent, places);
+        if let Ticks::Dates = ticks {
+            return (scale, calendar::ticks(&scale, extent, spacing));
+        }
+        let fitting = |step: Step| {
+            let apart = step.times(1) * scale.per_unit;
+            let ticks = (apart >= 0.6 * spacing.ideal.max(1.0)).then(|| step.ticks(&scale, apart))?;
+            (apart >= (spacing.least)(ticks.iter().map(|tick| tick.label.len()).max()?) as f64).then_some(ticks)
+        };
+        let ticks = Step::spanning(extent, whole).filter(|step| step.multiple != 25).find_map(fitting);
+        (scale, ticks.unwrap_or_default())
     }
 
     pub fn position(&self, value: f64) -> f64 {
@@ -133,8 +195,17 @@ impl Scale {
         Scale { places, per_unit, origin, view: Extent { low: 0.0, high: (places as f64).next_down() } }
     }
 
-    /// For an axis too short for ticks.
-    fn stretched(extent: Extent, places: usize) -> Scale {
+    /// For categories down an axis that cannot hold them all: the top ones, and then how many more there are.
+    pub fn shortlist(names: &[String], places: usize) -> (Scale, Vec<Tick>) {
+        let hidden = names.len() + 1 - places;
+        let mut scale = Scale::new(places, 1.0, 1.5 - hidden as f64);
+        scale.view.low = 1.0;
+        let labels = std::iter::once(format!("{hidden} more")).chain(names[hidden..].iter().cloned());
+        (scale, labels.enumerate().map(|(place, label)| Tick { place, label }).collect())
+    }
+
+    /// Fills the axis, with no regard for ticks.
+    pub fn stretched(extent: Extent, places: usize) -> Scale {
         let per_unit = (places as f64 - 0.5) / (extent.high - extent.low);
         Scale::new(places, per_unit, 0.25 - extent.low * per_unit)
     }
@@ -150,6 +221,12 @@ impl Scale {
         let tick = |(at, name): (usize, &String)| Some(Tick { place: scale.place(at as f64)?, label: name.clone() });
         (scale, names.iter().enumerate().filter_map(tick).collect())
     }
+}
+
+/// Bars of a whole number of places are equally wide; those narrower than one cannot be helped.
+fn suits_bars(places: f64) -> bool {
+    const ROUNDING: f64 = 1e-4;
+    places < 1.0 || (places - places.round()).abs() < ROUNDING
 }
 
 /// A round distance between ticks: `multiple` times ten to the power of `exponent`.
@@ -178,9 +255,19 @@ impl Step {
     /// (2010, IEEE TVCG 16, 1036-1043), that weighs coverage, density and simplicity.
     fn fit(self, extent: Extent, places: usize, spacing: Spacing) -> Option<(f64, Scale, Vec<Tick>)> {
         let steps = (extent.high - extent.low) / self.times(1);
-        let widest = ((places as f64 / steps) as usize).min(places);
+        let is_grounded = spacing.bars == Bars::Along && extent.low == 0.0;
+        let widest = (((places + usize::from(is_grounded)) as f64 / steps) as usize).min(places);
         let (apart, scale) = (1..=widest).rev().find_map(|apart| {
             let per_unit = apart as f64 / self.times(1);
+            if let Bars::Across(width) = spacing.bars
+                && !suits_bars(width * per_unit)
+            {
+                return None;
+            }
+            if is_grounded {
+                let scale = Scale::new(places, per_unit, -0.5);
+                return scale.place(extent.high).map(|_| (apart, scale));
+            }
             let [first, last] = [extent.low, extent.high].map(|value| (value * per_unit + 0.5).floor());
             let spare = places as f64 - (last - first + 1.0);
             // Data that starts at zero stands on the axis.
@@ -188,20 +275,24 @@ impl Step {
             let scale = Scale::new(places, per_unit, 0.5 + before - first);
             scale.place(extent.low).and(scale.place(extent.high)).map(|_| (apart, scale))
         })?;
-        let first = (-scale.origin / apart as f64).ceil() as i64;
-        let values = (first..=first + (places / apart) as i64).map(|count| self.times(count));
-        let (values, at): (Vec<f64>, Vec<usize>) =
-            values.filter_map(|value| Some((value, scale.place(value)?))).unzip();
-        let labels = self.labels(&values);
-        if apart < (spacing.least)(labels.iter().map(String::len).max()?) {
+        let ticks = self.ticks(&scale, apart as f64);
+        if apart < (spacing.least)(ticks.iter().map(|tick| tick.label.len()).max()?) {
             return None;
         }
         let coverage = steps * apart as f64 / places as f64;
         let density = (apart as f64 / spacing.ideal).ln().powi(2);
         let awkwardness = if self.multiple == 25 { 0.12 } else { 0.0 };
-        let scarcity = [1.0, 1.0, 0.1].get(values.len()).unwrap_or(&0.0);
-        let ticks = at.into_iter().zip(labels).map(|(place, label)| Tick { place, label }).collect();
+        let scarcity = [1.0, 1.0, 0.1].get(ticks.len()).unwrap_or(&0.0);
         Some((coverage - 0.2 * density - awkwardness - scarcity, scale, ticks))
+    }
+
+    /// Its multiples that are in view, which are so many places `apart`.
+    fn ticks(self, scale: &Scale, apart: f64) -> Vec<Tick> {
+        let first = (-scale.origin / apart).ceil() as i64;
+        let values = (first..=first + (scale.places as f64 / apart) as i64).map(|count| self.times(count));
+        let (values, at): (Vec<f64>, Vec<usize>) =
+            values.filter_map(|value| Some((value, scale.place(value)?))).unzip();
+        at.into_iter().zip(self.labels(&values)).map(|(place, label)| Tick { place, label }).collect()
     }
 
     /// Plain numbers, unless exponents are much shorter.

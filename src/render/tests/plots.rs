@@ -152,13 +152,16 @@ fn any_plot_survives_any_size() {
             let count = random.random_range(0..6);
             let [x, y, low, high] =
                 [(); 4].map(|()| (0..count).map(|_| *choices.choose(&mut random).unwrap()).collect());
-            let mark = match random.random_range(0..7) {
+            let mark = match random.random_range(0..10) {
                 0 => Mark::Points(points(x, y)),
                 1 => Mark::Stems(points(x, y)),
                 2 => Mark::Line { x, y },
                 3 => Mark::Band { x, low, high },
                 4 => Mark::Intervals { x, y, low, high },
                 5 => Mark::Horizontal(choices[0]),
+                6 => Mark::Bars { breaks: x, heights: y },
+                7 => Mark::Beams(x),
+                8 => Mark::Boxes([x, y, low, high].concat().as_chunks().0.to_vec()),
                 _ => Mark::Vertical(choices[0]),
             };
             let role = *[Role::Data, Role::Fit, Role::Guide, Role::Series(index)].choose(&mut random).unwrap();
@@ -166,13 +169,16 @@ fn any_plot_survives_any_size() {
         }
         for axis in [&mut plot.x, &mut plot.y] {
             let names = Ticks::Named(vec![AWKWARD.into(); random.random_range(0..30)]);
-            axis.ticks = [Ticks::Round, Ticks::Round, Ticks::Whole, names].choose(&mut random).unwrap().clone();
+            axis.ticks =
+                [Ticks::Round, Ticks::Round, Ticks::Dates, Ticks::Whole, names].choose(&mut random).unwrap().clone();
             axis.limits = random.random_bool(0.2).then(|| (choices[0], choices[1]));
         }
         let most = [12, 100][round % 2];
         let (width, height) = (random.random_range(0..most), random.random_range(0..most / 3 + 5));
         let charset = *CHARSETS.choose(&mut random).unwrap();
-        let lines = draw_figure(&Figure { plots: vec![plot; round % 3 + 1] }, width, height, charset);
+        plot.in_matrix = round % 5 == 0;
+        let count = (round % 3 + 1_usize).pow(if plot.in_matrix { 2 } else { 1 });
+        let lines = draw_figure(&Figure { plots: vec![plot; count] }, width, height, charset);
         assert_eq!(lines.len(), height);
         assert_printable(&lines, width, charset);
     }

@@ -1,0 +1,113 @@
+//! Plots with a line for each category: boxes and bars. They lie on their sides, which leaves room for the names.
+
+use std::sync::Arc;
+
+use super::{Measure, NAMED, Part, Picture, group_field, opening, parts};
+use crate::bail;
+use crate::data::{Column, Groups, Labels, Rows};
+use crate::error::{Result, counted};
+use crate::num::shape::box_figures;
+use crate::num::summary::{greatest, present};
+use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::{Field, Note, Report, Stat, Table};
+
+const MOST_BOXES: usize = 200;
+const MOST_BARS: usize = 40;
+const FIGURES: [&str; 5] = ["lower_whisker", "lower_hinge", "median", "upper_hinge", "upper_whisker"];
+
+/// The axis runs upwards, so the first category, which is read first, gets the last place.
+fn downwards<T>(items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
+    items.rev().collect()
+}
+
+struct Boxed {
+    n: usize,
+    figures: [f64; 5],
+    /// The row and the value of each point beyond the whiskers.
+    outliers: Vec<(u32, f64)>,
+}
+
+impl Boxed {
+    fn new(values: &[f64], rows: &[u32]) -> Boxed {
+        let mut present = present(values);
+        let figures = box_figures(&mut present);
+        let beyond = rows.iter().copied().zip(values.iter().copied());
+        let outliers = beyond.filter(|&(_, value)| value < figures[0] || value > figures[4]).collect();
+        Boxed { n: present.len(), figures, outliers }
+    }
+
+    fn points(&self, place: usize) -> Points {
+        let (rows, x): (Vec<u32>, Vec<f64>) = self.outliers.iter().copied().unzip();
+        let extremes = greatest(x.iter().map(|x| (self.figures[1] - x).max(x - self.figures[3])), NAMED);
+        let y = Arc::new(vec![place as f64; x.len()]);
+        Points { x: Arc::new(x), y, rows: Arc::new(rows), named: extremes.len(), extremes }
+    }
+}
+
+fn box_plot(name: &str, boxes: &[Boxed], labels: Vec<String>) -> Plot {
+    let figures = downwards(boxes.iter().map(|boxed| boxed.figures));
+    let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(figures));
+    plot.y.ticks = Ticks::Named(downwards(labels.into_iter()));
+    let outliers = boxes.iter().rev().enumerate().filter(|(_, boxed)| !boxed.outliers.is_empty());
+    outliers.fold(plot, |plot, (place, boxed)| plot.layer(Role::Data, Mark::Points(boxed.points(place))))
+}
+
+/// One box, whose outliers are named by their `rows`. Missing values are passed over.
+pub fn boxplot_of(name: &str, values: &[f64], rows: &[u32]) -> Plot {
+    box_plot(name, &[Boxed::new(values, rows)], vec![String::new()])
+}
+
+pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result<Picture> {
+    let report = opening(&[y])?;
+    let parts = parts(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;
+    let boxes: Vec<_> =
+        parts.iter().map(|part| Boxed::new(&part.rows.pick(&y.values), &part.rows.pick(rows))).collect();
+    let label = |part: &Part| part.name.clone().unwrap_or_default();
+    let mut plot = box_plot(&y.name, &boxes, parts.iter().map(label).collect());
+    plot.title.extend(by.map(|by| format!(" by {}", by.name())));
+    plot.x.ticks = y.ticks.clone();
+
+    let mut fields =
+        vec![group_field(parts.iter().map(|part| (part, 1))), Field::counts("n", boxes.iter().map(|boxed| boxed.n))];
+    let figure = |index: usize| Field::numbers(FIGURES[index], boxes.iter().map(|boxed| boxed.figures[index]));
+    fields.extend((0..FIGURES.len()).map(figure));
+    let beyond = || boxes.iter().flat_map(|boxed| &boxed.outliers);
+    let outliers = [
+        group_field(parts.iter().zip(boxes.iter().map(|boxed| boxed.outliers.len()))),
+        Field::counts("row", beyond().map(|outlier| outlier.0 as usize)),
+        Field::numbers("value", beyond().map(|outlier| outlier.1)),
+    ];
+    let report = report.table(Table::new("boxes", fields).hidden()).table(Table::new("outliers", outliers).hidden());
+    Ok((report, plot.into()))
+}
+
+/// A bar for each level that occurs. Of very many levels, the commonest are drawn, and a note says so.
+fn beams(plot: Plot, labels: &Labels, counts: &[usize], length: impl Fn(usize) -> f64) -> (Plot, Option<Note>) {
+    let mut shown: Vec<usize> = (0..counts.len()).filter(|&level| counts[level] > 0).collect();
+    let note = (shown.len() > MOST_BARS).then(|| {
+        let note = Note::info("excerpt", format!("the {MOST_BARS} commonest of {} levels are drawn", shown.len()));
+        shown = greatest(counts.iter().map(|&count| count as f64), MOST_BARS);
+        note
+    });
+    let mut plot = plot.layer(Role::Data, Mark::Beams(downwards(shown.iter().map(|&level| length(level)))));
+    plot.y.ticks = Ticks::Named(downwards(shown.iter().map(|&level| labels.levels[level].clone())));
+    (plot, note)
+}
+
+pub fn bar(column: &Column) -> Result<Picture> {
+    let (name, labels, rows) = (&column.name, column.values.to_factor(), column.values.len());
+    let counts = labels.counts(&Rows::All(rows));
+    let n: usize = counts.iter().sum();
+    if n == 0 {
+        bail!("there is nothing to draw: no row has a value of `{name}`");
+    }
+    let plot = Plot::new(format!("Counts of {name}"), "count", "");
+    let (mut plot, excerpt) = beams(plot, &labels, &counts, |level| counts[level] as f64);
+    plot.x.ticks = Ticks::Whole;
+    let fields = [Field::texts("level", labels.levels.iter()), Field::counts("n", counts)];
+    let skipped = (n < rows).then(|| format!("{} skipped", counted(rows - n, "missing value")));
+    let report = Report::default()
+        .stats([Stat::unlabelled("n", n as f64), Stat::unlabelled("n_dropped", (rows - n) as f64)])
+        .notes(skipped.map(|message| Note::info("missing_skipped", message)).into_iter().chain(excerpt));
+    Ok((report.table(Table::new("counts", fields).hidden()), plot.into()))
+}

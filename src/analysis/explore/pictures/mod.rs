@@ -1,0 +1,94 @@
+//! Plots of the data itself. Each comes with a report that holds its numbers, for programs.
+
+mod categories;
+mod relations;
+mod shapes;
+
+pub use categories::{bar, boxplot, boxplot_of};
+pub use relations::{MOST_PAIRED, Scatter, Smooth, pairs};
+pub use shapes::{density, density_of, hist, histogram_of, qq};
+
+use std::sync::Arc;
+
+use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values};
+use crate::error;
+use crate::error::{Result, counted};
+use crate::report::plot::{Figure, Ticks};
+use crate::report::{Field, Note, Report, Stat};
+
+/// As many groups as have a symbol of their own.
+const MOST_SERIES: usize = 7;
+const MOST_FACETS: usize = 24;
+/// How many extreme points a cursor can walk over, and how many of them are named.
+const EXTREMES: usize = 100;
+const NAMED: usize = 3;
+
+pub type Picture = (Report, Figure);
+
+/// Numbers to draw along an axis. None is infinite.
+#[derive(Clone)]
+pub struct Measure {
+    pub name: String,
+    pub values: Numbers,
+    pub ticks: Ticks,
+}
+
+impl Measure {
+    /// `None` for text and factors. Infinite values count as missing.
+    pub fn of(column: &Column) -> Option<Measure> {
+        let mut values = column.values.as_numbers()?.clone();
+        if values.iter().any(|value| value.is_infinite()) {
+            values = Arc::new(values.iter().map(|&value| if value.is_finite() { value } else { f64::NAN }).collect());
+        }
+        Some(Measure { name: column.name.clone(), values, ticks: ticks_for(&column.values) })
+    }
+}
+
+pub fn ticks_for(values: &Values) -> Ticks {
+    match values {
+        Values::Date(_) => Ticks::Dates,
+        Values::Logical(_) => Ticks::Whole,
+        _ => Ticks::Round,
+    }
+}
+
+pub fn row_numbers(data: &Dataset) -> Arc<Vec<u32>> {
+    Arc::new(data.source_rows.iter().map(|row| row as u32 + 1).collect())
+}
+
+/// The rows of one group, or all rows under no name.
+struct Part {
+    name: Option<String>,
+    rows: Rows,
+}
+
+/// `instead` says what to try with more than `most` groups.
+fn parts(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Part>> {
+    let Some(groups) = groups else { return Ok(vec![Part { name: None, rows: Rows::All(rows) }]) };
+    if groups.len() > most {
+        let (name, count) = (groups.name(), groups.len());
+        return Err(error!("`{name}` makes {count} groups, and this plot can show {most}").hint(instead));
+    }
+    let part = |group| Part { name: Some(groups.label(group)), rows: groups.members(group).collect() };
+    Ok((0..groups.len()).map(part).collect())
+}
+
+/// The name of each part, as often as that part has rows in a table.
+fn group_field<'a>(lengths: impl IntoIterator<Item = (&'a Part, usize)>) -> Field {
+    let names = lengths.into_iter().flat_map(|(part, length)| std::iter::repeat_n(part.name.clone(), length));
+    Field::optional_texts("group", names)
+}
+
+/// A report that says how many rows have all these values, and how many were skipped. It fails if none has.
+fn opening(measures: &[&Measure]) -> Result<Report> {
+    let rows = measures[0].values.len();
+    let n = (0..rows).filter(|&row| measures.iter().all(|measure| !measure.values[row].is_nan())).count();
+    if n == 0 {
+        let names: Vec<String> = measures.iter().map(|measure| format!("`{}`", measure.name)).collect();
+        return Err(error!("there is nothing to draw: no row has a value of {}", names.join(" and of ")));
+    }
+    let skipped = counted(rows - n, if measures.len() == 1 { "missing value" } else { "incomplete row" });
+    Ok(Report::default()
+        .stats([Stat::unlabelled("n", n as f64), Stat::unlabelled("n_dropped", (rows - n) as f64)])
+        .notes((n < rows).then(|| Note::info("missing_skipped", format!("{skipped} skipped")))))
+}
