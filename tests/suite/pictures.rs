@@ -79,6 +79,17 @@ fn data_without_a_picture_gets_an_answer() {
 }
 
 #[test]
+fn any_two_columns_can_be_inspected() {
+    let report = Session::open("mtcars").run("inspect(wt, against = mpg)");
+    assert_close(&[stat(&report, "median"), stat(&report, "r")], &[3.325, -0.867659376517], 1e-10);
+    let types = "mutate(gears = factor(gear), manual = am == 1)";
+    assert!(printed("mtcars", &[types, "inspect(gears, mpg)"]).contains("Box plot of mpg by gears"));
+    assert!(printed("mtcars", &[types, "inspect(mpg, manual)"]).contains("Box plot of mpg by manual"));
+    // Eight of the twelve cars with four gears are manual.
+    assert!(printed("mtcars", &[types, "inspect(gears, manual)"]).contains(" 0.67"));
+}
+
+#[test]
 fn dates_get_calendar_ticks() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("visits.csv");

@@ -108,6 +108,22 @@ pub const VERBS: &[Verb] = &[
             shown(args, pictures::pairs(&measures, args.progress)?)
         },
     },
+    Verb {
+        name: "inspect",
+        about: "Sum up and draw a column of any type, alone and against another",
+        topic: Topic::Exploring,
+        params: &[&[
+            Param::new("x", Takes::Columns, "a column"),
+            Param::new("against", Takes::Columns, "a second one, such as the response"),
+            DATA,
+        ]],
+        example: Example { data: "mtcars", statements: &["inspect(wt, against = mpg)"] },
+        run: |args| {
+            let data = args.data()?;
+            let (x, against) = (args.expr("x")?, args.call.optional("against", |y| args.column(&data, y))?);
+            shown(args, pictures::inspect(&data, &args.column(&data, x)?, against.as_ref(), args.progress)?)
+        },
+    },
 ];
 
 fn shown(args: &Args, (report, figure): Picture) -> Result<Output> {

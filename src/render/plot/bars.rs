@@ -82,11 +82,11 @@ fn whiskered_box(canvas: &mut Canvas, row: usize, figures: &[f64; 5], ink: Ink) 
     };
     for &(down, line) in lines {
         let (Some(row), symbols) = (row.checked_add_signed(down), line.chars().collect::<Vec<_>>()) else { continue };
-        let mut put = |column, symbol| canvas.put(column, row, Glyph { symbol, ink, depth: Depth::Curve });
-        span(figures[0], figures[4]).for_each(|column| put(column, symbols[0]));
+        let mut put = |column, symbol| canvas.put(column, row, Glyph { symbol, ink, depth: Depth::Stem });
+        span(figures[0], figures[4]).filter(|_| down == 0).for_each(|column| put(column, symbols[0]));
         span(figures[1], figures[3]).for_each(|column| put(column, symbols[1]));
         // The median comes last, to win a shared cell.
-        for index in [0, 4, 1, 3, 2] {
+        for index in [0, 4, 1, 3, 2].into_iter().filter(|index| symbols[2 + index] != ' ') {
             x.place(figures[index]).into_iter().for_each(|column| put(column, symbols[2 + index]));
         }
     }

@@ -6,7 +6,7 @@ use super::canvas::{Canvas, Depth, Glyph, Window};
 use super::scale::Scale;
 use super::symbols;
 use crate::render::Charset;
-use crate::report::plot::{Layer, Mark, Role};
+use crate::report::plot::{Layer, Mark, Points, Role};
 
 const BLANK_BRAILLE: u32 = 0x2800;
 /// The bit of each dot of a braille character, by row from the top and then by column.
@@ -71,6 +71,18 @@ pub fn tag(canvas: &mut Canvas, layers: &[Layer]) {
                 canvas.put(column, row, Glyph { symbol, ink, depth: Depth::Name });
             }
         }
+    }
+}
+
+/// A dot for each point, which shows a shape in a plot of too few rows for whole characters.
+pub fn dot(canvas: &mut Canvas, points: &Points, role: Role) {
+    let window = canvas.window;
+    for (&x, &y) in points.x.iter().zip(points.y.iter()) {
+        let Some((column, row)) = window.cell(x, y) else { continue };
+        let (across, up) = ((2.0 * window.x.position(x)) as usize % 2, (4.0 * window.y.position(y)) as usize % 4);
+        let Some(symbol) = braille(DOTS[3 - up][across]) else { continue };
+        let glyph = Glyph { symbol, ink: symbols::ink(role), depth: Depth::Point };
+        canvas.put(column, row, Glyph { symbol: merged(canvas.get(column, row), glyph), ..glyph });
     }
 }
 

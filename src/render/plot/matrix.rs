@@ -7,12 +7,14 @@ use super::scale::{Bars, Extent, Scale, Spacing, Tick};
 use super::{ASPECT, LARGEST_SIDE, bars, curves, points};
 use crate::error::counted;
 use crate::render::{Charset, Ink, Line};
-use crate::report::plot::{Axis, Plot};
+use crate::report::plot::{Axis, Layer, Mark, Plot};
 
 /// The columns and rows of the smallest cell that still shows a shape.
-const SMALLEST: (usize, usize) = (9, 3);
+const SMALLEST: (usize, usize) = (11, 3);
 /// The columns kept for the labels of the y ticks while the cells are sized.
 const MARGIN: usize = 5;
+/// In a lower cell, points are braille dots, unless they outnumber those and need shading.
+const ROWS_FOR_SYMBOLS: usize = 8;
 
 pub fn natural_height(side: usize, width: usize) -> usize {
     let side = side.min(most_across(width)).max(1);
@@ -115,7 +117,13 @@ fn cell(plot: &Plot, mut window: Window, charset: Charset) -> Vec<Line> {
     let mut canvas = Canvas::new(window, charset);
     bars::draw(&mut canvas, &plot.layers);
     curves::draw(&mut canvas, &plot.layers);
-    points::draw(&mut canvas, &plot.layers);
+    let suits_dots = |count| charset == Charset::Unicode && height < ROWS_FOR_SYMBOLS && count <= 8 * width * height;
+    match &plot.layers[..] {
+        [Layer { mark: Mark::Points(points), role, .. }] if suits_dots(points.x.len()) => {
+            curves::dot(&mut canvas, points, *role);
+        }
+        layers => points::draw(&mut canvas, layers),
+    }
     lines.extend(canvas.lines());
     lines.truncate(height);
     lines

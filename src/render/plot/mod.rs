@@ -86,6 +86,7 @@ pub fn natural_height(figure: &Figure, width: usize) -> usize {
     let count = figure.plots.len();
     let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
     let each = (width / columns / ASPECT + 1).clamp(16, 22);
+    let each = figure.plots.iter().filter_map(height_of_list).fold(each, usize::max);
     (count.div_ceil(columns) * (each + 1)).saturating_sub(1)
 }
 

@@ -9,10 +9,14 @@ use crate::error::{Result, counted};
 use crate::num::shape::box_figures;
 use crate::num::summary::{greatest, present};
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
-use crate::report::{Field, Note, Report, Stat, Table};
+use crate::report::{Cells, Field, Note, Report, Stat, Table};
 
 const MOST_BOXES: usize = 200;
+/// More boxes than this are drawn close together, with room for the name of one outlier each.
+const MOST_ROOMY: usize = 8;
 const MOST_BARS: usize = 40;
+/// Text with more levels than this is a list of names, whose alphabetical order is not worth the wait.
+const MOST_SORTED: usize = 100_000;
 const FIGURES: [&str; 5] = ["lower_whisker", "lower_hinge", "median", "upper_hinge", "upper_whisker"];
 
 /// The axis runs upwards, so the first category, which is read first, gets the last place.
@@ -36,9 +40,9 @@ impl Boxed {
         Boxed { n: present.len(), figures, outliers }
     }
 
-    fn points(&self, place: usize) -> Points {
+    fn points(&self, place: usize, named: usize) -> Points {
         let (rows, x): (Vec<u32>, Vec<f64>) = self.outliers.iter().copied().unzip();
-        let extremes = greatest(x.iter().map(|x| (self.figures[1] - x).max(x - self.figures[3])), NAMED);
+        let extremes = greatest(x.iter().map(|x| (self.figures[1] - x).max(x - self.figures[3])), named);
         let y = Arc::new(vec![place as f64; x.len()]);
         Points { x: Arc::new(x), y, rows: Arc::new(rows), named: extremes.len(), extremes }
     }
@@ -48,8 +52,9 @@ fn box_plot(name: &str, boxes: &[Boxed], labels: Vec<String>) -> Plot {
     let figures = downwards(boxes.iter().map(|boxed| boxed.figures));
     let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(figures));
     plot.y.ticks = Ticks::Named(downwards(labels.into_iter()));
+    let named = if boxes.len() > MOST_ROOMY { 1 } else { NAMED };
     let outliers = boxes.iter().rev().enumerate().filter(|(_, boxed)| !boxed.outliers.is_empty());
-    outliers.fold(plot, |plot, (place, boxed)| plot.layer(Role::Data, Mark::Points(boxed.points(place))))
+    outliers.fold(plot, |plot, (place, boxed)| plot.layer(Role::Data, Mark::Points(boxed.points(place, named))))
 }
 
 /// One box, whose outliers are named by their `rows`. Missing values are passed over.
@@ -95,7 +100,9 @@ fn beams(plot: Plot, labels: &Labels, counts: &[usize], length: impl Fn(usize) -
 }
 
 pub fn bar(column: &Column) -> Result<Picture> {
-    let (name, labels, rows) = (&column.name, column.values.to_factor(), column.values.len());
+    let (name, rows) = (&column.name, column.values.len());
+    let unsorted = column.values.as_labels().filter(|labels| labels.levels.len() > MOST_SORTED);
+    let labels = unsorted.cloned().unwrap_or_else(|| column.values.to_factor());
     let counts = labels.counts(&Rows::All(rows));
     let n: usize = counts.iter().sum();
     if n == 0 {
@@ -104,10 +111,22 @@ pub fn bar(column: &Column) -> Result<Picture> {
     let plot = Plot::new(format!("Counts of {name}"), "count", "");
     let (mut plot, excerpt) = beams(plot, &labels, &counts, |level| counts[level] as f64);
     plot.x.ticks = Ticks::Whole;
-    let fields = [Field::texts("level", labels.levels.iter()), Field::counts("n", counts)];
+    let levels = Cells::Texts(Arc::new((0..counts.len() as u32).collect()), labels.levels);
+    let fields = [Field::new("level", levels), Field::counts("n", counts)];
     let skipped = (n < rows).then(|| format!("{} skipped", counted(rows - n, "missing value")));
     let report = Report::default()
         .stats([Stat::unlabelled("n", n as f64), Stat::unlabelled("n_dropped", (rows - n) as f64)])
         .notes(skipped.map(|message| Note::info("missing_skipped", message)).into_iter().chain(excerpt));
     Ok((report.table(Table::new("counts", fields).hidden()), plot.into()))
+}
+
+/// For each level of `x`, the share of its rows that have the last level of `y`.
+pub(super) fn shares(x: &Column, y: &Column) -> Plot {
+    let rows = x.values.len();
+    let (levels, outcomes) = (x.values.to_factor(), y.values.to_factor().used_in(&Rows::All(rows)));
+    let event = outcomes.levels.last().map_or("", String::as_str);
+    let known = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row).is_some()));
+    let events = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row) == Some(event)));
+    let plot = Plot::new(format!("{} by {}", y.name, x.name), format!("share with {} = {event}", y.name), "");
+    beams(plot, &levels, &known, |level| events[level] as f64 / known[level] as f64).0
 }

@@ -1,10 +1,12 @@
 //! Plots of the data itself. Each comes with a report that holds its numbers, for programs.
 
 mod categories;
+mod inspect;
 mod relations;
 mod shapes;
 
 pub use categories::{bar, boxplot, boxplot_of};
+pub use inspect::inspect;
 pub use relations::{MOST_PAIRED, Scatter, Smooth, pairs};
 pub use shapes::{density, density_of, hist, histogram_of, qq};
 

@@ -1,0 +1,77 @@
+//! One column of any type, as figures and whichever plot suits it, and then against a second column.
+
+use super::categories::shares;
+use super::{Measure, Picture, Scatter, Smooth, bar, boxplot, hist, row_numbers};
+use crate::analysis::explore::describe;
+use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
+use crate::error::Result;
+use crate::num::summary::{complete_pairs, correlation, range};
+use crate::progress::Progress;
+use crate::report::plot::Ticks;
+use crate::report::{Format, Note, Report, Stat};
+
+/// Beyond so many levels, a factor's groups are too small and too many to compare by eye.
+const MOST_COMPARED: usize = 100;
+const FIGURES: [&str; 8] = ["mean", "sd", "min", "q1", "median", "q3", "max", "skew"];
+
+pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &Progress) -> Result<Picture> {
+    let own = measure(x);
+    let (counted, mut figure) = own.as_ref().map_or_else(|| bar(x), |own| hist(own, None, None))?;
+    let (missing, n) = (x.values.count_missing(), counted.stat_named("n").map_or(0.0, |n| n.value.number()) as usize);
+    let infinite = data.rows() - missing - n;
+    let mut report = Report::new(format!("{} is {}", x.name, x.values.type_phrase()))
+        .stats([Stat::count("n", "n", n), Stat::count("missing", "missing", missing)])
+        .stats((infinite > 0).then(|| Stat::count("infinite", "infinite", infinite)))
+        .stats(figures(x, own.as_ref(), progress)?)
+        .notes(counted.notes.into_iter().filter(|note| note.code != "missing_skipped"));
+    progress.check()?;
+    let Some(y) = against else { return Ok((report, figure)) };
+
+    let crowded = [x, y].into_iter().find(|column| levels(column).is_some_and(|count| count > MOST_COMPARED));
+    if let Some(column) = crowded {
+        let message = format!("{} has too many levels to draw {} against {}", column.name, y.name, x.name);
+        return Ok((report.notes([Note::info("many_levels", message)]), figure));
+    }
+    let groups = |key: &Column| Groups::new(std::slice::from_ref(key), data.rows());
+    let rows = row_numbers(data);
+    let relation = match (own, measure(y)) {
+        (Some(x), Some(y)) => {
+            let (across, up) = complete_pairs(&x.values, &y.values);
+            report.stats.push(Stat::new("r", "r", correlation(&across, &up)).format(Format::Decimals(2)));
+            let scatter = Scatter { x: &x, y: &y, rows, by: None, facet: None, smooth: Some(Smooth::Local) };
+            scatter.draw(progress).map(|picture| picture.1)
+        }
+        (Some(x), None) => boxplot(&x, Some(&groups(y)), &rows).map(|picture| picture.1),
+        (None, Some(y)) => boxplot(&y, Some(&groups(x)), &rows).map(|picture| picture.1),
+        (None, None) => Ok(shares(x, y).into()),
+    };
+    progress.check()?;
+    match relation {
+        Ok(relation) => figure.plots.extend(relation.plots),
+        Err(error) => report.notes.push(Note::info("not_drawn", error.cause)),
+    }
+    Ok((report, figure))
+}
+
+/// `None` for a column whose values are better counted than measured.
+fn measure(column: &Column) -> Option<Measure> {
+    if let Values::Logical(_) = column.values { None } else { Measure::of(column) }
+}
+
+fn levels(column: &Column) -> Option<usize> {
+    let counts = |labels: &Labels| labels.counts(&Rows::All(labels.codes.len()));
+    Some(counts(column.values.as_labels()?).into_iter().filter(|&count| count > 0).count())
+}
+
+fn figures(column: &Column, measure: Option<&Measure>, progress: &Progress) -> Result<Vec<Stat>> {
+    let Some(measure) = measure else {
+        return Ok(Vec::from_iter(levels(column).map(|count| Stat::count("levels", "levels", count))));
+    };
+    if let Ticks::Dates = measure.ticks {
+        let ends = Values::Date(<[f64; 2]>::from(range(&measure.values)).to_vec().into());
+        return Ok(vec![Stat::new("min", "from", ends.cell(0)), Stat::new("max", "to", ends.cell(1))]);
+    }
+    let table = describe(&[(measure.name.clone(), measure.values.clone())], None, progress)?.tables.remove(0);
+    let stat = |name| table.field(name).map(|field| Stat::new(name, name, field.cells.get(0)).format(field.format));
+    Ok(FIGURES.into_iter().filter_map(stat).collect())
+}
