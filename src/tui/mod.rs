@@ -1,10 +1,109 @@
 //! The workbench.
+//!
+//! `workbench` takes keys in order and `actions` carries them out. What changes the analysis becomes a statement for
+//! `session`; `views` turn its snapshots into pages; `screen` paints them. All work that grows with the data is a
+//! `worker` task, so the thread that runs this loop only ever waits for an event.
 
-use crate::config::Config;
-use crate::error::Result;
-use crate::render::Charset;
+mod actions;
+mod answers;
+mod clipboard;
+mod complete;
+mod cursor;
+mod desk;
+mod draft;
+mod footer;
+mod glance;
+mod layout;
+mod mouse;
+mod paint;
+mod popups;
+mod screen;
+mod session;
+mod terminal;
+mod testing;
+mod views;
+mod workbench;
+mod worker;
 
-/// Runs the statements, then takes keys until the user quits.
-pub fn run(_statements: Vec<String>, _config: Config, _charset: Charset) -> Result<()> {
-    crate::bail!("the workbench is not built yet")
+use std::io::Write;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use crossterm::event::MouseEvent;
+use ratatui::layout::Size;
+use signal_hook::consts::{SIGCONT, SIGTSTP};
+
+pub use testing::TestScreen;
+
+use crate::config::{Config, Key};
+use crate::error::{Error, Result};
+use crate::render::{Charset, visible};
+use terminal::Terminal;
+use workbench::{Errand, Workbench};
+
+/// How long a frame waits for work that is about to finish, so that one key paints one frame.
+const GRACE: Duration = Duration::from_millis(4);
+/// How often progress is redrawn.
+const TICK: Duration = Duration::from_millis(100);
+
+enum Event {
+    Input(Input),
+    Resize(Size),
+    /// A task has ended.
+    Woken,
+    Signal(i32),
+    /// The terminal can no longer be read.
+    Lost(Error),
+}
+
+enum Input {
+    Key(Key),
+    Paste(String),
+    Mouse(MouseEvent),
+}
+
+/// Runs the statements, then takes keys until the user quits. It fails if the first statement does.
+pub fn run(statements: Vec<String>, config: Config, charset: Charset) -> Result<()> {
+    let (sender, events) = mpsc::channel();
+    let mut terminal = Terminal::open(config.mouse, &sender)?;
+    let mut workbench = Workbench::new(statements, config, charset, terminal.size()?, sender);
+    let ending = serve(&mut workbench, &mut terminal, &events);
+    drop(terminal);
+    // The work is left on the screen as the script that repeats it.
+    let journal = workbench.desk.workspace().journal();
+    if journal.len() > 1 {
+        journal.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", charset.spell(&visible(line))))?;
+    }
+    ending
+}
+
+fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<()> {
+    // When the next frame is due; never, while nothing changes.
+    let mut due = Some(Instant::now() + GRACE);
+    loop {
+        for errand in std::mem::take(&mut workbench.errands) {
+            match errand {
+                Errand::Quit(ending) => return ending,
+                Errand::Suspend => terminal.suspend()?,
+                Errand::Copy(text) => clipboard::copy(text)?,
+            }
+        }
+        if due.is_some_and(|due| due <= Instant::now()) {
+            terminal.draw(|frame| workbench.draw(frame))?;
+            due = (!workbench.is_idle()).then(|| Instant::now() + TICK);
+        }
+        let patience = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
+        let Ok(event) = events.recv_timeout(patience) else { continue };
+        match event {
+            Event::Input(input) => workbench.take(input),
+            Event::Resize(size) => workbench.resize(size),
+            Event::Woken => workbench.advance(),
+            Event::Signal(SIGTSTP) => terminal.suspend()?,
+            Event::Signal(SIGCONT) => workbench.resize(terminal.resume()?),
+            Event::Signal(signal) => terminal.die_of(signal)?,
+            Event::Lost(error) => return Err(error),
+        }
+        let soon = Instant::now() + GRACE;
+        due = Some(due.map_or(soon, |due| due.min(soon)));
+    }
 }

@@ -1,0 +1,126 @@
+//! Everything that a key can do, with the words that `config.toml`, the hint line and the help use for it.
+
+/// Where a key is in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Anywhere,
+    Lists,
+    Dataset,
+    Model,
+    Comparison,
+    Popups,
+    Typing,
+}
+
+impl Context {
+    /// By their names in `config.toml`, in the order of the help.
+    pub const ALL: [(&str, Context); 7] = [
+        ("dataset", Context::Dataset),
+        ("model", Context::Model),
+        ("comparison", Context::Comparison),
+        ("lists", Context::Lists),
+        ("anywhere", Context::Anywhere),
+        ("typing", Context::Typing),
+        ("popups", Context::Popups),
+    ];
+
+    /// Whether a key of this context is found before the same key of `other`.
+    pub(super) fn hides(self, other: Context) -> bool {
+        match (self, other) {
+            (Context::Anywhere | Context::Typing, _) => self == other,
+            (_, Context::Anywhere | Context::Lists) => true,
+            _ => self == other,
+        }
+    }
+}
+
+pub struct Words {
+    pub context: Context,
+    /// In `config.toml`.
+    pub name: &'static str,
+    pub about: &'static str,
+}
+
+macro_rules! actions {
+    ($($context:ident { $($action:ident $name:literal $about:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($($action,)*)* }
+
+        impl Action {
+            pub const ALL: &[Action] = &[$($(Action::$action,)*)*];
+
+            pub fn words(self) -> Words {
+                match self {
+                    $($(Action::$action => Words { context: Context::$context, name: $name, about: $about },)*)*
+                }
+            }
+        }
+    };
+}
+
+actions! {
+    Anywhere {
+        Keep "keep" "keep the draft as a model",
+        Remedy "remedy" "run the remedy that a note offers",
+        Prompt "prompt" "type a statement",
+        Undo "undo" "undo the last statement",
+        Redo "redo" "redo it",
+        Open "open" "open a file",
+        Write "write" "write what is shown to a file",
+        Copy "copy" "copy what is shown",
+        Dataset "dataset" "go to Dataset",
+        Model "model" "go to Model",
+        Diagnostics "diagnostics" "go to Diagnostics",
+        Comparison "comparison" "go to Comparison",
+        NextPane "next_pane" "next pane",
+        PreviousPane "previous_pane" "previous pane",
+        NextView "next_view" "the pane's next view",
+        PreviousView "previous_view" "its previous view",
+        Zoom "zoom" "zoom in on the pane, or out",
+        Help "help" "this help",
+        Cancel "cancel" "close a popup, or stop work",
+        Suspend "suspend" "back to the shell until fg",
+        Quit "quit" "close a popup, or quit",
+    }
+    Lists {
+        Down "down" "down",
+        Up "up" "up",
+        Left "left" "left",
+        Right "right" "right",
+        First "first" "first row",
+        Last "last" "last row",
+        PageDown "page_down" "a page down",
+        PageUp "page_up" "a page up",
+        HalfPageDown "half_page_down" "half a page down",
+        HalfPageUp "half_page_up" "half a page up",
+        Search "search" "search",
+        SearchAgain "search_again" "find the next match",
+    }
+    Dataset {
+        Response "response" "mark the response",
+        Predictor "predictor" "add or take out a predictor",
+        Interaction "interaction" "cross it with other predictors",
+        Transform "transform" "transform it in the formula",
+        Filter "filter" "keep only some rows",
+    }
+    Model {
+        Edit "edit" "edit the formula",
+        Drop "drop" "drop the selected term",
+    }
+    Comparison {
+        Use "use" "make the model current",
+        Mark "mark" "mark or unmark it",
+        Test "test" "test the marked models",
+        Remove "remove" "remove the model",
+    }
+    Popups {
+        Choose "choose" "choose from a menu",
+    }
+    Typing {
+        Submit "submit" "run it",
+        Complete "complete" "complete the word",
+        CompleteBack "complete_back" "the completion before",
+        Older "older" "an older statement",
+        Newer "newer" "a newer one",
+    }
+}

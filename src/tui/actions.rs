@@ -1,0 +1,270 @@
+//! What each action does: it changes what is looked at, or it writes a statement.
+
+use std::sync::Arc;
+
+use super::desk::Desk;
+use super::draft::{Role, Roles};
+use super::popups::{Ask, Expects, Popup, help, picker, transform};
+use super::session::{Preview, Request, Source};
+use super::views::{Pane, Pick};
+use super::workbench::{Errand, Workbench};
+use crate::config::{Action, Context, Key};
+use crate::error::counted;
+use crate::lang::{Expr, Op, quote_name, split_script};
+use crate::render::{Ink, Line};
+
+impl Workbench {
+    pub fn act(&mut self, action: Action) {
+        let pane = self.focus;
+        match action {
+            Action::Dataset | Action::Model | Action::Diagnostics | Action::Comparison => {
+                self.focus = Pane::ALL.into_iter().find(|pane| pane.action() == action).unwrap_or(pane);
+            }
+            Action::NextPane | Action::PreviousPane => {
+                self.focus = Pane::ALL[turn(pane as usize, action == Action::NextPane, Pane::ALL.len())];
+            }
+            Action::NextView | Action::PreviousView => self.turn_view(action == Action::NextView),
+            Action::Left | Action::Right if pane != Pane::Dataset => self.turn_view(action == Action::Right),
+            Action::Zoom => self.is_zoomed ^= true,
+            Action::Help => self.popup = Some(help::popup(&self.desk)),
+            Action::Open => self.popup = Some(picker::popup("")),
+            Action::Prompt => self.ask(self.prompt()),
+            Action::Cancel => self.cancel(),
+            Action::Quit => self.errands.push(Errand::Quit(Ok(()))),
+            Action::Undo | Action::Redo => self.undo(action == Action::Undo),
+            Action::Write => self.write(),
+            Action::Copy => self.copy(),
+            Action::Search => {
+                self.ask(Ask::new("/", "search", Expects::Words, |workbench, ask| workbench.search(ask.typed())))
+            }
+            Action::SearchAgain => self.search(""),
+            Action::Keep => self.keep(),
+            Action::Remedy => match self.body(pane).picture().and_then(|(picture, _)| picture.remedy.clone()) {
+                Some(remedy) => self.run(remedy),
+                None => self.desk.advise("No note here offers a remedy"),
+            },
+            _ if self.desk.data().is_none() => self.desk.advise("There is no data yet; {open} opens some"),
+            Action::Response => self.toggle(Role::Response),
+            Action::Predictor => self.toggle(Role::Predictor),
+            Action::Interaction => self.toggle(Role::Interaction),
+            Action::Transform => self.popup = transform::popup(&self.desk),
+            Action::Filter => self.ask(self.prompt().between("filter(", ")")),
+            Action::Edit => self.edit(),
+            Action::Drop => self.drop_term(),
+            Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),
+            _ => self.with_body(pane, |body, desk| body.step(action, desk)),
+        }
+    }
+
+    pub fn act_on_popup(&mut self, key: Key, action: Option<Action>) {
+        let Some(popup) = &mut self.popup else { return };
+        let by_key = key.character().and_then(|key| popup.choice(Some(key)));
+        match (by_key.or_else(|| popup.choice(None).filter(|_| action == Some(Action::Choose))), action) {
+            (Some(choice), _) => {
+                self.popup = None;
+                choice(self);
+            }
+            (_, Some(Action::Cancel | Action::Quit | Action::Choose | Action::Help)) => self.popup = None,
+            (_, Some(action @ (Action::Search | Action::SearchAgain | Action::Write | Action::Copy))) => {
+                self.act(action)
+            }
+            (
+                _,
+                Some(
+                    action @ (Action::Prompt
+                    | Action::Open
+                    | Action::Dataset
+                    | Action::Model
+                    | Action::Diagnostics
+                    | Action::Comparison),
+                ),
+            ) => {
+                self.popup = None;
+                self.act(action);
+            }
+            (_, Some(action)) if action.words().context == Context::Lists => popup.step(action),
+            _ => {}
+        }
+    }
+
+    fn turn_view(&mut self, forwards: bool) {
+        let tab = &mut self.tabs[self.focus as usize];
+        *tab = turn(*tab, forwards, self.focus.views().len());
+    }
+
+    pub fn prompt(&self) -> Ask {
+        let about =
+            self.desk.phrase("a statement, such as y ~ x or help(); {complete} completes, {older} recalls", Ink::Plain);
+        Ask::new(":", about.to_string(), Expects::Statement, |workbench, ask| {
+            let statements = split_script(&ask.text());
+            for (index, statement) in statements.iter().enumerate() {
+                // One of several comes back alone if it fails, since those before it have run.
+                let ask = if statements.len() > 1 { workbench.prompt().holding(&statement.text) } else { ask.clone() };
+                workbench.remember(&statement.text);
+                workbench.desk.session.run(Request::new(&statement.text, Source::Ask(ask.into())).following(index > 0));
+            }
+        })
+    }
+
+    fn cancel(&mut self) {
+        if self.desk.session.cancel() {
+            self.desk.advise("Stopped");
+        } else if !std::mem::take(&mut self.is_zoomed) {
+            self.desk.advise("Nothing is running; {quit} quits");
+        }
+    }
+
+    fn undo(&mut self, backwards: bool) {
+        let session = &mut self.desk.session;
+        let (statement, done, none) = match backwards {
+            true => (session.undo(), "Undid ", "Nothing to undo"),
+            false => (session.redo(), "Redid ", "Nothing to redo"),
+        };
+        let said = statement.map(|statement| Line::new(done, Ink::Plain).with(statement, Ink::Accent));
+        self.desk.say(said.unwrap_or_else(|| Line::new(none, Ink::Plain)));
+    }
+
+    fn search(&mut self, text: &str) {
+        let text = if text.is_empty() { self.last_search.clone() } else { text.into() };
+        let is_found = match &mut self.popup {
+            _ if text.is_empty() => return,
+            Some(popup) => popup.find(&text),
+            None => self.with_body(self.focus, |body, desk| body.find(&text, desk)),
+        };
+        if !is_found {
+            self.desk.say(Line::new("Not found: ", Ink::Plain).with(&text, Ink::Accent));
+        }
+        self.last_search = text;
+    }
+
+    /// The statement behind what is shown, as it would be written in the session's own workspace.
+    fn shown_statement(&self) -> Option<Expr> {
+        if let Some(popup) = &self.popup {
+            return popup.statement.clone();
+        }
+        let statement = self.statement_of(self.focus, self.view(self.focus))?;
+        match self.desk.session.preview().filter(|_| self.focus.shows_draft()) {
+            None => Some(statement),
+            Some(Preview::Fitted(draft)) => {
+                let is_draft = |part: &Expr| part.as_name() == draft.statement.name.as_deref();
+                Some(statement.replace(&|part| is_draft(part).then(|| draft.statement.expr.clone())))
+            }
+            Some(_) => None,
+        }
+    }
+
+    fn write(&mut self) {
+        let Some(statement) = self.shown_statement() else { return self.desk.advise("There is nothing here to write") };
+        let about = format!("a name for the file of {statement}; its ending picks the format, as .csv or .md does");
+        self.ask(Ask::new("write to", about, Expects::Path, move |workbench, ask| {
+            if !ask.typed().trim().is_empty() {
+                workbench.answer(Expr::call("export", [statement.clone(), Expr::text(ask.typed().trim())]), ask);
+            }
+        }));
+    }
+
+    fn copy(&mut self) {
+        let room = self.focused_room();
+        let picture = self.popup.as_ref().map_or_else(|| Some(self.body(self.focus).picture()?.0), Popup::picture);
+        let text = match picture.map(|picture| picture.text()) {
+            Some(text) => text,
+            None if self.shown_statement().is_none() => return self.desk.advise("There is nothing here to copy"),
+            None => {
+                let lines = self.with_body(self.focus, |body, desk| body.page(desk, room)).lines;
+                lines.into_iter().map(|line| format!("{}\n", line.trim_end())).collect()
+            }
+        };
+        self.desk.say(Line::new(format!("Copied {}", counted(text.lines().count(), "line")), Ink::Plain));
+        self.errands.push(Errand::Copy(text));
+    }
+
+    fn toggle(&mut self, role: Role) {
+        let Some(column) = self.desk.selected_column().map(|column| column.name.clone()) else { return };
+        self.desk.session.change_roles(|roles| roles.toggle(&column, role));
+        if self.desk.session.draft().is_none() {
+            self.desk.advise("A draft needs a response; {response} marks one");
+        }
+    }
+
+    fn keep(&mut self) {
+        let (workspace, draft) = (self.desk.workspace().clone(), self.desk.session.draft());
+        let is_same = |model: &crate::model::Model| {
+            workspace.data().is_some_and(|data| Arc::ptr_eq(data, model.data()))
+                && draft == Some(&model.spec.call().to_string())
+        };
+        // A twin would halve its model's weight in the comparison.
+        if let Some(twin) = workspace.models().into_iter().find(|named| is_same(&named.model)) {
+            self.desk.session.drop_draft();
+            self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin.name, Ink::Accent));
+            if workspace.model().is_some_and(|current| current.name != twin.name) {
+                self.run(Expr::call("use", [Expr::name(twin.name)]));
+            }
+            return;
+        }
+        if !self.desk.session.keep() {
+            self.desk.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
+        }
+    }
+
+    fn edit(&mut self) {
+        let (session, prompt) = (&self.desk.session, self.prompt());
+        let ask = match (session.workspace().model(), session.draft().and(session.roles().call())) {
+            (_, Some(draft)) => {
+                let (call, formula) = (
+                    draft.to_string(),
+                    session.roles().formula().map(|formula| formula.to_string()).unwrap_or_default(),
+                );
+                let (before, after) = call.split_once(&formula).unwrap_or_default();
+                prompt.between(before, after).holding(&formula)
+            }
+            (Some(named), _) => prompt
+                .between(format!("update({}, ", quote_name(&named.name)), ")")
+                .holding(named.model.spec.formula.to_string()),
+            _ => prompt.between("lm(", ")"),
+        };
+        self.ask(ask);
+    }
+
+    fn pick(&self) -> Option<Pick> {
+        self.body(self.focus).picture().and_then(|(picture, row)| picture.picks.get(row).cloned())
+    }
+
+    fn drop_term(&mut self) {
+        let (Some(Pick::Term(term)), Some(named)) = (self.pick(), self.desk.session.shown().model()) else {
+            return self.desk.advise("Select a term to drop, or change the formula with {edit}");
+        };
+        if self.desk.session.preview().is_some() {
+            return self.desk.session.change_roles(|roles| *roles = Roles::of(&named.model).without(&term));
+        }
+        let change = Expr::binary(Op::Tilde, Expr::name("."), Expr::binary(Op::Subtract, Expr::name("."), term));
+        self.run(Expr::call("update", [Expr::name(named.name), change]));
+    }
+
+    fn act_on_model(&mut self, action: Action) {
+        let Some(Pick::Model(name)) = self.pick() else { return self.desk.advise("No model is selected") };
+        let marked = &mut self.desk.marked;
+        match action {
+            Action::Mark if marked.contains(&name) => marked.retain(|other| *other != name),
+            Action::Mark => marked.push(name),
+            Action::Test => match to_test(&self.desk, name) {
+                models if models.len() > 1 => self.run(Expr::call("anova", models)),
+                _ => self.desk.advise("A test needs two models; {mark} marks them"),
+            },
+            _ => self.run(Expr::call(if action == Action::Use { "use" } else { "remove" }, [Expr::name(name)])),
+        }
+    }
+}
+
+/// The marked models, from the smallest up. One alone is tested against the selected; of just two, none need be marked.
+fn to_test(desk: &Desk, selected: String) -> Vec<Expr> {
+    let mut models = desk.workspace().models();
+    if models.len() > 2 {
+        models.retain(|named| desk.marked.contains(&named.name) || (desk.marked.len() == 1 && named.name == selected));
+    }
+    models.sort_by_key(|named| named.model.rank());
+    models.into_iter().map(|named| Expr::name(named.name)).collect()
+}
+
+fn turn(at: usize, forwards: bool, count: usize) -> usize {
+    (at + if forwards { 1 } else { count - 1 }) % count
+}

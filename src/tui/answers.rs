@@ -1,0 +1,88 @@
+//! Where the answer to a statement goes: to its pane, to a popup, to the message line, or back to be mended.
+
+use super::desk::Message;
+use super::popups::{Ask, Item, Popup};
+use super::session::{Ran, Request, Source};
+use super::views::Pane;
+use super::workbench::{Errand, Workbench};
+use crate::error::{Error, ErrorKind, Result};
+use crate::lang::{Arg, Expr, Node, parse_statement};
+use crate::render::{Ink, Line, text};
+
+impl Workbench {
+    pub fn conclude(&mut self, request: Request, result: Result<Ran>) {
+        match result {
+            Ok(ran) => {
+                if !matches!(request.source, Source::Ask(_)) {
+                    self.remember(&request.text);
+                }
+                if !ran.has_pane {
+                    self.show(ran);
+                }
+            }
+            Err(error) => self.refuse(request, error),
+        }
+    }
+
+    pub fn remember(&mut self, statement: &str) {
+        self.history.retain(|old| old != statement);
+        self.history.push(statement.into());
+    }
+
+    fn show(&mut self, ran: Ran) {
+        let (report, expr) = (&ran.report, &ran.statement.expr);
+        let mut views = Pane::ALL.into_iter().flat_map(|pane| (0..pane.views().len()).map(move |tab| (pane, tab)));
+        if let Some((pane, tab)) =
+            views.find(|&(pane, tab)| self.statement_of(pane, &pane.views()[tab]).as_ref() == Some(expr))
+        {
+            (self.focus, self.tabs[pane as usize]) = (pane, tab);
+        } else if report.tables.is_empty()
+            && report.lead.is_empty()
+            && report.figure.is_none()
+            && report.stats.len() <= 1
+        {
+            let value = text::stats(&report.stats, usize::MAX, self.desk.charset).into_iter();
+            let said = value.fold(Line::new(&report.title, Ink::Strong), |line, value| line.then(value));
+            self.desk
+                .say(report.notes.iter().fold(said, |line, note| line.with(format!("; {}", note.message), Ink::Plain)));
+        } else {
+            self.popup = Some(Popup::report(expr.clone(), report.clone()));
+        }
+    }
+
+    fn refuse(&mut self, request: Request, error: Error) {
+        let ask = match request.source {
+            Source::CommandLine if self.desk.workspace().journal().is_empty() => {
+                return self.errands.push(Errand::Quit(Err(error)));
+            }
+            Source::CommandLine => Some(self.prompt().holding(&request.text)),
+            Source::Ask(ask) => Some(*ask),
+            Source::Key | Source::Draft => None,
+        };
+        match (ask, overwriting(&request.text).filter(|_| error.kind == ErrorKind::FileExists)) {
+            (Some(ask), Some(statement)) => self.popup = Some(confirmation(&error.cause, statement, ask)),
+            // Whatever is being typed by now is not swept away.
+            (Some(ask), _) if self.ask.is_none() => self.ask(ask.failed(&request.text, error)),
+            _ => self.desk.message = Some(Message::Failed(error)),
+        }
+    }
+}
+
+fn overwriting(statement: &str) -> Option<Expr> {
+    let Node::Call(verb, mut args) = parse_statement(statement).ok()?.expr.node else { return None };
+    args.retain(|arg| arg.name.as_deref() != Some("overwrite"));
+    args.push(Arg::named("overwrite", Node::Logical(true).into()));
+    Some(Expr::call(&verb, args))
+}
+
+/// The harmless answer comes first, since Enter may have been pressed twice.
+fn confirmation(title: &str, statement: Expr, ask: Ask) -> Popup {
+    let again = ask.clone();
+    let keep = Item::new(Line::new("No, keep it", Ink::Plain), "and give another name", move |workbench| {
+        workbench.ask(again.clone())
+    });
+    let replace = Item::new(Line::new("Yes, replace it", Ink::Plain), "undo cannot bring it back", move |workbench| {
+        workbench.answer(statement.clone(), ask.clone());
+    });
+    Popup::menu(format!("{title}. Replace it?"), vec![keep.key('n'), replace.key('y')])
+}

@@ -1,0 +1,106 @@
+//! What every view and popup works from: the session, the selection, and the look.
+
+use std::sync::{Arc, Weak};
+
+use super::glance::{Glance, glances};
+use super::session::Session;
+use super::worker::{Job, Latest, Snapshot, Waker};
+use crate::config::{Action, Config};
+use crate::data::{Column, Dataset};
+use crate::error::Error;
+use crate::progress::Progress;
+use crate::render::{Charset, Ink, Line};
+
+pub struct Desk {
+    pub session: Session,
+    pub config: Config,
+    pub charset: Charset,
+    pub waker: Waker,
+    /// The position of the selected column, which the views of the dataset share.
+    pub column: usize,
+    /// The names of the marked models.
+    pub marked: Vec<String>,
+    /// Shown until the next key.
+    pub message: Option<Message>,
+    glances: Latest<Which, Vec<Glance>>,
+}
+
+pub enum Message {
+    Said(Line),
+    Failed(Error),
+}
+
+/// Tells a dataset from any other without keeping its columns alive.
+struct Which(Weak<Dataset>);
+
+impl PartialEq for Which {
+    fn eq(&self, other: &Which) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Desk {
+    pub fn new(config: Config, charset: Charset, waker: Waker) -> Desk {
+        let (session, glances) = (Session::new(waker.clone()), Latest::default());
+        Desk { session, config, charset, waker, column: 0, marked: Vec::new(), message: None, glances }
+    }
+
+    pub fn workspace(&self) -> &Snapshot {
+        self.session.workspace()
+    }
+
+    pub fn data(&self) -> Option<&Arc<Dataset>> {
+        self.workspace().data()
+    }
+
+    pub fn selected_column(&self) -> Option<&Column> {
+        self.data()?.columns.get(self.column)
+    }
+
+    /// Brings the selection and the glances into line with the session.
+    pub fn refresh(&mut self) {
+        let workspace = self.session.workspace();
+        self.marked.retain(|name| workspace.model_named(name).is_some());
+        let Some(data) = workspace.data() else { return self.glances.rest() };
+        self.column = self.column.min(data.columns.len().saturating_sub(1));
+        self.glances.want(Which(Arc::downgrade(data)), &self.waker, |_| {
+            let data = data.clone();
+            move |progress: &Progress| glances(&data, progress)
+        });
+    }
+
+    pub fn glancing(&self) -> Option<&Job> {
+        self.glances.job()
+    }
+
+    /// One for each column; none until they are worked out.
+    pub fn glances(&self) -> &[Glance] {
+        match self.glances.last() {
+            Some(Ok(glances)) if self.glancing().is_none() => glances,
+            _ => &[],
+        }
+    }
+
+    /// The first key of an action, as people read it.
+    pub fn key(&self, action: Action) -> Option<String> {
+        self.config.keymap.keys(action).next().map(|key| key.to_string())
+    }
+
+    /// Fixed text in which `{name}` stands for the key of the action of that name.
+    pub fn phrase(&self, text: &'static str, ink: Ink) -> Line {
+        let key = |name| self.key(*Action::ALL.iter().find(|action| action.words().name == name)?);
+        text.split(['{', '}']).enumerate().fold(Line::default(), |line, (index, part)| match index % 2 {
+            0 => line.with(part, ink),
+            _ => line.with(key(part).unwrap_or_else(|| format!("({part})")), Ink::Accent),
+        })
+    }
+
+    pub fn say(&mut self, line: Line) {
+        self.message = Some(Message::Said(line));
+    }
+
+    /// Says a [`phrase`](Desk::phrase).
+    pub fn advise(&mut self, text: &'static str) {
+        self.say(self.phrase(text, Ink::Plain));
+    }
+}

@@ -1,0 +1,107 @@
+//! The lines below the panes: what is happening, and which keys are worth knowing.
+
+use super::desk::Message;
+use super::session::Preview;
+use super::views::Room;
+use super::workbench::Workbench;
+use super::worker::Job;
+use crate::config::Action;
+use crate::render::{Charset, Ink, Line, bar, text};
+
+const HINT_GAP: usize = 3;
+const BAR_WIDTH: usize = 10;
+const MOST_MESSAGE_LINES: usize = 4;
+
+impl Workbench {
+    /// With the line and the cell of the cursor, while text is being typed.
+    pub fn footer(&self) -> (Vec<Line>, Option<(usize, usize)>) {
+        let room = Room { width: self.size.width.saturating_sub(2).into(), height: 0, charset: self.desk.charset };
+        let mut lines = match &self.desk.message {
+            Some(Message::Said(line)) => room.wrap(line.clone().clip(MOST_MESSAGE_LINES * room.width, room.charset)),
+            Some(Message::Failed(error)) => text::error(error, "", room.width, room.charset),
+            None => Vec::new(),
+        };
+        lines.truncate(MOST_MESSAGE_LINES);
+        if let Some(ask) = &self.ask {
+            let ((own, cell), line) = (ask.lines(room), lines.len());
+            return ([lines, own].concat(), Some((line, cell)));
+        }
+        lines.extend(lines.is_empty().then(|| self.activity(room)));
+        lines.push(self.hints(room.width));
+        (lines, None)
+    }
+
+    /// The statement that is running, or else the draft, or else the last one that ran.
+    fn activity(&self, room: Room) -> Line {
+        let session = &self.desk.session;
+        if let Some((statement, job)) = session.work().filter(|(_, job)| job.is_slow()) {
+            let (stage, share) = job.progress.status();
+            let mut state = Line::new(format!("  {stage} "), Ink::Plain);
+            if let Some(share) = share {
+                let done = Line::new(bar(share, BAR_WIDTH, room.charset), Ink::Fit);
+                let rest = room.charset.pick("·", ".").repeat(BAR_WIDTH.saturating_sub(done.width()));
+                state.append(done.with(rest, Ink::Faint).with(format!(" {:2.0}% ", 100.0 * share), Ink::Plain));
+            }
+            state.push(format!(" {:.1} s  ", job.started.elapsed().as_secs_f64()), Ink::Faint);
+            state.append(self.desk.phrase("{cancel} stops", Ink::Plain));
+            let statement = spinner(job, room.charset).with(" ", Ink::Plain).with(statement, Ink::Plain);
+            return statement.clip(room.width.saturating_sub(state.width()), room.charset).then(state);
+        }
+        match (session.draft(), session.workspace().journal().last()) {
+            (Some(draft), _) => Line::new("draft ", Ink::Warning).with(draft, Ink::Plain),
+            (_, Some(last)) => Line::new("› ", Ink::Faint).with(last, Ink::Plain),
+            _ => Line::default(),
+        }
+    }
+
+    /// As many as fit, and always those that lead to all the others.
+    fn hints(&self, width: usize) -> Line {
+        let has_remedy = self.body(self.focus).picture().is_some_and(|(picture, _)| picture.remedy.is_some());
+        let has_draft = self.focus.shows_draft()
+            && matches!(self.desk.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
+        let timely = [(has_remedy, (Action::Remedy, "remedy")), (has_draft, (Action::Keep, "keep"))];
+        let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
+        let (own, lasting): (Vec<_>, &[_]) = match &self.popup {
+            Some(popup) if popup.is_menu() => (
+                vec![
+                    (Action::Choose, "choose"),
+                    (Action::Down, "down"),
+                    (Action::Up, "up"),
+                    (Action::Search, "search"),
+                ],
+                &[(Action::Cancel, "close")],
+            ),
+            Some(popup) => {
+                let own =
+                    [(Action::Down, "down"), (Action::Up, "up"), (Action::Search, "search"), (Action::Copy, "copy")];
+                (
+                    own.into_iter().chain(popup.statement.as_ref().map(|_| (Action::Write, "write"))).collect(),
+                    &[(Action::Cancel, "close")],
+                )
+            }
+            None => (
+                timely.chain(self.view(self.focus).hints.iter().copied()).collect(),
+                &[(Action::Prompt, "command"), (Action::Help, "help"), (Action::Quit, "quit")],
+            ),
+        };
+        let gap = if width < 100 { HINT_GAP - 1 } else { HINT_GAP };
+        let hint = |&(action, words): &(Action, &str)| {
+            Some(Line::new(self.desk.key(action)?, Ink::Accent).with(" ", Ink::Plain).with(words, Ink::Plain))
+        };
+        let row = |hints: &[_], width| {
+            Line::pack(hints.iter().filter_map(hint), gap, width).into_iter().next().unwrap_or_default()
+        };
+        let lasting = row(lasting, width);
+        let space = width.saturating_sub(lasting.width());
+        let own = if space > 4 * gap { row(&own, space - gap) } else { Line::default() };
+        own.pad(space).then(lasting)
+    }
+}
+
+pub fn spinner(job: &Job, charset: Charset) -> Line {
+    let frames = charset.pick(["◐", "◓", "◑", "◒"], ["|", "/", "-", "\\"]);
+    Line::new(
+        frames[(job.started.elapsed().as_millis() / super::TICK.as_millis()) as usize % frames.len()],
+        Ink::Accent,
+    )
+}

@@ -1,0 +1,80 @@
+//! What is shown of a column at a glance. It takes a pass over every row, so it is for a worker.
+
+use rayon::prelude::*;
+
+use crate::data::{Dataset, Labels, Rows, Values};
+use crate::error::{Result, counted, listing};
+use crate::num::summary::{histogram, range};
+use crate::progress::Progress;
+use crate::render::number;
+use crate::report::Format;
+
+pub const BINS: usize = 10;
+const MOST_LEVELS_NAMED: usize = 20;
+
+#[derive(Default)]
+pub struct Glance {
+    pub missing: usize,
+    /// A histogram, or the sizes of the first levels.
+    pub shape: Vec<usize>,
+    /// The range, or the number of levels.
+    pub extent: String,
+    /// The mean and spread, or the first levels by name.
+    pub detail: String,
+    /// Of numbers.
+    pub range: (f64, f64),
+    pub least_positive: f64,
+    /// The first levels that occur.
+    pub levels: Vec<String>,
+}
+
+pub fn glances(data: &Dataset, progress: &Progress) -> Result<Vec<Glance>> {
+    let glance = |values: &Values| match values {
+        Values::Text(labels) | Values::Factor(labels) => of_labels(labels),
+        Values::Number(numbers) | Values::Logical(numbers) | Values::Date(numbers) => of_numbers(numbers, values),
+    };
+    data.columns.par_iter().map(|column| progress.check().map(|()| glance(&column.values))).collect()
+}
+
+fn of_labels(labels: &Labels) -> Glance {
+    let counts = labels.counts(&Rows::All(labels.codes.len()));
+    let used = || labels.levels.iter().zip(&counts).filter(|(_, count)| **count > 0);
+    Glance {
+        missing: labels.codes.len() - counts.iter().sum::<usize>(),
+        shape: used().take(BINS).map(|(_, count)| *count).collect(),
+        extent: counted(used().count(), "level"),
+        detail: listing(used().map(|(level, _)| level), MOST_LEVELS_NAMED),
+        levels: used().take(MOST_LEVELS_NAMED).map(|(level, _)| level.clone()).collect(),
+        ..Glance::default()
+    }
+}
+
+fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
+    let (missing, (low, high)) = (values.count_missing(), range(numbers));
+    if missing == numbers.len() {
+        return Glance { missing, extent: "no values".into(), ..Glance::default() };
+    }
+    let present = || numbers.iter().copied().filter(|number| !number.is_nan());
+    let count = (numbers.len() - missing) as f64;
+    let mean = present().sum::<f64>() / count;
+    let sd = (present().map(|number| (number - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+    let figure = |value| number(value, Format::Figure);
+    let like = |value| match values {
+        Values::Date(_) => Values::Date(vec![value].into()).text(0).unwrap_or_default(),
+        _ => figure(value),
+    };
+    let (bins, extent, detail) = match values {
+        Values::Logical(_) => (2, format!("{:.0}% TRUE", 100.0 * mean), String::new()),
+        Values::Date(_) => (BINS, format!("{} to {}", like(low), like(high)), String::new()),
+        _ => (BINS, format!("{} to {}", like(low), like(high)), format!("mean {}, sd {}", figure(mean), figure(sd))),
+    };
+    Glance {
+        missing,
+        shape: histogram(numbers, (low, high), bins),
+        extent,
+        detail,
+        range: (low, high),
+        least_positive: present().filter(|number| *number > 0.0).fold(f64::INFINITY, f64::min),
+        levels: Vec::new(),
+    }
+}

@@ -1,0 +1,41 @@
+//! Which panes are on the screen, and where.
+
+use ratatui::layout::{Constraint, Layout, Margin, Rect, Size};
+
+use super::views::Pane;
+
+/// The least screen on which all four panes are worth reading, and on which three are.
+const FOUR_PANES: Size = Size::new(110, 28);
+const THREE_PANES: Size = Size::new(78, 22);
+/// In less room than this, a border would take what little there is.
+const BORDERED: Size = Size::new(12, 3);
+
+/// The `screen` picks the arrangement, so that a long message cannot change it.
+/// `is_drafting` says that the focus is where roles are given, so that the model should be in sight.
+pub fn panes(screen: Size, area: Rect, focus: Pane, is_zoomed: bool, is_drafting: bool) -> Vec<(Pane, Rect)> {
+    let holds = |size: Size| !is_zoomed && screen.width >= size.width && screen.height >= size.height;
+    let beside = |left: u16| area.layout(&Layout::horizontal([Constraint::Length(left), Constraint::Fill(1)]));
+    let above = |area: Rect, top: u16| area.layout(&Layout::vertical([Constraint::Length(top), Constraint::Fill(1)]));
+    if holds(FOUR_PANES) {
+        let [left, right] = beside((area.width / 5 * 2).min(72));
+        let [[dataset, comparison], [model, diagnostics]] =
+            [left, right].map(|side| above(side, (area.height / 5 * 2).max(12)));
+        vec![
+            (Pane::Dataset, dataset),
+            (Pane::Model, model),
+            (Pane::Diagnostics, diagnostics),
+            (Pane::Comparison, comparison),
+        ]
+    } else if holds(THREE_PANES) && is_drafting {
+        let [dataset, right] = beside(area.width / 5 * 2 + 2);
+        let [model, diagnostics] = above(right, area.height / 2);
+        vec![(Pane::Dataset, dataset), (Pane::Model, model), (Pane::Diagnostics, diagnostics)]
+    } else {
+        vec![(focus, area)]
+    }
+}
+
+/// Inside the border and a space on each side. The space on the left is where a cursor is shown.
+pub fn inside(area: Rect) -> Rect {
+    if area.width >= BORDERED.width && area.height >= BORDERED.height { area.inner(Margin::new(2, 1)) } else { area }
+}

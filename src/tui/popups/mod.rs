@@ -1,0 +1,156 @@
+//! What takes the keys for a while: a [`Popup`] over the panes, which is a menu or a text, and an [`Ask`] below them.
+
+mod ask;
+pub mod help;
+pub mod picker;
+pub mod transform;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub use ask::{Ask, Expects};
+
+use super::cursor::Cursor;
+use super::views::{Page, Pick, Picture, Room};
+use super::workbench::Workbench;
+use super::worker::{Job, Latest, Waker};
+use crate::config::Action;
+use crate::error::Result;
+use crate::lang::Expr;
+use crate::progress::Progress;
+use crate::render::{Ink, Line, plot, text};
+use crate::report::Report;
+
+/// Labels longer than this push their own remark aside, not everyone's.
+const WIDEST_LABEL: usize = 36;
+
+pub type Choice = Rc<dyn Fn(&mut Workbench)>;
+type LayOut = Arc<dyn Fn(Room, &Progress) -> Result<Vec<Line>> + Send + Sync>;
+
+pub struct Popup {
+    pub title: String,
+    /// The statement whose report it shows.
+    pub statement: Option<Expr>,
+    pub cursor: Cursor,
+    content: Content,
+}
+
+enum Content {
+    Menu(Vec<Item>, Picture),
+    Text(LayOut, Latest<Room, Picture>),
+}
+
+pub struct Item {
+    /// A character that chooses it at once.
+    key: Option<char>,
+    label: Line,
+    remark: String,
+    choice: Choice,
+}
+
+impl Item {
+    pub fn new(label: Line, remark: impl Into<String>, choice: impl Fn(&mut Workbench) + 'static) -> Item {
+        Item { key: None, label, remark: remark.into(), choice: Rc::new(choice) }
+    }
+
+    pub fn key(self, key: impl Into<Option<char>>) -> Item {
+        Item { key: key.into(), ..self }
+    }
+}
+
+impl Popup {
+    pub fn menu(title: impl Into<String>, items: Vec<Item>) -> Popup {
+        let width = items.iter().map(|item| item.label.width()).max().unwrap_or(0).min(WIDEST_LABEL);
+        let has_keys = items.iter().any(|item| item.key.is_some());
+        let row = |item: &Item| {
+            let key = if has_keys { format!("{} ", item.key.unwrap_or(' ')) } else { String::new() };
+            let start = Line::new(key, Ink::Accent).then(item.label.clone().pad(width));
+            start.then(Line::blank(3)).with(&item.remark, Ink::Faint).trim_end()
+        };
+        let picture =
+            Picture { picks: vec![Pick::Nothing; items.len()], ..Picture::of_lines(items.iter().map(row).collect()) };
+        Popup {
+            title: title.into(),
+            statement: None,
+            cursor: Cursor::default(),
+            content: Content::Menu(items, picture),
+        }
+    }
+
+    /// `lay_out` runs on a worker, and again whenever the room changes.
+    pub fn text(
+        title: impl Into<String>,
+        lay_out: impl Fn(Room, &Progress) -> Result<Vec<Line>> + Send + Sync + 'static,
+    ) -> Popup {
+        let content = Content::Text(Arc::new(lay_out), Latest::default());
+        Popup { title: title.into(), statement: None, cursor: Cursor::default(), content }
+    }
+
+    pub fn report(statement: Expr, report: Arc<Report>) -> Popup {
+        let lay_out = move |Room { width, height, charset }, progress: &Progress| match &report.figure {
+            // Plots that stand alone are fitted to the screen, since half of one says little.
+            Some(figure) if text::body(&report, width, charset).is_empty() => {
+                let figure = figure.get(progress)?;
+                Ok(plot::draw_figure(figure, width, plot::natural_height(figure, width).min(height), charset))
+            }
+            _ => text::report(&report, width, charset, progress),
+        };
+        let popup = Popup::text(statement.to_string(), lay_out);
+        Popup { statement: Some(statement), ..popup }
+    }
+
+    pub fn refresh(&mut self, room: Room, waker: &Waker) {
+        if let Content::Text(lay_out, pictures) = &mut self.content {
+            pictures.want(room, waker, |_| {
+                let lay_out = lay_out.clone();
+                move |progress: &Progress| lay_out(room, progress).map(Picture::of_lines)
+            });
+        }
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        if let Content::Text(_, pictures) = &self.content { pictures.job() } else { None }
+    }
+
+    pub fn is_menu(&self) -> bool {
+        matches!(self.content, Content::Menu(..))
+    }
+
+    pub fn picture(&self) -> Option<&Picture> {
+        match &self.content {
+            Content::Menu(_, picture) => Some(picture),
+            Content::Text(_, pictures) => pictures.last()?.as_ref().ok(),
+        }
+    }
+
+    pub fn page(&mut self, room: Room) -> Page {
+        if let Content::Text(_, pictures) = &self.content
+            && let Some(Err(error)) = pictures.last()
+        {
+            return Page { lines: text::error(error, "", room.width, room.charset), ..Page::default() };
+        }
+        self.with_cursor(|picture, cursor| picture.page(cursor, room))
+    }
+
+    pub fn step(&mut self, action: Action) {
+        self.with_cursor(|picture, cursor| cursor.step(action, picture.rows.len()));
+    }
+
+    pub fn find(&mut self, text: &str) -> bool {
+        self.with_cursor(|picture, cursor| picture.find(cursor, text))
+    }
+
+    fn with_cursor<T: Default>(&mut self, act: impl FnOnce(&Picture, &mut Cursor) -> T) -> T {
+        let mut cursor = self.cursor;
+        let result = self.picture().map(|picture| act(picture, &mut cursor));
+        self.cursor = cursor;
+        result.unwrap_or_default()
+    }
+
+    /// What the item with this key does, or with none, the selected item.
+    pub fn choice(&self, key: Option<char>) -> Option<Choice> {
+        let Content::Menu(items, _) = &self.content else { return None };
+        let item = if key.is_some() { items.iter().find(|item| item.key == key) } else { items.get(self.cursor.at) };
+        item.map(|item| item.choice.clone())
+    }
+}

@@ -1,0 +1,82 @@
+//! The menu of ways to write a column in the formula. It offers only those that its values allow.
+
+use super::{Item, Popup};
+use crate::data::Values;
+use crate::lang::{Arg, Expr, Op, rounded_text};
+use crate::render::{Ink, Line};
+use crate::tui::desk::Desk;
+use crate::tui::draft::Role;
+use crate::tui::glance::Glance;
+
+/// A key, the way of writing, and what it is for.
+type Offer = (Option<char>, Expr, &'static str);
+
+pub fn popup(desk: &Desk) -> Option<Popup> {
+    let (column, glance) = desk.selected_column().zip(desk.glances().get(desk.column))?;
+    let (name, roles) = (Expr::name(&column.name), desk.session.roles());
+    let is_response = roles.role(&column.name) == Some(Role::Response);
+    let mut offers = match column.values {
+        Values::Number(_) => scales(&name, glance),
+        Values::Text(_) | Values::Factor(_) => references(&name, glance),
+        Values::Logical(_) | Values::Date(_) => {
+            vec![(Some('n'), Expr::call("as.numeric", [name.clone()]), "as a number")]
+        }
+    };
+    if !is_response && matches!(column.values, Values::Number(_)) {
+        let sized = |function, size| Expr::call(function, [name.clone(), Expr::number(size)]);
+        offers.extend([
+            (Some('2'), sized("poly", 2.0), "a curve with one bend"),
+            (Some('3'), sized("poly", 3.0), "a curve with two bends"),
+            (Some('n'), sized("ns", 3.0), "a smooth curve, straight at its ends"),
+            (Some('z'), Expr::call("scale", [name.clone()]), "in standard deviations from its mean"),
+        ]);
+    }
+    if !is_response && column.values.as_numbers().is_some() {
+        offers.push((Some('f'), Expr::call("factor", [name.clone()]), "as a factor: each value is a level"));
+    }
+    offers.push((Some('0'), name, "as it is"));
+    let item = |(key, expr, about): Offer| {
+        let (label, column) = (Line::new(expr.to_string(), Ink::Plain), column.name.clone());
+        let choose = move |workbench: &mut crate::tui::workbench::Workbench| {
+            workbench.desk.session.change_roles(|roles| roles.transform(&column, expr.clone()));
+        };
+        Item::new(label, about, choose).key(key)
+    };
+    Some(Popup::menu(format!("Transform {}", column.name), offers.into_iter().map(item).collect()))
+}
+
+fn scales(name: &Expr, glance: &Glance) -> Vec<Offer> {
+    let ((low, high), of) = (glance.range, |function, inner: &Expr| Expr::call(function, [inner.clone()]));
+    let shifted = |shift: f64| Expr::binary(Op::Add, name.clone(), Expr::number(shift));
+    let mut offers = Vec::new();
+    if low > 0.0 {
+        offers.push((Some('l'), of("log", name), "effects multiply"));
+    } else if low == 0.0 {
+        offers.push((Some('l'), of("log", &shifted(1.0)), "shifted, since it has zeros"));
+        let half = rounded_text(glance.least_positive / 2.0, 2)
+            .parse()
+            .ok()
+            .filter(|half: &f64| half.is_finite() && *half != 1.0);
+        offers.extend(
+            half.map(|half| (Some('L'), of("log", &shifted(half)), "shifted by half its least positive value")),
+        );
+    } else if low.is_finite() {
+        offers.push((Some('l'), of("log", &shifted((1.0 - low).ceil())), "shifted, since it has negative values"));
+    }
+    if low >= 0.0 {
+        offers.push((Some('s'), of("sqrt", name), "for counts"));
+    }
+    if low > 0.0 || high < 0.0 {
+        offers.push((Some('r'), of("I", &Expr::binary(Op::Divide, Expr::number(1.0), name.clone())), "the reciprocal"));
+    }
+    if low > 0.0 && high < 1.0 {
+        offers.push((Some('p'), of("qlogis", name), "the logit of a proportion"));
+    }
+    offers
+}
+
+fn references(name: &Expr, glance: &Glance) -> Vec<Offer> {
+    let against = |level| Expr::call("relevel", [name.clone().into(), Arg::named("ref", Expr::text(level))]);
+    let keys = ('1'..='9').map(Some).chain(std::iter::repeat(None));
+    keys.zip(&glance.levels).map(|(key, level)| (key, against(level), "as the reference level")).collect()
+}

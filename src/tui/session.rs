@@ -1,0 +1,305 @@
+//! The analysis: its workspace with those before it, the statements that wait their turn, and the live draft.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+
+use super::draft::Roles;
+use super::popups::Ask;
+use super::worker::{Job, Latest, Snapshot, Task, Waker};
+use crate::engine::{Object, Outcome, Topic, Workspace, find_verb};
+use crate::error::{Error, Result};
+use crate::lang::{Node, Statement, parse_statement};
+use crate::progress::Progress;
+use crate::report::{Note, Report};
+
+pub struct Request {
+    pub text: String,
+    pub source: Source,
+    follows: bool,
+    /// That of its verb, which tells in advance what it may change.
+    topic: Option<Topic>,
+}
+
+pub enum Source {
+    CommandLine,
+    Key,
+    Draft,
+    /// The question that it answers, which comes back if it fails.
+    Ask(Box<Ask>),
+}
+
+impl Request {
+    pub fn new(text: impl ToString, source: Source) -> Request {
+        let text = text.to_string();
+        let topic = parse_statement(&text).ok().and_then(|statement| match &statement.expr.bare().node {
+            Node::Call(name, _) => find_verb(name).map(|verb| verb.topic),
+            _ => statement.expr.as_formula().map(|_| Topic::Fitting),
+        });
+        Request { text, source, follows: false, topic }
+    }
+
+    /// Whether it is dropped if the statement before it fails.
+    pub fn following(self, follows: bool) -> Request {
+        Request { follows, ..self }
+    }
+}
+
+/// What a statement gave. The snapshot comes last so that it is dropped last, and frees all that the report holds.
+#[derive(Clone)]
+pub struct Ran {
+    pub statement: Statement,
+    pub report: Arc<Report>,
+    /// Whether it is a dataset or a model, which have their panes.
+    pub has_pane: bool,
+    workspace: Snapshot,
+}
+
+impl From<Outcome> for Ran {
+    fn from(Outcome { workspace, item, statement, .. }: Outcome) -> Ran {
+        let has_pane = match &item.object {
+            Object::Data(data) => workspace.data().is_some_and(|current| Arc::ptr_eq(current, data)),
+            object => matches!(object, Object::Model(_)),
+        };
+        Ran { statement, report: item.report, has_pane, workspace: workspace.into() }
+    }
+}
+
+#[derive(Clone)]
+pub enum Preview {
+    Fitted(Ran),
+    /// Why it waits to be kept.
+    Held(String),
+    Failed(Error),
+}
+
+#[derive(Clone, Default)]
+struct State {
+    workspace: Snapshot,
+    /// What was said about the dataset when it was made.
+    data_notes: Vec<Note>,
+}
+
+pub struct Session {
+    waker: Waker,
+    now: State,
+    past: Vec<State>,
+    future: Vec<State>,
+    /// The first of these is the one that is running.
+    queue: VecDeque<Request>,
+    running: Option<Task<Ran>>,
+    roles: Roles,
+    /// The fit that the roles spell, from when they are changed until it is kept.
+    draft: Option<String>,
+    previews: Latest<(Snapshot, String), Preview>,
+    /// What stands in for the current model.
+    preview: Option<Preview>,
+}
+
+impl Session {
+    pub fn new(waker: Waker) -> Session {
+        let (now, past, future, queue, running, roles, draft, previews, preview) = Default::default();
+        Session { waker, now, past, future, queue, running, roles, draft, previews, preview }
+    }
+
+    pub fn workspace(&self) -> &Snapshot {
+        &self.now.workspace
+    }
+
+    /// The workspace whose current model is on show: the draft's, if there is one.
+    pub fn shown(&self) -> &Snapshot {
+        if let Some(Preview::Fitted(ran)) = &self.preview { &ran.workspace } else { self.workspace() }
+    }
+
+    pub fn preview(&self) -> Option<&Preview> {
+        self.preview.as_ref()
+    }
+
+    pub fn draft(&self) -> Option<&str> {
+        self.draft.as_deref()
+    }
+
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    pub fn data_notes(&self) -> &[Note] {
+        &self.now.data_notes
+    }
+
+    pub fn change_roles(&mut self, change: impl FnOnce(&mut Roles)) {
+        change(&mut self.roles);
+        self.draft = self.roles.call().map(|call| call.to_string());
+    }
+
+    pub fn run(&mut self, request: Request) {
+        self.queue.push_back(request);
+    }
+
+    /// Returns whether there was a draft to keep.
+    pub fn keep(&mut self) -> bool {
+        self.draft.take().map(|draft| self.run(Request::new(draft, Source::Draft))).is_some()
+    }
+
+    pub fn drop_draft(&mut self) {
+        self.draft = None;
+    }
+
+    /// Starts whatever is due, and returns a statement that has ended. To be called until there is none.
+    pub fn advance(&mut self) -> Option<(Request, Result<Ran>)> {
+        let Some(text) = self.queue.front().map(|request| request.text.clone()) else {
+            self.follow_draft();
+            return None;
+        };
+        if self.running.is_none() && self.previews.job().is_some() {
+            // A draft that is being fitted when it is kept is not fitted twice.
+            match self.queue[0].source {
+                Source::Draft => self.want_preview(text.clone()),
+                _ => self.previews.rest(),
+            }
+        }
+        let result = match (&self.running, self.previews.answer_to(&(self.workspace().clone(), text.clone()))) {
+            (Some(task), _) => task.finished()?,
+            (None, _) if self.previews.job().is_some() => return None,
+            (None, Some(Ok(Preview::Fitted(ran)))) => Ok(ran.clone()),
+            (None, _) => {
+                let workspace = self.workspace().clone();
+                let run = move |progress: &Progress| workspace.run(&text, progress).map(Ran::from);
+                self.running = Some(Task::start(&self.waker, run));
+                return None;
+            }
+        };
+        self.running = None;
+        let request = self.queue.pop_front()?;
+        match &result {
+            Ok(ran) => self.adopt(ran, &request),
+            Err(_) => {
+                while self.queue.pop_front_if(|next| next.follows).is_some() {}
+                self.revive_draft(&request);
+            }
+        }
+        Some((request, result))
+    }
+
+    fn follow_draft(&mut self) {
+        let Some(draft) = self.draft.clone() else {
+            self.preview = None;
+            return self.previews.rest();
+        };
+        self.want_preview(draft);
+        if let (None, Some(preview)) = (self.previews.job(), self.previews.last()) {
+            self.preview = Some(preview.clone().unwrap_or_else(Preview::Failed));
+        }
+    }
+
+    fn want_preview(&mut self, text: String) {
+        self.previews.want((self.now.workspace.clone(), text), &self.waker, |(workspace, text)| {
+            let (workspace, text, roles) = (workspace.clone(), text.clone(), self.roles.clone());
+            move |progress: &Progress| match workspace.data().and_then(|data| roles.reason_to_wait(data)) {
+                Some(reason) => Ok(Preview::Held(reason)),
+                None => Ok(Preview::Fitted(workspace.run(&text, progress)?.into())),
+            }
+        });
+    }
+
+    fn revive_draft(&mut self, unfinished: &Request) {
+        if matches!(unfinished.source, Source::Draft) {
+            self.change_roles(|_| {});
+        }
+    }
+
+    fn adopt(&mut self, ran: &Ran, request: &Request) {
+        if ran.workspace.journal().len() == self.workspace().journal().len() {
+            return;
+        }
+        let is_same_data = same(ran.workspace.data(), self.workspace().data());
+        let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
+        let state = State { workspace: ran.workspace.clone(), data_notes };
+        // After a draft is kept its roles stay, for they may have been changed again since.
+        let before = match request.source {
+            Source::Draft => std::mem::replace(&mut self.now, state),
+            _ => self.move_to(state),
+        };
+        self.past.push(before);
+        self.future.clear();
+    }
+
+    /// Returns the state that is left. The roles follow the current model, and keep to the columns that there are.
+    fn move_to(&mut self, state: State) -> State {
+        let before = std::mem::replace(&mut self.now, state);
+        let (old, new) = (&before.workspace, &self.now.workspace);
+        let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
+        let [old_model, model] = [old, new].map(|workspace| workspace.model().map(|named| named.model));
+        if origin(old) != origin(new) || (model.is_some() && !same(old_model.as_ref(), model.as_ref())) {
+            let own = model.as_ref().filter(|model| Some(model.data().origin) == origin(new));
+            (self.roles, self.draft) = (own.map(|model| Roles::of(model)).unwrap_or_default(), None);
+        }
+        if !same(old.data(), new.data()) {
+            let [had, has] = [old, new].map(|workspace| workspace.data().into_iter().flat_map(|data| data.names()));
+            let (had, has): (HashSet<&str>, HashSet<&str>) = (had.collect(), has.collect());
+            self.roles.retain(|name| has.contains(name) || !had.contains(name));
+        }
+        if self.draft.is_some() || model.is_none() {
+            self.change_roles(|_| {});
+        }
+        before
+    }
+
+    /// Returns the statement that is taken back.
+    pub fn undo(&mut self) -> Option<Arc<str>> {
+        let state = self.past.pop()?;
+        let undone = self.move_to(state);
+        self.future.push_mut(undone).workspace.journal().last().cloned()
+    }
+
+    pub fn redo(&mut self) -> Option<Arc<str>> {
+        let state = self.future.pop()?;
+        let before = self.move_to(state);
+        self.past.push(before);
+        self.workspace().journal().last().cloned()
+    }
+
+    /// Abandons all work. Returns whether there was any.
+    pub fn cancel(&mut self) -> bool {
+        let was_working = !self.is_settled();
+        self.running = None;
+        std::mem::take(&mut self.queue).iter().for_each(|request| self.revive_draft(request));
+        if was_working && let Some(draft) = self.draft.clone() {
+            let key = (self.workspace().clone(), draft);
+            if self.previews.answer_to(&key).is_none() {
+                self.previews.give_up(key, Preview::Held("The fit was stopped.".into()));
+            }
+        }
+        was_working
+    }
+
+    /// The statement that is being worked on.
+    pub fn work(&self) -> Option<(&str, &Job)> {
+        let job = self.running.as_ref().map(|task| &task.job).or(self.previews.job())?;
+        Some((self.queue.front().map(|request| request.text.as_str()).or(self.draft())?, job))
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.queue.is_empty() && self.previews.job().is_none()
+    }
+
+    pub fn has_statements(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    /// Whether a statement is due whose answer may be a popup, which would take the keys that follow it.
+    pub fn may_interrupt(&self) -> bool {
+        self.queue.iter().any(|request| !matches!(request.topic, Some(Topic::Data | Topic::Fitting)))
+    }
+
+    pub fn may_change_data(&self) -> bool {
+        self.queue.iter().any(|request| request.topic != Some(Topic::Fitting))
+    }
+
+    pub fn may_change_roles(&self) -> bool {
+        self.queue.iter().any(|request| !matches!(request.source, Source::Draft))
+    }
+}
+
+fn same<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
+}

@@ -1,0 +1,118 @@
+//! Takes over the terminal, hears its keys and signals, and gives it back as it was however the workbench ends.
+
+use std::io::{self, BufWriter, Stdout, stdout};
+use std::sync::mpsc::Sender;
+use std::{panic, thread};
+
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::style::Print;
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+use ratatui::layout::Size;
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+use super::{Event, Input};
+use crate::error::{Error, Result};
+
+/// Buttons and the wheel only. crossterm's own command also asks for every movement, which a slow link pays for.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+/// Enough for a whole frame to leave in one write.
+const FRAME_BYTES: usize = 1 << 17;
+
+type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+pub struct Terminal {
+    screen: Screen,
+    mouse: bool,
+}
+
+impl Terminal {
+    pub fn open(mouse: bool, events: &Sender<Event>) -> Result<Terminal> {
+        let (screen_thread, report) = (thread::current().id(), panic::take_hook());
+        // A panic on any other thread is caught, and shown as an error.
+        panic::set_hook(Box::new(move |panic| {
+            if thread::current().id() == screen_thread {
+                leave();
+                report(panic);
+            }
+        }));
+        let (mut signals, sender) =
+            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?, events.clone());
+        thread::Builder::new()
+            .spawn(move || signals.forever().try_for_each(|signal| sender.send(Event::Signal(signal))))?;
+        let mut terminal = Terminal { screen: blank_screen()?, mouse };
+        terminal.resume()?;
+        let sender = events.clone();
+        thread::Builder::new().spawn(move || while sender.send(next_event()).is_ok() {})?;
+        Ok(terminal)
+    }
+
+    pub fn size(&self) -> Result<Size> {
+        Ok(self.screen.size()?)
+    }
+
+    pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.screen.draw(paint)?;
+        Ok(())
+    }
+
+    /// Stops the process, and returns once the shell has brought it back.
+    pub fn suspend(&mut self) -> Result<()> {
+        leave();
+        emulate_default_handler(SIGTSTP)?;
+        self.resume().map(drop)
+    }
+
+    /// Sets the terminal up afresh, since anything may have used it in the meantime.
+    pub fn resume(&mut self) -> Result<Size> {
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        let mouse = Print(if self.mouse { MOUSE_ON } else { "" });
+        execute!(stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste, mouse)?;
+        self.screen = blank_screen()?;
+        self.size()
+    }
+
+    /// Ends the process as the signal would have, so that its parent learns why.
+    pub fn die_of(&self, signal: i32) -> Result<()> {
+        leave();
+        Ok(emulate_default_handler(signal)?)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        leave();
+    }
+}
+
+fn blank_screen() -> io::Result<Screen> {
+    Screen::new(CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, stdout())))
+}
+
+/// Failures are passed over: the terminal may be gone.
+fn leave() {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+        execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show).ok();
+        terminal::disable_raw_mode().ok();
+    }
+}
+
+fn next_event() -> Event {
+    loop {
+        return match panic::catch_unwind(event::read) {
+            Ok(Ok(event::Event::Key(key))) => Event::Input(Input::Key(key.into())),
+            Ok(Ok(event::Event::Paste(text))) => Event::Input(Input::Paste(text)),
+            Ok(Ok(event::Event::Mouse(mouse))) => Event::Input(Input::Mouse(mouse)),
+            Ok(Ok(event::Event::Resize(width, height))) => Event::Resize(Size { width, height }),
+            Ok(Ok(_)) => continue,
+            Ok(Err(error)) => Event::Lost(Error::from(error).within("cannot read the terminal")),
+            Err(_) => Event::Lost(Error::new("cannot read the terminal")),
+        };
+    }
+}

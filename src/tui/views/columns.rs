@@ -1,0 +1,191 @@
+//! The Columns view: a line for each column with its role, and a line about the selected one.
+
+use super::{Body, Page, Pane, Room, View, whole_dataset};
+use crate::config::Action;
+use crate::data::Values;
+use crate::render::{Ink, Line, sparkline, text};
+use crate::tui::cursor::Cursor;
+use crate::tui::desk::Desk;
+use crate::tui::draft::Role;
+use crate::tui::glance::{BINS, Glance};
+
+const ROLE_WIDTH: usize = 2;
+/// Names are cut to this width before the type or the shape gives way.
+const TIGHT_NAME: usize = 11;
+const TYPE_WIDTH: usize = 4;
+
+pub const VIEW: View = View {
+    name: "Columns",
+    statement: whole_dataset,
+    body: || Box::new(Columns::default()),
+    hints: &[
+        (Action::Response, "response"),
+        (Action::Predictor, "predictor"),
+        (Action::Keep, "keep"),
+        (Action::Transform, "transform"),
+        (Action::Interaction, "cross"),
+        (Action::Filter, "filter"),
+        (Action::NextView, "rows"),
+        (Action::Open, "open"),
+        (Action::Undo, "undo"),
+        (Action::Zoom, "zoom"),
+    ],
+};
+
+#[derive(Default)]
+struct Columns {
+    cursor: Cursor,
+}
+
+impl Columns {
+    /// Moves the cursor among the columns, and the shared selection with it.
+    fn with_cursor<T: Default>(&mut self, desk: &mut Desk, act: impl FnOnce(&mut Cursor, Vec<&str>) -> T) -> T {
+        self.cursor.at = desk.column;
+        let result = desk.data().map(|data| act(&mut self.cursor, data.names().collect()));
+        desk.column = self.cursor.at;
+        result.unwrap_or_default()
+    }
+}
+
+impl Body for Columns {
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
+        let (count, glances, roles) = (data.columns.len(), desk.glances(), desk.session.roles().by_column());
+        let foot = foot(desk, room, count);
+        let first_line = usize::from(room.height > 1);
+        self.cursor.at = desk.column;
+        let rows = self.cursor.window(count, room.height - first_line - foot.len());
+
+        // A column that is transformed goes by the way that the formula writes it.
+        let label = |name: &str| match roles.get(name) {
+            Some((_, expr)) if expr.as_name().is_none() && expr.names().len() == 1 => expr.to_string(),
+            _ => name.to_owned(),
+        };
+        let longest = data.names().map(|name| Line::new(label(name), Ink::Plain).spell(room.charset).width()).max();
+        let widths = Widths::new(longest.unwrap_or(0), glances, room.width);
+        let heading = ["", "column", "type", "NA", "shape", "values"].map(|text| Line::new(text, Ink::Label));
+        let mut lines = Vec::from_iter((first_line > 0).then(|| widths.set(heading, room)));
+        for index in rows.clone() {
+            let (column, glance) = (&data.columns[index], glances.get(index));
+            let role = roles.get(column.name.as_str()).map(|(role, _)| *role);
+            let of_glance = |cell: &dyn Fn(&Glance) -> Line| glance.map(cell).unwrap_or_default();
+            let cells = [
+                role_mark(role),
+                Line::new(label(&column.name), if role.is_some() { Ink::Strong } else { Ink::Plain }),
+                Line::new(short_type(&column.values), Ink::Faint),
+                of_glance(&|glance| {
+                    Line::new(glance.missing.to_string(), if glance.missing > 0 { Ink::Warning } else { Ink::Faint })
+                }),
+                of_glance(&|glance| Line::new(sparkline(&widths.binned(&glance.shape), room.charset), Ink::Fit)),
+                of_glance(&|glance| Line::new(&glance.extent, Ink::Plain)),
+            ];
+            lines.push(widths.set(cells, room));
+        }
+        lines.resize(room.height - foot.len(), Line::default());
+        lines.extend(foot);
+        let selection = Some((first_line + self.cursor.at - rows.start, ROLE_WIDTH..ROLE_WIDTH + widths.name));
+        Page { lines, first_line, rows, count, selection }
+    }
+
+    fn step(&mut self, action: Action, desk: &mut Desk) {
+        self.with_cursor(desk, |cursor, names| cursor.step(action, names.len()));
+    }
+
+    fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
+        desk.column = row;
+    }
+
+    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
+        self.with_cursor(desk, |cursor, names| cursor.find(text, names.len(), |index| names[index].into()))
+    }
+}
+
+pub fn role_mark(role: Option<Role>) -> Line {
+    match role {
+        Some(Role::Response) => Line::new("y", Ink::Extreme),
+        Some(Role::Predictor) => Line::new("x", Ink::Accent),
+        Some(Role::Interaction) => Line::new("*", Ink::Accent),
+        None => Line::default(),
+    }
+}
+
+fn short_type(values: &Values) -> &'static str {
+    match values {
+        Values::Number(_) => "num",
+        Values::Logical(_) => "T/F",
+        Values::Factor(_) => "fct",
+        _ => values.type_name(),
+    }
+}
+
+/// What was assumed about the data, then the selected column. Its height does not change as the cursor moves.
+fn foot(desk: &Desk, room: Room, columns: usize) -> Vec<Line> {
+    let most = (room.height / 3).max(room.height.saturating_sub(columns + 1));
+    let height = if room.width < 60 { 3 } else { 2 }.min(most);
+    let mut about = match desk.selected_column().zip(desk.glances().get(desk.column)) {
+        Some((column, glance)) => {
+            let parts = [(&column.name, Ink::Title), (&glance.extent, Ink::Plain), (&glance.detail, Ink::Plain)];
+            let parts = parts.map(|(text, ink)| Line::new(text, ink).clip(room.width, room.charset));
+            Line::pack(parts.into_iter().filter(|part| !part.is_empty()), 2, room.width)
+        }
+        None => Vec::new(),
+    };
+    about.truncate(height);
+    about.splice(0..0, vec![Line::default(); height - about.len()]);
+    let mut notes = text::notes(desk.session.data_notes(), room.width, room.charset);
+    let space = (room.height / 2).max(most).saturating_sub(height + 1);
+    if notes.len() > space {
+        notes.truncate(space.saturating_sub(1));
+        notes.extend((space > 0).then(|| desk.phrase("… {zoom} shows more", Ink::Faint)));
+    }
+    [notes, about].concat()
+}
+
+/// Of the fields of a line; zero for one that is left out.
+struct Widths {
+    name: usize,
+    kind: usize,
+    missing: usize,
+    shape: usize,
+    extent: usize,
+    gap: usize,
+}
+
+impl Widths {
+    fn new(longest_name: usize, glances: &[Glance], width: usize) -> Widths {
+        let longest_name = longest_name.max("column".len());
+        let missing = glances.iter().map(|glance| glance.missing).max().unwrap_or(0).to_string().len().max(2);
+        let extent = glances.iter().map(|glance| glance.extent.len()).max().unwrap_or(0).max("values".len());
+        let gap = if width < 40 { 1 } else { 2 };
+        let (mut name, mut spare) = (0, width.saturating_sub(ROLE_WIDTH));
+        let mut grow_name = |spare: &mut usize, up_to: usize| {
+            let more = up_to.min(longest_name).saturating_sub(name).min(*spare);
+            (name, *spare) = (name + more, *spare - more);
+        };
+        let claim = |spare: &mut usize, cells: usize, gap| {
+            spare.checked_sub(cells + gap).map(|left| *spare = left).map_or(0, |()| cells)
+        };
+        grow_name(&mut spare, TIGHT_NAME);
+        let [kind, missing, half] = [TYPE_WIDTH, missing, BINS / 2].map(|cells| claim(&mut spare, cells, gap));
+        grow_name(&mut spare, 2 * TIGHT_NAME);
+        let shape = half + claim(&mut spare, half, 0);
+        grow_name(&mut spare, longest_name);
+        Widths { name, kind, missing, shape, extent: claim(&mut spare, extent, gap), gap }
+    }
+
+    fn binned(&self, counts: &[usize]) -> Vec<usize> {
+        counts.chunks(counts.len().div_ceil(self.shape.max(1)).max(1)).map(|pair| pair.iter().sum()).collect()
+    }
+
+    fn set(&self, [role, name, kind, missing, shape, extent]: [Line; 6], room: Room) -> Line {
+        let others = [
+            (kind, self.kind),
+            (missing.align_right(self.missing), self.missing),
+            (shape, self.shape),
+            (extent, self.extent),
+        ];
+        let start = role.pad(ROLE_WIDTH).then(name.clip(self.name, room.charset).pad(self.name));
+        let shown = others.into_iter().filter(|(_, width)| *width > 0);
+        shown.fold(start, |line, (cell, width)| line.then(Line::blank(self.gap)).then(cell.pad(width))).trim_end()
+    }
+}

@@ -1,0 +1,152 @@
+//! The usual body of a view: a statement's report, worked out and laid out on a worker.
+
+use super::{Body, Page, Pane, Pick, Picture, Room, View};
+use crate::config::Action;
+use crate::engine::Outcome;
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::render::{Ink, Line, plot, text};
+use crate::tui::cursor::Cursor;
+use crate::tui::desk::Desk;
+use crate::tui::session::Preview;
+use crate::tui::worker::{Job, Latest, Snapshot};
+
+pub type LayOut = fn(&Outcome, Room, &Progress) -> Result<Picture>;
+
+pub struct Reported {
+    lay_out: LayOut,
+    pictures: Latest<(Snapshot, String, Room), Picture>,
+    /// What is shown in place of a picture.
+    instead: Option<Vec<Line>>,
+    cursor: Cursor,
+    home: Option<Pick>,
+    /// Moves made while a newer picture was due, and where they began. They are made again on that picture.
+    ahead: Option<(usize, Vec<Action>)>,
+}
+
+impl Reported {
+    pub fn by(lay_out: LayOut) -> Box<dyn Body> {
+        let (pictures, instead, cursor, home, ahead) = Default::default();
+        Box::new(Reported { lay_out, pictures, instead, cursor, home, ahead })
+    }
+
+    fn is_final(&self, desk: &Desk) -> bool {
+        desk.session.is_settled() && self.job().is_none()
+    }
+
+    fn count(&self) -> usize {
+        self.picture().map_or(0, |(picture, _)| picture.rows.len())
+    }
+
+    fn place_cursor(&mut self) {
+        let home = self.picture().and_then(|(picture, _)| picture.home.map(|row| (row, picture.picks[row].clone())));
+        let (mut start, moves) = self.ahead.take().unwrap_or((self.cursor.at, Vec::new()));
+        if let Some((row, pick)) = home.filter(|(_, pick)| self.home.as_ref() != Some(pick)) {
+            (start, self.home) = (row, Some(pick));
+        }
+        let count = self.count();
+        self.cursor.at = start.min(count.saturating_sub(1));
+        moves.into_iter().for_each(|action| self.cursor.step(action, count));
+    }
+}
+
+impl Body for Reported {
+    fn refresh(&mut self, pane: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
+        let Some(room) = room else { return self.pictures.rest() };
+        let snapshot = if pane.shows_draft() { desk.session.shown() } else { desk.workspace() };
+        let unfitted =
+            desk.session.preview().filter(|_| pane.shows_draft()).and_then(|draft| unfitted(draft, pane, desk));
+        match ((view.statement)(desk, room), unfitted) {
+            (Some(statement), None) => {
+                let lay_out = self.lay_out;
+                self.pictures.want((snapshot.clone(), statement.to_string(), room), &desk.waker, |key| {
+                    let (snapshot, statement, _) = key.clone();
+                    move |progress: &Progress| lay_out(&snapshot.run(&statement, progress)?, room, progress)
+                });
+                if self.job().is_none() {
+                    self.instead = self.pictures.last().and_then(|picture| picture.as_ref().err()).map(failure);
+                }
+            }
+            (_, unfitted) => {
+                self.pictures.rest();
+                self.instead = Some(unfitted.unwrap_or_else(|| pane.invitation(desk)));
+            }
+        }
+        if self.is_final(desk) {
+            self.place_cursor();
+        }
+    }
+
+    fn job(&self) -> Option<&Job> {
+        self.pictures.job()
+    }
+
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        if let Some(lines) = &self.instead {
+            return Page::centred(lines.clone(), room);
+        }
+        let Some(Ok(picture)) = self.pictures.last() else { return Page::default() };
+        let mut page = picture.page(&mut self.cursor, room);
+        for (line, pick) in page.lines[page.first_line..]
+            .iter_mut()
+            .zip(picture.picks.iter().skip(page.rows.start).take(page.rows.len()))
+        {
+            if matches!(pick, Pick::Model(name) if desk.marked.contains(name))
+                && let Some(margin) = line.runs.first_mut().filter(|run| run.text.starts_with(' '))
+            {
+                margin.text.remove(0);
+                *line = Line::new(room.charset.pick("✓", "+"), Ink::Accent).then(std::mem::take(line));
+            }
+        }
+        page
+    }
+
+    fn step(&mut self, action: Action, desk: &mut Desk) {
+        if !self.is_final(desk) {
+            self.ahead.get_or_insert((self.cursor.at, Vec::new())).1.push(action);
+        }
+        self.cursor.step(action, self.count());
+    }
+
+    fn select(&mut self, row: usize, _: usize, _: &mut Desk) {
+        if self.picture().is_some_and(|(picture, _)| !picture.picks.is_empty()) {
+            self.cursor.at = row;
+        }
+    }
+
+    fn find(&mut self, text: &str, _: &mut Desk) -> bool {
+        matches!(self.pictures.last(), Some(Ok(picture)) if picture.find(&mut self.cursor, text))
+    }
+
+    fn picture(&self) -> Option<(&Picture, usize)> {
+        let picture = self.pictures.last().filter(|_| self.instead.is_none())?.as_ref().ok()?;
+        Some((picture, self.cursor.at))
+    }
+}
+
+/// What a pane says about a draft that has no fit. Model gives the reason.
+fn unfitted(draft: &Preview, pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
+    Some(match draft {
+        Preview::Fitted(_) => return None,
+        _ if pane != Pane::Model => vec![desk.phrase("The draft has no fit: see {model} Model", Ink::Faint)],
+        Preview::Held(reason) => {
+            vec![Line::new(reason, Ink::Warning), Line::default(), desk.phrase("{keep}  fits it", Ink::Plain)]
+        }
+        Preview::Failed(error) => failure(error),
+    })
+}
+
+fn failure(error: &Error) -> Vec<Line> {
+    let hint = error.hint.iter().flat_map(|hint| [Line::default(), Line::new(hint, Ink::Plain)]);
+    std::iter::once(Line::new(&error.cause, Ink::Warning)).chain(hint).collect()
+}
+
+/// Lays out a report's figure to fill the room, above its notes.
+pub fn figure(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
+    let report = &outcome.item.report;
+    let mut foot = text::notes(&report.notes, room.width, room.charset);
+    foot.truncate(room.height / 3);
+    let figure = report.figure.as_ref().map(|figure| figure.get(progress)).transpose()?;
+    let rows = figure.map(|figure| plot::draw_figure(figure, room.width, room.height - foot.len(), room.charset));
+    Ok(Picture { foot, ..Picture::of_lines(rows.unwrap_or_default()) })
+}

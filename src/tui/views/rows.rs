@@ -1,0 +1,180 @@
+//! The Rows view: the data as a grid, of which only the cells in sight are ever formatted.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::columns::role_mark;
+use super::{Body, Page, Pane, Room, View, whole_dataset};
+use crate::analysis::overview::field;
+use crate::config::Action;
+use crate::data::{Column, Dataset, Rows, Values};
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::render::{Ink, Line, text};
+use crate::report::Table;
+use crate::tui::cursor::Cursor;
+use crate::tui::desk::{Desk, Message};
+use crate::tui::draft::Role;
+use crate::tui::worker::{Job, Task};
+
+const GAP: usize = 2;
+const WIDEST_CELL: usize = 28;
+
+pub const VIEW: View = View {
+    name: "Rows",
+    statement: whole_dataset,
+    body: || Box::new(Grid::default()),
+    hints: &[
+        (Action::NextView, "columns"),
+        (Action::Filter, "filter"),
+        (Action::Search, "search"),
+        (Action::Response, "response"),
+        (Action::Predictor, "predictor"),
+        (Action::Write, "write"),
+        (Action::Zoom, "zoom"),
+    ],
+};
+
+#[derive(Default)]
+struct Grid {
+    cursor: Cursor,
+    /// The first column in sight, and the cell at which each column in sight ends.
+    left: usize,
+    edges: Vec<usize>,
+    /// Columns only ever widen, so that they hold still while the rows scroll. By origin and position.
+    widths: HashMap<(u64, usize), usize>,
+    /// It finds a row and a column.
+    search: Option<Task<Option<(usize, usize)>>>,
+}
+
+impl Grid {
+    /// The heading and the cells of a column, all of one width.
+    fn block(
+        &mut self,
+        data: &Dataset,
+        index: usize,
+        role: Option<Role>,
+        rows: &Range<usize>,
+        room: Room,
+    ) -> Vec<Line> {
+        let Column { name, values, .. } = &data.columns[index];
+        let shown = values.take(&rows.clone().collect::<Rows>());
+        let widest = WIDEST_CELL.min(room.width);
+        let cells = text::table(&Table::new("rows", [field("", &shown)]), widest, room.charset).rows;
+        let mark = role_mark(role).with(if role.is_some() { " " } else { "" }, Ink::Plain);
+        let heading = mark.with(name, Ink::Label).clip(widest, room.charset);
+        let own = cells.iter().map(Line::width).max().unwrap_or(0);
+        let width = self.widths.entry((data.origin, index)).or_default();
+        *width = own.max(heading.width()).max(*width).min(widest);
+        let align =
+            |line: Line| if matches!(values, Values::Number(_)) { line.align_right(*width) } else { line.pad(*width) };
+        std::iter::once(heading).chain(cells.into_iter().map(|cell| cell.pad(own))).map(align).collect()
+    }
+}
+
+impl Body for Grid {
+    fn refresh(&mut self, _: Pane, _: &View, desk: &mut Desk, _: Option<Room>) {
+        let Some(found) = self.search.as_ref().and_then(Task::finished) else { return };
+        self.search = None;
+        match found {
+            Ok(Some(cell)) => (self.cursor.at, desk.column) = cell,
+            Ok(None) => desk.advise("No cell holds that"),
+            Err(error) => desk.message = Some(Message::Failed(error)),
+        }
+    }
+
+    fn job(&self) -> Option<&Job> {
+        self.search.as_ref().map(|task| &task.job)
+    }
+
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
+        let rows = self.cursor.window(data.rows(), room.height.saturating_sub(1));
+        let margin = data.rows_read.to_string().len().max("row".len());
+        let numbers = rows.clone().map(|row| Line::new(data.row_number(row).to_string(), Ink::Faint));
+        let mut lines: Vec<Line> =
+            std::iter::once(Line::new("row", Ink::Faint)).chain(numbers).map(|line| line.align_right(margin)).collect();
+
+        let (roles, space) = (desk.session.roles().by_column(), room.width.saturating_sub(margin));
+        let block = |grid: &mut Grid, index: usize| {
+            let role = roles.get(data.columns[index].name.as_str()).map(|(role, _)| *role);
+            grid.block(data, index, role, &rows, Room { width: space.saturating_sub(GAP).max(1), ..room })
+        };
+        // Go left from the selected column for as long as there is room, but no further than before.
+        let mut used = 0;
+        let in_sight =
+            (self.left.min(desk.column)..data.columns.len().min(desk.column + 1)).rev().take_while(|&index| {
+                used += GAP + block(self, index)[0].width();
+                used <= space
+            });
+        self.left = in_sight.last().unwrap_or(desk.column);
+
+        let mut selection = None;
+        self.edges.clear();
+        for index in self.left..data.columns.len() {
+            let (cells, start) = (block(self, index), lines[0].width() + GAP);
+            let end = start + cells[0].width();
+            if end > room.width {
+                let spare = room.width.saturating_sub(lines[0].width());
+                lines[0].append(Line::new(if spare > 0 { "›" } else { "" }, Ink::Faint).align_right(spare));
+                break;
+            }
+            if index == desk.column && !rows.is_empty() {
+                selection = Some((1 + self.cursor.at - rows.start, start..end));
+            }
+            self.edges.push(end);
+            lines.iter_mut().zip(cells).for_each(|(line, cell)| line.append(Line::blank(GAP).then(cell)));
+        }
+        Page { lines, first_line: 1, rows, count: data.rows(), selection }
+    }
+
+    fn step(&mut self, action: Action, desk: &mut Desk) {
+        match action {
+            Action::Left => desk.column = desk.column.saturating_sub(1),
+            Action::Right => desk.column += 1,
+            _ => self.cursor.step(action, desk.data().map_or(0, |data| data.rows())),
+        }
+    }
+
+    fn select(&mut self, row: usize, cell: usize, desk: &mut Desk) {
+        self.cursor.at = row;
+        desk.column = self.edges.iter().position(|&edge| cell < edge).map_or(desk.column, |index| self.left + index);
+    }
+
+    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
+        let (workspace, text, from) = (desk.workspace().clone(), text.to_lowercase(), (self.cursor.at, desk.column));
+        let search =
+            move |progress: &Progress| workspace.data().map_or(Ok(None), |data| search(data, &text, from, progress));
+        self.search = Some(Task::start(&desk.waker, search));
+        true
+    }
+}
+
+/// The next cell in reading order that holds the text or equals the number; failing that, a column of that name.
+fn search(
+    data: &Dataset,
+    text: &str,
+    (row, column): (usize, usize),
+    progress: &Progress,
+) -> Result<Option<(usize, usize)>> {
+    let (count, number) = (data.rows(), text.trim().parse::<f64>().ok());
+    let nearest = |(index, Column { values, .. }): (usize, &Column)| {
+        progress.check().ok()?;
+        let first = usize::from(index <= column);
+        let mut ahead = (first..first + count).map(|ahead| (ahead, (row + ahead) % count));
+        let found = match values {
+            Values::Number(numbers) => number.and_then(|number| ahead.find(|(_, row)| numbers[*row] == number)),
+            _ => {
+                let labels = values.to_labels();
+                let holds: Vec<bool> = labels.levels.iter().map(|level| level.to_lowercase().contains(text)).collect();
+                ahead.find(|(_, row)| holds.get(labels.codes[*row] as usize) == Some(&true))
+            }
+        };
+        found.map(|(ahead, row)| (ahead, index, row))
+    };
+    let cell = data.columns.par_iter().enumerate().filter_map(nearest).min().map(|(_, column, row)| (row, column));
+    progress.check()?;
+    Ok(cell.or_else(|| Some((row, data.names().position(|name| name.to_lowercase().contains(text))?))))
+}

@@ -1,0 +1,251 @@
+//! The state of the whole workbench, and the order in which it takes keys and results.
+//!
+//! Keys typed ahead act as if each had waited: one whose meaning hangs on work under way is held back, with all that
+//! follow it, until that work ends. Any other is answered at once.
+
+use std::collections::VecDeque;
+
+use crossterm::event::{KeyCode, KeyModifiers};
+use ratatui::layout::{Rect, Size};
+
+use super::Input;
+use super::desk::{Desk, Message};
+use super::layout::inside;
+use super::mouse::Target;
+use super::popups::{Ask, Popup, picker};
+use super::session::{Request, Source};
+use super::views::{Body, Pane, Room, View};
+use super::worker::{Job, Waker};
+use crate::config::{Action, Config, Context, Key};
+use crate::error::Result;
+use crate::lang::Expr;
+use crate::render::{Charset, Ink, Line};
+
+/// What only the owner of the terminal can do.
+pub enum Errand {
+    Quit(Result<()>),
+    Suspend,
+    Copy(String),
+}
+
+pub struct Workbench {
+    pub desk: Desk,
+    pub size: Size,
+    pub focus: Pane,
+    pub is_zoomed: bool,
+    /// For each pane, the position of the view on show, and the bodies of all its views.
+    pub tabs: [usize; 4],
+    pub bodies: [Vec<Box<dyn Body>>; 4],
+    pub popup: Option<Popup>,
+    pub ask: Option<Ask>,
+    /// The statements that were typed or that keys wrote, with the newest last.
+    pub history: Vec<String>,
+    pub last_search: String,
+    pub errands: Vec<Errand>,
+    /// What a click would hit in the last frame, with the topmost last.
+    pub targets: Vec<(Rect, Target)>,
+    held: VecDeque<Input>,
+}
+
+impl Workbench {
+    pub fn new(statements: Vec<String>, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
+        let mut workbench = Workbench {
+            desk: Desk::new(config, charset, waker),
+            size,
+            focus: Pane::Dataset,
+            is_zoomed: false,
+            tabs: [0; 4],
+            bodies: Pane::ALL.map(|pane| pane.views().iter().map(|view| (view.body)()).collect()),
+            popup: statements.is_empty().then(|| picker::popup("")),
+            ask: None,
+            history: Vec::new(),
+            last_search: String::new(),
+            errands: Vec::new(),
+            targets: Vec::new(),
+            held: VecDeque::new(),
+        };
+        for statement in statements {
+            workbench.desk.session.run(Request::new(statement, Source::CommandLine).following(true));
+        }
+        workbench.advance();
+        workbench
+    }
+
+    pub fn view(&self, pane: Pane) -> &'static View {
+        &pane.views()[self.tabs[pane as usize]]
+    }
+
+    pub fn body(&self, pane: Pane) -> &dyn Body {
+        &*self.bodies[pane as usize][self.tabs[pane as usize]]
+    }
+
+    pub fn with_body<T>(&mut self, pane: Pane, act: impl FnOnce(&mut dyn Body, &mut Desk) -> T) -> T {
+        act(&mut *self.bodies[pane as usize][self.tabs[pane as usize]], &mut self.desk)
+    }
+
+    pub fn room(&self, area: Rect) -> Room {
+        Room::new(inside(area).as_size(), self.desk.charset)
+    }
+
+    /// Runs a statement that a key has written.
+    pub fn run(&mut self, statement: impl ToString) {
+        self.desk.session.run(Request::new(statement, Source::Key));
+    }
+
+    /// Runs the statement that answers a question, which comes back if that fails.
+    pub fn answer(&mut self, statement: Expr, ask: Ask) {
+        self.desk.session.run(Request::new(statement, Source::Ask(ask.into())));
+    }
+
+    pub fn ask(&mut self, mut ask: Ask) {
+        ask.suggest(self.desk.workspace());
+        self.ask = Some(ask);
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.size = size;
+        self.advance();
+    }
+
+    pub fn take(&mut self, input: Input) {
+        if let Input::Key(key) = input {
+            // Esc with another key close behind it arrives as that key with Alt.
+            let is_meant = self.desk.config.keymap.binds(key) || (self.ask.is_some() && Ask::takes_alt(key));
+            if key.modifiers.contains(KeyModifiers::ALT) && !is_meant {
+                self.take(Input::Key(KeyCode::Esc.into()));
+                return self.take(Input::Key(Key { modifiers: key.modifiers - KeyModifiers::ALT, ..key }));
+            }
+            match self.action(key) {
+                Some(Action::Suspend) => return self.errands.push(Errand::Suspend),
+                // It overtakes keys that are held back only if the user can have seen what holds them.
+                Some(Action::Cancel) if self.held.is_empty() || self.jobs().any(Job::is_slow) => {
+                    self.held.clear();
+                    self.handle(input);
+                    return self.advance();
+                }
+                _ => {}
+            }
+        }
+        self.held.push_back(input);
+        self.advance();
+    }
+
+    /// Collects finished work, starts what is due, and answers the keys that no longer have to wait.
+    pub fn advance(&mut self) {
+        self.refresh();
+        while !self.has_quit()
+            && self.held.front().is_some_and(|input| !self.must_wait(input))
+            && let Some(input) = self.held.pop_front()
+        {
+            self.handle(input);
+            self.refresh();
+        }
+    }
+
+    fn refresh(&mut self) {
+        while let Some((request, result)) = self.desk.session.advance() {
+            self.conclude(request, result);
+        }
+        self.desk.refresh();
+        let placed = self.panes();
+        for pane in Pane::ALL {
+            let room = placed.iter().find(|(shown, _)| *shown == pane).map(|(_, area)| self.room(*area));
+            for (tab, (body, view)) in self.bodies[pane as usize].iter_mut().zip(pane.views()).enumerate() {
+                body.refresh(pane, view, &mut self.desk, room.filter(|_| tab == self.tabs[pane as usize]));
+            }
+        }
+        let room = self.room(self.popup_bounds());
+        self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.desk.waker));
+    }
+
+    fn jobs(&self) -> impl Iterator<Item = &Job> {
+        let own = [
+            self.desk.session.work().map(|work| work.1),
+            self.desk.glancing(),
+            self.popup.as_ref().and_then(Popup::job),
+        ];
+        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten()
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.errands.iter().any(|errand| matches!(errand, Errand::Quit(_)))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.jobs().next().is_none()
+    }
+
+    /// What a key does now, unless it is typed or chooses from a menu.
+    fn action(&self, key: Key) -> Option<Action> {
+        let keymap = &self.desk.config.keymap;
+        if self.ask.is_some() {
+            let interrupts =
+                |action: &Action| matches!(action, Action::Cancel | Action::Suspend) && key.character().is_none();
+            return keymap
+                .action(key, &[Context::Typing])
+                .or(keymap.action(key, &[Context::Anywhere]).filter(interrupts));
+        }
+        let own = if self.popup.is_some() { Context::Popups } else { self.focus.context() };
+        let contexts = [own, Context::Lists, Context::Anywhere];
+        keymap.action(key, &contexts[usize::from(own == Context::Anywhere)..])
+    }
+
+    fn must_wait(&self, input: &Input) -> bool {
+        let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
+        let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
+        let is_searching = self.focus == Pane::Dataset && self.body(self.focus).job().is_some();
+        let Some(action) = self.action(*key) else { return session.may_interrupt() };
+        match (action, action.words().context) {
+            _ if session.may_interrupt() => true,
+            (Action::Cancel | Action::Quit, _) => false,
+            (Action::Complete | Action::CompleteBack, _) => session.may_change_data(),
+            (_, Context::Typing) => false,
+            _ if self.popup.is_some() => self.popup.as_ref().and_then(Popup::job).is_some(),
+            (Action::Undo | Action::Redo, _) => session.has_statements(),
+            (Action::Keep | Action::Filter, _) => session.may_change_roles(),
+            (Action::Transform, _) if self.desk.glancing().is_some() => true,
+            (_, Context::Dataset) => session.may_change_roles() || is_searching,
+            (Action::Write | Action::Edit, _) => !session.is_settled(),
+            (_, Context::Lists) if self.focus == Pane::Dataset => session.may_change_data() || is_searching,
+            (Action::Copy | Action::Remedy | Action::Search | Action::SearchAgain, _) => !is_drawn,
+            (_, Context::Model | Context::Comparison) => !is_drawn,
+            _ => false,
+        }
+    }
+
+    fn handle(&mut self, input: Input) {
+        self.desk.message = None;
+        let key = match input {
+            Input::Key(key) => key,
+            Input::Mouse(mouse) => return self.point(mouse),
+            Input::Paste(text) => {
+                let mut ask = self.ask.take().unwrap_or_else(|| self.prompt());
+                ask.paste(&text, self.desk.workspace());
+                return self.ask = Some(ask);
+            }
+        };
+        let (action, workspace) = (self.action(key), self.desk.session.workspace());
+        if let Some(mut ask) = self.ask.take() {
+            match action {
+                Some(Action::Cancel) => return,
+                Some(Action::Submit) => return ask.answer.clone()(self, ask),
+                Some(Action::Complete | Action::CompleteBack) => {
+                    ask.complete(action == Some(Action::Complete), workspace)
+                }
+                Some(Action::Older | Action::Newer) => {
+                    ask.recall(action == Some(Action::Older), &self.history, workspace)
+                }
+                _ => ask.edit(key, workspace),
+            }
+            self.ask = Some(ask);
+        } else if self.popup.is_some() {
+            self.act_on_popup(key, action);
+        } else if let Some(action) = action {
+            self.act(action);
+        } else {
+            let unknown = Line::new(key.to_string(), Ink::Accent)
+                .then(self.desk.phrase(" does nothing here; {help} lists the keys", Ink::Plain));
+            self.desk.message = Some(Message::Said(unknown));
+        }
+    }
+}
