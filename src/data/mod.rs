@@ -8,9 +8,10 @@ pub mod read;
 pub mod reshape;
 mod rows;
 mod values;
+pub mod write;
 
 pub use dataset::{Column, Dataset, Derivation};
 pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, collate};
 pub use rows::Rows;
-pub use values::{MILLISECONDS_A_DAY, Numbers, Values};
+pub use values::{MILLISECONDS_A_DAY, Numbers, Values, date_text};

@@ -244,7 +244,7 @@ fn level_text(value: f64) -> String {
     rounded_text(value, 15)
 }
 
-fn date_text(days: f64) -> String {
+pub fn date_text(days: f64) -> String {
     match DateTime::from_timestamp_millis((days * MILLISECONDS_A_DAY).round() as i64).map(|moment| moment.naive_utc()) {
         Some(moment) if moment.time() == NaiveTime::MIN => moment.date().to_string(),
         Some(moment) => moment.to_string(),

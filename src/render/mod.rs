@@ -12,6 +12,7 @@ mod styled;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod xlsx;
 
 pub use charset::{Charset, visible};
 pub use glyphs::{bar, sparkline};

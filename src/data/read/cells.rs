@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::mixed::Cell;
+use crate::data::Values;
+use crate::report::Note;
+
 /// The trimmed cells of one row.
 pub type Row<'a> = Vec<Cow<'a, str>>;
 
@@ -10,6 +14,9 @@ pub enum Raw {
     /// NaN is missing.
     Numbers(Vec<f64>),
     Texts(Texts),
+    Mixed(Vec<Cell>),
+    /// The file gives the type. The messages of the notes leave naming the column to the caller.
+    Declared(Values, Vec<Note>),
 }
 
 /// The trimmed cells of one column, end to end in one allocation.
@@ -53,6 +60,8 @@ impl Raw {
         match self {
             Raw::Numbers(numbers) => numbers.len(),
             Raw::Texts(texts) => texts.lengths.len(),
+            Raw::Mixed(cells) => cells.len(),
+            Raw::Declared(values, _) => values.len(),
         }
     }
 
@@ -60,14 +69,13 @@ impl Raw {
         match self {
             Raw::Numbers(numbers) => numbers[row].is_nan(),
             Raw::Texts(texts) => texts.is_blank(row),
+            Raw::Mixed(cells) => cells[row].is_empty(),
+            Raw::Declared(values, _) => values.is_missing(row),
         }
     }
 
     pub fn as_texts(&self) -> Option<&Texts> {
-        match self {
-            Raw::Numbers(_) => None,
-            Raw::Texts(texts) => Some(texts),
-        }
+        if let Raw::Texts(texts) = self { Some(texts) } else { None }
     }
 }
 

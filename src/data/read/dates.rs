@@ -2,7 +2,7 @@
 
 use chrono::{Month, NaiveDate};
 
-const SECONDS_A_DAY: f64 = 86_400.0;
+pub const SECONDS_A_DAY: f64 = 86_400.0;
 
 /// What comes first in a date like 01/02/2024.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

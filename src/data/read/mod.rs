@@ -1,19 +1,29 @@
 //! From a file, standard input or a bundled table to a dataset.
 //!
-//! A format's own code (`text`) only finds cells. What is the same for any table that people type is shared: `layout`
-//! tells data from the rows around it, `typing` gives each column its type, and `table` names and gathers the columns.
+//! A format's own code only finds cells. What is the same for any table that people type is shared: `layout` tells
+//! data from the rows around it, `typing` gives each column its type, and `table` names and gathers the columns.
+//! Formats that give each cell a type share `mixed`, and those that give each column one share `declared`.
 
+mod arrow;
 mod bundled;
 mod cells;
 mod dates;
+mod declared;
+mod format;
+mod guard;
+mod json;
 mod layout;
 mod levels;
+mod mixed;
 mod numbers;
 mod options;
+mod rds;
 mod source;
+mod stata;
 mod table;
 mod text;
 mod typing;
+mod workbook;
 
 use std::path::Path;
 
@@ -26,6 +36,7 @@ use super::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
 use crate::report::Note;
+use format::Format;
 use options::Settings;
 use source::Source;
 
@@ -40,18 +51,83 @@ pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<R
     let settings = Settings::new(options)?;
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     progress.stage(format!("reading {name}"), 0);
-    let reading = Source::open(path, progress).and_then(|source| read(&name, source, &settings, progress));
+    let reading = Source::open(path, progress)
+        .and_then(|source| read(&name, &path.to_string_lossy(), source, &settings, progress));
     reading.map_err(|error| blame(error, &path.to_string_lossy()))
 }
 
 /// Reads what would be the contents of a file called `name`.
 pub fn bytes(name: &str, bytes: &[u8], options: &ReadOptions, progress: &Progress) -> Result<Reading> {
     let settings = Settings::new(options)?;
-    read(name, Source::Memory(bytes.into()), &settings, progress).map_err(|error| blame(error, name))
+    read(name, "-", Source::Memory(bytes.into()), &settings, progress).map_err(|error| blame(error, name))
 }
 
-fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
-    text::read(name, source.unpacked(progress)?, settings, progress)
+/// The sheets of a workbook, in the order that `sheet =` counts them; none for a file of another format.
+pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
+    let progress = Progress::default();
+    let names = || {
+        // Looking into a pipe would use it up.
+        if !path.is_file() {
+            return Ok(Vec::new());
+        }
+        let mut source = Source::open(path, &progress)?;
+        if Format::promised_by(&path.to_string_lossy()) == Some(Format::Workbook) {
+            source = source.unpacked(&progress)?;
+        }
+        match Format::of(&source, "") {
+            Ok(Format::Workbook) => guard::run(source.len(), &progress, |_| workbook::sheet_names(source)),
+            _ => Ok(Vec::new()),
+        }
+    };
+    names().map_err(|error| blame(error, &path.to_string_lossy()))
+}
+
+/// `path` is what a statement would call the file.
+fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
+    let source = source.unpacked(progress)?;
+    let (format, is_empty) = (Format::of(&source, name)?, source.len() == 0);
+    format.check(settings)?;
+    let reading = read_as(format, name, path, source, settings, progress);
+    let Some(promised) = Format::promised_by(name).filter(|&promised| promised != format) else { return reading };
+    // Almost any bytes can pass for one column of text.
+    let is_doubtful = match &reading {
+        Ok(reading) => reading.data.columns.len() < 2,
+        Err(error) => error.kind == ErrorKind::Failed && !is_empty,
+    };
+    if format == Format::Text && is_doubtful {
+        return Err(promised.missing());
+    }
+    let mut reading = reading?;
+    reading.notes.insert(0, format.read_instead_of(promised));
+    Ok(reading)
+}
+
+fn read_as(
+    format: Format,
+    name: &str,
+    path: &str,
+    source: Source,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Reading> {
+    let (len, own_settings) = (source.len(), settings.clone());
+    let read_table = match format {
+        Format::Text => return text::read(name, source, settings, progress),
+        Format::Workbook => {
+            let (source, path) = (source.into_owned(), path.to_owned());
+            let work = move |progress: &Progress| workbook::read(source, &path, &own_settings, progress);
+            let (table, sheet) = guard::run(len, progress, work)?;
+            return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);
+        }
+        Format::Json => json::read,
+        Format::Parquet => arrow::parquet::read,
+        Format::Arrow => arrow::ipc::read,
+        Format::Rds => rds::read,
+        Format::Stata => stata::read,
+    };
+    let source = source.into_owned();
+    guard::run(len, progress, move |progress| read_table(source, &own_settings, progress))?
+        .finish(name, settings, progress)
 }
 
 fn blame(error: Error, file: &str) -> Error {

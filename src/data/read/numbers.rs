@@ -90,7 +90,8 @@ fn grouped(cell: &str, mark: Mark) -> Option<f64> {
 /// Whether `cell`, which reads as `value`, is a whole number that loses digits as a double.
 #[inline]
 pub fn is_too_long(cell: &str, value: f64) -> bool {
-    value.abs() >= FIRST_INEXACT
+    let (cell, value) = (cell.strip_prefix('-').unwrap_or(cell), value.abs());
+    value >= FIRST_INEXACT
         && cell.bytes().all(|byte| byte.is_ascii_digit())
         && cell.trim_matches('0').len() > f64::DIGITS as usize
         && format!("{value:.0}") != cell.trim_start_matches('0')

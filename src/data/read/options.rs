@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 
 use super::dates::Order;
-use super::numbers::Mark;
+use super::numbers::{Mark, parse_number};
 use super::text::Separator;
 use crate::error::Result;
 use crate::{bail, error};
@@ -31,13 +31,14 @@ pub enum Sheet {
 }
 
 /// [`ReadOptions`], checked.
+#[derive(Clone)]
 pub struct Settings {
     pub sheet: Option<Sheet>,
     pub separator: Option<Separator>,
     pub decimal: Option<Mark>,
     pub skip: Option<usize>,
     pub header: Option<bool>,
-    /// Includes `NA`.
+    /// What `na =` gives, and then `NA`.
     pub missing: Vec<String>,
     pub encoding: Option<&'static Encoding>,
     pub dates: Option<Order>,
@@ -60,6 +61,18 @@ impl Settings {
     /// Whether `cell` is missing in a column of any type.
     pub fn is_missing(&self, cell: &str) -> bool {
         cell.is_empty() || self.missing.iter().any(|missing| missing == cell)
+    }
+
+    /// Whether `cell` is missing in a format that has its own mark for that, so that `NA` is a text.
+    pub fn is_declared_missing(&self, cell: &str) -> bool {
+        cell.is_empty() || self.missing.iter().rev().skip(1).any(|missing| missing == cell)
+    }
+
+    /// Lets `na = "-99"` stand for `-99.0` too.
+    pub fn drop_missing_codes(&self, numbers: &mut [f64]) {
+        for code in self.missing.iter().filter_map(|text| parse_number(text)) {
+            numbers.iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -63,7 +63,22 @@ impl<'a> Source<'a> {
         Ok(buffer)
     }
 
-    fn into_bytes(self) -> Result<Cow<'a, [u8]>> {
+    pub fn into_owned(self) -> Source<'static> {
+        match self {
+            Source::File { file, len } => Source::File { file, len },
+            Source::Memory(bytes) => Source::Memory(bytes.into_owned().into()),
+        }
+    }
+
+    pub fn ends_with(&self, ending: &[u8]) -> Result<bool> {
+        Ok(self.read(self.len().saturating_sub(ending.len())..self.len())? == ending)
+    }
+
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { source: self, at: 0 }
+    }
+
+    pub fn into_bytes(self) -> Result<Cow<'a, [u8]>> {
         match self {
             Source::Memory(bytes) => Ok(bytes),
             file => Ok(file.read(0..file.len())?.into()),
@@ -113,6 +128,35 @@ impl<'a> Source<'a> {
             }
         }
         Ok(line)
+    }
+}
+
+/// A source as libraries want it. Several may read one file at once.
+pub struct Cursor<'a> {
+    source: &'a Source<'a>,
+    at: u64,
+}
+
+impl Read for Cursor<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = match self.source {
+            Source::File { file, .. } => file.read_at(buffer, self.at)?,
+            Source::Memory(bytes) => bytes.get(self.at as usize..).unwrap_or_default().read(buffer)?,
+        };
+        self.at += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Cursor<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let at = match to {
+            SeekFrom::Start(at) => Some(at),
+            SeekFrom::End(offset) => (self.source.len() as u64).checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
+        };
+        self.at = at.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.at)
     }
 }
 

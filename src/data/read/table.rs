@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
-use super::Reading;
 use super::cells::Raw;
-use super::numbers::{Mark, parse_number, proven_mark};
+use super::numbers::{Mark, proven_mark};
 use super::options::Settings;
 use super::typing::{Decimal, typed};
+use super::{Reading, declared, mixed};
 use crate::bail;
 use crate::data::{Column, Dataset, Values};
 use crate::error::{Result, counted, listing};
@@ -53,6 +53,11 @@ impl Table {
             let (values, remarks) = match raw {
                 Raw::Numbers(numbers) => (Values::Number(Arc::new(numbers)), Vec::new()),
                 Raw::Texts(cells) => typed(&name, &cells, decimal, settings),
+                Raw::Mixed(cells) => mixed::resolved(&name, &cells, decimal, settings),
+                Raw::Declared(values, mut remarks) => {
+                    remarks.extend(declared::remark(&name, &values));
+                    (values, remarks)
+                }
             };
             progress.advance(1).map(|()| (Column::new(name, without_codes(values, settings)), remarks))
         };
@@ -66,12 +71,9 @@ impl Table {
     }
 }
 
-/// Lets `na = "-99"` stand for `-99.0` too.
 fn without_codes(mut values: Values, settings: &Settings) -> Values {
     if let Values::Number(numbers) = &mut values {
-        for code in settings.missing.iter().filter_map(|text| parse_number(text)) {
-            Arc::make_mut(numbers).iter_mut().filter(|value| **value == code).for_each(|value| *value = f64::NAN);
-        }
+        settings.drop_missing_codes(Arc::make_mut(numbers).as_mut_slice());
     }
     values
 }
@@ -135,8 +137,12 @@ impl Names {
 
 /// Whether the column counts from 1 as R's row names do, or from 0 as an index in pandas does.
 fn counts_rows(raw: &Raw) -> bool {
-    let Raw::Numbers(numbers) = raw else { return false };
-    [0, 1].iter().any(|first| numbers.iter().enumerate().all(|(row, &value)| value == (row + first) as f64))
+    let is = |row: usize, count: usize| match raw {
+        Raw::Numbers(numbers) => numbers[row] == count as f64,
+        Raw::Mixed(cells) => cells[row].written() == count.to_string(),
+        Raw::Texts(_) | Raw::Declared(..) => false,
+    };
+    [0, 1].iter().any(|first| (0..raw.len()).all(|row| is(row, row + first)))
 }
 
 /// Says each remark once for all the columns that share it, and only so many of a kind.

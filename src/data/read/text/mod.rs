@@ -31,9 +31,6 @@ use segment::{Parser, Piece, Plan, Tally};
 pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
     let (source, start) = source.decoded(settings.encoding)?;
     let (head, start) = ends::head(&source, start, settings.skip.unwrap_or(0), progress)?;
-    if settings.sheet.is_some() {
-        bail!("`sheet =` is for workbooks, and this is a text file");
-    }
     let (declared, declaration) = declared_separator(&head).map_or((None, 0), |(byte, end)| (Some(byte), end));
     let (head, start) = (&head[declaration..], start + declaration);
     let (separator, titles) = match settings.separator.clone().or(declared) {

@@ -150,7 +150,7 @@ impl Parser<'_> {
                         None => *column = None,
                     },
                     Some(Raw::Texts(texts)) => texts.push(cell),
-                    None => {}
+                    _ => {}
                 }
             }
             piece.rows += 1;
@@ -229,6 +229,7 @@ mod tests {
 
     fn contents(piece: &Piece, settings: &Settings) -> String {
         let column = |raw: &Raw| match raw {
+            Raw::Mixed(_) | Raw::Declared(..) => unreachable!(),
             Raw::Numbers(numbers) => format!("{numbers:?}"),
             Raw::Texts(texts) => {
                 format!("{:?}", Vec::from_iter(texts.iter().map(|cell| (!settings.is_missing(cell)).then_some(cell))))

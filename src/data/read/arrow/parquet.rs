@@ -1,0 +1,115 @@
+//! Parquet files. Only the bytes of the columns being decoded are in memory.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use polars::io::parquet::read::_internal::to_deserializer;
+use polars::prelude::*;
+use rayon::prelude::*;
+
+use super::{add, levels, repeated_names, unreadable};
+use crate::data::read::declared::Found;
+use crate::data::read::guard::damaged;
+use crate::data::read::options::Settings;
+use crate::data::read::source::Source;
+use crate::data::read::table::Table;
+use crate::error::Result;
+use crate::progress::Progress;
+
+pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
+    if !source.ends_with(b"PAR1")? {
+        return Err(damaged("its end is missing"));
+    }
+    let mut reader = ParquetReader::new(source.cursor());
+    let schema = reader.schema().map_err(|cause| match cause {
+        PolarsError::Duplicate(_) => repeated_names(),
+        cause => damaged(cause),
+    })?;
+    let file = File { source: &source, metadata: reader.get_metadata().map_err(damaged)? };
+    progress.stage("", schema.len());
+    let column = |field: &ArrowField| {
+        let mut found = Found::default();
+        match unreadable(&field.dtype) {
+            Some(holds) => found.leave_out(&field.name, holds),
+            None => {
+                let levels = levels(field, || file.dictionary(field));
+                let series = file.series(&as_stored(field), progress)?;
+                add(&mut found, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+            }
+        }
+        progress.advance(1).map(|()| found)
+    };
+    let fields: Vec<&ArrowField> = schema.iter_values().collect();
+    Found::all(fields.into_par_iter().map(column).collect())?.table()
+}
+
+/// The type to decode a column as, where that differs from the one that it had before it was written.
+fn as_stored(field: &ArrowField) -> ArrowField {
+    let kind = match field.dtype {
+        ArrowDataType::Dictionary(..) => ArrowDataType::Utf8View,
+        // Parquet has no times in seconds, and polars would take the milliseconds for them.
+        ArrowDataType::Time32(_) => ArrowDataType::Time32(ArrowTimeUnit::Millisecond),
+        _ => return field.clone(),
+    };
+    ArrowField::new(field.name.clone(), kind, field.is_nullable)
+}
+
+struct File<'a> {
+    source: &'a Source<'a>,
+    metadata: &'a FileMetadata,
+}
+
+impl File<'_> {
+    fn series(&self, field: &ArrowField, progress: &Progress) -> Result<Series> {
+        let mut series = Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field));
+        for group in 0..self.metadata.row_groups.len() {
+            let arrays = self.arrays(group, field)?;
+            if !arrays.is_empty() {
+                series.append_owned(Series::try_from((field, arrays)).map_err(damaged)?).map_err(damaged)?;
+            }
+            progress.check()?;
+        }
+        match series.len() == self.metadata.num_rows {
+            true => Ok(series),
+            false => Err(damaged(format!("`{}` has {} of {} rows", field.name, series.len(), self.metadata.num_rows))),
+        }
+    }
+
+    /// The column of this name in one group of rows, decoded as the field's type.
+    fn arrays(&self, group: usize, field: &ArrowField) -> Result<Vec<ArrayRef>> {
+        let group = &self.metadata.row_groups[group];
+        if group.num_rows() == 0 {
+            return Ok(Vec::new());
+        }
+        let mut chunks = Vec::new();
+        for chunk in group.columns_under_root_iter(&field.name).ok_or_else(|| damaged("a column is missing"))? {
+            let range = chunk.byte_range();
+            chunks.push((chunk, self.source.read(range.start as usize..range.end as usize)?.into()));
+        }
+        Ok(to_deserializer(chunks, field.clone(), None).map_err(damaged)?.0)
+    }
+
+    /// The texts in the column's dictionary pages, which polars hands over only for a categorical column of its own.
+    /// A writer gives up on a dictionary that grows too long, and then there are none.
+    fn dictionary(&self, field: &ArrowField) -> Vec<String> {
+        let own = DataType::from_categories(Categories::global());
+        let own = own.to_arrow_field(field.name.clone(), CompatLevel::newest());
+        let texts = || {
+            let mut texts = Vec::new();
+            for group in 0..self.metadata.row_groups.len() {
+                for array in self.arrays(group, &own).ok()? {
+                    let array = as_result_of(Categorical32Chunked::to_arrow, array.as_any())?;
+                    let series = Series::from_arrow(PlSmallStr::EMPTY, array.values().clone()).ok()?;
+                    texts.extend(series.str().ok()?.iter().flatten().map(String::from));
+                }
+            }
+            Some(texts)
+        };
+        catch_unwind(AssertUnwindSafe(texts)).ok().flatten().unwrap_or_default()
+    }
+}
+
+/// Downcasts to a type that polars returns but does not export.
+fn as_result_of<A, B, T: Any>(_: fn(&A, B) -> T, value: &dyn Any) -> Option<&T> {
+    value.downcast_ref()
+}

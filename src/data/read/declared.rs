@@ -1,0 +1,171 @@
+//! Columns whose type the file declares, as those of Parquet, Arrow, R and Stata do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use polars::prelude::{PlHashMap, PlIndexSet};
+
+use super::cells::{Raw, Texts, shown, trim};
+use super::numbers::FIRST_INEXACT;
+use super::options::Settings;
+use super::table::Table;
+use super::typing::Decimal;
+use crate::bail;
+use crate::data::{Labels, LabelsBuilder, Values};
+use crate::error::{Result, counted, listing};
+use crate::lang::{number_text, quote_name};
+use crate::report::Note;
+
+const MOST_LISTED: usize = 5;
+
+/// The columns found so far, and those that cannot be columns here.
+#[derive(Default)]
+pub struct Found {
+    columns: Vec<(String, Raw)>,
+    left_out: Vec<String>,
+}
+
+impl Found {
+    pub fn add(&mut self, name: &str, raw: Raw) {
+        self.columns.push((trim(name).into(), raw));
+    }
+
+    /// `holds` says what is in the column, such as "lists".
+    pub fn leave_out(&mut self, name: &str, holds: &str) {
+        self.left_out.push(format!("`{name}` ({holds})"));
+    }
+
+    /// The parts side by side, or the error of the first that failed.
+    pub fn all(parts: Vec<Result<Found>>) -> Result<Found> {
+        let mut all = Found::default();
+        for part in parts {
+            let Found { columns, left_out } = part?;
+            all.columns.extend(columns);
+            all.left_out.extend(left_out);
+        }
+        Ok(all)
+    }
+
+    pub fn table(self) -> Result<Table> {
+        let left_out = listing(&self.left_out, MOST_LISTED);
+        let (headings, columns): (Vec<String>, Vec<Raw>) = self.columns.into_iter().unzip();
+        match columns.first() {
+            None if left_out.is_empty() => bail!("there are no columns"),
+            None => bail!("no column has one plain value a row: {left_out}"),
+            Some(first) if columns.iter().any(|raw| raw.len() != first.len()) => {
+                bail!("the columns differ in length, so they are not a table")
+            }
+            Some(_) => {}
+        }
+        let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
+        let notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::warning("columns_left_out", message)));
+        Ok(Table { headings: Some(headings), columns, decimal: Decimal { known: None, suspect_comma: false }, notes })
+    }
+}
+
+/// The name of a part of a nested column.
+pub fn nested(outer: &str, inner: &str) -> String {
+    if outer.is_empty() { inner.into() } else { format!("{outer}.{inner}") }
+}
+
+pub fn logicals(truths: Vec<f64>) -> Raw {
+    Raw::Declared(Values::Logical(Arc::new(truths)), Vec::new())
+}
+
+/// Days since 1970-01-01 in UTC, which were meant to be shown in `zone`.
+pub fn dates(days: Vec<f64>, zone: Option<&str>) -> Raw {
+    let is_local = zone.is_some_and(|zone| !matches!(zone, "UTC" | "GMT" | "Etc/UTC" | "+00:00"));
+    let note = is_local.then(|| Note::info("time_zone", "times are converted to UTC"));
+    Raw::Declared(Values::Date(Arc::new(days)), Vec::from_iter(note))
+}
+
+/// Durations or times of day, which have no type of their own.
+pub fn times(amounts: Vec<f64>, unit: &str) -> Raw {
+    Raw::Declared(Values::Number(Arc::new(amounts)), vec![times_note(unit)])
+}
+
+pub fn times_note(unit: &str) -> Note {
+    Note::info("times", format!("times are read as numbers of {unit}"))
+}
+
+/// Integers that a double may not hold are handed over as text, where `typing` keeps their digits and says so.
+pub fn wholes<T: Copy + Into<i128> + ToString>(wholes: impl Iterator<Item = Option<T>> + Clone) -> Raw {
+    if wholes.clone().flatten().all(|whole| whole.into().unsigned_abs() <= FIRST_INEXACT as u128) {
+        return Raw::Numbers(wholes.map(|whole| whole.map_or(f64::NAN, |whole| whole.into() as i64 as f64)).collect());
+    }
+    let mut texts = Texts::default();
+    wholes.for_each(|whole| texts.push(&whole.map(|whole| whole.to_string()).unwrap_or_default()));
+    Raw::Texts(texts)
+}
+
+pub fn texts<'a>(cells: impl Iterator<Item = Option<&'a str>>, settings: &Settings) -> Raw {
+    Raw::Declared(Values::Text(labels([], cells, settings)), Vec::new())
+}
+
+/// Texts coded by `levels`, and then in order of appearance. Here `NA` is a text, since missing has a mark of its own.
+pub fn labels<'a>(
+    levels: impl IntoIterator<Item = &'a str>,
+    cells: impl Iterator<Item = Option<&'a str>>,
+    settings: &Settings,
+) -> Labels {
+    let mut distinct = PlIndexSet::from_iter(levels);
+    let codes = cells.map(|cell| cell.map_or(Labels::MISSING, |cell| distinct.insert_full(cell).0 as u32)).collect();
+    tidied(distinct, codes, settings)
+}
+
+/// `codes` into `levels`, which are trimmed and composed, and may so become equal or missing.
+pub fn tidied(levels: impl IntoIterator<Item = impl AsRef<str>>, mut codes: Vec<u32>, settings: &Settings) -> Labels {
+    let mut builder = LabelsBuilder::default();
+    let mut code =
+        |level: &str| if settings.is_declared_missing(level) { Labels::MISSING } else { builder.code(level) };
+    let new_codes: Vec<u32> = levels.into_iter().map(|level| code(trim(level.as_ref()))).collect();
+    codes.iter_mut().for_each(|code| *code = new_codes.get(*code as usize).copied().unwrap_or(Labels::MISSING));
+    builder.finish(codes)
+}
+
+/// Numbers with value labels: a factor in the order of the codes, unless the labels only mark a few special values.
+pub fn labelled(mut numbers: Vec<f64>, labels: &[(f64, &str)], mut notes: Vec<Note>, settings: &Settings) -> Raw {
+    settings.drop_missing_codes(&mut numbers);
+    let key = |code: f64| (code + 0.0).to_bits();
+    let labels = labels.iter().map(|&(code, label)| (key(code), trim(label)));
+    let label_of: PlHashMap<u64, &str> = labels.filter(|(_, label)| !label.is_empty()).collect();
+    let used: PlIndexSet<u64> = numbers.iter().filter(|code| !code.is_nan()).map(|&code| key(code)).collect();
+    let mut used: Vec<f64> = used.into_iter().map(f64::from_bits).collect();
+    used.sort_unstable_by(f64::total_cmp);
+    let label = |code: &f64| label_of.get(&key(*code)).copied();
+    let bare = used.iter().filter(|code| label(code).is_none()).count();
+    if 2 * bare >= used.len() {
+        let meanings =
+            used.iter().filter_map(|code| Some(format!("{} is {}", number_text(*code), shown(label(code)?))));
+        let message = format!(
+            "read as numbers, since few values have labels ({}); `na =` takes codes that mean missing",
+            listing(meanings, MOST_LISTED)
+        );
+        notes.extend((bare < used.len()).then(|| Note::warning("value_labels", message)));
+        return Raw::Declared(Values::Number(Arc::new(numbers)), notes);
+    }
+    if bare > 0 {
+        notes.push(Note::info("value_labels", format!("{} without a label kept as levels", counted(bare, "code"))));
+    }
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    used.iter().filter_map(label).for_each(|label| *uses.entry(label).or_default() += 1);
+    let level = |code: &f64| match label(code) {
+        Some(label) if uses[label] == 1 => label.into(),
+        Some(label) => format!("{label} ({})", number_text(*code)),
+        None => number_text(*code),
+    };
+    let position = |code: &f64| used.binary_search_by(|other| other.total_cmp(&(code + 0.0)));
+    let codes = numbers.iter().map(|code| position(code).map_or(Labels::MISSING, |at| at as u32)).collect();
+    Raw::Declared(Values::Factor(tidied(used.iter().map(level), codes, settings)), notes)
+}
+
+/// The note, if any, on a column that was declared as text. Its message leaves naming the column to the caller.
+pub fn remark(name: &str, values: &Values) -> Option<Note> {
+    let Values::Text(labels) = values else { return None };
+    if labels.levels.is_empty() || !labels.levels.iter().all(|level| super::parse_number(level).is_some()) {
+        return super::levels::remark(name, labels);
+    }
+    let name = quote_name(name);
+    let note = Note::info("numbers_as_text", "holds numbers, but is saved as text and stays so");
+    Some(note.remedy(format!("mutate({name} = as.numeric({name}))")))
+}

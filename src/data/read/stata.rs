@@ -1,0 +1,130 @@
+//! Stata's `.dta` files.
+
+use std::io::BufReader;
+use std::sync::Arc;
+
+use dta::stata::dta::dta_reader::DtaReader;
+use dta::stata::dta::long_string_ref::LongStringRef;
+use dta::stata::dta::long_string_table::LongStringTable;
+use dta::stata::dta::value::Value;
+use dta::stata::dta::value_label_table::ValueLabelTable;
+use dta::stata::dta::variable::Variable;
+use dta::stata::dta::variable_type::VariableType;
+use dta::stata::missing_value::MissingValue;
+use dta::stata::stata_byte::StataByte;
+use dta::stata::stata_double::StataDouble;
+use dta::stata::stata_float::StataFloat;
+use dta::stata::stata_int::StataInt;
+use dta::stata::stata_long::StataLong;
+use dta::stata::temporal::kind::TemporalKind;
+
+use super::cells::{Raw, Texts};
+use super::declared::{self, Found};
+use super::guard::damaged;
+use super::options::Settings;
+use super::source::Source;
+use super::table::Table;
+use crate::data::{MILLISECONDS_A_DAY, Values};
+use crate::error::{Result, counted};
+use crate::progress::Progress;
+use crate::report::Note;
+
+/// Stata counts from 1960-01-01.
+const DAYS_BEFORE_1970: f64 = 3653.0;
+
+/// The cells of one variable, in the field that suits its type.
+#[derive(Default)]
+struct Cells {
+    numbers: Vec<f64>,
+    texts: Texts,
+    long_texts: Vec<LongStringRef>,
+    /// How many are `.a` to `.z`.
+    extended: usize,
+}
+
+pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
+    if source.read(0..1)? == b"<" && !source.ends_with(b"</stata_dta>")? {
+        return Err(damaged("its end is missing"));
+    }
+    let reader = settings.encoding.map_or_else(DtaReader::new, |encoding| DtaReader::new().encoding(encoding));
+    let schema = reader.from_reader(BufReader::new(source.cursor())).read_header().map_err(damaged)?;
+    let mut records = schema.read_schema().and_then(|rest| rest.seek_records()).map_err(damaged)?;
+    let (variables, encoding) = (records.schema().variables().to_vec(), records.encoding());
+    if variables.is_empty() {
+        return Found::default().table();
+    }
+    let mut columns: Vec<Cells> = variables.iter().map(|_| Cells::default()).collect();
+    progress.stage("", records.header().observation_count() as usize);
+    while let Some(record) = records.read_record().map_err(damaged)? {
+        columns.iter_mut().zip(record.values()).for_each(|(cells, value)| cells.push(value));
+        progress.advance(1)?;
+    }
+    let (mut long_texts, mut labels) = (LongStringTable::for_reading(), ValueLabelTable::new());
+    let mut rest = records.into_long_string_reader().map_err(damaged)?;
+    rest.read_remaining_into(&mut long_texts).map_err(damaged)?;
+    rest.into_value_label_reader().and_then(|mut rest| rest.read_remaining_into(&mut labels)).map_err(damaged)?;
+
+    let mut found = Found::default();
+    for (variable, mut cells) in variables.iter().zip(columns) {
+        for reference in &cells.long_texts {
+            let text = long_texts.get(reference);
+            cells.texts.push(&encoding.decode(text.as_ref().map_or(&[], |text| text.data())).0);
+        }
+        let raw = match variable.variable_type() {
+            VariableType::FixedString(_) | VariableType::LongString => {
+                declared::texts(cells.texts.iter().map(Some), settings)
+            }
+            _ => numbers(variable, cells, &labels, settings),
+        };
+        found.add(variable.name(), raw);
+    }
+    found.table()
+}
+
+impl Cells {
+    fn push(&mut self, value: &Value) {
+        let number = match value {
+            Value::String(text) => return self.texts.push(text),
+            Value::LongStringRef(reference) => return self.long_texts.push(*reference),
+            Value::Byte(StataByte::Present(value)) => f64::from(*value),
+            Value::Int(StataInt::Present(value)) => f64::from(*value),
+            Value::Long(StataLong::Present(value)) => f64::from(*value),
+            Value::Float(StataFloat::Present(value)) => f64::from(*value),
+            Value::Double(StataDouble::Present(value)) => *value,
+            Value::Byte(StataByte::Missing(kind))
+            | Value::Int(StataInt::Missing(kind))
+            | Value::Long(StataLong::Missing(kind))
+            | Value::Float(StataFloat::Missing(kind))
+            | Value::Double(StataDouble::Missing(kind)) => {
+                self.extended += usize::from(*kind != MissingValue::default());
+                f64::NAN
+            }
+        };
+        self.numbers.push(number);
+    }
+}
+
+fn numbers(variable: &Variable, cells: Cells, labels: &ValueLabelTable, settings: &Settings) -> Raw {
+    let message = format!("{} of the kinds .a to .z read as missing", counted(cells.extended, "value"));
+    let mut notes = Vec::from_iter((cells.extended > 0).then(|| Note::info("missing_markers", message)));
+    if let Some(labels) = labels.get(variable.value_label_name()) {
+        let labels: Vec<_> = labels.entries().iter().map(|entry| (f64::from(entry.value()), entry.label())).collect();
+        return declared::labelled(cells.numbers, &labels, notes, settings);
+    }
+    let dates = |a_day: f64| cells.numbers.iter().map(|time| (time - DAYS_BEFORE_1970 * a_day) / a_day).collect();
+    let period = match TemporalKind::from_format(variable.format()) {
+        Some(TemporalKind::Date) => return Raw::Declared(Values::Date(Arc::new(dates(1.0))), notes),
+        Some(kind @ (TemporalKind::DateTime | TemporalKind::DateTimeLeap)) => {
+            let has_leaps = kind == TemporalKind::DateTimeLeap;
+            notes.extend(has_leaps.then(|| Note::info("times", "leap seconds are not taken off")));
+            return Raw::Declared(Values::Date(Arc::new(dates(MILLISECONDS_A_DAY))), notes);
+        }
+        Some(TemporalKind::Week) => Some("weeks"),
+        Some(TemporalKind::Month) => Some("months"),
+        Some(TemporalKind::Quarter) => Some("quarters"),
+        Some(TemporalKind::HalfYear) => Some("half-years"),
+        _ => None,
+    };
+    notes.extend(period.map(|period| declared::times_note(&format!("{period} since 1960"))));
+    Raw::Declared(Values::Number(Arc::new(cells.numbers)), notes)
+}

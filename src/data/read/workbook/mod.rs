@@ -1,0 +1,166 @@
+//! Workbooks of Excel and LibreOffice: which sheet to read, and its cells.
+
+mod archive;
+mod sheet;
+
+use std::io::Cursor;
+
+use calamine::{Data, DataType, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
+use memchr::memmem;
+use unicode_normalization::UnicodeNormalization;
+
+use super::cells::{is_marker, shown};
+use super::guard::damaged;
+use super::mixed::Cell;
+use super::options::{Settings, Sheet};
+use super::source::Source;
+use super::table::Table;
+use crate::data::MILLISECONDS_A_DAY;
+use crate::error::{Error, Result, counted, listing};
+use crate::lang::quote_text;
+use crate::progress::Progress;
+use crate::report::Note;
+use crate::{bail, error};
+use sheet::Cells;
+
+type Book<'a> = Sheets<Cursor<&'a [u8]>>;
+
+const MOST_LISTED: usize = 12;
+
+pub fn sheet_names(source: Source) -> Result<Vec<String>> {
+    Ok(worksheets(&open(&source.into_bytes()?)?).into_iter().map(|sheet| sheet.name).collect())
+}
+
+/// The table, and the name of its sheet if there are several. `path` is what a statement would call the file.
+pub fn read(source: Source, path: &str, settings: &Settings, progress: &Progress) -> Result<(Table, Option<String>)> {
+    let bytes = source.into_bytes()?;
+    let find_damage = || is_zip(&bytes).then(|| archive::damaged_member(&bytes)).flatten();
+    match rayon::join(|| read_sheet(open(&bytes)?, path, settings, progress), find_damage) {
+        (_, Some(member)) => Err(damaged(format!("its part {member} fails its checksum"))),
+        (reading, None) => reading,
+    }
+}
+
+fn is_zip(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PK")
+}
+
+fn open(bytes: &[u8]) -> Result<Book<'_>> {
+    let (has, cursor) = (|name: &[u8]| memmem::rfind(bytes, name).is_some(), Cursor::new(bytes));
+    match is_zip(bytes) {
+        false if has(b"E\0n\0c\0r\0y\0p\0t\0e\0d\0P\0a\0c\0k\0") => {
+            Err(error!("the workbook has a password").hint("save a copy without one"))
+        }
+        false => Xls::new(cursor).map(Sheets::Xls).map_err(damaged),
+        true if !archive::has_end(bytes) => Err(damaged("its end is missing")),
+        true if has(b"workbook.bin") => Xlsb::new(cursor).map(Sheets::Xlsb).map_err(damaged),
+        true if has(b"workbook.xml") || has(b"xl/") => Xlsx::new(cursor).map(Sheets::Xlsx).map_err(damaged),
+        true if has(b"opendocument.spreadsheet") => Ods::new(cursor).map(Sheets::Ods).map_err(damaged),
+        true => Err(error!("this is a zip archive, but not a workbook").hint("unpack it first")),
+    }
+}
+
+/// The sheets that have cells, unlike those of a chart.
+fn worksheets(book: &Book) -> Vec<calamine::Sheet> {
+    book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
+}
+
+fn read_sheet(mut book: Book, path: &str, settings: &Settings, progress: &Progress) -> Result<(Table, Option<String>)> {
+    let sheets = worksheets(&book);
+    let names: Vec<&str> = sheets.iter().map(|sheet| sheet.name.as_str()).collect();
+    let is_visible = |at: &usize| sheets[*at].visible == SheetVisible::Visible;
+    let candidates: Vec<usize> = match &settings.sheet {
+        Some(sheet) => vec![position(sheet, &names)?],
+        None => (0..names.len()).filter(is_visible).chain((0..names.len()).filter(|at| !is_visible(at))).collect(),
+    };
+    for &at in &candidates {
+        let cells = cells(&mut book, names[at], settings.skip.unwrap_or(0), progress)?;
+        if cells.is_empty() {
+            continue;
+        }
+        let mut table = cells.table(settings);
+        if names.len() > 1 && settings.sheet.is_none() {
+            let others = || (at + 1..names.len()).chain(0..at);
+            let (list, next) = (listing(others().map(|at| shown(names[at])), MOST_LISTED), others().find(is_visible));
+            let note = Note::info("sheets", format!("the sheet {} is read; `sheet =` picks {list}", shown(names[at])));
+            let remedy = next.map(|next| format!("read({}, sheet = {})", quote_text(path), quote_text(names[next])));
+            table.notes.insert(0, Note { remedy, ..note });
+        }
+        return Ok((table, (names.len() > 1).then(|| names[at].into())));
+    }
+    match (settings.skip, &candidates[..]) {
+        (Some(skip @ 1..), _) => bail!("nothing is left after `skip = {skip}`"),
+        (_, &[at]) => bail!("the sheet {} is empty", shown(names[at])),
+        _ => bail!("no sheet has any cells"),
+    }
+}
+
+fn position(sheet: &Sheet, names: &[&str]) -> Result<usize> {
+    match sheet {
+        Sheet::Number(number) => number.checked_sub(1).filter(|&at| at < names.len()).ok_or_else(|| {
+            let list = listing(names.iter().map(|name| shown(name)), MOST_LISTED);
+            error!("there is no sheet {number}: the workbook has {} ({list})", counted(names.len(), "sheet"))
+        }),
+        Sheet::Name(wanted) => {
+            let gist = |name: &str| name.trim().nfc().collect::<String>().to_lowercase();
+            let alike = || names.iter().position(|name| gist(name) == gist(wanted));
+            let found = names.iter().position(|name| name == wanted).or_else(alike);
+            found.ok_or_else(|| Error::unknown("sheet", wanted, names.iter().copied()))
+        }
+    }
+}
+
+/// The cells of a sheet below its first `skip` rows.
+fn cells(book: &mut Book, name: &str, skip: usize, progress: &Progress) -> Result<Cells> {
+    let mut cells = Cells::default();
+    let mut set = |row: u32, column: u32, data: &Data| {
+        if row as usize >= skip {
+            cells.set(row, column, cell(data))?;
+        }
+        progress.check()
+    };
+    let mut uncalculated = 0;
+    if let Sheets::Xlsx(book) = book {
+        // One by one, since a range takes memory for every gap up to the farthest cell.
+        let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+        while let Some(found) = reader.next_cell_with_formula().map_err(damaged)? {
+            let data = Data::from(found.value);
+            uncalculated += usize::from(found.formula.is_some() && data == Data::Empty);
+            set(found.pos.0, found.pos.1, &data)?;
+        }
+    } else {
+        let range = book.worksheet_range(name).map_err(damaged)?;
+        let (top, left) = range.start().unwrap_or_default();
+        range.used_cells().try_for_each(|(row, column, data)| set(top + row as u32, left + column as u32, data))?;
+    }
+    cells.uncalculated = uncalculated;
+    cells.merged = match book {
+        Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        Sheets::Xlsb(_) | Sheets::Ods(_) => Vec::new(),
+    };
+    Ok(cells)
+}
+
+fn cell(data: &Data) -> Cell {
+    let seconds = |milliseconds: i64| Cell::Seconds(milliseconds as f64 / 1e3);
+    let cell = match data {
+        Data::Empty => Some(Cell::Empty),
+        Data::Int(_) | Data::Float(_) => data.as_f64().map(Cell::Number),
+        Data::Bool(truth) => Some(Cell::Logical(*truth)),
+        Data::String(text) => Some(Cell::text(text)),
+        // Whatever went wrong, there is no value.
+        Data::Error(error) => {
+            Some(Cell::text(&Some(error.to_string()).filter(|e| is_marker(e)).unwrap_or("#N/A".into())))
+        }
+        Data::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
+            Some(seconds((time.as_f64() * MILLISECONDS_A_DAY).round() as i64))
+        }
+        Data::DateTime(_) | Data::DateTimeIso(_) => {
+            let moment = data.as_datetime().or_else(|| data.as_date().map(Into::into));
+            moment.map(|moment| Cell::Date(moment.and_utc().timestamp_millis() as f64 / MILLISECONDS_A_DAY))
+        }
+        Data::DurationIso(_) => data.as_duration().map(|duration| seconds(duration.num_milliseconds())),
+    };
+    cell.unwrap_or_else(|| Cell::text(&data.to_string()))
+}

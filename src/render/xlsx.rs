@@ -1,0 +1,137 @@
+//! Tables as an Excel workbook, one on each sheet. Text is always stored as text, so none is taken for a formula.
+
+use std::collections::HashSet;
+use std::io::Write;
+
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
+use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet, XlsxError};
+use unicode_width::UnicodeWidthStr;
+
+use super::cells::{is_numeric, row_count};
+use crate::error::{Error, Result};
+use crate::lang::number_text;
+use crate::progress::Progress;
+use crate::report::{Cell, Cells, Field};
+use crate::{bail, error};
+
+/// Excel's limits. The header takes one of its rows.
+const MOST_ROWS: usize = (1 << 20) - 1;
+const MOST_COLUMNS: usize = 1 << 14;
+const LONGEST_TEXT: usize = 32_767;
+const LONGEST_SHEET_NAME: usize = 31;
+
+/// Each table comes with the name for its sheet.
+pub fn write(out: &mut impl Write, tables: &[(&str, &[Field])], progress: &Progress) -> Result<()> {
+    tables.iter().try_for_each(|(_, fields)| check_limits(fields))?;
+    progress.stage("writing the workbook", tables.iter().map(|(_, fields)| fields.len()).sum());
+    let (mut book, mut taken) = (Workbook::new(), HashSet::new());
+    for (name, fields) in tables {
+        let sheet = book.add_worksheet().set_name(sheet_name(name, &mut taken))?.set_freeze_panes(1, 0)?;
+        let rows = row_count(fields);
+        for (column, field) in (0..).zip(*fields) {
+            write_column(sheet, column, field, rows)?;
+            progress.advance(1)?;
+        }
+        // Readers skip a row of empty cells, so a row with nothing in it says NA.
+        for row in (0..rows).filter(|&row| fields.iter().all(|field| field.cells.get(row) == Cell::Missing)) {
+            sheet.write_string(row as u32 + 1, 0, "NA")?;
+        }
+    }
+    Ok(out.write_all(&book.save_to_buffer()?)?)
+}
+
+impl From<XlsxError> for Error {
+    fn from(cause: XlsxError) -> Error {
+        error!("{cause}")
+    }
+}
+
+fn check_limits(fields: &[Field]) -> Result<()> {
+    let too_many = |count: usize, things: &str, most: usize| {
+        Err(error!("there are {count} {things}, and a sheet holds {most}").hint("write .csv or .parquet instead"))
+    };
+    match (row_count(fields), fields.len()) {
+        (rows, _) if rows > MOST_ROWS => too_many(rows, "rows", MOST_ROWS),
+        (_, columns) if columns > MOST_COLUMNS => too_many(columns, "columns", MOST_COLUMNS),
+        _ => Ok(()),
+    }
+}
+
+/// A name that Excel allows, and that no other sheet has in any case of letters.
+fn sheet_name(wanted: &str, taken: &mut HashSet<String>) -> String {
+    const ROOM_FOR_NUMBER: usize = 4;
+    let allowed = wanted.chars().map(|c| if c.is_control() || r"[]:*?/\'".contains(c) { ' ' } else { c });
+    let allowed: String = allowed.take(LONGEST_SHEET_NAME - ROOM_FOR_NUMBER).collect();
+    let stem = Some(allowed.trim()).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("history"));
+    let stem = stem.unwrap_or("Sheet");
+    let mut names = (1..).map(|copy| if copy == 1 { stem.into() } else { format!("{stem} {copy}") });
+    names.find(|name: &String| taken.insert(name.to_lowercase())).unwrap_or_default()
+}
+
+fn write_column(sheet: &mut Worksheet, column: u16, field: &Field, rows: usize) -> Result<()> {
+    let dates = Dates::of(field);
+    let side = if is_numeric(field) || dates.is_some() { FormatAlign::Right } else { FormatAlign::Left };
+    sheet.write_string_with_format(0, column, &field.name, &Format::new().set_bold().set_align(side))?;
+    sheet.set_column_width(column, width(field, rows))?;
+    for (row, at) in (0..rows).zip(1..) {
+        match (field.cells.get(row), &field.cells, &dates) {
+            (Cell::Missing, ..) => continue,
+            (_, Cells::Texts(codes, _), Some(dates)) => {
+                sheet.write_number_with_format(at, column, dates.serials[codes[row] as usize], &dates.format)
+            }
+            (Cell::Number(value), ..) if value.is_finite() => sheet.write_number(at, column, value),
+            (Cell::Number(value), ..) => sheet.write_string(at, column, number_text(value)),
+            (Cell::Logical(truth), ..) => sheet.write_boolean(at, column, truth),
+            (Cell::Text(text), ..) if text.len() > LONGEST_TEXT && text.encode_utf16().count() > LONGEST_TEXT => {
+                bail!("`{}` has more than the {LONGEST_TEXT} characters of a sheet's cell in row {at}", field.name)
+            }
+            (Cell::Text(text), ..) => sheet.write_string(at, column, text),
+        }?;
+    }
+    Ok(())
+}
+
+/// In characters, from the first rows.
+fn width(field: &Field, rows: usize) -> f64 {
+    const INSPECTED: usize = 1000;
+    /// Excel rounds a longer number to this.
+    const WIDEST_NUMBER: usize = 11;
+    const NARROWEST: usize = 6;
+    const WIDEST: usize = 60;
+    const MARGIN: usize = 2;
+    let width = |row| match field.cells.get(row) {
+        Cell::Number(value) => number_text(value).len().min(WIDEST_NUMBER),
+        Cell::Text(text) => text.width(),
+        Cell::Missing | Cell::Logical(_) => 0,
+    };
+    ((0..rows.min(INSPECTED)).map(width).fold(field.name.width(), usize::max).clamp(NARROWEST, WIDEST) + MARGIN) as f64
+}
+
+/// A field of dates, which reports hold as text.
+struct Dates {
+    /// For each text, the days since 1899-12-30.
+    serials: Vec<f64>,
+    format: Format,
+}
+
+impl Dates {
+    fn of(field: &Field) -> Option<Dates> {
+        const SERIAL_OF_1970: f64 = 25_569.0;
+        const MILLISECONDS_A_DAY: f64 = 86_400_000.0;
+        /// From 1900-03-01, before which Excel's calendar is wrong, to the end of 9999.
+        const SERIALS: std::ops::Range<f64> = 61.0..2_958_466.0;
+        let Cells::Texts(_, texts) = &field.cells else { return None };
+        let serial = |text: &String| {
+            let day = text.parse::<NaiveDate>().ok().filter(|day| day.to_string() == *text);
+            let moment =
+                || text.replacen(' ', "T", 1).parse().ok().filter(|at: &NaiveDateTime| at.to_string() == *text);
+            let moment = day.map(|day| day.and_time(NaiveTime::MIN)).or_else(moment)?;
+            Some(moment.and_utc().timestamp_millis() as f64 / MILLISECONDS_A_DAY + SERIAL_OF_1970)
+        };
+        let serials = texts.iter().map(|text| serial(text).filter(|serial| SERIALS.contains(serial)));
+        let serials: Vec<f64> = serials.collect::<Option<_>>()?;
+        let has_times = serials.iter().any(|serial| serial.fract() != 0.0);
+        let format = Format::new().set_num_format(if has_times { "yyyy-mm-dd hh:mm:ss" } else { "yyyy-mm-dd" });
+        Some(Dates { serials, format })
+    }
+}
