@@ -3,6 +3,7 @@
 mod command_line;
 mod examples;
 mod exploring;
+mod formats;
 mod language;
 mod linear;
 mod pictures;

@@ -76,8 +76,7 @@ pub fn damaged(cause: impl ToString) -> Error {
     error!("the file is damaged or cut short ({cause})").hint("copy or save it again")
 }
 
-/// Whether a panic on this thread is caught and reported as an error, so that a panic hook has nothing to do.
-pub fn is_guarded() -> bool {
+fn is_guarded() -> bool {
     GUARD.try_with(|guard| guard.get().is_some()).unwrap_or(false)
 }
 

@@ -10,6 +10,7 @@ use serde_json::Deserializer;
 
 use super::cells::{Raw, shown};
 use super::declared::{Found, nested};
+use super::layout::opens_comment;
 use super::mixed::{self, Cell, Grid};
 use super::numbers::{Mark, is_too_long, plain};
 use super::options::Settings;
@@ -40,6 +41,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
 struct Parser<'a> {
     rest: &'a str,
     row: usize,
+    comments: usize,
     /// The name of each column, and the last row that had it and how many did.
     keys: IndexSet<String>,
     seen: Vec<(usize, usize)>,
@@ -57,6 +59,9 @@ impl<'a> Parser<'a> {
                 return if self.rest.trim().is_empty() { Ok(()) } else { Err(self.expected("the end of the file")) };
             }
             let before = self.rest.len();
+            if self.takes_comment() {
+                continue;
+            }
             if !self.takes('{') {
                 return Err(self.expected(r#"an object such as {"x": 1}"#));
             }
@@ -139,6 +144,16 @@ impl<'a> Parser<'a> {
         self.rest.strip_prefix(mark).inspect(|rest| self.rest = rest).is_some()
     }
 
+    fn takes_comment(&mut self) -> bool {
+        let line = self.rest.trim_start();
+        let is_comment = opens_comment(line) || line.starts_with("//");
+        if is_comment {
+            self.rest = line.trim_start_matches(|c| c != '\n' && c != '\r');
+            self.comments += 1;
+        }
+        is_comment
+    }
+
     fn expected(&self, wanted: &str) -> Error {
         match self.rest.lines().next() {
             Some(line) => error!("this is not valid JSON: {wanted} should stand at {}", shown(line)),
@@ -168,6 +183,8 @@ impl<'a> Parser<'a> {
         table.decimal.known = mixed::decimal_mark(&table.columns, settings);
         let message = format!("missing where a row lacks the key: {}", listing(&rare, MOST_LISTED));
         table.notes.extend((!rare.is_empty()).then(|| Note::info("absent_keys", message)));
+        let message = format!("{} left out", counted(self.comments, "comment line"));
+        table.notes.extend((self.comments > 0).then(|| Note::info("comments", message)));
         Ok(table)
     }
 }

@@ -89,9 +89,11 @@ fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &
     format.check(settings)?;
     let reading = read_as(format, name, path, source, settings, progress);
     let Some(promised) = Format::promised_by(name).filter(|&promised| promised != format) else { return reading };
-    // Almost any bytes can pass for one column of text.
+    // Almost any bytes can pass for a column of text, and any sentences for a few.
     let is_doubtful = match &reading {
-        Ok(reading) => reading.data.columns.len() < 2,
+        Ok(Reading { data, .. }) => {
+            data.columns.len() < 2 || data.columns.iter().all(|c| c.values.as_labels().is_some())
+        }
         Err(error) => error.kind == ErrorKind::Failed && !is_empty,
     };
     if format == Format::Text && is_doubtful {

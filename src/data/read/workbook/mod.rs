@@ -75,10 +75,7 @@ fn read_sheet(mut book: Book, path: &str, settings: &Settings, progress: &Progre
     };
     for &at in &candidates {
         let cells = cells(&mut book, names[at], settings.skip.unwrap_or(0), progress)?;
-        if cells.is_empty() {
-            continue;
-        }
-        let mut table = cells.table(settings);
+        let Some(mut table) = cells.table(settings) else { continue };
         if names.len() > 1 && settings.sheet.is_none() {
             let others = || (at + 1..names.len()).chain(0..at);
             let (list, next) = (listing(others().map(|at| shown(names[at])), MOST_LISTED), others().find(is_visible));
@@ -90,8 +87,8 @@ fn read_sheet(mut book: Book, path: &str, settings: &Settings, progress: &Progre
     }
     match (settings.skip, &candidates[..]) {
         (Some(skip @ 1..), _) => bail!("nothing is left after `skip = {skip}`"),
-        (_, &[at]) => bail!("the sheet {} is empty", shown(names[at])),
-        _ => bail!("no sheet has any cells"),
+        (_, &[at]) => bail!("the sheet {} has no rows of data", shown(names[at])),
+        _ => bail!("no sheet has any rows of data"),
     }
 }
 

@@ -31,11 +31,9 @@ impl Cells {
         if cell.is_empty() { Ok(()) } else { self.grid.set(self.rows.insert_full(row).0, column, cell) }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
-    }
-
-    pub fn table(mut self, settings: &Settings) -> Table {
+    /// None if there are no rows of data, as on a cover sheet.
+    pub fn table(mut self, settings: &Settings) -> Option<Table> {
+        self.rows.first()?;
         self.put_in_order();
         self.fill_merged();
         let (head, positions) = self.written(0..self.rows.len().min(SAMPLE_ROWS));
@@ -44,7 +42,7 @@ impl Cells {
         let (tail, positions) =
             self.written(self.rows.len().saturating_sub(MOST_CLOSING_ROWS).max(first)..self.rows.len());
         let (kept, closing_notes) = without_closing_rows(&tail, &head[layout.first..], layout.width);
-        let end = positions[kept];
+        let end = Some(positions[kept]).filter(|&end| end > first)?;
 
         let mut notes = layout.notes;
         notes.extend(closing_notes.into_iter().chain(self.notes(first, end)));
@@ -55,7 +53,7 @@ impl Cells {
         };
         let columns: Vec<Raw> = self.grid.columns.into_values().map(column).collect();
         let decimal = Decimal { known: mixed::decimal_mark(&columns, settings), suspect_comma: false };
-        Table { headings: layout.headings, columns, decimal, notes }
+        Some(Table { headings: layout.headings, columns, decimal, notes })
     }
 
     /// Sorts the rows and columns, and gives every column every row.
@@ -107,9 +105,6 @@ impl Cells {
             let formulas = counted(self.uncalculated, "formula");
             let message = format!("{formulas} without a saved result read as missing; open and save the workbook");
             notes.push(Note::warning("formulas", message));
-        }
-        if first >= end {
-            return notes;
         }
         let (top, bottom) = (self.rows[first], self.rows[end - 1]);
         let empty = (bottom - top) as usize + 1 - (end - first);
