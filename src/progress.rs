@@ -1,19 +1,24 @@
 //! Long work says how far it is, and learns that it is cancelled.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Debug, Default)]
 pub struct Progress {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     label: Mutex<String>,
     done: AtomicUsize,
     total: AtomicUsize,
 }
 
 impl Progress {
+    /// For one of many parts of a job: it is cancelled with the job, and its stages are not shown.
+    pub fn quiet(&self) -> Progress {
+        Progress { cancelled: self.cancelled.clone(), ..Progress::default() }
+    }
+
     /// Starts a stage of `total` units of work; 0 means that their number is not known.
     pub fn stage(&self, label: impl Into<String>, total: usize) {
         *self.label.lock().unwrap_or_else(PoisonError::into_inner) = label.into();

@@ -6,7 +6,8 @@ use super::Named;
 use crate::bail;
 use crate::data::{Numbers, Rows};
 use crate::error::{Result, listing};
-use crate::model::Model;
+use crate::model::{Family, Model};
+use crate::num::summary::{order, sum};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -29,10 +30,32 @@ pub fn comparability(models: &[Named]) -> Comparability {
         let note = Note::warning("different_rows", message).remedy(format!("compare({names}, common_rows = TRUE)"));
         return Comparability::None(note);
     }
+    let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
+    let is_discrete = |named: &&Named| named.model.family().is_some_and(Family::is_discrete);
+    let with_likelihood = || models.iter().filter(|named| named.model.fit.likelihood().is_some());
+    if let (Some(counts), Some(measures)) =
+        (with_likelihood().find(is_discrete), with_likelihood().find(|named| !is_discrete(named)))
+    {
+        return refuse(format!(
+            "{} gives a probability and {} a density, and the two cannot be compared; cv() compares their predictions",
+            counts.name, measures.name
+        ));
+    }
+    let trials = |named: &Named| {
+        named.model.sample.weights.as_ref().map_or(named.model.sample.len() as f64, |weights| sum(weights))
+    };
+    if let Some(other) = others
+        .iter()
+        .find(|other| is_discrete(other) && is_discrete(&first) && (trials(other) / trials(first) - 1.0).abs() > 1e-12)
+    {
+        return refuse(format!(
+            "{} and {} differ in their weights or numbers of trials, so their likelihoods cannot be compared",
+            first.name, other.name
+        ));
+    }
     if scales.iter().all(|other| other.steps[0].values == scales[0].steps[0].values) {
         return Comparability::SameScale;
     }
-    let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
     let gains_to = |target: &Step| scales.iter().map(|scales| scales.gain_to(target)).collect::<Option<Vec<f64>>>();
     let Some((target, gains)) = scales[0].steps.iter().find_map(|target| Some((target, gains_to(target)?))) else {
         let is_apart = |index: &usize| scales[0].steps.iter().all(|target| scales[index + 1].gain_to(target).is_none());
@@ -66,17 +89,15 @@ struct Step<'a> {
 impl<'a> Scales<'a> {
     fn new(model: &'a Model) -> Self {
         let (response, mut rows) = (&model.sample.response, model.sample.row_numbers().collect::<Vec<_>>());
-        let mut order = Rows::All(rows.len());
+        let mut sorted = Rows::All(rows.len());
         if !rows.is_sorted() {
-            order = crate::num::summary::order(&rows.iter().map(|&row| row as f64).collect::<Vec<_>>())
-                .into_iter()
-                .collect();
+            sorted = order(&rows.iter().map(|&row| row as f64).collect::<Vec<_>>()).into_iter().collect();
             rows.sort_unstable();
         }
-        let mut steps = vec![Step { name: &response.label, values: order.pick(&response.values), gain: 0.0 }];
+        let mut steps = vec![Step { name: &response.label, values: sorted.pick(&response.values), gain: 0.0 }];
         for transform in response.transforms() {
             let gain = steps[steps.len() - 1].gain + transform.log_jacobian;
-            steps.push(Step { name: &transform.name, values: order.pick(&transform.values), gain });
+            steps.push(Step { name: &transform.name, values: sorted.pick(&transform.values), gain });
         }
         Scales { rows, steps }
     }

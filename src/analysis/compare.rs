@@ -2,7 +2,8 @@
 
 use super::Named;
 use super::comparable::{Comparability, comparability};
-use crate::model::{Likelihood, Model};
+use crate::error::listing;
+use crate::model::{Kind, Likelihood, Model};
 use crate::num::normality::{SHAPIRO_MOST, Test, shapiro_wilk};
 use crate::num::summary::range;
 use crate::report::{Field, Format, Note, Report, Table};
@@ -29,19 +30,39 @@ pub fn compare(models: &[Named]) -> Report {
         likelihoods.iter().map(|likelihood| likelihood.map_or(f64::NAN, of)).collect()
     };
     let aic = criterion(&likelihoods, Likelihood::aic);
-    let best = if ranked { range(&aic).0 } else { f64::NAN };
-    let delta: Vec<f64> = aic.iter().map(|aic| aic - best).collect();
+    let is_ranked: Vec<bool> =
+        own.iter().map(|own| ranked && own.is_some_and(|likelihood| likelihood.is_maximum)).collect();
+    let ranking: Vec<f64> =
+        aic.iter().zip(&is_ranked).map(|(&aic, &is_ranked)| if is_ranked { aic } else { f64::NAN }).collect();
+    let delta: Vec<f64> = ranking.iter().map(|aic| aic - range(&ranking).0).collect();
+    // Fits that differ only in their standard errors are one model, and share its weight with nobody.
+    let is_repeat = |index: &usize| {
+        (0..*index).any(|earlier| {
+            aic[earlier] == aic[*index] && differ_only_in_errors(&models[earlier].model, &models[*index].model)
+        })
+    };
+    let unranked =
+        listing((0..models.len()).filter(|&index| ranked && !is_ranked[index]).map(|index| &models[index].name), 6);
+    let unranked = (!unranked.is_empty()).then(|| {
+        Note::info("not_ranked", format!("{unranked}: no maximized likelihood to rank by; cv() compares predictions"))
+    });
     let support = |delta: &f64| (-delta / 2.0).exp();
-    let total: f64 = delta.iter().map(support).filter(|support| !support.is_nan()).sum();
+    let total: f64 = (0..models.len())
+        .filter(|index| !is_repeat(index))
+        .map(|index| support(&delta[index]))
+        .filter(|support| !support.is_nan())
+        .sum();
 
     let each = || models.iter().map(|named| &*named.model);
     let stat = |name: &'static str| Field::numbers(name, each().map(|model| model.stat(name)));
     let decimals = |name, label, values| Field::numbers(name, values).label(label).format(Format::Decimals(2));
     let normality: Vec<Test> = each().map(residual_normality).collect();
     let own_aic = decimals("aic_fitted_scale", "own AIC", criterion(&own, Likelihood::aic));
+    let kinds = Field::texts("kind", each().map(|model| model.spec.kind.label()));
     let fields = [
         Field::texts("model", models.iter().map(|named| &named.name)),
         Field::texts("formula", each().map(|model| model.spec.formula.to_string())),
+        if each().any(|model| model.spec.kind != Kind::LM) { kinds } else { kinds.hidden() },
         Field::counts("n", each().map(|model| model.sample.len())).optional(),
         Field::counts("rank", each().map(Model::rank)).label("k"),
         Field::counts("df_residual", each().map(Model::df_residual)).hidden(),
@@ -60,11 +81,16 @@ pub fn compare(models: &[Named]) -> Report {
         Field::numbers("shapiro_w", normality.iter().map(|test| test.statistic)).hidden(),
         Field::p_values("shapiro_p", normality.iter().map(|test| test.p_value)).label("Shapiro p").optional(),
     ];
-    Report::new("Comparison of models").table(Table::new("comparison", fields)).notes(note)
+    Report::new("Comparison of models").table(Table::new("comparison", fields)).notes(note).notes(unranked)
+}
+
+fn differ_only_in_errors(a: &Model, b: &Model) -> bool {
+    matches!((&a.spec.kind, &b.spec.kind), (Kind::Lm { errors: x }, Kind::Lm { errors: y }) if x != y)
+        && a.spec.formula == b.spec.formula
 }
 
 fn residual_normality(model: &Model) -> Test {
-    let testable = model.sample.len() <= SHAPIRO_MOST && model.df_residual() > 0;
+    let testable = model.sample.len() <= SHAPIRO_MOST && model.df_residual() > 0 && model.family().is_none();
     testable.then(|| shapiro_wilk(&model.pearson_residuals())).flatten().unwrap_or(Test::NONE)
 }
 

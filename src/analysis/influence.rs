@@ -1,36 +1,175 @@
-//! How much each row pulls on a fit.
+//! How much each row pulls on a fit (Belsley, Kuh and Welsch 1980, Regression Diagnostics; for a glm, the one-step
+//! approximations of Williams 1987, Applied Statistics 36, 181-191).
 
-use crate::error::Result;
-use crate::model::Model;
+use std::sync::Arc;
+
+use super::overview::MOST_SHOWN;
+use crate::data::{Column, Dataset, Values};
+use crate::error::{Result, counted};
+use crate::model::{Distribution, FULL_LEVERAGE, Model};
+use crate::num::distributions::{Tails, fisher_quantile};
+use crate::num::summary::greatest;
+use crate::num::vector::dot;
 use crate::progress::Progress;
+use crate::report::{Cells, Field, Format, Note, Report, Table};
 
-/// A row whose leverage is this close to 1 is fitted exactly, whatever its value.
-const LEVERAGE_TOLERANCE: f64 = 1e-10;
-
+/// Figures of a row of leverage 1 are NaN: it fixes a coefficient alone, so without it there is nothing to compare.
 pub struct Influence {
     pub leverage: Vec<f64>,
-    /// NaN for a row of leverage 1.
     pub std_residual: Vec<f64>,
+    pub student_residual: Vec<f64>,
+    /// How far the estimates move when the row is left out (Cook 1977, Technometrics 19, 15-18).
     pub cooks_d: Vec<f64>,
+    /// The deviance residual over `1 - h` and over the scale estimated without the row.
+    pull: Vec<f64>,
 }
 
 impl Influence {
     pub fn new(model: &Model, progress: &Progress) -> Result<Influence> {
-        let leverage = model.leverage(progress)?;
-        let standardize = |(residual, &leverage): (f64, &f64)| {
-            if 1.0 - leverage < LEVERAGE_TOLERANCE {
-                f64::NAN
-            } else {
-                residual / (model.estimates.scale * (1.0 - leverage)).sqrt()
-            }
+        let (leverage, pearson, deviance) =
+            (model.leverage(progress)?, model.pearson_residuals(), model.deviance_residuals());
+        let (scale, total, df) = (model.estimates.scale, dot(&deviance, &deviance), model.df_residual() as f64);
+        let is_known = model
+            .family()
+            .is_some_and(|family| family.has_known_scale() && family.distribution != Distribution::NegativeBinomial);
+        let figures = |row: usize| {
+            let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
+            let (e, r) = (deviance[row], pearson[row]);
+            let without = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
+            let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { without };
+            (
+                e / (scale * rest).sqrt(),
+                student,
+                (r / rest).powi(2) * h / (scale * model.rank() as f64),
+                e / (rest * without),
+            )
         };
-        let std_residual: Vec<f64> = model.pearson_residuals().into_iter().zip(&leverage).map(standardize).collect();
-        let cooks_d = std_residual.iter().zip(&leverage).map(|(&r, &h)| cooks_distance(r, h, model.rank())).collect();
-        Ok(Influence { leverage, std_residual, cooks_d })
+        let (std_residual, student_residual, cooks_d, pull) = (0..leverage.len()).map(figures).collect();
+        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull })
+    }
+
+    fn dffits(&self, row: usize) -> f64 {
+        self.pull[row] * self.leverage[row].sqrt()
+    }
+
+    fn covratio(&self, row: usize, model: &Model) -> f64 {
+        let (rest, df) = (1.0 - self.leverage[row], model.df_residual() as f64);
+        1.0 / (rest * ((df - 1.0 + self.pull[row].powi(2) * rest) / df).powi(model.rank() as i32))
+    }
+
+    /// What `measure` makes of each row's dfbetas.
+    fn dfbetas<T: Send>(
+        &self,
+        model: &Model,
+        progress: &Progress,
+        measure: impl Fn(&mut dyn Iterator<Item = f64>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let triangle = &model.estimates.triangle;
+        let images = faer::Mat::from_fn(triangle.rank(), triangle.rank(), |i, j| {
+            triangle.whitener[(i, triangle.kept[j])] / triangle.variance(triangle.kept[j]).sqrt()
+        });
+        let map = images.transpose() * &triangle.whitener;
+        model.fit.gradient().flat_map(progress, |block| {
+            let images = block.mapped_by(&map);
+            let of_row = |(index, row): (usize, usize)| {
+                let size = self.pull[row] * model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
+                measure(&mut images.col_as_slice(index).iter().map(|entry| entry * size))
+            };
+            block.rows.clone().enumerate().map(of_row).collect()
+        })
     }
 }
 
-/// How far the estimates move when one row is left out (Cook 1977, Technometrics 19, 15-18).
-pub fn cooks_distance(std_residual: f64, leverage: f64, rank: usize) -> f64 {
-    std_residual.powi(2) * leverage / (rank as f64 * (1.0 - leverage))
+const CUTOFFS: [&str; 5] = ["leverage", "dffits", "dfbetas", "covratio", "cooks_d"];
+
+/// For each row, a bit for each of [`CUTOFFS`] that it passes. The cutoffs are those of R's `influence.measures`.
+fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Vec<u32>> {
+    let (p, df, n) = (model.rank() as f64, model.df_residual() as f64, model.sample.len() as f64);
+    // A dfbetas is never larger than the row's dffits, so most often none need be worked out.
+    let may_move = (0..model.sample.len()).any(|row| influence.dffits(row).abs() > 1.0);
+    let moves = may_move
+        .then(|| influence.dfbetas(model, progress, |values| values.map(f64::abs).fold(0.0, f64::max) > 1.0))
+        .transpose()?;
+    let median = fisher_quantile(Tails::from_lower(0.5), p, df);
+    let flags = |row: usize| {
+        let passes = [
+            influence.leverage[row] > 3.0 * p / n,
+            influence.dffits(row).abs() > 3.0 * (p / df).sqrt(),
+            moves.as_ref().is_some_and(|moves| moves[row]),
+            (1.0 - influence.covratio(row, model)).abs() > 3.0 * p / df,
+            influence.cooks_d[row] > median,
+        ];
+        passes.iter().rev().fold(0, |bits, &passes| 2 * bits + u32::from(passes))
+    };
+    Ok((0..model.sample.len()).map(flags).collect())
+}
+
+pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
+    let influence = Arc::new(Influence::new(model, progress)?);
+    let (rows, flags) = (0..model.sample.len(), flags(&influence, model, progress)?);
+    let marked = flags.iter().filter(|&&bits| bits != 0).count();
+    let names = |bits: u32| {
+        CUTOFFS
+            .iter()
+            .enumerate()
+            .filter(|(bit, _)| bits >> bit & 1 == 1)
+            .map(|(_, name)| *name)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let decimals = |name: &str, label: &str, values: Vec<f64>| {
+        Field::numbers(name, values).label(label).format(Format::Decimals(3))
+    };
+    let fields = [
+        Field::counts("row", model.sample.row_numbers()),
+        Field::numbers("leverage", influence.leverage.clone()),
+        decimals("std_residual", "std. resid.", influence.std_residual.clone()).optional(),
+        decimals("student_residual", "studentized", influence.student_residual.clone()),
+        Field::numbers("cooks_d", influence.cooks_d.clone()).label("Cook's D"),
+        decimals("dffits", "dffits", rows.clone().map(|row| influence.dffits(row)).collect()).optional(),
+        decimals("covratio", "covratio", rows.clone().map(|row| influence.covratio(row, model)).collect()).optional(),
+        Field::new("flags", Cells::Texts(flags.into(), Arc::new((0..1 << CUTOFFS.len()).map(names).collect())))
+            .label("past the cutoff of"),
+    ];
+    let (mut table, mut lead) =
+        (Table::new("influence", fields), format!("{} of {} pass a usual cutoff.", counted(marked, "row"), rows.len()));
+    if rows.len() > MOST_SHOWN {
+        table = table.showing(&greatest(influence.cooks_d.iter().copied(), MOST_SHOWN / 3));
+        lead += " Those of greatest Cook's distance are shown; export() writes all.";
+    }
+    let model = model.clone();
+    let dfbetas = Table::new("dfbetas", []).excerpt_of(move |progress| {
+        let (values, kept) =
+            (influence.dfbetas(&model, progress, |values| values.collect::<Vec<_>>())?, &model.estimates.triangle.kept);
+        let terms = kept.iter().flat_map(|&column| std::iter::repeat_n(column as u32, values.len()));
+        Ok(vec![
+            Field::counts("row", kept.iter().flat_map(|_| model.sample.row_numbers())),
+            Field::new("term", Cells::Texts(Arc::new(terms.collect()), Arc::new(model.estimates.names.clone()))),
+            Field::numbers("value", (0..kept.len()).flat_map(|j| values.iter().map(move |row| row[j]))),
+        ])
+    });
+    Ok(Report::new("Influence of each row").lead([lead]).table(table).table(dfbetas))
+}
+
+/// The model's data with its figures for each row; they are missing in rows that it did not use.
+pub fn augment(model: &Model, progress: &Progress) -> Result<(Dataset, Option<Note>)> {
+    let (influence, mut data) = (Influence::new(model, progress)?, Dataset::clone(model.data()));
+    let columns = [
+        ("fitted", model.fitted.to_vec()),
+        ("residual", model.usual_residuals()),
+        ("std_residual", influence.std_residual),
+        ("leverage", influence.leverage),
+        ("cooks_d", influence.cooks_d),
+    ];
+    let replaced: Vec<&str> =
+        columns.iter().map(|column| column.0).filter(|name| data.names().any(|known| known == *name)).collect();
+    for (name, values) in columns {
+        data.set(Column::new(name, Values::numbers(model.sample.align(&values, model.data())?)));
+    }
+    Ok((
+        data,
+        (!replaced.is_empty()).then(|| {
+            Note::warning("replaced", format!("the data's own {} gave way to the model's", replaced.join(", ")))
+        }),
+    ))
 }

@@ -1,14 +1,22 @@
 //! Questions put to data or to fitted models. Each answers with a report, or with the parts of one.
 
 pub mod anova;
+pub mod check;
+pub mod collinearity;
 pub mod comparable;
 pub mod compare;
 pub mod explore;
+pub mod groups;
+pub mod inference;
 pub mod influence;
-mod nesting;
+mod letters;
+pub mod means;
+pub mod nested;
 pub mod overview;
 pub mod plots;
 pub mod predict;
+pub mod typical;
+pub mod validation;
 
 use std::sync::Arc;
 

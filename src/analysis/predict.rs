@@ -2,19 +2,24 @@
 
 use super::overview::{field, long_table};
 use crate::data::Dataset;
-use crate::error::Result;
-use crate::model::{Interval, Model};
+use crate::error::{Result, counted};
+use crate::model::{Interval, Link, Model, percent};
+use crate::num::summary::range;
+use crate::num::vector::dot;
 use crate::progress::Progress;
-use crate::report::{Field, Report};
+use crate::report::{Field, Note, Report};
 
-pub fn predict(
-    model: &Model,
-    data: Option<&Dataset>,
-    interval: Option<Interval>,
-    level: f64,
-    progress: &Progress,
-) -> Result<Report> {
-    let prediction = model.predict(data, interval.unwrap_or(Interval::Confidence), level, progress)?;
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub interval: Option<Interval>,
+    pub level: f64,
+    pub on_link: bool,
+}
+
+pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: &Progress) -> Result<Report> {
+    let Wanted { interval, level, on_link } = wanted;
+    let prediction = model.predict_link(data, interval.unwrap_or(Interval::Confidence), level, progress)?;
+    let prediction = if on_link { prediction } else { prediction.through(model.link()) };
     let response = &model.sample.response;
     let mut results = vec![
         Field::numbers("fit", prediction.fit.clone()),
@@ -27,15 +32,26 @@ pub fn predict(
             Field::numbers("upper", prediction.upper.clone()),
         ]);
         let subject = if interval == Interval::Confidence { "the mean" } else { "one new observation" };
-        lead.push(format!("The limits are {}% ones, for {subject}.", (level * 1e5).round() / 1e3));
+        lead.push(format!("The limits are {} ones, for {subject}.", percent(level)));
     }
-    if let Some(transform) = response.transforms().first() {
+    if let Some(transform) = response.transforms().first().filter(|_| !on_link || model.link() == Link::Identity) {
         let names = [("fit_original", transform.name.as_str()), ("lower_original", "from"), ("upper_original", "to")];
         let original =
             names.into_iter().zip(model.back_transform(&prediction)).take(if interval.is_some() { 3 } else { 1 });
         results.extend(original.map(|((name, label), values)| Field::numbers(name, values).label(label)));
         lead.push(format!("Taken back to the scale of {}, the fit is a median, not a mean.", transform.name));
     }
+    let outside = data.map(|data| extrapolations(model, data, progress)).transpose()?;
+    let count = outside.iter().flatten().filter(|&&outside| outside).count();
+    results.extend(
+        outside
+            .map(|outside| Field::logicals("extrapolation", outside))
+            .map(|field| if count > 0 { field } else { field.hidden() }),
+    );
+    let message = format!(
+        "{} outside the data that the model was fitted on, where nothing vouches for it",
+        counted(count, "row") + if count == 1 { " lies" } else { " lie" }
+    );
     let inputs: Vec<Field> = match data {
         None => vec![Field::counts("row", model.sample.row_numbers())],
         Some(data) => {
@@ -47,10 +63,41 @@ pub fn predict(
                 .collect()
         }
     };
+    let subject = model.fit.generalized().and_then(|generalized| generalized.event.as_ref()).unwrap_or(&response.label);
+    lead.extend((on_link && model.link() != Link::Identity).then(|| format!("On the {} scale.", model.link().name())));
     let (table, excerpt) = long_table("predictions", inputs.into_iter().chain(results).collect());
-    Ok(Report::new(format!("Predictions of {}", response.label))
+    Ok(Report::new(format!("Predictions of {subject}"))
         .lead(lead)
         .table(table)
         .notes(prediction.notes)
+        .notes((count > 0).then(|| Note::warning("extrapolation", message)))
         .notes(excerpt))
+}
+
+/// Whether each row lies outside the range of a predictor, or outside the smallest ellipsoid of the model's own shape
+/// that holds the data (Cook 1979, JASA 74, 169-174). The second finds combinations that never occurred, though each
+/// value did.
+fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<Vec<bool>> {
+    const ROUNDING: f64 = 1e-8;
+    let mut outside = vec![false; data.rows()];
+    let numbers: Vec<_> = model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)).collect();
+    if numbers.len() > 1 && model.fit.matrix().is_some() {
+        let (whitener, new) =
+            (&model.estimates.triangle.whitener, model.fit.linearize(model, &model.scope(data, progress))?);
+        let furthest = range(&model.fit.gradient().measure_rows(whitener, progress, |z| dot(z, z))?).1;
+        outside = new.gradient.measure_rows(whitener, progress, |z| dot(z, z) > furthest * (1.0 + ROUNDING))?;
+    }
+    // An exposure in an offset may have any size.
+    let is_in_terms = |name: &str| {
+        model.design().map_or(true, |design| design.variables.iter().any(|v| v.source.names().contains(&name)))
+    };
+    for column in numbers.into_iter().filter(|column| is_in_terms(&column.name)) {
+        if let (Some(own), Some(new)) =
+            (column.values.as_numbers(), data.find(&column.name).and_then(|new| new.values.as_numbers()))
+        {
+            let (low, high) = range(&model.sample.rows.pick(own));
+            outside.iter_mut().zip(new.iter()).for_each(|(outside, &value)| *outside |= value < low || value > high);
+        }
+    }
+    Ok(outside)
 }

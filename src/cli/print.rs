@@ -42,7 +42,9 @@ impl Printer {
         match self.format {
             Format::Json => render::json::write(&mut out, typed, &report, progress)?,
             Format::Text => {
-                if let (Object::Model(_), Some(name)) = (&outcome.item.object, &outcome.statement.name) {
+                if let (Object::Model(_) | Object::Group(_), Some(name)) =
+                    (&outcome.item.object, &outcome.statement.name)
+                {
                     report.title = format!("{name} = {}", report.title);
                 }
                 let gap = (!is_first).then(Line::default);

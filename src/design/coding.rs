@@ -83,6 +83,16 @@ impl Design {
         Ok(total)
     }
 
+    /// The intercept's column, if there is one, and those of `terms`.
+    pub fn columns_of(&self, terms: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        self.formula
+            .intercept
+            .then_some(0)
+            .into_iter()
+            .chain(terms.into_iter().flat_map(|term| self.columns[term].clone()))
+            .collect()
+    }
+
     pub fn labels(&self) -> impl Iterator<Item = String> {
         self.formula.terms.iter().map(|term| self.formula.label(term))
     }

@@ -2,12 +2,14 @@
 
 mod basis;
 mod coding;
+mod combination;
 mod matrix;
 mod spline;
 mod terms;
 mod variable;
 
 pub use coding::{Design, MOST_COLUMNS};
+pub use combination::Setting;
 pub use matrix::ModelMatrix;
 pub use terms::{Formula, Term, update_formula};
 pub use variable::{Coding, Evaluated, Variable};

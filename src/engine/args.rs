@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::fits::could_be_model;
 use super::results::{stored_or_made, verb_of};
 use super::verb::Output;
-use super::{Item, Object, Takes, Topic, Verb, Workspace};
-use crate::analysis::Named;
+use super::{Item, Object, Takes, Verb, Workspace};
 use crate::data::eval::{Call, Scope, match_arguments};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
@@ -222,27 +222,8 @@ impl<'a> Args<'a> {
         if variables.is_empty() { Err(error!("there are no number columns")) } else { Ok(variables) }
     }
 
-    /// The model given as `m`, or else the current one.
-    pub fn model(&self) -> Result<Named> {
-        model(self.workspace, self.get("m"), self.progress)
-    }
-
-    /// The gathered models, which may be given names. With none, the list is empty.
-    pub fn models(&self) -> Result<Vec<Named>> {
-        let named = |arg: &&Arg| {
-            if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
-                self.rest()?; // It is a misspelt option.
-            }
-            let named = model(self.workspace, Some(&arg.value), self.progress)?;
-            Ok(Named { name: arg.name.clone().unwrap_or(named.name), ..named })
-        };
-        self.call.rest.iter().map(named).collect()
-    }
-
-    /// The gathered models, or else all of them.
-    pub fn models_or_all(&self) -> Result<Vec<Named>> {
-        let models = if self.call.rest.is_empty() { self.workspace.models() } else { self.models()? };
-        if models.is_empty() { Err(no_model()) } else { Ok(models) }
+    pub fn seed(&self) -> Result<u64> {
+        Ok(self.count("seed", 0)?.unwrap_or(1) as u64)
     }
 
     /// The result given as `param`, or else the last report.
@@ -252,37 +233,5 @@ impl<'a> Args<'a> {
             (None, Some(report)) => Ok(Item { object: Object::Report, report: report.clone() }),
             (None, None) => Err(error!("there is no report yet")),
         }
-    }
-}
-
-fn no_model() -> Error {
-    error!("there is no model yet").hint("fit one, as in lm(y ~ x)")
-}
-
-pub(super) fn model(workspace: &Workspace, expr: Option<&Expr>, progress: &Progress) -> Result<Named> {
-    let Some(expr) = expr else { return workspace.model().ok_or_else(no_model) };
-    if let Some(name) = expr.as_name().filter(|name| workspace.get(name).is_none()) {
-        let models = workspace.models();
-        return Err(Error::unknown("model", name, models.iter().map(|named| named.name.as_str())).at(expr.span));
-    }
-    match stored_or_made(workspace, expr, progress)?.object {
-        Object::Model(model) => Ok(Named { name: expr.to_string(), model }),
-        _ => Err(error!("`{expr}` is not a model").at(expr.span)),
-    }
-}
-
-/// False for what is plainly meant for a later parameter, so that the model can be left out.
-pub(super) fn could_be_model(workspace: &Workspace, expr: &Expr) -> bool {
-    let is_column = |name: &str| {
-        let model_data = workspace.model().map(|named| named.model.data().clone());
-        workspace.data().into_iter().chain(&model_data).any(|data| data.find(name).is_some())
-    };
-    match &expr.bare().node {
-        Node::Name(name) => {
-            workspace.get(name).map_or(!is_column(name), |item| matches!(item.object, Object::Model(_)))
-        }
-        Node::Member(..) => true,
-        Node::Binary(Op::Tilde, ..) => !expr.names().contains(&"."),
-        _ => verb_of(expr).is_some_and(|verb| verb.topic == Topic::Fitting),
     }
 }

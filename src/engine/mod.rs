@@ -2,6 +2,7 @@
 
 mod args;
 mod files;
+mod fits;
 mod results;
 mod verb;
 mod verbs;
@@ -10,7 +11,7 @@ mod workspace;
 pub use results::RESULT_FUNCTIONS;
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
-pub use workspace::{Item, Object, Outcome, Workspace};
+pub use workspace::{Group, Item, Object, Outcome, Workspace};
 
 /// Threads that run statements need this much stack for the deepest syntax tree that the parser accepts.
 pub const STACK_BYTES: usize = 256 << 20;

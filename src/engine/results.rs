@@ -75,6 +75,11 @@ fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<
     {
         return values(column.values.clone());
     }
+    if let Object::Group(group) = &item.object
+        && let Some(member) = group.members.iter().find(|member| member.name == name)
+    {
+        return Ok(member.model.clone().into());
+    }
     if let Some(stat) = report.stat_named(name) {
         return values(match &stat.value {
             Cell::Text(text) => text.as_str().into(),
@@ -86,7 +91,11 @@ fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<
         let columns = table.in_full(progress)?.iter().map(|field| Column::new(&field.name, (&field.cells).into()));
         return Ok(Dataset::new(format!("{whole}${name}"), columns.collect()).into());
     }
-    let columns = if let Object::Data(data) = &item.object { data.names().collect() } else { Vec::new() };
+    let columns: Vec<&str> = match &item.object {
+        Object::Data(data) => data.names().collect(),
+        Object::Group(group) => group.members.iter().map(|member| member.name.as_str()).collect(),
+        _ => Vec::new(),
+    };
     let parts = report.stats.iter().map(|stat| stat.name).chain(report.tables.iter().map(|table| table.name));
     Err(Error::unknown("part", name, columns.into_iter().chain(parts)).within(whole))
 }
@@ -134,13 +143,13 @@ impl Workspace {
         let is_text = |expr: &Expr| matches!(expr.node, Node::Text(_));
         let call: Call =
             crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
-        let model = super::args::model(self, call.get("m"), scope.progress)?.model;
+        let model = super::fits::model(self, call.get("m"), scope.progress)?.model;
         let (estimates, sample) = (&model.estimates, &model.sample);
         let by_row = match (function, call.get("term")) {
             ("fitted", _) => model.fitted.to_vec(),
-            ("residuals", _) => model.residuals(),
+            ("residuals", _) => model.usual_residuals(),
             (_, None) => {
-                return Ok(Values::numbers((0..estimates.names.len()).map(|column| estimates.coefficient(column))));
+                return Ok(Values::numbers(estimates.coefficients()));
             }
             (_, Some(term)) => {
                 let name = if let Node::Text(name) = &term.node { name.clone() } else { term.to_string() };

@@ -10,7 +10,7 @@ use super::{Topic, Verb, results};
 use crate::analysis::Named;
 use crate::data::{Dataset, Values};
 use crate::error::{Error, Result};
-use crate::lang::{Statement, parse_statement};
+use crate::lang::{Expr, Statement, parse_statement, quote_name};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::report::Report;
@@ -19,9 +19,41 @@ use crate::report::Report;
 pub enum Object {
     Data(Arc<Dataset>),
     Model(Arc<Model>),
+    Group(Arc<Group>),
     Values(Values),
     /// Nothing but the report.
     Report,
+}
+
+/// Several models from one statement: a fit for each group of rows, or several curves through the same rows.
+pub struct Group {
+    pub members: Vec<Named>,
+    /// The statement that fitted them, and its data.
+    pub call: Expr,
+    pub data: Arc<Dataset>,
+    /// Whether they describe the same rows, and so belong in a comparison.
+    pub are_rivals: bool,
+}
+
+impl Object {
+    /// The model or the members that it holds. A model on its own has no name here.
+    pub fn models(&self) -> Vec<Named> {
+        match self {
+            Object::Model(model) => vec![Named { name: String::new(), model: model.clone() }],
+            Object::Group(group) => group.members.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Its models, named as they are typed when the object itself is typed as `whole`.
+    pub fn models_of(&self, whole: &str) -> Vec<Named> {
+        let typed = |name: &str| if name.is_empty() { whole.into() } else { format!("{whole}${}", quote_name(name)) };
+        self.models().into_iter().map(|member| Named { name: typed(&member.name), ..member }).collect()
+    }
+
+    pub fn is_fit(&self) -> bool {
+        matches!(self, Object::Model(_) | Object::Group(_))
+    }
 }
 
 /// A result, with the report that it came with.
@@ -83,7 +115,7 @@ impl Workspace {
                     self.items.insert(stem, item.clone());
                 }
             }
-            (Object::Model(_), Effect::None, None) => {
+            (Object::Model(_) | Object::Group(_), Effect::None, None) => {
                 statement.name = Some(self.next_model_name());
                 self.unnamed_fits = self.next_model_number();
             }
@@ -96,8 +128,10 @@ impl Workspace {
         match (&item.object, &effect) {
             (Object::Data(_), Effect::Builds) if statement.name.is_some() && self.data.is_some() => {}
             (Object::Data(data), _) => self.data = Some(data.clone()),
-            (Object::Model(_), Effect::Uses(name)) if statement.name.is_none() => self.model = Some(name.clone()),
-            (Object::Model(_), _) => self.model = statement.name.clone(),
+            (Object::Model(_) | Object::Group(_), Effect::Uses(name)) if statement.name.is_none() => {
+                self.model = Some(name.clone())
+            }
+            (Object::Model(_) | Object::Group(_), _) => self.model = statement.name.clone(),
             _ => {}
         }
         match effect {
@@ -106,15 +140,14 @@ impl Workspace {
             _ => {}
         }
         self.items.extend(statement.name.clone().map(|name| (name, item)));
-        if self.model().is_none() {
-            self.model = self.models().pop().map(|named| named.name);
+        if self.fit().is_none() {
+            self.model = self.items.iter().rfind(|(_, item)| item.object.is_fit()).map(|(name, _)| name.clone());
         }
         Ok(())
     }
 
-    fn names_a_column(&self, expr: &crate::lang::Expr) -> bool {
-        let by_row =
-            |part: &crate::lang::Expr| ["fitted", "residuals", "row"].iter().any(|f| part.as_call(f).is_some());
+    fn names_a_column(&self, expr: &Expr) -> bool {
+        let by_row = |part: &Expr| ["fitted", "residuals", "row"].iter().any(|f| part.as_call(f).is_some());
         expr.any(&by_row)
             || self.data.as_ref().is_some_and(|data| expr.names().iter().any(|name| data.find(name).is_some()))
     }
@@ -133,7 +166,13 @@ impl Workspace {
         self.data.as_ref()
     }
 
-    /// The current model.
+    /// The current model, or group of models, with its name.
+    pub fn fit(&self) -> Option<(&str, &Item)> {
+        let name = self.model.as_deref()?;
+        self.get(name).filter(|item| item.object.is_fit()).map(|item| (name, item))
+    }
+
+    /// The current model, unless that is a group.
     pub fn model(&self) -> Option<Named> {
         self.model_named(self.model.as_ref()?)
     }
@@ -143,9 +182,11 @@ impl Workspace {
         Some(Named { name: name.into(), model: model.clone() })
     }
 
-    /// All models, in the order that they were first named.
+    /// The models that a comparison lists, in the order that they were first named.
     pub fn models(&self) -> Vec<Named> {
-        self.items.keys().filter_map(|name| self.model_named(name)).collect()
+        let listed =
+            self.items().filter(|(_, item)| !matches!(&item.object, Object::Group(group) if !group.are_rivals));
+        listed.flat_map(|(name, item)| item.object.models_of(name)).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<&Item> {

@@ -158,6 +158,11 @@ impl Expr {
         Node::Call(name.into(), args.into_iter().map(Into::into).collect()).into()
     }
 
+    /// `c(a, b)`, or a single item alone.
+    pub fn vector(items: impl IntoIterator<Item = Expr>) -> Expr {
+        <[Expr; 1]>::try_from(Vec::from_iter(items)).map_or_else(|items| Expr::call("c", items), |[only]| only)
+    }
+
     pub fn binary(op: Op, left: Expr, right: Expr) -> Expr {
         Node::Binary(op, Box::new(left), Box::new(right)).into()
     }

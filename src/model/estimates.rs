@@ -1,28 +1,70 @@
 //! Coefficients and their uncertainty.
 
-use super::Spec;
+use faer::Mat;
+
 use crate::error::{Error, Result, listing};
 use crate::num::Triangle;
 use crate::num::distributions::{critical_t, two_sided};
-use crate::num::vector::dot;
+use crate::num::vector::{add_scaled, dot};
 use crate::report::{Field, Format, Note};
 
+/// A combination `l'b` of the coefficients is handled through its **image** under the triangle's whitener, whose
+/// squared length is `l'(X'WX)^-1 l`. That keeps digits which the covariance matrix loses.
+#[derive(Clone)]
 pub struct Estimates {
     pub names: Vec<String>,
-    /// Zero for an aliased column, which makes them usable in products.
+    /// Finite throughout, and zero for an aliased column, which makes them usable in products.
     pub solution: Vec<f64>,
     /// The factor of the weighted model matrix.
     pub triangle: Triangle,
-    /// The covariance of the estimates is this times `(X'WX)^-1`.
+    /// The columns that are not aliased, in order.
+    pub estimated: Vec<usize>,
+    /// Columns that are reported at this value, with no standard error: at infinity, undetermined (NaN) or on a bound.
+    pub limits: Vec<(usize, f64)>,
+    /// The variance of a row of weight 1, or the dispersion.
     pub scale: f64,
+    pub covariance: Covariance,
     /// Of t statistics; infinite where the scale is known.
     pub df: f64,
 }
 
+#[derive(Clone)]
+pub enum Covariance {
+    /// The scale times `(X'WX)^-1`.
+    Classical,
+    /// A combination's variance is this quadratic form of its image.
+    Sandwich(Mat<f64>),
+    /// The estimates are biased on purpose, so that standard errors would mislead.
+    None,
+}
+
 impl Estimates {
+    pub fn new(names: Vec<String>, solution: Vec<f64>, triangle: Triangle, scale: f64, df: f64) -> Estimates {
+        let estimated = triangle.kept.clone();
+        Estimates {
+            names,
+            solution,
+            triangle,
+            estimated,
+            limits: Vec::new(),
+            scale,
+            covariance: Covariance::Classical,
+            df,
+        }
+    }
+
+    fn limit(&self, column: usize) -> Option<f64> {
+        let is_aliased = self.estimated.binary_search(&column).is_err();
+        self.limits.iter().find(|limit| limit.0 == column).map(|limit| limit.1).or(is_aliased.then_some(f64::NAN))
+    }
+
     /// The estimate as it is reported: NaN if aliased.
     pub fn coefficient(&self, column: usize) -> f64 {
-        if self.triangle.kept.binary_search(&column).is_ok() { self.solution[column] } else { f64::NAN }
+        self.limit(column).unwrap_or(self.solution[column])
+    }
+
+    pub fn coefficients(&self) -> Vec<f64> {
+        (0..self.names.len()).map(|column| self.coefficient(column)).collect()
     }
 
     pub fn position(&self, term: &str) -> Result<usize> {
@@ -32,49 +74,136 @@ impl Estimates {
         position.ok_or_else(|| Error::unknown("coefficient", term, self.names.iter().map(String::as_str)))
     }
 
-    /// The variance of a combination of the coefficients, from its image under the triangle's whitener.
+    /// The image of one coefficient, if it has a standard error.
+    pub fn image(&self, column: usize) -> Option<&[f64]> {
+        self.limit(column).is_none().then(|| self.triangle.whitener.col_as_slice(column))
+    }
+
+    /// What an image is multiplied by to give its covariance with another.
+    pub fn spread(&self, image: &[f64]) -> Vec<f64> {
+        let mut spread = vec![0.0; image.len()];
+        match &self.covariance {
+            Covariance::Classical => add_scaled(&mut spread, self.scale, image),
+            Covariance::Sandwich(form) => {
+                image
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, entry)| **entry != 0.0)
+                    .for_each(|(j, &entry)| add_scaled(&mut spread, entry, form.col_as_slice(j)));
+            }
+            Covariance::None => spread.fill(f64::NAN),
+        }
+        spread
+    }
+
     pub fn variance(&self, image: &[f64]) -> f64 {
-        self.scale * dot(image, image)
+        match self.covariance {
+            Covariance::Classical => self.scale * dot(image, image),
+            _ => dot(&self.spread(image), image),
+        }
     }
 
     pub fn std_error(&self, column: usize) -> f64 {
-        if self.coefficient(column).is_finite() {
-            self.variance(self.triangle.whitener.col_as_slice(column)).sqrt()
-        } else {
-            f64::NAN
+        self.image(column).map_or(f64::NAN, |image| self.variance(image).sqrt())
+    }
+
+    fn columns(&self, images: &[Vec<f64>]) -> Mat<f64> {
+        Mat::from_fn(self.triangle.rank(), images.len(), |i, j| images[j][i])
+    }
+
+    /// The covariance matrix of some combinations.
+    pub fn covariance_of(&self, images: &[Vec<f64>]) -> Mat<f64> {
+        self.columns(images).transpose()
+            * self.columns(&images.iter().map(|image| self.spread(image)).collect::<Vec<_>>())
+    }
+
+    /// Wald's chi-square for combinations with these images and values. NaN if their covariance is singular.
+    pub fn wald(&self, images: &[Vec<f64>], values: &[f64]) -> f64 {
+        quadratic_form(self.covariance_of(images), values)
+    }
+
+    /// The scale times Wald's chi-square: for least squares, the sum of squares that the combinations account for.
+    pub fn wald_sum_of_squares(&self, images: &[Vec<f64>], values: &[f64]) -> f64 {
+        match self.covariance {
+            Covariance::Classical => quadratic_form(self.columns(images).transpose() * self.columns(images), values),
+            _ => self.wald(images, values) * self.scale,
         }
     }
 
     pub fn aliased_note(&self) -> Option<Note> {
-        let aliased: Vec<&String> = self.triangle.aliased().map(|column| &self.names[column]).collect();
+        let aliased = (0..self.names.len()).filter(|column| self.estimated.binary_search(column).is_err());
+        let aliased: Vec<&String> = aliased.map(|column| &self.names[column]).collect();
         let (what, verb) = (listing(&aliased, 6), if aliased.len() == 1 { "it is" } else { "each is" });
         let message = format!("{what} cannot be estimated: {verb} a combination of earlier columns, or all zero");
         (!aliased.is_empty()).then(|| Note::warning("aliased", message))
     }
+}
 
-    /// The fields of the table `coefficients`.
-    pub fn fields(&self, spec: &Spec) -> Vec<Field> {
-        let estimates: Vec<f64> = (0..self.names.len()).map(|column| self.coefficient(column)).collect();
-        let errors: Vec<f64> = (0..self.names.len()).map(|column| self.std_error(column)).collect();
-        wald_fields(self.names.clone(), &estimates, &errors, self.df, spec.level)
+/// `v' C^-1 v`.
+fn quadratic_form(covariance: Mat<f64>, values: &[f64]) -> f64 {
+    const SINGULAR: f64 = 1e-12;
+    let Ok(factor) = covariance.llt(faer::Side::Lower) else { return f64::NAN };
+    if (0..values.len()).any(|i| factor.L()[(i, i)].powi(2) < SINGULAR * covariance[(i, i)]) {
+        return f64::NAN;
+    }
+    let mut whitened = Mat::from_fn(values.len(), 1, |i, _| values[i]);
+    factor.L().solve_lower_triangular_in_place(&mut whitened);
+    whitened.squared_norm_l2()
+}
+
+/// `0.975` as `97.5%`.
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 1e5).round() / 1e3)
+}
+
+/// The fields `conf_low` and `conf_high`.
+pub fn limit_fields(limits: impl Iterator<Item = (f64, f64)>, level: f64) -> [Field; 2] {
+    let (low, high): (Vec<f64>, Vec<f64>) = limits.unzip();
+    [
+        Field::numbers("conf_low", low).label(percent(0.5 - level / 2.0)),
+        Field::numbers("conf_high", high).label(percent(0.5 + level / 2.0)),
+    ]
+}
+
+/// An estimate with what its tests and intervals need.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub value: f64,
+    pub std_error: f64,
+    pub df: f64,
+}
+
+impl Estimate {
+    pub fn statistic(&self) -> f64 {
+        self.value / self.std_error
+    }
+
+    pub fn p_value(&self) -> f64 {
+        two_sided(self.statistic(), self.df)
     }
 }
 
+/// Wald's limits of each estimate.
+pub fn wald_limits(estimates: &[Estimate], level: f64) -> impl Iterator<Item = (f64, f64)> {
+    // Most often all have the same degrees of freedom, and the quantile is solved for once.
+    estimates.iter().scan((f64::NAN, f64::NAN), move |(df, critical), estimate| {
+        if *df != estimate.df && !estimate.std_error.is_nan() {
+            (*df, *critical) = (estimate.df, critical_t(level, estimate.df));
+        }
+        Some((estimate.value - *critical * estimate.std_error, estimate.value + *critical * estimate.std_error))
+    })
+}
+
 /// Estimates with their errors, tests against zero and Wald intervals.
-pub fn wald_fields(names: Vec<String>, estimates: &[f64], errors: &[f64], df: f64, level: f64) -> Vec<Field> {
-    let pairs = || estimates.iter().zip(errors);
-    let reach = critical_t(level, df);
-    let percent = |share: f64| format!("{}%", (share * 1e5).round() / 1e3);
-    vec![
+pub fn wald_fields(names: Vec<String>, estimates: &[Estimate], level: f64) -> Vec<Field> {
+    let column = |of: fn(&Estimate) -> f64| estimates.iter().map(of);
+    let letter = if estimates.iter().any(|estimate| estimate.df.is_finite()) { "t" } else { "z" };
+    let fields = [
         Field::texts("term", names),
-        Field::numbers("estimate", estimates.to_vec()),
-        Field::numbers("std_error", errors.to_vec()).label("std.err"),
-        Field::numbers("statistic", pairs().map(|(b, se)| b / se))
-            .label(if df.is_finite() { "t" } else { "z" })
-            .format(Format::Decimals(2))
-            .optional(),
-        Field::p_values("p_value", pairs().map(|(b, se)| two_sided(b / se, df))),
-        Field::numbers("conf_low", pairs().map(|(b, se)| b - reach * se)).label(percent(0.5 - level / 2.0)).optional(),
-        Field::numbers("conf_high", pairs().map(|(b, se)| b + reach * se)).label(percent(0.5 + level / 2.0)).optional(),
-    ]
+        Field::numbers("estimate", column(|estimate| estimate.value)),
+        Field::numbers("std_error", column(|estimate| estimate.std_error)).label("std.err"),
+        Field::numbers("statistic", column(Estimate::statistic)).label(letter).format(Format::Decimals(2)).optional(),
+        Field::p_values("p_value", column(Estimate::p_value)),
+    ];
+    fields.into_iter().chain(limit_fields(wald_limits(estimates, level), level).map(Field::optional)).collect()
 }

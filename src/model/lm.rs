@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::sample::Frame;
-use super::{Estimates, Fit, Likelihood, Model, Response, Spec};
+use super::estimates::Covariance;
+use super::frame::Frame;
+use super::{Errors, Estimates, Fit, Kind, Likelihood, Linearized, Model, Response, Spec, robust};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
@@ -23,10 +24,10 @@ struct Lm {
 }
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let Frame { spec, selection, response, matrix, offset } = Frame::new(spec, scope)?;
-    let y = selection.rows.pick(&scope.require_numbers(&response.written, &response.values)?);
-    let response = Response::new(&response.written, y.clone(), &selection.rows, scope)?;
-    let sample = selection.sample(data, response);
+    let frame = Frame::new(spec, scope)?;
+    let y = frame.numbers(scope)?;
+    let Frame { spec, selection, response, matrix, offset, .. } = frame;
+    let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
 
     scope.progress.stage("fitting", 2 * sample.len());
     let (triangle, _) = least_squares(&matrix, scope.progress, |block| {
@@ -47,7 +48,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let likelihood = Likelihood::normal(rss, triangle.rank(), &sample);
     let is_exact = rss <= EXACT_FIT.powi(2) * dot(triangle.effects(), triangle.effects());
     let scale = if df > 0.0 { rss / df } else { f64::NAN };
-    let estimates = Estimates { names: matrix.design.names.clone(), solution, triangle, scale, df };
+    let estimates = Estimates::new(matrix.design.names.clone(), solution, triangle, scale, df);
     let exact = is_exact.then(|| match df {
         0.0 => {
             Note::warning("exact_fit", "there are as many coefficients as rows, so nothing is left to estimate errors")
@@ -55,14 +56,23 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         _ => Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding"),
     });
     let notes = estimates.aliased_note().into_iter().chain(exact).collect();
-    Ok(Model {
-        spec,
-        sample,
-        estimates,
-        fitted: Arc::new(fitted),
-        fit: Box::new(Lm { matrix, rss, likelihood }),
-        notes,
-    })
+    let fit = Box::new(Lm { matrix, rss, likelihood });
+    let mut model = Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes };
+    match &model.spec.kind {
+        Kind::Lm { errors: Errors::Robust(kind) } if df > 0.0 => {
+            model.estimates.covariance = robust::heteroscedastic(&model, kind, scope.progress)?;
+        }
+        Kind::Lm { errors: Errors::Clustered(cluster) } if df > 0.0 => {
+            let clusters = scope.column(cluster)?.to_labels().used_in(&model.sample.rows).take(&model.sample.rows);
+            model.estimates.covariance = robust::clustered(&model, &clusters, scope.progress)?;
+            model.estimates.df = clusters.levels.len() as f64 - 1.0;
+            let message =
+                format!("the errors allow for {} clusters, so t has {} df", clusters.levels.len(), model.estimates.df);
+            model.notes.push(Note::info("clustered", message));
+        }
+        _ => {}
+    }
+    Ok(model)
 }
 
 impl Fit for Lm {
@@ -71,17 +81,22 @@ impl Fit for Lm {
         let effects = &model.estimates.triangle.effects()[baseline..];
         let (explained, df1) = (dot(effects, effects), effects.len() as f64);
         let r_squared = explained / (explained + self.rss);
-        let f = explained / df1 / model.estimates.scale;
+        let (estimates, df2) = (&model.estimates, model.estimates.df);
+        let unit = |k: usize| (0..model.rank()).map(|other| f64::from(other == k)).collect();
+        let f = match estimates.covariance {
+            Covariance::Classical => explained / df1 / estimates.scale,
+            _ => estimates.wald(&(baseline..model.rank()).map(unit).collect::<Vec<_>>(), effects) / df1,
+        };
         let adjusted = if df > 0.0 { 1.0 - self.rss / df / ((explained + self.rss) / (df + df1)) } else { f64::NAN };
         vec![
             Stat::new("r_squared", "R²", r_squared).format(Format::Decimals(4)),
             Stat::new("adj_r_squared", "adj. R²", adjusted).format(Format::Decimals(4)),
             Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
             Stat::unlabelled("rss", self.rss),
-            Stat::new("f_statistic", format!("F({df1}, {df})"), f),
+            Stat::new("f_statistic", format!("F({df1}, {df2})"), f),
             Stat::unlabelled("f_df1", df1).format(Format::Exact),
-            Stat::unlabelled("f_df2", df).format(Format::Exact),
-            Stat::new("f_p_value", "p", fisher(f, df1, df).upper).format(Format::PValue),
+            Stat::unlabelled("f_df2", df2).format(Format::Exact),
+            Stat::new("f_p_value", "p", fisher(f, df1, df2).upper).format(Format::PValue),
         ]
     }
 
@@ -101,7 +116,7 @@ impl Fit for Lm {
         Some(&self.matrix)
     }
 
-    fn linearize(&self, model: &Model, scope: &Scope) -> Result<(Vec<f64>, Box<dyn RowBlocks>)> {
+    fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {
         super::predict::linear_predictor(&self.matrix.design, &model.estimates.solution, scope)
     }
 }

@@ -1,21 +1,33 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
 mod estimates;
+mod frame;
+pub mod glm;
+mod likelihood;
 mod lm;
+mod numeric_codes;
 mod predict;
+mod residuals;
+mod ridge;
+mod robust;
 mod sample;
 mod spec;
 mod summary;
 mod transform;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-pub use estimates::{Estimates, wald_fields};
-pub use predict::{Interval, Prediction};
+pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
+pub use glm::{Distribution, Family, Generalized, Glm, Link};
+pub use likelihood::Likelihood;
+pub use predict::{Interval, Linearized, Prediction};
+pub use residuals::FULL_LEVERAGE;
+pub use robust::HC_TYPES;
 pub use sample::{Response, Sample};
-pub use spec::{Kind, Spec};
+pub use spec::{Errors, Kind, Spec};
 pub use transform::Transform;
 
 use crate::data::eval::Scope;
@@ -25,9 +37,8 @@ use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::num::RowBlocks;
-use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
-use crate::report::{Note, Stat};
+use crate::report::{Note, Report, Stat};
 
 /// A fit that did not converge is an error, never a `Model`.
 pub struct Model {
@@ -41,7 +52,7 @@ pub struct Model {
 }
 
 /// What differs between kinds of model.
-pub trait Fit: Send + Sync {
+pub trait Fit: Any + Send + Sync {
     /// The figures of this kind, beyond those that every fit reports.
     fn stats(&self, model: &Model) -> Vec<Stat>;
 
@@ -57,37 +68,25 @@ pub trait Fit: Send + Sync {
     fn matrix(&self) -> Option<&ModelMatrix>;
 
     /// The predictor on the scope's dataset, and its derivatives.
-    fn linearize(&self, model: &Model, scope: &Scope) -> Result<(Vec<f64>, Box<dyn RowBlocks>)>;
-}
+    fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized>;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Likelihood {
-    pub log: f64,
-    /// As R's `logLik` counts them, the scale included.
-    pub parameters: usize,
-    pub n: usize,
-}
-
-impl Likelihood {
-    /// The normal likelihood at its maximum over the variance.
-    pub fn normal(rss: f64, coefficients: usize, sample: &Sample) -> Likelihood {
-        let n = sample.len() as f64;
-        let log_weights: f64 = sample.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum();
-        let log = 0.5 * (log_weights - n * ((std::f64::consts::TAU * rss / n).ln() + 1.0));
-        Likelihood { log, parameters: coefficients + 1, n: sample.len() }
+    fn generalized(&self) -> Option<&Generalized> {
+        None
     }
 
-    pub fn aic(self) -> f64 {
-        2.0 * (self.parameters as f64 - self.log)
+    /// Whether Wald's intervals are only approximate, and [`Fit::profile`] can give better ones.
+    fn has_profile(&self) -> bool {
+        false
     }
 
-    pub fn aicc(self) -> f64 {
-        let (k, n) = (self.parameters as f64, self.n as f64);
-        if n > k + 1.0 { self.aic() + 2.0 * k * (k + 1.0) / (n - k - 1.0) } else { f64::NAN }
+    /// The deviance with one coefficient held at `value`.
+    fn profile(&self, _model: &Model, _column: usize, _value: f64, _progress: &Progress) -> Result<f64> {
+        Ok(f64::NAN)
     }
 
-    pub fn bic(self) -> f64 {
-        (self.n as f64).ln() * self.parameters as f64 - 2.0 * self.log
+    /// Adds the tables and the figure of this kind.
+    fn add_to_report(&self, _model: &Model, report: Report) -> Report {
+        report
     }
 }
 
@@ -127,15 +126,15 @@ impl Model {
 
     /// The same model on these positions of its data.
     pub fn refit_on(&self, rows: &Rows, progress: &Progress) -> Result<Model> {
-        Spec { subset: None, ..self.spec.clone() }.fit(&self.data().take(rows).shared(), progress)
+        self.spec.without_subset().fit(&self.data().take(rows).shared(), progress)
     }
 
     pub fn rank(&self) -> usize {
-        self.estimates.triangle.rank()
+        self.estimates.estimated.len()
     }
 
     pub fn df_residual(&self) -> usize {
-        self.sample.len() - self.rank()
+        self.sample.len().saturating_sub(self.rank())
     }
 
     /// One of the figures of its kind; NaN if it has no such figure.
@@ -143,41 +142,86 @@ impl Model {
         self.fit.stats(self).iter().find(|stat| stat.name == name).map_or(f64::NAN, |stat| stat.value.number())
     }
 
-    /// Observed minus fitted.
-    pub fn residuals(&self) -> Vec<f64> {
-        self.sample.response.values.iter().zip(self.fitted.iter()).map(|(y, fit)| y - fit).collect()
+    pub fn glm(&self) -> Option<&Glm> {
+        (&*self.fit as &dyn Any).downcast_ref()
     }
 
-    /// Residuals that share one variance if the model is right.
-    pub fn pearson_residuals(&self) -> Vec<f64> {
-        let mut residuals = self.residuals();
-        if let Some(weights) = &self.sample.weights {
-            residuals.iter_mut().zip(weights.iter()).for_each(|(residual, weight)| *residual *= weight.sqrt());
-        }
-        residuals
+    pub fn family(&self) -> Option<Family> {
+        self.fit.generalized().map(|generalized| generalized.family)
     }
 
-    /// The weighted residuals of other values, one for each row of the sample, on the model's columns.
-    pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
-        let (gradient, triangle) = (self.fit.gradient(), &self.estimates.triangle);
-        let mut residuals = values.to_vec();
-        // Solving through R'R squares the condition number; a second round wins the digits back.
-        for _ in 0..if triangle.is_well_conditioned() { 1 } else { 2 } {
-            let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
-            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve(&triangle.whiten(&products)), progress)?);
-        }
-        residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
-        Ok(residuals)
+    pub fn link(&self) -> Link {
+        self.family().map_or(Link::Identity, |family| family.link)
     }
 
-    /// The diagonal of the hat matrix.
-    pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
-        progress.stage("leverage", self.sample.len());
-        let mut leverage =
-            self.fit.gradient().measure_rows(&self.estimates.triangle.whitener, progress, |z| dot(z, z))?;
-        if let Some(weights) = &self.sample.weights {
-            leverage.iter_mut().zip(weights.iter()).for_each(|(leverage, weight)| *leverage *= weight);
+    pub fn is_binomial(&self) -> bool {
+        self.family().is_some_and(|family| family.distribution == Distribution::Binomial)
+    }
+
+    /// Whether nothing but rounding error is left in the residuals.
+    pub fn is_exact(&self) -> bool {
+        self.notes.iter().any(|note| note.code == "exact_fit")
+    }
+
+    /// Whether it is tested against another by chi-square, not by F.
+    pub fn is_tested_by_likelihood(&self) -> bool {
+        self.family().is_some_and(Family::has_known_scale)
+    }
+
+    /// Fails for estimates that have no standard errors.
+    pub fn require_errors(&self) -> Result<()> {
+        match self.estimates.covariance {
+            Covariance::None => {
+                Err(error!("a fit by {} has no standard errors or tests", self.spec.kind.verb()).hint("cv() judges it"))
+            }
+            _ => Ok(()),
         }
-        Ok(leverage)
+    }
+
+    /// The coefficients in the coordinates of images: a combination's value is their product with its image.
+    pub fn rotated(&self) -> Vec<f64> {
+        let Estimates { triangle, solution, .. } = &self.estimates;
+        if matches!(self.spec.kind, Kind::Lm { .. }) { triangle.effects().to_vec() } else { triangle.rotate(solution) }
+    }
+
+    /// The denominator degrees of freedom of a test of these combinations.
+    pub fn joint_df(&self, _images: &[Vec<f64>]) -> f64 {
+        self.estimates.df
+    }
+
+    /// Those of the difference between two combinations.
+    pub fn difference_df(&self, _a: &[f64], _b: &[f64]) -> f64 {
+        self.estimates.df
+    }
+
+    /// The model's data with only the columns that a fit reads, which is cheaper to take rows of.
+    pub fn needed_data(&self) -> Dataset {
+        let call = self.spec.call();
+        let positions: IndexSet<usize> =
+            call.names().into_iter().filter_map(|name| self.data().position(name)).collect();
+        self.data().with_columns(positions.into_iter().map(|position| self.data().columns[position].clone()).collect())
+    }
+
+    /// Whether each row is one trial with one of two outcomes.
+    pub fn is_binary(&self) -> bool {
+        self.is_binomial() && self.sample.response.values.iter().all(|&y| y == 0.0 || y == 1.0)
+    }
+
+    /// The fitted values on the scale of the link.
+    pub fn predictor(&self) -> &Numbers {
+        self.fit.generalized().map_or(&self.fitted, |generalized| &generalized.predictor)
+    }
+
+    /// A combination of the coefficients, from its value and its image.
+    pub fn estimate(&self, value: f64, image: Option<&[f64]>) -> Estimate {
+        let std_error = image.map_or(f64::NAN, |image| self.estimates.variance(image).sqrt());
+        Estimate { value, std_error, df: self.estimates.df }
+    }
+
+    pub fn coefficients(&self) -> Vec<Estimate> {
+        let estimates = &self.estimates;
+        (0..estimates.names.len())
+            .map(|column| self.estimate(estimates.coefficient(column), estimates.image(column)))
+            .collect()
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Model;
+use super::{Distribution, Link, Model};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::design::Design;
+use crate::error;
 use crate::error::{Result, counted};
 use crate::num::RowBlocks;
 use crate::num::distributions::critical_t;
@@ -30,21 +31,44 @@ pub struct Prediction {
     pub notes: Vec<Note>,
 }
 
-pub(super) fn linear_predictor(
-    design: &Arc<Design>,
-    solution: &[f64],
-    scope: &Scope,
-) -> Result<(Vec<f64>, Box<dyn RowBlocks>)> {
-    let matrix: Box<dyn RowBlocks> = Box::new(design.matrix(scope)?);
-    let mut predictor = matrix.times(solution, scope.progress)?;
+/// The predictor on some rows, and its derivatives by the coefficients.
+pub struct Linearized {
+    pub predictor: Vec<f64>,
+    pub gradient: Box<dyn RowBlocks>,
+}
+
+pub(super) fn linear_predictor(design: &Arc<Design>, solution: &[f64], scope: &Scope) -> Result<Linearized> {
+    let gradient: Box<dyn RowBlocks> = Box::new(design.matrix(scope)?);
+    let mut predictor = gradient.times(solution, scope.progress)?;
     if let Some(offset) = design.offset(&Rows::All(scope.rows()), scope)? {
         add_scaled(&mut predictor, 1.0, &offset);
     }
-    Ok((predictor, matrix))
+    Ok(Linearized { predictor, gradient })
+}
+
+impl Prediction {
+    /// From the scale of the link to that of the response. A limit outside the link's domain goes to the end of the range.
+    pub fn through(mut self, link: Link) -> Prediction {
+        if link == Link::Identity {
+            return self;
+        }
+        for row in 0..self.fit.len() {
+            let (eta, mean) = (self.fit[row], link.mean(self.fit[row]));
+            for limit in [&mut self.lower[row], &mut self.upper[row]] {
+                let crosses_zero = (link.falls() || link == Link::Sqrt) && *limit * eta < 0.0;
+                *limit = link.mean(if crosses_zero { 0.0_f64.copysign(eta) } else { *limit }).mu;
+            }
+            (self.fit[row], self.se_fit[row]) = (mean.mu, self.se_fit[row] * mean.slope.abs());
+        }
+        if link.falls() {
+            std::mem::swap(&mut self.lower, &mut self.upper);
+        }
+        self
+    }
 }
 
 impl Model {
-    /// Predicts the rows of `data`, or else the model's own.
+    /// Predicts the response on the rows of `data`, or else on the model's own.
     pub fn predict(
         &self,
         data: Option<&Dataset>,
@@ -52,19 +76,39 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
+        Ok(self.predict_link(data, interval, level, progress)?.through(self.link()))
+    }
+
+    /// The same on the scale of the link.
+    pub fn predict_link(
+        &self,
+        data: Option<&Dataset>,
+        interval: Interval,
+        level: f64,
+        progress: &Progress,
+    ) -> Result<Prediction> {
+        if let Some(family) = self
+            .family()
+            .filter(|family| (family.distribution, family.link) != (Distribution::Gaussian, Link::Identity))
+            && interval == Interval::Prediction
+        {
+            return Err(
+                error!("a {} fit has limits only for the mean", family.to_expr()).hint("use interval = \"confidence\"")
+            );
+        }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
         let (estimates, mut notes) = (&self.estimates, Vec::new());
         let new = data.map(|data| self.fit.linearize(self, &self.scope(data, progress))).transpose()?;
         let (mut fit, gradient) = match &new {
-            Some((fit, gradient)) => (fit.clone(), &**gradient),
-            None => (self.fitted.to_vec(), self.fit.gradient()),
+            Some(new) => (new.predictor.clone(), &*new.gradient),
+            None => (self.predictor().to_vec(), self.fit.gradient()),
         };
         if new.is_some() {
             notes.extend(self.blank_the_inestimable(&mut fit, gradient, progress)?);
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
-        se_fit.iter_mut().zip(&fit).filter(|(_, fit)| fit.is_nan()).for_each(|(se, _)| *se = f64::NAN);
+        se_fit.iter_mut().zip(&fit).filter(|(_, fit)| !fit.is_finite()).for_each(|(se, _)| *se = f64::NAN);
 
         let weights = match (interval, data) {
             (Interval::Confidence, _) => None,
@@ -97,12 +141,17 @@ impl Model {
         gradient: &dyn RowBlocks,
         progress: &Progress,
     ) -> Result<Option<Note>> {
-        if self.rank() == self.estimates.names.len() {
+        if self.fit.matrix().is_none() || self.estimates.triangle.rank() == self.estimates.names.len() {
             return Ok(None);
         }
         let escapes = |image: &[f64]| image.iter().any(|entry| entry.abs() > 1.0);
         let unknown = gradient.measure_rows(&self.estimates.triangle.estimability(), progress, escapes)?;
-        let count = fit.iter_mut().zip(unknown).filter(|(_, unknown)| *unknown).map(|(fit, _)| *fit = f64::NAN).count();
+        let count = fit
+            .iter_mut()
+            .zip(unknown)
+            .filter(|(fit, unknown)| *unknown && fit.is_finite())
+            .map(|(fit, _)| *fit = f64::NAN)
+            .count();
         let message =
             format!("{} cannot be predicted: the data never had such a combination of values", counted(count, "row"));
         Ok((count > 0).then(|| Note::warning("not_estimable", message)))

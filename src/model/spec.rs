@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Model, lm};
+use super::{Family, Model, glm, lm, ridge};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
 use crate::error::Result;
-use crate::lang::{Arg, Expr};
+use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 
 #[derive(Clone)]
@@ -15,6 +15,8 @@ pub struct Spec {
     pub formula: Expr,
     pub weights: Option<Expr>,
     pub subset: Option<Expr>,
+    /// Numbers of rows to leave out, in rising order.
+    pub excluded: Vec<usize>,
     /// Of confidence intervals.
     pub level: f64,
     /// The stored values that its expressions may name.
@@ -23,13 +25,73 @@ pub struct Spec {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
-    Lm,
+    Lm {
+        errors: Errors,
+    },
+    Glm {
+        family: Family,
+        firth: bool,
+    },
+    /// With no `lambda`, it is chosen by generalized cross-validation.
+    Ridge {
+        lambda: Option<f64>,
+    },
+}
+
+/// How a linear model's standard errors are estimated.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Errors {
+    Classical,
+    /// One of [`super::HC_TYPES`].
+    Robust(&'static str),
+    Clustered(Expr),
 }
 
 impl Kind {
+    pub const LM: Kind = Kind::Lm { errors: Errors::Classical };
+
     pub fn verb(&self) -> &'static str {
         match self {
-            Kind::Lm => "lm",
+            Kind::Lm { .. } => "lm",
+            Kind::Glm { .. } => "glm",
+            Kind::Ridge { .. } => "ridge",
+        }
+    }
+
+    /// In a word or two.
+    pub fn label(&self) -> String {
+        match self {
+            Kind::Lm { errors: Errors::Robust(kind) } => format!("lm {kind}"),
+            Kind::Lm { errors: Errors::Clustered(_) } => "lm clustered".into(),
+            Kind::Glm { family, firth } => {
+                let link = if family.link == family.distribution.links()[0] {
+                    String::new()
+                } else {
+                    format!(" {}", family.link.name())
+                };
+                format!("{}{link}{}", family.name, if *firth { " Firth" } else { "" })
+            }
+            _ => self.verb().into(),
+        }
+    }
+
+    /// What a row must have beyond the variables of the formula.
+    pub(super) fn needs(&self) -> Vec<&Expr> {
+        match self {
+            Kind::Lm { errors: Errors::Clustered(cluster) } => vec![cluster],
+            _ => Vec::new(),
+        }
+    }
+
+    fn options(&self) -> Vec<(&'static str, Option<Expr>)> {
+        match self {
+            Kind::Lm { errors: Errors::Classical } => Vec::new(),
+            Kind::Lm { errors: Errors::Robust(kind) } => vec![("vcov", Some(Expr::text(*kind)))],
+            Kind::Lm { errors: Errors::Clustered(cluster) } => vec![("cluster", Some(cluster.clone()))],
+            Kind::Glm { family, firth } => {
+                vec![("family", Some(family.to_expr())), ("firth", firth.then(|| Node::Logical(true).into()))]
+            }
+            Kind::Ridge { lambda } => vec![("lambda", lambda.map(Expr::number))],
         }
     }
 }
@@ -40,7 +102,9 @@ impl Spec {
     pub fn fit(&self, data: &Arc<Dataset>, progress: &Progress) -> Result<Model> {
         let scope = Scope::new(Some(data), &*self.environment, progress);
         let mut model = match self.kind {
-            Kind::Lm => lm::fit(self, data, &scope)?,
+            Kind::Lm { .. } => lm::fit(self, data, &scope)?,
+            Kind::Glm { family, firth } => glm::fit(self, family, firth, data, &scope)?,
+            Kind::Ridge { lambda } => ridge::fit(self, lambda, data, &scope)?,
         };
         model.notes.splice(0..0, scope.take_notes());
         // The statement that these point into is gone once the model is kept.
@@ -52,11 +116,28 @@ impl Spec {
         Ok(model)
     }
 
+    /// For rows that have been chosen already, on which a condition such as `x > mean(x)` would choose again.
+    pub fn without_subset(&self) -> Spec {
+        Spec { subset: None, ..self.clone() }
+    }
+
     /// The arguments beyond the formula that differ from their defaults.
     pub fn options(&self) -> Vec<Arg> {
         let level = (self.level != Spec::DEFAULT_LEVEL).then(|| Expr::number(self.level));
-        let options = [("weights", self.weights.clone()), ("subset", self.subset.clone()), ("level", level)];
-        options.into_iter().filter_map(|(name, value)| Some(Arg::named(name, value?))).collect()
+        let excluded = (!self.excluded.is_empty())
+            .then(|| Expr::vector(self.excluded.iter().map(|&row| Expr::number(row as f64))));
+        let options = [
+            ("weights", self.weights.clone()),
+            ("subset", self.subset.clone()),
+            ("exclude", excluded),
+            ("level", level),
+        ];
+        self.kind
+            .options()
+            .into_iter()
+            .chain(options)
+            .filter_map(|(name, value)| Some(Arg::named(name, value?.detached())))
+            .collect()
     }
 
     /// The statement that fits it.

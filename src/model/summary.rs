@@ -1,6 +1,6 @@
 //! The report of a fit.
 
-use super::Model;
+use super::{Covariance, Distribution, Link, Model, wald_fields, wald_limits};
 use crate::error::listing;
 use crate::lang::rounded_text;
 use crate::num::summary::five_numbers;
@@ -10,7 +10,8 @@ use crate::report::{Field, Format, Report, Stat, Table};
 const MOST_EQUATION_TERMS: usize = 6;
 
 impl Model {
-    pub fn summary(&self) -> Report {
+    /// The figures that every fit reports, with those of its kind.
+    pub fn stats(&self) -> Vec<Stat> {
         let likelihood = self.fit.likelihood();
         let criterion = |of: fn(super::Likelihood) -> f64| likelihood.map_or(f64::NAN, of);
         let shared = [
@@ -21,17 +22,76 @@ impl Model {
             Stat::unlabelled("aicc", criterion(super::Likelihood::aicc)),
             Stat::new("bic", "BIC", criterion(super::Likelihood::bic)).format(Format::Decimals(2)),
         ];
-        Report::new(self.spec.call().to_string())
-            .lead(self.equation().into_iter().chain(self.references()))
-            .table(Table::new("coefficients", self.estimates.fields(&self.spec)))
+        let shared = shared.map(|stat| if likelihood.is_some() { stat } else { Stat { label: None, ..stat } });
+        [Stat::count("n", "n", self.sample.len())].into_iter().chain(self.fit.stats(self)).chain(shared).collect()
+    }
+
+    pub fn summary(&self) -> Report {
+        let event = self.fit.generalized().and_then(|generalized| generalized.event.as_ref());
+        let report = Report::new(self.spec.call().to_string())
+            .lead(
+                event
+                    .map(|event| format!("The model is of {event}."))
+                    .into_iter()
+                    .chain(self.equation())
+                    .chain(self.references()),
+            )
+            .table(self.coefficient_table())
             .table(self.residual_summary())
-            .stats([Stat::count("n", "n", self.sample.len())].into_iter().chain(self.fit.stats(self)).chain(shared))
-            .notes(self.notes.clone())
+            .stats(self.stats())
+            .notes(self.notes.iter().cloned().chain(self.numeric_codes()));
+        self.fit.add_to_report(self, report)
+    }
+
+    pub fn coefficient_table(&self) -> Table {
+        let coefficients = self.coefficients();
+        let mut fields = wald_fields(self.estimates.names.clone(), &coefficients, self.spec.level);
+        if matches!(self.estimates.covariance, Covariance::None) {
+            fields = fields
+                .into_iter()
+                .enumerate()
+                .map(|(index, field)| if index < 2 { field } else { field.hidden() })
+                .collect();
+        }
+        if let Some((name, label)) = self.ratio_name() {
+            let (low, high): (Vec<f64>, Vec<f64>) =
+                wald_limits(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();
+            fields.insert(
+                5,
+                Field::numbers(name, coefficients.iter().map(|estimate| estimate.value.exp())).label(label).optional(),
+            );
+            fields.extend([
+                Field::numbers(format!("{name}_low"), low).hidden(),
+                Field::numbers(format!("{name}_high"), high).hidden(),
+            ]);
+        }
+        Table::new("coefficients", fields)
+    }
+
+    /// What the exponential of a difference on the scale of the link is: its name for programs and for people.
+    pub fn ratio_name(&self) -> Option<(&'static str, &'static str)> {
+        match (self.link(), self.family()?.distribution) {
+            (Link::Logit, _) => Some(("odds_ratio", "odds ratio")),
+            (Link::Log, Distribution::Binomial) => Some(("rate_ratio", "risk ratio")),
+            (Link::Log, Distribution::Poisson | Distribution::NegativeBinomial) => Some(("rate_ratio", "rate ratio")),
+            (Link::Log, _) => Some(("rate_ratio", "ratio")),
+            _ => None,
+        }
     }
 
     fn equation(&self) -> Option<String> {
-        let design = self.design().ok().filter(|_| (1..=MOST_EQUATION_TERMS).contains(&self.rank()))?;
-        let mut equation = format!("{} =", self.sample.response.label);
+        let design = self
+            .design()
+            .ok()
+            .filter(|_| (1..=MOST_EQUATION_TERMS).contains(&self.rank()) && self.estimates.limits.is_empty())?;
+
+        let mean = if self.is_binomial() { "p" } else { &self.sample.response.label };
+        let mut equation = match self.link() {
+            Link::Identity => format!("{mean} ="),
+            Link::Inverse => format!("1/{mean} ="),
+            Link::InverseSquare => format!("1/{mean}^2 ="),
+            link => format!("{}({mean}) =", link.name()),
+        };
         for (index, &column) in self.estimates.triangle.kept.iter().enumerate() {
             let estimate = self.estimates.solution[column];
             let sign = [["", "-"], ["+ ", "- "]][index.min(1)][usize::from(estimate < 0.0)];
@@ -53,8 +113,15 @@ impl Model {
     }
 
     fn residual_summary(&self) -> Table {
-        let numbers = ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut self.pearson_residuals()));
-        let title = if self.sample.weights.is_some() { "Weighted residuals" } else { "Residuals" };
+        let numbers =
+            ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut self.deviance_residuals()));
+        let title = if self.family().is_some() {
+            "Deviance residuals"
+        } else if self.sample.weights.is_some() {
+            "Weighted residuals"
+        } else {
+            "Residuals"
+        };
         Table::new("residuals", numbers.map(|(name, value)| Field::numbers(name, [value]))).title(title)
     }
 }

@@ -62,12 +62,10 @@ pub fn chi_square(x: f64, df: f64) -> Tails {
     }
 }
 
-/// Infinite `df2` gives chi-square over `df1`.
-pub fn fisher(f: f64, df1: f64, df2: f64) -> Tails {
-    let (a, b, odds) = (df1 / 2.0, df2 / 2.0, df1 * f / df2);
-    match f {
-        _ if df2 == f64::INFINITY => chi_square(f * df1, df1),
-        _ if f.is_nan() || !(a > 0.0 && b > 0.0 && a.is_finite()) => Tails::UNDEFINED,
+/// The beta distribution at `x`, which is given by its odds `x / (1 - x)` so that both ends keep their digits.
+pub fn beta(odds: f64, a: f64, b: f64) -> Tails {
+    match odds {
+        _ if odds.is_nan() || !(a > 0.0 && b > 0.0 && (a + b).is_finite()) => Tails::UNDEFINED,
         ..=0.0 => Tails::from_lower(0.0),
         // Each side gets its own argument, where the continued fraction converges, and never one minus the other's.
         _ if odds < (a + 1.0) / (b + 1.0) => {
@@ -75,6 +73,11 @@ pub fn fisher(f: f64, df1: f64, df2: f64) -> Tails {
         }
         _ => checked_beta_reg(b, a, 1.0 / (1.0 + odds)).map_or(Tails::UNDEFINED, Tails::from_upper),
     }
+}
+
+/// Infinite `df2` gives chi-square over `df1`.
+pub fn fisher(f: f64, df1: f64, df2: f64) -> Tails {
+    if df2 == f64::INFINITY { chi_square(f * df1, df1) } else { beta(df1 * f / df2, df1 / 2.0, df2 / 2.0) }
 }
 
 /// The two-sided p-value of a t statistic; infinite `df` makes it z.

@@ -147,8 +147,9 @@ impl<'a> Problem<'a> {
         let triangle = self.finish(Mat::from_fn(size, size, entry));
         let inflations =
             (usize::from(self.layout.intercept)..size - 1).map(|j| triangle.variance(j) * norms[j].powi(2));
-        let sound =
-            inflations.chain([norms[size - 1].powi(2) / triangle.rss]).all(|inflation| inflation < MOST_INFLATION);
+        let sound = inflations
+            .chain([norms[size - 1].powi(2) / triangle.rss.max(f64::MIN_POSITIVE)])
+            .all(|inflation| inflation < MOST_INFLATION);
         Ok(sound.then_some((triangle, sum)))
     }
 }

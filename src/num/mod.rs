@@ -1,8 +1,10 @@
 //! Numerical kernels over faer, statrs and argmin.
 
 mod blocks;
+pub mod cone;
 pub mod distributions;
 mod least_squares;
+pub mod multiplicity;
 pub mod normality;
 pub mod optimize;
 pub mod shape;
@@ -10,7 +12,9 @@ pub mod smooth;
 pub mod summary;
 mod triangle;
 pub mod vector;
+mod views;
 
 pub use blocks::{Block, Layout, RowBlocks};
 pub use least_squares::least_squares;
 pub use triangle::Triangle;
+pub use views::{Extended, Mapped, Masked, NoColumns};

@@ -108,13 +108,61 @@ impl Triangle {
         dot(image, image)
     }
 
+    /// The fit on some of the columns, in the order given.
+    pub fn select(&self, columns: &[usize]) -> Triangle {
+        let source = |j: usize| columns.get(j).copied().unwrap_or(self.width());
+        let entry = |i: usize, j: usize| match i < self.rank() {
+            true => self.root[(i, source(j))],
+            false => {
+                if j == columns.len() {
+                    self.rss.sqrt()
+                } else {
+                    0.0
+                }
+            }
+        };
+        Triangle::new(
+            Mat::from_fn(self.rank() + 1, columns.len() + 1, entry),
+            columns.iter().map(|&j| self.indicator[j]).collect(),
+        )
+    }
+
+    /// `Q'X b`: coefficients in the coordinates of images.
+    pub fn rotate(&self, coefficients: &[f64]) -> Vec<f64> {
+        let mut rotated = vec![0.0; self.rank()];
+        coefficients.iter().enumerate().for_each(|(column, &size)| add_scaled(&mut rotated, size, self.column(column)));
+        rotated
+    }
+
+    /// Orthonormal images that span what `added` columns bring beyond those `before`.
+    pub fn directions(&self, before: &[usize], added: &[usize]) -> Vec<Vec<f64>> {
+        let columns = [before, added].concat();
+        let part = self.select(&columns);
+        let direction = |row: usize| {
+            let mut image = vec![0.0; self.rank()];
+            part.kept[..=row]
+                .iter()
+                .for_each(|&j| add_scaled(&mut image, part.whitener[(row, j)], self.column(columns[j])));
+            image
+        };
+        (part.kept.partition_point(|&j| j < before.len())..part.rank()).map(direction).collect()
+    }
+
+    /// The combination of an aliased column with the kept ones that is zero. Shares that are rounding error are dropped.
+    pub fn null_vector(&self, aliased: usize) -> Vec<f64> {
+        let mut vector = self.solve(self.column(aliased));
+        vector[aliased] = -1.0;
+        let least = 1e-9 * norm(self.column(aliased));
+        self.kept.iter().for_each(|&j| vector[j] *= f64::from(vector[j].abs() * norm(self.column(j)) > least));
+        vector
+    }
+
     /// A map under which a row's image is at most 1 in every entry, unless the data cannot estimate that row.
     pub fn estimability(&self) -> Mat<f64> {
         const SLACK: f64 = 1e-8;
         let norms: Vec<f64> = (0..self.width()).map(|j| norm(self.column(j))).collect();
         let null_vector = |aliased: usize| {
-            let mut vector = self.solve(self.column(aliased));
-            vector[aliased] = -1.0;
+            let vector = self.null_vector(aliased);
             let rounding: f64 = vector.iter().zip(&norms).map(|(c, norm)| c.abs() * norm).sum();
             let limit = (SLACK * norms[aliased] + ALIAS_TOLERANCE * rounding).max(f64::MIN_POSITIVE.sqrt());
             vector.into_iter().map(|c| c / limit).collect()

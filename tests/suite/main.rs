@@ -3,7 +3,9 @@
 mod command_line;
 mod examples;
 mod exploring;
+mod findings;
 mod formats;
+mod generalized;
 mod language;
 mod linear;
 mod pictures;

@@ -46,12 +46,15 @@ impl Profile<'_> {
 
 /// `groups` are of the rows of the model's data.
 pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Result<Report> {
+    if model.spec.kind.verb() != "lm" {
+        bail!("Box-Cox is for a linear model, not a fit by {}", model.spec.kind.verb());
+    }
     let (sample, response) = (&model.sample, &model.sample.response);
     if let Some((row, y)) = sample.row_numbers().zip(response.values.iter()).find(|(_, y)| **y <= 0.0) {
         let error = error!("Box-Cox needs a positive response, but {} is {y} in row {row}", response.label);
         return Err(error.hint(format!("shift it, as in {} + 1", response.label)));
     }
-    if model.df_residual() < 2 || model.notes.iter().any(|note| note.code == "exact_fit") {
+    if model.df_residual() < 2 || model.is_exact() {
         bail!("the model leaves no residuals to choose a power by");
     }
     let logs: Vec<f64> = response.values.iter().map(|y| y.ln()).collect();

@@ -6,7 +6,7 @@ use statrs::function::gamma::ln_gamma;
 
 use crate::bail;
 use crate::error::{Result, counted};
-use crate::model::{Likelihood, wald_fields};
+use crate::model::{Estimate, Likelihood, wald_fields};
 use crate::num::distributions::{log_minus_digamma, trigamma};
 use crate::num::optimize::positive_root;
 use crate::num::summary::{mean, range, spaced, sum_of_squares};
@@ -40,10 +40,11 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
         bail!("{name} has too few distinct values to fit the {distribution} distribution");
     };
     let (first, best, error) = parameters[0];
-    let likelihood = Likelihood { log: profile(best), parameters: parameters.len(), n };
-    let column = |of: fn(&(&str, f64, f64)) -> f64| parameters.iter().map(of).collect::<Vec<_>>();
+    let likelihood = Likelihood { log: profile(best), parameters: parameters.len(), n, is_maximum: true };
+    let estimates: Vec<_> =
+        parameters.iter().map(|&(_, value, std_error)| Estimate { value, std_error, df: f64::INFINITY }).collect();
     let names = parameters.iter().map(|parameter| parameter.0.into()).collect();
-    let mut fields = wald_fields(names, &column(|p| p.1), &column(|p| p.2), f64::INFINITY, 0.95);
+    let mut fields = wald_fields(names, &estimates, 0.95);
     // Zero is no natural value for these parameters, so they are not tested against it.
     fields.retain(|field| !matches!(field.name.as_str(), "statistic" | "p_value"));
 

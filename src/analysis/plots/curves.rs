@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::Subject;
 use crate::analysis::Named;
 use crate::analysis::explore::pictures::ticks_for;
+use crate::analysis::typical::{held_text, typical};
 use crate::data::{Column, Dataset, Labels, Rows, Values};
 use crate::error::{Result, listing};
 use crate::model::{Interval, Model};
-use crate::num::summary::{greatest, mean, range, spaced};
+use crate::num::summary::{range, spaced};
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Mark, Plot, Points, Role, Ticks};
 use crate::{bail, error};
@@ -26,8 +27,8 @@ pub struct CurveOptions {
     pub fitted_scale: bool,
 }
 
-pub fn fit(subject: &Subject) -> Result<Plot> {
-    Curve::new(subject.model, &CurveOptions::default(), subject.progress)?.alone("Fit")
+pub fn fit(subject: &Subject) -> Result<Vec<Plot>> {
+    Ok(vec![Curve::new(subject.model, &CurveOptions::default(), subject.progress)?.alone("Fit")?])
 }
 
 pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> Result<Figure> {
@@ -50,7 +51,12 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
         let plots = models.iter().zip(&curves).map(|(named, curve)| curve.alone(&named.name));
         return Ok(Figure { plots: plots.collect::<Result<_>>()? });
     }
-    let mut plot = curves[0].frame("Fitted curves", None).layer(Role::Data, Mark::Points(curves[0].observed()));
+    let shares_rows =
+        models.iter().all(|named| named.model.sample.row_numbers().next() == first.model.sample.row_numbers().next());
+    let mut plot = curves[0].frame("Fitted curves", None);
+    for (index, curve) in curves.iter().enumerate().take(if shares_rows { 1 } else { curves.len() }) {
+        plot = plot.layer(if shares_rows { Role::Data } else { Role::Series(index) }, Mark::Points(curve.observed()));
+    }
     for (index, (named, curve)) in models.iter().zip(&curves).enumerate() {
         plot = plot.layer(Role::Series(index), curve.marks(None)?.0).legend(&named.name);
     }
@@ -84,7 +90,11 @@ impl<'a> Curve<'a> {
 
     fn y_label(&self) -> &str {
         let response = &self.model.sample.response;
-        if self.fitted_scale { &response.label } else { response.original().0 }
+        match self.model.fit.generalized().and_then(|generalized| generalized.event.as_ref()) {
+            Some(event) => event,
+            None if self.fitted_scale => &response.label,
+            None => response.original().0,
+        }
     }
 
     fn observed(&self) -> Points {
@@ -102,34 +112,15 @@ impl<'a> Curve<'a> {
         }
     }
 
-    /// The other predictors, on the sample.
-    fn others(&self) -> impl Iterator<Item = (&'a Column, Values)> {
-        let others = self.model.predictors().into_iter().filter(|column| column.name != self.x.name);
-        others.map(|column| (column, column.values.take(&self.model.sample.rows)))
-    }
-
-    /// A number's mean, or a factor's commonest level.
-    fn typical(&self, column: &Column, values: &Values) -> Values {
-        match values.as_numbers().filter(|_| !self.model.treats_as_factor(column)) {
-            Some(numbers) => mean(&crate::num::summary::present(numbers)).into(),
-            None => {
-                let labels = values.to_labels();
-                let commonest =
-                    greatest(labels.counts(&Rows::All(values.len())).into_iter().map(|count| count as f64), 1);
-                let row = labels.codes.iter().position(|&code| commonest.contains(&(code as usize)));
-                values.take(&[row.unwrap_or(0)].into_iter().collect())
-            }
-        }
+    fn others(&self) -> impl Iterator<Item = &'a Column> {
+        self.model.predictors().into_iter().filter(|column| column.name != self.x.name)
     }
 
     fn frame(&self, title: &str, split: Option<&str>) -> Plot {
-        let held = self.others().filter(|(column, _)| Some(column.name.as_str()) != split).map(|(column, values)| {
-            let value = match self.typical(column, &values) {
-                Values::Number(number) => crate::lang::rounded_text(number[0], 3),
-                level => level.text(0).unwrap_or_default(),
-            };
-            format!("{} = {value}", column.name)
-        });
+        let held = self
+            .others()
+            .filter(|column| Some(column.name.as_str()) != split)
+            .map(|column| held_text(&typical(self.model, column)));
         let held = listing(held, 3);
         let mut plot = Plot::new(
             if held.is_empty() { title.into() } else { format!("{title}, at {held}") },
@@ -156,9 +147,9 @@ impl<'a> Curve<'a> {
             }
         };
         let repeated: Rows = std::iter::repeat_n(0, x.len()).collect();
-        let held = self.others().map(|(column, values)| match fixed {
+        let held = self.others().map(|column| match fixed {
             Some(fixed) if fixed.name == column.name => fixed.take(&repeated),
-            _ => Column::new(&column.name, self.typical(column, &values).take(&repeated)),
+            _ => Column::new(&column.name, typical(self.model, column).values.take(&repeated)),
         });
         let grid = Dataset::new("grid", std::iter::once(Column::new(&self.x.name, values)).chain(held).collect());
         let prediction = self.model.predict(Some(&grid), Interval::Confidence, self.model.spec.level, self.progress)?;
@@ -175,10 +166,10 @@ impl<'a> Curve<'a> {
 
     /// One model: with its band, or as a curve for each level of a small factor.
     fn alone(&self, title: &str) -> Result<Plot> {
-        let factors =
-            self.others().filter(|(column, _)| self.categories.is_none() && self.model.treats_as_factor(column));
-        let mut factors =
-            factors.map(|(column, values)| (column, values.to_factor().used_in(&Rows::All(values.len())), values));
+        let factors = self.others().filter(|column| self.categories.is_none() && self.model.treats_as_factor(column));
+        let mut factors = factors
+            .map(|column| (column, column.values.take(&self.model.sample.rows)))
+            .map(|(column, values)| (column, values.to_factor().used_in(&Rows::All(values.len())), values));
         let Some((column, levels, values)) = factors.find(|(_, levels, _)| levels.levels.len() <= MOST_CURVES) else {
             let (line, band) = self.marks(None)?;
             let plot = band.into_iter().fold(self.frame(title, None), |plot, band| plot.layer(Role::Fit, band));

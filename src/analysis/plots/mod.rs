@@ -1,6 +1,7 @@
 //! The plots of a fitted model.
 
 mod curves;
+mod effects;
 mod residuals;
 
 use std::sync::{Arc, OnceLock};
@@ -19,7 +20,7 @@ use crate::report::plot::{Figure, Plot, Points, Series};
 const EXTREMES: usize = 100;
 const NAMED: usize = 3;
 
-pub type Draw = fn(&Subject) -> Result<Plot>;
+pub type Draw = fn(&Subject) -> Result<Vec<Plot>>;
 
 /// The first six are R's `which = 1:6`.
 pub const PLOTS: &[(&str, Draw)] = &[
@@ -29,7 +30,15 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("cooks", residuals::cooks_by_row),
     ("leverage", residuals::against_leverage),
     ("cooks_leverage", residuals::cooks_against_leverage),
+    ("histogram", residuals::histogram),
+    ("density", residuals::density),
+    ("boxplot", residuals::boxplot),
+    ("index", residuals::by_row),
+    ("observed", effects::observed),
     ("fit", curves::fit),
+    ("coefficients", effects::coefficients),
+    ("partial", effects::partial),
+    ("roc", effects::roc),
 ];
 
 pub const PLOT_NAMES: [&str; PLOTS.len()] = {
@@ -59,6 +68,10 @@ impl<'a> Subject<'a> {
         self.influence.get_or_init(|| Influence::new(self.model, self.progress)).as_ref().map_err(Clone::clone)
     }
 
+    fn fitted_label(&self) -> String {
+        format!("fitted {}", if self.model.is_binomial() { "probability" } else { &self.model.sample.response.label })
+    }
+
     /// A point for each row of the sample; the extreme ones are those of greatest `size`.
     fn points(&self, x: impl Into<Series>, y: impl Into<Series>, size: &[f64]) -> Points {
         let extremes = greatest(size.iter().map(|size| size.abs()), EXTREMES);
@@ -69,12 +82,22 @@ impl<'a> Subject<'a> {
 
 pub fn figure(model: &Model, which: &[Draw], progress: &Progress) -> Result<Figure> {
     let subject = Subject::new(model, progress);
-    Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<_>>()? })
+    Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<Vec<_>>>()?.concat() })
 }
 
 /// What is printed with a fit: its residuals, beside the fit itself where one predictor shows all of it.
 pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
     let subject = Subject::new(model, progress);
     let fit = (model.predictors().len() == 1).then(|| curves::fit(&subject).ok()).flatten();
-    Ok(Figure { plots: fit.into_iter().chain([residuals::against_fitted(&subject)?]).collect() })
+    Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })
+}
+
+/// The four plots that tell most about this kind of fit.
+pub fn usual(model: &Model) -> Vec<Draw> {
+    let names = if model.is_binary() {
+        ["residuals", "observed", "roc", "leverage"]
+    } else {
+        ["residuals", "qq", "scale", "leverage"]
+    };
+    names.iter().flat_map(|name| PLOTS.iter().filter(move |plot| plot.0 == *name)).map(|plot| plot.1).collect()
 }

@@ -1,11 +1,13 @@
 //! Plots of residuals and of influence.
 
 use super::Subject;
+use crate::analysis::explore::pictures::{boxplot_of, density_of, histogram_of};
 use crate::error::Result;
+use crate::model::Link;
 use crate::num::distributions::{normal_density, normal_quantile};
 use crate::num::smooth::smooth;
 use crate::num::summary::{order, range, spaced};
-use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::plot::{Mark, Plot, Points, Role, Series, Ticks};
 
 const CURVE_POINTS: usize = 80;
 
@@ -15,19 +17,101 @@ fn with_smooth(plot: Plot, points: Points) -> Plot {
     plot.layer(Role::Data, Mark::Points(points))
 }
 
-pub fn against_fitted(subject: &Subject) -> Result<Plot> {
-    let (model, residuals) = (subject.model, subject.model.pearson_residuals());
-    let label = if model.sample.weights.is_some() { "weighted residual" } else { "residual" };
-    let plot = Plot::new("Residuals against fitted", format!("fitted {}", model.sample.response.label), label);
-    let points = subject.points(model.fitted.clone(), residuals.clone(), &residuals);
-    Ok(with_smooth(plot.layer(Role::Guide, Mark::Horizontal(0.0)), points))
+/// The horizontal axis of residual plots: the fitted values, on the scale of the link if there is one.
+fn fitted_axis(subject: &Subject) -> (String, Series) {
+    let model = subject.model;
+    match model.link() {
+        Link::Identity => (subject.fitted_label(), model.fitted.clone()),
+        link => (format!("{}, {} scale", subject.fitted_label(), link.name()), model.predictor().clone()),
+    }
 }
 
-pub fn normal_quantiles(subject: &Subject) -> Result<Plot> {
-    let residuals = &subject.influence()?.std_residual;
-    let plot = Plot::new("Normal Q-Q", "normal quantile", "standardized residual");
-    let (plot, expected) = quantile_frame(plot, residuals);
-    Ok(plot.layer(Role::Data, Mark::Points(subject.points(expected, residuals.clone(), residuals))))
+/// Residuals that should be normal with one variance, and what they are called.
+fn plain(subject: &Subject) -> (&'static str, Vec<f64>) {
+    let model = subject.model;
+    match (model.quantile_residuals(), model.family(), &model.sample.weights) {
+        (Some(residuals), ..) => ("quantile residual", residuals),
+        (_, Some(_), _) => ("deviance residual", model.deviance_residuals()),
+        (.., weights) => (if weights.is_some() { "weighted residual" } else { "residual" }, model.pearson_residuals()),
+    }
+}
+
+pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
+    let model = subject.model;
+    if model.is_binary() {
+        let (points, errors) = binned(subject, &model.residuals());
+        let limit = |reach: f64| errors.iter().map(|error| reach * error).collect();
+        let band = Mark::Band { x: points.x.to_vec(), low: limit(-2.0), high: limit(2.0) };
+        let plot = Plot::new("Binned residuals, ±2 errors", subject.fitted_label(), "mean residual")
+            .layer(Role::Guide, Mark::Horizontal(0.0));
+        return Ok(vec![plot.layer(Role::Fit, band).layer(Role::Data, Mark::Points(points))]);
+    }
+    let ((x_label, x), residuals) = (fitted_axis(subject), model.pearson_residuals());
+    let label = if model.family().is_some() {
+        "Pearson residual"
+    } else if model.sample.weights.is_some() {
+        "weighted residual"
+    } else {
+        "residual"
+    };
+    let plot = Plot::new("Residuals against fitted", x_label, label).layer(Role::Guide, Mark::Horizontal(0.0));
+    Ok(vec![with_smooth(plot, subject.points(x, residuals.clone(), &residuals))])
+}
+
+/// The means of `values` in bins of a binary fit's probabilities, and their standard errors (Gelman and Hill 2007, Data
+/// Analysis Using Regression, 5.6). Row by row, such residuals are only two stripes.
+pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
+    const MOST_BINS: usize = 60;
+    let (model, n) = (subject.model, values.len());
+    let size = n.div_ceil(n.isqrt().min(MOST_BINS));
+    let (mut bins, mut rows) = (Vec::<[f64; 4]>::new(), size);
+    // Equal probabilities stay together, or the order of the file would show as a pattern.
+    for tied in order(&model.fitted).chunk_by(|&a, &b| model.fitted[a] == model.fitted[b]) {
+        if rows >= size {
+            (rows, _) = (0, bins.push([0.0; 4]));
+        }
+        rows += tied.len();
+        for &row in tied {
+            let (weight, p, last) = (model.sample.weight(row), model.fitted[row], bins.len() - 1);
+            bins[last]
+                .iter_mut()
+                .zip([1.0, p, values[row], p * (1.0 - p)])
+                .for_each(|(sum, value)| *sum += weight * value);
+        }
+    }
+    let means = |index: usize| Series::new(bins.iter().map(|bin| bin[index] / bin[0]).collect());
+    (Points { x: means(1), y: means(2), ..Points::default() }, bins.iter().map(|bin| bin[3].sqrt() / bin[0]).collect())
+}
+
+pub fn by_row(subject: &Subject) -> Result<Vec<Plot>> {
+    let ((label, residuals), rows) = (plain(subject), subject.rows.iter().copied().map(f64::from).collect::<Vec<_>>());
+    let mut plot = Plot::new("Residuals by row", "row", label).layer(Role::Guide, Mark::Horizontal(0.0));
+    plot.x.ticks = Ticks::Whole;
+    Ok(vec![with_smooth(plot, subject.points(rows, residuals.clone(), &residuals))])
+}
+
+pub fn histogram(subject: &Subject) -> Result<Vec<Plot>> {
+    let (label, residuals) = plain(subject);
+    Ok(vec![histogram_of(label, &residuals)?])
+}
+
+pub fn density(subject: &Subject) -> Result<Vec<Plot>> {
+    let (label, residuals) = plain(subject);
+    Ok(vec![density_of(label, &residuals)?])
+}
+
+pub fn boxplot(subject: &Subject) -> Result<Vec<Plot>> {
+    let (label, residuals) = plain(subject);
+    Ok(vec![boxplot_of(label, &residuals, &subject.rows)])
+}
+
+pub fn normal_quantiles(subject: &Subject) -> Result<Vec<Plot>> {
+    let (label, residuals) = match subject.model.quantile_residuals() {
+        Some(residuals) => ("quantile residual", residuals),
+        None => ("standardized residual", subject.influence()?.std_residual.clone()),
+    };
+    let (plot, expected) = quantile_frame(Plot::new("Normal Q-Q", "normal quantile", label), &residuals);
+    Ok(vec![plot.layer(Role::Data, Mark::Points(subject.points(expected, residuals.clone(), &residuals)))])
 }
 
 /// Adds the line through the quartiles and its pointwise 95% envelope (Fox 2016, Applied Regression Analysis, 3.1.3),
@@ -61,25 +145,29 @@ pub fn quantile_frame(plot: Plot, values: &[f64]) -> (Plot, Vec<f64>) {
     (plot.layer(Role::Guide, band).layer(Role::Fit, Mark::Line { y: limit(0.0), x }), expected)
 }
 
-pub fn scale_location(subject: &Subject) -> Result<Plot> {
-    let (model, residuals) = (subject.model, &subject.influence()?.std_residual);
-    let roots: Vec<f64> = residuals.iter().map(|residual| residual.abs().sqrt()).collect();
-    let plot =
-        Plot::new("Scale and location", format!("fitted {}", model.sample.response.label), "√|standardized residual|");
-    Ok(with_smooth(plot, subject.points(model.fitted.clone(), roots, residuals)))
+pub fn scale_location(subject: &Subject) -> Result<Vec<Plot>> {
+    let residuals = subject
+        .model
+        .quantile_residuals()
+        .map_or_else(|| subject.influence().map(|influence| influence.std_residual.clone()), Ok)?;
+    let (roots, (x_label, x)): (Vec<f64>, _) =
+        (residuals.iter().map(|residual| residual.abs().sqrt()).collect(), fitted_axis(subject));
+    let plot = Plot::new("Scale and location", x_label, "√|standardized residual|");
+    Ok(vec![with_smooth(plot, subject.points(x, roots, &residuals))])
 }
 
-pub fn cooks_by_row(subject: &Subject) -> Result<Plot> {
+pub fn cooks_by_row(subject: &Subject) -> Result<Vec<Plot>> {
     let distances = &subject.influence()?.cooks_d;
     let rows: Vec<f64> = subject.rows.iter().copied().map(f64::from).collect();
     let mut plot = Plot::new("Cook's distance", "row", "Cook's distance");
     plot.x.ticks = Ticks::Whole;
-    Ok(plot
-        .layer(Role::Guide, Mark::Horizontal(0.5))
-        .layer(Role::Data, Mark::Stems(subject.points(rows, distances.clone(), distances))))
+    Ok(vec![
+        plot.layer(Role::Guide, Mark::Horizontal(0.5))
+            .layer(Role::Data, Mark::Stems(subject.points(rows, distances.clone(), distances))),
+    ])
 }
 
-pub fn against_leverage(subject: &Subject) -> Result<Plot> {
+pub fn against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let influence = subject.influence()?;
     let mut plot = Plot::new("Residuals against leverage", "leverage", "standardized residual")
         .layer(Role::Guide, Mark::Horizontal(0.0));
@@ -95,12 +183,14 @@ pub fn against_leverage(subject: &Subject) -> Result<Plot> {
             .legend("Cook's distance 0.5");
     }
     let points = subject.points(influence.leverage.clone(), influence.std_residual.clone(), &influence.cooks_d);
-    Ok(plot.layer(Role::Data, Mark::Points(points)))
+    Ok(vec![plot.layer(Role::Data, Mark::Points(points))])
 }
 
-pub fn cooks_against_leverage(subject: &Subject) -> Result<Plot> {
+pub fn cooks_against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let influence = subject.influence()?;
     let points = subject.points(influence.leverage.clone(), influence.cooks_d.clone(), &influence.cooks_d);
-    Ok(Plot::new("Cook's distance against leverage", "leverage", "Cook's distance")
-        .layer(Role::Data, Mark::Points(points)))
+    Ok(vec![
+        Plot::new("Cook's distance against leverage", "leverage", "Cook's distance")
+            .layer(Role::Data, Mark::Points(points)),
+    ])
 }

@@ -1,9 +1,15 @@
 //! Verbs that put questions to a model.
 
 use super::MODEL;
-use crate::analysis::{anova, predict};
+use crate::analysis::anova::{Adjusted, anova};
+use crate::analysis::means::{Request, means};
+use crate::analysis::predict::{self, Wanted};
+use crate::analysis::{inference, nested};
 use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::lang::{Expr, Node, Op};
 use crate::model::Interval;
+
+const LEVEL: Param = Param::new("level", Takes::Value, "of the limits; the model's if left out");
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -12,18 +18,26 @@ pub const VERBS: &[Verb] = &[
         topic: Topic::Asking,
         params: &[&[
             Param::new("...", Takes::Model, "models; left out, the current one"),
-            Param::new("type", Takes::Choice(&["1"]), "1 tests each term after those before it"),
+            Param::new(
+                "type",
+                Takes::Choice(&["1", "2", "3"]),
+                "each term after those before it, after those that do not contain it, or after all",
+            ),
         ]],
         example: Example {
             data: "pressure",
             statements: &["a = lm(pressure ~ temperature)", "b = lm(pressure ~ poly(temperature, 3))", "anova(a, b)"],
         },
         run: |args| {
-            args.choice("type")?;
-            match &args.models()?[..] {
-                [] => anova::sequential(&args.model()?.model),
-                [only] => anova::sequential(&only.model),
-                models => anova::between(models),
+            let adjusted = match args.choice("type")? {
+                Some("2") => Adjusted::ForOthers,
+                Some("3") => Adjusted::ForAll,
+                _ => Adjusted::ForEarlier,
+            };
+            match &args.single_models()?[..] {
+                [] => anova(&args.model()?.model, adjusted, args.progress),
+                [only] => anova(&only.model, adjusted, args.progress),
+                models => nested::between(models, args.progress),
             }
             .map(Into::into)
         },
@@ -40,7 +54,8 @@ pub const VERBS: &[Verb] = &[
                 Takes::Choice(&["confidence", "prediction", "none"]),
                 "limits for the mean, or for one new observation",
             ),
-            Param::new("level", Takes::Value, "of the limits; the model's if left out"),
+            Param::new("type", Takes::Choice(&["response", "link"]), "the scale of a glm's predictions"),
+            LEVEL,
         ]],
         example: Example {
             data: "cars",
@@ -56,8 +71,89 @@ pub const VERBS: &[Verb] = &[
                 Some("prediction") => Some(Interval::Prediction),
                 _ => None,
             };
-            let level = args.level()?.unwrap_or(model.spec.level);
-            Ok(predict::predict(&model, data.as_deref(), interval, level, args.progress)?.into())
+            let wanted = Wanted {
+                interval,
+                level: args.level()?.unwrap_or(model.spec.level),
+                on_link: args.choice("type")? == Some("link"),
+            };
+            Ok(predict::predict(&model, data.as_deref(), wanted, args.progress)?.into())
+        },
+    },
+    Verb {
+        name: "confint",
+        about: "Confidence intervals of the coefficients; by profile likelihood for glm and nls",
+        topic: Topic::Asking,
+        params: &[&[MODEL, LEVEL]],
+        example: Example { data: "mtcars", statements: &["m = glm(am ~ wt, family = binomial)", "confint(m)"] },
+        run: |args| {
+            let model = args.model()?.model;
+            Ok(inference::confint(&model, args.level()?.unwrap_or(model.spec.level), args.progress)?.into())
+        },
+    },
+    Verb {
+        name: "vcov",
+        about: "The covariances of the coefficients",
+        topic: Topic::Asking,
+        params: &[&[MODEL]],
+        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "vcov(m)"] },
+        run: |args| Ok(inference::vcov(&args.model()?.model)?.into()),
+    },
+    Verb {
+        name: "test",
+        about: "Test equations among the coefficients, all at once",
+        topic: Topic::Asking,
+        params: &[&[
+            MODEL,
+            Param::new("...", Takes::Columns, "equations; a coefficient such as `factor(cyl)6` goes in backticks"),
+        ]],
+        example: Example {
+            data: "severity",
+            statements: &["m = lm(disease ~ .)", "test(m, temperature == rel.humidity, rainfall == 0)"],
+        },
+        run: |args| {
+            let model = args.model()?.model;
+            let equation = |arg: &&crate::lang::Arg| match &arg.name {
+                Some(name) => {
+                    Expr { span: arg.value.span, ..Expr::binary(Op::Equal, Expr::name(name), arg.value.clone()) }
+                }
+                None => arg.value.clone(),
+            };
+            let equations: Vec<Expr> = args.call.rest.iter().map(equation).collect();
+            Ok(args.on(None, |scope| inference::test(&model, &equations.iter().collect::<Vec<_>>(), scope))?.into())
+        },
+    },
+    Verb {
+        name: "means",
+        about: "Adjusted means of a factor's levels, with Tukey's or Dunnett's comparisons",
+        topic: Topic::Asking,
+        params: &[&[
+            MODEL,
+            Param::new("factor", Takes::Columns, "a factor of the model, or c(a, b) for their combinations"),
+            Param::new("by", Takes::Columns, "factors within whose levels to compare"),
+            Param::new("control", Takes::Value, "a level to compare each of the others with"),
+            LEVEL,
+        ]],
+        example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
+        run: |args| {
+            let model = args.model()?.model;
+            let (factors, by) = (crossed(args.expr("factor")?), args.get("by").map_or(Vec::new(), crossed));
+            let request = Request {
+                factors,
+                by,
+                control: args.text("control")?,
+                level: args.level()?.unwrap_or(model.spec.level),
+            };
+            Ok(means(&model, &request, args.progress)?.into())
         },
     },
 ];
+
+/// The factors of `c(a, b)`, `a:b` or `~ a * b`.
+fn crossed(expr: &Expr) -> Vec<&Expr> {
+    match &expr.node {
+        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
+            expr.children().into_iter().flat_map(crossed).collect()
+        }
+        _ => expr.items(),
+    }
+}

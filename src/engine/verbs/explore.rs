@@ -5,7 +5,8 @@ use crate::analysis::explore::{self, DISTRIBUTIONS};
 use crate::analysis::overview;
 use crate::data::Groups;
 use crate::design::Formula;
-use crate::engine::args::{Args, could_be_model, model};
+use crate::engine::args::Args;
+use crate::engine::fits::{could_be_model, model};
 use crate::engine::verb::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
@@ -105,7 +106,7 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let model = match args.get("formula") {
                 Some(formula) if formula.as_formula().is_some() => {
-                    fit::spec(args, Kind::Lm)?.fit(&args.data()?, args.progress)?.into()
+                    fit::spec(args, Kind::LM)?.fit(&args.data()?, args.progress)?.into()
                 }
                 other => model(args.workspace, other, args.progress)?.model,
             };

@@ -2,68 +2,127 @@
 
 use std::sync::Arc;
 
-use super::{DATA, MODEL};
-use crate::analysis::plots;
-use crate::data::Dataset;
-use crate::data::eval::Scope;
-use crate::design::{Formula, update_formula};
+use super::{BY, DATA};
+use crate::analysis::{Named, groups, plots};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb, find_verb};
+use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr};
-use crate::model::{Kind, Model, Spec};
+use crate::lang::{Arg, Expr, Node};
+use crate::model::glm::FAMILIES;
+use crate::model::{Errors, Family, HC_TYPES, Kind, Model, Spec};
 
-const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
-const SAMPLE: &[Param] = &[
+pub const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
+pub const SAMPLE: &[Param] = &[
     DATA,
     Param::new("subset", Takes::Columns, "a condition that picks the rows"),
     Param::new("weights", Takes::Columns, "the precision of each row; zero leaves it out"),
+    Param::new("exclude", Takes::Value, "numbers of rows to leave out"),
     Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
 ];
+pub const FAMILY: Param =
+    Param::new("family", Takes::Choice(&FAMILIES), "also with a link, as in binomial(link = \"probit\")");
 
 pub const VERBS: &[Verb] = &[
     Verb {
         name: "lm",
         about: "Fit a linear model",
         topic: Topic::Fitting,
-        params: &[&[FORMULA], SAMPLE],
+        params: &[
+            &[FORMULA],
+            SAMPLE,
+            &[
+                BY,
+                Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
+                Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
+            ],
+        ],
         example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
-        run: |args| fit(args, Kind::Lm),
-    },
-    Verb {
-        name: "update",
-        about: "Fit a model again with a change, on the data that it was fitted on",
-        topic: Topic::Fitting,
-        params: &[&[
-            MODEL,
-            Param::new("formula", Takes::Columns, "the new formula, in which . stands for that side of the old"),
-            Param::new("...", Takes::Columns, "arguments of the fit to set; NA takes one away"),
-        ]],
-        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "update(m, . ~ . - rainfall)"] },
-        run: update,
-    },
-    Verb {
-        name: "summary",
-        about: "Show a fit's report again",
-        topic: Topic::Asking,
-        params: &[&[MODEL]],
-        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "summary(m)"] },
         run: |args| {
-            let named = args.model()?;
-            let stored = args.workspace.get(&named.name).map(|item| item.report.clone());
-            Ok(Arc::unwrap_or_clone(stored.unwrap_or_else(|| Output::from(named.model).item.report)).into())
+            let errors = match (args.choice("vcov")?, args.get("cluster")) {
+                (None | Some("HC1"), Some(cluster)) => Errors::Clustered(cluster.clone()),
+                (Some(_), Some(cluster)) => {
+                    return Err(error!("clustered errors are always HC1").hint("leave out `vcov`").at(cluster.span));
+                }
+                (Some(kind), None) => Errors::Robust(kind),
+                (None, None) => Errors::Classical,
+            };
+            fit(args, Kind::Lm { errors })
+        },
+    },
+    Verb {
+        name: "glm",
+        about: "Fit a generalized linear model",
+        topic: Topic::Fitting,
+        params: &[
+            &[FORMULA, FAMILY],
+            SAMPLE,
+            &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite")],
+        ],
+        example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
+        run: |args| {
+            let family = family(args)?.map_or_else(|| Family::new("gaussian", None), Ok)?;
+            fit(args, Kind::Glm { family, firth: args.flag("firth")? == Some(true) })
+        },
+    },
+    Verb {
+        name: "ridge",
+        about: "Fit a linear model whose coefficients are shrunk toward zero",
+        topic: Topic::Fitting,
+        params: &[
+            &[
+                FORMULA,
+                Param::new(
+                    "lambda",
+                    Takes::Value,
+                    "the penalty; left out, the one of least generalized cross-validation",
+                ),
+            ],
+            SAMPLE,
+        ],
+        example: Example { data: "mtcars", statements: &["ridge(mpg ~ wt + disp + hp + cyl)"] },
+        run: |args| {
+            fit(
+                args,
+                Kind::Ridge {
+                    lambda: args.number_that("lambda", "zero or more", |lambda| (0.0..f64::MAX).contains(&lambda))?,
+                },
+            )
         },
     },
 ];
 
 impl From<Arc<Model>> for Output {
     fn from(model: Arc<Model>) -> Output {
-        let subject = model.clone();
-        let report = model.summary().figure(move |progress| plots::first_look(&subject, progress));
+        let (mut report, subject) = (model.summary(), model.clone());
+        if report.figure.is_none() {
+            report = report.figure(move |progress| plots::first_look(&subject, progress));
+        }
         Output::new(Object::Model(model), report)
     }
+}
+
+pub fn family(args: &Args) -> Result<Option<Family>> {
+    args.call.optional("family", |expr| {
+        match &expr.node {
+            Node::Call(name, _) => {
+                let link = crate::data::eval::Call::new(expr, &["link"])?.get("link");
+                Family::new(name, link.map(|link| args.word(link).unwrap_or_else(|_| link.to_string())).as_deref())
+            }
+            _ => Family::new(&args.word(expr)?, None),
+        }
+        .map_err(|error| error.at(expr.span))
+    })
+}
+
+/// Numbers of rows of the source, in rising order.
+pub fn row_numbers(args: &Args, expr: &Expr, rows_read: usize) -> Result<Vec<usize>> {
+    let numbers = args.on(None, |scope| scope.numbers(expr))?;
+    if let Some(row) = numbers.iter().find(|row| row.fract() != 0.0 || !(1.0..=rows_read as f64).contains(*row)) {
+        return Err(error!("there is no row {row}: the data was read with {rows_read}").at(expr.span));
+    }
+    Ok(numbers.iter().map(|&row| row as usize).collect::<std::collections::BTreeSet<_>>().into_iter().collect())
 }
 
 pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
@@ -72,51 +131,40 @@ pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
         formula: args.expr("formula")?.clone(),
         weights: args.get("weights").cloned(),
         subset: args.get("subset").cloned(),
+        excluded: args
+            .call
+            .optional("exclude", |rows| row_numbers(args, rows, args.data()?.rows_read))?
+            .unwrap_or_default(),
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: Arc::new(args.workspace.clone()),
     })
 }
 
-fn fit(args: &Args, kind: Kind) -> Result<Output> {
-    Ok(Arc::new(spec(args, kind)?.fit(&args.data()?, args.progress)?).into())
-}
-
-fn update(args: &Args) -> Result<Output> {
-    let model = args.model()?.model;
-    let mut options = model.spec.options();
-    for change in &args.call.rest {
-        if change.name.is_none() {
-            return Err(error!("`update` has no place for `{change}`").at(change.value.span));
-        }
-        options.retain(|option| option.name != change.name);
-        options.extend((change.value != Expr::number(f64::NAN)).then(|| Arg::clone(change)));
-    }
-    let formula = args.call.optional("formula", |change| update_formula(&model.spec.formula, change))?;
-    let data = working_data(args, &model, formula.iter().chain(options.iter().map(|option| &option.value)));
-    let has_new_data = options.iter().any(|option| option.name.as_deref() == Some("data"));
-    let formula = match formula {
-        Some(formula) if !has_new_data => {
-            Formula::new(&formula, &Scope::new(Some(&data), args.workspace, args.progress))?.to_expr()
-        }
-        other => other.unwrap_or_else(|| model.spec.formula.clone()),
+pub fn fit(args: &Args, kind: Kind) -> Result<Output> {
+    let (spec, data) = (spec(args, kind)?, args.data()?);
+    let (Some(groups), Some(by)) = (args.groups(&data)?, args.get("by")) else {
+        return Ok(Arc::new(spec.fit(&data, args.progress)?).into());
     };
-    let name = model.spec.kind.verb();
-    let call = Expr::call(name, std::iter::once(formula.into()).chain(options));
-    let verb = find_verb(name).ok_or_else(|| error!("a fit by {name} cannot be updated"))?;
-    Args::run_on(verb, &call, Some(data), args.workspace, args.progress)
-}
-
-/// The model's own data, with any columns that `exprs` name and that have been added to the current dataset since.
-fn working_data<'a>(args: &Args, model: &Model, exprs: impl Iterator<Item = &'a Expr>) -> Arc<Dataset> {
-    let mut data = model.data().clone();
-    let Some(current) = args.workspace.data().filter(|current| current.origin == data.origin) else { return data };
-    for name in exprs.flat_map(Expr::names) {
-        if data.find(name).is_none()
-            && let Some(column) = current.find(name)
-            && let Some(rows) = current.positions_of(&data)
-        {
-            Arc::make_mut(&mut data).set(column.take(&rows));
-        }
-    }
-    data
+    // A key is constant within its group, so `.` does not stand for it.
+    let without_keys = |dot: &Expr| {
+        groups
+            .keys
+            .iter()
+            .filter(|key| data.find(&key.name).is_some())
+            .fold(dot.clone(), |rest, key| Expr::binary(crate::lang::Op::Subtract, rest, Expr::name(&key.name)))
+    };
+    let within = Spec {
+        formula: spec.formula.replace(&|part| (part.as_name() == Some(".")).then(|| without_keys(part))),
+        ..spec.clone()
+    };
+    let (fits, notes) =
+        groups::for_each_group(&data, &groups, args.progress, |part, progress| within.fit(part, progress))?;
+    let members: Vec<Named> = fits.into_iter().map(|(name, model)| Named { name, model: Arc::new(model) }).collect();
+    let shown = Spec { formula: members[0].model.spec.formula.clone(), ..spec };
+    let call = Expr::call(
+        shown.kind.verb(),
+        [shown.formula.clone().into()].into_iter().chain(shown.options()).chain([Arg::named("by", by.detached())]),
+    );
+    let report = groups::report(call.to_string(), &groups.name(), &members).notes(notes);
+    Ok(Output::new(Object::Group(Arc::new(Group { members, call, data, are_rivals: false })), report))
 }

@@ -2,6 +2,7 @@
 
 mod ask;
 mod compare;
+mod diagnose;
 mod explore;
 mod export;
 mod fit;
@@ -9,6 +10,7 @@ mod help;
 mod open;
 mod picture;
 mod plot;
+mod refit;
 mod reshape;
 
 pub use open::opening_statement;
@@ -27,7 +29,9 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         reshape::VERBS,
         explore::VERBS,
         fit::VERBS,
+        refit::VERBS,
         ask::VERBS,
+        diagnose::VERBS,
         picture::VERBS,
         plot::VERBS,
         compare::VERBS,

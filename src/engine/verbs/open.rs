@@ -71,7 +71,9 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "severity", statements: &["filter(rainfall > 0)", "use(severity)"] },
         run: |args| match stored(args, args.expr("name")?)? {
             (_, Item { object: Object::Data(data), .. }) => Ok(Dataset::clone(&data).into()),
-            (name, item @ Item { object: Object::Model(_), .. }) => Ok(Output { item, effect: Effect::Uses(name) }),
+            (name, item @ Item { object: Object::Model(_) | Object::Group(_), .. }) => {
+                Ok(Output { item, effect: Effect::Uses(name) })
+            }
             (name, _) => bail!("`{name}` is neither a dataset nor a model"),
         },
     },

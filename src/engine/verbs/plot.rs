@@ -32,7 +32,7 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let model = args.model()?.model;
             let which = args.call.optional("which", |which| chosen_plots(args, which))?;
-            let which = which.unwrap_or_else(|| [0, 1, 2, 4].map(|index| PLOTS[index].1).to_vec());
+            let which = which.unwrap_or_else(|| plots::usual(&model));
             drawn(args, Report::new(model.spec.call().to_string()), plots::figure(&model, &which, args.progress)?)
         },
     },

@@ -1,0 +1,65 @@
+//! How much each term's variance is inflated by the others (Fox and Monette 1992, JASA 87, 178-183).
+
+use faer::Mat;
+
+use crate::bail;
+use crate::error::Result;
+use crate::model::Model;
+use crate::report::{Field, Format, Report, Table};
+
+pub struct Inflation {
+    pub term: usize,
+    pub df: usize,
+    /// The generalized variance inflation factor.
+    pub vif: f64,
+}
+
+impl Inflation {
+    /// On the scale of the factor of a single column.
+    pub fn per_df(&self) -> f64 {
+        self.vif.powf(1.0 / self.df as f64)
+    }
+}
+
+/// Among `terms` alone, and without aliased columns.
+pub fn inflations(model: &Model, terms: &[usize]) -> Result<Vec<Inflation>> {
+    let (design, whole) = (model.design()?, &model.estimates.triangle);
+    let columns = design.columns_of(terms.iter().copied());
+    let (triangle, first) = (whole.select(&columns), usize::from(design.formula.intercept));
+    let log_volume = |vectors: Vec<&[f64]>| {
+        let factor = Mat::from_fn(vectors[0].len(), vectors.len(), |i, j| vectors[j][i]).qr();
+        2.0 * factor.thin_R().diagonal().column_vector().iter().map(|entry| entry.abs().ln()).sum::<f64>()
+    };
+    // The determinant of a term's centred cross-products, times that of its block of their inverse.
+    let inflation = |&term: &usize| {
+        let own: Vec<usize> =
+            triangle.kept.iter().copied().filter(|&place| design.columns[term].contains(&columns[place])).collect();
+        (!own.is_empty()).then(|| {
+            let centred = own.iter().map(|&j| &triangle.column(j)[first..]).collect();
+            let images = own.iter().map(|&j| triangle.whitener.col_as_slice(j)).collect();
+            Inflation { term, df: own.len(), vif: (log_volume(centred) + log_volume(images)).exp() }
+        })
+    };
+    Ok(terms.iter().filter_map(inflation).collect())
+}
+
+pub fn vif(model: &Model) -> Result<Report> {
+    let design = model.design()?;
+    if !model.estimates.limits.is_empty() {
+        bail!("some estimates are infinite, so they have no variance to inflate");
+    }
+    let inflations = inflations(model, &(0..design.columns.len()).collect::<Vec<_>>())?;
+    let per_df = Field::numbers("vif_per_df", inflations.iter().map(Inflation::per_df))
+        .label("VIF^(1/df)")
+        .format(Format::Decimals(2));
+    let fields = [
+        Field::texts("term", inflations.iter().map(|row| design.formula.label(&design.formula.terms[row.term]))),
+        Field::counts("df", inflations.iter().map(|row| row.df)),
+        Field::numbers("vif", inflations.iter().map(|row| row.vif)).label("VIF").format(Format::Decimals(2)),
+        if inflations.iter().any(|row| row.df > 1) { per_df } else { per_df.hidden() },
+    ];
+    Ok(Report::new("Variance inflation")
+        .lead(["Past about 10, a term's effect is hard to tell from the others'.".into()])
+        .table(Table::new("vif", fields))
+        .notes(model.estimates.aliased_note()))
+}

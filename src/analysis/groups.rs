@@ -1,0 +1,108 @@
+//! One fit for each group of rows.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Named;
+use super::overview::long_table;
+use crate::data::{Dataset, Groups, Rows};
+use crate::error::{Error, Result, counted, listing};
+use crate::model::Model;
+use crate::progress::Progress;
+use crate::report::{Field, Note, Priority, Report, Table};
+
+pub type Labelled<T> = Vec<(String, T)>;
+
+/// What `fit` gives for each group's rows, under the group's label. A group that fails is left out with a note,
+/// unless all do.
+pub fn for_each_group<T: Send>(
+    data: &Dataset,
+    groups: &Groups,
+    progress: &Progress,
+    fit: impl Fn(&Arc<Dataset>, &Progress) -> Result<T> + Sync,
+) -> Result<(Labelled<T>, Vec<Note>)> {
+    let (unknown, known): (Vec<usize>, Vec<usize>) =
+        (0..groups.len()).partition(|&group| groups.has_missing_key(group));
+    progress.stage("fitting each group", known.len());
+    let fit_group = |&group: &usize| {
+        let (mut part, label) = (data.take(&groups.members(group).collect::<Rows>()), groups.label(group));
+        part.filters.push(format!("{} == {}", groups.name(), crate::lang::quote_text(&label)));
+        let result = fit(&part.shared(), &progress.quiet());
+        progress.advance(1).map(|()| (label, result))
+    };
+    let (mut fits, mut failures) = (Vec::new(), Vec::new());
+    for (label, result) in known.par_iter().map(fit_group).collect::<Result<Vec<_>>>()? {
+        match result {
+            Ok(fit) => fits.push((label, fit)),
+            Err(error) => failures.push((label, error)),
+        }
+    }
+    if fits.is_empty() {
+        return Err(failures.into_iter().next().map_or(Error::new("no row has a group"), |(_, error)| error));
+    }
+    let dropped: usize = unknown.iter().map(|&group| groups.rows_of(group).len()).sum();
+    let dropped = (dropped > 0).then(|| {
+        Note::warning("rows_dropped", format!("{} left out: {} is missing", counted(dropped, "row"), groups.name()))
+    });
+    let failures = failures
+        .into_iter()
+        .map(|(label, error)| (label, Note::warning("group_failed", format!("not fitted: {}", error.cause))));
+    Ok((fits, dropped.into_iter().chain(by_message(failures)).collect()))
+}
+
+/// Says each distinct note once, with the groups that it is about.
+pub fn by_message(notes: impl Iterator<Item = (String, Note)>) -> impl Iterator<Item = Note> {
+    const MOST_NOTES: usize = 20;
+    let mut groups: indexmap::IndexMap<String, (Note, Vec<String>)> = indexmap::IndexMap::new();
+    for (label, note) in notes {
+        groups.entry(note.message.clone()).or_insert((note, Vec::new())).1.push(label);
+    }
+    let more = groups
+        .len()
+        .checked_sub(MOST_NOTES + 1)
+        .map(|more| Note::warning("more_notes", format!("and {} about single groups", counted(more + 1, "more note"))));
+    let said = |(note, labels): (Note, Vec<String>)| Note {
+        message: format!("{}: {}", listing(labels, 6), note.message),
+        remedy: None,
+        ..note
+    };
+    groups.into_values().take(MOST_NOTES).map(said).chain(more)
+}
+
+/// The members' tables one below the other, after a column that says whose each row is.
+pub fn stacked(heading: &str, parts: &[(&str, Table)]) -> Vec<Field> {
+    let group =
+        Field::texts("group", parts.iter().flat_map(|(label, table)| std::iter::repeat_n(*label, table.rows())))
+            .label(heading);
+    let stack = |field: &Field| {
+        let cells = parts.iter().filter_map(|(_, table)| Some((&table.field(&field.name)?.cells).into()));
+        Field { cells: crate::data::Values::concatenate(&cells.collect::<Vec<_>>()).cells(), ..field.clone() }
+    };
+    std::iter::once(group).chain(parts.iter().take(1).flat_map(|(_, table)| table.fields.iter().map(stack))).collect()
+}
+
+pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
+    let tables = |of: fn(&Model) -> Table| {
+        stacked(heading, &members.iter().map(|member| (member.name.as_str(), of(&member.model))).collect::<Vec<_>>())
+    };
+    let figures = |model: &Model| {
+        let field = |stat: crate::report::Stat| {
+            // A label such as F(1, 48) holds for one group only.
+            let label = stat.label.filter(|label| !label.contains('('));
+            let priority = if label.is_some() { Priority::Optional } else { Priority::Hidden };
+            Field {
+                label: label.unwrap_or_default(),
+                format: stat.format,
+                priority,
+                ..Field::numbers(stat.name, [stat.value.number()])
+            }
+        };
+        Table::new("fits", model.stats().into_iter().map(field))
+    };
+    let ((coefficients, excerpt), (fits, _)) =
+        (long_table("coefficients", tables(Model::coefficient_table)), long_table("fits", tables(figures)));
+    let notes =
+        members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
+    Report::new(title).table(coefficients).table(fits).notes(excerpt).notes(by_message(notes))
+}

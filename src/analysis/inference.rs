@@ -1,0 +1,189 @@
+//! The uncertainty of a model's coefficients: intervals, covariances, and tests of hypotheses about them.
+
+use rayon::prelude::*;
+
+use super::overview::long_table;
+use crate::data::eval::{Scope, Tape};
+use crate::error::{Error, Result};
+use crate::lang::{Expr, Node, Op};
+use crate::model::{Kind, Model, limit_fields, percent, wald_limits};
+use crate::num::distributions::{Tails, critical_t, fisher, fisher_quantile};
+use crate::num::optimize::root;
+use crate::progress::Progress;
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+use crate::{bail, error};
+
+pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report> {
+    model.require_errors()?;
+    let coefficients = model.coefficients();
+    let is_profiled = model.fit.has_profile()
+        && !matches!(model.spec.kind, Kind::Glm { firth: true, .. })
+        && model.estimates.scale > 0.0;
+    let limits: Vec<(f64, f64)> = if is_profiled {
+        let side = |column: usize, sign: f64| profile_limit(model, column, sign, level, progress);
+        (0..coefficients.len())
+            .into_par_iter()
+            .map(|column| Ok((side(column, -1.0)?, side(column, 1.0)?)))
+            .collect::<Result<_>>()?
+    } else {
+        wald_limits(&coefficients, level).collect()
+    };
+    let is_open = |&column: &usize| {
+        coefficients[column].std_error.is_finite() && !(limits[column].0 + limits[column].1).is_finite()
+    };
+    let open: Vec<&String> = (0..limits.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
+    let message = format!("the data do not bound {} on both sides at this level", crate::error::listing(&open, 6));
+    let fields = [
+        Field::texts("term", model.estimates.names.clone()),
+        Field::numbers("estimate", coefficients.iter().map(|estimate| estimate.value)),
+    ];
+    Ok(Report::new(format!(
+        "{} {} intervals",
+        percent(level),
+        if is_profiled { "profile likelihood" } else { "confidence" }
+    ))
+    .table(Table::new("intervals", fields.into_iter().chain(limit_fields(limits.into_iter(), level))))
+    .notes((!open.is_empty()).then(|| Note::warning("unbounded", message))))
+}
+
+/// Where the deviance, with one coefficient held, has risen by the cutoff; infinite if it never does.
+fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: &Progress) -> Result<f64> {
+    const MOST_STRIDES: usize = 24;
+    let estimates = &model.estimates;
+    if !estimates.estimated.contains(&column) {
+        return Ok(f64::NAN);
+    }
+    if estimates.coefficient(column) == sign * f64::INFINITY {
+        return Ok(sign * f64::INFINITY);
+    }
+    // As in R, a glm's limits use z even where its dispersion is estimated.
+    let cutoff = critical_t(level, if model.family().is_some() { f64::INFINITY } else { estimates.df });
+    let excess = |value: f64| {
+        let deviance =
+            model.fit.profile(model, column, value, progress).ok().filter(|deviance| deviance.is_finite())?;
+        Some(((deviance - model.fit.deviance()).max(0.0) / estimates.scale).sqrt() - cutoff)
+    };
+    let mut inside = model.glm().map_or(&estimates.solution[..], |glm| glm.reached())[column];
+    let mut stride = sign
+        * Some(cutoff * estimates.std_error(column))
+            .filter(|reach| *reach > 0.0)
+            .unwrap_or(inside.abs().max(1e-3) / 4.0);
+    let mut has_failed = false;
+    for _ in 0..MOST_STRIDES {
+        let outside = inside + stride;
+        match excess(outside) {
+            Some(by) if by < 0.0 => (inside, stride) = (outside, if has_failed { stride } else { 2.0 * stride }),
+            Some(_) => {
+                let limit = root(
+                    |value| excess(value).unwrap_or(cutoff),
+                    inside.min(outside),
+                    inside.max(outside),
+                    1e-7 * stride.abs(),
+                );
+                return progress.check().map(|()| limit.unwrap_or(f64::NAN));
+            }
+            None => (stride, has_failed) = (stride / 2.0, true),
+        }
+        progress.check()?;
+    }
+    Ok(if has_failed { f64::NAN } else { sign * f64::INFINITY })
+}
+
+pub fn vcov(model: &Model) -> Result<Report> {
+    const WIDEST_MATRIX: usize = 12;
+    model.require_errors()?;
+    let (estimates, names) = (&model.estimates, &model.estimates.names);
+    let image =
+        |column: usize| estimates.image(column).map_or(vec![f64::NAN; estimates.triangle.rank()], <[f64]>::to_vec);
+    let covariance = estimates.covariance_of(&(0..names.len()).map(image).collect::<Vec<_>>());
+    let (terms, cells) = (Field::texts("term", names), 0..names.len().pow(2));
+    let side = |name: &str, of: &dyn Fn(usize) -> usize| {
+        Field::new(name, terms.take(&cells.clone().map(of).collect::<Vec<_>>()).cells)
+    };
+    let long = vec![
+        side("row_term", &|cell| cell % names.len()),
+        side("column_term", &|cell| cell / names.len()),
+        Field::numbers("value", (0..names.len()).flat_map(|j| covariance.col_as_slice(j).to_vec())),
+    ];
+    let report = Report::new("Covariances of the estimates");
+    if names.len() > WIDEST_MATRIX {
+        let (table, excerpt) = long_table("vcov", long);
+        return Ok(report.table(table).notes(excerpt));
+    }
+    let columns = names.iter().enumerate().map(|(j, name)| Field::numbers(name, covariance.col_as_slice(j).to_vec()));
+    Ok(report
+        .table(Table::new("vcov", long).hidden())
+        .table(Table::new("matrix", std::iter::once(terms.clone()).chain(columns))))
+}
+
+/// Wald's test of equations among the coefficients. One that is not linear is linearized at the estimates.
+pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report> {
+    model.require_errors()?;
+    if equations.is_empty() {
+        return Err(error!("there is no hypothesis to test").hint("write one, as in x == 0"));
+    }
+    let (values, images): (Vec<f64>, Vec<Vec<f64>>) =
+        equations.iter().map(|equation| restriction(model, equation, scope)).collect::<Result<_>>()?;
+    let (chi_square, df, denominator_df) =
+        (model.estimates.wald(&images, &values), values.len() as f64, model.joint_df(&images));
+    if chi_square.is_nan() {
+        bail!("the hypotheses cannot be tested together: one follows from the others, or has no standard error");
+    }
+    let (label, factor) = if denominator_df.is_finite() {
+        (format!("F({df}, {})", crate::lang::rounded_text(denominator_df, 6)), 1.0)
+    } else {
+        (format!("χ²({df})"), df)
+    };
+    let fields = [
+        Field::texts("hypothesis", equations.iter().map(ToString::to_string)),
+        Field::numbers("difference", values),
+        Field::numbers("std_error", images.iter().map(|image| model.estimates.variance(image).sqrt())).label("std.err"),
+    ];
+    Ok(Report::new("Test of a hypothesis").table(Table::new("hypotheses", fields)).stats([
+        Stat::new("statistic", label, chi_square / df * factor),
+        Stat::unlabelled("df", df).format(Format::Exact),
+        Stat::new(
+            "critical",
+            "5% critical value",
+            fisher_quantile(Tails::from_lower(0.95), df, denominator_df) * factor,
+        ),
+        Stat::new("p_value", "p", fisher(chi_square / df, df, denominator_df).upper).format(Format::PValue),
+    ]))
+}
+
+/// The left side less the right at the estimates, and its image.
+fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Vec<f64>)> {
+    let estimates = &model.estimates;
+    let gap = match &equation.bare().node {
+        Node::Binary(Op::Equal, left, right) => Expr::binary(Op::Subtract, (**left).clone(), (**right).clone()),
+        Node::Binary(Op::Less | Op::AtMost | Op::Greater | Op::AtLeast | Op::Unequal, ..) => {
+            return Err(error!("a hypothesis is an equation, as in x == 0").at(equation.span));
+        }
+        _ => equation.clone(),
+    };
+    // `log(x)` and `a:b` are names of coefficients here, with or without backticks.
+    let gap = gap.replace(&|part| {
+        let written =
+            if let Node::Name(name) | Node::Text(name) = &part.node { name.clone() } else { part.to_string() };
+        let column = estimates.position(&written).ok()?;
+        Some(Expr { node: Node::Name(estimates.names[column].clone()), span: part.span })
+    });
+    let (mut used, mut columns) = (Vec::new(), Vec::new());
+    for name in gap.names() {
+        match estimates.position(name) {
+            Ok(column) if estimates.image(column).is_none() => {
+                return Err(error!("{name} has no finite estimate to test").at(equation.span));
+            }
+            Ok(column) => (used.push(name), columns.push(column)).1,
+            Err(unknown) => scope.number(&Expr::name(name)).map(drop).map_err(|_| unknown.at(equation.span))?,
+        }
+    }
+    if used.is_empty() {
+        return Err(Error::new("the hypothesis names no coefficient").at(equation.span));
+    }
+    let at: Vec<&[f64]> = columns.iter().map(|&column| &estimates.solution[column..=column]).collect();
+    let (value, slopes) = Tape::compile(&gap, &used, scope)?.evaluate(&at, 0..1);
+    let mut weights = vec![0.0; estimates.names.len()];
+    columns.iter().zip(slopes).for_each(|(&column, slope)| weights[column] = slope);
+    Ok((value[0], estimates.triangle.whiten(&weights)))
+}

@@ -1,0 +1,142 @@
+//! Tests between models, each a special case of the next.
+
+use super::Named;
+use super::comparable::{Comparability, comparability};
+use crate::error::{Error, Result};
+use crate::model::{Covariance, Model};
+use crate::num::distributions::fisher;
+use crate::num::least_squares;
+use crate::num::vector::dot;
+use crate::progress::Progress;
+use crate::report::{Field, Format, Note, Report, Table};
+use crate::{bail, error};
+
+/// What is left of a nested model's fit, as a share of it, is rounding error.
+const NESTING_TOLERANCE: f64 = 1e-12;
+
+/// The test of one model against another.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub df: f64,
+    pub change: f64,
+    /// F, or chi-square where the scale is known.
+    pub statistic: f64,
+    pub p_value: f64,
+}
+
+impl Step {
+    pub const NONE: Step = Step { df: f64::NAN, change: f64::NAN, statistic: f64::NAN, p_value: f64::NAN };
+
+    /// `scale_df` is infinite for a known scale.
+    pub fn new(df: f64, change: f64, scale: f64, scale_df: f64) -> Step {
+        let f = if df == 0.0 || change / df < -1e-9 * scale { f64::NAN } else { (change / df / scale).abs() };
+        Step {
+            df,
+            change,
+            statistic: if scale_df.is_finite() { f } else { f * df.abs() },
+            p_value: fisher(f, df.abs(), scale_df).upper,
+        }
+    }
+}
+
+/// Tests each model against the one before it, with the scale of the largest.
+pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
+    match comparability(models) {
+        Comparability::SameScale => {}
+        Comparability::Transformed(..) => {
+            return Err(
+                error!("the responses differ in scale, so no F test applies").hint("compare() puts them on one scale")
+            );
+        }
+        Comparability::None(note) => return Err(Error { hint: note.remedy, ..Error::new(note.message) }),
+    }
+    let each = || models.iter().map(|named| &*named.model);
+    let Some(largest) = each().min_by_key(|model| model.df_residual()) else { bail!("there are no models to test") };
+    let by_likelihood = each().all(|model| model.is_tested_by_likelihood());
+    for named in models {
+        let model = &named.model;
+        let is_same_error = model.family().map(|family| family.name).unwrap_or("gaussian")
+            == largest.family().map_or("gaussian", |family| family.name);
+        if model.fit.likelihood().is_some_and(|likelihood| !likelihood.is_maximum)
+            || matches!(model.estimates.covariance, Covariance::None)
+        {
+            return Err(error!("{} is a penalized fit, so no test between models applies", named.name)
+                .hint("cv() compares predictions"));
+        }
+        if !by_likelihood && (!is_same_error || model.sample.weights != largest.sample.weights) {
+            return Err(
+                error!("the models differ in their family or weights, so no test applies").hint("compare() ranks them")
+            );
+        }
+    }
+    let test = |pair: &[Named]| {
+        let (before, after) = (&pair[0].model, &pair[1].model);
+        match (before.fit.likelihood(), after.fit.likelihood()) {
+            (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => {
+                Step::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
+            }
+            _ => {
+                let scale_df = if by_likelihood { f64::INFINITY } else { largest.df_residual() as f64 };
+                Step::new(
+                    after.rank() as f64 - before.rank() as f64,
+                    before.fit.deviance() - after.fit.deviance(),
+                    largest.estimates.scale,
+                    scale_df,
+                )
+            }
+        }
+    };
+    let steps: Vec<Step> = std::iter::once(Step::NONE).chain(models.windows(2).map(test)).collect();
+    let column = |of: fn(&Step) -> f64| steps.iter().map(of);
+    let is_rss = !by_likelihood && largest.family().is_none();
+    let change = Field::numbers("change", column(|step| step.change)).label(if is_rss { "sum sq" } else { "change" });
+    let fields = [
+        Field::texts("model", models.iter().map(|named| &named.name)),
+        Field::counts("df_residual", each().map(Model::df_residual)).label("res. df"),
+        Field::numbers("deviance", each().map(|model| model.fit.deviance())).label(if is_rss {
+            "RSS"
+        } else {
+            "deviance"
+        }),
+        Field::numbers("df", column(|step| step.df)).format(Format::Decimals(0)),
+        if by_likelihood { change.hidden() } else { change.optional() },
+        Field::numbers("statistic", column(|step| step.statistic))
+            .label(if by_likelihood { "χ²" } else { "F" })
+            .format(Format::Decimals(2)),
+        Field::p_values("p_value", column(|step| step.p_value)),
+    ];
+    let is_robust = each().any(|model| matches!(model.estimates.covariance, Covariance::Sandwich(_)));
+    let classical =
+        Note::warning("classical_test", "this test does not use the robust errors; test() and anova(m, type = 2) do");
+    let warnings =
+        models.windows(2).map(|pair| not_nested(&pair[0], &pair[1], progress)).collect::<Result<Vec<_>>>()?;
+    Ok(Report::new("Tests between models")
+        .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.formula)))
+        .table(Table::new("anova", fields))
+        .notes(warnings.into_iter().flatten().take(1))
+        .notes(is_robust.then_some(classical)))
+}
+
+/// A warning if the smaller model cannot be written in the larger one's columns. Comparing terms would not do:
+/// `x` lies within `poly(x, 2)`, and within `factor(x)`.
+fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>> {
+    let (small, large) = if a.model.rank() <= b.model.rank() { (a, b) } else { (b, a) };
+    let (inner, outer) = (&small.model, &large.model);
+    if inner.fit.matrix().and(outer.fit.matrix()).is_none()
+        || !inner.sample.row_numbers().eq(outer.sample.row_numbers())
+    {
+        return Ok(None);
+    }
+    // One arbitrary combination of the smaller model's orthonormal columns stands for them all.
+    let mixture: Vec<f64> = (1..=inner.estimates.triangle.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
+    let probe = inner.fit.gradient().times(&inner.estimates.triangle.solve(&mixture), progress)?;
+    let (triangle, _) = least_squares(outer.fit.gradient(), progress, |block| {
+        let rows = block.rows.clone();
+        block.response_mut().copy_from_slice(&probe[rows]);
+        (None, 0.0)
+    })?;
+    let message =
+        format!("{} is not a special case of {}, so the test between them does not hold", small.name, large.name);
+    let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));
+    Ok((inner.link() != outer.link() || triangle.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
+}

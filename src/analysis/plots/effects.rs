@@ -1,0 +1,85 @@
+//! Plots of what a model estimates: its coefficients, each term's effect, and its fit against the observations.
+
+use super::Subject;
+use crate::analysis::validation::Roc;
+use crate::error::Result;
+use crate::model::wald_limits;
+use crate::num::smooth::smooth;
+use crate::num::summary::{mean, order, range};
+use crate::report::plot::{Mark, Plot, Role, Ticks};
+use crate::{bail, error};
+
+const MOST_PARTIALS: usize = 12;
+
+pub fn observed(subject: &Subject) -> Result<Vec<Plot>> {
+    let (model, response) = (subject.model, &subject.model.sample.response);
+    let (low, high) = range(&model.fitted);
+    let equal = Mark::Line { x: vec![low, high], y: vec![low, high] };
+    let plot = Plot::new("Observed against fitted", subject.fitted_label(), &response.label).layer(Role::Fit, equal);
+    Ok(vec![if model.is_binary() {
+        Plot { title: "Calibration".into(), ..plot }
+            .layer(Role::Data, Mark::Points(super::residuals::binned(subject, &response.values).0))
+    } else {
+        plot.layer(
+            Role::Data,
+            Mark::Points(subject.points(model.fitted.clone(), response.values.clone(), &model.pearson_residuals())),
+        )
+    }])
+}
+
+pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
+    let model = subject.model;
+    let first = usize::from(model.design().is_ok_and(|design| design.formula.intercept && design.names.len() > 1));
+    let estimates = &model.coefficients()[first..];
+    let (low, high) = wald_limits(estimates, model.spec.level).unzip();
+    let (x, y) = estimates.iter().enumerate().map(|(place, estimate)| (place as f64, estimate.value)).unzip();
+    let mut plot =
+        Plot::new(format!("Coefficients, with {} intervals", crate::model::percent(model.spec.level)), "", "estimate");
+    plot.x.ticks = Ticks::Named(model.estimates.names[first..].to_vec());
+    Ok(vec![plot.layer(Role::Guide, Mark::Horizontal(0.0)).layer(Role::Fit, Mark::Intervals { x, y, low, high })])
+}
+
+/// Component-plus-residual plots (Larsen and McCleary 1972, Technometrics 14, 781-790), one for each number column
+/// that is in no interaction: its fitted effect, and the residuals about that.
+pub fn partial(subject: &Subject) -> Result<Vec<Plot>> {
+    let (model, design, residuals) = (subject.model, subject.model.design()?, subject.model.working_residuals());
+    if !model.estimates.limits.is_empty() {
+        bail!("some estimates are infinite, so the terms have no effects to draw");
+    }
+    let (mut plots, sizes) = (Vec::new(), model.pearson_residuals());
+    for column in model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)) {
+        let names = |term: usize| {
+            design.formula.terms[term].0.iter().flat_map(|&variable| design.variables[variable].source.names())
+        };
+        let terms: Vec<usize> =
+            (0..design.columns.len()).filter(|&term| names(term).any(|name| name == column.name)).collect();
+        let is_alone = !terms.is_empty() && terms.iter().all(|&term| names(term).all(|name| name == column.name));
+        let Some(x) = column.values.as_numbers().filter(|_| is_alone && plots.len() < MOST_PARTIALS) else { continue };
+        let mut own = vec![0.0; design.names.len()];
+        terms.iter().flat_map(|&term| design.columns[term].clone()).for_each(|j| own[j] = model.estimates.solution[j]);
+        let (x, mut effect) = (model.sample.rows.pick(x), model.fit.gradient().times(&own, subject.progress)?);
+        let centre = mean(&effect);
+        effect.iter_mut().for_each(|effect| *effect -= centre);
+        let y: Vec<f64> = effect.iter().zip(&residuals).map(|(effect, residual)| effect + residual).collect();
+
+        let some: Vec<usize> = (0..x.len()).step_by(x.len().div_ceil(2_000)).collect();
+        let along = order(&some.iter().map(|&row| x[row]).collect::<Vec<_>>())
+            .into_iter()
+            .map(|place| (x[some[place]], effect[some[place]]));
+        let (line_x, line_y) = along.unzip();
+        let plot = Plot::new(format!("Effect of {}", column.name), &column.name, "partial residual")
+            .layer(Role::Fit, Mark::Line { x: line_x, y: line_y });
+        let plot = smooth(&x, &y).into_iter().fold(plot, |plot, (x, y)| plot.layer(Role::Guide, Mark::Line { x, y }));
+        plots.push(plot.layer(Role::Data, Mark::Points(subject.points(x, y, &sizes))));
+    }
+    if plots.is_empty() {
+        return Err(
+            error!("no number stands in the model outside an interaction").hint("means() shows the effects of factors")
+        );
+    }
+    Ok(plots)
+}
+
+pub fn roc(subject: &Subject) -> Result<Vec<Plot>> {
+    Ok(vec![Roc::new(subject.model)?.plot()])
+}

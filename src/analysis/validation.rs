@@ -1,0 +1,162 @@
+//! How well a model predicts: cross-validation, and the ROC curve.
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use crate::data::{Labels, Rows};
+use crate::error::{Result, counted};
+use crate::model::{FULL_LEVERAGE, Interval, Kind, Model};
+use crate::num::summary::{mean, order, present};
+use crate::progress::Progress;
+use crate::report::plot::{Mark, Plot, Role};
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+use crate::{bail, error};
+
+/// Each fold is a fit.
+const MOST_FOLDS: usize = 5_000;
+
+/// The fold of each of `rows` rows, at random and as evenly as can be.
+pub fn assign_folds(rows: usize, folds: usize, seed: u64) -> Vec<usize> {
+    let mut fold_of: Vec<usize> = (0..rows).map(|row| row % folds).collect();
+    fold_of.shuffle(&mut StdRng::seed_from_u64(seed));
+    fold_of
+}
+
+/// With no `folds`, each row is left out in turn.
+pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: &Progress) -> Result<Report> {
+    let (n, response) = (model.sample.len(), &model.sample.response);
+    let folds = folds.unwrap_or(n).min(n);
+    // A spline's knots, and anything else that is learned and changes the span of the columns, move with the rows.
+    let learns = model
+        .spec
+        .formula
+        .any(&|part| part.as_call("ns").or(part.as_call("cut")).is_some() || crate::data::eval::is_summary(part));
+    let predictions = if folds == n && matches!(model.spec.kind, Kind::Lm { .. }) && (!learns || n > MOST_FOLDS) {
+        let rows = response.values.iter().zip(model.residuals()).zip(model.leverage(progress)?);
+        rows.map(|((y, residual), h)| if h > FULL_LEVERAGE { f64::NAN } else { y - residual / (1.0 - h) }).collect()
+    } else if folds > MOST_FOLDS {
+        return Err(
+            error!("{folds} folds would take as many fits, and the limit is {MOST_FOLDS}").hint("use folds = 10")
+        );
+    } else {
+        refitting(model, folds, seed, progress)?
+    };
+    let ((name, observed), predictions) = (response.original(), response.back_transform(&predictions));
+    let errors = present(&observed.iter().zip(&predictions).map(|(y, fit)| y - fit).collect::<Vec<_>>());
+    if errors.is_empty() {
+        bail!("no row can be predicted from the others");
+    }
+    let average = |f: fn(f64) -> f64| mean(&errors.iter().map(|&error| f(error)).collect::<Vec<_>>());
+    let message = format!(
+        "{} cannot be predicted from the others, as where a level occurs only there, and count in neither figure",
+        counted(n - errors.len(), "row")
+    );
+    Ok(Report::new(if folds == n {
+        "Leave-one-out cross-validation".into()
+    } else {
+        format!("Cross-validation in {folds} folds")
+    })
+    .lead([format!("Errors of prediction on the scale of {name}.")])
+    .stats([
+        Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),
+        Stat::new("mae", "MAE", average(f64::abs)),
+        Stat::count("n", "n", errors.len()),
+        Stat::unlabelled("folds", folds as f64).format(Format::Exact),
+    ])
+    .notes((errors.len() < n).then(|| Note::warning("not_predicted", message))))
+}
+
+fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Result<Vec<f64>> {
+    let (rows, fold_of) = (&model.sample.rows, assign_folds(model.sample.len(), folds, seed));
+    let data = model.needed_data();
+    let factors = model.predictors().into_iter().filter(|column| model.treats_as_factor(column));
+    let factors: Vec<Labels> = factors.map(|column| column.values.to_labels()).collect();
+    let predict_fold = |fold: usize| -> Result<Vec<(usize, f64)>> {
+        let training = rows.take(&Rows::keeping(rows.len(), |index| fold_of[index] != fold));
+        let counts: Vec<Vec<usize>> = factors.iter().map(|factor| factor.counts(&training)).collect();
+        let is_seen = |row: usize| {
+            factors.iter().zip(&counts).all(|(factor, counts)| counts.get(factor.codes[row] as usize) != Some(&0))
+        };
+        let held_out = Rows::keeping(rows.len(), |index| fold_of[index] == fold && is_seen(rows.get(index)));
+        if held_out.is_empty() {
+            return Ok(Vec::new());
+        }
+        let quiet = progress.quiet();
+        let fit = model
+            .spec
+            .without_subset()
+            .fit(&data.take(&training).shared(), &quiet)
+            .map_err(|error| error.within(format_args!("fold {}", fold + 1)))?;
+        let predicted =
+            fit.predict(Some(&data.take(&rows.take(&held_out))), Interval::Confidence, model.spec.level, &quiet)?.fit;
+        progress.advance(1).map(|()| held_out.iter().zip(predicted).collect())
+    };
+    progress.stage("cross-validating", folds);
+    // Large fits use the cores themselves, and each holds a copy of its rows.
+    let together = if rows.len() > 100_000 { folds } else { 1 };
+    let parts: Vec<_> = (0..folds).into_par_iter().with_min_len(together).map(predict_fold).collect::<Result<_>>()?;
+    let mut predictions = vec![f64::NAN; rows.len()];
+    parts.into_iter().flatten().for_each(|(index, prediction)| predictions[index] = prediction);
+    Ok(predictions)
+}
+
+/// A row is called an event when its fitted probability is at least the threshold.
+pub struct Roc {
+    threshold: Vec<f64>,
+    sensitivity: Vec<f64>,
+    specificity: Vec<f64>,
+    auc: f64,
+}
+
+impl Roc {
+    pub fn new(model: &Model) -> Result<Roc> {
+        if !model.is_binomial() {
+            bail!("a ROC curve is for a binomial fit");
+        }
+        let (y, fitted) = (&model.sample.response.values, &model.fitted);
+        let outcomes = |rows: &[usize]| {
+            rows.iter().fold((0.0, 0.0), |(yes, no), &row| {
+                (yes + model.sample.weight(row) * y[row], no + model.sample.weight(row) * (1.0 - y[row]))
+            })
+        };
+        let ranked = order(fitted);
+        let ((events, others), mut below) = (outcomes(&ranked), (0.0, 0.0));
+        if events == 0.0 || others == 0.0 {
+            bail!("a ROC curve needs both outcomes");
+        }
+        let mut roc = Roc { threshold: Vec::new(), sensitivity: Vec::new(), specificity: Vec::new(), auc: 0.0 };
+        for tied in ranked.chunk_by(|&a, &b| fitted[b] - fitted[a] <= 1e-13 * fitted[b]) {
+            roc.threshold.push(fitted[tied[0]]);
+            roc.sensitivity.push(1.0 - below.0 / events);
+            roc.specificity.push(below.1 / others);
+            let (yes, no) = outcomes(tied);
+            roc.auc += yes / events * (below.1 + no / 2.0) / others;
+            below = (below.0 + yes, below.1 + no);
+        }
+        Ok(roc)
+    }
+
+    pub fn plot(&self) -> Plot {
+        let steps = (0..self.threshold.len()).step_by(self.threshold.len().div_ceil(1_000));
+        let (x, y) = steps.map(|i| (1.0 - self.specificity[i], self.sensitivity[i])).chain([(0.0, 0.0)]).unzip();
+        Plot::new(format!("ROC curve, AUC {:.3}", self.auc), "1 - specificity", "sensitivity")
+            .layer(Role::Guide, Mark::Line { x: vec![0.0, 1.0], y: vec![0.0, 1.0] })
+            .layer(Role::Fit, Mark::Line { x, y })
+    }
+
+    pub fn report(self) -> Report {
+        const SHOWN: usize = 10;
+        let (plot, count) = (self.plot(), self.threshold.len());
+        let fields =
+            [("threshold", self.threshold), ("sensitivity", self.sensitivity), ("specificity", self.specificity)];
+        let table =
+            Table::new("roc", fields.map(|(name, values)| Field::numbers(name, values).format(Format::Decimals(3))));
+        Report::new("Receiver operating characteristic")
+            .lead((count > SHOWN).then(|| format!("Some of the {count} thresholds; export() writes them all.")))
+            .table(table.showing(&(0..count).step_by(count.div_ceil(SHOWN)).collect::<Vec<_>>()))
+            .stats([Stat::new("auc", "AUC", self.auc).format(Format::Decimals(4))])
+            .figure(move |_| Ok(plot.clone().into()))
+    }
+}

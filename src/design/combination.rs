@@ -1,0 +1,76 @@
+//! Combinations of a design's columns, from what is done with each variable: held at a value, averaged or contrasted.
+
+use super::variable::Coded;
+use super::{Design, Term, Variable};
+use crate::data::eval::Scope;
+use crate::error::Result;
+
+#[derive(Clone)]
+pub struct Setting {
+    /// One for each of the variable's columns, a factor's reference level included.
+    weights: Vec<f64>,
+    /// A difference, in which terms without the variable cancel.
+    is_difference: bool,
+}
+
+impl Setting {
+    /// One level of a factor, or one column of a number.
+    pub fn only(variable: &Variable, index: usize) -> Setting {
+        Setting {
+            weights: (0..variable.width()).map(|other| f64::from(other == index)).collect(),
+            is_difference: variable.levels().is_none(),
+        }
+    }
+
+    /// All levels of a factor alike; a number at zero.
+    pub fn average(variable: &Variable) -> Setting {
+        let share = variable.levels().map_or(0.0, |levels| 1.0 / levels.len() as f64);
+        Setting { weights: vec![share; variable.width()], is_difference: false }
+    }
+}
+
+impl Design {
+    /// Each variable at its value in the first row of the scope's dataset.
+    pub fn settings_at(&self, scope: &Scope) -> Result<Vec<Setting>> {
+        let setting = |variable: &Variable| match variable.code(scope)? {
+            Coded::Numbers(columns) => {
+                Ok(Setting { weights: columns.iter().map(|column| column[0]).collect(), is_difference: false })
+            }
+            Coded::Levels(codes) => Ok(Setting::only(variable, codes[0] as usize)),
+        };
+        self.variables.iter().map(setting).collect()
+    }
+
+    /// The weight of each coefficient, with a setting for each variable.
+    pub fn combination(&self, settings: &[Setting]) -> Vec<f64> {
+        let needed = Term((0..settings.len()).filter(|&variable| settings[variable].is_difference).collect());
+        let mut weights = Vec::from_iter(self.formula.intercept.then(|| f64::from(needed.0.is_empty())));
+        for (term, parts) in self.formula.terms.iter().zip(&self.parts) {
+            let mut own = vec![f64::from(term.contains(&needed))];
+            for part in parts {
+                let factors = &settings[part.variable].weights[part.skipped..];
+                own = factors.iter().flat_map(|factor| own.iter().map(move |weight| weight * factor)).collect();
+            }
+            weights.append(&mut own);
+        }
+        weights
+    }
+
+    /// The hypothesis of a type 3 test: the term's effects, averaged over the levels of the other factors. These are
+    /// its coefficients under sum contrasts, up to a change of basis.
+    pub fn averaged_effects(&self, term: usize) -> Vec<Vec<f64>> {
+        let mut settings: Vec<Setting> = self.variables.iter().map(Setting::average).collect();
+        let effect = |mut column: usize| {
+            for part in &self.parts[term] {
+                let mut setting = Setting::only(&self.variables[part.variable], column % part.width + part.skipped);
+                if part.skipped == 1 {
+                    (setting.weights[0], setting.is_difference) = (-1.0, true);
+                }
+                settings[part.variable] = setting;
+                column /= part.width;
+            }
+            self.combination(&settings)
+        };
+        (0..self.columns[term].len()).map(effect).collect()
+    }
+}

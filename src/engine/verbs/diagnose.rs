@@ -1,0 +1,88 @@
+//! Verbs that ask whether a model can be trusted.
+
+use super::MODEL;
+use crate::analysis::validation::{Roc, cross_validate};
+use crate::analysis::{check, collinearity, influence};
+use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::error;
+
+pub const SEED: Param = Param::new("seed", Takes::Value, "of the random numbers; 1 if left out");
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "check",
+        about: "Check a model's assumptions, and give a remedy for each that fails",
+        topic: Topic::Asking,
+        params: &[&[MODEL, Param::new("order", Takes::Columns, "a column that puts the rows in the order of time")]],
+        example: Example { data: "pressure", statements: &["m = lm(pressure ~ temperature)", "check(m)"] },
+        run: |args| {
+            let named = args.model()?;
+            let order = args.call.optional("order", |order| {
+                let values = named.model.sample.rows.pick(&args.variable(named.model.data(), order)?.1);
+                let missing = named.model.sample.row_numbers().zip(values.iter()).find(|(_, value)| value.is_nan());
+                missing.map_or(Ok(values.clone()), |(row, _)| {
+                    Err(error!("`{order}` is missing in row {row}").at(order.span))
+                })
+            })?;
+            Ok(check::check(&named, order.as_ref().map(|order| &order[..]), args.progress)?.into())
+        },
+    },
+    Verb {
+        name: "vif",
+        about: "How much collinearity inflates the variance of each term",
+        topic: Topic::Asking,
+        params: &[&[MODEL]],
+        example: Example { data: "severity", statements: &["vif(lm(disease ~ .))"] },
+        run: |args| Ok(collinearity::vif(&args.model()?.model)?.into()),
+    },
+    Verb {
+        name: "influence",
+        about: "How much each row pulls on the fit",
+        topic: Topic::Asking,
+        params: &[&[MODEL]],
+        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "influence(m)"] },
+        run: |args| Ok(influence::influence(&args.model()?.model, args.progress)?.into()),
+    },
+    Verb {
+        name: "augment",
+        about: "The model's data with its fitted values, residuals, leverage and Cook's distance",
+        topic: Topic::Data,
+        params: &[&[MODEL]],
+        example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "augment(m)"] },
+        run: |args| {
+            let (data, note) = influence::augment(&args.model()?.model, args.progress)?;
+            args.note(note);
+            Ok(data.into())
+        },
+    },
+    Verb {
+        name: "roc",
+        about: "The ROC curve of a binomial fit, and the area under it",
+        topic: Topic::Asking,
+        params: &[&[MODEL]],
+        example: Example {
+            data: "prevalence",
+            statements: &["m = glm(prevalence ~ month1 + month2, family = binomial)", "roc(m)"],
+        },
+        run: |args| Ok(Roc::new(&args.model()?.model)?.report().into()),
+    },
+    Verb {
+        name: "cv",
+        about: "Cross-validate: predict each row from a fit without it",
+        topic: Topic::Asking,
+        params: &[&[
+            MODEL,
+            Param::new("folds", Takes::Value, "how many, or \"loo\" for one row at a time; 10 if left out"),
+            SEED,
+        ]],
+        example: Example { data: "cars", statements: &["m = lm(log(dist) ~ log(speed))", "cv(m, folds = \"loo\")"] },
+        run: |args| {
+            let folds = if args.text("folds")?.is_some_and(|folds| folds.eq_ignore_ascii_case("loo")) {
+                None
+            } else {
+                args.count("folds", 2)?.or(Some(10))
+            };
+            Ok(cross_validate(&args.model()?.model, folds, args.seed()?, args.progress)?.into())
+        },
+    },
+];

@@ -1,0 +1,121 @@
+//! Verbs that take up a fit again.
+
+use std::sync::Arc;
+
+use super::{MODEL, fit};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::design::{Formula, update_formula};
+use crate::engine::args::Args;
+use crate::engine::verb::Output;
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb, find_verb};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Arg, Expr, Node};
+use crate::report::Report;
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "update",
+        about: "Fit a model again with a change, on the data that it was fitted on",
+        topic: Topic::Fitting,
+        params: &[&[
+            MODEL,
+            Param::new("formula", Takes::Columns, "the new formula, in which . stands for that side of the old"),
+            Param::new("...", Takes::Columns, "arguments of the fit to set; NA takes one away"),
+            Param::new("fit", Takes::Name, "another verb to fit it by, such as \"glm\""),
+        ]],
+        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "update(m, . ~ . - rainfall)"] },
+        run: |args| refit(args, args.get("formula"), &args.call.rest),
+    },
+    Verb {
+        name: "exclude",
+        about: "Fit a model again without some rows",
+        topic: Topic::Fitting,
+        params: &[&[MODEL, Param::new("rows", Takes::Value, "their numbers, as plots and reports give them")]],
+        example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "exclude(m, c(23, 49))"] },
+        run: exclude,
+    },
+    Verb {
+        name: "summary",
+        about: "Show a fit's report again",
+        topic: Topic::Asking,
+        params: &[&[MODEL]],
+        example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "summary(m)"] },
+        run: |args| Ok(Report::clone(&args.fit()?.1.report).into()),
+    },
+];
+
+fn exclude(args: &Args) -> Result<Output> {
+    let (members, rows) = (args.fit()?.1.object.models(), args.expr("rows")?);
+    let mut excluded = fit::row_numbers(args, rows, members[0].model.data().rows_read)?;
+    let mut unused: std::collections::BTreeSet<usize> = excluded.iter().copied().collect();
+    members.iter().flat_map(|member| member.model.sample.row_numbers()).for_each(|row| _ = unused.remove(&row));
+    if let Some(row) = unused.first() {
+        return Err(error!("the fit does not use row {row}").at(rows.span));
+    }
+    excluded.extend(&members[0].model.spec.excluded);
+    refit(args, None, &[&Arg::named("exclude", Expr::vector(excluded.into_iter().map(|row| Expr::number(row as f64))))])
+}
+
+fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output> {
+    let (call, data) = match args.fit()?.1.object {
+        Object::Group(group) => (group.call.clone(), group.data.clone()),
+        other => other
+            .models()
+            .iter()
+            .map(|only| (only.model.spec.call(), only.model.data().clone()))
+            .next()
+            .ok_or_else(|| error!("there is no fit"))?,
+    };
+    let Node::Call(name, mut options) = call.node else { return Err(error!("this fit cannot be repeated")) };
+    let (name, old) = (args.text("fit")?.unwrap_or(name), options.remove(0).value);
+    let verb = find_verb(&name).filter(|verb| {
+        verb.params().next().is_some_and(|first| first.name == "formula") && verb.topic == Topic::Fitting
+    });
+    let verb = verb.ok_or_else(|| error!("`{name}` is not a verb that fits a formula"))?;
+    options.retain(|option| verb.params().any(|param| option.name.as_deref() == Some(param.name)));
+    for change in changes {
+        if change.name.is_none() {
+            return Err(error!("`update` has no place for `{change}`").at(change.value.span));
+        }
+        options.retain(|option| option.name != change.name);
+        options.extend((change.value.node != Node::Missing).then(|| Arg::clone(change)));
+    }
+
+    let changed = formula.map(|change| update_formula(&old, change)).transpose()?;
+    let data = with_new_columns(args, data, changed.iter().chain(options.iter().map(|option| &option.value)));
+    let has_terms = verb.params().all(|param| param.name != "start" && param.name != "models");
+    let has_new_data = options.iter().any(|option| option.name.as_deref() == Some("data"));
+    let formula = match changed {
+        Some(changed) if has_terms && !has_new_data => {
+            Formula::new(&changed, &Scope::new(Some(&data), args.workspace, args.progress))?.to_expr()
+        }
+        other => other.unwrap_or(old),
+    };
+    Args::run_on(
+        verb,
+        &Expr::call(verb.name, std::iter::once(formula.into()).chain(options)),
+        Some(data),
+        args.workspace,
+        args.progress,
+    )
+}
+
+/// A fit's own data, with any columns that `exprs` name and that have been added to the current dataset since.
+pub fn with_new_columns<'a>(
+    args: &Args,
+    mut data: Arc<Dataset>,
+    exprs: impl Iterator<Item = &'a Expr>,
+) -> Arc<Dataset> {
+    let Some(current) = args.workspace.data().filter(|current| current.origin == data.origin) else { return data };
+    for name in exprs.flat_map(Expr::names) {
+        if data.find(name).is_none()
+            && let Some(column) = current.find(name)
+            && let Some(rows) = current.positions_of(&data)
+        {
+            Arc::make_mut(&mut data).set(column.take(&rows));
+        }
+    }
+    data
+}

@@ -1,0 +1,209 @@
+//! From a specification to the rows that a fit can use, and its model matrix on them.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Response, Sample, Spec};
+use crate::data::eval::{Scope, missing_at};
+use crate::data::{Dataset, Numbers, Rows, Values};
+use crate::design::{Design, Evaluated, Formula, ModelMatrix};
+use crate::error;
+use crate::error::{Result, counted, listing};
+use crate::lang::Expr;
+use crate::num::vector::dot;
+use crate::report::Note;
+
+/// The rows that a fit can use, before it has a response.
+pub struct Selection {
+    pub rows: Rows,
+    weights: Option<Numbers>,
+    dropped: usize,
+}
+
+impl Selection {
+    /// The rows in the subset that have a weight and all of `needed`.
+    pub fn new(spec: &Spec, needed: &[&Evaluated], scope: &Scope) -> Result<Selection> {
+        let weights = spec.weights.as_ref().map(|weights| Evaluated::new(weights, scope)).transpose()?;
+        let subset = spec.subset.as_ref().map(|subset| scope.condition(subset)).transpose()?;
+        let count = scope.rows();
+        let mut wanted: Vec<bool> =
+            subset.as_ref().map_or(vec![true; count], |s| s.iter().map(|&s| s != 0.0).collect());
+        if let (Some(subset), false) = (&spec.subset, wanted.contains(&true)) {
+            return Err(error!("no rows are in the subset {subset}").at(subset.span));
+        }
+
+        exclude(&spec.excluded, &mut wanted, scope);
+        if count > 0 && !wanted.contains(&true) {
+            return Err(error!("every row is excluded"));
+        }
+
+        let subset = spec.subset.iter().zip(subset).map(|(expr, truth)| (expr, Values::Logical(truth)));
+        let needed: Vec<(&Expr, Values)> =
+            needed.iter().copied().chain(&weights).map(|v| (&v.source, v.values.clone())).chain(subset).collect();
+        let irregular = irregular(&needed, count);
+        let gaps = |values: &Values| (0..count).filter(|&row| wanted[row] && missing_at(values, row)).count();
+        let gaps: Vec<_> =
+            irregular.iter().map(|(expr, values)| (expr, gaps(values))).filter(|gaps| gaps.1 > 0).collect();
+        let before = wanted.iter().filter(|&&wanted| wanted).count();
+        for (_, values) in &irregular {
+            wanted.iter_mut().enumerate().for_each(|(row, wanted)| *wanted &= !missing_at(values, row));
+        }
+        let complete = Rows::keeping(count, |row| wanted[row]);
+        let dropped = before - complete.len();
+        let causes = match &gaps[..] {
+            [(expr, _)] => format!("{expr} is missing"),
+            _ => format!("missing are {}", listing(gaps.iter().map(|(expr, gaps)| format!("{expr} in {gaps}")), 8)),
+        };
+        if complete.is_empty() {
+            return Err(error!("no row is complete: {}", if count == 0 { "the data has no rows" } else { &causes }));
+        }
+        if dropped > 0 {
+            scope.note(Note::warning("rows_dropped", format!("{} left out: {causes}", counted(dropped, "row"))));
+        }
+
+        let mut selection = Selection { rows: complete, weights: None, dropped };
+        if let Some(Evaluated { source, values, .. }) = &weights {
+            selection.weigh(source, &scope.require_numbers(source, values)?, scope)?;
+        }
+        for (expr, values) in irregular {
+            values.as_numbers().map_or(Ok(()), |numbers| scope.require_finite(expr, numbers, &selection.rows))?;
+        }
+        Ok(selection)
+    }
+
+    /// Multiplies the weights by `factors`, which are on every row of the data, and leaves out rows of weight zero.
+    fn weigh(&mut self, expr: &Expr, factors: &[f64], scope: &Scope) -> Result<()> {
+        scope.require_finite(expr, factors, &self.rows)?;
+        if let Some(row) = self.rows.iter().find(|&row| factors[row] < 0.0) {
+            return Err(error!("the weight `{expr}` is negative in row {}", scope.row_number(row)).at(expr.span));
+        }
+        let weight =
+            |(index, row): (usize, usize)| factors[row] * self.weights.as_ref().map_or(1.0, |weights| weights[index]);
+        let weights: Numbers = Arc::new(self.rows.iter().enumerate().map(weight).collect());
+        let kept = Rows::keeping(weights.len(), |index| weights[index] > 0.0);
+        match weights.len() - kept.len() {
+            _ if kept.is_empty() => return Err(error!("`{expr}` gives every row a weight of zero").at(expr.span)),
+            0 => {}
+            zeros => {
+                scope.note(Note::info("zero_weights", format!("{} of weight zero left out", counted(zeros, "row"))))
+            }
+        }
+        (self.rows, self.weights) = (self.rows.take(&kept), Some(kept.pick(&weights)));
+        Ok(())
+    }
+
+    pub fn sample(&self, data: &Arc<Dataset>, response: Response) -> Sample {
+        Sample {
+            data: data.clone(),
+            rows: self.rows.clone(),
+            response,
+            weights: self.weights.clone(),
+            dropped: self.dropped,
+        }
+    }
+}
+
+/// Takes the rows that the user has excluded out of `wanted`.
+fn exclude(excluded: &[usize], wanted: &mut [bool], scope: &Scope) {
+    if !excluded.is_empty() {
+        let is_excluded =
+            |position: &usize| wanted[*position] && excluded.binary_search(&scope.row_number(*position)).is_ok();
+        let positions: Vec<usize> = (0..wanted.len()).filter(is_excluded).collect();
+        positions.iter().for_each(|&position| wanted[position] = false);
+        let rows = listing(positions.iter().map(|&position| scope.row_number(position)), 20);
+        if !positions.is_empty() {
+            scope.note(Note::info(
+                "excluded",
+                format!("excluded: {} {rows}", if positions.len() == 1 { "row" } else { "rows" }),
+            ));
+        }
+    }
+}
+
+/// Those with a value that is missing or not finite. Usually there are none, and one quick pass shows it.
+fn irregular<'a, 'e>(needed: &'a [(&'e Expr, Values)], rows: usize) -> Vec<&'a (&'e Expr, Values)> {
+    let is_irregular = |(_, values): &&(&Expr, Values)| match values.as_numbers() {
+        Some(numbers) => !dot(numbers, numbers).is_finite(),
+        None => values.count_missing() > 0,
+    };
+    if rows > 100_000 {
+        needed.par_iter().filter(is_irregular).collect()
+    } else {
+        needed.iter().filter(is_irregular).collect()
+    }
+}
+
+/// What every model with a linear predictor starts from.
+pub struct Frame {
+    /// With the formula as it will be shown.
+    pub spec: Spec,
+    pub selection: Selection,
+    /// For `cbind(successes, failures)`, the share of successes.
+    pub response: Evaluated,
+    /// The sum of a `cbind` response, on every row of the data.
+    pub trials: Option<Numbers>,
+    pub matrix: ModelMatrix,
+    pub offset: Option<Vec<f64>>,
+}
+
+impl Frame {
+    pub fn new(spec: &Spec, scope: &Scope) -> Result<Frame> {
+        let formula = Formula::new(&spec.formula, scope)?;
+        let Some(written) = formula.response.clone() else {
+            return Err(error!("the formula has no response").hint("write it as y ~ x").at(spec.formula.span));
+        };
+        let has_dot = spec.formula.any(&|part| part.as_name() == Some("."));
+        let spec =
+            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spec.formula) }, ..spec.clone() };
+        let evaluate =
+            |exprs: Vec<&Expr>| exprs.into_iter().map(|expr| Evaluated::new(expr, scope)).collect::<Result<Vec<_>>>();
+        let mut responses =
+            evaluate(if written.as_call("cbind").is_some() { written.children() } else { vec![&written] })?;
+        let variables = evaluate(formula.variables.iter().collect())?;
+        let others = evaluate(formula.offsets.iter().chain(spec.kind.needs()).collect())?;
+        let mut selection =
+            Selection::new(&spec, &responses.iter().chain(&variables).chain(&others).collect::<Vec<_>>(), scope)?;
+        let (response, trials) = match &responses[..] {
+            [successes, failures] => {
+                let (shares, trials) = shares(successes, failures, &selection.rows, scope)?;
+                selection.weigh(&written, &trials, scope)?;
+                (Evaluated { source: written.clone(), written, values: shares }, Some(trials))
+            }
+            [_] if written.as_call("cbind").is_none() => (responses.remove(0), None),
+            _ => return Err(error!("write a response of counts as cbind(successes, failures)").at(written.span)),
+        };
+        let matrix = Design::learn(formula, &variables, &selection.rows, scope)?;
+        let offset = matrix.design.offset(&selection.rows, scope)?;
+        Ok(Frame { spec, selection, response, trials, matrix, offset })
+    }
+
+    /// The response on the selected rows, for a fit that takes numbers.
+    pub fn numbers(&self, scope: &Scope) -> Result<Numbers> {
+        let Evaluated { written, values, .. } = &self.response;
+        let hint = "for a response of two outcomes, use glm(..., family = binomial)";
+        if self.trials.is_some() {
+            return Err(error!("only a binomial fit takes cbind()").hint(hint).at(written.span));
+        }
+        Ok(self.selection.rows.pick(
+            &scope
+                .require_numbers(written, values)
+                .map_err(|error| if error.hint.is_some() { error } else { error.hint(hint) })?,
+        ))
+    }
+}
+
+fn shares(successes: &Evaluated, failures: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Values, Numbers)> {
+    let counts = |Evaluated { source, values, .. }: &Evaluated| {
+        let counts = scope.require_numbers(source, values)?;
+        match rows.iter().find(|&row| counts[row] < 0.0) {
+            Some(row) => {
+                Err(error!("the count `{source}` is negative in row {}", scope.row_number(row)).at(source.span))
+            }
+            None => Ok(counts),
+        }
+    };
+    let (successes, failures) = (counts(successes)?, counts(failures)?);
+    let trials: Vec<f64> = successes.iter().zip(failures.iter()).map(|(a, b)| a + b).collect();
+    Ok((Values::numbers(successes.iter().zip(&trials).map(|(successes, trials)| successes / trials)), trials.into()))
+}

@@ -1,0 +1,199 @@
+//! Iteratively reweighted least squares, with its own start and with step halving.
+
+use super::{Family, link::Mean};
+use crate::error;
+use crate::error::Result;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{Block, Masked, RowBlocks, Triangle, least_squares};
+use crate::progress::Progress;
+
+/// The squared length, in standard errors, of a step too small to take.
+const CONVERGED: f64 = 1e-15;
+/// Rounding can keep steps from shrinking; one this short is still far below any digit that matters.
+const STALLED: f64 = 1e-9;
+/// Links that are not canonical converge only linearly.
+const MOST_ITERATIONS: usize = 500;
+const MOST_HALVINGS: usize = 40;
+
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub matrix: &'a dyn RowBlocks,
+    pub y: &'a [f64],
+    /// A row of weight zero is passed over.
+    pub weights: Option<&'a [f64]>,
+    pub offset: Option<&'a [f64]>,
+    pub family: Family,
+    pub progress: &'a Progress,
+}
+
+#[derive(Clone)]
+pub struct Solution {
+    pub coefficients: Vec<f64>,
+    /// Of the working weights and residuals at the coefficients: its solution is the next step.
+    pub triangle: Triangle,
+    pub deviance: f64,
+}
+
+impl Solution {
+    /// What the next step would take off the deviance.
+    pub fn promise(&self) -> f64 {
+        dot(self.triangle.effects(), self.triangle.effects())
+    }
+
+    pub fn pearson(&self) -> f64 {
+        self.triangle.rss + self.promise()
+    }
+}
+
+impl Problem<'_> {
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    pub fn block_predictor(&self, block: &Block, coefficients: &[f64]) -> Vec<f64> {
+        let mut predictor = block.times(coefficients);
+        self.offset.inspect(|offset| add_scaled(&mut predictor, 1.0, &offset[block.rows.clone()]));
+        predictor
+    }
+
+    pub fn predictor(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
+        self.matrix.flat_map(self.progress, |block| self.block_predictor(block, coefficients))
+    }
+
+    /// A row's working residual and working weight. A row that is fitted exactly at an edge has neither.
+    #[inline]
+    pub fn working(&self, row: usize, mean: Mean) -> (f64, f64) {
+        let residual = self.family.residual(self.y[row], mean) / mean.slope;
+        let weight = self.weight(row) * mean.slope * (mean.slope / self.family.variance(mean));
+        if residual.is_finite() && weight.is_finite() && weight > 0.0 { (residual, weight) } else { (0.0, 0.0) }
+    }
+
+    /// One pass over the rows gives both the deviance at `coefficients` and the step from there.
+    pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
+        let (triangle, deviance) = least_squares(self.matrix, self.progress, |block| {
+            let (mut roots, rows, mut deviance) = (self.block_predictor(block, &coefficients), block.rows.clone(), 0.0);
+            for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
+                let mean = self.family.link.mean(*root);
+                let (residual, weight) = self.working(row, mean);
+                (*response, *root) = (residual, weight.sqrt());
+                deviance += if self.weight(row) > 0.0 {
+                    self.weight(row) * self.family.deviance(self.y[row], mean)
+                } else {
+                    0.0
+                };
+            }
+            (Some(roots), deviance)
+        })?;
+        Ok(Solution { coefficients, triangle, deviance })
+    }
+
+    /// Regresses the working response at guessed means on the columns.
+    fn guessing(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<Triangle> {
+        let prepare = |block: &mut Block| {
+            let (rows, mut roots) = (block.rows.clone(), Vec::with_capacity(block.rows.len()));
+            for (row, response) in rows.zip(block.response_mut()) {
+                let eta = self.family.link.predictor(guess(row));
+                let (residual, weight) = self.working(row, self.family.link.mean(eta));
+                let target =
+                    eta - self.offset.map_or(0.0, |offset| offset[row]) + if with_residual { residual } else { 0.0 };
+                *response = if weight > 0.0 { target } else { 0.0 };
+                roots.push(weight.sqrt());
+            }
+            (Some(roots), 0.0)
+        };
+        Ok(least_squares(self.matrix, self.progress, prepare)?.0)
+    }
+
+    /// Coefficients at which every mean is valid: from means near the data if that works, else from one mean for all.
+    pub fn start(&self) -> Result<Solution> {
+        let guess = |row: usize| self.family.first_guess(self.y[row], self.weight(row));
+        let is_usable = |row: usize| self.weight(row) == 0.0 || self.family.link.predictor(guess(row)).is_finite();
+        if (0..self.y.len()).all(is_usable) {
+            let start = self.at(self.guessing(guess, true)?.solution())?;
+            if start.deviance.is_finite() {
+                return Ok(start);
+            }
+        }
+        let typical = (0..self.y.len()).map(|row| guess(row).abs()).sum::<f64>() / self.y.len() as f64;
+        // An offset can push a mean out of range, so smaller and larger ones are tried too.
+        for factor in [1.0, 0.1, 10.0, 1e-3, 1e3, 1e-6] {
+            let start = self.at(self.guessing(|_| typical * factor, false)?.solution())?;
+            if start.deviance.is_finite() {
+                return Ok(start);
+            }
+        }
+        let error = error!("no coefficients give every row a valid mean under the {} link", self.family.link.name());
+        Err(error.hint("try the family's default link"))
+    }
+
+    /// The factor under the prior weights. It decides what is aliased, since working weights may vanish.
+    pub fn base(&self) -> Result<Triangle> {
+        let prepare = |block: &mut Block| {
+            block.response_mut().fill(0.0);
+            (self.weights.map(|weights| weights[block.rows.clone()].iter().map(|weight| weight.sqrt()).collect()), 0.0)
+        };
+        Ok(least_squares(self.matrix, self.progress, prepare)?.0)
+    }
+
+    /// The fit on only some columns.
+    pub fn solve_on(&self, columns: impl IntoIterator<Item = usize>, start: Option<Vec<f64>>) -> Result<Solution> {
+        Problem { matrix: &Masked::new(self.matrix, columns), ..*self }.solve(start)
+    }
+
+    /// With separation this runs until the deviance has reached its limit.
+    pub fn solve(&self, start: Option<Vec<f64>>) -> Result<Solution> {
+        let given = start.map(|start| self.at(start)).transpose()?.filter(|start| start.deviance.is_finite());
+        let is_warm = given.is_some();
+        let from = given.map_or_else(|| self.start(), Ok)?;
+        self.descend(from).or_else(|error| if is_warm { self.descend(self.start()?) } else { Err(error) })
+    }
+
+    fn descend(&self, mut current: Solution) -> Result<Solution> {
+        // The dispersion of an exact fit is rounding error, so the size of the response gives it a floor.
+        let size = |(row, &y): (usize, &f64)| {
+            self.weight(row) * y * y / self.family.variance(Mean { mu: y, rest: 1.0, slope: 1.0 })
+        };
+        let (n, is_known) = (self.y.len() as f64, self.family.has_known_scale());
+        let floor =
+            if self.family.is_discrete() { 1e-2 } else { 1e-14 * self.y.iter().enumerate().map(size).sum::<f64>() / n };
+        let scale = |solution: &Solution| if is_known { 1.0 } else { (solution.pearson() / n).max(floor) };
+        for _ in 0..MOST_ITERATIONS {
+            let (promise, unit) = (current.promise(), scale(&current));
+            if promise <= CONVERGED * unit {
+                return Ok(current);
+            }
+            match self.step(&current)? {
+                Some(next) if promise > STALLED * unit || next.promise() < promise => current = next,
+                _ if promise <= STALLED.sqrt() * unit => return Ok(current),
+                _ => break,
+            }
+        }
+        if current.promise() <= STALLED * scale(&current) {
+            return Ok(current);
+        }
+        let error = error!("the fit did not converge: it stopped at a deviance of {:.6}", current.deviance);
+        Err(error.hint("try another link, fewer terms, or a transform of a predictor with extreme values"))
+    }
+
+    /// Halves the step until it stays in the family's range and does not raise the deviance.
+    fn step(&self, from: &Solution) -> Result<Option<Solution>> {
+        const ROUNDING: f64 = 1e-13;
+        let step = from.triangle.solution();
+        for halvings in 0..MOST_HALVINGS {
+            let mut coefficients = from.coefficients.clone();
+            add_scaled(&mut coefficients, 0.5_f64.powi(halvings as i32), &step);
+            let next = self.at(coefficients)?;
+            // Close to the optimum the deviance cannot resolve the gain, but the gradient still can.
+            let is_closer = from.promise() < 1e-6 * from.deviance.abs().max(1e-3)
+                && next.promise() < from.promise()
+                && next.deviance.is_finite();
+            if next.deviance < from.deviance - ROUNDING * from.deviance.abs() || is_closer {
+                return Ok(Some(next));
+            }
+            if from.promise() <= ROUNDING * from.deviance.abs() && halvings >= 2 {
+                break;
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,112 @@
+//! Estimates that are infinite, found exactly by linear programming (Konis 2007, thesis, University of Oxford).
+//!
+//! A direction of the coefficients **recedes** if it moves some rows toward their edge (0 or 1), none away from it, and
+//! leaves the rest alone. Along it the likelihood rises for ever. The rows that it moves are fitted exactly in the
+//! limit, and the other rows decide every estimate that stays finite.
+
+use faer::Mat;
+
+use super::irls::{Problem, Solution};
+use crate::error::Result;
+use crate::num::cone::Cone;
+use crate::num::{Mapped, Masked, RowBlocks, Triangle, least_squares};
+use crate::progress::Progress;
+
+/// A separated row's deviance is no more than the fit's distance from its limit, which at convergence is far less
+/// than this. So only rows below it need the linear program.
+const NEAR_EDGE: f64 = 1e-5;
+
+pub struct Separation {
+    pub separated: Vec<bool>,
+    /// The directions that the other rows leave free, as a map from a row of the model matrix to its image.
+    free: Mat<f64>,
+    /// The receding directions among those.
+    cone: Cone,
+}
+
+impl Separation {
+    /// `columns` are those that are not aliased.
+    pub fn find(problem: &Problem, columns: &[usize], predictor: &[f64]) -> Result<Option<Separation>> {
+        let family = problem.family;
+        let is_near_edge = |(&y, &eta): (&f64, &f64)| {
+            eta.abs() > 3.0 && family.edge(y).is_some() && family.deviance(y, family.link.mean(eta)) < NEAR_EDGE
+        };
+        let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_near_edge).collect();
+        // A second round, without the suspects that proved to be held in place, gives the exact free directions.
+        while separated.contains(&true) {
+            problem.progress.stage("testing for separation", 0);
+            let Some(free) = free_directions(problem, columns, &separated)? else { break };
+            let faces = problem.matrix.flat_map(problem.progress, |block| {
+                let (images, suspects) = (block.mapped_by(&free), block.rows.clone().filter(|&row| separated[row]));
+                let sign = |row: usize| family.edge(problem.y[row]).unwrap_or(0.0);
+                suspects.map(|row| without_rounding(images.col_as_slice(row - block.rows.start), sign(row))).collect()
+            })?;
+            let cone = Cone::new(faces);
+            let open = cone.open_faces(problem.progress)?;
+            if !open.contains(&false) {
+                return Ok(Some(Separation { separated, free, cone }));
+            }
+            separated.iter_mut().filter(|suspect| **suspect).zip(open).for_each(|(suspect, open)| *suspect = open);
+        }
+        Ok(None)
+    }
+
+    /// The fit to the rows that are not separated.
+    pub fn remainder(&self, problem: &Problem, columns: &[usize]) -> Result<Solution> {
+        let weights: Vec<f64> =
+            (0..problem.y.len()).map(|row| if self.separated[row] { 0.0 } else { problem.weight(row) }).collect();
+        let rest = Problem { weights: Some(&weights), ..*problem };
+        let kept = Problem { matrix: &Masked::new(problem.matrix, columns.iter().copied()), ..rest }.base()?.kept;
+        rest.solve_on(kept, None)
+    }
+
+    /// Each coefficient that is not finite, with its limit: infinite, or NaN where the data do not tell the sign.
+    pub fn coefficient_limits(&self, progress: &Progress) -> Result<Vec<(usize, f64)>> {
+        let moving =
+            (0..self.free.ncols()).filter(|&column| self.free.col_as_slice(column).iter().any(|&entry| entry != 0.0));
+        moving.map(|column| Ok((column, self.cone.limit(self.free.col_as_slice(column), progress)?))).collect()
+    }
+
+    /// Sends the predictor of each new row to its limit.
+    pub fn take_limits(&self, rows: &dyn RowBlocks, predictor: &mut [f64], progress: &Progress) -> Result<()> {
+        let mut known = std::collections::HashMap::new();
+        for (eta, image) in
+            predictor.iter_mut().zip(rows.measure_rows(&self.free, progress, |image| without_rounding(image, 1.0))?)
+        {
+            if eta.is_finite() && image.iter().any(|&entry| entry != 0.0) {
+                let key: Vec<u32> =
+                    crate::num::cone::unit(&image).iter().map(|&entry| (entry as f32).to_bits()).collect();
+                *eta = known.get(&key).copied().map_or_else(|| self.cone.limit(&image, progress), Ok)?;
+                known.insert(key, *eta);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Images have a length of at most 1 over all rows, so an entry this small is rounding error.
+fn without_rounding(image: &[f64], sign: f64) -> Vec<f64> {
+    image.iter().map(|&entry| if entry.abs() < 1e-9 { 0.0 } else { sign * entry }).collect()
+}
+
+fn factor_of(matrix: &dyn RowBlocks, is_used: impl Fn(usize) -> bool + Sync, progress: &Progress) -> Result<Triangle> {
+    let solved = least_squares(matrix, progress, |block| {
+        block.response_mut().fill(0.0);
+        (Some(block.rows.clone().map(|row| f64::from(is_used(row))).collect()), 0.0)
+    });
+    Ok(solved?.0)
+}
+
+/// The null space of the rows that are not suspects, made orthonormal over all rows.
+fn free_directions(problem: &Problem, columns: &[usize], suspects: &[bool]) -> Result<Option<Mat<f64>>> {
+    let matrix = Masked::new(problem.matrix, columns.iter().copied());
+    let held = factor_of(&matrix, |row| !suspects[row], problem.progress)?;
+    let vectors: Vec<Vec<f64>> =
+        held.aliased().filter(|column| columns.contains(column)).map(|column| held.null_vector(column)).collect();
+    if vectors.is_empty() {
+        return Ok(None);
+    }
+    let null = Mat::from_fn(vectors.len(), held.width(), |i, j| vectors[i][j]);
+    let spread = factor_of(&Mapped::new(&matrix, null.clone()), |row| suspects[row], problem.progress)?;
+    Ok(Some(&spread.whitener * &null))
+}

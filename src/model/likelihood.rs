@@ -1,0 +1,36 @@
+//! A log likelihood, and the information criteria that follow from it.
+
+use super::Sample;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Likelihood {
+    pub log: f64,
+    /// As R's `logLik` counts them, the scale included.
+    pub parameters: usize,
+    pub n: usize,
+    /// False for a penalized fit, whose criteria cannot be ranked.
+    pub is_maximum: bool,
+}
+
+impl Likelihood {
+    /// The normal likelihood at its maximum over the variance.
+    pub fn normal(rss: f64, coefficients: usize, sample: &Sample) -> Likelihood {
+        let n = sample.len() as f64;
+        let log_weights: f64 = sample.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum();
+        let log = 0.5 * (log_weights - n * ((std::f64::consts::TAU * rss / n).ln() + 1.0));
+        Likelihood { log, parameters: coefficients + 1, n: sample.len(), is_maximum: true }
+    }
+
+    pub fn aic(self) -> f64 {
+        2.0 * (self.parameters as f64 - self.log)
+    }
+
+    pub fn aicc(self) -> f64 {
+        let (k, n) = (self.parameters as f64, self.n as f64);
+        if n > k + 1.0 { self.aic() + 2.0 * k * (k + 1.0) / (n - k - 1.0) } else { f64::NAN }
+    }
+
+    pub fn bic(self) -> f64 {
+        (self.n as f64).ln() * self.parameters as f64 - 2.0 * self.log
+    }
+}

@@ -1,0 +1,105 @@
+//! Residuals of each kind, and leverage.
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::Model;
+use crate::data::Numbers;
+use crate::error::Result;
+use crate::num::distributions::normal_quantile;
+use crate::num::vector::{add_scaled, dot};
+use crate::progress::Progress;
+
+/// A row with more leverage than this is fitted exactly, whatever its value.
+pub const FULL_LEVERAGE: f64 = 1.0 - 1e-10;
+
+impl Model {
+    /// Observed minus fitted.
+    pub fn residuals(&self) -> Vec<f64> {
+        self.sample.response.values.iter().zip(self.fitted.iter()).map(|(y, fit)| y - fit).collect()
+    }
+
+    /// Residuals that share one variance if the model is right.
+    pub fn pearson_residuals(&self) -> Vec<f64> {
+        let mut residuals = self.residuals();
+        if self.sample.weights.is_some() || self.family().is_some() {
+            let variance = |row: usize| {
+                self.family().map_or(1.0, |family| family.variance(family.link.mean(self.predictor()[row])))
+            };
+            let imperfect = residuals.iter_mut().enumerate().filter(|(_, residual)| **residual != 0.0);
+            imperfect.for_each(|(row, residual)| *residual *= (self.sample.weight(row) / variance(row)).sqrt());
+        }
+        residuals
+    }
+
+    /// Residuals whose squares sum to the deviance.
+    pub fn deviance_residuals(&self) -> Vec<f64> {
+        let Some(family) = self.family() else { return self.pearson_residuals() };
+        let residual = |(row, (&y, &eta)): (usize, (&f64, &f64))| {
+            let mean = family.link.mean(eta);
+            (self.sample.weight(row) * family.deviance(y, mean)).max(0.0).sqrt().copysign(family.residual(y, mean))
+        };
+        self.sample.response.values.iter().zip(self.predictor().iter()).enumerate().map(residual).collect()
+    }
+
+    /// What R's `residuals` gives: observed minus fitted, or for a family the deviance residuals.
+    pub fn usual_residuals(&self) -> Vec<f64> {
+        if self.family().is_some() { self.deviance_residuals() } else { self.residuals() }
+    }
+
+    /// Residuals on the scale of the link.
+    pub fn working_residuals(&self) -> Vec<f64> {
+        let mut residuals = self.residuals();
+        let imperfect = residuals.iter_mut().zip(self.predictor().iter()).filter(|(residual, _)| **residual != 0.0);
+        imperfect.for_each(|(residual, &eta)| *residual /= self.link().mean(eta).slope);
+        residuals
+    }
+
+    /// For counts, residuals that are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244).
+    /// Each is drawn at random within its count's share of the distribution, repeatably.
+    pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
+        let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
+        let (family, mut random) = (generalized.family, StdRng::seed_from_u64(1));
+        let residual = |(row, (&y, &eta)): (usize, (&f64, &f64))| {
+            let trials = generalized.trials.as_ref().map_or(1.0, |trials| trials[row].round().max(1.0));
+            let [below, through] =
+                [1.0, 0.0].map(|less| family.at_most((y * trials).round() - less, family.link.mean(eta), trials));
+            let share: f64 = random.random();
+            let (lower, upper) = (
+                below.lower + share * (through.lower - below.lower),
+                below.upper + share * (through.upper - below.upper),
+            );
+            normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper)
+        };
+        Some(self.sample.response.values.iter().zip(generalized.predictor.iter()).enumerate().map(residual).collect())
+    }
+
+    /// The weights of the least-squares problem that the fit ends in.
+    pub fn working_weights(&self) -> Option<&Numbers> {
+        self.fit.generalized().map(|generalized| &generalized.working_weights).or(self.sample.weights.as_ref())
+    }
+
+    /// The weighted residuals of other values, one for each row of the sample, on the model's columns.
+    pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
+        let (gradient, triangle) = (self.fit.gradient(), &self.estimates.triangle);
+        let mut residuals = values.to_vec();
+        // Solving through R'R squares the condition number; a second round wins the digits back.
+        for _ in 0..if triangle.is_well_conditioned() { 1 } else { 2 } {
+            let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
+            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve(&triangle.whiten(&products)), progress)?);
+        }
+        residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
+        Ok(residuals)
+    }
+
+    /// The diagonal of the hat matrix.
+    pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
+        progress.stage("leverage", self.sample.len());
+        let mut leverage =
+            self.fit.gradient().measure_rows(&self.estimates.triangle.whitener, progress, |z| dot(z, z))?;
+        if let Some(weights) = self.working_weights() {
+            leverage.iter_mut().zip(weights.iter()).for_each(|(leverage, weight)| *leverage *= weight);
+        }
+        Ok(leverage)
+    }
+}

@@ -1,0 +1,88 @@
+//! P-values for the largest of many comparisons: Tukey's studentized range, and Dunnett's comparisons with a control.
+
+use std::collections::HashMap;
+use std::f64::consts::{LN_2, SQRT_2};
+
+use statrs::function::gamma::ln_gamma;
+
+use super::distributions::{normal_cdf, normal_density};
+
+/// The trapezoidal rule converges geometrically on these smooth integrands; such steps give about ten digits.
+const NORMAL_STEP: f64 = 0.125;
+const NORMAL_REACH: f64 = 8.5;
+/// Past this, the error in the estimated scale no longer shows.
+const KNOWN_SCALE_DF: f64 = 1e6;
+
+/// The chance that the largest of a family of t statistics exceeds a value.
+pub struct Family {
+    /// The same chance for z statistics.
+    known_scale: Box<dyn Fn(f64) -> f64>,
+    /// Its values on a grid that all p-values share.
+    seen: HashMap<u64, f64>,
+}
+
+fn over_normal(reach_up: f64, step: f64, f: impl Fn(f64) -> f64) -> f64 {
+    let points = (0..).map(|i| f64::from(i) * step - NORMAL_REACH).take_while(|&z| z < NORMAL_REACH + reach_up);
+    points.map(|z| normal_density(z) * f(z)).sum::<f64>() * step
+}
+
+impl Family {
+    /// All differences among `means` means.
+    pub fn tukey(means: usize) -> Family {
+        let others = means as f64 - 1.0;
+        // Given the largest mean z, not all of the others lie within the range below it.
+        let known_scale = move |t: f64| {
+            let beyond = |z: f64| {
+                -normal_cdf(z).powf(others)
+                    * (others * (-normal_cdf(z - SQRT_2 * t) / normal_cdf(z)).max(-1.0).ln_1p()).exp_m1()
+            };
+            means as f64 * over_normal(t.min(40.0), NORMAL_STEP, beyond)
+        };
+        Family { known_scale: Box::new(known_scale), seen: HashMap::new() }
+    }
+
+    /// Comparisons whose correlations are `loadings[i] * loadings[j]` (Dunnett 1955, JASA 50, 1096-1121).
+    pub fn dunnett(loadings: Vec<f64>) -> Family {
+        let spreads: Vec<f64> = loadings.iter().map(|loading| (1.0 - loading * loading).sqrt()).collect();
+        let step = NORMAL_STEP.min(super::summary::range(&spreads).0 / 3.0);
+        let known_scale = move |t: f64| {
+            let outside = |z: f64, loading: f64, spread: f64| {
+                normal_cdf((loading * z - t) / spread) + normal_cdf((-loading * z - t) / spread)
+            };
+            let all_inside = |z: f64| {
+                loadings.iter().zip(&spreads).map(|(&l, &s)| (-outside(z, l, s).min(1.0)).ln_1p()).sum::<f64>()
+            };
+            over_normal(0.0, step, |z| -all_inside(z).exp_m1())
+        };
+        Family { known_scale: Box::new(known_scale), seen: HashMap::new() }
+    }
+
+    /// Averages the known-scale chance over the distribution of the estimated scale, on the scale of its logarithm.
+    pub fn p_value(&mut self, t: f64, df: f64) -> f64 {
+        let t = t.abs();
+        match t {
+            _ if t.is_nan() || df.is_nan() || df <= 0.0 => return f64::NAN,
+            ..1e-10 => return 1.0,
+            f64::INFINITY => return 0.0,
+            _ if df > KNOWN_SCALE_DF => return (self.known_scale)(t).min(1.0),
+            _ => {}
+        }
+        let step = (0.5 / (2.0 * df).sqrt()).min(0.04).log2().floor().exp2();
+        let constant = LN_2 + df / 2.0 * (df / 2.0).ln() - ln_gamma(df / 2.0);
+        let density = |u: f64| (constant + df * (u - (2.0 * u).exp() / 2.0)).exp();
+        let (mut sum, peak) = (0.0, 0.5 * (df / (df + t * t)).ln());
+        for place in (i64::MIN..((t.ln() + 6.0 / df.sqrt().max(2.0)) / step) as i64).rev() {
+            let (v, u) = (place as f64 * step, place as f64 * step - t.ln());
+            let chance = if v > 4.0 {
+                0.0
+            } else {
+                *self.seen.entry(v.to_bits()).or_insert_with(|| (self.known_scale)(v.exp()))
+            };
+            sum += chance * density(u);
+            if u < peak && chance * density(u) <= 1e-13 * sum {
+                break;
+            }
+        }
+        (sum * step).min(1.0)
+    }
+}
