@@ -100,8 +100,10 @@ actions! {
         Response "response" "mark the response",
         Predictor "predictor" "add or take out a predictor",
         Interaction "interaction" "cross it with other predictors",
-        Transform "transform" "transform it in the formula",
+        Transform "transform" "transform it, or change its type",
         Filter "filter" "keep only some rows",
+        Sort "sort" "sort the grid by it: up, down, off",
+        Switch "switch" "turn to another open dataset",
     }
     Model {
         Edit "edit" "edit the formula",

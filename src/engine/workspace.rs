@@ -94,6 +94,8 @@ impl Workspace {
         let output = results::evaluate(self, &statement.expr, progress)?;
         let (mut workspace, item) = (self.clone(), output.item.clone());
         workspace.keep(&mut statement, output)?;
+        // A dataset takes on the name that it is kept under.
+        let item = statement.name.as_ref().and_then(|name| workspace.get(name)).cloned().unwrap_or(item);
         if verb.is_none_or(|verb| verb.topic != Topic::Help) {
             workspace.journal.push(statement.to_string().into());
         }

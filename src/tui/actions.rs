@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::desk::Desk;
 use super::draft::{Role, Roles};
-use super::popups::{Ask, Expects, Popup, help, picker, transform};
+use super::popups::{Ask, Expects, Popup, datasets, help, picker, transform};
 use super::session::{Preview, Request, Source};
-use super::views::{Pane, Pick};
+use super::views::{Pane, Pick, ROWS_TAB};
 use super::workbench::{Errand, Workbench};
 use crate::config::{Action, Context, Key};
 use crate::error::counted;
@@ -49,6 +49,11 @@ impl Workbench {
             Action::Interaction => self.toggle(Role::Interaction),
             Action::Transform => self.popup = transform::popup(&self.desk),
             Action::Filter => self.ask(self.prompt().between("filter(", ")")),
+            Action::Switch => self.popup = Some(datasets::open(self.desk.workspace())),
+            Action::Sort => {
+                self.tabs[pane as usize] = ROWS_TAB;
+                self.with_body(pane, |body, desk| body.step(action, desk));
+            }
             Action::Edit => self.edit(),
             Action::Drop => self.drop_term(),
             Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),

@@ -1,7 +1,7 @@
 //! Where the answer to a statement goes: to its pane, to a popup, to the message line, or back to be mended.
 
 use super::desk::Message;
-use super::popups::{Ask, Item, Popup};
+use super::popups::{Ask, Item, Popup, datasets};
 use super::session::{Ran, Request, Source};
 use super::views::Pane;
 use super::workbench::{Errand, Workbench};
@@ -18,6 +18,11 @@ impl Workbench {
                 }
                 if !ran.has_pane {
                     self.show(ran);
+                } else if let Some(data) = self.desk.data()
+                    && !ran.sheets.is_empty()
+                    && !self.desk.session.has_statements()
+                {
+                    self.popup = Some(datasets::sheets(&ran.statement, &ran.sheets, data));
                 }
             }
             Err(error) => self.refuse(request, error),

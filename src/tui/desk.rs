@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use super::cursor::Cursor;
 use super::glance::{Glance, glances};
 use super::session::Session;
 use super::worker::{Job, Latest, Snapshot, Waker};
@@ -31,7 +32,13 @@ pub enum Message {
 }
 
 /// Tells a dataset from any other without keeping its columns alive.
-struct Which(Weak<Dataset>);
+pub struct Which(Weak<Dataset>);
+
+impl Which {
+    pub fn of(data: &Arc<Dataset>) -> Which {
+        Which(Arc::downgrade(data))
+    }
+}
 
 impl PartialEq for Which {
     fn eq(&self, other: &Which) -> bool {
@@ -57,13 +64,25 @@ impl Desk {
         self.data()?.columns.get(self.column)
     }
 
+    /// Moves a cursor among the names of the columns, and the selection with it.
+    pub fn among_columns<T: Default>(
+        &mut self,
+        cursor: &mut Cursor,
+        act: impl FnOnce(&mut Cursor, Vec<&str>) -> T,
+    ) -> T {
+        cursor.at = self.column;
+        let result = self.data().map(|data| act(cursor, data.names().collect()));
+        self.column = cursor.at;
+        result.unwrap_or_default()
+    }
+
     /// Brings the selection and the glances into line with the session.
     pub fn refresh(&mut self) {
         let workspace = self.session.workspace();
         self.marked.retain(|name| workspace.model_named(name).is_some());
         let Some(data) = workspace.data() else { return self.glances.rest() };
         self.column = self.column.min(data.columns.len().saturating_sub(1));
-        self.glances.want(Which(Arc::downgrade(data)), &self.waker, |_| {
+        self.glances.want(Which::of(data), &self.waker, |_| {
             let data = data.clone();
             move |progress: &Progress| glances(&data, progress)
         });

@@ -18,8 +18,10 @@ pub fn panes(screen: Size, area: Rect, focus: Pane, is_zoomed: bool, is_drafting
     let above = |area: Rect, top: u16| area.layout(&Layout::vertical([Constraint::Length(top), Constraint::Fill(1)]));
     if holds(FOUR_PANES) {
         let [left, right] = beside((area.width / 5 * 2).min(72));
-        let [[dataset, comparison], [model, diagnostics]] =
-            [left, right].map(|side| above(side, (area.height / 5 * 2).max(12)));
+        let top = (area.height / 5 * 2).max(12);
+        // The grid and the plots of the data need more height than its list of columns.
+        let left_top = if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top };
+        let ([dataset, comparison], [model, diagnostics]) = (above(left, left_top), above(right, top));
         vec![
             (Pane::Dataset, dataset),
             (Pane::Model, model),

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::draft::Roles;
-use super::popups::Ask;
+use super::popups::{Ask, datasets};
 use super::worker::{Job, Latest, Snapshot, Task, Waker};
 use crate::engine::{Object, Outcome, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
@@ -51,6 +51,8 @@ pub struct Ran {
     pub report: Arc<Report>,
     /// Whether it is a dataset or a model, which have their panes.
     pub has_pane: bool,
+    /// Those of a workbook that was read with no word on which one to take.
+    pub sheets: Vec<String>,
     workspace: Snapshot,
 }
 
@@ -60,7 +62,8 @@ impl From<Outcome> for Ran {
             Object::Data(data) => workspace.data().is_some_and(|current| Arc::ptr_eq(current, data)),
             object => matches!(object, Object::Model(_)),
         };
-        Ran { statement, report: item.report, has_pane, workspace: workspace.into() }
+        let sheets = datasets::sheets_of(&statement, &item.report);
+        Ran { statement, report: item.report, has_pane, sheets, workspace: workspace.into() }
     }
 }
 

@@ -193,8 +193,8 @@ impl Workbench {
     fn must_wait(&self, input: &Input) -> bool {
         let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
         let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
-        let is_searching = self.focus == Pane::Dataset && self.body(self.focus).job().is_some();
         let Some(action) = self.action(*key) else { return session.may_interrupt() };
+        let is_searching = self.body(self.focus).holds(action);
         match (action, action.words().context) {
             _ if session.may_interrupt() => true,
             (Action::Cancel | Action::Quit, _) => false,
@@ -202,7 +202,7 @@ impl Workbench {
             (_, Context::Typing) => false,
             _ if self.popup.is_some() => self.popup.as_ref().and_then(Popup::job).is_some(),
             (Action::Undo | Action::Redo, _) => session.has_statements(),
-            (Action::Keep | Action::Filter, _) => session.may_change_roles(),
+            (Action::Keep | Action::Filter | Action::Open, _) => session.may_change_roles(),
             (Action::Transform, _) if self.desk.glancing().is_some() => true,
             (_, Context::Dataset) => session.may_change_roles() || is_searching,
             (Action::Write | Action::Edit, _) => !session.is_settled(),

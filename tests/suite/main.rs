@@ -1,6 +1,7 @@
 //! The tests that go in by a statement or a key. They share one binary, since linking is slow.
 
 mod command_line;
+mod dataset_pane;
 mod examples;
 mod exploring;
 mod findings;

@@ -66,16 +66,10 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new(
             "name",
             Takes::Name,
-            "its name; a file that was read goes by its own, without the extension",
+            "its name; a file that was read goes by its own, without the extension. Left out, the current dataset: `tidy = use()` names it",
         )]],
         example: Example { data: "severity", statements: &["filter(rainfall > 0)", "use(severity)"] },
-        run: |args| match stored(args, args.expr("name")?)? {
-            (_, Item { object: Object::Data(data), .. }) => Ok(Dataset::clone(&data).into()),
-            (name, item @ Item { object: Object::Model(_) | Object::Group(_), .. }) => {
-                Ok(Output { item, effect: Effect::Uses(name) })
-            }
-            (name, _) => bail!("`{name}` is neither a dataset nor a model"),
-        },
+        run: use_named,
     },
     Verb {
         name: "remove",
@@ -97,6 +91,18 @@ pub const VERBS: &[Verb] = &[
 pub fn opening_statement(name: &str) -> String {
     let is_bundled = BUNDLED.iter().any(|bundled| bundled.name == name) && !Path::new(name).is_file();
     format!("{}({})", if is_bundled { "dataset" } else { "read" }, quote_text(name))
+}
+
+fn use_named(args: &Args) -> Result<Output> {
+    let data = match args.call.optional("name", |name| stored(args, name))? {
+        None => args.data()?,
+        Some((_, Item { object: Object::Data(data), .. })) => data,
+        Some((name, item @ Item { object: Object::Model(_) | Object::Group(_), .. })) => {
+            return Ok(Output { item, effect: Effect::Uses(name) });
+        }
+        Some((name, _)) => bail!("`{name}` is neither a dataset nor a model"),
+    };
+    Ok(Output::new(Object::Data(data.clone()), overview::columns(&data)))
 }
 
 fn stored(args: &Args, expr: &Expr) -> Result<(String, Item)> {

@@ -13,7 +13,7 @@ use crate::report::plot::{Axis, Layer, Mark, Plot};
 const SMALLEST: (usize, usize) = (11, 3);
 /// The columns kept for the labels of the y ticks while the cells are sized.
 const MARGIN: usize = 5;
-/// In a lower cell, points are braille dots, unless they outnumber those and need shading.
+/// In a lower cell, points are braille dots, unless they are sparse, or so many that they need shading.
 const ROWS_FOR_SYMBOLS: usize = 8;
 
 pub fn natural_height(side: usize, width: usize) -> usize {
@@ -25,10 +25,15 @@ fn most_across(width: usize) -> usize {
     width.saturating_sub(MARGIN + 1) / (SMALLEST.0 + 1)
 }
 
+/// The side of the largest matrix that is drawn whole.
+pub fn capacity(width: usize, height: usize) -> usize {
+    most_across(width).min(height.saturating_sub(2) / (SMALLEST.1 + 1))
+}
+
 /// Where the cells would be too small to read, the last rows and columns are left out, and a line says so.
 pub fn draw(plots: &[Plot], side: usize, width: usize, height: usize, charset: Charset) -> Vec<Line> {
     let (across, down) = (width.min(LARGEST_SIDE), height.min(LARGEST_SIDE));
-    let fitting = |height: usize| side.min(most_across(across)).min(height.saturating_sub(2) / (SMALLEST.1 + 1));
+    let fitting = |height: usize| side.min(capacity(across, height));
     let down = if fitting(down) == side { down } else { down.saturating_sub(1) };
     let shown = fitting(down);
     let rows: Vec<&[Plot]> = plots.chunks(side).take(shown).map(|row| &row[..shown]).collect();
@@ -117,7 +122,9 @@ fn cell(plot: &Plot, mut window: Window, charset: Charset) -> Vec<Line> {
     let mut canvas = Canvas::new(window, charset);
     bars::draw(&mut canvas, &plot.layers);
     curves::draw(&mut canvas, &plot.layers);
-    let suits_dots = |count| charset == Charset::Unicode && height < ROWS_FOR_SYMBOLS && count <= 8 * width * height;
+    let cells = width * height;
+    let suits_dots =
+        |count| charset == Charset::Unicode && height < ROWS_FOR_SYMBOLS && (cells / 2..=8 * cells).contains(&count);
     match &plot.layers[..] {
         [Layer { mark: Mark::Points(points), role, .. }] if suits_dots(points.x.len()) => {
             curves::dot(&mut canvas, points, *role);

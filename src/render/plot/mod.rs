@@ -15,6 +15,7 @@ use crate::error::counted;
 use crate::report::plot::{Figure, Mark, Plot, Ticks};
 use canvas::{Canvas, Window};
 use frame::Frame;
+pub use matrix::capacity as matrix_capacity;
 
 /// Beyond any screen, and well within the 16 bits that textplots counts cells in.
 const LARGEST_SIDE: usize = 2000;

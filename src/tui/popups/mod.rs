@@ -1,8 +1,10 @@
 //! What takes the keys for a while: a [`Popup`] over the panes, which is a menu or a text, and an [`Ask`] below them.
 
 mod ask;
+pub mod datasets;
 pub mod help;
 pub mod picker;
+mod retype;
 pub mod transform;
 
 use std::rc::Rc;
@@ -55,6 +57,11 @@ impl Item {
 
     pub fn key(self, key: impl Into<Option<char>>) -> Item {
         Item { key: key.into(), ..self }
+    }
+
+    /// Gives the first nine their digits as keys.
+    fn numbered(items: impl IntoIterator<Item = Item>) -> Vec<Item> {
+        items.into_iter().zip(1..).map(|(item, number)| item.key(char::from_digit(number, 10))).collect()
     }
 }
 

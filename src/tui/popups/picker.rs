@@ -22,10 +22,10 @@ pub fn popup(folder: &str) -> Popup {
     let files = files.iter().filter(|name| is_data(name)).map(|name| {
         let path = format!("{folder}{name}");
         let size = Path::new(&path).metadata().map(|file| size(file.len())).unwrap_or_default();
-        Item::new(Line::new(name, Ink::Strong), size, move |workbench| workbench.run(read(&path)))
+        Item::new(Line::new(name, Ink::Strong), size, move |workbench| open(workbench, read(&path)))
     });
     let bundled = BUNDLED.iter().filter(|_| folder.is_empty()).map(|bundled| {
-        let open = |workbench: &mut Workbench| workbench.run(Expr::call("dataset", [Expr::text(bundled.name)]));
+        let open = |workbench: &mut Workbench| open(workbench, Expr::call("dataset", [Expr::text(bundled.name)]));
         Item::new(Line::new(bundled.name, Ink::Plain), format!("example: {}", bundled.about), open)
     });
     let below = folders.iter().map(|name| (name.as_str(), format!("{folder}{name}")));
@@ -39,8 +39,14 @@ pub fn popup(folder: &str) -> Popup {
     Popup::menu(format!("Open {}", if folder.is_empty() { "data" } else { folder }), items)
 }
 
+fn open(workbench: &mut Workbench, statement: Expr) {
+    workbench.keep_dataset();
+    workbench.run(statement);
+}
+
 fn path() -> Ask {
     Ask::new("open", "the path of a data file", Expects::Path, |workbench, ask| {
+        workbench.keep_dataset();
         workbench.answer(read(ask.typed()), ask)
     })
 }

@@ -1,6 +1,6 @@
 //! The menu of ways to write a column in the formula. It offers only those that its values allow.
 
-use super::{Item, Popup};
+use super::{Item, Popup, retype};
 use crate::data::Values;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
@@ -42,7 +42,10 @@ pub fn popup(desk: &Desk) -> Option<Popup> {
         };
         Item::new(label, about, choose).key(key)
     };
-    Some(Popup::menu(format!("Transform {}", column.name), offers.into_iter().map(item).collect()))
+    Some(Popup::menu(
+        format!("Transform {}", column.name),
+        offers.into_iter().map(item).chain(retype::items(column)).collect(),
+    ))
 }
 
 fn scales(name: &Expr, glance: &Glance) -> Vec<Offer> {
@@ -77,6 +80,5 @@ fn scales(name: &Expr, glance: &Glance) -> Vec<Offer> {
 
 fn references(name: &Expr, glance: &Glance) -> Vec<Offer> {
     let against = |level| Expr::call("relevel", [name.clone().into(), Arg::named("ref", Expr::text(level))]);
-    let keys = ('1'..='9').map(Some).chain(std::iter::repeat(None));
-    keys.zip(&glance.levels).map(|(key, level)| (key, against(level), "as the reference level")).collect()
+    ('1'..='9').zip(&glance.levels).map(|(key, level)| (Some(key), against(level), "as the reference level")).collect()
 }

@@ -27,6 +27,7 @@ pub const VIEW: View = View {
         (Action::Filter, "filter"),
         (Action::NextView, "rows"),
         (Action::Open, "open"),
+        (Action::Switch, "datasets"),
         (Action::Undo, "undo"),
         (Action::Zoom, "zoom"),
     ],
@@ -35,16 +36,6 @@ pub const VIEW: View = View {
 #[derive(Default)]
 struct Columns {
     cursor: Cursor,
-}
-
-impl Columns {
-    /// Moves the cursor among the columns, and the shared selection with it.
-    fn with_cursor<T: Default>(&mut self, desk: &mut Desk, act: impl FnOnce(&mut Cursor, Vec<&str>) -> T) -> T {
-        self.cursor.at = desk.column;
-        let result = desk.data().map(|data| act(&mut self.cursor, data.names().collect()));
-        desk.column = self.cursor.at;
-        result.unwrap_or_default()
-    }
 }
 
 impl Body for Columns {
@@ -84,11 +75,11 @@ impl Body for Columns {
         lines.resize(room.height - foot.len(), Line::default());
         lines.extend(foot);
         let selection = Some((first_line + self.cursor.at - rows.start, ROLE_WIDTH..ROLE_WIDTH + widths.name));
-        Page { lines, first_line, rows, count, selection }
+        Page { lines, first_line, rows, count, selection, place: None }
     }
 
     fn step(&mut self, action: Action, desk: &mut Desk) {
-        self.with_cursor(desk, |cursor, names| cursor.step(action, names.len()));
+        desk.among_columns(&mut self.cursor, |cursor, names| cursor.step(action, names.len()));
     }
 
     fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
@@ -96,7 +87,9 @@ impl Body for Columns {
     }
 
     fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        self.with_cursor(desk, |cursor, names| cursor.find(text, names.len(), |index| names[index].into()))
+        desk.among_columns(&mut self.cursor, |cursor, names| {
+            cursor.find(text, names.len(), |index| names[index].into())
+        })
     }
 }
 

@@ -8,8 +8,10 @@ mod comparison;
 mod diagnostics;
 mod model;
 mod page;
+mod profile;
 mod reported;
 mod rows;
+mod sorting;
 
 use ratatui::layout::Size;
 
@@ -21,6 +23,9 @@ use super::worker::Job;
 use crate::config::{Action, Context};
 use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
+
+/// The position of Rows among the views of Dataset.
+pub const ROWS_TAB: usize = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {
@@ -57,6 +62,11 @@ pub trait Body {
         None
     }
 
+    /// Whether what this action means hangs on that work, so that its key must wait.
+    fn holds(&self, _action: Action) -> bool {
+        false
+    }
+
     fn page(&mut self, desk: &Desk, room: Room) -> Page;
 
     /// Answers a key for lists.
@@ -89,7 +99,7 @@ impl Pane {
 
     pub fn views(self) -> &'static [View] {
         match self {
-            Pane::Dataset => &[columns::VIEW, rows::VIEW],
+            Pane::Dataset => &[columns::VIEW, rows::VIEW, profile::PROFILE, profile::PAIRS],
             Pane::Model => model::VIEWS,
             Pane::Diagnostics => diagnostics::VIEWS,
             Pane::Comparison => comparison::VIEWS,

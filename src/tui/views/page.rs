@@ -40,6 +40,8 @@ pub struct Page {
     pub count: usize,
     /// The selected line, and the cells of it to light up.
     pub selection: Option<(usize, Range<usize>)>,
+    /// Where it stands, if not among rows.
+    pub place: Option<Line>,
 }
 
 impl Page {
@@ -56,6 +58,7 @@ impl Page {
     /// Where the rows in sight stand among all, if some are out of sight.
     pub fn position(&self) -> Line {
         match self.rows.len() {
+            _ if let Some(place) = &self.place => place.clone(),
             0 => Line::default(),
             shown if shown == self.count => Line::default(),
             _ => Line::new(format!("{}–{} of {}", self.rows.start + 1, self.rows.end, self.count), Ink::Faint),
@@ -91,7 +94,7 @@ impl Picture {
             below.extend(last);
         }
         let lines = [head, &self.rows[rows.clone()], &below].concat();
-        Page { lines, first_line: head.len(), rows, count, selection }
+        Page { lines, first_line: head.len(), rows, count, selection, place: None }
     }
 
     pub fn text(&self) -> String {

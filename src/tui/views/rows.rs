@@ -1,11 +1,11 @@
 //! The Rows view: the data as a grid, of which only the cells in sight are ever formatted.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::columns::role_mark;
+use super::sorting::Sorting;
 use super::{Body, Page, Pane, Room, View, whole_dataset};
 use crate::analysis::overview::field;
 use crate::config::Action;
@@ -27,7 +27,8 @@ pub const VIEW: View = View {
     statement: whole_dataset,
     body: || Box::new(Grid::default()),
     hints: &[
-        (Action::NextView, "columns"),
+        (Action::Sort, "sort"),
+        (Action::NextView, "profile"),
         (Action::Filter, "filter"),
         (Action::Search, "search"),
         (Action::Response, "response"),
@@ -45,26 +46,22 @@ struct Grid {
     edges: Vec<usize>,
     /// Columns only ever widen, so that they hold still while the rows scroll. By origin and position.
     widths: HashMap<(u64, usize), usize>,
+    sorting: Sorting,
     /// It finds a row and a column.
     search: Option<Task<Option<(usize, usize)>>>,
 }
 
 impl Grid {
     /// The heading and the cells of a column, all of one width.
-    fn block(
-        &mut self,
-        data: &Dataset,
-        index: usize,
-        role: Option<Role>,
-        rows: &Range<usize>,
-        room: Room,
-    ) -> Vec<Line> {
+    fn block(&mut self, data: &Dataset, index: usize, role: Option<Role>, rows: &Rows, room: Room) -> Vec<Line> {
         let Column { name, values, .. } = &data.columns[index];
-        let shown = values.take(&rows.clone().collect::<Rows>());
+        let shown = values.take(rows);
         let widest = WIDEST_CELL.min(room.width);
         let cells = text::table(&Table::new("rows", [field("", &shown)]), widest, room.charset).rows;
         let mark = role_mark(role).with(if role.is_some() { " " } else { "" }, Ink::Plain);
-        let heading = mark.with(name, Ink::Label).clip(widest, room.charset);
+        let arrow = self.sorting.descends(name).map_or("", |descends| if descends { " ↓" } else { " ↑" });
+        let arrow = Line::new(arrow, Ink::Accent).clip(widest, room.charset);
+        let heading = mark.with(name, Ink::Label).clip(widest - arrow.width(), room.charset).then(arrow);
         let own = cells.iter().map(Line::width).max().unwrap_or(0);
         let width = self.widths.entry((data.origin, index)).or_default();
         *width = own.max(heading.width()).max(*width).min(widest);
@@ -75,7 +72,8 @@ impl Grid {
 }
 
 impl Body for Grid {
-    fn refresh(&mut self, _: Pane, _: &View, desk: &mut Desk, _: Option<Room>) {
+    fn refresh(&mut self, _: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
+        self.sorting.refresh(desk, room.is_some());
         let Some(found) = self.search.as_ref().and_then(Task::finished) else { return };
         self.search = None;
         match found {
@@ -86,21 +84,26 @@ impl Body for Grid {
     }
 
     fn job(&self) -> Option<&Job> {
-        self.search.as_ref().map(|task| &task.job)
+        self.search.as_ref().map(|task| &task.job).or(self.sorting.job())
+    }
+
+    fn holds(&self, action: Action) -> bool {
+        self.search.is_some() || (matches!(action, Action::Search | Action::SearchAgain) && self.job().is_some())
     }
 
     fn page(&mut self, desk: &Desk, room: Room) -> Page {
         let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
         let rows = self.cursor.window(data.rows(), room.height.saturating_sub(1));
         let margin = data.rows_read.to_string().len().max("row".len());
-        let numbers = rows.clone().map(|row| Line::new(data.row_number(row).to_string(), Ink::Faint));
+        let shown = self.sorting.order(data).take(&rows.clone().collect());
+        let numbers = shown.iter().map(|row| Line::new(data.row_number(row).to_string(), Ink::Faint));
         let mut lines: Vec<Line> =
             std::iter::once(Line::new("row", Ink::Faint)).chain(numbers).map(|line| line.align_right(margin)).collect();
 
         let (roles, space) = (desk.session.roles().by_column(), room.width.saturating_sub(margin));
         let block = |grid: &mut Grid, index: usize| {
             let role = roles.get(data.columns[index].name.as_str()).map(|(role, _)| *role);
-            grid.block(data, index, role, &rows, Room { width: space.saturating_sub(GAP).max(1), ..room })
+            grid.block(data, index, role, &shown, Room { width: space.saturating_sub(GAP).max(1), ..room })
         };
         // Go left from the selected column for as long as there is room, but no further than before.
         let mut used = 0;
@@ -127,13 +130,17 @@ impl Body for Grid {
             self.edges.push(end);
             lines.iter_mut().zip(cells).for_each(|(line, cell)| line.append(Line::blank(GAP).then(cell)));
         }
-        Page { lines, first_line: 1, rows, count: data.rows(), selection }
+        Page { lines, first_line: 1, rows, count: data.rows(), selection, place: None }
     }
 
     fn step(&mut self, action: Action, desk: &mut Desk) {
         match action {
             Action::Left => desk.column = desk.column.saturating_sub(1),
             Action::Right => desk.column += 1,
+            Action::Sort => {
+                self.sorting.turn(desk);
+                self.cursor.at = 0;
+            }
             _ => self.cursor.step(action, desk.data().map_or(0, |data| data.rows())),
         }
     }
@@ -145,8 +152,10 @@ impl Body for Grid {
 
     fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
         let (workspace, text, from) = (desk.workspace().clone(), text.to_lowercase(), (self.cursor.at, desk.column));
-        let search =
-            move |progress: &Progress| workspace.data().map_or(Ok(None), |data| search(data, &text, from, progress));
+        let Some(order) = desk.data().map(|data| self.sorting.order(data)) else { return false };
+        let search = move |progress: &Progress| {
+            workspace.data().map_or(Ok(None), |data| search(data, &order, &text, from, progress))
+        };
         self.search = Some(Task::start(&desk.waker, search));
         true
     }
@@ -155,6 +164,7 @@ impl Body for Grid {
 /// The next cell in reading order that holds the text or equals the number; failing that, a column of that name.
 fn search(
     data: &Dataset,
+    order: &Rows,
     text: &str,
     (row, column): (usize, usize),
     progress: &Progress,
@@ -165,11 +175,13 @@ fn search(
         let first = usize::from(index <= column);
         let mut ahead = (first..first + count).map(|ahead| (ahead, (row + ahead) % count));
         let found = match values {
-            Values::Number(numbers) => number.and_then(|number| ahead.find(|(_, row)| numbers[*row] == number)),
+            Values::Number(numbers) => {
+                number.and_then(|number| ahead.find(|(_, row)| numbers[order.get(*row)] == number))
+            }
             _ => {
                 let labels = values.to_labels();
                 let holds: Vec<bool> = labels.levels.iter().map(|level| level.to_lowercase().contains(text)).collect();
-                ahead.find(|(_, row)| holds.get(labels.codes[*row] as usize) == Some(&true))
+                ahead.find(|(_, row)| holds.get(labels.codes[order.get(*row)] as usize) == Some(&true))
             }
         };
         found.map(|(ahead, row)| (ahead, index, row))

@@ -1,0 +1,46 @@
+//! The entries of the transform menu that change the column itself: its type, and its reference level.
+
+use super::{Item, Popup};
+use crate::data::{Column, Labels, Values, collate};
+use crate::design::MOST_COLUMNS;
+use crate::lang::{Arg, Expr};
+use crate::render::{Ink, Line};
+
+pub fn items(column: &Column) -> Vec<Item> {
+    let (name, values) = (&column.name, &column.values);
+    let types = [
+        ('F', "factor", "factor", !matches!(values, Values::Factor(_))),
+        ('N', "number", "as.numeric", !matches!(values, Values::Number(_))),
+    ];
+    let retype = |(key, noun, function, _)| {
+        let change = Expr::call(function, [Expr::name(name)]);
+        changing(name, change, format!("make it a {noun}"), "in the data").key(key)
+    };
+    let mut items: Vec<Item> = types.into_iter().filter(|(.., applies)| *applies).map(retype).collect();
+    // No model has room for more levels.
+    if values.as_labels().is_some_and(|labels| labels.levels.len() <= MOST_COLUMNS) {
+        let (column, label) = (column.clone(), Line::new("choose its reference level…", Ink::Plain));
+        let choose = Item::new(label, "in the data", move |workbench| {
+            workbench.popup = column.values.as_labels().map(|labels| references(&column, labels));
+        });
+        items.push(choose.key('R'));
+    }
+    items
+}
+
+fn changing(column: &str, change: Expr, label: String, remark: &str) -> Item {
+    let statement = Expr::call("mutate", [Arg::named(column, change)]);
+    Item::new(Line::new(label, Ink::Plain), remark, move |workbench| workbench.run(&statement))
+}
+
+fn references(column: &Column, labels: &Labels) -> Popup {
+    let mut levels = labels.levels.to_vec();
+    if let Values::Text(_) = column.values {
+        levels.sort_by_cached_key(|level| collate(level));
+    }
+    let item = |(index, level): (usize, String)| {
+        let change = Expr::call("relevel", [Expr::name(&column.name).into(), Arg::named("ref", Expr::text(&level))]);
+        changing(&column.name, change, level, if index == 0 { "the reference now" } else { "" })
+    };
+    Popup::menu(format!("Reference level of {}", column.name), Item::numbered(levels.into_iter().enumerate().map(item)))
+}

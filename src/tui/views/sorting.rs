@@ -1,0 +1,67 @@
+//! The order in which the grid shows its rows. It is worked out on a worker, and changes nothing but the view.
+
+use std::sync::Arc;
+
+use crate::data::reshape::ordering;
+use crate::data::{Dataset, Rows};
+use crate::progress::Progress;
+use crate::tui::desk::{Desk, Which};
+use crate::tui::worker::{Job, Latest};
+
+#[derive(Clone, PartialEq)]
+struct Key {
+    column: String,
+    descends: bool,
+    /// Other data with a column of that name starts unsorted.
+    origin: u64,
+}
+
+#[derive(Default)]
+pub struct Sorting {
+    key: Option<Key>,
+    orders: Latest<(Which, Key), (Which, Rows)>,
+}
+
+impl Sorting {
+    /// Sorts upwards by the selected column, then downwards, and then not at all.
+    pub fn turn(&mut self, desk: &Desk) {
+        let Some((data, column)) = desk.data().zip(desk.selected_column()) else { return };
+        let key = |descends| Some(Key { column: column.name.clone(), descends, origin: data.origin });
+        self.key = match self.descends(&column.name) {
+            None => key(false),
+            Some(false) => key(true),
+            Some(true) => None,
+        };
+    }
+
+    /// `None` unless the rows are sorted by this column.
+    pub fn descends(&self, column: &str) -> Option<bool> {
+        self.key.as_ref().filter(|key| key.column == column).map(|key| key.descends)
+    }
+
+    pub fn refresh(&mut self, desk: &Desk, is_in_sight: bool) {
+        let sorted = self.key.as_ref().zip(desk.data()).and_then(|(key, data)| {
+            Some((key, data, &data.find(&key.column).filter(|_| data.origin == key.origin)?.values))
+        });
+        match sorted {
+            None => *self = Sorting::default(),
+            Some(_) if !is_in_sight => self.orders.rest(),
+            Some((key, data, values)) => self.orders.want((Which::of(data), key.clone()), &desk.waker, |_| {
+                let (which, values, descends) = (Which::of(data), values.clone(), key.descends);
+                move |_: &Progress| Ok((which, ordering(&values, descends)))
+            }),
+        }
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        self.orders.job()
+    }
+
+    /// The position in `data` of each row of the grid. An older order stands until the new one is there.
+    pub fn order(&self, data: &Arc<Dataset>) -> Rows {
+        match self.orders.last() {
+            Some(Ok((which, order))) if *which == Which::of(data) => order.clone(),
+            _ => Rows::All(data.rows()),
+        }
+    }
+}
