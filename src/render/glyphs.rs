@@ -10,10 +10,12 @@ pub(super) const INTERVAL_WIDTH: usize = 2 * REACH as usize + 1;
 pub(super) const RISING: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// A histogram with a character for each count. Only a count of zero is blank.
+///
+/// The tallest stops short of the top of its cell, or the sparklines of a list would run into each other.
 pub fn sparkline(counts: &[usize], charset: Charset) -> String {
     let heights = charset.pick(RISING, [' ', '_', '.', ':', '-', '=', '+', '*', '#']);
-    let tallest = counts.iter().copied().fold(1, usize::max);
-    counts.iter().map(|&count| heights[(count as f64 / tallest as f64 * 8.0).ceil() as usize]).collect()
+    let (tallest, top) = (counts.iter().copied().fold(1, usize::max), charset.pick(6.0, 8.0));
+    counts.iter().map(|&count| heights[(count as f64 / tallest as f64 * top).ceil() as usize]).collect()
 }
 
 /// A bar that fills `share` of `width` cells, without the blank rest.

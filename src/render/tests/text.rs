@@ -63,7 +63,7 @@ fn a_column_lines_up_its_points() {
 
 #[test]
 fn a_sparkline_shows_a_lone_value() {
-    assert_eq!(sparkline(&[1000, 500, 0, 1], Unicode), "█▄ ▁");
+    assert_eq!(sparkline(&[1000, 500, 0, 1], Unicode), "▆▃ ▁");
 }
 
 #[test]
