@@ -60,27 +60,27 @@ macro_rules! actions {
 
 actions! {
     Anywhere {
-        Keep "keep" "keep the draft as a model",
-        Remedy "remedy" "run the remedy that a note offers",
+        Keep "keep" "keep the draft",
+        Remedy "remedy" "run a note's remedy",
         Prompt "prompt" "type a statement",
-        Undo "undo" "undo the last statement",
+        Undo "undo" "undo a statement",
         Redo "redo" "redo it",
         Open "open" "open a file",
-        Write "write" "write what is shown to a file",
-        Copy "copy" "copy what is shown",
+        Write "write" "write the view to a file",
+        Copy "copy" "copy the view",
         Dataset "dataset" "go to Dataset",
         Model "model" "go to Model",
         Diagnostics "diagnostics" "go to Diagnostics",
         Comparison "comparison" "go to Comparison",
         NextPane "next_pane" "next pane",
         PreviousPane "previous_pane" "previous pane",
-        NextView "next_view" "the pane's next view",
-        PreviousView "previous_view" "its previous view",
-        Zoom "zoom" "zoom in on the pane, or out",
+        NextView "next_view" "next view",
+        PreviousView "previous_view" "previous view",
+        Zoom "zoom" "zoom in or out",
         Help "help" "this help",
-        Cancel "cancel" "close a popup, or stop work",
-        Suspend "suspend" "back to the shell until fg",
-        Quit "quit" "close a popup, or quit",
+        Cancel "cancel" "close, or stop work",
+        Suspend "suspend" "to the shell, until fg",
+        Quit "quit" "close, or quit",
     }
     Lists {
         Down "down" "down",
@@ -99,11 +99,11 @@ actions! {
     Dataset {
         Response "response" "mark the response",
         Predictor "predictor" "add or take out a predictor",
-        Interaction "interaction" "cross it with other predictors",
-        Transform "transform" "transform it, or change its type",
+        Interaction "interaction" "cross it with the others",
+        Transform "transform" "transform or retype it",
         Filter "filter" "keep only some rows",
-        Sort "sort" "sort the grid by it: up, down, off",
-        Switch "switch" "turn to another open dataset",
+        Sort "sort" "sort by it: up, down, off",
+        Switch "switch" "turn to another dataset",
     }
     Model {
         Edit "edit" "edit the formula",
@@ -121,7 +121,7 @@ actions! {
     Typing {
         Submit "submit" "run it",
         Complete "complete" "complete the word",
-        CompleteBack "complete_back" "the completion before",
+        CompleteBack "complete_back" "the one before",
         Older "older" "an older statement",
         Newer "newer" "a newer one",
     }

@@ -1,13 +1,12 @@
 //! What each action does: it changes what is looked at, or it writes a statement.
 
-use std::sync::Arc;
-
 use super::desk::Desk;
 use super::draft::{Role, Roles};
 use super::popups::{Ask, Expects, Popup, datasets, help, picker, transform};
 use super::session::{Preview, Request, Source};
 use super::views::{Pane, Pick, ROWS_TAB};
 use super::workbench::{Errand, Workbench};
+use super::worker::Job;
 use crate::config::{Action, Context, Key};
 use crate::error::counted;
 use crate::lang::{Expr, Op, quote_name, split_script};
@@ -27,7 +26,7 @@ impl Workbench {
             Action::Left | Action::Right if pane != Pane::Dataset => self.turn_view(action == Action::Right),
             Action::Zoom => self.is_zoomed ^= true,
             Action::Help => self.popup = Some(help::popup(&self.desk)),
-            Action::Open => self.popup = Some(picker::popup("")),
+            Action::Open => (self.focus, self.popup) = (Pane::Dataset, Some(picker::popup(""))),
             Action::Prompt => self.ask(self.prompt()),
             Action::Cancel => self.cancel(),
             Action::Quit => self.errands.push(Errand::Quit(Ok(()))),
@@ -114,6 +113,9 @@ impl Workbench {
     fn cancel(&mut self) {
         if self.desk.session.cancel() {
             self.desk.advise("Stopped");
+        } else if Pane::ALL.into_iter().any(|pane| self.body(pane).job().is_some_and(Job::is_slow)) {
+            Pane::ALL.into_iter().for_each(|pane| self.with_body(pane, |body, _| body.stop()));
+            self.desk.advise("Stopped");
         } else if !std::mem::take(&mut self.is_zoomed) {
             self.desk.advise("Nothing is running; {quit} quits");
         }
@@ -192,21 +194,14 @@ impl Workbench {
     }
 
     fn keep(&mut self) {
-        let (workspace, draft) = (self.desk.workspace().clone(), self.desk.session.draft());
-        let is_same = |model: &crate::model::Model| {
-            workspace.data().is_some_and(|data| Arc::ptr_eq(data, model.data()))
-                && draft == Some(&model.spec.call().to_string())
-        };
         // A twin would halve its model's weight in the comparison.
-        if let Some(twin) = workspace.models().into_iter().find(|named| is_same(&named.model)) {
+        if let Some(twin) = self.desk.session.twin_of_draft() {
             self.desk.session.drop_draft();
-            self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin.name, Ink::Accent));
-            if workspace.model().is_some_and(|current| current.name != twin.name) {
-                self.run(Expr::call("use", [Expr::name(twin.name)]));
+            self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin, Ink::Accent));
+            if self.desk.workspace().model().is_some_and(|current| current.name != twin) {
+                self.run(Expr::call("use", [Expr::name(twin)]));
             }
-            return;
-        }
-        if !self.desk.session.keep() {
+        } else if !self.desk.session.keep() {
             self.desk.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
         }
     }

@@ -23,6 +23,8 @@ pub struct Desk {
     pub marked: Vec<String>,
     /// Shown until the next key.
     pub message: Option<Message>,
+    /// That of the dataset in which the column was selected.
+    origin: Option<u64>,
     glances: Latest<Which, Vec<Glance>>,
 }
 
@@ -49,7 +51,7 @@ impl PartialEq for Which {
 impl Desk {
     pub fn new(config: Config, charset: Charset, waker: Waker) -> Desk {
         let (session, glances) = (Session::new(waker.clone()), Latest::default());
-        Desk { session, config, charset, waker, column: 0, marked: Vec::new(), message: None, glances }
+        Desk { session, config, charset, waker, column: 0, marked: Vec::new(), message: None, origin: None, glances }
     }
 
     pub fn workspace(&self) -> &Snapshot {
@@ -81,6 +83,9 @@ impl Desk {
         let workspace = self.session.workspace();
         self.marked.retain(|name| workspace.model_named(name).is_some());
         let Some(data) = workspace.data() else { return self.glances.rest() };
+        if self.origin.replace(data.origin) != Some(data.origin) {
+            self.column = 0;
+        }
         self.column = self.column.min(data.columns.len().saturating_sub(1));
         self.glances.want(Which::of(data), &self.waker, |_| {
             let data = data.clone();

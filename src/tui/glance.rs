@@ -10,6 +10,7 @@ use crate::render::number;
 use crate::report::Format;
 
 pub const BINS: usize = 10;
+const FEW_VALUES: f64 = 30.0;
 const MOST_LEVELS_NAMED: usize = 20;
 
 #[derive(Default)]
@@ -68,9 +69,12 @@ fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
         Values::Date(_) => (BINS, format!("{} to {}", like(low), like(high)), String::new()),
         _ => (BINS, format!("{} to {}", like(low), like(high)), format!("mean {}, sd {}", figure(mean), figure(sd))),
     };
+    // Few values in many bins would show mostly gaps, so each of half as many bins is drawn twice.
+    let repeats = if bins == BINS && count < FEW_VALUES { 2 } else { 1 };
+    let shape = histogram(numbers, (low, high), bins / repeats);
     Glance {
         missing,
-        shape: histogram(numbers, (low, high), bins),
+        shape: shape.into_iter().flat_map(|count| std::iter::repeat_n(count, repeats)).collect(),
         extent,
         detail,
         range: (low, high),

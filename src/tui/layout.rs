@@ -7,20 +7,31 @@ use super::views::Pane;
 /// The least screen on which all four panes are worth reading, and on which three are.
 const FOUR_PANES: Size = Size::new(110, 28);
 const THREE_PANES: Size = Size::new(78, 22);
+/// The lines of Dataset that are not columns, and those that are always left to Comparison.
+const DATASET_FRAME: usize = 6;
+const LEAST_COMPARISON: u16 = 12;
 /// In less room than this, a border would take what little there is.
 const BORDERED: Size = Size::new(12, 3);
 
 /// The `screen` picks the arrangement, so that a long message cannot change it.
 /// `is_drafting` says that the focus is where roles are given, so that the model should be in sight.
-pub fn panes(screen: Size, area: Rect, focus: Pane, is_zoomed: bool, is_drafting: bool) -> Vec<(Pane, Rect)> {
+pub fn panes(
+    screen: Size,
+    area: Rect,
+    focus: Pane,
+    is_zoomed: bool,
+    is_drafting: bool,
+    columns: usize,
+) -> Vec<(Pane, Rect)> {
     let holds = |size: Size| !is_zoomed && screen.width >= size.width && screen.height >= size.height;
     let beside = |left: u16| area.layout(&Layout::horizontal([Constraint::Length(left), Constraint::Fill(1)]));
     let above = |area: Rect, top: u16| area.layout(&Layout::vertical([Constraint::Length(top), Constraint::Fill(1)]));
     if holds(FOUR_PANES) {
         let [left, right] = beside((area.width / 5 * 2).min(72));
         let top = (area.height / 5 * 2).max(12);
-        // The grid and the plots of the data need more height than its list of columns.
-        let left_top = if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top };
+        // A long list of columns borrows from Comparison, which seldom needs its share; so do the grid and the plots.
+        let listed = columns.saturating_add(DATASET_FRAME).min(area.height.saturating_sub(LEAST_COMPARISON).into());
+        let left_top = if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top.max(listed as u16) };
         let ([dataset, comparison], [model, diagnostics]) = (above(left, left_top), above(right, top));
         vec![
             (Pane::Dataset, dataset),

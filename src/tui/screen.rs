@@ -33,7 +33,8 @@ impl Workbench {
 
     pub fn panes(&self) -> Vec<(Pane, Rect)> {
         let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
-        layout::panes(self.size, self.bands()[1], self.focus, self.is_zoomed, is_drafting)
+        let columns = self.desk.data().map_or(0, |data| data.columns.len());
+        layout::panes(self.size, self.bands()[1], self.focus, self.is_zoomed, is_drafting, columns)
     }
 
     pub fn popup_bounds(&self) -> Rect {
@@ -144,7 +145,7 @@ impl Workbench {
         };
         let more = Line::new(charset.ellipsis(), Ink::Faint);
         let fits = |tabs: std::ops::Range<usize>| {
-            let ends = 2 + more.width() * (usize::from(tabs.start > 0) + usize::from(tabs.end < views.len()));
+            let ends = 1 + (2 + more.width()) * (usize::from(tabs.start > 0) + usize::from(tabs.end < views.len()));
             tabs.map(|index| tab(index).width()).sum::<usize>() + ends <= area.width.into()
         };
         let Some(first) = (0..=shown).find(|&first| fits(first..shown + 1)) else {
@@ -152,14 +153,17 @@ impl Workbench {
             return;
         };
         let end = (shown + 1..=views.len()).rfind(|&end| fits(first..end)).unwrap_or(shown + 1);
-        let edge = |has_more: bool| if has_more { more.clone() } else { Line::default() };
-        area = after(area, painter.line(area, Line::blank(1).then(edge(first > 0))).width);
+        let edge = |has_more: bool, tab: usize| match has_more {
+            true => padded(more.clone()),
+            false => Line::blank(usize::from(tab == shown)),
+        };
+        area = after(area, painter.line(area, edge(first > 0, first)).width);
         for index in first..end {
             let taken = painter.line(area, tab(index));
             self.targets.push((taken, Target::Tab(pane, index)));
             area = after(area, taken.width);
         }
-        painter.line(area, edge(end < views.len()).then(Line::blank(1)));
+        painter.line(area, edge(end < views.len(), end - 1));
     }
 
     fn draw_popup(&mut self, painter: &mut Painter) {

@@ -9,6 +9,7 @@ use super::worker::{Job, Latest, Snapshot, Task, Waker};
 use crate::engine::{Object, Outcome, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
 use crate::lang::{Node, Statement, parse_statement};
+use crate::model::Model;
 use crate::progress::Progress;
 use crate::report::{Note, Report};
 
@@ -49,21 +50,20 @@ impl Request {
 pub struct Ran {
     pub statement: Statement,
     pub report: Arc<Report>,
-    /// Whether it is a dataset or a model, which have their panes.
+    /// Whether it has become the current dataset or the current model, which have their panes.
     pub has_pane: bool,
     /// Those of a workbook that was read with no word on which one to take.
     pub sheets: Vec<String>,
+    is_model: bool,
     workspace: Snapshot,
 }
 
 impl From<Outcome> for Ran {
     fn from(Outcome { workspace, item, statement, .. }: Outcome) -> Ran {
-        let has_pane = match &item.object {
-            Object::Data(data) => workspace.data().is_some_and(|current| Arc::ptr_eq(current, data)),
-            object => matches!(object, Object::Model(_)),
-        };
+        let is_model = matches!(item.object, Object::Model(_));
+        let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
         let sheets = datasets::sheets_of(&statement, &item.report);
-        Ran { statement, report: item.report, has_pane, sheets, workspace: workspace.into() }
+        Ran { statement, report: item.report, has_pane, sheets, is_model, workspace: workspace.into() }
     }
 }
 
@@ -143,6 +143,21 @@ impl Session {
         self.draft.take().map(|draft| self.run(Request::new(draft, Source::Draft))).is_some()
     }
 
+    /// The name of a model that is the same fit of the same data.
+    pub fn twin_of_draft(&self) -> Option<String> {
+        let (draft, data) = (self.draft()?, self.workspace().data()?);
+        let is_twin = |model: &Model| Arc::ptr_eq(data, model.data()) && model.spec.call().to_string() == draft;
+        self.workspace().models().into_iter().find(|named| is_twin(&named.model)).map(|named| named.name)
+    }
+
+    /// Whether the statements that are due can change what keeping the draft does.
+    pub fn may_change_keeping(&self) -> bool {
+        let is_twin = |request: &Request| Some(request.text.as_str()) == self.draft();
+        self.may_change_roles()
+            || self.queue.iter().any(is_twin)
+            || (self.has_statements() && self.twin_of_draft().is_some())
+    }
+
     pub fn drop_draft(&mut self) {
         self.draft = None;
     }
@@ -220,19 +235,20 @@ impl Session {
         // After a draft is kept its roles stay, for they may have been changed again since.
         let before = match request.source {
             Source::Draft => std::mem::replace(&mut self.now, state),
-            _ => self.move_to(state),
+            _ => self.move_to(state, ran.is_model),
         };
         self.past.push(before);
         self.future.clear();
     }
 
     /// Returns the state that is left. The roles follow the current model, and keep to the columns that there are.
-    fn move_to(&mut self, state: State) -> State {
+    fn move_to(&mut self, state: State, is_model_chosen: bool) -> State {
         let before = std::mem::replace(&mut self.now, state);
         let (old, new) = (&before.workspace, &self.now.workspace);
         let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
         let [old_model, model] = [old, new].map(|workspace| workspace.model().map(|named| named.model));
-        if origin(old) != origin(new) || (model.is_some() && !same(old_model.as_ref(), model.as_ref())) {
+        let is_new_model = is_model_chosen || (model.is_some() && !same(old_model.as_ref(), model.as_ref()));
+        if is_new_model || origin(old) != origin(new) {
             let own = model.as_ref().filter(|model| Some(model.data().origin) == origin(new));
             (self.roles, self.draft) = (own.map(|model| Roles::of(model)).unwrap_or_default(), None);
         }
@@ -250,13 +266,13 @@ impl Session {
     /// Returns the statement that is taken back.
     pub fn undo(&mut self) -> Option<Arc<str>> {
         let state = self.past.pop()?;
-        let undone = self.move_to(state);
+        let undone = self.move_to(state, false);
         self.future.push_mut(undone).workspace.journal().last().cloned()
     }
 
     pub fn redo(&mut self) -> Option<Arc<str>> {
         let state = self.future.pop()?;
-        let before = self.move_to(state);
+        let before = self.move_to(state, false);
         self.past.push(before);
         self.workspace().journal().last().cloned()
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::Event;
 use crate::engine::{STACK_BYTES, Workspace};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
 
 /// Work that ends sooner seems instant, and showing its progress would be a flicker.
@@ -110,8 +110,17 @@ impl<K: PartialEq, T: Send + 'static> Latest<K, T> {
         }
     }
 
+    /// Abandons the task. Its question counts as failed until after the next [`rest`](Latest::rest).
+    pub fn stop(&mut self) {
+        if let Some((key, _)) = self.running.take_if(|_| !self.is_fresh) {
+            let stopped = Error::new("Stopped").hint("it starts again when you come back to this view");
+            self.done = Some((key, Err(stopped.kind(ErrorKind::Cancelled))));
+        }
+    }
+
     /// Stops asking.
     pub fn rest(&mut self) {
+        self.done.take_if(|(_, result)| result.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled));
         self.running.iter().for_each(|(_, task)| task.job.progress.cancel());
         self.is_fresh = true;
     }

@@ -12,4 +12,6 @@ mod linear;
 mod pictures;
 mod reading;
 mod reference;
+mod screen;
 mod support;
+mod terminal;

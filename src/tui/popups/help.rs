@@ -11,7 +11,7 @@ const GAP: usize = 3;
 pub fn popup(desk: &Desk) -> Popup {
     let opening = [
         "Mark a response with {response} and predictors with {predictor}: the model follows as you go.",
-        "{keep} keeps it for comparison. {prompt} takes any statement, and help() there lists them.",
+        "{keep} keeps it for comparison. {prompt} takes statements; help() lists them.",
     ];
     let opening = opening.map(|phrase| desk.phrase(phrase, Ink::Plain));
     let sections = Context::ALL.map(|(name, context)| section(name, context, &desk.config.keymap));

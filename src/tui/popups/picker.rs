@@ -26,7 +26,7 @@ pub fn popup(folder: &str) -> Popup {
     });
     let bundled = BUNDLED.iter().filter(|_| folder.is_empty()).map(|bundled| {
         let open = |workbench: &mut Workbench| open(workbench, Expr::call("dataset", [Expr::text(bundled.name)]));
-        Item::new(Line::new(bundled.name, Ink::Plain), format!("example: {}", bundled.about), open)
+        Item::new(Line::new(bundled.name, Ink::Plain), bundled.about, open)
     });
     let below = folders.iter().map(|name| (name.as_str(), format!("{folder}{name}")));
     let folders = below.chain([("../", above(folder))]).map(|(name, path)| {
@@ -36,7 +36,7 @@ pub fn popup(folder: &str) -> Popup {
     let typed =
         Item::new(Line::new("type a path…", Ink::Label), "", move |workbench| workbench.ask(path().holding(&start)));
     let items = files.chain(bundled).chain(folders).chain([typed]).collect();
-    Popup::menu(format!("Open {}", if folder.is_empty() { "data" } else { folder }), items)
+    Popup::menu(format!("Open {}", if folder.is_empty() { "a file or an example" } else { folder }), items)
 }
 
 fn open(workbench: &mut Workbench, statement: Expr) {

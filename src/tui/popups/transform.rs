@@ -7,6 +7,7 @@ use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Role;
 use crate::tui::glance::Glance;
+use crate::tui::workbench::Workbench;
 
 /// A key, the way of writing, and what it is for.
 type Offer = (Option<char>, Expr, &'static str);
@@ -37,7 +38,7 @@ pub fn popup(desk: &Desk) -> Option<Popup> {
     offers.push((Some('0'), name, "as it is"));
     let item = |(key, expr, about): Offer| {
         let (label, column) = (Line::new(expr.to_string(), Ink::Plain), column.name.clone());
-        let choose = move |workbench: &mut crate::tui::workbench::Workbench| {
+        let choose = move |workbench: &mut Workbench| {
             workbench.desk.session.change_roles(|roles| roles.transform(&column, expr.clone()));
         };
         Item::new(label, about, choose).key(key)

@@ -1,22 +1,25 @@
 //! The views of the Comparison pane.
 
-use super::page::sections;
+use super::page::{sections, shorten};
 use super::reported::figure;
 use super::{Pick, Picture, Reported, Room, View};
+use crate::analysis::Named;
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
-use crate::render::{Ink, Line, text};
-use crate::report::Table;
+use crate::render::text::{self, TableText};
+use crate::render::{Ink, Line};
+use crate::report::{Priority, Table};
 use crate::tui::desk::Desk;
 
 /// For the marks.
 const MARGIN: usize = 2;
-/// In less room, formulas would be cut to the response that they share; the selected one is written out below.
-const ROOM_FOR_FORMULAS: usize = 72;
-const MOST_FORMULA_LINES: usize = 3;
+/// About what the essential figures take with the bars, and what each further one takes.
+const ESSENTIAL_WIDTH: usize = 38;
+const FIGURE_WIDTH: usize = 8;
+const MOST_CALL_LINES: usize = 3;
 
 pub const VIEWS: &[View] = &[
     View {
@@ -49,29 +52,43 @@ fn of_models(verb: &str, names: &[String], desk: &Desk) -> Option<Expr> {
 
 fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     let (report, models) = (&outcome.item.report, outcome.workspace.models());
-    let fields = report.tables.iter().take(1).flat_map(|table| &table.fields);
-    let fields = fields.filter(|field| field.name != "formula" || room.width >= ROOM_FOR_FORMULAS);
-    let laid = text::table(&Table::new("models", fields.cloned()), room.width.saturating_sub(MARGIN), room.charset);
     let current = outcome.workspace.model().map(|named| named.name);
     let home = models.iter().position(|named| Some(&named.name) == current.as_ref());
-
+    let laid = report.tables.first().map(|table| figures(table, room)).unwrap_or_default();
     let indent = |line| Line::blank(MARGIN).then(line);
     let mut rows: Vec<Line> = laid.rows.into_iter().map(indent).collect();
     for run in home.and_then(|home| rows.get_mut(home)).into_iter().flat_map(|row| &mut row.runs) {
         run.ink = if run.ink == Ink::Plain { Ink::Strong } else { run.ink };
     }
-    let details = models.iter().enumerate().map(|(row, named)| {
-        let call = Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Plain);
-        let call = call.clip(MOST_FORMULA_LINES * room.width, room.charset);
-        sections([room.wrap(call.with(if Some(row) == home { "  (current)" } else { "" }, Ink::Faint))])
+
+    let call = |(row, named): (usize, &Named)| {
+        let is_current = Some(row) == home;
+        let name = Line::new(&named.name, if is_current { Ink::Accent } else { Ink::Label }).with(" = ", Ink::Faint);
+        let call = Line::new(named.model.spec.call().to_string(), Ink::Plain);
+        let call = call.with(if is_current { "  current" } else { "" }, Ink::Faint).spell(room.charset);
+        let mut lines = call.hang(name.spell(room.charset), room.width);
+        shorten(&mut lines, MOST_CALL_LINES, room);
+        lines
+    };
+    // Every model is written out below the table if there is room, and else only the selected one.
+    let calls: Vec<Vec<Line>> = models.iter().enumerate().map(call).collect();
+    let notes = text::notes(&report.notes, room.width, room.charset);
+    let (foot, details) = match sections([calls.concat(), notes.clone()]) {
+        all if laid.header.len() + rows.len() + all.len() <= room.height => (all, Vec::new()),
+        _ => (sections([notes]), calls.into_iter().map(|call| sections([call])).collect()),
+    };
+    let picks = models.iter().map(|named| Pick::Model(named.name.clone())).collect();
+    let remedy = report.notes.iter().find_map(|note| note.remedy.clone());
+    Ok(Picture { head: laid.header.into_iter().map(indent).collect(), rows, picks, details, foot, home, remedy })
+}
+
+/// The table without its formulas, and with only as many optional figures as leave room for the bars of the weights.
+fn figures(table: &Table, room: Room) -> TableText {
+    let optional = room.width.saturating_sub(ESSENTIAL_WIDTH) / FIGURE_WIDTH;
+    let mut seen = 0;
+    let fields = table.fields.iter().filter(|field| {
+        seen += usize::from(field.priority == Priority::Optional);
+        field.name != "formula" && (field.priority != Priority::Optional || seen <= optional)
     });
-    Ok(Picture {
-        head: laid.header.into_iter().map(indent).collect(),
-        rows,
-        details: details.collect(),
-        picks: models.iter().map(|named| Pick::Model(named.name.clone())).collect(),
-        foot: sections([text::notes(&report.notes, room.width, room.charset)]),
-        home,
-        remedy: report.notes.iter().find_map(|note| note.remedy.clone()),
-    })
+    text::table(&Table::new(table.name, fields.cloned()), room.width.saturating_sub(MARGIN), room.charset)
 }

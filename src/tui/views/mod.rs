@@ -67,6 +67,9 @@ pub trait Body {
         false
     }
 
+    /// Abandons that work.
+    fn stop(&mut self) {}
+
     fn page(&mut self, desk: &Desk, room: Room) -> Page;
 
     /// Answers a key for lists.

@@ -1,6 +1,8 @@
 //! The views of the Model pane.
 
-use super::page::sections;
+use std::collections::HashMap;
+
+use super::page::{sections, shorten};
 use super::{Pick, Picture, Reported, Room, View, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -48,11 +50,7 @@ fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
 
     let mut head =
         room.wrap(Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Title));
-    if head.len() > (room.height / 4).max(1) {
-        head.truncate((room.height / 4).max(1));
-        let last = head.pop().map(|last| last.with(" …", Ink::Faint).clip(width, charset));
-        head.extend(last);
-    }
+    shorten(&mut head, (room.height / 5).max(1), room);
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
     let mut spare = room.height.saturating_sub(used);
     let mut fits = |lines: usize| spare.checked_sub(lines).map(|left| spare = left).is_some();
@@ -72,7 +70,7 @@ fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
 }
 
 /// The terms, by their labels and by the names of their coefficients.
-fn terms_by_name(model: &Model) -> std::collections::HashMap<String, Expr> {
+fn terms_by_name(model: &Model) -> HashMap<String, Expr> {
     let Ok(design) = model.design() else { return Default::default() };
     let named = design.formula.terms.iter().zip(&design.columns).flat_map(|(term, columns)| {
         let expr = design.formula.term_expr(term).detached();

@@ -87,12 +87,7 @@ impl Picture {
         if below.len() > space {
             below.retain(|line| !line.is_empty());
         }
-        if below.len() > space {
-            below.truncate(space);
-            let more = |last: Line| last.with(" …", Ink::Faint).clip(room.width, room.charset);
-            let last = below.pop().map(more);
-            below.extend(last);
-        }
+        shorten(&mut below, space, room);
         let lines = [head, &self.rows[rows.clone()], &below].concat();
         Page { lines, first_line: head.len(), rows, count, selection, place: None }
     }
@@ -116,4 +111,13 @@ fn first_cell(row: &Line) -> Range<usize> {
 /// Joins the parts that hold anything, each after a blank line.
 pub fn sections(parts: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
     parts.into_iter().filter(|part| !part.is_empty()).flat_map(|part| [vec![Line::default()], part].concat()).collect()
+}
+
+/// Keeps at most `most` lines, and ends the last with an ellipsis if others followed it.
+pub fn shorten(lines: &mut Vec<Line>, most: usize, room: Room) {
+    if lines.len() > most {
+        lines.truncate(most);
+        let last = lines.pop().map(|last| last.with(" …", Ink::Faint).clip(room.width, room.charset));
+        lines.extend(last);
+    }
 }

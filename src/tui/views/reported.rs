@@ -81,6 +81,10 @@ impl Body for Reported {
         self.pictures.job()
     }
 
+    fn stop(&mut self) {
+        self.pictures.stop();
+    }
+
     fn page(&mut self, desk: &Desk, room: Room) -> Page {
         if let Some(lines) = &self.instead {
             return Page::centred(lines.clone(), room);

@@ -91,6 +91,10 @@ impl Body for Grid {
         self.search.is_some() || (matches!(action, Action::Search | Action::SearchAgain) && self.job().is_some())
     }
 
+    fn stop(&mut self) {
+        self.search = None;
+    }
+
     fn page(&mut self, desk: &Desk, room: Room) -> Page {
         let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
         let rows = self.cursor.window(data.rows(), room.height.saturating_sub(1));
