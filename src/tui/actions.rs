@@ -56,7 +56,14 @@ impl Workbench {
             Action::Edit => self.edit(),
             Action::Drop => self.drop_term(),
             Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),
-            _ => self.with_body(pane, |body, desk| body.step(action, desk)),
+            _ => {
+                let room = self.focused_room();
+                self.with_body(pane, |body, desk| {
+                    // Keys typed ahead can come before any frame has told the body how long a page is.
+                    body.page(desk, room);
+                    body.step(action, desk);
+                });
+            }
         }
     }
 

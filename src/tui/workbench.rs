@@ -196,7 +196,7 @@ impl Workbench {
         let Some(action) = self.action(*key) else { return session.may_interrupt() };
         let is_searching = self.body(self.focus).holds(action);
         match (action, action.words().context) {
-            _ if session.may_interrupt() => true,
+            _ if session.may_interrupt() || is_searching => true,
             (Action::Cancel | Action::Quit, _) => false,
             (Action::Complete | Action::CompleteBack, _) => session.may_change_data(),
             (_, Context::Typing) => false,
@@ -205,9 +205,9 @@ impl Workbench {
             (Action::Keep, _) => session.may_change_keeping(),
             (Action::Open, _) => session.may_change_roles(),
             (Action::Transform, _) if self.desk.glancing().is_some() => true,
-            (_, Context::Dataset) => session.may_change_roles() || is_searching,
+            (_, Context::Dataset) => session.may_change_roles(),
             (Action::Write | Action::Edit, _) => !session.is_settled(),
-            (_, Context::Lists) if self.focus == Pane::Dataset => session.may_change_data() || is_searching,
+            (_, Context::Lists) if self.focus == Pane::Dataset => session.may_change_data(),
             (Action::Copy | Action::Remedy | Action::Search | Action::SearchAgain, _) => !is_drawn,
             (_, Context::Model | Context::Comparison) => !is_drawn,
             _ => false,

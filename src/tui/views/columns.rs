@@ -3,6 +3,7 @@
 use super::{Body, Page, Pane, Room, View, whole_dataset};
 use crate::config::Action;
 use crate::data::Values;
+use crate::lang::{Expr, Node};
 use crate::render::{Ink, Line, sparkline, text};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
@@ -47,12 +48,11 @@ impl Body for Columns {
         self.cursor.at = desk.column;
         let rows = self.cursor.window(count, room.height - first_line - foot.len());
 
-        // A column that is transformed goes by the way that the formula writes it.
         let label = |name: &str| match roles.get(name) {
-            Some((_, expr)) if expr.as_name().is_none() && expr.names().len() == 1 => expr.to_string(),
-            _ => name.to_owned(),
+            Some((_, written)) => Line::new(name, Ink::Strong).then(transform_tag(written)),
+            None => Line::new(name, Ink::Plain),
         };
-        let longest = data.names().map(|name| Line::new(label(name), Ink::Plain).spell(room.charset).width()).max();
+        let longest = data.names().map(|name| label(name).spell(room.charset).width()).max();
         let widths = Widths::new(longest.unwrap_or(0), glances, room.width);
         let heading = ["", "column", "type", "NA", "shape", "values"].map(|text| Line::new(text, Ink::Label));
         let mut lines = Vec::from_iter((first_line > 0).then(|| widths.set(heading, room)));
@@ -62,7 +62,7 @@ impl Body for Columns {
             let of_glance = |cell: &dyn Fn(&Glance) -> Line| glance.map(cell).unwrap_or_default();
             let cells = [
                 role_mark(role),
-                Line::new(label(&column.name), if role.is_some() { Ink::Strong } else { Ink::Plain }),
+                label(&column.name),
                 Line::new(short_type(&column.values), Ink::Faint),
                 of_glance(&|glance| {
                     Line::new(glance.missing.to_string(), if glance.missing > 0 { Ink::Warning } else { Ink::Faint })
@@ -99,6 +99,15 @@ pub fn role_mark(role: Option<Role>) -> Line {
         Some(Role::Predictor) => Line::new("x", Ink::Accent),
         Some(Role::Interaction) => Line::new("*", Ink::Accent),
         None => Line::default(),
+    }
+}
+
+/// The function that the formula puts a column through.
+fn transform_tag(written: &Expr) -> Line {
+    match &written.node {
+        Node::Call(function, _) if function == "I" => Line::new(format!(" {written}"), Ink::Accent),
+        Node::Call(function, _) => Line::new(format!(" {function}"), Ink::Accent),
+        _ => Line::default(),
     }
 }
 
