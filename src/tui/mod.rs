@@ -42,7 +42,7 @@ use terminal::Terminal;
 use workbench::{Errand, Workbench};
 
 /// How long a frame waits for work that is about to finish, so that one key paints one frame.
-const GRACE: Duration = Duration::from_millis(4);
+const GRACE: Duration = Duration::from_millis(2);
 /// How often progress is redrawn.
 const TICK: Duration = Duration::from_millis(100);
 
