@@ -169,10 +169,15 @@ impl Workbench {
 
     fn write(&mut self) {
         let Some(statement) = self.shown_statement() else { return self.desk.advise("There is nothing here to write") };
-        let about = format!("a name for the file of {statement}; its ending picks the format, as .csv or .md does");
+        let is_data = statement.as_call("write").is_some();
+        let what = if is_data { "the rows in use".into() } else { statement.to_string() };
+        let about = format!("a file name, such as out.csv, for {what}");
         self.ask(Ask::new("write to", about, Expects::Path, move |workbench, ask| {
             if !ask.typed().trim().is_empty() {
-                workbench.answer(Expr::call("export", [statement.clone(), Expr::text(ask.typed().trim())]), ask);
+                let path = Expr::text(ask.typed().trim());
+                let call =
+                    if is_data { Expr::call("write", [path]) } else { Expr::call("export", [statement.clone(), path]) };
+                workbench.answer(call, ask);
             }
         }));
     }

@@ -180,6 +180,8 @@ impl Workbench {
         let lines = popup.picture().map_or(&page.lines, |picture| &picture.rows);
         let width =
             lines.iter().take(u16::MAX.into()).chain([&title]).map(Line::width).max().unwrap_or(0).min(room.width);
+        // A sliver of the panes beside it would look like a fault.
+        let width = if width + 6 > room.width { room.width } else { width };
         let spare = |all: u16, unused: usize| Constraint::Length(all - unused as u16);
         let unused_height = room.height.saturating_sub(page.lines.len().max(1));
         let area = bounds.centered(

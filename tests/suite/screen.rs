@@ -184,6 +184,14 @@ fn a_file_is_replaced_only_when_the_user_says_so() {
 }
 
 #[test]
+fn the_dataset_pane_writes_the_rows_in_use() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("fast.csv");
+    TestScreen::open("cars", 80, 24).type_ahead(&format!("f speed==25 Enter w {} Enter", path.display()));
+    assert_eq!(fs::read_to_string(&path).unwrap(), "speed,dist\n25,85\n");
+}
+
+#[test]
 fn the_picker_opens_a_bundled_dataset() {
     ran(after(&[]).press("/ mtcars Enter Enter"), r#"dataset("mtcars")"#);
 }

@@ -153,7 +153,7 @@ fn shown_model(desk: &Desk) -> Option<Expr> {
     desk.session.shown().model().map(|named| Expr::name(named.name))
 }
 
-/// Every row of the current dataset.
+/// The current dataset has no name to export it by, but it has a verb of its own, which lacks only the path.
 fn whole_dataset(desk: &Desk, _: Room) -> Option<Expr> {
-    Some(Expr::call("head", [Expr::number(desk.data()?.rows() as f64)]))
+    desk.data().map(|_| Expr::call("write", None::<Expr>))
 }
