@@ -31,7 +31,8 @@ pub fn panes(
         let top = (area.height / 5 * 2).max(12);
         // A long list of columns borrows from Comparison, which seldom needs its share; so do the grid and the plots.
         let listed = columns.saturating_add(DATASET_FRAME).min(area.height.saturating_sub(LEAST_COMPARISON).into());
-        let left_top = if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top.max(listed as u16) };
+        let left_top =
+            if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top.max(listed as u16) };
         let ([dataset, comparison], [model, diagnostics]) = (above(left, left_top), above(right, top));
         vec![
             (Pane::Dataset, dataset),

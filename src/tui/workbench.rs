@@ -194,9 +194,8 @@ impl Workbench {
         let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
         let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
         let Some(action) = self.action(*key) else { return session.may_interrupt() };
-        let is_searching = self.body(self.focus).holds(action);
         match (action, action.words().context) {
-            _ if session.may_interrupt() || is_searching => true,
+            _ if session.may_interrupt() || self.body(self.focus).holds(action) => true,
             (Action::Cancel | Action::Quit, _) => false,
             (Action::Complete | Action::CompleteBack, _) => session.may_change_data(),
             (_, Context::Typing) => false,

@@ -101,6 +101,10 @@ impl Body for OfColumn {
         self.0.job()
     }
 
+    fn stop(&mut self) {
+        self.0.stop();
+    }
+
     fn page(&mut self, desk: &Desk, room: Room) -> Page {
         let selected = |name| Line::new(name, Ink::Accent).clip(room.width / 2, room.charset);
         let place = desk.selected_column().zip(desk.data()).map(|(column, data)| {
