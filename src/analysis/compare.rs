@@ -74,7 +74,10 @@ pub fn compare(models: &[Named]) -> Report {
         decimals("bic", "BIC", criterion(&likelihoods, Likelihood::bic)).optional(),
         if scale.is_some() { own_aic.optional() } else { own_aic.hidden() },
         Field::numbers("rmse", each().map(|model| rmse(model, scale.as_deref()))).label("RMSE").optional(),
-        stat("r_squared").label("R²").format(Format::Decimals(3)).optional(),
+        Field::numbers("r_squared", each().map(|model| model.stat("r_squared").max(model.stat("pseudo_r_squared"))))
+            .label("R²")
+            .format(Format::Decimals(3))
+            .optional(),
         stat("adj_r_squared").label("adj. R²").format(Format::Decimals(3)).optional(),
         stat("f_statistic").hidden(),
         stat("f_p_value").format(Format::PValue).hidden(),

@@ -7,6 +7,7 @@ pub mod comparable;
 pub mod compare;
 pub mod explore;
 pub mod groups;
+pub mod growth;
 pub mod inference;
 pub mod influence;
 mod letters;

@@ -247,6 +247,15 @@ impl Expr {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 
+    /// The first use of a name as a value.
+    pub fn find_name(&self, name: &str) -> Option<&Expr> {
+        if self.as_name() == Some(name) {
+            Some(self)
+        } else {
+            self.children().into_iter().find_map(|child| child.find_name(name))
+        }
+    }
+
     /// The distinct names used as values, in order of appearance.
     pub fn names(&self) -> Vec<&str> {
         let (mut names, mut waiting) = (indexmap::IndexSet::new(), vec![self]);

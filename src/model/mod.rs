@@ -5,6 +5,7 @@ mod frame;
 pub mod glm;
 mod likelihood;
 mod lm;
+pub mod nls;
 mod numeric_codes;
 mod predict;
 mod residuals;

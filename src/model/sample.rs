@@ -75,6 +75,15 @@ impl Sample {
         self.weights.as_ref().map_or(1.0, |weights| weights[index])
     }
 
+    /// The weighted sum of squares of a value for each row.
+    pub fn squares_about_mean(&self, values: &[f64]) -> f64 {
+        let total = |f: &dyn Fn(f64) -> f64| {
+            values.iter().enumerate().map(|(row, &value)| self.weight(row) * f(value)).sum::<f64>()
+        };
+        let mean = total(&|value| value) / total(&|_| 1.0);
+        total(&|value| (value - mean).powi(2))
+    }
+
     /// The sample's values set beside the rows of `data`, which must come from the same source.
     pub fn align(&self, values: &[f64], data: &Dataset) -> Result<Vec<f64>> {
         if data.origin != self.data.origin {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Model, glm, lm, ridge};
+use super::{Family, Model, glm, lm, nls, ridge};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
 use crate::error::Result;
@@ -32,6 +32,7 @@ pub enum Kind {
         family: Family,
         firth: bool,
     },
+    Nls(nls::Limits),
     /// With no `lambda`, it is chosen by generalized cross-validation.
     Ridge {
         lambda: Option<f64>,
@@ -55,6 +56,7 @@ impl Kind {
             Kind::Lm { .. } => "lm",
             Kind::Glm { .. } => "glm",
             Kind::Ridge { .. } => "ridge",
+            Kind::Nls(_) => "nls",
         }
     }
 
@@ -91,6 +93,14 @@ impl Kind {
             Kind::Glm { family, firth } => {
                 vec![("family", Some(family.to_expr())), ("firth", firth.then(|| Node::Logical(true).into()))]
             }
+            Kind::Nls(nls::Limits { start, lower, upper }) => {
+                let list = |values: &nls::Named| {
+                    (!values.is_empty()).then(|| {
+                        Expr::call("list", values.iter().map(|(name, value)| Arg::named(name, Expr::number(*value))))
+                    })
+                };
+                vec![("start", list(start)), ("lower", list(lower)), ("upper", list(upper))]
+            }
             Kind::Ridge { lambda } => vec![("lambda", lambda.map(Expr::number))],
         }
     }
@@ -104,6 +114,7 @@ impl Spec {
         let mut model = match self.kind {
             Kind::Lm { .. } => lm::fit(self, data, &scope)?,
             Kind::Glm { family, firth } => glm::fit(self, family, firth, data, &scope)?,
+            Kind::Nls(ref limits) => nls::fit(self, limits, data, &scope)?,
             Kind::Ridge { lambda } => ridge::fit(self, lambda, data, &scope)?,
         };
         model.notes.splice(0..0, scope.take_notes());

@@ -8,6 +8,7 @@ use crate::analysis::explore::pictures::ticks_for;
 use crate::analysis::typical::{held_text, typical};
 use crate::data::{Column, Dataset, Labels, Rows, Values};
 use crate::error::{Result, listing};
+use crate::model::nls::Sketch;
 use crate::model::{Interval, Model};
 use crate::num::summary::{range, spaced};
 use crate::progress::Progress;
@@ -48,7 +49,7 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
         .map(|named| Curve::new(&named.model, &options, progress).map_err(|error| error.within(&named.name)));
     let curves: Vec<Curve> = curves.collect::<Result<_>>()?;
     if options.facet || curves.len() == 1 || curves.iter().any(|curve| curve.y_label() != curves[0].y_label()) {
-        let plots = models.iter().zip(&curves).map(|(named, curve)| curve.alone(&named.name));
+        let plots = models.iter().zip(&curves).map(|(named, curve)| curve.alone(&with_fit(named)));
         return Ok(Figure { plots: plots.collect::<Result<_>>()? });
     }
     let shares_rows =
@@ -61,6 +62,32 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
         plot = plot.layer(Role::Series(index), curve.marks(None)?.0).legend(&named.name);
     }
     Ok(plot.into())
+}
+
+/// A model's name, and how much of the response it explains where it has such a figure.
+fn with_fit(named: &Named) -> String {
+    let share = ["pseudo_r_squared", "r_squared"]
+        .into_iter()
+        .map(|name| named.model.stat(name))
+        .find(|share| share.is_finite());
+    share
+        .filter(|_| named.model.sample.response.transforms().is_empty())
+        .map_or(named.name.clone(), |share| format!("{}, R² {share:.3}", named.name))
+}
+
+/// A curve at its starting values, over the data.
+pub fn sketch(sketch: Sketch) -> Plot {
+    let (response, x) = (&sketch.sample.response, sketch.along.values.as_numbers().cloned().unwrap_or_default());
+    let mark = match sketch.is_line {
+        true => Mark::Line { x: sketch.x.to_vec(), y: sketch.heights },
+        false => Mark::Points(Points { x: sketch.x, y: sketch.heights.into(), ..Points::default() }),
+    };
+    let mut plot = Plot::new("Starting curve", &sketch.along.name, &response.label);
+    // A start that is far off must not squash the data into one row.
+    let (low, high) = range(&response.values);
+    plot.y.limits = (high > low).then_some((low - (high - low) / 2.0, high + (high - low) / 2.0));
+    plot.layer(Role::Fit, mark)
+        .layer(Role::Data, Mark::Points(Points { x, y: response.values.clone(), ..Points::default() }))
 }
 
 /// The first predictor that is a number, or else the first.

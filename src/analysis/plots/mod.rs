@@ -6,7 +6,7 @@ mod residuals;
 
 use std::sync::{Arc, OnceLock};
 
-pub use curves::{CurveOptions, curves};
+pub use curves::{CurveOptions, curves, sketch};
 pub use residuals::quantile_frame;
 
 use super::influence::Influence;

@@ -14,6 +14,23 @@ use crate::lang::{Expr, Op};
 /// 800 MB of numbers.
 const LONGEST_SEQUENCE: f64 = 1e8;
 
+/// Compiles `$body` once for each common operator, so that its loops use vector instructions.
+macro_rules! specialized {
+    ($op:ident => $body:expr) => {
+        specialized!($op => $body; Add Subtract Multiply Divide)
+    };
+    ($op:ident => $body:expr; $($common:ident)*) => {
+        match $op {
+            $(Op::$common => {
+                let $op = Op::$common;
+                $body
+            })*
+            _ => $body,
+        }
+    };
+}
+pub(super) use specialized;
+
 pub fn unary(scope: &Scope, op: Op, inner: &Expr) -> Result<Values> {
     if op == Op::Tilde {
         bail!("a formula cannot be used as a value");

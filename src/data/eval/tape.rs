@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::math::{MATH, Math};
-use super::operators::apply;
+use super::operators::{apply, specialized};
 use super::{Environment, Scope};
 use crate::data::{Numbers, Values};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
+use crate::num::vector::add_scaled;
 use crate::progress::Progress;
 
 /// Derivatives come from one backward sweep (reverse-mode differentiation), however many variables there are.
@@ -37,7 +38,38 @@ impl Tape {
 
     /// A function that needs no data. `None` if `expr` is not one.
     pub fn of_one_variable(expr: &Expr, variable: &str) -> Option<Tape> {
-        Tape::compile(expr, &[variable], &Scope::new(None, &Nothing, &Progress::default())).ok()
+        Tape::of_variables(expr, &[variable])
+    }
+
+    pub fn of_variables(expr: &Expr, variables: &[&str]) -> Option<Tape> {
+        Tape::compile(expr, variables, &Scope::new(None, &Nothing, &Progress::default())).ok()
+    }
+
+    /// Whether its slope can jump, as that of `pmin` does.
+    pub fn has_corners(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Choice(..) | Step::Math(Math { name: "abs", .. }, _)))
+    }
+
+    /// Whether it is a linear function of these variables together.
+    pub fn is_linear_in(&self, variables: &[usize]) -> bool {
+        // 0 is constant in them, 1 linear, and 2 anything else.
+        let mut degrees: Vec<u8> = Vec::new();
+        for step in &self.steps {
+            degrees.push(
+                match *step {
+                    Step::Known(_) => 0,
+                    Step::Variable(variable) => variables.contains(&variable).into(),
+                    Step::Math(_, x) => 2 * degrees[x],
+                    Step::Operator(Op::Add | Op::Subtract, a, b) => degrees[a].max(degrees[b]),
+                    Step::Operator(Op::Multiply, a, b) => degrees[a] + degrees[b],
+                    Step::Operator(Op::Divide, a, b) => degrees[a] + 2 * degrees[b],
+                    Step::Operator(_, a, b) => 2 * degrees[a].max(degrees[b]),
+                    Step::Choice(test, yes, no) => (2 * degrees[test]).max(degrees[yes]).max(degrees[no]),
+                }
+                .min(2),
+            );
+        }
+        degrees.last() < Some(&2)
     }
 
     fn push(&mut self, step: Step) -> usize {
@@ -93,8 +125,10 @@ impl Tape {
                 Step::Variable(variable) => out.copy_from_slice(variables[variable]),
                 Step::Known(ref known) if known.len() == 1 => out.fill(known[0]),
                 Step::Known(ref known) => out.copy_from_slice(&known[rows.clone()]),
-                Step::Math(math, x) => out.iter_mut().zip(of(x)).for_each(|(out, &x)| *out = (math.value)(x)),
-                Step::Operator(op, a, b) => (0..length).for_each(|i| out[i] = apply(op, of(a)[i], of(b)[i])),
+                Step::Math(math, x) => map_runs(out, of(x), math.value),
+                Step::Operator(op, a, b) => {
+                    specialized!(op => out.iter_mut().zip(of(a)).zip(of(b)).for_each(|((out, &a), &b)| *out = apply(op, a, b)))
+                }
                 Step::Choice(test, yes, no) => (0..length).for_each(|i| {
                     out[i] =
                         if of(test)[i].is_nan() { f64::NAN } else { of(if of(test)[i] == 0.0 { no } else { yes })[i] }
@@ -114,29 +148,49 @@ impl Tape {
         for (index, step) in self.steps.iter().enumerate().rev() {
             let (earlier, rest) = effects.split_at_mut(index * length);
             let (effect, own) = (&rest[..length], of(index));
-            let mut pass = |to: usize, slope: &dyn Fn(usize) -> f64| {
-                if !matches!(self.steps[to], Step::Known(_)) {
-                    // A branch that is not taken has no effect, even where it is undefined.
-                    (0..length)
-                        .filter(|&i| effect[i] != 0.0)
-                        .for_each(|i| earlier[to * length + i] += effect[i] * slope(i));
-                }
-            };
+            let moves = |step: usize| !matches!(self.steps[step], Step::Known(_));
+            macro_rules! pass {
+                ($to:expr, $slope:expr) => {
+                    if moves($to) {
+                        chain(&mut earlier[$to * length..][..length], effect, $slope)
+                    }
+                };
+            }
             match *step {
                 Step::Known(_) => {}
-                Step::Variable(variable) => (0..length).for_each(|i| slopes[variable * length + i] += effect[i]),
-                Step::Math(math, x) => pass(x, &|i| (math.slope)(of(x)[i], own[i])),
-                Step::Operator(op, a, b) => {
-                    pass(a, &|i| left_slope(op, of(a)[i], of(b)[i]));
-                    pass(b, &|i| right_slope(op, of(a)[i], of(b)[i], own[i]));
-                }
+                Step::Variable(variable) => add_scaled(&mut slopes[variable * length..][..length], 1.0, effect),
+                Step::Math(math, x) => pass!(x, of(x).iter().zip(own).map(|(&x, &value)| (math.slope)(x, value))),
+                Step::Operator(op, a, b) => specialized!(op => {
+                    let operands = || of(a).iter().zip(of(b));
+                    pass!(a, operands().map(|(&a, &b)| left_slope(op, a, b)));
+                    pass!(b, operands().zip(own).map(|((&a, &b), &value)| right_slope(op, a, b, value)));
+                }),
                 Step::Choice(test, yes, no) => {
-                    pass(yes, &|i| f64::from(of(test)[i] != 0.0));
-                    pass(no, &|i| f64::from(of(test)[i] == 0.0));
+                    pass!(yes, of(test).iter().map(|&truth| f64::from(truth != 0.0)));
+                    pass!(no, of(test).iter().map(|&truth| f64::from(truth == 0.0)));
                 }
             }
         }
         slopes
+    }
+}
+
+/// Works `f` out once for a run of equal values, such as a parameter gives.
+fn map_runs(out: &mut [f64], values: &[f64], f: fn(f64) -> f64) {
+    let mut last = (f64::NAN, f64::NAN);
+    for (out, &value) in out.iter_mut().zip(values) {
+        if value != last.0 {
+            last = (value, f(value));
+        }
+        *out = last.1;
+    }
+}
+
+/// The chain rule. Zero wins over infinity and NaN: a branch that is not taken has no effect even where it is undefined.
+#[inline(always)]
+fn chain(sums: &mut [f64], effects: &[f64], slopes: impl Iterator<Item = f64>) {
+    for ((sum, &effect), slope) in sums.iter_mut().zip(effects).zip(slopes) {
+        *sum += if effect == 0.0 || slope == 0.0 { 0.0 } else { effect * slope };
     }
 }
 
@@ -152,6 +206,7 @@ impl Environment for Nothing {
     }
 }
 
+#[inline(always)]
 fn left_slope(op: Op, a: f64, b: f64) -> f64 {
     match op {
         Op::Add | Op::Subtract | Op::Modulo => 1.0,
@@ -163,6 +218,7 @@ fn left_slope(op: Op, a: f64, b: f64) -> f64 {
     }
 }
 
+#[inline(always)]
 fn right_slope(op: Op, a: f64, b: f64, value: f64) -> f64 {
     match op {
         Op::Add => 1.0,

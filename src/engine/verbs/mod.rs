@@ -2,6 +2,7 @@
 
 mod ask;
 mod compare;
+mod curve;
 mod diagnose;
 mod explore;
 mod export;
@@ -29,6 +30,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         reshape::VERBS,
         explore::VERBS,
         fit::VERBS,
+        curve::VERBS,
         refit::VERBS,
         ask::VERBS,
         diagnose::VERBS,

@@ -1,0 +1,345 @@
+//! Disease progress curves: fitting several to an epidemic, and ranking them on the scale of the disease.
+
+mod epidemic;
+mod shapes;
+
+use std::sync::Arc;
+
+pub use shapes::{SHAPE_NAMES, SHAPES, Shape};
+
+use super::Named;
+use super::groups::{by_message, for_each_group, stacked};
+use super::overview::long_table;
+use super::plots::{CurveOptions, curves};
+use crate::data::eval::Scope;
+use crate::data::{Dataset, Groups};
+use crate::error::{Result, counted};
+use crate::lang::{Expr, Op, rounded_text};
+use crate::model::{Estimate, Kind, Likelihood, Spec, wald_limits};
+use crate::num::distributions::critical_t;
+use crate::num::summary::{area_under, greatest, range, sum_of_squares};
+use crate::progress::Progress;
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+use crate::{bail, error};
+use epidemic::{Curve, Epidemic};
+
+/// A response that goes past this is not a proportion with some noise.
+const LARGEST_PROPORTION: f64 = 1.5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Maximum {
+    /// 1, or 100 for a response in percent.
+    Whole,
+    Fixed(f64),
+    Fitted,
+}
+
+pub struct Options {
+    pub shapes: Vec<&'static Shape>,
+    pub is_linearized: bool,
+    pub max: Maximum,
+    pub epsilon: f64,
+}
+
+/// The curves of one epidemic.
+struct Fitted {
+    curves: Vec<Curve>,
+    aic: Vec<f64>,
+    best: usize,
+    audpc: f64,
+    models: Table,
+    equations: Table,
+    notes: Vec<Note>,
+}
+
+fn epidemic<'a>(spec: &'a Spec, data: &Arc<Dataset>, progress: &'a Progress) -> Result<(Epidemic<'a>, Vec<Note>)> {
+    let scope = Scope::new(Some(data), &*spec.environment, progress);
+    let formula = scope.respell(&spec.formula);
+    let Some((Some(response), time)) = formula.as_formula().filter(|(_, time)| time.names().len() == 1) else {
+        return Err(error!("write the formula as disease ~ time").hint("by = fits each group").at(spec.formula.span));
+    };
+    // A straight line finds the rows in use.
+    let line = Expr::binary(Op::Tilde, response.clone(), Expr::call("I", [time.clone()]));
+    let line = Spec { kind: Kind::LM, formula: line, ..spec.clone() }.fit(data, progress)?;
+    let (y, t) = (line.sample.response.values.clone(), line.sample.rows.pick(&scope.number_column(time)?));
+    if line.rank() < 2 || y.len() < 3 || sum_of_squares(&y) == 0.0 {
+        bail!("a curve needs three rows, in which both {response} and {time} vary");
+    }
+    let notes = line.notes.into_iter().filter(|note| note.code != "exact_fit").collect();
+    Ok((
+        Epidemic { spec, data: data.clone(), response: response.detached(), time: time.detached(), y, t, progress },
+        notes,
+    ))
+}
+
+/// The level that the epidemic approaches, unless that is to be fitted.
+fn level(epidemic: &Epidemic, max: Maximum) -> Result<(Option<f64>, Option<Note>)> {
+    let (name, highest) = (&epidemic.response, range(&epidemic.y).1);
+    match max {
+        Maximum::Fitted => Ok((None, None)),
+        Maximum::Fixed(max) if highest <= LARGEST_PROPORTION * max => Ok((Some(max), None)),
+        Maximum::Whole if highest <= LARGEST_PROPORTION => Ok((Some(1.0), None)),
+        Maximum::Whole if highest <= 100.0 => Ok((
+            Some(100.0),
+            Some(Note::warning(
+                "percent",
+                format!("{name} reaches {highest}, so it is taken as a percentage, with max = 100"),
+            )),
+        )),
+        _ => Err(error!("{name} reaches {highest}, far above the maximum of the curves")
+            .hint("give max =, or max = \"fit\"")),
+    }
+}
+
+pub fn growth(
+    spec: &Spec,
+    options: &Options,
+    data: &Arc<Dataset>,
+    groups: Option<&Groups>,
+    progress: &Progress,
+) -> Result<(Vec<Named>, Report)> {
+    let (whole, mut notes) = epidemic(spec, data, progress)?;
+    let (max, percent) = level(&whole, options.max)?;
+    notes.extend(percent);
+    if options.is_linearized && max.is_none() {
+        return Err(error!("a linearized curve needs a known maximum").hint("use method = \"nls\""));
+    }
+    let title = format!(
+        "Progress of {} over {}{}",
+        whole.response,
+        whole.time,
+        if options.is_linearized { ", by linearized curves" } else { "" }
+    );
+    let (members, report, best): (Vec<Named>, _, _) = match groups {
+        None => {
+            let fitted = fit_all(&whole, options, max)?;
+            let members = fitted
+                .curves
+                .iter()
+                .map(|curve| Named { name: curve.shape.name.into(), model: curve.model.clone() })
+                .collect();
+            let (best, report) = (
+                fitted.curves[fitted.best].shape.name,
+                Report::new(title).table(fitted.models).table(fitted.equations),
+            );
+            (members, report.notes(notes).notes(fitted.notes), best)
+        }
+        Some(groups) => {
+            let (fits, failures) = for_each_group(data, groups, progress, |part, progress| {
+                fit_all(&epidemic(spec, part, progress)?.0, options, max)
+            })?;
+            by_group(Report::new(title).notes(notes).notes(failures), &groups.name(), &fits, options)
+        }
+    };
+    let drawn: Vec<Named> =
+        members.iter().filter(|member| groups.is_none() || member.name.ends_with(best)).take(12).cloned().collect();
+    let stats = [
+        Stat::new("best", "best", best),
+        Stat::new("audpc", "AUDPC", area_under(&whole.t, &whole.y)),
+        Stat::count("n", "n", whole.y.len()),
+    ];
+    Ok((members, report.stats(stats).figure(move |progress| curves(&drawn, &CurveOptions::default(), progress))))
+}
+
+/// The best curve overall is the one of least AIC, summed over the groups.
+fn by_group(
+    report: Report,
+    heading: &str,
+    fits: &[(String, Fitted)],
+    options: &Options,
+) -> (Vec<Named>, Report, &'static str) {
+    let stack = |name, of: fn(&Fitted) -> &Table| {
+        long_table(
+            name,
+            stacked(heading, &fits.iter().map(|(label, fit)| (label.as_str(), of(fit).clone())).collect::<Vec<_>>()),
+        )
+    };
+    let summary = vec![
+        Field::texts("group", fits.iter().map(|(label, _)| label)).label(heading),
+        Field::texts("best", fits.iter().map(|(_, fit)| fit.curves[fit.best].shape.name)),
+        Field::numbers("audpc", fits.iter().map(|(_, fit)| fit.audpc)).label("AUDPC"),
+    ];
+    let aic = |fit: &Fitted, shape: &Shape| {
+        fit.curves.iter().position(|curve| curve.shape.name == shape.name).map_or(1e12, |index| fit.aic[index])
+    };
+    let best =
+        greatest(options.shapes.iter().map(|shape| -fits.iter().map(|(_, fit)| aic(fit, shape)).sum::<f64>()), 1)
+            .pop()
+            .unwrap_or(0);
+    let members = fits.iter().flat_map(|(label, fit)| {
+        fit.curves
+            .iter()
+            .map(move |curve| Named { name: format!("{label}.{}", curve.shape.name), model: curve.model.clone() })
+    });
+    let ((models, excerpt), notes) = (
+        stack("models", |fit| &fit.models),
+        fits.iter().flat_map(|(label, fit)| fit.notes.iter().map(|note| (label.clone(), note.clone()))),
+    );
+    let report = report
+        .table(models)
+        .table(long_table("epidemics", summary).0)
+        .table(stack("equations", |fit| &fit.equations).0.hidden());
+    (members.collect(), report.notes(excerpt).notes(by_message(notes)), options.shapes[best].name)
+}
+
+fn fit_all(epidemic: &Epidemic, options: &Options, max: Option<f64>) -> Result<Fitted> {
+    let linear_max = max.filter(|_| options.is_linearized);
+    let data = linear_max.map(|max| epidemic.moved_in(max, options.epsilon)).transpose()?;
+    let fit = |shape| {
+        linear_max
+            .zip(data.as_ref())
+            .map_or_else(|| epidemic.nonlinear(shape, max), |(max, data)| epidemic.linearized(shape, max, data))
+    };
+    let (mut curves, mut failures) = (Vec::new(), Vec::new());
+    for shape in &options.shapes {
+        match fit(shape) {
+            Ok(curve) => curves.push(curve),
+            Err(error) => failures.push(error.within(shape.name)),
+        }
+        epidemic.progress.check()?;
+    }
+    if curves.is_empty() {
+        return Err(failures.swap_remove(0));
+    }
+    let mut notes: Vec<Note> = failures.into_iter().map(|error| Note::warning("curve_failed", error.cause)).collect();
+
+    // On the scale of y, whichever way the curve was fitted.
+    let on_y = |curve: &Curve| {
+        let (model, response) = (&curve.model, &curve.model.sample.response);
+        let (transform, likelihood) =
+            (response.transforms().first().filter(|_| options.is_linearized), model.fit.likelihood());
+        let Some(transform) = transform else {
+            return (model.fit.deviance(), likelihood.map_or(f64::NAN, Likelihood::aic));
+        };
+        let errors = transform
+            .values
+            .iter()
+            .zip(transform.invert(&model.fitted))
+            .enumerate()
+            .map(|(row, (y, fit))| model.sample.weight(row) * (y - fit).powi(2));
+        (errors.sum(), likelihood.map_or(f64::NAN, Likelihood::aic) - 2.0 * transform.log_jacobian)
+    };
+    let (rss, aic): (Vec<f64>, Vec<f64>) = curves.iter().map(on_y).unzip();
+    let best = greatest(aic.iter().map(|aic| -aic), 1).pop().unwrap_or(0);
+    let total = curves[0].model.sample.squares_about_mean(if options.is_linearized {
+        curves[0].model.sample.response.original().1
+    } else {
+        &epidemic.y
+    });
+    let (models, equations) = tables(epidemic, &curves, &rss, &aic, total, max.is_none())?;
+
+    let shifted = curves.iter().filter(|curve| curve.origin != 0.0);
+    notes.extend(shifted.map(|curve| {
+        Note::info(
+            "time_origin",
+            format!(
+                "the {} y0 is its value at {}, since at 0 it is beyond the range of numbers",
+                curve.shape.name, curve.origin
+            ),
+        )
+    }));
+    if let Some(max) = linear_max
+        && data.is_some_and(|data| !Arc::ptr_eq(&data, &epidemic.data))
+    {
+        notes.push(clamped(epidemic, &curves, max, options.epsilon)?);
+    }
+    notes.extend(max.and_then(|max| misfit(epidemic, &curves[best], max)));
+    Ok(Fitted { audpc: area_under(&epidemic.t, &epidemic.y), curves, aic, best, models, equations, notes })
+}
+
+fn tables(
+    epidemic: &Epidemic,
+    curves: &[Curve],
+    rss: &[f64],
+    aic: &[f64],
+    total: f64,
+    shows_max: bool,
+) -> Result<(Table, Table)> {
+    let (names, halfway): (_, Vec<Estimate>) = (
+        Field::texts("model", curves.iter().map(|curve| curve.shape.name)),
+        curves.iter().map(|curve| curve.time_to(0.5)).collect(),
+    );
+    let parameter = |name: &str| Field::numbers(name, curves.iter().map(|curve| curve.value(name)));
+    let (from, to): (Vec<f64>, Vec<f64>) = wald_limits(&halfway, epidemic.spec.level).unzip();
+    let decimals = |name: &str, label: &str, values: Vec<f64>| {
+        Field::numbers(name, values).label(label).format(Format::Decimals(2))
+    };
+    let models = [
+        names.clone(),
+        parameter("y0"),
+        parameter("rate"),
+        Field::numbers("rate_se", curves.iter().map(|curve| curve.std_error("rate"))).hidden(),
+        parameter("a").hidden(),
+        parameter("b").hidden(),
+        parameter("c").hidden(),
+        if shows_max { parameter("max") } else { parameter("max").hidden() },
+        Field::numbers("rss", rss.to_vec()).hidden(),
+        Field::numbers("pseudo_r_squared", rss.iter().map(|rss| 1.0 - rss / total))
+            .label("R²")
+            .format(Format::Decimals(4)),
+        decimals("aic", "AIC", aic.to_vec()),
+        decimals("delta_aic", "ΔAIC", aic.iter().map(|own| own - range(aic).0).collect()).optional(),
+        Field::numbers("t50", halfway.iter().map(|time| time.value)).label("time to 50%").optional(),
+        Field::numbers("t50_low", from).label("from").optional(),
+        Field::numbers("t50_high", to).label("to").optional(),
+        Field::numbers("peak_rate", curves.iter().map(|curve| curve.peak_rate(range(&epidemic.t))))
+            .label("peak dy/dt")
+            .optional(),
+    ];
+    let texts: Vec<[String; 2]> = curves.iter().map(Curve::equations).collect::<Result<_>>()?;
+    let side =
+        |name: &str, label: &str, index: usize| Field::texts(name, texts.iter().map(|pair| &pair[index])).label(label);
+    Ok((
+        Table::new("models", models),
+        Table::new("equations", [names, side("equation", "y =", 0), side("absolute_rate", "dy/dt =", 1)]),
+    ))
+}
+
+/// How much the rate hangs on the arbitrary step that makes 0 and 1 transformable.
+fn clamped(epidemic: &Epidemic, curves: &[Curve], max: f64, epsilon: f64) -> Result<Note> {
+    let (count, other) = (epidemic.y.iter().filter(|&&y| y == 0.0 || y == max).count(), (100.0 * epsilon).min(0.1));
+    let data = epidemic.moved_in(max, other)?;
+    let rate = |curve: &Curve| curve.value(if curve.shape.is_weibull() { "c" } else { "rate" });
+    let rates: Vec<(f64, f64)> = curves
+        .iter()
+        .map(|curve| Ok((rate(curve), rate(&epidemic.linearized(curve.shape, max, &data)?))))
+        .collect::<Result<_>>()?;
+    let worst = greatest(rates.iter().map(|(own, other)| (other / own - 1.0).abs()), 1).pop().unwrap_or(0);
+    let message = format!(
+        "{} at 0 or {max} moved in by {epsilon}; with {other} the {} rate would be {}, not {}; method = \"nls\" needs no such step",
+        counted(count, "value"),
+        curves[worst].shape.name,
+        rounded_text(rates[worst].1, 3),
+        rounded_text(rates[worst].0, 3)
+    );
+    Ok(Note::warning("clamped", message))
+}
+
+fn misfit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
+    const WELL_BELOW: f64 = 0.9;
+    /// In spans of the observed times.
+    const FAR: f64 = 1.5;
+    let plateau = |shape: &'static Shape| {
+        let free = epidemic.nonlinear(shape, None).ok()?;
+        let (level, reach) = (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
+        (level + reach < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * level).then_some(level)
+    };
+    let ((first, last), onset) = (range(&epidemic.t), best.time_to(0.01).value);
+    let cause =
+        match (range(&epidemic.y).1 < WELL_BELOW * max).then(|| SHAPES[1..=2].iter().rev().find_map(plateau)).flatten()
+        {
+            Some(level) => format!(
+                "the epidemic levels off near {}, well below the maximum of {max} that the curves approach",
+                rounded_text(level, 2)
+            ),
+            None if onset < first - FAR * (last - first) || onset > last + FAR * (last - first) => {
+                format!(
+                    "the best curve, the {}, starts at time {}, far outside the times observed",
+                    best.shape.name,
+                    rounded_text(onset, 3)
+                )
+            }
+            None => return None,
+        };
+    Some(Note::warning("curve_misfit", cause + "; max = \"fit\" estimates the level"))
+}

@@ -1,0 +1,157 @@
+//! Verbs that fit nonlinear curves.
+
+use std::sync::Arc;
+
+use super::fit::{self, SAMPLE};
+use super::plot::{LOOK, drawn};
+use super::{BY, DATA};
+use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
+use crate::analysis::plots;
+use crate::engine::args::Args;
+use crate::engine::verb::Output;
+use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Arg, Expr, Node};
+use crate::model::Kind;
+use crate::model::nls::{self, Limits};
+use crate::report::{Report, Stat};
+
+const CURVE: Param =
+    Param::new("formula", Takes::Columns, "response ~ curve, in which names that are not columns are parameters");
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "nls",
+        about: "Fit a nonlinear curve by least squares; SSlogis, SSfpl, SSgompertz, SSasymp, SSmicmen and SSweibull are known",
+        topic: Topic::Fitting,
+        params: &[
+            &[CURVE],
+            SAMPLE,
+            &[
+                Param::new("start", Takes::Value, "list(a = 1, b = 0.1); left out, starting values are searched for"),
+                Param::new("lower", Takes::Value, "lower bounds, as list(b = 0)"),
+                Param::new("upper", Takes::Value, "upper bounds"),
+                BY,
+            ],
+        ],
+        example: Example { data: "pressure", statements: &["nls(pressure ~ exp(a - b / (temperature + 273.15)))"] },
+        run: |args| fit::fit(args, Kind::Nls(limits(args)?)),
+    },
+    Verb {
+        name: "growth",
+        about: "Fit disease progress curves, and rank them on the scale of the disease",
+        topic: Topic::Fitting,
+        params: &[
+            &[
+                Param::new("formula", Takes::Columns, "disease ~ time"),
+                Param::new(
+                    "models",
+                    Takes::Choice(&SHAPE_NAMES),
+                    "which curves; left out, all, but for the Weibull if linearized",
+                ),
+                Param::new(
+                    "method",
+                    Takes::Choice(&["nls", "linear"]),
+                    "least squares on the scale of y, or a line through its transform",
+                ),
+                Param::new(
+                    "max",
+                    Takes::Value,
+                    "the level that the epidemic approaches, or \"fit\"; left out, 1, or 100 for percentages",
+                ),
+                Param::new("epsilon", Takes::Value, "how far linearizing moves 0 and 1 in; 0.0001 if left out"),
+                BY,
+            ],
+            SAMPLE,
+        ],
+        example: Example { data: "disease_progress", statements: &["g = growth(prop ~ dai)", "summary(g$logistic)"] },
+        run: growth,
+    },
+    Verb {
+        name: "sketch",
+        about: "Draw a curve at its starting values over the data, without fitting it",
+        topic: Topic::Plotting,
+        params: &[
+            &[CURVE, Param::new("start", Takes::Value, "a value for each parameter: list(a = 1, b = 0.1)"), DATA],
+            LOOK,
+        ],
+        example: Example {
+            data: "pressure",
+            statements: &["sketch(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 0.018))"],
+        },
+        run: |args| {
+            let (spec, limits, data) = (fit::spec(args, Kind::LM)?, limits(args)?, args.data()?);
+            let sketch = args.on(Some(&data), |scope| nls::sketch(&spec, &limits, &data, scope))?;
+            drawn(args, Report::default().stats([Stat::new("rss", "RSS", sketch.rss)]), plots::sketch(sketch).into())
+        },
+    },
+];
+
+fn limits(args: &Args) -> Result<Limits> {
+    let values = |param: &str| {
+        let Some(list) = args.get(param) else { return Ok(Vec::new()) };
+        let not_named = || error!("`{param}` takes values by name, as in list(a = 1, b = 0.1)").at(list.span);
+        let items = list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?;
+        let value = |(index, item): (usize, &Arg)| match &item.name {
+            Some(name) if items[..index].iter().any(|other| other.name == item.name) => {
+                Err(error!("`{name}` is given twice").at(item.value.span))
+            }
+            Some(name) => Ok((name.clone(), args.on(Some(&*args.data()?), |scope| scope.number(&item.value))?)),
+            None => Err(not_named()),
+        };
+        items.iter().enumerate().map(value).collect()
+    };
+    Ok(Limits { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
+}
+
+fn growth(args: &Args) -> Result<Output> {
+    let is_linearized = args.choice("method")? == Some("linear");
+    let names = args.call.optional("models", |models| {
+        models.items().into_iter().map(|name| args.choose("models", name)).collect::<Result<Vec<_>>>()
+    })?;
+    let names = names
+        .filter(|names| !names.is_empty())
+        .unwrap_or_else(|| SHAPE_NAMES[..if is_linearized { 4 } else { 5 }].to_vec());
+    let max = match args.text("max")? {
+        None => Maximum::Whole,
+        Some(word) if word == "fit" => Maximum::Fitted,
+        Some(_) => Maximum::Fixed(
+            args.number_that("max", "positive, or \"fit\"", |max| max.is_normal() && max > 0.0)?.unwrap_or(1.0),
+        ),
+    };
+    let options = Options {
+        shapes: names
+            .into_iter()
+            .collect::<indexmap::IndexSet<_>>()
+            .iter()
+            .flat_map(|name| SHAPES.iter().find(|shape| shape.name == *name))
+            .collect(),
+        is_linearized,
+        max,
+        epsilon: args
+            .number_that("epsilon", "between 0 and 0.1", |epsilon| 0.0 < epsilon && epsilon < 0.1)?
+            .unwrap_or(1e-4),
+    };
+    let (spec, data) = (fit::spec(args, Kind::LM)?, args.data()?);
+    let groups = args.groups(&data)?;
+    let (members, mut report) = growth::growth(&spec, &options, &data, groups.as_ref(), args.progress)?;
+
+    let given =
+        |name: &'static str| args.get(name).filter(|_| name != "data").map(|value| Arg::named(name, value.detached()));
+    let arguments: Vec<Arg> = [spec.formula.detached().into()]
+        .into_iter()
+        .chain(args.verb.params().skip(1).filter_map(|param| given(param.name)))
+        .collect();
+    let kept =
+        arguments.iter().filter(|arg| !matches!(arg.name.as_deref(), Some("max" | "method" | "epsilon"))).cloned();
+    let with_fitted_max = Expr::call("growth", kept.chain([Arg::named("max", Expr::text("fit"))])).to_string();
+    report
+        .notes
+        .iter_mut()
+        .filter(|note| note.code == "curve_misfit")
+        .for_each(|note| note.remedy = Some(with_fitted_max.clone()));
+    let call: Expr = Node::Call("growth".into(), arguments).into();
+    report.lead.insert(0, std::mem::replace(&mut report.title, call.to_string()) + ".");
+    Ok(Output::new(Object::Group(Arc::new(Group { members, call, data, are_rivals: groups.is_none() })), report))
+}

@@ -1,0 +1,171 @@
+//! The right side of a nonlinear formula: its parameters, the parts that are data, and its Jacobian.
+
+use std::sync::Arc;
+
+use crate::data::eval::{Scope, Tape};
+use crate::error::{Error, Result, listing, nearest};
+use crate::lang::{Expr, Node, parse_expr};
+use crate::num::{Block, Layout, RowBlocks};
+use crate::{bail, error};
+
+/// R's self-starting models: each name, its arguments, and what it stands for.
+pub const SELF_STARTING: [(&str, &[&str], &str); 6] = [
+    ("SSlogis", &["input", "Asym", "xmid", "scal"], "Asym / (1 + exp((xmid - input) / scal))"),
+    ("SSfpl", &["input", "A", "B", "xmid", "scal"], "A + (B - A) / (1 + exp((xmid - input) / scal))"),
+    ("SSgompertz", &["x", "Asym", "b2", "b3"], "Asym * exp(-b2 * b3^x)"),
+    ("SSasymp", &["input", "Asym", "R0", "lrc"], "Asym + (R0 - Asym) * exp(-exp(lrc) * input)"),
+    ("SSmicmen", &["input", "Vm", "K"], "Vm * input / (K + input)"),
+    ("SSweibull", &["x", "Asym", "Drop", "lrc", "pwr"], "Asym - Drop * exp(-exp(lrc) * x^pwr)"),
+];
+
+const MOST_PARAMETERS: usize = 200;
+
+#[derive(Clone)]
+pub struct Curve {
+    /// With self-starting models written out.
+    pub expr: Expr,
+    pub parameters: Vec<String>,
+}
+
+fn written_out(expr: &Expr) -> Result<Expr> {
+    let expr = expr.try_map(written_out)?;
+    let Some((_, params, template)) = SELF_STARTING.iter().find(|model| expr.as_call(model.0).is_some()) else {
+        return Ok(expr);
+    };
+    let call = crate::data::eval::Call::new(&expr, params)?;
+    params.iter().try_for_each(|param| call.required(param).map(drop))?;
+    Ok(parse_expr(template)?.detached().replace(&|part| call.get(part.as_name()?).cloned()))
+}
+
+impl Curve {
+    /// The parameters are those `started`, or with none, every name that is not a column or a stored number.
+    pub fn new(right: &Expr, started: &[&str], scope: &Scope) -> Result<Curve> {
+        let is_column = |name: &str| scope.data.is_some_and(|data| data.names().any(|known| known == name));
+        let is_free = |name: &&str| !is_column(name) && *name != "pi" && scope.environment.stored(name).is_none();
+        let (names, place) = (right.names(), |name: &str| right.find_name(name).map_or(right.span, |found| found.span));
+        if let Some(name) = started.iter().find(|name| is_column(name) || !names.contains(name)) {
+            bail!(
+                "`start` has a value for `{name}`, which is {}",
+                if is_column(name) { "a column" } else { "not in the formula" }
+            );
+        }
+        let free: Vec<&str> = names.iter().copied().filter(is_free).collect();
+        if let Some(name) = free.iter().find(|name| !started.is_empty() && !started.contains(name)) {
+            let error = error!("`{name}` is neither a column nor a parameter in `start`").at(place(name));
+            return Err(error.hint(misspelling(&[name], scope).unwrap_or("give it a starting value".into())));
+        }
+        let parameters: Vec<String> =
+            if started.is_empty() { &free } else { started }.iter().map(|&name| name.into()).collect();
+        let curve = Curve { expr: written_out(right)?, parameters };
+        match curve.parameters.len() {
+            0 => Err(error!("the formula has no parameter to estimate")
+                .hint("write it as y ~ a * exp(b * x)")
+                .at(right.span)),
+            MOST_PARAMETERS.. => bail!("a curve can have at most {MOST_PARAMETERS} parameters"),
+            _ if started.is_empty() && !names.iter().any(|name| is_column(name)) => {
+                Err(curve.with_parameters("the right side uses no column", scope).at(right.span))
+            }
+            _ => Ok(curve),
+        }
+    }
+
+    /// An error that lists the parameters, since a misspelt column is one of them.
+    pub fn with_parameters(&self, cause: &str, scope: &Scope) -> Error {
+        let error = error!("{cause} (the parameters are {})", listing(&self.parameters, 12));
+        Error { hint: misspelling(&self.names(), scope), ..error }
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.parameters.iter().map(String::as_str).collect()
+    }
+
+    pub fn has_parameter(&self, expr: &Expr) -> bool {
+        expr.any(&|part| part.as_name().is_some_and(|name| self.parameters.iter().any(|known| known == name)))
+    }
+
+    /// The largest parts of `expr` that hold data and no parameter. Of a branch that may not be taken, only its columns.
+    pub fn data_parts<'a>(&self, expr: &'a Expr, scope: &Scope) -> Vec<&'a Expr> {
+        let is_column = |part: &Expr| {
+            !self.has_parameter(part) && part.as_name().is_some_and(|name| scope.column_named(name).is_some())
+        };
+        match expr.children().split_first() {
+            _ if !self.has_parameter(expr) => Vec::from_iter(expr.any(&is_column).then_some(expr)),
+            Some((test, branches)) if expr.as_call("ifelse").is_some() => {
+                let columns = branches
+                    .iter()
+                    .flat_map(|branch| branch.names().into_iter().filter_map(|name| branch.find_name(name)));
+                self.data_parts(test, scope).into_iter().chain(columns.filter(|part| is_column(part))).collect()
+            }
+            _ => expr.children().into_iter().flat_map(|child| self.data_parts(child, scope)).collect(),
+        }
+    }
+
+    /// The same curve with what it learns from the data fixed.
+    pub fn frozen(&self, scope: &Scope) -> Result<Curve> {
+        fn freeze(curve: &Curve, expr: &Expr, scope: &Scope) -> Result<Expr> {
+            if curve.has_parameter(expr) { expr.try_map(|part| freeze(curve, part, scope)) } else { scope.freeze(expr) }
+        }
+        Ok(Curve { expr: freeze(self, &self.expr, scope)?, parameters: self.parameters.clone() })
+    }
+
+    pub fn compile(&self, scope: &Scope) -> Result<Arc<Tape>> {
+        Tape::compile(&self.expr, &self.names(), scope).map(Arc::new)
+    }
+
+    /// The curve with numbers in the place of its parameters.
+    pub fn equation(&self, values: &[f64]) -> Expr {
+        let number = |value: f64| Expr::number(crate::lang::rounded_text(value, 4).parse().unwrap_or(value));
+        self.expr.replace(&|part| match &part.node {
+            Node::Name(name) => {
+                self.parameters.iter().position(|known| known == name).map(|index| number(values[index]))
+            }
+            _ => None,
+        })
+    }
+}
+
+fn misspelling(names: &[&str], scope: &Scope) -> Option<String> {
+    let data = scope.data?;
+    let (name, column) = names
+        .iter()
+        .filter(|name| name.len() > 1 || data.find(name).is_some())
+        .find_map(|name| Some((name, nearest(name, data.names())?)))?;
+    Some(format!("is `{name}` meant to be the column `{column}`?"))
+}
+
+/// The derivatives by the parameters at some values. Filling a block also leaves the curve's values in its response.
+pub struct Jacobian {
+    tape: Arc<Tape>,
+    values: Vec<f64>,
+    rows: usize,
+    layout: Layout,
+}
+
+impl Jacobian {
+    pub fn new(tape: &Arc<Tape>, values: &[f64], rows: usize) -> Jacobian {
+        Jacobian { tape: tape.clone(), values: values.to_vec(), rows, layout: Layout::dense(values.len()) }
+    }
+}
+
+impl RowBlocks for Jacobian {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn fill(&self, block: &mut Block) {
+        let (heights, slopes) = self.tape.evaluate(&self.values.chunks(1).collect::<Vec<_>>(), block.rows.clone());
+        for (index, slopes) in slopes.chunks_exact(heights.len()).enumerate() {
+            // At a cusp, such as a root at zero, a row says nothing about which way to move.
+            block
+                .dense_mut(index)
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(out, &slope)| *out = if slope.is_finite() { slope } else { 0.0 });
+        }
+        block.response_mut().copy_from_slice(&heights);
+    }
+}

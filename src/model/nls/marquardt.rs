@@ -1,0 +1,212 @@
+//! Levenberg-Marquardt within bounds (Moré 1978, Lecture Notes in Mathematics 630; the damping rule of Nielsen 1999),
+//! optionally with the linear parameters solved exactly at each step (Golub and Pereyra 1973, SIAM J. Numer. Anal. 10).
+
+use std::sync::Arc;
+
+use faer::Mat;
+
+use super::curve::Jacobian;
+use crate::data::Numbers;
+use crate::data::eval::Tape;
+use crate::num::vector::{dot, norm};
+use crate::num::{Triangle, least_squares};
+use crate::progress::Progress;
+
+/// The squared length, in standard errors, of a step too small to take; and of one that is accepted when rounding
+/// keeps steps from shrinking further.
+const CONVERGED: f64 = 1e-18;
+const STALLED: f64 = 1e-8;
+/// A step of this share of each parameter changes no digit that matters.
+const NEGLIGIBLE: f64 = 1e-10;
+/// Residuals this small beside the response, squared, are rounding error.
+pub const ROUNDING: f64 = 1e-27;
+
+#[derive(Clone)]
+pub struct Problem {
+    pub tape: Arc<Tape>,
+    pub y: Numbers,
+    pub weights: Option<Numbers>,
+    pub bounds: Vec<(f64, f64)>,
+}
+
+/// Values of the parameters, with the linear model of the residuals there.
+#[derive(Clone)]
+pub struct Point {
+    pub values: Vec<f64>,
+    pub triangle: Triangle,
+    pub rss: f64,
+}
+
+#[derive(Clone)]
+pub struct Descent {
+    pub end: Point,
+    pub has_converged: bool,
+    /// The residual sum of squares and the parameters after each iteration, from the start.
+    pub trace: Vec<(f64, Vec<f64>)>,
+}
+
+impl Problem {
+    pub fn total_squares(&self) -> f64 {
+        self.y
+            .iter()
+            .enumerate()
+            .map(|(row, y)| y * y * self.weights.as_ref().map_or(1.0, |weights| weights[row]))
+            .sum()
+    }
+
+    /// `None` where the curve is not finite in every row, or once the work is cancelled.
+    pub fn at(&self, values: Vec<f64>, progress: &Progress) -> Option<Point> {
+        let solved = least_squares(&Jacobian::new(&self.tape, &values, self.y.len()), progress, |block| {
+            let rows = block.rows.clone();
+            let residuals = block.response_mut();
+            residuals.iter_mut().zip(&self.y[rows.clone()]).for_each(|(height, y)| *height = y - *height);
+            let roots: Option<Vec<f64>> =
+                self.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect());
+            let rss = roots.as_ref().map_or_else(
+                || dot(residuals, residuals),
+                |roots| residuals.iter().zip(roots).map(|(e, root)| (e * root).powi(2)).sum(),
+            );
+            if !rss.is_finite() {
+                residuals.fill(0.0);
+            }
+            (roots, rss)
+        });
+        solved.ok().filter(|(_, rss)| rss.is_finite()).map(|(triangle, rss)| Point { values, triangle, rss })
+    }
+
+    /// The parameters without bounds that the curve is linear in, all together.
+    pub fn linear_parameters(&self) -> Vec<usize> {
+        let mut linear = Vec::new();
+        for parameter in (0..self.bounds.len()).filter(|&j| self.bounds[j] == (f64::NEG_INFINITY, f64::INFINITY)) {
+            linear.push(parameter);
+            if !self.tape.is_linear_in(&linear) {
+                linear.pop();
+            }
+        }
+        linear
+    }
+
+    /// The values with the `linear` parameters at their best, and the residual sum of squares there.
+    pub fn project(&self, mut values: Vec<f64>, linear: &[usize], progress: &Progress) -> Option<(Vec<f64>, f64)> {
+        linear.iter().for_each(|&j| values[j] = 0.0);
+        let part = self.at(values.clone(), progress)?.triangle.select(linear);
+        linear.iter().zip(part.solution()).for_each(|(&j, value)| values[j] = value);
+        Some((values, part.rss))
+    }
+
+    fn visit(&self, values: Vec<f64>, linear: &[usize], progress: &Progress) -> Option<Point> {
+        self.at(if linear.is_empty() { values } else { self.project(values, linear, progress)?.0 }, progress)
+    }
+
+    /// All but those that press against a bound.
+    pub fn free_parameters(&self, point: &Point) -> Vec<usize> {
+        let is_free = |&j: &usize| {
+            let (pull, (low, high)) = (dot(point.triangle.column(j), point.triangle.effects()), self.bounds[j]);
+            !(point.values[j] <= low && pull <= 0.0 || point.values[j] >= high && pull >= 0.0)
+        };
+        (0..self.bounds.len()).filter(is_free).collect()
+    }
+
+    /// What a full Gauss-Newton step would take off the sum of squares, and whether that step is negligible.
+    fn promise(&self, point: &Point) -> (f64, bool) {
+        let free = self.free_parameters(point);
+        let part = point.triangle.select(&free);
+        let is_negligible =
+            free.iter().zip(part.solution()).all(|(&j, step)| step.abs() <= NEGLIGIBLE * point.values[j].abs());
+        (dot(part.effects(), part.effects()), is_negligible)
+    }
+
+    /// `None` if the curve is undefined at the start.
+    pub fn descend(
+        &self,
+        start: Vec<f64>,
+        linear: &[usize],
+        most_iterations: usize,
+        progress: &Progress,
+    ) -> Option<Descent> {
+        let mut point = self.visit(start, linear, progress)?;
+        let (mut trace, mut scales) = (vec![(point.rss, point.values.clone())], vec![0.0_f64; self.bounds.len()]);
+        let (mut damping, floor) = (1e-3, ROUNDING * self.total_squares());
+        let variance = |point: &Point| point.rss / self.y.len() as f64;
+        let has_converged = loop {
+            let (promise, is_negligible) = self.promise(&point);
+            if is_negligible || promise <= CONVERGED * variance(&point) {
+                break true;
+            }
+            // A parameter is measured by the most that the curve has ever moved with it, which no unit changes.
+            for j in (0..scales.len()).filter(|j| !linear.contains(j)) {
+                scales[j] = (0.5 * scales[j]).max(norm(point.triangle.column(j)));
+            }
+            let next = (trace.len() <= most_iterations)
+                .then(|| self.improve(&point, promise, &scales, linear, &mut damping, progress));
+            let Some(next) = next.flatten() else {
+                // The least squares of a curve with a corner can sit on the corner, where the slope is not zero.
+                let is_cornered =
+                    self.tape.has_corners() && trace.len() <= most_iterations && promise <= variance(&point);
+                break (is_cornered || promise <= floor.max(STALLED * variance(&point))) && !progress.is_cancelled();
+            };
+            point = next;
+            trace.push((point.rss, point.values.clone()));
+        };
+        Some(Descent { end: point, has_converged, trace })
+    }
+
+    /// Raises the damping until a step helps.
+    fn improve(
+        &self,
+        from: &Point,
+        promise: f64,
+        scales: &[f64],
+        linear: &[usize],
+        damping: &mut f64,
+        progress: &Progress,
+    ) -> Option<Point> {
+        const MOST_TRIES: i32 = 14;
+        let (free, triangle) = (self.free_parameters(from), &from.triangle);
+        // So close, the sum of squares cannot resolve a gain, but the gradient still can.
+        let is_close = promise <= (1e-10 * from.rss).max(1e3 * ROUNDING * self.total_squares().min(1e30 * from.rss));
+        for tries in 1..=MOST_TRIES {
+            let entry = |i: usize, j: usize| match i.checked_sub(triangle.rank()) {
+                None => free.get(j).map_or(triangle.effects(), |&column| triangle.column(column))[i],
+                Some(damped) => {
+                    if damped == j {
+                        damping.sqrt() * scales[free[j]]
+                    } else {
+                        0.0
+                    }
+                }
+            };
+            let damped = Triangle::new(
+                Mat::from_fn(triangle.rank() + free.len(), free.len() + 1, entry),
+                vec![false; free.len()],
+            );
+            let mut values = from.values.clone();
+            free.iter()
+                .zip(damped.solution())
+                .for_each(|(&j, step)| values[j] = (values[j] + step).clamp(self.bounds[j].0, self.bounds[j].1));
+            let step: Vec<f64> = values.iter().zip(&from.values).map(|(new, old)| new - old).collect();
+            let moved = triangle.rotate(&step);
+            let expected = 2.0 * dot(&moved, triangle.effects()) - dot(&moved, &moved);
+            match self.visit(values, linear, progress) {
+                Some(next)
+                    if is_close
+                        && next.rss <= from.rss + 1e3 * promise.max(1e-15 * from.rss)
+                        && self.promise(&next).0 < 0.9 * promise =>
+                {
+                    *damping /= 10.0;
+                    return Some(next);
+                }
+                Some(next) if next.rss < from.rss * (1.0 - 1e-14) => {
+                    let agreement = ((from.rss - next.rss) / expected).clamp(0.0, 1.0);
+                    *damping *= (1.0 - (2.0 * agreement - 1.0).powi(3)).max(0.1);
+                    return Some(next);
+                }
+                _ if progress.is_cancelled() => return None,
+                // Damping only holds back the last, ill-conditioned part of the way.
+                _ if is_close && tries == 1 => *damping = 1e-30,
+                _ => *damping = (*damping * 2_f64.powi(tries)).max(1e-14),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,286 @@
+//! Nonlinear least squares, with or without starting values.
+
+mod curve;
+mod marquardt;
+mod search;
+mod setup;
+
+use std::sync::Arc;
+
+pub use curve::SELF_STARTING;
+pub use setup::{Sketch, sketch};
+
+use super::{Estimates, Fit, Likelihood, Linearized, Model, Spec};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::design::ModelMatrix;
+use crate::error;
+use crate::error::{Error, Result, listing};
+use crate::lang::rounded_text;
+use crate::num::vector::add_scaled;
+use crate::num::{Masked, RowBlocks, least_squares};
+use crate::progress::Progress;
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+use curve::{Curve, Jacobian};
+use marquardt::{Descent, Problem, ROUNDING};
+use search::Search;
+use setup::Setup;
+
+const MOST_ITERATIONS: usize = 500;
+/// Other ways to the minimum are tried on no more rows than this; then the best is taken to all rows.
+const TRIAL_ROWS: usize = 400;
+
+/// Values for some parameters, by name.
+pub type Named = Vec<(String, f64)>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub start: Named,
+    pub lower: Named,
+    pub upper: Named,
+}
+
+struct Nls {
+    curve: Curve,
+    problem: Problem,
+    jacobian: Jacobian,
+    trace: Vec<(f64, Vec<f64>)>,
+    rss: f64,
+    likelihood: Likelihood,
+}
+
+pub fn fit(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let (setup, progress) = (Setup::new(spec, limits, data, scope)?, scope.progress);
+    let (problem, count) = (&setup.problem, setup.curve.parameters.len());
+    if problem.y.len() < count {
+        return Err(setup
+            .curve
+            .with_parameters(&format!("{} rows cannot fix {count} parameters", problem.y.len()), scope));
+    }
+    progress.stage("fitting", 0);
+    let (descent, searched) = solve(&setup, scope)?;
+    let Descent { end, trace, .. } = descent;
+
+    let free = problem.free_parameters(&end);
+    let jacobian = Jacobian::new(&problem.tape, &end.values, problem.y.len());
+    let fitted = (&jacobian as &dyn RowBlocks).flat_map(progress, |block| block.response_mut().to_vec())?;
+    let mut triangle = end.triangle;
+    if free.len() < count {
+        let weights = |rows: std::ops::Range<usize>| {
+            problem.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect())
+        };
+        triangle =
+            least_squares(&Masked::new(&jacobian, free.clone()), progress, |block| (weights(block.rows.clone()), 0.0))?
+                .0;
+    }
+    let df = (problem.y.len() - count) as f64;
+    let mut estimates = Estimates::new(
+        setup.curve.parameters.clone(),
+        end.values,
+        triangle,
+        if df > 0.0 { end.rss / df } else { f64::NAN },
+        df,
+    );
+    estimates.estimated = (0..count).collect();
+    estimates.limits = (0..count).filter(|j| !free.contains(j)).map(|j| (j, estimates.solution[j])).collect();
+
+    let at_bound = |&(j, value): &(usize, f64)| {
+        Note::warning(
+            "at_bound",
+            format!(
+                "{} sits on its bound, {}, so it has no standard error",
+                estimates.names[j],
+                rounded_text(value, 6)
+            ),
+        )
+    };
+    let is_exact = end.rss <= 1e3 * ROUNDING * problem.total_squares();
+    let exact = is_exact.then(|| {
+        Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding")
+    });
+    let notes = searched.into_iter().chain(estimates.limits.iter().map(at_bound)).chain(exact).collect();
+    let Setup { spec, sample, curve, problem, .. } = setup;
+    let likelihood = Likelihood::normal(end.rss, count, &sample);
+    let curve = Curve { expr: curve.expr.detached(), ..curve };
+    let fit = Box::new(Nls { curve, problem, jacobian, trace, rss: end.rss, likelihood });
+    Ok(Model { spec, sample, estimates, fitted: fitted.into(), fit, notes })
+}
+
+/// The free parameters that the data cannot tell from the others at the end of a descent.
+fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
+    let free = problem.free_parameters(&descent.end);
+    let part = descent.end.triangle.select(&free);
+    let vectors: Vec<Vec<f64>> = part.aliased().map(|column| part.null_vector(column)).collect();
+    (0..free.len()).filter(|&j| vectors.iter().any(|vector| vector[j] != 0.0)).map(|j| free[j]).collect()
+}
+
+/// From the start as it is, then from there with the linear parameters solved for, and only then from a search.
+fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
+    let (problem, progress) = (&setup.problem, scope.progress);
+    let (trial, trial_data) = setup.thinned(TRIAL_ROWS, scope)?;
+    let (linear, is_whole) = (problem.linear_parameters(), trial.y.len() == problem.y.len());
+    let is_sound = |descent: &Descent| descent.has_converged && confounded(problem, descent).is_empty();
+    let finish = |rough: Descent| {
+        if is_whole { Some(rough) } else { problem.descend(rough.end.values, &[], MOST_ITERATIONS / 5, progress) }
+    };
+    let beats = |new: &Descent, old: &Descent| match (is_sound(new), is_sound(old)) {
+        (true, false) => new.end.rss <= old.end.rss * (1.0 + 1e-6),
+        (false, true) => false,
+        _ => new.end.rss < old.end.rss * (1.0 - 1e-6) - 1e3 * ROUNDING * problem.total_squares(),
+    };
+
+    let mut best = None;
+    if let Some(start) = &setup.start {
+        let plain =
+            problem.descend(start.clone(), &[], if is_whole { MOST_ITERATIONS } else { MOST_ITERATIONS / 5 }, progress);
+        progress.check()?;
+        let mut descent = plain.ok_or_else(|| setup.undefined_at(start))?;
+        if !linear.is_empty() && (is_whole || !is_sound(&descent)) {
+            let projected = trial.descend(start.clone(), &linear, MOST_ITERATIONS, progress).and_then(finish);
+            descent = projected.filter(|projected| beats(projected, &descent)).unwrap_or(descent);
+        }
+        if is_sound(&descent) {
+            return Ok((descent, None));
+        }
+        best = Some(descent);
+    }
+
+    progress.stage("searching for a start", 0);
+    let found = Search::new(&setup.curve, &trial, &Scope::new(Some(&trial_data), scope.environment, progress)).run();
+    let mut note = None;
+    if let Some(found) = found
+        && let Some(descent) = finish(found.best)
+        && best.as_ref().is_none_or(|old| beats(&descent, old))
+    {
+        let why = if best.is_some() {
+            "the given start led nowhere, so others were searched"
+        } else {
+            "starting values were searched for"
+        };
+        note = Some(Note::info(
+            "start_searched",
+            format!("{why}: {} of {} starts reached this minimum", found.reached, found.tried),
+        ));
+        best = Some(descent);
+    }
+    progress.check()?;
+    match best {
+        Some(descent) if is_sound(&descent) => Ok((descent, note)),
+        Some(descent) => Err(failure(setup, &descent, scope)),
+        None => {
+            Err(setup.curve.with_parameters("the curve is undefined in some row at every start that was tried", scope))
+        }
+    }
+}
+
+fn failure(setup: &Setup, descent: &Descent, scope: &Scope) -> Error {
+    let (names, confounded) = (&setup.curve.parameters, confounded(&setup.problem, descent));
+    let listed = listing(confounded.iter().map(|&j| &names[j]), 12);
+    let (error, hint) = match confounded.len() {
+        0 => {
+            let values = listing(
+                names
+                    .iter()
+                    .zip(&descent.end.values)
+                    .map(|(name, &value)| format!("{name} = {}", rounded_text(value, 4))),
+                12,
+            );
+            let error = error!(
+                "the fit did not converge: it stopped at {values}, with a residual sum of squares of {}",
+                rounded_text(descent.end.rss, 6)
+            );
+            (
+                error,
+                "the data may not show all of this curve; bound a parameter with lower = or upper =, or try a simpler curve",
+            )
+        }
+        1 => (
+            setup.curve.with_parameters(&format!("the data say nothing about {listed}"), scope),
+            "leave it out, or give it a fixed value",
+        ),
+        _ => (
+            setup.curve.with_parameters(&format!("{listed} cannot be told apart"), scope),
+            "give one of them a fixed value",
+        ),
+    };
+    if error.hint.is_some() { error } else { error.hint(hint) }
+}
+
+impl Fit for Nls {
+    fn stats(&self, model: &Model) -> Vec<Stat> {
+        vec![
+            Stat::new(
+                "pseudo_r_squared",
+                "pseudo R²",
+                1.0 - self.rss / model.sample.squares_about_mean(&model.sample.response.values),
+            )
+            .format(Format::Decimals(4)),
+            Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
+            Stat::new("rss", "RSS", self.rss),
+            Stat::count("iterations", "iterations", self.trace.len() - 1),
+        ]
+    }
+
+    fn likelihood(&self) -> Option<Likelihood> {
+        Some(self.likelihood)
+    }
+
+    fn deviance(&self) -> f64 {
+        self.rss
+    }
+
+    fn gradient(&self) -> &dyn RowBlocks {
+        &self.jacobian
+    }
+
+    fn matrix(&self) -> Option<&ModelMatrix> {
+        None
+    }
+
+    fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {
+        let gradient: Box<dyn RowBlocks> =
+            Box::new(Jacobian::new(&self.curve.compile(scope)?, &model.estimates.solution, scope.rows()));
+        Ok(Linearized {
+            predictor: gradient.flat_map(scope.progress, |block| block.response_mut().to_vec())?,
+            gradient,
+        })
+    }
+
+    fn has_profile(&self) -> bool {
+        true
+    }
+
+    fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {
+        let (mut held, triangle, solution) =
+            (self.problem.clone(), &model.estimates.triangle, &model.estimates.solution);
+        if !(held.bounds[column].0..=held.bounds[column].1).contains(&value) {
+            return Ok(f64::NAN);
+        }
+        held.bounds[column] = (value, value);
+        // The others are started along their regression on this one, and where they were.
+        let (mut along, linear) = (solution.clone(), held.linear_parameters());
+        add_scaled(
+            &mut along,
+            (value - solution[column]) / triangle.variance(column),
+            &triangle.solve(triangle.whitener.col_as_slice(column)),
+        );
+        let descend = |start: &Vec<f64>| {
+            let start = start.iter().zip(&held.bounds).map(|(value, (low, high))| value.max(*low).min(*high)).collect();
+            held.descend(start, &linear, MOST_ITERATIONS / 2, progress).map_or(f64::NAN, |descent| descent.end.rss)
+        };
+        Ok(descend(&along).min(descend(solution)))
+    }
+
+    fn add_to_report(&self, model: &Model, report: Report) -> Report {
+        let steps = [
+            Field::counts("iteration", 0..self.trace.len()),
+            Field::numbers("rss", self.trace.iter().map(|step| step.0)),
+        ];
+        let values =
+            self.curve.parameters.iter().enumerate().filter(|(_, name)| !matches!(name.as_str(), "iteration" | "rss"));
+        let values = values.map(|(j, name)| Field::numbers(name, self.trace.iter().map(|step| step.1[j])));
+        report
+            .lead([format!("{} = {}", model.sample.response.label, self.curve.equation(&model.estimates.solution))])
+            .table(Table::new("trace", steps.into_iter().chain(values)).hidden())
+    }
+}

@@ -1,0 +1,161 @@
+//! From a nonlinear formula to a problem on its rows; and a look at the curve before it is fitted.
+
+use std::sync::Arc;
+
+use super::curve::Curve;
+use super::marquardt::Problem;
+use super::{Limits, Named};
+use crate::data::eval::Scope;
+use crate::data::{Column, Dataset, Numbers, Rows, Values};
+use crate::design::Evaluated;
+use crate::error::{Error, Result, listing};
+use crate::lang::{Expr, Op, rounded_text};
+use crate::model::frame::Selection;
+use crate::model::{Response, Sample, Spec};
+use crate::num::summary::{range, spaced};
+use crate::{bail, error};
+
+pub struct Setup {
+    pub spec: Spec,
+    pub sample: Sample,
+    /// Frozen.
+    pub curve: Curve,
+    /// The columns that the curve uses, on the sample.
+    pub columns: Dataset,
+    pub problem: Problem,
+    pub start: Option<Vec<f64>>,
+}
+
+impl Setup {
+    pub fn new(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Setup> {
+        let Some((Some(left), right)) = spec.formula.as_formula() else {
+            return Err(error!("`{}` is not a formula with a response", spec.formula)
+                .hint("write it as y ~ a * exp(b * x)")
+                .at(spec.formula.span));
+        };
+        let curve = Curve::new(right, &limits.start.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), scope)?;
+        let bounds = bounds(&curve, limits)?;
+        let response = Evaluated::new(&scope.respell(left), scope)?;
+        let parts = curve
+            .data_parts(&curve.expr, scope)
+            .into_iter()
+            .map(|part| Evaluated::new(part, scope))
+            .collect::<Result<Vec<_>>>()?;
+        let selection = Selection::new(spec, &[&response].into_iter().chain(&parts).collect::<Vec<_>>(), scope)?;
+        let y = selection.rows.pick(&scope.require_numbers(&response.written, &response.values)?);
+        let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
+
+        let curve = curve.frozen(scope)?;
+        let used = data.columns.iter().filter(|column| curve.expr.names().contains(&column.name.as_str()));
+        let columns = data.with_columns(used.cloned().collect()).take(&sample.rows);
+        let tape = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
+        let problem = Problem { tape, y, weights: sample.weights.clone(), bounds };
+        let spec = Spec { formula: Expr::binary(Op::Tilde, response.written, right.clone()), ..spec.clone() };
+        let start = (!limits.start.is_empty()).then(|| limits.start.iter().map(|(_, value)| *value).collect());
+        Ok(Setup { spec, sample, curve, columns, problem, start })
+    }
+
+    /// The problem on about `most` rows, spread over all of them.
+    pub fn thinned(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
+        let (problem, count) = (&self.problem, self.problem.y.len());
+        // An irrational stride falls into step with no design.
+        let spread = (0..most).map(|i| ((i as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize);
+        let rows = if count <= 2 * most { Rows::All(count) } else { spread.collect() };
+        let columns = self.columns.take(&rows);
+        let tape = self.curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
+        Ok((
+            Problem {
+                tape,
+                y: rows.pick(&problem.y),
+                weights: problem.weights.as_ref().map(|weights| rows.pick(weights)),
+                ..problem.clone()
+            },
+            columns,
+        ))
+    }
+
+    fn heights(&self, values: &[f64]) -> Vec<f64> {
+        let (variables, count): (Vec<&[f64]>, _) = (values.chunks(1).collect(), self.problem.y.len());
+        (0..count)
+            .step_by(1_024)
+            .flat_map(|row| self.problem.tape.evaluate(&variables, row..count.min(row + 1_024)).0)
+            .collect()
+    }
+
+    pub fn undefined_at(&self, start: &[f64]) -> Error {
+        let values = listing(
+            self.curve
+                .parameters
+                .iter()
+                .zip(start)
+                .map(|(name, &value)| format!("{name} = {}", rounded_text(value, 6))),
+            12,
+        );
+        let faulty =
+            self.sample.row_numbers().zip(self.heights(start)).find(|(_, height)| !(height * height).is_finite());
+        let place = faulty.map_or(String::new(), |(row, _)| format!(", first in row {row}"));
+        error!("the curve is undefined or too large at the start, {values}{place}")
+            .hint("change `start`, or leave it out")
+    }
+}
+
+fn bounds(curve: &Curve, limits: &Limits) -> Result<Vec<(f64, f64)>> {
+    let mut bounds = vec![(f64::NEG_INFINITY, f64::INFINITY); curve.parameters.len()];
+    let position = |name: &str| {
+        curve
+            .names()
+            .iter()
+            .position(|known| *known == name)
+            .ok_or_else(|| Error::unknown("parameter", name, curve.names()))
+    };
+    let mut set = |given: &Named, side: fn(&mut (f64, f64)) -> &mut f64| {
+        given.iter().try_for_each(|(name, value)| position(name).map(|j| *side(&mut bounds[j]) = *value))
+    };
+    set(&limits.lower, |bounds| &mut bounds.0)?;
+    set(&limits.upper, |bounds| &mut bounds.1)?;
+    for (j, (name, &(low, high))) in curve.parameters.iter().zip(&bounds).enumerate() {
+        if low > high || low == f64::INFINITY || high == f64::NEG_INFINITY {
+            bail!("the bounds of {name} cross: the lower is {low} and the upper {high}");
+        }
+        if let Some((_, start)) =
+            limits.start.get(j).filter(|(_, start)| !start.is_finite() || !(low..=high).contains(start))
+        {
+            bail!("the start of {name}, {start}, is outside its bounds, {low} to {high}");
+        }
+    }
+    Ok(bounds)
+}
+
+/// A curve at its starting values, beside the data.
+pub struct Sketch {
+    pub sample: Sample,
+    /// The first number column that the curve uses.
+    pub along: Column,
+    /// The curve: on a grid if it uses no other column, else at the rows.
+    pub x: Numbers,
+    pub heights: Vec<f64>,
+    pub is_line: bool,
+    pub rss: f64,
+}
+
+pub fn sketch(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Sketch> {
+    let setup = Setup::new(spec, limits, data, scope)?;
+    let Some(start) = &setup.start else { bail!("a sketch needs `start`") };
+    let numbers =
+        setup.columns.columns.iter().find_map(|column| Some((column.clone(), column.values.as_numbers()?.clone())));
+    let (along, mut x) = numbers.ok_or_else(|| error!("the curve uses no number column to draw it along"))?;
+    let mut heights = setup.heights(start);
+    let rss = heights
+        .iter()
+        .enumerate()
+        .map(|(row, height)| setup.sample.weight(row) * (setup.problem.y[row] - height).powi(2))
+        .sum();
+    let is_line = setup.columns.columns.len() == 1;
+    if is_line {
+        x = spaced(range(&x).0, range(&x).1, 160).into();
+        let grid = Dataset::new("grid", vec![Column::new(&along.name, Values::Number(x.clone()))]);
+        let tape = setup.curve.compile(&Scope::new(Some(&grid), scope.environment, scope.progress))?;
+        heights = tape.evaluate(&start.chunks(1).collect::<Vec<_>>(), 0..x.len()).0;
+    }
+    Ok(Sketch { sample: setup.sample, along, x, heights, is_line, rss })
+}
