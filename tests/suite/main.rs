@@ -9,6 +9,7 @@ mod formats;
 mod generalized;
 mod language;
 mod linear;
+mod nonlinear;
 mod pictures;
 mod reading;
 mod reference;

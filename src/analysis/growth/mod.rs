@@ -211,8 +211,8 @@ fn fit_all(epidemic: &Epidemic, options: &Options, max: Option<f64>) -> Result<F
         let Some(transform) = transform else {
             return (model.fit.deviance(), likelihood.map_or(f64::NAN, Likelihood::aic));
         };
-        let errors = transform
-            .values
+        let errors = epidemic
+            .y
             .iter()
             .zip(transform.invert(&model.fitted))
             .enumerate()
@@ -221,11 +221,7 @@ fn fit_all(epidemic: &Epidemic, options: &Options, max: Option<f64>) -> Result<F
     };
     let (rss, aic): (Vec<f64>, Vec<f64>) = curves.iter().map(on_y).unzip();
     let best = greatest(aic.iter().map(|aic| -aic), 1).pop().unwrap_or(0);
-    let total = curves[0].model.sample.squares_about_mean(if options.is_linearized {
-        curves[0].model.sample.response.original().1
-    } else {
-        &epidemic.y
-    });
+    let total = curves[0].model.sample.squares_about_mean(&epidemic.y);
     let (models, equations) = tables(epidemic, &curves, &rss, &aic, total, max.is_none())?;
 
     let shifted = curves.iter().filter(|curve| curve.origin != 0.0);
@@ -324,22 +320,24 @@ fn misfit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
         let (level, reach) = (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
         (level + reach < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * level).then_some(level)
     };
-    let ((first, last), onset) = (range(&epidemic.t), best.time_to(0.01).value);
-    let cause =
-        match (range(&epidemic.y).1 < WELL_BELOW * max).then(|| SHAPES[1..=2].iter().rev().find_map(plateau)).flatten()
-        {
-            Some(level) => format!(
-                "the epidemic levels off near {}, well below the maximum of {max} that the curves approach",
-                rounded_text(level, 2)
-            ),
-            None if onset < first - FAR * (last - first) || onset > last + FAR * (last - first) => {
-                format!(
-                    "the best curve, the {}, starts at time {}, far outside the times observed",
-                    best.shape.name,
-                    rounded_text(onset, 3)
-                )
-            }
-            None => return None,
-        };
+    let ((first, last), onset) =
+        (range(&epidemic.t), if best.shape.is_weibull() { best.value("a") } else { best.time_to(0.01).value });
+    let cause = match (range(&epidemic.y).1 < WELL_BELOW * max)
+        .then(|| SHAPES[1..=2].iter().rev().find_map(plateau))
+        .flatten()
+    {
+        Some(level) => format!(
+            "the epidemic levels off near {}, well below the maximum of {max} that the curves approach",
+            rounded_text(level, 2)
+        ),
+        None if onset < first - FAR * (last - first) || onset > last + FAR * (last - first) => {
+            format!(
+                "the best curve, the {}, starts at time {}, far outside the times observed, so its parameters mean little",
+                best.shape.name,
+                rounded_text(onset, 3)
+            )
+        }
+        None => return None,
+    };
     Some(Note::warning("curve_misfit", cause + "; max = \"fit\" estimates the level"))
 }
