@@ -71,6 +71,8 @@ pub struct Workspace {
     model: Option<String>,
     last_report: Option<Arc<Report>>,
     journal: Vec<Arc<str>>,
+    /// What each statement of the journal gave.
+    results: Vec<Arc<Item>>,
     unnamed_fits: usize,
     /// The files that were read, which nothing may overwrite.
     sources: Vec<PathBuf>,
@@ -98,6 +100,7 @@ impl Workspace {
         let item = statement.name.as_ref().and_then(|name| workspace.get(name)).cloned().unwrap_or(item);
         if verb.is_none_or(|verb| verb.topic != Topic::Help) {
             workspace.journal.push(statement.to_string().into());
+            workspace.results.push(item.clone().into());
         }
         if verb.is_none_or(|verb| !matches!(verb.topic, Topic::Help | Topic::Saving)) {
             workspace.last_report = Some(item.report.clone());
@@ -206,6 +209,11 @@ impl Workspace {
     /// The statements that led here.
     pub fn journal(&self) -> &[Arc<str>] {
         &self.journal
+    }
+
+    /// Each statement of the journal, with what it gave.
+    pub fn history(&self) -> impl Iterator<Item = (&str, &Item)> {
+        self.journal.iter().zip(&self.results).map(|(statement, item)| (&**statement, &**item))
     }
 
     pub fn has_read(&self, path: &Path) -> bool {
