@@ -53,7 +53,7 @@ pub fn number_text(value: f64) -> String {
 
 /// A number for a sentence: rounded to `digits` significant ones.
 pub fn rounded_text(value: f64, digits: usize) -> String {
-    number_text(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
+    number_text(crate::num::summary::rounded(value, digits))
 }
 
 impl Display for Statement {

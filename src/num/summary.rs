@@ -143,3 +143,8 @@ pub fn complete_pairs(x: &[f64], y: &[f64]) -> (Vec<f64>, Vec<f64>) {
 pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
     if x.len() < 2 { f64::NAN } else { super::vector::dot(&standardized(x), &standardized(y)).clamp(-1.0, 1.0) }
 }
+
+/// To `digits` significant ones.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}

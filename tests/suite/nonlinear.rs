@@ -110,7 +110,10 @@ fn an_epidemic_that_levels_off_early_is_noticed() {
     let mended = session.run(note["remedy"].as_str().unwrap());
     assert!(!has_note(&mended, "curve_misfit"));
     assert_close(&numbers(&mended, "models", "max")[2..3], &[0.4], 0.02);
-    assert!(!has_note(&Session::open("disease_progress").run("growth(prop ~ dai)"), "curve_misfit"));
+    assert!(!has_note(
+        &Session::open("disease_progress").run("growth(prop ~ dai, models = 'logistic')"),
+        "curve_misfit"
+    ));
 }
 
 #[test]

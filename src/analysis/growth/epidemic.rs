@@ -6,10 +6,10 @@ use super::shapes::{Shape, fill};
 use crate::data::eval::{Scope, Tape};
 use crate::data::{Column, Dataset, Numbers, Values};
 use crate::error::Result;
-use crate::lang::{Expr, Op, rounded_text};
+use crate::lang::{Expr, Op};
 use crate::model::nls::Limits;
 use crate::model::{Estimate, Kind, Model, Spec};
-use crate::num::summary::{mean, range, spaced};
+use crate::num::summary::{mean, range, rounded, spaced};
 use crate::progress::Progress;
 use crate::{bail, error};
 
@@ -58,7 +58,7 @@ impl Epidemic<'_> {
     }
 
     fn nls(&self, right: Expr, start: &[(&str, f64)]) -> Result<Model> {
-        let start = start.iter().map(|(name, value)| (self.parameter(name), *value)).collect();
+        let start = start.iter().map(|(name, value)| (self.parameter(name), rounded(*value, 6))).collect();
         let formula = Expr::binary(Op::Tilde, self.response.clone(), right);
         Spec { kind: Kind::Nls(Limits { start, ..Limits::default() }), formula, ..self.spec.clone() }
             .fit(&self.data, self.progress)
@@ -254,16 +254,14 @@ impl Curve {
 
     /// A template with the estimates in it, to `digits` significant ones.
     fn with_estimates(&self, template: &str, time: &Expr, digits: usize) -> Result<Expr> {
-        let rounded = |name: &&'static str| {
-            (*name, Expr::number(rounded_text(self.value(name), digits).parse().unwrap_or(f64::NAN)))
-        };
+        let estimate = |name: &&'static str| (*name, Expr::number(rounded(self.value(name), digits)));
         let since = if self.origin == 0.0 {
             time.clone()
         } else {
             Expr::binary(Op::Subtract, time.clone(), Expr::number(self.origin))
         };
         let values: Vec<(&str, Expr)> =
-            self.terms.iter().map(|term| &term.0).map(rounded).chain([("t", since)]).collect();
+            self.terms.iter().map(|term| &term.0).map(estimate).chain([("t", since)]).collect();
         fill(template, &values.iter().map(|(name, expr)| (*name, expr)).collect::<Vec<_>>())
     }
 

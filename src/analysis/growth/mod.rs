@@ -251,17 +251,14 @@ fn tables(
     total: f64,
     shows_max: bool,
 ) -> Result<(Table, Table)> {
-    let (names, halfway): (_, Vec<Estimate>) = (
-        Field::texts("model", curves.iter().map(|curve| curve.shape.name)),
-        curves.iter().map(|curve| curve.time_to(0.5)).collect(),
-    );
+    let halfway: Vec<Estimate> = curves.iter().map(|curve| curve.time_to(0.5)).collect();
     let parameter = |name: &str| Field::numbers(name, curves.iter().map(|curve| curve.value(name)));
     let (from, to): (Vec<f64>, Vec<f64>) = wald_limits(&halfway, epidemic.spec.level).unzip();
     let decimals = |name: &str, label: &str, values: Vec<f64>| {
         Field::numbers(name, values).label(label).format(Format::Decimals(2))
     };
     let models = [
-        names.clone(),
+        Field::texts("model", curves.iter().map(|curve| curve.shape.name)),
         parameter("y0"),
         parameter("rate"),
         Field::numbers("rate_se", curves.iter().map(|curve| curve.std_error("rate"))).hidden(),
@@ -283,12 +280,12 @@ fn tables(
             .optional(),
     ];
     let texts: Vec<[String; 2]> = curves.iter().map(Curve::equations).collect::<Result<_>>()?;
-    let side =
-        |name: &str, label: &str, index: usize| Field::texts(name, texts.iter().map(|pair| &pair[index])).label(label);
-    Ok((
-        Table::new("models", models),
-        Table::new("equations", [names, side("equation", "y =", 0), side("absolute_rate", "dy/dt =", 1)]),
-    ))
+    let equations = [
+        Field::texts("model", curves.iter().flat_map(|curve| [curve.shape.name; 2])),
+        Field::texts("of", ["y", "dy/dt"].into_iter().cycle().take(2 * curves.len())).label(""),
+        Field::texts("equation", texts.into_iter().flatten()),
+    ];
+    Ok((Table::new("models", models), Table::new("equations", equations)))
 }
 
 /// How much the rate hangs on the arbitrary step that makes 0 and 1 transformable.

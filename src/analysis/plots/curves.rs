@@ -61,7 +61,25 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
     for (index, (named, curve)) in models.iter().zip(&curves).enumerate() {
         plot = plot.layer(Role::Series(index), curve.marks(None)?.0).legend(&named.name);
     }
+    keep_data_in_view(&mut plot);
     Ok(plot.into())
+}
+
+/// A curve that runs far off must not squash the data into a few rows.
+fn keep_data_in_view(plot: &mut Plot) {
+    let heights = |of_data: bool| {
+        let ends = plot.layers.iter().filter_map(|layer| match &layer.mark {
+            Mark::Points(points) if of_data == (layer.role != Role::Fit) => Some(range(&points.y)),
+            Mark::Line { y, .. } if !of_data => Some(range(y)),
+            _ => None,
+        });
+        range(&ends.flat_map(|(low, high)| [low, high]).collect::<Vec<_>>())
+    };
+    let ((low, high), (least, most)) = (heights(true), heights(false));
+    let (floor, ceiling) = (low - (high - low) / 3.0, high + (high - low) / 3.0);
+    if high > low && (least < floor || most > ceiling) {
+        plot.y.limits = Some((least.clamp(floor, low), most.clamp(high, ceiling)));
+    }
 }
 
 /// A model's name, and how much of the response it explains where it has such a figure.
@@ -82,12 +100,11 @@ pub fn sketch(sketch: Sketch) -> Plot {
         true => Mark::Line { x: sketch.x.to_vec(), y: sketch.heights },
         false => Mark::Points(Points { x: sketch.x, y: sketch.heights.into(), ..Points::default() }),
     };
-    let mut plot = Plot::new("Starting curve", &sketch.along.name, &response.label);
-    // A start that is far off must not squash the data into one row.
-    let (low, high) = range(&response.values);
-    plot.y.limits = (high > low).then_some((low - (high - low) / 2.0, high + (high - low) / 2.0));
-    plot.layer(Role::Fit, mark)
-        .layer(Role::Data, Mark::Points(Points { x, y: response.values.clone(), ..Points::default() }))
+    let data = Mark::Points(Points { x, y: response.values.clone(), ..Points::default() });
+    let mut plot =
+        Plot::new("Starting curve", &sketch.along.name, &response.label).layer(Role::Fit, mark).layer(Role::Data, data);
+    keep_data_in_view(&mut plot);
+    plot
 }
 
 /// The first predictor that is a number, or else the first.

@@ -114,7 +114,7 @@ impl Curve {
 
     /// The curve with numbers in the place of its parameters.
     pub fn equation(&self, values: &[f64]) -> Expr {
-        let number = |value: f64| Expr::number(crate::lang::rounded_text(value, 4).parse().unwrap_or(value));
+        let number = |value: f64| Expr::number(crate::num::summary::rounded(value, 4));
         self.expr.replace(&|part| match &part.node {
             Node::Name(name) => {
                 self.parameters.iter().position(|known| known == name).map(|index| number(values[index]))
