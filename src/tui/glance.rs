@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::data::{Dataset, Labels, Rows, Values};
 use crate::error::{Result, counted, listing};
-use crate::num::summary::{histogram, range};
+use crate::num::summary::histogram;
 use crate::progress::Progress;
 use crate::render::number;
 use crate::report::Format;
@@ -51,13 +51,21 @@ fn of_labels(labels: &Labels) -> Glance {
 }
 
 fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
-    let (missing, (low, high)) = (values.count_missing(), range(numbers));
+    // One loop for all of them, since this is what a large file waits for once it is read.
+    let (mut missing, mut sum) = (numbers.len(), 0.0);
+    let (mut low, mut high, mut least_positive) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
+    let present = || numbers.iter().copied().filter(|number| !number.is_nan());
+    let lesser = |a: f64, b: f64| if a < b { a } else { b };
+    for number in present() {
+        (missing, sum) = (missing - 1, sum + number);
+        (low, high) = (lesser(number, low), if number > high { number } else { high });
+        least_positive = lesser(if number > 0.0 { number } else { f64::INFINITY }, least_positive);
+    }
     if missing == numbers.len() {
         return Glance { missing, extent: "no values".into(), ..Glance::default() };
     }
-    let present = || numbers.iter().copied().filter(|number| !number.is_nan());
     let count = (numbers.len() - missing) as f64;
-    let mean = present().sum::<f64>() / count;
+    let mean = sum / count;
     let sd = (present().map(|number| (number - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
     let figure = |value| number(value, Format::Figure);
     let like = |value| match values {
@@ -78,7 +86,7 @@ fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
         extent,
         detail,
         range: (low, high),
-        least_positive: present().filter(|number| *number > 0.0).fold(f64::INFINITY, f64::min),
+        least_positive,
         levels: Vec::new(),
     }
 }

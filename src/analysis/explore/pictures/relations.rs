@@ -167,7 +167,10 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
                 bars.into_iter().fold(Plot { title: x.name.clone(), ..cell }, |cell, bars| cell.layer(Role::Fit, bars))
             } else {
                 let r = coefficients.next().filter(|r| !r.is_nan());
-                Plot { title: r.map_or("r = NA".into(), |r| format!("r = {r:.2}")), ..cell }
+                Plot {
+                    title: r.map_or("r = NA".into(), |r| format!("r = {:.2}", (100.0 * r).round() / 100.0 + 0.0)),
+                    ..cell
+                }
             });
         }
         progress.check()?;
