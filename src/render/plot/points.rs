@@ -65,6 +65,8 @@ fn scatter(canvas: &mut Canvas, piles: &[Pile]) {
     let per_cell = piles.iter().map(|pile| f64::from(pile.count)).sum::<f64>() / piles.len() as f64;
     let (sparse, crowded) = (per_cell < SPARSE_BELOW, per_cell > CROWDED_ABOVE);
     let shaded = crowded && tallest >= SHADED_FROM;
+    // Points that lie along a line, as in a Q-Q plot, would vanish under it.
+    let is_thin = piles.iter().filter(|pile| pile.count > STRAYS).count() <= canvas.width;
     for (index, pile) in piles.iter().enumerate() {
         let Some((role, count)) = pile.leader else { continue };
         let depth = if crowded && pile.count > STRAYS { Depth::Crowd } else { Depth::Point };
@@ -75,6 +77,7 @@ fn scatter(canvas: &mut Canvas, piles: &[Pile]) {
             (_, Depth::Point) if count < pile.count => (charset.pick('⊗', '&'), Ink::Plain),
             _ => (symbols::point(role, count, charset), symbols::ink(role)),
         };
+        let depth = if is_thin { Depth::Point } else { depth };
         canvas.put(index % canvas.width, index / canvas.width, Glyph { symbol, ink, depth });
     }
 }
