@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::report::Report;
 
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -11,6 +12,7 @@ pub struct Progress {
     label: Mutex<String>,
     done: AtomicUsize,
     total: AtomicUsize,
+    partial: Mutex<Option<Arc<Report>>>,
 }
 
 impl Progress {
@@ -34,6 +36,15 @@ impl Progress {
 
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::new("cancelled").kind(ErrorKind::Cancelled)) } else { Ok(()) }
+    }
+
+    /// Offers what there is of the result so far.
+    pub fn publish(&self, report: Report) {
+        *self.partial.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(report));
+    }
+
+    pub fn partial(&self) -> Option<Arc<Report>> {
+        self.partial.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn cancel(&self) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::overview::MOST_SHOWN;
 use crate::data::{Column, Dataset, Values};
 use crate::error::{Result, counted};
-use crate::model::{Distribution, FULL_LEVERAGE, Model};
+use crate::model::{FULL_LEVERAGE, Model};
 use crate::num::distributions::{Tails, fisher_quantile};
 use crate::num::summary::greatest;
 use crate::num::vector::dot;
@@ -29,9 +29,7 @@ impl Influence {
         let (leverage, pearson, deviance) =
             (model.leverage(progress)?, model.pearson_residuals(), model.deviance_residuals());
         let (scale, total, df) = (model.estimates.scale, dot(&deviance, &deviance), model.df_residual() as f64);
-        let is_known = model
-            .family()
-            .is_some_and(|family| family.has_known_scale() && family.distribution != Distribution::NegativeBinomial);
+        let is_known = model.family().is_some_and(|family| !family.has_further_parameter());
         let figures = |row: usize| {
             let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
             let (e, r) = (deviance[row], pearson[row]);

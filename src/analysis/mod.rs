@@ -16,6 +16,7 @@ pub mod nested;
 pub mod overview;
 pub mod plots;
 pub mod predict;
+pub mod selection;
 pub mod typical;
 pub mod validation;
 

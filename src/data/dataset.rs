@@ -111,6 +111,12 @@ impl Dataset {
         Dataset { name, columns, source_rows, rows_read: self.rows_read, filters, origin: self.origin }
     }
 
+    /// The columns among these names.
+    pub fn only(&self, names: Vec<&str>) -> Dataset {
+        let positions: indexmap::IndexSet<usize> = names.into_iter().filter_map(|name| self.position(name)).collect();
+        self.with_columns(positions.into_iter().map(|position| self.columns[position].clone()).collect())
+    }
+
     /// These rows, in this order; they keep their numbers.
     pub fn take(&self, rows: &Rows) -> Dataset {
         use rayon::prelude::*;

@@ -86,7 +86,7 @@ pub(super) fn could_be_model(workspace: &Workspace, expr: &Expr) -> bool {
     match &expr.bare().node {
         Node::Name(name) => workspace.get(name).map_or(!is_column(name), |item| item.object.is_fit()),
         Node::Member(..) => true,
-        Node::Binary(Op::Tilde, ..) => !expr.names().contains(&"."),
+        Node::Binary(Op::Tilde, left, _) => !left.names().contains(&"."),
         _ => verb_of(expr).is_some_and(|verb| verb.topic == Topic::Fitting),
     }
 }

@@ -17,7 +17,7 @@ use crate::report::Note;
 /// The rows that a fit can use, before it has a response.
 pub struct Selection {
     pub rows: Rows,
-    weights: Option<Numbers>,
+    pub weights: Option<Numbers>,
     dropped: usize,
 }
 
@@ -25,6 +25,7 @@ impl Selection {
     /// The rows in the subset that have a weight and all of `needed`.
     pub fn new(spec: &Spec, needed: &[&Evaluated], scope: &Scope) -> Result<Selection> {
         let weights = spec.weights.as_ref().map(|weights| Evaluated::new(weights, scope)).transpose()?;
+        let further = spec.complete.iter().map(|expr| Evaluated::new(expr, scope)).collect::<Result<Vec<_>>>()?;
         let subset = spec.subset.as_ref().map(|subset| scope.condition(subset)).transpose()?;
         let count = scope.rows();
         let mut wanted: Vec<bool> =
@@ -39,8 +40,14 @@ impl Selection {
         }
 
         let subset = spec.subset.iter().zip(subset).map(|(expr, truth)| (expr, Values::Logical(truth)));
-        let needed: Vec<(&Expr, Values)> =
-            needed.iter().copied().chain(&weights).map(|v| (&v.source, v.values.clone())).chain(subset).collect();
+        let needed: Vec<(&Expr, Values)> = needed
+            .iter()
+            .copied()
+            .chain(&weights)
+            .chain(&further)
+            .map(|v| (&v.source, v.values.clone()))
+            .chain(subset)
+            .collect();
         let irregular = irregular(&needed, count);
         let gaps = |values: &Values| (0..count).filter(|&row| wanted[row] && missing_at(values, row)).count();
         let gaps: Vec<_> =

@@ -11,7 +11,8 @@ use crate::design::ModelMatrix;
 use crate::error::Result;
 use crate::num::distributions::fisher;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{RowBlocks, least_squares};
+use crate::num::{RowBlocks, Triangle, least_squares};
+use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
 /// Residuals this small beside the response are rounding error.
@@ -23,21 +24,26 @@ struct Lm {
     likelihood: Likelihood,
 }
 
+/// The factor of the model matrix, with the response `y` less the offset.
+pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<Triangle> {
+    progress.stage("fitting", 2 * y.len());
+    let solved = least_squares(&frame.matrix, progress, |block| {
+        let rows = block.rows.clone();
+        block.response_mut().copy_from_slice(&y[rows.clone()]);
+        if let Some(offset) = &frame.offset {
+            add_scaled(block.response_mut(), -1.0, &offset[rows.clone()]);
+        }
+        (block.root_weights(frame.selection.weights.as_deref()), 0.0)
+    });
+    Ok(solved?.0)
+}
+
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let frame = Frame::new(spec, scope)?;
     let y = frame.numbers(scope)?;
+    let triangle = factor(&frame, &y, scope.progress)?;
     let Frame { spec, selection, response, matrix, offset, .. } = frame;
-    let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
-
-    scope.progress.stage("fitting", 2 * sample.len());
-    let (triangle, _) = least_squares(&matrix, scope.progress, |block| {
-        let rows = block.rows.clone();
-        block.response_mut().copy_from_slice(&y[rows.clone()]);
-        if let Some(offset) = &offset {
-            add_scaled(block.response_mut(), -1.0, &offset[rows.clone()]);
-        }
-        (sample.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect()), 0.0)
-    })?;
+    let sample = selection.sample(data, Response::new(&response.written, y, &selection.rows, scope)?);
     let solution = triangle.solution();
     let mut fitted = (&matrix as &dyn RowBlocks).times(&solution, scope.progress)?;
     if let Some(offset) = &offset {

@@ -7,6 +7,7 @@ mod likelihood;
 mod lm;
 pub mod nls;
 mod numeric_codes;
+mod pool;
 mod predict;
 mod residuals;
 mod ridge;
@@ -24,6 +25,7 @@ use indexmap::IndexSet;
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
 pub use glm::{Distribution, Family, Generalized, Glm, Link};
 pub use likelihood::Likelihood;
+pub use pool::{Criterion, Pool, Stepwise, Trial};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
 pub use robust::HC_TYPES;
@@ -197,10 +199,7 @@ impl Model {
 
     /// The model's data with only the columns that a fit reads, which is cheaper to take rows of.
     pub fn needed_data(&self) -> Dataset {
-        let call = self.spec.call();
-        let positions: IndexSet<usize> =
-            call.names().into_iter().filter_map(|name| self.data().position(name)).collect();
-        self.data().with_columns(positions.into_iter().map(|position| self.data().columns[position].clone()).collect())
+        self.data().only(self.spec.call().names())
     }
 
     /// Whether each row is one trial with one of two outcomes.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Model, glm, lm, nls, ridge};
+use super::{Family, Model, Stepwise, glm, lm, nls, ridge};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
 use crate::error::Result;
@@ -17,10 +17,14 @@ pub struct Spec {
     pub subset: Option<Expr>,
     /// Numbers of rows to leave out, in rising order.
     pub excluded: Vec<usize>,
+    /// What must be present in a row beyond the formula's variables, so that the fit shares its rows with a larger one.
+    pub complete: Vec<Expr>,
     /// Of confidence intervals.
     pub level: f64,
     /// The stored values that its expressions may name.
     pub environment: Arc<dyn Environment>,
+    /// The search that chose its terms, if one did.
+    pub stepwise: Option<Arc<Stepwise>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -141,6 +145,7 @@ impl Spec {
             ("weights", self.weights.clone()),
             ("subset", self.subset.clone()),
             ("exclude", excluded),
+            ("complete", (!self.complete.is_empty()).then(|| Expr::vector(self.complete.clone()))),
             ("level", level),
         ];
         self.kind

@@ -80,6 +80,11 @@ impl<'a> Block<'a> {
         MatRef::from_column_major_slice(&self.values, self.rows.len(), self.layout.dense.len() + 1)
     }
 
+    /// What least squares scales this block's rows by, from the weights of all rows.
+    pub fn root_weights(&self, weights: Option<&(impl AsRef<[f64]> + ?Sized)>) -> Option<Vec<f64>> {
+        weights.map(|weights| weights.as_ref()[self.rows.clone()].iter().map(|weight| weight.sqrt()).collect())
+    }
+
     /// Multiplies each row, with its response, by its factor.
     pub fn scale_rows(&mut self, factors: &[f64]) {
         let slots = self.slots.iter_mut().map(|(_, values)| values.as_mut_slice());

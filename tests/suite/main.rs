@@ -14,5 +14,6 @@ mod pictures;
 mod reading;
 mod reference;
 mod screen;
+mod selection;
 mod support;
 mod terminal;

@@ -5,7 +5,7 @@ use faer::Mat;
 use super::{ALPHA, Finding, Subject};
 use crate::error::Result;
 use crate::lang::rounded_text;
-use crate::model::{Distribution, Errors, Kind};
+use crate::model::{Errors, Kind};
 use crate::num::distributions::{beta, two_sided};
 use crate::num::summary::{greatest, order};
 use crate::num::vector::dot;
@@ -35,10 +35,7 @@ pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
 
 /// What a known scale must be widened by, so that overdispersion does not pass for outliers.
 fn excess_spread(subject: &Subject) -> f64 {
-    let is_known = subject
-        .model
-        .family()
-        .is_some_and(|family| family.has_known_scale() && family.distribution != Distribution::NegativeBinomial);
+    let is_known = subject.model.family().is_some_and(|family| !family.has_further_parameter());
     if is_known && !subject.model.is_binary() { subject.dispersion().max(1.0) } else { 1.0 }
 }
 

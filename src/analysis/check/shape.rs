@@ -67,8 +67,8 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let residuals = model.working_residuals();
     let (triangle, _) = least_squares(&extended, subject.progress, |block| {
         let rows = block.rows.clone();
-        block.response_mut().copy_from_slice(&residuals[rows.clone()]);
-        (model.working_weights().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect()), 0.0)
+        block.response_mut().copy_from_slice(&residuals[rows]);
+        (block.root_weights(model.working_weights().map(|weights| &**weights)), 0.0)
     })?;
 
     let width = model.estimates.names.len();

@@ -19,6 +19,11 @@ pub const SAMPLE: &[Param] = &[
     Param::new("subset", Takes::Columns, "a condition that picks the rows"),
     Param::new("weights", Takes::Columns, "the precision of each row; zero leaves it out"),
     Param::new("exclude", Takes::Value, "numbers of rows to leave out"),
+    Param::new(
+        "complete",
+        Takes::Columns,
+        "further columns that a row must have, to share its rows with a larger model",
+    ),
     Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
 ];
 pub const FAMILY: Param =
@@ -135,6 +140,8 @@ pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
             .call
             .optional("exclude", |rows| row_numbers(args, rows, args.data()?.rows_read))?
             .unwrap_or_default(),
+        complete: args.get("complete").into_iter().flat_map(Expr::items).cloned().collect(),
+        stepwise: None,
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: Arc::new(args.workspace.clone()),
     })

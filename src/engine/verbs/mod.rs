@@ -13,6 +13,7 @@ mod picture;
 mod plot;
 mod refit;
 mod reshape;
+mod select;
 
 pub use open::opening_statement;
 
@@ -32,6 +33,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         fit::VERBS,
         curve::VERBS,
         refit::VERBS,
+        select::VERBS,
         ask::VERBS,
         diagnose::VERBS,
         picture::VERBS,

@@ -84,6 +84,11 @@ impl Family {
         self.is_discrete() && !self.is_quasi()
     }
 
+    /// Whether a dispersion or a theta is estimated beside the coefficients: all but the binomial and the Poisson.
+    pub fn has_further_parameter(self) -> bool {
+        !self.has_known_scale() || self.distribution == Distribution::NegativeBinomial
+    }
+
     /// What a response must be, if `y` is not.
     pub fn objection(self, y: f64) -> Option<&'static str> {
         match self.distribution {

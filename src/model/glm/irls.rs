@@ -1,5 +1,7 @@
 //! Iteratively reweighted least squares, with its own start and with step halving.
 
+use faer::Mat;
+
 use super::{Family, link::Mean};
 use crate::error;
 use crate::error::Result;
@@ -9,6 +11,7 @@ use crate::progress::Progress;
 
 /// The squared length, in standard errors, of a step too small to take.
 const CONVERGED: f64 = 1e-15;
+const DEVIANCE_CONVERGED: f64 = 1e-5;
 /// Rounding can keep steps from shrinking; one this short is still far below any digit that matters.
 const STALLED: f64 = 1e-9;
 /// Links that are not canonical converge only linearly.
@@ -23,6 +26,8 @@ pub struct Problem<'a> {
     pub weights: Option<&'a [f64]>,
     pub offset: Option<&'a [f64]>,
     pub family: Family,
+    /// The fit may then stop a step early, since [`Solution::promise`] tells what that step would gain.
+    pub is_deviance_enough: bool,
     pub progress: &'a Progress,
 }
 
@@ -38,6 +43,20 @@ impl Solution {
     /// What the next step would take off the deviance.
     pub fn promise(&self) -> f64 {
         dot(self.triangle.effects(), self.triangle.effects())
+    }
+
+    /// The coefficients on other columns that are closest to these, by the fit's own quadratic model.
+    pub fn nearest_on(&self, columns: &[usize]) -> Vec<f64> {
+        let (triangle, mut nearest) = (&self.triangle, vec![0.0; self.coefficients.len()]);
+        let target = triangle.rotate(&self.coefficients);
+        let matrix = Mat::from_fn(target.len(), columns.len() + 1, |i, j| {
+            columns.get(j).map_or(target[i], |&column| triangle.column(column)[i])
+        });
+        columns
+            .iter()
+            .zip(Triangle::new(matrix, vec![false; columns.len()]).solution())
+            .for_each(|(&column, value)| nearest[column] = value);
+        nearest
     }
 
     pub fn pearson(&self) -> f64 {
@@ -130,7 +149,7 @@ impl Problem<'_> {
     pub fn base(&self) -> Result<Triangle> {
         let prepare = |block: &mut Block| {
             block.response_mut().fill(0.0);
-            (self.weights.map(|weights| weights[block.rows.clone()].iter().map(|weight| weight.sqrt()).collect()), 0.0)
+            (block.root_weights(self.weights), 0.0)
         };
         Ok(least_squares(self.matrix, self.progress, prepare)?.0)
     }
@@ -159,7 +178,13 @@ impl Problem<'_> {
         let scale = |solution: &Solution| if is_known { 1.0 } else { (solution.pearson() / n).max(floor) };
         for _ in 0..MOST_ITERATIONS {
             let (promise, unit) = (current.promise(), scale(&current));
-            if promise <= CONVERGED * unit {
+            if promise
+                <= if self.is_deviance_enough && promise < 1e-9 * current.deviance {
+                    DEVIANCE_CONVERGED
+                } else {
+                    CONVERGED
+                } * unit
+            {
                 return Ok(current);
             }
             match self.step(&current)? {

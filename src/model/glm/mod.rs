@@ -9,6 +9,8 @@ mod variants;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 pub use family::{Distribution, FAMILIES, Family};
 pub use irls::{Problem, Solution};
 pub use link::Link;
@@ -21,13 +23,16 @@ use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
 use crate::error::{Result, counted, listing};
-use crate::num::summary::sum;
 use crate::num::vector::add_scaled;
 use crate::num::{Extended, Masked, NoColumns, RowBlocks};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
-use response::Observed;
+pub(super) use response::Observed;
 use separation::Separation;
+pub(super) use variants::negative_binomial;
+
+/// Fewer rows than this are not worth a thread.
+const SERIAL_ROWS: usize = 16_384;
 
 /// What a fit with a family has beyond one by least squares.
 pub struct Generalized {
@@ -56,16 +61,16 @@ pub struct Glm {
 }
 
 pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    if firth && !(family.has_known_scale() && family.distribution != Distribution::NegativeBinomial) {
+    if firth && family.has_further_parameter() {
         bail!("Firth's fit is for the binomial and poisson families, not {}", family.name);
     }
     let frame = Frame::new(spec, scope)?;
     let observed = Observed::new(&frame, family, data, scope)?;
     let (Frame { spec, matrix, offset, .. }, sample, progress) = (frame, &observed.sample, scope.progress);
-    let (y, weights) = (&sample.response.values[..], sample.weights.as_ref().map(|weights| &weights[..]));
+    let y = &sample.response.values[..];
 
     progress.stage("fitting", 0);
-    let whole = Problem { matrix: &matrix, y, weights, offset: offset.as_deref(), family, progress };
+    let whole = observed.problem(&matrix, offset.as_deref(), family, progress);
     let columns = whole.base()?.kept;
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
     let (family, mut solution) = match family.distribution {
@@ -86,25 +91,19 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     }
 
     let (deviance, df) = (solution.deviance.max(0.0), (y.len() - columns.len()) as f64);
-    let total_weight = weights.filter(|_| family.distribution != Distribution::Gaussian).map_or(y.len() as f64, sum);
-    let by_row = (&NoColumns::new(y.len()) as &dyn RowBlocks).flat_map(progress, |block| {
-        let figures = |row: usize| {
-            let mean = family.link.mean(predictor[row]);
-            let log =
-                family.log_density(y[row], mean, problem.weight(row), observed.trials(row), deviance / total_weight);
-            (mean.mu, (problem.working(row, mean).1, log))
-        };
-        block.rows.clone().map(figures).collect()
-    })?;
-    let (fitted, (working_weights, logs)): (Vec<f64>, (Vec<f64>, Vec<f64>)) = by_row.into_iter().unzip();
-    let has_likelihood = !family.is_quasi()
-        && (!family.is_discrete()
-            || family.distribution == Distribution::Binomial
-            || observed.has_whole_counts(family));
-    let likelihood = has_likelihood.then(|| Likelihood {
-        log: sum(&logs),
-        parameters: columns.len()
-            + usize::from(!family.is_discrete() || family.distribution == Distribution::NegativeBinomial),
+    let at_row = |row: usize| {
+        let mean = family.link.mean(predictor[row]);
+        (mean.mu, problem.working(row, mean).1)
+    };
+    let (fitted, working_weights): (Vec<f64>, Vec<f64>) =
+        (0..y.len()).into_par_iter().with_min_len(SERIAL_ROWS).map(at_row).unzip();
+    let log = observed
+        .has_likelihood(family)
+        .then(|| observed.log_likelihood(family, &predictor, deviance, progress))
+        .transpose()?;
+    let likelihood = log.map(|log| Likelihood {
+        log,
+        parameters: columns.len() + usize::from(family.has_further_parameter()),
         n: y.len(),
         is_maximum: !firth,
     });
@@ -122,7 +121,7 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     notes.extend(separation.as_ref().map(|separation| separation_note(&spec, &estimates, separation)));
     notes.extend(edge_note(family, &fitted));
 
-    let Observed { sample, trials, event } = observed;
+    let Observed { sample, trials, event, .. } = observed;
     let trials = trials.or(sample.weights.clone()).filter(|_| family.distribution == Distribution::Binomial);
     let generalized =
         Generalized { family, predictor: predictor.into(), working_weights: working_weights.into(), trials, event };
@@ -164,9 +163,7 @@ fn separation_note(spec: &Spec, estimates: &Estimates, separation: &Separation) 
         listing(estimates.limits.iter().map(describe), 12)
     );
     match spec.kind {
-        super::Kind::Glm { family, .. }
-            if family.has_known_scale() && family.distribution != Distribution::NegativeBinomial =>
-        {
+        super::Kind::Glm { family, .. } if !family.has_further_parameter() => {
             let firth = Spec { kind: super::Kind::Glm { family, firth: true }, ..spec.clone() };
             Note::warning("separation", message + "; firth = TRUE gives finite estimates")
                 .remedy(firth.call().to_string())
@@ -207,6 +204,7 @@ impl Glm {
             weights,
             offset: self.offset.as_deref(),
             family: self.generalized.family,
+            is_deviance_enough: false,
             progress,
         }
     }

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Distribution, Family};
+use super::{Distribution, Family, Problem};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
 use crate::error;
 use crate::error::{Result, listing};
 use crate::model::frame::Frame;
 use crate::model::{Response, Sample};
+use crate::num::summary::sum;
+use crate::num::{NoColumns, RowBlocks};
+use crate::progress::Progress;
 use crate::report::Note;
 
 pub struct Observed {
@@ -17,6 +20,7 @@ pub struct Observed {
     pub trials: Option<Numbers>,
     /// What a binomial model gives the probability of.
     pub event: Option<String>,
+    are_whole: bool,
 }
 
 impl Observed {
@@ -68,12 +72,14 @@ impl Observed {
         } else {
             Response::new(expr, values, rows, scope)?
         };
-        let observed = Observed {
+        let mut observed = Observed {
+            are_whole: true,
             sample: frame.selection.sample(data, response),
             trials: frame.trials.as_ref().map(|trials| rows.pick(trials)),
             event,
         };
-        if family.has_known_scale() && !observed.has_whole_counts(family) {
+        observed.are_whole = !family.has_known_scale() || observed.has_whole_counts(family);
+        if !observed.are_whole {
             let quasi = if is_binomial { "quasibinomial" } else { "quasipoisson" };
             scope.note(match observed.sample.weights {
                 None if is_binomial => Note::warning(
@@ -86,12 +92,46 @@ impl Observed {
         Ok(observed)
     }
 
+    pub fn problem<'a>(
+        &'a self,
+        matrix: &'a dyn RowBlocks,
+        offset: Option<&'a [f64]>,
+        family: Family,
+        progress: &'a Progress,
+    ) -> Problem<'a> {
+        let (y, weights) = (&self.sample.response.values, self.sample.weights.as_ref().map(|weights| &weights[..]));
+        Problem { matrix, y, weights, offset, family, is_deviance_enough: false, progress }
+    }
+
+    pub fn has_likelihood(&self, family: Family) -> bool {
+        !family.is_quasi()
+            && (self.are_whole
+                || !matches!(family.distribution, Distribution::Poisson | Distribution::NegativeBinomial))
+    }
+
+    pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
+        let (sample, y) = (&self.sample, &self.sample.response.values);
+        let weights = sample.weights.as_ref().filter(|_| family.distribution != Distribution::Gaussian);
+        let dispersion = deviance / weights.map_or(y.len() as f64, |weights| sum(weights));
+        let term = |row: usize| {
+            family.log_density(
+                y[row],
+                family.link.mean(predictor[row]),
+                sample.weight(row),
+                self.trials(row),
+                dispersion,
+            )
+        };
+        let rows: &dyn RowBlocks = &NoColumns::new(y.len());
+        Ok(sum(&rows.flat_map(progress, |block| vec![block.rows.clone().map(term).sum()])?))
+    }
+
     /// The binomial's number of trials in a row: those of `cbind`, else the weight.
     pub fn trials(&self, row: usize) -> f64 {
         self.trials.as_ref().map_or_else(|| self.sample.weight(row), |trials| trials[row])
     }
 
-    pub fn has_whole_counts(&self, family: Family) -> bool {
+    fn has_whole_counts(&self, family: Family) -> bool {
         // Proportions are often typed to a few decimals.
         const SLACK: f64 = 1e-3;
         let count = |(row, y): (usize, &f64)| {

@@ -57,11 +57,9 @@ impl Problem {
     /// `None` where the curve is not finite in every row, or once the work is cancelled.
     pub fn at(&self, values: Vec<f64>, progress: &Progress) -> Option<Point> {
         let solved = least_squares(&Jacobian::new(&self.tape, &values, self.y.len()), progress, |block| {
-            let rows = block.rows.clone();
+            let (rows, roots) = (block.rows.clone(), block.root_weights(self.weights.as_deref()));
             let residuals = block.response_mut();
-            residuals.iter_mut().zip(&self.y[rows.clone()]).for_each(|(height, y)| *height = y - *height);
-            let roots: Option<Vec<f64>> =
-                self.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect());
+            residuals.iter_mut().zip(&self.y[rows]).for_each(|(height, y)| *height = y - *height);
             let rss = roots.as_ref().map_or_else(
                 || dot(residuals, residuals),
                 |roots| residuals.iter().zip(roots).map(|(e, root)| (e * root).powi(2)).sum(),

@@ -18,7 +18,7 @@ use crate::error;
 use crate::error::{Error, Result, listing};
 use crate::lang::rounded_text;
 use crate::num::vector::add_scaled;
-use crate::num::{Masked, RowBlocks, least_squares};
+use crate::num::{Block, Masked, RowBlocks, least_squares};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use curve::{Curve, Jacobian};
@@ -66,12 +66,8 @@ pub fn fit(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> 
     let fitted = (&jacobian as &dyn RowBlocks).flat_map(progress, |block| block.response_mut().to_vec())?;
     let mut triangle = end.triangle;
     if free.len() < count {
-        let weights = |rows: std::ops::Range<usize>| {
-            problem.weights.as_ref().map(|weights| weights[rows].iter().map(|weight| weight.sqrt()).collect())
-        };
-        triangle =
-            least_squares(&Masked::new(&jacobian, free.clone()), progress, |block| (weights(block.rows.clone()), 0.0))?
-                .0;
+        let prepare = |block: &mut Block| (block.root_weights(problem.weights.as_deref()), 0.0);
+        triangle = least_squares(&Masked::new(&jacobian, free.clone()), progress, prepare)?.0;
     }
     let df = (problem.y.len() - count) as f64;
     let mut estimates = Estimates::new(

@@ -1,0 +1,162 @@
+//! The reports of `drop1`, `add1` and `step`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::selected_note;
+use super::space::{Move, Space};
+use super::step::{Candidate, Round, Walk, criterion_label};
+use crate::data::Dataset;
+use crate::error::{Result, listing};
+use crate::model::{Model, Spec, Stepwise};
+use crate::progress::Progress;
+use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::{Field, Format, Note, Report, Table};
+
+/// How often a running search shows how far it is.
+const PUBLISH_EVERY: Duration = Duration::from_millis(60);
+
+struct Trace<'a> {
+    space: &'a Space,
+    search: &'a Stepwise,
+    rounds: &'a [Round],
+}
+
+impl Trace<'_> {
+    /// A linear model's criterion lacks a constant that its report's AIC has.
+    fn label(&self) -> String {
+        criterion_label(self.search.criterion) + if self.space.pool.family().is_none() { "*" } else { "" }
+    }
+
+    fn footnote(&self) -> Option<Note> {
+        let message = format!(
+            "{} is R's extractAIC, which leaves out a constant: only its differences mean anything",
+            self.label()
+        );
+        self.space.pool.family().is_none().then(|| Note::info("criterion", message))
+    }
+
+    fn figures(&self, deviances: impl Iterator<Item = f64>, criteria: impl Iterator<Item = f64>) -> [Field; 2] {
+        [
+            Field::numbers("deviance", deviances).label(if self.space.pool.family().is_none() {
+                "RSS"
+            } else {
+                "deviance"
+            }),
+            Field::numbers("aic", criteria).label(self.label()).format(Format::Decimals(2)),
+        ]
+    }
+
+    fn changes(&self, changes: impl Iterator<Item = Option<Move>> + Clone, otherwise: &'static str) -> [Field; 2] {
+        [
+            Field::texts("action", changes.clone().map(|change| change.map_or(otherwise, Move::sign))).label(""),
+            Field::optional_texts("term", changes.map(|change| change.map(|change| self.space.label(change.term())))),
+        ]
+    }
+
+    /// Each round opens with staying as it is.
+    fn candidates(&self) -> Vec<Field> {
+        let rounds = || (1..).zip(self.rounds);
+        let rows = || {
+            rounds().flat_map(|(step, round)| {
+                std::iter::once(None)
+                    .chain(round.candidates.iter().map(Some))
+                    .map(move |candidate| (step, round, candidate))
+            })
+        };
+        let figure = |of: fn(&Candidate) -> f64, own: fn(&Round) -> f64| {
+            rows().map(move |(_, round, candidate)| candidate.map_or(own(round), of))
+        };
+        let mut fields = vec![Field::counts("step", rows().map(|row| row.0))];
+        fields.extend(self.changes(rows().map(|row| row.2.map(|candidate| candidate.change)), "none"));
+        let df =
+            figure(|candidate| if candidate.failure.is_some() { f64::NAN } else { candidate.df as f64 }, |_| f64::NAN);
+        fields.push(Field::numbers("df", df).format(Format::Decimals(0)));
+        fields.extend(
+            self.figures(
+                figure(|c| c.deviance, |round| round.deviance),
+                figure(|c| c.criterion, |round| round.criterion),
+            ),
+        );
+        fields.push(Field::p_values("p_value", figure(|candidate| candidate.p_value, |_| f64::NAN)));
+        fields
+    }
+
+    fn path(&self) -> Table {
+        let rounds = || self.rounds.iter();
+        let mut fields = vec![Field::counts("step", 0..self.rounds.len())];
+        fields.extend(self.changes(rounds().map(|round| round.change), "start"));
+        fields.extend(self.figures(rounds().map(|round| round.deviance), rounds().map(|round| round.criterion)));
+        fields.push(
+            Field::texts("statement", rounds().map(|round| self.space.spec(&round.terms).call().to_string())).hidden(),
+        );
+        Table::new("path", fields).title("Path")
+    }
+
+    fn failures(&self) -> Option<Note> {
+        let failed: Vec<&Candidate> = self
+            .rounds
+            .iter()
+            .flat_map(|round| &round.candidates)
+            .filter(|candidate| candidate.failure.is_some())
+            .collect();
+        let moves = listing(
+            failed
+                .iter()
+                .map(|candidate| format!("{} {}", candidate.change.sign(), self.space.label(candidate.change.term()))),
+            5,
+        );
+        Some(Note::warning(
+            "candidate_failed",
+            format!("passed over: {moves}, since {}", failed.first()?.failure.as_ref()?),
+        ))
+    }
+
+    fn add_to(&self, report: Report) -> Report {
+        let (x, y): (Vec<f64>, Vec<f64>) =
+            self.rounds.iter().enumerate().map(|(step, round)| (step as f64, round.criterion)).unzip();
+        let points = Mark::Points(Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() });
+        let mut plot = Plot::new("Path of the search", "step", self.label())
+            .layer(Role::Fit, Mark::Line { x, y })
+            .layer(Role::Data, points);
+        plot.x.ticks = Ticks::Whole;
+        let report = report.table(self.path()).table(Table::new("candidates", self.candidates()).hidden());
+        report.notes(self.failures()).notes(self.footnote()).figure(move |_| Ok(plot.clone().into()))
+    }
+}
+
+/// `drop1` and `add1`: the first round of a search.
+pub fn single_terms(model: &Model, search: &Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<Report> {
+    let space = Space::new(&model.spec, search, data, progress)?;
+    let mut walk = Walk::new(&space, search);
+    walk.weigh(None, &walk.first_fit(progress)?, progress)?;
+    let trace = Trace { space: &space, search, rounds: &walk.rounds };
+    let lost = model.sample.len().saturating_sub(space.pool.n);
+    let message = format!(
+        "every model here uses the {} rows that are complete for all the terms, {lost} fewer than the fit",
+        space.pool.n
+    );
+    Ok(Report::new(format!("{} one term of {}", if search.adds { "Adding" } else { "Dropping" }, model.spec.formula))
+        .table(Table::new("candidates", trace.candidates().split_off(1)))
+        .notes((lost > 0).then(|| Note::warning("rows_dropped", message)))
+        .notes(trace.failures())
+        .notes(trace.footnote()))
+}
+
+/// The final model and its report. While it runs, `progress` carries the report of the path so far.
+pub fn step(spec: &Spec, search: Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<(Model, Report)> {
+    let (space, search) = (Space::new(spec, &search, data, progress)?, Arc::new(search));
+    let mut next_showing = Instant::now() + PUBLISH_EVERY;
+    let rounds = Walk::new(&space, &search).run(progress, |rounds| {
+        let began = Instant::now();
+        if began > next_showing {
+            progress.publish(Trace { space: &space, search: &search, rounds }.add_to(Report::new("Searching")));
+            next_showing = Instant::now() + PUBLISH_EVERY.max(10 * began.elapsed());
+        }
+    })?;
+    let terms = rounds.last().map_or(&space.start, |round| &round.terms);
+    let mut model = Spec { stepwise: Some(search.clone()), ..space.spec(terms) }.fit(data, progress)?;
+    model.notes.push(selected_note());
+    let report = Trace { space: &space, search: &search, rounds: &rounds }.add_to(model.summary());
+    Ok((model, report))
+}

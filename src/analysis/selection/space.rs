@@ -1,0 +1,255 @@
+//! The models that a search can reach, as lists of terms, and the fits of a model's neighbours.
+
+use std::sync::Arc;
+
+use faer::Mat;
+use rayon::prelude::*;
+
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::design::{Formula, Term};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Expr, Op};
+use crate::model::{Pool, Spec, Stepwise, Trial};
+use crate::num::Triangle;
+use crate::num::vector::dot;
+use crate::progress::Progress;
+
+pub struct Space {
+    pub pool: Pool,
+    /// With the columns that every model in the space must have present.
+    spec: Spec,
+    intercept: bool,
+    pub start: Vec<usize>,
+    lower: Vec<usize>,
+    upper: Vec<usize>,
+    /// For each term, the other terms that it contains.
+    pub margins: Vec<Vec<usize>>,
+    /// For each term, its columns and those of the margins that its contrasts lean on.
+    spans: Vec<Vec<usize>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Move {
+    Drop(usize),
+    Add(usize),
+}
+
+impl Move {
+    pub fn term(self) -> usize {
+        let (Move::Drop(term) | Move::Add(term)) = self;
+        term
+    }
+
+    pub fn sign(self) -> &'static str {
+        if matches!(self, Move::Drop(_)) { "-" } else { "+" }
+    }
+
+    pub fn apply(self, terms: &[usize]) -> Vec<usize> {
+        terms
+            .iter()
+            .copied()
+            .filter(|&term| term != self.term())
+            .chain((self == Move::Add(self.term())).then_some(self.term()))
+            .collect()
+    }
+}
+
+/// A factorization of the pool's columns in which those of the present model come first. It is carried from one round
+/// to the next, where it needs little change.
+pub struct Arrangement {
+    columns: Vec<usize>,
+    triangle: Triangle,
+}
+
+impl Space {
+    pub fn new(spec: &Spec, search: &Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<Space> {
+        let scope = Scope::new(Some(data), &*spec.environment, progress);
+        let [start, lower, upper] =
+            [&search.start, &search.lower, &search.upper].map(|formula| Formula::new(formula, &scope));
+        let (start, lower, upper) = (start?, lower?, upper?);
+        // The pool always has an intercept, which a model without one reaches through its factors.
+        let sides = [&start, &upper]
+            .map(|formula| Formula { intercept: true, offsets: Vec::new(), ..formula.clone() }.right_side());
+        let offsets = start.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
+        let right =
+            sides.into_iter().chain(offsets).reduce(|a, b| Expr::binary(Op::Add, a, b)).unwrap_or(Expr::number(1.0));
+        let formula =
+            Expr::binary(Op::Tilde, start.response.clone().ok_or_else(|| error!("the model has no response"))?, right);
+        let pool = Pool::new(&Spec { formula, ..spec.clone() }, data, progress)?;
+
+        let (design, all) = (pool.design(), &pool.design().formula);
+        let place = |formula: &Formula, term: &Term| {
+            let mut variables: Vec<usize> = term
+                .0
+                .iter()
+                .map(|&v| all.variables.iter().position(|known| *known == formula.variables[v]))
+                .collect::<Option<_>>()?;
+            variables.sort_unstable();
+            all.terms.iter().position(|known| known.0 == variables)
+        };
+        let places =
+            |formula: &Formula| formula.terms.iter().filter_map(|term| place(formula, term)).collect::<Vec<_>>();
+        let present = places(&start);
+        if let Some(term) =
+            lower.terms.iter().find(|term| place(&lower, term).is_none_or(|place| !present.contains(&place)))
+        {
+            return Err(error!("the lower scope holds {}, which the model lacks", lower.label(term))
+                .hint("start from a model that has it"));
+        }
+        let within =
+            |term: usize| (0..term).filter(|&other| all.terms[term].contains(&all.terms[other])).collect::<Vec<_>>();
+        let margins: Vec<Vec<usize>> = (0..all.terms.len()).map(within).collect();
+        let numbers =
+            |term: usize| all.terms[term].0.iter().filter(|&&v| design.variables[v].levels().is_none()).count();
+        let span = |term: usize| {
+            let leaned_on =
+                margins[term].iter().copied().filter(|&margin| numbers(margin) == numbers(term)).chain([term]);
+            (numbers(term) == 0)
+                .then_some(0)
+                .into_iter()
+                .chain(leaned_on.flat_map(|term| design.columns[term].clone()))
+                .collect()
+        };
+        let sources = all.variables.iter().flat_map(Expr::names).filter_map(|name| data.find(name));
+        let gappy = sources.filter(|column| column.values.count_missing() > 0).map(|column| Expr::name(&column.name));
+        let mut complete = spec.complete.clone();
+        gappy.for_each(|name| complete.extend((!complete.contains(&name)).then_some(name)));
+        let spans = (0..all.terms.len()).map(span).collect();
+        let (lower, upper, spec) = (places(&lower), places(&upper), Spec { complete, ..spec.clone() });
+        Ok(Space { pool, spec, intercept: start.intercept, start: present, lower, upper, margins, spans })
+    }
+
+    pub fn label(&self, term: usize) -> String {
+        let formula = &self.pool.design().formula;
+        formula.label(&formula.terms[term])
+    }
+
+    /// The fit with these terms, on the rows of the whole space.
+    pub fn spec(&self, terms: &[usize]) -> Spec {
+        let all = &self.pool.design().formula;
+        let mut terms: Vec<Term> = terms.iter().map(|&term| all.terms[term].clone()).collect();
+        terms.sort_by_key(|term| term.0.len());
+        let formula = Formula { terms, intercept: self.intercept, ..all.clone() }.to_expr().detached();
+        let complete = self
+            .spec
+            .complete
+            .iter()
+            .filter(|name| name.as_name().is_none_or(|name| formula.find_name(name).is_none()))
+            .cloned()
+            .collect();
+        Spec { formula, complete, ..self.spec.clone() }
+    }
+
+    /// In the order of the terms.
+    pub fn columns(&self, terms: &[usize]) -> Vec<usize> {
+        let mut seen = vec![false; self.pool.base.width()];
+        let columns = self
+            .intercept
+            .then_some(0)
+            .into_iter()
+            .chain(terms.iter().flat_map(|&term| self.spans[term].iter().copied()));
+        columns.filter(|&column| !std::mem::replace(&mut seen[column], true)).collect()
+    }
+
+    /// A term goes only if no other contains it, and comes only after its margins.
+    pub fn moves(&self, terms: &[usize], drops: bool, adds: bool) -> Vec<Move> {
+        let (mut is_in, mut is_held) = (vec![false; self.margins.len()], vec![false; self.margins.len()]);
+        terms.iter().for_each(|&term| is_in[term] = true);
+        terms.iter().flat_map(|&term| &self.margins[term]).chain(&self.lower).for_each(|&term| is_held[term] = true);
+        let mut out: Vec<usize> = terms.iter().copied().filter(|&term| drops && !is_held[term]).collect();
+        out.sort_by_key(|&term| self.pool.design().formula.terms[term].0.len());
+        let comes = |&&term: &&usize| adds && !is_in[term] && self.margins[term].iter().all(|&margin| is_in[margin]);
+        out.into_iter().map(Move::Drop).chain(self.upper.iter().filter(comes).map(|&term| Move::Add(term))).collect()
+    }
+
+    pub fn arrangement(&self) -> Arrangement {
+        Arrangement { columns: (0..self.pool.base.width()).collect(), triangle: self.pool.base.clone() }
+    }
+
+    /// The fit after each move. For a linear model they all come from one factorization.
+    pub fn neighbours(
+        &self,
+        terms: &[usize],
+        present: &Trial,
+        moves: &[Move],
+        arrangement: &mut Arrangement,
+        progress: &Progress,
+    ) -> Vec<Result<Trial>> {
+        let own = self.columns(terms);
+        if self.pool.family().is_none() {
+            *arrangement = arrangement.starting_with(&own, true);
+        }
+        let (arrangement, quiet) = (&*arrangement, progress.quiet());
+        let fit = |change: &Move| {
+            let columns = self.columns(&change.apply(terms));
+            let quick = self.pool.family().is_none().then(|| arrangement.after(own.len(), &columns)).flatten();
+            progress.check()?;
+            quick.map_or_else(
+                || self.pool.fit(&columns, Some(present), &quiet),
+                |(rank, rss)| Ok(self.pool.linear(rank, rss)),
+            )
+        };
+        let is_light = self.pool.family().is_none() && own.len() < 100;
+        if is_light { moves.iter().map(fit).collect() } else { moves.par_iter().map(fit).collect() }
+    }
+}
+
+impl Arrangement {
+    /// With `first` in front, and the others behind them or gone.
+    pub fn starting_with(&self, first: &[usize], keeps_others: bool) -> Arrangement {
+        let place_of = self.places();
+        let mut is_first = vec![false; place_of.len()];
+        first.iter().for_each(|&column| is_first[column] = true);
+        let others = self.columns.iter().filter(|&&column| keeps_others && !is_first[column]);
+        let columns: Vec<usize> = first.iter().chain(others).copied().collect();
+        Arrangement {
+            triangle: self.triangle.select(&columns.iter().map(|&column| place_of[column]).collect::<Vec<_>>()),
+            columns,
+        }
+    }
+
+    fn places(&self) -> Vec<usize> {
+        let mut places = vec![usize::MAX; self.columns.iter().max().map_or(0, |last| last + 1)];
+        self.columns.iter().enumerate().for_each(|(place, &column)| places[column] = place);
+        places
+    }
+
+    /// The rank and the residual sum of squares of the first `count` columns.
+    pub fn leading(&self, count: usize) -> (usize, f64) {
+        let rank = self.triangle.kept.partition_point(|&place| place < count);
+        let unexplained = &self.triangle.effects()[rank..];
+        (rank, self.triangle.rss + dot(unexplained, unexplained))
+    }
+
+    /// The same for `columns`, which are the first `count` with some more or some fewer. `None` where aliasing needs
+    /// a factorization of its own.
+    pub fn after(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
+        let (triangle, place_of, (rank, rss)) = (&self.triangle, self.places(), self.leading(count));
+        let mut stays = vec![false; self.columns.len()];
+        columns.iter().for_each(|&column| stays[place_of[column]] = true);
+        let (gone, come): (Vec<usize>, Vec<usize>) = (
+            (0..count).filter(|&place| !stays[place]).collect(),
+            (count..stays.len()).filter(|&place| stays[place]).collect(),
+        );
+        if gone.is_empty() && come.iter().all(|place| triangle.kept.binary_search(place).is_ok()) {
+            let vectors: Vec<&[f64]> = come.iter().map(|&place| &triangle.column(place)[rank..]).collect();
+            Some((rank + come.len(), triangle.rss + projected(&vectors, &triangle.effects()[rank..]).rss))
+        } else if come.is_empty() && rank == count {
+            let vectors: Vec<&[f64]> =
+                gone.iter().map(|&place| &triangle.whitener.col_as_slice(place)[..rank]).collect();
+            let lost = projected(&vectors, &triangle.effects()[..rank]);
+            Some((rank - gone.len(), rss + dot(lost.effects(), lost.effects())))
+        } else {
+            None
+        }
+    }
+}
+
+fn projected(vectors: &[&[f64]], target: &[f64]) -> Triangle {
+    Triangle::new(
+        Mat::from_fn(target.len(), vectors.len() + 1, |i, j| vectors.get(j).unwrap_or(&target)[i]),
+        vec![false; vectors.len()],
+    )
+}

@@ -1,0 +1,152 @@
+//! The stepwise search, which takes the path that R's `step` takes.
+
+use super::space::{Arrangement, Move, Space};
+use crate::analysis::nested::Step;
+use crate::error;
+use crate::error::Result;
+use crate::model::{Criterion, Distribution, Stepwise, Trial};
+use crate::progress::Progress;
+
+/// A gain smaller than this is rounding error.
+const LEAST_GAIN: f64 = 1e-7;
+
+pub struct Candidate {
+    pub change: Move,
+    pub df: usize,
+    pub deviance: f64,
+    pub criterion: f64,
+    pub p_value: f64,
+    /// Why it could not be fitted.
+    pub failure: Option<String>,
+}
+
+/// A model on the path, and the moves that were weighed from there.
+pub struct Round {
+    /// The move that led here.
+    pub change: Option<Move>,
+    pub terms: Vec<usize>,
+    pub deviance: f64,
+    pub criterion: f64,
+    pub candidates: Vec<Candidate>,
+}
+
+pub struct Walk<'a> {
+    space: &'a Space,
+    search: &'a Stepwise,
+    arrangement: Arrangement,
+    pub rounds: Vec<Round>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(space: &'a Space, search: &'a Stepwise) -> Self {
+        Walk { space, search, arrangement: space.arrangement(), rounds: Vec::new() }
+    }
+
+    pub fn first_fit(&self, progress: &Progress) -> Result<Trial> {
+        self.space.pool.fit(&self.space.columns(&self.space.start), None, progress)
+    }
+
+    /// Adds the round at the model that `change` leads to, and gives the fit of each of its candidates.
+    pub fn weigh(&mut self, change: Option<Move>, present: &Trial, progress: &Progress) -> Result<Vec<Result<Trial>>> {
+        let (pool, criterion) = (&self.space.pool, self.search.criterion);
+        let terms =
+            change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
+        let moves = self.space.moves(&terms, self.search.drops, self.search.adds);
+        progress.stage(format!("step {}: weighing {} terms", self.rounds.len() + 1, moves.len()), 0);
+        let trials = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
+        progress.check()?;
+        let candidate = |(&change, trial): (&Move, &Result<Trial>)| match trial {
+            Ok(trial) => Candidate {
+                change,
+                df: trial.rank.abs_diff(present.rank),
+                deviance: trial.deviance,
+                criterion: pool.criterion(trial, criterion),
+                p_value: if trial.rank > present.rank { self.test(present, trial) } else { self.test(trial, present) },
+                failure: None,
+            },
+            Err(error) => Candidate {
+                change,
+                df: 0,
+                deviance: f64::NAN,
+                criterion: f64::NAN,
+                p_value: f64::NAN,
+                failure: Some(error.cause.clone()),
+            },
+        };
+        let candidates = moves.iter().zip(&trials).map(candidate).collect();
+        self.rounds.push(Round {
+            change,
+            terms,
+            deviance: present.deviance,
+            criterion: pool.criterion(present, criterion),
+            candidates,
+        });
+        Ok(trials)
+    }
+
+    fn test(&self, small: &Trial, large: &Trial) -> f64 {
+        let (pool, df) = (&self.space.pool, (large.rank - small.rank) as f64);
+        match pool.family().filter(|family| family.has_known_scale()) {
+            Some(family) if family.distribution == Distribution::NegativeBinomial => {
+                Step::new(df, (small.misfit - large.misfit).max(0.0), 1.0, f64::INFINITY)
+            }
+            Some(_) => Step::new(df, (small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY),
+            None => Step::new(df, small.deviance - large.deviance, large.scale, (pool.n - large.rank) as f64),
+        }
+        .p_value
+    }
+
+    /// Walks until no move improves the criterion. `watch` sees the rounds as they come.
+    pub fn run(mut self, progress: &Progress, mut watch: impl FnMut(&[Round])) -> Result<Vec<Round>> {
+        let (mut present, mut change) = (self.first_fit(progress)?, None);
+        match present.misfit {
+            misfit if misfit.is_nan() => {
+                return Err(
+                    error!("this fit has no likelihood, and so no AIC to select by").hint("drop1() gives F tests")
+                );
+            }
+            _ if present.rank >= self.space.pool.n
+                && self.space.pool.family().is_none_or(|family| !family.is_discrete()) =>
+            {
+                return Err(error!("the model fits its rows exactly, so its AIC is not finite")
+                    .hint("start smaller, and go forward"));
+            }
+            _ => {}
+        }
+        loop {
+            let mut trials = self.weigh(change, &present, progress)?;
+            watch(&self.rounds);
+            let Some(chosen) = self.choose(&trials) else { return Ok(self.rounds) };
+            (change, present) =
+                (self.rounds.last().map(|round| round.candidates[chosen].change), trials.swap_remove(chosen)?);
+        }
+    }
+
+    /// A term of no degrees of freedom goes first; else the best move, and of equal ones the first.
+    fn choose(&self, trials: &[Result<Trial>]) -> Option<usize> {
+        let round = self.rounds.last()?;
+        let is_idle = |candidate: &Candidate| {
+            matches!(candidate.change, Move::Drop(_)) && candidate.df == 0 && candidate.failure.is_none()
+        };
+        let leaves_residuals = |index: usize| {
+            self.space.pool.family().is_some()
+                || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.pool.n)
+        };
+        let mut best = (None, round.criterion);
+        for (index, candidate) in round.candidates.iter().enumerate() {
+            if candidate.df > 0 && candidate.criterion < best.1 - LEAST_GAIN && leaves_residuals(index) {
+                best = (Some(index), candidate.criterion);
+            }
+        }
+        round.candidates.iter().rposition(is_idle).or(best.0)
+    }
+}
+
+pub fn criterion_label(criterion: Criterion) -> String {
+    match criterion {
+        Criterion::Aic(2.0) => "AIC".into(),
+        Criterion::Aic(penalty) => format!("AIC, k = {}", crate::lang::rounded_text(penalty, 3)),
+        Criterion::Aicc => "AICc".into(),
+        Criterion::Bic => "BIC".into(),
+    }
+}

@@ -1,0 +1,124 @@
+//! The best linear model of each size, by branch and bound (Gatu and Kontoghiorghes 2006, JCGS 15, 139-156).
+
+use super::selected_note;
+use super::space::{Arrangement, Move, Space};
+use crate::error;
+use crate::error::Result;
+use crate::model::{Kind, Likelihood, Model, Stepwise};
+use crate::num::summary::{greatest, order, range};
+use crate::progress::Progress;
+use crate::report::{Field, Format, Report, Table};
+
+/// About a minute's search.
+const MOST_WORK: f64 = 4e10;
+
+#[derive(Clone)]
+struct Best {
+    terms: Vec<usize>,
+    rank: usize,
+    rss: f64,
+}
+
+struct Tree<'a> {
+    space: &'a Space,
+    progress: &'a Progress,
+    /// By size, from 0.
+    best: Vec<Best>,
+    work: f64,
+}
+
+impl Tree<'_> {
+    /// Keeps a model if it is the best of its size so far, and has the margins of its terms.
+    fn offer(&mut self, terms: &[usize], (rank, rss): (usize, f64)) {
+        let has_margins =
+            || terms.iter().all(|&term| self.space.margins[term].iter().all(|margin| terms.contains(margin)));
+        if let Some(best) =
+            self.best.get_mut(terms.len()).filter(|best| rss < best.rss * (1.0 - 1e-12) && has_margins())
+        {
+            *best = Best { terms: terms.to_vec(), rank, rss };
+        }
+    }
+
+    /// Searches the subsets of `terms` that hold the first `fixed` of them.
+    fn search(&mut self, mut terms: Vec<usize>, fixed: usize, parent: &Arrangement) -> Result<()> {
+        let (space, columns) = (self.space, self.space.columns(&terms));
+        self.work += (columns.len() as f64 + 10.0).powi(3);
+        if self.work > MOST_WORK {
+            return Err(error!("there are too many subsets of similar merit to search")
+                .hint("lower `max_terms`, or use step()"));
+        }
+        self.progress.check()?;
+        let arrangement = parent.starting_with(&columns, false);
+        let without = |&term: &usize| {
+            let fewer = space.columns(&Move::Drop(term).apply(&terms));
+            arrangement
+                .after(columns.len(), &fewer)
+                .unwrap_or_else(|| arrangement.starting_with(&fewer, false).leading(fewer.len()))
+                .1
+        };
+        // With the terms that matter most in front, the largest subtrees have the worst bounds, and are cut.
+        let losses: Vec<f64> = terms[fixed..].iter().map(without).collect();
+        let ranked: Vec<usize> = order(&losses).into_iter().rev().collect();
+        let free: Vec<usize> = ranked.iter().map(|&index| terms[fixed + index]).collect();
+        terms.splice(fixed.., free);
+        let arrangement = arrangement.starting_with(&space.columns(&terms), false);
+        for size in fixed..=terms.len().min(self.best.len() - 1) {
+            self.offer(&terms[..size], arrangement.leading(space.columns(&terms[..size]).len()));
+        }
+        for place in (fixed..terms.len().saturating_sub(1).min(self.best.len() - 1)).rev() {
+            // Leaving out more terms can only raise the sum of squares.
+            let reachable = &self.best[place + 1..terms.len().min(self.best.len())];
+            if reachable.iter().any(|best| losses[ranked[place - fixed]] < best.rss) {
+                self.search(Move::Drop(terms[place]).apply(&terms), place, &arrangement)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The model of least BIC, and a report that lists the best of each size before it.
+pub fn subsets(
+    model: &Model,
+    search: &Stepwise,
+    most_terms: Option<usize>,
+    progress: &Progress,
+) -> Result<(Model, Report)> {
+    if !matches!(model.spec.kind, Kind::Lm { .. }) {
+        return Err(error!("all subsets are searched only for linear models").hint("use step()"));
+    }
+    let space = Space::new(&model.spec, search, model.data(), progress)?;
+    let sizes = most_terms.unwrap_or(usize::MAX).min(space.start.len()).min(space.pool.n.saturating_sub(2));
+    let mut tree = Tree {
+        space: &space,
+        progress,
+        best: vec![Best { terms: Vec::new(), rank: 0, rss: f64::INFINITY }; sizes + 1],
+        work: 0.0,
+    };
+    progress.stage("searching all subsets", 0);
+    tree.search(space.start.clone(), 0, &space.arrangement())?;
+
+    let mut best: Vec<Best> =
+        tree.best.into_iter().skip(1).filter(|best| best.rss.is_finite() && best.rank < space.pool.n).collect();
+    best.iter_mut().for_each(|best| best.terms.sort_unstable());
+    let bic: Vec<f64> = best.iter().map(|best| Likelihood::normal(best.rss, best.rank, &model.sample).bic()).collect();
+    let winner = greatest(bic.iter().map(|bic| -bic), 1)
+        .pop()
+        .ok_or_else(|| error!("the model has no terms to choose among"))?;
+    let fields = [
+        Field::counts("size", best.iter().map(|best| best.terms.len())),
+        Field::texts(
+            "terms",
+            best.iter().map(|best| best.terms.iter().map(|&term| space.label(term)).collect::<Vec<_>>().join(" + ")),
+        ),
+        Field::numbers("rss", best.iter().map(|best| best.rss)).label("RSS"),
+        Field::numbers("bic", bic.clone()).label("BIC").format(Format::Decimals(2)),
+        Field::numbers("delta_bic", bic.iter().map(|own| own - range(&bic).0))
+            .label("ΔBIC")
+            .format(Format::Decimals(2)),
+    ];
+    let mut chosen = space.spec(&best[winner].terms).fit(model.data(), progress)?;
+    chosen.notes.push(selected_note());
+    let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
+    report.tables.insert(0, Table::new("subsets", fields));
+    Ok((chosen, report))
+}

@@ -1,0 +1,146 @@
+//! The columns of every term that a search may use, on one set of rows, and quick fits on some of them.
+
+use std::sync::Arc;
+
+use super::frame::Frame;
+use super::glm::{Observed, Problem, Solution, negative_binomial};
+use super::{Distribution, Family, Kind, Spec, lm};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::design::{Design, ModelMatrix};
+use crate::error;
+use crate::error::Result;
+use crate::lang::Expr;
+use crate::num::{Masked, Triangle};
+use crate::progress::Progress;
+
+/// On fewer numbers than this, a fit from scratch costs nothing, and is the safer.
+const WARM_START_FROM: usize = 20_000;
+
+/// How a model was selected, so that it can be done again on other rows.
+pub struct Stepwise {
+    pub start: Expr,
+    pub lower: Expr,
+    pub upper: Expr,
+    pub adds: bool,
+    pub drops: bool,
+    pub criterion: Criterion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Criterion {
+    /// With this penalty for each coefficient: 2 is Akaike's.
+    Aic(f64),
+    Aicc,
+    Bic,
+}
+
+pub struct Pool {
+    matrix: ModelMatrix,
+    /// Of all columns, under the prior weights; for a linear model, with the response.
+    pub base: Triangle,
+    pub n: usize,
+    generalized: Option<(Family, Observed, Option<Vec<f64>>)>,
+}
+
+#[derive(Clone)]
+pub struct Trial {
+    pub rank: usize,
+    pub deviance: f64,
+    /// Minus twice the log likelihood, as R's `extractAIC` has it: for a linear model, without its constant.
+    pub misfit: f64,
+    /// The estimated scale; NaN if it is known.
+    pub scale: f64,
+    solution: Option<Arc<Solution>>,
+}
+
+impl Pool {
+    /// The spec's formula holds every term.
+    pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Pool> {
+        let scope = Scope::new(Some(data), &*spec.environment, progress);
+        match spec.kind {
+            Kind::Lm { .. } => {
+                let frame = Frame::new(spec, &scope)?;
+                let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
+                Ok(Pool { n: frame.selection.rows.len(), matrix: frame.matrix, base, generalized: None })
+            }
+            Kind::Glm { family, firth: false } => {
+                let frame = Frame::new(spec, &scope)?;
+                let observed = Observed::new(&frame, family, data, &scope)?;
+                let base = observed.problem(&frame.matrix, frame.offset.as_deref(), family, progress).base()?;
+                Ok(Pool {
+                    n: observed.sample.len(),
+                    matrix: frame.matrix,
+                    base,
+                    generalized: Some((family, observed, frame.offset)),
+                })
+            }
+            Kind::Glm { .. } => Err(error!("Firth's fits have no likelihood to select by")
+                .hint("select without firth, then update(firth = TRUE)")),
+            _ => Err(error!("terms are selected in lm and glm fits, not in {}", spec.kind.verb())),
+        }
+    }
+
+    pub fn design(&self) -> &Design {
+        &self.matrix.design
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        self.generalized.as_ref().map(|generalized| generalized.0)
+    }
+
+    /// The linear model of this rank and residual sum of squares.
+    pub fn linear(&self, rank: usize, rss: f64) -> Trial {
+        let n = self.n as f64;
+        Trial { rank, deviance: rss, misfit: n * (rss / n).ln(), scale: rss / (n - rank as f64), solution: None }
+    }
+
+    /// The fit on some columns, started from a `near` one.
+    pub fn fit(&self, columns: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
+        let part = self.base.select(columns);
+        let Some((family, observed, offset)) = &self.generalized else { return Ok(self.linear(part.rank(), part.rss)) };
+        let kept: Vec<usize> = part.kept.iter().map(|&place| columns[place]).collect();
+        let near = near.filter(|_| self.n * kept.len() > WARM_START_FROM);
+        let start = near.and_then(|near| near.solution.as_ref()).map(|near| near.nearest_on(&kept));
+        let matrix = Masked::new(&self.matrix, kept.clone());
+        let problem = Problem {
+            is_deviance_enough: family.has_known_scale(),
+            ..observed.problem(&matrix, offset.as_deref(), *family, progress)
+        };
+        let (family, solution) = match family.distribution {
+            Distribution::NegativeBinomial => {
+                negative_binomial(&Problem { is_deviance_enough: false, ..problem }, start)?
+            }
+            _ => (*family, problem.solve(start)?),
+        };
+        let deviance = (solution.deviance - solution.promise()).max(0.0);
+        let misfit = match near {
+            _ if !observed.has_likelihood(family) => f64::NAN,
+            // The binomial and Poisson likelihoods differ from the deviance by a constant.
+            Some(near) if !family.has_further_parameter() => near.misfit - near.deviance + deviance,
+            _ => {
+                let log = observed.log_likelihood(
+                    family,
+                    &problem.predictor(&solution.coefficients)?,
+                    solution.deviance,
+                    progress,
+                )?;
+                -2.0 * log - solution.promise() + 2.0 * f64::from(family.has_further_parameter())
+            }
+        };
+        let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
+        Ok(Trial { rank: kept.len(), deviance, misfit, scale, solution: Some(Arc::new(solution)) })
+    }
+
+    pub fn criterion(&self, trial: &Trial, criterion: Criterion) -> f64 {
+        let (n, rank) = (self.n as f64, trial.rank as f64);
+        let k = rank + f64::from(self.family().is_none_or(Family::has_further_parameter));
+        trial.misfit
+            + match criterion {
+                Criterion::Aic(penalty) => penalty * rank,
+                Criterion::Bic => n.ln() * rank,
+                Criterion::Aicc if n > k + 1.0 => 2.0 * rank + 2.0 * k * (k + 1.0) / (n - k - 1.0),
+                Criterion::Aicc => f64::INFINITY,
+            }
+    }
+}
