@@ -1,16 +1,17 @@
 //! The flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 
+use crate::engine::SESSION_EXTENSION;
 use crate::render::Charset;
 
 /// A keyboard-driven terminal workbench for regression.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {
-    /// A data file, the name of a bundled dataset, or - for standard input
+    /// A data file, a saved session, the name of a bundled dataset, or - for standard input
     pub file: Option<String>,
 
     /// Statements to run and print, instead of opening the workbench
@@ -24,6 +25,14 @@ pub struct Flags {
     /// Run a script: a statement per line, with # comments
     #[arg(long, value_name = "PATH")]
     pub script: Option<PathBuf>,
+
+    /// Bring back the latest work in this folder, in place of FILE
+    #[arg(long)]
+    pub resume: bool,
+
+    /// Keep no journal of the work, and no history of the prompt
+    #[arg(long)]
+    pub no_journal: bool,
 
     /// How reports are printed
     #[arg(long, value_enum, default_value = "text")]
@@ -63,6 +72,26 @@ const EXAMPLES: &str = "Examples:
   yhat severity 'help()'             list the verbs";
 
 impl Flags {
+    /// Ends the process if they are misused.
+    pub fn read() -> Flags {
+        let mut flags = Flags::parse();
+        if let Some(first) = flags.file.take_if(|_| flags.resume) {
+            if Path::new(&first).is_file() {
+                let misuse = "--resume opens the data that the work began with, so it takes no file";
+                Flags::command().error(clap::error::ErrorKind::ArgumentConflict, misuse).exit();
+            }
+            flags.statements.insert(0, first);
+        }
+        flags
+    }
+
+    /// The file, if it is a saved session.
+    pub fn session(&self) -> Option<&str> {
+        let is_session =
+            |file: &&str| Path::new(file).extension().is_some_and(|it| it.eq_ignore_ascii_case(SESSION_EXTENSION));
+        self.file.as_deref().filter(is_session)
+    }
+
     /// The first locale variable that is set decides, as POSIX has it.
     pub fn charset(&self) -> Charset {
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"]

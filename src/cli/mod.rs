@@ -5,22 +5,20 @@ mod batch;
 mod print;
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::config::Config;
-use crate::engine::{self, opening_statement};
+use crate::engine::{self, Script, StateFolder, Step, opening_statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::{error, tui};
 use args::Flags;
-use batch::Step;
 use print::Printer;
 
 const USAGE_STATUS: u8 = 2;
 
 pub fn main() -> ExitCode {
-    let flags = Flags::parse();
+    let flags = Flags::read();
     let thread = std::thread::Builder::new().stack_size(engine::STACK_BYTES).spawn(move || run(&flags));
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
 }
@@ -34,31 +32,38 @@ fn run(flags: &Flags) -> ExitCode {
         Ok(config) => config,
         Err(error) => return print::complain(&error, flags.charset(), ExitCode::from(USAGE_STATUS)),
     };
-    let steps = match steps(flags) {
-        Ok(steps) => steps,
+    let script = match script(flags) {
+        Ok(script) => script,
         Err(error) => return print::complain(&error, flags.charset(), ExitCode::FAILURE),
     };
     if !flags.interactive && (flags.script.is_some() || !flags.statements.is_empty()) {
-        return batch::run(&steps, &Printer::new(flags, config));
+        return batch::run(&script, &Printer::new(flags, config));
     }
     if !std::io::stdout().is_terminal() {
         let error =
             error!("the workbench needs a terminal").hint("to print a result, add a statement: yhat FILE 'y ~ x'");
         return print::complain(&error, flags.charset(), ExitCode::from(USAGE_STATUS));
     }
-    match tui::run(steps.into_iter().map(|step| step.text).collect(), config, flags.charset()) {
+    let state = StateFolder::users().ok().filter(|_| !flags.no_journal);
+    match tui::run(tui::Start { script, file: flags.session().map(String::from), state }, config, flags.charset()) {
         Ok(()) | Err(Error { kind: ErrorKind::ClosedPipe, .. }) => ExitCode::SUCCESS,
         Err(error) => print::complain(&error, flags.charset(), ExitCode::FAILURE),
     }
 }
 
-/// Opening the file, then the script, then the statements.
-fn steps(flags: &Flags) -> Result<Vec<Step>> {
-    let opening = flags.file.iter().map(|file| Step { text: opening_statement(file), place: None, is_opening: true });
-    let script = flags.script.as_deref().map(batch::read_script).transpose()?.unwrap_or_default();
+/// Opening the data or the session, then the script, then the statements.
+fn script(flags: &Flags) -> Result<Script> {
+    let mut script = match (&flags.file, flags.session()) {
+        _ if flags.resume => StateFolder::users()?.latest_work()?,
+        (_, Some(session)) => Script::reopening(Path::new(session))?,
+        (file, None) => {
+            let steps = file.iter().map(|file| Step::new(opening_statement(file)).quiet()).collect();
+            Script { steps, not_run: Vec::new() }
+        }
+    };
+    let given = flags.script.as_deref().map(Script::running).transpose()?.unwrap_or_default();
     let typed = flags.statements.iter().flat_map(|text| crate::lang::split_script(text));
-    Ok(opening
-        .chain(script)
-        .chain(typed.map(|line| Step { text: line.text, place: None, is_opening: false }))
-        .collect())
+    script.steps.extend(given.steps.into_iter().chain(typed.map(|line| Step::new(line.text))));
+    script.not_run.extend(given.not_run);
+    Ok(script)
 }

@@ -67,6 +67,7 @@ actions! {
         Redo "redo" "redo it",
         Open "open" "open a file",
         Write "write" "write the view to a file",
+        Save "save" "save the session",
         Copy "copy" "copy the view",
         Dataset "dataset" "go to Dataset",
         Model "model" "go to Model",

@@ -22,8 +22,11 @@ impl Args<'_> {
         })
     }
 
-    /// Writes beside `path` and then renames.
+    /// Writes beside `path` and then renames. A replay writes nothing.
     pub fn write_file(&self, path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+        if self.workspace.trace().is_replay {
+            return Ok(());
+        }
         let (shown, place) = (path.display(), self.expr("path")?.span);
         // Through a link to the file that it names.
         let target = path.canonicalize().unwrap_or_else(|_| path.into());

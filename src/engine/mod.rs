@@ -4,11 +4,13 @@ mod args;
 mod files;
 mod fits;
 mod results;
+mod sessions;
 mod verb;
 mod verbs;
 mod workspace;
 
 pub use results::RESULT_FUNCTIONS;
+pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step};
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
 pub use workspace::{Group, Item, Object, Outcome, Workspace};

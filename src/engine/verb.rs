@@ -114,8 +114,8 @@ pub(super) struct Output {
 /// What a statement does to the workspace beyond storing its result.
 pub(super) enum Effect {
     None,
-    /// Fresh data, and the file that it came from.
-    Opens(Option<std::path::PathBuf>),
+    /// Fresh data.
+    Opens,
     /// A `data.frame`, which does not displace the data being worked on if it is given a name.
     Builds,
     /// The result is the stored value of this name.

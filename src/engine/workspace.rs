@@ -1,10 +1,11 @@
 //! Everything that a session has made. It never changes: a statement gives a new one, so undo is going back to the old.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::sessions::{Source, Step, Trace, only_writes};
 use super::verb::{Effect, Output};
 use super::{Topic, Verb, results};
 use crate::analysis::Named;
@@ -74,8 +75,12 @@ pub struct Workspace {
     /// What each statement of the journal gave.
     results: Vec<Arc<Item>>,
     unnamed_fits: usize,
-    /// The files that were read, which nothing may overwrite.
-    sources: Vec<PathBuf>,
+    /// The data that was read, which nothing may overwrite, by the position of its statement in the journal.
+    sources: Vec<(usize, Arc<Source>)>,
+    /// Statements of a reopened session that were not run. They are saved with it, so that they are not lost.
+    not_run: Arc<[String]>,
+    /// That of the statement that is running.
+    trace: Arc<Trace>,
 }
 
 pub struct Outcome {
@@ -90,11 +95,28 @@ pub struct Outcome {
 impl Workspace {
     /// Runs one statement. A failure changes nothing.
     pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
-        let mut statement = parse_statement(text)?;
+        self.take(&Step::new(text), progress)
+    }
+
+    /// Runs one step of a script.
+    pub fn take(&self, step: &Step, progress: &Progress) -> Result<Outcome> {
+        let mut statement = parse_statement(&step.text)?;
         statement.expr = results::spell_out(&statement.expr);
         let verb = results::verb_of(&statement.expr);
-        let output = results::evaluate(self, &statement.expr, progress)?;
-        let (mut workspace, item) = (self.clone(), output.item.clone());
+        let mut workspace = Workspace { trace: Trace::new(step.is_replay).into(), ..self.clone() };
+        let mut output = match step.is_replay && only_writes(&statement) {
+            true => Report::new("Not repeated").into(),
+            false => results::evaluate(&workspace, &statement.expr, progress)?,
+        };
+        let trace = std::mem::take(&mut workspace.trace);
+        statement.expr = trace.amended(&statement.expr);
+        for source in trace.sources() {
+            if let Some(note) = step.note_on(&source) {
+                Arc::make_mut(&mut output.item.report).notes.insert(0, note);
+            }
+            workspace.sources.push((self.journal.len(), source));
+        }
+        let item = output.item.clone();
         workspace.keep(&mut statement, output)?;
         // A dataset takes on the name that it is kept under.
         let item = statement.name.as_ref().and_then(|name| workspace.get(name)).cloned().unwrap_or(item);
@@ -111,7 +133,7 @@ impl Workspace {
     fn keep(&mut self, statement: &mut Statement, Output { mut item, effect }: Output) -> Result<()> {
         match (&mut item.object, &effect, &statement.name) {
             (Object::Data(data), _, Some(name)) => Arc::make_mut(data).name = name.clone(),
-            (Object::Data(data), Effect::Opens(_), None) => {
+            (Object::Data(data), Effect::Opens, None) => {
                 // So that `use(trial)` goes back to trial.csv after other data is opened.
                 let stem = data.name.split('.').next().unwrap_or_default().to_owned();
                 if self.items.get(&stem).is_none_or(
@@ -122,7 +144,6 @@ impl Workspace {
             }
             (Object::Model(_) | Object::Group(_), Effect::None, None) => {
                 statement.name = Some(self.next_model_name());
-                self.unnamed_fits = self.next_model_number();
             }
             (Object::Values(values), _, Some(name)) if values.len() > 1 && self.names_a_column(&statement.expr) => {
                 let error = Error::new("values for each row belong in the dataset, where they stay with their rows");
@@ -139,10 +160,12 @@ impl Workspace {
             (Object::Model(_) | Object::Group(_), _) => self.model = statement.name.clone(),
             _ => {}
         }
-        match effect {
-            Effect::Opens(source) => self.sources.extend(source),
-            Effect::Removes(names) => self.items.retain(|name, _| !names.contains(name)),
-            _ => {}
+        // The journal spells out the name that a fit was given, and its replay must count that name too.
+        if item.object.is_fit() && statement.name == Some(self.next_model_name()) {
+            self.unnamed_fits = self.next_model_number();
+        }
+        if let Effect::Removes(names) = effect {
+            self.items.retain(|name, _| !names.contains(name));
         }
         self.items.extend(statement.name.clone().map(|name| (name, item)));
         if self.fit().is_none() {
@@ -217,6 +240,28 @@ impl Workspace {
     }
 
     pub fn has_read(&self, path: &Path) -> bool {
-        self.sources.iter().any(|source| source == path)
+        let is_at_path = |source: &Arc<Source>| source.path.canonicalize().is_ok_and(|own| own == path);
+        self.sources.iter().map(|(_, source)| source).chain(&self.trace.sources()).any(is_at_path)
+    }
+
+    pub fn has_piped_data(&self) -> bool {
+        self.sources.iter().any(|(_, source)| source.piped.is_some())
+    }
+
+    /// What the statement at this position of the journal has read.
+    pub(super) fn sources_of(&self, position: usize) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(move |(at, _)| *at == position).map(|(_, source)| &**source)
+    }
+
+    pub(super) fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn not_run(&self) -> &[String] {
+        &self.not_run
+    }
+
+    pub fn with_not_run(&self, statements: &[String]) -> Workspace {
+        Workspace { not_run: statements.into(), ..self.clone() }
     }
 }

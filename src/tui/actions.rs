@@ -32,6 +32,7 @@ impl Workbench {
             Action::Quit => self.errands.push(Errand::Quit(Ok(()))),
             Action::Undo | Action::Redo => self.undo(action == Action::Undo),
             Action::Write => self.write(),
+            Action::Save => self.save(),
             Action::Copy => self.copy(),
             Action::Search => {
                 self.ask(Ask::new("/", "search", Expects::Words, |workbench, ask| workbench.search(ask.typed())))

@@ -12,6 +12,7 @@ use crate::render::{Ink, Line, text};
 impl Workbench {
     pub fn conclude(&mut self, request: Request, result: Result<Ran>) {
         match result {
+            _ if let Source::Replay(step) = &request.source => self.conclude_replay(step, result),
             Ok(ran) => {
                 if !matches!(request.source, Source::Ask(_)) {
                     self.remember(&request.text);
@@ -32,6 +33,7 @@ impl Workbench {
     pub fn remember(&mut self, statement: &str) {
         self.history.retain(|old| old != statement);
         self.history.push(statement.into());
+        self.keeper.iter_mut().for_each(|keeper| keeper.remember(statement));
     }
 
     fn show(&mut self, ran: Ran) {
@@ -62,7 +64,7 @@ impl Workbench {
             }
             Source::CommandLine => Some(self.prompt().holding(&request.text)),
             Source::Ask(ask) => Some(*ask),
-            Source::Key | Source::Draft => None,
+            Source::Key | Source::Draft | Source::Replay(_) => None,
         };
         match (ask, overwriting(&request.text).filter(|_| error.kind == ErrorKind::FileExists)) {
             (Some(ask), Some(statement)) => self.popup = Some(confirmation(&error.cause, statement, ask)),

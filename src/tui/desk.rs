@@ -123,6 +123,14 @@ impl Desk {
         self.message = Some(Message::Said(line));
     }
 
+    /// Says it after whatever has been said since the last key.
+    pub fn say_too(&mut self, line: Line) {
+        match self.message.take() {
+            Some(Message::Said(said)) => self.say(said.with(". ", Ink::Plain).then(line)),
+            _ => self.say(line),
+        }
+    }
+
     /// Says a [`phrase`](Desk::phrase).
     pub fn advise(&mut self, text: &'static str) {
         self.say(self.phrase(text, Ink::Plain));

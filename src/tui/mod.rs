@@ -13,10 +13,12 @@ mod desk;
 mod draft;
 mod footer;
 mod glance;
+mod keeper;
 mod layout;
 mod mouse;
 mod paint;
 mod popups;
+mod reopening;
 mod screen;
 mod session;
 mod terminal;
@@ -33,11 +35,13 @@ use crossterm::event::MouseEvent;
 use ratatui::layout::Size;
 use signal_hook::consts::{SIGCONT, SIGTSTP};
 
+pub use reopening::Start;
 pub use testing::TestScreen;
 
 use crate::config::{Config, Key};
 use crate::error::{Error, Result};
 use crate::render::{Charset, visible};
+use keeper::Keeper;
 use terminal::Terminal;
 use workbench::{Errand, Workbench};
 
@@ -63,18 +67,29 @@ enum Input {
 }
 
 /// Runs the statements, then takes keys until the user quits. It fails if the first statement does.
-pub fn run(statements: Vec<String>, config: Config, charset: Charset) -> Result<()> {
+pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {
+    let way_back = |argument: &str| format!("# To go on, in this folder: yhat {argument}");
+    let is_reopened = start.script.steps.first().is_some_and(|step| step.is_replay && step.is_quiet);
+    let reopening = is_reopened.then(|| way_back(start.file.as_deref().unwrap_or("--resume")));
     let (sender, events) = mpsc::channel();
     let mut terminal = Terminal::open(config.mouse, &sender)?;
-    let mut workbench = Workbench::new(statements, config, charset, terminal.size()?, sender);
+    let mut workbench = Workbench::new(start, config, charset, terminal.size()?, sender);
     let ending = serve(&mut workbench, &mut terminal, &events);
     drop(terminal);
+    let last_word = match finish_journal(&mut workbench) {
+        Some(Ok(())) => Some(way_back("--resume")),
+        Some(Err(error)) => Some(format!("# The journal could not be written: {}", error.cause)),
+        None => reopening.filter(|_| workbench.desk.session.own_work().is_none()),
+    };
     // The work is left on the screen as the script that repeats it.
     let journal = workbench.desk.workspace().journal();
-    if journal.len() > 1 {
-        journal.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", charset.spell(&visible(line))))?;
-    }
+    let mut lines = journal.iter().filter(|_| journal.len() > 1).map(|line| &**line).chain(last_word.as_deref());
+    lines.try_for_each(|line| writeln!(std::io::stdout(), "{}", charset.spell(&visible(line))))?;
     ending
+}
+
+fn finish_journal(workbench: &mut Workbench) -> Option<Result<()>> {
+    workbench.keeper.as_mut()?.finish(&mut workbench.desk)
 }
 
 fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<()> {
@@ -88,7 +103,10 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
                 Errand::Copy(text) => clipboard::copy(text)?,
             }
         }
-        if due.is_some_and(|due| due <= Instant::now()) {
+        // What is on the screen is in the journal, unless the disk is slow.
+        if workbench.keeper.as_ref().and_then(Keeper::job).is_some_and(|job| !job.is_slow()) {
+            due = Some(Instant::now() + GRACE);
+        } else if due.is_some_and(|due| due <= Instant::now()) {
             terminal.draw(|frame| workbench.draw(frame))?;
             due = (!workbench.is_idle()).then(|| Instant::now() + TICK);
         }
@@ -100,7 +118,10 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
             Event::Woken => workbench.advance(),
             Event::Signal(SIGTSTP) => terminal.suspend()?,
             Event::Signal(SIGCONT) => workbench.resize(terminal.resume()?),
-            Event::Signal(signal) => terminal.die_of(signal)?,
+            Event::Signal(signal) => {
+                finish_journal(workbench);
+                terminal.die_of(signal)?
+            }
             Event::Lost(error) => return Err(error),
         }
         let soon = Instant::now() + GRACE;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::draft::Roles;
 use super::popups::{Ask, datasets};
 use super::worker::{Job, Latest, Snapshot, Task, Waker};
-use crate::engine::{Object, Outcome, Topic, Workspace, find_verb};
+use crate::engine::{Object, Outcome, Script, Step, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
-use crate::lang::{Node, Statement, parse_statement};
+use crate::lang::{Node, Statement, parse_statement, split_script};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::report::{Note, Report};
@@ -23,6 +23,8 @@ pub struct Request {
 
 pub enum Source {
     CommandLine,
+    /// A step of the session that is being reopened.
+    Replay(Step),
     Key,
     Draft,
     /// The question that it answers, which comes back if it fails.
@@ -36,7 +38,12 @@ impl Request {
             Node::Call(name, _) => find_verb(name).map(|verb| verb.topic),
             _ => statement.expr.as_formula().map(|_| Topic::Fitting),
         });
-        Request { text, source, follows: false, topic }
+        // Any step of a replay may fail, and its question would take the keys.
+        Request { text, topic: topic.filter(|_| !matches!(source, Source::Replay(_))), source, follows: false }
+    }
+
+    fn replayed(&self) -> Option<&Step> {
+        if let Source::Replay(step) = &self.source { Some(step) } else { None }
     }
 
     /// Whether it is dropped if the statement before it fails.
@@ -96,12 +103,73 @@ pub struct Session {
     previews: Latest<(Snapshot, String), Preview>,
     /// What stands in for the current model.
     preview: Option<Preview>,
+    /// The rest of a replay that has failed or was stopped.
+    broken_off: Vec<Step>,
+    /// Whether there is more to lose than opening the same file again would bring back.
+    has_own_work: bool,
 }
 
 impl Session {
     pub fn new(waker: Waker) -> Session {
         let (now, past, future, queue, running, roles, draft, previews, preview) = Default::default();
-        Session { waker, now, past, future, queue, running, roles, draft, previews, preview }
+        Session {
+            waker,
+            now,
+            past,
+            future,
+            queue,
+            running,
+            roles,
+            draft,
+            previews,
+            preview,
+            broken_off: Vec::new(),
+            has_own_work: false,
+        }
+    }
+
+    pub fn start(&mut self, script: Script) {
+        self.now.workspace = self.workspace().with_not_run(&script.not_run).into();
+        self.queue.extend(script.steps.into_iter().map(Request::from));
+    }
+
+    /// The workspace to journal. Half a replay is none, for it would displace the whole as the latest work.
+    pub fn own_work(&self) -> Option<&Snapshot> {
+        Some(self.workspace()).filter(|_| self.has_own_work && self.queue.iter().all(|it| it.replayed().is_none()))
+    }
+
+    pub fn broken_off(&self) -> &[Step] {
+        &self.broken_off
+    }
+
+    /// Takes up the replay again, with `text` in place of the step that failed.
+    pub fn mend(&mut self, text: &str) {
+        let mut steps = self.break_off(Vec::new()).into_iter();
+        let Some(failed) = steps.next() else { return };
+        let mended = split_script(text).into_iter().map(|line| failed.reworded(line.text));
+        self.queue.extend(mended.chain(steps).map(Request::from));
+        self.has_own_work = true;
+    }
+
+    /// Returns the steps that were broken off before. They stay with every state, so that undo does not lose them.
+    fn break_off(&mut self, steps: Vec<Step>) -> Vec<Step> {
+        let older = self.workspace().not_run().iter().rev().skip(self.broken_off.len()).rev();
+        let not_run: Vec<String> = older.chain(steps.iter().map(|step| &step.text)).cloned().collect();
+        for state in self.past.iter_mut().chain([&mut self.now]) {
+            state.workspace = state.workspace.with_not_run(&not_run).into();
+        }
+        std::mem::replace(&mut self.broken_off, steps)
+    }
+
+    /// Keeps what would be lost with requests that will not run.
+    fn abandon<'a>(&mut self, requests: impl Iterator<Item = &'a Request> + Clone) {
+        let steps: Vec<Step> = requests.clone().filter_map(Request::replayed).cloned().collect();
+        if !steps.is_empty() {
+            self.break_off(steps);
+        }
+        if requests.into_iter().any(|request| matches!(request.source, Source::Draft)) {
+            self.change_roles(|_| {});
+        }
     }
 
     pub fn workspace(&self) -> &Snapshot {
@@ -181,7 +249,8 @@ impl Session {
             (None, Some(Ok(Preview::Fitted(ran)))) => Ok(ran.clone()),
             (None, _) => {
                 let workspace = self.workspace().clone();
-                let run = move |progress: &Progress| workspace.run(&text, progress).map(Ran::from);
+                let step = self.queue[0].replayed().cloned().unwrap_or_else(|| Step::new(text));
+                let run = move |progress: &Progress| workspace.take(&step, progress).map(Ran::from);
                 self.running = Some(Task::start(&self.waker, run));
                 return None;
             }
@@ -191,8 +260,8 @@ impl Session {
         match &result {
             Ok(ran) => self.adopt(ran, &request),
             Err(_) => {
-                while self.queue.pop_front_if(|next| next.follows).is_some() {}
-                self.revive_draft(&request);
+                let following: Vec<_> = std::iter::from_fn(|| self.queue.pop_front_if(|next| next.follows)).collect();
+                self.abandon([&request].into_iter().chain(&following));
             }
         }
         Some((request, result))
@@ -219,16 +288,13 @@ impl Session {
         });
     }
 
-    fn revive_draft(&mut self, unfinished: &Request) {
-        if matches!(unfinished.source, Source::Draft) {
-            self.change_roles(|_| {});
-        }
-    }
-
     fn adopt(&mut self, ran: &Ran, request: &Request) {
         if ran.workspace.journal().len() == self.workspace().journal().len() {
             return;
         }
+        let only_opens =
+            self.past.is_empty() && !ran.workspace.has_piped_data() && !matches!(request.source, Source::Ask(_));
+        self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(ran.workspace.data(), self.workspace().data());
         let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
         let state = State { workspace: ran.workspace.clone(), data_notes };
@@ -266,6 +332,7 @@ impl Session {
     /// Returns the statement that is taken back.
     pub fn undo(&mut self) -> Option<Arc<str>> {
         let state = self.past.pop()?;
+        self.has_own_work |= !self.past.is_empty();
         let undone = self.move_to(state, false);
         self.future.push_mut(undone).workspace.journal().last().cloned()
     }
@@ -281,7 +348,8 @@ impl Session {
     pub fn cancel(&mut self) -> bool {
         let was_working = !self.is_settled();
         self.running = None;
-        std::mem::take(&mut self.queue).iter().for_each(|request| self.revive_draft(request));
+        let queue = std::mem::take(&mut self.queue);
+        self.abandon(queue.iter());
         if was_working && let Some(draft) = self.draft.clone() {
             let key = (self.workspace().clone(), draft);
             if self.previews.answer_to(&key).is_none() {

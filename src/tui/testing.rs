@@ -10,9 +10,9 @@ use ratatui::layout::Size;
 use unicode_width::UnicodeWidthStr;
 
 use super::workbench::{Errand, Workbench};
-use super::{Event, Input};
+use super::{Event, Input, Start};
 use crate::config::{Config, Key};
-use crate::engine::opening_statement;
+use crate::engine::{Script, Step, Workspace, opening_statement};
 use crate::render::Charset;
 
 /// Work that takes longer has hung.
@@ -32,9 +32,13 @@ impl TestScreen {
     }
 
     pub fn new(statements: &[&str], config: Config, charset: Charset, size: (u16, u16)) -> TestScreen {
-        let ((waker, events), statements) = (mpsc::channel(), statements.iter().map(ToString::to_string).collect());
-        let mut screen =
-            TestScreen { workbench: Workbench::new(statements, config, charset, size.into(), waker), events };
+        let script = Script { steps: statements.iter().copied().map(Step::new).collect(), ..Script::default() };
+        TestScreen::start(Start { script, ..Start::default() }, config, charset, size)
+    }
+
+    pub fn start(start: Start, config: Config, charset: Charset, size: (u16, u16)) -> TestScreen {
+        let (waker, events) = mpsc::channel();
+        let mut screen = TestScreen { workbench: Workbench::new(start, config, charset, size.into(), waker), events };
         screen.settle();
         screen
     }
@@ -91,6 +95,10 @@ impl TestScreen {
 
     pub fn journal(&self) -> Vec<String> {
         self.workbench.desk.workspace().journal().iter().map(ToString::to_string).collect()
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        self.workbench.desk.workspace()
     }
 
     /// What was copied last.

@@ -8,15 +8,17 @@ use std::collections::VecDeque;
 use crossterm::event::{KeyCode, KeyModifiers};
 use ratatui::layout::{Rect, Size};
 
-use super::Input;
 use super::desk::{Desk, Message};
+use super::keeper::Keeper;
 use super::layout::inside;
 use super::mouse::Target;
 use super::popups::{Ask, Popup, picker};
 use super::session::{Request, Source};
 use super::views::{Body, Pane, Room, View};
 use super::worker::{Job, Waker};
+use super::{Input, Start};
 use crate::config::{Action, Config, Context, Key};
+use crate::engine::StateFolder;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
@@ -40,6 +42,9 @@ pub struct Workbench {
     pub ask: Option<Ask>,
     /// The statements that were typed or that keys wrote, with the newest last.
     pub history: Vec<String>,
+    pub keeper: Option<Keeper>,
+    /// The name that the session was opened or saved by.
+    pub file: Option<String>,
     pub last_search: String,
     pub errands: Vec<Errand>,
     /// What a click would hit in the last frame, with the topmost last.
@@ -48,7 +53,8 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    pub fn new(statements: Vec<String>, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
+    pub fn new(start: Start, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
+        let Start { script, file, state } = start;
         let mut workbench = Workbench {
             desk: Desk::new(config, charset, waker),
             size,
@@ -56,17 +62,17 @@ impl Workbench {
             is_zoomed: false,
             tabs: [0; 4],
             bodies: Pane::ALL.map(|pane| pane.views().iter().map(|view| (view.body)()).collect()),
-            popup: statements.is_empty().then(|| picker::popup("")),
+            popup: script.steps.is_empty().then(|| picker::popup("")),
             ask: None,
-            history: Vec::new(),
+            history: state.iter().flat_map(StateFolder::history).collect(),
+            keeper: state.map(Keeper::new),
+            file,
             last_search: String::new(),
             errands: Vec::new(),
             targets: Vec::new(),
             held: VecDeque::new(),
         };
-        for statement in statements {
-            workbench.desk.session.run(Request::new(statement, Source::CommandLine).following(true));
-        }
+        workbench.desk.session.start(script);
         workbench.advance();
         workbench
     }
@@ -146,6 +152,7 @@ impl Workbench {
         while let Some((request, result)) = self.desk.session.advance() {
             self.conclude(request, result);
         }
+        self.keeper.iter_mut().for_each(|keeper| keeper.refresh(&mut self.desk));
         self.desk.refresh();
         let placed = self.panes();
         for pane in Pane::ALL {
@@ -162,6 +169,7 @@ impl Workbench {
         let own = [
             self.desk.session.work().map(|work| work.1),
             self.desk.glancing(),
+            self.keeper.as_ref().and_then(Keeper::job),
             self.popup.as_ref().and_then(Popup::job),
         ];
         own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten()

@@ -60,6 +60,10 @@ impl<T: Send + 'static> Task<T> {
     pub fn finished(&self) -> Option<Result<T>> {
         self.result.try_recv().ok()
     }
+
+    pub fn finished_within(&self, patience: Duration) -> Option<Result<T>> {
+        self.result.recv_timeout(patience).ok()
+    }
 }
 
 impl<T> Drop for Task<T> {

@@ -15,5 +15,6 @@ mod reading;
 mod reference;
 mod screen;
 mod selection;
+mod sessions;
 mod support;
 mod terminal;

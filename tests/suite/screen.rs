@@ -32,7 +32,7 @@ fn configured(text: &str) -> Result<Config, String> {
 }
 
 #[track_caller]
-fn shows(screen: &mut TestScreen, words: &[&str]) {
+pub fn shows(screen: &mut TestScreen, words: &[&str]) {
     let text = screen.text();
     assert!(words.iter().all(|word| text.contains(word)), "one of {words:?} is not in\n{text}");
 }
@@ -282,7 +282,7 @@ fn every_theme_loads() {
 }
 
 /// Keys that can write no file, and whose effect does not hang on the folder.
-fn keys() -> impl Strategy<Value = Vec<&'static str>> {
+pub fn keys() -> impl Strategy<Value = Vec<&'static str>> {
     let keys = "y x x * j j j k G g h l PgDn Enter Enter 1 1 2 3 4 ] [ z d D Space a u U Y r n".split(' ');
     let phrases = ["t Enter", "t 2 Ctrl-u", "? j ?", "f wt>2 Enter", "e Enter", "/ t Enter", ": help() Enter G q"];
     prop::collection::vec(select(keys.chain(phrases).collect::<Vec<_>>()), 0..40)

@@ -15,7 +15,7 @@ use crate::screen::aics;
 /// A program that is silent for this long has hung.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Terminal {
+pub struct Terminal {
     folder: TempDir,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
@@ -28,7 +28,7 @@ struct Terminal {
 
 impl Terminal {
     /// Runs a line of shell, in which `$YHAT` is the binary.
-    fn run(line: &str) -> Terminal {
+    pub fn run(line: &str) -> Terminal {
         let pty = native_pty_system().openpty(PtySize { rows: 36, cols: 120, ..PtySize::default() }).unwrap();
         let (folder, mut command) = (tempdir().unwrap(), CommandBuilder::new("sh"));
         command.args(["-c", line]);
@@ -49,15 +49,21 @@ impl Terminal {
         Terminal { folder, master: pty.master, keyboard, child, output, bytes: Vec::new(), parser, first_modes }
     }
 
-    fn send(&mut self, keys: &str) -> &mut Terminal {
+    pub fn send(&mut self, keys: &str) -> &mut Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }
 
-    fn signal(&mut self, name: &str) -> &mut Terminal {
+    pub fn signal(&mut self, name: &str) -> &mut Terminal {
         let kill = format!("kill -{name} {}", self.child.process_id().unwrap());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         self
+    }
+
+    /// Waits for the end of a program that may have had no time to tidy up.
+    pub fn dies(&mut self) {
+        while self.listen() {}
+        self.child.wait().unwrap();
     }
 
     /// Returns false once there will be no more output.
@@ -77,13 +83,13 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn sees(&mut self, text: &str) -> &mut Terminal {
+    pub fn sees(&mut self, text: &str) -> &mut Terminal {
         self.until(|screen| screen.contents().contains(text))
     }
 
     /// Waits for the end, and returns the exit status of a program that gave the terminal back as it was.
     #[track_caller]
-    fn ends(&mut self) -> portable_pty::ExitStatus {
+    pub fn ends(&mut self) -> portable_pty::ExitStatus {
         while self.listen() {}
         assert!(is_restored(self.parser.screen()));
         assert_eq!(modes(&*self.master), self.first_modes);

@@ -56,6 +56,12 @@ pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<R
     reading.map_err(|error| blame(error, &path.to_string_lossy()))
 }
 
+/// All that a pipe holds.
+pub fn contents(path: &Path, progress: &Progress) -> Result<Vec<u8>> {
+    let bytes = Source::open(path, progress).and_then(Source::into_bytes);
+    Ok(bytes.map_err(|error| blame(error, &path.to_string_lossy()))?.into_owned())
+}
+
 /// Reads what would be the contents of a file called `name`.
 pub fn bytes(name: &str, bytes: &[u8], options: &ReadOptions, progress: &Progress) -> Result<Reading> {
     let settings = Settings::new(options)?;

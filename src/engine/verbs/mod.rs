@@ -13,6 +13,7 @@ mod picture;
 mod plot;
 mod refit;
 mod reshape;
+mod save;
 mod select;
 
 pub use open::opening_statement;
@@ -40,6 +41,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         plot::VERBS,
         compare::VERBS,
         export::VERBS,
+        save::VERBS,
         help::VERBS,
     ]
     .into_iter()

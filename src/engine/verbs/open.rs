@@ -9,6 +9,7 @@ use crate::data::read::{self, BUNDLED, ReadOptions, Reading, Sheet};
 use crate::data::reshape::require_distinct_names;
 use crate::data::{Column, Dataset, Rows};
 use crate::engine::args::Args;
+use crate::engine::sessions::Source;
 use crate::engine::verb::{Effect, Output};
 use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb};
 use crate::error::{Error, Result, counted};
@@ -48,7 +49,7 @@ pub const VERBS: &[Verb] = &[
             let name = args.word(args.expr("name")?)?;
             let unknown = || Error::unknown("bundled dataset", &name, BUNDLED.iter().map(|bundled| bundled.name));
             let bundled = BUNDLED.iter().find(|bundled| bundled.name == name).ok_or_else(unknown)?;
-            Ok(opened(read::bytes(&name, bundled.csv.as_bytes(), &ReadOptions::default(), args.progress)?, None))
+            Ok(opened(read::bytes(&name, bundled.csv.as_bytes(), &ReadOptions::default(), args.progress)?))
         },
     },
     Verb {
@@ -114,20 +115,19 @@ fn stored(args: &Args, expr: &Expr) -> Result<(String, Item)> {
     Ok((name.clone(), args.workspace.get(name).ok_or_else(unknown)?.clone()))
 }
 
-fn opened(Reading { data, notes }: Reading, source: Option<&Path>) -> Output {
+fn opened(Reading { data, notes }: Reading) -> Output {
     let report = overview::columns(&data).notes(notes);
-    Output::new(Object::Data(Arc::new(data)), report)
-        .effect(Effect::Opens(source.and_then(|path| path.canonicalize().ok())))
+    Output::new(Object::Data(Arc::new(data)), report).effect(Effect::Opens)
 }
 
 /// A pipe can be read only once, so its bytes are kept for `read("-")` with other options.
-static STANDARD_INPUT: LazyLock<Result<Vec<u8>>> = LazyLock::new(|| {
+static STANDARD_INPUT: LazyLock<Result<Arc<Vec<u8>>>> = LazyLock::new(|| {
     let (mut input, mut bytes) = (std::io::stdin(), Vec::new());
     if input.is_terminal() {
         return Err(error!("nothing is piped to standard input").hint("as in cat trial.csv | yhat -"));
     }
     input.read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok(bytes.into())
 });
 
 fn read_file(args: &Args) -> Result<Output> {
@@ -145,13 +145,24 @@ fn read_file(args: &Args) -> Result<Output> {
         encoding: args.text("encoding")?,
         dates: args.choice("dates")?.map(String::from),
     };
-    let path = args.path()?;
-    if path == Path::new("-") {
+    // A path that is worked out is journalled as it came out, so that a saved session can move it.
+    let (path, given) = (args.path()?, &Expr::text(args.word(args.expr("path")?)?));
+    args.amend("path", given.clone());
+    let source = if path == Path::new("-") {
         args.progress.stage("reading standard input", 0);
-        let bytes = STANDARD_INPUT.as_ref().map_err(Clone::clone)?;
-        return Ok(opened(read::bytes("stdin", bytes, &options, args.progress)?, None));
-    }
-    Ok(opened(read::file(&path, &options, args.progress)?, Some(&path)))
+        Source::pipe(given, Path::new("stdin"), STANDARD_INPUT.clone()?)
+    } else if Source::is_piped(&path) {
+        Source::pipe(given, &path, read::contents(&path, args.progress)?.into())
+    } else {
+        Source::file(given, &path)
+    };
+    let name = source.path.file_name().unwrap_or_default().to_string_lossy();
+    let reading = match &source.piped {
+        Some(bytes) => read::bytes(&name, bytes, &options, args.progress)?,
+        None => read::file(&path, &options, args.progress)?,
+    };
+    args.workspace.trace().record(source);
+    Ok(opened(reading))
 }
 
 fn data_frame(args: &Args) -> Result<Output> {

@@ -1,0 +1,93 @@
+//! Data that a statement has read: where it is, and a fingerprint that tells whether it is still the same.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use flate2::{Crc, CrcWriter};
+
+use super::paths::in_full;
+use crate::lang::Expr;
+
+/// Follows the name of a session's file in the name of the folder that holds its piped data.
+const KEPT_SUFFIX: &str = "-data";
+/// A file of this size is summed in about a millisecond. A larger one waits until a session needs its sum.
+const SUMMED_AT_ONCE: u64 = 4 << 20;
+const BLOCK: usize = 1 << 18;
+
+pub struct Source {
+    /// The argument that named it.
+    pub given: Expr,
+    pub path: PathBuf,
+    /// The contents of a pipe, which cannot be read again.
+    pub piped: Option<Arc<Vec<u8>>>,
+    /// A file's size and time of change, as it was about to be read.
+    stamp: Option<(u64, SystemTime)>,
+    sum: OnceLock<Option<u32>>,
+}
+
+impl Source {
+    pub fn file(given: &Expr, path: &Path) -> Source {
+        let source =
+            Source { given: given.clone(), path: in_full(path), piped: None, stamp: stamp(path), sum: OnceLock::new() };
+        if source.size() <= SUMMED_AT_ONCE {
+            source.sum();
+        }
+        source
+    }
+
+    pub fn pipe(given: &Expr, path: &Path, bytes: Arc<Vec<u8>>) -> Source {
+        Source { given: given.clone(), path: path.into(), piped: Some(bytes), stamp: None, sum: OnceLock::new() }
+    }
+
+    /// Whether `path` is a pipe, or a session's copy of one, which goes along to wherever that session is saved next.
+    pub fn is_piped(path: &Path) -> bool {
+        let ending = format!(".{}{KEPT_SUFFIX}", super::SESSION_EXTENSION);
+        let is_copy =
+            in_full(path).ancestors().nth(2).is_some_and(|folder| folder.to_string_lossy().ends_with(&ending));
+        fs::metadata(path).is_ok_and(|facts| !facts.is_dir() && (is_copy || !facts.is_file()))
+    }
+
+    /// Where a `session` keeps piped data. Its own name stays the dataset's, and its sum keeps it apart from others.
+    pub fn copy_beside(&self, session: &Path) -> PathBuf {
+        let mut folder = session.as_os_str().to_owned();
+        folder.push(KEPT_SUFFIX);
+        let sum = format!("{:08x}", self.sum().unwrap_or_default());
+        Path::new(&folder).join(sum).join(self.path.file_name().unwrap_or_default())
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let sum = self.sum().map_or("changed since it was read".into(), |sum| format!("crc32 {sum:08x}"));
+        format!("{} bytes, {sum}", self.size())
+    }
+
+    pub fn size(&self) -> u64 {
+        self.piped.as_ref().map_or(self.stamp.map_or(0, |(size, _)| size), |bytes| bytes.len() as u64)
+    }
+
+    fn sum(&self) -> Option<u32> {
+        *self.sum.get_or_init(|| match &self.piped {
+            Some(bytes) => Some(checksum(bytes)),
+            None => {
+                let is_unchanged = || self.stamp.is_some() && stamp(&self.path) == self.stamp;
+                let file = is_unchanged().then(|| File::open(&self.path))?.ok()?;
+                let mut summed = CrcWriter::new(io::sink());
+                io::copy(&mut BufReader::with_capacity(BLOCK, file), &mut summed).ok()?;
+                is_unchanged().then(|| summed.crc().sum())
+            }
+        })
+    }
+}
+
+pub fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}
+
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let facts = fs::metadata(path).ok()?;
+    Some((facts.len(), facts.modified().ok()?))
+}

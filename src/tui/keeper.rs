@@ -1,0 +1,83 @@
+//! Keeps the journal and the history on disk in step with the workbench, from a worker.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::desk::Desk;
+use super::worker::{Job, Snapshot, Task};
+use crate::engine::{Journal, StateFolder};
+use crate::error::Result;
+use crate::render::{Ink, Line};
+
+/// A disk that takes longer has hung, and must not keep the process from ending.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Keeper {
+    state: StateFolder,
+    journal: Arc<Mutex<Journal>>,
+    /// The workspace that was last handed to the worker, and the statements that have yet to be.
+    handed: Option<Snapshot>,
+    history: Vec<String>,
+    task: Option<Task<Result<()>>>,
+    has_failed: bool,
+    /// Whether the last write of the journal succeeded.
+    outcome: Option<Result<()>>,
+}
+
+impl Keeper {
+    pub fn new(state: StateFolder) -> Keeper {
+        let (journal, (handed, history, task, has_failed, outcome)) =
+            (Arc::new(Journal::new(state.clone()).into()), Default::default());
+        Keeper { state, journal, handed, history, task, has_failed, outcome }
+    }
+
+    pub fn remember(&mut self, statement: &str) {
+        self.history.push(statement.into());
+    }
+
+    pub fn job(&self) -> Option<&Job> {
+        self.task.as_ref().map(|task| &task.job)
+    }
+
+    /// Collects the last write and starts the next. Only the first failure is said; every write is still tried.
+    pub fn refresh(&mut self, desk: &mut Desk) {
+        self.collect(desk, Duration::ZERO);
+        let work = desk.session.own_work().filter(|work| self.handed.as_ref() != Some(work)).cloned();
+        if self.task.is_some() || (work.is_none() && self.history.is_empty()) {
+            return;
+        }
+        self.handed = work.clone().or(self.handed.take());
+        let (state, journal, history) = (self.state.clone(), self.journal.clone(), std::mem::take(&mut self.history));
+        self.task = Some(Task::start(&desk.waker, move |_| {
+            let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
+            let journalled = work.map_or(Ok(()), |work| journal.write(&work));
+            let remembered = if history.is_empty() { Ok(()) } else { state.add_to_history(&history) };
+            journalled.map(|()| remembered)
+        }));
+    }
+
+    /// Waits for the last write, which makes this journal the newest. Returns `None` if there was no work to keep.
+    pub fn finish(&mut self, desk: &mut Desk) -> Option<Result<()>> {
+        self.collect(desk, PATIENCE);
+        self.handed = None;
+        self.refresh(desk);
+        self.collect(desk, PATIENCE);
+        self.outcome.take().filter(|_| self.task.is_none() && desk.session.own_work().is_some())
+    }
+
+    fn collect(&mut self, desk: &mut Desk, patience: Duration) {
+        let Some(result) = self.task.as_ref().and_then(|task| task.finished_within(patience)) else { return };
+        let warning = match &result {
+            Ok(Ok(())) => None,
+            Ok(Err(error)) => Some((error, "The history cannot be written: ", "")),
+            Err(error) => Some((error, "The journal cannot be written: ", ". Your work goes on; {save} saves it")),
+        };
+        if let Some((error, what, advice)) = warning.filter(|_| !self.has_failed) {
+            desk.say_too(
+                Line::new(what, Ink::Warning).with(&error.cause, Ink::Plain).then(desk.phrase(advice, Ink::Plain)),
+            );
+            self.has_failed = true;
+        }
+        (self.task, self.outcome) = (None, Some(result.map(drop)));
+    }
+}

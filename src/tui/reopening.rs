@@ -1,0 +1,66 @@
+//! Saving the session, and what is said and asked while a saved one is replayed.
+
+use std::path::Path;
+
+use super::popups::{Ask, Expects};
+use super::session::{Ran, Request, Source};
+use super::workbench::Workbench;
+use crate::engine::{DATA_CHANGED, SESSION_EXTENSION, Script, StateFolder, Step};
+use crate::error::{Result, counted};
+use crate::lang::Expr;
+use crate::render::{Ink, Line};
+
+/// What a workbench starts from.
+#[derive(Default)]
+pub struct Start {
+    pub script: Script,
+    /// The saved session that the script reopens.
+    pub file: Option<String>,
+    /// Without it, there is no journal and no lasting history.
+    pub state: Option<StateFolder>,
+}
+
+impl From<Step> for Request {
+    fn from(step: Step) -> Request {
+        let text = step.text.clone();
+        Request::new(text, if step.is_replay { Source::Replay(step) } else { Source::CommandLine }).following(true)
+    }
+}
+
+impl Workbench {
+    pub fn save(&mut self) {
+        let about = "a file name, such as work.yhat; yhat work.yhat opens the session again";
+        let ask = Ask::new("save the session as", about, Expects::Path, |workbench, ask| {
+            let file = match ask.typed().trim() {
+                "" => return,
+                name if Path::new(name).extension().is_some() => name.to_owned(),
+                name => format!("{name}.{SESSION_EXTENSION}"),
+            };
+            workbench.answer(Expr::call("save", [Expr::text(&file)]), ask);
+            workbench.file = Some(file);
+        });
+        self.ask(ask.holding(self.file.clone().unwrap_or_default()));
+    }
+
+    /// A replay shows no reports. It says only that data has changed, or why it cannot go on.
+    pub fn conclude_replay(&mut self, step: &Step, result: Result<Ran>) {
+        match result {
+            Ok(ran) => {
+                for note in ran.report.notes.iter().filter(|note| note.code == DATA_CHANGED) {
+                    self.desk.say_too(Line::new(&note.message, Ink::Warning));
+                }
+            }
+            Err(error) => {
+                let waiting = counted(self.desk.session.broken_off().len() - 1, "more statement");
+                let place = step.place.clone().unwrap_or_default();
+                let advice = ". Mend it, or empty it to skip it; {cancel} stops here";
+                let said = Line::new(format!("{place} failed, with {waiting} to come"), Ink::Warning);
+                self.desk.say_too(said.then(self.desk.phrase(advice, Ink::Plain)));
+                let about = "a statement in its place; the rest of the session follows";
+                let ask =
+                    Ask::new(":", about, Expects::Statement, |workbench, ask| workbench.desk.session.mend(&ask.text()));
+                self.ask(ask.holding(&step.text).failed(&step.text, error));
+            }
+        }
+    }
+}
