@@ -328,7 +328,7 @@ proptest! {
         let mut screen = folder.open("mtcars");
         screen.press("y j x Enter").type_ahead(&keys.join(" "));
         let resumed = folder.state().latest_work().map(|script| folder.workbench(script));
-        let Ok(resumed) = resumed else { return Ok(assert!(screen.journal().is_empty())) };
+        let resumed = resumed.unwrap_or_else(|_| folder.workbench(Script::default()));
         let [before, after] = [&screen, &resumed].map(|screen| {
             let workspace = screen.workspace();
             let models = workspace.models().into_iter().map(|named| (named.name, named.model.fitted.to_vec()));
