@@ -7,6 +7,7 @@ pub mod data;
 pub mod design;
 pub mod engine;
 pub mod error;
+pub mod geo;
 pub mod lang;
 pub mod model;
 pub mod num;

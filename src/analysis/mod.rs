@@ -6,6 +6,7 @@ pub mod collinearity;
 pub mod comparable;
 pub mod compare;
 pub mod explore;
+pub mod geostat;
 pub mod groups;
 pub mod growth;
 pub mod inference;

@@ -8,7 +8,8 @@ use crate::data::eval::{Call, Environment, Scope, function_names};
 use crate::data::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::lang::{Expr, Node};
+use crate::geo::Vgm;
+use crate::lang::{Expr, Node, Op};
 use crate::progress::Progress;
 use crate::report::{Cell, Format, Report, Stat};
 
@@ -38,6 +39,16 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
         {
             Ok(Output { item: item.clone(), effect: Effect::Uses(name.clone()) })
         }
+        Node::Binary(Op::Add, left, right) if is_vgm(workspace, left) => {
+            match [left, right].map(|side| stored_or_made(workspace, side, progress).map(|item| item.object)) {
+                [Ok(Object::Vgm(a)), Ok(Object::Vgm(b))] => {
+                    Ok(Vgm { nugget: a.nugget + b.nugget, structures: [&a.structures[..], &b.structures].concat() }
+                        .into())
+                }
+                [Err(error), _] | [_, Err(error)] => Err(error),
+                _ => Err(error!("only a vgm can be added to a vgm").at(right.span)),
+            }
+        }
         Node::Member(whole, name) => member(&stored_or_made(workspace, whole, progress)?, whole, name, progress),
         _ => {
             let scope = Scope::new(workspace.data().map(|data| &**data), workspace, progress);
@@ -47,6 +58,14 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
         }
     };
     output.map_err(|error| error.at(expr.span))
+}
+
+fn is_vgm(workspace: &Workspace, expr: &Expr) -> bool {
+    match &expr.bare().node {
+        Node::Binary(Op::Add, left, _) => is_vgm(workspace, left),
+        Node::Name(name) => matches!(workspace.get(name), Some(Item { object: Object::Vgm(_), .. })),
+        _ => verb_of(expr).is_some_and(|verb| matches!(verb.name, "vgm" | "fit_variogram")),
+    }
 }
 
 /// Like [`evaluate`], where a name cannot mean a column.

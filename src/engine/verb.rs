@@ -26,6 +26,7 @@ pub enum Topic {
     Fitting,
     Asking,
     Plotting,
+    Geostatistics,
     Comparing,
     /// Verbs that write a file.
     Saving,
@@ -87,6 +88,7 @@ impl Topic {
             Topic::Fitting => "Fitting",
             Topic::Asking => "Asking a model",
             Topic::Plotting => "Plotting a model",
+            Topic::Geostatistics => "Geostatistics",
             Topic::Comparing => "Comparing",
             Topic::Saving => "Saving",
             Topic::Help => "Help",

@@ -9,8 +9,10 @@ use super::sessions::{Source, Step, Trace, only_writes};
 use super::verb::{Effect, Output};
 use super::{Topic, Verb, results};
 use crate::analysis::Named;
+use crate::analysis::geostat::Variogram;
 use crate::data::{Dataset, Values};
 use crate::error::{Error, Result};
+use crate::geo::Vgm;
 use crate::lang::{Expr, Statement, parse_statement, quote_name};
 use crate::model::Model;
 use crate::progress::Progress;
@@ -21,6 +23,8 @@ pub enum Object {
     Data(Arc<Dataset>),
     Model(Arc<Model>),
     Group(Arc<Group>),
+    Variogram(Arc<Variogram>),
+    Vgm(Arc<Vgm>),
     Values(Values),
     /// Nothing but the report.
     Report,

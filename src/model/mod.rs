@@ -1,5 +1,6 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
+mod coordinates;
 mod estimates;
 mod frame;
 pub mod glm;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+pub use coordinates::{Coordinates, repeated_sites};
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
 pub use glm::{Distribution, Family, Generalized, Glm, Link};
 pub use likelihood::Likelihood;
@@ -34,10 +36,11 @@ pub use spec::{Errors, Kind, Spec};
 pub use transform::Transform;
 
 use crate::data::eval::Scope;
-use crate::data::{Column, Dataset, Numbers, Rows, Values};
+use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::design::{Design, ModelMatrix};
 use crate::error;
 use crate::error::Result;
+use crate::geo::Vgm;
 use crate::lang::Expr;
 use crate::num::RowBlocks;
 use crate::progress::Progress;
@@ -85,6 +88,11 @@ pub trait Fit: Any + Send + Sync {
     /// The deviance with one coefficient held at `value`.
     fn profile(&self, _model: &Model, _column: usize, _value: f64, _progress: &Progress) -> Result<f64> {
         Ok(f64::NAN)
+    }
+
+    /// The covariance of its errors, for a kind that estimates one over space.
+    fn covariance_model(&self) -> Option<Vgm> {
+        None
     }
 
     /// Adds the tables and the figure of this kind.
@@ -195,6 +203,11 @@ impl Model {
     /// Those of the difference between two combinations.
     pub fn difference_df(&self, _a: &[f64], _b: &[f64]) -> f64 {
         self.estimates.df
+    }
+
+    /// Groups of the rows of its data that are independent of each other, wherever they lie.
+    pub fn independent_groups(&self, progress: &Progress) -> Result<Option<Groups>> {
+        self.spec.kind.independent_by().map(|by| reshape::groups(by, &self.scope(self.data(), progress))).transpose()
     }
 
     /// The model's data with only the columns that a fit reads, which is cheaper to take rows of.

@@ -1,11 +1,13 @@
 //! Residuals of each kind, and leverage.
 
+use faer::{Mat, MatRef};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Model;
 use crate::data::Numbers;
 use crate::error::Result;
+use crate::num::RowBlocks;
 use crate::num::distributions::normal_quantile;
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
@@ -90,6 +92,16 @@ impl Model {
         }
         residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
         Ok(residuals)
+    }
+
+    /// Rows like the model's own in the basis where its own are orthonormal, each as a column.
+    pub fn orthonormal_rows(&self, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
+        let whitener = &self.estimates.triangle.whitener;
+        let entries = rows.flat_map(progress, |block| {
+            let images = block.mapped_by(whitener);
+            (0..images.ncols()).flat_map(|row| images.col_as_slice(row)).copied().collect()
+        })?;
+        Ok(MatRef::from_column_major_slice(&entries, whitener.nrows(), rows.rows()).to_owned())
     }
 
     /// The diagonal of the hat matrix.

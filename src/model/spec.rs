@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Model, Stepwise, glm, lm, nls, ridge};
+use super::{Coordinates, Family, Model, Stepwise, glm, lm, nls, ridge};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
 use crate::error::Result;
@@ -79,6 +79,18 @@ impl Kind {
             }
             _ => self.verb().into(),
         }
+    }
+
+    pub fn coordinates(&self) -> Option<&Coordinates> {
+        None
+    }
+
+    pub(super) fn independent_by(&self) -> Option<&Expr> {
+        None
+    }
+
+    pub fn has_independent_rows(&self) -> bool {
+        true
     }
 
     /// What a row must have beyond the variables of the formula.

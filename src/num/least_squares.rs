@@ -5,7 +5,7 @@ use faer::linalg::cholesky::llt::factor::{LltRegularization, cholesky_in_place, 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
-use super::triangle::parallelism;
+use super::dense::parallelism;
 use super::vector::{Reflection, add_scaled};
 use super::{Block, Layout, RowBlocks, Triangle};
 use crate::bail;

@@ -2,8 +2,10 @@
 
 mod blocks;
 pub mod cone;
+pub mod dense;
 pub mod distributions;
 mod least_squares;
+pub mod memory;
 pub mod multiplicity;
 pub mod normality;
 pub mod optimize;

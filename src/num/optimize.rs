@@ -1,9 +1,10 @@
-//! Roots and minima of functions of one number, by argmin's Brent methods.
+//! Roots and minima, by argmin's methods of Brent and of Nelder and Mead.
 
 use std::cell::RefCell;
 
 use argmin::core::{CostFunction, Executor, State};
 use argmin::solver::brent::{BrentOpt, BrentRoot};
+use argmin::solver::neldermead::NelderMead;
 
 const MOST_ITERATIONS: u64 = 200;
 
@@ -38,4 +39,52 @@ pub fn minimum(f: impl FnMut(f64) -> f64, low: f64, high: f64) -> Option<f64> {
     let solver = BrentOpt::new(low, high).set_tolerance(f64::EPSILON.sqrt(), 1e-10 * (high - low));
     let search = Executor::new(Objective(RefCell::new(f)), solver).configure(|state| state.max_iters(MOST_ITERATIONS));
     search.run().ok()?.state().get_best_param().copied()
+}
+
+struct Surface<F>(RefCell<F>);
+
+impl<F: FnMut(&[f64]) -> f64> CostFunction for Surface<F> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    /// Where the function is undefined it counts as higher than anywhere else.
+    fn cost(&self, point: &Vec<f64>) -> Result<f64, argmin::core::Error> {
+        Ok(Some(self.0.borrow_mut()(point))
+            .filter(|value| !value.is_nan())
+            .unwrap_or(f64::INFINITY)
+            .clamp(-1e100, 1e100))
+    }
+}
+
+/// A point near `start` where `f` is least, and `f` there, by Nelder and Mead's simplex. The first simplex has sides of
+/// `step`; the search ends when the values at its corners differ by `tolerance`, and a new simplex finds no better.
+pub fn nelder_mead(mut f: impl FnMut(&[f64]) -> f64, start: &[f64], step: f64, tolerance: f64) -> (Vec<f64>, f64) {
+    const MOST_RESTARTS: i32 = 4;
+    let mut best = (start.to_vec(), f64::INFINITY);
+    for restart in 0..MOST_RESTARTS {
+        let corner = |moved: usize| {
+            best.0
+                .iter()
+                .enumerate()
+                .map(|(i, x)| x + if i == moved { step / 2_f64.powi(restart) } else { 0.0 })
+                .collect()
+        };
+        let search =
+            NelderMead::new((0..=start.len()).map(corner).collect()).with_sd_tolerance(tolerance).and_then(|solver| {
+                Executor::new(Surface(RefCell::new(&mut f)), solver)
+                    .configure(|state| state.max_iters(MOST_ITERATIONS * start.len() as u64))
+                    .run()
+            });
+        let Some(found) =
+            search.ok().and_then(|done| Some((done.state().get_best_param()?.clone(), done.state().get_best_cost())))
+        else {
+            break;
+        };
+        let gain = best.1 - found.1;
+        best = found;
+        if gain <= 10.0 * tolerance {
+            break;
+        }
+    }
+    best
 }

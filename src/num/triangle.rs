@@ -1,8 +1,9 @@
 //! The triangular factor that every least-squares fit ends in, with R's rule that the later of two aliased columns goes.
 
+use faer::Mat;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Mat, Par};
 
+use super::dense::parallelism;
 use super::vector::{Reflection, add_scaled, dot, norm};
 
 /// Column j is aliased when `|R_jj| < ALIAS_TOLERANCE (|x_j| + sum |c_k| |x_k|)`, where c regresses it on the kept
@@ -21,11 +22,6 @@ pub struct Triangle {
     /// `R^-T`, with zeros in the place of aliased columns. It maps a row `x` to a vector of squared length `x'(X'X)^-1 x`.
     pub whitener: Mat<f64>,
     pub rss: f64,
-}
-
-/// Threads pay only on large matrices.
-pub(super) fn parallelism(size: usize) -> Par {
-    if size > 1_000 { Par::rayon(0) } else { Par::Seq }
 }
 
 impl Triangle {

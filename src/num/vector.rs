@@ -32,6 +32,36 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
     );
 }
 
+/// The exponential of values that are not positive, to a unit or two in the last place; below -100 it is zero.
+/// Unlike the standard library's, it runs on vector instructions.
+pub fn exp_in_place(values: &mut [f64]) {
+    use std::f64::consts::LOG2_E;
+    /// The logarithm of 2, in a part with few digits and the rest.
+    const LN_2: (f64, f64) = (0.693_145_751_953_125, 1.428_606_820_309_417_3e-6);
+    /// Adding this rounds to a whole number, and leaves it in the low bits.
+    const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for value in values {
+                let x = if *value < -300.0 { -300.0 } else { *value };
+                let rounded = x * LOG2_E + ROUNDER;
+                let rest = x - (rounded - ROUNDER) * LN_2.0 - (rounded - ROUNDER) * LN_2.1;
+                let mut series = 1.0;
+                for order in (1..=13).rev() {
+                    series = 1.0 + series * rest * (1.0 / f64::from(order));
+                }
+                // Zero, since products of tiny numbers would be subnormal, and a hundred times slower.
+                *value = if x > -100.0 || x.is_nan() {
+                    series * f64::from_bits(rounded.to_bits().wrapping_add(1_023) << 52)
+                } else {
+                    0.0
+                };
+            }
+        },
+    );
+}
+
 /// The Householder reflection `I - tau v v'`, `v = (1, tail)`, that turns a vector into a multiple of its first axis.
 pub struct Reflection<'a> {
     tau: f64,

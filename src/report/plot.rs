@@ -19,6 +19,8 @@ pub struct Plot {
     pub layers: Vec<Layer>,
     /// The figure's plots are the cells of a square matrix, row by row, with shared axes along its edges.
     pub in_matrix: bool,
+    /// A unit is as long on one axis as on the other.
+    pub is_map: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,6 +94,7 @@ pub enum Mark {
     Beams(Vec<f64>),
     /// Level boxes at y = 0, 1, 2, ...: the end of a whisker, a hinge, the median, a hinge, the end of a whisker.
     Boxes(Vec<[f64; 5]>),
+    Tiles(Tiles),
     Horizontal(f64),
     Vertical(f64),
 }
@@ -105,6 +108,22 @@ pub struct Points {
     /// Indices of the most extreme points, in falling order. The first `named` get their row written beside them.
     pub extremes: Vec<usize>,
     pub named: usize,
+    /// `rows` holds how many pairs or cases each point stands for, not its row.
+    pub are_counts: bool,
+}
+
+/// Values in their places, each shown by a colour or a shade that a legend explains.
+#[derive(Clone, Debug, Default)]
+pub struct Tiles {
+    pub x: Series,
+    pub y: Series,
+    pub values: Series,
+    /// The width and height of each, if they are cells of a grid; else they are scattered points.
+    pub size: Option<[f64; 2]>,
+    /// The 1-based data row of each; empty if they are not rows.
+    pub rows: Arc<Vec<u32>>,
+    /// The values fall on both sides of zero, which is the middle of the scale.
+    pub is_signed: bool,
 }
 
 impl Plot {

@@ -9,7 +9,7 @@ mod spread;
 use super::Named;
 use super::influence::Influence;
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Coordinates, Model};
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
@@ -21,7 +21,7 @@ const ALPHA: f64 = 0.01;
 type Check = fn(&Subject) -> Result<Option<Finding>>;
 
 /// Causes come before the symptoms that they bring.
-const CHECKS: [(&str, Check); 9] = [
+const CHECKS: [(&str, Check); 10] = [
     ("separation", rows::separation),
     ("linearity", shape::linearity),
     ("overdispersion", spread::overdispersion),
@@ -30,6 +30,7 @@ const CHECKS: [(&str, Check); 9] = [
     ("outliers", rows::outliers),
     ("influence", rows::influence),
     ("collinearity", shape::collinearity),
+    ("spatial_correlation", rows::spatial_correlation),
     ("autocorrelation", rows::autocorrelation),
 ];
 
@@ -37,6 +38,7 @@ struct Subject<'a> {
     model: &'a Model,
     /// A value for each row of the sample, which puts the rows in the order of time.
     order: Option<&'a [f64]>,
+    coordinates: Option<&'a Coordinates>,
     progress: &'a Progress,
     pearson: Vec<f64>,
     influence: Influence,
@@ -69,9 +71,14 @@ impl Finding {
 }
 
 impl<'a> Subject<'a> {
-    fn new(model: &'a Model, order: Option<&'a [f64]>, progress: &'a Progress) -> Result<Self> {
+    fn new(
+        model: &'a Model,
+        order: Option<&'a [f64]>,
+        coordinates: Option<&'a Coordinates>,
+        progress: &'a Progress,
+    ) -> Result<Self> {
         let (pearson, influence) = (model.pearson_residuals(), Influence::new(model, progress)?);
-        let mut subject = Subject { model, order, progress, pearson, influence, outliers: Vec::new() };
+        let mut subject = Subject { model, order, coordinates, progress, pearson, influence, outliers: Vec::new() };
         subject.outliers = rows::gross_outliers(&subject);
         Ok(subject)
     }
@@ -97,8 +104,13 @@ impl<'a> Subject<'a> {
 }
 
 /// `order` has a value for each row of the model's sample.
-pub fn check(named: &Named, order: Option<&[f64]>, progress: &Progress) -> Result<Report> {
-    let subject = Subject::new(&named.model, order, progress)?;
+pub fn check(
+    named: &Named,
+    order: Option<&[f64]>,
+    coordinates: Option<&Coordinates>,
+    progress: &Progress,
+) -> Result<Report> {
+    let subject = Subject::new(&named.model, order, coordinates, progress)?;
     let mut findings = subject.findings()?;
     let (mut trials, mut notes, mut statements) = (Trials::new(&subject), Vec::new(), Vec::new());
     // The remedies given so far, each with the problems that it leaves.

@@ -64,6 +64,10 @@ impl Subject<'_> {
         })
     }
 
+    pub(super) fn spatial(&self, _coordinates: &crate::model::Coordinates) -> Option<Remedy> {
+        None
+    }
+
     /// Leaves out these rows of the sample.
     pub(super) fn without(&self, indices: &[usize]) -> Option<Remedy> {
         let (mut spec, rows) = (self.model.spec.clone(), self.rows_text(indices));
@@ -113,7 +117,7 @@ impl<'a> Trials<'a> {
     }
 
     fn left_by(&mut self, remedy: &Remedy) -> Result<Left> {
-        let Subject { model, progress, outliers, influence, .. } = self.subject;
+        let Subject { model, progress, outliers, influence, coordinates, .. } = self.subject;
         let key = remedy.spec.call().to_string();
         if !self.tried.contains_key(&key) {
             let data = self.data.get_or_insert_with(|| {
@@ -127,8 +131,10 @@ impl<'a> Trials<'a> {
                     model.data().take(&model.sample.rows.take(&Rows::keeping(model.sample.len(), is_kept))).shared()
                 }
             });
-            let findings =
-                remedy.spec.fit(data, progress).and_then(|trial| Subject::new(&trial, None, progress)?.findings());
+            let findings = remedy
+                .spec
+                .fit(data, progress)
+                .and_then(|trial| Subject::new(&trial, None, *coordinates, progress)?.findings());
             progress.check()?;
             let left = findings.ok().map(|findings| {
                 findings.into_iter().filter(|(_, finding)| finding.is_problem).map(|(name, _)| name).collect()

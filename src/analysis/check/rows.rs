@@ -3,6 +3,7 @@
 use faer::Mat;
 
 use super::{ALPHA, Finding, Subject};
+use crate::analysis::geostat::{Located, NEIGHBOURS, moran};
 use crate::error::Result;
 use crate::lang::rounded_text;
 use crate::model::{Errors, Kind};
@@ -15,6 +16,7 @@ const MOST_OUTLIERS: usize = 10;
 const GROSS_RESIDUAL: f64 = 6.0;
 /// The estimates then move to about the edge of their 50% confidence region.
 const LARGEST_COOKS_D: f64 = 1.0;
+const LEAST_MORAN: f64 = 0.05;
 const LEAST_AUTOCORRELATION: f64 = 0.15;
 
 pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
@@ -129,9 +131,9 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
     if n * triangle.rank() > MOST_ENTRIES {
         return Ok((2.0, 4.0 / size));
     }
-    let rows = model.fit.gradient().measure_rows(&triangle.whitener, subject.progress, <[f64]>::to_vec)?;
+    let rows = model.orthonormal_rows(model.fit.gradient(), subject.progress)?;
     let entry = |place: usize, j: usize| {
-        rows[sequence[place]][j] * model.working_weights().map_or(1.0, |weights| weights[sequence[place]].sqrt())
+        rows[(j, sequence[place])] * model.working_weights().map_or(1.0, |weights| weights[sequence[place]].sqrt())
     };
     let steps = Mat::from_fn(n - 1, triangle.rank(), |i, j| entry(i + 1, j) - entry(i, j));
     let step = |i: Option<usize>, j: usize| i.filter(|&i| i < n - 1).map_or(0.0, |i| steps[(i, j)]);
@@ -141,4 +143,24 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
         2.0 * (3.0 * size - 4.0) - 2.0 * turns.squared_norm_l2() + (steps.transpose() * &steps).squared_norm_l2();
     let df = size - triangle.rank() as f64;
     Ok((first / df, 2.0 * (second - first * first / df) / (df * (df + 2.0))))
+}
+
+pub(super) fn spatial_correlation(subject: &Subject) -> Result<Option<Finding>> {
+    let (model, Some(coordinates)) = (subject.model, subject.coordinates) else { return Ok(None) };
+    let located = Located::new(model, coordinates, subject.progress)?;
+    let groups = model.independent_groups(subject.progress)?;
+    let groups: Option<Vec<u32>> =
+        groups.map(|groups| located.rows.iter().map(|row| groups.of_row[model.sample.rows.get(row)]).collect());
+    let test = moran(model, &located, NEIGHBOURS.min(located.sites.len() / 3), groups.as_deref(), subject.progress)?;
+    let finding = Finding::passing(test.statistic, test.p_value, "neighbours in space are unrelated (Moran's I)");
+    if model.spec.kind.coordinates().is_some() {
+        return Ok(Some(Finding { advice: "handled by the spatial covariance".into(), ..finding }));
+    }
+    if test.p_value >= ALPHA || test.statistic - test.expected < LEAST_MORAN || test.p_value.is_nan() {
+        return Ok(Some(finding));
+    }
+    Ok(Some(finding.problem(
+        format!("neighbours in space have similar residuals (Moran's I {:.2}), so the errors mislead", test.statistic),
+        [subject.spatial(coordinates)],
+    )))
 }

@@ -9,9 +9,11 @@ use std::sync::{Arc, OnceLock};
 pub use curves::{CurveOptions, curves, sketch};
 pub use residuals::quantile_frame;
 
+use super::geostat::{Located, Request, Variogram};
 use super::influence::Influence;
+use crate::error;
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Coordinates, Model};
 use crate::num::summary::greatest;
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Plot, Points, Series};
@@ -39,6 +41,8 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("coefficients", effects::coefficients),
     ("partial", effects::partial),
     ("roc", effects::roc),
+    ("variogram", variogram),
+    ("map", map),
 ];
 
 pub const PLOT_NAMES: [&str; PLOTS.len()] = {
@@ -54,6 +58,7 @@ pub const PLOT_NAMES: [&str; PLOTS.len()] = {
 pub struct Subject<'a> {
     model: &'a Model,
     progress: &'a Progress,
+    coordinates: Option<&'a Coordinates>,
     rows: Arc<Vec<u32>>,
     influence: OnceLock<Result<Influence>>,
 }
@@ -61,11 +66,17 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(model: &'a Model, progress: &'a Progress) -> Self {
         let rows = Arc::new(model.sample.row_numbers().map(|row| row as u32).collect());
-        Subject { model, progress, rows, influence: OnceLock::new() }
+        Subject { model, progress, coordinates: model.spec.kind.coordinates(), rows, influence: OnceLock::new() }
     }
 
     fn influence(&self) -> Result<&Influence> {
         self.influence.get_or_init(|| Influence::new(self.model, self.progress)).as_ref().map_err(Clone::clone)
+    }
+
+    fn located(&self) -> Result<Located> {
+        let coordinates =
+            self.coordinates.ok_or_else(|| error!("this plot needs coordinates").hint("add coords = ~ x + y"))?;
+        Located::new(self.model, coordinates, self.progress)
     }
 
     fn fitted_label(&self) -> String {
@@ -76,12 +87,21 @@ impl<'a> Subject<'a> {
     fn points(&self, x: impl Into<Series>, y: impl Into<Series>, size: &[f64]) -> Points {
         let extremes = greatest(size.iter().map(|size| size.abs()), EXTREMES);
         let named = if size.len() > 4 * NAMED { NAMED } else { 1 }.min(extremes.len());
-        Points { x: x.into(), y: y.into(), rows: self.rows.clone(), extremes, named }
+        Points { x: x.into(), y: y.into(), rows: self.rows.clone(), extremes, named, are_counts: false }
     }
 }
 
-pub fn figure(model: &Model, which: &[Draw], progress: &Progress) -> Result<Figure> {
-    let subject = Subject::new(model, progress);
+fn variogram(subject: &Subject) -> Result<Vec<Plot>> {
+    let request = Request { groups: subject.model.independent_groups(subject.progress)?, ..Request::default() };
+    Ok(Variogram::new(subject.model, subject.located()?, &request, subject.progress)?.figure(None, false).plots)
+}
+
+fn map(subject: &Subject) -> Result<Vec<Plot>> {
+    Ok(vec![subject.located()?.map(subject.model)])
+}
+
+pub fn figure(model: &Model, which: &[Draw], coordinates: Option<&Coordinates>, progress: &Progress) -> Result<Figure> {
+    let subject = Subject { coordinates, ..Subject::new(model, progress) };
     Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<Vec<_>>>()?.concat() })
 }
 

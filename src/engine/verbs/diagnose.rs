@@ -1,6 +1,7 @@
 //! Verbs that ask whether a model can be trusted.
 
 use super::MODEL;
+use super::geostat::{COORDS, coordinates};
 use crate::analysis::validation::{Roc, cross_validate};
 use crate::analysis::{check, collinearity, influence};
 use crate::engine::{Example, Param, Takes, Topic, Verb};
@@ -13,7 +14,11 @@ pub const VERBS: &[Verb] = &[
         name: "check",
         about: "Check a model's assumptions, and give a remedy for each that fails",
         topic: Topic::Asking,
-        params: &[&[MODEL, Param::new("order", Takes::Columns, "a column that puts the rows in the order of time")]],
+        params: &[&[
+            MODEL,
+            Param::new("order", Takes::Columns, "a column that puts the rows in the order of time"),
+            COORDS,
+        ]],
         example: Example { data: "pressure", statements: &["m = lm(pressure ~ temperature)", "check(m)"] },
         run: |args| {
             let named = args.model()?;
@@ -24,7 +29,13 @@ pub const VERBS: &[Verb] = &[
                     Err(error!("`{order}` is missing in row {row}").at(order.span))
                 })
             })?;
-            Ok(check::check(&named, order.as_ref().map(|order| &order[..]), args.progress)?.into())
+            Ok(check::check(
+                &named,
+                order.as_ref().map(|order| &order[..]),
+                coordinates(args, &named.model)?.as_ref(),
+                args.progress,
+            )?
+            .into())
         },
     },
     Verb {

@@ -7,6 +7,7 @@ mod diagnose;
 mod explore;
 mod export;
 mod fit;
+mod geostat;
 mod help;
 mod open;
 mod picture;
@@ -39,6 +40,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         diagnose::VERBS,
         picture::VERBS,
         plot::VERBS,
+        geostat::VERBS,
         compare::VERBS,
         export::VERBS,
         save::VERBS,

@@ -1,6 +1,7 @@
 //! Verbs that draw models, and the arguments that every plot takes.
 
 use super::MODEL;
+use super::geostat::{COORDS, coordinates};
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
@@ -25,7 +26,11 @@ pub const VERBS: &[Verb] = &[
         about: "Draw a model's diagnostics",
         topic: Topic::Plotting,
         params: &[
-            &[MODEL, Param::new("which", Takes::Choice(&PLOT_NAMES), "one or several, by name or as R's 1 to 6")],
+            &[
+                MODEL,
+                Param::new("which", Takes::Choice(&PLOT_NAMES), "one or several, by name or as R's 1 to 6"),
+                COORDS,
+            ],
             LOOK,
         ],
         example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "plot(m, which = c(\"fit\", \"qq\"))"] },
@@ -33,7 +38,11 @@ pub const VERBS: &[Verb] = &[
             let model = args.model()?.model;
             let which = args.call.optional("which", |which| chosen_plots(args, which))?;
             let which = which.unwrap_or_else(|| plots::usual(&model));
-            drawn(args, Report::new(model.spec.call().to_string()), plots::figure(&model, &which, args.progress)?)
+            drawn(
+                args,
+                Report::new(model.spec.call().to_string()),
+                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), args.progress)?,
+            )
         },
     },
     Verb {

@@ -39,6 +39,7 @@ impl Extent {
             let (x, heights): (&[f64], Vec<&[f64]>) = match &layer.mark {
                 Mark::Points(points) | Mark::Stems(points) => (&points.x, vec![&points.y]),
                 Mark::Line { x, y } => (x, vec![y]),
+                Mark::Tiles(tiles) => (&tiles.x, vec![&tiles.y]),
                 Mark::Band { x, low, high } => (x, vec![low, high]),
                 Mark::Intervals { x, y, low, high } => (x, vec![y, low, high]),
                 _ => (&[], Vec::new()),

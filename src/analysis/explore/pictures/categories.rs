@@ -44,7 +44,7 @@ impl Boxed {
         let (rows, x): (Vec<u32>, Vec<f64>) = self.outliers.iter().copied().unzip();
         let extremes = greatest(x.iter().map(|x| (self.figures[1] - x).max(x - self.figures[3])), named);
         let y = Arc::new(vec![place as f64; x.len()]);
-        Points { x: Arc::new(x), y, rows: Arc::new(rows), named: extremes.len(), extremes }
+        Points { x: Arc::new(x), y, rows: Arc::new(rows), named: extremes.len(), extremes, are_counts: false }
     }
 }
 

@@ -147,6 +147,6 @@ pub fn qq(x: &Measure, rows: Arc<Vec<u32>>) -> Result<Picture> {
         Field::new("value", Cells::Numbers(x.values.clone())),
     ];
     let named = if extremes.len() > 4 * NAMED { NAMED } else { 1 };
-    let points = Points { x: expected, y: x.values.clone(), rows, extremes, named };
+    let points = Points { x: expected, y: x.values.clone(), rows, extremes, named, are_counts: false };
     Ok((report.table(Table::new("quantiles", fields).hidden()), plot.layer(Role::Data, Mark::Points(points)).into()))
 }

@@ -1,0 +1,194 @@
+//! Variogram models, with gstat's parameters (Pebesma 2004, Computers & Geosciences 30, 683-691).
+
+use faer::Mat;
+use rayon::prelude::*;
+use statrs::function::gamma::ln_gamma;
+
+use super::Site;
+use crate::lang::{Arg, Expr, Op};
+use crate::num::vector::exp_in_place;
+
+pub const SHAPE_NAMES: [&str; 4] = ["spherical", "exponential", "gaussian", "matern"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    Spherical,
+    Exponential,
+    Gaussian,
+    /// With its smoothness, kappa.
+    Matern(f64),
+}
+
+impl Shape {
+    /// Past this the Matern is the Gaussian to the eye, and its Bessel function overflows.
+    pub const LARGEST_KAPPA: f64 = 20.0;
+
+    /// `name` is one of [`SHAPE_NAMES`].
+    pub fn named(name: &str, kappa: f64) -> Shape {
+        let shapes = [Shape::Spherical, Shape::Exponential, Shape::Gaussian];
+        shapes.into_iter().find(|shape| shape.name() == name).unwrap_or(Shape::Matern(kappa))
+    }
+
+    pub fn name(self) -> &'static str {
+        SHAPE_NAMES[match self {
+            Shape::Spherical => 0,
+            Shape::Exponential => 1,
+            Shape::Gaussian => 2,
+            Shape::Matern(_) => 3,
+        }]
+    }
+
+    /// Turns distances, in ranges, into correlations.
+    pub fn correlate(self, lags: &mut [f64]) {
+        let mut decay = |exponent: fn(f64) -> f64| {
+            lags.iter_mut().for_each(|h| *h = exponent(*h));
+            exp_in_place(lags);
+        };
+        match self {
+            Shape::Exponential | Shape::Matern(0.5) => decay(|h| -h),
+            Shape::Gaussian => decay(|h| -h * h),
+            Shape::Spherical => lags.iter_mut().for_each(|h| *h = 1.0 - h.min(1.0) * (1.5 - 0.5 * h.min(1.0).powi(2))),
+            Shape::Matern(1.5) => lags.iter_mut().for_each(|h| *h = (1.0 + *h) * (-*h).exp()),
+            Shape::Matern(2.5) => lags.iter_mut().for_each(|h| *h = (1.0 + *h + *h * *h / 3.0) * (-*h).exp()),
+            Shape::Matern(kappa) => {
+                let constant = (1.0 - kappa) * std::f64::consts::LN_2 - ln_gamma(kappa);
+                let matern = |h: f64| match h {
+                    ..1e-12 => 1.0,
+                    ..200.0 => ((constant + kappa * h.ln()).exp() * puruspe::besselik(kappa, h).1).min(1.0),
+                    _ => 0.0,
+                };
+                lags.iter_mut().for_each(|h| *h = matern(*h));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Structure {
+    pub shape: Shape,
+    pub psill: f64,
+    /// Along the major axis.
+    pub range: f64,
+    /// Of the major axis, in degrees clockwise from north.
+    pub angle: f64,
+    /// The minor range over the major.
+    pub ratio: f64,
+}
+
+impl Structure {
+    pub fn isotropic(shape: Shape, psill: f64, range: f64) -> Structure {
+        Structure { shape, psill, range, angle: 0.0, ratio: 1.0 }
+    }
+
+    /// The same ellipse, with its ratio at most 1 and its angle from 0 to 180.
+    pub fn normalized(self) -> Structure {
+        let turned =
+            Structure { range: self.range * self.ratio, angle: self.angle + 90.0, ratio: 1.0 / self.ratio, ..self };
+        let upright = if self.ratio > 1.0 { turned } else { self };
+        Structure { angle: upright.angle.rem_euclid(180.0), ..upright }
+    }
+
+    /// The correlation of `from` with each of `sites`.
+    pub fn correlations(&self, from: Site, sites: &[Site], out: &mut [f64]) {
+        let (sin, cos) = self.angle.to_radians().sin_cos();
+        let (along, across) = ([sin, cos].map(|c| c / self.range), [cos, -sin].map(|c| c / (self.range * self.ratio)));
+        for (out, site) in out.iter_mut().zip(sites) {
+            let (east, north) = (site[0] - from[0], site[1] - from[1]);
+            *out =
+                ((east * along[0] + north * along[1]).powi(2) + (east * across[0] + north * across[1]).powi(2)).sqrt();
+        }
+        self.shape.correlate(out);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Vgm {
+    pub nugget: f64,
+    pub structures: Vec<Structure>,
+}
+
+impl Vgm {
+    pub fn sill(&self) -> f64 {
+        self.nugget + self.structures.iter().map(|structure| structure.psill).sum::<f64>()
+    }
+
+    pub fn scaled(&self, factor: f64) -> Vgm {
+        let structures =
+            self.structures.iter().map(|structure| Structure { psill: factor * structure.psill, ..*structure });
+        Vgm { nugget: factor * self.nugget, structures: structures.collect() }
+    }
+
+    /// The covariance of `from` with each of `sites`, as of different measurements: without the nugget.
+    pub fn covariances(&self, from: Site, sites: &[Site], out: &mut [f64]) {
+        let Some((first, others)) = self.structures.split_first() else { return out.fill(0.0) };
+        first.correlations(from, sites, out);
+        out.iter_mut().for_each(|value| *value *= first.psill);
+        for structure in others {
+            let mut own = vec![0.0; sites.len()];
+            structure.correlations(from, sites, &mut own);
+            crate::num::vector::add_scaled(out, structure.psill, &own);
+        }
+    }
+
+    /// The lower triangle of the covariance matrix of measurements at `sites`.
+    pub fn matrix(&self, sites: &[Site]) -> Mat<f64> {
+        let mut matrix = Mat::zeros(sites.len(), sites.len());
+        let fill = |(j, column): (usize, faer::ColMut<f64>)| {
+            if let Some(column) = column.try_as_col_major_mut() {
+                let below = &mut column.as_slice_mut()[j..];
+                self.covariances(sites[j], &sites[j..], below);
+                below[0] += self.nugget;
+            }
+        };
+        if sites.len() > 400 {
+            matrix.par_col_iter_mut().enumerate().for_each(fill)
+        } else {
+            matrix.col_iter_mut().enumerate().for_each(fill)
+        }
+        matrix
+    }
+
+    /// The semivariance at each distance, in a direction; with none, along each structure's geometric mean range.
+    pub fn semivariances(&self, distances: &[f64], direction: Option<f64>) -> Vec<f64> {
+        let averaged = |structure: &Structure| Structure {
+            range: structure.range * structure.ratio.sqrt(),
+            ratio: 1.0,
+            ..*structure
+        };
+        let model = if direction.is_some() {
+            self
+        } else {
+            &Vgm { structures: self.structures.iter().map(averaged).collect(), ..*self }
+        };
+        let (sin, cos) = direction.unwrap_or(0.0).to_radians().sin_cos();
+        let mut values = vec![0.0; distances.len()];
+        model.covariances([0.0; 2], &distances.iter().map(|h| [h * sin, h * cos]).collect::<Vec<_>>(), &mut values);
+        values.into_iter().map(|covariance| self.sill() - covariance).collect()
+    }
+
+    /// As it is typed, to so many significant digits.
+    pub fn to_expr(&self, digits: usize) -> Expr {
+        let call = |(index, structure): (usize, &Structure)| {
+            let kappa = if let Shape::Matern(kappa) = structure.shape { Some(kappa) } else { None };
+            let ellipse = |value: f64| (structure.ratio != 1.0).then_some(value);
+            let values = [
+                ("psill", Some(structure.psill)),
+                ("range", Some(structure.range)),
+                ("nugget", (index == 0).then_some(self.nugget)),
+                ("kappa", kappa),
+                ("angle", ellipse(structure.angle)),
+                ("ratio", ellipse(structure.ratio)),
+            ];
+            let given = values.into_iter().filter_map(|(name, value)| {
+                Some(Arg::named(name, Expr::number(crate::num::summary::rounded(value?, digits))))
+            });
+            Expr::call("vgm", std::iter::once(Expr::text(structure.shape.name()).into()).chain(given))
+        };
+        self.structures
+            .iter()
+            .enumerate()
+            .map(call)
+            .reduce(|a, b| Expr::binary(Op::Add, a, b))
+            .unwrap_or(Expr::number(self.nugget))
+    }
+}

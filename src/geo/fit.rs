@@ -1,0 +1,214 @@
+//! Fitting a variogram model: to a sample variogram by weighted least squares, or to the data by cross-validation.
+
+use faer::Mat;
+
+use super::{Bin, Observations, Shape, Structure, Vgm};
+use crate::error::Result;
+use crate::num::Triangle;
+use crate::num::distributions::{logistic, logit};
+use crate::num::optimize::{minimum, nelder_mead};
+use crate::num::summary::{range, spaced};
+use crate::progress::Progress;
+
+/// How far past the distances a range may go. Beyond, the curve is a straight line, or all nugget.
+const RANGE_REACH: (f64, f64) = (0.1, 100.0);
+const KAPPAS: (f64, f64) = (0.2, 10.0);
+const LEAST_RATIO: f64 = 0.01;
+const RANGE_SCAN: usize = 160;
+
+/// What is fitted beyond the sills and the ranges.
+#[derive(Clone, Copy)]
+pub struct Freedom {
+    pub kappa: bool,
+    pub ratio: bool,
+    pub angle: bool,
+}
+
+fn weight(bin: &Bin) -> f64 {
+    // Repeated measurements alone in a bin would weigh infinitely.
+    if bin.distance > 0.0 { bin.pairs / bin.distance.powi(2) } else { 0.0 }
+}
+
+fn at_bins(model: &Vgm, bins: &[Bin]) -> Vec<f64> {
+    let along =
+        |same: &[Bin]| model.semivariances(&same.iter().map(|bin| bin.distance).collect::<Vec<_>>(), same[0].direction);
+    bins.chunk_by(|a, b| a.direction == b.direction).flat_map(along).collect()
+}
+
+pub fn weighted_sse(model: &Vgm, bins: &[Bin]) -> f64 {
+    bins.iter().zip(at_bins(model, bins)).map(|(bin, gamma)| weight(bin) * (bin.gamma - gamma).powi(2)).sum()
+}
+
+/// The structures with their best sills, none negative, and the error left. Sills are linear, and so few that every
+/// choice of which are zero can be tried.
+fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
+    let unit = |structure: &Structure| {
+        at_bins(&Vgm { nugget: 0.0, structures: vec![Structure { psill: 1.0, ..*structure }] }, bins)
+    };
+    let columns: Vec<Vec<f64>> = std::iter::once(vec![1.0; bins.len()]).chain(structures.iter().map(unit)).collect();
+    let entry = |i: usize, j: usize| weight(&bins[i]).sqrt() * columns.get(j).map_or(bins[i].gamma, |column| column[i]);
+    let whole = Triangle::new(Mat::from_fn(bins.len(), columns.len() + 1, entry), vec![false; columns.len()]);
+    let mut best = (vec![0.0; columns.len()], f64::INFINITY);
+    for choice in (1..1_usize << columns.len()).rev() {
+        let chosen: Vec<usize> = (0..columns.len()).filter(|j| choice >> j & 1 == 1).collect();
+        let part = whole.select(&chosen);
+        if part.rss < best.1 && part.solution().iter().all(|&sill| sill >= 0.0) {
+            best = (vec![0.0; columns.len()], part.rss);
+            chosen.iter().zip(part.solution()).for_each(|(&j, sill)| best.0[j] = sill);
+            if chosen.len() == columns.len() {
+                break;
+            }
+        }
+    }
+    let structures =
+        structures.iter().zip(&best.0[1..]).map(|(structure, &psill)| Structure { psill, ..*structure }.normalized());
+    (Vgm { nugget: best.0[0], structures: structures.collect() }, best.1)
+}
+
+/// Structures as a point for a search without bounds, and back.
+struct Coding<'a> {
+    pattern: &'a [Structure],
+    freedom: Freedom,
+    ranges: (f64, f64),
+}
+
+impl<'a> Coding<'a> {
+    fn new(pattern: &'a [Structure], freedom: Freedom, bins: &[Bin]) -> Self {
+        let (near, far) =
+            range(&bins.iter().map(|bin| bin.distance).filter(|&distance| distance > 0.0).collect::<Vec<_>>());
+        Coding { pattern, freedom, ranges: (near * RANGE_REACH.0, far * RANGE_REACH.1) }
+    }
+
+    fn encode(&self, structures: &[Structure]) -> Vec<f64> {
+        let each = |structure: &Structure| {
+            let kappa = if let (Shape::Matern(kappa), true) = (structure.shape, self.freedom.kappa) {
+                Some(kappa.ln())
+            } else {
+                None
+            };
+            [
+                Some(structure.range.ln()),
+                kappa,
+                self.freedom.ratio.then(|| structure.ratio.ln()),
+                self.freedom.angle.then(|| structure.angle.to_radians()),
+            ]
+        };
+        structures.iter().flat_map(each).flatten().collect()
+    }
+
+    fn decode(&self, point: &[f64]) -> Vec<Structure> {
+        let mut values = point.iter().copied();
+        let mut next = move || values.next().unwrap_or(0.0);
+        let each = |pattern: &Structure| Structure {
+            range: next().exp().clamp(self.ranges.0, self.ranges.1),
+            shape: if matches!(pattern.shape, Shape::Matern(_)) && self.freedom.kappa {
+                Shape::Matern(next().exp().clamp(KAPPAS.0, KAPPAS.1))
+            } else {
+                pattern.shape
+            },
+            ratio: if self.freedom.ratio { next().exp().clamp(LEAST_RATIO, 1.0 / LEAST_RATIO) } else { pattern.ratio },
+            angle: if self.freedom.angle { next().to_degrees() } else { pattern.angle },
+            psill: pattern.psill,
+        };
+        self.pattern.iter().map(each).collect()
+    }
+}
+
+/// The model of least weighted error with the shapes of `pattern`, and whether a range ended at its upper limit.
+/// Ranges are scanned in full, since the error has several dips; whatever else is free is searched from each dip.
+pub fn fit_weighted(bins: &[Bin], pattern: &[Structure], freedom: Freedom, progress: &Progress) -> Result<(Vgm, bool)> {
+    let coding = Coding::new(pattern, freedom, bins);
+    let sse = |structures: &[Structure]| with_best_sills(structures, bins).1;
+    // Nested structures are scanned together, each with a third of the range of the next.
+    let stretched = |log_range: f64| -> Vec<Structure> {
+        let shrink = |index: usize| 3_f64.powi(index as i32 + 1 - pattern.len() as i32);
+        pattern
+            .iter()
+            .enumerate()
+            .map(|(index, structure)| Structure { range: log_range.exp() * shrink(index), ..*structure })
+            .collect()
+    };
+    let grid = spaced(coding.ranges.0.ln(), coding.ranges.1.ln(), RANGE_SCAN);
+    let errors: Vec<f64> = grid.iter().map(|&log_range| sse(&stretched(log_range))).collect();
+    let around = |i: usize| (i.max(1) - 1, (i + 1).min(RANGE_SCAN - 1));
+    let mut dips: Vec<usize> =
+        (0..RANGE_SCAN).filter(|&i| errors[i] <= errors[around(i).0] && errors[i] <= errors[around(i).1]).collect();
+    dips.sort_by(|&a, &b| errors[a].total_cmp(&errors[b]));
+    let refined = |&i: &usize| {
+        stretched(
+            minimum(|log_range| sse(&stretched(log_range)), grid[around(i).0], grid[around(i).1]).unwrap_or(grid[i]),
+        )
+    };
+    let mut candidates: Vec<Vec<Structure>> = dips.iter().take(4).map(refined).collect();
+
+    if coding.encode(pattern).len() > 1 {
+        let mut starts: Vec<Vec<Structure>> = candidates.iter().take(2).cloned().chain([pattern.to_vec()]).collect();
+        let turns: &[f64] = if freedom.angle {
+            &[0.0, 45.0, 90.0, 135.0]
+        } else if freedom.ratio {
+            &[0.0]
+        } else {
+            &[]
+        };
+        for (turn, round) in turns.iter().flat_map(|turn| candidates.first().map(|round| (turn, round))) {
+            let ellipse = |(index, structure): (usize, &Structure)| {
+                let angle = if freedom.angle { turn + 90.0 * index as f64 } else { structure.angle };
+                Structure { angle, ratio: 0.5, range: 1.4 * structure.range, ..*structure }
+            };
+            starts.push(round.iter().enumerate().map(ellipse).collect());
+        }
+        for start in starts {
+            progress.check()?;
+            candidates.push(
+                coding.decode(
+                    &nelder_mead(|point| sse(&coding.decode(point)).ln(), &coding.encode(&start), 0.4, 1e-11).0,
+                ),
+            );
+        }
+    }
+    let best = candidates.iter().map(|structures| with_best_sills(structures, bins)).min_by(|a, b| a.1.total_cmp(&b.1));
+    let model = best.map_or_else(|| with_best_sills(pattern, bins).0, |best| best.0);
+    let has_no_sill =
+        model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * coding.ranges.1);
+    Ok((model, has_no_sill))
+}
+
+/// The model near `start` whose leave-one-out error is least. That error does not depend on the size of the sill, which
+/// is then set so that the kriging variances are right on average.
+pub fn fit_by_cross_validation(
+    groups: &[Observations],
+    bins: &[Bin],
+    start: &Vgm,
+    freedom: Freedom,
+    progress: &Progress,
+) -> Result<Vgm> {
+    const LEAST_SHARE: f64 = 1e-5;
+    let (coding, count) = (Coding::new(&start.structures, freedom, bins), start.structures.len());
+    // The first numbers split what is left of a sill of 1: to the nugget, then to each structure but the last.
+    let decode = |point: &[f64]| {
+        let (mut structures, nugget) = (coding.decode(&point[count..]), logistic(point[0]).max(LEAST_SHARE));
+        let mut left = 1.0 - nugget;
+        for (index, structure) in structures.iter_mut().enumerate() {
+            structure.psill = left * if index + 1 < count { logistic(point[index + 1]) } else { 1.0 };
+            (left, *structure) = (left - structure.psill, structure.normalized());
+        }
+        Vgm { nugget, structures }
+    };
+    let errors = |model: &Vgm| {
+        let each =
+            groups.iter().map(|group| Ok((group.sites.len() as f64, group.quick_errors(model, &progress.quiet())?)));
+        let (n, squares, ratios) = each
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .fold((0.0, 0.0, 0.0), |sums, (n, (rmse, msdr))| (sums.0 + n, sums.1 + n * rmse * rmse, sums.2 + n * msdr));
+        progress.check().map(|()| (squares / n, ratios / n))
+    };
+    progress.stage("tuning by cross-validation", 0);
+    let mut from = vec![0.0; count];
+    from[0] = logit((start.nugget / start.sill()).clamp(0.02, 0.98));
+    from.extend(coding.encode(&start.structures));
+    let tuned = decode(
+        &nelder_mead(|point| errors(&decode(point)).map_or(f64::INFINITY, |errors| errors.0.ln()), &from, 0.7, 1e-7).0,
+    );
+    Ok(tuned.scaled(errors(&tuned)?.1))
+}

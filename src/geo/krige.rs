@@ -1,0 +1,232 @@
+//! Universal kriging, of which ordinary kriging is the case of a constant trend (Cressie 1993, Statistics for Spatial
+//! Data, 3.4), and its cross-validation from one factorization (Dubrule 1983, Mathematical Geology 15, 687-699).
+
+use faer::Mat;
+use rayon::prelude::*;
+
+use super::{Site, Tree, Vgm};
+use crate::error;
+use crate::error::Result;
+use crate::num::dense::Cholesky;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{Triangle, memory};
+use crate::progress::Progress;
+
+/// Enough targets at a time for the triangular solve to run at full speed.
+const TARGETS_A_BLOCK: usize = 192;
+const LEAF: usize = 16;
+
+pub struct Observations {
+    pub sites: Vec<Site>,
+    pub values: Vec<f64>,
+    /// A column for each site: the values of the trend's terms there.
+    pub trend: Mat<f64>,
+}
+
+/// Both are NaN where the trend cannot be estimated from the observations in use.
+#[derive(Clone, Copy, Debug)]
+pub struct Kriged {
+    pub fit: f64,
+    pub variance: f64,
+}
+
+const UNKNOWN: Kriged = Kriged { fit: f64::NAN, variance: f64::NAN };
+
+/// Generalized least squares on some observations.
+struct System<'a> {
+    model: &'a Vgm,
+    sites: Vec<Site>,
+    factor: Cholesky,
+    /// The whitened trend, and then the whitened residuals from it.
+    whitened: Mat<f64>,
+    triangle: Triangle,
+    coefficients: Vec<f64>,
+}
+
+impl<'a> System<'a> {
+    fn new(all: &Observations, chosen: &[usize], model: &'a Vgm) -> Result<Self> {
+        let (sites, terms): (Vec<Site>, _) = (chosen.iter().map(|&i| all.sites[i]).collect(), all.trend.nrows());
+        let singular = || {
+            error!("the kriging system is singular: some sites are too close together for so smooth a model")
+                .hint("add a small nugget")
+        };
+        let factor = Cholesky::new(model.matrix(&sites)).ok_or_else(singular)?;
+        let mut whitened = Mat::from_fn(chosen.len(), terms + 1, |i, j| {
+            if j < terms { all.trend[(j, chosen[i])] } else { all.values[chosen[i]] }
+        });
+        factor.whiten(whitened.as_mut());
+        let triangle = Triangle::new(whitened.clone(), vec![true; terms]);
+        let (coefficients, mut residuals) = (triangle.solution(), whitened.col_as_slice(terms).to_vec());
+        coefficients
+            .iter()
+            .enumerate()
+            .for_each(|(j, size)| add_scaled(&mut residuals, -size, whitened.col_as_slice(j)));
+        whitened.col_as_slice_mut(terms).copy_from_slice(&residuals);
+        Ok(System { model, sites, factor, whitened, triangle, coefficients })
+    }
+
+    /// `trend` gives the terms at each target. If `is_exact`, a site that was measured once is predicted by that
+    /// measurement; else a target is always a new measurement.
+    fn predict<'t>(&self, targets: &[Site], trend: impl Fn(usize) -> &'t [f64], is_exact: bool) -> Vec<Kriged> {
+        let (terms, mut covariances) = (self.coefficients.len(), Mat::zeros(self.sites.len(), targets.len()));
+        for (j, target) in targets.iter().enumerate() {
+            let column = covariances.col_as_slice_mut(j);
+            self.model.covariances(*target, &self.sites, column);
+            let mut same = (0..self.sites.len()).filter(|&i| is_exact && self.sites[i] == *target);
+            if let (Some(only), None) = (same.next(), same.next()) {
+                column[only] += self.model.nugget;
+            }
+        }
+        self.factor.whiten(covariances.as_mut());
+        let estimability = (self.triangle.rank() < terms).then(|| self.triangle.estimability());
+        let krige = |j: usize| {
+            let (weights, trend) = (covariances.col_as_slice(j), trend(j));
+            if estimability
+                .iter()
+                .flat_map(Mat::row_iter)
+                .any(|null| null.iter().zip(trend).map(|(a, b)| a * b).sum::<f64>().abs() > 100.0)
+            {
+                return UNKNOWN;
+            }
+            let unmatched: Vec<f64> =
+                (0..terms).map(|k| trend[k] - dot(self.whitened.col_as_slice(k), weights)).collect();
+            let image = self.triangle.whiten(&unmatched);
+            let variance = self.model.sill() - dot(weights, weights) + dot(&image, &image);
+            let fit = dot(trend, &self.coefficients) + dot(weights, self.whitened.col_as_slice(terms));
+            Kriged { fit, variance: if variance < 1e-12 * self.model.sill() { 0.0 } else { variance } }
+        };
+        (0..targets.len()).map(krige).collect()
+    }
+}
+
+impl Observations {
+    fn global<'a>(&self, model: &'a Vgm, matrices: f64, progress: &Progress) -> Result<System<'a>> {
+        let count = self.sites.len();
+        memory::require(
+            matrices * (count as f64).powi(2),
+            || format!("kriging from all {count} observations"),
+            "nmax = 30 uses the nearest ones",
+        )?;
+        progress.stage("factoring", 0);
+        System::new(self, &(0..count).collect::<Vec<_>>(), model)
+    }
+
+    /// `trend` has a column for each target. With `nmax`, each is predicted from that many nearest observations.
+    pub fn krige(
+        &self,
+        model: &Vgm,
+        targets: &[Site],
+        trend: &Mat<f64>,
+        nmax: Option<usize>,
+        progress: &Progress,
+    ) -> Result<Vec<Kriged>> {
+        if let Some(nmax) = nmax.filter(|&nmax| nmax < self.sites.len()) {
+            return self.locally(model, targets, nmax, progress, |target| trend.col_as_slice(target), None);
+        }
+        let system = self.global(model, 1.0, progress)?;
+        progress.stage("kriging", targets.len());
+        let block = |(index, targets): (usize, &[Site])| {
+            let kriged = system.predict(targets, |j| trend.col_as_slice(index * TARGETS_A_BLOCK + j), true);
+            progress.advance(targets.len()).map(|()| kriged)
+        };
+        Ok(targets.par_chunks(TARGETS_A_BLOCK).enumerate().map(block).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// With `folds`, the targets are the first observations, and none is predicted from its own fold.
+    fn locally<'t>(
+        &self,
+        model: &Vgm,
+        targets: &[Site],
+        nmax: usize,
+        progress: &Progress,
+        trend: impl Fn(usize) -> &'t [f64] + Sync,
+        folds: Option<&[usize]>,
+    ) -> Result<Vec<Kriged>> {
+        memory::require(
+            (rayon::current_num_threads() * nmax * nmax) as f64,
+            || format!("kriging from {nmax} neighbours"),
+            "lower nmax",
+        )?;
+        let tree = Tree::new(&self.sites, LEAF);
+        progress.stage("kriging", targets.len());
+        let krige = |(index, &target): (usize, &Site)| {
+            progress.advance(1)?;
+            let near = tree.nearest(target, nmax, |other| folds.is_none_or(|folds| folds[other] != folds[index]));
+            if near.is_empty() {
+                return Ok(UNKNOWN);
+            }
+            let system = System::new(self, &near.into_iter().map(|found| found.1).collect::<Vec<_>>(), model)?;
+            Ok(system.predict(&[target], |_| trend(index), folds.is_none())[0])
+        };
+        targets.par_iter().enumerate().with_min_len(32).map(krige).collect()
+    }
+
+    /// Predicts the first `count` observations, each from the others outside its fold.
+    pub fn cross_validate(
+        &self,
+        model: &Vgm,
+        folds: &[usize],
+        nmax: Option<usize>,
+        count: usize,
+        progress: &Progress,
+    ) -> Result<Vec<Kriged>> {
+        if let Some(nmax) = nmax.filter(|&nmax| nmax + 1 < self.sites.len()) {
+            return self.locally(
+                model,
+                &self.sites[..count],
+                nmax,
+                progress,
+                |site| self.trend.col_as_slice(site),
+                Some(folds),
+            );
+        }
+        // With the trend projected out of the inverse factor M, a fold's errors are (M'M)^-1 M' r, on its own columns.
+        let system = self.global(model, 2.0, progress)?;
+        let (mut inverse, terms) = (system.factor.inverse_factor(), system.coefficients.len());
+        let sizes: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2()).collect();
+        let basis = system.whitened.subcols(0, terms) * system.triangle.whitener.transpose();
+        let along = basis.transpose() * &inverse;
+        faer::linalg::matmul::matmul(&mut inverse, faer::Accum::Add, &basis, &along, -1.0, faer::Par::Seq);
+        progress.check()?;
+
+        let mut members = vec![Vec::new(); folds.iter().max().map_or(0, |last| last + 1)];
+        folds.iter().enumerate().for_each(|(site, &fold)| members[fold].push(site));
+        let mut kriged = vec![UNKNOWN; self.sites.len()];
+        for sites in members.iter().filter(|sites| !sites.is_empty()) {
+            let own = Mat::from_fn(inverse.nrows(), sites.len(), |i, j| inverse[(i, sites[j])]);
+            let is_predictable = (0..sites.len()).all(|j| own.col(j).squared_norm_l2() > 1e-12 * sizes[sites[j]]);
+            let Some(precision) = is_predictable.then(|| Cholesky::new(own.transpose() * &own)).flatten() else {
+                continue;
+            };
+            let errors = precision.solve(
+                (0..sites.len()).map(|j| dot(own.col_as_slice(j), system.whitened.col_as_slice(terms))).collect(),
+            );
+            for ((&site, error), spread) in sites.iter().zip(errors).zip(precision.inverse_factor().col_iter()) {
+                kriged[site] = Kriged { fit: self.values[site] - error, variance: spread.squared_norm_l2() };
+            }
+            progress.check()?;
+        }
+        kriged.truncate(count);
+        Ok(kriged)
+    }
+
+    /// The root mean square of the leave-one-out errors, and their mean square over their variances. On many sites it
+    /// takes only the nearest neighbours of some, so that it is quick enough to be tuned by.
+    pub fn quick_errors(&self, model: &Vgm, progress: &Progress) -> Result<(f64, f64)> {
+        const MOST_GLOBAL: usize = 500;
+        const MOST_TARGETS: usize = 2_000;
+        let count = self.sites.len();
+        let kriged = self.cross_validate(
+            model,
+            &(0..count).collect::<Vec<_>>(),
+            (count > MOST_GLOBAL).then_some(30),
+            count.min(MOST_TARGETS),
+            progress,
+        )?;
+        let known = kriged.iter().zip(&self.values).filter(|(kriged, _)| !kriged.fit.is_nan());
+        let (n, squares, ratios) = known.fold((0.0, 0.0, 0.0), |(n, squares, ratios), (kriged, value)| {
+            (n + 1.0, squares + (value - kriged.fit).powi(2), ratios + (value - kriged.fit).powi(2) / kriged.variance)
+        });
+        Ok(((squares / n).sqrt(), ratios / n))
+    }
+}

@@ -1,0 +1,97 @@
+//! A k-d tree (Friedman, Bentley and Finkel 1977, ACM TOMS 3, 209-226), for nearest neighbours and for pairs in reach.
+
+use std::ops::Range;
+
+use super::{Site, bounding_box};
+
+pub struct Tree {
+    /// In the tree's order, each with its first position.
+    pub sites: Vec<(Site, usize)>,
+    /// The box of each node; the children of node `i` are `2i + 1` and `2i + 2`, and halve its sites.
+    boxes: Vec<[Site; 2]>,
+    leaf_size: usize,
+}
+
+/// A node and its sites.
+pub type Node = (usize, Range<usize>);
+
+fn halves((node, range): Node) -> [Node; 2] {
+    let middle = range.start + range.len() / 2;
+    [(2 * node + 1, range.start..middle), (2 * node + 2, middle..range.end)]
+}
+
+/// The squared distance between two boxes.
+fn gap(a: &[Site; 2], b: &[Site; 2]) -> f64 {
+    (0..2).map(|k| (a[0][k] - b[1][k]).max(b[0][k] - a[1][k]).max(0.0).powi(2)).sum()
+}
+
+impl Tree {
+    pub fn new(sites: &[Site], leaf_size: usize) -> Tree {
+        let nodes = 2 * sites.len().div_ceil(leaf_size).next_power_of_two();
+        let mut tree =
+            Tree { sites: sites.iter().copied().zip(0..).collect(), boxes: vec![[[0.0; 2]; 2]; nodes], leaf_size };
+        tree.split((0, 0..sites.len()), bounding_box(sites));
+        tree
+    }
+
+    /// `outer` holds the node's sites, though not tightly.
+    fn split(&mut self, (node, range): Node, outer: [Site; 2]) {
+        let own = &mut self.sites[range.clone()];
+        if own.len() <= self.leaf_size {
+            self.boxes[node] = bounding_box(&own.iter().map(|site| site.0).collect::<Vec<_>>());
+            return;
+        }
+        let axis = usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]);
+        let cut = own.select_nth_unstable_by(range.len() / 2, |a, b| a.0[axis].total_cmp(&b.0[axis])).1.0[axis];
+        for (side, half) in halves((node, range)).into_iter().enumerate() {
+            let mut inner = outer;
+            inner[1 - side][axis] = cut;
+            self.split(half, inner);
+        }
+        self.boxes[node] = bounding_box([self.boxes[2 * node + 1], self.boxes[2 * node + 2]].as_flattened());
+    }
+
+    /// The leaves, in order, whose boxes pass `is_wanted`, as those of all nodes above them do.
+    pub fn leaves(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<Node> {
+        let (mut found, mut waiting) = (Vec::new(), vec![(0, 0..self.sites.len())]);
+        while let Some(node) = waiting.pop() {
+            match is_wanted(&node) {
+                true if node.1.len() <= self.leaf_size => found.push(node),
+                true => waiting.extend(halves(node).into_iter().rev()),
+                false => {}
+            }
+        }
+        found
+    }
+
+    /// Whether two nodes come within `reach`, when each axis is stretched by its factor.
+    pub fn are_within(&self, a: usize, b: usize, reach: f64, stretch: Site) -> bool {
+        let [a, b] = [a, b].map(|node| self.boxes[node].map(|corner| [0, 1].map(|k| corner[k] * stretch[k])));
+        gap(&a, &b) <= reach * reach
+    }
+
+    /// The squared distances and first positions of the `count` nearest sites that are allowed, nearest first.
+    /// Of sites equally far, the earlier win.
+    pub fn nearest(&self, to: Site, count: usize, is_allowed: impl Fn(usize) -> bool) -> Vec<(f64, usize)> {
+        let (mut best, point) = (Vec::<(f64, usize)>::with_capacity(count + 1), [to, to]);
+        let mut waiting = vec![(0.0, (0, 0..self.sites.len()))];
+        while let Some((distance, node)) = waiting.pop() {
+            if best.len() == count && best.last().is_none_or(|last| distance > last.0) {
+                continue;
+            }
+            if node.1.len() > self.leaf_size {
+                let [a, b] = halves(node).map(|half| (gap(&self.boxes[half.0], &point), half));
+                waiting.extend(if a.0 < b.0 { [b, a] } else { [a, b] });
+                continue;
+            }
+            for &(site, position) in &self.sites[node.1] {
+                let found = ((site[0] - to[0]).powi(2) + (site[1] - to[1]).powi(2), position);
+                if (best.len() < count || best.last().is_some_and(|last| found < *last)) && is_allowed(position) {
+                    best.insert(best.partition_point(|other| *other < found), found);
+                    best.truncate(count);
+                }
+            }
+        }
+        best
+    }
+}

@@ -1,0 +1,66 @@
+//! Cholesky factors of dense covariance matrices.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{Mat, MatMut, Par};
+
+/// A pivot this small beside its diagonal entry leaves no digit of a solution.
+const SINGULAR: f64 = 1e-13;
+
+/// Threads pay only on large matrices, and only if the work is not shared out already.
+pub fn parallelism(size: usize) -> Par {
+    if size > 700 && rayon::current_thread_index().is_none() { Par::rayon(0) } else { Par::Seq }
+}
+
+/// `L`, where `L L'` is the matrix.
+#[derive(Clone)]
+pub struct Cholesky(Mat<f64>);
+
+impl Cholesky {
+    /// From the lower triangle; the upper is not read. `None` unless the matrix is positive definite to working precision.
+    pub fn new(mut lower: Mat<f64>) -> Option<Cholesky> {
+        let (size, par) = (lower.nrows(), parallelism(lower.nrows()));
+        let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
+        let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
+        cholesky_in_place(lower.as_mut(), Default::default(), par, MemStack::new(&mut scratch), Default::default())
+            .ok()?;
+        (0..size).all(|i| lower[(i, i)].powi(2) > SINGULAR * diagonal[i]).then_some(Cholesky(lower))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.nrows()
+    }
+
+    /// Of the matrix, not of its factor.
+    pub fn log_determinant(&self) -> f64 {
+        2.0 * self.0.diagonal().column_vector().iter().map(|pivot| pivot.ln()).sum::<f64>()
+    }
+
+    /// `L^-1` times the columns, which makes them uncorrelated.
+    pub fn whiten(&self, columns: MatMut<f64>) {
+        let par = parallelism(self.size().min(8 * columns.ncols()));
+        solve_lower_triangular_in_place(self.0.as_ref(), columns, par);
+    }
+
+    /// `L^-T` times the columns; after [`Cholesky::whiten`], that solves the system.
+    pub fn unwhiten(&self, columns: MatMut<f64>) {
+        let par = parallelism(self.size().min(8 * columns.ncols()));
+        solve_upper_triangular_in_place(self.0.transpose(), columns, par);
+    }
+
+    pub fn solve(&self, mut right: Vec<f64>) -> Vec<f64> {
+        let size = right.len();
+        self.whiten(MatMut::from_column_major_slice_mut(&mut right, size, 1));
+        self.unwhiten(MatMut::from_column_major_slice_mut(&mut right, size, 1));
+        right
+    }
+
+    /// `L^-1`.
+    pub fn inverse_factor(&self) -> Mat<f64> {
+        let mut inverse = Mat::zeros(self.size(), self.size());
+        invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), parallelism(self.size()));
+        inverse
+    }
+}
