@@ -7,6 +7,7 @@ pub enum Context {
     Lists,
     Dataset,
     Model,
+    Diagnostics,
     Comparison,
     Popups,
     Typing,
@@ -14,9 +15,10 @@ pub enum Context {
 
 impl Context {
     /// By their names in `config.toml`, in the order of the help.
-    pub const ALL: [(&str, Context); 7] = [
+    pub const ALL: [(&str, Context); 8] = [
         ("dataset", Context::Dataset),
         ("model", Context::Model),
+        ("diagnostics", Context::Diagnostics),
         ("comparison", Context::Comparison),
         ("lists", Context::Lists),
         ("anywhere", Context::Anywhere),
@@ -62,6 +64,7 @@ actions! {
     Anywhere {
         Keep "keep" "keep the draft",
         Remedy "remedy" "run a note's remedy",
+        Kind "kind" "kind of model, options",
         Prompt "prompt" "type a statement",
         Undo "undo" "undo a statement",
         Redo "redo" "redo it",
@@ -101,6 +104,7 @@ actions! {
         Response "response" "mark the response",
         Predictor "predictor" "add or take out a predictor",
         Interaction "interaction" "cross it with the others",
+        Group "group" "fit each of its groups",
         Transform "transform" "transform or retype it",
         Filter "filter" "keep only some rows",
         Sort "sort" "sort by it: up, down, off",
@@ -109,6 +113,15 @@ actions! {
     Model {
         Edit "edit" "edit the formula",
         Drop "drop" "drop the selected term",
+        Predict "predict" "type values to predict",
+        Vary "vary" "next ANOVA type or factor",
+    }
+    Diagnostics {
+        NextPoint "next_point" "next point, extremes first",
+        PreviousPoint "previous_point" "the point before",
+        Row "row" "its row in the grid",
+        Exclude "exclude" "fit again without it",
+        Plots "plots" "choose among all plots",
     }
     Comparison {
         Use "use" "make the model current",

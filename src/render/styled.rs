@@ -115,6 +115,21 @@ impl Line {
         Line::blank(width.saturating_sub(self.width())).then(self)
     }
 
+    /// Puts `other` in place of the cells from `start` on. A wide character that it cuts becomes a space.
+    pub fn overwrite(self, start: usize, other: Line) -> Line {
+        let (end, mut used) = (start + other.width(), 0);
+        let (mut before, mut after) = (Line::default(), Line::default());
+        for (text, ink) in self.pieces() {
+            if used + text.width() <= start {
+                before.push(text, ink);
+            } else if used >= end {
+                after.push(text, ink);
+            }
+            used += text.width();
+        }
+        before.pad(start).then(other).then(after.align_right(used.saturating_sub(end)))
+    }
+
     pub fn trim_end(mut self) -> Line {
         while let Some(mut last) = self.runs.pop() {
             last.text.truncate(last.text.trim_end_matches(' ').len());

@@ -2,9 +2,10 @@
 
 use super::desk::Desk;
 use super::draft::{Role, Roles};
-use super::popups::{Ask, Expects, Popup, datasets, help, picker, transform};
+use super::fits::Fit;
+use super::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, transform};
 use super::session::{Preview, Request, Source};
-use super::views::{Pane, Pick, ROWS_TAB};
+use super::views::{Pane, Pick, ROWS_TAB, plot_menu};
 use super::workbench::{Errand, Workbench};
 use super::worker::Job;
 use crate::config::{Action, Context, Key};
@@ -38,11 +39,9 @@ impl Workbench {
                 self.ask(Ask::new("/", "search", Expects::Words, |workbench, ask| workbench.search(ask.typed())))
             }
             Action::SearchAgain => self.search(""),
+            Action::Keep | Action::Use if !self.is_drafted() && self.open_member() => {}
             Action::Keep => self.keep(),
-            Action::Remedy => match self.body(pane).picture().and_then(|(picture, _)| picture.remedy.clone()) {
-                Some(remedy) => self.run(remedy),
-                None => self.desk.advise("No note here offers a remedy"),
-            },
+            Action::Remedy => self.apply_remedy(),
             _ if self.desk.data().is_none() => self.desk.advise("There is no data yet; {open} opens some"),
             Action::Response => self.toggle(Role::Response),
             Action::Predictor => self.toggle(Role::Predictor),
@@ -54,6 +53,14 @@ impl Workbench {
                 self.tabs[pane as usize] = ROWS_TAB;
                 self.with_body(pane, |body, desk| body.step(action, desk));
             }
+            Action::Group => self.toggle(Role::Group),
+            Action::Kind => self.popup = Some(kinds::popup(&self.desk)),
+            Action::Vary => self.vary(),
+            Action::Predict => self.open_form(),
+            Action::Plots => self.popup = Some(plot_menu(&self.desk)),
+            Action::NextPoint | Action::PreviousPoint => self.walk(action == Action::NextPoint),
+            Action::Row => self.go_to_point(),
+            Action::Exclude => self.exclude_point(),
             Action::Edit => self.edit(),
             Action::Drop => self.drop_term(),
             Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),
@@ -64,6 +71,7 @@ impl Workbench {
                     body.page(desk, room);
                     body.step(action, desk);
                 });
+                self.follow_term();
             }
         }
     }
@@ -124,6 +132,10 @@ impl Workbench {
         } else if Pane::ALL.into_iter().any(|pane| self.body(pane).job().is_some_and(Job::is_slow)) {
             Pane::ALL.into_iter().for_each(|pane| self.with_body(pane, |body, _| body.stop()));
             self.desk.advise("Stopped");
+        } else if self.desk.inquiry.findings.job().is_some_and(Job::is_slow) {
+            self.desk.inquiry.findings.stop();
+        } else if self.pointed_row().is_some() {
+            self.desk.inquiry.point = None;
         } else if !std::mem::take(&mut self.is_zoomed) {
             self.desk.advise("Nothing is running; {quit} quits");
         }
@@ -201,17 +213,15 @@ impl Workbench {
     fn toggle(&mut self, role: Role) {
         let Some(column) = self.desk.selected_column().map(|column| column.name.clone()) else { return };
         self.desk.session.change_roles(|roles| roles.toggle(&column, role));
-        if self.desk.session.draft().is_none() {
-            self.desk.advise("A draft needs a response; {response} marks one");
-        }
+        self.desk.ask_for_response();
     }
 
-    fn keep(&mut self) {
+    pub fn keep(&mut self) {
         // A twin would halve its model's weight in the comparison.
         if let Some(twin) = self.desk.session.twin_of_draft() {
             self.desk.session.drop_draft();
             self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin, Ink::Accent));
-            if self.desk.workspace().model().is_some_and(|current| current.name != twin) {
+            if self.desk.workspace().fit().is_some_and(|(current, _)| current != twin) {
                 self.run(Expr::call("use", [Expr::name(twin)]));
             }
         } else if !self.desk.session.keep() {
@@ -221,7 +231,7 @@ impl Workbench {
 
     fn edit(&mut self) {
         let (session, prompt) = (&self.desk.session, self.prompt());
-        let ask = match (session.workspace().model(), session.draft().and(session.roles().call())) {
+        let ask = match (Fit::current(session.workspace()), session.draft().and(session.roles().call())) {
             (_, Some(draft)) => {
                 let (call, formula) = (
                     draft.to_string(),
@@ -231,23 +241,24 @@ impl Workbench {
                 prompt.between(before, after).holding(&formula)
             }
             (Some(named), _) => prompt
-                .between(format!("update({}, ", quote_name(&named.name)), ")")
+                .between(format!("update({}, ", quote_name(named.name)), ")")
                 .holding(named.model.spec.formula.to_string()),
             _ => prompt.between("lm(", ")"),
         };
         self.ask(ask);
     }
 
-    fn pick(&self) -> Option<Pick> {
+    pub fn pick(&self) -> Option<Pick> {
         self.body(self.focus).picture().and_then(|(picture, row)| picture.picks.get(row).cloned())
     }
 
     fn drop_term(&mut self) {
-        let (Some(Pick::Term(term)), Some(named)) = (self.pick(), self.desk.session.shown().model()) else {
+        let (Some(Pick::Term(term)), Some(named)) = (self.pick(), Fit::current(self.desk.session.shown())) else {
             return self.desk.advise("Select a term to drop, or change the formula with {edit}");
         };
         if self.desk.session.preview().is_some() {
-            return self.desk.session.change_roles(|roles| *roles = Roles::of(&named.model).without(&term));
+            let fewer = Roles::of(&named).without(&term);
+            return self.desk.session.change_roles(|roles| *roles = fewer);
         }
         let change = Expr::binary(Op::Tilde, Expr::name("."), Expr::binary(Op::Subtract, Expr::name("."), term));
         self.run(Expr::call("update", [Expr::name(named.name), change]));

@@ -3,7 +3,7 @@
 use super::desk::Message;
 use super::popups::{Ask, Item, Popup, datasets};
 use super::session::{Ran, Request, Source};
-use super::views::Pane;
+use super::views::{Pane, moves};
 use super::workbench::{Errand, Workbench};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, parse_statement};
@@ -16,6 +16,9 @@ impl Workbench {
             Ok(ran) => {
                 if !matches!(request.source, Source::Ask(_)) {
                     self.remember(&request.text);
+                }
+                if ran.statement.expr.as_call("exclude").is_some() {
+                    self.tell_moves(&ran);
                 }
                 if !ran.has_pane {
                     self.show(ran);
@@ -34,6 +37,15 @@ impl Workbench {
         self.history.retain(|old| old != statement);
         self.history.push(statement.into());
         self.keeper.iter_mut().for_each(|keeper| keeper.remember(statement));
+    }
+
+    /// On one line, for a longer message would shrink the plots.
+    fn tell_moves(&mut self, ran: &Ran) {
+        let statement = Line::new("› ", Ink::Faint).with(ran.statement.to_string(), Ink::Plain);
+        let parts = [statement].into_iter().chain(moves(self.desk.workspace()).unwrap_or_default());
+        let lines =
+            Line::pack(parts.map(|part| part.spell(self.desk.charset)), 3, self.size.width.saturating_sub(2).into());
+        self.desk.message = lines.into_iter().next().map(Message::Said);
     }
 
     fn show(&mut self, ran: Ran) {

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::cursor::Cursor;
 use super::glance::{Glance, glances};
+use super::inquiry::Inquiry;
 use super::session::Session;
 use super::worker::{Job, Latest, Snapshot, Waker};
 use crate::config::{Action, Config};
@@ -21,6 +22,7 @@ pub struct Desk {
     pub column: usize,
     /// The names of the marked models.
     pub marked: Vec<String>,
+    pub inquiry: Inquiry,
     /// Shown until the next key.
     pub message: Option<Message>,
     /// That of the dataset in which the column was selected.
@@ -51,7 +53,18 @@ impl PartialEq for Which {
 impl Desk {
     pub fn new(config: Config, charset: Charset, waker: Waker) -> Desk {
         let (session, glances) = (Session::new(waker.clone()), Latest::default());
-        Desk { session, config, charset, waker, column: 0, marked: Vec::new(), message: None, origin: None, glances }
+        Desk {
+            session,
+            config,
+            charset,
+            waker,
+            column: 0,
+            marked: Vec::new(),
+            inquiry: Inquiry::default(),
+            message: None,
+            origin: None,
+            glances,
+        }
     }
 
     pub fn workspace(&self) -> &Snapshot {
@@ -128,6 +141,13 @@ impl Desk {
         match self.message.take() {
             Some(Message::Said(said)) => self.say(said.with(". ", Ink::Plain).then(line)),
             _ => self.say(line),
+        }
+    }
+
+    /// For when a role or an option has been changed to no effect.
+    pub fn ask_for_response(&mut self) {
+        if self.session.draft().is_none() {
+            self.advise("A draft needs a response; {response} marks one");
         }
     }
 

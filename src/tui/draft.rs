@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::fits::Fit;
+use super::method::Method;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op};
-use crate::model::Model;
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
@@ -18,9 +19,9 @@ const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
 pub struct Roles {
     response: Option<Expr>,
     terms: Vec<Term>,
-    /// The verb and further arguments of the model that the roles were taken from.
-    verb: Option<&'static str>,
-    options: Vec<Arg>,
+    /// The columns for each of whose groups there is a fit.
+    keys: Vec<Expr>,
+    pub method: Method,
 }
 
 #[derive(Clone)]
@@ -34,10 +35,12 @@ pub enum Role {
     Response,
     Predictor,
     Interaction,
+    Group,
 }
 
 impl Roles {
-    pub fn of(model: &Model) -> Roles {
+    pub fn of(fit: &Fit) -> Roles {
+        let model = fit.model;
         let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
         let terms = model.design().into_iter().flat_map(|design| {
             let formula = &design.formula;
@@ -46,7 +49,46 @@ impl Roles {
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
         let terms = terms.map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
-        Roles { response, terms, verb: Some(model.spec.kind.verb()), options: model.spec.options() }
+        Roles { response, terms, keys: fit.keys(), method: Method::of(model) }
+    }
+
+    pub fn response(&self) -> Option<&Expr> {
+        self.response.as_ref()
+    }
+
+    /// The successes and the trials of a response that is written `cbind(y, n - y)`.
+    fn counts(&self) -> Option<(&Expr, &Expr)> {
+        let [successes, failures] = self.response()?.as_call("cbind")? else { return None };
+        match &failures.value.node {
+            Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
+            _ => None,
+        }
+    }
+
+    pub fn trials(&self) -> Option<&Expr> {
+        self.counts().map(|(_, trials)| trials)
+    }
+
+    pub fn set_trials(&mut self, trials: Option<Expr>) {
+        let Some(successes) = self.counts().map(|(successes, _)| successes).or(self.response()).cloned() else {
+            return;
+        };
+        self.response = Some(match trials {
+            Some(trials) if successes.as_call("cbind").is_none() => {
+                self.terms.retain(|term| term.expr != trials);
+                Expr::call("cbind", [successes.clone(), Expr::binary(Op::Subtract, trials, successes)])
+            }
+            _ => successes,
+        });
+    }
+
+    pub fn offset(&self) -> Option<&Expr> {
+        self.terms.iter().find_map(|term| Some(&term.expr.as_call("offset")?.first()?.value))
+    }
+
+    pub fn set_offset(&mut self, offset: Option<Expr>) {
+        self.terms.retain(|term| term.expr.as_call("offset").is_none());
+        self.terms.extend(offset.map(|offset| Term { expr: Expr::call("offset", [offset]), is_crossed: false }));
     }
 
     /// For each column that has a role: that role, and how the formula writes the column.
@@ -60,6 +102,9 @@ impl Roles {
                 }
             }
         }
+        roles.extend(
+            self.keys.iter().flat_map(|key| key.names().into_iter().map(move |name| (name, (Role::Group, key)))),
+        );
         if let Some(response) = &self.response {
             roles.extend(response.names().into_iter().map(|name| (name, (Role::Response, response))));
         }
@@ -87,11 +132,17 @@ impl Roles {
             }
             (Some(Role::Predictor), Role::Interaction) => self.cross(column, true),
             (Some(Role::Response), Role::Response) => self.response = None,
-            (Some(Role::Predictor | Role::Interaction), Role::Predictor) => self.retain(|name| name != column),
+            (Some(Role::Predictor | Role::Interaction), Role::Predictor) | (Some(Role::Group), Role::Group) => {
+                self.retain(|name| name != column)
+            }
             _ => {
                 self.retain(|name| name != column);
                 match role {
-                    Role::Response => self.response = Some(expr),
+                    Role::Response => {
+                        self.response = Some(expr);
+                        self.method.meet_new_response();
+                    }
+                    Role::Group => self.keys.push(Expr::name(column)),
                     _ => self.terms.push(Term { expr, is_crossed: role == Role::Interaction }),
                 }
             }
@@ -104,7 +155,7 @@ impl Roles {
 
     /// Writes a column another way. One without a role becomes a predictor.
     pub fn transform(&mut self, column: &str, new: Expr) {
-        if self.role(column).is_none() {
+        if matches!(self.role(column), None | Some(Role::Group)) {
             self.toggle(column, Role::Predictor);
         }
         let old = self.written(column);
@@ -124,6 +175,7 @@ impl Roles {
         let passes = |expr: &Expr| expr.names().into_iter().all(&keep);
         self.response.take_if(|response| !passes(response));
         self.terms.retain(|term| passes(&term.expr));
+        self.keys.retain(passes);
     }
 
     /// Crossed columns are multiplied with each other; one alone is multiplied with all the other predictors.
@@ -142,18 +194,23 @@ impl Roles {
 
     /// The fit, once there is a response.
     pub fn call(&self) -> Option<Expr> {
-        let args = std::iter::once(self.formula()?.into()).chain(self.options.iter().cloned());
-        Some(Expr::call(self.verb.unwrap_or("lm"), args))
+        let by = (!self.keys.is_empty()).then(|| Arg::named("by", Expr::vector(self.keys.clone())));
+        let args = std::iter::once(self.formula()?.into()).chain(self.method.args()).chain(by);
+        Some(Expr::call(self.method.verb(), args))
     }
 
     /// Why the fit should wait to be asked for. It reads whole columns, so it is for a worker.
     pub fn reason_to_wait(&self, data: &Dataset) -> Option<String> {
+        let is_scattered = |key: &&Expr| {
+            levels(&Expr::call("factor", [(*key).clone()]), data).is_some_and(|levels| is_too_many(levels, data))
+        };
+        if let Some(key) = self.keys.iter().find(is_scattered) {
+            return Some(format!("{key} makes very many groups, or very small ones, and each would get a fit."));
+        }
         let mut widths: [Vec<f64>; 2] = Default::default();
         for term in &self.terms {
             let levels = levels(&term.expr, data);
-            if let Some(levels) =
-                levels.filter(|&levels| levels > 2 && (2 * levels > data.rows() || levels > MOST_LEVELS))
-            {
+            if let Some(levels) = levels.filter(|&levels| is_too_many(levels, data)) {
                 let levels = if levels > MOST_LEVELS { format!("over {MOST_LEVELS}") } else { levels.to_string() };
                 let rows = counted(data.rows(), "row");
                 return Some(format!("{} has {levels} levels in {rows}, and each would get a coefficient.", term.expr));
@@ -171,6 +228,10 @@ impl Roles {
         let size = format!("about {columns:.0} coefficients on {}", counted(data.rows(), "row"));
         (work > MOST_LIVE_WORK).then(|| format!("A fit of {size} would take seconds."))
     }
+}
+
+fn is_too_many(levels: usize, data: &Dataset) -> bool {
+    levels > 2 && (2 * levels > data.rows() || levels > MOST_LEVELS)
 }
 
 fn uses(expr: &Expr, column: &str) -> bool {

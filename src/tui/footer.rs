@@ -2,12 +2,20 @@
 
 use super::desk::Message;
 use super::session::Preview;
-use super::views::Room;
+use super::views::{Pane, Pick, Room};
 use super::workbench::Workbench;
 use super::worker::Job;
 use crate::config::Action;
 use crate::render::{Charset, Ink, Line, bar, text};
 
+const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
+const POINT_HINTS: &[(Action, &str)] = &[
+    (Action::NextPoint, "next"),
+    (Action::PreviousPoint, "previous"),
+    (Action::Row, "its row"),
+    (Action::Exclude, "exclude"),
+    (Action::Cancel, "done"),
+];
 const HINT_GAP: usize = 3;
 const BAR_WIDTH: usize = 10;
 const MOST_MESSAGE_LINES: usize = 4;
@@ -47,6 +55,9 @@ impl Workbench {
             let statement = spinner(job, room.charset).with(" ", Ink::Plain).with(statement, Ink::Plain);
             return statement.clip(room.width.saturating_sub(state.width()), room.charset).then(state);
         }
+        if self.is_filling() {
+            return Line::new("Type a value. Left and Right step through values; Delete resets.", Ink::Faint);
+        }
         match (session.draft(), session.workspace().journal().last()) {
             (Some(draft), _) => Line::new("draft ", Ink::Warning).with(draft, Ink::Plain),
             (_, Some(last)) => Line::new("› ", Ink::Faint).with(last, Ink::Plain),
@@ -56,10 +67,17 @@ impl Workbench {
 
     /// As many as fit, and always those that lead to all the others.
     fn hints(&self, width: usize) -> Line {
-        let has_remedy = self.body(self.focus).picture().is_some_and(|(picture, _)| picture.remedy.is_some());
+        let has_remedy = self.offered_remedy().is_some();
         let has_draft = self.focus.shows_draft()
             && matches!(self.desk.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
-        let timely = [(has_remedy, (Action::Remedy, "remedy")), (has_draft, (Action::Keep, "keep"))];
+        let timely = [
+            (has_remedy, (Action::Remedy, "remedy")),
+            (has_draft, (Action::Keep, "keep")),
+            (
+                !has_draft && self.focus == Pane::Model && matches!(self.pick(), Some(Pick::Member(..))),
+                (Action::Keep, "this group"),
+            ),
+        ];
         let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
         let (own, lasting): (Vec<_>, &[_]) = match &self.popup {
             Some(popup) if popup.is_menu() => (
@@ -79,6 +97,8 @@ impl Workbench {
                     &[(Action::Cancel, "close")],
                 )
             }
+            None if self.is_filling() => (FORM_HINTS.to_vec(), &[(Action::Submit, "done")]),
+            None if self.pointed_row().is_some() => (POINT_HINTS.to_vec(), &[(Action::Help, "help")]),
             None => (
                 timely.chain(self.view(self.focus).hints.iter().copied()).collect(),
                 &[(Action::Prompt, "command"), (Action::Help, "help"), (Action::Quit, "quit")],

@@ -126,7 +126,9 @@ impl Workbench {
         let state = match (job.or(fit).filter(|job| job.is_slow()), self.desk.session.preview()) {
             (Some(job), _) => spinner(job, room.charset).with(" working", Ink::Plain),
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
-                Line::new("draft", Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
+                let method = &self.desk.session.roles().method;
+                let kind = method.family().map_or(method.verb(), |family| family.name);
+                Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
             }
             _ => Line::default(),
         };
@@ -137,11 +139,12 @@ impl Workbench {
     /// The names of a pane's views: as many as fit, the one on show among them.
     fn draw_tabs(&mut self, painter: &mut Painter, pane: Pane, mut area: Rect) {
         let (views, shown, charset) = (pane.views(), self.tabs[pane as usize], painter.charset);
+        let names: Vec<&str> = (0..views.len()).map(|tab| pane.tab_name(tab, &self.desk)).collect();
         let tab = |index: usize| match (index == shown, charset.pick(["‹", "›"], ["[", "]"])) {
             (true, [open, close]) => {
-                Line::new(open, Ink::Faint).with(views[index].name, Ink::Accent).with(close, Ink::Faint)
+                Line::new(open, Ink::Faint).with(names[index], Ink::Accent).with(close, Ink::Faint)
             }
-            (false, _) => padded(Line::new(views[index].name, Ink::Faint)),
+            (false, _) => padded(Line::new(names[index], Ink::Faint)),
         };
         let more = Line::new(charset.ellipsis(), Ink::Faint);
         let fits = |tabs: std::ops::Range<usize>| {

@@ -3,13 +3,15 @@
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
+use super::desk::Which;
 use super::draft::Roles;
+use super::fits::Fit;
+use super::method::is_binomial;
 use super::popups::{Ask, datasets};
 use super::worker::{Job, Latest, Snapshot, Task, Waker};
 use crate::engine::{Object, Outcome, Script, Step, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
-use crate::lang::{Node, Statement, parse_statement, split_script};
-use crate::model::Model;
+use crate::lang::{Expr, Node, Statement, parse_statement, split_script};
 use crate::progress::Progress;
 use crate::report::{Note, Report};
 
@@ -62,15 +64,17 @@ pub struct Ran {
     /// Those of a workbook that was read with no word on which one to take.
     pub sheets: Vec<String>,
     is_model: bool,
+    is_binary: bool,
     workspace: Snapshot,
 }
 
 impl From<Outcome> for Ran {
     fn from(Outcome { workspace, item, statement, .. }: Outcome) -> Ran {
-        let is_model = matches!(item.object, Object::Model(_));
+        let is_model = item.object.is_fit();
+        let is_binary = workspace.model().is_some_and(|named| named.model.is_binary());
         let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
         let sheets = datasets::sheets_of(&statement, &item.report);
-        Ran { statement, report: item.report, has_pane, sheets, is_model, workspace: workspace.into() }
+        Ran { statement, report: item.report, has_pane, sheets, is_model, is_binary, workspace: workspace.into() }
     }
 }
 
@@ -87,6 +91,8 @@ struct State {
     workspace: Snapshot,
     /// What was said about the dataset when it was made.
     data_notes: Vec<Note>,
+    /// Whether the current model is, which takes a pass over its rows to tell.
+    is_binary: bool,
 }
 
 pub struct Session {
@@ -100,6 +106,8 @@ pub struct Session {
     roles: Roles,
     /// The fit that the roles spell, from when they are changed until it is kept.
     draft: Option<String>,
+    /// Whether a response suits a binomial model.
+    responses: Latest<(Which, Expr), bool>,
     previews: Latest<(Snapshot, String), Preview>,
     /// What stands in for the current model.
     preview: Option<Preview>,
@@ -111,7 +119,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(waker: Waker) -> Session {
-        let (now, past, future, queue, running, roles, draft, previews, preview) = Default::default();
+        let (now, past, future, queue, running, roles, draft, responses, previews, preview) = Default::default();
         Session {
             waker,
             now,
@@ -121,6 +129,7 @@ impl Session {
             running,
             roles,
             draft,
+            responses,
             previews,
             preview,
             broken_off: Vec::new(),
@@ -181,6 +190,11 @@ impl Session {
         if let Some(Preview::Fitted(ran)) = &self.preview { &ran.workspace } else { self.workspace() }
     }
 
+    /// Whether the model on show has one of two outcomes in each row.
+    pub fn shows_binary(&self) -> bool {
+        if let Some(Preview::Fitted(ran)) = &self.preview { ran.is_binary } else { self.now.is_binary }
+    }
+
     pub fn preview(&self) -> Option<&Preview> {
         self.preview.as_ref()
     }
@@ -214,14 +228,15 @@ impl Session {
     /// The name of a model that is the same fit of the same data.
     pub fn twin_of_draft(&self) -> Option<String> {
         let (draft, data) = (self.draft()?, self.workspace().data()?);
-        let is_twin = |model: &Model| Arc::ptr_eq(data, model.data()) && model.spec.call().to_string() == draft;
-        self.workspace().models().into_iter().find(|named| is_twin(&named.model)).map(|named| named.name)
+        let is_twin = |fit: &Fit| Arc::ptr_eq(data, fit.data()) && fit.call().to_string() == draft;
+        Fit::all(self.workspace()).find(is_twin).map(|fit| fit.name.into())
     }
 
     /// Whether the statements that are due can change what keeping the draft does.
     pub fn may_change_keeping(&self) -> bool {
         let is_twin = |request: &Request| Some(request.text.as_str()) == self.draft();
         self.may_change_roles()
+            || self.is_judging()
             || self.queue.iter().any(is_twin)
             || (self.has_statements() && self.twin_of_draft().is_some())
     }
@@ -232,6 +247,7 @@ impl Session {
 
     /// Starts whatever is due, and returns a statement that has ended. To be called until there is none.
     pub fn advance(&mut self) -> Option<(Request, Result<Ran>)> {
+        self.judge_response();
         let Some(text) = self.queue.front().map(|request| request.text.clone()) else {
             self.follow_draft();
             return None;
@@ -267,11 +283,33 @@ impl Session {
         Some((request, result))
     }
 
+    /// Lets the response decide the kind of model, unless one was chosen.
+    fn judge_response(&mut self) {
+        let response = self.roles.response().filter(|_| self.roles.method.is_automatic());
+        let Some((data, response)) = self.now.workspace.data().zip(response) else { return self.responses.rest() };
+        self.responses.want((Which::of(data), response.clone()), &self.waker, |(_, response)| {
+            let (workspace, response) = (self.now.workspace.clone(), response.clone());
+            move |progress: &Progress| Ok(is_binomial(&response, &workspace, progress))
+        });
+        let suits = matches!(self.responses.last(), Some(Ok(true)));
+        if std::mem::replace(&mut self.roles.method.suits_binomial, suits) != suits && self.draft.is_some() {
+            self.change_roles(|_| {});
+        }
+    }
+
+    /// Whether the kind of the draft is still to be decided.
+    pub fn is_judging(&self) -> bool {
+        self.responses.job().is_some()
+    }
+
     fn follow_draft(&mut self) {
         let Some(draft) = self.draft.clone() else {
             self.preview = None;
             return self.previews.rest();
         };
+        if self.is_judging() {
+            return self.previews.rest();
+        }
         self.want_preview(draft);
         if let (None, Some(preview)) = (self.previews.job(), self.previews.last()) {
             self.preview = Some(preview.clone().unwrap_or_else(Preview::Failed));
@@ -297,7 +335,7 @@ impl Session {
         self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(ran.workspace.data(), self.workspace().data());
         let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
-        let state = State { workspace: ran.workspace.clone(), data_notes };
+        let state = State { workspace: ran.workspace.clone(), data_notes, is_binary: ran.is_binary };
         // After a draft is kept its roles stay, for they may have been changed again since.
         let before = match request.source {
             Source::Draft => std::mem::replace(&mut self.now, state),
@@ -312,11 +350,12 @@ impl Session {
         let before = std::mem::replace(&mut self.now, state);
         let (old, new) = (&before.workspace, &self.now.workspace);
         let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
-        let [old_model, model] = [old, new].map(|workspace| workspace.model().map(|named| named.model));
-        let is_new_model = is_model_chosen || (model.is_some() && !same(old_model.as_ref(), model.as_ref()));
+        let [old_model, model] = [old, new].map(|workspace| Fit::current(workspace));
+        let is_new_model =
+            is_model_chosen || model.as_ref().is_some_and(|new| !same(old_model.map(|old| old.model), Some(new.model)));
         if is_new_model || origin(old) != origin(new) {
             let own = model.as_ref().filter(|model| Some(model.data().origin) == origin(new));
-            (self.roles, self.draft) = (own.map(|model| Roles::of(model)).unwrap_or_default(), None);
+            (self.roles, self.draft) = (own.map(Roles::of).unwrap_or_default(), None);
         }
         if !same(old.data(), new.data()) {
             let [had, has] = [old, new].map(|workspace| workspace.data().into_iter().flat_map(|data| data.names()));
@@ -361,12 +400,12 @@ impl Session {
 
     /// The statement that is being worked on.
     pub fn work(&self) -> Option<(&str, &Job)> {
-        let job = self.running.as_ref().map(|task| &task.job).or(self.previews.job())?;
-        Some((self.queue.front().map(|request| request.text.as_str()).or(self.draft())?, job))
+        let job = self.running.as_ref().map(|task| &task.job).or(self.previews.job()).or(self.responses.job())?;
+        Some((self.queue.front().map(|request| request.text.as_str()).or(self.draft()).unwrap_or_default(), job))
     }
 
     pub fn is_settled(&self) -> bool {
-        self.queue.is_empty() && self.previews.job().is_none()
+        self.queue.is_empty() && self.previews.job().is_none() && !self.is_judging()
     }
 
     pub fn has_statements(&self) -> bool {

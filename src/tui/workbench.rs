@@ -161,6 +161,10 @@ impl Workbench {
                 body.refresh(pane, view, &mut self.desk, room.filter(|_| tab == self.tabs[pane as usize]));
             }
         }
+        // The checks wait for the plots, so as never to hold them up.
+        let are_wanted =
+            placed.iter().any(|(pane, _)| *pane == Pane::Diagnostics) && self.body(Pane::Diagnostics).job().is_none();
+        self.desk.inquiry.findings.refresh(&self.desk.session, &self.desk.waker, are_wanted);
         let room = self.room(self.popup_bounds());
         self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.desk.waker));
     }
@@ -172,7 +176,7 @@ impl Workbench {
             self.keeper.as_ref().and_then(Keeper::job),
             self.popup.as_ref().and_then(Popup::job),
         ];
-        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten()
+        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten().chain(self.desk.inquiry.jobs())
     }
 
     pub fn has_quit(&self) -> bool {
@@ -186,7 +190,7 @@ impl Workbench {
     /// What a key does now, unless it is typed or chooses from a menu.
     fn action(&self, key: Key) -> Option<Action> {
         let keymap = &self.desk.config.keymap;
-        if self.ask.is_some() {
+        if self.ask.is_some() || self.is_filling() {
             let interrupts =
                 |action: &Action| matches!(action, Action::Cancel | Action::Suspend) && key.character().is_none();
             return keymap
@@ -194,12 +198,14 @@ impl Workbench {
                 .or(keymap.action(key, &[Context::Anywhere]).filter(interrupts));
         }
         let own = if self.popup.is_some() { Context::Popups } else { self.focus.context() };
-        let contexts = [own, Context::Lists, Context::Anywhere];
-        keymap.action(key, &contexts[usize::from(own == Context::Anywhere)..])
+        keymap.action(key, &[own, Context::Lists, Context::Anywhere])
     }
 
     fn must_wait(&self, input: &Input) -> bool {
         let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
+        if self.awaits_inquiry(self.action(*key)) {
+            return true;
+        }
         let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
         let Some(action) = self.action(*key) else { return session.may_interrupt() };
         match (action, action.words().context) {
@@ -226,6 +232,12 @@ impl Workbench {
         let key = match input {
             Input::Key(key) => key,
             Input::Mouse(mouse) => return self.point(mouse),
+            Input::Paste(text) if self.is_filling() => {
+                return text
+                    .trim()
+                    .chars()
+                    .for_each(|typed| self.desk.inquiry.form.fill(KeyCode::Char(typed).into(), None));
+            }
             Input::Paste(text) => {
                 let mut ask = self.ask.take().unwrap_or_else(|| self.prompt());
                 ask.paste(&text, self.desk.workspace());
@@ -246,6 +258,8 @@ impl Workbench {
                 _ => ask.edit(key, workspace),
             }
             self.ask = Some(ask);
+        } else if self.is_filling() {
+            self.desk.inquiry.form.fill(key, action);
         } else if self.popup.is_some() {
             self.act_on_popup(key, action);
         } else if let Some(action) = action {

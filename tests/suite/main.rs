@@ -9,6 +9,7 @@ mod formats;
 mod generalized;
 mod language;
 mod linear;
+mod model_panes;
 mod nonlinear;
 mod pictures;
 mod reading;

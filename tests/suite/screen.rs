@@ -38,7 +38,7 @@ pub fn shows(screen: &mut TestScreen, words: &[&str]) {
 }
 
 #[track_caller]
-fn ran(screen: &TestScreen, statement: &str) {
+pub fn ran(screen: &TestScreen, statement: &str) {
     assert_eq!(screen.journal().last().unwrap(), statement);
 }
 

@@ -27,14 +27,14 @@ const GRID_GAP: usize = 3;
 pub struct Raster {
     /// As many lines as the height asked for.
     pub lines: Vec<Line>,
-    /// The part that shows data, and the column and row of its top left corner.
-    area: Option<(Window, usize, usize)>,
+    /// For each plot, the part that shows data, and the column and row of its top left corner.
+    areas: Vec<(Window, usize, usize)>,
 }
 
 impl Raster {
-    /// The column and row of `lines` that show a point, if it is in view.
-    pub fn locate(&self, x: f64, y: f64) -> Option<(usize, usize)> {
-        let (window, left, top) = self.area.as_ref()?;
+    /// The column and row of `lines` that show a point of one of the plots, if it is in view.
+    pub fn locate(&self, plot: usize, x: f64, y: f64) -> Option<(usize, usize)> {
+        let (window, left, top) = self.areas.get(plot)?;
         window.cell(x, y).map(|(column, row)| (left + column, top + row))
     }
 }
@@ -49,17 +49,21 @@ pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raste
         points::draw(&mut canvas, &plot.layers);
         curves::tag(&mut canvas, &plot.layers);
         let (left, top) = frame.corner();
-        raster = Raster { area: Some((frame.window(), left, top)), lines: frame.around(canvas.lines()) };
+        raster = Raster { areas: vec![(frame.window(), left, top)], lines: frame.around(canvas.lines()) };
     }
     raster.lines.resize(height, Line::default());
     raster
 }
 
-/// The plots in a grid. Where they would be too small to read, the last ones are left out, and a line says so.
 pub fn draw_figure(figure: &Figure, width: usize, height: usize, charset: Charset) -> Vec<Line> {
+    draw_grid(figure, width, height, charset).lines
+}
+
+/// The plots in a grid. Where they would be too small to read, the last ones are left out, and a line says so.
+pub fn draw_grid(figure: &Figure, width: usize, height: usize, charset: Charset) -> Raster {
     const SMALLEST: (usize, usize) = (20, 6);
     if let Some(side) = figure.matrix_side() {
-        return matrix::draw(&figure.plots, side, width, height, charset);
+        return Raster { lines: matrix::draw(&figure.plots, side, width, height, charset), areas: Vec::new() };
     }
     let most_columns = ((width + GRID_GAP) / (SMALLEST.0 + GRID_GAP)).max(1);
     let most_rows = |height: usize| ((height + 1) / (SMALLEST.1 + 1)).max(1);
@@ -68,9 +72,11 @@ pub fn draw_figure(figure: &Figure, width: usize, height: usize, charset: Charse
         return grid(plots, most_columns, width, height, charset);
     }
     let (shown, rest) = plots.split_at(most_columns * most_rows(height - 1));
-    let mut lines = grid(shown, most_columns, width, height - 1, charset);
-    lines.push(Line::new(format!("no room for {}", counted(rest.len(), "more plot")), Ink::Faint).clip(width, charset));
-    lines
+    let mut raster = grid(shown, most_columns, width, height - 1, charset);
+    raster
+        .lines
+        .push(Line::new(format!("no room for {}", counted(rest.len(), "more plot")), Ink::Faint).clip(width, charset));
+    raster
 }
 
 /// The height at which a figure looks best when only its width is bounded.
@@ -101,7 +107,7 @@ fn height_of_list(plot: &Plot) -> Option<usize> {
     Some(names.len() * each + FRAME)
 }
 
-fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charset: Charset) -> Vec<Line> {
+fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charset: Charset) -> Raster {
     let size = |columns: usize| {
         let rows = plots.len().div_ceil(columns).max(1);
         (((width + GRID_GAP) / columns).saturating_sub(GRID_GAP), ((height + 1) / rows).saturating_sub(1))
@@ -110,15 +116,17 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
     let merit = |&columns: &usize| size(columns).0.min(size(columns).1.saturating_sub(3) * ASPECT);
     let columns = (1..=most_columns.min(plots.len())).rev().max_by_key(merit).unwrap_or(1);
     let (each_width, each_height) = size(columns);
-    let mut lines = Vec::new();
+    let (mut lines, mut areas) = (Vec::new(), Vec::new());
     for row in plots.chunks(columns) {
         let mut band = vec![Line::default(); each_height + 1];
-        for plot in row {
-            let parts = draw(plot, each_width, each_height, charset).lines;
+        for (column, plot) in row.iter().enumerate() {
+            let Raster { lines: parts, areas: own } = draw(plot, each_width, each_height, charset);
+            let (across, down) = (column * (each_width + GRID_GAP), lines.len());
+            areas.extend(own.into_iter().map(|(window, left, top)| (window, across + left, down + top)));
             band.iter_mut().zip(parts).for_each(|(line, part)| line.append(part.pad(each_width + GRID_GAP)));
         }
         lines.extend(band.into_iter().map(Line::trim_end));
     }
     lines.resize(height, Line::default());
-    lines
+    Raster { lines, areas }
 }

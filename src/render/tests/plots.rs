@@ -73,7 +73,7 @@ fn gallery() -> Vec<Plot> {
 }
 
 fn symbol_at(raster: &Raster, x: f64, y: f64) -> Option<char> {
-    let (column, row) = raster.locate(x, y)?;
+    let (column, row) = raster.locate(0, x, y)?;
     raster.lines[row].to_string().chars().nth(column)
 }
 
@@ -103,10 +103,10 @@ fn ticks_are_round_and_distinct_at_any_magnitude() {
 #[test]
 fn a_point_lies_on_the_ticks_that_name_it() {
     let raster = draw(&scatter(&[1.7e9, 1.7e9 + 40.0, 1.7e9 + 80.0], &[-3.0, 0.0, 7.0]), 60, 16, Unicode);
-    let (column, row) = raster.locate(1.7e9 + 40.0, 0.0).unwrap();
+    let (column, row) = raster.locate(0, 1.7e9 + 40.0, 0.0).unwrap();
     assert!(raster.lines[row].to_string().trim_start().starts_with("0 ┤"));
     assert_eq!(raster.lines[13].to_string().chars().nth(column), Some('┬'));
-    assert_eq!(raster.locate(0.0, 0.0), None);
+    assert_eq!(raster.locate(0, 0.0, 0.0), None);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod ask;
 pub mod datasets;
 pub mod help;
+pub mod kinds;
 pub mod picker;
 mod retype;
 pub mod transform;

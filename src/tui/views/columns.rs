@@ -23,8 +23,10 @@ pub const VIEW: View = View {
         (Action::Response, "response"),
         (Action::Predictor, "predictor"),
         (Action::Keep, "keep"),
+        (Action::Kind, "model"),
         (Action::Transform, "transform"),
         (Action::Interaction, "cross"),
+        (Action::Group, "by group"),
         (Action::Filter, "filter"),
         (Action::NextView, "rows"),
         (Action::Open, "open"),
@@ -98,6 +100,7 @@ pub fn role_mark(role: Option<Role>) -> Line {
         Some(Role::Response) => Line::new("y", Ink::Extreme),
         Some(Role::Predictor) => Line::new("x", Ink::Accent),
         Some(Role::Interaction) => Line::new("*", Ink::Accent),
+        Some(Role::Group) => Line::new("b", Ink::Warning),
         None => Line::default(),
     }
 }

@@ -1,51 +1,149 @@
 //! The views of the Diagnostics pane. Where there is room, a plot is joined by those that come after it.
 
-use super::reported::figure;
-use super::{Reported, Room, View, shown_model};
+use super::page::shorten;
+use super::walk::Walk;
+use super::{Page, Pane, Picture, Reported, Room, View, checks};
 use crate::config::Action;
+use crate::engine::Outcome;
+use crate::error::Result;
 use crate::lang::{Arg, Expr};
+use crate::progress::Progress;
+use crate::render::{Ink, Line, plot};
 use crate::tui::desk::Desk;
+use crate::tui::fits::Fit;
+use crate::tui::popups::{Item, Popup};
+use crate::tui::workbench::Workbench;
 
 /// The least room that is given to each of several plots.
 const EACH: (usize, usize) = (44, 12);
+/// The heights from which a first, a second and a third line are kept free below the plots.
+const FOOT_FROM: [usize; 3] = [7, 16, 36];
 
-const HINTS: &[(Action, &str)] = &[
-    (Action::NextView, "next plot"),
-    (Action::PreviousView, "previous"),
-    (Action::Zoom, "zoom"),
-    (Action::Copy, "copy"),
+/// A plot's key in the menu, its name for `plot`, its name as a tab, and what it shows.
+type Offer = (char, &'static str, &'static str, &'static str);
+
+const RESIDUALS: Offer = ('r', "residuals", "Residuals", "against the fitted values");
+const QQ: Offer = ('n', "qq", "Q-Q", "residuals against normal quantiles");
+const LEVERAGE: Offer = ('l', "leverage", "Leverage", "the rows that pull on the fit");
+const FIT: Offer = ('f', "fit", "Fit", "the curve over the data");
+const ROC: Offer = ('a', "roc", "ROC", "how well the outcomes are told apart");
+
+const TABS: [Offer; MORE_TAB] =
+    [RESIDUALS, QQ, ('s', "scale", "Scale", "the spread against the fitted values"), LEVERAGE, FIT];
+/// Row by row, the residuals of a binary fit are two stripes whose spread says nothing.
+const BINARY_TABS: [Offer; MORE_TAB] =
+    [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
+/// Those that are no tab of the model's own share one.
+const OTHERS: &[Offer] = &[
+    ('c', "cooks", "Cook's", "Cook's distance of each row"),
+    ('C', "cooks_leverage", "Cook's by leverage", "Cook's distance against leverage"),
+    ('o', "observed", "Observed", "against the fitted values"),
+    ('p', "partial", "Partial", "the effect of each predictor, with its residuals"),
+    ('e', "coefficients", "Coefficients", "the estimates with their intervals"),
+    QQ,
+    ('h', "histogram", "Histogram", "of the residuals"),
+    ('d', "density", "Density", "of the residuals"),
+    ('b', "boxplot", "Boxplot", "of the residuals"),
+    ('i', "index", "Index", "residuals in the order of the rows"),
+    ROC,
 ];
 
+const MORE_TAB: usize = 5;
+pub const CHECKS_TAB: usize = MORE_TAB + 1;
+
 macro_rules! plots {
-    ($($name:literal $which:literal,)*) => {
-        const PLOTS: &[&str] = &[$($which),*];
-        pub const VIEWS: &[View] = &[$(View {
+    ($tab:expr, $name:expr) => {
+        View {
             name: $name,
-            statement: |desk, room| plots_from($which, desk, room),
-            body: || Reported::by(figure),
-            hints: HINTS,
-        }),*];
+            statement: |desk, room| plots_from($tab, desk, room),
+            body: || Reported::finished(lay_out, finish),
+            hints: &[
+                (Action::NextPoint, "points"),
+                (Action::NextView, "next plot"),
+                (Action::Plots, "all plots"),
+                (Action::Zoom, "zoom"),
+                (Action::Copy, "copy"),
+            ],
+        }
     };
 }
 
-plots! {
-    "Residuals" "residuals",
-    "Q-Q" "qq",
-    "Scale" "scale",
-    "Cook's" "cooks",
-    "Leverage" "leverage",
-    "Fit" "fit",
+pub const VIEWS: &[View] = &[
+    plots!(0, TABS[0].2),
+    plots!(1, TABS[1].2),
+    plots!(2, TABS[2].2),
+    plots!(3, TABS[3].2),
+    plots!(4, TABS[4].2),
+    plots!(MORE_TAB, "More"),
+    checks::VIEW,
+];
+
+/// The plots that suit the model on show, with those that have tabs first.
+fn offers(desk: &Desk) -> Vec<Offer> {
+    let tabs = if desk.session.shows_binary() { BINARY_TABS } else { TABS };
+    let is_binomial = desk.session.shown().model().is_some_and(|named| named.model.is_binomial());
+    let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && (**offer != ROC || is_binomial);
+    tabs.iter().chain(OTHERS.iter().filter(suits)).copied().collect()
 }
 
-fn plots_from(first: &str, desk: &Desk, room: Room) -> Option<Expr> {
+fn plot_of(tab: usize, desk: &Desk) -> Offer {
+    let offers = offers(desk);
+    let chosen = offers[MORE_TAB..].iter().find(|offer| tab == MORE_TAB && Some(offer.1) == desk.inquiry.plot);
+    *chosen.unwrap_or(&offers[tab])
+}
+
+pub fn tab_name(tab: usize, desk: &Desk) -> &'static str {
+    let is_plot = tab < MORE_TAB || (tab == MORE_TAB && desk.inquiry.plot.is_some());
+    if is_plot { plot_of(tab, desk).2 } else { VIEWS[tab].name }
+}
+
+pub fn menu(desk: &Desk) -> Popup {
+    let item = |(index, (key, which, name, about)): (usize, Offer)| {
+        let show = move |workbench: &mut Workbench| {
+            workbench.show_tab(Pane::Diagnostics, index.min(MORE_TAB));
+            if index >= MORE_TAB {
+                workbench.desk.inquiry.plot = Some(which);
+            }
+        };
+        Item::new(Line::new(name, Ink::Plain), about, show).key(key)
+    };
+    Popup::menu("Plots", offers(desk).into_iter().enumerate().map(item).collect())
+}
+
+fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {
+    let fit = Fit::current(desk.session.shown())?;
+    if fit.group.is_some() {
+        return Some(Expr::call("curves", [Expr::name(fit.name)]));
+    }
     let (across, down) = ((room.width / EACH.0).min(3), (room.height / EACH.1).clamp(1, 2));
-    let count = if across > 1 { across * down } else { 1 };
-    let model = desk.session.shown().model()?.model;
-    let can_join = |plot: &&&str| **plot != "fit" || model.design().map_or(true, |design| !design.variables.is_empty());
-    let others = PLOTS.iter().cycle().skip_while(|plot| **plot != first).take(PLOTS.len()).skip(1).filter(can_join);
-    let which = match count {
-        1 => Expr::text(first),
-        _ => Expr::call("c", [&first].into_iter().chain(others).take(count).map(|plot| Expr::text(*plot))),
+    let count = if across > 1 && tab < MORE_TAB { across * down } else { 1 };
+    let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
+    let others = (1..=MORE_TAB).map(|ahead| offers(desk)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
+    let which = [plot_of(tab, desk)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
+    Some(Expr::call("plot", [Expr::name(fit.name).into(), Arg::named("which", Expr::vector(which))]))
+}
+
+fn foot_height(room: Room) -> usize {
+    FOOT_FROM.iter().filter(|&&height| room.height >= height).count()
+}
+
+fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
+    let Some(figure) = &outcome.item.report.figure else { return Ok(Picture::default()) };
+    let figure = figure.get(progress)?;
+    let raster = plot::draw_grid(figure, room.width, room.height - foot_height(room), room.charset);
+    let walk = outcome.workspace.model().and_then(|named| Walk::new(&named, figure, &raster));
+    Ok(Picture { walk, ..Picture::of_lines(raster.lines) })
+}
+
+/// Fills the lines below the plots: with the cursor's row, or else with the findings.
+fn finish(picture: &Picture, page: &mut Page, desk: &Desk, room: Room) {
+    let height = foot_height(room);
+    let mut foot = match picture.walk.as_ref().and_then(|walk| walk.mark(page, desk, room)) {
+        Some(row) => row,
+        None if desk.session.shown().model().is_some() => checks::brief(desk, room, height),
+        None => room.wrap(desk.phrase("{keep} on a group in {model} Model shows its residuals", Ink::Faint)),
     };
-    Some(Expr::call("plot", [shown_model(desk)?.into(), Arg::named("which", which)]))
+    shorten(&mut foot, height, room);
+    page.lines.resize(room.height - height, Line::default());
+    page.lines.extend(foot);
 }

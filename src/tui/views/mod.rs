@@ -3,18 +3,28 @@
 //! A view is a statement and a body. Most bodies are [`Reported`]: the statement is run on a worker, and a function
 //! lays its report out. To add one, write that function and put a [`View`] in its pane's table.
 
+mod checks;
 mod columns;
 mod comparison;
 mod diagnostics;
+mod groups;
+mod means;
 mod model;
+mod moved;
 mod page;
+mod predict;
 mod profile;
 mod reported;
 mod rows;
 mod sorting;
+mod walk;
 
 use ratatui::layout::Size;
 
+pub use diagnostics::{CHECKS_TAB, menu as plot_menu};
+pub use means::{factors, means_factor};
+pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB};
+pub use moved::moves;
 pub use page::{Page, Pick, Picture};
 use reported::Reported;
 
@@ -81,6 +91,9 @@ pub trait Body {
     /// Goes to the next match. Returns false if it is sure that there is none.
     fn find(&mut self, text: &str, desk: &mut Desk) -> bool;
 
+    /// Goes to the row of the data that has this number.
+    fn go_to_row(&mut self, _number: usize, _desk: &mut Desk) {}
+
     /// All that it could show, with the position of its cursor.
     fn picture(&self) -> Option<(&Picture, usize)> {
         None
@@ -113,13 +126,22 @@ impl Pane {
         ["Dataset", "Model", "Diagnostics", "Comparison"][self as usize]
     }
 
+    /// What one of its views is called, which may hang on the model and on what was chosen.
+    pub fn tab_name(self, tab: usize, desk: &Desk) -> &'static str {
+        match (self, tab) {
+            (Pane::Model, ANOVA_TAB) => ["ANOVA", "ANOVA 2", "ANOVA 3"][desk.inquiry.adjustment],
+            (Pane::Diagnostics, _) => diagnostics::tab_name(tab, desk),
+            _ => self.views()[tab].name,
+        }
+    }
+
     /// The action that focuses it.
     pub fn action(self) -> Action {
         [Action::Dataset, Action::Model, Action::Diagnostics, Action::Comparison][self as usize]
     }
 
     pub fn context(self) -> Context {
-        [Context::Dataset, Context::Model, Context::Anywhere, Context::Comparison][self as usize]
+        [Context::Dataset, Context::Model, Context::Diagnostics, Context::Comparison][self as usize]
     }
 
     /// Whether it is about one model, so that a draft takes it over.
@@ -133,6 +155,9 @@ impl Pane {
             Pane::Dataset if desk.session.has_statements() => &[],
             Pane::Dataset => &["No data yet", "", "{open}  opens a file or an example"],
             _ if desk.data().is_none() => &[],
+            Pane::Model | Pane::Diagnostics if desk.session.shown().fit().is_some() => {
+                &["This is a fit for each group", "", "{keep}  on a group's row in Summary opens its own"]
+            }
             Pane::Model => &[
                 "Pick columns in Dataset",
                 "",

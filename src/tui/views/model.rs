@@ -3,20 +3,29 @@
 use std::collections::HashMap;
 
 use super::page::{sections, shorten};
-use super::{Pick, Picture, Reported, Room, View, shown_model};
+use super::{Pick, Picture, Reported, Room, View, groups, means, moved, predict, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
-use crate::lang::Expr;
+use crate::lang::{Arg, Expr};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, text};
 use crate::report::{Cell, Note, Report};
+use crate::tui::fits::Fit;
 
+pub const ANOVA_TAB: usize = 1;
+pub const MEANS_TAB: usize = 2;
+pub const PREDICT_TAB: usize = 3;
+
+/// The first is for ANOVA alone.
 const HINTS: &[(Action, &str)] = &[
+    (Action::Vary, "type"),
     (Action::Edit, "edit formula"),
     (Action::Drop, "drop term"),
     (Action::NextView, "next view"),
+    (Action::Predict, "predict"),
+    (Action::Kind, "model"),
     (Action::Write, "write"),
     (Action::Copy, "copy"),
     (Action::Undo, "undo"),
@@ -26,30 +35,39 @@ const HINTS: &[(Action, &str)] = &[
 pub const VIEWS: &[View] = &[
     View {
         name: "Summary",
-        statement: |desk, _| Some(Expr::call("summary", [shown_model(desk)?])),
+        statement: |desk, _| Some(Expr::call("summary", [Expr::name(desk.session.shown().fit()?.0)])),
         body: || Reported::by(by_term),
-        hints: HINTS,
+        hints: HINTS.split_at(1).1,
     },
     View {
         name: "ANOVA",
-        statement: |desk, _| Some(Expr::call("anova", [shown_model(desk)?])),
+        statement: |desk, _| {
+            let adjustment = Some(desk.inquiry.adjustment).filter(|&adjustment| adjustment > 0);
+            let kind = adjustment.map(|adjustment| Arg::named("type", Expr::number(adjustment as f64 + 1.0)));
+            Some(Expr::call("anova", [shown_model(desk)?.into()].into_iter().chain(kind)))
+        },
         body: || Reported::by(by_term),
         hints: HINTS,
     },
+    means::VIEW,
+    predict::VIEW,
 ];
 
 /// A report whose first table has a row for each coefficient or term. The rest of it follows if there is room.
 fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
-    let (Some(named), Some((table, others))) = (outcome.workspace.model(), report.tables.split_first()) else {
+    let (Some(named), Some((table, others))) = (Fit::current(&outcome.workspace), report.tables.split_first()) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));
     };
-    let notes: Vec<Note> = on_other_rows(&named.model, outcome).into_iter().chain(report.notes.clone()).collect();
-    let (laid, mut foot) = (text::table(table, width, charset), vec![text::stats(&report.stats, width, charset)]);
+    let notes: Vec<Note> = on_other_rows(&named, outcome).into_iter().chain(report.notes.clone()).collect();
+    let compared = moved::with_earlier(table, &outcome.workspace);
+    let (laid, mut foot) = (
+        text::table(compared.as_ref().unwrap_or(table), width, charset),
+        vec![text::stats(&report.stats, width, charset)],
+    );
     foot.push(text::notes(&notes, width, charset));
 
-    let mut head =
-        room.wrap(Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Title));
+    let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
     shorten(&mut head, (room.height / 5).max(1), room);
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
     let mut spare = room.height.saturating_sub(used);
@@ -60,8 +78,9 @@ fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     let extras = std::iter::once(lead).chain(others.iter().map(|table| Report::default().table(table.clone())));
     foot.extend(extras.map(|part| text::body(&part, width, charset)).filter(|lines| fits(lines.len() + 1)));
 
-    let terms = terms_by_name(&named.model);
+    let terms = terms_by_name(named.model);
     let pick = |row| match table.field("term").map(|field| field.cells.get(row)) {
+        _ if named.group.is_some() => groups::member(named.name, table, row).unwrap_or(Pick::Nothing),
         Some(Cell::Text(name)) => terms.get(&name).cloned().map_or(Pick::Nothing, Pick::Term),
         _ => Pick::Nothing,
     };
@@ -80,12 +99,13 @@ fn terms_by_name(model: &Model) -> HashMap<String, Expr> {
     named.collect()
 }
 
-fn on_other_rows(model: &Model, outcome: &Outcome) -> Option<Note> {
-    let (own, current) = (model.data(), outcome.workspace.data()?);
+fn on_other_rows(fit: &Fit, outcome: &Outcome) -> Option<Note> {
+    let (own, current) = (fit.data(), outcome.workspace.data()?);
     if own.origin != current.origin {
         return Some(Note::warning("other_data", format!("fitted on {}, not on the data in use", own.name)));
     }
-    let message = format!("fitted on other rows: {}, not the {} in use", own.rows(), current.rows());
+    let message =
+        format!("fitted on other rows: {}{}, not the {} in use", own.rows(), fit.narrowing(current), current.rows());
     let differ = !own.source_rows.iter().eq(current.source_rows.iter());
-    differ.then(|| Note::warning("other_rows", message).remedy(model.spec.call().to_string()))
+    differ.then(|| Note::warning("other_rows", message).remedy(fit.call().to_string()))
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Room;
+use super::walk::Walk;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::cursor::Cursor;
@@ -22,6 +23,8 @@ pub struct Picture {
     pub home: Option<usize>,
     /// A statement that a note offers.
     pub remedy: Option<String>,
+    /// Of plots whose points are rows.
+    pub walk: Option<Walk>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -29,6 +32,8 @@ pub enum Pick {
     Nothing,
     Term(Expr),
     Model(String),
+    /// The name of a group of fits, and the label of one of them.
+    Member(String, String),
 }
 
 #[derive(Clone, Default)]

@@ -12,9 +12,14 @@ use crate::tui::session::Preview;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 pub type LayOut = fn(&Outcome, Room, &Progress) -> Result<Picture>;
+/// Adds to a page what changes faster than its picture.
+pub type Finish = fn(&Picture, &mut Page, &Desk, Room);
 
 pub struct Reported {
     lay_out: LayOut,
+    finish: Option<Finish>,
+    /// A phrase for when there is a model, but no statement about it.
+    lack: Option<&'static str>,
     pictures: Latest<(Snapshot, String, Room), Picture>,
     /// What is shown in place of a picture.
     instead: Option<Vec<Line>>,
@@ -25,9 +30,21 @@ pub struct Reported {
 }
 
 impl Reported {
+    fn new(lay_out: LayOut) -> Reported {
+        let (finish, lack, pictures, instead, cursor, home, ahead) = Default::default();
+        Reported { lay_out, finish, lack, pictures, instead, cursor, home, ahead }
+    }
+
     pub fn by(lay_out: LayOut) -> Box<dyn Body> {
-        let (pictures, instead, cursor, home, ahead) = Default::default();
-        Box::new(Reported { lay_out, pictures, instead, cursor, home, ahead })
+        Box::new(Reported::new(lay_out))
+    }
+
+    pub fn finished(lay_out: LayOut, finish: Finish) -> Box<dyn Body> {
+        Box::new(Reported { finish: Some(finish), ..Reported::new(lay_out) })
+    }
+
+    pub fn needing(lay_out: LayOut, lack: &'static str) -> Box<dyn Body> {
+        Box::new(Reported { lack: Some(lack), ..Reported::new(lay_out) })
     }
 
     fn is_final(&self, desk: &Desk) -> bool {
@@ -69,7 +86,9 @@ impl Body for Reported {
             }
             (_, unfitted) => {
                 self.pictures.rest();
-                self.instead = Some(unfitted.unwrap_or_else(|| pane.invitation(desk)));
+                let lack = self.lack.filter(|_| snapshot.model().is_some());
+                let lack = lack.map(|phrase| vec![desk.phrase(phrase, Ink::Plain)]);
+                self.instead = Some(unfitted.or(lack).unwrap_or_else(|| pane.invitation(desk)));
             }
         }
         if self.is_final(desk) {
@@ -102,6 +121,7 @@ impl Body for Reported {
                 *line = Line::new(room.charset.pick("✓", "+"), Ink::Accent).then(std::mem::take(line));
             }
         }
+        self.finish.into_iter().for_each(|finish| finish(picture, &mut page, desk, room));
         page
     }
 
@@ -128,6 +148,12 @@ impl Body for Reported {
     }
 }
 
+/// What a pane says while it has no single model to show.
+pub fn without_model(pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
+    let unfitted = desk.session.preview().and_then(|draft| unfitted(draft, pane, desk));
+    unfitted.or_else(|| desk.session.shown().model().is_none().then(|| pane.invitation(desk)))
+}
+
 /// What a pane says about a draft that has no fit. Model gives the reason.
 fn unfitted(draft: &Preview, pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
     Some(match draft {
@@ -140,7 +166,7 @@ fn unfitted(draft: &Preview, pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
     })
 }
 
-fn failure(error: &Error) -> Vec<Line> {
+pub fn failure(error: &Error) -> Vec<Line> {
     let hint = error.hint.iter().flat_map(|hint| [Line::default(), Line::new(hint, Ink::Plain)]);
     std::iter::once(Line::new(&error.cause, Ink::Warning)).chain(hint).collect()
 }

@@ -10,6 +10,7 @@ use super::{Body, Page, Pane, Room, View, whole_dataset};
 use crate::analysis::overview::field;
 use crate::config::Action;
 use crate::data::{Column, Dataset, Rows, Values};
+use crate::error;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, text};
@@ -152,6 +153,15 @@ impl Body for Grid {
     fn select(&mut self, row: usize, cell: usize, desk: &mut Desk) {
         self.cursor.at = row;
         desk.column = self.edges.iter().position(|&edge| cell < edge).map_or(desk.column, |index| self.left + index);
+    }
+
+    fn go_to_row(&mut self, number: usize, desk: &mut Desk) {
+        let Some(order) = desk.data().map(|data| self.sorting.order(data)) else { return };
+        let (workspace, column) = (desk.workspace().clone(), desk.column);
+        self.search = Some(Task::start(&desk.waker, move |_: &Progress| {
+            let place = workspace.data().and_then(|data| order.iter().position(|row| data.row_number(row) == number));
+            place.map(|place| Some((place, column))).ok_or_else(|| error!("row {number} is not among the rows in use"))
+        }));
     }
 
     fn find(&mut self, text: &str, desk: &mut Desk) -> bool {

@@ -1,0 +1,72 @@
+//! What the workbench needs to know of a fit, be it one model or one for each group.
+
+use std::sync::{Arc, Weak};
+
+use crate::analysis::Named;
+use crate::data::Dataset;
+use crate::engine::{Group, Item, Object, Workspace};
+use crate::lang::Expr;
+use crate::model::Model;
+
+pub struct Fit<'a> {
+    pub name: &'a str,
+    /// The model itself, or the first of the group.
+    pub model: &'a Arc<Model>,
+    pub group: Option<&'a Group>,
+}
+
+impl<'a> Fit<'a> {
+    pub fn new((name, item): (&'a str, &'a Item)) -> Option<Fit<'a>> {
+        match &item.object {
+            Object::Model(model) => Some(Fit { name, model, group: None }),
+            Object::Group(group) => Some(Fit { name, model: &group.members.first()?.model, group: Some(group) }),
+            _ => None,
+        }
+    }
+
+    pub fn current(workspace: &'a Workspace) -> Option<Fit<'a>> {
+        Fit::new(workspace.fit()?)
+    }
+
+    pub fn all(workspace: &'a Workspace) -> impl Iterator<Item = Fit<'a>> {
+        workspace.items().filter_map(Fit::new)
+    }
+
+    pub fn call(&self) -> Expr {
+        self.group.map_or_else(|| self.model.spec.call(), |group| group.call.clone())
+    }
+
+    pub fn data(&self) -> &'a Arc<Dataset> {
+        self.group.map_or(self.model.data(), |group| &group.data)
+    }
+
+    /// Words for the filters that its rows passed and those of `data` did not, such as that of a member's group.
+    pub fn narrowing(&self, data: &Dataset) -> String {
+        let own: Vec<&str> =
+            self.data().filters.iter().filter(|own| !data.filters.contains(own)).map(|own| &**own).collect();
+        if own.is_empty() { String::new() } else { format!(" where {}", own.join(" & ")) }
+    }
+
+    /// The columns that make its groups.
+    pub fn keys(&self) -> Vec<Expr> {
+        let args = self.group.and_then(|group| group.call.as_call(self.model.spec.kind.verb())).unwrap_or_default();
+        let by = args.iter().filter(|arg| arg.name.as_deref() == Some("by"));
+        by.flat_map(|arg| arg.value.items()).cloned().collect()
+    }
+}
+
+/// Tells a named model from any other without keeping it alive.
+#[derive(Clone)]
+pub struct Identity(String, Weak<Model>);
+
+impl Identity {
+    pub fn of(named: &Named) -> Identity {
+        Identity(named.name.clone(), Arc::downgrade(&named.model))
+    }
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Identity) -> bool {
+        self.0 == other.0 && self.1.ptr_eq(&other.1)
+    }
+}

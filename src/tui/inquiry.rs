@@ -1,0 +1,182 @@
+//! What is being asked of the model on show: the choices that its views share, and the keys that make them.
+
+use std::sync::Arc;
+
+use super::findings::Findings;
+use super::fits::{Fit, Identity};
+use super::form::Form;
+use super::session::{Request, Source};
+use super::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, factors, means_factor};
+use super::workbench::Workbench;
+use super::worker::Job;
+use crate::config::{Action, Context};
+use crate::lang::{Expr, Node, parse_expr};
+
+#[derive(Default)]
+pub struct Inquiry {
+    /// The type of the ANOVA, less one.
+    pub adjustment: usize,
+    /// Whose means are shown.
+    pub factor: Option<Expr>,
+    /// The plot that was chosen for the tab that takes those without one.
+    pub plot: Option<&'static str>,
+    /// The row that the plot cursor is on.
+    pub point: Option<(Identity, usize)>,
+    pub findings: Findings,
+    pub form: Form,
+}
+
+impl Inquiry {
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        [self.findings.job(), self.form.job()].into_iter().flatten()
+    }
+}
+
+impl Workbench {
+    pub fn is_showing(&self, pane: Pane, tab: usize) -> bool {
+        self.focus == pane && self.tabs[pane as usize] == tab
+    }
+
+    pub fn show_tab(&mut self, pane: Pane, tab: usize) {
+        (self.focus, self.tabs[pane as usize]) = (pane, tab);
+    }
+
+    /// Whether the focused pane shows a draft.
+    pub fn is_drafted(&self) -> bool {
+        self.focus.shows_draft() && self.desk.session.draft().is_some()
+    }
+
+    /// Whether a key's meaning hangs on the form, on the findings or on the row that is selected, and that is not there yet.
+    pub fn awaits_inquiry(&self, action: Option<Action>) -> bool {
+        let (session, Inquiry { findings, form, .. }) = (&self.desk.session, &self.desk.inquiry);
+        let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
+        let has_list = self.is_showing(Pane::Diagnostics, CHECKS_TAB) || self.is_showing(Pane::Model, PREDICT_TAB);
+        let is_listed = session.is_settled() && findings.job().is_none() && form.job().is_none();
+        match action.map(|action| (action, action.words().context)) {
+            _ if self.is_filling() => !session.is_settled() || form.job().is_some(),
+            _ if self.popup.is_some() || self.ask.is_some() => false,
+            Some((Action::Kind, _)) => {
+                session.may_change_roles() || session.is_judging() || self.desk.glancing().is_some()
+            }
+            Some((Action::Remedy, _)) if self.focus == Pane::Diagnostics => findings.job().is_some(),
+            Some((Action::Keep, _)) if self.focus == Pane::Model => !self.is_drafted() && !is_drawn,
+            Some((Action::Left | Action::Right, _)) => false,
+            Some((Action::Write | Action::Copy, _) | (_, Context::Lists)) => has_list && !is_listed,
+            Some((_, Context::Diagnostics)) => !is_drawn,
+            _ => false,
+        }
+    }
+
+    /// Whether keys are typed into the fields of Predict.
+    pub fn is_filling(&self) -> bool {
+        self.desk.inquiry.form.is_open && self.ask.is_none() && self.popup.is_none()
+    }
+
+    /// Goes to the next type of ANOVA, or to the next factor's means.
+    pub fn vary(&mut self) {
+        if self.is_showing(Pane::Model, ANOVA_TAB) {
+            self.desk.inquiry.adjustment = (self.desk.inquiry.adjustment + 1) % 3;
+        } else if self.is_showing(Pane::Model, MEANS_TAB) {
+            let (all, shown) = (factors(&self.desk), means_factor(&self.desk));
+            let after = all.iter().skip_while(|factor| Some(*factor) != shown.as_ref()).nth(1);
+            self.desk.inquiry.factor = after.or(all.first()).cloned();
+        } else {
+            self.desk.advise("{vary} changes the type in ANOVA and the factor in Means");
+        }
+    }
+
+    /// Lets Means follow the cursor, when that comes to a factor.
+    pub fn follow_term(&mut self) {
+        if let Some(Pick::Term(term)) = self.pick().filter(|_| self.focus == Pane::Model)
+            && factors(&self.desk).contains(&term)
+        {
+            self.desk.inquiry.factor = Some(term);
+        }
+    }
+
+    pub fn open_form(&mut self) {
+        self.show_tab(Pane::Model, PREDICT_TAB);
+        self.desk.inquiry.form.is_open = true;
+    }
+
+    /// The remedy of the focused view; under a plot, that of the first finding.
+    pub fn offered_remedy(&self) -> Option<String> {
+        let picture = self.body(self.focus).picture()?.0;
+        if self.focus != Pane::Diagnostics || self.is_showing(Pane::Diagnostics, CHECKS_TAB) {
+            return picture.remedy.clone();
+        }
+        self.desk.inquiry.findings.of_shown(&self.desk.session)?.as_ref().ok()?.notes.first()?.remedy.clone()
+    }
+
+    pub fn apply_remedy(&mut self) {
+        match self.offered_remedy().and_then(|remedy| parse_expr(&remedy).ok()) {
+            Some(remedy) if self.focus.shows_draft() => self.refit(remedy),
+            Some(remedy) => self.run(remedy),
+            None => self.desk.advise("No note here offers a remedy"),
+        }
+    }
+
+    /// Runs a statement about the model on show. A draft is kept first, so that the two can be compared.
+    fn refit(&mut self, mut statement: Expr) {
+        let (session, is_draft) = (&self.desk.session, self.is_drafted());
+        if let (Some(twin), Some(draft), Node::Call(_, args)) =
+            (session.twin_of_draft(), Fit::current(session.shown()), &mut statement.node)
+            && let Some(first) = args.first_mut().filter(|first| first.value.as_name() == Some(draft.name))
+        {
+            first.value = Expr::name(twin);
+        }
+        if is_draft {
+            self.keep();
+        }
+        self.desk.session.run(Request::new(statement, Source::Key).following(is_draft));
+    }
+
+    /// The row that the cursor of the focused plot is on.
+    pub fn pointed_row(&self) -> Option<usize> {
+        let walk = self.body(self.focus).picture()?.0.walk.as_ref()?;
+        walk.place(&self.desk).map(|place| walk.row(place))
+    }
+
+    pub fn walk(&mut self, forwards: bool) {
+        match self.body(self.focus).picture().and_then(|(picture, _)| picture.walk.as_ref()) {
+            Some(walk) => self.desk.inquiry.point = Some(walk.next(&self.desk, forwards)),
+            None => self.desk.advise("Nothing here stands for one row; the points of Leverage do"),
+        }
+    }
+
+    /// Shows the row of the plot cursor in the grid. With no cursor, the key keeps the draft as it does elsewhere.
+    pub fn go_to_point(&mut self) {
+        let (Some(row), Some(named)) = (self.pointed_row(), self.desk.session.shown().model()) else {
+            return self.keep();
+        };
+        if self.desk.data().is_none_or(|data| data.origin != named.model.data().origin) {
+            return self.desk.advise("That row is of other data than the data in use");
+        }
+        self.show_tab(Pane::Dataset, ROWS_TAB);
+        self.with_body(Pane::Dataset, |body, desk| body.go_to_row(row, desk));
+    }
+
+    pub fn exclude_point(&mut self) {
+        match (self.pointed_row(), self.desk.session.shown().model()) {
+            (Some(row), Some(named)) => {
+                self.refit(Expr::call("exclude", [Expr::name(named.name), Expr::number(row as f64)]))
+            }
+            _ => self.desk.advise("No point is selected; {next_point} goes to the most extreme"),
+        }
+    }
+
+    /// Makes the selected member of a group the current model. Returns whether one was selected.
+    pub fn open_member(&mut self) -> bool {
+        let (Some(Pick::Member(group, label)), workspace) = (self.pick(), self.desk.workspace()) else { return false };
+        let members = Fit::all(workspace).filter(|fit| fit.name == group).filter_map(|fit| fit.group);
+        let member = members.flat_map(|group| &group.members).find(|member| member.name == label);
+        let is_member =
+            |fit: &Fit| fit.group.is_none() && member.is_some_and(|member| Arc::ptr_eq(&member.model, fit.model));
+        let statement = match Fit::all(workspace).find(is_member) {
+            Some(named) => Expr::call("use", [Expr::name(named.name)]),
+            None => Node::Member(Expr::name(group).into(), label).into(),
+        };
+        self.run(statement);
+        true
+    }
+}

@@ -1,0 +1,241 @@
+//! The model menu: the kinds of model, and the options that apply to the draft's.
+//!
+//! A new kind is a line of [`KINDS`], and a new option a line of [`SETTINGS`].
+
+use super::{Ask, Expects, Item, Popup};
+use crate::data::Values;
+use crate::lang::{Expr, Node, parse_expr};
+use crate::model::{Distribution, Family, HC_TYPES, Link};
+use crate::render::{Ink, Line};
+use crate::tui::desk::Desk;
+use crate::tui::draft::Roles;
+use crate::tui::method::binomial;
+use crate::tui::workbench::Workbench;
+
+/// A key, a name, the verb, and what it is for. A `glm` has the family of its name.
+const KINDS: &[(char, &str, Option<&str>, &str)] = &[
+    ('a', "automatic", None, "binomial for two outcomes, else linear"),
+    ('l', "linear", Some("lm"), "least squares"),
+    ('b', "binomial", Some("glm"), "yes or no, or successes out of trials"),
+    ('B', "quasibinomial", Some("glm"), "proportions that vary more than binomial"),
+    ('p', "poisson", Some("glm"), "counts"),
+    ('P', "quasipoisson", Some("glm"), "counts that vary more than Poisson"),
+    ('n', "negbin", Some("glm"), "the same, with a likelihood"),
+    ('g', "Gamma", Some("glm"), "positive, with a spread that follows the mean"),
+    ('i', "inverse.gaussian", Some("glm"), "positive and very skewed"),
+    ('s', "gaussian", Some("glm"), "a constant spread, through a link"),
+    ('r', "ridge", Some("ridge"), "linear, shrunk against collinearity"),
+];
+
+struct Setting {
+    key: char,
+    name: &'static str,
+    about: &'static str,
+    applies: fn(&Roles) -> bool,
+    value: fn(&Roles) -> Option<Expr>,
+    /// The values to choose from.
+    offers: fn(&Desk) -> Vec<Expr>,
+    /// Whether another value can be typed.
+    is_open: bool,
+    /// What having no value is called.
+    unset: &'static str,
+    set: fn(&mut Desk, Option<Expr>),
+}
+
+/// A setting that is the argument of this name.
+macro_rules! argument {
+    ($key:literal, $name:literal, $about:literal) => {
+        Setting {
+            key: $key,
+            name: $name,
+            about: $about,
+            applies: |roles| roles.method.takes($name),
+            value: |roles| roles.method.option($name).cloned(),
+            offers: |_| Vec::new(),
+            is_open: true,
+            unset: "none",
+            set: |desk, value| desk.session.change_roles(|roles| roles.method.set($name, value)),
+        }
+    };
+}
+
+const SETTINGS: &[Setting] = &[
+    Setting {
+        applies: |roles| roles.method.family().is_some(),
+        value: |roles| Some(Expr::text(roles.method.family()?.link.name())),
+        offers: |desk| {
+            let links = desk.session.roles().method.family().map_or(&[][..], |family| family.distribution.links());
+            links.iter().map(|link| Expr::text(link.name())).collect()
+        },
+        is_open: false,
+        unset: "",
+        set: set_link,
+        ..argument!('L', "link", "the scale on which effects add up")
+    },
+    Setting {
+        applies: |roles| roles.method.allows_firth(),
+        offers: |_| vec![Node::Logical(true).into()],
+        is_open: false,
+        unset: "FALSE",
+        ..argument!('f', "firth", "less bias, and finite under separation")
+    },
+    Setting {
+        offers: |_| HC_TYPES.iter().rev().map(|kind| Expr::text(*kind)).collect(),
+        is_open: false,
+        unset: "classical",
+        set: |desk, value| set_errors(desk, "vcov", value),
+        ..argument!('e', "vcov", "robust errors, for an uneven spread")
+    },
+    Setting {
+        offers: |desk| columns(desk, |_| true),
+        set: |desk, value| set_errors(desk, "cluster", value),
+        ..argument!('c', "cluster", "errors for rows that come in groups")
+    },
+    Setting { unset: "by GCV", ..argument!('d', "lambda", "the penalty") },
+    Setting { offers: numbers, ..argument!('w', "weights", "the precision of each row") },
+    Setting {
+        applies: |roles| roles.response().is_some() && (roles.method.is_automatic() || is_binomial(roles)),
+        value: |roles| roles.trials().or(roles.method.option("weights").filter(|_| is_binomial(roles))).cloned(),
+        offers: numbers,
+        set: set_trials,
+        ..argument!('t', "trials", "how many the response is out of")
+    },
+    Setting {
+        applies: |roles| roles.method.verb() != "ridge",
+        value: |roles| roles.offset().cloned(),
+        offers: |desk| {
+            let is_log = desk.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
+            numbers(desk).into_iter().map(|name| if is_log { Expr::call("log", [name]) } else { name }).collect()
+        },
+        set: |desk, value| desk.session.change_roles(|roles| roles.set_offset(value)),
+        ..argument!('o', "offset", "a term whose coefficient is 1, as for exposure")
+    },
+];
+
+pub fn popup(desk: &Desk) -> Popup {
+    let roles = desk.session.roles();
+    let method = &roles.method;
+    let is_current = |name: &str, verb: Option<&str>| match verb {
+        None => method.is_automatic(),
+        Some(verb) => {
+            !method.is_automatic() && verb == method.verb() && method.family().is_none_or(|own| own.name == name)
+        }
+    };
+    let kinds = KINDS.iter().map(|&(key, name, verb, about)| {
+        let choose = move |workbench: &mut Workbench| {
+            let family = Family::new(name, None).ok();
+            workbench.desk.session.change_roles(|roles| {
+                roles.method.choose(verb.map(|verb| (verb, family)));
+                if verb.is_some() && !is_binomial(roles) {
+                    roles.set_trials(None);
+                }
+            });
+            workbench.desk.ask_for_response();
+        };
+        Item::new(marked(name, is_current(name, verb), desk), about, choose).key(key)
+    });
+    let settings = SETTINGS.iter().filter(|setting| (setting.applies)(roles)).map(|setting| {
+        let value = match (setting.value)(roles) {
+            Some(value) => Line::new(plain(&value), Ink::Accent),
+            None => Line::new(setting.unset, Ink::Faint),
+        };
+        let label = Line::blank(2).with(format!("{}: ", setting.name), Ink::Label).then(value);
+        Item::new(label, setting.about, |workbench| setting.open(workbench)).key(setting.key)
+    });
+    let mut popup = Popup::menu("Kind of model, and its options", kinds.chain(settings).collect());
+    popup.cursor.at = KINDS.iter().position(|&(_, name, verb, _)| is_current(name, verb)).unwrap_or(0);
+    popup
+}
+
+impl Setting {
+    fn open(&'static self, workbench: &mut Workbench) {
+        let desk = &workbench.desk;
+        let (offers, current) = ((self.offers)(desk), (self.value)(desk.session.roles()));
+        match (&offers[..], self.is_open) {
+            ([], _) => return workbench.ask(self.question(current)),
+            ([only], false) => return self.choose(workbench, current.is_none().then(|| only.clone())),
+            _ => {}
+        }
+        let item = |value: Option<Expr>| {
+            let label = marked(&value.as_ref().map_or(self.unset.into(), plain), value == current, desk);
+            Item::new(label, "", move |workbench| self.choose(workbench, value.clone()))
+        };
+        let mut items = Item::numbered(offers.into_iter().map(Some).map(item));
+        items.extend((!self.unset.is_empty()).then(|| item(None).key('0')));
+        let ask = self.question(current.clone());
+        let typed = Line::blank(2).with("an expression…", Ink::Label);
+        items.extend(self.is_open.then(|| Item::new(typed, "", move |workbench| workbench.ask(ask.clone())).key('=')));
+        workbench.popup = Some(Popup::menu(format!("{}: {}", self.name, self.about), items));
+    }
+
+    fn question(&'static self, current: Option<Expr>) -> Ask {
+        let about = format!("{}; left empty, {}", self.about, self.unset);
+        let ask = Ask::new(self.name, about, Expects::Words, |workbench, ask| {
+            match Some(ask.typed().trim()).filter(|typed| !typed.is_empty()).map(parse_expr).transpose() {
+                Ok(value) => self.choose(workbench, value.map(|value| value.detached())),
+                Err(error) => workbench.ask(ask.failed("", error)),
+            }
+        });
+        ask.holding(current.map(|value| value.to_string()).unwrap_or_default())
+    }
+
+    fn choose(&self, workbench: &mut Workbench, value: Option<Expr>) {
+        (self.set)(&mut workbench.desk, value);
+        workbench.desk.ask_for_response();
+    }
+}
+
+fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {
+    match is_current {
+        true => Line::new(desk.charset.pick("● ", "* "), Ink::Accent).with(name, Ink::Strong),
+        false => Line::blank(2).with(name, Ink::Plain),
+    }
+}
+
+/// Text without its quotes.
+fn plain(value: &Expr) -> String {
+    if let Node::Text(text) = &value.node { text.clone() } else { value.to_string() }
+}
+
+fn is_binomial(roles: &Roles) -> bool {
+    roles.method.family().is_some_and(|family| family.distribution == Distribution::Binomial)
+}
+
+/// The columns of these types, but for the response.
+fn columns(desk: &Desk, suits: fn(&Values) -> bool) -> Vec<Expr> {
+    let response = desk.session.roles().response().and_then(|response| response.names().first().copied());
+    let columns = desk.data().into_iter().flat_map(|data| &data.columns);
+    let suitable = columns.filter(|column| suits(&column.values) && Some(column.name.as_str()) != response);
+    suitable.map(|column| Expr::name(&column.name)).collect()
+}
+
+fn numbers(desk: &Desk) -> Vec<Expr> {
+    columns(desk, |values| matches!(values, Values::Number(_)))
+}
+
+fn set_link(desk: &mut Desk, link: Option<Expr>) {
+    desk.session.change_roles(|Roles { method, .. }| {
+        let family = method.family().and_then(|old| Family::new(old.name, link.as_ref().map(plain).as_deref()).ok());
+        method.choose(Some((method.verb(), family)));
+    });
+}
+
+/// Robust and clustered errors exclude each other.
+fn set_errors(desk: &mut Desk, name: &str, value: Option<Expr>) {
+    desk.session.change_roles(|roles| {
+        ["vcov", "cluster"].into_iter().filter(|_| value.is_some()).for_each(|other| roles.method.set(other, None));
+        roles.method.set(name, value);
+    });
+}
+
+/// A proportion is weighted by its trials; a count is paired with its failures.
+fn set_trials(desk: &mut Desk, trials: Option<Expr>) {
+    let column = desk.session.roles().response().and_then(Expr::as_name).and_then(|name| desk.data()?.position(name));
+    let is_proportion = column.and_then(|column| desk.glances().get(column)).is_some_and(|own| own.range.1 <= 1.0);
+    desk.session.change_roles(|roles| {
+        if trials.is_some() && !is_binomial(roles) {
+            roles.method.choose(Some(("glm", binomial())));
+        }
+        if is_proportion { roles.method.set("weights", trials) } else { roles.set_trials(trials) }
+    });
+}

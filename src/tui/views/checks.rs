@@ -1,0 +1,166 @@
+//! The Checks view, and the findings as they are told under the plots.
+
+use super::page::{sections, shorten};
+use super::reported::{failure, without_model};
+use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
+use crate::config::Action;
+use crate::lang::Expr;
+use crate::render::{Ink, Line, text};
+use crate::report::{Cell, Field, Report, Table};
+use crate::tui::cursor::Cursor;
+use crate::tui::desk::Desk;
+use crate::tui::fits::Identity;
+use crate::tui::footer::spinner;
+
+const MARK_WIDTH: usize = 2;
+/// With less room for it, the advice is left to the selected row.
+const LEAST_ADVICE: usize = 20;
+
+pub const VIEW: View = View {
+    name: "Checks",
+    statement: |desk, _| Some(Expr::call("check", [shown_model(desk)?])),
+    body: || Box::new(Checks::default()),
+    hints: &[
+        (Action::Down, "next check"),
+        (Action::NextView, "plots"),
+        (Action::Write, "write"),
+        (Action::Undo, "undo"),
+    ],
+};
+
+#[derive(Default)]
+struct Checks {
+    picture: Picture,
+    instead: Option<Vec<Line>>,
+    cursor: Cursor,
+    /// The model for whose checks the cursor was placed.
+    subject: Option<Identity>,
+}
+
+impl Body for Checks {
+    fn refresh(&mut self, pane: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
+        let Some(room) = room else { return };
+        desk.inquiry.findings.refresh(&desk.session, &desk.waker, true);
+        self.instead = match (without_model(pane, desk), desk.inquiry.findings.of_shown(&desk.session)) {
+            (Some(lines), _) => Some(lines),
+            (_, None) => Some(Vec::new()),
+            (_, Some(Err(error))) => Some(failure(error)),
+            (_, Some(Ok(report))) => {
+                let (picture, mut remedies) = lay_out(report, room);
+                let subject = desk.session.shown().model().map(|named| Identity::of(&named));
+                if self.subject != subject {
+                    (self.cursor.at, self.subject) = (picture.home.unwrap_or(0), subject);
+                }
+                self.picture = Picture { remedy: remedies.get_mut(self.cursor.at).and_then(Option::take), ..picture };
+                None
+            }
+        };
+    }
+
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        match &self.instead {
+            Some(lines) if lines.is_empty() => Page::centred(vec![waiting(desk, room)], room),
+            Some(lines) => Page::centred(lines.clone(), room),
+            None => self.picture.page(&mut self.cursor, room),
+        }
+    }
+
+    fn step(&mut self, action: Action, _: &mut Desk) {
+        self.cursor.step(action, self.picture.rows.len());
+    }
+
+    fn select(&mut self, row: usize, _: usize, _: &mut Desk) {
+        self.cursor.at = row;
+    }
+
+    fn find(&mut self, text: &str, _: &mut Desk) -> bool {
+        self.picture.find(&mut self.cursor, text)
+    }
+
+    fn picture(&self) -> Option<(&Picture, usize)> {
+        self.instead.is_none().then_some((&self.picture, self.cursor.at))
+    }
+}
+
+/// With the remedy of each row.
+fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
+    let Some(table) = report.table_named("checks") else { return Default::default() };
+    let texts = |name| -> Vec<Option<String>> {
+        let text = |row| match table.field(name)?.cells.get(row) {
+            Cell::Text(text) => Some(text),
+            _ => None,
+        };
+        (0..table.rows()).map(text).collect()
+    };
+    let [names, verdicts, advice, remedies] = ["check", "verdict", "advice", "remedy"].map(texts);
+    let is_problem = |row: usize| verdicts[row].as_deref() == Some("problem");
+    let names = Field::texts("check", names.into_iter().flatten().map(|name| name.replace('_', " ")));
+    let figures = ["statistic", "p_value"].into_iter().filter_map(|name| table.field(name).cloned());
+    let figures = Table::new("checks", [names].into_iter().chain(figures));
+    let laid = text::table(&figures, room.width.saturating_sub(MARK_WIDTH), room.charset);
+    let used = MARK_WIDTH + laid.header.iter().chain(&laid.rows).map(Line::width).max().unwrap_or(0) + 2;
+
+    let advice = |row: usize| {
+        let ink = if is_problem(row) { Ink::Warning } else { Ink::Plain };
+        Line::new(advice[row].as_deref().unwrap_or_default(), ink).spell(room.charset)
+    };
+    let row = |(row, figures): (usize, Line)| {
+        let line = mark(is_problem(row), room).then(figures);
+        let spare = room.width.saturating_sub(used);
+        if spare < LEAST_ADVICE { line } else { line.pad(used).then(advice(row).clip(spare, room.charset)) }
+    };
+    let details = |row: usize| {
+        let is_whole = room.width >= used + LEAST_ADVICE.max(advice(row).width());
+        let advice = if is_whole { Vec::new() } else { advice(row).hang(mark(is_problem(row), room), room.width) };
+        let remedy = remedies[row].iter().flat_map(|remedy| offer(remedy, room).wrap(room.width));
+        sections([advice.into_iter().chain(remedy).collect()])
+    };
+    let title = Line::new(&report.title, Ink::Title).with(format!("  {}", report.lead.join(" ")), Ink::Plain);
+    let header = laid.header.into_iter().map(|line| Line::blank(MARK_WIDTH).then(line));
+    let picture = Picture {
+        head: room.wrap(title).into_iter().chain(header).collect(),
+        picks: vec![Pick::Nothing; table.rows()],
+        details: (0..table.rows()).map(details).collect(),
+        home: (0..table.rows()).find(|&row| is_problem(row)),
+        ..Picture::of_lines(laid.rows.into_iter().enumerate().map(row).collect())
+    };
+    (picture, remedies)
+}
+
+fn mark(is_problem: bool, room: Room) -> Line {
+    if is_problem { Line::new("! ", Ink::Warning) } else { Line::new(room.charset.pick("✓ ", "  "), Ink::Faint) }
+}
+
+fn offer(remedy: &str, room: Room) -> Line {
+    Line::new("  try: ", Ink::Label).with(remedy, Ink::Accent).spell(room.charset)
+}
+
+fn waiting(desk: &Desk, room: Room) -> Line {
+    let job = desk.inquiry.findings.job().filter(|job| job.is_slow());
+    job.map(|job| spinner(job, room.charset).with(" checking", Ink::Faint)).unwrap_or_default()
+}
+
+/// The first finding and its remedy in so many `lines`, or the next findings too if they leave any.
+pub fn brief(desk: &Desk, room: Room, lines: usize) -> Vec<Line> {
+    let report = match desk.inquiry.findings.of_shown(&desk.session) {
+        None => return vec![waiting(desk, room)],
+        Some(Err(error)) => return vec![Line::new(format!("not checked: {}", error.cause), Ink::Faint)],
+        Some(Ok(report)) => report,
+    };
+    let Some((first, others)) = report.notes.split_first() else {
+        return vec![Line::new(report.lead.join(" "), Ink::Faint)];
+    };
+    let said = |message: &str| Line::new(message, Ink::Warning).spell(room.charset).hang(mark(true, room), room.width);
+    let remedy = first.remedy.as_ref().filter(|_| lines > 1).map(|remedy| offer(remedy, room));
+    let mut told = said(&first.message);
+    shorten(&mut told, lines.saturating_sub(usize::from(remedy.is_some())), room);
+    told.extend(remedy);
+    let spare = lines.saturating_sub(told.len()).min(others.len());
+    told.extend(others[..spare].iter().map(|note| mark(true, room).with(&note.message, Ink::Warning)));
+    if let Some(last) = told.last_mut().filter(|_| others.len() > spare) {
+        let more = format!("  +{}{}", others.len() - spare, if lines > 1 { " in Checks" } else { "" });
+        let width = room.width.saturating_sub(more.len());
+        *last = std::mem::take(last).clip(width, room.charset).pad(width).with(more, Ink::Warning);
+    }
+    told
+}

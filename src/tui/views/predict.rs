@@ -1,0 +1,213 @@
+//! The Predict view: the fields of the form, and below them what the model says to their values.
+
+use super::page::sections;
+use super::reported::{failure, without_model};
+use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
+use crate::config::Action;
+use crate::error::Result;
+use crate::lang::{Arg, Expr, Node};
+use crate::model::percent;
+use crate::progress::Progress;
+use crate::render::{Ink, Line, number, text};
+use crate::report::{Format, Note, Report};
+use crate::tui::desk::Desk;
+use crate::tui::form::{Domain, Field};
+use crate::tui::worker::{Job, Latest, Snapshot};
+
+const SLIDER_WIDTH: usize = 21;
+const LEAST_VALUE_WIDTH: usize = 10;
+const MOST_LEVELS_LISTED: usize = 8;
+/// The `interval` of each pair of limits, and what they are called.
+const LIMITS: [(&str, &str); 2] = [("confidence", "CI"), ("prediction", "prediction")];
+
+pub const VIEW: View = View {
+    name: "Predict",
+    statement: |desk, _| {
+        // A model with no predictor has one prediction, but a data frame with no column has no row.
+        let row = desk.inquiry.form.row()?.ok()?;
+        let row = if row.children().is_empty() {
+            Expr::call("data.frame", [Arg::named("row", Expr::number(1.0))])
+        } else {
+            row
+        };
+        let interval = Arg::named("interval", Expr::text(LIMITS[0].0));
+        Some(Expr::call("predict", [shown_model(desk)?.into(), row.into(), interval]))
+    },
+    body: || Box::new(Predict::default()),
+    hints: &[
+        (Action::Predict, "type values"),
+        (Action::NextView, "next view"),
+        (Action::Write, "write"),
+        (Action::Copy, "copy"),
+    ],
+};
+
+#[derive(Default)]
+struct Predict {
+    answers: Latest<(Snapshot, Expr, Room), Vec<Line>>,
+    instead: Option<Vec<Line>>,
+    picture: Picture,
+    at: usize,
+}
+
+impl Body for Predict {
+    fn refresh(&mut self, pane: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
+        self.instead = room.and_then(|_| without_model(pane, desk));
+        let named = desk.session.shown().model().filter(|_| room.is_some() && self.instead.is_none());
+        desk.inquiry.form.refresh(named.clone(), &desk.waker);
+        let (Some(room), Some(named), Some(fields)) = (room, named, desk.inquiry.form.fields()) else {
+            return self.answers.rest();
+        };
+        let answer = match ((view.statement)(desk, room), desk.inquiry.form.row()) {
+            (Some(statement), _) => {
+                self.answers.want((desk.session.shown().clone(), statement, room), &desk.waker, |key| {
+                    let (snapshot, statement, _) = key.clone();
+                    move |progress: &Progress| answer(&snapshot, statement, room, progress)
+                });
+                let wrapped = |error| failure(error).into_iter().flat_map(|line| room.wrap(line)).collect();
+                self.answers.last().map(|answer| answer.as_ref().map_or_else(wrapped, Clone::clone))
+            }
+            (_, row) => {
+                self.answers.rest();
+                let lacking = row.and_then(|row| row.err());
+                lacking.map(|field| room.wrap(Line::new(format!("{} needs a value", field.name), Ink::Warning)))
+            }
+        };
+        let title = Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Title);
+        let names = fields.iter().map(|field| Line::new(&field.name, Ink::Plain).spell(room.charset).width());
+        let name_width = names.max().unwrap_or(0).min(room.width / 3);
+        let values = fields.iter().map(|field| desk.inquiry.form.value(field).len() + 1);
+        let value_width = values.fold(LEAST_VALUE_WIDTH, usize::max).min(room.width / 3);
+        let row = |field: &Field| {
+            let value = desk.inquiry.form.value(field);
+            let name = Line::new(&field.name, Ink::Label).clip(name_width, room.charset).pad(name_width + 2);
+            let line = name.then(Line::new(value, Ink::Strong).spell(room.charset).pad(value_width + 1));
+            let domain = domain(field, value, room);
+            if line.width() + domain.width() <= room.width { line.then(domain) } else { line }
+        };
+        self.at = desk.inquiry.form.cursor.at;
+        self.picture = Picture {
+            head: vec![title.clip(room.width, room.charset), Line::default()],
+            picks: vec![Pick::Nothing; fields.len()],
+            foot: sections(answer),
+            ..Picture::of_lines(fields.iter().map(row).collect())
+        };
+    }
+
+    fn job(&self) -> Option<&Job> {
+        self.answers.job()
+    }
+
+    fn stop(&mut self) {
+        self.answers.stop();
+    }
+
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        if let Some(lines) = &self.instead {
+            return Page::centred(lines.clone(), room);
+        }
+        let form = &desk.inquiry.form;
+        let mut page = self.picture.page(&mut { form.cursor }, room);
+        // While keys go into the form, it is the value that is lit up.
+        if let Some((line, cells)) = page.selection.as_mut().filter(|_| form.is_open) {
+            let runs = page.lines[*line].runs.iter();
+            let width = |run: &crate::render::Run| Line::new(&run.text, run.ink).width();
+            let value = runs.clone().find(|run| run.ink == Ink::Strong).map_or(0, width);
+            let start = runs.take_while(|run| run.ink != Ink::Strong).map(width).sum();
+            *cells = if value > 0 { start..start + value + 1 } else { cells.clone() };
+        }
+        page
+    }
+
+    fn step(&mut self, action: Action, desk: &mut Desk) {
+        let mut cursor = desk.inquiry.form.cursor;
+        cursor.window(self.picture.rows.len(), self.picture.rows.len());
+        cursor.step(action, self.picture.rows.len());
+        desk.inquiry.form.select(cursor.at);
+    }
+
+    fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
+        desk.inquiry.form.select(row);
+    }
+
+    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
+        self.picture.find(&mut desk.inquiry.form.cursor, text)
+    }
+
+    fn picture(&self) -> Option<(&Picture, usize)> {
+        self.instead.is_none().then_some((&self.picture, self.at))
+    }
+}
+
+/// Where a value stands among those that the model saw.
+fn domain(field: &Field, value: &str, room: Room) -> Line {
+    match &field.domain {
+        Domain::Levels(levels) => {
+            let level = |level: &String| Line::new(level, if level == value { Ink::Accent } else { Ink::Faint });
+            let listed = Line::pack(levels.iter().take(MOST_LEVELS_LISTED).map(level), 2, usize::MAX).pop();
+            let listed = listed.map(|line| line.spell(room.charset));
+            listed.filter(|line| levels.len() <= MOST_LEVELS_LISTED && line.width() < room.width / 2).unwrap_or_else(
+                || {
+                    let place = levels.iter().position(|level| level == value).map_or(0, |place| place + 1);
+                    Line::new(format!("level {place} of {}", levels.len()), Ink::Faint)
+                },
+            )
+        }
+        &Domain::Range(low, high) => {
+            let width = SLIDER_WIDTH.min(room.width / 5).max(1);
+            let [rail, knob, below, above] = room.charset.pick(["─", "●", "◀", "▶"], ["-", "o", "<", ">"]);
+            let slider = Line::new(rail.repeat(width), Ink::Faint);
+            let slider = match field.read(value) {
+                Some(value) if value < low => slider.overwrite(0, Line::new(below, Ink::Warning)),
+                Some(value) if value > high => slider.overwrite(width - 1, Line::new(above, Ink::Warning)),
+                Some(value) => {
+                    let cell = ((value - low) / (high - low) * (width - 1) as f64).round() as usize;
+                    slider.overwrite(cell, Line::new(knob, Ink::Fit))
+                }
+                None => slider,
+            };
+            slider.with(format!("  {} to {}", field.write(low, 6), field.write(high, 6)), Ink::Faint)
+        }
+    }
+}
+
+/// The prediction with each pair of limits that the model has, on its own scale and on that of the data.
+fn answer(snapshot: &Snapshot, mut statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
+    let first = snapshot.run(&statement.to_string(), progress)?.item.report;
+    if let Node::Call(_, args) = &mut statement.node {
+        args.last_mut().into_iter().for_each(|interval| interval.value = Expr::text(LIMITS[1].0));
+    }
+    // Most families have no limits for one row.
+    let second = snapshot.run(&statement.to_string(), progress).ok().map(|outcome| outcome.item.report);
+    let (Some(named), reports) = (snapshot.model(), [Some(&first), second.as_ref()]) else { return Ok(Vec::new()) };
+    let figure = |report: &Report, name: &str, scale: &str| {
+        let value = report.tables.first()?.field(&format!("{name}{scale}"))?.cells.get(0).number();
+        Some(number(value, Format::Figure))
+    };
+    let (model, response) = (&named.model, &named.model.sample.response);
+    let event = model.fit.generalized().and_then(|generalized| generalized.event.as_ref());
+    // Taken back through a transform, a mean becomes a median.
+    let scales =
+        [("_original", format!("median {}", response.original().0)), ("", event.unwrap_or(&response.label).clone())];
+    let row = |(scale, label): (&str, String)| {
+        let limits = reports.iter().zip(LIMITS).filter_map(|(report, (_, name))| {
+            let [low, high] = ["lower", "upper"].map(|end| figure(report.as_ref()?, end, scale));
+            let label = Line::new(format!("{} {name} ", percent(model.spec.level)), Ink::Label);
+            model.require_errors().ok().and(Some(label.with(format!("{} to {}", low?, high?), Ink::Plain)))
+        });
+        let fit = [Line::new(label, Ink::Title), Line::new(figure(&first, "fit", scale)?, Ink::Accent)];
+        Some(fit.into_iter().chain(limits).map(|part| part.spell(room.charset)).collect())
+    };
+    let rows: Vec<Vec<Line>> = scales.into_iter().filter_map(row).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);
+    let aligned = |row: &Vec<Line>| {
+        Line::pack(row.iter().enumerate().map(|(column, part)| part.clone().pad(width(column))), 2, room.width)
+    };
+    let lines: Vec<Line> = rows.iter().flat_map(aligned).map(Line::trim_end).collect();
+    let reworded = |note: &Note| match note.code {
+        "extrapolation" => Note::warning(note.code, "extrapolation: the model saw no values like these"),
+        _ => note.clone(),
+    };
+    let notes: Vec<Note> = second.as_ref().unwrap_or(&first).notes.iter().rev().map(reworded).collect();
+    Ok([lines, text::notes(&notes, room.width, room.charset)].concat())
+}
