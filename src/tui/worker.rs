@@ -51,7 +51,7 @@ impl<T: Send + 'static> Task<T> {
         let run = move || {
             finish(catch_unwind(AssertUnwindSafe(|| work(&watched))).unwrap_or_else(|panic| Err(fault(&*panic))))
         };
-        if let Err(error) = thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
+        if let Err(error) = spawn(run) {
             fail(Err(Error::from(error).within("cannot start a thread")));
         }
         Task { job: Job { progress, started: Instant::now() }, result }
@@ -70,6 +70,18 @@ impl<T> Drop for Task<T> {
     fn drop(&mut self) {
         self.job.progress.cancel();
     }
+}
+
+/// Starts a thread that nobody joins. It does not end until it has been detached: glibc's `pthread_detach` reads the
+/// thread's record after letting go of it, and a stack as large as this is unmapped, record and all, at the thread's end.
+fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    let (attached, until_detached) = mpsc::channel::<()>();
+    drop(thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        work();
+        until_detached.recv().ok();
+    })?);
+    drop(attached);
+    Ok(())
 }
 
 fn fault(panic: &(dyn Any + Send)) -> Error {
@@ -177,7 +189,7 @@ impl Drop for Snapshot {
     fn drop(&mut self) {
         if let Some(workspace) = Arc::get_mut(&mut self.0).map(std::mem::take) {
             // Without a thread it is freed here after all.
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(move || drop(workspace)).ok();
+            spawn(move || drop(workspace)).ok();
         }
     }
 }
