@@ -15,7 +15,14 @@ use crate::report::plot::{Figure, Mark, Plot, Points, Role, Ticks};
 fn points(x: Vec<f64>, y: Vec<f64>) -> Points {
     let mut extremes: Vec<usize> = (0..y.len()).collect();
     extremes.sort_by(|&a, &b| y[b].abs().total_cmp(&y[a].abs()));
-    Points { rows: Arc::new((1..=y.len() as u32).collect()), x: Arc::new(x), y: Arc::new(y), extremes, named: 3 }
+    Points {
+        rows: Arc::new((1..=y.len() as u32).collect()),
+        x: Arc::new(x),
+        y: Arc::new(y),
+        extremes,
+        named: 3,
+        are_counts: false,
+    }
 }
 
 fn scatter(x: &[f64], y: &[f64]) -> Plot {
