@@ -1,10 +1,12 @@
 //! How each part of the screen and of a printed report looks.
 
+use std::borrow::Cow;
+
 use crossterm::style::{Attribute, Color, ContentStyle};
 
 use super::{Entries, look_up, parse, read};
 use crate::error::Result;
-use crate::render::{Ink, Line};
+use crate::render::{Ink, Line, Run, Tone};
 
 macro_rules! themes {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../themes/", $name, ".toml")))),*] };
@@ -19,10 +21,13 @@ pub enum Part {
     Focus,
     Cursor,
     Ink(Ink),
+    /// The colours of a map, from low to high; the second for values on both sides of zero.
+    Ramp,
+    SignedRamp,
 }
 
 const SERIES: Part = Part::Ink(Ink::Series(0));
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 18] = [
     ("screen", Part::Screen),
     ("border", Part::Border),
     ("focus", Part::Focus),
@@ -39,6 +44,8 @@ const PARTS: [(&str, Part); 16] = [
     ("band", Part::Ink(Ink::Band)),
     ("extreme", Part::Ink(Ink::Extreme)),
     ("series", SERIES),
+    ("ramp", Part::Ramp),
+    ("signed_ramp", Part::SignedRamp),
 ];
 
 const ATTRIBUTES: [(&str, Attribute); 5] = [
@@ -80,14 +87,60 @@ impl Theme {
 
     pub fn style(&self, part: Part) -> ContentStyle {
         let (part, turn) = if let Part::Ink(Ink::Series(turn)) = part { (SERIES, turn) } else { (part, 0) };
-        let styles = PARTS.iter().position(|known| known.1 == part).map_or(&[][..], |index| &self.styles[index]);
+        let styles = self.styles_of(part);
         turn.checked_rem(styles.len()).map(|turn| styles[turn]).unwrap_or_default()
+    }
+
+    fn styles_of(&self, part: Part) -> &[ContentStyle] {
+        PARTS.iter().position(|known| known.1 == part).map_or(&[], |index| &self.styles[index])
+    }
+
+    fn colour_of(&self, tone: Tone) -> Option<Color> {
+        let ramp = self.styles_of(if tone.is_signed { Part::SignedRamp } else { Part::Ramp });
+        Some(ramp).filter(|ramp| !ramp.is_empty()).and_then(|ramp| tone.among(ramp).foreground_color)
+    }
+
+    /// The text of a run and its style. In colour, the shades of a map give way to half blocks, two to a cell.
+    pub fn dress<'a>(&self, run: &'a Run) -> (Cow<'a, str>, ContentStyle) {
+        let colours = |foreground_color, background_color| ContentStyle {
+            foreground_color,
+            background_color,
+            ..ContentStyle::default()
+        };
+        let (block, style) = match run.ink {
+            Ink::Toned(tone) => (None, colours(self.colour_of(tone), None)),
+            Ink::OnTone(tone) => (None, colours(self.colour_of(tone).map(legible_on), self.colour_of(tone))),
+            Ink::Halves(upper, lower) => match [upper, lower].map(|half| self.colour_of(half?)) {
+                [None, None] => (None, colours(None, None)),
+                [None, lower] => (Some("▄"), colours(lower, None)),
+                [upper, lower] if upper == lower => (Some(" "), colours(None, lower)),
+                [upper, lower] => (Some("▀"), colours(upper, lower)),
+            },
+            ink => (None, self.style(Part::Ink(ink))),
+        };
+        (block.map_or(run.text.as_str().into(), |block| block.repeat(run.text.chars().count()).into()), style)
     }
 
     /// The line with the escape sequences that style it.
     pub fn ansi(&self, line: &Line) -> String {
-        line.runs.iter().map(|run| self.style(Part::Ink(run.ink)).apply(&run.text).to_string()).collect()
+        line.runs.iter().map(|run| self.dress(run)).map(|(text, style)| style.apply(text).to_string()).collect()
     }
+}
+
+/// Black or white, by the luma of the ground (ITU-R BT.601).
+fn legible_on(ground: Color) -> Color {
+    const BLACK_AND_WHITE: [u8; 2] = [16, 231];
+    let [red, green, blue] = match ground {
+        Color::Rgb { r, g, b } => [r, g, b],
+        Color::AnsiValue(grey @ 232..) => [8 + 10 * (grey - 232); 3],
+        Color::AnsiValue(cube @ 16..) => {
+            [36, 6, 1].map(|step| [0, 95, 135, 175, 215, 255][usize::from((cube - 16) / step % 6)])
+        }
+        Color::AnsiValue(basic) => [1, 2, 4].map(|bit| if basic & bit == 0 { 0 } else { 230 }),
+        _ => [0; 3],
+    }
+    .map(f64::from);
+    Color::AnsiValue(BLACK_AND_WHITE[usize::from(0.299 * red + 0.587 * green + 0.114 * blue < 125.0)])
 }
 
 /// Such as `bold white on #203040`.

@@ -17,7 +17,7 @@ pub mod xlsx;
 pub use charset::{Charset, visible};
 pub use glyphs::{bar, sparkline};
 pub use numbers::number;
-pub use styled::{Ink, Line, Run};
+pub use styled::{Ink, Line, Run, Tone};
 
 /// Writers gather this many bytes for each system call.
 const BUFFER_BYTES: usize = 1 << 16;

@@ -28,6 +28,27 @@ pub enum Ink {
     Extreme,
     /// One of several groups; themes cycle through their colours.
     Series(usize),
+    /// A symbol in the colour of its value.
+    Toned(Tone),
+    /// Text on the colour of its value.
+    OnTone(Tone),
+    /// The upper and the lower half of cells of a map. Their text is a shade, for where there is no colour.
+    Halves(Option<Tone>, Option<Tone>),
+}
+
+/// A place along one of the two ramps of colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tone {
+    pub level: u8,
+    /// Of the ramp that diverges from its middle.
+    pub is_signed: bool,
+}
+
+impl Tone {
+    /// Its own among some steps from low to high, of which there is at least one.
+    pub fn among<T: Copy>(self, steps: &[T]) -> T {
+        steps[usize::from(self.level) * steps.len() / 256]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

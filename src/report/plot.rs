@@ -124,6 +124,8 @@ pub struct Tiles {
     pub rows: Arc<Vec<u32>>,
     /// The values fall on both sides of zero, which is the middle of the scale.
     pub is_signed: bool,
+    /// Text for each cell of a grid, or none. The values then only tell the texts apart, and need no legend.
+    pub labels: Vec<String>,
 }
 
 impl Plot {
@@ -135,6 +137,10 @@ impl Plot {
     pub fn layer(mut self, role: Role, mark: Mark) -> Plot {
         self.layers.push(Layer { mark, role, legend: None });
         self
+    }
+
+    pub fn tiles(&self) -> Option<&Tiles> {
+        self.layers.iter().find_map(|layer| if let Mark::Tiles(tiles) = &layer.mark { Some(tiles) } else { None })
     }
 
     /// Names the last layer in the legend.

@@ -45,8 +45,9 @@ impl Painter<'_> {
             return Rect::ZERO;
         }
         for run in line.clip(area.width.into(), self.charset).runs {
-            let style = Style::reset().patch(self.style(Part::Screen)).patch(self.style(Part::Ink(run.ink)));
-            x = self.buffer.set_stringn(x, area.y, run.text, area.right().saturating_sub(x).into(), style).0;
+            let (text, style) = self.theme.dress(&run);
+            let style = Style::reset().patch(self.style(Part::Screen)).patch(Style::from_crossterm(style));
+            x = self.buffer.set_stringn(x, area.y, text, area.right().saturating_sub(x).into(), style).0;
         }
         Rect { width: x - area.x, height: 1, ..area }
     }

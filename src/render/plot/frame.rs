@@ -2,7 +2,7 @@
 
 use super::canvas::Window;
 use super::scale::{Bars, Extent, Scale, Spacing, Tick};
-use super::symbols;
+use super::{proportions, symbols, tiles};
 use crate::render::{Charset, Ink, Line};
 use crate::report::plot::{Layer, Mark, Plot, Role, Ticks};
 
@@ -12,6 +12,7 @@ const HEIGHT_FOR_LABELS: usize = 6;
 const HEIGHT_FOR_LONG_TITLE: usize = 10;
 const HEIGHT_FOR_TICK_LINE: usize = 12;
 const HEIGHT_FOR_TITLE_LINE: usize = 15;
+const HEIGHT_FOR_ROOMY_MAP: usize = 26;
 const WIDTH_FOR_AXIS: usize = 8;
 const GAP: usize = 3;
 
@@ -20,15 +21,23 @@ pub struct Frame {
     above: Vec<Line>,
     /// The y axis, a line for each row of the data.
     beside: Vec<Line>,
+    /// The legend of a map, likewise.
+    after: Vec<Line>,
     below: Vec<Line>,
 }
 
 impl Frame {
     pub fn new(plot: &Plot, width: usize, height: usize, charset: Charset) -> Frame {
         let has_axes = height >= HEIGHT_FOR_AXIS && width >= WIDTH_FOR_AXIS;
-        let mut words = Words::new(plot, width, if has_axes { height } else { 0 }, charset);
-        let axis_lines = if has_axes { 1 + usize::from(height >= HEIGHT_FOR_TICK_LINE) } else { 0 };
+        // A row of a map is worth two columns too, so its words keep close for longer.
+        let felt_height =
+            if plot.is_map && height < HEIGHT_FOR_ROOMY_MAP { height.min(HEIGHT_FOR_TICK_LINE - 1) } else { height };
+        let mut words = Words::new(plot, width, if has_axes { felt_height } else { 0 }, charset);
+        let axis_lines = if has_axes { 1 + usize::from(felt_height >= HEIGHT_FOR_TICK_LINE) } else { 0 };
         let rows = height - words.above.len() - usize::from(words.x_label.is_some()) - words.below.len() - axis_lines;
+        if plot.is_map && has_axes {
+            return Frame::of_map(plot, words, (width, rows), axis_lines, charset);
+        }
         let (across, up) = Extent::of(plot);
 
         let least = if rows < 5 { |_| 1 } else { |_| 2 };
@@ -44,18 +53,38 @@ impl Frame {
         let columns = width - margin;
         let spacing = Spacing { ideal: 1.4 * (columns as f64).sqrt(), least: |length| length + GAP, bars: bars_across };
         let (x, ticks) = Scale::fit(&plot.x, across, columns, spacing);
-        let mut below = Vec::new();
-        if has_axes {
-            let axis = XAxis { ticks, named: matches!(plot.x.ticks, Ticks::Named(_)), margin, width, charset };
-            below = if axis_lines == 2 { axis.over_labels() } else { vec![axis.through_labels()] };
+        let axis = XAxis { ticks, named: matches!(plot.x.ticks, Ticks::Named(_)), margin, width, charset };
+        let below = words.under(&axis, axis_lines, width);
+        Frame { window: Window { x, y }, above: words.above, beside, after: Vec::new(), below }
+    }
+
+    /// It takes only the rows and columns that true proportions fill.
+    fn of_map(
+        plot: &Plot,
+        mut words: Words,
+        (width, rows): (usize, usize),
+        axis_lines: usize,
+        charset: Charset,
+    ) -> Frame {
+        const WIDTH_FOR_LEGEND: usize = 20;
+        let (extents, has_legend) = (Extent::of_map(plot), width >= WIDTH_FOR_LEGEND);
+        // The margins hang on the ticks, and those on the room between the margins. They only grow, so this ends.
+        let mut margins = 0;
+        loop {
+            let room = (width.saturating_sub(margins).max(1), rows);
+            let [(x, ticks), (y, up)] = proportions::scales(plot, extents, room);
+            let beside = y_axis(&up, false, y.places, width, charset);
+            let after = plot.tiles().filter(|_| has_legend).map(|own| tiles::legend(own, y.places, charset));
+            let after = after.filter(|lines| lines.iter().all(|line| 3 * line.width() < width)).unwrap_or_default();
+            let margin = beside[0].width();
+            let needed = margin + after.iter().map(Line::width).max().unwrap_or(0);
+            if needed <= margins {
+                let axis = XAxis { ticks, named: false, margin, width: margin + x.places, charset };
+                let below = words.under(&axis, axis_lines, width);
+                return Frame { window: Window { x, y }, above: words.above, beside, after, below };
+            }
+            margins = needed;
         }
-        below.extend(words.x_label.take().map(|(legend, label)| {
-            let centred = margin + columns.saturating_sub(label.width()) / 2;
-            let start = if legend.is_empty() { centred.min(width - label.width()) } else { width - label.width() };
-            legend.pad(start).then(label)
-        }));
-        below.extend(words.below);
-        Frame { window: Window { x, y }, above: words.above, beside, below }
     }
 
     pub fn window(&self) -> Window {
@@ -68,7 +97,9 @@ impl Frame {
     }
 
     pub fn around(self, data: Vec<Line>) -> Vec<Line> {
-        let middle = self.beside.into_iter().zip(data).map(|(axis, row)| axis.then(row));
+        let after = self.after.into_iter().chain(std::iter::repeat(Line::default()));
+        let middle =
+            self.beside.into_iter().zip(data).zip(after).map(|((axis, row), legend)| axis.then(row).then(legend));
         self.above.into_iter().chain(middle).chain(self.below).map(Line::trim_end).collect()
     }
 }
@@ -106,7 +137,9 @@ impl Words {
             y_label = y_label.clip(width.saturating_sub(title.width() + GAP).max(SHORTEST_LABEL).min(width), charset);
             let start = (y_label.width() + GAP).min(width);
             let title = title.clip(width - start, charset);
-            y_label = y_label.pad(((width - title.width()) / 2).max(start)).then(title);
+            // A map may not fill the width.
+            let middle = if plot.is_map { 0 } else { (width - title.width()) / 2 };
+            y_label = y_label.pad(middle.max(start)).then(title);
         }
         words.above.push(y_label);
         words.above.retain(|line| !line.is_empty());
@@ -118,6 +151,22 @@ impl Words {
             legend.extend(last.map(|last| last.clip(width, charset)));
         }
         Words { below: legend, ..words }
+    }
+
+    /// The x axis in so many `lines`, and the words below it.
+    fn under(&mut self, axis: &XAxis, lines: usize, width: usize) -> Vec<Line> {
+        let mut below = match lines {
+            0 => Vec::new(),
+            1 => vec![axis.through_labels()],
+            _ => axis.over_labels(),
+        };
+        below.extend(self.x_label.take().map(|(legend, label)| {
+            let centred = axis.margin + (axis.width - axis.margin).saturating_sub(label.width()) / 2;
+            let start = if legend.is_empty() { centred.min(width - label.width()) } else { width - label.width() };
+            legend.pad(start).then(label)
+        }));
+        below.append(&mut self.below);
+        below
     }
 }
 

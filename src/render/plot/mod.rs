@@ -7,8 +7,10 @@ mod curves;
 mod frame;
 mod matrix;
 mod points;
+mod proportions;
 mod scale;
 mod symbols;
+mod tiles;
 
 use super::{Charset, Ink, Line};
 use crate::error::counted;
@@ -44,6 +46,7 @@ pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raste
     if width > 0 && height > 0 {
         let frame = Frame::new(plot, width.min(LARGEST_SIDE), height.min(LARGEST_SIDE), charset);
         let mut canvas = Canvas::new(frame.window(), charset);
+        plot.tiles().into_iter().for_each(|own| tiles::draw(&mut canvas, own));
         bars::draw(&mut canvas, &plot.layers);
         curves::draw(&mut canvas, &plot.layers);
         points::draw(&mut canvas, &plot.layers);
@@ -93,7 +96,8 @@ pub fn natural_height(figure: &Figure, width: usize) -> usize {
     let count = figure.plots.len();
     let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
     let each = (width / columns / ASPECT + 1).clamp(16, 22);
-    let each = figure.plots.iter().filter_map(height_of_list).fold(each, usize::max);
+    let own = |plot: &Plot| height_of_list(plot).or_else(|| proportions::natural_height(plot, width / columns));
+    let each = figure.plots.iter().filter_map(own).fold(each, usize::max);
     (count.div_ceil(columns) * (each + 1)).saturating_sub(1)
 }
 
@@ -113,7 +117,11 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
         (((width + GRID_GAP) / columns).saturating_sub(GRID_GAP), ((height + 1) / rows).saturating_sub(1))
     };
     // Axes take the same few cells from a plot of any size, and rows are the scarcer kind.
-    let merit = |&columns: &usize| size(columns).0.min(size(columns).1.saturating_sub(3) * ASPECT);
+    let shape = plots.iter().find(|plot| plot.is_map).map(proportions::shape);
+    let merit = |&columns: &usize| match (size(columns), shape) {
+        (size, Some(shape)) => proportions::breadth(shape, size),
+        ((width, height), None) => width.min(height.saturating_sub(3) * ASPECT),
+    };
     let columns = (1..=most_columns.min(plots.len())).rev().max_by_key(merit).unwrap_or(1);
     let (each_width, each_height) = size(columns);
     let (mut lines, mut areas) = (Vec::new(), Vec::new());

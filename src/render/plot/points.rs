@@ -147,14 +147,29 @@ fn name_extremes(canvas: &mut Canvas, layers: &[Layer]) {
                 Role::Series(_) => symbols::point(layer.role, 1, canvas.charset),
                 _ => canvas.charset.pick('◆', '*'),
             };
-            canvas.put(column, row, Glyph { symbol, ink: Ink::Extreme, depth: Depth::Name });
-            named.push((column, row, name.to_string()));
+            if !points.are_counts {
+                canvas.put(column, row, Glyph { symbol, ink: Ink::Extreme, depth: Depth::Name });
+            }
+            named.push((column, row, name.to_string(), points.are_counts));
         }
     }
-    for (column, row, name) in named {
-        let Some((start, row)) = room_beside(canvas, column, row, name.len()) else { continue };
-        canvas.write(start, row, &name, Ink::Extreme, Depth::Name);
+    for (column, row, name, is_count) in named {
+        let (room, ink): (fn(&_, _, _, _) -> _, _) =
+            if is_count { (room_in_line, Ink::Faint) } else { (room_beside, Ink::Extreme) };
+        let Some((start, row)) = room(canvas, column, row, name.len()) else { continue };
+        canvas.write(start, row, &name, ink, Depth::Name);
     }
+}
+
+/// Where `length` cells just above or below a point are empty, and clear of other names.
+fn room_in_line(canvas: &Canvas, column: usize, row: usize, length: usize) -> Option<(usize, usize)> {
+    let start = column.saturating_sub(length / 2).min(canvas.width.checked_sub(length)?);
+    let depth = |at: usize, line: usize| canvas.get(at, line).map(|glyph| glyph.depth);
+    let is_free = |&line: &usize| {
+        (start..start + length).all(|at| depth(at, line) == Some(Depth::Empty))
+            && [start.wrapping_sub(1), start + length].iter().all(|&at| depth(at, line) < Some(Depth::Point))
+    };
+    [row.wrapping_sub(1), row + 1].into_iter().find(is_free).map(|line| (start, line))
 }
 
 /// Where `length` cells beside a point cover no other point, and run into no other name.

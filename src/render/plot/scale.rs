@@ -2,7 +2,7 @@
 
 use super::calendar;
 use crate::render::numbers::{decompose, fixed};
-use crate::report::plot::{Axis, Mark, Plot, Role, Ticks};
+use crate::report::plot::{Axis, Mark, Plot, Role, Ticks, Tiles};
 
 /// Values that agree to this share of their size differ by rounding, and are drawn as one.
 const CONSTANT_TOLERANCE: f64 = 1e-12;
@@ -60,6 +60,10 @@ impl Extent {
                     // The longest needs room for its label.
                     lengths.iter().for_each(|length| across.cover(&[0.0, 1.1 * length]));
                 }
+                Mark::Tiles(Tiles { size: Some([width, height]), .. }) => {
+                    across.cover(&[across.low - width / 2.0, across.high + width / 2.0]);
+                    up.cover(&[up.low - height / 2.0, up.high + height / 2.0]);
+                }
                 Mark::Boxes(boxes) => across.cover(boxes.as_flattened()),
                 Mark::Horizontal(y) => up.cover([y]),
                 Mark::Vertical(x) => across.cover([x]),
@@ -69,8 +73,19 @@ impl Extent {
         (across, up)
     }
 
+    /// What a map shows: its limits, or else its layers.
+    pub fn of_map(plot: &Plot) -> [Extent; 2] {
+        let (across, up) = Extent::of(plot);
+        [(&plot.x, across), (&plot.y, up)]
+            .map(|(axis, data)| axis.limits.map_or(data, |(low, high)| Extent { low, high }).opened(false))
+    }
+
+    pub fn length(self) -> f64 {
+        self.high - self.low
+    }
+
     /// An extent with some length to it.
-    fn opened(self, whole: bool) -> Extent {
+    pub fn opened(self, whole: bool) -> Extent {
         if self.low > self.high {
             return Extent { low: 0.0, high: 1.0 };
         }
@@ -163,9 +178,18 @@ impl Scale {
 
     /// A scale that wastes no place. Its ticks are the finest that have room, wherever in their places they fall.
     pub fn filled(ticks: &Ticks, data: Extent, places: usize, spacing: Spacing) -> (Scale, Vec<Tick>) {
-        let whole = matches!(ticks, Ticks::Whole);
-        let extent = data.opened(whole);
-        let scale = Scale::stretched(extent, places);
+        let extent = data.opened(matches!(ticks, Ticks::Whole));
+        Scale::stretched(extent, places).ticked(ticks, extent, spacing)
+    }
+
+    /// A scale of so many places to the unit, which starts at `low`.
+    pub fn exact(ticks: &Ticks, low: f64, per_unit: f64, places: usize, spacing: Spacing) -> (Scale, Vec<Tick>) {
+        let extent = Extent { low, high: low + places as f64 / per_unit }.opened(false);
+        Scale::new(places, per_unit, -low * per_unit).ticked(ticks, extent, spacing)
+    }
+
+    fn ticked(self, ticks: &Ticks, extent: Extent, spacing: Spacing) -> (Scale, Vec<Tick>) {
+        let (scale, whole) = (self, matches!(ticks, Ticks::Whole));
         if let Ticks::Dates = ticks {
             return (scale, calendar::ticks(&scale, extent, spacing));
         }
@@ -180,6 +204,10 @@ impl Scale {
 
     pub fn position(&self, value: f64) -> f64 {
         value * self.per_unit + self.origin
+    }
+
+    pub fn value(&self, position: f64) -> f64 {
+        (position - self.origin) / self.per_unit
     }
 
     pub fn place(&self, value: f64) -> Option<usize> {
