@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The statement would replace a file, and succeeds with `overwrite = TRUE`.
     FileExists,
+    /// A nonlinear fit led nowhere, and might from another start.
+    NoFit,
     /// Whatever was reading the output has stopped, as `head` does.
     ClosedPipe,
 }

@@ -65,6 +65,7 @@ actions! {
         Keep "keep" "keep the draft",
         Remedy "remedy" "run a note's remedy",
         Kind "kind" "kind of model, options",
+        Stepwise "stepwise" "search among terms",
         Prompt "prompt" "type a statement",
         Undo "undo" "undo a statement",
         Redo "redo" "redo it",
@@ -115,6 +116,10 @@ actions! {
         Drop "drop" "drop the selected term",
         Predict "predict" "type values to predict",
         Vary "vary" "next ANOVA type or factor",
+        Branch "branch" "search on from this step",
+        Less "less" "a starting value 1% down",
+        More "more" "a starting value 1% up",
+        Set "set" "type a starting value",
     }
     Diagnostics {
         NextPoint "next_point" "next point, extremes first",

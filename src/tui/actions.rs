@@ -3,7 +3,7 @@
 use super::desk::Desk;
 use super::draft::{Role, Roles};
 use super::fits::Fit;
-use super::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, transform};
+use super::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
 use super::session::{Preview, Request, Source};
 use super::views::{Pane, Pick, ROWS_TAB, plot_menu};
 use super::workbench::{Errand, Workbench};
@@ -17,6 +17,7 @@ impl Workbench {
     pub fn act(&mut self, action: Action) {
         let pane = self.focus;
         match action {
+            _ if self.tune(action) || self.browse(action) => {}
             Action::Dataset | Action::Model | Action::Diagnostics | Action::Comparison => {
                 self.focus = Pane::ALL.into_iter().find(|pane| pane.action() == action).unwrap_or(pane);
             }
@@ -55,6 +56,11 @@ impl Workbench {
             }
             Action::Group => self.toggle(Role::Group),
             Action::Kind => self.popup = Some(kinds::popup(&self.desk)),
+            Action::Stepwise => stepwise::open(self),
+            Action::Branch => self.desk.advise("A branch starts in the Steps of a search; {stepwise} starts one"),
+            Action::Less | Action::More | Action::Set => {
+                self.desk.advise("That key tunes the start of a curve that found no fit")
+            }
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
             Action::Plots => self.popup = Some(plot_menu(&self.desk)),
@@ -108,8 +114,8 @@ impl Workbench {
     }
 
     fn turn_view(&mut self, forwards: bool) {
-        let tab = &mut self.tabs[self.focus as usize];
-        *tab = turn(*tab, forwards, self.focus.views().len());
+        let (tabs, tab) = (self.focus.tabs(&self.desk), &mut self.tabs[self.focus as usize]);
+        *tab = tabs[turn(tabs.iter().position(|own| own == tab).unwrap_or(0), forwards, tabs.len())];
     }
 
     pub fn prompt(&self) -> Ask {

@@ -29,6 +29,7 @@ impl Workbench {
                     self.popup = Some(datasets::sheets(&ran.statement, &ran.sheets, data));
                 }
             }
+            Err(error) if !matches!(request.source, Source::Draft) && self.take_up_curve(&request.text, &error) => {}
             Err(error) => self.refuse(request, error),
         }
     }

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
+use super::browser::Browser;
 use super::cursor::Cursor;
 use super::glance::{Glance, glances};
 use super::inquiry::Inquiry;
 use super::session::Session;
+use super::tuner::Tuner;
 use super::worker::{Job, Latest, Snapshot, Waker};
 use crate::config::{Action, Config};
 use crate::data::{Column, Dataset};
@@ -23,6 +25,8 @@ pub struct Desk {
     /// The names of the marked models.
     pub marked: Vec<String>,
     pub inquiry: Inquiry,
+    pub browser: Browser,
+    pub tuner: Option<Tuner>,
     /// Shown until the next key.
     pub message: Option<Message>,
     /// That of the dataset in which the column was selected.
@@ -61,6 +65,8 @@ impl Desk {
             column: 0,
             marked: Vec::new(),
             inquiry: Inquiry::default(),
+            browser: Browser::default(),
+            tuner: None,
             message: None,
             origin: None,
             glances,

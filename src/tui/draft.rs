@@ -12,6 +12,8 @@ use crate::lang::{Arg, Expr, Node, Op};
 const MOST_LIVE_WORK: f64 = 3e10;
 /// What a row costs before any predictor, in multiplications.
 const ROW_WORK: f64 = 2e3;
+/// A nonlinear fit passes over its rows many times.
+const MOST_CURVE_ROWS: usize = 1_000_000;
 /// Distinct numbers are counted no further, since no model has room for so many levels.
 const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
 
@@ -40,6 +42,9 @@ pub enum Role {
 
 impl Roles {
     pub fn of(fit: &Fit) -> Roles {
+        if let Some(roles) = fit.is_curve().then(|| Roles::of_curve(&fit.call(), fit.data())).flatten() {
+            return roles;
+        }
         let model = fit.model;
         let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
         let terms = model.design().into_iter().flat_map(|design| {
@@ -50,6 +55,44 @@ impl Roles {
         });
         let terms = terms.map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
         Roles { response, terms, keys: fit.keys(), method: Method::of(model) }
+    }
+
+    /// From a call of `nls` or `growth` whose further arguments are named.
+    pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
+        let (formula, options) = call.as_call("nls").or(call.as_call("growth"))?.split_first()?;
+        let (response, right) = formula.value.as_formula()?;
+        let mut roles = Roles { response: response.cloned(), ..Roles::default() };
+        if call.as_call("nls").is_some() {
+            roles.set_curve(right.clone(), data);
+        } else {
+            roles.terms.push(Term { expr: right.clone(), is_crossed: false });
+            roles.method.choose(Some(("growth", None)));
+        }
+        for Arg { name, value } in options {
+            match name.as_deref()? {
+                "by" => roles.keys = value.items().into_iter().cloned().collect(),
+                name => roles.method.set(name, Some(value.clone())),
+            }
+        }
+        Some(roles)
+    }
+
+    /// Chooses `nls`. The columns of the curve become the latest predictors.
+    pub fn set_curve(&mut self, curve: Expr, data: &Dataset) {
+        let columns: Vec<&str> = data.names().filter(|name| uses(&curve, name)).collect();
+        for column in &columns {
+            let expr = Some(self.written(column)).filter(|_| self.role(column) != Some(Role::Response));
+            self.terms.retain(|term| Some(&term.expr) != expr.as_ref());
+            self.terms.extend(expr.map(|expr| Term { expr, is_crossed: false }));
+        }
+        self.method.choose(Some(("nls", None)));
+        self.method.shape = Some((curve, <[&str; 1]>::try_from(columns).ok().map(|[only]| only.into())));
+    }
+
+    /// The predictor that a curve runs along: the one that was marked last.
+    pub fn along(&self) -> Option<&Expr> {
+        let exprs = self.terms.iter().map(|term| &term.expr);
+        exprs.rev().find(|expr| expr.names().len() == 1 && expr.as_call("offset").is_none())
     }
 
     pub fn response(&self) -> Option<&Expr> {
@@ -180,6 +223,16 @@ impl Roles {
 
     /// Crossed columns are multiplied with each other; one alone is multiplied with all the other predictors.
     pub fn formula(&self) -> Option<Expr> {
+        let curve = match (self.method.verb(), &self.method.shape, self.along()) {
+            ("nls", Some((curve, Some(column))), Some(along)) => {
+                Some(curve.replace(&|part| (part.as_name() == Some(column)).then(|| along.clone())))
+            }
+            ("growth", _, along) => along.cloned(),
+            _ => self.method.curve().cloned(),
+        };
+        if let Some(curve) = curve {
+            return Some(Expr::binary(Op::Tilde, self.response.clone()?, curve));
+        }
         let exprs =
             |crossed| self.terms.iter().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
         let join = |op, exprs: Vec<Expr>| exprs.into_iter().reduce(|left, right| Expr::binary(op, left, right));
@@ -206,6 +259,10 @@ impl Roles {
         };
         if let Some(key) = self.keys.iter().find(is_scattered) {
             return Some(format!("{key} makes very many groups, or very small ones, and each would get a fit."));
+        }
+        if self.method.fits_curves() {
+            let rows = counted(data.rows(), "row");
+            return (data.rows() > MOST_CURVE_ROWS).then(|| format!("A nonlinear fit of {rows} would take seconds."));
         }
         let mut widths: [Vec<f64>; 2] = Default::default();
         for term in &self.terms {

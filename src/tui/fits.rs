@@ -6,7 +6,7 @@ use crate::analysis::Named;
 use crate::data::Dataset;
 use crate::engine::{Group, Item, Object, Workspace};
 use crate::lang::Expr;
-use crate::model::Model;
+use crate::model::{Kind, Model};
 
 pub struct Fit<'a> {
     pub name: &'a str,
@@ -45,6 +45,12 @@ impl<'a> Fit<'a> {
         let own: Vec<&str> =
             self.data().filters.iter().filter(|own| !data.filters.contains(own)).map(|own| &**own).collect();
         if own.is_empty() { String::new() } else { format!(" where {}", own.join(" & ")) }
+    }
+
+    /// Whether it is a nonlinear curve, or several.
+    pub fn is_curve(&self) -> bool {
+        matches!(self.model.spec.kind, Kind::Nls(_))
+            || self.group.is_some_and(|own| own.call.as_call("growth").is_some())
     }
 
     /// The columns that make its groups.

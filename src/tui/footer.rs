@@ -75,7 +75,7 @@ impl Workbench {
             (has_draft, (Action::Keep, "keep")),
             (
                 !has_draft && self.focus == Pane::Model && matches!(self.pick(), Some(Pick::Member(..))),
-                (Action::Keep, "this group"),
+                (Action::Keep, "this fit"),
             ),
         ];
         let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));

@@ -21,6 +21,7 @@ pub fn panes(
     focus: Pane,
     is_zoomed: bool,
     is_drafting: bool,
+    is_model_tall: bool,
     columns: usize,
 ) -> Vec<(Pane, Rect)> {
     let holds = |size: Size| !is_zoomed && screen.width >= size.width && screen.height >= size.height;
@@ -33,7 +34,8 @@ pub fn panes(
         let listed = columns.saturating_add(DATASET_FRAME).min(area.height.saturating_sub(LEAST_COMPARISON).into());
         let left_top =
             if focus == Pane::Dataset && !is_drafting { area.height / 4 * 3 } else { top.max(listed as u16) };
-        let ([dataset, comparison], [model, diagnostics]) = (above(left, left_top), above(right, top));
+        let right_top = if is_model_tall { area.height / 3 * 2 } else { top };
+        let ([dataset, comparison], [model, diagnostics]) = (above(left, left_top), above(right, right_top));
         vec![
             (Pane::Dataset, dataset),
             (Pane::Model, model),

@@ -20,6 +20,8 @@ pub struct Method {
     options: Vec<Arg>,
     /// What [`is_binomial`] said of the response.
     pub suits_binomial: bool,
+    /// The right side for `nls`, and its column if it uses just one.
+    pub shape: Option<(Expr, Option<String>)>,
 }
 
 impl Method {
@@ -28,7 +30,15 @@ impl Method {
         let is_inherited =
             matches!(model.spec.kind, Kind::Lm { .. }) || family.is_some_and(|own| Some(own) == binomial());
         let options = model.spec.options().into_iter().filter(|option| option.name.as_deref() != Some("family"));
-        Method { verb: Some((verb, family)), is_inherited, options: options.collect(), suits_binomial: false }
+        Method { verb: Some((verb, family)), is_inherited, options: options.collect(), ..Method::default() }
+    }
+
+    pub fn curve(&self) -> Option<&Expr> {
+        self.shape.as_ref().filter(|_| self.verb() == "nls").map(|(curve, _)| curve)
+    }
+
+    pub fn fits_curves(&self) -> bool {
+        matches!(self.verb(), "nls" | "growth")
     }
 
     pub fn is_automatic(&self) -> bool {

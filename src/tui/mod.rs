@@ -6,6 +6,7 @@
 
 mod actions;
 mod answers;
+mod browser;
 mod clipboard;
 mod complete;
 mod cursor;
@@ -25,9 +26,11 @@ mod paint;
 mod popups;
 mod reopening;
 mod screen;
+mod search;
 mod session;
 mod terminal;
 mod testing;
+mod tuner;
 mod views;
 mod workbench;
 mod worker;
@@ -116,7 +119,11 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
             due = (!workbench.is_idle()).then(|| Instant::now() + TICK);
         }
         let patience = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
-        let Ok(event) = events.recv_timeout(patience) else { continue };
+        let Ok(event) = events.recv_timeout(patience) else {
+            // Work that goes on may have more to show.
+            workbench.advance();
+            continue;
+        };
         match event {
             Event::Input(input) => workbench.take(input),
             Event::Resize(size) => workbench.resize(size),

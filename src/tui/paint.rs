@@ -93,7 +93,10 @@ impl Painter<'_> {
         if let Some((line, cells)) = page.selection.clone().filter(|(line, _)| *line < inner.height.into()) {
             let row = Rect { y: inner.y + line as u16, height: 1, ..inner };
             let ink = if is_focused { Ink::Accent } else { Ink::Faint };
-            self.line(Rect { x: row.x.saturating_sub(1), width: u16::from(inner != area), ..row }, Line::new("▸", ink));
+            self.line(
+                Rect { x: (row.x + page.indent as u16).saturating_sub(1), width: u16::from(inner != area), ..row },
+                Line::new("▸", ink),
+            );
             if is_focused {
                 let cells = Rect { width: cells.len() as u16, ..after(row, cells.start as u16) };
                 self.restyle(cells.intersection(row), Part::Cursor);

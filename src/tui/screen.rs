@@ -8,7 +8,7 @@ use super::layout::{self, inside};
 use super::mouse::Target;
 use super::paint::{Painter, after, padded};
 use super::session::Preview;
-use super::views::{Page, Pane, Room, View};
+use super::views::{Page, Pane, Room, START_TAB, STEPS_TAB, View};
 use super::workbench::Workbench;
 use crate::error::counted;
 use crate::lang::Expr;
@@ -34,7 +34,8 @@ impl Workbench {
     pub fn panes(&self) -> Vec<(Pane, Rect)> {
         let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
         let columns = self.desk.data().map_or(0, |data| data.columns.len());
-        layout::panes(self.size, self.bands()[1], self.focus, self.is_zoomed, is_drafting, columns)
+        let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
+        layout::panes(self.size, self.bands()[1], self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
     }
 
     pub fn popup_bounds(&self) -> Rect {
@@ -138,8 +139,9 @@ impl Workbench {
 
     /// The names of a pane's views: as many as fit, the one on show among them.
     fn draw_tabs(&mut self, painter: &mut Painter, pane: Pane, mut area: Rect) {
-        let (views, shown, charset) = (pane.views(), self.tabs[pane as usize], painter.charset);
-        let names: Vec<&str> = (0..views.len()).map(|tab| pane.tab_name(tab, &self.desk)).collect();
+        let (views, charset) = (pane.tabs(&self.desk), painter.charset);
+        let shown = views.iter().position(|&tab| tab == self.tabs[pane as usize]).unwrap_or(0);
+        let names: Vec<&str> = views.iter().map(|&tab| pane.tab_name(tab, &self.desk)).collect();
         let tab = |index: usize| match (index == shown, charset.pick(["‹", "›"], ["[", "]"])) {
             (true, [open, close]) => {
                 Line::new(open, Ink::Faint).with(names[index], Ink::Accent).with(close, Ink::Faint)
@@ -161,9 +163,9 @@ impl Workbench {
             false => Line::blank(usize::from(tab == shown)),
         };
         area = after(area, painter.line(area, edge(first > 0, first)).width);
-        for index in first..end {
+        for (index, &view) in views.iter().enumerate().take(end).skip(first) {
             let taken = painter.line(area, tab(index));
-            self.targets.push((taken, Target::Tab(pane, index)));
+            self.targets.push((taken, Target::Tab(pane, view)));
             area = after(area, taken.width);
         }
         painter.line(area, edge(end < views.len(), end - 1));

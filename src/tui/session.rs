@@ -106,6 +106,8 @@ pub struct Session {
     roles: Roles,
     /// The fit that the roles spell, from when they are changed until it is kept.
     draft: Option<String>,
+    /// Whether the draft came first, and the roles are still to follow it.
+    is_proposed: bool,
     /// Whether a response suits a binomial model.
     responses: Latest<(Which, Expr), bool>,
     previews: Latest<(Snapshot, String), Preview>,
@@ -129,6 +131,7 @@ impl Session {
             running,
             roles,
             draft,
+            is_proposed: false,
             responses,
             previews,
             preview,
@@ -213,7 +216,22 @@ impl Session {
 
     pub fn change_roles(&mut self, change: impl FnOnce(&mut Roles)) {
         change(&mut self.roles);
-        self.draft = self.roles.call().map(|call| call.to_string());
+        (self.draft, self.is_proposed) = (self.roles.call().map(|call| call.to_string()), false);
+    }
+
+    /// Makes a statement the draft, or with none, goes back to the current model. The roles follow what is then on show.
+    pub fn propose(&mut self, statement: Option<String>) {
+        (self.draft, self.is_proposed) = (statement, true);
+    }
+
+    fn follow_proposal(&mut self) {
+        if std::mem::take(&mut self.is_proposed)
+            && !matches!(self.preview, Some(Preview::Held(_) | Preview::Failed(_)))
+            && let Some(fit) = Fit::current(self.shown())
+            && self.workspace().data().is_some_and(|data| data.origin == fit.data().origin)
+        {
+            self.roles = Roles::of(&fit);
+        }
     }
 
     pub fn run(&mut self, request: Request) {
@@ -222,7 +240,9 @@ impl Session {
 
     /// Returns whether there was a draft to keep.
     pub fn keep(&mut self) -> bool {
-        self.draft.take().map(|draft| self.run(Request::new(draft, Source::Draft))).is_some()
+        let is_spelled = self.roles.call().map(|call| call.to_string()) == self.draft;
+        let source = if is_spelled { Source::Draft } else { Source::Key };
+        self.draft.take().map(|draft| self.run(Request::new(draft, source))).is_some()
     }
 
     /// The name of a model that is the same fit of the same data.
@@ -305,6 +325,7 @@ impl Session {
     fn follow_draft(&mut self) {
         let Some(draft) = self.draft.clone() else {
             self.preview = None;
+            self.follow_proposal();
             return self.previews.rest();
         };
         if self.is_judging() {
@@ -313,6 +334,7 @@ impl Session {
         self.want_preview(draft);
         if let (None, Some(preview)) = (self.previews.job(), self.previews.last()) {
             self.preview = Some(preview.clone().unwrap_or_else(Preview::Failed));
+            self.follow_proposal();
         }
     }
 
@@ -408,6 +430,12 @@ impl Session {
         self.queue.is_empty() && self.previews.job().is_none() && !self.is_judging()
     }
 
+    /// Whether a call of this verb may be among the work that is under way.
+    pub fn is_due(&self, verb: &str) -> bool {
+        let (call, draft) = (format!("{verb}("), self.draft().filter(|_| !self.is_settled()));
+        self.queue.iter().map(|request| request.text.as_str()).chain(draft).any(|text| text.contains(&call))
+    }
+
     pub fn has_statements(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -422,7 +450,8 @@ impl Session {
     }
 
     pub fn may_change_roles(&self) -> bool {
-        self.queue.iter().any(|request| !matches!(request.source, Source::Draft))
+        (self.is_proposed && !self.is_settled())
+            || self.queue.iter().any(|request| !matches!(request.source, Source::Draft))
     }
 }
 

@@ -154,6 +154,12 @@ impl Workbench {
         }
         self.keeper.iter_mut().for_each(|keeper| keeper.refresh(&mut self.desk));
         self.desk.refresh();
+        self.desk.refresh_tuner();
+        self.refresh_browser();
+        for pane in Pane::ALL {
+            let (tabs, tab) = (pane.tabs(&self.desk), &mut self.tabs[pane as usize]);
+            *tab = if tabs.contains(tab) { *tab } else { tabs[0] };
+        }
         let placed = self.panes();
         for pane in Pane::ALL {
             let room = placed.iter().find(|(shown, _)| *shown == pane).map(|(_, area)| self.room(*area));
@@ -203,12 +209,20 @@ impl Workbench {
 
     fn must_wait(&self, input: &Input) -> bool {
         let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
-        if self.awaits_inquiry(self.action(*key)) {
+        let (action, is_free) = (self.action(*key), self.popup.is_none() && self.ask.is_none());
+        if self.awaits_inquiry(action) || (is_free && (self.awaits_search(action) || self.awaits_curve(action))) {
             return true;
         }
         let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
-        let Some(action) = self.action(*key) else { return session.may_interrupt() };
+        let Some(action) = action else { return session.may_interrupt() };
         match (action, action.words().context) {
+            // These verbs bring views of their own.
+            (Action::NextView | Action::PreviousView | Action::Left | Action::Right, _)
+                if self.focus.shows_draft()
+                    && ["step", "subsets", "nls", "growth"].iter().any(|verb| session.is_due(verb)) =>
+            {
+                true
+            }
             _ if session.may_interrupt() || self.body(self.focus).holds(action) => true,
             (Action::Cancel | Action::Quit, _) => false,
             (Action::Complete | Action::CompleteBack, _) => session.may_change_data(),

@@ -14,7 +14,7 @@ fn row_numbers(screen: &mut TestScreen) -> Vec<usize> {
 }
 
 #[track_caller]
-fn assert_shows(screen: &mut TestScreen, text: &str) {
+pub fn assert_shows(screen: &mut TestScreen, text: &str) {
     let shown = screen.text();
     assert!(shown.contains(text), "no {text:?} in\n{shown}");
 }

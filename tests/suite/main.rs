@@ -1,5 +1,6 @@
 //! The tests that go in by a statement or a key. They share one binary, since linking is slow.
 
+mod browsing;
 mod command_line;
 mod dataset_pane;
 mod examples;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::BY;
 use super::fit::{self, SAMPLE};
 use super::plot::{LOOK, drawn};
-use super::{BY, DATA};
 use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
 use crate::analysis::plots;
 use crate::engine::args::Args;
@@ -73,7 +73,8 @@ pub const VERBS: &[Verb] = &[
         about: "Draw a curve at its starting values over the data, without fitting it",
         topic: Topic::Plotting,
         params: &[
-            &[CURVE, Param::new("start", Takes::Value, "a value for each parameter: list(a = 1, b = 0.1)"), DATA],
+            &[CURVE, Param::new("start", Takes::Value, "a value for each parameter: list(a = 1, b = 0.1)")],
+            SAMPLE,
             LOOK,
         ],
         example: Example {

@@ -15,7 +15,7 @@ use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
 use crate::error;
-use crate::error::{Error, Result, listing};
+use crate::error::{Error, ErrorKind, Result, listing};
 use crate::lang::rounded_text;
 use crate::num::vector::add_scaled;
 use crate::num::{Block, Masked, RowBlocks, least_squares};
@@ -130,7 +130,7 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
         let plain =
             problem.descend(start.clone(), &[], if is_whole { MOST_ITERATIONS } else { MOST_ITERATIONS / 5 }, progress);
         progress.check()?;
-        let mut descent = plain.ok_or_else(|| setup.undefined_at(start))?;
+        let mut descent = plain.ok_or_else(|| setup.undefined_at(start).kind(ErrorKind::NoFit))?;
         if !linear.is_empty() && (is_whole || !is_sound(&descent)) {
             let projected = trial.descend(start.clone(), &linear, MOST_ITERATIONS, progress).and_then(finish);
             descent = projected.filter(|projected| beats(projected, &descent)).unwrap_or(descent);
@@ -162,10 +162,11 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     progress.check()?;
     match best {
         Some(descent) if is_sound(&descent) => Ok((descent, note)),
-        Some(descent) => Err(failure(setup, &descent, scope)),
-        None => {
-            Err(setup.curve.with_parameters("the curve is undefined in some row at every start that was tried", scope))
-        }
+        Some(descent) => Err(failure(setup, &descent, scope).kind(ErrorKind::NoFit)),
+        None => Err(setup
+            .curve
+            .with_parameters("the curve is undefined in some row at every start that was tried", scope)
+            .kind(ErrorKind::NoFit)),
     }
 }
 

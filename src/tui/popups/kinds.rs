@@ -2,7 +2,7 @@
 //!
 //! A new kind is a line of [`KINDS`], and a new option a line of [`SETTINGS`].
 
-use super::{Ask, Expects, Item, Popup};
+use super::{Ask, Expects, Item, Popup, gallery};
 use crate::data::Values;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::{Distribution, Family, HC_TYPES, Link};
@@ -25,6 +25,8 @@ const KINDS: &[(char, &str, Option<&str>, &str)] = &[
     ('i', "inverse.gaussian", Some("glm"), "positive and very skewed"),
     ('s', "gaussian", Some("glm"), "a constant spread, through a link"),
     ('r', "ridge", Some("ridge"), "linear, shrunk against collinearity"),
+    ('N', "nonlinear…", Some("nls"), "a curve from the gallery, or your own"),
+    ('D', "growth", Some("growth"), "five disease progress curves, ranked"),
 ];
 
 struct Setting {
@@ -92,6 +94,21 @@ const SETTINGS: &[Setting] = &[
         ..argument!('c', "cluster", "errors for rows that come in groups")
     },
     Setting { unset: "by GCV", ..argument!('d', "lambda", "the penalty") },
+    Setting { unset: "searched", ..argument!('S', "start", "starting values, as list(a = 1, b = 0.1)") },
+    argument!('<', "lower", "lower bounds, as list(b = 0)"),
+    argument!('>', "upper", "upper bounds, as list(a = 1)"),
+    Setting {
+        applies: |roles| roles.method.verb() == "growth",
+        offers: |_| vec![Expr::text("linear")],
+        is_open: false,
+        unset: "nls",
+        ..argument!('M', "method", "fit the curve itself, or a line to its transform")
+    },
+    Setting {
+        offers: |_| vec![Expr::text("fit")],
+        unset: "1 or 100%",
+        ..argument!('x', "max", "the level that the epidemic approaches")
+    },
     Setting { offers: numbers, ..argument!('w', "weights", "the precision of each row") },
     Setting {
         applies: |roles| roles.response().is_some() && (roles.method.is_automatic() || is_binomial(roles)),
@@ -101,7 +118,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('t', "trials", "how many the response is out of")
     },
     Setting {
-        applies: |roles| roles.method.verb() != "ridge",
+        applies: |roles| roles.method.verb() != "ridge" && !roles.method.fits_curves(),
         value: |roles| roles.offset().cloned(),
         offers: |desk| {
             let is_log = desk.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
@@ -123,6 +140,9 @@ pub fn popup(desk: &Desk) -> Popup {
     };
     let kinds = KINDS.iter().map(|&(key, name, verb, about)| {
         let choose = move |workbench: &mut Workbench| {
+            if verb == Some("nls") {
+                return gallery::open(workbench);
+            }
             let family = Family::new(name, None).ok();
             workbench.desk.session.change_roles(|roles| {
                 roles.method.choose(verb.map(|verb| (verb, family)));

@@ -2,10 +2,12 @@
 
 mod ask;
 pub mod datasets;
+mod gallery;
 pub mod help;
 pub mod kinds;
 pub mod picker;
 mod retype;
+pub mod stepwise;
 pub mod transform;
 
 use std::rc::Rc;

@@ -25,6 +25,7 @@ pub const VIEW: View = View {
         (Action::Keep, "keep"),
         (Action::Kind, "model"),
         (Action::Transform, "transform"),
+        (Action::Stepwise, "stepwise"),
         (Action::Interaction, "cross"),
         (Action::Group, "by group"),
         (Action::Filter, "filter"),
@@ -77,7 +78,7 @@ impl Body for Columns {
         lines.resize(room.height - foot.len(), Line::default());
         lines.extend(foot);
         let selection = Some((first_line + self.cursor.at - rows.start, ROLE_WIDTH..ROLE_WIDTH + widths.name));
-        Page { lines, first_line, rows, count, selection, place: None }
+        Page { lines, first_line, rows, count, selection, ..Page::default() }
     }
 
     fn step(&mut self, action: Action, desk: &mut Desk) {

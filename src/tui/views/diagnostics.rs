@@ -6,7 +6,7 @@ use super::{Page, Pane, Picture, Reported, Room, View, checks};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
-use crate::lang::{Arg, Expr};
+use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot};
 use crate::tui::desk::Desk;
@@ -33,6 +33,10 @@ const TABS: [Offer; MORE_TAB] =
 /// Row by row, the residuals of a binary fit are two stripes whose spread says nothing.
 const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
+/// A nonlinear model is first of all its curve.
+const CURVE_TABS: [Offer; MORE_TAB] = [FIT, TABS[0], TABS[1], TABS[2], TABS[3]];
+/// Several fits are drawn over each other, or side by side.
+const GROUP_TABS: [&str; 2] = ["Curves", "Facets"];
 /// Those that are no tab of the model's own share one.
 const OTHERS: &[Offer] = &[
     ('c', "cooks", "Cook's", "Cook's distance of each row"),
@@ -80,7 +84,11 @@ pub const VIEWS: &[View] = &[
 
 /// The plots that suit the model on show, with those that have tabs first.
 fn offers(desk: &Desk) -> Vec<Offer> {
-    let tabs = if desk.session.shows_binary() { BINARY_TABS } else { TABS };
+    let tabs = match Fit::current(desk.session.shown()) {
+        Some(fit) if fit.is_curve() => CURVE_TABS,
+        _ if desk.session.shows_binary() => BINARY_TABS,
+        _ => TABS,
+    };
     let is_binomial = desk.session.shown().model().is_some_and(|named| named.model.is_binomial());
     let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && (**offer != ROC || is_binomial);
     tabs.iter().chain(OTHERS.iter().filter(suits)).copied().collect()
@@ -92,7 +100,18 @@ fn plot_of(tab: usize, desk: &Desk) -> Offer {
     *chosen.unwrap_or(&offers[tab])
 }
 
+fn shows_group(desk: &Desk) -> bool {
+    Fit::current(desk.session.shown()).is_some_and(|fit| fit.group.is_some())
+}
+
+pub fn tabs(desk: &Desk) -> Vec<usize> {
+    (0..if shows_group(desk) { GROUP_TABS.len() } else { VIEWS.len() }).collect()
+}
+
 pub fn tab_name(tab: usize, desk: &Desk) -> &'static str {
+    if let Some(name) = GROUP_TABS.get(tab).filter(|_| shows_group(desk)) {
+        return name;
+    }
     let is_plot = tab < MORE_TAB || (tab == MORE_TAB && desk.inquiry.plot.is_some());
     if is_plot { plot_of(tab, desk).2 } else { VIEWS[tab].name }
 }
@@ -113,7 +132,8 @@ pub fn menu(desk: &Desk) -> Popup {
 fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {
     let fit = Fit::current(desk.session.shown())?;
     if fit.group.is_some() {
-        return Some(Expr::call("curves", [Expr::name(fit.name)]));
+        let facet = (tab > 0).then(|| Arg::named("facet", Node::Logical(true).into()));
+        return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet)));
     }
     let (across, down) = ((room.width / EACH.0).min(3), (room.height / EACH.1).clamp(1, 2));
     let count = if across > 1 && tab < MORE_TAB { across * down } else { 1 };
@@ -141,7 +161,7 @@ fn finish(picture: &Picture, page: &mut Page, desk: &Desk, room: Room) {
     let mut foot = match picture.walk.as_ref().and_then(|walk| walk.mark(page, desk, room)) {
         Some(row) => row,
         None if desk.session.shown().model().is_some() => checks::brief(desk, room, height),
-        None => room.wrap(desk.phrase("{keep} on a group in {model} Model shows its residuals", Ink::Faint)),
+        None => room.wrap(desk.phrase("{keep} on a fit in {model} Model shows its residuals", Ink::Faint)),
     };
     shorten(&mut foot, height, room);
     page.lines.resize(room.height - height, Line::default());

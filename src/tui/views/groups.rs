@@ -1,18 +1,42 @@
 //! Fits by group in lists, where each member can be picked.
 
+use std::collections::HashMap;
+
+use super::page::sections;
 use super::{Pick, Room};
 use crate::engine::Workspace;
 use crate::error::counted;
 use crate::render::{Ink, Line, text};
-use crate::report::{Cell, Table};
+use crate::report::{Cell, Report, Table};
 use crate::tui::fits::Fit;
 
 const INDENT: usize = 2;
 
 /// The member of the group `name` that a row of one of its tables is about.
 pub fn member(name: &str, table: &Table, row: usize) -> Option<Pick> {
-    let Cell::Text(label) = table.field("group")?.cells.get(row) else { return None };
-    Some(Pick::Member(name.into(), label))
+    label(table, row).map(|label| Pick::Member(name.into(), label))
+}
+
+/// A member goes by its group, by its curve, or by both.
+fn label(table: &Table, row: usize) -> Option<String> {
+    let parts = ["group", "model"].into_iter().filter_map(|field| text_of(table, field, row));
+    parts.reduce(|group, curve| format!("{group}.{curve}"))
+}
+
+fn text_of(table: &Table, field: &str, row: usize) -> Option<String> {
+    if let Cell::Text(text) = table.field(field)?.cells.get(row) { Some(text) } else { None }
+}
+
+/// For each growth curve of `table`, its equation and that of its rate; for other fits, nothing.
+pub fn equations(report: &Report, table: &Table, room: Room) -> Vec<Vec<Line>> {
+    let Some(equations) = report.table_named("equations") else { return Vec::new() };
+    let mut by_member: HashMap<Option<String>, Vec<Line>> = HashMap::new();
+    for row in 0..equations.rows() {
+        let [of, equation] = ["of", "equation"].map(|field| text_of(equations, field, row).unwrap_or_default());
+        let line = Line::new(format!("{of} = "), Ink::Label).with(equation, Ink::Plain);
+        by_member.entry(label(equations, row)).or_default().push(line.clip(room.width, room.charset));
+    }
+    (0..table.rows()).map(|row| sections(by_member.remove(&label(table, row)))).collect()
 }
 
 /// A row for each group that cannot be ranked with other models, and below the current one, the figures of its members.

@@ -6,6 +6,7 @@
 mod checks;
 mod columns;
 mod comparison;
+mod curve;
 mod diagnostics;
 mod groups;
 mod means;
@@ -17,13 +18,14 @@ mod profile;
 mod reported;
 mod rows;
 mod sorting;
+mod steps;
 mod walk;
 
 use ratatui::layout::Size;
 
 pub use diagnostics::{CHECKS_TAB, menu as plot_menu};
 pub use means::{factors, means_factor};
-pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB};
+pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;
 pub use page::{Page, Pick, Picture};
 use reported::Reported;
@@ -126,6 +128,15 @@ impl Pane {
         ["Dataset", "Model", "Diagnostics", "Comparison"][self as usize]
     }
 
+    /// The positions of the views that suit what is on show. There is always one.
+    pub fn tabs(self, desk: &Desk) -> Vec<usize> {
+        match self {
+            Pane::Model => model::tabs(desk),
+            Pane::Diagnostics => diagnostics::tabs(desk),
+            _ => (0..self.views().len()).collect(),
+        }
+    }
+
     /// What one of its views is called, which may hang on the model and on what was chosen.
     pub fn tab_name(self, tab: usize, desk: &Desk) -> &'static str {
         match (self, tab) {
@@ -156,7 +167,7 @@ impl Pane {
             Pane::Dataset => &["No data yet", "", "{open}  opens a file or an example"],
             _ if desk.data().is_none() => &[],
             Pane::Model | Pane::Diagnostics if desk.session.shown().fit().is_some() => {
-                &["This is a fit for each group", "", "{keep}  on a group's row in Summary opens its own"]
+                &["This holds several fits", "", "{keep}  on the row of one in Summary opens it"]
             }
             Pane::Model => &[
                 "Pick columns in Dataset",

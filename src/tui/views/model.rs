@@ -3,20 +3,27 @@
 use std::collections::HashMap;
 
 use super::page::{sections, shorten};
-use super::{Pick, Picture, Reported, Room, View, groups, means, moved, predict, shown_model};
+use super::{Pick, Picture, Reported, Room, View, curve, groups, means, moved, predict, shown_model, steps};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
 use crate::model::Model;
 use crate::progress::Progress;
-use crate::render::{Ink, Line, text};
+use crate::render::{Ink, Line, plot, text};
+use crate::report::plot::Plot;
 use crate::report::{Cell, Note, Report};
+use crate::tui::desk::Desk;
 use crate::tui::fits::Fit;
 
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;
 pub const PREDICT_TAB: usize = 3;
+pub const STEPS_TAB: usize = 4;
+const TRACE_TAB: usize = 5;
+pub const START_TAB: usize = 6;
+/// In fewer lines, a curve is left to Diagnostics.
+const LEAST_CURVE_HEIGHT: usize = 9;
 
 /// The first is for ANOVA alone.
 const HINTS: &[(Action, &str)] = &[
@@ -25,6 +32,7 @@ const HINTS: &[(Action, &str)] = &[
     (Action::Drop, "drop term"),
     (Action::NextView, "next view"),
     (Action::Predict, "predict"),
+    (Action::Stepwise, "stepwise"),
     (Action::Kind, "model"),
     (Action::Write, "write"),
     (Action::Copy, "copy"),
@@ -51,12 +59,28 @@ pub const VIEWS: &[View] = &[
     },
     means::VIEW,
     predict::VIEW,
+    steps::VIEW,
+    curve::TRACE,
+    curve::START,
 ];
 
-/// A report whose first table has a row for each coefficient or term. The rest of it follows if there is room.
-fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
+pub fn tabs(desk: &Desk) -> Vec<usize> {
+    let is_curve = Fit::current(desk.session.shown()).is_some_and(|fit| fit.group.is_none() && fit.is_curve());
+    let suits = |tab: &usize| match *tab {
+        _ if desk.tuner.is_some() && !desk.browser.is_awaited => *tab == START_TAB,
+        STEPS_TAB => desk.browser.has_view(),
+        TRACE_TAB => is_curve,
+        ANOVA_TAB | MEANS_TAB => !is_curve,
+        tab => tab != START_TAB,
+    };
+    (0..VIEWS.len()).filter(suits).collect()
+}
+
+/// A report whose coefficients, or else whose first table, has a row for each coefficient or term. The rest of it follows if there is room.
+fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
-    let (Some(named), Some((table, others))) = (Fit::current(&outcome.workspace), report.tables.split_first()) else {
+    let table = report.table_named("coefficients").or(report.tables.first());
+    let (Some(named), Some(table)) = (Fit::current(&outcome.workspace), table) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));
     };
     let notes: Vec<Note> = on_other_rows(&named, outcome).into_iter().chain(report.notes.clone()).collect();
@@ -69,13 +93,24 @@ fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
 
     let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
     shorten(&mut head, (room.height / 5).max(1), room);
+    let details = groups::equations(report, table, room);
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
-    let mut spare = room.height.saturating_sub(used);
+    let mut spare = room.height.saturating_sub(used + details.iter().map(Vec::len).max().unwrap_or(0));
+    let curve = match &report.figure {
+        Some(figure) if named.is_curve() && spare >= LEAST_CURVE_HEIGHT => figure.get(progress)?.plots.first(),
+        _ => None,
+    };
+    if let Some(curve) = curve {
+        let equation = report.lead.first().filter(|_| named.group.is_none());
+        let curve = Plot { title: equation.unwrap_or(&curve.title).clone(), ..curve.clone() };
+        head.extend(plot::draw(&curve, width, std::mem::take(&mut spare), charset).lines);
+    }
     let mut fits = |lines: usize| spare.checked_sub(lines).map(|left| spare = left).is_some();
     head.extend(fits(1).then(Line::default));
     head.extend(laid.header);
     let lead = Report::default().lead(report.lead.clone());
-    let extras = std::iter::once(lead).chain(others.iter().map(|table| Report::default().table(table.clone())));
+    let others = report.tables.iter().filter(|other| other.name != table.name && other.name != "equations");
+    let extras = std::iter::once(lead).chain(others.map(|table| Report::default().table(table.clone())));
     foot.extend(extras.map(|part| text::body(&part, width, charset)).filter(|lines| fits(lines.len() + 1)));
 
     let terms = terms_by_name(named.model);
@@ -85,7 +120,7 @@ fn by_term(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
         _ => Pick::Nothing,
     };
     let (picks, remedy) = ((0..laid.rows.len()).map(pick).collect(), notes.into_iter().find_map(|note| note.remedy));
-    Ok(Picture { head, rows: laid.rows, picks, foot: sections(foot), remedy, ..Picture::default() })
+    Ok(Picture { head, rows: laid.rows, picks, details, foot: sections(foot), remedy, ..Picture::default() })
 }
 
 /// The terms, by their labels and by the names of their coefficients.

@@ -45,6 +45,8 @@ pub struct Page {
     pub count: usize,
     /// The selected line, and the cells of it to light up.
     pub selection: Option<(usize, Range<usize>)>,
+    /// How far from the left the list that holds the selection begins.
+    pub indent: usize,
     /// Where it stands, if not among rows.
     pub place: Option<Line>,
 }
@@ -94,7 +96,7 @@ impl Picture {
         }
         shorten(&mut below, space, room);
         let lines = [head, &self.rows[rows.clone()], &below].concat();
-        Page { lines, first_line: head.len(), rows, count, selection, place: None }
+        Page { lines, first_line: head.len(), rows, count, selection, ..Page::default() }
     }
 
     pub fn text(&self) -> String {
@@ -116,6 +118,13 @@ fn first_cell(row: &Line) -> Range<usize> {
 /// Joins the parts that hold anything, each after a blank line.
 pub fn sections(parts: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
     parts.into_iter().filter(|part| !part.is_empty()).flat_map(|part| [vec![Line::default()], part].concat()).collect()
+}
+
+/// Sets `right` beside `left`, from the cell `start` on.
+pub fn beside(mut left: Vec<Line>, start: usize, right: Vec<Line>) -> Vec<Line> {
+    left.resize(left.len().max(right.len()), Line::default());
+    left.iter_mut().zip(right).for_each(|(line, more)| *line = std::mem::take(line).pad(start).then(more).trim_end());
+    left
 }
 
 /// Keeps at most `most` lines, and ends the last with an ellipsis if others followed it.

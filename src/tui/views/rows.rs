@@ -135,7 +135,7 @@ impl Body for Grid {
             self.edges.push(end);
             lines.iter_mut().zip(cells).for_each(|(line, cell)| line.append(Line::blank(GAP).then(cell)));
         }
-        Page { lines, first_line: 1, rows, count: data.rows(), selection, place: None }
+        Page { lines, first_line: 1, rows, count: data.rows(), selection, ..Page::default() }
     }
 
     fn step(&mut self, action: Action, desk: &mut Desk) {

@@ -1,0 +1,166 @@
+//! The menu that starts a search among terms: from the marked columns, or from the model on show.
+
+use super::{Item, Popup};
+use crate::data::{Column, Dataset, Values};
+use crate::error::counted;
+use crate::lang::{Arg, Expr, Node, Op, parse_expr};
+use crate::render::{Ink, Line};
+use crate::tui::desk::Desk;
+use crate::tui::fits::Fit;
+use crate::tui::search::{scope, sum, summands};
+use crate::tui::views::Pane;
+use crate::tui::workbench::Workbench;
+
+const CRITERIA: [(&str, &str); 3] = [
+    ("AIC", "the best prediction"),
+    ("BIC", "fewer terms, the more so with many rows"),
+    ("AICc", "AIC, corrected for few rows"),
+];
+/// A column with more levels than this is not tried unless it is marked.
+const MOST_LEVELS: usize = 20;
+
+#[derive(Clone)]
+struct Plan {
+    /// A fit: its call, or its name.
+    start: Expr,
+    /// How many terms that has.
+    size: usize,
+    /// What a forward search starts from, and the terms that it may add.
+    least: Expr,
+    terms: Expr,
+    title: String,
+    rows: usize,
+    is_linear: bool,
+    criterion: usize,
+    crosses: bool,
+}
+
+pub fn open(workbench: &mut Workbench) {
+    let desk = &workbench.desk;
+    let (roles, fit) = (desk.session.roles(), Fit::current(desk.session.shown()));
+    let fit = fit.filter(|_| workbench.focus != Pane::Dataset);
+    let call = fit.as_ref().map(Fit::call).or(roles.call());
+    let Some(call) = call else { return workbench.desk.advise("A search needs a response; {response} marks one") };
+    let is_grouped = |args: &[Arg]| args.iter().any(|arg| arg.name.as_deref() == Some("by"));
+    if call.as_call("lm").or(call.as_call("glm")).is_none_or(is_grouped) {
+        return workbench
+            .desk
+            .advise("Terms are searched for one linear or generalized model; {kind} chooses the kind");
+    }
+    match fit.map_or_else(|| of_marks(&call, desk), |fit| of_model(&fit, desk)) {
+        Some(plan) => workbench.popup = Some(plan.menu()),
+        None => workbench.desk.advise("There are no predictors to choose among; {predictor} marks them"),
+    }
+}
+
+/// With no predictor marked, it is among all the columns.
+fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
+    let (data, right) = (desk.data()?, call.children().first()?.as_formula()?.1);
+    let is_fixed = |term: &Expr| term.as_call("offset").is_some() || matches!(term.node, Node::Number(_));
+    let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
+    fixed.retain(|term| *term != Expr::number(1.0));
+    let (which, terms) = if marked.is_empty() { ("other column", unused(call, data)) } else { ("marked term", marked) };
+    Some(Plan {
+        start: with_terms(call, terms.iter().chain(&fixed).cloned())?,
+        size: terms.len(),
+        least: with_terms(call, fixed)?,
+        title: format!("Search among {}", counted(terms.len(), which)),
+        terms: sum(terms)?,
+        rows: data.rows(),
+        is_linear: call.as_call("lm").is_some(),
+        criterion: 0,
+        crosses: false,
+    })
+}
+
+fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
+    let (call, draft) = (fit.call(), desk.session.draft().and_then(|draft| parse_expr(draft).ok()));
+    let title = format!("Search from {}", if draft.is_some() { "the draft" } else { fit.name });
+    let start = draft.unwrap_or(Expr::name(fit.name));
+    Some(Plan {
+        size: fit.model.design().ok()?.formula.terms.len(),
+        least: start.clone(),
+        start,
+        terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data())))?,
+        title,
+        rows: fit.model.sample.len(),
+        is_linear: call.as_call("lm").is_some(),
+        criterion: 0,
+        crosses: false,
+    })
+}
+
+/// The columns that a fit does not name and that could be terms of it.
+fn unused(call: &Expr, data: &Dataset) -> Vec<Expr> {
+    let used = call.names();
+    let suits = |column: &&Column| match &column.values {
+        Values::Text(labels) | Values::Factor(labels) => {
+            (2..=MOST_LEVELS.min(data.rows() / 2)).contains(&labels.levels.len())
+        }
+        values => !matches!(values, Values::Date(_)),
+    };
+    let columns = data.columns.iter().filter(suits).filter(|column| !used.contains(&column.name.as_str()));
+    columns.map(|column| Expr::name(&column.name)).collect()
+}
+
+fn with_terms(call: &Expr, terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+    let Node::Call(verb, mut args) = call.node.clone() else { return None };
+    let response = args.first()?.value.as_formula()?.0?.clone();
+    args[0].value = Expr::binary(Op::Tilde, response, sum(terms).unwrap_or(Expr::number(1.0)));
+    Some(Expr::call(&verb, args))
+}
+
+impl Plan {
+    fn widened(&self, terms: Expr) -> Expr {
+        if self.crosses { Expr::binary(Op::Power, terms, Expr::number(2.0)) } else { terms }
+    }
+
+    /// The model that a search which only drops terms starts from.
+    fn largest(&self) -> Expr {
+        let dot = || Expr::name(".");
+        match self.crosses {
+            true => Expr::call("update", [self.start.clone(), Expr::binary(Op::Tilde, dot(), self.widened(dot()))]),
+            false => self.start.clone(),
+        }
+    }
+
+    fn step(&self, start: Expr, direction: Option<&str>) -> Expr {
+        let criterion = Expr::text(CRITERIA[self.criterion].0.to_lowercase());
+        let options = [
+            direction.map(|_| Arg::named("scope", scope(self.widened(self.terms.clone())))),
+            direction.map(|direction| Arg::named("direction", Expr::text(direction))),
+            (self.criterion > 0).then(|| Arg::named("criterion", criterion)),
+        ];
+        Expr::call("step", [start.into()].into_iter().chain(options.into_iter().flatten()))
+    }
+
+    fn menu(&self) -> Popup {
+        let search = |key, name, about, statement: Expr| {
+            let start = move |workbench: &mut Workbench| workbench.start_search(statement.clone());
+            Item::new(Line::new(name, Ink::Plain), about, start).key(key)
+        };
+        let setting = |key, name, value, about, next: Plan| {
+            let turn = move |workbench: &mut Workbench| workbench.popup = Some(next.menu());
+            Item::new(Line::new(name, Ink::Label).with(value, Ink::Accent), about, turn).key(key)
+        };
+        let adding = if self.least == self.start { "add other columns to it" } else { "add terms, starting from none" };
+        let mut items = vec![
+            search('b', "backward", "drop terms, one at a time", self.step(self.largest(), None)),
+            search('f', "forward", adding, self.step(self.least.clone(), Some("forward"))),
+            search('w', "both ways", "drop or add, whichever helps most", self.step(self.start.clone(), Some("both"))),
+        ];
+        let subsets = Expr::call("subsets", [self.largest()]);
+        items
+            .extend(self.is_linear.then(|| search('a', "all subsets", "the best model of each size, by BIC", subsets)));
+        let ((criterion, about), next) = (CRITERIA[self.criterion], (self.criterion + 1) % CRITERIA.len());
+        let (crossing, crosses) = (if self.crosses { "two-way" } else { "none" }, !self.crosses);
+        items.extend([
+            setting('i', "interactions: ", crossing, "beyond those in the formula", Plan { crosses, ..self.clone() }),
+            setting('c', "criterion: ", criterion, about, Plan { criterion: next, ..self.clone() }),
+        ]);
+        let mut popup = Popup::menu(&self.title, items);
+        // Going backward needs terms to drop, and rows enough to fit them all at once.
+        popup.cursor.at = usize::from(self.crosses || self.size == 0 || 2 * self.size > self.rows);
+        popup
+    }
+}

@@ -1,0 +1,313 @@
+//! The Steps view: a search's path beside the selected step's candidates, and below them the selected model.
+
+use super::page::{beside, shorten};
+use super::reported::without_model;
+use super::{Body, Page, Pane, Room, View};
+use crate::config::Action;
+use crate::error::Result;
+use crate::lang::{Arg, Expr, Node};
+use crate::num::summary::range;
+use crate::progress::Progress;
+use crate::render::text::{self, TableText};
+use crate::render::{Ink, Line, bar, plot, sparkline};
+use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::{Cell, Field, Format, Note, Priority, Table};
+use crate::tui::cursor::Cursor;
+use crate::tui::desk::Desk;
+use crate::tui::search::{Search, Stage, change, criteria, criterion_name};
+use crate::tui::worker::{Job, Latest, Snapshot};
+
+/// The least widths for both lists, for the plot of the criterion, and for that plot as well as the residuals.
+const BOTH_LISTS: usize = 56;
+const CURVE_FROM: [usize; 2] = [80, 130];
+/// The least height at which the model is shown below the lists.
+const MODEL_FROM: usize = 13;
+const GAP: usize = 3;
+const BAR_WIDTH: usize = 8;
+const MOST_SPARKS: usize = 30;
+
+pub const VIEW: View = View {
+    name: "Steps",
+    statement: |desk, _| {
+        let search = desk.browser.search.as_ref()?;
+        Some(Node::Member(Expr::name(search.name()?).into(), search.path().name.into()).into())
+    },
+    body: || Box::new(Steps::default()),
+    hints: &[
+        (Action::Up, "earlier"),
+        (Action::Right, "candidates"),
+        (Action::Branch, "branch"),
+        (Action::Stepwise, "search"),
+        (Action::NextView, "summary"),
+        (Action::Write, "write"),
+        (Action::Zoom, "zoom"),
+    ],
+};
+
+#[derive(Default)]
+struct Steps {
+    models: Latest<(Snapshot, Room, bool), Vec<Line>>,
+    /// What is said in place of the selected model.
+    instead: Option<Vec<Line>>,
+    /// The windows of the path and of the candidates.
+    windows: [Cursor; 2],
+    /// In the last frame: the first row in sight of each list, and the cell at which the candidates begin.
+    tops: [usize; 2],
+    split: usize,
+}
+
+/// The height of the lists with their headings, the room for the model, and the width of the criterion's plot beside it.
+fn divide(search: &Search, room: Room, is_alone: bool) -> (usize, Room, usize) {
+    let (steps, free) = (search.path().rows(), room.height.saturating_sub(1));
+    let needed = 1 + (0..steps).map(|step| search.round(step).len()).fold(steps, usize::max);
+    let lists = if room.height < MODEL_FROM { free } else { needed.min(free / 2) };
+    let has_curve = room.width >= CURVE_FROM[usize::from(is_alone)];
+    let curve = if has_curve { room.width / if is_alone { 4 } else { 3 } } else { 0 };
+    let width = room.width - if has_curve { curve + GAP } else { 0 };
+    (lists, Room { width, height: (free - lists).saturating_sub(1), ..room }, curve)
+}
+
+impl Body for Steps {
+    fn refresh(&mut self, pane: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
+        let (Some(room), Some(search)) = (room, &desk.browser.search) else { return self.models.rest() };
+        let advice = match search.stage {
+            Stage::Running => Some("{cancel} stops the search and leaves the steps so far"),
+            _ => {
+                (!desk.shows_selection()).then_some("Another model is on show; {up} and {down} show those of the path")
+            }
+        };
+        self.instead = advice.map(|advice| vec![desk.phrase(advice, Ink::Plain)]).or_else(|| without_model(pane, desk));
+        let (is_alone, is_fitting) = (desk.browser.is_alone, !desk.session.is_settled());
+        let room = divide(search, room, is_alone).1;
+        if self.instead.is_some() || is_fitting || room.height == 0 {
+            self.instead.take_if(|_| is_fitting && advice.is_none());
+            return self.models.rest();
+        }
+        self.models.want((desk.session.shown().clone(), room, is_alone), &desk.waker, |(snapshot, ..)| {
+            let snapshot = snapshot.clone();
+            move |progress: &Progress| model(&snapshot, room, is_alone, progress)
+        });
+    }
+
+    fn job(&self) -> Option<&Job> {
+        self.models.job()
+    }
+
+    fn stop(&mut self) {
+        self.models.stop();
+    }
+
+    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+        let Some(search) = &desk.browser.search else {
+            return Page::centred(vec![desk.phrase("Searching; {cancel} stops", Ink::Plain)], room);
+        };
+        let (step, candidate) = (desk.browser.step.at, desk.browser.candidate.map(|cursor| cursor.at));
+        let (height, below, curve_width) = divide(search, room, desk.browser.is_alone);
+        let (has_both, side) = (room.width >= BOTH_LISTS && search.candidates().is_some(), candidate.map_or(0, |_| 1));
+        let path =
+            path(search, step, Room { width: if has_both { (room.width - GAP) / 2 } else { room.width }, ..room });
+        self.split =
+            if has_both { path.rows.iter().map(Line::width).max().unwrap_or(0).max(room.width / 3) + GAP } else { 0 };
+        let lists = [path, candidates(search, step, Room { width: room.width.saturating_sub(self.split), ..room })];
+
+        let (mut shown, mut count) = ([Vec::new(), Vec::new()], 0);
+        for (index, (list, at)) in lists.iter().zip([step, candidate.unwrap_or(0)]).enumerate() {
+            self.windows[index].at = at;
+            let rows = self.windows[index].window(list.rows.len(), height.saturating_sub(1));
+            (self.tops[index], count) = (rows.start, count.max(rows.len()));
+            shown[index] = [&list.header[..], &list.rows[rows]].concat();
+        }
+        let [left, right] = shown;
+        let upper = if has_both {
+            beside(left, self.split, right)
+        } else if side == 0 {
+            left
+        } else {
+            right
+        };
+        let mut lines = [vec![title(search, count < lists[0].rows.len(), room)], upper].concat();
+        if below.height > 0 {
+            lines.resize(height + 1, Line::default());
+            lines.push(Line::new(room.charset.pick("─", "-").repeat(room.width), Ink::Faint));
+            let model = match (&self.instead, self.models.last()) {
+                (None, Some(Ok(lines))) => lines.clone(),
+                (None, Some(Err(error))) => text::error(error, "", below.width, below.charset),
+                (instead, _) => Page::centred(instead.clone().unwrap_or_default(), below).lines,
+            };
+            let curve = curve(search, step, Room { width: curve_width, ..below });
+            lines.extend(beside(curve, room.width - below.width, model));
+        }
+        let (at, indent) = (candidate.unwrap_or(step), side * self.split);
+        let cells = indent..indent + lists[side].rows.get(at).map_or(0, |row| lit_width(row, side));
+        let noun = if side == 1 { "candidate" } else { "model" };
+        let place = Line::new(format!("{noun} {} of {}", at + 1, lists[side].rows.len()), Ink::Faint);
+        let selection = (count > 0).then(|| (2 + at.saturating_sub(self.tops[side]), cells));
+        Page { lines, first_line: 2, rows: 0..count, count, selection, place: Some(place), indent }
+    }
+
+    fn step(&mut self, action: Action, desk: &mut Desk) {
+        self.move_by(desk, |cursor, rows| cursor.step(action, rows.len()));
+    }
+
+    fn select(&mut self, row: usize, cell: usize, desk: &mut Desk) {
+        if self.split > 0 {
+            desk.browser.candidate = (cell + 1 >= self.split).then(Cursor::default);
+        }
+        let row = row + self.tops[usize::from(desk.browser.candidate.is_some())];
+        self.move_by(desk, |cursor, rows| cursor.at = row.min(rows.len().saturating_sub(1)));
+    }
+
+    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
+        self.move_by(desk, |cursor, rows| cursor.find(text, rows.len(), |row| rows[row].clone()))
+    }
+}
+
+impl Steps {
+    /// Moves the cursor that has the keys among the names of its rows, and shows the model that it comes to.
+    fn move_by<T: Default>(&mut self, desk: &mut Desk, act: impl FnOnce(&mut Cursor, &[String]) -> T) -> T {
+        let browser = &mut desk.browser;
+        let Some(search) = browser.search.as_ref().filter(|search| search.stage != Stage::Running) else {
+            return T::default();
+        };
+        let (own, window, rows) = match (&mut browser.candidate, search.candidates()) {
+            (Some(own), Some(table)) => (own, &mut self.windows[1], moves(table, search.ranked(browser.step.at))),
+            _ => (&mut browser.step, &mut self.windows[0], moves(search.path(), 0..search.path().rows())),
+        };
+        window.at = own.at;
+        let result = act(window, &rows);
+        own.at = window.at;
+        desk.preview_selection();
+        result
+    }
+}
+
+/// What each row changes, or for subsets, all its terms.
+fn moves(table: &Table, rows: impl IntoIterator<Item = usize>) -> Vec<String> {
+    let name = |row| match (change(table, row), table.field("terms").map(|field| field.cells.get(row))) {
+        (Some((sign, term)), _) => format!("{sign} {term}"),
+        (_, Some(Cell::Text(terms))) => terms,
+        _ => if table.name == "path" { "start" } else { "no change" }.into(),
+    };
+    rows.into_iter().map(name).collect()
+}
+
+/// The cells of a row up to the end of its move, which in the path comes after the number of the step.
+fn lit_width(row: &Line, side: usize) -> usize {
+    let text = row.to_string();
+    let start = text.len() - text.trim_start().len();
+    let mut gaps = text[start..].match_indices("  ").map(|(at, _)| start + at);
+    Line::new(&text[..gaps.nth(1 - side).unwrap_or(text.len())], Ink::Plain).width()
+}
+
+/// The statement; and if part of the path is out of sight, all of it in small.
+fn title(search: &Search, is_cut: bool, room: Room) -> Line {
+    let lead = match search.stage {
+        Stage::Running => Line::new("running ", Ink::Warning),
+        Stage::Stopped => Line::new("stopped ", Ink::Warning),
+        Stage::Ended => Line::new(search.name().unwrap_or_default(), Ink::Accent).with(" = ", Ink::Title),
+    };
+    let shares = shares(search);
+    let sparks = shares.iter().step_by(shares.len().div_ceil(MOST_SPARKS.min(room.width / 3).max(1)).max(1));
+    let sparks: Vec<usize> = sparks.filter(|_| is_cut).map(|share| (100.0 * share) as usize).collect();
+    let sparks = Line::blank(if is_cut { GAP } else { 0 }).with(sparkline(&sparks, room.charset), Ink::Fit);
+    let width = room.width.saturating_sub(sparks.width());
+    lead.with(search.call.to_string(), Ink::Title).clip(width, room.charset).pad(width).then(sparks).trim_end()
+}
+
+/// How far each model's criterion lies from the best to the worst. Even the best keeps a sliver.
+fn shares(search: &Search) -> Vec<f64> {
+    let figures = criteria(search.path(), 0..search.path().rows());
+    let (low, high) = range(&figures);
+    figures.iter().map(|figure| ((figure - low) / (high - low)).max(0.0) * 0.97 + 0.03).collect()
+}
+
+fn path(search: &Search, selected: usize, room: Room) -> TableText {
+    let table = search.path();
+    let changes = Field::texts("move", moves(table, 0..table.rows()));
+    let changes = if search.candidates().is_some() { changes } else { changes.label("terms") };
+    let fields = table.fields.first().cloned().into_iter().chain([changes]);
+    let table = Table::new("path", fields.chain(table.field(criterion_name(table)).cloned()));
+    let bar_width = BAR_WIDTH.min(room.width / 5);
+    let mut laid = text::table(&table, room.width.saturating_sub(bar_width + 1), room.charset);
+    let width = laid.rows.iter().map(Line::width).max().unwrap_or(0);
+    for (step, (row, share)) in laid.rows.iter_mut().zip(shares(search)).enumerate() {
+        let line = if step == selected { Line::new(row.to_string(), Ink::Accent) } else { std::mem::take(row) };
+        *row = line.pad(width + 1).with(bar(share, bar_width, room.charset), Ink::Fit);
+    }
+    laid
+}
+
+fn candidates(search: &Search, step: usize, room: Room) -> TableText {
+    let (Some(table), ranked) = (search.candidates(), search.ranked(step)) else { return TableText::default() };
+    let (present, figures) = (criteria(search.path(), [step])[0], criteria(table, ranked.iter().copied()));
+    let is_last = search.stage == Stage::Ended && step + 1 == search.path().rows();
+    let is_chosen = |row: usize| search.step_of(step, row) == Some(if is_last { step } else { step + 1 });
+    let own = |name: &str| table.field(name).map(|field| field.take(&ranked));
+    let fields = [
+        Some(Field::texts("move", moves(table, ranked.iter().copied())).label("next move")),
+        Some(Field::numbers("change", figures.iter().map(|figure| figure - present)).format(Format::Decimals(2))),
+        own("p_value").map(Field::optional),
+        own("aic").map(Field::optional),
+        own("df").map(Field::optional),
+        own("deviance").map(Field::optional),
+    ];
+    let mark = Line::new(room.charset.pick(" ✓", " *"), Ink::Accent);
+    let shown = Table::new("candidates", fields.into_iter().flatten());
+    let mut laid = text::table(&shown, room.width.saturating_sub(mark.width()), room.charset);
+    let width = laid.header.iter().map(Line::width).max().unwrap_or(0);
+    for (line, _) in laid.rows.iter_mut().zip(&ranked).filter(|(_, row)| is_chosen(**row)) {
+        *line = Line::new(line.to_string(), Ink::Strong).pad(width).then(mark.clone());
+    }
+    laid
+}
+
+fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
+    let table = search.path();
+    let (Some(across), Some(criterion)) = (table.fields.first(), table.field(criterion_name(table))) else {
+        return Vec::new();
+    };
+    let x: Vec<f64> = (0..table.rows()).map(|row| across.cells.get(row).number()).collect();
+    let y = criteria(table, 0..table.rows());
+    let (points, (at, height)) =
+        (Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() }, (x[selected], y[selected]));
+    let mut plot = Plot::new("", &across.label, &criterion.label).layer(Role::Fit, Mark::Line { x, y });
+    plot.x.ticks = Ticks::Whole;
+    let mut raster = plot::draw(&plot.layer(Role::Data, Mark::Points(points)), room.width, room.height, room.charset);
+    if let Some((column, line)) = raster.locate(0, at, height) {
+        let cursor = Line::new(room.charset.pick("◆", "X"), Ink::Accent);
+        raster.lines[line] = std::mem::take(&mut raster.lines[line]).overwrite(column, cursor);
+    }
+    raster.lines
+}
+
+/// The coefficients and figures of the current model, in brief, and its residuals beside them if they are asked for.
+fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progress) -> Result<Vec<Line>> {
+    let Some((name, item)) = snapshot.fit() else { return Ok(Vec::new()) };
+    let plot_width = if with_residuals && room.width >= BOTH_LISTS { room.width / 5 * 2 } else { 0 };
+    let (report, width, charset) = (&item.report, room.width - plot_width - GAP.min(plot_width), room.charset);
+    let warnings: Vec<Note> = report.notes.iter().filter(|note| note.warns).cloned().collect();
+    let mut foot = [text::stats(&report.stats, width, charset), text::notes(&warnings, width, charset)];
+    foot[0].truncate((room.height / 5).max(1));
+    shorten(&mut foot[1], room.height / 4, Room { width, ..room });
+
+    let brief = |field: &Field| match field.name.as_str() {
+        "term" | "estimate" | "p_value" => field.clone(),
+        _ => Field { priority: field.priority.max(Priority::Optional), ..field.clone() },
+    };
+    let fields = report.table_named("coefficients").into_iter().flat_map(|table| &table.fields).map(brief);
+    let TableText { header, mut rows } = text::table(&Table::new("coefficients", fields), width, charset);
+    let most = room.height.saturating_sub(header.len() + foot[0].len() + foot[1].len());
+    if rows.len() > most {
+        let left_out = rows.split_off(most.saturating_sub(1)).len();
+        rows.push(Line::new(format!("and {left_out} more, in Summary"), Ink::Faint).clip(width, charset));
+    }
+    rows.resize(most.min(rows.len() + 1), Line::default());
+    let mut residuals = Vec::new();
+    if plot_width > 0 {
+        let statement = Expr::call("plot", [Expr::name(name).into(), Arg::named("which", Expr::text("residuals"))]);
+        if let Some(figure) = &snapshot.run(&statement.to_string(), progress)?.item.report.figure {
+            residuals = plot::draw_figure(figure.get(progress)?, plot_width, room.height, charset);
+        }
+    }
+    Ok(beside([header, rows, foot.concat()].concat(), room.width - plot_width, residuals))
+}
