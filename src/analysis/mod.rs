@@ -1,7 +1,9 @@
 //! Questions put to data or to fitted models. Each answers with a report, or with the parts of one.
 
 pub mod anova;
+pub mod basis;
 pub mod check;
+pub mod coef_table;
 pub mod collinearity;
 pub mod comparable;
 pub mod compare;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser, ValueEnum};
 
 use crate::engine::SESSION_EXTENSION;
-use crate::render::Charset;
+use crate::render::{Charset, Form};
 
 /// A keyboard-driven terminal workbench for regression.
 #[derive(Parser)]
@@ -64,6 +64,22 @@ pub enum Format {
     Text,
     /// A line for each statement
     Json,
+    /// The first table of each report; notes go to standard error
+    Csv,
+    Markdown,
+    Latex,
+    Html,
+}
+
+impl Format {
+    pub fn form(self) -> Option<Form> {
+        match self {
+            Format::Markdown => Some(Form::Markdown),
+            Format::Latex => Some(Form::Latex),
+            Format::Html => Some(Form::Html),
+            Format::Text | Format::Json | Format::Csv => None,
+        }
+    }
 }
 
 const EXAMPLES: &str = "Examples:

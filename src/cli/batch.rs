@@ -8,10 +8,10 @@ use crate::error::{Error, ErrorKind};
 use crate::progress::Progress;
 use crate::report::Report;
 
-pub fn run(script: &Script, printer: &Printer) -> ExitCode {
+pub fn run(script: &Script, printer: &mut Printer) -> ExitCode {
     let (mut workspace, mut unsaid, progress) =
         (Workspace::default().with_not_run(&script.not_run), Vec::new(), Progress::default());
-    let mut is_first = true;
+    let mut status = ExitCode::SUCCESS;
     for step in &script.steps {
         let printed = workspace.take(step, &progress).and_then(|outcome| {
             // What was assumed about the file is said with the first report.
@@ -19,7 +19,7 @@ pub fn run(script: &Script, printer: &Printer) -> ExitCode {
             unsaid.extend(outcome.item.report.notes.iter().filter(|note| !is_old_news(note.code)).cloned());
             if !step.is_quiet {
                 let report = Report { notes: std::mem::take(&mut unsaid), ..Report::clone(&outcome.item.report) };
-                printer.report(&step.text, &outcome, report, std::mem::take(&mut is_first), &progress)?;
+                printer.report(&step.text, &outcome, report, &progress)?;
             }
             Ok(outcome.workspace)
         });
@@ -28,12 +28,21 @@ pub fn run(script: &Script, printer: &Printer) -> ExitCode {
             Err(error) if error.kind == ErrorKind::ClosedPipe => break,
             Err(error) => {
                 let error = Error { place: error.place.filter(|_| !step.is_quiet || step.is_replay), ..error };
+                // What was assumed about the file may be why the statement failed.
+                printer.notes(&unsaid);
                 printer.error(&step.place.iter().fold(error, Error::within), &step.text);
-                return ExitCode::FAILURE;
+                status = ExitCode::FAILURE;
+                break;
             }
         }
     }
     // Freeing large data takes time, and the process is about to end.
     std::mem::forget(workspace);
-    ExitCode::SUCCESS
+    match printer.finish() {
+        Err(error) if error.kind != ErrorKind::ClosedPipe => {
+            printer.error(&error, "");
+            ExitCode::FAILURE
+        }
+        _ => status,
+    }
 }

@@ -37,7 +37,7 @@ fn run(flags: &Flags) -> ExitCode {
         Err(error) => return print::complain(&error, flags.charset(), ExitCode::FAILURE),
     };
     if !flags.interactive && (flags.script.is_some() || !flags.statements.is_empty()) {
-        return batch::run(&script, &Printer::new(flags, config));
+        return batch::run(&script, &mut Printer::new(flags, config));
     }
     if !std::io::stdout().is_terminal() {
         let error =

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use super::args::{Flags, Format};
 use crate::config::Config;
-use crate::engine::{Object, Outcome};
+use crate::engine::Outcome;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
-use crate::render::{self, Charset, Line};
-use crate::report::Report;
+use crate::render::{self, Charset, Form, Line};
+use crate::report::{Note, Report};
 
 /// For output that is not a terminal, and the most that a terminal is given: wider plots read no better.
 const USUAL_WIDTH: u16 = 100;
@@ -20,6 +20,7 @@ pub struct Printer {
     width: usize,
     charset: Charset,
     config: Config,
+    has_printed: bool,
 }
 
 impl Printer {
@@ -27,39 +28,57 @@ impl Printer {
         let terminal =
             || stdout().is_terminal().then(crossterm::terminal::size)?.ok().map(|size| size.0.clamp(20, MOST_WIDTH));
         let width = flags.width.or_else(terminal).unwrap_or(USUAL_WIDTH).into();
-        Printer { format: flags.format, width, charset: flags.charset(), config }
+        Printer { format: flags.format, width, charset: flags.charset(), config, has_printed: false }
     }
 
-    pub fn report(
-        &self,
-        typed: &str,
-        outcome: &Outcome,
-        mut report: Report,
-        is_first: bool,
-        progress: &Progress,
-    ) -> Result<()> {
+    pub fn report(&mut self, typed: &str, outcome: &Outcome, mut report: Report, progress: &Progress) -> Result<()> {
         let mut out = BufWriter::new(stdout().lock());
+        if let Some(name) = outcome.statement.name.as_ref().filter(|_| outcome.item.object.is_fit()) {
+            report.title = format!("{name} = {}", report.title);
+        }
+        let gap = self.has_printed.then(Line::default);
         match self.format {
-            Format::Json => render::json::write(&mut out, typed, &report, progress)?,
-            Format::Text => {
-                if let (Object::Model(_) | Object::Group(_), Some(name)) =
-                    (&outcome.item.object, &outcome.statement.name)
-                {
-                    report.title = format!("{name} = {}", report.title);
+            _ if let Some(form) = self.format.form() => {
+                if !std::mem::replace(&mut self.has_printed, true) {
+                    write!(out, "{}", form.opening(typed))?;
                 }
-                let gap = (!is_first).then(Line::default);
+                form.write(&mut out, &report, progress)?;
+            }
+            Format::Json => render::json::write(&mut out, typed, &report, progress)?,
+            Format::Csv => {
+                self.notes(&report.in_full(progress)?.notes);
+                let Some(table) = render::csv::table_of(&report) else { return Ok(()) };
+                self.write(&mut out, gap, false)?;
+                render::csv::write(&mut out, table.in_full(progress)?, b',')?;
+            }
+            _ => {
                 let lines = gap.into_iter().chain(render::text::report(&report, self.width, self.charset, progress)?);
                 self.write(&mut out, lines, stdout().is_terminal())?;
             }
         }
+        self.has_printed = true;
         Ok(out.flush()?)
     }
 
+    /// Closes the document that the reports stand in, if they do.
+    pub fn finish(&self) -> Result<()> {
+        let closing = self.format.form().filter(|_| self.has_printed).map_or("", Form::closing);
+        Ok(write!(stdout(), "{closing}")?)
+    }
+
+    /// For notes that have no report to stand in.
+    pub fn notes(&self, notes: &[Note]) {
+        self.tell(|width| render::text::notes(notes, width, self.charset));
+    }
+
     pub fn error(&self, error: &Error, statement: &str) {
-        // A program that reads the message wants it on one line.
+        self.tell(|width| render::text::error(error, statement, width, self.charset));
+    }
+
+    fn tell(&self, lines: impl FnOnce(usize) -> Vec<Line>) {
+        // A program that reads a message wants it on one line.
         let width = if stderr().is_terminal() { self.width } else { usize::from(u16::MAX) };
-        let lines = render::text::error(error, statement, width, self.charset);
-        self.write(&mut stderr(), lines, stderr().is_terminal()).ok(); // There is nowhere left to report a failure.
+        self.write(&mut stderr(), lines(width), stderr().is_terminal()).ok(); // There is nowhere left to report a failure.
     }
 
     fn write(

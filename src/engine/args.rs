@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::fits::could_be_model;
 use super::results::{stored_or_made, verb_of};
 use super::verb::Output;
-use super::{Item, Object, Takes, Verb, Workspace};
+use super::{Item, Object, Takes, Topic, Verb, Workspace};
+use crate::analysis::{Named, basis};
 use crate::data::eval::{Call, Scope, match_arguments};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Basis, Note};
 
 pub struct Args<'a> {
     pub verb: &'static Verb,
@@ -23,6 +24,8 @@ pub struct Args<'a> {
     default_data: Option<Arc<Dataset>>,
     /// From statements inside the arguments, whose own reports nobody sees.
     notes: Mutex<Vec<Note>>,
+    /// The models that the verb asked for, or else the data.
+    basis: Mutex<Option<Basis>>,
 }
 
 impl<'a> Args<'a> {
@@ -37,6 +40,29 @@ impl<'a> Args<'a> {
         workspace: &Workspace,
         progress: &Progress,
     ) -> Result<Output> {
+        let args = Args::new(verb, expr, default_data, workspace, progress)?;
+        let mut output = (verb.run)(&args)?;
+        let notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if !notes.is_empty() {
+            Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
+        }
+        let is_answer = matches!(output.item.object, Object::Report) && verb.topic != Topic::Saving;
+        if let Some(basis) = args.basis.into_inner().unwrap_or_else(PoisonError::into_inner)
+            && is_answer
+            && output.item.report.basis.summary.is_empty()
+        {
+            Arc::make_mut(&mut output.item.report).basis = basis;
+        }
+        Ok(output)
+    }
+
+    pub(super) fn new(
+        verb: &'static Verb,
+        expr: &'a Expr,
+        default_data: Option<Arc<Dataset>>,
+        workspace: &'a Workspace,
+        progress: &'a Progress,
+    ) -> Result<Self> {
         let names: Vec<&str> = verb.params().map(|param| param.name).collect();
         let fits =
             |name: &str, given: &Expr| match verb.params().find(|param| param.name == name).map(|param| param.takes) {
@@ -45,13 +71,13 @@ impl<'a> Args<'a> {
                 _ => true,
             };
         let call = match_arguments(expr.bare(), &names, fits)?;
-        let args = Args { verb, call, workspace, progress, default_data, notes: Mutex::default() };
-        let mut output = (verb.run)(&args)?;
-        let notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if !notes.is_empty() {
-            Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
-        }
-        Ok(output)
+        Ok(Args { verb, call, workspace, progress, default_data, notes: Mutex::default(), basis: Mutex::default() })
+    }
+
+    /// Says which models the report is about, for its caption.
+    pub fn rests_on(&self, models: &[Named]) {
+        let basis = Basis { omissions: basis::omissions(models), ..basis::of_models(models, None) };
+        *self.basis.lock().unwrap_or_else(PoisonError::into_inner) = Some(basis).filter(|_| !models.is_empty());
     }
 
     pub fn get(&self, param: &str) -> Option<&'a Expr> {
@@ -169,7 +195,9 @@ impl<'a> Args<'a> {
     /// The dataset given as `data`, or else the current one.
     pub fn data(&self) -> Result<Arc<Dataset>> {
         let none_open = || error!("no data is open").hint("read(\"file.csv\") or dataset(\"severity\") opens some");
-        self.dataset("data")?.or_else(|| self.default_data.clone()).ok_or_else(none_open)
+        let data = self.dataset("data")?.or_else(|| self.default_data.clone()).ok_or_else(none_open)?;
+        self.basis.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| basis::of_data(&data));
+        Ok(data)
     }
 
     pub fn dataset(&self, param: &str) -> Result<Option<Arc<Dataset>>> {

@@ -12,12 +12,14 @@ use crate::progress::Progress;
 impl Args<'_> {
     /// The model or group given as `m`, or else the current one, with its name.
     pub fn fit(&self) -> Result<(String, Item)> {
-        fit(self.workspace, self.get("m"), self.progress)
+        let (name, item) = fit(self.workspace, self.get("m"), self.progress)?;
+        self.rests_on(&item.object.models_of(&name));
+        Ok((name, item))
     }
 
     /// The model given as `m`, or else the current one.
     pub fn model(&self) -> Result<Named> {
-        model(self.workspace, self.get("m"), self.progress)
+        single(self.fit()?)
     }
 
     /// The gathered fits, which may be given names.
@@ -34,17 +36,20 @@ impl Args<'_> {
 
     /// The gathered models, none of which is a group. With none, the list is empty.
     pub fn single_models(&self) -> Result<Vec<Named>> {
-        self.fits()?.into_iter().map(single).collect()
+        self.fits()?.into_iter().map(single).collect::<Result<Vec<_>>>().inspect(|models| self.rests_on(models))
     }
 
     /// The gathered models and the members of gathered groups, or else all models.
     pub fn models_or_all(&self) -> Result<Vec<Named>> {
-        let fits = match self.workspace.models() {
-            _ if !self.call.rest.is_empty() => self.fits()?,
-            all if all.is_empty() => vec![self.fit()?],
-            all => return Ok(all),
+        let members =
+            |fits: &[(String, Item)]| fits.iter().flat_map(|(name, item)| item.object.models_of(name)).collect();
+        let models: Vec<Named> = match self.workspace.models() {
+            _ if !self.call.rest.is_empty() => members(&self.fits()?),
+            all if all.is_empty() => members(&[self.fit()?]),
+            all => all,
         };
-        Ok(fits.iter().flat_map(|(name, item)| item.object.models_of(name)).collect())
+        self.rests_on(&models);
+        Ok(models)
     }
 }
 

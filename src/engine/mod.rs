@@ -4,7 +4,9 @@ mod args;
 mod files;
 mod fits;
 mod results;
+mod rscript;
 mod sessions;
+mod tailor;
 mod verb;
 mod verbs;
 mod workspace;
@@ -13,7 +15,7 @@ pub use results::RESULT_FUNCTIONS;
 pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step};
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
-pub use workspace::{Group, Item, Object, Outcome, Workspace};
+pub use workspace::{Group, Item, Object, Outcome, Record, Workspace};
 
 /// Threads that run statements need this much stack for the deepest syntax tree that the parser accepts.
 pub const STACK_BYTES: usize = 256 << 20;

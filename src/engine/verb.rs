@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::args::Args;
 use super::{Item, Object};
-use crate::analysis::overview;
+use crate::analysis::{basis, overview};
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::report::Report;
@@ -126,7 +126,12 @@ pub(super) enum Effect {
 }
 
 impl Output {
-    pub fn new(object: Object, report: Report) -> Output {
+    pub fn new(object: Object, mut report: Report) -> Output {
+        match &object {
+            Object::Model(_) => report.basis = basis::of_models(&object.models(), None),
+            Object::Group(group) => report.basis = basis::of_models(&group.members, Some(&group.data)),
+            _ => {}
+        }
         Output { item: Item { object, report: Arc::new(report) }, effect: Effect::None }
     }
 

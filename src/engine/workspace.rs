@@ -76,8 +76,8 @@ pub struct Workspace {
     model: Option<String>,
     last_report: Option<Arc<Report>>,
     journal: Vec<Arc<str>>,
-    /// What each statement of the journal gave.
-    results: Vec<Arc<Item>>,
+    /// One for each statement of the journal.
+    records: Vec<Arc<Record>>,
     unnamed_fits: usize,
     /// The data that was read, which nothing may overwrite, by the position of its statement in the journal.
     sources: Vec<(usize, Arc<Source>)>,
@@ -85,6 +85,13 @@ pub struct Workspace {
     not_run: Arc<[String]>,
     /// That of the statement that is running.
     trace: Arc<Trace>,
+}
+
+/// What a statement found, and what it gave.
+pub struct Record {
+    /// Without a journal of its own.
+    pub before: Workspace,
+    pub item: Item,
 }
 
 pub struct Outcome {
@@ -126,7 +133,8 @@ impl Workspace {
         let item = statement.name.as_ref().and_then(|name| workspace.get(name)).cloned().unwrap_or(item);
         if verb.is_none_or(|verb| verb.topic != Topic::Help) {
             workspace.journal.push(statement.to_string().into());
-            workspace.results.push(item.clone().into());
+            let before = Workspace { journal: Vec::new(), records: Vec::new(), ..self.clone() };
+            workspace.records.push(Record { before, item: item.clone() }.into());
         }
         if verb.is_none_or(|verb| !matches!(verb.topic, Topic::Help | Topic::Saving)) {
             workspace.last_report = Some(item.report.clone());
@@ -239,8 +247,8 @@ impl Workspace {
     }
 
     /// Each statement of the journal, with what it gave.
-    pub fn history(&self) -> impl Iterator<Item = (&str, &Item)> {
-        self.journal.iter().zip(&self.results).map(|(statement, item)| (&**statement, &**item))
+    pub fn history(&self) -> impl Iterator<Item = (&str, &Record)> {
+        self.journal.iter().zip(&self.records).map(|(statement, record)| (&**statement, &**record))
     }
 
     pub fn has_read(&self, path: &Path) -> bool {

@@ -26,7 +26,11 @@ pub(super) fn column(field: &Field, fields: &[Field]) -> Vec<Line> {
             Some(Cells::Numbers(others)) => Notation::of(&[values.as_slice(), others].concat(), field.format),
             _ => Notation::of(values, field.format),
         };
-        let mut texts: Vec<String> = values.iter().map(|&value| notation.write(value)).collect();
+        let text = |(row, &value): (usize, &f64)| match field.styles.as_ref().and_then(|styles| styles.get(row)) {
+            Some(style) => format!("{}{}{}", style.before, number(value, style.format), style.after),
+            None => notation.write(value),
+        };
+        let mut texts: Vec<String> = values.iter().enumerate().map(text).collect();
         align_points(&mut texts);
         let line = |(text, &value): (String, &f64)| {
             if value.is_nan() { missing.clone() } else { Line::new(text, ink(value, field.format)) }

@@ -7,7 +7,12 @@ use super::cells::{logical, row_count};
 use super::numbers::write_exactly;
 use crate::error::Result;
 use crate::lang::number_text;
-use crate::report::{Cell, Cells, Field};
+use crate::report::{Cell, Cells, Field, Report, Table};
+
+/// The one table that stands for a report: its first, or else its stats.
+pub fn table_of(report: &Report) -> Option<Table> {
+    report.tables.first().cloned().or_else(|| report.stats_table())
+}
 
 pub fn write(out: &mut impl Write, fields: &[Field], separator: u8) -> Result<()> {
     let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);

@@ -1,47 +1,58 @@
 //! A report as Markdown, which also reads well as it stands.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use super::cells::{self, is_numeric, row_count};
-use super::{BUFFER_BYTES, Ink, Line, visible};
+use super::{Charset, Ink, Line, paper, text, visible};
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::report::{Field, Note, Priority, Report, Stat};
+use crate::report::{Field, Note, Report, Stat};
 
 /// Longer text pushes its own row out of line, instead of widening every row.
 const WIDEST_PADDING: usize = 60;
+/// Plots are text, which every viewer shows, and this wide.
+const PLOT_WIDTH: usize = 90;
+
+pub fn heading(title: &str) -> String {
+    format!("# {}\n\n", escape(title))
+}
+
+pub fn statement(statement: &str) -> String {
+    fenced("r", &visible(statement))
+}
 
 /// Every block ends with a blank line, so reports can follow one another.
-pub fn write(out: &mut impl Write, report: &Report, progress: &Progress) -> Result<()> {
-    let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);
+pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Result<()> {
     if !report.title.is_empty() {
         writeln!(out, "## {}\n", escape(&report.title))?;
     }
-    for sentence in report.lead.iter().filter(|sentence| !sentence.is_empty()) {
+    for sentence in [&report.basis.summary].into_iter().chain(&report.lead).filter(|sentence| !sentence.is_empty()) {
         writeln!(out, "{}\n", paragraph(sentence))?;
     }
-    for table in &report.tables {
+    for table in report.shown_tables() {
         if !table.title.is_empty() {
             writeln!(out, "### {}\n", escape(&table.title))?;
         }
-        write_table(out, table.in_full(progress)?, progress)?;
+        write_table(out, &table.fields, progress)?;
     }
     let stats: Vec<String> = report.stats.iter().filter_map(stat).collect();
     if !stats.is_empty() {
         writeln!(out, "{}\n", stats.join(", "))?;
     }
-    for note in &report.notes {
+    for note in paper::notes(report) {
         writeln!(out, "{}\n", footnote(note))?;
     }
-    Ok(out.flush()?)
+    if let Some(figure) = &report.figure {
+        let lines = text::figure(figure.get(progress)?, PLOT_WIDTH, Charset::Unicode);
+        let lines: Vec<String> = lines.into_iter().map(|line| line.trim_end().to_string()).collect();
+        write!(out, "{}", fenced("text", &lines.join("\n")))?;
+    }
+    Ok(())
 }
 
-fn write_table(out: &mut impl Write, fields: &[Field], progress: &Progress) -> Result<()> {
-    let shown = fields.iter().filter(|field| field.priority != Priority::Hidden);
+fn write_table(out: &mut dyn Write, fields: &[Field], progress: &Progress) -> Result<()> {
+    let shown = fields.iter().filter(|field| field.is_shown());
     let columns = shown.map(|field| progress.check().map(|()| column(field, fields))).collect::<Result<Vec<_>>>()?;
-    if columns.is_empty() {
-        return Ok(());
-    }
     for row in 0..row_count(fields) + 2 {
         progress.check()?;
         columns.iter().try_for_each(|column| write!(out, "| {} ", column[row]))?;
@@ -71,12 +82,21 @@ fn stat(stat: &Stat) -> Option<String> {
 
 fn footnote(note: &Note) -> String {
     let remedy = note.remedy.as_ref().map(|statement| format!(" (try {})", code(statement))).unwrap_or_default();
-    format!("*{}:* {}{remedy}", if note.warns { "Warning" } else { "Note" }, escape(&note.message))
+    format!("*{}:* {}{remedy}", paper::heading(note), escape(&note.message))
 }
 
-/// A code span, fenced by more backticks than the statement has in a row.
+/// A fence must be longer than any run of backticks inside it.
+fn longest_backticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+fn fenced(language: &str, lines: &str) -> String {
+    let fence = "`".repeat(longest_backticks(lines).max(2) + 1);
+    format!("{fence}{language}\n{lines}\n{fence}\n\n")
+}
+
 fn code(statement: &str) -> String {
-    let longest = statement.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest = longest_backticks(statement);
     let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     format!("{fence}{space}{}{space}{fence}", visible(statement))
 }

@@ -3,10 +3,14 @@
 mod cells;
 mod charset;
 pub mod csv;
+mod form;
 mod glyphs;
+mod html;
 pub mod json;
-pub mod markdown;
+mod latex;
+mod markdown;
 mod numbers;
+mod paper;
 pub mod plot;
 mod styled;
 #[cfg(test)]
@@ -15,6 +19,7 @@ pub mod text;
 pub mod xlsx;
 
 pub use charset::{Charset, visible};
+pub use form::Form;
 pub use glyphs::{bar, sparkline};
 pub use numbers::number;
 pub use styled::{Ink, Line, Run, Tone};

@@ -120,9 +120,9 @@ pub(super) fn write_exactly(out: &mut impl Write, value: f64) -> io::Result<()> 
 
 /// Pads numbers on the right, so that their points line up when they are set flush right.
 pub(super) fn align_points(texts: &mut [String]) {
-    let tail = |text: &str| text.find(['.', 'e']).map_or(0, |point| text.len() - point);
+    let tail = |text: &str| text.find(['.', 'e', '*', ')']).map_or(0, |point| text.len() - point);
     let longest = texts.iter().map(|text| tail(text)).max().unwrap_or(0);
-    for text in texts.iter_mut().filter(|text| text.ends_with(|last: char| last.is_ascii_digit())) {
+    for text in texts.iter_mut().filter(|text| text.contains(|character: char| character.is_ascii_digit())) {
         text.push_str(&" ".repeat(longest - tail(text)));
     }
 }

@@ -8,10 +8,11 @@ use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet, XlsxError};
 use unicode_width::UnicodeWidthStr;
 
 use super::cells::{is_numeric, row_count};
+use super::paper;
 use crate::error::{Error, Result};
 use crate::lang::number_text;
 use crate::progress::Progress;
-use crate::report::{Cell, Cells, Field};
+use crate::report::{Cell, Cells, Field, Report, Table};
 use crate::{bail, error};
 
 /// Excel's limits. The header takes one of its rows.
@@ -22,6 +23,22 @@ const LONGEST_SHEET_NAME: usize = 31;
 
 /// Each table comes with the name for its sheet.
 pub fn write(out: &mut impl Write, tables: &[(&str, &[Field])], progress: &Progress) -> Result<()> {
+    write_book(out, tables, false, progress)
+}
+
+/// The tables that people see, then the others, the stats and the words. Cells hold every digit, and show a few.
+pub fn write_report(out: &mut impl Write, report: &Report, progress: &Progress) -> Result<()> {
+    let hidden = report.tables.iter().filter(|table| !table.is_shown());
+    let words = [paper::caption(report)].into_iter().chain(report.lead.iter().cloned());
+    let words: Vec<String> = words.chain(paper::footnotes(report)).filter(|line| !line.is_empty()).collect();
+    let notes = (!words.is_empty()).then(|| Table::new("notes", [Field::texts("notes", words)]));
+    let closing: Vec<Table> = report.stats_table().into_iter().chain(notes).collect();
+    let tables = report.shown_tables().chain(hidden).chain(&closing);
+    let sheets = tables.map(|table| Ok((table.name, table.in_full(progress)?))).collect::<Result<Vec<_>>>()?;
+    write_book(out, &sheets, true, progress)
+}
+
+fn write_book(out: &mut impl Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {
     tables.iter().try_for_each(|(_, fields)| check_limits(fields))?;
     progress.stage("writing the workbook", tables.iter().map(|(_, fields)| fields.len()).sum());
     let (mut book, mut taken) = (Workbook::new(), HashSet::new());
@@ -30,6 +47,9 @@ pub fn write(out: &mut impl Write, tables: &[(&str, &[Field])], progress: &Progr
         let rows = row_count(fields);
         for (column, field) in (0..).zip(*fields) {
             write_column(sheet, column, field, rows)?;
+            if rounds {
+                show_rounded(sheet, column, field, fields)?;
+            }
             progress.advance(1)?;
         }
         // Readers skip a row of empty cells, so a row with nothing in it says NA.
@@ -87,6 +107,26 @@ fn write_column(sheet: &mut Worksheet, column: u16, field: &Field, rows: usize) 
             }
             (Cell::Text(text), ..) => sheet.write_string(at, column, text),
         }?;
+    }
+    Ok(())
+}
+
+/// Makes a column's numbers look as they do in print.
+fn show_rounded(sheet: &mut Worksheet, column: u16, field: &Field, fields: &[Field]) -> Result<()> {
+    if !is_numeric(field) || field.format == crate::report::Format::Exact {
+        return Ok(());
+    }
+    for (row, entry) in paper::Column::new(field, fields).entries.iter().enumerate() {
+        let digits = match entry.text.split_once('.') {
+            _ if !field.cells.get(row).number().is_finite() => continue,
+            _ if entry.text.contains(['e', '<']) => "0.00E+00".into(),
+            Some((_, decimals)) => format!("0.{}", "0".repeat(decimals.len())),
+            None => "0".into(),
+        };
+        let quoted = |text: &str| if text.is_empty() { String::new() } else { format!("\"{text}\"") };
+        let before = field.styles.as_ref().map_or("", |styles| styles[row].before);
+        let format = Format::new().set_num_format(format!("{}{digits}{}", quoted(before), quoted(&entry.suffix)));
+        sheet.set_cell_format(row as u32 + 1, column, &format)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ mod table;
 
 pub use deferred::Deferred;
 pub use note::Note;
-pub use table::{Cell, Cells, Field, Format, Priority, Table};
+pub use table::{Cell, Cells, Field, Format, Priority, Style, Table};
 
 use crate::error::Result;
 use crate::progress::Progress;
@@ -22,6 +22,16 @@ pub struct Report {
     pub tables: Vec<Table>,
     pub notes: Vec<Note>,
     pub figure: Option<Deferred<Figure>>,
+    pub basis: Basis,
+}
+
+/// What a result rests on. A reader who has only its table needs this; one at the terminal knows it.
+#[derive(Clone, Debug, Default)]
+pub struct Basis {
+    /// The data, the formula and n, as a sentence.
+    pub summary: String,
+    /// Rows that its models left out.
+    pub omissions: Vec<Note>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +90,32 @@ impl Report {
     /// Adds a figure that is only worked out if a renderer draws it.
     pub fn figure(self, draw: impl Fn(&Progress) -> Result<Figure> + Send + Sync + 'static) -> Report {
         Report { figure: Some(Deferred::new(draw)), ..self }
+    }
+
+    /// The same report with every row of the tables that people see.
+    pub fn in_full(&self, progress: &Progress) -> Result<Report> {
+        let mut report = self.clone();
+        for table in report.tables.iter_mut().filter(|table| table.is_shown()) {
+            if let Some(whole) = table.whole.take() {
+                table.fields = whole.get(progress)?.clone();
+                report.notes.retain(|note| note.code != "excerpt");
+            }
+        }
+        Ok(report)
+    }
+
+    pub fn shown_tables(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().filter(|table| table.is_shown())
+    }
+
+    /// The stats as a table of one row.
+    pub fn stats_table(&self) -> Option<Table> {
+        let field = |stat: &Stat| match &stat.value {
+            Cell::Text(text) => Field::texts(stat.name, [text]),
+            Cell::Logical(truth) => Field::logicals(stat.name, [*truth]),
+            number => Field::numbers(stat.name, [number.number()]).format(stat.format),
+        };
+        (!self.stats.is_empty()).then(|| Table::new("stats", self.stats.iter().map(field)))
     }
 
     pub fn stat_named(&self, name: &str) -> Option<&Stat> {

@@ -16,6 +16,8 @@ pub struct Table {
     pub fields: Vec<Field>,
     /// Every row of a table that grows with the data.
     pub whole: Option<Deferred<Vec<Field>>>,
+    /// How many of the last rows sum up those above, and stand under a rule in print.
+    pub footer: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +29,16 @@ pub struct Field {
     pub cells: Cells,
     pub format: Format,
     pub priority: Priority,
+    /// One for each row, in place of `format`, where a column holds numbers of several kinds.
+    pub styles: Option<Arc<Vec<Style>>>,
+}
+
+/// How people see one number of a mixed column, as in `0.831**` or `(0.215)`.
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    pub format: Format,
+    pub before: &'static str,
+    pub after: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +85,7 @@ pub enum Priority {
 
 impl Table {
     pub fn new(name: &'static str, fields: impl IntoIterator<Item = Field>) -> Table {
-        Table { name, title: String::new(), fields: fields.into_iter().collect(), whole: None }
+        Table { name, title: String::new(), fields: fields.into_iter().collect(), whole: None, footer: 0 }
     }
 
     pub fn title(self, title: impl Into<String>) -> Table {
@@ -96,6 +108,10 @@ impl Table {
         Table { fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
     }
 
+    pub fn is_shown(&self) -> bool {
+        self.fields.iter().any(Field::is_shown)
+    }
+
     /// The fields with every row.
     pub fn in_full(&self, progress: &Progress) -> Result<&[Field]> {
         Ok(match &self.whole {
@@ -116,7 +132,7 @@ impl Table {
 impl Field {
     pub fn new(name: impl Into<String>, cells: Cells) -> Field {
         let name = name.into();
-        Field { label: name.clone(), name, cells, format: Format::Figure, priority: Priority::Essential }
+        Field { label: name.clone(), name, cells, format: Format::Figure, priority: Priority::Essential, styles: None }
     }
 
     pub fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Field {
@@ -167,6 +183,10 @@ impl Field {
         Field { priority: Priority::Hidden, ..self }
     }
 
+    pub fn is_shown(&self) -> bool {
+        self.priority != Priority::Hidden
+    }
+
     /// The same field with only these rows, in this order.
     pub fn take(&self, rows: &[usize]) -> Field {
         fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Arc<Vec<T>> {
@@ -177,7 +197,7 @@ impl Field {
             Cells::Logicals(values) => Cells::Logicals(pick(values, rows)),
             Cells::Texts(codes, texts) => Cells::Texts(pick(codes, rows), texts.clone()),
         };
-        Field { cells, ..self.clone() }
+        Field { cells, styles: self.styles.as_ref().map(|styles| pick(styles, rows)), ..self.clone() }
     }
 }
 

@@ -5,6 +5,7 @@ mod command_line;
 mod dataset_pane;
 mod examples;
 mod exploring;
+mod exports;
 mod findings;
 mod formats;
 mod generalized;

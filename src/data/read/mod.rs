@@ -35,7 +35,7 @@ pub use options::{ReadOptions, Sheet};
 use super::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Note, Stat};
 use format::Format;
 use options::Settings;
 use source::Source;
@@ -44,6 +44,8 @@ pub struct Reading {
     pub data: Dataset,
     /// What was assumed or left out.
     pub notes: Vec<Note>,
+    /// How a text file is laid out, for another program that is to read it.
+    pub layout: Vec<Stat>,
 }
 
 /// Reads a file, or a pipe that has a path.

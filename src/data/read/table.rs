@@ -67,7 +67,7 @@ impl Table {
         };
         let (columns, remarks): (Vec<Column>, Vec<Vec<Note>>) = typed?.into_iter().unzip();
         notes.extend(gathered(&columns, remarks));
-        Ok(Reading { data: Dataset::new(name, columns), notes })
+        Ok(Reading { data: Dataset::new(name, columns), notes, layout: Vec::new() })
     }
 }
 

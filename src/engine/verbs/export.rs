@@ -1,36 +1,45 @@
 //! Verbs that write results to files.
 
 use std::io::Write;
+use std::path::Path;
 
 use super::DATA;
-use crate::analysis::overview;
+use crate::analysis::{basis, overview};
 use crate::data::{self, Dataset};
 use crate::engine::args::Args;
 use crate::engine::files::{OVERWRITE, extension};
+use crate::engine::rscript::r_script;
+use crate::engine::tailor::tailor;
 use crate::engine::verb::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
-use crate::error::{Error, Result, counted};
-use crate::render;
-use crate::report::{Cell, Field, Note, Report, Table};
-use crate::{bail, error};
+use crate::error;
+use crate::error::{Error, Result, counted, listing};
+use crate::render::plot::{png, svg};
+use crate::render::{self, Form};
+use crate::report::{Note, Report, Table};
+
+const PATH: Param = Param::new("path", Takes::Path, "the file, whose extension picks the format");
 
 pub const VERBS: &[Verb] = &[
     Verb {
         name: "write",
         about: "Save the dataset: .csv, .tsv, .parquet or .xlsx",
         topic: Topic::Saving,
-        params: &[&[Param::new("path", Takes::Path, "the file, whose extension picks the format"), DATA, OVERWRITE]],
+        params: &[&[PATH, DATA, OVERWRITE]],
         example: Example { data: "mtcars", statements: &["filter(cyl < 8)", "write(\"small.xlsx\")"] },
         run: write,
     },
     Verb {
         name: "export",
-        about: "Write a report to a file: .csv, .tsv or .md",
+        about: "Write a report to .csv, .tsv, .md, .tex, .html, .json, .txt or .xlsx, or its plot to .svg or .png",
         topic: Topic::Saving,
         params: &[&[
             Param::new("report", Takes::Report, "any statement or stored result; left out, the last report"),
-            Param::new("path", Takes::Path, "the file, whose extension picks the format"),
+            PATH,
             Param::new("table", Takes::Value, "which of the report's tables to write"),
+            Param::new("columns", Takes::Value, "which of its columns, and their headings: c(model, AIC = aic)"),
+            Param::new("digits", Takes::Value, "the decimals of results; counts and p-values keep their own"),
+            Param::new("caption", Takes::Value, "in place of the title, the data, the formula and n"),
             OVERWRITE,
         ]],
         example: Example {
@@ -38,6 +47,37 @@ pub const VERBS: &[Verb] = &[
             statements: &["lm(dist ~ speed)", "lm(dist ~ poly(speed, 2))", "export(compare(), \"models.csv\")"],
         },
         run: export,
+    },
+    Verb {
+        name: "report",
+        about: "Write the whole analysis, with its plots, as one .html or .md document",
+        topic: Topic::Saving,
+        params: &[&[PATH, Param::new("title", Takes::Value, "its heading; left out, the file's name"), OVERWRITE]],
+        example: Example {
+            data: "cars",
+            statements: &[
+                "m = lm(dist ~ speed)",
+                "check(m)",
+                "report(\"braking.html\", title = \"Braking distances\")",
+            ],
+        },
+        run: report,
+    },
+    Verb {
+        name: "export_r",
+        about: "Write a script that repeats the data steps, fits and selections in R",
+        topic: Topic::Saving,
+        params: &[&[Param::new("path", Takes::Path, "the file, such as \"work.R\""), OVERWRITE]],
+        example: Example {
+            data: "cars",
+            statements: &["filter(speed > 4)", "lm(sqrt(dist) ~ speed)", "export_r(\"braking.R\")"],
+        },
+        run: |args| {
+            let (path, (script, notes)) = (args.path()?, r_script(args.workspace, args.progress)?);
+            args.write_file(&path, |out| Ok(out.write_all(script.as_bytes())?))?;
+            args.note(notes);
+            Ok(wrote(&path))
+        },
     },
 ];
 
@@ -55,8 +95,7 @@ fn write(args: &Args) -> Result<Output> {
             save(out, &data)?;
             data::write::losses(&data, |out, sample| save(out, sample), args.progress).map(|note| args.note(note))
         }),
-        _ => Err(error!("the name {} does not tell the format", path.display())
-            .hint("end it in .csv, .tsv, .parquet or .xlsx")),
+        _ => Err(unknown_format(&path, ".csv, .tsv, .parquet or .xlsx")),
     }?;
     let size = format!("{} and {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"));
     let mut report = overview::columns(&data);
@@ -65,40 +104,97 @@ fn write(args: &Args) -> Result<Output> {
 }
 
 fn export(args: &Args) -> Result<Output> {
-    let (item, path) = (args.item("report")?, args.path()?);
-    let mut report = match &item.object {
-        Object::Data(data) => Report::new(&data.name).table(Table::new("rows", overview::fields(data))),
+    let (item, path, progress) = (args.item("report")?, args.path()?, args.progress);
+    let report = match &item.object {
+        Object::Data(data) => Report {
+            basis: basis::of_data(data),
+            ..Report::default().table(Table::new("rows", overview::fields(data)))
+        },
         _ => Report::clone(&item.report),
     };
-    if let Some(name) = args.text("table")? {
-        let unknown = || Error::unknown("table", &name, report.tables.iter().map(|table| table.name));
-        report.tables = vec![report.table_named(&name).ok_or_else(unknown)?.clone()];
-    }
-    match extension(&path).as_str() {
+    let format = extension(&path);
+    // Other formats round as they print, and a sheet keeps the digits that it does not show.
+    let report = tailor(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;
+    let figure = || match &report.figure {
+        Some(figure) => figure.get(progress),
+        None => Err(error!("this report has no plot to write").hint("write its tables to .tex, .html or .csv")),
+    };
+    let document = |form: Form| {
+        args.write_file(&path, |mut out| {
+            write!(out, "{}", form.opening(&report.title))?;
+            form.write(&mut out, &report, progress)?;
+            Ok(write!(out, "{}", form.closing())?)
+        })
+    };
+    match format.as_str() {
         "csv" => delimited(args, &report, b','),
         "tsv" => delimited(args, &report, b'\t'),
-        "md" => args.write_file(&path, |mut out| render::markdown::write(&mut out, &report, args.progress)),
-        _ => Err(error!("the name {} does not tell the format", path.display()).hint("end it in .csv, .tsv or .md")),
+        "md" => document(Form::Markdown),
+        "html" | "htm" => document(Form::Html),
+        "tex" if report.figure.is_some() && report.shown_tables().next().is_none() => {
+            Err(error!("this report is a plot").hint("write it to .png or .svg, or pick its numbers with table ="))
+        }
+        "tex" => document(Form::Latex),
+        "txt" => args.write_file(&path, |out| render::text::write(out, &report.in_full(progress)?, progress)),
+        "json" => {
+            let command = args.get("report").map_or(report.title.clone(), ToString::to_string);
+            args.write_file(&path, |mut out| render::json::write(&mut out, &command, &report, progress))
+        }
+        "xlsx" => args.write_file(&path, |mut out| render::xlsx::write_report(&mut out, &report, progress)),
+        "svg" => {
+            let figure = figure()?;
+            args.write_file(&path, |out| Ok(out.write_all(svg::draw(figure, progress)?.as_bytes())?))
+        }
+        "png" => {
+            let figure = figure()?;
+            args.write_file(&path, |out| Ok(out.write_all(&png::draw(figure, progress)?)?))
+        }
+        _ => Err(unknown_format(&path, ".csv, .tsv, .md, .tex, .html, .json, .txt or .xlsx; a plot in .svg or .png")),
     }?;
-    Ok(Report::new(format!("Wrote {}", path.display())).into())
+    Ok(wrote(&path))
 }
 
-/// The first table, or else the stats as one row.
 fn delimited(args: &Args, report: &Report, separator: u8) -> Result<()> {
-    let stat_field = |stat: &crate::report::Stat| match &stat.value {
-        Cell::Text(text) => Field::texts(stat.name, [text]),
-        number => Field::numbers(stat.name, [number.number()]),
+    let table = render::csv::table_of(report).ok_or_else(|| error!("this report has no table to write"))?;
+    if let [first, others @ ..] = &report.tables[..]
+        && !others.is_empty()
+    {
+        let others = listing(others.iter().map(|table| table.name), others.len());
+        let message = format!("the file holds the table {}; table = writes another: {others}", first.name);
+        args.note([Note::info("tables_left_out", message)]);
+    }
+    args.write_file(&args.path()?, |mut out| render::csv::write(&mut out, table.in_full(args.progress)?, separator))
+}
+
+fn report(args: &Args) -> Result<Output> {
+    let path = args.path()?;
+    let form = match extension(&path).as_str() {
+        "html" | "htm" => Form::Html,
+        "md" => Form::Markdown,
+        _ => return Err(unknown_format(&path, ".html or .md")),
     };
-    let fields = match report.tables.split_first() {
-        Some((first, others)) => {
-            let others: Vec<&str> = others.iter().map(|table| table.name).collect();
-            let message =
-                format!("the file holds the table {}; table = writes another: {}", first.name, others.join(", "));
-            args.note((!others.is_empty()).then(|| Note::info("tables_left_out", message)));
-            first.in_full(args.progress)?.to_vec()
+    let mut entries = Vec::new();
+    for (statement, record) in args.workspace.history() {
+        let mut report = Report::clone(&record.item.report);
+        // The statement stands just above.
+        if statement.ends_with(&report.title) {
+            report.title.clear();
         }
-        None if report.stats.is_empty() => bail!("this report has no table to write"),
-        None => report.stats.iter().map(stat_field).collect(),
-    };
-    args.write_file(&args.path()?, |mut out| render::csv::write(&mut out, &fields, separator))
+        if let Some(Err(error)) = report.figure.as_ref().map(|figure| figure.get(args.progress)) {
+            args.progress.check()?;
+            report = Report { figure: None, ..report }.notes([Note::info("no_plot", format!("no plot: {error}"))]);
+        }
+        entries.push((statement, report));
+    }
+    let title = args.text("title")?.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+    args.write_file(&path, |out| form.write_document(out, &title, &entries, args.progress))?;
+    Ok(wrote(&path))
+}
+
+fn unknown_format(path: &Path, endings: &str) -> Error {
+    error!("the name {} does not tell the format", path.display()).hint(format!("end it in {endings}"))
+}
+
+fn wrote(path: &Path) -> Output {
+    Report::new(format!("Wrote {}", path.display())).into()
 }

@@ -18,6 +18,8 @@ mod save;
 mod select;
 
 pub use open::opening_statement;
+pub(super) use refit::with_new_columns;
+pub(super) use reshape::join_keys;
 
 use super::{Param, Takes, Verb};
 

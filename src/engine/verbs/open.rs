@@ -115,8 +115,8 @@ fn stored(args: &Args, expr: &Expr) -> Result<(String, Item)> {
     Ok((name.clone(), args.workspace.get(name).ok_or_else(unknown)?.clone()))
 }
 
-fn opened(Reading { data, notes }: Reading) -> Output {
-    let report = overview::columns(&data).notes(notes);
+fn opened(Reading { data, notes, layout }: Reading) -> Output {
+    let report = overview::columns(&data).stats(layout).notes(notes);
     Output::new(Object::Data(Arc::new(data)), report).effect(Effect::Opens)
 }
 

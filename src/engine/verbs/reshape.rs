@@ -153,16 +153,21 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
-fn join(args: &Args) -> Result<Output> {
-    let (left, right) = (args.data()?, args.dataset_of(args.expr("other")?)?);
-    let names: Vec<(String, String)> = match args.get("by") {
+/// The name of each key on the left and on the right.
+pub fn join_keys(args: &Args, left: &Dataset, right: &Dataset) -> Result<Vec<(String, String)>> {
+    Ok(match args.get("by") {
         None => left.names().filter(|name| right.find(name).is_some()).map(|name| (name.into(), name.into())).collect(),
         Some(by) => {
             let pair =
                 |arg: &Arg| args.word(&arg.value).map(|there| (arg.name.clone().unwrap_or(there.clone()), there));
             by.as_call("c").unwrap_or(&[by.clone().into()]).iter().map(pair).collect::<Result<_>>()?
         }
-    };
+    })
+}
+
+fn join(args: &Args) -> Result<Output> {
+    let (left, right) = (args.data()?, args.dataset_of(args.expr("other")?)?);
+    let names = join_keys(args, &left, &right)?;
     if names.is_empty() {
         return Err(
             error!("{} and {} share no column", left.name, right.name).hint("name the keys: by = c(here = there)")

@@ -1,4 +1,5 @@
-//! The one rasteriser: it turns plots into lines of characters, for the workbench and for print.
+//! The one rasteriser: it turns plots into lines of characters, for the workbench and for print. `svg` and `png` draw
+//! the same plots as graphics.
 
 mod bars;
 mod calendar;
@@ -6,9 +7,11 @@ mod canvas;
 mod curves;
 mod frame;
 mod matrix;
+pub mod png;
 mod points;
 mod proportions;
 mod scale;
+pub mod svg;
 mod symbols;
 mod tiles;
 

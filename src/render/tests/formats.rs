@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{AWKWARD, fit};
 use crate::error::{ErrorKind, Result};
 use crate::progress::Progress;
-use crate::render::{csv, json, markdown};
+use crate::render::{Form, csv, json};
 use crate::report::{Field, Report, Table};
 
 fn written(write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> String {
@@ -66,7 +66,7 @@ fn csv_keeps_formulas_as_text_and_labels_as_they_are() {
 
 #[test]
 fn markdown_of_a_fit() {
-    insta::assert_snapshot!(written(|out| markdown::write(out, &fit(), &Progress::default())));
+    insta::assert_snapshot!(written(|out| Form::Markdown.write(out, &fit(), &Progress::default())));
 }
 
 #[test]
@@ -76,5 +76,5 @@ fn markdown_escapes_markup() {
         .table(Table::new("t", [Field::texts("a|b", ["[x](y)\n"])]));
     let expected =
         [r"1\. \<b>a\</b> \*b\* \_c\_ d_e", "", r"| a\|b        |", "| :---------- |", r"| \[x\](y)\\n |", "", ""];
-    assert_eq!(written(|out| markdown::write(out, &report, &Progress::default())), expected.join("\n"));
+    assert_eq!(written(|out| Form::Markdown.write(out, &report, &Progress::default())), expected.join("\n"));
 }

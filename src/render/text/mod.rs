@@ -4,9 +4,12 @@ mod table;
 
 pub use table::{TableText, table};
 
-use super::{Charset, Ink, Line, cells, plot};
+use std::io::Write;
+
+use super::{Charset, Ink, Line, cells, paper, plot};
 use crate::error::{Error, Result, Span};
 use crate::progress::Progress;
+use crate::report::plot::Figure;
 use crate::report::{Note, Report, Stat};
 
 /// A wider plot says no more, and scrolls its report off the screen.
@@ -20,10 +23,24 @@ pub fn report(report: &Report, width: usize, charset: Charset, progress: &Progre
         words.push(Line::default());
     }
     words.extend(body(report, width, charset));
-    let Some(figure) = &report.figure else { return Ok(words) };
-    let figure = figure.get(progress)?;
+    let Some(drawn) = &report.figure else { return Ok(words) };
+    Ok(spaced([words, figure(drawn.get(progress)?, width, charset)]))
+}
+
+/// A figure at the height that suits it.
+pub fn figure(figure: &Figure, width: usize, charset: Charset) -> Vec<Line> {
     let width = width.min(WIDEST_PLOT * figure.plots.len().min(2));
-    Ok(spaced([words, plot::draw_figure(figure, width, plot::natural_height(figure, width), charset)]))
+    plot::draw_figure(figure, width, plot::natural_height(figure, width), charset)
+}
+
+/// The report as a file holds it, where no width makes a column give way.
+pub fn write(out: &mut dyn Write, whole: &Report, progress: &Progress) -> Result<()> {
+    let lead = [&whole.basis.summary].into_iter().chain(&whole.lead).filter(|line| !line.is_empty()).cloned().collect();
+    let words = Report { lead, notes: paper::notes(whole).cloned().collect(), figure: None, ..whole.clone() };
+    let words = report(&words, u32::MAX as usize, Charset::Unicode, progress)?;
+    let drawn = whole.figure.as_ref().map(|drawn| drawn.get(progress)).transpose()?;
+    let lines = spaced([words].into_iter().chain(drawn.map(|drawn| figure(drawn, WIDEST_PLOT, Charset::Unicode))));
+    Ok(lines.into_iter().try_for_each(|line| writeln!(out, "{}", line.trim_end()))?)
 }
 
 /// The lead, tables, stats and notes. It works nothing out, so it is quick.

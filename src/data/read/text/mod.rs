@@ -24,7 +24,7 @@ use super::typing::Decimal;
 use crate::bail;
 use crate::error::{Result, counted};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Cell, Format, Note, Stat};
 use records::{Records, lines};
 use segment::{Parser, Piece, Plan, Tally};
 
@@ -55,11 +55,29 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     let plans: Vec<Plan> = (0..layout.width).map(plan).collect();
     let piece = read_columns(name, &source, data_start..data_end, Parser { plans: &plans, ..parser }, progress)?;
 
+    let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
+    let stats = layout_stats(&separator, settings.skip.unwrap_or(0) + above, layout.width);
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
     notes.extend(layout.notes.into_iter().chain(closing_notes).chain(row_notes(&piece, &separator)));
     let decimal = Decimal { known, suspect_comma: separator == Separator::Byte(b';') };
     let columns = piece.columns.into_iter().flatten().collect();
-    Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)
+    let reading = Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)?;
+    Ok(Reading { layout: stats, ..reading })
+}
+
+/// As in R, an empty separator is any run of spaces. Aligned columns have none.
+fn layout_stats(separator: &Separator, lines_before: usize, width: usize) -> Vec<Stat> {
+    let separator = match separator {
+        Separator::Byte(byte) => Cell::Text(char::from(*byte).into()),
+        Separator::Spaces => Cell::Text(String::new()),
+        Separator::Aligned(_) => Cell::Missing,
+    };
+    let count = |name, count: usize| Stat::unlabelled(name, count as f64).format(Format::Exact);
+    vec![
+        Stat::unlabelled("separator", separator),
+        count("lines_before_data", lines_before),
+        count("cells_in_a_row", width),
+    ]
 }
 
 /// The separator that a first line such as `sep=;` declares for Excel, and the length of that line.

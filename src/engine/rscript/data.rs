@@ -1,0 +1,214 @@
+//! The verbs that make datasets, in base R.
+
+use std::sync::Arc;
+
+use super::expr::{name, texts};
+use super::frames::stem;
+use super::{Script, read};
+use crate::data::eval::{Scope, is_summary};
+use crate::data::{Dataset, Values, reshape};
+use crate::engine::args::Args;
+use crate::engine::results::{stored_or_made, verb_of};
+use crate::engine::verbs::join_keys;
+use crate::engine::{Item, Object, Workspace};
+use crate::error::Result;
+use crate::lang::{Expr, Node, Op, quote_text};
+
+/// A verb's result, and the variable that R is to have it in.
+struct Made<'a> {
+    data: &'a Dataset,
+    item: &'a Item,
+    frame: &'a str,
+}
+
+type Repeat = fn(&mut Script, &Args, &Made) -> Result<()>;
+
+const STEPS: &[(&str, Repeat)] = &[
+    ("read", |script, args, made| read::read(script, args, made.data, &made.item.report, made.frame)),
+    ("dataset", |script, _, made| script.write_out(made.frame, made.data)),
+    ("data.frame", data_frame),
+    ("filter", filter),
+    ("mutate", mutate),
+    ("select", select),
+    ("rename", rename),
+    ("arrange", arrange),
+    ("drop_na", drop_na),
+    ("summarize", summarize),
+    ("pivot_longer", pivot_longer),
+    ("join", join),
+];
+
+impl Script<'_> {
+    /// Repeats the statement that gave a dataset, if R can. Any other is made by [`Script::frame`] once it is needed.
+    pub(super) fn data_step(&mut self, expr: &Expr, item: &Item, name: Option<&str>, before: &Workspace) -> Result<()> {
+        let (Some(verb), Object::Data(data)) = (verb_of(expr), &item.object) else { return Ok(()) };
+        let Some((_, repeat)) = STEPS.iter().find(|step| step.0 == verb.name) else { return Ok(()) };
+        let frame = self.fresh(name.unwrap_or(stem(data)));
+        let args = Args::new(verb, expr, before.data().cloned(), before, self.progress)?;
+        repeat(self, &args, &Made { data, item, frame: &frame })?;
+        self.frames.push((data.clone(), frame));
+        Ok(())
+    }
+
+    /// The dataset that is given as `param`, or else the current one, and its variable.
+    pub(super) fn input(&mut self, args: &Args, param: &str) -> Result<(Arc<Dataset>, String)> {
+        let mut nested = None;
+        if let Some(expr) = args.get(param) {
+            let item = stored_or_made(args.workspace, expr, args.progress)?;
+            self.data_step(expr, &item, None, args.workspace)?;
+            nested = if let Object::Data(data) = item.object { Some(data) } else { None };
+        }
+        let data = nested.map_or_else(|| args.data(), Ok)?;
+        self.frame(&data).map(|frame| (data, frame))
+    }
+
+    /// R's code for each key of `by`.
+    fn keys(&self, by: &Expr, scope: &Scope, frame: &str) -> Result<Vec<String>> {
+        let key = |key: &&Expr| match &key.node {
+            Node::Text(column) => self.code(&Expr::name(column), scope, frame),
+            _ => self.code(key, scope, frame),
+        };
+        by.items().iter().map(key).collect()
+    }
+
+    /// Sets `.groups` to the positions of the rows in each group.
+    pub(super) fn group(&mut self, by: &Expr, scope: &Scope, frame: &str) -> Result<()> {
+        let keys = self.keys(by, scope, frame)?.join(", ");
+        self.lines.push(format!(".groups <- with({frame}, group_rows({keys}))"));
+        Ok(())
+    }
+}
+
+fn scope<'a>(args: &'a Args, data: &'a Dataset) -> Scope<'a> {
+    Scope::new(Some(data), args.workspace, args.progress)
+}
+
+fn names_at(data: &Dataset, positions: impl IntoIterator<Item = usize>) -> String {
+    texts(positions.into_iter().map(|position| data.columns[position].name.as_str()))
+}
+
+fn data_frame(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let column = |(column, expr)| Ok(format!("{} = {}", name(column), script.evaluated(expr, args.workspace)?));
+    let columns = args.assignments()?.into_iter().map(column).collect::<Result<Vec<_>>>()?;
+    script.wrap(&format!("{} <- data.frame({}, check.names = FALSE)", made.frame, columns.join(", ")));
+    Ok(())
+}
+
+fn filter(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let both = |a, b| Expr::binary(Op::And, a, b);
+    let condition = args.rest()?.into_iter().cloned().reduce(both).unwrap_or(Node::Logical(true).into());
+    // As in yhat, a number is true unless it is zero.
+    let is_logical = matches!(scope(args, &data).eval(&condition)?, Values::Logical(_));
+    let condition = if is_logical { condition } else { Expr::binary(Op::Unequal, condition, Expr::number(0.0)) };
+    script.wrap(&format!("{} <- subset({old}, {})", made.frame, script.code(&condition, &scope(args, &data), &old)?));
+    Ok(())
+}
+
+fn mutate(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let (mut data, groups) = (Dataset::clone(&data), args.groups(&data)?);
+    script.lines.push(format!("{frame} <- {old}"));
+    args.call.optional("by", |by| script.group(by, &scope(args, &data), frame))?;
+    for (column, expr) in args.assignments()? {
+        let is_grouped = groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
+        let value = match is_grouped {
+            true => {
+                format!("within_groups({frame}, .groups, quote({}))", script.code(expr, &scope(args, &data), ".part")?)
+            }
+            false => format!("with({frame}, {})", script.code(expr, &scope(args, &data), frame)?),
+        };
+        script.wrap(&format!("{frame}${} <- {value}", name(column)));
+        data.set(args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::compute(column, expr, scope))?);
+    }
+    Ok(())
+}
+
+fn select(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let (_, old) = script.input(args, "data")?;
+    script.wrap(&format!("{} <- {old}[{}]", made.frame, texts(made.data.names())));
+    Ok(())
+}
+
+fn rename(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let (_, old) = script.input(args, "data")?;
+    script.wrap(&format!("{} <- setNames({old}, {})", made.frame, texts(made.data.names())));
+    Ok(())
+}
+
+fn arrange(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let (scope, mut keys) = (scope(args, &data), Vec::new());
+    for given in args.rest()? {
+        let downwards = given.as_call("desc").and_then(<[_]>::first).map(|arg| &arg.value);
+        let key = downwards.unwrap_or(given);
+        let code = script.code(key, &scope, &old)?;
+        let code = if matches!(scope.eval(key)?, Values::Text(_)) { format!("as_levels({code})") } else { code };
+        keys.push(if downwards.is_some() { format!("-xtfrm({code})") } else { code });
+    }
+    let rows = if keys.is_empty() { String::new() } else { format!("with({old}, order({}))", keys.join(", ")) };
+    script.wrap(&format!("{} <- {old}[{rows}, , drop = FALSE]", made.frame));
+    Ok(())
+}
+
+fn drop_na(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let ((data, old), given) = (script.input(args, "data")?, args.rest()?);
+    let chosen = if given.is_empty() { (0..data.columns.len()).collect() } else { reshape::positions(&data, &given)? };
+    script.wrap(&format!(
+        "{} <- {old}[complete.cases({old}[{}]), , drop = FALSE]",
+        made.frame,
+        names_at(&data, chosen)
+    ));
+    Ok(())
+}
+
+fn summarize(script: &mut Script, args: &Args, &Made { data: summary, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let scope = scope(args, &data);
+    match args.get("by") {
+        Some(by) => script.group(by, &scope, &old)?,
+        None => script.lines.push(format!(".groups <- list(seq_len(nrow({old})))")),
+    }
+    script.lines.push(format!("{frame} <- data.frame(row.names = seq_along(.groups))"));
+    let keys = args.call.optional("by", |by| script.keys(by, &scope, &old))?.unwrap_or_default();
+    for (column, key) in summary.names().zip(keys) {
+        script.wrap(&format!("{frame}${} <- with({old}, {key})[sapply(.groups, min)]", name(column)));
+    }
+    for (column, expr) in args.assignments()? {
+        let code = script.code(expr, &scope, ".part")?;
+        script.wrap(&format!("{frame}${} <- for_each_group({old}, .groups, {frame}, quote({code}))", name(column)));
+    }
+    Ok(())
+}
+
+fn pivot_longer(script: &mut Script, args: &Args, &Made { data: long, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let chosen = reshape::positions(&data, &[args.expr("cols")?])?;
+    let (count, stacked) = (chosen.len(), names_at(&data, chosen));
+    let [kept @ .., names, values] = &long.columns[..] else { return Ok(()) };
+    let kept = texts(kept.iter().map(|column| column.name.as_str()));
+    let mut stack = format!("c(t({old}[{stacked}]))");
+    // A matrix holds dates and factors as text.
+    match &values.values {
+        Values::Date(_) => stack = format!("as.Date({stack})"),
+        Values::Factor(labels) => {
+            stack = format!("factor({stack}, {})", texts(labels.levels.iter().map(String::as_str)))
+        }
+        _ => {}
+    }
+    script.wrap(&format!("{frame} <- {old}[rep(seq_len(nrow({old})), each = {count}), {kept}, drop = FALSE]"));
+    script.wrap(&format!("{frame}[[{}]] <- rep({stacked}, nrow({old}))", quote_text(&names.name)));
+    script.wrap(&format!("{frame}[[{}]] <- {stack}", quote_text(&values.name)));
+    script.lines.push(format!("rownames({frame}) <- NULL"));
+    Ok(())
+}
+
+fn join(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let ((left, left_frame), (right, right_frame)) = (script.input(args, "data")?, script.input(args, "other")?);
+    let keys = join_keys(args, &left, &right)?;
+    let here = names_at(&left, keys.iter().filter_map(|key| left.position(&key.0)));
+    let there = names_at(&right, keys.iter().filter_map(|key| right.position(&key.1)));
+    script.wrap(&format!("{} <- join_left({left_frame}, {right_frame}, {here}, {there})", made.frame));
+    script.wrap(&format!("names({}) <- {}", made.frame, texts(made.data.names())));
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Finds the variable in which R has a dataset, or else makes one: from data that R has, or from the values themselves.
+
+use std::sync::Arc;
+
+use super::Script;
+use super::expr::{MOST_WRITTEN, literal, name, print, texts};
+use crate::data::{Column, Dataset, Rows, Values};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{TokenKind, quote_text, tokens};
+
+const LINE_WIDTH: usize = 100;
+
+impl Script<'_> {
+    pub(super) fn frame(&mut self, data: &Arc<Dataset>) -> Result<String> {
+        if let Some((_, frame)) = self.frames.iter().rfind(|(known, _)| Arc::ptr_eq(known, data)) {
+            return Ok(frame.clone());
+        }
+        let differing = |known: &Dataset| -> Vec<&Column> {
+            let has = |column: &Column| exactly(known, column).is_some_and(|own| same(&own.values, &column.values));
+            data.columns.iter().filter(|column| !has(column)).collect()
+        };
+        let same_rows =
+            |known: &Dataset| known.origin == data.origin && known.source_rows.iter().eq(data.source_rows.iter());
+        let bases = self.frames.iter().rev().filter(|(known, _)| same_rows(known));
+        let nearest = bases.map(|base| (differing(&base.0), base.clone())).min_by_key(|(columns, _)| columns.len());
+        let frame = match nearest {
+            Some((columns, (_, base))) if columns.is_empty() => base,
+            Some((columns, (base, base_frame))) => {
+                let frame = self.fresh(stem(data));
+                self.lines.push(format!("{frame} <- {base_frame}"));
+                columns.into_iter().try_for_each(|column| self.mend(&frame, data, column, exactly(&base, column)))?;
+                frame
+            }
+            None => {
+                let frame = self.fresh(stem(data));
+                self.write_out(&frame, data)?;
+                frame
+            }
+        };
+        self.frames.push((data.clone(), frame.clone()));
+        Ok(frame)
+    }
+
+    /// Sets a column of `data`, which `frame` lacks or has with `old` values.
+    fn mend(&mut self, frame: &str, data: &Dataset, column: &Column, old: Option<&Column>) -> Result<()> {
+        let holds_it = |known: &Dataset| {
+            let own = exactly(known, column).filter(|_| known.origin == data.origin)?;
+            Some(same(&own.values.take(&known.positions_of(data)?), &column.values))
+        };
+        let (quoted, target) = (quote_text(&column.name), format!("{frame}${}", name(&column.name)));
+        let code = match (self.frames.iter().rfind(|(known, _)| holds_it(known) == Some(true)), old, &column.values) {
+            (Some((_, other)), ..) => format!("{target} <- {other}[rownames({frame}), {quoted}]"),
+            (_, Some(Column { values: old @ Values::Number(_), .. }), new @ Values::Number(_)) => {
+                let changed = Rows::keeping(data.rows(), |row| old.cell(row) != new.cell(row));
+                let (rows, values) =
+                    (row_names(&data.source_rows.take(&changed)), print(&literal(&new.take(&changed))?));
+                format!("{frame}[{rows}, {quoted}] <- {values}")
+            }
+            (_, _, values) => format!("{target} <- {}", print(&literal(values)?)),
+        };
+        self.wrap(&code);
+        Ok(())
+    }
+
+    /// Writes every value into the script.
+    pub(super) fn write_out(&mut self, frame: &str, data: &Dataset) -> Result<()> {
+        if data.rows() * data.columns.len() > MOST_WRITTEN {
+            return Err(error!(
+                "R cannot make {} in the same way, and it is too large to write into the script",
+                data.name
+            )
+            .hint("write() it to a .csv file, and read() that"));
+        }
+        self.lines.push(format!("{frame} <- list2DF(list("));
+        for (index, column) in data.columns.iter().enumerate() {
+            let end = if index + 1 < data.columns.len() { "," } else { "" };
+            self.wrap(&format!("  {} = {}{end}", name(&column.name), print(&literal(&column.values)?)));
+        }
+        self.lines.push("))".into());
+        if !data.source_rows.iter().eq(0..data.rows()) {
+            self.wrap(&format!("rownames({frame}) <- {}", row_names(&data.source_rows)));
+        }
+        Ok(())
+    }
+
+    /// Adds code, broken after commas where it is long.
+    pub(super) fn wrap(&mut self, code: &str) {
+        let commas = tokens(code).into_iter().filter(|token| token.kind == TokenKind::Comma);
+        let (mut start, mut last, mut indent) = (0, 0, "");
+        for end in commas.map(|comma| comma.span.end).chain([code.len()]) {
+            if end - start > LINE_WIDTH && last > start {
+                self.lines.push(format!("{indent}{}", &code[start..last]));
+                (start, indent) = (last, "   ");
+            }
+            last = end;
+        }
+        self.lines.push(format!("{indent}{}", &code[start..]));
+    }
+}
+
+/// What to call a dataset's variable.
+pub fn stem(data: &Dataset) -> &str {
+    data.name.split('.').next().unwrap_or_default()
+}
+
+fn exactly<'a>(data: &'a Dataset, like: &Column) -> Option<&'a Column> {
+    data.columns.iter().find(|column| column.name == like.name)
+}
+
+fn same(a: &Values, b: &Values) -> bool {
+    let same_levels = !matches!((a, b), (Values::Factor(a), Values::Factor(b)) if a.levels != b.levels);
+    a.type_name() == b.type_name() && same_levels && (0..a.len()).all(|row| a.cell(row) == b.cell(row))
+}
+
+fn row_names(source_rows: &Rows) -> String {
+    texts(source_rows.iter().map(|row| (row + 1).to_string()).collect::<Vec<_>>().iter().map(String::as_str))
+}
