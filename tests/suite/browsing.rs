@@ -54,6 +54,16 @@ fn every_model_of_a_search_keeps_to_its_rows() {
 }
 
 #[test]
+fn a_long_path_keeps_its_figures_on_a_small_screen() {
+    let mut screen = TestScreen::open("mtcars", 80, 24);
+    screen.run("step(lm(I(1000 * mpg) ~ (wt + hp + qsec + drat + disp + am)^2), k = 50)").press("2 [");
+    // R drops all 21 terms.
+    assert_shows(&mut screen, "step 21 of 21");
+    assert_shows(screen.press("g"), "more, in Summary");
+    assert!(screen.text().lines().any(|line| line.contains("step  move") && line.contains("AIC")));
+}
+
+#[test]
 fn subsets_are_browsed_by_size() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
     assert_shows(screen.press("y s a"), "wt + qsec + am");

@@ -1,6 +1,6 @@
 //! The views that only nonlinear fits have: the iterations of one that converged, and the start of one that did not.
 
-use super::page::{beside, shorten};
+use super::page::{beside, sections, shorten};
 use super::reported::failure;
 use super::{Body, Page, Pane, Picture, Reported, Room, View, shown_model};
 use crate::config::Action;
@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, rounded_text};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
-use crate::report::{Field, Format, Priority, Table};
+use crate::report::{Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::tuner::DIGITS;
@@ -20,6 +20,7 @@ const LIST_WIDTH: usize = 24;
 const VALUE_WIDTH: usize = 11;
 /// The least room in which the curve is drawn beside that list.
 const PLOT_FROM: (usize, usize) = (52, 9);
+const KEYS: [&str; 4] = ["", "{left} {right}  down, up", "{less} {more}  finely", "{set}    type a value"];
 
 pub const TRACE: View = View {
     name: "Trace",
@@ -39,25 +40,24 @@ pub const START: View = View {
     body: || Box::new(Start::default()),
     hints: &[
         (Action::Keep, "try again"),
-        (Action::Left, "less"),
-        (Action::Right, "more"),
-        (Action::Less, "a bit less"),
-        (Action::More, "a bit more"),
-        (Action::Set, "type"),
         (Action::Edit, "edit formula"),
         (Action::Kind, "model"),
+        (Action::Down, "next parameter"),
     ],
 };
 
 fn trace(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
-    let table = outcome.workspace.fit().and_then(|(_, item)| item.report.table_named("trace"));
+    let report = outcome.workspace.fit().map_or(&outcome.item.report, |(_, item)| &item.report);
+    // After a search, the trace begins where that ended.
+    let searched: Vec<Note> = report.notes.iter().filter(|note| note.code == "start_searched").cloned().collect();
+    let foot = sections([text::notes(&searched, room.width, room.charset)]);
     let shown = |field: &Field| {
         let field = Field { priority: Priority::Essential, ..field.clone() };
         if field.name == "rss" { field.label("RSS") } else { field }
     };
-    let table = Table::new("trace", table.into_iter().flat_map(|table| &table.fields).map(shown));
+    let table = Table::new("trace", report.table_named("trace").into_iter().flat_map(|table| &table.fields).map(shown));
     let laid = text::table(&table, room.width, room.charset);
-    Ok(Picture { head: laid.header, ..Picture::of_lines(laid.rows) })
+    Ok(Picture { head: laid.header, foot, ..Picture::of_lines(laid.rows) })
 }
 
 #[derive(Default)]
@@ -125,7 +125,8 @@ impl Body for Start {
         let rows = self.cursor.window(count, below.height.saturating_sub(2).max(1));
         let row = |(name, value): &(String, f64)| pair(name, Ink::Plain, rounded_text(*value, DIGITS));
         let list = tuner.values[rows.clone()].iter().map(row).chain([Line::default(), pair("RSS", Ink::Label, rss)]);
-        lines.extend(beside(list.collect(), LIST_WIDTH, plot));
+        let keys = KEYS.iter().map(|phrase| desk.phrase(phrase, Ink::Faint).clip(LIST_WIDTH - 2, room.charset));
+        lines.extend(beside(list.chain(keys).take(below.height).collect(), LIST_WIDTH, plot));
         let selection = Some((first_line + self.cursor.at - rows.start, 0..name_width + VALUE_WIDTH));
         Page { lines, first_line, rows, count, selection, ..Page::default() }
     }

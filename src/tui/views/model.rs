@@ -65,12 +65,13 @@ pub const VIEWS: &[View] = &[
 ];
 
 pub fn tabs(desk: &Desk) -> Vec<usize> {
-    let is_curve = Fit::current(desk.session.shown()).is_some_and(|fit| fit.group.is_none() && fit.is_curve());
+    let curve = Fit::current(desk.session.shown()).filter(Fit::is_curve);
     let suits = |tab: &usize| match *tab {
         _ if desk.tuner.is_some() && !desk.browser.is_awaited => *tab == START_TAB,
         STEPS_TAB => desk.browser.has_view(),
-        TRACE_TAB => is_curve,
-        ANOVA_TAB | MEANS_TAB => !is_curve,
+        TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
+        PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
+        ANOVA_TAB | MEANS_TAB => curve.is_none(),
         tab => tab != START_TAB,
     };
     (0..VIEWS.len()).filter(suits).collect()
@@ -120,7 +121,9 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
         _ => Pick::Nothing,
     };
     let (picks, remedy) = ((0..laid.rows.len()).map(pick).collect(), notes.into_iter().find_map(|note| note.remedy));
-    Ok(Picture { head, rows: laid.rows, picks, details, foot: sections(foot), remedy, ..Picture::default() })
+    let best = report.stat_named("best").zip(table.field("model"));
+    let home = best.and_then(|(best, names)| (0..table.rows()).find(|&row| names.cells.get(row) == best.value));
+    Ok(Picture { head, rows: laid.rows, picks, details, home, foot: sections(foot), remedy, ..Picture::default() })
 }
 
 /// The terms, by their labels and by the names of their coefficients.

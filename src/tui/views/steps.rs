@@ -18,7 +18,7 @@ use crate::tui::search::{Search, Stage, change, criteria, criterion_name};
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// The least widths for both lists, for the plot of the criterion, and for that plot as well as the residuals.
-const BOTH_LISTS: usize = 56;
+const BOTH_LISTS: usize = 60;
 const CURVE_FROM: [usize; 2] = [80, 130];
 /// The least height at which the model is shown below the lists.
 const MODEL_FROM: usize = 13;
@@ -104,8 +104,7 @@ impl Body for Steps {
         let (step, candidate) = (desk.browser.step.at, desk.browser.candidate.map(|cursor| cursor.at));
         let (height, below, curve_width) = divide(search, room, desk.browser.is_alone);
         let (has_both, side) = (room.width >= BOTH_LISTS && search.candidates().is_some(), candidate.map_or(0, |_| 1));
-        let path =
-            path(search, step, Room { width: if has_both { (room.width - GAP) / 2 } else { room.width }, ..room });
+        let path = path(search, step, Room { width: if has_both { room.width * 4 / 7 } else { room.width }, ..room });
         self.split =
             if has_both { path.rows.iter().map(Line::width).max().unwrap_or(0).max(room.width / 3) + GAP } else { 0 };
         let lists = [path, candidates(search, step, Room { width: room.width.saturating_sub(self.split), ..room })];
@@ -139,10 +138,21 @@ impl Body for Steps {
         }
         let (at, indent) = (candidate.unwrap_or(step), side * self.split);
         let cells = indent..indent + lists[side].rows.get(at).map_or(0, |row| lit_width(row, side));
-        let noun = if side == 1 { "candidate" } else { "model" };
-        let place = Line::new(format!("{noun} {} of {}", at + 1, lists[side].rows.len()), Ink::Faint);
+        let place = match (search.candidates(), candidate, lists[side].rows.len()) {
+            (Some(_), None, rows) => format!("step {at} of {}", rows - 1),
+            (_, Some(_), rows) => format!("candidate {} of {rows}", at + 1),
+            (None, _, rows) => format!("{} of {rows}", at + 1),
+        };
         let selection = (count > 0).then(|| (2 + at.saturating_sub(self.tops[side]), cells));
-        Page { lines, first_line: 2, rows: 0..count, count, selection, place: Some(place), indent }
+        Page {
+            lines,
+            first_line: 2,
+            rows: 0..count,
+            count,
+            selection,
+            place: Some(Line::new(place, Ink::Faint)),
+            indent,
+        }
     }
 
     fn step(&mut self, action: Action, desk: &mut Desk) {
@@ -227,9 +237,9 @@ fn path(search: &Search, selected: usize, room: Room) -> TableText {
     let changes = if search.candidates().is_some() { changes } else { changes.label("terms") };
     let fields = table.fields.first().cloned().into_iter().chain([changes]);
     let table = Table::new("path", fields.chain(table.field(criterion_name(table)).cloned()));
-    let bar_width = BAR_WIDTH.min(room.width / 5);
-    let mut laid = text::table(&table, room.width.saturating_sub(bar_width + 1), room.charset);
+    let mut laid = text::table(&table, room.width.saturating_sub(BAR_WIDTH / 2), room.charset);
     let width = laid.rows.iter().map(Line::width).max().unwrap_or(0);
+    let bar_width = BAR_WIDTH.min(room.width.saturating_sub(width + 1));
     for (step, (row, share)) in laid.rows.iter_mut().zip(shares(search)).enumerate() {
         let line = if step == selected { Line::new(row.to_string(), Ink::Accent) } else { std::mem::take(row) };
         *row = line.pad(width + 1).with(bar(share, bar_width, room.charset), Ink::Fit);
@@ -304,7 +314,8 @@ fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progr
     rows.resize(most.min(rows.len() + 1), Line::default());
     let mut residuals = Vec::new();
     if plot_width > 0 {
-        let statement = Expr::call("plot", [Expr::name(name).into(), Arg::named("which", Expr::text("residuals"))]);
+        let options = [("which", "residuals"), ("title", "")].map(|(name, value)| Arg::named(name, Expr::text(value)));
+        let statement = Expr::call("plot", [Expr::name(name).into()].into_iter().chain(options));
         if let Some(figure) = &snapshot.run(&statement.to_string(), progress)?.item.report.figure {
             residuals = plot::draw_figure(figure.get(progress)?, plot_width, room.height, charset);
         }
