@@ -14,7 +14,7 @@ use super::layout::inside;
 use super::mouse::Target;
 use super::popups::{Ask, Popup, picker};
 use super::session::{Request, Source};
-use super::views::{Body, Pane, Room, View};
+use super::views::{Body, CHECKS_TAB, Pane, Room, View};
 use super::worker::{Job, Waker};
 use super::{Input, Start};
 use crate::config::{Action, Config, Context, Key};
@@ -170,7 +170,10 @@ impl Workbench {
         // The checks wait for the plots, so as never to hold them up.
         let are_wanted =
             placed.iter().any(|(pane, _)| *pane == Pane::Diagnostics) && self.body(Pane::Diagnostics).job().is_none();
-        self.desk.inquiry.findings.refresh(&self.desk.session, &self.desk.waker, are_wanted);
+        // Their own view has collected them already, and would be a step behind if they arrived now.
+        if !are_wanted || self.tabs[Pane::Diagnostics as usize] != CHECKS_TAB {
+            self.desk.inquiry.findings.refresh(&self.desk.session, &self.desk.waker, are_wanted);
+        }
         let room = self.room(self.popup_bounds());
         self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.desk.waker));
     }

@@ -115,7 +115,22 @@ fn a_failed_curve_is_tuned_and_tried_again() {
 }
 
 #[test]
-fn the_new_views_survive_any_size() {
+fn keys_typed_ahead_wait_for_searches_and_curves() {
+    for keys in [
+        "y s w k k l j Enter h k b Enter ] d u [ g Enter",
+        "y j x j x s a j s b 1 j x Enter 2 [ k Enter",
+        "y / wt Enter x m N m Enter 2 [ ] 1 m D Enter 2 k Enter",
+        "x j y m N Q Enter l j H Enter m l Enter",
+    ] {
+        let data = if keys.starts_with('y') { "mtcars" } else { "pressure" };
+        let [mut waiting, mut hasty] = [(); 2].map(|()| TestScreen::open(data, 120, 36));
+        assert_eq!(hasty.type_ahead(keys).journal(), waiting.press(keys).journal(), "{keys}");
+        assert!(waiting.journal().len() > 1, "{keys}");
+    }
+}
+
+#[test]
+fn steps_and_start_survive_any_size() {
     let mut screens = [TestScreen::open("mtcars", 80, 24), TestScreen::open("pressure", 80, 24)];
     screens[0].press("y s Enter k l");
     assert_shows(screens[1].press("x j y m N a 2"), "Starting curve");

@@ -25,6 +25,8 @@ const MODEL_FROM: usize = 13;
 const GAP: usize = 3;
 const BAR_WIDTH: usize = 8;
 const MOST_SPARKS: usize = 30;
+/// The plots are narrow, and would be stretched out of shape by more lines.
+const TALLEST_PLOT: usize = 18;
 
 pub const VIEW: View = View {
     name: "Steps",
@@ -133,7 +135,8 @@ impl Body for Steps {
                 (None, Some(Err(error))) => text::error(error, "", below.width, below.charset),
                 (instead, _) => Page::centred(instead.clone().unwrap_or_default(), below).lines,
             };
-            let curve = curve(search, step, Room { width: curve_width, ..below });
+            let curve =
+                curve(search, step, Room { width: curve_width, height: below.height.min(TALLEST_PLOT), ..below });
             lines.extend(beside(curve, room.width - below.width, model));
         }
         let (at, indent) = (candidate.unwrap_or(step), side * self.split);
@@ -295,7 +298,8 @@ fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progr
     let Some((name, item)) = snapshot.fit() else { return Ok(Vec::new()) };
     let plot_width = if with_residuals && room.width >= BOTH_LISTS { room.width / 5 * 2 } else { 0 };
     let (report, width, charset) = (&item.report, room.width - plot_width - GAP.min(plot_width), room.charset);
-    let warnings: Vec<Note> = report.notes.iter().filter(|note| note.warns).cloned().collect();
+    let warnings: Vec<Note> =
+        report.notes.iter().filter(|note| note.warns).map(|note| Note { remedy: None, ..note.clone() }).collect();
     let mut foot = [text::stats(&report.stats, width, charset), text::notes(&warnings, width, charset)];
     foot[0].truncate((room.height / 5).max(1));
     shorten(&mut foot[1], room.height / 4, Room { width, ..room });
@@ -317,7 +321,7 @@ fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progr
         let options = [("which", "residuals"), ("title", "")].map(|(name, value)| Arg::named(name, Expr::text(value)));
         let statement = Expr::call("plot", [Expr::name(name).into()].into_iter().chain(options));
         if let Some(figure) = &snapshot.run(&statement.to_string(), progress)?.item.report.figure {
-            residuals = plot::draw_figure(figure.get(progress)?, plot_width, room.height, charset);
+            residuals = plot::draw_figure(figure.get(progress)?, plot_width, room.height.min(TALLEST_PLOT), charset);
         }
     }
     Ok(beside([header, rows, foot.concat()].concat(), room.width - plot_width, residuals))
