@@ -8,6 +8,8 @@ pub enum Context {
     Dataset,
     Model,
     Diagnostics,
+    /// In that view of Diagnostics.
+    Variogram,
     Comparison,
     Popups,
     Typing,
@@ -15,13 +17,14 @@ pub enum Context {
 
 impl Context {
     /// By their names in `config.toml`, in the order of the help.
-    pub const ALL: [(&str, Context); 8] = [
+    pub const ALL: [(&str, Context); 9] = [
         ("dataset", Context::Dataset),
         ("model", Context::Model),
         ("diagnostics", Context::Diagnostics),
         ("comparison", Context::Comparison),
         ("lists", Context::Lists),
         ("anywhere", Context::Anywhere),
+        ("variogram", Context::Variogram),
         ("typing", Context::Typing),
         ("popups", Context::Popups),
     ];
@@ -30,7 +33,7 @@ impl Context {
     pub(super) fn hides(self, other: Context) -> bool {
         match (self, other) {
             (Context::Anywhere | Context::Typing, _) => self == other,
-            (_, Context::Anywhere | Context::Lists) => true,
+            (_, Context::Anywhere | Context::Lists) | (Context::Variogram, Context::Diagnostics) => true,
             _ => self == other,
         }
     }
@@ -106,6 +109,7 @@ actions! {
         Predictor "predictor" "add or take out a predictor",
         Interaction "interaction" "cross it with the others",
         Group "group" "fit each of its groups",
+        Coordinate "coordinate" "mark a coordinate",
         Transform "transform" "transform or retype it",
         Filter "filter" "keep only some rows",
         Sort "sort" "sort by it: up, down, off",
@@ -127,6 +131,17 @@ actions! {
         Row "row" "its row in the grid",
         Exclude "exclude" "fit again without it",
         Plots "plots" "choose among all plots",
+    }
+    Variogram {
+        NextKnob "next_parameter" "next parameter",
+        PreviousKnob "previous_parameter" "the one before",
+        Raise "raise" "nudge it up",
+        Lower "lower" "nudge it down",
+        Directions "directions" "four directions, or all",
+        FitBins "fit" "fit to the points again",
+        FitErrors "fit_errors" "fit by cross-validation",
+        Krige "krige" "map by kriging",
+        KeepVariogram "keep_model" "keep the variogram model",
     }
     Comparison {
         Use "use" "make the model current",

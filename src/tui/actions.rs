@@ -55,6 +55,8 @@ impl Workbench {
                 self.with_body(pane, |body, desk| body.step(action, desk));
             }
             Action::Group => self.toggle(Role::Group),
+            Action::Coordinate => self.mark_coordinate(),
+            _ if action.words().context == Context::Variogram => self.act_on_variogram(action),
             Action::Kind => self.popup = Some(kinds::popup(&self.desk)),
             Action::Stepwise => stepwise::open(self),
             Action::Branch => self.desk.advise("A branch starts in the Steps of a search; {stepwise} starts one"),
@@ -220,6 +222,18 @@ impl Workbench {
         let Some(column) = self.desk.selected_column().map(|column| column.name.clone()) else { return };
         self.desk.session.change_roles(|roles| roles.toggle(&column, role));
         self.desk.ask_for_response();
+    }
+
+    fn mark_coordinate(&mut self) {
+        let numbers = self.desk.selected_column().filter(|column| column.values.type_name() == "number");
+        let Some(column) = numbers.map(|column| column.name.clone()) else {
+            return self.desk.advise("A coordinate must be a number");
+        };
+        self.desk.session.mark_coordinate(&column);
+        self.desk.advise(match self.desk.session.roles().places.coordinates() {
+            Some(_) => "{plots} in {diagnostics} Diagnostics now offers Variogram and Map",
+            None => "A place needs two coordinates; {coordinate} marks each",
+        });
     }
 
     pub fn keep(&mut self) {

@@ -20,7 +20,7 @@ impl Workbench {
                 if ran.statement.expr.as_call("exclude").is_some() {
                     self.tell_moves(&ran);
                 }
-                if !ran.has_pane {
+                if !ran.has_pane || ran.statement.expr.as_call("layout").is_some() {
                     self.show(ran);
                 } else if let Some(data) = self.desk.data()
                     && !ran.sheets.is_empty()

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::fits::Fit;
 use super::method::Method;
+use super::places::Places;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op};
@@ -23,6 +24,7 @@ pub struct Roles {
     terms: Vec<Term>,
     /// The columns for each of whose groups there is a fit.
     keys: Vec<Expr>,
+    pub places: Places,
     pub method: Method,
 }
 
@@ -38,6 +40,7 @@ pub enum Role {
     Predictor,
     Interaction,
     Group,
+    Coordinate,
 }
 
 impl Roles {
@@ -54,7 +57,8 @@ impl Roles {
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
         let terms = terms.map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
-        Roles { response, terms, keys: fit.keys(), method: Method::of(model) }
+        let places = Places(model.spec.kind.coordinates().map(|own| own.0.clone()).unwrap_or_default());
+        Roles { response, terms, places, keys: fit.keys(), method: Method::of(model) }
     }
 
     /// From a call of `nls` or `growth` whose further arguments are named.
@@ -151,6 +155,10 @@ impl Roles {
         if let Some(response) = &self.response {
             roles.extend(response.names().into_iter().map(|name| (name, (Role::Response, response))));
         }
+        // A coordinate may be a predictor too, for a trend.
+        for place in &self.places.0 {
+            place.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Coordinate, place)));
+        }
         roles
     }
 
@@ -198,7 +206,7 @@ impl Roles {
 
     /// Writes a column another way. One without a role becomes a predictor.
     pub fn transform(&mut self, column: &str, new: Expr) {
-        if matches!(self.role(column), None | Some(Role::Group)) {
+        if matches!(self.role(column), None | Some(Role::Group | Role::Coordinate)) {
             self.toggle(column, Role::Predictor);
         }
         let old = self.written(column);
@@ -213,7 +221,7 @@ impl Roles {
         self
     }
 
-    /// Forgets whatever uses a name that does not pass `keep`.
+    /// Forgets whatever in the fit uses a name that does not pass `keep`.
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         let passes = |expr: &Expr| expr.names().into_iter().all(&keep);
         self.response.take_if(|response| !passes(response));

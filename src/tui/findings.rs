@@ -11,22 +11,22 @@ use crate::progress::Progress;
 use crate::report::Report;
 
 #[derive(Default)]
-pub struct Findings(Latest<Identity, Arc<Report>>);
+pub struct Findings(Latest<(Identity, Expr), Arc<Report>>);
 
 impl Findings {
     /// They give way to any fit, and are not worked out unless `are_wanted`.
     pub fn refresh(&mut self, session: &Session, waker: &Waker, are_wanted: bool) {
-        let Some(named) = session.shown().model().filter(|_| are_wanted && session.is_settled()) else {
+        let Some(subject) = subject(session).filter(|_| are_wanted && session.is_settled()) else {
             return self.0.rest();
         };
-        self.0.want(Identity::of(&named), waker, |_| {
-            let (snapshot, statement) = (session.shown().clone(), Expr::call("check", [Expr::name(&named.name)]));
+        self.0.want(subject, waker, |(_, statement)| {
+            let (snapshot, statement) = (session.shown().clone(), statement.clone());
             move |progress: &Progress| Ok(snapshot.run(&statement.to_string(), progress)?.item.report)
         });
     }
 
     pub fn of_shown(&self, session: &Session) -> Option<&Result<Arc<Report>>> {
-        self.0.answer_to(&Identity::of(&session.shown().model()?))
+        self.0.answer_to(&subject(session)?)
     }
 
     pub fn job(&self) -> Option<&Job> {
@@ -36,4 +36,8 @@ impl Findings {
     pub fn stop(&mut self) {
         self.0.stop();
     }
+}
+
+fn subject(session: &Session) -> Option<(Identity, Expr)> {
+    Some((Identity::of(&session.shown().model()?), session.check()?))
 }

@@ -1,8 +1,9 @@
 //! The lines below the panes: what is happening, and which keys are worth knowing.
 
 use super::desk::Message;
+use super::nudging::DIGITS;
 use super::session::Preview;
-use super::views::{Pane, Pick, Room};
+use super::views::{Pane, Pick, Room, VARIOGRAM_TAB};
 use super::workbench::Workbench;
 use super::worker::Job;
 use crate::config::Action;
@@ -58,6 +59,10 @@ impl Workbench {
         if self.is_filling() {
             return Line::new("Type a value. Left and Right step through values; Delete resets.", Ink::Faint);
         }
+        let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
+        if let Some(nudged) = self.desk.nudged().filter(|nudged| is_nudging && !self.desk.has_kept(&nudged.model)) {
+            return Line::new("draft ", Ink::Warning).with(nudged.model.to_expr(DIGITS).to_string(), Ink::Plain);
+        }
         match (session.draft(), session.workspace().journal().last()) {
             (Some(draft), _) => Line::new("draft ", Ink::Warning).with(draft, Ink::Plain),
             (_, Some(last)) => Line::new("› ", Ink::Faint).with(last, Ink::Plain),
@@ -70,9 +75,10 @@ impl Workbench {
         let has_remedy = self.offered_remedy().is_some();
         let has_draft = self.focus.shows_draft()
             && matches!(self.desk.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
+        let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
         let timely = [
-            (has_remedy, (Action::Remedy, "remedy")),
-            (has_draft, (Action::Keep, "keep")),
+            (has_remedy && !is_nudging, (Action::Remedy, "remedy")),
+            (has_draft && !is_nudging, (Action::Keep, "keep")),
             (
                 !has_draft && self.focus == Pane::Model && matches!(self.pick(), Some(Pick::Member(..))),
                 (Action::Keep, "this fit"),

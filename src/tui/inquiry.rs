@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::findings::Findings;
 use super::fits::{Fit, Identity};
 use super::form::Form;
+use super::nudging::Nudging;
 use super::session::{Request, Source};
 use super::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, factors, means_factor};
 use super::workbench::Workbench;
 use super::worker::Job;
 use crate::config::{Action, Context};
-use crate::lang::{Expr, Node, parse_expr};
+use crate::lang::{Expr, Node, Statement, parse_expr};
 
 #[derive(Default)]
 pub struct Inquiry {
@@ -24,6 +25,7 @@ pub struct Inquiry {
     pub point: Option<(Identity, usize)>,
     pub findings: Findings,
     pub form: Form,
+    pub nudging: Nudging,
 }
 
 impl Inquiry {
@@ -60,9 +62,15 @@ impl Workbench {
             }
             Some((Action::Remedy, _)) if self.focus == Pane::Diagnostics => findings.job().is_some(),
             Some((Action::Keep, _)) if self.focus == Pane::Model => !self.is_drafted() && !is_drawn,
-            Some((Action::Left | Action::Right, _)) => false,
+            // The model decides which views there are.
+            Some((Action::NextView | Action::PreviousView | Action::Left | Action::Right, _)) => {
+                self.focus == Pane::Diagnostics && session.roles().method.takes("coords") && !session.is_settled()
+            }
             Some((Action::Write | Action::Copy, _) | (_, Context::Lists)) => has_list && !is_listed,
-            Some((_, Context::Diagnostics)) => !is_drawn,
+            // Nudges add up without waiting for their curves.
+            Some((Action::NextKnob | Action::PreviousKnob | Action::Directions | Action::FitBins, _)) => false,
+            Some((Action::Raise | Action::Lower, _)) if session.is_settled() && self.desk.nudged().is_some() => false,
+            Some((_, Context::Diagnostics | Context::Variogram)) => !is_drawn,
             _ => false,
         }
     }
@@ -110,25 +118,22 @@ impl Workbench {
 
     pub fn apply_remedy(&mut self) {
         match self.offered_remedy().and_then(|remedy| parse_expr(&remedy).ok()) {
-            Some(remedy) if self.focus.shows_draft() => self.refit(remedy),
+            Some(remedy) if self.focus.shows_draft() => self.refit(None, remedy),
             Some(remedy) => self.run(remedy),
             None => self.desk.advise("No note here offers a remedy"),
         }
     }
 
     /// Runs a statement about the model on show. A draft is kept first, so that the two can be compared.
-    fn refit(&mut self, mut statement: Expr) {
+    pub fn refit(&mut self, name: Option<String>, mut expr: Expr) {
         let (session, is_draft) = (&self.desk.session, self.is_drafted());
-        if let (Some(twin), Some(draft), Node::Call(_, args)) =
-            (session.twin_of_draft(), Fit::current(session.shown()), &mut statement.node)
-            && let Some(first) = args.first_mut().filter(|first| first.value.as_name() == Some(draft.name))
-        {
-            first.value = Expr::name(twin);
+        if let (Some(twin), Some(draft)) = (session.twin_of_draft(), Fit::current(session.shown())) {
+            rename_subject(&mut expr, draft.name, twin);
         }
         if is_draft {
             self.keep();
         }
-        self.desk.session.run(Request::new(statement, Source::Key).following(is_draft));
+        self.desk.session.run(Request::new(Statement { name, expr }, Source::Key).following(is_draft));
     }
 
     /// The row that the cursor of the focused plot is on.
@@ -159,7 +164,7 @@ impl Workbench {
     pub fn exclude_point(&mut self) {
         match (self.pointed_row(), self.desk.session.shown().model()) {
             (Some(row), Some(named)) => {
-                self.refit(Expr::call("exclude", [Expr::name(named.name), Expr::number(row as f64)]))
+                self.refit(None, Expr::call("exclude", [Expr::name(named.name), Expr::number(row as f64)]))
             }
             _ => self.desk.advise("No point is selected; {next_point} goes to the most extreme"),
         }
@@ -178,5 +183,14 @@ impl Workbench {
         };
         self.run(statement);
         true
+    }
+}
+
+/// The subject of a call is its first argument, or else that argument's own subject.
+fn rename_subject(expr: &mut Expr, old: &str, new: String) {
+    match &mut expr.node {
+        Node::Name(name) if name == old => *name = new,
+        Node::Call(_, args) if !args.is_empty() => rename_subject(&mut args[0].value, old, new),
+        _ => {}
     }
 }

@@ -9,9 +9,11 @@ use super::fits::Fit;
 use super::method::is_binomial;
 use super::popups::{Ask, datasets};
 use super::worker::{Job, Latest, Snapshot, Task, Waker};
+use crate::analysis::Named;
 use crate::engine::{Object, Outcome, Script, Step, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
-use crate::lang::{Expr, Node, Statement, parse_statement, split_script};
+use crate::lang::{Arg, Expr, Node, Statement, parse_statement, split_script};
+use crate::model::Coordinates;
 use crate::progress::Progress;
 use crate::report::{Note, Report};
 
@@ -234,6 +236,28 @@ impl Session {
         }
     }
 
+    /// It starts no draft, unless the fit itself has coordinates.
+    pub fn mark_coordinate(&mut self, column: &str) {
+        self.roles.places.toggle(column);
+        if self.roles.method.takes("coords") {
+            self.change_roles(|_| {});
+        }
+    }
+
+    /// Those of the model on show, or else the marked ones, unless that model is of data without them.
+    pub fn coordinates(&self) -> Option<Coordinates> {
+        let Some(Named { model, .. }) = self.shown().model() else { return self.roles.places.coordinates() };
+        let is_known =
+            |marked: &Coordinates| marked.to_expr().names().iter().all(|name| model.data().find(name).is_some());
+        model.spec.kind.coordinates().cloned().or(self.roles.places.coordinates().filter(is_known))
+    }
+
+    /// The statement that checks the model on show.
+    pub fn check(&self) -> Option<Expr> {
+        let coords = self.coordinates().map(|coordinates| Arg::named("coords", coordinates.to_expr()));
+        Some(Expr::call("check", [Expr::name(self.shown().model()?.name).into()].into_iter().chain(coords)))
+    }
+
     pub fn run(&mut self, request: Request) {
         self.queue.push_back(request);
     }
@@ -377,12 +401,18 @@ impl Session {
             is_model_chosen || model.as_ref().is_some_and(|new| !same(old_model.map(|old| old.model), Some(new.model)));
         if is_new_model || origin(old) != origin(new) {
             let own = model.as_ref().filter(|model| Some(model.data().origin) == origin(new));
+            let marked = std::mem::take(&mut self.roles.places);
             (self.roles, self.draft) = (own.map(Roles::of).unwrap_or_default(), None);
+            if self.roles.places.0.is_empty() && origin(old) == origin(new) {
+                self.roles.places = marked;
+            }
         }
         if !same(old.data(), new.data()) {
             let [had, has] = [old, new].map(|workspace| workspace.data().into_iter().flat_map(|data| data.names()));
             let (had, has): (HashSet<&str>, HashSet<&str>) = (had.collect(), has.collect());
-            self.roles.retain(|name| has.contains(name) || !had.contains(name));
+            let is_left = |name: &str| has.contains(name) || !had.contains(name);
+            self.roles.retain(is_left);
+            self.roles.places.0.retain(|place| place.names().into_iter().all(is_left));
         }
         if self.draft.is_some() || model.is_none() {
             self.change_roles(|_| {});

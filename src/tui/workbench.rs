@@ -14,7 +14,7 @@ use super::layout::inside;
 use super::mouse::Target;
 use super::popups::{Ask, Popup, picker};
 use super::session::{Request, Source};
-use super::views::{Body, CHECKS_TAB, Pane, Room, View};
+use super::views::{Body, CHECKS_TAB, Pane, Room, VARIOGRAM_TAB, View};
 use super::worker::{Job, Waker};
 use super::{Input, Start};
 use crate::config::{Action, Config, Context, Key};
@@ -207,7 +207,8 @@ impl Workbench {
                 .or(keymap.action(key, &[Context::Anywhere]).filter(interrupts));
         }
         let own = if self.popup.is_some() { Context::Popups } else { self.focus.context() };
-        keymap.action(key, &[own, Context::Lists, Context::Anywhere])
+        let is_nudging = self.popup.is_none() && self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
+        keymap.action(key, &[if is_nudging { Context::Variogram } else { own }, own, Context::Lists, Context::Anywhere])
     }
 
     fn must_wait(&self, input: &Input) -> bool {

@@ -11,6 +11,7 @@ mod formats;
 mod generalized;
 mod language;
 mod linear;
+mod maps;
 mod model_panes;
 mod nonlinear;
 mod pictures;

@@ -112,7 +112,11 @@ impl Variogram {
 
     /// The directions together in one plot, or each in its own.
     pub fn figure(&self, model: Option<&Vgm>, facet: bool) -> Figure {
-        let top = range(&self.bins.iter().map(|bin| bin.gamma).collect::<Vec<_>>()).1;
+        // A curve may rise above the points, but not so far as to flatten them.
+        const MOST_HEADROOM: f64 = 1.5;
+        let highest = range(&self.bins.iter().map(|bin| bin.gamma).collect::<Vec<_>>()).1;
+        let top = model.map_or(highest, |model| model.semivariances(&[self.binning.cutoff], None)[0]);
+        let top = top.max(highest).min(MOST_HEADROOM * highest);
         let frame = |title: String| {
             let mut plot =
                 Plot::new(title, if self.binning.is_on_earth { "distance, km" } else { "distance" }, "semivariance");
@@ -137,7 +141,7 @@ impl Variogram {
                 // Alone in a plot, the points carry their counts of pairs.
                 let (extremes, named) = (
                     (0..x.len()).collect(),
-                    if role == Role::Data && top > 0.0 && x.len() <= 30 { x.len() } else { 0 },
+                    if self.directions.len() < 2 && top > 0.0 && x.len() <= 30 { x.len() } else { 0 },
                 );
                 Points { x: x.into(), y: y.into(), rows: pairs.into(), extremes, named, are_counts: true }
             };
@@ -148,7 +152,9 @@ impl Variogram {
             if is_mixed && !few.x.is_empty() {
                 plot = plot.layer(Role::Guide, Mark::Points(few)).legend(format!("under {FEW_PAIRS} pairs"));
             }
-            plot.layer(role, Mark::Points(points(&|bin| !is_mixed || bin.pairs >= FEW_PAIRS)))
+            let points = points(&|bin| !is_mixed || bin.pairs >= FEW_PAIRS);
+            let (has_counts, plot) = (points.named > 0, plot.layer(role, Mark::Points(points)));
+            if has_counts { plot.legend("with its pairs") } else { plot }
         };
         let (title, parts) =
             (format!("Variogram of {}", self.located.label), self.bins.chunk_by(|a, b| a.direction == b.direction));

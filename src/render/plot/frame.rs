@@ -75,7 +75,7 @@ impl Frame {
             let [(x, ticks), (y, up)] = proportions::scales(plot, extents, room);
             let beside = y_axis(&up, false, y.places, width, charset);
             let after = plot.tiles().filter(|_| has_legend).map(|own| tiles::legend(own, y.places, charset));
-            let after = after.filter(|lines| lines.iter().all(|line| 3 * line.width() < width)).unwrap_or_default();
+            let after = after.filter(|lines| lines.iter().all(|line| 2 * line.width() < width)).unwrap_or_default();
             let margin = beside[0].width();
             let needed = margin + after.iter().map(Line::width).max().unwrap_or(0);
             if needed <= margins {

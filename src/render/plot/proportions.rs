@@ -12,6 +12,8 @@ const FRAME: (usize, usize) = (15, 3);
 const LEAST: [usize; 2] = [10, 5];
 /// An axis may be this much out of proportion, if that makes all tiles of a grid the same number of cells.
 const MOST_DISTORTION: f64 = 0.2;
+/// A tile that is at least this share of a cell is given a whole one, lest it be averaged with its neighbour.
+const LEAST_OWN_CELL: f64 = 0.6;
 
 /// The columns that a map takes for each of its rows.
 pub fn shape(plot: &Plot) -> f64 {
@@ -51,7 +53,11 @@ pub fn scales(plot: &Plot, extents: [Extent; 2], (columns, rows): (usize, usize)
             // A plan is there to be read, which matters more than its shape.
             match longest_label.map(|longest| whole.max([longest as f64, 1.0][axis])) {
                 Some(wanted) if wanted <= most => per_unit = wanted / side,
-                _ if (whole / cells - 1.0).abs() <= MOST_DISTORTION => per_unit = whole / side,
+                _ if (whole / cells - 1.0).abs() <= MOST_DISTORTION
+                    || (LEAST_OWN_CELL..=whole.min(1.0)).contains(&cells) =>
+                {
+                    per_unit = whole / side
+                }
                 _ => {}
             }
         }

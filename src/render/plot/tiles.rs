@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::canvas::{Canvas, Depth, Glyph};
 use super::scale::{Bars, Extent, Scale, Spacing};
 use crate::render::{Charset, Ink, Line, Tone};
-use crate::report::plot::{Ticks, Tiles};
+use crate::report::plot::{Axis, Tiles};
 
 /// From values to tones.
 #[derive(Clone, Copy)]
@@ -85,18 +85,19 @@ fn covered(scale: &Scale, middle: f64, length: f64, parts: usize) -> Range<usize
 }
 
 fn glyph(tiles: &Tiles, whole: Tone, [upper, lower]: [Option<Tone>; 2], charset: Charset) -> Glyph {
-    let symbols = match (charset, tiles.is_signed, tiles.size.is_some()) {
-        (Charset::Ascii, true, _) => ['=', '-', '.', '+', '#'],
-        (Charset::Ascii, false, _) => ['.', ':', 'o', '#', '@'],
-        (_, true, _) => ['▼', '▿', '·', '▵', '▲'],
-        (_, false, true) => ['·', '░', '▒', '▓', '█'],
-        (_, false, false) => ['∘', '•', '○', '◉', '●'],
+    // Signed values gather near zero, so its class is the narrowest.
+    let symbols: &[char] = match (charset, tiles.is_signed, tiles.size.is_some()) {
+        (Charset::Ascii, true, _) => &['=', '=', '-', '-', '.', '+', '+', '#', '#'],
+        (Charset::Ascii, false, _) => &['.', ':', 'o', '#', '@'],
+        (_, true, _) => &['▼', '▼', '▽', '▿', '·', '▵', '△', '▲', '▲'],
+        (_, false, true) => &['·', '░', '▒', '▓', '█'],
+        (_, false, false) => &['∘', '•', '○', '◉', '●'],
     };
     let ink = match tiles.size {
         None => Ink::Toned(whole),
         Some(_) => charset.pick(Ink::Halves(upper, lower), Ink::OnTone(whole)),
     };
-    Glyph { symbol: whole.among(&symbols), ink, depth: Depth::Band }
+    Glyph { symbol: whole.among(symbols), ink, depth: Depth::Band }
 }
 
 /// Writes each label in the middle of its tile, if there is room for it and a space.
@@ -128,7 +129,7 @@ pub fn legend(tiles: &Tiles, rows: usize, charset: Charset) -> Vec<Line> {
     let (ramp, rows) = (Ramp::of(tiles), rows.min(MOST_ROWS));
     let least = if rows < 8 { |_| 1 } else { |_| 2 };
     let (scale, ticks) =
-        Scale::filled(&Ticks::Round, ramp.extent, rows, Spacing { ideal: 2.0, least, bars: Bars::None });
+        Scale::fit(&Axis::default(), ramp.extent, rows, Spacing { ideal: 2.5, least, bars: Bars::None });
     let widest = ticks.iter().map(|tick| tick.label.len()).max().unwrap_or(0);
     let line = |place: usize| {
         let [upper, lower, whole] = [0.75, 0.25, 0.5].map(|part| ramp.tone(scale.value(place as f64 + part)));

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use super::{AWKWARD, CHARSETS, assert_printable, plain};
 use crate::render::Charset::{Ascii, Unicode};
 use crate::render::plot::{Raster, draw, draw_figure};
-use crate::report::plot::{Figure, Mark, Plot, Points, Role, Ticks};
+use crate::report::plot::{Figure, Mark, Plot, Points, Role, Ticks, Tiles};
 
 /// The three points farthest from zero are named.
 fn points(x: Vec<f64>, y: Vec<f64>) -> Points {
@@ -159,7 +159,7 @@ fn any_plot_survives_any_size() {
             let count = random.random_range(0..6);
             let [x, y, low, high] =
                 [(); 4].map(|()| (0..count).map(|_| *choices.choose(&mut random).unwrap()).collect());
-            let mark = match random.random_range(0..10) {
+            let mark = match random.random_range(0..12) {
                 0 => Mark::Points(points(x, y)),
                 1 => Mark::Stems(points(x, y)),
                 2 => Mark::Line { x, y },
@@ -169,7 +169,16 @@ fn any_plot_survives_any_size() {
                 6 => Mark::Bars { breaks: x, heights: y },
                 7 => Mark::Beams(x),
                 8 => Mark::Boxes([x, y, low, high].concat().as_chunks().0.to_vec()),
-                _ => Mark::Vertical(choices[0]),
+                9 => Mark::Vertical(choices[0]),
+                _ => Mark::Tiles(Tiles {
+                    size: random.random_bool(0.5).then(|| [choices[1].abs(), choices[2].abs()]),
+                    is_signed: round % 3 == 0,
+                    labels: vec![AWKWARD.into(); count * (round % 4 / 3)],
+                    x: x.into(),
+                    y: y.into(),
+                    values: low.into(),
+                    ..Tiles::default()
+                }),
             };
             let role = *[Role::Data, Role::Fit, Role::Guide, Role::Series(index)].choose(&mut random).unwrap();
             plot = plot.layer(role, mark).legend(AWKWARD);
@@ -183,7 +192,7 @@ fn any_plot_survives_any_size() {
         let most = [12, 100][round % 2];
         let (width, height) = (random.random_range(0..most), random.random_range(0..most / 3 + 5));
         let charset = *CHARSETS.choose(&mut random).unwrap();
-        plot.in_matrix = round % 5 == 0;
+        (plot.in_matrix, plot.is_map) = (round % 5 == 0, plot.tiles().is_some());
         let count = (round % 3 + 1_usize).pow(if plot.in_matrix { 2 } else { 1 });
         let lines = draw_figure(&Figure { plots: vec![plot; count] }, width, height, charset);
         assert_eq!(lines.len(), height);

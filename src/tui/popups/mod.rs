@@ -103,6 +103,15 @@ impl Popup {
                 let figure = figure.get(progress)?;
                 Ok(plot::draw_figure(figure, width, plot::natural_height(figure, width).min(height), charset))
             }
+            Some(figure) if figure.get(progress)?.plots.iter().any(|plot| plot.is_map) => {
+                // The words close up, to leave a map what rows there are.
+                let (figure, mut words) = (figure.get(progress)?, text::body(&report, width, charset));
+                let is_brief = 2 * words.len() < height;
+                words.retain(|line| !line.is_empty() || !is_brief);
+                let rows = plot::natural_height(figure, width).min(height - if is_brief { words.len() } else { 0 });
+                let map = plot::draw_figure(figure, width, rows, charset);
+                Ok(if is_brief { [words, map] } else { [map, words] }.concat())
+            }
             _ => text::report(&report, width, charset, progress),
         };
         let popup = Popup::text(statement.to_string(), lay_out);

@@ -2,9 +2,8 @@
 
 use super::page::{sections, shorten};
 use super::reported::{failure, without_model};
-use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
+use super::{Body, Page, Pane, Pick, Picture, Room, View};
 use crate::config::Action;
-use crate::lang::Expr;
 use crate::render::{Ink, Line, text};
 use crate::report::{Cell, Field, Report, Table};
 use crate::tui::cursor::Cursor;
@@ -18,7 +17,7 @@ const LEAST_ADVICE: usize = 20;
 
 pub const VIEW: View = View {
     name: "Checks",
-    statement: |desk, _| Some(Expr::call("check", [shown_model(desk)?])),
+    statement: |desk, _| desk.session.check(),
     body: || Box::new(Checks::default()),
     hints: &[
         (Action::Down, "next check"),

@@ -28,6 +28,7 @@ pub const VIEW: View = View {
         (Action::Stepwise, "stepwise"),
         (Action::Interaction, "cross"),
         (Action::Group, "by group"),
+        (Action::Coordinate, "coordinate"),
         (Action::Filter, "filter"),
         (Action::NextView, "rows"),
         (Action::Open, "open"),
@@ -102,6 +103,7 @@ pub fn role_mark(role: Option<Role>) -> Line {
         Some(Role::Predictor) => Line::new("x", Ink::Accent),
         Some(Role::Interaction) => Line::new("*", Ink::Accent),
         Some(Role::Group) => Line::new("b", Ink::Warning),
+        Some(Role::Coordinate) => Line::new("c", Ink::Fit),
         None => Line::default(),
     }
 }

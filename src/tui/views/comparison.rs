@@ -102,7 +102,7 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
         foot,
         home,
         remedy,
-        walk: None,
+        ..Picture::default()
     })
 }
 

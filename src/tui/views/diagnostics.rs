@@ -2,7 +2,7 @@
 
 use super::page::shorten;
 use super::walk::Walk;
-use super::{Page, Pane, Picture, Reported, Room, View, checks};
+use super::{Page, Pane, Picture, Reported, Room, View, checks, spatial};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -54,6 +54,7 @@ const OTHERS: &[Offer] = &[
 
 const MORE_TAB: usize = 5;
 pub const CHECKS_TAB: usize = MORE_TAB + 1;
+pub const VARIOGRAM_TAB: usize = CHECKS_TAB + 1;
 
 macro_rules! plots {
     ($tab:expr, $name:expr) => {
@@ -72,14 +73,18 @@ macro_rules! plots {
     };
 }
 
+pub const FIRST: View = plots!(0, TABS[0].2);
+
 pub const VIEWS: &[View] = &[
-    plots!(0, TABS[0].2),
+    FIRST,
     plots!(1, TABS[1].2),
     plots!(2, TABS[2].2),
     plots!(3, TABS[3].2),
     plots!(4, TABS[4].2),
     plots!(MORE_TAB, "More"),
     checks::VIEW,
+    spatial::VARIOGRAM,
+    spatial::MAP,
 ];
 
 /// The plots that suit the model on show, with those that have tabs first.
@@ -105,7 +110,12 @@ fn shows_group(desk: &Desk) -> bool {
 }
 
 pub fn tabs(desk: &Desk) -> Vec<usize> {
-    (0..if shows_group(desk) { GROUP_TABS.len() } else { VIEWS.len() }).collect()
+    let count = match desk.session.coordinates() {
+        _ if shows_group(desk) => GROUP_TABS.len(),
+        Some(_) => VIEWS.len(),
+        None => VARIOGRAM_TAB,
+    };
+    (0..count).collect()
 }
 
 pub fn tab_name(tab: usize, desk: &Desk) -> &'static str {
@@ -126,7 +136,11 @@ pub fn menu(desk: &Desk) -> Popup {
         };
         Item::new(Line::new(name, Ink::Plain), about, show).key(key)
     };
-    Popup::menu("Plots", offers(desk).into_iter().enumerate().map(item).collect())
+    let spatial = tabs(desk).into_iter().skip(VARIOGRAM_TAB).zip(spatial::OFFERS).map(|(tab, (key, about))| {
+        let show = move |workbench: &mut Workbench| workbench.show_tab(Pane::Diagnostics, tab);
+        Item::new(Line::new(VIEWS[tab].name, Ink::Plain), about, show).key(key)
+    });
+    Popup::menu("Plots", spatial.chain(offers(desk).into_iter().enumerate().map(item)).collect())
 }
 
 fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {

@@ -18,12 +18,13 @@ mod profile;
 mod reported;
 mod rows;
 mod sorting;
+mod spatial;
 mod steps;
 mod walk;
 
 use ratatui::layout::Size;
 
-pub use diagnostics::{CHECKS_TAB, menu as plot_menu};
+pub use diagnostics::{CHECKS_TAB, VARIOGRAM_TAB, menu as plot_menu};
 pub use means::{factors, means_factor};
 pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;

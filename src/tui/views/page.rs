@@ -7,6 +7,7 @@ use super::walk::Walk;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::cursor::Cursor;
+use crate::tui::nudging::Judged;
 
 /// Rows that scroll between a head and a foot that stay.
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct Picture {
     pub remedy: Option<String>,
     /// Of plots whose points are rows.
     pub walk: Option<Walk>,
+    /// The variogram model that is drawn.
+    pub variogram: Option<Judged>,
 }
 
 #[derive(Clone, PartialEq)]

@@ -7,10 +7,11 @@ use crate::analysis::Named;
 use crate::data::Values;
 use crate::lang::rounded_text;
 use crate::model::Model;
+use crate::num::summary::greatest;
 use crate::render::plot::Raster;
 use crate::render::{Ink, Line, number};
 use crate::report::Format;
-use crate::report::plot::{Figure, Mark, Plot, Points};
+use crate::report::plot::{Figure, Mark, Plot, Points, Tiles};
 use crate::tui::desk::Desk;
 use crate::tui::fits::Identity;
 
@@ -94,11 +95,16 @@ impl Walk {
     }
 }
 
-fn row_points(plot: &Plot) -> impl Iterator<Item = &Points> {
-    plot.layers.iter().filter_map(|layer| match &layer.mark {
-        Mark::Points(points) | Mark::Stems(points) if !points.rows.is_empty() => Some(points),
+fn row_points(plot: &Plot) -> impl Iterator<Item = Points> {
+    let all = plot.layers.iter().filter_map(|layer| match &layer.mark {
+        Mark::Points(points) | Mark::Stems(points) => Some(points.clone()),
+        Mark::Tiles(Tiles { x, y, values, rows, .. }) if !rows.is_empty() => {
+            let extremes = greatest(values.iter().map(|value| value.abs()), MOST_STOPS);
+            Some(Points { x: x.clone(), y: y.clone(), rows: rows.clone(), extremes, ..Points::default() })
+        }
         _ => None,
-    })
+    });
+    all.filter(|points| !points.rows.is_empty() && !points.are_counts)
 }
 
 /// The row's number, its response and fit, the other columns of the formula, and then the rest.

@@ -146,11 +146,7 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     /// So that plots above one another line up, unless their ticks are long.
     const LEAST_TICK_ROOM: f64 = 28.0;
     let line = |text: &str| if text.is_empty() { 0.0 } else { LINE_HEIGHT };
-    let ((mut across, mut up), tiles) = (Extent::of(plot), tiles::of(plot));
-    for (extent, size) in [&mut across, &mut up].into_iter().zip(tiles.and_then(|tiles| tiles.size).unwrap_or_default())
-    {
-        extent.cover(&[extent.low - size / 2.0, extent.high + size / 2.0]);
-    }
+    let ((across, up), tiles) = (Extent::of(plot), plot.tiles().filter(|tiles| tiles.labels.is_empty()));
     let top = area.top + line(&plot.title) + 4.0;
     let height = area.top + area.height - top - LINE_HEIGHT - line(&plot.x.label) - 6.0;
     let y = Ruler::up(plot, up, height);

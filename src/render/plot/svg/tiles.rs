@@ -2,8 +2,9 @@
 
 use super::frame::{Area, Panel};
 use super::pen::{Colour, Label, Outline, Pen, Stroke};
-use crate::render::plot::scale::{Bars, Extent, Scale, Spacing};
-use crate::report::plot::{Mark, Plot, Ticks, Tiles};
+use crate::render::plot::scale::{Bars, Scale, Spacing};
+use crate::render::plot::tiles::{Heap, Ramp, present};
+use crate::report::plot::{Ticks, Tiles};
 
 /// The room that the key takes beside a plot.
 pub const KEY_WIDTH: f64 = 62.0;
@@ -14,39 +15,29 @@ const RISING: [[u8; 3]; 5] = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 2
 /// From blue through a pale middle to red.
 const SIGNED: [[u8; 3]; 5] = [[33, 102, 172], [146, 197, 222], [242, 242, 242], [244, 165, 130], [178, 24, 43]];
 
-pub fn of(plot: &Plot) -> Option<&Tiles> {
-    plot.layers.iter().find_map(|layer| if let Mark::Tiles(tiles) = &layer.mark { Some(tiles) } else { None })
-}
-
-/// The values that the colours span.
-fn span(tiles: &Tiles) -> Extent {
-    let mut extent = Extent::EMPTY;
-    extent.cover(tiles.values.iter());
-    let reach = extent.high.max(-extent.low);
-    if tiles.is_signed { Extent { low: -reach, high: reach } } else { extent }
-}
-
 fn colour(tiles: &Tiles, shade: usize) -> Colour {
     let stops = if tiles.is_signed { SIGNED } else { RISING };
     let along = (shade as f64 + 0.5) / SHADES as f64 * (stops.len() - 1) as f64;
     Colour(stops[along as usize]).toward(Colour(stops[along as usize + 1]), along.fract())
 }
 
-/// Of tiles that fall on one spot, the last stands for the rest.
+/// Tiles that fall on one spot are drawn as their mean.
 pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
     const SPOT: f64 = 2.0;
-    let (Extent { low, high }, Area { width, height, .. }) = (span(tiles), panel.area);
+    const SMALLEST_LABEL: f64 = 5.0;
+    let (ramp, Area { width, height, .. }) = (Ramp::of(tiles), panel.area);
+    let shade = |value: f64| usize::from(ramp.tone(value).level) * SHADES / 256;
     let columns = (width / SPOT) as usize + 1;
-    let mut spots = vec![None; columns * ((height / SPOT) as usize + 1)];
-    for ((&x, &y), &value) in tiles.x.iter().zip(tiles.y.iter()).zip(tiles.values.iter()) {
-        if let Some(place) = panel.point(x, y).filter(|&place| panel.contains(place) && value.is_finite()) {
-            let share = if low < high { (value - low) / (high - low) } else { 0.5 };
-            let shade = ((share * SHADES as f64) as usize).min(SHADES - 1);
-            spots[(place.1 / SPOT) as usize * columns + (place.0 / SPOT) as usize] = Some((x, y, shade));
+    let mut spots = vec![([0.0; 2], Heap::default()); columns * ((height / SPOT) as usize + 1)];
+    for (_, [x, y], value) in present(tiles) {
+        if let Some(place) = panel.point(x, y).filter(|&place| panel.contains(place)) {
+            let spot = &mut spots[(place.1 / SPOT) as usize * columns + (place.0 / SPOT) as usize];
+            spot.0 = [x, y];
+            spot.1.add(value);
         }
     }
     let mut outlines: Vec<Outline> = (0..SHADES).map(|_| Outline::default()).collect();
-    for (x, y, shade) in spots.into_iter().flatten() {
+    for ([x, y], shade) in spots.into_iter().filter_map(|(place, heap)| Some((place, shade(heap.mean()?)))) {
         let Some([across, up]) = tiles.size else {
             outlines[shade].dot((panel.x(x), panel.y(y)));
             continue;
@@ -64,6 +55,15 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
             &format!("fill=\"{colour}\" stroke=\"{colour}\" stroke-width=\"{edge:.1}\" stroke-linecap=\"round\""),
         );
     }
+    let [across, up] = tiles.size.unwrap_or_default();
+    let (room, mut label) = (panel.x(across) - panel.x(0.0), Label::SMALL.centred());
+    let widest = tiles.labels.iter().map(|text| label.width(text)).fold(1.0, f64::max);
+    label.size = (label.size * (0.9 * room / widest).min(1.0)).min(panel.y(0.0) - panel.y(up)).floor();
+    for (index, [x, y], value) in present(tiles).filter(|_| label.size >= SMALLEST_LABEL) {
+        let Some(text) = tiles.labels.get(index) else { return };
+        label.colour = if !tiles.is_signed && shade(value) < SHADES / 2 { Colour::WHITE } else { Colour::INK };
+        pen.text(panel.x(x), panel.y(y), text, label);
+    }
 }
 
 /// A bar of the colours to the right of an area, with round values beside it.
@@ -75,7 +75,7 @@ pub fn draw_key(pen: &mut Pen, tiles: &Tiles, area: Area) {
         pen.fill(&Outline::rectangle((left, foot), (right, area.top)), colour(tiles, shade), 1.0);
     }
     let spacing = Spacing { ideal: 40.0, least: |_| 14, bars: Bars::None };
-    for tick in Scale::filled(&Ticks::Round, span(tiles), height as usize, spacing).1 {
+    for tick in Scale::filled(&Ticks::Round, Ramp::of(tiles).extent, height as usize, spacing).1 {
         let y = bottom - tick.place as f64 - 0.5;
         pen.line((right, y), (right + 3.0, y), Stroke::solid(Colour::FRAME, 0.8));
         pen.text(right + 5.0, y, &tick.label, Label::SMALL);

@@ -1,0 +1,32 @@
+//! The columns that are marked as coordinates, and which of them runs east.
+
+use crate::lang::Expr;
+use crate::model::Coordinates;
+
+#[derive(Clone, Default)]
+pub struct Places(pub Vec<Expr>);
+
+impl Places {
+    /// Marks a column or unmarks it. A third takes the place of the second.
+    pub fn toggle(&mut self, column: &str) {
+        let name = Expr::name(column);
+        if self.0.contains(&name) {
+            return self.0.retain(|marked| *marked != name);
+        }
+        self.0.truncate(1);
+        self.0.push(name);
+        // The first runs east, unless the names say otherwise.
+        self.0.sort_by_key(|marked| marked.as_name().map_or(0, northness));
+    }
+
+    /// Once there are two.
+    pub fn coordinates(&self) -> Option<Coordinates> {
+        (self.0.len() == 2).then(|| Coordinates(self.0.clone()))
+    }
+}
+
+fn northness(name: &str) -> i8 {
+    let name = name.to_lowercase();
+    let says = |letter: &str, starts: [&str; 3]| name == letter || starts.iter().any(|start| name.starts_with(start));
+    i8::from(says("y", ["lat", "north", "row"])) - i8::from(says("x", ["lon", "east", "col"]))
+}

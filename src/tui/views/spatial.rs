@@ -1,0 +1,104 @@
+//! The views that coordinates add to Diagnostics: the live variogram of the residuals, and their map.
+
+use super::{Page, Picture, Reported, Room, View, diagnostics, shown_model};
+use crate::config::Action;
+use crate::engine::{Object, Outcome};
+use crate::error::Result;
+use crate::geo::{Shape, Vgm};
+use crate::lang::{Arg, Expr, rounded_text};
+use crate::progress::Progress;
+use crate::render::{Ink, Line, number, plot, text};
+use crate::report::{Cell, Format};
+use crate::tui::desk::Desk;
+use crate::tui::nudging::{Judged, Knob};
+
+/// As many as fit six of them on a line of a narrow pane.
+const KNOB_DIGITS: usize = 3;
+/// From this width, the knobs take one line.
+const WIDTH_FOR_KNOBS: usize = 76;
+
+/// For each view in turn, its key in the menu of plots and what it shows.
+pub const OFFERS: [(char, &str); 2] =
+    [('v', "of the residuals, with a model to nudge"), ('m', "the residuals in their places")];
+
+pub const VARIOGRAM: View = View {
+    name: "Variogram",
+    statement: |desk, room| desk.variogram_statement(room),
+    body: || Reported::finished(lay_out, finish),
+    hints: &[
+        (Action::NextKnob, "choose"),
+        (Action::Raise, "up"),
+        (Action::Lower, "down"),
+        (Action::KeepVariogram, "keep"),
+        (Action::Krige, "krige"),
+        (Action::FitBins, "refit"),
+        (Action::Directions, "directions"),
+        (Action::FitErrors, "fit the errors"),
+    ],
+};
+
+pub const MAP: View = View {
+    name: "Map",
+    statement: |desk, _| {
+        Some(Expr::call("plot", [shown_model(desk)?.into(), Arg::named("which", Expr::text("map")), desk.coords()?]))
+    },
+    ..diagnostics::FIRST
+};
+
+/// The lines for the knobs and the error.
+fn foot_height(room: Room) -> usize {
+    (2 + usize::from(room.width < WIDTH_FOR_KNOBS)).min(room.height / 3)
+}
+
+fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
+    let report = &outcome.item.report;
+    let (Object::Vgm(model), Some(figure)) = (&outcome.item.object, &report.figure) else {
+        return Ok(Picture::default());
+    };
+    let rmse = match report.stat_named("rmse").map(|stat| &stat.value) {
+        Some(Cell::Number(rmse)) => *rmse,
+        _ => f64::NAN,
+    };
+    let mut notes = text::notes(&report.notes, room.width, room.charset);
+    super::page::shorten(&mut notes, room.height / 8, room);
+    let height = room.height - foot_height(room) - notes.len();
+    let rows = [plot::draw_figure(figure.get(progress)?, room.width, height, room.charset), notes].concat();
+    Ok(Picture { variogram: Some(Judged { model: Vgm::clone(model), rmse }), ..Picture::of_lines(rows) })
+}
+
+/// The knobs show a nudge at once; the error follows with the curve.
+fn finish(picture: &Picture, page: &mut Page, desk: &Desk, room: Room) {
+    let Some(drawn) = &picture.variogram else { return };
+    let model = &desk.nudged().unwrap_or(drawn).model;
+    let knob = |knob: Knob| {
+        let [open, close] = room.charset.pick(["‹", "›"], ["[", "]"]);
+        let (name, value) = reading(knob, model);
+        match knob == desk.inquiry.nudging.knob {
+            true => Line::new(format!("{open}{name}{value}{close}"), Ink::Accent),
+            false => Line::new(format!(" {name}"), Ink::Label).with(format!("{value} "), Ink::Plain),
+        }
+    };
+    let mut error =
+        Line::new(" cross-validation RMSE ", Ink::Label).with(number(drawn.rmse, Format::Figure), Ink::Strong);
+    if let Some(fitted) = desk.nudged().map(|nudged| nudged.rmse).filter(|rmse| *rmse > 0.0) {
+        let change = 100.0 * (drawn.rmse / fitted - 1.0);
+        error.push(format!("  {change:+.1}% from the fit"), if change > 0.0 { Ink::Warning } else { Ink::Fit });
+    }
+    let mut foot = Line::pack(Knob::ALL.map(knob), 0, room.width);
+    foot.push(error);
+    page.lines.extend(foot.into_iter().take(foot_height(room)));
+}
+
+fn reading(knob: Knob, model: &Vgm) -> (&'static str, String) {
+    let Some(own) = model.structures.first() else { return ("", String::new()) };
+    let (name, value) = match (knob, own.shape) {
+        (Knob::Shape, Shape::Matern(kappa)) => ("matern ", kappa),
+        (Knob::Shape, shape) => return ("", shape.name().into()),
+        (Knob::Nugget, _) => ("nugget ", model.nugget),
+        (Knob::Sill, _) => ("psill ", own.psill),
+        (Knob::Range, _) => ("range ", own.range),
+        (Knob::Angle, _) => ("angle ", own.angle),
+        (Knob::Ratio, _) => ("ratio ", own.ratio),
+    };
+    (name, rounded_text(value, KNOB_DIGITS))
+}

@@ -1,0 +1,93 @@
+//! Maps, coordinates and the live variogram, by keys.
+
+use insta::assert_snapshot;
+use proptest::prelude::*;
+use proptest::sample::select;
+use yhat::config::Config;
+use yhat::render::Charset;
+use yhat::tui::TestScreen;
+
+use crate::screen::{ran, shows};
+use crate::support::seeded;
+
+const ZINC: &str = "c j c j j j j y t l";
+const YIELD: &str = "j x j y j c j c";
+
+fn meuse(charset: Charset) -> TestScreen {
+    TestScreen::new(&[r#"dataset("meuse")"#], Config::built_in().unwrap(), charset, (80, 24))
+}
+
+fn wheat() -> TestScreen {
+    TestScreen::open("wheat2", 80, 24)
+}
+
+#[test]
+fn the_variogram_and_the_kriged_map_read_in_ascii() {
+    let mut screen = meuse(Charset::Ascii);
+    let variogram = screen.press(ZINC).press("3 v v").text();
+    // gstat's fit, and its krige.cv.
+    shows(&mut screen, &["spherical", "nugget 0.0507", "psill 0.591", "range 897", "RMSE 0.3918"]);
+    let maps = screen.press("K").text();
+    assert!(maps.is_ascii() && variogram.is_ascii());
+    assert_snapshot!("geostatistics", variogram + &maps);
+}
+
+#[test]
+fn nudges_are_journalled_only_when_kept() {
+    for send in [TestScreen::press, TestScreen::type_ahead] {
+        let mut screen = meuse(Charset::Unicode);
+        send(&mut screen, &format!("{ZINC} 3 v v + + - j j -"));
+        shows(&mut screen, &["range 942", "‹ratio 0.95›", "from the fit", "135°"]);
+        assert_eq!(screen.journal().len(), 1);
+        let journal = send(&mut screen, "+ d Enter").journal();
+        assert_eq!(journal[1], "m1 = lm(log(zinc) ~ 1)");
+        assert!(journal[2].starts_with("v1 = fit_variogram(variogram(m1, coords = ~ x + y), model = vgm("));
+        assert!(journal[2].contains("range = 941.9") && journal[2].ends_with(r#"method = "fixed")"#));
+        shows(screen.press("f"), &["range 897"]);
+    }
+}
+
+#[test]
+fn coordinates_add_views_and_a_check_and_outlast_a_fit() {
+    let mut screen = wheat();
+    assert!(!screen.press("j x j y 3 [").text().contains("spatial correlation"));
+    screen.press("1 j c j c").run("lm(yield ~ variety + factor(Block))");
+    shows(screen.press("3"), &["! spatial correlation"]);
+    shows(screen.press("]"), &["‹Variogram›"]);
+    assert!(!screen.press("1 c 3").text().contains("Variogram"));
+    shows(wheat().press("j c"), &["must be a number"]);
+}
+
+#[test]
+fn the_cursor_walks_over_a_map_but_not_over_counts_of_pairs() {
+    let mut screen = wheat();
+    // The largest residual of lm(yield ~ variety), by R.
+    shows(screen.press(YIELD).press("3 v m n"), &["row 184", "◆", "latitude"]);
+    ran(screen.press("X"), "m2 = exclude(m1, 184)");
+    shows(screen.press("[ n"), &["Nothing here stands for one row"]);
+}
+
+#[test]
+fn a_map_keeps_true_proportions_and_averages_what_shares_a_cell() {
+    let mut screen = meuse(Charset::Ascii);
+    screen.run("data.frame(x = c(1, 2, 1, 2, 2), y = c(1, 1, 2, 2, 2), z = c(0, 10, 0, 1, 9))");
+    let text = screen.run("map(z, coords = ~ x + y)").text();
+    let tile: Vec<&str> = text.lines().filter(|line| line.contains("ooo")).collect();
+    let width = tile[0].split(|symbol| symbol != 'o').map(str::len).max();
+    assert_eq!(width, Some(2 * tile.len()), "{text}");
+}
+
+proptest! {
+    #![proptest_config(seeded(8))]
+
+    #[test]
+    fn no_keys_or_size_break_the_spatial_views(
+        keys in prop::collection::vec(select(vec!["+", "-", "j", "k", "d", "f", "K", "Enter", "Esc", "]", "[", "n", "u", "z"]), 12),
+        width in 1..130_u16,
+        height in 1..40_u16,
+    ) {
+        let mut screen = wheat();
+        screen.press(YIELD).press("3 v v").resize(width, height).press(&keys.join(" "));
+        prop_assert!(!screen.has_quit());
+    }
+}
