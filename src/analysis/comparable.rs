@@ -23,6 +23,16 @@ pub fn comparability(models: &[Named]) -> Comparability {
     let [first, others @ ..] = models else { return Comparability::SameScale };
     let scales: Vec<Scales> = models.iter().map(|named| Scales::new(&named.model)).collect();
     if scales.iter().any(|other| other.rows != scales[0].rows) {
+        let is_unrelated = |other: &&Named| {
+            let [a, b] = [first, other].map(|named| named.model.data());
+            a.origin != b.origin && a.name != b.name
+        };
+        // Their row numbers have nothing to do with each other, so there are no common rows to offer.
+        if let Some(other) = others.iter().find(is_unrelated) {
+            let [a, b] = [first, other].map(|named| format!("{} on {}", named.name, named.model.data().name));
+            let message = format!("the models were fitted on different data ({a}, {b}), so they cannot be compared");
+            return Comparability::None(Note::warning("not_comparable", message));
+        }
         let sizes = listing(models.iter().map(|named| format!("{} {}", named.name, named.model.sample.len())), 8);
         let names = models.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(", ");
         let message =

@@ -147,6 +147,7 @@ actions! {
         Use "use" "make the model current",
         Mark "mark" "mark or unmark it",
         Test "test" "test the marked models",
+        Order "order" "sort by a column",
         Remove "remove" "remove the model",
     }
     Popups {

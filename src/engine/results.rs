@@ -97,7 +97,12 @@ fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<
     if let Object::Group(group) = &item.object
         && let Some(member) = group.members.iter().find(|member| member.name == name)
     {
-        return Ok(member.model.clone().into());
+        // A rival is in the comparison already, where a second name would halve its weight.
+        let effect = whole
+            .as_name()
+            .filter(|_| group.are_rivals)
+            .map_or(Effect::None, |whole| Effect::UsesMember(whole.into(), name.into()));
+        return Ok(Output::from(member.model.clone()).effect(effect));
     }
     if let Some(stat) = report.stat_named(name) {
         return values(match &stat.value {

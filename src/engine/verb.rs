@@ -122,6 +122,8 @@ pub(super) enum Effect {
     Builds,
     /// The result is the stored value of this name.
     Uses(String),
+    /// The result is a member of a stored group: their two names.
+    UsesMember(String, String),
     Removes(Vec<String>),
 }
 

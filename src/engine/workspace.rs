@@ -13,7 +13,7 @@ use crate::analysis::geostat::Variogram;
 use crate::data::{Dataset, Values};
 use crate::error::{Error, Result};
 use crate::geo::Vgm;
-use crate::lang::{Expr, Statement, parse_statement, quote_name};
+use crate::lang::{Expr, Node, Statement, parse_statement, quote_name};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::report::Report;
@@ -52,13 +52,17 @@ impl Object {
 
     /// Its models, named as they are typed when the object itself is typed as `whole`.
     pub fn models_of(&self, whole: &str) -> Vec<Named> {
-        let typed = |name: &str| if name.is_empty() { whole.into() } else { format!("{whole}${}", quote_name(name)) };
+        let typed = |name: &str| if name.is_empty() { whole.into() } else { member_name(whole, name) };
         self.models().into_iter().map(|member| Named { name: typed(&member.name), ..member }).collect()
     }
 
     pub fn is_fit(&self) -> bool {
         matches!(self, Object::Model(_) | Object::Group(_))
     }
+}
+
+fn member_name(whole: &str, name: &str) -> String {
+    format!("{whole}${}", quote_name(name))
 }
 
 /// A result, with the report that it came with.
@@ -74,6 +78,8 @@ pub struct Workspace {
     items: IndexMap<String, Item>,
     data: Option<Arc<Dataset>>,
     model: Option<String>,
+    /// The one of that fit's models that is current, if it has several, by its name in full.
+    member: Option<(String, Item)>,
     last_report: Option<Arc<Report>>,
     journal: Vec<Arc<str>>,
     /// One for each statement of the journal.
@@ -167,9 +173,12 @@ impl Workspace {
             (Object::Data(_), Effect::Builds) if statement.name.is_some() && self.data.is_some() => {}
             (Object::Data(data), _) => self.data = Some(data.clone()),
             (Object::Model(_) | Object::Group(_), Effect::Uses(name)) if statement.name.is_none() => {
-                self.model = Some(name.clone())
+                (self.model, self.member) = (Some(name.clone()), None)
             }
-            (Object::Model(_) | Object::Group(_), _) => self.model = statement.name.clone(),
+            (Object::Model(_), Effect::UsesMember(whole, name)) if statement.name.is_none() => {
+                (self.model, self.member) = (Some(whole.clone()), Some((member_name(whole, name), item.clone())))
+            }
+            (Object::Model(_) | Object::Group(_), _) => (self.model, self.member) = (statement.name.clone(), None),
             _ => {}
         }
         // The journal spells out the name that a fit was given, and its replay must count that name too.
@@ -181,6 +190,7 @@ impl Workspace {
         }
         self.items.extend(statement.name.clone().map(|name| (name, item)));
         if self.fit().is_none() {
+            self.member = None;
             self.model = self.items.iter().rfind(|(_, item)| item.object.is_fit()).map(|(name, _)| name.clone());
         }
         Ok(())
@@ -209,17 +219,24 @@ impl Workspace {
     /// The current model, or group of models, with its name.
     pub fn fit(&self) -> Option<(&str, &Item)> {
         let name = self.model.as_deref()?;
-        self.get(name).filter(|item| item.object.is_fit()).map(|item| (name, item))
+        let whole = self.get(name).filter(|item| item.object.is_fit())?;
+        Some(self.member.as_ref().map_or((name, whole), |(name, item)| (name, item)))
     }
 
     /// The current model, unless that is a group.
     pub fn model(&self) -> Option<Named> {
-        self.model_named(self.model.as_ref()?)
+        let (name, Item { object: Object::Model(model), .. }) = self.fit()? else { return None };
+        Some(Named { name: name.into(), model: model.clone() })
     }
 
-    pub fn model_named(&self, name: &str) -> Option<Named> {
-        let Object::Model(model) = &self.get(name)?.object else { return None };
-        Some(Named { name: name.into(), model: model.clone() })
+    /// How a statement refers to the model of this name, which may be a member of a group.
+    pub fn naming(&self, name: &str) -> Expr {
+        let in_group = |(whole, item): (&str, &Item)| {
+            let Object::Group(group) = &item.object else { return None };
+            let member = group.members.iter().find(|member| member_name(whole, &member.name) == name)?;
+            Some(Node::Member(Expr::name(whole).into(), member.name.clone()).into())
+        };
+        self.items().find_map(in_group).unwrap_or_else(|| Expr::name(name))
     }
 
     /// The models that a comparison lists, in the order that they were first named.

@@ -1,6 +1,5 @@
 //! What each action does: it changes what is looked at, or it writes a statement.
 
-use super::desk::Desk;
 use super::draft::{Role, Roles};
 use super::fits::Fit;
 use super::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
@@ -10,7 +9,7 @@ use super::workbench::{Errand, Workbench};
 use super::worker::Job;
 use crate::config::{Action, Context, Key};
 use crate::error::counted;
-use crate::lang::{Expr, Op, quote_name, split_script};
+use crate::lang::{Expr, Op, split_script};
 use crate::render::{Ink, Line};
 
 impl Workbench {
@@ -42,6 +41,7 @@ impl Workbench {
             Action::SearchAgain => self.search(""),
             Action::Keep | Action::Use if !self.is_drafted() && self.open_member() => {}
             Action::Keep => self.keep(),
+            Action::Remedy if self.switch_rows() => {}
             Action::Remedy => self.apply_remedy(),
             _ if self.desk.data().is_none() => self.desk.advise("There is no data yet; {open} opens some"),
             Action::Response => self.toggle(Role::Response),
@@ -71,6 +71,7 @@ impl Workbench {
             Action::Exclude => self.exclude_point(),
             Action::Edit => self.edit(),
             Action::Drop => self.drop_term(),
+            Action::Order => self.choose_order(),
             Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),
             _ => {
                 let room = self.focused_room();
@@ -177,7 +178,7 @@ impl Workbench {
         if let Some(popup) = &self.popup {
             return popup.statement.clone();
         }
-        let statement = self.statement_of(self.focus, self.view(self.focus))?;
+        let statement = self.of_marked(self.statement_of(self.focus, self.view(self.focus))?);
         match self.desk.session.preview().filter(|_| self.focus.shows_draft()) {
             None => Some(statement),
             Some(Preview::Fitted(draft)) => {
@@ -242,7 +243,7 @@ impl Workbench {
             self.desk.session.drop_draft();
             self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin, Ink::Accent));
             if self.desk.workspace().fit().is_some_and(|(current, _)| current != twin) {
-                self.run(Expr::call("use", [Expr::name(twin)]));
+                self.run(Expr::call("use", [self.desk.workspace().naming(&twin)]));
             }
         } else if !self.desk.session.keep() {
             self.desk.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
@@ -261,7 +262,7 @@ impl Workbench {
                 prompt.between(before, after).holding(&formula)
             }
             (Some(named), _) => prompt
-                .between(format!("update({}, ", quote_name(named.name)), ")")
+                .between(format!("update({}, ", session.workspace().naming(named.name)), ")")
                 .holding(named.model.spec.formula.to_string()),
             _ => prompt.between("lm(", ")"),
         };
@@ -281,32 +282,8 @@ impl Workbench {
             return self.desk.session.change_roles(|roles| *roles = fewer);
         }
         let change = Expr::binary(Op::Tilde, Expr::name("."), Expr::binary(Op::Subtract, Expr::name("."), term));
-        self.run(Expr::call("update", [Expr::name(named.name), change]));
+        self.run(Expr::call("update", [self.desk.workspace().naming(named.name), change]));
     }
-
-    fn act_on_model(&mut self, action: Action) {
-        let Some(Pick::Model(name)) = self.pick() else { return self.desk.advise("No model is selected") };
-        let marked = &mut self.desk.marked;
-        match action {
-            Action::Mark if marked.contains(&name) => marked.retain(|other| *other != name),
-            Action::Mark => marked.push(name),
-            Action::Test => match to_test(&self.desk, name) {
-                models if models.len() > 1 => self.run(Expr::call("anova", models)),
-                _ => self.desk.advise("A test needs two models; {mark} marks them"),
-            },
-            _ => self.run(Expr::call(if action == Action::Use { "use" } else { "remove" }, [Expr::name(name)])),
-        }
-    }
-}
-
-/// The marked models, from the smallest up. One alone is tested against the selected; of just two, none need be marked.
-fn to_test(desk: &Desk, selected: String) -> Vec<Expr> {
-    let mut models = desk.workspace().models();
-    if models.len() > 2 {
-        models.retain(|named| desk.marked.contains(&named.name) || (desk.marked.len() == 1 && named.name == selected));
-    }
-    models.sort_by_key(|named| named.model.rank());
-    models.into_iter().map(|named| Expr::name(named.name)).collect()
 }
 
 fn turn(at: usize, forwards: bool, count: usize) -> usize {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::browser::Browser;
+use super::comparing::Comparing;
 use super::cursor::Cursor;
 use super::glance::{Glance, glances};
 use super::inquiry::Inquiry;
@@ -22,8 +23,7 @@ pub struct Desk {
     pub waker: Waker,
     /// The position of the selected column, which the views of the dataset share.
     pub column: usize,
-    /// The names of the marked models.
-    pub marked: Vec<String>,
+    pub comparing: Comparing,
     pub inquiry: Inquiry,
     pub browser: Browser,
     pub tuner: Option<Tuner>,
@@ -63,7 +63,7 @@ impl Desk {
             charset,
             waker,
             column: 0,
-            marked: Vec::new(),
+            comparing: Comparing::default(),
             inquiry: Inquiry::default(),
             browser: Browser::default(),
             tuner: None,
@@ -100,7 +100,7 @@ impl Desk {
     /// Brings the selection and the glances into line with the session.
     pub fn refresh(&mut self) {
         let workspace = self.session.workspace();
-        self.marked.retain(|name| workspace.model_named(name).is_some());
+        self.comparing.refresh(workspace);
         let Some(data) = workspace.data() else { return self.glances.rest() };
         if self.origin.replace(data.origin) != Some(data.origin) {
             self.column = 0;

@@ -163,9 +163,10 @@ impl Workbench {
 
     pub fn exclude_point(&mut self) {
         match (self.pointed_row(), self.desk.session.shown().model()) {
-            (Some(row), Some(named)) => {
-                self.refit(None, Expr::call("exclude", [Expr::name(named.name), Expr::number(row as f64)]))
-            }
+            (Some(row), Some(named)) => self.refit(
+                None,
+                Expr::call("exclude", [self.desk.session.shown().naming(&named.name), Expr::number(row as f64)]),
+            ),
             _ => self.desk.advise("No point is selected; {next_point} goes to the most extreme"),
         }
     }

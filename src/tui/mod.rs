@@ -8,6 +8,7 @@ mod actions;
 mod answers;
 mod browser;
 mod clipboard;
+mod comparing;
 mod complete;
 mod cursor;
 mod desk;

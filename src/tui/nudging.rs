@@ -100,7 +100,7 @@ impl Desk {
         let nudging = &self.inquiry.nudging;
         let directions =
             nudging.is_directional.then(|| Arg::named("directions", Expr::vector(DIRECTIONS.map(Expr::number))));
-        let subject = [Expr::name(self.session.shown().model()?.name).into(), self.coords()?];
+        let subject = [self.session.shown().naming(&self.session.shown().model()?.name).into(), self.coords()?];
         let mut args = vec![Expr::call("variogram", subject.into_iter().chain(directions)).into()];
         let method = |name| Arg::named("method", Expr::text(name));
         match self.nudged() {
@@ -139,7 +139,8 @@ impl Workbench {
             }
             (Action::Krige, Some((judged, named))) => {
                 let model = Arg::named("model", judged.model.to_expr(DIGITS));
-                let args = [Some(Expr::name(named.name).into()), self.desk.coords(), Some(model)];
+                let args =
+                    [Some(self.desk.session.shown().naming(&named.name).into()), self.desk.coords(), Some(model)];
                 self.refit(None, Expr::call("krige", args.into_iter().flatten()));
             }
             _ => self.keep_variogram(),

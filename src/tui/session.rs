@@ -255,7 +255,7 @@ impl Session {
     /// The statement that checks the model on show.
     pub fn check(&self) -> Option<Expr> {
         let coords = self.coordinates().map(|coordinates| Arg::named("coords", coordinates.to_expr()));
-        Some(Expr::call("check", [Expr::name(self.shown().model()?.name).into()].into_iter().chain(coords)))
+        Some(Expr::call("check", [self.shown().naming(&self.shown().model()?.name).into()].into_iter().chain(coords)))
     }
 
     pub fn run(&mut self, request: Request) {

@@ -2,6 +2,7 @@
 
 mod browsing;
 mod command_line;
+mod comparison_pane;
 mod dataset_pane;
 mod examples;
 mod exploring;

@@ -129,7 +129,7 @@ fn a_model_on_other_rows_is_marked_and_refitted_on_one_key() {
     let mut screen = severity();
     shows(screen.press("y j x Enter f temperature>70 Enter"), &["of 10 rows where temperature > 70", "other rows"]);
     ran(screen.press("2 r"), "m2 = lm(disease ~ temperature)");
-    shows(screen.press("4 r"), &["compare(m1, m2, common_rows = TRUE)"]);
+    shows(screen.press("4 r"), &["Compared on common rows"]);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn the_comparison_picks_marks_tests_and_removes() {
     shows(screen.press("y j x Enter j x Enter j x Enter 4 k Space k Space a"), &["anova(m1, m2)", "7.89"]);
     ran(screen.press("q Enter"), "use(m1)");
     ran(screen.press("G D"), "remove(m3)");
-    shows(screen.press("]"), &["Fitted curves"]);
+    shows(screen.press("] ]"), &["Fitted curves"]);
 }
 
 #[test]
@@ -284,7 +284,8 @@ fn every_theme_loads() {
 /// Keys that can write no file, and whose effect does not hang on the folder.
 pub fn keys() -> impl Strategy<Value = Vec<&'static str>> {
     let keys = "y x x * j j j k G g h l PgDn Enter Enter 1 1 2 3 4 ] [ z d D Space a u U Y r n".split(' ');
-    let phrases = ["t Enter", "t 2 Ctrl-u", "? j ?", "f wt>2 Enter", "e Enter", "/ t Enter", ": help() Enter G q"];
+    let phrases =
+        ["t Enter", "4 S a", "t 2 Ctrl-u", "? j ?", "f wt>2 Enter", "e Enter", "/ t Enter", ": help() Enter G q"];
     prop::collection::vec(select(keys.chain(phrases).collect::<Vec<_>>()), 0..40)
 }
 

@@ -1,6 +1,7 @@
 //! Verbs that put questions to a model.
 
 use super::MODEL;
+use super::compare::{COMMON_ROWS, on_rows_asked};
 use crate::analysis::anova::{Adjusted, anova};
 use crate::analysis::means::{Request, means};
 use crate::analysis::predict::{self, Wanted};
@@ -23,6 +24,7 @@ pub const VERBS: &[Verb] = &[
                 Takes::Choice(&["1", "2", "3"]),
                 "each term after those before it, after those that do not contain it, or after all",
             ),
+            COMMON_ROWS,
         ]],
         example: Example {
             data: "pressure",
@@ -34,7 +36,7 @@ pub const VERBS: &[Verb] = &[
                 Some("3") => Adjusted::ForAll,
                 _ => Adjusted::ForEarlier,
             };
-            match &args.single_models()?[..] {
+            match &on_rows_asked(args, args.single_models()?)?[..] {
                 [] => anova(&args.model()?.model, adjusted, args.progress),
                 [only] => anova(&only.model, adjusted, args.progress),
                 models => nested::between(models, args.progress),

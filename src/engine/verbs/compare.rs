@@ -1,10 +1,17 @@
 //! Verbs that set models side by side.
 
+use crate::analysis::Named;
 use crate::analysis::coef_table::coef_table;
 use crate::analysis::comparable::on_common_rows;
 use crate::analysis::compare::compare;
+use crate::data::reshape::ordering;
+use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
-use crate::report::Note;
+use crate::error::{Error, Result};
+use crate::lang::Expr;
+use crate::report::{Note, Table};
+
+pub const COMMON_ROWS: Param = Param::new("common_rows", Takes::Flag, "fit them again on the rows that they share");
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -13,39 +20,55 @@ pub const VERBS: &[Verb] = &[
         topic: Topic::Comparing,
         params: &[&[
             Param::new("...", Takes::Model, "models; left out, all of them"),
-            Param::new("common_rows", Takes::Flag, "fit them again on the rows that they share"),
+            COMMON_ROWS,
+            Param::new("sort", Takes::Value, "a column of the table to sort by: aic, or desc(r_squared)"),
         ]],
         example: Example {
             data: "cars",
             statements: &["a = lm(dist ~ speed)", "b = lm(sqrt(dist) ~ speed)", "compare(a, b)"],
         },
         run: |args| {
-            let mut models = args.models_or_all()?;
-            if args.flag("common_rows")? == Some(true) {
-                models = on_common_rows(&models, args.progress)?;
-                args.rests_on(&models);
-                let rows = models[0].model.sample.len();
-                args.note([Note::info(
-                    "common_rows",
-                    format!("all models are fitted on the {rows} rows that they share"),
-                )]);
+            let mut report = compare(&on_rows_asked(args, args.models_or_all()?)?);
+            if let Some(key) = args.get("sort") {
+                sort(&mut report.tables[0], key)?;
             }
-            Ok(compare(&models).into())
+            Ok(report.into())
         },
     },
     Verb {
         name: "coef_table",
         about: "Set the estimates of models side by side, as papers print them",
         topic: Topic::Comparing,
-        params: &[&[Param::new(
-            "...",
-            Takes::Model,
-            "models, which `Full = m2` gives headings; left out, all of them",
-        )]],
+        params: &[&[
+            Param::new("...", Takes::Model, "models, which `Full = m2` gives headings; left out, all of them"),
+            COMMON_ROWS,
+        ]],
         example: Example {
             data: "mtcars",
             statements: &["a = lm(mpg ~ wt)", "b = lm(mpg ~ wt + hp)", "coef_table(Weight = a, Both = b)"],
         },
-        run: |args| Ok(coef_table(&args.models_or_all()?).into()),
+        run: |args| Ok(coef_table(&on_rows_asked(args, args.models_or_all()?)?).into()),
     },
 ];
+
+pub fn on_rows_asked(args: &Args, models: Vec<Named>) -> Result<Vec<Named>> {
+    if args.flag("common_rows")? != Some(true) || models.is_empty() {
+        return Ok(models);
+    }
+    let models = on_common_rows(&models, args.progress)?;
+    args.rests_on(&models);
+    let rows = models[0].model.sample.len();
+    args.note([Note::info("common_rows", format!("all models are fitted on the {rows} rows that they share"))]);
+    Ok(models)
+}
+
+fn sort(table: &mut Table, key: &Expr) -> Result<()> {
+    let descending = key.as_call("desc").and_then(|args| if let [only] = args { Some(&only.value) } else { None });
+    let column = descending.unwrap_or(key);
+    let (name, known) = (column.to_string(), table.fields.iter().map(|field| field.name.as_str()));
+    let field =
+        table.field(name.trim_matches('"')).ok_or_else(|| Error::unknown("column", &name, known).at(column.span))?;
+    let rows: Vec<usize> = ordering(&(&field.cells).into(), descending.is_some()).iter().collect();
+    table.fields = table.fields.iter().map(|field| field.take(&rows)).collect();
+    Ok(())
+}

@@ -9,6 +9,7 @@ use crate::data::read::{self, BUNDLED, ReadOptions, Reading, Sheet};
 use crate::data::reshape::require_distinct_names;
 use crate::data::{Column, Dataset, Rows};
 use crate::engine::args::Args;
+use crate::engine::results::evaluate;
 use crate::engine::sessions::Source;
 use crate::engine::verb::{Effect, Output};
 use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb};
@@ -67,7 +68,7 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new(
             "name",
             Takes::Name,
-            "its name; a file that was read goes by its own, without the extension. Left out, the current dataset: `tidy = use()` names it",
+            "its name, or g$logistic for one of several curves; a file that was read goes by its own, without the extension. Left out, the current dataset: `tidy = use()` names it",
         )]],
         example: Example { data: "severity", statements: &["filter(rainfall > 0)", "use(severity)"] },
         run: use_named,
@@ -95,6 +96,13 @@ pub fn opening_statement(name: &str) -> String {
 }
 
 fn use_named(args: &Args) -> Result<Output> {
+    if let Some(part) = args.get("name").filter(|name| matches!(name.node, Node::Member(..))) {
+        let output = evaluate(args.workspace, part, args.progress)?;
+        return match output.item.object {
+            Object::Data(_) | Object::Model(_) => Ok(output),
+            _ => Err(error!("`{part}` is neither a dataset nor a model").at(part.span)),
+        };
+    }
     let data = match args.call.optional("name", |name| stored(args, name))? {
         None => args.data()?,
         Some((_, Item { object: Object::Data(data), .. })) => data,

@@ -7,68 +7,83 @@ use crate::analysis::Named;
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
-use crate::lang::Expr;
+use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
 use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line};
-use crate::report::{Priority, Table};
+use crate::report::{Cell, Field, Priority, Report, Table};
 use crate::tui::desk::Desk;
 use crate::tui::fits::Fit;
 
 /// For the marks.
 const MARGIN: usize = 2;
-/// About what the essential figures take with the bars, and what each further one takes.
-const ESSENTIAL_WIDTH: usize = 38;
-const FIGURE_WIDTH: usize = 8;
 const MOST_CALL_LINES: usize = 3;
+/// A width that no table has to give way to.
+const AMPLE: usize = u16::MAX as usize;
 
 pub const VIEWS: &[View] = &[
     View {
         name: "Fit",
         statement: |desk, _| match desk.workspace().fit()?.0 {
             group if desk.workspace().models().is_empty() => Some(Expr::call("summary", [Expr::name(group)])),
-            _ => Some(Expr::call("compare", Vec::<Expr>::new())),
+            _ => Some(Expr::call("compare", desk.comparing.rows().into_iter().chain(desk.comparing.order()))),
         },
         body: || Reported::by(by_model),
         hints: &[
-            (Action::Use, "make current"),
+            (Action::Use, "use"),
             (Action::Mark, "mark"),
             (Action::Test, "test"),
+            (Action::Order, "sort"),
             (Action::Write, "write"),
             (Action::Remove, "remove"),
-            (Action::NextView, "curves"),
+            (Action::NextView, "coefficients"),
             (Action::Copy, "copy"),
             (Action::Zoom, "zoom"),
         ],
     },
     View {
+        name: "Coefficients",
+        statement: |desk, _| Some(Expr::call("coef_table", chosen(desk)?.into_iter().chain(desk.comparing.rows()))),
+        body: || Reported::by(side_by_side),
+        hints: &[
+            (Action::Write, "write"),
+            (Action::Copy, "copy"),
+            (Action::NextView, "curves"),
+            (Action::Zoom, "zoom"),
+        ],
+    },
+    View {
         name: "Curves",
-        statement: |desk, _| Some(Expr::call("curves", to_draw(desk)?)),
+        statement: |desk, _| Some(Expr::call("curves", chosen(desk)?)),
         body: || Reported::by(figure),
         hints: &[(Action::NextView, "table"), (Action::Zoom, "zoom"), (Action::Copy, "copy")],
     },
 ];
 
-/// The marked models, or else the current group. With no names, the verb takes all the models.
-fn to_draw(desk: &Desk) -> Option<Vec<Expr>> {
+/// The marked models, or else the current group. With no names, a verb takes all the models.
+fn chosen(desk: &Desk) -> Option<Vec<Arg>> {
     Some(match Fit::current(desk.workspace())? {
-        Fit { name, group: Some(_), .. } if desk.marked.is_empty() => vec![Expr::name(name)],
-        _ => desk.marked.iter().map(Expr::name).collect(),
+        Fit { name, group: Some(_), .. } if desk.comparing.marked.is_empty() => vec![Expr::name(name).into()],
+        _ => desk.comparing.marked(desk.workspace()),
     })
 }
 
 fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
-    let (report, models) = (&outcome.item.report, outcome.workspace.models());
+    let (report, all) = (&outcome.item.report, outcome.workspace.models());
+    let table = report.table_named("comparison");
+    let names = table.into_iter().flat_map(|table| (0..table.rows()).map(|row| table.fields[0].cells.get(row)));
+    let models: Vec<&Named> =
+        names.filter_map(|name| all.iter().find(|named| name == Cell::from(&*named.name))).collect();
     let current = outcome.workspace.fit().map(|(name, _)| name.to_owned());
     let home = models.iter().position(|named| Some(&named.name) == current.as_ref());
-    let laid = report.table_named("comparison").map(|table| figures(table, room)).unwrap_or_default();
+    let laid = table.map(|table| figures(table, sorted_by(&outcome.statement.expr), room)).unwrap_or_default();
     let indent = |line| Line::blank(MARGIN).then(line);
     let mut rows: Vec<Line> = laid.rows.into_iter().map(indent).collect();
     for run in home.and_then(|home| rows.get_mut(home)).into_iter().flat_map(|row| &mut row.runs) {
         run.ink = if run.ink == Ink::Plain { Ink::Strong } else { run.ink };
     }
 
-    let call = |(row, named): (usize, &Named)| {
+    let call = |(row, named): (usize, &&Named)| {
         let is_current = Some(row) == home;
         let name = Line::new(&named.name, if is_current { Ink::Accent } else { Ink::Label }).with(" = ", Ink::Faint);
         let call = Line::new(named.model.spec.call().to_string(), Ink::Plain);
@@ -79,7 +94,7 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
         shorten(&mut lines, MOST_CALL_LINES, room);
         lines
     };
-    // Every model is written out below the table if there is room, and else only the selected one.
+    // Every model is written out below the notes if there is room, and else only the selected one.
     let calls: Vec<Vec<Line>> = models.iter().enumerate().map(call).collect();
     let notes = if models.is_empty() { &[][..] } else { &report.notes };
     let (remedy, notes) =
@@ -89,8 +104,10 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
         rows.push(indent(line));
         picks.push(pick);
     }
-    let (foot, details) = match sections([calls.concat(), notes.clone()]) {
+    let (foot, details) = match sections([notes.clone(), calls.concat()]) {
         all if laid.header.len() + rows.len() + all.len() <= room.height => (all, Vec::new()),
+        // The reason why they cannot be ranked matters more.
+        _ if report.notes.iter().any(|note| note.warns) => (sections([notes]), Vec::new()),
         _ => (sections([notes]), calls.into_iter().map(|call| sections([call])).collect()),
     };
     let home = picks.iter().position(|pick| matches!(pick, Pick::Model(name) if Some(name) == current.as_ref()));
@@ -106,13 +123,53 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     })
 }
 
-/// The table without its formulas, and with only as many optional figures as leave room for the bars of the weights.
-fn figures(table: &Table, room: Room) -> TableText {
-    let optional = room.width.saturating_sub(ESSENTIAL_WIDTH) / FIGURE_WIDTH;
-    let mut seen = 0;
-    let fields = table.fields.iter().filter(|field| {
-        seen += usize::from(field.priority == Priority::Optional);
-        field.name != "formula" && (field.priority != Priority::Optional || seen <= optional)
-    });
-    text::table(&Table::new(table.name, fields.cloned()), room.width.saturating_sub(MARGIN), room.charset)
+/// The column that a call of `compare` sorts by, and the arrow for it.
+fn sorted_by(call: &Expr) -> Option<(&str, &'static str)> {
+    let key = &call.as_call("compare")?.iter().find(|arg| arg.name.as_deref() == Some("sort"))?.value;
+    Some((key.names().pop()?, if key.as_name().is_some() { "↑" } else { "↓" }))
+}
+
+/// The table without its formulas and empty columns. Other figures give way to the bars of the weights, and never the
+/// one that it is sorted by.
+fn figures(table: &Table, sorted_by: Option<(&str, &str)>, room: Room) -> TableText {
+    let width = room.width.saturating_sub(MARGIN);
+    let shown = |field: &Field| match sorted_by.filter(|(name, _)| *name == field.name) {
+        Some((_, arrow)) => {
+            Some(Field { label: format!("{} {arrow}", field.label), priority: Priority::Essential, ..field.clone() })
+        }
+        None if field.name == "formula" || field.priority == Priority::Hidden => None,
+        None if (0..table.rows()).all(|row| field.cells.get(row) == Cell::Missing) => None,
+        None if ["kind", "rank", "aic"].contains(&&*field.name) => Some(field.clone().optional()),
+        None => Some(field.clone()),
+    };
+    let mut table = Table { fields: table.fields.iter().filter_map(shown).collect(), ..table.clone() };
+    let need = |field: &Field| ["kind", "n", "rank", "aic"].iter().position(|name| *name == field.name);
+    loop {
+        let laid = text::table(&table, width, room.charset);
+        let optional = table.fields.iter().enumerate().rev().filter(|(_, field)| field.priority == Priority::Optional);
+        match optional.min_by_key(|(_, field)| need(field)).map(|(at, _)| at) {
+            Some(least_needed) if !is_whole(&laid, &table, room) => table.fields.remove(least_needed),
+            _ => return laid,
+        };
+    }
+}
+
+fn is_whole(laid: &TableText, table: &Table, room: Room) -> bool {
+    let whole = text::table(table, AMPLE, room.charset);
+    (&laid.header, &laid.rows) == (&whole.header, &whole.rows)
+}
+
+/// The names of the models stay above the estimates, unless the table is so wide that it goes on below.
+fn side_by_side(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
+    let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
+    let Some(table) = report.table_named("side_by_side") else { return Ok(Picture::default()) };
+    let (head, mut rows) = match text::table(table, width, charset) {
+        laid if is_whole(&laid, table, room) => (laid.header, laid.rows),
+        _ => (Vec::new(), text::body(&Report::default().table(table.clone()), width, charset)),
+    };
+    let (warnings, others): (Vec<_>, Vec<_>) = report.notes.iter().cloned().partition(|note| note.warns);
+    let calls = text::body(&Report::default().lead(report.lead.clone()), width, charset);
+    rows.extend(sections([text::notes(&others, width, charset), calls]));
+    let foot = sections([text::notes(&warnings, width, charset)]);
+    Ok(Picture { head, foot, remedy: warnings.into_iter().find_map(|note| note.remedy), ..Picture::of_lines(rows) })
 }

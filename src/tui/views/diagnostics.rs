@@ -154,7 +154,7 @@ fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {
     let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
     let others = (1..=MORE_TAB).map(|ahead| offers(desk)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
     let which = [plot_of(tab, desk)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
-    Some(Expr::call("plot", [Expr::name(fit.name).into(), Arg::named("which", Expr::vector(which))]))
+    Some(Expr::call("plot", [desk.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
 }
 
 fn foot_height(room: Room) -> usize {

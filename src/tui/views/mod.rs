@@ -187,7 +187,7 @@ impl Pane {
 
 /// The name of the model on show, as an argument.
 fn shown_model(desk: &Desk) -> Option<Expr> {
-    desk.session.shown().model().map(|named| Expr::name(named.name))
+    desk.session.shown().model().map(|named| desk.session.shown().naming(&named.name))
 }
 
 /// The current dataset has no name to export it by, but it has a verb of its own, which lacks only the path.

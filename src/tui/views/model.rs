@@ -43,7 +43,7 @@ const HINTS: &[(Action, &str)] = &[
 pub const VIEWS: &[View] = &[
     View {
         name: "Summary",
-        statement: |desk, _| Some(Expr::call("summary", [Expr::name(desk.session.shown().fit()?.0)])),
+        statement: |desk, _| Some(Expr::call("summary", [desk.session.shown().naming(desk.session.shown().fit()?.0)])),
         body: || Reported::by(by_term),
         hints: HINTS.split_at(1).1,
     },

@@ -114,7 +114,7 @@ impl Body for Reported {
             .iter_mut()
             .zip(picture.picks.iter().skip(page.rows.start).take(page.rows.len()))
         {
-            if matches!(pick, Pick::Model(name) if desk.marked.contains(name))
+            if matches!(pick, Pick::Model(name) if desk.comparing.marked.contains(name))
                 && let Some(margin) = line.runs.first_mut().filter(|run| run.text.starts_with(' '))
             {
                 margin.text.remove(0);
