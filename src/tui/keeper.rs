@@ -18,7 +18,7 @@ pub struct Keeper {
     /// The workspace that was last handed to the worker, and the statements that have yet to be.
     handed: Option<Snapshot>,
     history: Vec<String>,
-    task: Option<Task<Result<()>>>,
+    task: Option<Task<()>>,
     has_failed: bool,
     /// Whether the last write of the journal succeeded.
     outcome: Option<Result<()>>,
@@ -51,8 +51,10 @@ impl Keeper {
         self.task = Some(Task::start(&desk.waker, move |_| {
             let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
             let journalled = work.map_or(Ok(()), |work| journal.write(&work));
-            let remembered = if history.is_empty() { Ok(()) } else { state.add_to_history(&history) };
-            journalled.map(|()| remembered)
+            if !history.is_empty() {
+                state.add_to_history(&history).ok(); // No work is lost with it, so the one warning is the journal's.
+            }
+            journalled
         }));
     }
 
@@ -67,17 +69,12 @@ impl Keeper {
 
     fn collect(&mut self, desk: &mut Desk, patience: Duration) {
         let Some(result) = self.task.as_ref().and_then(|task| task.finished_within(patience)) else { return };
-        let warning = match &result {
-            Ok(Ok(())) => None,
-            Ok(Err(error)) => Some((error, "The history cannot be written: ", "")),
-            Err(error) => Some((error, "The journal cannot be written: ", ". Your work goes on; {save} saves it")),
-        };
-        if let Some((error, what, advice)) = warning.filter(|_| !self.has_failed) {
-            desk.say_too(
-                Line::new(what, Ink::Warning).with(&error.cause, Ink::Plain).then(desk.phrase(advice, Ink::Plain)),
-            );
-            self.has_failed = true;
+        if let Err(error) = &result
+            && !std::mem::replace(&mut self.has_failed, true)
+        {
+            let warning = Line::new("The journal cannot be written: ", Ink::Warning).with(&error.cause, Ink::Plain);
+            desk.say_too(warning.then(desk.phrase(". Your work goes on; {save} saves it", Ink::Plain)));
         }
-        (self.task, self.outcome) = (None, Some(result.map(drop)));
+        (self.task, self.outcome) = (None, Some(result));
     }
 }

@@ -270,8 +270,8 @@ fn a_journal_that_is_cut_off_resumes_up_to_that_line() {
 
 #[test]
 fn a_state_folder_that_cannot_be_written_is_said_once_and_tried_again() {
-    let folder = Folder::with(&[("yhat", "a file in the way"), ("work.yhat", "dataset('cars')")]);
-    let mut screen = folder.reopen("work.yhat");
+    let folder = Folder::with(&[("yhat", "a file in the way")]);
+    let mut screen = folder.open("cars");
     shows(screen.press("y Enter"), &["The journal cannot be written", "W saves it"]);
     assert!(!screen.press("j x Enter").text().contains("cannot be written"));
     fs::remove_file(folder.path("yhat")).unwrap();

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
 use indexmap::IndexSet;
+use tempfile::TempDir;
 
 use super::Script;
 use super::source::checksum;
@@ -119,9 +120,9 @@ impl StateFolder {
         journals
     }
 
-    /// Makes room for one more. A journal that cannot be removed does no harm.
+    /// A journal that cannot be removed does no harm.
     fn prune(&self) {
-        let (mut counts, mut kept) = (HashMap::from([(self.key(), 1)]), 1);
+        let (mut counts, mut kept) = (HashMap::new(), 0);
         for (key, folder) in self.journals() {
             let count = counts.entry(key).or_insert(0);
             if *count < JOURNALS_FOR_A_FOLDER && kept < JOURNALS_IN_ALL {
@@ -132,13 +133,12 @@ impl StateFolder {
         }
     }
 
-    fn new_journal_folder(&self) -> Result<(PathBuf, File)> {
+    fn new_journal_folder(&self) -> Result<(TempDir, File)> {
         self.make(&self.journals_folder())?;
-        self.prune();
         let (prefix, private) = (format!("{}-", self.key()), Permissions::from_mode(PRIVATE));
         let folder =
-            tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(self.journals_folder())?.keep();
-        let lock = File::open(&folder)?;
+            tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(self.journals_folder())?;
+        let lock = File::open(folder.path())?;
         lock.try_lock().ok(); // Some network file systems have no locks.
         Ok((folder, lock))
     }
@@ -151,14 +151,19 @@ impl Journal {
 
     /// Brings the file into line with `workspace`, and makes it the newest. A failure leaves all that it held.
     pub fn write(&mut self, workspace: &Workspace) -> Result<()> {
-        let folder = match self.folder.take().filter(|(folder, _)| folder.is_dir()) {
-            Some(folder) => folder,
-            None => {
-                self.written = Some(String::new());
-                self.state.new_journal_folder()?
-            }
-        };
-        let file = self.folder.insert(folder).0.join(JOURNAL_FILE);
+        if let Some((folder, _)) = self.folder.as_ref().filter(|(folder, _)| folder.is_dir()) {
+            return self.update(folder.join(JOURNAL_FILE), workspace);
+        }
+        // Older journals give way only to one that has been written.
+        let (folder, lock) = self.state.new_journal_folder()?;
+        self.written = Some(String::new());
+        self.update(folder.path().join(JOURNAL_FILE), workspace)?;
+        self.folder = Some((folder.keep(), lock));
+        self.state.prune();
+        Ok(())
+    }
+
+    fn update(&mut self, file: PathBuf, workspace: &Workspace) -> Result<()> {
         let text = session_text(workspace, &file, Some(&self.state.work))?;
         let is_on_disk = |old: &String| fs::metadata(&file).map_or(0, |facts| facts.len()) == old.len() as u64;
         match self.written.take().filter(is_on_disk).and_then(|old| text.strip_prefix(&old)) {
