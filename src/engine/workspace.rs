@@ -56,6 +56,10 @@ impl Object {
         self.models().into_iter().map(|member| Named { name: typed(&member.name), ..member }).collect()
     }
 
+    fn named(&self, name: &str) -> Option<Named> {
+        if let Object::Model(model) = self { Some(Named { name: name.into(), model: model.clone() }) } else { None }
+    }
+
     pub fn is_fit(&self) -> bool {
         matches!(self, Object::Model(_) | Object::Group(_))
     }
@@ -225,8 +229,11 @@ impl Workspace {
 
     /// The current model, unless that is a group.
     pub fn model(&self) -> Option<Named> {
-        let (name, Item { object: Object::Model(model), .. }) = self.fit()? else { return None };
-        Some(Named { name: name.into(), model: model.clone() })
+        self.fit().and_then(|(name, item)| item.object.named(name))
+    }
+
+    pub fn model_named(&self, name: &str) -> Option<Named> {
+        self.get(name)?.object.named(name)
     }
 
     /// How a statement refers to the model of this name, which may be a member of a group.

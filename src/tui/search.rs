@@ -35,7 +35,7 @@ impl Search {
 
     pub fn running(statement: &str, report: Arc<Report>, workspace: &Workspace) -> Option<Search> {
         let call = path_of(&report).and(parse_statement(statement).ok())?.expr;
-        let model = arguments(&call)?.0.cloned().or(workspace.fit().map(|(name, _)| Expr::name(name)))?;
+        let model = arguments(&call)?.0.cloned().or(workspace.fit().map(|(name, _)| workspace.naming(name)))?;
         Some(Search { call, report, stage: Stage::Running, model })
     }
 

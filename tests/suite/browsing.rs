@@ -98,7 +98,7 @@ fn a_growth_fit_shows_its_curves_and_opens_one() {
     assert_eq!(last(&screen), r#"m1 = growth(prop ~ dai, max = "fit")"#);
     assert_shows(screen.press("3 ]"), "m1$gompertz, R²");
     assert_shows(screen.press("2 / logistic Enter"), "dy/dt");
-    assert_eq!(last(screen.press("Enter")), "m2 = m1$logistic");
+    assert_eq!(last(screen.press("Enter")), "m1$logistic");
 }
 
 #[test]

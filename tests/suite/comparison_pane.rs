@@ -91,9 +91,9 @@ fn a_member_of_a_growth_fit_is_made_current() {
     let mut screen = TestScreen::open(project("tests/data/disease_progress.csv").to_str().unwrap(), 120, 36);
     screen.run("g = growth(prop ~ dai)").press("4 / $logistic Enter Enter");
     assert_eq!(screen.journal()[2], "use(g$logistic)");
-    shows(&mut screen, &["g$logistic = ", "Residuals against fitted", "█"]);
+    shows(&mut screen, &["g$logistic = ", "pseudo R²", "█"]);
     assert_eq!(screen.workspace().models().len(), 5);
-    shows(screen.press("Space j Space ]"), &["g$logistic  g$gompertz"]);
+    shows(screen.press("Space j Space ]"), &["g$logistic: nls", "g$gompertz: nls"]);
     shows(screen.run("confint()"), &["rate"]);
     shows(screen.press("q [ D Enter"), &["Removed g"]);
     assert!(screen.workspace().model().is_none());

@@ -76,7 +76,7 @@ fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
 fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
     let (call, draft) = (fit.call(), desk.session.draft().and_then(|draft| parse_expr(draft).ok()));
     let title = format!("Search from {}", if draft.is_some() { "the draft" } else { fit.name });
-    let start = draft.unwrap_or(Expr::name(fit.name));
+    let start = draft.unwrap_or(desk.session.shown().naming(fit.name));
     Some(Plan {
         size: fit.model.design().ok()?.formula.terms.len(),
         least: start.clone(),
