@@ -14,13 +14,17 @@ pub fn of_data(data: &Dataset) -> Basis {
     Basis { summary: format!("Data: {}; n = {}.", source(data), data.rows()), omissions: Vec::new() }
 }
 
-/// `whole` is the data of a fit by groups, whose members each have a part of it.
-pub fn of_models(models: &[Named], whole: Option<&Dataset>) -> Basis {
+/// `whole` is the data of a fit by groups, whose members each have a part of it. A formula that
+/// the `title` holds is not said again.
+pub fn of_models(models: &[Named], whole: Option<&Dataset>, title: &str) -> Basis {
     let each = || models.iter().map(|named| &*named.model);
     let sources: IndexSet<String> = each().map(|model| source(whole.unwrap_or(model.data()))).collect();
     // A table of several formulas lists them itself.
     let formulas: IndexSet<String> = each().map(|model| model.spec.formula.to_string()).collect();
-    let formula = formulas.first().filter(|_| formulas.len() == 1).map(|only| format!("; formula: {only}"));
+    let formula = formulas
+        .first()
+        .filter(|only| formulas.len() == 1 && !title.contains(*only))
+        .map(|only| format!("; formula: {only}"));
     let mut sizes: Vec<usize> = each().map(|model| model.sample.len()).collect();
     if sizes.windows(2).all(|pair| pair[0] == pair[1]) {
         sizes.truncate(1);

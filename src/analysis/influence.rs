@@ -129,11 +129,13 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
         Field::new("flags", Cells::Texts(flags.into(), Arc::new((0..1 << CUTOFFS.len()).map(names).collect())))
             .label("past the cutoff of"),
     ];
-    let (mut table, mut lead) =
+    let (mut table, lead) =
         (Table::new("influence", fields), format!("{} of {} pass a usual cutoff.", counted(marked, "row"), rows.len()));
+    let mut excerpt = None;
     if rows.len() > MOST_SHOWN {
         table = table.showing(&greatest(influence.cooks_d.iter().copied(), MOST_SHOWN / 3));
-        lead += " Those of greatest Cook's distance are shown; export() writes all.";
+        excerpt =
+            Some(Note::info("excerpt", "the rows of greatest Cook's distance are shown; export() writes them all"));
     }
     let model = model.clone();
     let dfbetas = Table::new("dfbetas", []).excerpt_of(move |progress| {
@@ -146,7 +148,7 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
             Field::numbers("value", (0..kept.len()).flat_map(|j| values.iter().map(move |row| row[j]))),
         ])
     });
-    Ok(Report::new("Influence of each row").lead([lead]).table(table).table(dfbetas))
+    Ok(Report::new("Influence of each row").lead([lead]).table(table).table(dfbetas).notes(excerpt))
 }
 
 /// The model's data with its figures for each row; they are missing in rows that it did not use.

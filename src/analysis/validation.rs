@@ -154,7 +154,9 @@ impl Roc {
         let table =
             Table::new("roc", fields.map(|(name, values)| Field::numbers(name, values).format(Format::Decimals(3))));
         Report::new("Receiver operating characteristic")
-            .lead((count > SHOWN).then(|| format!("Some of the {count} thresholds; export() writes them all.")))
+            .notes((count > SHOWN).then(|| {
+                Note::info("excerpt", format!("some of the {count} thresholds are shown; export() writes them all"))
+            }))
             .table(table.showing(&(0..count).step_by(count.div_ceil(SHOWN)).collect::<Vec<_>>()))
             .stats([Stat::new("auc", "AUC", self.auc).format(Format::Decimals(4))])
             .figure(move |_| Ok(plot.clone().into()))

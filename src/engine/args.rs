@@ -76,7 +76,7 @@ impl<'a> Args<'a> {
 
     /// Says which models the report is about, for its caption.
     pub fn rests_on(&self, models: &[Named]) {
-        let basis = Basis { omissions: basis::omissions(models), ..basis::of_models(models, None) };
+        let basis = Basis { omissions: basis::omissions(models), ..basis::of_models(models, None, "") };
         *self.basis.lock().unwrap_or_else(PoisonError::into_inner) = Some(basis).filter(|_| !models.is_empty());
     }
 

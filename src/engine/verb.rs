@@ -130,8 +130,8 @@ pub(super) enum Effect {
 impl Output {
     pub fn new(object: Object, mut report: Report) -> Output {
         match &object {
-            Object::Model(_) => report.basis = basis::of_models(&object.models(), None),
-            Object::Group(group) => report.basis = basis::of_models(&group.members, Some(&group.data)),
+            Object::Model(_) => report.basis = basis::of_models(&object.models(), None, &report.title),
+            Object::Group(group) => report.basis = basis::of_models(&group.members, Some(&group.data), &report.title),
             _ => {}
         }
         Output { item: Item { object, report: Arc::new(report) }, effect: Effect::None }

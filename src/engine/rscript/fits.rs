@@ -16,11 +16,13 @@ use crate::lang::{Arg, Expr, Node, Op, quote_text};
 use crate::model::{Errors, Kind, Link, Model, nls};
 use crate::{bail, error};
 
+/// R's function, and its arguments beyond the formula, the data, the subset and the weights.
+type Fitter = (&'static str, Vec<Arg>);
+
 /// How R fits one kind of model.
 struct InR {
     verb: &'static str,
-    /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
-    call: fn(&Model) -> Result<(&'static str, Vec<Arg>)>,
+    call: fn(&Model) -> Result<Fitter>,
     /// What to print of the fit in this variable.
     show: fn(&Model, &str, &Translator) -> Result<Vec<String>>,
     /// Whether R's `fitted` names its values by their rows.
@@ -211,7 +213,7 @@ fn show_lm(model: &Model, fit: &str, translator: &Translator) -> Result<Vec<Stri
     Ok(vec![format!("summary({fit})"), format!("lmtest::coeftest({fit}, vcov. = {covariance})")])
 }
 
-fn glm(model: &Model) -> Result<(&'static str, Vec<Arg>)> {
+fn glm(model: &Model) -> Result<Fitter> {
     let Kind::Glm { family, firth } = model.spec.kind else { bail!("this is not a glm") };
     let is_usual = family.link == family.distribution.links()[0];
     let link = (!is_usual).then(|| Arg::named("link", Expr::text(family.link.name())));
@@ -229,7 +231,7 @@ fn glm(model: &Model) -> Result<(&'static str, Vec<Arg>)> {
     Ok(("glm", [family].into_iter().chain(start).chain(method.into_iter().flatten()).collect()))
 }
 
-fn ridge(model: &Model) -> Result<(&'static str, Vec<Arg>)> {
+fn ridge(model: &Model) -> Result<Fitter> {
     if model.spec.weights.is_some() {
         bail!("R's lm.ridge takes no weights");
     }
@@ -237,7 +239,7 @@ fn ridge(model: &Model) -> Result<(&'static str, Vec<Arg>)> {
 }
 
 /// R starts from yhat's estimates, and moves on if they are not a minimum.
-fn curve(model: &Model) -> Result<(&'static str, Vec<Arg>)> {
+fn curve(model: &Model) -> Result<Fitter> {
     let (Kind::Nls(limits), names) = (&model.spec.kind, &model.estimates.names) else { bail!("this is not a curve") };
     let start = names.iter().zip(&model.estimates.solution).map(|(name, &value)| Arg::named(name, Expr::number(value)));
     let mut options = vec![Arg::named("start", Expr::call("list", start))];

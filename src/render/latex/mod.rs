@@ -17,6 +17,7 @@ pub const OPENING: &str = r"% Compile this file alone, or \input it into a paper
   \documentclass{article}
   \usepackage[margin=2cm]{geometry}
   \usepackage{booktabs,graphicx,longtable}
+  \extrafloats{200}
   \def\yhatend{\end{document}}
   \begin{document}
 \fi
@@ -108,13 +109,14 @@ fn write_table(
     } else {
         const SHRINK: &str = "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n";
         let (shrink, end) = if is_wide { (SHRINK, "}") } else { ("", "") };
-        let caption = caption.map(|caption| format!("{caption}\n\\medskip\n")).unwrap_or_default();
+        // A table that continues another does not float: LaTeX holds only a few floats at a time.
+        let (start, finish) = match caption {
+            Some(caption) => (format!("\\begin{{table}}[!htbp]\n\\centering\n{caption}\n\\medskip"), "\\end{table}"),
+            None => ("\\begin{center}".into(), "\\end{center}"),
+        };
         (
-            format!(
-                "\\begin{{table}}[!htbp]\n\\centering\n{caption}{shrink}\\begin{{tabular}}{{{sides}}}\n{}",
-                head.trim_end()
-            ),
-            format!("\\end{{tabular}}{end}\\par\n{notes}\\end{{table}}"),
+            format!("{start}\n{shrink}\\begin{{tabular}}{{{sides}}}\n{}", head.trim_end()),
+            format!("\\end{{tabular}}{end}\\par\n{notes}{finish}"),
         )
     };
     writeln!(out, "\n{opening}")?;

@@ -59,9 +59,9 @@ impl Ruler {
         Ruler::new(&plot.y, data, length, Bars::of(plot).1 == Bars::Along, |_| 20 * PLACES_A_PIXEL as usize)
     }
 
-    /// The length of one unit of the data.
+    /// The pixels to a unit of the data.
     fn unit(&self) -> f64 {
-        self.scale.position(1.0) - self.scale.position(0.0)
+        (self.scale.position(1.0) - self.scale.position(0.0)) / PLACES_A_PIXEL
     }
 
     /// Whatever lies further out is brought in to where renderers still have the precision to clip it.
@@ -91,6 +91,11 @@ impl Panel {
 
     pub fn y(&self, value: f64) -> f64 {
         self.area.height - self.y.pixel(value)
+    }
+
+    /// The pixels to a unit of the data, along the axis that gives it fewer.
+    pub fn unit(&self) -> f64 {
+        self.x.unit().min(self.y.unit())
     }
 
     /// `None` if a coordinate is missing or infinite.

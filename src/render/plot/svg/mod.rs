@@ -43,6 +43,7 @@ fn grid(plots: &[Plot], progress: &Progress) -> Result<Drawing> {
     const MOST_COLUMNS: usize = 5;
     let columns = (plots.len() as f64).sqrt().ceil().clamp(1.0, MOST_COLUMNS as f64) as usize;
     let (width, usual) = if plots.len() > 1 { IN_GRID } else { ALONE };
+    let usual = if plots.iter().all(|plot| plot.is_map) { ALONE.1 } else { usual };
     let height = plots.iter().map(|plot| height_of_list(plot).unwrap_or(usual)).reduce(f64::max).unwrap_or(usual);
     let pen = each(plots, progress, |pen, index, plot| {
         let (left, top) = ((index % columns) as f64 * width, (index / columns) as f64 * height);

@@ -45,9 +45,12 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
         let corner = |side: f64| (panel.x(x + side * across), panel.y(y + side * up));
         outlines[shade].block(corner(-0.5), corner(0.5));
     }
-    // The edges of cells overlap a little, so that no seam shows between them.
     let dot = ((width * height / tiles.x.len() as f64).sqrt() / 2.5).clamp(1.5 * SPOT, 10.0);
-    let edge = if tiles.size.is_some() { 0.8 } else { dot };
+    // The edges of cells overlap, so that no seam shows between them, nor where one smaller than a spot was left out.
+    let edge = tiles.size.map_or(dot, |[across, up]| {
+        let side = across.min(up) * panel.unit();
+        if side < SPOT { SPOT + 0.5 } else { 0.8 }
+    });
     for (shade, outline) in outlines.iter().enumerate() {
         let colour = colour(tiles, shade);
         pen.path(
