@@ -7,7 +7,7 @@ use crate::bail;
 use crate::data::{Numbers, Rows};
 use crate::error::{Result, listing};
 use crate::model::{Family, Model};
-use crate::num::summary::{order, sum};
+use crate::num::summary::{order, sorted, sum};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -135,4 +135,46 @@ pub fn on_common_rows(models: &[Named], progress: &Progress) -> Result<Vec<Named
         Ok(Named { name: name.clone(), model: Arc::new(model) })
     };
     models.iter().map(refit).collect()
+}
+
+/// Restricted likelihoods can only be set against others of the same fixed effects and response. Otherwise those
+/// models are fitted again by maximum likelihood.
+pub fn on_one_likelihood(models: &[Named], progress: &Progress) -> Result<(Vec<Named>, Option<Note>)> {
+    let is_restricted = |model: &Model| model.fit.likelihood().is_some_and(|likelihood| likelihood.is_restricted);
+    let fixed = |model: &Model| {
+        let mut names: Vec<&String> = model.estimates.estimated.iter().map(|&j| &model.estimates.names[j]).collect();
+        names.sort();
+        // A name can stand for other values after `mutate`; a sum over each column tells.
+        let sums = model.fit.gradient().transposed_times(|row| (row as f64).sin(), progress).map(sorted);
+        (
+            names.into_iter().cloned().collect::<Vec<_>>(),
+            sums.ok(),
+            model.design().ok().map(|design| design.offsets.clone()),
+        )
+    };
+    let rivals: Vec<&Model> =
+        models.iter().map(|named| &*named.model).filter(|model| model.fit.likelihood().is_some()).collect();
+    let is_alike = |pair: &[&Model]| {
+        pair.iter().all(|model| is_restricted(model))
+            && pair[0].sample.response.values == pair[1].sample.response.values
+            && fixed(pair[0]) == fixed(pair[1])
+    };
+    if !rivals.iter().any(|model| is_restricted(model))
+        || rivals.windows(2).all(is_alike)
+        || matches!(comparability(models), Comparability::None(_))
+    {
+        return Ok((models.to_vec(), None));
+    }
+    let refit = |named: &Named| {
+        let Named { name, model } = named;
+        if !is_restricted(model) {
+            return Ok(named.clone());
+        }
+        Ok(Named { name: name.clone(), model: model.unrestricted(progress).map_err(|error| error.within(name))? })
+    };
+    let names = listing(models.iter().filter(|named| is_restricted(&named.model)).map(|named| &named.name), 6);
+    let message = format!(
+        "{names}: fitted again by maximum likelihood, since REML compares only fits of the same fixed effects and response"
+    );
+    Ok((models.iter().map(refit).collect::<Result<_>>()?, Some(Note::info("refitted_ml", message))))
 }

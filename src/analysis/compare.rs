@@ -1,14 +1,17 @@
 //! The comparison table: several models side by side, with their likelihoods on one scale.
 
 use super::Named;
-use super::comparable::{Comparability, comparability};
-use crate::error::listing;
+use super::comparable::{Comparability, comparability, on_one_likelihood};
+use crate::error::{Result, listing};
 use crate::model::{Kind, Likelihood, Model};
 use crate::num::normality::{SHAPIRO_MOST, Test, shapiro_wilk};
 use crate::num::summary::range;
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
-pub fn compare(models: &[Named]) -> Report {
+pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
+    let (models, refitted) = on_one_likelihood(models, progress)?;
+    let models = &models[..];
     let own: Vec<Option<Likelihood>> = models.iter().map(|named| named.model.fit.likelihood()).collect();
     let (mut likelihoods, mut ranked, mut note, mut scale) = (own.clone(), true, None, None);
     match comparability(models) {
@@ -31,7 +34,8 @@ pub fn compare(models: &[Named]) -> Report {
     };
     let aic = criterion(&likelihoods, Likelihood::aic);
     let is_ranked: Vec<bool> =
-        own.iter().map(|own| ranked && own.is_some_and(|likelihood| likelihood.is_maximum)).collect();
+        // The likelihood of an exact fit is only as large as rounding lets it be.
+        own.iter().zip(models).map(|(own, named)| ranked && own.is_some_and(|likelihood| likelihood.is_maximum) && !named.model.is_exact()).collect();
     let ranking: Vec<f64> =
         aic.iter().zip(&is_ranked).map(|(&aic, &is_ranked)| if is_ranked { aic } else { f64::NAN }).collect();
     let delta: Vec<f64> = ranking.iter().map(|aic| aic - range(&ranking).0).collect();
@@ -84,7 +88,11 @@ pub fn compare(models: &[Named]) -> Report {
         Field::numbers("shapiro_w", normality.iter().map(|test| test.statistic)).hidden(),
         Field::p_values("shapiro_p", normality.iter().map(|test| test.p_value)).label("Shapiro p").optional(),
     ];
-    Report::new("Comparison of models").table(Table::new("comparison", fields)).notes(note).notes(unranked)
+    Ok(Report::new("Comparison of models")
+        .table(Table::new("comparison", fields))
+        .notes(refitted)
+        .notes(note)
+        .notes(unranked))
 }
 
 fn differ_only_in_errors(a: &Model, b: &Model) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::overview::MOST_SHOWN;
 use crate::data::{Column, Dataset, Values};
 use crate::error::{Result, counted};
-use crate::model::{FULL_LEVERAGE, Model};
+use crate::model::{FULL_LEVERAGE, Model, Pulls};
 use crate::num::distributions::{Tails, fisher_quantile};
 use crate::num::summary::greatest;
 use crate::num::vector::dot;
@@ -22,13 +22,21 @@ pub struct Influence {
     pub cooks_d: Vec<f64>,
     /// The deviance residual over `1 - h` and over the scale estimated without the row.
     pull: Vec<f64>,
+    pulls: Option<Pulls>,
 }
 
 impl Influence {
     pub fn new(model: &Model, progress: &Progress) -> Result<Influence> {
-        let (leverage, pearson, deviance) =
-            (model.leverage(progress)?, model.pearson_residuals(), model.deviance_residuals());
-        let (scale, total, df) = (model.estimates.scale, dot(&deviance, &deviance), model.df_residual() as f64);
+        let pulls = model.correlated().map(|fit| fit.pulls(model, progress)).transpose()?;
+        let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
+        let (pearson, deviance) = (model.pearson_residuals(), model.deviance_residuals());
+        let (scale, df) = (model.estimates.scale, model.df_residual() as f64);
+        // A mixed model's sum of squares includes that of its random effects.
+        let total = if pulls.is_some() && model.family().is_none() {
+            model.estimates.triangle.rss
+        } else {
+            dot(&deviance, &deviance)
+        };
         let is_known = model.family().is_some_and(|family| !family.has_further_parameter());
         let figures = |row: usize| {
             let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
@@ -38,21 +46,27 @@ impl Influence {
             (
                 e / (scale * rest).sqrt(),
                 student,
-                (r / rest).powi(2) * h / (scale * model.rank() as f64),
+                (r / rest).powi(2) * pulls.as_ref().map_or(h, |pulls| pulls.fixed[row]) / (scale * model.rank() as f64),
                 e / (rest * without),
             )
         };
         let (std_residual, student_residual, cooks_d, pull) = (0..leverage.len()).map(figures).collect();
-        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull })
+        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, pulls })
+    }
+
+    /// The leverage on the coefficients, without that on a random part.
+    fn fixed_leverage(&self, row: usize) -> f64 {
+        self.pulls.as_ref().map_or(self.leverage[row], |pulls| pulls.fixed[row])
     }
 
     fn dffits(&self, row: usize) -> f64 {
-        self.pull[row] * self.leverage[row].sqrt()
+        self.pull[row] * self.fixed_leverage(row).sqrt()
     }
 
     fn covratio(&self, row: usize, model: &Model) -> f64 {
         let (rest, df) = (1.0 - self.leverage[row], model.df_residual() as f64);
-        1.0 / (rest * ((df - 1.0 + self.pull[row].powi(2) * rest) / df).powi(model.rank() as i32))
+        (1.0 + self.fixed_leverage(row) / rest)
+            / (((df - 1.0 + self.pull[row].powi(2) * rest) / df).powi(model.rank() as i32))
     }
 
     /// What `measure` makes of each row's dfbetas.
@@ -66,6 +80,14 @@ impl Influence {
         let images = faer::Mat::from_fn(triangle.rank(), triangle.rank(), |i, j| {
             triangle.whitener[(i, triangle.kept[j])] / triangle.variance(triangle.kept[j]).sqrt()
         });
+        if let Some(pulls) = &self.pulls {
+            let moves = &pulls.images * images;
+            return Ok(moves
+                .row_iter()
+                .zip(&self.pull)
+                .map(|(row, size)| measure(&mut row.iter().map(|entry| entry * size)))
+                .collect());
+        }
         let map = images.transpose() * &triangle.whitener;
         model.fit.gradient().flat_map(progress, |block| {
             let images = block.mapped_by(&map);
@@ -91,7 +113,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
     let median = fisher_quantile(Tails::from_lower(0.5), p, df);
     let flags = |row: usize| {
         let passes = [
-            influence.leverage[row] > 3.0 * p / n,
+            influence.fixed_leverage(row) > 3.0 * p / n,
             influence.dffits(row).abs() > 3.0 * (p / df).sqrt(),
             moves.as_ref().is_some_and(|moves| moves[row]),
             (1.0 - influence.covratio(row, model)).abs() > 3.0 * p / df,

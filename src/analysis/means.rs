@@ -210,7 +210,7 @@ fn compare(
         let (a, b) = (&means[levels.0], &means[levels.1]);
         let value = a.estimate.value - b.estimate.value;
         let std_error = if value.is_nan() { f64::NAN } else { between(levels, levels).sqrt() };
-        let df = model.difference_df(&a.image, &b.image);
+        let df = model.df_of(|| a.image.iter().zip(&b.image).map(|(a, b)| a - b).collect());
         progress.check().map(|()| Pair {
             group,
             levels,

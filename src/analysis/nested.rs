@@ -1,7 +1,7 @@
 //! Tests between models, each a special case of the next.
 
 use super::Named;
-use super::comparable::{Comparability, comparability};
+use super::comparable::{Comparability, comparability, on_one_likelihood};
 use crate::error::{Error, Result};
 use crate::model::{Covariance, Model};
 use crate::num::distributions::fisher;
@@ -41,6 +41,8 @@ impl Step {
 
 /// Tests each model against the one before it, with the scale of the largest.
 pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
+    let (models, refitted) = on_one_likelihood(models, progress)?;
+    let models = &models[..];
     match comparability(models) {
         Comparability::SameScale => {}
         Comparability::Transformed(..) => {
@@ -52,7 +54,19 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     }
     let each = || models.iter().map(|named| &*named.model);
     let Some(largest) = each().min_by_key(|model| model.df_residual()) else { bail!("there are no models to test") };
-    let by_likelihood = each().all(|model| model.is_tested_by_likelihood());
+    let is_correlated = each().any(|model| model.correlated().is_some());
+    let by_likelihood = is_correlated || each().all(|model| model.is_tested_by_likelihood());
+    if let Some(named) = models.iter().find(|named| is_correlated && named.model.fit.likelihood().is_none()) {
+        return Err(error!("{} has no likelihood, so no test between models applies", named.name)
+            .hint("cv() compares predictions"));
+    }
+    let deviance = |model: &Model| {
+        model
+            .fit
+            .likelihood()
+            .filter(|_| is_correlated)
+            .map_or(model.fit.deviance(), |likelihood| -2.0 * likelihood.log)
+    };
     for named in models {
         let model = &named.model;
         let is_same_error = model.family().map(|family| family.name).unwrap_or("gaussian")
@@ -93,11 +107,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let fields = [
         Field::texts("model", models.iter().map(|named| &named.name)),
         Field::counts("df_residual", each().map(Model::df_residual)).label("res. df"),
-        Field::numbers("deviance", each().map(|model| model.fit.deviance())).label(if is_rss {
-            "RSS"
-        } else {
-            "deviance"
-        }),
+        Field::numbers("deviance", each().map(deviance)).label(if is_rss { "RSS" } else { "deviance" }),
         Field::numbers("df", column(|step| step.df)).format(Format::Decimals(0)),
         if by_likelihood { change.hidden() } else { change.optional() },
         Field::numbers("statistic", column(|step| step.statistic))
@@ -113,6 +123,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     Ok(Report::new("Tests between models")
         .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.formula)))
         .table(Table::new("anova", fields))
+        .notes(refitted)
         .notes(warnings.into_iter().flatten().take(1))
         .notes(is_robust.then_some(classical)))
 }

@@ -1,14 +1,11 @@
 //! How well a model predicts: cross-validation, and the ROC curve.
 
-use rand::SeedableRng;
-use rand::rngs::StdRng;
-use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use crate::data::{Labels, Rows};
 use crate::error::{Result, counted};
 use crate::model::{FULL_LEVERAGE, Interval, Kind, Model};
-use crate::num::summary::{mean, order, present};
+use crate::num::summary::{assign_folds, mean, order, present};
 use crate::progress::Progress;
 use crate::report::plot::{Mark, Plot, Role};
 use crate::report::{Field, Format, Note, Report, Stat, Table};
@@ -16,13 +13,6 @@ use crate::{bail, error};
 
 /// Each fold is a fit.
 const MOST_FOLDS: usize = 5_000;
-
-/// The fold of each of `rows` rows, at random and as evenly as can be.
-pub fn assign_folds(rows: usize, folds: usize, seed: u64) -> Vec<usize> {
-    let mut fold_of: Vec<usize> = (0..rows).map(|row| row % folds).collect();
-    fold_of.shuffle(&mut StdRng::seed_from_u64(seed));
-    fold_of
-}
 
 /// With no `folds`, each row is left out in turn.
 pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: &Progress) -> Result<Report> {

@@ -35,6 +35,8 @@ pub struct Formula {
     pub terms: Vec<Term>,
     pub intercept: bool,
     pub offsets: Vec<Expr>,
+    /// Each as `1 + x | g`.
+    pub random: Vec<Expr>,
 }
 
 impl Formula {
@@ -65,15 +67,24 @@ impl Formula {
                 _ => return Err(error!("an offset stands alone, as in + offset(log(n))").at(right.span)),
             }
         }
+        let is_random = |index: &usize| matches!(variables[*index].node, Node::Binary(Op::Or | Op::DoubleOr, ..));
+        let mut random = Vec::new();
+        for term in terms.extract_if(.., |term| term.0.iter().any(is_random)) {
+            match term.0[..] {
+                [only] => random.push(variables[only].clone()),
+                _ => return Err(error!("a random term stands alone, as in + (1 + x | group)").at(right.span)),
+            }
+        }
         if let Some(both) = terms.iter().flat_map(|term| &term.0).map(|&i| &variables[i]).find(|v| Some(*v) == response)
         {
             return Err(error!("`{both}` is the response, so it cannot also be a predictor").at(both.span));
         }
-        Ok(Formula { response: response.cloned(), variables, terms, intercept: expansion.intercept, offsets }.compact())
+        Ok(Formula { response: response.cloned(), variables, terms, intercept: expansion.intercept, offsets, random }
+            .compact())
     }
 
     /// Forgets the variables that no term uses.
-    fn compact(mut self) -> Formula {
+    pub(super) fn compact(mut self) -> Formula {
         let mut used: Vec<usize> = self.terms.iter().flat_map(|term| term.0.clone()).collect();
         used.sort_unstable();
         used.dedup();
@@ -95,7 +106,8 @@ impl Formula {
     /// The right side with every term spelled out.
     pub fn right_side(&self) -> Expr {
         let offsets = self.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
-        let parts = self.terms.iter().map(|term| self.term_expr(term)).chain(offsets);
+        let random = self.random.iter().map(|term| Node::Brackets(term.clone().into()).into());
+        let parts = self.terms.iter().map(|term| self.term_expr(term)).chain(offsets).chain(random);
         match parts.reduce(|left, right| Expr::binary(Op::Add, left, right)) {
             None => Expr::number(f64::from(self.intercept)),
             Some(sum) if self.intercept => sum,
@@ -160,11 +172,6 @@ impl Expansion<'_> {
             }
             Node::Brackets(inner) | Node::Unary(Op::Add, inner) => self.terms(inner, adding)?,
             Node::Unary(Op::Subtract, inner) => self.terms(inner, !adding).map(|_| Terms::new())?,
-            Node::Binary(Op::Or, ..) => {
-                return Err(error!("`{expr}` is a random effect")
-                    .hint("for a logical or, write I(a | b)")
-                    .at(expr.span));
-            }
             Node::Binary(Op::Power, base, power) => self.power(base, power, adding)?,
             Node::Binary(
                 op @ (Op::Add | Op::Subtract | Op::Colon | Op::Multiply | Op::Divide | Op::In),

@@ -19,6 +19,11 @@ pub struct Evaluated {
 }
 
 impl Evaluated {
+    /// For values that are labels, whatever they look like.
+    pub fn labels(written: &Expr, scope: &Scope) -> Result<Evaluated> {
+        Ok(Evaluated { written: written.clone(), source: written.clone(), values: scope.column(written)? })
+    }
+
     pub fn new(written: &Expr, scope: &Scope) -> Result<Evaluated> {
         let source = Basis::call(written).map_or(Ok(written), |call| call?.required("x"))?.clone();
         let values = scope.column(&source)?;

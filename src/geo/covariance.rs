@@ -1,7 +1,5 @@
 //! Variogram models, with gstat's parameters (Pebesma 2004, Computers & Geosciences 30, 683-691).
 
-use faer::Mat;
-use rayon::prelude::*;
 use statrs::function::gamma::ln_gamma;
 
 use super::Site;
@@ -128,24 +126,6 @@ impl Vgm {
             structure.correlations(from, sites, &mut own);
             crate::num::vector::add_scaled(out, structure.psill, &own);
         }
-    }
-
-    /// The lower triangle of the covariance matrix of measurements at `sites`.
-    pub fn matrix(&self, sites: &[Site]) -> Mat<f64> {
-        let mut matrix = Mat::zeros(sites.len(), sites.len());
-        let fill = |(j, column): (usize, faer::ColMut<f64>)| {
-            if let Some(column) = column.try_as_col_major_mut() {
-                let below = &mut column.as_slice_mut()[j..];
-                self.covariances(sites[j], &sites[j..], below);
-                below[0] += self.nugget;
-            }
-        };
-        if sites.len() > 400 {
-            matrix.par_col_iter_mut().enumerate().for_each(fill)
-        } else {
-            matrix.col_iter_mut().enumerate().for_each(fill)
-        }
-        matrix
     }
 
     /// The semivariance at each distance, in a direction; with none, along each structure's geometric mean range.

@@ -4,7 +4,7 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::{Site, Tree, Vgm};
+use super::{Pattern, Site, Tree, Vgm};
 use crate::error;
 use crate::error::Result;
 use crate::num::dense::Cholesky;
@@ -50,7 +50,7 @@ impl<'a> System<'a> {
             error!("the kriging system is singular: some sites are too close together for so smooth a model")
                 .hint("add a small nugget")
         };
-        let factor = Cholesky::new(model.matrix(&sites)).ok_or_else(singular)?;
+        let factor = Cholesky::new(Pattern::from(model.clone()).matrix(&sites)).ok_or_else(singular)?;
         let mut whitened = Mat::from_fn(chosen.len(), terms + 1, |i, j| {
             if j < terms { all.trend[(j, chosen[i])] } else { all.values[chosen[i]] }
         });

@@ -3,12 +3,16 @@
 mod covariance;
 mod fit;
 mod krige;
+mod layout;
+mod pattern;
 mod tree;
 mod variogram;
 
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
 pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, weighted_sse};
 pub use krige::{Kriged, Observations};
+pub use layout::best_layout;
+pub use pattern::Pattern;
 pub use tree::Tree;
 pub use variogram::{Bin, Binning, Direction, distance_on_earth, lag_map, sample_variogram};
 

@@ -47,6 +47,8 @@ pub struct Arg {
 pub enum Op {
     Tilde,
     Or,
+    /// In a formula, random effects that are not correlated; elsewhere the same as `|`.
+    DoubleOr,
     And,
     Not,
     Equal,
@@ -78,7 +80,7 @@ impl Op {
         (">=", Op::AtLeast),
         ("**", Op::Power),
         ("&&", Op::And),
-        ("||", Op::Or),
+        ("||", Op::DoubleOr),
         ("~", Op::Tilde),
         ("|", Op::Or),
         ("&", Op::And),
@@ -101,7 +103,7 @@ impl Op {
     pub(super) fn precedence(self) -> u8 {
         match self {
             Op::Tilde => 1,
-            Op::Or => 2,
+            Op::Or | Op::DoubleOr => 2,
             Op::And => 3,
             Op::Not => 4,
             Op::Equal | Op::Unequal | Op::Less | Op::AtMost | Op::Greater | Op::AtLeast => 5,

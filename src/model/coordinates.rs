@@ -38,6 +38,15 @@ impl Coordinates {
         })
     }
 
+    /// Which of the two runs from one row of a field to the next: the first, unless their names say otherwise.
+    pub fn row_axis(&self) -> usize {
+        let [first, second] = self.names().map(|name| name.to_lowercase());
+        let says = |name: &str, letter: &str, words: &[&str]| {
+            name == letter || words.iter().any(|word| name.starts_with(word))
+        };
+        usize::from(says(&first, "x", &["col", "lon", "east"]) || says(&second, "y", &["row", "lat", "north"]))
+    }
+
     /// Of these rows of the scope's dataset; NaN where missing.
     pub fn sites(&self, rows: &Rows, scope: &Scope) -> Result<Vec<Site>> {
         let mut sites = vec![[0.0; 2]; rows.len()];

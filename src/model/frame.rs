@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Response, Sample, Spec};
+use super::{Distribution, Family, Kind, Response, Sample, Spec};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
 use crate::design::{Design, Evaluated, Formula, ModelMatrix};
@@ -48,7 +48,9 @@ impl Selection {
             .map(|v| (&v.source, v.values.clone()))
             .chain(subset)
             .collect();
-        let irregular = irregular(&needed, count);
+        let mut irregular = irregular(&needed, count);
+        let mut seen = std::collections::HashSet::new();
+        irregular.retain(|(expr, _)| seen.insert(expr.to_string()));
         let gaps = |values: &Values| (0..count).filter(|&row| wanted[row] && missing_at(values, row)).count();
         let gaps: Vec<_> =
             irregular.iter().map(|(expr, values)| (expr, gaps(values))).filter(|gaps| gaps.1 > 0).collect();
@@ -168,7 +170,16 @@ impl Frame {
         let mut responses =
             evaluate(if written.as_call("cbind").is_some() { written.children() } else { vec![&written] })?;
         let variables = evaluate(formula.variables.iter().collect())?;
-        let others = evaluate(formula.offsets.iter().chain(spec.kind.needs()).collect())?;
+        if let (Some(term), false) = (formula.random.first(), matches!(spec.kind, Kind::Mixed { .. })) {
+            let error = error!("`{term}` is a random term, which {} does not take", spec.kind.verb());
+            return Err(error.hint("use lmer() or glmer(); for a logical or, write I(a | b)").at(term.span));
+        }
+        let random = formula.random_terms(scope)?;
+        let mut others =
+            evaluate(formula.offsets.iter().chain(random.iter().flat_map(|term| &term.effects.variables)).collect())?;
+        for key in spec.kind.needs().into_iter().chain(random.iter().flat_map(|term| &term.keys)) {
+            others.push(Evaluated::labels(key, scope)?);
+        }
         let mut selection =
             Selection::new(&spec, &responses.iter().chain(&variables).chain(&others).collect::<Vec<_>>(), scope)?;
         let (response, trials) = match &responses[..] {
@@ -183,6 +194,13 @@ impl Frame {
         let matrix = Design::learn(formula, &variables, &selection.rows, scope)?;
         let offset = matrix.design.offset(&selection.rows, scope)?;
         Ok(Frame { spec, selection, response, trials, matrix, offset })
+    }
+
+    /// Whether, under this family, each row is one trial with one of two outcomes.
+    pub fn is_binary(&self, family: Family) -> bool {
+        let is_single =
+            self.selection.weights.as_ref().is_none_or(|weights| weights.iter().all(|&weight| weight == 1.0));
+        family.distribution == Distribution::Binomial && is_single
     }
 
     /// The response on the selected rows, for a fit that takes numbers.

@@ -10,6 +10,8 @@ pub struct Likelihood {
     pub n: usize,
     /// False for a penalized fit, whose criteria cannot be ranked.
     pub is_maximum: bool,
+    /// That of the residuals' contrasts (REML), which means nothing beside a fit of other fixed effects.
+    pub is_restricted: bool,
 }
 
 impl Likelihood {
@@ -18,7 +20,7 @@ impl Likelihood {
         let n = sample.len() as f64;
         let log_weights: f64 = sample.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum();
         let log = 0.5 * (log_weights - n * ((std::f64::consts::TAU * rss / n).ln() + 1.0));
-        Likelihood { log, parameters: coefficients + 1, n: sample.len(), is_maximum: true }
+        Likelihood { log, parameters: coefficients + 1, n: sample.len(), is_maximum: true, is_restricted: false }
     }
 
     pub fn aic(self) -> f64 {

@@ -1,6 +1,7 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
 mod coordinates;
+mod correlated;
 mod estimates;
 mod frame;
 pub mod glm;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 pub use coordinates::{Coordinates, repeated_sites};
+pub use correlated::{Adjustment, Correlated, FieldTrial, Iteration, Pulls, SpatialOptions, TrialOptions};
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
 pub use glm::{Distribution, Family, Generalized, Glm, Link};
 pub use likelihood::Likelihood;
@@ -40,7 +42,6 @@ use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::design::{Design, ModelMatrix};
 use crate::error;
 use crate::error::Result;
-use crate::geo::Vgm;
 use crate::lang::Expr;
 use crate::num::RowBlocks;
 use crate::progress::Progress;
@@ -88,11 +89,6 @@ pub trait Fit: Any + Send + Sync {
     /// The deviance with one coefficient held at `value`.
     fn profile(&self, _model: &Model, _column: usize, _value: f64, _progress: &Progress) -> Result<f64> {
         Ok(f64::NAN)
-    }
-
-    /// The covariance of its errors, for a kind that estimates one over space.
-    fn covariance_model(&self) -> Option<Vgm> {
-        None
     }
 
     /// Adds the tables and the figure of this kind.
@@ -157,6 +153,10 @@ impl Model {
         (&*self.fit as &dyn Any).downcast_ref()
     }
 
+    pub fn correlated(&self) -> Option<&Correlated> {
+        (&*self.fit as &dyn Any).downcast_ref()
+    }
+
     pub fn family(&self) -> Option<Family> {
         self.fit.generalized().map(|generalized| generalized.family)
     }
@@ -196,13 +196,15 @@ impl Model {
     }
 
     /// The denominator degrees of freedom of a test of these combinations.
-    pub fn joint_df(&self, _images: &[Vec<f64>]) -> f64 {
-        self.estimates.df
+    pub fn joint_df(&self, images: &[Vec<f64>]) -> f64 {
+        self.correlated()
+            .and_then(|fit| fit.freedom.as_ref())
+            .map_or(self.estimates.df, |freedom| freedom.joint(images))
     }
 
-    /// Those of the difference between two combinations.
-    pub fn difference_df(&self, _a: &[f64], _b: &[f64]) -> f64 {
-        self.estimates.df
+    /// Those of one combination, whose image is only worked out if they depend on it.
+    pub fn df_of(&self, image: impl FnOnce() -> Vec<f64>) -> f64 {
+        self.correlated().and_then(|fit| fit.freedom.as_ref()).map_or(self.estimates.df, |freedom| freedom.of(&image()))
     }
 
     /// Groups of the rows of its data that are independent of each other, wherever they lie.
@@ -228,7 +230,7 @@ impl Model {
     /// A combination of the coefficients, from its value and its image.
     pub fn estimate(&self, value: f64, image: Option<&[f64]>) -> Estimate {
         let std_error = image.map_or(f64::NAN, |image| self.estimates.variance(image).sqrt());
-        Estimate { value, std_error, df: self.estimates.df }
+        Estimate { value, std_error, df: image.map_or(self.estimates.df, |image| self.df_of(|| image.to_vec())) }
     }
 
     pub fn coefficients(&self) -> Vec<Estimate> {

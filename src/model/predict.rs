@@ -108,6 +108,27 @@ impl Model {
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
+        let (mut noise, mut unseen, mut dfs) = (estimates.scale, None, None);
+        if let Some(correlated) = self.correlated() {
+            let own = data.is_none().then(|| self.data().take(&self.sample.rows));
+            let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);
+            let random = correlated.conditional(self, gradient, &scope)?;
+            if data.is_none() {
+                fit.clone_from(&correlated.fixed);
+            }
+            add_scaled(&mut fit, 1.0, &random.effects);
+            match random.variances {
+                Some(variances) => se_fit = variances.iter().map(|variance| variance.sqrt()).collect(),
+                None if interval == Interval::Confidence => {
+                    dfs = Some(
+                        gradient.measure_rows(&estimates.triangle.whitener, progress, |z| self.df_of(|| z.to_vec()))?,
+                    )
+                }
+                None => {}
+            }
+            (noise, unseen) = (correlated.noise(), Some(random.unseen));
+            notes.extend(random.note);
+        }
         se_fit.iter_mut().zip(&fit).filter(|(_, fit)| !fit.is_finite()).for_each(|(se, _)| *se = f64::NAN);
 
         let weights = match (interval, data) {
@@ -125,9 +146,13 @@ impl Model {
         };
         let critical = critical_t(level, estimates.df);
         let reach = |row: usize| match interval {
-            Interval::Confidence => critical * se_fit[row],
+            Interval::Confidence => match dfs.as_ref().map(|dfs| dfs[row]).filter(|&df| df < estimates.df) {
+                Some(df) => critical_t(level, df) * se_fit[row],
+                None => critical * se_fit[row],
+            },
             Interval::Prediction => {
-                critical * (se_fit[row].powi(2) + estimates.scale / weights.as_ref().map_or(1.0, |w| w[row])).sqrt()
+                let own = noise / weights.as_ref().map_or(1.0, |w| w[row]) + unseen.as_ref().map_or(0.0, |v| v[row]);
+                critical * (se_fit[row].powi(2) + own).sqrt()
             }
         };
         let (lower, upper) = fit.iter().enumerate().map(|(row, fit)| (fit - reach(row), fit + reach(row))).unzip();

@@ -21,8 +21,16 @@ impl Model {
         self.sample.response.values.iter().zip(self.fitted.iter()).map(|(y, fit)| y - fit).collect()
     }
 
+    /// For a fit whose residuals are correlated over space, their whitened form.
+    pub fn decorrelated(&self) -> Option<&Vec<f64>> {
+        self.correlated()?.decorrelated.as_ref()
+    }
+
     /// Residuals that share one variance if the model is right.
     pub fn pearson_residuals(&self) -> Vec<f64> {
+        if let Some(decorrelated) = self.decorrelated() {
+            return decorrelated.clone();
+        }
         let mut residuals = self.residuals();
         if self.sample.weights.is_some() || self.family().is_some() {
             let variance = |row: usize| {
@@ -107,6 +115,9 @@ impl Model {
     /// The diagonal of the hat matrix.
     pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
         progress.stage("leverage", self.sample.len());
+        if let Some(fit) = self.correlated() {
+            return Ok(fit.pulls(self, progress)?.leverage);
+        }
         let mut leverage =
             self.fit.gradient().measure_rows(&self.estimates.triangle.whitener, progress, |z| dot(z, z))?;
         if let Some(weights) = self.working_weights() {

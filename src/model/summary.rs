@@ -23,7 +23,10 @@ impl Model {
             Stat::new("bic", "BIC", criterion(super::Likelihood::bic)).format(Format::Decimals(2)),
         ];
         let shared = shared.map(|stat| if likelihood.is_some() { stat } else { Stat { label: None, ..stat } });
-        [Stat::count("n", "n", self.sample.len())].into_iter().chain(self.fit.stats(self)).chain(shared).collect()
+        // A trial counts its outliers among its rows.
+        let own = self.fit.stats(self);
+        let count = own.iter().all(|stat| stat.name != "n").then(|| Stat::count("n", "n", self.sample.len()));
+        count.into_iter().chain(own).chain(shared).collect()
     }
 
     pub fn summary(&self) -> Report {
@@ -52,6 +55,10 @@ impl Model {
                 .enumerate()
                 .map(|(index, field)| if index < 2 { field } else { field.hidden() })
                 .collect();
+        }
+        if self.correlated().is_some_and(|fit| fit.freedom.is_some()) {
+            let df = Field::numbers("df", coefficients.iter().map(|estimate| estimate.df));
+            fields.insert(3, df.format(Format::Decimals(1)).optional());
         }
         if let Some((name, label)) = self.ratio_name() {
             let (low, high): (Vec<f64>, Vec<f64>) =
@@ -117,6 +124,8 @@ impl Model {
             ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut self.deviance_residuals()));
         let title = if self.family().is_some() {
             "Deviance residuals"
+        } else if self.decorrelated().is_some() {
+            "Decorrelated residuals"
         } else if self.sample.weights.is_some() {
             "Weighted residuals"
         } else {

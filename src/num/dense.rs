@@ -2,9 +2,11 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Mat, MatMut, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+use rayon::prelude::*;
 
 /// A pivot this small beside its diagonal entry leaves no digit of a solution.
 const SINGULAR: f64 = 1e-13;
@@ -31,6 +33,15 @@ impl Cholesky {
 
     pub fn size(&self) -> usize {
         self.0.nrows()
+    }
+
+    pub fn pivot(&self, index: usize) -> f64 {
+        self.0[(index, index)]
+    }
+
+    /// `L` itself.
+    pub fn lower(&self) -> Mat<f64> {
+        Mat::from_fn(self.size(), self.size(), |i, j| if i < j { 0.0 } else { self.0[(i, j)] })
     }
 
     /// Of the matrix, not of its factor.
@@ -63,4 +74,47 @@ impl Cholesky {
         invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), parallelism(self.size()));
         inverse
     }
+
+    /// The lower triangle of the matrix's inverse.
+    pub fn lower_inverse(&self) -> Mat<f64> {
+        use BlockStructure::{TriangularLower as Lower, TriangularUpper as Upper};
+        let (root, mut inverse) = (self.inverse_factor(), Mat::zeros(self.size(), self.size()));
+        matmul(
+            &mut inverse,
+            Lower,
+            Accum::Replace,
+            root.transpose(),
+            Upper,
+            &root,
+            Lower,
+            1.0,
+            parallelism(self.size()),
+        );
+        inverse
+    }
+
+    pub fn inverse(&self) -> Mat<f64> {
+        let lower = self.lower_inverse();
+        Mat::from_fn(self.size(), self.size(), |i, j| lower[(i.max(j), i.min(j))])
+    }
+}
+
+/// Adds `factor` times `C C'` to a lower triangle.
+pub fn add_outer(lower: &mut Mat<f64>, factor: f64, columns: MatRef<f64>) {
+    use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
+    let par = parallelism(lower.nrows());
+    matmul(lower, Lower, Accum::Add, columns, Full, columns.transpose(), Full, factor, par);
+}
+
+/// The lower triangle of `X'X`, from blocks of the rows of `X`. The stretches do not depend on the number of threads.
+pub fn gram(blocks: &[Mat<f64>]) -> Mat<f64> {
+    const STRETCHES: usize = 4;
+    let width = blocks.first().map_or(0, Mat::ncols);
+    let sum = |blocks: &[Mat<f64>]| {
+        let mut sum = Mat::zeros(width, width);
+        blocks.iter().for_each(|block| add_outer(&mut sum, 1.0, block.transpose()));
+        sum
+    };
+    let sums: Vec<Mat<f64>> = blocks.par_chunks(blocks.len().div_ceil(STRETCHES).max(1)).map(sum).collect();
+    sums.into_iter().reduce(|a, b| a + b).unwrap_or_else(Mat::new)
 }

@@ -3,6 +3,7 @@
 mod blocks;
 pub mod cone;
 pub mod dense;
+pub mod descent;
 pub mod distributions;
 mod least_squares;
 pub mod memory;
@@ -11,6 +12,7 @@ pub mod normality;
 pub mod optimize;
 pub mod shape;
 pub mod smooth;
+pub mod sparse;
 pub mod summary;
 mod triangle;
 pub mod vector;

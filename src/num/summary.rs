@@ -148,3 +148,11 @@ pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
 pub fn rounded(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
+
+/// The fold of each of `rows` rows, at random and as evenly as can be.
+pub fn assign_folds(rows: usize, folds: usize, seed: u64) -> Vec<usize> {
+    use rand::seq::SliceRandom;
+    let mut fold_of: Vec<usize> = (0..rows).map(|row| row % folds).collect();
+    fold_of.shuffle(&mut <rand::rngs::StdRng as rand::SeedableRng>::seed_from_u64(seed));
+    fold_of
+}

@@ -48,6 +48,11 @@ impl Triangle {
         }
     }
 
+    /// Another triangle of the same columns.
+    pub fn with_root(&self, matrix: Mat<f64>) -> Triangle {
+        Triangle::new(matrix, self.indicator.clone())
+    }
+
     pub fn width(&self) -> usize {
         self.indicator.len()
     }

@@ -105,7 +105,7 @@ impl Table {
 
     /// Keeps it for programs only.
     pub fn hidden(self) -> Table {
-        Table { fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
+        Table { title: String::new(), fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
     }
 
     pub fn is_shown(&self) -> bool {

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Subject;
+use super::{CHECKS, Subject};
 use crate::analysis::Named;
 use crate::data::{Dataset, Rows};
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Op};
-use crate::model::{Kind, Spec};
+use crate::model::{Coordinates, Family, Kind, SpatialOptions, Spec};
 
 /// Remedies are tried on no more rows than this, which is enough to see anything that matters.
 const TRIAL_ROWS: usize = 20_000;
+const SPATIAL_TRIAL_ROWS: usize = 400;
 
 pub struct Remedy {
     pub words: String,
@@ -64,8 +65,12 @@ impl Subject<'_> {
         })
     }
 
-    pub(super) fn spatial(&self, _coordinates: &crate::model::Coordinates) -> Option<Remedy> {
-        None
+    pub(super) fn spatial(&self, coordinates: &Coordinates) -> Option<Remedy> {
+        let (model, family) = (self.model, self.model.family());
+        let is_plain = matches!(model.spec.kind, Kind::Lm { .. } | Kind::Glm { firth: false, .. });
+        let kind = Kind::Spatial(SpatialOptions::usual(coordinates.clone(), family));
+        (is_plain && !family.is_some_and(Family::is_quasi))
+            .then(|| self.with_kind("fit their correlation over space", kind))
     }
 
     /// Leaves out these rows of the sample.
@@ -119,6 +124,11 @@ impl<'a> Trials<'a> {
     fn left_by(&mut self, remedy: &Remedy) -> Result<Left> {
         let Subject { model, progress, outliers, influence, coordinates, .. } = self.subject;
         let key = remedy.spec.call().to_string();
+        // Such a fit would keep the checks waiting; it answers the finding by its form.
+        let most = if remedy.spec.kind.coordinates().is_none() { TRIAL_ROWS } else { SPATIAL_TRIAL_ROWS };
+        if (remedy.spec.kind.coordinates().is_some() || model.correlated().is_some()) && model.sample.len() > most {
+            return Ok(Some(CHECKS.iter().map(|check| check.0).collect()));
+        }
         if !self.tried.contains_key(&key) {
             let data = self.data.get_or_insert_with(|| {
                 let stride = model.sample.len().div_ceil(TRIAL_ROWS);

@@ -98,7 +98,8 @@ pub(super) fn influence(subject: &Subject) -> Result<Option<Finding>> {
 
 /// Durbin and Watson's d, with their beta approximation to its distribution (1971, Biometrika 58, 1-19).
 pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
-    if subject.model.is_binary() {
+    // Residuals about a random part are not independent, so their order tells nothing unless it is a real one.
+    if subject.model.is_binary() || (subject.model.correlated().is_some() && subject.order.is_none()) {
         return Ok(None);
     }
     let (residuals, n) = (&subject.pearson, subject.pearson.len());
@@ -128,7 +129,7 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
     const MOST_ENTRIES: usize = 1_000_000;
     let (model, n) = (subject.model, sequence.len());
     let (triangle, size) = (&model.estimates.triangle, n as f64);
-    if n * triangle.rank() > MOST_ENTRIES {
+    if n * triangle.rank() > MOST_ENTRIES || model.correlated().is_some() {
         return Ok((2.0, 4.0 / size));
     }
     let rows = model.orthonormal_rows(model.fit.gradient(), subject.progress)?;

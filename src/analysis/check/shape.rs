@@ -43,7 +43,9 @@ fn straight_lines(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numb
 pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let (model, design) = (subject.model, subject.model.design().ok());
     let has_numbers = design.is_none_or(|design| design.variables.iter().any(|variable| variable.levels().is_none()));
-    let ((low, high), eta) = (range(model.predictor()), model.predictor());
+    // A fitted random part rises with the residuals by construction, so it stays out of the test.
+    let eta = model.correlated().map_or(model.predictor(), |fit| &fit.fixed);
+    let (low, high) = range(eta);
     if !has_numbers || !(high - low).is_normal() {
         return Ok(None);
     }
@@ -64,7 +66,10 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
                 out.iter_mut().zip(&squares[line].1[rows]).for_each(|(out, x)| *out = (x - squares[line].2).powi(2))
             }
         });
-    let residuals = model.working_residuals();
+    let residuals = match model.decorrelated() {
+        Some(residuals) => residuals.iter().enumerate().map(|(row, e)| e / model.sample.weight(row).sqrt()).collect(),
+        None => model.working_residuals(),
+    };
     let (triangle, _) = least_squares(&extended, subject.progress, |block| {
         let rows = block.rows.clone();
         block.response_mut().copy_from_slice(&residuals[rows]);

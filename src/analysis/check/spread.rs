@@ -107,7 +107,7 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     }
     let refit = |name: &str| {
         let family = Family::new(name, Some(family.link.name())).ok()?;
-        Some(subject.with_kind(&format!("use the {name} family"), Kind::Glm { family, firth: false }))
+        Some(subject.with_kind(&format!("use the {name} family"), subject.model.spec.kind.with_family(family)))
     };
     let advice = format!(
         "the counts vary {} times as much as a {} allows, so the errors are too small",

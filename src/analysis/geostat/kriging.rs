@@ -2,12 +2,12 @@
 
 use super::{Located, map, tiles};
 use crate::analysis::overview::long_table;
-use crate::analysis::validation::assign_folds;
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::error;
 use crate::error::{Result, counted};
 use crate::geo::{Kriged, Observations, Site, Tree, Vgm, bounding_box};
 use crate::model::{Model, repeated_sites};
+use crate::num::summary::assign_folds;
 use crate::num::summary::{mean, present, quantile};
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Mark, Plot, Points, Role, Tiles};

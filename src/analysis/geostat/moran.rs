@@ -44,7 +44,7 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
 
     // With U the symmetric part of the weights, and Q the model's orthonormal columns.
     let mut basis = Mat::zeros(0, n);
-    if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && model.spec.kind.has_independent_rows() {
+    if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && model.correlated().is_none() {
         basis = model.orthonormal_rows(model.fit.gradient(), progress)?;
         model
             .working_weights()

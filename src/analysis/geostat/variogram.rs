@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{Located, map, tiles};
 use crate::analysis::overview::long_table;
-use crate::analysis::validation::assign_folds;
 use crate::data::Groups;
 use crate::error::Result;
 use crate::geo::{self, Bin, Binning, Direction, Freedom, Observations, Shape, Site, Structure, Vgm};
 use crate::lang::rounded_text;
 use crate::model::Model;
+use crate::num::summary::assign_folds;
 use crate::num::summary::{order, range, spaced};
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Mark, Plot, Points, Role, Tiles};

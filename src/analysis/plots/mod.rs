@@ -11,6 +11,7 @@ pub use residuals::quantile_frame;
 
 use super::geostat::{Located, Request, Variogram};
 use super::influence::Influence;
+use super::trial;
 use crate::error;
 use crate::error::Result;
 use crate::model::{Coordinates, Model};
@@ -43,6 +44,10 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("roc", effects::roc),
     ("variogram", variogram),
     ("map", map),
+    ("field", |subject| trial::field_maps(subject.model)),
+    ("ranking", |subject| trial::ranking(subject.model)),
+    ("adjustment", |subject| trial::adjustment(subject.model)),
+    ("trace", |subject| trial::trace(subject.model)),
 ];
 
 pub const PLOT_NAMES: [&str; PLOTS.len()] = {
@@ -108,6 +113,25 @@ pub fn figure(model: &Model, which: &[Draw], coordinates: Option<&Coordinates>, 
 /// What is printed with a fit: its residuals, beside the fit itself where one predictor shows all of it.
 pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
     let subject = Subject::new(model, progress);
+    match model.correlated() {
+        Some(fit) if fit.trial.is_some() => {
+            return Ok(Figure { plots: [trial::field_maps(model)?, trial::adjustment(model)?].concat() });
+        }
+        Some(fit) if let (Some(pattern), Some(_)) = (fit.pattern(), model.decorrelated()) => {
+            let located = Located {
+                residuals: model.residuals(),
+                label: format!("the errors of {}", model.sample.response.label),
+                ..subject.located()?
+            };
+            let request = Request { groups: model.independent_groups(progress)?, ..Request::default() };
+            let variogram = Variogram::new(model, located, &request, progress)
+                .map(|sample| sample.figure(Some(&pattern.vgm), false));
+            return Ok(Figure {
+                plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
+            });
+        }
+        _ => {}
+    }
     let fit = (model.predictors().len() == 1).then(|| curves::fit(&subject).ok()).flatten();
     Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })
 }

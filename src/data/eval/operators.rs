@@ -58,7 +58,7 @@ pub fn apply(op: Op, a: f64, b: f64) -> f64 {
         Op::Quotient => ((a - modulo(a, b)) / b).round(),
         // One side can settle the answer although the other is missing.
         Op::And if a == 0.0 || b == 0.0 => 0.0,
-        Op::Or if a.abs() > 0.0 || b.abs() > 0.0 => 1.0,
+        Op::Or | Op::DoubleOr if a.abs() > 0.0 || b.abs() > 0.0 => 1.0,
         _ => a.partial_cmp(&b).map_or(f64::NAN, |order| f64::from(holds(op, order))),
     }
 }

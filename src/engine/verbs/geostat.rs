@@ -25,7 +25,7 @@ const SUBJECT: Param = Param::new(
     Takes::Columns,
     "z ~ 1, z ~ a trend, or a model, whose residuals are used; left out, the current one",
 );
-const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of the Matern");
+pub const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of the Matern");
 const FACET: Param = Param::new("facet", Takes::Flag, "a plot for each direction");
 const KRIGING: &[Param] = &[
     Param::new("formula", Takes::Columns, "z ~ 1 for ordinary kriging, or z ~ a trend"),
@@ -302,7 +302,9 @@ impl From<Vgm> for Output {
 pub fn vgm_of(args: &Args, expr: &Expr) -> Result<Arc<Vgm>> {
     match stored_or_made(args.workspace, expr, args.progress)?.object {
         Object::Vgm(model) => Ok(model),
-        Object::Model(model) if let Some(estimated) = model.fit.covariance_model() => Ok(Arc::new(estimated)),
+        Object::Model(model) if let Some(estimated) = model.correlated().and_then(|fit| fit.pattern()) => {
+            Ok(Arc::new(estimated.vgm))
+        }
         _ => Err(error!("`{expr}` is not a variogram model")
             .hint("make one with vgm() or fit_variogram()")
             .at(expr.span)),

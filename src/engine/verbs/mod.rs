@@ -2,6 +2,7 @@
 
 mod ask;
 mod compare;
+mod correlated;
 mod curve;
 mod diagnose;
 mod explore;
@@ -36,6 +37,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         explore::VERBS,
         fit::VERBS,
         curve::VERBS,
+        correlated::VERBS,
         refit::VERBS,
         select::VERBS,
         ask::VERBS,
@@ -43,6 +45,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         picture::VERBS,
         plot::VERBS,
         geostat::VERBS,
+        correlated::LAYOUT,
         compare::VERBS,
         export::VERBS,
         save::VERBS,

@@ -28,7 +28,7 @@ use crate::num::{Extended, Masked, NoColumns, RowBlocks};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 pub(super) use response::Observed;
-use separation::Separation;
+pub(super) use separation::Separation;
 pub(super) use variants::negative_binomial;
 
 /// Fewer rows than this are not worth a thread.
@@ -106,6 +106,7 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
         parameters: columns.len() + usize::from(family.has_further_parameter()),
         n: y.len(),
         is_maximum: !firth,
+        is_restricted: false,
     });
     let null_deviance = null_deviance(&problem, matrix.design.formula.intercept)?;
 
@@ -121,10 +122,7 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     notes.extend(separation.as_ref().map(|separation| separation_note(&spec, &estimates, separation)));
     notes.extend(edge_note(family, &fitted));
 
-    let Observed { sample, trials, event, .. } = observed;
-    let trials = trials.or(sample.weights.clone()).filter(|_| family.distribution == Distribution::Binomial);
-    let generalized =
-        Generalized { family, predictor: predictor.into(), working_weights: working_weights.into(), trials, event };
+    let (sample, generalized) = observed.conclude(family, predictor, working_weights);
     let fit = Glm { generalized, matrix, offset, columns, reached, separation, deviance, null_deviance, likelihood };
     Ok(Model { spec, sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
 }
@@ -143,7 +141,7 @@ fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
     problem.progress.check().map(|()| total(&|row| problem.family.deviance(problem.y[row], mean(row))))
 }
 
-fn separation_note(spec: &Spec, estimates: &Estimates, separation: &Separation) -> Note {
+pub(super) fn separation_note(spec: &Spec, estimates: &Estimates, separation: &Separation) -> Note {
     let describe = |&(column, limit): &(usize, f64)| {
         format!(
             "{} is {}",

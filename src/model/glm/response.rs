@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Distribution, Family, Problem};
+use super::{Distribution, Family, Generalized, Problem};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
 use crate::error;
@@ -110,9 +110,19 @@ impl Observed {
     }
 
     pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
+        let weights = self.sample.weights.as_ref().filter(|_| family.distribution != Distribution::Gaussian);
+        let dispersion = deviance / weights.map_or(predictor.len() as f64, |weights| sum(weights));
+        self.log_likelihood_at(family, predictor, dispersion, progress)
+    }
+
+    pub fn log_likelihood_at(
+        &self,
+        family: Family,
+        predictor: &[f64],
+        dispersion: f64,
+        progress: &Progress,
+    ) -> Result<f64> {
         let (sample, y) = (&self.sample, &self.sample.response.values);
-        let weights = sample.weights.as_ref().filter(|_| family.distribution != Distribution::Gaussian);
-        let dispersion = deviance / weights.map_or(y.len() as f64, |weights| sum(weights));
         let term = |row: usize| {
             family.log_density(
                 y[row],
@@ -124,6 +134,15 @@ impl Observed {
         };
         let rows: &dyn RowBlocks = &NoColumns::new(y.len());
         Ok(sum(&rows.flat_map(progress, |block| vec![block.rows.clone().map(term).sum()])?))
+    }
+
+    pub fn conclude(self, family: Family, predictor: Vec<f64>, working_weights: Vec<f64>) -> (Sample, Generalized) {
+        let Observed { sample, trials, event, .. } = self;
+        let trials = trials.or(sample.weights.clone()).filter(|_| family.distribution == Distribution::Binomial);
+        (
+            sample,
+            Generalized { family, predictor: predictor.into(), working_weights: working_weights.into(), trials, event },
+        )
     }
 
     /// The binomial's number of trials in a row: those of `cbind`, else the weight.

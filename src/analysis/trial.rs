@@ -1,0 +1,170 @@
+//! The pictures of a field trial, and the plan of the next.
+
+use std::sync::Arc;
+
+use super::geostat::{map, tiles};
+use crate::data::{Column, Dataset, Values};
+use crate::error;
+use crate::error::{Result, counted};
+use crate::geo::{Pattern, Site, best_layout};
+use crate::model::{Coordinates, FieldTrial, Model};
+use crate::num::distributions::critical_t;
+use crate::num::shape::Density;
+use crate::progress::Progress;
+use crate::report::plot::{Mark, Plot, Points, Role, Ticks, Tiles};
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+
+const MOST_RANKED: usize = 20;
+/// A pass over all swaps takes the square of the plots times the entries: about a minute here.
+const MOST_PLOTS: usize = 3_000;
+
+fn trial(model: &Model) -> Result<(&FieldTrial, &Coordinates)> {
+    let trial = model.correlated().and_then(|fit| fit.trial.as_ref()).zip(model.spec.kind.coordinates());
+    trial.ok_or_else(|| error!("this plot is of a field trial").hint("fit one with field()"))
+}
+
+/// The trait, its location and its residual in their places. Several fields lie side by side, in their order.
+pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
+    let ((trial, coordinates), label) = (trial(model)?, &model.sample.response.label);
+    let axes = if coordinates.row_axis() == 0 { [1, 0] } else { [0, 1] };
+    let boxes: Vec<[Site; 2]> = trial.fields.iter().map(|field| crate::geo::bounding_box(&field.sites)).collect();
+    let cell = axes.map(|axis| {
+        boxes.iter().map(|[low, high]| high[axis] - low[axis]).fold(0.0, f64::max) + 2.0 * trial.spacing[axis]
+    });
+    let across = ((boxes.len() as f64 * cell[1] / cell[0]).sqrt().ceil() as usize).clamp(1, boxes.len());
+    let mut sites = vec![[0.0; 2]; trial.rows.len()];
+    for (index, field) in trial.fields.iter().enumerate() {
+        let corner = [(index % across) as f64 * cell[0], (index / across) as f64 * cell[1]];
+        for (&plot, site) in field.plots.iter().zip(&field.sites) {
+            sites[plot] = [0, 1].map(|k| site[axes[k]] - boxes[index][0][axes[k]] + boxes[0][0][axes[k]] + corner[k]);
+        }
+    }
+    let names = Coordinates(axes.iter().filter_map(|&axis| coordinates.0.get(axis).cloned()).collect());
+    let rows: Arc<Vec<u32>> = Arc::new(trial.rows.iter().map(|&row| row as u32).collect());
+    let draw = |title: &str, values: Vec<f64>, is_signed: bool| {
+        let size = Some(axes.map(|axis| trial.spacing[axis]));
+        map(title, &names, Tiles { rows: rows.clone(), is_signed, size, ..tiles(&sites, values) })
+    };
+    Ok(vec![
+        draw(&format!("Observed {label}"), trial.observed.to_vec(), false),
+        draw("Location", trial.location.clone(), true),
+        draw("Residual", trial.residual.clone(), true),
+    ])
+}
+
+/// The best entries with their intervals, beside their raw means.
+pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
+    let (entries, reach) = (&trial(model)?.0.entries, critical_t(model.spec.level, model.estimates.df));
+    let best = &entries[..entries.len().min(MOST_RANKED)];
+    let x: Vec<f64> = (0..best.len()).map(|place| place as f64).collect();
+    let limit = |side: f64| best.iter().map(|entry| entry.adjusted + side * reach * entry.std_error).collect();
+    let raw = Points {
+        x: x.clone().into(),
+        y: Arc::new(best.iter().map(|entry| entry.raw_mean).collect()),
+        ..Points::default()
+    };
+    let title =
+        if best.len() < entries.len() { format!("The best {} entries", best.len()) } else { "The entries".into() };
+    let mut plot = Plot::new(title, "", &model.sample.response.label)
+        .layer(Role::Fit, Mark::Intervals { x, y: limit(0.0), low: limit(-1.0), high: limit(1.0) })
+        .legend("adjusted")
+        .layer(Role::Data, Mark::Points(raw))
+        .legend("raw mean");
+    plot.x.ticks = Ticks::Named(best.iter().map(|entry| entry.name.clone()).collect());
+    Ok(vec![plot])
+}
+
+/// The density of the trait, before and after its location is taken off.
+pub fn adjustment(model: &Model) -> Result<Vec<Plot>> {
+    let (trial, _) = trial(model)?;
+    let after = trial.observed.iter().zip(&trial.location).map(|(y, location)| y - location).collect();
+    let mut plot = Plot::new("Before and after adjustment", &model.sample.response.label, "density");
+    for (index, (name, values)) in [("before", trial.observed.to_vec()), ("after", after)].into_iter().enumerate() {
+        if let Some(Density { x, y, .. }) = Density::new(values) {
+            plot = plot.layer(Role::Series(index), Mark::Line { x, y }).legend(name);
+        }
+    }
+    Ok(vec![plot])
+}
+
+pub fn trace(model: &Model) -> Result<Vec<Plot>> {
+    let (x, y) = trial(model)?.0.trace.iter().enumerate().map(|(step, &sse)| (step as f64, sse)).unzip();
+    let mut plot = Plot::new("Trace of the adjustment", "iteration", "SSE").layer(Role::Fit, Mark::Line { x, y });
+    plot.x.ticks = Ticks::Whole;
+    Ok(vec![plot])
+}
+
+/// The ground of the next trial.
+pub struct Ground {
+    pub pattern: Pattern,
+    /// Which of the pattern's coordinates runs from row to row.
+    pub row_axis: usize,
+    /// From row to row, and from column to column.
+    pub spacing: [f64; 2],
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Ground {
+    /// One plot, with east along its row.
+    pub fn new(pattern: Pattern) -> Ground {
+        Ground { pattern, row_axis: 1, spacing: [1.0; 2], rows: 1, columns: 1 }
+    }
+
+    /// Like that of a fit which has estimated a covariance over space.
+    pub fn of(model: &Model, progress: &Progress) -> Result<Option<Ground>> {
+        let Some((fit, coordinates)) = model.correlated().zip(model.spec.kind.coordinates()) else { return Ok(None) };
+        let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
+        let steps =
+            fit.trial.as_ref().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites)).unwrap_or([1.0; 2]);
+        let row_axis = coordinates.row_axis();
+        let spacing = [steps[row_axis], steps[1 - row_axis]];
+        Ok(fit.pattern().map(|pattern| Ground { row_axis, spacing, ..Ground::new(Pattern { tilt: None, ..pattern }) }))
+    }
+}
+
+pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
+    let (plots, count) = (ground.rows.saturating_mul(ground.columns), names.len());
+    if plots > MOST_PLOTS {
+        return Err(error!("a layout has at most {MOST_PLOTS} plots, not {plots}").hint("plan each field apart"));
+    }
+    if plots < count {
+        return Err(error!("{} cannot hold {count} entries", counted(plots, "plot")).hint("add rows or columns"));
+    }
+    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / ground.columns, plot % ground.columns]).collect();
+    let site = |place: &[usize; 2]| {
+        [0, 1].map(|axis| (axis + ground.row_axis) % 2).map(|k| place[k] as f64 * ground.spacing[k])
+    };
+    let found =
+        best_layout(ground.pattern.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
+
+    let entries = names.to_factor().take(&found.entries.iter().copied().collect());
+    let line = |k: usize| places.iter().map(move |place| place[k] + 1);
+    let numbered = |name: &str, k: usize| Column::new(name, Values::numbers(line(k).map(|place| place as f64)));
+    let entry = Column::new("entry", Values::Factor(entries));
+    let label = |plot: usize| entry.values.text(plot).unwrap_or_default();
+    let grid = (0..ground.columns)
+        .map(|j| Field::texts((j + 1).to_string(), (0..ground.rows).map(|i| label(i * ground.columns + j))));
+    let long =
+        [Field::counts("row", line(0)), Field::counts("column", line(1)), Field::texts("entry", (0..plots).map(label))];
+    let sites: Vec<Site> = places.iter().map(|place| [place[1] as f64 + 1.0, place[0] as f64 + 1.0]).collect();
+    let values: Vec<f64> = found.entries.iter().map(|&entry| entry as f64).collect();
+    let cells = Tiles { labels: (0..plots).map(label).collect(), size: Some([1.0; 2]), ..tiles(&sites, values) };
+    let plot = Plot { is_map: true, ..Plot::new("Entries", "column", "row") }.layer(Role::Data, Mark::Tiles(cells));
+
+    let uneven = format!("the plots do not share evenly: the first {} entries have one more", plots % count);
+    let gain = 100.0 * (1.0 - found.variance / found.variance_random);
+    let report =
+        Report::new(format!("Layout of {count} entries on {} rows by {} columns", ground.rows, ground.columns))
+            .lead([format!("A difference between two entries has {gain:.0}% less variance than in a random layout.")])
+            .table(Table::new("layout", long).hidden())
+            .table(Table::new("plan", std::iter::once(Field::counts("row", 1..=ground.rows)).chain(grid)))
+            .stats([
+                Stat::new("variance", "variance of a difference", found.variance),
+                Stat::new("variance_random", "at random", found.variance_random),
+                Stat::new("seed", "seed", seed as f64).format(Format::Exact),
+            ])
+            .notes((plots % count != 0).then(|| Note::info("uneven", uneven)))
+            .figure(move |_| Ok(plot.clone().into()));
+    Ok((Dataset::new("layout", vec![numbered("row", 0), numbered("column", 1), entry]), report))
+}

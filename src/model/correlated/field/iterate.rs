@@ -1,0 +1,239 @@
+//! Entry means, in turn with cross-validated kriging of what they leave.
+
+use faer::Mat;
+
+use super::patterns::Parameters;
+use super::plots::Plots;
+use super::{Adjusted, Iteration};
+use crate::error;
+use crate::error::Result;
+use crate::geo::{Pattern, Site, Tree, bounding_box};
+use crate::model::correlated::patches::Patch;
+use crate::model::correlated::reml::Reml;
+use crate::num::RowBlocks;
+use crate::num::dense::Cholesky;
+use crate::num::optimize::nelder_mead;
+use crate::num::summary::{assign_folds, mean, variance};
+use crate::num::vector::{add_scaled, dot};
+use crate::progress::Progress;
+
+/// The variance of the planar trend over a field, beside the sill: so large that the plane is as good as free.
+const FREE_TILT: f64 = 1e3;
+/// A larger field is tuned on compact parts of at most so many plots, each kriged apart.
+const TUNING_PLOTS: usize = 200;
+/// Tuning ends when it takes less than this share off the sum of squares.
+const TUNED: f64 = 2e-3;
+const MOST_TUNINGS: usize = 5;
+/// With fewer plots than this, a field has no pattern to learn.
+const LEAST_PLOTS: usize = 8;
+
+/// The inverse covariance of some plots, with their mean projected out.
+fn precision(pattern: &Pattern, sites: &[Site]) -> Option<Mat<f64>> {
+    let mut inverse = Cholesky::new(pattern.matrix(sites))?.inverse();
+    let sums: Vec<f64> = inverse.col_iter().map(|column| column.sum()).collect();
+    let total: f64 = sums.iter().sum();
+    (0..sums.len()).for_each(|j| add_scaled(inverse.col_as_slice_mut(j), -sums[j] / total, &sums));
+    Some(inverse)
+}
+
+/// The mean square of the errors when each plot is kriged from the others (Dubrule 1983).
+fn misfit(pattern: &Pattern, sites: &[Site], values: &[f64]) -> Option<f64> {
+    let factor = Cholesky::new(pattern.matrix(sites))?;
+    let (inverse, ones, solved) =
+        (factor.inverse_factor(), factor.solve(vec![1.0; sites.len()]), factor.solve(values.to_vec()));
+    let (total, level) = (ones.iter().sum::<f64>(), dot(&ones, values));
+    let own = |i: usize| dot(&inverse.col_as_slice(i)[i..], &inverse.col_as_slice(i)[i..]) - ones[i].powi(2) / total;
+    Some(
+        (0..sites.len()).map(|i| ((solved[i] - ones[i] * level / total) / own(i)).powi(2)).sum::<f64>()
+            / sites.len() as f64,
+    )
+}
+
+/// One field's kriging.
+struct Kriging {
+    point: Vec<f64>,
+    pattern: Pattern,
+    /// Column `i` gives plot `i`'s error, from the values of all.
+    errors: Mat<f64>,
+    /// The variance of each error, in units of the pattern.
+    variances: Vec<f64>,
+}
+
+struct Field<'a> {
+    patch: &'a Patch,
+    parameters: Parameters,
+    how: Iteration,
+}
+
+impl Field<'_> {
+    /// A pure nugget is no worse a predictor than a wild one, so the search is held to the bounds.
+    fn pattern(&self, point: &[f64]) -> Pattern {
+        let mut inside: Vec<f64> =
+            point.iter().zip(self.parameters.bounds()).map(|(x, (low, high))| x.clamp(low, high)).collect();
+        inside[0] = inside[0].clamp(-6.0, 6.0);
+        let ([low, high], pattern) = (bounding_box(&self.patch.sites), self.parameters.pattern(&inside));
+        let slopes = self.parameters.extent.map(|side| FREE_TILT * pattern.vgm.sill() / (side * side));
+        let tilt =
+            (self.patch.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
+        Pattern { tilt, ..pattern }
+    }
+
+    fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
+        let (pattern, size) = (self.pattern(&point), self.patch.rows.len());
+        let (mut errors, mut variances) = (precision(&pattern, &self.patch.sites)?, vec![1.0; size]);
+        let folds = assign_folds(size, self.how.folds.unwrap_or(size).min(size), self.how.seed);
+        for fold in 0..if size > 1 { size } else { 0 } {
+            let own: Vec<usize> = (0..size).filter(|&plot| folds[plot] == fold).collect();
+            let within = Cholesky::new(Mat::from_fn(own.len(), own.len(), |i, j| errors[(own[i], own[j])]))?.inverse();
+            let solved = Mat::from_fn(size, own.len(), |i, j| errors[(i, own[j])]) * &within;
+            for (j, &plot) in own.iter().enumerate() {
+                errors.col_mut(plot).copy_from(solved.col(j));
+                variances[plot] = within[(j, j)];
+            }
+        }
+        Some(Kriging { point, pattern, errors, variances })
+    }
+
+    /// A kriging that predicts `values` better than `old` does, if Nelder and Mead's search finds one.
+    fn tune(&self, old: &Kriging, values: &[f64], progress: &Progress) -> Option<Kriging> {
+        let before = squares(&old.apply(values));
+        if values.len() < LEAST_PLOTS || before == 0.0 {
+            return None;
+        }
+        let spacing = self.parameters.spacing;
+        let in_plots: Vec<Site> =
+            self.patch.sites.iter().map(|site| [0, 1].map(|axis| site[axis] / spacing[axis])).collect();
+        let tree = Tree::new(&in_plots, TUNING_PLOTS);
+        let part = |(_, members): (usize, std::ops::Range<usize>)| {
+            tree.sites[members].iter().map(|site| (self.patch.sites[site.1], values[site.1])).unzip()
+        };
+        let parts: Vec<(Vec<Site>, Vec<f64>)> = tree.leaves(|_| true).into_iter().map(part).collect();
+        let cost = |point: &[f64]| {
+            let pattern = progress.check().ok().map(|()| self.pattern(point));
+            let each = parts.iter().map(|(sites, values)| misfit(pattern.as_ref()?, sites, values));
+            each.sum::<Option<f64>>().map_or(f64::INFINITY, f64::ln)
+        };
+        let new = self.kriging(nelder_mead(cost, &old.point, 1.0, TUNED / 4.0).0)?;
+        (squares(&new.apply(values)) < before).then_some(new)
+    }
+}
+
+impl Kriging {
+    fn apply(&self, values: &[f64]) -> Vec<f64> {
+        (0..values.len()).map(|plot| dot(self.errors.col_as_slice(plot), values)).collect()
+    }
+}
+
+fn squares(values: &[f64]) -> f64 {
+    dot(values, values)
+}
+
+/// The variance of each of some series, averaged over them.
+#[derive(Default)]
+struct Wander {
+    count: f64,
+    means: Vec<f64>,
+    squares: f64,
+}
+
+impl Wander {
+    fn add(&mut self, values: &[f64]) {
+        self.count += 1.0;
+        self.means.resize(values.len(), 0.0);
+        for (mean, value) in self.means.iter_mut().zip(values) {
+            self.squares += (value - *mean).powi(2) * (self.count - 1.0) / self.count;
+            *mean += (value - *mean) / self.count;
+        }
+    }
+
+    fn std_dev(&self) -> f64 {
+        if self.count > 1.0 { (self.squares / (self.count - 1.0) / self.means.len() as f64).sqrt() } else { 0.0 }
+    }
+}
+
+/// `start` has each field's point and the coefficients, from a fit that had a few more plots.
+pub(super) fn adjust(
+    reml: &Reml,
+    plots: &Plots,
+    structures: usize,
+    how: Iteration,
+    start: Option<(Vec<Vec<f64>>, Vec<f64>)>,
+    progress: &Progress,
+) -> Result<Adjusted> {
+    let (ordinary, places) = (&reml.ordinary, &reml.places);
+    let (matrix, triangle): (&dyn RowBlocks, _) = (&ordinary.matrix, &ordinary.triangle);
+    let field =
+        |patch| Field { patch, parameters: Parameters::new(std::slice::from_ref(patch), structures, false), how };
+    let fields: Vec<Field> = places.patches.iter().map(field).collect();
+    let (points, mut solution) =
+        start.unwrap_or_else(|| (fields.iter().map(|field| field.parameters.start()).collect(), triangle.solution()));
+    let too_few = |patch: &Patch| {
+        error!("field {} has too few plots to krige in these folds", patch.label).hint("leave out `folds`")
+    };
+    let krigings =
+        places.map(|index, patch| fields[index].kriging(points[index].clone()).ok_or_else(|| too_few(patch)));
+    let mut krigings = krigings.into_iter().collect::<Result<Vec<_>>>()?;
+
+    let least_move = how.tolerance * variance(&ordinary.sample.response.values).sqrt();
+    let (mut trace, mut wander, mut tunings) = (Vec::new(), [Wander::default(), Wander::default()], 0);
+    let (left, errors) = loop {
+        let left = ordinary.left_by(&ordinary.predictor(&solution, progress)?);
+        let parts = places.map(|index, patch| super::super::column(&krigings[index].apply(&patch.values(&left))));
+        let errors = places.merge(&parts).col_as_slice(0).to_vec();
+        let sse = squares(&errors);
+        trace.push((sse, f64::NAN));
+        let step = triangle.solve(&triangle.whiten(&matrix.transposed_times(|row| errors[row], progress)?));
+        if trace.len() > how.burn_in {
+            wander[0].add(&centred(plots.effects(&solution)));
+            wander[1].add(&centred(left.iter().zip(&errors).map(|(left, error)| left - error).collect()));
+        }
+        let largest = centred(plots.effects(&step)).iter().fold(0.0, |most, step| step.abs().max(most));
+        // The first tunings need only rough effects.
+        if largest < least_move * if tunings < MOST_TUNINGS { 30.0 } else { 1.0 } {
+            if tunings >= MOST_TUNINGS {
+                break (left, errors);
+            }
+            let tuned = places.map(|index, patch| fields[index].tune(&krigings[index], &patch.values(&left), progress));
+            krigings = krigings.into_iter().zip(tuned).map(|(old, new)| new.unwrap_or(old)).collect();
+            let after: f64 =
+                places.map(|index, patch| squares(&krigings[index].apply(&patch.values(&left)))).iter().sum();
+            tunings = if after > (1.0 - TUNED) * sse { MOST_TUNINGS } else { tunings + 1 };
+        } else {
+            add_scaled(&mut solution, how.lambda, &step);
+        }
+        if trace.len() >= how.most_iterations || !sse.is_finite() {
+            let error = error!(
+                "the adjustment did not settle in {} iterations: an entry still moves by {largest:.3e}",
+                trace.len()
+            );
+            return Err(error.hint("raise max_iter or tol, change lambda, or use method = \"reml\""));
+        }
+    };
+
+    // Kriging ignores a field's level, so the coefficients that give it may have drifted.
+    let levels = places.patches.iter().map(|patch| Mat::full(patch.rows.len(), 1, mean(&patch.values(&left))));
+    let levels = places.merge(&levels.collect::<Vec<_>>());
+    add_scaled(
+        &mut solution,
+        1.0,
+        &triangle.solve(&triangle.whiten(&matrix.transposed_times(|row| levels[(row, 0)], progress)?)),
+    );
+    let location = (0..left.len()).map(|row| left[row] - levels[(row, 0)] - errors[row]).collect();
+    // The errors are those of generalized least squares, with each field's pattern scaled to its own errors.
+    let overall = squares(&errors) / errors.len() as f64;
+    let scaled = |(patch, kriging): (&Patch, &Kriging)| {
+        let own = patch.rows.iter().zip(&kriging.variances).map(|(&row, variance)| errors[row].powi(2) / variance);
+        kriging
+            .pattern
+            .scaled((own.sum::<f64>() / overall + 1.0 / mean(&kriging.variances)) / (patch.rows.len() + 1) as f64)
+    };
+    let solved = reml.require(places.patches.iter().zip(&krigings).map(scaled).collect())?;
+    let estimates = crate::model::Estimates { solution, ..ordinary.estimates(&solved.profile) };
+    let points = krigings.into_iter().map(|kriging| kriging.point).collect();
+    Ok(Adjusted { solved, estimates, location, points, trace, spread: Some(wander.map(|wander| wander.std_dev())) })
+}
+
+fn centred(values: Vec<f64>) -> Vec<f64> {
+    let middle = mean(&values);
+    values.into_iter().map(|value| value - middle).collect()
+}

@@ -1,0 +1,56 @@
+//! Finds the few plots whose trait is grossly unlike what all others predict.
+
+use super::Adjusted;
+use super::patterns::Parameters;
+use super::plots::Plots;
+use crate::model::correlated::reml::Reml;
+use crate::num::summary::{median, order};
+
+/// Past this share, the trouble is the distribution or the scale, not some plots.
+const MOST_SHARE: f64 = 0.05;
+/// In plots. An outlier makes its neighbours look wrong too, so they wait for the next round.
+const REACH: f64 = 2.5;
+
+/// The new ones, as indices into all plots, with their standardized deletion residuals.
+pub fn find(
+    reml: &Reml,
+    adjusted: &Adjusted,
+    plots: &Plots,
+    left_out: &[(usize, f64)],
+    limit: f64,
+) -> Vec<(usize, f64)> {
+    if limit.is_infinite() {
+        return Vec::new();
+    }
+    let residuals = reml.deletion_residuals(&adjusted.solved);
+    let kept = super::report::kept(plots, left_out);
+    let mut places = vec![(0, [0.0; 2]); kept.len()];
+    // How far a plot lies from the middle of its field, once its location is allowed for.
+    let (mut oddness, y) = (vec![0.0; kept.len()], &reml.ordinary.sample.response.values);
+    for (field, patch) in reml.places.patches.iter().enumerate() {
+        let middle = median(&mut patch.values(y));
+        for (&row, &site) in patch.rows.iter().zip(&patch.sites) {
+            (places[row], oddness[row]) = ((field, site), (y[row] - adjusted.location[row] - middle).abs());
+        }
+    }
+    let spacing = Parameters::new(&reml.places.patches, 1, false).spacing;
+    let are_linked = |a: usize, b: usize| {
+        let is_close = (0..2).all(|axis| (places[a].1[axis] - places[b].1[axis]).abs() < REACH * spacing[axis]);
+        plots.entry(kept[a]) == plots.entry(kept[b]) || (places[a].0 == places[b].0 && is_close)
+    };
+    let room = ((MOST_SHARE * plots.row_numbers.len() as f64) as usize).max(1).saturating_sub(left_out.len());
+    let sizes: Vec<f64> =
+        residuals.iter().map(|residual| if residual.abs() > limit { -residual.abs() } else { 0.0 }).collect();
+    let (suspects, mut found) =
+        (order(&sizes).into_iter().take_while(|&row| sizes[row] < 0.0).collect::<Vec<_>>(), Vec::new());
+    for &row in &suspects {
+        if found.len() < room && !found.iter().any(|&other| are_linked(row, other)) {
+            // The two plots of an entry contradict each other equally; the one further from the ordinary is blamed.
+            let is_twin = |&&other: &&usize| {
+                plots.entry(kept[other]) == plots.entry(kept[row]) && (sizes[other] / sizes[row] - 1.0).abs() < 1e-6
+            };
+            found.extend(suspects.iter().filter(is_twin).max_by(|&&a, &&b| oddness[a].total_cmp(&oddness[b])));
+        }
+    }
+    found.into_iter().map(|row: usize| (kept[row], residuals[row])).collect()
+}

@@ -1,0 +1,82 @@
+//! The covariances that a field may have, as points for a search.
+
+use crate::geo::{Pattern, Shape, Site, Structure, Vgm, bounding_box};
+use crate::model::correlated::patches::Patch;
+use crate::model::correlated::spatial::VARIANCE_BOUNDS;
+use crate::num::summary::{median, sorted};
+
+/// A point holds logarithms: the nugget; for each ellipse, its range along each axis, after its sill unless it is the
+/// first, whose sill is 1; and the variance of the stripes along each axis that has them.
+pub struct Parameters {
+    /// The usual step from a plot to the next, along each axis.
+    pub spacing: Site,
+    pub extent: Site,
+    structures: usize,
+    striped: Vec<usize>,
+}
+
+impl Parameters {
+    pub fn new(patches: &[Patch], structures: usize, has_stripes: bool) -> Parameters {
+        let steps = |axis: usize| -> Vec<f64> {
+            let steps = patches.iter().flat_map(|patch| {
+                let places = sorted(patch.sites.iter().map(|site| site[axis]).collect());
+                places.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0).collect::<Vec<_>>()
+            });
+            steps.collect()
+        };
+        let (plots, mut steps) = (patches.iter().map(|patch| patch.rows.len()).sum::<usize>(), [0, 1].map(steps));
+        let sides = |axis: usize| {
+            patches.iter().map(move |patch| bounding_box(&patch.sites)).map(move |[low, high]| high[axis] - low[axis])
+        };
+        let extent = [0, 1].map(|axis| Some(sides(axis).fold(0.0, f64::max)).filter(|&side| side > 0.0).unwrap_or(1.0));
+        // Stripes need lines of several plots, and more than one line.
+        let is_lined = [0, 1].map(|axis| !steps[axis].is_empty() && 2 * (steps[axis].len() + patches.len()) <= plots);
+        let scattered = |axis: usize| extent[axis] / (plots as f64 / patches.len() as f64).sqrt();
+        let spacing = [0, 1].map(|axis| {
+            if is_lined[axis] || steps[1 - axis].is_empty() { median(&mut steps[axis]) } else { scattered(axis) }
+        });
+        Parameters {
+            spacing,
+            extent,
+            structures,
+            striped: (0..2).filter(|&axis| has_stripes && is_lined[axis]).collect(),
+        }
+    }
+
+    fn coordinates<T: Copy>(&self, variance: T, ranges: impl Fn(usize, usize) -> T) -> Vec<T> {
+        let ellipse = |index: usize| [variance, ranges(index, 0), ranges(index, 1)];
+        (0..self.structures).flat_map(ellipse).chain(self.striped.iter().map(|_| variance)).collect()
+    }
+
+    /// A second ellipse starts crosswise to the first.
+    pub fn start(&self) -> Vec<f64> {
+        let plots = |index: usize, axis: usize| if self.structures == 1 { 3.0 } else { [6.0, 1.5][(index + axis) % 2] };
+        self.coordinates(-1.0, |index, axis| (plots(index, axis) * self.spacing[axis]).ln())
+    }
+
+    /// Shorter ranges would be a second nugget, and longer ones a slope.
+    pub fn bounds(&self) -> Vec<(f64, f64)> {
+        self.coordinates(VARIANCE_BOUNDS, |_, axis| ((self.spacing[axis] / 3.0).ln(), (10.0 * self.extent[axis]).ln()))
+    }
+
+    pub fn pattern(&self, point: &[f64]) -> Pattern {
+        let (ellipses, lines) = point.split_at(3 * self.structures);
+        let structure = |(index, own): (usize, &[f64])| {
+            let psill = if index == 0 { 1.0 } else { own[0].exp() };
+            Structure {
+                shape: Shape::Exponential,
+                psill,
+                range: own[2].exp(),
+                angle: 0.0,
+                ratio: (own[1] - own[2]).exp(),
+            }
+            .normalized()
+        };
+        let mut pattern = Pattern::from(Vgm {
+            nugget: point[0].exp(),
+            structures: ellipses.chunks(3).enumerate().map(structure).collect(),
+        });
+        self.striped.iter().zip(lines).for_each(|(&axis, variance)| pattern.stripes[axis] = variance.exp());
+        pattern
+    }
+}

@@ -1,0 +1,140 @@
+//! The plots of a trial, outliers included, and the checks that they can rank its entries.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::TrialOptions;
+use crate::data::eval::Scope;
+use crate::data::reshape::groups;
+use crate::data::{Dataset, Labels};
+use crate::design::Formula;
+use crate::error;
+use crate::error::{Result, listing};
+use crate::geo::duplicates;
+use crate::lang::{Expr, Op};
+use crate::model::Spec;
+use crate::model::correlated::ordinary::Ordinary;
+use crate::model::correlated::patches::Places;
+use crate::model::frame::Frame;
+
+pub struct Plots {
+    /// As the user wrote it.
+    pub shown: Spec,
+    /// With the entries as a factor, and then the fields.
+    pub spec: Spec,
+    pub all: Ordinary,
+    pub places: Places,
+    pub entries: Labels,
+    /// The entries' columns, of all but the first.
+    pub columns: Range<usize>,
+    pub row_numbers: Vec<usize>,
+}
+
+fn as_factor(expr: &Expr, scope: &Scope) -> Result<Expr> {
+    let is_text = scope
+        .column(expr)
+        .is_ok_and(|values| values.as_labels().is_some() && scope.refuse_stray_cell(expr, &values).is_ok());
+    Ok(if is_text { expr.clone() } else { Expr { span: expr.span, ..Expr::call("factor", [expr.clone()]) } })
+}
+
+impl Plots {
+    pub fn new(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Scope) -> Result<Plots> {
+        let formula = Formula::new(&spec.formula, scope)?;
+        let is_plain = formula.intercept
+            && formula.terms.iter().filter(|term| term.0.contains(&0)).eq(formula.terms.get(..1).into_iter().flatten());
+        let (Some(response), [_], true) =
+            (&formula.response, formula.terms.first().map_or(&[][..], |term| &term.0), is_plain)
+        else {
+            let error = error!("a trial's formula has the entries first, and in no interaction").at(spec.formula.span);
+            return Err(error.hint("write it as yield ~ entry, or yield ~ entry + covariate"));
+        };
+        let mut full = formula.clone();
+        full.variables[0] = as_factor(&formula.variables[0], scope)?;
+        let with = |right: Expr| Spec { formula: Expr::binary(Op::Tilde, response.clone(), right), ..spec.clone() };
+        let mut inner = with(full.right_side());
+        if let Some(by) = &options.by {
+            let aside = Scope::new(Some(data), &*spec.environment, scope.progress);
+            let (rows, fields) = (Frame::new(&inner, &aside)?.selection.rows, groups(by, scope)?);
+            let field = match &by.items()[..] {
+                [only] => as_factor(&scope.respell(only), scope)?,
+                keys => Expr::call("paste", keys.iter().map(|&key| key.clone())),
+            };
+            if rows.iter().any(|row| fields.of_row[row] != fields.of_row[rows.get(0)]) {
+                inner = with(Expr::binary(Op::Add, full.right_side(), field));
+            }
+        }
+
+        let frame = Frame::new(&inner, scope)?;
+        let rows = frame.selection.rows.clone();
+        let places = Places::new(&options.coordinates, options.by.as_ref(), &rows, scope)?;
+        places.require_memory(frame.matrix.design.names.len())?;
+        let (design, row_numbers) =
+            (frame.matrix.design.clone(), rows.iter().map(|row| scope.row_number(row)).collect());
+        let levels = design.variables[0].levels().cloned().unwrap_or_default();
+        let entries = scope.column(&full.variables[0])?.to_labels().recode(levels).take(&rows);
+        let shown = Spec { formula: scope.respell(&spec.formula), ..spec.clone() };
+        if entries.levels.len() >= rows.len() {
+            let error =
+                error!("no entry of `{}` has two plots, so location cannot be told from type", formula.variables[0]);
+            return Err(error.hint("name the column of entries, not of plots"));
+        }
+        let all = Ordinary::new(frame, true, data, scope)?;
+        let plots = Plots { shown, spec: inner, all, places, entries, columns: design.columns[0].clone(), row_numbers };
+        plots.require_one_to_a_place(options)?;
+        plots.require_connected()?;
+        let sites: Vec<_> = plots.places.patches.iter().flat_map(|patch| patch.sites.clone()).collect();
+        options.coordinates.require_spread(&sites)?.into_iter().for_each(|note| scope.note(note));
+        Ok(plots)
+    }
+
+    pub fn entry(&self, plot: usize) -> usize {
+        self.entries.codes[plot] as usize
+    }
+
+    /// Each entry's effect, beside the first's.
+    pub fn effects(&self, solution: &[f64]) -> Vec<f64> {
+        [&[0.0], &solution[self.columns.clone()]].concat()
+    }
+
+    fn require_one_to_a_place(&self, options: &TrialOptions) -> Result<()> {
+        let Some((patch, same)) =
+            self.places.patches.iter().find_map(|patch| Some((patch, duplicates(&patch.sites).into_iter().next()?)))
+        else {
+            return Ok(());
+        };
+        let rows = listing(same.iter().map(|&site| self.row_numbers[patch.rows[site]]), 4);
+        let place =
+            options.coordinates.0.iter().zip(patch.sites[same[0]]).map(|(name, value)| format!("{name} = {value}"));
+        let field = if options.by.is_some() { format!(" of field {}", patch.label) } else { String::new() };
+        Err(error!("rows {rows} are plots in one place{field}: {}", listing(place, 2)).hint(
+            "if they lie in different fields, name those with by =; if they are samples of one plot, average them",
+        ))
+    }
+
+    /// Entries are compared within fields, so every two must be linked by a chain of fields that share an entry.
+    fn require_connected(&self) -> Result<()> {
+        let mut linked: Vec<usize> = (0..self.entries.levels.len()).collect();
+        for patch in &self.places.patches {
+            let met: std::collections::HashSet<usize> =
+                patch.rows.iter().map(|&plot| linked[self.entry(plot)]).collect();
+            let first = linked[self.entry(patch.rows[0])];
+            linked.iter_mut().filter(|set| met.contains(set)).for_each(|set| *set = first);
+        }
+        let mut sizes = vec![0; linked.len()];
+        linked.iter().for_each(|&set| sizes[set] += 1);
+        let main = (0..sizes.len()).max_by_key(|&set| sizes[set]);
+        let is_apart = |entry: usize| Some(linked[entry]) != main;
+        let fields = self.places.patches.iter().filter(|patch| is_apart(self.entry(patch.rows[0])));
+        match listing(fields.map(|patch| &patch.label), 6) {
+            fields if fields.is_empty() => Ok(()),
+            fields => {
+                let entries = listing(
+                    (0..linked.len()).filter(|&entry| is_apart(entry)).map(|entry| &self.entries.levels[entry]),
+                    8,
+                );
+                Err(error!("no field connects {entries} to the other entries, so they cannot be ranked together: they grow only in {fields}")
+                    .hint("analyse those fields apart, with subset ="))
+            }
+        }
+    }
+}

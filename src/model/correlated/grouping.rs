@@ -1,0 +1,348 @@
+//! Random effects of groups, as `Z Λ u` for standard normal `u`, on a sparse factor of `Λ'Z'WZΛ + I` (Bates, Maechler,
+//! Bolker and Walker 2015, JSS 67, section 3).
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use faer::Mat;
+use indexmap::IndexSet;
+
+use super::laplace::Latent;
+use super::ordinary::orthonormal;
+use super::{Carried, Structure};
+use crate::data::eval::Scope;
+use crate::data::reshape::named_values;
+use crate::data::{Groups, Rows};
+use crate::design::{Design, Evaluated, RandomTerm};
+use crate::error;
+use crate::error::{Result, counted, listing};
+use crate::lang::Expr;
+use crate::num::sparse::{SparseCholesky, Sparsity};
+use crate::num::{RowBlocks, Triangle, least_squares, memory};
+use crate::report::Note;
+
+/// With more, a group's covariance has over 200 parameters.
+const MOST_EFFECTS: usize = 20;
+
+pub struct Term {
+    pub name: String,
+    keys: Vec<Expr>,
+    pub levels: Vec<String>,
+    pub design: Arc<Design>,
+    /// Makes the effects' columns orthonormal, so that the search does not depend on their units or origin.
+    basis: Triangle,
+    of_row: Vec<u32>,
+    /// The columns in that basis, each with a mean square of 1.
+    values: Mat<f64>,
+    /// Where its effects start among all, level after level.
+    pub first: usize,
+}
+
+fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
+    let keys = keys.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
+    Ok(Groups::new(&keys, rows.len()))
+}
+
+impl Term {
+    fn new(RandomTerm { effects, keys }: RandomTerm, rows: &Rows, scope: &Scope) -> Result<Term> {
+        let groups = group_rows(&keys, rows, scope)?;
+        if groups.len() == 1 {
+            let error =
+                error!("`{}` has only one level, \"{}\", so it has no variance", groups.name(), groups.label(0));
+            return Err(error.hint("leave that term out").at(keys[0].span));
+        }
+        let variables = effects.variables.iter().map(|v| Evaluated::new(v, scope)).collect::<Result<Vec<_>>>()?;
+        let (written, matrix) = (effects.right_side(), Design::learn(effects, &variables, rows, scope)?);
+        if matrix.layout().width > MOST_EFFECTS {
+            let error = error!("`{written}` gives each {} more than {MOST_EFFECTS} correlated effects", groups.name());
+            return Err(error.hint("for a factor, write (1 | group) + (1 | group:factor)").at(keys[0].span));
+        }
+        let share = (rows.len() as f64).powf(-0.5);
+        let (basis, _) = least_squares(&matrix, scope.progress, |block| (Some(vec![share; block.rows.len()]), 0.0))?;
+        if let Some(aliased) = basis.aliased().next() {
+            let (effect, name) = (&matrix.design.names[aliased], groups.name());
+            return Err(
+                error!("the random effect {effect} of `{name}` repeats the others, or is all zero").at(keys[0].span)
+            );
+        }
+        Ok(Term {
+            name: groups.name(),
+            keys: keys.iter().map(Expr::detached).collect(),
+            levels: (0..groups.len()).map(|group| groups.label(group)).collect(),
+            values: orthonormal(&matrix, &basis, 0, scope.progress)?,
+            design: matrix.design,
+            basis,
+            of_row: groups.of_row,
+            first: 0,
+        })
+    }
+
+    pub fn width(&self) -> usize {
+        self.values.ncols()
+    }
+
+    pub fn size(&self) -> usize {
+        self.levels.len() * self.width()
+    }
+
+    /// The map from `u` to a group's effects, in their own units.
+    pub fn loadings(&self, lambda: &Mat<f64>) -> Mat<f64> {
+        self.basis.whitener.transpose() * lambda
+    }
+
+    fn start(&self, row: usize) -> usize {
+        self.first + self.of_row[row] as usize * self.width()
+    }
+}
+
+/// The pairs of levels of two terms that some row has.
+struct Crossing {
+    terms: [usize; 2],
+    /// Where the effects of each of the two levels start.
+    cells: IndexSet<[usize; 2]>,
+    of_row: Vec<u32>,
+}
+
+pub struct Grouping {
+    /// As lme4 has them: those of most levels first.
+    pub terms: Vec<Term>,
+    crossings: Vec<Crossing>,
+    sparsity: Arc<Sparsity>,
+}
+
+/// `Z'WZ`, cell after cell, with the weights.
+pub struct Products {
+    sums: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl Grouping {
+    pub fn new(written: Vec<RandomTerm>, rows: &Rows, scope: &Scope) -> Result<Grouping> {
+        let mut terms = written.into_iter().map(|term| Term::new(term, rows, scope)).collect::<Result<Vec<_>>>()?;
+        terms.sort_by_key(|term| std::cmp::Reverse(term.levels.len()));
+        let mut size = 0;
+        for term in &mut terms {
+            term.first = size;
+            size += term.size();
+        }
+        let cross = |pair: [usize; 2]| {
+            let mut cells = IndexSet::new();
+            let cell = |row: usize| cells.insert_full(pair.map(|term| terms[term].start(row))).0 as u32;
+            let of_row = (0..rows.len()).map(cell).collect();
+            scope.progress.check().map(|()| Crossing { terms: pair, cells, of_row })
+        };
+        let pairs = (0..terms.len()).flat_map(|later| (0..=later).map(move |earlier| [later, earlier]));
+        let crossings: Vec<Crossing> = pairs.map(cross).collect::<Result<_>>()?;
+        let places = crossings.iter().flat_map(|crossing| {
+            let entries = lower_entries(crossing.terms, &terms);
+            crossing.cells.iter().flat_map(move |cell| entries.clone().map(|(i, j)| (cell[0] + i, cell[1] + j)))
+        });
+        let what = || format!("the {size} random effects of {}", listing(terms.iter().map(|term| &term.name), 4));
+        let sparsity = Sparsity::new(size, places).ok_or_else(|| error!("there is no memory for {}", what()))?;
+        let copies = 2 * rayon::current_num_threads();
+        memory::require(
+            (copies * sparsity.factor_size()) as f64,
+            what,
+            "leave out a crossed term, or use fewer groups",
+        )?;
+        Ok(Grouping { terms, crossings, sparsity: Arc::new(sparsity) })
+    }
+
+    pub fn size(&self) -> usize {
+        self.terms.iter().map(Term::size).sum()
+    }
+
+    /// The term, row and column of each parameter: the lower triangles of the blocks of `Λ`.
+    pub fn parameters(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        (0..self.terms.len()).flat_map(|term| lower_entries([term; 2], &self.terms).map(move |(i, j)| (term, i, j)))
+    }
+
+    /// A coordinate is the inverse hyperbolic sine of an entry: smooth through zero, and a logarithm far from it.
+    pub fn lambdas(&self, point: &[f64]) -> Vec<Mat<f64>> {
+        let mut lambdas: Vec<Mat<f64>> = self.terms.iter().map(|term| Mat::zeros(term.width(), term.width())).collect();
+        self.parameters().zip(point).for_each(|((term, i, j), x)| lambdas[term][(i, j)] = x.sinh());
+        lambdas
+    }
+
+    pub fn products(&self, weights: Vec<f64>) -> Products {
+        let mut sums = Vec::new();
+        for Crossing { terms, cells, of_row } in &self.crossings {
+            let ([a, b], first) = (terms.map(|term| &self.terms[term].values), sums.len());
+            let size = a.ncols() * b.ncols();
+            sums.resize(first + cells.len() * size, 0.0);
+            for entry in 0..size {
+                let columns = a.col_as_slice(entry % a.ncols()).iter().zip(b.col_as_slice(entry / a.ncols()));
+                for ((&cell, weight), (a, b)) in of_row.iter().zip(&weights).zip(columns) {
+                    sums[first + cell as usize * size + entry] += weight * a * b;
+                }
+            }
+        }
+        Products { sums, weights }
+    }
+
+    pub fn factor(self: &Arc<Self>, point: &[f64], products: &Arc<Products>) -> Option<Effects> {
+        let (lambdas, mut entries, mut sums) = (self.lambdas(point), Vec::new(), &products.sums[..]);
+        for Crossing { terms, cells, .. } in &self.crossings {
+            let [a, b] = terms.map(|term| &lambdas[term]);
+            // Each entry of a cell's `a' S b` is a fixed combination of those of `S`.
+            let mix = |(i, j): (usize, usize)| {
+                let shares = (0..a.ncols() * b.ncols()).map(|k| a[(k % a.ncols(), i)] * b[(k / a.ncols(), j)]);
+                (f64::from(terms[0] == terms[1] && i == j), shares.collect())
+            };
+            let mixes: Vec<(f64, Vec<f64>)> = lower_entries(*terms, &self.terms).map(mix).collect();
+            for cell in sums.split_off(..cells.len() * a.ncols() * b.ncols())?.chunks(a.ncols() * b.ncols()) {
+                entries.extend(
+                    mixes.iter().map(|(unit, shares)| cell.iter().zip(shares).fold(*unit, |sum, (s, m)| sum + s * m)),
+                );
+            }
+        }
+        let factor = self.sparsity.factor(&entries)?;
+        Some(Effects { grouping: self.clone(), lambdas, factor, products: products.clone() })
+    }
+
+    /// Visits each entry of a row of `Z` as (effect, value).
+    pub fn for_each(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        for term in &self.terms {
+            (0..term.width()).for_each(|i| visit(term.start(row) + i, term.values[(row, i)]));
+        }
+    }
+
+    /// `Z'W` times the columns.
+    pub fn gather(&self, columns: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
+        let mut sums = Mat::zeros(self.size(), columns.ncols());
+        for j in 0..columns.ncols() {
+            let sums = sums.col_as_slice_mut(j);
+            for (row, (value, weight)) in columns.col_as_slice(j).iter().zip(weights).enumerate() {
+                self.for_each(row, |effect, z| sums[effect] += z * weight * value);
+            }
+        }
+        sums
+    }
+}
+
+/// The entries of a cell of two terms that lie in the lower triangle.
+fn lower_entries(pair: [usize; 2], terms: &[Term]) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
+    let [height, width] = pair.map(|term| terms[term].width());
+    (0..width).flat_map(move |j| (if pair[0] == pair[1] { j } else { 0 }..height).map(move |i| (i, j)))
+}
+
+/// The random effects at given variances and weights.
+pub struct Effects {
+    pub grouping: Arc<Grouping>,
+    pub lambdas: Vec<Mat<f64>>,
+    pub factor: SparseCholesky,
+    products: Arc<Products>,
+}
+
+impl Effects {
+    /// `Λ'` times the columns, or `Λ` times them.
+    pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
+        let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
+        for (term, i, j) in self.grouping.parameters() {
+            let (Term { first, levels, values, .. }, entry) = (&self.grouping.terms[term], self.lambdas[term][(i, j)]);
+            let (from, to) = if is_transposed { (i, j) } else { (j, i) };
+            for k in 0..columns.ncols() {
+                let (source, target) = (columns.col_as_slice(k), scaled.col_as_slice_mut(k));
+                let starts = (*first..).step_by(values.ncols()).take(levels.len());
+                starts.for_each(|start| target[start + to] += entry * source[start + from]);
+            }
+        }
+        scaled
+    }
+
+    /// The `u` that best explains each column.
+    pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
+        self.factor.solve(self.scale(&self.grouping.gather(columns, &self.products.weights), true))
+    }
+
+    /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.
+    fn place(&self, index: usize, scope: &Scope) -> Result<(Vec<Option<usize>>, Mat<f64>)> {
+        let term = &self.grouping.terms[index];
+        let has = |expr: &Expr| expr.names().iter().all(|name| scope.column_named(name).is_some());
+        let values = match term.design.matrix(scope) {
+            Ok(matrix) => orthonormal(&matrix, &term.basis, 0, scope.progress)? * &self.lambdas[index],
+            Err(error) if term.keys.iter().all(has) => return Err(error),
+            Err(_) => Mat::full(scope.rows(), term.width(), f64::NAN),
+        };
+        if !term.keys.iter().all(has) {
+            return Ok((vec![None; scope.rows()], values));
+        }
+        let (groups, known) = (
+            group_rows(&term.keys, &Rows::All(scope.rows()), scope)?,
+            term.levels.iter().zip(0..).collect::<HashMap<_, usize>>(),
+        );
+        let levels: Vec<Option<usize>> =
+            (0..groups.len()).map(|group| known.get(&groups.label(group)).copied()).collect();
+        Ok((groups.of_row.iter().map(|&group| levels[group as usize]).collect(), values))
+    }
+}
+
+impl Latent for Effects {
+    fn log_determinant(&self) -> f64 {
+        self.factor.log_determinant()
+    }
+
+    fn smooth(&self, columns: &Mat<f64>) -> Mat<f64> {
+        let effects = self.scale(&self.modes(columns), false);
+        Mat::from_fn(columns.nrows(), columns.ncols(), |row, j| {
+            let mut sum = 0.0;
+            self.grouping.for_each(row, |effect, z| sum += z * effects[(effect, j)]);
+            sum
+        })
+    }
+
+    fn variances(&self) -> Vec<f64> {
+        let (inverse, terms) = (self.factor.inverse(), &self.grouping.terms);
+        let scaled: Vec<Mat<f64>> =
+            terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
+        let variance = |row: usize| {
+            let entries =
+                terms.iter().zip(&scaled).flat_map(|(term, z)| (term.start(row)..).zip(z.row(row).iter().copied()));
+            inverse.quadratic(&entries.collect::<Vec<_>>())
+        };
+        (0..self.products.weights.len()).map(variance).collect()
+    }
+}
+
+impl Structure for Effects {
+    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
+        super::laplace::deflate(self, columns, &self.products.weights)
+    }
+
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
+        let (terms, rows) = (&self.grouping.terms, scope.rows());
+        let (mut entries, mut unseen, mut unknown) = (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
+        for (index, term) in terms.iter().enumerate() {
+            let (levels, values) = self.place(index, scope)?;
+            for (row, level) in levels.iter().enumerate() {
+                match level {
+                    Some(level) => {
+                        entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
+                    }
+                    None => unseen[row] += values.row(row).squared_norm_l2(),
+                }
+            }
+            unknown.extend(levels.contains(&None).then_some(&term.name));
+        }
+        let note = (!unknown.is_empty()).then(|| {
+            let count = counted(unseen.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
+            let message = format!(
+                "{count}: no {} that the model has seen, so the prediction is for an average one",
+                listing(unknown, 4)
+            );
+            Note::info("average_group", message)
+        });
+        if entries.iter().all(Vec::is_empty) {
+            return Ok(Carried { values: None, variances: Vec::new(), unseen, note });
+        }
+        let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
+        let values =
+            Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
+        let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
+        Ok(Carried { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
+    }
+
+    fn noise(&self) -> f64 {
+        1.0
+    }
+}

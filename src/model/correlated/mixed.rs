@@ -1,0 +1,229 @@
+//! Mixed models: linear by REML or ML, and with a family by Laplace's approximation.
+
+use std::sync::Arc;
+
+use faer::Mat;
+
+use super::grouping::{Effects, Grouping, Term};
+use super::laplace::{Laplace, Latent};
+use super::ordinary::{Ordinary, Profile};
+use super::satterthwaite::Satterthwaite;
+use super::{Correlated, column};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::error;
+use crate::error::{Error, Result};
+use crate::model::frame::Frame;
+use crate::model::{Family, Model, Spec};
+use crate::num::descent::{Heights, descend};
+use crate::num::vector::add_scaled;
+use crate::num::{RowBlocks, memory};
+use crate::report::{Field, Format, Note, Stat, Table};
+
+const CONVERGED: f64 = 1e-10;
+/// Of a coordinate: a standard deviation a million times the residual's leaves no digits in the cross-products.
+const LARGEST: f64 = 14.5;
+/// A variance that lowers the deviance by no more than this is zero.
+const NO_GAIN: f64 = 1e-7;
+
+pub fn fit(
+    spec: &Spec,
+    family: Option<Family>,
+    is_restricted: bool,
+    data: &Arc<Dataset>,
+    scope: &Scope,
+) -> Result<Model> {
+    let frame = Frame::new(spec, scope)?;
+    let written = frame.matrix.design.formula.random_terms(scope)?;
+    if written.is_empty() {
+        return Err(error!("the formula has no random term")
+            .hint("add one, as in + (1 | block)")
+            .at(spec.formula.span));
+    }
+    let grouping = Arc::new(Grouping::new(written, &frame.selection.rows, scope)?);
+    // Counts can tell a row's own effect from its noise; measurements and single trials cannot.
+    let rows = frame.selection.rows.len();
+    if let Some(term) = grouping.terms.iter().find(|term| term.size() >= rows)
+        && family.is_none_or(|family| !family.is_discrete() || frame.is_binary(family))
+    {
+        let what = if term.width() == 1 {
+            "one row for each level".into()
+        } else {
+            format!("{} effects in {rows} rows", term.size())
+        };
+        let error = error!("`{}` has {what}, so its variance cannot be told from the residual's", term.name);
+        return Err(error.hint("leave that term out"));
+    }
+    scope.progress.stage("fitting", 0);
+    match family {
+        None => linear(frame, &grouping, is_restricted, data, scope),
+        Some(family) => generalized(frame, &grouping, family, data, scope),
+    }
+}
+
+fn start(grouping: &Grouping) -> (Vec<f64>, Vec<(f64, f64)>) {
+    grouping.parameters().map(|(_, i, j)| (if i == j { 0.6 } else { 0.0 }, (-LARGEST, LARGEST))).unzip()
+}
+
+fn simpler(error: Error) -> Error {
+    if error.hint.is_some() { error } else { error.hint("try fewer random effects, or || to drop their correlations") }
+}
+
+/// Sets each parameter to zero where that fits as well.
+fn settle(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
+    for index in 0..count {
+        let found = point[index];
+        point[index] = 0.0;
+        if at(point)? > deviance + NO_GAIN {
+            point[index] = found;
+        }
+    }
+    Ok(())
+}
+
+/// `Z'W [Q e]`.
+fn cross_products(ordinary: &Ordinary, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
+    let (matrix, size): (&dyn RowBlocks, _) = (&ordinary.matrix, grouping.size());
+    let (width, weights) = (matrix.layout().width, ordinary.weights());
+    let what = || format!("{size} random effects beside {width} fixed ones");
+    memory::require(8.0 * (size * width) as f64, what, "make the factor of most levels random too")?;
+    let add = |sums: &mut Mat<f64>, block: &mut crate::num::Block| {
+        let first = block.rows.start;
+        block.for_each(|row, j, x| grouping.for_each(first + row, |i, z| sums[(i, j)] += z * weights[first + row] * x));
+    };
+    let sums = matrix.fold(1, scope.progress, || Mat::zeros(size, width), add)?.remove(0);
+    let residuals = grouping.gather(&column(&ordinary.residuals), &weights);
+    Ok(faer::concat![[sums * ordinary.triangle.whitener.transpose(), residuals]])
+}
+
+fn linear(
+    frame: Frame,
+    grouping: &Arc<Grouping>,
+    is_restricted: bool,
+    data: &Arc<Dataset>,
+    scope: &Scope,
+) -> Result<Model> {
+    let (spec, ordinary) = (frame.spec.clone(), Ordinary::new(frame, is_restricted, data, scope)?);
+    let (weights, sums) = (ordinary.weights(), cross_products(&ordinary, grouping, scope)?);
+    let typical = crate::num::summary::mean(&weights).sqrt();
+    let products = Arc::new(grouping.products(weights));
+    let solve = |point: &[f64]| -> Option<(Effects, Profile)> {
+        // In units of a typical row's noise, whatever those of the weights.
+        let effects =
+            grouping.factor(&point.iter().map(|x| (x.sinh() / typical).asinh()).collect::<Vec<_>>(), &products)?;
+        let scaled = effects.scale(&sums, true);
+        let explained = scaled.transpose() * effects.factor.solve(scaled.clone());
+        let profile = ordinary
+            .profile(Mat::<f64>::identity(sums.ncols(), sums.ncols()) - explained, effects.log_determinant())?;
+        Some((effects, profile))
+    };
+    let profile_at = |point: &[f64]| scope.progress.check().map(|()| solve(point).map(|solved| solved.1));
+    let deviance_at = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
+    let (start, bounds) = start(grouping);
+    let (mut point, deviance) = descend(&mut Heights(&deviance_at), &start, &bounds, CONVERGED).map_err(simpler)?;
+    settle(&mut point, start.len(), deviance, &deviance_at)?;
+    let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.share > 1e-11) else {
+        return Err(error!(
+            "the groups explain {} exactly, so no residual variance is left",
+            ordinary.sample.response.label
+        )
+        .hint("if it is constant within a group, keep one row of each"));
+    };
+
+    let mut estimates = ordinary.estimates(&profile);
+    estimates.scale = ordinary.unit(&profile);
+    let left = column(&ordinary.left_by(&ordinary.predictor(&estimates.solution, scope.progress)?));
+    let (tables, singular) = describe(&effects, &left, estimates.scale, true);
+    let mut fitted = effects.smooth(&left).col_as_slice(0).to_vec();
+    let fit = Correlated {
+        freedom: Some(Satterthwaite::new(&ordinary, &profile_at, &point, &profile)?),
+        stats: vec![Stat::new("sigma", "σ", estimates.scale.sqrt())],
+        tables,
+        ..ordinary.conclude(&profile, &estimates.solution, Box::new(effects), point.len(), scope.progress)?
+    };
+    add_scaled(&mut fitted, 1.0, &fit.fixed);
+    let notes = estimates.aliased_note().into_iter().chain(singular).collect();
+    Ok(Model { spec, sample: ordinary.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
+}
+
+fn generalized(
+    frame: Frame,
+    grouping: &Arc<Grouping>,
+    family: Family,
+    data: &Arc<Dataset>,
+    scope: &Scope,
+) -> Result<Model> {
+    let factor = |point: &[f64], weights: Vec<f64>| grouping.factor(point, &Arc::new(grouping.products(weights)));
+    let (start, bounds) = start(grouping);
+    let mut laplace = Laplace::new(frame, family, &factor, start.len(), data, scope)?;
+    let (mut point, deviance) = laplace.climb(&start, &bounds).map_err(simpler)?;
+    settle(&mut point, start.len(), deviance, &|point| laplace.deviance(point))?;
+    laplace.conclude(&point, |effects, left| {
+        let (tables, singular) = describe(effects, &column(left), 1.0, false);
+        (Vec::new(), tables, Vec::from_iter(singular))
+    })
+}
+
+/// The tables of variances and effects, and a note if the fit is singular. `left` is what the fixed terms leave.
+fn describe(effects: &Effects, left: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
+    let (modes, inverse) = (effects.modes(left), effects.factor.inverse());
+    let (mut variances, mut correlations, mut each, mut singular) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (term, lambda) in effects.grouping.terms.iter().zip(&effects.lambdas) {
+        let (Term { name, levels, .. }, names, loadings) = (term, &term.design.names, term.loadings(lambda));
+        let covariance = &loadings * loadings.transpose();
+        for (i, effect) in names.iter().enumerate() {
+            variances.push((name.as_str(), Some(levels.len()), Some(effect.clone()), unit * covariance[(i, i)]));
+            let r = |j: usize| covariance[(i, j)] / (covariance[(i, i)] * covariance[(j, j)]).sqrt();
+            correlations.extend((0..i).map(|j| (name, &names[j], effect, r(j))));
+            for (level, label) in levels.iter().enumerate() {
+                let mix: Vec<(usize, f64)> =
+                    (term.first + level * names.len()..).zip(loadings.row(i).iter().copied()).collect();
+                let estimate: f64 = mix.iter().map(|&(k, share)| share * modes[(k, 0)]).sum();
+                each.push((name, label, effect, estimate, (unit * inverse.quadratic(&mix)).sqrt()));
+            }
+        }
+        if (0..names.len()).any(|i| lambda[(i, i)] == 0.0) {
+            singular.push(match &names[..] {
+                [only] if only == "(Intercept)" => format!("the variance of {name} is zero"),
+                [only] => format!("the variance of {only} among {name} is zero"),
+                _ => format!("the effects of {name} have a variance of zero or a correlation of one"),
+            });
+        }
+    }
+    variances.extend(has_residual.then_some(("Residual", None, None, unit)));
+    let variances = [
+        Field::texts("group", variances.iter().map(|row| row.0)),
+        Field::numbers("levels", variances.iter().map(|row| row.1.map_or(f64::NAN, |count| count as f64)))
+            .format(Format::Exact)
+            .optional(),
+        Field::optional_texts("term", variances.iter().map(|row| row.2.clone())),
+        Field::numbers("variance", variances.iter().map(|row| row.3)),
+        Field::numbers("std_dev", variances.iter().map(|row| row.3.sqrt())).label("std.dev"),
+    ];
+    let paired = (!correlations.is_empty()).then(|| {
+        let fields = [
+            Field::texts("group", correlations.iter().map(|row| row.0)),
+            Field::texts("term", correlations.iter().map(|row| row.1)),
+            Field::texts("term2", correlations.iter().map(|row| row.2)).label("with"),
+            Field::numbers("r", correlations.iter().map(|row| row.3)).format(Format::Decimals(3)),
+        ];
+        Table::new("correlations", fields).title("Correlations of random effects")
+    });
+    let each = [
+        Field::texts("group", each.iter().map(|row| row.0)),
+        Field::texts("level", each.iter().map(|row| row.1)),
+        Field::texts("term", each.iter().map(|row| row.2)),
+        Field::numbers("estimate", each.iter().map(|row| row.3)),
+        Field::numbers("std_error", each.iter().map(|row| row.4)),
+    ];
+    let tables = [
+        Some(Table::new("variances", variances).title("Random effects")),
+        paired,
+        Some(Table::new("effects", each).hidden()),
+    ];
+    let message = format!(
+        "singular fit: {}; the estimates stand, and a simpler random part fits as well",
+        singular.join(", and ")
+    );
+    (tables.into_iter().flatten().collect(), (!singular.is_empty()).then(|| Note::warning("singular", message)))
+}

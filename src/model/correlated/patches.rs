@@ -1,0 +1,251 @@
+//! Rows in their places, in groups that are independent of each other, and their covariance over space.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use faer::Mat;
+use rayon::prelude::*;
+
+use super::laplace::{self, Latent};
+use super::{Carried, Structure, scale_rows};
+use crate::data::eval::Scope;
+use crate::data::reshape::named_values;
+use crate::data::{Groups, Rows};
+use crate::error::{Result, counted};
+use crate::geo::{Pattern, Site};
+use crate::lang::Expr;
+use crate::model::Coordinates;
+use crate::num::dense::Cholesky;
+use crate::num::memory;
+use crate::num::vector::dot;
+use crate::report::Note;
+
+const TARGETS_A_BLOCK: usize = 192;
+
+pub struct Patch {
+    pub label: String,
+    /// Indices into the sample.
+    pub rows: Vec<usize>,
+    pub sites: Vec<Site>,
+}
+
+impl Patch {
+    pub fn pick(&self, columns: &Mat<f64>) -> Mat<f64> {
+        Mat::from_fn(self.rows.len(), columns.ncols(), |i, j| columns[(self.rows[i], j)])
+    }
+
+    pub fn values(&self, all: &[f64]) -> Vec<f64> {
+        self.rows.iter().map(|&row| all[row]).collect()
+    }
+}
+
+pub struct Places {
+    pub coordinates: Coordinates,
+    by: Vec<Expr>,
+    pub patches: Vec<Patch>,
+}
+
+impl Places {
+    pub fn new(coordinates: &Coordinates, by: Option<&Expr>, rows: &Rows, scope: &Scope) -> Result<Places> {
+        let by: Vec<Expr> = by.into_iter().flat_map(Expr::items).map(Expr::detached).collect();
+        let keys = by.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
+        let (groups, sites) = (Groups::new(&keys, rows.len()), coordinates.sites(rows, scope)?);
+        let patch = |group: usize| Patch {
+            label: groups.label(group),
+            rows: groups.members(group).collect(),
+            sites: groups.members(group).map(|row| sites[row]).collect(),
+        };
+        Ok(Places { coordinates: coordinates.clone(), by, patches: (0..groups.len()).map(patch).collect() })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.patches.iter().map(|patch| patch.rows.len()).sum()
+    }
+
+    /// The sum over the patches of their sizes to a power.
+    pub fn work(&self, power: i32) -> f64 {
+        self.patches.iter().map(|patch| (patch.rows.len() as f64).powi(power)).sum()
+    }
+
+    pub fn require_memory(&self, columns: usize) -> Result<()> {
+        let largest = self.patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0);
+        let at_once = self.patches.len().min(rayon::current_num_threads());
+        let numbers = 2.0 * self.work(2) + (3 * at_once * largest * largest + 4 * self.rows() * columns) as f64;
+        let instead = "by = splits them into independent groups, and krige(nmax =) takes any number";
+        memory::require(numbers, || format!("the covariance of {largest} rows"), instead)
+    }
+
+    /// Puts rows that are given patch by patch in the order of the sample.
+    pub fn merge(&self, parts: &[Mat<f64>]) -> Mat<f64> {
+        let mut merged = Mat::zeros(self.rows(), parts.first().map_or(0, Mat::ncols));
+        for (patch, part) in self.patches.iter().zip(parts) {
+            for j in 0..part.ncols() {
+                patch.rows.iter().zip(part.col_as_slice(j)).for_each(|(&row, &value)| merged[(row, j)] = value);
+            }
+        }
+        merged
+    }
+
+    /// What `each` gives for every patch. One patch alone keeps the threads for its own matrices.
+    pub fn map<T: Send>(&self, each: impl Fn(usize, &Patch) -> T + Sync) -> Vec<T> {
+        match &self.patches[..] {
+            [only] => vec![each(0, only)],
+            patches => patches.par_iter().enumerate().map(|(index, patch)| each(index, patch)).collect(),
+        }
+    }
+}
+
+/// The covariance of each patch, factored.
+pub struct Surfaces {
+    pub places: Arc<Places>,
+    /// One that all share, or one for each.
+    pub patterns: Vec<Pattern>,
+    pub factors: Vec<Cholesky>,
+    /// The roots of the weights.
+    roots: Vec<f64>,
+    /// The pattern is that of a random part `G` under a link, and the factors are of `I + √W G √W`. Otherwise it is
+    /// that of the weighted errors themselves.
+    is_latent: bool,
+}
+
+impl Surfaces {
+    pub fn new(places: &Arc<Places>, patterns: Vec<Pattern>, weights: &[f64], is_latent: bool) -> Option<Surfaces> {
+        let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+        let factor = |index: usize, patch: &Patch| {
+            let mut matrix = patterns[index % patterns.len()].matrix(&patch.sites);
+            if is_latent {
+                let roots = patch.values(&roots);
+                for j in 0..roots.len() {
+                    let below = &mut matrix.col_as_slice_mut(j)[j..];
+                    below.iter_mut().zip(&roots[j..]).for_each(|(entry, root)| *entry *= root * roots[j]);
+                    below[0] += 1.0;
+                }
+            }
+            Cholesky::new(matrix)
+        };
+        let factors = places.map(factor).into_iter().collect::<Option<_>>()?;
+        Some(Surfaces { places: places.clone(), patterns, factors, roots, is_latent })
+    }
+
+    pub fn pattern_of(&self, patch: usize) -> &Pattern {
+        &self.patterns[patch % self.patterns.len()]
+    }
+
+    /// A patch's rows of the columns, weighted and made uncorrelated.
+    pub fn whiten(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
+        let patch = &self.places.patches[index];
+        let mut own = scale_rows(patch.pick(columns), &patch.values(&self.roots));
+        self.factors[index].whiten(own.as_mut());
+        own
+    }
+
+    pub fn whiten_all(&self, columns: &Mat<f64>) -> Mat<f64> {
+        self.places.merge(&self.places.map(|index, _| self.whiten(index, columns)))
+    }
+
+    /// What is left of each row's error once its share of the nugget is taken off: the best estimate of the rest.
+    pub fn signal(&self, errors: &[f64]) -> Vec<f64> {
+        let errors = super::column(errors);
+        let nugget = |index: usize, _: &Patch| self.solve(index, &errors) * self.pattern_of(index).vgm.nugget;
+        (&errors - self.places.merge(&self.places.map(nugget))).col_as_slice(0).to_vec()
+    }
+
+    fn solve(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
+        let mut own = self.whiten(index, columns);
+        self.factors[index].unwhiten(own.as_mut());
+        own
+    }
+
+    /// At sites of one patch: what the columns carry there, and the variance that is left.
+    pub fn krige(&self, index: usize, whitened: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
+        let (patch, pattern) = (&self.places.patches[index], self.pattern_of(index));
+        let mut covariances = Mat::zeros(patch.sites.len(), targets.len());
+        for (j, &target) in targets.iter().enumerate() {
+            pattern.covariances(target, &patch.sites, covariances.col_as_slice_mut(j));
+        }
+        if self.is_latent {
+            covariances = scale_rows(covariances, &patch.values(&self.roots));
+        }
+        self.factors[index].whiten(covariances.as_mut());
+        let left =
+            |(j, &target)| pattern.variance(target) - dot(covariances.col_as_slice(j), covariances.col_as_slice(j));
+        (covariances.transpose() * whitened, targets.iter().enumerate().map(left).collect())
+    }
+}
+
+impl Latent for Surfaces {
+    fn log_determinant(&self) -> f64 {
+        self.factors.iter().map(Cholesky::log_determinant).sum()
+    }
+
+    fn smooth(&self, columns: &Mat<f64>) -> Mat<f64> {
+        let solve = |index: usize, _: &Patch| self.solve(index, columns);
+        let inverse_roots: Vec<f64> = self.roots.iter().map(|root| 1.0 / root).collect();
+        columns - scale_rows(self.places.merge(&self.places.map(solve)), &inverse_roots)
+    }
+
+    fn variances(&self) -> Vec<f64> {
+        let own = |index: usize, patch: &Patch| {
+            let inverse = self.factors[index].inverse_factor();
+            Mat::from_fn(patch.rows.len(), 1, |i, _| {
+                (1.0 - inverse.col(i).squared_norm_l2()) / self.roots[patch.rows[i]].powi(2)
+            })
+        };
+        self.places.merge(&self.places.map(own)).col_as_slice(0).to_vec()
+    }
+}
+
+impl Structure for Surfaces {
+    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
+        match self.is_latent {
+            true => laplace::deflate(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>()),
+            false => (self.whiten_all(&columns), vec![0.0; columns.nrows()]),
+        }
+    }
+
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
+        let (Places { coordinates, by, patches }, rows) = (&*self.places, scope.rows());
+        let average = |count: usize| {
+            let message = format!(
+                "{}: no place near the fitted rows is given, so the prediction is the trend alone",
+                counted(count, "row")
+            );
+            (count > 0).then(|| Note::info("trend_only", message))
+        };
+        let mut unseen = vec![self.patterns[0].variance(patches[0].sites[0]); rows];
+        if !coordinates.0.iter().chain(by).flat_map(Expr::names).all(|name| scope.column_named(name).is_some()) {
+            return Ok(Carried { values: None, variances: Vec::new(), unseen, note: average(rows) });
+        }
+        let by = (!by.is_empty()).then(|| Expr::call("c", by.clone()));
+        let (new, columns) = (Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?, columns()?);
+        let known: HashMap<&String, usize> = patches.iter().map(|patch| &patch.label).zip(0..).collect();
+        let (mut values, mut variances, mut unplaced) = (Mat::zeros(rows, columns.ncols()), vec![0.0; rows], rows);
+        scope.progress.stage("kriging", rows);
+        for (patch, &index) in new.patches.iter().filter_map(|patch| Some((patch, known.get(&patch.label)?))) {
+            let whitened = self.whiten(index, &columns);
+            let placed = patch.rows.iter().zip(&patch.sites).filter(|(_, site)| !(site[0] + site[1]).is_nan());
+            let (own, sites): (Vec<usize>, Vec<Site>) = placed.unzip();
+            let krige =
+                |sites: &[Site]| scope.progress.advance(sites.len()).map(|()| self.krige(index, &whitened, sites));
+            let blocks = sites.par_chunks(TARGETS_A_BLOCK).map(krige).collect::<Result<Vec<_>>>()?;
+            for (&row, (carried, &left)) in
+                own.iter().zip(blocks.iter().flat_map(|block| block.0.row_iter().zip(&block.1)))
+            {
+                values.row_mut(row).copy_from(carried);
+                (variances[row], unseen[row], unplaced) = (left, 0.0, unplaced - 1);
+            }
+        }
+        Ok(Carried { values: Some(values), variances, unseen, note: average(unplaced) })
+    }
+
+    fn noise(&self) -> f64 {
+        self.patterns.iter().map(|pattern| pattern.vgm.nugget).sum::<f64>() / self.patterns.len() as f64
+    }
+
+    fn pattern(&self) -> Option<&Pattern> {
+        // Of patterns that differ, the one of middling sill stands for all.
+        let mut patterns: Vec<&Pattern> = self.patterns.iter().collect();
+        patterns.sort_by(|a, b| a.vgm.sill().total_cmp(&b.vgm.sill()));
+        patterns.get(patterns.len() / 2).copied()
+    }
+}

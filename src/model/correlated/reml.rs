@@ -1,0 +1,184 @@
+//! The likelihood of a covariance over space, restricted or not, with its gradient and its average information (Gilmour,
+//! Thompson and Cullis 1995, Biometrics 51, 1440-1450). The scale and the coefficients are profiled out.
+
+use std::sync::Arc;
+
+use faer::Mat;
+
+use super::laplace::Latent;
+use super::ordinary::{Ordinary, Profile, orthonormal};
+use super::patches::{Patch, Places, Surfaces};
+use super::{Correlated, column, row_squares};
+use crate::error;
+use crate::error::Result;
+use crate::geo::Pattern;
+use crate::model::Estimates;
+use crate::num::dense::{add_outer, gram};
+use crate::num::descent::{Slope, Surface, moved};
+use crate::num::vector::{add_scaled, dot};
+use crate::progress::Progress;
+
+/// Over which the covariance is differenced.
+const STEP: f64 = 1e-6;
+
+pub struct Reml<'a> {
+    pub ordinary: Ordinary,
+    pub places: Arc<Places>,
+    /// `[Q e]`.
+    columns: Mat<f64>,
+    progress: &'a Progress,
+}
+
+pub struct Solved {
+    pub surfaces: Surfaces,
+    /// Each patch's rows of `[Q e]`, whitened.
+    whitened: Vec<Mat<f64>>,
+    pub profile: Profile,
+}
+
+impl<'a> Reml<'a> {
+    pub fn new(ordinary: Ordinary, places: Places, progress: &'a Progress) -> Result<Self> {
+        places.require_memory(ordinary.rank())?;
+        let mut columns = orthonormal(&ordinary.matrix, &ordinary.triangle, 1, progress)?;
+        columns.col_as_slice_mut(ordinary.rank()).copy_from_slice(&ordinary.residuals);
+        Ok(Reml { ordinary, places: Arc::new(places), columns, progress })
+    }
+
+    /// `None` where the covariance is singular.
+    pub fn solve(&self, patterns: Vec<Pattern>) -> Result<Option<Solved>> {
+        self.progress.check()?;
+        let Some(surfaces) = Surfaces::new(&self.places, patterns, &self.ordinary.weights(), false) else {
+            return Ok(None);
+        };
+        let whitened = self.places.map(|index, _| surfaces.whiten(index, &self.columns));
+        let profile = self.ordinary.profile(gram(&whitened), surfaces.log_determinant());
+        Ok(profile.map(|profile| Solved { surfaces, whitened, profile }))
+    }
+
+    pub fn deviance(&self, pattern: Pattern) -> Result<f64> {
+        Ok(self.solve(vec![pattern])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
+    }
+
+    pub fn require(&self, patterns: Vec<Pattern>) -> Result<Solved> {
+        let singular = || error!("the covariance is singular: some rows are too close together for so smooth a model");
+        self.solve(patterns)?.ok_or_else(|| singular().hint("allow a nugget"))
+    }
+
+    /// `parameters` counts those of the pattern.
+    pub fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
+        let Solved { surfaces, profile, .. } = solved;
+        let left = self.ordinary.left_by(&self.ordinary.predictor(&estimates.solution, self.progress)?);
+        let decorrelated = Some(surfaces.whiten_all(&column(&left)).col_as_slice(0).to_vec());
+        let mut fit =
+            self.ordinary.conclude(&profile, &estimates.solution, Box::new(surfaces), parameters, self.progress)?;
+        // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
+        fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.ordinary.df() as usize);
+        Ok(Correlated { decorrelated, ..fit })
+    }
+
+    /// Each row's error when it is predicted from all others, over its standard deviation with that row left out.
+    pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
+        let (rank, df) = (self.ordinary.rank(), (self.places.rows() - self.ordinary.rank()) as f64);
+        let own = |index: usize, patch: &Patch| {
+            let (dual, inverse) = (solved.dual(index), solved.surfaces.factors[index].inverse_factor());
+            let taken = row_squares(&dual);
+            Mat::from_fn(patch.rows.len(), 1, |i, _| {
+                let (whole, error) = (inverse.col(i).squared_norm_l2(), dual[(i, rank)]);
+                let precision = whole - (taken[i] - error * error);
+                // An entry's only plot cannot be predicted at all.
+                let share = if precision > 1e-8 * whole { error * error / precision } else { f64::NAN };
+                (share * (df - 1.0) / (1.0 - share).max(1e-12)).sqrt().copysign(error)
+            })
+        };
+        self.places.merge(&self.places.map(own)).col_as_slice(0).to_vec()
+    }
+}
+
+impl Solved {
+    /// A patch's rows of `V^-1 [Q e]`, once those columns are made orthonormal under `V^-1`. With `U` all but the last
+    /// column `a`, REML's projection is `P = V^-1 - UU'`, and `Py` is a multiple of `a`.
+    fn dual(&self, index: usize) -> Mat<f64> {
+        let mut dual = self.whitened[index].clone();
+        self.profile.root.whiten(dual.as_mut().transpose_mut());
+        self.surfaces.factors[index].unwhiten(dual.as_mut());
+        dual
+    }
+}
+
+/// The deviance over the parameters of a pattern that all patches share.
+pub struct Climb<'a> {
+    reml: &'a Reml<'a>,
+    pattern: &'a (dyn Fn(&[f64]) -> Pattern + Sync),
+    last: Option<Solved>,
+    /// The deviance at each step, and the sum of squares that the fit leaves to the nugget.
+    pub trace: Vec<(f64, f64)>,
+}
+
+impl<'a> Climb<'a> {
+    pub fn new(reml: &'a Reml<'a>, pattern: &'a (dyn Fn(&[f64]) -> Pattern + Sync)) -> Self {
+        Climb { reml, pattern, last: None, trace: Vec::new() }
+    }
+}
+
+/// What one patch adds, for each parameter's change `D` of the covariance.
+struct Part {
+    /// `tr(PD)`.
+    traces: Vec<f64>,
+    /// `w' V^-1 w` for the columns `w = Da`.
+    products: Mat<f64>,
+    /// `[U a]' w`.
+    along: Mat<f64>,
+    squares: f64,
+}
+
+impl Surface for Climb<'_> {
+    fn height(&mut self, point: &[f64]) -> Result<f64> {
+        self.last = None; // Its memory is needed.
+        self.last = self.reml.solve(vec![(self.pattern)(point)])?;
+        Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.profile.deviance))
+    }
+
+    fn slope(&mut self, point: &[f64], height: f64) -> Result<Slope> {
+        let solved = self.last.take().map_or_else(|| self.reml.require(vec![(self.pattern)(point)]), Ok)?;
+        let (Reml { ordinary, places, progress, .. }, count) = (self.reml, point.len());
+        let (here, rank) = (solved.surfaces.pattern_of(0), ordinary.rank());
+        let ahead: Vec<Pattern> = (0..count).map(|axis| (self.pattern)(&moved(point, &[(axis, STEP)]))).collect();
+        let part = |index: usize, patch: &Patch| -> Result<Part> {
+            progress.check()?;
+            let (dual, factor, size) = (solved.dual(index), &solved.surfaces.factors[index], patch.rows.len());
+            let (a, mut projection) = (dual.col_as_slice(rank), factor.lower_inverse());
+            if ordinary.is_restricted {
+                add_outer(&mut projection, -1.0, dual.subcols(0, rank));
+            }
+            let (mut traces, mut pushed) = (vec![0.0; count], Mat::zeros(size, count));
+            let (mut base, mut change) = (vec![0.0; size], vec![0.0; size]);
+            for j in 0..size {
+                here.column(&patch.sites, j, &mut base[j..]);
+                for (axis, pattern) in ahead.iter().enumerate() {
+                    let (change, pushed) = (&mut change[j..], pushed.col_as_slice_mut(axis));
+                    pattern.column(&patch.sites, j, change);
+                    add_scaled(change, -1.0, &base[j..]);
+                    change[0] /= 2.0; // The triangle stands for both halves.
+                    traces[axis] += 2.0 * dot(change, &projection.col_as_slice(j)[j..]) / STEP;
+                    add_scaled(&mut pushed[j..], a[j] / STEP, change);
+                    pushed[j] += dot(change, &a[j..]) / STEP;
+                }
+            }
+            let along = dual.transpose() * &pushed;
+            factor.whiten(pushed.as_mut());
+            Ok(Part { traces, products: pushed.transpose() * &pushed, along, squares: dot(a, a) })
+        };
+        let parts = places.map(part).into_iter().collect::<Result<Vec<_>>>()?;
+        let total =
+            |of: fn(&Part) -> &Mat<f64>| parts[1..].iter().fold(of(&parts[0]).clone(), |sum, part| sum + of(part));
+        let (along, df) = (total(|part| &part.along), ordinary.df());
+        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * ordinary.unit(&solved.profile) * df;
+        self.trace.push((height, here.vgm.nugget.powi(2) * squares));
+        let gradient = |axis: usize| parts.iter().map(|part| part.traces[axis]).sum::<f64>() - df * along[(rank, axis)];
+        Ok(Slope {
+            gradient: (0..count).map(gradient).collect(),
+            curvature: (total(|part| &part.products) - along.transpose() * &along) * df,
+            is_rough: false,
+        })
+    }
+}

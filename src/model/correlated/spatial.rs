@@ -1,0 +1,250 @@
+//! Regression with errors that are correlated over space. The likelihood can have several peaks (Warnes and Ripley
+//! 1987, Biometrika 74, 640-642), so the range is scanned and the highest peaks are climbed.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::laplace::Laplace;
+use super::ordinary::Ordinary;
+use super::patches::{Places, Surfaces};
+use super::reml::{Climb, Reml};
+use crate::data::eval::Scope;
+use crate::data::{Dataset, Rows};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::geo::{self, Pattern, Shape, Structure, Tree, Vgm};
+use crate::lang::Expr;
+use crate::model::frame::Frame;
+use crate::model::{Coordinates, Family, Model, Spec, repeated_sites};
+use crate::num::descent::descend;
+use crate::num::summary::{median, order, spaced};
+use crate::report::{Format, Note, Stat};
+
+const CONVERGED: f64 = 1e-7;
+/// Of the log of a variance over the sill. At the lower end it counts as zero.
+pub const VARIANCE_BOUNDS: (f64, f64) = (-14.0, 10.0);
+/// A variance this far down changes no digit that is shown.
+pub const NEGLIGIBLE: f64 = -11.0;
+/// In multiples of the cube of the rows, which a trial costs.
+const SCAN_WORK: f64 = 6e9;
+/// A peak of the scan this much deviance below the best is not climbed.
+const HOPELESS: f64 = 3.0;
+const MOST_PEAKS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SpatialOptions {
+    pub coordinates: Coordinates,
+    pub shape: Shape,
+    pub has_nugget: bool,
+    pub is_anisotropic: bool,
+    pub by: Option<Expr>,
+    pub family: Option<Family>,
+    pub is_restricted: bool,
+}
+
+impl SpatialOptions {
+    pub fn usual(coordinates: Coordinates, family: Option<Family>) -> SpatialOptions {
+        let (shape, is_restricted) = (Shape::Exponential, family.is_none());
+        SpatialOptions { coordinates, shape, has_nugget: true, is_anisotropic: false, by: None, family, is_restricted }
+    }
+}
+
+/// A point holds the log of the range; the log of the nugget, if there is one; the log of the sill, under a link; and
+/// the log of the ellipse's elongation, times the cosine and the sine of twice its angle, which is smooth at a circle.
+#[derive(Clone, Copy)]
+struct Parameters {
+    shape: Shape,
+    has_nugget: bool,
+    has_sill: bool,
+    /// Of the log of the range: a tenth of the usual gap between neighbours, and a hundred times the diameter.
+    reach: (f64, f64),
+}
+
+impl Parameters {
+    fn new(options: &SpatialOptions, has_nugget: bool, places: &Places) -> Result<Parameters> {
+        let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
+        for sites in places.patches.iter().map(|patch| &patch.sites) {
+            let (tree, [low, high]) = (Tree::new(sites, 16), geo::bounding_box(sites));
+            let nearest = sites.iter().flat_map(|&site| tree.nearest(site, 1, |other| sites[other] != site));
+            gaps.extend(nearest.map(|found| found.0.sqrt()));
+            diameter = diameter.max(geo::distance(low, high));
+        }
+        if gaps.is_empty() {
+            return Err(error!("no group has rows in two places, so there is no correlation to estimate")
+                .hint("leave out `by`"));
+        }
+        let reach = ((median(&mut gaps) / 10.0).ln(), (100.0 * diameter).ln());
+        Ok(Parameters { shape: options.shape, has_nugget, has_sill: options.family.is_some(), reach })
+    }
+
+    fn isotropic_count(self) -> usize {
+        1 + usize::from(self.has_nugget) + usize::from(self.has_sill)
+    }
+
+    fn point(self, range: f64, nugget: f64) -> Vec<f64> {
+        [Some(range), self.has_nugget.then_some(nugget), self.has_sill.then_some(-1.0)].into_iter().flatten().collect()
+    }
+
+    fn bounds(self, count: usize) -> Vec<(f64, f64)> {
+        let bound = |axis: usize| if axis < self.isotropic_count() { VARIANCE_BOUNDS } else { (-5.0, 5.0) };
+        std::iter::once(self.reach).chain((1..count).map(bound)).collect()
+    }
+
+    fn pattern(self, point: &[f64]) -> Pattern {
+        let (round, ellipse) = point.split_at(self.isotropic_count());
+        let [cos, sin] = ellipse.try_into().unwrap_or([0.0; 2]);
+        let (stretch, psill) = (cos.hypot(sin), if self.has_sill { round[round.len() - 1].exp() } else { 1.0 });
+        let (range, angle, ratio) =
+            ((round[0] + stretch / 2.0).exp(), sin.atan2(cos).to_degrees() / 2.0, (-stretch).exp());
+        let structures = vec![Structure { shape: self.shape, psill, range, angle, ratio }.normalized()];
+        Vgm { nugget: if self.has_nugget { round[1].exp() } else { 0.0 }, structures }.into()
+    }
+
+    /// The points of the scan that are worth climbing from. The nugget follows its best value from range to range.
+    fn peaks(self, places: &Places, deviance: &(dyn Fn(&[f64]) -> Result<f64> + Sync)) -> Result<Vec<Vec<f64>>> {
+        let (least, most) = if self.shape == Shape::Spherical { (30, 200) } else { (6, 24) };
+        let affordable = if self.has_sill { least } else { (SCAN_WORK / places.work(3)) as usize };
+        let (mut nugget, mut scan) = (-1.0, Vec::new());
+        for range in spaced(self.reach.0 + 1.6, self.reach.1 - 3.9, affordable.clamp(least, most)) {
+            let moves: &[f64] = if self.has_nugget && !self.has_sill { &[-1.0, 0.0, 1.0] } else { &[0.0] };
+            let heights =
+                moves.par_iter().map(|by| deviance(&self.point(range, nugget + by))).collect::<Result<Vec<_>>>()?;
+            let mut height = heights.iter().copied().fold(f64::INFINITY, f64::min);
+            if let [below, at, above] = heights[..] {
+                let (slope, bend) = ((above - below) / 2.0, above + below - 2.0 * at);
+                let step = if bend > slope.abs() { -slope / bend } else { 1.0_f64.copysign(-slope) };
+                if (slope + bend).is_finite() {
+                    height = height.min(at + step * (slope + bend * step / 2.0));
+                    nugget = (nugget + step).clamp(-6.0, 2.0);
+                }
+            }
+            scan.push((height, self.point(range, nugget)));
+        }
+        let heights: Vec<f64> = scan.iter().map(|trial| trial.0).collect();
+        let is_peak =
+            |&i: &usize| heights[i.saturating_sub(1)..heights.len().min(i + 2)].iter().all(|&near| near >= heights[i]);
+        let ranked = order(&heights);
+        let hopeful =
+            ranked.iter().copied().filter(is_peak).take_while(|&i| heights[i] <= heights[ranked[0]] + HOPELESS);
+        Ok(hopeful.take(MOST_PEAKS).map(|i| scan[i].1.clone()).collect())
+    }
+
+    /// The highest peak that `climb` reaches from `starts`, and then from there with an ellipse turned each way.
+    fn summit(
+        self,
+        starts: Vec<Vec<f64>>,
+        is_anisotropic: bool,
+        mut climb: impl FnMut(&[f64], &[(f64, f64)]) -> Result<(Vec<f64>, f64)>,
+    ) -> Result<Vec<f64>> {
+        let mut best = |starts: Vec<Vec<f64>>| {
+            let reached = starts.iter().map(|start| climb(start, &self.bounds(start.len())));
+            let height = |reached: &Result<(Vec<f64>, f64)>| reached.as_ref().map_or(f64::INFINITY, |peak| peak.1);
+            let best = reached.min_by(|a, b| height(a).total_cmp(&height(b)));
+            best.unwrap_or_else(|| Err(error!("the covariance is singular at every range"))).map_err(other_model)
+        };
+        let round = best(starts)?.0;
+        if !is_anisotropic {
+            return Ok(round);
+        }
+        // A variance that has vanished would not come back.
+        let inside = round[..self.isotropic_count()]
+            .iter()
+            .enumerate()
+            .map(|(axis, x)| if axis == 0 { x.min(self.reach.1 - 3.0) } else { x.max(-4.0) });
+        let turns = [[0.0, 0.0], [0.8, 0.0], [0.0, 0.8], [-0.8, 0.0], [0.0, -0.8]];
+        Ok(best(turns.iter().map(|turn| inside.clone().chain(*turn).collect()).collect())?.0)
+    }
+
+    /// `unit` is the variance that the pattern is in units of.
+    fn describe(self, point: &[f64], unit: f64) -> (Vec<Stat>, Vec<Note>) {
+        let Vgm { nugget, structures } = self.pattern(point).vgm.scaled(unit);
+        let Structure { psill, range, angle, ratio, .. } = structures[0];
+        let lacks_nugget = self.has_nugget && point[1] < NEGLIGIBLE;
+        let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
+        let has_ellipse = point.len() > self.isotropic_count();
+        let stats = vec![
+            shown(Stat::new("nugget", "nugget", if lacks_nugget { 0.0 } else { nugget }), self.has_nugget),
+            Stat::new("psill", "partial sill", psill),
+            Stat::new("range", "range", range),
+            shown(Stat::new("angle", "angle", angle).format(Format::Decimals(0)), has_ellipse),
+            shown(Stat::new("ratio", "ratio", ratio).format(Format::Decimals(2)), has_ellipse),
+            Stat::unlabelled("sigma", (nugget + psill).sqrt()),
+        ];
+        let mut at_neighbour = [10.0 * (self.reach.0 - point[0]).exp()];
+        self.shape.correlate(&mut at_neighbour);
+        let note = if psill * at_neighbour[0] < 1e-3 * (psill + nugget).max(f64::from(self.has_sill)) {
+            Some(Note::warning(
+                "singular",
+                "neighbours show no correlation, so the range and sill mean little; a fit without it does as well",
+            ))
+        } else if point[0] > self.reach.1 - std::f64::consts::LN_10 {
+            let message = "the range is far beyond the data, where the variogram never levels off: the estimates stand, \
+                but only the sill over the range is determined, and the intercept is not; a trend in the formula may help";
+            Some(Note::warning("at_bound", message))
+        } else {
+            None
+        };
+        (stats, note.into_iter().chain(lacks_nugget.then(|| Note::info("at_bound", "the nugget is zero"))).collect())
+    }
+}
+
+fn other_model(error: Error) -> Error {
+    if error.hint.is_some() { error } else { error.hint("try model = \"exponential\", with a nugget") }
+}
+
+/// Checks that the rows spread out, and says where some share a place.
+fn survey(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Result<Vec<Note>> {
+    let all: Vec<_> = places.patches.iter().flat_map(|patch| patch.sites.clone()).collect();
+    let (spread, mut repeated) = (places.coordinates.require_spread(&all)?, None);
+    for patch in &places.patches {
+        repeated =
+            repeated.or(repeated_sites(&patch.sites, has_nugget, |site| scope.row_number(rows.get(patch.rows[site])))?);
+    }
+    Ok(spread.into_iter().chain(repeated).collect())
+}
+
+pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let frame = Frame::new(spec, scope)?;
+    let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, scope)?;
+    places.require_memory(frame.matrix.design.names.len())?;
+    // Counts bring noise of their own, and a single trial cannot show more.
+    let has_nugget =
+        options.has_nugget && !options.family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
+    let surveyed = survey(&places, has_nugget || options.family.is_some(), &frame.selection.rows, scope)?;
+    let (parameters, progress) = (Parameters::new(options, has_nugget, &places)?, scope.progress);
+    let pattern = |point: &[f64]| parameters.pattern(point);
+
+    if let Some(family) = options.family {
+        let places = Arc::new(places);
+        let count = parameters.isotropic_count() + 2 * usize::from(options.is_anisotropic);
+        let factor = |point: &[f64], weights: Vec<f64>| Surfaces::new(&places, vec![pattern(point)], &weights, true);
+        let mut laplace = Laplace::new(frame, family, &factor, count, data, scope)?;
+        let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
+        progress.stage("fitting", 0);
+        let starts = parameters.peaks(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point))))?;
+        let point = parameters.summit(starts, options.is_anisotropic, |start, bounds| {
+            laplace
+                .climb(&padded(start), &bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect::<Vec<_>>())
+        })?;
+        let (mut stats, notes) = parameters.describe(&point[..count], 1.0);
+        stats.retain(|stat| stat.name != "sigma");
+        return laplace.conclude(&point, |_, _| (stats, Vec::new(), [surveyed, notes].concat()));
+    }
+
+    let (spec, reml) =
+        (frame.spec.clone(), Reml::new(Ordinary::new(frame, options.is_restricted, data, scope)?, places, progress)?);
+    progress.stage("scanning the range", 0);
+    let starts = parameters.peaks(&reml.places, &|point| reml.deviance(pattern(point)))?;
+    progress.stage("fitting", 0);
+    let climb =
+        |start: &[f64], bounds: &[(f64, f64)]| descend(&mut Climb::new(&reml, &pattern), start, bounds, CONVERGED);
+    let point = parameters.summit(starts, options.is_anisotropic, climb)?;
+    let solved = reml.require(vec![pattern(&point)])?;
+    let estimates = reml.ordinary.estimates(&solved.profile);
+    let mut fit = reml.conclude(solved, &estimates, point.len())?;
+    let notes;
+    (fit.stats, notes) = parameters.describe(&point, fit.unit);
+    let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).collect();
+    Ok(Model { spec, sample: reml.ordinary.sample, estimates, fitted: fit.fixed.clone(), fit: Box::new(fit), notes })
+}
