@@ -12,17 +12,18 @@ use crate::engine::args::Args;
 use crate::engine::verbs::with_new_columns;
 use crate::engine::{Group, Object};
 use crate::error::Result;
+use crate::geo::Shape;
 use crate::lang::{Arg, Expr, Node, Op, quote_text};
 use crate::model::{Errors, Kind, Link, Model, nls};
 use crate::{bail, error};
 
 /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
-type Fitter = (&'static str, Vec<Arg>);
+type RCall = (&'static str, Vec<Arg>);
 
 /// How R fits one kind of model.
 struct InR {
     verb: &'static str,
-    call: fn(&Model) -> Result<Fitter>,
+    call: fn(&Model) -> Result<RCall>,
     /// What to print of the fit in this variable.
     show: fn(&Model, &str, &Translator) -> Result<Vec<String>>,
     /// Whether R's `fitted` names its values by their rows.
@@ -34,6 +35,9 @@ const KINDS: &[InR] = &[
     InR { verb: "glm", call: glm, show: summary, names_rows: true },
     InR { verb: "ridge", call: ridge, show: |_, fit, _| Ok(vec![format!("coef({fit})")]), names_rows: false },
     InR { verb: "nls", call: curve, show: summary, names_rows: false },
+    InR { verb: "lmer", call: mixed, show: summary, names_rows: true },
+    InR { verb: "glmer", call: mixed, show: summary, names_rows: true },
+    InR { verb: "spatial", call: spatial, show: summary, names_rows: true },
 ];
 
 /// Given the verb's arguments, its result, and the name that this is kept under.
@@ -213,7 +217,7 @@ fn show_lm(model: &Model, fit: &str, translator: &Translator) -> Result<Vec<Stri
     Ok(vec![format!("summary({fit})"), format!("lmtest::coeftest({fit}, vcov. = {covariance})")])
 }
 
-fn glm(model: &Model) -> Result<Fitter> {
+fn glm(model: &Model) -> Result<RCall> {
     let Kind::Glm { family, firth } = model.spec.kind else { bail!("this is not a glm") };
     let is_usual = family.link == family.distribution.links()[0];
     let link = (!is_usual).then(|| Arg::named("link", Expr::text(family.link.name())));
@@ -231,7 +235,43 @@ fn glm(model: &Model) -> Result<Fitter> {
     Ok(("glm", [family].into_iter().chain(start).chain(method.into_iter().flatten()).collect()))
 }
 
-fn ridge(model: &Model) -> Result<Fitter> {
+fn mixed(model: &Model) -> Result<RCall> {
+    let Kind::Mixed { family, is_restricted } = model.spec.kind else { bail!("this is not a mixed model") };
+    Ok(match family {
+        None => ("lmer", vec![Arg::named("REML", Node::Logical(is_restricted).into())]),
+        Some(family) if family.name == "negbin" => ("glmer.nb", Vec::new()),
+        Some(family) => ("glmer", vec![Arg::named("family", family.to_expr())]),
+    })
+}
+
+/// R starts from yhat's estimates, since it would stop at the nearest peak.
+fn spatial(model: &Model) -> Result<RCall> {
+    let Kind::Spatial(options) = &model.spec.kind else { bail!("this is not a spatial model") };
+    let is_plain = options.family.is_none() && !options.is_anisotropic && model.spec.weights.is_none();
+    let structure = match options.shape {
+        Shape::Exponential if is_plain => "corExp",
+        Shape::Gaussian if is_plain => "corGaus",
+        Shape::Spherical if is_plain => "corSpher",
+        _ => bail!("R's gls has no counterpart of this covariance"),
+    };
+    let share = (model.stat("nugget") / model.stat("sigma").powi(2)).clamp(1e-8, 1.0 - 1e-8);
+    let start =
+        [Some(model.stat("range")), options.has_nugget.then_some(share)].into_iter().flatten().map(Expr::number);
+    let places = options.coordinates.0.iter().cloned().reduce(|a, b| Expr::binary(Op::Add, a, b));
+    let groups = options
+        .by
+        .as_ref()
+        .and_then(|by| by.items().into_iter().cloned().reduce(|a, b| Expr::binary(Op::Divide, a, b)));
+    let form = places.into_iter().chain(groups).reduce(|a, b| Expr::binary(Op::Or, a, b));
+    let form = form.map(|form| Arg::named("form", Node::Unary(Op::Tilde, form.into()).into()));
+    let nugget = Arg::named("nugget", Node::Logical(options.has_nugget).into());
+    let correlation =
+        Expr::call(structure, [Some(Expr::vector(start).into()), form, Some(nugget)].into_iter().flatten());
+    let method = Arg::named("method", Expr::text(if options.is_restricted { "REML" } else { "ML" }));
+    Ok(("gls", vec![Arg::named("correlation", correlation), method, Arg::named("na.action", Expr::name("na.omit"))]))
+}
+
+fn ridge(model: &Model) -> Result<RCall> {
     if model.spec.weights.is_some() {
         bail!("R's lm.ridge takes no weights");
     }
@@ -239,7 +279,7 @@ fn ridge(model: &Model) -> Result<Fitter> {
 }
 
 /// R starts from yhat's estimates, and moves on if they are not a minimum.
-fn curve(model: &Model) -> Result<Fitter> {
+fn curve(model: &Model) -> Result<RCall> {
     let (Kind::Nls(limits), names) = (&model.spec.kind, &model.estimates.names) else { bail!("this is not a curve") };
     let start = names.iter().zip(&model.estimates.solution).map(|(name, &value)| Arg::named(name, Expr::number(value)));
     let mut options = vec![Arg::named("start", Expr::call("list", start))];

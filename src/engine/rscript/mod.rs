@@ -34,8 +34,16 @@ const OPENING: &str = "\
 const HELPERS: &str = include_str!("helpers.R");
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 4] =
-    [("ns", "splines"), ("glm.nb", "MASS"), ("lm.ridge", "MASS"), ("brglmFit", "brglm2")];
+const PACKAGES: [(&str, &str); 8] = [
+    ("ns", "splines"),
+    ("glm.nb", "MASS"),
+    ("lm.ridge", "MASS"),
+    ("brglmFit", "brglm2"),
+    ("lmer", "lmerTest"),
+    ("glmer", "lme4"),
+    ("glmer.nb", "lme4"),
+    ("gls", "nlme"),
+];
 
 struct Script<'a> {
     lines: Vec<String>,
