@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::Named;
-use super::comparable::{Comparability, comparability};
+use super::comparable::{Comparability, comparability, needs_refitting};
 use super::groups::{by_message, stacked};
 use crate::error::listing;
 use crate::model::{Estimate, Model};
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
 
 /// The p-value below which an estimate gets each mark.
@@ -133,7 +134,12 @@ fn notes(models: &[Named]) -> Vec<Note> {
     let key = listing(MARKS.iter().rev().map(|(level, mark)| format!("{mark} p < {level}")), MARKS.len());
     let key = Note::info("key", format!("standard errors are in brackets; {key}"));
     let criteria = match comparability(models) {
-        Comparability::SameScale => None,
+        Comparability::SameScale => needs_refitting(models, &Progress::default()).then(|| {
+            Note::warning(
+                "not_comparable",
+                "log L, AIC and BIC are by REML, and cannot be compared here; compare() refits by ML",
+            )
+        }),
         Comparability::None(reason) => Some(reason),
         Comparability::Transformed(..) => Some(Note::warning(
             "response_scales",

@@ -137,10 +137,12 @@ pub fn on_common_rows(models: &[Named], progress: &Progress) -> Result<Vec<Named
     models.iter().map(refit).collect()
 }
 
-/// Restricted likelihoods can only be set against others of the same fixed effects and response. Otherwise those
-/// models are fitted again by maximum likelihood.
-pub fn on_one_likelihood(models: &[Named], progress: &Progress) -> Result<(Vec<Named>, Option<Note>)> {
-    let is_restricted = |model: &Model| model.fit.likelihood().is_some_and(|likelihood| likelihood.is_restricted);
+fn is_restricted(model: &Model) -> bool {
+    model.fit.likelihood().is_some_and(|likelihood| likelihood.is_restricted)
+}
+
+/// Restricted likelihoods can only be set against others of the same fixed effects and response.
+pub fn needs_refitting(models: &[Named], progress: &Progress) -> bool {
     let fixed = |model: &Model| {
         let mut names: Vec<&String> = model.estimates.estimated.iter().map(|&j| &model.estimates.names[j]).collect();
         names.sort();
@@ -159,10 +161,12 @@ pub fn on_one_likelihood(models: &[Named], progress: &Progress) -> Result<(Vec<N
             && pair[0].sample.response.values == pair[1].sample.response.values
             && fixed(pair[0]) == fixed(pair[1])
     };
-    if !rivals.iter().any(|model| is_restricted(model))
-        || rivals.windows(2).all(is_alike)
-        || matches!(comparability(models), Comparability::None(_))
-    {
+    rivals.iter().any(|model| is_restricted(model)) && !rivals.windows(2).all(is_alike)
+}
+
+/// The models, fitted again by maximum likelihood where that lets them be compared.
+pub fn on_one_likelihood(models: &[Named], progress: &Progress) -> Result<(Vec<Named>, Option<Note>)> {
+    if !needs_refitting(models, progress) || matches!(comparability(models), Comparability::None(_)) {
         return Ok((models.to_vec(), None));
     }
     let refit = |named: &Named| {
