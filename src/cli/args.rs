@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{CommandFactory, Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum, ValueHint};
+use clap_complete::Shell;
 
 use crate::engine::SESSION_EXTENSION;
 use crate::render::{Charset, Form};
@@ -12,6 +13,7 @@ use crate::render::{Charset, Form};
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {
     /// A data file, a saved session, the name of a bundled dataset, or - for standard input
+    #[arg(value_hint = ValueHint::FilePath)]
     pub file: Option<String>,
 
     /// Statements to run and print, instead of opening the workbench
@@ -57,6 +59,14 @@ pub struct Flags {
     /// How many cores to use [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+
+    /// Print a shell's completion script
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    completions: Option<Shell>,
+
+    /// Print the man page
+    #[arg(long, exclusive = true)]
+    man: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -99,6 +109,17 @@ impl Flags {
             flags.statements.insert(0, first);
         }
         flags
+    }
+
+    /// The completion script or the man page, if one was asked for.
+    pub fn generated(&self) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        match self.completions {
+            Some(shell) => clap_complete::generate(shell, &mut Flags::command(), env!("CARGO_PKG_NAME"), &mut text),
+            None if self.man => clap_mangen::Man::new(Flags::command()).render(&mut text).ok()?,
+            None => return None,
+        }
+        Some(text)
     }
 
     /// The file, if it is a saved session.

@@ -4,7 +4,7 @@ mod args;
 mod batch;
 mod print;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -24,6 +24,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(flags: &Flags) -> ExitCode {
+    if let Some(text) = flags.generated() {
+        return status(std::io::stdout().write_all(&text).map_err(Error::from), flags);
+    }
     if let Some(threads) = flags.threads {
         // Fails only if the pool is running already, which it cannot be.
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global().ok();
@@ -45,7 +48,12 @@ fn run(flags: &Flags) -> ExitCode {
         return print::complain(&error, flags.charset(), ExitCode::from(USAGE_STATUS));
     }
     let state = StateFolder::users().ok().filter(|_| !flags.no_journal);
-    match tui::run(tui::Start { script, file: flags.session().map(String::from), state }, config, flags.charset()) {
+    let start = tui::Start { script, file: flags.session().map(String::from), state };
+    status(tui::run(start, config, flags.charset()), flags)
+}
+
+fn status(result: Result<()>, flags: &Flags) -> ExitCode {
+    match result {
         Ok(()) | Err(Error { kind: ErrorKind::ClosedPipe, .. }) => ExitCode::SUCCESS,
         Err(error) => print::complain(&error, flags.charset(), ExitCode::FAILURE),
     }

@@ -39,6 +39,21 @@ fn misuse_exits_with_2() {
 }
 
 #[test]
+fn completions_and_the_man_page_know_the_flags() {
+    let asked: [(&[&str], &str); 4] = [
+        (&["--completions", "bash"], "complete -F _yhat"),
+        (&["--completions", "zsh"], "#compdef yhat"),
+        (&["--completions", "fish"], "complete -c yhat"),
+        (&["--man"], ".TH yhat 1"),
+    ];
+    for (arguments, mark) in asked {
+        let output = run(arguments);
+        assert!(output.status.success(), "{arguments:?}");
+        assert!([mark, "resume"].iter().all(|part| text(&output.stdout).contains(part)), "{arguments:?}");
+    }
+}
+
+#[test]
 fn a_missing_file_is_named() {
     let output = run(&["absent.csv", "y ~ x"]);
     assert!(output.status.code() == Some(1) && text(&output.stderr).contains("absent.csv"));
