@@ -12,6 +12,7 @@ mod formats;
 mod generalized;
 mod language;
 mod linear;
+mod manual;
 mod maps;
 mod model_panes;
 mod nonlinear;
