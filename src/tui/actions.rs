@@ -232,6 +232,7 @@ impl Workbench {
         };
         self.desk.session.mark_coordinate(&column);
         self.desk.advise(match self.desk.session.roles().places.coordinates() {
+            Some(_) if self.desk.session.roles().method.takes("coords") => return,
             Some(_) => "{plots} in {diagnostics} Diagnostics now offers Variogram and Map",
             None => "A place needs two coordinates; {coordinate} marks each",
         });

@@ -154,6 +154,8 @@ impl Desk {
     pub fn ask_for_response(&mut self) {
         if self.session.draft().is_none() {
             self.advise("A draft needs a response; {response} marks one");
+        } else if let Some(lack) = self.session.roles().lack() {
+            self.advise(lack);
         }
     }
 

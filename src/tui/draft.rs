@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::fits::Fit;
+use super::grouping::{self, is_random, key_of, random_intercept, summands};
 use super::method::Method;
 use super::places::Places;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op};
+use crate::model::Kind;
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
@@ -22,7 +24,7 @@ const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
 pub struct Roles {
     response: Option<Expr>,
     terms: Vec<Term>,
-    /// The columns for each of whose groups there is a fit.
+    /// The columns whose groups each have a fit, a random intercept, or a field of their own.
     keys: Vec<Expr>,
     pub places: Places,
     pub method: Method,
@@ -56,9 +58,19 @@ impl Roles {
             let terms = formula.terms.iter().map(|term| formula.term_expr(term)).chain(offsets);
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
-        let terms = terms.map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
+        let written = model.spec.formula.as_formula().map_or(Vec::new(), |(_, right)| summands(right));
+        let terms: Vec<Expr> = match model.spec.kind {
+            // Its design has terms that nobody wrote.
+            Kind::Field(_) => written.iter().copied().cloned().collect(),
+            _ => terms
+                .chain(written.iter().copied().filter(|term| is_random(term) && key_of(term).is_none()).cloned())
+                .collect(),
+        };
+        let terms = terms.iter().map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
+        let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
+        let keys = fit.keys().into_iter().chain(fields).chain(written.into_iter().filter_map(key_of)).collect();
         let places = Places(model.spec.kind.coordinates().map(|own| own.0.clone()).unwrap_or_default());
-        Roles { response, terms, places, keys: fit.keys(), method: Method::of(model) }
+        Roles { response, terms, places, keys, method: Method::of(model) }
     }
 
     /// From a call of `nls` or `growth` whose further arguments are named.
@@ -246,17 +258,35 @@ impl Roles {
         let join = |op, exprs: Vec<Expr>| exprs.into_iter().reduce(|left, right| Expr::binary(op, left, right));
         let (mut crossed, mut added): (Vec<Expr>, Vec<Expr>) = (exprs(true).collect(), exprs(false).collect());
         if crossed.len() == 1 {
-            let is_predictor = |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none();
+            let is_predictor =
+                |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none() && !is_random(expr);
             crossed.splice(0..0, join(Op::Add, added.extract_if(.., is_predictor).collect()));
         }
         added.extend(join(Op::Multiply, crossed));
+        added.extend(self.keys.iter().filter(|_| self.method.is_mixed()).map(random_intercept));
         Some(Expr::binary(Op::Tilde, self.response.clone()?, join(Op::Add, added).unwrap_or(Expr::number(1.0))))
+    }
+
+    /// What the kind of model needs that no column gives it yet, as a phrase.
+    pub fn lack(&self) -> Option<&'static str> {
+        let has_groups = !self.keys.is_empty() || self.terms.iter().any(|term| is_random(&term.expr));
+        match self.method.verb() {
+            "spatial" | "field" if self.places.coordinates().is_none() => {
+                Some("It needs two coordinates; {coordinate} marks each")
+            }
+            "field" if self.terms.is_empty() => Some("A trial needs its entries; {predictor} marks them"),
+            "lmer" | "glmer" if !has_groups => Some("A mixed model needs groups; {group} marks them"),
+            _ => None,
+        }
     }
 
     /// The fit, once there is a response.
     pub fn call(&self) -> Option<Expr> {
-        let by = (!self.keys.is_empty()).then(|| Arg::named("by", Expr::vector(self.keys.clone())));
-        let args = std::iter::once(self.formula()?.into()).chain(self.method.args()).chain(by);
+        let coords = self.places.coordinates().filter(|_| self.method.takes("coords"));
+        let coords = coords.map(|coordinates| Arg::named("coords", coordinates.to_expr()));
+        let by = (!self.keys.is_empty() && !self.method.is_mixed())
+            .then(|| Arg::named("by", Expr::vector(self.keys.clone())));
+        let args = std::iter::once(self.formula()?.into()).chain(coords).chain(self.method.args()).chain(by);
         Some(Expr::call(self.method.verb(), args))
     }
 
@@ -265,7 +295,12 @@ impl Roles {
         let is_scattered = |key: &&Expr| {
             levels(&Expr::call("factor", [(*key).clone()]), data).is_some_and(|levels| is_too_many(levels, data))
         };
-        if let Some(key) = self.keys.iter().find(is_scattered) {
+        let groups = self.keys.iter().filter_map(|key| levels(&Expr::call("factor", [key.clone()]), data)).max();
+        let (verb, has_family) = (self.method.verb(), self.method.family().is_some());
+        if let Some(reason) = grouping::reason_to_wait(verb, has_family, data.rows(), groups.unwrap_or(1)) {
+            return Some(reason);
+        }
+        if let Some(key) = self.keys.iter().filter(|_| !self.method.is_mixed()).find(is_scattered) {
             return Some(format!("{key} makes very many groups, or very small ones, and each would get a fit."));
         }
         if self.method.fits_curves() {

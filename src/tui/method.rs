@@ -27,9 +27,9 @@ pub struct Method {
 impl Method {
     pub fn of(model: &Model) -> Method {
         let (verb, family) = (model.spec.kind.verb(), model.family());
-        let is_inherited =
-            matches!(model.spec.kind, Kind::Lm { .. }) || family.is_some_and(|own| Some(own) == binomial());
-        let options = model.spec.options().into_iter().filter(|option| option.name.as_deref() != Some("family"));
+        let is_inherited = matches!(model.spec.kind, Kind::Lm { .. }) || verb == "glm" && family == binomial();
+        let is_role = |option: &Arg| matches!(option.name.as_deref(), Some("family" | "coords" | "by"));
+        let options = model.spec.options().into_iter().filter(|option| !is_role(option));
         Method { verb: Some((verb, family)), is_inherited, options: options.collect(), ..Method::default() }
     }
 
@@ -41,12 +41,21 @@ impl Method {
         matches!(self.verb(), "nls" | "growth")
     }
 
+    pub fn is_mixed(&self) -> bool {
+        matches!(self.verb(), "lmer" | "glmer")
+    }
+
     pub fn is_automatic(&self) -> bool {
         self.verb.is_none()
     }
 
     pub fn choose(&mut self, verb: Option<(&'static str, Option<Family>)>) {
+        let old = self.verb();
         (self.verb, self.is_inherited) = (verb, false);
+        // These mean something else to each verb that takes them.
+        if self.verb() != old {
+            ["method", "lambda"].into_iter().for_each(|name| self.set(name, None));
+        }
     }
 
     pub fn meet_new_response(&mut self) {
@@ -78,12 +87,16 @@ impl Method {
 
     /// Whether the family is one that Firth's method is for.
     pub fn allows_firth(&self) -> bool {
-        self.family().is_some_and(|family| matches!(family.name, "binomial" | "poisson"))
+        self.verb() == "glm" && self.family().is_some_and(|family| matches!(family.name, "binomial" | "poisson"))
     }
 
     /// The arguments that follow the formula.
     pub fn args(&self) -> impl Iterator<Item = Arg> {
-        let applies = |name: &str| self.takes(name) && (name != "firth" || self.allows_firth());
+        let applies = |name: &str| {
+            self.takes(name)
+                && (name != "weights" || self.verb() != "field")
+                && (name != "firth" || self.allows_firth())
+        };
         let options = self.options.iter().filter(move |option| option.name.as_deref().is_some_and(applies));
         self.family().map(|family| Arg::named("family", family.to_expr())).into_iter().chain(options.cloned())
     }

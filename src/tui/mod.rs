@@ -18,6 +18,7 @@ mod fits;
 mod footer;
 mod form;
 mod glance;
+mod grouping;
 mod inquiry;
 mod keeper;
 mod layout;

@@ -128,7 +128,8 @@ impl Workbench {
             (Some(job), _) => spinner(job, room.charset).with(" working", Ink::Plain),
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
                 let method = &self.desk.session.roles().method;
-                let kind = method.family().map_or(method.verb(), |family| family.name);
+                let kind =
+                    method.family().filter(|_| method.verb() == "glm").map_or(method.verb(), |family| family.name);
                 Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
             }
             _ => Line::default(),

@@ -77,6 +77,55 @@ fn a_map_keeps_true_proportions_and_averages_what_shares_a_cell() {
     assert_eq!(width, Some(2 * tile.len()), "{text}");
 }
 
+#[test]
+fn ten_keys_rank_a_trial() {
+    for send in [TestScreen::press, TestScreen::type_ahead] {
+        let mut screen = wheat();
+        send(&mut screen, &format!("{YIELD} m F Enter 2"));
+        ran(&screen, "m1 = field(yield ~ variety, coords = ~ longitude + latitude)");
+        assert!(screen.text().lines().any(|line| line.contains('▸') && line.contains("BUCKSKIN")), "{}", screen.text());
+        shows(screen.press("["), &["‹Variances›", "nugget"]);
+        shows(screen.press("3"), &["Observed yield", "Location", "Residual"]);
+        shows(screen.press("]"), &["BUCKSKIN", "raw mean"]);
+    }
+}
+
+#[test]
+fn groups_and_coordinates_mean_what_the_kind_takes() {
+    const PLACES: &str = "coords = ~ longitude + latitude";
+    for (keys, call) in [
+        ("b j j y m m", "lmer(yield ~ (1 | Block))".into()),
+        ("b j b j y j x m m m M", r#"lmer(yield ~ latitude + (1 | Block) + (1 | variety), method = "ML")"#.into()),
+        ("b j j y j c j c m K", format!("spatial(yield ~ 1, {PLACES}, by = Block)")),
+    ] {
+        ran(wheat().press(keys).press("Enter"), &format!("m1 = {call}"));
+    }
+    shows(wheat().press("j j y m m"), &["needs groups"]);
+    shows(wheat().press("j x j y m F"), &["needs two coordinates"]);
+    let mut screen = wheat();
+    screen.run("lmer(yield ~ latitude + (1 | Block))").press("G x Enter");
+    ran(&screen, "m2 = lmer(yield ~ latitude + longitude + (1 | Block))");
+}
+
+#[test]
+fn correlated_residuals_are_remedied_by_a_spatial_fit() {
+    let mut screen = wheat();
+    ran(screen.press(YIELD).press("3 r"), "m2 = spatial(yield ~ variety, coords = ~ longitude + latitude)");
+}
+
+#[test]
+fn a_layout_is_drawn_with_its_entries() {
+    let mut screen = wheat();
+    screen.run(
+        r#"layout(c("ash", "elm", "oak"), rows = 3, columns = 4, model = vgm("exponential", 1, 2, 0.3), seed = 1)"#,
+    );
+    let text = screen.text();
+    assert!(
+        text.lines().filter(|line| line.contains('┤')).any(|line| line.contains("ash") || line.contains("elm")),
+        "{text}"
+    );
+}
+
 proptest! {
     #![proptest_config(seeded(8))]
 

@@ -91,7 +91,7 @@ fn glyph(tiles: &Tiles, whole: Tone, [upper, lower]: [Option<Tone>; 2], charset:
         (Charset::Ascii, false, _) => &['.', ':', 'o', '#', '@'],
         (_, true, _) => &['▼', '▼', '▽', '▿', '·', '▵', '△', '▲', '▲'],
         (_, false, true) => &['·', '░', '▒', '▓', '█'],
-        (_, false, false) => &['∘', '•', '○', '◉', '●'],
+        (_, false, false) => &['∘', '○', '◎', '◉', '●'],
     };
     let ink = match tiles.size {
         None => Ink::Toned(whole),
@@ -123,6 +123,8 @@ fn label(canvas: &mut Canvas, tiles: &Tiles, ramp: Ramp) {
 /// A bar of all the tones with round values beside it, a line for each of at most `rows`.
 pub fn legend(tiles: &Tiles, rows: usize, charset: Charset) -> Vec<Line> {
     const MOST_ROWS: usize = 15;
+    /// Shorter ones take as much room, so that maps side by side come out the same size.
+    const USUAL_LABEL: usize = 3;
     if !tiles.labels.is_empty() {
         return Vec::new();
     }
@@ -130,7 +132,7 @@ pub fn legend(tiles: &Tiles, rows: usize, charset: Charset) -> Vec<Line> {
     let least = if rows < 8 { |_| 1 } else { |_| 2 };
     let (scale, ticks) =
         Scale::fit(&Axis::default(), ramp.extent, rows, Spacing { ideal: 2.5, least, bars: Bars::None });
-    let widest = ticks.iter().map(|tick| tick.label.len()).max().unwrap_or(0);
+    let widest = ticks.iter().map(|tick| tick.label.len()).fold(USUAL_LABEL, usize::max);
     let line = |place: usize| {
         let [upper, lower, whole] = [0.75, 0.25, 0.5].map(|part| ramp.tone(scale.value(place as f64 + part)));
         let Glyph { symbol, ink, .. } = glyph(tiles, whole, [Some(upper), Some(lower)], charset);

@@ -4,6 +4,7 @@
 
 use super::{Ask, Expects, Item, Popup, gallery};
 use crate::data::Values;
+use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::{Distribution, Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
@@ -12,7 +13,7 @@ use crate::tui::draft::Roles;
 use crate::tui::method::binomial;
 use crate::tui::workbench::Workbench;
 
-/// A key, a name, the verb, and what it is for. A `glm` has the family of its name.
+/// A key, a name, the verb, and what it is for. It has the family that its name ends in, if any.
 const KINDS: &[(char, &str, Option<&str>, &str)] = &[
     ('a', "automatic", None, "binomial for two outcomes, else linear"),
     ('l', "linear", Some("lm"), "least squares"),
@@ -27,6 +28,11 @@ const KINDS: &[(char, &str, Option<&str>, &str)] = &[
     ('r', "ridge", Some("ridge"), "linear, shrunk against collinearity"),
     ('N', "nonlinear…", Some("nls"), "a curve from the gallery, or your own"),
     ('D', "growth", Some("growth"), "five disease progress curves, ranked"),
+    ('m', "mixed", Some("lmer"), "linear, with a random intercept for each group"),
+    ('y', "mixed binomial", Some("glmer"), "the same, for yes or no"),
+    ('C', "mixed poisson", Some("glmer"), "the same, for counts"),
+    ('K', "spatial", Some("spatial"), "linear, with errors correlated over the coordinates"),
+    ('F', "field trial", Some("field"), "entries ranked, adjusted for where their plots lie"),
 ];
 
 struct Setting {
@@ -93,7 +99,11 @@ const SETTINGS: &[Setting] = &[
         set: |desk, value| set_errors(desk, "cluster", value),
         ..argument!('c', "cluster", "errors for rows that come in groups")
     },
-    Setting { unset: "by GCV", ..argument!('d', "lambda", "the penalty") },
+    Setting {
+        applies: |roles| roles.method.verb() == "ridge",
+        unset: "by GCV",
+        ..argument!('d', "lambda", "the penalty")
+    },
     Setting { unset: "searched", ..argument!('S', "start", "starting values, as list(a = 1, b = 0.1)") },
     argument!('<', "lower", "lower bounds, as list(b = 0)"),
     argument!('>', "upper", "upper bounds, as list(a = 1)"),
@@ -109,7 +119,48 @@ const SETTINGS: &[Setting] = &[
         unset: "1 or 100%",
         ..argument!('x', "max", "the level that the epidemic approaches")
     },
-    Setting { offers: numbers, ..argument!('w', "weights", "the precision of each row") },
+    Setting {
+        applies: |roles| matches!(roles.method.verb(), "lmer" | "spatial") && roles.method.family().is_none(),
+        offers: |_| vec![Expr::text("ML")],
+        is_open: false,
+        unset: "REML",
+        ..argument!('M', "method", "the likelihood to maximize")
+    },
+    Setting {
+        applies: |roles| roles.method.verb() == "field",
+        offers: |_| vec![Expr::text("iterate")],
+        is_open: false,
+        unset: "reml",
+        ..argument!('M', "method", "one likelihood, or entry means and kriging in turn")
+    },
+    Setting {
+        offers: |_| vec![Expr::text("low")],
+        is_open: false,
+        unset: "high",
+        ..argument!('x', "best", "which end of the trait ranks first")
+    },
+    Setting {
+        offers: |_| vec![Node::Logical(false).into()],
+        unset: "4",
+        ..argument!('O', "outliers", "standard deviations past which a plot is left out")
+    },
+    Setting {
+        offers: |_| SHAPE_NAMES.into_iter().filter(|&name| name != "exponential").map(Expr::text).collect(),
+        is_open: false,
+        unset: "exponential",
+        ..argument!('v', "model", "the shape of the covariance")
+    },
+    Setting {
+        offers: |_| vec![Node::Logical(true).into()],
+        is_open: false,
+        unset: "FALSE",
+        ..argument!('A', "anisotropy", "let the range differ by direction")
+    },
+    Setting {
+        applies: |roles| roles.method.takes("weights") && roles.method.verb() != "field",
+        offers: numbers,
+        ..argument!('w', "weights", "the precision of each row")
+    },
     Setting {
         applies: |roles| roles.response().is_some() && (roles.method.is_automatic() || is_binomial(roles)),
         value: |roles| roles.trials().or(roles.method.option("weights").filter(|_| is_binomial(roles))).cloned(),
@@ -118,7 +169,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('t', "trials", "how many the response is out of")
     },
     Setting {
-        applies: |roles| roles.method.verb() != "ridge" && !roles.method.fits_curves(),
+        applies: |roles| !matches!(roles.method.verb(), "ridge" | "field") && !roles.method.fits_curves(),
         value: |roles| roles.offset().cloned(),
         offers: |desk| {
             let is_log = desk.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
@@ -135,7 +186,9 @@ pub fn popup(desk: &Desk) -> Popup {
     let is_current = |name: &str, verb: Option<&str>| match verb {
         None => method.is_automatic(),
         Some(verb) => {
-            !method.is_automatic() && verb == method.verb() && method.family().is_none_or(|own| own.name == name)
+            !method.is_automatic()
+                && verb == method.verb()
+                && method.family().is_none_or(|own| family_of(name).is_some_and(|named| named.name == own.name))
         }
     };
     let kinds = KINDS.iter().map(|&(key, name, verb, about)| {
@@ -143,7 +196,7 @@ pub fn popup(desk: &Desk) -> Popup {
             if verb == Some("nls") {
                 return gallery::open(workbench);
             }
-            let family = Family::new(name, None).ok();
+            let family = family_of(name);
             workbench.desk.session.change_roles(|roles| {
                 roles.method.choose(verb.map(|verb| (verb, family)));
                 if verb.is_some() && !is_binomial(roles) {
@@ -203,6 +256,10 @@ impl Setting {
         (self.set)(&mut workbench.desk, value);
         workbench.desk.ask_for_response();
     }
+}
+
+fn family_of(kind: &str) -> Option<Family> {
+    Family::new(kind.rsplit(' ').next()?, None).ok()
 }
 
 fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {

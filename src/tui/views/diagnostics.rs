@@ -35,6 +35,14 @@ const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
 /// A nonlinear model is first of all its curve.
 const CURVE_TABS: [Offer; MORE_TAB] = [FIT, TABS[0], TABS[1], TABS[2], TABS[3]];
+const FIELD: Offer = ('F', "field", "Field", "the trait, its location and its residual, plot by plot");
+const TRIAL_TABS: [Offer; MORE_TAB] = [
+    FIELD,
+    ('R', "ranking", "Ranking", "the best entries, and how far each moved"),
+    ('A', "adjustment", "Density", "of the trait, before and after adjustment"),
+    ('t', "trace", "Trace", "of the adjustment"),
+    RESIDUALS,
+];
 /// Several fits are drawn over each other, or side by side.
 const GROUP_TABS: [&str; 2] = ["Curves", "Facets"];
 /// Those that are no tab of the model's own share one.
@@ -91,6 +99,7 @@ pub const VIEWS: &[View] = &[
 fn offers(desk: &Desk) -> Vec<Offer> {
     let tabs = match Fit::current(desk.session.shown()) {
         Some(fit) if fit.is_curve() => CURVE_TABS,
+        Some(fit) if fit.model.spec.kind.verb() == "field" => TRIAL_TABS,
         _ if desk.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };
@@ -150,9 +159,11 @@ fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {
         return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet)));
     }
     let (across, down) = ((room.width / EACH.0).min(3), (room.height / EACH.1).clamp(1, 2));
-    let count = if across > 1 && tab < MORE_TAB { across * down } else { 1 };
+    let count = if across > 1 && tab < MORE_TAB && plot_of(tab, desk) != FIELD { across * down } else { 1 };
     let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
     let others = (1..=MORE_TAB).map(|ahead| offers(desk)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
+    // The maps of a field are three plots.
+    let others = others.filter(|offer| *offer != FIELD);
     let which = [plot_of(tab, desk)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
     Some(Expr::call("plot", [desk.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
 }

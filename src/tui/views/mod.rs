@@ -20,6 +20,7 @@ mod rows;
 mod sorting;
 mod spatial;
 mod steps;
+mod variances;
 mod walk;
 
 use ratatui::layout::Size;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::page::{sections, shorten};
-use super::{Pick, Picture, Reported, Room, View, curve, groups, means, moved, predict, shown_model, steps};
+use super::{Pick, Picture, Reported, Room, View, curve, groups, means, moved, predict, shown_model, steps, variances};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -22,6 +22,7 @@ pub const PREDICT_TAB: usize = 3;
 pub const STEPS_TAB: usize = 4;
 const TRACE_TAB: usize = 5;
 pub const START_TAB: usize = 6;
+const VARIANCES_TAB: usize = 7;
 /// In fewer lines, a curve is left to Diagnostics.
 const LEAST_CURVE_HEIGHT: usize = 9;
 
@@ -62,6 +63,7 @@ pub const VIEWS: &[View] = &[
     steps::VIEW,
     curve::TRACE,
     curve::START,
+    variances::VIEW,
 ];
 
 pub fn tabs(desk: &Desk) -> Vec<usize> {
@@ -71,6 +73,7 @@ pub fn tabs(desk: &Desk) -> Vec<usize> {
         STEPS_TAB => desk.browser.has_view(),
         TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
+        VARIANCES_TAB => desk.session.shown().model().is_some_and(|named| named.model.correlated().is_some()),
         ANOVA_TAB | MEANS_TAB => curve.is_none(),
         tab => tab != START_TAB,
     };
@@ -80,7 +83,7 @@ pub fn tabs(desk: &Desk) -> Vec<usize> {
 /// A report whose coefficients, or else whose first table, has a row for each coefficient or term. The rest of it follows if there is room.
 fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
-    let table = report.table_named("coefficients").or(report.tables.first());
+    let table = report.table_named("entries").or(report.table_named("coefficients")).or(report.tables.first());
     let (Some(named), Some(table)) = (Fit::current(&outcome.workspace), table) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));
     };
