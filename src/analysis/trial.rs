@@ -52,25 +52,23 @@ pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
     ])
 }
 
-/// The best entries with their intervals, beside their raw means.
+/// The best entries from the top down, with their intervals and raw means. Each name says how many ranks it moved.
 pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
     let (entries, reach) = (&trial(model)?.0.entries, critical_t(model.spec.level, model.estimates.df));
-    let best = &entries[..entries.len().min(MOST_RANKED)];
-    let x: Vec<f64> = (0..best.len()).map(|place| place as f64).collect();
-    let limit = |side: f64| best.iter().map(|entry| entry.adjusted + side * reach * entry.std_error).collect();
-    let raw = Points {
-        x: x.clone().into(),
-        y: Arc::new(best.iter().map(|entry| entry.raw_mean).collect()),
-        ..Points::default()
-    };
-    let title =
-        if best.len() < entries.len() { format!("The best {} entries", best.len()) } else { "The entries".into() };
-    let mut plot = Plot::new(title, "", &model.sample.response.label)
-        .layer(Role::Fit, Mark::Intervals { x, y: limit(0.0), low: limit(-1.0), high: limit(1.0) })
-        .legend("adjusted")
-        .layer(Role::Data, Mark::Points(raw))
-        .legend("raw mean");
-    plot.x.ticks = Ticks::Named(best.iter().map(|entry| entry.name.clone()).collect());
+    let best: Vec<_> = entries.iter().take(MOST_RANKED).rev().collect();
+    let places: Arc<Vec<f64>> = Arc::new((0..best.len()).map(|place| place as f64).collect());
+    let points = |x: Vec<f64>| Mark::Points(Points { x: x.into(), y: places.clone(), ..Points::default() });
+    let limits =
+        best.iter().flat_map(|entry| [-reach, reach, f64::NAN].map(|side| entry.adjusted + side * entry.std_error));
+    let intervals = Mark::Line { x: limits.collect(), y: places.iter().flat_map(|&place| [place; 3]).collect() };
+    let mut plot = Plot::new("The best entries, and ranks gained", &model.sample.response.label, "")
+        .layer(Role::Fit, intervals)
+        .layer(Role::Fit, points(best.iter().map(|entry| entry.raw_mean).collect()))
+        .legend("raw mean")
+        .layer(Role::Data, points(best.iter().map(|entry| entry.adjusted).collect()))
+        .legend("adjusted");
+    let names = best.iter().map(|entry| format!("{} {:+3}", entry.name, entry.raw_rank as i64 - entry.rank as i64));
+    plot.y.ticks = Ticks::Named(names.collect());
     Ok(vec![plot])
 }
 

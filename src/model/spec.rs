@@ -109,7 +109,7 @@ impl Kind {
         }
     }
 
-    pub(super) fn independent_by(&self) -> Option<&Expr> {
+    pub fn independent_by(&self) -> Option<&Expr> {
         match self {
             Kind::Spatial(SpatialOptions { by, .. }) | Kind::Field(TrialOptions { by, .. }) => by.as_ref(),
             _ => None,

@@ -110,7 +110,7 @@ fn groups_and_coordinates_mean_what_the_kind_takes() {
 #[test]
 fn correlated_residuals_are_remedied_by_a_spatial_fit() {
     let mut screen = wheat();
-    ran(screen.press(YIELD).press("3 r"), "m2 = spatial(yield ~ variety, coords = ~ longitude + latitude)");
+    ran(screen.press(YIELD).press("3 r"), r#"m2 = update(m1, fit = "spatial", coords = ~ longitude + latitude)"#);
 }
 
 #[test]

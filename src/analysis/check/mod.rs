@@ -25,12 +25,12 @@ const CHECKS: [(&str, Check); 10] = [
     ("separation", rows::separation),
     ("linearity", shape::linearity),
     ("overdispersion", spread::overdispersion),
+    ("spatial_correlation", rows::spatial_correlation),
     ("constant_variance", spread::constant_variance),
     ("normality", spread::normality),
     ("outliers", rows::outliers),
     ("influence", rows::influence),
     ("collinearity", shape::collinearity),
-    ("spatial_correlation", rows::spatial_correlation),
     ("autocorrelation", rows::autocorrelation),
 ];
 
