@@ -153,7 +153,10 @@ impl Line {
 
     pub fn trim_end(mut self) -> Line {
         while let Some(mut last) = self.runs.pop() {
-            last.text.truncate(last.text.trim_end_matches(' ').len());
+            // Spaces on a colour are seen.
+            if !matches!(last.ink, Ink::OnTone(_)) {
+                last.text.truncate(last.text.trim_end_matches(' ').len());
+            }
             if !last.text.is_empty() {
                 self.runs.push(last);
                 break;

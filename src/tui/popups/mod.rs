@@ -109,7 +109,8 @@ impl Popup {
                 let is_brief = 2 * words.len() < height;
                 words.retain(|line| !line.is_empty() || !is_brief);
                 let rows = plot::natural_height(figure, width).min(height - if is_brief { words.len() } else { 0 });
-                let map = plot::draw_figure(figure, width, rows, charset);
+                let mut map = plot::draw_figure(figure, width, rows, charset);
+                map.dedup_by(|line, above| line.is_empty() && above.is_empty());
                 Ok(if is_brief { [words, map] } else { [map, words] }.concat())
             }
             _ => text::report(&report, width, charset, progress),
