@@ -1,10 +1,10 @@
 //! Sample variograms, with gstat's bins: each includes its upper edge, and the first a distance of zero.
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::{Site, Tree};
 use crate::error::Result;
+use crate::num::vector::vectorized;
 use crate::progress::Progress;
 
 const LEAF: usize = 128;
@@ -12,6 +12,10 @@ const LEAF: usize = 128;
 const PARTS: usize = 32;
 /// Neighbouring pairs often share a bin; adding them into separate copies of it lets the additions overlap.
 const COPIES: usize = 4;
+const FEW_BINS: i32 = 5;
+const LANES: usize = 8;
+/// Two to the 52nd: adding it rounds to a whole number, and leaves that in the low bits.
+const ROUNDER: f64 = 4_503_599_627_370_496.0;
 const LEAST_KM_A_DEGREE_NORTH: f64 = 110.5;
 
 #[derive(Clone, Copy)]
@@ -75,7 +79,7 @@ impl Binning {
         groups: &[(Vec<Site>, Vec<f64>)],
         bins: usize,
         progress: &Progress,
-        classify: impl Fn([f64; 3]) -> i32 + Sync,
+        classify: impl Fn([f64; 3]) -> i32 + Sync + Copy,
     ) -> Result<Vec<Sums>> {
         let mut total = vec![[0.0; 4]; bins];
         let stretch = if self.is_on_earth { [0.0, LEAST_KM_A_DEGREE_NORTH] } else { [1.0; 2] };
@@ -94,9 +98,9 @@ impl Binning {
                             let later = other.start.max(i + 1).min(other.end)..other.end;
                             let (from, others) =
                                 ([east[i], north[i], z[i]], [&east[later.clone()], &north[later.clone()], &z[later]]);
-                            Arch::new().dispatch(
+                            vectorized(
                                 #[inline(always)]
-                                || self.add_pairs(from, others, &classify, &mut sums),
+                                || self.add_pairs(from, others, classify, &mut sums),
                             );
                         }
                     }
@@ -119,10 +123,10 @@ impl Binning {
         &self,
         [x, y, z]: [f64; 3],
         [east, north, values]: [&[f64]; 3],
-        classify: &impl Fn([f64; 3]) -> i32,
+        classify: impl Fn([f64; 3]) -> i32,
         sums: &mut [Sums],
     ) {
-        let (mut bins, mut distances, mut differences) = ([0_i32; LEAF], [0.0; LEAF], [0.0; LEAF]);
+        let (mut bins, mut distances, mut differences) = ([-1_i32; LEAF], [0.0; LEAF], [0.0; LEAF]);
         let places = bins.iter_mut().zip(&mut distances).zip(east.iter().zip(north));
         if self.is_on_earth {
             for ((bin, distance), (&east, &north)) in places {
@@ -140,6 +144,35 @@ impl Binning {
             differences.iter_mut().zip(values).for_each(|(out, value)| *out = (value - z).abs().sqrt());
         } else {
             differences.iter_mut().zip(values).for_each(|(out, value)| *out = (value - z) * (value - z));
+        }
+        // A leaf is small, so most often its pairs fall in a few bins, and a masked sum for each beats scattering them.
+        let (mut low, mut high) = (i32::MAX, 0);
+        for &bin in &bins[..values.len()] {
+            (low, high) = (low.min(bin), high.max(bin));
+        }
+        if high - low < FEW_BINS {
+            for wanted in low..=high.min((sums.len() / COPIES) as i32 - 2) {
+                let mut lanes = [[0.0; LANES]; 3];
+                let chunks = bins
+                    .as_chunks::<LANES>()
+                    .0
+                    .iter()
+                    .zip(distances.as_chunks::<LANES>().0)
+                    .zip(differences.as_chunks::<LANES>().0);
+                for ((bins, distances), differences) in chunks.take(values.len().div_ceil(LANES)) {
+                    for lane in 0..LANES {
+                        let share = if bins[lane] == wanted { 1.0 } else { 0.0 };
+                        lanes[0][lane] += share;
+                        lanes[1][lane] += share * distances[lane];
+                        lanes[2][lane] += share * differences[lane];
+                    }
+                }
+                let sum = &mut sums[wanted as usize * COPIES];
+                for (sum, [a, b, c, d, e, f, g, h]) in sum.iter_mut().zip(lanes) {
+                    *sum += ((a + e) + (c + g)) + ((b + f) + (d + h));
+                }
+            }
+            return;
         }
         for (pair, ((&bin, distance), difference)) in
             bins[..values.len()].iter().zip(distances).zip(differences).enumerate()
@@ -161,8 +194,7 @@ impl Binning {
 /// A whole number from 0 to 2^31 as an integer, by a route that vector instructions have.
 #[inline(always)]
 fn whole(value: f64) -> i32 {
-    const TWO_TO_THE_52: f64 = 4_503_599_627_370_496.0;
-    (value + TWO_TO_THE_52).to_bits() as i32
+    (value + ROUNDER).to_bits() as i32
 }
 
 /// The bins that hold pairs. Pairs are taken within each group of sites and values.
@@ -174,8 +206,19 @@ pub fn sample_variogram(
 ) -> Result<Vec<Bin>> {
     let (count, mut bins) = ((binning.cutoff / binning.width).ceil(), Vec::new());
     let (cutoff, width) = (binning.cutoff, binning.width);
-    let by_distance =
-        move |distance: f64| if distance <= cutoff { ((distance / width).ceil() - 1.0).max(0.0) } else { count };
+    let per_width = width.recip();
+    let by_distance = move |distance: f64| {
+        // A product is quicker than a quotient, and the comparison puts a distance on an edge right.
+        let edge = (distance * per_width + ROUNDER) - ROUNDER;
+        let bin = if distance <= edge * width && edge > 0.0 { edge - 1.0 } else { edge };
+        if distance <= cutoff && bin < count {
+            bin
+        } else if distance <= cutoff {
+            count - 1.0
+        } else {
+            count
+        }
+    };
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum::<usize>() * directions.len().max(1));
     let mut gather = |direction: Option<f64>, sums: Vec<Sums>| {
         let filled = sums.into_iter().filter(|sums| sums[0] > 0.0);
@@ -194,14 +237,14 @@ pub fn sample_variogram(
                 count as usize,
                 progress,
                 #[inline(always)]
-                |lag| whole(by_distance(lag[2])),
+                move |lag| whole(by_distance(lag[2])),
             )?,
         );
     }
     for Direction { angle, tolerance } in directions {
         // A lag on the very edge of the sector, as on a grid, is inside it whichever way its angle was rounded.
         let ((sin, cos), least) = (angle.to_radians().sin_cos(), tolerance.to_radians().cos() - 1e-12);
-        let classify = |[east, north, distance]: [f64; 3]| {
+        let classify = move |[east, north, distance]: [f64; 3]| {
             whole(if (east * sin + north * cos).abs() >= least * distance { by_distance(distance) } else { count })
         };
         gather(Some(*angle), binning.sum_pairs(groups, count as usize, progress, classify)?);
@@ -217,9 +260,9 @@ pub fn lag_map(
 ) -> Result<Vec<(Site, f64, f64)>> {
     let (reach, Binning { cutoff, width, .. }) = ((binning.cutoff / binning.width).ceil(), *binning);
     let side = 2.0 * reach + 1.0;
-    let cell = |part: f64| (part / width).round_ties_even() + reach;
+    let cell = move |part: f64| (part / width).round_ties_even() + reach;
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum());
-    let classify = |[east, north, distance]: [f64; 3]| {
+    let classify = move |[east, north, distance]: [f64; 3]| {
         whole(if distance <= cutoff { cell(north) * side + cell(east) } else { side * side })
     };
     let sums = binning.sum_pairs(groups, (side * side) as usize, progress, classify)?;

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 
-use super::vector::{add_scaled, dot};
+use super::vector::{add_scaled, dot, vectorized};
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -89,7 +89,10 @@ impl<'a> Block<'a> {
     pub fn scale_rows(&mut self, factors: &[f64]) {
         let slots = self.slots.iter_mut().map(|(_, values)| values.as_mut_slice());
         for column in self.values.chunks_exact_mut(factors.len()).chain(slots) {
-            column.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+            vectorized(
+                #[inline(always)]
+                || column.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor),
+            );
         }
     }
 

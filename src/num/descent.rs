@@ -60,10 +60,13 @@ pub fn descend(
                 point.iter().zip(bounds).map(|(x, (low, high))| ((low - x).max(-radius), (high - x).min(radius)));
             best_step(&slope, &room.collect::<Vec<_>>())
         };
-        let (at_most, least) = (plan(FIRST_RADIUS).1, tolerance + 1e-14 * height.abs());
+        let (at_most, rounding) = (plan(FIRST_RADIUS).1, 1e-14 * height.abs());
+        if at_most < tolerance + rounding {
+            return Ok((point, height));
+        }
         let step = loop {
             let (step, promise) = plan(radius);
-            if promise.is_nan() || promise < least {
+            if promise.is_nan() || promise < tolerance.min(STALLED) / 100.0 + rounding {
                 break None;
             }
             let next: Vec<f64> = point.iter().zip(&step).map(|(x, step)| x + step).collect();
@@ -79,7 +82,7 @@ pub fn descend(
         match step {
             Some(step) => before = Some((step, slope)),
             // At a kink, or against the edge of where the surface is defined, no step helps whatever the slope says.
-            None if at_most < STALLED.max(least) || radius < 1e-3 => return Ok((point, height)),
+            None if at_most < STALLED || radius < 1e-3 => return Ok((point, height)),
             None => break,
         }
     }

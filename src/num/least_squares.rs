@@ -6,7 +6,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
 use super::dense::parallelism;
-use super::vector::{Reflection, add_scaled};
+use super::vector::{Reflection, add_scaled, vectorized};
 use super::{Block, Layout, RowBlocks, Triangle};
 use crate::bail;
 use crate::error::Result;
@@ -85,7 +85,10 @@ impl<'a> Problem<'a> {
             let (roots, addend) = (self.prepare)(block);
             *sum += addend;
             for (index, &shift) in self.shifts.iter().enumerate().filter(|(_, shift)| **shift != 0.0) {
-                block.dense_mut(index).iter_mut().for_each(|value| *value -= shift);
+                vectorized(
+                    #[inline(always)]
+                    || block.dense_mut(index).iter_mut().for_each(|value| *value -= shift),
+                );
             }
             if let Some(roots) = roots {
                 block.scale_rows(&roots);

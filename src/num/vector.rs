@@ -2,10 +2,17 @@
 
 use pulp::Arch;
 
+/// Runs a closure marked `#[inline(always)]` as compiled for the widest vectors that this processor has. The bound makes
+/// its body the very function that is inlined, which it would not be if it could also be called twice.
+#[inline(always)]
+pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(work)
+}
+
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     // Separate sums let the compiler use vectors without reordering additions.
     const LANES: usize = 16;
-    Arch::new().dispatch(
+    vectorized(
         #[inline(always)]
         || {
             let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
@@ -26,7 +33,7 @@ pub fn norm(values: &[f64]) -> f64 {
 
 /// `sum += factor * values`.
 pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
-    Arch::new().dispatch(
+    vectorized(
         #[inline(always)]
         || sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value),
     );
@@ -40,7 +47,7 @@ pub fn exp_in_place(values: &mut [f64]) {
     const LN_2: (f64, f64) = (0.693_145_751_953_125, 1.428_606_820_309_417_3e-6);
     /// Adding this rounds to a whole number, and leaves it in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
-    Arch::new().dispatch(
+    vectorized(
         #[inline(always)]
         || {
             for value in values {

@@ -10,6 +10,7 @@ use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
 use crate::num::vector::add_scaled;
+use crate::num::vector::vectorized;
 use crate::progress::Progress;
 
 /// Derivatives come from one backward sweep (reverse-mode differentiation), however many variables there are.
@@ -115,6 +116,14 @@ impl Tape {
     /// The values on `rows`, and then the derivatives by each variable, one column after the other.
     /// A variable has one value, or one for each of `rows`.
     pub fn evaluate(&self, variables: &[&[f64]], rows: Range<usize>) -> (Vec<f64>, Vec<f64>) {
+        vectorized(
+            #[inline(always)]
+            || self.sweep(variables, rows),
+        )
+    }
+
+    #[inline(always)]
+    fn sweep(&self, variables: &[&[f64]], rows: Range<usize>) -> (Vec<f64>, Vec<f64>) {
         let length = rows.len();
         let mut values = vec![0.0; self.steps.len() * length];
         for (index, step) in self.steps.iter().enumerate() {
@@ -139,6 +148,7 @@ impl Tape {
         (values.split_off(values.len() - length), slopes)
     }
 
+    #[inline(always)]
     fn sweep_back(&self, values: &[f64], length: usize) -> Vec<f64> {
         let of = |step: usize| &values[step * length..][..length];
         let mut slopes = vec![0.0; self.variables * length];

@@ -57,7 +57,7 @@ impl Link {
     }
 
     /// NaN outside the link's domain.
-    #[inline]
+    #[inline(always)]
     pub fn mean(self, eta: f64) -> Mean {
         let plain = |mu: f64, slope: f64| Mean { mu, rest: 1.0 - mu, slope };
         // For a distribution that is symmetric about zero, from its smaller tail.

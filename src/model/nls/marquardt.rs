@@ -47,11 +47,10 @@ pub struct Descent {
 
 impl Problem {
     pub fn total_squares(&self) -> f64 {
-        self.y
-            .iter()
-            .enumerate()
-            .map(|(row, y)| y * y * self.weights.as_ref().map_or(1.0, |weights| weights[row]))
-            .sum()
+        match &self.weights {
+            None => dot(&self.y, &self.y),
+            Some(weights) => self.y.iter().zip(weights.iter()).map(|(y, weight)| y * y * weight).sum(),
+        }
     }
 
     /// `None` where the curve is not finite in every row, or once the work is cancelled.
@@ -122,9 +121,24 @@ impl Problem {
         most_iterations: usize,
         progress: &Progress,
     ) -> Option<Descent> {
-        let mut point = self.visit(start, linear, progress)?;
+        Some(self.descend_from(self.visit(start, linear, progress)?, 1e-3, linear, most_iterations, progress))
+    }
+
+    /// From the end of a descent on some of the rows, which is so near that it needs next to no damping.
+    pub fn finish(&self, near: Vec<f64>, most_iterations: usize, progress: &Progress) -> Option<Descent> {
+        Some(self.descend_from(self.at(near, progress)?, 1e-9, &[], most_iterations, progress))
+    }
+
+    fn descend_from(
+        &self,
+        mut point: Point,
+        mut damping: f64,
+        linear: &[usize],
+        most_iterations: usize,
+        progress: &Progress,
+    ) -> Descent {
         let (mut trace, mut scales) = (vec![(point.rss, point.values.clone())], vec![0.0_f64; self.bounds.len()]);
-        let (mut damping, floor) = (1e-3, ROUNDING * self.total_squares());
+        let floor = ROUNDING * self.total_squares();
         let variance = |point: &Point| point.rss / self.y.len() as f64;
         let has_converged = loop {
             let (promise, is_negligible) = self.promise(&point);
@@ -146,7 +160,7 @@ impl Problem {
             point = next;
             trace.push((point.rss, point.values.clone()));
         };
-        Some(Descent { end: point, has_converged, trace })
+        Descent { end: point, has_converged, trace }
     }
 
     /// Raises the damping until a step helps.

@@ -29,6 +29,7 @@ use setup::Setup;
 const MOST_ITERATIONS: usize = 500;
 /// Other ways to the minimum are tried on no more rows than this; then the best is taken to all rows.
 const TRIAL_ROWS: usize = 400;
+const SAMPLE_ROWS: usize = 10_000;
 
 /// Values for some parameters, by name.
 pub type Named = Vec<(String, f64)>;
@@ -110,6 +111,22 @@ fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
     (0..free.len()).filter(|&j| vectors.iter().any(|vector| vector[j] != 0.0)).map(|j| free[j]).collect()
 }
 
+/// On very many rows, most of the way is gone on a sample of them. The trace then has that as its first step.
+fn by_way_of_a_sample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Option<Descent>> {
+    let (problem, progress) = (&setup.problem, scope.progress);
+    if problem.y.len() < 10 * SAMPLE_ROWS {
+        return Ok(None);
+    }
+    let rough = setup.thinned(SAMPLE_ROWS, scope)?.0.descend(start.to_vec(), &[], MOST_ITERATIONS / 5, progress);
+    let finish = |rough: Descent| {
+        let (first, mut descent) =
+            (problem.at(start.to_vec(), progress)?, problem.finish(rough.end.values, 20, progress)?);
+        descent.trace.insert(0, (first.rss, first.values));
+        Some(descent)
+    };
+    Ok(rough.filter(|rough| rough.has_converged).and_then(finish))
+}
+
 /// From the start as it is, then from there with the linear parameters solved for, and only then from a search.
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let (problem, progress) = (&setup.problem, scope.progress);
@@ -117,7 +134,7 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let (linear, is_whole) = (problem.linear_parameters(), trial.y.len() == problem.y.len());
     let is_sound = |descent: &Descent| descent.has_converged && confounded(problem, descent).is_empty();
     let finish = |rough: Descent| {
-        if is_whole { Some(rough) } else { problem.descend(rough.end.values, &[], MOST_ITERATIONS / 5, progress) }
+        if is_whole { Some(rough) } else { problem.finish(rough.end.values, MOST_ITERATIONS / 5, progress) }
     };
     let beats = |new: &Descent, old: &Descent| match (is_sound(new), is_sound(old)) {
         (true, false) => new.end.rss <= old.end.rss * (1.0 + 1e-6),
@@ -127,6 +144,9 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
 
     let mut best = None;
     if let Some(start) = &setup.start {
+        if let Some(descent) = by_way_of_a_sample(setup, start, scope)?.filter(is_sound) {
+            return Ok((descent, None));
+        }
         let plain =
             problem.descend(start.clone(), &[], if is_whole { MOST_ITERATIONS } else { MOST_ITERATIONS / 5 }, progress);
         progress.check()?;
