@@ -67,6 +67,10 @@ impl<'a> Args<'a> {
         let fits =
             |name: &str, given: &Expr| match verb.params().find(|param| param.name == name).map(|param| param.takes) {
                 Some(Takes::Model) => could_be_model(workspace, given),
+                Some(Takes::Data) => {
+                    let stored = given.as_name().and_then(|name| workspace.get(name)).map(|item| &item.object);
+                    !matches!(given.node, Node::Number(_)) && !matches!(stored, Some(Object::Values(_)))
+                }
                 Some(Takes::Report) => !matches!(given.node, Node::Text(_)),
                 _ => true,
             };

@@ -3,14 +3,18 @@
 mod browsing;
 mod command_line;
 mod comparison_pane;
+mod correlated;
 mod dataset_pane;
 mod examples;
 mod exploring;
 mod exports;
+mod field_trials;
 mod findings;
 mod formats;
 mod generalized;
+mod geostat;
 mod language;
+
 mod linear;
 mod manual;
 mod maps;

@@ -21,4 +21,5 @@ pub const BUNDLED: &[Bundled] = bundled! {
     "mtcars": "fuel use and design of 32 cars",
     "meuse": "heavy metals in the soil of a flood plain, with coordinates",
     "wheat2": "a field trial of 56 wheat varieties in four blocks",
+    "trial": "a simulated trial of 48 entries in three fields",
 };

@@ -23,7 +23,7 @@ pub const VERBS: &[Verb] = &[
         name: "head",
         about: "Show the first rows",
         topic: Topic::Exploring,
-        params: &[&[Param::new("n", Takes::Value, "how many; 6 if left out"), DATA]],
+        params: &[&[DATA, Param::new("n", Takes::Value, "how many; 6 if left out")]],
         example: Example { data: "mtcars", statements: &["head(3)"] },
         run: |args| Ok(overview::head(&*args.data()?, args.count("n", 0)?.unwrap_or(6)).into()),
     },

@@ -327,7 +327,7 @@ impl Structure for Effects {
         let note = (!unknown.is_empty()).then(|| {
             let count = counted(unseen.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
             let message = format!(
-                "{count}: no {} that the model has seen, so the prediction is for an average one",
+                "{count} with no level of {} that the model has seen: the prediction is for an average group",
                 listing(unknown, 4)
             );
             Note::info("average_group", message)

@@ -193,8 +193,7 @@ fn describe(effects: &Effects, left: &Mat<f64>, unit: f64, has_residual: bool) -
     variances.extend(has_residual.then_some(("Residual", None, None, unit)));
     let variances = [
         Field::texts("group", variances.iter().map(|row| row.0)),
-        Field::numbers("levels", variances.iter().map(|row| row.1.map_or(f64::NAN, |count| count as f64)))
-            .format(Format::Exact)
+        Field::texts("levels", variances.iter().map(|row| row.1.map_or(String::new(), |count| count.to_string())))
             .optional(),
         Field::optional_texts("term", variances.iter().map(|row| row.2.clone())),
         Field::numbers("variance", variances.iter().map(|row| row.3)),

@@ -149,6 +149,8 @@ fn bars(field: &Field, charset: Charset) -> Vec<Line> {
 }
 
 fn intervals(table: &Table, charset: Charset) -> Option<Vec<Line>> {
+    // Zero is of interest only where the estimates are tested against it, or named as terms are.
+    table.field("p_value").or(table.field("term"))?;
     let fields = [table.field("estimate")?, table.field("conf_low")?, table.field("conf_high")?];
     let glyph = |row| {
         let [estimate, low, high] = fields.map(|field| field.cells.get(row).number());

@@ -1,0 +1,96 @@
+//! Mixed and spatial models beyond the reference cases. The figures are from lme4, lmerTest, emmeans, nlme and gstat.
+
+use proptest::prelude::*;
+
+use crate::support::{Session, assert_close, has_note, numbers, seeded, stat};
+
+fn simulated() -> Session {
+    Session::open("simulated_groups.csv")
+}
+
+#[test]
+fn a_weighted_fit_of_crossed_groups_answers_as_lmer_does() {
+    let mut session = simulated();
+    let fit = session.run("m = lmer(y ~ x + t + u + (1 + x | a) + (1 | b), weights = w)");
+    assert_close(&[stat(&fit, "loglik")], &[-226.45284], 1e-7);
+    assert_close(&numbers(&fit, "coefficients", "df")[..3], &[11.88177, 10.98085, 129.10658], 1e-3);
+    assert_close(
+        &numbers(&session.run("anova(m, type = 2)"), "anova", "p_value"),
+        &[0.0067493, 2.011e-10, 0.7855486],
+        2e-3,
+    );
+    assert_close(&numbers(&session.run("means(m, u)"), "pairs", "p_value"), &[0.8175, 0.8194, 1.0], 1e-3);
+    let leverage = numbers(&session.run("influence(m)"), "influence", "leverage");
+    assert_close(&leverage[..3], &[0.25825452, 0.22433144, 0.04588082], 1e-4);
+
+    let predicted = session.run(r#"predict(m, data.frame(x = 2, t = "B", u = "q", a = c(1, 99), b = "c"))"#);
+    assert_close(&numbers(&predicted, "predictions", "fit"), &[3.8999488, 4.6881443], 1e-5);
+    assert!(has_note(&predicted, "average_group"));
+}
+
+#[test]
+fn a_double_bar_drops_the_correlation_and_update_keeps_random_terms() {
+    let mut session = simulated();
+    session.run("m = lmer(y ~ x + t + (1 + x || a))");
+    assert_close(&[stat(&session.run("update(m, . ~ . - t)"), "loglik")], &[-279.14113], 1e-7);
+}
+
+#[test]
+fn other_links_and_families_agree_with_glmer() {
+    let mut session = simulated();
+    let probit = session.run(r#"glmer(cbind(s, 8 - s) ~ x + t + (1 | a), family = binomial(link = "probit"))"#);
+    assert_close(&[stat(&probit, "loglik")], &[-246.09364], 1e-7);
+    assert_close(&numbers(&probit, "coefficients", "std_error")[..2], &[0.206355, 0.0141076], 1e-3);
+    let counts = session.run("glmer(nb ~ x + (1 | a), family = negbin)");
+    assert_close(&[stat(&counts, "loglik"), stat(&counts, "theta")], &[-438.56161, 1.764014], 1e-3);
+}
+
+#[test]
+fn a_spatial_fit_tests_as_gls_and_predicts_as_krige() {
+    let mut session = simulated();
+    assert_close(&[stat(&session.run("s = spatial(z ~ x + t, coords = ~ e + no)"), "bic")], &[425.75714], 1e-7);
+    assert_close(&numbers(&session.run("anova(s)"), "anova", "statistic"), &[98.314689, 0.068854], 1e-3);
+    assert_close(&[stat(&session.run("shapiro(s)"), "statistic")], &[0.99221553], 1e-5);
+    let predicted = session.run(r#"predict(s, data.frame(e = 5.55, no = 7.33, x = 3, t = "B"))"#);
+    let variance = numbers(&predicted, "predictions", "se_fit")[0].powi(2) + session.value("s$nugget");
+    assert_close(&[numbers(&predicted, "predictions", "fit")[0], variance], &[1.1041817, 0.56342804], 1e-4);
+}
+
+#[test]
+fn correlated_residuals_have_a_remedy_that_clears_the_finding() {
+    let mut session = simulated();
+    let checked = session.run("check(lm(z ~ x), coords = ~ e + no)");
+    assert!(has_note(&checked, "spatial_correlation"));
+    session.run(r#"update(lm(z ~ x), fit = "spatial", coords = ~ e + no)"#);
+    assert_eq!(session.run("check()")["notes"].as_array().unwrap().len(), 0);
+}
+
+#[test]
+fn groupings_that_say_nothing_are_named() {
+    let mut session = simulated();
+    session.run("mutate(one = 1, id = row(), level = a^2)");
+    session.fails("lmer(y ~ x + (1 | one))", &["`one`", "one level"]);
+    session.fails("lmer(y ~ x + (1 | id))", &["`id`", "one row for each level"]);
+    session.fails("lmer(level ~ 1 + (1 | a))", &["exactly"]);
+    session.fails("lmer(y ~ x)", &["no random term"]);
+    session.fails("lm(y ~ x + (1 | a))", &["random term"]);
+    session.fails("glmer(k ~ x + (1 | a), family = quasipoisson)", &["no likelihood"]);
+    session.fails("spatial(z ~ x, coords = ~ one + I(2 * one))", &["constant"]);
+    session.fails("spatial(z ~ x, coords = ~ a + w, nugget = FALSE)", &["share a location"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(6))]
+
+    #[test]
+    fn a_fit_does_not_depend_on_units_or_the_order_of_rows(power in -6..7_i32, shift in 0.0..1e4_f64) {
+        for fit in ["lmer(y ~ x + (1 + x | a) + (1 | b))", "spatial(z ~ x, coords = ~ e + no)"] {
+            let mut session = simulated();
+            let before = numbers(&session.run(fit), "coefficients", "statistic")[1];
+            let unit = 10_f64.powi(power);
+            session.run(&format!("mutate(x = (x + {shift}) * {unit}, y = y / {unit}, z = z / {unit}, e = e * {unit}, no = no * {unit})"));
+            session.run(&format!("arrange(sin({shift} * row()))"));
+            assert_close(&[numbers(&session.run(fit), "coefficients", "statistic")[1]], &[before], 1e-4);
+        }
+    }
+}

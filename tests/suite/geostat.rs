@@ -1,0 +1,62 @@
+//! Variograms and kriging beyond the reference cases.
+
+use proptest::prelude::*;
+
+use crate::support::{Session, assert_close, normals, numbers, seeded, vector};
+
+const MODEL: &str = "model = vgm(\"spherical\", psill = 0.59, range = 900, nugget = 0.05)";
+
+#[test]
+fn distances_on_the_earth_are_those_of_gstat() {
+    let mut session =
+        Session::after(&["data.frame(x = c(0, 0, 1, 3, 3.5), y = c(0, 0, 0, 1, 2), z = c(1, 2, 4, 3, 7))"]);
+    let report = session.run("variogram(z ~ 1, coords = ~ x + y, lonlat = TRUE, cutoff = 500, width = 100)");
+    assert_eq!(numbers(&report, "variogram", "np"), [1.0, 3.0, 1.0, 3.0, 2.0]);
+    let distances = [0.0, 115.474058176, 248.574112601, 352.987500541, 447.934583732];
+    assert_close(&numbers(&report, "variogram", "dist"), &distances, 1e-9);
+}
+
+#[test]
+fn cross_validation_from_one_factor_equals_kriging_without_the_row() {
+    let mut session = Session::open("meuse");
+    let all = session.run(&format!("krige_cv(log(zinc) ~ sqrt(dist), coords = ~ x + y, {MODEL})"));
+    session.run("site = filter(row() == 7)");
+    session.run("use(meuse)");
+    session.run("filter(row() != 7)");
+    let one = session.run(&format!("krige(log(zinc) ~ sqrt(dist), coords = ~ x + y, {MODEL}, newdata = site)"));
+    for name in ["fit", "variance"] {
+        assert_close(&numbers(&all, "predictions", name)[6..7], &numbers(&one, "predictions", name), 1e-9);
+    }
+}
+
+#[test]
+fn bad_input_is_named() {
+    let mut session = Session::open("meuse");
+    session.fails("variogram(zinc ~ 1, coords = ~ x + y, width = 1e-12)", &["bins"]);
+    session.fails("variogram(zinc ~ 1, coords = ~ x + y, lonlat = TRUE)", &["latitude"]);
+    session.fails("variogram(zinc ~ 1, coords = ~ I(0 * x) + I(0 * y))", &["constant"]);
+    session.fails("vgm(\"spherical\", psill = -1, range = 3)", &["psill"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(8))]
+
+    /// On a grid, many distances fall on the edges of bins.
+    #[test]
+    fn every_pair_is_counted_once_in_its_bin(seed in 0..1_000_u64, width in prop::sample::select(vec![0.5, 1.0, 3.0, 10.0])) {
+        let [x, y, z] = [0, 1, 2].map(|k| normals(3 * seed + k, 400).iter().map(|value| (6.0 * value).round()).collect::<Vec<_>>());
+        let mut bins = vec![(0.0, 0.0); (20.0_f64 / width).ceil() as usize];
+        for (i, j) in (0..x.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
+            let distance = ((x[i] - x[j]).powi(2) + (y[i] - y[j]).powi(2)).sqrt();
+            if distance <= 20.0 {
+                let bin = &mut bins[((distance / width).ceil() - 1.0).max(0.0) as usize];
+                *bin = (bin.0 + 1.0, bin.1 + (z[i] - z[j]).powi(2) / 2.0);
+            }
+        }
+        let (pairs, gamma): (Vec<f64>, Vec<f64>) = bins.iter().filter(|bin| bin.0 > 0.0).map(|bin| (bin.0, bin.1 / bin.0)).unzip();
+        let mut session = Session::after(&[&format!("data.frame(x = {}, y = {}, z = {})", vector(&x), vector(&y), vector(&z))]);
+        let report = session.run(&format!("variogram(z ~ 1, coords = ~ x + y, cutoff = 20, width = {width})"));
+        assert_eq!(numbers(&report, "variogram", "np"), pairs);
+        assert_close(&numbers(&report, "variogram", "gamma"), &gamma, 1e-10);
+    }
+}
