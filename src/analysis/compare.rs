@@ -78,10 +78,7 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
         decimals("bic", "BIC", criterion(&likelihoods, Likelihood::bic)).optional(),
         if scale.is_some() { own_aic.optional() } else { own_aic.hidden() },
         Field::numbers("rmse", each().map(|model| rmse(model, scale.as_deref()))).label("RMSE").optional(),
-        Field::numbers("r_squared", each().map(|model| model.stat("r_squared").max(model.stat("pseudo_r_squared"))))
-            .label("R²")
-            .format(Format::Decimals(3))
-            .optional(),
+        Field::numbers("r_squared", each().map(r_squared)).label("R²").format(Format::Decimals(3)).optional(),
         stat("adj_r_squared").label("adj. R²").format(Format::Decimals(3)).optional(),
         stat("f_statistic").hidden(),
         stat("f_p_value").format(Format::PValue).hidden(),
@@ -93,6 +90,11 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
         .notes(refitted)
         .notes(note)
         .notes(unranked))
+}
+
+/// A trial's own counts the fitted locations as explained, so it cannot stand beside the others.
+fn r_squared(model: &Model) -> f64 {
+    if model.correlated().is_some() { f64::NAN } else { model.stat("r_squared").max(model.stat("pseudo_r_squared")) }
 }
 
 fn differ_only_in_errors(a: &Model, b: &Model) -> bool {

@@ -86,8 +86,9 @@ pub fn adjustment(model: &Model) -> Result<Vec<Plot>> {
 }
 
 pub fn trace(model: &Model) -> Result<Vec<Plot>> {
-    let (x, y) = trial(model)?.0.trace.iter().enumerate().map(|(step, &sse)| (step as f64, sse)).unzip();
-    let mut plot = Plot::new("Trace of the adjustment", "iteration", "SSE").layer(Role::Fit, Mark::Line { x, y });
+    let (label, y) = trial(model)?.0.trace.clone();
+    let x = (0..y.len()).map(|step| step as f64).collect();
+    let mut plot = Plot::new("Trace of the adjustment", "iteration", label).layer(Role::Fit, Mark::Line { x, y });
     plot.x.ticks = Ticks::Whole;
     Ok(vec![plot])
 }

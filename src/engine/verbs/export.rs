@@ -108,6 +108,7 @@ fn export(args: &Args) -> Result<Output> {
     let report = match &item.object {
         Object::Data(data) => Report {
             basis: basis::of_data(data),
+            figure: item.report.figure.clone(),
             ..Report::default().table(Table::new("rows", overview::fields(data)))
         },
         _ => Report::clone(&item.report),

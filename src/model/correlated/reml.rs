@@ -59,9 +59,14 @@ impl<'a> Reml<'a> {
         Ok(self.solve(vec![pattern])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
     }
 
+    /// With the patterns scaled to a determinant of 1. Whitened residuals are then in the units of the response, with
+    /// the size of a row's error once its neighbours are known.
     pub fn require(&self, patterns: Vec<Pattern>) -> Result<Solved> {
-        let singular = || error!("the covariance is singular: some rows are too close together for so smooth a model");
-        self.solve(patterns)?.ok_or_else(|| singular().hint("allow a nugget"))
+        let first = Surfaces::new(&self.places, patterns, &self.ordinary.weights(), false).ok_or_else(singular)?;
+        let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
+        let patterns = first.patterns.iter().map(|pattern| pattern.scaled(factor)).collect();
+        drop(first);
+        self.solve(patterns)?.ok_or_else(singular)
     }
 
     /// `parameters` counts those of the pattern.
@@ -92,6 +97,10 @@ impl<'a> Reml<'a> {
         };
         self.places.merge(&self.places.map(own)).col_as_slice(0).to_vec()
     }
+}
+
+fn singular() -> error::Error {
+    error!("the covariance is singular: some rows are too close together for so smooth a model").hint("allow a nugget")
 }
 
 impl Solved {
@@ -139,7 +148,7 @@ impl Surface for Climb<'_> {
     }
 
     fn slope(&mut self, point: &[f64], height: f64) -> Result<Slope> {
-        let solved = self.last.take().map_or_else(|| self.reml.require(vec![(self.pattern)(point)]), Ok)?;
+        let solved = self.last.take().ok_or_else(singular)?;
         let (Reml { ordinary, places, progress, .. }, count) = (self.reml, point.len());
         let (here, rank) = (solved.surfaces.pattern_of(0), ordinary.rank());
         let ahead: Vec<Pattern> = (0..count).map(|axis| (self.pattern)(&moved(point, &[(axis, STEP)]))).collect();

@@ -244,7 +244,8 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
     let estimates = reml.ordinary.estimates(&solved.profile);
     let mut fit = reml.conclude(solved, &estimates, point.len())?;
     let notes;
-    (fit.stats, notes) = parameters.describe(&point, fit.unit);
+    (fit.stats, notes) =
+        parameters.describe(&point, fit.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
     let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).collect();
     Ok(Model { spec, sample: reml.ordinary.sample, estimates, fitted: fit.fixed.clone(), fit: Box::new(fit), notes })
 }

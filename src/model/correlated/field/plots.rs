@@ -121,7 +121,7 @@ impl Plots {
             linked.iter_mut().filter(|set| met.contains(set)).for_each(|set| *set = first);
         }
         let mut sizes = vec![0; linked.len()];
-        linked.iter().for_each(|&set| sizes[set] += 1);
+        (0..self.row_numbers.len()).for_each(|plot| sizes[linked[self.entry(plot)]] += 1);
         let main = (0..sizes.len()).max_by_key(|&set| sizes[set]);
         let is_apart = |entry: usize| Some(linked[entry]) != main;
         let fields = self.places.patches.iter().filter(|patch| is_apart(self.entry(patch.rows[0])));

@@ -48,8 +48,8 @@ pub struct FieldTrial {
     pub residual: Vec<f64>,
     /// The rows that were left out of the fit.
     pub(in crate::model) outliers: Vec<usize>,
-    /// The sum of squared residuals at each step.
-    pub trace: Vec<f64>,
+    /// What the method improves, by name and at each step.
+    pub trace: (&'static str, Vec<f64>),
     /// From a plot to the next, along each coordinate.
     pub spacing: Site,
     tables: Vec<Table>,
@@ -227,7 +227,10 @@ impl FieldTrial {
             observed,
             location,
             residual,
-            trace: trace.iter().map(|step| step.1.0).collect(),
+            trace: match options.adjustment {
+                Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.1.0).collect()),
+                Adjustment::Likelihood { .. } => ("log likelihood", trace.iter().map(|step| -step.1.1 / 2.0).collect()),
+            },
             spacing: Parameters::new(&plots.places.patches, 1, false).spacing,
             tables,
             method: match options.adjustment {
