@@ -4,7 +4,7 @@ use statrs::function::gamma::ln_gamma;
 
 use super::Site;
 use crate::lang::{Arg, Expr, Op};
-use crate::num::vector::exp_in_place;
+use crate::num::vector::{exp_in_place, vectorized};
 
 pub const SHAPE_NAMES: [&str; 4] = ["spherical", "exponential", "gaussian", "matern"];
 
@@ -90,11 +90,17 @@ impl Structure {
     pub fn correlations(&self, from: Site, sites: &[Site], out: &mut [f64]) {
         let (sin, cos) = self.angle.to_radians().sin_cos();
         let (along, across) = ([sin, cos].map(|c| c / self.range), [cos, -sin].map(|c| c / (self.range * self.ratio)));
-        for (out, site) in out.iter_mut().zip(sites) {
-            let (east, north) = (site[0] - from[0], site[1] - from[1]);
-            *out =
-                ((east * along[0] + north * along[1]).powi(2) + (east * across[0] + north * across[1]).powi(2)).sqrt();
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (out, site) in out.iter_mut().zip(sites) {
+                    let (east, north) = (site[0] - from[0], site[1] - from[1]);
+                    *out = ((east * along[0] + north * along[1]).powi(2)
+                        + (east * across[0] + north * across[1]).powi(2))
+                    .sqrt();
+                }
+            },
+        );
         self.shape.correlate(out);
     }
 }

@@ -47,6 +47,16 @@ pub fn exp_in_place(values: &mut [f64]) {
     const LN_2: (f64, f64) = (0.693_145_751_953_125, 1.428_606_820_309_417_3e-6);
     /// Adding this rounds to a whole number, and leaves it in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    /// The reciprocals of the factorials, in pairs from the 12th and 13th down.
+    const SERIES: [[f64; 2]; 7] = {
+        let (mut series, mut order, mut factorial) = ([[0.0; 2]; 7], 0, 1.0);
+        while order < 14 {
+            series[6 - order / 2][order % 2] = 1.0 / factorial;
+            order += 1;
+            factorial *= order as f64;
+        }
+        series
+    };
     vectorized(
         #[inline(always)]
         || {
@@ -54,10 +64,12 @@ pub fn exp_in_place(values: &mut [f64]) {
                 let x = if *value < -300.0 { -300.0 } else { *value };
                 let rounded = x * LOG2_E + ROUNDER;
                 let rest = x - (rounded - ROUNDER) * LN_2.0 - (rounded - ROUNDER) * LN_2.1;
-                let mut series = 1.0;
-                for order in (1..=13).rev() {
-                    series = 1.0 + series * rest * (1.0 / f64::from(order));
+                // Two chains, of the even and of the odd powers, are half as long as one.
+                let (mut even, mut odd, square) = (0.0, 0.0, rest * rest);
+                for [of_even, of_odd] in SERIES {
+                    (even, odd) = (even * square + of_even, odd * square + of_odd);
                 }
+                let series = even + odd * rest;
                 // Zero, since products of tiny numbers would be subnormal, and a hundred times slower.
                 *value = if x > -100.0 || x.is_nan() {
                     series * f64::from_bits(rounded.to_bits().wrapping_add(1_023) << 52)

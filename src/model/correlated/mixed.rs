@@ -20,7 +20,7 @@ use crate::num::vector::add_scaled;
 use crate::num::{RowBlocks, memory};
 use crate::report::{Field, Format, Note, Stat, Table};
 
-const CONVERGED: f64 = 1e-10;
+const CONVERGED: f64 = 1e-9;
 /// Of a coordinate: a standard deviation a million times the residual's leaves no digits in the cross-products.
 const LARGEST: f64 = 14.5;
 /// A variance that lowers the deviance by no more than this is zero.

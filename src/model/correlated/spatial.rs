@@ -21,7 +21,7 @@ use crate::num::descent::descend;
 use crate::num::summary::{median, order, spaced};
 use crate::report::{Format, Note, Stat};
 
-const CONVERGED: f64 = 1e-7;
+const CONVERGED: f64 = 1e-6;
 /// Of the log of a variance over the sill. At the lower end it counts as zero.
 pub const VARIANCE_BOUNDS: (f64, f64) = (-14.0, 10.0);
 /// A variance this far down changes no digit that is shown.
