@@ -1,8 +1,11 @@
 //! The table of predictions.
 
+use indexmap::IndexSet;
+
 use super::overview::{field, long_table};
 use crate::data::Dataset;
 use crate::error::{Result, counted};
+use crate::lang::Expr;
 use crate::model::{Interval, Link, Model, percent};
 use crate::num::summary::range;
 use crate::num::vector::dot;
@@ -11,15 +14,21 @@ use crate::report::{Field, Note, Report};
 
 #[derive(Clone, Copy)]
 pub struct Wanted {
-    pub interval: Option<Interval>,
+    /// None, one, or that for the mean and then that for one observation.
+    pub intervals: &'static [Interval],
     pub level: f64,
     pub on_link: bool,
 }
 
 pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: &Progress) -> Result<Report> {
-    let Wanted { interval, level, on_link } = wanted;
-    let prediction = model.predict_link(data, interval.unwrap_or(Interval::Confidence), level, progress)?;
-    let prediction = if on_link { prediction } else { prediction.through(model.link()) };
+    let Wanted { intervals, level, on_link } = wanted;
+    let with_limits = |interval| {
+        let prediction = model.predict_link(data, interval, level, progress);
+        prediction.map(|prediction| if on_link { prediction } else { prediction.through(model.link()) })
+    };
+    let interval = intervals.first().copied();
+    let prediction = with_limits(interval.unwrap_or(Interval::Confidence))?;
+    let single = intervals.get(1).copied().map(with_limits).transpose()?;
     let response = &model.sample.response;
     let mut results = vec![
         Field::numbers("fit", prediction.fit.clone()),
@@ -34,11 +43,24 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
         let subject = if interval == Interval::Confidence { "the mean" } else { "one new observation" };
         lead.push(format!("The limits are {} ones, for {subject}.", percent(level)));
     }
+    let single_limits = |scale: &str, lower, upper, [low, high]: [&str; 2]| {
+        [
+            Field::numbers(format!("lower_prediction{scale}"), lower).label(low),
+            Field::numbers(format!("upper_prediction{scale}"), upper).label(high),
+        ]
+    };
+    if let Some(single) = &single {
+        results.extend(single_limits("", single.lower.clone(), single.upper.clone(), ["new lower", "new upper"]));
+        lead.push("Those marked new are for one new observation.".into());
+    }
     if let Some(transform) = response.transforms().first().filter(|_| !on_link || model.link() == Link::Identity) {
         let names = [("fit_original", transform.name.as_str()), ("lower_original", "from"), ("upper_original", "to")];
         let original =
             names.into_iter().zip(model.back_transform(&prediction)).take(if interval.is_some() { 3 } else { 1 });
         results.extend(original.map(|((name, label), values)| Field::numbers(name, values).label(label)));
+        if let Some([_, lower, upper]) = single.as_ref().map(|single| model.back_transform(single)) {
+            results.extend(single_limits("_original", lower, upper, ["new from", "new to"]));
+        }
         lead.push(format!("Taken back to the scale of {}, the fit is a median, not a mean.", transform.name));
     }
     let outside = data.map(|data| extrapolations(model, data, progress)).transpose()?;
@@ -55,7 +77,13 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
     let inputs: Vec<Field> = match data {
         None => vec![Field::counts("row", model.sample.row_numbers())],
         Some(data) => {
-            let columns = model.predictors().into_iter().filter_map(|column| data.find(&column.name));
+            // Groups and coordinates are not predictors, but they tell the rows apart as well.
+            let (kind, right) = (&model.spec.kind, model.spec.formula.as_formula().map(|(_, right)| right));
+            let places = kind.coordinates().into_iter().flat_map(|coordinates| &coordinates.0);
+            let others = right.into_iter().chain(places).chain(kind.independent_by()).flat_map(Expr::names);
+            let others = others.filter(|name| model.data().names().any(|own| own == *name));
+            let names: IndexSet<&str> = model.predictors().iter().map(|column| &*column.name).chain(others).collect();
+            let columns = names.into_iter().filter_map(|name| data.find(name));
             let is_free = |name: &str| results.iter().all(|result| result.name != name);
             columns
                 .filter(|column| is_free(&column.name))
@@ -69,7 +97,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
     Ok(Report::new(format!("Predictions of {subject}"))
         .lead(lead)
         .table(table)
-        .notes(prediction.notes)
+        .notes(single.unwrap_or(prediction).notes)
         .notes((count > 0).then(|| Note::warning("extrapolation", message)))
         .notes(excerpt))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
-use crate::engine::SESSION_EXTENSION;
+use crate::engine::is_session_name;
 use crate::render::{Charset, Form};
 
 /// A keyboard-driven terminal workbench for regression.
@@ -124,9 +124,7 @@ impl Flags {
 
     /// The file, if it is a saved session.
     pub fn session(&self) -> Option<&str> {
-        let is_session =
-            |file: &&str| Path::new(file).extension().is_some_and(|it| it.eq_ignore_ascii_case(SESSION_EXTENSION));
-        self.file.as_deref().filter(is_session)
+        self.file.as_deref().filter(|file| is_session_name(file))
     }
 
     /// The first locale variable that is set decides, as POSIX has it.

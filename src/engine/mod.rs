@@ -12,7 +12,7 @@ mod verbs;
 mod workspace;
 
 pub use results::RESULT_FUNCTIONS;
-pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step};
+pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step, is_session_name};
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
 pub use workspace::{Group, Item, Object, Outcome, Record, Workspace};

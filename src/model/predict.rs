@@ -79,6 +79,12 @@ impl Model {
         Ok(self.predict_link(data, interval, level, progress)?.through(self.link()))
     }
 
+    /// Whether one new observation has limits, as the mean always has.
+    pub fn has_prediction_limits(&self) -> bool {
+        self.family()
+            .is_none_or(|family| (family.distribution, family.link) == (Distribution::Gaussian, Link::Identity))
+    }
+
     /// The same on the scale of the link.
     pub fn predict_link(
         &self,
@@ -87,9 +93,7 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
-        if let Some(family) = self
-            .family()
-            .filter(|family| (family.distribution, family.link) != (Distribution::Gaussian, Link::Identity))
+        if let Some(family) = self.family().filter(|_| !self.has_prediction_limits())
             && interval == Interval::Prediction
         {
             return Err(

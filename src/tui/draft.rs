@@ -28,6 +28,8 @@ pub struct Roles {
     keys: Vec<Expr>,
     pub places: Places,
     pub method: Method,
+    /// What a typed curve that found no fit was to be called.
+    pub name: Option<String>,
 }
 
 #[derive(Clone)]
@@ -70,7 +72,7 @@ impl Roles {
         let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
         let keys = fit.keys().into_iter().chain(fields).chain(written.into_iter().filter_map(key_of)).collect();
         let places = Places(model.spec.kind.coordinates().map(|own| own.0.clone()).unwrap_or_default());
-        Roles { response, terms, places, keys, method: Method::of(model) }
+        Roles { response, terms, places, keys, method: Method::of(model), name: None }
     }
 
     /// From a call of `nls` or `growth` whose further arguments are named.

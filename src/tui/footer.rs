@@ -3,7 +3,7 @@
 use super::desk::Message;
 use super::nudging::DIGITS;
 use super::session::Preview;
-use super::views::{Pane, Pick, Room, VARIOGRAM_TAB};
+use super::views::{MEANS_TAB, Pane, Pick, Room, VARIOGRAM_TAB, slices};
 use super::workbench::Workbench;
 use super::worker::Job;
 use crate::config::Action;
@@ -85,6 +85,17 @@ impl Workbench {
             ),
         ];
         let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
+        // What has been done, or cannot be yet, leaves its room to other keys.
+        let session = &self.desk.session;
+        let suited = |&hint: &(Action, &'static str)| match hint.0 {
+            Action::Response if session.roles().response().is_some() => None,
+            Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
+            Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match slices(&self.desk).get(1)? {
+                (_, Some(_)) => Some((Action::Vary, "within levels")),
+                _ => Some(hint),
+            },
+            _ => Some(hint),
+        };
         let (own, lasting): (Vec<_>, &[_]) = match &self.popup {
             Some(popup) if popup.is_menu() => (
                 vec![
@@ -106,7 +117,7 @@ impl Workbench {
             None if self.is_filling() => (FORM_HINTS.to_vec(), &[(Action::Submit, "done")]),
             None if self.pointed_row().is_some() => (POINT_HINTS.to_vec(), &[(Action::Help, "help")]),
             None => (
-                timely.chain(self.view(self.focus).hints.iter().copied()).collect(),
+                timely.chain(self.view(self.focus).hints.iter().filter_map(suited)).collect(),
                 &[(Action::Prompt, "command"), (Action::Help, "help"), (Action::Quit, "quit")],
             ),
         };

@@ -78,8 +78,15 @@ fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
         _ => (BINS, format!("{} to {}", like(low), like(high)), format!("mean {}, sd {}", figure(mean), figure(sd))),
     };
     // Few values in many bins would show mostly gaps, so each of half as many bins is drawn twice.
-    let repeats = if bins == BINS && count < FEW_VALUES { 2 } else { 1 };
-    let shape = histogram(numbers, (low, high), bins / repeats);
+    let mut repeats = if bins == BINS && count < FEW_VALUES { 2 } else { 1 };
+    let (mut span, mut bins) = ((low, high), bins / repeats);
+    // Each bin takes equally many whole numbers, or else a balanced design would look uneven.
+    if high - low < FEW_VALUES && present().all(|number| number.fract() == 0.0) {
+        let each = ((high - low + 1.0) / BINS as f64).ceil();
+        (bins, repeats) = (((high - low + 1.0) / each).ceil() as usize, 1);
+        span = (low - 0.5, low - 0.5 + each * bins as f64);
+    }
+    let shape = histogram(numbers, span, bins);
     Glance {
         missing,
         shape: shape.into_iter().flat_map(|count| std::iter::repeat_n(count, repeats)).collect(),

@@ -7,7 +7,7 @@ use super::fits::{Fit, Identity};
 use super::form::Form;
 use super::nudging::Nudging;
 use super::session::{Request, Source};
-use super::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, factors, means_factor};
+use super::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, Slice, slices};
 use super::workbench::Workbench;
 use super::worker::Job;
 use crate::config::{Action, Context};
@@ -18,7 +18,7 @@ pub struct Inquiry {
     /// The type of the ANOVA, less one.
     pub adjustment: usize,
     /// Whose means are shown.
-    pub factor: Option<Expr>,
+    pub slice: Option<Slice>,
     /// The plot that was chosen for the tab that takes those without one.
     pub plot: Option<&'static str>,
     /// The row that the plot cursor is on.
@@ -61,6 +61,9 @@ impl Workbench {
                 session.may_change_roles() || session.is_judging() || self.desk.glancing().is_some()
             }
             Some((Action::Remedy, _)) if self.focus == Pane::Diagnostics => findings.job().is_some(),
+            Some((Action::Remedy, _)) if self.focus == Pane::Dataset => {
+                findings.job().is_some() || self.panes_in_sight().any(|pane| self.body(pane).job().is_some())
+            }
             Some((Action::Keep, _)) if self.focus == Pane::Model => !self.is_drafted() && !is_drawn,
             // The model decides which views there are.
             Some((Action::NextView | Action::PreviousView | Action::Left | Action::Right, _)) => {
@@ -85,9 +88,7 @@ impl Workbench {
         if self.is_showing(Pane::Model, ANOVA_TAB) {
             self.desk.inquiry.adjustment = (self.desk.inquiry.adjustment + 1) % 3;
         } else if self.is_showing(Pane::Model, MEANS_TAB) {
-            let (all, shown) = (factors(&self.desk), means_factor(&self.desk));
-            let after = all.iter().skip_while(|factor| Some(*factor) != shown.as_ref()).nth(1);
-            self.desk.inquiry.factor = after.or(all.first()).cloned();
+            self.desk.inquiry.slice = slices(&self.desk).into_iter().nth(1);
         } else {
             self.desk.advise("{vary} changes the type in ANOVA and the factor in Means");
         }
@@ -96,9 +97,9 @@ impl Workbench {
     /// Lets Means follow the cursor, when that comes to a factor.
     pub fn follow_term(&mut self) {
         if let Some(Pick::Term(term)) = self.pick().filter(|_| self.focus == Pane::Model)
-            && factors(&self.desk).contains(&term)
+            && let Some(slice) = slices(&self.desk).into_iter().find(|(factor, by)| *factor == term && by.is_none())
         {
-            self.desk.inquiry.factor = Some(term);
+            self.desk.inquiry.slice = Some(slice);
         }
     }
 
@@ -107,10 +108,18 @@ impl Workbench {
         self.desk.inquiry.form.is_open = true;
     }
 
-    /// The remedy of the focused view; under a plot, that of the first finding.
+    /// That of the focused view. Dataset has none of its own, and takes the first that is in sight beside it.
     pub fn offered_remedy(&self) -> Option<String> {
-        let picture = self.body(self.focus).picture()?.0;
-        if self.focus != Pane::Diagnostics || self.is_showing(Pane::Diagnostics, CHECKS_TAB) {
+        match self.focus {
+            Pane::Dataset => self.panes_in_sight().filter(|pane| pane.shows_draft()).find_map(|it| self.remedy_in(it)),
+            pane => self.remedy_in(pane),
+        }
+    }
+
+    /// Under a plot, it is that of the first finding.
+    fn remedy_in(&self, pane: Pane) -> Option<String> {
+        let picture = self.body(pane).picture()?.0;
+        if pane != Pane::Diagnostics || self.tabs[pane as usize] == CHECKS_TAB {
             return picture.remedy.clone();
         }
         self.desk.inquiry.findings.of_shown(&self.desk.session)?.as_ref().ok()?.notes.first()?.remedy.clone()
@@ -118,7 +127,7 @@ impl Workbench {
 
     pub fn apply_remedy(&mut self) {
         match self.offered_remedy().and_then(|remedy| parse_expr(&remedy).ok()) {
-            Some(remedy) if self.focus.shows_draft() => self.refit(None, remedy),
+            Some(remedy) if self.focus != Pane::Comparison => self.refit(None, remedy),
             Some(remedy) => self.run(remedy),
             None => self.desk.advise("No note here offers a remedy"),
         }
@@ -126,7 +135,7 @@ impl Workbench {
 
     /// Runs a statement about the model on show. A draft is kept first, so that the two can be compared.
     pub fn refit(&mut self, name: Option<String>, mut expr: Expr) {
-        let (session, is_draft) = (&self.desk.session, self.is_drafted());
+        let (session, is_draft) = (&self.desk.session, self.desk.session.draft().is_some());
         if let (Some(twin), Some(draft)) = (session.twin_of_draft(), Fit::current(session.shown())) {
             rename_subject(&mut expr, draft.name, twin);
         }

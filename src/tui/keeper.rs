@@ -67,6 +67,12 @@ impl Keeper {
         self.outcome.take().filter(|_| self.task.is_none() && desk.session.own_work().is_some())
     }
 
+    /// Leaves the journal whole, and gives back the folder for another.
+    pub fn close(mut self, desk: &mut Desk) -> StateFolder {
+        self.finish(desk);
+        self.state
+    }
+
     fn collect(&mut self, desk: &mut Desk, patience: Duration) {
         let Some(result) = self.task.as_ref().and_then(|task| task.finished_within(patience)) else { return };
         if let Err(error) = &result

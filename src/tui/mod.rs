@@ -82,12 +82,12 @@ enum Input {
 pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {
     let way_back = |argument: &str| format!("# To go on, in this folder: yhat {argument}");
     let is_reopened = start.script.steps.first().is_some_and(|step| step.is_replay && step.is_quiet);
-    let reopening = is_reopened.then(|| way_back(start.file.as_deref().unwrap_or("--resume")));
     let (sender, events) = mpsc::channel();
     let mut terminal = Terminal::open(config.mouse, &sender)?;
     let mut workbench = Workbench::new(start, config, charset, terminal.size()?, sender);
     let ending = serve(&mut workbench, &mut terminal, &events);
     drop(terminal);
+    let reopening = workbench.file.as_deref().or(is_reopened.then_some("--resume")).map(way_back);
     let last_word = match finish_journal(&mut workbench) {
         Some(Ok(())) => Some(way_back("--resume")),
         Some(Err(error)) => Some(format!("# The journal could not be written: {}", error.cause)),

@@ -1,8 +1,9 @@
-//! Saving the session, and what is said and asked while a saved one is replayed.
+//! Saving the session, opening another, and what is said and asked while a saved one is replayed.
 
 use std::path::Path;
 
-use super::popups::{Ask, Expects};
+use super::desk::Message;
+use super::popups::{Ask, Expects, Item, Popup};
 use super::session::{Ran, Request, Source};
 use super::workbench::Workbench;
 use crate::engine::{DATA_CHANGED, SESSION_EXTENSION, Script, StateFolder, Step};
@@ -40,6 +41,26 @@ impl Workbench {
             workbench.file = Some(file);
         });
         self.ask(ask.holding(self.file.clone().unwrap_or_default()));
+    }
+
+    /// A session takes the place of the work at hand, so that is asked about unless it has just been saved.
+    pub fn open_session(&mut self, file: &str) {
+        let script = match Script::reopening(Path::new(file)) {
+            Ok(script) => script,
+            Err(error) => return self.desk.message = Some(Message::Failed(error)),
+        };
+        let (title, file) = (format!("{file} takes the place of this work"), file.to_owned());
+        let open = move |workbench: &mut Workbench| {
+            let state = workbench.keeper.take().map(|keeper| keeper.close(&mut workbench.desk));
+            workbench.restart(Start { script: script.clone(), file: Some(file.clone()), state });
+        };
+        let last = self.desk.session.own_work().and_then(|work| work.journal().last());
+        if last.is_none_or(|last| last.starts_with("save(")) {
+            return open(self);
+        }
+        let save = Item::new(Line::new("Save this work first", Ink::Plain), "and open nothing yet", Workbench::save);
+        let open = Item::new(Line::new("Open it", Ink::Plain), "undo cannot bring this work back", open);
+        self.popup = Some(Popup::menu(title, vec![save.key('s'), open.key('y')]));
     }
 
     /// A replay shows no reports. It says only that data has changed, or why it cannot go on.

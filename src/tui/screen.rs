@@ -32,10 +32,19 @@ impl Workbench {
     }
 
     pub fn panes(&self) -> Vec<(Pane, Rect)> {
+        self.panes_in(self.bands()[1])
+    }
+
+    /// It does not measure the footer, so the footer may ask.
+    pub fn panes_in_sight(&self) -> impl Iterator<Item = Pane> {
+        self.panes_in(self.size.into()).into_iter().map(|(pane, _)| pane)
+    }
+
+    fn panes_in(&self, area: Rect) -> Vec<(Pane, Rect)> {
         let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
         let columns = self.desk.data().map_or(0, |data| data.columns.len());
         let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
-        layout::panes(self.size, self.bands()[1], self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
+        layout::panes(self.size, area, self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
     }
 
     pub fn popup_bounds(&self) -> Rect {
@@ -78,6 +87,9 @@ impl Workbench {
 
     /// The dataset, its rows and its filters; and the way to each pane, if some are out of sight.
     fn draw_status(&mut self, painter: &mut Painter, area: Rect, names_panes: bool) {
+        let names = |is_short: bool| Pane::ALL.map(|pane| self.pane_name(pane, !is_short || pane == self.focus));
+        let width_of = |names: &[Line; 4]| names.iter().map(|name| name.width() + 2).sum::<usize>();
+        let spare = usize::from(area.width).saturating_sub(if names_panes { width_of(&names(false)) } else { 0 });
         let status = self.desk.data().map_or(Line::new("yhat", Ink::Title), |data| {
             let rows = match data.rows() == data.rows_read {
                 true => counted(data.rows(), "row"),
@@ -85,16 +97,16 @@ impl Workbench {
             };
             let name = Line::new(&data.name, Ink::Title).clip(usize::from(area.width / 3), painter.charset);
             let line = name.with("  ", Ink::Plain).with(rows, Ink::Plain);
+            let whole = line.clone().with(format!(" × {}", counted(data.columns.len(), "column")), Ink::Plain);
             match data.filters.is_empty() {
-                true => line.with(format!(" × {}", counted(data.columns.len(), "column")), Ink::Plain),
+                // The count of columns gives way to the names of the panes that are out of sight.
+                true if (line.width()..whole.width()).contains(&spare) => line,
+                true => whole,
                 false => line.with(" where ", Ink::Faint).with(data.filters.join(" & "), Ink::Warning),
             }
         });
         let mut free = after(area, painter.line(area, status).width + 2);
-        let names = |is_short: bool| Pane::ALL.map(|pane| self.pane_name(pane, !is_short || pane == self.focus));
-        let fits = |names: &[Line; 4]| {
-            names_panes && names.iter().map(|name| name.width() + 2).sum::<usize>() <= usize::from(free.width) + 2
-        };
+        let fits = |names: &[Line; 4]| names_panes && width_of(names) <= usize::from(free.width) + 2;
         let Some(names) = [names(false), names(true)].into_iter().find(fits) else { return };
         for (pane, name) in Pane::ALL.into_iter().zip(names).rev() {
             let taken = painter.line_right(free, name);

@@ -12,7 +12,7 @@ use super::worker::{Job, Latest, Snapshot, Task, Waker};
 use crate::analysis::Named;
 use crate::engine::{Object, Outcome, Script, Step, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
-use crate::lang::{Arg, Expr, Node, Statement, parse_statement, split_script};
+use crate::lang::{Arg, Expr, Node, Statement, parse_statement, quote_name, split_script};
 use crate::model::Coordinates;
 use crate::progress::Progress;
 use crate::report::{Note, Report};
@@ -265,8 +265,13 @@ impl Session {
     /// Returns whether there was a draft to keep.
     pub fn keep(&mut self) -> bool {
         let is_spelled = self.roles.call().map(|call| call.to_string()) == self.draft;
-        let source = if is_spelled { Source::Draft } else { Source::Key };
-        self.draft.take().map(|draft| self.run(Request::new(draft, source))).is_some()
+        let Some(draft) = self.draft.take() else { return false };
+        let request = match self.roles.name.take().filter(|_| self.roles.method.verb() == "nls") {
+            Some(name) => Request::new(format!("{} = {draft}", quote_name(&name)), Source::Key),
+            None => Request::new(draft, if is_spelled { Source::Draft } else { Source::Key }),
+        };
+        self.run(request);
+        true
     }
 
     /// The name of a model that is the same fit of the same data.

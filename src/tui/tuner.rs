@@ -11,7 +11,7 @@ use crate::config::{Action, Context};
 use crate::engine::Object;
 use crate::error;
 use crate::error::{Error, ErrorKind};
-use crate::lang::{Arg, Expr, parse_statement, rounded_text};
+use crate::lang::{Arg, Expr, Statement, parse_statement, rounded_text};
 use crate::num::summary::rounded;
 
 /// What a nudge multiplies or divides a value by.
@@ -111,12 +111,15 @@ impl Desk {
 impl Workbench {
     /// Makes a draft of a typed `nls` that found no fit, so that its start can be tuned. Returns whether it was one.
     pub fn take_up_curve(&mut self, statement: &str, error: &Error) -> bool {
-        let call = parse_statement(statement).ok().map(|statement| statement.expr.detached());
-        let call = call.filter(|call| error.kind == ErrorKind::NoFit && call.as_call("nls").is_some());
+        let Ok(Statement { name, expr }) = parse_statement(statement) else { return false };
+        let call = Some(expr.detached()).filter(|call| error.kind == ErrorKind::NoFit && call.as_call("nls").is_some());
         let Some(roles) = call.zip(self.desk.data()).and_then(|(call, data)| Roles::of_curve(&call, data)) else {
             return false;
         };
-        self.desk.session.change_roles(|old| *old = roles);
+        self.desk.session.change_roles(|old| {
+            *old = roles;
+            old.name = name;
+        });
         self.focus = Pane::Model;
         true
     }

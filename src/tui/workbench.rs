@@ -77,6 +77,14 @@ impl Workbench {
         workbench
     }
 
+    /// Starts afresh, but for the history and the keys that were typed ahead.
+    pub fn restart(&mut self, start: Start) {
+        let Desk { config, charset, waker, .. } = &self.desk;
+        let fresh = Workbench::new(start, config.clone(), *charset, self.size, waker.clone());
+        let old = std::mem::replace(self, fresh);
+        (self.history, self.held, self.errands) = (old.history, old.held, old.errands);
+    }
+
     pub fn view(&self, pane: Pane) -> &'static View {
         &pane.views()[self.tabs[pane as usize]]
     }

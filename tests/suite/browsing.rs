@@ -115,6 +115,14 @@ fn a_failed_curve_is_tuned_and_tried_again() {
 }
 
 #[test]
+fn a_tuned_curve_keeps_the_name_that_it_was_typed_with() {
+    let mut screen = TestScreen::open("pressure", 80, 24);
+    screen.run("rise = nls(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 5))");
+    assert!(last(screen.press("Enter j = 0.02 Enter Enter")).starts_with("rise = nls("));
+    assert!(last(screen.press("m l Enter")).starts_with("m1 = lm("));
+}
+
+#[test]
 fn keys_typed_ahead_wait_for_searches_and_curves() {
     for keys in [
         "y s w k k l j Enter h k b Enter ] d u [ g Enter",

@@ -45,6 +45,14 @@ fn sorting_changes_only_the_view() {
 }
 
 #[test]
+fn the_cursor_stays_with_its_model_through_a_sort() {
+    for send in [TestScreen::press, TestScreen::type_ahead] {
+        assert_eq!(send(&mut three_models(80, 24), "g S a Enter").journal()[4], "use(m1)");
+        assert_eq!(send(&mut three_models(80, 24), "g S a k S 0 D").journal()[4], "remove(m3)");
+    }
+}
+
+#[test]
 fn every_column_sorts_and_is_shown_beside_the_bars() {
     let mut screen = three_models(120, 36);
     let columns = written(&mut screen, "all.csv", |path| fs::read_to_string(path).unwrap());

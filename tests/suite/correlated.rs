@@ -26,6 +26,7 @@ fn a_weighted_fit_of_crossed_groups_answers_as_lmer_does() {
     let predicted = session.run(r#"predict(m, data.frame(x = 2, t = "B", u = "q", a = c(1, 99), b = "c"))"#);
     assert_close(&numbers(&predicted, "predictions", "fit"), &[3.8999488, 4.6881443], 1e-5);
     assert!(has_note(&predicted, "average_group"));
+    assert_eq!(numbers(&predicted, "predictions", "a"), [1.0, 99.0]);
 }
 
 #[test]
@@ -52,6 +53,7 @@ fn a_spatial_fit_tests_as_gls_and_predicts_as_krige() {
     assert_close(&numbers(&session.run("anova(s)"), "anova", "statistic"), &[98.314689, 0.068854], 1e-3);
     assert_close(&[stat(&session.run("shapiro(s)"), "statistic")], &[0.99221553], 1e-5);
     let predicted = session.run(r#"predict(s, data.frame(e = 5.55, no = 7.33, x = 3, t = "B"))"#);
+    assert_eq!(numbers(&predicted, "predictions", "no"), [7.33]);
     let variance = numbers(&predicted, "predictions", "se_fit")[0].powi(2) + session.value("s$nugget");
     assert_close(&[numbers(&predicted, "predictions", "fit")[0], variance], &[1.1041817, 0.56342804], 1e-4);
 }

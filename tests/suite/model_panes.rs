@@ -86,6 +86,39 @@ fn the_form_predicts_as_values_are_typed() {
 }
 
 #[test]
+fn the_form_writes_both_pairs_of_limits() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("at21.csv");
+    fitted("cars", "dist ~ speed").press("2 p 21 Enter w").paste(path.to_str().unwrap()).press("Enter");
+    let written = std::fs::read_to_string(path).unwrap();
+    assert!(
+        ["lower_prediction", "58.59", "71.40", "33.42", "96.58"].iter().all(|it| written.contains(it)),
+        "{written}"
+    );
+}
+
+#[test]
+fn means_go_within_the_levels_of_an_interacting_factor() {
+    let mut screen = fitted("mtcars", "mpg ~ factor(cyl) * factor(am)");
+    shows(screen.press("2 ] ]"), &["may mislead", "v within levels"]);
+    // The mean of the automatic cars of four cylinders.
+    shows(screen.press("v"), &["22.9", "v next factor"]);
+    shows(screen.resize(160, 48).press("v"), &["Means with their intervals"]);
+}
+
+#[test]
+fn a_small_screen_tells_what_a_draft_means_and_offers_its_remedy() {
+    shows(small("prevalence").press("y j x"), &["The model is of P(", "4 Comparison"]);
+    let blocks = "data.frame(y = c(3, 5, 4, 8, 2, 6), block = c(1, 1, 2, 2, 3, 3))";
+    let open = || TestScreen::new(&[blocks], Config::built_in().unwrap(), Charset::Unicode, (80, 24));
+    shows(open().press("y j x"), &["block runs from 1 to 3", "r remedy"]);
+    ran(open().type_ahead("y j x r"), "m2 = lm(y ~ factor(block))");
+    shows(open().press("j"), &["0 ▆▆▆ "]);
+    assert!(!open().press("y j x m F").text().contains("add coords"));
+    shows(open().press("y j t f 3 v l"), &["All rows have the same leverage"]);
+}
+
+#[test]
 fn a_remedy_keeps_the_draft_and_joins_it_in_the_comparison() {
     for keys in ["3 r", "3 [ r"] {
         let mut screen = small("pressure");

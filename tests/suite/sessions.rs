@@ -212,6 +212,22 @@ fn a_key_saves_and_the_reopened_session_can_be_undone() {
     shows(again.press("u u u"), &["Undid m2", "m1 = lm(disease ~ temperature)"]);
 }
 
+#[test]
+fn a_key_opens_a_session_and_asks_before_it_displaces_work() {
+    let folder = Folder::with(&[("work.yhat", "dataset('cars')\nlm(dist ~ speed)\n")]);
+    let mut screen = folder.open("severity");
+    let open = |screen: &mut TestScreen, name| {
+        screen.press("o G Enter").paste(folder.path(name).to_str().unwrap()).press("Enter").text()
+    };
+    assert!(open(&mut screen, "none.yhat").contains("error: "));
+    assert!(open(screen.press("y j x Enter"), "work.yhat").contains("Save this work first"));
+    assert_eq!(screen.type_ahead("y u").journal(), [r#"dataset("cars")"#]);
+    assert_eq!(folder.journals().len(), 2);
+    let mut fresh = folder.open("severity");
+    open(&mut fresh, "work.yhat");
+    assert_eq!(fresh.journal()[1], "m1 = lm(dist ~ speed)");
+}
+
 const BROKEN: &str = "dataset('cars')\nfilter(sped > 4)\nlm(dist ~ speed)\nexport(m1, 'never.csv')\n";
 
 #[test]

@@ -169,9 +169,17 @@ pub fn cooks_by_row(subject: &Subject) -> Result<Vec<Plot>> {
 
 pub fn against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let influence = subject.influence()?;
+    let (least, most) = range(&influence.leverage);
+    // In a balanced design, where they differ by rounding alone, all the points would stand on one line.
+    if most - least <= most * f64::EPSILON.sqrt() {
+        let mut plot = Plot::new("All rows have the same leverage", "row", "standardized residual");
+        plot.x.ticks = Ticks::Whole;
+        let rows: Vec<f64> = subject.rows.iter().copied().map(f64::from).collect();
+        let points = subject.points(rows, influence.std_residual.clone(), &influence.cooks_d);
+        return Ok(vec![plot.layer(Role::Guide, Mark::Horizontal(0.0)).layer(Role::Data, Mark::Points(points))]);
+    }
     let mut plot = Plot::new("Residuals against leverage", "leverage", "standardized residual")
         .layer(Role::Guide, Mark::Horizontal(0.0));
-    let (least, most) = range(&influence.leverage);
     let x = spaced(least.max(most / 100.0), most, CURVE_POINTS);
     let contour: Vec<f64> = x.iter().map(|h| (0.5 * subject.model.rank() as f64 * (1.0 - h) / h).sqrt()).collect();
     let (low, high) = range(&influence.std_residual);

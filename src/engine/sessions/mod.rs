@@ -31,6 +31,10 @@ const DATA_AT: &str = ", at ";
 const NOT_REPEATED: &str = "# not repeated: ";
 const NOT_RUN: &str = "# not run: ";
 
+pub fn is_session_name(file: &str) -> bool {
+    std::path::Path::new(file).extension().is_some_and(|it| it.eq_ignore_ascii_case(SESSION_EXTENSION))
+}
+
 /// Whether a statement writes a file and leaves nothing that a later one could use.
 pub(super) fn only_writes(statement: &Statement) -> bool {
     statement.name.is_none() && verb_of(&statement.expr).is_some_and(|verb| verb.topic == Topic::Saving)

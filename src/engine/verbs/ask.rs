@@ -53,7 +53,7 @@ pub const VERBS: &[Verb] = &[
             Param::new("newdata", Takes::Data, "the rows to predict"),
             Param::new(
                 "interval",
-                Takes::Choice(&["confidence", "prediction", "none"]),
+                Takes::Choice(&["confidence", "prediction", "both", "none"]),
                 "limits for the mean, or for one new observation",
             ),
             Param::new("type", Takes::Choice(&["response", "link"]), "the scale of a glm's predictions"),
@@ -68,13 +68,14 @@ pub const VERBS: &[Verb] = &[
         },
         run: |args| {
             let (model, data) = (args.model()?.model, args.dataset("newdata")?);
-            let interval = match args.choice("interval")? {
-                Some("confidence") => Some(Interval::Confidence),
-                Some("prediction") => Some(Interval::Prediction),
-                _ => None,
+            let intervals: &[Interval] = match args.choice("interval")? {
+                Some("confidence") => &[Interval::Confidence],
+                Some("prediction") => &[Interval::Prediction],
+                Some("both") => &[Interval::Confidence, Interval::Prediction],
+                _ => &[],
             };
             let wanted = Wanted {
-                interval,
+                intervals,
                 level: args.level()?.unwrap_or(model.spec.level),
                 on_link: args.choice("type")? == Some("link"),
             };

@@ -1,9 +1,10 @@
-//! The menu that opens data: the files and folders nearby, then the bundled datasets.
+//! The menu that opens data: the files, sessions and folders nearby, then the bundled datasets.
 
 use std::path::Path;
 
 use super::{Ask, Expects, Item, Popup};
 use crate::data::read::BUNDLED;
+use crate::engine::is_session_name;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::complete::entries;
@@ -19,10 +20,14 @@ pub fn popup(folder: &str) -> Popup {
         |name: &str| name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end.to_lowercase().as_str()));
     let (folders, files): (Vec<String>, Vec<String>) =
         entries(folder).into_iter().filter(|name| !name.starts_with('.')).partition(|name| name.ends_with('/'));
-    let files = files.iter().filter(|name| is_data(name)).map(|name| {
+    let files = files.iter().filter(|name| is_data(name) || is_session_name(name)).map(|name| {
         let path = format!("{folder}{name}");
         let size = Path::new(&path).metadata().map(|file| size(file.len())).unwrap_or_default();
-        Item::new(Line::new(name, Ink::Strong), size, move |workbench| open(workbench, read(&path)))
+        let label = Line::new(name, Ink::Strong);
+        match is_session_name(name) {
+            true => Item::new(label, "a saved session", move |workbench| workbench.open_session(&path)),
+            false => Item::new(label, size, move |workbench| open(workbench, read(&path))),
+        }
     });
     let bundled = BUNDLED.iter().filter(|_| folder.is_empty()).map(|bundled| {
         let open = |workbench: &mut Workbench| open(workbench, Expr::call("dataset", [Expr::text(bundled.name)]));
@@ -45,7 +50,10 @@ fn open(workbench: &mut Workbench, statement: Expr) {
 }
 
 fn path() -> Ask {
-    Ask::new("open", "the path of a data file", Expects::Path, |workbench, ask| {
+    Ask::new("open", "the path of a data file or a saved session", Expects::Path, |workbench, ask| {
+        if is_session_name(ask.typed()) {
+            return workbench.open_session(ask.typed());
+        }
         workbench.keep_dataset();
         workbench.answer(read(ask.typed()), ask)
     })

@@ -1,21 +1,34 @@
 //! The Means view: the adjusted means of one of the model's factors.
 
-use super::page::sections;
+use std::collections::BTreeSet;
+
+use super::page::{beside, sections};
 use super::{Picture, Reported, Room, View, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
-use crate::lang::Expr;
+use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
+use crate::report::Report;
 use crate::tui::desk::Desk;
 
 /// In fewer lines the plot is left out.
 const LEAST_PLOT: usize = 9;
+/// With as many cells to spare, the plot stands beside the tables, and this is the gap.
+const LEAST_PLOT_WIDTH: usize = 36;
+const GAP: usize = 3;
+
+/// A factor, and another within whose levels its means are compared.
+pub type Slice = (Expr, Option<Expr>);
 
 pub const VIEW: View = View {
     name: "Means",
-    statement: |desk, _| Some(Expr::call("means", [shown_model(desk)?, means_factor(desk)?])),
+    statement: |desk, _| {
+        let (factor, within) = slices(desk).into_iter().next()?;
+        let by = within.map(|within| Arg::named("by", within));
+        Some(Expr::call("means", [shown_model(desk)?.into(), factor.into()].into_iter().chain(by)))
+    },
     body: || Reported::needing(lay_out, "The model has no factor; {transform} in Dataset makes one of a number"),
     hints: &[
         (Action::Vary, "next factor"),
@@ -27,28 +40,42 @@ pub const VIEW: View = View {
     ],
 };
 
-/// Those of the model on show, as its formula writes them.
-pub fn factors(desk: &Desk) -> Vec<Expr> {
+/// Each factor alone and then within each one that it interacts with, starting from the one that was last chosen.
+pub fn slices(desk: &Desk) -> Vec<Slice> {
     let Some(design) = desk.session.shown().model().and_then(|named| named.model.design().ok().cloned()) else {
         return Vec::new();
     };
-    let variables = design.variables.iter().zip(&design.formula.variables);
-    variables.filter(|(variable, _)| variable.levels().is_some()).map(|(_, written)| written.detached()).collect()
-}
-
-/// The one that was last chosen, or else the first.
-pub fn means_factor(desk: &Desk) -> Option<Expr> {
-    let factors = factors(desk);
-    desk.inquiry.factor.as_ref().filter(|chosen| factors.contains(chosen)).or(factors.first()).cloned()
+    let is_factor = |&variable: &usize| design.variables[variable].levels().is_some();
+    let mut pairs: BTreeSet<_> = (0..design.variables.len()).filter(is_factor).map(|own| (own, None)).collect();
+    for term in &design.formula.terms {
+        let own = || term.0.iter().copied().filter(is_factor);
+        pairs.extend(own().flat_map(|a| own().filter(move |&b| b != a).map(move |b| (a, Some(b)))));
+    }
+    let written = |variable: usize| design.formula.variables[variable].detached();
+    let mut all: Vec<Slice> = pairs.into_iter().map(|(own, within)| (written(own), within.map(written))).collect();
+    let chosen = all.iter().position(|slice| Some(slice) == desk.inquiry.slice.as_ref());
+    all.rotate_left(chosen.unwrap_or(0));
+    all
 }
 
 fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let report = &outcome.item.report;
+    // Warnings stay in sight, however long the tables are.
+    let (warnings, notes): (Vec<_>, _) = report.notes.iter().cloned().partition(|note| note.warns);
+    let foot = text::notes(&warnings, room.width, room.charset);
     let mut rows = room.wrap(Line::new(&report.title, Ink::Title));
-    rows.extend(text::body(report, room.width, room.charset));
-    let spare = room.height.saturating_sub(rows.len() + 1);
-    if let Some(figure) = report.figure.as_ref().filter(|_| spare >= LEAST_PLOT) {
-        rows.extend(sections([plot::draw_figure(figure.get(progress)?, room.width, spare, room.charset)]));
+    rows.extend(text::body(&Report { notes, ..Report::clone(report) }, room.width, room.charset));
+    let (height, start) =
+        (room.height.saturating_sub(foot.len()), rows.iter().map(Line::width).max().unwrap_or(0) + GAP);
+    let (below, across) = (height.saturating_sub(rows.len() + 1), room.width.saturating_sub(start));
+    match &report.figure {
+        Some(figure) if below >= LEAST_PLOT => {
+            rows.extend(sections([plot::draw_figure(figure.get(progress)?, room.width, below, room.charset)]))
+        }
+        Some(figure) if across >= LEAST_PLOT_WIDTH && height >= LEAST_PLOT => {
+            rows = beside(rows, start, plot::draw_figure(figure.get(progress)?, across, height, room.charset))
+        }
+        _ => {}
     }
-    Ok(Picture::of_lines(rows))
+    Ok(Picture { foot, ..Picture::of_lines(rows) })
 }

@@ -26,7 +26,7 @@ mod walk;
 use ratatui::layout::Size;
 
 pub use diagnostics::{CHECKS_TAB, VARIOGRAM_TAB, menu as plot_menu};
-pub use means::{factors, means_factor};
+pub use means::{Slice, slices};
 pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;
 pub use page::{Page, Pick, Picture};
@@ -176,6 +176,10 @@ impl Pane {
                 "",
                 "{response}  marks the response",
                 "{predictor}  adds a predictor",
+                "{interaction}  crosses it with the others",
+                "{transform}  transforms it, or makes it a factor",
+                "{coordinate}  marks a coordinate, for a field trial",
+                "{stepwise}  searches for the best predictors",
                 "{prompt}  takes a formula: y ~ x",
             ],
             Pane::Diagnostics => &["Residuals appear here", "", "{response}  on a column starts a draft"],

@@ -29,13 +29,13 @@ const LEAST_CURVE_HEIGHT: usize = 9;
 /// The first is for ANOVA alone.
 const HINTS: &[(Action, &str)] = &[
     (Action::Vary, "type"),
-    (Action::Edit, "edit formula"),
+    (Action::Edit, "edit"),
     (Action::Drop, "drop term"),
-    (Action::NextView, "next view"),
+    (Action::NextView, "views"),
+    (Action::Write, "write"),
     (Action::Predict, "predict"),
     (Action::Stepwise, "stepwise"),
     (Action::Kind, "model"),
-    (Action::Write, "write"),
     (Action::Copy, "copy"),
     (Action::Undo, "undo"),
     (Action::Zoom, "zoom"),
@@ -97,8 +97,17 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
 
     let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
     shorten(&mut head, (room.height / 5).max(1), room);
+    // Which outcome counts as the event gives every sign its meaning.
+    let event = named.model.fit.generalized().and_then(|generalized| generalized.event.as_ref());
+    let (opening, lead): (Vec<_>, Vec<_>) =
+        report.lead.iter().cloned().partition(|line| event.is_some_and(|event| line.ends_with(&format!("{event}."))));
+    head.extend(opening.iter().map(|line| Line::new(line, Ink::Plain).clip(width, charset)));
     let details = groups::equations(report, table, room);
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
+    // Where not all fits, a warning matters more than the figures that it is about.
+    if used > room.height && notes.first().is_some_and(|note| note.warns) {
+        foot.reverse();
+    }
     let mut spare = room.height.saturating_sub(used + details.iter().map(Vec::len).max().unwrap_or(0));
     let curve = match &report.figure {
         Some(figure) if named.is_curve() && spare >= LEAST_CURVE_HEIGHT => figure.get(progress)?.plots.first(),
@@ -112,7 +121,7 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let mut fits = |lines: usize| spare.checked_sub(lines).map(|left| spare = left).is_some();
     head.extend(fits(1).then(Line::default));
     head.extend(laid.header);
-    let lead = Report::default().lead(report.lead.clone());
+    let lead = Report::default().lead(lead);
     let others = report.tables.iter().filter(|other| other.name != table.name && other.name != "equations");
     let extras = std::iter::once(lead).chain(others.map(|table| Report::default().table(table.clone())));
     foot.extend(extras.map(|part| text::body(&part, width, charset)).filter(|lines| fits(lines.len() + 1)));

@@ -5,11 +5,11 @@ use super::reported::{failure, without_model};
 use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
 use crate::config::Action;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node};
+use crate::lang::{Arg, Expr};
 use crate::model::percent;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, text};
-use crate::report::{Format, Note, Report};
+use crate::report::{Format, Note};
 use crate::tui::desk::Desk;
 use crate::tui::form::{Domain, Field};
 use crate::tui::worker::{Job, Latest, Snapshot};
@@ -17,8 +17,8 @@ use crate::tui::worker::{Job, Latest, Snapshot};
 const SLIDER_WIDTH: usize = 21;
 const LEAST_VALUE_WIDTH: usize = 10;
 const MOST_LEVELS_LISTED: usize = 8;
-/// The `interval` of each pair of limits, and what they are called.
-const LIMITS: [(&str, &str); 2] = [("confidence", "CI"), ("prediction", "prediction")];
+/// What follows `lower` and `upper` in the names of each pair of limits, and what they are called.
+const LIMITS: [(&str, &str); 2] = [("", "CI"), ("_prediction", "prediction")];
 
 pub const VIEW: View = View {
     name: "Predict",
@@ -30,7 +30,8 @@ pub const VIEW: View = View {
         } else {
             row
         };
-        let interval = Arg::named("interval", Expr::text(LIMITS[0].0));
+        let has_both = desk.session.shown().model()?.model.has_prediction_limits();
+        let interval = Arg::named("interval", Expr::text(if has_both { "both" } else { "confidence" }));
         Some(Expr::call("predict", [shown_model(desk)?.into(), row.into(), interval]))
     },
     body: || Box::new(Predict::default()),
@@ -172,15 +173,10 @@ fn domain(field: &Field, value: &str, room: Room) -> Line {
 }
 
 /// The prediction with each pair of limits that the model has, on its own scale and on that of the data.
-fn answer(snapshot: &Snapshot, mut statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
-    let first = snapshot.run(&statement.to_string(), progress)?.item.report;
-    if let Node::Call(_, args) = &mut statement.node {
-        args.last_mut().into_iter().for_each(|interval| interval.value = Expr::text(LIMITS[1].0));
-    }
-    // Most families have no limits for one row.
-    let second = snapshot.run(&statement.to_string(), progress).ok().map(|outcome| outcome.item.report);
-    let (Some(named), reports) = (snapshot.model(), [Some(&first), second.as_ref()]) else { return Ok(Vec::new()) };
-    let figure = |report: &Report, name: &str, scale: &str| {
+fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
+    let report = snapshot.run(&statement.to_string(), progress)?.item.report;
+    let Some(named) = snapshot.model() else { return Ok(Vec::new()) };
+    let figure = |name: &str, scale: &str| {
         let value = report.tables.first()?.field(&format!("{name}{scale}"))?.cells.get(0).number();
         Some(number(value, Format::Figure))
     };
@@ -190,12 +186,12 @@ fn answer(snapshot: &Snapshot, mut statement: Expr, room: Room, progress: &Progr
     let scales =
         [("_original", format!("median {}", response.original().0)), ("", event.unwrap_or(&response.label).clone())];
     let row = |(scale, label): (&str, String)| {
-        let limits = reports.iter().zip(LIMITS).filter_map(|(report, (_, name))| {
-            let [low, high] = ["lower", "upper"].map(|end| figure(report.as_ref()?, end, scale));
+        let limits = LIMITS.iter().filter_map(|(pair, name)| {
+            let [low, high] = ["lower", "upper"].map(|end| figure(&format!("{end}{pair}"), scale));
             let label = Line::new(format!("{} {name} ", percent(model.spec.level)), Ink::Label);
             model.require_errors().ok().and(Some(label.with(format!("{} to {}", low?, high?), Ink::Plain)))
         });
-        let fit = [Line::new(label, Ink::Title), Line::new(figure(&first, "fit", scale)?, Ink::Accent)];
+        let fit = [Line::new(label, Ink::Title), Line::new(figure("fit", scale)?, Ink::Accent)];
         Some(fit.into_iter().chain(limits).map(|part| part.spell(room.charset)).collect())
     };
     let rows: Vec<Vec<Line>> = scales.into_iter().filter_map(row).collect();
@@ -208,6 +204,6 @@ fn answer(snapshot: &Snapshot, mut statement: Expr, room: Room, progress: &Progr
         "extrapolation" => Note::warning(note.code, "extrapolation: the model saw no values like these"),
         _ => note.clone(),
     };
-    let notes: Vec<Note> = second.as_ref().unwrap_or(&first).notes.iter().rev().map(reworded).collect();
+    let notes: Vec<Note> = report.notes.iter().rev().map(reworded).collect();
     Ok([lines, text::notes(&notes, room.width, room.charset)].concat())
 }

@@ -25,14 +25,16 @@ pub struct Reported {
     instead: Option<Vec<Line>>,
     cursor: Cursor,
     home: Option<Pick>,
+    /// The models in the order that the cursor was placed for, so that it stays with its own when they are sorted.
+    models: Vec<Pick>,
     /// Moves made while a newer picture was due, and where they began. They are made again on that picture.
     ahead: Option<(usize, Vec<Action>)>,
 }
 
 impl Reported {
     fn new(lay_out: LayOut) -> Reported {
-        let (finish, lack, pictures, instead, cursor, home, ahead) = Default::default();
-        Reported { lay_out, finish, lack, pictures, instead, cursor, home, ahead }
+        let (finish, lack, pictures, instead, cursor, home, models, ahead) = Default::default();
+        Reported { lay_out, finish, lack, pictures, instead, cursor, home, models, ahead }
     }
 
     pub fn by(lay_out: LayOut) -> Box<dyn Body> {
@@ -58,6 +60,12 @@ impl Reported {
     fn place_cursor(&mut self) {
         let home = self.picture().and_then(|(picture, _)| picture.home.map(|row| (row, picture.picks[row].clone())));
         let (mut start, moves) = self.ahead.take().unwrap_or((self.cursor.at, Vec::new()));
+        if let Some((picture, _)) = self.picture() {
+            let models: Vec<Pick> =
+                picture.picks.iter().take_while(|pick| matches!(pick, Pick::Model(_))).cloned().collect();
+            start = models.iter().position(|model| Some(model) == self.models.get(start)).unwrap_or(start);
+            self.models = models;
+        }
         if let Some((row, pick)) = home.filter(|(_, pick)| self.home.as_ref() != Some(pick)) {
             (start, self.home) = (row, Some(pick));
         }
@@ -162,6 +170,7 @@ fn unfitted(draft: &Preview, pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
         Preview::Held(reason) => {
             vec![Line::new(reason, Ink::Warning), Line::default(), desk.phrase("{keep}  fits it", Ink::Plain)]
         }
+        Preview::Failed(_) if let Some(lack) = desk.session.roles().lack() => vec![desk.phrase(lack, Ink::Plain)],
         Preview::Failed(error) => failure(error),
     })
 }
