@@ -25,6 +25,12 @@ fn gap(a: &[Site; 2], b: &[Site; 2]) -> f64 {
     (0..2).map(|k| (a[0][k] - b[1][k]).max(b[0][k] - a[1][k]).max(0.0).powi(2)).sum()
 }
 
+/// Rounded to about seven digits, so that distances which are equal on a grid stay so in any units.
+fn coarse(distance: f64) -> f64 {
+    const LAST_BIT: u64 = 1 << 29;
+    f64::from_bits((distance.to_bits() + LAST_BIT / 2) & !(LAST_BIT - 1))
+}
+
 impl Tree {
     pub fn new(sites: &[Site], leaf_size: usize) -> Tree {
         let nodes = 2 * sites.len().div_ceil(leaf_size).next_power_of_two();
@@ -42,7 +48,9 @@ impl Tree {
             return;
         }
         let axis = usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]);
-        let cut = own.select_nth_unstable_by(range.len() / 2, |a, b| a.0[axis].total_cmp(&b.0[axis])).1.0[axis];
+        // The other axis settles ties, so that the halves do not depend on the order of the sites.
+        let order = |a: Site, b: Site| a[axis].total_cmp(&b[axis]).then_with(|| a[1 - axis].total_cmp(&b[1 - axis]));
+        let cut = own.select_nth_unstable_by(range.len() / 2, |a, b| order(a.0, b.0)).1.0[axis];
         for (side, half) in halves((node, range)).into_iter().enumerate() {
             let mut inner = outer;
             inner[1 - side][axis] = cut;
@@ -71,12 +79,13 @@ impl Tree {
     }
 
     /// The squared distances and first positions of the `count` nearest sites that are allowed, nearest first.
-    /// Of sites equally far, the earlier win.
+    /// Of sites equally far, the western win, then the southern, and only then the earlier.
     pub fn nearest(&self, to: Site, count: usize, is_allowed: impl Fn(usize) -> bool) -> Vec<(f64, usize)> {
-        let (mut best, point) = (Vec::<(f64, usize)>::with_capacity(count + 1), [to, to]);
+        let (mut best, point) = (Vec::<(f64, Site, usize)>::with_capacity(count + 1), [to, to]);
+        let squared = |site: Site| (site[0] - to[0]).powi(2) + (site[1] - to[1]).powi(2);
         let mut waiting = vec![(0.0, (0, 0..self.sites.len()))];
         while let Some((distance, node)) = waiting.pop() {
-            if best.len() == count && best.last().is_none_or(|last| distance > last.0) {
+            if best.len() == count && best.last().is_none_or(|last| coarse(distance) > last.0) {
                 continue;
             }
             if node.1.len() > self.leaf_size {
@@ -85,13 +94,13 @@ impl Tree {
                 continue;
             }
             for &(site, position) in &self.sites[node.1] {
-                let found = ((site[0] - to[0]).powi(2) + (site[1] - to[1]).powi(2), position);
+                let found = (coarse(squared(site)), site, position);
                 if (best.len() < count || best.last().is_some_and(|last| found < *last)) && is_allowed(position) {
                     best.insert(best.partition_point(|other| *other < found), found);
                     best.truncate(count);
                 }
             }
         }
-        best
+        best.into_iter().map(|(_, site, position)| (squared(site), position)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::support::{Session, assert_close, normals, numbers, seeded, vector};
+use crate::support::{Session, assert_close, normals, numbers, seeded, stat, vector};
 
 const MODEL: &str = "model = vgm(\"spherical\", psill = 0.59, range = 900, nugget = 0.05)";
 
@@ -58,5 +58,27 @@ proptest! {
         let report = session.run(&format!("variogram(z ~ 1, coords = ~ x + y, cutoff = 20, width = {width})"));
         assert_eq!(numbers(&report, "variogram", "np"), pairs);
         assert_close(&numbers(&report, "variogram", "gamma"), &gamma, 1e-10);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(3))]
+
+    /// On a grid, many neighbours are equally far.
+    #[test]
+    fn results_on_a_grid_do_not_depend_on_units_or_the_order_of_rows(power in -7..8_i32, turn in 1.0..1e3_f64) {
+        let figures = |session: &mut Session| {
+            [
+                ("moran(lm(yield ~ 1), #)", "statistic"),
+                ("krige_cv(yield ~ 1, #, nmax = 6)", "msdr"),
+                ("field(yield ~ variety, #, method = 'iterate')", "f_after"),
+            ]
+            .map(|(statement, name)| stat(&session.run(&statement.replace('#', "coords = ~ latitude + longitude")), name))
+        };
+        let mut session = Session::open("wheat2");
+        let before = figures(&mut session);
+        session.run(&format!("mutate(latitude = latitude * 10^{power}, longitude = longitude * 10^{power})"));
+        session.run(&format!("arrange(sin({turn} * row()))"));
+        assert_close(&figures(&mut session), &before, 1e-4);
     }
 }
