@@ -55,6 +55,8 @@ impl Config {
         }
         if colourless {
             config.theme.drop_colours();
+        } else if !has_true_colour() {
+            config.theme.keep_to_palette();
         }
         Ok(config)
     }
@@ -76,6 +78,13 @@ impl Config {
         self.theme.apply(&file.style)?;
         self.keymap.apply(&file.keys)
     }
+}
+
+/// tmux converts colours for the terminal outside it. GNU screen 4 misreads them, yet passes `COLORTERM` on.
+fn has_true_colour() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_declared = std::env::var("COLORTERM").is_ok_and(|value| matches!(&*value, "truecolor" | "24bit"));
+    !is_set("STY") && (is_declared || is_set("TMUX"))
 }
 
 fn users_file() -> Option<PathBuf> {

@@ -85,6 +85,17 @@ impl Theme {
         }
     }
 
+    pub(super) fn keep_to_palette(&mut self) {
+        let colours = self
+            .styles
+            .iter_mut()
+            .flatten()
+            .flat_map(|style| [&mut style.foreground_color, &mut style.background_color]);
+        for colour in colours.flatten().filter(|colour| matches!(colour, Color::Rgb { .. })) {
+            *colour = nearest_in_palette(*colour);
+        }
+    }
+
     pub fn style(&self, part: Part) -> ContentStyle {
         let (part, turn) = if let Part::Ink(Ink::Series(turn)) = part { (SERIES, turn) } else { (part, 0) };
         let styles = self.styles_of(part);
@@ -130,7 +141,13 @@ impl Theme {
 /// Black or white, by the luma of the ground (ITU-R BT.601).
 fn legible_on(ground: Color) -> Color {
     const BLACK_AND_WHITE: [u8; 2] = [16, 231];
-    let [red, green, blue] = match ground {
+    let [red, green, blue] = channels(ground).map(f64::from);
+    Color::AnsiValue(BLACK_AND_WHITE[usize::from(0.299 * red + 0.587 * green + 0.114 * blue < 125.0)])
+}
+
+/// Red, green and blue, in xterm's palette.
+fn channels(colour: Color) -> [u8; 3] {
+    match colour {
         Color::Rgb { r, g, b } => [r, g, b],
         Color::AnsiValue(grey @ 232..) => [8 + 10 * (grey - 232); 3],
         Color::AnsiValue(cube @ 16..) => {
@@ -139,8 +156,14 @@ fn legible_on(ground: Color) -> Color {
         Color::AnsiValue(basic) => [1, 2, 4].map(|bit| if basic & bit == 0 { 0 } else { 230 }),
         _ => [0; 3],
     }
-    .map(f64::from);
-    Color::AnsiValue(BLACK_AND_WHITE[usize::from(0.299 * red + 0.587 * green + 0.114 * blue < 125.0)])
+}
+
+/// The first 16 colours are passed over, since each terminal has its own.
+fn nearest_in_palette(colour: Color) -> Color {
+    let distance = |other: &Color| -> u32 {
+        channels(colour).into_iter().zip(channels(*other)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
+    };
+    (16..=u8::MAX).map(Color::AnsiValue).min_by_key(distance).unwrap_or(colour)
 }
 
 /// Such as `bold white on #203040`.

@@ -1,6 +1,6 @@
 //! Takes over the terminal, hears its keys and signals, and gives it back as it was however the workbench ends.
 
-use std::io::{self, BufWriter, Stdout, stdout};
+use std::io::{self, BufWriter, Stdout, Write, stdout};
 use std::sync::mpsc::Sender;
 use std::{panic, thread};
 
@@ -11,9 +11,9 @@ use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Size;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
+use signal_hook::low_level::{emulate_default_handler, register};
 
 use super::{Event, Input};
 use crate::error::{Error, Result};
@@ -41,6 +41,9 @@ impl Terminal {
                 report(panic);
             }
         }));
+        // SAFETY: the process raises this itself when memory is refused, from outside the allocator and the terminal's
+        // locks, and it ends within the handler.
+        unsafe { register(SIGABRT, leave_in_haste) }?;
         let (mut signals, sender) =
             (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?, events.clone());
         thread::Builder::new()
@@ -49,6 +52,8 @@ impl Terminal {
         terminal.resume()?;
         let sender = events.clone();
         thread::Builder::new().spawn(move || while sender.send(next_event()).is_ok() {})?;
+        let sender = events.clone();
+        thread::Builder::new().spawn(move || hangs_up().then(|| sender.send(Event::Signal(SIGHUP))))?;
         Ok(terminal)
     }
 
@@ -101,6 +106,25 @@ fn leave() {
         execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show).ok();
         terminal::disable_raw_mode().ok();
     }
+}
+
+/// What the runtime said of the cause goes with the alternate screen.
+fn leave_in_haste() {
+    leave();
+    io::stderr()
+        .write_all(b"error: yhat had to stop, most likely for lack of memory\n hint: yhat --resume goes on\n")
+        .ok();
+    emulate_default_handler(SIGABRT).ok();
+}
+
+/// Waits for the terminal to go. A wrapper may keep SIGHUP from arriving, and crossterm would then read on for ever.
+fn hangs_up() -> bool {
+    let mut terminal = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
+    // SAFETY: `terminal` outlives the call that fills it.
+    while unsafe { libc::poll(&mut terminal, 1, -1) } < 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+    {}
+    terminal.revents & libc::POLLHUP != 0
 }
 
 fn next_event() -> Event {

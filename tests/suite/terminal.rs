@@ -36,7 +36,7 @@ impl Terminal {
         command.env("YHAT", env!("CARGO_BIN_EXE_yhat"));
         command.env("LC_ALL", "C.UTF-8");
         ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].iter().for_each(|name| command.env(name, folder.path()));
-        ["TMUX", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
+        ["TMUX", "STY", "COLORTERM", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
         let (first_modes, child) = (modes(&*pty.master), pty.slave.spawn_command(command).unwrap());
         let ((sender, output), mut reader) = (mpsc::channel(), pty.master.try_clone_reader().unwrap());
         std::thread::spawn(move || {
@@ -58,6 +58,16 @@ impl Terminal {
         let kill = format!("kill -{name} {}", self.child.process_id().unwrap());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         self
+    }
+
+    fn resize(&mut self, cols: u16, rows: u16) -> &mut Terminal {
+        self.parser.screen_mut().set_size(cells(rows), cells(cols));
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    fn has_written(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.bytes).contains(text)
     }
 
     /// Waits for the end of a program that may have had no time to tidy up.
@@ -131,17 +141,17 @@ fn keys_sent_before_it_has_started_fit_compare_and_save() {
 fn piped_data_still_takes_keys_pastes_and_a_resize() {
     let mut terminal = Terminal::run(r"printf 'a,b\n1,2\n2,4\n4,7\n' | $YHAT -");
     terminal.sees("3 rows").send("\x1b[200~q = lm(a ~ b)\x1b[201~\r").sees("Residuals against fitted");
-    terminal.parser.screen_mut().set_size(cells(20), cells(70));
-    terminal.master.resize(PtySize { rows: 20, cols: 70, ..PtySize::default() }).unwrap();
-    terminal.until(|screen| screen.cell(17, 69).unwrap().contents() == "┛");
+    terminal.resize(70, 20).until(|screen| screen.cell(17, 69).unwrap().contents() == "┛");
     assert!(terminal.send("Yq").ends().success());
-    assert!(String::from_utf8_lossy(&terminal.bytes).contains("\x1b]52;c;"));
+    assert!(terminal.has_written("\x1b]52;c;"));
 }
 
 #[test]
 fn signals_give_the_terminal_back() {
-    for signal in ["TERM", "HUP", "INT"] {
-        assert!(Terminal::run("exec $YHAT severity").sees("10 rows").signal(signal).ends().signal().is_some());
+    for signal in ["TERM", "HUP", "INT", "QUIT", "ABRT"] {
+        assert!(
+            Terminal::run("ulimit -c 0; exec $YHAT severity").sees("10 rows").signal(signal).ends().signal().is_some()
+        );
     }
 }
 
@@ -170,4 +180,37 @@ fn no_color_leaves_only_emphasis() {
     let cells: Vec<_> = (0..36).flat_map(|row| (0..120).filter_map(move |column| screen.cell(row, column))).collect();
     assert!(cells.iter().all(|cell| (cell.fgcolor(), cell.bgcolor()) == (Color::Default, Color::Default)));
     assert!(cells.iter().any(|cell| cell.inverse()));
+}
+
+#[test]
+fn true_colour_goes_only_to_a_terminal_that_shows_it() {
+    for (variables, is_true) in [("", false), ("COLORTERM=truecolor", true), ("COLORTERM=truecolor STY=1.a", false)] {
+        let mut terminal = Terminal::run(&format!("{variables} exec $YHAT --theme dark severity"));
+        let ground = terminal.sees("10 rows").parser.screen().cell(0, 0).unwrap().bgcolor();
+        assert_eq!(ground, if is_true { Color::Rgb(0x17, 0x1a, 0x21) } else { Color::Idx(234) });
+    }
+}
+
+#[test]
+fn the_c_locale_gets_ascii_and_escapes_in_the_data_are_never_sent() {
+    for locale in ["C", "C.UTF-8"] {
+        let data = r"収量,g\n1,a\033]0;T\007\n2,b\n4,b\n";
+        let mut terminal = Terminal::run(&format!("printf '{data}' | LC_ALL={locale} $YHAT -"));
+        assert!(terminal.send("]").sees(r"a\x1b]0;T\x07").send("q").ends().success());
+        assert!(!terminal.has_written("\x1b]0;T"));
+        assert_eq!(terminal.bytes.is_ascii(), locale == "C");
+    }
+}
+
+#[test]
+fn a_slow_pipe_is_read_to_its_end() {
+    let mut terminal = Terminal::run(r"(printf 'a,b\n1,2\n2,'; sleep 0.3; printf '4\n4,7\n') | $YHAT -");
+    assert!(terminal.sees("3 rows").send("q").ends().success());
+}
+
+#[test]
+fn the_workbench_is_refused_when_output_is_not_a_terminal() {
+    let mut terminal = Terminal::run("exec $YHAT severity > out");
+    assert_eq!(terminal.ends().exit_code(), 2);
+    terminal.sees("needs a terminal");
 }
