@@ -125,7 +125,7 @@ impl Ground {
 pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
     let (plots, count) = (ground.rows.saturating_mul(ground.columns), names.len());
     if plots > MOST_PLOTS {
-        return Err(error!("a layout has at most {MOST_PLOTS} plots, not {plots}").hint("plan each field apart"));
+        return Err(error!("a layout has at most {MOST_PLOTS} plots").hint("plan each field apart"));
     }
     if plots < count {
         return Err(error!("{} cannot hold {count} entries", counted(plots, "plot")).hint("add rows or columns"));

@@ -8,6 +8,7 @@ use super::dense::Cholesky;
 use super::vector::{add_scaled, dot};
 use crate::error;
 use crate::error::Result;
+use crate::lang::rounded_text;
 
 const MOST_ITERATIONS: usize = 400;
 /// Coordinates are scaled so that 1 is a large change, as it is in a logarithm.
@@ -86,7 +87,7 @@ pub fn descend(
             None => break,
         }
     }
-    Err(error!("the fit did not converge: it stopped at a deviance of {height:.4}"))
+    Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(height, 7)))
 }
 
 fn times(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {

@@ -95,6 +95,8 @@ fn input_past_the_limits_is_refused() {
     session.fails(&"(".repeat(30_000), &["nests"]);
     session.fails("1:1e12", &["at most"]);
     session.fails("lm(mpg ~ poly(wt, 1000000))", &["100"]);
+    let doubling: String = (0..40).map(|step| format!(", s{} = s{step} + s{step}", step + 1)).collect();
+    session.fails(&format!("summarize(s0 = n(){doubling})"), &["earlier summaries"]);
     session.run("data.frame(y = 1:20000, id = paste('p', 1:20000))");
     session.fails("lm(y ~ id)", &["`id`", "columns"]);
 }

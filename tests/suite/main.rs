@@ -14,7 +14,7 @@ mod formats;
 mod generalized;
 mod geostat;
 mod language;
-
+mod limits;
 mod linear;
 mod manual;
 mod maps;

@@ -6,6 +6,7 @@ use statrs::function::gamma::ln_gamma;
 
 use crate::bail;
 use crate::error::{Result, counted};
+use crate::lang::number_text;
 use crate::model::{Estimate, Likelihood, wald_fields};
 use crate::num::distributions::{log_minus_digamma, trigamma};
 use crate::num::optimize::positive_root;
@@ -32,7 +33,7 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
         _ => ("positive values", |x| x > 0.0),
     };
     if let Some((row, x)) = rows.zip(values).find(|(_, x)| !x.is_nan() && !is_valid(**x)) {
-        bail!("the {distribution} distribution takes {needs}, but {name} is {x} in row {row}");
+        bail!("the {distribution} distribution takes {needs}, but {name} is {} in row {row}", number_text(*x));
     }
     let x = crate::num::summary::present(values);
     let (n, (low, high)) = (x.len(), range(&x));

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::geo::Tree;
 use crate::model::Model;
 use crate::num::distributions::normal_cdf;
+use crate::num::memory;
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 use crate::report::{Format, Report, Stat};
@@ -27,9 +28,14 @@ pub struct Moran {
 
 /// Each site's `k` nearest neighbours share its weight equally. Sites of different `groups` are never neighbours.
 pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>, progress: &Progress) -> Result<Moran> {
+    const MOST_LINKS: usize = 200_000_000;
     let (n, e) = (located.sites.len(), &located.residuals);
-    if k >= n || n * k > 200_000_000 {
-        bail!("{n} rows cannot have {k} neighbours each");
+    if k >= n {
+        bail!("`k` must be less than the number of rows, {n}");
+    }
+    memory::require(n as f64 * k as f64, || format!("{k} neighbours for each of {n} rows"), "lower `k`")?;
+    if n * k > MOST_LINKS {
+        bail!("{n} rows can have at most {} neighbours each", MOST_LINKS / n);
     }
     let tree = Tree::new(&located.sites, 16);
     progress.stage("finding neighbours", n);

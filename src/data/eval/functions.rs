@@ -2,18 +2,19 @@
 
 use super::call::REST;
 use super::math::{self, DISTRIBUTIONS, MATH, combine};
-use super::{Call, Scope, aggregates, common_length, factors, is_undefined, missing_at, stretch};
+use super::{Call, Scope, WORKING_COPIES, aggregates, common_length, factors, is_undefined, missing_at, stretch};
 use crate::data::read::parse_number;
 use crate::data::{Rows, Values};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
+use crate::num::memory;
 use crate::report::Note;
 use crate::{bail, error};
 
 type Function = (&'static str, &'static [&'static str], fn(&Scope, &Call) -> Result<Values>);
 
 const FUNCTIONS: &[Function] = &[
-    ("c", &[REST], |scope, call| Ok(Values::concatenate(&each(scope, call)?))),
+    ("c", &[REST], concatenate),
     ("I", &["x"], |scope, call| scope.eval(call.required("x")?)),
     ("ifelse", &["test", "yes", "no"], ifelse),
     ("is.na", &["x"], is_na),
@@ -50,6 +51,12 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
 
 fn each(scope: &Scope, call: &Call) -> Result<Vec<Values>> {
     call.rest.iter().map(|arg| scope.eval(&arg.value)).collect()
+}
+
+fn concatenate(scope: &Scope, call: &Call) -> Result<Values> {
+    let parts = each(scope, call)?;
+    memory::require_values(parts.iter().map(Values::len).sum(), WORKING_COPIES)?;
+    Ok(Values::concatenate(&parts))
 }
 
 fn row(scope: &Scope, _: &Call) -> Result<Values> {
@@ -89,6 +96,10 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     call.unnamed(&["sep"])?;
     let parts = each(scope, call)?;
     let length = common_length(parts.iter().map(Values::len))?;
+    // Each number becomes a text of its own, with an entry in the index of levels.
+    const NUMBERS_PER_TEXT: usize = 12;
+    let spelled = parts.iter().filter(|part| part.as_numbers().is_some()).map(Values::len).sum();
+    memory::require_values(spelled, NUMBERS_PER_TEXT)?;
     let parts =
         parts.into_iter().map(|part| stretch(Values::Text(part.to_labels()), length).map(|part| part.to_labels()));
     let parts = parts.collect::<Result<Vec<_>>>()?;

@@ -88,7 +88,8 @@ fn round(x: f64, digits: f64) -> f64 {
     match digits {
         ..0.0 if scale.is_infinite() => 0.0,
         ..0.0 => (x / scale).round_ties_even() * scale,
-        _ if !(x * scale).is_finite() => x + 0.0 * digits,
+        _ if digits.is_nan() => digits,
+        _ if !(x * scale).is_finite() => x,
         _ => {
             let (down, up) = ((x * scale).floor(), (x * scale).ceil());
             let (below, above) = (x - down / scale, up / scale - x);

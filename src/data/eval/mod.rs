@@ -20,6 +20,7 @@ use super::read::stray_cell;
 use super::{Dataset, Groups, Numbers, Rows, Values};
 use crate::error::{Error, Result, counted};
 use crate::lang::{Expr, Node};
+use crate::num::memory;
 use crate::progress::Progress;
 use crate::report::Note;
 use crate::{bail, error};
@@ -27,6 +28,9 @@ use crate::{bail, error};
 /// The NaN that stands for an undefined result, such as `log(-1)`. Any other NaN is a missing value. Keeping the two
 /// apart lets a model drop rows that are missing, and stop at rows that are undefined.
 const UNDEFINED: f64 = f64::from_bits(0x7ff8_0000_0000_0bad);
+
+/// Room for so many more vectors is made sure of before one is worked on: a result, and what it is made from.
+const WORKING_COPIES: usize = 3;
 
 fn is_undefined(value: f64) -> bool {
     value.to_bits() == UNDEFINED.to_bits()
@@ -94,6 +98,7 @@ impl<'a> Scope<'a> {
             Node::Call(name, _) if function_names().any(|known| known == name) => functions::call(self, name, expr),
             Node::Call(..) | Node::Member(..) => self.environment.result(expr, self),
         }
+        .and_then(|values| memory::require_values(values.len(), WORKING_COPIES).map(|()| values))
         .map_err(|error| error.at(expr.span))
     }
 
@@ -224,7 +229,10 @@ pub fn missing_at(values: &Values, row: usize) -> bool {
 pub fn stretch(values: Values, length: usize) -> Result<Values> {
     match values.len() {
         own if own == length => Ok(values),
-        1 => Ok(values.take(&Rows::Listed(Arc::new(vec![0; length])))),
+        1 => {
+            memory::require_values(length, WORKING_COPIES)?;
+            Ok(values.take(&Rows::Listed(Arc::new(vec![0; length]))))
+        }
         own => bail!("{} cannot be matched with {length}", counted(own, "value")),
     }
 }

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::math::combine;
-use super::{Scope, common_length};
+use super::{Scope, WORKING_COPIES, common_length};
 use crate::bail;
 use crate::data::{Labels, Numbers, Values, collate};
 use crate::error::Result;
 use crate::lang::{Expr, Op};
+use crate::num::memory;
 
 /// 800 MB of numbers.
 const LONGEST_SEQUENCE: f64 = 1e8;
@@ -115,6 +116,7 @@ fn sequence(from: f64, to: f64) -> Result<Values> {
     if steps.is_nan() || steps >= LONGEST_SEQUENCE {
         bail!("a sequence can have at most {LONGEST_SEQUENCE} values");
     }
+    memory::require_values(steps as usize + 1, WORKING_COPIES)?;
     Ok(Values::numbers((0..=steps as usize).map(|step| from + (step as f64).copysign(to - from))))
 }
 

@@ -11,6 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Result, nearest};
+use crate::num::memory;
 use crate::progress::Progress;
 use crate::{bail, error};
 
@@ -161,11 +162,14 @@ impl Seek for Cursor<'_> {
 }
 
 fn drain(mut stream: impl Read, explain: fn(io::Error) -> Error, progress: &Progress) -> Result<Vec<u8>> {
+    // A growing buffer may take twice what it holds, and its columns as much again.
+    let most = || ((MOST_GIB_IN_MEMORY << 30) as f64).min(*memory::LIMIT / 4.0);
     let mut bytes = Vec::new();
     while stream.by_ref().take(BLOCK as u64).read_to_end(&mut bytes).map_err(explain)? > 0 {
         progress.check()?;
-        if bytes.len() > MOST_GIB_IN_MEMORY << 30 {
-            return Err(error!("a pipe or a compressed file may hold {MOST_GIB_IN_MEMORY} GiB at most")
+        // Room is made here, since `read_to_end` may end the process when it is refused.
+        if bytes.len() >= BLOCK && (bytes.len() as f64 > most() || bytes.try_reserve(2 * BLOCK).is_err()) {
+            return Err(error!("a pipe or a compressed file may hold {:.1} GB at most", bytes.len() as f64 / 1e9)
                 .hint("save its contents as a plain file, which may have any size"));
         }
     }

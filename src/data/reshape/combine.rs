@@ -7,11 +7,14 @@ use crate::data::eval::{Scope, is_summary};
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
+use crate::num::memory;
 use crate::report::Note;
 use crate::{bail, error};
 
 /// Rows are numbered in 32 bits, and this many already take gigabytes.
 const MOST_ROWS: usize = 200_000_000;
+/// A summary is written out wherever a later one uses it, so a chain of them can double at each step.
+const MOST_PARTS: usize = 30_000;
 
 /// A row for each of the scope's groups. Each summary can use those before it, unless a column has its name.
 pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> Result<Dataset> {
@@ -22,6 +25,10 @@ pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> 
         let recall =
             |part: &Expr| earlier.iter().find(|(name, _)| part.as_name() == Some(name)).map(|(_, expr)| expr.clone());
         let expr = expr.replace(&recall);
+        if parts(&expr) > MOST_PARTS {
+            return Err(error!("`{name}` uses earlier summaries too many times over")
+                .hint("compute it with mutate() afterwards"));
+        }
         if let Some(column) = unsummarized(&expr, &columns[..keys], scope) {
             let error = error!("`{column}` has a value for each row, not one for each group");
             return Err(error.hint(format!("summarize it, as in mean({column})")).at(column.span));
@@ -31,6 +38,10 @@ pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> 
     }
     require_distinct_names(&columns)?;
     Ok(Dataset::new(format!("{} summary", data.name), columns))
+}
+
+fn parts(expr: &Expr) -> usize {
+    1 + expr.children().into_iter().map(parts).sum::<usize>()
 }
 
 /// A part of `expr` that can differ within a group.
@@ -43,6 +54,12 @@ fn unsummarized<'a>(expr: &'a Expr, keys: &[Column], scope: &Scope) -> Option<&'
     }
 }
 
+/// Counts one column more, for the positions from which the rows are taken.
+fn require_room(rows: usize, columns: usize) -> Result<()> {
+    let what = || format!("a result of {rows} rows");
+    memory::require(rows as f64 * (columns + 1) as f64, what, "select() fewer columns, or filter() the rows first")
+}
+
 /// Stacks the `chosen` columns: each row becomes one for each of them.
 pub fn pivot_longer(data: &Dataset, chosen: &[usize], names_to: &str, values_to: &str) -> Result<Dataset> {
     let stacked: Vec<&Column> = chosen.iter().map(|&position| &data.columns[position]).collect();
@@ -53,6 +70,7 @@ pub fn pivot_longer(data: &Dataset, chosen: &[usize], names_to: &str, values_to:
             counted(count, "column")
         );
     }
+    require_room(rows * count, data.columns.len().saturating_sub(count) + 2)?;
     let kind = |column: &Column| column.values.as_labels().map_or(column.values.type_name(), |_| "text");
     let mut typed = stacked.iter().filter(|column| column.values.count_missing() < rows);
     if let Some(first) = typed.next()
@@ -115,6 +133,7 @@ pub fn join(
     if total > MOST_ROWS {
         bail!("the join would have {total} rows, more than the {MOST_ROWS} allowed");
     }
+    require_room(total, right.columns.len() + if total == left.rows() { 0 } else { left.columns.len() })?;
 
     // One past the last row stands for no partner.
     let (mut own, mut matched) = (Vec::with_capacity(total), Vec::with_capacity(total));

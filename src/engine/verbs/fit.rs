@@ -9,7 +9,7 @@ use crate::engine::verb::Output;
 use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node};
+use crate::lang::{Arg, Expr, Node, number_text};
 use crate::model::glm::FAMILIES;
 use crate::model::{Errors, Family, HC_TYPES, Kind, Model, Spec};
 
@@ -125,7 +125,7 @@ pub fn family(args: &Args) -> Result<Option<Family>> {
 pub fn row_numbers(args: &Args, expr: &Expr, rows_read: usize) -> Result<Vec<usize>> {
     let numbers = args.on(None, |scope| scope.numbers(expr))?;
     if let Some(row) = numbers.iter().find(|row| row.fract() != 0.0 || !(1.0..=rows_read as f64).contains(*row)) {
-        return Err(error!("there is no row {row}: the data was read with {rows_read}").at(expr.span));
+        return Err(error!("there is no row {}: the data was read with {rows_read}", number_text(*row)).at(expr.span));
     }
     Ok(numbers.iter().map(|&row| row as usize).collect::<std::collections::BTreeSet<_>>().into_iter().collect())
 }

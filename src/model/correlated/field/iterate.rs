@@ -168,7 +168,8 @@ pub(super) fn adjust(
     let (points, mut solution) =
         start.unwrap_or_else(|| (fields.iter().map(|field| field.parameters.start()).collect(), triangle.solution()));
     let too_few = |patch: &Patch| {
-        error!("field {} has too few plots to krige in these folds", patch.label).hint("leave out `folds`")
+        let field = if patch.label.is_empty() { "the field".into() } else { format!("field {}", patch.label) };
+        error!("{field} has too few plots to krige in these folds").hint("leave out `folds`")
     };
     let krigings =
         places.map(|index, patch| fields[index].kriging(points[index].clone()).ok_or_else(|| too_few(patch)));
