@@ -39,6 +39,7 @@ use crate::report::{Note, Stat};
 use format::Format;
 use options::Settings;
 use source::Source;
+pub use source::piped;
 
 pub struct Reading {
     pub data: Dataset,

@@ -161,6 +161,11 @@ impl Seek for Cursor<'_> {
     }
 }
 
+/// All that a pipe holds, within the limit.
+pub fn piped(pipe: impl Read) -> Result<Vec<u8>> {
+    drain(pipe, unreadable, &Progress::default())
+}
+
 fn drain(mut stream: impl Read, explain: fn(io::Error) -> Error, progress: &Progress) -> Result<Vec<u8>> {
     // A growing buffer may take twice what it holds, and its columns as much again.
     let most = || ((MOST_GIB_IN_MEMORY << 30) as f64).min(*memory::LIMIT / 4.0);

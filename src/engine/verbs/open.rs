@@ -1,6 +1,6 @@
 //! Verbs that open, build, switch and forget datasets.
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -130,12 +130,11 @@ fn opened(Reading { data, notes, layout }: Reading) -> Output {
 
 /// A pipe can be read only once, so its bytes are kept for `read("-")` with other options.
 static STANDARD_INPUT: LazyLock<Result<Arc<Vec<u8>>>> = LazyLock::new(|| {
-    let (mut input, mut bytes) = (std::io::stdin(), Vec::new());
+    let input = std::io::stdin();
     if input.is_terminal() {
         return Err(error!("nothing is piped to standard input").hint("as in cat trial.csv | yhat -"));
     }
-    input.read_to_end(&mut bytes)?;
-    Ok(bytes.into())
+    read::piped(input).map(Arc::new)
 });
 
 fn read_file(args: &Args) -> Result<Output> {
