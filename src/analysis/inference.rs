@@ -49,6 +49,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
 /// Where the deviance, with one coefficient held, has risen by the cutoff; infinite if it never does.
 fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: &Progress) -> Result<f64> {
     const MOST_STRIDES: usize = 24;
+    const MOST_SECANTS: usize = 4;
     let estimates = &model.estimates;
     if !estimates.estimated.contains(&column) {
         return Ok(f64::NAN);
@@ -68,6 +69,15 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
         * Some(cutoff * estimates.std_error(column))
             .filter(|reach| *reach > 0.0)
             .unwrap_or(inside.abs().max(1e-3) / 4.0);
+    // On many rows the excess is all but a straight line, and secants from Wald's limit find its zero at once.
+    let (mut last, mut next) = ((inside, -cutoff), inside + stride);
+    for _ in 0..MOST_SECANTS {
+        let Some(by) = excess(next).filter(|by| by.abs() < 0.1 * last.1.abs()) else { break };
+        (last, next) = ((next, by), next - by * (next - last.0) / (by - last.1));
+        if by.abs() < 1e-5 {
+            return Ok(next);
+        }
+    }
     let mut has_failed = false;
     for _ in 0..MOST_STRIDES {
         let outside = inside + stride;

@@ -77,11 +77,22 @@ impl<T> Drop for Task<T> {
 fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     let (attached, until_detached) = mpsc::channel::<()>();
     drop(thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        give_way();
         work();
         until_detached.recv().ok();
     })?);
     drop(attached);
     Ok(())
+}
+
+/// Lets the screen go first when every core is busy. The pools that this thread starts inherit its priority.
+fn give_way() {
+    const NICENESS: i32 = 4;
+    // Only on Linux does a thread have a priority of its own.
+    if cfg!(target_os = "linux") {
+        // SAFETY: it takes no pointer, and if it fails the priority stays as it was.
+        unsafe { libc::nice(NICENESS) };
+    }
 }
 
 fn fault(panic: &(dyn Any + Send)) -> Error {

@@ -43,8 +43,13 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
         let near = tree.nearest(located.sites[i], k, |j| j != i && groups.is_none_or(|groups| groups[i] == groups[j]));
         progress.advance(1).map(|()| near.into_iter().map(|found| found.1 as u32).collect())
     };
-    let neighbours: Vec<Vec<u32>> = (0..n).into_par_iter().with_min_len(512).map(find).collect::<Result<_>>()?;
-    let links = || neighbours.iter().enumerate().flat_map(|(i, near)| near.iter().map(move |&j| (i, j as usize)));
+    // In the tree's order, each search finds the cache as the last one left it.
+    let found: Vec<Vec<u32>> =
+        tree.sites.par_iter().with_min_len(512).map(|site| find(site.1)).collect::<Result<_>>()?;
+    let mut neighbours = vec![&[][..]; n];
+    tree.sites.iter().zip(&found).for_each(|(site, near)| neighbours[site.1] = near);
+    let links =
+        || tree.sites.iter().zip(&found).flat_map(|(site, near)| near.iter().map(move |&j| (site.1, j as usize)));
     let share = 1.0 / k as f64;
     let statistic = links().map(|(i, j)| share * e[i] * e[j]).sum::<f64>() / dot(e, e);
 
@@ -59,7 +64,7 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
             .for_each(|(i, weight)| basis.col_as_slice_mut(i).iter_mut().for_each(|entry| *entry *= weight.sqrt()));
     }
     let mut spread = Mat::zeros(basis.nrows(), n);
-    for (i, j) in links() {
+    for (i, j) in links().take_while(|_| basis.nrows() > 0) {
         add_scaled(spread.col_as_slice_mut(i), share / 2.0, basis.col_as_slice(j));
         add_scaled(spread.col_as_slice_mut(j), share / 2.0, basis.col_as_slice(i));
     }
