@@ -3,7 +3,7 @@
 use super::Named;
 use super::comparable::{Comparability, comparability, on_one_likelihood};
 use crate::error::{Result, listing};
-use crate::model::{Kind, Likelihood, Model};
+use crate::model::{FieldTrial, Kind, Likelihood, Model};
 use crate::num::normality::{SHAPIRO_MOST, Test, shapiro_wilk};
 use crate::num::summary::range;
 use crate::progress::Progress;
@@ -78,7 +78,10 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
         decimals("bic", "BIC", criterion(&likelihoods, Likelihood::bic)).optional(),
         if scale.is_some() { own_aic.optional() } else { own_aic.hidden() },
         Field::numbers("rmse", each().map(|model| rmse(model, scale.as_deref()))).label("RMSE").optional(),
-        Field::numbers("r_squared", each().map(r_squared)).label("R²").format(Format::Decimals(3)).optional(),
+        Field::numbers("r_squared", each().map(|model| model.stat("r_squared").max(model.stat("pseudo_r_squared"))))
+            .label("R²")
+            .format(Format::Decimals(3))
+            .optional(),
         stat("adj_r_squared").label("adj. R²").format(Format::Decimals(3)).optional(),
         stat("f_statistic").hidden(),
         stat("f_p_value").format(Format::PValue).hidden(),
@@ -90,11 +93,6 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
         .notes(refitted)
         .notes(note)
         .notes(unranked))
-}
-
-/// A trial's own counts the fitted locations as explained, so it cannot stand beside the others.
-fn r_squared(model: &Model) -> f64 {
-    if model.correlated().is_some() { f64::NAN } else { model.stat("r_squared").max(model.stat("pseudo_r_squared")) }
 }
 
 fn differ_only_in_errors(a: &Model, b: &Model) -> bool {
@@ -116,7 +114,10 @@ fn rmse(model: &Model, scale: Option<&str>) -> f64 {
         }
         None => response.transforms().len().min(1),
     };
-    let (mut observed, mut fitted) = (&response.values, model.fitted.to_vec());
+    let (mut observed, mut fitted) = (
+        &response.values,
+        model.correlated().and_then(|fit| fit.trial.as_ref()).map_or_else(|| model.fitted.to_vec(), FieldTrial::fitted),
+    );
     for transform in &response.transforms()[..steps] {
         (observed, fitted) = (&transform.values, transform.invert(&fitted));
     }

@@ -32,6 +32,10 @@ fn options_keep_outliers_reverse_the_ranking_and_survive_update() {
     let high = cells(&session.run(&format!("m = {ADJUST}, outliers = FALSE, structures = 2)")), "entries", "entry");
     let low = session.run("update(m, best = \"low\")");
     assert!(!has_note(&low, "outliers"));
+    let compared = Session::after(&["dataset(\"trial\")"])
+        .run(&format!("compare(lm(yield ~ entry + block), {ADJUST}, outliers = FALSE))"));
+    let rmse = numbers(&compared, "comparison", "rmse");
+    assert!(has_note(&compared, "refitted_ml") && rmse[1] < rmse[0], "the fit includes each plot's location");
     assert!(cells(&low, "entries", "entry").iter().eq(high.iter().rev()));
     session.run(&format!("{ADJUST}, method = \"iterate\", folds = 10, lambda = 0.5)"));
     session.fails(&format!("{ADJUST}, method = \"iterate\", max_iter = 3)"), &["did not settle"]);

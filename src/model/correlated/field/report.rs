@@ -244,6 +244,12 @@ impl FieldTrial {
         Ok((trial, stats, Vec::from_iter((!outliers.is_empty()).then(|| Note::warning("outliers", message)))))
     }
 
+    /// Type and location together, for each plot in the fit.
+    pub fn fitted(&self) -> Vec<f64> {
+        let kept = (0..self.rows.len()).filter(|&plot| !self.outliers.contains(&self.rows[plot]));
+        kept.map(|plot| self.observed[plot] - self.residual[plot]).collect()
+    }
+
     /// Of the entries, in alphabetical order.
     pub fn names(&self) -> Values {
         let levels = self.entries.iter().map(|entry| entry.name.clone()).collect();
