@@ -1,24 +1,23 @@
-//! The directions that make no obtuse angle with any of many vectors, explored by linear programs.
+//! The directions that make no obtuse angle with any of many vectors, explored by projecting onto them. That is
+//! non-negative least squares (Lawson and Hanson 1974, Solving Least Squares Problems, ch. 23), which on dense vectors
+//! is far quicker than a general linear program.
 
-use std::sync::{Mutex, PoisonError};
-
-use microlp::{ComparisonOp, OptimizationDirection, Problem};
-
-use super::summary::greatest;
-use super::vector::{dot, norm};
+use super::vector::{add_scaled, dot, norm};
 use crate::error;
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// A product of unit vectors below this is zero to the solver.
-pub const FLAT: f64 = 1e-7;
+/// A product of unit vectors below this is taken for zero.
+const FLAT: f64 = 1e-7;
+/// A direction of length up to 1 may cross a face by this much, which is rounding error.
+const CROSSING: f64 = 1e-12;
 
 /// All `d` with `face . d >= 0` for every face.
 pub struct Cone {
     /// Of length 1.
     faces: Vec<Vec<f64>>,
-    /// The few faces that have mattered so far. Programs hold only these, and gain any that their answer crosses.
-    binding: Mutex<Vec<usize>>,
+    /// Some of its directions, of length 1. Together they leave every face that can be left.
+    known: Vec<Vec<f64>>,
 }
 
 pub fn unit(vector: &[f64]) -> Vec<f64> {
@@ -26,64 +25,131 @@ pub fn unit(vector: &[f64]) -> Vec<f64> {
     vector.iter().map(|entry| entry / length).collect()
 }
 
-impl Cone {
-    pub fn new(faces: Vec<Vec<f64>>) -> Cone {
-        Cone { faces: faces.iter().map(|face| unit(face)).collect(), binding: Mutex::default() }
+/// The faces that a projection presses against, as `Q R`, and how hard each pushes back.
+#[derive(Default)]
+struct Pressed {
+    q: Vec<Vec<f64>>,
+    /// By column.
+    r: Vec<Vec<f64>>,
+    forces: Vec<f64>,
+}
+
+impl Pressed {
+    /// Takes the span of the faces out of a vector, and gives what was taken along each column of `Q`.
+    fn take_out(&self, vector: &mut [f64]) -> Vec<f64> {
+        let along = |column: &Vec<f64>| {
+            let size = dot(column, vector);
+            add_scaled(vector, -size, column);
+            size
+        };
+        self.q.iter().map(along).collect()
     }
 
-    /// The direction within the unit cube that goes furthest along `goal`.
-    fn furthest(&self, goal: &[f64], progress: &Progress) -> Result<Vec<f64>> {
-        let mut binding = self.binding.lock().unwrap_or_else(PoisonError::into_inner);
+    /// False if the face lies in the span of the others.
+    fn add(&mut self, face: &[f64]) -> bool {
+        let mut rest = face.to_vec();
+        let mut column = self.take_out(&mut rest);
+        add_scaled(&mut column, 1.0, &self.take_out(&mut rest)); // The second pass takes out the first's rounding error.
+        if norm(&rest) < CROSSING {
+            return false;
+        }
+        column.push(norm(&rest));
+        self.q.push(unit(&rest));
+        self.r.push(column);
+        self.forces.push(0.0);
+        true
+    }
+
+    /// Rotations make `R` triangular again.
+    fn remove(&mut self, place: usize) {
+        self.r.remove(place);
+        self.forces.remove(place);
+        for row in place..self.r.len() {
+            let (above, below) = (self.r[row][row], self.r[row][row + 1]);
+            let (cos, sin) = (above / above.hypot(below), below / above.hypot(below));
+            let turn = |a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
+            self.r[row..]
+                .iter_mut()
+                .for_each(|column| (column[row], column[row + 1]) = turn(column[row], column[row + 1]));
+            self.r[row].pop();
+            let (first, second) = self.q[row..].split_at_mut(1);
+            first[0].iter_mut().zip(&mut second[0]).for_each(|(a, b)| (*a, *b) = turn(*a, *b));
+        }
+        self.q.pop();
+    }
+
+    /// What is left of `goal` once the faces have pushed back, letting go of each that would have to pull.
+    fn settle(&mut self, goal: &[f64]) -> Vec<f64> {
         loop {
-            progress.check()?;
-            let mut program = Problem::new(OptimizationDirection::Maximize);
-            let unknowns: Vec<_> = unit(goal).into_iter().map(|gain| program.add_var(gain, (-1.0, 1.0))).collect();
-            for &face in binding.iter() {
-                let entries = unknowns.iter().copied().zip(self.faces[face].iter().copied());
-                program.add_constraint(
-                    entries.filter(|entry| entry.1.abs() > 1e-13).collect::<Vec<_>>(),
-                    ComparisonOp::Ge,
-                    0.0,
-                );
+            let mut left = goal.to_vec();
+            let mut wanted: Vec<f64> = self.take_out(&mut left).iter().map(|along| -along).collect();
+            for (place, column) in self.r.iter().enumerate().rev() {
+                wanted[place] /= column[place];
+                let (earlier, own) = wanted.split_at_mut(place);
+                add_scaled(earlier, -own[0], column);
             }
-            let solution = program.solve().ok().and_then(|outcome| outcome.into_solution().ok());
-            let solution =
-                solution.ok_or_else(|| error!("the linear program that decides separation could not be solved"))?;
-            let direction: Vec<f64> = unknowns.iter().map(|&unknown| solution.var_value(unknown)).collect();
-            let crossings = self.faces.iter().map(|face| Some(-dot(face, &direction)).filter(|&by| by > FLAT / 100.0));
-            let mut crossed = greatest(crossings.map(|by| by.unwrap_or(f64::NAN)), 2 * goal.len() + 10);
-            crossed.retain(|face| !binding.contains(face));
-            if crossed.is_empty() {
-                return Ok(direction);
-            }
-            binding.append(&mut crossed);
+            let reach = |place: usize| self.forces[place] / (self.forces[place] - wanted[place]);
+            let Some(first) =
+                (0..wanted.len()).filter(|&place| wanted[place] < 0.0).min_by(|&a, &b| reach(a).total_cmp(&reach(b)))
+            else {
+                self.forces = wanted;
+                return left;
+            };
+            let share = reach(first);
+            self.forces.iter_mut().zip(wanted).for_each(|(force, wanted)| *force += share * (wanted - *force));
+            self.remove(first);
         }
     }
+}
 
-    /// For each face, whether some direction of the cone leaves it.
-    pub fn open_faces(&self, progress: &Progress) -> Result<Vec<bool>> {
-        let mut open = vec![false; self.faces.len()];
+impl Cone {
+    /// With it, for each face, whether some direction of the cone leaves it.
+    pub fn new(faces: Vec<Vec<f64>>, progress: &Progress) -> Result<(Cone, Vec<bool>)> {
+        let mut open = vec![false; faces.len()];
+        let mut cone = Cone { faces: faces.iter().map(|face| unit(face)).collect(), known: Vec::new() };
         loop {
-            let closed = self.faces.iter().zip(&open).filter(|(_, open)| !**open).map(|(face, _)| face.clone());
-            let Some(goal) = closed.reduce(|sum, face| sum.iter().zip(face).map(|(a, b)| a + b).collect()) else {
-                return Ok(open);
+            let closed = cone.faces.iter().zip(&open).filter(|(_, open)| !**open).map(|(face, _)| face.clone());
+            let goal = closed.reduce(|sum, face| sum.iter().zip(face).map(|(a, b)| a + b).collect());
+            let Some(direction) = goal.map(|goal| cone.nearest(&goal, progress)).transpose()?.flatten() else {
+                return Ok((cone, open));
             };
-            let (direction, mut found) = (self.furthest(&goal, progress)?, false);
-            for (face, open) in self.faces.iter().zip(&mut open).filter(|(_, open)| !**open) {
+            let mut found = false;
+            for (face, open) in cone.faces.iter().zip(&mut open).filter(|(_, open)| !**open) {
                 *open = dot(face, &direction) > FLAT;
                 found |= *open;
             }
             if !found {
-                return Ok(open);
+                return Ok((cone, open));
+            }
+            cone.known.push(direction);
+        }
+    }
+
+    /// The direction of the cone at the least angle to `goal`, if that is less than a right angle.
+    fn nearest(&self, goal: &[f64], progress: &Progress) -> Result<Option<Vec<f64>>> {
+        const MOST_ROUNDS_A_DIMENSION: usize = 100;
+        let (goal, mut pressed) = (unit(goal), Pressed::default());
+        let mut direction = goal.clone();
+        for _ in 0..MOST_ROUNDS_A_DIMENSION * (goal.len() + 1) {
+            progress.check()?;
+            if norm(&direction) <= FLAT {
+                return Ok(None);
+            }
+            let crossings = self.faces.iter().map(|face| (-dot(face, &direction), face));
+            match crossings.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((by, face)) if by > CROSSING && pressed.add(face) => direction = pressed.settle(&goal),
+                _ => return Ok(Some(unit(&direction))),
             }
         }
+        Err(error!("it could not be decided which estimates separation makes infinite")
+            .hint("use fewer terms, or firth = TRUE"))
     }
 
     /// Where `vector . d` goes as `d` runs off inside the cone: to +Inf, to -Inf, or either way (NaN).
     pub fn limit(&self, vector: &[f64], progress: &Progress) -> Result<f64> {
-        let reaches = |sign: f64| {
+        let reaches = |sign: f64| -> Result<bool> {
             let goal: Vec<f64> = unit(vector).into_iter().map(|entry| sign * entry).collect();
-            self.furthest(&goal, progress).map(|direction| dot(&goal, &direction) > FLAT)
+            Ok(self.known.iter().any(|known| dot(&goal, known) > FLAT) || self.nearest(&goal, progress)?.is_some())
         };
         Ok(match (reaches(1.0)?, reaches(-1.0)?) {
             (true, false) => f64::INFINITY,

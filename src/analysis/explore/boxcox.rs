@@ -34,6 +34,7 @@ impl Profile<'_> {
     }
 
     fn residuals(&self, lambda: f64) -> Result<Vec<f64>> {
+        self.progress.check()?;
         let mut z = self.transformed(lambda);
         // Without an intercept, the constant in (y^lambda - 1) / lambda is not absorbed.
         if self.model.design().is_ok_and(|design| !design.formula.intercept) {

@@ -23,9 +23,10 @@ pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) 
         (0..variables.len()).flat_map(|i| (i + 1..variables.len()).map(move |j| (i, j))).collect();
     let is_whole: Vec<bool> = variables.iter().map(|(_, values)| !values.iter().any(|value| value.is_nan())).collect();
     let prepared = |((_, values), &is_whole): (&Variable, &bool)| {
-        if by_rank && is_whole { ranks(values).into() } else { values.clone() }
+        progress.check().map(|()| if by_rank && is_whole { ranks(values).into() } else { values.clone() })
     };
-    let products = centred_products(&variables.iter().zip(&is_whole).map(prepared).collect::<Vec<_>>(), progress)?;
+    let products =
+        centred_products(&variables.par_iter().zip(&is_whole).map(prepared).collect::<Result<Vec<_>>>()?, progress)?;
 
     progress.stage("correlating", pairs.len());
     let correlate = |&(i, j): &(usize, usize)| {

@@ -1,10 +1,11 @@
-//! Estimates that are infinite, found exactly by linear programming (Konis 2007, thesis, University of Oxford).
+//! Estimates that are infinite, found exactly from the cone of the data (Konis 2007, thesis, University of Oxford).
 //!
 //! A direction of the coefficients **recedes** if it moves some rows toward their edge (0 or 1), none away from it, and
 //! leaves the rest alone. Along it the likelihood rises for ever. The rows that it moves are fitted exactly in the
 //! limit, and the other rows decide every estimate that stays finite.
 
 use faer::Mat;
+use rayon::prelude::*;
 
 use super::irls::{Problem, Solution};
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::num::{Mapped, Masked, RowBlocks, Triangle, least_squares};
 use crate::progress::Progress;
 
 /// A separated row's deviance is no more than the fit's distance from its limit, which at convergence is far less
-/// than this. So only rows below it need the linear program.
+/// than this. So only rows below it need the exact test.
 const NEAR_EDGE: f64 = 1e-5;
 
 pub struct Separation {
@@ -41,8 +42,7 @@ impl Separation {
                 let sign = |row: usize| family.edge(problem.y[row]).unwrap_or(0.0);
                 suspects.map(|row| without_rounding(images.col_as_slice(row - block.rows.start), sign(row))).collect()
             })?;
-            let cone = Cone::new(faces);
-            let open = cone.open_faces(problem.progress)?;
+            let (cone, open) = Cone::new(faces, problem.progress)?;
             if !open.contains(&false) {
                 return Ok(Some(Separation { separated, free, cone }));
             }
@@ -62,8 +62,9 @@ impl Separation {
 
     /// Each coefficient that is not finite, with its limit: infinite, or NaN where the data do not tell the sign.
     pub fn coefficient_limits(&self, progress: &Progress) -> Result<Vec<(usize, f64)>> {
-        let moving =
-            (0..self.free.ncols()).filter(|&column| self.free.col_as_slice(column).iter().any(|&entry| entry != 0.0));
+        let moving = (0..self.free.ncols())
+            .into_par_iter()
+            .filter(|&column| self.free.col_as_slice(column).iter().any(|&entry| entry != 0.0));
         moving.map(|column| Ok((column, self.cone.limit(self.free.col_as_slice(column), progress)?))).collect()
     }
 
