@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::support::{Session, assert_close, has_note, numbers, seeded, stat};
+use crate::support::{Session, assert_close, binary, has_note, numbers, project, seeded, stat};
 
 fn simulated() -> Session {
     Session::open("simulated_groups.csv")
@@ -27,6 +27,19 @@ fn a_weighted_fit_of_crossed_groups_answers_as_lmer_does() {
     assert_close(&numbers(&predicted, "predictions", "fit"), &[3.8999488, 4.6881443], 1e-5);
     assert!(has_note(&predicted, "average_group"));
     assert_eq!(numbers(&predicted, "predictions", "a"), [1.0, 99.0]);
+}
+
+#[test]
+fn the_leverage_plot_of_a_mixed_fit_has_no_contours_that_its_distances_contradict() {
+    let drawn = |fit: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let plot = format!("plot({fit}, which = \"leverage\")");
+        let output = binary(folder.path()).arg(project("tests/data/simulated_groups.csv")).arg(plot).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let mixed = drawn("lmer(y ~ x + t + (1 + x | a))");
+    assert!(mixed.contains("against leverage") && !mixed.contains("Cook's distance 0.5"));
+    assert!(drawn("lm(y ~ I(exp(3 * x)))").contains("Cook's distance 0.5"));
 }
 
 #[test]
