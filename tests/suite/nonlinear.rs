@@ -27,6 +27,14 @@ proptest! {
 }
 
 #[test]
+fn the_trace_of_a_searched_fit_runs_from_the_start_that_won() {
+    let fit = Session::open("cars").run("nls(dist ~ a * speed^b)");
+    let trace = numbers(&fit, "trace", "rss");
+    assert!(trace.len() > 1 && trace[0] > stat(&fit, "rss"));
+    assert_close(&trace[trace.len() - 1..], &[stat(&fit, "rss")], 1e-12);
+}
+
+#[test]
 fn a_linear_curve_is_the_linear_model() {
     let mut session = Session::open("cars");
     let (linear, nonlinear) =

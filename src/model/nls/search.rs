@@ -193,10 +193,9 @@ impl<'a> Search<'a> {
         let oddness =
             |end: &&Descent| (!end.has_converged, searched.iter().filter(|&&j| end.end.values[j] < 0.0).count());
         let best = ends[..reached].iter().min_by_key(oddness)?;
-        Some(Found {
-            best: self.problem.descend(best.end.values.clone(), &self.linear, super::MOST_ITERATIONS, progress)?,
-            reached,
-            tried,
-        })
+        let mut whole =
+            self.problem.descend(best.end.values.clone(), &self.linear, super::MOST_ITERATIONS, progress)?;
+        whole.trace.splice(..1, best.trace.iter().cloned());
+        Some(Found { best: whole, reached, tried })
     }
 }
