@@ -18,8 +18,8 @@ impl Likelihood {
     /// The normal likelihood at its maximum over the variance.
     pub fn normal(rss: f64, coefficients: usize, sample: &Sample) -> Likelihood {
         let n = sample.len() as f64;
-        let log_weights: f64 = sample.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum();
-        let log = 0.5 * (log_weights - n * ((std::f64::consts::TAU * rss / n).ln() + 1.0));
+
+        let log = 0.5 * (sample.log_weights() - n * ((std::f64::consts::TAU * rss / n).ln() + 1.0));
         Likelihood { log, parameters: coefficients + 1, n: sample.len(), is_maximum: true, is_restricted: false }
     }
 

@@ -75,6 +75,11 @@ impl Sample {
         self.weights.as_ref().map_or(1.0, |weights| weights[index])
     }
 
+    /// The sum of the logarithms of the weights.
+    pub fn log_weights(&self) -> f64 {
+        self.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum()
+    }
+
     /// The weighted sum of squares of a value for each row.
     pub fn squares_about_mean(&self, values: &[f64]) -> f64 {
         let total = |f: &dyn Fn(f64) -> f64| {

@@ -9,10 +9,9 @@ use indexmap::IndexSet;
 
 use super::laplace::Latent;
 use super::ordinary::orthonormal;
-use super::{Carried, Structure};
+use super::{Carried, Structure, group_rows};
+use crate::data::Rows;
 use crate::data::eval::Scope;
-use crate::data::reshape::named_values;
-use crate::data::{Groups, Rows};
 use crate::design::{Design, Evaluated, RandomTerm};
 use crate::error;
 use crate::error::{Result, counted, listing};
@@ -36,11 +35,6 @@ pub struct Term {
     values: Mat<f64>,
     /// Where its effects start among all, level after level.
     pub first: usize,
-}
-
-fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
-    let keys = keys.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
-    Ok(Groups::new(&keys, rows.len()))
 }
 
 impl Term {

@@ -20,11 +20,13 @@ pub(super) use {field::fit as fit_field, mixed::fit as fit_mixed, spatial::fit a
 
 use super::predict::linear_predictor;
 use super::{Fit, Generalized, Likelihood, Linearized, Model, Spec};
-use crate::data::Numbers;
 use crate::data::eval::Scope;
+use crate::data::reshape::named_values;
+use crate::data::{Groups, Numbers, Rows};
 use crate::design::ModelMatrix;
 use crate::error::Result;
 use crate::geo::Pattern;
+use crate::lang::Expr;
 use crate::num::{RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
@@ -158,6 +160,11 @@ impl Model {
         let model = Arc::new(spec.fit(self.data(), progress)?);
         Ok(kept.get_or_init(|| model).clone())
     }
+}
+
+fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
+    let keys = keys.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
+    Ok(Groups::new(&keys, rows.len()))
 }
 
 fn column(values: &[f64]) -> Mat<f64> {

@@ -73,9 +73,9 @@ impl Ordinary {
                 error!("the fixed terms leave too little of {} to estimate a variance from", sample.response.label);
             return Err(error.hint("use fewer terms, or more rows"));
         }
-        let log_weights: f64 = sample.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum();
+
         let pivots = triangle.kept.iter().enumerate().map(|(row, &j)| triangle.column(j)[row].abs().ln());
-        let constant = if is_restricted { 2.0 * pivots.sum::<f64>() } else { 0.0 } - log_weights;
+        let constant = if is_restricted { 2.0 * pivots.sum::<f64>() } else { 0.0 } - sample.log_weights();
         let mut ordinary =
             Ordinary { matrix, sample, offset, triangle, residuals: Vec::new(), is_restricted, constant };
         let left = ordinary.left_by(&ordinary.predictor(&ordinary.triangle.solution(), scope.progress)?);

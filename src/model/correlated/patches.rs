@@ -7,10 +7,10 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::laplace::{self, Latent};
-use super::{Carried, Structure, scale_rows};
+use super::{Carried, Structure, group_rows, scale_rows};
 use crate::data::eval::Scope;
-use crate::data::reshape::named_values;
-use crate::data::{Groups, Rows};
+
+use crate::data::Rows;
 use crate::error::{Result, counted};
 use crate::geo::{Pattern, Site};
 use crate::lang::Expr;
@@ -48,8 +48,8 @@ pub struct Places {
 impl Places {
     pub fn new(coordinates: &Coordinates, by: Option<&Expr>, rows: &Rows, scope: &Scope) -> Result<Places> {
         let by: Vec<Expr> = by.into_iter().flat_map(Expr::items).map(Expr::detached).collect();
-        let keys = by.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
-        let (groups, sites) = (Groups::new(&keys, rows.len()), coordinates.sites(rows, scope)?);
+
+        let (groups, sites) = (group_rows(&by, rows, scope)?, coordinates.sites(rows, scope)?);
         let patch = |group: usize| Patch {
             label: groups.label(group),
             rows: groups.members(group).collect(),
