@@ -59,6 +59,14 @@ fn other_links_and_families_agree_with_glmer() {
     assert_close(&[stat(&counts, "loglik"), stat(&counts, "theta")], &[-438.56161, 1.764014], 1e-3);
 }
 
+/// The figures are from integrating each group's likelihood on a grid, in R. lme4 gives an AIC of 532.5.
+#[test]
+fn a_gamma_fit_agrees_with_the_integrated_likelihood() {
+    let fit = simulated().run(r#"glmer(exp(y / 5) ~ x + (1 | a), family = Gamma(link = "log"))"#);
+    assert_close(&[stat(&fit, "aic")], &[547.0346], 1e-4);
+    assert_close(&[numbers(&fit, "variances", "std_dev")[0], stat(&fit, "dispersion")], &[0.465266, 0.1277304], 1e-3);
+}
+
 #[test]
 fn a_spatial_fit_tests_as_gls_and_predicts_as_krige() {
     let mut session = simulated();
