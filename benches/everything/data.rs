@@ -3,100 +3,111 @@
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufWriter, Write};
-use std::path::Path;
-use std::process::Command;
+use std::path::PathBuf;
 
+use flate2::write::GzEncoder;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Poisson, StandardNormal};
 use tempfile::TempDir;
 
-pub struct Shape {
-    pub name: &'static str,
-    /// It has this many times fewer rows than a job's usual number, and never fewer than `least`.
-    pub thinning: usize,
-    pub least: usize,
-    predictors: usize,
-    /// Of the column `g`, for a number of rows.
-    levels: fn(usize) -> usize,
-    /// The share of the predictors' cells that is missing.
-    missing: f64,
-}
+use crate::{formats, process};
 
-const TALL: Shape = Shape { name: "tall", thinning: 1, least: 100, predictors: 8, levels: |_| 8, missing: 0.0 };
-
-pub const SHAPES: [Shape; 5] = [
-    TALL,
-    Shape { name: "wide", thinning: 20, least: 400, predictors: 200, ..TALL },
-    Shape { name: "levels", levels: |rows| (rows / 20).min(300), ..TALL },
-    Shape { name: "groups", levels: |rows| rows / 50, ..TALL },
-    Shape { name: "gaps", missing: 0.05, ..TALL },
-];
-
+pub const SHAPES: [&str; 5] = ["tall", "wide", "levels", "groups", "gaps"];
+const COLUMNS: [&str; 14] =
+    ["y", "b", "k", "d", "t", "east", "north", "z", "g", "h", "field", "line", "column", "entry"];
 /// The plots of a field, along each side.
 const FIELD: (usize, usize) = (25, 20);
 
-pub struct Files(TempDir);
+#[derive(Debug)]
+pub struct Recipe {
+    pub rows: usize,
+    /// Some of [`COLUMNS`]. The predictors `x1`, `x2`, ... follow them.
+    pub columns: Vec<String>,
+    pub predictors: usize,
+    /// Of `g`, and of `entry`.
+    pub levels: usize,
+    pub entries: usize,
+    /// The share of the predictors' cells that is missing.
+    pub missing: f64,
+}
 
-impl Files {
-    pub fn new() -> Files {
-        Files(tempfile::tempdir().expect("a temporary folder"))
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.0.path()
-    }
-
-    /// The name of a file of this shape, which is made on first use.
-    pub fn get(&mut self, shape: &Shape, rows: usize, format: &str) -> String {
-        let name = format!("{}{rows}.{format}", shape.name);
-        let path = self.folder().join(&name);
-        if !path.exists() {
-            let out = || BufWriter::new(File::create(&path).expect("a new file"));
-            match format {
-                "csv" => write(&mut out(), shape, rows).expect("room for the data"),
-                "csv.gz" => write(&mut flate2::write::GzEncoder::new(out(), flate2::Compression::fast()), shape, rows)
-                    .expect("room for the data"),
-                _ => {
-                    let arguments = [self.get(shape, rows, "csv"), format!("write(\"{name}\")")];
-                    Command::new(crate::binary())
-                        .current_dir(self.folder())
-                        .args(arguments)
-                        .output()
-                        .expect("the binary runs");
-                }
-            }
+impl Recipe {
+    /// A wide table has fewer rows.
+    pub fn new(shape: &str, rows: usize) -> Recipe {
+        let (rows, columns) = (rows.max(100), COLUMNS.map(String::from).to_vec());
+        let tall = Recipe { rows, columns, predictors: 8, levels: 8, entries: (rows / 4).min(200), missing: 0.0 };
+        match shape {
+            "wide" => Recipe { rows: (rows / 20).max(400), predictors: 200, ..tall },
+            "levels" => Recipe { levels: (rows / 20).min(300), ..tall },
+            "groups" => Recipe { levels: rows / 50, ..tall },
+            "gaps" => Recipe { missing: 0.05, ..tall },
+            _ => tall,
         }
-        name
+    }
+
+    fn write(&self, mut out: impl Write, seed: u64) -> std::io::Result<()> {
+        let mut random = StdRng::seed_from_u64(seed);
+        let names = self.columns.iter().cloned().chain((1..=self.predictors).map(|index| format!("x{index}")));
+        writeln!(out, "{}", names.collect::<Vec<_>>().join(","))?;
+        for row in 0..self.rows {
+            let noise: Vec<f64> = (0..self.predictors + 3).map(|_| random.sample(StandardNormal)).collect();
+            let (x, noise) = noise.split_at(self.predictors);
+            let signal: f64 = x.iter().zip([0.5, -0.3, 0.1]).map(|(x, slope)| x * slope).sum();
+            let [t, east, north, chance] = [100.0, 100.0, 100.0, 1.0].map(|most| most * random.random::<f64>());
+            let (level, entry) = (row % self.levels.max(1), random.random_range(0..self.entries.max(1)));
+            let line = row / FIELD.1 % FIELD.0;
+            let groups = (level as f64).sin() + 0.5 * (entry as f64).sin() + (line as f64 / 4.0).sin();
+            let mut cells: Vec<String> = Vec::new();
+            cells.extend(self.columns.iter().map(|name| match name.as_str() {
+                "y" => format!("{:.6}", 20.0 + signal + groups + noise[0]),
+                "b" => u8::from(chance < 1.0 / (1.0 + (-signal).exp())).to_string(),
+                "k" => random.sample(Poisson::new((1.0 + signal).exp()).expect("a positive mean")).to_string(),
+                "d" => format!("{:.6}", (1.0 / (1.0 + (5.0 - t / 10.0).exp()) + 0.02 * noise[1]).clamp(0.001, 0.999)),
+                "t" => format!("{t:.6}"),
+                "east" => format!("{east:.6}"),
+                "north" => format!("{north:.6}"),
+                "z" => format!("{:.6}", (east / 9.0).sin() + (north / 7.0).cos() + 0.5 * noise[2]),
+                "g" => format!("g{level}"),
+                "h" => format!("h{}", random.random_range(0..4)),
+                "field" => format!("f{}", row / (FIELD.0 * FIELD.1)),
+                "line" => line.to_string(),
+                "column" => (row % FIELD.1).to_string(),
+                _ => format!("e{entry}"),
+            }));
+            cells
+                .extend(x.iter().map(|x| if random.random_bool(self.missing) { "".into() } else { format!("{x:.6}") }));
+            writeln!(out, "{}", cells.join(","))?;
+        }
+        out.flush()
     }
 }
 
-fn write(out: &mut impl Write, shape: &Shape, rows: usize) -> std::io::Result<()> {
-    let mut random = StdRng::seed_from_u64(RandomState::new().hash_one(rows));
-    let names: Vec<String> = (1..=shape.predictors).map(|index| format!("x{index}")).collect();
-    writeln!(out, "y,b,k,d,t,east,north,z,g,h,field,line,column,entry,{}", names.join(","))?;
-    for row in 0..rows {
-        let noise: Vec<f64> = (0..shape.predictors + 3).map(|_| random.sample(StandardNormal)).collect();
-        let (x, noise) = noise.split_at(shape.predictors);
-        let (level, signal) = (row % (shape.levels)(rows), 0.5 * x[0] - 0.3 * x[1] + 0.1 * x[2]);
-        let [t, east, north, chance] = [100.0, 100.0, 100.0, 1.0].map(|most| most * random.random::<f64>());
-        let (line, column) = (row / FIELD.1 % FIELD.0, row % FIELD.1);
-        let y = 20.0 + signal + (level as f64).sin() + (line as f64 / 4.0).sin() + noise[0];
-        let count: f64 = random.sample(Poisson::new((1.0 + signal).exp()).expect("a positive mean"));
-        let diseased = (1.0 / (1.0 + ((50.0 - t) / 10.0).exp()) + 0.02 * noise[1]).clamp(0.001, 0.999);
-        let z = (east / 9.0).sin() + (north / 7.0).cos() + 0.5 * noise[2];
-        let (event, entry) =
-            (u8::from(chance < 1.0 / (1.0 + (-signal).exp())), random.random_range(0..(rows / 4).min(200)));
-        write!(
-            out,
-            "{y:.4},{event},{count},{diseased:.4},{t:.3},{east:.5},{north:.5},{z:.4},g{level},h{}",
-            random.random_range(0..4)
-        )?;
-        write!(out, ",f{},{line},{column},e{entry}", row / (FIELD.0 * FIELD.1))?;
-        for value in x {
-            if random.random::<f64>() < shape.missing { write!(out, ",")? } else { write!(out, ",{value:.4}")? }
-        }
-        writeln!(out)?;
+pub struct Files {
+    folder: TempDir,
+    /// New in every run, and so is the data.
+    seeds: RandomState,
+}
+
+impl Files {
+    pub fn new() -> Files {
+        Files { folder: tempfile::tempdir().expect("a temporary folder"), seeds: RandomState::new() }
     }
-    out.flush()
+
+    /// The file is made on first use.
+    pub fn get(&self, recipe: &Recipe, format: &str) -> PathBuf {
+        let seed = self.seeds.hash_one(format!("{recipe:?}"));
+        let path = self.folder.path().join(format!("{seed}.{format}"));
+        let out = || BufWriter::new(File::create(&path).expect("a new file"));
+        match format {
+            _ if path.exists() => {}
+            "csv" => recipe.write(out(), seed).expect("room for the data"),
+            "csv.gz" => recipe.write(GzEncoder::new(out(), flate2::Compression::fast()), seed).expect("room for it"),
+            "tsv" | "xlsx" | "parquet" => {
+                process::yhat(&self.get(recipe, "csv"), &format!("write({path:?})")).status().expect("yhat runs");
+            }
+            _ => formats::convert(&self.get(recipe, "parquet"), &path, format).expect("a conversion"),
+        }
+        path
+    }
 }

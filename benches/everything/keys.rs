@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
-use crate::data::{Files, SHAPES};
+use crate::data::{Files, Recipe};
+use crate::process::binary;
 
 /// Work in progress redraws more often than this, so a screen that is silent for so long is finished.
 const QUIET: Duration = Duration::from_millis(400);
@@ -49,14 +50,14 @@ impl Workbench {
     }
 }
 
-pub fn report(files: &mut Files) {
+pub fn report(files: &Files) {
     println!("\n{:<28}{:>9}{:>11}{:>11}{:>9}", "keys, the worst of", "rows", "first ms", "whole ms", "bytes");
     for rows in [1_000, 100_000, 1_000_000] {
         let size = PtySize { rows: 48, cols: 160, ..PtySize::default() };
         let (pty, mut command) =
-            (native_pty_system().openpty(size).expect("a terminal"), CommandBuilder::new(crate::binary()));
-        command.args(["--no-journal", &files.get(&SHAPES[0], rows, "csv")]);
-        command.cwd(files.folder());
+            (native_pty_system().openpty(size).expect("a terminal"), CommandBuilder::new(binary()));
+        command.arg("--no-journal");
+        command.arg(files.get(&Recipe::new("tall", rows), "csv"));
         command.env("LC_ALL", "C.UTF-8");
         let mut child = pty.slave.spawn_command(command).expect("the binary runs");
         let ((sender, output), mut reader) = (channel(), pty.master.try_clone_reader().expect("its output"));

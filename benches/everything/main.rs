@@ -1,87 +1,78 @@
 //! Times every verb, reader, export and plot from the command line, and every view from the keys, on fresh random data.
 //!
-//! `cargo bench -- [WORD ...]` runs the jobs whose name or shape is one of the words. `YHAT=path` times another binary.
+//! `cargo bench -- [WORD ...]` runs the jobs whose verb or shape is one of the words. The word `r` times R beside them;
+//! `keys` and `headline` name the other two tables. `YHAT=path` times another binary.
 
 mod data;
+mod formats;
+mod headline;
 mod jobs;
 mod keys;
+mod process;
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
-
-use data::{Files, SHAPES};
+use data::{Files, Recipe, SHAPES};
+use jobs::Job;
+use process::{Cost, measure};
 
 /// Beside a job's usual number of rows.
 const SIZES: [f64; 3] = [0.01, 1.0, 10.0];
-/// A job that takes this many seconds is not tried at ten times the size.
+/// A job that takes this many seconds is not tried at ten times the size, and is stopped at ten times as many.
 const PATIENCE: f64 = 6.0;
+/// Past the smallest size, R is stopped once it has taken this many times as long as yhat.
+const CLEAR_LEAD: f64 = 3.0;
 
-fn binary() -> PathBuf {
-    std::env::var_os("YHAT").map_or(env!("CARGO_BIN_EXE_yhat").into(), PathBuf::from)
-}
-
-/// The seconds and the peak MiB of a whole process, or the first line of its error.
-fn measure(folder: &Path, arguments: &[String]) -> Result<(f64, f64), String> {
-    let began = Instant::now();
-    let mut command = Command::new(binary());
-    command.current_dir(folder).args(arguments).stdout(Stdio::null()).stderr(Stdio::piped());
-    let (id, errors) = command.spawn().map(|child| (child.id(), child.stderr)).map_err(|error| error.to_string())?;
-    let mut message = String::new();
-    errors.map(|mut errors| errors.read_to_string(&mut message));
-    // SAFETY: all zeros are a valid `rusage`, and both it and the status outlive the call that fills them.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(id as libc::pid_t, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    match status {
-        0 => Ok((began.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0)),
-        _ => Err(message.lines().next().unwrap_or("it was killed").into()),
+fn time(name: &str, job: &Job, shape: &str, beside_r: bool, files: &Files) {
+    let (mut costs, mut leads, mut error) = (Vec::<Cost>::new(), String::new(), String::new());
+    for size in SIZES {
+        if costs.last().is_some_and(|last| last.seconds > PATIENCE) {
+            break;
+        }
+        let file = files.get(&Recipe::new(shape, (job.rows as f64 * size) as usize), &job.format);
+        let Ok(own) = measure(&mut process::yhat(&file, &job.yhat), 10.0 * PATIENCE).map_err(|cause| error = cause)
+        else {
+            break;
+        };
+        if let Some(code) = job.r.as_ref().filter(|_| beside_r && error.is_empty()) {
+            let patience = if costs.is_empty() { PATIENCE } else { CLEAR_LEAD * own.seconds };
+            match measure(&mut process::r(&file, code), patience) {
+                Ok(r) => {
+                    let lead = format!("{}{:.1}", if r.was_stopped { ">" } else { "" }, r.seconds / own.seconds);
+                    leads += &format!("{lead:>7}");
+                }
+                Err(cause) => error = format!("R: {cause}"),
+            }
+        }
+        costs.push(own);
     }
+    let [small, usual, large] = [0, 1, 2].map(|size| costs.get(size).map_or(f64::NAN, |cost| cost.seconds));
+    let (rows, peak) = (Recipe::new(shape, job.rows).rows, costs.last().map_or(f64::NAN, |cost| cost.mebibytes));
+    let growth = large / usual;
+    println!(
+        "{name:<22}{shape:<8}{rows:>8}{small:>8.3}{usual:>8.3}{large:>8.3}{growth:>7.1}{peak:>7.0}{leads}  {error}"
+    );
 }
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let is_shape = |word: &&String| SHAPES.iter().any(|shape| shape.name == *word);
-    let (shapes, names): (Vec<&String>, Vec<&String>) = words.iter().partition(is_shape);
-    let is_among = |words: &[&String], name: &str| {
-        words.is_empty() || words.iter().any(|word| name.split(' ').next() == Some(word))
-    };
-    let mut files = Files::new();
-    println!(
-        "{:<22}{:<8}{:>9}{:>9}{:>9}{:>9}{:>8}{:>8}",
-        "job", "shape", "rows", "small", "usual", "tenfold", "growth", "MiB"
-    );
-    for job in jobs::all().iter().filter(|job| is_among(&names, &job.name)) {
-        for shape in SHAPES.iter().filter(|shape| job.shapes.contains(&shape.name) && is_among(&shapes, shape.name)) {
-            let (usual, mut results) = (job.rows / shape.thinning, Vec::<Result<(f64, f64), String>>::new());
-            for size in SIZES {
-                if results.last().is_none_or(|last| last.as_ref().is_ok_and(|last| last.0 < PATIENCE)) {
-                    let file = files.get(shape, ((usual as f64 * size) as usize).max(shape.least), job.format);
-                    results.push(measure(files.folder(), &[&[file], &job.statements[..]].concat()));
-                }
-            }
-            let figure = |index: usize| {
-                results.get(index).and_then(|result| result.clone().ok()).unwrap_or((f64::NAN, f64::NAN))
-            };
-            let ([small, middle, large], error) =
-                ([0, 1, 2].map(figure), results.iter().find_map(|result| result.clone().err()));
-            println!(
-                "{:<22}{:<8}{usual:>9}{:>9.3}{:>9.3}{:>9.3}{:>8.1}{:>8.0}  {}",
-                job.name,
-                shape.name,
-                small.0,
-                middle.0,
-                large.0,
-                large.0 / middle.0,
-                large.1.max(middle.1),
-                error.unwrap_or_default()
-            );
+    let (beside_r, others) =
+        (words.contains(&"r".into()), words.iter().map(String::as_str).filter(|word| *word != "r"));
+    let (shapes, verbs): (Vec<&str>, Vec<&str>) = others.partition(|word| SHAPES.contains(word));
+    let is_among = |words: &[&str], name: &str| words.is_empty() || name.split(' ').take(1).any(|n| words.contains(&n));
+    let (files, mut jobs) = (Files::new(), jobs::all());
+    jobs.retain(|name, _| is_among(&verbs, name));
+    if !jobs.is_empty() {
+        let leads = if beside_r { "  R's time over yhat's" } else { "" };
+        println!("job                   shape       rows   small   usual tenfold growth    MiB{leads}");
+    }
+    for (name, job) in &jobs {
+        for shape in job.shapes.iter().filter(|shape| is_among(&shapes, shape)) {
+            time(name, job, shape, beside_r, &files);
         }
     }
-    if is_among(&names, "keys") {
-        keys::report(&mut files);
+    if is_among(&verbs, "keys") {
+        keys::report(&files);
+    }
+    if verbs.contains(&"headline") {
+        headline::report(&files);
     }
 }
