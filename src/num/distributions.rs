@@ -4,10 +4,17 @@
 use std::f64::consts::{PI, SQRT_2};
 
 use statrs::function::beta::checked_beta_reg;
-use statrs::function::erf::{erfc, erfc_inv};
+use statrs::function::erf::erfc_inv;
 use statrs::function::gamma::{checked_gamma_lr, checked_gamma_ur};
 
 use super::optimize::positive_root;
+
+/// Past these shapes, approximations good to six digits or more take over from statrs. Its series for the gamma takes
+/// as many terms as the root of the shape. Its continued fraction for the beta stops silently after 140 terms, too few
+/// if both shapes are large, and its constant loses a digit for each that either has.
+const LARGE_GAMMA: f64 = 1e6;
+const LARGE_BETA: f64 = 2e4;
+const HUGE_BETA: f64 = 1e8;
 
 /// The probabilities below and above a value.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +51,9 @@ pub fn normal_density(z: f64) -> f64 {
     (-0.5 * z * z).exp() / (2.0 * PI).sqrt()
 }
 
+/// statrs' own `erfc` keeps only ten digits, too few for a likelihood that is differenced.
 pub fn normal_cdf(z: f64) -> f64 {
-    0.5 * erfc(-z / SQRT_2)
+    0.5 * libm::erfc(-z / SQRT_2)
 }
 
 pub fn normal_quantile(p: f64) -> f64 {
@@ -57,6 +65,10 @@ pub fn chi_square(x: f64, df: f64) -> Tails {
         _ if x.is_nan() || !(df > 0.0 && df.is_finite()) => Tails::UNDEFINED,
         ..=0.0 => Tails::from_lower(0.0),
         f64::INFINITY => Tails::from_upper(0.0),
+        _ if df / 2.0 > LARGE_GAMMA => {
+            let excess = (x - df) / df;
+            saddlepoint(df / 2.0 * minus_log(excess), excess * (df / 2.0).sqrt(), (2.0 / df).sqrt())
+        }
         _ if x < df => checked_gamma_lr(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_lower),
         _ => checked_gamma_ur(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_upper),
     }
@@ -67,12 +79,35 @@ pub fn beta(odds: f64, a: f64, b: f64) -> Tails {
     match odds {
         _ if odds.is_nan() || !(a > 0.0 && b > 0.0 && (a + b).is_finite()) => Tails::UNDEFINED,
         ..=0.0 => Tails::from_lower(0.0),
+        f64::INFINITY => Tails::from_upper(0.0),
+        _ if a.min(b) > LARGE_BETA => {
+            // By how much `x` exceeds its mean, as a share of that mean and of its complement.
+            let gap = (odds * b - a) / (1.0 + odds);
+            let spread = (a * (b / (a + b))).sqrt();
+            saddlepoint(a * minus_log(gap / a) + b * minus_log(-gap / b), gap / spread, (b - a) / (a + b) / spread)
+        }
+        _ if a > HUGE_BETA => beta(odds.recip(), b, a).flipped(),
+        // Bol'shev's limit (1963, Theory Probab. Appl. 8).
+        _ if b > HUGE_BETA => chi_square((2.0 * b + a - 1.0) * odds.ln_1p(), 2.0 * a),
         // Each side gets its own argument, where the continued fraction converges, and never one minus the other's.
         _ if odds < (a + 1.0) / (b + 1.0) => {
             checked_beta_reg(a, b, odds / (1.0 + odds)).map_or(Tails::UNDEFINED, Tails::from_lower)
         }
         _ => checked_beta_reg(b, a, 1.0 / (1.0 + odds)).map_or(Tails::UNDEFINED, Tails::from_upper),
     }
+}
+
+/// `d - log(1 + d)`, which keeps its digits near zero.
+fn minus_log(d: f64) -> f64 {
+    if d.abs() > 0.01 { d - d.ln_1p() } else { (2..10).rev().fold(0.0, |sum, k| 1.0 / f64::from(k) - d * sum) * d * d }
+}
+
+/// Lugannani and Rice (1980, Adv. Appl. Prob. 12, 475-490), from the `fall` of the log likelihood from its peak, the
+/// `score` in standard deviations, and half the skewness.
+fn saddlepoint(fall: f64, score: f64, half_skew: f64) -> Tails {
+    let root = (2.0 * fall).sqrt().copysign(score);
+    let shift = normal_density(root) * if score.abs() < 1e-4 { half_skew / 3.0 } else { 1.0 / root - 1.0 / score };
+    Tails { lower: (normal_cdf(root) + shift).max(0.0), upper: (normal_cdf(-root) - shift).max(0.0) }
 }
 
 /// Infinite `df2` gives chi-square over `df1`.
@@ -140,4 +175,21 @@ pub fn trigamma(x: f64) -> f64 {
     }
     let u = 1.0 / (x * x);
     (1.0 + 0.5 / x + u * (1.0 / 6.0 - u * (1.0 / 30.0 - u * (1.0 / 42.0 - u * (1.0 / 30.0 - u * 5.0 / 66.0))))) / x
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected values are R's.
+    #[test]
+    fn tails_hold_where_statrs_gives_out() {
+        let cases = [
+            (fisher(1.001, 2e6, 3e6).lower, 0.7806296229631002),
+            (chi_square(1e18 + 1e9, 1e18).lower, 0.7602499385403638),
+            (student(-2.0, 1e15).lower, 0.0227501319481794),
+        ];
+        cases.iter().for_each(|(got, expected)| assert!((got / expected - 1.0).abs() < 1e-8, "{got}, not {expected}"));
+        assert!((normal_cdf(-1.5) / 0.0668072012688581 - 1.0).abs() < 1e-14);
+    }
 }
