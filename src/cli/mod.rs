@@ -18,7 +18,7 @@ use print::Printer;
 const USAGE_STATUS: u8 = 2;
 
 pub fn main() -> ExitCode {
-    crate::num::memory::share_arenas();
+    crate::num::memory::tune_allocator();
     let flags = Flags::read();
     let thread = std::thread::Builder::new().stack_size(engine::STACK_BYTES).spawn(move || run(&flags));
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)

@@ -1,5 +1,6 @@
 //! Refuses work that would not fit in memory, before any of it is done.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::error;
@@ -9,9 +10,21 @@ use crate::error::Result;
 pub static LIMIT: LazyLock<f64> = LazyLock::new(|| {
     // SAFETY: these only read settings.
     let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as f64 * libc::sysconf(libc::_SC_PAGESIZE) as f64 };
-    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
-    machine.min(address_space() as f64).min(container.unwrap_or(f64::INFINITY))
+    group_limits().into_iter().fold(machine.min(address_space() as f64), f64::min)
 });
+
+/// Those of the control groups that hold this process, as a container or a batch job does.
+fn group_limits() -> Vec<f64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let paths =
+        groups.lines().filter_map(|line| line.split_once(":/")).flat_map(|(_, path)| Path::new(path).ancestors());
+    let root = Path::new("/sys/fs/cgroup");
+    // Versions 2 and 1 keep them in different places.
+    let files = paths.flat_map(|path| {
+        [root.join(path).join("memory.max"), root.join("memory").join(path).join("memory.limit_in_bytes")]
+    });
+    files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).collect()
+}
 
 /// What `ulimit -v` allows.
 fn address_space() -> libc::rlim_t {
@@ -21,13 +34,21 @@ fn address_space() -> libc::rlim_t {
     own.rlim_cur
 }
 
-/// glibc reserves 64 MiB of addresses for each thread's allocations, which on a server with many cores would use up
-/// all that `ulimit -v` allows. This holds them to an eighth of it; it must be called before any thread starts.
-pub fn share_arenas() {
+/// Suits glibc's allocator to the work. It must be called before any thread starts.
+pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Ok(arenas) = i32::try_from(address_space() / (8 * (64 << 20))) {
+    {
         // SAFETY: it only changes a setting of the allocator.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, arenas.max(1)) };
+        let set = |setting, value| unsafe { libc::mallopt(setting, value) };
+        // An iterative fit frees its matrices and asks for them again. Handing them back to the system each time costs
+        // up to a quarter of the fit.
+        set(libc::M_MMAP_THRESHOLD, 16 << 20);
+        set(libc::M_TRIM_THRESHOLD, 64 << 20);
+        // Each thread's arena reserves 64 MiB of addresses, which on a server with many cores would use up all that
+        // `ulimit -v` allows. This holds them to an eighth of it.
+        if let Ok(arenas) = i32::try_from(address_space() / (8 * (64 << 20))) {
+            set(libc::M_ARENA_MAX, arenas.max(1));
+        }
     }
 }
 
