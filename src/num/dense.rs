@@ -23,12 +23,7 @@ pub struct Cholesky(Mat<f64>);
 impl Cholesky {
     /// From the lower triangle; the upper is not read. `None` unless the matrix is positive definite to working precision.
     pub fn new(mut lower: Mat<f64>) -> Option<Cholesky> {
-        let (size, par) = (lower.nrows(), parallelism(lower.nrows()));
-        let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
-        let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
-        cholesky_in_place(lower.as_mut(), Default::default(), par, MemStack::new(&mut scratch), Default::default())
-            .ok()?;
-        (0..size).all(|i| lower[(i, i)].powi(2) > SINGULAR * diagonal[i]).then_some(Cholesky(lower))
+        factor_in_place(lower.as_mut()).then_some(Cholesky(lower))
     }
 
     pub fn size(&self) -> usize {
@@ -70,33 +65,41 @@ impl Cholesky {
 
     /// `L^-1`.
     pub fn inverse_factor(&self) -> Mat<f64> {
-        let mut inverse = Mat::zeros(self.size(), self.size());
-        invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), parallelism(self.size()));
-        inverse
+        invert_lower(self.0.as_ref())
     }
 
     /// The lower triangle of the matrix's inverse.
     pub fn lower_inverse(&self) -> Mat<f64> {
-        use BlockStructure::{TriangularLower as Lower, TriangularUpper as Upper};
-        let (root, mut inverse) = (self.inverse_factor(), Mat::zeros(self.size(), self.size()));
-        matmul(
-            &mut inverse,
-            Lower,
-            Accum::Replace,
-            root.transpose(),
-            Upper,
-            &root,
-            Lower,
-            1.0,
-            parallelism(self.size()),
-        );
-        inverse
+        lower_square(&self.inverse_factor())
     }
 
     pub fn inverse(&self) -> Mat<f64> {
         let lower = self.lower_inverse();
         Mat::from_fn(self.size(), self.size(), |i, j| lower[(i.max(j), i.min(j))])
     }
+}
+
+/// Turns a lower triangle into its factor, and says whether the matrix is positive definite to working precision.
+pub(super) fn factor_in_place(mut lower: MatMut<f64>) -> bool {
+    let (size, par) = (lower.nrows(), parallelism(lower.nrows()));
+    let diagonal: Vec<f64> = (0..size).map(|i| lower[(i, i)]).collect();
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
+    cholesky_in_place(lower.as_mut(), Default::default(), par, MemStack::new(&mut scratch), Default::default()).is_ok()
+        && (0..size).all(|i| lower[(i, i)].powi(2) > SINGULAR * diagonal[i])
+}
+
+pub(super) fn invert_lower(lower: MatRef<f64>) -> Mat<f64> {
+    let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
+    invert_lower_triangular(inverse.as_mut(), lower, parallelism(lower.nrows()));
+    inverse
+}
+
+/// The lower triangle of `L'L`.
+pub(super) fn lower_square(lower: &Mat<f64>) -> Mat<f64> {
+    use BlockStructure::{TriangularLower as Lower, TriangularUpper as Upper};
+    let (mut square, par) = (Mat::zeros(lower.nrows(), lower.nrows()), parallelism(lower.nrows()));
+    matmul(&mut square, Lower, Accum::Replace, lower.transpose(), Upper, lower, Lower, 1.0, par);
+    square
 }
 
 /// Adds `factor` times `C C'` to a lower triangle.

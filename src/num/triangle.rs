@@ -1,9 +1,8 @@
 //! The triangular factor that every least-squares fit ends in, with R's rule that the later of two aliased columns goes.
 
 use faer::Mat;
-use faer::linalg::triangular_inverse::invert_lower_triangular;
 
-use super::dense::parallelism;
+use super::dense::invert_lower;
 use super::vector::{Reflection, add_scaled, dot, norm};
 
 /// Column j is aliased when `|R_jj| < ALIAS_TOLERANCE (|x_j| + sum |c_k| |x_k|)`, where c regresses it on the kept
@@ -202,14 +201,11 @@ fn triangularize(mut matrix: Mat<f64>, least_pivots: &[f64]) -> (Mat<f64>, Vec<u
 
 fn whitener(root: &Mat<f64>, kept: &[usize]) -> Mat<f64> {
     let (rank, width) = (kept.len(), root.ncols() - 1);
-    let mut whitener = Mat::zeros(rank, width);
     if rank == width {
-        invert_lower_triangular(whitener.as_mut(), root.subcols(0, rank).transpose(), parallelism(rank));
-        return whitener;
+        return invert_lower(root.subcols(0, rank).transpose());
     }
-    let mut inverse = Mat::zeros(rank, rank);
-    let upper = Mat::from_fn(rank, rank, |i, j| root[(i, kept[j])]);
-    invert_lower_triangular(inverse.as_mut(), upper.transpose(), parallelism(rank));
+    let inverse = invert_lower(Mat::from_fn(rank, rank, |i, j| root[(i, kept[j])]).transpose());
+    let mut whitener = Mat::zeros(rank, width);
     kept.iter().enumerate().for_each(|(j, &column)| whitener.col_mut(column).copy_from(inverse.col(j)));
     whitener
 }

@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 use super::laplace::Latent;
 use super::ordinary::orthonormal;
 use super::{Carried, Structure, group_rows};
-use crate::data::Rows;
 use crate::data::eval::Scope;
+use crate::data::{Groups, Rows};
 use crate::design::{Design, Evaluated, RandomTerm};
 use crate::error;
 use crate::error::{Result, counted, listing};
@@ -30,7 +30,7 @@ pub struct Term {
     pub design: Arc<Design>,
     /// Makes the effects' columns orthonormal, so that the search does not depend on their units or origin.
     basis: Triangle,
-    of_row: Vec<u32>,
+    groups: Groups,
     /// The columns in that basis, each with a mean square of 1.
     values: Mat<f64>,
     /// Where its effects start among all, level after level.
@@ -66,7 +66,7 @@ impl Term {
             values: orthonormal(&matrix, &basis, 0, scope.progress)?,
             design: matrix.design,
             basis,
-            of_row: groups.of_row,
+            groups,
             first: 0,
         })
     }
@@ -85,7 +85,7 @@ impl Term {
     }
 
     fn start(&self, row: usize) -> usize {
-        self.first + self.of_row[row] as usize * self.width()
+        self.first + self.groups.of_row[row] as usize * self.width()
     }
 }
 
@@ -93,8 +93,27 @@ impl Term {
 struct Crossing {
     terms: [usize; 2],
     /// Where the effects of each of the two levels start.
-    cells: IndexSet<[usize; 2]>,
+    cells: Vec<[usize; 2]>,
     of_row: Vec<u32>,
+}
+
+impl Crossing {
+    /// The cells follow the levels of the second term, as the columns of the factor do.
+    fn new(pair: [usize; 2], terms: &[Term]) -> Crossing {
+        let [later, earlier] = pair.map(|term| &terms[term]);
+        let (mut cells, mut of_row) = (Vec::new(), vec![0; later.groups.of_row.len()]);
+        // The last cell that each level of the first term was in.
+        let mut last = vec![usize::MAX; later.levels.len()];
+        for row in (0..earlier.levels.len()).flat_map(|level| earlier.groups.members(level)) {
+            let (cell, place) = ([later.start(row), earlier.start(row)], &mut last[later.groups.of_row[row] as usize]);
+            if cells.get(*place) != Some(&cell) {
+                *place = cells.len();
+                cells.push(cell);
+            }
+            of_row[row] = *place as u32;
+        }
+        Crossing { terms: pair, cells, of_row }
+    }
 }
 
 pub struct Grouping {
@@ -119,12 +138,7 @@ impl Grouping {
             term.first = size;
             size += term.size();
         }
-        let cross = |pair: [usize; 2]| {
-            let mut cells = IndexSet::new();
-            let cell = |row: usize| cells.insert_full(pair.map(|term| terms[term].start(row))).0 as u32;
-            let of_row = (0..rows.len()).map(cell).collect();
-            scope.progress.check().map(|()| Crossing { terms: pair, cells, of_row })
-        };
+        let cross = |pair: [usize; 2]| scope.progress.check().map(|()| Crossing::new(pair, &terms));
         let pairs = (0..terms.len()).flat_map(|later| (0..=later).map(move |earlier| [later, earlier]));
         let crossings: Vec<Crossing> = pairs.map(cross).collect::<Result<_>>()?;
         let places = crossings.iter().flat_map(|crossing| {
@@ -132,7 +146,8 @@ impl Grouping {
             crossing.cells.iter().flat_map(move |cell| entries.clone().map(|(i, j)| (cell[0] + i, cell[1] + j)))
         });
         let what = || format!("the {size} random effects of {}", listing(terms.iter().map(|term| &term.name), 4));
-        let sparsity = Sparsity::new(size, places).ok_or_else(|| error!("there is no memory for {}", what()))?;
+        let sparsity = Sparsity::new(size, (terms[0].levels.len(), terms[0].width()), &places.collect::<Vec<_>>())
+            .ok_or_else(|| error!("there is no memory for {}", what()))?;
         let copies = 2 * rayon::current_num_threads();
         memory::require(
             (copies * sparsity.factor_size()) as f64,
@@ -175,7 +190,8 @@ impl Grouping {
     }
 
     pub fn factor(self: &Arc<Self>, point: &[f64], products: &Arc<Products>) -> Option<Effects> {
-        let (lambdas, mut entries, mut sums) = (self.lambdas(point), Vec::new(), &products.sums[..]);
+        let (lambdas, mut sums) = (self.lambdas(point), &products.sums[..]);
+        let mut entries = Vec::with_capacity(sums.len());
         for Crossing { terms, cells, .. } in &self.crossings {
             let [a, b] = terms.map(|term| &lambdas[term]);
             // Each entry of a cell's `a' S b` is a fixed combination of those of `S`.
@@ -246,7 +262,7 @@ impl Effects {
 
     /// The `u` that best explains each column.
     pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
-        self.factor.solve(self.scale(&self.grouping.gather(columns, &self.products.weights), true))
+        self.factor.solve(&self.scale(&self.grouping.gather(columns, &self.products.weights), true))
     }
 
     /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.

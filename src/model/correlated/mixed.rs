@@ -112,7 +112,7 @@ fn linear(
         let effects =
             grouping.factor(&point.iter().map(|x| (x.sinh() / typical).asinh()).collect::<Vec<_>>(), &products)?;
         let scaled = effects.scale(&sums, true);
-        let explained = scaled.transpose() * effects.factor.solve(scaled.clone());
+        let explained = scaled.transpose() * effects.factor.solve(&scaled);
         let profile = ordinary
             .profile(Mat::<f64>::identity(sums.ncols(), sums.ncols()) - explained, effects.log_determinant())?;
         Some((effects, profile))

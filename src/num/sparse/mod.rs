@@ -1,0 +1,177 @@
+//! Cholesky factors of sparse matrices that share one pattern, and the entries of their inverse that lie in it.
+
+mod arrowhead;
+mod supernodal;
+
+use std::sync::Arc;
+
+use faer::{Mat, MatRef};
+
+use super::dense::{invert_lower, lower_square};
+use arrowhead::Arrowhead;
+use supernodal::Supernodal;
+
+/// Where a symmetric matrix has entries, and how it is best factored.
+pub enum Sparsity {
+    Arrowhead(Arrowhead),
+    Supernodal(Box<Supernodal>),
+}
+
+/// A run of columns of a factor that have the same rows below them.
+pub struct Panel<'a> {
+    first: usize,
+    /// The run's own rows, and then `rows`.
+    values: MatRef<'a, f64>,
+    rows: &'a [usize],
+}
+
+impl Sparsity {
+    /// `places` are the rows and columns of the lower triangle's entries, each once. The matrix opens with so many
+    /// diagonal `blocks` of such a width, whose columns share their rows. `None` if there is no memory for it.
+    pub fn new(size: usize, blocks: (usize, usize), places: &[(usize, usize)]) -> Option<Sparsity> {
+        let general = || Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)));
+        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(general)
+    }
+
+    /// How many numbers a factor holds.
+    pub fn factor_size(&self) -> usize {
+        match self {
+            Sparsity::Arrowhead(layout) => layout.factor_size(),
+            Sparsity::Supernodal(layout) => layout.factor_size(),
+        }
+    }
+
+    /// `entries` are in the order of the places. `None` unless the matrix is positive definite.
+    pub fn factor(self: &Arc<Self>, entries: &[f64]) -> Option<SparseCholesky> {
+        let values = match &**self {
+            Sparsity::Arrowhead(layout) => layout.factor(entries),
+            Sparsity::Supernodal(layout) => layout.factor(entries),
+        };
+        Some(SparseCholesky { sparsity: self.clone(), values: values? })
+    }
+}
+
+pub struct SparseCholesky {
+    sparsity: Arc<Sparsity>,
+    values: Vec<f64>,
+}
+
+impl SparseCholesky {
+    fn panels(&self) -> Vec<Panel<'_>> {
+        match &*self.sparsity {
+            Sparsity::Arrowhead(layout) => layout.panels(&self.values),
+            Sparsity::Supernodal(layout) => layout.panels(&self.values),
+        }
+    }
+
+    /// Of the matrix, not of its factor.
+    pub fn log_determinant(&self) -> f64 {
+        let logs = |panel: &Panel| (0..panel.values.ncols()).map(|j| panel.values[(j, j)].ln()).sum::<f64>();
+        2.0 * self.panels().iter().map(logs).sum::<f64>()
+    }
+
+    pub fn solve(&self, right: &Mat<f64>) -> Mat<f64> {
+        match &*self.sparsity {
+            Sparsity::Arrowhead(layout) => layout.solve(&self.values, right),
+            Sparsity::Supernodal(layout) => layout.solve(&self.values, right),
+        }
+    }
+
+    /// By the recurrence of Takahashi, Fagan and Chen (1973), a panel at a time from the last.
+    pub fn inverse(&self) -> SparseInverse<'_> {
+        let panels = self.panels();
+        let owner = panels.iter().enumerate().flat_map(|(index, panel)| vec![index; panel.values.ncols()]).collect();
+        let mut inverse = SparseInverse { factor: self, owner, blocks: vec![Mat::new(); panels.len()], panels };
+        for index in (0..inverse.panels.len()).rev() {
+            let Panel { values, rows, .. } = inverse.panels[index];
+            let (own, below) = values.split_at_row(values.ncols());
+            let root = invert_lower(own);
+            let slopes = below * &root;
+            let later = Mat::from_fn(rows.len(), rows.len(), |i, j| inverse.permuted(rows[i], rows[j]).unwrap_or(0.0));
+            let between = -(later * &slopes);
+            let within = lower_square(&root) - slopes.transpose() * &between;
+            inverse.blocks[index] = faer::concat![[within], [between]];
+        }
+        inverse
+    }
+}
+
+pub struct SparseInverse<'a> {
+    factor: &'a SparseCholesky,
+    panels: Vec<Panel<'a>>,
+    /// The panel of each column.
+    owner: Vec<usize>,
+    /// Laid out as the panels are.
+    blocks: Vec<Mat<f64>>,
+}
+
+impl SparseInverse<'_> {
+    #[inline]
+    fn permuted(&self, i: usize, j: usize) -> Option<f64> {
+        let (row, column) = (i.max(j), i.min(j));
+        let (panel, block) = (&self.panels[self.owner[column]], &self.blocks[self.owner[column]]);
+        let place = match row - panel.first {
+            within if within < block.ncols() => within,
+            _ => block.ncols() + panel.rows.binary_search(&row).ok()?,
+        };
+        Some(block[(place, column - panel.first)])
+    }
+
+    /// `v' M^-1 v`, for a vector given by its entries that are not zero. Outside the pattern it takes a solve.
+    pub fn quadratic(&self, vector: &[(usize, f64)]) -> f64 {
+        let place = |row: usize| match &*self.factor.sparsity {
+            Sparsity::Arrowhead(_) => row,
+            Sparsity::Supernodal(layout) => layout.place(row),
+        };
+        let pairs = vector.iter().flat_map(|a| vector.iter().map(move |b| (a, b)));
+        let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.permuted(place(a.0), place(b.0))?)).sum();
+        known.unwrap_or_else(|| {
+            let mut dense = Mat::zeros(self.owner.len(), 1);
+            vector.iter().for_each(|&(i, value)| dense[(i, 0)] = value);
+            let solved = self.factor.solve(&dense);
+            vector.iter().map(|&(i, value)| value * solved[(i, 0)]).sum()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::num::dense::Cholesky;
+
+    #[test]
+    fn both_layouts_agree_with_a_dense_factor() {
+        let mut random = StdRng::seed_from_u64(1);
+        for (blocks, width, corner) in [(7, 1, 0), (9, 2, 5), (40, 3, 30), (300, 1, 120)] {
+            // The identity and the cross-products of rows, each of which has one block and three columns of the corner.
+            let size = blocks * width + corner;
+            let mut matrix = Mat::<f64>::identity(size, size);
+            for row in 0..5 * blocks {
+                let own = (0..width).map(|j| row % blocks * width + j);
+                let others: Vec<usize> =
+                    (0..corner.min(3)).map(|_| size - 1 - random.random_range(0..corner)).collect();
+                let entries: Vec<(usize, f64)> = own.chain(others).map(|j| (j, random.random::<f64>())).collect();
+                entries.iter().for_each(|a| entries.iter().for_each(|b| matrix[(a.0, b.0)] += a.1 * b.1));
+            }
+            let lower = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)));
+            let places: Vec<(usize, usize)> = lower.filter(|&place| matrix[place] != 0.0).collect();
+            let entries: Vec<f64> = places.iter().map(|&place| matrix[place]).collect();
+            let (dense, right) = (Cholesky::new(matrix).unwrap(), Mat::from_fn(size, 2, |_, _| random.random::<f64>()));
+            let (inverse, vector) = (dense.inverse(), [(0, 1.0), (size - 1, -2.0)]);
+            let quadratic = inverse[(0, 0)] - 4.0 * inverse[(0, size - 1)] + 4.0 * inverse[(size - 1, size - 1)];
+
+            let arrowhead = Sparsity::Arrowhead(Arrowhead::new(size, (blocks, width), &places).unwrap());
+            for sparsity in [arrowhead, Sparsity::Supernodal(Box::new(Supernodal::new(size, &places).unwrap()))] {
+                let factor = Arc::new(sparsity).factor(&entries).unwrap();
+                assert!((factor.log_determinant() - dense.log_determinant()).abs() < 1e-9);
+                assert!((factor.solve(&right) - &inverse * &right).norm_max() < 1e-12);
+                let selected = factor.inverse();
+                assert!((selected.quadratic(&vector) - quadratic).abs() < 1e-12);
+                assert!((0..size).all(|i| (selected.quadratic(&[(i, 1.0)]) - inverse[(i, i)]).abs() < 1e-12));
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A matrix of any pattern, factored by faer in an order of elimination that adds few entries.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::sparse::linalg::SupernodalThreshold;
+use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
+use faer::sparse::linalg::cholesky::{
+    CholeskySymbolicParams, LltRef, SymbolicCholesky, SymbolicCholeskyRaw, SymmetricOrdering,
+    factorize_symbolic_cholesky,
+};
+use faer::sparse::{Argsort, Pair, SparseColMat, SymbolicSparseColMat};
+use faer::{Conj, Mat, Par, Side};
+
+use super::Panel;
+
+pub struct Supernodal {
+    entries: SymbolicSparseColMat<usize>,
+    order: Argsort<usize>,
+    analysis: SymbolicCholesky<usize>,
+}
+
+impl Supernodal {
+    /// `None` if there is no memory for it.
+    pub fn new(size: usize, places: &[(usize, usize)]) -> Option<Supernodal> {
+        let places: Vec<_> = places.iter().map(|&(row, column)| Pair::new(row, column)).collect();
+        let (entries, order) = SymbolicSparseColMat::try_new_from_indices(size, size, &places).ok()?;
+        let params = CholeskySymbolicParams {
+            // Below zero, so that even a diagonal matrix takes the one form that `panels` reads.
+            supernodal_flop_ratio_threshold: SupernodalThreshold(-1.0),
+            ..Default::default()
+        };
+        let analysis =
+            factorize_symbolic_cholesky(entries.as_ref(), Side::Lower, SymmetricOrdering::Amd, params).ok()?;
+        matches!(analysis.raw(), SymbolicCholeskyRaw::Supernodal(_)).then_some(Supernodal { entries, order, analysis })
+    }
+
+    pub fn factor_size(&self) -> usize {
+        self.analysis.len_val()
+    }
+
+    /// Where a row of the matrix stands in the factor.
+    pub fn place(&self, row: usize) -> usize {
+        self.analysis.perm().map_or(row, |perm| perm.arrays().1[row])
+    }
+
+    pub fn factor(&self, entries: &[f64]) -> Option<Vec<f64>> {
+        let matrix = SparseColMat::new_from_argsort(self.entries.clone(), &self.order, entries).ok()?;
+        let mut scratch =
+            MemBuffer::new(self.analysis.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default()));
+        let (mut values, stack) = (vec![0.0; self.factor_size()], MemStack::new(&mut scratch));
+        self.analysis
+            .factorize_numeric_llt(
+                &mut values,
+                matrix.as_ref(),
+                Side::Lower,
+                Default::default(),
+                Par::Seq,
+                stack,
+                Default::default(),
+            )
+            .ok()?;
+        Some(values)
+    }
+
+    pub fn panels<'a>(&'a self, values: &'a [f64]) -> Vec<Panel<'a>> {
+        let SymbolicCholeskyRaw::Supernodal(symbolic) = self.analysis.raw() else { return Vec::new() };
+        let nodes = (0..symbolic.n_supernodes()).map(|index| SupernodalLltRef::new(symbolic, values).supernode(index));
+        nodes.map(|node| Panel { first: node.start(), values: node.val(), rows: node.pattern() }).collect()
+    }
+
+    pub fn solve(&self, values: &[f64], right: &Mat<f64>) -> Mat<f64> {
+        let mut scratch = MemBuffer::new(self.analysis.solve_in_place_scratch::<f64>(right.ncols(), Par::Seq));
+        let (mut solved, stack) = (right.clone(), MemStack::new(&mut scratch));
+        LltRef::new(&self.analysis, values).solve_in_place_with_conj(Conj::No, solved.as_mut(), Par::Seq, stack);
+        solved
+    }
+}
