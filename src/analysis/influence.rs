@@ -7,6 +7,7 @@ use super::overview::MOST_SHOWN;
 use crate::data::{Column, Dataset, Values};
 use crate::error::{Result, counted};
 use crate::model::{FULL_LEVERAGE, Model, Pulls};
+use crate::num::by_row;
 use crate::num::distributions::{Tails, fisher_quantile};
 use crate::num::summary::greatest;
 use crate::num::vector::dot;
@@ -30,7 +31,7 @@ impl Influence {
         let pulls = model.correlated().map(|fit| fit.pulls(model, progress)).transpose()?;
         let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
         let (pearson, deviance) = (model.pearson_residuals(), model.deviance_residuals());
-        let (scale, df) = (model.estimates.scale, model.df_residual() as f64);
+        let (scale, rank, df) = (model.estimates.scale, model.rank() as f64, model.df_residual() as f64);
         // A mixed model's sum of squares includes that of its random effects.
         let total = if pulls.is_some() && model.family().is_none() {
             model.estimates.triangle.rss
@@ -43,14 +44,10 @@ impl Influence {
             let (e, r) = (deviance[row], pearson[row]);
             let without = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
             let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { without };
-            (
-                e / (scale * rest).sqrt(),
-                student,
-                (r / rest).powi(2) * pulls.as_ref().map_or(h, |pulls| pulls.fixed[row]) / (scale * model.rank() as f64),
-                e / (rest * without),
-            )
+            let cooks_d = (r / rest).powi(2) * pulls.as_ref().map_or(h, |pulls| pulls.fixed[row]) / (scale * rank);
+            ((e / (scale * rest).sqrt(), student), (cooks_d, e / (rest * without)))
         };
-        let (std_residual, student_residual, cooks_d, pull) = (0..leverage.len()).map(figures).collect();
+        let ((std_residual, student_residual), (cooks_d, pull)) = by_row(leverage.len(), figures);
         Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, pulls })
     }
 
@@ -121,7 +118,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
         ];
         passes.iter().rev().fold(0, |bits, &passes| 2 * bits + u32::from(passes))
     };
-    Ok((0..model.sample.len()).map(flags).collect())
+    Ok(by_row(model.sample.len(), flags))
 }
 
 pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {

@@ -28,6 +28,10 @@ use std::sync::Arc;
 
 use crate::model::Model;
 
+/// How many extreme points of a plot a cursor can walk over, and how many of them are named.
+const EXTREMES: usize = 100;
+const NAMED: usize = 3;
+
 /// A model with the name that reports call it by.
 #[derive(Clone)]
 pub struct Named {

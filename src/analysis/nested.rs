@@ -5,7 +5,7 @@ use super::comparable::{Comparability, comparability, on_one_likelihood};
 use crate::error::{Error, Result};
 use crate::model::{Covariance, Model};
 use crate::num::distributions::fisher;
-use crate::num::least_squares;
+use crate::num::regress;
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
@@ -141,11 +141,7 @@ fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>>
     // One arbitrary combination of the smaller model's orthonormal columns stands for them all.
     let mixture: Vec<f64> = (1..=inner.estimates.triangle.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
     let probe = inner.fit.gradient().times(&inner.estimates.triangle.solve(&mixture), progress)?;
-    let (triangle, _) = least_squares(outer.fit.gradient(), progress, |block| {
-        let rows = block.rows.clone();
-        block.response_mut().copy_from_slice(&probe[rows]);
-        (None, 0.0)
-    })?;
+    let triangle = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
     let message =
         format!("{} is not a special case of {}, so the test between them does not hold", small.name, large.name);
     let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));

@@ -114,9 +114,9 @@ impl<'a> Coding<'a> {
     }
 }
 
-/// The model of least weighted error with the shapes of `pattern`, and whether a range ended at its upper limit.
+/// The model of least weighted error with the shapes of `pattern`.
 /// Ranges are scanned in full, since the error has several dips; whatever else is free is searched from each dip.
-pub fn fit_weighted(bins: &[Bin], pattern: &[Structure], freedom: Freedom, progress: &Progress) -> Result<(Vgm, bool)> {
+pub fn fit_weighted(bins: &[Bin], pattern: &[Structure], freedom: Freedom, progress: &Progress) -> Result<Vgm> {
     let coding = Coding::new(pattern, freedom, bins);
     let sse = |structures: &[Structure]| with_best_sills(structures, bins).1;
     // Nested structures are scanned together, each with a third of the range of the next.
@@ -167,10 +167,13 @@ pub fn fit_weighted(bins: &[Bin], pattern: &[Structure], freedom: Freedom, progr
         }
     }
     let best = candidates.iter().map(|structures| with_best_sills(structures, bins)).min_by(|a, b| a.1.total_cmp(&b.1));
-    let model = best.map_or_else(|| with_best_sills(pattern, bins).0, |best| best.0);
-    let has_no_sill =
-        model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * coding.ranges.1);
-    Ok((model, has_no_sill))
+    Ok(best.map_or_else(|| with_best_sills(pattern, bins).0, |best| best.0))
+}
+
+/// Whether a range has ended near its upper limit.
+pub fn lacks_sill(model: &Vgm, bins: &[Bin]) -> bool {
+    let furthest = bins.iter().map(|bin| bin.distance).fold(0.0, f64::max);
+    model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * furthest * RANGE_REACH.1)
 }
 
 /// The model near `start` whose leave-one-out error is least. That error does not depend on the size of the sill, which

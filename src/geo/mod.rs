@@ -9,7 +9,7 @@ mod tree;
 mod variogram;
 
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
-pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, weighted_sse};
+pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, lacks_sill, weighted_sse};
 pub use krige::{Kriged, Observations};
 pub use layout::best_layout;
 pub use pattern::Pattern;
@@ -48,13 +48,19 @@ pub fn duplicates(sites: &[Site]) -> Vec<Vec<usize>> {
 /// The steps between the columns and between the rows of sites that fill much of a grid.
 pub fn grid_spacing(sites: &[Site]) -> Option<Site> {
     let [low, high] = bounding_box(sites);
-    let step = |axis: usize| {
+    let step = |sites: &[Site], axis: usize| {
         let places = crate::num::summary::sorted(sites.iter().map(|site| site[axis]).collect());
         let steps =
             places.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 1e-9 * (high[axis] - low[axis]));
         steps.min_by(f64::total_cmp)
     };
-    let spacing = [step(0)?, step(1)?];
-    let cells: f64 = (0..2).map(|axis| (high[axis] - low[axis]) / spacing[axis] + 1.0).product();
-    (cells <= 4.0 * sites.len() as f64).then_some(spacing)
+    let is_full = |spacing: Site| {
+        (0..2).map(|axis| (high[axis] - low[axis]) / spacing[axis] + 1.0).product::<f64>() <= 4.0 * sites.len() as f64
+    };
+    // More sites can only make the steps finer, so a few that are scattered settle it without sorting them all.
+    let some = &sites[..sites.len().min(10_000)];
+    if step(some, 0).zip(step(some, 1)).is_some_and(|steps| !is_full(steps.into())) {
+        return None;
+    }
+    Some([step(sites, 0)?, step(sites, 1)?]).filter(|&spacing| is_full(spacing))
 }

@@ -31,32 +31,47 @@ fn coarse(distance: f64) -> f64 {
     f64::from_bits((distance.to_bits() + LAST_BIT / 2) & !(LAST_BIT - 1))
 }
 
+/// Puts sites in the tree's order. `outer` holds them, though not tightly.
+fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize) {
+    const WORTH_A_THREAD: usize = 10_000;
+    if sites.len() <= leaf_size {
+        return;
+    }
+    let (axis, middle) = (usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]), sites.len() / 2);
+    // The other axis settles ties, so that the halves do not depend on the order of the sites.
+    let order = |a: Site, b: Site| a[axis].total_cmp(&b[axis]).then_with(|| a[1 - axis].total_cmp(&b[1 - axis]));
+    let cut = sites.select_nth_unstable_by(middle, |a, b| order(a.0, b.0)).1.0[axis];
+    let half = |side: usize, sites: &mut [(Site, usize)]| {
+        let mut inner = outer;
+        inner[1 - side][axis] = cut;
+        arrange(sites, inner, leaf_size);
+    };
+    let (low, high) = sites.split_at_mut(middle);
+    if middle < WORTH_A_THREAD {
+        half(0, low);
+        half(1, high);
+    } else {
+        rayon::join(|| half(0, low), || half(1, high));
+    }
+}
+
 impl Tree {
     pub fn new(sites: &[Site], leaf_size: usize) -> Tree {
         let nodes = 2 * sites.len().div_ceil(leaf_size).next_power_of_two();
         let mut tree =
             Tree { sites: sites.iter().copied().zip(0..).collect(), boxes: vec![[[0.0; 2]; 2]; nodes], leaf_size };
-        tree.split((0, 0..sites.len()), bounding_box(sites));
+        arrange(&mut tree.sites, bounding_box(sites), leaf_size);
+        tree.enclose((0, 0..sites.len()));
         tree
     }
 
-    /// `outer` holds the node's sites, though not tightly.
-    fn split(&mut self, (node, range): Node, outer: [Site; 2]) {
-        let own = &mut self.sites[range.clone()];
-        if own.len() <= self.leaf_size {
-            self.boxes[node] = bounding_box(&own.iter().map(|site| site.0).collect::<Vec<_>>());
-            return;
-        }
-        let axis = usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]);
-        // The other axis settles ties, so that the halves do not depend on the order of the sites.
-        let order = |a: Site, b: Site| a[axis].total_cmp(&b[axis]).then_with(|| a[1 - axis].total_cmp(&b[1 - axis]));
-        let cut = own.select_nth_unstable_by(range.len() / 2, |a, b| order(a.0, b.0)).1.0[axis];
-        for (side, half) in halves((node, range)).into_iter().enumerate() {
-            let mut inner = outer;
-            inner[1 - side][axis] = cut;
-            self.split(half, inner);
-        }
-        self.boxes[node] = bounding_box([self.boxes[2 * node + 1], self.boxes[2 * node + 2]].as_flattened());
+    /// Sets the boxes of a node and of all below it.
+    fn enclose(&mut self, (node, range): Node) -> [Site; 2] {
+        self.boxes[node] = match range.len() <= self.leaf_size {
+            true => bounding_box(&self.sites[range].iter().map(|site| site.0).collect::<Vec<_>>()),
+            false => bounding_box(halves((node, range)).map(|half| self.enclose(half)).as_flattened()),
+        };
+        self.boxes[node]
     }
 
     /// The leaves, in order, whose boxes pass `is_wanted`, as those of all nodes above them do.
@@ -83,7 +98,8 @@ impl Tree {
     pub fn nearest(&self, to: Site, count: usize, is_allowed: impl Fn(usize) -> bool) -> Vec<(f64, usize)> {
         let (mut best, point) = (Vec::<(f64, Site, usize)>::with_capacity(count + 1), [to, to]);
         let squared = |site: Site| (site[0] - to[0]).powi(2) + (site[1] - to[1]).powi(2);
-        let mut waiting = vec![(0.0, (0, 0..self.sites.len()))];
+        let mut waiting = Vec::with_capacity(usize::BITS as usize);
+        waiting.push((0.0, (0, 0..self.sites.len())));
         while let Some((distance, node)) = waiting.pop() {
             if best.len() == count && best.last().is_none_or(|last| coarse(distance) > last.0) {
                 continue;
@@ -96,7 +112,7 @@ impl Tree {
             for &(site, position) in &self.sites[node.1] {
                 let found = (coarse(squared(site)), site, position);
                 if (best.len() < count || best.last().is_some_and(|last| found < *last)) && is_allowed(position) {
-                    best.insert(best.partition_point(|other| *other < found), found);
+                    best.insert(best.iter().rposition(|other| *other < found).map_or(0, |place| place + 1), found);
                     best.truncate(count);
                 }
             }

@@ -4,6 +4,7 @@ use faer::Mat;
 
 use crate::error::{Error, Result, listing};
 use crate::num::Triangle;
+use crate::num::dense::Cholesky;
 use crate::num::distributions::{critical_t, two_sided};
 use crate::num::vector::{add_scaled, dot};
 use crate::report::{Field, Format, Note};
@@ -142,13 +143,9 @@ impl Estimates {
 /// `v' C^-1 v`.
 fn quadratic_form(covariance: Mat<f64>, values: &[f64]) -> f64 {
     const SINGULAR: f64 = 1e-12;
-    let Ok(factor) = covariance.llt(faer::Side::Lower) else { return f64::NAN };
-    if (0..values.len()).any(|i| factor.L()[(i, i)].powi(2) < SINGULAR * covariance[(i, i)]) {
-        return f64::NAN;
-    }
-    let mut whitened = Mat::from_fn(values.len(), 1, |i, _| values[i]);
-    factor.L().solve_lower_triangular_in_place(&mut whitened);
-    whitened.squared_norm_l2()
+    let variances: Vec<f64> = covariance.diagonal().column_vector().iter().copied().collect();
+    let is_regular = |factor: &Cholesky| (0..values.len()).all(|i| factor.pivot(i).powi(2) >= SINGULAR * variances[i]);
+    Cholesky::new(covariance).filter(is_regular).map_or(f64::NAN, |factor| dot(values, &factor.solve(values.to_vec())))
 }
 
 /// `0.975` as `97.5%`.

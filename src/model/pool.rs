@@ -11,7 +11,7 @@ use crate::design::{Design, ModelMatrix};
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
-use crate::num::{Masked, Triangle};
+use crate::num::{Masked, Triangle, regress};
 use crate::progress::Progress;
 
 /// On fewer numbers than this, a fit from scratch costs nothing, and is the safer.
@@ -40,18 +40,38 @@ pub struct Pool {
     /// Of all columns, under the prior weights; for a linear model, with the response.
     pub base: Triangle,
     pub n: usize,
-    generalized: Option<(Family, Observed, Option<Vec<f64>>)>,
+    method: Method,
+}
+
+/// How a model within the pool is fitted.
+enum Method {
+    /// From the base alone.
+    Linear,
+    Generalized(Family, Box<Observed>, Option<Vec<f64>>),
+    /// In full and by maximum likelihood, since its covariance changes with its terms.
+    Afresh,
 }
 
 #[derive(Clone)]
 pub struct Trial {
     pub rank: usize,
+    /// The parameters of a mixed or spatial fit beyond its coefficients, which its criterion counts too.
+    variances: usize,
     pub deviance: f64,
     /// Minus twice the log likelihood, as R's `extractAIC` has it: for a linear model, without its constant.
     pub misfit: f64,
     /// The estimated scale; NaN if it is known.
     pub scale: f64,
     solution: Option<Arc<Solution>>,
+}
+
+impl Trial {
+    pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Trial> {
+        let model = Spec { kind: spec.kind.unrestricted(), ..spec }.fit(data, progress)?;
+        let (rank, deviance) = (model.rank(), model.fit.deviance());
+        let variances = model.fit.likelihood().map_or(0, |likelihood| likelihood.parameters - rank);
+        Ok(Trial { rank, variances, deviance, misfit: deviance, scale: f64::NAN, solution: None })
+    }
 }
 
 impl Pool {
@@ -62,22 +82,29 @@ impl Pool {
             Kind::Lm { .. } => {
                 let frame = Frame::new(spec, &scope)?;
                 let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
-                Ok(Pool { n: frame.selection.rows.len(), matrix: frame.matrix, base, generalized: None })
+                Ok(Pool { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
             }
             Kind::Glm { family, firth: false } => {
                 let frame = Frame::new(spec, &scope)?;
                 let observed = Observed::new(&frame, family, data, &scope)?;
-                let base = observed.problem(&frame.matrix, frame.offset.as_deref(), family, progress).base()?;
+                let base =
+                    Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress).base()?;
                 Ok(Pool {
                     n: observed.sample.len(),
                     matrix: frame.matrix,
                     base,
-                    generalized: Some((family, observed, frame.offset)),
+                    method: Method::Generalized(family, Box::new(observed), frame.offset),
                 })
             }
             Kind::Glm { .. } => Err(error!("Firth's fits have no likelihood to select by")
                 .hint("select without firth, then update(firth = TRUE)")),
-            _ => Err(error!("terms are selected in lm and glm fits, not in {}", spec.kind.verb())),
+            Kind::Mixed { .. } | Kind::Spatial(_) => {
+                let Frame { matrix, selection, .. } = Frame::new(spec, &scope)?;
+                let base = regress(&matrix, None, None, progress)?;
+                Ok(Pool { n: selection.rows.len(), matrix, base, method: Method::Afresh })
+            }
+            _ => Err(error!("terms cannot be selected in a fit by {}", spec.kind.verb())
+                .hint("anova(m, type = 2) tests each, and compare() ranks fits")),
         }
     }
 
@@ -86,26 +113,44 @@ impl Pool {
     }
 
     pub fn family(&self) -> Option<Family> {
-        self.generalized.as_ref().map(|generalized| generalized.0)
+        if let Method::Generalized(family, ..) = self.method { Some(family) } else { None }
+    }
+
+    pub fn is_linear(&self) -> bool {
+        matches!(self.method, Method::Linear)
+    }
+
+    /// Whether its models are beyond [`Pool::fit`], and need [`Trial::afresh`].
+    pub fn is_correlated(&self) -> bool {
+        matches!(self.method, Method::Afresh)
     }
 
     /// The linear model of this rank and residual sum of squares.
     pub fn linear(&self, rank: usize, rss: f64) -> Trial {
         let n = self.n as f64;
-        Trial { rank, deviance: rss, misfit: n * (rss / n).ln(), scale: rss / (n - rank as f64), solution: None }
+        Trial {
+            rank,
+            variances: 0,
+            deviance: rss,
+            misfit: n * (rss / n).ln(),
+            scale: rss / (n - rank as f64),
+            solution: None,
+        }
     }
 
     /// The fit on some columns, started from a `near` one.
     pub fn fit(&self, columns: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
         let part = self.base.select(columns);
-        let Some((family, observed, offset)) = &self.generalized else { return Ok(self.linear(part.rank(), part.rss)) };
+        let Method::Generalized(family, observed, offset) = &self.method else {
+            return Ok(self.linear(part.rank(), part.rss));
+        };
         let kept: Vec<usize> = part.kept.iter().map(|&place| columns[place]).collect();
         let near = near.filter(|_| self.n * kept.len() > WARM_START_FROM);
         let start = near.and_then(|near| near.solution.as_ref()).map(|near| near.nearest_on(&kept));
         let matrix = Masked::new(&self.matrix, kept.clone());
         let problem = Problem {
             is_deviance_enough: family.has_known_scale(),
-            ..observed.problem(&matrix, offset.as_deref(), *family, progress)
+            ..Problem::new(&observed.sample, &matrix, offset.as_deref(), *family, progress)
         };
         let (family, solution) = match family.distribution {
             Distribution::NegativeBinomial => {
@@ -125,16 +170,16 @@ impl Pool {
                     solution.deviance,
                     progress,
                 )?;
-                -2.0 * log - solution.promise() + 2.0 * f64::from(family.has_further_parameter())
+                -2.0 * log - solution.promise() + 2.0 * f64::from(!family.is_discrete())
             }
         };
         let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
-        Ok(Trial { rank: kept.len(), deviance, misfit, scale, solution: Some(Arc::new(solution)) })
+        Ok(Trial { rank: kept.len(), variances: 0, deviance, misfit, scale, solution: Some(Arc::new(solution)) })
     }
 
     pub fn criterion(&self, trial: &Trial, criterion: Criterion) -> f64 {
-        let (n, rank) = (self.n as f64, trial.rank as f64);
-        let k = rank + f64::from(self.family().is_none_or(Family::has_further_parameter));
+        let (n, rank) = (self.n as f64, (trial.rank + trial.variances) as f64);
+        let k = rank + f64::from(self.family().map_or(self.is_linear(), Family::has_further_parameter));
         trial.misfit
             + match criterion {
                 Criterion::Aic(penalty) => penalty * rank,

@@ -7,9 +7,9 @@ use rand::{RngExt, SeedableRng};
 use super::Model;
 use crate::data::Numbers;
 use crate::error::Result;
-use crate::num::RowBlocks;
 use crate::num::distributions::normal_quantile;
 use crate::num::vector::{add_scaled, dot};
+use crate::num::{RowBlocks, by_row};
 use crate::progress::Progress;
 
 /// A row with more leverage than this is fitted exactly, whatever its value.
@@ -31,25 +31,24 @@ impl Model {
         if let Some(decorrelated) = self.decorrelated() {
             return decorrelated.clone();
         }
-        let mut residuals = self.residuals();
-        if self.sample.weights.is_some() || self.family().is_some() {
-            let variance = |row: usize| {
-                self.family().map_or(1.0, |family| family.variance(family.link.mean(self.predictor()[row])))
-            };
-            let imperfect = residuals.iter_mut().enumerate().filter(|(_, residual)| **residual != 0.0);
-            imperfect.for_each(|(row, residual)| *residual *= (self.sample.weight(row) / variance(row)).sqrt());
-        }
-        residuals
+        let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
+        let residual = |row: usize| {
+            let variance = family.map_or(1.0, |family| family.variance(family.link.mean(predictor[row])));
+            let plain = y[row] - self.fitted[row];
+            if plain == 0.0 { plain } else { plain * (self.sample.weight(row) / variance).sqrt() }
+        };
+        if self.sample.weights.is_none() && family.is_none() { self.residuals() } else { by_row(y.len(), residual) }
     }
 
     /// Residuals whose squares sum to the deviance.
     pub fn deviance_residuals(&self) -> Vec<f64> {
         let Some(family) = self.family() else { return self.pearson_residuals() };
-        let residual = |(row, (&y, &eta)): (usize, (&f64, &f64))| {
-            let mean = family.link.mean(eta);
-            (self.sample.weight(row) * family.deviance(y, mean)).max(0.0).sqrt().copysign(family.residual(y, mean))
-        };
-        self.sample.response.values.iter().zip(self.predictor().iter()).enumerate().map(residual).collect()
+        let (y, predictor) = (&self.sample.response.values, self.predictor());
+        by_row(y.len(), |row| {
+            let mean = family.link.mean(predictor[row]);
+            let size = (self.sample.weight(row) * family.deviance(y[row], mean)).max(0.0).sqrt();
+            size.copysign(family.residual(y[row], mean))
+        })
     }
 
     /// What R's `residuals` gives: observed minus fitted, or for a family the deviance residuals.
@@ -70,18 +69,19 @@ impl Model {
     pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
         let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
         let (family, mut random) = (generalized.family, StdRng::seed_from_u64(1));
-        let residual = |(row, (&y, &eta)): (usize, (&f64, &f64))| {
+        let shares: Vec<f64> = (0..self.sample.len()).map(|_| random.random()).collect();
+        let residual = |row: usize| {
+            let (y, eta, share) = (self.sample.response.values[row], generalized.predictor[row], shares[row]);
             let trials = generalized.trials.as_ref().map_or(1.0, |trials| trials[row].round().max(1.0));
             let [below, through] =
                 [1.0, 0.0].map(|less| family.at_most((y * trials).round() - less, family.link.mean(eta), trials));
-            let share: f64 = random.random();
             let (lower, upper) = (
                 below.lower + share * (through.lower - below.lower),
                 below.upper + share * (through.upper - below.upper),
             );
             normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper)
         };
-        Some(self.sample.response.values.iter().zip(generalized.predictor.iter()).enumerate().map(residual).collect())
+        Some(by_row(shares.len(), residual))
     }
 
     /// The weights of the least-squares problem that the fit ends in.

@@ -13,6 +13,15 @@ use crate::progress::Progress;
 /// Enough stretches of rows to keep the cores of a server busy.
 const PARTS: usize = 64;
 
+/// What `each` gives for every row, in order. Only many rows are worth the threads.
+pub fn by_row<T: Send, C: FromIterator<T> + FromParallelIterator<T>>(
+    rows: usize,
+    each: impl Fn(usize) -> T + Sync,
+) -> C {
+    const SERIAL_ROWS: usize = 16_384;
+    if rows <= SERIAL_ROWS { (0..rows).map(each).collect() } else { (0..rows).into_par_iter().map(&each).collect() }
+}
+
 /// How a matrix's columns are stored. The many columns of a factor are mostly zeros, so they share a **slot**, which
 /// holds one column and its value for each row.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +83,11 @@ impl<'a> Block<'a> {
     /// The column that least squares explains by the others.
     pub fn response_mut(&mut self) -> &mut [f64] {
         self.dense_mut(self.layout.dense.len())
+    }
+
+    /// The dense columns.
+    pub fn dense(&self) -> MatRef<'_, f64> {
+        self.dense_and_response().subcols(0, self.layout.dense.len())
     }
 
     pub(super) fn dense_and_response(&self) -> MatRef<'_, f64> {
@@ -141,7 +155,7 @@ impl<'a> Block<'a> {
     pub fn mapped_by(&self, map: &Mat<f64>) -> Mat<f64> {
         let dense = &self.layout.dense;
         let mut images = Mat::zeros(map.nrows(), self.rows.len());
-        let rows = self.dense_and_response().subcols(0, dense.len()).transpose();
+        let rows = self.dense().transpose();
         if self.slots.is_empty() {
             matmul(&mut images, Accum::Replace, map, rows, 1.0, Par::Seq);
         } else {

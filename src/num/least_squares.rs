@@ -35,6 +35,23 @@ pub fn least_squares(
     problem.by_reflections(progress)
 }
 
+/// Least squares of `response`, which is zero if there is none, with a weight for each row or for none.
+pub fn regress(
+    matrix: &dyn RowBlocks,
+    response: Option<&[f64]>,
+    weights: Option<&[f64]>,
+    progress: &Progress,
+) -> Result<Triangle> {
+    let prepare = |block: &mut Block| {
+        match response.map(|response| &response[block.rows.clone()]) {
+            Some(own) => block.response_mut().copy_from_slice(own),
+            None => block.response_mut().fill(0.0),
+        }
+        (block.root_weights(weights), 0.0)
+    };
+    Ok(least_squares(matrix, progress, prepare)?.0)
+}
+
 type Prepare<'a> = &'a (dyn Fn(&mut Block) -> (Option<Vec<f64>>, f64) + Sync);
 
 struct Problem<'a> {

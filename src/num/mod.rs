@@ -18,7 +18,7 @@ mod triangle;
 pub mod vector;
 mod views;
 
-pub use blocks::{Block, Layout, RowBlocks};
-pub use least_squares::least_squares;
+pub use blocks::{Block, Layout, RowBlocks, by_row};
+pub use least_squares::{least_squares, regress};
 pub use triangle::Triangle;
 pub use views::{Extended, Mapped, Masked, NoColumns};

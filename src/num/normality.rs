@@ -2,8 +2,6 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
-use rayon::prelude::*;
-
 use super::distributions::{normal_cdf, normal_quantile};
 use super::summary::{mean, sorted, sum, sum_of_squares};
 
@@ -82,11 +80,11 @@ fn anderson_darling(values: &[f64]) -> Option<Test> {
     let (x, n) = (sorted(values.to_vec()), values.len() as f64);
     let (centre, sd) = (mean(&x), (sum_of_squares(&x) / (n - 1.0)).sqrt());
     let log_cdf = |z: f64| if z > -30.0 { normal_cdf(z).ln() } else { -0.5 * z * z - (-z * (2.0 * PI).sqrt()).ln() };
-    let term = |(i, x): (usize, &f64)| {
-        let (z, weight) = ((x - centre) / sd, (2 * i + 1) as f64 / n);
+    let term = |i: usize| {
+        let (z, weight) = ((x[i] - centre) / sd, (2 * i + 1) as f64 / n);
         -1.0 - weight * log_cdf(z) - (2.0 - weight) * log_cdf(-z)
     };
-    let statistic = sum(&x.par_iter().enumerate().map(term).collect::<Vec<_>>());
+    let statistic = sum(&super::by_row::<_, Vec<_>>(x.len(), term));
     let p_value = match statistic * (1.0 + 0.75 / n + 2.25 / (n * n)) {
         a @ ..0.2 => -polynomial(&[-13.436, 101.14, -223.73], a).exp_m1(),
         a @ ..0.34 => -polynomial(&[-8.318, 42.796, -59.938], a).exp_m1(),

@@ -102,6 +102,27 @@ fn groupings_that_say_nothing_are_named() {
     session.fails("spatial(z ~ x, coords = ~ a + w, nugget = FALSE)", &["share a location"]);
 }
 
+/// Against `drop1(test = "Chisq")` of lme4.
+#[test]
+fn terms_of_a_mixed_model_are_selected_by_maximum_likelihood() {
+    let mut session = simulated();
+    session.run("m = lmer(y ~ x + w + (1 | a) + (1 | b))");
+    let dropped = session.run("drop1(m)");
+    assert_close(&numbers(&dropped, "candidates", "aic"), &[671.644080, 763.199220, 669.651857], 1e-7);
+    assert_close(&numbers(&dropped, "candidates", "p_value")[2..], &[0.929727296], 1e-4);
+    assert!(has_note(&dropped, "refitted_ml"));
+    let counts = session.run("drop1(glmer(k ~ x + w + (1 | a), family = poisson))");
+    assert_close(&numbers(&counts, "candidates", "aic"), &[550.685161, 604.513396, 548.720251], 1e-5);
+
+    let chosen = session.run("s = step(m)");
+    assert_close(&[stat(&chosen, "loglik")], &[stat(&session.run("lmer(y ~ x + (1 | a) + (1 | b))"), "loglik")], 1e-10);
+    session.fails("stability(s)", &["not independent"]);
+    session.fails("add1(m, ~ . + (1 | u))", &["1 | u", "random"]);
+    // As MASS has it, theta is not counted.
+    let negbin = session.run("drop1(glm(k ~ x + w, family = negbin))");
+    assert_close(&numbers(&negbin, "candidates", "aic")[..1], &[623.625127], 1e-7);
+}
+
 proptest! {
     #![proptest_config(seeded(6))]
 

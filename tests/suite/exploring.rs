@@ -81,6 +81,21 @@ proptest! {
     #![proptest_config(seeded(10))]
 
     #[test]
+    fn a_pair_with_gaps_is_correlated_as_its_complete_rows_are(seed: u64) {
+        let [a, b, gaps] = [0, 1, 2].map(|k| vector(&normals(seed ^ k, 60)));
+        let frame = format!("data.frame(a = {a}, b = {b}, u = {gaps})");
+        // `far` is far from its own mean in just the rows that `y` has.
+        let columns = "mutate(x = ifelse(u > 1, NA, round(a)), y = ifelse(u < 0, NA, a + b), far = b + 1e9 * (u < 0))";
+        for (other, method) in [("x", "pearson"), ("far", "pearson"), ("x", "spearman")] {
+            let (mut session, pair) = (Session::after(&[&frame, columns]), format!("cor({other}, y, method = '{method}')"));
+            let figures = |report| ["r", "n"].map(|field| numbers(&report, "correlations", field)[0]);
+            let with_gaps = figures(session.run(&pair));
+            session.run(&format!("drop_na({other}, y)"));
+            assert_close(&with_gaps, &figures(session.run(&pair)), 1e-10);
+        }
+    }
+
+    #[test]
     fn exploring_does_not_depend_on_units(seed: u64, power in -8..8_i32) {
         let frame = format!("data.frame(e = {}, g = 1:3)", vector(&normals(seed, 45)));
         let figures = |scale: i32| {

@@ -10,7 +10,7 @@ use crate::model::Kind;
 use crate::num::distributions::fisher;
 use crate::num::summary::{greatest, mean, range};
 use crate::num::vector::{dot, norm};
-use crate::num::{Extended, least_squares};
+use crate::num::{Extended, regress};
 
 /// The share of the residual variance that a curve must explain.
 const LEAST_CURVATURE: f64 = 0.01;
@@ -70,11 +70,8 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         Some(residuals) => residuals.iter().enumerate().map(|(row, e)| e / model.sample.weight(row).sqrt()).collect(),
         None => model.working_residuals(),
     };
-    let (triangle, _) = least_squares(&extended, subject.progress, |block| {
-        let rows = block.rows.clone();
-        block.response_mut().copy_from_slice(&residuals[rows]);
-        (block.root_weights(model.working_weights().map(|weights| &**weights)), 0.0)
-    })?;
+    let weights = model.working_weights().map(|weights| &weights[..]);
+    let triangle = regress(&extended, Some(&residuals), weights, subject.progress)?;
 
     let width = model.estimates.names.len();
     let [own, with_powers] = [width, width + 2].map(|edge| triangle.kept.partition_point(|&column| column < edge));

@@ -6,7 +6,7 @@ use crate::lang::rounded_text;
 use crate::model::{Covariance, Distribution, Errors, Family, Kind};
 use crate::num::distributions::chi_square;
 use crate::num::summary::{correlation, mean, sum_of_squares};
-use crate::num::{Extended, RowBlocks, least_squares, normality as tests};
+use crate::num::{Extended, normality as tests, regress};
 
 /// A variance that moves by a fifth of itself, root mean square, changes standard errors by a few percent at most.
 const LEAST_VARIATION: f64 = 0.2;
@@ -61,11 +61,7 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
         Extended::new(model.fit.gradient(), usize::from(!model.fit.gradient().layout().intercept), |_, _, ones| {
             ones.fill(1.0)
         });
-    let (triangle, _) = least_squares(&regressors as &dyn RowBlocks, subject.progress, |block| {
-        let rows = block.rows.clone();
-        block.response_mut().copy_from_slice(&squares[rows]);
-        (None, 0.0)
-    })?;
+    let triangle = regress(&regressors, Some(&squares), None, subject.progress)?;
     let (n, df, total) = (squares.len() as f64, triangle.rank() as f64 - 1.0, sum_of_squares(&squares));
     if df < 1.0 {
         return Ok(None);

@@ -2,8 +2,10 @@
 
 use crate::data::Groups;
 use crate::error::Result;
+use crate::lang::rounded_text;
 use crate::lang::{Expr, Op};
 use crate::model::{Likelihood, Model, Spec};
+use crate::num::by_row;
 use crate::num::distributions::{Tails, chi_square_quantile};
 use crate::num::normality::normality;
 use crate::num::optimize::{minimum, root};
@@ -30,7 +32,8 @@ struct Profile<'a> {
 
 impl Profile<'_> {
     fn transformed(&self, lambda: f64) -> Vec<f64> {
-        self.logs.iter().map(|log| if lambda == 0.0 { *log } else { (lambda * log).exp_m1() / lambda }).collect()
+        let power = |log: f64| if lambda == 0.0 { log } else { (lambda * log).exp_m1() / lambda };
+        by_row(self.logs.len(), |row| power(self.logs[row]))
     }
 
     fn residuals(&self, lambda: f64) -> Result<Vec<f64>> {
@@ -52,7 +55,8 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
     }
     let (sample, response) = (&model.sample, &model.sample.response);
     if let Some((row, y)) = sample.row_numbers().zip(response.values.iter()).find(|(_, y)| **y <= 0.0) {
-        let error = error!("Box-Cox needs a positive response, but {} is {y} in row {row}", response.label);
+        let error =
+            error!("Box-Cox needs a positive response, but {} is {} in row {row}", response.label, rounded_text(*y, 6));
         return Err(error.hint(format!("shift it, as in {} + 1", response.label)));
     }
     if model.df_residual() < 2 || model.is_exact() {

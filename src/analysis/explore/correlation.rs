@@ -1,16 +1,16 @@
 //! Correlations between every two of some columns.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par};
+use faer::Mat;
 use rayon::prelude::*;
 
 use super::Variable;
 use crate::analysis::overview::MOST_SHOWN;
 use crate::bail;
-use crate::data::Numbers;
 use crate::error::Result;
+use crate::num::dense::add_outer;
 use crate::num::distributions::two_sided;
-use crate::num::summary::{complete_pairs, correlation, greatest, mean, ranks};
+use crate::num::summary::{complete_pairs, correlation, greatest, mean, present, ranks};
+use crate::num::{Block, Extended, NoColumns, RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
@@ -21,28 +21,10 @@ pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) 
     }
     let pairs: Vec<(usize, usize)> =
         (0..variables.len()).flat_map(|i| (i + 1..variables.len()).map(move |j| (i, j))).collect();
-    let is_whole: Vec<bool> = variables.iter().map(|(_, values)| !values.iter().any(|value| value.is_nan())).collect();
-    let prepared = |((_, values), &is_whole): (&Variable, &bool)| {
-        progress.check().map(|()| if by_rank && is_whole { ranks(values).into() } else { values.clone() })
-    };
-    let products =
-        centred_products(&variables.par_iter().zip(&is_whole).map(prepared).collect::<Result<Vec<_>>>()?, progress)?;
-
-    progress.stage("correlating", pairs.len());
-    let correlate = |&(i, j): &(usize, usize)| {
-        let (r, n) = if is_whole[i] && is_whole[j] {
-            (
-                (products[(i, j)] / products[(i, i)].sqrt() / products[(j, j)].sqrt()).clamp(-1.0, 1.0),
-                variables[i].1.len(),
-            )
-        } else {
-            let (x, y) = complete_pairs(&variables[i].1, &variables[j].1);
-            (if by_rank { correlation(&ranks(&x), &ranks(&y)) } else { correlation(&x, &y) }, x.len())
-        };
-        let df = n as f64 - 2.0;
-        progress.advance(1).map(|()| (r, n, two_sided(r * (df / (1.0 - r * r)).sqrt(), df)))
-    };
-    let results: Vec<(f64, usize, f64)> = pairs.par_iter().map(correlate).collect::<Result<_>>()?;
+    let columns: Vec<&[f64]> = variables.iter().map(|(_, values)| &values[..]).collect();
+    let found = if by_rank { spearman(&columns, &pairs, progress)? } else { pearson(&columns, &pairs, progress)? };
+    let p_value = |(r, n): (f64, usize)| two_sided(r * ((n as f64 - 2.0) / (1.0 - r * r)).sqrt(), n as f64 - 2.0);
+    let results: Vec<(f64, usize, f64)> = found.into_par_iter().map(|pair| (pair.0, pair.1, p_value(pair))).collect();
 
     let names = Field::texts("", variables.iter().map(|variable| &variable.0));
     let side = |name: &str, rows: Vec<usize>| Field::new(name, names.take(&rows).cells);
@@ -63,16 +45,80 @@ pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) 
     Ok(report.table(Table::new("correlations", fields).showing(&strongest)).notes([Note::info("excerpt", message)]))
 }
 
-/// `X'X` of the centred columns, a block of rows at a time. A column with gaps spoils only its own entries.
-fn centred_products(columns: &[Numbers], progress: &Progress) -> Result<Mat<f64>> {
-    const BLOCK: usize = 1_024;
-    let (rows, means): (usize, Vec<f64>) = (columns[0].len(), columns.iter().map(|column| mean(column)).collect());
-    let mut products = Mat::zeros(columns.len(), columns.len());
-    progress.stage("correlating", rows);
-    for start in (0..rows).step_by(BLOCK) {
-        let block = Mat::from_fn(BLOCK.min(rows - start), columns.len(), |i, j| columns[j][start + i] - means[j]);
-        matmul(&mut products, Accum::Add, block.transpose(), &block, 1.0, Par::Seq);
-        progress.advance(block.nrows())?;
-    }
-    Ok(products)
+fn has_gaps(column: &[f64]) -> bool {
+    column.iter().any(|value| value.is_nan())
+}
+
+/// The correlation of each pair and its number of rows. One matrix product gives the sums of all pairs.
+fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
+    /// With less of its sum of squares left about the pair's own mean, a column is centred again for that pair.
+    const LEAST_SPREAD: f64 = 1e-4;
+    let (count, any_gaps) = (columns.len(), columns.iter().any(|column| has_gaps(column)));
+    let centres: Vec<f64> = columns.par_iter().map(|column| mean(&present(column))).collect();
+    // The centred values, zero where missing; then, with gaps, whether each is present, and their squares.
+    let (rows, powers) = (NoColumns::new(columns[0].len()), if any_gaps { &[1, 0, 2][..] } else { &[1] });
+    let width = powers.len() * count;
+    let parts = if width > 700 { 1 } else { 16 }; // A wide product shares out its own work.
+    memory::require((2 * width * width) as f64, || format!("correlating {count} columns"), "name fewer")?;
+    let matrix = Extended::new(&rows, width, |index, rows, out| {
+        let (j, power) = (index % count, powers[index / count]);
+        for (out, value) in out.iter_mut().zip(&columns[j][rows]) {
+            let centred = value - centres[j];
+            *out = if value.is_nan() { 0.0 } else { [1.0, centred, centred * centred][power] };
+        }
+    });
+    progress.stage("correlating", rows.rows());
+    let zeros = || Mat::zeros(width, width);
+    let add = |sums: &mut Mat<f64>, block: &mut Block| add_outer(sums, 1.0, block.dense().transpose());
+    let sums = (&matrix as &dyn RowBlocks).fold(parts, progress, zeros, add)?.into_iter().fold(zeros(), |a, b| a + b);
+    let sum = |i: usize, j: usize| sums[(i.max(j), i.min(j))];
+    let correlate = |&(i, j): &(usize, usize)| {
+        let n = if any_gaps { sum(count + i, count + j) } else { rows.rows() as f64 };
+        let moments = |own: usize, other: usize| match any_gaps {
+            true => (sum(own, count + other), sum(2 * count + own, count + other)),
+            false => (0.0, sum(own, own)),
+        };
+        let ((x, xx), (y, yy)) = (moments(i, j), moments(j, i));
+        let (x_spread, y_spread) = (xx - x * x / n, yy - y * y / n);
+        if x_spread > LEAST_SPREAD * xx && y_spread > LEAST_SPREAD * yy {
+            return Ok((((sum(i, j) - x * y / n) / x_spread.sqrt() / y_spread.sqrt()).clamp(-1.0, 1.0), n as usize));
+        }
+        let (x, y) = complete_pairs(columns[i], columns[j]);
+        progress.check().map(|()| (correlation(&x, &y), x.len()))
+    };
+    pairs.par_iter().map(correlate).collect()
+}
+
+/// Each column is sorted once. A pair with gaps then finds its own ranks by counting.
+fn spearman(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
+    progress.stage("ranking", columns.len());
+    let rank = |column: &&[f64]| {
+        let (mut ranks, known) = (ranks(column), column.iter());
+        ranks.iter_mut().zip(known).filter(|(_, value)| value.is_nan()).for_each(|(rank, _)| *rank = f64::NAN);
+        progress.advance(1).map(|()| ranks)
+    };
+    let ranked: Vec<Vec<f64>> = columns.iter().map(rank).collect::<Result<_>>()?;
+    let ranked: Vec<&[f64]> = ranked.iter().map(Vec::as_slice).collect();
+    let (mut found, gaps): (_, Vec<bool>) =
+        (pearson(&ranked, pairs, progress)?, columns.iter().map(|column| has_gaps(column)).collect());
+    progress.stage("correlating", 0);
+    let again = found.par_iter_mut().zip(pairs).filter(|(_, (i, j))| gaps[*i] || gaps[*j]);
+    again.try_for_each(|(found, &(i, j))| {
+        let (x, y) = complete_pairs(ranked[i], ranked[j]);
+        progress.check()?;
+        found.0 = correlation(&reranked(x, ranked[i].len()), &reranked(y, ranked[i].len()));
+        progress.check()
+    })?;
+    Ok(found)
+}
+
+/// Some of `rows` ranks, as ranks among themselves. Distinct ranks differ by at least 1, and so in their whole parts.
+fn reranked(mut ranks: Vec<f64>, rows: usize) -> Vec<f64> {
+    let mut through = vec![0_u32; rows + 1];
+    ranks.iter().for_each(|&rank| through[rank as usize] += 1);
+    (1..=rows).for_each(|place| through[place] += through[place - 1]);
+    ranks
+        .iter_mut()
+        .for_each(|rank| *rank = f64::from(through[*rank as usize - 1] + through[*rank as usize] + 1) / 2.0);
+    ranks
 }

@@ -4,6 +4,7 @@ use super::Variable;
 use crate::bail;
 use crate::data::Groups;
 use crate::error::{Result, counted, listing};
+use crate::num::by_row;
 use crate::num::distributions::{chi_square, fisher, normal_quantile};
 use crate::num::normality::{SHAPIRO_MOST, normality};
 use crate::num::summary::{mean, median, order, ranks, sum_of_squares, variance};
@@ -57,8 +58,8 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups) -> Result<Report> 
     let distances: Vec<f64> = distances.collect();
     let (between, total) = (between_groups(&distances, &sizes), sum_of_squares(&distances));
     let levene = between / between_df / ((total - between) / within_df);
-    let scores: Vec<f64> =
-        ranks(&tied(distances)).iter().map(|rank| normal_quantile((1.0 + rank / (n + 1) as f64) / 2.0)).collect();
+    let ranks = ranks(&tied(distances));
+    let scores: Vec<f64> = by_row(n, |row| normal_quantile((1.0 + ranks[row] / (n + 1) as f64) / 2.0));
     let fligner = between_groups(&scores, &sizes) / variance(&scores);
 
     let p_values =

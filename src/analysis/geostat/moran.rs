@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use super::Located;
 use crate::bail;
 use crate::error::Result;
-use crate::geo::Tree;
+use crate::geo::{Site, Tree};
 use crate::model::Model;
 use crate::num::distributions::normal_cdf;
 use crate::num::memory;
-use crate::num::vector::{add_scaled, dot};
+use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Format, Report, Stat};
 
@@ -29,7 +29,7 @@ pub struct Moran {
 /// Each site's `k` nearest neighbours share its weight equally. Sites of different `groups` are never neighbours.
 pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>, progress: &Progress) -> Result<Moran> {
     const MOST_LINKS: usize = 200_000_000;
-    let (n, e) = (located.sites.len(), &located.residuals);
+    let n = located.sites.len();
     if k >= n {
         bail!("`k` must be less than the number of rows, {n}");
     }
@@ -39,37 +39,38 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
     }
     let tree = Tree::new(&located.sites, 16);
     progress.stage("finding neighbours", n);
-    let find = |i: usize| {
-        let near = tree.nearest(located.sites[i], k, |j| j != i && groups.is_none_or(|groups| groups[i] == groups[j]));
-        progress.advance(1).map(|()| near.into_iter().map(|found| found.1 as u32).collect())
+    // Sites go by their place in the tree, where neighbours lie close together in memory too.
+    let mut places = vec![0; n];
+    tree.sites.iter().zip(0..).for_each(|(site, place)| places[site.1] = place);
+    let find = |&(site, i): &(Site, usize)| {
+        let near = tree.nearest(site, k, |j| j != i && groups.is_none_or(|groups| groups[i] == groups[j]));
+        progress.advance(1).map(|()| near.iter().map(|found| places[found.1]).collect())
     };
-    // In the tree's order, each search finds the cache as the last one left it.
-    let found: Vec<Vec<u32>> =
-        tree.sites.par_iter().with_min_len(512).map(|site| find(site.1)).collect::<Result<_>>()?;
-    let mut neighbours = vec![&[][..]; n];
-    tree.sites.iter().zip(&found).for_each(|(site, near)| neighbours[site.1] = near);
-    let links =
-        || tree.sites.iter().zip(&found).flat_map(|(site, near)| near.iter().map(move |&j| (site.1, j as usize)));
-    let share = 1.0 / k as f64;
-    let statistic = links().map(|(i, j)| share * e[i] * e[j]).sum::<f64>() / dot(e, e);
+    let neighbours: Vec<Box<[u32]>> = tree.sites.par_iter().with_min_len(512).map(find).collect::<Result<_>>()?;
+    let links = || neighbours.iter().enumerate().flat_map(|(i, near)| near.iter().map(move |&j| (i, j as usize)));
+    let (share, e): (f64, Vec<f64>) =
+        (1.0 / k as f64, tree.sites.iter().map(|site| located.residuals[site.1]).collect());
+    let statistic = links().map(|(i, j)| share * e[i] * e[j]).sum::<f64>() / dot(&e, &e);
+    progress.check()?;
 
     // With U the symmetric part of the weights, and Q the model's orthonormal columns.
-    let mut basis = Mat::zeros(0, n);
+    let mut basis = Mat::zeros(n, 0);
     if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && model.correlated().is_none() {
-        basis = model.orthonormal_rows(model.fit.gradient(), progress)?;
-        model
-            .working_weights()
-            .into_iter()
-            .flat_map(|weights| weights.iter().enumerate())
-            .for_each(|(i, weight)| basis.col_as_slice_mut(i).iter_mut().for_each(|entry| *entry *= weight.sqrt()));
+        let rows = model.orthonormal_rows(model.fit.gradient(), progress)?;
+        let root = |row: usize| model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
+        basis = Mat::from_fn(n, rows.nrows(), |i, j| rows[(j, tree.sites[i].1)] * root(tree.sites[i].1));
     }
-    let mut spread = Mat::zeros(basis.nrows(), n);
-    for (i, j) in links().take_while(|_| basis.nrows() > 0) {
-        add_scaled(spread.col_as_slice_mut(i), share / 2.0, basis.col_as_slice(j));
-        add_scaled(spread.col_as_slice_mut(j), share / 2.0, basis.col_as_slice(i));
+    let mut spread = Mat::<f64>::zeros(n, basis.ncols());
+    for column in 0..basis.ncols() {
+        let (own, spread) = (basis.col_as_slice(column), spread.col_as_slice_mut(column));
+        for (i, j) in links() {
+            spread[i] += share / 2.0 * own[j];
+            spread[j] += share / 2.0 * own[i];
+        }
+        progress.check()?;
     }
-    let within = &basis * spread.transpose();
-    let (trace, df) = (within.diagonal().column_vector().sum(), (n - basis.nrows()) as f64);
+    let within = basis.transpose() * &spread;
+    let (trace, df) = (within.diagonal().column_vector().sum(), (n - basis.ncols()) as f64);
     let squares =
         links().map(|(i, j)| share * share * (1.0 + f64::from(neighbours[j].contains(&(i as u32))))).sum::<f64>();
     let variance =

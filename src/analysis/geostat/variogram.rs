@@ -275,19 +275,18 @@ impl Variogram {
         };
         let mut fits = Vec::new();
         for pattern in patterns {
-            let (mut model, mut has_no_sill) = if method == Method::Fixed {
-                (pattern.clone(), false)
+            let mut model = if method == Method::Fixed {
+                pattern.clone()
             } else {
                 geo::fit_weighted(&self.bins, &pattern.structures, seen, progress)?
             };
             if let (true, Some(observations)) = (by_data, &observations) {
                 let freedom = Freedom { kappa: false, ratio: is_anisotropic, angle: is_anisotropic };
-                (model, has_no_sill) =
-                    (geo::fit_by_cross_validation(observations, &self.bins, &model, freedom, progress)?, false);
+                model = geo::fit_by_cross_validation(observations, &self.bins, &model, freedom, progress)?;
             }
-            fits.push((if by_data { rmse(&model) } else { geo::weighted_sse(&model, &self.bins) }, model, has_no_sill));
+            fits.push((if by_data { rmse(&model) } else { geo::weighted_sse(&model, &self.bins) }, model));
         }
-        let Some((_, model, has_no_sill)) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
+        let Some((_, model)) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
             bail!("there is no model to fit")
         };
         let no_sill = Note::warning(
@@ -301,7 +300,7 @@ impl Variogram {
                 Stat::new("sse", "weighted SSE", geo::weighted_sse(&model, &self.bins)),
                 Stat::new("rmse", "cross-validation RMSE", rmse(&model)),
             ])
-            .notes(has_no_sill.then_some(no_sill))
+            .notes((method != Method::Fixed && geo::lacks_sill(&model, &self.bins)).then_some(no_sill))
             .notes((model.nugget >= model.sill() && method != Method::Fixed).then_some(all_nugget));
         progress.check().map(|()| (model, report))
     }

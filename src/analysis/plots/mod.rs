@@ -12,16 +12,13 @@ pub use residuals::quantile_frame;
 use super::geostat::{Located, Request, Variogram};
 use super::influence::Influence;
 use super::trial;
+use crate::analysis::{EXTREMES, NAMED};
 use crate::error;
 use crate::error::Result;
 use crate::model::{Coordinates, Model};
 use crate::num::summary::greatest;
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Plot, Points, Series};
-
-/// How many points a cursor can walk over, and how many of them are named.
-const EXTREMES: usize = 100;
-const NAMED: usize = 3;
 
 pub type Draw = fn(&Subject) -> Result<Vec<Plot>>;
 

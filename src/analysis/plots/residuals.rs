@@ -124,9 +124,9 @@ pub fn quantile_frame(plot: Plot, values: &[f64]) -> (Plot, Vec<f64>) {
         return (plot, expected);
     }
     let offset = if n <= 10.0 { 0.375 } else { 0.5 };
-    for (rank, &position) in ranked.iter().enumerate() {
-        expected[position] = normal_quantile((rank as f64 + 1.0 - offset) / (n + 1.0 - 2.0 * offset));
-    }
+    let quantile = |rank: usize| normal_quantile((rank as f64 + 1.0 - offset) / (n + 1.0 - 2.0 * offset));
+    let quantiles: Vec<f64> = crate::num::by_row(ranked.len(), quantile);
+    ranked.iter().zip(quantiles).for_each(|(&position, quantile)| expected[position] = quantile);
     let [low, high] = [0.25, 0.75].map(|p| {
         let place = p * (n - 1.0);
         values[ranked[place as usize]] * (1.0 - place.fract()) + values[ranked[place.ceil() as usize]] * place.fract()

@@ -25,7 +25,7 @@ struct Trace<'a> {
 impl Trace<'_> {
     /// A linear model's criterion lacks a constant that its report's AIC has.
     fn label(&self) -> String {
-        criterion_label(self.search.criterion) + if self.space.pool.family().is_none() { "*" } else { "" }
+        criterion_label(self.search.criterion) + if self.space.pool.is_linear() { "*" } else { "" }
     }
 
     fn footnote(&self) -> Option<Note> {
@@ -33,16 +33,15 @@ impl Trace<'_> {
             "{} is R's extractAIC, which leaves out a constant: only its differences mean anything",
             self.label()
         );
-        self.space.pool.family().is_none().then(|| Note::info("criterion", message))
+        let by_ml =
+            "the models are compared by maximum likelihood, since REML compares only fits of the same fixed effects";
+        let refitted = self.space.is_restricted().then(|| Note::info("refitted_ml", by_ml));
+        self.space.pool.is_linear().then(|| Note::info("criterion", message)).or(refitted)
     }
 
     fn figures(&self, deviances: impl Iterator<Item = f64>, criteria: impl Iterator<Item = f64>) -> [Field; 2] {
         [
-            Field::numbers("deviance", deviances).label(if self.space.pool.family().is_none() {
-                "RSS"
-            } else {
-                "deviance"
-            }),
+            Field::numbers("deviance", deviances).label(if self.space.pool.is_linear() { "RSS" } else { "deviance" }),
             Field::numbers("aic", criteria).label(self.label()).format(Format::Decimals(2)),
         ]
     }

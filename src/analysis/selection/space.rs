@@ -20,6 +20,7 @@ pub struct Space {
     pub pool: Pool,
     /// With the columns that every model in the space must have present.
     spec: Spec,
+    data: Arc<Dataset>,
     intercept: bool,
     pub start: Vec<usize>,
     lower: Vec<usize>,
@@ -69,6 +70,10 @@ impl Space {
         let [start, lower, upper] =
             [&search.start, &search.lower, &search.upper].map(|formula| Formula::new(formula, &scope));
         let (start, lower, upper) = (start?, lower?, upper?);
+        if let Some(term) = upper.random.iter().find(|term| !start.random.contains(term)) {
+            let error = error!("only fixed terms are selected, and ({term}) is a random one");
+            return Err(error.hint("add it by update(), and test it by anova(m1, m2)"));
+        }
         // The pool always has an intercept, which a model without one reaches through its factors.
         let sides = [&start, &upper]
             .map(|formula| Formula { intercept: true, offsets: Vec::new(), ..formula.clone() }.right_side());
@@ -118,7 +123,17 @@ impl Space {
         gappy.for_each(|name| complete.extend((!complete.contains(&name)).then_some(name)));
         let spans = (0..all.terms.len()).map(span).collect();
         let (lower, upper, spec) = (places(&lower), places(&upper), Spec { complete, ..spec.clone() });
-        Ok(Space { pool, spec, intercept: start.intercept, start: present, lower, upper, margins, spans })
+        Ok(Space {
+            pool,
+            spec,
+            data: data.clone(),
+            intercept: start.intercept,
+            start: present,
+            lower,
+            upper,
+            margins,
+            spans,
+        })
     }
 
     pub fn label(&self, term: usize) -> String {
@@ -164,6 +179,19 @@ impl Space {
         out.into_iter().map(Move::Drop).chain(self.upper.iter().filter(comes).map(|&term| Move::Add(term))).collect()
     }
 
+    /// Whether its models are fitted by REML, which cannot compare them.
+    pub fn is_restricted(&self) -> bool {
+        self.spec.kind.unrestricted() != self.spec.kind
+    }
+
+    /// The fit with these terms, started from a `near` one.
+    pub fn fit(&self, terms: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
+        match self.pool.is_correlated() {
+            true => Trial::afresh(self.spec(terms), &self.data, progress),
+            false => self.pool.fit(&self.columns(terms), near, progress),
+        }
+    }
+
     pub fn arrangement(&self) -> Arrangement {
         Arrangement { columns: (0..self.pool.base.width()).collect(), triangle: self.pool.base.clone() }
     }
@@ -178,21 +206,22 @@ impl Space {
         progress: &Progress,
     ) -> Vec<Result<Trial>> {
         let own = self.columns(terms);
-        if self.pool.family().is_none() {
+        if self.pool.is_linear() {
             *arrangement = arrangement.starting_with(&own, true);
         }
         let (arrangement, quiet) = (&*arrangement, progress.quiet());
         let fit = |change: &Move| {
-            let columns = self.columns(&change.apply(terms));
-            let quick = self.pool.family().is_none().then(|| arrangement.after(own.len(), &columns)).flatten();
+            let terms = change.apply(terms);
+            let quick = self.pool.is_linear().then(|| arrangement.after(own.len(), &self.columns(&terms))).flatten();
             progress.check()?;
-            quick.map_or_else(
-                || self.pool.fit(&columns, Some(present), &quiet),
-                |(rank, rss)| Ok(self.pool.linear(rank, rss)),
-            )
+            quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.pool.linear(rank, rss)))
         };
-        let is_light = self.pool.family().is_none() && own.len() < 100;
-        if is_light { moves.iter().map(fit).collect() } else { moves.par_iter().map(fit).collect() }
+        // A light fit is not worth a thread, and a correlated one has a use for them all.
+        if (self.pool.is_linear() && own.len() < 100) || self.pool.is_correlated() {
+            moves.iter().map(fit).collect()
+        } else {
+            moves.par_iter().map(fit).collect()
+        }
     }
 }
 

@@ -20,6 +20,11 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
     let not_selected = || error!("this model did not come from a search").hint("as in stability(step(m))");
     let (search, spec, rows) =
         (model.spec.stepwise.as_ref().ok_or_else(not_selected)?, model.spec.without_subset(), &model.sample.rows);
+    if model.correlated().is_some() {
+        let error =
+            error!("the rows of a fit by {} are not independent, so they cannot be resampled", spec.kind.verb());
+        return Err(error.hint("the candidates of step() show how close each choice was"));
+    }
     let whole = Space::new(&model.spec, search, model.data(), progress)?;
     let data = model.data().only(whole.spec(&(0..whole.margins.len()).collect::<Vec<_>>()).call().names());
     let select = |rows: &Rows| -> Result<BTreeSet<usize>> {

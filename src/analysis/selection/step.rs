@@ -4,7 +4,7 @@ use super::space::{Arrangement, Move, Space};
 use crate::analysis::nested::Step;
 use crate::error;
 use crate::error::Result;
-use crate::model::{Criterion, Distribution, Stepwise, Trial};
+use crate::model::{Criterion, Family, Stepwise, Trial};
 use crate::progress::Progress;
 
 /// A gain smaller than this is rounding error.
@@ -43,7 +43,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn first_fit(&self, progress: &Progress) -> Result<Trial> {
-        self.space.pool.fit(&self.space.columns(&self.space.start), None, progress)
+        self.space.fit(&self.space.start, None, progress)
     }
 
     /// Adds the round at the model that `change` leads to, and gives the fit of each of its candidates.
@@ -86,14 +86,14 @@ impl<'a> Walk<'a> {
 
     fn test(&self, small: &Trial, large: &Trial) -> f64 {
         let (pool, df) = (&self.space.pool, (large.rank - small.rank) as f64);
-        match pool.family().filter(|family| family.has_known_scale()) {
-            Some(family) if family.distribution == Distribution::NegativeBinomial => {
-                Step::new(df, (small.misfit - large.misfit).max(0.0), 1.0, f64::INFINITY)
-            }
-            Some(_) => Step::new(df, (small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY),
-            None => Step::new(df, small.deviance - large.deviance, large.scale, (pool.n - large.rank) as f64),
-        }
-        .p_value
+        let step = if pool.is_correlated() || pool.family().is_some_and(Family::has_known_scale) {
+            // Fractional counts have a deviance but no likelihood.
+            let change = Some(small.misfit - large.misfit).filter(|change| !change.is_nan());
+            Step::new(df, change.unwrap_or(small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY)
+        } else {
+            Step::new(df, small.deviance - large.deviance, large.scale, (pool.n - large.rank) as f64)
+        };
+        step.p_value
     }
 
     /// Walks until no move improves the criterion. `watch` sees the rounds as they come.
@@ -129,8 +129,7 @@ impl<'a> Walk<'a> {
             matches!(candidate.change, Move::Drop(_)) && candidate.df == 0 && candidate.failure.is_none()
         };
         let leaves_residuals = |index: usize| {
-            self.space.pool.family().is_some()
-                || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.pool.n)
+            !self.space.pool.is_linear() || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.pool.n)
         };
         let mut best = (None, round.criterion);
         for (index, candidate) in round.candidates.iter().enumerate() {

@@ -94,7 +94,7 @@ impl<'a, L: Latent + Structure + 'static> Laplace<'a, L> {
             let error = error!("a {} fit of these values has no likelihood, which random effects need", family.name);
             return Err(error.hint("for extra spread in counts, use family = negbin, or add (1 | row())"));
         }
-        let whole = observed.problem(&frame.matrix, frame.offset.as_deref(), family, progress);
+        let whole = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress);
         let (ordinary, rows) = (whole.base()?, observed.sample.len());
         let what = || format!("{rows} rows by {} coefficients", ordinary.rank());
         memory::require(4.0 * (rows * ordinary.rank()) as f64, what, "make the factor of most levels random")?;
@@ -128,7 +128,7 @@ impl<'a, L: Latent + Structure + 'static> Laplace<'a, L> {
             Distribution::NegativeBinomial => (Family { theta: own, ..self.family }, 1.0),
             _ => (self.family, own),
         };
-        (self.observed.problem(&self.frame.matrix, None, family, self.progress), dispersion)
+        (Problem::new(&self.observed.sample, &self.frame.matrix, None, family, self.progress), dispersion)
     }
 
     fn fixed(&self, point: &[f64]) -> Vec<f64> {

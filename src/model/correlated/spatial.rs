@@ -178,7 +178,7 @@ impl Parameters {
                 "singular",
                 "neighbours show no correlation, so the range and sill mean little; a fit without it does as well",
             ))
-        } else if point[0] > self.reach.1 - std::f64::consts::LN_10 {
+        } else if range.ln() > self.reach.1 - std::f64::consts::LN_10 {
             let message = "the range is far beyond the data, where the variogram never levels off: the estimates stand, \
                 but only the sill over the range is determined, and the intercept is not; a trend in the formula may help";
             Some(Note::warning("at_bound", message))

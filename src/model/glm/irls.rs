@@ -5,8 +5,9 @@ use faer::Mat;
 use super::{Family, link::Mean};
 use crate::error;
 use crate::error::Result;
+use crate::model::Sample;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Block, Masked, RowBlocks, Triangle, least_squares};
+use crate::num::{Block, Masked, RowBlocks, Triangle, least_squares, regress};
 use crate::progress::Progress;
 
 /// The squared length, in standard errors, of a step too small to take.
@@ -64,7 +65,18 @@ impl Solution {
     }
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
+    pub fn new(
+        sample: &'a Sample,
+        matrix: &'a dyn RowBlocks,
+        offset: Option<&'a [f64]>,
+        family: Family,
+        progress: &'a Progress,
+    ) -> Self {
+        let (y, weights) = (&sample.response.values, sample.weights.as_ref().map(|weights| &weights[..]));
+        Problem { matrix, y, weights, offset, family, is_deviance_enough: false, progress }
+    }
+
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
@@ -147,11 +159,7 @@ impl Problem<'_> {
 
     /// The factor under the prior weights. It decides what is aliased, since working weights may vanish.
     pub fn base(&self) -> Result<Triangle> {
-        let prepare = |block: &mut Block| {
-            block.response_mut().fill(0.0);
-            (block.root_weights(self.weights), 0.0)
-        };
-        Ok(least_squares(self.matrix, self.progress, prepare)?.0)
+        regress(self.matrix, None, self.weights, self.progress)
     }
 
     /// The fit on only some columns.

@@ -9,8 +9,6 @@ mod variants;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 pub use family::{Distribution, FAMILIES, Family};
 pub use irls::{Problem, Solution};
 pub use link::Link;
@@ -24,15 +22,12 @@ use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
 use crate::error::{Result, counted, listing};
 use crate::num::vector::add_scaled;
-use crate::num::{Extended, Masked, NoColumns, RowBlocks};
+use crate::num::{Extended, Masked, NoColumns, RowBlocks, by_row};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 pub(super) use response::Observed;
 pub(super) use separation::Separation;
 pub(super) use variants::negative_binomial;
-
-/// Fewer rows than this are not worth a thread.
-const SERIAL_ROWS: usize = 16_384;
 
 /// What a fit with a family has beyond one by least squares.
 pub struct Generalized {
@@ -70,7 +65,7 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     let y = &sample.response.values[..];
 
     progress.stage("fitting", 0);
-    let whole = observed.problem(&matrix, offset.as_deref(), family, progress);
+    let whole = Problem::new(&observed.sample, &matrix, offset.as_deref(), family, progress);
     let columns = whole.base()?.kept;
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
     let (family, mut solution) = match family.distribution {
@@ -95,8 +90,7 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
         let mean = family.link.mean(predictor[row]);
         (mean.mu, problem.working(row, mean).1)
     };
-    let (fitted, working_weights): (Vec<f64>, Vec<f64>) =
-        (0..y.len()).into_par_iter().with_min_len(SERIAL_ROWS).map(at_row).unzip();
+    let (fitted, working_weights): (Vec<f64>, Vec<f64>) = by_row(y.len(), at_row);
     let log = observed
         .has_likelihood(family)
         .then(|| observed.log_likelihood(family, &predictor, deviance, progress))
@@ -195,16 +189,7 @@ fn edge_note(family: Family, fitted: &[f64]) -> Option<Note> {
 impl Glm {
     /// The problem that the model solved, with its aliased columns still in it.
     pub fn problem<'a>(&'a self, model: &'a Model, progress: &'a Progress) -> Problem<'a> {
-        let (y, weights) = (&model.sample.response.values, model.sample.weights.as_ref().map(|weights| &weights[..]));
-        Problem {
-            matrix: &self.matrix,
-            y,
-            weights,
-            offset: self.offset.as_deref(),
-            family: self.generalized.family,
-            is_deviance_enough: false,
-            progress,
-        }
+        Problem::new(&model.sample, &self.matrix, self.offset.as_deref(), self.generalized.family, progress)
     }
 
     pub fn reached(&self) -> &[f64] {

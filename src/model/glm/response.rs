@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Distribution, Family, Generalized, Problem};
+use super::{Distribution, Family, Generalized};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
 use crate::error;
@@ -90,17 +90,6 @@ impl Observed {
             });
         }
         Ok(observed)
-    }
-
-    pub fn problem<'a>(
-        &'a self,
-        matrix: &'a dyn RowBlocks,
-        offset: Option<&'a [f64]>,
-        family: Family,
-        progress: &'a Progress,
-    ) -> Problem<'a> {
-        let (y, weights) = (&self.sample.response.values, self.sample.weights.as_ref().map(|weights| &weights[..]));
-        Problem { matrix, y, weights, offset, family, is_deviance_enough: false, progress }
     }
 
     pub fn has_likelihood(&self, family: Family) -> bool {

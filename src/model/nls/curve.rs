@@ -126,11 +126,11 @@ impl Curve {
 
 fn misspelling(names: &[&str], scope: &Scope) -> Option<String> {
     let data = scope.data?;
-    let (name, column) = names
-        .iter()
-        .filter(|name| name.len() > 1 || data.find(name).is_some())
-        .find_map(|name| Some((name, nearest(name, data.names())?)))?;
-    Some(format!("is `{name}` meant to be the column `{column}`?"))
+    let suspects = names.iter().filter(|name| name.len() > 1 || data.find(name).is_some());
+    let guesses =
+        suspects.filter_map(|name| Some(format!("`{name}` meant to be the column `{}`", nearest(name, data.names())?)));
+    let guesses: Vec<String> = guesses.take(3).collect();
+    (!guesses.is_empty()).then(|| format!("is {}?", guesses.join(", or ")))
 }
 
 /// The derivatives by the parameters at some values. Filling a block also leaves the curve's values in its response.

@@ -12,6 +12,7 @@ pub use shapes::{density, density_of, hist, histogram_of, qq};
 
 use std::sync::Arc;
 
+use crate::analysis::{EXTREMES, NAMED};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values};
 use crate::error;
 use crate::error::{Result, counted};
@@ -21,9 +22,6 @@ use crate::report::{Field, Note, Report, Stat};
 /// As many groups as have a symbol of their own.
 const MOST_SERIES: usize = 7;
 const MOST_FACETS: usize = 24;
-/// How many extreme points a cursor can walk over, and how many of them are named.
-const EXTREMES: usize = 100;
-const NAMED: usize = 3;
 
 pub type Picture = (Report, Figure);
 
