@@ -1,7 +1,5 @@
 //! Variogram models, with gstat's parameters (Pebesma 2004, Computers & Geosciences 30, 683-691).
 
-use statrs::function::gamma::ln_gamma;
-
 use super::Site;
 use crate::lang::{Arg, Expr, Op};
 use crate::num::vector::{exp_in_place, vectorized};
@@ -48,15 +46,7 @@ impl Shape {
             Shape::Spherical => lags.iter_mut().for_each(|h| *h = 1.0 - h.min(1.0) * (1.5 - 0.5 * h.min(1.0).powi(2))),
             Shape::Matern(1.5) => lags.iter_mut().for_each(|h| *h = (1.0 + *h) * (-*h).exp()),
             Shape::Matern(2.5) => lags.iter_mut().for_each(|h| *h = (1.0 + *h + *h * *h / 3.0) * (-*h).exp()),
-            Shape::Matern(kappa) => {
-                let constant = (1.0 - kappa) * std::f64::consts::LN_2 - ln_gamma(kappa);
-                let matern = |h: f64| match h {
-                    ..1e-12 => 1.0,
-                    ..200.0 => ((constant + kappa * h.ln()).exp() * puruspe::besselik(kappa, h).1).min(1.0),
-                    _ => 0.0,
-                };
-                lags.iter_mut().for_each(|h| *h = matern(*h));
-            }
+            Shape::Matern(kappa) => super::matern::correlate(kappa, lags),
         }
     }
 }

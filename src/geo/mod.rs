@@ -4,6 +4,7 @@ mod covariance;
 mod fit;
 mod krige;
 mod layout;
+mod matern;
 mod pattern;
 mod tree;
 mod variogram;
