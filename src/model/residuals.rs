@@ -96,7 +96,7 @@ impl Model {
         // Solving through R'R squares the condition number; a second round wins the digits back.
         for _ in 0..if triangle.is_well_conditioned() { 1 } else { 2 } {
             let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
-            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve(&triangle.whiten(&products)), progress)?);
+            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve_normal(&products), progress)?);
         }
         residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
         Ok(residuals)

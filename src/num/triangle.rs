@@ -89,6 +89,17 @@ impl Triangle {
         solution
     }
 
+    /// `(X'X)^-1` times a vector.
+    pub fn solve_normal(&self, products: &[f64]) -> Vec<f64> {
+        self.solve(&self.whiten(products))
+    }
+
+    /// How the coefficients follow when one of them is moved by 1, and the others are fitted again.
+    pub fn regression_on(&self, column: usize) -> Vec<f64> {
+        let variance = self.variance(column);
+        self.solve(self.whitener.col_as_slice(column)).into_iter().map(|covariance| covariance / variance).collect()
+    }
+
     /// The whitener times a vector.
     pub fn whiten(&self, vector: &[f64]) -> Vec<f64> {
         let mut image = vec![0.0; self.rank()];

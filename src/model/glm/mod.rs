@@ -252,9 +252,8 @@ impl Fit for Glm {
         let offset = problem.predictor(&unit)?;
         // The other estimates move along their regression on this one.
         let start = self.separation.is_none().then(|| {
-            let (triangle, mut start) = (&model.estimates.triangle, self.reached.clone());
-            let shift = (value - start[column]) / triangle.variance(column);
-            add_scaled(&mut start, shift, &triangle.solve(triangle.whitener.col_as_slice(column)));
+            let mut start = self.reached.clone();
+            add_scaled(&mut start, value - self.reached[column], &model.estimates.triangle.regression_on(column));
             start
         });
         let others = self.columns.iter().copied().filter(|&other| other != column);

@@ -276,11 +276,7 @@ impl Fit for Nls {
         held.bounds[column] = (value, value);
         // The others are started along their regression on this one, and where they were.
         let (mut along, linear) = (solution.clone(), held.linear_parameters());
-        add_scaled(
-            &mut along,
-            (value - solution[column]) / triangle.variance(column),
-            &triangle.solve(triangle.whitener.col_as_slice(column)),
-        );
+        add_scaled(&mut along, value - solution[column], &triangle.regression_on(column));
         let descend = |start: &Vec<f64>| {
             let start = start.iter().zip(&held.bounds).map(|(value, (low, high))| value.max(*low).min(*high)).collect();
             held.descend(start, &linear, MOST_ITERATIONS / 2, progress).map_or(f64::NAN, |descent| descent.end.rss)

@@ -183,7 +183,7 @@ pub(super) fn adjust(
         let errors = places.merge(&parts).col_as_slice(0).to_vec();
         let sse = squares(&errors);
         trace.push((sse, f64::NAN));
-        let step = triangle.solve(&triangle.whiten(&matrix.transposed_times(|row| errors[row], progress)?));
+        let step = triangle.solve_normal(&matrix.transposed_times(|row| errors[row], progress)?);
         if trace.len() > how.burn_in {
             wander[0].add(&centred(plots.effects(&solution)));
             wander[1].add(&centred(left.iter().zip(&errors).map(|(left, error)| left - error).collect()));
@@ -214,11 +214,7 @@ pub(super) fn adjust(
     // Kriging ignores a field's level, so the coefficients that give it may have drifted.
     let levels = places.patches.iter().map(|patch| Mat::full(patch.rows.len(), 1, mean(&patch.values(&left))));
     let levels = places.merge(&levels.collect::<Vec<_>>());
-    add_scaled(
-        &mut solution,
-        1.0,
-        &triangle.solve(&triangle.whiten(&matrix.transposed_times(|row| levels[(row, 0)], progress)?)),
-    );
+    add_scaled(&mut solution, 1.0, &triangle.solve_normal(&matrix.transposed_times(|row| levels[(row, 0)], progress)?));
     let location = (0..left.len()).map(|row| left[row] - levels[(row, 0)] - errors[row]).collect();
     // The errors are those of generalized least squares, with each field's pattern scaled to its own errors.
     let overall = squares(&errors) / errors.len() as f64;

@@ -5,10 +5,11 @@ mod outliers;
 mod patterns;
 mod plots;
 mod report;
+mod trial;
 
 use std::sync::Arc;
 
-pub use report::FieldTrial;
+pub use trial::FieldTrial;
 
 use super::ordinary::Ordinary;
 use super::patches::Places;
@@ -83,6 +84,14 @@ struct Adjusted {
     spread: Option<[f64; 2]>,
 }
 
+/// One step of the whole adjustment, over all its rounds.
+struct Step {
+    /// How many plots were left out by then.
+    outliers: usize,
+    sse: f64,
+    loglik: f64,
+}
+
 pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let (plots, progress) = (Plots::new(spec, options, data, scope)?, scope.progress);
     let (mut left_out, mut before): (Vec<(usize, f64)>, Option<Adjusted>) = (Vec::new(), None);
@@ -106,7 +115,8 @@ pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Sco
                 }
                 Adjustment::Iterate(how) => iterate::adjust(&reml, &plots, options.structures, how, start, progress)?,
             };
-            trace.extend(adjusted.trace.iter().map(|&step| (left_out.len(), step)));
+            let step = |&(sse, deviance): &(f64, f64)| Step { outliers: left_out.len(), sse, loglik: -deviance / 2.0 };
+            trace.extend(adjusted.trace.iter().map(step));
             Ok(adjusted)
         };
         let mut adjusted = adjust(before.take(), ROUGHLY)?;
@@ -120,7 +130,7 @@ pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Sco
             found = search(&adjusted);
         }
         if found.is_empty() {
-            return conclude(reml, adjusted, plots, &left_out, trace, options, scope);
+            return conclude(reml, adjusted, plots, &left_out, &trace, options, scope);
         }
         left_out.extend(found);
         left_out.sort_by_key(|outlier| outlier.0);
@@ -154,12 +164,12 @@ fn conclude(
     adjusted: Adjusted,
     plots: Plots,
     left_out: &[(usize, f64)],
-    trace: Vec<(usize, (f64, f64))>,
+    trace: &[Step],
     options: &TrialOptions,
     scope: &Scope,
 ) -> Result<Model> {
-    let spec = plots.shown.clone();
-    let (trial, stats, own_notes) = FieldTrial::new(&reml, &adjusted, plots, left_out, trace, options, scope)?;
+    let (trial, stats) = FieldTrial::new(&reml, &adjusted, &plots, left_out, trace, options, scope)?;
+    let (spec, own_notes) = (plots.shown, trial.outlier_note(options.outliers));
     let Adjusted { solved, estimates, points, .. } = adjusted;
     let mut fit = reml.conclude(solved, &estimates, points[0].len())?;
     (fit.stats, fit.trial) = (stats, Some(trial));

@@ -23,7 +23,7 @@ pub fn find(
         return Vec::new();
     }
     let residuals = reml.deletion_residuals(&adjusted.solved);
-    let kept = super::report::kept(plots, left_out);
+    let kept = super::trial::kept(plots, left_out);
     let mut places = vec![(0, [0.0; 2]); kept.len()];
     // How far a plot lies from the middle of its field, once its location is allowed for.
     let (mut oddness, y) = (vec![0.0; kept.len()], &reml.ordinary.sample.response.values);

@@ -1,23 +1,20 @@
-//! A trial's ranking, its plots split into their parts, and their tables.
+//! A trial's ranking, and its plots split into their parts.
 
 use super::patterns::Parameters;
 use super::plots::Plots;
-use super::{Adjusted, Adjustment, TrialOptions};
+use super::{Adjusted, Adjustment, Step, TrialOptions, report};
 use crate::data::eval::Scope;
 use crate::data::{Labels, Numbers, Values};
-use crate::error::{Result, counted, listing};
+use crate::error::Result;
 use crate::geo::{Pattern, Site};
-use crate::lang::rounded_text;
-use crate::model::correlated::column;
+use crate::model::Estimates;
+use crate::model::correlated::patches::Patch;
 use crate::model::correlated::reml::Reml;
-use crate::model::{Estimates, Model};
+use crate::model::correlated::{Structure, column};
 use crate::num::distributions::fisher;
 use crate::num::summary::{mean, order, sum_of_squares};
 use crate::num::vector::{add_scaled, dot};
-use crate::report::{Field, Format, Note, Report, Stat, Table};
-
-/// Of a long ranking, people see so many of the best, and a few of the worst.
-const SHOWN: (usize, usize) = (50, 10);
+use crate::report::{Format, Stat, Table};
 
 pub struct Entry {
     pub name: String,
@@ -34,7 +31,7 @@ pub struct Ground {
     pub label: String,
     pub plots: Vec<usize>,
     pub sites: Vec<Site>,
-    pattern: Pattern,
+    pub(super) pattern: Pattern,
 }
 
 pub struct FieldTrial {
@@ -52,8 +49,8 @@ pub struct FieldTrial {
     pub trace: (&'static str, Vec<f64>),
     /// From a plot to the next, along each coordinate.
     pub spacing: Site,
-    tables: Vec<Table>,
-    method: &'static str,
+    pub(super) tables: Vec<Table>,
+    pub(super) adjustment: Adjustment,
 }
 
 /// The plots that are in the fit.
@@ -119,87 +116,53 @@ fn surroundings(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize],
     Ok(fitted)
 }
 
-/// The F of the entries and its degrees of freedom: in a one-way analysis, and after adjustment.
-fn tests(plots: &Plots, entries: &[Entry], estimates: &Estimates) -> [f64; 2] {
-    let (y, df) = (&plots.all.sample.response.values, entries.len() as f64 - 1.0);
+/// The figures of the fit. The entries' F is given for a one-way analysis, and after adjustment.
+fn stats(plots: &Plots, entries: &[Entry], residual: &[f64], adjusted: &Adjusted, outliers: usize) -> Vec<Stat> {
+    let (y, estimates, df) = (&plots.all.sample.response.values, &adjusted.estimates, entries.len() as f64 - 1.0);
     let within: f64 = y.iter().enumerate().map(|(plot, y)| (y - entries[plots.entry(plot)].raw_mean).powi(2)).sum();
     let images: Vec<Vec<f64>> =
         plots.columns.clone().map(|j| estimates.triangle.whitener.col_as_slice(j).to_vec()).collect();
-    [
-        (sum_of_squares(y) - within) / df / (within / (y.len() - entries.len()) as f64),
-        estimates.wald(&images, &estimates.solution[plots.columns.clone()]) / df,
-    ]
+    let (sse, sst) = (dot(residual, residual), sum_of_squares(y));
+    let f_before = (sst - within) / df / (within / (y.len() - entries.len()) as f64);
+    let f_after = estimates.wald(&images, &estimates.solution[plots.columns.clone()]) / df;
+    let mut stats = vec![
+        Stat::count("n", "plots", y.len()),
+        Stat::new("f_before", "F before", f_before).format(Format::Decimals(2)),
+        Stat::new("f_after", "F after", f_after).format(Format::Decimals(2)),
+        Stat::new("f_p_value", "p", fisher(f_after, df, estimates.df).upper).format(Format::PValue),
+        Stat::new("r_squared", "R²", 1.0 - sse / sst).format(Format::Decimals(3)),
+        Stat::unlabelled("sse", sse),
+        Stat::unlabelled("sst", sst),
+        Stat::unlabelled("n_outliers", outliers as f64).format(Format::Exact),
+    ];
+    if let Some([of_type, of_location]) = adjusted.spread {
+        stats.push(Stat::new("type_spread", "spread of type", of_type));
+        stats.push(Stat::new("location_spread", "of location", of_location));
+    }
+    stats
 }
 
 impl FieldTrial {
     pub(super) fn new(
         reml: &Reml,
         adjusted: &Adjusted,
-        plots: Plots,
+        plots: &Plots,
         left_out: &[(usize, f64)],
-        trace: Vec<(usize, (f64, f64))>,
+        trace: &[Step],
         options: &TrialOptions,
         scope: &Scope,
-    ) -> Result<(FieldTrial, Vec<Stat>, Vec<Note>)> {
-        let (kept, response, estimates) = (kept(&plots, left_out), &plots.all.sample.response, &adjusted.estimates);
+    ) -> Result<(FieldTrial, Vec<Stat>)> {
+        let (kept, observed) = (kept(plots, left_out), plots.all.sample.response.values.clone());
         let (unit, surfaces) = (reml.ordinary.unit(&adjusted.solved.profile), &adjusted.solved.surfaces);
-        let noise = unit * crate::model::correlated::Structure::noise(surfaces);
-        let mut entries = entries(&plots, &kept, estimates, noise, options.is_high_best);
-        let (observed, fitted) = (response.values.clone(), surroundings(reml, adjusted, &plots, &kept, scope)?);
-        let own: Vec<f64> = (0..fitted.len()).map(|plot| entries[plots.entry(plot)].adjusted).collect();
-        let location: Vec<f64> = fitted.iter().zip(&own).map(|(fit, own)| fit - own).collect();
+        let mut entries = entries(plots, &kept, &adjusted.estimates, unit * surfaces.noise(), options.is_high_best);
+        let fitted = surroundings(reml, adjusted, plots, &kept, scope)?;
+        let of_plot: Vec<&Entry> = (0..fitted.len()).map(|plot| &entries[plots.entry(plot)]).collect();
+        let location: Vec<f64> = fitted.iter().zip(&of_plot).map(|(fit, entry)| fit - entry.adjusted).collect();
         let residual: Vec<f64> = observed.iter().zip(&fitted).map(|(y, fit)| y - fit).collect();
+        let stats = stats(plots, &entries, &residual, adjusted, left_out.len());
+        let [by_plot, outliers] = report::plot_tables(plots, &of_plot, &location, &residual, left_out);
 
-        let ([f_before, f_after], df) = (tests(&plots, &entries, estimates), entries.len() as f64 - 1.0);
-        let (sse, sst) = (dot(&residual, &residual), sum_of_squares(&observed));
-        let mut stats = vec![
-            Stat::count("n", "plots", observed.len()),
-            Stat::new("f_before", "F before", f_before).format(Format::Decimals(2)),
-            Stat::new("f_after", "F after", f_after).format(Format::Decimals(2)),
-            Stat::new("f_p_value", "p", fisher(f_after, df, estimates.df).upper).format(Format::PValue),
-            Stat::new("r_squared", "R²", 1.0 - sse / sst).format(Format::Decimals(3)),
-            Stat::unlabelled("sse", sse),
-            Stat::unlabelled("sst", sst),
-            Stat::unlabelled("n_outliers", left_out.len() as f64).format(Format::Exact),
-        ];
-        if let Some([of_type, of_location]) = adjusted.spread {
-            stats.extend([
-                Stat::new("type_spread", "spread of type", of_type),
-                Stat::new("location_spread", "of location", of_location),
-            ]);
-        }
-
-        let is_outlier = |plot: usize| kept.binary_search(&plot).is_err();
-        let mut by_plot = vec![
-            Field::counts("row", plots.row_numbers.iter().copied()),
-            Field::texts("entry", (0..own.len()).map(|plot| &entries[plots.entry(plot)].name)),
-            Field::numbers("observed", observed.iter().copied()),
-            Field::numbers("type", own.iter().copied()),
-            Field::numbers("location", location.iter().copied()),
-            Field::numbers("residual", residual.iter().copied()),
-            Field::logicals("outlier", (0..own.len()).map(is_outlier)),
-        ];
-        let outliers: Vec<usize> = left_out.iter().map(|outlier| outlier.0).collect();
-        let listed = by_plot[..6].iter().map(|field| field.take(&outliers));
-        let size = Field::numbers("deletion_residual", left_out.iter().map(|outlier| outlier.1))
-            .label("std.devs")
-            .format(Format::Decimals(1));
-        let listed = Table::new("outliers", listed.chain([size])).title("Outliers, left out of the fit");
-        if is_logarithm(&plots) {
-            let factors = |values: &[f64], level: f64| {
-                let base = response.back_transform(&[level])[0];
-                response.back_transform(values).into_iter().map(move |value| value / base)
-            };
-            by_plot.push(Field::numbers("type_multiplier", factors(&own, mean(&own))));
-            by_plot.push(Field::numbers("location_multiplier", factors(&location, 0.0)));
-        }
-        let steps = [
-            Field::counts("iteration", 0..trace.len()),
-            Field::counts("outliers", trace.iter().map(|step| step.0)),
-            Field::numbers("sse", trace.iter().map(|step| step.1.0)),
-            Field::numbers("loglik", trace.iter().map(|step| -step.1.1 / 2.0)),
-        ];
-        let ground = |(index, patch): (usize, &crate::model::correlated::patches::Patch)| Ground {
+        let ground = |(index, patch): (usize, &Patch)| Ground {
             label: patch.label.clone(),
             plots: patch.rows.clone(),
             sites: patch.sites.clone(),
@@ -207,41 +170,24 @@ impl FieldTrial {
         };
         let fields: Vec<Ground> = plots.places.patches.iter().enumerate().map(ground).collect();
         entries.sort_by_key(|entry| entry.rank);
-        let tables = vec![
-            ranking(&entries, &plots),
-            if outliers.is_empty() { listed.hidden() } else { listed },
-            field_table(&fields, options, surfaces.patterns.len() == 1),
-            Table::new("plots", by_plot).hidden(),
-            Table::new("trace", steps).hidden(),
-        ];
-        let message = format!(
-            "{} left out, being more than {} standard deviations from what the others predict: {} {}; outliers = FALSE keeps all",
-            counted(outliers.len(), "plot"),
-            rounded_text(options.outliers, 3),
-            if outliers.len() == 1 { "row" } else { "rows" },
-            listing(outliers.iter().map(|&plot| plots.row_numbers[plot]), 8),
-        );
+        let variances = report::field_table(&fields, options, surfaces.patterns.len() == 1);
         let trial = FieldTrial {
+            tables: vec![report::ranking(&entries, plots), outliers, variances, by_plot, report::trace_table(trace)],
             entries,
             fields,
             observed,
             location,
             residual,
             trace: match options.adjustment {
-                Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.1.0).collect()),
-                Adjustment::Likelihood { .. } => ("log likelihood", trace.iter().map(|step| -step.1.1 / 2.0).collect()),
+                Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.sse).collect()),
+                Adjustment::Likelihood { .. } => ("log likelihood", trace.iter().map(|step| step.loglik).collect()),
             },
             spacing: Parameters::new(&plots.places.patches, 1, false).spacing,
-            tables,
-            method: match options.adjustment {
-                Adjustment::Likelihood { is_restricted: true } => "by REML",
-                Adjustment::Likelihood { .. } => "by maximum likelihood",
-                Adjustment::Iterate(_) => "by entry means and kriging in turn",
-            },
-            outliers: outliers.iter().map(|&plot| plots.row_numbers[plot]).collect(),
-            rows: plots.row_numbers,
+            adjustment: options.adjustment,
+            outliers: left_out.iter().map(|outlier| plots.row_numbers[outlier.0]).collect(),
+            rows: plots.row_numbers.clone(),
         };
-        Ok((trial, stats, Vec::from_iter((!outliers.is_empty()).then(|| Note::warning("outliers", message)))))
+        Ok((trial, stats))
     }
 
     /// Type and location together, for each plot in the fit.
@@ -256,88 +202,4 @@ impl FieldTrial {
         let names = Labels::new((0..self.entries.len() as u32).collect(), levels).sorted();
         Values::Factor(names.take(&names.first_rows()))
     }
-
-    /// Puts the ranking in the place of the coefficients.
-    pub(in crate::model) fn report(&self, model: &Model, report: Report) -> Report {
-        let fields = if self.fields.len() > 1 { format!(" in {} fields", self.fields.len()) } else { String::new() };
-        let (best, label) = (&self.entries[0], &model.sample.response.label);
-        let rise =
-            if best.raw_rank > 1 { format!(", up from rank {} by raw mean", best.raw_rank) } else { String::new() };
-        let lead = vec![
-            format!("{} entries{fields}, with {label} adjusted for location {}.", self.entries.len(), self.method),
-            format!("The best is {}{rise}.", best.name),
-        ];
-        let tables = self.tables.iter().cloned().chain(report.tables.into_iter().map(Table::hidden)).collect();
-        Report { lead, tables, ..report }
-    }
-}
-
-fn is_logarithm(plots: &Plots) -> bool {
-    let response = &plots.all.sample.response;
-    let back = response.back_transform(&[0.0, 0.5, 1.0]);
-    !response.transforms().is_empty() && back[0] > 0.0 && (back[1].powi(2) / (back[0] * back[2]) - 1.0).abs() < 1e-9
-}
-
-fn ranking(entries: &[Entry], plots: &Plots) -> Table {
-    let (each, response) = (|| entries.iter(), &plots.all.sample.response);
-    let adjusted: Vec<f64> = each().map(|entry| entry.adjusted).collect();
-    let original = (!response.transforms().is_empty()).then(|| {
-        Field::numbers("adjusted_original", response.back_transform(&adjusted)).label(response.original().0).optional()
-    });
-    let fields = [
-        Field::texts("entry", each().map(|entry| &entry.name)),
-        Field::counts("rank", each().map(|entry| entry.rank)),
-        Field::numbers("adjusted", adjusted),
-        Field::numbers("std_error", each().map(|entry| entry.std_error)).label("std.err"),
-        Field::counts("n", each().map(|entry| entry.plots)).optional(),
-        Field::numbers("raw_mean", each().map(|entry| entry.raw_mean)).label("raw mean").optional(),
-        Field::counts("raw_rank", each().map(|entry| entry.raw_rank)).label("raw rank"),
-        Field::numbers("moved", each().map(|entry| entry.raw_rank as f64 - entry.rank as f64))
-            .format(Format::Exact)
-            .optional(),
-    ];
-    let (table, count) = (Table::new("entries", fields.into_iter().chain(original)), entries.len());
-    if count <= 2 * SHOWN.0 {
-        return table;
-    }
-    let title = format!("The best {} and the worst {}; export() writes all {count}", SHOWN.0, SHOWN.1);
-    table.title(title).showing(&(0..SHOWN.0).chain(count - SHOWN.1..count).collect::<Vec<_>>())
-}
-
-/// Where the fields share one pattern, people see it once.
-fn field_table(fields: &[Ground], options: &TrialOptions, is_shared: bool) -> Table {
-    let figure =
-        |name: &str, of: &dyn Fn(&Pattern) -> f64| Field::numbers(name, fields.iter().map(|field| of(&field.pattern)));
-    let variance = |name: &str, of: &dyn Fn(&Pattern) -> f64| {
-        figure(name, &|pattern| if of(pattern) < 2e-5 * pattern.vgm.sill() { 0.0 } else { of(pattern) })
-    };
-    let names = [
-        Field::texts("field", fields.iter().map(|field| &field.label)),
-        Field::counts("n", fields.iter().map(|field| field.plots.len())),
-    ];
-    let mut columns = Vec::from(if is_shared { names.map(Field::hidden) } else { names });
-    columns.push(variance("nugget", &|pattern| pattern.vgm.nugget));
-    for (index, mark) in ["", "2"].into_iter().enumerate().take(options.structures) {
-        columns.extend([
-            variance(&format!("sill{mark}"), &|pattern| pattern.vgm.structures[index].psill),
-            figure(&format!("range{mark}"), &|pattern| pattern.vgm.structures[index].range),
-            figure(&format!("ratio{mark}"), &|pattern| pattern.vgm.structures[index].ratio).format(Format::Decimals(2)),
-        ]);
-        let along = |field: &Ground| {
-            options.coordinates.names()[usize::from(field.pattern.vgm.structures[index].angle == 0.0)].clone()
-        };
-        columns.push(Field::texts(format!("along{mark}"), fields.iter().map(along)).optional());
-    }
-    if let Adjustment::Likelihood { .. } = options.adjustment {
-        let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.0.len());
-        columns.extend(lines.map(|(axis, name)| {
-            variance(&format!("{name}_variance"), &|pattern| pattern.stripes[axis]).label(format!("by {name}"))
-        }));
-    }
-    let table = Table::new("fields", columns).title(if is_shared && fields.len() > 1 {
-        "Variances, shared by the fields"
-    } else {
-        "Variances"
-    });
-    if is_shared { table.showing(&[0]) } else { table }
 }
