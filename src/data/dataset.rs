@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use rayon::prelude::*;
+
+use super::passes::{STRETCH, uninterrupted};
 use super::{Numbers, Rows, Values};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
+use crate::progress::Progress;
 
 /// Clones share their columns' storage.
 #[derive(Clone, Debug)]
@@ -45,9 +49,14 @@ impl Column {
     }
 
     pub fn take(&self, rows: &Rows) -> Column {
-        let derivation =
-            self.derivation.iter().map(|step| Derivation { values: rows.pick(&step.values), ..step.clone() });
-        Column { name: self.name.clone(), values: self.values.take(rows), derivation: derivation.collect() }
+        uninterrupted(|progress| self.try_take(rows, progress))
+    }
+
+    pub fn try_take(&self, rows: &Rows, progress: &Progress) -> Result<Column> {
+        let take =
+            |step: &Derivation| Ok(Derivation { values: rows.try_pick(&step.values, progress)?, ..step.clone() });
+        let derivation = self.derivation.iter().map(take).collect::<Result<_>>()?;
+        Ok(Column { name: self.name.clone(), values: self.values.try_take(rows, progress)?, derivation })
     }
 }
 
@@ -119,9 +128,17 @@ impl Dataset {
 
     /// These rows, in this order; they keep their numbers.
     pub fn take(&self, rows: &Rows) -> Dataset {
-        use rayon::prelude::*;
-        let columns = self.columns.par_iter().map(|column| column.take(rows)).collect();
-        Dataset { source_rows: self.source_rows.take(rows), ..self.with_columns(columns) }
+        uninterrupted(|progress| self.try_take(rows, progress))
+    }
+
+    pub fn try_take(&self, rows: &Rows, progress: &Progress) -> Result<Dataset> {
+        let take = |column: &Column| column.try_take(rows, progress);
+        // The cores share each long column, which then fits in their cache.
+        let columns = match rows.len() < STRETCH {
+            true => self.columns.par_iter().map(take).collect::<Result<_>>()?,
+            false => self.columns.iter().map(take).collect::<Result<_>>()?,
+        };
+        Ok(Dataset { source_rows: self.source_rows.take(rows), ..self.with_columns(columns) })
     }
 
     /// Where each row of `other`, which has the same origin, stands here; `None` if one of them is not here.

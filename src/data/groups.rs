@@ -1,6 +1,9 @@
 //! The rows of a dataset, split by the values of some columns.
 
-use super::{Column, Labels, Rows};
+use super::ranks::Ranks;
+use super::{Column, Rows, passes};
+use crate::error::Result;
+use crate::progress::Progress;
 
 /// Groups are in the order of their keys' levels. A missing key makes a group of its own, which comes last.
 #[derive(Clone, Debug)]
@@ -10,28 +13,29 @@ pub struct Groups {
     /// The rows, group after group, each in its first order.
     rows: Vec<u32>,
     /// Where each group ends in `rows`.
-    ends: Vec<usize>,
+    ends: Vec<u32>,
     /// The key columns, with a row for each group.
     pub keys: Vec<Column>,
 }
 
 impl Groups {
-    pub fn new(keys: &[Column], rows: usize) -> Groups {
-        let factors: Vec<Labels> = keys.iter().map(|key| key.values.to_factor()).collect();
-        let mut order: Vec<u32> = (0..rows as u32).collect();
-        for factor in factors.iter().rev() {
-            order = sorted_by_level(&order, factor);
+    pub fn new(keys: &[Column], rows: usize, progress: &Progress) -> Result<Groups> {
+        let mut each = keys.iter().map(|key| Ranks::new(&key.values, progress));
+        let first = each.next().unwrap_or_else(|| Ok(Ranks { of_row: vec![0; rows], count: 1 }))?;
+        let ranks = each.try_fold(first, |outer, inner| outer.then(&inner?, progress))?;
+        let (rows, mut by_rank) = ranks.sorted(progress)?;
+        // Where a rank ends gives way to its group, of which an unused rank has none.
+        let mut ends = Vec::new();
+        for end in &mut by_rank {
+            let group = ends.len() as u32;
+            ends.extend((*end > ends.last().copied().unwrap_or(0)).then_some(*end));
+            *end = group;
         }
-        let same =
-            |&a: &u32, &b: &u32| factors.iter().all(|factor| factor.codes[a as usize] == factor.codes[b as usize]);
-        let (mut of_row, mut ends, mut firsts) = (vec![0; rows], Vec::new(), Vec::new());
-        for members in order.chunk_by(same) {
-            members.iter().for_each(|&row| of_row[row as usize] = ends.len() as u32);
-            ends.push(ends.last().unwrap_or(&0) + members.len());
-            firsts.push(members[0] as usize);
-        }
-        let firsts: Rows = firsts.into_iter().collect();
-        Groups { of_row, rows: order, ends, keys: keys.iter().map(|key| key.take(&firsts)).collect() }
+        progress.check()?;
+        let of_row = passes::map(&ranks.of_row, |rank| by_rank[rank as usize]);
+        let groups = Groups { of_row, rows, ends, keys: Vec::new() };
+        let firsts = groups.first_rows();
+        Ok(Groups { keys: keys.iter().map(|key| key.try_take(&firsts, progress)).collect::<Result<_>>()?, ..groups })
     }
 
     pub fn len(&self) -> usize {
@@ -43,7 +47,7 @@ impl Groups {
     }
 
     pub fn rows_of(&self, group: usize) -> &[u32] {
-        &self.rows[group.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[group]]
+        &self.rows[group.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..self.ends[group] as usize]
     }
 
     pub fn members(&self, group: usize) -> impl ExactSizeIterator<Item = usize> + Clone + '_ {
@@ -73,18 +77,4 @@ impl Groups {
         let texts = self.keys.iter().map(|key| key.values.text(group).unwrap_or_else(|| "NA".into()));
         texts.collect::<Vec<_>>().join(":")
     }
-}
-
-/// A stable counting sort.
-fn sorted_by_level(rows: &[u32], factor: &Labels) -> Vec<u32> {
-    let level = |row: u32| (factor.codes[row as usize] as usize).min(factor.levels.len());
-    let mut starts = vec![0; factor.levels.len() + 2];
-    rows.iter().for_each(|&row| starts[level(row) + 1] += 1);
-    (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
-    let mut sorted = vec![0; rows.len()];
-    for &row in rows {
-        sorted[starts[level(row)]] = row;
-        starts[level(row)] += 1;
-    }
-    sorted
 }

@@ -1,12 +1,15 @@
 //! Text and factor columns: a code for each row, and the distinct texts.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-use rayon::prelude::*;
+use polars::prelude::PlIndexSet;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
+use super::passes::{self, tabulate, uninterrupted};
 use super::{Numbers, Rows};
+use crate::error::Result;
+use crate::progress::Progress;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Labels {
@@ -33,7 +36,14 @@ impl Labels {
 
     /// For each row, the number that its level has in `by_level`.
     pub fn spread(&self, by_level: &[f64]) -> Numbers {
-        Arc::new(self.codes.iter().map(|&code| by_level.get(code as usize).copied().unwrap_or(f64::NAN)).collect())
+        Arc::new(passes::map(&self.codes, |code| by_level.get(code as usize).copied().unwrap_or(f64::NAN)))
+    }
+
+    /// Takes its own rows for the levels of `codes`, which so may merge or become missing.
+    pub fn at(&self, codes: &[u32]) -> Labels {
+        let own = self.codes.as_slice();
+        let codes = passes::map(codes, |code| own.get(code as usize).copied().unwrap_or(Labels::MISSING));
+        Labels { codes: Arc::new(codes), levels: self.levels.clone() }
     }
 
     /// How many of `rows` hold each level.
@@ -61,31 +71,83 @@ impl Labels {
         if levels == self.levels {
             return self.clone();
         }
-        let wanted: IndexSet<&str> = levels.iter().map(String::as_str).collect();
+        let wanted: PlIndexSet<&str> = levels.iter().map(String::as_str).collect();
         let code_of = |level: &String| wanted.get_index_of(level.as_str()).map_or(Labels::MISSING, |code| code as u32);
-        let new_codes: Vec<u32> = self.levels.iter().map(code_of).collect();
-        let codes = self.codes.iter().map(|&code| new_codes.get(code as usize).copied().unwrap_or(Labels::MISSING));
-        Labels { codes: Arc::new(codes.collect()), levels }
+        Labels { codes: Arc::new(self.levels.iter().map(code_of).collect()), levels: levels.clone() }.at(&self.codes)
     }
 
     /// Keeps only the levels that occur in `rows`.
     pub fn used_in(&self, rows: &Rows) -> Labels {
-        let used = self.levels.iter().zip(self.counts(rows)).filter(|(_, count)| *count > 0);
-        self.recode(Arc::new(used.map(|(level, _)| level.clone()).collect()))
+        let (counts, mut used) = (self.counts(rows), Vec::new());
+        if !counts.contains(&0) {
+            return self.clone();
+        }
+        let mut codes = vec![Labels::MISSING; counts.len()];
+        for level in (0..counts.len()).filter(|&level| counts[level] > 0) {
+            codes[level] = used.len() as u32;
+            used.push(self.levels[level].clone());
+        }
+        Labels::new(codes, used).at(&self.codes)
     }
 
     pub fn sorted(&self) -> Labels {
-        let mut levels = self.levels.to_vec();
-        levels.par_sort_by_cached_key(|level| collate(level));
-        self.recode(Arc::new(levels))
+        uninterrupted(|progress| self.try_sorted(progress))
+    }
+
+    pub fn try_sorted(&self, progress: &Progress) -> Result<Labels> {
+        let places = self.alphabetical_places(progress)?;
+        if places.is_sorted() {
+            return Ok(self.clone());
+        }
+        let order = inverse(&places, progress)?;
+        let levels = tabulate(order.len(), progress, |place| self.levels[order[place] as usize].clone())?;
+        Ok(Labels::new(places, levels).at(&self.codes))
+    }
+
+    /// Where each level stands in alphabetical order.
+    pub(super) fn alphabetical_places(&self, progress: &Progress) -> Result<Vec<u32>> {
+        let levels = self.levels.as_slice();
+        let mut keyed = tabulate(levels.len(), progress, |code| (opening(&levels[code]), code as u32))?;
+        let in_full = |a: u32, b: u32| collate(&levels[a as usize], &levels[b as usize]);
+        passes::sort(&mut keyed, progress, |a, b| a.0.cmp(&b.0).then_with(|| in_full(a.1, b.1)))?;
+        inverse(&passes::map(&keyed, |(_, code)| code), progress)
     }
 }
 
-/// A key that sorts alphabetically. Accents and then case only break ties, with small letters first, as in R.
-pub fn collate(text: &str) -> impl Ord + Send + use<> {
-    let lower = text.to_lowercase();
-    let bare: String = lower.nfd().filter(|&c| !is_combining_mark(c)).collect();
-    (bare, lower, std::cmp::Reverse(text.to_owned()))
+fn inverse(permutation: &[u32], progress: &Progress) -> Result<Vec<u32>> {
+    let mut inverse = vec![0; permutation.len()];
+    let invert = |from: usize| inverse[permutation[from] as usize] = from as u32;
+    passes::in_turn(permutation.len(), progress, invert)?;
+    Ok(inverse)
+}
+
+/// Alphabetical order. Accents and then case only break ties, with small letters first, as in R.
+pub fn collate(a: &str, b: &str) -> Ordering {
+    let by_letters = match a.is_ascii() && b.is_ascii() {
+        true => a.bytes().map(|c| c.to_ascii_lowercase()).cmp(b.bytes().map(|c| c.to_ascii_lowercase())),
+        false => bare(a).cmp(bare(b)).then_with(|| lower(a).cmp(lower(b))),
+    };
+    by_letters.then_with(|| b.cmp(a))
+}
+
+fn lower(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_lowercase)
+}
+
+fn bare(text: &str) -> impl Iterator<Item = char> {
+    lower(text).nfd().filter(|&c| !is_combining_mark(c))
+}
+
+/// The first bytes of the bare text, as a number that settles most comparisons without a look at the texts.
+fn opening(text: &str) -> u128 {
+    let mut bytes = [0; size_of::<u128>()];
+    let mut fill = |text: &str| bytes.iter_mut().zip(text.bytes()).for_each(|(to, c)| *to = c.to_ascii_lowercase());
+    if text.is_ascii() {
+        fill(text)
+    } else {
+        fill(&bare(text).take(size_of::<u128>()).collect::<String>())
+    }
+    u128::from_be_bytes(bytes)
 }
 
 impl<T: AsRef<str>> FromIterator<Option<T>> for Labels {
@@ -100,13 +162,14 @@ impl<T: AsRef<str>> FromIterator<Option<T>> for Labels {
 /// Gives each distinct text a code, in order of appearance.
 #[derive(Default)]
 pub struct LabelsBuilder {
-    levels: IndexSet<String>,
+    levels: PlIndexSet<String>,
 }
 
 impl LabelsBuilder {
     pub fn code(&mut self, text: &str) -> u32 {
         let known = self.levels.get_index_of(text);
-        known.unwrap_or_else(|| self.levels.insert_full(text.nfc().collect()).0) as u32
+        let composed = || if text.is_ascii() { text.into() } else { text.nfc().collect() };
+        known.unwrap_or_else(|| self.levels.insert_full(composed()).0) as u32
     }
 
     pub fn finish(self, codes: Vec<u32>) -> Labels {

@@ -4,6 +4,8 @@ mod dataset;
 pub mod eval;
 mod groups;
 mod labels;
+mod passes;
+mod ranks;
 pub mod read;
 pub mod reshape;
 mod rows;

@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use super::passes::{tabulate, uninterrupted};
+use crate::error::Result;
+use crate::progress::Progress;
+
 /// 0-based row indices, in any order.
 #[derive(Clone, Debug)]
 pub enum Rows {
@@ -12,7 +16,18 @@ pub enum Rows {
 impl Rows {
     /// The rows out of `count` that pass `keep`.
     pub fn keeping(count: usize, keep: impl Fn(usize) -> bool) -> Rows {
-        if (0..count).all(&keep) { Rows::All(count) } else { (0..count).filter(|&row| keep(row)).collect() }
+        if (0..count).all(&keep) {
+            return Rows::All(count);
+        }
+        // Every row is written, and the next overwrites it unless it is kept: a branch would be mispredicted.
+        let (mut rows, mut kept) = (vec![0; count], 0);
+        for row in 0..count {
+            rows[kept] = row as u32;
+            kept += usize::from(keep(row));
+        }
+        rows.truncate(kept);
+        rows.shrink_to_fit();
+        Rows::Listed(Arc::new(rows))
     }
 
     pub fn len(&self) -> usize {
@@ -46,11 +61,19 @@ impl Rows {
     }
 
     /// These rows of `values`, sharing the storage if that is all of them.
-    pub fn pick<T: Copy>(&self, values: &Arc<Vec<T>>) -> Arc<Vec<T>> {
-        match self {
+    pub fn pick<T: Copy + Send + Sync>(&self, values: &Arc<Vec<T>>) -> Arc<Vec<T>> {
+        uninterrupted(|progress| self.try_pick(values, progress))
+    }
+
+    pub fn try_pick<T: Copy + Send + Sync>(&self, values: &Arc<Vec<T>>, progress: &Progress) -> Result<Arc<Vec<T>>> {
+        Ok(match self {
             Rows::All(count) if *count == values.len() => values.clone(),
-            _ => Arc::new(self.iter().map(|row| values[row]).collect()),
-        }
+            Rows::All(count) => Arc::new(values[..*count].to_vec()),
+            Rows::Listed(rows) => {
+                let (rows, values) = (rows.as_slice(), values.as_slice());
+                Arc::new(tabulate(rows.len(), progress, move |index| values[rows[index] as usize])?)
+            }
+        })
     }
 }
 

@@ -1,14 +1,17 @@
 //! The values of a column or of an expression.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
+use super::passes::{self, in_stretches, in_turn, tabulate, uninterrupted};
+use super::ranks::Ranks;
 use super::{Labels, LabelsBuilder, Rows};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{number_text, rounded_text};
+use crate::lang::number_text;
+use crate::num::summary::rounded;
+use crate::progress::Progress;
 use crate::report::{Cell, Cells};
 
 pub const MILLISECONDS_A_DAY: f64 = 86_400_000.0;
@@ -95,12 +98,16 @@ impl Values {
     pub fn count_missing(&self) -> usize {
         match self {
             Values::Number(values) | Values::Logical(values) | Values::Date(values) => {
-                values.iter().filter(|value| value.is_nan()).count()
+                passes::count(values, f64::is_nan)
             }
             Values::Text(labels) | Values::Factor(labels) => {
-                labels.codes.iter().filter(|&&code| code == Labels::MISSING).count()
+                passes::count(&labels.codes, |code| code == Labels::MISSING)
             }
         }
+    }
+
+    pub fn is_all_missing(&self) -> bool {
+        (0..self.len()).all(|row| self.is_missing(row))
     }
 
     /// One value as text, the way it names a level.
@@ -130,33 +137,45 @@ impl Values {
         }
     }
 
-    pub fn take(&self, rows: &Rows) -> Values {
+    /// Values of the same type, from what `numbers` or `codes` makes of those that are stored.
+    fn rebuilt(
+        &self,
+        numbers: impl FnOnce(&Numbers) -> Result<Numbers>,
+        codes: impl FnOnce(&Arc<Vec<u32>>) -> Result<Arc<Vec<u32>>>,
+    ) -> Result<Values> {
+        let labels = |own: &Labels| codes(&own.codes).map(|codes| Labels { codes, levels: own.levels.clone() });
         match self {
-            Values::Number(values) => Values::Number(rows.pick(values)),
-            Values::Logical(values) => Values::Logical(rows.pick(values)),
-            Values::Date(values) => Values::Date(rows.pick(values)),
-            Values::Text(labels) => Values::Text(labels.take(rows)),
-            Values::Factor(labels) => Values::Factor(labels.take(rows)),
+            Values::Number(values) => numbers(values).map(Values::Number),
+            Values::Logical(values) => numbers(values).map(Values::Logical),
+            Values::Date(values) => numbers(values).map(Values::Date),
+            Values::Text(own) => labels(own).map(Values::Text),
+            Values::Factor(own) => labels(own).map(Values::Factor),
         }
     }
 
-    /// The same values and then a missing one.
-    pub fn with_missing_row(&self) -> Values {
-        let numbers = |values: &Numbers| Arc::new([values, &[f64::NAN][..]].concat());
-        let labels =
-            |own: &Labels| Labels { codes: Arc::new([&own.codes, &[Labels::MISSING][..]].concat()), ..own.clone() };
-        match self {
-            Values::Number(values) => Values::Number(numbers(values)),
-            Values::Logical(values) => Values::Logical(numbers(values)),
-            Values::Date(values) => Values::Date(numbers(values)),
-            Values::Text(own) => Values::Text(labels(own)),
-            Values::Factor(own) => Values::Factor(labels(own)),
-        }
+    pub fn take(&self, rows: &Rows) -> Values {
+        uninterrupted(|progress| self.try_take(rows, progress))
+    }
+
+    pub fn try_take(&self, rows: &Rows, progress: &Progress) -> Result<Values> {
+        self.rebuilt(|numbers| rows.try_pick(numbers, progress), |codes| rows.try_pick(codes, progress))
+    }
+
+    /// For each of `length` rows the value at `source(row)`, which is missing if that lies past the end.
+    pub fn gather(&self, length: usize, progress: &Progress, source: impl Fn(usize) -> usize + Sync) -> Result<Values> {
+        self.rebuilt(
+            |numbers| tabulate(length, progress, |row| *numbers.get(source(row)).unwrap_or(&f64::NAN)).map(Arc::new),
+            |codes| tabulate(length, progress, |row| *codes.get(source(row)).unwrap_or(&Labels::MISSING)).map(Arc::new),
+        )
     }
 
     /// The values as text, where the order of the levels does not matter.
     pub fn to_labels(&self) -> Labels {
-        self.as_labels().cloned().unwrap_or_else(|| self.to_factor())
+        uninterrupted(|progress| self.try_to_labels(progress))
+    }
+
+    pub fn try_to_labels(&self, progress: &Progress) -> Result<Labels> {
+        self.as_labels().cloned().map_or_else(|| self.try_to_factor(progress), Ok)
     }
 
     /// Reads text such as "2024-06-30" or "2024-06-30 14:00:00" as dates, and leaves other types alone.
@@ -173,43 +192,55 @@ impl Values {
 
     /// One after the other, in the type that holds them all. Missing values fit any type.
     pub fn concatenate(parts: &[Values]) -> Values {
-        let typed: Vec<&Values> = parts.iter().filter(|part| part.count_missing() < part.len()).collect();
-        let all = |test: fn(&Values) -> bool| typed.iter().all(|part| test(part));
+        uninterrupted(|progress| Values::try_concatenate(parts, progress))
+    }
+
+    pub fn try_concatenate(parts: &[Values], progress: &Progress) -> Result<Values> {
+        let typed: Vec<&Values> = parts.iter().filter(|part| !part.is_all_missing()).collect();
+        let (all, length) =
+            (|test: fn(&Values) -> bool| typed.iter().copied().all(test), parts.iter().map(Values::len));
         if all(|part| part.as_numbers().is_some()) {
-            let numbers = |part: &Values| part.as_numbers().map_or_else(|| vec![f64::NAN; part.len()], |n| n.to_vec());
-            let numbers = Arc::new(parts.iter().flat_map(numbers).collect());
-            return match typed.first() {
-                Some(Values::Date(_)) if all(|part| matches!(part, Values::Date(_))) => Values::Date(numbers),
-                _ if all(|part| matches!(part, Values::Logical(_))) => Values::Logical(numbers),
-                _ => Values::Number(numbers),
-            };
+            let mut numbers = passes::with_room(length.sum());
+            for part in parts {
+                in_stretches(part.len(), progress, |rows| match part.as_numbers() {
+                    Some(own) => numbers.extend_from_slice(&own[rows]),
+                    None => numbers.extend(rows.map(|_| f64::NAN)),
+                })?;
+            }
+            return Ok(match typed.first() {
+                Some(Values::Date(_)) if all(|part| matches!(part, Values::Date(_))) => Values::Date,
+                _ if all(|part| matches!(part, Values::Logical(_))) => Values::Logical,
+                _ => Values::Number,
+            }(Arc::new(numbers)));
         }
-        let (mut builder, mut codes) = (LabelsBuilder::default(), Vec::new());
-        for labels in parts.iter().map(Values::to_labels) {
-            let new_codes: Vec<u32> = labels.levels.iter().map(|level| builder.code(level)).collect();
-            codes.extend(labels.codes.iter().map(|&code| new_codes.get(code as usize).unwrap_or(&Labels::MISSING)));
+        let (mut builder, mut codes) = (LabelsBuilder::default(), passes::with_room(length.sum()));
+        for part in parts {
+            let own = part.try_to_labels(progress)?;
+            let new_codes = in_turn(own.levels.len(), progress, |level| builder.code(&own.levels[level]))?;
+            codes.extend_from_slice(&Labels::new(new_codes, Vec::new()).at(&own.codes).codes);
         }
         let labels = builder.finish(codes);
-        if all(|part| matches!(part, Values::Factor(_))) { Values::Factor(labels) } else { Values::Text(labels) }
+        Ok(if all(|part| matches!(part, Values::Factor(_))) { Values::Factor(labels) } else { Values::Text(labels) })
     }
 
     /// The values as levels: a factor's in its own order, text alphabetically, the others by value.
     pub fn to_factor(&self) -> Labels {
-        let values = match self {
-            Values::Factor(labels) => return labels.clone(),
-            Values::Text(labels) => return labels.sorted(),
-            Values::Number(values) | Values::Logical(values) | Values::Date(values) => values,
+        uninterrupted(|progress| self.try_to_factor(progress))
+    }
+
+    pub fn try_to_factor(&self, progress: &Progress) -> Result<Labels> {
+        let ranks = match self {
+            Values::Factor(labels) => return Ok(labels.clone()),
+            Values::Text(labels) => return labels.try_sorted(progress),
+            _ => Ranks::new(self, progress)?,
         };
-        let key = |value: f64| (value + 0.0).to_bits();
-        let present = values.iter().enumerate().filter(|(_, value)| !value.is_nan());
-        let rows: HashMap<u64, usize> = present.map(|(row, &value)| (key(value), row)).collect();
-        let mut rows: Vec<usize> = rows.into_values().collect();
-        rows.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
-        let mut builder = LabelsBuilder::default();
-        let coded = rows.into_iter().map(|row| (key(values[row]), builder.code(&self.text(row).unwrap_or_default())));
-        let code_of: HashMap<u64, u32> = coded.collect();
-        let codes = values.iter().map(|&value| code_of.get(&key(value)).copied().unwrap_or(Labels::MISSING));
-        builder.finish(codes.collect())
+        let (mut examples, mut builder) = (vec![None; ranks.count], LabelsBuilder::default());
+        in_turn(self.len(), progress, |row| examples[ranks.of_row[row] as usize] = Some(row as u32))?;
+        let texts = tabulate(ranks.count, progress, |rank| self.text(examples[rank]? as usize))?;
+        let mut texts = texts.into_iter();
+        let code = |_| texts.next().flatten().map_or(Labels::MISSING, |text| builder.code(&text));
+        let codes = in_turn(ranks.count, progress, code)?;
+        Ok(builder.finish(codes).at(&ranks.of_row))
     }
 }
 
@@ -238,10 +269,9 @@ impl From<&Cells> for Values {
 /// Whole numbers keep every digit, since they may be identifiers. Others get 15, so that 0.1 + 0.2 is the level 0.3.
 fn level_text(value: f64) -> String {
     const LARGEST_EXACT_WHOLE: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    if value.fract() == 0.0 && value.abs() <= LARGEST_EXACT_WHOLE {
-        return (value + 0.0).to_string();
-    }
-    rounded_text(value, 15)
+    let is_whole = |value: f64| value.fract() == 0.0 && value.abs() <= LARGEST_EXACT_WHOLE;
+    let value = if is_whole(value) { value } else { rounded(value, 15) };
+    if is_whole(value) { (value as i64).to_string() } else { number_text(value) }
 }
 
 pub fn date_text(days: f64) -> String {

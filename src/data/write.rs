@@ -1,10 +1,13 @@
 //! Saving a dataset: as Parquet, and what is lost in a format that does not keep types.
 
 use std::io::Write;
+use std::ops::Range;
 
 use polars::prelude as pl;
 use polars::prelude::{IntoColumn, IntoSeries, NewChunkedArray};
+use rayon::prelude::*;
 
+use super::passes::{self, blocks};
 use super::read::{self, ReadOptions};
 use super::{Column, Dataset, MILLISECONDS_A_DAY, Rows, Values};
 use crate::error;
@@ -13,7 +16,7 @@ use crate::progress::Progress;
 use crate::report::Note;
 
 /// Each group of rows is copied, encoded and written in turn.
-const ROWS_A_GROUP: usize = 1 << 18;
+const ROWS_A_GROUP: usize = 1 << 17;
 const MOST_LISTED: usize = 5;
 
 pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<()> {
@@ -23,9 +26,8 @@ pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<(
     let schema: pl::Schema = data.names().map(pl::PlSmallStr::from).zip(kinds.iter().cloned()).collect();
     let mut writer = pl::ParquetWriter::new(out).batched(&schema).map_err(failed)?;
     progress.stage("writing", data.rows());
-    for start in (0..data.rows()).step_by(ROWS_A_GROUP) {
-        let rows = start..data.rows().min(start + ROWS_A_GROUP);
-        let columns = data.columns.iter().zip(&kinds).map(|(column, kind)| series(column, rows.clone(), kind));
+    for rows in blocks(data.rows(), ROWS_A_GROUP) {
+        let columns = data.columns.par_iter().zip(&kinds).map(|(column, kind)| series(column, rows.clone(), kind));
         let frame =
             columns.collect::<pl::PolarsResult<_>>().and_then(|columns| pl::DataFrame::new(rows.len(), columns));
         frame.and_then(|frame| writer.write_batch(&frame)).map_err(failed)?;
@@ -47,7 +49,7 @@ fn kind(values: &Values) -> pl::PolarsResult<pl::DataType> {
     })
 }
 
-fn series(column: &Column, rows: std::ops::Range<usize>, kind: &pl::DataType) -> pl::PolarsResult<pl::Column> {
+fn series(column: &Column, rows: Range<usize>, kind: &pl::DataType) -> pl::PolarsResult<pl::Column> {
     let name = column.name.as_str().into();
     let series = match &column.values {
         Values::Text(labels) | Values::Factor(labels) => {
@@ -67,7 +69,7 @@ fn series(column: &Column, rows: std::ops::Range<usize>, kind: &pl::DataType) ->
 }
 
 /// Notes on how `data` would differ if it were saved by `save` and read again. Only the rows that decide this are tried:
-/// those at both ends, from which the layout is judged, and one for each text.
+/// those at both ends, from which the layout is judged, and one for each text that may change.
 pub fn losses(
     data: &Dataset,
     save: impl Fn(&mut Vec<u8>, &Dataset) -> Result<()>,
@@ -78,36 +80,67 @@ pub fn losses(
     rows.extend(data.rows().saturating_sub(AT_EACH_END)..data.rows());
     for column in &data.columns {
         rows.extend((0..data.rows()).find(|&row| !column.values.is_missing(row)));
-        column.values.as_labels().into_iter().for_each(|labels| rows.extend(labels.first_rows().iter()));
+        rows.extend(telling_rows(&column.values, progress)?);
     }
-    rows.sort_unstable();
-    rows.dedup();
-    let (sample, mut bytes) = (data.take(&rows.into_iter().collect::<Rows>()), Vec::new());
+    let mut is_tried = vec![false; data.rows()];
+    passes::in_turn(rows.len(), progress, |index| is_tried[rows[index]] = true)?;
+    let (sample, mut bytes) = (data.try_take(&Rows::keeping(data.rows(), |row| is_tried[row]), progress)?, Vec::new());
     save(&mut bytes, &sample)?;
     let differences = match read::bytes("the file", &bytes, &ReadOptions::default(), progress) {
         Ok(again) if again.data.rows() == sample.rows() && again.data.names().eq(sample.names()) => {
             let columns = sample.columns.iter().zip(&again.data.columns);
-            columns.filter_map(|(saved, read)| Some(format!("`{}` {}", saved.name, change(saved, read)?))).collect()
+            let changed = |(saved, read): (&Column, &Column)| {
+                change(&saved.values, &read.values, progress).map(|change| format!("`{}` {change}", saved.name))
+            };
+            columns.filter_map(changed).collect()
         }
         Ok(again) => {
             let causes = listing(again.notes.iter().map(|note| &note.message), MOST_LISTED);
             vec![format!("it has other rows or names ({causes})")]
         }
-        Err(error) => progress.check().map(|()| vec![error.cause])?,
+        Err(error) => vec![error.cause],
     };
+    progress.check()?;
     let message =
         format!("when the file is read, {}; .parquet keeps types and levels", listing(&differences, MOST_LISTED));
     Ok(Vec::from_iter((!differences.is_empty()).then(|| Note::warning("reads_back_changed", message))))
 }
 
-fn change(Column { values: saved, .. }: &Column, Column { values: read, .. }: &Column) -> Option<String> {
-    if saved.count_missing() == saved.len() {
+/// The first row of each level. Of a text column's plain words, such as identifiers, some stand for all.
+fn telling_rows(values: &Values, progress: &Progress) -> Result<Vec<usize>> {
+    /// More than there are ways to spell `Infinity`, `NULL` and the other words that are not read as text.
+    const MOST_WORDS: usize = 1000;
+    let Some(labels) = values.as_labels() else { return Ok(Vec::new()) };
+    let is_word = |text: &str| {
+        let mut marks = text.chars().filter(|c| !c.is_ascii_alphanumeric());
+        let is_joined = matches!((marks.next(), marks.next()), (None | Some('_' | '-'), None));
+        is_joined && text.starts_with(|c: char| c.is_ascii_alphabetic()) && text != "NA"
+    };
+    let (mut firsts, mut words) = (Vec::new(), 0);
+    let mut is_seen = vec![false; labels.levels.len()];
+    passes::in_turn(labels.codes.len(), progress, |row| {
+        let code = labels.codes[row] as usize;
+        if is_seen.get_mut(code).is_some_and(|is_seen| !std::mem::replace(is_seen, true)) {
+            let is_plain = matches!(values, Values::Text(_)) && is_word(&labels.levels[code]);
+            words += usize::from(is_plain);
+            firsts.extend((!is_plain || words <= MOST_WORDS).then_some(row));
+        }
+    })?;
+    Ok(firsts)
+}
+
+fn change(saved: &Values, read: &Values, progress: &Progress) -> Option<String> {
+    if saved.is_all_missing() {
         return None;
     }
     if saved.type_name() != read.type_name() && (saved.as_labels().is_none() || read.as_labels().is_none()) {
         return Some(format!("is {}", read.type_phrase()));
     }
-    if let Some(row) = (0..saved.len()).find(|&row| saved.text(row) != read.text(row)) {
+    let differs = |row: usize| match (saved, read) {
+        (Values::Number(saved), Values::Number(read)) if saved[row] == read[row] => false,
+        _ => saved.text(row) != read.text(row),
+    };
+    if let Some(row) = passes::until_cancelled(0..saved.len(), progress).find(|&row| differs(row)) {
         let (saved, read) = (saved.text(row).unwrap_or_default(), read.text(row));
         return Some(match read {
             Some(read) if read.strip_prefix('\'') == Some(&saved) => {
@@ -118,6 +151,6 @@ fn change(Column { values: saved, .. }: &Column, Column { values: read, .. }: &C
         });
     }
     let Values::Factor(levels) = saved else { return None };
-    (levels.used_in(&Rows::All(saved.len())).levels != read.to_factor().levels)
+    (levels.used_in(&Rows::All(saved.len())).levels != read.try_to_factor(progress).ok()?.levels)
         .then(|| "has its levels in alphabetical order".into())
 }

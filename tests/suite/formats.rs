@@ -133,6 +133,49 @@ fn r_objects() {
 }
 
 #[test]
+fn r_vectors_in_their_short_forms() {
+    Opened::sample("three.rds", "").has("b", "number: 3|2|1").has("a", "number: 5|6|7");
+    // A compiled function and an environment are among its attributes.
+    Opened::sample("odd.rds", "")
+        .has("big", "number: 3000000000|3000000001|3000000002|3000000003")
+        .has("i", "number: 1|NA|-2147483647|4")
+        .has("l", "text: café|€ 5|x|y")
+        .has("s", "number: 1|2.5|3|4")
+        .has("ch", "text: 1e+05|2|NA|0.1")
+        .has("ci", "text: 100000|2|NA|4");
+    Opened::sample("unmarked.rds", ", encoding = \"latin1\"").has("u", "text: café|a");
+}
+
+#[test]
+fn times_of_spark_reach_past_2262() {
+    Opened::sample("spark.parquet", "").has("far", "date: 9999-12-31|1500-01-01");
+}
+
+/// Their dates count from 1904.
+#[test]
+fn every_kind_of_workbook() {
+    for format in ["xlsm", "xlsb", "xls", "ods"] {
+        Opened::sample(&format!("plots.{format}"), "")
+            .has("block", if format == "ods" { "text: north|NA|south" } else { "text: north|north|south" })
+            .has("y", "number: 1.5|NA|3")
+            .has("day", "date: 2024-01-31|2024-02-01 06:00:00|1955-06-01")
+            .has("at", "number: 52200|129600|NA")
+            .has("share", "number: 0.25|0.5|1");
+    }
+}
+
+#[test]
+fn stata_dates_set_left_and_letters_of_old_files() {
+    Opened::sample("left.dta", "").has("dd", "date: 2024-01-31|2024-02-01|2024-02-02|2024-02-03");
+    Opened::sample("unicode13.dta", "").says(&["encoding"]);
+    Opened::sample("unicode13.dta", ", encoding = \"utf-8\"").has("lab", "factor: été|no|NA|été");
+    let mut bytes = sample("left.dta");
+    let accent = bytes.windows(3).position(|letters| letters == "gè".as_bytes()).unwrap() + 1;
+    bytes[accent] = 0xe8;
+    refused("d.dta", &bytes, "encoding =");
+}
+
+#[test]
 fn stata_labels_dates_and_missing_values() {
     for name in ["kinds.dta", "old.dta"] {
         Opened::sample(name, "")
@@ -225,7 +268,7 @@ fn a_file_cut_short_is_an_error() {
 #[test]
 fn damage_is_survived() {
     let mut random = StdRng::seed_from_u64(1);
-    for name in WHOLE.into_iter().chain(["kinds.arrow", "old.dta", "kinds.jsonl"]) {
+    for name in WHOLE.into_iter().chain(["kinds.arrow", "old.dta", "kinds.jsonl", "plots.xlsb"]) {
         let shown = |reading: read::Reading| format!("{:?}", reading.data.columns);
         let whole = shown(read_bytes(name, &sample(name)).unwrap());
         for _ in 0..150 {

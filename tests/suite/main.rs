@@ -23,6 +23,7 @@ mod nonlinear;
 mod pictures;
 mod reading;
 mod reference;
+mod reshaping;
 mod screen;
 mod selection;
 mod sessions;

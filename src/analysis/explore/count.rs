@@ -4,6 +4,7 @@ use crate::analysis::overview::long_table;
 use crate::bail;
 use crate::data::{Column, Groups};
 use crate::error::Result;
+use crate::progress::Progress;
 use crate::report::{Field, Format, Report, Stat, Table};
 
 const MOST_CELLS: usize = 1_000_000;
@@ -11,10 +12,10 @@ const MOST_CELLS: usize = 1_000_000;
 const MOST_ACROSS: usize = 12;
 
 /// Missing values are a level of their own. With two columns, pairs that never occur are listed with a count of 0.
-pub fn count(first: &Column, second: Option<&Column>) -> Result<Report> {
+pub fn count(first: &Column, second: Option<&Column>, progress: &Progress) -> Result<Report> {
     let rows = first.values.len();
-    let down = Groups::new(std::slice::from_ref(first), rows);
-    let across = Groups::new(second.map_or(&[], std::slice::from_ref), rows);
+    let down = Groups::new(std::slice::from_ref(first), rows, progress)?;
+    let across = Groups::new(second.map_or(&[], std::slice::from_ref), rows, progress)?;
     if second.is_some() && down.len() * across.len() > MOST_CELLS {
         bail!("a table of {} by {} levels would have more than {MOST_CELLS} cells", down.len(), across.len());
     }

@@ -1,9 +1,12 @@
 //! Functions over a column, or over each group of its rows. They skip missing values, and say how many.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
 
 use super::{Call, Scope, UNDEFINED, is_missing, is_undefined};
-use crate::data::{Numbers, Values};
+use crate::data::{Numbers, Values, passes};
 use crate::error::{Result, counted};
 use crate::lang::{Expr, Op};
 use crate::num::summary;
@@ -35,7 +38,7 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
         // R users write `na.rm = TRUE` by habit; it is what happens anyway.
         let x = Call::new(expr, &["x", "na.rm"])?.required("x")?;
         let values = scope.eval(x)?;
-        let results = over_present(scope, expr, [scope.require_numbers(x, &values)?], |[x]| summarize(x));
+        let results = over_present(scope, expr, [scope.require_numbers(x, &values)?], |[x]| summarize(x))?;
         let stays_date = matches!(values, Values::Date(_)) && matches!(name, "mean" | "median" | "min" | "max");
         return Ok(if stays_date { Values::Date(results) } else { Values::Number(results) });
     }
@@ -43,59 +46,89 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
         "quantile" => {
             let call = Call::new(expr, &["x", "probs", "na.rm"])?;
             let p = scope.number(call.required("probs")?)?;
-            over_present(scope, expr, [scope.numbers(call.required("x")?)?], |[x]| summary::quantile(x, p))
+            over_present(scope, expr, [scope.numbers(call.required("x")?)?], |[x]| summary::quantile(x, p))?
         }
         "audpc" => {
             let call = Call::new(expr, &["y", "t"])?;
             let (y, t) = (scope.number_column(call.required("y")?)?, scope.number_column(call.required("t")?)?);
-            over_present(scope, expr, [y, t], |[y, t]| summary::area_under(t, y))
+            over_present(scope, expr, [y, t], |[y, t]| summary::area_under(t, y))?
         }
         _ => {
             let values = Call::new(expr, &["x"])?.optional("x", |x| scope.eval(x))?;
             let length = values.as_ref().map_or(scope.rows(), Values::len);
-            let present = |row: &usize| values.as_ref().is_none_or(|values| !values.is_missing(*row));
-            over_groups(scope, length, |rows| rows.filter(present).count() as f64)
+            over_groups(scope, length, |rows| match &values {
+                Some(values) => rows.iter().filter(|&row| !values.is_missing(row)).count() as f64,
+                None => rows.len() as f64,
+            })?
         }
     }))
 }
 
-/// One result, or with groups the result of each row's group.
-fn over_groups(scope: &Scope, length: usize, mut f: impl FnMut(&mut dyn Iterator<Item = usize>) -> f64) -> Numbers {
-    Arc::new(match scope.groups.filter(|groups| groups.of_row.len() == length) {
-        None => vec![f(&mut (0..length))],
-        Some(groups) => {
-            let results: Vec<f64> = (0..groups.len()).map(|group| f(&mut groups.members(group))).collect();
-            groups.of_row.iter().map(|&group| results[group as usize]).collect()
+/// The rows of a group, or so many first rows.
+#[derive(Clone, Copy)]
+enum Members<'a> {
+    Listed(&'a [u32]),
+    All(usize),
+}
+
+impl Members<'_> {
+    fn len(self) -> usize {
+        match self {
+            Members::Listed(rows) => rows.len(),
+            Members::All(count) => count,
         }
-    })
+    }
+
+    fn iter(self) -> impl Iterator<Item = usize> {
+        (0..self.len()).map(move |index| if let Members::Listed(rows) = self { rows[index] as usize } else { index })
+    }
+}
+
+/// One result, or with groups the result of each row's group.
+fn over_groups(scope: &Scope, length: usize, f: impl Fn(Members) -> f64 + Sync) -> Result<Numbers> {
+    let Some(groups) = scope.groups.filter(|groups| groups.of_row.len() == length) else {
+        return Ok(Arc::new(vec![f(Members::All(length))]));
+    };
+    let result = |group: usize| match scope.progress.is_cancelled() {
+        true => f64::NAN,
+        false => f(Members::Listed(groups.rows_of(group))),
+    };
+    let results: Vec<f64> = match length < passes::PARALLEL_LENGTH {
+        true => (0..groups.len()).map(result).collect(),
+        false => (0..groups.len()).into_par_iter().map(result).collect(),
+    };
+    scope.progress.check()?;
+    Ok(Arc::new(passes::map(&groups.of_row, |group| results[group as usize])))
 }
 
 fn over_present<const N: usize>(
     scope: &Scope,
     expr: &Expr,
     inputs: [Numbers; N],
-    f: impl Fn([&mut [f64]; N]) -> f64,
-) -> Numbers {
-    let (mut kept, mut skipped): ([Vec<f64>; N], _) = (std::array::from_fn(|_| Vec::new()), 0);
+    f: impl Fn([&mut [f64]; N]) -> f64 + Sync,
+) -> Result<Numbers> {
+    let skipped = AtomicUsize::new(0);
+    let has_gaps = inputs.iter().any(|input| passes::count(input, f64::is_nan) > 0);
     let results = over_groups(scope, inputs[0].len(), |rows| {
-        kept.iter_mut().for_each(Vec::clear);
-        for row in rows {
-            if inputs.iter().any(|input| is_missing(input[row])) {
-                skipped += 1;
-            } else {
-                kept.iter_mut().zip(&inputs).for_each(|(kept, input)| kept.push(input[row]));
-            }
+        let is_present = |row: &usize| !has_gaps || !inputs.iter().any(|input| is_missing(input[*row]));
+        let mut kept = inputs.each_ref().map(|input| {
+            let mut kept = passes::with_room(rows.len());
+            rows.iter().filter(is_present).for_each(|row| kept.push(input[row]));
+            kept
+        });
+        if kept[0].len() < rows.len() {
+            skipped.fetch_add(rows.len() - kept[0].len(), Relaxed);
         }
         match &mut kept {
             kept if kept[0].is_empty() => f64::NAN,
-            kept if kept.iter().flatten().copied().any(is_undefined) => UNDEFINED,
+            kept if has_gaps && kept.iter().flatten().copied().any(is_undefined) => UNDEFINED,
             kept => f(kept.each_mut().map(Vec::as_mut_slice)),
         }
-    });
-    if skipped > 0 {
+    })?;
+    if let skipped @ 1.. = skipped.into_inner() {
         scope.note(Note::info("missing_skipped", format!("{expr} skipped {}", counted(skipped, "missing value"))));
     }
-    results
+    Ok(results)
 }
 
 /// `scale(x)` in terms of `mean` and `sd`. As in R, without a centre the spread is measured about zero.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::functions::note_lost;
 use super::{Call, Scope};
-use crate::data::{Labels, LabelsBuilder, Values};
+use crate::data::passes::tabulate;
+use crate::data::{Labels, Values};
 use crate::error::{Error, Result};
 use crate::lang::number_text;
 use crate::num::summary::{range, sorted, spaced};
@@ -24,12 +25,12 @@ pub fn labelled(scope: &Scope, call: &Call) -> Result<Values> {
 pub fn factor(scope: &Scope, call: &Call) -> Result<Values> {
     let values = labelled(scope, call)?;
     let Some(levels) = call.optional("levels", |levels| scope.texts(levels))? else {
-        return relabel(scope, call, values.to_factor());
+        return relabel(scope, call, values.try_to_factor(scope.progress)?);
     };
     if let Some(repeated) = first_repeat(&levels) {
         bail!("the level \"{repeated}\" is listed twice");
     }
-    let factor = relabel(scope, call, values.to_labels().recode(Arc::new(levels)))?;
+    let factor = relabel(scope, call, values.try_to_labels(scope.progress)?.recode(Arc::new(levels)))?;
     note_lost(scope, call, &values, &factor, "is not among the levels");
     Ok(factor)
 }
@@ -47,14 +48,11 @@ fn relabel(scope: &Scope, call: &Call, factor: Labels) -> Result<Values> {
     if labels.len() != factor.levels.len() {
         bail!("there are {} labels for {} levels", labels.len(), factor.levels.len());
     }
-    let mut builder = LabelsBuilder::default();
-    let new_codes: Vec<u32> = labels.iter().map(|label| builder.code(label)).collect();
-    let codes = factor.codes.iter().map(|&code| new_codes.get(code as usize).copied().unwrap_or(Labels::MISSING));
-    Ok(Values::Factor(builder.finish(codes.collect())))
+    Ok(Values::Factor(Labels::from_iter(labels.iter().map(Some)).at(&factor.codes)))
 }
 
 pub fn relevel(scope: &Scope, call: &Call) -> Result<Values> {
-    let (factor, reference) = (labelled(scope, call)?.to_factor(), call.required("ref")?);
+    let (factor, reference) = (labelled(scope, call)?.try_to_factor(scope.progress)?, call.required("ref")?);
     let (mut levels, wanted) = (factor.levels.to_vec(), scope.texts(reference)?.concat());
     let unknown = || Error::unknown("level", &wanted, factor.levels.iter().map(String::as_str)).at(reference.span);
     let position = levels.iter().position(|level| *level == wanted).ok_or_else(unknown)?;
@@ -87,7 +85,7 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
     let flag = |param| call.optional(param, |flag| scope.flag(flag));
     let (right, closed_end) = (flag("right")?.unwrap_or(true), flag("include.lowest")?.unwrap_or(false));
     let last = edges.len() - 2;
-    let code = |&x: &f64| match edges.partition_point(|&edge| if right { edge < x } else { edge <= x }) {
+    let code = |x: f64| match edges.partition_point(|&edge| if right { edge < x } else { edge <= x }) {
         above @ 1.. if above <= last + 1 => above as u32 - 1,
         _ if closed_end && x == edges[0] => 0,
         _ if closed_end && x == edges[last + 1] => last as u32,
@@ -100,7 +98,8 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
         let close = if right || (closed_end && i == last) { ']' } else { ')' };
         format!("{open}{},{}{close}", texts[i], texts[i + 1])
     };
-    let factor = relabel(scope, call, Labels::new(x.iter().map(code).collect(), (0..=last).map(level).collect()))?;
+    let codes = tabulate(x.len(), scope.progress, |row| code(x[row]))?;
+    let factor = relabel(scope, call, Labels::new(codes, (0..=last).map(level).collect()))?;
     note_lost(scope, call, &values, &factor, "is outside the breaks");
     Ok(factor)
 }

@@ -40,7 +40,8 @@ impl Scope<'_> {
                     (_, None) => Expr::call("factor", [self.freeze(x)?]),
                     (Some(_), _) => expr.try_map(|part| self.freeze(part))?,
                     (None, Some(labels)) => {
-                        let levels = Expr::call("c", self.eval(x)?.to_factor().levels.iter().map(Expr::text));
+                        let factor = self.eval(x)?.try_to_factor(self.progress)?;
+                        let levels = Expr::call("c", factor.levels.iter().map(Expr::text));
                         Expr::call("factor", [self.freeze(x)?, levels, self.freeze(labels)?])
                     }
                 }

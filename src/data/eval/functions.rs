@@ -1,10 +1,13 @@
 //! Finds a function by its name; holds those that choose among, join or convert values.
 
+use std::sync::Arc;
+
 use super::call::REST;
 use super::math::{self, DISTRIBUTIONS, MATH, combine};
-use super::{Call, Scope, WORKING_COPIES, aggregates, common_length, factors, is_undefined, missing_at, stretch};
+use super::{Call, Scope, WORKING_COPIES, aggregates, common_length, factors, is_undefined, missing_at};
+use crate::data::passes::{in_turn, tabulate};
 use crate::data::read::parse_number;
-use crate::data::{Rows, Values};
+use crate::data::{LabelsBuilder, Rows, Values};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
 use crate::num::memory;
@@ -23,7 +26,9 @@ const FUNCTIONS: &[Function] = &[
     ("paste", &[REST, "sep"], |scope, call| paste(scope, call, " ")),
     ("paste0", &[REST], |scope, call| paste(scope, call, "")),
     ("as.numeric", &["x"], as_numeric),
-    ("as.character", &["x"], |scope, call| Ok(Values::Text(factors::labelled(scope, call)?.to_labels()))),
+    ("as.character", &["x"], |scope, call| {
+        Ok(Values::Text(factors::labelled(scope, call)?.try_to_labels(scope.progress)?))
+    }),
     ("factor", &["x", "levels", "labels"], factors::factor),
     ("as.factor", &["x"], factors::factor),
     ("relevel", &["x", "ref"], factors::relevel),
@@ -56,17 +61,17 @@ fn each(scope: &Scope, call: &Call) -> Result<Vec<Values>> {
 fn concatenate(scope: &Scope, call: &Call) -> Result<Values> {
     let parts = each(scope, call)?;
     memory::require_values(parts.iter().map(Values::len).sum(), WORKING_COPIES)?;
-    Ok(Values::concatenate(&parts))
+    Values::try_concatenate(&parts, scope.progress)
 }
 
 fn row(scope: &Scope, _: &Call) -> Result<Values> {
     let Some(data) = scope.data else { bail!("row() needs a dataset") };
-    Ok(Values::numbers((0..data.rows()).map(|position| data.row_number(position) as f64)))
+    Ok(Values::Number(Arc::new(tabulate(data.rows(), scope.progress, |position| data.row_number(position) as f64)?)))
 }
 
 fn is_na(scope: &Scope, call: &Call) -> Result<Values> {
     let values = scope.eval(call.required("x")?)?;
-    Ok(Values::logicals((0..values.len()).map(|row| values.is_missing(row))))
+    Ok(Values::Logical(Arc::new(tabulate(values.len(), scope.progress, |row| values.is_missing(row).into())?)))
 }
 
 fn ifelse(scope: &Scope, call: &Call) -> Result<Values> {
@@ -76,19 +81,19 @@ fn ifelse(scope: &Scope, call: &Call) -> Result<Values> {
     let (yes, no) = (scope.eval(call.required("yes")?)?, scope.eval(call.required("no")?)?);
     let length = common_length([test.len(), yes.len(), no.len()])?;
     let (yeses, noes) = (yes.len(), no.len());
-    let choice = |row: usize| match test[row % test.len()] {
+    let choice = |row: usize| match test[row.min(test.len() - 1)] {
         truth if truth.is_nan() => yeses + noes,
-        0.0 => yeses + row % noes,
-        _ => row % yeses,
+        0.0 => yeses + row.min(noes - 1),
+        _ => row.min(yeses - 1),
     };
-    Ok(Values::concatenate(&[yes, no, f64::NAN.into()]).take(&(0..length).map(choice).collect()))
+    Values::try_concatenate(&[yes, no], scope.progress)?.gather(length, scope.progress, choice)
 }
 
 fn extreme(scope: &Scope, call: &Call, pick: fn(f64, f64) -> f64) -> Result<Values> {
     let mut operands = call.unnamed(&[])?.into_iter().map(|operand| scope.numbers(operand));
     let first = operands.next().ok_or_else(|| error!("`{}` needs values to compare", call.name))??;
     let both = |[a, b]: [f64; 2]| if a.is_nan() || b.is_nan() { f64::NAN } else { pick(a, b) };
-    operands.try_fold(first, |so_far, next| combine([&so_far, &next?], both)).map(Values::Number)
+    operands.try_fold(first, |so_far, next| combine(scope, [&so_far, &next?], both)).map(Values::Number)
 }
 
 fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
@@ -100,12 +105,17 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     const NUMBERS_PER_TEXT: usize = 12;
     let spelled = parts.iter().filter(|part| part.as_numbers().is_some()).map(Values::len).sum();
     memory::require_values(spelled, NUMBERS_PER_TEXT)?;
-    let parts =
-        parts.into_iter().map(|part| stretch(Values::Text(part.to_labels()), length).map(|part| part.to_labels()));
-    let parts = parts.collect::<Result<Vec<_>>>()?;
-    let joined =
-        |row| Some(parts.iter().map(|part| part.get(row).unwrap_or("NA")).collect::<Vec<_>>().join(&separator));
-    Ok(Values::Text((0..length).map(joined).collect()))
+    let parts = parts.iter().map(|part| part.try_to_labels(scope.progress)).collect::<Result<Vec<_>>>()?;
+    let (mut builder, mut joined) = (LabelsBuilder::default(), String::new());
+    let codes = in_turn(length, scope.progress, |row| {
+        joined.clear();
+        for (index, part) in parts.iter().enumerate() {
+            joined.push_str(if index == 0 { "" } else { &separator });
+            joined.push_str(part.get(row.min(part.codes.len() - 1)).unwrap_or("NA"));
+        }
+        builder.code(&joined)
+    })?;
+    Ok(Values::Text(builder.finish(codes)))
 }
 
 /// A factor of numbers gives those numbers, not its codes as in R.
@@ -113,7 +123,8 @@ fn as_numeric(scope: &Scope, call: &Call) -> Result<Values> {
     let x = call.required("x")?;
     let values = scope.eval(x)?;
     let Some(labels) = values.as_labels() else { return scope.require_numbers(x, &values).map(Values::Number) };
-    let parsed: Vec<f64> = labels.levels.iter().map(|level| parse_number(level).unwrap_or(f64::NAN)).collect();
+    let parse = |level: usize| parse_number(&labels.levels[level]).unwrap_or(f64::NAN);
+    let parsed = tabulate(labels.levels.len(), scope.progress, parse)?;
     if matches!(values, Values::Factor(_)) && parsed.iter().all(|number| number.is_nan()) {
         return Ok(Values::Number(labels.spread(&(1..=parsed.len()).map(|code| code as f64).collect::<Vec<_>>())));
     }

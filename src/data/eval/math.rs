@@ -3,9 +3,8 @@
 use std::f64::consts::{LN_2, LN_10};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::{Call, Scope, UNDEFINED, common_length, is_missing};
+use crate::data::passes::tabulate;
 use crate::data::{Numbers, Values};
 use crate::error::Result;
 use crate::lang::Expr;
@@ -47,11 +46,12 @@ pub const MATH: &[Math] = &[
     math("ceiling", f64::ceil, |_, _| 0.0),
 ];
 
-/// Below this many values, threads cost more than they save.
-const PARALLEL_LENGTH: usize = 50_000;
-
 /// Applies `f` across operands of one length, or of length 1. A NaN result is missing if an operand is, else undefined.
-pub fn combine<const N: usize>(operands: [&[f64]; N], f: impl Fn([f64; N]) -> f64 + Sync) -> Result<Numbers> {
+pub fn combine<const N: usize>(
+    scope: &Scope,
+    operands: [&[f64]; N],
+    f: impl Fn([f64; N]) -> f64 + Sync,
+) -> Result<Numbers> {
     let length = common_length(operands.map(<[f64]>::len))?;
     let strides = operands.map(|operand| usize::from(operand.len() != 1));
     let at = |row: usize| {
@@ -62,8 +62,7 @@ pub fn combine<const N: usize>(operands: [&[f64]; N], f: impl Fn([f64; N]) -> f6
             _ => UNDEFINED,
         }
     };
-    let parallel = length >= PARALLEL_LENGTH;
-    Ok(Arc::new(if parallel { (0..length).into_par_iter().map(at).collect() } else { (0..length).map(at).collect() }))
+    tabulate(length, scope.progress, at).map(Arc::new)
 }
 
 pub fn call(scope: &Scope, function: &Math, expr: &Expr) -> Result<Values> {
@@ -75,11 +74,16 @@ pub fn call(scope: &Scope, function: &Math, expr: &Expr) -> Result<Values> {
     let call = Call::new(expr, params)?;
     let x = scope.numbers(call.required("x")?)?;
     match (call.get("base"), call.get("digits")) {
-        (Some(base), _) => combine([&x, &scope.numbers(base)?], |[x, base]| x.log10() / base.log10()),
-        (_, Some(digits)) => combine([&x, &scope.numbers(digits)?], |[x, digits]| round(x, digits)),
-        _ => combine([&x], |[x]| (function.value)(x)),
+        (Some(base), _) => combine(scope, [&x, &scope.numbers(base)?], |[x, base]| logarithm(x, base)),
+        (_, Some(digits)) => combine(scope, [&x, &scope.numbers(digits)?], |[x, digits]| round(x, digits)),
+        _ => combine(scope, [&x], |[x]| (function.value)(x)),
     }
     .map(Values::Number)
+}
+
+/// Exact at the powers of 2 and of 10, so that it can be rounded down.
+fn logarithm(x: f64, base: f64) -> f64 {
+    if base == 2.0 { x.log2() } else { x.log10() / base.log10() }
 }
 
 /// Rounds the value that is stored, not its scaled image, so that 0.15, which is stored as a little less, gives 0.1.
@@ -117,6 +121,6 @@ pub fn distribution(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
         "qchisq" => distributions::chi_square_quantile(side(Tails::from_lower(x)), df1),
         _ => distributions::fisher_quantile(side(Tails::from_lower(x)), df1, df2),
     };
-    let values = combine([&numbers(first)?, &numbers(dfs[0])?, &numbers(dfs[dfs.len() - 1])?], f)?;
+    let values = combine(scope, [&numbers(first)?, &numbers(dfs[0])?, &numbers(dfs[dfs.len() - 1])?], f)?;
     scope.progress.check().map(|()| Values::Number(values))
 }

@@ -16,6 +16,7 @@ pub use call::{Call, match_arguments};
 pub use functions::function_names;
 pub use tape::Tape;
 
+use super::passes::tabulate;
 use super::read::stray_cell;
 use super::{Dataset, Groups, Numbers, Rows, Values};
 use crate::error::{Error, Result, counted};
@@ -34,6 +35,11 @@ const WORKING_COPIES: usize = 3;
 
 fn is_undefined(value: f64) -> bool {
     value.to_bits() == UNDEFINED.to_bits()
+}
+
+/// Whether a model, or a column, cannot take the value.
+pub(super) fn is_faulty(value: f64) -> bool {
+    value.is_infinite() | is_undefined(value)
 }
 
 fn is_missing(value: f64) -> bool {
@@ -147,7 +153,7 @@ impl<'a> Scope<'a> {
         let (Values::Text(labels), Some(_)) = (values, expr.as_name().and_then(|name| self.column_named(name))) else {
             return Ok(());
         };
-        let Some(position) = stray_cell(labels) else { return Ok(()) };
+        let Some(position) = stray_cell(labels, self.progress) else { return self.progress.check() };
         let (row, cell) = (self.row_number(position), labels.get(position).unwrap_or_default());
         let hint = format!(
             "mutate({expr} = as.numeric({expr})) makes such cells missing; factor({expr}) treats all as labels"
@@ -166,7 +172,7 @@ impl<'a> Scope<'a> {
     /// Texts that are all present.
     pub fn texts(&self, expr: &Expr) -> Result<Vec<String>> {
         let values = self.eval(expr)?;
-        let texts: Option<_> = (0..values.len()).map(|i| values.text(i)).collect();
+        let texts: Option<_> = tabulate(values.len(), self.progress, |i| values.text(i))?.into_iter().collect();
         texts.ok_or_else(|| error!("`{expr}` should have no missing value").at(expr.span))
     }
 
@@ -176,7 +182,7 @@ impl<'a> Scope<'a> {
             Some("F") => Ok(false),
             _ => match self.eval(expr) {
                 Ok(Values::Logical(values)) if matches!(values[..], [0.0 | 1.0]) => Ok(values[0] == 1.0),
-                _ => Err(error!("`{expr}` should be TRUE or FALSE").at(expr.span)),
+                _ => self.progress.check().and(Err(error!("`{expr}` should be TRUE or FALSE").at(expr.span))),
             },
         }
     }
@@ -192,7 +198,7 @@ impl<'a> Scope<'a> {
 
     /// Stops if any of `rows` is infinite or undefined.
     pub fn require_finite(&self, expr: &Expr, values: &[f64], rows: &Rows) -> Result<()> {
-        self.refuse(expr, values, rows, |value| value.is_infinite() || is_undefined(value))
+        self.refuse(expr, values, rows, is_faulty)
     }
 
     pub fn require_defined(&self, expr: &Expr, values: &[f64]) -> Result<()> {
@@ -231,7 +237,7 @@ pub fn stretch(values: Values, length: usize) -> Result<Values> {
         own if own == length => Ok(values),
         1 => {
             memory::require_values(length, WORKING_COPIES)?;
-            Ok(values.take(&Rows::Listed(Arc::new(vec![0; length]))))
+            values.gather(length, &Progress::default(), |_| 0)
         }
         own => bail!("{} cannot be matched with {length}", counted(own, "value")),
     }

@@ -1,16 +1,20 @@
 //! Arithmetic, comparison and logic, with R's treatment of missing values.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use polars::prelude::PlHashSet;
 
 use super::math::combine;
 use super::{Scope, WORKING_COPIES, common_length};
 use crate::bail;
+use crate::data::passes::{in_stretches, tabulate};
+use crate::data::ranks::key;
 use crate::data::{Labels, Numbers, Values, collate};
 use crate::error::Result;
 use crate::lang::{Expr, Op};
 use crate::num::memory;
+use crate::progress::Progress;
 
 /// 800 MB of numbers.
 const LONGEST_SEQUENCE: f64 = 1e8;
@@ -38,8 +42,8 @@ pub fn unary(scope: &Scope, op: Op, inner: &Expr) -> Result<Values> {
     }
     let x = scope.numbers(inner)?;
     Ok(match op {
-        Op::Not => Values::Logical(combine([&x], |[x]| apply(Op::Equal, x, 0.0))?),
-        Op::Subtract => Values::Number(combine([&x], |[x]| -x)?),
+        Op::Not => Values::Logical(combine(scope, [&x], |[x]| apply(Op::Equal, x, 0.0))?),
+        Op::Subtract => Values::Number(combine(scope, [&x], |[x]| -x)?),
         _ => Values::Number(x),
     })
 }
@@ -85,7 +89,7 @@ fn holds(op: Op, order: Ordering) -> bool {
 pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values> {
     match op {
         Op::Tilde => bail!("a formula cannot be used as a value"),
-        Op::Colon => return sequence(scope.number(left)?, scope.number(right)?),
+        Op::Colon => return sequence(scope.number(left)?, scope.number(right)?, scope.progress),
         _ => {}
     }
     let (a, b) = (scope.eval(left)?, scope.eval(right)?);
@@ -94,14 +98,14 @@ pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values
     let has_labels = a.as_labels().is_some() || b.as_labels().is_some();
     let numbers = || {
         let (a, b) = (scope.require_numbers(left, &a)?, scope.require_numbers(right, &b)?);
-        combine([&a, &b], |[a, b]| apply(op, a, b))
+        specialized!(op => combine(scope, [&a, &b], |[a, b]| apply(op, a, b)))
     };
     let is_date = |values: &Values| matches!(values, Values::Date(_));
     Ok(match op {
-        Op::In => membership(&a, &b),
-        Op::Equal | Op::Unequal if has_labels => Values::Logical(compare_texts(op, &a, &b)?),
+        Op::In => Values::Logical(membership(&a, &b, scope.progress)?),
+        Op::Equal | Op::Unequal if has_labels => Values::Logical(compare_texts(op, &a, &b, scope.progress)?),
         Op::Less | Op::AtMost | Op::Greater | Op::AtLeast if matches!((&a, &b), (Values::Text(_), Values::Text(_))) => {
-            Values::Logical(compare_texts(op, &a, &b)?)
+            Values::Logical(compare_texts(op, &a, &b, scope.progress)?)
         }
         Op::Add | Op::Subtract if is_date(&a) != is_date(&b) => Values::Date(numbers()?),
         Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Power | Op::Modulo | Op::Quotient => {
@@ -111,13 +115,14 @@ pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values
     })
 }
 
-fn sequence(from: f64, to: f64) -> Result<Values> {
+fn sequence(from: f64, to: f64, progress: &Progress) -> Result<Values> {
     let steps = ((to - from).abs() + 1e-10).floor();
     if steps.is_nan() || steps >= LONGEST_SEQUENCE {
         bail!("a sequence can have at most {LONGEST_SEQUENCE} values");
     }
     memory::require_values(steps as usize + 1, WORKING_COPIES)?;
-    Ok(Values::numbers((0..=steps as usize).map(|step| from + (step as f64).copysign(to - from))))
+    let numbers = tabulate(steps as usize + 1, progress, |step| from + (step as f64).copysign(to - from))?;
+    Ok(Values::Number(Arc::new(numbers)))
 }
 
 /// Text beside a date is a date.
@@ -125,34 +130,35 @@ fn read_dates(values: Values, other: &Values) -> Result<Values> {
     if matches!(other, Values::Date(_)) { values.text_as_dates() } else { Ok(values) }
 }
 
-fn compare_texts(op: Op, a: &Values, b: &Values) -> Result<Numbers> {
+fn compare_texts(op: Op, a: &Values, b: &Values, progress: &Progress) -> Result<Numbers> {
     let length = common_length([a.len(), b.len()])?;
-    let (a, b) = (a.to_labels(), b.to_labels());
+    let (a, b) = (a.try_to_labels(progress)?, b.try_to_labels(progress)?);
     let truth = |a: &str, b: &str| {
-        let order = if matches!(op, Op::Equal | Op::Unequal) { a.cmp(b) } else { collate(a).cmp(&collate(b)) };
-        f64::from(holds(op, order))
+        f64::from(holds(op, if matches!(op, Op::Equal | Op::Unequal) { a.cmp(b) } else { collate(a, b) }))
     };
     if b.codes.len() == 1
         && let Some(single) = b.get(0)
     {
-        return Ok(a.spread(&a.levels.iter().map(|level| truth(level, single)).collect::<Vec<_>>()));
+        return Ok(a.spread(&tabulate(a.levels.len(), progress, |level| truth(&a.levels[level], single))?));
     }
     fn at(labels: &Labels, row: usize) -> Option<&str> {
-        labels.get(row % labels.codes.len())
+        labels.get(row.min(labels.codes.len() - 1))
     }
-    Ok(Arc::new((0..length).map(|row| at(&a, row).zip(at(&b, row)).map_or(f64::NAN, |(a, b)| truth(a, b))).collect()))
+    tabulate(length, progress, |row| at(&a, row).zip(at(&b, row)).map_or(f64::NAN, |(a, b)| truth(a, b))).map(Arc::new)
 }
 
 /// As in R, the answer is never missing: a missing value is in a set that holds one.
-fn membership(values: &Values, set: &Values) -> Values {
+fn membership(values: &Values, set: &Values, progress: &Progress) -> Result<Numbers> {
     if let (Some(values), Some(set)) = (values.as_numbers(), set.as_numbers()) {
-        let key = |value: &f64| (!value.is_nan()).then_some((value + 0.0).to_bits());
-        let set: HashSet<_> = set.iter().map(key).collect();
-        return Values::logicals(values.iter().map(|value| set.contains(&key(value))));
+        let mut keys = PlHashSet::default();
+        in_stretches(set.len(), progress, |rows| keys.extend(rows.map(|row| key(set[row]))))?;
+        return tabulate(values.len(), progress, |row| f64::from(keys.contains(&key(values[row])))).map(Arc::new);
     }
-    let (values, set) = (values.to_labels(), set.to_labels());
-    let set: HashSet<Option<&str>> = (0..set.codes.len()).map(|i| set.get(i)).collect();
-    let (found, missing) = (values.levels.iter().map(|level| set.contains(&Some(level))), set.contains(&None));
-    let found: Vec<bool> = found.collect();
-    Values::logicals(values.codes.iter().map(|&code| found.get(code as usize).copied().unwrap_or(missing)))
+    let (values, set, mut texts) =
+        (values.try_to_labels(progress)?, set.try_to_labels(progress)?, PlHashSet::default());
+    in_stretches(set.codes.len(), progress, |rows| texts.extend(rows.map(|row| set.get(row))))?;
+    // The answer for each level, and then for a missing value.
+    let (levels, codes) = (&values.levels, &values.codes);
+    let found = tabulate(levels.len() + 1, progress, |level| texts.contains(&levels.get(level).map(String::as_str)))?;
+    tabulate(codes.len(), progress, |row| f64::from(found[levels.len().min(codes[row] as usize)])).map(Arc::new)
 }

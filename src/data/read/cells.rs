@@ -32,6 +32,10 @@ impl Texts {
         self.lengths.push(cell.len() as u32);
     }
 
+    fn pop(&mut self) {
+        self.joined.truncate(self.joined.len() - self.lengths.pop().unwrap_or(0) as usize);
+    }
+
     pub fn append(&mut self, more: &Texts) {
         self.joined.push_str(&more.joined);
         self.lengths.extend(&more.lengths);
@@ -71,6 +75,15 @@ impl Raw {
             Raw::Texts(texts) => texts.is_blank(row),
             Raw::Mixed(cells) => cells[row].is_empty(),
             Raw::Declared(values, _) => values.is_missing(row),
+        }
+    }
+
+    /// Takes back the last cell of a column of a text file.
+    pub fn pop(&mut self) {
+        match self {
+            Raw::Numbers(numbers) => drop(numbers.pop()),
+            Raw::Texts(texts) => texts.pop(),
+            Raw::Mixed(_) | Raw::Declared(..) => {}
         }
     }
 

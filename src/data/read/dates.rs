@@ -18,6 +18,8 @@ pub struct Moment {
     pub shifted: bool,
     /// Whether the year had two digits and the month no name, so that the year could as well be the first part.
     pub short: bool,
+    /// Whether the order of day and month had to be told.
+    pub by_order: bool,
 }
 
 pub fn is_date(cell: &str) -> bool {
@@ -46,7 +48,12 @@ pub fn parse(cell: &str, order: Order) -> Option<Moment> {
     let date = NaiveDate::from_ymd_opt(full_year(year)?, month, two_digits(day)?)?;
     let (seconds, offset) = if rest.is_empty() { (0.0, 0.0) } else { time(rest.strip_prefix([' ', 'T'])?)? };
     let days = f64::from(date.to_epoch_days()) + (seconds - offset) / SECONDS_A_DAY;
-    Some(Moment { days, shifted: offset != 0.0, short: !named && year.len() == 2 })
+    Some(Moment {
+        days,
+        shifted: offset != 0.0,
+        short: !named && year.len() == 2,
+        by_order: !named && first.len() != 4,
+    })
 }
 
 /// Splits off a run of digits or a run of letters.

@@ -11,9 +11,12 @@ use super::options::Settings;
 use super::table::Table;
 use super::typing::Decimal;
 use crate::bail;
-use crate::data::{Labels, LabelsBuilder, Values};
+use crate::data::passes::{self, until_cancelled};
+use crate::data::ranks::key;
+use crate::data::{Labels, Values};
 use crate::error::{Result, counted, listing};
 use crate::lang::{number_text, quote_name};
+use crate::progress::Progress;
 use crate::report::Note;
 
 const MOST_LISTED: usize = 5;
@@ -89,12 +92,15 @@ pub fn times_note(unit: &str) -> Note {
 }
 
 /// Integers that a double may not hold are handed over as text, where `typing` keeps their digits and says so.
-pub fn wholes<T: Copy + Into<i128> + ToString>(wholes: impl Iterator<Item = Option<T>> + Clone) -> Raw {
+pub fn wholes<T: Copy + Into<i128> + ToString>(
+    wholes: impl Iterator<Item = Option<T>> + Clone,
+    settings: &Settings,
+) -> Raw {
     if wholes.clone().flatten().all(|whole| whole.into().unsigned_abs() <= FIRST_INEXACT as u128) {
         return Raw::Numbers(wholes.map(|whole| whole.map_or(f64::NAN, |whole| whole.into() as i64 as f64)).collect());
     }
     let mut texts = Texts::default();
-    wholes.for_each(|whole| texts.push(&whole.map(|whole| whole.to_string()).unwrap_or_default()));
+    settings.watch(wholes).for_each(|whole| texts.push(&whole.map(|whole| whole.to_string()).unwrap_or_default()));
     Raw::Texts(texts)
 }
 
@@ -109,29 +115,31 @@ pub fn labels<'a>(
     settings: &Settings,
 ) -> Labels {
     let mut distinct = PlIndexSet::from_iter(levels);
-    let codes = cells.map(|cell| cell.map_or(Labels::MISSING, |cell| distinct.insert_full(cell).0 as u32)).collect();
-    tidied(distinct, codes, settings)
+    let code = |cell: Option<&'a str>| cell.map_or(Labels::MISSING, |cell| distinct.insert_full(cell).0 as u32);
+    let codes: Vec<u32> = until_cancelled(cells, &settings.progress).map(code).collect();
+    tidied(distinct.into_iter(), &codes, settings)
 }
 
 /// `codes` into `levels`, which are trimmed and composed, and may so become equal or missing.
-pub fn tidied(levels: impl IntoIterator<Item = impl AsRef<str>>, mut codes: Vec<u32>, settings: &Settings) -> Labels {
-    let mut builder = LabelsBuilder::default();
-    let mut code =
-        |level: &str| if settings.is_declared_missing(level) { Labels::MISSING } else { builder.code(level) };
-    let new_codes: Vec<u32> = levels.into_iter().map(|level| code(trim(level.as_ref()))).collect();
-    codes.iter_mut().for_each(|code| *code = new_codes.get(*code as usize).copied().unwrap_or(Labels::MISSING));
-    builder.finish(codes)
+pub fn tidied<'a, T: AsRef<str> + ?Sized + 'a>(
+    levels: impl Iterator<Item = &'a T>,
+    codes: &[u32],
+    settings: &Settings,
+) -> Labels {
+    let tidy = |level: &'a T| Some(trim(level.as_ref())).filter(|level| !settings.is_declared_missing(level));
+    Labels::from_iter(until_cancelled(levels, &settings.progress).map(tidy)).at(codes)
 }
 
 /// Numbers with value labels: a factor in the order of the codes, unless the labels only mark a few special values.
 pub fn labelled(mut numbers: Vec<f64>, labels: &[(f64, &str)], mut notes: Vec<Note>, settings: &Settings) -> Raw {
     settings.drop_missing_codes(&mut numbers);
-    let key = |code: f64| (code + 0.0).to_bits();
     let labels = labels.iter().map(|&(code, label)| (key(code), trim(label)));
     let label_of: PlHashMap<u64, &str> = labels.filter(|(_, label)| !label.is_empty()).collect();
-    let used: PlIndexSet<u64> = numbers.iter().filter(|code| !code.is_nan()).map(|&code| key(code)).collect();
-    let mut used: Vec<f64> = used.into_iter().map(f64::from_bits).collect();
-    used.sort_unstable_by(f64::total_cmp);
+    let present = settings.watch(numbers.iter().copied()).filter(|code| !code.is_nan());
+    let mut used = Vec::from_iter(PlHashMap::from_iter(present.map(|code| (key(code), code + 0.0))).into_values());
+    if passes::sort(&mut used, &settings.progress, f64::total_cmp).is_err() {
+        return Raw::Numbers(numbers);
+    }
     let label = |code: &f64| label_of.get(&key(*code)).copied();
     let bare = used.iter().filter(|code| label(code).is_none()).count();
     if 2 * bare >= used.len() {
@@ -149,21 +157,25 @@ pub fn labelled(mut numbers: Vec<f64>, labels: &[(f64, &str)], mut notes: Vec<No
     }
     let mut uses: HashMap<&str, usize> = HashMap::new();
     used.iter().filter_map(label).for_each(|label| *uses.entry(label).or_default() += 1);
-    let level = |code: &f64| match label(code) {
-        Some(label) if uses[label] == 1 => label.into(),
-        Some(label) => format!("{label} ({})", number_text(*code)),
-        None => number_text(*code),
+    let level = |code: &f64| -> String {
+        match label(code) {
+            Some(label) if uses[label] == 1 => label.into(),
+            Some(label) => format!("{label} ({})", number_text(*code)),
+            None => number_text(*code),
+        }
     };
-    let position = |code: &f64| used.binary_search_by(|other| other.total_cmp(&(code + 0.0)));
-    let codes = numbers.iter().map(|code| position(code).map_or(Labels::MISSING, |at| at as u32)).collect();
-    Raw::Declared(Values::Factor(tidied(used.iter().map(level), codes, settings)), notes)
+    let position = |code: f64| used.binary_search_by(|other| other.total_cmp(&(code + 0.0)));
+    let codes = passes::map(&numbers, |code| position(code).map_or(Labels::MISSING, |at| at as u32));
+    Raw::Declared(Values::Factor(tidied(Vec::from_iter(used.iter().map(level)).iter(), &codes, settings)), notes)
 }
 
 /// The note, if any, on a column that was declared as text. Its message leaves naming the column to the caller.
-pub fn remark(name: &str, values: &Values) -> Option<Note> {
+pub fn remark(name: &str, values: &Values, progress: &Progress) -> Option<Note> {
     let Values::Text(labels) = values else { return None };
-    if labels.levels.is_empty() || !labels.levels.iter().all(|level| super::parse_number(level).is_some()) {
-        return super::levels::remark(name, labels);
+    if labels.levels.is_empty()
+        || until_cancelled(labels.levels.iter(), progress).any(|level| super::parse_number(level).is_none())
+    {
+        return super::levels::remark(name, labels, progress);
     }
     let name = quote_name(name);
     let note = Note::info("numbers_as_text", "holds numbers, but is saved as text and stays so");

@@ -91,7 +91,7 @@ impl Format {
 
     /// Fails on an argument that would have no effect.
     pub fn check(self, settings: &Settings) -> Result<()> {
-        use Format::{Json, Stata, Text, Workbook};
+        use Format::{Json, Rds, Stata, Text, Workbook};
         let arguments: [(&str, bool, &[Format]); 7] = [
             ("sheet", settings.sheet.is_some(), &[Workbook]),
             ("sep", settings.separator.is_some(), &[Text]),
@@ -99,7 +99,7 @@ impl Format {
             ("header", settings.header.is_some(), &[Text, Workbook]),
             ("decimal", settings.decimal.is_some(), &[Text, Workbook, Json]),
             ("dates", settings.dates.is_some(), &[Text, Workbook, Json]),
-            ("encoding", settings.encoding.is_some(), &[Text, Json, Stata]),
+            ("encoding", settings.encoding.is_some(), &[Text, Json, Rds, Stata]),
         ];
         match arguments.iter().find(|(_, is_given, formats)| *is_given && !formats.contains(&self)) {
             Some((name, ..)) => bail!("`{name} =` does not apply to {}", self.phrase()),

@@ -15,11 +15,13 @@ use std::time::Duration;
 
 use crate::error;
 use crate::error::{Error, Result};
+use crate::num::memory;
 use crate::progress::Progress;
 
-/// One allocation may take this much, and this many times the size of the file on top, since columns compress well.
+/// One allocation may take this much, and this many times the size of the file on top, since a column of one
+/// value shrinks a thousandfold.
 const ALWAYS_ALLOWED: usize = 256 << 20;
-const ALLOWED_PER_BYTE: usize = 32;
+const ALLOWED_PER_BYTE: usize = 1024;
 
 struct Guard {
     most_bytes: usize,
@@ -41,7 +43,7 @@ pub fn run<T: Send + 'static>(
     const POLL: Duration = Duration::from_millis(20);
     const STEPS: usize = 1000;
     silence_panics();
-    let most_bytes = ALWAYS_ALLOWED + ALLOWED_PER_BYTE * len;
+    let most_bytes = ALWAYS_ALLOWED + (ALLOWED_PER_BYTE * len).min(*memory::LIMIT as usize / 2);
     let guard = Arc::new(Guard { most_bytes, is_tripped: AtomicBool::new(false), progress: Progress::default() });
     let (for_threads, for_work, (sender, receiver)) = (guard.clone(), guard.clone(), mpsc::channel());
     let pool = rayon::ThreadPoolBuilder::new()
@@ -55,7 +57,10 @@ pub fn run<T: Send + 'static>(
     let outcome = loop {
         match receiver.recv_timeout(POLL) {
             Ok(Ok(outcome)) => break outcome,
-            Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break Err(damaged("its parts do not fit together")),
+            Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => {
+                let error = error!("the file is damaged, or holds a kind of column that cannot be read");
+                break Err(error.hint("copy it again, or save it with plain types or in another format"));
+            }
             Err(_) if guard.is_tripped.load(Relaxed) => break Err(damaged("it claims more data than it can hold")),
             Err(_) => {}
         }

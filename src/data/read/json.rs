@@ -3,7 +3,7 @@
 //! serde_json reads each key and checks each value. Numbers are taken from their digits, since it may round them twice,
 //! and since Python writes `NaN` and `Infinity`, which are not JSON.
 
-use indexmap::IndexSet;
+use polars::prelude::PlIndexSet;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
@@ -24,9 +24,9 @@ use crate::{bail, error};
 const DEEPEST: usize = 32;
 
 pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
-    let (source, start) = source.decoded(settings.encoding)?;
-    let bytes = source.read(start..source.len())?;
-    let text = source.text(&bytes, start)?.trim_end_matches(['\0', '\x1a']);
+    let (source, start) = source.decoded(settings.encoding, progress)?;
+    let bytes = source.whole(progress)?;
+    let text = source.text(&bytes[start..], start)?.trim_end_matches(['\0', '\x1a']);
     let mut parser = Parser { rest: text, ..Parser::default() };
     progress.stage("", text.len());
     if let Err(error) = parser.rows(progress) {
@@ -43,12 +43,12 @@ struct Parser<'a> {
     row: usize,
     comments: usize,
     /// The name of each column, and the last row that had it and how many did.
-    keys: IndexSet<String>,
+    keys: PlIndexSet<String>,
     seen: Vec<(usize, usize)>,
     grid: Grid<usize>,
     /// The columns that hold a list in some row, and those that hold an object.
-    lists: IndexSet<usize>,
-    objects: IndexSet<String>,
+    lists: PlIndexSet<usize>,
+    objects: PlIndexSet<String>,
 }
 
 impl<'a> Parser<'a> {

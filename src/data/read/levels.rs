@@ -6,37 +6,43 @@ use unicode_normalization::UnicodeNormalization;
 use super::cells::{is_marker, shown};
 use super::dates::is_date;
 use super::numbers::{Mark, parse_number, written};
+use crate::data::passes::{tabulate, until_cancelled};
 use crate::data::{Labels, Rows};
 use crate::error::{counted, listing};
 use crate::lang::quote_name;
+use crate::progress::Progress;
 use crate::report::Note;
 
 /// In a column most of whose present cells are numbers, the position of the first that is not.
-pub fn stray_cell(labels: &Labels) -> Option<usize> {
-    stray_among_numbers(labels).map(|(_, strays)| strays.first)
+pub fn stray_cell(labels: &Labels, progress: &Progress) -> Option<usize> {
+    stray_among_numbers(labels, progress).map(|(_, strays)| strays.first)
 }
 
 /// The note, if any, for the text column `name`. Its message leaves naming the column to the caller.
-pub fn remark(name: &str, labels: &Labels) -> Option<Note> {
-    if let Some((mark, strays)) = stray_among_numbers(labels) {
+pub fn remark(name: &str, labels: &Labels, progress: &Progress) -> Option<Note> {
+    if let Some((mark, strays)) = stray_among_numbers(labels, progress) {
         let note = strays.note(labels, "number");
-        let converts = labels.levels.iter().all(|level| parse_number(level) == written(level, mark));
+        let converts =
+            until_cancelled(labels.levels.iter(), progress).all(|level| parse_number(level) == written(level, mark));
         let name = quote_name(name);
         return Some(if converts { note.remedy(format!("mutate({name} = as.numeric({name}))")) } else { note });
     }
-    Strays::find(labels, is_date, |_| false).map(|strays| strays.note(labels, "date")).or_else(|| similar(labels))
+    Strays::find(labels, progress, is_date, |_| false)
+        .map(|strays| strays.note(labels, "date"))
+        .or_else(|| similar(labels))
 }
 
-fn stray_among_numbers(labels: &Labels) -> Option<(Mark, Strays)> {
-    let fitting = |mark| labels.levels.iter().filter(|level| written(level, mark).is_some()).count();
-    let has_commas = labels.levels.iter().any(|level| level.contains(','));
+fn stray_among_numbers(labels: &Labels, progress: &Progress) -> Option<(Mark, Strays)> {
+    let levels = || until_cancelled(labels.levels.iter(), progress);
+    let fitting = |mark| levels().filter(|level| written(level, mark).is_some()).count();
+    let has_commas = levels().any(|level| level.contains(','));
     let mark = if has_commas && fitting(Mark::Comma) > fitting(Mark::Point) { Mark::Comma } else { Mark::Point };
     // Accountants' negatives, (12) and 12-, are not read, but they do show what the column is meant to be.
     let in_ledger = |level: &str| {
         let bracketed = level.strip_prefix('(').and_then(|level| level.strip_suffix(')'));
         bracketed.or(level.strip_suffix('-')).is_some_and(|number| written(number, mark).is_some())
     };
-    Strays::find(labels, |level| written(level, mark).is_some(), in_ledger).map(|strays| (mark, strays))
+    Strays::find(labels, progress, |level| written(level, mark).is_some(), in_ledger).map(|strays| (mark, strays))
 }
 
 /// The cells that keep a column from having the type of most of its cells.
@@ -47,8 +53,13 @@ struct Strays {
 
 impl Strays {
     /// Cells that `nearly` fit are strays, but count toward the majority.
-    fn find(labels: &Labels, fits: impl Fn(&str) -> bool, nearly: impl Fn(&str) -> bool) -> Option<Strays> {
-        let fitting: Vec<bool> = labels.levels.iter().map(|level| fits(level)).collect();
+    fn find(
+        labels: &Labels,
+        progress: &Progress,
+        fits: impl Fn(&str) -> bool + Sync,
+        nearly: impl Fn(&str) -> bool,
+    ) -> Option<Strays> {
+        let fitting = tabulate(labels.levels.len(), progress, |code| fits(&labels.levels[code])).ok()?;
         if !fitting.contains(&true) {
             return None;
         }

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use polars::prelude::PlIndexMap;
 
 use super::cells::{Raw, Texts, is_absent, trim};
 use super::declared;
@@ -70,7 +70,7 @@ impl Cell {
 /// Cells by column and row. A column ends at its last filled cell.
 #[derive(Default)]
 pub struct Grid<K> {
-    pub columns: IndexMap<K, Vec<Cell>>,
+    pub columns: PlIndexMap<K, Vec<Cell>>,
     filled: usize,
 }
 
@@ -95,7 +95,9 @@ impl<K: Hash + Eq> Grid<K> {
 
 /// The decimal mark that is given, or that the numbers saved as text prove.
 pub fn decimal_mark(columns: &[Raw], settings: &Settings) -> Option<Mark> {
-    let mixed = columns.iter().filter_map(|raw| if let Raw::Mixed(cells) = raw { Some(texts(cells)) } else { None });
+    let mixed = columns
+        .iter()
+        .filter_map(|raw| if let Raw::Mixed(cells) = raw { Some(settings.watch(texts(cells))) } else { None });
     settings.decimal.or_else(|| proven_mark(mixed))
 }
 
@@ -112,7 +114,12 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
         return merged;
     }
     let mut written = Texts::default();
-    cells.iter().for_each(|cell| written.push(&cell.written()));
+    for cell in settings.watch(cells.iter()) {
+        match cell.as_text() {
+            Some(text) => written.push(text),
+            None => written.push(&cell.written()),
+        }
+    }
     let (mut values, mut notes) = typed(name, &written, decimal, settings);
     match values {
         Values::Number(_) if first.is_none() && texts(cells).any(is_padded) => {
@@ -139,7 +146,7 @@ fn merged(
     settings: &Settings,
 ) -> Option<(Values, Vec<Note>)> {
     let mut written = Texts::default();
-    texts(cells).for_each(|text| written.push(text));
+    settings.watch(texts(cells)).for_each(|text| written.push(text));
     // A cell of the kind, so that texts such as #N/A are judged as they are in such a column.
     let (example, make): (&str, fn(_) -> Values) = match kind {
         Cell::Date(_) => ("1970-01-01", Values::Date),
@@ -158,7 +165,7 @@ fn merged(
 
 /// Where only some dates are text, a spreadsheet has often read the others with day and month swapped.
 fn converted(cells: &[Cell], values: &Values, settings: &Settings, among_dates: bool) -> Option<Note> {
-    let count = texts(cells).filter(|text| !is_absent(text) && !settings.is_missing(text)).count();
+    let count = settings.watch(texts(cells)).filter(|text| !is_absent(text) && !settings.is_missing(text)).count();
     let message = format!("{} saved as text read as {}", counted(count, "cell"), values.type_phrase());
     (count > 0).then(|| match among_dates {
         true => Note::warning("saved_as_text", message + "; check the day and month of the other dates"),

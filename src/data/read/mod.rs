@@ -51,7 +51,7 @@ pub struct Reading {
 
 /// Reads a file, or a pipe that has a path.
 pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Reading> {
-    let settings = Settings::new(options)?;
+    let settings = Settings::new(options, progress)?;
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     progress.stage(format!("reading {name}"), 0);
     let reading = Source::open(path, progress)
@@ -61,13 +61,16 @@ pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<R
 
 /// All that a pipe holds.
 pub fn contents(path: &Path, progress: &Progress) -> Result<Vec<u8>> {
-    let bytes = Source::open(path, progress).and_then(Source::into_bytes);
-    Ok(bytes.map_err(|error| blame(error, &path.to_string_lossy()))?.into_owned())
+    let bytes = Source::open(path, progress).and_then(|source| match source {
+        Source::Memory(bytes) => Ok(bytes.into_owned()),
+        file => file.whole(progress).map(|bytes| bytes.into_owned()),
+    });
+    bytes.map_err(|error| blame(error, &path.to_string_lossy()))
 }
 
 /// Reads what would be the contents of a file called `name`.
 pub fn bytes(name: &str, bytes: &[u8], options: &ReadOptions, progress: &Progress) -> Result<Reading> {
-    let settings = Settings::new(options)?;
+    let settings = Settings::new(options, progress)?;
     read(name, "-", Source::Memory(bytes.into()), &settings, progress).map_err(|error| blame(error, name))
 }
 
@@ -84,7 +87,7 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
             source = source.unpacked(&progress)?;
         }
         match Format::of(&source, "") {
-            Ok(Format::Workbook) => guard::run(source.len(), &progress, |_| workbook::sheet_names(source)),
+            Ok(Format::Workbook) => guard::run(source.len(), &progress, move |own| workbook::sheet_names(&source, own)),
             _ => Ok(Vec::new()),
         }
     };
@@ -97,6 +100,7 @@ fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &
     let (format, is_empty) = (Format::of(&source, name)?, source.len() == 0);
     format.check(settings)?;
     let reading = read_as(format, name, path, source, settings, progress);
+    progress.check()?;
     let Some(promised) = Format::promised_by(name).filter(|&promised| promised != format) else { return reading };
     // Almost any bytes can pass for a column of text, and any sentences for a few.
     let is_doubtful = match &reading {
@@ -130,10 +134,10 @@ fn read_as(
             let (table, sheet) = guard::run(len, progress, work)?;
             return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);
         }
+        Format::Rds => return rds::read(source, settings, progress)?.finish(name, settings, progress),
         Format::Json => json::read,
         Format::Parquet => arrow::parquet::read,
         Format::Arrow => arrow::ipc::read,
-        Format::Rds => rds::read,
         Format::Stata => stata::read,
     };
     let source = source.into_owned();

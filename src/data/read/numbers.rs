@@ -56,6 +56,38 @@ pub fn plain(cell: &str, mark: Option<Mark>) -> Option<f64> {
     }
 }
 
+/// The plain number that `bytes` open with, and its length. `None` also for one that is rare or may lose digits.
+#[inline(always)]
+pub fn leading(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize)> {
+    let in_general =
+        || fast_float2::parse_partial(bytes).ok().filter(|(value, _): &(f64, _)| value.abs() < FIRST_INEXACT);
+    short(bytes, mark).or_else(|| (mark == Some(Mark::Point)).then(in_general)?)
+}
+
+/// A number without an exponent whose digits a double holds. One division then rounds it rightly (Clinger 1990, "How
+/// to read floating point numbers accurately").
+#[inline(always)]
+fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize)> {
+    const POWERS: [f64; 19] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
+    let (sign, mut whole) = (usize::from(*bytes.first()? == b'-'), 0_u64);
+    let mut digits_from = |start: usize| {
+        let mut at = start;
+        while let Some(digit @ 0..10) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
+            whole = whole.wrapping_mul(10).wrapping_add(digit.into());
+            at += 1;
+        }
+        at - start
+    };
+    let before = digits_from(sign);
+    let has_mark = mark.is_some_and(|mark| bytes.get(sign + before) == Some(&(mark.symbol() as u8)));
+    let after = if has_mark { digits_from(sign + before + 1) } else { 0 };
+    let length = sign + before + usize::from(has_mark) + after;
+    let is_short = (1..POWERS.len()).contains(&(before + after)) && whole < FIRST_INEXACT as u64;
+    (is_short && !matches!(bytes.get(length), Some(b'e' | b'E')))
+        .then(|| (f64::from_bits((whole as i64 as f64 / POWERS[after]).to_bits() | (sign as u64) << 63), length))
+}
+
 /// A plain number, or one with thousands separators, a typographic minus or full-width digits.
 pub fn written(cell: &str, mark: Mark) -> Option<f64> {
     plain(cell, Some(mark)).or_else(|| {

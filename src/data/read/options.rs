@@ -1,11 +1,15 @@
 //! What the user may say about a file, and checking it before any work.
 
+use std::sync::Arc;
+
 use encoding_rs::Encoding;
 
 use super::dates::Order;
 use super::numbers::{Mark, parse_number};
 use super::text::Separator;
+use crate::data::passes::until_cancelled;
 use crate::error::Result;
+use crate::progress::Progress;
 use crate::{bail, error};
 
 /// Whatever is left out is worked out from the file.
@@ -42,10 +46,12 @@ pub struct Settings {
     pub missing: Vec<String>,
     pub encoding: Option<&'static Encoding>,
     pub dates: Option<Order>,
+    /// Only tells whether the reading is cancelled.
+    pub progress: Arc<Progress>,
 }
 
 impl Settings {
-    pub fn new(options: &ReadOptions) -> Result<Settings> {
+    pub fn new(options: &ReadOptions, progress: &Progress) -> Result<Settings> {
         Ok(Settings {
             sheet: options.sheet.clone(),
             separator: options.sep.as_deref().map(separator).transpose()?,
@@ -55,12 +61,19 @@ impl Settings {
             missing: options.na.iter().map(|text| text.trim().into()).chain(["NA".into()]).collect(),
             encoding: options.encoding.as_deref().map(encoding).transpose()?,
             dates: options.dates.as_deref().map(date_order).transpose()?,
+            progress: Arc::new(progress.quiet()),
         })
+    }
+
+    /// The cells, cut short once the reading is cancelled.
+    pub fn watch<I: Iterator + Clone>(&self, cells: I) -> impl Iterator<Item = I::Item> + Clone {
+        until_cancelled(cells, &self.progress)
     }
 
     /// Whether `cell` is missing in a column of any type.
     pub fn is_missing(&self, cell: &str) -> bool {
-        cell.is_empty() || self.missing.iter().any(|missing| missing == cell)
+        // Cells are short, and most differ from these at once: a call to compare them would cost more.
+        cell.is_empty() || self.missing.iter().any(|missing| missing.bytes().eq(cell.bytes()))
     }
 
     /// Whether `cell` is missing in a format that has its own mark for that, so that `NA` is a text.

@@ -7,9 +7,11 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
+use memchr::memchr2_iter;
 
+use crate::data::passes::{blocks, with_room};
 use crate::error::{Error, Result, nearest};
 use crate::num::memory;
 use crate::progress::Progress;
@@ -79,11 +81,17 @@ impl<'a> Source<'a> {
         Cursor { source: self, at: 0 }
     }
 
-    pub fn into_bytes(self) -> Result<Cow<'a, [u8]>> {
-        match self {
-            Source::Memory(bytes) => Ok(bytes),
-            file => Ok(file.read(0..file.len())?.into()),
+    pub fn whole(&self, progress: &Progress) -> Result<Cow<'_, [u8]>> {
+        if let Source::Memory(bytes) = self {
+            return Ok(Cow::Borrowed(bytes));
         }
+        let (mut bytes, mut buffer) = (with_room(self.len()), Vec::new());
+        for block in blocks(self.len(), BLOCK) {
+            progress.check()?;
+            self.read_into(block, &mut buffer)?;
+            bytes.extend_from_slice(&buffer);
+        }
+        Ok(bytes.into())
     }
 
     /// The contents of a gzip file; any other source as it is.
@@ -92,22 +100,29 @@ impl<'a> Source<'a> {
             return Ok(self);
         }
         let damaged = |cause| error!("the gzip file is damaged or cut short ({cause})");
-        Ok(Source::Memory(drain(MultiGzDecoder::new(&*self.into_bytes()?), damaged, progress)?.into()))
+        Ok(Source::Memory(drain(MultiGzDecoder::new(self.cursor()), damaged, progress)?.into()))
     }
 
     /// The source as UTF-8, and where its text starts. A byte order mark overrules `encoding`.
-    pub fn decoded(self, encoding: Option<&'static Encoding>) -> Result<(Source<'a>, usize)> {
+    pub fn decoded(self, encoding: Option<&'static Encoding>, progress: &Progress) -> Result<(Source<'a>, usize)> {
         let (encoding, start) = Encoding::for_bom(&self.read(0..3)?).unwrap_or((encoding.unwrap_or(UTF_8), 0));
         if encoding == UTF_8 {
             return Ok((self, start));
         }
-        let bytes = self.into_bytes()?;
-        match encoding.decode_without_bom_handling_and_without_replacement(&bytes[start..]) {
-            Some(text) => Ok((Source::Memory(text.into_owned().into_bytes().into()), 0)),
-            None => {
-                Err(error!("the text is not {}, or is cut short", encoding.name()).hint("try another `encoding =`"))
+        let (mut decoder, mut text, mut part) =
+            (encoding.new_decoder_without_bom_handling(), Vec::new(), String::new());
+        for from in (start..self.len()).step_by(BLOCK) {
+            progress.check()?;
+            let (block, is_last) = (self.read(from..from + BLOCK)?, from + BLOCK >= self.len());
+            part.clear();
+            part.reserve(decoder.max_utf8_buffer_length_without_replacement(block.len()).unwrap_or_default());
+            if decoder.decode_to_string_without_replacement(&block, &mut part, is_last).0 != DecoderResult::InputEmpty {
+                let error = error!("the text is not {}, or is cut short", encoding.name());
+                return Err(error.hint("try another `encoding =`"));
             }
+            text.extend_from_slice(part.as_bytes());
         }
+        Ok((Source::Memory(text.into()), 0))
     }
 
     /// `bytes`, which were read at `offset`, as text.
@@ -121,12 +136,12 @@ impl<'a> Source<'a> {
 
     /// The 1-based line that holds the byte at `offset`.
     pub fn line_at(&self, offset: usize) -> Result<usize> {
-        let (mut line, mut previous) = (1, 0);
-        for start in (0..offset).step_by(BLOCK) {
-            for byte in self.read(start..offset.min(start + BLOCK))? {
-                line += usize::from(byte == b'\r' || (byte == b'\n' && previous != b'\r'));
-                previous = byte;
-            }
+        let mut line = 1;
+        for block in blocks(offset, BLOCK) {
+            // With one byte more, to see whether a last CR is followed by LF.
+            let bytes = self.read(block.start..offset.min(block.end + 1))?;
+            let ends = memchr2_iter(b'\r', b'\n', &bytes);
+            line += ends.filter(|&at| at < block.len() && !bytes[at..].starts_with(b"\r\n")).count();
         }
         Ok(line)
     }

@@ -17,6 +17,7 @@ use dta::stata::stata_float::StataFloat;
 use dta::stata::stata_int::StataInt;
 use dta::stata::stata_long::StataLong;
 use dta::stata::temporal::kind::TemporalKind;
+use encoding_rs::UTF_8;
 
 use super::cells::{Raw, Texts};
 use super::declared::{self, Found};
@@ -25,7 +26,8 @@ use super::options::Settings;
 use super::source::Source;
 use super::table::Table;
 use crate::data::{MILLISECONDS_A_DAY, Values};
-use crate::error::{Result, counted};
+use crate::error;
+use crate::error::{Error, Result, counted};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -47,26 +49,27 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         return Err(damaged("its end is missing"));
     }
     let reader = settings.encoding.map_or_else(DtaReader::new, |encoding| DtaReader::new().encoding(encoding));
-    let schema = reader.from_reader(BufReader::new(source.cursor())).read_header().map_err(damaged)?;
-    let mut records = schema.read_schema().and_then(|rest| rest.seek_records()).map_err(damaged)?;
+    let schema = reader.from_reader(BufReader::new(source.cursor())).read_header().map_err(unreadable)?;
+    let mut records = schema.read_schema().and_then(|rest| rest.seek_records()).map_err(unreadable)?;
     let (variables, encoding) = (records.schema().variables().to_vec(), records.encoding());
     if variables.is_empty() {
         return Found::default().table();
     }
     let mut columns: Vec<Cells> = variables.iter().map(|_| Cells::default()).collect();
     progress.stage("", records.header().observation_count() as usize);
-    while let Some(record) = records.read_record().map_err(damaged)? {
+    while let Some(record) = records.read_record().map_err(unreadable)? {
         columns.iter_mut().zip(record.values()).for_each(|(cells, value)| cells.push(value));
         progress.advance(1)?;
     }
     let (mut long_texts, mut labels) = (LongStringTable::for_reading(), ValueLabelTable::new());
-    let mut rest = records.into_long_string_reader().map_err(damaged)?;
-    rest.read_remaining_into(&mut long_texts).map_err(damaged)?;
-    rest.into_value_label_reader().and_then(|mut rest| rest.read_remaining_into(&mut labels)).map_err(damaged)?;
+    let mut rest = records.into_long_string_reader().map_err(unreadable)?;
+    rest.read_remaining_into(&mut long_texts).map_err(unreadable)?;
+    rest.into_value_label_reader().and_then(|mut rest| rest.read_remaining_into(&mut labels)).map_err(unreadable)?;
 
     let mut found = Found::default();
     for (variable, mut cells) in variables.iter().zip(columns) {
-        for reference in &cells.long_texts {
+        progress.check()?;
+        for reference in settings.watch(cells.long_texts.iter()) {
             let text = long_texts.get(reference);
             cells.texts.push(&encoding.decode(text.as_ref().map_or(&[], |text| text.data())).0);
         }
@@ -78,7 +81,28 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         };
         found.add(variable.name(), raw);
     }
-    found.table()
+    let mut table = found.table()?;
+    let is_ascii = |raw: &Raw| match raw {
+        Raw::Declared(Values::Text(labels) | Values::Factor(labels), _) => labels.levels.iter().all(|l| l.is_ascii()),
+        _ => true,
+    };
+    if settings.encoding.is_none() && encoding != UTF_8 && !table.columns.iter().all(is_ascii) {
+        let message = format!(
+            "files of Stata 13 and before name no encoding, and {} is assumed; if letters look wrong, read with \
+             encoding = \"utf-8\" or another",
+            encoding.name()
+        );
+        table.notes.push(Note::warning("encoding", message));
+    }
+    Ok(table)
+}
+
+fn unreadable(cause: impl ToString) -> Error {
+    match cause.to_string() {
+        cause if cause.contains("encoding") => error!("a text is not in the encoding that the file should have")
+            .hint(r#"name its encoding, such as `encoding = "windows-1252"`"#),
+        cause => damaged(cause),
+    }
 }
 
 impl Cells {
@@ -112,7 +136,8 @@ fn numbers(variable: &Variable, cells: Cells, labels: &ValueLabelTable, settings
         return declared::labelled(cells.numbers, &labels, notes, settings);
     }
     let dates = |a_day: f64| cells.numbers.iter().map(|time| (time - DAYS_BEFORE_1970 * a_day) / a_day).collect();
-    let period = match TemporalKind::from_format(variable.format()) {
+    // The library does not know `%-td`, which only sets the dates flush left.
+    let period = match TemporalKind::from_format(&variable.format().replacen("%-", "%", 1)) {
         Some(TemporalKind::Date) => return Raw::Declared(Values::Date(Arc::new(dates(1.0))), notes),
         Some(kind @ (TemporalKind::DateTime | TemporalKind::DateTimeLeap)) => {
             let has_leaps = kind == TemporalKind::DateTimeLeap;

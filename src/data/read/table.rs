@@ -42,27 +42,29 @@ impl Table {
             bail!("there are {rows} rows, and the most is {}", u32::MAX - 1);
         }
         let texts = || columns.iter().filter_map(Raw::as_texts);
-        decimal.known = decimal.known.or_else(|| proven_mark(texts().map(|texts| texts.iter())));
+        decimal.known = decimal.known.or_else(|| proven_mark(texts().map(|texts| settings.watch(texts.iter()))));
         if decimal.known == Some(Mark::Comma) && settings.decimal.is_none() {
             notes.push(Note::info("decimal_mark", "numbers are read with a decimal comma"));
         }
-        let in_parallel = texts().count() > 1 && texts().count() * rows >= FEWEST_IN_PARALLEL;
+        let untyped = columns.iter().filter(|raw| matches!(raw, Raw::Texts(_) | Raw::Mixed(_))).count();
+        let in_parallel = untyped > 1 && untyped * rows >= FEWEST_IN_PARALLEL;
         let named = named(headings, columns, &mut notes);
         progress.stage(format!("finding the types in {name}"), named.len());
         let give_type = |(name, raw): (String, Raw)| {
+            progress.check()?;
             let (values, remarks) = match raw {
                 Raw::Numbers(numbers) => (Values::Number(Arc::new(numbers)), Vec::new()),
                 Raw::Texts(cells) => typed(&name, &cells, decimal, settings),
                 Raw::Mixed(cells) => mixed::resolved(&name, &cells, decimal, settings),
                 Raw::Declared(values, mut remarks) => {
-                    remarks.extend(declared::remark(&name, &values));
+                    remarks.extend(declared::remark(&name, &values, progress));
                     (values, remarks)
                 }
             };
             progress.advance(1).map(|()| (Column::new(name, without_codes(values, settings)), remarks))
         };
         let typed: Result<Vec<_>> = match in_parallel {
-            true => named.into_par_iter().map(give_type).collect(),
+            true => named.into_par_iter().with_max_len(1).map(give_type).collect(),
             false => named.into_iter().map(give_type).collect(),
         };
         let (columns, remarks): (Vec<Column>, Vec<Vec<Note>>) = typed?.into_iter().unzip();

@@ -6,11 +6,11 @@ use polars::prelude::PlIndexSet;
 use unicode_normalization::is_nfc;
 
 use super::cells::{Texts, is_marker, shown};
-use super::dates::{self, Order};
+use super::dates::{self, Moment, Order};
 use super::levels;
 use super::numbers::{Mark, is_too_long, plain, written};
 use super::options::Settings;
-use crate::data::{Labels, LabelsBuilder, Values};
+use crate::data::{Labels, Values, passes};
 use crate::error::listing;
 use crate::lang::{number_text, quote_name};
 use crate::report::Note;
@@ -27,7 +27,7 @@ pub struct Decimal {
 /// The values of the column `name`, and notes whose messages leave naming it to the caller.
 pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -> (Values, Vec<Note>) {
     let mut column = Typing { name, cells, decimal, settings, notes: Vec::new() };
-    let values = if cells.iter().all(|cell| settings.is_missing(cell)) {
+    let values = if column.cells().all(|cell| settings.is_missing(cell)) {
         Some(Values::numbers(cells.iter().map(|_| f64::NAN)))
     } else if column.present().next().is_some() {
         column.numbers().or_else(|| column.logicals()).or_else(|| column.dates()).or_else(|| column.quantities())
@@ -40,7 +40,7 @@ pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -
     }
     let labels = column.labels();
     if column.notes.is_empty() {
-        column.notes.extend(levels::remark(name, &labels));
+        column.notes.extend(levels::remark(name, &labels, &settings.progress));
     }
     (Values::Text(labels), column.notes)
 }
@@ -54,22 +54,26 @@ struct Typing<'a> {
 }
 
 impl<'a> Typing<'a> {
+    fn cells(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        self.settings.watch(self.cells.iter())
+    }
+
     fn is_absent(&self, cell: &str) -> bool {
         self.settings.is_missing(cell) || is_marker(cell)
     }
 
     fn present(&self) -> impl Iterator<Item = &'a str> + Clone {
-        self.cells.iter().filter(|cell| !self.is_absent(cell))
+        self.cells().filter(|cell| !self.is_absent(cell))
     }
 
     /// Every cell parsed, or nothing.
     fn parse_all(&self, mut parse: impl FnMut(&str) -> Option<f64>) -> Option<Vec<f64>> {
-        self.cells.iter().map(|cell| if self.is_absent(cell) { Some(f64::NAN) } else { parse(cell) }).collect()
+        self.cells().map(|cell| if self.is_absent(cell) { Some(f64::NAN) } else { parse(cell) }).collect()
     }
 
     fn numbers(&mut self) -> Option<Values> {
         let numbers = self.numbers_in(|cell| Some(cell))?;
-        if let Some((cell, _)) = self.cells.iter().zip(&numbers).find(|(cell, value)| is_too_long(cell, **value)) {
+        if let Some((cell, _)) = self.cells().zip(&numbers).find(|(cell, value)| is_too_long(cell, **value)) {
             let message = format!("read as text, since {} has more digits than a number holds", shown(cell));
             let name = quote_name(self.name);
             self.notes
@@ -93,7 +97,7 @@ impl<'a> Typing<'a> {
         let is_doubtful =
             self.decimal.known.is_none() && (self.decimal.suspect_comma || self.cells.joined().contains(','));
         let rivals = is_doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
-        let mut readings = self.cells.iter().zip(&numbers).zip(rivals);
+        let mut readings = self.cells().zip(&numbers).zip(rivals);
         if let Some(((cell, &value), rival)) = readings.find(|((_, value), rival)| value.total_cmp(rival).is_ne()) {
             let (cell, value, rival) = (shown(cell), number_text(value), number_text(rival));
             let message = format!(
@@ -104,7 +108,7 @@ impl<'a> Typing<'a> {
             return Some(numbers);
         }
         let is_grouped = |cell: &str| bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none());
-        if self.cells.iter().zip(&numbers).any(|(cell, value)| value.abs() >= 1000.0 && is_grouped(cell)) {
+        if self.cells().zip(&numbers).any(|(cell, value)| value.abs() >= 1000.0 && is_grouped(cell)) {
             self.notes.push(Note::info("thousands", "read without the separators between thousands"));
         }
         let usual = self.decimal.known.unwrap_or(Mark::Point);
@@ -137,7 +141,7 @@ impl<'a> Typing<'a> {
             let cell = if is_debt(cell) { &cell[1..] } else { cell };
             cell.strip_suffix(unit).or(cell.strip_prefix(unit)).map(str::trim)
         })?;
-        self.cells.iter().zip(&mut numbers).filter(|(cell, _)| is_debt(cell)).for_each(|(_, value)| *value = -*value);
+        self.cells().zip(&mut numbers).filter(|(cell, _)| is_debt(cell)).for_each(|(_, value)| *value = -*value);
         self.notes.push(Note::info("units_in_cells", format!("read as numbers, without the {}", shown(unit))));
         Some(Values::Number(Arc::new(numbers)))
     }
@@ -154,16 +158,23 @@ impl<'a> Typing<'a> {
     }
 
     fn dates(&mut self) -> Option<Values> {
+        // The days, and the flags that any cell raises.
+        let read = |order| {
+            let mut any = Moment { days: 0.0, shifted: false, short: false, by_order: false };
+            let days = self.parse_all(|cell| {
+                let moment = dates::parse(cell, order)?;
+                any.shifted |= moment.shifted;
+                any.short |= moment.short;
+                any.by_order |= moment.by_order;
+                Some(moment.days)
+            });
+            days.map(|days| (order, days, any))
+        };
         let fits = |order| self.present().all(|cell| dates::parse(cell, order).is_some());
-        let order =
-            self.settings.dates.or([Order::DayFirst, Order::MonthFirst].into_iter().find(|&order| fits(order)))?;
-        let (mut shifted, mut short) = (false, false);
-        let days = self.parse_all(|cell| {
-            let moment = dates::parse(cell, order)?;
-            (shifted, short) = (shifted || moment.shifted, short || moment.short);
-            Some(moment.days)
-        });
-        let Some(days) = days else {
+        let reading =
+            self.settings.dates.map_or_else(|| read(Order::DayFirst).or_else(|| read(Order::MonthFirst)), read);
+        let Some((order, days, Moment { shifted, short, by_order, .. })) = reading else {
+            let order = self.settings.dates?;
             let misfit =
                 self.present().find(|cell| dates::parse(cell, order).is_none()).filter(|cell| dates::is_date(cell));
             let message = format!("read as text, since {} is not in the order that `dates =` gives", shown(misfit?));
@@ -172,7 +183,7 @@ impl<'a> Typing<'a> {
         };
         if self.settings.dates.is_none() {
             let two_ways = |cell: &&str| dates::parse(cell, Order::DayFirst) != dates::parse(cell, Order::MonthFirst);
-            let example = self.present().find(two_ways);
+            let example = by_order.then(|| self.present().find(two_ways)).flatten();
             if short || (example.is_some() && order == Order::DayFirst && fits(Order::MonthFirst)) {
                 let cell = shown(example.or(self.present().next())?);
                 let message = format!(
@@ -196,18 +207,18 @@ impl<'a> Typing<'a> {
         let mut distinct = PlIndexSet::default();
         let code =
             |cell| if self.settings.is_missing(cell) { Labels::MISSING } else { distinct.insert_full(cell).0 as u32 };
-        let codes: Vec<u32> = self.cells.iter().map(code).collect();
-        if distinct.iter().all(|level| level.is_ascii() || is_nfc(level)) {
-            return Labels::new(codes, distinct.into_iter().map(String::from).collect());
+        let mut codes = passes::with_room(self.cells.iter().len());
+        codes.extend(self.cells().map(code));
+        let levels = || self.settings.watch(distinct.iter().copied());
+        match levels().all(|level| level.is_ascii() || is_nfc(level)) {
+            true => Labels::new(codes, levels().map(String::from).collect()),
+            false => Labels::from_iter(levels().map(Some)).at(&codes),
         }
-        let mut builder = LabelsBuilder::default();
-        let composed: Vec<u32> = distinct.iter().map(|level| builder.code(level)).collect();
-        builder.finish(codes.into_iter().map(|code| *composed.get(code as usize).unwrap_or(&Labels::MISSING)).collect())
     }
 
     fn note_markers(&mut self) {
         const MOST_LISTED: usize = 5;
-        let markers = self.cells.iter().filter(|cell| is_marker(cell) && !self.settings.is_missing(cell));
+        let markers = self.cells().filter(|cell| is_marker(cell) && !self.settings.is_missing(cell));
         let markers: PlIndexSet<&str> = markers.collect();
         if !markers.is_empty() {
             let message = format!("{} read as missing", listing(markers.into_iter().map(shown), MOST_LISTED));

@@ -1,25 +1,30 @@
 //! New datasets from old: choosing and computing rows and columns.
 
 mod combine;
+mod join;
 
-pub use combine::{join, pivot_longer, summarize};
+pub use super::ranks::ordering;
+pub use combine::{pivot_longer, summarize};
+pub use join::join;
 
-use super::eval::{Scope, is_summary};
-use super::{Column, Dataset, Derivation, Groups, Rows, Values};
+use rayon::prelude::*;
+
+use super::eval::{Scope, is_faulty, is_summary};
+use super::{Column, Dataset, Derivation, Groups, Rows, Values, passes};
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Node, Op};
-use crate::num::summary::order;
+use crate::progress::Progress;
 use crate::report::Note;
 use crate::{bail, error};
 
 pub fn filter(data: &Dataset, condition: &Expr, scope: &Scope) -> Result<Dataset> {
     let truth = scope.condition(condition)?;
-    let mut kept = data.take(&Rows::keeping(truth.len(), |row| truth[row] == 1.0));
+    let mut kept = data.try_take(&Rows::keeping(truth.len(), |row| truth[row] == 1.0), scope.progress)?;
     kept.filters.push(scope.respell(condition).to_string());
     if kept.rows() == 0 {
         return Err(error!("no rows are left by the filter {}", kept.filters.join(" and ")).at(condition.span));
     }
-    let unknown = truth.iter().filter(|truth| truth.is_nan()).count();
+    let unknown = passes::count(&truth, f64::is_nan);
     if unknown > 0 {
         scope.note(Note::warning(
             "rows_dropped",
@@ -30,13 +35,18 @@ pub fn filter(data: &Dataset, condition: &Expr, scope: &Scope) -> Result<Dataset
 }
 
 /// Leaves out the rows that are missing any of the `chosen` columns.
-pub fn drop_na(data: &Dataset, chosen: &[usize]) -> Result<(Dataset, Note)> {
-    let gappy =
-        chosen.iter().map(|&position| &data.columns[position]).filter(|column| column.values.count_missing() > 0);
-    let gappy: Vec<&Column> = gappy.collect();
-    let names = listing(gappy.iter().map(|column| &column.name), 8);
-    let mut kept =
-        data.take(&Rows::keeping(data.rows(), |row| gappy.iter().all(|column| !column.values.is_missing(row))));
+pub fn drop_na(data: &Dataset, chosen: &[usize], progress: &Progress) -> Result<(Dataset, Note)> {
+    let (mut gappy, mut complete) = (Vec::new(), vec![true; data.rows()]);
+    for Column { name, values, .. } in chosen.iter().map(|&position| &data.columns[position]) {
+        progress.check()?;
+        if values.count_missing() > 0 {
+            let rows = complete.par_iter_mut().enumerate().with_min_len(passes::SHARE);
+            rows.for_each(|(row, is_complete)| *is_complete &= !values.is_missing(row));
+            gappy.push(name);
+        }
+    }
+    let names = listing(gappy, 8);
+    let mut kept = data.try_take(&Rows::keeping(data.rows(), |row| complete[row]), progress)?;
     let note = match data.rows() - kept.rows() {
         0 => return Ok((kept, Note::info("no_missing", "no value is missing"))),
         _ if kept.rows() == 0 => bail!("no rows are left: each is missing one of {names}"),
@@ -48,38 +58,21 @@ pub fn drop_na(data: &Dataset, chosen: &[usize]) -> Result<(Dataset, Note)> {
     Ok((kept, note))
 }
 
-/// The order of rows by `values`: stable, with missing values last in either direction.
-pub fn ordering(values: &Values, descending: bool) -> Rows {
-    let ranks = values.as_numbers().cloned().unwrap_or_else(|| {
-        let factor = values.to_factor();
-        factor.spread(&(0..factor.levels.len()).map(|rank| rank as f64).collect::<Vec<_>>())
-    });
-    let key = |&rank: &f64| {
-        if rank.is_nan() {
-            f64::NAN
-        } else if descending {
-            -rank
-        } else {
-            rank
-        }
-    };
-    order(&ranks.iter().map(key).collect::<Vec<_>>()).into_iter().collect()
-}
-
 /// Sorts by the first key, ties by the next, and so on. `desc(x)` sorts downwards.
 pub fn arrange(data: &Dataset, keys: &[&Expr], scope: &Scope) -> Result<Dataset> {
     let mut rows = Rows::All(data.rows());
     for key in keys.iter().rev() {
         let descending = key.as_call("desc").and_then(|args| if let [only] = args { Some(&only.value) } else { None });
-        rows = rows.take(&ordering(&scope.column(descending.unwrap_or(key))?.take(&rows), descending.is_some()));
+        let values = scope.column(descending.unwrap_or(key))?.try_take(&rows, scope.progress)?;
+        rows = rows.take(&ordering(&values, descending.is_some(), scope.progress)?);
     }
-    Ok(data.take(&rows))
+    data.try_take(&rows, scope.progress)
 }
 
 /// A column computed on the scope's dataset.
 pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let values = scope.column(expr)?;
-    if let Some(numbers) = values.as_numbers() {
+    if let Some(numbers) = values.as_numbers().filter(|numbers| passes::count(numbers, is_faulty) > 0) {
         // An infinity that was there already, or was asked for, is no accident.
         let inputs = expr.names().into_iter().filter_map(|name| scope.column_named(name)?.values.as_numbers());
         let inputs: Vec<_> = inputs.collect();
@@ -178,7 +171,7 @@ pub fn groups(by: &Expr, scope: &Scope) -> Result<Groups> {
         Node::Text(name) => named_values(&Expr { node: Node::Name(name.clone()), span: expr.span }, scope),
         _ => named_values(expr, scope),
     };
-    Ok(Groups::new(&by.items().iter().map(key).collect::<Result<Vec<_>>>()?, scope.rows()))
+    Groups::new(&by.items().iter().map(key).collect::<Result<Vec<_>>>()?, scope.rows(), scope.progress)
 }
 
 /// The values of `expr`, called by its column's name or else as it is written.

@@ -68,7 +68,8 @@ fn sort(table: &mut Table, key: &Expr) -> Result<()> {
     let (name, known) = (column.to_string(), table.fields.iter().map(|field| field.name.as_str()));
     let field =
         table.field(name.trim_matches('"')).ok_or_else(|| Error::unknown("column", &name, known).at(column.span))?;
-    let rows: Vec<usize> = ordering(&(&field.cells).into(), descending.is_some()).iter().collect();
+    let rows: Vec<usize> =
+        ordering(&(&field.cells).into(), descending.is_some(), &Default::default())?.iter().collect();
     table.fields = table.fields.iter().map(|field| field.take(&rows)).collect();
     Ok(())
 }

@@ -51,7 +51,7 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let data = args.data()?;
             let second = args.call.optional("b", |b| args.column(&data, b))?;
-            Ok(explore::count(&args.column(&data, args.expr("a")?)?, second.as_ref())?.into())
+            Ok(explore::count(&args.column(&data, args.expr("a")?)?, second.as_ref(), args.progress)?.into())
         },
     },
     Verb {
@@ -90,7 +90,8 @@ pub const VERBS: &[Verb] = &[
                 return Err(error!("the formula needs a response and a grouping, as in y ~ g").at(written.span));
             };
             let keys = formula.variables.iter().map(|key| args.column(&data, key)).collect::<Result<Vec<_>>>()?;
-            Ok(explore::equal_variances(&args.variable(&data, y)?, &Groups::new(&keys, data.rows()))?.into())
+            Ok(explore::equal_variances(&args.variable(&data, y)?, &Groups::new(&keys, data.rows(), args.progress)?)?
+                .into())
         },
     },
     Verb {

@@ -151,7 +151,7 @@ fn boxplot(args: &Args) -> Result<Output> {
         y = formula.response.ok_or_else(|| error!("the formula needs a response, as in y ~ g").at(written.span))?;
         let keys = formula.variables.iter().chain(args.get("by").into_iter().flat_map(Expr::items));
         let keys = keys.map(|key| args.column(&data, key)).collect::<Result<Vec<_>>>()?;
-        by = (!keys.is_empty()).then(|| Groups::new(&keys, data.rows()));
+        by = (!keys.is_empty()).then(|| Groups::new(&keys, data.rows(), args.progress)).transpose()?;
     }
     shown(args, pictures::boxplot(&measure(args, &data, &y)?, by.as_ref(), &row_numbers(&data))?)
 }

@@ -84,7 +84,7 @@ pub const VERBS: &[Verb] = &[
             let (data, given) = (args.data()?, args.rest()?);
             let chosen =
                 if given.is_empty() { (0..data.columns.len()).collect() } else { reshape::positions(&data, &given)? };
-            let (kept, note) = reshape::drop_na(&data, &chosen)?;
+            let (kept, note) = reshape::drop_na(&data, &chosen, args.progress)?;
             args.note([note]);
             Ok(kept.into())
         },
@@ -127,6 +127,7 @@ pub const VERBS: &[Verb] = &[
                 &chosen,
                 names.as_deref().unwrap_or("name"),
                 values.as_deref().unwrap_or("value"),
+                args.progress,
             )?
             .into())
         },
@@ -182,8 +183,13 @@ fn join(args: &Args) -> Result<Output> {
     let keys = names
         .iter()
         .map(|(here, there)| Ok((left.column(here)?, right.column(there).map_err(|error| error.within(&right.name))?)));
-    let (joined, notes) =
-        reshape::join(&left, &right, &keys.collect::<Result<Vec<_>>>()?, args.flag("multiple")? == Some(true))?;
+    let (joined, notes) = reshape::join(
+        &left,
+        &right,
+        &keys.collect::<Result<Vec<_>>>()?,
+        args.flag("multiple")? == Some(true),
+        args.progress,
+    )?;
     args.note(notes);
     Ok(joined.into())
 }

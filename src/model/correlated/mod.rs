@@ -164,7 +164,7 @@ impl Model {
 
 fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
     let keys = keys.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
-    Ok(Groups::new(&keys, rows.len()))
+    Groups::new(&keys, rows.len(), scope.progress)
 }
 
 fn column(values: &[f64]) -> Mat<f64> {

@@ -36,7 +36,7 @@ fn changing(column: &str, change: Expr, label: String, remark: &str) -> Item {
 fn references(column: &Column, labels: &Labels) -> Popup {
     let mut levels = labels.levels.to_vec();
     if let Values::Text(_) = column.values {
-        levels.sort_by_cached_key(|level| collate(level));
+        levels.sort_by(|a, b| collate(a, b));
     }
     let item = |(index, level): (usize, String)| {
         let change = Expr::call("relevel", [Expr::name(&column.name).into(), Arg::named("ref", Expr::text(&level))]);

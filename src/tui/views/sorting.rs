@@ -48,7 +48,7 @@ impl Sorting {
             Some(_) if !is_in_sight => self.orders.rest(),
             Some((key, data, values)) => self.orders.want((Which::of(data), key.clone()), &desk.waker, |_| {
                 let (which, values, descends) = (Which::of(data), values.clone(), key.descends);
-                move |_: &Progress| Ok((which, ordering(&values, descends)))
+                move |progress: &Progress| Ok((which, ordering(&values, descends, progress)?))
             }),
         }
     }

@@ -32,7 +32,7 @@ pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &
         let message = format!("{} has too many levels to draw {} against {}", column.name, y.name, x.name);
         return Ok((report.notes([Note::info("many_levels", message)]), figure));
     }
-    let groups = |key: &Column| Groups::new(std::slice::from_ref(key), data.rows());
+    let groups = |key: &Column| Groups::new(std::slice::from_ref(key), data.rows(), progress);
     let rows = row_numbers(data);
     let relation = match (own, measure(y)) {
         (Some(x), Some(y)) => {
@@ -41,8 +41,8 @@ pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &
             let scatter = Scatter { x: &x, y: &y, rows, by: None, facet: None, smooth: Some(Smooth::Local) };
             scatter.draw(progress).map(|picture| picture.1)
         }
-        (Some(x), None) => boxplot(&x, Some(&groups(y)), &rows).map(|picture| picture.1),
-        (None, Some(y)) => boxplot(&y, Some(&groups(x)), &rows).map(|picture| picture.1),
+        (Some(x), None) => boxplot(&x, Some(&groups(y)?), &rows).map(|picture| picture.1),
+        (None, Some(y)) => boxplot(&y, Some(&groups(x)?), &rows).map(|picture| picture.1),
         (None, None) => Ok(shares(x, y).into()),
     };
     progress.check()?;

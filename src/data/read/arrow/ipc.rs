@@ -35,6 +35,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     }
     progress.stage("", fields.len());
     let pass = |columns: &[usize]| {
+        progress.check()?;
         let readable = Some(columns.iter().copied().filter(|&at| unreadable(&fields[at].dtype).is_none()).collect());
         let frame = match is_file {
             _ if readable.as_ref().is_some_and(Vec::is_empty) => Ok(DataFrame::empty()),
@@ -47,6 +48,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
                 found.leave_out(&field.name, holds);
                 continue;
             }
+            progress.check()?;
             let levels = levels(field, || messages.as_ref().and_then(|all| all.dictionary(at)).unwrap_or_default());
             let series = frame.column(&field.name).map_err(damaged)?.as_materialized_series();
             add(&mut found, &field.name, series, levels.as_deref(), settings).map_err(damaged)?;

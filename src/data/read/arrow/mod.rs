@@ -12,6 +12,7 @@ use super::declared::{self, Found, nested};
 use super::options::Settings;
 use super::source::Cursor;
 use crate::data::Values;
+use crate::data::passes::with_room;
 use crate::error;
 use crate::error::Error;
 
@@ -62,10 +63,12 @@ fn add(
         }
         DataType::String => declared::texts(series.str()?.iter(), settings),
         DataType::Boolean => declared::logicals(doubles(series)?),
-        DataType::Int64 => declared::wholes(series.rechunk().i64()?.downcast_as_array().iter().map(|v| v.copied())),
+        DataType::Int64 => {
+            declared::wholes(series.rechunk().i64()?.downcast_as_array().iter().map(|v| v.copied()), settings)
+        }
         DataType::UInt64 | DataType::Int128 | DataType::Decimal(_, 0) => {
             let wholes = series.to_physical_repr().cast(&DataType::Int128)?.rechunk();
-            declared::wholes(wholes.i128()?.downcast_as_array().iter().map(|whole| whole.copied()))
+            declared::wholes(wholes.i128()?.downcast_as_array().iter().map(|whole| whole.copied()), settings)
         }
         DataType::Date => declared::dates(counts(1.0)?, None),
         DataType::Datetime(unit, zone) => {
@@ -92,7 +95,7 @@ fn add(
 }
 
 fn doubles(series: &Series) -> PolarsResult<Vec<f64>> {
-    let mut doubles = Vec::with_capacity(series.len());
+    let mut doubles = with_room(series.len());
     for chunk in series.cast(&DataType::Float64)?.f64()?.downcast_iter() {
         match chunk.validity() {
             None => doubles.extend_from_slice(chunk.values()),

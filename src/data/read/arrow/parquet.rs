@@ -28,11 +28,12 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     let file = File { source: &source, metadata: reader.get_metadata().map_err(damaged)? };
     progress.stage("", schema.len());
     let column = |field: &ArrowField| {
+        progress.check()?;
         let mut found = Found::default();
         match unreadable(&field.dtype) {
             Some(holds) => found.leave_out(&field.name, holds),
             None => {
-                let levels = levels(field, || file.dictionary(field));
+                let levels = levels(field, || file.dictionary(field, progress));
                 let series = file.series(&as_stored(field), progress)?;
                 add(&mut found, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
             }
@@ -49,6 +50,10 @@ fn as_stored(field: &ArrowField) -> ArrowField {
         ArrowDataType::Dictionary(..) => ArrowDataType::Utf8View,
         // Parquet has no times in seconds, and polars would take the milliseconds for them.
         ArrowDataType::Time32(_) => ArrowDataType::Time32(ArrowTimeUnit::Millisecond),
+        // The times of Spark and Hive run to the year 9999, and in nanoseconds polars would stop them at 2262.
+        ArrowDataType::Timestamp(ArrowTimeUnit::Nanosecond, ref zone) => {
+            ArrowDataType::Timestamp(ArrowTimeUnit::Microsecond, zone.clone())
+        }
         _ => return field.clone(),
     };
     ArrowField::new(field.name.clone(), kind, field.is_nullable)
@@ -91,12 +96,13 @@ impl File<'_> {
 
     /// The texts in the column's dictionary pages, which polars hands over only for a categorical column of its own.
     /// A writer gives up on a dictionary that grows too long, and then there are none.
-    fn dictionary(&self, field: &ArrowField) -> Vec<String> {
+    fn dictionary(&self, field: &ArrowField, progress: &Progress) -> Vec<String> {
         let own = DataType::from_categories(Categories::global());
         let own = own.to_arrow_field(field.name.clone(), CompatLevel::newest());
         let texts = || {
             let mut texts = Vec::new();
             for group in 0..self.metadata.row_groups.len() {
+                progress.check().ok()?;
                 for array in self.arrays(group, &own).ok()? {
                     let array = as_result_of(Categorical32Chunked::to_arrow, array.as_any())?;
                     let series = Series::from_arrow(PlSmallStr::EMPTY, array.values().clone()).ok()?;

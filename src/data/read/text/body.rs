@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rayon::prelude::*;
 
 use super::segment::{Parser, Piece};
+use crate::data::passes::prefer_huge_pages;
 use crate::data::read::cells::Raw;
 use crate::data::read::source::Source;
 use crate::error::{Result, counted};
@@ -17,14 +18,14 @@ use crate::{bail, error};
 const SEGMENT_BYTES: usize = 1 << 18;
 /// Wide tables get longer segments, since each column of each has a fixed cost.
 const SEGMENT_BYTES_A_COLUMN: usize = 1 << 11;
-/// A table this small is read before polars or a thread would have started.
-const MOST_BYTES_BY_HAND: usize = 1 << 17;
+/// A table this small is read before a thread would have started.
+const MOST_BYTES_ALONE: usize = 1 << 17;
 
 /// The records in `range` of the source, as one piece.
 pub fn read(source: &Source, range: Range<usize>, parser: &Parser, progress: &Progress) -> Result<Piece> {
     let whole = Whole { end: range.start, piece: Piece::default(), waiting: BTreeMap::new() };
     let body = Body { source, parser, progress, next: Mutex::new(range.start), whole: Mutex::new(whole), range };
-    if body.is_small() {
+    if body.range.len() <= MOST_BYTES_ALONE {
         body.work()?;
     } else {
         (0..rayon::current_num_threads()).into_par_iter().try_for_each(|_| body.work())?;
@@ -50,17 +51,10 @@ struct Whole {
 }
 
 impl Body<'_> {
-    fn is_small(&self) -> bool {
-        self.range.len() <= MOST_BYTES_BY_HAND
-    }
-
     fn work(&self) -> Result<()> {
         let mut buffer = Vec::new();
-        while let Some((segment, is_regular)) = self.cut(&mut buffer)? {
-            let piece = self.source.text(&buffer[..segment.len()], segment.start).map(|text| {
-                let strict = (is_regular && !self.is_small()).then(|| self.parser.strict(text));
-                strict.flatten().unwrap_or_else(|| self.parser.forgiving(text))
-            });
+        while let Some(segment) = self.cut(&mut buffer)? {
+            let piece = self.source.text(&buffer[..segment.len()], segment.start).map(|text| self.parser.parse(text));
             // Errors wait their turn too, so that the first in the file is the one reported.
             self.add(segment.clone(), piece).inspect_err(|_| *lock(&self.next) = self.range.end)?;
             self.progress.advance(segment.len())?;
@@ -68,8 +62,8 @@ impl Body<'_> {
         Ok(())
     }
 
-    /// Reads the next segment into the start of `buffer`, and says whether its quote marks are regular.
-    fn cut(&self, buffer: &mut Vec<u8>) -> Result<Option<(Range<usize>, bool)>> {
+    /// Reads the next segment into the start of `buffer`.
+    fn cut(&self, buffer: &mut Vec<u8>) -> Result<Option<Range<usize>>> {
         let mut next = lock(&self.next);
         let (start, target) = (*next, SEGMENT_BYTES.max(SEGMENT_BYTES_A_COLUMN * self.parser.plans.len()));
         let mut slack = target / 64;
@@ -79,13 +73,12 @@ impl Body<'_> {
         loop {
             let end = self.range.end.min(start + target + slack);
             self.source.read_into(start..end, buffer)?;
-            if let Some((length, is_regular)) = self.parser.separator.record_end(buffer, target, end == self.range.end)
-            {
+            if let Some(length) = self.parser.separator.record_end(buffer, target, end == self.range.end) {
                 if length > u32::MAX as usize {
                     bail!("a row after line {} is longer than 4 GiB", self.source.line_at(start)?);
                 }
                 *next = start + length;
-                return Ok(Some((start..*next, is_regular)));
+                return Ok(Some(start..*next));
             }
             self.progress.check()?;
             slack *= 4;
@@ -142,22 +135,6 @@ fn make_room(whole: &mut Piece, rows: usize) {
         }
     }
 }
-
-/// Filling a long column page by page spends more time in page faults than in copying.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(memory: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = memory.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let length = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if length > 0 {
-        // SAFETY: the range lies within `memory`, and this advice changes none of its contents.
-        unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

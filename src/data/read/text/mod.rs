@@ -29,7 +29,7 @@ use records::{Records, lines};
 use segment::{Parser, Piece, Plan, Tally};
 
 pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
-    let (source, start) = source.decoded(settings.encoding)?;
+    let (source, start) = source.decoded(settings.encoding, progress)?;
     let (head, start) = ends::head(&source, start, settings.skip.unwrap_or(0), progress)?;
     let (declared, declaration) = declared_separator(&head).map_or((None, 0), |(byte, end)| (Some(byte), end));
     let (head, start) = (&head[declaration..], start + declaration);
@@ -58,7 +58,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
     let stats = layout_stats(&separator, settings.skip.unwrap_or(0) + above, layout.width);
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
-    notes.extend(layout.notes.into_iter().chain(closing_notes).chain(row_notes(&piece, &separator)));
+    notes.extend(layout.notes.into_iter().chain(closing_notes).chain(row_notes(&piece, &separator, settings)));
     let decimal = Decimal { known, suspect_comma: separator == Separator::Byte(b';') };
     let columns = piece.columns.into_iter().flatten().collect();
     let reading = Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)?;
@@ -139,7 +139,7 @@ fn separator_note(separator: &Separator) -> Option<Note> {
     Some(Note::info("separator", message))
 }
 
-fn row_notes(piece: &Piece, separator: &Separator) -> Vec<Note> {
+fn row_notes(piece: &Piece, separator: &Separator, settings: &Settings) -> Vec<Note> {
     let rows = |tally: Tally| match tally.count {
         0 => None,
         1 => Some(format!("row {} has", tally.first + 1)),
@@ -149,7 +149,7 @@ fn row_notes(piece: &Piece, separator: &Separator) -> Vec<Note> {
     let short =
         rows(piece.short_rows).map(|rows| format!("{rows} too few cells: the last columns are read as missing"));
     let stray = rows(piece.stray_quotes).map(|rows| format!("{rows} a quote mark that pairs with none: kept as text"));
-    let swallowed = swallowed_rows(piece, separator).map(|row| {
+    let swallowed = swallowed_rows(piece, separator, settings).map(|row| {
         format!("row {} has a quoted cell of several lines that look like rows: check its quote marks", row + 1)
     });
     let warnings = [("short_rows", short), ("stray_quotes", stray), ("stray_quotes", swallowed)];
@@ -158,7 +158,7 @@ fn row_notes(piece: &Piece, separator: &Separator) -> Vec<Note> {
 }
 
 /// Two stray quote marks in one column make a valid cell of all the rows between them. The first row with such a cell.
-fn swallowed_rows(piece: &Piece, separator: &Separator) -> Option<usize> {
+fn swallowed_rows(piece: &Piece, separator: &Separator, settings: &Settings) -> Option<usize> {
     let gap = if let Separator::Byte(byte) = separator { *byte } else { b' ' };
     let spans_rows = |cell: &str| {
         let breaks = lines(cell.as_bytes()).count().saturating_sub(1);
@@ -166,5 +166,5 @@ fn swallowed_rows(piece: &Piece, separator: &Separator) -> Option<usize> {
     };
     let texts = piece.columns.iter().flatten().filter_map(Raw::as_texts);
     let broken = texts.filter(|texts| memchr::memchr2(b'\n', b'\r', texts.joined().as_bytes()).is_some());
-    broken.filter_map(|texts| texts.iter().position(spans_rows)).min()
+    broken.filter_map(|texts| settings.watch(texts.iter()).position(spans_rows)).min()
 }

@@ -54,32 +54,29 @@ impl Separator {
         Quoted::Unclosed
     }
 
-    /// The end of the first record that reaches `target`, and whether quote marks up to there are as RFC 4180 has them.
-    /// `None` if that depends on bytes that follow these, unless they are the `last`.
-    pub fn record_end(&self, bytes: &[u8], target: usize, last: bool) -> Option<(usize, bool)> {
+    /// The end of the first record that reaches `target`. `None` if that depends on bytes that follow these, unless
+    /// they are the `last`.
+    pub fn record_end(&self, bytes: &[u8], target: usize, last: bool) -> Option<usize> {
         let line_end = |from: usize| match memchr2(b'\n', b'\r', &bytes[from.min(bytes.len())..]) {
             Some(found) if from + found + 1 < bytes.len() => Some(from + found),
             _ => last.then_some(bytes.len()),
         };
-        let (mut at, mut end, mut regular) = (0, line_end(target)?, true);
+        let (mut at, mut end) = (0, line_end(target)?);
         while let Some(found) = find_quote(&bytes[at..end]).filter(|_| !matches!(self, Separator::Aligned(_))) {
             let open = at + found;
             let padding = bytes[..open].iter().rev().take_while(|&&byte| self.is_padding(byte)).count();
             let opens_cell = bytes[..open - padding].last().is_none_or(|&byte| self.ends_cell(byte));
             at = open + 1;
             match if opens_cell { self.quoted(bytes, open) } else { Quoted::Stray } {
-                Quoted::Closed { close, end: after, escape } => {
-                    regular &= padding == 0 && after == close + 1 && escape == b'"';
-                    at = after;
-                }
+                Quoted::Closed { end: after, .. } => at = after,
                 Quoted::Unclosed if !last => return None,
-                Quoted::Unclosed | Quoted::Stray => regular = false,
+                Quoted::Unclosed | Quoted::Stray => {}
             }
             if at > end {
                 end = line_end(at)?;
             }
         }
-        Some((after_line_end(bytes, end), regular))
+        Some(after_line_end(bytes, end))
     }
 }
 
@@ -124,6 +121,22 @@ pub fn lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
     })
 }
 
+/// Where the cells of a record go.
+pub trait Sink<'a> {
+    fn take(&mut self, cell: Cow<'a, str>);
+
+    /// May take the cell that `rest` opens with before it is split off, and then gives its length.
+    fn take_ahead(&mut self, _rest: &[u8], _ends_cell: impl Fn(u8) -> bool) -> Option<usize> {
+        None
+    }
+}
+
+impl<'a> Sink<'a> for Row<'a> {
+    fn take(&mut self, cell: Cow<'a, str>) {
+        self.push(cell);
+    }
+}
+
 pub struct Records<'a> {
     text: &'a str,
     separator: &'a Separator,
@@ -139,17 +152,15 @@ impl<'a> Records<'a> {
     }
 
     /// Puts the next record in `row`, if there is one.
-    pub fn next_into(&mut self, row: &mut Row<'a>) -> bool {
+    pub fn next_into(&mut self, row: &mut impl Sink<'a>) -> bool {
         let bytes = self.text.as_bytes();
-        row.clear();
         self.had_stray_quote = false;
         if self.at == bytes.len() {
             return false;
         }
         match self.separator {
             Separator::Byte(separator) => loop {
-                self.pass(|byte| is_space(byte) && byte != *separator);
-                row.push(self.cell(|byte| byte == *separator || is_line_end(byte)));
+                self.give(row, |byte| byte == *separator || is_line_end(byte));
                 if bytes.get(self.at) != Some(separator) {
                     break;
                 }
@@ -160,15 +171,23 @@ impl<'a> Records<'a> {
                 if bytes.get(self.at).is_none_or(|&byte| is_line_end(byte)) {
                     break;
                 }
-                row.push(self.cell(|byte| is_space(byte) || is_line_end(byte)));
+                self.give(row, |byte| is_space(byte) || is_line_end(byte));
             },
             Separator::Aligned(starts) => {
                 let line = self.pass(|byte| !is_line_end(byte));
-                row.extend(aligned_cells(line, starts).map(Cow::from));
+                aligned_cells(line, starts).for_each(|cell| row.take(cell.into()));
             }
         }
         self.at = after_line_end(bytes, self.at);
         true
+    }
+
+    #[inline(always)]
+    fn give(&mut self, row: &mut impl Sink<'a>, ends: impl Fn(u8) -> bool + Copy) {
+        match row.take_ahead(&self.text.as_bytes()[self.at..], ends) {
+            Some(length) => self.at += length,
+            None => row.take(self.cell(ends)),
+        }
     }
 
     #[inline]
@@ -181,6 +200,7 @@ impl<'a> Records<'a> {
     #[inline]
     fn cell(&mut self, ends: impl Fn(u8) -> bool) -> Cow<'a, str> {
         let bytes = self.text.as_bytes();
+        self.pass(|byte| is_space(byte) && !ends(byte));
         if bytes.get(self.at) == Some(&b'"') {
             if let Quoted::Closed { close, end, escape } = self.separator.quoted(bytes, self.at) {
                 let inner = trim(&self.text[self.at + 1..close]);

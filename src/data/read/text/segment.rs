@@ -1,12 +1,12 @@
-//! Parsing a stretch of whole records: by polars where it is regular, and cell by cell where it is not.
+//! Parsing a stretch of whole records into columns.
+
+use std::borrow::Cow;
 
 use memchr::memchr_iter;
-use polars::io::csv::read::_csv_read_internal::{NullValuesCompiled, read_chunk};
-use polars::prelude::{Column, CsvParseOptions, DataType, Field, Schema};
 
-use super::records::{Records, Separator};
-use crate::data::read::cells::{Raw, Row, Texts, is_empty_row, trim};
-use crate::data::read::numbers::{FIRST_INEXACT, Mark, is_too_long, plain};
+use super::records::{Records, Separator, Sink};
+use crate::data::read::cells::{Raw, Texts};
+use crate::data::read::numbers::{Mark, is_too_long, leading, plain};
 use crate::data::read::options::Settings;
 
 /// Short rows under a vast header are not a table, and padding them all would fill the memory.
@@ -64,95 +64,38 @@ pub struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// What polars would make of `text`, if that is sure to be what [`Parser::forgiving`] would.
-    /// Its quote marks must be regular.
-    pub fn strict(&self, text: &str) -> Option<Piece> {
-        let (&Separator::Byte(separator), bytes) = (self.separator, text.as_bytes()) else { return None };
-        let has_bare_return = memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'));
-        if has_bare_return || bytes.last() == Some(&separator) {
-            return None;
-        }
-        let wanted: Vec<usize> = (0..self.plans.len()).filter(|&column| self.plans[column] != Plan::Skip).collect();
-        let found = self.by_polars(bytes, separator, &wanted)?;
-        let (first, last) = (found.first()?, found.last()?);
-        let rows = first.len();
-        let count = |byte: u8, text: &str| memchr_iter(byte, text.as_bytes()).count();
-        let outside_texts = |byte: u8| {
-            count(byte, text)
-                - found.iter().filter_map(Raw::as_texts).map(|texts| count(byte, texts.joined())).sum::<usize>()
-        };
-        // polars pads short rows, keeps empty ones, and takes a point for a decimal comma, all without a word.
-        let has_gaps = (0..rows).any(|row| last.is_blank(row));
-        let has_short_rows = has_gaps && outside_texts(separator) != rows * (self.plans.len() - 1);
-        let has_empty_rows = has_gaps && (0..rows).any(|row| found.iter().all(|column| column.is_blank(row)));
-        let has_numbers = self.plans.contains(&Plan::Numbers);
-        if has_short_rows
-            || has_empty_rows
-            || (has_numbers && self.mark != Some(Mark::Point) && outside_texts(b'.') > 0)
-        {
-            return None;
-        }
-        let mut found = found.into_iter();
-        let columns = self.plans.iter().map(|&plan| if plan == Plan::Skip { None } else { found.next() }).collect();
-        Some(Piece { columns, rows, ..Piece::default() })
-    }
-
-    fn by_polars(&self, bytes: &[u8], separator: u8, wanted: &[usize]) -> Option<Vec<Raw>> {
-        let field = |(column, plan): (usize, &Plan)| {
-            let kind = if *plan == Plan::Numbers { DataType::Float64 } else { DataType::String };
-            Field::new(column.to_string().into(), kind)
-        };
-        let schema: Schema = self.plans.iter().enumerate().map(field).collect();
-        let options =
-            CsvParseOptions { separator, decimal_comma: self.mark == Some(Mark::Comma), ..Default::default() };
-        let missing = match &self.settings.missing[..] {
-            [only] => NullValuesCompiled::AllColumnsSingle(only.into()),
-            several => NullValuesCompiled::AllColumns(several.iter().map(Into::into).collect()),
-        };
-        let (rows, end) = (memchr_iter(b'\n', bytes).count(), bytes.len());
-        let frame =
-            read_chunk(bytes, &options, &schema, false, wanted, 0, rows, Some(&missing), usize::MAX, end, Some(0));
-        frame.ok()?.columns().iter().map(raw).collect()
-    }
-
-    pub fn forgiving(&self, text: &str) -> Piece {
+    pub fn parse(&self, text: &str) -> Piece {
+        let width = self.plans.len();
+        let rows = memchr_iter(b'\n', text.as_bytes()).count().min(text.len() / width.max(1)) + 1;
         let begin = |plan: &Plan| match plan {
-            Plan::Numbers => Some(Raw::Numbers(Vec::new())),
+            Plan::Numbers => Some(Raw::Numbers(Vec::with_capacity(rows))),
             Plan::Texts => Some(Raw::Texts(Texts::default())),
             Plan::Skip => None,
         };
         let mut piece = Piece { columns: self.plans.iter().map(begin).collect(), ..Piece::default() };
-        let (mut records, mut row, width) = (Records::new(text, self.separator), Row::new(), self.plans.len());
-        let mut padded = 0;
+        let (mut records, mut padded) = (Records::new(text, self.separator), 0);
+        // A number could run on into the next cell, if the separator can be part of one.
+        let in_numbers = [b'+', b'-', self.mark.map_or('.', Mark::symbol) as u8];
+        let looks_ahead = !in_numbers.iter().any(|&byte| *self.separator == Separator::Byte(byte));
         loop {
             let start = records.at;
+            let mut row = Filler { parser: self, columns: &mut piece.columns, looks_ahead, cells: 0, filled: 0 };
             if !records.next_into(&mut row) {
                 return piece;
             }
-            if is_empty_row(&row) {
+            let Filler { cells, filled, .. } = row;
+            if filled == 0 {
+                piece.columns.iter_mut().take(cells).flatten().for_each(Raw::pop);
                 piece.empty_rows += 1;
                 continue;
             }
-            if let Some(extra) = row.iter().skip(width).rposition(|cell| !cell.is_empty()) {
-                return Piece { misfit: Some((start, width + extra + 1)), ..piece };
+            padded += width.saturating_sub(cells);
+            if filled > width || padded > MOST_PADDED_A_BYTE * text.len() + MOST_PADDED_ANYWAY {
+                return Piece { misfit: Some((start, if filled > width { filled } else { cells })), ..piece };
             }
-            padded += width.saturating_sub(row.len());
-            if padded > MOST_PADDED_A_BYTE * text.len() + MOST_PADDED_ANYWAY {
-                return Piece { misfit: Some((start, row.len())), ..piece };
-            }
-            piece.short_rows.note(piece.rows, row.len() < width);
+            (cells..width).for_each(|_| row.take("".into()));
+            piece.short_rows.note(piece.rows, cells < width);
             piece.stray_quotes.note(piece.rows, records.had_stray_quote);
-            row.resize(width, "".into());
-            for (column, cell) in piece.columns.iter_mut().zip(&row) {
-                match column {
-                    Some(Raw::Numbers(numbers)) => match self.number(cell) {
-                        Some(number) => numbers.push(number),
-                        None => *column = None,
-                    },
-                    Some(Raw::Texts(texts)) => texts.push(cell),
-                    _ => {}
-                }
-            }
             piece.rows += 1;
         }
     }
@@ -167,20 +110,47 @@ impl Parser<'_> {
     }
 }
 
-/// `None` if a number is so large that its digits need a look.
-fn raw(column: &Column) -> Option<Raw> {
-    if let Ok(cells) = column.str() {
-        let mut texts = Texts::default();
-        cells.iter().for_each(|cell| texts.push(trim(cell.unwrap_or_default())));
-        return Some(Raw::Texts(texts));
+/// Adds the cells of one row to the columns.
+struct Filler<'a> {
+    parser: &'a Parser<'a>,
+    columns: &'a mut [Option<Raw>],
+    looks_ahead: bool,
+    /// How many cells there have been, and how many up to the last that was not empty.
+    cells: usize,
+    filled: usize,
+}
+
+impl<'a> Sink<'a> for Filler<'_> {
+    #[inline]
+    fn take(&mut self, cell: Cow<'a, str>) {
+        if let Some(column) = self.columns.get_mut(self.cells) {
+            match column {
+                Some(Raw::Numbers(numbers)) => match self.parser.number(&cell) {
+                    Some(number) => numbers.push(number),
+                    None => *column = None,
+                },
+                Some(Raw::Texts(texts)) => texts.push(&cell),
+                _ => {}
+            }
+        }
+        self.cells += 1;
+        self.filled = if cell.is_empty() { self.filled } else { self.cells };
     }
-    let cells = column.f64().ok()?;
-    let numbers: Vec<f64> = match cells.cont_slice() {
-        Ok(numbers) => numbers.to_vec(),
-        Err(_) => cells.iter().map(|cell| cell.unwrap_or(f64::NAN)).collect(),
-    };
-    let has_large = numbers.iter().fold(false, |any, value| any | (value.abs() >= FIRST_INEXACT));
-    (!has_large).then_some(Raw::Numbers(numbers))
+
+    /// Most cells are bare numbers, whose end is found by parsing them.
+    #[inline(always)]
+    fn take_ahead(&mut self, rest: &[u8], ends_cell: impl Fn(u8) -> bool) -> Option<usize> {
+        let (Some(Some(Raw::Numbers(numbers))), true) = (self.columns.get_mut(self.cells), self.looks_ahead) else {
+            return None;
+        };
+        let (number, length) = leading(rest, self.parser.mark)?;
+        rest.get(length).is_none_or(|&byte| ends_cell(byte)).then(|| {
+            numbers.push(number);
+            self.cells += 1;
+            self.filled = self.cells;
+            length
+        })
+    }
 }
 
 #[cfg(test)]
@@ -190,6 +160,8 @@ mod tests {
 
     use super::*;
     use crate::data::read::ReadOptions;
+    use crate::data::read::cells::is_empty_row;
+    use crate::progress::Progress;
 
     const CELLS: &[&str] = &[
         "1",
@@ -227,41 +199,38 @@ mod tests {
         prop::collection::vec(line.prop_map(|(row, end)| row.join(";") + end), 1..4).prop_map(|lines| lines.concat())
     }
 
-    fn contents(piece: &Piece, settings: &Settings) -> String {
-        let column = |raw: &Raw| match raw {
-            Raw::Mixed(_) | Raw::Declared(..) => unreachable!(),
-            Raw::Numbers(numbers) => format!("{numbers:?}"),
-            Raw::Texts(texts) => {
-                format!("{:?}", Vec::from_iter(texts.iter().map(|cell| (!settings.is_missing(cell)).then_some(cell))))
-            }
-        };
-        let columns = Vec::from_iter(piece.columns.iter().map(|raw| raw.as_ref().map(column)));
-        format!("{columns:?} {} {} {} {:?}", piece.rows, piece.empty_rows, piece.short_rows.count, piece.misfit)
-    }
-
     proptest! {
         #![proptest_config(ProptestConfig {
             cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
 
         #[test]
-        fn polars_is_believed_only_where_it_agrees(text in tables()) {
-            let (separator, settings) = (&Separator::Byte(b';'), &Settings::new(&ReadOptions::default()).unwrap());
-            let (_, is_regular) = separator.record_end(text.as_bytes(), text.len(), true).unwrap();
-            for plans in &[[Plan::Numbers; 2], [Plan::Texts; 2], [Plan::Texts, Plan::Numbers]] {
-                for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
-                    let parser = Parser { separator, plans, mark, settings };
-                    if let Some(strict) = is_regular.then(|| parser.strict(&text)).flatten() {
-                        prop_assert_eq!(contents(&strict, settings), contents(&parser.forgiving(&text), settings));
-                    }
-                }
+        fn a_column_holds_the_cells_of_the_records(text in tables()) {
+            let separator = &Separator::Byte(b';');
+            let settings = &Settings::new(&ReadOptions::default(), &Progress::default()).unwrap();
+            let rows = Vec::from_iter(Records::new(&text, separator).filter(|row| !is_empty_row(row)));
+            let cells = |column: usize| rows.iter().map(move |row| row.get(column).map_or("", AsRef::as_ref));
+            for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
+                let parser = Parser { separator, plans: &[Plan::Numbers, Plan::Texts], mark, settings };
+                let Piece { columns, misfit: None, .. } = parser.parse(&text) else { continue };
+                let numbers = if let Some(Raw::Numbers(numbers)) = &columns[0] { Some(numbers) } else { None };
+                let expected: Option<Vec<f64>> = cells(0).map(|cell| parser.number(cell)).collect();
+                prop_assert_eq!(format!("{numbers:?}"), format!("{expected:?}"));
+                prop_assert!(columns[1].as_ref().and_then(Raw::as_texts).unwrap().iter().eq(cells(1)));
+            }
+        }
+
+        #[test]
+        fn a_leading_number_is_the_one_that_rust_reads(text in r"[-+]?[0-9]{0,20}(\.[0-9]{0,20})?(e-?[0-9]{0,2})?") {
+            if let Some((number, length)) = leading(text.as_bytes(), Some(Mark::Point)) {
+                prop_assert_eq!(text[..length].parse().map(f64::to_bits), Ok(number.to_bits()));
             }
         }
 
         #[test]
         fn a_cut_falls_between_records(text in tables(), target in 0..20_usize, seen in 0..40_usize) {
             let (separator, seen) = (&Separator::Byte(b';'), &text.as_bytes()[..seen.min(text.len())]);
-            if let Some((end, _)) = separator.record_end(seen, target, seen.len() == text.len()) {
+            if let Some(end) = separator.record_end(seen, target, seen.len() == text.len()) {
                 let apart = Records::new(&text[..end], separator).chain(Records::new(&text[end..], separator));
                 prop_assert_eq!(Vec::from_iter(apart), Vec::from_iter(Records::new(&text, separator)));
             }

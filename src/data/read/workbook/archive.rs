@@ -9,6 +9,8 @@ use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
 use memchr::memmem;
 
+use crate::progress::Progress;
+
 const DIRECTORY_END: &[u8] = b"PK\x05\x06";
 const DIRECTORY_ENTRY: &[u8] = b"PK\x01\x02";
 const DEFLATED: usize = 8;
@@ -20,7 +22,7 @@ pub fn has_end(archive: &[u8]) -> bool {
 }
 
 /// The name of the first member whose contents are not those that were saved.
-pub fn damaged_member(archive: &[u8]) -> Option<String> {
+pub fn damaged_member(archive: &[u8], progress: &Progress) -> Option<String> {
     let number = |at: usize, size: usize| {
         Some(archive.get(at..at + size)?.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
     };
@@ -30,7 +32,11 @@ pub fn damaged_member(archive: &[u8]) -> Option<String> {
         let (name, start) = (archive.get(entry + 46..)?.get(..number(entry + 28, 2)?)?, number(entry + 42, 4)?);
         let actual_sum = || {
             let contents = archive.get(start + 30 + number(start + 26, 2)? + number(start + 28, 2)?..)?.get(..size)?;
-            if method == DEFLATED { checksum(DeflateDecoder::new(contents)) } else { checksum(contents) }
+            if method == DEFLATED {
+                checksum(DeflateDecoder::new(contents), progress)
+            } else {
+                checksum(contents, progress)
+            }
         };
         if size != ELSEWHERE && start != ELSEWHERE && actual_sum() != Some(sum) {
             return Some(String::from_utf8_lossy(name).into());
@@ -40,8 +46,11 @@ pub fn damaged_member(archive: &[u8]) -> Option<String> {
     None
 }
 
-fn checksum(contents: impl Read) -> Option<usize> {
+fn checksum(contents: impl Read, progress: &Progress) -> Option<usize> {
+    const BLOCK: u64 = 1 << 20;
     let mut contents = CrcReader::new(contents);
-    io::copy(&mut contents, &mut io::sink()).ok()?;
+    while io::copy(&mut contents.by_ref().take(BLOCK), &mut io::sink()).ok()? > 0 {
+        progress.check().ok()?;
+    }
     Some(contents.crc().sum() as usize)
 }

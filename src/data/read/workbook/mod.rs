@@ -27,14 +27,14 @@ type Book<'a> = Sheets<Cursor<&'a [u8]>>;
 
 const MOST_LISTED: usize = 12;
 
-pub fn sheet_names(source: Source) -> Result<Vec<String>> {
-    Ok(worksheets(&open(&source.into_bytes()?)?).into_iter().map(|sheet| sheet.name).collect())
+pub fn sheet_names(source: &Source, progress: &Progress) -> Result<Vec<String>> {
+    Ok(worksheets(&open(&source.whole(progress)?)?).into_iter().map(|sheet| sheet.name).collect())
 }
 
 /// The table, and the name of its sheet if there are several. `path` is what a statement would call the file.
 pub fn read(source: Source, path: &str, settings: &Settings, progress: &Progress) -> Result<(Table, Option<String>)> {
-    let bytes = source.into_bytes()?;
-    let find_damage = || is_zip(&bytes).then(|| archive::damaged_member(&bytes)).flatten();
+    let bytes = source.whole(progress)?;
+    let find_damage = || is_zip(&bytes).then(|| archive::damaged_member(&bytes, progress)).flatten();
     match rayon::join(|| read_sheet(open(&bytes)?, path, settings, progress), find_damage) {
         (_, Some(member)) => Err(damaged(format!("its part {member} fails its checksum"))),
         (reading, None) => reading,
@@ -54,8 +54,10 @@ fn open(bytes: &[u8]) -> Result<Book<'_>> {
         false => Xls::new(cursor).map(Sheets::Xls).map_err(damaged),
         true if !archive::has_end(bytes) => Err(damaged("its end is missing")),
         true if has(b"workbook.bin") => Xlsb::new(cursor).map(Sheets::Xlsb).map_err(damaged),
-        true if has(b"workbook.xml") || has(b"xl/") => Xlsx::new(cursor).map(Sheets::Xlsx).map_err(damaged),
+        true if has(b"workbook.xml") => Xlsx::new(cursor).map(Sheets::Xlsx).map_err(damaged),
         true if has(b"opendocument.spreadsheet") => Ods::new(cursor).map(Sheets::Ods).map_err(damaged),
+        // So short a name also turns up by chance in compressed bytes, and is the last resort.
+        true if has(b"xl/") => Xlsx::new(cursor).map(Sheets::Xlsx).map_err(damaged),
         true => Err(error!("this is a zip archive, but not a workbook").hint("unpack it first")),
     }
 }
@@ -134,7 +136,8 @@ fn cells(book: &mut Book, name: &str, skip: usize, progress: &Progress) -> Resul
     cells.merged = match book {
         Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
         Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
-        Sheets::Xlsb(_) | Sheets::Ods(_) => Vec::new(),
+        Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        Sheets::Ods(_) => Vec::new(),
     };
     Ok(cells)
 }

@@ -1,0 +1,154 @@
+//! Bringing in the columns of another dataset, by keys.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::combine::{MOST_ROWS, require_room};
+use crate::data::passes::{self, in_stretches, in_turn, tabulate};
+use crate::data::{Column, Dataset, Groups, Rows, Values};
+use crate::error::{Result, counted, listing};
+use crate::progress::Progress;
+use crate::report::Note;
+use crate::{bail, error};
+
+/// Lies past the end of any column.
+const NO_PARTNER: u32 = u32::MAX;
+
+/// A left join on pairs of key columns. A missing key matches nothing.
+pub fn join(
+    left: &Dataset,
+    right: &Dataset,
+    keys: &[(&Column, &Column)],
+    multiple: bool,
+    progress: &Progress,
+) -> Result<(Dataset, Vec<Note>)> {
+    let matching = Matching::new(left, right, keys, progress)?;
+    let total = matching.total(progress)?;
+    if !multiple && total > left.rows() {
+        matching.refuse_repeats(progress)?;
+    }
+    if total > MOST_ROWS {
+        bail!("the join would have {total} rows, more than the {MOST_ROWS} allowed");
+    }
+    require_room(total, right.columns.len() + if total == left.rows() { 0 } else { left.columns.len() })?;
+    let (own, partners) = matching.pairs(total, progress)?;
+    let mut joined = if total == left.rows() {
+        left.clone()
+    } else {
+        Dataset::new(&left.name, left.try_take(&own, progress)?.columns)
+    };
+    let mut notes = Vec::new();
+    for column in right.columns.iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name)) {
+        let mut name = column.name.clone();
+        while joined.names().any(|known| known == name) {
+            name += ".y";
+        }
+        if name != column.name {
+            let message = format!("both have a column `{}`; that of {} is now `{name}`", column.name, right.name);
+            notes.push(Note::info("renamed", message));
+        }
+        joined.columns.push(Column::new(name, column.values.gather(total, progress, |row| partners[row] as usize)?));
+    }
+    let lonely = matching.unmatched(0, "the new columns are missing there", progress)?;
+    notes.extend(lonely.map(|message| Note::warning("unmatched", message)));
+    notes.extend(matching.unmatched(1, "left out", progress)?.map(|message| Note::info("unmatched", message)));
+    Ok((joined, notes))
+}
+
+/// The rows of both sides, grouped by their keys. Those on the right are numbered on from those on the left.
+struct Matching<'a> {
+    sides: [&'a Dataset; 2],
+    groups: Groups,
+    /// For each group, how many of its rows are on the left, and whether they have partners.
+    splits: Vec<(u32, bool)>,
+}
+
+impl<'a> Matching<'a> {
+    fn new(left: &'a Dataset, right: &'a Dataset, keys: &[(&Column, &Column)], progress: &Progress) -> Result<Self> {
+        let stack = |(a, b): &(&Column, &Column)| {
+            // Beside text, numbers match as they are written.
+            if matches!(a.values, Values::Date(_)) != matches!(b.values, Values::Date(_)) {
+                let [here, there] = [a, b].map(|key| key.values.type_phrase());
+                bail!("the key `{}` is {here} on one side and {there} on the other", a.name);
+            }
+            Ok(match Values::try_concatenate(&[a.values.clone(), b.values.clone()], progress)? {
+                // The order of the groups does not matter, and a factor's levels need no sorting.
+                Values::Text(labels) => Column::new(&a.name, Values::Factor(labels)),
+                values => Column::new(&a.name, values),
+            })
+        };
+        let stacked: Vec<Column> = keys.iter().map(stack).collect::<Result<_>>()?;
+        let groups = Groups::new(&stacked, left.rows() + right.rows(), progress)?;
+        let splits = tabulate(groups.len(), progress, |group| {
+            let rows = groups.rows_of(group);
+            let on_left = rows.partition_point(|&row| (row as usize) < left.rows());
+            (on_left as u32, 0 < on_left && on_left < rows.len() && !groups.has_missing_key(group))
+        })?;
+        Ok(Matching { sides: [left, right], groups, splits })
+    }
+
+    /// The group's rows on the left and on the right.
+    fn split(&self, group: usize) -> [&[u32]; 2] {
+        self.groups.rows_of(group).split_at(self.splits[group].0 as usize).into()
+    }
+
+    /// The rows on the right that match this one on the left.
+    fn partners(&self, row: usize) -> impl ExactSizeIterator<Item = u32> {
+        let group = self.groups.of_row[row] as usize;
+        let partners = if self.splits[group].1 { self.split(group)[1] } else { &[] };
+        partners.iter().map(|partner| partner - self.sides[0].rows() as u32)
+    }
+
+    /// How many rows the join has.
+    fn total(&self, progress: &Progress) -> Result<usize> {
+        let size = |group: usize| {
+            let [left, right] = self.split(group);
+            left.len() * if self.splits[group].1 { right.len() } else { 1 }
+        };
+        let mut total = 0;
+        in_stretches(self.groups.len(), progress, |groups| total += groups.map(size).sum::<usize>())?;
+        Ok(total)
+    }
+
+    fn refuse_repeats(&self, progress: &Progress) -> Result<()> {
+        let [left, right] = self.sides;
+        let repeats = tabulate(left.rows(), progress, |row| self.partners(row).len() > 1)?;
+        let Some(row) = repeats.iter().position(|&is_repeated| is_repeated) else { return Ok(()) };
+        let rows = listing(self.partners(row).map(|partner| right.row_number(partner as usize)), 3);
+        let key = self.groups.label(self.groups.of_row[row] as usize);
+        Err(error!("the key {key} is repeated in {}, in rows {rows}", right.name)
+            .hint("multiple = TRUE gives a row for each match"))
+    }
+
+    /// For each row of the join, its row on the left and on the right.
+    fn pairs(&self, total: usize, progress: &Progress) -> Result<(Rows, Vec<u32>)> {
+        if total == self.sides[0].rows() {
+            let partner = |row| self.partners(row).next().unwrap_or(NO_PARTNER);
+            return Ok((Rows::All(total), tabulate(total, progress, partner)?));
+        }
+        let (mut own, mut partners) = (passes::with_room(total), passes::with_room(total));
+        for row in 0..self.sides[0].rows() {
+            progress.check()?;
+            partners.extend(self.partners(row));
+            partners.extend((partners.len() == own.len()).then_some(NO_PARTNER));
+            own.resize(partners.len(), row as u32);
+        }
+        Ok((Rows::Listed(Arc::new(own)), partners))
+    }
+
+    /// What to say of the rows of one side that have no partner, if there are any.
+    fn unmatched(&self, side: usize, fate: &str, progress: &Progress) -> Result<Option<String>> {
+        let (mut firsts, mut count) = (Vec::new(), 0);
+        in_turn(self.groups.len(), progress, |group| {
+            let rows = if self.splits[group].1 { &[] } else { self.split(group)[side] };
+            firsts.extend(rows.first().copied());
+            count += rows.len();
+        })?;
+        passes::sort(&mut firsts, progress, u32::cmp)?;
+        // Only the keys that are listed are written out.
+        let label = |row: u32| self.groups.label(self.groups.of_row[row as usize] as usize);
+        let keys = listing(firsts.iter().map(|&row| fmt::from_fn(move |f| f.write_str(&label(row)))), 5);
+        let (rows, name) = (counted(count, "row"), &self.sides[side].name);
+        Ok((count > 0).then(|| format!("no partner for {rows} of {name} ({keys}): {fate}")))
+    }
+}
