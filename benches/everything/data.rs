@@ -106,7 +106,7 @@ impl Files {
             "tsv" | "xlsx" | "parquet" => {
                 process::yhat(&self.get(recipe, "csv"), &format!("write({path:?})")).status().expect("yhat runs");
             }
-            _ => formats::convert(&self.get(recipe, "parquet"), &path, format).expect("a conversion"),
+            _ => formats::convert(&self.get(recipe, "parquet"), &path),
         }
         path
     }

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fs::File;
 use std::path::Path;
+use std::process::Command;
 
 use dta::stata::dta::byte_order::ByteOrder;
 use dta::stata::dta::dta_writer::DtaWriter;
@@ -16,14 +17,22 @@ use dta::stata::stata_double::StataDouble;
 use polars::prelude::{AnyValue, Column, DataFrame, IpcWriter, JsonWriter, ParquetReader, SerReader, SerWriter};
 use rds2rust::{DataFrameData, RObject};
 
+pub const CONVERT: &str = "convert";
+
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-pub fn convert(parquet: &Path, to: &Path, format: &str) -> Outcome {
+/// In a process of its own, since the peak memory of this one would count toward that of all it starts.
+pub fn convert(parquet: &Path, to: &Path) {
+    let mut command = Command::new(std::env::current_exe().expect("the benchmark's path"));
+    assert!(command.arg(CONVERT).args([parquet, to]).status().is_ok_and(|status| status.success()));
+}
+
+pub fn convert_here(parquet: &Path, to: &Path) -> Outcome {
     let mut frame = ParquetReader::new(File::open(parquet)?).finish()?;
-    match format {
-        "arrow" => IpcWriter::new(File::create(to)?).finish(&mut frame)?,
-        "jsonl" => JsonWriter::new(File::create(to)?).finish(&mut frame)?,
-        "rds" => rds(&frame, to)?,
+    match to.extension().and_then(|extension| extension.to_str()) {
+        Some("arrow") => IpcWriter::new(File::create(to)?).finish(&mut frame)?,
+        Some("jsonl") => JsonWriter::new(File::create(to)?).finish(&mut frame)?,
+        Some("rds") => rds(&frame, to)?,
         _ => stata(&frame, to)?,
     }
     Ok(())

@@ -54,6 +54,11 @@ fn time(name: &str, job: &Job, shape: &str, beside_r: bool, files: &Files) {
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if let [word, from, to] = &words[..]
+        && word == formats::CONVERT
+    {
+        return formats::convert_here(from.as_ref(), to.as_ref()).expect("a conversion");
+    }
     let (beside_r, others) =
         (words.contains(&"r".into()), words.iter().map(String::as_str).filter(|word| *word != "r"));
     let (shapes, verbs): (Vec<&str>, Vec<&str>) = others.partition(|word| SHAPES.contains(word));
