@@ -3,7 +3,7 @@
 
 use super::letters::letters;
 use super::overview::long_table;
-use super::typical::{held_text, typical_row};
+use super::typical::{held_text, two_values, typical_rows};
 use crate::design::{Design, Setting};
 use crate::error::{Error, Result, listing};
 use crate::lang::{Expr, Node, rounded_text};
@@ -117,7 +117,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
         .map(|control| levels.labels.iter().position(|label| label == control).ok_or_else(|| unknown(control)))
         .transpose()?;
 
-    let typical = typical_row(model);
+    let typical = typical_rows(model);
     let scope = model.scope(&typical, progress);
     let mut settings = design.settings_at(&scope)?;
     let offset =
@@ -156,9 +156,13 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
             && users.peek().is_some()
             && users.all(|v| !levels.variables.contains(&v) && !groups.variables.contains(&v))
     };
-    let held = typical.columns.iter().filter(|column| is_held(&column.name)).map(held_text);
+    let is_pair = |name: &str| model.data().find(name).is_some_and(|column| two_values(model, column).is_some());
+    let (pairs_of_values, held): (Vec<_>, Vec<_>) =
+        typical.columns.iter().filter(|column| is_held(&column.name)).partition(|column| is_pair(&column.name));
+    let held = held.into_iter().map(held_text);
     let held = listing(held.chain(offset.map(|offset| format!("the mean offset, {}", rounded_text(offset, 3)))), 6);
-    let over = listing(averaged.iter().map(|&v| &design.variables[v].label), 6);
+    let over = averaged.iter().map(|&v| &design.variables[v].label);
+    let over = listing(over.chain(pairs_of_values.iter().map(|column| &column.name)), 6);
     let lead = [
         (!over.is_empty()).then(|| format!("Averaged over the levels of {over}.")),
         (!held.is_empty()).then(|| format!("At {held}.")),

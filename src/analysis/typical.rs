@@ -21,9 +21,27 @@ pub fn typical(model: &Model, column: &Column) -> Column {
     Column::new(&column.name, value)
 }
 
-/// One row, with every predictor typical.
-pub fn typical_row(model: &Model) -> Dataset {
-    Dataset::new("typical values", model.predictors().into_iter().map(|column| typical(model, column)).collect())
+/// The values of a number that has only two in the sample, and so stands for two groups.
+pub fn two_values(model: &Model, column: &Column) -> Option<[f64; 2]> {
+    let (Values::Number(numbers), false) = (&column.values, model.treats_as_factor(column)) else { return None };
+    let mut values = model.sample.rows.iter().map(|row| numbers[row]);
+    let first = values.next()?;
+    let second = values.find(|&value| value != first)?;
+    values.all(|value| value == first || value == second).then_some([first, second])
+}
+
+/// Rows to average over, in which every predictor is typical. As in emmeans, a number of two values takes both equally
+/// often, and any two such numbers take all four pairs.
+pub fn typical_rows(model: &Model) -> Dataset {
+    let ends: Vec<_> = model.predictors().into_iter().map(|column| (column, two_values(model, column))).collect();
+    let (rows, mut pattern) = ((ends.iter().filter(|end| end.1.is_some()).count() + 1).next_power_of_two(), 0);
+    let spread = |(column, ends): (&Column, Option<[f64; 2]>)| {
+        let Some(ends) = ends else { return typical(model, column).take(&std::iter::repeat_n(0, rows).collect()) };
+        // The next column of a Hadamard matrix.
+        pattern += 1;
+        Column::new(&column.name, Values::numbers((0..rows).map(|row| ends[(row & pattern).count_ones() as usize % 2])))
+    };
+    Dataset::new("typical values", ends.into_iter().map(spread).collect())
 }
 
 /// `wt = 3.22`.

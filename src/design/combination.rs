@@ -4,6 +4,7 @@ use super::variable::Coded;
 use super::{Design, Term, Variable};
 use crate::data::eval::Scope;
 use crate::error::Result;
+use crate::num::summary::mean;
 
 #[derive(Clone)]
 pub struct Setting {
@@ -30,13 +31,17 @@ impl Setting {
 }
 
 impl Design {
-    /// Each variable at its value in the first row of the scope's dataset.
+    /// Each variable at its mean over the rows of the scope's dataset.
     pub fn settings_at(&self, scope: &Scope) -> Result<Vec<Setting>> {
-        let setting = |variable: &Variable| match variable.code(scope)? {
-            Coded::Numbers(columns) => {
-                Ok(Setting { weights: columns.iter().map(|column| column[0]).collect(), is_difference: false })
-            }
-            Coded::Levels(codes) => Ok(Setting::only(variable, codes[0] as usize)),
+        let setting = |variable: &Variable| {
+            let weights = match variable.code(scope)? {
+                Coded::Numbers(columns) => columns.iter().map(|column| mean(column)).collect(),
+                Coded::Levels(codes) => {
+                    let count = |level: u32| codes.iter().filter(|&&code| code == level).count() as f64;
+                    (0..variable.width() as u32).map(|level| count(level) / codes.len() as f64).collect()
+                }
+            };
+            Ok(Setting { weights, is_difference: false })
         };
         self.variables.iter().map(setting).collect()
     }

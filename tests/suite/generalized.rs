@@ -30,6 +30,14 @@ fn an_infinite_estimate_has_a_one_sided_interval() {
     assert_close(&[upper], &[((3.841_458_820_694_f64 / 20.0).exp() - 1.0).ln()], 1e-6);
 }
 
+/// The expected values are those of emmeans.
+#[test]
+fn means_average_over_a_number_of_two_values() {
+    let means = Session::open("mtcars").run("means(lm(mpg ~ factor(cyl) + am * wt + I(am * vs)), cyl)");
+    assert_close(&numbers(&means, "means", "estimate"), &[21.28907392, 18.83591173, 16.69545943], 1e-8);
+    assert_close(&numbers(&means, "means", "std_error"), &[1.278666923, 1.154503916, 1.025508599], 1e-8);
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 
