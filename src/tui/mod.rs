@@ -1,40 +1,18 @@
 //! The workbench.
 //!
-//! `workbench` takes keys in order and `actions` carries them out. What changes the analysis becomes a statement for
-//! `session`; `views` turn its snapshots into pages; `screen` paints them. All work that grows with the data is a
-//! `worker` task, so the thread that runs this loop only ever waits for an event.
+//! `workbench` takes the keys of the `terminal` in order, and carries them out. What changes the analysis becomes a
+//! statement for `session`, and roles become its `draft`. `desk` holds the session with all that is selected in it;
+//! `views` and `popups` turn that into pages; `screen` paints them. All work that grows with the data is a `worker`
+//! task, so the thread that runs this loop only ever waits for an event.
 
-mod actions;
-mod answers;
-mod browser;
-mod clipboard;
-mod comparing;
-mod complete;
 mod cursor;
 mod desk;
 mod draft;
-mod findings;
-mod fits;
-mod footer;
-mod form;
-mod glance;
-mod grouping;
-mod inquiry;
-mod keeper;
-mod layout;
-mod method;
-mod mouse;
-mod nudging;
-mod paint;
-mod places;
 mod popups;
-mod reopening;
 mod screen;
-mod search;
 mod session;
 mod terminal;
 mod testing;
-mod tuner;
 mod views;
 mod workbench;
 mod worker;
@@ -47,14 +25,14 @@ use crossterm::event::MouseEvent;
 use ratatui::layout::Size;
 use signal_hook::consts::{SIGCONT, SIGTSTP};
 
-pub use reopening::Start;
 pub use testing::TestScreen;
+pub use workbench::Start;
 
 use crate::config::{Config, Key};
 use crate::error::{Error, Result};
 use crate::render::{Charset, visible};
-use keeper::Keeper;
-use terminal::Terminal;
+use session::keeper::Keeper;
+use terminal::{Terminal, clipboard};
 use workbench::{Errand, Workbench};
 
 /// How long a frame waits for work that is about to finish, so that one key paints one frame.

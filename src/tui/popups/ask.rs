@@ -6,11 +6,11 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::to_input_request;
 use tui_input::{Input, InputRequest};
 
+use super::complete::{self, Completion};
 use crate::config::Key;
 use crate::engine::Workspace;
 use crate::error::{Error, Span};
 use crate::render::{Ink, Line, text};
-use crate::tui::complete::{self, Completion};
 use crate::tui::views::Room;
 use crate::tui::workbench::Workbench;
 

@@ -10,7 +10,7 @@ use crate::model::{Distribution, Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
-use crate::tui::method::binomial;
+use crate::tui::draft::method::binomial;
 use crate::tui::workbench::Workbench;
 
 /// A key, a name, the verb, and what it is for. It has the family that its name ends in, if any.

@@ -1,6 +1,7 @@
 //! What takes the keys for a while: a [`Popup`] over the panes, which is a menu or a text, and an [`Ask`] below them.
 
 mod ask;
+mod complete;
 pub mod datasets;
 mod gallery;
 pub mod help;
@@ -15,16 +16,16 @@ use std::sync::Arc;
 
 pub use ask::{Ask, Expects};
 
-use super::cursor::Cursor;
-use super::views::{Page, Pick, Picture, Room};
-use super::workbench::Workbench;
-use super::worker::{Job, Latest, Waker};
 use crate::config::Action;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::Report;
+use crate::tui::cursor::Cursor;
+use crate::tui::views::{Page, Pick, Picture, Room};
+use crate::tui::workbench::Workbench;
+use crate::tui::worker::{Job, Latest, Waker};
 
 /// Labels longer than this push their own remark aside, not everyone's.
 const WIDEST_LABEL: usize = 36;

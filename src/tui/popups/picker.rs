@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use super::complete::entries;
 use super::{Ask, Expects, Item, Popup};
 use crate::data::read::BUNDLED;
 use crate::engine::is_session_name;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
-use crate::tui::complete::entries;
 use crate::tui::workbench::Workbench;
 
 /// Files of other names can be opened by typing their path.

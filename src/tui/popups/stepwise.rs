@@ -6,8 +6,8 @@ use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
-use crate::tui::fits::Fit;
-use crate::tui::search::{scope, sum, summands};
+use crate::tui::desk::search::{scope, sum, summands};
+use crate::tui::session::fits::Fit;
 use crate::tui::views::Pane;
 use crate::tui::workbench::Workbench;
 

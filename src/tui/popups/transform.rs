@@ -5,8 +5,8 @@ use crate::data::Values;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
+use crate::tui::desk::glance::Glance;
 use crate::tui::draft::Role;
-use crate::tui::glance::Glance;
 use crate::tui::workbench::Workbench;
 
 /// A key, the way of writing, and what it is for.

@@ -8,8 +8,8 @@ use crate::render::{Ink, Line, text};
 use crate::report::{Cell, Field, Report, Table};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
-use crate::tui::fits::Identity;
-use crate::tui::footer::spinner;
+use crate::tui::screen::footer::spinner;
+use crate::tui::session::fits::Identity;
 
 const MARK_WIDTH: usize = 2;
 /// With less room for it, the advice is left to the selected row.

@@ -7,8 +7,8 @@ use crate::lang::{Expr, Node};
 use crate::render::{Ink, Line, sparkline, text};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
+use crate::tui::desk::glance::{BINS, Glance};
 use crate::tui::draft::Role;
-use crate::tui::glance::{BINS, Glance};
 
 const ROLE_WIDTH: usize = 2;
 /// Names are cut to this width before the type or the shape gives way.

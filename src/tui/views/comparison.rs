@@ -13,7 +13,7 @@ use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line};
 use crate::report::{Cell, Field, Priority, Report, Table};
 use crate::tui::desk::Desk;
-use crate::tui::fits::Fit;
+use crate::tui::session::fits::Fit;
 
 /// For the marks.
 const MARGIN: usize = 2;

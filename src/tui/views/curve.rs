@@ -12,7 +12,7 @@ use crate::render::{Ink, Line, number, plot, text};
 use crate::report::{Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
-use crate::tui::tuner::DIGITS;
+use crate::tui::desk::tuner::DIGITS;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// Of the list of parameters, and of the values in it.

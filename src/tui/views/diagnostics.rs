@@ -10,8 +10,8 @@ use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot};
 use crate::tui::desk::Desk;
-use crate::tui::fits::Fit;
 use crate::tui::popups::{Item, Popup};
+use crate::tui::session::fits::Fit;
 use crate::tui::workbench::Workbench;
 
 /// The least room that is given to each of several plots.

@@ -8,7 +8,7 @@ use crate::engine::Workspace;
 use crate::error::counted;
 use crate::render::{Ink, Line, text};
 use crate::report::{Cell, Report, Table};
-use crate::tui::fits::Fit;
+use crate::tui::session::fits::Fit;
 
 const INDENT: usize = 2;
 

@@ -32,11 +32,11 @@ pub use moved::moves;
 pub use page::{Page, Pick, Picture};
 use reported::Reported;
 
-use super::desk::Desk;
-use super::worker::Job;
 use crate::config::{Action, Context};
 use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
+use crate::tui::desk::Desk;
+use crate::tui::worker::Job;
 
 /// The position of Rows among the views of Dataset.
 pub const ROWS_TAB: usize = 1;

@@ -14,7 +14,7 @@ use crate::render::{Ink, Line, plot, text};
 use crate::report::plot::Plot;
 use crate::report::{Cell, Note, Report};
 use crate::tui::desk::Desk;
-use crate::tui::fits::Fit;
+use crate::tui::session::fits::Fit;
 
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;

@@ -7,7 +7,7 @@ use super::walk::Walk;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::cursor::Cursor;
-use crate::tui::nudging::Judged;
+use crate::tui::desk::nudging::Judged;
 
 /// Rows that scroll between a head and a foot that stay.
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, number, text};
 use crate::report::{Format, Note};
 use crate::tui::desk::Desk;
-use crate::tui::form::{Domain, Field};
+use crate::tui::desk::form::{Domain, Field};
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 const SLIDER_WIDTH: usize = 21;

@@ -10,7 +10,7 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
 use crate::report::{Cell, Format};
 use crate::tui::desk::Desk;
-use crate::tui::nudging::{Judged, Knob};
+use crate::tui::desk::nudging::{Judged, Knob};
 
 /// As many as fit six of them on a line of a narrow pane.
 const KNOB_DIGITS: usize = 3;

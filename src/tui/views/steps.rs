@@ -14,7 +14,7 @@ use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 use crate::report::{Cell, Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
-use crate::tui::search::{Search, Stage, change, criteria, criterion_name};
+use crate::tui::desk::search::{Search, Stage, change, criteria, criterion_name};
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// The least widths for both lists, for the plot of the criterion, and for that plot as well as the residuals.

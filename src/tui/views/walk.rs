@@ -13,7 +13,7 @@ use crate::render::{Ink, Line, number};
 use crate::report::Format;
 use crate::report::plot::{Figure, Mark, Plot, Points, Tiles};
 use crate::tui::desk::Desk;
-use crate::tui::fits::Identity;
+use crate::tui::session::fits::Identity;
 
 /// Nobody walks further, and the screen thread holds nothing that grows with the rows.
 const MOST_STOPS: usize = 1_000;

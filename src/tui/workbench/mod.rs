@@ -3,25 +3,31 @@
 //! Keys typed ahead act as if each had waited: one whose meaning hangs on work under way is held back, with all that
 //! follow it, until that work ends. Any other is answered at once.
 
+mod actions;
+mod answers;
+mod reopening;
+
 use std::collections::VecDeque;
 
 use crossterm::event::{KeyCode, KeyModifiers};
 use ratatui::layout::{Rect, Size};
 
-use super::desk::{Desk, Message};
-use super::keeper::Keeper;
-use super::layout::inside;
-use super::mouse::Target;
-use super::popups::{Ask, Popup, picker};
-use super::session::{Request, Source};
-use super::views::{Body, CHECKS_TAB, Pane, Room, VARIOGRAM_TAB, View};
-use super::worker::{Job, Waker};
-use super::{Input, Start};
+pub use reopening::Start;
+
 use crate::config::{Action, Config, Context, Key};
 use crate::engine::StateFolder;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
+use crate::tui::Input;
+use crate::tui::desk::{Desk, Message};
+use crate::tui::popups::{Ask, Popup, picker};
+use crate::tui::screen::layout::inside;
+use crate::tui::screen::mouse::Target;
+use crate::tui::session::keeper::Keeper;
+use crate::tui::session::{Request, Source};
+use crate::tui::views::{Body, CHECKS_TAB, Pane, Room, VARIOGRAM_TAB, View};
+use crate::tui::worker::{Job, Waker};
 
 /// What only the owner of the terminal can do.
 pub enum Errand {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::fits::Identity;
-use super::session::Session;
-use super::worker::{Job, Latest, Waker};
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::report::Report;
+use crate::tui::session::Session;
+use crate::tui::session::fits::Identity;
+use crate::tui::worker::{Job, Latest, Waker};
 
 #[derive(Default)]
 pub struct Findings(Latest<(Identity, Expr), Arc<Report>>);

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Margin, Rect, Size};
 
-use super::views::Pane;
+use crate::tui::views::Pane;
 
 /// The least screen on which all four panes are worth reading, and on which three are.
 const FOUR_PANES: Size = Size::new(110, 28);

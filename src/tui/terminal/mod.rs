@@ -1,5 +1,7 @@
 //! Takes over the terminal, hears its keys and signals, and gives it back as it was however the workbench ends.
 
+pub mod clipboard;
+
 use std::io::{self, BufWriter, Stdout, Write, stdout};
 use std::sync::mpsc::Sender;
 use std::{panic, thread};
@@ -15,8 +17,8 @@ use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SI
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, register};
 
-use super::{Event, Input};
 use crate::error::{Error, Result};
+use crate::tui::{Event, Input};
 
 /// Buttons and the wheel only. crossterm's own command also asks for every movement, which a slow link pays for.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";

@@ -5,9 +5,6 @@ use std::sync::Arc;
 
 use crossterm::event::KeyCode;
 
-use super::cursor::Cursor;
-use super::fits::Identity;
-use super::worker::{Job, Latest, Waker};
 use crate::analysis::Named;
 use crate::analysis::typical::typical;
 use crate::config::{Action, Key};
@@ -16,6 +13,9 @@ use crate::lang::{Arg, Expr, Node, rounded_text};
 use crate::model::Model;
 use crate::num::summary::range;
 use crate::progress::Progress;
+use crate::tui::cursor::Cursor;
+use crate::tui::session::fits::Identity;
+use crate::tui::worker::{Job, Latest, Waker};
 
 /// Enough for any value that is typed, and few enough to hide the rounding of a sum of steps.
 const STEP_DIGITS: usize = 12;

@@ -1,16 +1,16 @@
 //! What each action does: it changes what is looked at, or it writes a statement.
 
-use super::draft::{Role, Roles};
-use super::fits::Fit;
-use super::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
-use super::session::{Preview, Request, Source};
-use super::views::{Pane, Pick, ROWS_TAB, plot_menu};
-use super::workbench::{Errand, Workbench};
-use super::worker::Job;
+use super::{Errand, Workbench};
 use crate::config::{Action, Context, Key};
 use crate::error::counted;
 use crate::lang::{Expr, Op, split_script};
 use crate::render::{Ink, Line};
+use crate::tui::draft::{Role, Roles};
+use crate::tui::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
+use crate::tui::session::fits::Fit;
+use crate::tui::session::{Preview, Request, Source};
+use crate::tui::views::{Pane, Pick, ROWS_TAB, plot_menu};
+use crate::tui::worker::Job;
 
 impl Workbench {
     pub fn act(&mut self, action: Action) {

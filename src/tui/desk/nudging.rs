@@ -1,12 +1,12 @@
 //! The live variogram: a model that keys nudge, and the statements that draw it, keep it and krige by it.
 
-use super::desk::Desk;
-use super::fits::Identity;
-use super::views::Room;
-use super::workbench::Workbench;
+use super::Desk;
 use crate::config::Action;
 use crate::geo::{SHAPE_NAMES, Shape, Vgm};
 use crate::lang::{Arg, Expr, Node};
+use crate::tui::session::fits::Identity;
+use crate::tui::views::Room;
+use crate::tui::workbench::Workbench;
 
 const DIRECTIONS: [f64; 4] = [0.0, 45.0, 90.0, 135.0];
 /// From this width and height, each direction has a plot of its own.

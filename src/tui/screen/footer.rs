@@ -1,13 +1,13 @@
 //! The lines below the panes: what is happening, and which keys are worth knowing.
 
-use super::desk::Message;
-use super::nudging::DIGITS;
-use super::session::Preview;
-use super::views::{MEANS_TAB, Pane, Pick, Room, VARIOGRAM_TAB, slices};
-use super::workbench::Workbench;
-use super::worker::Job;
 use crate::config::Action;
 use crate::render::{Charset, Ink, Line, bar, text};
+use crate::tui::desk::Message;
+use crate::tui::desk::nudging::DIGITS;
+use crate::tui::session::Preview;
+use crate::tui::views::{MEANS_TAB, Pane, Pick, Room, VARIOGRAM_TAB, slices};
+use crate::tui::workbench::Workbench;
+use crate::tui::worker::Job;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
 const POINT_HINTS: &[(Action, &str)] = &[
@@ -138,7 +138,7 @@ impl Workbench {
 pub fn spinner(job: &Job, charset: Charset) -> Line {
     let frames = charset.pick(["◐", "◓", "◑", "◒"], ["|", "/", "-", "\\"]);
     Line::new(
-        frames[(job.started.elapsed().as_millis() / super::TICK.as_millis()) as usize % frames.len()],
+        frames[(job.started.elapsed().as_millis() / crate::tui::TICK.as_millis()) as usize % frames.len()],
         Ink::Accent,
     )
 }

@@ -3,9 +3,9 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::views::Pane;
-use super::workbench::Workbench;
 use crate::config::Action;
+use crate::tui::views::Pane;
+use crate::tui::workbench::Workbench;
 
 #[derive(Clone, Copy)]
 pub enum Target {

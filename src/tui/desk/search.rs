@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::desk::Desk;
+use super::Desk;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_expr, parse_statement};
 use crate::num::summary::order;

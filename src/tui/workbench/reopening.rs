@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::desk::Message;
-use super::popups::{Ask, Expects, Item, Popup};
-use super::session::{Ran, Request, Source};
-use super::workbench::Workbench;
+use super::Workbench;
 use crate::engine::{DATA_CHANGED, SESSION_EXTENSION, Script, StateFolder, Step};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
+use crate::tui::desk::Message;
+use crate::tui::popups::{Ask, Expects, Item, Popup};
+use crate::tui::session::{Ran, Request, Source};
 
 /// What a workbench starts from.
 #[derive(Default)]

@@ -1,12 +1,12 @@
 //! What the keys of the Comparison pane do. Marks, order and common rows change only what it shows and writes.
 
-use super::popups::{Item, Popup};
-use super::views::{Pane, Pick};
-use super::workbench::Workbench;
 use crate::config::Action;
 use crate::engine::Workspace;
 use crate::lang::{Arg, Expr, Node, parse_expr};
 use crate::render::{Ink, Line};
+use crate::tui::popups::{Item, Popup};
+use crate::tui::views::{Pane, Pick};
+use crate::tui::workbench::Workbench;
 
 /// Each column of `compare`: its key in the menu, its name, what it is, and whether the highest is the best.
 const COLUMNS: [(char, &str, &str, bool); 20] = [

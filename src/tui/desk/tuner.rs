@@ -1,18 +1,18 @@
 //! The starting values of a curve that found no fit, and the keys that change them before it is tried again.
 
-use super::cursor::Cursor;
-use super::desk::Desk;
-use super::draft::Roles;
-use super::popups::{Ask, Expects};
-use super::session::Preview;
-use super::views::Pane;
-use super::workbench::Workbench;
+use super::Desk;
 use crate::config::{Action, Context};
 use crate::engine::Object;
 use crate::error;
 use crate::error::{Error, ErrorKind};
 use crate::lang::{Arg, Expr, Statement, parse_statement, rounded_text};
 use crate::num::summary::rounded;
+use crate::tui::cursor::Cursor;
+use crate::tui::draft::Roles;
+use crate::tui::popups::{Ask, Expects};
+use crate::tui::session::Preview;
+use crate::tui::views::Pane;
+use crate::tui::workbench::Workbench;
 
 /// What a nudge multiplies or divides a value by.
 const COARSE: f64 = 1.2;

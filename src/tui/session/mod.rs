@@ -1,14 +1,11 @@
 //! The analysis: its workspace with those before it, the statements that wait their turn, and the live draft.
 
+pub mod fits;
+pub mod keeper;
+
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-use super::desk::Which;
-use super::draft::Roles;
-use super::fits::Fit;
-use super::method::is_binomial;
-use super::popups::{Ask, datasets};
-use super::worker::{Job, Latest, Snapshot, Task, Waker};
 use crate::analysis::Named;
 use crate::engine::{Object, Outcome, Script, Step, Topic, Workspace, find_verb};
 use crate::error::{Error, Result};
@@ -16,6 +13,12 @@ use crate::lang::{Arg, Expr, Node, Statement, parse_statement, quote_name, split
 use crate::model::Coordinates;
 use crate::progress::Progress;
 use crate::report::{Note, Report};
+use crate::tui::desk::Which;
+use crate::tui::draft::Roles;
+use crate::tui::draft::method::is_binomial;
+use crate::tui::popups::{Ask, datasets};
+use crate::tui::worker::{Job, Latest, Snapshot, Task, Waker};
+use fits::Fit;
 
 pub struct Request {
     pub text: String,

@@ -8,9 +8,9 @@ use ratatui::symbols::border;
 use ratatui::widgets::{Block, Clear, Widget};
 
 use super::layout::inside;
-use super::views::Page;
 use crate::config::{Part, Theme};
 use crate::render::{Charset, Ink, Line};
+use crate::tui::views::Page;
 
 pub struct Painter<'a> {
     pub buffer: &'a mut Buffer,

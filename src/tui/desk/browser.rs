@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, Weak};
 
-use super::cursor::Cursor;
-use super::desk::{Desk, Which};
 use super::search::{Search, Stage};
-use super::views::{Pane, STEPS_TAB};
-use super::workbench::Workbench;
+use super::{Desk, Which};
 use crate::config::{Action, Context};
 use crate::lang::Expr;
 use crate::report::Report;
+use crate::tui::cursor::Cursor;
+use crate::tui::views::{Pane, STEPS_TAB};
+use crate::tui::workbench::Workbench;
 
 #[derive(Default)]
 pub struct Browser {

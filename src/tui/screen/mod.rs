@@ -1,18 +1,23 @@
 //! Paints a frame: the status line, the panes, any popup, and the footer.
 
+pub mod footer;
+pub mod layout;
+pub mod mouse;
+mod paint;
+
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
-use super::footer::spinner;
-use super::layout::{self, inside};
-use super::mouse::Target;
-use super::paint::{Painter, after, padded};
-use super::session::Preview;
-use super::views::{Page, Pane, Room, START_TAB, STEPS_TAB, View};
-use super::workbench::Workbench;
 use crate::error::counted;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
+use crate::tui::session::Preview;
+use crate::tui::views::{Page, Pane, Room, START_TAB, STEPS_TAB, View};
+use crate::tui::workbench::Workbench;
+use footer::spinner;
+use layout::inside;
+use mouse::Target;
+use paint::{Painter, after, padded};
 
 /// Reports read no better in a wider popup.
 const WIDEST_POPUP: u16 = 132;

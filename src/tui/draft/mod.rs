@@ -1,15 +1,19 @@
 //! The roles that columns have been given, the fit that they spell, and whether that fit is quick enough to be live.
 
+pub mod method;
+pub mod places;
+pub mod terms;
+
 use std::collections::{HashMap, HashSet};
 
-use super::fits::Fit;
-use super::grouping::{self, is_random, key_of, random_intercept, summands};
-use super::method::Method;
-use super::places::Places;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::Kind;
+use crate::tui::session::fits::Fit;
+use method::Method;
+use places::Places;
+use terms::{is_random, key_of, random_intercept, summands};
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
@@ -299,7 +303,7 @@ impl Roles {
         };
         let groups = self.keys.iter().filter_map(|key| levels(&Expr::call("factor", [key.clone()]), data)).max();
         let (verb, has_family) = (self.method.verb(), self.method.family().is_some());
-        if let Some(reason) = grouping::reason_to_wait(verb, has_family, data.rows(), groups.unwrap_or(1)) {
+        if let Some(reason) = terms::reason_to_wait(verb, has_family, data.rows(), groups.unwrap_or(1)) {
             return Some(reason);
         }
         if let Some(key) = self.keys.iter().filter(|_| !self.method.is_mixed()).find(is_scattered) {

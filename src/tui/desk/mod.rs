@@ -1,20 +1,30 @@
 //! What every view and popup works from: the session, the selection, and the look.
 
+pub mod browser;
+pub mod comparing;
+mod findings;
+pub mod form;
+pub mod glance;
+pub mod inquiry;
+pub mod nudging;
+pub mod search;
+pub mod tuner;
+
 use std::sync::{Arc, Weak};
 
-use super::browser::Browser;
-use super::comparing::Comparing;
-use super::cursor::Cursor;
-use super::glance::{Glance, glances};
-use super::inquiry::Inquiry;
-use super::session::Session;
-use super::tuner::Tuner;
-use super::worker::{Job, Latest, Snapshot, Waker};
 use crate::config::{Action, Config};
 use crate::data::{Column, Dataset};
 use crate::error::Error;
 use crate::progress::Progress;
 use crate::render::{Charset, Ink, Line};
+use crate::tui::cursor::Cursor;
+use crate::tui::session::Session;
+use crate::tui::worker::{Job, Latest, Snapshot, Waker};
+use browser::Browser;
+use comparing::Comparing;
+use glance::{Glance, glances};
+use inquiry::Inquiry;
+use tuner::Tuner;
 
 pub struct Desk {
     pub session: Session,

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::findings::Findings;
-use super::fits::{Fit, Identity};
 use super::form::Form;
 use super::nudging::Nudging;
-use super::session::{Request, Source};
-use super::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, Slice, slices};
-use super::workbench::Workbench;
-use super::worker::Job;
 use crate::config::{Action, Context};
 use crate::lang::{Expr, Node, Statement, parse_expr};
+use crate::tui::session::fits::{Fit, Identity};
+use crate::tui::session::{Request, Source};
+use crate::tui::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, Slice, slices};
+use crate::tui::workbench::Workbench;
+use crate::tui::worker::Job;
 
 #[derive(Default)]
 pub struct Inquiry {

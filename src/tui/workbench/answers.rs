@@ -1,13 +1,13 @@
 //! Where the answer to a statement goes: to its pane, to a popup, to the message line, or back to be mended.
 
-use super::desk::Message;
-use super::popups::{Ask, Item, Popup, datasets};
-use super::session::{Ran, Request, Source};
-use super::views::{Pane, moves};
-use super::workbench::{Errand, Workbench};
+use super::{Errand, Workbench};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, parse_statement};
 use crate::render::{Ink, Line, text};
+use crate::tui::desk::Message;
+use crate::tui::popups::{Ask, Item, Popup, datasets};
+use crate::tui::session::{Ran, Request, Source};
+use crate::tui::views::{Pane, moves};
 
 impl Workbench {
     pub fn conclude(&mut self, request: Request, result: Result<Ran>) {
