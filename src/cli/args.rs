@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
+use crate::config::Theme;
 use crate::engine::is_session_name;
 use crate::render::{Charset, Form};
 
@@ -17,7 +18,7 @@ pub struct Flags {
     pub file: Option<String>,
 
     /// Statements to run and print, instead of opening the workbench
-    #[arg(value_name = "STATEMENT")]
+    #[arg(value_name = "STATEMENT", value_hint = ValueHint::Other)]
     pub statements: Vec<String>,
 
     /// Run the statements, then stay in the workbench
@@ -45,11 +46,11 @@ pub struct Flags {
     ascii: bool,
 
     /// The width of printed reports [default: the terminal's]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(20..=1000))]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other, value_parser = clap::value_parser!(u16).range(20..=1000))]
     pub width: Option<u16>,
 
-    /// default, dark, light, high-contrast, colour-blind or mono
-    #[arg(long, value_name = "NAME")]
+    /// The colours of the workbench and of printed reports
+    #[arg(long, value_name = "NAME", value_parser = Theme::names())]
     pub theme: Option<String>,
 
     /// The configuration [default: $XDG_CONFIG_HOME/yhat/config.toml]
@@ -57,7 +58,7 @@ pub struct Flags {
     pub config: Option<PathBuf>,
 
     /// How many cores to use [default: all]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other, value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 
     /// Print a shell's completion script
@@ -112,14 +113,15 @@ impl Flags {
     }
 
     /// The completion script or the man page, if one was asked for.
-    pub fn generated(&self) -> Option<Vec<u8>> {
+    pub fn generated(&self) -> Option<String> {
         let mut text = Vec::new();
         match self.completions {
             Some(shell) => clap_complete::generate(shell, &mut Flags::command(), env!("CARGO_PKG_NAME"), &mut text),
             None if self.man => clap_mangen::Man::new(Flags::command()).render(&mut text).ok()?,
             None => return None,
         }
-        Some(text)
+        // With two colons, zsh takes all that follows the file for statements, and completes no flag there.
+        Some(String::from_utf8_lossy(&text).replace("'*::statements", "'*:statements"))
     }
 
     /// The file, if it is a saved session.

@@ -26,7 +26,7 @@ pub fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> ExitCode {
     if let Some(text) = flags.generated() {
-        return status(std::io::stdout().write_all(&text).map_err(Error::from), flags);
+        return status(std::io::stdout().write_all(text.as_bytes()).map_err(Error::from), flags);
     }
     if let Some(threads) = flags.threads {
         // Fails only if the pool is running already, which it cannot be.

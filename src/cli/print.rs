@@ -3,6 +3,8 @@
 use std::io::{BufWriter, IsTerminal, Write, stderr, stdout};
 use std::process::ExitCode;
 
+use crossterm::terminal::window_size;
+
 use super::args::{Flags, Format};
 use crate::config::Config;
 use crate::engine::Outcome;
@@ -25,8 +27,9 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(flags: &Flags, config: Config) -> Printer {
-        let terminal =
-            || stdout().is_terminal().then(crossterm::terminal::size)?.ok().map(|size| size.0.clamp(20, MOST_WIDTH));
+        // A terminal that does not know its size says 0.
+        let columns = || stdout().is_terminal().then(window_size)?.ok().map(|size| size.columns).filter(|&own| own > 0);
+        let terminal = || columns().map(|columns| columns.clamp(20, MOST_WIDTH));
         let width = flags.width.or_else(terminal).unwrap_or(USUAL_WIDTH).into();
         Printer { format: flags.format, width, charset: flags.charset(), config, has_printed: false }
     }

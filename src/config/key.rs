@@ -34,6 +34,22 @@ const NAMES: [(&str, KeyCode); 16] = [
 const PREFIXES: [(&str, KeyModifiers); 2] = [("Ctrl-", KeyModifiers::CONTROL), ("Alt-", KeyModifiers::ALT)];
 
 impl Key {
+    /// Keys for which terminals send the same byte are one key.
+    fn new(code: KeyCode, modifiers: KeyModifiers) -> Key {
+        let Some(letter) = code.as_char().filter(|_| modifiers.contains(KeyModifiers::CONTROL)) else {
+            return Key { code, modifiers };
+        };
+        let code = match letter.to_ascii_lowercase() {
+            'h' => KeyCode::Backspace,
+            'i' => KeyCode::Tab,
+            // An Enter typed before the workbench had the terminal has been turned into a line feed.
+            'j' | 'm' => KeyCode::Enter,
+            '[' => KeyCode::Esc,
+            letter => return Key { code: KeyCode::Char(letter), modifiers },
+        };
+        Key { code, modifiers: modifiers - KeyModifiers::CONTROL }
+    }
+
     /// The character that it types.
     pub fn character(self) -> Option<char> {
         self.code.as_char().filter(|_| self.modifiers.is_empty())
@@ -48,11 +64,7 @@ impl From<KeyCode> for Key {
 
 impl From<KeyEvent> for Key {
     fn from(event: KeyEvent) -> Key {
-        match (event.code, event.modifiers - KeyModifiers::SHIFT) {
-            // A line feed: what an Enter typed before the workbench had the terminal has been turned into.
-            (KeyCode::Char('j'), KeyModifiers::CONTROL) => KeyCode::Enter.into(),
-            (code, modifiers) => Key { code, modifiers },
-        }
+        Key::new(event.code, event.modifiers - KeyModifiers::SHIFT)
     }
 }
 
@@ -63,14 +75,7 @@ impl FromStr for Key {
         if let Some((rest, modifier)) = PREFIXES.iter().find_map(|(text, held)| Some((name.strip_prefix(text)?, *held)))
         {
             let Key { code, modifiers } = rest.parse()?;
-            let code = match code {
-                // A terminal sends the same byte for Ctrl-D and Ctrl-d.
-                KeyCode::Char(letter) if modifier == KeyModifiers::CONTROL => {
-                    KeyCode::Char(letter.to_ascii_lowercase())
-                }
-                code => code,
-            };
-            return Ok(Key { code, modifiers: modifiers | modifier });
+            return Ok(Key::new(code, modifiers | modifier));
         }
         let code = match (name.parse(), name.strip_prefix('F').and_then(|number| number.parse().ok())) {
             (Ok(character), _) => KeyCode::Char(character),

@@ -1,6 +1,7 @@
 //! The keymap and the themes: the built-in `config.toml`, and the user's on top of it.
 
 mod action;
+mod depth;
 mod key;
 mod keymap;
 mod theme;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 pub use action::{Action, Context};
+pub use depth::Depth;
 pub use key::Key;
 pub use keymap::Keymap;
 pub use theme::{Part, Theme};
@@ -46,17 +48,17 @@ impl Config {
     pub fn load(path: Option<&Path>, theme: Option<&str>) -> Result<Config> {
         // By the convention of no-color.org, a flag overrides NO_COLOR.
         let colourless = theme.is_none() && std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        let theme = theme.or(colourless.then_some("mono")).map(Theme::named).transpose()?;
-        let mut config = Config::built_in()?;
-        config.theme = theme.clone().unwrap_or(config.theme);
+        // crossterm heeds it by itself, flag or no flag, and then wipes out emphasis wherever it would set a colour.
+        crossterm::style::force_color_output(true);
+        let (theme, mut config) = (theme.or(colourless.then_some("mono")), Config::default());
+        config.theme.depth = Depth::of_terminal();
+        config.apply(BUILT_IN, theme)?;
         if let Some(path) = path.map(PathBuf::from).or_else(users_file) {
             let text = std::fs::read_to_string(&path).map_err(|error| Error::from(error).within(path.display()))?;
             config.apply(&text, theme).map_err(|error| blame(error, &path, &text))?;
         }
         if colourless {
             config.theme.drop_colours();
-        } else if !has_true_colour() {
-            config.theme.keep_to_palette();
         }
         Ok(config)
     }
@@ -68,23 +70,16 @@ impl Config {
     }
 
     /// Changes what `text` names. `theme` takes the place of the theme that it picks.
-    fn apply(&mut self, text: &str, theme: Option<Theme>) -> Result<()> {
-        let file: File = parse(text)?;
-        let own = file.theme.map(|name| read(&name, Theme::named)).transpose()?;
-        if let Some(theme) = theme.or(own) {
+    fn apply(&mut self, text: &str, theme: Option<&str>) -> Result<()> {
+        let (file, named): (File, _) = (parse(text)?, |name: &str| Theme::named(name, self.theme.depth));
+        let own = file.theme.map(|name| read(&name, named)).transpose()?;
+        if let Some(theme) = theme.map(named).transpose()?.or(own) {
             self.theme = theme;
         }
         self.mouse = file.mouse.unwrap_or(self.mouse);
         self.theme.apply(&file.style)?;
         self.keymap.apply(&file.keys)
     }
-}
-
-/// tmux converts colours for the terminal outside it. GNU screen 4 misreads them, yet passes `COLORTERM` on.
-fn has_true_colour() -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let is_declared = std::env::var("COLORTERM").is_ok_and(|value| matches!(&*value, "truecolor" | "24bit"));
-    !is_set("STY") && (is_declared || is_set("TMUX"))
 }
 
 fn users_file() -> Option<PathBuf> {

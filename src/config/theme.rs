@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use crossterm::style::{Attribute, Color, ContentStyle};
+use serde::Deserialize;
 
-use super::{Entries, look_up, parse, read};
+use super::{Depth, Entries, look_up, parse, read};
 use crate::error::Result;
 use crate::render::{Ink, Line, Run, Tone};
 
@@ -58,23 +59,39 @@ const ATTRIBUTES: [(&str, Attribute); 5] = [
 /// In the order of their numbers.
 const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    style: Entries,
+    /// What takes its place on a terminal of 16 colours, where the nearest one is seldom the best.
+    basic: Entries,
+}
+
 #[derive(Clone, Default)]
 pub struct Theme {
+    pub depth: Depth,
     /// For each of [`PARTS`], the styles that it takes in turn.
     styles: [Vec<ContentStyle>; PARTS.len()],
 }
 
 impl Theme {
-    pub(super) fn named(name: &str) -> Result<Theme> {
-        let mut theme = Theme::default();
-        theme.apply(&parse(look_up("theme", name, THEMES)?)?)?;
+    pub fn names() -> [&'static str; THEMES.len()] {
+        THEMES.map(|(name, _)| name)
+    }
+
+    pub(super) fn named(name: &str, depth: Depth) -> Result<Theme> {
+        let (file, mut theme) = (parse::<File>(look_up("theme", name, THEMES)?)?, Theme { depth, ..Theme::default() });
+        theme.apply(&file.style)?;
+        if depth == Depth::Basic {
+            theme.apply(&file.basic)?;
+        }
         Ok(theme)
     }
 
     pub(super) fn apply(&mut self, entries: &Entries) -> Result<()> {
         for (name, styles) in entries {
             let part = read(name, |name| look_up("part of a theme", name, PARTS.iter().map(|part| part.0).zip(0..)))?;
-            self.styles[part] = read(styles, |styles| styles.split(',').map(style).collect())?;
+            self.styles[part] = read(styles, |styles| styles.split(',').map(|text| style(text, self.depth)).collect())?;
         }
         Ok(())
     }
@@ -82,17 +99,6 @@ impl Theme {
     pub(super) fn drop_colours(&mut self) {
         for style in self.styles.iter_mut().flatten() {
             *style = ContentStyle { attributes: style.attributes, ..ContentStyle::default() };
-        }
-    }
-
-    pub(super) fn keep_to_palette(&mut self) {
-        let colours = self
-            .styles
-            .iter_mut()
-            .flatten()
-            .flat_map(|style| [&mut style.foreground_color, &mut style.background_color]);
-        for colour in colours.flatten().filter(|colour| matches!(colour, Color::Rgb { .. })) {
-            *colour = nearest_in_palette(*colour);
         }
     }
 
@@ -120,7 +126,9 @@ impl Theme {
         };
         let (block, style) = match run.ink {
             Ink::Toned(tone) => (None, colours(self.colour_of(tone), None)),
-            Ink::OnTone(tone) => (None, colours(self.colour_of(tone).map(legible_on), self.colour_of(tone))),
+            Ink::OnTone(tone) => {
+                (None, colours(self.colour_of(tone).map(|ground| self.depth.legible_on(ground)), self.colour_of(tone)))
+            }
             Ink::Halves(upper, lower) => match [upper, lower].map(|half| self.colour_of(half?)) {
                 [None, None] => (None, colours(None, None)),
                 [None, lower] => (Some("▄"), colours(lower, None)),
@@ -134,46 +142,21 @@ impl Theme {
 
     /// The line with the escape sequences that style it.
     pub fn ansi(&self, line: &Line) -> String {
-        line.runs.iter().map(|run| self.dress(run)).map(|(text, style)| style.apply(text).to_string()).collect()
+        let runs = line.runs.iter().map(|run| self.dress(run)).map(|(text, style)| style.apply(text).to_string());
+        self.depth.spell(&runs.collect::<String>()).into()
     }
-}
-
-/// Black or white, by the luma of the ground (ITU-R BT.601).
-fn legible_on(ground: Color) -> Color {
-    const BLACK_AND_WHITE: [u8; 2] = [16, 231];
-    let [red, green, blue] = channels(ground).map(f64::from);
-    Color::AnsiValue(BLACK_AND_WHITE[usize::from(0.299 * red + 0.587 * green + 0.114 * blue < 125.0)])
-}
-
-/// Red, green and blue, in xterm's palette.
-fn channels(colour: Color) -> [u8; 3] {
-    match colour {
-        Color::Rgb { r, g, b } => [r, g, b],
-        Color::AnsiValue(grey @ 232..) => [8 + 10 * (grey - 232); 3],
-        Color::AnsiValue(cube @ 16..) => {
-            [36, 6, 1].map(|step| [0, 95, 135, 175, 215, 255][usize::from((cube - 16) / step % 6)])
-        }
-        Color::AnsiValue(basic) => [1, 2, 4].map(|bit| if basic & bit == 0 { 0 } else { 230 }),
-        _ => [0; 3],
-    }
-}
-
-/// The first 16 colours are passed over, since each terminal has its own.
-fn nearest_in_palette(colour: Color) -> Color {
-    let distance = |other: &Color| -> u32 {
-        channels(colour).into_iter().zip(channels(*other)).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
-    };
-    (16..=u8::MAX).map(Color::AnsiValue).min_by_key(distance).unwrap_or(colour)
 }
 
 /// Such as `bold white on #203040`.
-fn style(text: &str) -> Result<ContentStyle> {
+fn style(text: &str, depth: Depth) -> Result<ContentStyle> {
     let (mut style, mut words) = (ContentStyle::default(), text.split_whitespace());
     while let Some(word) = words.next() {
         match ATTRIBUTES.iter().find(|(name, _)| *name == word) {
             Some((_, attribute)) => style.attributes.set(*attribute),
-            None if word == "on" => style.background_color = Some(colour(words.next().unwrap_or_default())?),
-            None => style.foreground_color = Some(colour(word)?),
+            None if word == "on" => {
+                style.background_color = Some(depth.nearest(colour(words.next().unwrap_or_default())?))
+            }
+            None => style.foreground_color = Some(depth.nearest(colour(word)?)),
         }
     }
     Ok(style)

@@ -51,3 +51,8 @@ impl Cursor {
         rows.find(|&row| text(row).to_lowercase().contains(&wanted)).map(|row| self.at = row).is_some()
     }
 }
+
+/// The place after `at` among `count`, or the one before, going round the ends.
+pub fn turn(at: usize, forwards: bool, count: usize) -> usize {
+    (at + if forwards { 1 } else { count - 1 }) % count
+}

@@ -5,6 +5,7 @@
 //! `views` and `popups` turn that into pages; `screen` paints them. All work that grows with the data is a `worker`
 //! task, so the thread that runs this loop only ever waits for an event.
 
+mod cells;
 mod cursor;
 mod desk;
 mod draft;
@@ -22,8 +23,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use crossterm::event::MouseEvent;
-use ratatui::layout::Size;
-use signal_hook::consts::{SIGCONT, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 pub use testing::TestScreen;
 pub use workbench::Start;
@@ -42,7 +42,6 @@ const TICK: Duration = Duration::from_millis(100);
 
 enum Event {
     Input(Input),
-    Resize(Size),
     /// A task has ended.
     Woken,
     Signal(i32),
@@ -61,8 +60,8 @@ pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {
     let way_back = |argument: &str| format!("# To go on, in this folder: yhat {argument}");
     let is_reopened = start.script.steps.first().is_some_and(|step| step.is_replay && step.is_quiet);
     let (sender, events) = mpsc::channel();
-    let mut terminal = Terminal::open(config.mouse, &sender)?;
-    let mut workbench = Workbench::new(start, config, charset, terminal.size()?, sender);
+    let mut terminal = Terminal::open(config.mouse, config.theme.depth, &sender)?;
+    let mut workbench = Workbench::new(start, config, charset, terminal.size(), sender);
     let ending = serve(&mut workbench, &mut terminal, &events);
     drop(terminal);
     let reopening = workbench.file.as_deref().or(is_reopened.then_some("--resume")).map(way_back);
@@ -93,6 +92,9 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
                 Errand::Copy(text) => clipboard::copy(text)?,
             }
         }
+        if terminal.size() != workbench.size {
+            workbench.resize(terminal.size());
+        }
         // What is on the screen is in the journal, unless the disk is slow.
         if workbench.keeper.as_ref().and_then(Keeper::job).is_some_and(|job| !job.is_slow()) {
             due = Some(Instant::now() + GRACE);
@@ -108,10 +110,10 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
         };
         match event {
             Event::Input(input) => workbench.take(input),
-            Event::Resize(size) => workbench.resize(size),
             Event::Woken => workbench.advance(),
             Event::Signal(SIGTSTP) => terminal.suspend()?,
-            Event::Signal(SIGCONT) => workbench.resize(terminal.resume()?),
+            Event::Signal(SIGCONT) => terminal.resume()?,
+            Event::Signal(SIGWINCH) => terminal.refit()?,
             Event::Signal(signal) => {
                 finish_journal(workbench);
                 terminal.die_of(signal)?

@@ -2,7 +2,7 @@
 
 use yhat::tui::TestScreen;
 
-use crate::dataset_pane::assert_shows;
+use crate::screen::shows;
 
 fn last(screen: &TestScreen) -> String {
     screen.journal().pop().unwrap()
@@ -14,13 +14,13 @@ fn a_step_is_previewed_and_journalled_only_when_kept() {
     screen.press("y s Enter");
     assert_eq!(last(&screen), "m1 = step(lm(mpg ~ cyl + disp + hp + drat + wt + qsec + vs + am + gear + carb))");
     // R drops cyl, vs, carb, gear, drat, disp and hp, and ends at an AIC of 61.31.
-    assert_shows(&mut screen, "61.31");
-    assert_shows(screen.press("k"), "draft lm(mpg ~ hp + wt + qsec + am)");
+    shows(&mut screen, &["61.31"]);
+    shows(screen.press("k"), &["draft lm(mpg ~ hp + wt + qsec + am)"]);
     insta::assert_snapshot!("steps", screen.text());
     assert_eq!(screen.journal().len(), 2);
     assert_eq!(last(screen.press("Enter")), "m2 = lm(mpg ~ hp + wt + qsec + am)");
     assert_eq!(last(screen.press("G Enter")), "use(m1)");
-    assert_shows(screen.press("Enter"), "kept already");
+    shows(screen.press("Enter"), &["kept already"]);
     assert!(!screen.press("u u u").text().contains("Steps"));
 }
 
@@ -47,9 +47,9 @@ fn every_model_of_a_search_keeps_to_its_rows() {
         .run("mutate(gappy = ifelse(hp > 200, NA, wt))")
         .run("lm(mpg ~ gappy + qsec)")
         .press("2 s b g l / gappy Enter");
-    assert_shows(&mut screen, "n 25");
+    shows(&mut screen, &["n 25"]);
     assert_eq!(last(screen.press("Enter")), "m3 = lm(mpg ~ qsec, complete = gappy)");
-    assert_shows(screen.run("filter(cyl == 4)").press("/ qsec Enter"), "n 25");
+    shows(screen.run("filter(cyl == 4)").press("/ qsec Enter"), &["n 25"]);
     assert_eq!(last(screen.press("Enter")), "m4 = update(m2, mpg ~ gappy, complete = qsec)");
 }
 
@@ -58,34 +58,34 @@ fn a_long_path_keeps_its_figures_on_a_small_screen() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
     screen.run("step(lm(I(1000 * mpg) ~ (wt + hp + qsec + drat + disp + am)^2), k = 50)").press("2 [");
     // R drops all 21 terms.
-    assert_shows(&mut screen, "step 21 of 21");
-    assert_shows(screen.press("g"), "more, in Summary");
+    shows(&mut screen, &["step 21 of 21"]);
+    shows(screen.press("g"), &["more, in Summary"]);
     assert!(screen.text().lines().any(|line| line.contains("step  move") && line.contains("AIC")));
 }
 
 #[test]
 fn subsets_are_browsed_by_size() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
-    assert_shows(screen.press("y s a"), "wt + qsec + am");
-    assert_shows(screen.press("]"), "(Intercept)");
+    shows(screen.press("y s a"), &["wt + qsec + am"]);
+    shows(screen.press("]"), &["(Intercept)"]);
     assert_eq!(last(screen.press("[ k Enter")), "m2 = lm(mpg ~ cyl + wt)");
 }
 
 #[test]
 fn a_search_is_refused_in_words() {
     let mut screen = TestScreen::open("cars", 80, 24);
-    assert_shows(screen.press("s"), "needs a response");
-    assert_shows(screen.press("y j x m r s"), "linear or generalized");
-    assert_shows(screen.press("m P s Enter"), "no likelihood");
+    shows(screen.press("s"), &["needs a response"]);
+    shows(screen.press("y j x m r s"), &["linear or generalized"]);
+    shows(screen.press("m P s Enter"), &["no likelihood"]);
 }
 
 #[test]
 fn the_gallery_drafts_a_curve_and_its_trace_is_a_view() {
     let mut screen = TestScreen::open("disease_progress", 80, 24);
     insta::assert_snapshot!("gallery", screen.press("x j y m N").text());
-    assert_shows(screen.press("l"), "‹Fit›");
+    shows(screen.press("l"), &["‹Fit›"]);
     assert_eq!(last(screen.press("Enter")), "m1 = nls(prop ~ SSlogis(dai, Asym, xmid, scal))");
-    assert_shows(screen.press("2 ["), "iteration");
+    shows(screen.press("2 ["), &["iteration"]);
     screen.run("mutate(a = 1)").press("m N e Enter");
     assert_eq!(last(&screen), "m2 = nls(prop ~ a_ * exp(rate * dai))");
     assert_eq!(last(screen.press("m l Enter")), "m3 = lm(prop ~ dai)");
@@ -96,8 +96,8 @@ fn a_growth_fit_shows_its_curves_and_opens_one() {
     let mut screen = TestScreen::open("disease_progress", 80, 24);
     screen.press("x j y m D m x 1 Enter");
     assert_eq!(last(&screen), r#"m1 = growth(prop ~ dai, max = "fit")"#);
-    assert_shows(screen.press("3 ]"), "m1$gompertz, R²");
-    assert_shows(screen.press("2 / logistic Enter"), "dy/dt");
+    shows(screen.press("3 ]"), &["m1$gompertz, R²"]);
+    shows(screen.press("2 / logistic Enter"), &["dy/dt"]);
     assert_eq!(last(screen.press("Enter")), "m1$logistic");
 }
 
@@ -106,7 +106,7 @@ fn a_failed_curve_is_tuned_and_tried_again() {
     let statement = "nls(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 5))";
     let keys = "j = 0.02 Enter h L";
     let (mut waiting, mut hasty) = (TestScreen::open("pressure", 80, 24), TestScreen::open("pressure", 80, 24));
-    assert_shows(waiting.run(statement), "undefined or too large");
+    shows(waiting.run(statement), &["undefined or too large"]);
     insta::assert_snapshot!("start", waiting.press(keys).text());
     assert_eq!(waiting.journal().len(), 1);
     let kept = "m1 = nls(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 0.016834))";
@@ -141,7 +141,7 @@ fn keys_typed_ahead_wait_for_searches_and_curves() {
 fn steps_and_start_survive_any_size() {
     let mut screens = [TestScreen::open("mtcars", 80, 24), TestScreen::open("pressure", 80, 24)];
     screens[0].press("y s Enter k l");
-    assert_shows(screens[1].press("x j y m N a 2"), "Starting curve");
+    shows(screens[1].press("x j y m N a 2"), &["Starting curve"]);
     for screen in &mut screens {
         for (width, height) in [(1, 1), (5, 3), (13, 5), (30, 18), (60, 6), (61, 18), (110, 28), (250, 70)] {
             assert!(!screen.resize(width, height).press("j G k").text().contains("fault"));

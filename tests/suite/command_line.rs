@@ -42,7 +42,7 @@ fn misuse_exits_with_2() {
 fn completions_and_the_man_page_know_the_flags() {
     let asked: [(&[&str], &str); 4] = [
         (&["--completions", "bash"], "complete -F _yhat"),
-        (&["--completions", "zsh"], "#compdef yhat"),
+        (&["--completions", "zsh"], "'*:statements"),
         (&["--completions", "fish"], "complete -c yhat"),
         (&["--man"], ".TH yhat 1"),
     ];

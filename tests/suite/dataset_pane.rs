@@ -3,6 +3,8 @@
 use rust_xlsxwriter::Workbook;
 use yhat::tui::TestScreen;
 
+use crate::screen::shows;
+
 /// The numbers in the margin of the grid, from the top.
 fn row_numbers(screen: &mut TestScreen) -> Vec<usize> {
     screen
@@ -13,26 +15,20 @@ fn row_numbers(screen: &mut TestScreen) -> Vec<usize> {
         .collect()
 }
 
-#[track_caller]
-pub fn assert_shows(screen: &mut TestScreen, text: &str) {
-    let shown = screen.text();
-    assert!(shown.contains(text), "no {text:?} in\n{shown}");
-}
-
 #[test]
 fn the_profile_follows_the_cursor_and_the_response() {
     let mut screen = TestScreen::open("wheat2", 80, 24);
-    assert_shows(screen.press("] ] j"), "Counts of variety");
-    assert_shows(screen.press("j"), "Histogram of yield");
+    shows(screen.press("] ] j"), &["Counts of variety"]);
+    shows(screen.press("j"), &["Histogram of yield"]);
     insta::assert_snapshot!("profile", screen.press("y j").text());
-    assert_shows(screen.press("/ variety Enter"), "Box plot of yield by variety");
+    shows(screen.press("/ variety Enter"), &["Box plot of yield by variety"]);
     assert_eq!(screen.journal().len(), 1);
 }
 
 #[test]
 fn pairs_are_of_the_marked_columns_or_else_follow_the_cursor() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
-    assert_shows(screen.press("[ G"), "carb");
+    shows(screen.press("[ G"), &["carb"]);
     insta::assert_snapshot!("pairs", screen.press("/ mpg Enter y / wt Enter x / hp Enter x").text());
 }
 
@@ -64,8 +60,8 @@ fn a_column_is_retyped_and_given_a_reference_level_by_statements() {
 fn turning_to_another_dataset_keeps_the_changes_to_this_one() {
     let mut screen = TestScreen::open("cars", 80, 24);
     screen.run("dataset('pressure')").run("filter(temperature > 100)");
-    assert_shows(screen.press("d Enter"), "cars  50 rows");
-    assert_shows(screen.press("d 3"), "13 of 19 rows");
+    shows(screen.press("d Enter"), &["cars  50 rows"]);
+    shows(screen.press("d 3"), &["13 of 19 rows"]);
     assert_eq!(screen.journal()[3..], ["pressure_2 = use()", "use(cars)", "use(pressure_2)"]);
 }
 
@@ -84,8 +80,8 @@ fn a_workbook_of_several_sheets_asks_which() {
     let path = folder.path().join("trial.xlsx");
     book.save(&path).unwrap();
     let mut screen = TestScreen::open(path.to_str().unwrap(), 80, 24);
-    assert_shows(&mut screen, "Which sheet?");
-    assert_shows(screen.press("j Enter"), "harvest");
+    shows(&mut screen, &["Which sheet?"]);
+    shows(screen.press("j Enter"), &["harvest"]);
     assert!(screen.journal()[1].ends_with("sheet = \"Plots\")") && !screen.text().contains("Which sheet?"));
 }
 

@@ -85,7 +85,9 @@ fn ten_keys_rank_a_trial() {
         ran(&screen, "m1 = field(yield ~ variety, coords = ~ longitude + latitude)");
         assert!(screen.text().lines().any(|line| line.contains('▸') && line.contains("BUCKSKIN")), "{}", screen.text());
         shows(screen.press("["), &["‹Variances›", "nugget"]);
-        shows(screen.press("3"), &["Observed yield", "Location", "Residual"]);
+        shows(screen.press("3"), &["Observed yield", "Location", "j k more maps"]);
+        assert!(!screen.press("j").text().contains("Observed yield"));
+        shows(screen.resize(160, 48), &["Observed yield", "Location", "Residual "]);
         shows(screen.press("]"), &["BUCKSKIN", "raw mean"]);
     }
 }
@@ -105,6 +107,47 @@ fn groups_and_coordinates_mean_what_the_kind_takes() {
     let mut screen = wheat();
     screen.run("lmer(yield ~ latitude + (1 | Block))").press("G x Enter");
     ran(&screen, "m2 = lmer(yield ~ latitude + longitude + (1 | Block))");
+}
+
+#[test]
+fn the_columns_of_a_typed_random_term_have_their_roles() {
+    const SLOPES: &str = "(1 + latitude | Block)";
+    for (keys, formula) in [
+        ("G x", format!("latitude + longitude + {SLOPES}")),
+        ("G * k", format!("latitude * longitude + {SLOPES}")),
+        ("G k t l", "log(latitude) + (1 + log(latitude) | Block)".into()),
+        ("G k x", "(1 | Block)".into()),
+        ("b j b", "latitude + (1 | variety)".into()),
+    ] {
+        let mut screen = wheat();
+        shows(screen.run(&format!("lmer(yield ~ latitude + {SLOPES})")), &["b Block", "x latitude"]);
+        assert_eq!(screen.press(keys).text().lines().nth(22).unwrap(), format!(" draft lmer(yield ~ {formula})"));
+    }
+    shows(wheat().run("lm(yield ~ (I(Block == 1 | Block == 2)))"), &["x Block"]);
+}
+
+#[test]
+fn the_form_predicts_for_a_group_or_a_place() {
+    let mut screen = wheat();
+    // lme4's predictions, without the random part and with that of block 4.
+    shows(screen.run("lmer(yield ~ (1 | Block))").press("2 p"), &["Block  any", "25.53", "average"]);
+    shows(screen.press("4"), &["21.66"]);
+    shows(screen.press("Delete"), &["25.53"]);
+    // Without a nugget, kriging gives back what was observed in row 1.
+    screen.press("Enter").run("spatial(yield ~ 1, coords = ~ longitude + latitude, nugget = FALSE)");
+    shows(screen.press("p"), &["trend alone"]);
+    shows(screen.press("19.2 Down 4.3"), &["yield  29.25"]);
+    screen.press("Enter").run("mutate(entry = as.numeric(factor(variety)))");
+    shows(screen.run("field(yield ~ entry, coords = ~ longitude + latitude)").press("p"), &["level 1 of 56", "95% CI"]);
+}
+
+#[test]
+fn a_mixed_or_spatial_draft_waits_only_if_it_would_take_seconds() {
+    let data = "data.frame(y = sin(1:30000), a = 1:30000 %% 2000, b = 1:30000 %% 1999)";
+    let open = || TestScreen::new(&[data], Config::built_in().unwrap(), Charset::Unicode, (120, 36));
+    shows(open().press("m m y j b"), &["draft lmer  Enter keeps it"]);
+    shows(open().press("m m j b j b g y"), &["A mixed fit of 30000 rows"]);
+    shows(open().press("m K j c j c g y"), &["A spatial fit of 30000 rows"]);
 }
 
 #[test]

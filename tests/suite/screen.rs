@@ -133,6 +133,17 @@ fn a_model_on_other_rows_is_marked_and_refitted_on_one_key() {
 }
 
 #[test]
+fn every_view_of_such_a_model_has_the_mark_and_the_key() {
+    for view in ["2 ] ]", "2 ] ] ]", "3", "4", "4 ]"] {
+        let stale = format!("y j x Enter f temperature>70 Enter {view}");
+        shows(TestScreen::open("severity", 80, 24).press(&stale), &["m1 is of other rows  r refits"]);
+        let mut screen = TestScreen::open("severity", 80, 24);
+        ran(screen.type_ahead(&format!("{stale} r")), "m2 = lm(disease ~ temperature)");
+        assert!(!screen.text().contains("is of other rows"));
+    }
+}
+
+#[test]
 fn the_comparison_picks_marks_tests_and_removes() {
     let mut screen = severity();
     shows(screen.press("y j x Enter j x Enter j x Enter 4 k Space k Space a"), &["anova(m1, m2)", "7.89"]);
@@ -193,7 +204,29 @@ fn the_dataset_pane_writes_the_rows_in_use() {
 
 #[test]
 fn the_picker_opens_a_bundled_dataset() {
-    ran(after(&[]).press("/ mtcars Enter Enter"), r#"dataset("mtcars")"#);
+    ran(after(&[]).press("mtc Enter"), r#"dataset("mtcars")"#);
+    ran(after(&[]).type_ahead("cars Enter"), r#"dataset("cars")"#);
+    ran(after(&[]).press("cars Down Enter"), r#"dataset("mtcars")"#);
+    ran(after(&[]).press("cars").point(CLICK, "mtcars").press("y Enter"), "m1 = lm(mpg ~ 1)");
+    shows(after(&[]).press("q Esc"), &["No data yet", "q quit"]);
+}
+
+#[test]
+fn the_picker_follows_a_typed_path_and_comes_back_if_it_fails() {
+    let (folder, mut screen) = (tempdir().unwrap(), severity());
+    fs::create_dir(folder.path().join("plots")).unwrap();
+    for name in ["plots/Trial.csv", "plots/odd.name"] {
+        fs::write(folder.path().join(name), "a,b\n1,2\n").unwrap();
+    }
+    let start = format!("o {}/plo Enter", folder.path().display());
+    shows(screen.press(&start).press("ria Enter"), &["Trial.csv  1 row"]);
+    shows(screen.press(&start).press("odd.namex Enter"), &["error: ", "not found"]);
+    shows(screen.press("Backspace Enter"), &["odd.name  1 row"]);
+}
+
+#[test]
+fn words_are_deleted_as_in_a_shell() {
+    shows(severity().press(": 1+sqrt(4) Alt-b Alt-b Alt-d exp( Ctrl-e 0 Ctrl-h +"), &[": 1+exp(4)+"]);
 }
 
 #[test]
@@ -216,6 +249,12 @@ fn the_mouse_selects_and_scrolls() {
     let mut screen = severity();
     screen.point(MouseEventKind::ScrollDown, "disease").press("y").point(CLICK, "rainfall").press("x");
     shows(screen.point(CLICK, "Q-Q"), &["lm(temperature ~ rainfall)", "Normal Q-Q"]);
+}
+
+#[test]
+fn a_line_that_is_cut_short_loses_no_digits() {
+    let mut screen = TestScreen::open("wheat2", 110, 28);
+    shows(screen.run("yield ~ latitude + longitude + Block"), &["σ 5.788   F(3, 220) …"]);
 }
 
 #[test]

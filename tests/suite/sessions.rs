@@ -217,7 +217,7 @@ fn a_key_opens_a_session_and_asks_before_it_displaces_work() {
     let folder = Folder::with(&[("work.yhat", "dataset('cars')\nlm(dist ~ speed)\n")]);
     let mut screen = folder.open("severity");
     let open = |screen: &mut TestScreen, name| {
-        screen.press("o G Enter").paste(folder.path(name).to_str().unwrap()).press("Enter").text()
+        screen.press("o").paste(folder.path(name).to_str().unwrap()).press("Enter").text()
     };
     assert!(open(&mut screen, "none.yhat").contains("error: "));
     assert!(open(screen.press("y j x Enter"), "work.yhat").contains("Save this work first"));

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use portable_pty::{Child, CommandBuilder, MasterPty, PtyPair, PtySize, native_pty_system};
 use tempfile::{TempDir, tempdir};
 use vt100::{Color, MouseProtocolMode, Parser, Screen};
 
@@ -29,15 +29,8 @@ pub struct Terminal {
 impl Terminal {
     /// Runs a line of shell, in which `$YHAT` is the binary.
     pub fn run(line: &str) -> Terminal {
-        let pty = native_pty_system().openpty(PtySize { rows: 36, cols: 120, ..PtySize::default() }).unwrap();
-        let (folder, mut command) = (tempdir().unwrap(), CommandBuilder::new("sh"));
-        command.args(["-c", line]);
-        command.cwd(folder.path());
-        command.env("YHAT", env!("CARGO_BIN_EXE_yhat"));
-        command.env("LC_ALL", "C.UTF-8");
-        ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].iter().for_each(|name| command.env(name, folder.path()));
-        ["TMUX", "STY", "COLORTERM", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
-        let (first_modes, child) = (modes(&*pty.master), pty.slave.spawn_command(command).unwrap());
+        let (pty, folder) = (pty(), tempdir().unwrap());
+        let (first_modes, child) = (modes(&*pty.master), pty.slave.spawn_command(shell(line, &folder)).unwrap());
         let ((sender, output), mut reader) = (mpsc::channel(), pty.master.try_clone_reader().unwrap());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -115,13 +108,33 @@ impl Drop for Terminal {
     }
 }
 
+fn pty() -> PtyPair {
+    native_pty_system().openpty(PtySize { rows: 36, cols: 120, ..PtySize::default() }).unwrap()
+}
+
+fn shell(line: &str, folder: &TempDir) -> CommandBuilder {
+    let mut command = CommandBuilder::new("sh");
+    command.args(["-c", line]);
+    command.cwd(folder.path());
+    command.env("YHAT", env!("CARGO_BIN_EXE_yhat"));
+    command.env("LC_ALL", "C.UTF-8");
+    ["XDG_CONFIG_HOME", "XDG_STATE_HOME"].iter().for_each(|name| command.env(name, folder.path()));
+    ["TMUX", "STY", "COLORTERM", "NO_COLOR"].iter().for_each(|name| command.env_remove(name));
+    command.env("TERM", "xterm-256color");
+    command
+}
+
 fn cells(count: u16) -> NonZero<u16> {
     NonZero::new(count).unwrap()
 }
 
+/// All that `stty -a` shows, but for the size.
 fn modes(master: &dyn MasterPty) -> String {
     let modes = master.get_termios().unwrap();
-    format!("{:?}", (modes.input_flags, modes.output_flags, modes.local_flags))
+    format!(
+        "{:?}",
+        (modes.input_flags, modes.output_flags, modes.control_flags, modes.local_flags, modes.control_chars)
+    )
 }
 
 fn is_restored(screen: &Screen) -> bool {
@@ -156,14 +169,92 @@ fn signals_give_the_terminal_back() {
 }
 
 #[test]
-fn ctrl_z_gives_the_terminal_back_until_the_process_continues() {
+fn ctrl_z_gives_the_terminal_back_until_the_job_continues() {
+    for job in ["$YHAT severity", "sh -c '$YHAT severity; true'"] {
+        let mut terminal = Terminal::run(&format!("set -m; {job}; echo at the shell; read line; fg"));
+        terminal.sees("10 rows").send("\x1a").sees("at the shell").until(is_restored);
+        assert_eq!(modes(&*terminal.master), terminal.first_modes);
+        assert!(terminal.send("\n").sees("10 rows").send("y").sees("draft lm").send("q").ends().success());
+    }
+}
+
+#[test]
+fn ctrl_z_with_no_shell_to_go_to_stops_nothing() {
     let mut terminal = Terminal::run("exec $YHAT severity");
-    terminal.sees("10 rows").send("\x1a").until(is_restored);
-    let pid = terminal.child.process_id().unwrap() as i32;
-    // SAFETY: it only waits for a child of this test to stop, and is given nowhere to write.
-    assert_eq!(unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WUNTRACED) }, pid);
-    assert_eq!(modes(&*terminal.master), terminal.first_modes);
-    assert!(terminal.signal("CONT").sees("10 rows").send("y").sees("draft").send("q").ends().success());
+    assert!(terminal.sees("10 rows").send("\x1ay").sees("draft lm").send("q").ends().success());
+}
+
+#[test]
+fn a_hang_up_ends_it_and_keeps_the_work_even_without_its_signal() {
+    // Only the leader of a session is sent SIGHUP, and this one passes over it and stays.
+    let (PtyPair { master, slave }, folder) = (pty(), tempdir().unwrap());
+    let line = "trap : HUP; $YHAT -i severity 'disease ~ rainfall'; $YHAT --resume 'summary(m1)' > resumed";
+    let (mut child, mut reader) =
+        (slave.spawn_command(shell(line, &folder)).unwrap(), master.try_clone_reader().unwrap());
+    drop(slave);
+    let mut seen = Vec::new();
+    while !String::from_utf8_lossy(&seen).contains("estimate") {
+        assert_eq!((&mut reader).take(1).read_to_end(&mut seen).unwrap(), 1);
+    }
+    drop((reader, master));
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait().unwrap()));
+    assert!(ended.recv_timeout(PATIENCE).expect("it outlived its terminal").success());
+    assert!(std::fs::read_to_string(folder.path().join("resumed")).unwrap().contains("rainfall"));
+}
+
+const FITTED: &str = "exec $YHAT -i mtcars 'mpg ~ wt'";
+
+#[test]
+fn each_popup_and_a_half_typed_statement_come_back_from_one_cell() {
+    for (keys, words) in [
+        ("?", "mark the response"),
+        ("m", "Kind of model"),
+        ("s", "both ways"),
+        ("t", "Transform mpg"),
+        ("d", "Open datasets"),
+        ("o", "Open a file"),
+        ("3v", "Cook's by leverage"),
+        ("4S", "Sort the models"),
+        (":help(lm)\r", "argument"),
+        (":lm(mpg ~ q", ": lm(mpg ~ q"),
+    ] {
+        let mut terminal = Terminal::run(FITTED);
+        terminal.sees("Residuals against fitted").send(keys).sees(words);
+        // Whether or not a frame is drawn in between, the terminal has lost all but one cell.
+        terminal.resize(1, 1).resize(120, 36).sees(words).sees("32 rows");
+        assert!(terminal.resize(1, 1).listen());
+        terminal.resize(120, 36).sees(words).sees("32 rows");
+        assert!(terminal.send("\x03q").ends().success(), "{keys}");
+    }
+}
+
+#[test]
+fn lines_pasted_into_any_view_wait_at_the_prompt() {
+    let mut terminal = Terminal::run(FITTED);
+    terminal.sees("32 rows");
+    for (pane, views) in [("1", 4), ("2", 4), ("3", 7), ("4", 3)] {
+        for view in 0..views {
+            let mark = format!("view{pane}{view}");
+            terminal.send(&format!("{pane}\x1b[200~u\rq\r{mark}\r\x1b[201~")).sees(&mark).send("\x03]");
+        }
+    }
+    assert!(terminal.send("q").ends().success());
+    terminal.sees("m1 = lm(mpg ~ wt)");
+}
+
+#[test]
+fn q_does_not_wait_for_long_work_and_esc_stops_it() {
+    let slow = ":stability(step(lm(mpg ~ (wt + hp + qsec + drat + disp)^2)), resamples = 10000)\r";
+    let mut terminal = Terminal::run(FITTED);
+    terminal.send(slow).sees("Esc stops").send("\x03").sees("Stopped");
+    assert!(terminal.send(slow).sees("Esc stops").send("q").ends().success());
+}
+
+#[test]
+fn a_terminal_that_does_not_know_its_size_gets_the_usual_one() {
+    let mut terminal = Terminal::run("stty rows 0 cols 0; exec $YHAT severity");
+    assert!(terminal.sees("temperature").send("q").ends().success());
 }
 
 #[test]
@@ -183,11 +274,31 @@ fn no_color_leaves_only_emphasis() {
 }
 
 #[test]
+fn a_terminal_of_16_colours_gets_only_their_own_codes() {
+    for theme in yhat::config::Theme::names() {
+        let map = "'map(zinc, coords = ~ x + y)'";
+        let mut terminal = Terminal::run(&format!(
+            "export TERM=xterm; $YHAT --theme {theme} meuse {map}; $YHAT --theme {theme} meuse"
+        ));
+        let key = terminal.sees("155 rows").sees("y response").parser.screen().cell(35, 1).unwrap().fgcolor();
+        assert_eq!(key == Color::Default, theme == "mono");
+        assert!(!terminal.has_written("8;5;") && !terminal.has_written("8;2;"), "{theme}");
+    }
+}
+
+#[test]
 fn true_colour_goes_only_to_a_terminal_that_shows_it() {
-    for (variables, is_true) in [("", false), ("COLORTERM=truecolor", true), ("COLORTERM=truecolor STY=1.a", false)] {
+    let full = Color::Rgb(0x17, 0x1a, 0x21);
+    for (variables, colour) in [
+        ("", Color::Idx(234)),
+        ("NO_COLOR=1", Color::Idx(234)),
+        ("TERM=screen", Color::Idx(0)),
+        ("COLORTERM=truecolor", full),
+        ("COLORTERM=truecolor STY=1.a", Color::Idx(234)),
+    ] {
         let mut terminal = Terminal::run(&format!("{variables} exec $YHAT --theme dark severity"));
         let ground = terminal.sees("10 rows").parser.screen().cell(0, 0).unwrap().bgcolor();
-        assert_eq!(ground, if is_true { Color::Rgb(0x17, 0x1a, 0x21) } else { Color::Idx(234) });
+        assert_eq!(ground, colour, "{variables}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::search::{Search, Stage};
 use super::{Desk, Which};
-use crate::config::{Action, Context};
+use crate::config::Action;
 use crate::lang::Expr;
 use crate::report::Report;
 use crate::tui::cursor::Cursor;
@@ -120,20 +120,6 @@ impl Workbench {
         (self.desk.browser.search, self.desk.browser.is_awaited) = (None, true);
         self.show_tab(Pane::Model, STEPS_TAB);
         self.run(statement);
-    }
-
-    /// Whether a key's meaning hangs on a search, or on the columns that one would be among.
-    pub fn awaits_search(&self, action: Option<Action>) -> bool {
-        let Some(action) = action else { return false };
-        let (session, is_glancing) = (&self.desk.session, self.desk.glancing().is_some());
-        match (action, action.words().context) {
-            (Action::Stepwise, _) if self.focus == Pane::Dataset => session.may_change_roles() || session.is_judging(),
-            (Action::Stepwise, _) => !session.is_settled(),
-            (Action::Keep, _) | (_, Context::Lists) if self.is_showing(Pane::Model, STEPS_TAB) => {
-                session.has_statements() || is_glancing
-            }
-            _ => false,
-        }
     }
 
     /// Answers a key that has a meaning of its own in Steps. Returns whether it was one.

@@ -1,19 +1,22 @@
-//! The values that Predict is asked about: a field for each predictor, and the keys that change them.
+//! The values that Predict is asked about: a field for each predictor, group and coordinate, and the keys that change them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crossterm::event::KeyCode;
+use indexmap::IndexMap;
 
 use crate::analysis::Named;
 use crate::analysis::typical::typical;
 use crate::config::{Action, Key};
 use crate::data::{Column, Rows, Values};
+use crate::error::Error;
 use crate::lang::{Arg, Expr, Node, rounded_text};
 use crate::model::Model;
 use crate::num::summary::range;
 use crate::progress::Progress;
-use crate::tui::cursor::Cursor;
+use crate::tui::cursor::{Cursor, turn};
+use crate::tui::draft::terms::Random;
 use crate::tui::session::fits::Identity;
 use crate::tui::worker::{Job, Latest, Waker};
 
@@ -40,6 +43,16 @@ pub struct Field {
     /// Of the column's type, with no rows.
     kind: Values,
     pub domain: Domain,
+    part: Part,
+}
+
+/// What a column is to the prediction. Only a predictor needs a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Predictor,
+    Group,
+    /// A coordinate, or the field that it lies in. One is of no use without the others.
+    Place,
 }
 
 pub enum Domain {
@@ -49,14 +62,36 @@ pub enum Domain {
 }
 
 impl Field {
-    fn new(model: &Model, column: &Column) -> Field {
+    /// It passes over every row, so it is for a worker.
+    fn all(model: &Model, progress: &Progress) -> Result<Vec<Field>, Error> {
+        let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.kind);
+        let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
+        let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
+        let places = kind.coordinates().into_iter().flat_map(|own| &own.0).flat_map(Expr::names);
+        let predictors = model.predictors().into_iter().map(|column| column.name.as_str());
+        let predictors = predictors.chain(random.iter().flat_map(|term| term.effects.names()));
+        let mut parts = IndexMap::new();
+        let all = (predictors.map(|name| (name, Part::Predictor)))
+            .chain(groups.iter().map(|&name| (name, Part::Group)))
+            .chain(fields.iter().copied().chain(places).map(|name| (name, Part::Place)));
+        all.for_each(|(name, part)| _ = parts.entry(name).or_insert(part));
+        // Groups, fields and a trial's entries are labels, even if they are numbers.
+        let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.verb() == "field");
+        let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
+        let field = |(name, part)| Some(Field::new(model, model.data().find(name)?, part, is_label(name)));
+        parts.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()
+    }
+
+    fn new(model: &Model, column: &Column, part: Part, is_label: bool) -> Field {
+        let kind = column.values.take(&Rows::All(0));
+        let labelled = is_label.then(|| Column::new(&column.name, Values::Factor(column.values.to_factor())));
+        let column = labelled.as_ref().unwrap_or(column);
         let (values, typical) = (column.values.take(&model.sample.rows), typical(model, column).values);
         let domain = match values.as_numbers().filter(|_| !model.treats_as_factor(column)).map(|all| range(all)) {
             Some((low, high)) => Domain::Range(low, high),
             None => Domain::Levels(values.to_factor().used_in(&Rows::All(values.len())).levels),
         };
-        let mut field =
-            Field { name: column.name.clone(), typical: String::new(), kind: typical.take(&Rows::All(0)), domain };
+        let mut field = Field { name: column.name.clone(), typical: String::new(), kind, domain, part };
         field.typical = match (&field.domain, typical.as_numbers()) {
             (&Domain::Range(low, high), Some(mean)) => {
                 // To about a hundredth of the range, however far that lies from zero.
@@ -97,7 +132,7 @@ impl Field {
         match &self.domain {
             Domain::Levels(levels) => {
                 let at = levels.iter().position(|level| level == text)?;
-                Some(levels[(at + if forwards { 1 } else { levels.len() - 1 }) % levels.len()].clone())
+                Some(levels[turn(at, forwards, levels.len())].clone())
             }
             Domain::Range(low, high) => {
                 let least = if matches!(self.kind, Values::Date(_)) { 1.0 } else { 0.0 };
@@ -120,12 +155,9 @@ impl Form {
     pub fn refresh(&mut self, named: Option<Named>, waker: &Waker) {
         self.subject = named.as_ref().map(Identity::of);
         match named {
-            Some(named) => self.fields.want(Identity::of(&named), waker, |_| {
-                move |progress: &Progress| {
-                    let field = |column| progress.check().map(|()| Field::new(&named.model, column));
-                    named.model.predictors().into_iter().map(field).collect()
-                }
-            }),
+            Some(named) => self
+                .fields
+                .want(Identity::of(&named), waker, |_| move |progress: &Progress| Field::all(&named.model, progress)),
             None => self.fields.rest(),
         }
         self.is_open &= self.job().is_some() || self.fields().is_some_and(|fields| !fields.is_empty());
@@ -140,19 +172,30 @@ impl Form {
         self.fields.answer_to(self.subject.as_ref()?)?.as_deref().ok()
     }
 
-    pub fn value<'a>(&'a self, field: &'a Field) -> &'a str {
-        let is_known = |given: &&String| match &field.domain {
+    fn given(&self, field: &Field) -> Option<&String> {
+        self.given.get(&field.name).filter(|given| match &field.domain {
             Domain::Levels(levels) => levels.contains(given),
-            Domain::Range(..) => true,
+            Domain::Range(..) => !given.is_empty() || field.part == Part::Predictor,
+        })
+    }
+
+    /// None for a group or a place that is left open.
+    pub fn value<'a>(&'a self, field: &'a Field) -> Option<&'a str> {
+        let is_placed = |other: &Field| other.part == Part::Place && self.given(other).is_some();
+        let is_needed = match field.part {
+            Part::Predictor => true,
+            Part::Group => false,
+            Part::Place => self.fields()?.iter().any(is_placed),
         };
-        self.given.get(&field.name).filter(is_known).unwrap_or(&field.typical)
+        self.given(field).or(is_needed.then_some(&field.typical)).map(String::as_str)
     }
 
     /// The row to predict, or the field that does not hold a value yet.
     pub fn row(&self) -> Option<Result<Expr, &Field>> {
-        let arg =
-            |field| Field::expr(field, self.value(field)).map(|value| Arg::named(&field.name, value)).ok_or(field);
-        let args: Result<Vec<Arg>, &Field> = self.fields()?.iter().map(arg).collect();
+        let filled = self.fields()?.iter().filter_map(|field| Some((field, self.value(field)?)));
+        let args: Result<Vec<Arg>, &Field> = filled
+            .map(|(field, value)| field.expr(value).map(|value| Arg::named(&field.name, value)).ok_or(field))
+            .collect();
         Some(args.map(|args| Expr::call("data.frame", args)))
     }
 
@@ -170,17 +213,19 @@ impl Form {
         };
         let (name, value) = (field.name.clone(), self.value(field));
         let typed = match (action, key.code) {
-            (Some(Action::Newer | Action::Complete), _) => return self.select((at + 1) % count),
-            (Some(Action::Older | Action::CompleteBack), _) => return self.select((at + count - 1) % count),
+            (Some(Action::Newer | Action::Complete), _) => return self.select(turn(at, true, count)),
+            (Some(Action::Older | Action::CompleteBack), _) => return self.select(turn(at, false, count)),
             (_, KeyCode::Left | KeyCode::Right | KeyCode::Delete) => {
-                match field.beside(value, key.code == KeyCode::Right).filter(|_| key.code != KeyCode::Delete) {
+                let beside =
+                    value.map_or(Some(field.typical.clone()), |value| field.beside(value, key.code == KeyCode::Right));
+                match beside.filter(|_| key.code != KeyCode::Delete) {
                     Some(beside) => self.given.insert(name, beside),
                     None => self.given.remove(&name),
                 };
                 return self.typed = None;
             }
             (_, KeyCode::Backspace) => {
-                let mut typed = self.typed.clone().unwrap_or_else(|| value.into());
+                let mut typed = self.typed.clone().unwrap_or_else(|| value.unwrap_or_default().into());
                 typed.pop();
                 typed
             }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::findings::Findings;
 use super::form::Form;
 use super::nudging::Nudging;
-use crate::config::{Action, Context};
 use crate::lang::{Expr, Node, Statement, parse_expr};
+use crate::report::Note;
 use crate::tui::session::fits::{Fit, Identity};
 use crate::tui::session::{Request, Source};
 use crate::tui::views::{ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, Slice, slices};
@@ -48,36 +48,6 @@ impl Workbench {
         self.focus.shows_draft() && self.desk.session.draft().is_some()
     }
 
-    /// Whether a key's meaning hangs on the form, on the findings or on the row that is selected, and that is not there yet.
-    pub fn awaits_inquiry(&self, action: Option<Action>) -> bool {
-        let (session, Inquiry { findings, form, .. }) = (&self.desk.session, &self.desk.inquiry);
-        let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
-        let has_list = self.is_showing(Pane::Diagnostics, CHECKS_TAB) || self.is_showing(Pane::Model, PREDICT_TAB);
-        let is_listed = session.is_settled() && findings.job().is_none() && form.job().is_none();
-        match action.map(|action| (action, action.words().context)) {
-            _ if self.is_filling() => !session.is_settled() || form.job().is_some(),
-            _ if self.popup.is_some() || self.ask.is_some() => false,
-            Some((Action::Kind, _)) => {
-                session.may_change_roles() || session.is_judging() || self.desk.glancing().is_some()
-            }
-            Some((Action::Remedy, _)) if self.focus == Pane::Diagnostics => findings.job().is_some(),
-            Some((Action::Remedy, _)) if self.focus == Pane::Dataset => {
-                findings.job().is_some() || self.panes_in_sight().any(|pane| self.body(pane).job().is_some())
-            }
-            Some((Action::Keep, _)) if self.focus == Pane::Model => !self.is_drafted() && !is_drawn,
-            // The model decides which views there are.
-            Some((Action::NextView | Action::PreviousView | Action::Left | Action::Right, _)) => {
-                self.focus == Pane::Diagnostics && session.roles().method.takes("coords") && !session.is_settled()
-            }
-            Some((Action::Write | Action::Copy, _) | (_, Context::Lists)) => has_list && !is_listed,
-            // Nudges add up without waiting for their curves.
-            Some((Action::NextKnob | Action::PreviousKnob | Action::Directions | Action::FitBins, _)) => false,
-            Some((Action::Raise | Action::Lower, _)) if session.is_settled() && self.desk.nudged().is_some() => false,
-            Some((_, Context::Diagnostics | Context::Variogram)) => !is_drawn,
-            _ => false,
-        }
-    }
-
     /// Whether keys are typed into the fields of Predict.
     pub fn is_filling(&self) -> bool {
         self.desk.inquiry.form.is_open && self.ask.is_none() && self.popup.is_none()
@@ -116,13 +86,25 @@ impl Workbench {
         }
     }
 
-    /// Under a plot, it is that of the first finding.
-    fn remedy_in(&self, pane: Pane) -> Option<String> {
-        let picture = self.body(pane).picture()?.0;
-        if pane != Pane::Diagnostics || self.tabs[pane as usize] == CHECKS_TAB {
-            return picture.remedy.clone();
-        }
-        self.desk.inquiry.findings.of_shown(&self.desk.session)?.as_ref().ok()?.notes.first()?.remedy.clone()
+    /// Under a plot, it is that of the first finding. The refit on the rows in use goes first only in Model.
+    pub fn remedy_in(&self, pane: Pane) -> Option<String> {
+        let own = self.body(pane).picture().and_then(|(picture, _)| {
+            if pane != Pane::Diagnostics || self.tabs[pane as usize] == CHECKS_TAB {
+                return picture.remedy.clone();
+            }
+            self.desk.inquiry.findings.of_shown(&self.desk.session)?.as_ref().ok()?.notes.first()?.remedy.clone()
+        });
+        let refit = self.other_rows_in(pane).and_then(|note| note.remedy.clone());
+        if pane == Pane::Model { refit.or(own) } else { own.or(refit) }
+    }
+
+    /// The warning that the current fit is not of the rows in use, if the pane shows that fit.
+    pub fn other_rows_in(&self, pane: Pane) -> Option<&Note> {
+        self.desk.session.other_rows().filter(|_| match pane {
+            Pane::Dataset => false,
+            Pane::Model | Pane::Diagnostics => self.desk.session.draft().is_none(),
+            Pane::Comparison => self.desk.comparing.rows().is_none(),
+        })
     }
 
     pub fn apply_remedy(&mut self) {

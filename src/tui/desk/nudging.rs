@@ -4,6 +4,7 @@ use super::Desk;
 use crate::config::Action;
 use crate::geo::{SHAPE_NAMES, Shape, Vgm};
 use crate::lang::{Arg, Expr, Node};
+use crate::tui::cursor::turn;
 use crate::tui::session::fits::Identity;
 use crate::tui::views::Room;
 use crate::tui::workbench::Workbench;
@@ -40,8 +41,7 @@ impl Knob {
         match self {
             Knob::Shape => {
                 let at = SHAPE_NAMES.iter().position(|&name| name == own.shape.name()).unwrap_or(0);
-                let next = (at as f64 + sign).rem_euclid(SHAPE_NAMES.len() as f64) as usize;
-                let shape = Shape::named(SHAPE_NAMES[next], KAPPA);
+                let shape = Shape::named(SHAPE_NAMES[turn(at, sign > 0.0, SHAPE_NAMES.len())], KAPPA);
                 (own.range, own.shape) = (own.range * reach(own.shape) / reach(shape), shape);
             }
             Knob::Nugget => model.nugget = (model.nugget + sign * step).max(0.0),
@@ -120,8 +120,7 @@ impl Workbench {
         let nudging = &mut self.desk.inquiry.nudging;
         match (action, shown) {
             (Action::NextKnob | Action::PreviousKnob, _) => {
-                let ahead = if action == Action::NextKnob { 1 } else { Knob::ALL.len() - 1 };
-                nudging.knob = Knob::ALL[(nudging.knob as usize + ahead) % Knob::ALL.len()];
+                nudging.knob = Knob::ALL[turn(nudging.knob as usize, action == Action::NextKnob, Knob::ALL.len())];
             }
             (Action::Directions, _) => nudging.is_directional ^= true,
             (Action::FitBins | Action::FitErrors, _) => {
@@ -148,8 +147,7 @@ impl Workbench {
     }
 
     fn keep_variogram(&mut self) {
-        let names = (1..).map(|number| format!("v{number}"));
-        let name = { names }.find(|name| self.desk.workspace().get(name).is_none());
+        let name = (1..).map(|number| format!("v{number}")).find(|name| self.desk.workspace().get(name).is_none());
         if let Some(statement) = self.desk.variogram_statement(self.focused_room()) {
             self.refit(name, statement);
         }

@@ -7,7 +7,9 @@ use super::Desk;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_expr, parse_statement};
 use crate::num::summary::order;
-use crate::report::{Cell, Cells, Report, Table};
+use crate::report::{Cells, Report, Table};
+use crate::tui::cells::{cell, text_of};
+use crate::tui::draft::terms::{one_sided, sum, summands};
 
 pub struct Search {
     pub call: Expr,
@@ -84,7 +86,7 @@ impl Search {
 
     /// The statement that fits a model of the path, or one of its candidates, on the rows of the whole search.
     pub fn statement(&self, step: usize, candidate: Option<usize>, desk: &Desk) -> Option<Expr> {
-        let terms = |row| Some(summands(&parse_expr(&text(self.path(), "terms", row)?).ok()?));
+        let terms = |row| Some(summands(&parse_expr(&text_of(self.path(), "terms", row)?).ok()?));
         let fit = match (self.candidates(), candidate) {
             (None, _) => {
                 let chosen = desk.workspace().model_named(self.name()?)?.model.spec.call();
@@ -92,7 +94,7 @@ impl Search {
                 self.changed(&chosen, &old?, &new?, desk)?
             }
             (Some(table), candidate) => {
-                let fit = parse_expr(&text(self.path(), "statement", step)?).ok()?;
+                let fit = parse_expr(&text_of(self.path(), "statement", step)?).ok()?;
                 match candidate.and_then(|row| change(table, row)) {
                     Some((sign, term)) if sign == "+" => self.changed(&fit, &[], &[parse_expr(&term).ok()?], desk)?,
                     Some((_, term)) => self.changed(&fit, &[parse_expr(&term).ok()?], &[], desk)?,
@@ -110,7 +112,7 @@ impl Search {
 
     /// A search from the model `start`, within the same scope and by the same criterion.
     pub fn branch(&self, start: Expr) -> Option<Expr> {
-        let first = parse_expr(&text(self.path(), "statement", 0)?).ok()?;
+        let first = parse_expr(&text_of(self.path(), "statement", 0)?).ok()?;
         let terms = first.children().first()?.as_formula()?.1.clone();
         let spell = |part: &Expr| (part.as_name() == Some(".")).then(|| terms.clone());
         let options = arguments(&self.call)?.1.into_iter();
@@ -119,7 +121,7 @@ impl Search {
         // With no scope, a search that may add terms adds only those that it started with.
         let goes_both_ways = options.iter().any(|arg| arg.value == Expr::text("both"));
         if goes_both_ways && options.iter().all(|arg| !matches!(arg.name.as_deref(), None | Some("scope"))) {
-            options.insert(0, Arg::named("scope", scope(terms)));
+            options.insert(0, Arg::named("scope", one_sided(terms)));
         }
         Some(Expr::call("step", [start.into()].into_iter().chain(options)))
     }
@@ -181,17 +183,9 @@ fn arguments(call: &Expr) -> Option<(Option<&Expr>, Vec<&Arg>)> {
     Some((place.map(|place| &args.remove(place).value), args))
 }
 
-fn cell(table: &Table, field: &str, row: usize) -> Cell {
-    table.field(field).map_or(Cell::Missing, |field| field.cells.get(row))
-}
-
-fn text(table: &Table, field: &str, row: usize) -> Option<String> {
-    if let Cell::Text(text) = cell(table, field, row) { Some(text) } else { None }
-}
-
 /// The sign and the term of a row's move.
 pub fn change(table: &Table, row: usize) -> Option<(String, String)> {
-    text(table, "action", row).zip(text(table, "term", row))
+    text_of(table, "action", row).zip(text_of(table, "term", row))
 }
 
 pub fn criterion_name(table: &Table) -> &'static str {
@@ -200,23 +194,6 @@ pub fn criterion_name(table: &Table) -> &'static str {
 
 pub fn criteria(table: &Table, rows: impl IntoIterator<Item = usize>) -> Vec<f64> {
     rows.into_iter().map(|row| cell(table, criterion_name(table), row).number()).collect()
-}
-
-pub fn summands(mut sum: &Expr) -> Vec<Expr> {
-    let mut terms = Vec::new();
-    while let Node::Binary(Op::Add, rest, last) = &sum.node {
-        terms.push((**last).clone());
-        sum = rest;
-    }
-    terms.into_iter().chain([sum.clone()]).rev().collect()
-}
-
-pub fn sum(terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {
-    terms.into_iter().reduce(|left, right| Expr::binary(Op::Add, left, right))
-}
-
-pub fn scope(terms: Expr) -> Expr {
-    Node::Unary(Op::Tilde, terms.into()).into()
 }
 
 fn degree(term: &Expr) -> usize {

@@ -1,7 +1,7 @@
 //! The starting values of a curve that found no fit, and the keys that change them before it is tried again.
 
 use super::Desk;
-use crate::config::{Action, Context};
+use crate::config::Action;
 use crate::engine::Object;
 use crate::error;
 use crate::error::{Error, ErrorKind};
@@ -122,18 +122,6 @@ impl Workbench {
         });
         self.focus = Pane::Model;
         true
-    }
-
-    /// Whether a key's meaning hangs on whether a curve will find a fit.
-    pub fn awaits_curve(&self, action: Option<Action>) -> bool {
-        let (session, context) = (&self.desk.session, action.map(|action| action.words().context));
-        let is_open = session.is_due("nls") || (self.desk.failure().is_some() && self.desk.glancing().is_some());
-        let is_for_tuner = matches!(context, Some(Context::Model | Context::Lists)) && self.focus == Pane::Model;
-        // A typed curve that fails takes the focus.
-        let may_take_focus = session.is_due("nls")
-            && session.may_change_roles()
-            && !matches!(action, Some(Action::Cancel | Action::Quit));
-        may_take_focus || (is_open && (action == Some(Action::Keep) || is_for_tuner))
     }
 
     /// Answers a key that has a meaning of its own while there is a tuner. Returns whether it was one.

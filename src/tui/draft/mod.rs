@@ -1,28 +1,19 @@
-//! The roles that columns have been given, the fit that they spell, and whether that fit is quick enough to be live.
+//! The roles that columns have been given, and the fit that they spell.
 
+mod cost;
 pub mod method;
 pub mod places;
 pub mod terms;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use crate::data::{Dataset, Rows, Values};
-use crate::error::counted;
+use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::Kind;
 use crate::tui::session::fits::Fit;
 use method::Method;
 use places::Places;
-use terms::{is_random, key_of, random_intercept, summands};
-
-/// Multiplications: about two seconds' worth.
-const MOST_LIVE_WORK: f64 = 3e10;
-/// What a row costs before any predictor, in multiplications.
-const ROW_WORK: f64 = 2e3;
-/// A nonlinear fit passes over its rows many times.
-const MOST_CURVE_ROWS: usize = 1_000_000;
-/// Distinct numbers are counted no further, since no model has room for so many levels.
-const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
+use terms::{Random, sum, summands};
 
 #[derive(Clone, Default)]
 pub struct Roles {
@@ -30,6 +21,8 @@ pub struct Roles {
     terms: Vec<Term>,
     /// The columns whose groups each have a fit, a random intercept, or a field of their own.
     keys: Vec<Expr>,
+    /// The random terms that were typed, and that no mark could write. They lie idle unless the fit is mixed.
+    random: Vec<Random>,
     pub places: Places,
     pub method: Method,
     /// What a typed curve that found no fit was to be called.
@@ -64,19 +57,17 @@ impl Roles {
             let terms = formula.terms.iter().map(|term| formula.term_expr(term)).chain(offsets);
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
-        let written = model.spec.formula.as_formula().map_or(Vec::new(), |(_, right)| summands(right));
-        let terms: Vec<Expr> = match model.spec.kind {
+        let terms: Vec<Expr> = match (&model.spec.kind, model.spec.formula.as_formula()) {
             // Its design has terms that nobody wrote.
-            Kind::Field(_) => written.iter().copied().cloned().collect(),
-            _ => terms
-                .chain(written.iter().copied().filter(|term| is_random(term) && key_of(term).is_none()).cloned())
-                .collect(),
+            (Kind::Field(_), Some((_, written))) => summands(written),
+            _ => terms.collect(),
         };
         let terms = terms.iter().map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
+        let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
         let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
-        let keys = fit.keys().into_iter().chain(fields).chain(written.into_iter().filter_map(key_of)).collect();
+        let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
         let places = Places(model.spec.kind.coordinates().map(|own| own.0.clone()).unwrap_or_default());
-        Roles { response, terms, places, keys, method: Method::of(model), name: None }
+        Roles { response, terms, places, keys, random, method: Method::of(model), name: None }
     }
 
     /// From a call of `nls` or `growth` whose further arguments are named.
@@ -167,9 +158,12 @@ impl Roles {
                 }
             }
         }
-        roles.extend(
-            self.keys.iter().flat_map(|key| key.names().into_iter().map(move |name| (name, (Role::Group, key)))),
-        );
+        for Random { effects, .. } in self.typed_random() {
+            effects.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Predictor, effects)));
+        }
+        for key in self.keys.iter().chain(self.typed_random().map(|term| &term.group)) {
+            roles.extend(key.names().into_iter().map(|name| (name, (Role::Group, key))));
+        }
         if let Some(response) = &self.response {
             roles.extend(response.names().into_iter().map(|name| (name, (Role::Response, response))));
         }
@@ -178,6 +172,10 @@ impl Roles {
             place.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Coordinate, place)));
         }
         roles
+    }
+
+    fn typed_random(&self) -> impl Iterator<Item = &Random> {
+        self.random.iter().filter(|_| self.method.is_mixed())
     }
 
     pub fn role(&self, column: &str) -> Option<Role> {
@@ -229,7 +227,8 @@ impl Roles {
         }
         let old = self.written(column);
         let exprs = self.response.iter_mut().chain(self.terms.iter_mut().map(|term| &mut term.expr));
-        for expr in exprs.filter(|expr| **expr == old || is_product(expr)) {
+        let slopes = self.random.iter_mut().map(|term| &mut term.effects).filter(|sum| summands(sum).contains(&old));
+        for expr in exprs.filter(|expr| **expr == old || is_product(expr)).chain(slopes) {
             *expr = expr.replace(&|part| (*part == old).then(|| new.clone()));
         }
     }
@@ -245,6 +244,12 @@ impl Roles {
         self.response.take_if(|response| !passes(response));
         self.terms.retain(|term| passes(&term.expr));
         self.keys.retain(passes);
+        self.random.retain(|term| passes(&term.group));
+        // Groups outlast their slopes.
+        for term in self.random.iter_mut().filter(|term| !passes(&term.effects)) {
+            let left = sum(summands(&term.effects).into_iter().filter(passes)).filter(|left| !left.names().is_empty());
+            term.effects = left.unwrap_or(Expr::number(1.0));
+        }
     }
 
     /// Crossed columns are multiplied with each other; one alone is multiplied with all the other predictors.
@@ -261,21 +266,20 @@ impl Roles {
         }
         let exprs =
             |crossed| self.terms.iter().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
-        let join = |op, exprs: Vec<Expr>| exprs.into_iter().reduce(|left, right| Expr::binary(op, left, right));
         let (mut crossed, mut added): (Vec<Expr>, Vec<Expr>) = (exprs(true).collect(), exprs(false).collect());
         if crossed.len() == 1 {
-            let is_predictor =
-                |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none() && !is_random(expr);
-            crossed.splice(0..0, join(Op::Add, added.extract_if(.., is_predictor).collect()));
+            let is_predictor = |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none();
+            crossed.splice(0..0, sum(added.extract_if(.., is_predictor)));
         }
-        added.extend(join(Op::Multiply, crossed));
-        added.extend(self.keys.iter().filter(|_| self.method.is_mixed()).map(random_intercept));
-        Some(Expr::binary(Op::Tilde, self.response.clone()?, join(Op::Add, added).unwrap_or(Expr::number(1.0))))
+        added.extend(crossed.into_iter().reduce(|left, right| Expr::binary(Op::Multiply, left, right)));
+        let marked = self.keys.iter().filter(|_| self.method.is_mixed()).cloned().map(Random::intercept);
+        added.extend(self.typed_random().cloned().chain(marked).map(|term| term.to_expr()));
+        Some(Expr::binary(Op::Tilde, self.response.clone()?, sum(added).unwrap_or(Expr::number(1.0))))
     }
 
     /// What the kind of model needs that no column gives it yet, as a phrase.
     pub fn lack(&self) -> Option<&'static str> {
-        let has_groups = !self.keys.is_empty() || self.terms.iter().any(|term| is_random(&term.expr));
+        let has_groups = !self.keys.is_empty() || !self.random.is_empty();
         match self.method.verb() {
             "spatial" | "field" if self.places.coordinates().is_none() => {
                 Some("It needs two coordinates; {coordinate} marks each")
@@ -295,49 +299,6 @@ impl Roles {
         let args = std::iter::once(self.formula()?.into()).chain(coords).chain(self.method.args()).chain(by);
         Some(Expr::call(self.method.verb(), args))
     }
-
-    /// Why the fit should wait to be asked for. It reads whole columns, so it is for a worker.
-    pub fn reason_to_wait(&self, data: &Dataset) -> Option<String> {
-        let is_scattered = |key: &&Expr| {
-            levels(&Expr::call("factor", [(*key).clone()]), data).is_some_and(|levels| is_too_many(levels, data))
-        };
-        let groups = self.keys.iter().filter_map(|key| levels(&Expr::call("factor", [key.clone()]), data)).max();
-        let (verb, has_family) = (self.method.verb(), self.method.family().is_some());
-        if let Some(reason) = terms::reason_to_wait(verb, has_family, data.rows(), groups.unwrap_or(1)) {
-            return Some(reason);
-        }
-        if let Some(key) = self.keys.iter().filter(|_| !self.method.is_mixed()).find(is_scattered) {
-            return Some(format!("{key} makes very many groups, or very small ones, and each would get a fit."));
-        }
-        if self.method.fits_curves() {
-            let rows = counted(data.rows(), "row");
-            return (data.rows() > MOST_CURVE_ROWS).then(|| format!("A nonlinear fit of {rows} would take seconds."));
-        }
-        let mut widths: [Vec<f64>; 2] = Default::default();
-        for term in &self.terms {
-            let levels = levels(&term.expr, data);
-            if let Some(levels) = levels.filter(|&levels| is_too_many(levels, data)) {
-                let levels = if levels > MOST_LEVELS { format!("over {MOST_LEVELS}") } else { levels.to_string() };
-                let rows = counted(data.rows(), "row");
-                return Some(format!("{} has {levels} levels in {rows}, and each would get a coefficient.", term.expr));
-            }
-            widths[usize::from(term.is_crossed)].push(levels.map_or(1.0, |levels| levels.max(2) as f64 - 1.0));
-        }
-        let total = |size: fn(&f64) -> f64| {
-            let added = 1.0 + widths[0].iter().map(size).sum::<f64>();
-            let crossed: f64 = widths[1].iter().map(|width| 1.0 + size(width)).product();
-            if widths[1].len() == 1 { added * crossed } else { added + crossed - 1.0 }
-        };
-        // A factor fills one cell of a row, however many columns it has.
-        let (cells, columns) = (total(|_| 1.0), total(|width| *width));
-        let work = data.rows() as f64 * (ROW_WORK + cells.powi(2)) + columns.powi(3);
-        let size = format!("about {columns:.0} coefficients on {}", counted(data.rows(), "row"));
-        (work > MOST_LIVE_WORK).then(|| format!("A fit of {size} would take seconds."))
-    }
-}
-
-fn is_too_many(levels: usize, data: &Dataset) -> bool {
-    levels > 2 && (2 * levels > data.rows() || levels > MOST_LEVELS)
 }
 
 fn uses(expr: &Expr, column: &str) -> bool {
@@ -346,20 +307,4 @@ fn uses(expr: &Expr, column: &str) -> bool {
 
 fn is_product(expr: &Expr) -> bool {
     matches!(expr.node, Node::Binary(Op::Colon, ..))
-}
-
-/// How many levels a term has, if it is a factor of one column.
-fn levels(term: &Expr, data: &Dataset) -> Option<usize> {
-    let [name] = term.names()[..] else { return None };
-    match &data.find(name)?.values {
-        Values::Text(labels) | Values::Factor(labels) if term.as_call("as.numeric").is_none() => {
-            Some(labels.counts(&Rows::All(data.rows())).iter().filter(|&&count| count > 0).count())
-        }
-        values if term.as_call("factor").is_some() => {
-            let mut seen = HashSet::new();
-            let present = values.as_numbers()?.iter().filter(|value| !value.is_nan());
-            Some(present.filter(|value| seen.insert(value.to_bits())).take(MOST_LEVELS + 1).count())
-        }
-        _ => None,
-    }
 }

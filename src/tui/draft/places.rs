@@ -16,17 +16,13 @@ impl Places {
         self.0.truncate(1);
         self.0.push(name);
         // The first runs east, unless the names say otherwise.
-        self.0.sort_by_key(|marked| marked.as_name().map_or(0, northness));
+        if Coordinates(self.0.iter().rev().cloned().collect()).row_axis() == 1 {
+            self.0.reverse();
+        }
     }
 
     /// Once there are two.
     pub fn coordinates(&self) -> Option<Coordinates> {
         (self.0.len() == 2).then(|| Coordinates(self.0.clone()))
     }
-}
-
-fn northness(name: &str) -> i8 {
-    let name = name.to_lowercase();
-    let says = |letter: &str, starts: [&str; 3]| name == letter || starts.iter().any(|start| name.starts_with(start));
-    i8::from(says("y", ["lat", "north", "row"])) - i8::from(says("x", ["lon", "east", "col"]))
 }

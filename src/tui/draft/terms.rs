@@ -1,44 +1,61 @@
-//! What groups and coordinates mean to mixed and spatial models, and what they cost.
+//! The right side of a formula, taken apart into its terms and put together again.
 
-use crate::error::counted;
 use crate::lang::{Expr, Node, Op};
 
-/// The parts of a formula's right side that are added.
-pub fn summands(right: &Expr) -> Vec<&Expr> {
+/// The parts that are added.
+pub fn summands(right: &Expr) -> Vec<Expr> {
     let (mut parts, mut rest) = (Vec::new(), right);
     while let Node::Binary(Op::Add, left, last) = &rest.node {
         parts.push(&**last);
         rest = left;
     }
-    parts.into_iter().chain([rest]).rev().collect()
+    parts.into_iter().chain([rest]).rev().cloned().collect()
 }
 
-/// `(1 | key)`.
-pub fn random_intercept(key: &Expr) -> Expr {
-    Node::Brackets(Expr::binary(Op::Or, Expr::number(1.0), key.clone()).into()).into()
+pub fn sum(terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+    terms.into_iter().reduce(|left, right| Expr::binary(Op::Add, left, right))
 }
 
-/// The column of a [`random_intercept`].
-pub fn key_of(term: &Expr) -> Option<Expr> {
-    let [name] = term.names()[..] else { return None };
-    Some(Expr::name(name)).filter(|key| random_intercept(key) == *term)
+/// `~ terms`.
+pub fn one_sided(terms: Expr) -> Expr {
+    Node::Unary(Op::Tilde, terms.into()).into()
 }
 
-/// Whether a term has a bar in it, however it is bracketed.
-pub fn is_random(term: &Expr) -> bool {
-    matches!(&term.node, Node::Brackets(inner) if inner.to_string().contains('|'))
+/// A term such as `(1 + x | group)`.
+#[derive(Clone, PartialEq)]
+pub struct Random {
+    pub effects: Expr,
+    bar: Op,
+    pub group: Expr,
 }
 
-/// Why a fit by this verb is too slow for a draft, on so many rows in so many independent groups.
-pub fn reason_to_wait(verb: &str, has_family: bool, rows: usize, groups: usize) -> Option<String> {
-    // The rows that take a second or two. A spatial fit factorizes each group's covariance, at the cube of its rows.
-    let (most, kind) = match (verb, has_family) {
-        ("lmer", _) => (200_000.0, "mixed"),
-        ("glmer", _) => (20_000.0, "mixed"),
-        ("spatial", true) => (300.0, "spatial"),
-        ("spatial" | "field", _) => (700.0, "spatial"),
-        _ => return None,
-    };
-    let most = if kind == "spatial" { most * (groups as f64).powf(2.0 / 3.0) } else { most };
-    (rows as f64 > most).then(|| format!("A {kind} fit of {} would take seconds.", counted(rows, "row")))
+impl Random {
+    pub fn intercept(group: Expr) -> Random {
+        Random { effects: Expr::number(1.0), bar: Op::Or, group }
+    }
+
+    /// Those of a formula, in order. A bar inside a call, as in `I(a | b)`, is an "or".
+    pub fn all_in(formula: &Expr) -> Vec<Random> {
+        let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(formula.as_formula().map(|(_, right)| right)));
+        while let Some(part) = waiting.pop() {
+            match &part.bare().node {
+                Node::Binary(bar @ (Op::Or | Op::DoubleOr), effects, group) => {
+                    found.push(Random { effects: effects.detached(), bar: *bar, group: group.detached() })
+                }
+                Node::Binary(Op::Add, left, right) => waiting.extend([&**left, &**right]),
+                Node::Binary(Op::Subtract, left, _) => waiting.push(left),
+                _ => {}
+            }
+        }
+        found.into_iter().rev().collect()
+    }
+
+    /// Whether it is what marking one column as a group writes.
+    pub fn is_plain(&self) -> bool {
+        self.group.as_name().is_some() && *self == Random::intercept(self.group.clone())
+    }
+
+    pub fn to_expr(&self) -> Expr {
+        Node::Brackets(Expr::binary(self.bar, self.effects.clone(), self.group.clone()).into()).into()
+    }
 }

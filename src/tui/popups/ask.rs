@@ -6,6 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::to_input_request;
 use tui_input::{Input, InputRequest};
 
+use super::Popup;
 use super::complete::{self, Completion};
 use crate::config::Key;
 use crate::engine::Workspace;
@@ -34,6 +35,8 @@ pub struct Ask {
     after: String,
     input: Input,
     pub answer: Rc<Answer>,
+    /// Makes the menu that stands above it, from what is typed.
+    pub menu: Option<fn(&str) -> Popup>,
     /// Its place is in the [`text`](Ask::text).
     error: Option<Error>,
     completion: Completion,
@@ -52,7 +55,7 @@ impl Ask {
     ) -> Ask {
         let (before, after, input, error, completion, chosen, recalled) = Default::default();
         let (about, answer) = (about.into(), Rc::new(answer));
-        Ask { label, about, expects, before, after, input, answer, error, completion, chosen, recalled }
+        Ask { label, about, expects, before, after, input, answer, menu: None, error, completion, chosen, recalled }
     }
 
     pub fn between(self, before: impl Into<String>, after: impl Into<String>) -> Ask {
@@ -105,17 +108,21 @@ impl Ask {
     pub fn edit(&mut self, key: Key, workspace: &Workspace) {
         // The editor knows Alt as Meta.
         let modifiers = if key.modifiers == KeyModifiers::ALT { KeyModifiers::META } else { key.modifiers };
-        if let Some(request) = to_input_request(&Event::Key(KeyEvent::new(key.code, modifiers))) {
+        let request = match (key.code, modifiers) {
+            // The editor would delete the word before, where a shell deletes the one after.
+            (KeyCode::Char('d'), KeyModifiers::META) => Some(InputRequest::DeleteNextWord),
+            _ => to_input_request(&Event::Key(KeyEvent::new(key.code, modifiers))),
+        };
+        if let Some(request) = request {
             let has_changed = self.input.handle(request).is_some_and(|change| change.value);
             self.error.take_if(|_| has_changed);
             self.suggest(workspace);
         }
     }
 
-    pub fn paste(&mut self, text: &str, workspace: &Workspace) {
+    pub fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         self.replace(self.cursor(), text.trim_end_matches('\n'));
-        self.suggest(workspace);
     }
 
     /// Puts `text` in place of what stands between `start` and the cursor.
@@ -197,7 +204,7 @@ impl Ask {
             None => {
                 below.push(self.completion.signature.clone().unwrap_or_else(|| Line::new(&self.about, Ink::Faint)));
                 let spare = room.width.saturating_sub(line.clone().spell(room.charset).width() + 4);
-                if self.completion.start < self.cursor() && spare > 0 {
+                if self.completion.start < self.cursor() && spare > 0 && self.menu.is_none() {
                     line.append(Line::blank(4).then(self.choices(spare).clip(spare, room.charset)));
                 }
             }

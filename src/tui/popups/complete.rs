@@ -1,6 +1,6 @@
 //! What may come next in a half-typed statement or path.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::data::eval::function_names;
 use crate::data::read::BUNDLED;
@@ -141,24 +141,37 @@ fn quoted_paths(start: &str) -> Vec<Offer> {
 
 /// The paths that begin with `start`. Hidden files are offered only after a dot.
 pub fn paths(start: &str) -> Vec<String> {
-    let (folder, stem) = start.split_at(start.rfind('/').map_or(0, |slash| slash + 1));
+    let (folder, stem) = split_path(start);
     let suits = |name: &String| name.starts_with(stem) && !(stem.is_empty() && name.starts_with('.'));
     entries(folder).into_iter().filter(suits).map(|name| format!("{folder}{name}")).collect()
 }
 
+/// The folder, which is empty or ends in a slash, and what follows it.
+pub fn split_path(path: &str) -> (&str, &str) {
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// With the home folder in place of `~`.
+pub fn located(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
+}
+
 /// The names in a folder, in order, with a slash after those that are folders.
 pub fn entries(folder: &str) -> Vec<String> {
-    let path = match (folder.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => PathBuf::from(".").join(folder),
-    };
     let name = |entry: std::fs::DirEntry| {
         let is_folder =
             entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
         Some(entry.file_name().into_string().ok()? + if is_folder { "/" } else { "" })
     };
-    let mut names: Vec<String> =
-        path.read_dir().into_iter().flatten().take(MOST_ENTRIES).flatten().filter_map(name).collect();
+    let mut names: Vec<String> = Path::new(".")
+        .join(located(folder))
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .take(MOST_ENTRIES)
+        .flatten()
+        .filter_map(name)
+        .collect();
     names.sort_by_cached_key(|name| name.to_lowercase());
     names
 }

@@ -1,66 +1,71 @@
-//! The menu that opens data: the files, sessions and folders nearby, then the bundled datasets.
+//! The question that opens data. Its menu has the files, sessions, bundled datasets and folders that suit what is typed.
 
-use std::path::Path;
-
-use super::complete::entries;
+use super::complete::{entries, located, split_path};
 use super::{Ask, Expects, Item, Popup};
 use crate::data::read::BUNDLED;
 use crate::engine::is_session_name;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
+use crate::tui::desk::Desk;
 use crate::tui::workbench::Workbench;
 
 /// Files of other names can be opened by typing their path.
 const EXTENSIONS: [&str; 14] =
     ["csv", "tsv", "tab", "txt", "dat", "gz", "xlsx", "parquet", "arrow", "feather", "jsonl", "ndjson", "rds", "dta"];
 
-/// `folder` is empty, or ends in a slash.
-pub fn popup(folder: &str) -> Popup {
+pub fn question(desk: &Desk) -> Ask {
+    let about = "type a name or a path; {older} and {newer} select, {submit} opens, {cancel} closes";
+    let mut ask = Ask::new("open", desk.phrase(about, Ink::Plain).to_string(), Expects::Path, |workbench, _| {
+        workbench.choose(None)
+    });
+    ask.menu = Some(menu);
+    ask
+}
+
+fn menu(typed: &str) -> Popup {
+    let (folder, stem) = split_path(typed);
     let is_data =
         |name: &str| name.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.contains(&end.to_lowercase().as_str()));
-    let (folders, files): (Vec<String>, Vec<String>) =
-        entries(folder).into_iter().filter(|name| !name.starts_with('.')).partition(|name| name.ends_with('/'));
-    let files = files.iter().filter(|name| is_data(name) || is_session_name(name)).map(|name| {
-        let path = format!("{folder}{name}");
-        let size = Path::new(&path).metadata().map(|file| size(file.len())).unwrap_or_default();
-        let label = Line::new(name, Ink::Strong);
-        match is_session_name(name) {
-            true => Item::new(label, "a saved session", move |workbench| workbench.open_session(&path)),
-            false => Item::new(label, size, move |workbench| open(workbench, read(&path))),
-        }
-    });
-    let bundled = BUNDLED.iter().filter(|_| folder.is_empty()).map(|bundled| {
-        let open = |workbench: &mut Workbench| open(workbench, Expr::call("dataset", [Expr::text(bundled.name)]));
-        Item::new(Line::new(bundled.name, Ink::Plain), bundled.about, open)
+    let wanted = stem.to_lowercase();
+    let suits = |name: &str| name.to_lowercase().contains(&wanted) && (!name.starts_with('.') || stem.starts_with('.'));
+    let (folders, mut files): (Vec<String>, Vec<String>) =
+        entries(folder).into_iter().filter(|name| suits(name)).partition(|name| name.ends_with('/'));
+    files.retain(|name| is_data(name) || is_session_name(name) || name == stem);
+    let files = files.iter().map(|name| (name.as_str(), file(folder, name)));
+    let bundled = BUNDLED.iter().filter(|bundled| folder.is_empty() && suits(bundled.name)).map(|bundled| {
+        let open = |workbench: &mut Workbench| {
+            workbench.keep_dataset();
+            workbench.run(Expr::call("dataset", [Expr::text(bundled.name)]));
+        };
+        (bundled.name, Item::new(Line::new(bundled.name, Ink::Plain), bundled.about, open))
     });
     let below = folders.iter().map(|name| (name.as_str(), format!("{folder}{name}")));
-    let folders = below.chain([("../", above(folder))]).map(|(name, path)| {
-        Item::new(Line::new(name, Ink::Label), "", move |workbench| workbench.popup = Some(popup(&path)))
+    let folders = below.chain("..".starts_with(stem).then(|| ("../", above(folder)))).map(|(name, path)| {
+        let enter = move |workbench: &mut Workbench| workbench.ask(question(&workbench.desk).holding(&path));
+        (name, Item::new(Line::new(name, Ink::Label), "", enter))
     });
-    let start = folder.to_owned();
-    let typed =
-        Item::new(Line::new("type a path…", Ink::Label), "", move |workbench| workbench.ask(path().holding(&start)));
-    let items = files.chain(bundled).chain(folders).chain([typed]).collect();
-    Popup::menu(format!("Open {}", if folder.is_empty() { "a file or an example" } else { folder }), items)
+    let mut items: Vec<(&str, Item)> = files.chain(bundled).chain(folders).collect();
+    items.sort_by_key(|(name, _)| (name.trim_end_matches('/') != stem, !name.to_lowercase().starts_with(&wanted)));
+    // A huge folder is listed only in part, and trying a name that is not there says why.
+    items.extend((items.is_empty()).then(|| (stem, file(folder, stem))));
+    let title = format!("Open {}", if folder.is_empty() { "a file or an example" } else { folder });
+    Popup::menu(title, items.into_iter().map(|(_, item)| item).collect())
 }
 
-fn open(workbench: &mut Workbench, statement: Expr) {
-    workbench.keep_dataset();
-    workbench.run(statement);
-}
-
-fn path() -> Ask {
-    Ask::new("open", "the path of a data file or a saved session", Expects::Path, |workbench, ask| {
-        if is_session_name(ask.typed()) {
-            return workbench.open_session(ask.typed());
+fn file(folder: &str, name: &str) -> Item {
+    let (path, is_session) = (format!("{folder}{name}"), is_session_name(name));
+    let remark = match located(&path).metadata() {
+        Ok(_) if is_session => "a saved session".into(),
+        Ok(file) => size(file.len()),
+        Err(_) => "not found".into(),
+    };
+    Item::new(Line::new(name, Ink::Strong), remark, move |workbench| {
+        if is_session {
+            return workbench.open_session(&located(&path).to_string_lossy());
         }
         workbench.keep_dataset();
-        workbench.answer(read(ask.typed()), ask)
+        workbench.answer(Expr::call("read", [Expr::text(&path)]), question(&workbench.desk).holding(&path));
     })
-}
-
-fn read(path: &str) -> Expr {
-    Expr::call("read", [Expr::text(path)])
 }
 
 fn above(folder: &str) -> String {

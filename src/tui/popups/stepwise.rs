@@ -6,7 +6,7 @@ use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
-use crate::tui::desk::search::{scope, sum, summands};
+use crate::tui::draft::terms::{one_sided, sum, summands};
 use crate::tui::session::fits::Fit;
 use crate::tui::views::Pane;
 use crate::tui::workbench::Workbench;
@@ -127,7 +127,7 @@ impl Plan {
     fn step(&self, start: Expr, direction: Option<&str>) -> Expr {
         let criterion = Expr::text(CRITERIA[self.criterion].0.to_lowercase());
         let options = [
-            direction.map(|_| Arg::named("scope", scope(self.widened(self.terms.clone())))),
+            direction.map(|_| Arg::named("scope", one_sided(self.widened(self.terms.clone())))),
             direction.map(|direction| Arg::named("direction", Expr::text(direction))),
             (self.criterion > 0).then(|| Arg::named("criterion", criterion)),
         ];

@@ -69,9 +69,6 @@ impl Workbench {
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
-        if frame.area().as_size() != self.size {
-            self.resize(frame.area().as_size());
-        }
         let (theme, area) = (self.desk.config.theme.clone(), frame.area());
         let mut painter = Painter { buffer: frame.buffer_mut(), theme: &theme, charset: self.desk.charset };
         let [status, _, footer] = self.bands().map(|band| band.inner(Margin::new(u16::from(band.width > 2), 0)));
@@ -149,10 +146,19 @@ impl Workbench {
                     method.family().filter(|_| method.verb() == "glm").map_or(method.verb(), |family| family.name);
                 Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
             }
-            _ => Line::default(),
+            _ => self.other_rows_mark(pane).unwrap_or_default(),
         };
-        painter.line(bottom, padded(state));
-        painter.line_right(bottom, padded(page.position()));
+        let taken = painter.line(bottom, padded(state)).width;
+        let place =
+            Some(padded(page.position())).filter(|place| place.width() + usize::from(taken) <= bottom.width.into());
+        painter.line_right(bottom, place.unwrap_or_default());
+    }
+
+    fn other_rows_mark(&self, pane: Pane) -> Option<Line> {
+        let (note, (name, _)) = (self.other_rows_in(pane)?, self.desk.workspace().fit()?);
+        let mark = Line::new(format!("{name} is of {}", note.code.replace('_', " ")), Ink::Warning);
+        let is_offered = !self.is_filling() && note.remedy.is_some() && note.remedy == self.remedy_in(pane);
+        Some(mark.then(self.desk.phrase(if is_offered { "  {remedy} refits" } else { "" }, Ink::Plain)))
     }
 
     /// The names of a pane's views: as many as fit, the one on show among them.

@@ -44,10 +44,10 @@ impl Workbench {
         match (&mut self.popup, target) {
             (Some(popup), Target::Item(row)) if popup.is_menu() => {
                 popup.cursor.at = row;
-                self.popup.take().and_then(|popup| popup.choice(None)).into_iter().for_each(|choice| choice(self));
+                self.choose(None);
             }
             (_, Target::Popup | Target::Item(_)) | (None, Target::Pane(_)) => {}
-            (Some(_), _) => self.popup = None,
+            (Some(_), _) => drop(self.close_popup()),
             (None, Target::Tab(pane, tab)) => self.tabs[pane as usize] = tab,
             (None, Target::Row(pane, row)) => self.with_body(pane, |body, desk| body.select(row, cell, desk)),
         }

@@ -7,6 +7,7 @@ use crate::data::Dataset;
 use crate::engine::{Group, Item, Object, Workspace};
 use crate::lang::Expr;
 use crate::model::{Kind, Model};
+use crate::report::Note;
 
 pub struct Fit<'a> {
     pub name: &'a str,
@@ -47,6 +48,22 @@ impl<'a> Fit<'a> {
         if own.is_empty() { String::new() } else { format!(" where {}", own.join(" & ")) }
     }
 
+    /// A warning, if it is not of the rows in use. It compares every row, so it is for a worker.
+    pub fn other_rows(&self, workspace: &Workspace) -> Option<Note> {
+        let (own, current) = (self.data(), workspace.data().filter(|current| !Arc::ptr_eq(current, self.data()))?);
+        if own.origin != current.origin {
+            return Some(Note::warning("other_data", format!("fitted on {}, not on the data in use", own.name)));
+        }
+        let message = format!(
+            "fitted on other rows: {}{}, not the {} in use",
+            own.rows(),
+            self.narrowing(current),
+            current.rows()
+        );
+        let differ = !own.source_rows.iter().eq(current.source_rows.iter());
+        differ.then(|| Note::warning("other_rows", message).remedy(self.call().to_string()))
+    }
+
     /// Whether it is a nonlinear curve, or several.
     pub fn is_curve(&self) -> bool {
         matches!(self.model.spec.kind, Kind::Nls(_))
@@ -58,6 +75,22 @@ impl<'a> Fit<'a> {
         let args = self.group.and_then(|group| group.call.as_call(self.model.spec.kind.verb())).unwrap_or_default();
         let by = args.iter().filter(|arg| arg.name.as_deref() == Some("by"));
         by.flat_map(|arg| arg.value.items()).cloned().collect()
+    }
+}
+
+/// What it takes a pass over the rows to tell of the current fit.
+#[derive(Clone, Default)]
+pub struct Traits {
+    pub is_binary: bool,
+    pub other_rows: Option<Note>,
+}
+
+impl Traits {
+    pub fn of(workspace: &Workspace) -> Traits {
+        Traits {
+            is_binary: workspace.model().is_some_and(|named| named.model.is_binary()),
+            other_rows: Fit::current(workspace).and_then(|fit| fit.other_rows(workspace)),
+        }
     }
 }
 

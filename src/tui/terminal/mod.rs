@@ -1,40 +1,44 @@
 //! Takes over the terminal, hears its keys and signals, and gives it back as it was however the workbench ends.
 
 pub mod clipboard;
+mod frames;
 
-use std::io::{self, BufWriter, Stdout, Write, stdout};
+use std::io::{self, Write, stdout};
 use std::sync::mpsc::Sender;
-use std::{panic, thread};
+use std::{panic, ptr, thread};
 
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
-use crossterm::{cursor, execute};
-use ratatui::Frame;
+use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Size;
-use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use ratatui::{Frame, TerminalOptions, Viewport};
+use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, register};
 
+use crate::config::Depth;
 use crate::error::{Error, Result};
 use crate::tui::{Event, Input};
+use frames::Frames;
 
 /// Buttons and the wheel only. crossterm's own command also asks for every movement, which a slow link pays for.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
-/// Enough for a whole frame to leave in one write.
-const FRAME_BYTES: usize = 1 << 17;
+/// For a terminal that does not know its size, as on a serial line.
+const USUAL_SIZE: Size = Size::new(80, 24);
 
-type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+type Screen = ratatui::Terminal<CrosstermBackend<Frames>>;
 
 pub struct Terminal {
     screen: Screen,
     mouse: bool,
+    depth: Depth,
 }
 
 impl Terminal {
-    pub fn open(mouse: bool, events: &Sender<Event>) -> Result<Terminal> {
+    pub fn open(mouse: bool, depth: Depth, events: &Sender<Event>) -> Result<Terminal> {
         let (screen_thread, report) = (thread::current().id(), panic::take_hook());
         // A panic on any other thread is caught, and shown as an error.
         panic::set_hook(Box::new(move |panic| {
@@ -47,10 +51,10 @@ impl Terminal {
         // locks, and it ends within the handler.
         unsafe { register(SIGABRT, leave_in_haste) }?;
         let (mut signals, sender) =
-            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?, events.clone());
+            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH])?, events.clone());
         thread::Builder::new()
             .spawn(move || signals.forever().try_for_each(|signal| sender.send(Event::Signal(signal))))?;
-        let mut terminal = Terminal { screen: blank_screen()?, mouse };
+        let mut terminal = Terminal { screen: blank_screen(depth)?, mouse, depth };
         terminal.resume()?;
         let sender = events.clone();
         thread::Builder::new().spawn(move || while sender.send(next_event()).is_ok() {})?;
@@ -59,8 +63,8 @@ impl Terminal {
         Ok(terminal)
     }
 
-    pub fn size(&self) -> Result<Size> {
-        Ok(self.screen.size()?)
+    pub fn size(&mut self) -> Size {
+        self.screen.get_frame().area().as_size()
     }
 
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> Result<()> {
@@ -68,21 +72,37 @@ impl Terminal {
         Ok(())
     }
 
-    /// Stops the process, and returns once the shell has brought it back.
+    /// Stops the job, and returns once the shell has brought it back; at once, if there is no shell to go to.
     pub fn suspend(&mut self) -> Result<()> {
         leave();
-        emulate_default_handler(SIGTSTP)?;
-        self.resume().map(drop)
+        // Raw mode has kept the key from a script that started this, which must stop too. signal-hook would send
+        // SIGSTOP, which also stops a process that nobody can continue.
+        // SAFETY: `handler` outlives the calls that fill and read it.
+        unsafe {
+            let mut handler: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(SIGTSTP, ptr::null(), &mut handler);
+            libc::signal(SIGTSTP, libc::SIG_IGN);
+            libc::kill(0, SIGTSTP);
+            libc::signal(SIGTSTP, libc::SIG_DFL);
+            libc::raise(SIGTSTP);
+            libc::sigaction(SIGTSTP, &handler, ptr::null_mut());
+        }
+        self.resume()
     }
 
     /// Sets the terminal up afresh, since anything may have used it in the meantime.
-    pub fn resume(&mut self) -> Result<Size> {
+    pub fn resume(&mut self) -> Result<()> {
         terminal::disable_raw_mode()?;
         terminal::enable_raw_mode()?;
         let mouse = Print(if self.mouse { MOUSE_ON } else { "" });
-        execute!(stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste, mouse)?;
-        self.screen = blank_screen()?;
-        self.size()
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, mouse)?;
+        self.refit()
+    }
+
+    /// Takes the terminal's size anew. Even at the old size all is painted again, for it may have been smaller since.
+    pub fn refit(&mut self) -> Result<()> {
+        self.screen = blank_screen(self.depth)?;
+        Ok(())
     }
 
     /// Ends the process as the signal would have, so that its parent learns why.
@@ -98,8 +118,13 @@ impl Drop for Terminal {
     }
 }
 
-fn blank_screen() -> io::Result<Screen> {
-    Screen::new(CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, stdout())))
+/// Its first frame wipes the terminal.
+fn blank_screen(depth: Depth) -> io::Result<Screen> {
+    let size = terminal::window_size().ok().map(|size| Size::new(size.columns, size.rows));
+    let size = size.filter(|size| size.width > 0 && size.height > 0).unwrap_or(USUAL_SIZE);
+    let mut frames = Frames::new(depth);
+    queue!(frames, Clear(ClearType::All))?;
+    Screen::with_options(CrosstermBackend::new(frames), TerminalOptions { viewport: Viewport::Fixed(size.into()) })
 }
 
 /// Failures are passed over: the terminal may be gone.
@@ -135,7 +160,6 @@ fn next_event() -> Event {
             Ok(Ok(event::Event::Key(key))) => Event::Input(Input::Key(key.into())),
             Ok(Ok(event::Event::Paste(text))) => Event::Input(Input::Paste(text)),
             Ok(Ok(event::Event::Mouse(mouse))) => Event::Input(Input::Mouse(mouse)),
-            Ok(Ok(event::Event::Resize(width, height))) => Event::Resize(Size { width, height }),
             Ok(Ok(_)) => continue,
             Ok(Err(error)) => Event::Lost(Error::from(error).within("cannot read the terminal")),
             Err(_) => Event::Lost(Error::new("cannot read the terminal")),

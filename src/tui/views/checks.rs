@@ -5,7 +5,8 @@ use super::reported::{failure, without_model};
 use super::{Body, Page, Pane, Pick, Picture, Room, View};
 use crate::config::Action;
 use crate::render::{Ink, Line, text};
-use crate::report::{Cell, Field, Report, Table};
+use crate::report::{Field, Report, Table};
+use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::screen::footer::spinner;
@@ -84,13 +85,7 @@ impl Body for Checks {
 /// With the remedy of each row.
 fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
     let Some(table) = report.table_named("checks") else { return Default::default() };
-    let texts = |name| -> Vec<Option<String>> {
-        let text = |row| match table.field(name)?.cells.get(row) {
-            Cell::Text(text) => Some(text),
-            _ => None,
-        };
-        (0..table.rows()).map(text).collect()
-    };
+    let texts = |name| Vec::from_iter((0..table.rows()).map(|row| text_of(table, name, row)));
     let [names, verdicts, advice, remedies] = ["check", "verdict", "advice", "remedy"].map(texts);
     let is_problem = |row: usize| verdicts[row].as_deref() == Some("problem");
     let names = Field::texts("check", names.into_iter().flatten().map(|name| name.replace('_', " ")));

@@ -1,5 +1,7 @@
 //! The views of the Diagnostics pane. Where there is room, a plot is joined by those that come after it.
 
+use std::collections::HashSet;
+
 use super::page::shorten;
 use super::walk::Walk;
 use super::{Page, Pane, Picture, Reported, Room, View, checks, spatial};
@@ -9,6 +11,7 @@ use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot};
+use crate::report::plot::{Figure, Plot};
 use crate::tui::desk::Desk;
 use crate::tui::popups::{Item, Popup};
 use crate::tui::session::fits::Fit;
@@ -174,10 +177,28 @@ fn foot_height(room: Room) -> usize {
 
 fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let Some(figure) = &outcome.item.report.figure else { return Ok(Picture::default()) };
-    let figure = figure.get(progress)?;
-    let raster = plot::draw_grid(figure, room.width, room.height - foot_height(room), room.charset);
-    let walk = outcome.workspace.model().and_then(|named| Walk::new(&named, figure, &raster));
-    Ok(Picture { walk, ..Picture::of_lines(raster.lines) })
+    let (figure, room) = (figure.get(progress)?, Room { height: room.height - foot_height(room), ..room });
+    let picture = |figure: &Figure| {
+        let raster = plot::draw_grid(figure, room.width, room.height, room.charset);
+        let walk = outcome.workspace.model().and_then(|named| Walk::new(&named, figure, &raster));
+        Picture { walk, ..Picture::of_lines(raster.lines) }
+    };
+    let Some(count) = maps_at_once(&figure.plots, room) else { return Ok(picture(figure)) };
+    let turns = figure.plots.windows(count).map(|plots| picture(&Figure { plots: plots.to_vec() })).collect();
+    Ok(Picture { turns, ..Picture::default() })
+}
+
+/// How many maps to show at a time, if all of them together would lose too much of the detail that one alone has.
+fn maps_at_once(plots: &[Plot], room: Room) -> Option<usize> {
+    const LEAST_DETAIL: f64 = 0.7;
+    let tiles = plots.first()?.tiles().filter(|_| plots.len() > 1 && plots.iter().all(|plot| plot.is_map))?;
+    let columns = |count: usize| {
+        let raster = plot::draw_grid(&Figure { plots: plots[..count].to_vec() }, room.width, room.height, room.charset);
+        let cells = tiles.x.iter().zip(tiles.y.iter()).filter_map(|(&x, &y)| raster.locate(count - 1, x, y));
+        cells.map(|(column, _)| column).collect::<HashSet<_>>().len() as f64
+    };
+    let least = LEAST_DETAIL * columns(1);
+    (1..=plots.len()).rfind(|&count| columns(count) >= least).filter(|&count| count < plots.len())
 }
 
 /// Fills the lines below the plots: with the cursor's row, or else with the findings.

@@ -7,7 +7,8 @@ use super::{Pick, Room};
 use crate::engine::Workspace;
 use crate::error::counted;
 use crate::render::{Ink, Line, text};
-use crate::report::{Cell, Report, Table};
+use crate::report::{Report, Table};
+use crate::tui::cells::text_of;
 use crate::tui::session::fits::Fit;
 
 const INDENT: usize = 2;
@@ -21,10 +22,6 @@ pub fn member(name: &str, table: &Table, row: usize) -> Option<Pick> {
 fn label(table: &Table, row: usize) -> Option<String> {
     let parts = ["group", "model"].into_iter().filter_map(|field| text_of(table, field, row));
     parts.reduce(|group, curve| format!("{group}.{curve}"))
-}
-
-fn text_of(table: &Table, field: &str, row: usize) -> Option<String> {
-    if let Cell::Text(text) = table.field(field)?.cells.get(row) { Some(text) } else { None }
 }
 
 /// For each growth curve of `table`, its equation and that of its rate; for other fits, nothing.

@@ -153,6 +153,11 @@ impl Pane {
         [Action::Dataset, Action::Model, Action::Diagnostics, Action::Comparison][self as usize]
     }
 
+    /// The pane that an action focuses.
+    pub fn of(action: Action) -> Option<Pane> {
+        Pane::ALL.into_iter().find(|pane| pane.action() == action)
+    }
+
     pub fn context(self) -> Context {
         [Context::Dataset, Context::Model, Context::Diagnostics, Context::Comparison][self as usize]
     }

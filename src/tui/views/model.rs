@@ -12,7 +12,8 @@ use crate::model::Model;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::plot::Plot;
-use crate::report::{Cell, Note, Report};
+use crate::report::{Note, Report};
+use crate::tui::cells::text_of;
 use crate::tui::desk::Desk;
 use crate::tui::session::fits::Fit;
 
@@ -87,7 +88,7 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let (Some(named), Some(table)) = (Fit::current(&outcome.workspace), table) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));
     };
-    let notes: Vec<Note> = on_other_rows(&named, outcome).into_iter().chain(report.notes.clone()).collect();
+    let notes: Vec<Note> = named.other_rows(&outcome.workspace).into_iter().chain(report.notes.clone()).collect();
     let compared = moved::with_earlier(table, &outcome.workspace);
     let (laid, mut foot) = (
         text::table(compared.as_ref().unwrap_or(table), width, charset),
@@ -127,9 +128,9 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     foot.extend(extras.map(|part| text::body(&part, width, charset)).filter(|lines| fits(lines.len() + 1)));
 
     let terms = terms_by_name(named.model);
-    let pick = |row| match table.field("term").map(|field| field.cells.get(row)) {
+    let pick = |row| match text_of(table, "term", row) {
         _ if named.group.is_some() => groups::member(named.name, table, row).unwrap_or(Pick::Nothing),
-        Some(Cell::Text(name)) => terms.get(&name).cloned().map_or(Pick::Nothing, Pick::Term),
+        Some(name) => terms.get(&name).cloned().map_or(Pick::Nothing, Pick::Term),
         _ => Pick::Nothing,
     };
     let (picks, remedy) = ((0..laid.rows.len()).map(pick).collect(), notes.into_iter().find_map(|note| note.remedy));
@@ -147,15 +148,4 @@ fn terms_by_name(model: &Model) -> HashMap<String, Expr> {
         names.map(move |name| (name, expr.clone()))
     });
     named.collect()
-}
-
-fn on_other_rows(fit: &Fit, outcome: &Outcome) -> Option<Note> {
-    let (own, current) = (fit.data(), outcome.workspace.data()?);
-    if own.origin != current.origin {
-        return Some(Note::warning("other_data", format!("fitted on {}, not on the data in use", own.name)));
-    }
-    let message =
-        format!("fitted on other rows: {}{}, not the {} in use", own.rows(), fit.narrowing(current), current.rows());
-    let differ = !own.source_rows.iter().eq(current.source_rows.iter());
-    differ.then(|| Note::warning("other_rows", message).remedy(fit.call().to_string()))
 }

@@ -6,6 +6,7 @@ use crate::engine::Workspace;
 use crate::model::Spec;
 use crate::render::{Ink, Line, number};
 use crate::report::{Cell, Field, Format, Table};
+use crate::tui::cells::cell;
 use crate::tui::session::fits::Fit;
 
 /// The name and the coefficients of the latest model that is the current one with fewer rows excluded.
@@ -37,15 +38,14 @@ pub fn with_earlier(table: &Table, workspace: &Workspace) -> Option<Table> {
 pub fn moves(workspace: &Workspace) -> Option<Vec<Line>> {
     const MOST_TOLD: usize = 6;
     let (old, new) = (before(workspace)?.1, workspace.fit()?.1.report.table_named("coefficients")?);
-    let get = |table: &Table, name, row| table.field(name).map_or(Cell::Missing, |field| field.cells.get(row));
-    let estimates = |row| [old, new].map(|table| get(table, "estimate", row).number());
+    let estimates = |row| [old, new].map(|table| cell(table, "estimate", row).number());
     let size = |row| {
-        let ([from, to], error) = (estimates(row), get(old, "std_error", row).number());
+        let ([from, to], error) = (estimates(row), cell(old, "std_error", row).number());
         ((to - from) / if error.is_nan() { from } else { error }).abs()
     };
     let told = crate::num::summary::greatest((0..old.rows().min(new.rows())).map(size), MOST_TOLD).into_iter();
     let tell = |row| {
-        let (Cell::Text(term), [from, to]) = (get(new, "term", row), estimates(row)) else { return None };
+        let (Cell::Text(term), [from, to]) = (cell(new, "term", row), estimates(row)) else { return None };
         let [from, to] = [from, to].map(|value| number(value, Format::Figure));
         Some(Line::new(term, Ink::Label).with(format!(" {from} → {to}"), Ink::Plain))
     };

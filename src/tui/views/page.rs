@@ -26,6 +26,8 @@ pub struct Picture {
     pub remedy: Option<String>,
     /// Of plots whose points are rows.
     pub walk: Option<Walk>,
+    /// If there are any, one of them takes its place, and the keys for lists go from one to the next.
+    pub turns: Vec<Picture>,
     /// The variogram model that is drawn.
     pub variogram: Option<Judged>,
 }
@@ -134,7 +136,9 @@ pub fn beside(mut left: Vec<Line>, start: usize, right: Vec<Line>) -> Vec<Line> 
 pub fn shorten(lines: &mut Vec<Line>, most: usize, room: Room) {
     if lines.len() > most {
         lines.truncate(most);
-        let last = lines.pop().map(|last| last.with(" …", Ink::Faint).clip(room.width, room.charset));
-        lines.extend(last);
+        // Whole words make room for it, so that no number loses digits.
+        let more = Line::new(" …", Ink::Faint).spell(room.charset);
+        let words = lines.pop().map(|last| last.wrap(room.width.saturating_sub(more.width()).max(1)));
+        lines.extend(words.map(|words| words.into_iter().next().unwrap_or_default().then(more)));
     }
 }

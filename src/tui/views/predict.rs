@@ -4,7 +4,7 @@ use super::page::sections;
 use super::reported::{failure, without_model};
 use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
 use crate::config::Action;
-use crate::error::Result;
+use crate::error::{Result, counted};
 use crate::lang::{Arg, Expr};
 use crate::model::percent;
 use crate::progress::Progress;
@@ -77,13 +77,18 @@ impl Body for Predict {
         let title = Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Title);
         let names = fields.iter().map(|field| Line::new(&field.name, Ink::Plain).spell(room.charset).width());
         let name_width = names.max().unwrap_or(0).min(room.width / 3);
-        let values = fields.iter().map(|field| desk.inquiry.form.value(field).len() + 1);
+        let values = fields.iter().map(|field| desk.inquiry.form.value(field).map_or(0, str::len) + 1);
         let value_width = values.fold(LEAST_VALUE_WIDTH, usize::max).min(room.width / 3);
         let row = |field: &Field| {
             let value = desk.inquiry.form.value(field);
             let name = Line::new(&field.name, Ink::Label).clip(name_width, room.charset).pad(name_width + 2);
-            let line = name.then(Line::new(value, Ink::Strong).spell(room.charset).pad(value_width + 1));
-            let domain = domain(field, value, room);
+            let line = name.then(
+                value
+                    .map_or(Line::new("any", Ink::Faint), |value| Line::new(value, Ink::Strong))
+                    .spell(room.charset)
+                    .pad(value_width + 1),
+            );
+            let domain = domain(field, value.unwrap_or_default(), room);
             if line.width() + domain.width() <= room.width { line.then(domain) } else { line }
         };
         self.at = desk.inquiry.form.cursor.at;
@@ -147,12 +152,12 @@ fn domain(field: &Field, value: &str, room: Room) -> Line {
             let level = |level: &String| Line::new(level, if level == value { Ink::Accent } else { Ink::Faint });
             let listed = Line::pack(levels.iter().take(MOST_LEVELS_LISTED).map(level), 2, usize::MAX).pop();
             let listed = listed.map(|line| line.spell(room.charset));
-            listed.filter(|line| levels.len() <= MOST_LEVELS_LISTED && line.width() < room.width / 2).unwrap_or_else(
-                || {
-                    let place = levels.iter().position(|level| level == value).map_or(0, |place| place + 1);
-                    Line::new(format!("level {place} of {}", levels.len()), Ink::Faint)
-                },
-            )
+            let place = match levels.iter().position(|level| level == value) {
+                Some(place) => format!("level {} of {}", place + 1, levels.len()),
+                None => counted(levels.len(), "level"),
+            };
+            let is_brief = |line: &Line| levels.len() <= MOST_LEVELS_LISTED && line.width() < room.width / 2;
+            listed.filter(is_brief).unwrap_or(Line::new(place, Ink::Faint))
         }
         &Domain::Range(low, high) => {
             let width = SLIDER_WIDTH.min(room.width / 5).max(1);
@@ -202,6 +207,8 @@ fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress)
     let lines: Vec<Line> = rows.iter().flat_map(aligned).map(Line::trim_end).collect();
     let reworded = |note: &Note| match note.code {
         "extrapolation" => Note::warning(note.code, "extrapolation: the model saw no values like these"),
+        "average_group" => Note::info(note.code, "a group that is left open counts as an average one"),
+        "trend_only" => Note::info(note.code, "with the place left open, this is the trend alone"),
         _ => note.clone(),
     };
     let notes: Vec<Note> = report.notes.iter().rev().map(reworded).collect();

@@ -54,7 +54,8 @@ impl Reported {
     }
 
     fn count(&self) -> usize {
-        self.picture().map_or(0, |(picture, _)| picture.rows.len())
+        let whole = self.pictures.last().filter(|_| self.instead.is_none()).and_then(|picture| picture.as_ref().ok());
+        whole.map_or(0, |picture| picture.rows.len().max(picture.turns.len()))
     }
 
     fn place_cursor(&mut self) {
@@ -117,7 +118,13 @@ impl Body for Reported {
             return Page::centred(lines.clone(), room);
         }
         let Some(Ok(picture)) = self.pictures.last() else { return Page::default() };
-        let mut page = picture.page(&mut self.cursor, room);
+        let (picture, mut page) = match picture.turns.get(self.cursor.at) {
+            Some(turn) => {
+                let place = desk.phrase("{down} {up} more maps", Ink::Plain);
+                (turn, Page { place: Some(place), ..turn.page(&mut Cursor::default(), room) })
+            }
+            None => (picture, picture.page(&mut self.cursor, room)),
+        };
         for (line, pick) in page.lines[page.first_line..]
             .iter_mut()
             .zip(picture.picks.iter().skip(page.rows.start).take(page.rows.len()))
@@ -152,7 +159,7 @@ impl Body for Reported {
 
     fn picture(&self) -> Option<(&Picture, usize)> {
         let picture = self.pictures.last().filter(|_| self.instead.is_none())?.as_ref().ok()?;
-        Some((picture, self.cursor.at))
+        Some((picture.turns.get(self.cursor.at).unwrap_or(picture), self.cursor.at))
     }
 }
 

@@ -94,6 +94,7 @@ impl Body for Grid {
 
     fn stop(&mut self) {
         self.search = None;
+        self.sorting.stop();
     }
 
     fn page(&mut self, desk: &Desk, room: Room) -> Page {

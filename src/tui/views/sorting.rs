@@ -53,6 +53,13 @@ impl Sorting {
         }
     }
 
+    /// Abandons a sort that is under way. The rows go back to their own order.
+    pub fn stop(&mut self) {
+        if self.job().is_some() {
+            *self = Sorting::default();
+        }
+    }
+
     pub fn job(&self) -> Option<&Job> {
         self.orders.job()
     }

@@ -8,7 +8,7 @@ use crate::geo::{Shape, Vgm};
 use crate::lang::{Arg, Expr, rounded_text};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
-use crate::report::{Cell, Format};
+use crate::report::Format;
 use crate::tui::desk::Desk;
 use crate::tui::desk::nudging::{Judged, Knob};
 
@@ -55,10 +55,7 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let (Object::Vgm(model), Some(figure)) = (&outcome.item.object, &report.figure) else {
         return Ok(Picture::default());
     };
-    let rmse = match report.stat_named("rmse").map(|stat| &stat.value) {
-        Some(Cell::Number(rmse)) => *rmse,
-        _ => f64::NAN,
-    };
+    let rmse = report.stat_named("rmse").map_or(f64::NAN, |rmse| rmse.value.number());
     let mut notes = text::notes(&report.notes, room.width, room.charset);
     super::page::shorten(&mut notes, room.height / 8, room);
     let height = room.height - foot_height(room) - notes.len();

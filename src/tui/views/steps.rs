@@ -11,7 +11,8 @@ use crate::progress::Progress;
 use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line, bar, plot, sparkline};
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
-use crate::report::{Cell, Field, Format, Note, Priority, Table};
+use crate::report::{Field, Format, Note, Priority, Table};
+use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::desk::search::{Search, Stage, change, criteria, criterion_name};
@@ -196,9 +197,9 @@ impl Steps {
 
 /// What each row changes, or for subsets, all its terms.
 fn moves(table: &Table, rows: impl IntoIterator<Item = usize>) -> Vec<String> {
-    let name = |row| match (change(table, row), table.field("terms").map(|field| field.cells.get(row))) {
+    let name = |row| match (change(table, row), text_of(table, "terms", row)) {
         (Some((sign, term)), _) => format!("{sign} {term}"),
-        (_, Some(Cell::Text(terms))) => terms,
+        (_, Some(terms)) => terms,
         _ => if table.name == "path" { "start" } else { "no change" }.into(),
     };
     rows.into_iter().map(name).collect()

@@ -12,6 +12,7 @@ use crate::render::plot::Raster;
 use crate::render::{Ink, Line, number};
 use crate::report::Format;
 use crate::report::plot::{Figure, Mark, Plot, Points, Tiles};
+use crate::tui::cursor::turn;
 use crate::tui::desk::Desk;
 use crate::tui::session::fits::Identity;
 
@@ -73,7 +74,7 @@ impl Walk {
     /// Where a step takes the cursor. It starts at the most extreme point, and goes round.
     pub fn next(&self, desk: &Desk, forwards: bool) -> (Identity, usize) {
         let count = self.stops.len();
-        let place = self.place(desk).map_or(0, |place| (place + if forwards { 1 } else { count - 1 }) % count);
+        let place = self.place(desk).map_or(0, |place| turn(place, forwards, count));
         (self.subject.clone(), self.row(place))
     }
 

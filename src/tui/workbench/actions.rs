@@ -5,6 +5,7 @@ use crate::config::{Action, Context, Key};
 use crate::error::counted;
 use crate::lang::{Expr, Op, split_script};
 use crate::render::{Ink, Line};
+use crate::tui::cursor::turn;
 use crate::tui::draft::{Role, Roles};
 use crate::tui::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
 use crate::tui::session::fits::Fit;
@@ -17,9 +18,7 @@ impl Workbench {
         let pane = self.focus;
         match action {
             _ if self.tune(action) || self.browse(action) => {}
-            Action::Dataset | Action::Model | Action::Diagnostics | Action::Comparison => {
-                self.focus = Pane::ALL.into_iter().find(|pane| pane.action() == action).unwrap_or(pane);
-            }
+            _ if let Some(named) = Pane::of(action) => self.focus = named,
             Action::NextPane | Action::PreviousPane => {
                 self.focus = Pane::ALL[turn(pane as usize, action == Action::NextPane, Pane::ALL.len())];
             }
@@ -27,7 +26,10 @@ impl Workbench {
             Action::Left | Action::Right if pane != Pane::Dataset => self.turn_view(action == Action::Right),
             Action::Zoom => self.is_zoomed ^= true,
             Action::Help => self.popup = Some(help::popup(&self.desk)),
-            Action::Open => (self.focus, self.popup) = (Pane::Dataset, Some(picker::popup(""))),
+            Action::Open => {
+                self.focus = Pane::Dataset;
+                self.ask(picker::question(&self.desk));
+            }
             Action::Prompt => self.ask(self.prompt()),
             Action::Cancel => self.cancel(),
             Action::Quit => self.errands.push(Errand::Quit(Ok(()))),
@@ -87,31 +89,16 @@ impl Workbench {
 
     pub fn act_on_popup(&mut self, key: Key, action: Option<Action>) {
         let Some(popup) = &mut self.popup else { return };
-        let by_key = key.character().and_then(|key| popup.choice(Some(key)));
-        match (by_key.or_else(|| popup.choice(None).filter(|_| action == Some(Action::Choose))), action) {
-            (Some(choice), _) => {
-                self.popup = None;
-                choice(self);
-            }
-            (_, Some(Action::Cancel | Action::Quit | Action::Choose | Action::Help)) => self.popup = None,
-            (_, Some(action @ (Action::Search | Action::SearchAgain | Action::Write | Action::Copy))) => {
-                self.act(action)
-            }
-            (
-                _,
-                Some(
-                    action @ (Action::Prompt
-                    | Action::Open
-                    | Action::Dataset
-                    | Action::Model
-                    | Action::Diagnostics
-                    | Action::Comparison),
-                ),
-            ) => {
+        let by_key = key.character().filter(|&key| popup.choice(Some(key)).is_some());
+        match action {
+            _ if by_key.is_some() || action == Some(Action::Choose) => self.choose(by_key),
+            Some(Action::Cancel | Action::Quit | Action::Help) => self.popup = None,
+            Some(action @ (Action::Search | Action::SearchAgain | Action::Write | Action::Copy)) => self.act(action),
+            Some(action) if matches!(action, Action::Prompt | Action::Open) || Pane::of(action).is_some() => {
                 self.popup = None;
                 self.act(action);
             }
-            (_, Some(action)) if action.words().context == Context::Lists => popup.step(action),
+            Some(action) if action.words().context == Context::Lists => popup.step(action),
             _ => {}
         }
     }
@@ -285,8 +272,4 @@ impl Workbench {
         let change = Expr::binary(Op::Tilde, Expr::name("."), Expr::binary(Op::Subtract, Expr::name("."), term));
         self.run(Expr::call("update", [self.desk.workspace().naming(named.name), change]));
     }
-}
-
-fn turn(at: usize, forwards: bool, count: usize) -> usize {
-    (at + if forwards { 1 } else { count - 1 }) % count
 }

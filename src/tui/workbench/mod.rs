@@ -1,11 +1,9 @@
 //! The state of the whole workbench, and the order in which it takes keys and results.
-//!
-//! Keys typed ahead act as if each had waited: one whose meaning hangs on work under way is held back, with all that
-//! follow it, until that work ends. Any other is answered at once.
 
 mod actions;
 mod answers;
 mod reopening;
+mod waiting;
 
 use std::collections::VecDeque;
 
@@ -21,7 +19,7 @@ use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
 use crate::tui::Input;
 use crate::tui::desk::{Desk, Message};
-use crate::tui::popups::{Ask, Popup, picker};
+use crate::tui::popups::{Ask, Popup};
 use crate::tui::screen::layout::inside;
 use crate::tui::screen::mouse::Target;
 use crate::tui::session::keeper::Keeper;
@@ -68,7 +66,7 @@ impl Workbench {
             is_zoomed: false,
             tabs: [0; 4],
             bodies: Pane::ALL.map(|pane| pane.views().iter().map(|view| (view.body)()).collect()),
-            popup: script.steps.is_empty().then(|| picker::popup("")),
+            popup: None,
             ask: None,
             history: state.iter().flat_map(StateFolder::history).collect(),
             keeper: state.map(Keeper::new),
@@ -78,6 +76,9 @@ impl Workbench {
             targets: Vec::new(),
             held: VecDeque::new(),
         };
+        if script.steps.is_empty() {
+            workbench.act(Action::Open);
+        }
         workbench.desk.session.start(script);
         workbench.advance();
         workbench
@@ -119,7 +120,19 @@ impl Workbench {
 
     pub fn ask(&mut self, mut ask: Ask) {
         ask.suggest(self.desk.workspace());
+        self.popup = ask.menu.map(|menu| menu(ask.typed())).or(self.popup.take());
         self.ask = Some(ask);
+    }
+
+    /// A question goes with its menu.
+    pub fn close_popup(&mut self) -> Option<Popup> {
+        self.ask.take_if(|ask| ask.menu.is_some());
+        self.popup.take()
+    }
+
+    /// Closes a menu, and does what the item with this key does, or with none, the selected item.
+    pub fn choose(&mut self, key: Option<char>) {
+        self.close_popup().and_then(|popup| popup.choice(key)).into_iter().for_each(|choice| choice(self));
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -137,8 +150,7 @@ impl Workbench {
             }
             match self.action(key) {
                 Some(Action::Suspend) => return self.errands.push(Errand::Suspend),
-                // It overtakes keys that are held back only if the user can have seen what holds them.
-                Some(Action::Cancel) if self.held.is_empty() || self.jobs().any(Job::is_slow) => {
+                Some(action) if self.overtakes(action) => {
                     self.held.clear();
                     self.handle(input);
                     return self.advance();
@@ -225,40 +237,6 @@ impl Workbench {
         keymap.action(key, &[if is_nudging { Context::Variogram } else { own }, own, Context::Lists, Context::Anywhere])
     }
 
-    fn must_wait(&self, input: &Input) -> bool {
-        let (session, Input::Key(key)) = (&self.desk.session, input) else { return self.desk.session.may_interrupt() };
-        let (action, is_free) = (self.action(*key), self.popup.is_none() && self.ask.is_none());
-        if self.awaits_inquiry(action) || (is_free && (self.awaits_search(action) || self.awaits_curve(action))) {
-            return true;
-        }
-        let is_drawn = session.is_settled() && self.body(self.focus).job().is_none();
-        let Some(action) = action else { return session.may_interrupt() };
-        match (action, action.words().context) {
-            // These verbs bring views of their own.
-            (Action::NextView | Action::PreviousView | Action::Left | Action::Right, _)
-                if self.focus.shows_draft()
-                    && ["step", "subsets", "nls", "growth"].iter().any(|verb| session.is_due(verb)) =>
-            {
-                true
-            }
-            _ if session.may_interrupt() || self.body(self.focus).holds(action) => true,
-            (Action::Cancel | Action::Quit, _) => false,
-            (Action::Complete | Action::CompleteBack, _) => session.may_change_data(),
-            (_, Context::Typing) => false,
-            _ if self.popup.is_some() => self.popup.as_ref().and_then(Popup::job).is_some(),
-            (Action::Undo | Action::Redo, _) => session.has_statements(),
-            (Action::Keep, _) => session.may_change_keeping(),
-            (Action::Open, _) => session.may_change_roles(),
-            (Action::Transform, _) if self.desk.glancing().is_some() => true,
-            (_, Context::Dataset) => session.may_change_roles(),
-            (Action::Write | Action::Edit, _) => !session.is_settled(),
-            (_, Context::Lists) if self.focus == Pane::Dataset => session.may_change_data(),
-            (Action::Copy | Action::Remedy | Action::Search | Action::SearchAgain, _) => !is_drawn,
-            (_, Context::Model | Context::Comparison) => !is_drawn,
-            _ => false,
-        }
-    }
-
     fn handle(&mut self, input: Input) {
         self.desk.message = None;
         let key = match input {
@@ -272,24 +250,13 @@ impl Workbench {
             }
             Input::Paste(text) => {
                 let mut ask = self.ask.take().unwrap_or_else(|| self.prompt());
-                ask.paste(&text, self.desk.workspace());
-                return self.ask = Some(ask);
+                ask.paste(&text);
+                return self.ask(ask);
             }
         };
-        let (action, workspace) = (self.action(key), self.desk.session.workspace());
-        if let Some(mut ask) = self.ask.take() {
-            match action {
-                Some(Action::Cancel) => return,
-                Some(Action::Submit) => return ask.answer.clone()(self, ask),
-                Some(Action::Complete | Action::CompleteBack) => {
-                    ask.complete(action == Some(Action::Complete), workspace)
-                }
-                Some(Action::Older | Action::Newer) => {
-                    ask.recall(action == Some(Action::Older), &self.history, workspace)
-                }
-                _ => ask.edit(key, workspace),
-            }
-            self.ask = Some(ask);
+        let action = self.action(key);
+        if let Some(ask) = self.ask.take() {
+            self.type_into(ask, key, action);
         } else if self.is_filling() {
             self.desk.inquiry.form.fill(key, action);
         } else if self.popup.is_some() {
@@ -301,5 +268,28 @@ impl Workbench {
                 .then(self.desk.phrase(" does nothing here; {help} lists the keys", Ink::Plain));
             self.desk.message = Some(Message::Said(unknown));
         }
+    }
+
+    fn type_into(&mut self, mut ask: Ask, key: Key, action: Option<Action>) {
+        let (before, workspace) = (ask.typed().to_owned(), self.desk.session.workspace());
+        match (action, self.popup.as_mut().filter(|_| ask.menu.is_some())) {
+            (Some(Action::Cancel), _) => return drop(self.popup.take_if(|_| ask.menu.is_some())),
+            (Some(Action::Submit), _) => return ask.answer.clone()(self, ask),
+            (Some(Action::Complete | Action::CompleteBack), _) => {
+                ask.complete(action == Some(Action::Complete), workspace)
+            }
+            (Some(Action::Older), Some(menu)) => menu.step(Action::Up),
+            (Some(Action::Newer), Some(menu)) => menu.step(Action::Down),
+            (Some(Action::Older | Action::Newer), None) => {
+                ask.recall(action == Some(Action::Older), &self.history, workspace)
+            }
+            (_, Some(menu)) if key.code == KeyCode::PageUp => menu.step(Action::PageUp),
+            (_, Some(menu)) if key.code == KeyCode::PageDown => menu.step(Action::PageDown),
+            _ => ask.edit(key, workspace),
+        }
+        if let Some(menu) = ask.menu.filter(|_| ask.typed() != before) {
+            self.popup = Some(menu(ask.typed()));
+        }
+        self.ask = Some(ask);
     }
 }

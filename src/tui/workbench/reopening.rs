@@ -9,7 +9,7 @@ use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::desk::Message;
 use crate::tui::popups::{Ask, Expects, Item, Popup};
-use crate::tui::session::{Ran, Request, Source};
+use crate::tui::session::Ran;
 
 /// What a workbench starts from.
 #[derive(Default)]
@@ -19,13 +19,6 @@ pub struct Start {
     pub file: Option<String>,
     /// Without it, there is no journal and no lasting history.
     pub state: Option<StateFolder>,
-}
-
-impl From<Step> for Request {
-    fn from(step: Step) -> Request {
-        let text = step.text.clone();
-        Request::new(text, if step.is_replay { Source::Replay(step) } else { Source::CommandLine }).following(true)
-    }
 }
 
 impl Workbench {

@@ -1,0 +1,166 @@
+//! The live draft: it is fitted whenever no statement is due, and is on show in place of the current model.
+
+use std::sync::Arc;
+
+use super::fits::Fit;
+use super::{Ran, Request, Session, Source};
+use crate::analysis::Named;
+use crate::error::Error;
+use crate::lang::{Arg, Expr, quote_name};
+use crate::model::Coordinates;
+use crate::progress::Progress;
+use crate::tui::desk::Which;
+use crate::tui::draft::Roles;
+use crate::tui::draft::method::is_binomial;
+use crate::tui::worker::Snapshot;
+
+#[derive(Clone)]
+pub enum Preview {
+    Fitted(Ran),
+    /// Why it waits to be kept.
+    Held(String),
+    Failed(Error),
+}
+
+impl Session {
+    /// The workspace whose current model is on show: the draft's, if there is one.
+    pub fn shown(&self) -> &Snapshot {
+        if let Some(Preview::Fitted(ran)) = &self.preview { &ran.workspace } else { self.workspace() }
+    }
+
+    /// Whether the model on show has one of two outcomes in each row.
+    pub fn shows_binary(&self) -> bool {
+        if let Some(Preview::Fitted(ran)) = &self.preview { ran.traits.is_binary } else { self.now.traits.is_binary }
+    }
+
+    pub fn preview(&self) -> Option<&Preview> {
+        self.preview.as_ref()
+    }
+
+    pub fn draft(&self) -> Option<&str> {
+        self.draft.as_deref()
+    }
+
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    pub fn change_roles(&mut self, change: impl FnOnce(&mut Roles)) {
+        change(&mut self.roles);
+        (self.draft, self.is_proposed) = (self.roles.call().map(|call| call.to_string()), false);
+    }
+
+    /// Makes a statement the draft, or with none, goes back to the current model. The roles follow what is then on show.
+    pub fn propose(&mut self, statement: Option<String>) {
+        (self.draft, self.is_proposed) = (statement, true);
+    }
+
+    fn follow_proposal(&mut self) {
+        if std::mem::take(&mut self.is_proposed)
+            && !matches!(self.preview, Some(Preview::Held(_) | Preview::Failed(_)))
+            && let Some(fit) = Fit::current(self.shown())
+            && self.workspace().data().is_some_and(|data| data.origin == fit.data().origin)
+        {
+            self.roles = Roles::of(&fit);
+        }
+    }
+
+    /// It starts no draft, unless the fit itself has coordinates.
+    pub fn mark_coordinate(&mut self, column: &str) {
+        self.roles.places.toggle(column);
+        if self.roles.method.takes("coords") {
+            self.change_roles(|_| {});
+        }
+    }
+
+    /// Those of the model on show, or else the marked ones, unless that model is of data without them.
+    pub fn coordinates(&self) -> Option<Coordinates> {
+        let Some(Named { model, .. }) = self.shown().model() else { return self.roles.places.coordinates() };
+        let is_known =
+            |marked: &Coordinates| marked.to_expr().names().iter().all(|name| model.data().find(name).is_some());
+        model.spec.kind.coordinates().cloned().or(self.roles.places.coordinates().filter(is_known))
+    }
+
+    /// The statement that checks the model on show.
+    pub fn check(&self) -> Option<Expr> {
+        let coords = self.coordinates().map(|coordinates| Arg::named("coords", coordinates.to_expr()));
+        Some(Expr::call("check", [self.shown().naming(&self.shown().model()?.name).into()].into_iter().chain(coords)))
+    }
+
+    /// Returns whether there was a draft to keep.
+    pub fn keep(&mut self) -> bool {
+        let is_spelled = self.roles.call().map(|call| call.to_string()) == self.draft;
+        let Some(draft) = self.draft.take() else { return false };
+        let request = match self.roles.name.take().filter(|_| self.roles.method.verb() == "nls") {
+            Some(name) => Request::new(format!("{} = {draft}", quote_name(&name)), Source::Key),
+            None => Request::new(draft, if is_spelled { Source::Draft } else { Source::Key }),
+        };
+        self.run(request);
+        true
+    }
+
+    /// The name of a model that is the same fit of the same data.
+    pub fn twin_of_draft(&self) -> Option<String> {
+        let (draft, data) = (self.draft()?, self.workspace().data()?);
+        let is_twin = |fit: &Fit| Arc::ptr_eq(data, fit.data()) && fit.call().to_string() == draft;
+        Fit::all(self.workspace()).find(is_twin).map(|fit| fit.name.into())
+    }
+
+    /// Whether the statements that are due can change what keeping the draft does.
+    pub fn may_change_keeping(&self) -> bool {
+        let is_twin = |request: &Request| Some(request.text.as_str()) == self.draft();
+        self.may_change_roles()
+            || self.is_judging()
+            || self.queue.iter().any(is_twin)
+            || (self.has_statements() && self.twin_of_draft().is_some())
+    }
+
+    pub fn drop_draft(&mut self) {
+        self.draft = None;
+    }
+
+    /// Lets the response decide the kind of model, unless one was chosen.
+    pub(super) fn judge_response(&mut self) {
+        let response = self.roles.response().filter(|_| self.roles.method.is_automatic());
+        let Some((data, response)) = self.now.workspace.data().zip(response) else { return self.responses.rest() };
+        self.responses.want((Which::of(data), response.clone()), &self.waker, |(_, response)| {
+            let (workspace, response) = (self.now.workspace.clone(), response.clone());
+            move |progress: &Progress| Ok(is_binomial(&response, &workspace, progress))
+        });
+        let suits = matches!(self.responses.last(), Some(Ok(true)));
+        if std::mem::replace(&mut self.roles.method.suits_binomial, suits) != suits && self.draft.is_some() {
+            self.change_roles(|_| {});
+        }
+    }
+
+    /// Whether the kind of the draft is still to be decided.
+    pub fn is_judging(&self) -> bool {
+        self.responses.job().is_some()
+    }
+
+    pub(super) fn follow_draft(&mut self) {
+        let Some(draft) = self.draft.clone() else {
+            self.preview = None;
+            self.follow_proposal();
+            return self.previews.rest();
+        };
+        if self.is_judging() {
+            return self.previews.rest();
+        }
+        self.want_preview(draft);
+        if let (None, Some(preview)) = (self.previews.job(), self.previews.last()) {
+            self.preview = Some(preview.clone().unwrap_or_else(Preview::Failed));
+            self.follow_proposal();
+        }
+    }
+
+    pub(super) fn want_preview(&mut self, text: String) {
+        self.previews.want((self.now.workspace.clone(), text), &self.waker, |(workspace, text)| {
+            let (workspace, text, roles) = (workspace.clone(), text.clone(), self.roles.clone());
+            move |progress: &Progress| match workspace.data().and_then(|data| roles.reason_to_wait(data)) {
+                Some(reason) => Ok(Preview::Held(reason)),
+                None => Ok(Preview::Fitted(workspace.run(&text, progress)?.into())),
+            }
+        });
+    }
+}

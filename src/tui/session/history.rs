@@ -1,0 +1,88 @@
+//! The states that statements lead to, the way back and forth among them, and how the roles follow.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::fits::{Fit, Traits};
+use super::{Ran, Request, Session, Source, same};
+use crate::engine::Workspace;
+use crate::report::Note;
+use crate::tui::draft::Roles;
+use crate::tui::worker::Snapshot;
+
+#[derive(Clone, Default)]
+pub(super) struct State {
+    pub workspace: Snapshot,
+    /// What was said about the dataset when it was made.
+    data_notes: Vec<Note>,
+    pub traits: Traits,
+}
+
+impl Session {
+    pub fn data_notes(&self) -> &[Note] {
+        &self.now.data_notes
+    }
+
+    pub(super) fn adopt(&mut self, ran: &Ran, request: &Request) {
+        if ran.workspace.journal().len() == self.workspace().journal().len() {
+            return;
+        }
+        let only_opens =
+            self.past.is_empty() && !ran.workspace.has_piped_data() && !matches!(request.source, Source::Ask(_));
+        self.has_own_work |= !only_opens && request.replayed().is_none();
+        let is_same_data = same(ran.workspace.data(), self.workspace().data());
+        let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
+        let state = State { workspace: ran.workspace.clone(), data_notes, traits: ran.traits.clone() };
+        // After a draft is kept its roles stay, for they may have been changed again since.
+        let before = match request.source {
+            Source::Draft => std::mem::replace(&mut self.now, state),
+            _ => self.move_to(state, ran.is_model),
+        };
+        self.past.push(before);
+        self.future.clear();
+    }
+
+    /// Returns the state that is left. The roles follow the current model, and keep to the columns that there are.
+    fn move_to(&mut self, state: State, is_model_chosen: bool) -> State {
+        let before = std::mem::replace(&mut self.now, state);
+        let (old, new) = (&before.workspace, &self.now.workspace);
+        let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
+        let [old_model, model] = [old, new].map(|workspace| Fit::current(workspace));
+        let is_new_model =
+            is_model_chosen || model.as_ref().is_some_and(|new| !same(old_model.map(|old| old.model), Some(new.model)));
+        if is_new_model || origin(old) != origin(new) {
+            let own = model.as_ref().filter(|model| Some(model.data().origin) == origin(new));
+            let marked = std::mem::take(&mut self.roles.places);
+            (self.roles, self.draft) = (own.map(Roles::of).unwrap_or_default(), None);
+            if self.roles.places.0.is_empty() && origin(old) == origin(new) {
+                self.roles.places = marked;
+            }
+        }
+        if !same(old.data(), new.data()) {
+            let [had, has] = [old, new].map(|workspace| workspace.data().into_iter().flat_map(|data| data.names()));
+            let (had, has): (HashSet<&str>, HashSet<&str>) = (had.collect(), has.collect());
+            let is_left = |name: &str| has.contains(name) || !had.contains(name);
+            self.roles.retain(is_left);
+            self.roles.places.0.retain(|place| place.names().into_iter().all(is_left));
+        }
+        if self.draft.is_some() || model.is_none() {
+            self.change_roles(|_| {});
+        }
+        before
+    }
+
+    /// Returns the statement that is taken back.
+    pub fn undo(&mut self) -> Option<Arc<str>> {
+        let state = self.past.pop()?;
+        self.has_own_work |= !self.past.is_empty();
+        let undone = self.move_to(state, false);
+        self.future.push_mut(undone).workspace.journal().last().cloned()
+    }
+
+    pub fn redo(&mut self) -> Option<Arc<str>> {
+        let state = self.future.pop()?;
+        let before = self.move_to(state, false);
+        self.past.push(before);
+        self.workspace().journal().last().cloned()
+    }
+}

@@ -1,0 +1,81 @@
+//! A statement that waits its turn, and what it gave.
+
+use std::sync::Arc;
+
+use super::fits::Traits;
+use super::same;
+use crate::engine::{Object, Outcome, Step, Topic, find_verb};
+use crate::lang::{Node, Statement, parse_statement};
+use crate::report::Report;
+use crate::tui::popups::{Ask, datasets};
+use crate::tui::worker::Snapshot;
+
+pub struct Request {
+    pub text: String,
+    pub source: Source,
+    pub(super) follows: bool,
+    /// That of its verb, which tells in advance what it may change.
+    pub(super) topic: Option<Topic>,
+}
+
+pub enum Source {
+    CommandLine,
+    /// A step of the session that is being reopened.
+    Replay(Step),
+    Key,
+    Draft,
+    /// The question that it answers, which comes back if it fails.
+    Ask(Box<Ask>),
+}
+
+impl Request {
+    pub fn new(text: impl ToString, source: Source) -> Request {
+        let text = text.to_string();
+        let topic = parse_statement(&text).ok().and_then(|statement| match &statement.expr.bare().node {
+            Node::Call(name, _) => find_verb(name).map(|verb| verb.topic),
+            _ => statement.expr.as_formula().map(|_| Topic::Fitting),
+        });
+        // Any step of a replay may fail, and its question would take the keys.
+        Request { text, topic: topic.filter(|_| !matches!(source, Source::Replay(_))), source, follows: false }
+    }
+
+    pub(super) fn replayed(&self) -> Option<&Step> {
+        if let Source::Replay(step) = &self.source { Some(step) } else { None }
+    }
+
+    /// Whether it is dropped if the statement before it fails.
+    pub fn following(self, follows: bool) -> Request {
+        Request { follows, ..self }
+    }
+}
+
+impl From<Step> for Request {
+    fn from(step: Step) -> Request {
+        let text = step.text.clone();
+        Request::new(text, if step.is_replay { Source::Replay(step) } else { Source::CommandLine }).following(true)
+    }
+}
+
+/// What a statement gave. The snapshot comes last so that it is dropped last, and frees all that the report holds.
+#[derive(Clone)]
+pub struct Ran {
+    pub statement: Statement,
+    pub report: Arc<Report>,
+    /// Whether it has become the current dataset or the current model, which have their panes.
+    pub has_pane: bool,
+    /// Those of a workbook that was read with no word on which one to take.
+    pub sheets: Vec<String>,
+    pub(super) is_model: bool,
+    pub(super) traits: Traits,
+    pub(super) workspace: Snapshot,
+}
+
+impl From<Outcome> for Ran {
+    fn from(Outcome { workspace, item, statement, .. }: Outcome) -> Ran {
+        let is_model = item.object.is_fit();
+        let traits = Traits::of(&workspace);
+        let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
+        let sheets = datasets::sheets_of(&statement, &item.report);
+        Ran { statement, report: item.report, has_pane, sheets, is_model, traits, workspace: workspace.into() }
+    }
+}
