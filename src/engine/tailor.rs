@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::args::Args;
 use crate::error;
 use crate::error::{Error, Result};
@@ -30,7 +32,8 @@ pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Repo
         let rounding = Rounding { decimals: digits as u8, changes_values: every_digit };
         report = report.in_full(args.progress)?;
         for table in &mut report.tables {
-            table.fields = table.in_full(args.progress)?.iter().map(|field| rounding.field(field)).collect();
+            let round = |field| args.progress.check().map(|()| rounding.field(field));
+            table.fields = table.in_full(args.progress)?.iter().map(round).collect::<Result<_>>()?;
             table.whole = None;
         }
         for stat in &mut report.stats {
@@ -127,7 +130,7 @@ impl Rounding {
         let Cells::Numbers(values) = &field.cells else { return field.clone() };
         let restyle = |style: &Style| Style { format: self.format(style.format), ..*style };
         Field {
-            cells: Cells::Numbers(Arc::new(values.iter().map(|&value| self.value(value, field.format)).collect())),
+            cells: Cells::Numbers(Arc::new(values.par_iter().map(|&value| self.value(value, field.format)).collect())),
             format: self.format(field.format),
             styles: field.styles.as_ref().map(|styles| Arc::new(styles.iter().map(restyle).collect())),
             ..field.clone()

@@ -1,7 +1,12 @@
 //! The cells of a report as people read them, in any form.
 
-use super::numbers::{Notation, align_points};
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::numbers::Notation;
 use super::{Ink, Line, number};
+use crate::error::Result;
+use crate::progress::Progress;
 use crate::report::{Cell, Cells, Field, Format};
 
 /// The conventional level, below which a p-value stands out.
@@ -17,31 +22,103 @@ pub(super) fn cell(cell: &Cell, format: Format) -> Line {
     }
 }
 
-/// A line for each row of one of a table's `fields`. Numbers are to be set flush right.
-pub(super) fn column(field: &Field, fields: &[Field]) -> Vec<Line> {
-    // A gap in data is worth a mark; a gap in a result, such as the F of the residuals, is not.
-    let missing = Line::new(if field.format == Format::Exact { "NA" } else { "" }, Ink::Faint);
-    if let Cells::Numbers(values) = &field.cells {
-        let notation = match other_limit(field, fields).map(|other| &other.cells) {
-            Some(Cells::Numbers(others)) => Notation::of(&[values.as_slice(), others].concat(), field.format),
-            _ => Notation::of(values, field.format),
+/// One of a table's fields. It is measured once, and a cell is put into words when it is asked for.
+pub(super) struct Column<'a> {
+    pub field: &'a Field,
+    notation: Notation,
+    /// Rows that show every shape that its cells have, so that measuring these is measuring all.
+    pub samples: Vec<usize>,
+    /// The most characters that a number has from its point on.
+    longest_tail: usize,
+}
+
+impl<'a> Column<'a> {
+    pub fn new(field: &'a Field, fields: &[Field]) -> Self {
+        let others = other_limit(field, fields).map_or(&[][..], numbers);
+        let notation = Notation::of(numbers(field).iter().chain(others).copied(), field.format);
+        let mut column = Column { field, notation, samples: Vec::new(), longest_tail: 0 };
+        let (rows, mut seen) = (0..field.cells.len(), HashSet::new());
+        column.samples = match &field.cells {
+            Cells::Numbers(values) => column.sample_numbers(values),
+            Cells::Logicals(values) => rows.filter(|&row| seen.insert(values[row].to_bits())).collect(),
+            Cells::Texts(codes, _) => rows.filter(|&row| seen.insert(codes[row].into())).collect(),
         };
-        let text = |(row, &value): (usize, &f64)| match field.styles.as_ref().and_then(|styles| styles.get(row)) {
-            Some(style) => format!("{}{}{}", style.before, number(value, style.format), style.after),
-            None => notation.write(value),
-        };
-        let mut texts: Vec<String> = values.iter().enumerate().map(text).collect();
-        align_points(&mut texts);
-        let line = |(text, &value): (String, &f64)| {
-            if value.is_nan() { missing.clone() } else { Line::new(text, ink(value, field.format)) }
-        };
-        return texts.into_iter().zip(values.iter()).map(line).collect();
+        if is_numeric(field) {
+            column.longest_tail = column.widest(|row| tail(&column.text(row)));
+        }
+        column
     }
-    let line = |row| match field.cells.get(row) {
-        Cell::Missing => missing.clone(),
-        present => cell(&present, field.format),
-    };
-    (0..field.cells.len()).map(line).collect()
+
+    /// The columns that people see.
+    pub fn all(fields: &'a [Field], progress: &Progress) -> Result<Vec<Self>> {
+        let shown = fields.iter().filter(|field| field.is_shown());
+        shown.map(|field| progress.check().map(|()| Column::new(field, fields))).collect()
+    }
+
+    /// Numbers that share their decimals are longest at their two ends. Of the others, one of each shape is enough.
+    fn sample_numbers(&self, values: &[f64]) -> Vec<usize> {
+        let is_usual = |row: &usize| self.field.styles.is_none() && self.notation.is_plain(values[*row]);
+        let (usual, by_value) = ((0..values.len()).filter(is_usual), |&a: &usize, &b: &usize| values[a].total_cmp(&values[b]));
+        let ends = usual.clone().min_by(by_value).into_iter().chain(usual.max_by(by_value));
+        let mut shapes = HashSet::new();
+        let is_new = |&row: &usize| {
+            let text = self.text(row);
+            shapes.insert((text.len(), tail(&text), text.find('e'), text.find(['*', ')']), text.contains(is_digit)))
+        };
+        (0..values.len()).filter(|row| !is_usual(row)).filter(is_new).chain(ends).collect()
+    }
+
+    /// The greatest that a measure of its cells comes to.
+    pub fn widest(&self, measure: impl Fn(usize) -> usize) -> usize {
+        self.samples.iter().copied().map(measure).max().unwrap_or(0)
+    }
+
+    /// With any control characters that the data has.
+    pub fn text(&self, row: usize) -> Cow<'a, str> {
+        let field = self.field;
+        match &field.cells {
+            // A gap in data is worth a mark; a gap in a result, such as the F of the residuals, is not.
+            cells if cells.is_missing(row) => if field.format == Format::Exact { "NA" } else { "" }.into(),
+            Cells::Numbers(values) => match field.styles.as_ref().and_then(|styles| styles.get(row)) {
+                Some(style) => format!("{}{}{}", style.before, number(values[row], style.format), style.after).into(),
+                None => self.notation.write(values[row]).into(),
+            },
+            Cells::Logicals(values) => logical(values[row] != 0.0).into(),
+            Cells::Texts(codes, texts) => texts[codes[row] as usize].as_str().into(),
+        }
+    }
+
+    /// Numbers are padded on the right, so that their points line up when they are set flush right.
+    pub fn aligned(&self, row: usize) -> Cow<'a, str> {
+        let mut text = self.text(row);
+        if is_numeric(self.field) && text.contains(is_digit) {
+            let spaces = std::iter::repeat_n(' ', self.longest_tail.saturating_sub(tail(&text)));
+            text.to_mut().extend(spaces);
+        }
+        text
+    }
+
+    pub fn line(&self, row: usize) -> Line {
+        let ink = match &self.field.cells {
+            cells if cells.is_missing(row) => Ink::Faint,
+            Cells::Numbers(values) => ink(values[row], self.field.format),
+            _ => Ink::Plain,
+        };
+        Line::new(self.aligned(row), ink)
+    }
+}
+
+fn numbers(field: &Field) -> &[f64] {
+    if let Cells::Numbers(values) = &field.cells { values } else { &[] }
+}
+
+fn is_digit(character: char) -> bool {
+    character.is_ascii_digit()
+}
+
+/// The characters of a number from its point on, or from where that would stand.
+fn tail(number: &str) -> usize {
+    number.bytes().position(|byte| b".e*)".contains(&byte)).map_or(0, |point| number.len() - point)
 }
 
 /// If a field is one limit of an interval, the other. The two share their decimals, and are shown or left out together.
@@ -58,11 +135,6 @@ pub(super) fn is_numeric(field: &Field) -> bool {
 
 pub(super) fn logical(value: bool) -> &'static str {
     if value { "TRUE" } else { "FALSE" }
-}
-
-/// The number of rows that every field has.
-pub(super) fn row_count(fields: &[Field]) -> usize {
-    fields.iter().map(|field| field.cells.len()).min().unwrap_or(0)
 }
 
 fn ink(value: f64, format: Format) -> Ink {

@@ -1,38 +1,36 @@
 //! A table as delimited text (RFC 4180), with every digit and every field.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
-use super::BUFFER_BYTES;
-use super::cells::{logical, row_count};
+use super::cells::logical;
 use super::numbers::write_exactly;
+use super::rows::{is_blank, write_rows};
 use crate::error::Result;
 use crate::lang::number_text;
-use crate::report::{Cell, Cells, Field, Report, Table};
+use crate::progress::Progress;
+use crate::report::{Cells, Field, Report, Table};
 
 /// The one table that stands for a report: its first, or else its stats.
 pub fn table_of(report: &Report) -> Option<Table> {
     report.tables.first().cloned().or_else(|| report.stats_table())
 }
 
-pub fn write(out: &mut impl Write, fields: &[Field], separator: u8) -> Result<()> {
-    let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);
-    let end = |index: usize| [if index + 1 == fields.len() { b'\n' } else { separator }];
+pub fn write(out: &mut dyn Write, fields: &[Field], separator: u8, progress: &Progress) -> Result<()> {
+    let end = |index: usize| if index + 1 == fields.len() { b'\n' } else { separator };
+    let mut header = Vec::new();
     for (index, field) in fields.iter().enumerate() {
-        text(out, &field.name, separator)?;
-        out.write_all(&end(index))?;
+        text(&mut header, &field.name, separator)?;
+        header.push(end(index));
     }
-    for row in 0..row_count(fields) {
-        // Readers skip a row of empty cells, so a row with nothing in it says NA.
-        let is_empty = fields.iter().all(|field| field.cells.get(row) == Cell::Missing);
+    out.write_all(&header)?;
+    write_rows(out, fields, progress, |out, row| {
+        let is_blank = is_blank(fields, row);
         for (index, field) in fields.iter().enumerate() {
-            match is_empty {
-                true => out.write_all(b"NA")?,
-                false => cell(out, &field.cells, row, separator)?,
-            }
-            out.write_all(&end(index))?;
+            if is_blank { out.write_all(b"NA") } else { cell(out, &field.cells, row, separator) }?;
+            out.push(end(index));
         }
-    }
-    Ok(out.flush()?)
+        Ok(())
+    })
 }
 
 fn cell(out: &mut impl Write, cells: &Cells, row: usize, separator: u8) -> io::Result<()> {

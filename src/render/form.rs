@@ -1,8 +1,8 @@
 //! The forms in which people read a report away from the terminal, alone or in a document of many.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
-use super::{BUFFER_BYTES, html, latex, markdown};
+use super::{html, latex, markdown};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::Report;
@@ -34,14 +34,12 @@ impl Form {
     }
 
     /// A report with every row. Its figure is drawn only if it has no table to show, so that a table can be copied whole.
-    pub fn write(self, out: &mut impl Write, report: &Report, progress: &Progress) -> Result<()> {
+    pub fn write(self, out: &mut dyn Write, report: &Report, progress: &Progress) -> Result<()> {
         let mut report = report.in_full(progress)?;
         if report.shown_tables().next().is_some() {
             report.figure = None;
         }
-        let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);
-        self.write_as_shown(out, &report, progress)?;
-        Ok(out.flush()?)
+        self.write_as_shown(out, &report, progress)
     }
 
     /// A whole file of statements, each with its report as the terminal showed it. It is HTML, or else Markdown.

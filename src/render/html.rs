@@ -1,10 +1,11 @@
 //! A report as HTML that needs no other file. Rules and alignment are written on the cells, where a word processor
 //! finds them when a table is pasted.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use super::paper::{self, Column, Entry};
 use super::plot::svg;
+use super::rows::write_rows;
 use super::visible;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -80,38 +81,50 @@ fn paragraph(out: &mut dyn Write, class: &str, text: &str) -> Result<()> {
 
 fn write_table(out: &mut dyn Write, table: &Table, progress: &Progress) -> Result<()> {
     let (columns, rows) = (Column::all(table, progress)?, table.rows());
-    let overhangs: Vec<usize> = columns.iter().map(Column::overhang).collect();
-    let write_row = |out: &mut dyn Write, tag: &str, rules: &str, content: &dyn Fn(&Column) -> String| {
-        write!(out, "<tr>")?;
-        for (column, &overhang) in columns.iter().zip(&overhangs) {
-            let room = if overhang > 0 { format!("padding-right:{}em;", 1 + overhang / 2) } else { String::new() };
-            let style = Some(format!("{rules}{room}")).filter(|style| !style.is_empty());
-            let style = style.map(|style| format!(" style=\"{style}\"")).unwrap_or_default();
-            let side = if column.is_numeric { "right" } else { "left" };
-            write!(out, "<{tag} align=\"{side}\"{style}>{}</{tag}>", content(column))?;
+    let (top, bottom) = (format!("border-top:{OUTER_RULE};"), format!("border-bottom:{OUTER_RULE};"));
+    write!(out, "<table style=\"border-collapse:collapse\">\n<thead>\n<tr>")?;
+    for column in &columns {
+        let attributes = attributes(column, &format!("{top}border-bottom:{INNER_RULE};"));
+        write!(out, "<th {attributes}>{}</th>", escape(column.label))?;
+    }
+    writeln!(out, "</tr>\n</thead>\n<tbody>")?;
+    let tags = |rules: &str| columns.iter().map(|column| format!("<td {}>", attributes(column, rules))).collect();
+    let usual: Vec<String> = tags("");
+    write_rows(out, &table.fields, progress, |out, row| {
+        let above = (row + table.footer == rows).then(|| format!("border-top:{INNER_RULE};")).unwrap_or_default();
+        let rules = above + if row + 1 == rows { &bottom } else { "" };
+        out.write_all(b"<tr>")?;
+        let ruled = (!rules.is_empty()).then(|| tags(&rules));
+        for (column, tag) in columns.iter().zip(ruled.as_ref().unwrap_or(&usual)) {
+            out.write_all(tag.as_bytes())?;
+            cell(out, column, row)?;
+            out.write_all(b"</td>")?;
         }
         writeln!(out, "</tr>")
-    };
-    writeln!(out, "<table style=\"border-collapse:collapse\">\n<thead>")?;
-    let rules = format!("border-top:{OUTER_RULE};border-bottom:{INNER_RULE};");
-    write_row(out, "th", &rules, &|column| escape(column.label))?;
-    writeln!(out, "</thead>\n<tbody>")?;
-    for row in 0..rows {
-        progress.check()?;
-        let above = (row + table.footer == rows).then(|| format!("border-top:{INNER_RULE};"));
-        let below = (row + 1 == rows).then(|| format!("border-bottom:{OUTER_RULE};"));
-        write_row(out, "td", &above.into_iter().chain(below).collect::<String>(), &|column| {
-            cell(&column.entries[row])
-        })?;
-    }
+    })?;
     Ok(writeln!(out, "</tbody>\n</table>")?)
 }
 
-fn cell(Entry { text, suffix, padding }: &Entry) -> String {
+fn attributes(column: &Column, rules: &str) -> String {
+    let room = (column.overhang > 0).then(|| format!("padding-right:{}em;", 1 + column.overhang / 2));
+    let align = format!("align=\"{}\"", if column.is_numeric { "right" } else { "left" });
+    match format!("{rules}{}", room.unwrap_or_default()) {
+        style if style.is_empty() => align,
+        style => format!("{align} style=\"{style}\""),
+    }
+}
+
+fn cell(out: &mut Vec<u8>, column: &Column, row: usize) -> io::Result<()> {
     const POINT_WIDE_SPACE: &str = "\u{2008}";
     const DIGIT_WIDE_SPACE: &str = "\u{2007}";
-    let suffix = if suffix.is_empty() { String::new() } else { format!("<span class=\"hang\">{suffix}</span>") };
-    escape(text) + &suffix + &padding.replace('.', POINT_WIDE_SPACE).replace('0', DIGIT_WIDE_SPACE)
+    let Entry { text, suffix, padding } = column.entry(row);
+    let is_safe = column.is_numeric && !text.starts_with('<');
+    out.write_all(if is_safe { text } else { escape(&text) }.as_bytes())?;
+    if !suffix.is_empty() {
+        write!(out, "<span class=\"hang\">{suffix}</span>")?;
+    }
+    let mut spaces = padding.chars().map(|unseen| if unseen == '.' { POINT_WIDE_SPACE } else { DIGIT_WIDE_SPACE });
+    spaces.try_for_each(|space| out.write_all(space.as_bytes()))
 }
 
 /// Text for an element of HTML or XML.

@@ -2,19 +2,19 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::BUFFER_BYTES;
-use super::cells::row_count;
 use super::charset::acts;
 use super::numbers::write_exactly;
+use super::rows::write_rows;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::{Cell, Cells, Field, Format, Note, Report};
 
-pub fn write(out: &mut impl Write, command: &str, report: &Report, progress: &Progress) -> Result<()> {
+pub fn write(out: &mut dyn Write, command: &str, report: &Report, progress: &Progress) -> Result<()> {
     // Tables are worked out first, so that a failure does not leave half a line.
+    let report = report.in_full(progress)?;
     let tables = report.tables.iter().map(|table| Ok((table.name, table.in_full(progress)?)));
     let tables = tables.collect::<Result<Vec<_>>>()?;
-    let out = &mut BufWriter::with_capacity(BUFFER_BYTES, out);
+    let out = &mut BufWriter::new(out);
     out.write_all(b"{\"command\":")?;
     string(out, command)?;
     sequence(out, (",\"stats\":{", "}"), &report.stats, |out, stat| {
@@ -32,16 +32,20 @@ pub fn write(out: &mut impl Write, command: &str, report: &Report, progress: &Pr
 fn rows<W: Write>(out: &mut W, fields: &[Field], progress: &Progress) -> Result<()> {
     let mut keys = vec![Vec::new(); fields.len()];
     keys.iter_mut().zip(fields).try_for_each(|(bytes, field)| key(bytes, &field.name))?;
-    sequence(out, ("[", "]"), 0..row_count(fields), |out, row| {
-        progress.check()?;
-        sequence(out, ("{", "}"), fields.iter().zip(&keys), |out, (field, key)| {
+    out.write_all(b"[")?;
+    write_rows(out, fields, progress, |out, row| {
+        out.extend((row > 0).then_some(b','));
+        for (index, (field, key)) in fields.iter().zip(&keys).enumerate() {
+            out.push(if index == 0 { b'{' } else { b',' });
             out.write_all(key)?;
-            Ok(match &field.cells {
+            match &field.cells {
                 Cells::Texts(codes, texts) if let Some(text) = texts.get(codes[row] as usize) => string(out, text),
                 cells => cell(out, &cells.get(row), field.format),
-            }?)
-        })
-    })
+            }?;
+        }
+        out.write_all(b"}")
+    })?;
+    Ok(out.write_all(b"]")?)
 }
 
 fn note<W: Write>(out: &mut W, note: &Note) -> Result<()> {

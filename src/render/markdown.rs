@@ -1,9 +1,12 @@
 //! A report as Markdown, which also reads well as it stands.
 
 use std::io::Write;
+use std::iter::repeat_n;
 
-use super::cells::{self, is_numeric, row_count};
-use super::{Charset, Ink, Line, paper, text, visible};
+use super::cells::{self, Column, is_numeric};
+use super::rows::write_rows;
+use super::styled::width_of;
+use super::{Charset, paper, text, visible};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::{Field, Note, Report, Stat};
@@ -51,28 +54,40 @@ pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Resul
 }
 
 fn write_table(out: &mut dyn Write, fields: &[Field], progress: &Progress) -> Result<()> {
-    let shown = fields.iter().filter(|field| field.is_shown());
-    let columns = shown.map(|field| progress.check().map(|()| column(field, fields))).collect::<Result<Vec<_>>>()?;
-    for row in 0..row_count(fields) + 2 {
-        progress.check()?;
-        columns.iter().try_for_each(|column| write!(out, "| {} ", column[row]))?;
-        writeln!(out, "|")?;
+    let columns = Column::all(fields, progress)?;
+    let widths: Vec<usize> = columns.iter().map(width).collect();
+    let each = || columns.iter().zip(widths.iter().copied());
+    let (mut heading, mut rule) = (Vec::new(), Vec::new());
+    for (column, width) in each() {
+        let dashes = "-".repeat(width - 1);
+        let dashes = if is_numeric(column.field) { dashes + ":" } else { format!(":{dashes}") };
+        add_cell(&mut heading, column, width, &escape(&column.field.label));
+        add_cell(&mut rule, column, width, &dashes);
     }
+    [heading, rule].iter().try_for_each(|line| out.write_all(line).and_then(|()| writeln!(out, "|")))?;
+    write_rows(out, fields, progress, |out, row| {
+        each().for_each(|(column, width)| add_cell(out, column, width, &cell(column, row)));
+        writeln!(out, "|")
+    })?;
     Ok(writeln!(out)?)
 }
 
-/// The heading, the rule and the cells, padded alike.
-fn column(field: &Field, fields: &[Field]) -> Vec<String> {
-    let numeric = is_numeric(field);
-    let escaped = |text: &str| Line::new(escape(text), Ink::Plain);
-    let cells =
-        cells::column(field, fields).into_iter().map(|cell| if numeric { cell } else { escaped(&cell.to_string()) });
-    let lines: Vec<Line> = [escaped(&field.label)].into_iter().chain(cells).collect();
-    let width = lines.iter().map(Line::width).fold(":--".len(), usize::max).min(WIDEST_PADDING);
-    let padded = lines.into_iter().map(|line| if numeric { line.align_right(width) } else { line.pad(width) });
-    let mut texts: Vec<String> = padded.map(|line| line.to_string()).collect();
-    texts.insert(1, if numeric { format!("{:->width$}", ":") } else { format!("{:-<width$}", ":") });
-    texts
+fn cell(column: &Column, row: usize) -> String {
+    if is_numeric(column.field) { column.aligned(row).into() } else { escape(&column.text(row)) }
+}
+
+fn width(column: &Column) -> usize {
+    let cells = column.widest(|row| width_of(&cell(column, row)));
+    cells.max(width_of(&escape(&column.field.label))).clamp(":--".len(), WIDEST_PADDING)
+}
+
+fn add_cell(line: &mut Vec<u8>, column: &Column, width: usize, text: &str) {
+    let spare = width.saturating_sub(width_of(text));
+    let before = if is_numeric(column.field) { spare } else { 0 };
+    line.push(b'|');
+    line.extend(repeat_n(b' ', 1 + before));
+    line.extend(text.as_bytes());
+    line.extend(repeat_n(b' ', 1 + spare - before));
 }
 
 fn stat(stat: &Stat) -> Option<String> {

@@ -12,6 +12,7 @@ mod markdown;
 mod numbers;
 mod paper;
 pub mod plot;
+mod rows;
 mod styled;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,3 @@ pub use form::Form;
 pub use glyphs::{bar, sparkline};
 pub use numbers::number;
 pub use styled::{Ink, Line, Run, Tone};
-
-/// Writers gather this many bytes for each system call.
-const BUFFER_BYTES: usize = 1 << 16;

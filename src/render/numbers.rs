@@ -17,7 +17,7 @@ const FAITHFUL_DIGITS: usize = f64::DIGITS as usize;
 
 /// One number for people. NaN is `NA`.
 pub fn number(value: f64, format: Format) -> String {
-    Notation::of(&[value], format).write(value)
+    Notation::of([value].into_iter(), format).write(value)
 }
 
 /// How the numbers of a column are written. They share their decimals, unless their size calls for an exponent.
@@ -31,9 +31,9 @@ pub(super) struct Notation {
 }
 
 impl Notation {
-    pub fn of(values: &[f64], format: Format) -> Notation {
+    pub fn of(values: impl Iterator<Item = f64> + Clone, format: Format) -> Notation {
         let fixed = |decimals| Notation { format, decimals, plain: 0.0..1e15, digits: FIGURE_DIGITS };
-        let sizes = values.iter().map(|value| value.abs()).filter(|size| size.is_finite() && *size > 0.0);
+        let sizes = values.map(f64::abs).filter(|size| size.is_finite() && *size > 0.0);
         match format {
             Format::Decimals(decimals) => fixed(decimals.into()),
             Format::PValue => fixed(4),
@@ -42,8 +42,9 @@ impl Notation {
             Format::Exact if sizes.clone().any(is_computed) => Notation::rounded(sizes, COMPUTED_DIGITS, 1e15, format),
             Format::Exact => {
                 let plain = 1e-6..LARGEST_EXACT_WHOLE.next_up();
-                let fractions = sizes.filter(|size| plain.contains(size) && size.fract() != 0.0);
-                let decimals = fractions.map(|size| decimals_for(size, FAITHFUL_DIGITS)).max().unwrap_or(0);
+                let decimals = sizes.filter(|size| plain.contains(size)).fold(0, |most, size| {
+                    if ends_within(size, most) { most } else { most.max(decimals_for(size, FAITHFUL_DIGITS)) }
+                });
                 Notation { format, decimals, plain, digits: FAITHFUL_DIGITS }
             }
         }
@@ -59,17 +60,31 @@ impl Notation {
         let plain = sizes.filter(|size| *size >= too_small);
         let for_largest = (digits as i32 - 1 - decompose(largest, digits).1).max(0) as usize;
         let needs = |size| decimals_for(size, FEWEST_DIGITS).max(decimals_for(size, digits).min(for_largest));
-        Notation { format, decimals: plain.map(needs).max().unwrap_or(0), plain: too_small..too_large, digits }
+        // Working out digits is slow, and most numbers of a long column plainly need no more than it has by then.
+        let decimals = plain.fold(0, |most, size| {
+            let has_enough = most >= for_largest && size * ten_to(most) >= ten_to(FEWEST_DIGITS - 1);
+            if has_enough || ends_within(size, most) { most } else { most.max(needs(size)) }
+        });
+        Notation { format, decimals, plain: too_small..too_large, digits }
+    }
+
+    /// Whether a number is written with the decimals that the column shares.
+    pub fn is_plain(&self, value: f64) -> bool {
+        !self.is_below_least_p(value) && (value == 0.0 || self.plain.contains(&value.abs()))
+    }
+
+    fn is_below_least_p(&self, value: f64) -> bool {
+        self.format == Format::PValue && value < SMALLEST_P
     }
 
     pub fn write(&self, value: f64) -> String {
         if !value.is_finite() {
             return number_text(value);
         }
-        if self.format == Format::PValue && value < SMALLEST_P {
+        if self.is_below_least_p(value) {
             return format!("<{SMALLEST_P}");
         }
-        if value == 0.0 || self.plain.contains(&value.abs()) {
+        if self.is_plain(value) {
             return fixed(value, self.decimals);
         }
         let (mantissa, exponent) = decompose(value, self.digits);
@@ -99,13 +114,22 @@ fn decimals_for(size: f64, digits: usize) -> usize {
     (mantissa.len().saturating_sub("0.".len()) as i32 - exponent).max(0) as usize
 }
 
-/// Whether a number's digits run on to the end of a double, as those of typed ones do not.
-fn is_computed(size: f64) -> bool {
-    let (mantissa, _) = decompose(size, FAITHFUL_DIGITS);
-    as_whole(size).is_none() && mantissa.len() >= FAITHFUL_DIGITS
+fn ten_to(power: usize) -> f64 {
+    10_f64.powi(power as i32)
 }
 
-pub(super) fn as_whole(value: f64) -> Option<i64> {
+/// Whether so many decimals hold all of a number.
+fn ends_within(size: f64, decimals: usize) -> bool {
+    (size * ten_to(decimals)).round() / ten_to(decimals) == size
+}
+
+/// Whether a number's digits run on to the end of a double, as those of typed ones do not.
+fn is_computed(size: f64) -> bool {
+    let is_plainly_short = as_whole(size).is_some() || (size < 1e7 && ends_within(size, 6));
+    !is_plainly_short && decompose(size, FAITHFUL_DIGITS).0.len() >= FAITHFUL_DIGITS
+}
+
+fn as_whole(value: f64) -> Option<i64> {
     let whole = value as i64;
     (whole as f64 == value && value.abs() <= LARGEST_EXACT_WHOLE).then_some(whole)
 }
@@ -116,13 +140,4 @@ pub(super) fn write_exactly(out: &mut impl Write, value: f64) -> io::Result<()> 
         Some(whole) => serde_json::to_writer(out, &whole),
         None => serde_json::to_writer(out, &value),
     }?)
-}
-
-/// Pads numbers on the right, so that their points line up when they are set flush right.
-pub(super) fn align_points(texts: &mut [String]) {
-    let tail = |text: &str| text.find(['.', 'e', '*', ')']).map_or(0, |point| text.len() - point);
-    let longest = texts.iter().map(|text| tail(text)).max().unwrap_or(0);
-    for text in texts.iter_mut().filter(|text| text.contains(|character: char| character.is_ascii_digit())) {
-        text.push_str(&" ".repeat(longest - tail(text)));
-    }
 }

@@ -1,20 +1,24 @@
 //! The parts of a table in print, before any markup: its caption, its columns and its footnotes.
 
-use unicode_width::UnicodeWidthStr;
-
 use super::cells::{self, is_numeric};
+use super::styled::width_of;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::report::{Field, Note, Report, Table};
+use crate::report::{Note, Report, Table};
 
 pub struct Column<'a> {
     pub label: &'a str,
     pub is_numeric: bool,
-    pub entries: Vec<Entry>,
+    /// In characters.
+    pub width: usize,
+    /// The characters that its suffixes reach beyond it.
+    pub overhang: usize,
+    /// The most characters that a number has from its point on, without its suffix.
+    longest_fraction: usize,
+    cells: cells::Column<'a>,
 }
 
 /// Numbers are set flush right, and line up at their points if `suffix` takes no room and `padding` is unseen.
-#[derive(Default)]
 pub struct Entry {
     pub text: String,
     /// Significance marks, or a closing bracket.
@@ -24,39 +28,34 @@ pub struct Entry {
 }
 
 impl<'a> Column<'a> {
-    pub fn new(field: &'a Field, fields: &[Field]) -> Self {
-        let is_numeric = is_numeric(field);
-        let entry = |text: String| {
-            let text = text.trim_end();
-            let (text, suffix) = text.split_at(if is_numeric { text.trim_end_matches(['*', ')']) } else { text }.len());
-            Entry { text: text.into(), suffix: suffix.into(), ..Entry::default() }
-        };
-        let mut entries: Vec<Entry> = cells::column(field, fields).iter().map(|line| entry(line.to_string())).collect();
-        let is_plain = |entry: &&mut Entry| {
-            is_numeric && entry.text.ends_with(|last: char| last.is_ascii_digit()) && !entry.text.contains('e')
-        };
-        let tail = |entry: &Entry| entry.text.find('.').map_or(0, |point| entry.text.len() - point);
-        let longest = entries.iter_mut().filter(is_plain).map(|entry| tail(entry)).max().unwrap_or(0);
-        for entry in entries.iter_mut().filter(is_plain) {
-            entry.padding = (tail(entry)..longest).map(|place| if place == 0 { '.' } else { '0' }).collect();
+    pub fn new(cells: cells::Column<'a>) -> Self {
+        let (label, is_numeric) = (&cells.field.label, is_numeric(cells.field));
+        let mut column = Column { label, is_numeric, width: width_of(label), overhang: 0, longest_fraction: 0, cells };
+        for &row in &column.cells.samples {
+            let Entry { text, suffix, .. } = column.entry(row);
+            column.width = column.width.max(width_of(&text));
+            column.overhang = column.overhang.max(suffix.len());
+            column.longest_fraction = column.longest_fraction.max(column.fraction(&text).unwrap_or(0));
         }
-        Column { label: &field.label, is_numeric, entries }
+        column
     }
 
     /// The columns that people see.
     pub fn all(table: &'a Table, progress: &Progress) -> Result<Vec<Self>> {
-        let shown = table.fields.iter().filter(|field| field.is_shown());
-        shown.map(|field| progress.check().map(|()| Column::new(field, &table.fields))).collect()
+        Ok(cells::Column::all(&table.fields, progress)?.into_iter().map(Column::new).collect())
     }
 
-    /// In characters.
-    pub fn width(&self) -> usize {
-        self.entries.iter().map(|entry| entry.text.width()).fold(self.label.width(), usize::max)
+    pub fn entry(&self, row: usize) -> Entry {
+        let mut text = self.cells.text(row).into_owned();
+        let suffix = text.split_off(if self.is_numeric { text.trim_end_matches(['*', ')']) } else { &text }.len());
+        let lacking = self.fraction(&text).map_or(0..0, |own| own..self.longest_fraction);
+        Entry { text, suffix, padding: lacking.map(|place| if place == 0 { '.' } else { '0' }).collect() }
     }
 
-    /// The characters that its suffixes reach beyond it.
-    pub fn overhang(&self) -> usize {
-        self.entries.iter().map(|entry| entry.suffix.len()).max().unwrap_or(0)
+    /// The length of the point and the decimals, for a number that has no exponent.
+    fn fraction(&self, text: &str) -> Option<usize> {
+        let is_plain = self.is_numeric && text.ends_with(|last: char| last.is_ascii_digit()) && !text.contains('e');
+        is_plain.then(|| text.find('.').map_or(0, |point| text.len() - point))
     }
 }
 
@@ -90,8 +89,12 @@ pub fn stats(report: &Report) -> Option<String> {
     Some(pairs.collect::<Vec<_>>().join(", ")).filter(|line| !line.is_empty())
 }
 
+/// The report's own, then the rows that its models left out, unless a note has told of those.
 pub fn notes(report: &Report) -> impl Iterator<Item = &Note> {
-    report.notes.iter().chain(&report.basis.omissions)
+    let is_told = |omission: &Note| {
+        report.notes.iter().any(|note| note.code == omission.code && omission.message.ends_with(&note.message))
+    };
+    report.notes.iter().chain(report.basis.omissions.iter().filter(move |omission| !is_told(omission)))
 }
 
 pub fn heading(note: &Note) -> &'static str {

@@ -69,7 +69,16 @@ impl Line {
     }
 
     pub fn blank(width: usize) -> Line {
-        Line::new(" ".repeat(width), Ink::Plain)
+        Line::default().spaces(width)
+    }
+
+    /// Adds so many spaces on the right.
+    pub fn spaces(mut self, count: usize) -> Line {
+        match self.runs.last_mut() {
+            Some(last) if last.ink == Ink::Plain => last.text.extend(iter::repeat_n(' ', count)),
+            _ => self.push_run(Run { text: " ".repeat(count), ink: Ink::Plain }),
+        }
+        self
     }
 
     /// The one way in for text, which makes control characters visible.
@@ -96,8 +105,7 @@ impl Line {
     }
 
     pub fn width(&self) -> usize {
-        let width = |text: &str| if text.is_ascii() { text.len() } else { clusters(text).map(str::width).sum() };
-        self.runs.iter().map(|run| width(&run.text)).sum()
+        self.runs.iter().map(|run| width_of(&run.text)).sum()
     }
 
     /// The line in the characters of `charset`. That may change its width, so it comes before any measuring.
@@ -128,7 +136,7 @@ impl Line {
     /// Adds spaces on the right, up to `width`.
     pub fn pad(self, width: usize) -> Line {
         let spare = width.saturating_sub(self.width());
-        self.then(Line::blank(spare))
+        self.spaces(spare)
     }
 
     /// Adds spaces on the left, up to `width`.
@@ -229,6 +237,11 @@ impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.runs.iter().try_for_each(|run| f.write_str(&run.text))
     }
+}
+
+/// In the cells of a terminal.
+pub(super) fn width_of(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { clusters(text).map(str::width).sum() }
 }
 
 fn gather<'a>(pieces: impl Iterator<Item = (&'a str, Ink)>) -> Line {

@@ -1,16 +1,18 @@
 //! Tables as an Excel workbook, one on each sheet. Text is always stored as text, so none is taken for a formula.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet, XlsxError};
 use unicode_width::UnicodeWidthStr;
 
-use super::cells::{is_numeric, row_count};
-use super::paper;
+use super::cells::{self, is_numeric};
+use super::paper::{self, Entry};
+use super::rows::{is_blank, row_count};
 use crate::error::{Error, Result};
 use crate::lang::number_text;
+use crate::num::memory;
 use crate::progress::Progress;
 use crate::report::{Cell, Cells, Field, Report, Table};
 use crate::{bail, error};
@@ -20,14 +22,18 @@ const MOST_ROWS: usize = (1 << 20) - 1;
 const MOST_COLUMNS: usize = 1 << 14;
 const LONGEST_TEXT: usize = 32_767;
 const LONGEST_SHEET_NAME: usize = 31;
+/// The library holds a workbook whole until it is saved, and a cell then takes the room of about so many numbers.
+const CELL_SIZE: f64 = 14.0;
+const INSTEAD: &str = "write .csv or .parquet instead";
 
 /// Each table comes with the name for its sheet.
-pub fn write(out: &mut impl Write, tables: &[(&str, &[Field])], progress: &Progress) -> Result<()> {
+pub fn write(out: &mut dyn Write, tables: &[(&str, &[Field])], progress: &Progress) -> Result<()> {
     write_book(out, tables, false, progress)
 }
 
 /// The tables that people see, then the others, the stats and the words. Cells hold every digit, and show a few.
-pub fn write_report(out: &mut impl Write, report: &Report, progress: &Progress) -> Result<()> {
+pub fn write_report(out: &mut dyn Write, report: &Report, progress: &Progress) -> Result<()> {
+    let report = &report.in_full(progress)?;
     let hidden = report.tables.iter().filter(|table| !table.is_shown());
     let words = [paper::caption(report)].into_iter().chain(report.lead.iter().cloned());
     let words: Vec<String> = words.chain(paper::footnotes(report)).filter(|line| !line.is_empty()).collect();
@@ -38,22 +44,21 @@ pub fn write_report(out: &mut impl Write, report: &Report, progress: &Progress) 
     write_book(out, &sheets, true, progress)
 }
 
-fn write_book(out: &mut impl Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {
+fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {
     tables.iter().try_for_each(|(_, fields)| check_limits(fields))?;
-    progress.stage("writing the workbook", tables.iter().map(|(_, fields)| fields.len()).sum());
+    let count: usize = tables.iter().map(|(_, fields)| fields.len() * row_count(fields)).sum();
+    memory::require(CELL_SIZE * count as f64, || format!("a workbook of {count} cells"), INSTEAD)?;
+    progress.stage("writing the workbook", count);
     let (mut book, mut taken) = (Workbook::new(), HashSet::new());
     for (name, fields) in tables {
         let sheet = book.add_worksheet().set_name(sheet_name(name, &mut taken))?.set_freeze_panes(1, 0)?;
         let rows = row_count(fields);
         for (column, field) in (0..).zip(*fields) {
-            write_column(sheet, column, field, rows)?;
-            if rounds {
-                show_rounded(sheet, column, field, fields)?;
-            }
-            progress.advance(1)?;
+            let is_rounded = rounds && is_numeric(field) && field.format != crate::report::Format::Exact;
+            let printed = is_rounded.then(|| paper::Column::new(cells::Column::new(field, fields)));
+            write_column(sheet, column, field, printed.as_ref(), rows, progress)?;
         }
-        // Readers skip a row of empty cells, so a row with nothing in it says NA.
-        for row in (0..rows).filter(|&row| fields.iter().all(|field| field.cells.get(row) == Cell::Missing)) {
+        for row in (0..rows).filter(|&row| is_blank(fields, row)) {
             sheet.write_string(row as u32 + 1, 0, "NA")?;
         }
     }
@@ -68,7 +73,7 @@ impl From<XlsxError> for Error {
 
 fn check_limits(fields: &[Field]) -> Result<()> {
     let too_many = |count: usize, things: &str, most: usize| {
-        Err(error!("there are {count} {things}, and a sheet holds {most}").hint("write .csv or .parquet instead"))
+        Err(error!("there are {count} {things}, and a sheet holds {most}").hint(INSTEAD))
     };
     match (row_count(fields), fields.len()) {
         (rows, _) if rows > MOST_ROWS => too_many(rows, "rows", MOST_ROWS),
@@ -88,19 +93,34 @@ fn sheet_name(wanted: &str, taken: &mut HashSet<String>) -> String {
     names.find(|name: &String| taken.insert(name.to_lowercase())).unwrap_or_default()
 }
 
-fn write_column(sheet: &mut Worksheet, column: u16, field: &Field, rows: usize) -> Result<()> {
+/// With a `printed` column, the numbers look as they do in that.
+fn write_column(
+    sheet: &mut Worksheet,
+    column: u16,
+    field: &Field,
+    printed: Option<&paper::Column>,
+    rows: usize,
+    progress: &Progress,
+) -> Result<()> {
+    let mut formats = HashMap::new();
     let dates = Dates::of(field);
     let side = if is_numeric(field) || dates.is_some() { FormatAlign::Right } else { FormatAlign::Left };
     sheet.write_string_with_format(0, column, &field.name, &Format::new().set_bold().set_align(side))?;
     sheet.set_column_width(column, width(field, rows))?;
     for (row, at) in (0..rows).zip(1..) {
+        progress.advance(1)?;
         match (field.cells.get(row), &field.cells, &dates) {
             (Cell::Missing, ..) => continue,
             (_, Cells::Texts(codes, _), Some(dates)) => {
                 sheet.write_number_with_format(at, column, dates.serials[codes[row] as usize], &dates.format)
             }
-            (Cell::Number(value), ..) if value.is_finite() => sheet.write_number(at, column, value),
-            (Cell::Number(value), ..) => sheet.write_string(at, column, number_text(value)),
+            (Cell::Number(value), ..) if !value.is_finite() => sheet.write_string(at, column, number_text(value)),
+            (Cell::Number(value), ..) if let Some(printed) = printed => {
+                let format = formats.entry(picture(field, row, &printed.entry(row)));
+                let format = format.or_insert_with_key(|picture| Format::new().set_num_format(picture));
+                sheet.write_number_with_format(at, column, value, format)
+            }
+            (Cell::Number(value), ..) => sheet.write_number(at, column, value),
             (Cell::Logical(truth), ..) => sheet.write_boolean(at, column, truth),
             (Cell::Text(text), ..) if text.len() > LONGEST_TEXT && text.encode_utf16().count() > LONGEST_TEXT => {
                 bail!("`{}` has more than the {LONGEST_TEXT} characters of a sheet's cell in row {at}", field.name)
@@ -111,24 +131,16 @@ fn write_column(sheet: &mut Worksheet, column: u16, field: &Field, rows: usize) 
     Ok(())
 }
 
-/// Makes a column's numbers look as they do in print.
-fn show_rounded(sheet: &mut Worksheet, column: u16, field: &Field, fields: &[Field]) -> Result<()> {
-    if !is_numeric(field) || field.format == crate::report::Format::Exact {
-        return Ok(());
-    }
-    for (row, entry) in paper::Column::new(field, fields).entries.iter().enumerate() {
-        let digits = match entry.text.split_once('.') {
-            _ if !field.cells.get(row).number().is_finite() => continue,
-            _ if entry.text.contains(['e', '<']) => "0.00E+00".into(),
-            Some((_, decimals)) => format!("0.{}", "0".repeat(decimals.len())),
-            None => "0".into(),
-        };
-        let quoted = |text: &str| if text.is_empty() { String::new() } else { format!("\"{text}\"") };
-        let before = field.styles.as_ref().map_or("", |styles| styles[row].before);
-        let format = Format::new().set_num_format(format!("{}{digits}{}", quoted(before), quoted(&entry.suffix)));
-        sheet.set_cell_format(row as u32 + 1, column, &format)?;
-    }
-    Ok(())
+/// Excel's code for a number that looks like `entry`.
+fn picture(field: &Field, row: usize, entry: &Entry) -> String {
+    let digits = match entry.text.split_once('.') {
+        _ if entry.text.contains(['e', '<']) => "0.00E+00".into(),
+        Some((_, decimals)) => format!("0.{}", "0".repeat(decimals.len())),
+        None => "0".into(),
+    };
+    let quoted = |text: &str| if text.is_empty() { String::new() } else { format!("\"{text}\"") };
+    let before = field.styles.as_ref().map_or("", |styles| styles[row].before);
+    format!("{}{digits}{}", quoted(before), quoted(&entry.suffix))
 }
 
 /// In characters, from the first rows.

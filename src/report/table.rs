@@ -213,6 +213,13 @@ impl Cells {
         self.len() == 0
     }
 
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Cells::Numbers(values) | Cells::Logicals(values) => values[row].is_nan(),
+            Cells::Texts(codes, texts) => codes[row] as usize >= texts.len(),
+        }
+    }
+
     pub fn get(&self, row: usize) -> Cell {
         match self {
             Cells::Numbers(values) => values[row].into(),

@@ -84,10 +84,10 @@ pub const VERBS: &[Verb] = &[
 fn write(args: &Args) -> Result<Output> {
     let (data, path) = (args.data()?, args.path()?);
     let (format, sheet) = (extension(&path), path.file_stem().unwrap_or_default().to_string_lossy());
-    let save = |mut out: &mut dyn Write, data: &Dataset| match format.as_str() {
-        "xlsx" => render::xlsx::write(&mut out, &[(&sheet, &overview::fields(data))], args.progress),
-        "tsv" => render::csv::write(&mut out, &overview::fields(data), b'\t'),
-        _ => render::csv::write(&mut out, &overview::fields(data), b','),
+    let save = |out: &mut dyn Write, data: &Dataset| match format.as_str() {
+        "xlsx" => render::xlsx::write(out, &[(&sheet, &overview::fields(data))], args.progress),
+        "tsv" => render::csv::write(out, &overview::fields(data), b'\t', args.progress),
+        _ => render::csv::write(out, &overview::fields(data), b',', args.progress),
     };
     match format.as_str() {
         "parquet" => args.write_file(&path, |out| data::write::parquet(out, &data, args.progress)),
@@ -121,9 +121,9 @@ fn export(args: &Args) -> Result<Output> {
         None => Err(error!("this report has no plot to write").hint("write its tables to .tex, .html or .csv")),
     };
     let document = |form: Form| {
-        args.write_file(&path, |mut out| {
+        args.write_file(&path, |out| {
             write!(out, "{}", form.opening(&report.title))?;
-            form.write(&mut out, &report, progress)?;
+            form.write(out, &report, progress)?;
             Ok(write!(out, "{}", form.closing())?)
         })
     };
@@ -136,12 +136,12 @@ fn export(args: &Args) -> Result<Output> {
             Err(error!("this report is a plot").hint("write it to .png or .svg, or pick its numbers with table ="))
         }
         "tex" => document(Form::Latex),
-        "txt" => args.write_file(&path, |out| render::text::write(out, &report.in_full(progress)?, progress)),
+        "txt" => args.write_file(&path, |out| render::text::write(out, &report, progress)),
         "json" => {
             let command = args.get("report").map_or(report.title.clone(), ToString::to_string);
-            args.write_file(&path, |mut out| render::json::write(&mut out, &command, &report, progress))
+            args.write_file(&path, |out| render::json::write(out, &command, &report, progress))
         }
-        "xlsx" => args.write_file(&path, |mut out| render::xlsx::write_report(&mut out, &report, progress)),
+        "xlsx" => args.write_file(&path, |out| render::xlsx::write_report(out, &report, progress)),
         "svg" => {
             let figure = figure()?;
             args.write_file(&path, |out| Ok(out.write_all(svg::draw(figure, progress)?.as_bytes())?))
@@ -164,7 +164,7 @@ fn delimited(args: &Args, report: &Report, separator: u8) -> Result<()> {
         let message = format!("the file holds the table {}; table = writes another: {others}", first.name);
         args.note([Note::info("tables_left_out", message)]);
     }
-    args.write_file(&args.path()?, |mut out| render::csv::write(&mut out, table.in_full(args.progress)?, separator))
+    args.write_file(&args.path()?, |out| render::csv::write(out, table.in_full(args.progress)?, separator, args.progress))
 }
 
 fn report(args: &Args) -> Result<Output> {

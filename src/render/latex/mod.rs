@@ -5,6 +5,7 @@ mod escape;
 use std::io::Write;
 
 use super::paper::{self, Column, Entry};
+use super::rows::write_rows;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::{Report, Table};
@@ -64,7 +65,7 @@ fn is_long(table: &Table) -> bool {
 }
 
 fn span(columns: &[&Column]) -> usize {
-    columns.iter().map(|column| column.width() + column.overhang() + GAP).sum()
+    columns.iter().map(|column| column.width + column.overhang + GAP).sum()
 }
 
 /// The columns in groups that fit a page. The first names the rows of each.
@@ -120,32 +121,31 @@ fn write_table(
         )
     };
     writeln!(out, "\n{opening}")?;
-    for row in 0..table.rows() {
-        progress.check()?;
+    write_rows(out, &table.fields, progress, |out, row| {
         if row > 0 && row + table.footer == table.rows() {
             writeln!(out, "\\midrule")?;
         }
-        writeln!(out, "{} \\\\", line(&|column| cell(&column.entries[row], column.is_numeric)))?;
-    }
+        writeln!(out, "{} \\\\", line(&|column| cell(column.entry(row), column.is_numeric)))
+    })?;
     Ok(writeln!(out, "\\bottomrule\n{closing}")?)
 }
 
 fn side(column: &Column) -> &'static str {
-    match (column.is_numeric, column.overhang()) {
+    match (column.is_numeric, column.overhang) {
         (false, _) => "l",
         (true, 0) => "r",
         (true, _) => "r@{\\hspace{2em}}",
     }
 }
 
-fn cell(Entry { text, suffix, padding }: &Entry, is_numeric: bool) -> String {
+fn cell(Entry { text, suffix, padding }: Entry, is_numeric: bool) -> String {
     if !is_numeric {
-        return escape(text);
+        return escape(&text);
     }
     let mut cell = match text.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
         Some((digits, power)) => format!("${digits}\\times10^{{{power}}}$"),
         None if text.contains(['-', '<', 'I']) => format!("${}$", text.replace('<', "{<}").replace("Inf", "\\infty")),
-        None => text.clone(),
+        None => text,
     };
     match suffix.as_str() {
         "" => {}

@@ -39,7 +39,7 @@ fn a_closed_pipe_is_told_from_other_failures() {
     drop(reader);
     assert_eq!(json::write(&mut writer, "", &fit(), &Progress::default()).unwrap_err().kind, ErrorKind::ClosedPipe);
     assert_eq!(
-        csv::write(&mut [0; 4].as_mut_slice(), &fit().tables[0].fields, b',').unwrap_err().kind,
+        csv::write(&mut [0; 4].as_mut_slice(), &fit().tables[0].fields, b',', &Progress::default()).unwrap_err().kind,
         ErrorKind::Failed
     );
 }
@@ -49,13 +49,13 @@ fn csv_keeps_digits_gaps_and_quotes() {
     let texts = [Some("say \"a,b\""), Some("NA"), Some("x"), None].map(|text| text.map(String::from));
     let fields = [Field::optional_texts("name", texts), Field::numbers("x", [-1.0 / 3.0, 1e6, f64::NAN, f64::NAN])];
     let expected = "name,x\n\"say \"\"a,b\"\"\",-0.3333333333333333\n\"NA\",1000000\nx,\nNA,NA\n";
-    assert_eq!(written(|out| csv::write(out, &fields, b',')), expected);
+    assert_eq!(written(|out| csv::write(out, &fields, b',', &Progress::default())), expected);
 }
 
 #[test]
 fn csv_keeps_formulas_as_text_and_labels_as_they_are() {
     let cell =
-        |text: &str| written(|out| csv::write(out, &[Field::texts("t", [text])], b','))[2..].trim_end().to_owned();
+        |text: &str| written(|out| csv::write(out, &[Field::texts("t", [text])], b',', &Progress::default()))[2..].trim_end().to_owned();
     for formula in ["=1+1", "+1+1", "-2*3", "@SUM(A1)", "-cmd|x!A0"] {
         assert_eq!(cell(formula), format!("'{formula}"));
     }

@@ -33,14 +33,28 @@ pub fn figure(figure: &Figure, width: usize, charset: Charset) -> Vec<Line> {
     plot::draw_figure(figure, width, plot::natural_height(figure, width), charset)
 }
 
-/// The report as a file holds it, where no width makes a column give way.
-pub fn write(out: &mut dyn Write, whole: &Report, progress: &Progress) -> Result<()> {
-    let lead = [&whole.basis.summary].into_iter().chain(&whole.lead).filter(|line| !line.is_empty()).cloned().collect();
-    let words = Report { lead, notes: paper::notes(whole).cloned().collect(), figure: None, ..whole.clone() };
-    let words = report(&words, u32::MAX as usize, Charset::Unicode, progress)?;
-    let drawn = whole.figure.as_ref().map(|drawn| drawn.get(progress)).transpose()?;
-    let lines = spaced([words].into_iter().chain(drawn.map(|drawn| figure(drawn, WIDEST_PLOT, Charset::Unicode))));
-    Ok(lines.into_iter().try_for_each(|line| writeln!(out, "{}", line.trim_end()))?)
+/// The report as a file holds it, with every row, and with no width to make a column give way.
+pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Result<()> {
+    const UNBOUNDED: usize = u32::MAX as usize;
+    let (report, charset, mut has_begun) = (report.in_full(progress)?, Charset::Unicode, false);
+    let mut section = |out: &mut dyn Write, lines: Vec<Line>| {
+        let gap = std::mem::replace(&mut has_begun, true).then(Line::default);
+        gap.into_iter().chain(lines).try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+    };
+    let words = |text: &String| paragraph(text, Ink::Plain, UNBOUNDED, charset);
+    let opening: Vec<Line> = [&report.title, &report.basis.summary].into_iter().chain(&report.lead).flat_map(words).collect();
+    if !opening.is_empty() {
+        section(out, opening)?;
+    }
+    for table in report.shown_tables() {
+        section(out, words(&table.title))?;
+        table::write(out, table, progress)?;
+    }
+    let footnotes: Vec<Note> = paper::notes(&report).cloned().collect();
+    let drawn = report.figure.as_ref().map(|drawn| drawn.get(progress)).transpose()?;
+    let drawn = drawn.map_or(Vec::new(), |drawn| figure(drawn, WIDEST_PLOT, charset));
+    let closing = [stats(&report.stats, UNBOUNDED, charset), notes(&footnotes, UNBOUNDED, charset), drawn];
+    Ok(closing.into_iter().filter(|lines| !lines.is_empty()).try_for_each(|lines| section(out, lines))?)
 }
 
 /// The lead, tables, stats and notes. It works nothing out, so it is quick.

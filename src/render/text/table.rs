@@ -1,6 +1,11 @@
 //! Fits a table to a width. Long text gives way first, then optional fields; digits never do.
 
-use crate::render::cells::{self, is_numeric, row_count};
+use std::io::Write;
+
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::render::cells::{self, is_numeric};
+use crate::render::rows::{row_count, write_rows};
 use crate::render::glyphs::{self, INTERVAL_WIDTH};
 use crate::render::{Charset, Ink, Line};
 use crate::report::{Field, Format, Priority, Table};
@@ -59,18 +64,25 @@ pub(super) fn blocks(table: &Table, width: usize, charset: Charset) -> Vec<Table
     blocks
 }
 
+/// The table with every column and every letter, however wide or long that makes it.
+pub(super) fn write(out: &mut dyn Write, table: &Table, progress: &Progress) -> Result<()> {
+    let columns = cells::Column::all(&table.fields, progress)?;
+    let columns: Vec<Column> = columns.into_iter().map(|cells| Column::new(cells, Charset::Unicode)).collect();
+    let layout = Layout::new(table, &columns.iter().collect::<Vec<_>>(), usize::MAX, Charset::Unicode);
+    writeln!(out, "{}", layout.line(None))?;
+    write_rows(out, &table.fields, progress, |out, row| writeln!(out, "{}", layout.line(Some(row))))
+}
+
 struct Column<'a> {
     field: &'a Field,
     header: Line,
-    cells: Vec<Line>,
+    cells: cells::Column<'a>,
     widest_cell: usize,
 }
 
 impl<'a> Column<'a> {
-    fn new(field: &'a Field, table: &Table, charset: Charset) -> Self {
-        let cells: Vec<Line> =
-            cells::column(field, &table.fields).into_iter().map(|cell| cell.spell(charset)).collect();
-        let widest_cell = cells.iter().map(Line::width).max().unwrap_or(0);
+    fn new(cells: cells::Column<'a>, charset: Charset) -> Self {
+        let (field, widest_cell) = (cells.field, cells.widest(|row| cells.line(row).spell(charset).width()));
         Column { field, header: Line::new(&field.label, Ink::Label).spell(charset), cells, widest_cell }
     }
 
@@ -80,23 +92,22 @@ impl<'a> Column<'a> {
         cells.max(self.header.width().min(limit))
     }
 
-    /// The header and the cells, all `width` wide.
-    fn lines(&self, width: usize, charset: Charset) -> Vec<Line> {
-        let numeric = is_numeric(self.field);
-        let align = |line: Line| if numeric { line.align_right(width) } else { line.pad(width) };
-        let cells = self.cells.iter().map(|cell| match numeric && cell.width() > width {
+    /// A cell, or else the header, `width` wide.
+    fn line(&self, row: Option<usize>, width: usize, charset: Charset) -> Line {
+        let line = row.map_or_else(|| self.header.clone(), |row| self.cells.line(row));
+        match is_numeric(self.field) {
             // Part of a number would read as another number.
-            true => Line::new("#".repeat(width), Ink::Faint),
-            false => cell.clone().clip(width, charset),
-        });
-        [self.header.clone().clip(width, charset)].into_iter().chain(cells).map(align).collect()
+            true if row.is_some() && line.width() > width => Line::new("#".repeat(width), Ink::Faint),
+            true => line.clip(width, charset).align_right(width),
+            false => line.clip(width, charset).pad(width),
+        }
     }
 }
 
 /// The essential fields, and the optional ones that there is room for.
 fn columns(table: &Table, width: usize, charset: Charset) -> Vec<Column<'_>> {
-    let shown = table.fields.iter().filter(|field| field.priority != Priority::Hidden);
-    let mut columns: Vec<Column> = shown.map(|field| Column::new(field, table, charset)).collect();
+    let shown = table.fields.iter().filter(|field| field.is_shown());
+    let mut columns: Vec<Column> = shown.map(|field| Column::new(cells::Column::new(field, &table.fields), charset)).collect();
     let mut needed = span(&columns.iter().collect::<Vec<_>>(), ROOMY_TEXT);
     let mut orphan = None;
     for index in (1..columns.len()).rev() {
@@ -118,46 +129,73 @@ fn fitting(columns: &[&Column], width: usize, limit: usize) -> usize {
     1 + (2..=columns.len()).take_while(|&count| span(&columns[..count], limit) <= width).count()
 }
 
-/// Sets the columns side by side. Their text gets all the room there is, and pictures get what is left.
 fn set(table: &Table, columns: &[&Column], width: usize, charset: Charset) -> TableText {
-    let longest = columns.iter().map(|column| column.width(width)).max().unwrap_or(0).min(width);
-    let limit = (0..=longest).rev().find(|&limit| span(columns, limit) <= width).unwrap_or(0);
-    let mut spare = width.saturating_sub(span(columns, limit));
-    let mut claim = |cells: usize| spare.checked_sub(cells).map(|left| spare = left).is_some();
-    let mut lines = vec![Line::default(); 1 + row_count(&table.fields)];
-    let mut add = |gap: usize, parts: Vec<Line>| {
-        lines.iter_mut().zip(parts).for_each(|(line, part)| line.append(Line::blank(gap).then(part)));
-    };
-    for (index, column) in columns.iter().enumerate() {
-        add(if index == 0 { 0 } else { GAP }, column.lines(column.width(limit).min(width), charset));
-        if column.field.format == Format::Share && claim(1 + BAR_WIDTH) {
-            add(1, bars(column.field, charset));
+    let layout = Layout::new(table, columns, width, charset);
+    let rows = (0..row_count(&table.fields)).map(|row| layout.line(Some(row))).collect();
+    TableText { header: vec![layout.line(None)], rows }
+}
+
+/// What stands side by side in each line.
+struct Layout<'a> {
+    parts: Vec<Part<'a>>,
+    charset: Charset,
+}
+
+enum Part<'a> {
+    /// With its width.
+    Cells(&'a Column<'a>, usize),
+    Bar(&'a Field),
+    /// The estimate and its two limits.
+    Interval([&'a Field; 3]),
+}
+
+impl<'a> Layout<'a> {
+    /// The text of the columns gets all the room there is, and pictures get what is left.
+    fn new(table: &'a Table, columns: &[&'a Column], width: usize, charset: Charset) -> Self {
+        let longest = columns.iter().map(|column| column.width(width)).max().unwrap_or(0).min(width);
+        let limit = (0..=longest).rev().find(|&limit| span(columns, limit) <= width).unwrap_or(0);
+        let mut spare = width.saturating_sub(span(columns, limit));
+        let mut claim = |cells: usize| spare.checked_sub(cells).map(|left| spare = left).is_some();
+        let mut parts = Vec::new();
+        for column in columns {
+            parts.push(Part::Cells(column, column.width(limit).min(width)));
+            if column.field.format == Format::Share && claim(1 + BAR_WIDTH) {
+                parts.push(Part::Bar(column.field));
+            }
         }
+        if columns.iter().any(|column| column.field.name == "estimate") && claim(GAP + INTERVAL_WIDTH) {
+            parts.extend(intervals(table).map(Part::Interval));
+        }
+        Layout { parts, charset }
     }
-    let has_estimates = columns.iter().any(|column| column.field.name == "estimate");
-    if let Some(intervals) = (has_estimates && claim(GAP + INTERVAL_WIDTH)).then(|| intervals(table, charset)).flatten()
-    {
-        add(GAP, intervals);
+
+    /// A row, or else the header.
+    fn line(&self, row: Option<usize>) -> Line {
+        let (mut line, charset) = (Line::default(), self.charset);
+        for (index, part) in self.parts.iter().enumerate() {
+            let (gap, text) = match (part, row) {
+                (Part::Cells(column, width), _) => (GAP, column.line(row, *width, charset)),
+                (Part::Bar(_), None) => (1, Line::blank(BAR_WIDTH)),
+                (Part::Bar(field), Some(row)) => {
+                    let bar = glyphs::bar(field.cells.get(row).number(), BAR_WIDTH, charset);
+                    (1, Line::new(bar, Ink::Fit).pad(BAR_WIDTH))
+                }
+                (Part::Interval(_), None) => (GAP, Line::new(format!("{:^INTERVAL_WIDTH$}", "CI vs 0"), Ink::Label)),
+                (Part::Interval(fields), Some(row)) => {
+                    let [estimate, low, high] = fields.map(|field| field.cells.get(row).number());
+                    (GAP, glyphs::interval(estimate, low, high, charset))
+                }
+            };
+            line = line.spaces(if index == 0 { 0 } else { gap }).then(text);
+        }
+        line.trim_end()
     }
-    let mut lines = lines.into_iter().map(Line::trim_end);
-    TableText { header: lines.next().into_iter().collect(), rows: lines.collect() }
 }
 
-fn bars(field: &Field, charset: Charset) -> Vec<Line> {
-    let bar = |row| Line::new(glyphs::bar(field.cells.get(row).number(), BAR_WIDTH, charset), Ink::Fit);
-    [Line::default()].into_iter().chain((0..field.cells.len()).map(bar)).map(|line| line.pad(BAR_WIDTH)).collect()
-}
-
-fn intervals(table: &Table, charset: Charset) -> Option<Vec<Line>> {
+fn intervals(table: &Table) -> Option<[&Field; 3]> {
     // Zero is of interest only where the estimates are tested against it, or named as terms are.
     table.field("p_value").or(table.field("term"))?;
     let fields = [table.field("estimate")?, table.field("conf_low")?, table.field("conf_high")?];
-    let glyph = |row| {
-        let [estimate, low, high] = fields.map(|field| field.cells.get(row).number());
-        glyphs::interval(estimate, low, high, charset)
-    };
-    let mut lines: Vec<Line> = (0..row_count(&table.fields)).map(glyph).collect();
-    lines.iter().find(|line| !line.is_empty())?;
-    lines.insert(0, Line::new(format!("{:^INTERVAL_WIDTH$}", "CI vs 0"), Ink::Label));
-    Some(lines)
+    let is_drawn = |row| fields.iter().all(|field| field.cells.get(row).number().is_finite());
+    (0..row_count(&table.fields)).any(is_drawn).then_some(fields)
 }
