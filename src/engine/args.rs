@@ -42,7 +42,8 @@ impl<'a> Args<'a> {
     ) -> Result<Output> {
         let args = Args::new(verb, expr, default_data, workspace, progress)?;
         let mut output = (verb.run)(&args)?;
-        let notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        notes.retain(|note| output.item.report.notes.iter().all(|own| own.message != note.message));
         if !notes.is_empty() {
             Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
         }
@@ -154,6 +155,26 @@ impl<'a> Args<'a> {
         Ok(self.number_that(param, &format!("a whole number from {least} up"), is_count)?.map(|value| value as usize))
     }
 
+    pub fn count_between(&self, param: &str, least: usize, most: usize) -> Result<Option<usize>> {
+        let is_count = |value: f64| (least as f64..=most as f64).contains(&value) && value.fract() == 0.0;
+        let count = self.number_that(param, &format!("a whole number from {least} to {most}"), is_count)?;
+        Ok(count.map(|count| count as usize))
+    }
+
+    pub fn positive(&self, param: &str) -> Result<Option<f64>> {
+        self.number_that(param, "positive", |value| value > 0.0 && value.is_finite())
+    }
+
+    pub fn not_negative(&self, param: &str) -> Result<Option<f64>> {
+        self.number_that(param, "zero or more", |value| value >= 0.0 && value.is_finite())
+    }
+
+    /// The argument `folds`, or else `usual`. None leaves out one row at a time.
+    pub fn folds(&self, usual: Option<usize>) -> Result<Option<usize>> {
+        let is_loo = self.text("folds")?.is_some_and(|folds| folds.eq_ignore_ascii_case("loo"));
+        Ok(if is_loo { None } else { self.count("folds", 2)?.or(usual) })
+    }
+
     pub fn level(&self) -> Result<Option<f64>> {
         self.number_that("level", "between 0 and 1, as 0.95 is", |level| 0.0 < level && level < 1.0)
     }
@@ -180,12 +201,13 @@ impl<'a> Args<'a> {
         self.call.optional(param, |expr| self.word(expr))
     }
 
-    /// The choice that `expr` names, or is the only one to start with, as in R.
+    /// The choice that `expr` names, or is the only one to start with, as in R. Case does not matter.
     pub fn choose(&self, param: &str, expr: &Expr) -> Result<&'static str> {
         let takes = self.verb.params().find(|known| known.name == param).map(|param| param.takes);
         let choices = if let Some(Takes::Choice(choices)) = takes { choices } else { &[] };
         let word = self.word(expr)?;
-        let starting: Vec<_> = choices.iter().filter(|choice| !word.is_empty() && choice.starts_with(&word)).collect();
+        let starts = |choice: &&&str| choice.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(&word));
+        let starting: Vec<_> = choices.iter().filter(starts).filter(|_| !word.is_empty()).collect();
         match (choices.iter().find(|choice| choice.eq_ignore_ascii_case(&word)), &starting[..]) {
             (Some(choice), _) | (None, &[choice]) => Ok(choice),
             _ => Err(Error::unknown(&format!("`{param}` called"), &word, choices.iter().copied()).at(expr.span)),

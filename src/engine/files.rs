@@ -5,6 +5,8 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use super::args::Args;
 use super::{Param, Takes};
 use crate::error;
@@ -45,13 +47,7 @@ impl Args<'_> {
         refusal.map_or(Ok(()), |refusal| Err(refusal.at(place)))?;
 
         let attempt = || {
-            let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            fs::metadata(folder)?;
-            let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-            let mut file = tempfile::Builder::new().prefix(".yhat").permissions(permissions).tempfile_in(folder)?;
-            let mut out = BufWriter::new(file.as_file_mut());
-            write(&mut out)?;
-            out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+            let file = staged(&target, old.map_or(Permissions::from_mode(0o666), |old| old.permissions()), write)?;
             self.progress.check()?;
             if overwrite { file.persist(&target) } else { file.persist_noclobber(&target) }
                 .map_err(|error| error.error)?;
@@ -59,6 +55,28 @@ impl Args<'_> {
         };
         attempt().map_err(|error: crate::error::Error| error.within(format_args!("cannot write {shown}")).at(place))
     }
+}
+
+/// A temporary file beside `target`, written and on the disk, which is ready to take its name.
+pub fn staged(
+    target: &Path,
+    permissions: Permissions,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<NamedTempFile> {
+    let folder = folder_of(target);
+    // The error would otherwise name the temporary file.
+    fs::metadata(&folder)?;
+    let mut file = tempfile::Builder::new().prefix(".yhat").permissions(permissions).tempfile_in(folder)?;
+    let mut out = BufWriter::new(file.as_file_mut());
+    write(&mut out)?;
+    out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
+    Ok(file)
+}
+
+/// The folder that holds `file`, with no links in it.
+pub fn folder_of(file: &Path) -> PathBuf {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    folder.canonicalize().unwrap_or_else(|_| folder.into())
 }
 
 /// The extension in small letters.

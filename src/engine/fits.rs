@@ -8,13 +8,23 @@ use crate::error;
 use crate::error::{Error, Result, listing};
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::progress::Progress;
+use crate::report::Note;
 
 impl Args<'_> {
     /// The model or group given as `m`, or else the current one, with its name.
     pub fn fit(&self) -> Result<(String, Item)> {
         let (name, item) = fit(self.workspace, self.get("m"), self.progress)?;
         self.rests_on(&item.object.models_of(&name));
+        self.get("m").into_iter().for_each(|given| self.pass_on_warnings(given, &item));
         Ok((name, item))
+    }
+
+    /// Nobody sees the report of a fit that is made inside a question. Its remedies would mend the current model.
+    fn pass_on_warnings(&self, given: &Expr, item: &Item) {
+        if self.verb.topic != Topic::Fitting && (verb_of(given).is_some() || given.as_formula().is_some()) {
+            let warnings = item.report.notes.iter().filter(|note| note.warns);
+            self.note(warnings.map(|note| Note { remedy: None, ..note.clone() }));
+        }
     }
 
     /// The model given as `m`, or else the current one.
@@ -36,7 +46,11 @@ impl Args<'_> {
 
     /// The gathered models, none of which is a group. With none, the list is empty.
     pub fn single_models(&self) -> Result<Vec<Named>> {
-        self.fits()?.into_iter().map(single).collect::<Result<Vec<_>>>().inspect(|models| self.rests_on(models))
+        let fits = self.fits()?;
+        if let ([given], [(_, item)]) = (&self.call.rest[..], &fits[..]) {
+            self.pass_on_warnings(&given.value, item);
+        }
+        fits.into_iter().map(single).collect::<Result<Vec<_>>>().inspect(|models| self.rests_on(models))
     }
 
     /// The gathered models and the members of gathered groups, or else all models.

@@ -3,6 +3,7 @@
 mod args;
 mod files;
 mod fits;
+mod habits;
 mod results;
 mod rscript;
 mod sessions;

@@ -2,8 +2,8 @@
 
 use super::args::Args;
 use super::verb::{Effect, Output};
-use super::{Item, Object, Verb, Workspace, find_verb, verbs};
-use crate::analysis::overview::{field, long_table};
+use super::{Item, Object, Verb, Workspace, find_verb, habits, verbs};
+use crate::analysis::overview::{field, long_table, summary};
 use crate::data::eval::{Call, Environment, Scope, function_names};
 use crate::data::{Column, Dataset, Values};
 use crate::error;
@@ -15,6 +15,11 @@ use crate::report::{Cell, Format, Report, Stat};
 
 /// The functions that take a model into an expression.
 pub const RESULT_FUNCTIONS: [&str; 3] = ["fitted", "residuals", "coef"];
+
+/// Whether it gives a value for each row without naming a column.
+pub(super) fn is_by_row(expr: &Expr) -> bool {
+    ["fitted", "residuals", "row"].iter().any(|function| expr.as_call(function).is_some())
+}
 
 /// A bare formula means a linear model.
 pub(super) fn spell_out(expr: &Expr) -> Expr {
@@ -113,7 +118,9 @@ fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<
     }
     if let Some(table) = report.table_named(name) {
         let columns = table.in_full(progress)?.iter().map(|field| Column::new(&field.name, (&field.cells).into()));
-        return Ok(Dataset::new(format!("{whole}${name}"), columns.collect()).into());
+        let data = Dataset::new(format!("{whole}${name}"), columns.collect());
+        let report = summary(&data);
+        return Ok(Output::new(Object::Data(data.shared()), report));
     }
     let columns: Vec<&str> = match &item.object {
         Object::Data(data) => data.names().collect(),
@@ -134,8 +141,8 @@ impl Environment for Workspace {
             Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
             Node::Call(name, _) if find_verb(name).is_none() => {
                 let known = verbs().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
-                let near = crate::error::nearest(name, known);
-                let hint = near.map_or("help() lists them".into(), |near| format!("did you mean `{near}`?"));
+                let near = || crate::error::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
+                let hint = habits::instead_of(name).or_else(near).unwrap_or("help() lists them".into());
                 let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };
                 Err(error!("there is no verb or function `{name}`").hint(hint).at(place))
             }

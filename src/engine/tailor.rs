@@ -11,7 +11,7 @@ use crate::lang::{Arg, Expr, Node};
 use crate::report::{Cell, Cells, Field, Format, Priority, Report, Style, Table};
 
 /// A double has no more to show.
-const MOST_DIGITS: f64 = 15.0;
+const MOST_DIGITS: usize = 15;
 
 /// Where the format writes `every_digit` that it is given, `digits` rounds the numbers themselves.
 pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Report> {
@@ -27,8 +27,7 @@ pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Repo
         report.tables = vec![Table { fields, whole: None, ..table.clone() }];
         report.notes.retain(|note| note.code != "excerpt");
     }
-    let is_count = |digits: f64| (0.0..=MOST_DIGITS).contains(&digits) && digits.fract() == 0.0;
-    if let Some(digits) = args.number_that("digits", &format!("a whole number from 0 to {MOST_DIGITS}"), is_count)? {
+    if let Some(digits) = args.count_between("digits", 0, MOST_DIGITS)? {
         let rounding = Rounding { decimals: digits as u8, changes_values: every_digit };
         report = report.in_full(args.progress)?;
         for table in &mut report.tables {

@@ -65,6 +65,11 @@ impl Object {
     }
 }
 
+/// A dataset's name without the extension of its file.
+pub(super) fn stem(data: &Dataset) -> &str {
+    data.name.split('.').next().unwrap_or_default()
+}
+
 fn member_name(whole: &str, name: &str) -> String {
     format!("{whole}${}", quote_name(name))
 }
@@ -157,7 +162,7 @@ impl Workspace {
             (Object::Data(data), _, Some(name)) => Arc::make_mut(data).name = name.clone(),
             (Object::Data(data), Effect::Opens, None) => {
                 // So that `use(trial)` goes back to trial.csv after other data is opened.
-                let stem = data.name.split('.').next().unwrap_or_default().to_owned();
+                let stem = stem(data).to_owned();
                 if self.items.get(&stem).is_none_or(
                     |old| matches!(&old.object, Object::Data(old) if old.name == data.name && old.filters.is_empty()),
                 ) {
@@ -201,8 +206,7 @@ impl Workspace {
     }
 
     fn names_a_column(&self, expr: &Expr) -> bool {
-        let by_row = |part: &Expr| ["fitted", "residuals", "row"].iter().any(|f| part.as_call(f).is_some());
-        expr.any(&by_row)
+        expr.any(&results::is_by_row)
             || self.data.as_ref().is_some_and(|data| expr.names().iter().any(|name| data.find(name).is_some()))
     }
 
@@ -295,6 +299,14 @@ impl Workspace {
 
     pub fn not_run(&self) -> &[String] {
         &self.not_run
+    }
+
+    /// The same, with these values stored in the place of any others of their names.
+    pub(super) fn with_values<'a>(&self, values: impl Iterator<Item = (&'a str, Values)>) -> Workspace {
+        let mut workspace = self.clone();
+        let item = |values| Item { object: Object::Values(values), report: Arc::default() };
+        workspace.items.extend(values.map(|(name, values)| (name.into(), item(values))));
+        workspace
     }
 
     pub fn with_not_run(&self, statements: &[String]) -> Workspace {

@@ -173,6 +173,11 @@ impl<'a> Parser<'a> {
             Some(TokenKind::Equals) => found().hint("`==` compares"),
             Some(TokenKind::Arrow) => found().hint("to compare with a negative number, write `< -`"),
             Some(TokenKind::Stray('“' | '”' | '‘' | '’')) => found().hint("text goes in straight quotes"),
+            Some(TokenKind::Stray('[')) => found().hint("filter() picks rows, and select() columns"),
+            Some(TokenKind::Stray(';')) => found().hint("each statement stands on its own"),
+            _ if self.text[place.start..].starts_with("%>%") || self.text[..place.end].ends_with("|>") => {
+                found().hint("there are no pipes: each verb takes the current dataset")
+            }
             Some(TokenKind::Name(_) | TokenKind::Stray(_)) => {
                 found().hint("a name with spaces or signs goes in backticks")
             }

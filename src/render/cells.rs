@@ -58,7 +58,8 @@ impl<'a> Column<'a> {
     /// Numbers that share their decimals are longest at their two ends. Of the others, one of each shape is enough.
     fn sample_numbers(&self, values: &[f64]) -> Vec<usize> {
         let is_usual = |row: &usize| self.field.styles.is_none() && self.notation.is_plain(values[*row]);
-        let (usual, by_value) = ((0..values.len()).filter(is_usual), |&a: &usize, &b: &usize| values[a].total_cmp(&values[b]));
+        let (usual, by_value) =
+            ((0..values.len()).filter(is_usual), |&a: &usize, &b: &usize| values[a].total_cmp(&values[b]));
         let ends = usual.clone().min_by(by_value).into_iter().chain(usual.max_by(by_value));
         let mut shapes = HashSet::new();
         let is_new = |&row: &usize| {

@@ -6,6 +6,8 @@ use calamine::{Data, Reader, Xlsx};
 use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree::Document;
 use tempfile::TempDir;
+use yhat::progress::Progress;
+use yhat::report::Field;
 
 use crate::support::{Session, assert_close, binary, cells, has_note, normals, numbers, vector};
 
@@ -137,6 +139,7 @@ fn every_kind_of_plot_is_sound_svg_and_a_png_has_ink() {
         let svg = desk.text(&format!("export({plot}, FILE)"), &format!("{index}.svg"));
         assert!(Document::parse(&svg).is_ok() && !svg.contains("NaN") && !svg.contains("inf"), "{plot}");
     }
+    assert_holds(&desk.text("export(boxcox(a, xlab = \"the power\"), FILE)", "b.svg"), &[">the power<"]);
     let picture = Pixmap::decode_png(&desk.bytes("export(hist(mpg), FILE)", "h.png")).unwrap();
     let share = |test: fn(u8, u8) -> bool| {
         picture.pixels().iter().filter(|pixel| test(pixel.red(), pixel.blue())).count() as f64
@@ -219,7 +222,79 @@ fn the_r_script_keeps_each_model_with_its_data_and_rows() {
     ];
     let script = desk.text("export_r(FILE)", "w.R");
     assert_holds(&script, &lines);
-    assert!(script.ends_with("# > anova(m1)\n") && !script.contains("join_left"));
+    assert!(script.ends_with("# > anova(m1)\nprint(anova(m1))\n") && !script.contains("join_left"));
+}
+
+/// The script with each statement on one line.
+fn r_script(statements: &[&str]) -> String {
+    Desk::after(statements).text("export_r(FILE)", "w.R").replace("\n   ", "")
+}
+
+/// These lines too were run in R.
+#[test]
+fn the_r_script_tests_predicts_and_compares_means() {
+    let script = r_script(&[
+        "dataset(\"mtcars\")",
+        "m = lm(mpg ~ factor(cyl) * am)",
+        "anova(m, type = 3)",
+        "means(m, cyl)",
+        "m = glm(carb ~ I(wt - max(wt)), family = poisson)",
+        "predict(m, data.frame(WT = 3), interval = \"confidence\")",
+        "anova(glm(carb ~ 1, family = poisson), m)",
+        "predict(ridge(mpg ~ wt + hp))",
+        "check(m)",
+    ]);
+    let lines = [
+        ".summed <- with_sum_contrasts(m)\nprint(car::Anova(.summed, type = 3))",
+        "emmeans::emmeans(m, \"cyl\", level = 0.95, cov.keep = character(), nesting = NULL)",
+        "\nmodel <- glm(carb ~ I(wt - 5.424), data = mtcars, family = poisson())",
+        "$wt <- 3\n",
+        "link_limits(predict(model, data_2, se.fit = TRUE), 0.95, Inf, make.link(\"log\")$linkinv)",
+        "print(lmtest::lrtest(model_2, m))",
+        "# Not repeated: R's lm.ridge does not predict",
+        "# Not repeated: this script has no code for check",
+    ];
+    assert_holds(&script, &lines);
+}
+
+#[test]
+fn the_r_script_kriges_and_has_gstat_fit_the_variogram_again() {
+    let script = r_script(&[
+        "dataset(\"meuse\")",
+        "v = variogram(log(zinc) ~ om, coords = ~ x + y, cutoff = 1000)",
+        "krige_cv(log(zinc) ~ 1, coords = ~ x + y, model = fit_variogram(v, \"Sph\"), nmax = 20)",
+    ]);
+    let lines = [
+        "meuse_complete <- meuse[complete.cases(meuse[\"om\"]), , drop = FALSE]",
+        "\nv <- gstat::variogram(log(zinc) ~ om, ~ x + y, .sites, cutoff = 1000)",
+        "\n.refit <- gstat::fit.variogram(v, shape)",
+        "gstat::krige.cv(log(zinc) ~ 1, ~ x + y, .sites, model = shape, nmax = 20)",
+    ];
+    assert_holds(&script, &lines);
+}
+
+#[test]
+fn a_long_table_has_every_row_in_order_and_in_line() {
+    const ROWS: usize = 150_000;
+    let mut desk = Desk::after(&[&format!("d = data.frame(i = 1:{ROWS}, x = (1:{ROWS} - 900) / 8)")]);
+    let csv = desk.text("export(d, FILE)", "d.csv");
+    assert!(csv.lines().skip(1).eq((1..=ROWS).map(|i| format!("{i},{}", (i as f64 - 900.0) / 8.0))));
+    for (name, last) in [("d.md", "| 150000 | 18637.500 |"), ("d.txt", "150000  18637.500")] {
+        let text = desk.text("export(d, FILE)", name);
+        assert!(text.contains(last) && text.lines().filter(|line| line.len() == last.len()).count() > ROWS, "{name}");
+    }
+    let report = desk.session.run("predict(lm(x ~ i))");
+    assert!(numbers(&report, "predictions", "row").into_iter().eq((1..=ROWS).map(|i| i as f64)));
+    assert!(!has_note(&report, "excerpt"));
+}
+
+#[test]
+fn a_cancelled_writer_stops_before_its_last_row() {
+    let (fields, progress, mut written) = ([Field::counts("i", 0..10_000_000)], Progress::default(), Vec::new());
+    progress.cancel();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let stopped = pool.install(|| yhat::render::csv::write(&mut written, &fields, b',', &progress));
+    assert!(stopped.is_err() && written.len() < 2_000_000);
 }
 
 #[test]

@@ -100,3 +100,39 @@ fn input_past_the_limits_is_refused() {
     session.run("data.frame(y = 1:20000, id = paste('p', 1:20000))");
     session.fails("lm(y ~ id)", &["`id`", "columns"]);
 }
+
+#[test]
+fn a_refit_keeps_the_stored_values_of_its_fit_unless_it_names_them_again() {
+    let mut session = Session::after(&["dataset(\"cars\")", "k = 2", "m = lm(dist ~ I(speed^k))", "k = 3"]);
+    let mut estimates = |statement: &str| numbers(&session.run(statement), "coefficients", "estimate");
+    assert_eq!(estimates("exclude(m, 1)"), estimates("lm(dist ~ I(speed^2), exclude = 1)"));
+    assert_eq!(estimates("update(m, . ~ I(speed^k))"), estimates("lm(dist ~ I(speed^3))"));
+}
+
+#[test]
+fn a_selected_model_is_still_one_when_rows_are_excluded() {
+    let mut session = Session::after(&["dataset(\"mtcars\")", "m = step(lm(mpg ~ wt + hp + drat))", "exclude(m, 1)"]);
+    assert!(has_note(&session.run("exclude(2)"), "selected"));
+    assert!(!has_note(&session.run("update(m, . ~ qsec)"), "selected"));
+}
+
+#[test]
+fn a_question_shows_the_warnings_of_a_fit_that_is_made_inside_it() {
+    let (mut session, fit) = (Session::open("cars"), "glm(I(speed > 15) ~ speed, family = binomial)");
+    for verb in ["anova", "predict", "summary"] {
+        let report = session.run(&format!("{verb}({fit})"));
+        assert_eq!(report["notes"].as_array().unwrap().iter().filter(|note| note["code"] == "separation").count(), 1);
+    }
+}
+
+#[test]
+fn habits_from_r_work_or_say_what_to_write() {
+    let mut session = Session::open("mtcars");
+    let mut errors = |statement: &str| numbers(&session.run(statement), "coefficients", "std_error");
+    assert_eq!(errors("lm(mpg ~ wt, offset = hp / 9)"), errors("lm(mpg ~ wt + offset(hp / 9))"));
+    assert_eq!(errors("lm(mpg ~ wt, cluster = ~ cyl)"), errors("lm(mpg ~ wt, cluster = cyl)"));
+    assert_eq!(cells(&session.run("m1$coefficients"), "rows", "term"), ["(Intercept)", "wt"]);
+    session.fails("AIC(m1)", &["m$aic"]);
+    session.fails("mpg[1]", &["filter()"]);
+    session.fails("mtcars |> head()", &["no pipes"]);
+}

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::expr::{name, texts};
-use super::frames::stem;
 use super::{Script, read};
 use crate::data::eval::{Scope, is_summary};
 use crate::data::{Dataset, Values, reshape};
 use crate::engine::args::Args;
 use crate::engine::results::{stored_or_made, verb_of};
-use crate::engine::verbs::join_keys;
+use crate::engine::verbs::{columns_to_check, condition, join_keys};
+use crate::engine::workspace::stem;
 use crate::engine::{Item, Object, Workspace};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, quote_text};
@@ -96,8 +96,7 @@ fn data_frame(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
 
 fn filter(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
     let (data, old) = script.input(args, "data")?;
-    let both = |a, b| Expr::binary(Op::And, a, b);
-    let condition = args.rest()?.into_iter().cloned().reduce(both).unwrap_or(Node::Logical(true).into());
+    let condition = condition(args)?;
     // As in yhat, a number is true unless it is zero.
     let is_logical = matches!(scope(args, &data).eval(&condition)?, Values::Logical(_));
     let condition = if is_logical { condition } else { Expr::binary(Op::Unequal, condition, Expr::number(0.0)) };
@@ -152,8 +151,8 @@ fn arrange(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
 }
 
 fn drop_na(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
-    let ((data, old), given) = (script.input(args, "data")?, args.rest()?);
-    let chosen = if given.is_empty() { (0..data.columns.len()).collect() } else { reshape::positions(&data, &given)? };
+    let (data, old) = script.input(args, "data")?;
+    let chosen = columns_to_check(args, &data)?;
     script.wrap(&format!(
         "{} <- {old}[complete.cases({old}[{}]), , drop = FALSE]",
         made.frame,

@@ -59,13 +59,22 @@ impl Translator<'_> {
         let function = match &expr.node {
             Node::Call(function, _) => function.as_str(),
             Node::Member(..) => return literal(&self.scope.eval(expr)?),
+            // R looks a value up again whenever it predicts or refits.
+            Node::Name(name)
+                if self.in_fit
+                    && self.script.reassigned.contains(name)
+                    && self.scope.column_named(name).is_none()
+                    && let Some(values) = self.scope.environment.stored(name) =>
+            {
+                return literal(&values);
+            }
             _ => return expr.try_map(|part| self.translate(part)),
         };
         let wrapped = |outer: &str| Ok(Expr::call(outer, [expr.try_map(|part| self.translate(part))?]));
         let translated = match (function, &expr.children()[..]) {
             _ if let Some((call, template)) = template(expr, function) => self.fill(&template, &call),
             ("fitted" | "residuals", [model])
-                if model.as_name().is_some_and(|name| self.script.models.contains(name)) && !self.frame.is_empty() =>
+                if model.as_name().is_some_and(|name| self.script.names_rows(name)) && !self.frame.is_empty() =>
             {
                 Ok(Expr::call("by_row", [Expr::call(function, [Expr::clone(model)]), Expr::name(self.frame)]))
             }
@@ -171,6 +180,10 @@ pub fn print(expr: &Expr) -> String {
 
 pub fn name(name: &str) -> String {
     print(&Expr::name(name))
+}
+
+pub fn numbers(values: impl IntoIterator<Item = f64>) -> Expr {
+    Expr::vector(values.into_iter().map(Expr::number))
 }
 
 /// `c("a", "b")`.

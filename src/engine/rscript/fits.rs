@@ -1,20 +1,20 @@
-//! Fits and selections in R. A fit is written from what the model was asked for in the end, so that `update`, `exclude`
+//! Fits in R. A fit is written from what the model was asked for in the end, so that `update`, `exclude`
 //! and the members of `growth` need no code of their own.
 
 use std::sync::Arc;
 
 use super::Script;
-use super::expr::{Translator, name, print, texts};
+use super::expr::{Translator, name, numbers, print};
 use crate::analysis::Named;
-use crate::data::eval::{Call, Scope};
+use crate::data::eval::is_summary;
 use crate::data::{Dataset, Values, reshape};
 use crate::engine::args::Args;
-use crate::engine::verbs::with_new_columns;
 use crate::engine::{Group, Object};
 use crate::error::Result;
 use crate::geo::Shape;
 use crate::lang::{Arg, Expr, Node, Op, quote_text};
 use crate::model::{Errors, Kind, Link, Model, nls};
+use crate::progress::Progress;
 use crate::{bail, error};
 
 /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
@@ -40,17 +40,6 @@ const KINDS: &[InR] = &[
     InR { verb: "spatial", call: spatial, show: summary, names_rows: true },
 ];
 
-/// Given the verb's arguments, its result, and the name that this is kept under.
-type Select = fn(&mut Script, &Args, &Object, Option<&str>) -> Result<()>;
-
-const SELECTIONS: &[(&str, Select)] = &[("step", step), ("drop1", single_terms), ("add1", single_terms)];
-
-const BOUNDS: [&str; 2] = ["lower", "upper"];
-
-pub fn selection(args: &Args) -> Option<Select> {
-    SELECTIONS.iter().find(|selection| selection.0 == args.verb.name).map(|selection| selection.1)
-}
-
 fn kind_of(model: &Model) -> Result<&'static InR> {
     let verb = model.spec.kind.verb();
     KINDS.iter().find(|kind| kind.verb == verb).ok_or_else(|| error!("R has no counterpart of {verb}"))
@@ -65,20 +54,46 @@ impl Script<'_> {
             self.frames
                 .extend(own.or(object.models().first().map(|only| only.model.data().clone())).map(|own| (own, frame)));
         }
-        self.models.remove(target);
         match object {
             Object::Group(group) => self.members(target, group),
-            Object::Model(model) => {
-                self.assign(&name(target), model)?;
-                self.keep(target, model)
-            }
+            Object::Model(model) => self.assign(&name(target), model),
             _ => Ok(()),
         }
     }
 
-    fn keep(&mut self, target: &str, model: &Model) -> Result<()> {
-        self.models.extend(kind_of(model)?.names_rows.then(|| target.into()));
-        Ok(())
+    /// The variable in which R has a model. One that was made inside a statement is fitted first.
+    pub(super) fn model(&mut self, model: &Arc<Model>) -> Result<String> {
+        match self.holding(&Object::Model(model.clone())) {
+            Some(variable) => Ok(variable),
+            None => {
+                let variable = self.fit_aside(model, &model.spec.formula)?;
+                self.held.push((Object::Model(model.clone()), variable.clone()));
+                Ok(variable)
+            }
+        }
+    }
+
+    /// The variable with a fit from which R predicts other rows as yhat does.
+    pub(super) fn predictor(&mut self, model: &Arc<Model>) -> Result<String> {
+        match frozen(model, self.progress) {
+            formula if formula == model.spec.formula => self.model(model),
+            formula => {
+                self.comment("The same fit with its constants written in, which R would work out anew on other rows.");
+                self.fit_aside(model, &formula)
+            }
+        }
+    }
+
+    fn fit_aside(&mut self, model: &Model, formula: &Expr) -> Result<String> {
+        let (frame, variable) = (self.frame(model.data())?, self.fresh("model"));
+        self.wrap(&format!("{variable} <- {}", print(&self.call(model, formula, model.data(), &frame)?)));
+        Ok(variable)
+    }
+
+    /// Whether R has a model of this name whose `fitted` names its values by their rows.
+    pub(super) fn names_rows(&self, model: &str) -> bool {
+        let held = self.held.iter().rfind(|(_, variable)| *variable == name(model));
+        matches!(held, Some((Object::Model(model), _)) if kind_of(model).is_ok_and(|kind| kind.names_rows))
     }
 
     /// A list of fits, each on the rows of its group if there are groups.
@@ -106,20 +121,21 @@ impl Script<'_> {
         Ok(())
     }
 
-    fn assign(&mut self, variable: &str, model: &Model) -> Result<()> {
+    fn assign(&mut self, variable: &str, model: &Arc<Model>) -> Result<()> {
         let frame = self.frame(model.data())?;
-        self.wrap(&format!("{variable} <- {}", print(&self.call(model, model.data(), &frame)?)));
+        self.wrap(&format!("{variable} <- {}", print(&self.call(model, &model.spec.formula, model.data(), &frame)?)));
+        self.held.push((Object::Model(model.clone()), variable.into()));
         self.show(variable, model, &frame)
     }
 
-    fn show(&mut self, variable: &str, model: &Model, frame: &str) -> Result<()> {
+    pub(super) fn show(&mut self, variable: &str, model: &Model, frame: &str) -> Result<()> {
         let scope = model.scope(model.data(), self.progress);
         let shown = (kind_of(model)?.show)(model, variable, &self.in_fit(&scope, frame))?;
-        shown.iter().for_each(|code| self.wrap(&format!("print({code})")));
+        shown.iter().for_each(|code| self.print(code));
         Ok(())
     }
 
-    fn call(&self, model: &Model, data: &Dataset, frame: &str) -> Result<Expr> {
+    pub(super) fn call(&self, model: &Model, formula: &Expr, data: &Dataset, frame: &str) -> Result<Expr> {
         let (spec, scope) = (&model.spec, model.scope(data, self.progress));
         let translator = self.in_fit(&scope, frame);
         let option = |param: &str, expr: Option<Expr>| {
@@ -127,66 +143,55 @@ impl Script<'_> {
                 .transpose()
         };
         let (function, own) = (kind_of(model)?.call)(model)?;
-        let has_text = data.columns.iter().any(|column| matches!(column.values, Values::Text(_)));
-        let data = if has_text { Expr::call("as_levels", [Expr::name(frame)]) } else { Expr::name(frame) };
-        let shared = [translator.translate(&spec.formula)?.into(), Arg::named("data", data)];
+        let shared = [translator.translate(formula)?.into(), Arg::named("data", with_levels(data, frame))];
         let rows = [option("subset", subset(model))?, option("weights", spec.weights.clone())?];
         Ok(Expr::call(function, shared.into_iter().chain(rows.into_iter().flatten()).chain(own)))
     }
+}
 
-    /// The arguments of a selection from `model`, and the variable with the rows that have every term.
-    fn search(&mut self, args: &Args, model: &Model) -> Result<(String, String)> {
-        let terms = args.get("scope");
-        let data = with_new_columns(args, model.data().clone(), terms.into_iter());
-        let (mut frame, call) = (self.frame(&data)?, model.spec.call());
-        let used = call.names().into_iter().chain(terms.into_iter().flat_map(Expr::names));
-        let gappy = used.filter_map(|name| data.find(name)).filter(|column| column.values.count_missing() > 0);
-        let gappy: indexmap::IndexSet<&str> = gappy.map(|column| column.name.as_str()).collect();
-        if !gappy.is_empty() {
-            let (complete, columns) = (self.fresh(&format!("{frame}_complete")), texts(gappy));
-            self.wrap(&format!("{complete} <- {frame}[complete.cases({frame}[{columns}]), , drop = FALSE]"));
-            frame = complete;
-        }
-        let mut start = self.call(model, &data, &frame)?;
-        // R would use the same starting values with other terms.
-        if let Node::Call(_, options) = &mut start.node {
-            options.retain(|option| option.name.as_deref() != Some("start"));
-        }
-        self.wrap(&format!(".start <- {}", print(&start)));
+/// The `frame` that holds `data`, with its text as factors.
+pub fn with_levels(data: &Dataset, frame: &str) -> Expr {
+    let has_text = data.columns.iter().any(|column| matches!(column.values, Values::Text(_)));
+    if has_text { Expr::call("as_levels", [Expr::name(frame)]) } else { Expr::name(frame) }
+}
 
-        let (scope, mut arguments) = (Scope::new(Some(&data), args.workspace, self.progress), ".start".to_owned());
-        if let Some(terms) = terms {
-            let mut terms = self.in_fit(&scope, &frame).translate(&scope.respell(terms))?;
-            // R wants the bounds by name.
-            if terms.as_call("list").is_some() {
-                let bounds = Call::new(&terms, &BOUNDS)?;
-                let bounds = BOUNDS.iter().filter_map(|bound| Some(Arg::named(bound, bounds.get(bound)?.clone())));
-                terms = Expr::call("list", bounds);
-            }
-            arguments += &format!(", scope = {}", print(&terms));
+/// The formula, with values in the place of all that its right side has learned from the data or from stored values.
+pub fn frozen(model: &Model, progress: &Progress) -> Expr {
+    let (formula, scope) = (&model.spec.formula, model.scope(model.data(), progress));
+    let Some((Some(left), right)) = formula.as_formula() else { return formula.clone() };
+    let is_stored = |name: &str| {
+        scope.column_named(name).is_none()
+            && model.estimates.position(name).is_err()
+            && scope.environment.stored(name).is_some()
+    };
+    let right = right.replace(&|part| {
+        let wrapped = |outer: &str| scope.freeze(part).ok().map(|inner| Expr::call(outer, [inner]));
+        match &part.node {
+            Node::Call(function, _) if function == "scale" => wrapped("I"),
+            Node::Call(function, _) if function == "relevel" => wrapped("factor"),
+            Node::Call(function, _) if function == "cut" || is_summary(part) => scope.freeze(part).ok(),
+            Node::Name(name) if is_stored(name) => scope.freeze(part).ok(),
+            _ => None,
         }
-        match (args.read("k", |scope, k| scope.number(k))?, args.choice("criterion")?) {
-            (Some(k), _) => arguments += &format!(", k = {}", Expr::number(k)),
-            (_, Some("bic")) => arguments += ", k = log(nobs(.start))",
-            (_, None | Some("aic")) => {}
-            (_, Some(other)) => bail!("R does not select by {other}"),
-        }
-        Ok((arguments, frame))
-    }
+    });
+    Expr::binary(Op::Tilde, left.clone(), right)
 }
 
 /// All the conditions on rows that R would not apply by itself.
-fn subset(model: &Model) -> Option<Expr> {
+pub fn subset(model: &Model) -> Option<Expr> {
     let (spec, not) =
         (&model.spec, |expr| Expr::from(Node::Unary(Op::Not, Box::new(Node::Brackets(Box::new(expr)).into()))));
     let excluded = (!spec.excluded.is_empty()).then(|| {
-        let rows = Expr::vector(spec.excluded.iter().map(|&row| Expr::number(row as f64)));
+        let rows = numbers(spec.excluded.iter().map(|&row| row as f64));
         not(Expr::binary(Op::In, Expr::call("row", Vec::<Arg>::new()), rows))
     });
     let has_zeros = model.notes.iter().any(|note| note.code == "zero_weights");
     let weighed = spec.weights.clone().filter(|_| has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
     let cluster = if let Kind::Lm { errors: Errors::Clustered(cluster) } = &spec.kind { Some(cluster) } else { None };
-    let needed = spec.complete.iter().chain(cluster).filter(|_| model.sample.dropped > 0);
+    let is_whole = |expr: &Expr| {
+        expr.as_name().and_then(|name| model.data().find(name)).is_some_and(|column| column.values.count_missing() == 0)
+    };
+    let needed = spec.complete.iter().chain(cluster).filter(|expr| model.sample.dropped > 0 && !is_whole(expr));
     let present = needed.map(|expr| not(Expr::call("is.na", [expr.clone()])));
     spec.subset
         .clone()
@@ -202,19 +207,22 @@ fn summary(_: &Model, fit: &str, _: &Translator) -> Result<Vec<String>> {
 }
 
 fn show_lm(model: &Model, fit: &str, translator: &Translator) -> Result<Vec<String>> {
-    let covariance = match &model.spec.kind {
-        Kind::Lm { errors: Errors::Robust(kind) } => format!("sandwich::vcovHC({fit}, type = \"{kind}\")"),
+    let tests = sandwich(model, fit, translator)?
+        .map(|covariance| format!("lmtest::coeftest({fit}, vcov. = {covariance}, df = {})", model.estimates.df));
+    Ok(summary(model, fit, translator)?.into_iter().chain(tests).collect())
+}
+
+/// The covariance of the estimates of a linear model with robust errors.
+pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Option<String>> {
+    Ok(match &model.spec.kind {
+        Kind::Lm { errors: Errors::Robust(kind) } => Some(format!("sandwich::vcovHC({fit}, type = \"{kind}\")")),
         Kind::Lm { errors: Errors::Clustered(cluster) } => {
             let cluster = print(&translator.translate(&translator.scope.respell(cluster))?);
             let rows = format!("{}[names(residuals({fit})), , drop = FALSE]", translator.frame);
-            format!(
-                "sandwich::vcovCL({fit}, cluster = factor(with({rows}, {cluster})), type = \"HC1\"), df = {}",
-                model.estimates.df
-            )
+            Some(format!("sandwich::vcovCL({fit}, cluster = factor(with({rows}, {cluster})), type = \"HC1\")"))
         }
-        _ => return summary(model, fit, translator),
-    };
-    Ok(vec![format!("summary({fit})"), format!("lmtest::coeftest({fit}, vcov. = {covariance})")])
+        _ => None,
+    })
 }
 
 fn glm(model: &Model) -> Result<RCall> {
@@ -225,7 +233,7 @@ fn glm(model: &Model) -> Result<RCall> {
     let estimates = model.estimates.coefficients();
     let needs_start = !is_usual && matches!(family.link, Link::Identity | Link::Log | Link::Sqrt | Link::Inverse);
     let start = (needs_start && estimates.iter().all(|value| value.is_finite()))
-        .then(|| Arg::named("start", Expr::vector(estimates.into_iter().map(Expr::number))));
+        .then(|| Arg::named("start", numbers(estimates)));
     if family.name == "negbin" {
         return Ok(("glm.nb", link.into_iter().chain(start).collect()));
     }
@@ -286,7 +294,7 @@ fn curve(model: &Model) -> Result<RCall> {
     if !limits.lower.is_empty() || !limits.upper.is_empty() {
         let bounds = |given: &nls::Named, none: f64| {
             let bound = |name| given.iter().find(|(bounded, _)| bounded == name).map_or(none, |bound| bound.1);
-            Expr::vector(names.iter().map(|name| Expr::number(bound(name))))
+            numbers(names.iter().map(bound))
         };
         options.extend([
             Arg::named("algorithm", Expr::text("port")),
@@ -298,26 +306,4 @@ fn curve(model: &Model) -> Result<RCall> {
     let control = [Arg::named("warnOnly", Node::Logical(true).into())];
     options.push(Arg::named("control", Expr::call("list", control)));
     Ok(("nls", options))
-}
-
-fn step(script: &mut Script, args: &Args, object: &Object, target: Option<&str>) -> Result<()> {
-    let (Object::Model(chosen), Some(target)) = (object, target) else { return Ok(()) };
-    if args.choice("criterion")? == Some("aicc") {
-        script.lines.push("# R does not select by AICc, so this is the model that yhat chose.".into());
-        return script.fit(target, object, None);
-    }
-    let (arguments, frame) = script.search(args, &args.model()?.model)?;
-    let direction = args.choice("direction")?.map(|way| format!(", direction = \"{way}\"")).unwrap_or_default();
-    script.wrap(&format!("{} <- step({arguments}{direction})", name(target)));
-    script.show(&name(target), chosen, &frame)?;
-    script.keep(target, chosen)
-}
-
-/// `drop1` or `add1`.
-fn single_terms(script: &mut Script, args: &Args, _: &Object, _: Option<&str>) -> Result<()> {
-    let model = args.model()?.model;
-    let (arguments, _) = script.search(args, &model)?;
-    let test = if model.is_tested_by_likelihood() { "Chisq" } else { "F" };
-    script.wrap(&format!("print({}({arguments}, test = \"{test}\"))", args.verb.name));
-    Ok(())
 }

@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::Script;
 use super::expr::{MOST_WRITTEN, literal, name, print, texts};
 use crate::data::{Column, Dataset, Rows, Values};
+use crate::engine::args::Args;
+use crate::engine::workspace::stem;
 use crate::error;
 use crate::error::Result;
 use crate::lang::{TokenKind, quote_text, tokens};
+use crate::model::Model;
 
 const LINE_WIDTH: usize = 100;
 
@@ -40,6 +45,45 @@ impl Script<'_> {
         };
         self.frames.push((data.clone(), frame.clone()));
         Ok(frame)
+    }
+
+    /// The variable with those rows of `frame`, which holds `data`, that have a value in each column of these names.
+    pub(super) fn complete<'n>(
+        &mut self,
+        frame: String,
+        data: &Dataset,
+        names: impl Iterator<Item = &'n str>,
+    ) -> String {
+        let gappy = names.filter_map(|name| data.find(name)).filter(|column| column.values.count_missing() > 0);
+        let gappy: IndexSet<&str> = gappy.map(|column| column.name.as_str()).collect();
+        if gappy.is_empty() {
+            return frame;
+        }
+        let (complete, columns) = (self.fresh(&format!("{frame}_complete")), texts(gappy));
+        self.wrap(&format!("{complete} <- {frame}[complete.cases({frame}[{columns}]), , drop = FALSE]"));
+        complete
+    }
+
+    /// The variable with the argument `newdata`, if there is one, and its values.
+    pub(super) fn new_rows(&mut self, args: &Args, model: &Model) -> Result<Option<(Arc<Dataset>, String)>> {
+        if args.get("newdata").is_none() {
+            return Ok(None);
+        }
+        // R wants the very names and types that the model was fitted on.
+        let (mut data, call) = (self.input(args, "newdata")?.0, model.spec.call());
+        for own in call.names().into_iter().filter_map(|name| model.data().find(name)) {
+            let Some(given) = data.find(&own.name) else { continue };
+            let values = match (&own.values, &given.values) {
+                (Values::Text(_) | Values::Factor(_), Values::Text(_) | Values::Factor(_)) => given.values.clone(),
+                (Values::Text(_) | Values::Factor(_), other) => Values::Text(other.to_labels()),
+                (Values::Date(_), other) => other.clone().text_as_dates()?,
+                (_, other) => other.clone(),
+            };
+            if given.name != own.name || given.values.type_name() != values.type_name() {
+                Arc::make_mut(&mut data).set(Column::new(&own.name, values));
+            }
+        }
+        self.frame(&data).map(|frame| Some((data, frame)))
     }
 
     /// Sets a column of `data`, which `frame` lacks or has with `old` values.
@@ -84,6 +128,14 @@ impl Script<'_> {
         Ok(())
     }
 
+    pub(super) fn print(&mut self, code: &str) {
+        self.wrap(&format!("print({code})"));
+    }
+
+    pub(super) fn comment(&mut self, sentence: &str) {
+        self.lines.push(format!("# {sentence}"));
+    }
+
     /// Adds code, broken after commas where it is long.
     pub(super) fn wrap(&mut self, code: &str) {
         let commas = tokens(code).into_iter().filter(|token| token.kind == TokenKind::Comma);
@@ -97,11 +149,6 @@ impl Script<'_> {
         }
         self.lines.push(format!("{indent}{}", &code[start..]));
     }
-}
-
-/// What to call a dataset's variable.
-pub fn stem(data: &Dataset) -> &str {
-    data.name.split('.').next().unwrap_or_default()
 }
 
 fn exactly<'a>(data: &'a Dataset, like: &Column) -> Option<&'a Column> {

@@ -73,3 +73,19 @@ join_left <- function(left, right, here, there) {
   rownames(joined) <- if (nrow(joined) == nrow(left)) rownames(left)
   joined
 }
+
+# The same fit with sum contrasts, which type 3 tests need.
+with_sum_contrasts <- function(fit) {
+  usual <- options(contrasts = c("contr.sum", "contr.poly"))
+  on.exit(options(usual))
+  call <- getCall(fit)
+  call$start <- NULL
+  eval(call, globalenv())
+}
+
+# Limits for the mean, made on the scale of the link and then taken through `inverse`.
+link_limits <- function(link, level, df, inverse) {
+  reach <- qt((1 + level) / 2, df) * link$se.fit
+  ends <- list(inverse(link$fit - reach), inverse(link$fit + reach))
+  data.frame(lower = do.call(pmin, ends), upper = do.call(pmax, ends))
+}

@@ -2,20 +2,23 @@
 //!
 //! Each version of the data gets a variable of its own, so a model keeps the data that it was fitted on. Row names hold
 //! the numbers of the rows. Tables say how verbs, fits and functions are repeated: `data::STEPS`, `fits::KINDS`,
-//! `fits::SELECTIONS` and `expr::FUNCTIONS`.
+//! `REPEATED` and `expr::FUNCTIONS`.
 
 mod data;
 mod expr;
 mod fits;
 mod frames;
+mod geostat;
+mod questions;
 mod read;
+mod selection;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::args::Args;
-use super::results::verb_of;
-use super::{Object, Record, Workspace};
+use super::results::{is_by_row, verb_of};
+use super::{Item, Object, Record, Topic, Workspace};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error::Result;
@@ -26,7 +29,7 @@ use crate::report::Note;
 
 const OPENING: &str = "\
 # An analysis made with yhat, repeated in R. Run it with Rscript, from the folder in which the analysis was made.
-# Each statement stands in a comment after `>`. R repeats the data steps, the fits and the selections.
+# Each statement stands in a comment after `>`. The code that repeats it follows, where there is any.
 # Row names are the numbers by which yhat knows the rows.
 ";
 
@@ -45,12 +48,41 @@ const PACKAGES: [(&str, &str); 8] = [
     ("gls", "nlme"),
 ];
 
+/// A call of a verb, with its result and the name that this is kept under.
+struct Asked<'a> {
+    args: &'a Args<'a>,
+    item: &'a Item,
+    target: Option<&'a str>,
+}
+
+type Repeat = fn(&mut Script, &Asked) -> Result<()>;
+
+/// The verbs that R repeats, beyond those that make data and plain fits.
+const REPEATED: &[(&str, Repeat)] = &[
+    ("step", selection::step),
+    ("drop1", selection::single_terms),
+    ("add1", selection::single_terms),
+    ("anova", questions::anova),
+    ("predict", questions::predict),
+    ("means", questions::means),
+    ("variogram", geostat::variogram),
+    ("fit_variogram", geostat::fit_variogram),
+    ("krige", geostat::krige),
+    ("krige_cv", geostat::krige_cv),
+];
+
+fn way_to_repeat(args: &Args) -> Option<Repeat> {
+    REPEATED.iter().find(|(verb, _)| *verb == args.verb.name).map(|(_, repeat)| *repeat)
+}
+
 struct Script<'a> {
     lines: Vec<String>,
     /// The datasets that R has by now, each with its variable.
     frames: Vec<(Arc<Dataset>, String)>,
-    /// The names of the single models that R has by now.
-    models: HashSet<String>,
+    /// The models, variograms and variogram models that it has, likewise.
+    held: Vec<(Object, String)>,
+    /// Names that stand for different things in the course of the analysis.
+    reassigned: HashSet<String>,
     /// Names that a new variable must not have.
     taken: HashSet<String>,
     progress: &'a Progress,
@@ -64,20 +96,29 @@ pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, V
         Object::Data(data) => data.names().map(String::from).collect(),
         _ => Vec::from_iter(statement.name.clone()),
     });
-    let mut script =
-        Script { lines: Vec::new(), frames: Vec::new(), models: HashSet::new(), taken: taken.collect(), progress };
+    let (mut named, names) = (HashSet::new(), history.iter().filter_map(|(statement, _)| statement.name.as_ref()));
+    let reassigned = names.filter(|name| !named.insert(*name)).cloned().collect();
+    let mut script = Script {
+        lines: Vec::new(),
+        frames: Vec::new(),
+        held: Vec::new(),
+        reassigned,
+        taken: taken.collect(),
+        progress,
+    };
     let mut notes = Vec::new();
     progress.stage("writing the script", history.len());
     for (statement, record) in &history {
         script.lines.extend([String::new(), format!("# > {statement}")]);
-        let (lines, frames) = (script.lines.len(), script.frames.len());
+        let (lines, frames, held) = (script.lines.len(), script.frames.len(), script.held.len());
         if let Err(error) = script.repeat(statement, record) {
             script.lines.truncate(lines);
             script.frames.truncate(frames);
-            script.lines.push(format!("# Not repeated: {error}"));
-            statement.name.iter().for_each(|name| _ = script.models.remove(name));
+            script.held.truncate(held);
+            script.comment(&format!("Not repeated: {error}"));
             notes.push(Note::warning("not_repeated", format!("{statement} is only a comment: {error}")));
         }
+        statement.name.iter().for_each(|name| script.forget(name, held));
         progress.advance(1)?;
     }
     Ok((script.finish(), notes))
@@ -90,12 +131,46 @@ impl Script<'_> {
         match (&item.object, args, name) {
             (Object::Data(_), ..) => self.data_step(expr, item, name.as_deref(), before),
             (Object::Values(_), ..) => self.value(name.as_deref(), expr, before),
-            (object, Some(args), _) if let Some(select) = fits::selection(&args) => {
-                select(self, &args, object, name.as_deref())
+            (_, Some(args), _) if let Some(repeat) = way_to_repeat(&args) => {
+                repeat(self, &Asked { args: &args, item, target: name.as_deref() })
             }
             (object, args, Some(name)) if object.is_fit() => self.fit(name, object, args.as_ref()),
+            (Object::Vgm(model), _, name) => {
+                self.keep(name.as_deref(), "shape", &item.object, &geostat::vgm(model));
+                Ok(())
+            }
+            (Object::Report, Some(Args { verb, .. }), _) if !matches!(verb.topic, Topic::Data | Topic::Saving) => {
+                self.comment(&format!("Not repeated: this script has no code for {}.", verb.name));
+                Ok(())
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Assigns `code`, which makes `object`, to the `target` or else to a variable like `usual`, and gives that variable.
+    fn keep(&mut self, target: Option<&str>, usual: &str, object: &Object, code: &str) -> String {
+        let variable = target.map_or_else(|| self.fresh(usual), expr::name);
+        self.wrap(&format!("{variable} <- {code}"));
+        self.held.push((object.clone(), variable.clone()));
+        variable
+    }
+
+    /// The variable in which R has this very object.
+    fn holding(&self, object: &Object) -> Option<String> {
+        let is_it = |held: &Object| match (held, object) {
+            (Object::Model(a), Object::Model(b)) => Arc::ptr_eq(a, b),
+            (Object::Variogram(a), Object::Variogram(b)) => Arc::ptr_eq(a, b),
+            (Object::Vgm(a), Object::Vgm(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        };
+        self.held.iter().rfind(|(held, _)| is_it(held)).map(|(_, variable)| variable.clone())
+    }
+
+    /// A name has been assigned to, so R no longer has what it held among the `earlier` things.
+    fn forget(&mut self, name: &str, earlier: usize) {
+        let (name, newer) = (expr::name(name), self.held.split_off(earlier));
+        self.held.retain(|(_, variable)| *variable != name && !variable.starts_with(&format!("{name}[[")));
+        self.held.extend(newer);
     }
 
     fn value(&mut self, name: Option<&str>, expr: &Expr, workspace: &Workspace) -> Result<()> {
@@ -107,8 +182,7 @@ impl Script<'_> {
     /// R's code for an expression that may use the current data.
     fn evaluated(&mut self, expr: &Expr, workspace: &Workspace) -> Result<String> {
         let scope = Scope::new(workspace.data().map(|data| &**data), workspace, self.progress);
-        let needs_rows =
-            |part: &Expr| ["n", "row", "fitted", "residuals"].iter().any(|name| part.as_call(name).is_some());
+        let needs_rows = |part: &Expr| is_by_row(part) || part.as_call("n").is_some();
         let uses_data = expr.any(&needs_rows) || expr.names().iter().any(|name| scope.column_named(name).is_some());
         match workspace.data().filter(|_| uses_data) {
             Some(data) => {
@@ -119,7 +193,7 @@ impl Script<'_> {
         }
     }
 
-    /// A variable for data: plain ASCII, and unlike any column, which would hide it inside `with`.
+    /// A new variable: plain ASCII, and unlike any column, which would hide it inside `with`.
     fn fresh(&mut self, wanted: &str) -> String {
         let plain: String = wanted.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let is_usable = plain.starts_with(|c: char| c.is_ascii_alphabetic()) && expr::name(&plain) == plain;

@@ -61,9 +61,7 @@ pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, f
         _ => None,
     };
     let Some(code) = code else {
-        script
-            .lines
-            .push("# R would not read this file as yhat did, so here are the values that yhat found in it.".into());
+        script.comment("R would not read this file as yhat did, so here are the values that yhat found in it.");
         return script.write_out(frame, data);
     };
     let (rows, columns) = (data.rows(), data.columns.len());

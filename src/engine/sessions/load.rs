@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{folder_of, in_full, seen_from, with_paths};
+use super::paths::{in_full, seen_from, with_paths};
 use super::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, Source, VERSION, only_writes};
+use crate::engine::files::folder_of;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Statement, parse_expr, parse_statement, split_script};

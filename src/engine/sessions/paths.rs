@@ -2,16 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::engine::files::folder_of;
 use crate::lang::{Expr, Node};
 
 /// Data further up than this is hardly part of a folder that would be moved along with the session.
 const MOST_STEPS_UP: usize = 2;
-
-/// The folder that holds `file`, with no links in it.
-pub fn folder_of(file: &Path) -> PathBuf {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    folder.canonicalize().unwrap_or_else(|_| folder.into())
-}
 
 /// From the root. A link to a file keeps its own name, which is also the dataset's.
 pub fn in_full(file: &Path) -> PathBuf {

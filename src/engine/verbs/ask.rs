@@ -2,13 +2,16 @@
 
 use super::MODEL;
 use super::compare::{COMMON_ROWS, on_rows_asked};
+use super::look::{LOOK, restyled};
 use crate::analysis::anova::{Adjusted, anova};
 use crate::analysis::means::{Request, means};
 use crate::analysis::predict::{self, Wanted};
 use crate::analysis::{inference, nested};
+use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
-use crate::model::Interval;
+use crate::model::{Interval, Model};
 
 const LEVEL: Param = Param::new("level", Takes::Value, "of the limits; the model's if left out");
 
@@ -31,11 +34,7 @@ pub const VERBS: &[Verb] = &[
             statements: &["a = lm(pressure ~ temperature)", "b = lm(pressure ~ poly(temperature, 3))", "anova(a, b)"],
         },
         run: |args| {
-            let adjusted = match args.choice("type")? {
-                Some("2") => Adjusted::ForOthers,
-                Some("3") => Adjusted::ForAll,
-                _ => Adjusted::ForEarlier,
-            };
+            let adjusted = adjustment(args)?;
             match &on_rows_asked(args, args.single_models()?)?[..] {
                 [] => anova(&args.model()?.model, adjusted, args.progress),
                 [only] => anova(&only.model, adjusted, args.progress),
@@ -68,18 +67,7 @@ pub const VERBS: &[Verb] = &[
         },
         run: |args| {
             let (model, data) = (args.model()?.model, args.dataset("newdata")?);
-            let intervals: &[Interval] = match args.choice("interval")? {
-                Some("confidence") => &[Interval::Confidence],
-                Some("prediction") => &[Interval::Prediction],
-                Some("both") => &[Interval::Confidence, Interval::Prediction],
-                _ => &[],
-            };
-            let wanted = Wanted {
-                intervals,
-                level: args.level()?.unwrap_or(model.spec.level),
-                on_link: args.choice("type")? == Some("link"),
-            };
-            Ok(predict::predict(&model, data.as_deref(), wanted, args.progress)?.into())
+            Ok(predict::predict(&model, data.as_deref(), wanted(args, &model)?, args.progress)?.into())
         },
     },
     Verb {
@@ -129,13 +117,16 @@ pub const VERBS: &[Verb] = &[
         name: "means",
         about: "Adjusted means of a factor's levels, with Tukey's or Dunnett's comparisons",
         topic: Topic::Asking,
-        params: &[&[
-            MODEL,
-            Param::new("factor", Takes::Columns, "a factor of the model, or c(a, b) for their combinations"),
-            Param::new("by", Takes::Columns, "factors within whose levels to compare"),
-            Param::new("control", Takes::Value, "a level to compare each of the others with"),
-            LEVEL,
-        ]],
+        params: &[
+            &[
+                MODEL,
+                Param::new("factor", Takes::Columns, "a factor of the model, or c(a, b) for their combinations"),
+                Param::new("by", Takes::Columns, "factors within whose levels to compare"),
+                Param::new("control", Takes::Value, "a level to compare each of the others with"),
+                LEVEL,
+            ],
+            LOOK,
+        ],
         example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
         run: |args| {
             let model = args.model()?.model;
@@ -146,13 +137,34 @@ pub const VERBS: &[Verb] = &[
                 control: args.text("control")?,
                 level: args.level()?.unwrap_or(model.spec.level),
             };
-            Ok(means(&model, &request, args.progress)?.into())
+            restyled(args, means(&model, &request, args.progress)?)
         },
     },
 ];
 
+/// What `anova` is to test each term after.
+pub fn adjustment(args: &Args) -> Result<Adjusted> {
+    Ok(match args.choice("type")? {
+        Some("2") => Adjusted::ForOthers,
+        Some("3") => Adjusted::ForAll,
+        _ => Adjusted::ForEarlier,
+    })
+}
+
+/// What `predict` is asked for.
+pub fn wanted(args: &Args, model: &Model) -> Result<Wanted> {
+    let intervals: &[Interval] = match args.choice("interval")? {
+        Some("confidence") => &[Interval::Confidence],
+        Some("prediction") => &[Interval::Prediction],
+        Some("both") => &[Interval::Confidence, Interval::Prediction],
+        _ => &[],
+    };
+    let (level, on_link) = (args.level()?.unwrap_or(model.spec.level), args.choice("type")? == Some("link"));
+    Ok(Wanted { intervals, level, on_link })
+}
+
 /// The factors of `c(a, b)`, `a:b` or `~ a * b`.
-fn crossed(expr: &Expr) -> Vec<&Expr> {
+pub fn crossed(expr: &Expr) -> Vec<&Expr> {
     match &expr.node {
         Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
             expr.children().into_iter().flat_map(crossed).collect()

@@ -1,23 +1,18 @@
-//! Verbs that fit mixed and spatial models, adjust a field trial, and plan the next.
+//! Verbs that fit mixed and spatial models, and adjust a field trial.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use super::fit::{FAMILY, FORMULA, SAMPLE, family, spec};
-use super::geostat::{COORDS, KAPPA, kappa};
-use crate::analysis::trial::{Ground, layout};
-use crate::data::Values;
+use super::geostat::{COORDS, required_coordinates};
+use super::variogram::{KAPPA, kappa};
 use crate::engine::args::Args;
-use crate::engine::results::stored_or_made;
-use crate::engine::verb::{Effect, Output};
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
+use crate::engine::verb::Output;
+use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
 use crate::geo::{SHAPE_NAMES, Shape};
 use crate::lang::{Expr, Node};
-use crate::model::{
-    Adjustment, Coordinates, Distribution, Family, Iteration, Kind, Link, SpatialOptions, TrialOptions,
-};
+use crate::model::{Adjustment, Distribution, Family, Iteration, Kind, Link, SpatialOptions, TrialOptions};
 
 const METHOD: Param = Param::new("method", Takes::Choice(&["REML", "ML"]), "the likelihood to maximize");
 const ITERATION: [&str; 6] = ["lambda", "folds", "tol", "max_iter", "burn_in", "seed"];
@@ -109,27 +104,6 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
-pub const LAYOUT: &[Verb] = &[Verb {
-    name: "layout",
-    about: "Plan a trial whose entries are compared most precisely under a spatial correlation",
-    topic: Topic::Geostatistics,
-    params: &[&[
-        Param::new("entries", Takes::Value, "how many, or their names; left out, those of the trial"),
-        Param::new("rows", Takes::Value, "of plots"),
-        Param::new("columns", Takes::Value, "of plots"),
-        Param::new("model", Takes::Value, "a vgm, or a fit by spatial or field; left out, the current model"),
-        Param::new("spacing", Takes::Value, "between plots, or c(between rows, between columns)"),
-        Param::new("seed", Takes::Value, "left out, one is drawn and reported"),
-    ]],
-    example: Example {
-        data: "wheat2",
-        statements: &[
-            "layout(entries = 12, rows = 8, columns = 6, model = vgm(\"exponential\", psill = 1, range = 2, nugget = 0.3), seed = 1)",
-        ],
-    },
-    run: plan,
-}];
-
 fn fit(args: &Args, kind: Kind) -> Result<Output> {
     Ok(Arc::new(spec(args, kind)?.fit(&args.data()?, args.progress)?).into())
 }
@@ -139,13 +113,6 @@ fn linked_family(args: &Args) -> Result<Option<Family>> {
     Ok(family(args)?.filter(|family| (family.distribution, family.link) != (Distribution::Gaussian, Link::Identity)))
 }
 
-fn coordinates(args: &Args) -> Result<Coordinates> {
-    let given = args
-        .get("coords")
-        .ok_or_else(|| error!("`{}` needs coordinates", args.verb.name).hint("add coords = ~ x + y"))?;
-    args.on(Some(&*args.data()?), |scope| Coordinates::new(given, scope))
-}
-
 /// `by`, with any names in quotes as columns.
 fn groups(args: &Args) -> Option<Expr> {
     let unquoted = |part: &Expr| if let Node::Text(name) = &part.node { Expr::name(name) } else { part.clone() };
@@ -153,7 +120,10 @@ fn groups(args: &Args) -> Option<Expr> {
 }
 
 fn spatial(args: &Args) -> Result<Output> {
-    let (usual, method) = (SpatialOptions::usual(coordinates(args)?, linked_family(args)?), args.choice("method")?);
+    let (usual, method) = (
+        SpatialOptions::usual(required_coordinates(args, &*args.data()?, None)?, linked_family(args)?),
+        args.choice("method")?,
+    );
     if let (Some(family), Some("REML")) = (usual.family, method) {
         return Err(error!("a {} fit has no restricted likelihood", family.name).hint("leave out `method`"));
     }
@@ -195,7 +165,7 @@ fn field(args: &Args) -> Result<Output> {
         _ => args.number_that("outliers", "2 or more, or FALSE", |limit| limit >= 2.0)?.unwrap_or(f64::INFINITY),
     };
     let options = TrialOptions {
-        coordinates: coordinates(args)?,
+        coordinates: required_coordinates(args, &*args.data()?, None)?,
         by: groups(args),
         adjustment,
         outliers,
@@ -205,49 +175,4 @@ fn field(args: &Args) -> Result<Output> {
             .map_or(1, |count| count as usize),
     };
     fit(args, Kind::Field(options))
-}
-
-fn plan(args: &Args) -> Result<Output> {
-    let source = match args.get("model") {
-        Some(given) => stored_or_made(args.workspace, given, args.progress)?.object,
-        None => args.workspace.model().map_or(Object::Report, |named| Object::Model(named.model)),
-    };
-    let (mut ground, mut names) = match &source {
-        Object::Vgm(vgm) => (Ground::new(vgm.as_ref().clone().into()), None),
-        Object::Model(model) if let Some(ground) = Ground::of(model, args.progress)? => {
-            let trial = model.correlated().and_then(|fit| fit.trial.as_ref());
-            (ground, trial.map(|trial| trial.names()))
-        }
-        _ => {
-            return Err(error!("a layout needs the correlation of its plots")
-                .hint("give model = a vgm, or a fit by field or spatial"));
-        }
-    };
-    let size = |name: &str| args.expr(name).and_then(|_| args.count(name, 1)).map(Option::unwrap_or_default);
-    (ground.rows, ground.columns) = (size("rows")?, size("columns")?);
-    match args.read("spacing", |scope, spacing| scope.numbers(spacing))?.as_deref().map(Vec::as_slice) {
-        None => {}
-        Some(given @ ([_] | [_, _])) if given.iter().all(|step| step.is_normal() && *step > 0.0) => {
-            ground.spacing = [given[0], given[given.len() - 1]];
-        }
-        _ => return Err(error!("`spacing` is a positive number, or two").at(args.expr("spacing")?.span)),
-    }
-    if args.get("entries").is_some() || names.is_none() {
-        let given = args.expr("entries")?;
-        let values = args.on(args.workspace.data().map(|data| &**data), |scope| scope.eval(given))?;
-        names = Some(match values.as_numbers().map(|numbers| &numbers[..]) {
-            Some([_]) => {
-                let most = ground.rows.saturating_mul(ground.columns) as f64;
-                let is_count = |count: f64| count.fract() == 0.0 && (2.0..=most.min(1e6)).contains(&count);
-                let count = args.number_that("entries", "a count from 2 to that of the plots", is_count)?;
-                Values::numbers((1..=count.unwrap_or(2.0) as usize).map(|entry| entry as f64))
-            }
-            _ => values.take(&values.to_factor().used_in(&crate::data::Rows::All(values.len())).first_rows()),
-        });
-    }
-    let names = names.filter(|names| names.len() > 1).ok_or_else(|| error!("a layout needs at least two entries"))?;
-    let seed = if args.get("seed").is_some() { args.seed()? } else { RandomState::new().hash_one(()) % 1_000_000 };
-    args.amend("seed", Expr::number(seed as f64));
-    let (data, report) = layout(&ground, names, seed, args.progress)?;
-    Ok(Output::new(Object::Data(data.shared()), report).effect(Effect::Builds))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::BY;
 use super::fit::{self, SAMPLE};
-use super::plot::{LOOK, drawn};
+use super::look::{LOOK, drawn};
 use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
 use crate::analysis::plots;
 use crate::engine::args::Args;

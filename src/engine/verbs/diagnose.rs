@@ -1,13 +1,12 @@
 //! Verbs that ask whether a model can be trusted.
 
-use super::MODEL;
 use super::geostat::{COORDS, coordinates};
+use super::look::{LOOK, restyled};
+use super::{MODEL, SEED};
 use crate::analysis::validation::{Roc, cross_validate};
 use crate::analysis::{check, collinearity, influence};
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
-
-pub const SEED: Param = Param::new("seed", Takes::Value, "of the random numbers; 1 if left out");
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -70,12 +69,12 @@ pub const VERBS: &[Verb] = &[
         name: "roc",
         about: "The ROC curve of a binomial fit, and the area under it",
         topic: Topic::Asking,
-        params: &[&[MODEL]],
+        params: &[&[MODEL], LOOK],
         example: Example {
             data: "prevalence",
             statements: &["m = glm(prevalence ~ month1 + month2, family = binomial)", "roc(m)"],
         },
-        run: |args| Ok(Roc::new(&args.model()?.model)?.report().into()),
+        run: |args| restyled(args, Roc::new(&args.model()?.model)?.report()),
     },
     Verb {
         name: "cv",
@@ -87,13 +86,6 @@ pub const VERBS: &[Verb] = &[
             SEED,
         ]],
         example: Example { data: "cars", statements: &["m = lm(log(dist) ~ log(speed))", "cv(m, folds = \"loo\")"] },
-        run: |args| {
-            let folds = if args.text("folds")?.is_some_and(|folds| folds.eq_ignore_ascii_case("loo")) {
-                None
-            } else {
-                args.count("folds", 2)?.or(Some(10))
-            };
-            Ok(cross_validate(&args.model()?.model, folds, args.seed()?, args.progress)?.into())
-        },
+        run: |args| Ok(cross_validate(&args.model()?.model, args.folds(Some(10))?, args.seed()?, args.progress)?.into()),
     },
 ];

@@ -1,5 +1,6 @@
 //! Verbs that describe the data.
 
+use super::look::{LOOK, restyled};
 use super::{BY, DATA, fit};
 use crate::analysis::explore::{self, DISTRIBUTIONS};
 use crate::analysis::overview;
@@ -98,11 +99,14 @@ pub const VERBS: &[Verb] = &[
         name: "boxcox",
         about: "Find the power of the response that suits a linear model",
         topic: Topic::Exploring,
-        params: &[&[
-            Param::new("formula", Takes::Columns, "response ~ terms, or a linear model; left out, the current one"),
-            Param::new("by", Takes::Columns, "groups within which the ladder tests normality"),
-            DATA,
-        ]],
+        params: &[
+            &[
+                Param::new("formula", Takes::Columns, "response ~ terms, or a linear model; left out, the current one"),
+                Param::new("by", Takes::Columns, "groups within which the ladder tests normality"),
+                DATA,
+            ],
+            LOOK,
+        ],
         example: Example { data: "cars", statements: &["boxcox(dist ~ speed)"] },
         run: |args| {
             let model = match args.get("formula") {
@@ -111,24 +115,27 @@ pub const VERBS: &[Verb] = &[
                 }
                 other => model(args.workspace, other, args.progress)?.model,
             };
-            Ok(explore::boxcox(&model, args.groups(model.data())?.as_ref(), args.progress)?.into())
+            restyled(args, explore::boxcox(&model, args.groups(model.data())?.as_ref(), args.progress)?)
         },
     },
     Verb {
         name: "mle",
         about: "Fit a distribution to a column by maximum likelihood",
         topic: Topic::Exploring,
-        params: &[&[
-            Param::new("x", Takes::Columns, "a column"),
-            Param::new("distribution", Takes::Choice(&DISTRIBUTIONS), "normal if left out"),
-            DATA,
-        ]],
+        params: &[
+            &[
+                Param::new("x", Takes::Columns, "a column"),
+                Param::new("distribution", Takes::Choice(&DISTRIBUTIONS), "normal if left out"),
+                DATA,
+            ],
+            LOOK,
+        ],
         example: Example { data: "prevalence", statements: &["mle(prevalence, \"binomial\")"] },
         run: |args| {
             let data = args.data()?;
             let ((name, values), rows) =
                 (args.variable(&data, args.expr("x")?)?, (0..data.rows()).map(|i| data.row_number(i)));
-            Ok(explore::mle(&name, &values, rows, args.choice("distribution")?.unwrap_or("normal"))?.into())
+            restyled(args, explore::mle(&name, &values, rows, args.choice("distribution")?.unwrap_or("normal"))?)
         },
     },
 ];

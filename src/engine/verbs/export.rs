@@ -65,7 +65,7 @@ pub const VERBS: &[Verb] = &[
     },
     Verb {
         name: "export_r",
-        about: "Write a script that repeats the data steps, fits and selections in R",
+        about: "Write a script that repeats the data steps, fits, tests, predictions and kriging in R",
         topic: Topic::Saving,
         params: &[&[Param::new("path", Takes::Path, "the file, such as \"work.R\""), OVERWRITE]],
         example: Example {
@@ -164,7 +164,9 @@ fn delimited(args: &Args, report: &Report, separator: u8) -> Result<()> {
         let message = format!("the file holds the table {}; table = writes another: {others}", first.name);
         args.note([Note::info("tables_left_out", message)]);
     }
-    args.write_file(&args.path()?, |out| render::csv::write(out, table.in_full(args.progress)?, separator, args.progress))
+    args.write_file(&args.path()?, |out| {
+        render::csv::write(out, table.in_full(args.progress)?, separator, args.progress)
+    })
 }
 
 fn report(args: &Args) -> Result<Output> {

@@ -9,7 +9,7 @@ use crate::engine::verb::Output;
 use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, number_text};
+use crate::lang::{Arg, Expr, Node, Op, number_text};
 use crate::model::glm::FAMILIES;
 use crate::model::{Errors, Family, HC_TYPES, Kind, Model, Spec};
 
@@ -26,6 +26,7 @@ pub const SAMPLE: &[Param] = &[
     ),
     Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
 ];
+const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the term offset() in the formula");
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILIES), "also with a link, as in binomial(link = \"probit\")");
 
@@ -41,11 +42,14 @@ pub const VERBS: &[Verb] = &[
                 BY,
                 Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
                 Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
+                OFFSET,
             ],
         ],
         example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
         run: |args| {
-            let errors = match (args.choice("vcov")?, args.get("cluster")) {
+            // sandwich takes it as `~ g`.
+            let cluster = args.get("cluster").map(|given| given.as_formula().map_or(given, |(_, right)| right));
+            let errors = match (args.choice("vcov")?, cluster) {
                 (None | Some("HC1"), Some(cluster)) => Errors::Clustered(cluster.clone()),
                 (Some(_), Some(cluster)) => {
                     return Err(error!("clustered errors are always HC1").hint("leave out `vcov`").at(cluster.span));
@@ -63,7 +67,7 @@ pub const VERBS: &[Verb] = &[
         params: &[
             &[FORMULA, FAMILY],
             SAMPLE,
-            &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite")],
+            &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"), OFFSET],
         ],
         example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
         run: |args| {
@@ -87,14 +91,7 @@ pub const VERBS: &[Verb] = &[
             SAMPLE,
         ],
         example: Example { data: "mtcars", statements: &["ridge(mpg ~ wt + disp + hp + cyl)"] },
-        run: |args| {
-            fit(
-                args,
-                Kind::Ridge {
-                    lambda: args.number_that("lambda", "zero or more", |lambda| (0.0..f64::MAX).contains(&lambda))?,
-                },
-            )
-        },
+        run: |args| fit(args, Kind::Ridge { lambda: args.not_negative("lambda")? }),
     },
 ];
 
@@ -130,10 +127,20 @@ pub fn row_numbers(args: &Args, expr: &Expr, rows_read: usize) -> Result<Vec<usi
     Ok(numbers.iter().map(|&row| row as usize).collect::<std::collections::BTreeSet<_>>().into_iter().collect())
 }
 
+/// With any argument `offset` as its last term.
+fn formula(args: &Args) -> Result<Expr> {
+    let formula = args.expr("formula")?;
+    let (Some((Some(left), right)), Some(offset)) = (formula.as_formula(), args.get("offset")) else {
+        return Ok(formula.clone());
+    };
+    let right = Expr::binary(Op::Add, right.clone(), Expr::call("offset", [offset.clone()]));
+    Ok(Expr { span: formula.span, ..Expr::binary(Op::Tilde, left.clone(), right) })
+}
+
 pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
     Ok(Spec {
         kind,
-        formula: args.expr("formula")?.clone(),
+        formula: formula(args)?,
         weights: args.get("weights").cloned(),
         subset: args.get("subset").cloned(),
         excluded: args
@@ -158,7 +165,7 @@ pub fn fit(args: &Args, kind: Kind) -> Result<Output> {
             .keys
             .iter()
             .filter(|key| data.find(&key.name).is_some())
-            .fold(dot.clone(), |rest, key| Expr::binary(crate::lang::Op::Subtract, rest, Expr::name(&key.name)))
+            .fold(dot.clone(), |rest, key| Expr::binary(Op::Subtract, rest, Expr::name(&key.name)))
     };
     let within = Spec {
         formula: spec.formula.replace(&|part| (part.as_name() == Some(".")).then(|| without_keys(part))),

@@ -10,6 +10,8 @@ mod export;
 mod fit;
 mod geostat;
 mod help;
+mod layout;
+mod look;
 mod open;
 mod picture;
 mod plot;
@@ -17,16 +19,20 @@ mod refit;
 mod reshape;
 mod save;
 mod select;
+mod variogram;
 
+pub(super) use ask::{adjustment, crossed, wanted};
+pub(super) use compare::on_rows_asked;
+pub(super) use geostat::{kriging, locate, subject};
 pub use open::opening_statement;
 pub(super) use refit::with_new_columns;
-pub(super) use reshape::join_keys;
+pub(super) use reshape::{columns_to_check, condition, join_keys};
 
 use super::{Param, Takes, Verb};
 
 const MODEL: Param = Param::new("m", Takes::Model, "a model; left out, the current one");
 const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
-
+const SEED: Param = Param::new("seed", Takes::Value, "of the random numbers; 1 if left out");
 const BY: Param = Param::new("by", Takes::Columns, "the column, or c(a, b), whose values make groups");
 
 /// In the order of the reference.
@@ -44,8 +50,9 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         diagnose::VERBS,
         picture::VERBS,
         plot::VERBS,
+        variogram::VERBS,
         geostat::VERBS,
-        correlated::LAYOUT,
+        layout::VERBS,
         compare::VERBS,
         export::VERBS,
         save::VERBS,

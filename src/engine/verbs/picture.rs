@@ -1,7 +1,7 @@
 //! Verbs that draw the data.
 
 use super::explore::NUMBER_COLUMNS;
-use super::plot::{LOOK, drawn};
+use super::look::{LOOK, drawn};
 use super::{BY, DATA};
 use crate::analysis::explore::pictures::{self, Measure, Picture, Scatter, Smooth, row_numbers, ticks_for};
 use crate::data::{Dataset, Groups, Rows, Values, reshape};
@@ -28,7 +28,7 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "wheat2", statements: &["hist(yield, binwidth = 2.5)"] },
         run: |args| {
             let data = args.data()?;
-            let width = args.number_that("binwidth", "above 0", |width| width > 0.0 && width.is_finite())?;
+            let width = args.positive("binwidth")?;
             shown(args, pictures::hist(&measure(args, &data, args.expr("x")?)?, width, args.groups(&data)?.as_ref())?)
         },
     },

@@ -1,24 +1,15 @@
-//! Verbs that draw models, and the arguments that every plot takes.
+//! Verbs that draw models.
 
 use super::MODEL;
 use super::geostat::{COORDS, coordinates};
+use super::look::{LOOK, drawn};
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::report::Report;
-use crate::report::plot::{Figure, Ticks};
-
-pub const LOOK: &[Param] = &[
-    Param::new("title", Takes::Value, "the plot's title"),
-    Param::new("xlab", Takes::Value, "the label of the x axis"),
-    Param::new("ylab", Takes::Value, "the label of the y axis"),
-    Param::new("xlim", Takes::Value, "the ends of the x axis: c(0, 10)"),
-    Param::new("ylim", Takes::Value, "the ends of the y axis"),
-];
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -88,34 +79,4 @@ fn chosen_plots(args: &Args, which: &Expr) -> Result<Vec<Draw>> {
         }
     }
     Ok(chosen)
-}
-
-/// Gives a figure the look that was asked for, and adds it to the report.
-pub fn drawn(args: &Args, report: Report, mut figure: Figure) -> Result<Output> {
-    let limits = |param: &str| {
-        args.read(param, |scope, expr| match scope.numbers(expr)?[..] {
-            [low, high] if low < high && (high - low).is_finite() => Ok((low, high)),
-            _ => Err(error!("`{param}` must be two numbers, the smaller first").at(expr.span)),
-        })
-    };
-    let title = args.text("title")?;
-    let axes = [(args.text("xlab")?, limits("xlim")?), (args.text("ylab")?, limits("ylim")?)];
-    for plot in &mut figure.plots {
-        for (axis, (label, limits)) in [&mut plot.x, &mut plot.y].into_iter().zip(axes.clone()) {
-            axis.label = label.unwrap_or(axis.label.clone());
-            axis.limits = limits.or(axis.limits);
-        }
-        // Boxes and bars lie on their sides, so their values run across; R's users will still say `ylim`.
-        if matches!(plot.y.ticks, Ticks::Named(_)) {
-            plot.x.limits = plot.x.limits.or(plot.y.limits);
-        }
-    }
-    let report = match (title, &mut figure.plots[..]) {
-        (Some(title), [only]) => {
-            only.title = title;
-            report
-        }
-        (title, _) => Report { title: title.unwrap_or(report.title), ..report },
-    };
-    Ok(report.figure(move |_| Ok(figure.clone())).into())
 }

@@ -8,7 +8,7 @@ use crate::data::eval::Scope;
 use crate::design::{Formula, update_formula};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb, find_verb};
+use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb, find_verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
@@ -59,15 +59,18 @@ fn exclude(args: &Args) -> Result<Output> {
 }
 
 fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output> {
-    let (call, data) = match args.fit()?.1.object {
+    let Item { object, report } = args.fit()?.1;
+    let model = object.models().swap_remove(0).model;
+    let (call, data) = match object {
         Object::Group(group) => (group.call.clone(), group.data.clone()),
-        other => other
-            .models()
-            .iter()
-            .map(|only| (only.model.spec.call(), only.model.data().clone()))
-            .next()
-            .ok_or_else(|| error!("there is no fit"))?,
+        _ => (model.spec.call(), model.data().clone()),
     };
+    // A stored value is what it was to the fit, unless the change names it again.
+    let named_again: Vec<&str> =
+        changes.iter().map(|change| &change.value).chain(formula).flat_map(Expr::names).collect();
+    let kept = call.names().into_iter().filter(|name| !named_again.contains(name));
+    let workspace =
+        &args.workspace.with_values(kept.filter_map(|name| Some((name, model.spec.environment.stored(name)?))));
     let Node::Call(name, mut options) = call.node else { return Err(error!("this fit cannot be repeated")) };
     let (name, old) = (args.text("fit")?.unwrap_or(name), options.remove(0).value);
     let verb = find_verb(&name).filter(|verb| {
@@ -87,9 +90,12 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
     let data = with_new_columns(args, data, changed.iter().chain(options.iter().map(|option| &option.value)));
     let has_terms = verb.params().all(|param| param.name != "start" && param.name != "models");
     let has_new_data = options.iter().any(|option| option.name.as_deref() == Some("data"));
+    if changed.is_none() && !has_new_data {
+        args.note(report.notes.iter().filter(|note| note.code == "selected").cloned());
+    }
     let formula = match changed {
         Some(changed) if has_terms && !has_new_data => {
-            Formula::new(&changed, &Scope::new(Some(&data), args.workspace, args.progress))?.to_expr()
+            Formula::new(&changed, &Scope::new(Some(&data), workspace, args.progress))?.to_expr()
         }
         other => other.unwrap_or(old),
     };
@@ -97,7 +103,7 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
         verb,
         &Expr::call(verb.name, std::iter::once(formula.into()).chain(options)),
         Some(data),
-        args.workspace,
+        workspace,
         args.progress,
     )
 }

@@ -19,13 +19,7 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new("...", Takes::Columns, "conditions, all of which must hold"), DATA]],
         example: Example { data: "mtcars", statements: &["filter(cyl < 8 & hp >= 65)"] },
         run: |args| {
-            if let Some(arg) = args.call.rest.iter().find(|arg| arg.name.is_some()) {
-                return Err(error!("`{arg}` is not a condition").hint("`==` compares").at(arg.value.span));
-            }
-            let both = |a: Expr, b: Expr| Expr { span: a.span.to(b.span), ..Expr::binary(Op::And, a, b) };
-            let condition =
-                args.rest()?.into_iter().cloned().reduce(both).ok_or_else(|| error!("`filter` needs a condition"))?;
-            let data = args.data()?;
+            let (condition, data) = (condition(args)?, args.data()?);
             Ok(args.on(Some(&data), |scope| reshape::filter(&data, &condition, scope))?.into())
         },
     },
@@ -81,10 +75,8 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new("...", Takes::Columns, "the columns to look at; left out, all of them"), DATA]],
         example: Example { data: "meuse", statements: &["drop_na(om)"] },
         run: |args| {
-            let (data, given) = (args.data()?, args.rest()?);
-            let chosen =
-                if given.is_empty() { (0..data.columns.len()).collect() } else { reshape::positions(&data, &given)? };
-            let (kept, note) = reshape::drop_na(&data, &chosen, args.progress)?;
+            let data = args.data()?;
+            let (kept, note) = reshape::drop_na(&data, &columns_to_check(args, &data)?, args.progress)?;
             args.note([note]);
             Ok(kept.into())
         },
@@ -153,6 +145,21 @@ pub const VERBS: &[Verb] = &[
         run: join,
     },
 ];
+
+/// The conditions of `filter`, as one.
+pub fn condition(args: &Args) -> Result<Expr> {
+    if let Some(arg) = args.call.rest.iter().find(|arg| arg.name.is_some()) {
+        return Err(error!("`{arg}` is not a condition").hint("`==` compares").at(arg.value.span));
+    }
+    let both = |a: Expr, b: Expr| Expr { span: a.span.to(b.span), ..Expr::binary(Op::And, a, b) };
+    args.rest()?.into_iter().cloned().reduce(both).ok_or_else(|| error!("`filter` needs a condition"))
+}
+
+/// The positions of the columns in which `drop_na` looks.
+pub fn columns_to_check(args: &Args, data: &Dataset) -> Result<Vec<usize>> {
+    let given = args.rest()?;
+    if given.is_empty() { Ok((0..data.columns.len()).collect()) } else { reshape::positions(data, &given) }
+}
 
 /// The name of each key on the left and on the right.
 pub fn join_keys(args: &Args, left: &Dataset, right: &Dataset) -> Result<Vec<(String, String)>> {

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::MODEL;
-use super::diagnose::SEED;
 use super::refit::with_new_columns;
+use super::{MODEL, SEED};
 use crate::analysis::selection;
 use crate::data::Dataset;
 use crate::data::eval::Call;
@@ -103,16 +102,8 @@ pub const VERBS: &[Verb] = &[
         params: &[&[MODEL, Param::new("resamples", Takes::Value, "how many; 200 if left out"), SEED]],
         example: Example { data: "mtcars", statements: &["m = step(lm(mpg ~ .))", "stability(m)"] },
         run: |args| {
-            let resamples = args.number_that("resamples", "a whole number from 1 to 100000", |count| {
-                (1.0..=1e5).contains(&count) && count.fract() == 0.0
-            })?;
-            Ok(selection::stability(
-                &args.model()?.model,
-                resamples.unwrap_or(200.0) as usize,
-                args.seed()?,
-                args.progress,
-            )?
-            .into())
+            let resamples = args.count_between("resamples", 1, 100_000)?.unwrap_or(200);
+            Ok(selection::stability(&args.model()?.model, resamples, args.seed()?, args.progress)?.into())
         },
     },
 ];
@@ -134,13 +125,12 @@ fn search(args: &Args, adds: bool, drops: bool) -> Result<(Arc<Model>, Stepwise,
     };
     let lower = bound(lower.unwrap_or(&Node::Unary(Op::Tilde, Expr::number(1.0).into()).into()))?;
     let upper = upper.map_or(Ok(start.clone()), bound)?;
-    let criterion =
-        match (args.choice("criterion")?, args.number_that("k", "zero or more", |k| (0.0..f64::MAX).contains(&k))?) {
-            (None | Some("aic"), k) => Criterion::Aic(k.unwrap_or(2.0)),
-            (_, Some(_)) => return Err(error!("`k` is the penalty of the AIC").hint("give either `criterion` or `k`")),
-            (Some("bic"), _) => Criterion::Bic,
-            _ => Criterion::Aicc,
-        };
+    let criterion = match (args.choice("criterion")?, args.not_negative("k")?) {
+        (None | Some("aic"), k) => Criterion::Aic(k.unwrap_or(2.0)),
+        (_, Some(_)) => return Err(error!("`k` is the penalty of the AIC").hint("give either `criterion` or `k`")),
+        (Some("bic"), _) => Criterion::Bic,
+        _ => Criterion::Aicc,
+    };
     let data = with_new_columns(args, model.data().clone(), [&upper].into_iter());
     Ok((model, Stepwise { start, lower, upper, adds, drops, criterion }, data))
 }

@@ -54,8 +54,11 @@ fn csv_keeps_digits_gaps_and_quotes() {
 
 #[test]
 fn csv_keeps_formulas_as_text_and_labels_as_they_are() {
-    let cell =
-        |text: &str| written(|out| csv::write(out, &[Field::texts("t", [text])], b',', &Progress::default()))[2..].trim_end().to_owned();
+    let cell = |text: &str| {
+        written(|out| csv::write(out, &[Field::texts("t", [text])], b',', &Progress::default()))[2..]
+            .trim_end()
+            .to_owned()
+    };
     for formula in ["=1+1", "+1+1", "-2*3", "@SUM(A1)", "-cmd|x!A0"] {
         assert_eq!(cell(formula), format!("'{formula}"));
     }

@@ -42,7 +42,8 @@ pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Resul
         gap.into_iter().chain(lines).try_for_each(|line| writeln!(out, "{}", line.trim_end()))
     };
     let words = |text: &String| paragraph(text, Ink::Plain, UNBOUNDED, charset);
-    let opening: Vec<Line> = [&report.title, &report.basis.summary].into_iter().chain(&report.lead).flat_map(words).collect();
+    let opening: Vec<Line> =
+        [&report.title, &report.basis.summary].into_iter().chain(&report.lead).flat_map(words).collect();
     if !opening.is_empty() {
         section(out, opening)?;
     }

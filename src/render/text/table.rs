@@ -5,8 +5,8 @@ use std::io::Write;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::render::cells::{self, is_numeric};
-use crate::render::rows::{row_count, write_rows};
 use crate::render::glyphs::{self, INTERVAL_WIDTH};
+use crate::render::rows::{row_count, write_rows};
 use crate::render::{Charset, Ink, Line};
 use crate::report::{Field, Format, Priority, Table};
 
@@ -107,7 +107,8 @@ impl<'a> Column<'a> {
 /// The essential fields, and the optional ones that there is room for.
 fn columns(table: &Table, width: usize, charset: Charset) -> Vec<Column<'_>> {
     let shown = table.fields.iter().filter(|field| field.is_shown());
-    let mut columns: Vec<Column> = shown.map(|field| Column::new(cells::Column::new(field, &table.fields), charset)).collect();
+    let mut columns: Vec<Column> =
+        shown.map(|field| Column::new(cells::Column::new(field, &table.fields), charset)).collect();
     let mut needed = span(&columns.iter().collect::<Vec<_>>(), ROOMY_TEXT);
     let mut orphan = None;
     for index in (1..columns.len()).rev() {

@@ -1,0 +1,198 @@
+//! Variograms and kriging in R, with gstat.
+
+use super::expr::{name, numbers, print, texts};
+use super::fits::{frozen, subset, with_levels};
+use super::{Asked, Script, way_to_repeat};
+use crate::analysis::geostat::Kriging;
+use crate::engine::args::Args;
+use crate::engine::results::{stored_or_made, verb_of};
+use crate::engine::verbs::{kriging, locate, subject};
+use crate::engine::{Item, Object};
+use crate::error::Result;
+use crate::geo::{Shape, Vgm};
+use crate::lang::{Expr, Node, number_text};
+use crate::model::{Coordinates, Kind, Model};
+use crate::num::summary::{assign_folds, sorted};
+use crate::progress::Progress;
+use crate::{bail, error};
+
+/// The arguments of `variogram` that are numbers, with gstat's names for them.
+const BINNING: [(&str, &str); 4] =
+    [("cutoff", "cutoff"), ("width", "width"), ("directions", "alpha"), ("tolerance", "tol.hor")];
+
+pub fn variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {
+    let model = subject(args)?;
+    if args.get("by").is_some() {
+        bail!("gstat does not pool the pairs within groups");
+    }
+    let coordinates = locate(args, &model)?.coordinates;
+    let (places, locations) = (texts(columns(&coordinates)?), print(&coordinates.to_expr()));
+    let formula = match model.spec.kind {
+        _ if is_trend(&model) => script.trend(&model, &model.spec.formula, &coordinates)?,
+        Kind::Lm { .. } | Kind::Glm { .. } => {
+            let (fit, frame) = (script.model(&model)?, script.frame(model.data())?);
+            script.wrap(&format!(".residual <- residuals({fit}, type = \"pearson\")"));
+            script.wrap(&format!(".sites <- na.omit(cbind({frame}[names(.residual), {places}], .residual))"));
+            ".residual ~ 1".into()
+        }
+        _ => bail!("R does not have the residuals that yhat takes of a fit by {}", model.spec.kind.verb()),
+    };
+    let mut arguments = format!("{formula}, {locations}, .sites");
+    if args.flag("lonlat")? == Some(true) {
+        script.wrap(&format!("sp::coordinates(.sites) <- {locations}"));
+        script.wrap("sp::proj4string(.sites) <- sp::CRS(\"+proj=longlat +datum=WGS84\")");
+        arguments = format!("{formula}, .sites");
+    }
+    for (param, in_gstat) in BINNING {
+        if let Some(values) = args.read(param, |scope, given| scope.numbers(given))? {
+            arguments += &format!(", {in_gstat} = {}", numbers(values.to_vec()));
+        }
+    }
+    if args.flag("robust")? == Some(true) {
+        arguments += ", cressie = TRUE";
+    }
+    let variable = script.keep(target, "binned", &item.object, &format!("gstat::variogram({arguments})"));
+    script.print(&variable);
+    Ok(())
+}
+
+pub fn fit_variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {
+    let Object::Vgm(model) = &item.object else { return Ok(()) };
+    let method = args.choice("method")?.unwrap_or("wls");
+    let sample = if method == "wls" { script.result(args, "v")? } else { None };
+    script.comment("This is the model that yhat arrived at, which later statements use.");
+    let variable = script.keep(target, "shape", &item.object, &vgm(model));
+    script.print(&variable);
+    if let (Some(sample), Some(sse)) = (sample, item.report.stat_named("sse")) {
+        script.comment("gstat fits its sills and ranges again. It can drift to a larger sum of squares.");
+        script.wrap(&format!(".refit <- gstat::fit.variogram({sample}, {variable})"));
+        script.print(".refit");
+        script.print(&format!("c(gstat = attr(.refit, \"SSErr\"), yhat = {})", number_text(sse.value.number())));
+    }
+    Ok(())
+}
+
+pub fn vgm(model: &Vgm) -> String {
+    model.structures.iter().fold(String::new(), |earlier, structure| {
+        let shape = match structure.shape {
+            Shape::Spherical => "\"Sph\"".into(),
+            Shape::Exponential => "\"Exp\"".into(),
+            Shape::Gaussian => "\"Gau\"".into(),
+            Shape::Matern(kappa) => format!("\"Mat\", kappa = {kappa}"),
+        };
+        let ellipse = (structure.ratio != 1.0)
+            .then(|| format!(", anis = {}", numbers([structure.angle.rem_euclid(180.0), structure.ratio])));
+        let rest = if earlier.is_empty() {
+            format!("nugget = {}", number_text(model.nugget))
+        } else {
+            format!("add.to = {earlier}")
+        };
+        let [psill, range] = [structure.psill, structure.range].map(number_text);
+        format!("gstat::vgm({psill}, {shape}, range = {range}{}, {rest})", ellipse.unwrap_or_default())
+    })
+}
+
+pub fn krige(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+    kriging(args, |kriging| {
+        let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
+        let arguments = script.kriging_arguments(args, item, kriging)?;
+        let Some((data, frame)) = script.new_rows(args, trend)? else {
+            let axes = columns(coordinates)?.into_iter().map(|column| grid_axis(item, column, args.progress));
+            script.comment("yhat's map has those cells of this grid that lie among the observations.");
+            script.wrap(&format!(".grid <- expand.grid({})", axes.collect::<Result<Vec<_>>>()?.join(", ")));
+            script.wrap(&format!(".kriged <- gstat::krige({arguments}, newdata = .grid, debug.level = 0)"));
+            script.print("summary(.kriged)");
+            return Ok(());
+        };
+        let needed = trend.predictors().into_iter().map(|column| column.name.as_str()).chain(columns(coordinates)?);
+        let frame = script.complete(frame, &data, needed);
+        script.print(&format!("gstat::krige({arguments}, newdata = {frame}, debug.level = 0)"));
+        Ok(())
+    })
+}
+
+/// `x = seq(...)`, through every value that the column has in the kriged cells.
+fn grid_axis(item: &Item, column: &str, progress: &Progress) -> Result<String> {
+    let field = item.report.table_named("predictions").map(|table| table.in_full(progress)).transpose()?;
+    let field = field.and_then(|fields| fields.iter().find(|field| field.name == column));
+    let cells = &field.ok_or_else(|| error!("the map does not list its `{column}`"))?.cells;
+    let mut places = sorted((0..cells.len()).map(|row| cells.get(row).number()).collect());
+    places.dedup();
+    let (first, last) = (places[0], places[places.len() - 1]);
+    let side = places.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+    let count = ((last - first) / side).round() + 1.0;
+    Ok(format!("{} = seq({first}, {last}, length.out = {count})", name(column)))
+}
+
+pub fn krige_cv(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+    kriging(args, |kriging| {
+        let mut arguments = script.kriging_arguments(args, item, kriging)?;
+        if let Some(folds) = args.folds(None)? {
+            let fold_of = assign_folds(kriging.located.sites.len(), folds, args.seed()?);
+            script.comment("The folds are those that yhat drew.");
+            arguments += &format!(", nfold = {}", numbers(fold_of.into_iter().map(|fold| fold as f64 + 1.0)));
+        }
+        script.wrap(&format!(".kriged <- gstat::krige.cv({arguments})"));
+        script.print(
+            "with(.kriged, c(rmse = sqrt(mean(residual^2)), mean_error = mean(residual), msdr = mean(zscore^2)))",
+        );
+        Ok(())
+    })
+}
+
+/// Whether gstat can fit it from its formula.
+fn is_trend(model: &Model) -> bool {
+    let has_offset = model.design().is_ok_and(|design| !design.offsets.is_empty());
+    matches!(model.spec.kind, Kind::Lm { .. }) && model.spec.weights.is_none() && !has_offset
+}
+
+fn columns(coordinates: &Coordinates) -> Result<Vec<&str>> {
+    let names: Option<Vec<&str>> = coordinates.0.iter().map(Expr::as_name).collect();
+    names.filter(|names| names.len() == 2).ok_or_else(|| error!("gstat needs two coordinates that are columns"))
+}
+
+impl Script<'_> {
+    /// Sets `.sites` to the rows that a model has and that have coordinates, and gives R's code for its `formula`.
+    fn trend(&mut self, model: &Model, formula: &Expr, coordinates: &Coordinates) -> Result<String> {
+        let (data, scope) = (model.data(), model.scope(model.data(), self.progress));
+        let mut frame = self.frame(data)?;
+        if let Some(condition) = subset(model) {
+            let (condition, chosen) = (self.code(&condition, &scope, &frame)?, self.fresh(&frame));
+            self.wrap(&format!("{chosen} <- subset({frame}, {condition})"));
+            frame = chosen;
+        }
+        let frame = self.complete(frame, data, formula.names().into_iter().chain(columns(coordinates)?));
+        let sites = print(&with_levels(data, &frame));
+        self.wrap(&format!(".sites <- droplevels({sites})"));
+        Ok(print(&self.in_fit(&scope, &frame).translate(formula)?))
+    }
+
+    /// What `krige` and `krige.cv` share.
+    fn kriging_arguments(&mut self, args: &Args, item: &Item, kriging: &Kriging) -> Result<String> {
+        let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
+        let has_basis = |part: &Expr| matches!(&part.node, Node::Call(name, _) if name == "poly" || name == "ns");
+        if item.report.notes.iter().any(|note| note.code == "duplicate_locations") {
+            bail!("gstat does not krige from rows that share a location");
+        }
+        if !is_trend(trend) || trend.spec.formula.any(&has_basis) {
+            bail!("gstat does not carry an offset, poly() or ns() over to other rows");
+        }
+        let model = self.result(args, "model")?.unwrap_or_else(|| vgm(kriging.model));
+        let formula = self.trend(trend, &frozen(trend, self.progress), coordinates)?;
+        let nmax = kriging.nmax.map(|nmax| format!(", nmax = {nmax}")).unwrap_or_default();
+        Ok(format!("{formula}, {}, .sites, model = {model}{nmax}", print(&coordinates.to_expr())))
+    }
+
+    /// The variable with the variogram or the variogram model that is given as `param`, if R has it or can make it.
+    fn result(&mut self, args: &Args, param: &str) -> Result<Option<String>> {
+        let Some(given) = args.get(param) else { return Ok(None) };
+        let (workspace, item) = (args.workspace, stored_or_made(args.workspace, given, self.progress)?);
+        if let Some(verb) = verb_of(given) {
+            let inner = Args::new(verb, given, workspace.data().cloned(), workspace, self.progress)?;
+            way_to_repeat(&inner)
+                .map_or(Ok(()), |repeat| repeat(self, &Asked { args: &inner, item: &item, target: None }))?;
+        }
+        // Of a spatial fit, only the covariance is meant.
+        Ok(self.holding(&item.object).filter(|_| !item.object.is_fit()))
+    }
+}

@@ -1,0 +1,233 @@
+//! `anova`, `predict` and `means` in R, with car, lmtest and emmeans.
+
+use super::expr::{name, print, texts};
+use super::fits::{sandwich, subset, with_levels};
+use super::{Asked, Script};
+use crate::analysis::Named;
+use crate::analysis::anova::Adjusted;
+use crate::analysis::comparable::on_one_likelihood;
+use crate::analysis::predict::Wanted;
+use crate::data::{Column, Dataset};
+use crate::engine::verbs::{adjustment, crossed, on_rows_asked, wanted};
+use crate::error::Result;
+use crate::lang::{Expr, Node, Op, number_text, quote_text};
+use crate::model::{Errors, Interval, Kind, Link, Model};
+use crate::{bail, error};
+
+pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
+    let code = match &on_rows_asked(args, args.single_models()?)?[..] {
+        [] => terms(script, &args.model()?, adjustment(args)?),
+        [only] => terms(script, only, adjustment(args)?),
+        models => between(script, &on_one_likelihood(models, args.progress)?.0),
+    }?;
+    script.print(&code);
+    Ok(())
+}
+
+fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -> Result<String> {
+    let (mut fit, is_sequential) = (script.model(model)?, adjusted == Adjusted::ForEarlier);
+    if adjusted == Adjusted::ForAll {
+        script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
+        fit = ".summed".into();
+    }
+    let car = |options: &str| {
+        format!("car::Anova({fit}, type = {}{options})", if adjusted == Adjusted::ForAll { 3 } else { 2 })
+    };
+    let by_likelihood = model.is_tested_by_likelihood();
+    Ok(match (&model.spec.kind, script.covariance(model, &fit)?) {
+        (_, Some(_)) | (Kind::Glm { firth: true, .. }, _) if is_sequential => {
+            bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3")
+        }
+        (_, Some(covariance)) => {
+            if matches!(model.spec.kind, Kind::Lm { errors: Errors::Clustered(_) }) {
+                script.comment(&format!(
+                    "yhat refers each F to {} degrees of freedom: the clusters less one.",
+                    model.estimates.df
+                ));
+            }
+            car(&format!(", vcov. = {covariance}"))
+        }
+        (Kind::Glm { firth: true, .. }, _) => car(", test.statistic = \"Wald\""),
+        (Kind::Glm { .. }, _) if is_sequential => format!("anova({fit}, test = \"{}\")", test(model)),
+        (Kind::Glm { .. }, _) => car(if by_likelihood { "" } else { ", test.statistic = \"F\"" }),
+        (Kind::Mixed { family: None, .. }, _) if is_sequential => format!("anova({fit}, ddf = \"lme4\")"),
+        (Kind::Mixed { family: None, .. }, _) if adjusted == Adjusted::ForAll => format!("anova({fit}, type = 3)"),
+        (Kind::Spatial(_), _) if adjusted == Adjusted::ForAll => format!("anova({fit}, type = \"marginal\")"),
+        _ => {
+            // Of these fits, R gives F where yhat gives chi-square, or the reverse.
+            if model.correlated().is_some() && is_sequential == by_likelihood {
+                script.comment("Each chi-square is F times its degrees of freedom.");
+            }
+            if is_sequential { format!("anova({fit})") } else { car("") }
+        }
+    })
+}
+
+/// R's name for the test between this model and a smaller one.
+pub fn test(model: &Model) -> &'static str {
+    if model.is_tested_by_likelihood() { "Chisq" } else { "F" }
+}
+
+fn between(script: &mut Script, models: &[Named]) -> Result<String> {
+    let each = || models.iter().map(|named| &named.model);
+    let fits = each().map(|model| script.model(model)).collect::<Result<Vec<_>>>()?.join(", ");
+    let first = &models[0].model;
+    Ok(match first.spec.kind {
+        _ if each().any(|model| model.correlated().is_some())
+            || each().all(|model| model.is_tested_by_likelihood()) =>
+        {
+            format!("lmtest::lrtest({fits})")
+        }
+        _ if each().any(|model| model.spec.kind.verb() != first.spec.kind.verb()) => {
+            bail!("R's anova takes models of one kind")
+        }
+        Kind::Glm { .. } => format!("anova({fits}, test = \"F\")"),
+        _ => format!("anova({fits})"),
+    })
+}
+
+pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+    let model = &args.model()?.model;
+    let Wanted { intervals, level, on_link } = wanted(args, model)?;
+    let new = script.new_rows(args, model)?;
+    let subject = match &new {
+        Some((_, frame)) => format!("{}, {frame}", script.predictor(model)?),
+        None => script.model(model)?,
+    };
+    let scale = if on_link { "link" } else { "response" };
+    match &model.spec.kind {
+        Kind::Ridge { .. } => bail!("R's lm.ridge does not predict"),
+        Kind::Spatial(_) => bail!("R's gls predicts the trend alone, where yhat kriges"),
+        Kind::Lm { errors: Errors::Classical } | Kind::Glm { .. } => {
+            script.print(&format!(
+                "data.frame(predict({subject}, type = \"{}\", se.fit = TRUE)[1:2])",
+                if model.link() == Link::Identity { "response" } else { scale }
+            ));
+        }
+        kind => {
+            let random = if let Kind::Mixed { .. } = kind {
+                mixed_options(model, new.as_ref().map(|new| &*new.0), scale)?
+            } else {
+                String::new()
+            };
+            script.comment("R's predict has no standard errors or limits like yhat's for this fit.");
+            script.print(&format!("data.frame(fit = predict({subject}{random}))"));
+            return Ok(());
+        }
+    }
+    for interval in intervals {
+        let limits = match interval {
+            Interval::Confidence if model.family().is_some() => {
+                let inverse =
+                    if on_link { "identity".into() } else { format!("make.link(\"{}\")$linkinv", model.link().name()) };
+                format!(
+                    "link_limits(predict({subject}, se.fit = TRUE), {level}, {}, {inverse})",
+                    number_text(model.estimates.df)
+                )
+            }
+            Interval::Confidence => format!("predict({subject}, interval = \"confidence\", level = {level})"),
+            Interval::Prediction => {
+                let has_weights = item.report.notes.iter().all(|note| note.code != "unit_weights");
+                let weights = match (&model.spec.weights, &new) {
+                    (Some(weights), Some((_, frame))) if has_weights => {
+                        let scope = model.scope(model.data(), args.progress);
+                        format!(", weights = with({frame}, {})", script.code(&scope.freeze(weights)?, &scope, frame)?)
+                    }
+                    (Some(_), Some(_)) => ", weights = 1".into(),
+                    _ => String::new(),
+                };
+                format!("predict.lm({subject}, interval = \"prediction\", level = {level}{weights})")
+            }
+        };
+        script.print(&limits);
+    }
+    Ok(())
+}
+
+/// A group that is new, or is not given, has an effect of zero.
+fn mixed_options(model: &Model, new: Option<&Dataset>, scale: &str) -> Result<String> {
+    let groups = |is_given: bool| {
+        model.spec.formula.any(&|part| match (&part.node, new) {
+            (Node::Binary(Op::Or | Op::DoubleOr, _, group), Some(new)) => {
+                group.names().iter().any(|name| new.find(name).is_some() == is_given)
+            }
+            _ => false,
+        })
+    };
+    let effects = match (groups(true), groups(false)) {
+        (true, true) => bail!("R wants all of the model's groups in the new rows, or none"),
+        (true, false) => ", allow.new.levels = TRUE",
+        (false, true) => ", re.form = NA",
+        (false, false) => "",
+    };
+    Ok(format!(", type = \"{scale}\"{effects}"))
+}
+
+pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
+    let model = &args.model()?.model;
+    let columns = |given: &Expr| {
+        crossed(given).into_iter().map(|factor| column_of(model, factor)).collect::<Result<Vec<_>>>().map(texts)
+    };
+    let (factors, fit) = (columns(args.expr("factor")?)?, script.predictor(model)?);
+    let (frame, is_chosen) = (script.frame(model.data())?, subset(model).is_some());
+    let rows = format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame)));
+    let is_cut = |column: &&Column| {
+        model.spec.formula.any(&|part| part.as_call("cut").is_some() && part.names().contains(&column.name.as_str()))
+    };
+    let held = model.predictors().into_iter().filter(is_cut);
+    let held: Vec<String> = held.map(|column| format!("{0} = mean({rows}${0})", name(&column.name))).collect();
+    let options = [
+        // emmeans loses track of the rows where a subset meets missing values.
+        is_chosen.then(|| format!("data = {rows}")),
+        (!held.is_empty()).then(|| format!("at = list({})", held.join(", "))),
+        args.call.optional("by", columns)?.map(|by| format!("by = {by}")),
+        script.covariance(model, &fit)?.map(|covariance| format!("vcov. = {covariance}")),
+        match &model.spec.kind {
+            Kind::Mixed { family: None, .. } => Some("lmer.df = \"satterthwaite\", lmerTest.limit = Inf".into()),
+            Kind::Spatial(_) => Some(format!("mode = \"asymptotic\", df = {}", model.estimates.df)),
+            Kind::Lm { errors: Errors::Classical } => None,
+            _ => Some(format!("df = {}", number_text(model.estimates.df))),
+        },
+        Some(format!("level = {}", args.level()?.unwrap_or(model.spec.level))),
+    ];
+    let options = options.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    // Every number is held at its mean, also one of two values, and no factor is taken to be nested.
+    script.wrap(&format!(
+        ".means <- emmeans::emmeans({fit}, {factors}, {options}, cov.keep = character(), nesting = NULL)"
+    ));
+    script.print(".means");
+    let response = model.spec.formula.as_formula().and_then(|(left, _)| left);
+    let is_undone =
+        |response: &Expr| ["log", "log2", "log10", "sqrt"].iter().any(|known| response.as_call(known).is_some());
+    if model.link() != Link::Identity || response.is_some_and(is_undone) {
+        script.print("summary(.means, type = \"response\")");
+    }
+    match args.text("control")? {
+        Some(control) => {
+            let position = format!("match({}, do.call(paste, as.data.frame(.means)[{factors}]))", quote_text(&control));
+            script.comment("These p-values come from a random integration, and are good to about 0.001.");
+            script.print(&format!("emmeans::contrast(.means, \"trt.vs.ctrl\", ref = {position}, adjust = \"mvt\")"));
+        }
+        None => script.print("pairs(.means)"),
+    }
+    Ok(())
+}
+
+/// emmeans knows a factor by the column that it is made from.
+fn column_of<'a>(model: &'a Model, factor: &Expr) -> Result<&'a str> {
+    let column = match (&factor.node, &factor.names()[..]) {
+        (Node::Text(column), _) => model.data().find(column),
+        (_, [column]) => model.data().find(column),
+        _ => None,
+    };
+    let column = column.filter(|column| model.treats_as_factor(column)).map(|column| column.name.as_str());
+    column.ok_or_else(|| error!("emmeans needs {factor} as a column of labels").hint("make one with mutate()"))
+}
+
+impl Script<'_> {
+    /// The code for a model's robust covariance, if it has one.
+    fn covariance(&mut self, model: &Model, fit: &str) -> Result<Option<String>> {
+        let (frame, scope) = (self.frame(model.data())?, model.scope(model.data(), self.progress));
+        sandwich(model, fit, &self.in_fit(&scope, &frame))
+    }
+}

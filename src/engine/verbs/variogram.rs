@@ -1,0 +1,233 @@
+//! Verbs that make variograms, and models of them.
+
+use std::sync::Arc;
+
+use super::DATA;
+use super::geostat::{COORDS, MEUSE, SUBJECT, locate, subject};
+use super::look::{LOOK, drawn};
+use crate::analysis::geostat::{Method, Request, Variogram, vgm_report};
+use crate::engine::args::Args;
+use crate::engine::results::stored_or_made;
+use crate::engine::verb::Output;
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
+use crate::error;
+use crate::error::Result;
+use crate::geo::{SHAPE_NAMES, Shape, Structure, Vgm};
+use crate::lang::{Expr, Node};
+use crate::num::summary::spaced;
+use crate::report::plot::{Mark, Plot, Role};
+
+pub const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of the Matern");
+const FACET: Param = Param::new("facet", Takes::Flag, "a plot for each direction");
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "variogram",
+        about: "The sample variogram of a column, or of a model's residuals",
+        topic: Topic::Geostatistics,
+        params: &[
+            &[
+                SUBJECT,
+                COORDS,
+                Param::new("cutoff", Takes::Value, "the greatest distance; left out, a third of the diagonal"),
+                Param::new("width", Takes::Value, "of the bins; left out, a fifteenth of the cutoff"),
+                Param::new("directions", Takes::Value, "in degrees clockwise from north: c(0, 90)"),
+                Param::new(
+                    "tolerance",
+                    Takes::Value,
+                    "degrees to each side of a direction; left out, so that they share the circle",
+                ),
+                Param::new("robust", Takes::Flag, "Cressie's estimator, which outliers move less"),
+                Param::new("by", Takes::Columns, "groups within which pairs are taken"),
+                Param::new(
+                    "lonlat",
+                    Takes::Flag,
+                    "the coordinates are longitude and latitude; distances are then in km",
+                ),
+                Param::new("map", Takes::Flag, "also draw the semivariance by the east and north parts of the lag"),
+                FACET,
+                DATA,
+            ],
+            LOOK,
+        ],
+        example: Example {
+            data: "meuse",
+            statements: &["variogram(log(zinc) ~ 1, coords = ~ x + y, directions = c(45, 135))"],
+        },
+        run: variogram,
+    },
+    Verb {
+        name: "vgm",
+        about: "A variogram model; vgm(...) + vgm(...) nests",
+        topic: Topic::Geostatistics,
+        params: &[&[
+            Param::new("model", Takes::Choice(&SHAPE_NAMES), "its shape"),
+            Param::new("psill", Takes::Value, "the partial sill"),
+            Param::new("range", Takes::Value, "along the major axis"),
+            Param::new("nugget", Takes::Value, "0 if left out"),
+            KAPPA,
+            Param::new("angle", Takes::Value, "of the major axis, in degrees clockwise from north"),
+            Param::new("ratio", Takes::Value, "the minor range over the major"),
+        ]],
+        example: Example {
+            data: "meuse",
+            statements: &["vgm(\"spherical\", psill = 0.59, range = 900, nugget = 0.05)"],
+        },
+        run: vgm,
+    },
+    Verb {
+        name: "fit_variogram",
+        about: "Fit a model to a sample variogram; it needs no starting values",
+        topic: Topic::Geostatistics,
+        params: &[
+            &[
+                Param::new("v", Takes::Name, "a variogram"),
+                Param::new(
+                    "model",
+                    Takes::Choice(&["auto", "spherical", "exponential", "gaussian", "matern"]),
+                    "a shape, or a vgm whose structures are fitted",
+                ),
+                KAPPA,
+                Param::new(
+                    "method",
+                    Takes::Choice(&["wls", "cv", "fixed"]),
+                    "weighted least squares, least cross-validation error, or the vgm as it is",
+                ),
+                Param::new("anisotropy", Takes::Flag, "fit an ellipse; left out, if there are several directions"),
+                FACET,
+            ],
+            LOOK,
+        ],
+        example: Example { data: "meuse", statements: &[MEUSE, "fit_variogram(v, model = \"spherical\")"] },
+        run: fit_variogram,
+    },
+];
+
+pub fn kappa(args: &Args) -> Result<Option<f64>> {
+    args.number_that("kappa", &format!("from 0.05 to {}", Shape::LARGEST_KAPPA), |kappa| {
+        (0.05..=Shape::LARGEST_KAPPA).contains(&kappa)
+    })
+}
+
+fn variogram(args: &Args) -> Result<Output> {
+    let model = subject(args)?;
+    let directions = args.read("directions", |scope, expr| match scope.numbers(expr)?.to_vec() {
+        angles
+            if angles.len() <= 36
+                && angles.iter().enumerate().all(|(i, angle)| angle.is_finite() && !angles[..i].contains(angle)) =>
+        {
+            Ok(angles)
+        }
+        _ => Err(error!("`directions` must be at most 36 distinct angles").at(expr.span)),
+    })?;
+    let request = Request {
+        cutoff: args.positive("cutoff")?,
+        width: args.positive("width")?,
+        directions: directions.unwrap_or_default(),
+        tolerance: args
+            .number_that("tolerance", "from 0 to 90 degrees", |tolerance| (0.0..=90.0).contains(&tolerance))?,
+        is_robust: args.flag("robust")? == Some(true),
+        is_on_earth: args.flag("lonlat")? == Some(true),
+        groups: args
+            .groups(model.data())?
+            .map_or_else(|| model.independent_groups(args.progress), |groups| Ok(Some(groups)))?,
+    };
+    let mut variogram = Variogram::new(&model, locate(args, &model)?, &request, args.progress)?;
+    variogram.model = Some(model);
+    let (mut report, mut figure) = (variogram.report(), variogram.figure(None, args.flag("facet")? == Some(true)));
+    if args.flag("map")? == Some(true) {
+        let (table, plot) = variogram.lag_map(args.progress)?;
+        report = report.table(table);
+        figure.plots.push(plot);
+    }
+    let mut output = drawn(args, report, figure)?;
+    output.item.object = Object::Variogram(Arc::new(variogram));
+    Ok(output)
+}
+
+fn vgm(args: &Args) -> Result<Output> {
+    ["psill", "range"].iter().try_for_each(|param| args.expr(param).map(drop))?;
+    let structure = Structure {
+        shape: Shape::named(args.choose("model", args.expr("model")?)?, kappa(args)?.unwrap_or(0.5)),
+        psill: args.not_negative("psill")?.unwrap_or(0.0),
+        range: args.positive("range")?.unwrap_or(1.0),
+        angle: args.number_that("angle", "finite", f64::is_finite)?.unwrap_or(0.0),
+        ratio: args.number_that("ratio", "above 0 and at most 1", |ratio| 0.0 < ratio && ratio <= 1.0)?.unwrap_or(1.0),
+    };
+    let model = Vgm { nugget: args.not_negative("nugget")?.unwrap_or(0.0), structures: vec![structure] };
+    if model.sill() == 0.0 {
+        return Err(error!("`psill` and `nugget` cannot both be zero"));
+    }
+    Ok(model.into())
+}
+
+impl From<Vgm> for Output {
+    fn from(model: Vgm) -> Output {
+        let reach = model
+            .structures
+            .iter()
+            .map(|structure| structure.range * if structure.shape == Shape::Spherical { 1.3 } else { 4.0 })
+            .fold(0.0, f64::max);
+        let x = spaced(reach / 1e4, reach, 120);
+        let mut plot = Plot::new("", "distance", "semivariance")
+            .layer(Role::Fit, Mark::Line { y: model.semivariances(&x, None), x });
+        plot.y.limits = Some((0.0, 1.05 * model.sill()));
+        let report = vgm_report(&model).figure(move |_| Ok(plot.clone().into()));
+        Output::new(Object::Vgm(Arc::new(model)), report)
+    }
+}
+
+/// A variogram model, or the one that a spatial fit has estimated.
+pub fn vgm_of(args: &Args, expr: &Expr) -> Result<Arc<Vgm>> {
+    match stored_or_made(args.workspace, expr, args.progress)?.object {
+        Object::Vgm(model) => Ok(model),
+        Object::Model(model) if let Some(estimated) = model.correlated().and_then(|fit| fit.pattern()) => {
+            Ok(Arc::new(estimated.vgm))
+        }
+        _ => Err(error!("`{expr}` is not a variogram model")
+            .hint("make one with vgm() or fit_variogram()")
+            .at(expr.span)),
+    }
+}
+
+pub fn every_shape(variogram: &Variogram, kappa: f64) -> Vec<Vgm> {
+    SHAPE_NAMES.iter().map(|name| variogram.pattern(Shape::named(name, kappa))).collect()
+}
+
+fn fit_variogram(args: &Args) -> Result<Output> {
+    const MOST_STRUCTURES: usize = 4;
+    let given = args.expr("v")?;
+    let Object::Variogram(variogram) = stored_or_made(args.workspace, given, args.progress)?.object else {
+        return Err(error!("`{given}` is not a variogram").hint("make one with variogram()").at(given.span));
+    };
+    let method = match args.choice("method")? {
+        Some("cv") => Method::CrossValidation,
+        Some("fixed") => Method::Fixed,
+        _ => Method::WeightedLeastSquares,
+    };
+    let is_word = |expr: &&Expr| {
+        matches!(expr.node, Node::Text(_)) || expr.as_name().is_some_and(|name| args.workspace.get(name).is_none())
+    };
+    let (kappa, pattern) = (kappa(args)?, args.get("model").filter(|model| !is_word(model)));
+    let patterns = match pattern.map(|pattern| vgm_of(args, pattern)).transpose()? {
+        Some(pattern) if pattern.structures.len() > MOST_STRUCTURES => {
+            return Err(error!("at most {MOST_STRUCTURES} structures can be fitted"));
+        }
+        Some(pattern) => vec![Vgm::clone(&pattern)],
+        None if method == Method::Fixed => return Err(error!("method = \"fixed\" needs model = vgm(...)")),
+        None => match args.choice("model")? {
+            None | Some("auto") => every_shape(&variogram, kappa.unwrap_or(1.0)),
+            Some(name) => vec![variogram.pattern(Shape::named(name, kappa.unwrap_or(1.0)))],
+        },
+    };
+    let (model, report) = variogram.fit(
+        &patterns,
+        method,
+        kappa.is_none() && pattern.is_none(),
+        args.flag("anisotropy")?,
+        args.progress,
+    )?;
+    let mut output = drawn(args, report, variogram.figure(Some(&model), args.flag("facet")? == Some(true)))?;
+    output.item.object = Object::Vgm(Arc::new(model));
+    Ok(output)
+}
