@@ -91,7 +91,7 @@ fn write_table(out: &mut dyn Write, table: &Table, progress: &Progress) -> Resul
     let tags = |rules: &str| columns.iter().map(|column| format!("<td {}>", attributes(column, rules))).collect();
     let usual: Vec<String> = tags("");
     write_rows(out, &table.fields, progress, |out, row| {
-        let above = (row + table.footer == rows).then(|| format!("border-top:{INNER_RULE};")).unwrap_or_default();
+        let above = if row + table.footer == rows { format!("border-top:{INNER_RULE};") } else { String::new() };
         let rules = above + if row + 1 == rows { &bottom } else { "" };
         out.write_all(b"<tr>")?;
         let ruled = (!rules.is_empty()).then(|| tags(&rules));

@@ -23,7 +23,7 @@ const MOST_COLUMNS: usize = 1 << 14;
 const LONGEST_TEXT: usize = 32_767;
 const LONGEST_SHEET_NAME: usize = 31;
 /// The library holds a workbook whole until it is saved, and a cell then takes the room of about so many numbers.
-const CELL_SIZE: f64 = 14.0;
+const CELL_SIZE: f64 = 25.0;
 const INSTEAD: &str = "write .csv or .parquet instead";
 
 /// Each table comes with the name for its sheet.

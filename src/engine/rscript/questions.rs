@@ -1,13 +1,13 @@
 //! `anova`, `predict` and `means` in R, with car, lmtest and emmeans.
 
-use super::expr::{name, print, texts};
+use super::expr::{print, texts};
 use super::fits::{sandwich, subset, with_levels};
 use super::{Asked, Script};
 use crate::analysis::Named;
 use crate::analysis::anova::Adjusted;
 use crate::analysis::comparable::on_one_likelihood;
 use crate::analysis::predict::Wanted;
-use crate::data::{Column, Dataset};
+use crate::data::Dataset;
 use crate::engine::verbs::{adjustment, crossed, on_rows_asked, wanted};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, number_text, quote_text};
@@ -165,21 +165,18 @@ fn mixed_options(model: &Model, new: Option<&Dataset>, scale: &str) -> Result<St
 
 pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
+    if model.spec.formula.any(&|part| part.as_call("cut").is_some()) {
+        return Err(error!("emmeans does not hold a number at its mean inside cut()").hint("cut it with mutate()"));
+    }
     let columns = |given: &Expr| {
         crossed(given).into_iter().map(|factor| column_of(model, factor)).collect::<Result<Vec<_>>>().map(texts)
     };
     let (factors, fit) = (columns(args.expr("factor")?)?, script.predictor(model)?);
     let (frame, is_chosen) = (script.frame(model.data())?, subset(model).is_some());
     let rows = format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame)));
-    let is_cut = |column: &&Column| {
-        model.spec.formula.any(&|part| part.as_call("cut").is_some() && part.names().contains(&column.name.as_str()))
-    };
-    let held = model.predictors().into_iter().filter(is_cut);
-    let held: Vec<String> = held.map(|column| format!("{0} = mean({rows}${0})", name(&column.name))).collect();
     let options = [
         // emmeans loses track of the rows where a subset meets missing values.
         is_chosen.then(|| format!("data = {rows}")),
-        (!held.is_empty()).then(|| format!("at = list({})", held.join(", "))),
         args.call.optional("by", columns)?.map(|by| format!("by = {by}")),
         script.covariance(model, &fit)?.map(|covariance| format!("vcov. = {covariance}")),
         match &model.spec.kind {
