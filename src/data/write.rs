@@ -68,6 +68,15 @@ fn series(column: &Column, rows: Range<usize>, kind: &pl::DataType) -> pl::Polar
     Ok(series.cast(kind)?.into_column())
 }
 
+/// Formats without a type for dates write them as text, which for many distinct times takes long enough to be cancelled.
+pub fn with_dates_as_text(data: &Dataset, progress: &Progress) -> Result<Dataset> {
+    let spelled = |column: &Column| match column.values {
+        Values::Date(_) => Ok(Column::new(&column.name, Values::Text(column.values.try_to_labels(progress)?))),
+        _ => Ok(column.clone()),
+    };
+    Ok(data.with_columns(data.columns.iter().map(spelled).collect::<Result<_>>()?))
+}
+
 /// Notes on how `data` would differ if it were saved by `save` and read again. Only the rows that decide this are tried:
 /// those at both ends, from which the layout is judged, and one for each text that may change.
 pub fn losses(

@@ -92,7 +92,7 @@ fn write(args: &Args) -> Result<Output> {
     match format.as_str() {
         "parquet" => args.write_file(&path, |out| data::write::parquet(out, &data, args.progress)),
         "csv" | "tsv" | "xlsx" => args.write_file(&path, |out| {
-            save(out, &data)?;
+            save(out, &data::write::with_dates_as_text(&data, args.progress)?)?;
             data::write::losses(&data, |out, sample| save(out, sample), args.progress).map(|note| args.note(note))
         }),
         _ => Err(unknown_format(&path, ".csv, .tsv, .parquet or .xlsx")),
