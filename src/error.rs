@@ -67,6 +67,11 @@ impl Error {
         Error { hint: Some(hint.into()), ..self }
     }
 
+    /// Keeps a hint that is there already, since that knows the cause better.
+    pub fn or_hint(self, hint: impl Into<String>) -> Self {
+        if self.hint.is_some() { self } else { self.hint(hint) }
+    }
+
     pub fn kind(self, kind: ErrorKind) -> Error {
         Error { kind, ..self }
     }

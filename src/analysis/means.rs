@@ -124,7 +124,9 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
         design.offset(&model.sample.rows, &model.scope(model.data(), progress))?.map(|offsets| summary::mean(&offsets));
     let is_labels = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));
     let averaged = (0..settings.len()).filter(|&v| {
-        design.variables[v].levels().is_some() && design.variables[v].source.names().iter().any(is_labels)
+        let variable = &design.variables[v];
+        let is_classes = variable.source.as_call("cut").is_some() || variable.source.names().iter().any(is_labels);
+        variable.levels().is_some() && is_classes
     });
     let averaged: Vec<usize> =
         averaged.filter(|v| !levels.variables.contains(v) && !groups.variables.contains(v)).collect();
@@ -150,8 +152,8 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
     }
 
     let is_held = |name: &str| {
-        let mut users =
-            (0..design.variables.len()).filter(|&v| design.variables[v].source.names().contains(&name)).peekable();
+        let uses = |v: &usize| design.variables[*v].source.names().contains(&name) && !averaged.contains(v);
+        let mut users = (0..design.variables.len()).filter(uses).peekable();
         !is_labels(&name)
             && users.peek().is_some()
             && users.all(|v| !levels.variables.contains(&v) && !groups.variables.contains(&v))

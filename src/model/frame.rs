@@ -210,11 +210,7 @@ impl Frame {
         if self.trials.is_some() {
             return Err(error!("only a binomial fit takes cbind()").hint(hint).at(written.span));
         }
-        Ok(self.selection.rows.pick(
-            &scope
-                .require_numbers(written, values)
-                .map_err(|error| if error.hint.is_some() { error } else { error.hint(hint) })?,
-        ))
+        Ok(self.selection.rows.pick(&scope.require_numbers(written, values).map_err(|error| error.or_hint(hint))?))
     }
 }
 

@@ -38,6 +38,15 @@ fn means_average_over_a_number_of_two_values() {
     assert_close(&numbers(&means, "means", "std_error"), &[1.278666923, 1.154503916, 1.025508599], 1e-8);
 }
 
+#[test]
+fn means_average_over_the_classes_of_a_number() {
+    let mut session = Session::open("mtcars");
+    session.run("mutate(class = cut(wt, 3))");
+    let [within, before] = ["cut(wt, 3)", "class"]
+        .map(|term| numbers(&session.run(&format!("means(lm(mpg ~ factor(am) + {term}), am)")), "means", "estimate"));
+    assert_close(&within, &before, 1e-12);
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 

@@ -166,7 +166,7 @@ fn mixed_options(model: &Model, new: Option<&Dataset>, scale: &str) -> Result<St
 pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
     if model.spec.formula.any(&|part| part.as_call("cut").is_some()) {
-        return Err(error!("emmeans does not hold a number at its mean inside cut()").hint("cut it with mutate()"));
+        return Err(error!("emmeans does not weigh the classes of cut() equally").hint("cut it with mutate()"));
     }
     let columns = |given: &Expr| {
         crossed(given).into_iter().map(|factor| column_of(model, factor)).collect::<Result<Vec<_>>>().map(texts)

@@ -66,7 +66,7 @@ fn start(grouping: &Grouping) -> (Vec<f64>, Vec<(f64, f64)>) {
 }
 
 fn simpler(error: Error) -> Error {
-    if error.hint.is_some() { error } else { error.hint("try fewer random effects, or || to drop their correlations") }
+    error.or_hint("try fewer random effects, or || to drop their correlations")
 }
 
 /// Sets each parameter to zero where that fits as well.

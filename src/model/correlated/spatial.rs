@@ -12,7 +12,7 @@ use super::reml::{Climb, Reml};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::geo::{self, Pattern, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
@@ -141,7 +141,8 @@ impl Parameters {
             let reached = starts.iter().map(|start| climb(start, &self.bounds(start.len())));
             let height = |reached: &Result<(Vec<f64>, f64)>| reached.as_ref().map_or(f64::INFINITY, |peak| peak.1);
             let best = reached.min_by(|a, b| height(a).total_cmp(&height(b)));
-            best.unwrap_or_else(|| Err(error!("the covariance is singular at every range"))).map_err(other_model)
+            best.unwrap_or_else(|| Err(error!("the covariance is singular at every range")))
+                .map_err(|error| error.or_hint("try model = \"exponential\", with a nugget"))
         };
         let round = best(starts)?.0;
         if !is_anisotropic {
@@ -187,10 +188,6 @@ impl Parameters {
         };
         (stats, note.into_iter().chain(lacks_nugget.then(|| Note::info("at_bound", "the nugget is zero"))).collect())
     }
-}
-
-fn other_model(error: Error) -> Error {
-    if error.hint.is_some() { error } else { error.hint("try model = \"exponential\", with a nugget") }
 }
 
 /// Checks that the rows spread out, and says where some share a place.

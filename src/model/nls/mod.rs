@@ -220,7 +220,7 @@ fn failure(setup: &Setup, descent: &Descent, scope: &Scope) -> Error {
             "give one of them a fixed value",
         ),
     };
-    if error.hint.is_some() { error } else { error.hint(hint) }
+    error.or_hint(hint)
 }
 
 impl Fit for Nls {

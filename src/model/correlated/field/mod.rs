@@ -150,7 +150,7 @@ fn by_likelihood(
     let mut climb = Climb::new(reml, &pattern);
     let start = start.map_or_else(|| parameters.start(), |mut points| points.remove(0));
     let (point, _) = descend(&mut climb, &start, &parameters.bounds(), tolerance)
-        .map_err(|error| if error.hint.is_some() { error } else { error.hint("try method = \"iterate\"") })?;
+        .map_err(|error| error.or_hint("try method = \"iterate\""))?;
     let solved = reml.require(vec![pattern(&point)])?;
     let estimates = reml.ordinary.estimates(&solved.profile);
     let left = reml.ordinary.left_by(&reml.ordinary.predictor(&estimates.solution, scope.progress)?);
