@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -14,7 +15,7 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::variable::Variable;
 use dta::stata::dta::variable_type::VariableType;
 use dta::stata::stata_double::StataDouble;
-use polars::prelude::{AnyValue, Column, DataFrame, IpcWriter, JsonWriter, ParquetReader, SerReader, SerWriter};
+use polars::prelude::{AnyValue, Column, DataFrame, IpcWriter, ParquetReader, SerReader, SerWriter};
 use rds2rust::{DataFrameData, RObject};
 
 pub const CONVERT: &str = "convert";
@@ -31,11 +32,23 @@ pub fn convert_here(parquet: &Path, to: &Path) -> Outcome {
     let mut frame = ParquetReader::new(File::open(parquet)?).finish()?;
     match to.extension().and_then(|extension| extension.to_str()) {
         Some("arrow") => IpcWriter::new(File::create(to)?).finish(&mut frame)?,
-        Some("jsonl") => JsonWriter::new(File::create(to)?).finish(&mut frame)?,
+        Some("jsonl") => json_lines(&frame, to)?,
         Some("rds") => rds(&frame, to)?,
         _ => stata(&frame, to)?,
     }
     Ok(())
+}
+
+fn json_lines(frame: &DataFrame, to: &Path) -> Outcome {
+    let mut out = BufWriter::new(File::create(to)?);
+    for row in 0..frame.height() {
+        let members = frame.columns().iter().map(|column| match column.get(row) {
+            Ok(AnyValue::String(text)) => (column.name().to_string(), text.into()),
+            cell => (column.name().to_string(), cell.ok().and_then(|cell| cell.extract::<f64>()).into()),
+        });
+        writeln!(out, "{}", serde_json::Value::Object(members.collect()))?;
+    }
+    Ok(out.flush()?)
 }
 
 fn rds(frame: &DataFrame, to: &Path) -> Outcome {

@@ -1,7 +1,7 @@
 //! Tables as an Excel workbook, one on each sheet. Text is always stored as text, so none is taken for a formula.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
+use std::io::{BufWriter, Seek, Write};
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet, XlsxError};
@@ -12,7 +12,6 @@ use super::paper::{self, Entry};
 use super::rows::{is_blank, row_count};
 use crate::error::{Error, Result};
 use crate::lang::number_text;
-use crate::num::memory;
 use crate::progress::Progress;
 use crate::report::{Cell, Cells, Field, Report, Table};
 use crate::{bail, error};
@@ -22,8 +21,6 @@ const MOST_ROWS: usize = (1 << 20) - 1;
 const MOST_COLUMNS: usize = 1 << 14;
 const LONGEST_TEXT: usize = 32_767;
 const LONGEST_SHEET_NAME: usize = 31;
-/// The library holds a workbook whole until it is saved, and a cell then takes the room of about so many numbers.
-const CELL_SIZE: f64 = 25.0;
 const INSTEAD: &str = "write .csv or .parquet instead";
 
 /// Each table comes with the name for its sheet.
@@ -46,23 +43,41 @@ pub fn write_report(out: &mut dyn Write, report: &Report, progress: &Progress) -
 
 fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {
     tables.iter().try_for_each(|(_, fields)| check_limits(fields))?;
-    let count: usize = tables.iter().map(|(_, fields)| fields.len() * row_count(fields)).sum();
-    memory::require(CELL_SIZE * count as f64, || format!("a workbook of {count} cells"), INSTEAD)?;
-    progress.stage("writing the workbook", count);
-    let (mut book, mut taken) = (Workbook::new(), HashSet::new());
+    progress.stage("writing the workbook", tables.iter().map(|(_, fields)| row_count(fields)).sum());
+    // Rows are packed as they come, into a writer that the library must own.
+    let (mut book, mut packed, mut taken) = (Workbook::new(), tempfile::tempfile()?, HashSet::new());
+    book.save_to_writer_start(BufWriter::new(packed.try_clone()?))?;
     for (name, fields) in tables {
-        let sheet = book.add_worksheet().set_name(sheet_name(name, &mut taken))?.set_freeze_panes(1, 0)?;
-        let rows = row_count(fields);
-        for (column, field) in (0..).zip(*fields) {
-            let is_rounded = rounds && is_numeric(field) && field.format != crate::report::Format::Exact;
-            let printed = is_rounded.then(|| paper::Column::new(cells::Column::new(field, fields)));
-            write_column(sheet, column, field, printed.as_ref(), rows, progress)?;
-        }
-        for row in (0..rows).filter(|&row| is_blank(fields, row)) {
+        let sheet = book.add_worksheet_with_low_memory_streaming()?.set_name(sheet_name(name, &mut taken))?;
+        write_sheet(sheet, fields, rounds, progress)?;
+    }
+    book.save_to_writer_finish()?;
+    drop(book);
+    packed.rewind()?;
+    Ok(std::io::copy(&mut packed, out).map(drop)?)
+}
+
+fn write_sheet(sheet: &mut Worksheet, fields: &[Field], rounds: bool, progress: &Progress) -> Result<()> {
+    let (rows, mut columns) = (row_count(fields), Vec::new());
+    sheet.set_freeze_panes(1, 0)?;
+    for (place, field) in (0..).zip(fields) {
+        let is_rounded = rounds && is_numeric(field) && field.format != crate::report::Format::Exact;
+        let printed = is_rounded.then(|| paper::Column::new(cells::Column::new(field, fields)));
+        sheet.set_column_width(place, width(field, rows))?;
+        columns.push(Column { place, field, printed, dates: Dates::of(field), formats: HashMap::new() });
+    }
+    for Column { place, field, dates, .. } in &columns {
+        let side = if is_numeric(field) || dates.is_some() { FormatAlign::Right } else { FormatAlign::Left };
+        sheet.write_string_with_format(0, *place, &field.name, &Format::new().set_bold().set_align(side))?;
+    }
+    for row in 0..rows {
+        columns.iter_mut().try_for_each(|column| column.write(sheet, row))?;
+        if is_blank(fields, row) {
             sheet.write_string(row as u32 + 1, 0, "NA")?;
         }
+        progress.advance(1)?;
     }
-    Ok(out.write_all(&book.save_to_buffer()?)?)
+    Ok(())
 }
 
 impl From<XlsxError> for Error {
@@ -93,24 +108,20 @@ fn sheet_name(wanted: &str, taken: &mut HashSet<String>) -> String {
     names.find(|name: &String| taken.insert(name.to_lowercase())).unwrap_or_default()
 }
 
-/// With a `printed` column, the numbers look as they do in that.
-fn write_column(
-    sheet: &mut Worksheet,
-    column: u16,
-    field: &Field,
-    printed: Option<&paper::Column>,
-    rows: usize,
-    progress: &Progress,
-) -> Result<()> {
-    let mut formats = HashMap::new();
-    let dates = Dates::of(field);
-    let side = if is_numeric(field) || dates.is_some() { FormatAlign::Right } else { FormatAlign::Left };
-    sheet.write_string_with_format(0, column, &field.name, &Format::new().set_bold().set_align(side))?;
-    sheet.set_column_width(column, width(field, rows))?;
-    for (row, at) in (0..rows).zip(1..) {
-        progress.advance(1)?;
+struct Column<'a> {
+    place: u16,
+    field: &'a Field,
+    /// If there is one, the numbers look as they do in that.
+    printed: Option<paper::Column<'a>>,
+    dates: Option<Dates>,
+    formats: HashMap<String, Format>,
+}
+
+impl Column<'_> {
+    fn write(&mut self, sheet: &mut Worksheet, row: usize) -> Result<()> {
+        let (at, column, Column { field, printed, dates, formats, .. }) = (row as u32 + 1, self.place, self);
         match (field.cells.get(row), &field.cells, &dates) {
-            (Cell::Missing, ..) => continue,
+            (Cell::Missing, ..) => return Ok(()),
             (_, Cells::Texts(codes, _), Some(dates)) => {
                 sheet.write_number_with_format(at, column, dates.serials[codes[row] as usize], &dates.format)
             }
@@ -127,8 +138,8 @@ fn write_column(
             }
             (Cell::Text(text), ..) => sheet.write_string(at, column, text),
         }?;
+        Ok(())
     }
-    Ok(())
 }
 
 /// Excel's code for a number that looks like `entry`.

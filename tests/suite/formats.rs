@@ -128,7 +128,9 @@ fn r_objects() {
         .says(&["ordered_factor"]);
     Opened::sample("table.rds", "").has("d", "date: 2024-01-01|2024-01-02|2024-01-03");
     Opened::sample("matrix.rds", "").has("b", "number: 3.5|4.5");
-    Opened::sample("xz.rds", "").has_levels("dose", &["low", "mid", "high"]).says(&["xz"]);
+    for name in ["xz.rds", "bzip2.rds"] {
+        Opened::sample(name, "").has_levels("dose", &["low", "mid", "high"]);
+    }
     refused("d.rds", &sample("list.rds"), "a list of north, south");
 }
 

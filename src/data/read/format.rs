@@ -34,16 +34,13 @@ impl Format {
             [b'P', b'A', b'R', b'1', ..] if is_binary => Ok(Format::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => Ok(Format::Arrow),
             [b'X', b'\n', 0, 0, 0, 2 | 3, ..] => Ok(Format::Rds),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] if promised == Some(Format::Rds) => Ok(Format::Rds),
             [102..=115, 0..=2, 1, 0, ..] => Ok(Format::Stata),
             _ if head.starts_with(b"<stata_dta>") => Ok(Format::Stata),
-            [b'A' | b'B', b'\n', ..] | [b'B', b'Z', b'h', ..] if promised == Some(Format::Rds) => {
-                refuse("an R data file saved as text or with bzip2", SAVE_RDS)
+            [b'A' | b'B', b'\n', ..] if promised == Some(Format::Rds) => {
+                refuse("an R data file saved as text", SAVE_RDS)
             }
             [b'R', b'D', b'X' | b'A', b'2' | b'3', b'\n', ..] => refuse("an R workspace, made by save()", SAVE_RDS),
-            [0xfd, b'7', b'z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
-                refuse("an archive other than gzip", "unpack it first")
-            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => refuse("a file packed by zstd", "unpack it first"),
             [b'F', b'E', b'A', b'1', ..] if is_binary => refuse("Feather version 1", "save it as version 2"),
             [b'$', b'F', b'L', b'2' | b'3', ..] if is_binary => refuse("an SPSS file", "save it as .dta or .csv"),
             _ => Format::of_text(&head, promised),
@@ -65,7 +62,8 @@ impl Format {
     /// Names such as `.txt` and `.dat` promise nothing.
     pub fn promised_by(name: &str) -> Option<Format> {
         let name = name.to_lowercase();
-        Some(match Path::new(name.trim_end_matches(".gz")).extension()?.to_str()? {
+        let name = [".gz", ".bz2", ".xz"].iter().fold(&name[..], |name, packing| name.trim_end_matches(packing));
+        Some(match Path::new(name).extension()?.to_str()? {
             "csv" | "tsv" => Format::Text,
             "jsonl" | "ndjson" | "json" => Format::Json,
             "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Format::Workbook,

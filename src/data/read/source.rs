@@ -7,8 +7,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use bzip2::read::MultiBzDecoder;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
+use liblzma::read::XzDecoder;
 use memchr::memchr2_iter;
 
 use crate::data::passes::{blocks, with_room};
@@ -94,13 +96,18 @@ impl<'a> Source<'a> {
         Ok(bytes.into())
     }
 
-    /// The contents of a gzip file; any other source as it is.
+    /// The contents of a file packed by gzip, bzip2 or xz; any other source as it is.
     pub fn unpacked(self, progress: &Progress) -> Result<Source<'a>> {
-        if self.read(0..2)? != b"\x1f\x8b" {
-            return Ok(self);
-        }
-        let damaged = |cause| error!("the gzip file is damaged or cut short ({cause})");
-        Ok(Source::Memory(drain(MultiGzDecoder::new(self.cursor()), damaged, progress)?.into()))
+        let damaged = |cause| error!("the compressed file is damaged or cut short ({cause})");
+        let contents = match self.read(0..7)?[..] {
+            [0x1f, 0x8b, ..] => drain(MultiGzDecoder::new(self.cursor()), damaged, progress),
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y'] => drain(MultiBzDecoder::new(self.cursor()), damaged, progress),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+                drain(XzDecoder::new_multi_decoder(self.cursor()), damaged, progress)
+            }
+            _ => return Ok(self),
+        };
+        Ok(Source::Memory(contents?.into()))
     }
 
     /// The source as UTF-8, and where its text starts. A byte order mark overrules `encoding`.

@@ -2,12 +2,10 @@
 
 mod stream;
 
-use rds2rust::ParseConfig;
-
 use super::cells::Raw;
 use super::dates::SECONDS_A_DAY;
 use super::declared::{self, Found, nested};
-use super::guard::{self, damaged};
+use super::guard::damaged;
 use super::options::Settings;
 use super::source::Source;
 use super::table::Table;
@@ -19,8 +17,6 @@ use crate::report::Note;
 use stream::{Data, Object};
 
 pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
-    let is_xz = source.read(0..1)? != b"X";
-    let source = if is_xz { without_xz(source, progress)? } else { source };
     let object = stream::read(&source, settings.encoding, progress)?;
     drop(source);
     object.require_table()?;
@@ -29,23 +25,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         found.add("", texts(names, settings));
     }
     object.add_to(&mut found, "", settings)?;
-    let mut table = found.table()?;
-    let message = "with xz compression, a column made by as.character() is read as numbers, and columns may be lost or \
-                   wrong if two have one name, if there are just three rows, or if a range passes 2^31; saveRDS() at \
-                   its default settings avoids this";
-    table.notes.extend(is_xz.then(|| Note::warning("xz", message)));
-    Ok(table)
-}
-
-/// rds2rust is the only library here that unpacks xz, and does so only while it parses. Its parser serves for nothing
-/// else, since it takes a column such as `c(3, 2, 1)` for the range `2:4`.
-fn without_xz(source: Source, progress: &Progress) -> Result<Source<'static>> {
-    let source = source.into_owned();
-    let saved_again = guard::run(source.len(), progress, move |progress| {
-        let parsed = rds2rust::read_rds_with_config(&source.whole(progress)?, ParseConfig::large_data());
-        parsed.and_then(|parsed| rds2rust::write_rds(&parsed.object)).map_err(damaged)
-    })?;
-    Source::Memory(saved_again.into()).unpacked(progress)
+    found.table()
 }
 
 fn texts(labels: &Labels, settings: &Settings) -> Raw {
