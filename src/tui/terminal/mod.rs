@@ -77,14 +77,18 @@ impl Terminal {
         leave();
         // Raw mode has kept the key from a script that started this, which must stop too. signal-hook would send
         // SIGSTOP, which also stops a process that nobody can continue.
-        // SAFETY: `handler` outlives the calls that fill and read it.
+        // SAFETY: `handler` and `stop` are plain data, and outlive the calls that fill and read them.
         unsafe {
-            let mut handler: libc::sigaction = std::mem::zeroed();
+            let (mut handler, mut stop): (libc::sigaction, libc::sigset_t) = std::mem::zeroed();
             libc::sigaction(SIGTSTP, ptr::null(), &mut handler);
-            libc::signal(SIGTSTP, libc::SIG_IGN);
-            libc::kill(0, SIGTSTP);
             libc::signal(SIGTSTP, libc::SIG_DFL);
+            // The job's signal may go to any thread. This one holds another, so as not to run on before the stop;
+            // if the job has been continued by then, that has discarded it.
+            libc::sigaddset(&mut stop, SIGTSTP);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &stop, ptr::null_mut());
             libc::raise(SIGTSTP);
+            libc::kill(0, SIGTSTP);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &stop, ptr::null_mut());
             libc::sigaction(SIGTSTP, &handler, ptr::null_mut());
         }
         self.resume()
