@@ -18,7 +18,7 @@ pub struct Flags {
     pub file: Option<String>,
 
     /// Statements to run and print, instead of opening the workbench
-    #[arg(value_name = "STATEMENT", value_hint = ValueHint::Other)]
+    #[arg(value_name = "STATEMENT")]
     pub statements: Vec<String>,
 
     /// Run the statements, then stay in the workbench
