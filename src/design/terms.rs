@@ -132,12 +132,21 @@ pub fn update_formula(old: &Expr, change: &Expr) -> Result<Expr> {
     let (Some((old_left, old_right)), Some((left, right))) = (old.as_formula(), change.as_formula()) else {
         return Err(error!("`{change}` is not a formula").hint("write it as . ~ . + x").at(change.span));
     };
-    let fill = |side: &Expr, old: &Expr| side.replace(&|part| (part.as_name() == Some(".")).then(|| old.clone()));
+    let is_dot = |part: &Expr| part.bare().as_name() == Some(".");
+    let dotted = |part: &Expr, old: &Expr| (part.as_name() == Some(".")).then(|| old.clone());
+    let fill = |side: &Expr, old: &Expr, is_crossing: bool| {
+        side.replace(&|part| match &part.node {
+            // One term has nothing to cross, and `x^2` would be taken for a slip.
+            Node::Binary(Op::Power, base, _) if is_crossing && is_dot(base) => Some(old.clone()),
+            Node::Call(..) if is_crossing => Some(part.replace(&|part| dotted(part, old))),
+            _ => dotted(part, old),
+        })
+    };
     let left = match (left, old_left) {
-        (Some(left), Some(old)) => Some(fill(left, old)),
+        (Some(left), Some(old)) => Some(fill(left, old, false)),
         (left, old) => left.or(old).cloned(),
     };
-    Ok(with_sides(left, fill(right, old_right)))
+    Ok(with_sides(left, fill(right, old_right, old_right.bare().as_name().is_some())))
 }
 
 type Terms = IndexSet<Term>;

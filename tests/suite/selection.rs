@@ -82,3 +82,11 @@ fn a_fit_without_a_likelihood_is_not_stepped() {
     let (dropped, nested) = (session.run("drop1()"), session.run("anova(update(m1, . ~ Eth), m1)"));
     assert_close(&numbers(&dropped, "candidates", "p_value")[2..], &numbers(&nested, "anova", "p_value")[1..], 1e-7);
 }
+
+#[test]
+fn crossing_a_single_term_leaves_it_as_it_is() {
+    let mut session = Session::open("mtcars");
+    session.run("m = lm(mpg ~ wt)");
+    assert_eq!(cells(&session.run("step(m, ~ .^2)"), "coefficients", "term"), ["(Intercept)", "wt"]);
+    assert_eq!(cells(&session.run("update(m, . ~ . + I(.^2))"), "coefficients", "term")[2], "I(wt^2)");
+}

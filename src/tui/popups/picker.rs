@@ -10,8 +10,10 @@ use crate::tui::desk::Desk;
 use crate::tui::workbench::Workbench;
 
 /// Files of other names can be opened by typing their path.
-const EXTENSIONS: [&str; 14] =
-    ["csv", "tsv", "tab", "txt", "dat", "gz", "xlsx", "parquet", "arrow", "feather", "jsonl", "ndjson", "rds", "dta"];
+const EXTENSIONS: &[&str] = &[
+    "csv", "tsv", "tab", "txt", "dat", "gz", "bz2", "xz", "xlsx", "xlsm", "xls", "ods", "parquet", "arrow", "feather",
+    "jsonl", "ndjson", "rds", "dta",
+];
 
 pub fn question(desk: &Desk) -> Ask {
     let about = "type a name or a path; {older} and {newer} select, {submit} opens, {cancel} closes";
