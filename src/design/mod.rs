@@ -13,5 +13,5 @@ pub use coding::{Design, MOST_COLUMNS};
 pub use combination::Setting;
 pub use matrix::ModelMatrix;
 pub use random::RandomTerm;
-pub use terms::{Formula, Term, update_formula};
+pub use terms::{Formula, Term, is_random, update_formula};
 pub use variable::{Coding, Evaluated, Variable};

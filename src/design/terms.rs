@@ -67,7 +67,7 @@ impl Formula {
                 _ => return Err(error!("an offset stands alone, as in + offset(log(n))").at(right.span)),
             }
         }
-        let is_random = |index: &usize| matches!(variables[*index].node, Node::Binary(Op::Or | Op::DoubleOr, ..));
+        let is_random = |index: &usize| is_random(&variables[*index]);
         let mut random = Vec::new();
         for term in terms.extract_if(.., |term| term.0.iter().any(is_random)) {
             match term.0[..] {
@@ -118,6 +118,11 @@ impl Formula {
     pub fn to_expr(&self) -> Expr {
         with_sides(self.response.clone(), self.right_side())
     }
+}
+
+/// Whether it is written as `1 + x | g`.
+pub fn is_random(expr: &Expr) -> bool {
+    matches!(expr.bare().node, Node::Binary(Op::Or | Op::DoubleOr, ..))
 }
 
 fn with_sides(left: Option<Expr>, right: Expr) -> Expr {
@@ -208,7 +213,14 @@ impl Expansion<'_> {
                 return Err(error.hint(format!("for a power, write I({base}^{power})")));
             }
         };
-        (1..(degree as usize).min(terms.len())).try_fold(terms.clone(), |crossed, _| products(&terms, &crossed))
+        // Offsets and random terms cross nothing, so that `.^2` suits any model.
+        let stands_alone = |term: &Term| {
+            term.0.iter().map(|&index| &self.variables[index]).any(|v| is_random(v) || v.as_call("offset").is_some())
+        };
+        let (alone, terms): (Terms, Terms) = terms.into_iter().partition(stands_alone);
+        let crossed =
+            (1..(degree as usize).min(terms.len())).try_fold(terms.clone(), |crossed, _| products(&terms, &crossed))?;
+        Ok(crossed.into_iter().chain(alone).collect())
     }
 }
 

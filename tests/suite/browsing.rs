@@ -72,10 +72,19 @@ fn subsets_are_browsed_by_size() {
 }
 
 #[test]
+fn a_search_keeps_the_random_terms_of_a_mixed_model() {
+    let mut screen = TestScreen::open("mtcars", 100, 30);
+    screen.press(": lmer(mpg~wt+drat+(1|cyl)) Enter 2 s i b Enter");
+    assert!(last(&screen).contains("step(update(m1, . ~ .^2))"), "{}", last(&screen));
+    // The degrees of freedom are Satterthwaite's, as only a mixed model has them.
+    shows(&screen, &["- wt:drat", "std.err    df"]);
+}
+
+#[test]
 fn a_search_is_refused_in_words() {
     let mut screen = TestScreen::open("cars", 80, 24);
     shows(screen.press("s"), &["needs a response"]);
-    shows(screen.press("y j x m r s"), &["linear or generalized"]);
+    shows(screen.press("y j x m r s"), &["no search among terms"]);
     shows(screen.press("m P s Enter"), &["no likelihood"]);
 }
 

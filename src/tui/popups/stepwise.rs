@@ -2,6 +2,7 @@
 
 use super::{Item, Popup};
 use crate::data::{Column, Dataset, Values};
+use crate::design::is_random;
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
 use crate::render::{Ink, Line};
@@ -42,10 +43,9 @@ pub fn open(workbench: &mut Workbench) {
     let call = fit.as_ref().map(Fit::call).or(roles.call());
     let Some(call) = call else { return workbench.desk.advise("A search needs a response; {response} marks one") };
     let is_grouped = |args: &[Arg]| args.iter().any(|arg| arg.name.as_deref() == Some("by"));
-    if call.as_call("lm").or(call.as_call("glm")).is_none_or(is_grouped) {
-        return workbench
-            .desk
-            .advise("Terms are searched for one linear or generalized model; {kind} chooses the kind");
+    let is_searchable = |verb: &&str| call.as_call(verb).is_some_and(|args| *verb == "spatial" || !is_grouped(args));
+    if !["lm", "glm", "lmer", "glmer", "spatial"].iter().any(is_searchable) {
+        return workbench.desk.advise("This kind of fit has no search among terms; {kind} chooses another");
     }
     match fit.map_or_else(|| of_marks(&call, desk), |fit| of_model(&fit, desk)) {
         Some(plan) => workbench.popup = Some(plan.menu()),
@@ -56,7 +56,8 @@ pub fn open(workbench: &mut Workbench) {
 /// With no predictor marked, it is among all the columns.
 fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
     let (data, right) = (desk.data()?, call.children().first()?.as_formula()?.1);
-    let is_fixed = |term: &Expr| term.as_call("offset").is_some() || matches!(term.node, Node::Number(_));
+    let is_fixed =
+        |term: &Expr| term.as_call("offset").is_some() || is_random(term) || matches!(term.node, Node::Number(_));
     let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
     fixed.retain(|term| *term != Expr::number(1.0));
     let (which, terms) = if marked.is_empty() { ("other column", unused(call, data)) } else { ("marked term", marked) };
