@@ -77,7 +77,7 @@ fn a_search_keeps_the_random_terms_of_a_mixed_model() {
     screen.press(": lmer(mpg~wt+drat+(1|cyl)) Enter 2 s i b Enter");
     assert!(last(&screen).contains("step(update(m1, . ~ .^2))"), "{}", last(&screen));
     // The degrees of freedom are Satterthwaite's, as only a mixed model has them.
-    shows(&screen, &["- wt:drat", "std.err    df"]);
+    shows(&mut screen, &["- wt:drat", "std.err    df"]);
 }
 
 #[test]
