@@ -6,6 +6,7 @@ mod krige;
 mod layout;
 mod matern;
 mod pattern;
+mod tally;
 mod tree;
 mod variogram;
 

@@ -2,19 +2,15 @@
 
 use rayon::prelude::*;
 
+use super::tally::{LEAF, Sums, Tally};
 use super::{Site, Tree};
 use crate::error::Result;
 use crate::num::vector::vectorized;
 use crate::progress::Progress;
 
-const LEAF: usize = 128;
 /// Stretches of the work that do not depend on the number of threads.
 const PARTS: usize = 32;
-/// Neighbouring pairs often share a bin; adding them into separate copies of it lets the additions overlap.
-const COPIES: usize = 4;
-const FEW_BINS: i32 = 5;
-const LANES: usize = 8;
-/// Two to the 52nd: adding it rounds to a whole number, and leaves that in the low bits.
+/// Two to the 52nd: adding it rounds to a whole number, on any vector instructions.
 const ROUNDER: f64 = 4_503_599_627_370_496.0;
 const LEAST_KM_A_DEGREE_NORTH: f64 = 110.5;
 
@@ -42,9 +38,6 @@ pub struct Bin {
     pub distance: f64,
     pub gamma: f64,
 }
-
-/// The count of pairs, and the sums of their distances and of their differences; the fourth fills out a vector.
-type Sums = [f64; 4];
 
 /// Along the WGS 84 ellipsoid, in kilometres (Meeus 1998, Astronomical Algorithms, ch. 11).
 pub fn distance_on_earth(a: Site, b: Site) -> f64 {
@@ -79,7 +72,7 @@ impl Binning {
         groups: &[(Vec<Site>, Vec<f64>)],
         bins: usize,
         progress: &Progress,
-        classify: impl Fn([f64; 3]) -> i32 + Sync + Copy,
+        classify: impl Fn([f64; 3]) -> f64 + Sync + Copy,
     ) -> Result<Vec<Sums>> {
         let mut total = vec![[0.0; 4]; bins];
         let stretch = if self.is_on_earth { [0.0, LEAST_KM_A_DEGREE_NORTH] } else { [1.0; 2] };
@@ -89,45 +82,44 @@ impl Binning {
             let (z, leaves): (Vec<f64>, _) =
                 (tree.sites.iter().map(|site| values[site.1]).collect(), tree.leaves(|_| true));
             let part = |first: usize| {
-                let mut sums = vec![[0.0; 4]; (bins + 1) * COPIES];
+                let mut tally = Tally::new(bins);
                 for (node, own) in leaves.iter().skip(first).step_by(PARTS) {
                     for (_, other) in tree.leaves(|(other, range)| {
                         range.end > own.start && tree.are_within(*node, *other, self.cutoff, stretch)
                     }) {
                         for i in own.clone() {
                             let later = other.start.max(i + 1).min(other.end)..other.end;
+                            let count = later.len();
                             let (from, others) =
                                 ([east[i], north[i], z[i]], [&east[later.clone()], &north[later.clone()], &z[later]]);
                             vectorized(
                                 #[inline(always)]
-                                || self.add_pairs(from, others, classify, &mut sums),
+                                || self.measure_pairs(from, others, classify, &mut tally),
                             );
+                            tally.add(count);
                         }
                     }
                     progress.advance(own.len())?;
                 }
-                Ok(sums)
+                Ok(tally)
             };
-            for sums in (0..PARTS.min(leaves.len())).into_par_iter().map(part).collect::<Result<Vec<_>>>()? {
-                for (total, copies) in total.iter_mut().zip(sums.chunks(COPIES)) {
-                    copies.iter().for_each(|copy| *total = std::array::from_fn(|k| total[k] + copy[k]));
-                }
+            for tally in (0..PARTS.min(leaves.len())).into_par_iter().map(part).collect::<Result<Vec<_>>>()? {
+                tally.add_to(&mut total);
             }
         }
         Ok(total)
     }
 
-    /// In separate loops, so that all but the last use vector instructions.
+    /// In separate loops, so that they use vector instructions.
     #[inline(always)]
-    fn add_pairs(
+    fn measure_pairs(
         &self,
         [x, y, z]: [f64; 3],
         [east, north, values]: [&[f64]; 3],
-        classify: impl Fn([f64; 3]) -> i32,
-        sums: &mut [Sums],
+        classify: impl Fn([f64; 3]) -> f64,
+        Tally { bins, distances, differences, .. }: &mut Tally,
     ) {
-        let (mut bins, mut distances, mut differences) = ([-1_i32; LEAF], [0.0; LEAF], [0.0; LEAF]);
-        let places = bins.iter_mut().zip(&mut distances).zip(east.iter().zip(north));
+        let places = bins.iter_mut().zip(distances).zip(east.iter().zip(north));
         if self.is_on_earth {
             for ((bin, distance), (&east, &north)) in places {
                 let lag = Binning::lag_on_earth([x, y], [east, north]);
@@ -145,41 +137,6 @@ impl Binning {
         } else {
             differences.iter_mut().zip(values).for_each(|(out, value)| *out = (value - z) * (value - z));
         }
-        // A leaf is small, so most often its pairs fall in a few bins, and a masked sum for each beats scattering them.
-        let (mut low, mut high) = (i32::MAX, 0);
-        for &bin in &bins[..values.len()] {
-            (low, high) = (low.min(bin), high.max(bin));
-        }
-        if high - low < FEW_BINS {
-            for wanted in low..=high.min((sums.len() / COPIES) as i32 - 2) {
-                let mut lanes = [[0.0; LANES]; 3];
-                let chunks = bins
-                    .as_chunks::<LANES>()
-                    .0
-                    .iter()
-                    .zip(distances.as_chunks::<LANES>().0)
-                    .zip(differences.as_chunks::<LANES>().0);
-                for ((bins, distances), differences) in chunks.take(values.len().div_ceil(LANES)) {
-                    for lane in 0..LANES {
-                        let share = if bins[lane] == wanted { 1.0 } else { 0.0 };
-                        lanes[0][lane] += share;
-                        lanes[1][lane] += share * distances[lane];
-                        lanes[2][lane] += share * differences[lane];
-                    }
-                }
-                let sum = &mut sums[wanted as usize * COPIES];
-                for (sum, [a, b, c, d, e, f, g, h]) in sum.iter_mut().zip(lanes) {
-                    *sum += ((a + e) + (c + g)) + ((b + f) + (d + h));
-                }
-            }
-            return;
-        }
-        for (pair, ((&bin, distance), difference)) in
-            bins[..values.len()].iter().zip(distances).zip(differences).enumerate()
-        {
-            let sum = &mut sums[bin as usize * COPIES + pair % COPIES];
-            *sum = [sum[0] + 1.0, sum[1] + distance, sum[2] + difference, sum[3] + 0.0];
-        }
     }
 
     fn gamma(&self, [pairs, _, differences, _]: Sums) -> f64 {
@@ -189,12 +146,6 @@ impl Binning {
             differences / pairs / 2.0
         }
     }
-}
-
-/// A whole number from 0 to 2^31 as an integer, by a route that vector instructions have.
-#[inline(always)]
-fn whole(value: f64) -> i32 {
-    (value + ROUNDER).to_bits() as i32
 }
 
 /// The bins that hold pairs. Pairs are taken within each group of sites and values.
@@ -210,14 +161,11 @@ pub fn sample_variogram(
     let by_distance = move |distance: f64| {
         // A product is quicker than a quotient, and the comparison puts a distance on an edge right.
         let edge = (distance * per_width + ROUNDER) - ROUNDER;
-        let bin = if distance <= edge * width && edge > 0.0 { edge - 1.0 } else { edge };
-        if distance <= cutoff && bin < count {
-            bin
-        } else if distance <= cutoff {
-            count - 1.0
-        } else {
-            count
-        }
+        let bin = edge - if distance <= edge * width { 1.0 } else { 0.0 };
+        // Unlike `clamp`, these are one instruction each.
+        let bin = if bin > 0.0 { bin } else { 0.0 };
+        let bin = if bin < count - 1.0 { bin } else { count - 1.0 };
+        if distance <= cutoff { bin } else { count }
     };
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum::<usize>() * directions.len().max(1));
     let mut gather = |direction: Option<f64>, sums: Vec<Sums>| {
@@ -237,7 +185,7 @@ pub fn sample_variogram(
                 count as usize,
                 progress,
                 #[inline(always)]
-                move |lag| whole(by_distance(lag[2])),
+                move |lag| by_distance(lag[2]),
             )?,
         );
     }
@@ -245,7 +193,7 @@ pub fn sample_variogram(
         // A lag on the very edge of the sector, as on a grid, is inside it whichever way its angle was rounded.
         let ((sin, cos), least) = (angle.to_radians().sin_cos(), tolerance.to_radians().cos() - 1e-12);
         let classify = move |[east, north, distance]: [f64; 3]| {
-            whole(if (east * sin + north * cos).abs() >= least * distance { by_distance(distance) } else { count })
+            if (east * sin + north * cos).abs() >= least * distance { by_distance(distance) } else { count }
         };
         gather(Some(*angle), binning.sum_pairs(groups, count as usize, progress, classify)?);
     }
@@ -263,7 +211,7 @@ pub fn lag_map(
     let cell = move |part: f64| (part / width).round_ties_even() + reach;
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum());
     let classify = move |[east, north, distance]: [f64; 3]| {
-        whole(if distance <= cutoff { cell(north) * side + cell(east) } else { side * side })
+        if distance <= cutoff { cell(north) * side + cell(east) } else { side * side }
     };
     let sums = binning.sum_pairs(groups, (side * side) as usize, progress, classify)?;
     // Each pair was met in one order; the other order is the opposite cell.

@@ -139,7 +139,8 @@ impl Family {
             Distribution::Gaussian => (y - mu).powi(2),
             _ if mu < 0.0 => f64::NAN,
             Distribution::Binomial if rest < 0.0 => f64::NAN,
-            Distribution::Binomial if y == 0.0 || y == 1.0 => -2.0 * if y == 1.0 { mu } else { rest }.ln(),
+            // With no branch on the outcome, which a processor cannot foresee.
+            Distribution::Binomial if y * (1.0 - y) == 0.0 => -2.0 * (y * mu + (1.0 - y) * rest).ln(),
             Distribution::Binomial => 2.0 * (times_log(y, y / mu) + times_log(1.0 - y, (1.0 - y) / rest)),
             Distribution::NegativeBinomial if self.theta.is_finite() => {
                 2.0 * (times_log(y, y / mu) - (y + self.theta) * ((y - mu) / (mu + self.theta)).ln_1p())

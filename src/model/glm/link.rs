@@ -62,11 +62,8 @@ impl Link {
         let plain = |mu: f64, slope: f64| Mean { mu, rest: 1.0 - mu, slope };
         // For a distribution that is symmetric about zero, from its smaller tail.
         let symmetric = |tail: f64, slope: f64| {
-            if eta < 0.0 {
-                Mean { mu: tail, rest: 1.0 - tail, slope }
-            } else {
-                Mean { mu: 1.0 - tail, rest: tail, slope }
-            }
+            let (sides, side) = ([1.0 - tail, tail], usize::from(eta < 0.0));
+            Mean { mu: sides[side], rest: sides[1 - side], slope }
         };
         match self {
             Link::Identity => plain(eta, 1.0),
