@@ -147,7 +147,7 @@ impl Observations {
             || format!("kriging from {nmax} neighbours"),
             "lower nmax",
         )?;
-        let tree = Tree::new(&self.sites, LEAF);
+        let tree = Tree::new(&self.sites, LEAF, progress)?;
         progress.stage("kriging", targets.len());
         let krige = |(index, &target): (usize, &Site)| {
             progress.advance(1)?;

@@ -10,6 +10,8 @@ mod tally;
 mod tree;
 mod variogram;
 
+use rayon::slice::ParallelSliceMut;
+
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
 pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, lacks_sill, weighted_sse};
 pub use krige::{Kriged, Observations};
@@ -37,7 +39,7 @@ pub fn distance(a: Site, b: Site) -> f64 {
 pub fn duplicates(sites: &[Site]) -> Vec<Vec<usize>> {
     let mut keyed: Vec<([u64; 2], usize)> =
         sites.iter().map(|site| site.map(|c| (c + 0.0).to_bits())).zip(0..).collect();
-    keyed.sort_unstable();
+    keyed.par_sort_unstable();
     let mut sets: Vec<Vec<usize>> = keyed
         .chunk_by(|a, b| a.0 == b.0)
         .filter(|same| same.len() > 1)

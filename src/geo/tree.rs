@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::{Site, bounding_box};
+use crate::error::Result;
+use crate::progress::Progress;
 
 pub struct Tree {
     /// In the tree's order, each with its first position.
@@ -32,9 +34,9 @@ fn coarse(distance: f64) -> f64 {
 }
 
 /// Puts sites in the tree's order. `outer` holds them, though not tightly.
-fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize) {
+fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize, progress: &Progress) {
     const WORTH_A_THREAD: usize = 10_000;
-    if sites.len() <= leaf_size {
+    if sites.len() <= leaf_size || progress.is_cancelled() {
         return;
     }
     let (axis, middle) = (usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]), sites.len() / 2);
@@ -44,7 +46,7 @@ fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize) {
     let half = |side: usize, sites: &mut [(Site, usize)]| {
         let mut inner = outer;
         inner[1 - side][axis] = cut;
-        arrange(sites, inner, leaf_size);
+        arrange(sites, inner, leaf_size, progress);
     };
     let (low, high) = sites.split_at_mut(middle);
     if middle < WORTH_A_THREAD {
@@ -56,13 +58,14 @@ fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize) {
 }
 
 impl Tree {
-    pub fn new(sites: &[Site], leaf_size: usize) -> Tree {
+    pub fn new(sites: &[Site], leaf_size: usize, progress: &Progress) -> Result<Tree> {
         let nodes = 2 * sites.len().div_ceil(leaf_size).next_power_of_two();
         let mut tree =
             Tree { sites: sites.iter().copied().zip(0..).collect(), boxes: vec![[[0.0; 2]; 2]; nodes], leaf_size };
-        arrange(&mut tree.sites, bounding_box(sites), leaf_size);
+        arrange(&mut tree.sites, bounding_box(sites), leaf_size, progress);
+        progress.check()?;
         tree.enclose((0, 0..sites.len()));
-        tree
+        Ok(tree)
     }
 
     /// Sets the boxes of a node and of all below it.

@@ -77,7 +77,7 @@ impl Binning {
         let mut total = vec![[0.0; 4]; bins];
         let stretch = if self.is_on_earth { [0.0, LEAST_KM_A_DEGREE_NORTH] } else { [1.0; 2] };
         for (sites, values) in groups {
-            let tree = Tree::new(sites, LEAF);
+            let tree = Tree::new(sites, LEAF, progress)?;
             let [east, north] = [0, 1].map(|k| tree.sites.iter().map(|site| site.0[k]).collect::<Vec<_>>());
             let (z, leaves): (Vec<f64>, _) =
                 (tree.sites.iter().map(|site| values[site.1]).collect(), tree.leaves(|_| true));
@@ -87,6 +87,7 @@ impl Binning {
                     for (_, other) in tree.leaves(|(other, range)| {
                         range.end > own.start && tree.are_within(*node, *other, self.cutoff, stretch)
                     }) {
+                        progress.check()?;
                         for i in own.clone() {
                             let later = other.start.max(i + 1).min(other.end)..other.end;
                             let count = later.len();

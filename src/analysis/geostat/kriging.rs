@@ -37,7 +37,7 @@ impl Kriging<'_> {
     }
 
     /// The cells of a square grid that lie among the observations, and their side.
-    fn grid(&self) -> Result<(Dataset, f64)> {
+    fn grid(&self, progress: &Progress) -> Result<(Dataset, f64)> {
         let (names, sites) = (self.located.coordinates.names(), &self.located.sites);
         if let Some(column) = self.trend.predictors().into_iter().find(|column| !names.contains(&column.name)) {
             return Err(error!("a map needs {} everywhere, not only at the observations", column.name)
@@ -48,7 +48,8 @@ impl Kriging<'_> {
         }
         let [low, high] = bounding_box(sites);
         let [across, up] = [0, 1].map(|axis| high[axis] - low[axis]);
-        let (side, tree) = ((across * up / GRID_CELLS).sqrt().max(across.max(up) / 400.0), Tree::new(sites, 16));
+        let (side, tree) =
+            ((across * up / GRID_CELLS).sqrt().max(across.max(up) / 400.0), Tree::new(sites, 16, progress)?);
         let gap = |site: &Site| tree.nearest(*site, 4, |_| true).last().map_or(0.0, |found| found.0.sqrt());
         let reach = quantile(&mut sites.iter().step_by(sites.len().div_ceil(2_000)).map(gap).collect::<Vec<_>>(), 0.9)
             .max(side);
@@ -74,7 +75,7 @@ impl Kriging<'_> {
 pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) -> Result<Report> {
     let (Kriging { trend, located, model, nmax }, (observations, report)) =
         (kriging, kriging.prepare("Kriging", progress)?);
-    let grid = newdata.is_none().then(|| kriging.grid()).transpose()?;
+    let grid = newdata.is_none().then(|| kriging.grid(progress)).transpose()?;
     let Some(data) = newdata.or(grid.as_ref().map(|grid| &grid.0)) else { return Ok(report) };
     let scope = trend.scope(data, progress);
     let (sites, new) =

@@ -37,7 +37,7 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
     if n * k > MOST_LINKS {
         bail!("{n} rows can have at most {} neighbours each", MOST_LINKS / n);
     }
-    let tree = Tree::new(&located.sites, 16);
+    let tree = Tree::new(&located.sites, 16, progress)?;
     progress.stage("finding neighbours", n);
     // Sites go by their place in the tree, where neighbours lie close together in memory too.
     let mut places = vec![0; n];

@@ -19,6 +19,7 @@ use crate::model::frame::Frame;
 use crate::model::{Coordinates, Family, Model, Spec, repeated_sites};
 use crate::num::descent::descend;
 use crate::num::summary::{median, order, spaced};
+use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
 const CONVERGED: f64 = 1e-6;
@@ -62,10 +63,10 @@ struct Parameters {
 }
 
 impl Parameters {
-    fn new(options: &SpatialOptions, has_nugget: bool, places: &Places) -> Result<Parameters> {
+    fn new(options: &SpatialOptions, has_nugget: bool, places: &Places, progress: &Progress) -> Result<Parameters> {
         let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
         for sites in places.patches.iter().map(|patch| &patch.sites) {
-            let (tree, [low, high]) = (Tree::new(sites, 16), geo::bounding_box(sites));
+            let (tree, [low, high]) = (Tree::new(sites, 16, progress)?, geo::bounding_box(sites));
             let nearest = sites.iter().flat_map(|&site| tree.nearest(site, 1, |other| sites[other] != site));
             gaps.extend(nearest.map(|found| found.0.sqrt()));
             diameter = diameter.max(geo::distance(low, high));
@@ -209,7 +210,7 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
     let has_nugget =
         options.has_nugget && !options.family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
     let surveyed = survey(&places, has_nugget || options.family.is_some(), &frame.selection.rows, scope)?;
-    let (parameters, progress) = (Parameters::new(options, has_nugget, &places)?, scope.progress);
+    let (parameters, progress) = (Parameters::new(options, has_nugget, &places, scope.progress)?, scope.progress);
     let pattern = |point: &[f64]| parameters.pattern(point);
 
     if let Some(family) = options.family {

@@ -103,7 +103,7 @@ impl Field<'_> {
         let spacing = self.parameters.spacing;
         let in_plots: Vec<Site> =
             self.patch.sites.iter().map(|site| [0, 1].map(|axis| site[axis] / spacing[axis])).collect();
-        let tree = Tree::new(&in_plots, TUNING_PLOTS);
+        let tree = Tree::new(&in_plots, TUNING_PLOTS, progress).ok()?;
         let part = |(_, members): (usize, std::ops::Range<usize>)| {
             tree.sites[members].iter().map(|site| (self.patch.sites[site.1], values[site.1])).unzip()
         };
