@@ -47,6 +47,7 @@ impl Influence {
             let cooks_d = (r / rest).powi(2) * pulls.as_ref().map_or(h, |pulls| pulls.fixed[row]) / (scale * rank);
             ((e / (scale * rest).sqrt(), student), (cooks_d, e / (rest * without)))
         };
+        progress.check()?;
         let ((std_residual, student_residual), (cooks_d, pull)) = by_row(leverage.len(), figures);
         Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, pulls })
     }
@@ -102,6 +103,7 @@ const CUTOFFS: [&str; 5] = ["leverage", "dffits", "dfbetas", "covratio", "cooks_
 /// For each row, a bit for each of [`CUTOFFS`] that it passes. The cutoffs are those of R's `influence.measures`.
 fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Vec<u32>> {
     let (p, df, n) = (model.rank() as f64, model.df_residual() as f64, model.sample.len() as f64);
+    progress.check()?;
     // A dfbetas is never larger than the row's dffits, so most often none need be worked out.
     let may_move = (0..model.sample.len()).any(|row| influence.dffits(row).abs() > 1.0);
     let moves = may_move
@@ -124,6 +126,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
 pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
     let influence = Arc::new(Influence::new(model, progress)?);
     let (rows, flags) = (0..model.sample.len(), flags(&influence, model, progress)?);
+    progress.check()?;
     let marked = flags.iter().filter(|&&bits| bits != 0).count();
     let names = |bits: u32| {
         CUTOFFS

@@ -64,6 +64,7 @@ fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Res
     let factors = model.predictors().into_iter().filter(|column| model.treats_as_factor(column));
     let factors: Vec<Labels> = factors.map(|column| column.values.to_labels()).collect();
     let predict_fold = |fold: usize| -> Result<Vec<(usize, f64)>> {
+        progress.check()?;
         let training = rows.take(&Rows::keeping(rows.len(), |index| fold_of[index] != fold));
         let counts: Vec<Vec<usize>> = factors.iter().map(|factor| factor.counts(&training)).collect();
         let is_seen = |row: usize| {
@@ -77,7 +78,7 @@ fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Res
         let fit = model
             .spec
             .without_subset()
-            .fit(&data.take(&training).shared(), &quiet)
+            .fit(&data.try_take(&training, progress)?.shared(), &quiet)
             .map_err(|error| error.within(format_args!("fold {}", fold + 1)))?;
         let predicted =
             fit.predict(Some(&data.take(&rows.take(&held_out))), Interval::Confidence, model.spec.level, &quiet)?.fit;

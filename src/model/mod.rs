@@ -133,7 +133,7 @@ impl Model {
 
     /// The same model on these positions of its data.
     pub fn refit_on(&self, rows: &Rows, progress: &Progress) -> Result<Model> {
-        self.spec.without_subset().fit(&self.data().take(rows).shared(), progress)
+        self.spec.without_subset().fit(&self.data().try_take(rows, progress)?.shared(), progress)
     }
 
     pub fn rank(&self) -> usize {

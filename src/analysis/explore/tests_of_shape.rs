@@ -8,6 +8,7 @@ use crate::num::by_row;
 use crate::num::distributions::{chi_square, fisher, normal_quantile};
 use crate::num::normality::{SHAPIRO_MOST, normality};
 use crate::num::summary::{mean, median, order, ranks, sum_of_squares, variance};
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 
 pub fn shapiro(name: &str, values: &[f64]) -> Result<Report> {
@@ -33,7 +34,7 @@ pub fn shapiro(name: &str, values: &[f64]) -> Result<Report> {
 }
 
 /// Bartlett (1937), Levene on medians (Brown and Forsythe 1974), and Fligner-Killeen (Conover and others 1981).
-pub fn equal_variances((name, y): &Variable, groups: &Groups) -> Result<Report> {
+pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progress) -> Result<Report> {
     let known = (0..groups.len()).filter(|&group| !groups.has_missing_key(group));
     let samples =
         known.map(|group| (groups.label(group), groups.present(group, y))).filter(|sample| !sample.1.is_empty());
@@ -58,7 +59,11 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups) -> Result<Report> 
     let distances: Vec<f64> = distances.collect();
     let (between, total) = (between_groups(&distances, &sizes), sum_of_squares(&distances));
     let levene = between / between_df / ((total - between) / within_df);
-    let ranks = ranks(&tied(distances));
+    progress.check()?;
+    let distances = tied(distances);
+    progress.check()?;
+    let ranks = ranks(&distances);
+    progress.check()?;
     let scores: Vec<f64> = by_row(n, |row| normal_quantile((1.0 + ranks[row] / (n + 1) as f64) / 2.0));
     let fligner = between_groups(&scores, &sizes) / variance(&scores);
 

@@ -29,7 +29,7 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
     let data = model.data().only(whole.spec(&(0..whole.margins.len()).collect::<Vec<_>>()).call().names());
     let select = |rows: &Rows| -> Result<BTreeSet<usize>> {
         let quiet = progress.quiet();
-        let space = Space::new(&spec, search, &data.take(rows).shared(), &quiet)?;
+        let space = Space::new(&spec, search, &data.try_take(rows, progress)?.shared(), &quiet)?;
         Ok(Walk::new(&space, search).run(&quiet, |_| {})?.pop().into_iter().flat_map(|round| round.terms).collect())
     };
     let chosen = select(rows)?;

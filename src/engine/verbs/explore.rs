@@ -91,8 +91,8 @@ pub const VERBS: &[Verb] = &[
                 return Err(error!("the formula needs a response and a grouping, as in y ~ g").at(written.span));
             };
             let keys = formula.variables.iter().map(|key| args.column(&data, key)).collect::<Result<Vec<_>>>()?;
-            Ok(explore::equal_variances(&args.variable(&data, y)?, &Groups::new(&keys, data.rows(), args.progress)?)?
-                .into())
+            let groups = Groups::new(&keys, data.rows(), args.progress)?;
+            Ok(explore::equal_variances(&args.variable(&data, y)?, &groups, args.progress)?.into())
         },
     },
     Verb {

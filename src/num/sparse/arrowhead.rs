@@ -1,6 +1,5 @@
 //! A matrix that is block diagonal but for a dense corner, as that of crossed groups is. Its blocks are too small for a
-//! general sparse factor to run at speed, so they are eliminated here (as in Bates, Alday and Kokandakar 2025,
-//! arXiv:2505.11674).
+//! general sparse factor to run at speed, so they are eliminated here.
 
 use std::ops::Range;
 
