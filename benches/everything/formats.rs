@@ -15,7 +15,7 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::variable::Variable;
 use dta::stata::dta::variable_type::VariableType;
 use dta::stata::stata_double::StataDouble;
-use polars::prelude::{AnyValue, Column, DataFrame, IpcWriter, ParquetReader, SerReader, SerWriter};
+use polars::prelude::{AnyValue, Column, CompatLevel, DataFrame, IpcWriter, ParquetReader, SerReader, SerWriter};
 use rds2rust::{DataFrameData, RObject};
 
 pub const CONVERT: &str = "convert";
@@ -31,7 +31,9 @@ pub fn convert(parquet: &Path, to: &Path) {
 pub fn convert_here(parquet: &Path, to: &Path) -> Outcome {
     let mut frame = ParquetReader::new(File::open(parquet)?).finish()?;
     match to.extension().and_then(|extension| extension.to_str()) {
-        Some("arrow") => IpcWriter::new(File::create(to)?).finish(&mut frame)?,
+        Some("arrow") => {
+            IpcWriter::new(File::create(to)?).with_compat_level(CompatLevel::oldest()).finish(&mut frame)?
+        }
         Some("jsonl") => json_lines(&frame, to)?,
         Some("rds") => rds(&frame, to)?,
         _ => stata(&frame, to)?,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::Range;
 
 use polars::prelude as pl;
-use polars::prelude::{IntoColumn, IntoSeries, NewChunkedArray};
+use polars::prelude::{IntoColumn, IntoSeries, NewChunkedArray, SchemaExt};
 use rayon::prelude::*;
 
 use super::passes::{self, blocks};
@@ -24,7 +24,8 @@ pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<(
     let kinds = data.columns.iter().map(|column| kind(&column.values)).collect::<pl::PolarsResult<Vec<_>>>();
     let kinds = kinds.map_err(failed)?;
     let schema: pl::Schema = data.names().map(pl::PlSmallStr::from).zip(kinds.iter().cloned()).collect();
-    let mut writer = pl::ParquetWriter::new(out).batched(&schema).map_err(failed)?;
+    let writer = pl::ParquetWriter::new(out).with_key_value_metadata(Some(for_r(&schema)));
+    let mut writer = writer.batched(&schema).map_err(failed)?;
     progress.stage("writing", data.rows());
     for rows in blocks(data.rows(), ROWS_A_GROUP) {
         let columns = data.columns.par_iter().zip(&kinds).map(|(column, kind)| series(column, rows.clone(), kind));
@@ -34,6 +35,18 @@ pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<(
         progress.advance(rows.len())?;
     }
     writer.finish().map(drop).map_err(failed)
+}
+
+/// The types that other programs give the columns. With polars' own, R's arrow refuses text, and takes factors for
+/// ordered ones, which get other contrasts.
+fn for_r(schema: &pl::Schema) -> pl::KeyValueMetadata {
+    let mut fields = schema.to_arrow(pl::CompatLevel::oldest());
+    for field in fields.iter_values_mut() {
+        if let pl::ArrowDataType::Dictionary(_, _, is_ordered) = &mut field.dtype {
+            *is_ordered = false;
+        }
+    }
+    pl::KeyValueMetadata::Static(vec![polars_parquet::write::schema_to_metadata_key(&fields)])
 }
 
 fn kind(values: &Values) -> pl::PolarsResult<pl::DataType> {

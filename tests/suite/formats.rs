@@ -367,3 +367,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn parquet_declares_the_types_that_r_reads_as_text_and_plain_factors() {
+    use polars::prelude::{ArrowDataType, ArrowField, ArrowSchema, ParquetReader, SerReader};
+    let written = |column: &str| {
+        let file = tempfile::Builder::new().suffix(".parquet").tempfile().unwrap();
+        let write = format!("write({:?}, overwrite = TRUE)", file.path());
+        Session::after(&[&format!("data.frame(a = {column})"), &write]);
+        ParquetReader::new(std::fs::File::open(&file).unwrap())
+    };
+    // polars reads all text as views, so only the stored schema tells.
+    let plain = ArrowSchema::from_iter([ArrowField::new("a".into(), ArrowDataType::LargeUtf8, true)]);
+    let stored = written("c('x', 'y')").get_metadata().unwrap().key_value_metadata.clone();
+    assert_eq!(stored, Some(vec![polars_parquet::write::schema_to_metadata_key(&plain)]));
+    let schema = written("factor(c('x', 'y'))").schema().unwrap();
+    assert!(matches!(schema.get("a").unwrap().dtype, ArrowDataType::Dictionary(_, _, false)));
+}
