@@ -315,3 +315,10 @@ fn the_r_script_reads_a_file_as_it_was_read_and_keeps_text_as_text() {
         &[r#"d_2$`a\nquit()` <- with(d_2, "\"); quit(\"\n")"#, "<- with(d_2, mean(skip_missing(x)))"],
     );
 }
+
+#[test]
+fn the_r_script_fits_the_mixed_model_that_a_search_chose() {
+    let script = r_script(&["dataset(\"mtcars\")", "m = lmer(mpg ~ wt + drat + (1 | cyl))", "s = step(m)", "drop1(m)"]);
+    assert_holds(&script, &["s <- lmer(mpg ~ wt + (1 | cyl)", "# Not repeated: yhat compares fits"]);
+    assert!(!script.contains("<- step("), "{script}");
+}

@@ -16,8 +16,9 @@ const BOUNDS: [&str; 2] = ["lower", "upper"];
 
 pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {
     let (Object::Model(chosen), Some(target)) = (&item.object, target) else { return Ok(()) };
-    if args.choice("criterion")? == Some("aicc") {
-        script.comment("R does not select by AICc, so this is the model that yhat chose.");
+    // lmerTest has a `step` too, which drops terms by their p-values and gives no model.
+    if args.choice("criterion")? == Some("aicc") || chosen.correlated().is_some() {
+        script.comment("R has no such search, so this is the model that yhat chose.");
         return script.fit(target, &item.object, None);
     }
     let (arguments, frame) = script.search(args, &args.model()?.model)?;
@@ -30,6 +31,9 @@ pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Resul
 /// `drop1` or `add1`.
 pub fn single_terms(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = args.model()?.model;
+    if model.correlated().is_some() {
+        bail!("yhat compares fits by maximum likelihood here, as anova(m1, m2) does");
+    }
     let (arguments, _) = script.search(args, &model)?;
     script.print(&format!("{}({arguments}, test = \"{}\")", args.verb.name, test(&model)));
     Ok(())
