@@ -118,6 +118,11 @@ pub fn area_under(x: &[f64], y: &[f64]) -> f64 {
     points.windows(2).fold(0.0, |area, ends| area + (ends[1].0 - ends[0].0) * (ends[0].1 + ends[1].1) / 2.0)
 }
 
+/// The first and the last of the times that are finite.
+pub fn span(times: &[f64]) -> (f64, f64) {
+    range(&times.iter().copied().filter(|time| time.is_finite()).collect::<Vec<_>>())
+}
+
 /// Ranks from 1, with ties sharing their mean.
 pub fn ranks(values: &[f64]) -> Vec<f64> {
     let (mut ranks, mut before) = (vec![0.0; values.len()], 0);

@@ -101,7 +101,8 @@ fn growth_does_not_depend_on_percent_or_on_where_time_starts() {
 /// For the logistic, the time to 50% is a parameter of `SSlogis`, whose own interval it must have.
 #[test]
 fn the_time_to_half_has_the_interval_of_the_midpoint() {
-    let mut session = Session::open("disease_progress");
+    let mut session =
+        Session::after(&["data.frame(dai = 1:14 * 7)", "mutate(prop = 0.6 * plogis((dai - 40) / 8) + sin(dai) / 100)"]);
     let (growth, direct) = (
         session.run("growth(prop ~ dai, models = 'logistic', max = 'fit')"),
         session.run("nls(prop ~ SSlogis(dai, K, xmid, s))"),
@@ -133,4 +134,64 @@ fn each_group_has_its_own_curves() {
     session.run("g = growth(y ~ t, models = c('logistic', 'gompertz'), by = plot)");
     assert_close(&[session.value("coef(g$B.logistic, 'rate')")], &[0.9], 1e-8);
     session.fails("predict(g)", &["g$A.logistic"]);
+}
+
+/// The values are those of R's `nls`, from a good start.
+#[test]
+fn a_curve_in_log_dose_takes_dose_zero() {
+    let mut session = Session::after(&[
+        "data.frame(k = 1:12, dose = c(0, 30, 100, 300, 1000, 3000))",
+        "mutate(y = 5 + 90 / (1 + (dose / 400)^1.5) + 2 * sin(k))",
+    ]);
+    let fit = session.run("m = nls(y ~ low + (high - low) / (1 + exp(b * (log(dose) - log(ed)))))");
+    assert_close(&numbers(&fit, "coefficients", "estimate"), &[4.698365, 96.674594, 1.529145, 371.6327], 1e-5);
+    let control = session.run("predict(m, data.frame(dose = 0))");
+    assert_close(&numbers(&control, "predictions", "fit"), &[96.674594], 1e-6);
+    assert_close(&numbers(&control, "predictions", "std_error"), &[0.1849351], 1e-4);
+    assert!(numbers(&session.run("confint(m)"), "intervals", "conf_low").iter().all(|limit| limit.is_finite()));
+    for question in ["plot(m, 'fit')", "check(m)", "cv(m)", "nls(y ~ SSfpl(log(dose), A, B, xmid, scal))"] {
+        session.run(question);
+    }
+    session.fails("nls(y ~ a + b * log(dose))", &["`log(dose)` is infinite", "row 1"]);
+    session.fails("nls(y ~ a / (1 + exp(log(dose - 1) - b)))", &["undefined", "row 1"]);
+}
+
+#[test]
+fn growth_gives_no_area_for_a_shorter_span() {
+    let mut session = Session::after(&[
+        "data.frame(k = 0:11, plot = c('A', 'B'))",
+        "mutate(t = k %/% 2, y = ifelse(k == 11, NA, 0.1 + t / 10 + (t == 2) / 100))",
+    ]);
+    let both = session.run("growth(y ~ t, models = 'logistic', by = plot)");
+    assert!(has_note(&both, "audpc_span"));
+    assert_close(&numbers(&both, "epidemics", "audpc"), &[1.76, f64::NAN], 1e-12);
+    let shared = session.run("growth(y ~ t, models = 'logistic', by = plot, subset = t < 5)");
+    assert_close(&numbers(&shared, "epidemics", "audpc"), &[1.21, 1.21], 1e-12);
+    assert!(stat(&session.run("growth(y ~ t, models = 'logistic', subset = plot == 'B')"), "audpc").is_nan());
+}
+
+#[test]
+fn a_fitted_maximum_stays_on_the_scale_of_the_response() {
+    let mut session = Session::after(&["data.frame(t = 1:12)", "mutate(y = 0.01 * exp(t / 4) + sin(t) / 1000)"]);
+    for (response, top) in [("y", 1.0), ("I(100 * y)", 100.0)] {
+        let report = session.run(&format!("growth({response} ~ t, models = 'monomolecular', max = 'fit')"));
+        assert!(has_note(&report, "at_bound") && numbers(&report, "models", "rate")[0] > 0.0);
+        assert_eq!(numbers(&report, "models", "max"), [top]);
+    }
+    session.fails("growth(I(0.5 - y) ~ t, models = 'logistic', max = 'fit')", &[]);
+    session.run("mutate(count = 400 * plogis(t - 6))");
+    assert_close(
+        &numbers(&session.run("growth(count ~ t, models = 'logistic', max = 'fit')"), "models", "max"),
+        &[400.0],
+        1e-6,
+    );
+}
+
+#[test]
+fn a_mistyped_proportion_is_named() {
+    let mut session = Session::open("disease_progress");
+    session.run("mutate(prop = ifelse(row() == 4, 1.6, prop))");
+    session.fails("growth(prop ~ dai)", &["row 4", "1.6"]);
+    session.fails("growth(prop ~ dai, max = 'fit')", &["row 4", "1.6"]);
+    assert!(!has_note(&session.run("growth(prop ~ dai, exclude = 4)"), "percent"));
 }

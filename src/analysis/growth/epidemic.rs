@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::level::Level;
 use super::shapes::{Shape, fill};
 use crate::data::eval::{Scope, Tape};
 use crate::data::{Column, Dataset, Numbers, Values};
@@ -25,6 +26,7 @@ pub struct Epidemic<'a> {
     /// On the rows in use.
     pub y: Numbers,
     pub t: Numbers,
+    pub row_numbers: Vec<usize>,
     pub progress: &'a Progress,
 }
 
@@ -57,11 +59,28 @@ impl Epidemic<'_> {
             .unwrap_or_default()
     }
 
-    fn nls(&self, right: Expr, start: &[(&str, f64)]) -> Result<Model> {
-        let start = start.iter().map(|(name, value)| (self.parameter(name), rounded(*value, 6))).collect();
+    /// Where the maximum is fitted, the curve must rise towards it: without bounds, it can turn over and go negative.
+    fn nls(&self, right: Expr, start: &[(&str, f64)], level: Level) -> Result<Model> {
+        let mut limits = Limits::default();
+        for &(role, value) in start {
+            let name = self.parameter(role);
+            let mut value = rounded(value, 6);
+            if let (Level::AtMost(top), "max" | "rate" | "b" | "c") = (level, role) {
+                value = value.abs();
+                limits.lower.push((name.clone(), 0.0));
+                if role == "max" && top.is_finite() {
+                    value = value.min(top);
+                    limits.upper.push((name.clone(), top));
+                }
+            }
+            limits.start.push((name, value));
+        }
         let formula = Expr::binary(Op::Tilde, self.response.clone(), right);
-        Spec { kind: Kind::Nls(Limits { start, ..Limits::default() }), formula, ..self.spec.clone() }
-            .fit(&self.data, self.progress)
+        let model = Spec { kind: Kind::Nls(limits), formula, ..self.spec.clone() }.fit(&self.data, self.progress)?;
+        if model.estimates.limits.iter().any(|&(_, bound)| bound == 0.0) {
+            bail!("{} does not rise towards a maximum", self.response);
+        }
+        Ok(model)
     }
 
     /// The line through the transformed values, moved well inside their range: its height at `x = 0`, and its slope.
@@ -76,13 +95,15 @@ impl Epidemic<'_> {
         Ok((mean(&z) - slope * centre, slope))
     }
 
-    /// By least squares on the scale of y. With no `max`, it is fitted too.
-    pub fn nonlinear(&self, shape: &'static Shape, max: Option<f64>) -> Result<Curve> {
+    /// By least squares on the scale of y.
+    pub fn nonlinear(&self, shape: &'static Shape, limit: Level) -> Result<Curve> {
+        let max = limit.known();
         let name = |name: &str| Expr::name(self.parameter(name));
-        let (level, guess) = (
-            max.map_or_else(|| name("max"), Expr::number),
-            max.unwrap_or(1.05 * range(&self.y).1.max(f64::MIN_POSITIVE)),
-        );
+        let level = max.map_or_else(|| name("max"), Expr::number);
+        let guess = match limit {
+            Level::Known(max) => max,
+            Level::AtMost(top) => (1.05 * range(&self.y).1).clamp(f64::MIN_POSITIVE, top),
+        };
         let fitted_max = |value: f64| (max.is_none() && shape.has_max()).then_some(("max", value));
         let mut terms: Vec<(&str, Expr)> = shape
             .parameters()
@@ -102,7 +123,7 @@ impl Epidemic<'_> {
                 Some((-height / power).exp()).filter(|scale| power > 0.0 && scale.is_normal()).unwrap_or(last - first);
             let start: Vec<_> =
                 [("a", onset), ("b", scale), ("c", power.max(0.5))].into_iter().chain(fitted_max(guess)).collect();
-            (self.nls(right(&terms, self.time.clone())?, &start)?, 0.0)
+            (self.nls(right(&terms, self.time.clone())?, &start, limit)?, 0.0)
         } else {
             // y0 can be far too close to 0 to search for, so the line's height at the middle time is found first.
             let middle = mean(&self.t);
@@ -113,7 +134,8 @@ impl Epidemic<'_> {
                 &[("height", &name("height")), ("rate", &name("rate")), ("t", &self.since(middle))],
             )?;
             let start: Vec<_> = [("height", height), ("rate", rate)].into_iter().chain(fitted_max(guess)).collect();
-            let found = self.nls(fill(shape.back, &[("z", &line), ("max", &level)])?, &start)?.estimates.solution;
+            let found =
+                self.nls(fill(shape.back, &[("z", &line), ("max", &level)])?, &start, limit)?.estimates.solution;
             let top = found.get(2).copied().unwrap_or(guess);
             let y0 = |origin: f64| {
                 number(
@@ -134,7 +156,7 @@ impl Epidemic<'_> {
                 .into_iter()
                 .chain(fitted_max(top))
                 .collect();
-            (self.nls(right(&terms, self.since(origin))?, &start)?, origin)
+            (self.nls(right(&terms, self.since(origin))?, &start, limit)?, origin)
         };
         if max.is_none() && !shape.has_max() {
             terms.pop();

@@ -1,38 +1,30 @@
 //! Disease progress curves: fitting several to an epidemic, and ranking them on the scale of the disease.
 
 mod epidemic;
+mod level;
 mod shapes;
 
 use std::sync::Arc;
 
+pub use level::Maximum;
 pub use shapes::{SHAPE_NAMES, SHAPES, Shape};
 
 use super::Named;
 use super::groups::{by_message, for_each_group, stacked};
 use super::overview::long_table;
 use super::plots::{CurveOptions, curves};
-use crate::data::eval::Scope;
+use crate::data::eval::{Scope, audpc_span_note};
 use crate::data::{Dataset, Groups};
-use crate::error::{Result, counted};
+use crate::error::{Result, counted, listing};
 use crate::lang::{Expr, Op, rounded_text};
 use crate::model::{Estimate, Kind, Likelihood, Spec, wald_limits};
 use crate::num::distributions::critical_t;
-use crate::num::summary::{area_under, greatest, range, sum_of_squares};
+use crate::num::summary::{area_under, greatest, range, span, sum_of_squares};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
 use epidemic::{Curve, Epidemic};
-
-/// A response that goes past this is not a proportion with some noise.
-const LARGEST_PROPORTION: f64 = 1.5;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Maximum {
-    /// 1, or 100 for a response in percent.
-    Whole,
-    Fixed(f64),
-    Fitted,
-}
+use level::Level;
 
 pub struct Options {
     pub shapes: Vec<&'static Shape>,
@@ -65,30 +57,30 @@ fn epidemic<'a>(spec: &'a Spec, data: &Arc<Dataset>, progress: &'a Progress) -> 
     if line.rank() < 2 || y.len() < 3 || sum_of_squares(&y) == 0.0 {
         bail!("a curve needs three rows, in which both {response} and {time} vary");
     }
+    let row_numbers = line.sample.row_numbers().collect();
     let notes = line.notes.into_iter().filter(|note| note.code != "exact_fit").collect();
-    Ok((
-        Epidemic { spec, data: data.clone(), response: response.detached(), time: time.detached(), y, t, progress },
-        notes,
+    let (response, time) = (response.detached(), time.detached());
+    Ok((Epidemic { spec, data: data.clone(), response, time, y, t, row_numbers, progress }, notes))
+}
+
+/// The first and the last time in the subset, whether or not the disease was scored then.
+fn whole_span(epidemic: &Epidemic, scope: &Scope) -> Result<(f64, f64)> {
+    let times = scope.number_column(&epidemic.time)?;
+    let Some(subset) = &epidemic.spec.subset else { return Ok(span(&times)) };
+    let chosen = scope.condition(subset)?;
+    Ok(span(
+        &times
+            .iter()
+            .zip(chosen.iter())
+            .filter(|(_, chosen)| **chosen == 1.0)
+            .map(|(time, _)| *time)
+            .collect::<Vec<_>>(),
     ))
 }
 
-/// The level that the epidemic approaches, unless that is to be fitted.
-fn level(epidemic: &Epidemic, max: Maximum) -> Result<(Option<f64>, Option<Note>)> {
-    let (name, highest) = (&epidemic.response, range(&epidemic.y).1);
-    match max {
-        Maximum::Fitted => Ok((None, None)),
-        Maximum::Fixed(max) if highest <= LARGEST_PROPORTION * max => Ok((Some(max), None)),
-        Maximum::Whole if highest <= LARGEST_PROPORTION => Ok((Some(1.0), None)),
-        Maximum::Whole if highest <= 100.0 => Ok((
-            Some(100.0),
-            Some(Note::warning(
-                "percent",
-                format!("{name} reaches {highest}, so it is taken as a percentage, with max = 100"),
-            )),
-        )),
-        _ => Err(error!("{name} reaches {highest}, far above the maximum of the curves")
-            .hint("give max =, or max = \"fit\"")),
-    }
+/// Missing unless the epidemic was scored at both ends of the span.
+fn audpc(epidemic: &Epidemic, whole_span: (f64, f64)) -> f64 {
+    if span(&epidemic.t) == whole_span { area_under(&epidemic.t, &epidemic.y) } else { f64::NAN }
 }
 
 pub fn growth(
@@ -99,9 +91,12 @@ pub fn growth(
     progress: &Progress,
 ) -> Result<(Vec<Named>, Report)> {
     let (whole, mut notes) = epidemic(spec, data, progress)?;
-    let (max, percent) = level(&whole, options.max)?;
-    notes.extend(percent);
-    if options.is_linearized && max.is_none() {
+    let (level, scale_notes) = Level::new(&whole, options.max)?;
+    notes.extend(scale_notes);
+    let scope = Scope::new(Some(data), &*spec.environment, progress);
+    let times = whole_span(&whole, &scope)?;
+    let no_area = |what: &str| audpc_span_note(what, &whole.time, times, &scope);
+    if options.is_linearized && level.known().is_none() {
         return Err(error!("a linearized curve needs a known maximum").hint("use method = \"nls\""));
     }
     let title = format!(
@@ -112,7 +107,8 @@ pub fn growth(
     );
     let (members, report, best): (Vec<Named>, _, _) = match groups {
         None => {
-            let fitted = fit_all(&whole, options, max)?;
+            let fitted = fit_all(&whole, options, level, times)?;
+            notes.extend(fitted.audpc.is_nan().then(|| no_area("the AUDPC is missing")));
             let members = fitted
                 .curves
                 .iter()
@@ -126,8 +122,10 @@ pub fn growth(
         }
         Some(groups) => {
             let (fits, failures) = for_each_group(data, groups, progress, |part, progress| {
-                fit_all(&epidemic(spec, part, progress)?.0, options, max)
+                fit_all(&epidemic(spec, part, progress)?.0, options, level, times)
             })?;
+            let short = listing(fits.iter().filter(|(_, fit)| fit.audpc.is_nan()).map(|(label, _)| label), 6);
+            notes.extend((!short.is_empty()).then(|| no_area(&format!("the AUDPC is missing for {short}"))));
             by_group(Report::new(title).notes(notes).notes(failures), &groups.name(), &fits, options)
         }
     };
@@ -135,7 +133,7 @@ pub fn growth(
         members.iter().filter(|member| groups.is_none() || member.name.ends_with(best)).take(12).cloned().collect();
     let stats = [
         Stat::new("best", "best", best),
-        Stat::new("audpc", "AUDPC", area_under(&whole.t, &whole.y)),
+        Stat::new("audpc", "AUDPC", audpc(&whole, times)),
         Stat::count("n", "n", whole.y.len()),
     ];
     Ok((members, report.stats(stats).figure(move |progress| curves(&drawn, &CurveOptions::default(), progress))))
@@ -182,13 +180,14 @@ fn by_group(
     (members.collect(), report.notes(excerpt).notes(by_message(notes)), options.shapes[best].name)
 }
 
-fn fit_all(epidemic: &Epidemic, options: &Options, max: Option<f64>) -> Result<Fitted> {
+fn fit_all(epidemic: &Epidemic, options: &Options, level: Level, whole_span: (f64, f64)) -> Result<Fitted> {
+    let max = level.known();
     let linear_max = max.filter(|_| options.is_linearized);
     let data = linear_max.map(|max| epidemic.moved_in(max, options.epsilon)).transpose()?;
     let fit = |shape| {
         linear_max
             .zip(data.as_ref())
-            .map_or_else(|| epidemic.nonlinear(shape, max), |(max, data)| epidemic.linearized(shape, max, data))
+            .map_or_else(|| epidemic.nonlinear(shape, level), |(max, data)| epidemic.linearized(shape, max, data))
     };
     let (mut curves, mut failures) = (Vec::new(), Vec::new());
     for shape in &options.shapes {
@@ -239,8 +238,11 @@ fn fit_all(epidemic: &Epidemic, options: &Options, max: Option<f64>) -> Result<F
     {
         notes.push(clamped(epidemic, &curves, max, options.epsilon)?);
     }
-    notes.extend(max.and_then(|max| misfit(epidemic, &curves[best], max)));
-    Ok(Fitted { audpc: area_under(&epidemic.t, &epidemic.y), curves, aic, best, models, equations, notes })
+    notes.extend(match level {
+        Level::Known(max) => misfit(epidemic, &curves[best], max),
+        Level::AtMost(top) => at_bound(&curves, top),
+    });
+    Ok(Fitted { audpc: audpc(epidemic, whole_span), curves, aic, best, models, equations, notes })
 }
 
 fn tables(
@@ -308,12 +310,20 @@ fn clamped(epidemic: &Epidemic, curves: &[Curve], max: f64, epsilon: f64) -> Res
     Ok(Note::warning("clamped", message))
 }
 
+fn at_bound(curves: &[Curve], top: f64) -> Option<Note> {
+    let names = listing(curves.iter().filter(|curve| curve.value("max") >= top).map(|curve| curve.shape.name), 5);
+    let message = format!(
+        "max sits on its bound, {top}, the top of the response's scale, so it is no estimate of where the epidemic levels off ({names})"
+    );
+    (!names.is_empty()).then(|| Note::warning("at_bound", message))
+}
+
 fn misfit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
     const WELL_BELOW: f64 = 0.9;
     /// In spans of the observed times.
     const FAR: f64 = 1.5;
     let plateau = |shape: &'static Shape| {
-        let free = epidemic.nonlinear(shape, None).ok()?;
+        let free = epidemic.nonlinear(shape, Level::AtMost(max)).ok()?;
         let (level, reach) = (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
         (level + reach < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * level).then_some(level)
     };

@@ -48,11 +48,7 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
             let p = scope.number(call.required("probs")?)?;
             over_present(scope, expr, [scope.numbers(call.required("x")?)?], |[x]| summary::quantile(x, p))?
         }
-        "audpc" => {
-            let call = Call::new(expr, &["y", "t"])?;
-            let (y, t) = (scope.number_column(call.required("y")?)?, scope.number_column(call.required("t")?)?);
-            over_present(scope, expr, [y, t], |[y, t]| summary::area_under(t, y))?
-        }
+        "audpc" => audpc(scope, expr)?,
         _ => {
             let values = Call::new(expr, &["x"])?.optional("x", |x| scope.eval(x))?;
             let length = values.as_ref().map_or(scope.rows(), Values::len);
@@ -62,6 +58,40 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
             })?
         }
     }))
+}
+
+/// Areas over different spans cannot be compared, so that of a group without the data's first or last time is missing.
+fn audpc(scope: &Scope, expr: &Expr) -> Result<Numbers> {
+    let call = Call::new(expr, &["y", "t"])?;
+    let time = call.required("t")?;
+    let (y, t) = (scope.number_column(call.required("y")?)?, scope.number_column(time)?);
+    let (first, last) = summary::span(&t);
+    let short = AtomicUsize::new(0);
+    let areas = over_present(scope, expr, [y, t], |[y, t]| {
+        if summary::span(t) == (first, last) {
+            return summary::area_under(t, y);
+        }
+        short.fetch_add(1, Relaxed);
+        f64::NAN
+    })?;
+    if let short @ 1.. = short.into_inner() {
+        let whose = if scope.groups.is_some() { format!(" for {}", counted(short, "group")) } else { String::new() };
+        scope.note(audpc_span_note(&format!("{expr} is missing{whose}"), time, (first, last), scope));
+    }
+    Ok(areas)
+}
+
+/// Says why an area is missing. `span` has the first and the last value of `time`.
+pub fn audpc_span_note(what: &str, time: &Expr, span: (f64, f64), scope: &Scope) -> Note {
+    let is_date = matches!(scope.eval(time), Ok(Values::Date(_)));
+    let ends = Arc::new(vec![span.0, span.1]);
+    let ends = if is_date { Values::Date(ends) } else { Values::Number(ends) };
+    let [first, last] = [0, 1].map(|end| ends.text(end).unwrap_or_default());
+    let message = format!(
+        "{what}: there is no value at the first or the last {time} ({first}, {last}), and a shorter span would have \
+         less area; filter to the times that all share"
+    );
+    Note::warning("audpc_span", message)
 }
 
 /// The rows of a group, or so many first rows.

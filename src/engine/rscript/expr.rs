@@ -22,7 +22,6 @@ const FUNCTIONS: &[(&str, &[&str], &str)] = &[
     ("max", SUMMARY, "max(skip_missing(x))"),
     ("sum", SUMMARY, "sum(skip_missing(x))"),
     ("quantile", &["x", "probs", "na.rm"], "quantile(x, probs, na.rm = TRUE, names = FALSE)"),
-    ("audpc", &["y", "t"], "area_under(y, t)"),
     ("n", &[], "nrow(.data)"),
     ("n", &["x"], "sum(!is.na(x))"),
     ("row", &[], "as.integer(rownames(.data))"),
@@ -77,6 +76,13 @@ impl Translator<'_> {
                 if model.as_name().is_some_and(|name| self.script.names_rows(name)) && !self.frame.is_empty() =>
             {
                 Ok(Expr::call("by_row", [Expr::call(function, [Expr::clone(model)]), Expr::name(self.frame)]))
+            }
+            ("audpc", _) => {
+                let call = Call::new(expr, &["y", "t"])?;
+                let (y, t) = (call.required("y")?, call.required("t")?);
+                let (first, last) = crate::num::summary::span(&self.scope.numbers(t)?);
+                let span = literal(&Values::numbers([first, last]))?;
+                Ok(Expr::call("area_under", [self.translate(y)?, self.translate(t)?, span]))
             }
             ("factor" | "as.factor" | "relevel", _) => self.factor(expr, function),
             // R would take the codes of a factor.

@@ -6,12 +6,15 @@ plain_frame <- function(data) {
 # Summaries skip missing values, and are missing where no value is present.
 skip_missing <- function(x) if (all(is.na(x))) NA_real_ else x[!is.na(x)]
 
-# The trapezoidal area under y against t.
-area_under <- function(y, t) {
+# The trapezoidal area under the mean of y at each t; missing unless y is known at both ends of the span.
+area_under <- function(y, t, span) {
   known <- !is.na(y) & !is.na(t)
-  if (!any(known)) return(NA_real_)
-  y <- y[known][order(t[known])]
-  sum(diff(sort(t[known])) * (y[-1] + y[-length(y)]) / 2)
+  y <- y[known]
+  t <- as.numeric(t[known])
+  if (!any(known) || !isTRUE(all.equal(range(t), span, tolerance = 1e-12))) return(NA_real_)
+  times <- sort(unique(t))
+  y <- vapply(times, function(time) mean(y[t == time]), 0)
+  sum(diff(times) * (y[-1] + y[-length(y)]) / 2)
 }
 
 # A factor of numbers gives those numbers, not its codes.

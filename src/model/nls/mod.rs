@@ -183,10 +183,10 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     match best {
         Some(descent) if is_sound(&descent) => Ok((descent, note)),
         Some(descent) => Err(failure(setup, &descent, scope).kind(ErrorKind::NoFit)),
-        None => Err(setup
-            .curve
-            .with_parameters("the curve is undefined in some row at every start that was tried", scope)
-            .kind(ErrorKind::NoFit)),
+        None => {
+            let cause = "the curve is undefined in some row at every start that was tried";
+            Err(setup.blame_infinite_part(setup.curve.with_parameters(cause, scope)).kind(ErrorKind::NoFit))
+        }
     }
 }
 

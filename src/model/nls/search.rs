@@ -11,7 +11,7 @@ use super::marquardt::{Descent, Problem, ROUNDING};
 use crate::data::Numbers;
 use crate::data::eval::Scope;
 use crate::lang::{Expr, Node, Op};
-use crate::num::summary::{present, range};
+use crate::num::summary::range;
 
 /// For each parameter that is not linear.
 const DRAWS: usize = 120;
@@ -71,7 +71,7 @@ fn meetings(curve: &Curve, name: &str, expr: &Expr, scope: &Scope, hints: &mut V
     else {
         return Some(match &expr.node {
             Node::Call(function, _) if function == "exp" => |value: f64| value.abs().ln(),
-            Node::Call(function, _) if function == "log" => |value: f64| (-value.abs().min(30.0)).exp(),
+            Node::Call(function, _) if function == "log" => |value: f64| value.clamp(-30.0, 30.0).exp(),
             _ => unwrap,
         });
     };
@@ -84,7 +84,8 @@ fn meetings(curve: &Curve, name: &str, expr: &Expr, scope: &Scope, hints: &mut V
         _ if other.is_some_and(|other| curve.has_parameter(other)) => return None,
         _ => Meeting::Place,
     };
-    hints.push(Hint { meeting, data: present(&data).into(), unwrap });
+    let finite: Vec<f64> = data.iter().copied().filter(|value| value.is_finite()).collect();
+    hints.push(Hint { meeting, data: finite.into(), unwrap });
     None
 }
 

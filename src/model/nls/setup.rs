@@ -24,6 +24,8 @@ pub struct Setup {
     pub columns: Dataset,
     pub problem: Problem,
     pub start: Option<Vec<f64>>,
+    /// Names a part of the curve that is infinite in some row, as `log(dose)` is at dose 0. The curve may still be finite.
+    pub infinite_part: Option<Error>,
 }
 
 impl Setup {
@@ -41,7 +43,11 @@ impl Setup {
             .into_iter()
             .map(|part| Evaluated::new(part, scope))
             .collect::<Result<Vec<_>>>()?;
-        let selection = Selection::new(spec, &[&response].into_iter().chain(&parts).collect::<Vec<_>>(), scope)?;
+        let finite: Vec<Evaluated> = parts.iter().map(without_infinities).collect();
+        let selection = Selection::new(spec, &[&response].into_iter().chain(&finite).collect::<Vec<_>>(), scope)?;
+        let infinite_part = parts
+            .iter()
+            .find_map(|part| scope.require_finite(&part.source, part.values.as_numbers()?, &selection.rows).err());
         let y = selection.rows.pick(&scope.require_numbers(&response.written, &response.values)?);
         let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
 
@@ -52,7 +58,7 @@ impl Setup {
         let problem = Problem { tape, y, weights: sample.weights.clone(), bounds };
         let spec = Spec { formula: Expr::binary(Op::Tilde, response.written, right.clone()), ..spec.clone() };
         let start = (!limits.start.is_empty()).then(|| limits.start.iter().map(|(_, value)| *value).collect());
-        Ok(Setup { spec, sample, curve, columns, problem, start })
+        Ok(Setup { spec, sample, curve, columns, problem, start, infinite_part })
     }
 
     /// The problem on about `most` rows, spread over all of them.
@@ -94,9 +100,29 @@ impl Setup {
         let faulty =
             self.sample.row_numbers().zip(self.heights(start)).find(|(_, height)| !(height * height).is_finite());
         let place = faulty.map_or(String::new(), |(row, _)| format!(", first in row {row}"));
-        error!("the curve is undefined or too large at the start, {values}{place}")
-            .hint("change `start`, or leave it out")
+        self.blame_infinite_part(
+            error!("the curve is undefined or too large at the start, {values}{place}")
+                .hint("change `start`, or leave it out"),
+        )
     }
+
+    /// Adds to the error of an undefined curve its likely cause, if that lies in the data.
+    pub fn blame_infinite_part(&self, error: Error) -> Error {
+        let Some(part) = &self.infinite_part else { return error };
+        Error { cause: format!("{}: {}", error.cause, part.cause), ..part.clone() }
+            .hint("use a curve that levels off there, or leave those rows out with subset =")
+    }
+}
+
+/// A stand-in by which rows are chosen, so that only missing and undefined values count against a row.
+fn without_infinities(part: &Evaluated) -> Evaluated {
+    let values = match part.values.as_numbers() {
+        Some(numbers) if numbers.iter().any(|value| value.is_infinite()) => {
+            Values::numbers(numbers.iter().map(|&value| if value.is_infinite() { 0.0 } else { value }))
+        }
+        _ => part.values.clone(),
+    };
+    Evaluated { source: part.source.clone(), written: part.written.clone(), values }
 }
 
 fn bounds(curve: &Curve, limits: &Limits) -> Result<Vec<(f64, f64)>> {
