@@ -6,7 +6,7 @@ use super::geostat::{map, tiles};
 use crate::data::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{Result, counted};
-use crate::geo::{Pattern, Site, best_layout};
+use crate::geo::{Cells, Geometry, Pattern, Site, best_layout};
 use crate::model::{Coordinates, FieldTrial, Model};
 use crate::num::distributions::critical_t;
 use crate::num::shape::Density;
@@ -39,11 +39,14 @@ pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
             sites[plot] = [0, 1].map(|k| site[axes[k]] - boxes[index][0][axes[k]] + boxes[0][0][axes[k]] + corner[k]);
         }
     }
-    let names = Coordinates(axes.iter().filter_map(|&axis| coordinates.0.get(axis).cloned()).collect());
+    let names = Coordinates {
+        axes: axes.iter().filter_map(|&axis| coordinates.axes.get(axis).cloned()).collect(),
+        ..*coordinates
+    };
     let rows: Arc<Vec<u32>> = Arc::new(trial.rows.iter().map(|&row| row as u32).collect());
     let draw = |title: &str, values: Vec<f64>, is_signed: bool| {
-        let size = Some(axes.map(|axis| trial.spacing[axis]));
-        map(title, &names, Tiles { rows: rows.clone(), is_signed, size, ..tiles(&sites, values) })
+        let cells = Cells::even(axes.map(|axis| trial.spacing[axis]));
+        map(title, &names, Tiles { rows: rows.clone(), is_signed, ..tiles(&sites, values, Some(cells)) })
     };
     Ok(vec![
         draw(&format!("Observed {label}"), trial.observed.to_vec(), false),
@@ -98,27 +101,29 @@ pub struct Ground {
     pub pattern: Pattern,
     /// Which of the pattern's coordinates runs from row to row.
     pub row_axis: usize,
-    /// From row to row, and from column to column.
-    pub spacing: [f64; 2],
+    /// From row to row, and from column to column, in the units of the ranges. Those in kilometres have no default.
+    pub spacing: Option<[f64; 2]>,
     pub rows: usize,
     pub columns: usize,
 }
 
 impl Ground {
     /// One plot, with east along its row.
-    pub fn new(pattern: Pattern) -> Ground {
-        Ground { pattern, row_axis: 1, spacing: [1.0; 2], rows: 1, columns: 1 }
+    pub fn new(mut pattern: Pattern) -> Ground {
+        // A plan is flat, whatever its model was fitted on.
+        let spacing = (pattern.vgm.geometry.take() != Some(Geometry::Earth)).then_some([1.0; 2]);
+        Ground { pattern, row_axis: 1, spacing, rows: 1, columns: 1 }
     }
 
     /// Like that of a fit which has estimated a covariance over space.
     pub fn of(model: &Model, progress: &Progress) -> Result<Option<Ground>> {
         let Some((fit, coordinates)) = model.correlated().zip(model.spec.kind.coordinates()) else { return Ok(None) };
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
-        let steps =
-            fit.trial.as_ref().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites)).unwrap_or([1.0; 2]);
-        let row_axis = coordinates.row_axis();
-        let spacing = [steps[row_axis], steps[1 - row_axis]];
-        Ok(fit.pattern().map(|pattern| Ground { row_axis, spacing, ..Ground::new(Pattern { tilt: None, ..pattern }) }))
+        let steps = fit.trial.as_ref().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
+        let (row_axis, unit_lengths) = (coordinates.row_axis(), coordinates.geometry.unit_lengths(&sites));
+        let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
+        let ground = fit.pattern().map(|pattern| Ground::new(Pattern { tilt: None, ..pattern }));
+        Ok(ground.map(|ground| Ground { row_axis, spacing: spacing.or(ground.spacing), ..ground }))
     }
 }
 
@@ -130,10 +135,13 @@ pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) ->
     if plots < count {
         return Err(error!("{} cannot hold {count} entries", counted(plots, "plot")).hint("add rows or columns"));
     }
-    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / ground.columns, plot % ground.columns]).collect();
-    let site = |place: &[usize; 2]| {
-        [0, 1].map(|axis| (axis + ground.row_axis) % 2).map(|k| place[k] as f64 * ground.spacing[k])
+    let Some(spacing) = ground.spacing else {
+        return Err(error!("the model's ranges are in km, so a layout needs the distance between plots")
+            .hint("give spacing = in km: 0.005 for 5 m"));
     };
+    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / ground.columns, plot % ground.columns]).collect();
+    let site =
+        |place: &[usize; 2]| [0, 1].map(|axis| (axis + ground.row_axis) % 2).map(|k| place[k] as f64 * spacing[k]);
     let found =
         best_layout(ground.pattern.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
 
@@ -148,7 +156,7 @@ pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) ->
         [Field::counts("row", line(0)), Field::counts("column", line(1)), Field::texts("entry", (0..plots).map(label))];
     let sites: Vec<Site> = places.iter().map(|place| [place[1] as f64 + 1.0, place[0] as f64 + 1.0]).collect();
     let values: Vec<f64> = found.entries.iter().map(|&entry| entry as f64).collect();
-    let cells = Tiles { labels: (0..plots).map(label).collect(), size: Some([1.0; 2]), ..tiles(&sites, values) };
+    let cells = Tiles { labels: (0..plots).map(label).collect(), ..tiles(&sites, values, Some(Cells::even([1.0; 2]))) };
     let plot = Plot { is_map: true, ..Plot::new("Entries", "column", "row") }.layer(Role::Data, Mark::Tiles(cells));
 
     let uneven = format!("the plots do not share evenly: the first {} entries have one more", plots % count);

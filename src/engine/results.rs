@@ -8,7 +8,6 @@ use crate::data::eval::{Call, Environment, Scope, function_names};
 use crate::data::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::geo::Vgm;
 use crate::lang::{Expr, Node, Op};
 use crate::progress::Progress;
 use crate::report::{Cell, Format, Report, Stat};
@@ -47,8 +46,7 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
         Node::Binary(Op::Add, left, right) if is_vgm(workspace, left) => {
             match [left, right].map(|side| stored_or_made(workspace, side, progress).map(|item| item.object)) {
                 [Ok(Object::Vgm(a)), Ok(Object::Vgm(b))] => {
-                    Ok(Vgm { nugget: a.nugget + b.nugget, structures: [&a.structures[..], &b.structures].concat() }
-                        .into())
+                    a.nested(&b).map(Output::from).ok_or_else(|| error!("only one of the two has its ranges in km"))
                 }
                 [Err(error), _] | [_, Err(error)] => Err(error),
                 _ => Err(error!("only a vgm can be added to a vgm").at(right.span)),

@@ -1,7 +1,8 @@
 //! Variogram models, with gstat's parameters (Pebesma 2004, Computers & Geosciences 30, 683-691).
 
-use super::Site;
-use crate::lang::{Arg, Expr, Op};
+use super::geometry::lag_on_earth;
+use super::{Geometry, Site};
+use crate::lang::{Arg, Expr, Node, Op};
 use crate::num::vector::{exp_in_place, vectorized};
 
 pub const SHAPE_NAMES: [&str; 4] = ["spherical", "exponential", "gaussian", "matern"];
@@ -77,20 +78,30 @@ impl Structure {
     }
 
     /// The correlation of `from` with each of `sites`.
-    pub fn correlations(&self, from: Site, sites: &[Site], out: &mut [f64]) {
+    fn correlations(&self, geometry: Geometry, from: Site, sites: &[Site], out: &mut [f64]) {
         let (sin, cos) = self.angle.to_radians().sin_cos();
         let (along, across) = ([sin, cos].map(|c| c / self.range), [cos, -sin].map(|c| c / (self.range * self.ratio)));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (out, site) in out.iter_mut().zip(sites) {
-                    let (east, north) = (site[0] - from[0], site[1] - from[1]);
-                    *out = ((east * along[0] + north * along[1]).powi(2)
-                        + (east * across[0] + north * across[1]).powi(2))
-                    .sqrt();
-                }
-            },
-        );
+        let in_ranges = |east: f64, north: f64| {
+            ((east * along[0] + north * along[1]).powi(2) + (east * across[0] + north * across[1]).powi(2)).sqrt()
+        };
+        let pairs = out.iter_mut().zip(sites);
+        match geometry {
+            Geometry::Plane => vectorized(
+                #[inline(always)]
+                || {
+                    for (out, site) in pairs {
+                        *out = in_ranges(site[0] - from[0], site[1] - from[1]);
+                    }
+                },
+            ),
+            Geometry::Earth if self.ratio == 1.0 => {
+                pairs.for_each(|(out, &site)| *out = geometry.distance(from, site) / self.range)
+            }
+            Geometry::Earth => pairs.for_each(|(out, &site)| {
+                let [east, north, _] = lag_on_earth(from, site);
+                *out = in_ranges(east, north);
+            }),
+        }
         self.shape.correlate(out);
     }
 }
@@ -99,9 +110,26 @@ impl Structure {
 pub struct Vgm {
     pub nugget: f64,
     pub structures: Vec<Structure>,
+    /// What the ranges are measured in, if that has been settled: on the earth, kilometres. Otherwise they are taken
+    /// to be in the units of whatever coordinates the model is used with.
+    pub geometry: Option<Geometry>,
 }
 
 impl Vgm {
+    pub fn new(nugget: f64, structures: Vec<Structure>) -> Vgm {
+        Vgm { nugget, structures, geometry: None }
+    }
+
+    pub fn on(self, geometry: Option<Geometry>) -> Vgm {
+        Vgm { geometry, ..self }
+    }
+
+    /// `None` if only one of the two has its ranges in kilometres.
+    pub fn nested(&self, other: &Vgm) -> Option<Vgm> {
+        let sum = Vgm::new(self.nugget + other.nugget, [&self.structures[..], &other.structures].concat());
+        self.geometry.zip(other.geometry).is_none_or(|(a, b)| a == b).then(|| sum.on(self.geometry.or(other.geometry)))
+    }
+
     pub fn sill(&self) -> f64 {
         self.nugget + self.structures.iter().map(|structure| structure.psill).sum::<f64>()
     }
@@ -109,17 +137,18 @@ impl Vgm {
     pub fn scaled(&self, factor: f64) -> Vgm {
         let structures =
             self.structures.iter().map(|structure| Structure { psill: factor * structure.psill, ..*structure });
-        Vgm { nugget: factor * self.nugget, structures: structures.collect() }
+        Vgm { nugget: factor * self.nugget, structures: structures.collect(), ..*self }
     }
 
     /// The covariance of `from` with each of `sites`, as of different measurements: without the nugget.
     pub fn covariances(&self, from: Site, sites: &[Site], out: &mut [f64]) {
         let Some((first, others)) = self.structures.split_first() else { return out.fill(0.0) };
-        first.correlations(from, sites, out);
+        let geometry = self.geometry.unwrap_or_default();
+        first.correlations(geometry, from, sites, out);
         out.iter_mut().for_each(|value| *value *= first.psill);
         for structure in others {
             let mut own = vec![0.0; sites.len()];
-            structure.correlations(from, sites, &mut own);
+            structure.correlations(geometry, from, sites, &mut own);
             crate::num::vector::add_scaled(out, structure.psill, &own);
         }
     }
@@ -131,11 +160,8 @@ impl Vgm {
             ratio: 1.0,
             ..*structure
         };
-        let model = if direction.is_some() {
-            self
-        } else {
-            &Vgm { structures: self.structures.iter().map(averaged).collect(), ..*self }
-        };
+        let structures = self.structures.iter().map(|own| if direction.is_some() { *own } else { averaged(own) });
+        let model = Vgm::new(self.nugget, structures.collect());
         let (sin, cos) = direction.unwrap_or(0.0).to_radians().sin_cos();
         let mut values = vec![0.0; distances.len()];
         model.covariances([0.0; 2], &distances.iter().map(|h| [h * sin, h * cos]).collect::<Vec<_>>(), &mut values);
@@ -158,7 +184,9 @@ impl Vgm {
             let given = values.into_iter().filter_map(|(name, value)| {
                 Some(Arg::named(name, Expr::number(crate::num::summary::rounded(value?, digits))))
             });
-            Expr::call("vgm", std::iter::once(Expr::text(structure.shape.name()).into()).chain(given))
+            let lonlat =
+                self.geometry.map(|geometry| Arg::named("lonlat", Node::Logical(geometry == Geometry::Earth).into()));
+            Expr::call("vgm", std::iter::once(Expr::text(structure.shape.name()).into()).chain(given).chain(lonlat))
         };
         self.structures
             .iter()

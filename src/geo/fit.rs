@@ -42,9 +42,7 @@ pub fn weighted_sse(model: &Vgm, bins: &[Bin]) -> f64 {
 /// The structures with their best sills, none negative, and the error left. Sills are linear, and so few that every
 /// choice of which are zero can be tried.
 fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
-    let unit = |structure: &Structure| {
-        at_bins(&Vgm { nugget: 0.0, structures: vec![Structure { psill: 1.0, ..*structure }] }, bins)
-    };
+    let unit = |structure: &Structure| at_bins(&Vgm::new(0.0, vec![Structure { psill: 1.0, ..*structure }]), bins);
     let columns: Vec<Vec<f64>> = std::iter::once(vec![1.0; bins.len()]).chain(structures.iter().map(unit)).collect();
     let entry = |i: usize, j: usize| weight(&bins[i]).sqrt() * columns.get(j).map_or(bins[i].gamma, |column| column[i]);
     let whole = Triangle::new(Mat::from_fn(bins.len(), columns.len() + 1, entry), vec![false; columns.len()]);
@@ -62,7 +60,7 @@ fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
     }
     let structures =
         structures.iter().zip(&best.0[1..]).map(|(structure, &psill)| Structure { psill, ..*structure }.normalized());
-    (Vgm { nugget: best.0[0], structures: structures.collect() }, best.1)
+    (Vgm::new(best.0[0], structures.collect()), best.1)
 }
 
 /// Structures as a point for a search without bounds, and back.
@@ -176,6 +174,12 @@ pub fn lacks_sill(model: &Vgm, bins: &[Bin]) -> bool {
     model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * furthest * RANGE_REACH.1)
 }
 
+/// The limit that a fitted Matern's smoothness has ended on, if any.
+pub fn kappa_at_bound(model: &Vgm) -> Option<f64> {
+    let is_at = |bound: f64, structure: &Structure| matches!(structure.shape, Shape::Matern(kappa) if structure.psill > 0.0 && (kappa / bound - 1.0).abs() < 1e-3);
+    [KAPPAS.0, KAPPAS.1].into_iter().find(|&bound| model.structures.iter().any(|structure| is_at(bound, structure)))
+}
+
 /// The model near `start` whose leave-one-out error is least. That error does not depend on the size of the sill, which
 /// is then set so that the kriging variances are right on average.
 pub fn fit_by_cross_validation(
@@ -195,7 +199,7 @@ pub fn fit_by_cross_validation(
             structure.psill = left * if index + 1 < count { logistic(point[index + 1]) } else { 1.0 };
             (left, *structure) = (left - structure.psill, structure.normalized());
         }
-        Vgm { nugget, structures }
+        Vgm { nugget, structures, ..*start }
     };
     let errors = |model: &Vgm| {
         let each =

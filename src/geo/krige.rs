@@ -4,8 +4,7 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::{Pattern, Site, Tree, Vgm};
-use crate::error;
+use super::{Conditioning, Pattern, Site, Tree, Vgm};
 use crate::error::Result;
 use crate::num::dense::Cholesky;
 use crate::num::vector::{add_scaled, dot};
@@ -23,20 +22,22 @@ pub struct Observations {
     pub trend: Mat<f64>,
 }
 
-/// Both are NaN where the trend cannot be estimated from the observations in use.
+/// The fit and its variance are NaN where the trend cannot be estimated from the observations in use.
 #[derive(Clone, Copy, Debug)]
 pub struct Kriged {
     pub fit: f64,
     pub variance: f64,
+    pub conditioning: Conditioning,
 }
 
-const UNKNOWN: Kriged = Kriged { fit: f64::NAN, variance: f64::NAN };
+const UNKNOWN: Kriged = Kriged { fit: f64::NAN, variance: f64::NAN, conditioning: Conditioning::SOUND };
 
 /// Generalized least squares on some observations.
 struct System<'a> {
     model: &'a Vgm,
     sites: Vec<Site>,
     factor: Cholesky,
+    conditioning: Conditioning,
     /// The whitened trend, and then the whitened residuals from it.
     whitened: Mat<f64>,
     triangle: Triangle,
@@ -46,11 +47,8 @@ struct System<'a> {
 impl<'a> System<'a> {
     fn new(all: &Observations, chosen: &[usize], model: &'a Vgm) -> Result<Self> {
         let (sites, terms): (Vec<Site>, _) = (chosen.iter().map(|&i| all.sites[i]).collect(), all.trend.nrows());
-        let singular = || {
-            error!("the kriging system is singular: some sites are too close together for so smooth a model")
-                .hint("add a small nugget")
-        };
-        let factor = Cholesky::new(Pattern::from(model.clone()).matrix(&sites)).ok_or_else(singular)?;
+        let factor = Cholesky::new(Pattern::from(model.clone()).matrix(&sites)).ok_or_else(Conditioning::singular)?;
+        let conditioning = Conditioning::new(model, &factor)?;
         let mut whitened = Mat::from_fn(chosen.len(), terms + 1, |i, j| {
             if j < terms { all.trend[(j, chosen[i])] } else { all.values[chosen[i]] }
         });
@@ -62,7 +60,7 @@ impl<'a> System<'a> {
             .enumerate()
             .for_each(|(j, size)| add_scaled(&mut residuals, -size, whitened.col_as_slice(j)));
         whitened.col_as_slice_mut(terms).copy_from_slice(&residuals);
-        Ok(System { model, sites, factor, whitened, triangle, coefficients })
+        Ok(System { model, sites, factor, conditioning, whitened, triangle, coefficients })
     }
 
     /// `trend` gives the terms at each target. If `is_exact`, a site that was measured once is predicted by that
@@ -93,7 +91,8 @@ impl<'a> System<'a> {
             let image = self.triangle.whiten(&unmatched);
             let variance = self.model.sill() - dot(weights, weights) + dot(&image, &image);
             let fit = dot(trend, &self.coefficients) + dot(weights, self.whitened.col_as_slice(terms));
-            Kriged { fit, variance: if variance < 1e-12 * self.model.sill() { 0.0 } else { variance } }
+            let variance = if variance < 1e-12 * self.model.sill() { 0.0 } else { variance };
+            Kriged { fit, variance, conditioning: self.conditioning }
         };
         (0..targets.len()).map(krige).collect()
     }
@@ -147,7 +146,7 @@ impl Observations {
             || format!("kriging from {nmax} neighbours"),
             "lower nmax",
         )?;
-        let tree = Tree::new(&self.sites, LEAF, progress)?;
+        let tree = Tree::new(&self.sites, model.geometry.unwrap_or_default(), LEAF, progress)?;
         progress.stage("kriging", targets.len());
         let krige = |(index, &target): (usize, &Site)| {
             progress.advance(1)?;
@@ -202,7 +201,11 @@ impl Observations {
                 (0..sites.len()).map(|j| dot(own.col_as_slice(j), system.whitened.col_as_slice(terms))).collect(),
             );
             for ((&site, error), spread) in sites.iter().zip(errors).zip(precision.inverse_factor().col_iter()) {
-                kriged[site] = Kriged { fit: self.values[site] - error, variance: spread.squared_norm_l2() };
+                kriged[site] = Kriged {
+                    fit: self.values[site] - error,
+                    variance: spread.squared_norm_l2(),
+                    conditioning: system.conditioning,
+                };
             }
             progress.check()?;
         }

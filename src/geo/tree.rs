@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Site, bounding_box};
+use super::{Geometry, Site, bounding_box};
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -11,6 +11,7 @@ pub struct Tree {
     pub sites: Vec<(Site, usize)>,
     /// The box of each node; the children of node `i` are `2i + 1` and `2i + 2`, and halve its sites.
     boxes: Vec<[Site; 2]>,
+    geometry: Geometry,
     leaf_size: usize,
 }
 
@@ -58,10 +59,14 @@ fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize, prog
 }
 
 impl Tree {
-    pub fn new(sites: &[Site], leaf_size: usize, progress: &Progress) -> Result<Tree> {
+    pub fn new(sites: &[Site], geometry: Geometry, leaf_size: usize, progress: &Progress) -> Result<Tree> {
         let nodes = 2 * sites.len().div_ceil(leaf_size).next_power_of_two();
-        let mut tree =
-            Tree { sites: sites.iter().copied().zip(0..).collect(), boxes: vec![[[0.0; 2]; 2]; nodes], leaf_size };
+        let mut tree = Tree {
+            sites: sites.iter().copied().zip(0..).collect(),
+            boxes: vec![[[0.0; 2]; 2]; nodes],
+            geometry,
+            leaf_size,
+        };
         arrange(&mut tree.sites, bounding_box(sites), leaf_size, progress);
         progress.check()?;
         tree.enclose((0, 0..sites.len()));
@@ -99,8 +104,8 @@ impl Tree {
     /// The squared distances and first positions of the `count` nearest sites that are allowed, nearest first.
     /// Of sites equally far, the western win, then the southern, and only then the earlier.
     pub fn nearest(&self, to: Site, count: usize, is_allowed: impl Fn(usize) -> bool) -> Vec<(f64, usize)> {
-        let (mut best, point) = (Vec::<(f64, Site, usize)>::with_capacity(count + 1), [to, to]);
-        let squared = |site: Site| (site[0] - to[0]).powi(2) + (site[1] - to[1]).powi(2);
+        let mut best = Vec::<(f64, Site, usize)>::with_capacity(count + 1);
+        let squared = |site: Site| self.geometry.squared_distance(site, to);
         let mut waiting = Vec::with_capacity(usize::BITS as usize);
         waiting.push((0.0, (0, 0..self.sites.len())));
         while let Some((distance, node)) = waiting.pop() {
@@ -108,7 +113,7 @@ impl Tree {
                 continue;
             }
             if node.1.len() > self.leaf_size {
-                let [a, b] = halves(node).map(|half| (gap(&self.boxes[half.0], &point), half));
+                let [a, b] = halves(node).map(|half| (self.geometry.squared_gap(to, self.boxes[half.0]), half));
                 waiting.extend(if a.0 < b.0 { [b, a] } else { [a, b] });
                 continue;
             }

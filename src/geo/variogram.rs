@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::geometry::lag_on_earth;
 use super::tally::{LEAF, Sums, Tally};
-use super::{Site, Tree};
+use super::{Geometry, Site, Tree};
 use crate::error::Result;
 use crate::num::vector::vectorized;
 use crate::progress::Progress;
@@ -27,8 +28,7 @@ pub struct Binning {
     pub width: f64,
     /// Cressie and Hawkins' estimator (1980, Mathematical Geology 12, 115-125).
     pub is_robust: bool,
-    /// Sites are longitudes and latitudes, and distances kilometres.
-    pub is_on_earth: bool,
+    pub geometry: Geometry,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,33 +39,7 @@ pub struct Bin {
     pub gamma: f64,
 }
 
-/// Along the WGS 84 ellipsoid, in kilometres (Meeus 1998, Astronomical Algorithms, ch. 11).
-pub fn distance_on_earth(a: Site, b: Site) -> f64 {
-    const RADIUS: f64 = 6378.137;
-    const FLATTENING: f64 = 1.0 / 298.257_223_563;
-    let [f, g, l] = [a[1] + b[1], a[1] - b[1], a[0] - b[0]].map(|degrees| (degrees / 2.0).to_radians().sin().powi(2));
-    let (s, c) = (g * (1.0 - l) + (1.0 - f) * l, (1.0 - g) * (1.0 - l) + f * l);
-    if s == 0.0 {
-        return 0.0;
-    }
-    let half_arc = s.sqrt().atan2(c.sqrt());
-    let r = (s * c).sqrt() / half_arc;
-    let correction =
-        (3.0 * r - 1.0) / (2.0 * c.max(1e-30)) * f * (1.0 - g) - (3.0 * r + 1.0) / (2.0 * s) * (1.0 - f) * g;
-    2.0 * half_arc * RADIUS * (1.0 + FLATTENING * correction)
-}
-
 impl Binning {
-    /// The east and north parts of the step between two sites, and its length.
-    #[inline(always)]
-    fn lag_on_earth(a: Site, b: Site) -> [f64; 3] {
-        let (east, north) =
-            (((b[0] - a[0] + 180.0).rem_euclid(360.0) - 180.0) * ((a[1] + b[1]) / 2.0).to_radians().cos(), b[1] - a[1]);
-        let distance = distance_on_earth(a, b);
-        let scale = distance / east.hypot(north).max(f64::MIN_POSITIVE);
-        [east * scale, north * scale, distance]
-    }
-
     /// Sums each pair within the cutoff into the bin that `classify` gives its lag; one past the last is no bin.
     fn sum_pairs(
         &self,
@@ -75,9 +49,9 @@ impl Binning {
         classify: impl Fn([f64; 3]) -> f64 + Sync + Copy,
     ) -> Result<Vec<Sums>> {
         let mut total = vec![[0.0; 4]; bins];
-        let stretch = if self.is_on_earth { [0.0, LEAST_KM_A_DEGREE_NORTH] } else { [1.0; 2] };
+        let stretch = if self.geometry == Geometry::Earth { [0.0, LEAST_KM_A_DEGREE_NORTH] } else { [1.0; 2] };
         for (sites, values) in groups {
-            let tree = Tree::new(sites, LEAF, progress)?;
+            let tree = Tree::new(sites, self.geometry, LEAF, progress)?;
             let [east, north] = [0, 1].map(|k| tree.sites.iter().map(|site| site.0[k]).collect::<Vec<_>>());
             let (z, leaves): (Vec<f64>, _) =
                 (tree.sites.iter().map(|site| values[site.1]).collect(), tree.leaves(|_| true));
@@ -121,9 +95,9 @@ impl Binning {
         Tally { bins, distances, differences, .. }: &mut Tally,
     ) {
         let places = bins.iter_mut().zip(distances).zip(east.iter().zip(north));
-        if self.is_on_earth {
+        if self.geometry == Geometry::Earth {
             for ((bin, distance), (&east, &north)) in places {
-                let lag = Binning::lag_on_earth([x, y], [east, north]);
+                let lag = lag_on_earth([x, y], [east, north]);
                 (*bin, *distance) = (classify(lag), lag[2]);
             }
         } else {

@@ -145,7 +145,7 @@ impl Kind {
         match self {
             Kind::Lm { errors: Errors::Clustered(cluster) } => vec![cluster],
             _ => {
-                let coordinates = self.coordinates().into_iter().flat_map(|coordinates| &coordinates.0);
+                let coordinates = self.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
                 coordinates.chain(self.independent_by().into_iter().flat_map(Expr::items)).collect()
             }
         }
@@ -182,6 +182,7 @@ fn spatial_options(options: &SpatialOptions) -> Options {
     let flag = |value: bool| Node::Logical(value).into();
     vec![
         ("coords", Some(options.coordinates.to_expr())),
+        ("lonlat", options.coordinates.lonlat.map(|lonlat| Node::Logical(lonlat).into())),
         ("model", (options.shape != Shape::Exponential).then(|| Expr::text(options.shape.name()))),
         ("kappa", if let Shape::Matern(kappa) = options.shape { Some(Expr::number(kappa)) } else { None }),
         ("nugget", (!options.has_nugget).then(|| flag(false))),
@@ -203,6 +204,7 @@ fn trial_options(options: &TrialOptions) -> Options {
     let keeps_all = options.outliers.is_infinite().then(|| Node::Logical(false).into());
     vec![
         ("coords", Some(options.coordinates.to_expr())),
+        ("lonlat", options.coordinates.lonlat.map(|lonlat| Node::Logical(lonlat).into())),
         ("by", options.by.clone()),
         ("method", method.map(Expr::text)),
         ("outliers", keeps_all.or(unusual(options.outliers, TrialOptions::OUTLIERS))),

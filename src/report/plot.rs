@@ -21,6 +21,8 @@ pub struct Plot {
     pub in_matrix: bool,
     /// A unit is as long on one axis as on the other.
     pub is_map: bool,
+    /// For a map whose units differ, as degrees do: the length of a unit across, over that of a unit up.
+    pub aspect: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -120,12 +122,27 @@ pub struct Tiles {
     pub values: Series,
     /// The width and height of each, if they are cells of a grid; else they are scattered points.
     pub size: Option<[f64; 2]>,
+    /// Where cells meet along each axis, in order. With none, each cell has `size` and is centred on its place.
+    pub edges: [Vec<f64>; 2],
     /// The 1-based data row of each; empty if they are not rows.
     pub rows: Arc<Vec<u32>>,
     /// The values fall on both sides of zero, which is the middle of the scale.
     pub is_signed: bool,
     /// Text for each cell of a grid, or none. The values then only tell the texts apart, and need no legend.
     pub labels: Vec<String>,
+}
+
+impl Tiles {
+    /// Where the cell at a place starts and ends, along each axis.
+    pub fn bounds(&self, place: [f64; 2]) -> [[f64; 2]; 2] {
+        [0, 1].map(|axis| {
+            let (edges, half) = (&self.edges[axis], self.size.unwrap_or_default()[axis] / 2.0);
+            match edges.partition_point(|&edge| edge <= place[axis]) {
+                next if (1..edges.len()).contains(&next) => [edges[next - 1], edges[next]],
+                _ => [place[axis] - half, place[axis] + half],
+            }
+        })
+    }
 }
 
 impl Plot {

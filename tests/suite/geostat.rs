@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::support::{Session, assert_close, normals, numbers, seeded, stat, vector};
+use crate::support::{Session, assert_close, has_note, normals, numbers, seeded, stat, vector};
 
 const MODEL: &str = "model = vgm(\"spherical\", psill = 0.59, range = 900, nugget = 0.05)";
 
@@ -36,6 +36,55 @@ fn bad_input_is_named() {
     session.fails("variogram(zinc ~ 1, coords = ~ x + y, lonlat = TRUE)", &["latitude"]);
     session.fails("variogram(zinc ~ 1, coords = ~ I(0 * x) + I(0 * y))", &["constant"]);
     session.fails("vgm(\"spherical\", psill = -1, range = 3)", &["psill"]);
+}
+
+/// gstat's variogram of the residuals of nlme::gls, and the curve of that fit.
+#[test]
+fn the_variogram_of_a_spatial_fit_is_of_its_raw_residuals() {
+    let mut session = Session::open("meuse");
+    session.run("m = spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)");
+    let report = session.run("v = variogram(m)");
+    assert_close(&numbers(&report, "variogram", "gamma")[..3], &[0.0882123, 0.1351512, 0.1469834], 1e-3);
+    assert_close(&numbers(&report, "variogram", "gamma_fitted")[..3], &[0.0990221, 0.1341529, 0.1605745], 1e-3);
+    assert_eq!(numbers(&report, "variogram", "gamma_decorrelated").len(), 15);
+    assert_close(&[stat(&session.run("fit_variogram(v, method = 'fixed')"), "range")], &[192.514], 1e-3);
+    assert!(!has_note(&session.run("fit_variogram(v)"), "singular"));
+}
+
+/// Fields that are independent may lie over each other or far apart.
+#[test]
+fn neighbours_of_a_fit_with_groups_share_a_group() {
+    let mut session = Session::open("meuse");
+    let statistics = ["x", "I(x + 1e5 * lime)"].map(|east| {
+        let fit = format!("spatial(log(zinc) ~ sqrt(dist), coords = ~ {east} + y, by = lime)");
+        stat(&session.run(&format!("moran({fit})")), "statistic")
+    });
+    assert_close(&statistics[..1], &statistics[1..], 1e-6);
+}
+
+/// By R's `eigen`, the sill over the least eigenvalue is 22 at a range of 100, 7e7 at 400 and 2e13 at 700.
+#[test]
+fn an_ill_conditioned_system_is_noted_or_refused() {
+    let mut session = Session::open("meuse");
+    for verb in ["krige", "krige_cv"] {
+        let krige = |rest: &str| {
+            format!("{verb}(log(zinc) ~ 1, coords = ~ x + y, model = vgm('gaussian', psill = 0.6, {rest})")
+        };
+        assert!(!has_note(&session.run(&krige("range = 100)")), "ill_conditioned"));
+        assert!(!has_note(&session.run(&krige("range = 700, nugget = 0.05)")), "ill_conditioned"));
+        assert!(has_note(&session.run(&krige("range = 400)")), "ill_conditioned"));
+        assert!(has_note(&session.run(&krige("range = 400), nmax = 20")), "ill_conditioned"));
+        session.fails(&krige("range = 700)"), &["ill-conditioned", "nugget"]);
+    }
+}
+
+#[test]
+fn a_smooth_surface_puts_kappa_on_its_bound_and_is_kriged_stably_by_default() {
+    let mut session =
+        Session::after(&["data.frame(k = 0:224)", "mutate(x = k %% 15, y = k %/% 15, z = sin(x / 2) + cos(y / 2))"]);
+    let fit = session.run("fit_variogram(variogram(z ~ 1, coords = ~ x + y), 'matern')");
+    assert!(stat(&fit, "kappa") == 10.0 && fit["notes"].to_string().contains("kappa sits on its bound"));
+    assert!(!has_note(&session.run("krige_cv(z ~ 1, coords = ~ x + y)"), "ill_conditioned"));
 }
 
 proptest! {

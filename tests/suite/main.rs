@@ -16,6 +16,7 @@ mod geostat;
 mod language;
 mod limits;
 mod linear;
+mod lonlat;
 mod manual;
 mod maps;
 mod model_panes;

@@ -78,6 +78,35 @@ fn a_map_keeps_true_proportions_and_averages_what_shares_a_cell() {
 }
 
 #[test]
+fn a_spatial_fit_shows_its_own_covariance_and_kriges_by_it() {
+    let mut screen = meuse(Charset::Unicode);
+    screen.run("spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)");
+    // The range of nlme::gls.
+    shows(screen.press("3 v v"), &["raw residuals", "fitted covariance", "range 193"]);
+    screen.run("spatial(log(zinc) ~ 1, coords = ~ x + y, model = 'spherical')");
+    shows(screen.press("3 v v K"), &["Kriged log(zinc)", "median"]);
+}
+
+#[test]
+fn a_map_kriged_on_a_grid_has_no_blank_stripes() {
+    let folder = tempfile::tempdir().unwrap();
+    let even = "x = 178600 + (k %% 30) * 2800 / 29, y = 329700 + (k %/% 30) * 3900 / 29";
+    let uneven = "x = 178600 + (k %% 30)^2 * 3, y = round(329700 + (k %/% 30)^1.5 * 25)";
+    for (grid, width) in [(even, "113"), (even, "80"), (uneven, "113")] {
+        let grid = format!("grid = mutate({grid})");
+        let krige = "krige(log(zinc) ~ 1, coords = ~ x + y, data = meuse, newdata = grid)";
+        let statements = ["meuse", "--width", width, "data.frame(k = 0:899)", &grid, krige];
+        let output = crate::support::binary(folder.path()).args(statements).output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        // A full row of a map is one word. The legend beside it is two cells wide.
+        let maps = text.lines().flat_map(|line| line.split(['│', '┤']).skip(1));
+        let is_tiles = |word: &&str| word.chars().all(|symbol| "·░▒▓█".contains(symbol)) && word.chars().count() > 2;
+        let pieces: Vec<usize> = maps.map(|row| row.split(' ').filter(is_tiles).count()).collect();
+        assert!(pieces.iter().sum::<usize>() > 20 && pieces.iter().all(|&count| count <= 1), "{text}");
+    }
+}
+
+#[test]
 fn ten_keys_rank_a_trial() {
     for send in [TestScreen::press, TestScreen::type_ahead] {
         let mut screen = wheat();

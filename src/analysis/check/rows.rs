@@ -149,10 +149,7 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
 pub(super) fn spatial_correlation(subject: &Subject) -> Result<Option<Finding>> {
     let (model, Some(coordinates)) = (subject.model, subject.coordinates) else { return Ok(None) };
     let located = Located::new(model, coordinates, subject.progress)?;
-    let groups = model.independent_groups(subject.progress)?;
-    let groups: Option<Vec<u32>> =
-        groups.map(|groups| located.rows.iter().map(|row| groups.of_row[model.sample.rows.get(row)]).collect());
-    let test = moran(model, &located, NEIGHBOURS.min(located.sites.len() / 3), groups.as_deref(), subject.progress)?;
+    let test = moran(model, &located, NEIGHBOURS.min(located.sites.len() / 3), subject.progress)?;
     let finding = Finding::passing(test.statistic, test.p_value, "neighbours in space are unrelated (Moran's I)");
     if model.spec.kind.coordinates().is_some() {
         return Ok(Some(Finding { advice: "handled by the spatial covariance".into(), ..finding }));

@@ -5,7 +5,7 @@ use crate::analysis::overview::long_table;
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::error;
 use crate::error::{Result, counted};
-use crate::geo::{Kriged, Observations, Site, Tree, Vgm, bounding_box};
+use crate::geo::{Cells, Conditioning, Geometry, Kriged, Observations, Site, Tree, Vgm, bounding_box, is_on_earth};
 use crate::model::{Model, repeated_sites};
 use crate::num::summary::assign_folds;
 use crate::num::summary::{mean, present, quantile};
@@ -36,34 +36,43 @@ impl Kriging<'_> {
         Ok((located.observations(self.trend, &(0..located.sites.len()).collect::<Vec<_>>(), progress)?, report))
     }
 
-    /// The cells of a square grid that lie among the observations, and their side.
-    fn grid(&self, progress: &Progress) -> Result<(Dataset, f64)> {
+    /// The cells of a square grid that lie among the observations, and their size in the coordinates.
+    fn grid(&self, progress: &Progress) -> Result<(Dataset, Site)> {
         let (names, sites) = (self.located.coordinates.names(), &self.located.sites);
         if let Some(column) = self.trend.predictors().into_iter().find(|column| !names.contains(&column.name)) {
             return Err(error!("a map needs {} everywhere, not only at the observations", column.name)
                 .hint("give newdata = a grid that has it"));
         }
-        if self.located.coordinates.0.iter().any(|coordinate| coordinate.as_name().is_none()) {
+        if self.located.coordinates.axes.iter().any(|coordinate| coordinate.as_name().is_none()) {
             return Err(error!("a map needs coordinates that are columns").hint("make them with mutate()"));
         }
         let [low, high] = bounding_box(sites);
-        let [across, up] = [0, 1].map(|axis| high[axis] - low[axis]);
-        let (side, tree) =
-            ((across * up / GRID_CELLS).sqrt().max(across.max(up) / 400.0), Tree::new(sites, 16, progress)?);
+        let geometry = self.located.coordinates.geometry;
+        let unit_lengths = geometry.unit_lengths(sites);
+        let [across, up] = [0, 1].map(|axis| (high[axis] - low[axis]) * unit_lengths[axis]);
+        let side = (across * up / GRID_CELLS).sqrt().max(across.max(up) / 400.0);
+        let size = unit_lengths.map(|unit| side / unit);
+        let tree = Tree::new(sites, geometry, 16, progress)?;
         let gap = |site: &Site| tree.nearest(*site, 4, |_| true).last().map_or(0.0, |found| found.0.sqrt());
         let reach = quantile(&mut sites.iter().step_by(sites.len().div_ceil(2_000)).map(gap).collect::<Vec<_>>(), 0.9)
             .max(side);
         let places = |axis: usize| {
-            (0..=((high[axis] - low[axis]) / side).ceil() as usize).map(move |step| low[axis] + step as f64 * side)
+            (0..=((high[axis] - low[axis]) / size[axis]).ceil() as usize)
+                .map(move |step| low[axis] + step as f64 * size[axis])
         };
         let cells = places(1).flat_map(|north| places(0).map(move |east| [east, north]));
+        let cells = cells.filter(|&cell| geometry == Geometry::Plane || is_on_earth(cell));
         let cells: Vec<Site> = cells.filter(|cell| tree.nearest(*cell, 1, |_| true)[0].0 <= reach * reach).collect();
         let column = |axis: usize| Column::new(&names[axis], Values::numbers(cells.iter().map(|cell| cell[axis])));
-        Ok((Dataset::new("grid", (0..self.located.coordinates.0.len()).map(column).collect()), side))
+        Ok((Dataset::new("grid", (0..self.located.coordinates.axes.len()).map(column).collect()), size))
+    }
+
+    fn conditioning_note(&self, kriged: &[Kriged]) -> Option<Note> {
+        kriged.iter().map(|kriged| kriged.conditioning).reduce(Conditioning::worse)?.note(self.model)
     }
 
     fn location_fields(&self, sites: &[Site]) -> Vec<Field> {
-        let names = self.located.coordinates.names().into_iter().take(self.located.coordinates.0.len()).enumerate();
+        let names = self.located.coordinates.names().into_iter().take(self.located.coordinates.axes.len()).enumerate();
         let free = names.filter(|(_, name)| !["row", "observed", "fit", "variance"].contains(&name.as_str()));
         free.map(|(axis, name)| {
             crate::analysis::overview::field(&name, &Values::numbers(sites.iter().map(|site| site[axis]))).optional()
@@ -86,6 +95,7 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     let terms = faer::Mat::from_fn(terms.nrows(), known.len(), |term, i| terms[(term, known[i])]);
     let kriged =
         observations.krige(model, &known.iter().map(|&row| sites[row]).collect::<Vec<_>>(), &terms, *nmax, progress)?;
+    let mut report = report.notes(kriging.conditioning_note(&kriged));
     let (mut fit, mut variance) = (vec![f64::NAN; sites.len()], vec![f64::NAN; sites.len()]);
     for (&row, kriged) in known.iter().zip(kriged) {
         (fit[row], variance[row]) = (new.predictor[row] + kriged.fit, kriged.variance);
@@ -93,12 +103,11 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
 
     let (response, mut fields) = (&trend.sample.response, kriging.location_fields(&sites));
     fields.extend([Field::numbers("fit", fit.clone()), Field::numbers("variance", variance.clone())]);
-    fields.extend(
-        response
-            .transforms()
-            .first()
-            .map(|transform| Field::numbers("fit_original", transform.invert(&fit)).label(&transform.name)),
-    );
+    if let Some(transform) = response.transforms().first() {
+        let name = &transform.name;
+        fields.push(Field::numbers("fit_original", transform.invert(&fit)).label(format!("median {name}")));
+        report.lead.push(format!("Taken back to the scale of {name}, a kriged value is a median, not a mean."));
+    }
     let blank = fit.iter().filter(|fit| fit.is_nan()).count();
     let blank = (blank > 0).then(|| {
         Note::warning(
@@ -115,12 +124,12 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     if sites.len() < 20 {
         return Ok(report);
     }
-    let (coordinates, label, size) =
-        (located.coordinates.clone(), response.label.clone(), grid.map(|grid| [grid.1; 2]));
+    let (coordinates, label) = (located.coordinates.clone(), response.label.clone());
+    let size = grid.map(|grid| grid.1);
     Ok(report.figure(move |_| {
         let draw = |title: &str, values: Vec<f64>| {
-            let tiles = tiles(&sites, values);
-            map(title, &coordinates, Tiles { size: size.or(tiles.size), ..tiles })
+            let cells = size.map_or_else(|| Cells::of_surface(&sites), |size| Some(Cells::even(size)));
+            map(title, &coordinates, tiles(&sites, values, cells))
         };
         Ok(Figure {
             plots: vec![
@@ -159,6 +168,7 @@ pub fn krige_cv(kriging: &Kriging, folds: Option<usize>, seed: u64, progress: &P
             Stat::new("mean_error", "mean error", average(|error, _| error)),
             Stat::new("msdr", "error² over variance", average(|error, kriged| error * error / kriged.variance)),
         ])
+        .notes(kriging.conditioning_note(&kriged))
         .notes((blank > 0).then(|| {
             Note::warning(
                 "not_predicted",
@@ -183,7 +193,11 @@ pub fn krige_cv(kriging: &Kriging, folds: Option<usize>, seed: u64, progress: &P
         let against = Plot::new("Observed against kriged", "kriged", &label)
             .layer(Role::Fit, equal)
             .layer(Role::Data, Mark::Points(points));
-        let errors = Tiles { rows: rows.clone(), is_signed: true, ..tiles(&located.sites, errors.clone()) };
+        let errors = Tiles {
+            rows: rows.clone(),
+            is_signed: true,
+            ..tiles(&located.sites, errors.clone(), Cells::of_plots(&located.sites))
+        };
         Ok(Figure { plots: vec![against, map("Errors", &located.coordinates, errors)] })
     }))
 }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 pub use kriging::{Kriging, krige, krige_cv};
 pub use moran::{NEIGHBOURS, moran};
-pub use variogram::{Method, Request, Variogram, vgm_report};
+pub use variogram::{Method, Request, Variogram, distance_label, measured_on, vgm_report};
 
 use crate::data::Rows;
 use crate::error::{Result, counted};
-use crate::geo::{Observations, Site};
+use crate::geo::{Cells, Observations, Site};
 use crate::model::{Coordinates, Model};
 use crate::progress::Progress;
 use crate::report::Note;
@@ -45,7 +45,9 @@ impl Located {
         });
         let notes = lost.into_iter().chain(coordinates.require_spread(&sites)?).collect();
         let response = &model.sample.response.label;
-        let label = if model.predictors().is_empty() && model.spec.kind.verb() == "lm" {
+        let label = if model.decorrelated().is_some() {
+            format!("the decorrelated residuals of {response}")
+        } else if model.predictors().is_empty() && model.spec.kind.verb() == "lm" {
             response.clone()
         } else {
             format!("the residuals of {response}")
@@ -58,6 +60,11 @@ impl Located {
             label,
             notes,
         })
+    }
+
+    /// Other values, one for each row of the model's sample, in the same places.
+    fn with_values(&self, values: &[f64], label: String) -> Located {
+        Located { residuals: self.rows.iter().map(|row| values[row]).collect(), label, ..self.clone() }
     }
 
     /// Some of them, by position, with the model's columns as their trend.
@@ -79,17 +86,26 @@ impl Located {
         let is_plain = self.label == model.sample.response.label;
         let values =
             if is_plain { self.rows.pick(&model.sample.response.values) } else { self.residuals.clone().into() };
-        let tiles = Tiles { rows: self.row_numbers(model), is_signed: !is_plain, ..tiles(&self.sites, values) };
+        let tiles = Tiles {
+            rows: self.row_numbers(model),
+            is_signed: !is_plain,
+            ..tiles(&self.sites, values, Cells::of_plots(&self.sites))
+        };
         map(&format!("Map of {}", self.label), &self.coordinates, tiles)
     }
 }
 
-pub fn tiles(sites: &[Site], values: impl Into<crate::report::plot::Series>) -> Tiles {
+/// Values at sites that fill `cells`, or with none, are scattered.
+pub fn tiles(sites: &[Site], values: impl Into<crate::report::plot::Series>, cells: Option<Cells>) -> Tiles {
     let [x, y] = [0, 1].map(|axis| Arc::new(sites.iter().map(|site| site[axis]).collect()));
-    Tiles { x, y, values: values.into(), size: crate::geo::grid_spacing(sites), ..Tiles::default() }
+    let (size, edges) = cells.map(|cells| (cells.size, cells.edges)).unzip();
+    Tiles { x, y, values: values.into(), size, edges: edges.unwrap_or_default(), ..Tiles::default() }
 }
 
 pub fn map(title: &str, coordinates: &Coordinates, tiles: Tiles) -> Plot {
     let [east, north] = coordinates.names();
-    Plot { is_map: true, ..Plot::new(title, east, north) }.layer(Role::Data, Mark::Tiles(tiles))
+    let (south_edge, north_edge) = crate::num::summary::range(&tiles.y);
+    let [across, up] = coordinates.geometry.unit_lengths(&[[0.0, south_edge], [0.0, north_edge]]);
+    let aspect = Some(across / up).filter(|aspect| aspect.is_normal());
+    Plot { is_map: true, aspect, ..Plot::new(title, east, north) }.layer(Role::Data, Mark::Tiles(tiles))
 }

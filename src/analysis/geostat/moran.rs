@@ -26,8 +26,8 @@ pub struct Moran {
     pub p_value: f64,
 }
 
-/// Each site's `k` nearest neighbours share its weight equally. Sites of different `groups` are never neighbours.
-pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>, progress: &Progress) -> Result<Moran> {
+/// Each site's `k` nearest neighbours share its weight equally. Sites of a fit's independent groups are never neighbours.
+pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) -> Result<Moran> {
     const MOST_LINKS: usize = 200_000_000;
     let n = located.sites.len();
     if k >= n {
@@ -37,13 +37,15 @@ pub fn moran(model: &Model, located: &Located, k: usize, groups: Option<&[u32]>,
     if n * k > MOST_LINKS {
         bail!("{n} rows can have at most {} neighbours each", MOST_LINKS / n);
     }
-    let tree = Tree::new(&located.sites, 16, progress)?;
+    let groups: Option<Vec<u32>> = (model.independent_groups(progress)?)
+        .map(|groups| located.rows.iter().map(|row| groups.of_row[model.sample.rows.get(row)]).collect());
+    let tree = Tree::new(&located.sites, located.coordinates.geometry, 16, progress)?;
     progress.stage("finding neighbours", n);
     // Sites go by their place in the tree, where neighbours lie close together in memory too.
     let mut places = vec![0; n];
     tree.sites.iter().zip(0..).for_each(|(site, place)| places[site.1] = place);
     let find = |&(site, i): &(Site, usize)| {
-        let near = tree.nearest(site, k, |j| j != i && groups.is_none_or(|groups| groups[i] == groups[j]));
+        let near = tree.nearest(site, k, |j| j != i && groups.as_ref().is_none_or(|groups| groups[i] == groups[j]));
         progress.advance(1).map(|()| near.iter().map(|found| places[found.1]).collect())
     };
     let neighbours: Vec<Box<[u32]>> = tree.sites.par_iter().with_min_len(512).map(find).collect::<Result<_>>()?;

@@ -6,13 +6,13 @@ use super::{Located, map, tiles};
 use crate::analysis::overview::long_table;
 use crate::data::Groups;
 use crate::error::Result;
-use crate::geo::{self, Bin, Binning, Direction, Freedom, Observations, Shape, Site, Structure, Vgm};
+use crate::geo::{self, Bin, Binning, Cells, Direction, Freedom, Geometry, Observations, Shape, Site, Structure, Vgm};
 use crate::lang::rounded_text;
-use crate::model::Model;
+use crate::model::{Coordinates, Model};
 use crate::num::summary::assign_folds;
 use crate::num::summary::{order, range, spaced};
 use crate::progress::Progress;
-use crate::report::plot::{Figure, Mark, Plot, Points, Role, Tiles};
+use crate::report::plot::{Figure, Mark, Plot, Points, Role};
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
 
@@ -31,7 +31,6 @@ pub struct Request {
     pub directions: Vec<f64>,
     pub tolerance: Option<f64>,
     pub is_robust: bool,
-    pub is_on_earth: bool,
     /// Of the rows of the model's data.
     pub groups: Option<Groups>,
 }
@@ -51,25 +50,39 @@ pub struct Variogram {
     binning: Binning,
     directions: Vec<f64>,
     pub bins: Vec<Bin>,
+    /// For a fit with a covariance over space, that covariance. The bins are then of the fit's raw residuals.
+    pub fitted: Option<Vgm>,
+    /// The same bins of such a fit's decorrelated residuals, which are flat if the covariance is right.
+    decorrelated: Option<Box<Variogram>>,
     /// What the residuals are of; it is kept for cross-validation.
     pub model: Option<Arc<Model>>,
 }
 
 impl Variogram {
     pub fn new(model: &Model, located: Located, request: &Request, progress: &Progress) -> Result<Variogram> {
-        let [low, high] = geo::bounding_box(&located.sites);
-        if request.is_on_earth
-            && let Some(site) =
-                located.sites.iter().position(|site| site[1].abs() > 90.0 || !(-180.0..=360.0).contains(&site[0]))
-        {
-            let ([east, north], row) = (located.sites[site], located.row_numbers(model)[site]);
-            return Err(error!("row {row} lies at longitude {east} and latitude {north}, which is out of range")
-                .hint("write coords = ~ longitude + latitude, in degrees"));
+        let Some(raw) = model.raw_residuals() else { return Variogram::of_values(model, located, request, progress) };
+        let response = &model.sample.response.label;
+        let label = match model.family() {
+            Some(_) => format!("the raw residuals of {response}, on the link scale"),
+            None => format!("the raw residuals of {response}"),
+        };
+        let mut variogram = Variogram::of_values(model, located.with_values(&raw.values, label), request, progress)?;
+        // On other coordinates than the fit's own, its ranges mean nothing.
+        let is_own =
+            |own: &Coordinates| (&own.axes, own.geometry) == (&located.coordinates.axes, located.coordinates.geometry);
+        if model.spec.kind.coordinates().is_some_and(is_own) {
+            variogram.fitted = Some(raw.model);
+            variogram.located.notes.extend(raw.note);
         }
-        let cutoff = request.cutoff.unwrap_or(
-            CUTOFF_SHARE
-                * if request.is_on_earth { geo::distance_on_earth(low, high) } else { geo::distance(low, high) },
-        );
+        if model.decorrelated().is_some() {
+            variogram.decorrelated = Some(Box::new(Variogram::of_values(model, located, request, progress)?));
+        }
+        Ok(variogram)
+    }
+
+    fn of_values(model: &Model, located: Located, request: &Request, progress: &Progress) -> Result<Variogram> {
+        let geometry = located.coordinates.geometry;
+        let cutoff = request.cutoff.unwrap_or(CUTOFF_SHARE * geometry.diagonal(&located.sites));
         let width = request.width.unwrap_or(cutoff / USUAL_BINS);
         if !(0.0..=MOST_BINS).contains(&(cutoff / width)) {
             return Err(error!(
@@ -84,13 +97,15 @@ impl Variogram {
                 .push(site);
         }
         groups.retain(|sites| sites.len() > 1);
-        let binning = Binning { cutoff, width, is_robust: request.is_robust, is_on_earth: request.is_on_earth };
+        let binning = Binning { cutoff, width, is_robust: request.is_robust, geometry };
         let mut variogram = Variogram {
             located,
             groups,
             binning,
             directions: request.directions.clone(),
             bins: Vec::new(),
+            fitted: None,
+            decorrelated: None,
             model: None,
         };
         let tolerance = request.tolerance.unwrap_or(90.0 / request.directions.len() as f64);
@@ -110,16 +125,24 @@ impl Variogram {
             .collect()
     }
 
+    /// The points under a spatial fit's own covariance, if there is one, and then its decorrelated residuals.
+    pub fn figure(&self, facet: bool) -> Figure {
+        let mut figure = self.figure_with(self.fitted.as_ref(), facet);
+        figure
+            .plots
+            .extend(self.decorrelated.iter().flat_map(|decorrelated| decorrelated.figure_with(None, false).plots));
+        figure
+    }
+
     /// The directions together in one plot, or each in its own.
-    pub fn figure(&self, model: Option<&Vgm>, facet: bool) -> Figure {
+    pub fn figure_with(&self, model: Option<&Vgm>, facet: bool) -> Figure {
         // A curve may rise above the points, but not so far as to flatten them.
         const MOST_HEADROOM: f64 = 1.5;
         let highest = range(&self.bins.iter().map(|bin| bin.gamma).collect::<Vec<_>>()).1;
         let top = model.map_or(highest, |model| model.semivariances(&[self.binning.cutoff], None)[0]);
         let top = top.max(highest).min(MOST_HEADROOM * highest);
         let frame = |title: String| {
-            let mut plot =
-                Plot::new(title, if self.binning.is_on_earth { "distance, km" } else { "distance" }, "semivariance");
+            let mut plot = Plot::new(title, distance_label(self.binning.geometry), "semivariance");
             (plot.x.limits, plot.y.limits) =
                 (Some((0.0, self.binning.cutoff)), (top > 0.0).then_some((0.0, 1.08 * top)));
             plot
@@ -131,6 +154,9 @@ impl Variogram {
                     if role == Role::Data { Role::Fit } else { role },
                     Mark::Line { y: model.semivariances(&x, bins[0].direction), x },
                 );
+                if role == Role::Data && self.fitted.as_ref() == Some(model) {
+                    plot = plot.legend("fitted covariance");
+                }
             }
             let points = |is_wanted: &dyn Fn(&Bin) -> bool| {
                 let (x, y, pairs): (Vec<f64>, Vec<f64>, Vec<u32>) = bins
@@ -172,12 +198,20 @@ impl Variogram {
         let column = |of: fn(&Bin) -> f64| self.bins.iter().map(of);
         let direction =
             Field::numbers("direction", column(|bin| bin.direction.unwrap_or(f64::NAN))).format(Format::Exact);
-        let fields = vec![
+        let mut fields = vec![
             if self.directions.is_empty() { direction.hidden() } else { direction },
             Field::numbers("np", column(|bin| bin.pairs)).label("pairs").format(Format::Exact),
-            Field::numbers("dist", column(|bin| bin.distance)).label("distance"),
+            Field::numbers("dist", column(|bin| bin.distance)).label(distance_label(self.binning.geometry)),
             Field::numbers("gamma", column(|bin| bin.gamma)).label("semivariance"),
         ];
+        if let Some(model) = &self.fitted {
+            let fitted = self.bins.iter().map(|bin| model.semivariances(&[bin.distance], bin.direction)[0]);
+            fields.push(Field::numbers("gamma_fitted", fitted).label("fitted"));
+        }
+        if let Some(decorrelated) = &self.decorrelated {
+            let gamma = decorrelated.bins.iter().map(|bin| bin.gamma);
+            fields.push(Field::numbers("gamma_decorrelated", gamma).label("decorrelated"));
+        }
         let (table, excerpt) = long_table("variogram", fields);
         Report::new(format!(
             "{} of {}",
@@ -201,7 +235,7 @@ impl Variogram {
         }
         let (lags, pairs, gamma): (Vec<Site>, Vec<f64>, Vec<f64>) =
             geo::lag_map(&self.samples(), &self.binning, progress)?.into_iter().collect();
-        let tiles = Tiles { size: Some([self.binning.width; 2]), ..tiles(&lags, gamma.clone()) };
+        let tiles = tiles(&lags, gamma.clone(), Some(Cells::even([self.binning.width; 2])));
         let fields = [
             Field::numbers("east", tiles.x.to_vec()),
             Field::numbers("north", tiles.y.to_vec()),
@@ -209,15 +243,17 @@ impl Variogram {
             Field::numbers("gamma", gamma),
         ];
         let mut plot = map("Semivariance by lag", &self.located.coordinates, tiles);
-        (plot.x.label, plot.y.label) = (format!("lag in {}", plot.x.label), format!("lag in {}", plot.y.label));
+        (plot.x.label, plot.y.label) = match self.binning.geometry {
+            Geometry::Plane => (format!("lag in {}", plot.x.label), format!("lag in {}", plot.y.label)),
+            Geometry::Earth => ("km east".into(), "km north".into()),
+        };
+        plot.aspect = None;
         Ok((Table::new("map", fields).hidden(), plot))
     }
 
     /// Each group's sites in random order, since on many sites only the first are predicted.
     fn observations(&self, progress: &Progress) -> Result<Vec<Observations>> {
-        let Some(model) = self.model.as_ref().filter(|_| !self.binning.is_on_earth) else {
-            bail!("cross-validation needs projected coordinates")
-        };
+        let Some(model) = &self.model else { bail!("cross-validation needs the observations") };
         let shuffled = |sites: &Vec<usize>| {
             let places: Vec<f64> =
                 assign_folds(sites.len(), sites.len(), 1).into_iter().map(|place| place as f64).collect();
@@ -236,7 +272,7 @@ impl Variogram {
             angle: self.directions.first().copied().unwrap_or(0.0),
             ..Structure::isotropic(shape, 1.0, self.binning.cutoff / 3.0)
         };
-        Vgm { nugget: 0.0, structures: vec![structure] }
+        Vgm::new(0.0, vec![structure])
     }
 
     /// Fits each of `patterns` and takes the best. Two directions can tell a ratio, and three an angle too.
@@ -276,9 +312,10 @@ impl Variogram {
         let mut fits = Vec::new();
         for pattern in patterns {
             let mut model = if method == Method::Fixed {
-                pattern.clone()
+                measured_on(pattern, &self.located.coordinates)?
             } else {
                 geo::fit_weighted(&self.bins, &pattern.structures, seen, progress)?
+                    .on(self.located.coordinates.settled_geometry())
             };
             if let (true, Some(observations)) = (by_data, &observations) {
                 let freedom = Freedom { kappa: false, ratio: is_anisotropic, angle: is_anisotropic };
@@ -295,7 +332,19 @@ impl Variogram {
         );
         let all_nugget =
             Note::warning("singular", "the variogram is flat: there is no spatial correlation at these distances");
+        let kappa_bound = geo::kappa_at_bound(&model).filter(|_| frees_kappa && method != Method::Fixed).map(|kappa| {
+            let meaning =
+                if kappa > 1.0 { "the curve is as good as Gaussian" } else { "it trades off against the nugget" };
+            Note::warning("at_bound", format!("kappa sits on its bound, {kappa}, so it is not an estimate: {meaning}"))
+        });
+        let too_smooth = Note::warning(
+            "ill_conditioned",
+            "so smooth a model with no nugget can make kriging ill-conditioned; add a nugget, or use an exponential or spherical model",
+        );
         let report = vgm_report(&model)
+            .notes(self.located.notes.iter().filter(|note| matches!(note.code, "lonlat" | "nugget_includes")).cloned())
+            .notes(kappa_bound)
+            .notes(model.risks_ill_conditioning().then_some(too_smooth))
             .stats([
                 Stat::new("sse", "weighted SSE", geo::weighted_sse(&model, &self.bins)),
                 Stat::new("rmse", "cross-validation RMSE", rmse(&model)),
@@ -304,6 +353,23 @@ impl Variogram {
             .notes((model.nugget >= model.sill() && method != Method::Fixed).then_some(all_nugget));
         progress.check().map(|()| (model, report))
     }
+}
+
+pub fn distance_label(geometry: Geometry) -> &'static str {
+    if geometry == Geometry::Earth { "distance, km" } else { "distance" }
+}
+
+/// The model for use on `coordinates`. Fails if its ranges are known to be in other units than their distances.
+pub fn measured_on(model: &Vgm, coordinates: &Coordinates) -> Result<Vgm> {
+    let cause = match (model.geometry, coordinates.geometry) {
+        (Some(Geometry::Earth), Geometry::Plane) => {
+            "are in km, but the coordinates are not taken as longitude and latitude"
+        }
+        (Some(Geometry::Plane), Geometry::Earth) => "were fitted with lonlat = FALSE, but distances here are in km",
+        _ => return Ok(model.clone().on(coordinates.settled_geometry())),
+    };
+    Err(error!("the ranges of the variogram model {cause}")
+        .hint("give both the same `lonlat`, or write the model with vgm()"))
 }
 
 /// The stats are those of the first structure; the table has them all.

@@ -93,9 +93,13 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn variogram(subject: &Subject) -> Result<Vec<Plot>> {
+fn sample_variogram(subject: &Subject) -> Result<Variogram> {
     let request = Request { groups: subject.model.independent_groups(subject.progress)?, ..Request::default() };
-    Ok(Variogram::new(subject.model, subject.located()?, &request, subject.progress)?.figure(None, false).plots)
+    Variogram::new(subject.model, subject.located()?, &request, subject.progress)
+}
+
+fn variogram(subject: &Subject) -> Result<Vec<Plot>> {
+    Ok(sample_variogram(subject)?.figure(false).plots)
 }
 
 fn map(subject: &Subject) -> Result<Vec<Plot>> {
@@ -114,15 +118,8 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
         Some(fit) if fit.trial.is_some() => {
             return Ok(Figure { plots: [trial::field_maps(model)?, trial::adjustment(model)?].concat() });
         }
-        Some(fit) if let (Some(pattern), Some(_)) = (fit.pattern(), model.decorrelated()) => {
-            let located = Located {
-                residuals: model.residuals(),
-                label: format!("the errors of {}", model.sample.response.label),
-                ..subject.located()?
-            };
-            let request = Request { groups: model.independent_groups(progress)?, ..Request::default() };
-            let variogram = Variogram::new(model, located, &request, progress)
-                .map(|sample| sample.figure(Some(&pattern.vgm), false));
+        Some(_) if model.decorrelated().is_some() => {
+            let variogram = sample_variogram(&subject).map(|sample| sample.figure_with(sample.fitted.as_ref(), false));
             return Ok(Figure {
                 plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
             });

@@ -255,6 +255,9 @@ fn mixed(model: &Model) -> Result<RCall> {
 /// R starts from yhat's estimates, since it would stop at the nearest peak.
 fn spatial(model: &Model) -> Result<RCall> {
     let Kind::Spatial(options) = &model.spec.kind else { bail!("this is not a spatial model") };
+    if options.coordinates.geometry == crate::geo::Geometry::Earth {
+        bail!("R's gls has no distances on the earth");
+    }
     let is_plain = options.family.is_none() && !options.is_anisotropic && model.spec.weights.is_none();
     let structure = match options.shape {
         Shape::Exponential if is_plain => "corExp",
@@ -265,7 +268,7 @@ fn spatial(model: &Model) -> Result<RCall> {
     let share = (model.stat("nugget") / model.stat("sigma").powi(2)).clamp(1e-8, 1.0 - 1e-8);
     let start =
         [Some(model.stat("range")), options.has_nugget.then_some(share)].into_iter().flatten().map(Expr::number);
-    let places = options.coordinates.0.iter().cloned().reduce(|a, b| Expr::binary(Op::Add, a, b));
+    let places = options.coordinates.axes.iter().cloned().reduce(|a, b| Expr::binary(Op::Add, a, b));
     let groups = options
         .by
         .as_ref()

@@ -9,7 +9,7 @@ use crate::engine::results::{stored_or_made, verb_of};
 use crate::engine::verbs::{kriging, locate, subject};
 use crate::engine::{Item, Object};
 use crate::error::Result;
-use crate::geo::{Shape, Vgm};
+use crate::geo::{Geometry, Shape, Vgm};
 use crate::lang::{Expr, Node, number_text};
 use crate::model::{Coordinates, Kind, Model};
 use crate::num::summary::{assign_folds, sorted};
@@ -26,7 +26,7 @@ pub fn variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> 
         bail!("gstat does not pool the pairs within groups");
     }
     let coordinates = locate(args, &model)?.coordinates;
-    let (places, locations) = (texts(columns(&coordinates)?), print(&coordinates.to_expr()));
+    let places = texts(columns(&coordinates)?);
     let formula = match model.spec.kind {
         _ if is_trend(&model) => script.trend(&model, &model.spec.formula, &coordinates)?,
         Kind::Lm { .. } | Kind::Glm { .. } => {
@@ -37,12 +37,7 @@ pub fn variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> 
         }
         _ => bail!("R does not have the residuals that yhat takes of a fit by {}", model.spec.kind.verb()),
     };
-    let mut arguments = format!("{formula}, {locations}, .sites");
-    if args.flag("lonlat")? == Some(true) {
-        script.wrap(&format!("sp::coordinates(.sites) <- {locations}"));
-        script.wrap("sp::proj4string(.sites) <- sp::CRS(\"+proj=longlat +datum=WGS84\")");
-        arguments = format!("{formula}, .sites");
-    }
+    let mut arguments = format!("{formula}, {}", script.sites(&coordinates));
     for (param, in_gstat) in BINNING {
         if let Some(values) = args.read(param, |scope, given| scope.numbers(given))? {
             arguments += &format!(", {in_gstat} = {}", numbers(values.to_vec()));
@@ -100,12 +95,14 @@ pub fn krige(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<(
             let axes = columns(coordinates)?.into_iter().map(|column| grid_axis(item, column, args.progress));
             script.comment("yhat's map has those cells of this grid that lie among the observations.");
             script.wrap(&format!(".grid <- expand.grid({})", axes.collect::<Result<Vec<_>>>()?.join(", ")));
-            script.wrap(&format!(".kriged <- gstat::krige({arguments}, newdata = .grid, debug.level = 0)"));
-            script.print("summary(.kriged)");
+            let grid = script.placed(".grid", ".grid", coordinates);
+            script.wrap(&format!(".kriged <- gstat::krige({arguments}, newdata = {grid}, debug.level = 0)"));
+            script.print("summary(as.data.frame(.kriged))");
             return Ok(());
         };
         let needed = trend.predictors().into_iter().map(|column| column.name.as_str()).chain(columns(coordinates)?);
         let frame = script.complete(frame, &data, needed);
+        let frame = script.placed(&frame, ".targets", coordinates);
         script.print(&format!("gstat::krige({arguments}, newdata = {frame}, debug.level = 0)"));
         Ok(())
     })
@@ -134,7 +131,7 @@ pub fn krige_cv(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Resul
         }
         script.wrap(&format!(".kriged <- gstat::krige.cv({arguments})"));
         script.print(
-            "with(.kriged, c(rmse = sqrt(mean(residual^2)), mean_error = mean(residual), msdr = mean(zscore^2)))",
+            "with(as.data.frame(.kriged), c(rmse = sqrt(mean(residual^2)), mean_error = mean(residual), msdr = mean(zscore^2)))",
         );
         Ok(())
     })
@@ -147,7 +144,7 @@ fn is_trend(model: &Model) -> bool {
 }
 
 fn columns(coordinates: &Coordinates) -> Result<Vec<&str>> {
-    let names: Option<Vec<&str>> = coordinates.0.iter().map(Expr::as_name).collect();
+    let names: Option<Vec<&str>> = coordinates.axes.iter().map(Expr::as_name).collect();
     names.filter(|names| names.len() == 2).ok_or_else(|| error!("gstat needs two coordinates that are columns"))
 }
 
@@ -167,6 +164,27 @@ impl Script<'_> {
         Ok(print(&self.in_fit(&scope, &frame).translate(formula)?))
     }
 
+    /// The variable with the rows of `frame` as gstat needs them: in degrees, a copy called `copy` that says so.
+    fn placed(&mut self, frame: &str, copy: &str, coordinates: &Coordinates) -> String {
+        if coordinates.geometry == Geometry::Plane {
+            return frame.into();
+        }
+        if frame != copy {
+            self.wrap(&format!("{copy} <- {frame}"));
+        }
+        self.wrap(&format!("sp::coordinates({copy}) <- {}", print(&coordinates.to_expr())));
+        self.wrap(&format!("sp::proj4string({copy}) <- sp::CRS(\"+proj=longlat +datum=WGS84\")"));
+        copy.into()
+    }
+
+    /// The arguments that give gstat `.sites` and where they lie.
+    fn sites(&mut self, coordinates: &Coordinates) -> String {
+        match coordinates.geometry {
+            Geometry::Plane => format!("{}, .sites", print(&coordinates.to_expr())),
+            Geometry::Earth => self.placed(".sites", ".sites", coordinates),
+        }
+    }
+
     /// What `krige` and `krige.cv` share.
     fn kriging_arguments(&mut self, args: &Args, item: &Item, kriging: &Kriging) -> Result<String> {
         let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
@@ -177,10 +195,15 @@ impl Script<'_> {
         if !is_trend(trend) || trend.spec.formula.any(&has_basis) {
             bail!("gstat does not carry an offset, poly() or ns() over to other rows");
         }
+        if coordinates.geometry == Geometry::Earth
+            && kriging.model.structures.iter().any(|structure| structure.ratio != 1.0)
+        {
+            bail!("gstat has no anisotropy on the earth");
+        }
         let model = self.result(args, "model")?.unwrap_or_else(|| vgm(kriging.model));
         let formula = self.trend(trend, &frozen(trend, self.progress), coordinates)?;
         let nmax = kriging.nmax.map(|nmax| format!(", nmax = {nmax}")).unwrap_or_default();
-        Ok(format!("{formula}, {}, .sites, model = {model}{nmax}", print(&coordinates.to_expr())))
+        Ok(format!("{formula}, {}, model = {model}{nmax}", self.sites(coordinates)))
     }
 
     /// The variable with the variogram or the variogram model that is given as `param`, if R has it or can make it.

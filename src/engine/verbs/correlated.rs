@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fit::{FAMILY, FORMULA, SAMPLE, family, spec};
-use super::geostat::{COORDS, required_coordinates};
+use super::geostat::{COORDS, LONLAT, required_coordinates};
 use super::variogram::{KAPPA, kappa};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
@@ -61,6 +61,7 @@ pub const VERBS: &[Verb] = &[
                 KAPPA,
             ],
             SAMPLE,
+            &[LONLAT],
         ],
         example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
         run: spatial,
@@ -98,6 +99,7 @@ pub const VERBS: &[Verb] = &[
                 Param::new("seed", Takes::Value, "for iterate, of the folds: 1"),
             ],
             SAMPLE,
+            &[LONLAT],
         ],
         example: Example { data: "wheat2", statements: &["field(yield ~ variety, coords = ~ latitude + longitude)"] },
         run: field,
@@ -120,10 +122,8 @@ fn groups(args: &Args) -> Option<Expr> {
 }
 
 fn spatial(args: &Args) -> Result<Output> {
-    let (usual, method) = (
-        SpatialOptions::usual(required_coordinates(args, &*args.data()?, None)?, linked_family(args)?),
-        args.choice("method")?,
-    );
+    let (usual, method) =
+        (SpatialOptions::usual(required_coordinates(args)?, linked_family(args)?), args.choice("method")?);
     if let (Some(family), Some("REML")) = (usual.family, method) {
         return Err(error!("a {} fit has no restricted likelihood", family.name).hint("leave out `method`"));
     }
@@ -165,7 +165,7 @@ fn field(args: &Args) -> Result<Output> {
         _ => args.number_that("outliers", "2 or more, or FALSE", |limit| limit >= 2.0)?.unwrap_or(f64::INFINITY),
     };
     let options = TrialOptions {
-        coordinates: required_coordinates(args, &*args.data()?, None)?,
+        coordinates: required_coordinates(args)?,
         by: groups(args),
         adjustment,
         outliers,

@@ -1,6 +1,6 @@
 //! Verbs that ask whether a model can be trusted.
 
-use super::geostat::{COORDS, coordinates};
+use super::geostat::{COORDS, LONLAT, coordinates};
 use super::look::{LOOK, restyled};
 use super::{MODEL, SEED};
 use crate::analysis::validation::{Roc, cross_validate};
@@ -17,6 +17,7 @@ pub const VERBS: &[Verb] = &[
             MODEL,
             Param::new("order", Takes::Columns, "a column that puts the rows in the order of time"),
             COORDS,
+            LONLAT,
         ]],
         example: Example { data: "pressure", statements: &["m = lm(pressure ~ temperature)", "check(m)"] },
         run: |args| {

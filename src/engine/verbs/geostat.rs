@@ -5,24 +5,30 @@ use std::sync::Arc;
 use super::look::{LOOK, drawn, restyled};
 use super::variogram::{every_shape, vgm_of};
 use super::{DATA, MODEL, SEED, fit};
-use crate::analysis::geostat::{self, Kriging, Located, Method, NEIGHBOURS, Request, Variogram};
+use crate::analysis::geostat::{self, Kriging, Located, Method, NEIGHBOURS, Request, Variogram, measured_on};
 use crate::data::Dataset;
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb, fits};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::geo::{Geometry, Vgm};
 use crate::lang::Expr;
-use crate::model::{Coordinates, Kind, Model};
+use crate::model::{Coordinates, Kind, Model, Spec};
 use crate::report::{Note, Report};
 
 pub const COORDS: Param = Param::new("coords", Takes::Columns, "east and north, as ~ x + y");
+pub const LONLAT: Param = Param::new(
+    "lonlat",
+    Takes::Flag,
+    "the coordinates are degrees, and distances km; left out, if they are so named and are no lattice of plots",
+);
 pub const SUBJECT: Param = Param::new(
     "formula",
     Takes::Columns,
     "z ~ 1, z ~ a trend, or a model, whose residuals are used; left out, the current one",
 );
 const KRIGING: &[Param] = &[
-    Param::new("formula", Takes::Columns, "z ~ 1 for ordinary kriging, or z ~ a trend"),
+    Param::new("formula", Takes::Columns, "z ~ 1 for ordinary kriging, z ~ a trend, or a fit by spatial"),
     COORDS,
     Param::new("model", Takes::Value, "a vgm, or a fitted one; left out, one is fitted"),
 ];
@@ -38,6 +44,7 @@ pub const VERBS: &[Verb] = &[
             KRIGING,
             &[Param::new("newdata", Takes::Data, "the places; left out, a grid, drawn as a map"), NMAX, DATA],
             LOOK,
+            &[LONLAT],
         ],
         example: Example {
             data: "meuse",
@@ -56,6 +63,7 @@ pub const VERBS: &[Verb] = &[
             KRIGING,
             &[NMAX, Param::new("folds", Takes::Value, "how many; left out, one row at a time"), SEED, DATA],
             LOOK,
+            &[LONLAT],
         ],
         example: Example {
             data: "meuse",
@@ -70,7 +78,12 @@ pub const VERBS: &[Verb] = &[
         name: "moran",
         about: "Test whether a model's residuals are like those of their neighbours",
         topic: Topic::Geostatistics,
-        params: &[&[MODEL, COORDS, Param::new("k", Takes::Value, "how many nearest neighbours; 8 if left out")]],
+        params: &[&[
+            MODEL,
+            COORDS,
+            Param::new("k", Takes::Value, "how many nearest neighbours; 8 if left out"),
+            LONLAT,
+        ]],
         example: Example {
             data: "meuse",
             statements: &["m = lm(log(zinc) ~ sqrt(dist))", "moran(m, coords = ~ x + y)"],
@@ -78,14 +91,14 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let (model, k) = (args.model()?.model, args.count("k", 1)?.unwrap_or(NEIGHBOURS));
             let located = locate(args, &model)?;
-            Ok(geostat::moran(&model, &located, k, None, args.progress)?.report(&located, k).into())
+            Ok(geostat::moran(&model, &located, k, args.progress)?.report(&located, k).into())
         },
     },
     Verb {
         name: "map",
         about: "Draw a column, or a model's residuals, in their places",
         topic: Topic::Geostatistics,
-        params: &[&[SUBJECT, COORDS, DATA], LOOK],
+        params: &[&[SUBJECT, COORDS, DATA], LOOK, &[LONLAT]],
         example: Example { data: "meuse", statements: &["map(log(zinc), coords = ~ x + y)"] },
         run: |args| {
             let model = subject(args)?;
@@ -95,23 +108,44 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
-fn given_coordinates(args: &Args, data: &Dataset) -> Result<Option<Coordinates>> {
-    args.call.optional("coords", |coords| args.on(Some(data), |scope| Coordinates::new(coords, scope)))
+/// The argument `coords`, or else `own`. Whether they are degrees is said by the argument `lonlat`, or else by what a
+/// variogram model has `carried` here, or else by `own` if they are the same columns.
+fn find_coordinates(
+    args: &Args,
+    data: &Dataset,
+    own: Option<&Coordinates>,
+    carried: Option<Geometry>,
+) -> Result<Option<Coordinates>> {
+    let own_written = own.map(Coordinates::to_expr);
+    let Some(written) = args.get("coords").or(own_written.as_ref()) else { return Ok(None) };
+    let lonlat = args.flag("lonlat")?.or(carried.map(|geometry| geometry == Geometry::Earth));
+    let coordinates = args.on(Some(data), |scope| {
+        let is_own = |own: &&Coordinates| {
+            let (names, own) = (scope.respell(written), own.to_expr());
+            names.names().iter().all(|name| own.names().contains(name))
+        };
+        Coordinates::new(written, lonlat.or(own.filter(is_own).and_then(|own| own.lonlat)), scope)
+    })?;
+    args.note(coordinates.lonlat_note());
+    Ok(Some(coordinates))
+}
+
+fn no_coordinates(args: &Args) -> Error {
+    error!("`{}` needs coordinates", args.verb.name).hint("add coords = ~ x + y")
 }
 
 /// The argument `coords`, or else the model's own coordinates.
 pub fn coordinates(args: &Args, model: &Model) -> Result<Option<Coordinates>> {
-    Ok(given_coordinates(args, model.data())?.or(model.spec.kind.coordinates().cloned()))
+    find_coordinates(args, model.data(), model.spec.kind.coordinates(), None)
 }
 
-/// The argument `coords`, or else `own`.
-pub fn required_coordinates(args: &Args, data: &Dataset, own: Option<&Coordinates>) -> Result<Coordinates> {
-    let none = || error!("`{}` needs coordinates", args.verb.name).hint("add coords = ~ x + y");
-    given_coordinates(args, data)?.or(own.cloned()).ok_or_else(none)
+/// The argument `coords`, for a fit.
+pub fn required_coordinates(args: &Args) -> Result<Coordinates> {
+    find_coordinates(args, &*args.data()?, None, None)?.ok_or_else(|| no_coordinates(args))
 }
 
 pub fn locate(args: &Args, model: &Model) -> Result<Located> {
-    Located::new(model, &required_coordinates(args, model.data(), model.spec.kind.coordinates())?, args.progress)
+    Located::new(model, &coordinates(args, model)?.ok_or_else(|| no_coordinates(args))?, args.progress)
 }
 
 /// The model given, or the linear model of the formula or column given, on the rows that have coordinates.
@@ -129,7 +163,8 @@ pub fn subject(args: &Args) -> Result<Arc<Model>> {
     if written.as_formula().is_none() {
         spec.formula = Expr::binary(crate::lang::Op::Tilde, written.clone(), Expr::number(1.0));
     }
-    spec.complete = given_coordinates(args, &data)?.map_or(Vec::new(), |coordinates| coordinates.0);
+    let axes = |coords| args.on(Some(&data), |scope| Coordinates::new(coords, Some(false), scope));
+    spec.complete = args.call.optional("coords", axes)?.map_or(Vec::new(), |coordinates| coordinates.axes);
     let model = spec.fit(&data, args.progress)?;
     args.note(model.notes.clone());
     Ok(Arc::new(model))
@@ -137,27 +172,43 @@ pub fn subject(args: &Args) -> Result<Arc<Model>> {
 
 /// Does `work` with the trend, the places and the variogram model that the arguments give.
 pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Result<T> {
-    let trend = subject(args)?;
-    if trend.spec.kind != Kind::LM || trend.sample.weights.is_some() {
-        return Err(
-            error!("the trend of kriging is a formula, or a plain linear model").hint("predict() kriges a spatial fit")
-        );
-    }
-    let located = locate(args, &trend)?;
-    let model = match args.get("model") {
-        Some(model) => vgm_of(args, model)?,
-        None => {
-            let variogram = Variogram::new(&trend, located.clone(), &Request::default(), args.progress)?;
-            args.note([Note::info(
-                "variogram_fitted",
-                "no model was given, so the best of the spherical, exponential and Gaussian was fitted",
-            )]);
-            Arc::new(
-                variogram
-                    .fit(&every_shape(&variogram, 1.0)[..3], Method::WeightedLeastSquares, false, None, args.progress)?
-                    .0,
-            )
+    let subject = subject(args)?;
+    let trend = match &subject.spec.kind {
+        _ if subject.sample.weights.is_some() => None,
+        Kind::Spatial(options) if options.family.is_none() && options.by.is_none() => {
+            let spec = Spec { kind: Kind::LM, complete: options.coordinates.axes.clone(), ..subject.spec.clone() };
+            Some(Arc::new(spec.fit(subject.data(), args.progress)?))
         }
+        kind => (*kind == Kind::LM).then(|| subject.clone()),
+    };
+    let trend = trend.ok_or_else(|| {
+        error!("the trend of kriging is a formula, or a fit by lm or spatial with no weights, groups or family")
+            .hint("predict() kriges any spatial fit")
+    })?;
+    let given = match args.get("model") {
+        Some(model) => Some(vgm_of(args, model)?),
+        None => subject.raw_residuals().map(|raw| Arc::new(raw.model)),
+    };
+    let carried = given.as_ref().and_then(|model| model.geometry);
+    let coordinates = find_coordinates(args, trend.data(), subject.spec.kind.coordinates(), carried)?;
+    let located = Located::new(&trend, &coordinates.ok_or_else(|| no_coordinates(args))?, args.progress)?;
+    let model = match given {
+        Some(model) => measured_on(&model, &located.coordinates)?,
+        None => best_model(args, &trend, &located)?,
     };
     work(&Kriging { trend: &trend, located, model: &model, nmax: args.count("nmax", 1)? })
+}
+
+/// The spherical, exponential or Gaussian model that fits best; but no Gaussian without a nugget, which kriges wildly.
+fn best_model(args: &Args, trend: &Model, located: &Located) -> Result<Vgm> {
+    let variogram = Variogram::new(trend, located.clone(), &Request::default(), args.progress)?;
+    let shapes = every_shape(&variogram, 1.0);
+    let fit = |shapes: &[Vgm]| variogram.fit(shapes, Method::WeightedLeastSquares, false, None, args.progress);
+    let (model, report) = match fit(&shapes[..3])? {
+        (model, _) if model.risks_ill_conditioning() => fit(&shapes[..2])?,
+        best => best,
+    };
+    args.note([Note::info("variogram_fitted", "no model was given, so one was fitted to the sample variogram")]);
+    args.note(report.notes.into_iter().filter(|note| note.warns));
+    Ok(model)
 }

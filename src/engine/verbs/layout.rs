@@ -21,7 +21,11 @@ pub const VERBS: &[Verb] = &[Verb {
         Param::new("rows", Takes::Value, "of plots"),
         Param::new("columns", Takes::Value, "of plots"),
         Param::new("model", Takes::Value, "a vgm, or a fit by spatial or field; left out, the current model"),
-        Param::new("spacing", Takes::Value, "between plots, or c(between rows, between columns)"),
+        Param::new(
+            "spacing",
+            Takes::Value,
+            "between plots, or c(between rows, between columns); in km for a model with lonlat",
+        ),
         Param::new("seed", Takes::Value, "left out, one is drawn and reported"),
     ]],
     example: Example {
@@ -54,7 +58,7 @@ fn plan(args: &Args) -> Result<Output> {
     match args.read("spacing", |scope, spacing| scope.numbers(spacing))?.as_deref().map(Vec::as_slice) {
         None => {}
         Some(given @ ([_] | [_, _])) if given.iter().all(|step| step.is_normal() && *step > 0.0) => {
-            ground.spacing = [given[0], given[given.len() - 1]];
+            ground.spacing = Some([given[0], given[given.len() - 1]]);
         }
         _ => return Err(error!("`spacing` is a positive number, or two").at(args.expr("spacing")?.span)),
     }

@@ -1,7 +1,7 @@
 //! Verbs that draw models.
 
 use super::MODEL;
-use super::geostat::{COORDS, coordinates};
+use super::geostat::{COORDS, LONLAT, coordinates};
 use super::look::{LOOK, drawn};
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
@@ -23,6 +23,7 @@ pub const VERBS: &[Verb] = &[
                 COORDS,
             ],
             LOOK,
+            &[LONLAT],
         ],
         example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "plot(m, which = c(\"fit\", \"qq\"))"] },
         run: |args| {

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::DATA;
-use super::geostat::{COORDS, MEUSE, SUBJECT, locate, subject};
+use super::geostat::{COORDS, LONLAT, MEUSE, SUBJECT, locate, subject};
 use super::look::{LOOK, drawn};
-use crate::analysis::geostat::{Method, Request, Variogram, vgm_report};
+use crate::analysis::geostat::{Method, Request, Variogram, distance_label, vgm_report};
 use crate::engine::args::Args;
 use crate::engine::results::stored_or_made;
 use crate::engine::verb::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{SHAPE_NAMES, Shape, Structure, Vgm};
+use crate::geo::{Geometry, SHAPE_NAMES, Shape, Structure, Vgm};
 use crate::lang::{Expr, Node};
 use crate::num::summary::spaced;
 use crate::report::plot::{Mark, Plot, Role};
@@ -39,11 +39,7 @@ pub const VERBS: &[Verb] = &[
                 ),
                 Param::new("robust", Takes::Flag, "Cressie's estimator, which outliers move less"),
                 Param::new("by", Takes::Columns, "groups within which pairs are taken"),
-                Param::new(
-                    "lonlat",
-                    Takes::Flag,
-                    "the coordinates are longitude and latitude; distances are then in km",
-                ),
+                LONLAT,
                 Param::new("map", Takes::Flag, "also draw the semivariance by the east and north parts of the lag"),
                 FACET,
                 DATA,
@@ -68,6 +64,11 @@ pub const VERBS: &[Verb] = &[
             KAPPA,
             Param::new("angle", Takes::Value, "of the major axis, in degrees clockwise from north"),
             Param::new("ratio", Takes::Value, "the minor range over the major"),
+            Param::new(
+                "lonlat",
+                Takes::Flag,
+                "the range is in km, and the coordinates that it is used with are degrees",
+            ),
         ]],
         example: Example {
             data: "meuse",
@@ -91,7 +92,7 @@ pub const VERBS: &[Verb] = &[
                 Param::new(
                     "method",
                     Takes::Choice(&["wls", "cv", "fixed"]),
-                    "weighted least squares, least cross-validation error, or the vgm as it is",
+                    "weighted least squares, least cross-validation error, or as it is: the vgm, or a spatial fit's covariance",
                 ),
                 Param::new("anisotropy", Takes::Flag, "fit an ellipse; left out, if there are several directions"),
                 FACET,
@@ -127,14 +128,13 @@ fn variogram(args: &Args) -> Result<Output> {
         tolerance: args
             .number_that("tolerance", "from 0 to 90 degrees", |tolerance| (0.0..=90.0).contains(&tolerance))?,
         is_robust: args.flag("robust")? == Some(true),
-        is_on_earth: args.flag("lonlat")? == Some(true),
         groups: args
             .groups(model.data())?
             .map_or_else(|| model.independent_groups(args.progress), |groups| Ok(Some(groups)))?,
     };
     let mut variogram = Variogram::new(&model, locate(args, &model)?, &request, args.progress)?;
     variogram.model = Some(model);
-    let (mut report, mut figure) = (variogram.report(), variogram.figure(None, args.flag("facet")? == Some(true)));
+    let (mut report, mut figure) = (variogram.report(), variogram.figure(args.flag("facet")? == Some(true)));
     if args.flag("map")? == Some(true) {
         let (table, plot) = variogram.lag_map(args.progress)?;
         report = report.table(table);
@@ -154,7 +154,8 @@ fn vgm(args: &Args) -> Result<Output> {
         angle: args.number_that("angle", "finite", f64::is_finite)?.unwrap_or(0.0),
         ratio: args.number_that("ratio", "above 0 and at most 1", |ratio| 0.0 < ratio && ratio <= 1.0)?.unwrap_or(1.0),
     };
-    let model = Vgm { nugget: args.not_negative("nugget")?.unwrap_or(0.0), structures: vec![structure] };
+    let geometry = args.flag("lonlat")?.map(|lonlat| if lonlat { Geometry::Earth } else { Geometry::Plane });
+    let model = Vgm { nugget: args.not_negative("nugget")?.unwrap_or(0.0), structures: vec![structure], geometry };
     if model.sill() == 0.0 {
         return Err(error!("`psill` and `nugget` cannot both be zero"));
     }
@@ -169,7 +170,7 @@ impl From<Vgm> for Output {
             .map(|structure| structure.range * if structure.shape == Shape::Spherical { 1.3 } else { 4.0 })
             .fold(0.0, f64::max);
         let x = spaced(reach / 1e4, reach, 120);
-        let mut plot = Plot::new("", "distance", "semivariance")
+        let mut plot = Plot::new("", distance_label(model.geometry.unwrap_or_default()), "semivariance")
             .layer(Role::Fit, Mark::Line { y: model.semivariances(&x, None), x });
         plot.y.limits = Some((0.0, 1.05 * model.sill()));
         let report = vgm_report(&model).figure(move |_| Ok(plot.clone().into()));
@@ -214,7 +215,10 @@ fn fit_variogram(args: &Args) -> Result<Output> {
             return Err(error!("at most {MOST_STRUCTURES} structures can be fitted"));
         }
         Some(pattern) => vec![Vgm::clone(&pattern)],
-        None if method == Method::Fixed => return Err(error!("method = \"fixed\" needs model = vgm(...)")),
+        None if method == Method::Fixed => {
+            let fitted = variogram.fitted.clone().filter(|_| args.get("model").is_none());
+            vec![fitted.ok_or_else(|| error!("method = \"fixed\" needs model = vgm(...)"))?]
+        }
         None => match args.choice("model")? {
             None | Some("auto") => every_shape(&variogram, kappa.unwrap_or(1.0)),
             Some(name) => vec![variogram.pattern(Shape::named(name, kappa.unwrap_or(1.0)))],
@@ -227,7 +231,7 @@ fn fit_variogram(args: &Args) -> Result<Output> {
         args.flag("anisotropy")?,
         args.progress,
     )?;
-    let mut output = drawn(args, report, variogram.figure(Some(&model), args.flag("facet")? == Some(true)))?;
+    let mut output = drawn(args, report, variogram.figure_with(Some(&model), args.flag("facet")? == Some(true)))?;
     output.item.object = Object::Vgm(Arc::new(model));
     Ok(output)
 }

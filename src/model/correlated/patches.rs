@@ -213,7 +213,7 @@ impl Structure for Surfaces {
             (count > 0).then(|| Note::info("trend_only", message))
         };
         let mut unseen = vec![self.patterns[0].variance(patches[0].sites[0]); rows];
-        if !coordinates.0.iter().chain(by).flat_map(Expr::names).all(|name| scope.column_named(name).is_some()) {
+        if !coordinates.axes.iter().chain(by).flat_map(Expr::names).all(|name| scope.column_named(name).is_some()) {
             return Ok(Carried { values: None, variances: Vec::new(), unseen, note: average(rows) });
         }
         let by = (!by.is_empty()).then(|| Expr::call("c", by.clone()));

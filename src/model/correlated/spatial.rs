@@ -13,12 +13,12 @@ use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{self, Pattern, Shape, Structure, Tree, Vgm};
+use crate::geo::{Conditioning, Geometry, Pattern, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
 use crate::model::{Coordinates, Family, Model, Spec, repeated_sites};
 use crate::num::descent::descend;
-use crate::num::summary::{median, order, spaced};
+use crate::num::summary::{mean, median, order, spaced};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
@@ -58,6 +58,7 @@ struct Parameters {
     shape: Shape,
     has_nugget: bool,
     has_sill: bool,
+    geometry: Option<Geometry>,
     /// Of the log of the range: a tenth of the usual gap between neighbours, and a hundred times the diameter.
     reach: (f64, f64),
 }
@@ -66,17 +67,18 @@ impl Parameters {
     fn new(options: &SpatialOptions, has_nugget: bool, places: &Places, progress: &Progress) -> Result<Parameters> {
         let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
         for sites in places.patches.iter().map(|patch| &patch.sites) {
-            let (tree, [low, high]) = (Tree::new(sites, 16, progress)?, geo::bounding_box(sites));
+            let tree = Tree::new(sites, options.coordinates.geometry, 16, progress)?;
             let nearest = sites.iter().flat_map(|&site| tree.nearest(site, 1, |other| sites[other] != site));
             gaps.extend(nearest.map(|found| found.0.sqrt()));
-            diameter = diameter.max(geo::distance(low, high));
+            diameter = diameter.max(options.coordinates.geometry.diagonal(sites));
         }
         if gaps.is_empty() {
             return Err(error!("no group has rows in two places, so there is no correlation to estimate")
                 .hint("leave out `by`"));
         }
         let reach = ((median(&mut gaps) / 10.0).ln(), (100.0 * diameter).ln());
-        Ok(Parameters { shape: options.shape, has_nugget, has_sill: options.family.is_some(), reach })
+        let geometry = options.coordinates.settled_geometry();
+        Ok(Parameters { shape: options.shape, has_nugget, has_sill: options.family.is_some(), geometry, reach })
     }
 
     fn isotropic_count(self) -> usize {
@@ -99,7 +101,7 @@ impl Parameters {
         let (range, angle, ratio) =
             ((round[0] + stretch / 2.0).exp(), sin.atan2(cos).to_degrees() / 2.0, (-stretch).exp());
         let structures = vec![Structure { shape: self.shape, psill, range, angle, ratio }.normalized()];
-        Vgm { nugget: if self.has_nugget { round[1].exp() } else { 0.0 }, structures }.into()
+        Vgm { nugget: if self.has_nugget { round[1].exp() } else { 0.0 }, structures, geometry: self.geometry }.into()
     }
 
     /// The points of the scan that are worth climbing from. The nugget follows its best value from range to range.
@@ -160,7 +162,7 @@ impl Parameters {
 
     /// `unit` is the variance that the pattern is in units of.
     fn describe(self, point: &[f64], unit: f64) -> (Vec<Stat>, Vec<Note>) {
-        let Vgm { nugget, structures } = self.pattern(point).vgm.scaled(unit);
+        let Vgm { nugget, structures, .. } = self.pattern(point).vgm.scaled(unit);
         let Structure { psill, range, angle, ratio, .. } = structures[0];
         let lacks_nugget = self.has_nugget && point[1] < NEGLIGIBLE;
         let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
@@ -168,7 +170,7 @@ impl Parameters {
         let stats = vec![
             shown(Stat::new("nugget", "nugget", if lacks_nugget { 0.0 } else { nugget }), self.has_nugget),
             Stat::new("psill", "partial sill", psill),
-            Stat::new("range", "range", range),
+            Stat::new("range", if self.geometry == Some(Geometry::Earth) { "range, km" } else { "range" }, range),
             shown(Stat::new("angle", "angle", angle).format(Format::Decimals(0)), has_ellipse),
             shown(Stat::new("ratio", "ratio", ratio).format(Format::Decimals(2)), has_ellipse),
             Stat::unlabelled("sigma", (nugget + psill).sqrt()),
@@ -188,6 +190,45 @@ impl Parameters {
             None
         };
         (stats, note.into_iter().chain(lacks_nugget.then(|| Note::info("at_bound", "the nugget is zero"))).collect())
+    }
+}
+
+/// What a fit's covariance over space describes.
+pub struct RawResiduals {
+    /// The response less the fixed part: weighted, or under a link, on its scale.
+    pub values: Vec<f64>,
+    /// Their variogram, if the fit is right.
+    pub model: Vgm,
+    /// Says what that model's nugget holds beyond the fit's own.
+    pub note: Option<Note>,
+}
+
+impl Model {
+    /// `None` unless the fit has a covariance over space.
+    pub fn raw_residuals(&self) -> Option<RawResiduals> {
+        let fit = self.correlated()?;
+        let Pattern { mut vgm, stripes, .. } = fit.pattern()?;
+        let mut values = fit.left.clone();
+        let (noise, source) = match self.fit.generalized() {
+            Some(generalized) => {
+                // The mean of the working variances would be far larger wherever a fitted probability nears 0 or 1.
+                let pearson = self.pearson_residuals();
+                let squares = pearson
+                    .iter()
+                    .zip(generalized.working_weights.iter())
+                    .map(|(residual, weight)| residual * residual / weight);
+                (mean(&squares.collect::<Vec<_>>()), "the mean square of the working residuals")
+            }
+            None => {
+                values.iter_mut().enumerate().for_each(|(row, value)| *value *= self.sample.weight(row).sqrt());
+                (stripes[0] + stripes[1], "the variance of rows and columns")
+            }
+        };
+        vgm.nugget += noise;
+        let note = (noise > 1e-3 * vgm.sill()).then(|| {
+            Note::info("nugget_includes", format!("the nugget of the fitted covariance here includes {source}"))
+        });
+        Some(RawResiduals { values, model: vgm, note })
     }
 }
 
@@ -239,11 +280,15 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
         |start: &[f64], bounds: &[(f64, f64)]| descend(&mut Climb::new(&reml, &pattern), start, bounds, CONVERGED);
     let point = parameters.summit(starts, options.is_anisotropic, climb)?;
     let solved = reml.require(vec![pattern(&point)])?;
+    let vgm = &solved.surfaces.pattern_of(0).vgm;
+    let conditioning = (solved.surfaces.factors.iter())
+        .try_fold(Conditioning::SOUND, |worst, factor| Conditioning::new(vgm, factor).map(|own| own.worse(worst)))?
+        .note(vgm);
     let estimates = reml.ordinary.estimates(&solved.profile);
     let mut fit = reml.conclude(solved, &estimates, point.len())?;
     let notes;
     (fit.stats, notes) =
         parameters.describe(&point, fit.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
-    let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).collect();
+    let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).chain(conditioning).collect();
     Ok(Model { spec, sample: reml.ordinary.sample, estimates, fitted: fit.fixed.clone(), fit: Box::new(fit), notes })
 }

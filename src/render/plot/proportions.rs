@@ -15,10 +15,15 @@ const MOST_DISTORTION: f64 = 0.2;
 /// A tile that is at least this share of a cell is given a whole one, lest it be averaged with its neighbour.
 const LEAST_OWN_CELL: f64 = 0.6;
 
+/// The columns that a unit across takes, where a unit up takes a row.
+fn unit_shape(plot: &Plot) -> f64 {
+    CELL_SHAPE * plot.aspect.unwrap_or(1.0)
+}
+
 /// The columns that a map takes for each of its rows.
 pub fn shape(plot: &Plot) -> f64 {
     let [across, up] = Extent::of_map(plot);
-    CELL_SHAPE * across.length() / up.length()
+    unit_shape(plot) * across.length() / up.length()
 }
 
 /// The columns that the data of a map fill, in a plot of this size.
@@ -41,12 +46,12 @@ pub fn scales(plot: &Plot, extents: [Extent; 2], (columns, rows): (usize, usize)
     // Scattered points at the very edge need half a cell beyond them.
     let spare = if size.is_some() { 0.0 } else { 0.5 };
     let fullest = [0, 1].map(|axis| (room[axis] as f64 - spare) / extents[axis].length());
-    let per_row = fullest[1].min(fullest[0] / CELL_SHAPE);
+    let per_row = fullest[1].min(fullest[0] / unit_shape(plot));
     let label = |label: &String| Line::new(label, Ink::Plain).width() + 1;
     let longest_label = plot.tiles().and_then(|tiles| tiles.labels.iter().map(label).max());
 
     [0, 1].map(|axis| {
-        let mut per_unit = per_row * [CELL_SHAPE, 1.0][axis];
+        let mut per_unit = per_row * [unit_shape(plot), 1.0][axis];
         if let Some(side) = size.map(|size| size[axis]) {
             let (cells, most) = (per_unit * side, (fullest[axis] * side + 1e-6).floor());
             let whole = cells.round().min(most);

@@ -55,15 +55,15 @@ pub fn present(tiles: &Tiles) -> impl Iterator<Item = (usize, [f64; 2], f64)> {
 
 pub fn draw(canvas: &mut Canvas, tiles: &Tiles) {
     let (window, width, ramp) = (canvas.window, canvas.width, Ramp::of(tiles));
-    let [across, up] = tiles.size.unwrap_or_default();
     // For each cell: its upper half, its lower half, and the whole.
     let mut heaps = vec![[Heap::default(); 3]; width * canvas.height];
-    for (_, [x, y], value) in present(tiles) {
-        for column in covered(&window.x, x, across, 1) {
-            for half in covered(&window.y, y, up, 2) {
+    for (_, place, value) in present(tiles) {
+        let [across, up] = tiles.bounds(place);
+        for column in covered(&window.x, across, 1) {
+            for half in covered(&window.y, up, 2) {
                 heaps[window.row(half / 2) * width + column][1 - half % 2].add(value);
             }
-            covered(&window.y, y, up, 1).for_each(|place| heaps[window.row(place) * width + column][2].add(value));
+            covered(&window.y, up, 1).for_each(|place| heaps[window.row(place) * width + column][2].add(value));
         }
     }
     for (index, heaps) in heaps.iter().enumerate() {
@@ -75,9 +75,12 @@ pub fn draw(canvas: &mut Canvas, tiles: &Tiles) {
 }
 
 /// The places, each cut into `parts`, whose middles lie under a tile; for a smaller tile, the one that holds it.
-fn covered(scale: &Scale, middle: f64, length: f64, parts: usize) -> Range<usize> {
+fn covered(scale: &Scale, ends: [f64; 2], parts: usize) -> Range<usize> {
+    /// An edge on the very middle of a place must round alike for the tiles on both its sides, or a stripe stays blank.
+    const TIE_BREAK: f64 = 1e-6;
+    let middle = (ends[0] + ends[1]) / 2.0;
     let position = |value: f64| scale.position(value) * parts as f64;
-    let [mut start, mut end] = [middle - length / 2.0, middle + length / 2.0].map(|edge| position(edge).round());
+    let [mut start, mut end] = ends.map(|edge| (position(edge) + TIE_BREAK).round());
     if start >= end {
         (start, end) = (position(middle).floor(), position(middle).floor() + 1.0);
     }
@@ -102,12 +105,13 @@ fn glyph(tiles: &Tiles, whole: Tone, [upper, lower]: [Option<Tone>; 2], charset:
 
 /// Writes each label in the middle of its tile, if there is room for it and a space.
 fn label(canvas: &mut Canvas, tiles: &Tiles, ramp: Ramp) {
-    let (window, [across, up]) = (canvas.window, tiles.size.unwrap_or_default());
-    let has_own_rows = window.y.position(up) - window.y.position(0.0) > 0.999;
-    for (index, [x, y], value) in present(tiles).filter(|_| has_own_rows) {
+    let (window, [_, height]) = (canvas.window, tiles.size.unwrap_or_default());
+    let has_own_rows = window.y.position(height) - window.y.position(0.0) > 0.999;
+    for (index, place, value) in present(tiles).filter(|_| has_own_rows) {
+        let [across, up] = tiles.bounds(place);
         let Some(text) = tiles.labels.get(index) else { return };
         let (text, ink) = (Line::new(text, Ink::Plain).spell(canvas.charset), Ink::OnTone(ramp.tone(value)));
-        let (columns, places) = (covered(&window.x, x, across, 1), covered(&window.y, y, up, 1));
+        let (columns, places) = (covered(&window.x, across, 1), covered(&window.y, up, 1));
         let (length, text) = (text.width(), text.to_string());
         // The canvas has a character to a cell.
         if length < columns.len() && length == text.chars().count() {

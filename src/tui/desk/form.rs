@@ -67,7 +67,7 @@ impl Field {
         let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.kind);
         let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
         let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
-        let places = kind.coordinates().into_iter().flat_map(|own| &own.0).flat_map(Expr::names);
+        let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
         let predictors = model.predictors().into_iter().map(|column| column.name.as_str());
         let predictors = predictors.chain(random.iter().flat_map(|term| term.effects.names()));
         let mut parts = IndexMap::new();

@@ -100,12 +100,15 @@ impl Desk {
         let nudging = &self.inquiry.nudging;
         let directions =
             nudging.is_directional.then(|| Arg::named("directions", Expr::vector(DIRECTIONS.map(Expr::number))));
-        let subject = [self.session.shown().naming(&self.session.shown().model()?.name).into(), self.coords()?];
+        let named = self.session.shown().model()?;
+        let subject = [self.session.shown().naming(&named.name).into(), self.coords()?];
         let mut args = vec![Expr::call("variogram", subject.into_iter().chain(directions)).into()];
         let method = |name| Arg::named("method", Expr::text(name));
         match self.nudged() {
             Some(nudged) => args.extend([Arg::named("model", nudged.model.to_expr(DIGITS)), method("fixed")]),
-            None => args.extend(nudging.is_by_cross_validation.then(|| method("cv"))),
+            None if nudging.is_by_cross_validation => args.push(method("cv")),
+            // A fit that has a covariance of its own shows that one.
+            None => args.extend(named.model.spec.kind.coordinates().map(|_| method("fixed"))),
         }
         let has_facets = nudging.is_directional && room.width >= ROOM_FOR_FACETS.0 && room.height >= ROOM_FOR_FACETS.1;
         args.extend(has_facets.then(|| Arg::named("facet", Node::Logical(true).into())));

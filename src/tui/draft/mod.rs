@@ -66,7 +66,7 @@ impl Roles {
         let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
         let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
         let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
-        let places = Places(model.spec.kind.coordinates().map(|own| own.0.clone()).unwrap_or_default());
+        let places = Places(model.spec.kind.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
         Roles { response, terms, places, keys, random, method: Method::of(model), name: None }
     }
 

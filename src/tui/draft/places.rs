@@ -16,13 +16,13 @@ impl Places {
         self.0.truncate(1);
         self.0.push(name);
         // The first runs east, unless the names say otherwise.
-        if Coordinates(self.0.iter().rev().cloned().collect()).row_axis() == 1 {
+        if Coordinates::planar(self.0.iter().rev().cloned().collect()).row_axis() == 1 {
             self.0.reverse();
         }
     }
 
     /// Once there are two.
     pub fn coordinates(&self) -> Option<Coordinates> {
-        (self.0.len() == 2).then(|| Coordinates(self.0.clone()))
+        (self.0.len() == 2).then(|| Coordinates::planar(self.0.clone()))
     }
 }

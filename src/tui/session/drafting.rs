@@ -68,6 +68,7 @@ impl Session {
     /// It starts no draft, unless the fit itself has coordinates.
     pub fn mark_coordinate(&mut self, column: &str) {
         self.roles.places.toggle(column);
+        self.roles.method.set("lonlat", None);
         if self.roles.method.takes("coords") {
             self.change_roles(|_| {});
         }

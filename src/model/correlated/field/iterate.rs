@@ -7,7 +7,7 @@ use super::plots::Plots;
 use super::{Adjusted, Iteration};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{Pattern, Site, Tree, bounding_box};
+use crate::geo::{Geometry, Pattern, Site, Tree, bounding_box};
 use crate::model::correlated::patches::Patch;
 use crate::model::correlated::reml::Reml;
 use crate::num::RowBlocks;
@@ -103,7 +103,7 @@ impl Field<'_> {
         let spacing = self.parameters.spacing;
         let in_plots: Vec<Site> =
             self.patch.sites.iter().map(|site| [0, 1].map(|axis| site[axis] / spacing[axis])).collect();
-        let tree = Tree::new(&in_plots, TUNING_PLOTS, progress).ok()?;
+        let tree = Tree::new(&in_plots, Geometry::Plane, TUNING_PLOTS, progress).ok()?;
         let part = |(_, members): (usize, std::ops::Range<usize>)| {
             tree.sites[members].iter().map(|site| (self.patch.sites[site.1], values[site.1])).unzip()
         };
@@ -162,8 +162,11 @@ pub(super) fn adjust(
 ) -> Result<Adjusted> {
     let (ordinary, places) = (&reml.ordinary, &reml.places);
     let (matrix, triangle): (&dyn RowBlocks, _) = (&ordinary.matrix, &ordinary.triangle);
-    let field =
-        |patch| Field { patch, parameters: Parameters::new(std::slice::from_ref(patch), structures, false), how };
+    let field = |patch| Field {
+        patch,
+        parameters: Parameters::new(std::slice::from_ref(patch), &places.coordinates, structures, false),
+        how,
+    };
     let fields: Vec<Field> = places.patches.iter().map(field).collect();
     let (points, mut solution) =
         start.unwrap_or_else(|| (fields.iter().map(|field| field.parameters.start()).collect(), triangle.solution()));

@@ -145,7 +145,7 @@ fn by_likelihood(
     tolerance: f64,
     scope: &Scope,
 ) -> Result<Adjusted> {
-    let parameters = Parameters::new(&reml.places.patches, options.structures, true);
+    let parameters = Parameters::new(&reml.places.patches, &options.coordinates, options.structures, true);
     let pattern = |point: &[f64]| parameters.pattern(point);
     let mut climb = Climb::new(reml, &pattern);
     let start = start.map_or_else(|| parameters.start(), |mut points| points.remove(0));

@@ -33,7 +33,7 @@ pub fn find(
             (places[row], oddness[row]) = ((field, site), (y[row] - adjusted.location[row] - middle).abs());
         }
     }
-    let spacing = Parameters::new(&reml.places.patches, 1, false).spacing;
+    let spacing = Parameters::new(&reml.places.patches, &reml.places.coordinates, 1, false).spacing;
     let are_linked = |a: usize, b: usize| {
         let is_close = (0..2).all(|axis| (places[a].1[axis] - places[b].1[axis]).abs() < REACH * spacing[axis]);
         plots.entry(kept[a]) == plots.entry(kept[b]) || (places[a].0 == places[b].0 && is_close)

@@ -1,6 +1,7 @@
 //! The covariances that a field may have, as points for a search.
 
-use crate::geo::{Pattern, Shape, Site, Structure, Vgm, bounding_box};
+use crate::geo::{Geometry, Pattern, Shape, Site, Structure, Vgm, bounding_box};
+use crate::model::Coordinates;
 use crate::model::correlated::patches::Patch;
 use crate::model::correlated::spatial::VARIANCE_BOUNDS;
 use crate::num::summary::{median, sorted};
@@ -11,12 +12,15 @@ pub struct Parameters {
     /// The usual step from a plot to the next, along each axis.
     pub spacing: Site,
     pub extent: Site,
+    /// The length of a unit of each coordinate, in the units of the ranges.
+    unit_lengths: Site,
+    geometry: Option<Geometry>,
     structures: usize,
     striped: Vec<usize>,
 }
 
 impl Parameters {
-    pub fn new(patches: &[Patch], structures: usize, has_stripes: bool) -> Parameters {
+    pub fn new(patches: &[Patch], coordinates: &Coordinates, structures: usize, has_stripes: bool) -> Parameters {
         let steps = |axis: usize| -> Vec<f64> {
             let steps = patches.iter().flat_map(|patch| {
                 let places = sorted(patch.sites.iter().map(|site| site[axis]).collect());
@@ -38,6 +42,8 @@ impl Parameters {
         Parameters {
             spacing,
             extent,
+            unit_lengths: coordinates.geometry.unit_lengths(&patches[0].sites),
+            geometry: coordinates.settled_geometry(),
             structures,
             striped: (0..2).filter(|&axis| has_stripes && is_lined[axis]).collect(),
         }
@@ -51,12 +57,16 @@ impl Parameters {
     /// A second ellipse starts crosswise to the first.
     pub fn start(&self) -> Vec<f64> {
         let plots = |index: usize, axis: usize| if self.structures == 1 { 3.0 } else { [6.0, 1.5][(index + axis) % 2] };
-        self.coordinates(-1.0, |index, axis| (plots(index, axis) * self.spacing[axis]).ln())
+        self.coordinates(-1.0, |index, axis| (plots(index, axis) * self.spacing[axis] * self.unit_lengths[axis]).ln())
     }
 
     /// Shorter ranges would be a second nugget, and longer ones a slope.
     pub fn bounds(&self) -> Vec<(f64, f64)> {
-        self.coordinates(VARIANCE_BOUNDS, |_, axis| ((self.spacing[axis] / 3.0).ln(), (10.0 * self.extent[axis]).ln()))
+        self.coordinates(VARIANCE_BOUNDS, |_, axis| {
+            [self.spacing[axis] / 3.0, 10.0 * self.extent[axis]]
+                .map(|range| (range * self.unit_lengths[axis]).ln())
+                .into()
+        })
     }
 
     pub fn pattern(&self, point: &[f64]) -> Pattern {
@@ -75,6 +85,7 @@ impl Parameters {
         let mut pattern = Pattern::from(Vgm {
             nugget: point[0].exp(),
             structures: ellipses.chunks(3).enumerate().map(structure).collect(),
+            geometry: self.geometry,
         });
         self.striped.iter().zip(lines).for_each(|(&axis, variance)| pattern.stripes[axis] = variance.exp());
         pattern

@@ -104,7 +104,7 @@ impl Plots {
         };
         let rows = listing(same.iter().map(|&site| self.row_numbers[patch.rows[site]]), 4);
         let place =
-            options.coordinates.0.iter().zip(patch.sites[same[0]]).map(|(name, value)| format!("{name} = {value}"));
+            options.coordinates.axes.iter().zip(patch.sites[same[0]]).map(|(name, value)| format!("{name} = {value}"));
         let field = if options.by.is_some() { format!(" of field {}", patch.label) } else { String::new() };
         Err(error!("rows {rows} are plots in one place{field}: {}", listing(place, 2)).hint(
             "if they lie in different fields, name those with by =; if they are samples of one plot, average them",

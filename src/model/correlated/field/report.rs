@@ -147,7 +147,7 @@ pub fn field_table(fields: &[Ground], options: &TrialOptions, is_shared: bool) -
         columns.push(Field::texts(format!("along{mark}"), fields.iter().map(along)).optional());
     }
     if let Adjustment::Likelihood { .. } = options.adjustment {
-        let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.0.len());
+        let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.axes.len());
         columns.extend(lines.map(|(axis, name)| {
             variance(&format!("{name}_variance"), &|pattern| pattern.stripes[axis]).label(format!("by {name}"))
         }));

@@ -182,7 +182,7 @@ impl FieldTrial {
                 Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.sse).collect()),
                 Adjustment::Likelihood { .. } => ("log likelihood", trace.iter().map(|step| step.loglik).collect()),
             },
-            spacing: Parameters::new(&plots.places.patches, 1, false).spacing,
+            spacing: Parameters::new(&plots.places.patches, &options.coordinates, 1, false).spacing,
             adjustment: options.adjustment,
             outliers: left_out.iter().map(|outlier| plots.row_numbers[outlier.0]).collect(),
             rows: plots.row_numbers.clone(),

@@ -93,11 +93,6 @@ impl Panel {
         self.area.height - self.y.pixel(value)
     }
 
-    /// The pixels to a unit of the data, along the axis that gives it fewer.
-    pub fn unit(&self) -> f64 {
-        self.x.unit().min(self.y.unit())
-    }
-
     /// `None` if a coordinate is missing or infinite.
     pub fn point(&self, x: f64, y: f64) -> Option<Point> {
         (x.is_finite() && y.is_finite()).then(|| (self.x(x), self.y(y)))
@@ -161,7 +156,11 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     let room = area.left + area.width - left;
     let width = room - tiles.map_or(RIGHT_MARGIN, |_| tiles::KEY_WIDTH);
     // A map is narrowed or lowered until its units are alike, unless that would leave only a sliver.
-    let stretch = if plot.is_map { Ruler::across(plot, across, width).unit() / y.unit() } else { 1.0 };
+    let stretch = if plot.is_map {
+        Ruler::across(plot, across, width).unit() / y.unit() / plot.aspect.unwrap_or(1.0)
+    } else {
+        1.0
+    };
     let (width, height) = ((width / stretch.max(1.0)).max(NARROWEST), (height * stretch.min(1.0)).max(NARROWEST));
     let (x, y) = (Ruler::across(plot, across, width), Ruler::up(plot, up, height));
     let panel = Panel { area: Area { left, top, width, height }, x, y };

@@ -21,36 +21,35 @@ fn colour(tiles: &Tiles, shade: usize) -> Colour {
     Colour(stops[along as usize]).toward(Colour(stops[along as usize + 1]), along.fract())
 }
 
-/// Tiles that fall on one spot are drawn as their mean.
+/// Tiles that fall on one spot are drawn as their mean, over the area of them all.
 pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
     const SPOT: f64 = 2.0;
     const SMALLEST_LABEL: f64 = 5.0;
     let (ramp, Area { width, height, .. }) = (Ramp::of(tiles), panel.area);
     let shade = |value: f64| usize::from(ramp.tone(value).level) * SHADES / 256;
     let columns = (width / SPOT) as usize + 1;
-    let mut spots = vec![([0.0; 2], Heap::default()); columns * ((height / SPOT) as usize + 1)];
+    let mut spots =
+        vec![([[f64::INFINITY, f64::NEG_INFINITY]; 2], Heap::default()); columns * ((height / SPOT) as usize + 1)];
     for (_, [x, y], value) in present(tiles) {
         if let Some(place) = panel.point(x, y).filter(|&place| panel.contains(place)) {
             let spot = &mut spots[(place.1 / SPOT) as usize * columns + (place.0 / SPOT) as usize];
-            spot.0 = [x, y];
+            for (union, [start, end]) in spot.0.iter_mut().zip(tiles.bounds([x, y])) {
+                *union = [union[0].min(start), union[1].max(end)];
+            }
             spot.1.add(value);
         }
     }
     let mut outlines: Vec<Outline> = (0..SHADES).map(|_| Outline::default()).collect();
-    for ([x, y], shade) in spots.into_iter().filter_map(|(place, heap)| Some((place, shade(heap.mean()?)))) {
-        let Some([across, up]) = tiles.size else {
-            outlines[shade].dot((panel.x(x), panel.y(y)));
-            continue;
-        };
-        let corner = |side: f64| (panel.x(x + side * across), panel.y(y + side * up));
-        outlines[shade].block(corner(-0.5), corner(0.5));
+    for ([x, y], shade) in spots.into_iter().filter_map(|(bounds, heap)| Some((bounds, shade(heap.mean()?)))) {
+        let corner = |side: usize| (panel.x(x[side]), panel.y(y[side]));
+        match tiles.size {
+            Some(_) => outlines[shade].block(corner(0), corner(1)),
+            None => outlines[shade].dot(corner(0)),
+        }
     }
     let dot = ((width * height / tiles.x.len() as f64).sqrt() / 2.5).clamp(1.5 * SPOT, 10.0);
-    // The edges of cells overlap, so that no seam shows between them, nor where one smaller than a spot was left out.
-    let edge = tiles.size.map_or(dot, |[across, up]| {
-        let side = across.min(up) * panel.unit();
-        if side < SPOT { SPOT + 0.5 } else { 0.8 }
-    });
+    // The edges of cells overlap, so that no seam shows between them.
+    let edge = if tiles.size.is_some() { 0.8 } else { dot };
     for (shade, outline) in outlines.iter().enumerate() {
         let colour = colour(tiles, shade);
         pen.path(
