@@ -109,9 +109,7 @@ impl Coordinates {
 
     pub fn lonlat_note(&self) -> Option<Note> {
         let [east, north] = self.names();
-        let message = format!(
-            "{east} and {north} are taken as degrees of longitude and latitude: distances and ranges are in km"
-        );
+        let message = format!("{east} and {north} are taken as degrees, so distances and ranges are in km");
         (self.geometry == Geometry::Earth).then(|| Note::info("lonlat", message))
     }
 

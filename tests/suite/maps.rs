@@ -83,6 +83,9 @@ fn a_spatial_fit_shows_its_own_covariance_and_kriges_by_it() {
     screen.run("spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)");
     // The range of nlme::gls.
     shows(screen.press("3 v v"), &["raw residuals", "fitted covariance", "range 193"]);
+    let mut wide = TestScreen::open("meuse", 160, 48);
+    wide.run("spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)");
+    shows(wide.press("3 v v"), &["raw residuals", "decorrelated residuals"]);
     screen.run("spatial(log(zinc) ~ 1, coords = ~ x + y, model = 'spherical')");
     shows(screen.press("3 v v K"), &["Kriged log(zinc)", "median"]);
 }

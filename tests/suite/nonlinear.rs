@@ -147,7 +147,7 @@ fn a_curve_in_log_dose_takes_dose_zero() {
     assert_close(&numbers(&fit, "coefficients", "estimate"), &[4.698365, 96.674594, 1.529145, 371.6327], 1e-5);
     let control = session.run("predict(m, data.frame(dose = 0))");
     assert_close(&numbers(&control, "predictions", "fit"), &[96.674594], 1e-6);
-    assert_close(&numbers(&control, "predictions", "std_error"), &[0.1849351], 1e-4);
+    assert_close(&numbers(&control, "predictions", "se_fit"), &[0.1849351], 1e-4);
     assert!(numbers(&session.run("confint(m)"), "intervals", "conf_low").iter().all(|limit| limit.is_finite()));
     for question in ["plot(m, 'fit')", "check(m)", "cv(m)", "nls(y ~ SSfpl(log(dose), A, B, xmid, scal))"] {
         session.run(question);

@@ -128,10 +128,12 @@ impl Variogram {
     /// The points under a spatial fit's own covariance, if there is one, and then its decorrelated residuals.
     pub fn figure(&self, facet: bool) -> Figure {
         let mut figure = self.figure_with(self.fitted.as_ref(), facet);
+        figure.plots.extend(self.decorrelated_plots());
         figure
-            .plots
-            .extend(self.decorrelated.iter().flat_map(|decorrelated| decorrelated.figure_with(None, false).plots));
-        figure
+    }
+
+    pub fn decorrelated_plots(&self) -> Vec<Plot> {
+        self.decorrelated.as_ref().map_or(Vec::new(), |decorrelated| decorrelated.figure_with(None, false).plots)
     }
 
     /// The directions together in one plot, or each in its own.

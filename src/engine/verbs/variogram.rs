@@ -98,6 +98,11 @@ pub const VERBS: &[Verb] = &[
                 FACET,
             ],
             LOOK,
+            &[Param::new(
+                "decorrelated",
+                Takes::Flag,
+                "also draw the variogram of a spatial fit's decorrelated residuals",
+            )],
         ],
         example: Example { data: "meuse", statements: &[MEUSE, "fit_variogram(v, model = \"spherical\")"] },
         run: fit_variogram,
@@ -231,7 +236,11 @@ fn fit_variogram(args: &Args) -> Result<Output> {
         args.flag("anisotropy")?,
         args.progress,
     )?;
-    let mut output = drawn(args, report, variogram.figure_with(Some(&model), args.flag("facet")? == Some(true)))?;
+    let mut figure = variogram.figure_with(Some(&model), args.flag("facet")? == Some(true));
+    if args.flag("decorrelated")? == Some(true) {
+        figure.plots.extend(variogram.decorrelated_plots());
+    }
+    let mut output = drawn(args, report, figure)?;
     output.item.object = Object::Vgm(Arc::new(model));
     Ok(output)
 }

@@ -12,6 +12,8 @@ use crate::tui::workbench::Workbench;
 const DIRECTIONS: [f64; 4] = [0.0, 45.0, 90.0, 135.0];
 /// From this width and height, each direction has a plot of its own.
 const ROOM_FOR_FACETS: (usize, usize) = (70, 22);
+/// From this width, a spatial fit's decorrelated residuals have a plot beside its raw ones.
+const WIDTH_FOR_DECORRELATED: usize = 90;
 pub const DIGITS: usize = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -112,6 +114,9 @@ impl Desk {
         }
         let has_facets = nudging.is_directional && room.width >= ROOM_FOR_FACETS.0 && room.height >= ROOM_FOR_FACETS.1;
         args.extend(has_facets.then(|| Arg::named("facet", Node::Logical(true).into())));
+        if named.model.decorrelated().is_some() && !nudging.is_directional && room.width >= WIDTH_FOR_DECORRELATED {
+            args.push(Arg::named("decorrelated", Node::Logical(true).into()));
+        }
         Some(Expr::call("fit_variogram", args))
     }
 }
