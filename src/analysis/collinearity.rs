@@ -12,6 +12,8 @@ pub struct Inflation {
     pub df: usize,
     /// The generalized variance inflation factor.
     pub vif: f64,
+    /// The part of it that remains within the terms that are adjusted for.
+    pub partial: f64,
 }
 
 impl Inflation {
@@ -19,13 +21,19 @@ impl Inflation {
     pub fn per_df(&self) -> f64 {
         self.vif.powf(1.0 / self.df as f64)
     }
+
+    pub fn partial_per_df(&self) -> f64 {
+        self.partial.powf(1.0 / self.df as f64)
+    }
 }
 
-/// Among `terms` alone, and without aliased columns.
-pub fn inflations(model: &Model, terms: &[usize]) -> Result<Vec<Inflation>> {
+/// Those of `terms`, in a model of them and of the terms `adjusted_for`, without aliased columns.
+pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Result<Vec<Inflation>> {
     let (design, whole) = (model.design()?, &model.estimates.triangle);
-    let columns = design.columns_of(terms.iter().copied());
+    let columns = design.columns_of(adjusted_for.iter().chain(terms).copied());
     let (triangle, first) = (whole.select(&columns), usize::from(design.formula.intercept));
+    let adjusting_columns = design.columns_of(adjusted_for.iter().copied()).len();
+    let adjusting_rank = triangle.kept.partition_point(|&place| place < adjusting_columns);
     let log_volume = |vectors: Vec<&[f64]>| {
         let factor = Mat::from_fn(vectors[0].len(), vectors.len(), |i, j| vectors[j][i]).qr();
         2.0 * factor.thin_R().diagonal().column_vector().iter().map(|entry| entry.abs().ln()).sum::<f64>()
@@ -35,9 +43,10 @@ pub fn inflations(model: &Model, terms: &[usize]) -> Result<Vec<Inflation>> {
         let own: Vec<usize> =
             triangle.kept.iter().copied().filter(|&place| design.columns[term].contains(&columns[place])).collect();
         (!own.is_empty()).then(|| {
-            let centred = own.iter().map(|&j| &triangle.column(j)[first..]).collect();
-            let images = own.iter().map(|&j| triangle.whitener.col_as_slice(j)).collect();
-            Inflation { term, df: own.len(), vif: (log_volume(centred) + log_volume(images)).exp() }
+            let inverse = log_volume(own.iter().map(|&j| triangle.whitener.col_as_slice(j)).collect());
+            let beyond =
+                |rank: usize| (log_volume(own.iter().map(|&j| &triangle.column(j)[rank..]).collect()) + inverse).exp();
+            Inflation { term, df: own.len(), vif: beyond(first), partial: beyond(adjusting_rank) }
         })
     };
     Ok(terms.iter().filter_map(inflation).collect())
@@ -48,7 +57,7 @@ pub fn vif(model: &Model) -> Result<Report> {
     if !model.estimates.limits.is_empty() {
         bail!("some estimates are infinite, so they have no variance to inflate");
     }
-    let inflations = inflations(model, &(0..design.columns.len()).collect::<Vec<_>>())?;
+    let inflations = inflations(model, &[], &(0..design.columns.len()).collect::<Vec<_>>())?;
     let per_df = Field::numbers("vif_per_df", inflations.iter().map(Inflation::per_df))
         .label("VIF^(1/df)")
         .format(Format::Decimals(2));

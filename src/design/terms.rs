@@ -103,6 +103,15 @@ impl Formula {
         self.term_expr(term).to_string()
     }
 
+    /// The formula as it was `written`, with the fixed variables for which `replacement` has an answer replaced.
+    pub fn rewrite(&self, written: &Expr, replacement: impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
+        let (left, right) = written.as_formula()?;
+        let right = if right.find_name(".").is_some() { self.right_side() } else { right.clone() };
+        let is_whole = |part: &Expr| matches!(part.node, Node::Call(..)) || is_random(part);
+        let right = right.replace(&|part| replacement(part).or_else(|| is_whole(part).then(|| part.clone())));
+        Some(Expr::binary(Op::Tilde, left?.clone(), right))
+    }
+
     /// The right side with every term spelled out.
     pub fn right_side(&self) -> Expr {
         let offsets = self.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));

@@ -8,7 +8,7 @@ pub mod glm;
 mod likelihood;
 mod lm;
 pub mod nls;
-mod numeric_codes;
+pub mod numeric_codes;
 mod pool;
 mod predict;
 mod residuals;

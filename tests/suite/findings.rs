@@ -6,7 +6,7 @@ use rand_distr::{Distribution, Gamma, Poisson};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::support::{Session, normals, vector};
+use crate::support::{Session, assert_close, normals, vector};
 
 /// Normal columns `a`, `b`, `e`, and uniform ones `u`, `v`.
 fn simulated(seed: u64, rows: usize) -> Session {
@@ -29,14 +29,26 @@ fn counts(seed: u64, rows: usize, dispersion: f64) -> String {
     vector(&normals(5 * seed, rows).into_iter().map(count).collect::<Vec<_>>())
 }
 
+fn checks(session: &mut Session) -> Vec<Value> {
+    session.run("check()")["tables"]["checks"].as_array().unwrap().clone()
+}
+
 fn problems(session: &mut Session) -> Vec<Value> {
-    session.run("check()")["tables"]["checks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|row| row["verdict"] == "problem")
-        .cloned()
-        .collect()
+    checks(session).into_iter().filter(|row| row["verdict"] == "problem").collect()
+}
+
+fn checks_of(data: &str, statements: &[&str]) -> Vec<Value> {
+    let mut session = Session::open(&format!("{data}.csv"));
+    statements.iter().for_each(|statement| _ = session.run(statement));
+    checks(&mut session)
+}
+
+fn row<'a>(checks: &'a [Value], name: &str) -> &'a Value {
+    checks.iter().find(|row| row["check"] == name).unwrap()
+}
+
+fn text<'a>(row: &'a Value, field: &str) -> &'a str {
+    row[field].as_str().unwrap_or_default()
 }
 
 #[test]
@@ -67,12 +79,11 @@ fn real_faults_are_found_and_their_remedies_mend_them() {
     const TRIALS: u64 = 100;
     const LM: &str = "lm(y ~ a + b + u)";
     type Columns = fn(u64) -> String;
-    let faults: [(&str, &str, Columns); 5] = [
+    let faults: [(&str, &str, Columns); 4] = [
         // The square of b has variance 2, so this is a tenth of the whole, in a predictor with no slope.
         ("linearity", LM, |_| "y = 10 + a + b^2 / 3 + e".into()),
         ("constant_variance", LM, |_| "y = 20 + a + 4 * u + (1 + 2 * u) * e".into()),
-        ("outliers", LM, |_| "y = 10 + a + b + e + 6 * (row() == 17)".into()),
-        ("collinearity", LM, |_| "b = sqrt(19) * a + b, y = a + b + e".into()),
+        ("outliers", LM, |_| "y = 10 + a + b + e + 12 * (row() == 17)".into()),
         ("overdispersion", "glm(y ~ a + b, family = poisson)", |seed| format!("y = {}", counts(seed, 200, 3.0))),
     ];
     for (check, fit, columns) in faults {
@@ -81,7 +92,8 @@ fn real_faults_are_found_and_their_remedies_mend_them() {
             session.run(&format!("mutate({})", columns(seed)));
             session.run(fit);
             let finding = problems(&mut session).into_iter().find(|row| row["check"] == check)?;
-            session.run(finding["remedy"].as_str().unwrap());
+            let Some(remedy) = finding["remedy"].as_str() else { return Some(false) };
+            session.run(remedy);
             Some(problems(&mut session).iter().all(|row| row["check"] != check))
         };
         let found: Vec<bool> = (0..TRIALS).into_par_iter().filter_map(is_mended).collect();
@@ -93,4 +105,124 @@ fn real_faults_are_found_and_their_remedies_mend_them() {
             found.len()
         );
     }
+}
+
+#[test]
+fn a_p_value_between_the_levels_is_a_doubt() {
+    let mut session = Session::open("mtcars");
+    session.run("lm(mpg ~ wt)");
+    let found = checks(&mut session);
+    assert_eq!((text(&found[0], "check"), text(&found[0], "verdict")), ("linearity", "doubtful"));
+    // lmtest::resettest.
+    assert_close(&[found[0]["p_value"].as_f64().unwrap()], &[0.01263], 1e-3);
+    session.run(text(&found[0], "remedy"));
+    assert_eq!(row(&checks(&mut session), "linearity")["verdict"], "ok");
+}
+
+#[test]
+fn verdicts_follow_from_the_p_values_in_every_kind_of_model() {
+    for (data, fit) in [
+        ("airquality", "lm(Ozone ~ Solar.R + Wind + Temp)"),
+        ("airquality", "lm(Ozone ~ Wind, weights = Temp, vcov = 'HC3')"),
+        ("treering", "lm(width ~ year)"),
+        ("insectsprays", "lm(count ~ spray)"),
+        ("quine", "glm(Days ~ Eth + Age, family = poisson)"),
+        ("quine", "glm(Days ~ Eth + Age, family = negbin)"),
+        ("birthwt", "glm(low ~ age + lwt, family = binomial)"),
+        ("chickweight", "lmer(weight ~ Time + (1 | Chick))"),
+        ("cbpp", "glmer(cbind(incidence, size - incidence) ~ factor(period) + (1 | herd), family = binomial)"),
+        ("puromycin", "nls(rate ~ top * conc / (k + conc))"),
+        ("mtcars", "ridge(mpg ~ wt + disp + cyl + hp)"),
+        ("meuse", "spatial(zinc ~ dist, coords = ~ x + y)"),
+    ] {
+        let found = checks_of(data, &[fit]);
+        let rank = |row: &Value| ["problem", "doubtful", "ok"].iter().position(|verdict| row["verdict"] == *verdict);
+        assert!(found.iter().map(|row| rank(row).unwrap()).is_sorted(), "{fit}");
+        for row in &found {
+            let is_excused = ["slight", "handled"].iter().any(|word| text(row, "advice").contains(word));
+            let is_right = match (text(row, "verdict"), row["p_value"].as_f64()) {
+                (_, None) => true,
+                ("problem", Some(p)) => p < 0.01,
+                ("doubtful", Some(p)) => p < 0.05,
+                (_, Some(p)) => (p >= 0.05 || is_excused) && row["remedy"].is_null(),
+            };
+            assert!(is_right && !text(row, "remedy").contains("exclude"), "{fit}: {row}");
+        }
+    }
+}
+
+#[test]
+fn a_curve_that_only_a_square_reveals_shows_the_test_of_that_square() {
+    let mut session = simulated(1, 200);
+    session.run("mutate(y = 3 * a + b^2 / 2 + e)");
+    let squared = session.run("lm(y ~ a + b + I(b^2))");
+    let t = squared["tables"]["coefficients"][3]["statistic"].as_f64().unwrap();
+    session.run("lm(y ~ a + b)");
+    let found = problems(&mut session);
+    assert_close(&[row(&found, "linearity")["statistic"].as_f64().unwrap()], &[t * t], 1e-8);
+}
+
+#[test]
+fn collinearity_names_the_imprecise_estimates_and_has_no_remedy() {
+    let found = checks_of("severity", &["lm(disease ~ temperature + rel.humidity + rainfall)"]);
+    let finding = row(&found, "collinearity");
+    assert!(finding["verdict"] == "problem" && finding["remedy"].is_null());
+    assert!(text(finding, "advice").starts_with("temperature and rel.humidity are collinear"), "{finding}");
+}
+
+#[test]
+fn a_column_is_not_collinear_with_its_powers_or_with_the_factors_beside_it() {
+    let mut session = simulated(2, 200);
+    session
+        .run("mutate(age = 20 + 40 * u, square = age^2, trt = a > 0, x = 20 * trt + b, z = 20 * trt + v, y = x + e)");
+    for fit in ["lm(y ~ age + square + b)", "lm(y ~ age + I(age^2) + b)", "lm(y ~ trt + x)", "lm(y ~ trt + x + z)"] {
+        session.run(fit);
+        assert_eq!(row(&checks(&mut session), "collinearity")["verdict"], "ok", "{fit}");
+    }
+    // Within the levels of a factor, the inflation is that of the two columns' residuals from it.
+    session.run("mutate(w = x + v / 2, x_left = residuals(lm(x ~ trt)))");
+    session.run("mutate(w_left = residuals(lm(w ~ trt)))");
+    let expected = 1.0 / (1.0 - session.value("sum(x_left * w_left)^2 / sum(x_left^2) / sum(w_left^2)"));
+    session.run("lm(y ~ trt + x + w)");
+    assert_close(&[row(&problems(&mut session), "collinearity")["statistic"].as_f64().unwrap()], &[expected], 1e-8);
+}
+
+#[test]
+fn only_a_gross_error_is_left_out_and_it_comes_first() {
+    for (typed, fit, remedy) in [
+        ("dist * (1 + 9 * (row() == 30))", "m = lm(y ~ speed)", "exclude(m, 30)"),
+        ("dist * (1 + 99 * (row() == 30) + 9 * (row() == 40))", "m = lm(y ~ speed)", "exclude(m, c(30, 40))"),
+    ] {
+        let found = checks_of("cars", &[&format!("mutate(y = {typed})"), fit]);
+        assert_eq!((text(&found[0], "check"), text(&found[0], "remedy")), ("outliers", remedy));
+    }
+    // The far end of a long tail is as distant, but the other rows do not pass without it.
+    let mut session = simulated(3, 600);
+    session.run("mutate(y = exp(a / 2 + 1.2 * e))");
+    session.run("m = lm(y ~ a)");
+    let found = problems(&mut session);
+    assert!(row(&found, "outliers")["statistic"].as_f64().unwrap() > 8.0);
+    assert!(found.iter().all(|row| row["remedy"] == "update(m, log(y) ~ .)"), "{found:?}");
+}
+
+#[test]
+fn a_trial_with_an_uneven_spread_keeps_its_scale() {
+    let found = checks_of("insectsprays", &["m = lm(count ~ spray)"]);
+    assert_eq!(found[0]["remedy"], r#"update(m, vcov = "HC3")"#);
+}
+
+#[test]
+fn the_finding_whose_remedy_mends_the_most_comes_first() {
+    let mut session = simulated(4, 300);
+    session.run("mutate(y = exp(3 + a / 2 + e / 2), time = row())");
+    session.run("m = lm(y ~ a)");
+    let found = problems(&mut session);
+    assert!(found.len() > 1 && found[0]["remedy"] == "update(m, log(y) ~ .)", "{found:?}");
+    assert!(found[1..].iter().all(|row| text(row, "advice").ends_with("mends this too")), "{found:?}");
+    // Dependence would win a tie, but here it is a symptom of the curve.
+    session.run("mutate(y = (time / 100)^2 + e / 5)");
+    let report = session.run("check(lm(y ~ time), order = time)");
+    let found = report["tables"]["checks"].as_array().unwrap();
+    assert_eq!(found[0]["check"], "linearity");
+    assert_eq!(row(found, "autocorrelation")["remedy"], found[0]["remedy"]);
 }

@@ -111,8 +111,8 @@ fn a_small_screen_tells_what_a_draft_means_and_offers_its_remedy() {
     shows(small("prevalence").press("y j x"), &["The model is of P(", "4 Comparison"]);
     let blocks = "data.frame(y = c(3, 5, 4, 8, 2, 6), block = c(1, 1, 2, 2, 3, 3))";
     let open = || TestScreen::new(&[blocks], Config::built_in().unwrap(), Charset::Unicode, (80, 24));
-    shows(open().press("y j x"), &["block runs from 1 to 3", "r remedy"]);
-    ran(open().type_ahead("y j x r"), "m2 = lm(y ~ factor(block))");
+    shows(open().press("y j t 0"), &["block is fitted as a quantity", "r remedy"]);
+    ran(open().type_ahead("y j t 0 r"), "m2 = lm(y ~ factor(block))");
     shows(open().press("j"), &["0 ▆▆▆ "]);
     assert!(!open().press("y j x m F").text().contains("add coords"));
     shows(open().press("y j t f 3 v l"), &["All rows have the same leverage"]);

@@ -1,38 +1,43 @@
-//! Checks of a model's assumptions. Findings are few and true: a test must be significant at [`ALPHA`], and what it
-//! found must be large enough to matter. Each comes with a remedy that has been tried.
+//! Checks of a model's assumptions. Each gives a verdict, and a fault comes with a remedy that has been tried.
 
+mod collinearity;
+mod dependence;
+mod finding;
+mod ranking;
 mod remedies;
 mod rows;
 mod shape;
 mod spread;
+mod trials;
 
 use super::Named;
 use super::influence::Influence;
-use crate::error::Result;
-use crate::model::{Coordinates, Model};
+use crate::error::{Result, counted};
+use crate::model::{Coordinates, Covariance, Model};
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
-use remedies::{Remedy, Trials};
-
-/// With five tests at 0.05, one sound model in four would show a finding.
-const ALPHA: f64 = 0.01;
+use finding::{Finding, Test, Verdict};
+use ranking::Ranked;
 
 type Check = fn(&Subject) -> Result<Option<Finding>>;
 
-/// Causes come before the symptoms that they bring.
+/// In the order that breaks ties between findings: dependence, then family, curve and spread.
 const CHECKS: [(&str, Check); 10] = [
     ("separation", rows::separation),
-    ("linearity", shape::linearity),
+    ("spatial_correlation", dependence::spatial_correlation),
+    ("autocorrelation", dependence::autocorrelation),
     ("overdispersion", spread::overdispersion),
-    ("spatial_correlation", rows::spatial_correlation),
+    ("linearity", shape::linearity),
     ("constant_variance", spread::constant_variance),
     ("normality", spread::normality),
     ("outliers", rows::outliers),
     ("influence", rows::influence),
-    ("collinearity", shape::collinearity),
-    ("autocorrelation", rows::autocorrelation),
+    ("collinearity", collinearity::collinearity),
 ];
+
+/// Each with the name of its check.
+type Findings = Vec<(&'static str, Finding)>;
 
 struct Subject<'a> {
     model: &'a Model,
@@ -42,32 +47,6 @@ struct Subject<'a> {
     progress: &'a Progress,
     pearson: Vec<f64>,
     influence: Influence,
-    /// The rows that are gross outliers, worst first, as indices into the sample.
-    outliers: Vec<usize>,
-}
-
-struct Finding {
-    statistic: f64,
-    p_value: f64,
-    is_problem: bool,
-    advice: String,
-    /// To be tried, best first.
-    remedies: Vec<Remedy>,
-}
-
-impl Finding {
-    fn ok(statistic: f64, p_value: f64, advice: impl Into<String>) -> Finding {
-        Finding { statistic, p_value, is_problem: false, advice: advice.into(), remedies: Vec::new() }
-    }
-
-    fn problem(self, advice: String, remedies: impl IntoIterator<Item = Option<Remedy>>) -> Finding {
-        Finding { is_problem: true, advice, remedies: remedies.into_iter().flatten().collect(), ..self }
-    }
-
-    /// For a test that is not significant, or whose finding is too small to matter.
-    fn passing(statistic: f64, p_value: f64, fine: &str) -> Finding {
-        Finding::ok(statistic, p_value, if p_value < ALPHA { "detectable, but too slight to matter" } else { fine })
-    }
 }
 
 impl<'a> Subject<'a> {
@@ -77,14 +56,8 @@ impl<'a> Subject<'a> {
         coordinates: Option<&'a Coordinates>,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let (pearson, influence) = (model.pearson_residuals(), Influence::new(model, progress)?);
-        let mut subject = Subject { model, order, coordinates, progress, pearson, influence, outliers: Vec::new() };
-        subject.outliers = rows::gross_outliers(&subject);
-        Ok(subject)
-    }
-
-    fn has_continuous_response(&self) -> bool {
-        self.model.family().is_none_or(|family| !family.is_discrete())
+        let influence = Influence::new(model, progress)?;
+        Ok(Subject { model, order, coordinates, progress, pearson: model.pearson_residuals(), influence })
     }
 
     /// Pearson's chi-square over its degrees of freedom.
@@ -92,14 +65,24 @@ impl<'a> Subject<'a> {
         dot(&self.pearson, &self.pearson) / self.model.df_residual() as f64
     }
 
-    fn findings(&self) -> Result<Vec<(&'static str, Finding)>> {
-        // The residuals of an exact fit are rounding error, and show patterns that mean nothing.
-        let is_testable = self.model.df_residual() >= 3 && !self.model.is_exact();
-        let applies = |name: &str| is_testable || matches!(name, "separation" | "collinearity");
-        let run = |&(name, check): &(&'static str, Check)| {
-            Ok(applies(name).then(|| check(self)).transpose()?.flatten().map(|finding| (name, finding)))
-        };
-        CHECKS.iter().map(run).filter_map(Result::transpose).collect()
+    /// Words for them, if the fit has them.
+    fn robust_errors(&self) -> Option<&'static str> {
+        matches!(self.model.estimates.covariance, Covariance::Sandwich(_)).then_some("the robust errors")
+    }
+
+    /// The residuals of an exact fit are rounding error, and show patterns that mean nothing.
+    fn has_testable_residuals(&self) -> bool {
+        self.model.df_residual() >= 3 && !self.model.is_exact()
+    }
+
+    fn findings(&self) -> Result<Findings> {
+        let mut findings = Vec::new();
+        for (name, check) in CHECKS {
+            if self.has_testable_residuals() || matches!(name, "separation" | "collinearity") {
+                findings.extend(check(self)?.map(|finding| (name, finding)));
+            }
+        }
+        Ok(findings)
     }
 }
 
@@ -111,47 +94,41 @@ pub fn check(
     progress: &Progress,
 ) -> Result<Report> {
     let subject = Subject::new(&named.model, order, coordinates, progress)?;
-    let mut findings = subject.findings()?;
-    let (mut trials, mut notes, mut statements) = (Trials::new(&subject), Vec::new(), Vec::new());
-    // The remedies given so far, each with the problems that it leaves.
-    let mut given: Vec<(&str, String, Vec<&str>)> = Vec::new();
-    for (name, finding) in &mut findings {
-        if let Some((cause, statement, _)) = given.iter().find(|(.., left)| finding.is_problem && !left.contains(name))
-        {
-            finding.advice += &format!("; the remedy for {} mends this too", cause.replace('_', " "));
-            statements.push(Some(statement.clone()));
-            continue;
-        }
-        let mut statement = None;
-        if let Some((remedy, left)) = trials.best(name, &finding.remedies)? {
-            statement = Some(remedy.statement(named));
-            given.extend(left.map(|left| (*name, remedy.statement(named), left)));
-            finding.advice += &format!(": {}", remedy.words);
-        }
-        notes.extend(
-            finding
-                .is_problem
-                .then(|| Note { remedy: statement.clone(), ..Note::warning(name, finding.advice.clone()) }),
-        );
-        statements.push(statement);
-    }
-
-    let each = || findings.iter().map(|(_, finding)| finding);
-    let fields = [
-        Field::texts("check", findings.iter().map(|(name, _)| *name)),
-        Field::numbers("statistic", each().map(|finding| finding.statistic)).format(Format::Decimals(3)).optional(),
-        Field::p_values("p_value", each().map(|finding| finding.p_value)),
-        Field::texts("verdict", each().map(|finding| if finding.is_problem { "problem" } else { "ok" })),
-        Field::texts("advice", each().map(|finding| &finding.advice)),
-        Field::optional_texts("remedy", statements).hidden(),
-    ];
-    let summary = match (notes.len(), named.model.df_residual() < 3 || named.model.is_exact()) {
-        (0, true) => "The fit leaves too little in its residuals to check.".into(),
-        (0, false) => "Nothing speaks against this model.".into(),
-        (count, _) => format!("{}.", crate::error::counted(count, "finding")),
+    let rows = ranking::ranked(&subject)?;
+    let statement = |row: &Ranked| row.remedy.as_ref().map(|remedy| remedy.statement(named));
+    let note = |row: &Ranked| Note {
+        code: row.check,
+        message: row.advice(),
+        warns: row.finding.verdict == Verdict::Problem,
+        remedy: statement(row).filter(|_| row.cause.is_none()),
     };
+    let findings = || rows.iter().map(|row| &row.finding);
+    let fields = [
+        Field::texts("check", rows.iter().map(|row| row.check)),
+        Field::numbers("statistic", findings().map(|finding| finding.statistic)).format(Format::Decimals(3)).optional(),
+        Field::p_values("p_value", findings().map(|finding| finding.p_value)),
+        Field::texts("verdict", findings().map(|finding| finding.verdict.name())),
+        Field::texts("advice", rows.iter().map(Ranked::advice)),
+        Field::optional_texts("remedy", rows.iter().map(statement)).hidden(),
+    ];
     Ok(Report::new(format!("Checks of {}", named.name))
-        .lead([summary])
+        .lead(summary(&subject, &rows))
         .table(Table::new("checks", fields))
-        .notes(notes))
+        .notes(rows.iter().filter(|row| row.finding.is_fault()).map(note)))
+}
+
+fn summary(subject: &Subject, rows: &[Ranked]) -> Vec<String> {
+    let tally = |(verdict, noun)| {
+        let count = rows.iter().filter(|row| row.finding.verdict == verdict).count();
+        (count > 0).then(|| counted(count, noun))
+    };
+    let tallies =
+        Vec::from_iter([(Verdict::Problem, "problem"), (Verdict::Doubtful, "doubt")].into_iter().filter_map(tally));
+    let mut sentences = Vec::from_iter((!tallies.is_empty()).then(|| format!("{}.", tallies.join(" and "))));
+    if !subject.has_testable_residuals() {
+        sentences.push("The fit leaves too little in its residuals to check.".into());
+    } else if sentences.is_empty() {
+        sentences.push("The checks found no fault that matters.".into());
+    }
+    sentences
 }

@@ -1,21 +1,29 @@
-//! Checks of the model's terms: whether they miss a curve, and whether they can be told apart.
+//! The check of whether the model's terms miss a curve.
 
-use super::{ALPHA, Finding, Remedy, Subject};
-use crate::analysis::collinearity::inflations;
+use super::remedies::Remedy;
+use super::{Finding, Subject, Test};
 use crate::data::Numbers;
-use crate::design::{Coding, Design, Formula};
+use crate::design::{Coding, Design};
 use crate::error::Result;
-use crate::lang::{Expr, Node, rounded_text};
-use crate::model::Kind;
+use crate::lang::{Expr, Node, Op};
+use crate::model::Spec;
 use crate::num::distributions::fisher;
 use crate::num::summary::{greatest, mean, range};
 use crate::num::vector::{dot, norm};
 use crate::num::{Extended, regress};
 
-/// The share of the residual variance that a curve must explain.
+/// A curve matters if it explains this share of the residual variance,
 const LEAST_CURVATURE: f64 = 0.01;
+/// or if it lowers AIC by this much and explains this share of what the model does.
+const LEAST_AIC_GAIN: f64 = 10.0;
+const LEAST_SHARE_OF_MODEL: f64 = 0.1;
 const MOST_SQUARES: usize = 50;
-const LARGEST_VIF: f64 = 10.0;
+/// Over a narrower range than this ratio, a logarithm is nearly a straight line.
+const LEAST_LOG_RANGE: f64 = 2.0;
+/// Past this, a polynomial or a spline follows the noise and cannot be read.
+const MOST_DEGREE: f64 = 8.0;
+
+const CLEAR: &str = "no sign of a missed curve (RESET)";
 
 /// The numbers that the model has only as a straight line: their index among the variables, values and mean.
 fn straight_lines(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numbers, f64)>> {
@@ -77,121 +85,117 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let [own, with_powers] = [width, width + 2].map(|edge| triangle.kept.partition_point(|&column| column < edge));
     let (effects, df_residual) = (&triangle.effects()[own..], (model.sample.len() - own) as f64);
     let total = triangle.rss + dot(effects, effects);
-    // The F statistic, its p-value and the share of the residual variance.
-    let test = |gain: f64, df: f64| {
+    let explained = explained_squares(eta, weights);
+    // The F test of a curve that takes `gain` from the residual sum of squares, as one of so many `candidates`.
+    let test = |gain: f64, df: f64, candidates: usize| {
         let (scale, scale_df) = if model.is_binary() {
             (1.0, f64::INFINITY)
         } else {
-            ((total - gain) / (df_residual - df), df_residual - df)
+            ((total - gain).max(0.0) / (df_residual - df), df_residual - df)
         };
-        (gain / df / scale, fisher(gain / df / scale, df, scale_df).upper, gain / total)
+        let statistic = gain / df / scale;
+        let p_value = (candidates as f64 * fisher(statistic, df, scale_df).upper).clamp(0.0, 1.0);
+        let rivals_model = (statistic - 2.0) * df >= LEAST_AIC_GAIN && gain >= LEAST_SHARE_OF_MODEL * explained;
+        let matters = gain > LEAST_CURVATURE * total || rivals_model;
+        Test { statistic, p_value, effect: gain / (explained + total), matters }
     };
     let powers = &effects[..with_powers - own];
-    let (statistic, p_value, share) = test(dot(powers, powers), powers.len() as f64);
+    let reset = (!powers.is_empty()).then(|| test(dot(powers, powers), powers.len() as f64, 1));
     let of_square = |line: usize| {
         let column = triangle.column(width + 2 + line);
         let is_new = norm(&column[own..]) > 1e-7 * norm(column);
-        test(if is_new { (dot(&column[own..], effects) / norm(&column[own..])).powi(2) } else { 0.0 }, 1.0)
+        let gain = if is_new { (dot(&column[own..], effects) / norm(&column[own..])).powi(2) } else { 0.0 };
+        test(gain, 1.0, squares.len() + 1)
     };
-    let by_line: Vec<(f64, f64, f64)> = (0..squares.len()).map(of_square).collect();
-    let matters = |p_value: f64, share: f64| p_value < ALPHA && share > LEAST_CURVATURE;
-    let mut bent = greatest(by_line.iter().map(|test| test.2), 3);
-    let is_named = bent.first().is_some_and(|&line| matters(by_line[line].1 * squares.len() as f64, by_line[line].2));
-    let finding = Finding::passing(statistic, p_value, "no sign of a missed curve (RESET)");
-    if !matters(p_value, share) && !is_named {
-        return Ok((!powers.is_empty()).then_some(finding));
-    }
-    let Some(design) = design else {
-        return Ok(Some(finding.problem("the curve misses a pattern in the data; try another form".into(), [])));
+    let by_line: Vec<Test> = (0..squares.len()).map(of_square).collect();
+    let bent = if squares.is_empty() {
+        Vec::from_iter(0..lines.len())
+    } else {
+        greatest(by_line.iter().map(|test| test.effect), 3)
     };
+    let square = bent.first().and_then(|&line| by_line.get(line)).copied();
+    // Of equal verdicts the last is taken, so RESET is shown unless a square is worse.
+    let Some(shown) = square.into_iter().chain(reset).max_by_key(|test| test.verdict()) else { return Ok(None) };
 
-    bent = if squares.is_empty() { (0..lines.len()).collect() } else { bent };
-    let bent: Vec<&Expr> = bent.into_iter().map(|line| &design.formula.variables[lines[line].0]).collect();
-    let advice = match bent.first().filter(|_| is_named || squares.is_empty()) {
+    let Some(design) = design else {
+        let finding = shown.finding(CLEAR, "the curve misses a pattern in the data".into());
+        return Ok(finding.map(|finding| finding.adding("; try another form")));
+    };
+    let variables = Vec::from_iter(bent.iter().map(|&line| &design.formula.variables[lines[line].0]));
+    let fault = match variables.first().filter(|_| square.is_none_or(|square| square.verdict() >= shown.verdict())) {
         Some(x) => format!("the response curves with {x}"),
         None => "the residuals curve with the fit".into(),
     };
-    let curve = |basis: &str, size: f64, count: usize| bend(subject, bent.get(..count)?, basis, size);
-    let remedies = [
-        curve("poly", 2.0, 1),
-        subject.transformed("log"),
-        raise_degree(subject),
-        curve("poly", 2.0, 2),
-        curve("poly", 2.0, 3),
-        curve("ns", 4.0, 1),
-    ];
-    Ok(Some(finding.problem(advice, remedies)))
+    // A curve through the numbers of blocks or subjects would mean nothing.
+    if let Some(x) = variables.first().filter(|x| x.as_name().is_some_and(|name| model.has_coded_levels(name))) {
+        let as_factor = || [rewritten(subject, None, &[x], |x| Expr::call("factor", [x.clone()]))];
+        return Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(as_factor)));
+    }
+    let remedies = || {
+        let is_wide = |&&line: &&usize| {
+            let (low, high) = range(&lines[line].1);
+            low > 0.0 && high >= LEAST_LOG_RANGE * low
+        };
+        let loggable = bent.first().filter(is_wide).and(variables.first()).filter(|x| x.as_name().is_some());
+        let log_x = |base: Option<&Remedy>| rewritten(subject, base, &[*loggable?], |x| Expr::call("log", [x.clone()]));
+        let curve = |basis: &str, size: f64, count: usize| {
+            rewritten(subject, None, variables.get(..count)?, |x| Expr::call(basis, [x.clone(), Expr::number(size)]))
+        };
+        let log_y = subject.transformed("log");
+        let log_both = log_y.as_ref().and_then(|log_y| log_x(Some(log_y)));
+        [
+            log_x(None),
+            curve("poly", 2.0, 1),
+            log_y,
+            log_both,
+            raise_degree(subject),
+            curve("poly", 2.0, 2),
+            curve("poly", 2.0, 3),
+            curve("ns", 4.0, 1).map(|spline| Remedy { is_general: true, ..spline }),
+        ]
+    };
+    Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(remedies)))
 }
 
-fn bend(subject: &Subject, variables: &[&Expr], basis: &str, size: f64) -> Option<Remedy> {
-    let curved = |x: &Expr| Expr::call(basis, [x.clone(), Expr::number(size)]);
-    let right = subject.model.spec.formula.as_formula()?.1.replace(&|part| match part.node {
-        _ if variables.contains(&part) => Some(curved(part)),
-        Node::Call(..) => Some(part.clone()),
-        _ => None,
-    });
-    subject.with_right_side(
-        format!("fit {}", variables.iter().map(|x| curved(x).to_string()).collect::<Vec<_>>().join(" and ")),
-        right,
-    )
+/// The weighted sum of squares of the linear predictor about its mean.
+fn explained_squares(eta: &[f64], weights: Option<&[f64]>) -> f64 {
+    let total = |f: &dyn Fn(f64) -> f64| -> f64 {
+        eta.iter().enumerate().map(|(row, &eta)| weights.map_or(1.0, |weights| weights[row]) * f(eta)).sum()
+    };
+    let centre = total(&|eta| eta) / total(&|_| 1.0);
+    total(&|eta| (eta - centre).powi(2))
+}
+
+/// The model, or that of an earlier remedy `base`, with some of its variables written another way.
+fn rewritten(
+    subject: &Subject,
+    base: Option<&Remedy>,
+    variables: &[&Expr],
+    write: impl Fn(&Expr) -> Expr,
+) -> Option<Remedy> {
+    let spec = base.map_or(&subject.model.spec, |base| &base.spec);
+    let formula = subject
+        .model
+        .design()
+        .ok()?
+        .formula
+        .rewrite(&spec.formula, |variable| variables.contains(&variable).then(|| write(variable)))?;
+    let terms = Vec::from_iter(variables.iter().map(|x| write(x).to_string())).join(" and ");
+    let words = base.map_or_else(|| format!("fit {terms}"), |base| format!("{} on {terms}", base.words));
+    Some(Remedy::new(words, Spec { formula, ..spec.clone() }))
 }
 
 fn raise_degree(subject: &Subject) -> Option<Remedy> {
-    let right = subject.model.spec.formula.as_formula()?.1;
+    let spec = &subject.model.spec;
+    let (left, right) = spec.formula.as_formula()?;
     let raised = right.replace(&|part| match (&part.node, &part.children()[..]) {
-        (Node::Call(basis, _), [x, Expr { node: Node::Number(size), .. }]) if basis == "poly" || basis == "ns" => {
+        (Node::Call(basis, _), [x, Expr { node: Node::Number(size @ ..MOST_DEGREE), .. }])
+            if basis == "poly" || basis == "ns" =>
+        {
             Some(Expr::call(basis, [(*x).clone(), Expr::number(size + 1.0)]))
         }
         _ => None,
     });
-    subject.with_right_side("let the curve bend once more".into(), raised.clone()).filter(|_| raised != *right)
-}
-
-/// Among the main effects of distinct columns: that `x` goes with `I(x^2)` or with `x:z` harms no prediction or test.
-pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
-    let model = subject.model;
-    let Some(design) =
-        model.design().ok().filter(|design| design.formula.intercept && model.estimates.limits.is_empty())
-    else {
-        return Ok(None);
-    };
-    let (formula, mut seen) = (&design.formula, std::collections::HashSet::new());
-    let mut is_main = |&term: &usize| matches!(formula.terms[term].0[..], [only] if design.variables[only].source.names().into_iter().all(|name| seen.insert(name)));
-    let mut inflations = inflations(model, &(0..formula.terms.len()).filter(|term| is_main(term)).collect::<Vec<_>>())?;
-    inflations.sort_by(|a, b| b.per_df().total_cmp(&a.per_df()));
-    let [worst, next, ..] = &inflations[..] else { return Ok(None) };
-    if matches!(model.spec.kind, Kind::Ridge { .. }) {
-        return Ok(Some(Finding::ok(worst.per_df(), f64::NAN, "handled by the ridge")));
-    }
-    let finding = Finding::ok(worst.per_df(), f64::NAN, "the predictors can be told apart (largest VIF)");
-    if worst.per_df() <= LARGEST_VIF {
-        return Ok(Some(finding));
-    }
-    let label = |term: usize| formula.label(&formula.terms[term]);
-    let strength = |term: usize| {
-        design.columns[term]
-            .clone()
-            .map(|j| model.estimates.solution[j].powi(2) / model.estimates.triangle.variance(j))
-            .sum::<f64>()
-    };
-    let mut suspects: Vec<usize> = inflations
-        .iter()
-        .filter(|other| other.per_df() > worst.per_df() / 2.0)
-        .take(3)
-        .map(|other| other.term)
-        .collect();
-    suspects.sort_by(|&a, &b| strength(a).total_cmp(&strength(b)));
-    let drop = |&term: &usize| {
-        let terms = formula.terms.iter().filter(|other| !other.contains(&formula.terms[term])).cloned().collect();
-        subject.with_right_side(format!("leave out {}", label(term)), Formula { terms, ..formula.clone() }.right_side())
-    };
-    let ridge = (model.spec.kind == Kind::LM)
-        .then(|| subject.with_kind("shrink them by a ridge", Kind::Ridge { lambda: None }));
-    // A term that matters in spite of the inflation would bias the others if it were left out.
-    suspects.retain(|&term| ridge.is_none() || strength(term) < 4.0 * model.estimates.scale);
-    let (a, b, vif) =
-        (label(worst.term.min(next.term)), label(worst.term.max(next.term)), rounded_text(worst.per_df(), 2));
-    Ok(Some(
-        finding.problem(format!("{a} and {b} are collinear (VIF {vif})"), suspects.iter().map(drop).chain([ridge])),
-    ))
+    let formula = Expr::binary(Op::Tilde, left?.clone(), raised.clone());
+    (raised != *right).then(|| Remedy::new("let the curve bend once more", Spec { formula, ..spec.clone() }))
 }

@@ -1,9 +1,10 @@
 //! Checks of how the response varies about the fit.
 
-use super::{ALPHA, Finding, Subject};
+use super::remedies::Remedy;
+use super::{Finding, Subject, Test};
 use crate::error::Result;
 use crate::lang::rounded_text;
-use crate::model::{Covariance, Distribution, Errors, Family, Kind};
+use crate::model::{Distribution, Family};
 use crate::num::distributions::chi_square;
 use crate::num::summary::{correlation, mean, sum_of_squares};
 use crate::num::{Extended, normality as tests, regress};
@@ -11,9 +12,11 @@ use crate::num::{Extended, normality as tests, regress};
 /// A variance that moves by a fifth of itself, root mean square, changes standard errors by a few percent at most.
 const LEAST_VARIATION: f64 = 0.2;
 /// Standard errors are then too small by a seventh.
-const LEAST_DISPERSION: f64 = 1.3;
+pub(super) const LEAST_DISPERSION: f64 = 1.3;
 const LEAST_SKEW: f64 = 0.6;
 const LEAST_KURTOSIS: f64 = 1.5;
+/// No distribution with a single peak has an excess kurtosis much below the uniform's -1.2.
+const CLUMPED_KURTOSIS: f64 = -1.4;
 
 pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
     let is_normal_model = subject.model.family().is_none_or(|family| family.distribution == Distribution::Gaussian);
@@ -25,35 +28,28 @@ pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
         residuals.iter().map(|residual| (residual - centre).powi(power)).sum::<f64>() / residuals.len() as f64
     };
     let (skew, kurtosis) = (moment(3) / moment(2).powf(1.5), moment(4) / moment(2).powi(2) - 3.0);
-    let finding = Finding::passing(test.statistic, test.p_value, &format!("the residuals look normal ({method})"));
+    let effect = (skew.abs() / LEAST_SKEW).max(kurtosis / LEAST_KURTOSIS).max(kurtosis / CLUMPED_KURTOSIS);
     let shape = match (skew, kurtosis) {
-        _ if test.p_value >= ALPHA => return Ok(Some(finding)),
         (LEAST_SKEW.., _) => "are skewed upwards",
-        _ if skew < -LEAST_SKEW => "are skewed downwards",
+        _ if skew <= -LEAST_SKEW => "are skewed downwards",
         (_, LEAST_KURTOSIS..) => "have heavy tails",
-        _ => return Ok(Some(finding)),
+        (_, ..=CLUMPED_KURTOSIS) => "fall into clumps",
+        _ => "depart from a normal distribution",
     };
-    if matches!(subject.model.estimates.covariance, Covariance::Sandwich(_)) {
-        return Ok(Some(Finding {
-            advice: format!("the residuals {shape}; handled: the robust errors do not assume normality"),
-            ..finding
-        }));
-    }
-    let remedies =
-        [subject.transformed("log"), subject.transformed("sqrt"), subject.without(&subject.outliers), robust(subject)];
-    Ok(Some(finding.problem(format!("the residuals {shape}"), remedies)))
-}
-
-fn robust(subject: &Subject) -> Option<super::Remedy> {
-    let has_full_leverage = subject.influence.std_residual.iter().any(|residual| residual.is_nan());
-    let errors = Errors::Robust(if has_full_leverage { "HC1" } else { "HC3" });
-    (subject.model.spec.kind == Kind::LM).then(|| subject.with_kind("use robust standard errors", Kind::Lm { errors }))
+    let test = Test { statistic: test.statistic, p_value: test.p_value, effect, matters: effect >= 1.0 };
+    let finding = test.finding(&format!("no sign of skew or heavy tails ({method})"), format!("the residuals {shape}"));
+    let remedies = || {
+        let link = subject.with_log_link().filter(|_| subject.has_only_factors());
+        [link, subject.transformed("log"), subject.transformed("sqrt")]
+            .map(|remedy| remedy.filter(|_| skew >= LEAST_SKEW))
+    };
+    Ok(finding.map(|finding| finding.handled_by(subject.robust_errors()).remedied_by(remedies)))
 }
 
 /// Koenker's (1981, J. Econometrics 17, 107-112) form of Breusch and Pagan's test: squared residuals on the regressors.
 pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
     let model = subject.model;
-    if !subject.has_continuous_response() {
+    if model.family().is_some_and(Family::is_discrete) {
         return Ok(None);
     }
     let squares: Vec<f64> = subject.pearson.iter().map(|residual| residual * residual).collect();
@@ -67,20 +63,19 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
         return Ok(None);
     }
     let statistic = n * (1.0 - triangle.rss / total).max(0.0);
-    let finding = Finding::passing(statistic, chi_square(statistic, df).upper, "the spread is even (Breusch-Pagan)");
     let variation = ((statistic - df).max(0.0) * total).sqrt() / n / mean(&squares);
-    if finding.p_value >= ALPHA || variation < LEAST_VARIATION || finding.p_value.is_nan() {
-        return Ok(Some(finding));
-    }
-    if matches!(model.estimates.covariance, Covariance::Sandwich(_)) {
-        return Ok(Some(Finding { advice: "the spread is uneven; handled by the robust errors".into(), ..finding }));
-    }
+    let p_value = chi_square(statistic, df).upper;
+    let test = Test { statistic, p_value, effect: variation, matters: variation >= LEAST_VARIATION };
     let grows = correlation(&squares, &model.fitted) > 0.5 * (statistic / n).sqrt();
-    let if_growing = |function| subject.transformed(function).filter(|_| grows);
-    let remedies = [if_growing("log"), if_growing("sqrt"), subject.without(&subject.outliers), robust(subject)];
-    Ok(Some(
-        finding.problem(if grows { "the spread grows with the fit" } else { "the spread is uneven" }.into(), remedies),
-    ))
+    let fault = if grows { "the spread grows with the fit" } else { "the spread is uneven" };
+    let remedies = || {
+        let if_growing = |remedy: Option<Remedy>| remedy.filter(|_| grows);
+        let [log, root] = ["log", "sqrt"].map(|function| if_growing(subject.transformed(function)));
+        let (robust, link) = (subject.with_robust_errors(), if_growing(subject.with_log_link()));
+        if subject.has_only_factors() { [robust, link, log, root] } else { [log, root, robust, link] }
+    };
+    let finding = test.finding("no sign of an uneven spread (Breusch-Pagan)", fault.into());
+    Ok(finding.map(|finding| finding.handled_by(subject.robust_errors()).remedied_by(remedies)))
 }
 
 pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
@@ -90,32 +85,29 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
         return Ok(None);
     };
     let (dispersion, df) = (subject.dispersion(), subject.model.df_residual() as f64);
-    let finding = Finding::passing(
-        dispersion,
-        chi_square(dispersion * df, df).upper,
-        "the counts vary no more than the family allows",
-    );
-    if family.is_quasi() || family.distribution == Distribution::NegativeBinomial {
-        return Ok(Some(Finding { advice: format!("handled by the {} family", family.name), ..finding }));
-    }
-    if finding.p_value >= ALPHA || dispersion < LEAST_DISPERSION {
-        return Ok(Some(finding));
-    }
-    let refit = |name: &str| {
+    let p_value = chi_square(dispersion * df, df).upper;
+    let test =
+        Test { statistic: dispersion, p_value, effect: dispersion - 1.0, matters: dispersion >= LEAST_DISPERSION };
+    let assumed = family.name.trim_start_matches("quasi");
+    let fault = format!("the counts vary {} times as much as the {assumed} family allows", rounded_text(dispersion, 2));
+    let own_dispersion = family.is_quasi().then(|| format!("the {} family", family.name));
+    let refit = |name: &&str| {
         let family = Family::new(name, Some(family.link.name())).ok()?;
-        Some(subject.with_kind(&format!("use the {name} family"), subject.model.spec.kind.with_family(family)))
+        // Random effects and spatial covariances need a likelihood, which a quasi family lacks.
+        let allows = !family.is_quasi() || subject.model.correlated().is_none();
+        allows
+            .then(|| subject.with_kind(&format!("use the {name} family"), subject.model.spec.kind.with_family(family)))
     };
-    let advice = format!(
-        "the counts vary {} times as much as a {} allows, so the errors are too small",
-        rounded_text(dispersion, 2),
-        family.name
-    );
-    Ok(Some(finding.problem(
-        advice,
-        if subject.model.is_binomial() {
-            [refit("quasibinomial"), None]
-        } else {
-            [refit("negbin"), refit("quasipoisson")]
-        },
-    )))
+    let families: &[&str] = if subject.model.is_binomial() { &["quasibinomial"] } else { &["negbin", "quasipoisson"] };
+    let finding = test.finding("no sign of overdispersion (Pearson's chi-square)", fault);
+    if family.distribution == Distribution::NegativeBinomial {
+        // Under its long tail, Pearson's statistic varies more than a chi-square does.
+        return Ok(finding.map(Finding::at_most_doubtful));
+    }
+    Ok(finding.map(|finding| {
+        finding
+            .handled_by(own_dispersion.as_deref())
+            .adding(", so the standard errors are too small")
+            .remedied_by(|| families.iter().map(refit))
+    }))
 }

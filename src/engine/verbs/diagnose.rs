@@ -11,7 +11,7 @@ use crate::error;
 pub const VERBS: &[Verb] = &[
     Verb {
         name: "check",
-        about: "Check a model's assumptions, and give a remedy for each that fails",
+        about: "Check a model's assumptions: a verdict on each, and remedies that keep the question",
         topic: Topic::Asking,
         params: &[&[
             MODEL,

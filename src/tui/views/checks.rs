@@ -5,7 +5,7 @@ use super::reported::{failure, without_model};
 use super::{Body, Page, Pane, Pick, Picture, Room, View};
 use crate::config::Action;
 use crate::render::{Ink, Line, text};
-use crate::report::{Field, Report, Table};
+use crate::report::{Field, Note, Report, Table};
 use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
@@ -49,7 +49,7 @@ impl Body for Checks {
                 let (picture, mut remedies) = lay_out(report, room);
                 let subject = desk.session.shown().model().map(|named| Identity::of(&named));
                 if self.subject != subject {
-                    (self.cursor.at, self.subject) = (picture.home.unwrap_or(0), subject);
+                    (self.cursor.at, self.subject) = (0, subject);
                 }
                 self.picture = Picture { remedy: remedies.get_mut(self.cursor.at).and_then(Option::take), ..picture };
                 None
@@ -87,25 +87,23 @@ fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
     let Some(table) = report.table_named("checks") else { return Default::default() };
     let texts = |name| Vec::from_iter((0..table.rows()).map(|row| text_of(table, name, row)));
     let [names, verdicts, advice, remedies] = ["check", "verdict", "advice", "remedy"].map(texts);
-    let is_problem = |row: usize| verdicts[row].as_deref() == Some("problem");
+    let verdict = |row: usize| verdicts[row].as_deref().unwrap_or_default();
     let names = Field::texts("check", names.into_iter().flatten().map(|name| name.replace('_', " ")));
     let figures = ["statistic", "p_value"].into_iter().filter_map(|name| table.field(name).cloned());
     let figures = Table::new("checks", [names].into_iter().chain(figures));
     let laid = text::table(&figures, room.width.saturating_sub(MARK_WIDTH), room.charset);
     let used = MARK_WIDTH + laid.header.iter().chain(&laid.rows).map(Line::width).max().unwrap_or(0) + 2;
 
-    let advice = |row: usize| {
-        let ink = if is_problem(row) { Ink::Warning } else { Ink::Plain };
-        Line::new(advice[row].as_deref().unwrap_or_default(), ink).spell(room.charset)
-    };
+    let advice =
+        |row: usize| Line::new(advice[row].as_deref().unwrap_or_default(), ink(verdict(row))).spell(room.charset);
     let row = |(row, figures): (usize, Line)| {
-        let line = mark(is_problem(row), room).then(figures);
+        let line = mark(verdict(row), room).then(figures);
         let spare = room.width.saturating_sub(used);
         if spare < LEAST_ADVICE { line } else { line.pad(used).then(advice(row).clip(spare, room.charset)) }
     };
     let details = |row: usize| {
         let is_whole = room.width >= used + LEAST_ADVICE.max(advice(row).width());
-        let advice = if is_whole { Vec::new() } else { advice(row).hang(mark(is_problem(row), room), room.width) };
+        let advice = if is_whole { Vec::new() } else { advice(row).hang(mark(verdict(row), room), room.width) };
         let remedy = remedies[row].iter().flat_map(|remedy| offer(remedy, room).wrap(room.width));
         sections([advice.into_iter().chain(remedy).collect()])
     };
@@ -115,14 +113,27 @@ fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
         head: room.wrap(title).into_iter().chain(header).collect(),
         picks: vec![Pick::Nothing; table.rows()],
         details: (0..table.rows()).map(details).collect(),
-        home: (0..table.rows()).find(|&row| is_problem(row)),
         ..Picture::of_lines(laid.rows.into_iter().enumerate().map(row).collect())
     };
     (picture, remedies)
 }
 
-fn mark(is_problem: bool, room: Room) -> Line {
-    if is_problem { Line::new("! ", Ink::Warning) } else { Line::new(room.charset.pick("✓ ", "  "), Ink::Faint) }
+fn mark(verdict: &str, room: Room) -> Line {
+    match verdict {
+        "problem" => Line::new("! ", Ink::Warning),
+        "doubtful" => Line::new("? ", Ink::Warning),
+        _ => Line::new(room.charset.pick("✓ ", "  "), Ink::Faint),
+    }
+}
+
+fn ink(verdict: &str) -> Ink {
+    if verdict == "problem" { Ink::Warning } else { Ink::Plain }
+}
+
+/// The mark and the words of a finding's note, which is a warning for a problem and not for a doubt.
+fn marked(note: &Note, room: Room) -> (Line, Line) {
+    let verdict = if note.warns { "problem" } else { "doubtful" };
+    (mark(verdict, room), Line::new(&note.message, ink(verdict)).spell(room.charset))
 }
 
 fn offer(remedy: &str, room: Room) -> Line {
@@ -144,13 +155,13 @@ pub fn brief(desk: &Desk, room: Room, lines: usize) -> Vec<Line> {
     let Some((first, others)) = report.notes.split_first() else {
         return vec![Line::new(report.lead.join(" "), Ink::Faint)];
     };
-    let said = |message: &str| Line::new(message, Ink::Warning).spell(room.charset).hang(mark(true, room), room.width);
+    let (mark, words) = marked(first, room);
     let remedy = first.remedy.as_ref().filter(|_| lines > 1).map(|remedy| offer(remedy, room));
-    let mut told = said(&first.message);
+    let mut told = words.hang(mark, room.width);
     shorten(&mut told, lines.saturating_sub(usize::from(remedy.is_some())), room);
     told.extend(remedy);
     let spare = lines.saturating_sub(told.len()).min(others.len());
-    told.extend(others[..spare].iter().map(|note| mark(true, room).with(&note.message, Ink::Warning)));
+    told.extend(others[..spare].iter().map(|note| marked(note, room)).map(|(mark, words)| mark.then(words)));
     if let Some(last) = told.last_mut().filter(|_| others.len() > spare) {
         let more = format!("  +{}{}", others.len() - spare, if lines > 1 { " in Checks" } else { "" });
         let width = room.width.saturating_sub(more.len());

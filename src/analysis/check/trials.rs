@@ -1,0 +1,170 @@
+//! Trying remedies: each is fitted and checked before it is offered.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::remedies::Remedy;
+use super::{Finding, Findings, Subject, Verdict, rows};
+use crate::data::{Dataset, Rows};
+use crate::error::Result;
+
+/// Remedies are tried on no more rows than this, which is enough to see anything that matters.
+const TRIAL_ROWS: usize = 20_000;
+const SPATIAL_TRIAL_ROWS: usize = 400;
+/// One gross error can hide a smaller one, so the fit without it is searched again, this many times in all.
+const GROSS_ROUNDS: usize = 3;
+
+#[derive(Clone)]
+pub enum Trial {
+    Fitted(Arc<Outcome>),
+    Failed,
+    /// The fit would keep the checks waiting.
+    Untried,
+}
+
+/// What the checks find once a remedy is applied.
+pub struct Outcome {
+    findings: Findings,
+    /// The numbers of the rows that lie as far from the fit as gross errors do.
+    distant_rows: Vec<usize>,
+    /// Verdicts of the original fit that the trial cannot test again.
+    standing: Vec<(&'static str, Verdict)>,
+}
+
+impl Outcome {
+    fn finding(&self, check: &str) -> Option<&Finding> {
+        self.findings.iter().find(|(name, _)| *name == check).map(|(_, finding)| finding)
+    }
+
+    /// A check that no longer applies, as normality does not to a Gamma fit, has no fault to find.
+    pub fn verdict(&self, check: &str) -> Verdict {
+        let standing = self.standing.iter().find(|(name, _)| *name == check).map(|(_, verdict)| *verdict);
+        standing.or(self.finding(check).map(|finding| finding.verdict)).unwrap_or(Verdict::Ok)
+    }
+}
+
+fn problems(findings: &Findings) -> usize {
+    findings.iter().filter(|(_, finding)| finding.verdict == Verdict::Problem).count()
+}
+
+pub struct Trials<'a> {
+    subject: &'a Subject<'a>,
+    /// How many the original fit has.
+    problems: usize,
+    /// Its verdicts on neighbouring rows, which a trial on every so many rows has parted.
+    on_neighbours: Vec<(&'static str, Verdict)>,
+    data: Option<Arc<Dataset>>,
+    tried: HashMap<String, Trial>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(subject: &'a Subject<'a>, findings: &Findings) -> Self {
+        let on_neighbours = findings.iter().filter(|row| matches!(row.0, "autocorrelation" | "spatial_correlation"));
+        let on_neighbours = on_neighbours.map(|(check, finding)| (*check, finding.verdict)).collect();
+        Trials { subject, problems: problems(findings), on_neighbours, data: None, tried: HashMap::new() }
+    }
+
+    /// Leaves out the rows that lie far from the fit without them, provided that the other rows then pass. If those do
+    /// not, the distant rows are the tail of a distribution, and belong to the data.
+    pub fn gross_errors(&mut self) -> Result<Option<Remedy>> {
+        let mut found = rows::distant_rows(self.subject);
+        let mut excluded = Vec::new();
+        for _ in 0..GROSS_ROUNDS {
+            if found.is_empty() {
+                break;
+            }
+            excluded.append(&mut found);
+            let remedy = self.subject.without(&excluded);
+            let Trial::Fitted(outcome) = self.run(&remedy)? else { break };
+            if ["outliers", "normality", "overdispersion"].iter().all(|check| outcome.verdict(check) < Verdict::Problem)
+            {
+                return Ok(Some(remedy));
+            }
+            found.clone_from(&outcome.distant_rows);
+        }
+        Ok(None)
+    }
+
+    /// Of the remedies that mend the finding, the one that leaves the fewest problems. If none mends it, the one that
+    /// lessens the fault the most, and at least by half, so that following remedies comes to an end.
+    pub fn best(&mut self, check: &str, finding: &Finding) -> Result<Option<(Remedy, Trial)>> {
+        let mut mending = Vec::new();
+        let mut lessening = Vec::new();
+        for remedy in &finding.remedies {
+            let outcome = match self.run(remedy)? {
+                Trial::Fitted(outcome) => outcome,
+                Trial::Untried if finding.verdict == Verdict::Problem => {
+                    let general = finding.remedies.iter().find(|remedy| remedy.is_general);
+                    return Ok(Some((general.unwrap_or(remedy).clone(), Trial::Untried)));
+                }
+                Trial::Untried | Trial::Failed => continue,
+            };
+            let verdict = outcome.verdict(check);
+            let left = problems(&outcome.findings);
+            let effect = outcome.finding(check).map_or(0.0, |after| after.effect);
+            // A mere doubt is not worth a new problem.
+            if finding.verdict == Verdict::Doubtful && left > self.problems {
+                continue;
+            }
+            if verdict < finding.verdict {
+                mending.push(((remedy.is_last_resort, left, verdict), remedy, outcome));
+                if (remedy.is_last_resort, left, verdict) == (false, 0, Verdict::Ok) {
+                    break;
+                }
+            } else if finding.verdict == Verdict::Problem && effect < finding.effect / 2.0 {
+                lessening.push((effect, remedy, outcome));
+            }
+        }
+        let mending = mending.into_iter().min_by_key(|tried| tried.0).map(|(_, remedy, outcome)| (remedy, outcome));
+        let lessening = lessening.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let best = mending.or(lessening.map(|(_, remedy, outcome)| (remedy, outcome)));
+        Ok(best.map(|(remedy, outcome)| (remedy.clone(), Trial::Fitted(outcome))))
+    }
+
+    fn run(&mut self, remedy: &Remedy) -> Result<Trial> {
+        let Subject { model, progress, .. } = self.subject;
+        let is_spatial = remedy.spec.kind.coordinates().is_some();
+        let most = if is_spatial { SPATIAL_TRIAL_ROWS } else { TRIAL_ROWS };
+        // Taking every so many rows would break up the groups and neighbourhoods of these fits.
+        if (is_spatial || model.correlated().is_some()) && model.sample.len() > most {
+            return Ok(Trial::Untried);
+        }
+        let key = remedy.spec.call().to_string();
+        if !self.tried.contains_key(&key) {
+            let outcome = self.outcome(remedy).ok().flatten();
+            progress.check()?;
+            self.tried.insert(key.clone(), outcome.map_or(Trial::Failed, |outcome| Trial::Fitted(outcome.into())));
+        }
+        Ok(self.tried[&key].clone())
+    }
+
+    /// `None` if the remedy uses up the residuals, for then nothing shows that it mends anything.
+    fn outcome(&mut self, remedy: &Remedy) -> Result<Option<Outcome>> {
+        let original = self.subject;
+        let is_thinned = original.model.sample.len() > TRIAL_ROWS;
+        let data =
+            self.data.get_or_insert_with(|| if is_thinned { thinned(original) } else { original.model.data().clone() });
+        let spec = if is_thinned { remedy.spec.without_subset() } else { remedy.spec.clone() };
+        let model = spec.fit(data, original.progress)?;
+        let order = original.order.map(|order| original.model.sample.align(order, model.data())).transpose()?;
+        let order = order.map(|order| model.sample.rows.pick(&Arc::new(order)));
+        let order = order.as_ref().map(|order| &order[..]);
+        let subject = Subject::new(&model, order, original.coordinates, original.progress)?;
+        if original.has_testable_residuals() && model.df_residual() < 3 {
+            return Ok(None);
+        }
+        let standing = if is_thinned { self.on_neighbours.clone() } else { Vec::new() };
+        Ok(Some(Outcome { findings: subject.findings()?, distant_rows: rows::distant_rows(&subject), standing }))
+    }
+}
+
+/// Every so many rows of the sample, and those that stand out.
+fn thinned(subject: &Subject) -> Arc<Dataset> {
+    let sample = &subject.model.sample;
+    let stride = sample.len().div_ceil(TRIAL_ROWS);
+    let outliers = rows::outlying(subject);
+    let is_kept = |index: usize| {
+        index.is_multiple_of(stride) || outliers.contains(&index) || subject.influence.cooks_d[index] > 0.5
+    };
+    sample.data.take(&sample.rows.take(&Rows::keeping(sample.len(), is_kept))).shared()
+}
