@@ -5,6 +5,7 @@ mod command_line;
 mod comparison_pane;
 mod correlated;
 mod dataset_pane;
+mod drafts;
 mod examples;
 mod exploring;
 mod exports;

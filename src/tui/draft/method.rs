@@ -1,36 +1,47 @@
 //! How the draft is fitted: its verb and options, as they were chosen or as its response suggests.
 
-use crate::data::eval::Scope;
-use crate::data::{Rows, Values};
-use crate::engine::{Workspace, find_verb};
-use crate::lang::{Arg, Expr, Node};
-use crate::model::{Family, Kind, Model};
-use crate::progress::Progress;
+use super::judgement::Outcome;
+use crate::engine::find_verb;
+use crate::lang::{Arg, Expr};
+use crate::model::{Errors, Family, Kind, Link, Model};
 
 /// Options that follow those of the kind, in the order in which a model writes its own call.
 const LAST: [&str; 4] = ["weights", "subset", "exclude", "level"];
 
+/// A verb and its family.
+type VerbAndFamily = (&'static str, Option<Family>);
+
+#[derive(Clone)]
+struct Choice {
+    kind: VerbAndFamily,
+    /// The response that it was made for, to which it applies however unusual that is.
+    response: Option<Expr>,
+    /// Whether it came with a model that names no family, so that a new response decides anew.
+    is_default: bool,
+}
+
 #[derive(Clone, Default)]
 pub struct Method {
     /// With none, the response decides.
-    verb: Option<(&'static str, Option<Family>)>,
-    /// Whether the verb came with a model and is one that a response could have suggested, so that a new one decides anew.
-    is_inherited: bool,
+    choice: Option<Choice>,
     /// Those that the verb does not take lie idle.
     options: Vec<Arg>,
-    /// What [`is_binomial`] said of the response.
-    pub suits_binomial: bool,
+    response: Option<Expr>,
+    pub outcome: Outcome,
     /// The right side for `nls`, and its column if it uses just one.
     pub shape: Option<(Expr, Option<String>)>,
 }
 
 impl Method {
     pub fn of(model: &Model) -> Method {
-        let (verb, family) = (model.spec.kind.verb(), model.family());
-        let is_inherited = matches!(model.spec.kind, Kind::Lm { .. }) || verb == "glm" && family == binomial();
+        let kind = &model.spec.kind;
+        let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
+        let has_own_errors = matches!(kind, Kind::Lm { errors } if *errors != Errors::Classical);
+        let is_default = model.family().is_none() && !has_own_errors;
+        let choice = Choice { kind: (kind.verb(), model.family()), response: response.clone(), is_default };
         let is_role = |option: &Arg| matches!(option.name.as_deref(), Some("family" | "coords" | "by"));
         let options = model.spec.options().into_iter().filter(|option| !is_role(option));
-        Method { verb: Some((verb, family)), is_inherited, options: options.collect(), ..Method::default() }
+        Method { choice: Some(choice), response, options: options.collect(), ..Method::default() }
     }
 
     pub fn curve(&self) -> Option<&Expr> {
@@ -46,28 +57,56 @@ impl Method {
     }
 
     pub fn is_automatic(&self) -> bool {
-        self.verb.is_none()
+        self.standing_choice().is_none() && matches!(self.verb(), "lm" | "glm")
     }
 
-    pub fn choose(&mut self, verb: Option<(&'static str, Option<Family>)>) {
+    pub fn choose(&mut self, kind: Option<VerbAndFamily>) {
         let old = self.verb();
-        (self.verb, self.is_inherited) = (verb, false);
+        self.choice = kind.map(|kind| Choice { kind, response: None, is_default: false });
         // These mean something else to each verb that takes them.
         if self.verb() != old {
             ["method", "lambda"].into_iter().for_each(|name| self.set(name, None));
         }
     }
 
-    pub fn meet_new_response(&mut self) {
-        self.verb.take_if(|_| self.is_inherited);
+    /// Keeps up with the draft's response. A choice that has none yet was made for this one.
+    pub fn follow(&mut self, response: Option<&Expr>) {
+        self.response = response.cloned();
+        if let Some(choice) = self.choice.as_mut().filter(|choice| choice.response.is_none()) {
+            choice.response = response.cloned();
+        }
+    }
+
+    /// What was chosen, for as long as it suits the response.
+    fn standing_choice(&self) -> Option<VerbAndFamily> {
+        let Choice { kind, response, is_default } = self.choice.as_ref()?;
+        let is_own = response.is_none() || self.response.is_none() || *response == self.response;
+        (is_own || (!is_default && self.outcome.suits(kind.1))).then_some(*kind)
+    }
+
+    /// A choice that no longer suits gives up only its family: a mixed model stays mixed.
+    fn kind(&self) -> VerbAndFamily {
+        let family = self.outcome.family;
+        self.standing_choice().unwrap_or(match self.choice.as_ref().map(|choice| choice.kind) {
+            None | Some(("lm" | "glm", _)) => (if family.is_some() { "glm" } else { "lm" }, family),
+            Some(("lmer" | "glmer", _)) => (if family.is_some() { "glmer" } else { "lmer" }, family),
+            Some(("spatial", _)) => ("spatial", family),
+            Some(other) => other,
+        })
     }
 
     pub fn verb(&self) -> &'static str {
-        self.verb.map_or(if self.suits_binomial { "glm" } else { "lm" }, |(verb, _)| verb)
+        self.kind().0
     }
 
     pub fn family(&self) -> Option<Family> {
-        self.verb.map_or(binomial().filter(|_| self.suits_binomial), |(_, family)| family)
+        self.kind().1
+    }
+
+    /// Whether the link is still the chosen one, on whose scale any offset was written.
+    pub fn has_chosen_link(&self) -> bool {
+        let link = |family: Option<Family>| family.map_or(Link::Identity, |family| family.link);
+        self.choice.as_ref().is_none_or(|choice| link(choice.kind.1) == link(self.family()))
     }
 
     /// Whether the verb has this argument.
@@ -99,26 +138,5 @@ impl Method {
         };
         let options = self.options.iter().filter(move |option| option.name.as_deref().is_some_and(applies));
         self.family().map(|family| Arg::named("family", family.to_expr())).into_iter().chain(options.cloned())
-    }
-}
-
-pub fn binomial() -> Option<Family> {
-    Family::new("binomial", None).ok()
-}
-
-/// Whether a response has two outcomes, or counts them. It reads whole columns, so it is for a worker.
-pub fn is_binomial(response: &Expr, workspace: &Workspace, progress: &Progress) -> bool {
-    if matches!(&response.node, Node::Call(name, _) if name == "cbind") {
-        return true;
-    }
-    match Scope::new(workspace.data().map(|data| &**data), workspace, progress).column(response) {
-        Ok(Values::Logical(_)) => true,
-        Ok(Values::Number(y)) => {
-            y.iter().all(|&y| y == 0.0 || y == 1.0 || y.is_nan()) && y.contains(&0.0) && y.contains(&1.0)
-        }
-        Ok(Values::Text(labels) | Values::Factor(labels)) => {
-            labels.counts(&Rows::All(labels.codes.len())).iter().filter(|&&count| count > 0).count() == 2
-        }
-        _ => false,
     }
 }

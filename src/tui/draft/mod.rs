@@ -1,6 +1,7 @@
 //! The roles that columns have been given, and the fit that they spell.
 
 mod cost;
+pub mod judgement;
 pub mod method;
 pub mod places;
 pub mod terms;
@@ -9,8 +10,9 @@ use std::collections::HashMap;
 
 use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
-use crate::model::Kind;
+use crate::model::{Distribution, Kind};
 use crate::tui::session::fits::Fit;
+use judgement::Judgement;
 use method::Method;
 use places::Places;
 use terms::{Random, sum, summands};
@@ -18,6 +20,8 @@ use terms::{Random, sum, summands};
 #[derive(Clone, Default)]
 pub struct Roles {
     response: Option<Expr>,
+    /// Whether the response came with a binomial model, whose event must then stay as it is.
+    has_event: bool,
     terms: Vec<Term>,
     /// The columns whose groups each have a fit, a random intercept, or a field of their own.
     keys: Vec<Expr>,
@@ -25,6 +29,8 @@ pub struct Roles {
     random: Vec<Random>,
     pub places: Places,
     pub method: Method,
+    /// The number columns that hold labels, and how many levels each has.
+    coded: HashMap<String, usize>,
     /// What a typed curve that found no fit was to be called.
     pub name: Option<String>,
 }
@@ -33,6 +39,14 @@ pub struct Roles {
 struct Term {
     expr: Expr,
     is_crossed: bool,
+    /// The column, while it has only been marked and the draft decides how to write it.
+    marked: Option<String>,
+}
+
+impl Term {
+    fn new(expr: Expr) -> Term {
+        Term { expr, is_crossed: false, marked: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,12 +76,13 @@ impl Roles {
             (Kind::Field(_), Some((_, written))) => summands(written),
             _ => terms.collect(),
         };
-        let terms = terms.iter().map(|expr| Term { expr: expr.detached(), is_crossed: false }).collect();
+        let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
         let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
         let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
         let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
         let places = Places(model.spec.kind.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
-        Roles { response, terms, places, keys, random, method: Method::of(model), name: None }
+        let has_event = model.is_binomial();
+        Roles { response, has_event, terms, places, keys, random, method: Method::of(model), ..Roles::default() }
     }
 
     /// From a call of `nls` or `growth` whose further arguments are named.
@@ -78,7 +93,7 @@ impl Roles {
         if call.as_call("nls").is_some() {
             roles.set_curve(right.clone(), data);
         } else {
-            roles.terms.push(Term { expr: right.clone(), is_crossed: false });
+            roles.terms.push(Term::new(right.clone()));
             roles.method.choose(Some(("growth", None)));
         }
         for Arg { name, value } in options {
@@ -93,12 +108,13 @@ impl Roles {
     /// Chooses `nls`. The columns of the curve become the latest predictors.
     pub fn set_curve(&mut self, curve: Expr, data: &Dataset) {
         let columns: Vec<&str> = data.names().filter(|name| uses(&curve, name)).collect();
+        self.method.choose(Some(("nls", None)));
+        self.settle();
         for column in &columns {
             let expr = Some(self.written(column)).filter(|_| self.role(column) != Some(Role::Response));
             self.terms.retain(|term| Some(&term.expr) != expr.as_ref());
-            self.terms.extend(expr.map(|expr| Term { expr, is_crossed: false }));
+            self.terms.extend(expr.map(Term::new));
         }
-        self.method.choose(Some(("nls", None)));
         self.method.shape = Some((curve, <[&str; 1]>::try_from(columns).ok().map(|[only]| only.into())));
     }
 
@@ -112,23 +128,52 @@ impl Roles {
         self.response.as_ref()
     }
 
-    /// The successes and the trials of a response that is written `cbind(y, n - y)`.
-    fn counts(&self) -> Option<(&Expr, &Expr)> {
-        let [successes, failures] = self.response()?.as_call("cbind")? else { return None };
-        match &failures.value.node {
-            Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
-            _ => None,
+    /// Takes in what the data suggests.
+    pub fn adopt(&mut self, judgement: &Judgement) {
+        self.method.outcome.clone_from(&judgement.outcome);
+        self.coded.clone_from(&judgement.coded);
+        self.settle();
+    }
+
+    /// Brings what the draft decides for itself into line with the roles. To be called after each change of them.
+    pub fn settle(&mut self) {
+        self.method.follow(self.response.as_ref());
+        for index in 0..self.terms.len() {
+            if let Some(column) = &self.terms[index].marked {
+                self.terms[index].expr = self.as_predictor(column);
+            }
         }
     }
 
+    pub fn coded_levels(&self, column: &str) -> Option<usize> {
+        self.coded.get(column).copied()
+    }
+
+    /// How the draft writes a column unless told: as a factor if its numbers are labels.
+    pub fn as_predictor(&self, column: &str) -> Expr {
+        let is_factor = !self.method.fits_curves() && self.coded.contains_key(column);
+        if is_factor { Expr::call("factor", [Expr::name(column)]) } else { Expr::name(column) }
+    }
+
+    /// The response as the formula writes it: under a binomial family, with the event or the trials that it needs.
+    fn left_side(&self) -> Option<&Expr> {
+        match self.method.outcome.rewriting.as_ref().filter(|_| !self.has_event) {
+            Some((response, written)) if self.is_binomial() && Some(response) == self.response() => Some(written),
+            _ => self.response(),
+        }
+    }
+
+    pub fn is_binomial(&self) -> bool {
+        self.method.family().is_some_and(|family| family.distribution == Distribution::Binomial)
+    }
+
     pub fn trials(&self) -> Option<&Expr> {
-        self.counts().map(|(_, trials)| trials)
+        counts(self.left_side()?).map(|(_, trials)| trials)
     }
 
     pub fn set_trials(&mut self, trials: Option<Expr>) {
-        let Some(successes) = self.counts().map(|(successes, _)| successes).or(self.response()).cloned() else {
-            return;
-        };
+        let Some(response) = self.response() else { return };
+        let successes = counts(response).map_or(response, |(successes, _)| successes).clone();
         self.response = Some(match trials {
             Some(trials) if successes.as_call("cbind").is_none() => {
                 self.terms.retain(|term| term.expr != trials);
@@ -139,12 +184,20 @@ impl Roles {
     }
 
     pub fn offset(&self) -> Option<&Expr> {
-        self.terms.iter().find_map(|term| Some(&term.expr.as_call("offset")?.first()?.value))
+        self.terms_in_use().find_map(|term| Some(&term.expr.as_call("offset")?.first()?.value))
+    }
+
+    /// An offset is on the scale of a link, so it lies idle while a new response has brought another.
+    fn terms_in_use(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| term.expr.as_call("offset").is_none() || self.method.has_chosen_link())
     }
 
     pub fn set_offset(&mut self, offset: Option<Expr>) {
+        if offset.is_some() {
+            self.method.choose(Some((self.method.verb(), self.method.family())));
+        }
         self.terms.retain(|term| term.expr.as_call("offset").is_none());
-        self.terms.extend(offset.map(|offset| Term { expr: Expr::call("offset", [offset]), is_crossed: false }));
+        self.terms.extend(offset.map(|offset| Term::new(Expr::call("offset", [offset]))));
     }
 
     /// For each column that has a role: that role, and how the formula writes the column.
@@ -206,11 +259,14 @@ impl Roles {
                 self.retain(|name| name != column);
                 match role {
                     Role::Response => {
-                        self.response = Some(expr);
-                        self.method.meet_new_response();
+                        self.response = Some(if expr.as_call("factor").is_some() { Expr::name(column) } else { expr });
+                        self.has_event = false;
                     }
                     Role::Group => self.keys.push(Expr::name(column)),
-                    _ => self.terms.push(Term { expr, is_crossed: role == Role::Interaction }),
+                    _ => {
+                        let marked = expr.as_name().map(String::from);
+                        self.terms.push(Term { expr, is_crossed: role == Role::Interaction, marked });
+                    }
                 }
             }
         }
@@ -226,6 +282,7 @@ impl Roles {
             self.toggle(column, Role::Predictor);
         }
         let old = self.written(column);
+        self.terms.iter_mut().for_each(|term| _ = term.marked.take_if(|marked| marked == column));
         let exprs = self.response.iter_mut().chain(self.terms.iter_mut().map(|term| &mut term.expr));
         let slopes = self.random.iter_mut().map(|term| &mut term.effects).filter(|sum| summands(sum).contains(&old));
         for expr in exprs.filter(|expr| **expr == old || is_product(expr)).chain(slopes) {
@@ -265,7 +322,7 @@ impl Roles {
             return Some(Expr::binary(Op::Tilde, self.response.clone()?, curve));
         }
         let exprs =
-            |crossed| self.terms.iter().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
+            |crossed| self.terms_in_use().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
         let (mut crossed, mut added): (Vec<Expr>, Vec<Expr>) = (exprs(true).collect(), exprs(false).collect());
         if crossed.len() == 1 {
             let is_predictor = |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none();
@@ -274,7 +331,7 @@ impl Roles {
         added.extend(crossed.into_iter().reduce(|left, right| Expr::binary(Op::Multiply, left, right)));
         let marked = self.keys.iter().filter(|_| self.method.is_mixed()).cloned().map(Random::intercept);
         added.extend(self.typed_random().cloned().chain(marked).map(|term| term.to_expr()));
-        Some(Expr::binary(Op::Tilde, self.response.clone()?, sum(added).unwrap_or(Expr::number(1.0))))
+        Some(Expr::binary(Op::Tilde, self.left_side()?.clone(), sum(added).unwrap_or(Expr::number(1.0))))
     }
 
     /// What the kind of model needs that no column gives it yet, as a phrase.
@@ -298,6 +355,15 @@ impl Roles {
             .then(|| Arg::named("by", Expr::vector(self.keys.clone())));
         let args = std::iter::once(self.formula()?.into()).chain(coords).chain(self.method.args()).chain(by);
         Some(Expr::call(self.method.verb(), args))
+    }
+}
+
+/// The successes and the trials of a response that is written `cbind(y, n - y)`.
+fn counts(response: &Expr) -> Option<(&Expr, &Expr)> {
+    let [successes, failures] = response.as_call("cbind")? else { return None };
+    match &failures.value.node {
+        Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
+        _ => None,
     }
 }
 

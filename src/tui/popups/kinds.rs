@@ -6,16 +6,16 @@ use super::{Ask, Expects, Item, Popup, gallery};
 use crate::data::Values;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
-use crate::model::{Distribution, Family, HC_TYPES, Link};
+use crate::model::{Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
-use crate::tui::draft::method::binomial;
+use crate::tui::draft::judgement::family;
 use crate::tui::workbench::Workbench;
 
 /// A key, a name, the verb, and what it is for. It has the family that its name ends in, if any.
 const KINDS: &[(char, &str, Option<&str>, &str)] = &[
-    ('a', "automatic", None, "binomial for two outcomes, else linear"),
+    ('a', "automatic", None, "binomial, counts or linear, to suit the response"),
     ('l', "linear", Some("lm"), "least squares"),
     ('b', "binomial", Some("glm"), "yes or no, or successes out of trials"),
     ('B', "quasibinomial", Some("glm"), "proportions that vary more than binomial"),
@@ -162,8 +162,8 @@ const SETTINGS: &[Setting] = &[
         ..argument!('w', "weights", "the precision of each row")
     },
     Setting {
-        applies: |roles| roles.response().is_some() && (roles.method.is_automatic() || is_binomial(roles)),
-        value: |roles| roles.trials().or(roles.method.option("weights").filter(|_| is_binomial(roles))).cloned(),
+        applies: |roles| roles.response().is_some() && (roles.method.is_automatic() || roles.is_binomial()),
+        value: |roles| roles.trials().or(roles.method.option("weights").filter(|_| roles.is_binomial())).cloned(),
         offers: numbers,
         set: set_trials,
         ..argument!('t', "trials", "how many the response is out of")
@@ -199,7 +199,7 @@ pub fn popup(desk: &Desk) -> Popup {
             let family = family_of(name);
             workbench.desk.session.change_roles(|roles| {
                 roles.method.choose(verb.map(|verb| (verb, family)));
-                if verb.is_some() && !is_binomial(roles) {
+                if verb.is_some() && !roles.is_binomial() {
                     roles.set_trials(None);
                 }
             });
@@ -259,7 +259,7 @@ impl Setting {
 }
 
 fn family_of(kind: &str) -> Option<Family> {
-    Family::new(kind.rsplit(' ').next()?, None).ok()
+    family(kind.rsplit(' ').next()?)
 }
 
 fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {
@@ -272,10 +272,6 @@ fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {
 /// Text without its quotes.
 fn plain(value: &Expr) -> String {
     if let Node::Text(text) = &value.node { text.clone() } else { value.to_string() }
-}
-
-fn is_binomial(roles: &Roles) -> bool {
-    roles.method.family().is_some_and(|family| family.distribution == Distribution::Binomial)
 }
 
 /// The columns of these types, but for the response.
@@ -310,8 +306,8 @@ fn set_trials(desk: &mut Desk, trials: Option<Expr>) {
     let column = desk.session.roles().response().and_then(Expr::as_name).and_then(|name| desk.data()?.position(name));
     let is_proportion = column.and_then(|column| desk.glances().get(column)).is_some_and(|own| own.range.1 <= 1.0);
     desk.session.change_roles(|roles| {
-        if trials.is_some() && !is_binomial(roles) {
-            roles.method.choose(Some(("glm", binomial())));
+        if trials.is_some() && !roles.is_binomial() {
+            roles.method.choose(Some(("glm", family("binomial"))));
         }
         if is_proportion { roles.method.set("weights", trials) } else { roles.set_trials(trials) }
     });

@@ -7,6 +7,7 @@ use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
+use crate::tui::draft::Roles;
 use crate::tui::draft::terms::{one_sided, sum, summands};
 use crate::tui::session::fits::Fit;
 use crate::tui::views::Pane;
@@ -60,7 +61,11 @@ fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
         |term: &Expr| term.as_call("offset").is_some() || is_random(term) || matches!(term.node, Node::Number(_));
     let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
     fixed.retain(|term| *term != Expr::number(1.0));
-    let (which, terms) = if marked.is_empty() { ("other column", unused(call, data)) } else { ("marked term", marked) };
+    let (which, terms) = if marked.is_empty() {
+        ("other column", unused(call, data, desk.session.roles()))
+    } else {
+        ("marked term", marked)
+    };
     Some(Plan {
         start: with_terms(call, terms.iter().chain(&fixed).cloned())?,
         size: terms.len(),
@@ -82,7 +87,7 @@ fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
         size: fit.model.design().ok()?.formula.terms.len(),
         least: start.clone(),
         start,
-        terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data())))?,
+        terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data(), desk.session.roles())))?,
         title,
         rows: fit.model.sample.len(),
         is_linear: call.as_call("lm").is_some(),
@@ -92,16 +97,16 @@ fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
 }
 
 /// The columns that a fit does not name and that could be terms of it.
-fn unused(call: &Expr, data: &Dataset) -> Vec<Expr> {
+fn unused(call: &Expr, data: &Dataset, roles: &Roles) -> Vec<Expr> {
     let used = call.names();
+    let most_levels = MOST_LEVELS.min(data.rows() / 2);
     let suits = |column: &&Column| match &column.values {
-        Values::Text(labels) | Values::Factor(labels) => {
-            (2..=MOST_LEVELS.min(data.rows() / 2)).contains(&labels.levels.len())
-        }
+        Values::Text(labels) | Values::Factor(labels) => (2..=most_levels).contains(&labels.levels.len()),
         values => !matches!(values, Values::Date(_)),
     };
     let columns = data.columns.iter().filter(suits).filter(|column| !used.contains(&column.name.as_str()));
-    columns.map(|column| Expr::name(&column.name)).collect()
+    let columns = columns.filter(|column| roles.coded_levels(&column.name).is_none_or(|levels| levels <= most_levels));
+    columns.map(|column| roles.as_predictor(&column.name)).collect()
 }
 
 fn with_terms(call: &Expr, terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {

@@ -11,7 +11,7 @@ use crate::model::Coordinates;
 use crate::progress::Progress;
 use crate::tui::desk::Which;
 use crate::tui::draft::Roles;
-use crate::tui::draft::method::is_binomial;
+use crate::tui::draft::judgement::Judgement;
 use crate::tui::worker::Snapshot;
 
 #[derive(Clone)]
@@ -47,6 +47,7 @@ impl Session {
 
     pub fn change_roles(&mut self, change: impl FnOnce(&mut Roles)) {
         change(&mut self.roles);
+        self.roles.settle();
         (self.draft, self.is_proposed) = (self.roles.call().map(|call| call.to_string()), false);
     }
 
@@ -120,17 +121,21 @@ impl Session {
         self.draft = None;
     }
 
-    /// Lets the response decide the kind of model, unless one was chosen.
+    /// Lets the data decide what was not chosen: the family, and which marked columns are factors.
     pub(super) fn judge_response(&mut self) {
-        let response = self.roles.response().filter(|_| self.roles.method.is_automatic());
-        let Some((data, response)) = self.now.workspace.data().zip(response) else { return self.responses.rest() };
+        let Some((data, response)) = self.now.workspace.data().zip(self.roles.response()) else {
+            return self.responses.rest();
+        };
         self.responses.want((Which::of(data), response.clone()), &self.waker, |(_, response)| {
             let (workspace, response) = (self.now.workspace.clone(), response.clone());
-            move |progress: &Progress| Ok(is_binomial(&response, &workspace, progress))
+            move |progress: &Progress| Judgement::new(&response, &workspace, progress)
         });
-        let suits = matches!(self.responses.last(), Some(Ok(true)));
-        if std::mem::replace(&mut self.roles.method.suits_binomial, suits) != suits && self.draft.is_some() {
-            self.change_roles(|_| {});
+        if let (None, Some(Ok(judgement))) = (self.responses.job(), self.responses.last()) {
+            let before = self.roles.call();
+            self.roles.adopt(judgement);
+            if self.draft.is_some() && self.roles.call() != before {
+                self.change_roles(|_| {});
+            }
         }
     }
 

@@ -20,6 +20,7 @@ use crate::progress::Progress;
 use crate::report::Note;
 use crate::tui::desk::Which;
 use crate::tui::draft::Roles;
+use crate::tui::draft::judgement::Judgement;
 use crate::tui::worker::{Job, Latest, Snapshot, Task, Waker};
 use history::State;
 
@@ -36,8 +37,8 @@ pub struct Session {
     draft: Option<String>,
     /// Whether the draft came first, and the roles are still to follow it.
     is_proposed: bool,
-    /// Whether a response suits a binomial model.
-    responses: Latest<(Which, Expr), bool>,
+    /// What a dataset and its response suggest for the draft.
+    responses: Latest<(Which, Expr), Judgement>,
     previews: Latest<(Snapshot, String), Preview>,
     /// What stands in for the current model.
     preview: Option<Preview>,
