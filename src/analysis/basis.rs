@@ -43,7 +43,8 @@ pub fn omissions(models: &[Named]) -> Vec<Note> {
     by_message(notes).collect()
 }
 
-fn source(data: &Dataset) -> String {
+/// The name of the data, with the conditions that its rows have passed.
+pub(super) fn source(data: &Dataset) -> String {
     if data.filters.is_empty() {
         data.name.clone()
     } else {

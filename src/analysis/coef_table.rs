@@ -1,15 +1,17 @@
 //! The estimates of several models side by side, as papers print them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Named;
-use super::comparable::{Comparability, comparability, needs_refitting};
+use super::comparable::{components, have_opposite_events, quantities};
 use super::groups::{by_message, stacked};
-use crate::error::listing;
-use crate::model::{Estimate, Model};
+use super::side_by_side::{CommonScale, comparable_stats, figure, statements};
+use crate::design::{Component, column_names};
+use crate::error::{Result, listing};
+use crate::model::{Estimate, Likelihood, Model};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
 
@@ -32,17 +34,25 @@ const FIGURES: [(&str, &str, Format); 9] = [
 /// A label, and a number for each model.
 type Row = (String, Vec<(f64, Style)>);
 
-pub fn coef_table(models: &[Named]) -> Report {
-    let stats: Vec<Vec<Stat>> = models.iter().map(|named| named.model.stats()).collect();
+pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
+    let common = CommonScale::new(models, progress)?;
+    let stats: Vec<Vec<Stat>> = models.iter().map(|named| comparable_stats(&named.model)).collect();
+    let criterion = |of: fn(Likelihood) -> f64| common.likelihoods.iter().map(|own| own.map_or(f64::NAN, of)).collect();
     let figure = |name: &str| -> Vec<f64> {
-        let of = |stats: &Vec<Stat>| stats.iter().find(|stat| stat.name == name).map(|stat| stat.value.number());
-        stats.iter().map(|stats| of(stats).unwrap_or(f64::NAN)).collect()
+        match name {
+            "loglik" => criterion(|likelihood| likelihood.log),
+            "aic" => criterion(Likelihood::aic),
+            "bic" => criterion(Likelihood::bic),
+            _ => figure(&stats, name),
+        }
     };
+    let labels = row_labels(models);
+    let statements = statements(models);
     let figures = FIGURES.iter().map(|&(name, label, format)| -> Row {
         (label.into(), figure(name).into_iter().map(|value| (value, plain(format))).collect())
     });
     let figures: Vec<Row> = figures.filter(is_filled).collect();
-    let (footer, rows) = (figures.len(), [estimates(models), figures].concat());
+    let (footer, rows) = (figures.len(), [estimates(models, &labels), figures].concat());
 
     let column = |(index, name): (usize, String)| {
         let styles = rows.iter().map(|(_, cells)| cells[index].1).collect();
@@ -53,13 +63,14 @@ pub fn coef_table(models: &[Named]) -> Report {
     let names = Field::texts("model", models.iter().map(|named| &named.name));
     let fits = [names]
         .into_iter()
-        .chain(FIGURES.iter().map(|&(name, _, format)| Field::numbers(name, figure(name)).format(format)));
-    Report::new("Estimates of models")
-        .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.call())))
-        .table(tidy(models).hidden())
+        .chain(FIGURES.iter().map(|&(name, _, format)| Field::numbers(name, figure(name)).format(format)))
+        .chain([Field::texts("statement", &statements)]);
+    Ok(Report::new("Estimates of models")
+        .lead(models.iter().zip(&statements).map(|(named, statement)| format!("{}: {statement}", named.name)))
+        .table(tidy(models, &labels, &statements).hidden())
         .table(Table { footer, ..Table::new("side_by_side", side_by_side) })
         .table(Table::new("fits", fits).hidden())
-        .notes(notes(models))
+        .notes(notes(models, &common)))
 }
 
 fn plain(format: Format) -> Style {
@@ -79,17 +90,38 @@ fn headings(models: &[Named]) -> Vec<String> {
     names.into_iter().skip(1).collect()
 }
 
-/// For each term, a row of estimates and one of standard errors.
-fn estimates(models: &[Named]) -> Vec<Row> {
-    fn by_term(model: &Model) -> HashMap<&String, Estimate> {
-        model.estimates.names.iter().zip(model.coefficients()).collect()
+/// Each quantity that a model estimates, with the label of its row.
+type RowLabels = IndexMap<BTreeSet<Component>, String>;
+
+/// A quantity is named as in the first model that has it. Where one name stands for several, as when the reference
+/// level differs, each says what it is measured from.
+fn row_labels(models: &[Named]) -> RowLabels {
+    let mut first_spelling = IndexMap::new();
+    for column in models.iter().flat_map(|named| components(&named.model)) {
+        first_spelling.entry(BTreeSet::from_iter(column.iter().cloned())).or_insert(column);
     }
-    let known: Vec<_> = models.iter().map(|named| by_term(&named.model)).collect();
-    let terms: IndexSet<&String> = models.iter().flat_map(|named| &named.model.estimates.names).collect();
-    let rows = terms.into_iter().flat_map(|term| {
+    let (quantities, columns): (Vec<BTreeSet<Component>>, Vec<Vec<Component>>) = first_spelling.into_iter().unzip();
+    let unreferenced = |column: &[Component]| -> BTreeSet<Component> {
+        column.iter().map(|component| Component { reference: None, ..component.clone() }).collect()
+    };
+    let mut codings = HashMap::new();
+    columns.iter().for_each(|column| *codings.entry(unreferenced(column)).or_insert(0) += 1);
+    let label = |(name, column): (String, &Vec<Component>)| {
+        let references: Vec<&str> = column.iter().filter_map(|component| component.reference.as_deref()).collect();
+        let is_plain = references.is_empty() || codings[&unreferenced(column)] == 1;
+        if is_plain { name } else { format!("{name} (vs {})", references.join(", ")) }
+    };
+    quantities.into_iter().zip(column_names(&columns).into_iter().zip(&columns).map(label)).collect()
+}
+
+/// For each quantity, a row of estimates and one of standard errors.
+fn estimates(models: &[Named], labels: &RowLabels) -> Vec<Row> {
+    let by_quantity = |model: &Model| quantities(model).into_iter().zip(model.coefficients()).collect();
+    let known: Vec<HashMap<_, Estimate>> = models.iter().map(|named| by_quantity(&named.model)).collect();
+    let rows = labels.iter().flat_map(|(quantity, label)| {
         let absent = Estimate { value: f64::NAN, std_error: f64::NAN, df: f64::NAN };
         let each: Vec<Estimate> =
-            known.iter().map(|estimates| estimates.get(term).copied().unwrap_or(absent)).collect();
+            known.iter().map(|estimates| estimates.get(quantity).copied().unwrap_or(absent)).collect();
         let format = format_of(&each);
         let marked = |estimate: &Estimate| {
             let mark = MARKS.iter().find(|(level, _)| estimate.p_value() < *level).map_or("", |(_, mark)| mark);
@@ -97,7 +129,7 @@ fn estimates(models: &[Named]) -> Vec<Row> {
         };
         let errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
         [
-            Some((term.clone(), each.iter().map(marked).collect())),
+            Some((label.clone(), each.iter().map(marked).collect())),
             Some((String::new(), errors.collect())).filter(is_filled),
         ]
     });
@@ -117,40 +149,53 @@ fn format_of(estimates: &[Estimate]) -> Format {
     if decimals > MOST || is_large { Format::Figure } else { Format::Decimals(decimals as u8) }
 }
 
-/// A row for each coefficient of each model.
-fn tidy(models: &[Named]) -> Table {
-    const SHARED: [&str; 7] = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
-    let part = |model: &Model| {
-        let fields = model.coefficient_table().fields.into_iter();
-        Table::new("estimates", fields.filter(|field| SHARED.contains(&field.name.as_str())))
+/// A row for each coefficient of each model, with its statement, since a file of this table alone has no caption.
+fn tidy(models: &[Named], labels: &RowLabels, statements: &[String]) -> Table {
+    const SHARED: [&str; 6] = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
+    let part = |model: &Model, statement: &String| {
+        let terms = Field::texts("term", quantities(model).iter().map(|quantity| &labels[quantity]));
+        let statement = Field::texts("statement", std::iter::repeat_n(statement, terms.cells.len()));
+        let figures =
+            model.coefficient_table().fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));
+        Table::new("estimates", [terms].into_iter().chain(figures).chain([statement]))
     };
-    let mut fields =
-        stacked("model", &models.iter().map(|named| (&*named.name, part(&named.model))).collect::<Vec<_>>());
+    let parts = models.iter().zip(statements).map(|(named, statement)| (&*named.name, part(&named.model, statement)));
+    let mut fields = stacked("model", &parts.collect::<Vec<_>>());
     fields[0].name = "model".into();
     Table::new("estimates", fields)
 }
 
-fn notes(models: &[Named]) -> Vec<Note> {
+fn notes(models: &[Named], common: &CommonScale) -> Vec<Note> {
     let key = listing(MARKS.iter().rev().map(|(level, mark)| format!("{mark} p < {level}")), MARKS.len());
     let key = Note::info("key", format!("standard errors are in brackets; {key}"));
-    let criteria = match comparability(models) {
-        Comparability::SameScale => needs_refitting(models, &Progress::default()).then(|| {
-            Note::warning(
-                "not_comparable",
-                "log L, AIC and BIC are by REML, and cannot be compared here; compare() refits by ML",
-            )
-        }),
-        Comparability::None(reason) => Some(reason),
-        Comparability::Transformed(..) => Some(Note::warning(
-            "response_scales",
-            "the responses differ in scale, so R², log L, AIC and BIC cannot be compared across these models",
-        )),
+    // The estimates are still those of the fits as they were given.
+    let criteria = common.notes.iter().map(|note| match note.code {
+        "refitted_ml" => Note { message: format!("for log L, AIC and BIC only, {}", note.message), ..note.clone() },
+        _ => note.clone(),
+    });
+    // What the cells cannot show: why one is empty or infinite, or a mark is worth less than it seems. The caption's
+    // footnotes tell of rows that were left out.
+    let matters = |note: &&Note| {
+        (note.warns && note.code != "rows_dropped") || matches!(note.code, "selected" | "at_bound" | "singular")
     };
-    // What the cells cannot show: why one is empty or infinite, or a mark is worth less than it seems.
-    let matters = |note: &&Note| matches!(note.code, "aliased" | "separation" | "selected" | "at_bound" | "singular");
     let own = models
         .iter()
         .flat_map(|named| named.model.notes.iter().filter(matters).map(|note| (named.name.clone(), note.clone())));
     let has_errors = models.iter().any(|named| named.model.require_errors().is_ok());
-    has_errors.then_some(key).into_iter().chain(criteria).chain(by_message(own)).collect()
+    has_errors
+        .then_some(key)
+        .into_iter()
+        .chain(criteria)
+        .chain(opposite_events(models))
+        .chain(by_message(own))
+        .collect()
+}
+
+fn opposite_events(models: &[Named]) -> Option<Note> {
+    let (first, others) = models.split_first()?;
+    let opposite = others.iter().filter(|other| have_opposite_events(&first.model, &other.model));
+    let names = listing(opposite.map(|other| &other.name), 6);
+    let message =
+        format!("{names}: the event is the opposite of {}'s, so the estimates have the opposite sign", first.name);
+    (!names.is_empty()).then(|| Note::warning("opposite_event", message))
 }

@@ -1,13 +1,15 @@
 //! The one check of whether models can be set against each other: their rows, their response and its scale.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Named;
 use crate::bail;
 use crate::data::{Numbers, Rows};
+use crate::design::Component;
 use crate::error::{Result, listing};
 use crate::model::{Family, Model};
-use crate::num::summary::{order, sorted, sum};
+use crate::num::summary::{order, range, sorted, sum};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -63,7 +65,8 @@ pub fn comparability(models: &[Named]) -> Comparability {
             first.name, other.name
         ));
     }
-    if scales.iter().all(|other| other.steps[0].values == scales[0].steps[0].values) {
+    if scales.iter().all(|other| other.steps[0].values == scales[0].steps[0].values || other.is_complement(&scales[0]))
+    {
         return Comparability::SameScale;
     }
     let gains_to = |target: &Step| scales.iter().map(|scales| scales.gain_to(target)).collect::<Option<Vec<f64>>>();
@@ -77,7 +80,7 @@ pub fn comparability(models: &[Named]) -> Comparability {
     };
     match models.iter().zip(&gains).find(|(_, gain)| !gain.is_finite()) {
         Some((named, _)) => refuse(format!(
-            "{} is flat or upright at a value of {}, as a root is at zero, so {} has no likelihood on that scale; shift the values first",
+            "{} has a zero or infinite derivative at a value of {}, as a root has at zero, so {} has no likelihood on that scale; shift the values first",
             named.model.sample.response.label, target.name, named.name
         )),
         None => Comparability::Transformed(target.name.into(), gains),
@@ -87,6 +90,10 @@ pub fn comparability(models: &[Named]) -> Comparability {
 /// A response on its own scale and on each that it was transformed from, with its rows in the order of their numbers.
 struct Scales<'a> {
     rows: Vec<usize>,
+    /// Where each of those rows is in the sample.
+    order: Rows,
+    /// Whether the response has two outcomes, either of which could be the event.
+    has_two_outcomes: bool,
     steps: Vec<Step<'a>>,
 }
 
@@ -109,12 +116,45 @@ impl<'a> Scales<'a> {
             let gain = steps[steps.len() - 1].gain + transform.log_jacobian;
             steps.push(Step { name: &transform.name, values: sorted.pick(&transform.values), gain });
         }
-        Scales { rows, steps }
+        let is_zero_or_one = || model.family().is_none() && response.values.iter().all(|&y| y == 0.0 || y == 1.0);
+        Scales { rows, order: sorted, has_two_outcomes: model.is_binomial() || is_zero_or_one(), steps }
+    }
+
+    /// Whether both are of one outcome on the same rows, and the event of one is the other's failure.
+    fn is_complement(&self, other: &Scales) -> bool {
+        const ROUNDING: f64 = 1e-12;
+        let mut pairs = self.steps[0].values.iter().zip(other.steps[0].values.iter());
+        self.has_two_outcomes
+            && other.has_two_outcomes
+            && self.rows == other.rows
+            && self.steps[0].values != other.steps[0].values
+            && pairs.all(|(a, b)| (a + b - 1.0).abs() < ROUNDING)
     }
 
     fn gain_to(&self, target: &Step) -> Option<f64> {
         self.steps.iter().find(|step| step.values == target.values).map(|step| step.gain)
     }
+}
+
+/// Whether two models are of one binary outcome, and take opposite values of it for the event.
+pub fn have_opposite_events(a: &Model, b: &Model) -> bool {
+    Scales::new(a).is_complement(&Scales::new(b))
+}
+
+/// Whether two models have the same response and the same fitted values on the same rows.
+pub fn fit_alike(a: &Model, b: &Model) -> bool {
+    /// As a share of the range of the response; iterative fits agree no better.
+    const TOLERANCE: f64 = 1e-6;
+    let [first, second] = [a, b].map(Scales::new);
+    let is_flipped = first.is_complement(&second);
+    let (low, high) = range(&a.sample.response.values);
+    let agree = |(i, j): (usize, usize)| {
+        let other = if is_flipped { 1.0 - b.fitted[j] } else { b.fitted[j] };
+        (a.fitted[i] - other).abs() <= TOLERANCE * (high - low)
+    };
+    first.rows == second.rows
+        && (is_flipped || first.steps[0].values == second.steps[0].values)
+        && first.order.iter().zip(second.order.iter()).all(agree)
 }
 
 /// The models again, each on only the rows that all of them used.
@@ -137,22 +177,31 @@ pub fn on_common_rows(models: &[Named], progress: &Progress) -> Result<Vec<Named
     models.iter().map(refit).collect()
 }
 
+/// What each coefficient multiplies, in the order of its name.
+pub fn components(model: &Model) -> Vec<Vec<Component>> {
+    match model.design() {
+        Ok(design) => design.components.clone(),
+        Err(_) => model.estimates.names.iter().map(|name| vec![Component::plain(name)]).collect(),
+    }
+}
+
+/// What each coefficient measures, which is the same for `a:b` and `b:a`.
+pub fn quantities(model: &Model) -> Vec<BTreeSet<Component>> {
+    components(model).into_iter().map(BTreeSet::from_iter).collect()
+}
+
 fn is_restricted(model: &Model) -> bool {
     model.fit.likelihood().is_some_and(|likelihood| likelihood.is_restricted)
 }
 
 /// Restricted likelihoods can only be set against others of the same fixed effects and response.
-pub fn needs_refitting(models: &[Named], progress: &Progress) -> bool {
+fn needs_refitting(models: &[Named], progress: &Progress) -> bool {
     let fixed = |model: &Model| {
-        let mut names: Vec<&String> = model.estimates.estimated.iter().map(|&j| &model.estimates.names[j]).collect();
-        names.sort();
+        let all = quantities(model);
+        let names: BTreeSet<_> = model.estimates.estimated.iter().map(|&column| all[column].clone()).collect();
         // A name can stand for other values after `mutate`; a sum over each column tells.
         let sums = model.fit.gradient().transposed_times(|row| (row as f64).sin(), progress).map(sorted);
-        (
-            names.into_iter().cloned().collect::<Vec<_>>(),
-            sums.ok(),
-            model.design().ok().map(|design| design.offsets.clone()),
-        )
+        (names, sums.ok(), model.design().ok().map(|design| design.offsets.clone()))
     };
     let rivals: Vec<&Model> =
         models.iter().map(|named| &*named.model).filter(|model| model.fit.likelihood().is_some()).collect();

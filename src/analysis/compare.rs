@@ -1,34 +1,23 @@
 //! The comparison table: several models side by side, with their likelihoods on one scale.
 
+use std::collections::BTreeSet;
+
 use super::Named;
-use super::comparable::{Comparability, comparability, on_one_likelihood};
+use super::comparable::fit_alike;
+use super::side_by_side::{CommonScale, comparable_stats, distinct_options, figure};
 use crate::error::{Result, listing};
-use crate::model::{FieldTrial, Kind, Likelihood, Model};
+use crate::lang::Expr;
+use crate::model::{Kind, Likelihood, Model};
 use crate::num::normality::{SHAPIRO_MOST, Test, shapiro_wilk};
-use crate::num::summary::range;
+use crate::num::summary::{present, range, sum};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
 pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
-    let (models, refitted) = on_one_likelihood(models, progress)?;
+    let options = distinct_options(models);
+    let CommonScale { models, likelihoods, are_comparable: ranked, scale, notes } = CommonScale::new(models, progress)?;
     let models = &models[..];
     let own: Vec<Option<Likelihood>> = models.iter().map(|named| named.model.fit.likelihood()).collect();
-    let (mut likelihoods, mut ranked, mut note, mut scale) = (own.clone(), true, None, None);
-    match comparability(models) {
-        Comparability::SameScale => {}
-        Comparability::None(reason) => (ranked, note) = (false, Some(reason)),
-        Comparability::Transformed(name, gains) => {
-            likelihoods
-                .iter_mut()
-                .zip(gains)
-                .for_each(|(own, gain)| *own = own.map(|own| Likelihood { log: own.log + gain, ..own }));
-            let message = format!(
-                "the responses differ in scale, so the likelihoods include each transform's Jacobian and all describe {name}; \
-                 the AICs on each model's own scale, which R prints, cannot be compared"
-            );
-            (note, scale) = (Some(Note::info("response_scales", message)), Some(name));
-        }
-    }
     let criterion = |likelihoods: &[Option<Likelihood>], of: fn(Likelihood) -> f64| -> Vec<f64> {
         likelihoods.iter().map(|likelihood| likelihood.map_or(f64::NAN, of)).collect()
     };
@@ -39,26 +28,31 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
     let ranking: Vec<f64> =
         aic.iter().zip(&is_ranked).map(|(&aic, &is_ranked)| if is_ranked { aic } else { f64::NAN }).collect();
     let delta: Vec<f64> = ranking.iter().map(|aic| aic - range(&ranking).0).collect();
-    // Fits that differ only in their standard errors are one model, and share its weight with nobody.
-    let is_repeat = |index: &usize| {
-        (0..*index).any(|earlier| {
-            aic[earlier] == aic[*index] && differ_only_in_errors(&models[earlier].model, &models[*index].model)
-        })
+    let repeats = |index: usize, earlier: usize| {
+        let [a, b] = [index, earlier].map(|place| &*models[place].model);
+        have_one_likelihood(a, b) && covariance_structure(a) == covariance_structure(b) && fit_alike(a, b)
     };
+    let same_as: Vec<Option<usize>> =
+        (0..models.len()).map(|index| (0..index).find(|&earlier| repeats(index, earlier))).collect();
     let unranked =
         listing((0..models.len()).filter(|&index| ranked && !is_ranked[index]).map(|index| &models[index].name), 6);
     let unranked = (!unranked.is_empty()).then(|| {
         Note::info("not_ranked", format!("{unranked}: no maximized likelihood to rank by; cv() compares predictions"))
     });
-    let support = |delta: &f64| (-delta / 2.0).exp();
-    let total: f64 = (0..models.len())
-        .filter(|index| !is_repeat(index))
-        .map(|index| support(&delta[index]))
-        .filter(|support| !support.is_nan())
-        .sum();
+    // A model that is listed twice is weighed once.
+    let support =
+        |(delta, same_as): (&f64, &Option<usize>)| if same_as.is_none() { (-delta / 2.0).exp() } else { f64::NAN };
+    let support: Vec<f64> = delta.iter().zip(&same_as).map(support).collect();
+    let total = sum(&present(&support));
 
     let each = || models.iter().map(|named| &*named.model);
-    let stat = |name: &'static str| Field::numbers(name, each().map(|model| model.stat(name)));
+    let stats: Vec<_> = each().map(comparable_stats).collect();
+    let stat = |name: &'static str| Field::numbers(name, figure(&stats, name));
+    let r_squared = figure(&stats, "r_squared").into_iter().zip(figure(&stats, "pseudo_r_squared"));
+    let unless_empty = |field: Field| {
+        if (0..models.len()).all(|row| field.cells.is_missing(row)) { field.hidden() } else { field }
+    };
+    let same_as = same_as.iter().map(|earlier| earlier.map(|earlier| models[earlier].name.clone()));
     let decimals = |name, label, values| Field::numbers(name, values).label(label).format(Format::Decimals(2));
     let normality: Vec<Test> = each().map(residual_normality).collect();
     let own_aic = decimals("aic_fitted_scale", "own AIC", criterion(&own, Likelihood::aic));
@@ -67,18 +61,20 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
         Field::texts("model", models.iter().map(|named| &named.name)),
         Field::texts("formula", each().map(|model| model.spec.formula.to_string())),
         if each().any(|model| model.spec.kind != Kind::LM) { kinds } else { kinds.hidden() },
+        unless_empty(Field::optional_texts("options", options)),
         Field::counts("n", each().map(|model| model.sample.len())).optional(),
         Field::counts("rank", each().map(Model::rank)).label("k"),
-        Field::counts("df_residual", each().map(Model::df_residual)).hidden(),
+        stat("df_residual").format(Format::Exact).hidden(),
         decimals("loglik", "log L", criterion(&likelihoods, |likelihood| likelihood.log)).hidden(),
         decimals("aic", "AIC", aic.clone()),
         decimals("aicc", "AICc", criterion(&likelihoods, Likelihood::aicc)).hidden(),
         decimals("delta_aic", "ΔAIC", delta.clone()),
-        Field::numbers("weight", delta.iter().map(|delta| support(delta) / total)).format(Format::Share),
+        Field::numbers("weight", support.iter().map(|support| support / total)).format(Format::Share),
+        unless_empty(Field::optional_texts("same_as", same_as).label("same as")),
         decimals("bic", "BIC", criterion(&likelihoods, Likelihood::bic)).optional(),
         if scale.is_some() { own_aic.optional() } else { own_aic.hidden() },
         Field::numbers("rmse", each().map(|model| rmse(model, scale.as_deref()))).label("RMSE").optional(),
-        Field::numbers("r_squared", each().map(|model| model.stat("r_squared").max(model.stat("pseudo_r_squared"))))
+        Field::numbers("r_squared", r_squared.map(|(plain, pseudo)| plain.max(pseudo)))
             .label("R²")
             .format(Format::Decimals(3))
             .optional(),
@@ -90,23 +86,50 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
     ];
     Ok(Report::new("Comparison of models")
         .table(Table::new("comparison", fields))
-        .notes(refitted)
-        .notes(note)
-        .notes(unranked))
+        .notes(notes)
+        .notes(unranked)
+        .notes(spatial_note(models)))
 }
 
-fn differ_only_in_errors(a: &Model, b: &Model) -> bool {
-    matches!((&a.spec.kind, &b.spec.kind), (Kind::Lm { errors: x }, Kind::Lm { errors: y }) if x != y)
-        && a.spec.formula == b.spec.formula
+/// Whether the likelihoods are equal and count the same parameters. Fits that have none must be of one kind.
+fn have_one_likelihood(a: &Model, b: &Model) -> bool {
+    /// Two climbs to one peak end about this close, as a share of the log likelihood.
+    const TOLERANCE: f64 = 1e-7;
+    match [a.fit.likelihood(), b.fit.likelihood()] {
+        [Some(a), Some(b)] => a.parameters == b.parameters && (a.log - b.log).abs() <= TOLERANCE * (1.0 + a.log.abs()),
+        [None, None] => a.spec.kind == b.spec.kind && a.rank() == b.rank() && a.spec.weights == b.spec.weights,
+        _ => false,
+    }
+}
+
+/// The kind and the groups of a correlated fit. Two whose variances both end at zero fit alike, but are two models.
+fn covariance_structure(model: &Model) -> Option<(&Kind, BTreeSet<&str>)> {
+    let random = &model.correlated().and(model.design().ok())?.formula.random;
+    Some((&model.spec.kind, random.iter().flat_map(Expr::names).collect()))
+}
+
+fn spatial_note(models: &[Named]) -> Option<Note> {
+    let spatial = models.iter().filter(|named| matches!(named.model.spec.kind, Kind::Spatial(_)));
+    let names = listing(spatial.map(|named| &named.name), 6);
+    let message = format!(
+        "{names}: RMSE counts the spatial surface as fitted, and is blank where that passes through every row; \
+         cv() compares predictions"
+    );
+    (!names.is_empty()).then(|| Note::info("spatial_rmse", message))
 }
 
 fn residual_normality(model: &Model) -> Test {
-    let testable = model.sample.len() <= SHAPIRO_MOST && model.df_residual() > 0 && model.family().is_none();
+    let testable =
+        model.sample.len() <= SHAPIRO_MOST && model.effective_df_residual() > 0.0 && model.family().is_none();
     testable.then(|| shapiro_wilk(&model.pearson_residuals())).flatten().unwrap_or(Test::NONE)
 }
 
-/// In sample, on the scale of the column `scale` if the models share one, else on the model's own original scale.
+/// In sample, with any random or spatial part counted as fitted. It is on the scale of the column `scale` if the models
+/// share one, else on the model's own original scale.
 fn rmse(model: &Model, scale: Option<&str>) -> f64 {
+    if matches!(model.spec.kind, Kind::Spatial(_)) && model.family().is_none() && model.stat("nugget") == 0.0 {
+        return f64::NAN;
+    }
     let response = &model.sample.response;
     let steps = match scale {
         Some(name) => {
@@ -114,10 +137,7 @@ fn rmse(model: &Model, scale: Option<&str>) -> f64 {
         }
         None => response.transforms().len().min(1),
     };
-    let (mut observed, mut fitted) = (
-        &response.values,
-        model.correlated().and_then(|fit| fit.trial.as_ref()).map_or_else(|| model.fitted.to_vec(), FieldTrial::fitted),
-    );
+    let (mut observed, mut fitted) = (&response.values, model.conditional_fitted());
     for transform in &response.transforms()[..steps] {
         (observed, fitted) = (&transform.values, transform.invert(&fitted));
     }

@@ -31,7 +31,7 @@ impl Influence {
         let pulls = model.correlated().map(|fit| fit.pulls(model, progress)).transpose()?;
         let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
         let (pearson, deviance) = (model.pearson_residuals(), model.deviance_residuals());
-        let (scale, rank, df) = (model.estimates.scale, model.rank() as f64, model.df_residual() as f64);
+        let (scale, rank, df) = (model.estimates.scale, model.effective_df(), model.effective_df_residual());
         // A mixed model's sum of squares includes that of its random effects.
         let total = if pulls.is_some() && model.family().is_none() {
             model.estimates.triangle.rss
@@ -62,9 +62,9 @@ impl Influence {
     }
 
     fn covratio(&self, row: usize, model: &Model) -> f64 {
-        let (rest, df) = (1.0 - self.leverage[row], model.df_residual() as f64);
+        let (rest, df) = (1.0 - self.leverage[row], model.effective_df_residual());
         (1.0 + self.fixed_leverage(row) / rest)
-            / (((df - 1.0 + self.pull[row].powi(2) * rest) / df).powi(model.rank() as i32))
+            / (((df - 1.0 + self.pull[row].powi(2) * rest) / df).powf(model.effective_df()))
     }
 
     /// What `measure` makes of each row's dfbetas.
@@ -102,7 +102,7 @@ const CUTOFFS: [&str; 5] = ["leverage", "dffits", "dfbetas", "covratio", "cooks_
 
 /// For each row, a bit for each of [`CUTOFFS`] that it passes. The cutoffs are those of R's `influence.measures`.
 fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Vec<u32>> {
-    let (p, df, n) = (model.rank() as f64, model.df_residual() as f64, model.sample.len() as f64);
+    let (p, df, n) = (model.effective_df(), model.effective_df_residual(), model.sample.len() as f64);
     progress.check()?;
     // A dfbetas is never larger than the row's dffits, so most often none need be worked out.
     let may_move = (0..model.sample.len()).any(|row| influence.dffits(row).abs() > 1.0);

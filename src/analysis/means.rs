@@ -3,7 +3,7 @@
 
 use super::letters::letters;
 use super::overview::long_table;
-use super::typical::{held_text, two_values, typical_rows};
+use super::typical::{held_text, two_values, typical_rows, typical_settings};
 use crate::design::{Design, Setting};
 use crate::error::{Error, Result, listing};
 use crate::lang::{Expr, Node, rounded_text};
@@ -118,8 +118,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
         .transpose()?;
 
     let typical = typical_rows(model);
-    let scope = model.scope(&typical, progress);
-    let mut settings = design.settings_at(&scope)?;
+    let mut settings = typical_settings(model, progress)?;
     let offset =
         design.offset(&model.sample.rows, &model.scope(model.data(), progress))?.map(|offsets| summary::mean(&offsets));
     let is_labels = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));

@@ -20,6 +20,7 @@ pub mod overview;
 pub mod plots;
 pub mod predict;
 pub mod selection;
+mod side_by_side;
 pub mod trial;
 pub mod typical;
 pub mod validation;

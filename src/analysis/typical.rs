@@ -1,9 +1,12 @@
 //! Typical values of a model's predictors, at which those that are not being looked at are held.
 
 use crate::data::{Column, Dataset, Rows, Values};
+use crate::design::{Setting, Variable};
+use crate::error::Result;
 use crate::lang::rounded_text;
 use crate::model::Model;
 use crate::num::summary::{greatest, mean, present};
+use crate::progress::Progress;
 
 /// A number's mean over the sample, or a factor's commonest level.
 pub fn typical(model: &Model, column: &Column) -> Column {
@@ -42,6 +45,22 @@ pub fn typical_rows(model: &Model) -> Dataset {
         Column::new(&column.name, Values::numbers((0..rows).map(|row| ends[(row & pattern).count_ones() as usize % 2])))
     };
     Dataset::new("typical values", ends.into_iter().map(spread).collect())
+}
+
+/// Each variable of the design at its mean over [`typical_rows`]. A number that is made from labels, such as a score
+/// for each stage, is at its mean over the sample, as it would be if it were a column.
+pub fn typical_settings(model: &Model, progress: &Progress) -> Result<Vec<Setting>> {
+    let typical = typical_rows(model);
+    let is_labels = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));
+    let setting = |variable: &Variable| {
+        let names = variable.source.names();
+        if variable.levels().is_none() && !names.is_empty() && names.iter().all(is_labels) {
+            let sample = model.data().only(names).try_take(&model.sample.rows, progress)?;
+            return Setting::mean(variable, &model.scope(&sample, progress));
+        }
+        Setting::mean(variable, &model.scope(&typical, progress))
+    };
+    model.design()?.variables.iter().map(setting).collect()
 }
 
 /// `wt = 3.22`.

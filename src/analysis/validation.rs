@@ -2,9 +2,11 @@
 
 use rayon::prelude::*;
 
-use crate::data::{Labels, Rows};
+use super::selection::{searched_data, select_again};
+use crate::data::{Column, Labels, Rows};
 use crate::error::{Result, counted};
-use crate::model::{FULL_LEVERAGE, Interval, Kind, Model};
+use crate::lang::{Expr, Op};
+use crate::model::{FULL_LEVERAGE, Interval, Kind, Model, Spec, is_labels_in};
 use crate::num::summary::{assign_folds, mean, order, present};
 use crate::progress::Progress;
 use crate::report::plot::{Mark, Plot, Role};
@@ -23,7 +25,8 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
         .spec
         .formula
         .any(&|part| part.as_call("ns").or(part.as_call("cut")).is_some() || crate::data::eval::is_summary(part));
-    let predictions = if folds == n && matches!(model.spec.kind, Kind::Lm { .. }) && (!learns || n > MOST_FOLDS) {
+    let is_fixed = model.spec.search.is_none() && (!learns || n > MOST_FOLDS);
+    let predictions = if folds == n && matches!(model.spec.kind, Kind::Lm { .. }) && is_fixed {
         let rows = response.values.iter().zip(model.residuals()).zip(model.leverage(progress)?);
         rows.map(|((y, residual), h)| if h > FULL_LEVERAGE { f64::NAN } else { y - residual / (1.0 - h) }).collect()
     } else if folds > MOST_FOLDS {
@@ -49,6 +52,8 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
         format!("Cross-validation in {folds} folds")
     })
     .lead([format!("Errors of prediction on the scale of {name}.")])
+    .lead(model.spec.search.as_ref().map(|_| "The search for the terms is repeated within each fold.".into()))
+    .lead((model.spec.kind == Kind::Ridge { lambda: None }).then(|| "λ is chosen again within each fold.".into()))
     .stats([
         Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),
         Stat::new("mae", "MAE", average(f64::abs)),
@@ -60,26 +65,27 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
 
 fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Result<Vec<f64>> {
     let (rows, fold_of) = (&model.sample.rows, assign_folds(model.sample.len(), folds, seed));
-    let data = model.needed_data();
-    let factors = model.predictors().into_iter().filter(|column| model.treats_as_factor(column));
-    let factors: Vec<Labels> = factors.map(|column| column.values.to_labels()).collect();
+    let data = searched_data(model);
+    let spec = with_frozen_response(model, progress)?;
+    let factors = fixed_factors(model);
     let predict_fold = |fold: usize| -> Result<Vec<(usize, f64)>> {
         progress.check()?;
+        let quiet = progress.quiet();
+        let in_fold = |error: error::Error| error.within(format_args!("fold {}", fold + 1));
         let training = rows.take(&Rows::keeping(rows.len(), |index| fold_of[index] != fold));
-        let counts: Vec<Vec<usize>> = factors.iter().map(|factor| factor.counts(&training)).collect();
-        let is_seen = |row: usize| {
-            factors.iter().zip(&counts).all(|(factor, counts)| counts.get(factor.codes[row] as usize) != Some(&0))
-        };
+        let training_data = data.try_take(&training, progress)?.shared();
+        let spec = select_again(&spec, &training_data, &quiet).map_err(in_fold)?;
+        // A row cannot be predicted if it has a level that no training row has.
+        let right = spec.formula.as_formula().map_or(&spec.formula, |(_, right)| right);
+        let factors = factors.iter().filter(|(name, _)| right.find_name(name).is_some());
+        let counted: Vec<_> = factors.map(|(_, factor)| (factor, factor.counts(&training))).collect();
+        let is_seen =
+            |row: usize| counted.iter().all(|(factor, counts)| counts.get(factor.codes[row] as usize) != Some(&0));
         let held_out = Rows::keeping(rows.len(), |index| fold_of[index] == fold && is_seen(rows.get(index)));
         if held_out.is_empty() {
             return Ok(Vec::new());
         }
-        let quiet = progress.quiet();
-        let fit = model
-            .spec
-            .without_subset()
-            .fit(&data.try_take(&training, progress)?.shared(), &quiet)
-            .map_err(|error| error.within(format_args!("fold {}", fold + 1)))?;
+        let fit = spec.fit(&training_data, &quiet).map_err(in_fold)?;
         let predicted =
             fit.predict(Some(&data.take(&rows.take(&held_out))), Interval::Confidence, model.spec.level, &quiet)?.fit;
         progress.advance(1).map(|()| held_out.iter().zip(predicted).collect())
@@ -91,6 +97,30 @@ fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Res
     let mut predictions = vec![f64::NAN; rows.len()];
     parts.into_iter().flatten().for_each(|(index, prediction)| predictions[index] = prediction);
     Ok(predictions)
+}
+
+/// A response such as `scale(y)` must mean in every fold what it means to the whole fit, which takes it back.
+fn with_frozen_response(model: &Model, progress: &Progress) -> Result<Spec> {
+    let mut spec = model.spec.clone();
+    if let Some((Some(response), right)) = model.spec.formula.as_formula()
+        && !model.sample.response.transforms().is_empty()
+    {
+        spec.formula = Expr::binary(Op::Tilde, model.scope(model.data(), progress).freeze(response)?, right.clone());
+    }
+    Ok(spec)
+}
+
+/// The columns that are labels to the model, or to any model that its search could choose.
+fn fixed_factors(model: &Model) -> Vec<(&str, Labels)> {
+    let searched: Vec<&Expr> = model.spec.search.iter().flat_map(|path| &path.scope.variables).collect();
+    let predictors = model.predictors();
+    let is_factor = |column: &&Column| {
+        let is_predictor = predictors.iter().any(|predictor| predictor.name == column.name);
+        let is_searched =
+            |variable: &&Expr| variable.find_name(&column.name).is_some() && is_labels_in(variable, column);
+        (is_predictor && model.treats_as_factor(column)) || searched.iter().any(is_searched)
+    };
+    model.data().columns.iter().filter(is_factor).map(|column| (&*column.name, column.values.to_labels())).collect()
 }
 
 /// A row is called an event when its fitted probability is at least the threshold.

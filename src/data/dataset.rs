@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::progress::Progress;
 
+/// The column that holds the names that a file gave its rows.
+pub const ROW_NAME: &str = "row_name";
+
 /// Clones share their columns' storage.
 #[derive(Clone, Debug)]
 pub struct Dataset {

@@ -12,7 +12,7 @@ mod rows;
 mod values;
 pub mod write;
 
-pub use dataset::{Column, Dataset, Derivation};
+pub use dataset::{Column, Dataset, Derivation, ROW_NAME};
 pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, collate};
 pub use rows::Rows;

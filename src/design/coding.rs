@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::variable::Coded;
-use super::{Evaluated, Formula, ModelMatrix, Term, Variable};
+use super::{Component, Evaluated, Formula, ModelMatrix, Term, Variable, column_names};
 use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error;
@@ -21,6 +21,8 @@ pub struct Design {
     pub variables: Vec<Variable>,
     /// For each term, the columns that it owns.
     pub columns: Vec<Range<usize>>,
+    /// For each column, what it is the product of.
+    pub components: Vec<Vec<Component>>,
     pub names: Vec<String>,
     /// Frozen.
     pub offsets: Vec<Expr>,
@@ -43,23 +45,24 @@ impl Design {
         let learned = evaluated.iter().map(|variable| Variable::learn(variable, rows, scope));
         let (variables, coded): (Vec<Variable>, Vec<Coded>) = learned.collect::<Result<_>>()?;
         let parts = parts(&formula, &variables);
-        let mut names = Vec::from_iter(formula.intercept.then(|| "(Intercept)".to_owned()));
+        let mut components = Vec::from_iter(formula.intercept.then(|| vec![Component::plain("(Intercept)")]));
         let mut columns = Vec::new();
         for (term, parts) in formula.terms.iter().zip(&parts) {
             let width = parts.iter().fold(1_usize, |width, part| width.saturating_mul(part.width));
-            if width.saturating_add(names.len()) > MOST_COLUMNS {
+            if width.saturating_add(components.len()) > MOST_COLUMNS {
                 let (label, place) = (formula.label(term), formula.variables[term.0[0]].span);
                 let error =
                     error!("with the {width} of `{label}`, the model would have more than {MOST_COLUMNS} columns");
                 return Err(error.hint("a column that only identifies rows should be left out").at(place));
             }
-            columns.push(names.len()..names.len() + width);
-            names.extend((0..width).map(|column| column_name(parts, &variables, column)));
+            columns.push(components.len()..components.len() + width);
+            components.extend((0..width).map(|column| column_components(parts, &variables, column)));
         }
+        let names = column_names(&components);
         let offsets =
             formula.offsets.iter().map(|offset| Ok(scope.freeze(offset)?.detached())).collect::<Result<_>>()?;
         Ok(ModelMatrix::new(
-            Arc::new(Design { formula, variables, columns, names, offsets, parts }),
+            Arc::new(Design { formula, variables, columns, components, names, offsets, parts }),
             coded,
             rows.clone(),
         ))
@@ -125,11 +128,11 @@ fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<Part>> {
     terms.map(|(index, term)| term.0.iter().map(|&variable| part(index, variable)).collect()).collect()
 }
 
-fn column_name(parts: &[Part], variables: &[Variable], mut column: usize) -> String {
-    let name = |part: &Part| {
+fn column_components(parts: &[Part], variables: &[Variable], mut column: usize) -> Vec<Component> {
+    let component = |part: &Part| {
         let own = column % part.width;
         column /= part.width;
-        variables[part.variable].column_name(own + part.skipped)
+        variables[part.variable].component(own + part.skipped, part.skipped == 1)
     };
-    parts.iter().map(name).collect::<Vec<_>>().join(":")
+    parts.iter().map(component).collect()
 }

@@ -23,6 +23,18 @@ impl Setting {
         }
     }
 
+    /// The mean of each of the variable's columns over the rows of the scope's dataset.
+    pub fn mean(variable: &Variable, scope: &Scope) -> Result<Setting> {
+        let weights = match variable.code(scope)? {
+            Coded::Numbers(columns) => columns.iter().map(|column| mean(column)).collect(),
+            Coded::Levels(codes) => {
+                let count = |level: u32| codes.iter().filter(|&&code| code == level).count() as f64;
+                (0..variable.width() as u32).map(|level| count(level) / codes.len() as f64).collect()
+            }
+        };
+        Ok(Setting { weights, is_difference: false })
+    }
+
     /// All levels of a factor alike; a number at zero.
     pub fn average(variable: &Variable) -> Setting {
         let share = variable.levels().map_or(0.0, |levels| 1.0 / levels.len() as f64);
@@ -31,21 +43,6 @@ impl Setting {
 }
 
 impl Design {
-    /// Each variable at its mean over the rows of the scope's dataset.
-    pub fn settings_at(&self, scope: &Scope) -> Result<Vec<Setting>> {
-        let setting = |variable: &Variable| {
-            let weights = match variable.code(scope)? {
-                Coded::Numbers(columns) => columns.iter().map(|column| mean(column)).collect(),
-                Coded::Levels(codes) => {
-                    let count = |level: u32| codes.iter().filter(|&&code| code == level).count() as f64;
-                    (0..variable.width() as u32).map(|level| count(level) / codes.len() as f64).collect()
-                }
-            };
-            Ok(Setting { weights, is_difference: false })
-        };
-        self.variables.iter().map(setting).collect()
-    }
-
     /// The weight of each coefficient, with a setting for each variable.
     pub fn combination(&self, settings: &[Setting]) -> Vec<f64> {
         let needed = Term((0..settings.len()).filter(|&variable| settings[variable].is_difference).collect());

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::data::ROW_NAME;
 use crate::data::eval::Scope;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
@@ -40,14 +41,18 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// `.` stands for the scope's columns that the response does not use.
+    /// `.` stands for the scope's columns that the response does not use, but for the names of its rows.
     pub fn new(formula: &Expr, scope: &Scope) -> Result<Formula> {
         let formula = scope.respell(formula);
         let Some((response, right)) = formula.as_formula() else {
             return Err(error!("`{formula}` is not a formula").hint("write it as y ~ x").at(formula.span));
         };
         let in_response = response.map(Expr::names).unwrap_or_default();
-        let others = scope.data.iter().flat_map(|data| data.names()).filter(|name| !in_response.contains(name));
+        let others = scope
+            .data
+            .iter()
+            .flat_map(|data| data.names())
+            .filter(|name| !in_response.contains(name) && *name != ROW_NAME);
         let mut expansion = Expansion { variables: IndexMap::new(), intercept: true, others: others.collect() };
         let mut terms: Vec<Term> =
             expansion.terms(right, true).map_err(|error| error.at(right.span))?.into_iter().collect();

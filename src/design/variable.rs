@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Component;
 use super::basis::Basis;
 use crate::data::eval::Scope;
 use crate::data::{Labels, Numbers, Rows, Values};
@@ -116,11 +117,16 @@ impl Variable {
         }
     }
 
-    pub(super) fn column_name(&self, index: usize) -> String {
+    /// One of its columns, in a term that has or lacks a column for a factor's first level.
+    pub(super) fn component(&self, index: usize, has_reference: bool) -> Component {
+        let plain = Component::plain(&self.label);
         match &self.coding {
-            Coding::Factor(levels) => format!("{}{}", self.label, levels[index]),
-            _ if self.width() == 1 => self.label.clone(),
-            _ => format!("{}{}", self.label, index + 1),
+            Coding::Factor(levels) => {
+                let reference = has_reference.then(|| levels[0].clone());
+                Component { suffix: levels[index].clone(), is_level: true, reference, ..plain }
+            }
+            _ if self.width() == 1 => plain,
+            _ => Component { suffix: (index + 1).to_string(), ..plain },
         }
     }
 }

@@ -8,6 +8,7 @@ use super::args::Args;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node};
+use crate::progress::Progress;
 use crate::report::{Cell, Cells, Field, Format, Priority, Report, Style, Table};
 
 /// A double has no more to show.
@@ -15,17 +16,9 @@ const MOST_DIGITS: usize = 15;
 
 /// Where the format writes `every_digit` that it is given, `digits` rounds the numbers themselves.
 pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Report> {
-    let (name, columns) = (args.text("table")?, args.call.optional("columns", choices)?);
+    let (name, columns) = (args.text("table")?, args.get("columns"));
     if name.is_some() || columns.is_some() {
-        let table = pick_table(&report, name.as_deref(), columns.as_deref().unwrap_or_default())?;
-        let all = table.in_full(args.progress)?;
-        let fields = match &columns {
-            Some(columns) => pick_columns(all, columns)?,
-            None if table.is_shown() => all.to_vec(),
-            None => all.iter().map(shown).collect(),
-        };
-        report.tables = vec![Table { fields, whole: None, ..table.clone() }];
-        report.notes.retain(|note| note.code != "excerpt");
+        report = one_table(report, name.as_deref(), columns, args.progress)?;
     }
     if let Some(digits) = args.count_between("digits", 0, MOST_DIGITS)? {
         let rounding = Rounding { decimals: digits as u8, changes_values: every_digit };
@@ -45,6 +38,26 @@ pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Repo
         (report.title, report.basis.summary) = (caption, String::new());
         report.tables.iter_mut().find(|table| table.is_shown()).into_iter().for_each(|table| table.title.clear());
     }
+    Ok(report)
+}
+
+/// The report with only the table of this `name`, or only these `columns`, which people then see.
+pub fn one_table(
+    mut report: Report,
+    name: Option<&str>,
+    columns: Option<&Expr>,
+    progress: &Progress,
+) -> Result<Report> {
+    let columns = columns.map(choices).transpose()?;
+    let table = pick_table(&report, name, columns.as_deref().unwrap_or_default())?;
+    let all = table.in_full(progress)?;
+    let fields = match &columns {
+        Some(columns) => pick_columns(all, columns)?,
+        None if table.is_shown() => all.to_vec(),
+        None => all.iter().map(shown).collect(),
+    };
+    report.tables = vec![Table { fields, whole: None, ..table.clone() }];
+    report.notes.retain(|note| note.code != "excerpt");
     Ok(report)
 }
 

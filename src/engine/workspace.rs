@@ -301,11 +301,10 @@ impl Workspace {
         &self.not_run
     }
 
-    /// The same, with these values stored in the place of any others of their names.
-    pub(super) fn with_values<'a>(&self, values: impl Iterator<Item = (&'a str, Values)>) -> Workspace {
+    /// The same, with these objects stored in the place of any others of their names.
+    pub(super) fn with_objects<'a>(&self, objects: impl Iterator<Item = (&'a str, Object)>) -> Workspace {
         let mut workspace = self.clone();
-        let item = |values| Item { object: Object::Values(values), report: Arc::default() };
-        workspace.items.extend(values.map(|(name, values)| (name.into(), item(values))));
+        workspace.items.extend(objects.map(|(name, object)| (name.into(), Item { object, report: Arc::default() })));
         workspace
     }
 

@@ -140,6 +140,12 @@ impl Coordinates {
         )
     }
 
+    /// With what they learn from the scope's dataset written in, so that they place new rows on the same map.
+    pub fn frozen(&self, scope: &Scope) -> Result<Coordinates> {
+        let axes = self.axes.iter().map(|axis| Ok(scope.freeze(axis)?.detached())).collect::<Result<_>>()?;
+        Ok(Coordinates { axes, ..*self })
+    }
+
     /// Of these rows of the scope's dataset; NaN where missing.
     pub fn sites(&self, rows: &Rows, scope: &Scope) -> Result<Vec<Site>> {
         let mut sites = vec![[0.0; 2]; rows.len()];

@@ -15,6 +15,7 @@ mod residuals;
 mod ridge;
 mod robust;
 mod sample;
+mod search;
 mod spec;
 mod summary;
 mod transform;
@@ -29,11 +30,12 @@ pub use correlated::{Adjustment, Correlated, FieldTrial, Iteration, Pulls, Spati
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
 pub use glm::{Distribution, Family, Generalized, Glm, Link};
 pub use likelihood::Likelihood;
-pub use pool::{Criterion, Pool, Stepwise, Trial};
+pub use pool::{Pool, Trial};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
 pub use robust::HC_TYPES;
 pub use sample::{Response, Sample};
+pub use search::{Criterion, SearchMethod, SearchPath, Stepwise, TermSearch};
 pub use spec::{Errors, Kind, Spec};
 pub use transform::Transform;
 
@@ -81,6 +83,11 @@ pub trait Fit: Any + Send + Sync {
         None
     }
 
+    /// The trace of the hat matrix, where a penalty makes that less than the number of coefficients.
+    fn effective_df(&self) -> Option<f64> {
+        None
+    }
+
     /// Whether Wald's intervals are only approximate, and [`Fit::profile`] can give better ones.
     fn has_profile(&self) -> bool {
         false
@@ -95,6 +102,15 @@ pub trait Fit: Any + Send + Sync {
     fn add_to_report(&self, _model: &Model, report: Report) -> Report {
         report
     }
+}
+
+/// Whether a column's values are labels within an expression, by their type or because it makes a factor of them.
+pub fn is_labels_in(expr: &Expr, column: &Column) -> bool {
+    let makes_factor = |part: &Expr| {
+        let is_factor = ["factor", "as.factor", "relevel"].iter().any(|function| part.as_call(function).is_some());
+        is_factor && part.names().contains(&column.name.as_str())
+    };
+    !matches!(column.values, Values::Number(_) | Values::Date(_)) || expr.any(&makes_factor)
 }
 
 impl Model {
@@ -124,11 +140,7 @@ impl Model {
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.
     pub fn treats_as_factor(&self, column: &Column) -> bool {
-        let makes_factor = |part: &Expr| {
-            let is_factor = ["factor", "as.factor", "relevel"].iter().any(|function| part.as_call(function).is_some());
-            is_factor && part.names().contains(&column.name.as_str())
-        };
-        !matches!(column.values, Values::Number(_) | Values::Date(_)) || self.spec.formula.any(&makes_factor)
+        is_labels_in(&self.spec.formula, column)
     }
 
     /// The same model on these positions of its data.
@@ -142,6 +154,15 @@ impl Model {
 
     pub fn df_residual(&self) -> usize {
         self.sample.len().saturating_sub(self.rank())
+    }
+
+    /// The degrees of freedom that the fit spends: its rank, or less under a penalty.
+    pub fn effective_df(&self) -> f64 {
+        self.fit.effective_df().unwrap_or(self.rank() as f64)
+    }
+
+    pub fn effective_df_residual(&self) -> f64 {
+        (self.sample.len() as f64 - self.effective_df()).max(0.0)
     }
 
     /// One of the figures of its kind; NaN if it has no such figure.
@@ -210,11 +231,6 @@ impl Model {
     /// Groups of the rows of its data that are independent of each other, wherever they lie.
     pub fn independent_groups(&self, progress: &Progress) -> Result<Option<Groups>> {
         self.spec.kind.independent_by().map(|by| reshape::groups(by, &self.scope(self.data(), progress))).transpose()
-    }
-
-    /// The model's data with only the columns that a fit reads, which is cheaper to take rows of.
-    pub fn needed_data(&self) -> Dataset {
-        self.data().only(self.spec.call().names())
     }
 
     /// Whether each row is one trial with one of two outcomes.

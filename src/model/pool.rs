@@ -4,36 +4,17 @@ use std::sync::Arc;
 
 use super::frame::Frame;
 use super::glm::{Observed, Problem, Solution, negative_binomial};
-use super::{Distribution, Family, Kind, Spec, lm};
+use super::{Criterion, Distribution, Family, Kind, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Design, ModelMatrix};
 use crate::error;
 use crate::error::Result;
-use crate::lang::Expr;
 use crate::num::{Masked, Triangle, regress};
 use crate::progress::Progress;
 
 /// On fewer numbers than this, a fit from scratch costs nothing, and is the safer.
 const WARM_START_FROM: usize = 20_000;
-
-/// How a model was selected, so that it can be done again on other rows.
-pub struct Stepwise {
-    pub start: Expr,
-    pub lower: Expr,
-    pub upper: Expr,
-    pub adds: bool,
-    pub drops: bool,
-    pub criterion: Criterion,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Criterion {
-    /// With this penalty for each coefficient: 2 is Akaike's.
-    Aic(f64),
-    Aicc,
-    Bic,
-}
 
 pub struct Pool {
     matrix: ModelMatrix,

@@ -102,7 +102,9 @@ impl Model {
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
         let (estimates, mut notes) = (&self.estimates, Vec::new());
-        let new = data.map(|data| self.fit.linearize(self, &self.scope(data, progress))).transpose()?;
+        let new_scope = data.map(|data| self.scope(data, progress));
+        let new = new_scope.as_ref().map(|scope| self.fit.linearize(self, scope)).transpose()?;
+        notes.extend(new_scope.iter().flat_map(Scope::take_notes));
         let (mut fit, gradient) = match &new {
             Some(new) => (new.predictor.clone(), &*new.gradient),
             None => (self.predictor().to_vec(), self.fit.gradient()),

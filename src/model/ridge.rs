@@ -144,12 +144,16 @@ impl Fit for Ridge {
         vec![
             Stat::new("lambda", "λ", self.lambda),
             Stat::new("gcv", "GCV", self.path.gcv(self.lambda, 0.0)),
-            Stat::new("effective_df", "effective df", self.path.n - model.estimates.df).format(Format::Decimals(2)),
+            Stat::new("effective_df", "effective df", model.effective_df()).format(Format::Decimals(2)),
             Stat::new("r_squared", "R²", 1.0 - self.deviance() / self.path.rss(f64::INFINITY))
                 .format(Format::Decimals(4)),
             Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
             Stat::unlabelled("rss", self.deviance()),
         ]
+    }
+
+    fn effective_df(&self) -> Option<f64> {
+        Some(self.path.first as f64 + self.path.shrinkage(self.lambda).sum::<f64>())
     }
 
     fn likelihood(&self) -> Option<Likelihood> {

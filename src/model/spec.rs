@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Adjustment, Coordinates, Family, Iteration, Model, SpatialOptions, Stepwise, TrialOptions, correlated, glm, lm,
+    Adjustment, Coordinates, Family, Iteration, Model, SearchPath, SpatialOptions, TrialOptions, correlated, glm, lm,
     nls, ridge,
 };
 use crate::data::Dataset;
@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::geo::Shape;
 use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
+use crate::report::Note;
 
 #[derive(Clone)]
 pub struct Spec {
@@ -28,7 +29,7 @@ pub struct Spec {
     /// The stored values that its expressions may name.
     pub environment: Arc<dyn Environment>,
     /// The search that chose its terms, if one did.
-    pub stepwise: Option<Arc<Stepwise>>,
+    pub search: Option<Arc<SearchPath>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -234,6 +235,9 @@ impl Spec {
             Kind::Field(ref options) => correlated::fit_field(self, options, data, &scope)?,
         };
         model.notes.splice(0..0, scope.take_notes());
+        let optimistic =
+            "these terms were chosen by looking at the same data, so their p-values and intervals are optimistic";
+        model.notes.extend(self.search.as_ref().map(|_| Note::info("selected", optimistic)));
         // The statement that these point into is gone once the model is kept.
         let Spec { formula, weights, subset, .. } = &mut model.spec;
         [Some(formula), weights.as_mut(), subset.as_mut()]

@@ -16,7 +16,7 @@ impl Model {
         let criterion = |of: fn(super::Likelihood) -> f64| likelihood.map_or(f64::NAN, of);
         let shared = [
             Stat::unlabelled("n_dropped", self.sample.dropped as f64).format(Format::Exact),
-            Stat::unlabelled("df_residual", self.df_residual() as f64).format(Format::Exact),
+            Stat::unlabelled("df_residual", self.effective_df_residual()).format(Format::Exact),
             Stat::unlabelled("loglik", criterion(|likelihood| likelihood.log)),
             Stat::new("aic", "AIC", criterion(super::Likelihood::aic)).format(Format::Decimals(2)),
             Stat::unlabelled("aicc", criterion(super::Likelihood::aicc)),

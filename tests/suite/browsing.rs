@@ -15,10 +15,10 @@ fn a_step_is_previewed_and_journalled_only_when_kept() {
     assert_eq!(last(&screen), "m1 = step(lm(mpg ~ cyl + disp + hp + drat + wt + qsec + vs + am + gear + carb))");
     // R drops cyl, vs, carb, gear, drat, disp and hp, and ends at an AIC of 61.31.
     shows(&mut screen, &["61.31"]);
-    shows(screen.press("k"), &["draft lm(mpg ~ hp + wt + qsec + am)"]);
+    shows(screen.press("k"), &["draft lm(mpg ~ hp + wt + qsec + am"]);
     insta::assert_snapshot!("steps", screen.text());
     assert_eq!(screen.journal().len(), 2);
-    assert_eq!(last(screen.press("Enter")), "m2 = lm(mpg ~ hp + wt + qsec + am)");
+    assert_eq!(last(screen.press("Enter")), "m2 = lm(mpg ~ hp + wt + qsec + am, search = m1)");
     assert_eq!(last(screen.press("G Enter")), "use(m1)");
     shows(screen.press("Enter"), &["kept already"]);
     assert!(!screen.press("u u u").text().contains("Steps"));
@@ -68,7 +68,7 @@ fn subsets_are_browsed_by_size() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
     shows(screen.press("y s a"), &["wt + qsec + am"]);
     shows(screen.press("]"), &["(Intercept)"]);
-    assert_eq!(last(screen.press("[ k Enter")), "m2 = lm(mpg ~ cyl + wt)");
+    assert_eq!(last(screen.press("[ k Enter")), "m2 = lm(mpg ~ cyl + wt, search = m1)");
 }
 
 #[test]

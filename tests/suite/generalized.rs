@@ -124,7 +124,7 @@ fn numbered_blocks_are_noticed_and_measurements_are_not() {
 fn fits_that_differ_only_in_their_errors_count_once() {
     let mut session = Session::open("cars");
     let report = session.run("compare(lm(dist ~ speed), lm(dist ~ speed, vcov = 'HC3'), ridge(dist ~ speed))");
-    assert_close(&numbers(&report, "comparison", "weight"), &[1.0, 1.0, f64::NAN], 1e-12);
+    assert_close(&numbers(&report, "comparison", "weight"), &[1.0, f64::NAN, f64::NAN], 1e-12);
 }
 
 #[test]

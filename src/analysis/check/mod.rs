@@ -62,7 +62,7 @@ impl<'a> Subject<'a> {
 
     /// Pearson's chi-square over its degrees of freedom.
     fn dispersion(&self) -> f64 {
-        dot(&self.pearson, &self.pearson) / self.model.df_residual() as f64
+        dot(&self.pearson, &self.pearson) / self.model.effective_df_residual()
     }
 
     /// Words for them, if the fit has them.

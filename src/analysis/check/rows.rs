@@ -43,7 +43,7 @@ fn overdispersion_without(subject: &Subject, index: usize) -> f64 {
         return 1.0;
     }
     let own = pearson[index].powi(2) / (1.0 - subject.influence.leverage[index]);
-    let dispersion = (dot(pearson, pearson) - own) / (model.df_residual() as f64 - 1.0);
+    let dispersion = (dot(pearson, pearson) - own) / (model.effective_df_residual() - 1.0);
     if dispersion >= LEAST_DISPERSION { dispersion } else { 1.0 }
 }
 
@@ -51,7 +51,7 @@ fn overdispersion_without(subject: &Subject, index: usize) -> f64 {
 fn outlier_test(subject: &Subject, index: usize) -> Test {
     let model = subject.model;
     let is_known = model.family().is_some_and(|family| family.has_known_scale());
-    let df = if is_known { f64::INFINITY } else { model.df_residual() as f64 - 1.0 };
+    let df = if is_known { f64::INFINITY } else { model.effective_df_residual() - 1.0 };
     let rows = model.sample.len() as f64;
     let statistic = subject.influence.student_residual[index] / overdispersion_without(subject, index).sqrt();
     // Among very many rows, one that is merely improbable changes nothing.

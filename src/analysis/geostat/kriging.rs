@@ -87,8 +87,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     let grid = newdata.is_none().then(|| kriging.grid(progress)).transpose()?;
     let Some(data) = newdata.or(grid.as_ref().map(|grid| &grid.0)) else { return Ok(report) };
     let scope = trend.scope(data, progress);
-    let (sites, new) =
-        (located.coordinates.sites(&Rows::All(data.rows()), &scope)?, trend.fit.linearize(trend, &scope)?);
+    let frozen = located.coordinates.frozen(&trend.scope(trend.data(), progress))?;
+    let (sites, new) = (frozen.sites(&Rows::All(data.rows()), &scope)?, trend.fit.linearize(trend, &scope)?);
     let known: Vec<usize> =
         (0..sites.len()).filter(|&row| (sites[row][0] + sites[row][1] + new.predictor[row]).is_finite()).collect();
     let terms = trend.orthonormal_rows(&*new.gradient, progress)?;

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::selected_note;
 use super::space::{Move, Space};
 use super::step::{Candidate, Round, Walk, criterion_label};
 use crate::data::Dataset;
 use crate::error::{Result, listing};
-use crate::model::{Model, Spec, Stepwise};
+use crate::model::{Criterion, Model, Stepwise, TermSearch};
 use crate::progress::Progress;
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 use crate::report::{Field, Format, Note, Report, Table};
@@ -18,14 +17,14 @@ const PUBLISH_EVERY: Duration = Duration::from_millis(60);
 
 struct Trace<'a> {
     space: &'a Space,
-    search: &'a Stepwise,
+    criterion: Criterion,
     rounds: &'a [Round],
 }
 
 impl Trace<'_> {
     /// A linear model's criterion lacks a constant that its report's AIC has.
     fn label(&self) -> String {
-        criterion_label(self.search.criterion) + if self.space.pool.is_linear() { "*" } else { "" }
+        criterion_label(self.criterion) + if self.space.pool.is_linear() { "*" } else { "" }
     }
 
     fn footnote(&self) -> Option<Note> {
@@ -125,17 +124,23 @@ impl Trace<'_> {
 }
 
 /// `drop1` and `add1`: the first round of a search.
-pub fn single_terms(model: &Model, search: &Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<Report> {
-    let space = Space::new(&model.spec, search, data, progress)?;
-    let mut walk = Walk::new(&space, search);
+pub fn single_terms(
+    model: &Model,
+    search: &TermSearch,
+    rule: Stepwise,
+    data: &Arc<Dataset>,
+    progress: &Progress,
+) -> Result<Report> {
+    let space = Space::new(search, data, progress)?;
+    let mut walk = Walk::new(&space, rule);
     walk.weigh(None, &walk.first_fit(progress)?, progress)?;
-    let trace = Trace { space: &space, search, rounds: &walk.rounds };
+    let trace = Trace { space: &space, criterion: rule.criterion, rounds: &walk.rounds };
     let lost = model.sample.len().saturating_sub(space.pool.n);
     let message = format!(
         "every model here uses the {} rows that are complete for all the terms, {lost} fewer than the fit",
         space.pool.n
     );
-    Ok(Report::new(format!("{} one term of {}", if search.adds { "Adding" } else { "Dropping" }, model.spec.formula))
+    Ok(Report::new(format!("{} one term of {}", if rule.adds { "Adding" } else { "Dropping" }, model.spec.formula))
         .table(Table::new("candidates", trace.candidates().split_off(1)))
         .notes((lost > 0).then(|| Note::warning("rows_dropped", message)))
         .notes(trace.failures())
@@ -143,19 +148,19 @@ pub fn single_terms(model: &Model, search: &Stepwise, data: &Arc<Dataset>, progr
 }
 
 /// The final model and its report. While it runs, `progress` carries the report of the path so far.
-pub fn step(spec: &Spec, search: Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<(Model, Report)> {
-    let (space, search) = (Space::new(spec, &search, data, progress)?, Arc::new(search));
+pub fn step(search: &TermSearch, rule: Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<(Model, Report)> {
+    let space = Space::new(search, data, progress)?;
     let mut next_showing = Instant::now() + PUBLISH_EVERY;
-    let rounds = Walk::new(&space, &search).run(progress, |rounds| {
+    let rounds = Walk::new(&space, rule).run(usize::MAX, progress, |rounds| {
         let began = Instant::now();
         if began > next_showing {
-            progress.publish(Trace { space: &space, search: &search, rounds }.add_to(Report::new("Searching")));
+            progress
+                .publish(Trace { space: &space, criterion: rule.criterion, rounds }.add_to(Report::new("Searching")));
             next_showing = Instant::now() + PUBLISH_EVERY.max(10 * began.elapsed());
         }
     })?;
-    let terms = rounds.last().map_or(&space.start, |round| &round.terms);
-    let mut model = Spec { stepwise: Some(search.clone()), ..space.spec(terms) }.fit(data, progress)?;
-    model.notes.push(selected_note());
-    let report = Trace { space: &space, search: &search, rounds: &rounds }.add_to(model.summary());
+    let models = rounds.iter().map(|round| round.terms.clone()).collect();
+    let model = space.conclude(search, models, rounds.len() - 1, progress)?;
+    let report = Trace { space: &space, criterion: rule.criterion, rounds: &rounds }.add_to(model.summary());
     Ok((model, report))
 }

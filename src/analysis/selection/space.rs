@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use crate::data::Dataset;
 use crate::data::eval::Scope;
-use crate::design::{Formula, Term};
+use crate::design::{Formula, Term, update_formula};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Expr, Op};
-use crate::model::{Pool, Spec, Stepwise, Trial};
+use crate::lang::{Expr, Node, Op};
+use crate::model::{Model, Pool, SearchPath, Spec, TermSearch, Trial};
 use crate::num::Triangle;
 use crate::num::vector::dot;
 use crate::progress::Progress;
@@ -65,10 +65,21 @@ pub struct Arrangement {
 }
 
 impl Space {
-    pub fn new(spec: &Spec, search: &Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<Space> {
+    /// The formulas of the smallest and the largest model.
+    pub fn bounds(search: &TermSearch) -> Result<[Expr; 2]> {
+        let bound = |given: &Expr| {
+            let not_formula = || error!("a scope is a formula, as in ~ a + b").at(given.span);
+            let right = given.as_formula().ok_or_else(not_formula)?.1;
+            update_formula(&search.start.formula, &Node::Unary(Op::Tilde, right.clone().into()).into())
+        };
+        Ok([bound(&search.lower)?, bound(&search.upper)?])
+    }
+
+    pub fn new(search: &TermSearch, data: &Arc<Dataset>, progress: &Progress) -> Result<Space> {
+        let spec = &Spec { search: None, ..search.start.clone() };
         let scope = Scope::new(Some(data), &*spec.environment, progress);
-        let [start, lower, upper] =
-            [&search.start, &search.lower, &search.upper].map(|formula| Formula::new(formula, &scope));
+        let [lower, upper] = Space::bounds(search)?;
+        let [start, lower, upper] = [&spec.formula, &lower, &upper].map(|formula| Formula::new(formula, &scope));
         let (start, lower, upper) = (start?, lower?, upper?);
         if let Some(term) = upper.random.iter().find(|term| !start.random.contains(term)) {
             let error = error!("only fixed terms are selected, and ({term}) is a random one");
@@ -136,9 +147,27 @@ impl Space {
         })
     }
 
+    /// Holds every term.
+    pub fn formula(&self) -> &Formula {
+        &self.pool.design().formula
+    }
+
     pub fn label(&self, term: usize) -> String {
-        let formula = &self.pool.design().formula;
-        formula.label(&formula.terms[term])
+        self.formula().label(&self.formula().terms[term])
+    }
+
+    /// Fits the `chosen` one of the models that a search found, which remembers that search.
+    pub fn conclude(
+        &self,
+        search: &TermSearch,
+        models: Vec<Vec<usize>>,
+        chosen: usize,
+        progress: &Progress,
+    ) -> Result<Model> {
+        let spec = self.spec(&models[chosen]);
+        let search = TermSearch { lower: search.lower.detached(), upper: search.upper.detached(), ..search.clone() };
+        let path = SearchPath { search, scope: self.formula().clone(), models, chosen };
+        Spec { search: Some(Arc::new(path)), ..spec }.fit(&self.data, progress)
     }
 
     /// The fit with these terms, on the rows of the whole space.

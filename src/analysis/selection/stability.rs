@@ -6,31 +6,40 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
+use super::searched_data;
 use super::space::Space;
 use super::step::Walk;
 use crate::data::Rows;
 use crate::error;
 use crate::error::{Result, counted};
-use crate::model::Model;
+use crate::model::{Model, SearchMethod, TermSearch};
 use crate::num::summary::order;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 
 pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress) -> Result<Report> {
-    let not_selected = || error!("this model did not come from a search").hint("as in stability(step(m))");
-    let (search, spec, rows) =
-        (model.spec.stepwise.as_ref().ok_or_else(not_selected)?, model.spec.without_subset(), &model.sample.rows);
+    let search = model.spec.search.as_ref().map(|path| &path.search);
+    let Some(search @ &TermSearch { method: SearchMethod::Stepwise(rule), .. }) = search else {
+        return Err(error!("this model did not come from a stepwise search").hint("as in stability(step(m))"));
+    };
+    let (spec, rows) = (&model.spec, &model.sample.rows);
     if model.correlated().is_some() {
         let error =
             error!("the rows of a fit by {} are not independent, so they cannot be resampled", spec.kind.verb());
         return Err(error.hint("the candidates of step() show how close each choice was"));
     }
-    let whole = Space::new(&model.spec, search, model.data(), progress)?;
-    let data = model.data().only(whole.spec(&(0..whole.margins.len()).collect::<Vec<_>>()).call().names());
+    let whole = Space::new(search, model.data(), progress)?;
+    let data = searched_data(model);
+    let search = &TermSearch { start: search.start.without_subset(), ..search.clone() };
     let select = |rows: &Rows| -> Result<BTreeSet<usize>> {
         let quiet = progress.quiet();
-        let space = Space::new(&spec, search, &data.try_take(rows, progress)?.shared(), &quiet)?;
-        Ok(Walk::new(&space, search).run(&quiet, |_| {})?.pop().into_iter().flat_map(|round| round.terms).collect())
+        let space = Space::new(search, &data.try_take(rows, progress)?.shared(), &quiet)?;
+        Ok(Walk::new(&space, rule)
+            .run(usize::MAX, &quiet, |_| {})?
+            .pop()
+            .into_iter()
+            .flat_map(|round| round.terms)
+            .collect())
     };
     let chosen = select(rows)?;
     progress.stage("resampling", resamples);

@@ -32,14 +32,14 @@ pub struct Round {
 
 pub struct Walk<'a> {
     space: &'a Space,
-    search: &'a Stepwise,
+    rule: Stepwise,
     arrangement: Arrangement,
     pub rounds: Vec<Round>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(space: &'a Space, search: &'a Stepwise) -> Self {
-        Walk { space, search, arrangement: space.arrangement(), rounds: Vec::new() }
+    pub fn new(space: &'a Space, rule: Stepwise) -> Self {
+        Walk { space, rule, arrangement: space.arrangement(), rounds: Vec::new() }
     }
 
     pub fn first_fit(&self, progress: &Progress) -> Result<Trial> {
@@ -48,10 +48,10 @@ impl<'a> Walk<'a> {
 
     /// Adds the round at the model that `change` leads to, and gives the fit of each of its candidates.
     pub fn weigh(&mut self, change: Option<Move>, present: &Trial, progress: &Progress) -> Result<Vec<Result<Trial>>> {
-        let (pool, criterion) = (&self.space.pool, self.search.criterion);
+        let (pool, criterion) = (&self.space.pool, self.rule.criterion);
         let terms =
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
-        let moves = self.space.moves(&terms, self.search.drops, self.search.adds);
+        let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);
         progress.stage(format!("step {}: weighing {} terms", self.rounds.len() + 1, moves.len()), 0);
         let trials = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
         progress.check()?;
@@ -96,8 +96,13 @@ impl<'a> Walk<'a> {
         step.p_value
     }
 
-    /// Walks until no move improves the criterion. `watch` sees the rounds as they come.
-    pub fn run(mut self, progress: &Progress, mut watch: impl FnMut(&[Round])) -> Result<Vec<Round>> {
+    /// Walks until no move improves the criterion, or for `most_steps`. `watch` sees the rounds as they come.
+    pub fn run(
+        mut self,
+        most_steps: usize,
+        progress: &Progress,
+        mut watch: impl FnMut(&[Round]),
+    ) -> Result<Vec<Round>> {
         let (mut present, mut change) = (self.first_fit(progress)?, None);
         match present.misfit {
             misfit if misfit.is_nan() => {
@@ -116,7 +121,9 @@ impl<'a> Walk<'a> {
         loop {
             let mut trials = self.weigh(change, &present, progress)?;
             watch(&self.rounds);
-            let Some(chosen) = self.choose(&trials) else { return Ok(self.rounds) };
+            let Some(chosen) = self.choose(&trials).filter(|_| self.rounds.len() <= most_steps) else {
+                return Ok(self.rounds);
+            };
             (change, present) =
                 (self.rounds.last().map(|round| round.candidates[chosen].change), trials.swap_remove(chosen)?);
         }

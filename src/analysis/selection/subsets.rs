@@ -1,10 +1,9 @@
 //! The best linear model of each size, by branch and bound (Gatu and Kontoghiorghes 2006, JCGS 15, 139-156).
 
-use super::selected_note;
 use super::space::{Arrangement, Move, Space};
 use crate::error;
 use crate::error::Result;
-use crate::model::{Kind, Likelihood, Model, Stepwise};
+use crate::model::{Kind, Likelihood, Model, TermSearch};
 use crate::num::summary::{greatest, order, range};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Report, Table};
@@ -13,8 +12,8 @@ use crate::report::{Field, Format, Report, Table};
 const MOST_WORK: f64 = 4e10;
 
 #[derive(Clone)]
-struct Best {
-    terms: Vec<usize>,
+pub struct Best {
+    pub terms: Vec<usize>,
     rank: usize,
     rss: f64,
 }
@@ -76,34 +75,38 @@ impl Tree<'_> {
     }
 }
 
-/// The model of least BIC, and a report that lists the best of each size before it.
-pub fn subsets(
-    model: &Model,
-    search: &Stepwise,
-    most_terms: Option<usize>,
-    progress: &Progress,
-) -> Result<(Model, Report)> {
-    if !matches!(model.spec.kind, Kind::Lm { .. }) {
-        return Err(error!("all subsets are searched only for linear models").hint("use step()"));
-    }
-    let space = Space::new(&model.spec, search, model.data(), progress)?;
-    let sizes = most_terms.unwrap_or(usize::MAX).min(space.start.len()).min(space.pool.n.saturating_sub(2));
+/// From one term up to `most_terms`.
+pub fn best_of_each_size(space: &Space, most_terms: usize, progress: &Progress) -> Result<Vec<Best>> {
+    let sizes = most_terms.min(space.start.len()).min(space.pool.n.saturating_sub(2));
     let mut tree = Tree {
-        space: &space,
+        space,
         progress,
         best: vec![Best { terms: Vec::new(), rank: 0, rss: f64::INFINITY }; sizes + 1],
         work: 0.0,
     };
     progress.stage("searching all subsets", 0);
     tree.search(space.start.clone(), 0, &space.arrangement())?;
-
     let mut best: Vec<Best> =
         tree.best.into_iter().skip(1).filter(|best| best.rss.is_finite() && best.rank < space.pool.n).collect();
     best.iter_mut().for_each(|best| best.terms.sort_unstable());
+    Ok(best)
+}
+
+/// The place of the model whose BIC on `n` rows is least.
+pub fn least_bic(models: &[Best], n: usize) -> Option<usize> {
+    let n = n as f64;
+    greatest(models.iter().map(|model| -(n * model.rss.ln() + n.ln() * model.rank as f64)), 1).pop()
+}
+
+/// The model of least BIC, and a report that lists the best of each size before it.
+pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: &Progress) -> Result<(Model, Report)> {
+    if !matches!(model.spec.kind, Kind::Lm { .. }) {
+        return Err(error!("all subsets are searched only for linear models").hint("use step()"));
+    }
+    let space = Space::new(search, model.data(), progress)?;
+    let best = best_of_each_size(&space, most_terms, progress)?;
     let bic: Vec<f64> = best.iter().map(|best| Likelihood::normal(best.rss, best.rank, &model.sample).bic()).collect();
-    let winner = greatest(bic.iter().map(|bic| -bic), 1)
-        .pop()
-        .ok_or_else(|| error!("the model has no terms to choose among"))?;
+    let winner = least_bic(&best, space.pool.n).ok_or_else(|| error!("the model has no terms to choose among"))?;
     let fields = [
         Field::counts("size", best.iter().map(|best| best.terms.len())),
         Field::texts(
@@ -116,8 +119,7 @@ pub fn subsets(
             .label("ΔBIC")
             .format(Format::Decimals(2)),
     ];
-    let mut chosen = space.spec(&best[winner].terms).fit(model.data(), progress)?;
-    chosen.notes.push(selected_note());
+    let chosen = space.conclude(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
     let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
     report.tables.insert(0, Table::new("subsets", fields));
     Ok((chosen, report))

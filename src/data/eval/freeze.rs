@@ -1,7 +1,7 @@
 //! Fixes what an expression has learned from its data, so that it means the same on other rows.
 
-use super::{Call, Scope, aggregates, factors};
-use crate::data::Values;
+use super::{Call, Scope, aggregates, factors, functions};
+use crate::data::{Labels, Values};
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
 
@@ -28,23 +28,37 @@ impl Scope<'_> {
             Node::Call(name, _) if name == "cut" => {
                 let call = Call::new(expr, factors::CUT_PARAMS)?;
                 let edges = Expr::call("c", factors::breaks(self, &call)?.into_iter().map(Expr::number));
-                let options = factors::CUT_PARAMS[2..].iter().filter_map(|p| Some(Arg::named(p, call.get(p)?.clone())));
+                let option = |param: &&str| call.get(param).map(|value| Ok(Arg::named(param, self.freeze(value)?)));
+                let options = factors::CUT_PARAMS[2..].iter().filter_map(option).collect::<Result<Vec<_>>>()?;
                 Expr::call("cut", [self.freeze(call.required("x")?)?.into(), edges.into()].into_iter().chain(options))
             }
-            // New rows may lack some levels, the reference among them; the design keeps the order that it learned.
-            Node::Call(name, _) if name == "relevel" => self.freeze(Call::new(expr, &["x", "ref"])?.required("x")?)?,
+            // New rows may lack some levels, the reference among them. Whatever depends on the order of levels keeps
+            // the order that it learned: `labels =` and `as.numeric` below, and a model's design.
+            Node::Call(name, _) if name == "relevel" => {
+                Expr::call("factor", [self.freeze(Call::new(expr, &["x", "ref"])?.required("x")?)?])
+            }
             Node::Call(name, _) if name == "factor" => {
                 let call = Call::new(expr, &["x", "levels", "labels"])?;
-                let x = call.required("x")?;
                 match (call.get("levels"), call.get("labels")) {
-                    (_, None) => Expr::call("factor", [self.freeze(x)?]),
-                    (Some(_), _) => expr.try_map(|part| self.freeze(part))?,
                     (None, Some(labels)) => {
-                        let factor = self.eval(x)?.try_to_factor(self.progress)?;
-                        let levels = Expr::call("c", factor.levels.iter().map(Expr::text));
+                        let x = call.required("x")?;
+                        let levels = level_list(&self.eval(x)?.try_to_factor(self.progress)?);
                         Expr::call("factor", [self.freeze(x)?, levels, self.freeze(labels)?])
                     }
+                    _ => expr.try_map(|part| self.freeze(part))?,
                 }
+            }
+            Node::Call(name, _) if name == "as.numeric" => {
+                let x = Call::new(expr, &["x"])?.required("x")?;
+                let frozen = self.freeze(x)?;
+                let argument = match self.eval(x)? {
+                    Values::Factor(factor) if functions::gives_codes(&factor) => {
+                        Expr::call("factor", [frozen, level_list(&factor)])
+                    }
+                    Values::Factor(_) => Expr::call("as.character", [frozen]),
+                    _ => frozen,
+                };
+                Expr::call("as.numeric", [argument])
             }
             Node::Name(name) if name == "T" || name == "F" => expr.clone(),
             _ if aggregates::is_summary(expr) => self.literal(expr)?,
@@ -59,9 +73,14 @@ impl Scope<'_> {
     fn literal(&self, expr: &Expr) -> Result<Expr> {
         Ok(match self.eval(expr)? {
             Values::Number(numbers) | Values::Date(numbers) if numbers.len() == 1 => Expr::number(numbers[0]),
+            Values::Text(texts) if texts.codes.len() == 1 => texts.get(0).map_or_else(|| expr.clone(), Expr::text),
             _ => expr.clone(),
         })
     }
+}
+
+fn level_list(factor: &Labels) -> Expr {
+    Expr::call("c", factor.levels.iter().map(Expr::text))
 }
 
 /// Whether the names in it are those of models and reports, not columns.

@@ -7,7 +7,7 @@ use super::math::{self, DISTRIBUTIONS, MATH, combine};
 use super::{Call, Scope, WORKING_COPIES, aggregates, common_length, factors, is_undefined, missing_at};
 use crate::data::passes::{in_turn, tabulate};
 use crate::data::read::parse_number;
-use crate::data::{LabelsBuilder, Rows, Values};
+use crate::data::{Labels, LabelsBuilder, Rows, Values};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
 use crate::num::memory;
@@ -123,14 +123,19 @@ fn as_numeric(scope: &Scope, call: &Call) -> Result<Values> {
     let x = call.required("x")?;
     let values = scope.eval(x)?;
     let Some(labels) = values.as_labels() else { return scope.require_numbers(x, &values).map(Values::Number) };
-    let parse = |level: usize| parse_number(&labels.levels[level]).unwrap_or(f64::NAN);
-    let parsed = tabulate(labels.levels.len(), scope.progress, parse)?;
-    if matches!(values, Values::Factor(_)) && parsed.iter().all(|number| number.is_nan()) {
-        return Ok(Values::Number(labels.spread(&(1..=parsed.len()).map(|code| code as f64).collect::<Vec<_>>())));
+    let count = labels.levels.len();
+    if matches!(values, Values::Factor(_)) && gives_codes(labels) {
+        return Ok(Values::Number(labels.spread(&(1..=count).map(|code| code as f64).collect::<Vec<_>>())));
     }
+    let parsed = tabulate(count, scope.progress, |level| parse_number(&labels.levels[level]).unwrap_or(f64::NAN))?;
     let numbers = Values::Number(labels.spread(&parsed));
     note_lost(scope, call, &values, &numbers, "is not a number");
     Ok(numbers)
+}
+
+/// Whether `as.numeric` gives the positions of a factor's levels, since none of them is a number.
+pub fn gives_codes(factor: &Labels) -> bool {
+    factor.levels.iter().all(|level| parse_number(level).is_none_or(f64::is_nan))
 }
 
 /// Says so when a conversion turns present values into missing ones.

@@ -13,7 +13,7 @@ use super::options::Settings;
 use super::typing::{Decimal, typed};
 use super::{Reading, declared, mixed};
 use crate::bail;
-use crate::data::{Column, Dataset, Values};
+use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::error::{Result, counted, listing};
 use crate::progress::Progress;
 use crate::report::Note;
@@ -101,7 +101,7 @@ fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>
         } else if may_name_rows && counts_rows(&raw) {
             notes.push(Note::info("row_names", "the first column has no name and only numbers the rows: left out"));
         } else if may_name_rows {
-            let name = names.fresh("row_name");
+            let name = names.fresh(ROW_NAME);
             notes.push(Note::info("row_names", format!("the first column has no name, and is called `{name}`")));
             kept.push((name, raw));
         } else {

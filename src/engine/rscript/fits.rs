@@ -165,11 +165,12 @@ pub fn frozen(model: &Model, progress: &Progress) -> Expr {
             && scope.environment.stored(name).is_some()
     };
     let right = right.replace(&|part| {
-        let wrapped = |outer: &str| scope.freeze(part).ok().map(|inner| Expr::call(outer, [inner]));
+        let learns = |function: &str| matches!(function, "cut" | "factor" | "relevel" | "as.numeric");
         match &part.node {
-            Node::Call(function, _) if function == "scale" => wrapped("I"),
-            Node::Call(function, _) if function == "relevel" => wrapped("factor"),
-            Node::Call(function, _) if function == "cut" || is_summary(part) => scope.freeze(part).ok(),
+            Node::Call(function, _) if function == "scale" => {
+                scope.freeze(part).ok().map(|inner| Expr::call("I", [inner]))
+            }
+            Node::Call(function, _) if learns(function) || is_summary(part) => scope.freeze(part).ok(),
             Node::Name(name) if is_stored(name) => scope.freeze(part).ok(),
             _ => None,
         }

@@ -47,7 +47,7 @@ pub const VERBS: &[Verb] = &[
             data: "mtcars",
             statements: &["a = lm(mpg ~ wt)", "b = lm(mpg ~ wt + hp)", "coef_table(Weight = a, Both = b)"],
         },
-        run: |args| Ok(coef_table(&on_rows_asked(args, args.models_or_all()?)?).into()),
+        run: |args| Ok(coef_table(&on_rows_asked(args, args.models_or_all()?)?, args.progress)?.into()),
     },
 ];
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fit::{FAMILY, FORMULA, SAMPLE, family, spec};
+use super::fit::{FAMILY, FORMULA, SAMPLE, SEARCH, family, spec};
 use super::geostat::{COORDS, LONLAT, required_coordinates};
 use super::variogram::{KAPPA, kappa};
 use crate::engine::args::Args;
@@ -22,7 +22,7 @@ pub const VERBS: &[Verb] = &[
         name: "lmer",
         about: "Fit a linear mixed model, with random terms such as (1 + x | group)",
         topic: Topic::Fitting,
-        params: &[&[FORMULA, METHOD], SAMPLE, &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\"")]],
+        params: &[&[FORMULA, METHOD], SAMPLE, &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH]],
         example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
         run: |args| {
             let is_restricted = args.choice("method")? != Some("ML") && args.flag("REML")? != Some(false);
@@ -33,7 +33,7 @@ pub const VERBS: &[Verb] = &[
         name: "glmer",
         about: "Fit a generalized linear mixed model",
         topic: Topic::Fitting,
-        params: &[&[FORMULA, FAMILY], SAMPLE],
+        params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH]],
         example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
         run: |args| {
             args.expr("family")?;
@@ -61,7 +61,7 @@ pub const VERBS: &[Verb] = &[
                 KAPPA,
             ],
             SAMPLE,
-            &[LONLAT],
+            &[LONLAT, SEARCH],
         ],
         example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
         run: spatial,

@@ -8,12 +8,14 @@ use crate::analysis::{basis, overview};
 use crate::data::{self, Dataset};
 use crate::engine::args::Args;
 use crate::engine::files::{OVERWRITE, extension};
+use crate::engine::results::stored_or_made;
 use crate::engine::rscript::r_script;
-use crate::engine::tailor::tailor;
+use crate::engine::tailor::{one_table, tailor};
 use crate::engine::verb::Output;
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Error, Result, counted, listing};
+use crate::lang::{Expr, Node};
 use crate::render::plot::{png, svg};
 use crate::render::{self, Form};
 use crate::report::{Note, Report, Table};
@@ -103,16 +105,29 @@ fn write(args: &Args) -> Result<Output> {
     Ok(report.into())
 }
 
-fn export(args: &Args) -> Result<Output> {
-    let (item, path, progress) = (args.item("report")?, args.path()?, args.progress);
-    let report = match &item.object {
+/// The report to write. A table taken from a result by `$` keeps that result's caption and footnotes.
+fn subject(args: &Args) -> Result<Report> {
+    if let Some(Expr { node: Node::Member(whole, name), .. }) = args.get("report")
+        && let Item { object, report } = stored_or_made(args.workspace, whole, args.progress)?
+        && !matches!(object, Object::Data(_))
+        && report.table_named(name).is_some()
+    {
+        let whole = Report { lead: Vec::new(), stats: Vec::new(), figure: None, ..Report::clone(&report) };
+        return one_table(whole, Some(name), None, args.progress);
+    }
+    let item = args.item("report")?;
+    Ok(match &item.object {
         Object::Data(data) => Report {
             basis: basis::of_data(data),
             figure: item.report.figure.clone(),
             ..Report::default().table(Table::new("rows", overview::fields(data)))
         },
         _ => Report::clone(&item.report),
-    };
+    })
+}
+
+fn export(args: &Args) -> Result<Output> {
+    let (report, path, progress) = (subject(args)?, args.path()?, args.progress);
     let format = extension(&path);
     // Other formats round as they print, and a sheet keeps the digits that it does not show.
     let report = tailor(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;

@@ -6,12 +6,12 @@ use super::{BY, DATA};
 use crate::analysis::{Named, groups, plots};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
-use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, Op, number_text};
 use crate::model::glm::FAMILIES;
-use crate::model::{Errors, Family, HC_TYPES, Kind, Model, Spec};
+use crate::model::{Errors, Family, HC_TYPES, Kind, Model, SearchPath, Spec};
 
 pub const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
 pub const SAMPLE: &[Param] = &[
@@ -26,6 +26,8 @@ pub const SAMPLE: &[Param] = &[
     ),
     Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
 ];
+pub const SEARCH: Param =
+    Param::new("search", Takes::Model, "the model of step or subsets from whose search these terms were picked");
 const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the term offset() in the formula");
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILIES), "also with a link, as in binomial(link = \"probit\")");
@@ -43,6 +45,7 @@ pub const VERBS: &[Verb] = &[
                 Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
                 Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
                 OFFSET,
+                SEARCH,
             ],
         ],
         example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
@@ -67,7 +70,12 @@ pub const VERBS: &[Verb] = &[
         params: &[
             &[FORMULA, FAMILY],
             SAMPLE,
-            &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"), OFFSET],
+            &[
+                BY,
+                Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"),
+                OFFSET,
+                SEARCH,
+            ],
         ],
         example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
         run: |args| {
@@ -89,6 +97,7 @@ pub const VERBS: &[Verb] = &[
                 ),
             ],
             SAMPLE,
+            &[SEARCH],
         ],
         example: Example { data: "mtcars", statements: &["ridge(mpg ~ wt + disp + hp + cyl)"] },
         run: |args| fit(args, Kind::Ridge { lambda: args.not_negative("lambda")? }),
@@ -137,6 +146,11 @@ fn formula(args: &Args) -> Result<Expr> {
     Ok(Expr { span: formula.span, ..Expr::binary(Op::Tilde, left.clone(), right) })
 }
 
+fn search_of(args: &Args, chosen: &Expr) -> Result<Arc<SearchPath>> {
+    let search = fits::model(args.workspace, Some(chosen), args.progress)?.model.spec.search.clone();
+    search.ok_or_else(|| error!("`{chosen}` did not come from step() or subsets()").at(chosen.span))
+}
+
 pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
     Ok(Spec {
         kind,
@@ -148,7 +162,7 @@ pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
             .optional("exclude", |rows| row_numbers(args, rows, args.data()?.rows_read))?
             .unwrap_or_default(),
         complete: args.get("complete").into_iter().flat_map(Expr::items).cloned().collect(),
-        stepwise: None,
+        search: args.call.optional("search", |chosen| search_of(args, chosen))?,
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: Arc::new(args.workspace.clone()),
     })

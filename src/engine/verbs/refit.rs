@@ -8,7 +8,7 @@ use crate::data::eval::Scope;
 use crate::design::{Formula, update_formula};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
-use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb, find_verb};
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb, find_verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
@@ -59,7 +59,7 @@ fn exclude(args: &Args) -> Result<Output> {
 }
 
 fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output> {
-    let Item { object, report } = args.fit()?.1;
+    let object = args.fit()?.1.object;
     let model = object.models().swap_remove(0).model;
     let (call, data) = match object {
         Object::Group(group) => (group.call.clone(), group.data.clone()),
@@ -69,8 +69,8 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
     let named_again: Vec<&str> =
         changes.iter().map(|change| &change.value).chain(formula).flat_map(Expr::names).collect();
     let kept = call.names().into_iter().filter(|name| !named_again.contains(name));
-    let workspace =
-        &args.workspace.with_values(kept.filter_map(|name| Some((name, model.spec.environment.stored(name)?))));
+    let stored = kept.filter_map(|name| Some((name, Object::Values(model.spec.environment.stored(name)?))));
+    let mut workspace = args.workspace.with_objects(stored);
     let Node::Call(name, mut options) = call.node else { return Err(error!("this fit cannot be repeated")) };
     let (name, old) = (args.text("fit")?.unwrap_or(name), options.remove(0).value);
     let verb = find_verb(&name).filter(|verb| {
@@ -90,22 +90,24 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
     let data = with_new_columns(args, data, changed.iter().chain(options.iter().map(|option| &option.value)));
     let has_terms = verb.params().all(|param| param.name != "start" && param.name != "models");
     let has_new_data = options.iter().any(|option| option.name.as_deref() == Some("data"));
-    if changed.is_none() && !has_new_data {
-        args.note(report.notes.iter().filter(|note| note.code == "selected").cloned());
+    // Terms that a search chose are still its choice, unless the new formula replaces them all.
+    let keeps_terms = formula.and_then(Expr::as_formula).is_none_or(|(_, right)| right.find_name(".").is_some());
+    let names_search = changes.iter().any(|change| change.name.as_deref() == Some("search"));
+    let takes_search = verb.params().any(|param| param.name == "search");
+    if model.spec.search.is_some() && keeps_terms && takes_search && !names_search && !has_new_data {
+        // The old fit may have no name, so it is given one that no statement can spell.
+        const OLD_FIT: &str = "";
+        workspace = workspace.with_objects([(OLD_FIT, Object::Model(model.clone()))].into_iter());
+        options.push(Arg::named("search", Expr::name(OLD_FIT)));
     }
     let formula = match changed {
         Some(changed) if has_terms && !has_new_data => {
-            Formula::new(&changed, &Scope::new(Some(&data), workspace, args.progress))?.to_expr()
+            Formula::new(&changed, &Scope::new(Some(&data), &workspace, args.progress))?.to_expr()
         }
         other => other.unwrap_or(old),
     };
-    Args::run_on(
-        verb,
-        &Expr::call(verb.name, std::iter::once(formula.into()).chain(options)),
-        Some(data),
-        workspace,
-        args.progress,
-    )
+    let call = Expr::call(verb.name, std::iter::once(formula.into()).chain(options));
+    Args::run_on(verb, &call, Some(data), &workspace, args.progress)
 }
 
 /// A fit's own data, with any columns that `exprs` name and that have been added to the current dataset since.

@@ -7,14 +7,13 @@ use super::{MODEL, SEED};
 use crate::analysis::selection;
 use crate::data::Dataset;
 use crate::data::eval::Call;
-use crate::design::update_formula;
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
-use crate::model::{Criterion, Model, Stepwise};
+use crate::model::{Criterion, Model, SearchMethod, Stepwise, TermSearch};
 
 const CRITERION: &[Param] = &[
     Param::new("criterion", Takes::Choice(&["aic", "bic", "aicc"]), "what is minimized"),
@@ -49,8 +48,9 @@ pub const VERBS: &[Verb] = &[
             if direction == "forward" && args.get("scope").is_none() {
                 return Err(error!("there is no term to add").hint("name some, as in scope = ~ a + b"));
             }
-            let (model, search, data) = search(args, direction != "backward", direction != "forward")?;
-            let (model, report) = selection::step(&model.spec, search, &data, args.progress)?;
+            let rule = rule(args, direction != "backward", direction != "forward")?;
+            let (_, search, data) = search(args, SearchMethod::Stepwise(rule))?;
+            let (model, report) = selection::step(&search, rule, &data, args.progress)?;
             Ok(Output::new(Object::Model(Arc::new(model)), report))
         },
     },
@@ -64,8 +64,9 @@ pub const VERBS: &[Verb] = &[
         ]],
         example: Example { data: "mtcars", statements: &["subsets(lm(mpg ~ .), max_terms = 5)"] },
         run: |args| {
-            let (model, search, _) = search(args, false, true)?;
-            let (model, report) = selection::subsets(&model, &search, args.count("max_terms", 1)?, args.progress)?;
+            let most_terms = args.count("max_terms", 1)?.unwrap_or(usize::MAX);
+            let (model, search, _) = search(args, SearchMethod::Subsets { most_terms })?;
+            let (model, report) = selection::subsets(&model, &search, most_terms, args.progress)?;
             Ok(Output::new(Object::Model(Arc::new(model)), report))
         },
     },
@@ -75,10 +76,7 @@ pub const VERBS: &[Verb] = &[
         topic: Topic::Asking,
         params: &[&[MODEL], CRITERION],
         example: Example { data: "severity", statements: &["drop1(lm(disease ~ .))"] },
-        run: |args| {
-            let (model, search, data) = search(args, false, true)?;
-            Ok(selection::single_terms(&model, &search, &data, args.progress)?.into())
-        },
+        run: |args| single_terms(args, rule(args, false, true)?),
     },
     Verb {
         name: "add1",
@@ -91,8 +89,7 @@ pub const VERBS: &[Verb] = &[
         },
         run: |args| {
             args.expr("scope")?;
-            let (model, search, data) = search(args, true, false)?;
-            Ok(selection::single_terms(&model, &search, &data, args.progress)?.into())
+            single_terms(args, rule(args, true, false)?)
         },
     },
     Verb {
@@ -108,8 +105,13 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
+fn single_terms(args: &Args, rule: Stepwise) -> Result<Output> {
+    let (model, search, data) = search(args, SearchMethod::Stepwise(rule))?;
+    Ok(selection::single_terms(&model, &search, rule, &data, args.progress)?.into())
+}
+
 /// The model, what to search from it, and its data with any newer columns that the scope names.
-fn search(args: &Args, adds: bool, drops: bool) -> Result<(Arc<Model>, Stepwise, Arc<Dataset>)> {
+fn search(args: &Args, method: SearchMethod) -> Result<(Arc<Model>, TermSearch, Arc<Dataset>)> {
     let model = args.model()?.model;
     model.design()?;
     let (lower, upper) = match args.get("scope") {
@@ -118,19 +120,20 @@ fn search(args: &Args, adds: bool, drops: bool) -> Result<(Arc<Model>, Stepwise,
         }
         upper => (None, upper),
     };
-    let start = model.spec.formula.clone();
-    let bound = |given: &Expr| {
-        let right = given.as_formula().ok_or_else(|| error!("a scope is a formula, as in ~ a + b").at(given.span))?.1;
-        update_formula(&start, &Node::Unary(Op::Tilde, right.clone().into()).into())
-    };
-    let lower = bound(lower.unwrap_or(&Node::Unary(Op::Tilde, Expr::number(1.0).into()).into()))?;
-    let upper = upper.map_or(Ok(start.clone()), bound)?;
+    let one_sided = |right: Expr| Expr::from(Node::Unary(Op::Tilde, right.into()));
+    let lower = lower.cloned().unwrap_or_else(|| one_sided(Expr::number(1.0)));
+    let upper = upper.cloned().unwrap_or_else(|| one_sided(Expr::name(".")));
+    let data = with_new_columns(args, model.data().clone(), [&upper].into_iter());
+    let search = TermSearch { start: model.spec.clone(), lower, upper, method };
+    Ok((model, search, data))
+}
+
+fn rule(args: &Args, adds: bool, drops: bool) -> Result<Stepwise> {
     let criterion = match (args.choice("criterion")?, args.not_negative("k")?) {
         (None | Some("aic"), k) => Criterion::Aic(k.unwrap_or(2.0)),
         (_, Some(_)) => return Err(error!("`k` is the penalty of the AIC").hint("give either `criterion` or `k`")),
         (Some("bic"), _) => Criterion::Bic,
         _ => Criterion::Aicc,
     };
-    let data = with_new_columns(args, model.data().clone(), [&upper].into_iter());
-    Ok((model, Stepwise { start, lower, upper, adds, drops, criterion }, data))
+    Ok(Stepwise { adds, drops, criterion })
 }

@@ -61,7 +61,7 @@ impl Term {
         }
         Ok(Term {
             name: groups.name(),
-            keys: keys.iter().map(Expr::detached).collect(),
+            keys: keys.iter().map(|key| Ok(scope.freeze(key)?.detached())).collect::<Result<_>>()?,
             levels: (0..groups.len()).map(|group| groups.label(group)).collect(),
             values: orthonormal(&matrix, &basis, 0, scope.progress)?,
             design: matrix.design,

@@ -45,6 +45,11 @@ trait Structure: Send + Sync {
     /// The variance that a new measurement of weight 1 adds.
     fn noise(&self) -> f64;
 
+    /// The best estimate of the spatial part of each row's error, where the fitted values leave that out.
+    fn spatial_part(&self, _errors: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
     fn pattern(&self) -> Option<&Pattern> {
         None
     }
@@ -148,6 +153,18 @@ impl Correlated {
 }
 
 impl Model {
+    /// The fitted values with their random part. Those of `spatial` and `field` are otherwise the fixed part alone.
+    pub fn conditional_fitted(&self) -> Vec<f64> {
+        let Some(fit) = self.correlated() else { return self.fitted.to_vec() };
+        if let Some(trial) = &fit.trial {
+            return trial.fitted();
+        }
+        match fit.structure.spatial_part(&fit.left) {
+            Some(spatial) => self.fitted.iter().zip(spatial).map(|(fixed, spatial)| fixed + spatial).collect(),
+            None => self.fitted.to_vec(),
+        }
+    }
+
     /// The same model on the same rows, by maximum likelihood.
     pub fn unrestricted(self: &Arc<Self>, progress: &Progress) -> Result<Arc<Model>> {
         let Some(kept) = self.correlated().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };

@@ -55,7 +55,8 @@ impl Places {
             rows: groups.members(group).collect(),
             sites: groups.members(group).map(|row| sites[row]).collect(),
         };
-        Ok(Places { coordinates: coordinates.clone(), by, patches: (0..groups.len()).map(patch).collect() })
+        let by = by.iter().map(|key| scope.freeze(key)).collect::<Result<_>>()?;
+        Ok(Places { coordinates: coordinates.frozen(scope)?, by, patches: (0..groups.len()).map(patch).collect() })
     }
 
     pub fn rows(&self) -> usize {
@@ -147,7 +148,8 @@ impl Surfaces {
     pub fn signal(&self, errors: &[f64]) -> Vec<f64> {
         let errors = super::column(errors);
         let nugget = |index: usize, _: &Patch| self.solve(index, &errors) * self.pattern_of(index).vgm.nugget;
-        (&errors - self.places.merge(&self.places.map(nugget))).col_as_slice(0).to_vec()
+        let inverse_roots: Vec<f64> = self.roots.iter().map(|root| 1.0 / root).collect();
+        (&errors - scale_rows(self.places.merge(&self.places.map(nugget)), &inverse_roots)).col_as_slice(0).to_vec()
     }
 
     fn solve(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
@@ -240,6 +242,10 @@ impl Structure for Surfaces {
 
     fn noise(&self) -> f64 {
         self.patterns.iter().map(|pattern| pattern.vgm.nugget).sum::<f64>() / self.patterns.len() as f64
+    }
+
+    fn spatial_part(&self, errors: &[f64]) -> Option<Vec<f64>> {
+        (!self.is_latent).then(|| self.signal(errors))
     }
 
     fn pattern(&self) -> Option<&Pattern> {

@@ -49,7 +49,10 @@ impl Desk {
     }
 
     fn selected_fit(&self) -> Option<Expr> {
-        self.place().and_then(|(search, step, candidate)| search.statement(step, candidate, self))
+        let (search, step, candidate) = self.place()?;
+        let fit = search.statement(step, candidate, self)?;
+        // The start of a stepwise search, and its neighbours, owe nothing to the search.
+        Some(if step == 0 && search.candidates().is_some() { fit } else { search.credited(fit) })
     }
 
     /// The name of the selected model, if it is the one that the search ended in.

@@ -9,7 +9,7 @@ use crate::tui::views::{Pane, Pick};
 use crate::tui::workbench::Workbench;
 
 /// Each column of `compare`: its key in the menu, its name, what it is, and whether the highest is the best.
-const COLUMNS: [(char, &str, &str, bool); 20] = [
+const COLUMNS: [(char, &str, &str, bool); 22] = [
     ('a', "aic", "AIC", false),
     ('c', "aicc", "AIC corrected for a small sample", false),
     ('b', "bic", "BIC", false),
@@ -30,6 +30,8 @@ const COLUMNS: [(char, &str, &str, bool); 20] = [
     ('m', "model", "name", false),
     ('f', "formula", "formula", false),
     ('t', "kind", "kind of fit", false),
+    ('o', "options", "arguments that the models differ in", false),
+    ('=', "same_as", "the earlier model that it repeats", false),
 ];
 
 #[derive(Default)]

@@ -110,6 +110,14 @@ impl Search {
         Some(Expr::call("update", [self.model.clone().into()].into_iter().chain(args.into_iter().filter(differs))))
     }
 
+    /// The statement of one of its models, with the name of the search, so that `cv` can repeat the choice.
+    pub fn credited(&self, mut fit: Expr) -> Expr {
+        if let (Node::Call(_, args), Some(name)) = (&mut fit.node, self.name()) {
+            args.push(Arg::named("search", Expr::name(name)));
+        }
+        fit
+    }
+
     /// A search from the model `start`, within the same scope and by the same criterion.
     pub fn branch(&self, start: Expr) -> Option<Expr> {
         let first = parse_expr(&text_of(self.path(), "statement", 0)?).ok()?;

@@ -1,7 +1,7 @@
 //! The menu that starts a search among terms: from the marked columns, or from the model on show.
 
 use super::{Item, Popup};
-use crate::data::{Column, Dataset, Values};
+use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::design::is_random;
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
@@ -98,7 +98,7 @@ fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
 
 /// The columns that a fit does not name and that could be terms of it.
 fn unused(call: &Expr, data: &Dataset, roles: &Roles) -> Vec<Expr> {
-    let used = call.names();
+    let used = [call.names(), vec![ROW_NAME]].concat();
     let most_levels = MOST_LEVELS.min(data.rows() / 2);
     let suits = |column: &&Column| match &column.values {
         Values::Text(labels) | Values::Factor(labels) => (2..=most_levels).contains(&labels.levels.len()),

@@ -12,6 +12,7 @@ use crate::progress::Progress;
 use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line};
 use crate::report::{Cell, Field, Priority, Report, Table};
+use crate::tui::cells::text_of;
 use crate::tui::desk::Desk;
 use crate::tui::session::fits::Fit;
 
@@ -129,27 +130,51 @@ fn sorted_by(call: &Expr) -> Option<(&str, &'static str)> {
     Some((key.names().pop()?, if key.as_name().is_some() { "↑" } else { "↓" }))
 }
 
-/// The table without its formulas and empty columns. Other figures give way to the bars of the weights, and never the
-/// one that it is sorted by.
+/// The table without its formulas and empty columns. Other figures give way to what tells the models apart, that to the
+/// bars of the weights, and nothing that it is sorted by.
 fn figures(table: &Table, sorted_by: Option<(&str, &str)>, room: Room) -> TableText {
     let width = room.width.saturating_sub(MARGIN);
-    let shown = |field: &Field| match sorted_by.filter(|(name, _)| *name == field.name) {
+    // The statements below the table have them in full.
+    let brief_options = |row: usize| {
+        let options = Line::new(text_of(table, "options", row)?, Ink::Plain);
+        Some(options.clip(width / 3, room.charset).to_string())
+    };
+    let varies = |field: &Field| (1..table.rows()).any(|row| field.cells.get(row) != field.cells.get(0));
+    let shown = |field: &Field, tells_apart: bool| match sorted_by.filter(|(name, _)| *name == field.name) {
         Some((_, arrow)) => {
             Some(Field { label: format!("{} {arrow}", field.label), priority: Priority::Essential, ..field.clone() })
         }
         None if field.name == "formula" || field.priority == Priority::Hidden => None,
         None if (0..table.rows()).all(|row| field.cells.get(row) == Cell::Missing) => None,
+        None if field.name == "options" => {
+            tells_apart.then(|| Field::optional_texts("options", (0..table.rows()).map(brief_options)))
+        }
+        None if field.name == "kind" && tells_apart && varies(field) => Some(field.clone()),
         None if ["kind", "rank", "aic"].contains(&&*field.name) => Some(field.clone().optional()),
         None => Some(field.clone()),
     };
-    let mut table = Table { fields: table.fields.iter().filter_map(shown).collect(), ..table.clone() };
+    let lay_out = |tells_apart: bool| {
+        let fields = table.fields.iter().filter_map(|field| shown(field, tells_apart)).collect();
+        narrowed(Table { fields, ..table.clone() }, width, room)
+    };
+    match lay_out(true) {
+        (laid, true) => laid,
+        _ => lay_out(false).0,
+    }
+}
+
+/// The table without as many optional columns as must go, and whether the rest is shown whole.
+fn narrowed(mut table: Table, width: usize, room: Room) -> (TableText, bool) {
     let need = |field: &Field| ["kind", "n", "rank", "aic"].iter().position(|name| *name == field.name);
     loop {
         let laid = text::table(&table, width, room.charset);
+        if is_whole(&laid, &table, room) {
+            return (laid, true);
+        }
         let optional = table.fields.iter().enumerate().rev().filter(|(_, field)| field.priority == Priority::Optional);
         match optional.min_by_key(|(_, field)| need(field)).map(|(at, _)| at) {
-            Some(least_needed) if !is_whole(&laid, &table, room) => table.fields.remove(least_needed),
-            _ => return laid,
+            Some(least_needed) => table.fields.remove(least_needed),
+            None => return (laid, false),
         };
     }
 }
