@@ -226,3 +226,13 @@ fn the_finding_whose_remedy_mends_the_most_comes_first() {
     assert_eq!(found[0]["check"], "linearity");
     assert_eq!(row(found, "autocorrelation")["remedy"], found[0]["remedy"]);
 }
+
+#[test]
+fn numbered_blocks_that_miss_a_line_become_a_factor_and_not_a_curve() {
+    let mut session = simulated(5, 200);
+    session.run("mutate(block = row() %% 4 + 1, y = 3 * (block == 2) + e)");
+    session.run("m = lm(y ~ block)");
+    let found = problems(&mut session);
+    assert!(text(&found[0], "advice").contains("look like labels"), "{found:?}");
+    assert_eq!(found[0]["remedy"], "update(m, . ~ factor(block))");
+}

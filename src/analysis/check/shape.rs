@@ -122,12 +122,14 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         return Ok(finding.map(|finding| finding.adding("; try another form")));
     };
     let variables = Vec::from_iter(bent.iter().map(|&line| &design.formula.variables[lines[line].0]));
-    let fault = match variables.first().filter(|_| square.is_none_or(|square| square.verdict() >= shown.verdict())) {
+    let named = variables.first().filter(|_| square.is_none_or(|square| square.verdict() >= shown.verdict()));
+    let fault = match named {
         Some(x) => format!("the response curves with {x}"),
         None => "the residuals curve with the fit".into(),
     };
     // A curve through the numbers of blocks or subjects would mean nothing.
-    if let Some(x) = variables.first().filter(|x| x.as_name().is_some_and(|name| model.has_coded_levels(name))) {
+    if let Some(x) = named.filter(|x| x.as_name().is_some_and(|name| model.has_coded_levels(name))) {
+        let fault = format!("a slope misses the effects of {x}, whose numbers look like labels");
         let as_factor = || [rewritten(subject, None, &[x], |x| Expr::call("factor", [x.clone()]))];
         return Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(as_factor)));
     }
