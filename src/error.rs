@@ -95,8 +95,15 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(failure: io::Error) -> Error {
-        let closed = failure.kind() == io::ErrorKind::BrokenPipe;
-        Error::new(failure.to_string()).kind(if closed { ErrorKind::ClosedPipe } else { ErrorKind::Failed })
+        let words = failure.to_string();
+        let error = Error::new(words.split(" (os error ").next().unwrap_or_default());
+        match failure.kind() {
+            io::ErrorKind::BrokenPipe => error.kind(ErrorKind::ClosedPipe),
+            io::ErrorKind::StorageFull => error.hint("the disk is full: make room, or write to another"),
+            io::ErrorKind::QuotaExceeded => error.hint("make room, or write to another disk"),
+            io::ErrorKind::FileTooLarge => error.hint("`ulimit -f` or the file system sets a limit on a file's size"),
+            _ => error,
+        }
     }
 }
 

@@ -3,13 +3,14 @@
 mod args;
 mod batch;
 mod print;
+mod process;
 
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use crate::config::Config;
-use crate::engine::{self, Script, StateFolder, Step, opening_statement};
+use crate::engine::{Script, StateFolder, Step, opening_statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::{error, tui};
 use args::Flags;
@@ -18,19 +19,15 @@ use print::Printer;
 const USAGE_STATUS: u8 = 2;
 
 pub fn main() -> ExitCode {
-    crate::num::memory::tune_allocator();
     let flags = Flags::read();
-    let thread = std::thread::Builder::new().stack_size(engine::STACK_BYTES).spawn(move || run(&flags));
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
+    let charset = flags.charset();
+    process::run(flags.threads.map(usize::from), move || run(&flags))
+        .unwrap_or_else(|error| print::complain(&error, charset, ExitCode::FAILURE))
 }
 
 fn run(flags: &Flags) -> ExitCode {
     if let Some(text) = flags.generated() {
         return status(std::io::stdout().write_all(text.as_bytes()).map_err(Error::from), flags);
-    }
-    if let Some(threads) = flags.threads {
-        // Fails only if the pool is running already, which it cannot be.
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global().ok();
     }
     let config = match Config::load(flags.config.as_deref(), flags.theme.as_deref()) {
         Ok(config) => config,
@@ -41,6 +38,9 @@ fn run(flags: &Flags) -> ExitCode {
         Err(error) => return print::complain(&error, flags.charset(), ExitCode::FAILURE),
     };
     if !flags.interactive && (flags.script.is_some() || !flags.statements.is_empty()) {
+        if let Err(error) = process::end_tidily() {
+            return print::complain(&error, flags.charset(), ExitCode::FAILURE);
+        }
         return batch::run(&script, &mut Printer::new(flags, config));
     }
     if !std::io::stdout().is_terminal() {

@@ -52,7 +52,8 @@ impl Printer {
                 self.notes(&report.in_full(progress)?.notes);
                 let Some(table) = render::csv::table_of(&report) else { return Ok(()) };
                 self.write(&mut out, gap, false)?;
-                render::csv::write(&mut out, table.in_full(progress)?, b',', progress)?;
+                let write = if stdout().is_terminal() { render::csv::write_visibly } else { render::csv::write };
+                write(&mut out, table.in_full(progress)?, b',', progress)?;
             }
             _ => {
                 let lines = gap.into_iter().chain(render::text::report(&report, self.width, self.charset, progress)?);

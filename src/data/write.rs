@@ -108,7 +108,10 @@ pub fn losses(
     passes::in_turn(rows.len(), progress, |index| is_tried[rows[index]] = true)?;
     let (sample, mut bytes) = (data.try_take(&Rows::keeping(data.rows(), |row| is_tried[row]), progress)?, Vec::new());
     save(&mut bytes, &sample)?;
-    let differences = match read::bytes("the file", &bytes, &ReadOptions::default(), progress) {
+    let reading = read::bytes("the file", &bytes, &ReadOptions::default(), progress);
+    let remarks = reading.iter().flat_map(|again| &again.notes);
+    let mut notes: Vec<Note> = remarks.filter(|note| note.code == read::APOSTROPHES).cloned().collect();
+    let differences = match reading {
         Ok(again) if again.data.rows() == sample.rows() && again.data.names().eq(sample.names()) => {
             let columns = sample.columns.iter().zip(&again.data.columns);
             let changed = |(saved, read): (&Column, &Column)| {
@@ -125,7 +128,8 @@ pub fn losses(
     progress.check()?;
     let message =
         format!("when the file is read, {}; .parquet keeps types and levels", listing(&differences, MOST_LISTED));
-    Ok(Vec::from_iter((!differences.is_empty()).then(|| Note::warning("reads_back_changed", message))))
+    notes.extend((!differences.is_empty()).then(|| Note::warning("reads_back_changed", message)));
+    Ok(notes)
 }
 
 /// The first row of each level. Of a text column's plain words, such as identifiers, some stand for all.
@@ -165,9 +169,6 @@ fn change(saved: &Values, read: &Values, progress: &Progress) -> Option<String> 
     if let Some(row) = passes::until_cancelled(0..saved.len(), progress).find(|&row| differs(row)) {
         let (saved, read) = (saved.text(row).unwrap_or_default(), read.text(row));
         return Some(match read {
-            Some(read) if read.strip_prefix('\'') == Some(&saved) => {
-                format!("has an apostrophe before {saved:?}, which keeps a spreadsheet from calculating it")
-            }
             Some(read) => format!("has {read:?} for {saved:?}"),
             None => format!("is missing for {saved:?}"),
         });

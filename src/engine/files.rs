@@ -1,13 +1,11 @@
-//! Paths that users type, and writing a file so that a failure leaves the old one whole.
+//! Paths that users type, and which files a statement may write.
 
-use std::fs::{self, Permissions};
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::args::Args;
+use super::staging::Staged;
 use super::{Param, Takes};
 use crate::error;
 use crate::error::{ErrorKind, Result};
@@ -24,14 +22,14 @@ impl Args<'_> {
         })
     }
 
-    /// Writes beside `path` and then renames. A replay writes nothing.
+    /// Writes all or nothing. A replay writes nothing.
     pub fn write_file(&self, path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
         if self.workspace.trace().is_replay {
             return Ok(());
         }
         let (shown, place) = (path.display(), self.expr("path")?.span);
-        // Through a link to the file that it names.
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let failed = |error: crate::error::Error| error.within(format_args!("cannot write {shown}")).at(place);
+        let target = through_links(path).map_err(|error| failed(error.into()))?;
         let (old, overwrite) = (fs::metadata(&target).ok(), self.flag("overwrite")?.unwrap_or(false));
         let refusal = match &old {
             Some(old) if !old.is_file() => Some(error!("{shown} is not a regular file")),
@@ -47,30 +45,30 @@ impl Args<'_> {
         refusal.map_or(Ok(()), |refusal| Err(refusal.at(place)))?;
 
         let attempt = || {
-            let file = staged(&target, old.map_or(Permissions::from_mode(0o666), |old| old.permissions()), write)?;
+            if old.is_some() {
+                // Renaming over a file asks only the folder's permission, so the file's own is asked here.
+                let old = File::options().write(true).open(&target)?;
+                let staged = Staged::to_overwrite(&target, write)?;
+                self.progress.check()?;
+                return Ok(staged.overwrite(&target, &old)?);
+            }
+            let staged = Staged::new(&folder_of(&target), 0o666, write)?;
             self.progress.check()?;
-            if overwrite { file.persist(&target) } else { file.persist_noclobber(&target) }
-                .map_err(|error| error.error)?;
-            Ok(())
+            Ok(if overwrite { staged.rename(&target) } else { staged.create(&target) }?)
         };
-        attempt().map_err(|error: crate::error::Error| error.within(format_args!("cannot write {shown}")).at(place))
+        attempt().map_err(failed)
     }
 }
 
-/// A temporary file beside `target`, written and on the disk, which is ready to take its name.
-pub fn staged(
-    target: &Path,
-    permissions: Permissions,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
-) -> Result<NamedTempFile> {
-    let folder = folder_of(target);
-    // The error would otherwise name the temporary file.
-    fs::metadata(&folder)?;
-    let mut file = tempfile::Builder::new().prefix(".yhat").permissions(permissions).tempfile_in(folder)?;
-    let mut out = BufWriter::new(file.as_file_mut());
-    write(&mut out)?;
-    out.into_inner().map_err(|error| error.into_error())?.sync_all()?;
-    Ok(file)
+/// The file that `path` leads to, which need not exist yet.
+fn through_links(path: &Path) -> io::Result<PathBuf> {
+    match path.canonicalize() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
+            Ok(next) => through_links(&folder_of(path).join(next)),
+            Err(_) => Ok(path.into()),
+        },
+        found => found,
+    }
 }
 
 /// The folder that holds `file`, with no links in it.

@@ -7,6 +7,7 @@ mod habits;
 mod results;
 mod rscript;
 mod sessions;
+mod staging;
 mod tailor;
 mod verb;
 mod verbs;
@@ -14,9 +15,7 @@ mod workspace;
 
 pub use results::RESULT_FUNCTIONS;
 pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step, is_session_name};
+pub use staging::{abandon_writes, abandon_writes_in_haste};
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
 pub use workspace::{Group, Item, Object, Outcome, Record, Workspace};
-
-/// Threads that run statements need this much stack for the deepest syntax tree that the parser accepts.
-pub const STACK_BYTES: usize = 256 << 20;

@@ -3,6 +3,7 @@
 use super::{Arg, Expr, Node, Op, Statement, Token, TokenKind, tokens};
 use crate::error;
 use crate::error::{Error, Result, Span};
+use crate::num::memory;
 
 /// Everything that walks a tree recurses, so its height is limited: by nesting, and by the operators of a statement.
 const MOST_NESTING: usize = 200;
@@ -91,8 +92,10 @@ impl<'a> Parser<'a> {
 
     fn take_operator(&mut self) -> Result<()> {
         self.operators += 1;
-        if self.operators > MOST_OPERATORS {
-            return Err(error!("the statement has more than {MOST_OPERATORS} operators").at(self.here()));
+        let most = MOST_OPERATORS * (memory::stack_bytes() >> 20) / (memory::FULL_STACK >> 20);
+        if self.operators > most {
+            let error = error!("the statement has more than {most} operators").at(self.here());
+            return Err(if most < MOST_OPERATORS { error.hint("a higher `ulimit -v` allows more") } else { error });
         }
         self.tokens.pop();
         Ok(())

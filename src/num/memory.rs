@@ -1,4 +1,4 @@
-//! Refuses work that would not fit in memory, before any of it is done.
+//! How much memory there is: threads and their stacks are sized by it, and work that would not fit is refused at once.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -26,12 +26,46 @@ fn group_limits() -> Vec<f64> {
     files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).collect()
 }
 
-/// What `ulimit -v` allows.
-fn address_space() -> libc::rlim_t {
-    let mut own = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `own` outlives the call that fills it.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut own) };
-    own.rlim_cur
+/// What `ulimit -v` and `ulimit -d` allow. Both count a thread's whole stack, used or not.
+fn address_space() -> usize {
+    let limit = |resource| {
+        let mut own = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `own` outlives the call that fills it.
+        unsafe { libc::getrlimit(resource, &mut own) };
+        if own.rlim_cur == libc::RLIM_INFINITY { usize::MAX } else { own.rlim_cur as usize }
+    };
+    limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
+}
+
+/// The stack of a thread that runs statements, where nothing limits it.
+pub const FULL_STACK: usize = 256 << 20;
+
+/// The stack of a thread that runs statements. The parser accepts only syntax trees that can be walked in so much.
+pub fn stack_bytes() -> usize {
+    const LEAST: usize = 8 << 20;
+    /// The workbench runs about five such threads at once, which then take a quarter of the addresses.
+    const SHARES: usize = 20;
+    static BYTES: LazyLock<usize> = LazyLock::new(|| (address_space() / SHARES).clamp(LEAST, FULL_STACK));
+    *BYTES
+}
+
+/// How many threads parallel work may have, if addresses are limited. Each has stacks and buffers in several pools.
+pub fn most_threads() -> Option<usize> {
+    const BYTES_A_THREAD: usize = 256 << 20;
+    Some(address_space()).filter(|&bytes| bytes < usize::MAX).map(|bytes| (bytes / BYTES_A_THREAD).max(1))
+}
+
+/// Whether this thread's last failure was a refusal of memory, on which Rust aborts.
+pub fn was_refused() -> bool {
+    std::io::Error::last_os_error().kind() == std::io::ErrorKind::OutOfMemory
+}
+
+/// What to say when memory has been refused.
+pub fn shortage() -> String {
+    match address_space() {
+        usize::MAX => "yhat ran out of memory".into(),
+        bytes => format!("yhat ran out of memory: `ulimit` allows it {} MB", bytes / 1_000_000),
+    }
 }
 
 /// Suits glibc's allocator to the work. It must be called before any thread starts.
@@ -54,7 +88,7 @@ pub fn tune_allocator() {
 
 /// Fails if `what` needs so many numbers that they would take more than half of the memory, or than is left of it.
 pub fn require(numbers: f64, what: impl FnOnce() -> String, instead: &str) -> Result<()> {
-    const SURELY_FITS: f64 = 1e8;
+    const SURELY_FITS: f64 = 1e7;
     let bytes = 8.0 * numbers;
     let is_within_half = || bytes <= *LIMIT / 2.0;
     if bytes <= SURELY_FITS || (is_within_half() && is_granted(bytes as usize)) {

@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use super::cells::logical;
 use super::numbers::write_exactly;
 use super::rows::{is_blank, write_rows};
+use super::visible;
 use crate::error::Result;
 use crate::lang::number_text;
 use crate::progress::Progress;
+use crate::report::spreadsheet::needs_apostrophe;
 use crate::report::{Cells, Field, Report, Table};
 
 /// The one table that stands for a report: its first, or else its stats.
@@ -33,6 +35,18 @@ pub fn write(out: &mut dyn Write, fields: &[Field], separator: u8, progress: &Pr
     })
 }
 
+/// As [`write`], for a terminal, which would obey the control characters in a text.
+pub fn write_visibly(out: &mut dyn Write, fields: &[Field], separator: u8, progress: &Progress) -> Result<()> {
+    let mut fields = fields.to_vec();
+    for field in &mut fields {
+        field.name = visible(&field.name);
+        if let Cells::Texts(_, texts) = &mut field.cells {
+            *texts = texts.iter().map(|text| visible(text)).collect::<Vec<_>>().into();
+        }
+    }
+    write(out, &fields, separator, progress)
+}
+
 fn cell(out: &mut impl Write, cells: &Cells, row: usize, separator: u8) -> io::Result<()> {
     match cells {
         Cells::Numbers(values) | Cells::Logicals(values) if values[row].is_nan() => Ok(()),
@@ -47,7 +61,7 @@ fn cell(out: &mut impl Write, cells: &Cells, row: usize, separator: u8) -> io::R
 
 fn text(out: &mut impl Write, text: &str, separator: u8) -> io::Result<()> {
     // A spreadsheet takes a leading apostrophe to mean text.
-    let guard = if is_formula(text) { "'" } else { "" };
+    let guard = if needs_apostrophe(text) { "'" } else { "" };
     // Other separators are quoted too: a spreadsheet may split on one, and find a formula after it.
     let splits = |byte| byte == separator || matches!(byte, b'"' | b'\n' | b'\r' | b'\t' | b',' | b';');
     if text.bytes().any(splits) || text.trim() != text || matches!(text, "" | "NA") {
@@ -56,17 +70,4 @@ fn text(out: &mut impl Write, text: &str, separator: u8) -> io::Result<()> {
         out.write_all(guard.as_bytes())?;
         out.write_all(text.as_bytes())
     }
-}
-
-/// Whether a spreadsheet would calculate with the text. Labels such as `-`, `+/-`, `-N` and `+N+P` give it nothing to
-/// work on.
-fn is_formula(text: &str) -> bool {
-    let text = text.trim_start();
-    let Some(rest) = text.strip_prefix(['=', '+', '-', '@']) else { return false };
-    if text.starts_with('=') {
-        return !rest.is_empty();
-    }
-    let is_word = rest.chars().all(|c| c.is_alphanumeric() || " ._%".contains(c));
-    let is_signed_words = rest.chars().all(|c| c.is_alphabetic() || " +-/".contains(c));
-    !(is_word || is_signed_words || text.parse::<f64>().is_ok())
 }

@@ -1,7 +1,8 @@
 //! Tables as an Excel workbook, one on each sheet. Text is always stored as text, so none is taken for a formula.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Write};
+use std::sync::mpsc::{self, Sender};
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet, XlsxError};
@@ -44,20 +45,40 @@ pub fn write_report(out: &mut dyn Write, report: &Report, progress: &Progress) -
 fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {
     tables.iter().try_for_each(|(_, fields)| check_limits(fields))?;
     progress.stage("writing the workbook", tables.iter().map(|(_, fields)| row_count(fields)).sum());
-    // Rows are packed as they come, into a writer that the library must own.
-    let (mut book, mut packed, mut taken) = (Workbook::new(), tempfile::tempfile()?, HashSet::new());
-    book.save_to_writer_start(BufWriter::new(packed.try_clone()?))?;
+    let (sender, packed) = mpsc::channel();
+    let mut pass_on = || packed.try_iter().try_for_each(|bytes: Vec<u8>| out.write_all(&bytes));
+    let mut book = Workbook::new();
+    let mut taken = HashSet::new();
+    book.save_to_writer_start(BufWriter::new(Relay(sender)))?;
     for (name, fields) in tables {
         let sheet = book.add_worksheet_with_low_memory_streaming()?.set_name(sheet_name(name, &mut taken))?;
-        write_sheet(sheet, fields, rounds, progress)?;
+        write_sheet(sheet, fields, rounds, || progress.advance(1).and_then(|()| Ok(pass_on()?)))?;
     }
     book.save_to_writer_finish()?;
     drop(book);
-    packed.rewind()?;
-    Ok(std::io::copy(&mut packed, out).map(drop)?)
+    Ok(pass_on()?)
 }
 
-fn write_sheet(sheet: &mut Worksheet, fields: &[Field], rounds: bool, progress: &Progress) -> Result<()> {
+/// Hands on the packed bytes. The library must own its writer, and panics if that fails, as this one never does.
+struct Relay(Sender<Vec<u8>>);
+
+impl Write for Relay {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send(bytes.to_vec()).ok();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn write_sheet(
+    sheet: &mut Worksheet,
+    fields: &[Field],
+    rounds: bool,
+    mut after_row: impl FnMut() -> Result<()>,
+) -> Result<()> {
     let (rows, mut columns) = (row_count(fields), Vec::new());
     sheet.set_freeze_panes(1, 0)?;
     for (place, field) in (0..).zip(fields) {
@@ -75,7 +96,7 @@ fn write_sheet(sheet: &mut Worksheet, fields: &[Field], rounds: bool, progress: 
         if is_blank(fields, row) {
             sheet.write_string(row as u32 + 1, 0, "NA")?;
         }
-        progress.advance(1)?;
+        after_row()?;
     }
     Ok(())
 }

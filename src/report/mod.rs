@@ -3,6 +3,7 @@
 mod deferred;
 mod note;
 pub mod plot;
+pub mod spreadsheet;
 mod table;
 
 pub use deferred::Deferred;

@@ -89,7 +89,11 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
             match errand {
                 Errand::Quit(ending) => return ending,
                 Errand::Suspend => terminal.suspend()?,
-                Errand::Copy(text) => clipboard::copy(text)?,
+                Errand::Copy(text) => {
+                    if let Err(error) = clipboard::copy(text) {
+                        workbench.desk.message = Some(desk::Message::Failed(error.within("cannot copy")));
+                    }
+                }
             }
         }
         if terminal.size() != workbench.size {

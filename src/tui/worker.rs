@@ -9,9 +9,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Event;
-use crate::engine::{STACK_BYTES, Workspace};
+use crate::engine::Workspace;
 use crate::error;
 use crate::error::{Error, ErrorKind, Result};
+use crate::num::memory;
 use crate::progress::Progress;
 
 /// Work that ends sooner seems instant, and showing its progress would be a flicker.
@@ -76,7 +77,7 @@ impl<T> Drop for Task<T> {
 /// thread's record after letting go of it, and a stack as large as this is unmapped, record and all, at the thread's end.
 fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     let (attached, until_detached) = mpsc::channel::<()>();
-    drop(thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+    drop(thread::Builder::new().stack_size(memory::stack_bytes()).spawn(move || {
         give_way();
         work();
         until_detached.recv().ok();

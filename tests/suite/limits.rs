@@ -42,6 +42,31 @@ fn many_threads_fit_under_a_cap() {
     refused_under_a_cap(&format!("MALLOC_ARENA_MAX=512 $YHAT --threads 64 cars {rows} 'sum(1:1e8)'"), "more than half");
 }
 
+/// A quarter of a gigabyte beyond the binary, whose size depends on how it was built.
+#[cfg(target_os = "linux")]
+#[test]
+fn under_a_tight_cap_a_small_job_runs_and_a_large_one_is_an_error() {
+    let yhat = env!("CARGO_BIN_EXE_yhat");
+    let cap = 250_000 + std::fs::metadata(yhat).unwrap().len() / 1024;
+    let run = |arguments: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("ulimit -v {cap}; exec \"$0\" --threads 64 mtcars {arguments}"), yhat]);
+        let output = shell.env("XDG_CONFIG_HOME", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
+        (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+    };
+    assert_eq!(run("'mpg ~ wt' 'check()' 'cv()'"), (Some(0), String::new()));
+    // Each vector is too small to be refused before the work.
+    let many_vectors: String = (0..100).map(|index| format!("'x{index} = 1:1e6' ")).collect();
+    for (arguments, words) in [
+        ("'sum(1:1e8)'".into(), "of memory"),
+        (many_vectors, "of memory"),
+        (format!("'1{}'", "+1".repeat(9000)), "operators"),
+    ] {
+        let (status, message) = run(&arguments);
+        assert!(status == Some(1) && message.contains(words), "{message}");
+    }
+}
+
 #[test]
 fn each_popup_and_a_half_typed_statement_come_back_from_the_smallest_screen() {
     for keys in

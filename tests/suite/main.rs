@@ -33,3 +33,4 @@ mod sessions;
 mod side_by_side;
 mod support;
 mod terminal;
+mod writing;

@@ -11,6 +11,7 @@ use tempfile::{TempDir, tempdir};
 use vt100::{Color, MouseProtocolMode, Parser, Screen};
 
 use crate::screen::aics;
+use crate::writing::{LONG_WRITE, temporary_files};
 
 /// A program that is silent for this long has hung.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -324,4 +325,57 @@ fn the_workbench_is_refused_when_output_is_not_a_terminal() {
     let mut terminal = Terminal::run("exec $YHAT severity > out");
     assert_eq!(terminal.ends().exit_code(), 2);
     terminal.sees("needs a terminal");
+}
+
+#[test]
+fn no_format_sends_escapes_in_the_data_to_a_terminal() {
+    let data = r"y,g\033]0;T\007\n1,a\033]0;T\007\n2,b\302\2332J\n4,b\n";
+    let line =
+        format!("for f in text csv json markdown latex html; do printf '{data}' | $YHAT - 'head()' --format $f; done");
+    let mut terminal = Terminal::run(&line);
+    assert!(terminal.ends().success() && terminal.has_written(r#"1,"a\x1b]0;T\x07""#));
+    assert!(!terminal.has_written("\x1b]") && !terminal.has_written("\u{9b}"));
+}
+
+#[test]
+fn a_write_past_the_limit_on_files_is_an_error_in_the_workbench() {
+    let mut terminal = Terminal::run("ulimit -f 100; exec $YHAT cars");
+    terminal.send(":write(\"o.csv\", data = data.frame(x = 1:50000))\r").sees("File too large");
+    assert!(terminal.send("\x03q").ends().success());
+}
+
+#[test]
+fn an_interrupted_write_leaves_no_temporary_file() {
+    for signal in [None, Some("TERM"), Some("HUP")] {
+        let mut terminal = Terminal::run("exec $YHAT cars");
+        terminal.send(&format!(":{LONG_WRITE}\r")).sees("writing the workbook");
+        match signal {
+            Some(signal) => terminal.signal(signal),
+            None => terminal.send("\x03").sees("Stopped").send("q"),
+        }
+        .ends();
+        assert!(temporary_files(terminal.folder.path()) == 0 && !terminal.folder.path().join("o.xlsx").exists());
+    }
+}
+
+#[test]
+fn in_gnu_screen_the_mouse_stays_off_and_a_copy_is_wrapped() {
+    let mut terminal = Terminal::run("STY=1.a exec $YHAT -i mtcars 'mpg ~ wt'");
+    assert!(terminal.sees("Residuals against fitted").send("Y").sees("Copied").send("q").ends().success());
+    assert!(!terminal.has_written("\x1b[?1000h") && terminal.has_written("\x1bP\x1b]52;c;"));
+}
+
+#[test]
+fn a_copy_reaches_a_tmux_that_has_no_w_flag_or_is_said_to_have_failed() {
+    let copy_with = |tmux: &str| {
+        let mut terminal = Terminal::run(&format!(
+            "printf '#!/bin/sh\\n{tmux}\\n' > tmux; chmod +x tmux; export PATH=$PWD:$PATH TMUX=stub; {FITTED}"
+        ));
+        terminal.sees("Residuals against fitted").send("2Y");
+        terminal
+    };
+    let mut old = copy_with("test $2 = - && cat > buffer");
+    assert!(old.sees("Copied").has_written("\x1bPtmux;\x1b\x1b]52;c;"));
+    assert!(std::fs::read_to_string(old.folder.path().join("buffer")).unwrap().contains("(Intercept)"));
+    assert!(!copy_with("exit 1").sees("tmux did not take").has_written("Copied"));
 }

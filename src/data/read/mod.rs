@@ -40,6 +40,7 @@ use format::Format;
 use options::Settings;
 use source::Source;
 pub use source::piped;
+pub use text::apostrophes::APOSTROPHES;
 
 pub struct Reading {
     pub data: Dataset,

@@ -1,13 +1,14 @@
 //! From a workspace to the text of its session.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::paths::{in_full, seen_from, with_paths};
 use super::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, Source, VERSION, only_writes};
 use crate::engine::Workspace;
-use crate::engine::files::{folder_of, staged};
+use crate::engine::files::folder_of;
+use crate::engine::staging::Staged;
 use crate::error::Result;
 use crate::lang::{Expr, parse_statement, quote_text};
 
@@ -52,7 +53,5 @@ fn lasting_place(source: &Source, session: &Path, mode: u32) -> Result<PathBuf> 
 
 /// All at once or not at all. `mode` is that of a folder for the same people.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let file = staged(path, Permissions::from_mode(mode & 0o666), |out| Ok(out.write_all(bytes)?))?;
-    file.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
+    Ok(Staged::new(&folder_of(path), mode & 0o666, |out| Ok(out.write_all(bytes)?))?.rename(path)?)
 }

@@ -14,12 +14,14 @@ use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Size;
 use ratatui::{Frame, TerminalOptions, Viewport};
-use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
+use signal_hook::consts::{SIGABRT, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, SIGXCPU};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, register};
 
 use crate::config::Depth;
+use crate::engine::{abandon_writes, abandon_writes_in_haste};
 use crate::error::{Error, Result};
+use crate::num::memory;
 use crate::tui::{Event, Input};
 use frames::Frames;
 
@@ -47,13 +49,16 @@ impl Terminal {
                 report(panic);
             }
         }));
+        let shortage = memory::shortage();
         // SAFETY: the process raises this itself when memory is refused, from outside the allocator and the terminal's
         // locks, and it ends within the handler.
-        unsafe { register(SIGABRT, leave_in_haste) }?;
+        unsafe { register(SIGABRT, move || leave_in_haste(&shortage)) }?;
         let (mut signals, sender) =
-            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH])?, events.clone());
+            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGXCPU, SIGTSTP, SIGCONT, SIGWINCH])?, events.clone());
         thread::Builder::new()
             .spawn(move || signals.forever().try_for_each(|signal| sender.send(Event::Signal(signal))))?;
+        // While the mouse is on, GNU screen holds an Esc back until the next key shows that no click follows.
+        let mouse = mouse && !is_in_gnu_screen();
         let mut terminal = Terminal { screen: blank_screen(depth)?, mouse, depth };
         terminal.resume()?;
         let sender = events.clone();
@@ -111,6 +116,7 @@ impl Terminal {
 
     /// Ends the process as the signal would have, so that its parent learns why.
     pub fn die_of(&self, signal: i32) -> Result<()> {
+        abandon_writes();
         leave();
         Ok(emulate_default_handler(signal)?)
     }
@@ -140,12 +146,18 @@ fn leave() {
 }
 
 /// What the runtime said of the cause goes with the alternate screen.
-fn leave_in_haste() {
+fn leave_in_haste(shortage: &str) {
+    let cause = if memory::was_refused() { shortage } else { "yhat had to stop" };
+    abandon_writes_in_haste();
     leave();
-    io::stderr()
-        .write_all(b"error: yhat had to stop, most likely for lack of memory\n hint: yhat --resume goes on\n")
-        .ok();
+    writeln!(io::stderr(), "error: {cause}\n hint: yhat --resume goes on").ok();
     emulate_default_handler(SIGABRT).ok();
+}
+
+/// Over SSH only `TERM` tells, and a `TERM` of plain `screen` may as well be tmux's, which `TMUX` then shows.
+fn is_in_gnu_screen() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    is_set("STY") || (!is_set("TMUX") && std::env::var("TERM").is_ok_and(|name| name.starts_with("screen")))
 }
 
 /// Waits for the terminal to go. A wrapper may keep SIGHUP from arriving, and crossterm would then read on for ever.

@@ -3,6 +3,7 @@
 //! The first lines give the separator, the layout, and a guess at which columns are plain numbers. Those are parsed
 //! straight to doubles; the others, and any for which the guess fails, are kept as text until every cell is known.
 
+pub mod apostrophes;
 mod body;
 mod ends;
 mod records;
@@ -62,7 +63,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     let decimal = Decimal { known, suspect_comma: separator == Separator::Byte(b';') };
     let columns = piece.columns.into_iter().flatten().collect();
     let reading = Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)?;
-    Ok(Reading { layout: stats, ..reading })
+    Ok(Reading { layout: stats, ..apostrophes::remove(reading) })
 }
 
 /// As in R, an empty separator is any run of spaces. Aligned columns have none.

@@ -1,0 +1,36 @@
+//! Takes off the apostrophes that were written to keep a spreadsheet from calculating a text such as `+N`.
+
+use super::super::Reading;
+use super::super::cells::shown;
+use crate::data::{Labels, Values};
+use crate::report::Note;
+use crate::report::spreadsheet::without_apostrophe;
+
+pub const APOSTROPHES: &str = "apostrophes";
+
+pub fn remove(mut reading: Reading) -> Reading {
+    let mut example = None;
+    for index in 0..reading.data.columns.len() {
+        let bare_name = without_apostrophe(&reading.data.columns[index].name).map(String::from);
+        let bare_name = bare_name.filter(|bare| reading.data.names().all(|name| name != bare));
+        let column = &mut reading.data.columns[index];
+        if let Some(bare) = bare_name {
+            example.get_or_insert_with(|| shown(&bare));
+            column.name = bare;
+        }
+        if let Values::Text(labels) = &mut column.values
+            && let Some(first) = labels.levels.iter().find_map(|level| without_apostrophe(level))
+        {
+            example.get_or_insert_with(|| format!("{} in `{}`", shown(first), column.name));
+            let bare = labels.levels.iter().map(|level| Some(without_apostrophe(level).unwrap_or(level)));
+            *labels = Labels::from_iter(bare).at(&labels.codes);
+        }
+    }
+    let message = |example| {
+        format!(
+            "text such as {example} has an apostrophe in the file, to stop spreadsheets from calculating it; yhat reads it without"
+        )
+    };
+    reading.notes.extend(example.map(|example| Note::info(APOSTROPHES, message(example))));
+    reading
+}
