@@ -213,10 +213,10 @@ fn the_r_script_keeps_each_model_with_its_data_and_rows() {
         "anova(m1)",
     ]);
     let lines = [
-        "\nm1 <- lm(dist ~ speed, data = cars)\nprint(summary(m1))",
+        "\nm1 <- lm(dist ~ speed, data = cars)\ncheck_fit(m1, \"log-likelihood\", logLik, -206.57843",
         "\ncars_2 <- subset(cars, speed > mean(skip_missing(speed)))",
         "\ncars_3$`in` <- within_groups(cars_3, .groups, quote(dist - min(skip_missing(dist))))",
-        "\nm2 <- lm(dist ~ speed, data = cars, subset = !(as.integer(rownames(cars)) %in% 49))",
+        "\nm2 <- lm(dist ~ speed, data = cars, subset = !(as.numeric(rownames(cars)) %in% 49))",
         "\nm3 <- step(.start, scope = ~ speed, k = log(nobs(.start)))",
         "\nas_levels <- function",
     ];
@@ -308,7 +308,12 @@ fn the_r_script_reads_a_file_as_it_was_read_and_keeps_text_as_text() {
     let words = script.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_holds(
         &words,
-        &[r#"sep = ";", dec = ",", skip = 3, nrows = 4"#, "sum(is.na(d)) == 1", "# Not repeated: R's lm.ridge"],
+        &[
+            r#"sep = ";", skip = 3"#,
+            r#"dec = ",""#,
+            r#"check_data(d, rows = 4, types = c("number", "number"), missing = c(0, 1), sums = c(13.5, 16))"#,
+            "# Not repeated: R's lm.ridge",
+        ],
     );
     assert_holds(
         &script,
@@ -321,4 +326,26 @@ fn the_r_script_fits_the_mixed_model_that_a_search_chose() {
     let script = r_script(&["dataset(\"mtcars\")", "m = lmer(mpg ~ wt + drat + (1 | cyl))", "s = step(m)", "drop1(m)"]);
     assert_holds(&script, &["s <- lmer(mpg ~ wt + (1 | cyl)", "# Not repeated: yhat compares fits"]);
     assert!(!script.contains("<- step("), "{script}");
+}
+
+/// R would multiply integers past their range, spell the level 100000 as 1e+05, and drop the square of `t`.
+#[test]
+fn the_r_script_keeps_r_from_fitting_another_model() {
+    let script = r_script(&[
+        "data.frame(i = 1:6, dose = c(0, 100000), y = c(3, 1, 4, 1, 5, 9))",
+        "mutate(t = i + 100000)",
+        "lm(y ~ factor(dose))",
+        "lm(y ~ t + I(t^2))",
+    ]);
+    assert_holds(&script, &["i = as.numeric(1:6)", "factor(as.integer(dose))", ", tol = "]);
+}
+
+#[test]
+fn the_r_script_holds_the_values_of_a_file_that_r_would_split_or_spell_otherwise() {
+    for (cell, is_read) in [("\"5\"\" pot\"", true), ("é", true), ("5\" pot", false), ("e\u{301}", false)] {
+        let mut desk = Desk::after(&[]);
+        fs::write(desk.folder.path().join("d.csv"), format!("x,g\n\u{2212}1,{cell}\n2,b\n3,b\n")).unwrap();
+        desk.bytes("read(FILE)", "d.csv");
+        assert_eq!(desk.text("export_r(FILE)", "w.R").contains("read_cells("), is_read, "{cell}");
+    }
 }

@@ -5,7 +5,7 @@ use crate::bail;
 use crate::data::Values;
 use crate::data::eval::{Call, Scope, function_names};
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, TokenKind, parse_expr, quote_text, tokens};
+use crate::lang::{Arg, Expr, Node, Op, TokenKind, number_text, parse_expr, quote_text, tokens};
 use crate::model::nls::SELF_STARTING;
 use crate::report::Cell;
 
@@ -22,9 +22,9 @@ const FUNCTIONS: &[(&str, &[&str], &str)] = &[
     ("max", SUMMARY, "max(skip_missing(x))"),
     ("sum", SUMMARY, "sum(skip_missing(x))"),
     ("quantile", &["x", "probs", "na.rm"], "quantile(x, probs, na.rm = TRUE, names = FALSE)"),
-    ("n", &[], "nrow(.data)"),
-    ("n", &["x"], "sum(!is.na(x))"),
-    ("row", &[], "as.integer(rownames(.data))"),
+    ("n", &[], "as.numeric(nrow(.data))"),
+    ("n", &["x"], "as.numeric(sum(!is.na(x)))"),
+    ("row", &[], "as.numeric(rownames(.data))"),
     ("as.numeric", &["x"], "as_number(x)"),
 ];
 const SUMMARY: &[&str] = &["x", "na.rm"];
@@ -58,6 +58,10 @@ impl Translator<'_> {
         let function = match &expr.node {
             Node::Call(function, _) => function.as_str(),
             Node::Member(..) => return literal(&self.scope.eval(expr)?),
+            // R's sequences are integers, whose products overflow.
+            Node::Binary(Op::Colon, ..) if !self.in_fit => {
+                return Ok(Expr::call("as.numeric", [expr.try_map(|part| self.translate(part))?]));
+            }
             // R looks a value up again whenever it predicts or refits.
             Node::Name(name)
                 if self.in_fit
@@ -90,6 +94,7 @@ impl Translator<'_> {
                 let plain = self.translate(part)?;
                 Ok(if self.is_factor(part) { Expr::call("as.character", [plain]) } else { plain })
             }),
+            ("paste" | "paste0" | "as.character", _) => expr.try_map(|part| self.label(part)),
             ("scale", _) if !self.in_fit => wrapped("as.vector"),
             // R trusts the gradient of these even inside a larger curve, or with `start` in another order.
             _ if SELF_STARTING.iter().any(|curve| curve.0 == function) => wrapped("as.vector"),
@@ -116,7 +121,7 @@ impl Translator<'_> {
         let call = Call::new(expr, if function == "relevel" { &["x", "ref"] } else { &["x", "levels", "labels"] })?;
         let is = |param: &str, part: &Expr| call.get(param).is_some_and(|given| std::ptr::eq(given, part));
         expr.try_map(|part| {
-            let plain = self.translate(part)?;
+            let plain = self.label(part)?;
             Ok(if is("x", part) && !self.is_factor(part) && (function == "relevel" || self.is_text(part)) {
                 Expr::call("as_levels", [plain])
             } else if is("ref", part) {
@@ -125,6 +130,16 @@ impl Translator<'_> {
                 plain
             })
         })
+    }
+
+    /// For values that become text. R spells 100000 as `1e+05`, unless it is an integer.
+    fn label(&self, expr: &Expr) -> Result<Expr> {
+        let plain = self.translate(expr)?;
+        let Ok(Values::Number(numbers)) = self.scope.eval(expr) else { return Ok(plain) };
+        let present = || numbers.iter().copied().filter(|value| !value.is_nan());
+        let are_integers = present().all(|value| value.fract() == 0.0 && value.abs() <= f64::from(i32::MAX));
+        let has_exponent = |value: f64| value % 1e5 == 0.0 && number_text(value).contains('e');
+        Ok(if are_integers && present().any(has_exponent) { Expr::call("as.integer", [plain]) } else { plain })
     }
 
     fn is_text(&self, expr: &Expr) -> bool {

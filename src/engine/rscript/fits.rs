@@ -31,7 +31,12 @@ struct InR {
 }
 
 const KINDS: &[InR] = &[
-    InR { verb: "lm", call: |_| Ok(("lm", Vec::new())), show: show_lm, names_rows: true },
+    InR {
+        verb: "lm",
+        call: |model| Ok(("lm", Vec::from_iter(super::checks::rank_tolerance(model)))),
+        show: show_lm,
+        names_rows: true,
+    },
     InR { verb: "glm", call: glm, show: summary, names_rows: true },
     InR { verb: "ridge", call: ridge, show: |_, fit, _| Ok(vec![format!("coef({fit})")]), names_rows: false },
     InR { verb: "nls", call: curve, show: summary, names_rows: false },
@@ -87,6 +92,7 @@ impl Script<'_> {
     fn fit_aside(&mut self, model: &Model, formula: &Expr) -> Result<String> {
         let (frame, variable) = (self.frame(model.data())?, self.fresh("model"));
         self.wrap(&format!("{variable} <- {}", print(&self.call(model, formula, model.data(), &frame)?)));
+        self.check_fit(&variable, model);
         Ok(variable)
     }
 
@@ -130,6 +136,7 @@ impl Script<'_> {
 
     pub(super) fn show(&mut self, variable: &str, model: &Model, frame: &str) -> Result<()> {
         let scope = model.scope(model.data(), self.progress);
+        self.check_fit(variable, model);
         let shown = (kind_of(model)?.show)(model, variable, &self.in_fit(&scope, frame))?;
         shown.iter().for_each(|code| self.print(code));
         Ok(())

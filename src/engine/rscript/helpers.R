@@ -1,6 +1,108 @@
-# Rows are numbered from 1, text is trimmed, and empty text is missing.
+# Text without the spaces and invisible characters at its ends.
+trim_cells <- function(x) trimws(x, whitespace = intToUtf8(c(91, 9:13, 26, 32, 133, 160, 8192:8203, 8239, 12288, 65279, 93)))
+
+# Rows are numbered from 1, whole numbers are doubles (whose products do not overflow), and empty text is missing.
 plain_frame <- function(data) {
-  list2DF(lapply(data, function(x) if (is.character(x)) replace(trimws(x), trimws(x) %in% "", NA) else x))
+  list2DF(lapply(as.data.frame(data), function(x) {
+    if (is.character(x)) return(replace(trim_cells(as.vector(x)), trim_cells(x) %in% "", NA))
+    if (is.factor(x)) return(factor(as.character(x), levels(x)))
+    if (is.numeric(x)) as.numeric(x) else x
+  }))
+}
+
+# The first `width` cells of each row of a delimited file, as text. Empty rows are left out.
+read_cells <- function(file, width, ...) {
+  cells <- scan(file, rep(list(""), width), ..., quote = "\"", na.strings = character(), fill = TRUE, flush = TRUE, quiet = TRUE)
+  cells <- list2DF(lapply(cells, trim_cells))
+  cells[Reduce(`|`, lapply(cells, nzchar)), , drop = FALSE]
+}
+
+# Numbers as people write them: with a typographic minus, full-width digits, thousands set apart, or a unit.
+written_numbers <- function(x, dec) {
+  numbers <- suppressWarnings(as.numeric(chartr(paste0(dec, setdiff(c(".", ","), dec)), ".!", x)))
+  hard <- is.na(numbers) & !is.na(x)
+  x <- chartr(intToUtf8(c(65296:65305, 65294, 65292, 65291, 160, 8201, 8239, 8217)), "0123456789.,+   '", x[hard])
+  x <- gsub(intToUtf8(c(91, 8722, 8211, 65293, 93)), "-", x)
+  x <- sub(paste0("([0-9]) [[:alpha:]", intToUtf8(176), "][^ ]*$"), "\\1", x)
+  x <- gsub(paste0("[ '%$", intToUtf8(c(163, 165, 8240, 8364, 8377)), setdiff(c(".", ","), dec), "]"), "", x)
+  replace(numbers, hard, suppressWarnings(as.numeric(chartr(dec, ".", x))))
+}
+
+# Cells of text in the types that yhat found. A column stays text if one of its cells is not of that type.
+typed_frame <- function(cells, types, dec, na) {
+  markers <- c(".", "NA", "N/A", "#N/A", "NULL", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "NAN")
+  list2DF(Map(function(x, type) {
+    x[x %in% na] <- NA
+    # An apostrophe before a sign keeps a spreadsheet from calculating the text.
+    guarded <- grepl("^'+ *[-=+@].*[^-+/ ]", x) & !is.finite(suppressWarnings(as.numeric(sub("^'+", "", x))))
+    if (type == "text") return(replace(x, guarded, substring(x[guarded], 2)))
+    x[toupper(x) %in% markers] <- NA
+    values <- if (type == "logical") as.logical(x) else written_numbers(x, dec)
+    if (any(is.na(values) & !is.na(x))) return(x)
+    if (type == "logical") values else replace(values, values %in% written_numbers(na, "."), NA)
+  }, cells, types))
+}
+
+# The columns under yhat's names.
+named_columns <- function(data, names) {
+  if (length(data) == length(names)) return(setNames(data, names))
+  stop("The file has ", length(data), " columns, and yhat read ", length(names), ". Has it changed?", call. = FALSE)
+}
+
+# Stops unless the data is what yhat read. The sum of a text column is that of its characters' codes.
+check_data <- function(data, rows, types, missing, sums) {
+  name <- deparse(substitute(data))
+  compare <- function(what, here, there, slack = 0) {
+    if (isTRUE(here == there) || (is.numeric(here) && isTRUE(abs(here - there) <= slack))) return()
+    stop("The data `", name, "` is not what yhat read: ", what, " is ", format(here, digits = 15), " here, and was ",
+      format(there, digits = 15), " in yhat. Has the file changed?", call. = FALSE)
+  }
+  compare("the number of rows", nrow(data), rows)
+  for (j in seq_along(data)) {
+    x <- data[[j]]
+    of <- paste0(" of `", names(data)[j], "`")
+    compare(paste0("the number of missing values", of), sum(is.na(x)), missing[j])
+    if (all(is.na(x))) next
+    type <- if (is.character(x)) "text" else if (is.numeric(x)) "number" else class(x)[1]
+    compare(paste0("the type", of), type, types[j])
+    if (is.character(x) || is.factor(x)) {
+      x <- as.character(x[!is.na(x)])
+      texts <- unique(x)
+      x <- vapply(enc2utf8(texts), function(text) sum(as.numeric(utf8ToInt(text))), 0)[match(x, texts)]
+    }
+    x <- as.numeric(x[is.finite(x)])
+    compare(paste0("the sum", of), sum(x), sums[j], 1e-12 * sum(abs(x)))
+  }
+}
+
+# Stops unless `measure` of the fit is yhat's. It only warns if R cannot tell, or says that its own search fell short.
+check_fit <- function(fit, what, measure, yhat, within) {
+  name <- deparse(substitute(fit))
+  here <- as.numeric(measure(fit))
+  if (isTRUE(here == yhat || abs(here - yhat) <= within + 1e-7 * abs(yhat))) return(invisible())
+  if (is.na(here)) return(warning("The ", what, " of `", name, "` could not be checked.", call. = FALSE))
+  said <- paste0("The fit `", name, "` is not yhat's: its ", what, " is ", format(here, digits = 10), " here, and was ",
+    format(yhat, digits = 10), " in yhat.")
+  doubts <- if (isS4(fit)) c(fit@optinfo$conv$lme4$messages, unlist(fit@optinfo$warnings)) else fit$th.warn
+  fell_short <- here < yhat && (length(doubts) > 0 || identical(if (!isS4(fit)) fit$converged, FALSE))
+  if (fell_short) warning(said, " R's search did not converge.", call. = FALSE) else stop(said, call. = FALSE)
+}
+
+# One figure for the coefficients of a fit that has no likelihood.
+log_size <- function(fit) log(sum(abs(coef(fit))))
+
+# Laplace's approximation with the observed curvature, as in yhat, for the model that lme4 fitted with the expected one.
+# Missing if glmmTMB is not installed or cannot fit the model.
+laplace_loglik <- function(fit) {
+  tryCatch({
+    data <- eval(getCall(fit)$data, globalenv())
+    given <- eval(getCall(fit)$weights, data, globalenv())
+    data$.weights <- ifelse(rownames(data) %in% rownames(model.frame(fit)), if (is.null(given)) 1 else given, NA)
+    family <- family(fit)
+    if (startsWith(family$family, "Negative")) family <- glmmTMB::nbinom2(family$link)
+    start <- list(beta = unname(lme4::fixef(fit)))
+    logLik(suppressWarnings(glmmTMB::glmmTMB(formula(fit), data, family, weights = .weights, start = start)))
+  }, error = function(error) NA)
 }
 
 # Summaries skip missing values, and are missing where no value is present.
@@ -64,11 +166,13 @@ for_each_group <- function(data, groups, before, expr) {
   }))
 }
 
-# Every row of `left` stays, in its place. A missing key matches nothing.
+# Every row of `left` stays, in its place. A missing key matches nothing, and text matches the number that it spells.
 join_left <- function(left, right, here, there) {
+  for (k in seq_along(here)) if (is.numeric(left[[here[k]]])) right[[there[k]]] <- as_number(right[[there[k]]])
+  keys <- Map(function(own, other) if (is.numeric(other)) as_number(own) else own, left[here], right[there])
   key <- function(data) ifelse(complete.cases(data), do.call(paste, c(unname(data), sep = "\r")), NA)
   partners <- split(seq_len(nrow(right)), key(right[there]))
-  partners <- lapply(partners[match(key(left[here]), names(partners))], function(rows) if (length(rows)) rows else NA_integer_)
+  partners <- lapply(partners[match(key(list2DF(keys)), names(partners))], function(rows) if (length(rows)) rows else NA_integer_)
   joined <- cbind(
     left[rep(seq_len(nrow(left)), lengths(partners)), , drop = FALSE],
     right[unlist(partners), setdiff(names(right), there), drop = FALSE]

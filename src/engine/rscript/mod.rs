@@ -4,6 +4,7 @@
 //! the numbers of the rows. Tables say how verbs, fits and functions are repeated: `data::STEPS`, `fits::KINDS`,
 //! `REPEATED` and `expr::FUNCTIONS`.
 
+mod checks;
 mod data;
 mod expr;
 mod fits;
@@ -31,6 +32,8 @@ const OPENING: &str = "\
 # An analysis made with yhat, repeated in R. Run it with Rscript, from the folder in which the analysis was made.
 # Each statement stands in a comment after `>`. The code that repeats it follows, where there is any.
 # Row names are the numbers by which yhat knows the rows.
+# The script stops with a message if the data that it reads, or a fit, differs from yhat's.
+if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"))
 ";
 
 /// Functions for what yhat does differently, a blank line apart. Each uses only those above it.
@@ -103,7 +106,7 @@ pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, V
         frames: Vec::new(),
         held: Vec::new(),
         reassigned,
-        taken: taken.collect(),
+        taken: taken.chain(HELPERS.split("\n\n").map(|helper| helper_name(helper).into())).collect(),
         progress,
     };
     let mut notes = Vec::new();
@@ -206,16 +209,16 @@ impl Script<'_> {
     fn finish(self) -> String {
         // No line break in a name or a text can end a comment, or start a statement.
         let body: String = self.lines.iter().map(|line| visible(line) + "\n").collect();
-        let mut code: String = self.lines.iter().filter(|line| !line.starts_with('#')).cloned().collect();
+        let mut code: String =
+            self.lines.iter().filter(|line| !line.starts_with('#')).flat_map(|line| [line.as_str(), "\n"]).collect();
         let mut helpers = Vec::new();
         for helper in HELPERS.trim_end().rsplit("\n\n") {
-            let name = helper.lines().find_map(|line| Some(line.split_once(" <- function")?.0)).unwrap_or_default();
-            if code.contains(&format!("{name}(")) {
+            if words(&code).any(|word| word == helper_name(helper)) {
                 code += helper;
                 helpers.insert(0, format!("\n{helper}\n"));
             }
         }
-        let words: HashSet<&str> = code.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).collect();
+        let words: HashSet<&str> = words(&code).collect();
         let mut packages: Vec<String> = PACKAGES
             .iter()
             .filter(|used| words.contains(used.0))
@@ -224,4 +227,12 @@ impl Script<'_> {
         packages.dedup();
         [OPENING.into(), packages.concat(), helpers.concat(), body].concat()
     }
+}
+
+fn helper_name(helper: &str) -> &str {
+    helper.lines().find_map(|line| Some(line.split_once(" <- function")?.0)).unwrap_or_default()
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && !"._".contains(c))
 }

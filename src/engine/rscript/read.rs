@@ -1,7 +1,14 @@
 //! Reading a file in R as yhat read it. Where R has no sure way to, the values are written into the script.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use unicode_normalization::is_nfc;
+
 use super::Script;
 use super::expr::texts;
+use crate::data::read::APOSTROPHES;
 use crate::data::{Dataset, Values};
 use crate::engine::DATA_CHANGED;
 use crate::engine::args::Args;
@@ -11,21 +18,31 @@ use crate::lang::{Node, quote_text};
 use crate::report::{Cell, Report};
 
 /// The notes of reading that R can follow, given the separator, the decimal mark, the first line and the rows.
-const FOLLOWED: [&str; 11] = [
+const FOLLOWED: &[&str] = &[
     DATA_CHANGED,
+    APOSTROPHES,
     "separator",
     "decimal_mark",
     "title_rows",
     "units_row",
     "totals_row",
     "footnote",
+    "empty_rows",
+    "short_rows",
     "header",
     "column_names",
     "row_names",
     "similar_levels",
+    "missing_markers",
+    "thousands",
+    "units_in_cells",
+    "ambiguous_numbers",
+    "ambiguous_dates",
+    "long_numbers",
+    "stray_text",
 ];
-/// Those that it can follow in a file of any other format.
-const FOLLOWED_ELSEWHERE: [&str; 4] = [DATA_CHANGED, "sheets", "value_labels", "similar_levels"];
+/// The notes that R can follow in a file of any other format.
+const FOLLOWED_ELSEWHERE: &[&str] = &[DATA_CHANGED, "sheets", "value_labels", "similar_levels"];
 
 /// R's code to read `FILE` for each extension of a format that is not text.
 const READERS: [(&str, &str); 6] = [
@@ -39,61 +56,107 @@ const READERS: [(&str, &str); 6] = [
 
 pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, frame: &str) -> Result<()> {
     let path = args.path()?;
-    let file = quote_text(&path.to_string_lossy());
-    let notes_among = |codes: &[&str]| report.notes.iter().all(|note| codes.contains(&note.code));
     // Dates are written in too many ways to pass on.
-    let is_plain = path.is_file() && !data.columns.iter().any(|column| matches!(column.values, Values::Date(_)));
-    let code = match READERS.iter().find(|reader| reader.0 == extension(&path)) {
-        _ if !is_plain => None,
-        _ if report.stat_named("separator").is_some() => {
-            notes_among(&FOLLOWED).then(|| delimited(args, &file, data, report)).transpose()?.flatten()
-        }
-        Some((_, reader))
-            if notes_among(&FOLLOWED_ELSEWHERE) && ["skip", "header", "na"].iter().all(|o| args.get(o).is_none()) =>
-        {
-            let sheet = match args.get("sheet").map(|sheet| &sheet.node) {
-                Some(Node::Number(number)) => number.to_string(),
-                _ => args.text("sheet")?.map_or("1".into(), |name| quote_text(&name)),
-            };
-            let reader: Vec<String> = reader.split("FILE").map(|part| part.replace("SHEET", &sheet)).collect();
-            Some(format!("plain_frame({})", reader.join(&file)))
-        }
-        _ => None,
+    let has_dates = data.columns.iter().any(|column| matches!(column.values, Values::Date(_)));
+    let code = match report.stat_named("separator").map(|stat| &stat.value) {
+        _ if has_dates || !path.is_file() => None,
+        Some(Cell::Text(separator)) => delimited(args, &path, separator, data, report)?,
+        Some(_) => None,
+        None => typed(args, &path, report)?,
     };
     let Some(code) = code else {
         script.comment("R would not read this file as yhat did, so here are the values that yhat found in it.");
         return script.write_out(frame, data);
     };
-    let (rows, columns) = (data.rows(), data.columns.len());
-    let missing: usize = data.columns.iter().map(|column| column.values.count_missing()).sum();
     script.wrap(&format!("{frame} <- {code}"));
-    script.wrap(&format!("names({frame}) <- {}", texts(data.names())));
-    script.lines.push(format!("stopifnot(dim({frame}) == c({rows}, {columns}), sum(is.na({frame})) == {missing})"));
+    script.wrap(&format!("{frame} <- named_columns({frame}, {})", texts(data.names())));
+    script.check_data(frame, data);
     Ok(())
 }
 
-fn delimited(args: &Args, file: &str, data: &Dataset, report: &Report) -> Result<Option<String>> {
-    let stat = |name| report.stat_named(name).map_or(Cell::Missing, |stat| stat.value.clone());
-    let Cell::Text(separator) = stat("separator") else { return Ok(None) };
-    let has_note = |code| report.notes.iter().any(|note| note.code == code);
-    let decimal = args.text("decimal")?.unwrap_or(if has_note("decimal_mark") { "," } else { "." }.into());
+fn has_only(report: &Report, codes: &[&str]) -> bool {
+    report.notes.iter().all(|note| codes.contains(&note.code))
+}
+
+/// R's code to read a format that gives its columns their types.
+fn typed(args: &Args, path: &Path, report: &Report) -> Result<Option<String>> {
+    let Some((_, reader)) = READERS.iter().find(|reader| reader.0 == extension(path)) else { return Ok(None) };
+    let has_options = ["skip", "header", "na", "text"].iter().any(|option| args.get(option).is_some());
+    if has_options || !has_only(report, FOLLOWED_ELSEWHERE) {
+        return Ok(None);
+    }
+    let sheet = match args.get("sheet").map(|sheet| &sheet.node) {
+        Some(Node::Number(number)) => number.to_string(),
+        _ => args.text("sheet")?.map_or("1".into(), |name| quote_text(&name)),
+    };
+    let reader: Vec<String> = reader.split("FILE").map(|part| part.replace("SHEET", &sheet)).collect();
+    Ok(Some(format!("plain_frame({})", reader.join(&quote_text(&path.to_string_lossy())))))
+}
+
+/// R's code to read every cell as text, and then give each column the type that it has in yhat.
+fn delimited(args: &Args, path: &Path, separator: &str, data: &Dataset, report: &Report) -> Result<Option<String>> {
+    let stat = |name| report.stat_named(name).map_or(0.0, |stat| stat.value.number());
+    let marks: Vec<_> = report.notes.iter().filter(|note| note.code == "decimal_mark").collect();
+    let is_doubtful = report.notes.iter().any(|note| note.code == "ambiguous_numbers");
+    // R is given one decimal mark for all columns. A warning says that one of them has another.
+    let has_one_mark = marks.iter().all(|note| !note.warns) && (!is_doubtful || separator != ";");
+    if !has_only(report, FOLLOWED) || !has_one_mark || !is_split_alike(path, separator, data)? {
+        return Ok(None);
+    }
+    let decimal = args.text("decimal")?.unwrap_or(if marks.is_empty() { "." } else { "," }.into());
+    let width = stat("cells_in_a_row") as usize;
     // Only a first column that numbers the rows can have been left out.
-    let left_out = (stat("cells_in_a_row").number() as usize).saturating_sub(data.columns.len());
-    let class = |values: &Values| if values.as_labels().is_some() { "\"character\"" } else { "NA" };
-    let classes =
-        std::iter::repeat_n("\"NULL\"", left_out).chain(data.columns.iter().map(|column| class(&column.values)));
+    let left_out = if width > data.columns.len() { "[-1]" } else { "" };
     let missing = args.read("na", |scope, texts| scope.texts(texts))?.unwrap_or_default();
-    let encoding = args
-        .text("encoding")?
-        .map_or("encoding = \"UTF-8\"".into(), |name| format!("fileEncoding = {}", quote_text(&name)));
+    let encoding = match args.text("encoding")? {
+        _ if is_utf16(path)? => "fileEncoding = \"UTF-16\"".into(),
+        Some(name) => format!("fileEncoding = {}", quote_text(&name)),
+        None => "encoding = \"UTF-8\"".into(),
+    };
+    // Reading to the end shows a file that has grown, but would take in a total or a footnote.
+    let has_closing_rows = report.notes.iter().any(|note| ["totals_row", "footnote"].contains(&note.code));
+    let rows = if has_closing_rows { format!("[1:{}, , drop = FALSE]", data.rows()) } else { String::new() };
     Ok(Some(format!(
-        "read.table({file}, sep = {}, dec = {}, skip = {}, nrows = {}, quote = \"\\\"\", comment.char = \"\", \
-         strip.white = TRUE, na.strings = {}, colClasses = c({}), {encoding})",
-        quote_text(&separator),
+        "typed_frame(read_cells({}, {width}, sep = {}, skip = {}, {encoding}){rows}{left_out}, types = {}, dec = {}, na = {})",
+        quote_text(&path.to_string_lossy()),
+        // A file of one column has a separator that no text holds, and R wants one of ASCII.
+        quote_text(if separator.is_ascii() { separator } else { "\n" }),
+        stat("lines_before_data"),
+        texts(data.columns.iter().map(|column| column.values.type_name())),
         quote_text(&decimal),
-        stat("lines_before_data").number(),
-        data.rows(),
-        texts(["", "NA"].into_iter().chain(missing.iter().map(String::as_str))),
-        classes.collect::<Vec<_>>().join(", "),
+        texts(["", "NA"].into_iter().chain(missing.iter().map(|text| text.trim()))),
     )))
+}
+
+fn is_utf16(path: &Path) -> Result<bool> {
+    Ok(matches!(BufReader::new(File::open(path)?).fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]))
+}
+
+/// Whether R finds the same texts in the file. R takes a quote mark inside a cell, as in `5" pot`, to open a quotation,
+/// and does not compose a letter with its accent.
+fn is_split_alike(path: &Path, separator: &str, data: &Dataset) -> Result<bool> {
+    let mut levels =
+        data.columns.iter().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels);
+    if levels.all(|level| level.is_ascii() && !level.contains('"')) {
+        return Ok(true);
+    }
+    let gap = separator.chars().next().unwrap_or(' ');
+    // Between the quote marks of a sound line, the parts outside quotations start and end at a separator.
+    let is_well_quoted = |line: &str| {
+        let parts: Vec<&str> = line.trim_end_matches('\r').split('"').collect();
+        let is_between_cells = |(index, part): (usize, &&str)| {
+            part.is_empty()
+                || ((index == 0 || part.starts_with(gap)) && (index + 1 == parts.len() || part.ends_with(gap)))
+        };
+        parts.len() % 2 == 1 && parts.iter().enumerate().step_by(2).all(is_between_cells)
+    };
+    for line in BufReader::new(File::open(path)?).split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        let line = line.trim_start_matches('\u{feff}');
+        if !is_well_quoted(line) || !is_nfc(line) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -17,7 +17,9 @@ const BOUNDS: [&str; 2] = ["lower", "upper"];
 pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {
     let (Object::Model(chosen), Some(target)) = (&item.object, target) else { return Ok(()) };
     // lmerTest has a `step` too, which drops terms by their p-values and gives no model.
-    if args.choice("criterion")? == Some("aicc") || chosen.correlated().is_some() {
+    // R's holds a dispersion or theta at that of the starting model, and so may choose another.
+    let holds_scale = chosen.family().is_some_and(|family| family.has_further_parameter());
+    if args.choice("criterion")? == Some("aicc") || chosen.correlated().is_some() || holds_scale {
         script.comment("R has no such search, so this is the model that yhat chose.");
         return script.fit(target, &item.object, None);
     }
