@@ -1,18 +1,17 @@
 //! Tests of a model's terms: the analysis of variance, or of deviance.
 
-use faer::Mat;
 use rayon::prelude::*;
 
+use super::type3;
+use crate::bail;
 use crate::design::Design;
 use crate::error::Result;
-use crate::model::glm::Problem;
-use crate::model::{Covariance, Glm, Kind, Model};
+use crate::model::{Covariance, Kind, Model};
+use crate::num::Masked;
 use crate::num::distributions::fisher;
 use crate::num::vector::dot;
-use crate::num::{Mapped, Triangle};
 use crate::progress::Progress;
-use crate::report::{Field, Format, Report, Table};
-use crate::{bail, error};
+use crate::report::{Field, Format, Note, Report, Table};
 
 /// What each term is tested after.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,17 +34,16 @@ struct TermTest {
 pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<Report> {
     model.require_errors()?;
     let design = model.design()?;
-    if adjusted == Adjusted::ForAll
-        && let Some(aliased) = model.estimates.aliased_note()
-    {
-        return Err(error!("type 3 tests need every coefficient, but {}", aliased.message).hint("use type = 2"));
-    }
-    // Firth's estimates do not maximize the likelihood, so they get Wald tests.
-    let glm = model.glm().filter(|_| !matches!(model.spec.kind, Kind::Glm { firth: true, .. }));
-    let base = glm.map(|glm| glm.problem(model, progress).base()).transpose()?;
-    let test = |term: usize| match glm.zip(base.as_ref()) {
-        Some((glm, base)) => likelihood_ratio(model, glm, base, term, adjusted, progress),
-        None => progress.check().map(|()| wald(model, design, term, adjusted)),
+    // Firth's estimates do not maximize the likelihood, so they get Wald tests. Infinite estimates can have none.
+    let by_deviance = matches!(model.spec.kind, Kind::Glm { firth: false, .. });
+    let by_likelihood = by_deviance || model.estimates.separation.is_some();
+    let hypotheses = (adjusted == Adjusted::ForAll).then(|| type3::hypotheses(model, progress)).transpose()?;
+    let test = |term: usize| {
+        let hypothesis = hypotheses.as_ref().map(|all| &all[term][..]);
+        if by_likelihood {
+            return likelihood_ratio(model, term, adjusted, hypothesis, &progress.quiet());
+        }
+        progress.check().map(|()| wald(model, design, term, adjusted, hypothesis))
     };
     let tests: Vec<TermTest> = (0..design.columns.len()).into_par_iter().map(test).collect::<Result<_>>()?;
     let (mut labels, mut tests): (Vec<String>, Vec<TermTest>) =
@@ -62,7 +60,12 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
     }
     let column = |of: fn(&TermTest) -> f64| tests.iter().map(of);
     let mut fields = vec![Field::texts("term", labels), Field::counts("df", tests.iter().map(|test| test.df))];
-    if glm.is_some() {
+    if is_f && !is_least_squares {
+        let denominator = Field::numbers("df_denominator", column(|test| test.denominator_df)).label("den. df");
+        let are_whole = tests.iter().all(|test| test.denominator_df.fract() == 0.0);
+        fields.push(denominator.format(Format::Decimals(u8::from(!are_whole))));
+    }
+    if by_deviance {
         fields.push(Field::numbers("deviance", column(|test| test.amount)));
     } else {
         let sums = [
@@ -71,10 +74,10 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
         ];
         fields.extend(if is_least_squares { sums } else { sums.map(Field::hidden) });
     }
-    let statistic = match (is_f, glm) {
+    let statistic = match (is_f, by_deviance) {
         (true, _) => Field::numbers("statistic", ratios.clone()).label("F"),
-        (false, None) => Field::numbers("statistic", column(|test| test.amount)).label("χ²"),
-        (false, Some(_)) => Field::numbers("statistic", column(|test| test.amount)).hidden(),
+        (false, false) => Field::numbers("statistic", column(|test| test.amount)).label("χ²"),
+        (false, true) => Field::numbers("statistic", column(|test| test.amount)).hidden(),
     };
     fields.push(statistic.format(Format::Decimals(2)));
     fields.push(Field::p_values(
@@ -82,9 +85,10 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
         tests.iter().zip(ratios).map(|(test, f)| fisher(f, test.df as f64, test.denominator_df).upper),
     ));
 
-    let title = match (glm, is_least_squares) {
-        (Some(_), _) => "Analysis of deviance",
-        (_, true) => "Analysis of variance",
+    let title = match () {
+        _ if by_deviance => "Analysis of deviance",
+        _ if by_likelihood => "Likelihood ratio tests of the terms",
+        _ if is_least_squares => "Analysis of variance",
         _ => "Wald tests of the terms",
     };
     let how = match adjusted {
@@ -92,9 +96,15 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
         Adjusted::ForOthers => "Each term is tested after all that do not contain it (type 2).",
         Adjusted::ForAll => "Each term is tested after all others, averaged over the levels of other factors (type 3).",
     };
+    let message = "some coefficients cannot be estimated, as where a cell is empty, so a term within an interaction is \
+        tested only over the cells that have data; type = 2 does not depend on them";
+    let is_contained = (0..design.columns.len()).any(|term| design.containing(term).next().is_some());
+    let has_gaps = hypotheses.is_some() && is_contained && model.rank() < design.names.len();
     Ok(Report::new(format!("{title} of {}", model.sample.response.label))
         .lead([how.into()])
-        .table(Table::new("anova", fields)))
+        .table(Table::new("anova", fields))
+        .notes(has_gaps.then(|| Note::warning("empty_cells", message)))
+        .notes(model.caveats()))
 }
 
 /// The columns that a term is tested after, in types 1 and 2.
@@ -106,11 +116,12 @@ fn columns_before(design: &Design, term: usize, adjusted: Adjusted) -> Vec<usize
     design.columns_of((0..terms.len()).filter(is_before))
 }
 
-fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted) -> TermTest {
+/// A type 3 test has its `hypothesis`.
+fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothesis: Option<&[Vec<f64>]>) -> TermTest {
     let (estimates, own) = (&model.estimates, design.columns[term].clone());
     let (triangle, before) = (&estimates.triangle, columns_before(design, term, adjusted));
     let images: Vec<Vec<f64>> = match adjusted {
-        Adjusted::ForAll => design.averaged_effects(term).iter().map(|effect| triangle.whiten(effect)).collect(),
+        _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| triangle.whiten(effect)).collect(),
         Adjusted::ForEarlier => {
             let rows = (0..triangle.rank()).filter(|&row| own.contains(&triangle.kept[row]));
             rows.map(|row| (0..triangle.rank()).map(|other| f64::from(other == row)).collect()).collect()
@@ -142,39 +153,29 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted) -> Term
 
 fn likelihood_ratio(
     model: &Model,
-    glm: &Glm,
-    base: &Triangle,
     term: usize,
     adjusted: Adjusted,
+    hypothesis: Option<&[Vec<f64>]>,
     progress: &Progress,
 ) -> Result<TermTest> {
-    let (design, problem) = (model.design()?, glm.problem(model, progress));
-    let own: Vec<usize> = design.columns[term].clone().collect();
+    let (design, denominator_df) = (model.design()?, model.estimates.df);
+    if let Some(hypothesis) = hypothesis {
+        let amount = model.deviance_rise(hypothesis, &vec![0.0; hypothesis.len()], progress)?;
+        return Ok(TermTest { df: hypothesis.len(), amount, denominator_df });
+    }
     let fit = |columns: Vec<usize>| -> Result<(usize, f64)> {
-        let kept: Vec<usize> = base.select(&columns).kept.iter().map(|&place| columns[place]).collect();
-        Ok((
-            kept.len(),
-            if kept.len() == model.rank() { model.fit.deviance() } else { problem.solve_on(kept, None)?.deviance },
-        ))
+        let kept: Vec<usize> =
+            model.estimates.base().select(&columns).kept.iter().map(|&place| columns[place]).collect();
+        if kept.len() == model.rank() {
+            return Ok((kept.len(), model.fit.deviance()));
+        }
+        Ok((kept.len(), model.fit.deviance_with(model, &Masked::new(model.fit.gradient(), kept), None, progress)?))
     };
-    let (without, with) = if adjusted == Adjusted::ForAll {
-        // Each effect has a weight of 1 on one of the term's own columns, which can so be written in terms of the rest.
-        let (effects, others): (_, Vec<usize>) =
-            (design.averaged_effects(term), (0..base.width()).filter(|j| !own.contains(j)).collect());
-        let entry = |i: usize, j: usize| {
-            own.iter().position(|&column| column == j).map_or(f64::from(j == others[i]), |k| -effects[k][others[i]])
-        };
-        let constrained = Mapped::new(problem.matrix, Mat::from_fn(others.len(), base.width(), entry));
-        (
-            (others.len(), Problem { matrix: &constrained, ..problem }.solve(None)?.deviance),
-            (model.rank(), model.fit.deviance()),
-        )
-    } else {
-        let before = columns_before(design, term, adjusted);
-        (fit(before.clone())?, fit([before, own].concat())?)
-    };
+    let before = columns_before(design, term, adjusted);
+    let without = fit(before.clone())?;
+    let with = fit(before.into_iter().chain(design.columns[term].clone()).collect())?;
     if with.0 < without.0 {
         bail!("the columns of {} are too nearly dependent to test", design.formula.label(&design.formula.terms[term]));
     }
-    Ok(TermTest { df: with.0 - without.0, amount: (without.1 - with.1).max(0.0), denominator_df: model.estimates.df })
+    Ok(TermTest { df: with.0 - without.0, amount: (without.1 - with.1).max(0.0), denominator_df })
 }

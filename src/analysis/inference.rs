@@ -9,6 +9,7 @@ use crate::lang::{Expr, Node, Op};
 use crate::model::{Kind, Model, limit_fields, percent, wald_limits};
 use crate::num::distributions::{Tails, critical_t, fisher, fisher_quantile};
 use crate::num::optimize::root;
+use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
@@ -43,7 +44,8 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         if is_profiled { "profile likelihood" } else { "confidence" }
     ))
     .table(Table::new("intervals", fields.into_iter().chain(limit_fields(limits.into_iter(), level))))
-    .notes((!open.is_empty()).then(|| Note::warning("unbounded", message))))
+    .notes((!open.is_empty()).then(|| Note::warning("unbounded", message)))
+    .notes(model.caveats()))
 }
 
 /// Where the deviance, with one coefficient held, has risen by the cutoff; infinite if it never does.
@@ -126,16 +128,28 @@ pub fn vcov(model: &Model) -> Result<Report> {
         .table(Table::new("matrix", std::iter::once(terms.clone()).chain(columns))))
 }
 
-/// Wald's test of equations among the coefficients. One that is not linear is linearized at the estimates.
+/// Wald's test of equations among the coefficients. One that is not linear is linearized at the estimates. Where
+/// separation leaves no finite estimate to test, the test is by likelihood ratio.
 pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report> {
     model.require_errors()?;
     if equations.is_empty() {
         return Err(error!("there is no hypothesis to test").hint("write one, as in x == 0"));
     }
-    let (values, images): (Vec<f64>, Vec<Vec<f64>>) =
+    let (values, weights): (Vec<f64>, Vec<Vec<f64>>) =
         equations.iter().map(|equation| restriction(model, equation, scope)).collect::<Result<_>>()?;
-    let (chi_square, df, denominator_df) =
-        (model.estimates.wald(&images, &values), values.len() as f64, model.joint_df(&images));
+    let contrasts = model.contrasts(weights.clone());
+    let limits = (0..values.len()).map(|index| contrasts.limit(&[(index, 1.0)], scope.progress));
+    let limits: Vec<Option<f64>> = limits.collect::<Result<_>>()?;
+    let images: Vec<Vec<f64>> = weights.iter().map(|weights| model.estimates.triangle.whiten(weights)).collect();
+    let by_likelihood = limits.iter().any(Option::is_some);
+    let chi_square = if by_likelihood {
+        let target = |(weights, value): (&Vec<f64>, &f64)| dot(weights, &model.estimates.solution) - value;
+        let targets: Vec<f64> = weights.iter().zip(&values).map(target).collect();
+        model.deviance_rise(&weights, &targets, scope.progress)? / model.estimates.scale
+    } else {
+        model.estimates.wald(&images, &values)
+    };
+    let (df, denominator_df) = (values.len() as f64, model.joint_df(&images));
     if chi_square.is_nan() {
         bail!("the hypotheses cannot be tested together: one follows from the others, or has no standard error");
     }
@@ -144,12 +158,17 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     } else {
         (format!("χ²({df})"), df)
     };
+    let std_error = |(image, limit): (&Vec<f64>, &Option<f64>)| match limit {
+        Some(_) => f64::NAN,
+        None => model.estimates.variance(image).sqrt(),
+    };
     let fields = [
         Field::texts("hypothesis", equations.iter().map(ToString::to_string)),
-        Field::numbers("difference", values),
-        Field::numbers("std_error", images.iter().map(|image| model.estimates.variance(image).sqrt())).label("std.err"),
+        Field::numbers("difference", values.iter().zip(&limits).map(|(&value, limit)| limit.unwrap_or(value))),
+        Field::numbers("std_error", images.iter().zip(&limits).map(std_error)).label("std.err"),
     ];
-    Ok(Report::new("Test of a hypothesis").table(Table::new("hypotheses", fields)).stats([
+    let title = if by_likelihood { "Likelihood ratio test of a hypothesis" } else { "Test of a hypothesis" };
+    Ok(Report::new(title).notes(model.caveats()).table(Table::new("hypotheses", fields)).stats([
         Stat::new("statistic", label, chi_square / df * factor),
         Stat::unlabelled("df", df).format(Format::Exact),
         Stat::new(
@@ -161,7 +180,7 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     ]))
 }
 
-/// The left side less the right at the estimates, and its image.
+/// The left side less the right at the finite estimates, and its derivative by each coefficient.
 fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Vec<f64>)> {
     let estimates = &model.estimates;
     let gap = match &equation.bare().node {
@@ -178,10 +197,12 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
         let column = estimates.position(&written).ok()?;
         Some(Expr { node: Node::Name(estimates.names[column].clone()), span: part.span })
     });
+    let is_separated =
+        |column: usize| estimates.separation.is_some() && estimates.limits.iter().any(|limit| limit.0 == column);
     let (mut used, mut columns) = (Vec::new(), Vec::new());
     for name in gap.names() {
         match estimates.position(name) {
-            Ok(column) if estimates.image(column).is_none() => {
+            Ok(column) if estimates.image(column).is_none() && !is_separated(column) => {
                 return Err(error!("{name} has no finite estimate to test").at(equation.span));
             }
             Ok(column) => (used.push(name), columns.push(column)).1,
@@ -192,8 +213,21 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
         return Err(Error::new("the hypothesis names no coefficient").at(equation.span));
     }
     let at: Vec<&[f64]> = columns.iter().map(|&column| &estimates.solution[column..=column]).collect();
-    let (value, slopes) = Tape::compile(&gap, &used, scope)?.evaluate(&at, 0..1);
+    let tape = Tape::compile(&gap, &used, scope)?;
+    let (value, slopes) = tape.evaluate(&at, 0..1);
+    if let Some(&column) = columns.iter().find(|&&column| is_separated(column)) {
+        // A linear equation has the same slopes anywhere.
+        let elsewhere: Vec<[f64; 1]> =
+            at.iter().zip(1..).map(|(at, index)| [at[0] + f64::from(index).sqrt()]).collect();
+        if tape.evaluate(&elsewhere.iter().map(|at| &at[..]).collect::<Vec<_>>(), 0..1).1 != slopes {
+            let error = error!(
+                "{} has no finite estimate, so only a linear equation in it can be tested",
+                estimates.names[column]
+            );
+            return Err(error.at(equation.span));
+        }
+    }
     let mut weights = vec![0.0; estimates.names.len()];
     columns.iter().zip(slopes).for_each(|(&column, slope)| weights[column] = slope);
-    Ok((value[0], estimates.triangle.whiten(&weights)))
+    Ok((value[0], weights))
 }

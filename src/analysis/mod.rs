@@ -13,7 +13,6 @@ pub mod groups;
 pub mod growth;
 pub mod inference;
 pub mod influence;
-mod letters;
 pub mod means;
 pub mod nested;
 pub mod overview;
@@ -22,6 +21,7 @@ pub mod predict;
 pub mod selection;
 mod side_by_side;
 pub mod trial;
+mod type3;
 pub mod typical;
 pub mod validation;
 

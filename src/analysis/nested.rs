@@ -1,8 +1,10 @@
 //! Tests between models, each a special case of the next.
 
+use faer::Mat;
+
 use super::Named;
 use super::comparable::{Comparability, comparability, on_one_likelihood};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, listing};
 use crate::model::{Covariance, Model};
 use crate::num::distributions::fisher;
 use crate::num::regress;
@@ -83,9 +85,14 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
             );
         }
     }
-    let test = |pair: &[Named]| {
+    let warnings =
+        models.windows(2).map(|pair| not_nested(&pair[0], &pair[1], progress)).collect::<Result<Vec<_>>>()?;
+    let is_robust = |model: &Model| matches!(model.estimates.covariance, Covariance::Sandwich(_));
+    let test = |pair: &[Named]| -> Result<Step> {
         let (before, after) = (&pair[0].model, &pair[1].model);
-        match (before.fit.likelihood(), after.fit.likelihood()) {
+        let larger = if after.rank() > before.rank() { after } else { before };
+        Ok(match (before.fit.likelihood(), after.fit.likelihood()) {
+            _ if is_robust(larger) && !is_correlated => wald(before, after, progress)?,
             (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => {
                 Step::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
             }
@@ -98,9 +105,13 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
                     scale_df,
                 )
             }
-        }
+        })
     };
-    let steps: Vec<Step> = std::iter::once(Step::NONE).chain(models.windows(2).map(test)).collect();
+    let mut steps = vec![Step::NONE];
+    for (pair, warning) in models.windows(2).zip(&warnings) {
+        let step = test(pair)?;
+        steps.push(if warning.is_some() { Step { statistic: f64::NAN, p_value: f64::NAN, ..step } } else { step });
+    }
     let column = |of: fn(&Step) -> f64| steps.iter().map(of);
     let is_rss = !by_likelihood && largest.family().is_none();
     let change = Field::numbers("change", column(|step| step.change)).label(if is_rss { "sum sq" } else { "change" });
@@ -115,17 +126,41 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
             .format(Format::Decimals(2)),
         Field::p_values("p_value", column(|step| step.p_value)),
     ];
-    let is_robust = each().any(|model| matches!(model.estimates.covariance, Covariance::Sandwich(_)));
-    let classical =
-        Note::warning("classical_test", "this test does not use the robust errors; test() and anova(m, type = 2) do");
-    let warnings =
-        models.windows(2).map(|pair| not_nested(&pair[0], &pair[1], progress)).collect::<Result<Vec<_>>>()?;
+    let by_wald = models.windows(2).flat_map(|pair| pair.iter().max_by_key(|named| named.model.rank()));
+    let by_wald = by_wald.filter(|larger| is_robust(&larger.model) && !is_correlated).map(|larger| &larger.name);
+    let by_wald = Some(listing(by_wald, 6)).filter(|names| !names.is_empty());
     Ok(Report::new("Tests between models")
         .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.formula)))
+        .lead(by_wald.map(|names| format!("F is Wald's test, with the robust standard errors of {names}.")))
         .table(Table::new("anova", fields))
         .notes(refitted)
         .notes(warnings.into_iter().flatten().take(1))
-        .notes(is_robust.then_some(classical)))
+        .notes(largest.caveats()))
+}
+
+/// Wald's test that the larger fit needs nothing beyond the columns of the smaller, under its own covariance.
+fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<Step> {
+    let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
+    let (df, change) = (after.rank() as f64 - before.rank() as f64, before.fit.deviance() - after.fit.deviance());
+    if df == 0.0 || !small.sample.row_numbers().eq(large.sample.row_numbers()) {
+        return Ok(Step { df, change, ..Step::NONE });
+    }
+    // A value for each row, in the basis where the larger fit's columns are orthonormal.
+    let project = |values: &[f64]| -> Result<Vec<f64>> {
+        let products = large.fit.gradient().transposed_times(|row| large.sample.weight(row) * values[row], progress)?;
+        Ok(large.estimates.triangle.whiten(&products))
+    };
+    let column = |index: usize| {
+        let unit: Vec<f64> = (0..small.rank()).map(|other| f64::from(other == index)).collect();
+        project(&small.fit.gradient().times(&small.estimates.triangle.solve(&unit), progress)?)
+    };
+    let shared: Vec<Vec<f64>> = (0..small.rank()).map(column).collect::<Result<_>>()?;
+    let basis = Mat::from_fn(large.rank(), small.rank(), |i, j| shared[j][i]).qr().compute_Q();
+    let beyond: Vec<Vec<f64>> = (small.rank()..large.rank()).map(|j| basis.col_as_slice(j).to_vec()).collect();
+    let gap = project(&large.fitted.iter().zip(small.fitted.iter()).map(|(a, b)| a - b).collect::<Vec<_>>())?;
+    let values: Vec<f64> = beyond.iter().map(|direction| dot(direction, &gap)).collect();
+    let statistic = large.estimates.wald(&beyond, &values) / df.abs();
+    Ok(Step { df, change, statistic, p_value: fisher(statistic, df.abs(), large.estimates.df).upper })
 }
 
 /// A warning if the smaller model cannot be written in the larger one's columns. Comparing terms would not do:
@@ -142,8 +177,7 @@ fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>>
     let mixture: Vec<f64> = (1..=inner.estimates.triangle.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
     let probe = inner.fit.gradient().times(&inner.estimates.triangle.solve(&mixture), progress)?;
     let triangle = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
-    let message =
-        format!("{} is not a special case of {}, so the test between them does not hold", small.name, large.name);
+    let message = format!("{} is not a special case of {}, so no test between them applies", small.name, large.name);
     let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));
     Ok((inner.link() != outer.link() || triangle.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
 }

@@ -99,6 +99,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
         .table(table)
         .notes(single.unwrap_or(prediction).notes)
         .notes((count > 0).then(|| Note::warning("extrapolation", message)))
+        .notes(model.caveats().filter(|_| interval.is_some()))
         .notes(excerpt))
 }
 

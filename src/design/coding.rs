@@ -68,6 +68,26 @@ impl Design {
         ))
     }
 
+    /// The same terms with a column for every level, the reference included. Its columns have no names.
+    pub fn with_every_level(&self) -> Arc<Design> {
+        let whole = |part: &Part| Part { skipped: 0, width: part.width + part.skipped, ..*part };
+        let parts: Vec<Vec<Part>> = self.parts.iter().map(|parts| parts.iter().map(whole).collect()).collect();
+        let mut width = usize::from(self.formula.intercept);
+        let columns = parts.iter().map(|parts| {
+            let first = width;
+            width += parts.iter().map(|part| part.width).product::<usize>();
+            first..width
+        });
+        Arc::new(Design {
+            formula: self.formula.clone(),
+            variables: self.variables.clone(),
+            columns: columns.collect(),
+            names: vec![String::new(); width],
+            offsets: Vec::new(),
+            parts,
+        })
+    }
+
     /// The model matrix of the scope's dataset. A row with a missing value gives NaN.
     pub fn matrix(self: &Arc<Self>, scope: &Scope) -> Result<ModelMatrix> {
         let coded = self.variables.iter().map(|variable| variable.code(scope)).collect::<Result<_>>()?;

@@ -16,7 +16,7 @@ pub struct Setting {
 
 impl Setting {
     /// One level of a factor, or one column of a number.
-    pub fn only(variable: &Variable, index: usize) -> Setting {
+    fn only(variable: &Variable, index: usize) -> Setting {
         Setting {
             weights: (0..variable.width()).map(|other| f64::from(other == index)).collect(),
             is_difference: variable.levels().is_none(),
@@ -35,8 +35,15 @@ impl Setting {
         Ok(Setting { weights, is_difference: false })
     }
 
+    /// Some levels of a factor alike.
+    pub(super) fn over(variable: &Variable, levels: &[u32]) -> Setting {
+        let mut weights = vec![0.0; variable.width()];
+        levels.iter().for_each(|&level| weights[level as usize] = 1.0 / levels.len() as f64);
+        Setting { weights, is_difference: false }
+    }
+
     /// All levels of a factor alike; a number at zero.
-    pub fn average(variable: &Variable) -> Setting {
+    fn average(variable: &Variable) -> Setting {
         let share = variable.levels().map_or(0.0, |levels| 1.0 / levels.len() as f64);
         Setting { weights: vec![share; variable.width()], is_difference: false }
     }
@@ -56,6 +63,16 @@ impl Design {
             weights.append(&mut own);
         }
         weights
+    }
+
+    /// The other terms that have the same numbers as this one, and all of its factors.
+    pub fn containing(&self, term: usize) -> impl Iterator<Item = usize> {
+        let terms = &self.formula.terms;
+        let is_shared =
+            move |variable: &usize| self.variables[*variable].levels().is_some() || terms[term].0.contains(variable);
+        (0..terms.len()).filter(move |&other| {
+            other != term && terms[other].contains(&terms[term]) && terms[other].0.iter().all(is_shared)
+        })
     }
 
     /// The hypothesis of a type 3 test: the term's effects, averaged over the levels of the other factors. These are

@@ -1,12 +1,16 @@
 //! Coefficients and their uncertainty.
 
+use std::sync::{Arc, OnceLock};
+
 use faer::Mat;
 
+use super::glm::Separation;
 use crate::error::{Error, Result, listing};
 use crate::num::Triangle;
 use crate::num::dense::Cholesky;
 use crate::num::distributions::{critical_t, two_sided};
 use crate::num::vector::{add_scaled, dot};
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note};
 
 /// A combination `l'b` of the coefficients is handled through its **image** under the triangle's whitener, whose
@@ -27,6 +31,10 @@ pub struct Estimates {
     pub covariance: Covariance,
     /// Of t statistics; infinite where the scale is known.
     pub df: f64,
+    pub separation: Option<Arc<Separation>>,
+    /// The factor of all columns under the prior weights, where `triangle` has other weights or leaves columns out.
+    pub(super) base: Option<Triangle>,
+    pub(super) estimability: OnceLock<Mat<f64>>,
 }
 
 #[derive(Clone)]
@@ -51,7 +59,33 @@ impl Estimates {
             scale,
             covariance: Covariance::Classical,
             df,
+            separation: None,
+            base: None,
+            estimability: OnceLock::new(),
         }
+    }
+
+    /// For a fit that passed over the aliased columns of `base`, and over the rows that are separated.
+    pub fn within(self, base: Triangle, separation: Option<Separation>, progress: &Progress) -> Result<Estimates> {
+        let limits =
+            separation.as_ref().map_or(Ok(Vec::new()), |separation| separation.coefficient_limits(progress))?;
+        Ok(Estimates {
+            estimated: base.kept.clone(),
+            limits,
+            separation: separation.map(Arc::new),
+            base: Some(base),
+            ..self
+        })
+    }
+
+    /// The factor that tells which columns depend on which.
+    pub fn base(&self) -> &Triangle {
+        self.base.as_ref().unwrap_or(&self.triangle)
+    }
+
+    /// See [`Triangle::estimability`].
+    pub fn estimability(&self) -> &Mat<f64> {
+        self.estimability.get_or_init(|| self.base().estimability())
     }
 
     fn limit(&self, column: usize) -> Option<f64> {

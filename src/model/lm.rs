@@ -61,7 +61,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         }
         _ => Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding"),
     });
-    let notes = estimates.aliased_note().into_iter().chain(exact).collect();
+    let notes = estimates.aliased_note().into_iter().chain(exact.map(Note::persisting)).collect();
     let fit = Box::new(Lm { matrix, rss, likelihood });
     let mut model = Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes };
     match &model.spec.kind {

@@ -1,5 +1,6 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
+mod contrast;
 mod coordinates;
 mod correlated;
 mod estimates;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+pub use contrast::{Contrasts, Sum};
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{Adjustment, Correlated, FieldTrial, Iteration, Pulls, SpatialOptions, TrialOptions};
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
@@ -38,6 +40,8 @@ pub use sample::{Response, Sample};
 pub use search::{Criterion, SearchMethod, SearchPath, Stepwise, TermSearch};
 pub use spec::{Errors, Kind, Spec};
 pub use transform::Transform;
+
+use correlated::Satterthwaite;
 
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
@@ -95,6 +99,18 @@ pub trait Fit: Any + Send + Sync {
 
     /// The deviance with one coefficient held at `value`.
     fn profile(&self, _model: &Model, _column: usize, _value: f64, _progress: &Progress) -> Result<f64> {
+        Ok(f64::NAN)
+    }
+
+    /// The least deviance of the same fit with other columns, and with `shift` added to its offset. NaN for a kind that
+    /// has no likelihood ratio tests of its coefficients.
+    fn deviance_with(
+        &self,
+        _model: &Model,
+        _columns: &dyn RowBlocks,
+        _shift: Option<&[f64]>,
+        _progress: &Progress,
+    ) -> Result<f64> {
         Ok(f64::NAN)
     }
 
@@ -216,16 +232,23 @@ impl Model {
         if matches!(self.spec.kind, Kind::Lm { .. }) { triangle.effects().to_vec() } else { triangle.rotate(solution) }
     }
 
-    /// The denominator degrees of freedom of a test of these combinations.
-    pub fn joint_df(&self, images: &[Vec<f64>]) -> f64 {
-        self.correlated()
-            .and_then(|fit| fit.freedom.as_ref())
-            .map_or(self.estimates.df, |freedom| freedom.joint(images))
+    fn satterthwaite(&self) -> Option<&Satterthwaite> {
+        self.correlated()?.freedom.as_ref()
     }
 
-    /// Those of one combination, whose image is only worked out if they depend on it.
-    pub fn df_of(&self, image: impl FnOnce() -> Vec<f64>) -> f64 {
-        self.correlated().and_then(|fit| fit.freedom.as_ref()).map_or(self.estimates.df, |freedom| freedom.of(&image()))
+    /// The denominator degrees of freedom of a test of these combinations.
+    pub fn joint_df(&self, images: &[Vec<f64>]) -> f64 {
+        self.satterthwaite().map_or(self.estimates.df, |df| df.joint(images))
+    }
+
+    /// The degrees of freedom of one combination.
+    fn df_of(&self, image: &[f64]) -> f64 {
+        self.satterthwaite().map_or(self.estimates.df, |df| df.of(image))
+    }
+
+    /// What its tests and intervals must say again.
+    pub fn caveats(&self) -> impl Iterator<Item = Note> {
+        self.notes.iter().filter(|note| note.persists).cloned()
     }
 
     /// Groups of the rows of its data that are independent of each other, wherever they lie.
@@ -246,7 +269,7 @@ impl Model {
     /// A combination of the coefficients, from its value and its image.
     pub fn estimate(&self, value: f64, image: Option<&[f64]>) -> Estimate {
         let std_error = image.map_or(f64::NAN, |image| self.estimates.variance(image).sqrt());
-        Estimate { value, std_error, df: image.map_or(self.estimates.df, |image| self.df_of(|| image.to_vec())) }
+        Estimate { value, std_error, df: image.map_or(self.estimates.df, |image| self.df_of(image)) }
     }
 
     pub fn coefficients(&self) -> Vec<Estimate> {

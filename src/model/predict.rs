@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{Distribution, Link, Model};
 use crate::data::eval::Scope;
-use crate::data::{Dataset, Rows};
+use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::Design;
 use crate::error;
-use crate::error::{Result, counted};
+use crate::error::{Result, counted, listing};
+use crate::lang::Expr;
 use crate::num::RowBlocks;
 use crate::num::distributions::critical_t;
 use crate::num::vector::add_scaled;
@@ -111,6 +112,7 @@ impl Model {
         };
         if new.is_some() {
             notes.extend(self.blank_the_inestimable(&mut fit, gradient, progress)?);
+            notes.extend(self.take_limits(&mut fit, gradient, progress)?);
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
@@ -126,9 +128,7 @@ impl Model {
             match random.variances {
                 Some(variances) => se_fit = variances.iter().map(|variance| variance.sqrt()).collect(),
                 None if interval == Interval::Confidence => {
-                    dfs = Some(
-                        gradient.measure_rows(&estimates.triangle.whitener, progress, |z| self.df_of(|| z.to_vec()))?,
-                    )
+                    dfs = Some(gradient.measure_rows(&estimates.triangle.whitener, progress, |z| self.df_of(z))?)
                 }
                 None => {}
             }
@@ -137,18 +137,13 @@ impl Model {
         }
         se_fit.iter_mut().zip(&fit).filter(|(_, fit)| !fit.is_finite()).for_each(|(se, _)| *se = f64::NAN);
 
-        let weights = match (interval, data) {
-            (Interval::Confidence, _) => None,
-            (_, None) => self.sample.weights.clone(),
-            (_, Some(data)) => self.spec.weights.as_ref().and_then(|weights| {
-                let scope = self.scope(data, progress);
-                let known =
-                    self.scope(self.data(), progress).freeze(weights).and_then(|w| scope.number_column(&w)).ok();
-                let message =
-                    format!("the new rows lack the weights, {weights}, so their intervals are for a weight of 1");
-                notes.extend(known.is_none().then(|| Note::warning("unit_weights", message)));
-                known
-            }),
+        let weights = match self.spec.weights.as_ref().filter(|_| interval == Interval::Prediction) {
+            None => None,
+            Some(weights) => {
+                let (weights, note) = self.weights_of_new_rows(weights, data, &fit, progress)?;
+                notes.extend(note);
+                Some(weights)
+            }
         };
         let critical = critical_t(level, estimates.df);
         let reach = |row: usize| match interval {
@@ -172,11 +167,11 @@ impl Model {
         gradient: &dyn RowBlocks,
         progress: &Progress,
     ) -> Result<Option<Note>> {
-        if self.fit.matrix().is_none() || self.estimates.triangle.rank() == self.estimates.names.len() {
+        if self.fit.matrix().is_none() || self.rank() == self.estimates.names.len() {
             return Ok(None);
         }
         let escapes = |image: &[f64]| image.iter().any(|entry| entry.abs() > 1.0);
-        let unknown = gradient.measure_rows(&self.estimates.triangle.estimability(), progress, escapes)?;
+        let unknown = gradient.measure_rows(self.estimates.estimability(), progress, escapes)?;
         let count = fit
             .iter_mut()
             .zip(unknown)
@@ -186,6 +181,72 @@ impl Model {
         let message =
             format!("{} cannot be predicted: the data never had such a combination of values", counted(count, "row"));
         Ok((count > 0).then(|| Note::warning("not_estimable", message)))
+    }
+
+    /// Under separation, sends each predictor that is not finite to its limit.
+    fn take_limits(&self, fit: &mut [f64], gradient: &dyn RowBlocks, progress: &Progress) -> Result<Option<Note>> {
+        let Some(separation) = &self.estimates.separation else { return Ok(None) };
+        let count = |fit: &[f64], test: fn(&&f64) -> bool| fit.iter().filter(test).count();
+        let blank = count(fit, |eta| eta.is_nan());
+        separation.take_limits(gradient, fit, progress)?;
+        let parts = [
+            (count(fit, |eta| eta.is_infinite()), "at the limit, with no standard error"),
+            (count(fit, |eta| eta.is_nan()) - blank, "blank, since the data do not tell which limit applies"),
+        ];
+        let said =
+            parts.iter().filter(|part| part.0 > 0).map(|(count, what)| format!("{} {what}", counted(*count, "row")));
+        let said = said.collect::<Vec<_>>().join("; ");
+        Ok((!said.is_empty()).then(|| Note::warning("separation", format!("separation leaves {said}"))))
+    }
+
+    /// The weight of a new observation in each row, or NaN with a note that says why it is unknown. The response is not
+    /// known yet, so where the weights depend on it, it is taken at its fitted value.
+    fn weights_of_new_rows(
+        &self,
+        weights: &Expr,
+        data: Option<&Dataset>,
+        fit: &[f64],
+        progress: &Progress,
+    ) -> Result<(Vec<f64>, Option<Note>)> {
+        let response = &self.sample.response;
+        let written = self.spec.formula.as_formula().and_then(|(left, _)| left).map_or(Vec::new(), Expr::names);
+        let predictors = self.predictors();
+        let is_response = |name: &str| written.contains(&name) && predictors.iter().all(|column| column.name != name);
+        let mut at_fit = vec![Column::new(&response.label, Values::numbers(fit.iter().copied()))];
+        let mut values = fit.to_vec();
+        for transform in response.transforms() {
+            values = transform.invert(&values);
+            at_fit.push(Column::new(&transform.name, Values::numbers(values.iter().copied())));
+        }
+        let own = self.scope(self.data(), progress);
+        let named = own.respell(weights);
+        let needs_fit = at_fit.iter().any(|column| named.names().contains(&column.name.as_str()));
+        let mut rows = match (data, &self.sample.weights) {
+            (None, Some(weights)) if !needs_fit => return Ok((weights.to_vec(), None)),
+            (None, _) => self.data().only(named.names()).try_take(&self.sample.rows, progress)?,
+            (Some(data), _) => data.clone(),
+        };
+        rows.columns.retain(|column| !is_response(&column.name));
+        at_fit.into_iter().for_each(|column| rows.set(column));
+
+        let known = own.freeze(weights).and_then(|weights| self.scope(&rows, progress).number_column(&weights));
+        progress.check()?;
+        let usable = |weight: f64| if weight > 0.0 && weight.is_finite() { weight } else { f64::NAN };
+        let known: Vec<f64> =
+            known.map_or(vec![f64::NAN; fit.len()], |known| known.iter().copied().map(usable).collect());
+        let count = known.iter().zip(fit).filter(|(weight, fit)| weight.is_nan() && !fit.is_nan()).count();
+        let lacking: Vec<&str> = named
+            .names()
+            .into_iter()
+            .filter(|name| self.data().find(name).is_some() && rows.find(name).is_none())
+            .collect();
+        let why = match &lacking[..] {
+            [] => format!("{weights} is not a positive number there"),
+            names => format!("newdata needs {}", listing(names, 6)),
+        };
+        let message =
+            format!("no limits for a new observation in {}, whose weight is unknown: {why}", counted(count, "row"));
+        Ok((known, (count > 0).then(|| Note::warning("unknown_weights", message))))
     }
 
     /// The fit and its limits on the scale of the original response. A falling transform swaps the limits.

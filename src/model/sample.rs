@@ -10,6 +10,7 @@ use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 
+#[derive(Clone)]
 pub struct Sample {
     pub data: Arc<Dataset>,
     /// Positions in `data`.
@@ -21,11 +22,12 @@ pub struct Sample {
     pub dropped: usize,
 }
 
+#[derive(Clone)]
 pub struct Response {
     pub label: String,
     pub values: Numbers,
     derivation: Vec<Derivation>,
-    transforms: OnceLock<Vec<Transform>>,
+    transforms: Arc<OnceLock<Vec<Transform>>>,
 }
 
 impl Response {
@@ -38,7 +40,7 @@ impl Response {
     /// One that is not taken for a transform of anything, as counts are not.
     pub fn plain(expr: &Expr, values: Numbers) -> Response {
         let label = expr.as_name().map_or_else(|| expr.to_string(), String::from);
-        Response { label, values, derivation: Vec::new(), transforms: OnceLock::new() }
+        Response { label, values, derivation: Vec::new(), transforms: Arc::default() }
     }
 
     /// The transform that gave the response, then the one that gave its argument, and so on while they are monotone.

@@ -237,7 +237,7 @@ impl Spec {
         model.notes.splice(0..0, scope.take_notes());
         let optimistic =
             "these terms were chosen by looking at the same data, so their p-values and intervals are optimistic";
-        model.notes.extend(self.search.as_ref().map(|_| Note::info("selected", optimistic)));
+        model.notes.extend(self.search.as_ref().map(|_| Note::info("selected", optimistic).persisting()));
         // The statement that these point into is gone once the model is kept.
         let Spec { formula, weights, subset, .. } = &mut model.spec;
         [Some(formula), weights.as_mut(), subset.as_mut()]

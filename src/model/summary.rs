@@ -63,14 +63,16 @@ impl Model {
         if let Some((name, label)) = self.ratio_name() {
             let (low, high): (Vec<f64>, Vec<f64>) =
                 wald_limits(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();
-            fields.insert(
-                5,
+            // People read the limits beside a ratio as its own, so those of its logarithm are for programs only.
+            let on_link = fields.split_off(fields.len() - 2);
+            let side = |suffix: &str, values: Vec<f64>, beside: &Field| {
+                Field::numbers(format!("{name}_{suffix}"), values).label(&beside.label).optional()
+            };
+            let limits = [side("low", low, &on_link[0]), side("high", high, &on_link[1])];
+            fields.push(
                 Field::numbers(name, coefficients.iter().map(|estimate| estimate.value.exp())).label(label).optional(),
             );
-            fields.extend([
-                Field::numbers(format!("{name}_low"), low).hidden(),
-                Field::numbers(format!("{name}_high"), high).hidden(),
-            ]);
+            fields.extend(on_link.into_iter().map(Field::hidden).chain(limits));
         }
         Table::new("coefficients", fields)
     }

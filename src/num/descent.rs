@@ -90,6 +90,15 @@ pub fn descend(
     Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(height, 7)))
 }
 
+/// The best of several descents, or the first one's error if all failed. A later one must be clearly better to win.
+pub fn lowest<T>(descents: impl IntoIterator<Item = Result<T>>, height: impl Fn(&T) -> f64) -> Result<T> {
+    const CLEARLY: f64 = 1e-6;
+    let height = |descent: &Result<T>| descent.as_ref().map_or(f64::INFINITY, &height);
+    let best =
+        descents.into_iter().reduce(|best, next| if height(&next) < height(&best) - CLEARLY { next } else { best });
+    best.unwrap_or_else(|| Err(error!("there is nowhere to start the search from")))
+}
+
 fn times(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {
     (0..vector.len()).map(|j| dot(matrix.col_as_slice(j), vector)).collect()
 }

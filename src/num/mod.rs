@@ -5,6 +5,7 @@ pub mod cone;
 pub mod dense;
 pub mod descent;
 pub mod distributions;
+mod jet;
 mod least_squares;
 pub mod memory;
 pub mod multiplicity;
@@ -19,6 +20,7 @@ pub mod vector;
 mod views;
 
 pub use blocks::{Block, Layout, RowBlocks, by_row};
+pub use jet::Jet;
 pub use least_squares::{least_squares, regress};
 pub use triangle::Triangle;
 pub use views::{Extended, Mapped, Masked, NoColumns};

@@ -124,10 +124,10 @@ fn tail(number: &str) -> usize {
 
 /// If a field is one limit of an interval, the other. The two share their decimals, and are shown or left out together.
 pub(super) fn other_limit<'a>(field: &Field, fields: &'a [Field]) -> Option<&'a Field> {
-    const LIMITS: [[&str; 2]; 3] =
-        [["conf_low", "conf_high"], ["lower", "upper"], ["lower_original", "upper_original"]];
-    let pair = LIMITS.iter().find(|pair| pair.contains(&field.name.as_str()))?;
-    fields.iter().find(|other| other.name != field.name && pair.contains(&other.name.as_str()))
+    const SIDES: [(&str, &str); 4] = [("lower", "upper"), ("upper", "lower"), ("_low", "_high"), ("_high", "_low")];
+    let (own, other) = SIDES.iter().find(|(own, _)| field.name.contains(own))?;
+    let name = field.name.replacen(own, other, 1);
+    fields.iter().find(|other| other.name == name)
 }
 
 pub(super) fn is_numeric(field: &Field) -> bool {

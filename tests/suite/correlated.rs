@@ -49,14 +49,15 @@ fn a_double_bar_drops_the_correlation_and_update_keeps_random_terms() {
     assert_close(&[stat(&session.run("update(m, . ~ . - t)"), "loglik")], &[-279.14113], 1e-7);
 }
 
+/// lme4 uses the expected curvature, and gives -246.094 and -438.562.
 #[test]
-fn other_links_and_families_agree_with_glmer() {
+fn other_links_and_families_agree_with_glmmtmb() {
     let mut session = simulated();
     let probit = session.run(r#"glmer(cbind(s, 8 - s) ~ x + t + (1 | a), family = binomial(link = "probit"))"#);
-    assert_close(&[stat(&probit, "loglik")], &[-246.09364], 1e-7);
-    assert_close(&numbers(&probit, "coefficients", "std_error")[..2], &[0.206355, 0.0141076], 1e-3);
+    assert_close(&[stat(&probit, "loglik")], &[-246.056819], 1e-7);
+    assert_close(&numbers(&probit, "coefficients", "std_error")[..2], &[0.20581609, 0.01407848], 1e-4);
     let counts = session.run("glmer(nb ~ x + (1 | a), family = negbin)");
-    assert_close(&[stat(&counts, "loglik"), stat(&counts, "theta")], &[-438.56161, 1.764014], 1e-3);
+    assert_close(&[stat(&counts, "loglik"), stat(&counts, "theta")], &[-438.53466, 1.763895], 1e-4);
 }
 
 /// The figures are from integrating each group's likelihood on a grid, in R. lme4 gives an AIC of 532.5.
@@ -96,10 +97,35 @@ fn groupings_that_say_nothing_are_named() {
     session.fails("lmer(y ~ x + (1 | id))", &["`id`", "one row for each level"]);
     session.fails("lmer(level ~ 1 + (1 | a))", &["exactly"]);
     session.fails("lmer(y ~ x)", &["no random term"]);
+    session.fails("lmer(y ~ x + (1 | a) + (x | level))", &["(1 | a)", "(x | level)", "same groups"]);
+    session.fails("lmer(y ~ factor(a) + (1 | a))", &["`a`", "fixed or random"]);
+    session.fails("glmer(s / 8 ~ x + (1 | a), family = binomial)", &["number of trials", "weights"]);
     session.fails("lm(y ~ x + (1 | a))", &["random term"]);
     session.fails("glmer(k ~ x + (1 | a), family = quasipoisson)", &["no likelihood"]);
     session.fails("spatial(z ~ x, coords = ~ one + I(2 * one))", &["constant"]);
     session.fails("spatial(z ~ x, coords = ~ a + w, nugget = FALSE)", &["share a location"]);
+}
+
+/// Against lmerTest.
+#[test]
+fn type_3_tests_of_main_effects_survive_an_empty_cell() {
+    let mut session = Session::open("fault_oats_empty_cell.csv");
+    let tests = session.run("anova(lmer(yield ~ moisture + variety * nitrogen + (1 | block)), type = 3)");
+    assert_close(&numbers(&tests, "anova", "statistic"), &[1.55824, 2.38982, 21.68113, 0.23958], 1e-4);
+    assert_close(&numbers(&tests, "anova", "df_denominator"), &[50.567616, 49.104691, 49.053986, 49.030322], 1e-3);
+    assert!(has_note(&tests, "empty_cells"));
+}
+
+#[test]
+fn the_means_of_a_trial_are_its_adjusted_values() {
+    let mut session = Session::open("wheat2");
+    let trial = session.run("m = field(yield ~ variety, coords = ~ latitude + longitude)");
+    let means = session.run("means(m, variety)");
+    for (own, field) in [("estimate", "adjusted"), ("std_error", "std_error")] {
+        let mut both = [numbers(&means, "means", own), numbers(&trial, "entries", field)];
+        both.iter_mut().for_each(|values| values.sort_by(f64::total_cmp));
+        assert_close(&both[0], &both[1], 1e-8);
+    }
 }
 
 /// Against `drop1(test = "Chisq")` of lme4.

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::support::{Session, assert_close, cells, has_note, normals, numbers, seeded, stat, vector};
+use crate::support::{Session, assert_close, binary, cells, has_note, normals, numbers, seeded, stat, vector};
 
 fn message(report: &serde_json::Value, code: &str) -> String {
     report["notes"].as_array().unwrap().iter().find(|note| note["code"] == code).unwrap()["message"].to_string()
@@ -151,4 +151,33 @@ fn every_plot_is_drawn_for_every_kind_of_fit() {
         session.run("plot(which = c(1:6, 'histogram', 'density', 'boxplot', 'index', 'observed', 'fit', 'coefficients', 'partial'))");
         assert!(stat(&session.run("cv(folds = 4)"), "rmse") > 0.0);
     }
+}
+
+#[test]
+fn overdispersion_is_said_wherever_a_p_value_is() {
+    let mut session = Session::open("quine.csv");
+    for statement in ["m = glm(Days ~ Age, family = poisson)", "anova(m)", "means(m, Age)", "confint(m)", "drop1(m)"] {
+        assert!(message(&session.run(statement), "overdispersion").contains("negbin"), "{statement}");
+    }
+    assert!(!has_note(&session.run("glm(Days ~ Age, family = negbin)"), "overdispersion"));
+    assert!(!has_note(&Session::open("mtcars").run("glm(carb ~ hp, family = poisson)"), "overdispersion"));
+}
+
+/// The limits are R's `exp(confint.default(m))`.
+#[test]
+fn the_limits_beside_an_odds_ratio_are_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = binary(folder.path()).args(["--width", "120", "mtcars", "glm(am ~ wt, family = binomial)"]).output();
+    let text = String::from_utf8(output.unwrap().stdout).unwrap();
+    let row = text.lines().find(|line| line.starts_with("wt")).unwrap();
+    let shown: Vec<f64> = row.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    assert_close(&shown[shown.len() - 2..], &[0.00107086, 0.2986011], 0.07);
+}
+
+#[test]
+fn a_cell_with_data_is_predicted_beside_an_empty_one() {
+    let mut session = Session::open("mtcars");
+    session.run("glm(carb ~ factor(cyl) * factor(gear), family = poisson)");
+    let predicted = session.run("predict(data.frame(cyl = c(6, 8), gear = c(5, 4)))");
+    assert_close(&numbers(&predicted, "predictions", "fit"), &[6.0, f64::NAN], 1e-7);
 }

@@ -102,7 +102,8 @@ fn a_root_at_zero_has_no_likelihood_on_the_original_scale() {
 fn a_test_between_models_checks_their_rows_scale_and_nesting() {
     let mut session = Session::open("mtcars");
     assert!(!has_note(&session.run("anova(mpg ~ cyl, mpg ~ factor(cyl))"), "not_nested"));
-    assert!(has_note(&session.run("anova(mpg ~ cyl, mpg ~ wt + hp)"), "not_nested"));
+    let unrelated = session.run("anova(mpg ~ cyl, mpg ~ wt + hp)");
+    assert!(has_note(&unrelated, "not_nested") && numbers(&unrelated, "anova", "p_value")[1].is_nan());
     session.fails("anova(mpg ~ wt, log(mpg) ~ wt + hp)", &["scale"]);
     session.fails("anova(mpg ~ wt, lm(mpg ~ wt + hp, subset = am == 1))", &["different rows"]);
 }
@@ -123,4 +124,38 @@ fn update_can_use_a_column_made_since() {
     session.run("m = lm(dist ~ speed)");
     session.run("mutate(square = speed^2)");
     assert_close(&[stat(&session.run("update(m, . ~ . + square)"), "aic")], &[expected], 1e-12);
+}
+
+/// Against car's `linearHypothesis` with sandwich's `vcovCL`.
+#[test]
+fn clustered_fits_are_compared_by_a_wald_test() {
+    let mut session = Session::open("mtcars");
+    session.run("a = lm(mpg ~ wt + offset(-hp / 30), weights = qsec)");
+    session.run("b = lm(mpg ~ wt + hp + factor(cyl), weights = qsec, cluster = carb)");
+    let expected = 1.0 - session.value("pf(37.8981, 3, 5)");
+    for statement in ["anova(a, b)", "anova(b, a)"] {
+        let tests = session.run(statement);
+        assert_close(&numbers(&tests, "anova", "statistic")[1..], &[37.8981], 1e-5);
+        assert_close(&numbers(&tests, "anova", "p_value")[1..], &[expected], 1e-4);
+    }
+}
+
+/// Against `predict.lm`, given the weight of the fitted value.
+#[test]
+fn a_new_observation_has_its_own_weight_or_no_limits() {
+    let mut session = Session::open("mtcars");
+    session.run("lm(log(disp) ~ wt, weights = 1 / disp)");
+    let limits = session.run("predict(data.frame(wt = 3, disp = 1), interval = 'prediction')");
+    assert_close(&numbers(&limits, "predictions", "lower"), &[4.610315266], 1e-8);
+    session.run("lm(disp ~ wt, weights = hp)");
+    let unknown = session.run("predict(data.frame(wt = 3), interval = 'prediction')");
+    assert!(numbers(&unknown, "predictions", "lower")[0].is_nan() && has_note(&unknown, "unknown_weights"));
+}
+
+#[test]
+fn means_within_a_nest_list_only_the_levels_that_occur() {
+    let mut session = Session::open("fault_nested_unequal.csv");
+    let means = session.run("means(lm(y ~ site + block + gen), block, by = site)");
+    session.run("summarize(y = mean(y), by = c(site, block))");
+    assert_close(&numbers(&means, "means", "estimate"), &numbers(&session.run("head(20)"), "rows", "y"), 1e-10);
 }

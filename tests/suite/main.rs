@@ -29,6 +29,7 @@ mod reference;
 mod reshaping;
 mod screen;
 mod selection;
+mod separation;
 mod sessions;
 mod side_by_side;
 mod support;

@@ -35,6 +35,10 @@ fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -
     };
     let by_likelihood = model.is_tested_by_likelihood();
     Ok(match (&model.spec.kind, script.covariance(model, &fit)?) {
+        (Kind::Mixed { .. } | Kind::Spatial(_), _) if model.estimates.separation.is_some() => {
+            script.comment("Some estimates are infinite, so the tests are by likelihood ratio; these are of type 2.");
+            format!("drop1({fit}, test = \"Chisq\")")
+        }
         (_, Some(_)) | (Kind::Glm { firth: true, .. }, _) if is_sequential => {
             bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3")
         }
@@ -72,6 +76,15 @@ fn between(script: &mut Script, models: &[Named]) -> Result<String> {
     let each = || models.iter().map(|named| &named.model);
     let fits = each().map(|model| script.model(model)).collect::<Result<Vec<_>>>()?.join(", ");
     let first = &models[0].model;
+    let larger = each().max_by_key(|model| model.rank()).unwrap_or(first);
+    let name = script.model(larger)?;
+    if let Some(covariance) = script.covariance(larger, &name)? {
+        if models.len() > 2 {
+            bail!("R's waldtest takes one covariance, where yhat uses that of each larger fit");
+        }
+        script.comment(&format!("yhat refers F to {} denominator degrees of freedom.", larger.estimates.df));
+        return Ok(format!("lmtest::waldtest({fits}, vcov = {covariance})"));
+    }
     Ok(match first.spec.kind {
         _ if each().any(|model| model.correlated().is_some())
             || each().all(|model| model.is_tested_by_likelihood()) =>
@@ -127,13 +140,30 @@ pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result
             }
             Interval::Confidence => format!("predict({subject}, interval = \"confidence\", level = {level})"),
             Interval::Prediction => {
-                let has_weights = item.report.notes.iter().all(|note| note.code != "unit_weights");
+                let is_unknown = item.report.notes.iter().any(|note| note.code == "unknown_weights");
+                let response =
+                    model.spec.formula.as_formula().and_then(|(left, _)| left).map_or(Vec::new(), Expr::names);
                 let weights = match (&model.spec.weights, &new) {
-                    (Some(weights), Some((_, frame))) if has_weights => {
+                    (Some(_), _) if is_unknown => bail!("the weights of the new rows are unknown"),
+                    (Some(weights), _) if weights.names().iter().any(|name| response.contains(name)) => {
+                        let [name] = response[..] else {
+                            bail!("the weights depend on several columns of the response")
+                        };
+                        if !model.sample.response.transforms().is_empty() {
+                            bail!("the weights depend on a response that R does not back-transform");
+                        }
+                        let scope = model.scope(model.data(), args.progress);
+                        let frame = match &new {
+                            Some((_, frame)) => frame.clone(),
+                            None => format!("{}[names(fitted({subject})), ]", script.frame(model.data())?),
+                        };
+                        let at_fit = format!("replace({frame}, {}, predict({subject}))", quote_text(name));
+                        format!(", weights = with({at_fit}, {})", script.code(&scope.freeze(weights)?, &scope, &frame)?)
+                    }
+                    (Some(weights), Some((_, frame))) => {
                         let scope = model.scope(model.data(), args.progress);
                         format!(", weights = with({frame}, {})", script.code(&scope.freeze(weights)?, &scope, frame)?)
                     }
-                    (Some(_), Some(_)) => ", weights = 1".into(),
                     _ => String::new(),
                 };
                 format!("predict.lm({subject}, interval = \"prediction\", level = {level}{weights})")
@@ -188,10 +218,8 @@ pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
         Some(format!("level = {}", args.level()?.unwrap_or(model.spec.level))),
     ];
     let options = options.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    // Every number is held at its mean, also one of two values, and no factor is taken to be nested.
-    script.wrap(&format!(
-        ".means <- emmeans::emmeans({fit}, {factors}, {options}, cov.keep = character(), nesting = NULL)"
-    ));
+    // Every number is held at its mean, also one of two values.
+    script.wrap(&format!(".means <- emmeans::emmeans({fit}, {factors}, {options}, cov.keep = character())"));
     script.print(".means");
     let response = model.spec.formula.as_formula().and_then(|(left, _)| left);
     let is_undone =

@@ -1,38 +1,35 @@
 //! Random effects of groups, as `Z Λ u` for standard normal `u`, on a sparse factor of `Λ'Z'WZΛ + I` (Bates, Maechler,
 //! Bolker and Walker 2015, JSS 67, section 3).
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use faer::Mat;
-use indexmap::IndexSet;
 
-use super::laplace::Latent;
+use super::effects::Effects;
+use super::group_rows;
 use super::ordinary::orthonormal;
-use super::{Carried, Structure, group_rows};
 use crate::data::eval::Scope;
 use crate::data::{Groups, Rows};
 use crate::design::{Design, Evaluated, RandomTerm};
 use crate::error;
-use crate::error::{Result, counted, listing};
+use crate::error::{Result, listing};
 use crate::lang::Expr;
-use crate::num::sparse::{SparseCholesky, Sparsity};
+use crate::num::sparse::Sparsity;
 use crate::num::{RowBlocks, Triangle, least_squares, memory};
-use crate::report::Note;
 
 /// With more, a group's covariance has over 200 parameters.
 const MOST_EFFECTS: usize = 20;
 
 pub struct Term {
     pub name: String,
-    keys: Vec<Expr>,
+    pub keys: Vec<Expr>,
     pub levels: Vec<String>,
     pub design: Arc<Design>,
     /// Makes the effects' columns orthonormal, so that the search does not depend on their units or origin.
-    basis: Triangle,
+    pub basis: Triangle,
     groups: Groups,
     /// The columns in that basis, each with a mean square of 1.
-    values: Mat<f64>,
+    pub values: Mat<f64>,
     /// Where its effects start among all, level after level.
     pub first: usize,
 }
@@ -71,6 +68,16 @@ impl Term {
         })
     }
 
+    /// An effect that both terms give to the same groups of rows, whose variance they could split in any way.
+    fn shared_effect(&self, other: &Term) -> Option<&String> {
+        let are_together = |group: usize| {
+            let mut theirs = self.groups.members(group).map(|row| other.groups.of_row[row]);
+            theirs.next().is_none_or(|first| theirs.all(|group| group == first))
+        };
+        let effect = self.design.names.iter().find(|name| other.design.names.contains(name))?;
+        (self.levels.len() == other.levels.len() && (0..self.levels.len()).all(are_together)).then_some(effect)
+    }
+
     pub fn width(&self) -> usize {
         self.values.ncols()
     }
@@ -84,7 +91,7 @@ impl Term {
         self.basis.whitener.transpose() * lambda
     }
 
-    fn start(&self, row: usize) -> usize {
+    pub fn start(&self, row: usize) -> usize {
         self.first + self.groups.of_row[row] as usize * self.width()
     }
 }
@@ -126,12 +133,24 @@ pub struct Grouping {
 /// `Z'WZ`, cell after cell, with the weights.
 pub struct Products {
     sums: Vec<f64>,
-    weights: Vec<f64>,
+    pub weights: Vec<f64>,
 }
 
 impl Grouping {
     pub fn new(written: Vec<RandomTerm>, rows: &Rows, scope: &Scope) -> Result<Grouping> {
         let mut terms = written.into_iter().map(|term| Term::new(term, rows, scope)).collect::<Result<Vec<_>>>()?;
+        for (index, later) in terms.iter().enumerate() {
+            if let Some((earlier, effect)) =
+                terms[..index].iter().find_map(|term| Some((term, term.shared_effect(later)?)))
+            {
+                let [a, b] =
+                    [earlier, later].map(|term| format!("({} | {})", term.design.formula.right_side(), term.name));
+                let error = error!(
+                    "{a} and {b} both give {effect} to the same groups, so their variances cannot be told apart"
+                );
+                return Err(error.hint("leave one of them out"));
+            }
+        }
         terms.sort_by_key(|term| std::cmp::Reverse(term.levels.len()));
         let mut size = 0;
         for term in &mut terms {
@@ -217,6 +236,24 @@ impl Grouping {
         }
     }
 
+    /// `Z'` times a value for each row.
+    pub fn totals(&self, values: &[f64]) -> Mat<f64> {
+        let mut totals = Mat::zeros(self.size(), 1);
+        let sums = totals.col_as_slice_mut(0);
+        values.iter().enumerate().for_each(|(row, value)| self.for_each(row, |effect, z| sums[effect] += z * value));
+        totals
+    }
+
+    /// `Z` times a value for each effect.
+    pub fn at_rows(&self, effects: &[f64]) -> Vec<f64> {
+        let at = |row: usize| {
+            let mut sum = 0.0;
+            self.for_each(row, |effect, z| sum += z * effects[effect]);
+            sum
+        };
+        (0..self.terms[0].values.nrows()).map(at).collect()
+    }
+
     /// `Z'W` times the columns.
     pub fn gather(&self, columns: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
         let mut sums = Mat::zeros(self.size(), columns.ncols());
@@ -234,125 +271,4 @@ impl Grouping {
 fn lower_entries(pair: [usize; 2], terms: &[Term]) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
     let [height, width] = pair.map(|term| terms[term].width());
     (0..width).flat_map(move |j| (if pair[0] == pair[1] { j } else { 0 }..height).map(move |i| (i, j)))
-}
-
-/// The random effects at given variances and weights.
-pub struct Effects {
-    pub grouping: Arc<Grouping>,
-    pub lambdas: Vec<Mat<f64>>,
-    pub factor: SparseCholesky,
-    products: Arc<Products>,
-}
-
-impl Effects {
-    /// `Λ'` times the columns, or `Λ` times them.
-    pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
-        let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
-        for (term, i, j) in self.grouping.parameters() {
-            let (Term { first, levels, values, .. }, entry) = (&self.grouping.terms[term], self.lambdas[term][(i, j)]);
-            let (from, to) = if is_transposed { (i, j) } else { (j, i) };
-            for k in 0..columns.ncols() {
-                let (source, target) = (columns.col_as_slice(k), scaled.col_as_slice_mut(k));
-                let starts = (*first..).step_by(values.ncols()).take(levels.len());
-                starts.for_each(|start| target[start + to] += entry * source[start + from]);
-            }
-        }
-        scaled
-    }
-
-    /// The `u` that best explains each column.
-    pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
-        self.factor.solve(&self.scale(&self.grouping.gather(columns, &self.products.weights), true))
-    }
-
-    /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.
-    fn place(&self, index: usize, scope: &Scope) -> Result<(Vec<Option<usize>>, Mat<f64>)> {
-        let term = &self.grouping.terms[index];
-        let has = |expr: &Expr| expr.names().iter().all(|name| scope.column_named(name).is_some());
-        let values = match term.design.matrix(scope) {
-            Ok(matrix) => orthonormal(&matrix, &term.basis, 0, scope.progress)? * &self.lambdas[index],
-            Err(error) if term.keys.iter().all(has) => return Err(error),
-            Err(_) => Mat::full(scope.rows(), term.width(), f64::NAN),
-        };
-        if !term.keys.iter().all(has) {
-            return Ok((vec![None; scope.rows()], values));
-        }
-        let (groups, known) = (
-            group_rows(&term.keys, &Rows::All(scope.rows()), scope)?,
-            term.levels.iter().zip(0..).collect::<HashMap<_, usize>>(),
-        );
-        let levels: Vec<Option<usize>> =
-            (0..groups.len()).map(|group| known.get(&groups.label(group)).copied()).collect();
-        Ok((groups.of_row.iter().map(|&group| levels[group as usize]).collect(), values))
-    }
-}
-
-impl Latent for Effects {
-    fn log_determinant(&self) -> f64 {
-        self.factor.log_determinant()
-    }
-
-    fn smooth(&self, columns: &Mat<f64>) -> Mat<f64> {
-        let effects = self.scale(&self.modes(columns), false);
-        Mat::from_fn(columns.nrows(), columns.ncols(), |row, j| {
-            let mut sum = 0.0;
-            self.grouping.for_each(row, |effect, z| sum += z * effects[(effect, j)]);
-            sum
-        })
-    }
-
-    fn variances(&self) -> Vec<f64> {
-        let (inverse, terms) = (self.factor.inverse(), &self.grouping.terms);
-        let scaled: Vec<Mat<f64>> =
-            terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
-        let variance = |row: usize| {
-            let entries =
-                terms.iter().zip(&scaled).flat_map(|(term, z)| (term.start(row)..).zip(z.row(row).iter().copied()));
-            inverse.quadratic(&entries.collect::<Vec<_>>())
-        };
-        (0..self.products.weights.len()).map(variance).collect()
-    }
-}
-
-impl Structure for Effects {
-    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-        super::laplace::deflate(self, columns, &self.products.weights)
-    }
-
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
-        let (terms, rows) = (&self.grouping.terms, scope.rows());
-        let (mut entries, mut unseen, mut unknown) = (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
-        for (index, term) in terms.iter().enumerate() {
-            let (levels, values) = self.place(index, scope)?;
-            for (row, level) in levels.iter().enumerate() {
-                match level {
-                    Some(level) => {
-                        entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
-                    }
-                    None => unseen[row] += values.row(row).squared_norm_l2(),
-                }
-            }
-            unknown.extend(levels.contains(&None).then_some(&term.name));
-        }
-        let note = (!unknown.is_empty()).then(|| {
-            let count = counted(unseen.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
-            let message = format!(
-                "{count} with no level of {} that the model has seen: the prediction is for an average group",
-                listing(unknown, 4)
-            );
-            Note::info("average_group", message)
-        });
-        if entries.iter().all(Vec::is_empty) {
-            return Ok(Carried { values: None, variances: Vec::new(), unseen, note });
-        }
-        let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
-        let values =
-            Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
-        let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
-        Ok(Carried { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
-    }
-
-    fn noise(&self) -> f64 {
-        1.0
-    }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::grouping::{Effects, Grouping, Term};
-use super::laplace::{Laplace, Latent};
+use super::effects::Effects;
+use super::grouping::{Grouping, Term};
+use super::laplace::{self, Description, Laplace, Latent};
 use super::ordinary::{Ordinary, Profile};
 use super::satterthwaite::Satterthwaite;
 use super::{Correlated, column};
@@ -14,8 +15,9 @@ use crate::data::eval::Scope;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::model::frame::Frame;
+use crate::model::glm::Problem;
 use crate::model::{Family, Model, Spec};
-use crate::num::descent::{Heights, descend};
+use crate::num::descent::{Heights, descend, lowest};
 use crate::num::vector::add_scaled;
 use crate::num::{RowBlocks, memory};
 use crate::report::{Field, Format, Note, Stat, Table};
@@ -25,6 +27,8 @@ const CONVERGED: f64 = 1e-9;
 const LARGEST: f64 = 14.5;
 /// A variance that lowers the deviance by no more than this is zero.
 const NO_GAIN: f64 = 1e-7;
+/// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
+const MOST_ROWS_TO_RESTART: usize = 2_000;
 
 pub fn fit(
     spec: &Spec,
@@ -61,8 +65,51 @@ pub fn fit(
     }
 }
 
-fn start(grouping: &Grouping) -> (Vec<f64>, Vec<(f64, f64)>) {
-    grouping.parameters().map(|(_, i, j)| (if i == j { 0.6 } else { 0.0 }, (-LARGEST, LARGEST))).unzip()
+/// Where to search from. On few rows a likelihood may have several maxima: in a variance under a link, and in the
+/// correlation of a group's effects.
+fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
+    // The first diagonal entry of each block of Λ, its other diagonal entries, and those below them.
+    let start = |[first, later, below]: [f64; 3]| {
+        let entry = |(_, i, j)| {
+            if i != j {
+                below
+            } else if i == 0 {
+                first
+            } else {
+                later
+            }
+        };
+        grouping.parameters().map(entry).collect()
+    };
+    let mut patterns = vec![[0.6, 0.6, 0.0]];
+    if rows <= MOST_ROWS_TO_RESTART {
+        patterns.extend(has_family.then_some([1.8, 1.8, 0.0]));
+        if grouping.terms.iter().any(|term| term.width() > 1) {
+            patterns.extend([[0.6, 0.3, 1.2], [0.6, 0.3, -1.2]]);
+        }
+    }
+    patterns.into_iter().map(start).collect()
+}
+
+fn bounds(grouping: &Grouping) -> Vec<(f64, f64)> {
+    vec![(-LARGEST, LARGEST); grouping.parameters().count()]
+}
+
+/// A term whose effects are combinations of the fixed ones leaves nothing to estimate its variance from. `sums` are
+/// `Z'W [Q e]`.
+fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) -> Result<()> {
+    const ROUNDING: f64 = 1e-9;
+    for term in &grouping.terms {
+        let whole: f64 = weights.iter().enumerate().map(|(row, w)| w * term.values.row(row).squared_norm_l2()).sum();
+        if sums.submatrix(term.first, 0, term.size(), sums.ncols() - 1).squared_norm_l2() > whole * (1.0 - ROUNDING) {
+            let error = error!(
+                "the fixed terms give each `{}` an effect already, so its variance cannot be estimated",
+                term.name
+            );
+            return Err(error.hint("make it fixed or random, not both"));
+        }
+    }
+    Ok(())
 }
 
 fn simpler(error: Error) -> Error {
@@ -105,6 +152,7 @@ fn linear(
 ) -> Result<Model> {
     let (spec, ordinary) = (frame.spec.clone(), Ordinary::new(frame, is_restricted, data, scope)?);
     let (weights, sums) = (ordinary.weights(), cross_products(&ordinary, grouping, scope)?);
+    require_own_effects(grouping, &sums, &weights)?;
     let typical = crate::num::summary::mean(&weights).sqrt();
     let products = Arc::new(grouping.products(weights));
     let solve = |point: &[f64]| -> Option<(Effects, Profile)> {
@@ -119,9 +167,11 @@ fn linear(
     };
     let profile_at = |point: &[f64]| scope.progress.check().map(|()| solve(point).map(|solved| solved.1));
     let deviance_at = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
-    let (start, bounds) = start(grouping);
-    let (mut point, deviance) = descend(&mut Heights(&deviance_at), &start, &bounds, CONVERGED).map_err(simpler)?;
-    settle(&mut point, start.len(), deviance, &deviance_at)?;
+    let bounds = bounds(grouping);
+    let starts = starts(grouping, ordinary.sample.len(), false);
+    let reached = starts.iter().map(|start| descend(&mut Heights(&deviance_at), start, &bounds, CONVERGED));
+    let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(simpler)?;
+    settle(&mut point, bounds.len(), deviance, &deviance_at)?;
     let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.share > 1e-11) else {
         return Err(error!(
             "the groups explain {} exactly, so no residual variance is left",
@@ -153,14 +203,18 @@ fn generalized(
     data: &Arc<Dataset>,
     scope: &Scope,
 ) -> Result<Model> {
-    let factor = |point: &[f64], weights: Vec<f64>| grouping.factor(point, &Arc::new(grouping.products(weights)));
-    let (start, bounds) = start(grouping);
-    let mut laplace = Laplace::new(frame, family, &factor, start.len(), data, scope)?;
-    let (mut point, deviance) = laplace.climb(&start, &bounds).map_err(simpler)?;
-    settle(&mut point, start.len(), deviance, &|point| laplace.deviance(point))?;
-    laplace.conclude(&point, |effects, left| {
+    let observed = laplace::observe(&frame, family, data, scope)?;
+    let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, scope.progress);
+    let (starts, bounds) = (starts(grouping, observed.sample.len(), true), bounds(grouping));
+    let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), grouping, &starts[0])?;
+    let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
+    let mut point = maximum.point.clone();
+    settle(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
+    maximum.point = point;
+    let refit = laplace::refit(grouping.clone(), &observed, starts, bounds);
+    laplace.conclude(maximum, (&frame, &observed), refit, |effects, left| {
         let (tables, singular) = describe(effects, &column(left), 1.0, false);
-        (Vec::new(), tables, Vec::from_iter(singular))
+        Description { stats: Vec::new(), tables, notes: Vec::from_iter(singular) }
     })
 }
 

@@ -1,5 +1,6 @@
 //! Models whose rows are correlated: through the groups that they share, or because they lie close together.
 
+mod effects;
 mod field;
 mod grouping;
 mod laplace;
@@ -9,6 +10,7 @@ mod patches;
 mod reml;
 mod satterthwaite;
 mod spatial;
+mod spatial_effects;
 
 use std::sync::{Arc, OnceLock};
 
@@ -30,7 +32,8 @@ use crate::lang::Expr;
 use crate::num::{RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
-use satterthwaite::Satterthwaite;
+use laplace::Refit;
+pub(super) use satterthwaite::Satterthwaite;
 
 /// The random part of a model at its estimates, with covariance `G` in units of the model's scale. The rows have
 /// covariance `V`, which is `G` and their own noise.
@@ -77,6 +80,7 @@ pub struct Correlated {
     unit: f64,
     likelihood: Option<Likelihood>,
     generalized: Option<Generalized>,
+    refit: Option<Refit>,
     /// Where the residuals are correlated, their whitened form.
     pub decorrelated: Option<Vec<f64>>,
     pub(super) freedom: Option<Satterthwaite>,
@@ -165,6 +169,12 @@ impl Model {
         }
     }
 
+    /// For a field trial, the variance that the plots' own noise gives their mean. A trial's means are taken about
+    /// that mean, since the level of a spatial surface is all but undetermined.
+    pub fn variance_of_trial_mean(&self) -> Option<f64> {
+        self.correlated().filter(|fit| fit.trial.is_some()).map(|fit| fit.noise() / self.sample.len() as f64)
+    }
+
     /// The same model on the same rows, by maximum likelihood.
     pub fn unrestricted(self: &Arc<Self>, progress: &Progress) -> Result<Arc<Model>> {
         let Some(kept) = self.correlated().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };
@@ -230,6 +240,19 @@ impl Fit for Correlated {
 
     fn generalized(&self) -> Option<&Generalized> {
         self.generalized.as_ref()
+    }
+
+    fn deviance_with(
+        &self,
+        model: &Model,
+        columns: &dyn RowBlocks,
+        shift: Option<&[f64]>,
+        progress: &Progress,
+    ) -> Result<f64> {
+        let Some((generalized, refit)) = self.generalized.as_ref().zip(self.refit.as_ref()) else {
+            return Ok(f64::NAN);
+        };
+        generalized.with_columns(&model.sample, columns, shift, progress, refit)
     }
 
     fn add_to_report(&self, model: &Model, mut report: Report) -> Report {

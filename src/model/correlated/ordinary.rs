@@ -151,6 +151,7 @@ impl Ordinary {
             unit: self.unit(profile),
             likelihood: Some(likelihood),
             generalized: None,
+            refit: None,
             decorrelated: None,
             freedom: None,
             stats: Vec::new(),

@@ -103,7 +103,7 @@ pub struct Surfaces {
     pub patterns: Vec<Pattern>,
     pub factors: Vec<Cholesky>,
     /// The roots of the weights.
-    roots: Vec<f64>,
+    pub roots: Vec<f64>,
     /// The pattern is that of a random part `G` under a link, and the factors are of `I + √W G √W`. Otherwise it is
     /// that of the weighted errors themselves.
     is_latent: bool,
@@ -152,7 +152,7 @@ impl Surfaces {
         (&errors - scale_rows(self.places.merge(&self.places.map(nugget)), &inverse_roots)).col_as_slice(0).to_vec()
     }
 
-    fn solve(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
+    pub fn solve(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
         let mut own = self.whiten(index, columns);
         self.factors[index].unwhiten(own.as_mut());
         own

@@ -44,7 +44,18 @@ impl Satterthwaite {
             let used = image.iter().enumerate().filter(|(_, entry)| **entry != 0.0);
             used.map(|(j, entry)| entry * dot(change.col_as_slice(j), image)).sum::<f64>() / dot(image, image)
         };
-        1.0 / (1.0 / self.df + self.changes.iter().map(|change| share(change).powi(2)).sum::<f64>())
+        self.given(self.changes.iter().map(share))
+    }
+
+    /// The changes in the cross-products of these images.
+    pub fn changes_of(&self, images: &[Vec<f64>]) -> Vec<Mat<f64>> {
+        let columns = |change: &Mat<f64>| Mat::from_fn(change.nrows(), images.len(), |i, j| images[j][i]);
+        self.changes.iter().map(|change| columns(change).transpose() * change * columns(change)).collect()
+    }
+
+    /// The degrees of freedom of a contrast whose variance changes by these shares.
+    pub fn given(&self, shares: impl Iterator<Item = f64>) -> f64 {
+        1.0 / (1.0 / self.df + shares.map(|share| share * share).sum::<f64>())
     }
 
     pub fn joint(&self, images: &[Vec<f64>]) -> f64 {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::laplace::Laplace;
+use super::laplace::{self, Description, Laplace};
 use super::ordinary::Ordinary;
-use super::patches::{Places, Surfaces};
+use super::patches::Places;
 use super::reml::{Climb, Reml};
+use super::spatial_effects::SpatialEffects;
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::error;
@@ -16,6 +17,7 @@ use crate::error::Result;
 use crate::geo::{Conditioning, Geometry, Pattern, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
+use crate::model::glm::Problem;
 use crate::model::{Coordinates, Family, Model, Spec, repeated_sites};
 use crate::num::descent::descend;
 use crate::num::summary::{mean, median, order, spaced};
@@ -252,23 +254,31 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
         options.has_nugget && !options.family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
     let surveyed = survey(&places, has_nugget || options.family.is_some(), &frame.selection.rows, scope)?;
     let (parameters, progress) = (Parameters::new(options, has_nugget, &places, scope.progress)?, scope.progress);
-    let pattern = |point: &[f64]| parameters.pattern(point);
+    let pattern = move |point: &[f64]| parameters.pattern(point);
 
     if let Some(family) = options.family {
         let places = Arc::new(places);
         let count = parameters.isotropic_count() + 2 * usize::from(options.is_anisotropic);
-        let factor = |point: &[f64], weights: Vec<f64>| Surfaces::new(&places, vec![pattern(point)], &weights, true);
-        let mut laplace = Laplace::new(frame, family, &factor, count, data, scope)?;
+        let effects = || SpatialEffects { places: places.clone(), pattern };
         let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
         progress.stage("fitting", 0);
-        let starts = parameters.peaks(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point))))?;
+        let (observed, random) = (laplace::observe(&frame, family, data, scope)?, effects());
+        let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress);
+        let typical = padded(&parameters.point((parameters.reach.0 + parameters.reach.1) / 2.0 - 1.0, -1.0));
+        let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &typical)?;
+        let starts =
+            parameters.peaks(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point)), None))?;
         let point = parameters.summit(starts, options.is_anisotropic, |start, bounds| {
-            laplace
-                .climb(&padded(start), &bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect::<Vec<_>>())
+            let bounds: Vec<_> = bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect();
+            laplace.maximize(&[padded(start)], &bounds).map(|maximum| (maximum.point, maximum.deviance))
         })?;
         let (mut stats, notes) = parameters.describe(&point[..count], 1.0);
         stats.retain(|stat| stat.name != "sigma");
-        return laplace.conclude(&point, |_, _| (stats, Vec::new(), [surveyed, notes].concat()));
+        let refit =
+            laplace::refit(effects(), &observed, vec![point[..count].to_vec(), typical], parameters.bounds(count));
+        let description = Description { stats, tables: Vec::new(), notes: [surveyed, notes].concat() };
+        let maximum = laplace.at(point)?;
+        return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
     }
 
     let (spec, reml) =

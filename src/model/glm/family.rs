@@ -76,6 +76,11 @@ impl Family {
         self.name.starts_with("quasi")
     }
 
+    /// Whether the observed information equals the expected.
+    pub fn is_canonical(self) -> bool {
+        self.link == self.distribution.links()[0] && self.theta.is_infinite()
+    }
+
     pub fn is_discrete(self) -> bool {
         matches!(self.distribution, Distribution::Binomial | Distribution::Poisson | Distribution::NegativeBinomial)
     }

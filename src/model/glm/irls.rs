@@ -2,12 +2,12 @@
 
 use faer::Mat;
 
-use super::{Family, link::Mean};
+use super::{Distribution, Family, link::Mean};
 use crate::error;
 use crate::error::Result;
 use crate::model::Sample;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Block, Masked, RowBlocks, Triangle, least_squares, regress};
+use crate::num::{Block, Jet, Masked, RowBlocks, Triangle, least_squares, regress};
 use crate::progress::Progress;
 
 /// The squared length, in standard errors, of a step too small to take.
@@ -15,8 +15,9 @@ const CONVERGED: f64 = 1e-15;
 const DEVIANCE_CONVERGED: f64 = 1e-5;
 /// Rounding can keep steps from shrinking; one this short is still far below any digit that matters.
 const STALLED: f64 = 1e-9;
-/// Links that are not canonical converge only linearly.
 const MOST_ITERATIONS: usize = 500;
+/// Fisher scoring that has not converged by then gives way to Newton's method.
+const SCORING_ITERATIONS: usize = 12;
 const MOST_HALVINGS: usize = 40;
 
 #[derive(Clone, Copy)]
@@ -184,7 +185,7 @@ impl<'a> Problem<'a> {
         let floor =
             if self.family.is_discrete() { 1e-2 } else { 1e-14 * self.y.iter().enumerate().map(size).sum::<f64>() / n };
         let scale = |solution: &Solution| if is_known { 1.0 } else { (solution.pearson() / n).max(floor) };
-        for _ in 0..MOST_ITERATIONS {
+        for iteration in 0..MOST_ITERATIONS {
             let (promise, unit) = (current.promise(), scale(&current));
             if promise
                 <= if self.is_deviance_enough && promise < 1e-9 * current.deviance {
@@ -195,7 +196,9 @@ impl<'a> Problem<'a> {
             {
                 return Ok(current);
             }
-            match self.step(&current)? {
+            let is_slow = iteration >= SCORING_ITERATIONS && !self.family.is_canonical();
+            let step = if is_slow { self.newton_step(&current.coefficients)? } else { current.triangle.solution() };
+            match self.step(&current, &step)? {
                 Some(next) if promise > STALLED * unit || next.promise() < promise => current = next,
                 _ if promise <= STALLED.sqrt() * unit => return Ok(current),
                 _ => break,
@@ -208,13 +211,34 @@ impl<'a> Problem<'a> {
         Err(error.hint("try another link, fewer terms, or a transform of a predictor with extreme values"))
     }
 
+    /// The step under the observed information. Scoring converges only linearly under a link that is not canonical,
+    /// and on very skewed data all but stops.
+    fn newton_step(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
+        /// Least squares needs positive weights, so each keeps this share of its expectation.
+        const LEAST_SHARE: f64 = 1e-3;
+        let is_negbin = self.family.distribution == Distribution::NegativeBinomial;
+        let parameter = Jet::from(if is_negbin { self.family.theta.ln() } else { 0.0 });
+        let (triangle, _) = least_squares(self.matrix, self.progress, |block| {
+            let (mut roots, rows) = (self.block_predictor(block, coefficients), block.rows.clone());
+            for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
+                let (residual, expected) = self.working(row, self.family.link.mean(*root));
+                let log =
+                    self.family.log_kernel(self.y[row], self.weight(row), Jet::variable(*root, 1.0, 0.0), parameter);
+                let observed = (-log.aa).max(LEAST_SHARE * expected);
+                (*response, *root) =
+                    if expected > 0.0 { (residual * expected / observed, observed.sqrt()) } else { (0.0, 0.0) };
+            }
+            (Some(roots), 0.0)
+        })?;
+        Ok(triangle.solution())
+    }
+
     /// Halves the step until it stays in the family's range and does not raise the deviance.
-    fn step(&self, from: &Solution) -> Result<Option<Solution>> {
+    fn step(&self, from: &Solution, step: &[f64]) -> Result<Option<Solution>> {
         const ROUNDING: f64 = 1e-13;
-        let step = from.triangle.solution();
         for halvings in 0..MOST_HALVINGS {
             let mut coefficients = from.coefficients.clone();
-            add_scaled(&mut coefficients, 0.5_f64.powi(halvings as i32), &step);
+            add_scaled(&mut coefficients, 0.5_f64.powi(halvings as i32), step);
             let next = self.at(coefficients)?;
             // Close to the optimum the deviance cannot resolve the gain, but the gradient still can.
             let is_closer = from.promise() < 1e-6 * from.deviance.abs().max(1e-3)

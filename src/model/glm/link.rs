@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use crate::num::Jet;
 use crate::num::distributions::{logit, normal_cdf, normal_density, normal_quantile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,19 +86,30 @@ impl Link {
         }
     }
 
-    /// The mean's second derivative over its first.
-    pub fn curvature(self, eta: f64) -> f64 {
+    /// The mean's second derivative over its first, and the derivative of that ratio.
+    #[inline]
+    pub fn curvature(self, eta: f64, mean: Mean) -> (f64, f64) {
+        let power = |ratio: f64| (ratio / eta, -ratio / (eta * eta));
         match self {
-            Link::Identity => 0.0,
-            Link::Log => 1.0,
-            Link::Inverse => -2.0 / eta,
-            Link::InverseSquare => -1.5 / eta,
-            Link::Sqrt => 1.0 / eta,
-            Link::Logit => -(eta / 2.0).tanh(),
-            Link::Probit => -eta,
-            Link::Cloglog => 1.0 - eta.exp(),
-            Link::Cauchit => -2.0 * eta / (1.0 + eta * eta),
+            Link::Identity => (0.0, 0.0),
+            Link::Log => (1.0, 0.0),
+            Link::Inverse => power(-2.0),
+            Link::InverseSquare => power(-1.5),
+            Link::Sqrt => power(1.0),
+            Link::Logit => (mean.rest - mean.mu, -2.0 * mean.slope),
+            Link::Probit => (-eta, -1.0),
+            Link::Cloglog => (1.0 - eta.exp(), -eta.exp()),
+            Link::Cauchit => (-2.0 * eta / (1.0 + eta * eta), 2.0 * (eta * eta - 1.0) / (1.0 + eta * eta).powi(2)),
         }
+    }
+
+    /// The mean and one less the mean, with their derivatives.
+    #[inline]
+    pub fn mean_jets(self, eta: Jet) -> (Jet, Jet) {
+        let mean = self.mean(eta.value);
+        let (ratio, ratio_slope) = self.curvature(eta.value, mean);
+        let mu = eta.chain([mean.mu, mean.slope, mean.slope * ratio, mean.slope * (ratio * ratio + ratio_slope)]);
+        (mu, Jet { value: mean.rest, ..-mu })
     }
 
     pub fn falls(self) -> bool {

@@ -1,8 +1,10 @@
 //! Generalized linear models.
 
+mod density;
 mod family;
 mod irls;
 mod link;
+mod notes;
 mod response;
 mod separation;
 mod variants;
@@ -15,23 +17,25 @@ pub use link::Link;
 
 use super::frame::Frame;
 use super::predict::linear_predictor;
-use super::{Estimates, Fit, Likelihood, Linearized, Model, Spec};
-use crate::bail;
+use super::{Estimates, Fit, Likelihood, Linearized, Model, Sample, Spec};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
-use crate::error::{Result, counted, listing};
+use crate::error::Result;
 use crate::num::vector::add_scaled;
 use crate::num::{Extended, Masked, NoColumns, RowBlocks, by_row};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
+use crate::{bail, error};
+pub(super) use notes::family_notes;
 pub(super) use response::Observed;
-pub(super) use separation::Separation;
+pub use separation::Separation;
 pub(super) use variants::negative_binomial;
 
 /// What a fit with a family has beyond one by least squares.
 pub struct Generalized {
     pub family: Family,
+    pub offset: Option<Vec<f64>>,
     /// Infinite in a separated row.
     pub predictor: Numbers,
     pub working_weights: Numbers,
@@ -41,15 +45,33 @@ pub struct Generalized {
     pub event: Option<String>,
 }
 
+impl Generalized {
+    /// What `solve` makes of the fit's own problem, with other columns and with `shift` added to its offset.
+    pub(super) fn with_columns<T>(
+        &self,
+        sample: &Sample,
+        columns: &dyn RowBlocks,
+        shift: Option<&[f64]>,
+        progress: &Progress,
+        solve: impl FnOnce(Problem) -> T,
+    ) -> T {
+        let both = self.offset.as_ref().zip(shift).map(|(own, shift)| own.iter().zip(shift).map(|(a, b)| a + b));
+        let both: Option<Vec<f64>> = both.map(Iterator::collect);
+        solve(Problem::new(
+            sample,
+            columns,
+            both.as_deref().or(shift).or(self.offset.as_deref()),
+            self.family,
+            progress,
+        ))
+    }
+}
+
 pub struct Glm {
     generalized: Generalized,
     matrix: ModelMatrix,
-    offset: Option<Vec<f64>>,
-    /// Those that are not aliased.
-    columns: Vec<usize>,
     /// Finite coefficients whose deviance is that of the fit, also with separation.
     reached: Vec<f64>,
-    separation: Option<Separation>,
     deviance: f64,
     null_deviance: f64,
     likelihood: Option<Likelihood>,
@@ -61,12 +83,25 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     }
     let frame = Frame::new(spec, scope)?;
     let observed = Observed::new(&frame, family, data, scope)?;
-    let (Frame { spec, matrix, offset, .. }, sample, progress) = (frame, &observed.sample, scope.progress);
+    let (Frame { mut spec, matrix, offset, .. }, sample, progress) = (frame, &observed.sample, scope.progress);
+    let mut family = family;
+    if observed.lacks_trials {
+        let unknown = format!("the number of trials behind each `{}` is unknown", sample.response.label);
+        if firth {
+            return Err(error!("{unknown}, and Firth's fit needs it").hint("give it as weights ="));
+        }
+        family = Family::new("quasibinomial", Some(family.link.name()))?;
+        spec.kind = spec.kind.with_family(family);
+        let message =
+            format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
+        scope.note(Note::info("unknown_trials", message).persisting());
+    }
     let y = &sample.response.values[..];
 
     progress.stage("fitting", 0);
     let whole = Problem::new(&observed.sample, &matrix, offset.as_deref(), family, progress);
-    let columns = whole.base()?.kept;
+    let base = whole.base()?;
+    let columns = base.kept.clone();
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
     let (family, mut solution) = match family.distribution {
         Distribution::NegativeBinomial => variants::negative_binomial(&problem, None)?,
@@ -76,13 +111,10 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     let (problem, reached) = (Problem { family, ..problem }, solution.coefficients.clone());
     let mut predictor = problem.predictor(&reached)?;
     let separation = if firth { None } else { Separation::find(&problem, &columns, &predictor)? };
-    let mut limits = Vec::new();
     if let Some(separation) = &separation {
-        (solution, limits) = (separation.remainder(&problem, &columns)?, separation.coefficient_limits(progress)?);
+        solution = separation.remainder(&problem, &columns)?;
         predictor = problem.predictor(&solution.coefficients)?;
-        for row in (0..y.len()).filter(|&row| separation.separated[row]) {
-            predictor[row] = family.edge(y[row]).unwrap_or(f64::NAN) * f64::INFINITY;
-        }
+        separation.send_to_limits(&problem, &mut predictor);
     }
 
     let (deviance, df) = (solution.deviance.max(0.0), (y.len() - columns.len()) as f64);
@@ -109,16 +141,13 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
         0.0 => (f64::NAN, df),
         _ => (solution.pearson() / df, df),
     };
-    let mut estimates =
-        Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.triangle, scale, df);
-    (estimates.estimated, estimates.limits) = (columns.clone(), limits);
-    let mut notes = Vec::from_iter(estimates.aliased_note());
-    notes.extend(separation.as_ref().map(|separation| separation_note(&spec, &estimates, separation)));
-    notes.extend(edge_note(family, &fitted));
-
-    let (sample, generalized) = observed.conclude(family, predictor, working_weights);
-    let fit = Glm { generalized, matrix, offset, columns, reached, separation, deviance, null_deviance, likelihood };
-    Ok(Model { spec, sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
+    let estimates = Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.triangle, scale, df)
+        .within(base, separation, progress)?;
+    let generalized = observed.generalized(family, offset, predictor, working_weights);
+    let fit = Box::new(Glm { generalized, matrix, reached, deviance, null_deviance, likelihood });
+    let mut model = Model { spec, sample: observed.sample, estimates, fitted: fitted.into(), fit, notes: Vec::new() };
+    model.notes = family_notes(&model);
+    Ok(model)
 }
 
 /// Of the model with only its intercept and offset.
@@ -135,61 +164,10 @@ fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
     problem.progress.check().map(|()| total(&|row| problem.family.deviance(problem.y[row], mean(row))))
 }
 
-pub(super) fn separation_note(spec: &Spec, estimates: &Estimates, separation: &Separation) -> Note {
-    let describe = |&(column, limit): &(usize, f64)| {
-        format!(
-            "{} is {}",
-            estimates.names[column],
-            if limit.is_nan() {
-                "undetermined"
-            } else if limit > 0.0 {
-                "Inf"
-            } else {
-                "-Inf"
-            }
-        )
-    };
-    let rows = counted(separation.separated.iter().filter(|&&separated| separated).count(), "row");
-    let message = format!(
-        "separation: the model predicts {rows} perfectly, so {}",
-        listing(estimates.limits.iter().map(describe), 12)
-    );
-    match spec.kind {
-        super::Kind::Glm { family, .. } if !family.has_further_parameter() => {
-            let firth = Spec { kind: super::Kind::Glm { family, firth: true }, ..spec.clone() };
-            Note::warning("separation", message + "; firth = TRUE gives finite estimates")
-                .remedy(firth.call().to_string())
-        }
-        _ => Note::warning("separation", message + "; merge or leave out the levels concerned"),
-    }
-}
-
-/// A maximum on the boundary of what the family or the link allows.
-fn edge_note(family: Family, fitted: &[f64]) -> Option<Note> {
-    const AT_EDGE: f64 = 1e-7;
-    if family.distribution == Distribution::NegativeBinomial && family.theta.is_infinite() {
-        return Some(Note::warning(
-            "at_bound",
-            "theta is infinite: the counts vary no more than a Poisson's, so this is the Poisson fit",
-        ));
-    }
-    let ends: &[f64] = if family.distribution == Distribution::Binomial { &[0.0, 1.0] } else { &[0.0] };
-    let touches = |&&end: &&f64| {
-        family.is_discrete() && family.link.edge(end).is_none() && fitted.iter().any(|mu| (mu - end).abs() < AT_EDGE)
-    };
-    let message = |end| {
-        format!(
-            "a fitted mean sits at {end}, the end of what the {} link allows, so the standard errors do not hold",
-            family.link.name()
-        )
-    };
-    ends.iter().find(touches).map(|end| Note::warning("at_bound", message(end)))
-}
-
 impl Glm {
     /// The problem that the model solved, with its aliased columns still in it.
     pub fn problem<'a>(&'a self, model: &'a Model, progress: &'a Progress) -> Problem<'a> {
-        Problem::new(&model.sample, &self.matrix, self.offset.as_deref(), self.generalized.family, progress)
+        Problem::new(&model.sample, &self.matrix, self.generalized.offset.as_deref(), self.generalized.family, progress)
     }
 
     pub fn reached(&self) -> &[f64] {
@@ -235,11 +213,18 @@ impl Fit for Glm {
     }
 
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {
-        let mut rows = linear_predictor(&self.matrix.design, &model.estimates.solution, scope)?;
-        if let Some(separation) = &self.separation {
-            separation.take_limits(&*rows.gradient, &mut rows.predictor, scope.progress)?;
-        }
-        Ok(rows)
+        linear_predictor(&self.matrix.design, &model.estimates.solution, scope)
+    }
+
+    fn deviance_with(
+        &self,
+        model: &Model,
+        columns: &dyn RowBlocks,
+        shift: Option<&[f64]>,
+        progress: &Progress,
+    ) -> Result<f64> {
+        self.generalized
+            .with_columns(&model.sample, columns, shift, progress, |problem| Ok(problem.solve(None)?.deviance))
     }
 
     fn has_profile(&self) -> bool {
@@ -251,12 +236,12 @@ impl Fit for Glm {
         let unit: Vec<f64> = (0..self.reached.len()).map(|other| if other == column { value } else { 0.0 }).collect();
         let offset = problem.predictor(&unit)?;
         // The other estimates move along their regression on this one.
-        let start = self.separation.is_none().then(|| {
+        let start = model.estimates.separation.is_none().then(|| {
             let mut start = self.reached.clone();
             add_scaled(&mut start, value - self.reached[column], &model.estimates.triangle.regression_on(column));
             start
         });
-        let others = self.columns.iter().copied().filter(|&other| other != column);
+        let others = model.estimates.estimated.iter().copied().filter(|&other| other != column);
         Ok(Problem { offset: Some(&offset), ..problem }.solve_on(others, start)?.deviance)
     }
 }

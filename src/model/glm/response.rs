@@ -20,6 +20,8 @@ pub struct Observed {
     pub trials: Option<Numbers>,
     /// What a binomial model gives the probability of.
     pub event: Option<String>,
+    /// Whether a binomial response is of proportions, with nothing to say of how many.
+    pub lacks_trials: bool,
     are_whole: bool,
 }
 
@@ -73,21 +75,21 @@ impl Observed {
             Response::new(expr, values, rows, scope)?
         };
         let mut observed = Observed {
+            lacks_trials: false,
             are_whole: true,
             sample: frame.selection.sample(data, response),
             trials: frame.trials.as_ref().map(|trials| rows.pick(trials)),
             event,
         };
         observed.are_whole = !family.has_known_scale() || observed.has_whole_counts(family);
-        if !observed.are_whole {
+        observed.lacks_trials = !observed.are_whole && is_binomial && observed.sample.weights.is_none();
+        if !observed.are_whole && !observed.lacks_trials {
             let quasi = if is_binomial { "quasibinomial" } else { "quasipoisson" };
-            scope.note(match observed.sample.weights {
-                None if is_binomial => Note::warning(
-                    "unknown_trials",
-                    format!("the number of trials behind each proportion is unknown, so the errors take it as 1; give it as weights =, or use family = {quasi}"),
-                ),
-                _ => Note::warning("fractional_counts", format!("`{expr}` does not give whole counts, as a {} likelihood needs; family = {quasi} needs none", family.name)),
-            });
+            let message = format!(
+                "`{expr}` does not give whole counts, as a {} likelihood needs; family = {quasi} needs none",
+                family.name
+            );
+            scope.note(Note::warning("fractional_counts", message).persisting());
         }
         Ok(observed)
     }
@@ -101,16 +103,6 @@ impl Observed {
     pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
         let weights = self.sample.weights.as_ref().filter(|_| family.distribution != Distribution::Gaussian);
         let dispersion = deviance / weights.map_or(predictor.len() as f64, |weights| sum(weights));
-        self.log_likelihood_at(family, predictor, dispersion, progress)
-    }
-
-    pub fn log_likelihood_at(
-        &self,
-        family: Family,
-        predictor: &[f64],
-        dispersion: f64,
-        progress: &Progress,
-    ) -> Result<f64> {
         let (sample, y) = (&self.sample, &self.sample.response.values);
         let term = |row: usize| {
             family.log_density(
@@ -125,13 +117,22 @@ impl Observed {
         Ok(sum(&rows.flat_map(progress, |block| vec![block.rows.clone().map(term).sum()])?))
     }
 
-    pub fn conclude(self, family: Family, predictor: Vec<f64>, working_weights: Vec<f64>) -> (Sample, Generalized) {
-        let Observed { sample, trials, event, .. } = self;
-        let trials = trials.or(sample.weights.clone()).filter(|_| family.distribution == Distribution::Binomial);
-        (
-            sample,
-            Generalized { family, predictor: predictor.into(), working_weights: working_weights.into(), trials, event },
-        )
+    pub fn generalized(
+        &self,
+        family: Family,
+        offset: Option<Vec<f64>>,
+        predictor: Vec<f64>,
+        working_weights: Vec<f64>,
+    ) -> Generalized {
+        let trials = self.trials.as_ref().or(self.sample.weights.as_ref());
+        Generalized {
+            family,
+            offset,
+            predictor: predictor.into(),
+            working_weights: working_weights.into(),
+            trials: trials.filter(|_| family.distribution == Distribution::Binomial).cloned(),
+            event: self.event.clone(),
+        }
     }
 
     /// The binomial's number of trials in a row: those of `cbind`, else the weight.

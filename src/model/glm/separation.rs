@@ -51,10 +51,33 @@ impl Separation {
         Ok(None)
     }
 
+    /// The prior weights, with zero for the separated rows.
+    pub fn weights(&self, problem: &Problem) -> Vec<f64> {
+        (0..problem.y.len()).map(|row| if self.separated[row] { 0.0 } else { problem.weight(row) }).collect()
+    }
+
+    /// Makes the predictor of each separated row infinite.
+    pub fn send_to_limits(&self, problem: &Problem, predictor: &mut [f64]) {
+        for row in (0..predictor.len()).filter(|&row| self.separated[row]) {
+            predictor[row] = problem.family.edge(problem.y[row]).unwrap_or(f64::NAN) * f64::INFINITY;
+        }
+    }
+
+    /// The map from a combination of the coefficients to its part in the directions that the other rows leave free.
+    pub fn free(&self) -> &Mat<f64> {
+        &self.free
+    }
+
+    /// The limit of a combination with this free part: infinite, NaN where the data do not tell the sign, or `None`
+    /// where it is finite.
+    pub fn limit(&self, free_part: &[f64], progress: &Progress) -> Result<Option<f64>> {
+        let free_part = without_rounding(free_part, 1.0);
+        free_part.iter().any(|&entry| entry != 0.0).then(|| self.cone.limit(&free_part, progress)).transpose()
+    }
+
     /// The fit to the rows that are not separated.
     pub fn remainder(&self, problem: &Problem, columns: &[usize]) -> Result<Solution> {
-        let weights: Vec<f64> =
-            (0..problem.y.len()).map(|row| if self.separated[row] { 0.0 } else { problem.weight(row) }).collect();
+        let weights = self.weights(problem);
         let rest = Problem { weights: Some(&weights), ..*problem };
         let kept = Problem { matrix: &Masked::new(problem.matrix, columns.iter().copied()), ..rest }.base()?.kept;
         rest.solve_on(kept, None)

@@ -69,10 +69,11 @@ pub fn firth(problem: &Problem) -> Result<Solution> {
             let mut roots = problem.block_predictor(block, &current.coefficients);
             for (index, (row, response)) in rows.zip(block.response_mut()).enumerate() {
                 let (eta, image) = (roots[index], images.col_as_slice(index));
-                let (residual, weight) = problem.working(row, link.mean(eta));
+                let mean = link.mean(eta);
+                let (residual, weight) = problem.working(row, mean);
                 // The adjustment adds information too; leaving that out makes rows of high leverage oscillate.
                 let extra = 1.0 + weight * dot(image, image) / problem.weight(row).max(1.0);
-                *response = (residual + dot(image, image) * link.curvature(eta) / 2.0) / extra;
+                *response = (residual + dot(image, image) * link.curvature(eta, mean).0 / 2.0) / extra;
                 roots[index] = (weight * extra).sqrt();
             }
             (Some(roots), 0.0)

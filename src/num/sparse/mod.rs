@@ -117,14 +117,19 @@ impl SparseInverse<'_> {
         Some(block[(place, column - panel.first)])
     }
 
+    /// An entry that lies in the pattern of the factor.
+    #[inline]
+    pub fn entry(&self, i: usize, j: usize) -> Option<f64> {
+        match &*self.factor.sparsity {
+            Sparsity::Arrowhead(_) => self.permuted(i, j),
+            Sparsity::Supernodal(layout) => self.permuted(layout.place(i), layout.place(j)),
+        }
+    }
+
     /// `v' M^-1 v`, for a vector given by its entries that are not zero. Outside the pattern it takes a solve.
     pub fn quadratic(&self, vector: &[(usize, f64)]) -> f64 {
-        let place = |row: usize| match &*self.factor.sparsity {
-            Sparsity::Arrowhead(_) => row,
-            Sparsity::Supernodal(layout) => layout.place(row),
-        };
         let pairs = vector.iter().flat_map(|a| vector.iter().map(move |b| (a, b)));
-        let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.permuted(place(a.0), place(b.0))?)).sum();
+        let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.entry(a.0, b.0)?)).sum();
         known.unwrap_or_else(|| {
             let mut dense = Mat::zeros(self.owner.len(), 1);
             vector.iter().for_each(|&(i, value)| dense[(i, 0)] = value);

@@ -1,0 +1,200 @@
+//! The random effects of groups at given variances and weights: their modes, their uncertainty, and the derivatives that
+//! Laplace's approximation needs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use faer::Mat;
+use indexmap::IndexSet;
+
+use super::grouping::{Grouping, Products, Term};
+use super::laplace::{Latent, RandomEffects};
+use super::ordinary::orthonormal;
+use super::{Carried, Structure, column, group_rows};
+use crate::data::Rows;
+use crate::data::eval::Scope;
+use crate::error::{Result, counted, listing};
+use crate::lang::Expr;
+use crate::num::sparse::SparseCholesky;
+use crate::num::vector::dot;
+use crate::report::Note;
+
+pub struct Effects {
+    pub grouping: Arc<Grouping>,
+    pub lambdas: Vec<Mat<f64>>,
+    /// Of `M = Λ'Z'WZΛ + I`.
+    pub factor: SparseCholesky,
+    pub products: Arc<Products>,
+}
+
+impl Effects {
+    /// `Λ'` times the columns, or `Λ` times them.
+    pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
+        let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
+        for (term, i, j) in self.grouping.parameters() {
+            let (Term { first, levels, values, .. }, entry) = (&self.grouping.terms[term], self.lambdas[term][(i, j)]);
+            let (from, to) = if is_transposed { (i, j) } else { (j, i) };
+            for k in 0..columns.ncols() {
+                let (source, target) = (columns.col_as_slice(k), scaled.col_as_slice_mut(k));
+                let starts = (*first..).step_by(values.ncols()).take(levels.len());
+                starts.for_each(|start| target[start + to] += entry * source[start + from]);
+            }
+        }
+        scaled
+    }
+
+    /// The `u` that best explains each column.
+    pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
+        self.factor.solve(&self.scale(&self.grouping.gather(columns, &self.products.weights), true))
+    }
+
+    /// The derivatives of `log |M|`: by each weight, and by each entry of `Λ`. With `z` a row of `Z`, they are
+    /// `z'Λ M^-1 Λ'z`, and the sum of `2 w z (M^-1 Λ'z)'` over the rows.
+    fn determinant_gradient(&self) -> (Vec<f64>, Vec<f64>) {
+        let (inverse, terms) = (self.factor.inverse(), &self.grouping.terms);
+        let scaled: Vec<Mat<f64>> =
+            terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
+        let before = |term: usize| terms[..term].iter().map(Term::width).sum::<usize>();
+        let places: Vec<_> = self.grouping.parameters().map(|(term, i, j)| (term, i, before(term) + j)).collect();
+        let mut by_entry = vec![0.0; places.len()];
+        let (mut entries, mut solved) = (Vec::new(), Vec::new());
+        let of_row = |(row, weight): (usize, &f64)| {
+            entries.clear();
+            for (term, z) in terms.iter().zip(&scaled) {
+                entries.extend((0..term.width()).map(|j| (term.start(row) + j, z[(row, j)])));
+            }
+            // Effects that share a row are always in the pattern of the factor.
+            let product = |i: usize| entries.iter().map(|&(j, z)| z * inverse.entry(i, j).unwrap_or(0.0)).sum::<f64>();
+            solved.clear();
+            solved.extend(entries.iter().map(|entry| product(entry.0)));
+            for (slope, &(term, i, j)) in by_entry.iter_mut().zip(&places) {
+                *slope += 2.0 * weight * terms[term].values[(row, i)] * solved[j];
+            }
+            entries.iter().zip(&solved).map(|(entry, solved)| entry.1 * solved).sum::<f64>()
+        };
+        (self.products.weights.iter().enumerate().map(of_row).collect(), by_entry)
+    }
+
+    /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.
+    fn place(&self, index: usize, scope: &Scope) -> Result<(Vec<Option<usize>>, Mat<f64>)> {
+        let term = &self.grouping.terms[index];
+        let has = |expr: &Expr| expr.names().iter().all(|name| scope.column_named(name).is_some());
+        let values = match term.design.matrix(scope) {
+            Ok(matrix) => orthonormal(&matrix, &term.basis, 0, scope.progress)? * &self.lambdas[index],
+            Err(error) if term.keys.iter().all(has) => return Err(error),
+            Err(_) => Mat::full(scope.rows(), term.width(), f64::NAN),
+        };
+        if !term.keys.iter().all(has) {
+            return Ok((vec![None; scope.rows()], values));
+        }
+        let (groups, known) = (
+            group_rows(&term.keys, &Rows::All(scope.rows()), scope)?,
+            term.levels.iter().zip(0..).collect::<HashMap<_, usize>>(),
+        );
+        let levels: Vec<Option<usize>> =
+            (0..groups.len()).map(|group| known.get(&groups.label(group)).copied()).collect();
+        Ok((groups.of_row.iter().map(|&group| levels[group as usize]).collect(), values))
+    }
+}
+
+impl Latent for Effects {
+    fn log_determinant(&self) -> f64 {
+        self.factor.log_determinant()
+    }
+
+    fn smooth(&self, columns: &Mat<f64>) -> Mat<f64> {
+        let effects = self.scale(&self.modes(columns), false);
+        let mut smooth = Mat::zeros(columns.nrows(), columns.ncols());
+        for j in 0..columns.ncols() {
+            smooth.col_as_slice_mut(j).copy_from_slice(&self.grouping.at_rows(effects.col_as_slice(j)));
+        }
+        smooth
+    }
+
+    fn variances(&self) -> Vec<f64> {
+        self.determinant_gradient().0
+    }
+}
+
+/// The effects are the standard normal `u`, and a parameter is the inverse hyperbolic sine of an entry of `Λ`.
+impl RandomEffects for Arc<Grouping> {
+    type Factor = Effects;
+
+    fn size(&self) -> usize {
+        Grouping::size(self)
+    }
+
+    fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Effects> {
+        Grouping::factor(self, parameters, &Arc::new(self.products(weights)))
+    }
+
+    fn newton_step(&self, factor: &Effects, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let step = factor.factor.solve(&(factor.scale(&self.totals(scores), true) - column(effects)));
+        (step.col_as_slice(0).to_vec(), self.at_rows(factor.scale(&step, false).col_as_slice(0)))
+    }
+
+    fn penalty(&self, effects: &[f64], _: &[f64]) -> f64 {
+        dot(effects, effects)
+    }
+
+    fn determinant_gradient(&self, factor: &Effects, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let (variances, by_entry) = factor.determinant_gradient();
+        (variances, by_entry.iter().zip(parameters).map(|(slope, x)| slope * x.cosh()).collect())
+    }
+
+    fn covariance_gradient(&self, factor: &Effects, parameters: &[f64], left: &[f64], right: &[f64]) -> Vec<f64> {
+        let [left, right] = [left, right].map(|values| self.totals(values));
+        let [left_scaled, right_scaled] = [&left, &right].map(|totals| factor.scale(totals, true));
+        let slope = |((term, i, j), x): ((usize, usize, usize), &f64)| {
+            let term = &self.terms[term];
+            let starts = (term.first..).step_by(term.width()).take(term.levels.len());
+            let of_level =
+                |k: usize| left[(k + i, 0)] * right_scaled[(k + j, 0)] + left_scaled[(k + j, 0)] * right[(k + i, 0)];
+            starts.map(of_level).sum::<f64>() * x.cosh()
+        };
+        self.parameters().zip(parameters).map(slope).collect()
+    }
+}
+
+impl Structure for Effects {
+    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
+        super::laplace::deflate(self, columns, &self.products.weights)
+    }
+
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
+        let (terms, rows) = (&self.grouping.terms, scope.rows());
+        let (mut entries, mut unseen, mut unknown) = (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
+        for (index, term) in terms.iter().enumerate() {
+            let (levels, values) = self.place(index, scope)?;
+            for (row, level) in levels.iter().enumerate() {
+                match level {
+                    Some(level) => {
+                        entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
+                    }
+                    None => unseen[row] += values.row(row).squared_norm_l2(),
+                }
+            }
+            unknown.extend(levels.contains(&None).then_some(&term.name));
+        }
+        let note = (!unknown.is_empty()).then(|| {
+            let count = counted(unseen.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
+            let message = format!(
+                "{count} with no level of {} that the model has seen: the prediction is for an average group",
+                listing(unknown, 4)
+            );
+            Note::info("average_group", message)
+        });
+        if entries.iter().all(Vec::is_empty) {
+            return Ok(Carried { values: None, variances: Vec::new(), unseen, note });
+        }
+        let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
+        let values =
+            Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
+        let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
+        Ok(Carried { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
+    }
+
+    fn noise(&self) -> f64 {
+        1.0
+    }
+}

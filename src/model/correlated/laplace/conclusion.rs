@@ -1,0 +1,204 @@
+//! From the maximum of Laplace's approximation to a model with standard errors.
+
+use std::sync::Arc;
+
+use faer::{Mat, Side};
+use rayon::prelude::*;
+
+use super::mode::{Gradient, Mode};
+use super::{LEAST_WEIGHT, Laplace, Maximum, RandomEffects};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::error;
+use crate::error::Result;
+use crate::model::correlated::{Correlated, column};
+use crate::model::frame::Frame;
+use crate::model::glm::{Observed, Problem, family_notes};
+use crate::model::{Distribution, Estimates, Family, Likelihood, Model};
+use crate::num::dense::Cholesky;
+use crate::num::descent::moved;
+use crate::report::{Note, Stat, Table};
+
+/// Over which the exact gradient is differenced, in coordinates where 1 is a large change.
+pub(super) const STEP: f64 = 1e-5;
+/// A direction of the variances with less curvature is one that the data do not determine.
+const FLAT: f64 = 1e-3;
+/// A theta that lowers the deviance by no more than this is infinite.
+const NO_GAIN: f64 = 1e-6;
+
+/// What a kind of random effects adds to the report.
+pub struct Description {
+    pub stats: Vec<Stat>,
+    pub tables: Vec<Table>,
+    pub notes: Vec<Note>,
+}
+
+/// The least deviance of the same random effects beside other columns and another offset.
+pub type Refit = Box<dyn Fn(Problem) -> Result<f64> + Send + Sync>;
+
+/// The response, if it has the likelihood that random effects need.
+pub fn observe(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
+    let observed = Observed::new(frame, family, data, scope)?;
+    if observed.lacks_trials {
+        let error = error!("the number of trials behind each `{}` is unknown", observed.sample.response.label);
+        return Err(error.hint("give it as weights =, or fit qlogis() of the proportion without a family"));
+    }
+    if !observed.has_likelihood(family) {
+        let error = error!("a {} fit of these values has no likelihood, which random effects need", family.name);
+        return Err(error.hint("for extra spread in counts, use family = negbin, or add (1 | row())"));
+    }
+    Ok(observed)
+}
+
+impl<R: RandomEffects> Laplace<'_, R> {
+    /// The gradient a [`STEP`] further along one axis.
+    pub(super) fn gradient_ahead(
+        &self,
+        point: &[f64],
+        mode: &Mode<R::Factor>,
+        axis: usize,
+    ) -> Result<Option<Gradient>> {
+        let ahead = moved(point, &[(axis, STEP)]);
+        Ok(self.mode(&ahead, Some(&mode.rows))?.map(|mode| self.gradient(&ahead, &mode)))
+    }
+
+    /// The observed information of the coefficients, allowing for the variances being estimates. Its main part is
+    /// exact. What the log determinant and the variances add is small, and comes from their exact gradient.
+    fn observed_information(&self, point: &[f64], mode: &Mode<R::Factor>) -> Result<Option<Mat<f64>>> {
+        let (first, rank) = (self.variance_count(), self.basis.ncols());
+        let here = self.gradient(point, mode);
+        // An infinite theta does not move.
+        let axes: Vec<usize> = (0..point.len()).filter(|&axis| point[axis].is_finite()).collect();
+        let ahead = axes.par_iter().map(|&axis| self.gradient_ahead(point, mode, axis));
+        let Some(ahead) = ahead.collect::<Result<Option<Vec<Gradient>>>>()? else { return Ok(None) };
+        let (by_variance, by_coefficient) = ahead.split_at(ahead.len() - rank);
+
+        let of_determinant = |i: usize, j: usize| (by_coefficient[j].of_determinant[i] - here.of_determinant[i]) / STEP;
+        let second = |axis: usize, k: usize| (by_variance[k].whole[axis] - here.whole[axis]) / STEP;
+        let count = by_variance.len();
+        let mut hessian = self.information(mode) * 2.0
+            + Mat::from_fn(rank, rank, |i, j| (of_determinant(i, j) + of_determinant(j, i)) / 2.0);
+        let variances = Mat::from_fn(count, count, |i, k| (second(i, k) + second(k, i)) / 2.0);
+        let Ok(eigen) = variances.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
+        let shared = Mat::from_fn(rank, count, |i, k| second(first + i, k)) * eigen.U();
+        for k in (0..count).filter(|&k| eigen.S()[k] > FLAT) {
+            hessian -= shared.col(k) * shared.col(k).transpose() / eigen.S()[k];
+        }
+        Ok(Some(hessian / 2.0))
+    }
+
+    fn estimates(&self, point: &[f64], mode: &Mode<R::Factor>, names: Vec<String>) -> Result<Estimates> {
+        let observed = self.observed_information(point, mode)?.and_then(Cholesky::new);
+        let root = observed.or_else(|| Cholesky::new(self.information(mode))).ok_or_else(|| {
+            error!("the fit did not converge: the likelihood is flat in some coefficient").hint("try fewer terms")
+        })?;
+        let (rank, width) = (self.finite.rank(), self.finite.width());
+        let mut orthonormal = Mat::<f64>::zeros(rank, width + 1);
+        self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
+        let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
+        let triangle =
+            self.finite.with_root(root.lower().transpose() * self.rotation.transpose() * orthonormal / square);
+        let coefficients = &self.rotation * column(&point[self.variance_count()..]);
+        let solution = self.finite.solve(coefficients.col_as_slice(0));
+        Ok(Estimates::new(names, solution, triangle, 1.0, f64::INFINITY))
+    }
+
+    /// Makes theta infinite where the Poisson fits as well.
+    fn settle_theta(&self, maximum: &mut Maximum) -> Result<()> {
+        if self.problem.family.distribution == Distribution::NegativeBinomial {
+            let limit = moved(&maximum.point, &[(self.count, f64::INFINITY)]);
+            if self.deviance(&limit, Some(maximum))? <= maximum.deviance + NO_GAIN {
+                maximum.point = limit;
+            }
+        }
+        Ok(())
+    }
+
+    /// `describe` is given the random effects, and what the fixed terms leave of the working response.
+    pub fn conclude(
+        self,
+        mut maximum: Maximum,
+        (frame, observed): (&Frame, &Observed),
+        refit: Refit,
+        describe: impl FnOnce(&R::Factor, &[f64]) -> Description,
+    ) -> Result<Model> {
+        if self.separation.as_ref().is_some_and(|separation| !separation.separated.contains(&false)) {
+            let error = error!("the fixed terms predict every row perfectly, so no variance can be estimated");
+            return Err(error.hint("glm(firth = TRUE) gives finite estimates without the random terms"));
+        }
+        self.settle_theta(&mut maximum)?;
+        let point = &maximum.point;
+        let lost = || error!("the fit did not converge: the random part has no mode").hint("try fewer terms");
+        let mode = self.mode(point, maximum.near.as_ref())?.ok_or_else(lost)?;
+        let estimates = self.estimates(point, &mode, frame.matrix.design.names.clone())?;
+
+        let parameter = self.family_parameter(point).exp();
+        let (family, dispersion) = match self.problem.family {
+            family if family.distribution == Distribution::NegativeBinomial => {
+                (Family { theta: parameter, ..family }, 1.0)
+            }
+            family => (family, parameter),
+        };
+        let problem = Problem { family, ..self.problem };
+        let (mut fixed, mut predictor) = (self.fixed(point), mode.rows.predictor);
+        if let Some(separation) = &self.separation {
+            separation.send_to_limits(&problem, &mut fixed);
+            separation.send_to_limits(&problem, &mut predictor);
+        }
+        // Diagnostics use the expected information, which is positive in every row and gives the same mode.
+        let working = |row: usize| {
+            let (residual, weight) = problem.working(row, family.link.mean(predictor[row]));
+            (mode.random[row] + residual, (weight / dispersion).max(LEAST_WEIGHT))
+        };
+        let (left, weights): (Vec<f64>, Vec<f64>) = (0..predictor.len()).map(working).unzip();
+        let factor = self.random.factor(&point[..self.count], weights.clone()).ok_or_else(lost)?;
+        let Description { mut stats, tables, notes } = describe(&factor, &left);
+        stats.extend(family.has_further_parameter().then(|| match family.distribution {
+            Distribution::NegativeBinomial => Stat::new("theta", "θ", family.theta),
+            _ => Stat::new("dispersion", "dispersion", dispersion),
+        }));
+        let likelihood = Likelihood {
+            log: -mode.deviance / 2.0,
+            parameters: self.variance_count() + self.base.rank(),
+            n: left.len(),
+            is_maximum: true,
+            is_restricted: false,
+        };
+        let estimates = estimates.within(self.base, self.separation, problem.progress)?;
+        let fitted: Vec<f64> = predictor.iter().map(|&eta| family.link.mean(eta).mu).collect();
+        let fit = Correlated {
+            matrix: frame.matrix.clone(),
+            structure: Box::new(factor),
+            fixed: fixed.into(),
+            left,
+            unit: 1.0,
+            likelihood: Some(likelihood),
+            generalized: Some(observed.generalized(family, frame.offset.clone(), predictor, weights)),
+            refit: Some(refit),
+            decorrelated: None,
+            freedom: None,
+            stats,
+            tables,
+            trial: None,
+            unrestricted: Default::default(),
+        };
+        let (spec, sample) = (frame.spec.clone(), observed.sample.clone());
+        let mut model = Model { spec, sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes };
+        model.notes.splice(0..0, family_notes(&model));
+        Ok(model)
+    }
+}
+
+/// Fits these random effects again, from any of `starts`.
+pub fn refit<R: RandomEffects>(
+    random: R,
+    observed: &Observed,
+    starts: Vec<Vec<f64>>,
+    bounds: Vec<(f64, f64)>,
+) -> Refit {
+    let trials = observed.trials.clone();
+    Box::new(move |problem| {
+        let laplace = Laplace::new(problem, trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
+        Ok(laplace.maximize(&starts, &bounds)?.deviance)
+    })
+}

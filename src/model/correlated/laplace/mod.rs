@@ -1,0 +1,261 @@
+//! A family with normal random effects on the scale of its link. The likelihood is Laplace's approximation, with the
+//! observed curvature at the conditional mode, maximized over the variances and the coefficients together.
+
+mod conclusion;
+mod mode;
+
+use faer::{Mat, Side};
+use rayon::prelude::*;
+
+use super::ordinary::orthonormal;
+use super::{Structure, scale_rows};
+use crate::error;
+use crate::error::Result;
+use crate::model::glm::{Problem, Separation};
+use crate::model::{Distribution, Family, Link};
+use crate::num::descent::{Slope, Surface, UNBOUNDED, descend, lowest};
+use crate::num::summary::range;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{Masked, Triangle, memory, regress};
+pub use conclusion::{Description, Refit, observe, refit};
+use mode::{Expansion, Mode};
+
+const CONVERGED: f64 = 1e-8;
+/// Keeps a row that is fitted perfectly from breaking a factor.
+const LEAST_WEIGHT: f64 = 1e-12;
+/// How far the log of a dispersion may move from its start.
+const DISPERSION_REACH: f64 = 30.0;
+
+/// Random effects, whose covariance `G` among the rows depends on some parameters.
+pub trait RandomEffects: Send + Sync + 'static {
+    /// The effects at given parameters, and given weights `W` of the rows.
+    type Factor: Latent + Structure + 'static;
+
+    /// How many effects there are.
+    fn size(&self) -> usize;
+
+    /// `None` unless `G^-1 + W` is positive definite.
+    fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Self::Factor>;
+
+    /// Newton's step toward the mode, from the rows' scores: in the effects, and in the random part of each row.
+    fn newton_step(&self, factor: &Self::Factor, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>);
+
+    /// `b' G^-1 b`, for effects whose random part is `b`.
+    fn penalty(&self, effects: &[f64], random: &[f64]) -> f64;
+
+    /// The derivatives of `log |I + WG|`: by each weight, and by each parameter.
+    fn determinant_gradient(&self, factor: &Self::Factor, parameters: &[f64]) -> (Vec<f64>, Vec<f64>);
+
+    /// The derivative of `left' G right` by each parameter.
+    fn covariance_gradient(&self, factor: &Self::Factor, parameters: &[f64], left: &[f64], right: &[f64]) -> Vec<f64>;
+}
+
+/// A random part of covariance `G`, given weights `W`.
+pub trait Latent: Send + Sync {
+    /// Of `I + WG`.
+    fn log_determinant(&self) -> f64;
+
+    /// `(G^-1 + W)^-1 W` times the columns: the random part that best explains each.
+    fn smooth(&self, columns: &Mat<f64>) -> Mat<f64>;
+
+    /// The diagonal of `(G^-1 + W)^-1`.
+    fn variances(&self) -> Vec<f64>;
+}
+
+/// [`Structure::deflate`], for a random part that the fitted values include.
+pub fn deflate(latent: &impl Latent, columns: Mat<f64>, weights: &[f64]) -> (Mat<f64>, Vec<f64>) {
+    let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+    let own = latent.variances().iter().zip(weights).map(|(variance, weight)| variance * weight).collect();
+    (scale_rows(&columns - latent.smooth(&columns), &roots), own)
+}
+
+/// A point holds the parameters of `G`; then the log of the family's own parameter, if it has one; then the
+/// coefficients of `basis`.
+pub struct Laplace<'a, R> {
+    problem: Problem<'a>,
+    /// Of a `cbind` response.
+    trials: Option<&'a [f64]>,
+    random: &'a R,
+    /// How many parameters `G` has.
+    count: usize,
+    /// The factor of the model matrix under the prior weights.
+    base: Triangle,
+    separation: Option<Separation>,
+    /// The same factor on the rows that are not separated.
+    finite: Triangle,
+    /// Columns of about `link_size`, along which the likelihood's curvature is nearly diagonal.
+    basis: Mat<f64>,
+    /// From the coefficients of `basis` to those of the orthonormal columns of `finite`.
+    rotation: Mat<f64>,
+    /// A large change of the linear predictor: 1 where it has no units.
+    link_size: f64,
+    /// What follows the parameters of `G` in a first point.
+    start: Vec<f64>,
+}
+
+/// A maximum of the likelihood.
+pub struct Maximum {
+    pub point: Vec<f64>,
+    pub deviance: f64,
+    near: Option<Expansion>,
+}
+
+impl<'a, R: RandomEffects> Laplace<'a, R> {
+    /// `typical` are any reasonable parameters of `G`.
+    pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &'a R, typical: &[f64]) -> Result<Self> {
+        let Problem { family, progress, .. } = problem;
+        let (base, rows) = (problem.base()?, problem.y.len());
+        let what = || format!("{rows} rows by {} coefficients", base.rank());
+        memory::require(4.0 * (rows * base.rank()) as f64, what, "make the factor of most levels random")?;
+        let estimated = Problem { matrix: &Masked::new(problem.matrix, base.kept.clone()), ..problem };
+        let mut plain = estimated.solve(None)?;
+        let separation = Separation::find(&estimated, &base.kept, &estimated.predictor(&plain.coefficients)?)?;
+        let mut finite = base.clone();
+        if let Some(separation) = &separation {
+            plain = separation.remainder(&estimated, &base.kept)?;
+            finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?;
+        }
+
+        let link_size = link_size(family, &problem.predictor(&plain.coefficients)?);
+        let size = (0..rows).map(|row| problem.weight(row)).sum::<f64>().sqrt() * link_size;
+        let parameter = match family.distribution {
+            Distribution::NegativeBinomial => Some(0.5),
+            _ => family.has_further_parameter().then(|| (plain.deviance / rows as f64 / 2.0).ln()),
+        };
+        let coefficients = finite.rotate(&plain.coefficients).into_iter().map(|along| along / size);
+        let mut laplace = Laplace {
+            problem,
+            trials,
+            random,
+            count: typical.len(),
+            basis: orthonormal(problem.matrix, &finite, 0, progress)? * size,
+            rotation: Mat::<f64>::identity(finite.rank(), finite.rank()) * size,
+            start: parameter.into_iter().chain(coefficients).collect(),
+            base,
+            separation,
+            finite,
+            link_size,
+        };
+        laplace.diagonalize(typical)?;
+        Ok(laplace)
+    }
+
+    /// Large counts fix an effect within groups a million times more tightly than one between groups. Giving each its
+    /// own axis keeps the search and the standard errors accurate for both.
+    fn diagonalize(&mut self, parameters: &[f64]) -> Result<()> {
+        let point = self.first_point(parameters);
+        let mode = self.mode(&point, None)?.filter(|_| self.basis.ncols() > 0);
+        if let Some(Ok(eigen)) = mode.map(|mode| self.information(&mode).self_adjoint_eigen(Side::Lower)) {
+            let coefficients = &point[self.variance_count()..];
+            let turned = eigen.U().col_iter().map(|axis| axis.iter().zip(coefficients).map(|(a, b)| a * b).sum());
+            self.start.splice(self.start.len() - coefficients.len().., turned);
+            self.basis = &self.basis * eigen.U();
+            self.rotation = &self.rotation * eigen.U();
+        }
+        Ok(())
+    }
+
+    fn is_separated(&self, row: usize) -> bool {
+        self.separation.as_ref().is_some_and(|separation| separation.separated[row])
+    }
+
+    /// How many coordinates come before the coefficients.
+    fn variance_count(&self) -> usize {
+        self.count + usize::from(self.problem.family.has_further_parameter())
+    }
+
+    fn family_parameter(&self, point: &[f64]) -> f64 {
+        if self.problem.family.has_further_parameter() { point[self.count] } else { 0.0 }
+    }
+
+    /// The linear predictor without its random part.
+    fn fixed(&self, point: &[f64]) -> Vec<f64> {
+        let mut fixed = self.problem.offset.map_or_else(|| vec![0.0; self.problem.y.len()], <[f64]>::to_vec);
+        let coefficients = point[self.variance_count()..].iter().enumerate();
+        coefficients.for_each(|(j, &size)| add_scaled(&mut fixed, size, self.basis.col_as_slice(j)));
+        fixed
+    }
+
+    /// The point with these parameters of `G`, and the coefficients of the fit without a random part.
+    pub fn first_point(&self, parameters: &[f64]) -> Vec<f64> {
+        [parameters, &self.start].concat()
+    }
+
+    /// Minus twice the log likelihood; infinite where it is undefined.
+    pub fn deviance(&self, point: &[f64], near: Option<&Maximum>) -> Result<f64> {
+        let mode = self.mode(point, near.and_then(|maximum| maximum.near.as_ref()))?;
+        Ok(mode.map_or(f64::INFINITY, |mode| mode.deviance))
+    }
+
+    /// A maximum that is known already.
+    pub fn at(&self, point: Vec<f64>) -> Result<Maximum> {
+        let mode = self.mode(&point, None)?;
+        let deviance = mode.as_ref().map_or(f64::INFINITY, |mode| mode.deviance);
+        Ok(Maximum { point, deviance, near: mode.map(|mode| mode.rows) })
+    }
+
+    /// The highest maximum that is reached from any of these parameters of `G`.
+    pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
+        let family = self.problem.family;
+        let mut bounds = bounds.to_vec();
+        bounds.extend(family.has_further_parameter().then(|| match family.distribution {
+            // Theta must be able to grow until the largest count cannot tell it from infinity.
+            Distribution::NegativeBinomial => (-14.0, range(self.problem.y).1.ln_1p() + DISPERSION_REACH),
+            _ => (self.start[0] - DISPERSION_REACH, self.start[0] + DISPERSION_REACH),
+        }));
+        bounds.resize(self.count + self.start.len(), UNBOUNDED);
+        let climb = |start: &Vec<f64>| {
+            let mut objective = Objective { laplace: self, last: None, near: None };
+            let (point, deviance) = descend(&mut objective, &self.first_point(start), &bounds, CONVERGED)?;
+            Ok(Maximum { point, deviance, near: objective.near })
+        };
+        let reached: Vec<Result<Maximum>> = match starts {
+            [only] => vec![climb(only)],
+            _ => starts.par_iter().map(climb).collect(),
+        };
+        lowest(reached, |maximum| maximum.deviance)
+    }
+}
+
+fn link_size(family: Family, predictor: &[f64]) -> f64 {
+    match family.link {
+        Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt => {
+            (dot(predictor, predictor) / predictor.len() as f64).sqrt() / 4.0
+        }
+        _ => 1.0,
+    }
+}
+
+/// The deviance as the search sees it: each mode starts from that of the last point that was kept.
+struct Objective<'a, R: RandomEffects> {
+    laplace: &'a Laplace<'a, R>,
+    last: Option<Mode<R::Factor>>,
+    near: Option<Expansion>,
+}
+
+impl<R: RandomEffects> Surface for Objective<'_, R> {
+    fn height(&mut self, point: &[f64]) -> Result<f64> {
+        self.last = None; // Its memory is needed.
+        self.last = self.laplace.mode(point, self.near.as_ref())?;
+        Ok(self.last.as_ref().map_or(f64::INFINITY, |mode| mode.deviance))
+    }
+
+    fn slope(&mut self, point: &[f64], _: f64) -> Result<Slope> {
+        let (laplace, first) = (self.laplace, self.laplace.variance_count());
+        let mode = self.last.take().ok_or_else(|| error!("the random part has no mode"))?;
+        let gradient = laplace.gradient(point, &mode).whole;
+        let mut curvature = Mat::zeros(point.len(), point.len());
+        // The search improves the first curvature by itself, and asks for no other.
+        if self.near.is_none() {
+            for axis in 0..first {
+                let ahead = laplace.gradient_ahead(point, &mode, axis)?;
+                let own = ahead.map_or(1.0, |ahead| (ahead.whole[axis] - gradient[axis]) / conclusion::STEP);
+                curvature[(axis, axis)] = own.abs().max(gradient[axis].abs()).max(0.1);
+            }
+            let information = laplace.information(&mode);
+            (first..point.len()).for_each(|j| curvature[(j, j)] = 2.0 * information[(j - first, j - first)].abs());
+        }
+        self.near = Some(mode.rows);
+        Ok(Slope { gradient, curvature, is_rough: true })
+    }
+}

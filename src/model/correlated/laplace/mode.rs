@@ -1,0 +1,184 @@
+//! The conditional mode of the random effects, and Laplace's approximation there with its exact gradient (Skaug and
+//! Fournier 2006, Computational Statistics and Data Analysis 51, 699-709).
+//!
+//! With `b` the random part of the rows, `l` their log likelihood and `W` its observed curvature, the deviance is
+//! `-2 l + b' G^-1 b + log |I + WG|` at the `b` that minimizes the first two terms.
+
+use faer::Mat;
+
+use super::{LEAST_WEIGHT, Laplace, Latent, RandomEffects};
+use crate::error::Result;
+use crate::model::correlated::scale_rows;
+use crate::num::summary::sum;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{Jet, by_row};
+
+/// The log determinant is wrong in proportion to the mode's error, so the mode must be very close.
+const CONVERGED: f64 = 1e-9;
+/// A Newton step this short gains less than the likelihood can resolve, so it is taken unchecked.
+const SHORT_STEP: f64 = 1e-4;
+/// A step this short that is no shorter than the last is rounding error.
+const STALLED: f64 = 1e-6;
+const MOST_ITERATIONS: usize = 200;
+const MOST_HALVINGS: usize = 60;
+
+/// The rows' log likelihood, with its first three derivatives by each row's linear predictor.
+#[derive(Clone)]
+pub struct Expansion {
+    pub predictor: Vec<f64>,
+    log_kernel: f64,
+    scores: Vec<f64>,
+    /// Minus the second derivatives.
+    weights: Vec<f64>,
+    weight_slopes: Vec<f64>,
+}
+
+pub struct Mode<F> {
+    factor: F,
+    pub rows: Expansion,
+    /// The random part of each row.
+    pub random: Vec<f64>,
+    pub deviance: f64,
+}
+
+pub struct Gradient {
+    /// Of the deviance, by every coordinate.
+    pub whole: Vec<f64>,
+    /// Of the log determinant alone, by the coefficients.
+    pub of_determinant: Vec<f64>,
+}
+
+impl<R: RandomEffects> Laplace<'_, R> {
+    /// A row's log kernel. A separated row is fitted perfectly whatever the parameters.
+    fn log_kernel(&self, row: usize, predictor: Jet, parameter: Jet) -> Jet {
+        if self.is_separated(row) {
+            return Jet::default();
+        }
+        self.problem.family.log_kernel(self.problem.y[row], self.problem.weight(row), predictor, parameter)
+    }
+
+    fn saturated_log_likelihood(&self, parameter: Jet) -> Jet {
+        let problem = &self.problem;
+        let term = |row: usize| {
+            let trials = self.trials.map_or(problem.weight(row), |trials| trials[row]);
+            let term = problem.family.saturated_log_density(problem.y[row], problem.weight(row), trials, parameter);
+            (term.value, term.b)
+        };
+        let (values, slopes): (Vec<f64>, Vec<f64>) = by_row(problem.y.len(), term);
+        Jet::variable(sum(&values), 0.0, sum(&slopes))
+    }
+
+    fn expand(&self, fixed: &[f64], random: &[f64], parameter: f64) -> Expansion {
+        let predictor: Vec<f64> = fixed.iter().zip(random).map(|(fixed, random)| fixed + random).collect();
+        let at = |row: usize| {
+            let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), parameter.into());
+            ((log.value, log.a), (if log.aa.abs() < LEAST_WEIGHT { LEAST_WEIGHT } else { -log.aa }, -log.aab))
+        };
+        type Pair = (Vec<f64>, Vec<f64>);
+        let ((logs, scores), (weights, weight_slopes)): (Pair, Pair) = by_row(predictor.len(), at);
+        Expansion { predictor, log_kernel: sum(&logs), scores, weights, weight_slopes }
+    }
+
+    /// Where the log density is not concave, the curvature may have no factor. Its negative weights then become zero.
+    fn factor(&self, point: &[f64], rows: &mut Expansion) -> Option<R::Factor> {
+        let parameters = &point[..self.count];
+        self.random.factor(parameters, rows.weights.clone()).or_else(|| {
+            let negative = rows.weights.iter_mut().zip(&mut rows.weight_slopes).filter(|(weight, _)| **weight < 0.0);
+            negative.for_each(|(weight, slope)| (*weight, *slope) = (LEAST_WEIGHT, 0.0));
+            self.random.factor(parameters, rows.weights.clone())
+        })
+    }
+
+    /// `near` is the expansion at the mode of a point close by. `None` where no mode is found.
+    pub(super) fn mode(&self, point: &[f64], near: Option<&Expansion>) -> Result<Option<Mode<R::Factor>>> {
+        let fixed = self.fixed(point);
+        let zeros = vec![0.0; self.random.size()];
+        if let Some(near) = near
+            && let Some(factor) = self.random.factor(&point[..self.count], near.weights.clone())
+        {
+            // The first guess is the mode under the quadratic likelihood of `near`.
+            let score = |row: usize| near.scores[row] + near.weights[row] * (near.predictor[row] - fixed[row]);
+            let scores: Vec<f64> = (0..fixed.len()).map(score).collect();
+            let (effects, random) = self.random.newton_step(&factor, &zeros, &scores);
+            drop(factor);
+            if let Some(mode) = self.newton(point, &fixed, effects, random)? {
+                return Ok(Some(mode));
+            }
+        }
+        self.newton(point, &fixed, zeros, vec![0.0; fixed.len()])
+    }
+
+    /// Newton's method with step halving, from these effects and their random part.
+    fn newton(
+        &self,
+        point: &[f64],
+        fixed: &[f64],
+        mut effects: Vec<f64>,
+        mut random: Vec<f64>,
+    ) -> Result<Option<Mode<R::Factor>>> {
+        let parameter = self.family_parameter(point);
+        let mut rows = self.expand(fixed, &random, parameter);
+        let mut last_length = f64::INFINITY;
+        for _ in 0..MOST_ITERATIONS {
+            self.problem.progress.check()?;
+            let penalized = self.random.penalty(&effects, &random) - 2.0 * rows.log_kernel;
+            let Some(factor) = penalized.is_finite().then(|| self.factor(point, &mut rows)).flatten() else { break };
+            let (step, row_step) = self.random.newton_step(&factor, &effects, &rows.scores);
+            let length = row_step.iter().fold(0.0, |most, x| x.abs().max(most)) / self.link_size;
+            if length < CONVERGED || (last_length..STALLED).contains(&length) {
+                // Under large weights even so short a step changes the scores, which the gradient is made of.
+                (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
+                let saturated = self.saturated_log_likelihood(parameter.into()).value;
+                let deviance = penalized - 2.0 * saturated + factor.log_determinant();
+                return Ok(deviance.is_finite().then_some(Mode { factor, rows, random, deviance }));
+            }
+            last_length = length;
+            let try_share = |share: f64| {
+                let (mut effects, mut random) = (effects.clone(), random.clone());
+                add_scaled(&mut effects, share, &step);
+                add_scaled(&mut random, share, &row_step);
+                let rows = self.expand(fixed, &random, parameter);
+                let reached = self.random.penalty(&effects, &random) - 2.0 * rows.log_kernel;
+                (reached <= penalized || (length < SHORT_STEP && reached.is_finite()))
+                    .then_some((effects, random, rows))
+            };
+            let mut shares = std::iter::successors(Some(1.0), |share| Some(share / 2.0)).take(MOST_HALVINGS);
+            let Some(next) = shares.find_map(try_share) else { break };
+            (effects, random, rows) = next;
+        }
+        Ok(None)
+    }
+
+    /// The mode moves with every parameter, and by changing `W` it changes the log determinant.
+    pub(super) fn gradient(&self, point: &[f64], Mode { factor, rows, .. }: &Mode<R::Factor>) -> Gradient {
+        let parameters = &point[..self.count];
+        let (variances, mut whole) = self.random.determinant_gradient(factor, parameters);
+        // The log determinant's derivative by each row's predictor, first with the mode held and then with it free.
+        let held: Vec<f64> = variances.iter().zip(&rows.weight_slopes).map(|(v, slope)| v * slope).collect();
+        let (_, absorbed) = self.random.newton_step(factor, &vec![0.0; self.random.size()], &held);
+        let free: Vec<f64> = (0..held.len()).map(|row| held[row] - rows.weights[row] * absorbed[row]).collect();
+
+        let left: Vec<f64> = free.iter().zip(&rows.scores).map(|(free, score)| free - score).collect();
+        add_scaled(&mut whole, 1.0, &self.random.covariance_gradient(factor, parameters, &left, &rows.scores));
+        if self.problem.family.has_further_parameter() {
+            let parameter = Jet::variable(self.family_parameter(point), 0.0, 1.0);
+            let term = |row: usize| {
+                let log = self.log_kernel(row, Jet::variable(rows.predictor[row], 1.0, 0.0), parameter);
+                absorbed[row] * log.ab - variances[row] * log.aab - 2.0 * log.b
+            };
+            let terms: Vec<f64> = by_row(held.len(), term);
+            whole.push(sum(&terms) - 2.0 * self.saturated_log_likelihood(parameter).b);
+        }
+        let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
+        let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();
+        whole.extend(columns().zip(&of_determinant).map(|(column, own)| own - 2.0 * dot(column, &rows.scores)));
+        Gradient { whole, of_determinant }
+    }
+
+    /// `X' (W^-1 + G)^-1 X`: the coefficients' information, leaving aside the log determinant and the variances.
+    pub(super) fn information(&self, mode: &Mode<R::Factor>) -> Mat<f64> {
+        let product =
+            self.basis.transpose() * scale_rows(&self.basis - mode.factor.smooth(&self.basis), &mode.rows.weights);
+        (&product + product.transpose()) / 2.0
+    }
+}

@@ -1,0 +1,102 @@
+//! A random effect for each row, correlated over space, as Laplace's approximation needs it. The covariance `G` may be
+//! singular, so the effects are `a` with `b = Ga` (Rasmussen and Williams 2006, Gaussian Processes for Machine Learning,
+//! sections 3.4 and 5.5).
+
+use std::sync::Arc;
+
+use faer::Mat;
+
+use super::column;
+use super::laplace::{Latent, RandomEffects};
+use super::patches::{Patch, Places, Surfaces};
+use crate::geo::Pattern;
+use crate::num::descent::moved;
+use crate::num::vector::{add_scaled, dot};
+
+/// Over which the covariance function is differenced, centrally.
+const STEP: f64 = 1e-5;
+
+pub struct SpatialEffects<F> {
+    pub places: Arc<Places>,
+    /// The covariance function at given parameters.
+    pub pattern: F,
+}
+
+impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
+    /// For each parameter, the sum of a symmetric matrix's products with the derivative of `G`, entry by entry.
+    /// `lower` gives a patch's lower triangle of that matrix.
+    fn traces(&self, parameters: &[f64], lower: impl Fn(usize, &Patch) -> Mat<f64> + Sync) -> Vec<f64> {
+        let of_patch = |index: usize, patch: &Patch| {
+            let matrix = lower(index, patch);
+            let size = patch.rows.len();
+            let (mut change, mut behind) = (vec![0.0; size], vec![0.0; size]);
+            let trace = |axis: usize| {
+                let [up, down] = [STEP, -STEP].map(|by| (self.pattern)(&moved(parameters, &[(axis, by)])));
+                let of_column = |j: usize| {
+                    up.column(&patch.sites, j, &mut change[j..]);
+                    down.column(&patch.sites, j, &mut behind[j..]);
+                    add_scaled(&mut change[j..], -1.0, &behind[j..]);
+                    change[j] /= 2.0; // The triangle stands for both halves.
+                    dot(&change[j..], &matrix.col_as_slice(j)[j..])
+                };
+                (0..size).map(of_column).sum::<f64>() / STEP
+            };
+            (0..parameters.len()).map(trace).collect::<Vec<f64>>()
+        };
+        let mut traces = vec![0.0; parameters.len()];
+        self.places.map(of_patch).iter().for_each(|own| add_scaled(&mut traces, 1.0, own));
+        traces
+    }
+}
+
+impl<F: Fn(&[f64]) -> Pattern + Send + Sync + 'static> RandomEffects for SpatialEffects<F> {
+    type Factor = Surfaces;
+
+    fn size(&self) -> usize {
+        self.places.rows()
+    }
+
+    fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Surfaces> {
+        let are_positive = weights.iter().all(|&weight| weight > 0.0);
+        are_positive.then(|| Surfaces::new(&self.places, vec![(self.pattern)(parameters)], &weights, true))?
+    }
+
+    /// The step is `(I + WG)^-1 (scores - a)`.
+    fn newton_step(&self, factor: &Surfaces, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let working = |row: usize| (scores[row] - effects[row]) / factor.roots[row].powi(2);
+        let working = column(&(0..scores.len()).map(working).collect::<Vec<_>>());
+        let of_patch = |index: usize, patch: &Patch| {
+            let solved = factor.solve(index, &working);
+            let step: Vec<f64> =
+                patch.rows.iter().zip(solved.col_as_slice(0)).map(|(&row, x)| factor.roots[row] * x).collect();
+            let (mut at_rows, mut below) = (vec![0.0; step.len()], vec![0.0; step.len()]);
+            for j in 0..step.len() {
+                factor.pattern_of(index).column(&patch.sites, j, &mut below[j..]);
+                add_scaled(&mut at_rows[j..], step[j], &below[j..]);
+                at_rows[j] += dot(&below[j + 1..], &step[j + 1..]);
+            }
+            faer::concat![[column(&step), column(&at_rows)]]
+        };
+        let both = self.places.merge(&self.places.map(of_patch));
+        (both.col_as_slice(0).to_vec(), both.col_as_slice(1).to_vec())
+    }
+
+    fn penalty(&self, effects: &[f64], random: &[f64]) -> f64 {
+        dot(effects, random)
+    }
+
+    fn determinant_gradient(&self, factor: &Surfaces, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let precision = |index: usize, patch: &Patch| {
+            let (inverse, roots) = (factor.factors[index].lower_inverse(), patch.values(&factor.roots));
+            Mat::from_fn(roots.len(), roots.len(), |i, j| roots[i] * inverse[(i, j)] * roots[j])
+        };
+        (factor.variances(), self.traces(parameters, precision))
+    }
+
+    fn covariance_gradient(&self, _: &Surfaces, parameters: &[f64], left: &[f64], right: &[f64]) -> Vec<f64> {
+        self.traces(parameters, |_, patch| {
+            let (left, right) = (patch.values(left), patch.values(right));
+            Mat::from_fn(left.len(), left.len(), |i, j| (left[i] * right[j] + left[j] * right[i]) / 2.0)
+        })
+    }
+}
