@@ -30,7 +30,10 @@ impl Influence {
     pub fn new(model: &Model, progress: &Progress) -> Result<Influence> {
         let pulls = model.correlated().map(|fit| fit.pulls(model, progress)).transpose()?;
         let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
-        let (pearson, deviance) = (model.pearson_residuals(), model.deviance_residuals());
+        let (pearson, deviance) = match pulls.as_ref().and_then(|pulls| pulls.residuals.as_ref()) {
+            Some(residuals) => (residuals.clone(), residuals.clone()),
+            None => (model.pearson_residuals(), model.deviance_residuals()),
+        };
         let (scale, rank, df) = (model.estimates.scale, model.effective_df(), model.effective_df_residual());
         // A mixed model's sum of squares includes that of its random effects.
         let total = if pulls.is_some() && model.family().is_none() {

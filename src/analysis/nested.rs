@@ -3,9 +3,9 @@
 use faer::Mat;
 
 use super::Named;
-use super::comparable::{Comparability, comparability, on_one_likelihood};
+use super::comparable::{Comparability, comparability, have_opposite_events, on_one_likelihood};
 use crate::error::{Error, Result, listing};
-use crate::model::{Covariance, Model};
+use crate::model::{Covariance, Link, Model};
 use crate::num::distributions::fisher;
 use crate::num::regress;
 use crate::num::vector::dot;
@@ -179,5 +179,8 @@ fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>>
     let triangle = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
     let message = format!("{} is not a special case of {}, so no test between them applies", small.name, large.name);
     let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));
-    Ok((inner.link() != outer.link() || triangle.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
+    // Only under a symmetric link is the model of the other outcome the same model.
+    let is_symmetric = !matches!(inner.link(), Link::Cloglog | Link::Log);
+    let has_other_link = inner.link() != outer.link() || (!is_symmetric && have_opposite_events(inner, outer));
+    Ok((has_other_link || triangle.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
 }

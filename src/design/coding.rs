@@ -82,6 +82,7 @@ impl Design {
             formula: self.formula.clone(),
             variables: self.variables.clone(),
             columns: columns.collect(),
+            components: Vec::new(),
             names: vec![String::new(); width],
             offsets: Vec::new(),
             parts,

@@ -128,6 +128,17 @@ fn the_means_of_a_trial_are_its_adjusted_values() {
     }
 }
 
+#[test]
+fn the_influence_of_a_place_does_not_depend_on_the_order_of_rows() {
+    let mut session = simulated();
+    let [forward, mut backward] = ["row()", "-row()"].map(|order| {
+        session.run(&format!("arrange({order})"));
+        numbers(&session.run("influence(spatial(z ~ x, coords = ~ e + no))"), "influence", "cooks_d")
+    });
+    backward.reverse();
+    assert_close(&forward, &backward, 1e-3);
+}
+
 /// Against `drop1(test = "Chisq")` of lme4.
 #[test]
 fn terms_of_a_mixed_model_are_selected_by_maximum_likelihood() {

@@ -97,10 +97,9 @@ pub fn check(
     let rows = ranking::ranked(&subject)?;
     let statement = |row: &Ranked| row.remedy.as_ref().map(|remedy| remedy.statement(named));
     let note = |row: &Ranked| Note {
-        code: row.check,
-        message: row.advice(),
         warns: row.finding.verdict == Verdict::Problem,
         remedy: statement(row).filter(|_| row.cause.is_none()),
+        ..Note::info(row.check, row.advice())
     };
     let findings = || rows.iter().map(|row| &row.finding);
     let fields = [

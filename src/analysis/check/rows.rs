@@ -100,11 +100,6 @@ pub(super) fn outliers(subject: &Subject) -> Result<Option<Finding>> {
 
 /// A row may steer the fit and be quite right, and there is no test of it, so this is never more than a doubt.
 pub(super) fn influence(subject: &Subject) -> Result<Option<Finding>> {
-    // Decorrelated rows each mix those before them, so the first carries the whole level of the field, and would seem
-    // to steer the fit wherever it lay.
-    if subject.model.decorrelated().is_some() {
-        return Ok(None);
-    }
     let Some(worst) = greatest(subject.influence.cooks_d.iter().copied(), 1).pop() else { return Ok(None) };
     let distance = subject.influence.cooks_d[worst] / overdispersion_without(subject, worst);
     Ok(Some(if distance > LARGEST_COOKS_D {

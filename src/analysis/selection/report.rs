@@ -143,7 +143,7 @@ pub fn single_terms(
     Ok(Report::new(format!("{} one term of {}", if rule.adds { "Adding" } else { "Dropping" }, model.spec.formula))
         .table(Table::new("candidates", trace.candidates().split_off(1)))
         .notes((lost > 0).then(|| Note::warning("rows_dropped", message)))
-        .notes(model.caveats().filter(|_| !search.adds))
+        .notes(model.caveats().filter(|_| !rule.adds))
         .notes(trace.failures())
         .notes(trace.footnote()))
 }

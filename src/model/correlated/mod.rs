@@ -99,6 +99,8 @@ pub struct Pulls {
     /// Its leverage through the coefficients alone.
     pub fixed: Vec<f64>,
     pub leverage: Vec<f64>,
+    /// Where the errors themselves are correlated: each row's error of prediction from the others, standardized.
+    pub residuals: Option<Vec<f64>>,
 }
 
 /// The random part of predictions.
@@ -124,9 +126,18 @@ impl Correlated {
     }
 
     pub fn pulls(&self, model: &Model, progress: &Progress) -> Result<Pulls> {
-        let (images, own) = self.structure.deflate(self.images(model, &self.matrix, progress)?);
+        let columns = faer::concat![[self.images(model, &self.matrix, progress)?, column(&self.left)]];
+        let (mut images, own) = self.structure.deflate(columns);
+        let last = images.ncols() - 1;
+        let residuals = self.decorrelated.is_some().then(|| images.col_as_slice(last).to_vec());
+        images.truncate(images.nrows(), last);
         let fixed = row_squares(&images);
-        Ok(Pulls { leverage: fixed.iter().zip(own).map(|(fixed, own)| fixed + own).collect(), images, fixed })
+        Ok(Pulls {
+            leverage: fixed.iter().zip(own).map(|(fixed, own)| fixed + own).collect(),
+            images,
+            fixed,
+            residuals,
+        })
     }
 
     /// The best linear unbiased prediction at the scope's rows, whose model matrix is `rows`, and the variance of its

@@ -199,10 +199,16 @@ impl Latent for Surfaces {
 
 impl Structure for Surfaces {
     fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-        match self.is_latent {
-            true => laplace::deflate(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>()),
-            false => (self.whiten_all(&columns), vec![0.0; columns.nrows()]),
+        if self.is_latent {
+            return laplace::deflate(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>());
         }
+        // Each row's standardized error of prediction from all the others. Whitening would depend on the rows' order.
+        let given_the_others = |index: usize, _: &Patch| {
+            let inverse = self.factors[index].inverse_factor();
+            let deviations: Vec<f64> = inverse.col_iter().map(|column| column.norm_l2().recip()).collect();
+            scale_rows(self.solve(index, &columns), &deviations)
+        };
+        (self.places.merge(&self.places.map(given_the_others)), vec![0.0; columns.nrows()])
     }
 
     fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {

@@ -78,7 +78,7 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
 fn edge(family: Family, fitted: &[f64]) -> Option<Note> {
     if family.distribution == Distribution::NegativeBinomial && family.theta.is_infinite() {
         let message = "theta is infinite: the counts vary no more than a Poisson's, so this is the Poisson fit";
-        return Some(Note::warning("at_bound", message));
+        return Some(Note::info("at_bound", message));
     }
     let ends: &[f64] = if family.distribution == Distribution::Binomial { &[0.0, 1.0] } else { &[0.0] };
     let touches = |&&end: &&f64| {
