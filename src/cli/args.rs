@@ -29,9 +29,13 @@ pub struct Flags {
     #[arg(long, value_name = "PATH")]
     pub script: Option<PathBuf>,
 
-    /// Bring back the latest work in this folder, in place of FILE
-    #[arg(long)]
-    pub resume: bool,
+    /// Bring back the latest work in this folder, or number N of --journals, in place of FILE
+    #[arg(long, value_name = "N", value_hint = ValueHint::Other, num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    pub resume: Option<usize>,
+
+    /// List the work in this folder that --resume can bring back
+    #[arg(long, exclusive = true)]
+    pub journals: bool,
 
     /// Keep no journal of the work, and no history of the prompt
     #[arg(long)]
@@ -102,7 +106,7 @@ impl Flags {
     /// Ends the process if they are misused.
     pub fn read() -> Flags {
         let mut flags = Flags::parse();
-        if let Some(first) = flags.file.take_if(|_| flags.resume) {
+        if let Some(first) = flags.file.take_if(|_| flags.resume.is_some()) {
             if Path::new(&first).is_file() {
                 let misuse = "--resume opens the data that the work began with, so it takes no file";
                 Flags::command().error(clap::error::ErrorKind::ArgumentConflict, misuse).exit();

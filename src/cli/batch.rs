@@ -3,41 +3,24 @@
 use std::process::ExitCode;
 
 use super::print::Printer;
-use crate::engine::{DATA_CHANGED, Script, Workspace};
+use crate::engine::{Script, Step, Workspace};
 use crate::error::{Error, ErrorKind};
 use crate::progress::Progress;
-use crate::report::Report;
+use crate::report::{Note, Report};
 
 pub fn run(script: &Script, printer: &mut Printer) -> ExitCode {
-    let (mut workspace, mut unsaid, progress) =
-        (Workspace::default().with_not_run(&script.not_run), Vec::new(), Progress::default());
-    let mut status = ExitCode::SUCCESS;
-    for step in &script.steps {
-        let printed = workspace.take(step, &progress).and_then(|outcome| {
-            // What was assumed about the file is said with the first report.
-            let is_old_news = |code| step.is_quiet && step.is_replay && code != DATA_CHANGED;
-            unsaid.extend(outcome.item.report.notes.iter().filter(|note| !is_old_news(note.code)).cloned());
-            if !step.is_quiet {
-                let report = Report { notes: std::mem::take(&mut unsaid), ..Report::clone(&outcome.item.report) };
-                printer.report(&step.text, &outcome, report, &progress)?;
-            }
-            Ok(outcome.workspace)
-        });
-        match printed {
-            Ok(next) => workspace = next,
-            Err(error) if error.kind == ErrorKind::ClosedPipe => break,
-            Err(error) => {
-                let error = Error { place: error.place.filter(|_| !step.is_quiet || step.is_replay), ..error };
-                // What was assumed about the file may be why the statement failed.
-                printer.notes(&unsaid);
-                printer.error(&step.place.iter().fold(error, Error::within), &step.text);
-                status = ExitCode::FAILURE;
-                break;
-            }
+    // What is known before a report is printed, such as what was assumed about the file, is said with that report.
+    let mut unsaid: Vec<Note> = script.notes.iter().cloned().chain(script.note_on_not_run()).collect();
+    let status = match run_steps(script, printer, &mut unsaid) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err((step, error)) => {
+            let error = Error { place: error.place.filter(|_| !step.is_quiet || step.is_replay), ..error };
+            // What was assumed about the file may be why the statement failed.
+            printer.notes(&unsaid);
+            printer.error(&step.place.iter().fold(error, Error::within), &step.text);
+            ExitCode::FAILURE
         }
-    }
-    // Freeing large data takes time, and the process is about to end.
-    std::mem::forget(workspace);
+    };
     match printer.finish() {
         Err(error) if error.kind != ErrorKind::ClosedPipe => {
             printer.error(&error, "");
@@ -45,4 +28,32 @@ pub fn run(script: &Script, printer: &mut Printer) -> ExitCode {
         }
         _ => status,
     }
+}
+
+/// Once nobody reads the reports, it goes on only as far as the last statement that writes a file.
+fn run_steps<'a>(script: &'a Script, printer: &mut Printer, unsaid: &mut Vec<Note>) -> Result<(), (&'a Step, Error)> {
+    let progress = Progress::default();
+    let last_write = script.steps.iter().rposition(Step::writes);
+    let mut workspace = Workspace::for_script(script);
+    let mut is_read = true;
+    for (position, step) in script.steps.iter().enumerate() {
+        if !is_read && last_write.is_none_or(|last| last < position) {
+            break;
+        }
+        let outcome = workspace.advance(step, &progress).map_err(|error| (step, error))?;
+        let notes = if step.is_quiet && step.is_replay { &outcome.warnings } else { &outcome.item.report.notes };
+        unsaid.retain(|note| !notes.contains(note));
+        unsaid.extend(notes.iter().cloned());
+        if !step.is_quiet && is_read {
+            let report = Report { notes: std::mem::take(unsaid), ..Report::clone(&outcome.item.report) };
+            match printer.report(&step.text, &outcome, report, &progress) {
+                Err(error) if error.kind == ErrorKind::ClosedPipe => is_read = false,
+                printed => printed.map_err(|error| (step, error))?,
+            }
+        }
+        workspace = outcome.workspace;
+    }
+    // Freeing large data takes time, and the process is about to end.
+    std::mem::forget(workspace);
+    Ok(())
 }

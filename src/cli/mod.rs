@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use crate::config::Config;
 use crate::engine::{Script, StateFolder, Step, opening_statement};
 use crate::error::{Error, ErrorKind, Result};
+use crate::render::visible;
 use crate::{error, tui};
 use args::Flags;
 use print::Printer;
@@ -28,6 +29,9 @@ pub fn main() -> ExitCode {
 fn run(flags: &Flags) -> ExitCode {
     if let Some(text) = flags.generated() {
         return status(std::io::stdout().write_all(text.as_bytes()).map_err(Error::from), flags);
+    }
+    if flags.journals {
+        return status(list_journals(flags), flags);
     }
     let config = match Config::load(flags.config.as_deref(), flags.theme.as_deref()) {
         Ok(config) => config,
@@ -48,9 +52,15 @@ fn run(flags: &Flags) -> ExitCode {
             error!("the workbench needs a terminal").hint("to print a result, add a statement: yhat FILE 'y ~ x'");
         return print::complain(&error, flags.charset(), ExitCode::from(USAGE_STATUS));
     }
-    let state = StateFolder::users().ok().filter(|_| !flags.no_journal);
+    crate::num::memory::return_freed_vectors();
+    let state = (!flags.no_journal).then(StateFolder::users);
     let start = tui::Start { script, file: flags.session().map(String::from), state };
     status(tui::run(start, config, flags.charset()), flags)
+}
+
+fn list_journals(flags: &Flags) -> Result<()> {
+    let lines = StateFolder::users()?.list_work()?;
+    Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", flags.charset().spell(&visible(line))))?)
 }
 
 fn status(result: Result<()>, flags: &Flags) -> ExitCode {
@@ -62,17 +72,16 @@ fn status(result: Result<()>, flags: &Flags) -> ExitCode {
 
 /// Opening the data or the session, then the script, then the statements.
 fn script(flags: &Flags) -> Result<Script> {
-    let mut script = match (&flags.file, flags.session()) {
-        _ if flags.resume => StateFolder::users()?.latest_work()?,
+    let opening = match (flags.resume, flags.session()) {
+        (Some(number), _) => StateFolder::users()?.resume(number)?,
         (_, Some(session)) => Script::reopening(Path::new(session))?,
-        (file, None) => {
-            let steps = file.iter().map(|file| Step::new(opening_statement(file)).quiet()).collect();
-            Script { steps, not_run: Vec::new() }
+        _ => {
+            let steps = flags.file.iter().map(|file| Step::new(opening_statement(file)).quiet()).collect();
+            Script { steps, ..Script::default() }
         }
     };
-    let given = flags.script.as_deref().map(Script::running).transpose()?.unwrap_or_default();
+    let mut script = opening.then(flags.script.as_deref().map(Script::running).transpose()?.unwrap_or_default());
     let typed = flags.statements.iter().flat_map(|text| crate::lang::split_script(text));
-    script.steps.extend(given.steps.into_iter().chain(typed.map(|line| Step::new(line.text))));
-    script.not_run.extend(given.not_run);
+    script.steps.extend(typed.map(|line| Step::new(line.text)));
     Ok(script)
 }

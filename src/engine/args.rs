@@ -7,7 +7,7 @@ use super::results::{stored_or_made, verb_of};
 use super::verb::Output;
 use super::{Item, Object, Takes, Topic, Verb, Workspace};
 use crate::analysis::{Named, basis};
-use crate::data::eval::{Call, Scope, match_arguments};
+use crate::data::eval::{Call, Environment, Scope, match_arguments};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
 use crate::error::{Error, Result};
@@ -83,6 +83,31 @@ impl<'a> Args<'a> {
     pub fn rests_on(&self, models: &[Named]) {
         let basis = Basis { omissions: basis::omissions(models), ..basis::of_models(models, None, "") };
         *self.basis.lock().unwrap_or_else(PoisonError::into_inner) = Some(basis).filter(|_| !models.is_empty());
+    }
+
+    /// Journals this call with `param = value`: for what the verb has worked out or drawn, and a replay must repeat.
+    pub fn amend(&self, param: &str, value: Expr) {
+        self.workspace.trace().amend(self.call.expr, self.get(param), Arg::named(param, value));
+    }
+
+    /// What a fit keeps of the workspace: the stored values that its arguments name. Its data it keeps anyway.
+    pub fn environment(&self) -> Arc<dyn Environment> {
+        let inputs = self.verb.params().filter(|param| matches!(param.takes, Takes::Data | Takes::Model));
+        let inputs: Vec<&Expr> = inputs.filter_map(|param| self.get(param.name)).collect();
+        let mut exprs = self.call.expr.children();
+        exprs.retain(|expr| !inputs.iter().any(|input| std::ptr::eq(*input, *expr)));
+        Arc::new(self.workspace.named_by(&exprs))
+    }
+
+    /// `expr` with stored numbers in the place of their names, for a model that did not keep them.
+    pub fn with_stored_numbers(&self, expr: &Expr, data: &Dataset) -> Expr {
+        expr.replace(&|part| {
+            let name = part.as_name().filter(|name| data.find(name).is_none())?;
+            match self.workspace.stored(name)? {
+                Values::Number(numbers) if numbers.len() == 1 => Some(Expr::number(numbers[0])),
+                _ => None,
+            }
+        })
     }
 
     pub fn get(&self, param: &str) -> Option<&'a Expr> {

@@ -18,4 +18,4 @@ pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder
 pub use staging::{abandon_writes, abandon_writes_in_haste};
 pub use verb::{Example, Param, Takes, Topic, Verb};
 pub use verbs::{find_verb, opening_statement, verbs};
-pub use workspace::{Group, Item, Object, Outcome, Record, Workspace};
+pub use workspace::{Entry, Group, Item, Object, Outcome, Record, Workspace};

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::verb::{Effect, Output};
-use super::{Item, Object, Verb, Workspace, find_verb, habits, verbs};
+use super::{Item, Object, Topic, Verb, Workspace, find_verb, habits, verbs};
 use crate::analysis::overview::{field, long_table, summary};
 use crate::data::eval::{Call, Environment, Scope, function_names};
 use crate::data::{Column, Dataset, Values};
@@ -33,10 +33,36 @@ pub(super) fn verb_of(expr: &Expr) -> Option<&'static Verb> {
     if let Node::Call(name, _) = &expr.bare().node { find_verb(name) } else { None }
 }
 
+pub(super) fn is_write(expr: &Expr) -> bool {
+    verb_of(expr).is_some_and(|verb| verb.topic == Topic::Saving)
+}
+
+/// Evaluates a whole statement, which alone may write a file: an expression is evaluated again at each refit.
+pub(super) fn evaluate_statement(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Output> {
+    fn refuse_writes_in(expr: &Expr) -> Result<()> {
+        expr.children().into_iter().try_for_each(|part| refuse_write(part).and_then(|()| refuse_writes_in(part)))
+    }
+    let expr = expr.bare();
+    refuse_writes_in(expr)?;
+    match verb_of(expr) {
+        Some(verb) => Args::run(verb, expr, workspace, progress).map_err(|error| error.at(expr.span)),
+        None => evaluate(workspace, expr, progress),
+    }
+}
+
+fn refuse_write(part: &Expr) -> Result<()> {
+    let Some(verb) = verb_of(part).filter(|_| is_write(part)) else { return Ok(()) };
+    let error = error!("`{}` writes a file, so it cannot stand inside an expression", verb.name);
+    Err(error.hint("run it as a statement of its own").at(part.span))
+}
+
+/// Evaluates a part of a statement.
 pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Output> {
     let expr = &spell_out(expr.bare());
     let output = match &expr.node {
-        _ if let Some(verb) = verb_of(expr) => Args::run(verb, expr, workspace, progress),
+        _ if let Some(verb) = verb_of(expr) => {
+            refuse_write(expr).and_then(|()| Args::run(verb, expr, workspace, progress))
+        }
         Node::Name(name)
             if let Some(item) = workspace.get(name)
                 && !matches!(item.object, Object::Values(_)) =>

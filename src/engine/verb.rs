@@ -114,6 +114,7 @@ pub(super) struct Output {
 }
 
 /// What a statement does to the workspace beyond storing its result.
+#[derive(Clone)]
 pub(super) enum Effect {
     None,
     /// Fresh data.

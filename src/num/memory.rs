@@ -68,6 +68,16 @@ pub fn shortage() -> String {
     }
 }
 
+/// Has long vectors go back to the system as they are freed, for a process whose work passes from thread to thread.
+/// Each thread's arena would otherwise keep what that thread has freed, and the peak would grow with every arena.
+pub fn return_freed_vectors() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only changes a setting of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
 /// Suits glibc's allocator to the work. It must be called before any thread starts.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

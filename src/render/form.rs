@@ -47,18 +47,17 @@ impl Form {
         self,
         out: &mut dyn Write,
         title: &str,
-        entries: &[(&str, Report)],
+        entries: impl Iterator<Item = (String, Report)>,
         progress: &Progress,
     ) -> Result<()> {
         let [heading, quote]: [fn(&str) -> String; 2] = match self {
             Form::Html => [html::heading, html::statement],
             _ => [markdown::heading, markdown::statement],
         };
-        progress.stage("writing the document", entries.len());
         write!(out, "{}{}", self.opening(title), heading(title))?;
         for (statement, report) in entries {
-            write!(out, "{}", quote(statement))?;
-            self.write_as_shown(out, report, &progress.quiet())?;
+            write!(out, "{}", quote(&statement))?;
+            self.write_as_shown(out, &report, &progress.quiet())?;
             progress.advance(1)?;
         }
         Ok(write!(out, "{}", self.closing())?)

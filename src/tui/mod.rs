@@ -31,7 +31,7 @@ pub use workbench::Start;
 use crate::config::{Config, Key};
 use crate::error::{Error, Result};
 use crate::render::{Charset, visible};
-use session::keeper::Keeper;
+use session::autosave::Autosave;
 use terminal::{Terminal, clipboard};
 use workbench::{Errand, Workbench};
 
@@ -68,17 +68,18 @@ pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {
     let last_word = match finish_journal(&mut workbench) {
         Some(Ok(())) => Some(way_back("--resume")),
         Some(Err(error)) => Some(format!("# The journal could not be written: {}", error.cause)),
+        None if let Some(error) = &workbench.no_journal => Some(format!("# No journal was kept: {error}")),
         None => reopening.filter(|_| workbench.desk.session.own_work().is_none()),
     };
     // The work is left on the screen as the script that repeats it.
     let journal = workbench.desk.workspace().journal();
-    let mut lines = journal.iter().filter(|_| journal.len() > 1).map(|line| &**line).chain(last_word.as_deref());
+    let mut lines = journal.iter().filter(|_| journal.len() > 1).map(|entry| &*entry.text).chain(last_word.as_deref());
     lines.try_for_each(|line| writeln!(std::io::stdout(), "{}", charset.spell(&visible(line))))?;
     ending
 }
 
 fn finish_journal(workbench: &mut Workbench) -> Option<Result<()>> {
-    workbench.keeper.as_mut()?.finish(&mut workbench.desk)
+    workbench.autosave.as_mut()?.finish(&mut workbench.desk)
 }
 
 fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<()> {
@@ -100,7 +101,7 @@ fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<E
             workbench.resize(terminal.size());
         }
         // What is on the screen is in the journal, unless the disk is slow.
-        if workbench.keeper.as_ref().and_then(Keeper::job).is_some_and(|job| !job.is_slow()) {
+        if workbench.autosave.as_ref().and_then(Autosave::job).is_some_and(|job| !job.is_slow()) {
             due = Some(Instant::now() + GRACE);
         } else if due.is_some_and(|due| due <= Instant::now()) {
             terminal.draw(|frame| workbench.draw(frame))?;

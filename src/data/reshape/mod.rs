@@ -89,6 +89,8 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
 
 /// How `expr` comes from a single number column, if it does, and how that column came from another.
 pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
+    // Each step keeps a column alive, so a column that is replaced again and again forgets its oldest.
+    const MOST_STEPS: usize = 5;
     if let Some(column) = expr.bare().as_name().and_then(|name| scope.column_named(name)) {
         return Ok(column.derivation.clone());
     }
@@ -101,7 +103,7 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
                 && let Some(Column { values: Values::Number(values), derivation, .. }) = scope.column_named(name) =>
         {
             let step = Derivation { name: name.into(), values: values.clone(), expr: frozen.clone() };
-            std::iter::once(step).chain(derivation.iter().cloned()).collect()
+            std::iter::once(step).chain(derivation.iter().cloned()).take(MOST_STEPS).collect()
         }
         _ => Vec::new(),
     })

@@ -15,7 +15,7 @@ mod read;
 mod selection;
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::args::Args;
 use super::results::{is_by_row, verb_of};
@@ -93,13 +93,11 @@ struct Script<'a> {
 
 /// The script, and a note for each statement that should have been repeated and is not.
 pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, Vec<Note>)> {
-    let history = workspace.history().map(|(text, record)| Ok((parse_statement(text)?, record)));
-    let history: Vec<(Statement, &Record)> = history.collect::<Result<_>>()?;
-    let taken = history.iter().flat_map(|(statement, record)| match &record.item.object {
-        Object::Data(data) => data.names().map(String::from).collect(),
-        _ => Vec::from_iter(statement.name.clone()),
-    });
-    let (mut named, names) = (HashSet::new(), history.iter().filter_map(|(statement, _)| statement.name.as_ref()));
+    let journal = workspace.journal();
+    let statements = journal.iter().map(|entry| parse_statement(&entry.text)).collect::<Result<Vec<_>>>()?;
+    let taken = journal.iter().flat_map(|entry| entry.new_names.iter().cloned());
+    let mut named = HashSet::new();
+    let names = statements.iter().filter_map(|statement| statement.name.as_ref());
     let reassigned = names.filter(|name| !named.insert(*name)).cloned().collect();
     let mut script = Script {
         lines: Vec::new(),
@@ -110,11 +108,15 @@ pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, V
         progress,
     };
     let mut notes = Vec::new();
-    progress.stage("writing the script", history.len());
-    for (statement, record) in &history {
+    let mut made = Vec::new();
+    progress.stage("writing the script", journal.len());
+    for (statement, (_, record)) in statements.iter().zip(workspace.history(progress)) {
+        if let Ok(Record { item: Item { object: Object::Data(data), .. }, .. }) = &record {
+            made.push(Arc::downgrade(data));
+        }
         script.lines.extend([String::new(), format!("# > {statement}")]);
         let (lines, frames, held) = (script.lines.len(), script.frames.len(), script.held.len());
-        if let Err(error) = script.repeat(statement, record) {
+        if let Err(error) = record.and_then(|record| script.repeat(statement, &record)) {
             script.lines.truncate(lines);
             script.frames.truncate(frames);
             script.held.truncate(held);
@@ -122,6 +124,7 @@ pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, V
             notes.push(Note::warning("not_repeated", format!("{statement} is only a comment: {error}")));
         }
         statement.name.iter().for_each(|name| script.forget(name, held));
+        made.retain(|data| !script.releases(data));
         progress.advance(1)?;
     }
     Ok((script.finish(), notes))
@@ -167,6 +170,14 @@ impl Script<'_> {
             _ => false,
         };
         self.held.iter().rfind(|(held, _)| is_it(held)).map(|(_, variable)| variable.clone())
+    }
+
+    /// Lets go of a dataset if only this script holds it, since no later statement can then refer to it.
+    fn releases(&mut self, data: &Weak<Dataset>) -> bool {
+        let is_it = |(known, _): &(Arc<Dataset>, String)| Arc::as_ptr(known) == data.as_ptr();
+        let is_unused = self.frames.iter().filter(|frame| is_it(frame)).count() == data.strong_count();
+        self.frames.retain(|frame| !(is_unused && is_it(frame)));
+        is_unused
     }
 
     /// A name has been assigned to, so R no longer has what it held among the `earlier` things.

@@ -2,56 +2,41 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{in_full, seen_from, with_paths};
-use super::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, Source, VERSION, only_writes};
+use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, VERSION, only_writes};
+use super::paths::{in_full, literal_path, movable_path, seen_from, with_paths};
+use super::source::checksum;
+use super::step::{Comments, Step};
+use super::upgrade::Upgrade;
+use crate::engine::Topic;
 use crate::engine::files::folder_of;
+use crate::engine::results::verb_of;
 use crate::error;
-use crate::error::{Error, Result};
-use crate::lang::{Expr, Node, Statement, parse_expr, parse_statement, split_script};
+use crate::error::{Error, Result, counted, listing};
+use crate::lang::{Statement, TokenKind, parse_expr, parse_statement, split_script, tokens};
 use crate::report::Note;
-
-/// The code of the note that data is not what it was when its session was saved.
-pub const DATA_CHANGED: &str = "data_changed";
 
 #[derive(Clone, Default)]
 pub struct Script {
     pub steps: Vec<Step>,
     /// Statements that an earlier replay did not get to.
-    pub not_run: Vec<String>,
+    pub not_run: Vec<Step>,
+    /// What to say before the first result.
+    pub notes: Vec<Note>,
+    /// The files that it was read from, each with its checksum.
+    pub files: Vec<(PathBuf, u32)>,
 }
 
-#[derive(Clone, Default)]
-pub struct Step {
-    pub text: String,
-    /// Where it stands in a script.
-    pub place: Option<String>,
-    /// It only leads up to what the user asked for, and its report is not printed.
-    pub is_quiet: bool,
-    /// It has run before, so it writes no file.
-    pub is_replay: bool,
-    /// Those of the data that it read then.
-    fingerprints: Vec<String>,
-}
-
-impl Step {
-    pub fn new(text: impl Into<String>) -> Step {
-        Step { text: text.into(), ..Step::default() }
-    }
-
-    pub fn reworded(&self, text: String) -> Step {
-        Step { text, ..self.clone() }
-    }
-
-    pub fn quiet(self) -> Step {
-        Step { is_quiet: true, ..self }
-    }
-
-    pub(in crate::engine) fn note_on(&self, source: &Source) -> Option<Note> {
-        let name = source.path.file_name().unwrap_or_default().display();
-        let message = format!("{name} has changed since this session was saved, so the results may differ");
-        let has_changed = !self.fingerprints.is_empty() && !self.fingerprints.contains(&source.fingerprint());
-        has_changed.then(|| Note::warning(DATA_CHANGED, message))
-    }
+/// Takes a file a line at a time.
+struct Loader {
+    script: Script,
+    folder: PathBuf,
+    /// The format of a session. A script written by hand has none.
+    version: Option<u32>,
+    reopens: bool,
+    upgrade: Upgrade,
+    /// What the lines since the last statement say of the next.
+    comments: Vec<String>,
+    data: Vec<(String, PathBuf)>,
 }
 
 impl Script {
@@ -65,45 +50,149 @@ impl Script {
         Script::read(path, false)
     }
 
+    /// This script, and then the `next`.
+    pub fn then(mut self, next: Script) -> Script {
+        self.steps.extend(next.steps);
+        self.not_run.extend(next.not_run);
+        self.notes.extend(next.notes);
+        self.files.extend(next.files);
+        self
+    }
+
+    /// For a run that cannot ask whether to take up what was not run.
+    pub fn note_on_not_run(&self) -> Option<Note> {
+        const MOST_LISTED: usize = 3;
+        let statements = listing(self.not_run.iter().map(|step| &step.text), MOST_LISTED);
+        let count = counted(self.not_run.len(), "statement");
+        let message =
+            format!("an earlier replay stopped, leaving {count} that the workbench offers to run: {statements}");
+        (!self.not_run.is_empty()).then(|| Note::warning("not_run", message))
+    }
+
     fn read(path: &Path, reopens: bool) -> Result<Script> {
-        let text = text_of(path).map_err(|error| error.within(path.display()))?;
-        let is_session = is_session(&text).map_err(|error| error.within(path.display()))?;
-        let name = if is_journal(text.as_bytes()) { "the journal".into() } else { path.display().to_string() };
-        let (folder, mut script) = (folder_of(&path.canonicalize().unwrap_or(path.into())), Script::default());
-        let (mut statements, mut data) = (split_script(&text).into_iter().peekable(), Vec::new());
-        for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
-            let step = |text: &str| Step { place: Some(format!("{name}, line {number}")), ..Step::new(text) };
-            let marked = |mark| line.strip_prefix(mark).filter(|_| is_session);
-            if let Some(found) = statements.next_if(|statement| statement.line == number) {
-                let (fingerprints, former): (_, Vec<PathBuf>) = std::mem::take(&mut data).into_iter().unzip();
-                let mut step = Step { is_quiet: reopens, fingerprints, ..step(&found.text) };
-                if is_session || reopens {
-                    // One that does not parse fails in its turn.
-                    let statement = parse_statement(&found.text).ok();
-                    step.is_replay = reopens || !statement.as_ref().is_some_and(only_writes);
-                    step.text = statement.map_or(step.text, |it| relocated(it, &folder, &former, is_session));
-                }
-                script.steps.push(step);
-            } else if let Some(text) =
-                marked(NOT_REPEATED).filter(|it| parse_statement(it).is_ok_and(|it| only_writes(&it)))
-            {
-                script.steps.push(Step { is_replay: true, ..step(text).quiet() });
-            } else {
-                script.not_run.extend(marked(NOT_RUN).map(String::from));
-                data.extend(marked(DATA).and_then(fingerprint_and_place));
-            }
+        let within = |error: Error| error.within(path.display());
+        let bytes = std::fs::read(path).map_err(|error| within(error.into()))?;
+        let text = text_of(&bytes).map_err(within)?;
+        let version = version_of(&text).map_err(within)?;
+        let is_journal = version.is_some() && is_journal(&bytes);
+        let name = if is_journal { "the journal".into() } else { path.display().to_string() };
+        let file = path.canonicalize().unwrap_or(path.into());
+        let mut loader = Loader {
+            folder: folder_of(&file),
+            script: Script { files: vec![(file, checksum(&bytes))], ..Script::default() },
+            version,
+            reopens,
+            upgrade: Upgrade::default(),
+            comments: Vec::new(),
+            data: Vec::new(),
+        };
+        let mut statements = split_script(&text).into_iter().peekable();
+        let header_lines = usize::from(version.is_some()) + usize::from(is_journal);
+        for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..).skip(header_lines) {
+            let statement = statements.next_if(|statement| statement.line == number);
+            loader.take(line, statement.map(|statement| statement.text), format!("{name}, line {number}"));
         }
-        Ok(script)
+        Ok(loader.finish())
     }
 }
 
-fn text_of(path: &Path) -> Result<String> {
-    let mut bytes = std::fs::read(path)?;
-    // Half a statement can still be a statement, with another meaning.
-    if is_journal(&bytes) {
-        bytes.truncate(memchr::memrchr(b'\n', &bytes).unwrap_or(0));
+impl Loader {
+    /// `statement` is the whole of the one that starts on this line.
+    fn take(&mut self, line: &str, statement: Option<String>, place: String) {
+        let is_session = self.version.is_some();
+        let marked = |mark| line.strip_prefix(mark).filter(|_| is_session).map(code_and_comment);
+        let (code, comment) = code_and_comment(line);
+        if let Some(text) = statement {
+            let step = self.step(&text, comment, place);
+            if parse_statement(&text).is_ok_and(|it| verb_of(&it.expr).is_some_and(|verb| verb.topic == Topic::Help)) {
+                // Help is not journalled, so its comments pass to the next statement.
+                self.comments = step.comments.above.iter().chain(&step.comments.beside).cloned().collect();
+            }
+            self.script.steps.push(step);
+        } else if let Some((text, comment)) =
+            marked(NOT_REPEATED).filter(|(text, _)| parse_statement(text).is_ok_and(|it| only_writes(&it)))
+        {
+            let step = self.step(text, comment, place);
+            self.script.steps.push(Step { is_replay: true, ..step.quiet() });
+        } else if let Some((text, comment)) = marked(NOT_RUN) {
+            let step = self.step(text, comment, place);
+            self.script.not_run.push(Step { is_replay: true, ..step.quiet() });
+        } else if let Some(data) = fingerprint_and_place(line).filter(|_| is_session) {
+            self.data.push(data);
+        } else if code.is_empty() {
+            self.comments.push(comment.unwrap_or_default());
+        } else if let Some(step) = self.script.steps.last_mut() {
+            // A statement is saved on one line, so the comments inside it go above it.
+            let inside = self.comments.drain(..).filter(|line| !line.is_empty()).chain(comment);
+            let first = step.comments.beside.take();
+            step.comments.above.extend(first.into_iter().chain(inside));
+        }
     }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+
+    fn step(&mut self, text: &str, beside: Option<String>, place: String) -> Step {
+        let mut step = Step {
+            place: Some(place),
+            is_quiet: self.reopens,
+            is_replay: self.reopens || self.version.is_some(),
+            is_format_1: self.version == Some(1),
+            data: std::mem::take(&mut self.data),
+            comments: Comments { above: std::mem::take(&mut self.comments), beside, below: Vec::new() },
+            ..Step::new(text)
+        };
+        // A statement that does not parse fails in its turn.
+        if let Some(mut statement) = parse_statement(text).ok().filter(|_| step.is_replay) {
+            step.is_replay = self.reopens || !only_writes(&statement);
+            if step.is_format_1 {
+                step.notes.extend(self.upgrade.spell_out_old_defaults(&mut statement));
+            }
+            step.text = self.relocated(statement, &step.data);
+        }
+        step
+    }
+
+    /// With paths that work from the working folder. A session's data is beside it, or else where it was before.
+    /// The data of any other script is where `--script` would find it, or else beside the script.
+    fn relocated(&self, mut statement: Statement, former: &[(String, PathBuf)]) -> String {
+        statement.expr = with_paths(&statement.expr, &|given| {
+            let given = movable_path(given)?;
+            let beside = in_full(&self.folder.join(given));
+            let mut former = former.iter().map(|(_, old)| old);
+            let found = match self.version {
+                Some(_) if beside.exists() => beside,
+                Some(_) => {
+                    former.find(|old| old.file_name() == given.file_name() && old.exists()).unwrap_or(&beside).clone()
+                }
+                None => Some(beside).filter(|beside| !given.exists() && beside.exists())?,
+            };
+            Some(seen_from(&folder_of(Path::new("")), &found))
+        });
+        statement.to_string()
+    }
+
+    fn finish(mut self) -> Script {
+        while self.comments.pop_if(|line| line.is_empty()).is_some() {}
+        let is_journalled = |step: &&mut Step| !step.text.starts_with("help(");
+        if let Some(last) = self.script.steps.iter_mut().chain(&mut self.script.not_run).rfind(is_journalled) {
+            last.comments.below = self.comments;
+        }
+        self.script
+    }
+}
+
+/// A comment that a saved session would take for one of its own marks gets a second `#`.
+fn code_and_comment(line: &str) -> (&str, Option<String>) {
+    let last = tokens(line).pop().filter(|token| token.kind == TokenKind::Comment);
+    let (code, comment) = line.split_at(last.map_or(line.len(), |token| token.span.start));
+    let is_mark = [JOURNAL_OF, NOT_REPEATED, NOT_RUN].iter().any(|mark| comment.starts_with(mark))
+        || fingerprint_and_place(comment).is_some();
+    let comment = format!("{}{}", if is_mark { "#" } else { "" }, comment.trim_end());
+    (code.trim(), Some(comment).filter(|comment| !comment.is_empty()))
+}
+
+fn text_of(bytes: &[u8]) -> Result<String> {
+    // Half a statement can still be a statement, with another meaning.
+    let end = if is_journal(bytes) { memchr::memrchr(b'\n', bytes).unwrap_or(0) } else { bytes.len() };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes[..end]);
     if is_malformed { Err(Error::new("the script is not UTF-8 text")) } else { Ok(text.into()) }
 }
 
@@ -111,44 +200,19 @@ fn is_journal(bytes: &[u8]) -> bool {
     bytes.split(|&byte| byte == b'\n').nth(1).is_some_and(|line| line.starts_with(JOURNAL_OF.as_bytes()))
 }
 
-/// Fails for a session that this release cannot read.
-fn is_session(text: &str) -> Result<bool> {
+/// The format of a session, which this release must be able to read. Any other script has none.
+fn version_of(text: &str) -> Result<Option<u32>> {
     let version = text.lines().next().and_then(|line| line.strip_prefix(HEADER)).map(str::trim);
-    match version.filter(|version| version.starts_with(|first: char| first.is_ascii_digit())) {
-        Some(version) if !version.parse().is_ok_and(|version: u32| version <= VERSION) => {
-            let error =
-                error!("this session has format version {version}, and this yhat reads up to version {VERSION}");
-            Err(error.hint("open it with a newer yhat"))
-        }
-        version => Ok(version.is_some()),
-    }
+    let Some(version) = version.filter(|version| version.starts_with(|first: char| first.is_ascii_digit())) else {
+        return Ok(None);
+    };
+    version.parse().ok().filter(|&version| version <= VERSION).map(Some).ok_or_else(|| {
+        let error = error!("this session has format version {version}, and this yhat reads up to version {VERSION}");
+        error.hint("open it with a newer yhat")
+    })
 }
 
 fn fingerprint_and_place(line: &str) -> Option<(String, PathBuf)> {
-    let (fingerprint, place) = line.split_once(DATA_AT)?;
+    let (fingerprint, place) = line.strip_prefix(DATA)?.split_once(DATA_AT)?;
     Some((fingerprint.into(), literal_path(&parse_expr(place).ok()?)?.into()))
-}
-
-fn literal_path(expr: &Expr) -> Option<&Path> {
-    if let Node::Text(path) = &expr.node { Some(Path::new(path)) } else { None }
-}
-
-/// With paths that work from the working folder. A session's data is beside its `folder`, or else where it was before.
-/// That of any other script is where `--script` would find it, or else beside the script.
-fn relocated(mut statement: Statement, folder: &Path, former: &[PathBuf], is_session: bool) -> String {
-    statement.expr = with_paths(&statement.expr, &|given| {
-        let given = literal_path(given).filter(|path| *path != Path::new("-") && !path.starts_with("~"))?;
-        let beside = in_full(&folder.join(given));
-        let found = match is_session {
-            true if beside.exists() => beside,
-            true => former
-                .iter()
-                .find(|old| old.file_name() == given.file_name() && old.exists())
-                .unwrap_or(&beside)
-                .clone(),
-            false => Some(beside).filter(|beside| !given.exists() && beside.exists())?,
-        };
-        Some(seen_from(&folder_of(Path::new("")), &found))
-    });
-    statement.to_string()
 }

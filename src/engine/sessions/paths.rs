@@ -24,6 +24,15 @@ pub fn seen_from(folder: &Path, file: &Path) -> PathBuf {
     if way == Path::new("-") || way.starts_with("~") { Path::new(".").join(way) } else { way }
 }
 
+pub fn literal_path(expr: &Expr) -> Option<&Path> {
+    if let Node::Text(path) = &expr.node { Some(Path::new(path)) } else { None }
+}
+
+/// A path that is spelled out, and that means neither standard input nor a place in the home folder.
+pub fn movable_path(expr: &Expr) -> Option<&Path> {
+    literal_path(expr).filter(|path| *path != Path::new("-") && !path.starts_with("~"))
+}
+
 /// Changes the path of each `read` for which `change` has an answer.
 pub fn with_paths(expr: &Expr, change: &impl Fn(&Expr) -> Option<PathBuf>) -> Expr {
     expr.replace(&|part| {

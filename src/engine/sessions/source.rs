@@ -2,12 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use flate2::{Crc, CrcWriter};
 
+use super::format::SESSION_EXTENSION;
 use super::paths::in_full;
 use crate::lang::Expr;
 
@@ -17,10 +20,34 @@ const KEPT_SUFFIX: &str = "-data";
 const SUMMED_AT_ONCE: u64 = 4 << 20;
 const BLOCK: usize = 1 << 18;
 
+/// Tells a file from any other, by whatever name. A deleted file's inode is used again, but not its time of birth.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileId {
+    device: u64,
+    inode: u64,
+    created: Option<SystemTime>,
+}
+
+impl FileId {
+    pub fn of(path: &Path) -> Option<FileId> {
+        FileId::new(&fs::metadata(path).ok()?)
+    }
+
+    fn of_standard_input() -> Option<FileId> {
+        FileId::new(&File::from(io::stdin().as_fd().try_clone_to_owned().ok()?).metadata().ok()?)
+    }
+
+    fn new(facts: &fs::Metadata) -> Option<FileId> {
+        facts.is_file().then(|| FileId { device: facts.dev(), inode: facts.ino(), created: facts.created().ok() })
+    }
+}
+
 pub struct Source {
     /// The argument that named it.
     pub given: Expr,
     pub path: PathBuf,
+    /// The regular file behind it, also where the shell has put that on standard input.
+    pub id: Option<FileId>,
     /// The contents of a pipe, which cannot be read again.
     pub piped: Option<Arc<Vec<u8>>>,
     /// A file's size and time of change, as it was about to be read.
@@ -30,8 +57,14 @@ pub struct Source {
 
 impl Source {
     pub fn file(given: &Expr, path: &Path) -> Source {
-        let source =
-            Source { given: given.clone(), path: in_full(path), piped: None, stamp: stamp(path), sum: OnceLock::new() };
+        let source = Source {
+            given: given.clone(),
+            path: in_full(path),
+            id: FileId::of(path),
+            piped: None,
+            stamp: stamp(path),
+            sum: OnceLock::new(),
+        };
         if source.size() <= SUMMED_AT_ONCE {
             source.sum();
         }
@@ -39,15 +72,17 @@ impl Source {
     }
 
     pub fn pipe(given: &Expr, path: &Path, bytes: Arc<Vec<u8>>) -> Source {
-        Source { given: given.clone(), path: path.into(), piped: Some(bytes), stamp: None, sum: OnceLock::new() }
+        let id = if *given == Expr::text("-") { FileId::of_standard_input() } else { FileId::of(path) };
+        Source { given: given.clone(), path: path.into(), id, piped: Some(bytes), stamp: None, sum: OnceLock::new() }
     }
 
     /// Whether `path` is a pipe, or a session's copy of one, which goes along to wherever that session is saved next.
     pub fn is_piped(path: &Path) -> bool {
-        let ending = format!(".{}{KEPT_SUFFIX}", super::SESSION_EXTENSION);
+        let ending = format!(".{}{KEPT_SUFFIX}", SESSION_EXTENSION);
         let is_copy =
             in_full(path).ancestors().nth(2).is_some_and(|folder| folder.to_string_lossy().ends_with(&ending));
-        fs::metadata(path).is_ok_and(|facts| !facts.is_dir() && (is_copy || !facts.is_file()))
+        let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start));
+        fs::metadata(path).is_ok_and(|facts| !facts.is_dir() && (is_copy || is_descriptor || !facts.is_file()))
     }
 
     /// Where a `session` keeps piped data. Its own name stays the dataset's, and its sum keeps it apart from others.
@@ -61,6 +96,12 @@ impl Source {
     pub fn fingerprint(&self) -> String {
         let sum = self.sum().map_or("changed since it was read".into(), |sum| format!("crc32 {sum:08x}"));
         format!("{} bytes, {sum}", self.size())
+    }
+
+    /// Whether reading it again would give the same bytes.
+    pub fn is_unchanged(&self) -> bool {
+        let has_same_sum = || self.sum().is_some() && Source::file(&self.given, &self.path).sum() == self.sum();
+        self.piped.is_some() || stamp(&self.path) == self.stamp || has_same_sum()
     }
 
     pub fn size(&self) -> u64 {

@@ -12,12 +12,14 @@ use etcetera::BaseStrategy;
 use indexmap::IndexSet;
 use tempfile::TempDir;
 
-use super::Script;
+use super::load::Script;
 use super::source::checksum;
+use super::step::Step;
 use super::store::{PRIVATE, replace, session_text};
 use crate::engine::Workspace;
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, counted};
+use crate::report::Note;
 
 const JOURNALS_FOR_A_FOLDER: usize = 10;
 const JOURNALS_IN_ALL: usize = 100;
@@ -41,10 +43,49 @@ pub struct Journal {
     written: Option<String>,
 }
 
+/// What a journal holds.
+struct Work {
+    folder: PathBuf,
+    script: Result<Script>,
+}
+
+impl Work {
+    /// Whether `newer` has all that it has, as a journal that goes on from it does.
+    fn is_part_of(&self, newer: &Work) -> bool {
+        let (Ok(own), Ok(newer)) = (&self.script, &newer.script) else { return false };
+        let is_kept = |step: &Step| newer.steps.iter().chain(&newer.not_run).any(|other| step.is_same_as(other));
+        own.steps.len() <= newer.steps.len()
+            && own.steps.iter().zip(&newer.steps).all(|(own, newer)| own.is_same_as(newer))
+            && own.not_run.iter().all(is_kept)
+    }
+
+    /// Enough to know it by.
+    fn describe(&self) -> String {
+        let contents = match &self.script {
+            Ok(Script { steps, not_run, .. }) => {
+                let count = counted(steps.len() + not_run.len(), "statement");
+                let last = steps.last().or(not_run.last()).map_or("", |step| &step.text);
+                format!("{count}, up to {last}")
+            }
+            Err(error) => error.cause.clone(),
+        };
+        let age = modified(&self.folder).and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        let when = match age.as_secs() / 60 {
+            _ if is_in_use(&self.folder) => "open in a workbench".into(),
+            0 => "just now".into(),
+            minutes @ ..120 => format!("{} ago", counted(minutes as usize, "minute")),
+            minutes @ ..2880 => format!("{} hours ago", minutes / 60),
+            minutes => format!("{} days ago", minutes / 1440),
+        };
+        format!("{when}: {contents}")
+    }
+}
+
 impl StateFolder {
     /// `$XDG_STATE_HOME/yhat`, for the work in the current folder.
     pub fn users() -> Result<StateFolder> {
-        let home = etcetera::choose_base_strategy().ok().and_then(|folders| folders.state_dir());
+        let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|home| home.is_absolute());
+        let home = given.or_else(|| etcetera::choose_base_strategy().ok()?.state_dir());
         let home = home.ok_or_else(|| error!("there is no home folder for journals").hint("set XDG_STATE_HOME"))?;
         Ok(StateFolder::new(&home, &std::env::current_dir().unwrap_or_default()))
     }
@@ -53,17 +94,55 @@ impl StateFolder {
         StateFolder { path: home.join("yhat"), work: work.into() }
     }
 
-    /// That of the newest journal of the working folder that holds any.
-    pub fn latest_work(&self) -> Result<Script> {
-        let own = self.journals().into_iter().filter(|(key, _)| *key == self.key());
-        let mut scripts = own
-            .map(|(_, folder)| folder.join(JOURNAL_FILE))
-            .filter(|file| file.exists())
-            .map(|file| Script::reopening(&file));
-        scripts.find(|script| !script.as_ref().is_ok_and(|script| script.steps.is_empty())).unwrap_or_else(|| {
+    /// The work of this number in [`list_work`](StateFolder::list_work), where 1 is the latest, with a note on any other.
+    pub fn resume(&self, number: usize) -> Result<Script> {
+        let all = self.all_work()?;
+        let Some(work) = all.get(number.wrapping_sub(1)) else {
+            let error =
+                error!("there is no work {number} to resume: this folder has {}", counted(all.len(), "journal"));
+            return Err(error.hint("yhat --journals lists them"));
+        };
+        let mut script = work.script.clone()?;
+        if let Some((other, number)) = all.iter().zip(1..).find(|(_, other)| *other != number) {
+            let more = if all.len() > 2 { format!(", and --journals lists all {}", all.len()) } else { String::new() };
+            let way = format!("yhat --resume={number} brings it back{more}");
+            let message = format!("this folder has other work too; {way} ({})", other.describe());
+            script.notes.push(Note::info("other_work", message));
+        }
+        Ok(script)
+    }
+
+    /// Lines that number and describe each piece of work in the working folder.
+    pub fn list_work(&self) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for (work, number) in self.all_work()?.iter().zip(1..) {
+            lines.push(format!("{number:>2}  {}", work.describe()));
+            let first = work.script.as_ref().ok().and_then(|script| script.steps.first());
+            lines.extend(first.map(|step| format!("    from {}", step.text)));
+        }
+        Ok(lines)
+    }
+
+    /// The newest first, without the journals that a newer one goes on from. There is at least one.
+    fn all_work(&self) -> Result<Vec<Work>> {
+        let mut all: Vec<Work> = Vec::new();
+        for (key, folder) in self.journals() {
+            let file = folder.join(JOURNAL_FILE);
+            if key != self.key() || !file.exists() {
+                continue;
+            }
+            let work = Work { folder, script: Script::reopening(&file) };
+            let is_empty =
+                work.script.as_ref().is_ok_and(|script| script.steps.is_empty() && script.not_run.is_empty());
+            if !is_empty && !all.iter().any(|newer| work.is_part_of(newer)) {
+                all.push(work);
+            }
+        }
+        if all.is_empty() {
             let error = error!("there is no work to resume in {}", self.work.display());
-            Err(error.hint("run it in the folder where the workbench was started"))
-        })
+            return Err(error.hint("run it in the folder where the workbench was started"));
+        }
+        Ok(all)
     }
 
     /// Each statement once, with the newest last.
@@ -109,14 +188,7 @@ impl StateFolder {
         let entries = self.journals_folder().read_dir().into_iter().flatten().flatten();
         let keyed = |entry: fs::DirEntry| Some((entry.file_name().to_str()?.split_once('-')?.0.into(), entry.path()));
         let mut journals: Vec<(String, PathBuf)> = entries.filter_map(keyed).collect();
-        journals.sort_by_cached_key(|(_, folder)| {
-            Reverse(
-                fs::metadata(folder.join(JOURNAL_FILE))
-                    .or_else(|_| fs::metadata(folder))
-                    .and_then(|it| it.modified())
-                    .ok(),
-            )
-        });
+        journals.sort_by_cached_key(|(_, folder)| Reverse(modified(folder)));
         journals
     }
 
@@ -127,7 +199,7 @@ impl StateFolder {
             let count = counts.entry(key).or_insert(0);
             if *count < JOURNALS_FOR_A_FOLDER && kept < JOURNALS_IN_ALL {
                 (*count, kept) = (*count + 1, kept + 1);
-            } else if File::open(&folder).is_ok_and(|it| !matches!(it.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+            } else if !is_in_use(&folder) {
                 fs::remove_dir_all(folder).ok();
             }
         }
@@ -174,6 +246,14 @@ impl Journal {
         // The clock of the file system is too coarse to tell the newest of two.
         Ok(File::open(file)?.set_modified(SystemTime::now())?)
     }
+}
+
+fn is_in_use(folder: &Path) -> bool {
+    File::open(folder).is_ok_and(|folder| matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)))
+}
+
+fn modified(folder: &Path) -> Option<SystemTime> {
+    fs::metadata(folder.join(JOURNAL_FILE)).or_else(|_| fs::metadata(folder)).ok()?.modified().ok()
 }
 
 fn append(path: &Path, text: &str) -> Result<()> {

@@ -4,8 +4,11 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::paths::{in_full, seen_from, with_paths};
-use super::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, Source, VERSION, only_writes};
+use super::format::{
+    DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SESSION_EXTENSION, VERSION, only_writes,
+};
+use super::paths::{in_full, movable_path, seen_from, with_paths};
+use super::source::{Source, checksum};
 use crate::engine::Workspace;
 use crate::engine::files::folder_of;
 use crate::engine::staging::Staged;
@@ -17,28 +20,53 @@ const AS_THE_UMASK_ALLOWS: u32 = 0o777;
 
 /// The text to store in `file`, once any piped data is stored beside it. A journal names its working folder.
 pub fn session_text(workspace: &Workspace, file: &Path, journal_of: Option<&Path>) -> Result<String> {
-    let (file, quoted) = (in_full(file), |path: &Path| quote_text(&path.to_string_lossy()));
-    let (folder, mode) = (folder_of(&file), journal_of.map_or(AS_THE_UMASK_ALLOWS, |_| PRIVATE));
+    let file = in_full(file);
+    let folder = folder_of(&file);
+    let mode = journal_of.map_or(AS_THE_UMASK_ALLOWS, |_| PRIVATE);
     let mut lines = vec![format!("{HEADER}{VERSION}")];
     lines.extend(journal_of.map(|folder| format!("{JOURNAL_OF}{}", quoted(folder))));
-    lines.extend(workspace.not_run().iter().map(|statement| format!("{NOT_RUN}{statement}")));
-    for (index, text) in workspace.journal().iter().enumerate() {
-        let mut statement = parse_statement(text)?;
+    for entry in workspace.journal() {
+        let mut statement = parse_statement(&entry.text)?;
         if only_writes(&statement) {
-            lines.push(format!("{NOT_REPEATED}{text}"));
+            lines.extend(entry.comments.around(Vec::new(), format!("{NOT_REPEATED}{statement}")));
             continue;
         }
+        let mut marks = Vec::new();
         let mut places: Vec<(&Expr, PathBuf)> = Vec::new();
-        for source in workspace.sources_of(index) {
+        for source in &entry.sources {
             let place = lasting_place(source, &file, mode)?;
-            lines.push(format!("{DATA}{}{DATA_AT}{}", source.fingerprint(), quoted(&place)));
+            marks.push(data_line(&source.fingerprint(), &place));
             places.push((&source.given, seen_from(&folder, &place)));
         }
         let place = |path: &Expr| places.iter().find(|(given, _)| *given == path).map(|(_, place)| place.clone());
         statement.expr = with_paths(&statement.expr, &place);
-        lines.push(statement.to_string());
+        lines.extend(entry.comments.around(marks, statement.to_string()));
+    }
+    for step in workspace.not_run() {
+        let text = parse_statement(&step.text).map_or(step.text.clone(), |mut statement| {
+            let place = |path: &Expr| Some(seen_from(&folder, &in_full(movable_path(path)?)));
+            statement.expr = with_paths(&statement.expr, &place);
+            statement.to_string()
+        });
+        let marks = step.data.iter().map(|(fingerprint, place)| data_line(fingerprint, place)).collect();
+        lines.extend(step.comments.around(marks, format!("{NOT_RUN}{text}")));
     }
     Ok(lines.join("\n") + "\n")
+}
+
+fn data_line(fingerprint: &str, place: &Path) -> String {
+    format!("{DATA}{fingerprint}{DATA_AT}{}", quoted(place))
+}
+
+fn quoted(path: &Path) -> String {
+    quote_text(&path.to_string_lossy())
+}
+
+/// Copies a session to a name of its own in the same folder, where its paths still hold, and returns that name.
+pub fn copy_aside(session: &Path) -> Result<PathBuf> {
+    let copy = session.with_extension(format!("{:08x}.{SESSION_EXTENSION}", checksum(&fs::read(session)?)));
+    fs::copy(session, &copy)?;
+    Ok(copy)
 }
 
 fn lasting_place(source: &Source, session: &Path, mode: u32) -> Result<PathBuf> {

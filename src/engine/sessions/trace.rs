@@ -1,15 +1,16 @@
 //! What a statement does that its text does not tell, however deep in its arguments that happens.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use super::Source;
-use crate::engine::args::Args;
+use super::source::Source;
+use super::used::{UsedFiles, locked};
 use crate::lang::{Arg, Expr, Node};
 
 #[derive(Default)]
 pub struct Trace {
     /// A statement that is replayed writes no file.
     pub is_replay: bool,
+    files: Arc<UsedFiles>,
     sources: Mutex<Vec<Arc<Source>>>,
     amendments: Mutex<Vec<Amendment>>,
 }
@@ -22,16 +23,22 @@ struct Amendment {
 }
 
 impl Trace {
-    pub fn new(is_replay: bool) -> Trace {
-        Trace { is_replay, ..Trace::default() }
+    pub fn new(is_replay: bool, files: Arc<UsedFiles>) -> Trace {
+        Trace { is_replay, files, ..Trace::default() }
     }
 
     pub fn record(&self, source: Source) {
+        self.files.add_source(&source);
         locked(&self.sources).push(source.into());
     }
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
         locked(&self.sources).clone()
+    }
+
+    /// Notes that the journal is to have `call` with `new` in the place of the argument `old`, or added to it.
+    pub fn amend(&self, call: &Expr, old: Option<&Expr>, new: Arg) {
+        locked(&self.amendments).push(Amendment { call: call.clone(), old: old.cloned(), new });
     }
 
     pub fn amended(&self, expr: &Expr) -> Expr {
@@ -49,18 +56,6 @@ impl Trace {
     }
 }
 
-impl Args<'_> {
-    /// Journals this call with `param = value`: for what the verb has worked out or drawn, and a replay must repeat.
-    pub fn amend(&self, param: &str, value: Expr) {
-        let (call, old, new) = (self.call.expr.clone(), self.get(param).cloned(), Arg::named(param, value));
-        locked(&self.workspace.trace().amendments).push(Amendment { call, old, new });
-    }
-}
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -69,8 +64,7 @@ mod tests {
     #[test]
     fn only_the_call_that_asks_is_amended() {
         let (expr, trace) = (parse_expr("join(draw(4), draw(4))").unwrap(), Trace::default());
-        let (call, new) = (expr.children()[1].clone(), Arg::named("seed", Expr::number(7.0)));
-        locked(&trace.amendments).push(Amendment { call, old: None, new });
+        trace.amend(expr.children()[1], None, Arg::named("seed", Expr::number(7.0)));
         assert_eq!(trace.amended(&expr).to_string(), "join(draw(4), draw(4, seed = 7))");
     }
 }

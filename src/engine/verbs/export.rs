@@ -12,7 +12,7 @@ use crate::engine::results::stored_or_made;
 use crate::engine::rscript::r_script;
 use crate::engine::tailor::{one_table, tailor};
 use crate::engine::verb::Output;
-use crate::engine::{Example, Item, Object, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Item, Object, Param, Record, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Node};
@@ -191,21 +191,31 @@ fn report(args: &Args) -> Result<Output> {
         "md" => Form::Markdown,
         _ => return Err(unknown_format(&path, ".html or .md")),
     };
-    let mut entries = Vec::new();
-    for (statement, record) in args.workspace.history() {
-        let mut report = Report::clone(&record.item.report);
+    let entry = |(statement, record): (&str, Result<Record>)| {
+        let mut report = match record {
+            Ok(record) => Report::clone(&record.item.report),
+            Err(error) => {
+                args.note([Note::warning(
+                    "not_repeated",
+                    format!("{statement} has no result in the document: {error}"),
+                )]);
+                Report::default().notes([Note::warning("not_repeated", error.to_string())])
+            }
+        };
         // The statement stands just above.
         if statement.ends_with(&report.title) {
             report.title.clear();
         }
-        if let Some(Err(error)) = report.figure.as_ref().map(|figure| figure.get(args.progress)) {
-            args.progress.check()?;
+        if let Some(Err(error)) = report.figure.as_ref().map(|figure| figure.get(&args.progress.quiet())) {
             report = Report { figure: None, ..report }.notes([Note::info("no_plot", format!("no plot: {error}"))]);
         }
-        entries.push((statement, report));
-    }
+        (statement.to_owned(), report)
+    };
     let title = args.text("title")?.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-    args.write_file(&path, |out| form.write_document(out, &title, &entries, args.progress))?;
+    args.write_file(&path, |out| {
+        args.progress.stage("writing the document", args.workspace.journal().len());
+        form.write_document(out, &title, args.workspace.history(args.progress).map(entry), args.progress)
+    })?;
     Ok(wrote(&path))
 }
 

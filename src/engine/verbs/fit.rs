@@ -164,7 +164,7 @@ pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
         complete: args.get("complete").into_iter().flat_map(Expr::items).cloned().collect(),
         search: args.call.optional("search", |chosen| search_of(args, chosen))?,
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
-        environment: Arc::new(args.workspace.clone()),
+        environment: args.environment(),
     })
 }
 

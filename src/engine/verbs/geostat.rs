@@ -117,7 +117,12 @@ fn find_coordinates(
     carried: Option<Geometry>,
 ) -> Result<Option<Coordinates>> {
     let own_written = own.map(Coordinates::to_expr);
-    let Some(written) = args.get("coords").or(own_written.as_ref()) else { return Ok(None) };
+    // A question's coordinates may be worked out in the scope of a model that was fitted without them.
+    let given = args.get("coords").map(|given| match args.verb.topic {
+        Topic::Fitting => given.clone(),
+        _ => args.with_stored_numbers(given, data),
+    });
+    let Some(written) = given.as_ref().or(own_written.as_ref()) else { return Ok(None) };
     let lonlat = args.flag("lonlat")?.or(carried.map(|geometry| geometry == Geometry::Earth));
     let coordinates = args.on(Some(data), |scope| {
         let is_own = |own: &&Coordinates| {

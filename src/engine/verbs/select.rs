@@ -124,7 +124,11 @@ fn search(args: &Args, method: SearchMethod) -> Result<(Arc<Model>, TermSearch, 
     let lower = lower.cloned().unwrap_or_else(|| one_sided(Expr::number(1.0)));
     let upper = upper.cloned().unwrap_or_else(|| one_sided(Expr::name(".")));
     let data = with_new_columns(args, model.data().clone(), [&upper].into_iter());
-    let search = TermSearch { start: model.spec.clone(), lower, upper, method };
+    let mut start = model.spec.clone();
+    if let Some(scope) = args.get("scope") {
+        start.environment = args.workspace.extending(start.environment, scope);
+    }
+    let search = TermSearch { start, lower, upper, method };
     Ok((model, search, data))
 }
 

@@ -95,7 +95,7 @@ impl Desk {
 
     /// Whether the last statement has this model in it.
     pub fn has_kept(&self, model: &Vgm) -> bool {
-        self.workspace().journal().last().is_some_and(|last| last.contains(&model.to_expr(DIGITS).to_string()))
+        self.workspace().journal().last().is_some_and(|last| last.text.contains(&model.to_expr(DIGITS).to_string()))
     }
 
     pub fn variogram_statement(&self, room: Room) -> Option<Expr> {

@@ -30,8 +30,7 @@ impl Search {
     /// The search that gave the current model, if one did.
     pub fn of_current(workspace: &Workspace) -> Option<Search> {
         let (name, item) = workspace.fit().filter(|(_, item)| path_of(&item.report).is_some())?;
-        let (text, _) = workspace.history().find(|(_, record)| Arc::ptr_eq(&record.item.report, &item.report))?;
-        let call = parse_statement(text).ok()?.expr;
+        let call = parse_statement(workspace.statement_of(item)?).ok()?.expr;
         Some(Search { call, report: item.report.clone(), stage: Stage::Ended, model: Expr::name(name) })
     }
 

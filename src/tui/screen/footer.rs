@@ -65,7 +65,7 @@ impl Workbench {
         }
         match (session.draft(), session.workspace().journal().last()) {
             (Some(draft), _) => Line::new("draft ", Ink::Warning).with(draft, Ink::Plain),
-            (_, Some(last)) => Line::new("› ", Ink::Faint).with(last, Ink::Plain),
+            (_, Some(last)) => Line::new("› ", Ink::Faint).with(&*last.text, Ink::Plain),
             _ => Line::default(),
         }
     }

@@ -10,6 +10,12 @@ use crate::report::Note;
 use crate::tui::draft::Roles;
 use crate::tui::worker::Snapshot;
 
+/// Undo always reaches back so many statements, however large their results.
+const LEAST_UNDONE: usize = 10;
+/// It reaches further while the results that only undo needs take no more than this.
+const UNDO_BYTES: usize = 32 << 20;
+const MOST_UNDONE: usize = 1000;
+
 #[derive(Clone, Default)]
 pub(super) struct State {
     pub workspace: Snapshot,
@@ -27,8 +33,9 @@ impl Session {
         if ran.workspace.journal().len() == self.workspace().journal().len() {
             return;
         }
-        let only_opens =
-            self.past.is_empty() && !ran.workspace.has_piped_data() && !matches!(request.source, Source::Ask(_));
+        let only_opens = self.workspace().journal().is_empty()
+            && !ran.workspace.has_piped_data()
+            && !matches!(request.source, Source::Ask(_));
         self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(ran.workspace.data(), self.workspace().data());
         let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
@@ -38,8 +45,18 @@ impl Session {
             Source::Draft => std::mem::replace(&mut self.now, state),
             _ => self.move_to(state, ran.is_model),
         };
-        self.past.push(before);
+        self.remember(before);
         self.future.clear();
+    }
+
+    /// Keeps the state that was just left for undo, and frees the oldest ones that are beyond its bounds.
+    fn remember(&mut self, before: State) {
+        let bytes = before.workspace.bytes_beyond(&self.now.workspace);
+        self.past.push_back((before, bytes));
+        let mut held: usize = self.past.iter().map(|(_, bytes)| bytes).sum();
+        while self.past.len() > if held > UNDO_BYTES { LEAST_UNDONE } else { MOST_UNDONE } {
+            held -= self.past.pop_front().map_or(0, |(_, bytes)| bytes);
+        }
     }
 
     /// Returns the state that is left. The roles follow the current model, and keep to the columns that there are.
@@ -73,16 +90,16 @@ impl Session {
 
     /// Returns the statement that is taken back.
     pub fn undo(&mut self) -> Option<Arc<str>> {
-        let state = self.past.pop()?;
-        self.has_own_work |= !self.past.is_empty();
+        let (state, _) = self.past.pop_back()?;
+        self.has_own_work |= !state.workspace.journal().is_empty();
         let undone = self.move_to(state, false);
-        self.future.push_mut(undone).workspace.journal().last().cloned()
+        self.future.push_mut(undone).workspace.journal().last().map(|entry| entry.text.clone())
     }
 
     pub fn redo(&mut self) -> Option<Arc<str>> {
         let state = self.future.pop()?;
         let before = self.move_to(state, false);
-        self.past.push(before);
-        self.workspace().journal().last().cloned()
+        self.remember(before);
+        self.workspace().journal().last().map(|entry| entry.text.clone())
     }
 }

@@ -1,9 +1,9 @@
 //! The analysis: its workspace, and the statements that wait their turn to change it.
 
+pub mod autosave;
 mod drafting;
 pub mod fits;
 mod history;
-pub mod keeper;
 mod replay;
 mod request;
 
@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use drafting::Preview;
 pub use request::{Ran, Request, Source};
 
-use crate::engine::{Step, Topic};
+use crate::engine::{Step, Topic, Workspace};
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
@@ -27,7 +27,8 @@ use history::State;
 pub struct Session {
     waker: Waker,
     now: State,
-    past: Vec<State>,
+    /// The oldest first, each with the bytes that it holds beyond the state after it.
+    past: VecDeque<(State, usize)>,
     future: Vec<State>,
     /// The first of these is the one that is running.
     queue: VecDeque<Request>,
@@ -114,7 +115,8 @@ impl Session {
             (None, _) => {
                 let workspace = self.workspace().clone();
                 let step = self.queue[0].replayed().cloned().unwrap_or_else(|| Step::new(text));
-                let run = move |progress: &Progress| workspace.take(&step, progress).map(Ran::from);
+                let run =
+                    move |progress: &Progress| Workspace::clone(&workspace).advance(&step, progress).map(Ran::from);
                 self.running = Some(Task::start(&self.waker, run));
                 return None;
             }

@@ -1,19 +1,23 @@
 //! The replay of a saved session, which may break off at a step and be taken up again.
 
 use super::{Request, Session};
-use crate::engine::{Script, Step};
+use crate::engine::{Script, Step, Workspace};
 use crate::lang::split_script;
 use crate::tui::worker::Snapshot;
 
 impl Session {
     pub fn start(&mut self, script: Script) {
-        self.now.workspace = self.workspace().with_not_run(&script.not_run).into();
+        self.now.workspace = Workspace::for_script(&script).into();
         self.queue.extend(script.steps.into_iter().map(Request::from));
     }
 
     /// The workspace to journal. Half a replay is none, for it would displace the whole as the latest work.
     pub fn own_work(&self) -> Option<&Snapshot> {
-        Some(self.workspace()).filter(|_| self.has_own_work && self.queue.iter().all(|it| it.replayed().is_none()))
+        Some(self.workspace()).filter(|_| self.has_own_work && !self.is_replaying())
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.queue.iter().any(|request| request.replayed().is_some())
     }
 
     pub fn broken_off(&self) -> &[Step] {
@@ -24,18 +28,41 @@ impl Session {
     pub fn mend(&mut self, text: &str) {
         let mut steps = self.break_off(Vec::new()).into_iter();
         let Some(failed) = steps.next() else { return };
-        let mended = split_script(text).into_iter().map(|line| failed.reworded(line.text));
-        self.queue.extend(mended.chain(steps).map(Request::from));
+        let mut mended: Vec<Step> = split_script(text).into_iter().map(|line| failed.reworded(line.text)).collect();
+        mended.extend(steps);
+        if let Some(first) = mended.first_mut() {
+            first.take_comments_of(failed);
+        }
+        self.queue.extend(mended.into_iter().map(Request::from));
         self.has_own_work = true;
     }
 
-    /// Returns the steps that were broken off before. They stay with every state, so that undo does not lose them.
+    /// Queues all that this replay, or one in an earlier workbench, did not get to.
+    pub fn run_the_rest(&mut self) {
+        let steps = self.workspace().not_run().to_vec();
+        self.discard_the_rest();
+        self.queue.extend(steps.into_iter().map(Request::from));
+    }
+
+    pub fn discard_the_rest(&mut self) {
+        self.set_not_run(&[]);
+        self.broken_off.clear();
+        self.has_own_work = true;
+    }
+
+    /// Returns the steps that were broken off before.
     pub(super) fn break_off(&mut self, steps: Vec<Step>) -> Vec<Step> {
-        let older = self.workspace().not_run().iter().rev().skip(self.broken_off.len()).rev();
-        let not_run: Vec<String> = older.chain(steps.iter().map(|step| &step.text)).cloned().collect();
-        for state in self.past.iter_mut().chain([&mut self.now]) {
-            state.workspace = state.workspace.with_not_run(&not_run).into();
-        }
+        let older = self.workspace().not_run().iter().skip(self.broken_off.len());
+        let not_run: Vec<Step> = steps.iter().chain(older).cloned().collect();
+        self.set_not_run(&not_run);
         std::mem::replace(&mut self.broken_off, steps)
+    }
+
+    /// The steps stay with every state, so that undo does not lose them.
+    fn set_not_run(&mut self, steps: &[Step]) {
+        let past = self.past.iter_mut().map(|(state, _)| state);
+        for state in past.chain([&mut self.now]).chain(&mut self.future) {
+            state.workspace = state.workspace.with_not_run(steps).into();
+        }
     }
 }

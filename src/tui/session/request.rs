@@ -6,7 +6,7 @@ use super::fits::Traits;
 use super::same;
 use crate::engine::{Object, Outcome, Step, Topic, find_verb};
 use crate::lang::{Node, Statement, parse_statement};
-use crate::report::Report;
+use crate::report::{Note, Report};
 use crate::tui::popups::{Ask, datasets};
 use crate::tui::worker::Snapshot;
 
@@ -65,17 +65,28 @@ pub struct Ran {
     pub has_pane: bool,
     /// Those of a workbook that was read with no word on which one to take.
     pub sheets: Vec<String>,
+    /// What must be said even if the report is not shown.
+    pub warnings: Vec<Note>,
     pub(super) is_model: bool,
     pub(super) traits: Traits,
     pub(super) workspace: Snapshot,
 }
 
 impl From<Outcome> for Ran {
-    fn from(Outcome { workspace, item, statement, .. }: Outcome) -> Ran {
+    fn from(Outcome { workspace, item, statement, warnings, .. }: Outcome) -> Ran {
         let is_model = item.object.is_fit();
         let traits = Traits::of(&workspace);
         let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
         let sheets = datasets::sheets_of(&statement, &item.report);
-        Ran { statement, report: item.report, has_pane, sheets, is_model, traits, workspace: workspace.into() }
+        Ran {
+            statement,
+            report: item.report,
+            has_pane,
+            sheets,
+            warnings,
+            is_model,
+            traits,
+            workspace: workspace.into(),
+        }
     }
 }

@@ -123,8 +123,9 @@ impl Workbench {
     }
 
     fn cancel(&mut self) {
+        let was_replaying = self.desk.session.is_replaying();
         if self.desk.session.cancel() {
-            self.desk.advise("Stopped");
+            self.desk.advise(if was_replaying { "Stopped; {redo} offers the rest of the session" } else { "Stopped" });
         } else if Pane::ALL.into_iter().any(|pane| self.body(pane).job().is_some_and(Job::is_slow)) {
             Pane::ALL.into_iter().for_each(|pane| self.with_body(pane, |body, _| body.stop()));
             self.desk.advise("Stopped");
@@ -140,9 +141,13 @@ impl Workbench {
     fn undo(&mut self, backwards: bool) {
         let session = &mut self.desk.session;
         let (statement, done, none) = match backwards {
-            true => (session.undo(), "Undid ", "Nothing to undo"),
+            true if session.workspace().journal().is_empty() => (None, "", "Nothing to undo"),
+            true => (session.undo(), "Undid ", "Undo goes back no further: older results were freed to save memory"),
             false => (session.redo(), "Redid ", "Nothing to redo"),
         };
+        if statement.is_none() && !backwards && self.offer_the_rest() {
+            return;
+        }
         let said = statement.map(|statement| Line::new(done, Ink::Plain).with(statement, Ink::Accent));
         self.desk.say(said.unwrap_or_else(|| Line::new(none, Ink::Plain)));
     }

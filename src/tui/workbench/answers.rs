@@ -37,7 +37,7 @@ impl Workbench {
     pub fn remember(&mut self, statement: &str) {
         self.history.retain(|old| old != statement);
         self.history.push(statement.into());
-        self.keeper.iter_mut().for_each(|keeper| keeper.remember(statement));
+        self.autosave.iter_mut().for_each(|autosave| autosave.remember(statement));
     }
 
     /// On one line, for a longer message would shrink the plots.

@@ -14,7 +14,7 @@ pub use reopening::Start;
 
 use crate::config::{Action, Config, Context, Key};
 use crate::engine::StateFolder;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::render::{Charset, Ink, Line};
 use crate::tui::Input;
@@ -22,7 +22,7 @@ use crate::tui::desk::{Desk, Message};
 use crate::tui::popups::{Ask, Popup};
 use crate::tui::screen::layout::inside;
 use crate::tui::screen::mouse::Target;
-use crate::tui::session::keeper::Keeper;
+use crate::tui::session::autosave::Autosave;
 use crate::tui::session::{Request, Source};
 use crate::tui::views::{Body, CHECKS_TAB, Pane, Room, VARIOGRAM_TAB, View};
 use crate::tui::worker::{Job, Waker};
@@ -46,7 +46,9 @@ pub struct Workbench {
     pub ask: Option<Ask>,
     /// The statements that were typed or that keys wrote, with the newest last.
     pub history: Vec<String>,
-    pub keeper: Option<Keeper>,
+    pub autosave: Option<Autosave>,
+    /// Why there is no journal, although one was wanted.
+    pub no_journal: Option<Error>,
     /// The name that the session was opened or saved by.
     pub file: Option<String>,
     pub last_search: String,
@@ -59,6 +61,8 @@ pub struct Workbench {
 impl Workbench {
     pub fn new(start: Start, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
         let Start { script, file, state } = start;
+        let no_journal = state.as_ref().and_then(|state| state.as_ref().err()).cloned();
+        let state = state.and_then(Result::ok);
         let mut workbench = Workbench {
             desk: Desk::new(config, charset, waker),
             size,
@@ -69,17 +73,15 @@ impl Workbench {
             popup: None,
             ask: None,
             history: state.iter().flat_map(StateFolder::history).collect(),
-            keeper: state.map(Keeper::new),
+            autosave: state.map(Autosave::new),
+            no_journal,
             file,
             last_search: String::new(),
             errands: Vec::new(),
             targets: Vec::new(),
             held: VecDeque::new(),
         };
-        if script.steps.is_empty() {
-            workbench.act(Action::Open);
-        }
-        workbench.desk.session.start(script);
+        workbench.begin(script);
         workbench.advance();
         workbench
     }
@@ -178,7 +180,7 @@ impl Workbench {
         while let Some((request, result)) = self.desk.session.advance() {
             self.conclude(request, result);
         }
-        self.keeper.iter_mut().for_each(|keeper| keeper.refresh(&mut self.desk));
+        self.autosave.iter_mut().for_each(|autosave| autosave.refresh(&mut self.desk));
         self.desk.refresh();
         self.desk.refresh_tuner();
         self.refresh_browser();
@@ -208,7 +210,7 @@ impl Workbench {
         let own = [
             self.desk.session.work().map(|work| work.1),
             self.desk.glancing(),
-            self.keeper.as_ref().and_then(Keeper::job),
+            self.autosave.as_ref().and_then(Autosave::job),
             self.popup.as_ref().and_then(Popup::job),
         ];
         own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten().chain(self.desk.inquiry.jobs())

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::Workbench;
-use crate::engine::{DATA_CHANGED, SESSION_EXTENSION, Script, StateFolder, Step};
+use crate::config::Action;
+use crate::engine::{SESSION_EXTENSION, Script, StateFolder, Step};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
+use crate::report::Note;
 use crate::tui::desk::Message;
 use crate::tui::popups::{Ask, Expects, Item, Popup};
 use crate::tui::session::Ran;
@@ -17,11 +19,50 @@ pub struct Start {
     pub script: Script,
     /// The saved session that the script reopens.
     pub file: Option<String>,
-    /// Without it, there is no journal and no lasting history.
-    pub state: Option<StateFolder>,
+    /// Where the journal and the history are kept, or why they cannot be. Without it, none is wanted.
+    pub state: Option<Result<StateFolder>>,
 }
 
 impl Workbench {
+    pub(super) fn begin(&mut self, script: Script) {
+        if let Some(error) = &self.no_journal {
+            let warning = Line::new("No journal is kept: ", Ink::Warning).with(error.to_string(), Ink::Plain);
+            self.desk.say_too(warning.then(self.desk.phrase(". {save} saves your work", Ink::Plain)));
+        }
+        self.say_notes(&script.notes);
+        let has_steps = !script.steps.is_empty();
+        self.desk.session.start(script);
+        if !has_steps && !self.offer_the_rest() {
+            self.act(Action::Open);
+        }
+    }
+
+    /// Asks what to do with the statements that a replay did not get to. Returns whether there are any.
+    pub(super) fn offer_the_rest(&mut self) -> bool {
+        let rest = self.desk.workspace().not_run();
+        let Some(first) = rest.first() else { return false };
+        let item = |label: &str, remark: String, choice: fn(&mut Workbench)| {
+            Item::new(Line::new(label, Ink::Plain), remark, choice)
+        };
+        let later = self.desk.phrase("they stay in the session, and {redo} asks again", Ink::Plain).to_string();
+        let items = vec![
+            item("Run the rest", format!("from {}", first.text), |workbench| workbench.desk.session.run_the_rest()),
+            item("Not now", later, |_| {}),
+            item("Discard the rest", "undo cannot bring them back".into(), |workbench| {
+                workbench.desk.session.discard_the_rest()
+            }),
+        ];
+        let title = format!("A replay stopped with {} not run", counted(rest.len(), "statement"));
+        self.popup = Some(Popup::menu(title, items));
+        true
+    }
+
+    fn say_notes(&mut self, notes: &[Note]) {
+        for note in notes {
+            self.desk.say_too(Line::new(&note.message, if note.warns { Ink::Warning } else { Ink::Plain }));
+        }
+    }
+
     pub fn save(&mut self) {
         let about = "a file name, such as work.yhat; yhat work.yhat opens the session again";
         let ask = Ask::new("save the session as", about, Expects::Path, |workbench, ask| {
@@ -44,11 +85,12 @@ impl Workbench {
         };
         let (title, file) = (format!("{file} takes the place of this work"), file.to_owned());
         let open = move |workbench: &mut Workbench| {
-            let state = workbench.keeper.take().map(|keeper| keeper.close(&mut workbench.desk));
+            let state = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.desk)));
+            let state = state.or(workbench.no_journal.take().map(Err));
             workbench.restart(Start { script: script.clone(), file: Some(file.clone()), state });
         };
         let last = self.desk.session.own_work().and_then(|work| work.journal().last());
-        if last.is_none_or(|last| last.starts_with("save(")) {
+        if last.is_none_or(|last| last.text.starts_with("save(")) {
             return open(self);
         }
         let save = Item::new(Line::new("Save this work first", Ink::Plain), "and open nothing yet", Workbench::save);
@@ -56,12 +98,13 @@ impl Workbench {
         self.popup = Some(Popup::menu(title, vec![save.key('s'), open.key('y')]));
     }
 
-    /// A replay shows no reports. It says only that data has changed, or why it cannot go on.
+    /// A replay shows no reports. It says only why its results may mislead, or why it cannot go on.
     pub fn conclude_replay(&mut self, step: &Step, result: Result<Ran>) {
         match result {
             Ok(ran) => {
-                for note in ran.report.notes.iter().filter(|note| note.code == DATA_CHANGED) {
-                    self.desk.say_too(Line::new(&note.message, Ink::Warning));
+                self.say_notes(&ran.warnings);
+                if !self.desk.session.is_replaying() {
+                    self.offer_the_rest();
                 }
             }
             Err(error) => {

@@ -12,7 +12,7 @@ use crate::tui::worker::{Job, Snapshot, Task};
 /// A disk that takes longer has hung, and must not keep the process from ending.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Keeper {
+pub struct Autosave {
     state: StateFolder,
     journal: Arc<Mutex<Journal>>,
     /// The workspace that was last handed to the worker, and the statements that have yet to be.
@@ -24,11 +24,10 @@ pub struct Keeper {
     outcome: Option<Result<()>>,
 }
 
-impl Keeper {
-    pub fn new(state: StateFolder) -> Keeper {
-        let (journal, (handed, history, task, has_failed, outcome)) =
-            (Arc::new(Journal::new(state.clone()).into()), Default::default());
-        Keeper { state, journal, handed, history, task, has_failed, outcome }
+impl Autosave {
+    pub fn new(state: StateFolder) -> Autosave {
+        let journal = Arc::new(Journal::new(state.clone()).into());
+        Autosave { state, journal, handed: None, history: Vec::new(), task: None, has_failed: false, outcome: None }
     }
 
     pub fn remember(&mut self, statement: &str) {

@@ -1,0 +1,25 @@
+//! The marks of a session's file. `docs/sessions.md` explains each.
+
+use crate::engine::results::is_write;
+use crate::lang::Statement;
+
+pub const SESSION_EXTENSION: &str = "yhat";
+
+/// Raised whenever a statement changes its meaning. Every earlier version stays readable, through `upgrade`.
+pub const VERSION: u32 = 2;
+pub const HEADER: &str = "# yhat session ";
+pub const JOURNAL_OF: &str = "# journal of ";
+pub const DATA: &str = "# data: ";
+/// Between a fingerprint and the place where its file was.
+pub const DATA_AT: &str = ", at ";
+pub const NOT_REPEATED: &str = "# not repeated: ";
+pub const NOT_RUN: &str = "# not run: ";
+
+pub fn is_session_name(file: &str) -> bool {
+    std::path::Path::new(file).extension().is_some_and(|it| it.eq_ignore_ascii_case(SESSION_EXTENSION))
+}
+
+/// Whether a statement writes a file and leaves nothing that a later one could use.
+pub fn only_writes(statement: &Statement) -> bool {
+    statement.name.is_none() && is_write(&statement.expr)
+}

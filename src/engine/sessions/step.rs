@@ -1,0 +1,102 @@
+//! A statement of a script, with what its file says about it.
+
+use std::path::PathBuf;
+
+use super::paths::with_paths;
+use super::source::Source;
+use crate::engine::results::is_write;
+use crate::error::{Error, ErrorKind};
+use crate::lang::parse_statement;
+use crate::report::Note;
+
+/// The code of the note that data is not what it was when its session was saved.
+pub const DATA_CHANGED: &str = "data_changed";
+
+#[derive(Clone, Default)]
+pub struct Step {
+    pub text: String,
+    /// Where it stands in a script.
+    pub place: Option<String>,
+    /// It only leads up to what the user asked for, and its report is not printed.
+    pub is_quiet: bool,
+    /// It has run before, so it writes no file.
+    pub is_replay: bool,
+    /// It was saved by yhat 0.1.0.
+    pub(in crate::engine) is_format_1: bool,
+    /// What loading it found to say.
+    pub(in crate::engine) notes: Vec<Note>,
+    pub(in crate::engine) comments: Comments,
+    /// The fingerprint and the place of each file that it read when it was saved.
+    pub(super) data: Vec<(String, PathBuf)>,
+}
+
+/// What a person wrote around a statement. Each has its `#`, or is a blank line.
+#[derive(Clone, Default)]
+pub struct Comments {
+    pub above: Vec<String>,
+    pub beside: Option<String>,
+    /// At the end of the file.
+    pub below: Vec<String>,
+}
+
+impl Comments {
+    /// The lines of a session's file for a statement, with the `marks` that stand just above it.
+    pub(super) fn around(&self, marks: Vec<String>, statement: String) -> Vec<String> {
+        let line = self.beside.iter().fold(statement, |line, comment| format!("{line} {comment}"));
+        self.above.iter().cloned().chain(marks).chain([line]).chain(self.below.iter().cloned()).collect()
+    }
+}
+
+impl Step {
+    pub fn new(text: impl Into<String>) -> Step {
+        Step { text: text.into(), ..Step::default() }
+    }
+
+    /// Another statement in its place, as its user has written it now.
+    pub fn reworded(&self, text: String) -> Step {
+        Step { text, is_format_1: false, notes: Vec::new(), comments: Comments::default(), ..self.clone() }
+    }
+
+    /// Puts the comments of a step that gives way before its own.
+    pub fn take_comments_of(&mut self, gone: Step) {
+        let Comments { above, beside, below } = gone.comments;
+        self.comments.above.splice(0..0, above.into_iter().chain(beside));
+        self.comments.below.extend(below);
+    }
+
+    pub fn quiet(self) -> Step {
+        Step { is_quiet: true, ..self }
+    }
+
+    /// Whether running it writes a file.
+    pub fn writes(&self) -> bool {
+        !self.is_replay && parse_statement(&self.text).is_ok_and(|statement| is_write(&statement.expr))
+    }
+
+    /// Whether it does the same to the same data, wherever that is kept.
+    pub(super) fn is_same_as(&self, other: &Step) -> bool {
+        let placeless = |step: &Step| {
+            let statement = parse_statement(&step.text).ok()?;
+            let fingerprints: Vec<String> = step.data.iter().map(|(fingerprint, _)| fingerprint.clone()).collect();
+            Some((statement.name, with_paths(&statement.expr, &|_| Some(PathBuf::new())), fingerprints))
+        };
+        self.text == other.text || (!self.data.is_empty() && placeless(self) == placeless(other))
+    }
+
+    pub(in crate::engine) fn note_on(&self, source: &Source) -> Option<Note> {
+        let name = source.path.file_name().unwrap_or_default().display();
+        let message = format!("{name} has changed since this session was saved, so the results may differ");
+        let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| *old != source.fingerprint());
+        has_changed.then(|| Note::warning(DATA_CHANGED, message))
+    }
+
+    /// Says that a statement which fails now was accepted when it was saved, unless it could not find its data.
+    pub(in crate::engine) fn explain(&self, error: Error) -> Error {
+        if !self.is_format_1 || !self.data.is_empty() || error.kind == ErrorKind::Cancelled {
+            return error;
+        }
+        let history = "yhat 0.1.0 ran this statement, and CHANGELOG.md lists what has changed since";
+        let hint = error.hint.as_ref().map_or(history.into(), |hint| format!("{hint}; {history}"));
+        error.hint(hint)
+    }
+}

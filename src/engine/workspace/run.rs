@@ -1,0 +1,132 @@
+//! Runs a statement, and keeps its result.
+
+use std::sync::Arc;
+
+use super::{Entry, Item, Object, Workspace, member_name, stem};
+use crate::engine::results::{evaluate_statement, is_by_row, spell_out, verb_of};
+use crate::engine::sessions::{Step, Trace, changes_since_format_1, only_writes};
+use crate::engine::verb::{Effect, Output};
+use crate::engine::{Topic, Verb};
+use crate::error::{Error, Result};
+use crate::lang::{Expr, Statement, parse_statement};
+use crate::progress::Progress;
+use crate::report::{Note, Report};
+
+pub struct Outcome {
+    pub workspace: Workspace,
+    pub item: Item,
+    /// The statement as the journal has it: spaced evenly, and with the name that a fit was given.
+    pub statement: Statement,
+    /// The outermost verb, if there is one.
+    pub verb: Option<&'static Verb>,
+    /// The notes that even a quiet replay says: doubts about the data, and what has changed since it was saved.
+    pub warnings: Vec<Note>,
+}
+
+impl Workspace {
+    /// Runs one statement. A failure changes nothing.
+    pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
+        self.clone().advance(&Step::new(text), progress)
+    }
+
+    /// Runs one step of a script. Where no clone of the workspace is left, its names and its journal are not copied.
+    pub fn advance(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
+        let mut statement = parse_statement(&step.text)?;
+        statement.expr = spell_out(&statement.expr);
+        let verb = verb_of(&statement.expr);
+        self.trace = Trace::new(step.is_replay, self.files.clone()).into();
+        let Output { mut item, effect } = match step.is_replay && only_writes(&statement) {
+            true => Report::new("Not repeated").into(),
+            false => evaluate_statement(&self, &statement.expr, progress).map_err(|error| step.explain(error))?,
+        };
+        let trace = std::mem::take(&mut self.trace);
+        let sources = trace.sources();
+        statement.expr = trace.amended(&statement.expr);
+        if item.object.is_fit() && matches!(effect, Effect::None) && statement.name.is_none() {
+            statement.name = Some(self.next_model_name());
+        }
+
+        let mut warnings = step.notes.clone();
+        warnings.extend(sources.iter().filter_map(|source| step.note_on(source)));
+        if step.is_format_1 {
+            warnings.extend(changes_since_format_1(&statement, &item, !step.is_quiet));
+        }
+        let doubts = item.report.notes.iter().filter(|note| note.warns && !sources.is_empty() && !item.object.is_fit());
+        let doubts: Vec<Note> = doubts.cloned().collect();
+        if !warnings.is_empty() {
+            Arc::make_mut(&mut item.report).notes.splice(0..0, warnings.clone());
+        }
+        warnings.extend(doubts);
+
+        let item = named(item, &statement);
+        let old_data = self.data.clone();
+        self.keep(&statement, &item, &effect)?;
+        if verb.is_none_or(|verb| verb.topic != Topic::Help) {
+            let entry = Entry::new(&statement, &item, effect, sources, step, old_data.as_deref(), self.model.clone());
+            Arc::make_mut(&mut self.journal).push(entry.into());
+        }
+        Ok(Outcome { workspace: self, item: Item::clone(&item), statement, verb, warnings })
+    }
+
+    /// Stores a result under its name, and makes it current where it should be.
+    pub(super) fn keep(&mut self, statement: &Statement, item: &Arc<Item>, effect: &Effect) -> Result<()> {
+        match (&item.object, effect, &statement.name) {
+            (Object::Data(data), Effect::Opens, None) => {
+                // So that `use(trial)` goes back to trial.csv after other data is opened.
+                if self.get(stem(data)).is_none_or(
+                    |old| matches!(&old.object, Object::Data(old) if old.name == data.name && old.filters.is_empty()),
+                ) {
+                    self.store(stem(data), item.clone());
+                }
+            }
+            (Object::Values(values), _, Some(name)) if values.len() > 1 && self.names_a_column(&statement.expr) => {
+                let error = Error::new("values for each row belong in the dataset, where they stay with their rows");
+                return Err(error.hint(format!("write mutate({name} = {})", statement.expr)));
+            }
+            _ => {}
+        }
+        match (&item.object, effect) {
+            (Object::Data(_), Effect::Builds) if statement.name.is_some() && self.data.is_some() => {}
+            (Object::Data(data), _) => self.data = Some(data.clone()),
+            (Object::Model(_) | Object::Group(_), Effect::Uses(name)) if statement.name.is_none() => {
+                (self.model, self.member) = (Some(name.clone()), None)
+            }
+            (Object::Model(_), Effect::UsesMember(whole, name)) if statement.name.is_none() => {
+                (self.model, self.member) = (Some(whole.clone()), Some((member_name(whole, name), item.clone())))
+            }
+            (Object::Model(_) | Object::Group(_), _) => (self.model, self.member) = (statement.name.clone(), None),
+            _ => {}
+        }
+        // The journal spells out the name that a fit was given, and its replay must count that name too.
+        if item.object.is_fit() && statement.name == Some(self.next_model_name()) {
+            self.unnamed_fits = self.next_model_number();
+        }
+        if let Effect::Removes(names) = effect {
+            names.iter().for_each(|name| self.remove(name));
+        }
+        if let Some(name) = &statement.name {
+            self.store(name, item.clone());
+        }
+        if self.model.is_some() && self.fit().is_none() {
+            self.member = None;
+            self.model = self.items.iter().rfind(|(_, item)| item.object.is_fit()).map(|(name, _)| name.to_string());
+        }
+        if verb_of(&statement.expr).is_none_or(|verb| !matches!(verb.topic, Topic::Help | Topic::Saving)) {
+            self.last = Some(item.clone());
+        }
+        Ok(())
+    }
+
+    fn names_a_column(&self, expr: &Expr) -> bool {
+        expr.any(&is_by_row)
+            || self.data.as_ref().is_some_and(|data| expr.names().iter().any(|name| data.find(name).is_some()))
+    }
+}
+
+/// A dataset takes on the name that it is kept under.
+pub(super) fn named(mut item: Item, statement: &Statement) -> Arc<Item> {
+    if let (Object::Data(data), Some(name)) = (&mut item.object, &statement.name) {
+        Arc::make_mut(data).name = name.clone();
+    }
+    item.into()
+}
