@@ -57,3 +57,43 @@ fn imports_run_one_way() {
     }
     assert!(faults.is_empty(), "{faults:#?}");
 }
+
+/// The files and folders of `data/read`, and of each folder in it. Each may import only those before it.
+const READING_ORDER: [(&str, &str); 6] = [
+    (
+        "",
+        "bundled cells spellings numbers dates options source guard format rows units closing layout decimal levels \
+         typing declared mixed table found text json workbook arrow rds stata",
+    ),
+    ("text", "apostrophes records segment body ends sniff"),
+    ("workbook", "archive sheet"),
+    ("arrow", "columns messages pages ipc parquet"),
+    ("rds", "stream"),
+    ("stata", "lengths"),
+];
+
+#[test]
+fn the_files_of_reading_import_in_order() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/data/read");
+    let place = |folder: &str, name: &str| {
+        READING_ORDER.iter().find(|(known, _)| *known == folder)?.1.split(' ').position(|known| known == name)
+    };
+    let mut faults = Vec::new();
+    for path in sources(&root).into_iter().filter(|path| *path != root.join("mod.rs")) {
+        let relative = path.strip_prefix(&root).unwrap().with_extension("");
+        let parts: Vec<&str> = relative.iter().map(|part| part.to_str().unwrap()).collect();
+        let code = fs::read_to_string(&path).unwrap().replace("crate::", "outside::");
+        let mut check = |prefix: &str, folder: &str, own: &str| {
+            let code = code.replace(prefix, "crate::");
+            let is_before = |name: &&str| place(folder, name).zip(place(folder, own)).is_some_and(|(a, b)| a < b);
+            let late = imports(&code).into_iter().filter(|name| !is_before(name));
+            faults.extend(late.map(|name| format!("{} imports {name}", relative.display())));
+        };
+        check("outside::data::read::", "", parts[0]);
+        match parts[..] {
+            [folder, file] if file != "mod" => check("super::", folder, file),
+            _ => check("super::", "", parts[0]),
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}

@@ -1,6 +1,6 @@
 //! What a result rests on, for the caption and the footnotes of its table.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Named;
 use super::groups::by_message;
@@ -33,14 +33,19 @@ pub fn of_models(models: &[Named], whole: Option<&Dataset>, title: &str) -> Basi
     Basis { summary: format!("Data: {sources}{}; n = {sizes}.", formula.unwrap_or_default()), omissions: Vec::new() }
 }
 
-/// The notes of rows that the models left out, each under its model's name.
+/// The notes of rows that the models left out, each under its model's name, and the warnings about their columns.
 pub fn omissions(models: &[Named]) -> Vec<Note> {
     let omits = |note: &&Note| matches!(note.code, "excluded" | "rows_dropped" | "zero_weights");
     let notes = models.iter().flat_map(|named| {
         let plain = |note: &Note| (named.name.clone(), Note::info(note.code, &note.message));
         named.model.notes.iter().filter(omits).map(plain)
     });
-    by_message(notes).collect()
+    let warnings = models.iter().flat_map(|named| {
+        let of_data = named.model.data().warnings();
+        named.model.notes.iter().filter(move |note| of_data.contains(note))
+    });
+    let warnings: IndexMap<&str, &Note> = warnings.map(|note| (note.message.as_str(), note)).collect();
+    by_message(notes).chain(warnings.into_values().cloned()).collect()
 }
 
 /// The name of the data, with the conditions that its rows have passed.

@@ -42,8 +42,9 @@ fn run_steps<'a>(script: &'a Script, printer: &mut Printer, unsaid: &mut Vec<Not
         }
         let outcome = workspace.advance(step, &progress).map_err(|error| (step, error))?;
         let notes = if step.is_quiet && step.is_replay { &outcome.warnings } else { &outcome.item.report.notes };
-        unsaid.retain(|note| !notes.contains(note));
-        unsaid.extend(notes.iter().cloned());
+        let is_new = |note: &&Note| unsaid.iter().all(|said| said.message != note.message);
+        let notes: Vec<Note> = notes.iter().filter(is_new).cloned().collect();
+        unsaid.extend(notes);
         if !step.is_quiet && is_read {
             let report = Report { notes: std::mem::take(unsaid), ..Report::clone(&outcome.item.report) };
             match printer.report(&step.text, &outcome, report, &progress) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::passes::{STRETCH, uninterrupted};
-use super::{Numbers, Rows, Values};
+use super::{Numbers, Rows, Schema, Values};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::progress::Progress;
@@ -34,6 +34,7 @@ pub struct Dataset {
 pub struct Column {
     pub name: String,
     pub values: Values,
+    pub schema: Arc<Schema>,
     /// How it was computed from one other column, then how that one was, and so on.
     pub derivation: Vec<Derivation>,
 }
@@ -48,7 +49,12 @@ pub struct Derivation {
 
 impl Column {
     pub fn new(name: impl Into<String>, values: Values) -> Column {
-        Column { name: name.into(), values, derivation: Vec::new() }
+        Column { name: name.into(), values, schema: Arc::default(), derivation: Vec::new() }
+    }
+
+    /// The same column with its values rearranged.
+    pub fn with_values(&self, values: Values) -> Column {
+        Column { schema: self.schema.clone(), ..Column::new(&self.name, values) }
     }
 
     pub fn take(&self, rows: &Rows) -> Column {
@@ -59,7 +65,7 @@ impl Column {
         let take =
             |step: &Derivation| Ok(Derivation { values: rows.try_pick(&step.values, progress)?, ..step.clone() });
         let derivation = self.derivation.iter().map(take).collect::<Result<_>>()?;
-        Ok(Column { name: self.name.clone(), values: self.values.try_take(rows, progress)?, derivation })
+        Ok(Column { derivation, ..self.with_values(self.values.try_take(rows, progress)?) })
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Groups {
 
 impl Groups {
     pub fn new(keys: &[Column], rows: usize, progress: &Progress) -> Result<Groups> {
+        keys.iter().try_for_each(Column::require_distinct_codes)?;
         let mut each = keys.iter().map(|key| Ranks::new(&key.values, progress));
         let first = each.next().unwrap_or_else(|| Ok(Ranks { of_row: vec![0; rows], count: 1 }))?;
         let ranks = each.try_fold(first, |outer, inner| outer.then(&inner?, progress))?;

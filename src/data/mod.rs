@@ -9,6 +9,7 @@ mod ranks;
 pub mod read;
 pub mod reshape;
 mod rows;
+mod schema;
 mod values;
 pub mod write;
 
@@ -16,4 +17,5 @@ pub use dataset::{Column, Dataset, Derivation, ROW_NAME};
 pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, collate};
 pub use rows::Rows;
+pub use schema::{Schema, Spellings};
 pub use values::{MILLISECONDS_A_DAY, Numbers, Values, date_text};

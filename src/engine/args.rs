@@ -142,7 +142,12 @@ impl<'a> Args<'a> {
     }
 
     pub fn note(&self, notes: impl IntoIterator<Item = Note>) {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).extend(notes);
+        let mut known = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        for note in notes {
+            if !note.persists || known.iter().all(|own| own.message != note.message) {
+                known.push(note);
+            }
+        }
     }
 
     /// Evaluates on `data`, and passes on what the evaluator has to say.

@@ -69,7 +69,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             model.estimates.covariance = robust::heteroscedastic(&model, kind, scope.progress)?;
         }
         Kind::Lm { errors: Errors::Clustered(cluster) } if df > 0.0 => {
-            let clusters = scope.column(cluster)?.to_labels().used_in(&model.sample.rows).take(&model.sample.rows);
+            let clusters = scope.labels(cluster)?.used_in(&model.sample.rows).take(&model.sample.rows);
             model.estimates.covariance = robust::clustered(&model, &clusters, scope.progress)?;
             model.estimates.df = clusters.levels.len() as f64 - 1.0;
             let message =

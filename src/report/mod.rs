@@ -31,7 +31,7 @@ pub struct Report {
 pub struct Basis {
     /// The data, the formula and n, as a sentence.
     pub summary: String,
-    /// Rows that its models left out.
+    /// Rows that its models left out, and warnings about the columns that they use.
     pub omissions: Vec<Note>,
 }
 

@@ -149,6 +149,38 @@ fn r_vectors_in_their_short_forms() {
 }
 
 #[test]
+fn r_periods_calendar_times_and_labelled_text() {
+    Opened::sample("times.rds", "")
+        .has("span", "number: 2802600|30|NA")
+        .has("clock", "date: 2020-07-01 12:30:00|1850-01-31|NA")
+        .has("offset", "date: 2020-07-01 10:30:00|2020-01-01 11:30:00|NA")
+        .has("code", "factor: Early|Late|c")
+        .has_levels("code", &["Late", "Early", "c"]);
+}
+
+#[test]
+fn categories_of_integers_in_parquet_are_factors() {
+    Opened::sample("categories.parquet", "")
+        .has("rate", "factor: 160|0|NA|40")
+        .has_levels("rate", &["0", "40", "160"])
+        .has("n", "number: 160|0|NA|40");
+}
+
+/// In row 256, haven's reference read by the specification would point to the first row.
+#[test]
+fn long_texts_that_haven_saved_as_stata_15() {
+    let Opened(mut session, _) = Opened::sample("long15.dta", "");
+    assert_eq!(session.value("sum(note == paste0('n', id))"), 299.0);
+    assert_eq!(cells(&session.run("head(1)"), "rows", "note"), ["y".repeat(3000)]);
+}
+
+#[test]
+fn text_applies_to_every_format() {
+    Opened::sample("kinds.xlsx", ", text = typed").has("typed", "text: 1.234|2,5|3|4");
+    Opened::sample("kinds.parquet", ", text = y").has("y", "text: 1.5|NA|0.1|4");
+}
+
+#[test]
 fn times_of_spark_reach_past_2262() {
     Opened::sample("spark.parquet", "").has("far", "date: 9999-12-31|1500-01-01");
 }
@@ -158,7 +190,7 @@ fn times_of_spark_reach_past_2262() {
 fn every_kind_of_workbook() {
     for format in ["xlsm", "xlsb", "xls", "ods"] {
         Opened::sample(&format!("plots.{format}"), "")
-            .has("block", if format == "ods" { "text: north|NA|south" } else { "text: north|north|south" })
+            .has("block", "text: north|north|south")
             .has("y", "number: 1.5|NA|3")
             .has("day", "date: 2024-01-31|2024-02-01 06:00:00|1955-06-01")
             .has("at", "number: 52200|129600|NA")
@@ -259,10 +291,13 @@ fn the_contents_tell_the_format() {
 }
 
 #[test]
-fn a_file_cut_short_is_an_error() {
+fn a_file_cut_short_is_never_taken_for_whole() {
     for name in WHOLE.into_iter().chain(["kinds.rds"]) {
         let bytes = sample(name);
-        (1..bytes.len()).rev().step_by(97).for_each(|length| refused(name, &bytes[..length], ""));
+        (1..bytes.len()).rev().step_by(97).for_each(|length| match read_bytes(name, &bytes[..length]) {
+            Ok(reading) => assert!(reading.notes.iter().any(|note| note.code == "no_end_marker"), "{name}"),
+            Err(error) => assert!(error.cause.starts_with(name)),
+        });
     }
 }
 
@@ -270,7 +305,9 @@ fn a_file_cut_short_is_an_error() {
 #[test]
 fn damage_is_survived() {
     let mut random = StdRng::seed_from_u64(1);
-    for name in WHOLE.into_iter().chain(["kinds.arrow", "old.dta", "kinds.jsonl", "plots.xlsb"]) {
+    for name in
+        WHOLE.into_iter().chain(["kinds.arrow", "old.dta", "kinds.jsonl", "plots.xlsb", "plots.xls", "long15.dta"])
+    {
         let shown = |reading: read::Reading| format!("{:?}", reading.data.columns);
         let whole = shown(read_bytes(name, &sample(name)).unwrap());
         for _ in 0..150 {
@@ -292,7 +329,16 @@ fn a_wrong_length_gives_one_error_and_takes_no_memory() {
     stata[labels..labels + 4].copy_from_slice(&i32::MAX.to_le_bytes());
     let mut parquet = sample("kinds.parquet");
     parquet[4..1500].fill(0);
-    for (bytes, words) in [(stata, "claims more data"), (parquet, "damaged")] {
+    // The footer's list of columns follows its version, and now claims two thousand million.
+    let mut footer = sample("kinds.parquet");
+    let start = footer.len() - 8 - u32::from_le_bytes(*footer[footer.len() - 8..].first_chunk().unwrap()) as usize;
+    footer[start + 3..start + 9].copy_from_slice(b"\xfc\xff\xff\xff\xff\x07");
+    // A packed buffer starts with its true length.
+    let mut arrow = sample("kinds.arrow");
+    let frame = arrow.windows(4).position(|mark| mark == b"\x04\x22\x4d\x18").unwrap();
+    arrow[frame - 2] = 0x7f;
+    let claims = [stata, footer, arrow].map(|bytes| (bytes, "claims more data"));
+    for (bytes, words) in claims.into_iter().chain([(parquet, "damaged")]) {
         let mut command = binary(&project("tests"));
         let mut child = command.args(["-", "head()"]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(&bytes).unwrap();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use yhat::error::Result;
 use yhat::lang::quote_text;
 
-use crate::support::{Session, binary, project};
+use crate::support::{Session, assert_close, binary, has_note, numbers, project, stat};
 
 /// The reports of reading `file` with these further `arguments`, and of `statement` after that.
 fn run(file: &Path, arguments: &str, statement: &str) -> Result<[Value; 2]> {
@@ -138,6 +138,149 @@ fn data_that_look_like_units_or_totals_stay() {
 }
 
 #[test]
+fn a_row_under_the_header_is_left_out_only_if_it_holds_units() {
+    for units in ["kg/ha,%", "(mm),[spores]", "°C,plants m-2", "days,(1-9)", "mg/L,tillers", "---,---"] {
+        reads(&format!("x,y\n{units}\n1,2\n3,4\n"), XY, &["units_row"]);
+    }
+    for words in ["ND,BDL", "n/d,b.d.l.", "lost,dead", "3 kg,trace", "pending,pending"] {
+        let read = &read_then(format!("x,y\n{words}\n1,2\n3,4\n"), "", "n()").unwrap()[0];
+        assert_eq!(stat(read, "rows"), 3.0, "{words}");
+    }
+}
+
+#[test]
+fn a_closing_row_is_left_out_only_if_it_holds_totals_or_means() {
+    let table = "g,x,y\nA,1,2.25\nB,3,4.5\nC,4,1.12\n";
+    let rows = |closing: &str| stat(&read_then(format!("{table}{closing}\n"), "", "n()").unwrap()[0], "rows");
+    let summaries =
+        ["Total,8,7.87", "Sum,8,7.9", "Mean,2.67,2.6", "Total,8,2.62", "Total,8,7.87\nAverage,3,2.623\nLSD 5%,1.2,ns"];
+    summaries.iter().for_each(|closing| assert_eq!(rows(closing), 3.0, "{closing}"));
+    let data = ["Sum,8,7.5", "Mean,2.5,2.6", "Mean,8,7.87", "Max,4,4.5", "Sum,2,1\nTotal,10,8.87"];
+    data.iter().for_each(|closing| assert_eq!(rows(closing), 4.0, "{closing}"));
+    reads("g,y\nA,1\nB,2\nSum,7\n", r#"g:"A"|"B"|"Sum" y:1|2|7"#, &["closing_row"]);
+    reads("g;y\nA;1,5\nB;2,25\nMittel;1,9\n", r#"g:"A"|"B" y:1.5|2.25"#, &["separator", "totals_row", "decimal_mark"]);
+}
+
+#[test]
+fn a_header_may_start_with_a_hash() {
+    reads("#id,tree\nA,oak\nB,oak\n", r##"#id:"A"|"B" tree:"oak"|"oak""##, &[]);
+    reads("#id,tree\nA,oak\nB,ash\n", r##"#id:"A"|"B" tree:"oak"|"ash""##, &["header"]);
+    reads("#x,y\nkg/ha,m\n1,2\n", "#x:1 y:2", &["units_row"]);
+    reads("#x\n1\n2\n", "#x:1|2", &[]);
+    reads("#site,north\nx,y\n1,2\n3,4\n", XY, &["title_rows"]);
+}
+
+#[test]
+fn a_comma_in_one_column_sets_no_other_mark() {
+    reads("a;x\n1,2;1.500\n", "a:1.2 x:1.5", &["separator", "decimal_mark", "ambiguous_numbers"]);
+    reads("a;x\n1,2;1.545\n3;883\n", "a:1.2|3 x:1545|883", &["separator", "decimal_mark", "ambiguous_numbers"]);
+    reads("a\tx\n1,2\t1,500\n", "a:1.2 x:1500", &["separator", "decimal_mark", "ambiguous_numbers"]);
+    reads("a;x\n1,2;1,500\n", "a:1.2 x:1.5", &["separator", "decimal_mark"]);
+    let answers = "a,x\n\"1,2\",1.500\n3,2.250\n";
+    reads(answers, "a:1.2|3 x:1.5|2.25", &["decimal_mark", "ambiguous_numbers"]);
+    reads_with(answers, ", text = a", r#"a:"1,2"|"3" x:1.5|2.25"#, &[]);
+}
+
+#[test]
+fn two_digit_years_fall_in_1930_to_2029() {
+    reads("d\n15-Mar-30\n15-Mar-29\n", r#"d:"1930-03-15"|"2029-03-15""#, &["two_digit_years"]);
+    reads_with("d\n01/02/55\n", ", dates = 'dmy'", r#"d:"1955-02-01""#, &["two_digit_years"]);
+}
+
+#[test]
+fn text_keeps_any_column_as_it_is_spelled() {
+    reads_with("Id,d\n007,2024-01-31\nNA,1\n", ", text = c(id, 'd')", r#"Id:"007"|null d:"2024-01-31"|"1""#, &[]);
+    reads_with("1.10,2\n1.1,4\n", ", header = FALSE, text = V1", r#"V1:"1.10"|"1.1" V2:2|4"#, &[]);
+    fails(read_then("line\n1\n", ", text = lime", "n()"), &["text =", "`lime`", "`line`"]);
+}
+
+#[test]
+fn codes_that_fall_on_one_number_are_never_used_as_labels() {
+    let mut session = Session::open("files/dotted_codes.csv");
+    session.run("other = data.frame(line = 1.1, z = 1)");
+    for statement in [
+        "lm(y ~ factor(line))",
+        "lm(y ~ 1, cluster = line)",
+        "lm(y ~ 1, by = line)",
+        "lmer(y ~ 1 + (1 | line))",
+        "boxplot(y ~ line)",
+        "bar(line)",
+        "mutate(z = mean(y), by = line)",
+        "mutate(z = paste('L', line))",
+        "mutate(z = as.character(ifelse(y > 0, line, NA)))",
+        "filter(line == '1.10')",
+        "join(other, by = line)",
+    ] {
+        session.fails(statement, &["\"1.1\" and \"1.10\"", "text = c(line)", "as.numeric(line)"]);
+    }
+    for statement in ["lm(y ~ line)", "count(cut(line, 2))", "count(as.numeric(line))", "filter(line > 1)"] {
+        session.run(statement);
+    }
+    for statement in ["mutate(copy = line)", "arrange(y)", "pivot_longer(c(copy, y))", "rename(code = value)"] {
+        session.run(statement);
+    }
+    session.fails("count(code)", &["`code`", "text = c(line)", "as.numeric(code)"]);
+    session.run("filter(name == 'y')");
+    session.run("count(code)");
+}
+
+#[test]
+fn spellings_are_compared_however_a_column_is_read() {
+    for cells in ["7|+7", "0.5|.5", "1e-04|0.0001", "\"2.5\"| 2.50", "2.5|N/A|2.50", "$5|$5.00", "7.|7"] {
+        fails(read_then(format!("g,x\na,{}\n", cells.replace('|', "\na,")), "", "count(x)"), &["text = c(x)"]);
+    }
+    read_then("x\n0.00\n-0.00\n1.50\n", "", "count(x)").unwrap();
+    fails(read_then(long_table("59000,b,0.50"), "", "count(x)"), &["\"0.5\" and \"0.50\""]);
+}
+
+#[test]
+fn a_number_key_matches_only_text_that_is_that_number() {
+    let mut session = Session::after(&["data.frame(k = c(7, 1.5, 9007199254740992))"]);
+    session.run("other = data.frame(k = c('007', '1.50', '9007199254740993'), z = 1:3)");
+    session.run("join(other)");
+    assert_close(&numbers(&session.run("head()"), "rows", "z"), &[1.0, 2.0, f64::NAN], 0.0);
+}
+
+#[test]
+fn a_warning_follows_its_column_through_every_verb() {
+    let opened = Session::open("files/ambiguous_thousands.tsv");
+    let warns = |statements: &[&str]| {
+        let mut session = opened.clone();
+        let report = statements.iter().map(|statement| session.run(statement)).reduce(|_, last| last).unwrap();
+        notes(&report, "code").iter().filter(|code| *code == "ambiguous_numbers").count()
+    };
+    for statements in [
+        &["rename(s = spores)", "arrange(day)", "mutate(z = log(s), w = z + 1)", "select(w, day)", "lm(day ~ w)"][..],
+        &["summarize(s = sum(spores), by = day)", "lm(s ~ day)"],
+        &["pivot_longer(c(spores, lesions))", "lm(value ~ day)"],
+        &["d = use()", "data.frame(day = 1:6)", "join(d)", "lm(spores ~ day)"],
+        &["lm(lesions ~ day, weights = spores)"],
+        &["nls(lesions ~ a * spores^b)"],
+        &["ridge(lesions ~ spores + day)"],
+        &["cor(spores, lesions)"],
+    ] {
+        assert_eq!(warns(statements), 1, "{statements:?}");
+    }
+    assert_eq!(warns(&["mutate(spores = day^2)", "lm(lesions ~ spores)"]), 0);
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| quote_text(folder.path().join(name).to_str().unwrap());
+    for (verb, name) in [("write(", "d.csv"), ("export(anova(m1), ", "a.md"), ("report(", "r.md"), ("export_r(", "s.R")]
+    {
+        assert_eq!(warns(&["lm(lesions ~ spores)", &format!("{verb}{})", path(name))]), 1, "{verb}");
+    }
+    assert!(std::fs::read_to_string(folder.path().join("a.md")).unwrap().contains("is read as 1250"));
+}
+
+#[test]
+fn converting_a_column_answers_the_warning_that_it_is_text() {
+    let mut session = Session::open("input/stray.csv");
+    session.run("mutate(kind = factor(seeds), seeds = as.numeric(seeds))");
+    assert!(!has_note(&session.run("lm(yield ~ seeds)"), "stray_text"));
+    assert!(has_note(&session.run("count(kind)"), "stray_text"));
+}
+
+#[test]
 fn every_column_gets_a_name_of_its_own() {
     reads("1,2\n3,4\n", "V1:1|3 V2:2|4", &["header"]);
     reads_with("1,2\n3,4\n", ", header = TRUE", "1:3 2:4", &[]);
@@ -160,7 +303,7 @@ fn an_ambiguous_number_is_never_read_silently() {
     reads("x,y\n\"1,234\",2\n", "x:1234 y:2", &["ambiguous_numbers"]);
     reads("x,y\n\"1,234\",2.5\n", "x:1234 y:2.5", &["thousands"]);
     reads("x;y\n1.234;2\n", "x:1.234 y:2", &["separator", "ambiguous_numbers"]);
-    reads("x;y\n1.234;2,5\n", "x:1234 y:2.5", &["separator", "decimal_mark", "thousands"]);
+    reads("x;y\n1.234;1.002,5\n", "x:1234 y:1002.5", &["separator", "decimal_mark", "thousands"]);
     reads_with("x,y\n\"1,234\",2\n", ", decimal = ','", "x:1.234 y:2", &[]);
 }
 
@@ -192,7 +335,7 @@ fn long_table(late: &str) -> String {
 
 #[test]
 fn a_long_file_keeps_its_rows_in_order() {
-    let reports = read_then(long_table("\n59000,\"b") + "Total,,1\n", "", "sum(i == row())").unwrap();
+    let reports = read_then(long_table("\n59000,\"b") + "Total,,29999.5\n", "", "sum(i == row())").unwrap();
     assert_eq!(reports[0]["stats"]["rows"], LONG);
     assert_eq!(reports[1]["stats"]["value"], LONG);
     assert_eq!(notes(&reports[0], "code"), ["totals_row", "empty_rows", "short_rows", "stray_quotes"]);

@@ -126,6 +126,8 @@ fn changed_data_is_said_and_missing_data_is_named() {
     folder.has_slope("", &["work.yhat"]);
     folder.write("trial.csv", &TRIAL.replace("3,5", "3,6"));
     assert!(has_note(&folder.run("", &["work.yhat", SLOPE]).unwrap()[0], "data_changed"));
+    let later = folder.run("", &["work.yhat", "n()", "mutate(z = 2 * x)", "lm(y ~ z)", "write('out.csv')"]).unwrap();
+    assert!(later[2..].iter().all(|report| has_note(report, "data_changed")));
     shows(&mut folder.reopen("work.yhat"), &["trial.csv has changed since this session was saved"]);
     fs::remove_file(folder.path("trial.csv")).unwrap();
     assert!(folder.run("", &["work.yhat", SLOPE]).unwrap_err().contains("work.yhat, line 3: trial.csv"));
@@ -587,8 +589,13 @@ fn a_session_of_the_first_release_keeps_its_estimates() {
 fn each_mended_result_of_format_1_is_named_on_opening() {
     let epidemic = "data.frame(t = 1:6, y = c(0.02, 0.08, 0.25, 0.5, 0.66, 0.7))";
     let sites: &str = &format!("read({:?})", of_the_first_release("survey.csv"));
+    let reading = |name: &str| format!("read({:?})", project("tests/data/files").join(name));
     let km = "f = fit_variogram(variogram(yield ~ 1, coords = ~ lon + lat, lonlat = TRUE), 'exponential')";
     for (statements, words) in [
+        (vec![&*reading("means_row.csv")], "totals or means"),
+        (vec![&*reading("first_row_of_words.csv")], "totals or means"),
+        (vec![&*reading("old_dates.xlsx")], "before 1900"),
+        (vec![&*reading("integer_categories.feather")], "now factors"),
         (vec![epidemic, "g = growth(y ~ t, max = 'fit')"], "fitted maximum"),
         (vec!["data.frame(row_name = c('a', 'b', 'c'), x = 1:3, y = c(2, 5, 5))", "m = lm(y ~ .)"], "row_name"),
         (vec![sites, km, "k = krige_cv(yield ~ 1, coords = ~ lon + lat, model = f)"], "no longer applied to degrees"),

@@ -15,10 +15,17 @@ pub const CUT_PARAMS: &[&str] = &["x", "breaks", "labels", "right", "include.low
 const MOST_INTERVALS: f64 = 10_000.0;
 
 /// The argument `x`, whose undefined values must not pass for missing ones once they are labels.
-pub fn labelled(scope: &Scope, call: &Call) -> Result<Values> {
+fn defined(scope: &Scope, call: &Call) -> Result<Values> {
     let x = call.required("x")?;
     let values = scope.eval(x)?;
     values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(x, numbers))?;
+    Ok(values)
+}
+
+/// The argument `x`, each of whose values is to become a label.
+pub fn labelled(scope: &Scope, call: &Call) -> Result<Values> {
+    let values = defined(scope, call)?;
+    scope.require_distinct_codes(call.required("x")?, &values)?;
     Ok(values)
 }
 
@@ -80,7 +87,7 @@ pub fn breaks(scope: &Scope, call: &Call) -> Result<Vec<f64>> {
 }
 
 pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
-    let values = labelled(scope, call)?;
+    let values = defined(scope, call)?;
     let (x, edges) = (scope.require_numbers(call.required("x")?, &values)?, breaks(scope, call)?);
     let flag = |param| call.optional(param, |flag| scope.flag(flag));
     let (right, closed_end) = (flag("right")?.unwrap_or(true), flag("include.lowest")?.unwrap_or(false));

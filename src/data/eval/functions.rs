@@ -100,6 +100,7 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     let separator = call.optional("sep", |sep| scope.texts(sep))?.map_or(separator.into(), |texts| texts.concat());
     call.unnamed(&["sep"])?;
     let parts = each(scope, call)?;
+    call.rest.iter().zip(&parts).try_for_each(|(arg, part)| scope.require_distinct_codes(&arg.value, part))?;
     let length = common_length(parts.iter().map(Values::len))?;
     // Each number becomes a text of its own, with an entry in the index of levels.
     const NUMBERS_PER_TEXT: usize = 12;

@@ -7,6 +7,7 @@ mod freeze;
 mod functions;
 mod math;
 mod operators;
+mod schema;
 mod tape;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,7 +19,7 @@ pub use tape::Tape;
 
 use super::passes::tabulate;
 use super::read::stray_cell;
-use super::{Dataset, Groups, Numbers, Rows, Values};
+use super::{Dataset, Groups, Labels, Numbers, Rows, Values};
 use crate::error::{Error, Result, counted};
 use crate::lang::{Expr, Node};
 use crate::num::memory;
@@ -110,7 +111,7 @@ impl<'a> Scope<'a> {
 
     fn lookup(&self, name: &str) -> Result<Values> {
         match (self.column_named(name), self.data) {
-            (Some(column), _) => Ok(column.values.clone()),
+            (Some(column), _) => Ok(self.use_column(column).values.clone()),
             (None, _) if let Some(values) = self.constant(name) => Ok(values),
             (None, Some(data)) => Err(Error::unknown("column", name, data.names())),
             (None, None) => {
@@ -131,6 +132,13 @@ impl<'a> Scope<'a> {
     /// The values of `expr`, one for each row.
     pub fn column(&self, expr: &Expr) -> Result<Values> {
         stretch(self.eval(expr)?, self.rows()).map_err(|error| error.within(format_args!("`{expr}`")).at(expr.span))
+    }
+
+    /// The values of `expr`, one for each row, as labels in no order.
+    pub fn labels(&self, expr: &Expr) -> Result<Labels> {
+        let values = self.column(expr)?;
+        self.require_distinct_codes(expr, &values)?;
+        values.try_to_labels(self.progress)
     }
 
     pub fn numbers(&self, expr: &Expr) -> Result<Numbers> {

@@ -96,6 +96,10 @@ pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values
     let a = read_dates(a, &b)?;
     let b = read_dates(b, &a)?;
     let has_labels = a.as_labels().is_some() || b.as_labels().is_some();
+    if has_labels && matches!(op, Op::In | Op::Equal | Op::Unequal) {
+        scope.require_distinct_codes(left, &a)?;
+        scope.require_distinct_codes(right, &b)?;
+    }
     let numbers = || {
         let (a, b) = (scope.require_numbers(left, &a)?, scope.require_numbers(right, &b)?);
         specialized!(op => combine(scope, [&a, &b], |[a, b]| apply(op, a, b)))

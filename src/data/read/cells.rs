@@ -1,9 +1,12 @@
 //! Cells before they have a type.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::mixed::Cell;
-use crate::data::Values;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::data::{Values, date_text};
+use crate::lang::number_text;
 use crate::report::Note;
 
 /// The trimmed cells of one row.
@@ -13,10 +16,63 @@ pub type Row<'a> = Vec<Cow<'a, str>>;
 pub enum Raw {
     /// NaN is missing.
     Numbers(Vec<f64>),
+    /// Numbers with their cells, since two of those may spell one number.
+    Spelled(Vec<f64>, Texts),
     Texts(Texts),
     Mixed(Vec<Cell>),
     /// The file gives the type. The messages of the notes leave naming the column to the caller.
     Declared(Values, Vec<Note>),
+}
+
+/// A cell with a type of its own, as in a sheet or in JSON.
+#[derive(Clone, Default)]
+pub enum Cell {
+    #[default]
+    Empty,
+    Number(f64),
+    Logical(bool),
+    /// Days since 1970-01-01.
+    Date(f64),
+    /// A duration or a time of day.
+    Seconds(f64),
+    /// A thin pointer, which keeps every cell to two words.
+    Text(Arc<String>),
+}
+
+impl Cell {
+    pub fn text(text: &str) -> Cell {
+        match trim(text) {
+            "" => Cell::Empty,
+            text => Cell::Text(Arc::new(text.into())),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Cell::Empty)
+    }
+
+    /// As it would stand in a text file.
+    pub fn written(&self) -> String {
+        match self {
+            Cell::Empty => String::new(),
+            Cell::Number(value) | Cell::Seconds(value) => number_text(*value),
+            Cell::Logical(truth) => truth.to_string().to_uppercase(),
+            Cell::Date(days) => date_text(*days),
+            Cell::Text(text) => text.to_string(),
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Cell::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn value(&self) -> Option<f64> {
+        match self {
+            Cell::Number(value) | Cell::Date(value) | Cell::Seconds(value) => Some(*value),
+            Cell::Logical(truth) => Some(f64::from(*truth)),
+            Cell::Empty | Cell::Text(_) => None,
+        }
+    }
 }
 
 /// The trimmed cells of one column, end to end in one allocation.
@@ -62,7 +118,7 @@ impl Texts {
 impl Raw {
     pub fn len(&self) -> usize {
         match self {
-            Raw::Numbers(numbers) => numbers.len(),
+            Raw::Numbers(numbers) | Raw::Spelled(numbers, _) => numbers.len(),
             Raw::Texts(texts) => texts.lengths.len(),
             Raw::Mixed(cells) => cells.len(),
             Raw::Declared(values, _) => values.len(),
@@ -71,7 +127,7 @@ impl Raw {
 
     pub fn is_blank(&self, row: usize) -> bool {
         match self {
-            Raw::Numbers(numbers) => numbers[row].is_nan(),
+            Raw::Numbers(numbers) | Raw::Spelled(numbers, _) => numbers[row].is_nan(),
             Raw::Texts(texts) => texts.is_blank(row),
             Raw::Mixed(cells) => cells[row].is_empty(),
             Raw::Declared(values, _) => values.is_missing(row),
@@ -83,7 +139,7 @@ impl Raw {
         match self {
             Raw::Numbers(numbers) => drop(numbers.pop()),
             Raw::Texts(texts) => texts.pop(),
-            Raw::Mixed(_) | Raw::Declared(..) => {}
+            Raw::Spelled(..) | Raw::Mixed(_) | Raw::Declared(..) => {}
         }
     }
 
@@ -99,6 +155,11 @@ pub fn trim(cell: &str) -> &str {
         [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => cell,
         _ => cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a' | '\u{200b}' | '\u{feff}')),
     }
+}
+
+/// A heading as it names its column.
+pub fn tidy_heading(heading: &str) -> String {
+    heading.replace(['\r', '\n'], " ").nfc().collect()
 }
 
 /// Whether `cell` means missing among numbers, dates or logicals. Among texts it is a text like any other.
@@ -130,4 +191,13 @@ pub fn commonest(values: impl Iterator<Item = usize>) -> Option<usize> {
     let mut values: Vec<usize> = values.collect();
     values.sort_unstable();
     values.chunk_by(PartialEq::eq).max_by_key(|run| run.len()).map(|run| run[0])
+}
+
+pub fn filled(row: &Row) -> usize {
+    row.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+/// The filled cells of a row, for a message.
+pub fn quoted(row: &Row) -> String {
+    shown(&row.iter().filter(|cell| !cell.is_empty()).map(AsRef::as_ref).collect::<Vec<&str>>().join(" "))
 }

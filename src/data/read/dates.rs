@@ -16,6 +16,8 @@ pub struct Moment {
     pub days: f64,
     /// Whether an offset was taken off, which makes it UTC.
     pub shifted: bool,
+    /// Whether the year had two digits.
+    pub short_year: bool,
     /// Whether the year had two digits and the month no name, so that the year could as well be the first part.
     pub short: bool,
     /// Whether the order of day and month had to be told.
@@ -51,6 +53,7 @@ pub fn parse(cell: &str, order: Order) -> Option<Moment> {
     Some(Moment {
         days,
         shifted: offset != 0.0,
+        short_year: year.len() == 2,
         short: !named && year.len() == 2,
         by_order: !named && first.len() != 4,
     })
@@ -71,11 +74,11 @@ fn two_digits(text: &str) -> Option<u32> {
     (text.len() <= 2).then(|| text.parse().ok())?
 }
 
-/// Two digits mean 1969 to 2068, as in POSIX.
+/// Two digits mean 1930 to 2029, as in Excel.
 fn full_year(text: &str) -> Option<i32> {
     match (text.len(), text.parse().ok()?) {
         (4, year) => Some(year),
-        (2, year @ 69..) => Some(1900 + year),
+        (2, year @ 30..) => Some(1900 + year),
         (2, year) => Some(2000 + year),
         _ => None,
     }

@@ -6,70 +6,18 @@ use std::sync::Arc;
 use polars::prelude::{PlHashMap, PlIndexSet};
 
 use super::cells::{Raw, Texts, shown, trim};
-use super::numbers::FIRST_INEXACT;
+use super::levels;
+use super::numbers::{FIRST_INEXACT, parse_number};
 use super::options::Settings;
-use super::table::Table;
-use super::typing::Decimal;
-use crate::bail;
 use crate::data::passes::{self, until_cancelled};
 use crate::data::ranks::key;
-use crate::data::{Labels, Values};
-use crate::error::{Result, counted, listing};
+use crate::data::{Labels, Rows, Values};
+use crate::error::{counted, listing};
 use crate::lang::{number_text, quote_name};
 use crate::progress::Progress;
 use crate::report::Note;
 
 const MOST_LISTED: usize = 5;
-
-/// The columns found so far, and those that cannot be columns here.
-#[derive(Default)]
-pub struct Found {
-    columns: Vec<(String, Raw)>,
-    left_out: Vec<String>,
-}
-
-impl Found {
-    pub fn add(&mut self, name: &str, raw: Raw) {
-        self.columns.push((trim(name).into(), raw));
-    }
-
-    /// `holds` says what is in the column, such as "lists".
-    pub fn leave_out(&mut self, name: &str, holds: &str) {
-        self.left_out.push(format!("`{name}` ({holds})"));
-    }
-
-    /// The parts side by side, or the error of the first that failed.
-    pub fn all(parts: Vec<Result<Found>>) -> Result<Found> {
-        let mut all = Found::default();
-        for part in parts {
-            let Found { columns, left_out } = part?;
-            all.columns.extend(columns);
-            all.left_out.extend(left_out);
-        }
-        Ok(all)
-    }
-
-    pub fn table(self) -> Result<Table> {
-        let left_out = listing(&self.left_out, MOST_LISTED);
-        let (headings, columns): (Vec<String>, Vec<Raw>) = self.columns.into_iter().unzip();
-        match columns.first() {
-            None if left_out.is_empty() => bail!("there are no columns"),
-            None => bail!("no column has one plain value a row: {left_out}"),
-            Some(first) if columns.iter().any(|raw| raw.len() != first.len()) => {
-                bail!("the columns differ in length, so they are not a table")
-            }
-            Some(_) => {}
-        }
-        let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
-        let notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::warning("columns_left_out", message)));
-        Ok(Table { headings: Some(headings), columns, decimal: Decimal { known: None, suspect_comma: false }, notes })
-    }
-}
-
-/// The name of a part of a nested column.
-pub fn nested(outer: &str, inner: &str) -> String {
-    if outer.is_empty() { inner.into() } else { format!("{outer}.{inner}") }
-}
 
 pub fn logicals(truths: Vec<f64>) -> Raw {
     Raw::Declared(Values::Logical(Arc::new(truths)), Vec::new())
@@ -77,9 +25,13 @@ pub fn logicals(truths: Vec<f64>) -> Raw {
 
 /// Days since 1970-01-01 in UTC, which were meant to be shown in `zone`.
 pub fn dates(days: Vec<f64>, zone: Option<&str>) -> Raw {
-    let is_local = zone.is_some_and(|zone| !matches!(zone, "UTC" | "GMT" | "Etc/UTC" | "+00:00"));
+    let is_local = zone.is_some_and(|zone| !is_utc(zone));
     let note = is_local.then(|| Note::info("time_zone", "times are converted to UTC"));
     Raw::Declared(Values::Date(Arc::new(days)), Vec::from_iter(note))
+}
+
+pub fn is_utc(zone: &str) -> bool {
+    matches!(zone, "UTC" | "GMT" | "Etc/UTC" | "+00:00")
 }
 
 /// Durations or times of day, which have no type of their own.
@@ -155,27 +107,44 @@ pub fn labelled(mut numbers: Vec<f64>, labels: &[(f64, &str)], mut notes: Vec<No
     if bare > 0 {
         notes.push(Note::info("value_labels", format!("{} without a label kept as levels", counted(bare, "code"))));
     }
-    let mut uses: HashMap<&str, usize> = HashMap::new();
-    used.iter().filter_map(label).for_each(|label| *uses.entry(label).or_default() += 1);
-    let level = |code: &f64| -> String {
-        match label(code) {
-            Some(label) if uses[label] == 1 => label.into(),
-            Some(label) => format!("{label} ({})", number_text(*code)),
-            None => number_text(*code),
-        }
-    };
+    let levels = level_names(used.iter().map(|code| (number_text(*code), label(code))));
     let position = |code: f64| used.binary_search_by(|other| other.total_cmp(&(code + 0.0)));
     let codes = passes::map(&numbers, |code| position(code).map_or(Labels::MISSING, |at| at as u32));
-    Raw::Declared(Values::Factor(tidied(Vec::from_iter(used.iter().map(level)).iter(), &codes, settings)), notes)
+    Raw::Declared(Values::Factor(tidied(levels.iter(), &codes, settings)), notes)
+}
+
+/// Texts with value labels: a factor in the order of the codes, unless no code that occurs has a label.
+pub fn labelled_texts(codes: &Labels, labels: &HashMap<&str, &str>, notes: Vec<Note>, settings: &Settings) -> Raw {
+    let codes = tidied(codes.levels.iter(), &codes.codes, settings).used_in(&Rows::All(codes.codes.len()));
+    let label = |code: &String| labels.get(code.as_str()).map(|label| trim(label)).filter(|label| !label.is_empty());
+    if codes.levels.iter().all(|code| label(code).is_none()) {
+        return Raw::Declared(Values::Text(codes), notes);
+    }
+    let codes = codes.sorted();
+    let levels = level_names(codes.levels.iter().map(|code| (code.clone(), label(code))));
+    Raw::Declared(Values::Factor(tidied(levels.iter(), &codes.codes, settings)), notes)
+}
+
+/// The name of each code's level: its label, with the code too if that would merge it with another.
+fn level_names<'a>(codes: impl Iterator<Item = (String, Option<&'a str>)>) -> Vec<String> {
+    let codes: Vec<_> = codes.collect();
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    codes.iter().for_each(|(code, label)| *uses.entry(label.unwrap_or(code)).or_default() += 1);
+    let name = |(code, label): &(String, Option<&str>)| match *label {
+        Some(label) if uses[label] == 1 => label.into(),
+        Some(label) => format!("{label} ({code})"),
+        None => code.clone(),
+    };
+    codes.iter().map(name).collect()
 }
 
 /// The note, if any, on a column that was declared as text. Its message leaves naming the column to the caller.
 pub fn remark(name: &str, values: &Values, progress: &Progress) -> Option<Note> {
     let Values::Text(labels) = values else { return None };
     if labels.levels.is_empty()
-        || until_cancelled(labels.levels.iter(), progress).any(|level| super::parse_number(level).is_none())
+        || until_cancelled(labels.levels.iter(), progress).any(|level| parse_number(level).is_none())
     {
-        return super::levels::remark(name, labels, progress);
+        return levels::remark(name, labels, progress);
     }
     let name = quote_name(name);
     let note = Note::info("numbers_as_text", "holds numbers, but is saved as text and stays so");

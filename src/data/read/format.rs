@@ -34,7 +34,7 @@ impl Format {
             [b'P', b'A', b'R', b'1', ..] if is_binary => Ok(Format::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => Ok(Format::Arrow),
             [b'X', b'\n', 0, 0, 0, 2 | 3, ..] => Ok(Format::Rds),
-            [102..=115, 0..=2, 1, 0, ..] => Ok(Format::Stata),
+            [102..=115, 0..=2, 1, _, ..] => Ok(Format::Stata),
             _ if head.starts_with(b"<stata_dta>") => Ok(Format::Stata),
             [b'A' | b'B', b'\n', ..] if promised == Some(Format::Rds) => {
                 refuse("an R data file saved as text", SAVE_RDS)

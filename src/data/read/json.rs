@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::cells::{Raw, shown};
-use super::declared::{Found, nested};
-use super::layout::opens_comment;
-use super::mixed::{self, Cell, Grid};
+use super::cells::{Cell, Raw, shown};
+use super::found::{Found, nested};
+use super::mixed::Grid;
 use super::numbers::{Mark, is_too_long, plain};
 use super::options::Settings;
+use super::rows::opens_comment;
 use super::source::Source;
 use super::table::Table;
 use crate::error::{Error, Result, counted, listing};
@@ -179,8 +179,7 @@ impl<'a> Parser<'a> {
                 rare.extend((absent > 0).then(|| format!("`{name}` ({})", counted(absent, "row"))));
             }
         }
-        let mut table = found.table()?;
-        table.decimal.known = mixed::decimal_mark(&table.columns, settings);
+        let mut table = found.table(settings)?;
         let message = format!("missing where a row lacks the key: {}", listing(&rare, MOST_LISTED));
         table.notes.extend((!rare.is_empty()).then(|| Note::info("absent_keys", message)));
         let message = format!("{} left out", counted(self.comments, "comment line"));

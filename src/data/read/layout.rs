@@ -1,12 +1,15 @@
-//! Where the data lie in a grid of cells: below titles, a header and units, and above totals and footnotes.
+//! Where the data start in a grid of cells: below titles, a header and units.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::cells::{Row, commonest, is_absent, is_empty_row, shown};
-use super::dates::{self, Order, is_date};
+use super::cells::{Row, commonest, filled, is_absent, is_empty_row, quoted};
+use super::closing::is_summary;
+use super::dates::{self, Order};
 use super::numbers::{is_number, parse_number};
 use super::options::Settings;
+use super::rows::{is_comment, is_prose, is_value, is_word};
+use super::units::is_unit;
 use crate::error::counted;
 use crate::report::Note;
 
@@ -66,6 +69,10 @@ impl Layout {
             let message = format!("{} is taken as the column names", quoted(header));
             self.notes.push(Note::warning("header", message + "; if it is data, read with header = FALSE"));
         }
+        if settings.skip.is_none() && is_comment(header) && grid.is_all_text() && !grid.is_above_data(top) {
+            let message = format!("{} is taken as the column names; if it is a comment", quoted(header));
+            self.notes.push(Note::warning("header", format!("{message}, read with skip = {}", top + 1)));
+        }
         self.first = top + 1;
         let below = grid.next_row(self.first);
         if let Some(units) = grid.rows.get(below).filter(|row| grid.is_units(row, below)) {
@@ -113,8 +120,7 @@ impl<'a> Grid<'a> {
         let all = || rows.iter().filter(|row| !is_empty_row(row) && !is_comment(row));
         let several = || all().filter(|row| filled(row) > 1);
         let width = commonest(several().map(Vec::len)).or(commonest(all().map(Vec::len))).unwrap_or(1);
-        let mut body: Vec<&Row> =
-            all().filter(|row| width == 1 || !(is_labelled_total(row) || is_prose(row))).collect();
+        let mut body: Vec<&Row> = all().filter(|row| width == 1 || !(is_summary(row) || is_prose(row))).collect();
         body.drain(..body.len() - (body.len() / 2).clamp(1, MOST_CONSULTED).min(body.len()));
         let holds_values = (0..width).map(|column| {
             let present = body.iter().filter_map(|row| row.get(column)).filter(|cell| !is_absent(cell));
@@ -131,8 +137,38 @@ impl<'a> Grid<'a> {
 
     /// The first row of the table proper, and whether it is a header.
     fn top(&self) -> (usize, bool) {
+        match self.likely_top() {
+            (top @ 1.., true) if top < self.rows.len() && self.names_rows_of_words(top - 1) => (top - 1, true),
+            top => top,
+        }
+    }
+
+    /// Whether the comment at `position` is the header, although the words in the row below it could be names too.
+    fn names_rows_of_words(&self, position: usize) -> bool {
+        let row = &self.rows[position];
+        !is_empty_row(row)
+            && self.is_commented_header(row)
+            && (self.is_above_data(position) || (self.width > 1 && self.is_all_text() && !row[0].contains(' ')))
+    }
+
+    /// Whether the row below `position` shows itself to be no header, by its levels or its units.
+    fn is_above_data(&self, position: usize) -> bool {
+        let below = position + 1;
+        // Words such as `day` and `count` are names as often as units.
+        let has_signs =
+            |row: &Row| row.iter().any(|cell| cell.contains(['/', '%', '°']) || cell.starts_with(['(', '[']));
+        let has_units = |row| !self.rows[position][0].contains(' ') && has_signs(row) && self.is_units(row, below);
+        self.rows.get(below).is_some_and(|row| self.recurs(row, below) || has_units(row))
+    }
+
+    fn is_all_text(&self) -> bool {
+        !self.holds_values.contains(&true)
+    }
+
+    /// As [`Grid::top`], where a comment is the header only above a row of values.
+    fn likely_top(&self) -> (usize, bool) {
         let start = self.after_preamble();
-        let is_data = |row: &Row| self.has_values(row) || !self.holds_values.contains(&true);
+        let is_data = |row: &Row| self.has_values(row) || self.is_all_text();
         let listed = || (start..self.rows.len()).filter(|&at| !is_empty_row(&self.rows[at]));
         let plain = || listed().filter(|&at| !is_comment(&self.rows[at]));
         let Some(data) = plain().find(|&at| self.is_wide(filled(&self.rows[at])) && is_data(&self.rows[at])) else {
@@ -156,7 +192,7 @@ impl<'a> Grid<'a> {
     /// `# x y`, as numpy and gnuplot have it.
     fn is_commented_header(&self, row: &Row) -> bool {
         let names = row.len() - usize::from(row[0] == "#" && row.len() > self.width);
-        is_comment(row) && self.width > 1 && names == self.width
+        is_comment(row) && row[0].starts_with('#') && names == self.width && (self.width > 1 || !row[0].contains(' '))
     }
 
     /// Passes over a block of details such as `Year,2024`, where an empty row sets it apart from a clear header.
@@ -220,7 +256,7 @@ impl<'a> Grid<'a> {
         are_names && values.is_sorted_by(|a, b| a < b)
     }
 
-    /// Whether the row has no number or date where the others do, and nothing that looks like a level elsewhere.
+    /// Whether the row has units where the others have numbers or dates, and nothing that looks like a level elsewhere.
     fn is_units(&self, row: &Row, position: usize) -> bool {
         // `<0.1`, `(12)` and `about 5` are attempts at a value.
         let is_remark = |cell: &str| {
@@ -228,7 +264,9 @@ impl<'a> Grid<'a> {
             is_figure || cell.starts_with(['<', '>']) || cell.rsplit(' ').next().is_some_and(is_number)
         };
         let units: Vec<&str> = self.value_cells(row).filter(|cell| !is_absent(cell)).collect();
-        if units.is_empty() || units.iter().any(|cell| is_value(cell) || is_remark(cell)) {
+        let known = units.iter().filter(|cell| is_unit(cell)).count();
+        let is_data = |cell: &&str| is_value(cell) || (is_remark(cell) && !is_unit(cell));
+        if known == 0 || 2 * known < units.len() || units.iter().any(is_data) {
             return false;
         }
         let is_filler = |cell: &str| cell.chars().all(|c| "-:=".contains(c)) || cell.starts_with(['(', '[']);
@@ -236,89 +274,4 @@ impl<'a> Grid<'a> {
         let differ = units.iter().any(|unit| *unit != units[0]);
         (labels == 0 || differ) && !self.recurs(row, position)
     }
-}
-
-/// How many of a table's last `rows` are data, and notes on the totals and footnotes that follow them.
-/// `sample` holds its first rows of data, and `width` is the number of its columns.
-pub fn without_closing_rows(rows: &[Row], sample: &[Row], width: usize) -> (usize, Vec<Note>) {
-    let is_level = |row: &Row| {
-        let column = row.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
-        let alike = |other: &&Row| other.get(column) == row.get(column) && *other != row;
-        rows.iter().chain(sample).any(|other| alike(&other))
-    };
-    let is_total = |row: &Row| width > 1 && is_labelled_total(row) && !is_level(row);
-    let mut end = rows.len();
-    for (at, row) in rows.iter().enumerate().rev() {
-        let is_aside = is_comment(row) && end == at + 1 && (row.len() < width || row[0].starts_with("```"));
-        if is_empty_row(row) || is_total(row) || is_aside {
-            end = at;
-        } else if width == 1 || !is_prose(row) {
-            break;
-        }
-    }
-    let notes = rows[end..].iter().filter(|row| !is_empty_row(row)).map(|row| match is_total(row) {
-        true => Note::info("totals_row", format!("the closing row of totals left out: {}", quoted(row))),
-        false => Note::info("footnote", format!("a note below the table left out: {}", quoted(row))),
-    });
-    (end, notes.collect())
-}
-
-/// A row with nothing but a phrase in its first cell.
-fn is_prose(row: &Row) -> bool {
-    filled(row) == 1 && is_word(&row[0]) && row[0].contains([' ', ':'])
-}
-
-fn is_labelled_total(row: &Row) -> bool {
-    const LABELS: [&str; 15] = [
-        "total",
-        "totals",
-        "grand total",
-        "overall total",
-        "sum",
-        "summe",
-        "gesamt",
-        "somme",
-        "totaux",
-        "totale",
-        "totaal",
-        "suma",
-        "итого",
-        "合计",
-        "合計",
-    ];
-    let mut cells = row.iter().filter(|cell| !is_absent(cell));
-    let Some(label) = cells.next() else { return false };
-    let is_label = |label: &str| {
-        LABELS.contains(&label.split(['(', ':']).next().unwrap_or_default().trim().to_lowercase().as_str())
-    };
-    is_label(label) && cells.all(|cell| !cell.contains(char::is_alphabetic) || is_number(cell))
-}
-
-/// Whether the line or cell opens a comment, or the fence around a table that was pasted from Markdown.
-pub fn opens_comment(text: &str) -> bool {
-    text.starts_with('#') || text.starts_with("```")
-}
-
-/// A first cell such as `#12` or `#N/A` before a number is data.
-fn is_comment(row: &Row) -> bool {
-    row.first().is_some_and(|first| {
-        let is_label = first.len() > 1 && !first.contains(' ') && row[1..].iter().any(|cell| is_value(cell));
-        opens_comment(first) && !is_absent(first) && !is_label
-    })
-}
-
-fn filled(row: &Row) -> usize {
-    row.iter().filter(|cell| !cell.is_empty()).count()
-}
-
-fn is_value(cell: &str) -> bool {
-    is_number(cell) || is_date(cell)
-}
-
-fn is_word(cell: &str) -> bool {
-    !is_absent(cell) && !is_value(cell)
-}
-
-fn quoted(row: &Row) -> String {
-    shown(&row.iter().filter(|cell| !cell.is_empty()).map(AsRef::as_ref).collect::<Vec<&str>>().join(" "))
 }

@@ -6,66 +6,15 @@ use std::sync::Arc;
 
 use polars::prelude::PlIndexMap;
 
-use super::cells::{Raw, Texts, is_absent, trim};
-use super::declared;
-use super::numbers::{Mark, proven_mark};
+use super::cells::{Cell, Texts, is_absent};
+use super::decimal::Decimal;
 use super::options::Settings;
-use super::typing::{Decimal, typed};
+use super::typing::{Typed, typed};
+use super::{declared, spellings};
 use crate::bail;
-use crate::data::{Values, date_text};
+use crate::data::Values;
 use crate::error::{Result, counted};
-use crate::lang::number_text;
 use crate::report::Note;
-
-#[derive(Clone, Default)]
-pub enum Cell {
-    #[default]
-    Empty,
-    Number(f64),
-    Logical(bool),
-    /// Days since 1970-01-01.
-    Date(f64),
-    /// A duration or a time of day.
-    Seconds(f64),
-    /// A thin pointer, which keeps every cell to two words.
-    Text(Arc<String>),
-}
-
-impl Cell {
-    pub fn text(text: &str) -> Cell {
-        match trim(text) {
-            "" => Cell::Empty,
-            text => Cell::Text(Arc::new(text.into())),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Cell::Empty)
-    }
-
-    /// As it would stand in a text file.
-    pub fn written(&self) -> String {
-        match self {
-            Cell::Empty => String::new(),
-            Cell::Number(value) | Cell::Seconds(value) => number_text(*value),
-            Cell::Logical(truth) => truth.to_string().to_uppercase(),
-            Cell::Date(days) => date_text(*days),
-            Cell::Text(text) => text.to_string(),
-        }
-    }
-
-    fn as_text(&self) -> Option<&str> {
-        if let Cell::Text(text) = self { Some(text) } else { None }
-    }
-
-    fn value(&self) -> Option<f64> {
-        match self {
-            Cell::Number(value) | Cell::Date(value) | Cell::Seconds(value) => Some(*value),
-            Cell::Logical(truth) => Some(f64::from(*truth)),
-            Cell::Empty | Cell::Text(_) => None,
-        }
-    }
-}
 
 /// Cells by column and row. A column ends at its last filled cell.
 #[derive(Default)]
@@ -93,26 +42,12 @@ impl<K: Hash + Eq> Grid<K> {
     }
 }
 
-/// The decimal mark that is given, or that the numbers saved as text prove.
-pub fn decimal_mark(columns: &[Raw], settings: &Settings) -> Option<Mark> {
-    let mixed = columns
-        .iter()
-        .filter_map(|raw| if let Raw::Mixed(cells) = raw { Some(settings.watch(texts(cells))) } else { None });
-    settings.decimal.or_else(|| proven_mark(mixed))
-}
-
 fn texts(cells: &[Cell]) -> impl Iterator<Item = &str> + Clone {
     cells.iter().filter_map(Cell::as_text)
 }
 
-/// The values of the column `name`, and notes whose messages leave naming it to the caller.
-pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Settings) -> (Values, Vec<Note>) {
-    let mut plain = cells.iter().filter(|cell| cell.value().is_some());
-    let first = plain.next();
-    let kind = first.filter(|first| plain.all(|cell| discriminant(cell) == discriminant(*first)));
-    if let Some(merged) = kind.and_then(|kind| merged(name, cells, kind, decimal, settings)) {
-        return merged;
-    }
+/// The cells as they would stand in a text file.
+pub fn written(cells: &[Cell], settings: &Settings) -> Texts {
     let mut written = Texts::default();
     for cell in settings.watch(cells.iter()) {
         match cell.as_text() {
@@ -120,11 +55,22 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
             None => written.push(&cell.written()),
         }
     }
-    let (mut values, mut notes) = typed(name, &written, decimal, settings);
+    written
+}
+
+/// The cells of the column `name`, in one type.
+pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Settings) -> Typed {
+    let mut plain = cells.iter().filter(|cell| cell.value().is_some());
+    let first = plain.next();
+    let kind = first.filter(|first| plain.all(|cell| discriminant(cell) == discriminant(*first)));
+    if let Some(merged) = kind.and_then(|kind| merged(name, cells, kind, decimal, settings)) {
+        return merged;
+    }
+    let Typed { values, mut notes, spellings } = typed(name, &written(cells, settings), decimal, settings);
     match values {
         Values::Number(_) if first.is_none() && texts(cells).any(is_padded) => {
             let texts = cells.iter().map(|cell| cell.as_text().filter(|text| !settings.is_missing(text)));
-            (values, notes) = (Values::Text(declared::labels([], texts, settings)), Vec::new());
+            return Typed::new(Values::Text(declared::labels([], texts, settings)), Vec::new());
         }
         Values::Number(_) if first.is_none() => notes.extend(converted(cells, &values, settings, false)),
         _ if first.is_some() && notes.is_empty() => {
@@ -133,34 +79,34 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
         }
         _ => {}
     }
-    (values, notes)
+    Typed { values, notes, spellings }
 }
 
 /// Where all cells but the texts are of one `kind`, and the texts can be read as that too. The others never pass through
 /// text, so that a decimal comma in the texts cannot turn 1.234 into 1234.
-fn merged(
-    name: &str,
-    cells: &[Cell],
-    kind: &Cell,
-    decimal: Decimal,
-    settings: &Settings,
-) -> Option<(Values, Vec<Note>)> {
-    let mut written = Texts::default();
-    settings.watch(texts(cells)).for_each(|text| written.push(text));
+fn merged(name: &str, cells: &[Cell], kind: &Cell, decimal: Decimal, settings: &Settings) -> Option<Typed> {
+    let mut own = Texts::default();
+    settings.watch(texts(cells)).for_each(|text| own.push(text));
     // A cell of the kind, so that texts such as #N/A are judged as they are in such a column.
     let (example, make): (&str, fn(_) -> Values) = match kind {
         Cell::Date(_) => ("1970-01-01", Values::Date),
         Cell::Logical(_) => ("TRUE", Values::Logical),
         _ => ("0", Values::Number),
     };
-    written.push(example);
-    let (parsed, mut notes) = typed(name, &written, decimal, settings);
+    own.push(example);
+    let Typed { values: parsed, mut notes, .. } = typed(name, &own, decimal, settings);
     let mut from_texts = parsed.as_numbers()?.iter().copied();
     let value = |cell: &Cell| if cell.as_text().is_some() { from_texts.next() } else { cell.value() };
     let values = make(Arc::new(cells.iter().map(value).map(|value| value.unwrap_or(f64::NAN)).collect()));
     notes.extend(converted(cells, &values, settings, matches!(kind, Cell::Date(_))));
     notes.extend(matches!(kind, Cell::Seconds(_)).then(|| declared::times_note("seconds")));
-    Some((values, notes))
+    let spellings = match &values {
+        Values::Number(numbers) if texts(cells).any(|text| !is_absent(text)) => {
+            spellings::find(name, settings.watch(written(cells, settings).iter()), numbers)
+        }
+        _ => Vec::new(),
+    };
+    Some(Typed { values, notes, spellings })
 }
 
 /// Where only some dates are text, a spreadsheet has often read the others with day and month swapped.

@@ -1,15 +1,19 @@
 //! From a file, standard input or a bundled table to a dataset.
 //!
-//! A format's own code only finds cells. What is the same for any table that people type is shared: `layout` tells
-//! data from the rows around it, `typing` gives each column its type, and `table` names and gathers the columns.
-//! Formats that give each cell a type share `mixed`, and those that give each column one share `declared`.
+//! A format's own code only finds cells. What is the same for any table that people type is shared: `layout` and
+//! `closing` tell data from the rows around it, `typing` gives each column its type, and `table` names and gathers the
+//! columns. Formats that give each cell a type share `mixed`, and those that give each column one share `declared`.
+//! `tests/layers.rs` has the order in which these files may import each other.
 
 mod arrow;
 mod bundled;
 mod cells;
+mod closing;
 mod dates;
+mod decimal;
 mod declared;
 mod format;
+mod found;
 mod guard;
 mod json;
 mod layout;
@@ -18,37 +22,31 @@ mod mixed;
 mod numbers;
 mod options;
 mod rds;
+mod rows;
 mod source;
+mod spellings;
 mod stata;
 mod table;
 mod text;
 mod typing;
+mod units;
 mod workbook;
 
 use std::path::Path;
 
 pub use bundled::{BUNDLED, Bundled};
 pub use levels::stray_cell;
-pub use numbers::parse_number;
+pub use numbers::{exact_number, parse_number};
 pub use options::{ReadOptions, Sheet};
+pub use table::Reading;
 
-use super::Dataset;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::Progress;
-use crate::report::{Note, Stat};
 use format::Format;
 use options::Settings;
 use source::Source;
 pub use source::piped;
 pub use text::apostrophes::APOSTROPHES;
-
-pub struct Reading {
-    pub data: Dataset,
-    /// What was assumed or left out.
-    pub notes: Vec<Note>,
-    /// How a text file is laid out, for another program that is to read it.
-    pub layout: Vec<Stat>,
-}
 
 /// Reads a file, or a pipe that has a path.
 pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Reading> {
@@ -88,7 +86,7 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
             source = source.unpacked(&progress)?;
         }
         match Format::of(&source, "") {
-            Ok(Format::Workbook) => guard::run(source.len(), &progress, move |own| workbook::sheet_names(&source, own)),
+            Ok(Format::Workbook) => guard::run(&progress, move |own| workbook::sheet_names(&source, own)),
             _ => Ok(Vec::new()),
         }
     };
@@ -126,13 +124,13 @@ fn read_as(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Reading> {
-    let (len, own_settings) = (source.len(), settings.clone());
+    let own_settings = settings.clone();
     let read_table = match format {
         Format::Text => return text::read(name, source, settings, progress),
         Format::Workbook => {
             let (source, path) = (source.into_owned(), path.to_owned());
             let work = move |progress: &Progress| workbook::read(source, &path, &own_settings, progress);
-            let (table, sheet) = guard::run(len, progress, work)?;
+            let (table, sheet) = guard::run(progress, work)?;
             return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);
         }
         Format::Rds => return rds::read(source, settings, progress)?.finish(name, settings, progress),
@@ -142,8 +140,7 @@ fn read_as(
         Format::Stata => stata::read,
     };
     let source = source.into_owned();
-    guard::run(len, progress, move |progress| read_table(source, &own_settings, progress))?
-        .finish(name, settings, progress)
+    guard::run(progress, move |progress| read_table(source, &own_settings, progress))?.finish(name, settings, progress)
 }
 
 fn blame(error: Error, file: &str) -> Error {

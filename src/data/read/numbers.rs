@@ -2,7 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::cells::{is_absent, trim};
+use super::cells::trim;
+use super::spellings::Padding;
 
 /// From here on, doubles no longer hold every whole number.
 pub const FIRST_INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
@@ -35,6 +36,11 @@ pub fn parse_number(text: &str) -> Option<f64> {
     }
 }
 
+/// As [`parse_number`], unless the number would lose digits.
+pub fn exact_number(text: &str) -> Option<f64> {
+    parse_number(text).filter(|&number| !is_too_long(text, number))
+}
+
 pub fn is_number(cell: &str) -> bool {
     Mark::BOTH.iter().any(|&mark| written(cell, mark).is_some())
 }
@@ -58,16 +64,19 @@ pub fn plain(cell: &str, mark: Option<Mark>) -> Option<f64> {
 
 /// The plain number that `bytes` open with, and its length. `None` also for one that is rare or may lose digits.
 #[inline(always)]
-pub fn leading(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize)> {
-    let in_general =
-        || fast_float2::parse_partial(bytes).ok().filter(|(value, _): &(f64, _)| value.abs() < FIRST_INEXACT);
-    short(bytes, mark).or_else(|| (mark == Some(Mark::Point)).then(in_general)?)
+pub fn leading(bytes: &[u8], mark: Option<Mark>, padding: &mut Padding) -> Option<(f64, usize)> {
+    if let Some((value, length, whole)) = short(bytes, mark) {
+        padding.add_decimal(&bytes[usize::from(bytes[0] == b'-')..length], whole);
+        return Some((value, length));
+    }
+    let parsed = (mark == Some(Mark::Point)).then(|| fast_float2::parse_partial::<f64, _>(bytes).ok())?;
+    parsed.filter(|(value, _)| value.abs() < FIRST_INEXACT).inspect(|&(_, length)| padding.add(&bytes[..length]))
 }
 
 /// A number without an exponent whose digits a double holds. One division then rounds it rightly (Clinger 1990, "How
-/// to read floating point numbers accurately").
+/// to read floating point numbers accurately"). With it come its length and the number of digits before its mark.
 #[inline(always)]
-fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize)> {
+fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize, usize)> {
     const POWERS: [f64; 19] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
     let (sign, mut whole) = (usize::from(*bytes.first()? == b'-'), 0_u64);
@@ -84,8 +93,9 @@ fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize)> {
     let after = if has_mark { digits_from(sign + before + 1) } else { 0 };
     let length = sign + before + usize::from(has_mark) + after;
     let is_short = (1..POWERS.len()).contains(&(before + after)) && whole < FIRST_INEXACT as u64;
-    (is_short && !matches!(bytes.get(length), Some(b'e' | b'E')))
-        .then(|| (f64::from_bits((whole as i64 as f64 / POWERS[after]).to_bits() | (sign as u64) << 63), length))
+    (is_short && !matches!(bytes.get(length), Some(b'e' | b'E'))).then(|| {
+        (f64::from_bits((whole as i64 as f64 / POWERS[after]).to_bits() | (sign as u64) << 63), length, before)
+    })
 }
 
 /// A plain number, or one with thousands separators, a typographic minus or full-width digits.
@@ -127,18 +137,4 @@ pub fn is_too_long(cell: &str, value: f64) -> bool {
         && cell.bytes().all(|byte| byte.is_ascii_digit())
         && cell.trim_matches('0').len() > f64::DIGITS as usize
         && format!("{value:.0}") != cell.trim_start_matches('0')
-}
-
-/// The decimal mark that the number columns among `columns` prove, unless they disagree.
-pub fn proven_mark<'a>(columns: impl Iterator<Item = impl Iterator<Item = &'a str> + Clone>) -> Option<Mark> {
-    let mut proofs = columns.filter_map(|cells| {
-        let fits = |mark| cells.clone().all(|cell| written(cell, mark).is_some() || is_absent(cell));
-        match Mark::BOTH.map(fits) {
-            [true, false] => Some(Mark::Point),
-            [false, true] => Some(Mark::Comma),
-            _ => None,
-        }
-    });
-    let first = proofs.next()?;
-    proofs.all(|mark| mark == first).then_some(first)
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
+use super::cells::tidy_heading;
 use super::dates::Order;
 use super::numbers::{Mark, parse_number};
-use super::text::Separator;
 use crate::data::passes::until_cancelled;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -26,12 +26,23 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// `dmy` or `mdy`.
     pub dates: Option<String>,
+    /// The columns that keep their cells as they are spelled.
+    pub text: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Sheet {
     Name(String),
     Number(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Separator {
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Spaces,
+    /// Columns that begin at these characters of each line, so that cells may be empty or hold spaces.
+    Aligned(Vec<usize>),
 }
 
 /// [`ReadOptions`], checked.
@@ -46,6 +57,7 @@ pub struct Settings {
     pub missing: Vec<String>,
     pub encoding: Option<&'static Encoding>,
     pub dates: Option<Order>,
+    pub text: Vec<String>,
     /// Only tells whether the reading is cancelled.
     pub progress: Arc<Progress>,
 }
@@ -61,6 +73,7 @@ impl Settings {
             missing: options.na.iter().map(|text| text.trim().into()).chain(["NA".into()]).collect(),
             encoding: options.encoding.as_deref().map(encoding).transpose()?,
             dates: options.dates.as_deref().map(date_order).transpose()?,
+            text: options.text.clone(),
             progress: Arc::new(progress.quiet()),
         })
     }
@@ -68,6 +81,15 @@ impl Settings {
     /// The cells, cut short once the reading is cancelled.
     pub fn watch<I: Iterator + Clone>(&self, cells: I) -> impl Iterator<Item = I::Item> + Clone {
         until_cancelled(cells, &self.progress)
+    }
+
+    /// Whether `text =` may mean the column at `position`, whose name is not settled yet.
+    pub fn may_be_text(&self, position: usize, heading: &str) -> bool {
+        let heading = tidy_heading(heading).to_lowercase();
+        self.text.iter().map(|name| name.to_lowercase()).any(|name| match heading.as_str() {
+            "" => name.starts_with(&format!("v{}", position + 1)) || (position == 0 && name.starts_with("row_name")),
+            heading => name.strip_prefix(heading).is_some_and(|copy| copy.is_empty() || copy.starts_with('.')),
+        })
     }
 
     /// Whether `cell` is missing in a column of any type.

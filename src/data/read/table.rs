@@ -5,20 +5,28 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
-use unicode_normalization::UnicodeNormalization;
 
-use super::cells::Raw;
-use super::numbers::{Mark, proven_mark};
+use super::cells::{Raw, tidy_heading};
+use super::decimal::Decimal;
+use super::numbers::Mark;
 use super::options::Settings;
-use super::typing::{Decimal, typed};
-use super::{Reading, declared, mixed};
+use super::typing::{self, Typed, typed};
+use super::{declared, mixed, spellings};
 use crate::bail;
-use crate::data::{Column, Dataset, ROW_NAME, Values};
-use crate::error::{Result, counted, listing};
+use crate::data::{Column, Dataset, Schema, Values};
+use crate::error::{Error, Result, counted, listing};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Note, Stat};
 
 const MOST_LISTED: usize = 5;
+
+pub struct Reading {
+    pub data: Dataset,
+    /// What was assumed or left out.
+    pub notes: Vec<Note>,
+    /// How a text file is laid out, for another program that is to read it.
+    pub layout: Vec<Stat>,
+}
 
 /// What a format has found.
 pub struct Table {
@@ -27,13 +35,26 @@ pub struct Table {
     pub columns: Vec<Raw>,
     pub decimal: Decimal,
     pub notes: Vec<Note>,
+    /// Notes on single columns, by position, whose messages do not name them.
+    pub remarks: Vec<(usize, Note)>,
+}
+
+/// A column that is kept.
+struct Named {
+    name: String,
+    /// Where it stood among the table's columns.
+    position: usize,
+    /// Whether its heading was empty or repeated.
+    is_in_doubt: bool,
+    is_text: bool,
+    raw: Raw,
 }
 
 impl Table {
     pub fn finish(self, name: &str, settings: &Settings, progress: &Progress) -> Result<Reading> {
         /// Fewer cells are typed before threads could be started.
         const FEWEST_IN_PARALLEL: usize = 100_000;
-        let Table { headings, columns, mut decimal, mut notes } = self;
+        let Table { headings, columns, mut decimal, mut notes, remarks } = self;
         let rows = columns.first().map_or(0, Raw::len);
         if rows == 0 {
             bail!("there are column names, but no rows of data");
@@ -41,36 +62,94 @@ impl Table {
         if rows >= u32::MAX as usize {
             bail!("there are {rows} rows, and the most is {}", u32::MAX - 1);
         }
-        let texts = || columns.iter().filter_map(Raw::as_texts);
-        decimal.known = decimal.known.or_else(|| proven_mark(texts().map(|texts| settings.watch(texts.iter()))));
-        if decimal.known == Some(Mark::Comma) && settings.decimal.is_none() {
+        let untyped = columns.iter().filter(|raw| !matches!(raw, Raw::Numbers(_) | Raw::Declared(..))).count();
+        let in_parallel = untyped > 1 && untyped * rows >= FEWEST_IN_PARALLEL;
+        let mut of_names = Vec::new();
+        let mut named = named(headings, columns, &mut of_names);
+        mark_texts(&mut named, settings)?;
+        named.iter().filter(|column| !column.is_text).for_each(|column| decimal.add_column(&column.raw, settings));
+        if decimal.usual() == Mark::Comma && settings.decimal.is_none() {
             notes.push(Note::info("decimal_mark", "numbers are read with a decimal comma"));
         }
-        let untyped = columns.iter().filter(|raw| matches!(raw, Raw::Texts(_) | Raw::Mixed(_))).count();
-        let in_parallel = untyped > 1 && untyped * rows >= FEWEST_IN_PARALLEL;
-        let named = named(headings, columns, &mut notes);
+        notes.extend(of_names);
+        notes.iter_mut().for_each(|note| note.persists = note.warns && !ONLY_OF_THE_FILE.contains(&note.code));
         progress.stage(format!("finding the types in {name}"), named.len());
-        let give_type = |(name, raw): (String, Raw)| {
+        let give_type = |Named { name, position, is_in_doubt, is_text, raw }: Named| {
             progress.check()?;
-            let (values, remarks) = match raw {
-                Raw::Numbers(numbers) => (Values::Number(Arc::new(numbers)), Vec::new()),
-                Raw::Texts(cells) => typed(&name, &cells, decimal, settings),
-                Raw::Mixed(cells) => mixed::resolved(&name, &cells, decimal, settings),
-                Raw::Declared(values, mut remarks) => {
-                    remarks.extend(declared::remark(&name, &values, progress));
-                    (values, remarks)
-                }
-            };
-            progress.advance(1).map(|()| (Column::new(name, without_codes(values, settings)), remarks))
+            let Typed { values, notes: mut own, spellings } =
+                if is_text { as_text(raw, settings)? } else { as_found(&name, raw, decimal, settings) };
+            own.splice(0..0, remarks.iter().filter(|(at, _)| *at == position).map(|(_, note)| note.clone()));
+            let values = without_codes(values, settings);
+            let mut schema = Schema { spellings, ..Schema::default() };
+            let warnings = notes.iter().filter(|note| note.persists && bears_on(note, &values, is_in_doubt));
+            warnings.for_each(|warning| schema.warn(warning));
+            progress.advance(1).map(|()| (Column { schema: Arc::new(schema), ..Column::new(name, values) }, own))
         };
         let typed: Result<Vec<_>> = match in_parallel {
             true => named.into_par_iter().with_max_len(1).map(give_type).collect(),
             false => named.into_iter().map(give_type).collect(),
         };
-        let (columns, remarks): (Vec<Column>, Vec<Vec<Note>>) = typed?.into_iter().unzip();
-        notes.extend(gathered(&columns, remarks));
+        let (mut columns, remarks): (Vec<Column>, Vec<Vec<Note>>) = typed?.into_iter().unzip();
+        notes.extend(gathered(&mut columns, remarks));
         Ok(Reading { data: Dataset::new(name, columns), notes, layout: Vec::new() })
     }
+}
+
+/// The warnings that no argument of `read` settles and that leave no doubt about a column, so they are given once.
+const ONLY_OF_THE_FILE: [&str; 3] = ["columns_left_out", "closing_row", "no_end_marker"];
+
+/// Whether a warning about the whole table is one about a column with these `values`.
+fn bears_on(warning: &Note, values: &Values, has_doubtful_name: bool) -> bool {
+    match warning.code {
+        "column_names" => has_doubtful_name,
+        "short_rows" => values.count_missing() > 0,
+        "encoding" => values.as_labels().is_some_and(|labels| !labels.levels.iter().all(|level| level.is_ascii())),
+        _ => true,
+    }
+}
+
+/// Finds the columns that `text =` names. As anywhere, case matters only where two names differ in nothing else.
+fn mark_texts(columns: &mut [Named], settings: &Settings) -> Result<()> {
+    for name in &settings.text {
+        let names = || columns.iter().map(|column| column.name.as_str());
+        let alike: Vec<usize> = names()
+            .enumerate()
+            .filter(|(_, known)| known.to_lowercase() == name.to_lowercase())
+            .map(|it| it.0)
+            .collect();
+        let position =
+            names().position(|known| known == name).or(if let [only] = alike[..] { Some(only) } else { None });
+        let position = position.ok_or_else(|| Error::unknown("column", name, names()).within("`text =`"))?;
+        columns[position].is_text = true;
+    }
+    Ok(())
+}
+
+fn as_found(name: &str, raw: Raw, decimal: Decimal, settings: &Settings) -> Typed {
+    match raw {
+        Raw::Numbers(numbers) => Typed::new(Values::Number(Arc::new(numbers)), Vec::new()),
+        Raw::Spelled(numbers, cells) => {
+            let spellings = spellings::find(name, settings.watch(cells.iter()), &numbers);
+            Typed { values: Values::Number(Arc::new(numbers)), notes: Vec::new(), spellings }
+        }
+        Raw::Texts(cells) => typed(name, &cells, decimal, settings),
+        Raw::Mixed(cells) => mixed::resolved(name, &cells, decimal, settings),
+        Raw::Declared(values, mut notes) => {
+            notes.extend(declared::remark(name, &values, &settings.progress));
+            Typed::new(values, notes)
+        }
+    }
+}
+
+fn as_text(raw: Raw, settings: &Settings) -> Result<Typed> {
+    let spelled = |values: Values| without_codes(values, settings).try_to_labels(&settings.progress);
+    let labels = match raw {
+        Raw::Texts(cells) | Raw::Spelled(_, cells) => typing::labels(&cells, settings),
+        Raw::Mixed(cells) => typing::labels(&mixed::written(&cells, settings), settings),
+        Raw::Numbers(numbers) => spelled(Values::Number(Arc::new(numbers)))?,
+        Raw::Declared(values, _) => spelled(values)?,
+    };
+    Ok(Typed::new(Values::Text(labels), Vec::new()))
 }
 
 fn without_codes(mut values: Values, settings: &Settings) -> Values {
@@ -81,34 +160,39 @@ fn without_codes(mut values: Values, settings: &Settings) -> Values {
 }
 
 /// Gives the columns distinct names, and leaves out those without a heading that hold nothing or only count the rows.
-fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>) -> Vec<(String, Raw)> {
+fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>) -> Vec<Named> {
     let has_header = headings.is_some();
-    let tidy = |heading: String| heading.replace(['\r', '\n'], " ").nfc().collect::<String>();
-    let mut headings: Vec<String> = headings.into_iter().flatten().map(tidy).collect();
+    let mut headings: Vec<String> = headings.iter().flatten().map(|heading| tidy_heading(heading)).collect();
     headings.resize(columns.len(), String::new());
     let mut names = Names { taken: headings.iter().cloned().collect(), copies: HashMap::new() };
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    headings.iter().for_each(|heading| *uses.entry(heading).or_default() += 1);
     let (mut kept, mut seen, mut renamed, mut empty) = (Vec::new(), HashSet::new(), Vec::new(), 0);
     for (position, (heading, raw)) in headings.iter().zip(columns).enumerate() {
         let may_name_rows = has_header && position == 0 && headings.iter().any(|heading| !heading.is_empty());
-        if !heading.is_empty() && seen.insert(heading) {
-            kept.push((heading.clone(), raw));
+        let name = if !heading.is_empty() && seen.insert(heading) {
+            heading.clone()
         } else if !heading.is_empty() {
             let name = names.fresh(heading);
             renamed.push(format!("column {} repeats `{heading}` and is called `{name}`", position + 1));
-            kept.push((name, raw));
+            name
         } else if (0..raw.len()).all(|row| raw.is_blank(row)) {
             empty += 1;
+            continue;
         } else if may_name_rows && counts_rows(&raw) {
             notes.push(Note::info("row_names", "the first column has no name and only numbers the rows: left out"));
+            continue;
         } else if may_name_rows {
-            let name = names.fresh(ROW_NAME);
+            let name = names.fresh("row_name");
             notes.push(Note::info("row_names", format!("the first column has no name, and is called `{name}`")));
-            kept.push((name, raw));
+            name
         } else {
             let name = names.fresh(&format!("V{}", position + 1));
             renamed.extend(has_header.then(|| format!("column {} has no name and is called `{name}`", position + 1)));
-            kept.push((name, raw));
-        }
+            name
+        };
+        let is_in_doubt = if heading.is_empty() { !may_name_rows } else { uses[heading.as_str()] > 1 };
+        kept.push(Named { name, position, is_in_doubt, is_text: false, raw });
     }
     if empty > 0 {
         notes.push(Note::info("empty_columns", format!("{} without a name left out", counted(empty, "empty column"))));
@@ -140,34 +224,45 @@ impl Names {
 /// Whether the column counts from 1 as R's row names do, or from 0 as an index in pandas does.
 fn counts_rows(raw: &Raw) -> bool {
     let is = |row: usize, count: usize| match raw {
-        Raw::Numbers(numbers) => numbers[row] == count as f64,
+        Raw::Numbers(numbers) | Raw::Spelled(numbers, _) => numbers[row] == count as f64,
         Raw::Mixed(cells) => cells[row].written() == count.to_string(),
         Raw::Texts(_) | Raw::Declared(..) => false,
     };
     [0, 1].iter().any(|first| (0..raw.len()).all(|row| is(row, row + first)))
 }
 
-/// Says each remark once for all the columns that share it, and only so many of a kind.
-fn gathered(columns: &[Column], remarks: Vec<Vec<Note>>) -> Vec<Note> {
-    let mut kinds: IndexMap<&str, IndexMap<String, (Note, Vec<String>)>> = IndexMap::new();
-    for (column, remarks) in columns.iter().zip(remarks) {
+/// Says each remark once for all the columns that share it, and only so many of a kind. Each column keeps its warnings.
+fn gathered(columns: &mut [Column], remarks: Vec<Vec<Note>>) -> Vec<Note> {
+    let mut kinds: IndexMap<&str, IndexMap<String, (Note, Vec<usize>)>> = IndexMap::new();
+    for (position, remarks) in remarks.into_iter().enumerate() {
         for note in remarks {
             let alike = kinds.entry(note.code).or_default().entry(note.message.clone()).or_insert((note, Vec::new()));
-            alike.1.push(format!("`{}`", column.name));
+            alike.1.push(position);
         }
     }
+    let names: Vec<String> = columns.iter().map(|column| format!("`{}`", column.name)).collect();
+    let listed = |positions: &[usize]| listing(positions.iter().map(|&position| &names[position]), MOST_LISTED);
     let mut notes = Vec::new();
     for kind in kinds.into_values() {
-        let mut kind = kind.into_values();
-        notes.extend(kind.by_ref().take(MOST_LISTED).map(|(note, names)| Note {
-            message: format!("{}: {}", listing(&names, MOST_LISTED), note.message),
-            remedy: note.remedy.filter(|_| names.len() == 1),
+        let mut unsaid: Option<(Note, Vec<usize>)> = None;
+        for (index, (note, positions)) in kind.into_values().enumerate() {
+            let message = format!("{}: {}", listed(&positions), note.message);
+            let remedy = note.remedy.filter(|_| positions.len() == 1);
+            let note = Note { message, remedy, persists: note.warns, ..note };
+            if note.warns {
+                positions.iter().for_each(|&position| columns[position].warn(&note));
+            }
+            match index < MOST_LISTED {
+                true => notes.push(note),
+                false => unsaid.get_or_insert((note, Vec::new())).1.extend(positions),
+            }
+        }
+        notes.extend(unsaid.map(|(note, positions)| Note {
+            message: format!("likewise {}", listed(&positions)),
+            remedy: None,
+            persists: false,
             ..note
         }));
-        if let Some((note, names)) = kind.next() {
-            let names = names.into_iter().chain(kind.flat_map(|(_, names)| names));
-            notes.push(Note { message: format!("likewise {}", listing(names, MOST_LISTED)), remedy: None, ..note });
-        }
     }
     notes
 }

@@ -7,25 +7,31 @@ use unicode_normalization::is_nfc;
 
 use super::cells::{Texts, is_marker, shown};
 use super::dates::{self, Moment, Order};
-use super::levels;
+use super::decimal::Decimal;
 use super::numbers::{Mark, is_too_long, plain, written};
 use super::options::Settings;
-use crate::data::{Labels, Values, passes};
+use super::{levels, spellings};
+use crate::data::{Labels, Spellings, Values, passes};
 use crate::error::listing;
 use crate::lang::{number_text, quote_name};
 use crate::report::Note;
 
-/// What the rest of the table says about the decimal mark.
-#[derive(Clone, Copy)]
-pub struct Decimal {
-    /// Given by the user, or proven by some column.
-    pub known: Option<Mark>,
-    /// Whether the table looks as if it came from a country of decimal commas.
-    pub suspect_comma: bool,
+/// A column with its type.
+pub struct Typed {
+    pub values: Values,
+    /// Their messages leave naming the column to the caller.
+    pub notes: Vec<Note>,
+    pub spellings: Vec<Spellings>,
 }
 
-/// The values of the column `name`, and notes whose messages leave naming it to the caller.
-pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -> (Values, Vec<Note>) {
+impl Typed {
+    pub fn new(values: Values, notes: Vec<Note>) -> Typed {
+        Typed { values, notes, spellings: Vec::new() }
+    }
+}
+
+/// The cells of the column `name`, in the type that fits them all.
+pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -> Typed {
     let mut column = Typing { name, cells, decimal, settings, notes: Vec::new() };
     let values = if column.cells().all(|cell| settings.is_missing(cell)) {
         Some(Values::numbers(cells.iter().map(|_| f64::NAN)))
@@ -36,13 +42,36 @@ pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -
     };
     if let Some(values) = values {
         column.note_markers();
-        return (values, column.notes);
+        let spellings = match &values {
+            Values::Number(numbers) => spellings::find(name, column.cells(), numbers),
+            _ => Vec::new(),
+        };
+        return Typed { values, notes: column.notes, spellings };
     }
-    let labels = column.labels();
+    let labels = labels(cells, settings);
     if column.notes.is_empty() {
         column.notes.extend(levels::remark(name, &labels, &settings.progress));
     }
-    (Values::Text(labels), column.notes)
+    Typed::new(Values::Text(labels), column.notes)
+}
+
+/// The cells as they are spelled.
+pub fn labels(cells: &Texts, settings: &Settings) -> Labels {
+    let mut distinct = PlIndexSet::default();
+    let code = |cell| if settings.is_missing(cell) { Labels::MISSING } else { distinct.insert_full(cell).0 as u32 };
+    let mut codes = passes::with_room(cells.iter().len());
+    codes.extend(settings.watch(cells.iter()).map(code));
+    let levels = || settings.watch(distinct.iter().copied());
+    match levels().all(|level| level.is_ascii() || is_nfc(level)) {
+        true => Labels::new(codes, levels().map(String::from).collect()),
+        false => Labels::from_iter(levels().map(Some)).at(&codes),
+    }
+}
+
+/// Whether `cell` lists single digits in rising order, as `1,3` does.
+fn is_list_of_choices(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'1'..=b'9'])
+        || matches!(*cell.as_bytes(), [a @ b'1'..=b'9', b',', b @ b'1'..=b'9'] if a < b)
 }
 
 struct Typing<'a> {
@@ -86,16 +115,25 @@ impl<'a> Typing<'a> {
     /// The numbers in the part of each cell that `bare` picks, under the decimal mark that fits them all.
     fn numbers_in(&mut self, bare: impl Fn(&str) -> Option<&str>) -> Option<Vec<f64>> {
         let read = |mark| self.parse_all(|cell| written(bare(cell)?, mark));
-        let expected = self.decimal.known.unwrap_or(if self.decimal.suspect_comma { Mark::Comma } else { Mark::Point });
-        let has_points = self.cells.joined().contains('.');
-        let first = if self.decimal.known.is_none() && has_points { Mark::Point } else { expected };
+        let decimal = self.decimal;
+        let has = |mark: Mark| {
+            self.cells.joined().contains(mark.symbol()) && self.present().any(|cell| cell.contains(mark.symbol()))
+        };
+        let expects_comma = decimal.has_semicolons() && !has(Mark::Point);
+        // Beside 883, 1.545 is more likely to have a point between thousands than three decimals.
+        let is_hundreds = |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
+        let has_thousands = || decimal.has_semicolons() && decimal.has_commas && self.present().any(is_hundreds);
+        let first = decimal.known().unwrap_or(if expects_comma || has_thousands() { Mark::Comma } else { Mark::Point });
         let (mark, numbers) = match read(first) {
             Some(numbers) => (first, numbers),
             None if self.settings.decimal.is_some() => return None,
             None => (first.other(), read(first.other())?),
         };
-        let is_doubtful =
-            self.decimal.known.is_none() && (self.decimal.suspect_comma || self.cells.joined().contains(','));
+        let is_doubtful = match decimal.known() {
+            Some(_) => false,
+            None if expects_comma => decimal.usual() != Mark::Comma,
+            None => decimal.has_semicolons() || decimal.has_commas || has(Mark::Comma),
+        };
         let rivals = is_doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
         let mut readings = self.cells().zip(&numbers).zip(rivals);
         if let Some(((cell, &value), rival)) = readings.find(|((_, value), rival)| value.total_cmp(rival).is_ne()) {
@@ -111,9 +149,22 @@ impl<'a> Typing<'a> {
         if self.cells().zip(&numbers).any(|(cell, value)| value.abs() >= 1000.0 && is_grouped(cell)) {
             self.notes.push(Note::info("thousands", "read without the separators between thousands"));
         }
-        let usual = self.decimal.known.unwrap_or(Mark::Point);
-        if mark != usual && self.cells.joined().contains(mark.symbol()) {
-            let message = format!("read with \"{}\" as the decimal mark, unlike the other columns", mark.symbol());
+        let may_be_choices = decimal.is_comma_separated() && decimal.known().is_none() && mark == Mark::Comma;
+        let doubt = if may_be_choices && self.present().all(is_list_of_choices) {
+            Some("but may be a list of choices")
+        } else {
+            (mark != decimal.usual()).then_some("although other columns have another decimal mark")
+        };
+        let marked = || self.cells().zip(&numbers).find(|(cell, x)| !x.is_nan() && cell.contains(mark.symbol()));
+        if let Some(doubt) = doubt
+            && let Some((cell, &value)) = marked()
+        {
+            let message = format!(
+                "{} is read as {}, {doubt}; if it is no number, read with text = c({})",
+                shown(cell),
+                number_text(value),
+                quote_name(self.name)
+            );
             self.notes.push(Note::warning("decimal_mark", message));
         }
         Some(numbers)
@@ -160,10 +211,11 @@ impl<'a> Typing<'a> {
     fn dates(&mut self) -> Option<Values> {
         // The days, and the flags that any cell raises.
         let read = |order| {
-            let mut any = Moment { days: 0.0, shifted: false, short: false, by_order: false };
+            let mut any = Moment { days: 0.0, shifted: false, short_year: false, short: false, by_order: false };
             let days = self.parse_all(|cell| {
                 let moment = dates::parse(cell, order)?;
                 any.shifted |= moment.shifted;
+                any.short_year |= moment.short_year;
                 any.short |= moment.short;
                 any.by_order |= moment.by_order;
                 Some(moment.days)
@@ -173,7 +225,7 @@ impl<'a> Typing<'a> {
         let fits = |order| self.present().all(|cell| dates::parse(cell, order).is_some());
         let reading =
             self.settings.dates.map_or_else(|| read(Order::DayFirst).or_else(|| read(Order::MonthFirst)), read);
-        let Some((order, days, Moment { shifted, short, by_order, .. })) = reading else {
+        let Some((order, days, Moment { shifted, short_year, short, by_order, .. })) = reading else {
             let order = self.settings.dates?;
             let misfit =
                 self.present().find(|cell| dates::parse(cell, order).is_none()).filter(|cell| dates::is_date(cell));
@@ -197,23 +249,13 @@ impl<'a> Typing<'a> {
                 self.notes.push(Note::info("date_order", format!("read as dates with the {first} first")));
             }
         }
+        if short_year {
+            self.notes.push(Note::info("two_digit_years", "years of two digits are read as 1930 to 2029"));
+        }
         if shifted {
             self.notes.push(Note::info("time_zone", "times are converted to UTC"));
         }
         Some(Values::Date(Arc::new(days)))
-    }
-
-    fn labels(&self) -> Labels {
-        let mut distinct = PlIndexSet::default();
-        let code =
-            |cell| if self.settings.is_missing(cell) { Labels::MISSING } else { distinct.insert_full(cell).0 as u32 };
-        let mut codes = passes::with_room(self.cells.iter().len());
-        codes.extend(self.cells().map(code));
-        let levels = || self.settings.watch(distinct.iter().copied());
-        match levels().all(|level| level.is_ascii() || is_nfc(level)) {
-            true => Labels::new(codes, levels().map(String::from).collect()),
-            false => Labels::from_iter(levels().map(Some)).at(&codes),
-        }
     }
 
     fn note_markers(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{compute, require_distinct_names};
 use crate::data::eval::{Scope, is_summary};
 use crate::data::passes::tabulate;
-use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
+use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
 use crate::error::{Result, counted};
 use crate::lang::Expr;
 use crate::num::memory;
@@ -34,7 +34,8 @@ pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> 
             let error = error!("`{column}` has a value for each row, not one for each group");
             return Err(error.hint(format!("summarize it, as in mean({column})")).at(column.span));
         }
-        columns.push(Column::new(name, compute(name, &expr, scope)?.values.take(&firsts)));
+        let summary = compute(name, &expr, scope)?;
+        columns.push(summary.with_values(summary.values.take(&firsts)));
         earlier.extend(data.find(name).is_none().then_some((name, expr)));
     }
     require_distinct_names(&columns)?;
@@ -95,7 +96,8 @@ pub fn pivot_longer(
     let names = Labels::new(tabulate(length, progress, |index| index as u32 % width)?, names);
     let values = Values::try_concatenate(&Vec::from_iter(stacked.iter().map(|c| c.values.clone())), progress)?;
     let values = values.gather(length, progress, |index| names.codes[index] as usize * rows + repeated.get(index))?;
-    columns.extend([Column::new(names_to, Values::Text(names)), Column::new(values_to, values)]);
+    let schema = Arc::new(Schema::of_stacked(stacked));
+    columns.extend([Column::new(names_to, Values::Text(names)), Column { schema, ..Column::new(values_to, values) }]);
     require_distinct_names(&columns)?;
     Ok(Dataset::new(format!("{} long", data.name), columns))
 }

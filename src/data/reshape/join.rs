@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::combine::{MOST_ROWS, require_room};
 use crate::data::passes::{self, in_stretches, in_turn, tabulate};
-use crate::data::{Column, Dataset, Groups, Rows, Values};
+use crate::data::read::exact_number;
+use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
 use crate::error::{Result, counted, listing};
 use crate::progress::Progress;
 use crate::report::Note;
@@ -37,7 +38,12 @@ pub fn join(
     } else {
         Dataset::new(&left.name, left.try_take(&own, progress)?.columns)
     };
-    let mut notes = Vec::new();
+    let mut notes = Schema::of_stacked(keys.iter().flat_map(|&(a, b)| [a, b])).warnings;
+    let is_mixed = |a: &Column, b: &Column| matches!(a.values, Values::Number(_)) && b.values.as_labels().is_some();
+    for (key, _) in keys.iter().filter(|(a, b)| is_mixed(a, b) || is_mixed(b, a)) {
+        let message = format!("`{}` is text on one side only, and matches the number that it reads as", key.name);
+        notes.push(Note::info("mixed_keys", message));
+    }
     for column in right.columns.iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name)) {
         let mut name = column.name.clone();
         while joined.names().any(|known| known == name) {
@@ -47,12 +53,23 @@ pub fn join(
             let message = format!("both have a column `{}`; that of {} is now `{name}`", column.name, right.name);
             notes.push(Note::info("renamed", message));
         }
-        joined.columns.push(Column::new(name, column.values.gather(total, progress, |row| partners[row] as usize)?));
+        let values = column.values.gather(total, progress, |row| partners[row] as usize)?;
+        joined.columns.push(Column { name, ..column.with_values(values) });
     }
     let lonely = matching.unmatched(0, "the new columns are missing there", progress)?;
     notes.extend(lonely.map(|message| Note::warning("unmatched", message)));
     notes.extend(matching.unmatched(1, "left out", progress)?.map(|message| Note::info("unmatched", message)));
     Ok((joined, notes))
+}
+
+/// Where the `other` key holds numbers, text that reads as a number is spelled as that number is, so `007` matches 7.
+fn respelled(key: &Values, other: &Values, progress: &Progress) -> Result<Values> {
+    let (Some(labels), Values::Number(_)) = (key.as_labels(), other) else { return Ok(key.clone()) };
+    let levels = tabulate(labels.levels.len(), progress, |code| {
+        let level = &labels.levels[code];
+        exact_number(level).and_then(|number| Values::from(number).text(0)).or_else(|| Some(level.clone()))
+    })?;
+    Ok(Values::Text(Labels::from_iter(levels).at(&labels.codes)))
 }
 
 /// The rows of both sides, grouped by their keys. Those on the right are numbered on from those on the left.
@@ -66,12 +83,14 @@ struct Matching<'a> {
 impl<'a> Matching<'a> {
     fn new(left: &'a Dataset, right: &'a Dataset, keys: &[(&Column, &Column)], progress: &Progress) -> Result<Self> {
         let stack = |(a, b): &(&Column, &Column)| {
-            // Beside text, numbers match as they are written.
+            a.require_distinct_codes().map_err(|error| error.within(&left.name))?;
+            b.require_distinct_codes().map_err(|error| error.within(&right.name))?;
             if matches!(a.values, Values::Date(_)) != matches!(b.values, Values::Date(_)) {
                 let [here, there] = [a, b].map(|key| key.values.type_phrase());
                 bail!("the key `{}` is {here} on one side and {there} on the other", a.name);
             }
-            Ok(match Values::try_concatenate(&[a.values.clone(), b.values.clone()], progress)? {
+            let sides = [respelled(&a.values, &b.values, progress)?, respelled(&b.values, &a.values, progress)?];
+            Ok(match Values::try_concatenate(&sides, progress)? {
                 // The order of the groups does not matter, and a factor's levels need no sorting.
                 Values::Text(labels) => Column::new(&a.name, Values::Factor(labels)),
                 values => Column::new(&a.name, values),

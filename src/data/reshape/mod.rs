@@ -84,7 +84,7 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let by_group = scope.groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
     let derivation =
         if matches!(values, Values::Number(_)) && !by_group { derivation(expr, scope)? } else { Vec::new() };
-    Ok(Column { name: name.into(), values, derivation })
+    Ok(Column { name: name.into(), schema: scope.schema_of(expr, &values), values, derivation })
 }
 
 /// How `expr` comes from a single number column, if it does, and how that column came from another.
@@ -179,7 +179,7 @@ pub fn groups(by: &Expr, scope: &Scope) -> Result<Groups> {
 /// The values of `expr`, called by its column's name or else as it is written.
 pub fn named_values(expr: &Expr, scope: &Scope) -> Result<Column> {
     match expr.as_name().and_then(|name| scope.column_named(name)) {
-        Some(column) => Ok(column.clone()),
+        Some(column) => Ok(scope.use_column(column).clone()),
         None => compute(&scope.respell(expr).to_string(), expr, scope),
     }
 }

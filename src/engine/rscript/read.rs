@@ -27,6 +27,7 @@ const FOLLOWED: &[&str] = &[
     "units_row",
     "totals_row",
     "footnote",
+    "closing_row",
     "empty_rows",
     "short_rows",
     "header",
@@ -99,7 +100,7 @@ fn delimited(args: &Args, path: &Path, separator: &str, data: &Dataset, report: 
     let marks: Vec<_> = report.notes.iter().filter(|note| note.code == "decimal_mark").collect();
     let is_doubtful = report.notes.iter().any(|note| note.code == "ambiguous_numbers");
     // R is given one decimal mark for all columns. A warning says that one of them has another.
-    let has_one_mark = marks.iter().all(|note| !note.warns) && (!is_doubtful || separator != ";");
+    let has_one_mark = marks.iter().all(|note| !note.warns) && (!is_doubtful || (separator != ";" && marks.is_empty()));
     if !has_only(report, FOLLOWED) || !has_one_mark || !is_split_alike(path, separator, data)? {
         return Ok(None);
     }

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use crate::data::eval::match_arguments;
+use crate::data::{Column, Values};
 use crate::engine::results::verb_of;
 use crate::engine::{Item, Object};
 use crate::lang::{Arg, Expr, Node, Statement};
@@ -98,6 +99,17 @@ impl Rerun<'_> {
         self.item.report.notes.iter().any(|note| note.code == code)
     }
 
+    /// Whether it reads a file whose name has one of these `endings`, and finds a column that passes `test`.
+    fn reads(&self, endings: &[&str], test: impl Fn(&Column) -> bool) -> bool {
+        let Object::Data(data) = &self.item.object else { return false };
+        let is_path = |part: &Expr| matches!(&part.node, Node::Text(path) if endings.iter().any(|end| path.to_lowercase().ends_with(end)));
+        self.calls(&["read"]) && self.expr.any(&is_path) && data.columns.iter().any(test)
+    }
+
+    fn says(&self, code: &str, words: &str) -> bool {
+        self.calls(&["read"]) && self.item.report.notes.iter().any(|it| it.code == code && it.message.contains(words))
+    }
+
     fn dot_took_row_names(&self) -> bool {
         let has_row_names = self.item.object.models().iter().any(|named| named.model.data().find("row_name").is_some());
         let names = self.expr.names();
@@ -109,6 +121,42 @@ impl Rerun<'_> {
 type Change = (fn(&Rerun) -> bool, &'static str);
 
 const CHANGES: &[Change] = &[
+    (
+        |rerun| {
+            [("closing_row", ""), ("totals_row", "row of means"), ("stray_text", "in row 1 ")]
+                .iter()
+                .any(|(code, words)| rerun.says(code, words))
+                || rerun.reads(&[""], |column| column.name.starts_with('#'))
+        },
+        "a first or last row is now left out only if it holds a comment, units, totals or means",
+    ),
+    (
+        |rerun| rerun.says("ambiguous_numbers", "") && rerun.has_note("decimal_mark"),
+        "a comma in one column no longer sets the decimal mark of another",
+    ),
+    (|rerun| rerun.says("two_digit_years", ""), "years of two digits are now 1930 to 2029"),
+    (
+        |rerun| {
+            const START_OF_1900: f64 = -25_567.0;
+            let is_early = |column: &Column| matches!(&column.values, Values::Date(days) if days.iter().any(|&day| day < START_OF_1900));
+            rerun.says("formulas", "")
+                || (rerun.says("merged_cells", "") && rerun.reads(&[".ods"], |_| true))
+                || rerun.reads(&[".xlsx", ".xlsm", ".xlsb", ".xls"], is_early)
+        },
+        "dates before 1900, placeholder results of formulas and merged cells in .ods were misread",
+    ),
+    (
+        |rerun| {
+            let has_numbered_levels = |column: &Column| matches!(&column.values, Values::Factor(labels) if labels.levels.iter().all(|level| level.parse::<f64>().is_ok()));
+            rerun.reads(&[".arrow", ".arrows", ".feather", ".ipc", ".parquet", ".pq"], has_numbered_levels)
+        },
+        "categories of numbers are now factors",
+    ),
+    (
+        |rerun| (rerun.says("times", "") || rerun.says("missing_markers", "")) && rerun.reads(&[".rds"], |_| true),
+        "lubridate's periods and the missing codes of labelled text were misread",
+    ),
+    (|rerun| rerun.has_note("mixed_keys"), "a number key now matches text such as 007"),
     (
         |rerun| rerun.item.object.is_fit() && rerun.has_note("unknown_trials"),
         "proportions with no number of trials are now quasibinomial, so the standard errors differ",

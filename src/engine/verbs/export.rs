@@ -78,6 +78,7 @@ pub const VERBS: &[Verb] = &[
             let (path, (script, notes)) = (args.path()?, r_script(args.workspace, args.progress)?);
             args.write_file(&path, |out| Ok(out.write_all(script.as_bytes())?))?;
             args.note(notes);
+            repeat_warnings(args, args.workspace.items().map(|(_, item)| &*item.report));
             Ok(wrote(&path))
         },
     },
@@ -99,6 +100,7 @@ fn write(args: &Args) -> Result<Output> {
         }),
         _ => Err(unknown_format(&path, ".csv, .tsv, .parquet or .xlsx")),
     }?;
+    args.note(data.warnings());
     let size = format!("{} and {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"));
     let mut report = overview::columns(&data);
     report.title = format!("Wrote {size} to {}", path.display());
@@ -120,7 +122,7 @@ fn subject(args: &Args) -> Result<Report> {
         Object::Data(data) => Report {
             basis: basis::of_data(data),
             figure: item.report.figure.clone(),
-            ..Report::default().table(Table::new("rows", overview::fields(data)))
+            ..Report::default().table(Table::new("rows", overview::fields(data))).notes(data.warnings())
         },
         _ => Report::clone(&item.report),
     })
@@ -128,6 +130,7 @@ fn subject(args: &Args) -> Result<Report> {
 
 fn export(args: &Args) -> Result<Output> {
     let (report, path, progress) = (subject(args)?, args.path()?, args.progress);
+    repeat_warnings(args, [&report]);
     let format = extension(&path);
     // Other formats round as they print, and a sheet keeps the digits that it does not show.
     let report = tailor(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;
@@ -209,6 +212,7 @@ fn report(args: &Args) -> Result<Output> {
         if let Some(Err(error)) = report.figure.as_ref().map(|figure| figure.get(&args.progress.quiet())) {
             report = Report { figure: None, ..report }.notes([Note::info("no_plot", format!("no plot: {error}"))]);
         }
+        repeat_warnings(args, [&report]);
         (statement.to_owned(), report)
     };
     let title = args.text("title")?.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
@@ -217,6 +221,12 @@ fn report(args: &Args) -> Result<Output> {
         form.write_document(out, &title, args.workspace.history(args.progress).map(entry), args.progress)
     })?;
     Ok(wrote(&path))
+}
+
+/// Gives the warnings that persist in `reports`, such as those from reading, for which a file may have no place.
+fn repeat_warnings<'a>(args: &Args, reports: impl IntoIterator<Item = &'a Report>) {
+    let notes = reports.into_iter().flat_map(|report| report.notes.iter().chain(&report.basis.omissions));
+    args.note(notes.filter(|note| note.persists && note.warns).cloned());
 }
 
 fn unknown_format(path: &Path, endings: &str) -> Error {

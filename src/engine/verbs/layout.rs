@@ -64,7 +64,10 @@ fn plan(args: &Args) -> Result<Output> {
     }
     if args.get("entries").is_some() || names.is_none() {
         let given = args.expr("entries")?;
-        let values = args.on(args.workspace.data().map(|data| &**data), |scope| scope.eval(given))?;
+        let values = args.on(args.workspace.data().map(|data| &**data), |scope| {
+            let values = scope.eval(given)?;
+            scope.require_distinct_codes(given, &values).map(|()| values)
+        })?;
         names = Some(match values.as_numbers().map(|numbers| &numbers[..]) {
             Some([_]) => {
                 let most = ground.rows.saturating_mul(ground.columns) as f64;

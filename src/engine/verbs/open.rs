@@ -33,6 +33,7 @@ pub const VERBS: &[Verb] = &[
             Param::new("na", Takes::Value, "further texts that mean missing"),
             Param::new("encoding", Takes::Value, "such as \"windows-1252\", if it is not UTF-8"),
             Param::new("dates", Takes::Choice(&["dmy", "mdy"]), "the order of day and month"),
+            Param::new("text", Takes::Name, "columns to keep as they are spelled, such as codes: c(line, plot)"),
         ]],
         example: Example {
             data: "severity",
@@ -151,6 +152,7 @@ fn read_file(args: &Args) -> Result<Output> {
         na: args.read("na", |scope, texts| scope.texts(texts))?.unwrap_or_default(),
         encoding: args.text("encoding")?,
         dates: args.choice("dates")?.map(String::from),
+        text: args.get("text").into_iter().flat_map(Expr::items).map(|name| args.word(name)).collect::<Result<_>>()?,
     };
     // A path that is worked out is journalled as it came out, so that a saved session can move it.
     let (path, given) = (args.path()?, &Expr::text(args.word(args.expr("path")?)?));
@@ -178,7 +180,7 @@ fn data_frame(args: &Args) -> Result<Output> {
         args.on(data, |scope| {
             let values = scope.eval(expr)?;
             values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
-            Ok(Column::new(name, values))
+            Ok(Column { schema: scope.schema_of(expr, &values), ..Column::new(name, values) })
         })
     };
     let mut columns = args.assignments()?.into_iter().map(column).collect::<Result<Vec<_>>>()?;

@@ -47,7 +47,12 @@ impl Workspace {
         }
 
         let mut warnings = step.notes.clone();
-        warnings.extend(sources.iter().filter_map(|source| step.note_on(source)));
+        for changed in sources.iter().filter_map(|source| step.note_on(source)) {
+            if let Object::Data(data) = &mut item.object {
+                Arc::make_mut(data).columns.iter_mut().for_each(|column| column.warn(&changed));
+            }
+            warnings.push(changed.persisting());
+        }
         if step.is_format_1 {
             warnings.extend(changes_since_format_1(&statement, &item, !step.is_quiet));
         }

@@ -100,6 +100,7 @@ fn beams(plot: Plot, labels: &Labels, counts: &[usize], length: impl Fn(usize) -
 }
 
 pub fn bar(column: &Column) -> Result<Picture> {
+    column.require_distinct_codes()?;
     let (name, rows) = (&column.name, column.values.len());
     let unsorted = column.values.as_labels().filter(|labels| labels.levels.len() > MOST_SORTED);
     let labels = unsorted.cloned().unwrap_or_else(|| column.values.to_factor());

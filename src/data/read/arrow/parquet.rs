@@ -1,14 +1,18 @@
 //! Parquet files. Only the bytes of the columns being decoded are in memory.
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use polars::io::parquet::read::_internal::to_deserializer;
 use polars::prelude::*;
+use polars_arrow::array::DictionaryArray;
+use polars_arrow::io::ipc::read::deserialize_schema;
 use rayon::prelude::*;
 
-use super::{add, levels, repeated_names, unreadable};
-use crate::data::read::declared::Found;
+use super::columns::{add, levels, repeated_names, unreadable};
+use super::pages::{check_chunk, check_footer};
+use crate::data::read::found::Found;
 use crate::data::read::guard::damaged;
 use crate::data::read::options::Settings;
 use crate::data::read::source::Source;
@@ -20,12 +24,14 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     if !source.ends_with(b"PAR1")? {
         return Err(damaged("its end is missing"));
     }
+    check_footer(&source)?;
     let mut reader = ParquetReader::new(source.cursor());
     let schema = reader.schema().map_err(|cause| match cause {
         PolarsError::Duplicate(_) => repeated_names(),
         cause => damaged(cause),
     })?;
     let file = File { source: &source, metadata: reader.get_metadata().map_err(damaged)? };
+    let declared = file.declared_schema().unwrap_or_default();
     progress.stage("", schema.len());
     let column = |field: &ArrowField| {
         progress.check()?;
@@ -33,15 +39,26 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         match unreadable(&field.dtype) {
             Some(holds) => found.leave_out(&field.name, holds),
             None => {
-                let levels = levels(field, || file.dictionary(field, progress));
                 let series = file.series(&as_stored(field), progress)?;
+                let is_category =
+                    matches!(declared.get(&field.name), Some(ArrowField { dtype: ArrowDataType::Dictionary(..), .. }));
+                let levels = match is_category && series.dtype().is_primitive_numeric() {
+                    true => Some(rising_levels(&series).map_err(damaged)?),
+                    false => levels(field, || file.dictionary(field, progress)),
+                };
                 add(&mut found, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
             }
         }
         progress.advance(1).map(|()| found)
     };
     let fields: Vec<&ArrowField> = schema.iter_values().collect();
-    Found::all(fields.into_par_iter().map(column).collect())?.table()
+    Found::all(fields.into_par_iter().map(column).collect())?.table(settings)
+}
+
+/// Parquet keeps no order for categories that are numbers.
+fn rising_levels(numbers: &Series) -> PolarsResult<Vec<String>> {
+    let levels = numbers.unique()?.sort(SortOptions::default())?.cast(&DataType::String)?;
+    Ok(levels.str()?.iter().flatten().map(String::from).collect())
 }
 
 /// The type to decode a column as, where that differs from the one that it had before it was written.
@@ -65,6 +82,15 @@ struct File<'a> {
 }
 
 impl File<'_> {
+    /// The types that the columns had in Arrow. polars takes a dictionary of numbers for plain numbers.
+    fn declared_schema(&self) -> Option<ArrowSchema> {
+        /// A marker and a length stand before the message.
+        const PREFIX: usize = 8;
+        let entry = self.metadata.key_value_metadata.iter().flatten().find(|entry| entry.key == "ARROW:schema")?;
+        let message = BASE64_STANDARD.decode(entry.value.as_ref()?).ok()?;
+        Some(deserialize_schema(message.get(PREFIX..)?).ok()?.0)
+    }
+
     fn series(&self, field: &ArrowField, progress: &Progress) -> Result<Series> {
         let mut series = Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field));
         for group in 0..self.metadata.row_groups.len() {
@@ -89,7 +115,9 @@ impl File<'_> {
         let mut chunks = Vec::new();
         for chunk in group.columns_under_root_iter(&field.name).ok_or_else(|| damaged("a column is missing"))? {
             let range = chunk.byte_range();
-            chunks.push((chunk, self.source.read(range.start as usize..range.end as usize)?.into()));
+            let bytes = self.source.read(range.start as usize..range.end as usize)?;
+            check_chunk(chunk, &bytes, group.num_rows())?;
+            chunks.push((chunk, bytes.into()));
         }
         Ok(to_deserializer(chunks, field.clone(), None).map_err(damaged)?.0)
     }
@@ -104,7 +132,7 @@ impl File<'_> {
             for group in 0..self.metadata.row_groups.len() {
                 progress.check().ok()?;
                 for array in self.arrays(group, &own).ok()? {
-                    let array = as_result_of(Categorical32Chunked::to_arrow, array.as_any())?;
+                    let array = array.as_any().downcast_ref::<DictionaryArray<u32>>()?;
                     let series = Series::from_arrow(PlSmallStr::EMPTY, array.values().clone()).ok()?;
                     texts.extend(series.str().ok()?.iter().flatten().map(String::from));
                 }
@@ -113,9 +141,4 @@ impl File<'_> {
         };
         catch_unwind(AssertUnwindSafe(texts)).ok().flatten().unwrap_or_default()
     }
-}
-
-/// Downcasts to a type that polars returns but does not export.
-fn as_result_of<A, B, T: Any>(_: fn(&A, B) -> T, value: &dyn Any) -> Option<&T> {
-    value.downcast_ref()
 }

@@ -2,9 +2,14 @@
 
 mod stream;
 
+use std::collections::HashMap;
+
+use chrono::NaiveDate;
+
 use super::cells::Raw;
 use super::dates::SECONDS_A_DAY;
-use super::declared::{self, Found, nested};
+use super::declared;
+use super::found::{Found, nested};
 use super::guard::damaged;
 use super::options::Settings;
 use super::source::Source;
@@ -25,7 +30,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         found.add("", texts(names, settings));
     }
     object.add_to(&mut found, "", settings)?;
-    found.table()
+    found.table(settings)
 }
 
 fn texts(labels: &Labels, settings: &Settings) -> Raw {
@@ -56,8 +61,12 @@ impl Object {
 
     /// The numbers of an attribute, likewise.
     fn figures(&self, attribute: &str) -> &[f64] {
-        match self.attribute(attribute).map(|value| &value.data) {
-            Some(Data::Integers(numbers) | Data::Reals(numbers)) => numbers,
+        self.attribute(attribute).map_or(&[], Object::as_figures)
+    }
+
+    fn as_figures(&self) -> &[f64] {
+        match &self.data {
+            Data::Integers(numbers) | Data::Reals(numbers) | Data::Logicals(numbers) => numbers,
             _ => &[],
         }
     }
@@ -98,6 +107,7 @@ impl Object {
     fn add_to(mut self, found: &mut Found, name: &str, settings: &Settings) -> Result<()> {
         let data = std::mem::take(&mut self.data);
         match (data, self.figures("dim")) {
+            (Data::List(parts), _) if self.is("POSIXlt") => found.add(name, self.calendar_times(&parts)?),
             (Data::List(parts), shape) if self.is("data.frame") || (name.is_empty() && shape.is_empty()) => {
                 let names = self.words("names");
                 for (at, part) in parts.into_iter().enumerate() {
@@ -125,6 +135,7 @@ impl Object {
     fn add_column(&self, found: &mut Found, name: &str, data: Data, settings: &Settings) -> Result<()> {
         settings.progress.check()?;
         match data {
+            Data::Texts(codes) if self.is("haven_labelled") => found.add(name, self.labelled_texts(&codes, settings)),
             Data::Texts(labels) => found.add(name, texts(&labels, settings)),
             Data::Logicals(truths) => found.add(name, declared::logicals(truths)),
             Data::Integers(numbers) | Data::Reals(numbers) => found.add(name, self.numbers(numbers, settings)?),
@@ -148,6 +159,10 @@ impl Object {
                 Some(unit) => unit,
             };
             declared::times(numbers, unit)
+        } else if self.is("Period") {
+            declared::times(self.period_seconds(numbers), "seconds")
+        } else if self.is("Duration") || self.is("Interval") {
+            declared::times(numbers, "seconds")
         } else if self.is("integer64") {
             let whole = |bits: &f64| Some(bits.to_bits() as i64).filter(|&whole| whole != i64::MIN);
             declared::wholes(numbers.iter().map(whole), settings)
@@ -156,6 +171,49 @@ impl Object {
         } else {
             Raw::Numbers(numbers)
         })
+    }
+
+    /// A period of lubridate holds its `seconds`, and has the larger units as attributes. Its year has 365.25 days.
+    fn period_seconds(&self, mut seconds: Vec<f64>) -> Vec<f64> {
+        const YEAR: f64 = 365.25 * SECONDS_A_DAY;
+        let units =
+            [("year", YEAR), ("month", YEAR / 12.0), ("day", SECONDS_A_DAY), ("hour", 3600.0), ("minute", 60.0)];
+        for (unit, length) in units {
+            seconds.iter_mut().zip(self.figures(unit)).for_each(|(seconds, count)| *seconds += count * length);
+        }
+        seconds
+    }
+
+    /// A POSIXlt, whose `parts` are the calendar's and the clock's. Only its offsets, if it has them, lead to UTC.
+    fn calendar_times(&self, parts: &[Object]) -> Result<Raw> {
+        let names = self.words("names");
+        let part = |name: &str| {
+            let part = names.iter().zip(parts).find(|(known, _)| **known == Some(name));
+            part.map_or(&[][..], |(_, part)| part.as_figures())
+        };
+        let fields = ["year", "mon", "mday", "hour", "min", "sec"].map(part);
+        let rows = fields.iter().map(|field| field.len()).max().unwrap_or(0);
+        if rows > 0 && fields.iter().any(|field| field.is_empty()) {
+            return Err(damaged("a time lacks one of its parts"));
+        }
+        // R lets a part run over into the next, as 32 January does.
+        let clock_time = |row: usize| {
+            let [year, month, day, hour, minute, second] = fields.map(|field| field[row % field.len()]);
+            let months = Some(12.0 * (1900.0 + year) + month).filter(|months| months.is_finite())? as i32;
+            let first = NaiveDate::from_ymd_opt(months.div_euclid(12), months.rem_euclid(12) as u32 + 1, 1)?;
+            Some(
+                f64::from(first.to_epoch_days()) + day - 1.0 + (3600.0 * hour + 60.0 * minute + second) / SECONDS_A_DAY,
+            )
+        };
+        let mut days: Vec<f64> = (0..rows).map(|row| clock_time(row).unwrap_or(f64::NAN)).collect();
+        let (offsets, zone) = (part("gmtoff"), self.word("tzone").unwrap_or_default());
+        if offsets.len() == rows && days.iter().zip(offsets).all(|(day, offset)| day.is_nan() || !offset.is_nan()) {
+            days.iter_mut().zip(offsets).for_each(|(day, offset)| *day -= offset / SECONDS_A_DAY);
+            return Ok(declared::dates(days, Some(zone)));
+        }
+        let is_local = !declared::is_utc(zone) && days.iter().any(|day| day.fract().abs() > 0.0);
+        let note = is_local.then(|| Note::info("time_zone", "times are read as the local clock showed them"));
+        Ok(Raw::Declared(Values::Date(days.into()), Vec::from_iter(note)))
     }
 
     fn factor(&self, numbers: &[f64], settings: &Settings) -> Result<Raw> {
@@ -177,10 +235,25 @@ impl Object {
         let (listed, range) = (self.figures("na_values"), self.figures("na_range"));
         let is_missing = |code: f64| listed.contains(&code) || matches!(*range, [a, b] if a <= code && code <= b);
         let missing = numbers.iter_mut().filter(|code| is_missing(**code)).map(|code| *code = f64::NAN).count();
-        let message = format!("{} that the file declares missing read as missing", counted(missing, "value"));
-        let notes = Vec::from_iter((missing > 0).then(|| Note::info("missing_markers", message)));
-        declared::labelled(numbers, &Vec::from_iter(labels), notes, settings)
+        declared::labelled(numbers, &Vec::from_iter(labels), declared_missing(missing), settings)
     }
+
+    /// As [`Object::labelled`], where the codes are texts.
+    fn labelled_texts(&self, codes: &Labels, settings: &Settings) -> Raw {
+        let names = self.attribute("labels").map_or(Vec::new(), |labels| labels.words("names"));
+        let labels: HashMap<&str, &str> =
+            self.words("labels").into_iter().zip(names).filter_map(|(code, name)| code.zip(name)).collect();
+        let listed = self.words("na_values");
+        let present = codes.levels.iter().map(|code| Some(code).filter(|code| !listed.contains(&Some(code.as_str()))));
+        let present = Labels::from_iter(present).at(&codes.codes);
+        let gaps = |labels: &Labels| passes::count(&labels.codes, |code| code == Labels::MISSING);
+        declared::labelled_texts(&present, &labels, declared_missing(gaps(&present) - gaps(codes)), settings)
+    }
+}
+
+fn declared_missing(count: usize) -> Vec<Note> {
+    let message = format!("{} that the file declares missing read as missing", counted(count, "value"));
+    Vec::from_iter((count > 0).then(|| Note::info("missing_markers", message)))
 }
 
 fn matrix_columns(cells: &Data, rows: usize) -> Vec<Data> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use encoding_rs::{Encoding, WINDOWS_1252};
 
 use crate::data::passes::{blocks, in_turn, tabulate, with_room};
-use crate::data::read::guard::damaged;
+use crate::data::read::guard::{damaged, overclaimed};
 use crate::data::read::source::{Cursor, Source};
 use crate::data::{Labels, LabelsBuilder};
 use crate::error;
@@ -134,7 +134,7 @@ impl Stream<'_> {
     /// The length of a vector whose elements take at least `size` bytes each.
     fn length(&mut self, size: usize) -> Result<usize> {
         let length = usize::try_from(self.int()?).ok().filter(|length| length * size <= self.left);
-        length.ok_or_else(|| damaged("it claims more data than it can hold"))
+        length.ok_or_else(overclaimed)
     }
 
     fn numbers<const SIZE: usize>(&mut self, value: impl Fn([u8; SIZE]) -> f64) -> Result<Vec<f64>> {
@@ -242,7 +242,8 @@ impl Stream<'_> {
         self.item_after(flags, depth).map(|_| Data::Pairs(pairs))
     }
 
-    /// A vector that R has not spelled out: a range, numbers that are yet to become text, or a wrapper of another.
+    /// A vector that R has not spelled out: a range, numbers that are yet to become text, or a wrapper of another,
+    /// as the columns that R's arrow package reads are.
     fn alternative(&mut self, depth: usize) -> Result<Object> {
         let first = |object: Object| match object.data {
             Data::Pairs(mut pairs) => pairs.swap_remove(0).1.data,
@@ -254,7 +255,7 @@ impl Stream<'_> {
             ("compact_realseq", Data::Reals(range)) => Data::Reals(self.range(&range)?),
             ("deferred_string", Data::Integers(numbers)) => self.written(&numbers, |whole| whole.to_string())?,
             ("deferred_string", Data::Reals(numbers)) => self.written(&numbers, |real| rounded_text(real, 15))?,
-            (class, wrapped) if class.starts_with("wrap_") => wrapped,
+            (class, wrapped) if class.starts_with("wrap_") || class.starts_with("arrow::") => wrapped,
             _ => Data::Other,
         };
         Ok(Object { data, attributes })

@@ -1,7 +1,7 @@
 //! Takes off the apostrophes that were written to keep a spreadsheet from calculating a text such as `+N`.
 
-use super::super::Reading;
-use super::super::cells::shown;
+use crate::data::read::cells::shown;
+use crate::data::read::table::Reading;
 use crate::data::{Labels, Values};
 use crate::report::Note;
 use crate::report::spreadsheet::without_apostrophe;

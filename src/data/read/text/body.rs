@@ -117,6 +117,7 @@ fn append(whole: &mut Piece, piece: Piece) {
             _ => *column = None,
         }
     }
+    whole.paddings.iter_mut().zip(piece.paddings).for_each(|(padding, more)| padding.merge(more));
     whole.short_rows.add(piece.short_rows, whole.rows);
     whole.stray_quotes.add(piece.stray_quotes, whole.rows);
     whole.empty_rows += piece.empty_rows;

@@ -2,13 +2,14 @@
 
 use memchr::memchr_iter;
 
-use super::records::{Records, Separator, is_line_end, lines};
+use super::records::{Records, is_line_end, lines};
 use crate::data::read::cells::Row;
-use crate::data::read::layout::{opens_comment, without_closing_rows};
+use crate::data::read::closing::MOST_CLOSING_ROWS;
+use crate::data::read::options::Separator;
+use crate::data::read::rows::opens_comment;
 use crate::data::read::source::Source;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::report::Note;
 use crate::{bail, error};
 
 const FIRST_LOOK: usize = 1 << 16;
@@ -49,15 +50,13 @@ fn refuse_binary(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Where the data that begin at `start` end, and notes on what follows them. `sample` holds their first rows.
-pub fn data_end(
+/// The last rows of the table that begins at `start`, and where each of them starts and the last one ends.
+pub fn tail(
     source: &Source,
     start: usize,
     separator: &Separator,
-    sample: &[Row],
     width: usize,
-) -> Result<(usize, Vec<Note>)> {
-    const MOST_CLOSING_LINES: usize = 12;
+) -> Result<(Vec<Row<'static>>, Vec<usize>)> {
     let is_filler =
         |byte: &u8| byte.is_ascii_whitespace() || b"\0\x1a".contains(byte) || *separator == Separator::Byte(*byte);
     // A sheet may be exported with a million empty rows.
@@ -78,12 +77,13 @@ pub fn data_end(
     let whole_lines: Vec<(usize, &[u8])> = lines(&bytes).skip(usize::from(from > start)).collect();
     // A line with an odd number of quote marks may be the end of a longer cell, so it and all above it are data.
     let is_paired = |line: &[u8]| memchr_iter(b'"', line).count().is_multiple_of(2);
-    let last = whole_lines.iter().rev().take(MOST_CLOSING_LINES).take_while(|(_, line)| is_paired(line));
+    let last = whole_lines.iter().rev().take(MOST_CLOSING_ROWS).take_while(|(_, line)| is_paired(line));
     let last = last.map_while(|&(at, line)| Some((at, str::from_utf8(line).ok()?)));
+    let row = |line| Records::new(line, separator).next().into_iter().flatten().map(|cell| cell.into_owned().into());
     let (mut starts, mut rows): (Vec<usize>, Vec<Row>) =
-        last.map(|(at, line)| (at, Records::new(line, separator).next().unwrap_or_default())).unzip();
+        last.map(|(at, line)| (from + at, row(line).collect())).unzip();
     starts.reverse();
     rows.reverse();
-    let (kept, notes) = without_closing_rows(&rows, sample, width);
-    Ok((from + starts.get(kept).copied().unwrap_or(bytes.len()), notes))
+    starts.push(from + bytes.len());
+    Ok((rows, starts))
 }

@@ -2,6 +2,7 @@
 //!
 //! The first lines give the separator, the layout, and a guess at which columns are plain numbers. Those are parsed
 //! straight to doubles; the others, and any for which the guess fails, are kept as text until every cell is known.
+//! A column of numbers whose padding varies is read as text too, to find the cells that spell one number.
 
 pub mod apostrophes;
 mod body;
@@ -12,16 +13,15 @@ mod sniff;
 
 use std::ops::Range;
 
-pub use records::Separator;
-
-use super::Reading;
 use super::cells::{Raw, Row, is_empty_row};
+use super::closing::Closing;
+use super::decimal::Decimal;
 use super::layout::Layout;
-use super::numbers::{Mark, proven_mark};
-use super::options::Settings;
+use super::numbers::Mark;
+use super::options::{Separator, Settings};
 use super::source::{Source, changed};
-use super::table::Table;
-use super::typing::Decimal;
+use super::spellings::Padding;
+use super::table::{Reading, Table};
 use crate::bail;
 use crate::error::{Result, counted};
 use crate::progress::Progress;
@@ -44,26 +44,54 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     }
     let layout = Layout::find(&rows, settings);
     let (sample, data_start) = (&rows[layout.first..], start + starts[layout.first]);
-    let (data_end, closing_notes) = ends::data_end(&source, data_start, &separator, sample, layout.width)?;
-    let sample = &sample[..starts[layout.first..rows.len()].partition_point(|at| start + at < data_end)];
-
-    let cells = |column: usize| sample.iter().filter_map(move |row| row.get(column)).map(AsRef::as_ref);
-    let known = settings.decimal.or_else(|| proven_mark((0..layout.width).map(cells)));
-    let mark = known.or((separator == Separator::Byte(b',')).then_some(Mark::Point));
-    let parser = Parser { separator: &separator, plans: &[], mark, settings };
-    let plan =
-        |column| if cells(column).all(|cell| parser.number(cell).is_some()) { Plan::Numbers } else { Plan::Texts };
-    let plans: Vec<Plan> = (0..layout.width).map(plan).collect();
-    let piece = read_columns(name, &source, data_start..data_end, Parser { plans: &plans, ..parser }, progress)?;
+    let (tail, ends) = ends::tail(&source, data_start, &separator, layout.width)?;
+    let mut closing = Closing::new(&tail, sample, layout.width);
+    let (piece, decimal) = loop {
+        let data_end = ends[closing.kept];
+        let sample = &sample[..starts[layout.first..rows.len()].partition_point(|at| start + at < data_end)];
+        let (plans, mark, decimal) = plans(sample, &layout, &separator, settings);
+        let parser = Parser { separator: &separator, plans: &plans, mark, settings };
+        let piece = read_columns(name, &source, data_start..data_end, parser, progress)?;
+        if closing.confirm(&Vec::from_iter(piece.columns.iter().flatten()), 0..piece.rows) {
+            break (piece, decimal);
+        }
+    };
 
     let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
     let stats = layout_stats(&separator, settings.skip.unwrap_or(0) + above, layout.width);
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
-    notes.extend(layout.notes.into_iter().chain(closing_notes).chain(row_notes(&piece, &separator, settings)));
-    let decimal = Decimal { known, suspect_comma: separator == Separator::Byte(b';') };
+    notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
     let columns = piece.columns.into_iter().flatten().collect();
-    let reading = Table { headings: layout.headings, columns, decimal, notes }.finish(name, settings, progress)?;
-    Ok(Reading { layout: stats, ..apostrophes::remove(reading) })
+    let table = Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new() };
+    Ok(Reading { layout: stats, ..apostrophes::remove(table.finish(name, settings, progress)?) })
+}
+
+/// How to read each column, the decimal mark of those that are planned as numbers, and what `sample` says of marks.
+fn plans(
+    sample: &[Row],
+    layout: &Layout,
+    separator: &Separator,
+    settings: &Settings,
+) -> (Vec<Plan>, Option<Mark>, Decimal) {
+    let cells = |column: usize| sample.iter().filter_map(move |row| row.get(column)).map(AsRef::as_ref);
+    let heading = |column: usize| layout.headings.as_ref().map_or("", |headings| &headings[column]);
+    let is_text = |column: usize| settings.may_be_text(column, heading(column));
+    let mut decimal = Decimal::new(settings, Some(separator));
+    let has_two_readings: Vec<bool> = (0..layout.width).map(|at| !is_text(at) && decimal.add(cells(at))).collect();
+    let is_in_doubt = decimal.known().is_none() && decimal.has_commas;
+    let mark = (decimal.known().is_some() || is_in_doubt || decimal.is_comma_separated()).then(|| decimal.usual());
+    let parser = Parser { separator, plans: &[], mark, settings };
+    // Whatever may need a warning goes by way of text.
+    let may_be_choices = |column: usize| {
+        is_in_doubt
+            && decimal.is_comma_separated()
+            && cells(column).any(|cell: &str| cell.len() == 3 && cell.contains(','))
+    };
+    let plan = |column: usize| {
+        let is_plain = !is_text(column) && !(is_in_doubt && has_two_readings[column]) && !may_be_choices(column);
+        if is_plain && cells(column).all(|cell| parser.number(cell).is_some()) { Plan::Numbers } else { Plan::Texts }
+    };
+    ((0..layout.width).map(plan).collect(), mark, decimal)
 }
 
 /// As in R, an empty separator is any run of spaces. Aligned columns have none.
@@ -105,7 +133,7 @@ fn first_rows<'a>(head: &'a str, separator: &'a Separator, titles: usize) -> (Ve
     (rows, starts)
 }
 
-/// Every column: those that were wrongly planned as numbers are read a second time, as text.
+/// Every column. Those that were wrongly planned as numbers, or whose spellings may differ, are read again as text.
 fn read_columns(
     name: &str,
     source: &Source,
@@ -115,15 +143,23 @@ fn read_columns(
 ) -> Result<Piece> {
     progress.stage(format!("reading {name}"), range.len());
     let mut piece = body::read(source, range.clone(), &parser, progress)?;
-    let plans: Vec<Plan> =
-        piece.columns.iter().map(|raw| if raw.is_some() { Plan::Skip } else { Plan::Texts }).collect();
+    let plan = |(raw, padding): (&Option<Raw>, &Padding)| match raw {
+        Some(Raw::Numbers(numbers)) if padding.may_differ(numbers.len()) => Plan::Texts,
+        Some(_) => Plan::Skip,
+        None => Plan::Texts,
+    };
+    let plans: Vec<Plan> = piece.columns.iter().zip(&piece.paddings).map(plan).collect();
     if plans.contains(&Plan::Texts) {
         progress.stage(format!("reading text columns of {name}"), range.len());
         let again = body::read(source, range, &Parser { plans: &plans, ..parser }, progress)?;
         if again.rows != piece.rows {
             return Err(changed());
         }
-        piece.columns = piece.columns.into_iter().zip(again.columns).map(|(first, second)| first.or(second)).collect();
+        let both = |readings| match readings {
+            (Some(Raw::Numbers(numbers)), Some(Raw::Texts(cells))) => Some(Raw::Spelled(numbers, cells)),
+            (first, second) => Option::or(first, second),
+        };
+        piece.columns = piece.columns.into_iter().zip(again.columns).map(both).collect();
     }
     Ok(piece)
 }

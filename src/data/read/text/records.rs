@@ -5,15 +5,7 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr2};
 
 use crate::data::read::cells::{Row, trim};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Separator {
-    Byte(u8),
-    /// Any run of spaces and tabs.
-    Spaces,
-    /// Columns that begin at these characters of each line, so that cells may be empty or hold spaces.
-    Aligned(Vec<usize>),
-}
+use crate::data::read::options::Separator;
 
 impl Separator {
     fn ends_cell(&self, byte: u8) -> bool {

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use memchr::memchr_iter;
 
-use super::records::{Records, Separator, Sink};
+use super::records::{Records, Sink};
 use crate::data::read::cells::{Raw, Texts};
 use crate::data::read::numbers::{Mark, is_too_long, leading, plain};
-use crate::data::read::options::Settings;
+use crate::data::read::options::{Separator, Settings};
+use crate::data::read::spellings::Padding;
 
 /// Short rows under a vast header are not a table, and padding them all would fill the memory.
 const MOST_PADDED_A_BYTE: usize = 8;
@@ -26,6 +27,8 @@ pub enum Plan {
 pub struct Piece {
     /// `None` for a column that was skipped, or was planned as numbers and holds something else.
     pub columns: Vec<Option<Raw>>,
+    /// One for each column, which means something only for numbers.
+    pub paddings: Vec<Padding>,
     pub rows: usize,
     pub empty_rows: usize,
     pub short_rows: Tally,
@@ -72,14 +75,16 @@ impl Parser<'_> {
             Plan::Texts => Some(Raw::Texts(Texts::default())),
             Plan::Skip => None,
         };
-        let mut piece = Piece { columns: self.plans.iter().map(begin).collect(), ..Piece::default() };
+        let columns = self.plans.iter().map(begin).collect();
+        let mut piece = Piece { columns, paddings: vec![Padding::default(); width], ..Piece::default() };
         let (mut records, mut padded) = (Records::new(text, self.separator), 0);
         // A number could run on into the next cell, if the separator can be part of one.
         let in_numbers = [b'+', b'-', self.mark.map_or('.', Mark::symbol) as u8];
         let looks_ahead = !in_numbers.iter().any(|&byte| *self.separator == Separator::Byte(byte));
         loop {
             let start = records.at;
-            let mut row = Filler { parser: self, columns: &mut piece.columns, looks_ahead, cells: 0, filled: 0 };
+            let Piece { columns, paddings, .. } = &mut piece;
+            let mut row = Filler { parser: self, columns, paddings, looks_ahead, cells: 0, filled: 0 };
             if !records.next_into(&mut row) {
                 return piece;
             }
@@ -114,6 +119,7 @@ impl Parser<'_> {
 struct Filler<'a> {
     parser: &'a Parser<'a>,
     columns: &'a mut [Option<Raw>],
+    paddings: &'a mut [Padding],
     looks_ahead: bool,
     /// How many cells there have been, and how many up to the last that was not empty.
     cells: usize,
@@ -126,7 +132,11 @@ impl<'a> Sink<'a> for Filler<'_> {
         if let Some(column) = self.columns.get_mut(self.cells) {
             match column {
                 Some(Raw::Numbers(numbers)) => match self.parser.number(&cell) {
-                    Some(number) => numbers.push(number),
+                    Some(number) if number.is_nan() => numbers.push(number),
+                    Some(number) => {
+                        numbers.push(number);
+                        self.paddings[self.cells].add(cell.as_bytes());
+                    }
                     None => *column = None,
                 },
                 Some(Raw::Texts(texts)) => texts.push(&cell),
@@ -143,7 +153,7 @@ impl<'a> Sink<'a> for Filler<'_> {
         let (Some(Some(Raw::Numbers(numbers))), true) = (self.columns.get_mut(self.cells), self.looks_ahead) else {
             return None;
         };
-        let (number, length) = leading(rest, self.parser.mark)?;
+        let (number, length) = leading(rest, self.parser.mark, &mut self.paddings[self.cells])?;
         rest.get(length).is_none_or(|&byte| ends_cell(byte)).then(|| {
             numbers.push(number);
             self.cells += 1;
@@ -159,8 +169,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::data::read::ReadOptions;
     use crate::data::read::cells::is_empty_row;
+    use crate::data::read::options::ReadOptions;
     use crate::progress::Progress;
 
     const CELLS: &[&str] = &[
@@ -222,7 +232,7 @@ mod tests {
 
         #[test]
         fn a_leading_number_is_the_one_that_rust_reads(text in r"[-+]?[0-9]{0,20}(\.[0-9]{0,20})?(e-?[0-9]{0,2})?") {
-            if let Some((number, length)) = leading(text.as_bytes(), Some(Mark::Point)) {
+            if let Some((number, length)) = leading(text.as_bytes(), Some(Mark::Point), &mut Padding::default()) {
                 prop_assert_eq!(text[..length].parse().map(f64::to_bits), Ok(number.to_bits()));
             }
         }

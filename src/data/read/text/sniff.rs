@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::records::{Records, Separator, aligned_cells, lines};
+use super::records::{Records, aligned_cells, lines};
 use crate::data::read::cells::{Row, commonest, is_empty_row};
-use crate::data::read::layout::opens_comment;
 use crate::data::read::numbers::is_number;
+use crate::data::read::options::Separator;
+use crate::data::read::rows::opens_comment;
 
 /// In order of preference: a mark that is rare within cells is the likelier separator.
 const DELIMITERS: [u8; 4] = *b"\t;|,";

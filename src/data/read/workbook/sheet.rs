@@ -1,19 +1,23 @@
 //! From the cells of a sheet to a table, by the same rules of layout as for a text file.
 
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::ops::Range;
+
 use calamine::Dimensions;
 use indexmap::IndexSet;
 
-use crate::data::read::cells::{Raw, Row};
-use crate::data::read::layout::{Layout, without_closing_rows};
-use crate::data::read::mixed::{self, Cell, Grid};
+use crate::data::read::cells::{Cell, Raw, Row};
+use crate::data::read::closing::{Closing, MOST_CLOSING_ROWS};
+use crate::data::read::decimal::Decimal;
+use crate::data::read::layout::Layout;
+use crate::data::read::mixed::Grid;
 use crate::data::read::options::Settings;
 use crate::data::read::table::Table;
-use crate::data::read::typing::Decimal;
 use crate::error::{Result, counted};
 use crate::report::Note;
 
 const SAMPLE_ROWS: usize = 100;
-const MOST_CLOSING_ROWS: usize = 12;
 
 /// Only rows and columns with something in them take room.
 #[derive(Default)]
@@ -22,13 +26,19 @@ pub struct Cells {
     rows: IndexSet<u32>,
     grid: Grid<u32>,
     pub merged: Vec<Dimensions>,
-    /// How many formulas were saved without a result.
-    pub uncalculated: usize,
+    /// The row and column of each formula that was saved without a result.
+    pub uncalculated: Vec<(u32, u32)>,
 }
 
 impl Cells {
     pub fn set(&mut self, row: u32, column: u32, cell: Cell) -> Result<()> {
         if cell.is_empty() { Ok(()) } else { self.grid.set(self.rows.insert_full(row).0, column, cell) }
+    }
+
+    pub fn clear(&mut self, row: u32, column: u32) {
+        if let (Some(row), Some(cells)) = (self.rows.get_index_of(&row), self.grid.columns.get_mut(&column)) {
+            cells[row] = Cell::Empty;
+        }
     }
 
     /// None if there are no rows of data, as on a cover sheet.
@@ -41,19 +51,24 @@ impl Cells {
         let first = positions[layout.first];
         let (tail, positions) =
             self.written(self.rows.len().saturating_sub(MOST_CLOSING_ROWS).max(first)..self.rows.len());
-        let (kept, closing_notes) = without_closing_rows(&tail, &head[layout.first..], layout.width);
-        let end = Some(positions[kept]).filter(|&end| end > first)?;
-
+        let mut columns: Vec<Raw> = self.grid.columns.values_mut().map(|cells| Raw::Mixed(take(cells))).collect();
+        let mut closing = Closing::new(&tail, &head[layout.first..], layout.width);
+        while !closing.confirm(&Vec::from_iter(&columns), first..positions[closing.kept]) {}
+        let end = Some(positions[closing.kept]).filter(|&end| end > first)?;
+        for raw in &mut columns {
+            if let Raw::Mixed(cells) = raw {
+                cells.truncate(end);
+                cells.drain(..first);
+            }
+        }
+        let rows = self.rows[first]..self.rows[end - 1] + 1;
+        let empty = rows.len() - (end - first);
         let mut notes = layout.notes;
-        notes.extend(closing_notes.into_iter().chain(self.notes(first, end)));
-        let column = |mut cells: Vec<Cell>| {
-            cells.truncate(end);
-            cells.drain(..first);
-            Raw::Mixed(cells)
-        };
-        let columns: Vec<Raw> = self.grid.columns.into_values().map(column).collect();
-        let decimal = Decimal { known: mixed::decimal_mark(&columns, settings), suspect_comma: false };
-        Some(Table { headings: layout.headings, columns, decimal, notes })
+        notes.extend(closing.notes());
+        notes
+            .extend((empty > 0).then(|| Note::info("empty_rows", format!("{} left out", counted(empty, "empty row")))));
+        let (decimal, remarks) = (Decimal::new(settings, None), self.remarks(rows));
+        Some(Table { headings: layout.headings, columns, decimal, notes, remarks })
     }
 
     /// Sorts the rows and columns, and gives every column every row.
@@ -64,7 +79,7 @@ impl Cells {
             let mut order: Vec<usize> = (0..self.rows.len()).collect();
             order.sort_unstable_by_key(|&at| self.rows[at]);
             for cells in self.grid.columns.values_mut() {
-                *cells = order.iter().map(|&at| std::mem::take(&mut cells[at])).collect();
+                *cells = order.iter().map(|&at| take(&mut cells[at])).collect();
             }
             self.rows.sort_unstable();
         }
@@ -84,7 +99,7 @@ impl Cells {
     }
 
     /// These rows as text, with an empty one for each gap, and where in the grid each of them and the rest start.
-    fn written(&self, rows: std::ops::Range<usize>) -> (Vec<Row<'static>>, Vec<usize>) {
+    fn written(&self, rows: Range<usize>) -> (Vec<Row<'static>>, Vec<usize>) {
         let (mut written, mut positions) = (Vec::new(), Vec::new());
         for at in rows.clone() {
             if at > rows.start && self.rows[at] > self.rows[at - 1] + 1 {
@@ -98,26 +113,39 @@ impl Cells {
         (written, positions)
     }
 
-    /// On the rows of data, which are those from `first` to before `end`.
-    fn notes(&self, first: usize, end: usize) -> Vec<Note> {
-        let mut notes = Vec::new();
-        if self.uncalculated > 0 {
-            let formulas = counted(self.uncalculated, "formula");
-            let message = format!("{formulas} without a saved result read as missing; open and save the workbook");
-            notes.push(Note::warning("formulas", message));
+    /// The warnings about each column's cells in the sheet's `rows`, which hold the data.
+    fn remarks(&self, rows: Range<u32>) -> Vec<(usize, Note)> {
+        let formulas = self.uncalculated.iter().copied().filter(|(row, _)| rows.contains(row));
+        let formulas = self.tallies(formulas).into_iter().map(|(position, (count, row))| {
+            let formulas = counted(count, "formula");
+            let message = format!("{formulas} without a saved result read as missing, from the sheet's row {row} on");
+            (position, Note::warning("formulas", message + "; open and save the workbook"))
+        });
+        let merged = self.merged.iter().filter(|area| area.end.0 >= rows.start && area.start.0 < rows.end);
+        // The columns to the right of a merged cell's first lose a value.
+        let places = merged.flat_map(|area| {
+            let columns = self.grid.columns.keys().filter(|column| (area.start.1..=area.end.1).contains(*column));
+            columns.map(|&column| (area.start.0, column))
+        });
+        let merged = self.tallies(places).into_iter().map(|(position, (count, row))| {
+            let cells = counted(count, "merged cell");
+            let message =
+                format!("{cells}, from the sheet's row {row} on: each counts for all its rows, in its first column");
+            (position, Note::warning("merged_cells", message))
+        });
+        formulas.chain(merged).collect()
+    }
+
+    /// For the position of each column with some of these `places`: how many, and the first one's row from 1.
+    fn tallies(&self, places: impl Iterator<Item = (u32, u32)>) -> BTreeMap<usize, (usize, u32)> {
+        let mut tallies = BTreeMap::new();
+        for (row, column) in places {
+            if let Some(position) = self.grid.columns.get_index_of(&column) {
+                let (count, first) = tallies.entry(position).or_insert((0, u32::MAX));
+                *count += 1;
+                *first = row.saturating_add(1).min(*first);
+            }
         }
-        let (top, bottom) = (self.rows[first], self.rows[end - 1]);
-        let empty = (bottom - top) as usize + 1 - (end - first);
-        notes
-            .extend((empty > 0).then(|| Note::info("empty_rows", format!("{} left out", counted(empty, "empty row")))));
-        let merged: Vec<_> = self.merged.iter().filter(|area| area.end.0 >= top && area.start.0 <= bottom).collect();
-        if let Some(row) = merged.iter().map(|area| area.start.0 + 1).min() {
-            let message = format!(
-                "{}, from the sheet's row {row} on: each counts for all its rows, in its first column",
-                counted(merged.len(), "merged cell")
-            );
-            notes.push(Note::warning("merged_cells", message));
-        }
-        notes
+        tallies
     }
 }

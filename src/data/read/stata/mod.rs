@@ -1,11 +1,13 @@
 //! Stata's `.dta` files.
 
-use std::io::BufReader;
+mod lengths;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use dta::stata::dta::byte_order::ByteOrder;
 use dta::stata::dta::dta_reader::DtaReader;
 use dta::stata::dta::long_string_ref::LongStringRef;
-use dta::stata::dta::long_string_table::LongStringTable;
 use dta::stata::dta::value::Value;
 use dta::stata::dta::value_label_table::ValueLabelTable;
 use dta::stata::dta::variable::Variable;
@@ -20,8 +22,9 @@ use dta::stata::temporal::kind::TemporalKind;
 use encoding_rs::UTF_8;
 
 use super::cells::{Raw, Texts};
-use super::declared::{self, Found};
-use super::guard::damaged;
+use super::declared;
+use super::found::Found;
+use super::guard::{damaged, require_within};
 use super::options::Settings;
 use super::source::Source;
 use super::table::Table;
@@ -30,6 +33,7 @@ use crate::error;
 use crate::error::{Error, Result, counted};
 use crate::progress::Progress;
 use crate::report::Note;
+use lengths::Input;
 
 /// Stata counts from 1960-01-01.
 const DAYS_BEFORE_1970: f64 = 3653.0;
@@ -49,29 +53,50 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         return Err(damaged("its end is missing"));
     }
     let reader = settings.encoding.map_or_else(DtaReader::new, |encoding| DtaReader::new().encoding(encoding));
-    let schema = reader.from_reader(BufReader::new(source.cursor())).read_header().map_err(unreadable)?;
-    let mut records = schema.read_schema().and_then(|rest| rest.seek_records()).map_err(unreadable)?;
+    let input = Input::new(&source);
+    let schema = reader.from_reader(&input).read_header().map_err(unreadable)?;
+    let header = schema.header().clone();
+    // Each variable takes at least so many bytes for its type, its name and its format.
+    require_within(header.variable_count(), source.len() / 16)?;
+    let characteristics = schema.read_schema().map_err(unreadable)?;
+    input.check_characteristics(&header)?;
+    let mut records = characteristics.seek_records().map_err(unreadable)?;
     let (variables, encoding) = (records.schema().variables().to_vec(), records.encoding());
     if variables.is_empty() {
-        return Found::default().table();
+        return Found::default().table(settings);
     }
     let mut columns: Vec<Cells> = variables.iter().map(|_| Cells::default()).collect();
-    progress.stage("", records.header().observation_count() as usize);
+    progress.stage("", header.observation_count() as usize);
     while let Some(record) = records.read_record().map_err(unreadable)? {
         columns.iter_mut().zip(record.values()).for_each(|(cells, value)| cells.push(value));
         progress.advance(1)?;
     }
-    let (mut long_texts, mut labels) = (LongStringTable::for_reading(), ValueLabelTable::new());
+    // The place (0, 0) stands for the empty text.
+    let mut long_texts: HashMap<Place, String> = HashMap::from([((0, 0), String::new())]);
     let mut rest = records.into_long_string_reader().map_err(unreadable)?;
-    rest.read_remaining_into(&mut long_texts).map_err(unreadable)?;
-    rest.into_value_label_reader().and_then(|mut rest| rest.read_remaining_into(&mut labels)).map_err(unreadable)?;
+    input.check_long_text(&header)?;
+    while let Some(text) = rest.read_long_string().map_err(unreadable)? {
+        long_texts.insert((text.variable(), text.observation()), encoding.decode(text.data()).0.into_owned());
+        input.check_long_text(&header)?;
+        progress.check()?;
+    }
+    let mut labels = ValueLabelTable::new();
+    let mut rest = rest.into_value_label_reader().map_err(unreadable)?;
+    input.check_labels(&header)?;
+    while let Some(set) = rest.read_value_label_set().map_err(unreadable)? {
+        labels.insert(set);
+        input.check_labels(&header)?;
+    }
 
+    let mut references = columns.iter().flat_map(|cells| &cells.long_texts);
+    let is_as_specified = references.all(|reference| long_texts.contains_key(&place(reference)));
     let mut found = Found::default();
     for (variable, mut cells) in variables.iter().zip(columns) {
         progress.check()?;
         for reference in settings.watch(cells.long_texts.iter()) {
-            let text = long_texts.get(reference);
-            cells.texts.push(&encoding.decode(text.as_ref().map_or(&[], |text| text.data())).0);
+            let place =
+                if is_as_specified { place(reference) } else { place_as_in_stata_14(reference, header.byte_order()) };
+            cells.texts.push(long_texts.get(&place).ok_or_else(|| damaged("a long text is missing"))?);
         }
         let raw = match variable.variable_type() {
             VariableType::FixedString(_) | VariableType::LongString => {
@@ -81,7 +106,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         };
         found.add(variable.name(), raw);
     }
-    let mut table = found.table()?;
+    let mut table = found.table(settings)?;
     let is_ascii = |raw: &Raw| match raw {
         Raw::Declared(Values::Text(labels) | Values::Factor(labels), _) => labels.levels.iter().all(|l| l.is_ascii()),
         _ => true,
@@ -95,6 +120,22 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         table.notes.push(Note::warning("encoding", message));
     }
     Ok(table)
+}
+
+/// The variable and the observation under which a long text is kept.
+type Place = (u32, u64);
+
+fn place(reference: &LongStringRef) -> Place {
+    (reference.variable(), reference.observation())
+}
+
+/// Format 119 splits a reference into 3 and 5 bytes, but haven goes on splitting it into the 2 and 6 of format 118.
+fn place_as_in_stata_14(reference: &LongStringRef, order: ByteOrder) -> Place {
+    let (variable, observation) = place(reference);
+    match order {
+        ByteOrder::LittleEndian => (variable & 0xffff, observation << 8 | u64::from(variable >> 16)),
+        ByteOrder::BigEndian => (variable >> 8, u64::from(variable & 0xff) << 40 | observation),
+    }
 }
 
 fn unreadable(cause: impl ToString) -> Error {

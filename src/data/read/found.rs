@@ -1,0 +1,62 @@
+//! Gathering the columns of a format that names each one, and may nest them.
+
+use super::cells::{Raw, trim};
+use super::decimal::Decimal;
+use super::options::Settings;
+use super::table::Table;
+use crate::bail;
+use crate::error::{Result, listing};
+use crate::report::Note;
+
+const MOST_LISTED: usize = 5;
+
+/// The columns found so far, and those that cannot be columns here.
+#[derive(Default)]
+pub struct Found {
+    columns: Vec<(String, Raw)>,
+    left_out: Vec<String>,
+}
+
+impl Found {
+    pub fn add(&mut self, name: &str, raw: Raw) {
+        self.columns.push((trim(name).into(), raw));
+    }
+
+    /// `holds` says what is in the column, such as "lists".
+    pub fn leave_out(&mut self, name: &str, holds: &str) {
+        self.left_out.push(format!("`{name}` ({holds})"));
+    }
+
+    /// The parts side by side, or the error of the first that failed.
+    pub fn all(parts: Vec<Result<Found>>) -> Result<Found> {
+        let mut all = Found::default();
+        for part in parts {
+            let Found { columns, left_out } = part?;
+            all.columns.extend(columns);
+            all.left_out.extend(left_out);
+        }
+        Ok(all)
+    }
+
+    pub fn table(self, settings: &Settings) -> Result<Table> {
+        let left_out = listing(&self.left_out, MOST_LISTED);
+        let (headings, columns): (Vec<String>, Vec<Raw>) = self.columns.into_iter().unzip();
+        match columns.first() {
+            None if left_out.is_empty() => bail!("there are no columns"),
+            None => bail!("no column has one plain value a row: {left_out}"),
+            Some(first) if columns.iter().any(|raw| raw.len() != first.len()) => {
+                bail!("the columns differ in length, so they are not a table")
+            }
+            Some(_) => {}
+        }
+        let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
+        let notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::warning("columns_left_out", message)));
+        let decimal = Decimal::new(settings, None);
+        Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new() })
+    }
+}
+
+/// The name of a part of a nested column.
+pub fn nested(outer: &str, inner: &str) -> String {
+    if outer.is_empty() { inner.into() } else { format!("{outer}.{inner}") }
+}

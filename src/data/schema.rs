@@ -1,0 +1,88 @@
+//! What is known of a column besides its values. None of it depends on the rows, so it survives every verb.
+
+use std::sync::Arc;
+
+use polars::prelude::PlHashMap;
+
+use super::ranks::key;
+use super::{Column, Dataset, Values};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{number_text, quote_name};
+use crate::report::Note;
+
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    /// What tables and plots are to call the column.
+    pub label: Option<String>,
+    /// Doubts about how the column was read, which every result that uses it repeats.
+    pub warnings: Vec<Note>,
+    /// The numbers that the file spelled in more than one way.
+    pub spellings: Vec<Spellings>,
+}
+
+/// Two cells that were read as one number, such as `1.1` and `1.10`. As codes they would be two.
+#[derive(Clone, Debug)]
+pub struct Spellings {
+    pub number: f64,
+    pub cells: [String; 2],
+    /// The column's name in the file.
+    pub column: Arc<str>,
+}
+
+impl Schema {
+    /// The schema of a column that holds the values of all of `columns`.
+    pub fn of_stacked<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Schema {
+        let mut schema = Schema::default();
+        for column in columns {
+            column.schema.warnings.iter().for_each(|warning| schema.warn(warning));
+            schema.spellings.extend_from_slice(&column.schema.spellings);
+        }
+        schema
+    }
+
+    /// A remedy is left behind, since the column may be renamed before the warning is repeated.
+    pub fn warn(&mut self, warning: &Note) {
+        if self.warnings.iter().all(|known| known.message != warning.message) {
+            self.warnings.push(Note { remedy: None, ..warning.clone() }.persisting());
+        }
+    }
+
+    /// Fails if `values`, which go by `name`, would merge distinct codes when used as labels.
+    pub fn require_distinct_codes(&self, name: &str, values: &Values) -> Result<()> {
+        let (Values::Number(numbers), false) = (values, self.spellings.is_empty()) else { return Ok(()) };
+        let by_number: PlHashMap<u64, &Spellings> = self.spellings.iter().map(|it| (key(it.number), it)).collect();
+        let Some(Spellings { number, cells: [first, second], column }) =
+            numbers.iter().find_map(|&number| by_number.get(&key(number)).copied())
+        else {
+            return Ok(());
+        };
+        let number = number_text(*number);
+        let error = error!("`{name}` is used as labels, but \"{first}\" and \"{second}\" were both read as {number}");
+        Err(error.hint(format!(
+            "read(..., text = c({})) keeps them apart; mutate({own} = as.numeric({own})) merges them",
+            quote_name(column),
+            own = quote_name(name),
+        )))
+    }
+}
+
+impl Column {
+    /// Fails if the column would merge distinct codes when used as labels.
+    pub fn require_distinct_codes(&self) -> Result<()> {
+        self.schema.require_distinct_codes(&self.name, &self.values)
+    }
+
+    pub fn warn(&mut self, warning: &Note) {
+        Arc::make_mut(&mut self.schema).warn(warning);
+    }
+}
+
+impl Dataset {
+    /// The warnings of all the columns, each once.
+    pub fn warnings(&self) -> Vec<Note> {
+        let all = self.columns.iter().flat_map(|column| &column.schema.warnings);
+        let by_message: indexmap::IndexMap<&str, &Note> = all.map(|note| (note.message.as_str(), note)).collect();
+        by_message.into_values().cloned().collect()
+    }
+}
