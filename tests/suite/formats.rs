@@ -257,6 +257,15 @@ fn other_sheets_are_offered() {
 }
 
 #[test]
+fn a_sheet_of_remarks_gives_way_to_a_table() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    book.add_worksheet().write_column(0, 0, ["Read me", "Sown in May", "Yields in t/ha"]).unwrap();
+    assert_eq!(read_bytes("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.rows(), 2);
+    book.add_worksheet().write(0, 0, "y").unwrap().write_column(1, 0, [1, 2, 3]).unwrap();
+    assert_eq!(read_bytes("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.name, "d.xlsx [Sheet2]");
+}
+
+#[test]
 fn json_rows_may_differ() {
     Opened::sample("kinds.jsonl", "")
         .has("y", "number: 0.30000000000000004|NA|2.5")

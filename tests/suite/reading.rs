@@ -127,6 +127,7 @@ fn rows_around_the_data_are_left_out_and_said() {
         XY,
         &["units_row", "totals_row", "footnote", "empty_rows"],
     );
+    reads("x,y\n1,2\n3,4\n\nSE: standard error\n", XY, &["footnote"]);
     reads_with("a,b\nx,y\n1,2\n3,4\n", ", skip = 1", XY, &[]);
 }
 

@@ -153,7 +153,10 @@ fn label(row: &Row) -> Option<(usize, Summary)> {
     };
     let summary = LABELS.into_iter().find(is_meant)?.0;
     let is_figure = |cell: &str| !cell.contains(char::is_alphabetic) || is_number(cell);
-    (summary == Summary::Other || cells.all(|(_, cell)| is_figure(cell))).then_some((position, summary))
+    // An LSD may be "ns", and "SE: standard error" on its own is a footnote.
+    let has_figures =
+        if summary == Summary::Other { cells.next().is_some() } else { cells.all(|(_, cell)| is_figure(cell)) };
+    has_figures.then_some((position, summary))
 }
 
 /// The number in `12`, `$12` or `12 %`.

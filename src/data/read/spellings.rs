@@ -8,22 +8,15 @@ use crate::data::Spellings;
 
 /// How the cells of a column of plain numbers are padded with zeros. Most columns are known by this alone to spell each
 /// number in one way: either no cell is padded, or none is shorter than a padded one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Padding {
-    /// The least length of the whole part and of the rest, which starts at the decimal mark.
-    shortest: [u32; 2],
-    /// The greatest length of a whole part that starts with 0, and of a rest that ends with 0 or with the mark.
-    longest_padded: [u32; 2],
+    /// The lengths that occur of the whole part, and of the rest from the decimal mark on. Length n sets bit 2n, or
+    /// bit 2n + 1 if the whole part starts with 0, or the rest ends with 0 or with the mark.
+    lengths: [u64; 2],
     /// Whether a cell is like `1E3` or `+7`.
     has_code: bool,
     /// Whether a cell is like `1e-04`, as programs write very small and very large numbers.
     has_scientific: bool,
-}
-
-impl Default for Padding {
-    fn default() -> Padding {
-        Padding { shortest: [u32::MAX; 2], longest_padded: [0; 2], has_code: false, has_scientific: false }
-    }
 }
 
 impl Padding {
@@ -31,13 +24,9 @@ impl Padding {
     #[inline(always)]
     pub fn add_decimal(&mut self, digits: &[u8], whole: usize) {
         let (Some(&first), Some(&last)) = (digits.first(), digits.last()) else { return };
-        let lengths = [whole as u32, (digits.len() - whole) as u32];
+        self.lengths[0] |= 1 << (2 * whole.min(31) + usize::from(first == b'0'));
         // Both decimal marks sort before the digits.
-        let is_padded = [first == b'0', last <= b'0'];
-        for part in 0..2 {
-            self.shortest[part] = self.shortest[part].min(lengths[part]);
-            self.longest_padded[part] = self.longest_padded[part].max(lengths[part] * u32::from(is_padded[part]));
-        }
+        self.lengths[1] |= 1 << (2 * (digits.len() - whole).min(31) + usize::from(last <= b'0'));
     }
 
     /// Takes in any plain number.
@@ -54,10 +43,7 @@ impl Padding {
     }
 
     pub fn merge(&mut self, other: Padding) {
-        for part in 0..2 {
-            self.shortest[part] = self.shortest[part].min(other.shortest[part]);
-            self.longest_padded[part] = self.longest_padded[part].max(other.longest_padded[part]);
-        }
+        self.lengths = [0, 1].map(|part| self.lengths[part] | other.lengths[part]);
         self.has_code |= other.has_code;
         self.has_scientific |= other.has_scientific;
     }
@@ -66,9 +52,11 @@ impl Padding {
     pub fn may_differ(&self, rows: usize) -> bool {
         /// Almost every longer column of computed numbers has a tiny one, and would be read twice for it.
         const MOST_SCIENTIFIC_ROWS: usize = 20_000;
-        (0..2).any(|part| self.longest_padded[part] > self.shortest[part])
-            || self.has_code
-            || (self.has_scientific && rows <= MOST_SCIENTIFIC_ROWS)
+        const PADDED: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+        let has_shorter = |lengths: &u64| {
+            (lengths & PADDED).checked_ilog2().is_some_and(|longest| longest / 2 > lengths.trailing_zeros() / 2)
+        };
+        self.lengths.iter().any(has_shorter) || self.has_code || (self.has_scientific && rows <= MOST_SCIENTIFIC_ROWS)
     }
 }
 

@@ -11,7 +11,7 @@ use chrono::NaiveDateTime;
 use memchr::memmem;
 use unicode_normalization::UnicodeNormalization;
 
-use super::cells::{Cell, is_marker, shown};
+use super::cells::{Cell, Raw, is_marker, shown};
 use super::guard::damaged;
 use super::options::{Settings, Sheet};
 use super::source::Source;
@@ -89,9 +89,22 @@ fn read_sheet(bytes: &[u8], path: &str, settings: &Settings, progress: &Progress
         Some(sheet) => vec![position(sheet, &names)?],
         None => (0..names.len()).filter(is_visible).chain((0..names.len()).filter(|at| !is_visible(at))).collect(),
     };
+    let mut chosen = None;
     for &at in &candidates {
+        if chosen.is_some() && !is_visible(&at) {
+            break;
+        }
         let cells = cells(&mut book, bytes, names[at], settings.skip.unwrap_or(0), progress)?;
-        let Some(mut table) = cells.table(settings) else { continue };
+        match cells.table(settings) {
+            Some(table) if is_prose(&table) => chosen = chosen.or(Some((at, table))),
+            Some(table) => {
+                chosen = Some((at, table));
+                break;
+            }
+            None => {}
+        }
+    }
+    if let Some((at, mut table)) = chosen {
         if names.len() > 1 && settings.sheet.is_none() {
             let others = || (at + 1..names.len()).chain(0..at);
             let (list, next) = (listing(others().map(|at| shown(names[at])), MOST_LISTED), others().find(is_visible));
@@ -106,6 +119,12 @@ fn read_sheet(bytes: &[u8], path: &str, settings: &Settings, progress: &Progress
         (_, &[at]) => bail!("the sheet {} has no rows of data", shown(names[at])),
         _ => bail!("no sheet has any rows of data"),
     }
+}
+
+/// Whether the table is one column of phrases, as on a sheet that explains the others.
+fn is_prose(table: &Table) -> bool {
+    let [Raw::Mixed(cells)] = &table.columns[..] else { return false };
+    cells.iter().all(|cell| cell.as_text().is_some_and(|text| text.contains(' ')))
 }
 
 fn position(sheet: &Sheet, names: &[&str]) -> Result<usize> {
