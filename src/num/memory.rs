@@ -43,8 +43,8 @@ pub const FULL_STACK: usize = 256 << 20;
 /// The stack of a thread that runs statements. The parser accepts only syntax trees that can be walked in so much.
 pub fn stack_bytes() -> usize {
     const LEAST: usize = 8 << 20;
-    /// The workbench runs about five such threads at once, which then take a quarter of the addresses.
-    const SHARES: usize = 20;
+    /// Keys typed ahead can have a dozen such threads run at once, which then take a third of the addresses.
+    const SHARES: usize = 36;
     static BYTES: LazyLock<usize> = LazyLock::new(|| (address_space() / SHARES).clamp(LEAST, FULL_STACK));
     *BYTES
 }

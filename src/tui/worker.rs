@@ -52,7 +52,7 @@ impl<T: Send + 'static> Task<T> {
         let run = move || {
             finish(catch_unwind(AssertUnwindSafe(|| work(&watched))).unwrap_or_else(|panic| Err(fault(&*panic))))
         };
-        if let Err(error) = spawn(run) {
+        if let Err(error) = spawn(memory::stack_bytes(), run) {
             fail(Err(Error::from(error).within("cannot start a thread")));
         }
         Task { job: Job { progress, started: Instant::now() }, result }
@@ -75,9 +75,9 @@ impl<T> Drop for Task<T> {
 
 /// Starts a thread that nobody joins. It does not end until it has been detached: glibc's `pthread_detach` reads the
 /// thread's record after letting go of it, and a stack as large as this is unmapped, record and all, at the thread's end.
-fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+fn spawn(stack_bytes: usize, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     let (attached, until_detached) = mpsc::channel::<()>();
-    drop(thread::Builder::new().stack_size(memory::stack_bytes()).spawn(move || {
+    drop(thread::Builder::new().stack_size(stack_bytes).spawn(move || {
         give_way();
         work();
         until_detached.recv().ok();
@@ -200,8 +200,9 @@ impl PartialEq for Snapshot {
 impl Drop for Snapshot {
     fn drop(&mut self) {
         if let Some(workspace) = Arc::get_mut(&mut self.0).map(std::mem::take) {
-            // Without a thread it is freed here after all.
-            spawn(move || drop(workspace)).ok();
+            // Keys typed ahead start many of these threads at once, and freeing a syntax tree takes far less stack
+            // than evaluating it. Without a thread the workspace is freed here after all.
+            spawn(memory::stack_bytes() / 16, move || drop(workspace)).ok();
         }
     }
 }
