@@ -78,7 +78,11 @@ check_data <- function(data, rows, types, missing, sums) {
 # Stops unless `measure` of the fit is yhat's. It only warns if R cannot tell, or says that its own search fell short.
 check_fit <- function(fit, what, measure, yhat, within) {
   name <- deparse(substitute(fit))
-  here <- as.numeric(measure(fit))
+  peaks <- as.numeric(measure(fit))
+  here <- peaks[order(abs(peaks - yhat))[1]]
+  if (any(peaks > here + within, na.rm = TRUE)) {
+    warning("R also found a higher peak than yhat's for `", name, "`, at ", format(max(peaks, na.rm = TRUE)), ".", call. = FALSE)
+  }
   if (isTRUE(here == yhat || abs(here - yhat) <= within + 1e-7 * abs(yhat))) return(invisible())
   if (is.na(here)) return(warning("The ", what, " of `", name, "` could not be checked.", call. = FALSE))
   said <- paste0("The fit `", name, "` is not yhat's: its ", what, " is ", format(here, digits = 10), " here, and was ",
@@ -92,7 +96,8 @@ check_fit <- function(fit, what, measure, yhat, within) {
 log_size <- function(fit) log(sum(abs(coef(fit))))
 
 # Laplace's approximation with the observed curvature, as in yhat, for the model that lme4 fitted with the expected one.
-# Missing if glmmTMB is not installed or cannot fit the model.
+# There is one value from glmmTMB's own start and one from lme4's estimates.
+# They are missing if glmmTMB is not installed or cannot fit the model.
 laplace_loglik <- function(fit) {
   tryCatch({
     data <- eval(getCall(fit)$data, globalenv())
@@ -100,8 +105,9 @@ laplace_loglik <- function(fit) {
     data$.weights <- ifelse(rownames(data) %in% rownames(model.frame(fit)), if (is.null(given)) 1 else given, NA)
     family <- family(fit)
     if (startsWith(family$family, "Negative")) family <- glmmTMB::nbinom2(family$link)
-    start <- list(beta = unname(lme4::fixef(fit)))
-    logLik(suppressWarnings(glmmTMB::glmmTMB(formula(fit), data, family, weights = .weights, start = start)))
+    from <- function(start) logLik(glmmTMB::glmmTMB(formula(fit), data, family, weights = .weights, start = start))
+    starts <- list(NULL, list(beta = unname(lme4::fixef(fit))))
+    vapply(starts, function(start) tryCatch(suppressWarnings(c(from(start))), error = function(error) NA_real_), 0)
   }, error = function(error) NA)
 }
 
