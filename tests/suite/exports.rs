@@ -246,7 +246,7 @@ fn the_r_script_tests_predicts_and_compares_means() {
     ]);
     let lines = [
         ".summed <- with_sum_contrasts(m)\nprint(car::Anova(.summed, type = 3))",
-        "emmeans::emmeans(m, \"cyl\", level = 0.95, cov.keep = character(), nesting = NULL)",
+        "emmeans::emmeans(m, \"cyl\", level = 0.95, cov.keep = character())",
         "\nmodel <- glm(carb ~ I(wt - 5.424), data = mtcars, family = poisson())",
         "$wt <- 3\n",
         "link_limits(predict(model, data_2, se.fit = TRUE), 0.95, Inf, make.link(\"log\")$linkinv)",

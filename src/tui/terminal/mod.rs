@@ -149,6 +149,8 @@ fn leave() {
 fn leave_in_haste(shortage: &str) {
     let cause = if memory::was_refused() { shortage } else { "yhat had to stop" };
     abandon_writes_in_haste();
+    // The screen thread may still be drawing, and must not send a frame after the terminal is given back.
+    let _no_frames = stdout().lock();
     leave();
     writeln!(io::stderr(), "error: {cause}\n hint: yhat --resume goes on").ok();
     emulate_default_handler(SIGABRT).ok();
