@@ -126,7 +126,7 @@ fn changed_data_is_said_and_missing_data_is_named() {
     folder.has_slope("", &["work.yhat"]);
     folder.write("trial.csv", &TRIAL.replace("3,5", "3,6"));
     assert!(has_note(&folder.run("", &["work.yhat", SLOPE]).unwrap()[0], "data_changed"));
-    let later = folder.run("", &["work.yhat", "n()", "mutate(z = 2 * x)", "lm(y ~ z)", "write('out.csv')"]).unwrap();
+    let later = folder.run("", &["work.yhat", "n()", "mutate(z = 2 * x)", "y ~ z", "write('copy.csv')"]).unwrap();
     assert!(later[2..].iter().all(|report| has_note(report, "data_changed")));
     shows(&mut folder.reopen("work.yhat"), &["trial.csv has changed since this session was saved"]);
     fs::remove_file(folder.path("trial.csv")).unwrap();
@@ -571,12 +571,14 @@ fn a_session_of_the_first_release_keeps_its_estimates() {
         [file.as_str(), "summary(plain)", "v", "summary(smooth)", "summary(share)", "plots", "save('new.yhat')"];
     let reports = folder.run("", &asked).unwrap();
     let estimates = |report| numbers(report, "coefficients", "estimate");
-    // R: lm, gstat's variogram and nlme's gls, both with the degrees as a plane, and glm.
+    // R: lm, gstat's variogram and nlme's gls, both with the degrees as a plane, and glm with quasibinomial.
     assert_close(&estimates(&reports[0]), &[2.3976458589652, 0.0247469033589], 1e-9);
     assert_eq!(numbers(&reports[1], "variogram", "np"), [25.0, 46.0, 67.0, 79.0, 67.0]);
     assert_close(&estimates(&reports[2]), &[2.8760234052, 0.0196157578], 1e-5);
     assert_close(&[stat(&reports[2], "range")], &[(-1.226548_f64).exp()], 1e-4);
     assert_close(&estimates(&reports[3]), &[-1.6000343902165, 0.0226844169512], 1e-6);
+    assert_close(&numbers(&reports[3], "coefficients", "std_error"), &[0.21913866735467, 0.00346754790095], 1e-4);
+    assert!(reports[0]["notes"].to_string().contains("share may differ from yhat 0.1.0"));
     assert_eq!(stat(&reports[4], "value"), 30.0);
     assert!(!has_note(&reports[0], "data_changed"));
     assert!(!folder.path("copy.csv").exists());
@@ -589,13 +591,8 @@ fn a_session_of_the_first_release_keeps_its_estimates() {
 fn each_mended_result_of_format_1_is_named_on_opening() {
     let epidemic = "data.frame(t = 1:6, y = c(0.02, 0.08, 0.25, 0.5, 0.66, 0.7))";
     let sites: &str = &format!("read({:?})", of_the_first_release("survey.csv"));
-    let reading = |name: &str| format!("read({:?})", project("tests/data/files").join(name));
     let km = "f = fit_variogram(variogram(yield ~ 1, coords = ~ lon + lat, lonlat = TRUE), 'exponential')";
     for (statements, words) in [
-        (vec![&*reading("means_row.csv")], "totals or means"),
-        (vec![&*reading("first_row_of_words.csv")], "totals or means"),
-        (vec![&*reading("old_dates.xlsx")], "before 1900"),
-        (vec![&*reading("integer_categories.feather")], "now factors"),
         (vec![epidemic, "g = growth(y ~ t, max = 'fit')"], "fitted maximum"),
         (vec!["data.frame(row_name = c('a', 'b', 'c'), x = 1:3, y = c(2, 5, 5))", "m = lm(y ~ .)"], "row_name"),
         (vec![sites, km, "k = krige_cv(yield ~ 1, coords = ~ lon + lat, model = f)"], "no longer applied to degrees"),
@@ -604,6 +601,31 @@ fn each_mended_result_of_format_1_is_named_on_opening() {
         let notes = folder.run("", &["old.yhat", "1"]).unwrap()[0]["notes"].to_string();
         assert!(notes.contains("session_upgraded") && notes.contains(words), "{notes}");
         shows(&mut folder.reopen("old.yhat"), &["may differ from yhat 0.1.0"]);
+    }
+}
+
+#[test]
+fn a_file_that_format_1_read_otherwise_is_named_on_opening() {
+    for (file, words) in [
+        ("last_row_named_sum.csv", Some("is now data")),
+        ("means_row.csv", Some("row of means")),
+        ("first_row_of_words.csv", Some("first row of words")),
+        ("hash_header.csv", Some("starts with #")),
+        ("two_digit_years.csv", Some("1930 to 1968")),
+        ("old_dates.xlsx", Some("before 1900")),
+        ("placeholder_results.xlsx", Some("placeholder")),
+        ("period.rds", Some("a period")),
+        ("labelled_text.rds", Some("labelled text")),
+        ("integer_categories.feather", Some("categories of numbers")),
+        ("plots.csv", None),
+        ("units_row.csv", None),
+        ("totals_row.csv", None),
+    ] {
+        let session = format!("# yhat session 1\nread({:?})\n", project("tests/data/files").join(file));
+        let reports = Folder::with(&[("old.yhat", &session)]).run("", &["old.yhat", "1"]).unwrap();
+        let notes = reports[0]["notes"].as_array().unwrap().iter().filter(|note| note["code"] == "session_upgraded");
+        let said: Vec<&str> = notes.map(|note| note["message"].as_str().unwrap()).collect();
+        assert!(words.map_or(said.is_empty(), |words| said.concat().contains(words)), "{file}: {said:?}");
     }
 }
 

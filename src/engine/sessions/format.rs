@@ -5,7 +5,7 @@ use crate::lang::Statement;
 
 pub const SESSION_EXTENSION: &str = "yhat";
 
-/// Raised whenever a statement changes its meaning. Every earlier version stays readable, through `upgrade`.
+/// Raised whenever a statement changes its meaning. Every earlier version stays readable, through `upgrade` and `mended`.
 pub const VERSION: u32 = 2;
 pub const HEADER: &str = "# yhat session ";
 pub const JOURNAL_OF: &str = "# journal of ";

@@ -4,6 +4,7 @@
 
 mod format;
 mod load;
+mod mended;
 mod paths;
 mod source;
 mod state;
@@ -16,11 +17,11 @@ mod used;
 pub(super) use format::only_writes;
 pub use format::{SESSION_EXTENSION, is_session_name};
 pub use load::Script;
+pub(super) use mended::changes_since_format_1;
 pub(super) use source::{Source, checksum};
 pub use state::{Journal, StateFolder};
 pub(super) use step::Comments;
 pub use step::{DATA_CHANGED, Step};
 pub(super) use store::{copy_aside, session_text};
 pub(super) use trace::Trace;
-pub(super) use upgrade::changes_since_format_1;
 pub(super) use used::UsedFiles;

@@ -87,7 +87,7 @@ impl Step {
         let name = source.path.file_name().unwrap_or_default().display();
         let message = format!("{name} has changed since this session was saved, so the results may differ");
         let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| *old != source.fingerprint());
-        has_changed.then(|| Note::warning(DATA_CHANGED, message))
+        has_changed.then(|| Note::warning(DATA_CHANGED, message).persisting())
     }
 
     /// Says that a statement which fails now was accepted when it was saved, unless it could not find its data.

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::run::named;
+use super::run::finished;
 use super::{Item, Object, Workspace, stem};
 use crate::data::Dataset;
 use crate::engine::results::{evaluate_statement, is_write};
-use crate::engine::sessions::{Comments, Source, Step};
+use crate::engine::sessions::{Comments, Source};
 use crate::engine::verb::{Effect, Output};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Statement, parse_statement};
 use crate::progress::Progress;
-use crate::report::Report;
+use crate::report::{Note, Report};
 
 /// A statement that has run.
 pub struct Entry {
@@ -24,12 +24,14 @@ pub struct Entry {
     pub(in crate::engine) sources: Vec<Arc<Source>>,
     /// The columns that it brought in, or else the name that it assigned.
     pub(in crate::engine) new_names: Vec<String>,
+    /// What its session had to say of it.
+    pub(super) notes: Vec<Note>,
     effect: Effect,
     item: Held,
     report: Weak<Report>,
     data: Option<MadeData>,
     /// The name of the model that was current after it.
-    model: Option<String>,
+    pub(super) model: Option<String>,
 }
 
 enum Held {
@@ -65,9 +67,7 @@ impl Entry {
         item: &Arc<Item>,
         effect: Effect,
         sources: Vec<Arc<Source>>,
-        step: &Step,
         old_data: Option<&Dataset>,
-        model: Option<String>,
     ) -> Entry {
         let data = if let Object::Data(data) = &item.object { Some(data) } else { None };
         let new_names = data.map_or(Vec::from_iter(statement.name.clone()), |data| {
@@ -77,7 +77,8 @@ impl Entry {
         let is_unrepeatable = is_write(&statement.expr) || sources.iter().any(|source| source.piped.is_some());
         Entry {
             text: statement.to_string().into(),
-            comments: step.comments.clone(),
+            comments: Comments::default(),
+            notes: Vec::new(),
             sources,
             new_names,
             effect,
@@ -88,7 +89,7 @@ impl Entry {
                 origin: data.origin,
                 stem: stem(data).into(),
             }),
-            model,
+            model: None,
         }
     }
 
@@ -108,7 +109,8 @@ impl Entry {
         let lasting = self.data.as_ref().and_then(|made| made.data.upgrade());
         let mut item = match (output, lasting) {
             (output, Some(data)) => {
-                let report = output.unwrap_or_else(|_| Output::from(Dataset::clone(&data))).item.report;
+                let item = output.unwrap_or_else(|_| Output::from(Dataset::clone(&data))).item;
+                let report = finished(item, &statement, &self.notes).report.clone();
                 return Ok(Item { object: Object::Data(data), report }.into());
             }
             (output, None) => {
@@ -120,7 +122,7 @@ impl Entry {
         {
             Arc::make_mut(data).origin = made.origin;
         }
-        Ok(named(item, &statement))
+        Ok(finished(item, &statement, &self.notes))
     }
 
     /// Without a result, it removes what that would have replaced, so that no later statement rests on the wrong thing.

@@ -35,7 +35,7 @@ impl Workspace {
         statement.expr = spell_out(&statement.expr);
         let verb = verb_of(&statement.expr);
         self.trace = Trace::new(step.is_replay, self.files.clone()).into();
-        let Output { mut item, effect } = match step.is_replay && only_writes(&statement) {
+        let Output { item, effect } = match step.is_replay && only_writes(&statement) {
             true => Report::new("Not repeated").into(),
             false => evaluate_statement(&self, &statement.expr, progress).map_err(|error| step.explain(error))?,
         };
@@ -46,28 +46,22 @@ impl Workspace {
             statement.name = Some(self.next_model_name());
         }
 
-        let mut warnings = step.notes.clone();
-        for changed in sources.iter().filter_map(|source| step.note_on(source)) {
-            if let Object::Data(data) = &mut item.object {
-                Arc::make_mut(data).columns.iter_mut().for_each(|column| column.warn(&changed));
-            }
-            warnings.push(changed.persisting());
-        }
+        let mut notes = step.notes.clone();
+        notes.extend(sources.iter().filter_map(|source| step.note_on(source)));
         if step.is_format_1 {
-            warnings.extend(changes_since_format_1(&statement, &item, !step.is_quiet));
+            notes.extend(changes_since_format_1(&statement, &item, &sources, !step.is_quiet));
         }
         let doubts = item.report.notes.iter().filter(|note| note.warns && !sources.is_empty() && !item.object.is_fit());
-        let doubts: Vec<Note> = doubts.cloned().collect();
-        if !warnings.is_empty() {
-            Arc::make_mut(&mut item.report).notes.splice(0..0, warnings.clone());
-        }
-        warnings.extend(doubts);
+        let warnings = notes.iter().chain(doubts).cloned().collect();
 
-        let item = named(item, &statement);
+        let item = finished(item, &statement, &notes);
         let old_data = self.data.clone();
         self.keep(&statement, &item, &effect)?;
         if verb.is_none_or(|verb| verb.topic != Topic::Help) {
-            let entry = Entry::new(&statement, &item, effect, sources, step, old_data.as_deref(), self.model.clone());
+            let mut entry = Entry::new(&statement, &item, effect, sources, old_data.as_deref());
+            entry.comments = step.comments.clone();
+            entry.notes = notes;
+            entry.model = self.model.clone();
             Arc::make_mut(&mut self.journal).push(entry.into());
         }
         Ok(Outcome { workspace: self, item: Item::clone(&item), statement, verb, warnings })
@@ -128,10 +122,18 @@ impl Workspace {
     }
 }
 
-/// A dataset takes on the name that it is kept under.
-pub(super) fn named(mut item: Item, statement: &Statement) -> Arc<Item> {
-    if let (Object::Data(data), Some(name)) = (&mut item.object, &statement.name) {
-        Arc::make_mut(data).name = name.clone();
+/// The result with the `notes` of its session. A dataset takes on its name, and its columns those notes that persist.
+pub(super) fn finished(mut item: Item, statement: &Statement, notes: &[Note]) -> Arc<Item> {
+    if !notes.is_empty() {
+        Arc::make_mut(&mut item.report).notes.splice(0..0, notes.iter().cloned());
+    }
+    if let Object::Data(data) = &mut item.object {
+        if let Some(name) = &statement.name {
+            Arc::make_mut(data).name = name.clone();
+        }
+        for note in notes.iter().filter(|note| note.persists) {
+            Arc::make_mut(data).columns.iter_mut().for_each(|column| column.warn(note));
+        }
     }
     item.into()
 }
