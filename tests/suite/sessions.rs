@@ -630,6 +630,14 @@ fn a_file_that_format_1_read_otherwise_is_named_on_opening() {
 }
 
 #[test]
+fn a_statement_that_format_1_did_not_run_still_finds_its_data() {
+    let old = "# yhat session 1\n# not run: read(\"trial.csv\")\ndataset(\"cars\")\n";
+    let folder = Folder::with(&[("trial.csv", TRIAL), ("state/old.yhat", old)]);
+    folder.run("", &["state/old.yhat", "save('state/new.yhat')"]).unwrap();
+    shows(folder.reopen("state/new.yhat").press("Enter"), &["trial.csv", "3 rows"]);
+}
+
+#[test]
 fn a_journal_and_a_configuration_of_the_first_release_open() {
     let folder = Folder::with(&[]);
     folder.open("cars").run("a = 1");

@@ -156,8 +156,11 @@ impl Loader {
         statement.expr = with_paths(&statement.expr, &|given| {
             let given = movable_path(given)?;
             let beside = in_full(&self.folder.join(given));
+            let has_no_place = former.is_empty();
             let mut former = former.iter().map(|(_, old)| old);
             let found = match self.version {
+                // Format 1 has no place for the data of a statement that was not run, and left its path as typed.
+                Some(1) if has_no_place && given.exists() && !beside.exists() => return None,
                 Some(_) if beside.exists() => beside,
                 Some(_) => {
                     former.find(|old| old.file_name() == given.file_name() && old.exists()).unwrap_or(&beside).clone()
