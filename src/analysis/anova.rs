@@ -6,7 +6,7 @@ use super::type3;
 use crate::bail;
 use crate::design::Design;
 use crate::error::Result;
-use crate::model::{Covariance, Kind, Model};
+use crate::model::Model;
 use crate::num::Masked;
 use crate::num::distributions::fisher;
 use crate::num::vector::dot;
@@ -17,7 +17,7 @@ use crate::report::{Field, Format, Note, Report, Table};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Adjusted {
     /// Type 1.
-    ForEarlier,
+    ForEarlier = 1,
     /// Type 2.
     ForOthers,
     /// Type 3.
@@ -35,7 +35,7 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
     model.require_errors()?;
     let design = model.design()?;
     // Firth's estimates do not maximize the likelihood, so they get Wald tests. Infinite estimates can have none.
-    let by_deviance = matches!(model.spec.kind, Kind::Glm { firth: false, .. });
+    let by_deviance = model.spec.parts.is_plain() && model.is_generalized();
     let by_likelihood = by_deviance || model.estimates.separation.is_some();
     let hypotheses = (adjusted == Adjusted::ForAll).then(|| type3::hypotheses(model, progress)).transpose()?;
     let test = |term: usize| {
@@ -50,8 +50,7 @@ pub fn anova(model: &Model, adjusted: Adjusted, progress: &Progress) -> Result<R
         design.labels().zip(tests).filter(|(_, test)| test.df > 0).unzip();
 
     let (is_f, scale) = (model.estimates.df.is_finite(), model.estimates.scale);
-    let is_least_squares =
-        matches!((&model.spec.kind, &model.estimates.covariance), (Kind::Lm { .. }, Covariance::Classical));
+    let is_least_squares = model.spec.parts.is_least_squares() && !model.spec.parts.has_robust_errors();
     let mut ratios: Vec<f64> = tests.iter().map(|test| test.amount / test.df as f64 / scale).collect();
     if is_least_squares {
         labels.push("Residuals".into());
@@ -139,9 +138,8 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
     // Under robust errors a term is not independent of those that contain it, so their share is taken off, as in car.
     let containing = (0..triangle.width())
         .filter(|column| before.binary_search(column).is_err() && !design.columns[term].contains(column));
-    let containing: Vec<usize> = containing
-        .filter(|_| adjusted == Adjusted::ForOthers && matches!(estimates.covariance, Covariance::Sandwich(_)))
-        .collect();
+    let containing: Vec<usize> =
+        containing.filter(|_| adjusted == Adjusted::ForOthers && model.spec.parts.has_robust_errors()).collect();
     let amount = if containing.is_empty() {
         amount(&images)
     } else {

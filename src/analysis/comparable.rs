@@ -8,7 +8,7 @@ use crate::bail;
 use crate::data::{Numbers, Rows};
 use crate::design::Component;
 use crate::error::{Result, listing};
-use crate::model::{Family, Model};
+use crate::model::Model;
 use crate::num::summary::{order, range, sorted, sum};
 use crate::progress::Progress;
 use crate::report::Note;
@@ -43,7 +43,7 @@ pub fn comparability(models: &[Named]) -> Comparability {
         return Comparability::None(note);
     }
     let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
-    let is_discrete = |named: &&Named| named.model.family().is_some_and(Family::is_discrete);
+    let is_discrete = |named: &&Named| named.model.family().is_discrete();
     let with_likelihood = || models.iter().filter(|named| named.model.fit.likelihood().is_some());
     if let (Some(counts), Some(measures)) =
         (with_likelihood().find(is_discrete), with_likelihood().find(|named| !is_discrete(named)))
@@ -116,7 +116,7 @@ impl<'a> Scales<'a> {
             let gain = steps[steps.len() - 1].gain + transform.log_jacobian;
             steps.push(Step { name: &transform.name, values: sorted.pick(&transform.values), gain });
         }
-        let is_zero_or_one = || model.family().is_none() && response.values.iter().all(|&y| y == 0.0 || y == 1.0);
+        let is_zero_or_one = || model.family().is_linear() && response.values.iter().all(|&y| y == 0.0 || y == 1.0);
         Scales { rows, order: sorted, has_two_outcomes: model.is_binomial() || is_zero_or_one(), steps }
     }
 

@@ -7,7 +7,7 @@ use super::comparable::fit_alike;
 use super::side_by_side::{CommonScale, comparable_stats, distinct_options, figure};
 use crate::error::{Result, listing};
 use crate::lang::Expr;
-use crate::model::{Kind, Likelihood, Model};
+use crate::model::{Likelihood, Model, Parts};
 use crate::num::normality::{SHAPIRO_MOST, Test, shapiro_wilk};
 use crate::num::summary::{present, range, sum};
 use crate::progress::Progress;
@@ -56,11 +56,11 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Report> {
     let decimals = |name, label, values| Field::numbers(name, values).label(label).format(Format::Decimals(2));
     let normality: Vec<Test> = each().map(residual_normality).collect();
     let own_aic = decimals("aic_fitted_scale", "own AIC", criterion(&own, Likelihood::aic));
-    let kinds = Field::texts("kind", each().map(|model| model.spec.kind.label()));
+    let kinds = Field::texts("kind", each().map(|model| model.spec.parts.label()));
     let fields = [
         Field::texts("model", models.iter().map(|named| &named.name)),
         Field::texts("formula", each().map(|model| model.spec.formula.to_string())),
-        if each().any(|model| model.spec.kind != Kind::LM) { kinds } else { kinds.hidden() },
+        if each().any(|model| model.spec.parts != Parts::linear()) { kinds } else { kinds.hidden() },
         unless_empty(Field::optional_texts("options", options)),
         Field::counts("n", each().map(|model| model.sample.len())).optional(),
         Field::counts("rank", each().map(Model::rank)).label("k"),
@@ -97,19 +97,19 @@ fn have_one_likelihood(a: &Model, b: &Model) -> bool {
     const TOLERANCE: f64 = 1e-7;
     match [a.fit.likelihood(), b.fit.likelihood()] {
         [Some(a), Some(b)] => a.parameters == b.parameters && (a.log - b.log).abs() <= TOLERANCE * (1.0 + a.log.abs()),
-        [None, None] => a.spec.kind == b.spec.kind && a.rank() == b.rank() && a.spec.weights == b.spec.weights,
+        [None, None] => a.spec.parts == b.spec.parts && a.rank() == b.rank() && a.spec.weights == b.spec.weights,
         _ => false,
     }
 }
 
 /// The kind and the groups of a correlated fit. Two whose variances both end at zero fit alike, but are two models.
-fn covariance_structure(model: &Model) -> Option<(&Kind, BTreeSet<&str>)> {
-    let random = &model.correlated().and(model.design().ok())?.formula.random;
-    Some((&model.spec.kind, random.iter().flat_map(Expr::names).collect()))
+fn covariance_structure(model: &Model) -> Option<(&Parts, BTreeSet<&str>)> {
+    let random = &model.design().ok().filter(|_| model.has_dependent_rows())?.formula.random;
+    Some((&model.spec.parts, random.iter().flat_map(Expr::names).collect()))
 }
 
 fn spatial_note(models: &[Named]) -> Option<Note> {
-    let spatial = models.iter().filter(|named| matches!(named.model.spec.kind, Kind::Spatial(_)));
+    let spatial = models.iter().filter(|named| named.model.spec.parts.spatial().is_some());
     let names = listing(spatial.map(|named| &named.name), 6);
     let message = format!(
         "{names}: RMSE counts the spatial surface as fitted, and is blank where that passes through every row; \
@@ -119,15 +119,14 @@ fn spatial_note(models: &[Named]) -> Option<Note> {
 }
 
 fn residual_normality(model: &Model) -> Test {
-    let testable =
-        model.sample.len() <= SHAPIRO_MOST && model.effective_df_residual() > 0.0 && model.family().is_none();
+    let testable = model.sample.len() <= SHAPIRO_MOST && model.effective_df_residual() > 0.0 && !model.is_generalized();
     testable.then(|| shapiro_wilk(&model.pearson_residuals())).flatten().unwrap_or(Test::NONE)
 }
 
 /// In sample, with any random or spatial part counted as fitted. It is on the scale of the column `scale` if the models
 /// share one, else on the model's own original scale.
 fn rmse(model: &Model, scale: Option<&str>) -> f64 {
-    if matches!(model.spec.kind, Kind::Spatial(_)) && model.family().is_none() && model.stat("nugget") == 0.0 {
+    if model.interpolates() {
         return f64::NAN;
     }
     let response = &model.sample.response;

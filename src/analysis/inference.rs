@@ -6,7 +6,7 @@ use super::overview::long_table;
 use crate::data::eval::{Scope, Tape};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Op};
-use crate::model::{Kind, Model, limit_fields, percent, wald_limits};
+use crate::model::{Model, limit_fields, percent, wald_limits};
 use crate::num::distributions::{Tails, critical_t, fisher, fisher_quantile};
 use crate::num::optimize::root;
 use crate::num::vector::dot;
@@ -17,9 +17,8 @@ use crate::{bail, error};
 pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report> {
     model.require_errors()?;
     let coefficients = model.coefficients();
-    let is_profiled = model.fit.has_profile()
-        && !matches!(model.spec.kind, Kind::Glm { firth: true, .. })
-        && model.estimates.scale > 0.0;
+    let has_profile = (0..coefficients.len()).all(|column| model.fit.profile_start(model, column).is_some());
+    let is_profiled = has_profile && model.estimates.scale > 0.0;
     let limits: Vec<(f64, f64)> = if is_profiled {
         let side = |column: usize, sign: f64| profile_limit(model, column, sign, level, progress);
         (0..coefficients.len())
@@ -60,13 +59,13 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
         return Ok(sign * f64::INFINITY);
     }
     // As in R, a glm's limits use z even where its dispersion is estimated.
-    let cutoff = critical_t(level, if model.family().is_some() { f64::INFINITY } else { estimates.df });
+    let cutoff = critical_t(level, if model.is_generalized() { f64::INFINITY } else { estimates.df });
     let excess = |value: f64| {
         let deviance =
             model.fit.profile(model, column, value, progress).ok().filter(|deviance| deviance.is_finite())?;
         Some(((deviance - model.fit.deviance()).max(0.0) / estimates.scale).sqrt() - cutoff)
     };
-    let mut inside = model.glm().map_or(&estimates.solution[..], |glm| glm.reached())[column];
+    let Some(mut inside) = model.fit.profile_start(model, column) else { return Ok(f64::NAN) };
     let mut stride = sign
         * Some(cutoff * estimates.std_error(column))
             .filter(|reach| *reach > 0.0)

@@ -28,7 +28,7 @@ pub struct Influence {
 
 impl Influence {
     pub fn new(model: &Model, progress: &Progress) -> Result<Influence> {
-        let pulls = model.correlated().map(|fit| fit.pulls(model, progress)).transpose()?;
+        let pulls = model.pulls(progress)?;
         let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
         let (pearson, deviance) = match pulls.as_ref().and_then(|pulls| pulls.residuals.as_ref()) {
             Some(residuals) => (residuals.clone(), residuals.clone()),
@@ -36,12 +36,12 @@ impl Influence {
         };
         let (scale, rank, df) = (model.estimates.scale, model.effective_df(), model.effective_df_residual());
         // A mixed model's sum of squares includes that of its random effects.
-        let total = if pulls.is_some() && model.family().is_none() {
+        let total = if pulls.is_some() && !model.is_generalized() {
             model.estimates.triangle.rss
         } else {
             dot(&deviance, &deviance)
         };
-        let is_known = model.family().is_some_and(|family| !family.has_further_parameter());
+        let is_known = model.family().has_fixed_variance();
         let figures = |row: usize| {
             let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
             let (e, r) = (deviance[row], pearson[row]);

@@ -56,7 +56,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     }
     let each = || models.iter().map(|named| &*named.model);
     let Some(largest) = each().min_by_key(|model| model.df_residual()) else { bail!("there are no models to test") };
-    let is_correlated = each().any(|model| model.correlated().is_some());
+    let is_correlated = each().any(|model| model.has_dependent_rows());
     let by_likelihood = is_correlated || each().all(|model| model.is_tested_by_likelihood());
     if let Some(named) = models.iter().find(|named| is_correlated && named.model.fit.likelihood().is_none()) {
         return Err(error!("{} has no likelihood, so no test between models applies", named.name)
@@ -71,8 +71,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     };
     for named in models {
         let model = &named.model;
-        let is_same_error = model.family().map(|family| family.name).unwrap_or("gaussian")
-            == largest.family().map_or("gaussian", |family| family.name);
+        let is_same_error = model.family().name() == largest.family().name();
         if model.fit.likelihood().is_some_and(|likelihood| !likelihood.is_maximum)
             || matches!(model.estimates.covariance, Covariance::None)
         {
@@ -87,7 +86,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     }
     let warnings =
         models.windows(2).map(|pair| not_nested(&pair[0], &pair[1], progress)).collect::<Result<Vec<_>>>()?;
-    let is_robust = |model: &Model| matches!(model.estimates.covariance, Covariance::Sandwich(_));
+    let is_robust = |model: &Model| model.spec.parts.has_robust_errors();
     let test = |pair: &[Named]| -> Result<Step> {
         let (before, after) = (&pair[0].model, &pair[1].model);
         let larger = if after.rank() > before.rank() { after } else { before };
@@ -113,7 +112,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
         steps.push(if warning.is_some() { Step { statistic: f64::NAN, p_value: f64::NAN, ..step } } else { step });
     }
     let column = |of: fn(&Step) -> f64| steps.iter().map(of);
-    let is_rss = !by_likelihood && largest.family().is_none();
+    let is_rss = !by_likelihood && !largest.is_generalized();
     let change = Field::numbers("change", column(|step| step.change)).label(if is_rss { "sum sq" } else { "change" });
     let fields = [
         Field::texts("model", models.iter().map(|named| &named.name)),

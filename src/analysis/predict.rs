@@ -78,7 +78,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
         None => vec![Field::counts("row", model.sample.row_numbers())],
         Some(data) => {
             // Groups and coordinates are not predictors, but they tell the rows apart as well.
-            let (kind, right) = (&model.spec.kind, model.spec.formula.as_formula().map(|(_, right)| right));
+            let (kind, right) = (&model.spec.parts, model.spec.formula.as_formula().map(|(_, right)| right));
             let places = kind.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
             let others = right.into_iter().chain(places).chain(kind.independent_by()).flat_map(Expr::names);
             let others = others.filter(|name| model.data().names().any(|own| own == *name));

@@ -6,7 +6,7 @@ use super::Named;
 use super::basis::source;
 use super::comparable::{Comparability, comparability, on_one_likelihood};
 use crate::error::Result;
-use crate::model::{Kind, Likelihood, Model};
+use crate::model::{Likelihood, Model};
 use crate::progress::Progress;
 use crate::report::{Note, Stat};
 
@@ -53,7 +53,7 @@ impl CommonScale {
 /// about its offset if it has one, so that one model coded in two ways would show two values.
 pub fn comparable_stats(model: &Model) -> Vec<Stat> {
     let mut stats = model.stats();
-    let is_least_squares = matches!(model.spec.kind, Kind::Lm { .. } | Kind::Ridge { .. });
+    let is_least_squares = model.spec.parts.is_least_squares() || model.spec.parts.is_ridge();
     let Some(formula) = model.design().ok().map(|design| &design.formula).filter(|_| is_least_squares) else {
         return stats;
     };
@@ -104,7 +104,7 @@ pub fn distinct_options(models: &[Named]) -> Vec<Option<String>> {
     const IMMATERIAL: [&str; 2] = ["start", "level"];
     let options: Vec<_> = models.iter().map(|named| named.model.spec.options()).collect();
     let distinct = |(index, source): (usize, Option<String>)| {
-        let kind = models[index].model.spec.kind.label();
+        let kind = models[index].model.spec.parts.label();
         let own = options[index].iter().filter(|option| {
             let name = option.name.as_deref().unwrap_or_default();
             let value = option.value.to_string();

@@ -19,7 +19,7 @@ const MOST_RANKED: usize = 20;
 const MOST_PLOTS: usize = 3_000;
 
 fn trial(model: &Model) -> Result<(&FieldTrial, &Coordinates)> {
-    let trial = model.correlated().and_then(|fit| fit.trial.as_ref()).zip(model.spec.kind.coordinates());
+    let trial = model.trial().zip(model.spec.parts.coordinates());
     trial.ok_or_else(|| error!("this plot is of a field trial").hint("fit one with field()"))
 }
 
@@ -117,12 +117,12 @@ impl Ground {
 
     /// Like that of a fit which has estimated a covariance over space.
     pub fn of(model: &Model, progress: &Progress) -> Result<Option<Ground>> {
-        let Some((fit, coordinates)) = model.correlated().zip(model.spec.kind.coordinates()) else { return Ok(None) };
+        let Some(coordinates) = model.spec.parts.coordinates() else { return Ok(None) };
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
-        let steps = fit.trial.as_ref().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
+        let steps = model.trial().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
         let (row_axis, unit_lengths) = (coordinates.row_axis(), coordinates.geometry.unit_lengths(&sites));
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
-        let ground = fit.pattern().map(|pattern| Ground::new(Pattern { tilt: None, ..pattern }));
+        let ground = model.covariance_model().map(|pattern| Ground::new(Pattern { tilt: None, ..pattern }));
         Ok(ground.map(|ground| Ground { row_axis, spacing: spacing.or(ground.spacing), ..ground }))
     }
 }

@@ -6,7 +6,7 @@ use super::selection::{searched_data, select_again};
 use crate::data::{Column, Labels, Rows};
 use crate::error::{Result, counted};
 use crate::lang::{Expr, Op};
-use crate::model::{FULL_LEVERAGE, Interval, Kind, Model, Spec, is_labels_in};
+use crate::model::{FULL_LEVERAGE, Interval, Model, Spec, is_labels_in};
 use crate::num::summary::{assign_folds, mean, order, present};
 use crate::progress::Progress;
 use crate::report::plot::{Mark, Plot, Role};
@@ -26,7 +26,7 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
         .formula
         .any(&|part| part.as_call("ns").or(part.as_call("cut")).is_some() || crate::data::eval::is_summary(part));
     let is_fixed = model.spec.search.is_none() && (!learns || n > MOST_FOLDS);
-    let predictions = if folds == n && matches!(model.spec.kind, Kind::Lm { .. }) && is_fixed {
+    let predictions = if folds == n && model.spec.parts.is_least_squares() && is_fixed {
         let rows = response.values.iter().zip(model.residuals()).zip(model.leverage(progress)?);
         rows.map(|((y, residual), h)| if h > FULL_LEVERAGE { f64::NAN } else { y - residual / (1.0 - h) }).collect()
     } else if folds > MOST_FOLDS {
@@ -53,7 +53,7 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
     })
     .lead([format!("Errors of prediction on the scale of {name}.")])
     .lead(model.spec.search.as_ref().map(|_| "The search for the terms is repeated within each fold.".into()))
-    .lead((model.spec.kind == Kind::Ridge { lambda: None }).then(|| "λ is chosen again within each fold.".into()))
+    .lead(model.spec.parts.has_tuned_penalty().then(|| "λ is chosen again within each fold.".into()))
     .stats([
         Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),
         Stat::new("mae", "MAE", average(f64::abs)),

@@ -31,6 +31,8 @@ pub struct Estimates {
     pub covariance: Covariance,
     /// Of t statistics; infinite where the scale is known.
     pub df: f64,
+    /// Whether nothing but rounding error is left in the residuals.
+    pub is_exact: bool,
     pub separation: Option<Arc<Separation>>,
     /// The factor of all columns under the prior weights, where `triangle` has other weights or leaves columns out.
     pub(super) base: Option<Triangle>,
@@ -41,8 +43,8 @@ pub struct Estimates {
 pub enum Covariance {
     /// The scale times `(X'WX)^-1`.
     Classical,
-    /// A combination's variance is this quadratic form of its image.
-    Sandwich(Mat<f64>),
+    /// A contrast's variance is this quadratic form of its whitened form: a sandwich, or an inverse observed information.
+    General(Mat<f64>),
     /// The estimates are biased on purpose, so that standard errors would mislead.
     None,
 }
@@ -59,6 +61,7 @@ impl Estimates {
             scale,
             covariance: Covariance::Classical,
             df,
+            is_exact: false,
             separation: None,
             base: None,
             estimability: OnceLock::new(),
@@ -119,7 +122,7 @@ impl Estimates {
         let mut spread = vec![0.0; image.len()];
         match &self.covariance {
             Covariance::Classical => add_scaled(&mut spread, self.scale, image),
-            Covariance::Sandwich(form) => {
+            Covariance::General(form) => {
                 image
                     .iter()
                     .enumerate()

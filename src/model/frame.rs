@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Distribution, Family, Kind, Response, Sample, Spec};
+use super::{Family, Response, Sample, Spec};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
 use crate::design::{Design, Evaluated, Formula, ModelMatrix};
@@ -170,14 +170,14 @@ impl Frame {
         let mut responses =
             evaluate(if written.as_call("cbind").is_some() { written.children() } else { vec![&written] })?;
         let variables = evaluate(formula.variables.iter().collect())?;
-        if let (Some(term), false) = (formula.random.first(), matches!(spec.kind, Kind::Mixed { .. })) {
-            let error = error!("`{term}` is a random term, which {} does not take", spec.kind.verb());
+        if let (Some(term), false) = (formula.random.first(), spec.parts.has_random_terms) {
+            let error = error!("`{term}` is a random term, which {} does not take", spec.parts.verb());
             return Err(error.hint("use lmer() or glmer(); for a logical or, write I(a | b)").at(term.span));
         }
         let random = formula.random_terms(scope)?;
         let mut others =
             evaluate(formula.offsets.iter().chain(random.iter().flat_map(|term| &term.effects.variables)).collect())?;
-        for key in spec.kind.needs().into_iter().chain(random.iter().flat_map(|term| &term.keys)) {
+        for key in spec.parts.needs().into_iter().chain(random.iter().flat_map(|term| &term.keys)) {
             others.push(Evaluated::labels(key, scope)?);
         }
         let mut selection =
@@ -200,7 +200,7 @@ impl Frame {
     pub fn is_binary(&self, family: Family) -> bool {
         let is_single =
             self.selection.weights.as_ref().is_none_or(|weights| weights.iter().all(|&weight| weight == 1.0));
-        family.distribution == Distribution::Binomial && is_single
+        family.is_binomial() && is_single
     }
 
     /// The response on the selected rows, for a fit that takes numbers.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::estimates::Covariance;
 use super::frame::Frame;
-use super::{Errors, Estimates, Fit, Kind, Likelihood, Linearized, Model, Response, Spec, robust};
+use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Response, Spec, StandardErrors, robust};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
@@ -54,7 +54,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let likelihood = Likelihood::normal(rss, triangle.rank(), &sample);
     let is_exact = rss <= EXACT_FIT.powi(2) * dot(triangle.effects(), triangle.effects());
     let scale = if df > 0.0 { rss / df } else { f64::NAN };
-    let estimates = Estimates::new(matrix.design.names.clone(), solution, triangle, scale, df);
+    let estimates =
+        Estimates { is_exact, ..Estimates::new(matrix.design.names.clone(), solution, triangle, scale, df) };
     let exact = is_exact.then(|| match df {
         0.0 => {
             Note::warning("exact_fit", "there are as many coefficients as rows, so nothing is left to estimate errors")
@@ -64,11 +65,11 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let notes = estimates.aliased_note().into_iter().chain(exact.map(Note::persisting)).collect();
     let fit = Box::new(Lm { matrix, rss, likelihood });
     let mut model = Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes };
-    match &model.spec.kind {
-        Kind::Lm { errors: Errors::Robust(kind) } if df > 0.0 => {
+    match &model.spec.parts.standard_errors {
+        StandardErrors::Robust(kind) if df > 0.0 => {
             model.estimates.covariance = robust::heteroscedastic(&model, kind, scope.progress)?;
         }
-        Kind::Lm { errors: Errors::Clustered(cluster) } if df > 0.0 => {
+        StandardErrors::Clustered(cluster) if df > 0.0 => {
             let clusters = scope.labels(cluster)?.used_in(&model.sample.rows).take(&model.sample.rows);
             model.estimates.covariance = robust::clustered(&model, &clusters, scope.progress)?;
             model.estimates.df = clusters.levels.len() as f64 - 1.0;
@@ -120,6 +121,10 @@ impl Fit for Lm {
 
     fn matrix(&self) -> Option<&ModelMatrix> {
         Some(&self.matrix)
+    }
+
+    fn generalized(&self) -> Option<&Generalized> {
+        None
     }
 
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {

@@ -4,12 +4,15 @@ mod contrast;
 mod coordinates;
 mod correlated;
 mod estimates;
+pub mod family;
 mod frame;
-pub mod glm;
+mod glm;
+pub mod kinds;
 mod likelihood;
 mod lm;
 pub mod nls;
 pub mod numeric_codes;
+mod parts;
 mod pool;
 mod predict;
 mod residuals;
@@ -21,24 +24,25 @@ mod spec;
 mod summary;
 mod transform;
 
-use std::any::Any;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 pub use contrast::{Contrasts, Sum};
 pub use coordinates::{Coordinates, repeated_sites};
-pub use correlated::{Adjustment, Correlated, FieldTrial, Iteration, Pulls, SpatialOptions, TrialOptions};
+pub use correlated::{Adjustment, FieldTrial, Iteration, Pulls, RandomPart, SpatialOptions, TrialOptions};
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
-pub use glm::{Distribution, Family, Generalized, Glm, Link};
+pub use family::{Exponential, Family, Link, Support};
+pub use glm::Generalized;
 pub use likelihood::Likelihood;
+pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
 pub use pool::{Pool, Trial};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
 pub use robust::HC_TYPES;
 pub use sample::{Response, Sample};
 pub use search::{Criterion, SearchMethod, SearchPath, Stepwise, TermSearch};
-pub use spec::{Errors, Kind, Spec};
+pub use spec::Spec;
 pub use transform::Transform;
 
 use correlated::Satterthwaite;
@@ -65,7 +69,7 @@ pub struct Model {
 }
 
 /// What differs between kinds of model.
-pub trait Fit: Any + Send + Sync {
+pub trait Fit: Send + Sync {
     /// The figures of this kind, beyond those that every fit reports.
     fn stats(&self, model: &Model) -> Vec<Stat>;
 
@@ -83,7 +87,16 @@ pub trait Fit: Any + Send + Sync {
     /// The predictor on the scope's dataset, and its derivatives.
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized>;
 
-    fn generalized(&self) -> Option<&Generalized> {
+    /// What a family adds to the fit. `None` says that the residuals are those of least squares, so it has no default.
+    fn generalized(&self) -> Option<&Generalized>;
+
+    /// For a fit whose rows are correlated.
+    fn random_part(&self) -> Option<&RandomPart> {
+        None
+    }
+
+    /// The size of its penalty, as it was given or chosen.
+    fn penalty(&self) -> Option<f64> {
         None
     }
 
@@ -92,9 +105,10 @@ pub trait Fit: Any + Send + Sync {
         None
     }
 
-    /// Whether Wald's intervals are only approximate, and [`Fit::profile`] can give better ones.
-    fn has_profile(&self) -> bool {
-        false
+    /// A finite value of a coefficient at which the deviance is least, from which [`Fit::profile`] can be followed.
+    /// `None` where Wald's intervals are the only ones.
+    fn profile_start(&self, _model: &Model, _column: usize) -> Option<f64> {
+        None
     }
 
     /// The deviance with one coefficient held at `value`.
@@ -139,7 +153,7 @@ impl Model {
     }
 
     pub fn design(&self) -> Result<&Arc<Design>> {
-        let no_terms = || error!("a fit by {} has parameters, not terms", self.spec.kind.verb());
+        let no_terms = || error!("a fit by {} has parameters, not terms", self.spec.parts.verb());
         self.fit.matrix().map(|matrix| &matrix.design).ok_or_else(no_terms)
     }
 
@@ -186,41 +200,45 @@ impl Model {
         self.fit.stats(self).iter().find(|stat| stat.name == name).map_or(f64::NAN, |stat| stat.value.number())
     }
 
-    pub fn glm(&self) -> Option<&Glm> {
-        (&*self.fit as &dyn Any).downcast_ref()
+    /// With the estimates of its parameters.
+    pub fn family(&self) -> Family {
+        self.fit.generalized().map_or(self.spec.parts.family, |generalized| generalized.family)
     }
 
-    pub fn correlated(&self) -> Option<&Correlated> {
-        (&*self.fit as &dyn Any).downcast_ref()
-    }
-
-    pub fn family(&self) -> Option<Family> {
-        self.fit.generalized().map(|generalized| generalized.family)
+    /// Whether it was fitted through a family and a link, and not by least squares on the response itself.
+    pub fn is_generalized(&self) -> bool {
+        self.fit.generalized().is_some()
     }
 
     pub fn link(&self) -> Link {
-        self.family().map_or(Link::Identity, |family| family.link)
+        self.family().link
     }
 
     pub fn is_binomial(&self) -> bool {
-        self.family().is_some_and(|family| family.distribution == Distribution::Binomial)
+        self.family().is_binomial()
+    }
+
+    /// Whether the rows are correlated, through shared groups or over space.
+    pub fn has_dependent_rows(&self) -> bool {
+        self.spec.parts.has_dependent_rows()
     }
 
     /// Whether nothing but rounding error is left in the residuals.
     pub fn is_exact(&self) -> bool {
-        self.notes.iter().any(|note| note.code == "exact_fit")
+        self.estimates.is_exact
     }
 
     /// Whether it is tested against another by chi-square, not by F.
     pub fn is_tested_by_likelihood(&self) -> bool {
-        self.family().is_some_and(Family::has_known_scale)
+        self.family().has_known_scale()
     }
 
     /// Fails for estimates that have no standard errors.
     pub fn require_errors(&self) -> Result<()> {
         match self.estimates.covariance {
             Covariance::None => {
-                Err(error!("a fit by {} has no standard errors or tests", self.spec.kind.verb()).hint("cv() judges it"))
+                Err(error!("a fit by {} has no standard errors or tests", self.spec.parts.verb())
+                    .hint("cv() judges it"))
             }
             _ => Ok(()),
         }
@@ -229,11 +247,11 @@ impl Model {
     /// The coefficients in the coordinates of images: a combination's value is their product with its image.
     pub fn rotated(&self) -> Vec<f64> {
         let Estimates { triangle, solution, .. } = &self.estimates;
-        if matches!(self.spec.kind, Kind::Lm { .. }) { triangle.effects().to_vec() } else { triangle.rotate(solution) }
+        if self.spec.parts.is_least_squares() { triangle.effects().to_vec() } else { triangle.rotate(solution) }
     }
 
     fn satterthwaite(&self) -> Option<&Satterthwaite> {
-        self.correlated()?.freedom.as_ref()
+        self.fit.random_part()?.freedom.as_ref()
     }
 
     /// The denominator degrees of freedom of a test of these combinations.
@@ -253,7 +271,7 @@ impl Model {
 
     /// Groups of the rows of its data that are independent of each other, wherever they lie.
     pub fn independent_groups(&self, progress: &Progress) -> Result<Option<Groups>> {
-        self.spec.kind.independent_by().map(|by| reshape::groups(by, &self.scope(self.data(), progress))).transpose()
+        self.spec.parts.independent_by().map(|by| reshape::groups(by, &self.scope(self.data(), progress))).transpose()
     }
 
     /// Whether each row is one trial with one of two outcomes.

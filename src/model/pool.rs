@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::frame::Frame;
 use super::glm::{Observed, Problem, Solution, negative_binomial};
-use super::{Criterion, Distribution, Family, Kind, Spec, lm};
+use super::{Criterion, Exponential, Family, Penalty, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Design, ModelMatrix};
@@ -29,7 +29,7 @@ enum Method {
     /// From the base alone.
     Linear,
     Generalized(Family, Box<Observed>, Option<Vec<f64>>),
-    /// In full and by maximum likelihood, since its covariance changes with its terms.
+    /// In full and by maximum likelihood, since its covariance or its shape changes with its terms.
     Afresh,
 }
 
@@ -48,7 +48,7 @@ pub struct Trial {
 
 impl Trial {
     pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Trial> {
-        let model = Spec { kind: spec.kind.unrestricted(), ..spec }.fit(data, progress)?;
+        let model = Spec { parts: spec.parts.unrestricted(), ..spec }.fit(data, progress)?;
         let (rank, deviance) = (model.rank(), model.fit.deviance());
         let variances = model.fit.likelihood().map_or(0, |likelihood| likelihood.parameters - rank);
         Ok(Trial { rank, variances, deviance, misfit: deviance, scale: f64::NAN, solution: None })
@@ -59,13 +59,14 @@ impl Pool {
     /// The spec's formula holds every term.
     pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Pool> {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
-        match spec.kind {
-            Kind::Lm { .. } => {
+        let (parts, family) = (&spec.parts, spec.parts.family);
+        match parts.penalty {
+            _ if parts.is_least_squares() => {
                 let frame = Frame::new(spec, &scope)?;
                 let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
                 Ok(Pool { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
             }
-            Kind::Glm { family, firth: false } => {
+            _ if parts.is_plain() && family.kind.exponential.is_some() => {
                 let frame = Frame::new(spec, &scope)?;
                 let observed = Observed::new(&frame, family, data, &scope)?;
                 let base =
@@ -77,14 +78,14 @@ impl Pool {
                     method: Method::Generalized(family, Box::new(observed), frame.offset),
                 })
             }
-            Kind::Glm { .. } => Err(error!("Firth's fits have no likelihood to select by")
+            Some(Penalty::Firth) => Err(error!("Firth's fits have no likelihood to select by")
                 .hint("select without firth, then update(firth = TRUE)")),
-            Kind::Mixed { .. } | Kind::Spatial(_) => {
+            None if parts.curve.is_none() && parts.trial().is_none() => {
                 let Frame { matrix, selection, .. } = Frame::new(spec, &scope)?;
                 let base = regress(&matrix, None, None, progress)?;
                 Ok(Pool { n: selection.rows.len(), matrix, base, method: Method::Afresh })
             }
-            _ => Err(error!("terms cannot be selected in a fit by {}", spec.kind.verb())
+            _ => Err(error!("terms cannot be selected in a fit by {}", spec.parts.verb())
                 .hint("anova(m, type = 2) tests each, and compare() ranks fits")),
         }
     }
@@ -102,7 +103,7 @@ impl Pool {
     }
 
     /// Whether its models are beyond [`Pool::fit`], and need [`Trial::afresh`].
-    pub fn is_correlated(&self) -> bool {
+    pub fn fits_afresh(&self) -> bool {
         matches!(self.method, Method::Afresh)
     }
 
@@ -133,17 +134,18 @@ impl Pool {
             is_deviance_enough: family.has_known_scale(),
             ..Problem::new(&observed.sample, &matrix, offset.as_deref(), *family, progress)
         };
-        let (family, solution) = match family.distribution {
-            Distribution::NegativeBinomial => {
+        let solution = match family.kind.exponential {
+            Some(Exponential::NegativeBinomial) => {
                 negative_binomial(&Problem { is_deviance_enough: false, ..problem }, start)?
             }
-            _ => (*family, problem.solve(start)?),
+            _ => problem.solve(start)?,
         };
+        let family = solution.family;
         let deviance = (solution.deviance - solution.promise()).max(0.0);
         let misfit = match near {
             _ if !observed.has_likelihood(family) => f64::NAN,
             // The binomial and Poisson likelihoods differ from the deviance by a constant.
-            Some(near) if !family.has_further_parameter() => near.misfit - near.deviance + deviance,
+            Some(near) if family.has_fixed_variance() => near.misfit - near.deviance + deviance,
             _ => {
                 let log = observed.log_likelihood(
                     family,
@@ -160,7 +162,7 @@ impl Pool {
 
     pub fn criterion(&self, trial: &Trial, criterion: Criterion) -> f64 {
         let (n, rank) = (self.n as f64, (trial.rank + trial.variances) as f64);
-        let k = rank + f64::from(self.family().map_or(self.is_linear(), Family::has_further_parameter));
+        let k = rank + f64::from(self.family().map_or(self.is_linear(), |family| !family.has_fixed_variance()));
         trial.misfit
             + match criterion {
                 Criterion::Aic(penalty) => penalty * rank,

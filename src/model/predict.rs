@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Distribution, Link, Model};
+use super::{Link, Model};
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::Design;
@@ -82,8 +82,7 @@ impl Model {
 
     /// Whether one new observation has limits, as the mean always has.
     pub fn has_prediction_limits(&self) -> bool {
-        self.family()
-            .is_none_or(|family| (family.distribution, family.link) == (Distribution::Gaussian, Link::Identity))
+        self.family().is_linear()
     }
 
     /// The same on the scale of the link.
@@ -94,12 +93,9 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
-        if let Some(family) = self.family().filter(|_| !self.has_prediction_limits())
-            && interval == Interval::Prediction
-        {
-            return Err(
-                error!("a {} fit has limits only for the mean", family.to_expr()).hint("use interval = \"confidence\"")
-            );
+        if interval == Interval::Prediction && !self.has_prediction_limits() {
+            return Err(error!("a {} fit has limits only for the mean", self.family().to_expr())
+                .hint("use interval = \"confidence\""));
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
         let (estimates, mut notes) = (&self.estimates, Vec::new());
@@ -117,7 +113,7 @@ impl Model {
         let mut se_fit =
             gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
         let (mut noise, mut unseen, mut dfs) = (estimates.scale, None, None);
-        if let Some(correlated) = self.correlated() {
+        if let Some(correlated) = self.fit.random_part() {
             let own = data.is_none().then(|| self.data().take(&self.sample.rows));
             let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);
             let random = correlated.conditional(self, gradient, &scope)?;

@@ -4,7 +4,7 @@ use faer::{Mat, MatRef};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::Model;
+use super::{Generalized, Model};
 use crate::data::Numbers;
 use crate::error::Result;
 use crate::num::distributions::normal_quantile;
@@ -23,26 +23,29 @@ impl Model {
 
     /// For a fit whose residuals are correlated over space, their whitened form.
     pub fn decorrelated(&self) -> Option<&Vec<f64>> {
-        self.correlated()?.decorrelated.as_ref()
+        self.fit.random_part()?.decorrelated.as_ref()
     }
 
-    /// Residuals that share one variance if the model is right.
+    /// Residuals that share one variance if the model is right. Outside the exponential families they are standardized
+    /// scores.
     pub fn pearson_residuals(&self) -> Vec<f64> {
         if let Some(decorrelated) = self.decorrelated() {
             return decorrelated.clone();
         }
+        if self.sample.weights.is_none() && !self.is_generalized() {
+            return self.residuals();
+        }
         let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
-        let residual = |row: usize| {
-            let variance = family.map_or(1.0, |family| family.variance(family.link.mean(predictor[row])));
-            let plain = y[row] - self.fitted[row];
-            if plain == 0.0 { plain } else { plain * (self.sample.weight(row) / variance).sqrt() }
-        };
-        if self.sample.weights.is_none() && family.is_none() { self.residuals() } else { by_row(y.len(), residual) }
+        by_row(y.len(), |row| {
+            let mean = family.link.mean(predictor[row]);
+            let residual = family.residual(y[row], mean);
+            if residual == 0.0 { residual } else { residual * (self.sample.weight(row) / family.variance(mean)).sqrt() }
+        })
     }
 
     /// Residuals whose squares sum to the deviance.
     pub fn deviance_residuals(&self) -> Vec<f64> {
-        let Some(family) = self.family() else { return self.pearson_residuals() };
+        let Some(&Generalized { family, .. }) = self.fit.generalized() else { return self.pearson_residuals() };
         let (y, predictor) = (&self.sample.response.values, self.predictor());
         by_row(y.len(), |row| {
             let mean = family.link.mean(predictor[row]);
@@ -51,37 +54,46 @@ impl Model {
         })
     }
 
-    /// What R's `residuals` gives: observed minus fitted, or for a family the deviance residuals.
+    /// Whether deviance residuals are the ones that people expect of it.
+    pub fn has_deviance_residuals(&self) -> bool {
+        self.is_generalized() && self.family().kind.exponential.is_some()
+    }
+
+    /// What R's `residuals` gives: observed minus fitted, or for an exponential family the deviance residuals.
     pub fn usual_residuals(&self) -> Vec<f64> {
-        if self.family().is_some() { self.deviance_residuals() } else { self.residuals() }
+        if self.has_deviance_residuals() { self.deviance_residuals() } else { self.residuals() }
     }
 
     /// Residuals on the scale of the link.
     pub fn working_residuals(&self) -> Vec<f64> {
-        let mut residuals = self.residuals();
-        let imperfect = residuals.iter_mut().zip(self.predictor().iter()).filter(|(residual, _)| **residual != 0.0);
-        imperfect.for_each(|(residual, &eta)| *residual /= self.link().mean(eta).slope);
-        residuals
+        let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
+        by_row(y.len(), |row| {
+            let mean = family.link.mean(predictor[row]);
+            Some(family.residual(y[row], mean))
+                .filter(|&residual| residual != 0.0)
+                .map_or(0.0, |residual| residual / mean.slope)
+        })
     }
 
-    /// For counts, residuals that are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244).
-    /// Each is drawn at random within its count's share of the distribution, repeatably.
+    /// Residuals that are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244). A count's is
+    /// drawn at random within its share of the distribution, repeatably.
     pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
         let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
-        let (family, mut random) = (generalized.family, StdRng::seed_from_u64(1));
+        let family = generalized.family;
+        let mut random = StdRng::seed_from_u64(1);
         let shares: Vec<f64> = (0..self.sample.len()).map(|_| random.random()).collect();
         let residual = |row: usize| {
-            let (y, eta, share) = (self.sample.response.values[row], generalized.predictor[row], shares[row]);
+            let y = self.sample.response.values[row];
             let trials = generalized.trials.as_ref().map_or(1.0, |trials| trials[row].round().max(1.0));
-            let [below, through] =
-                [1.0, 0.0].map(|less| family.at_most((y * trials).round() - less, family.link.mean(eta), trials));
-            let (lower, upper) = (
-                below.lower + share * (through.lower - below.lower),
-                below.upper + share * (through.upper - below.upper),
-            );
-            normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper)
+            let mean = family.link.mean(generalized.predictor[row]);
+            let cdf = |value: f64| family.kind.distribution.cdf(value, mean, trials, family.parameters());
+            let count = (y * trials).round();
+            let [below, through] = if family.is_discrete() { [cdf(count - 1.0)?, cdf(count)?] } else { [cdf(y)?; 2] };
+            let lower = below.lower + shares[row] * (through.lower - below.lower);
+            let upper = below.upper + shares[row] * (through.upper - below.upper);
+            Some(normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper))
         };
-        Some(by_row(shares.len(), residual))
+        by_row(shares.len(), residual)
     }
 
     /// The weights of the least-squares problem that the fit ends in.
@@ -115,8 +127,8 @@ impl Model {
     /// The diagonal of the hat matrix.
     pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
         progress.stage("leverage", self.sample.len());
-        if let Some(fit) = self.correlated() {
-            return Ok(fit.pulls(self, progress)?.leverage);
+        if let Some(influence) = self.pulls(progress)? {
+            return Ok(influence.leverage);
         }
         let mut leverage =
             self.fit.gradient().measure_rows(&self.estimates.triangle.whitener, progress, |z| dot(z, z))?;

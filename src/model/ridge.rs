@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::estimates::Covariance;
 use super::predict::linear_predictor;
-use super::{Estimates, Fit, Kind, Likelihood, Linearized, Model, Spec, lm};
+use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Parts, Penalty, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
@@ -92,8 +92,8 @@ impl Path {
     }
 }
 
-pub fn fit(spec: &Spec, lambda: Option<f64>, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let plain = lm::fit(&Spec { kind: Kind::LM, ..spec.clone() }, data, scope)?;
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let plain = lm::fit(&Spec { parts: Parts::linear(), ..spec.clone() }, data, scope)?;
     let (Some(matrix), triangle) = (plain.fit.matrix().cloned(), &plain.estimates.triangle) else {
         bail!("there is no model matrix")
     };
@@ -102,7 +102,7 @@ pub fn fit(spec: &Spec, lambda: Option<f64>, data: &Arc<Dataset>, scope: &Scope)
         bail!("ridge regression needs a predictor that varies");
     }
     let path = Path::new(triangle, first, plain.sample.len() as f64)?;
-    let lambda = lambda.unwrap_or_else(|| path.best_lambda());
+    let lambda = spec.parts.penalty.and_then(Penalty::lambda).unwrap_or_else(|| path.best_lambda());
     // The penalty is a further row for each shrunk column.
     let entry = |i: usize, j: usize| match i.checked_sub(rank) {
         None => triangle.column(j)[i],
@@ -128,7 +128,7 @@ pub fn fit(spec: &Spec, lambda: Option<f64>, data: &Arc<Dataset>, scope: &Scope)
         "ridge estimates are biased on purpose, so they have no standard errors; cv() judges the fit",
     );
     let notes = estimates.aliased_note().into_iter().chain([biased]).collect();
-    let spec = Spec { kind: spec.kind.clone(), ..plain.spec };
+    let spec = Spec { parts: spec.parts.clone(), ..plain.spec };
     Ok(Model {
         spec,
         sample: plain.sample,
@@ -170,6 +170,14 @@ impl Fit for Ridge {
 
     fn matrix(&self) -> Option<&ModelMatrix> {
         Some(&self.matrix)
+    }
+
+    fn penalty(&self) -> Option<f64> {
+        Some(self.lambda)
+    }
+
+    fn generalized(&self) -> Option<&Generalized> {
+        None
     }
 
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {

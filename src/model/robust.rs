@@ -57,5 +57,5 @@ pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Resul
 
 fn sandwich(model: &Model, scores: Mat<f64>, factor: f64) -> Covariance {
     let images = &model.estimates.triangle.whitener * scores;
-    Covariance::Sandwich(&images * images.transpose() * factor)
+    Covariance::General(&images * images.transpose() * factor)
 }

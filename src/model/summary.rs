@@ -1,6 +1,6 @@
 //! The report of a fit.
 
-use super::{Covariance, Distribution, Link, Model, wald_fields, wald_limits};
+use super::{Covariance, Link, Model, Support, wald_fields, wald_limits};
 use crate::error::listing;
 use crate::lang::rounded_text;
 use crate::num::summary::five_numbers;
@@ -56,7 +56,7 @@ impl Model {
                 .map(|(index, field)| if index < 2 { field } else { field.hidden() })
                 .collect();
         }
-        if self.correlated().is_some_and(|fit| fit.freedom.is_some()) {
+        if self.satterthwaite().is_some() {
             let df = Field::numbers("df", coefficients.iter().map(|estimate| estimate.df));
             fields.insert(3, df.format(Format::Decimals(1)).optional());
         }
@@ -79,10 +79,10 @@ impl Model {
 
     /// What the exponential of a difference on the scale of the link is: its name for programs and for people.
     pub fn ratio_name(&self) -> Option<(&'static str, &'static str)> {
-        match (self.link(), self.family()?.distribution) {
+        match (self.link(), self.family().kind.support) {
             (Link::Logit, _) => Some(("odds_ratio", "odds ratio")),
-            (Link::Log, Distribution::Binomial) => Some(("rate_ratio", "risk ratio")),
-            (Link::Log, Distribution::Poisson | Distribution::NegativeBinomial) => Some(("rate_ratio", "rate ratio")),
+            (Link::Log, Support::Proportions) => Some(("rate_ratio", "risk ratio")),
+            (Link::Log, Support::Counts) => Some(("rate_ratio", "rate ratio")),
             (Link::Log, _) => Some(("rate_ratio", "ratio")),
             _ => None,
         }
@@ -122,13 +122,14 @@ impl Model {
     }
 
     fn residual_summary(&self) -> Table {
-        let numbers =
-            ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut self.deviance_residuals()));
-        let title = if self.family().is_some() {
+        let is_raw = self.is_generalized() && !self.has_deviance_residuals();
+        let mut residuals = if is_raw { self.residuals() } else { self.deviance_residuals() };
+        let numbers = ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut residuals));
+        let title = if self.has_deviance_residuals() {
             "Deviance residuals"
         } else if self.decorrelated().is_some() {
             "Decorrelated residuals"
-        } else if self.sample.weights.is_some() {
+        } else if self.sample.weights.is_some() && !is_raw {
             "Weighted residuals"
         } else {
             "Residuals"

@@ -7,7 +7,6 @@ use crate::analysis::collinearity::{Inflation, inflations};
 use crate::design::{Coding, Design};
 use crate::error::{Result, listing};
 use crate::lang::rounded_text;
-use crate::model::Kind;
 use crate::num::summary::correlation;
 
 const LARGEST_VIF: f64 = 10.0;
@@ -71,7 +70,7 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
             (Verdict::Problem, format!("{terms} are collinear (VIF {vif}), so their separate estimates are imprecise"))
         }
     };
-    let ridge = matches!(model.spec.kind, Kind::Ridge { .. }).then_some("the ridge");
+    let ridge = model.spec.parts.is_ridge().then_some("the ridge");
     Ok(Some(Finding::by_rule(largest, verdict, advice).handled_by(ridge)))
 }
 

@@ -5,7 +5,6 @@ use faer::Mat;
 use super::{Finding, Subject, Test};
 use crate::analysis::geostat::{Located, NEIGHBOURS, moran};
 use crate::error::Result;
-use crate::model::{Errors, Kind};
 use crate::num::distributions::{beta, two_sided};
 use crate::num::summary::order;
 use crate::num::vector::dot;
@@ -16,7 +15,7 @@ const LEAST_AUTOCORRELATION: f64 = 0.15;
 /// Durbin and Watson's d, with their beta approximation to its distribution (1971, Biometrika 58, 1-19).
 pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     // Residuals about a random part are not independent, so their order tells nothing unless it is a real one.
-    if subject.model.is_binary() || (subject.model.correlated().is_some() && subject.order.is_none()) {
+    if subject.model.is_binary() || (subject.model.has_dependent_rows() && subject.order.is_none()) {
         return Ok(None);
     }
     let (residuals, n) = (&subject.pearson, subject.pearson.len());
@@ -35,7 +34,7 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     let test = Test { statistic: d, p_value, effect: lag.abs(), matters: lag.abs() >= LEAST_AUTOCORRELATION };
     let neighbours = if subject.order.is_some() { "successive residuals" } else { "the residuals of adjacent rows" };
     let clear = "no sign of serial correlation (Durbin-Watson)";
-    let is_clustered = matches!(subject.model.spec.kind, Kind::Lm { errors: Errors::Clustered(_) });
+    let is_clustered = subject.model.spec.parts.cluster().is_some();
     Ok(test.finding(clear, format!("{neighbours} are correlated ({lag:.2})")).map(|finding| {
         let finding = finding.handled_by(is_clustered.then_some("the clustered errors, within clusters"));
         match subject.order {
@@ -51,7 +50,7 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
     const MOST_ENTRIES: usize = 1_000_000;
     let (model, n) = (subject.model, sequence.len());
     let (triangle, size) = (&model.estimates.triangle, n as f64);
-    if n * triangle.rank() > MOST_ENTRIES || model.correlated().is_some() {
+    if n * triangle.rank() > MOST_ENTRIES || model.has_dependent_rows() {
         return Ok((2.0, 4.0 / size));
     }
     let rows = model.orthonormal_rows(model.fit.gradient(), subject.progress)?;
@@ -77,7 +76,7 @@ pub(super) fn spatial_correlation(subject: &Subject) -> Result<Option<Finding>> 
         Test { statistic: test.statistic, p_value: test.p_value, effect: excess, matters: excess >= LEAST_MORAN };
     let fault = format!("neighbours in space have similar residuals (Moran's I {:.2})", test.statistic);
     // The residuals of a spatial fit are decorrelated, so any correlation in them is some that it has missed.
-    let consequence = match model.spec.kind.coordinates() {
+    let consequence = match model.spec.parts.coordinates() {
         Some(_) => " beyond what the fitted covariance explains",
         None => ", so the standard errors mislead",
     };

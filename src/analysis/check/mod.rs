@@ -13,7 +13,7 @@ mod trials;
 use super::Named;
 use super::influence::Influence;
 use crate::error::{Result, counted};
-use crate::model::{Coordinates, Covariance, Model};
+use crate::model::{Coordinates, Model};
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
@@ -67,7 +67,7 @@ impl<'a> Subject<'a> {
 
     /// Words for them, if the fit has them.
     fn robust_errors(&self) -> Option<&'static str> {
-        matches!(self.model.estimates.covariance, Covariance::Sandwich(_)).then_some("the robust errors")
+        self.model.spec.parts.has_robust_errors().then_some("the robust errors")
     }
 
     /// The residuals of an exact fit are rounding error, and show patterns that mean nothing.

@@ -4,7 +4,7 @@ use super::Subject;
 use crate::analysis::Named;
 use crate::error::listing;
 use crate::lang::{Arg, Expr, Op};
-use crate::model::{Coordinates, Errors, Family, Kind, SpatialOptions, Spec};
+use crate::model::{Coordinates, Family, Parts, Spec, StandardErrors};
 
 #[derive(Clone)]
 pub struct Remedy {
@@ -37,15 +37,15 @@ impl Remedy {
             let side = |new: &Expr, old: Option<&Expr>| if Some(new) == old { Expr::name(".") } else { new.clone() };
             args.push(Expr::binary(Op::Tilde, side(left, old_left), side(right, Some(old_right))).into());
         }
-        args.extend((new.kind.verb() != old.kind.verb()).then(|| Arg::named("fit", Expr::text(new.kind.verb()))));
+        args.extend((new.parts.verb() != old.parts.verb()).then(|| Arg::named("fit", Expr::text(new.parts.verb()))));
         args.extend(new.options().into_iter().filter(|option| !old.options().contains(option)));
         Expr::call("update", args).to_string()
     }
 }
 
 impl Subject<'_> {
-    pub(super) fn with_kind(&self, words: &str, kind: Kind) -> Remedy {
-        Remedy::new(words, Spec { kind, ..self.model.spec.clone() })
+    pub(super) fn with_parts(&self, words: &str, parts: Parts) -> Remedy {
+        Remedy::new(words, Spec { parts, ..self.model.spec.clone() })
     }
 
     /// The log or the root of a response that allows it, and is not transformed already.
@@ -66,7 +66,7 @@ impl Subject<'_> {
     fn has_plain_response(&self) -> bool {
         let response = self.model.spec.formula.as_formula().and_then(|(left, _)| left?.as_name());
         response.is_some()
-            && self.model.family().is_none()
+            && !self.model.is_generalized()
             && self.model.design().is_ok_and(|design| design.offsets.is_empty())
     }
 
@@ -77,26 +77,26 @@ impl Subject<'_> {
 
     /// A spread in proportion to the mean, with the means still on the scale of the response.
     pub(super) fn with_log_link(&self) -> Option<Remedy> {
-        let kind = &self.model.spec.kind;
+        let parts = &self.model.spec.parts;
         let gamma = Family::new("Gamma", Some("log")).ok()?;
-        let allows = (*kind == Kind::LM || matches!(kind, Kind::Mixed { .. }))
+        let allows = (*parts == Parts::linear() || parts.has_random_terms)
             && self.has_plain_response()
             && self.model.sample.response.values.iter().all(|&y| y > 0.0);
-        allows.then(|| self.with_kind("use the Gamma family with a log link", kind.with_family(gamma)))
+        allows.then(|| self.with_parts("use the Gamma family with a log link", parts.with_family(gamma)))
     }
 
     pub(super) fn with_robust_errors(&self) -> Option<Remedy> {
         let has_full_leverage = self.influence.std_residual.iter().any(|residual| residual.is_nan());
-        let errors = Errors::Robust(if has_full_leverage { "HC1" } else { "HC3" });
-        (self.model.spec.kind == Kind::LM).then(|| self.with_kind("use robust standard errors", Kind::Lm { errors }))
+        let standard_errors = StandardErrors::Robust(if has_full_leverage { "HC1" } else { "HC3" });
+        let robust = Parts { standard_errors, ..Parts::linear() };
+        (self.model.spec.parts == Parts::linear()).then(|| self.with_parts("use robust standard errors", robust))
     }
 
     pub(super) fn spatial(&self, coordinates: &Coordinates) -> Option<Remedy> {
-        let (model, family) = (self.model, self.model.family());
-        let is_plain = matches!(model.spec.kind, Kind::Lm { .. } | Kind::Glm { firth: false, .. });
-        let kind = Kind::Spatial(SpatialOptions::usual(coordinates.clone(), family));
-        (is_plain && !family.is_some_and(Family::is_quasi))
-            .then(|| self.with_kind("fit their correlation over space", kind))
+        let parts = &self.model.spec.parts;
+        let spatial = parts.with_spatial_covariance(coordinates.clone());
+        (parts.is_plain() && !parts.family.is_quasi())
+            .then(|| self.with_parts("fit their correlation over space", spatial))
     }
 
     /// Leaves out the rows with these numbers, which is a remedy only for gross errors.

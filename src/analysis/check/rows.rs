@@ -6,7 +6,7 @@ use super::spread::LEAST_DISPERSION;
 use super::{Finding, Subject, Test, Verdict};
 use crate::error::{Result, listing};
 use crate::lang::rounded_text;
-use crate::model::Kind;
+use crate::model::{Parts, Penalty};
 use crate::num::distributions::two_sided;
 use crate::num::summary::greatest;
 use crate::num::vector::dot;
@@ -22,16 +22,18 @@ const LARGEST_COOKS_D: f64 = 1.0;
 
 pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
     let estimates = &subject.model.estimates;
-    let glm = if let Kind::Glm { family, firth } = subject.model.spec.kind { Some((family, firth)) } else { None };
-    if estimates.limits.is_empty() {
-        return Ok(glm.filter(|(family, _)| family.is_discrete()).map(|(_, firth)| {
-            let advice = if firth { "handled by Firth's fit" } else { "every estimate is finite" };
+    let parts = &subject.model.spec.parts;
+    let is_glm = parts.family.is_discrete() && !parts.has_dependent_rows();
+    if estimates.separation.is_none() {
+        return Ok(is_glm.then(|| {
+            let advice = if parts.penalty.is_some() { "handled by Firth's fit" } else { "every estimate is finite" };
             Finding::by_rule(f64::NAN, Verdict::Ok, advice)
         }));
     }
     let names = listing(estimates.limits.iter().map(|limit| &estimates.names[limit.0]), 3);
     let advice = format!("some rows are predicted perfectly, so there is no finite estimate of {names}");
-    let firth = glm.map(|(family, _)| subject.with_kind("use Firth's fit", Kind::Glm { family, firth: true }));
+    let firth = Parts { penalty: Some(Penalty::Firth), ..parts.clone() };
+    let firth = is_glm.then(|| subject.with_parts("use Firth's fit", firth));
     Ok(Some(Finding::by_rule(f64::NAN, Verdict::Problem, advice).remedied_by(|| [firth])))
 }
 
@@ -39,7 +41,7 @@ pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
 /// rows other than `index`, if that is large enough to matter.
 fn overdispersion_without(subject: &Subject, index: usize) -> f64 {
     let Subject { model, pearson, .. } = subject;
-    if model.family().is_none_or(|family| family.has_further_parameter()) || model.is_binary() {
+    if !model.family().has_fixed_variance() || model.is_binary() {
         return 1.0;
     }
     let own = pearson[index].powi(2) / (1.0 - subject.influence.leverage[index]);
@@ -50,7 +52,7 @@ fn overdispersion_without(subject: &Subject, index: usize) -> f64 {
 /// The studentized residual of a row, with Bonferroni's p-value.
 fn outlier_test(subject: &Subject, index: usize) -> Test {
     let model = subject.model;
-    let is_known = model.family().is_some_and(|family| family.has_known_scale());
+    let is_known = model.family().has_known_scale();
     let df = if is_known { f64::INFINITY } else { model.effective_df_residual() - 1.0 };
     let rows = model.sample.len() as f64;
     let statistic = subject.influence.student_residual[index] / overdispersion_without(subject, index).sqrt();

@@ -52,7 +52,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let (model, design) = (subject.model, subject.model.design().ok());
     let has_numbers = design.is_none_or(|design| design.variables.iter().any(|variable| variable.levels().is_none()));
     // A fitted random part rises with the residuals by construction, so it stays out of the test.
-    let eta = model.correlated().map_or(model.predictor(), |fit| &fit.fixed);
+    let eta = model.fixed_predictor();
     let (low, high) = range(eta);
     if !has_numbers || !(high - low).is_normal() {
         return Ok(None);

@@ -4,7 +4,7 @@ use super::remedies::Remedy;
 use super::{Finding, Subject, Test};
 use crate::error::Result;
 use crate::lang::rounded_text;
-use crate::model::{Distribution, Family};
+use crate::model::{Exponential, Family};
 use crate::num::distributions::chi_square;
 use crate::num::summary::{correlation, mean, sum_of_squares};
 use crate::num::{Extended, normality as tests, regress};
@@ -19,7 +19,7 @@ const LEAST_KURTOSIS: f64 = 1.5;
 const CLUMPED_KURTOSIS: f64 = -1.4;
 
 pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
-    let is_normal_model = subject.model.family().is_none_or(|family| family.distribution == Distribution::Gaussian);
+    let is_normal_model = subject.model.family().is_normal();
     let Some((method, test)) = is_normal_model.then(|| tests::normality(&subject.pearson)).flatten() else {
         return Ok(None);
     };
@@ -49,7 +49,7 @@ pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
 /// Koenker's (1981, J. Econometrics 17, 107-112) form of Breusch and Pagan's test: squared residuals on the regressors.
 pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
     let model = subject.model;
-    if model.family().is_some_and(Family::is_discrete) {
+    if model.family().is_discrete() {
         return Ok(None);
     }
     let squares: Vec<f64> = subject.pearson.iter().map(|residual| residual * residual).collect();
@@ -80,7 +80,7 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
 
 pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     // One trial's variance follows from its mean.
-    let Some(family) = subject.model.family().filter(|family| family.is_discrete() && !subject.model.is_binary())
+    let Some(family) = Some(subject.model.family()).filter(|family| family.is_discrete() && !subject.model.is_binary())
     else {
         return Ok(None);
     };
@@ -88,19 +88,20 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     let p_value = chi_square(dispersion * df, df).upper;
     let test =
         Test { statistic: dispersion, p_value, effect: dispersion - 1.0, matters: dispersion >= LEAST_DISPERSION };
-    let assumed = family.name.trim_start_matches("quasi");
+    let assumed = family.name().trim_start_matches("quasi");
     let fault = format!("the counts vary {} times as much as the {assumed} family allows", rounded_text(dispersion, 2));
-    let own_dispersion = family.is_quasi().then(|| format!("the {} family", family.name));
+    let own_dispersion = family.is_quasi().then(|| format!("the {} family", family.name()));
     let refit = |name: &&str| {
         let family = Family::new(name, Some(family.link.name())).ok()?;
         // Random effects and spatial covariances need a likelihood, which a quasi family lacks.
-        let allows = !family.is_quasi() || subject.model.correlated().is_none();
-        allows
-            .then(|| subject.with_kind(&format!("use the {name} family"), subject.model.spec.kind.with_family(family)))
+        let allows = !family.is_quasi() || !subject.model.has_dependent_rows();
+        allows.then(|| {
+            subject.with_parts(&format!("use the {name} family"), subject.model.spec.parts.with_family(family))
+        })
     };
     let families: &[&str] = if subject.model.is_binomial() { &["quasibinomial"] } else { &["negbin", "quasipoisson"] };
     let finding = test.finding("no sign of overdispersion (Pearson's chi-square)", fault);
-    if family.distribution == Distribution::NegativeBinomial {
+    if family.is(Exponential::NegativeBinomial) {
         // Under its long tail, Pearson's statistic varies more than a chi-square does.
         return Ok(finding.map(Finding::at_most_doubtful));
     }

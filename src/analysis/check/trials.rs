@@ -123,10 +123,10 @@ impl<'a> Trials<'a> {
 
     fn run(&mut self, remedy: &Remedy) -> Result<Trial> {
         let Subject { model, progress, .. } = self.subject;
-        let is_spatial = remedy.spec.kind.coordinates().is_some();
+        let is_spatial = remedy.spec.parts.coordinates().is_some();
         let most = if is_spatial { SPATIAL_TRIAL_ROWS } else { TRIAL_ROWS };
         // Taking every so many rows would break up the groups and neighbourhoods of these fits.
-        if (is_spatial || model.correlated().is_some()) && model.sample.len() > most {
+        if (is_spatial || model.has_dependent_rows()) && model.sample.len() > most {
             return Ok(Trial::Untried);
         }
         let key = remedy.spec.call().to_string();

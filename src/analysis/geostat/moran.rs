@@ -57,7 +57,7 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
 
     // With U the symmetric part of the weights, and Q the model's orthonormal columns.
     let mut basis = Mat::zeros(n, 0);
-    if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && model.correlated().is_none() {
+    if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && !model.has_dependent_rows() {
         let rows = model.orthonormal_rows(model.fit.gradient(), progress)?;
         let root = |row: usize| model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
         basis = Mat::from_fn(n, rows.nrows(), |i, j| rows[(j, tree.sites[i].1)] * root(tree.sites[i].1));

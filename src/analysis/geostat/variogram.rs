@@ -62,15 +62,15 @@ impl Variogram {
     pub fn new(model: &Model, located: Located, request: &Request, progress: &Progress) -> Result<Variogram> {
         let Some(raw) = model.raw_residuals() else { return Variogram::of_values(model, located, request, progress) };
         let response = &model.sample.response.label;
-        let label = match model.family() {
-            Some(_) => format!("the raw residuals of {response}, on the link scale"),
-            None => format!("the raw residuals of {response}"),
+        let label = match model.is_generalized() {
+            true => format!("the raw residuals of {response}, on the link scale"),
+            false => format!("the raw residuals of {response}"),
         };
         let mut variogram = Variogram::of_values(model, located.with_values(&raw.values, label), request, progress)?;
         // On other coordinates than the fit's own, its ranges mean nothing.
         let is_own =
             |own: &Coordinates| (&own.axes, own.geometry) == (&located.coordinates.axes, located.coordinates.geometry);
-        if model.spec.kind.coordinates().is_some_and(is_own) {
+        if model.spec.parts.coordinates().is_some_and(is_own) {
             variogram.fitted = Some(raw.model);
             variogram.located.notes.extend(raw.note);
         }

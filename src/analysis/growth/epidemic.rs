@@ -9,7 +9,7 @@ use crate::data::{Column, Dataset, Numbers, Values};
 use crate::error::Result;
 use crate::lang::{Expr, Op};
 use crate::model::nls::Limits;
-use crate::model::{Estimate, Kind, Model, Spec};
+use crate::model::{Estimate, Model, Parts, Spec};
 use crate::num::summary::{mean, range, rounded, spaced};
 use crate::progress::Progress;
 use crate::{bail, error};
@@ -76,7 +76,8 @@ impl Epidemic<'_> {
             limits.start.push((name, value));
         }
         let formula = Expr::binary(Op::Tilde, self.response.clone(), right);
-        let model = Spec { kind: Kind::Nls(limits), formula, ..self.spec.clone() }.fit(&self.data, self.progress)?;
+        let model =
+            Spec { parts: Parts::nonlinear(limits), formula, ..self.spec.clone() }.fit(&self.data, self.progress)?;
         if model.estimates.limits.iter().any(|&(_, bound)| bound == 0.0) {
             bail!("{} does not rise towards a maximum", self.response);
         }
@@ -203,7 +204,7 @@ impl Epidemic<'_> {
             None => Expr::call("I", [self.time.clone()]),
         };
         let formula = Expr::binary(Op::Tilde, fill(shape.line, &[("y", &y), ("max", &level)])?, time);
-        let model = Spec { kind: Kind::LM, formula, ..self.spec.clone() }.fit(data, self.progress)?;
+        let model = Spec { parts: Parts::linear(), formula, ..self.spec.clone() }.fit(data, self.progress)?;
         let [height, slope] = [0, 1].map(|column| Expr::name(&model.estimates.names[column]));
         let terms = if shape.is_weibull() {
             vec![

@@ -17,7 +17,7 @@ use crate::data::eval::{Scope, audpc_span_note};
 use crate::data::{Dataset, Groups};
 use crate::error::{Result, counted, listing};
 use crate::lang::{Expr, Op, rounded_text};
-use crate::model::{Estimate, Kind, Likelihood, Spec, wald_limits};
+use crate::model::{Estimate, Likelihood, Parts, Spec, wald_limits};
 use crate::num::distributions::critical_t;
 use crate::num::summary::{area_under, greatest, range, span, sum_of_squares};
 use crate::progress::Progress;
@@ -52,7 +52,7 @@ fn epidemic<'a>(spec: &'a Spec, data: &Arc<Dataset>, progress: &'a Progress) -> 
     };
     // A straight line finds the rows in use.
     let line = Expr::binary(Op::Tilde, response.clone(), Expr::call("I", [time.clone()]));
-    let line = Spec { kind: Kind::LM, formula: line, ..spec.clone() }.fit(data, progress)?;
+    let line = Spec { parts: Parts::linear(), formula: line, ..spec.clone() }.fit(data, progress)?;
     let (y, t) = (line.sample.response.values.clone(), line.sample.rows.pick(&scope.number_column(time)?));
     if line.rank() < 2 || y.len() < 3 || sum_of_squares(&y) == 0.0 {
         bail!("a curve needs three rows, in which both {response} and {time} vary");

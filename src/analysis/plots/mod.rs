@@ -68,7 +68,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(model: &'a Model, progress: &'a Progress) -> Self {
         let rows = Arc::new(model.sample.row_numbers().map(|row| row as u32).collect());
-        Subject { model, progress, coordinates: model.spec.kind.coordinates(), rows, influence: OnceLock::new() }
+        Subject { model, progress, coordinates: model.spec.parts.coordinates(), rows, influence: OnceLock::new() }
     }
 
     fn influence(&self) -> Result<&Influence> {
@@ -114,17 +114,14 @@ pub fn figure(model: &Model, which: &[Draw], coordinates: Option<&Coordinates>, 
 /// What is printed with a fit: its residuals, beside the fit itself where one predictor shows all of it.
 pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
     let subject = Subject::new(model, progress);
-    match model.correlated() {
-        Some(fit) if fit.trial.is_some() => {
-            return Ok(Figure { plots: [trial::field_maps(model)?, trial::adjustment(model)?].concat() });
-        }
-        Some(_) if model.decorrelated().is_some() => {
-            let variogram = sample_variogram(&subject).map(|sample| sample.figure_with(sample.fitted.as_ref(), false));
-            return Ok(Figure {
-                plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
-            });
-        }
-        _ => {}
+    if model.trial().is_some() {
+        return Ok(Figure { plots: [trial::field_maps(model)?, trial::adjustment(model)?].concat() });
+    }
+    if model.decorrelated().is_some() {
+        let variogram = sample_variogram(&subject).map(|sample| sample.figure_with(sample.fitted.as_ref(), false));
+        return Ok(Figure {
+            plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
+        });
     }
     let fit = (model.predictors().len() == 1).then(|| curves::fit(&subject).ok()).flatten();
     Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })

@@ -29,9 +29,9 @@ fn fitted_axis(subject: &Subject) -> (String, Series) {
 /// Residuals that should be normal with one variance, and what they are called.
 fn plain(subject: &Subject) -> (&'static str, Vec<f64>) {
     let model = subject.model;
-    match (model.quantile_residuals(), model.family(), &model.sample.weights) {
+    match (model.quantile_residuals(), model.is_generalized(), &model.sample.weights) {
         (Some(residuals), ..) => ("quantile residual", residuals),
-        (_, Some(_), _) => ("deviance residual", model.deviance_residuals()),
+        (_, true, _) => ("deviance residual", model.deviance_residuals()),
         (.., weights) => (if weights.is_some() { "weighted residual" } else { "residual" }, model.pearson_residuals()),
     }
 }
@@ -46,14 +46,9 @@ pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
             .layer(Role::Guide, Mark::Horizontal(0.0));
         return Ok(vec![plot.layer(Role::Fit, band).layer(Role::Data, Mark::Points(points))]);
     }
-    let ((x_label, x), residuals) = (fitted_axis(subject), model.pearson_residuals());
-    let label = if model.family().is_some() {
-        "Pearson residual"
-    } else if model.sample.weights.is_some() {
-        "weighted residual"
-    } else {
-        "residual"
-    };
+    let (x_label, x) = fitted_axis(subject);
+    let (label, residuals) =
+        if model.has_deviance_residuals() { ("Pearson residual", model.pearson_residuals()) } else { plain(subject) };
     let plot = Plot::new("Residuals against fitted", x_label, label).layer(Role::Guide, Mark::Horizontal(0.0));
     Ok(vec![with_smooth(plot, subject.points(x, residuals.clone(), &residuals))])
 }
@@ -184,7 +179,7 @@ pub fn against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let contour: Vec<f64> = x.iter().map(|h| (0.5 * subject.model.rank() as f64 * (1.0 - h) / h).sqrt()).collect();
     let (low, high) = range(&influence.std_residual);
     // Leverage on a fitted random part does not move the coefficients, so there the contours would not hold.
-    let has_random_part = subject.model.correlated().is_some() && subject.model.decorrelated().is_none();
+    let has_random_part = subject.model.has_dependent_rows() && subject.model.decorrelated().is_none();
     if !has_random_part && range(&contour).0 < high.max(-low) {
         let mirrored = Mark::Line { x: x.clone(), y: contour.iter().map(|y| -y).collect() };
         plot = plot

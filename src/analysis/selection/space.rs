@@ -210,12 +210,12 @@ impl Space {
 
     /// Whether its models are fitted by REML, which cannot compare them.
     pub fn is_restricted(&self) -> bool {
-        self.spec.kind.unrestricted() != self.spec.kind
+        self.spec.parts.is_restricted
     }
 
     /// The fit with these terms, started from a `near` one.
     pub fn fit(&self, terms: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
-        match self.pool.is_correlated() {
+        match self.pool.fits_afresh() {
             true => Trial::afresh(self.spec(terms), &self.data, progress),
             false => self.pool.fit(&self.columns(terms), near, progress),
         }
@@ -246,7 +246,7 @@ impl Space {
             quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.pool.linear(rank, rss)))
         };
         // A light fit is not worth a thread, and a correlated one has a use for them all.
-        if (self.pool.is_linear() && own.len() < 100) || self.pool.is_correlated() {
+        if (self.pool.is_linear() && own.len() < 100) || self.pool.fits_afresh() {
             moves.iter().map(fit).collect()
         } else {
             moves.par_iter().map(fit).collect()

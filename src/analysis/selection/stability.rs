@@ -23,9 +23,9 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
         return Err(error!("this model did not come from a stepwise search").hint("as in stability(step(m))"));
     };
     let (spec, rows) = (&model.spec, &model.sample.rows);
-    if model.correlated().is_some() {
+    if model.has_dependent_rows() {
         let error =
-            error!("the rows of a fit by {} are not independent, so they cannot be resampled", spec.kind.verb());
+            error!("the rows of a fit by {} are not independent, so they cannot be resampled", spec.parts.verb());
         return Err(error.hint("the candidates of step() show how close each choice was"));
     }
     let whole = Space::new(search, model.data(), progress)?;

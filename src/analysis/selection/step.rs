@@ -86,7 +86,7 @@ impl<'a> Walk<'a> {
 
     fn test(&self, small: &Trial, large: &Trial) -> f64 {
         let (pool, df) = (&self.space.pool, (large.rank - small.rank) as f64);
-        let step = if pool.is_correlated() || pool.family().is_some_and(Family::has_known_scale) {
+        let step = if pool.fits_afresh() || pool.family().is_some_and(Family::has_known_scale) {
             // Fractional counts have a deviance but no likelihood.
             let change = Some(small.misfit - large.misfit).filter(|change| !change.is_nan());
             Step::new(df, change.unwrap_or(small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY)

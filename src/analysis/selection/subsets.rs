@@ -3,7 +3,7 @@
 use super::space::{Arrangement, Move, Space};
 use crate::error;
 use crate::error::Result;
-use crate::model::{Kind, Likelihood, Model, TermSearch};
+use crate::model::{Likelihood, Model, TermSearch};
 use crate::num::summary::{greatest, order, range};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Report, Table};
@@ -100,7 +100,7 @@ pub fn least_bic(models: &[Best], n: usize) -> Option<usize> {
 
 /// The model of least BIC, and a report that lists the best of each size before it.
 pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: &Progress) -> Result<(Model, Report)> {
-    if !matches!(model.spec.kind, Kind::Lm { .. }) {
+    if !model.spec.parts.is_least_squares() {
         return Err(error!("all subsets are searched only for linear models").hint("use step()"));
     }
     let space = Space::new(search, model.data(), progress)?;

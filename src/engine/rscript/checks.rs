@@ -3,10 +3,8 @@
 use super::Script;
 use super::expr::{numbers, print, texts};
 use crate::data::{Dataset, Rows, Values};
-use crate::lang::{Arg, Expr, number_text, quote_text};
-use crate::model::{Distribution, Link, Model};
-use crate::num::summary::rounded;
-use crate::num::vector::norm;
+use crate::lang::{Expr, number_text, quote_text};
+use crate::model::Model;
 
 /// How far a log-likelihood or a deviance may lie from yhat's where R converges fully. Under separation R stops this
 /// close to the limit.
@@ -28,16 +26,16 @@ impl Script<'_> {
 
     /// Compares the log-likelihood, or what stands for it in a fit that has none.
     pub(super) fn check_fit(&mut self, fit: &str, model: &Model) {
-        let searches_variances = model.correlated().is_some();
-        let has_theta = model.family().is_some_and(|family| family.distribution == Distribution::NegativeBinomial);
-        let tolerance = if searches_variances || has_theta { LOOSE } else { TIGHT };
+        let searches_variances = model.has_dependent_rows();
+        let has_shape = model.family().has_known_scale() && !model.family().has_fixed_variance();
+        let tolerance = if searches_variances || has_shape { LOOSE } else { TIGHT };
         let (figure, code, value) = match model.fit.likelihood().filter(|own| own.is_maximum && own.log.is_finite()) {
             _ if model.is_exact() => {
                 return self.comment("The fit is exact, so its likelihood is only rounding error.");
             }
-            Some(own) if searches_variances && !is_lme4_exact(model) => ("log-likelihood", "laplace_loglik", own.log),
+            Some(own) if searches_variances && !is_exact_in_r(model) => ("log-likelihood", "laplace_loglik", own.log),
             Some(own) => ("log-likelihood", "logLik", own.log),
-            None if model.family().is_some() => ("deviance", "deviance", model.fit.deviance()),
+            None if model.is_generalized() => ("deviance", "deviance", model.fit.deviance()),
             None => {
                 let sizes = model.estimates.coefficients().into_iter().map(f64::abs);
                 ("log of the coefficients' total size", "log_size", sizes.sum::<f64>().ln())
@@ -48,37 +46,11 @@ impl Script<'_> {
     }
 }
 
-/// The argument with which R's `lm` keeps a nearly collinear column, as yhat does, if the model has one.
-pub fn rank_tolerance(model: &Model) -> Option<Arg> {
-    /// Ten times the share of a column's length below which R drops it.
-    const RISKY: f64 = 1e-6;
-    /// The relative rounding error of a decomposition, with a wide margin.
-    const ROUNDING: f64 = 1e-13;
-    let factor = &model.estimates.triangle;
-    let shares = factor.kept.iter().enumerate().map(|(row, &column)| {
-        let column = factor.column(column);
-        column[row].abs() / norm(column)
-    });
-    let least = shares.fold(1.0, f64::min);
-    // An aliased column must still be dropped, so the tolerance has to exceed the rounding error that is left of it.
-    let is_dropped = |aliased: usize| {
-        let parts = factor.null_vector(aliased).into_iter().enumerate();
-        let size: f64 = parts.map(|(column, weight)| weight.abs() * norm(factor.column(column))).sum();
-        ROUNDING * size <= least * norm(factor.column(aliased))
-    };
-    (least < RISKY && factor.aliased().all(is_dropped))
-        .then(|| Arg::named("tol", Expr::number(rounded(least / 10.0, 1))))
-}
-
-/// Whether lme4's likelihood is Laplace's: it takes the expected curvature, which is the observed one only under a
-/// canonical link with no further parameter.
-fn is_lme4_exact(model: &Model) -> bool {
-    model.family().is_none_or(|family| {
-        matches!(
-            (family.distribution, family.link),
-            (Distribution::Binomial, Link::Logit) | (Distribution::Poisson, Link::Log)
-        )
-    })
+/// Whether the likelihood of the fit in R is Laplace's. glmmTMB's is, but lme4 takes the expected curvature, which is the
+/// observed one only under a canonical link with no further parameter.
+fn is_exact_in_r(model: &Model) -> bool {
+    let family = model.family();
+    family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.kind.in_glmmtmb.is_some()
 }
 
 /// The sum of the finite numbers, or of the code points of the texts, as `check_data` in R works it out.

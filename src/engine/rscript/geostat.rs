@@ -1,6 +1,7 @@
 //! Variograms and kriging in R, with gstat.
 
 use super::expr::{name, numbers, print, texts};
+use super::fits::in_r;
 use super::fits::{frozen, subset, with_levels};
 use super::{Asked, Script, way_to_repeat};
 use crate::analysis::geostat::Kriging;
@@ -11,7 +12,7 @@ use crate::engine::{Item, Object};
 use crate::error::Result;
 use crate::geo::{Geometry, Shape, Vgm};
 use crate::lang::{Expr, Node, number_text};
-use crate::model::{Coordinates, Kind, Model};
+use crate::model::{Coordinates, Model};
 use crate::num::summary::{assign_folds, sorted};
 use crate::progress::Progress;
 use crate::{bail, error};
@@ -27,15 +28,15 @@ pub fn variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> 
     }
     let coordinates = locate(args, &model)?.coordinates;
     let places = texts(columns(&coordinates)?);
-    let formula = match model.spec.kind {
+    let formula = match &model.spec.parts {
         _ if is_trend(&model) => script.trend(&model, &model.spec.formula, &coordinates)?,
-        Kind::Lm { .. } | Kind::Glm { .. } => {
+        parts if in_r(&model).is_ok_and(|in_r| in_r.names_rows) && !parts.has_dependent_rows() => {
             let (fit, frame) = (script.model(&model)?, script.frame(model.data())?);
             script.wrap(&format!(".residual <- residuals({fit}, type = \"pearson\")"));
             script.wrap(&format!(".sites <- na.omit(cbind({frame}[names(.residual), {places}], .residual))"));
             ".residual ~ 1".into()
         }
-        _ => bail!("R does not have the residuals that yhat takes of a fit by {}", model.spec.kind.verb()),
+        _ => bail!("R does not have the residuals that yhat takes of a fit by {}", model.spec.parts.verb()),
     };
     let mut arguments = format!("{formula}, {}", script.sites(&coordinates));
     for (param, in_gstat) in BINNING {
@@ -140,7 +141,7 @@ pub fn krige_cv(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Resul
 /// Whether gstat can fit it from its formula.
 fn is_trend(model: &Model) -> bool {
     let has_offset = model.design().is_ok_and(|design| !design.offsets.is_empty());
-    matches!(model.spec.kind, Kind::Lm { .. }) && model.spec.weights.is_none() && !has_offset
+    model.spec.parts.is_least_squares() && model.spec.weights.is_none() && !has_offset
 }
 
 fn columns(coordinates: &Coordinates) -> Result<Vec<&str>> {

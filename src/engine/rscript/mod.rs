@@ -40,7 +40,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = include_str!("helpers.R");
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 8] = [
+const PACKAGES: [(&str, &str); 9] = [
     ("ns", "splines"),
     ("glm.nb", "MASS"),
     ("lm.ridge", "MASS"),
@@ -48,6 +48,7 @@ const PACKAGES: [(&str, &str); 8] = [
     ("lmer", "lmerTest"),
     ("glmer", "lme4"),
     ("glmer.nb", "lme4"),
+    ("glmmTMB", "glmmTMB"),
     ("gls", "nlme"),
 ];
 

@@ -1,7 +1,7 @@
 //! `anova`, `predict` and `means` in R, with car, lmtest and emmeans.
 
 use super::expr::{print, texts};
-use super::fits::{sandwich, subset, with_levels};
+use super::fits::{in_r, sandwich, subset, with_levels};
 use super::{Asked, Script};
 use crate::analysis::Named;
 use crate::analysis::anova::Adjusted;
@@ -11,7 +11,8 @@ use crate::data::Dataset;
 use crate::engine::verbs::{adjustment, crossed, on_rows_asked, wanted};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, number_text, quote_text};
-use crate::model::{Errors, Interval, Kind, Link, Model};
+use crate::model::kinds::{RCode, RPrediction};
+use crate::model::{Interval, Link, Model};
 use crate::{bail, error};
 
 pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
@@ -25,46 +26,27 @@ pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
 }
 
 fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -> Result<String> {
-    let (mut fit, is_sequential) = (script.model(model)?, adjusted == Adjusted::ForEarlier);
+    let mut fit = script.model(model)?;
     if adjusted == Adjusted::ForAll {
         script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
         fit = ".summed".into();
     }
-    let car = |options: &str| {
-        format!("car::Anova({fit}, type = {}{options})", if adjusted == Adjusted::ForAll { 3 } else { 2 })
+    let kind = adjusted as u8;
+    let Some(covariance) = script.covariance(model, &fit)? else {
+        let RCode { code, comment } = (in_r(model)?.anova)(model, &fit, kind)?;
+        comment.into_iter().for_each(|comment| script.comment(comment));
+        return Ok(code);
     };
-    let by_likelihood = model.is_tested_by_likelihood();
-    Ok(match (&model.spec.kind, script.covariance(model, &fit)?) {
-        (Kind::Mixed { .. } | Kind::Spatial(_), _) if model.estimates.separation.is_some() => {
-            script.comment("Some estimates are infinite, so the tests are by likelihood ratio; these are of type 2.");
-            format!("drop1({fit}, test = \"Chisq\")")
-        }
-        (_, Some(_)) | (Kind::Glm { firth: true, .. }, _) if is_sequential => {
-            bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3")
-        }
-        (_, Some(covariance)) => {
-            if matches!(model.spec.kind, Kind::Lm { errors: Errors::Clustered(_) }) {
-                script.comment(&format!(
-                    "yhat refers each F to {} degrees of freedom: the clusters less one.",
-                    model.estimates.df
-                ));
-            }
-            car(&format!(", vcov. = {covariance}"))
-        }
-        (Kind::Glm { firth: true, .. }, _) => car(", test.statistic = \"Wald\""),
-        (Kind::Glm { .. }, _) if is_sequential => format!("anova({fit}, test = \"{}\")", test(model)),
-        (Kind::Glm { .. }, _) => car(if by_likelihood { "" } else { ", test.statistic = \"F\"" }),
-        (Kind::Mixed { family: None, .. }, _) if is_sequential => format!("anova({fit}, ddf = \"lme4\")"),
-        (Kind::Mixed { family: None, .. }, _) if adjusted == Adjusted::ForAll => format!("anova({fit}, type = 3)"),
-        (Kind::Spatial(_), _) if adjusted == Adjusted::ForAll => format!("anova({fit}, type = \"marginal\")"),
-        _ => {
-            // Of these fits, R gives F where yhat gives chi-square, or the reverse.
-            if model.correlated().is_some() && is_sequential == by_likelihood {
-                script.comment("Each chi-square is F times its degrees of freedom.");
-            }
-            if is_sequential { format!("anova({fit})") } else { car("") }
-        }
-    })
+    if adjusted == Adjusted::ForEarlier {
+        bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3");
+    }
+    if model.spec.parts.cluster().is_some() {
+        script.comment(&format!(
+            "yhat refers each F to {} degrees of freedom: the clusters less one.",
+            model.estimates.df
+        ));
+    }
+    Ok(format!("car::Anova({fit}, type = {kind}, vcov. = {covariance})"))
 }
 
 /// R's name for the test between this model and a smaller one.
@@ -85,18 +67,13 @@ fn between(script: &mut Script, models: &[Named]) -> Result<String> {
         script.comment(&format!("yhat refers F to {} denominator degrees of freedom.", larger.estimates.df));
         return Ok(format!("lmtest::waldtest({fits}, vcov = {covariance})"));
     }
-    Ok(match first.spec.kind {
-        _ if each().any(|model| model.correlated().is_some())
-            || each().all(|model| model.is_tested_by_likelihood()) =>
-        {
-            format!("lmtest::lrtest({fits})")
-        }
-        _ if each().any(|model| model.spec.kind.verb() != first.spec.kind.verb()) => {
-            bail!("R's anova takes models of one kind")
-        }
-        Kind::Glm { .. } => format!("anova({fits}, test = \"F\")"),
-        _ => format!("anova({fits})"),
-    })
+    if each().any(|model| model.has_dependent_rows()) || each().all(|model| model.is_tested_by_likelihood()) {
+        return Ok(format!("lmtest::lrtest({fits})"));
+    }
+    if each().any(|model| model.spec.parts.kind != first.spec.parts.kind) {
+        bail!("R's anova takes models of one kind");
+    }
+    Ok(format!("anova({fits}{})", if first.is_generalized() { ", test = \"F\"" } else { "" }))
 }
 
 pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
@@ -108,17 +85,16 @@ pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result
         None => script.model(model)?,
     };
     let scale = if on_link { "link" } else { "response" };
-    match &model.spec.kind {
-        Kind::Ridge { .. } => bail!("R's lm.ridge does not predict"),
-        Kind::Spatial(_) => bail!("R's gls predicts the trend alone, where yhat kriges"),
-        Kind::Lm { errors: Errors::Classical } | Kind::Glm { .. } => {
+    match in_r(model)?.prediction {
+        RPrediction::None(reason) => bail!("{reason}"),
+        RPrediction::WithStandardErrors if !model.spec.parts.has_robust_errors() => {
             script.print(&format!(
                 "data.frame(predict({subject}, type = \"{}\", se.fit = TRUE)[1:2])",
                 if model.link() == Link::Identity { "response" } else { scale }
             ));
         }
-        kind => {
-            let random = if let Kind::Mixed { .. } = kind {
+        _ => {
+            let random = if model.spec.parts.has_random_terms {
                 mixed_options(model, new.as_ref().map(|new| &*new.0), scale)?
             } else {
                 String::new()
@@ -130,7 +106,7 @@ pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result
     }
     for interval in intervals {
         let limits = match interval {
-            Interval::Confidence if model.family().is_some() => {
+            Interval::Confidence if model.is_generalized() => {
                 let inverse =
                     if on_link { "identity".into() } else { format!("make.link(\"{}\")$linkinv", model.link().name()) };
                 format!(
@@ -209,12 +185,7 @@ pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
         is_chosen.then(|| format!("data = {rows}")),
         args.call.optional("by", columns)?.map(|by| format!("by = {by}")),
         script.covariance(model, &fit)?.map(|covariance| format!("vcov. = {covariance}")),
-        match &model.spec.kind {
-            Kind::Mixed { family: None, .. } => Some("lmer.df = \"satterthwaite\", lmerTest.limit = Inf".into()),
-            Kind::Spatial(_) => Some(format!("mode = \"asymptotic\", df = {}", model.estimates.df)),
-            Kind::Lm { errors: Errors::Classical } => None,
-            _ => Some(format!("df = {}", number_text(model.estimates.df))),
-        },
+        (in_r(model)?.means)(model),
         Some(format!("level = {}", args.level()?.unwrap_or(model.spec.level))),
     ];
     let options = options.into_iter().flatten().collect::<Vec<_>>().join(", ");

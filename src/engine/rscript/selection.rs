@@ -14,12 +14,17 @@ use crate::model::Model;
 
 const BOUNDS: [&str; 2] = ["lower", "upper"];
 
+/// R's `step` and `drop1` choose as yhat does only among the fits of its own `lm` and `glm`.
+fn is_searched_in_r(model: &Model) -> bool {
+    !model.has_dependent_rows() && model.family().kind.in_glmmtmb.is_none()
+}
+
 pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {
     let (Object::Model(chosen), Some(target)) = (&item.object, target) else { return Ok(()) };
     // lmerTest has a `step` too, which drops terms by their p-values and gives no model.
     // R's holds a dispersion or theta at that of the starting model, and so may choose another.
-    let holds_scale = chosen.family().is_some_and(|family| family.has_further_parameter());
-    if args.choice("criterion")? == Some("aicc") || chosen.correlated().is_some() || holds_scale {
+    let holds_scale = chosen.is_generalized() && !chosen.family().has_fixed_variance();
+    if args.choice("criterion")? == Some("aicc") || !is_searched_in_r(chosen) || holds_scale {
         script.comment("R has no such search, so this is the model that yhat chose.");
         return script.fit(target, &item.object, None);
     }
@@ -33,7 +38,7 @@ pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Resul
 /// `drop1` or `add1`.
 pub fn single_terms(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = args.model()?.model;
-    if model.correlated().is_some() {
+    if !is_searched_in_r(&model) {
         bail!("yhat compares fits by maximum likelihood here, as anova(m1, m2) does");
     }
     let (arguments, _) = script.search(args, &model)?;

@@ -3,41 +3,20 @@
 use std::sync::Arc;
 
 use super::BY;
-use super::fit::{self, SAMPLE};
+use super::fit;
 use super::look::{LOOK, drawn};
 use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
 use crate::analysis::plots;
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
 use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
-use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
-use crate::model::Kind;
-use crate::model::nls::{self, Limits};
+use crate::model::kinds::{CURVE, SAMPLE, limits};
+use crate::model::{Parts, nls};
 use crate::report::{Report, Stat};
 
-const CURVE: Param =
-    Param::new("formula", Takes::Columns, "response ~ curve, in which names that are not columns are parameters");
-
 pub const VERBS: &[Verb] = &[
-    Verb {
-        name: "nls",
-        about: "Fit a nonlinear curve by least squares; SSlogis, SSfpl, SSgompertz, SSasymp, SSmicmen and SSweibull are known",
-        topic: Topic::Fitting,
-        params: &[
-            &[CURVE],
-            SAMPLE,
-            &[
-                Param::new("start", Takes::Value, "list(a = 1, b = 0.1); left out, starting values are searched for"),
-                Param::new("lower", Takes::Value, "lower bounds, as list(b = 0)"),
-                Param::new("upper", Takes::Value, "upper bounds"),
-                BY,
-            ],
-        ],
-        example: Example { data: "pressure", statements: &["nls(pressure ~ exp(a - b / (temperature + 273.15)))"] },
-        run: |args| fit::fit(args, Kind::Nls(limits(args)?)),
-    },
     Verb {
         name: "growth",
         about: "Fit disease progress curves, and rank them on the scale of the disease",
@@ -82,29 +61,12 @@ pub const VERBS: &[Verb] = &[
             statements: &["sketch(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 0.018))"],
         },
         run: |args| {
-            let (spec, limits, data) = (fit::spec(args, Kind::LM)?, limits(args)?, args.data()?);
+            let (spec, limits, data) = (fit::spec(args, Parts::linear())?, limits(args)?, args.data()?);
             let sketch = args.on(Some(&data), |scope| nls::sketch(&spec, &limits, &data, scope))?;
             drawn(args, Report::default().stats([Stat::new("rss", "RSS", sketch.rss)]), plots::sketch(sketch).into())
         },
     },
 ];
-
-fn limits(args: &Args) -> Result<Limits> {
-    let values = |param: &str| {
-        let Some(list) = args.get(param) else { return Ok(Vec::new()) };
-        let not_named = || error!("`{param}` takes values by name, as in list(a = 1, b = 0.1)").at(list.span);
-        let items = list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?;
-        let value = |(index, item): (usize, &Arg)| match &item.name {
-            Some(name) if items[..index].iter().any(|other| other.name == item.name) => {
-                Err(error!("`{name}` is given twice").at(item.value.span))
-            }
-            Some(name) => Ok((name.clone(), args.on(Some(&*args.data()?), |scope| scope.number(&item.value))?)),
-            None => Err(not_named()),
-        };
-        items.iter().enumerate().map(value).collect()
-    };
-    Ok(Limits { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
-}
 
 fn growth(args: &Args) -> Result<Output> {
     let is_linearized = args.choice("method")? == Some("linear");
@@ -134,7 +96,7 @@ fn growth(args: &Args) -> Result<Output> {
             .number_that("epsilon", "between 0 and 0.1", |epsilon| 0.0 < epsilon && epsilon < 0.1)?
             .unwrap_or(1e-4),
     };
-    let (spec, data) = (fit::spec(args, Kind::LM)?, args.data()?);
+    let (spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
     let groups = args.groups(&data)?;
     let (members, mut report) = growth::growth(&spec, &options, &data, groups.as_ref(), args.progress)?;
 

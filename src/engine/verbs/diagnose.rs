@@ -1,12 +1,13 @@
 //! Verbs that ask whether a model can be trusted.
 
-use super::geostat::{COORDS, LONLAT, coordinates};
+use super::geostat::coordinates;
 use super::look::{LOOK, restyled};
 use super::{MODEL, SEED};
 use crate::analysis::validation::{Roc, cross_validate};
 use crate::analysis::{check, collinearity, influence};
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
+use crate::model::kinds::{COORDS, LONLAT};
 
 pub const VERBS: &[Verb] = &[
     Verb {

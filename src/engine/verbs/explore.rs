@@ -12,7 +12,7 @@ use crate::engine::verb::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Result, counted};
-use crate::model::Kind;
+use crate::model::Parts;
 use crate::num::summary::present;
 use crate::report::Note;
 
@@ -111,7 +111,7 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let model = match args.get("formula") {
                 Some(formula) if formula.as_formula().is_some() => {
-                    fit::spec(args, Kind::LM)?.fit(&args.data()?, args.progress)?.into()
+                    fit::spec(args, Parts::linear())?.fit(&args.data()?, args.progress)?.into()
                 }
                 other => model(args.workspace, other, args.progress)?.model,
             };

@@ -1,108 +1,68 @@
 //! Verbs that fit models.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::{BY, DATA};
+use super::geostat::required_coordinates;
 use crate::analysis::{Named, groups, plots};
 use crate::engine::args::Args;
 use crate::engine::verb::Output;
-use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb, fits};
+use crate::engine::{Group, Object, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, Op, number_text};
-use crate::model::glm::FAMILIES;
-use crate::model::{Errors, Family, HC_TYPES, Kind, Model, SearchPath, Spec};
+use crate::lang::{Arg, Expr, Op, number_text};
+use crate::model::kinds::{self, Arguments, KINDS, ModelKind};
+use crate::model::{Coordinates, Model, Parts, SearchPath, Spec};
 
-pub const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
-pub const SAMPLE: &[Param] = &[
-    DATA,
-    Param::new("subset", Takes::Columns, "a condition that picks the rows"),
-    Param::new("weights", Takes::Columns, "the precision of each row; zero leaves it out"),
-    Param::new("exclude", Takes::Value, "numbers of rows to leave out"),
-    Param::new(
-        "complete",
-        Takes::Columns,
-        "further columns that a row must have, to share its rows with a larger model",
-    ),
-    Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
-];
-pub const SEARCH: Param =
-    Param::new("search", Takes::Model, "the model of step or subsets from whose search these terms were picked");
-const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the term offset() in the formula");
-pub const FAMILY: Param =
-    Param::new("family", Takes::Choice(&FAMILIES), "also with a link, as in binomial(link = \"probit\")");
+/// A verb for each kind of model.
+pub static VERBS: LazyLock<Vec<Verb>> = LazyLock::new(|| {
+    let verb = |&&ModelKind { verb: name, about, params, example, .. }: &&ModelKind| Verb {
+        name,
+        about,
+        topic: Topic::Fitting,
+        params,
+        example,
+        run: fit,
+    };
+    KINDS.iter().map(verb).collect()
+});
 
-pub const VERBS: &[Verb] = &[
-    Verb {
-        name: "lm",
-        about: "Fit a linear model",
-        topic: Topic::Fitting,
-        params: &[
-            &[FORMULA],
-            SAMPLE,
-            &[
-                BY,
-                Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
-                Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
-                OFFSET,
-                SEARCH,
-            ],
-        ],
-        example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
-        run: |args| {
-            // sandwich takes it as `~ g`.
-            let cluster = args.get("cluster").map(|given| given.as_formula().map_or(given, |(_, right)| right));
-            let errors = match (args.choice("vcov")?, cluster) {
-                (None | Some("HC1"), Some(cluster)) => Errors::Clustered(cluster.clone()),
-                (Some(_), Some(cluster)) => {
-                    return Err(error!("clustered errors are always HC1").hint("leave out `vcov`").at(cluster.span));
-                }
-                (Some(kind), None) => Errors::Robust(kind),
-                (None, None) => Errors::Classical,
-            };
-            fit(args, Kind::Lm { errors })
-        },
-    },
-    Verb {
-        name: "glm",
-        about: "Fit a generalized linear model",
-        topic: Topic::Fitting,
-        params: &[
-            &[FORMULA, FAMILY],
-            SAMPLE,
-            &[
-                BY,
-                Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"),
-                OFFSET,
-                SEARCH,
-            ],
-        ],
-        example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
-        run: |args| {
-            let family = family(args)?.map_or_else(|| Family::new("gaussian", None), Ok)?;
-            fit(args, Kind::Glm { family, firth: args.flag("firth")? == Some(true) })
-        },
-    },
-    Verb {
-        name: "ridge",
-        about: "Fit a linear model whose coefficients are shrunk toward zero",
-        topic: Topic::Fitting,
-        params: &[
-            &[
-                FORMULA,
-                Param::new(
-                    "lambda",
-                    Takes::Value,
-                    "the penalty; left out, the one of least generalized cross-validation",
-                ),
-            ],
-            SAMPLE,
-            &[SEARCH],
-        ],
-        example: Example { data: "mtcars", statements: &["ridge(mpg ~ wt + disp + hp + cyl)"] },
-        run: |args| fit(args, Kind::Ridge { lambda: args.not_negative("lambda")? }),
-    },
-];
+impl Arguments for Args<'_> {
+    fn given(&self, param: &str) -> Option<&Expr> {
+        self.get(param)
+    }
+
+    fn required(&self, param: &str) -> Result<&Expr> {
+        self.expr(param)
+    }
+
+    fn choice(&self, param: &str) -> Result<Option<&'static str>> {
+        Args::choice(self, param)
+    }
+
+    fn flag(&self, param: &str) -> Result<Option<bool>> {
+        Args::flag(self, param)
+    }
+
+    fn number(&self, param: &str, wanted: &str, test: &dyn Fn(f64) -> bool) -> Result<Option<f64>> {
+        self.number_that(param, wanted, test)
+    }
+
+    fn count(&self, param: &str, least: usize) -> Result<Option<usize>> {
+        Args::count(self, param, least)
+    }
+
+    fn evaluate(&self, expr: &Expr) -> Result<f64> {
+        self.on(Some(&*self.data()?), |scope| scope.number(expr))
+    }
+
+    fn word(&self, expr: &Expr) -> Result<String> {
+        Args::word(self, expr)
+    }
+
+    fn coordinates(&self) -> Result<Coordinates> {
+        required_coordinates(self)
+    }
+}
 
 impl From<Arc<Model>> for Output {
     fn from(model: Arc<Model>) -> Output {
@@ -112,19 +72,6 @@ impl From<Arc<Model>> for Output {
         }
         Output::new(Object::Model(model), report)
     }
-}
-
-pub fn family(args: &Args) -> Result<Option<Family>> {
-    args.call.optional("family", |expr| {
-        match &expr.node {
-            Node::Call(name, _) => {
-                let link = crate::data::eval::Call::new(expr, &["link"])?.get("link");
-                Family::new(name, link.map(|link| args.word(link).unwrap_or_else(|_| link.to_string())).as_deref())
-            }
-            _ => Family::new(&args.word(expr)?, None),
-        }
-        .map_err(|error| error.at(expr.span))
-    })
 }
 
 /// Numbers of rows of the source, in rising order.
@@ -151,9 +98,9 @@ fn search_of(args: &Args, chosen: &Expr) -> Result<Arc<SearchPath>> {
     search.ok_or_else(|| error!("`{chosen}` did not come from step() or subsets()").at(chosen.span))
 }
 
-pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
+pub fn spec(args: &Args, parts: Parts) -> Result<Spec> {
     Ok(Spec {
-        kind,
+        parts,
         formula: formula(args)?,
         weights: args.get("weights").cloned(),
         subset: args.get("subset").cloned(),
@@ -168,9 +115,12 @@ pub fn spec(args: &Args, kind: Kind) -> Result<Spec> {
     })
 }
 
-pub fn fit(args: &Args, kind: Kind) -> Result<Output> {
-    let (spec, data) = (spec(args, kind)?, args.data()?);
-    let (Some(groups), Some(by)) = (args.groups(&data)?, args.get("by")) else {
+fn fit(args: &Args) -> Result<Output> {
+    let kind = kinds::find(args.verb.name).ok_or_else(|| error!("`{}` is not a kind of model", args.verb.name))?;
+    let spec = spec(args, (kind.parse)(args)?)?;
+    let data = args.data()?;
+    let by = args.get("by").filter(|_| spec.parts.independent_by().is_none());
+    let Some((by, groups)) = by.zip(by.map_or(Ok(None), |_| args.groups(&data))?) else {
         return Ok(Arc::new(spec.fit(&data, args.progress)?).into());
     };
     // A key is constant within its group, so `.` does not stand for it.
@@ -190,7 +140,7 @@ pub fn fit(args: &Args, kind: Kind) -> Result<Output> {
     let members: Vec<Named> = fits.into_iter().map(|(name, model)| Named { name, model: Arc::new(model) }).collect();
     let shown = Spec { formula: members[0].model.spec.formula.clone(), ..spec };
     let call = Expr::call(
-        shown.kind.verb(),
+        shown.parts.verb(),
         [shown.formula.clone().into()].into_iter().chain(shown.options()).chain([Arg::named("by", by.detached())]),
     );
     let report = groups::report(call.to_string(), &groups.name(), &members).notes(notes);

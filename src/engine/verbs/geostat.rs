@@ -13,15 +13,10 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::geo::{Geometry, Vgm};
 use crate::lang::Expr;
-use crate::model::{Coordinates, Kind, Model, Spec};
+use crate::model::kinds::{COORDS, LONLAT};
+use crate::model::{Coordinates, Model, Parts, Spec};
 use crate::report::{Note, Report};
 
-pub const COORDS: Param = Param::new("coords", Takes::Columns, "east and north, as ~ x + y");
-pub const LONLAT: Param = Param::new(
-    "lonlat",
-    Takes::Flag,
-    "the coordinates are degrees, and distances km; left out, if they are so named and are no lattice of plots",
-);
 pub const SUBJECT: Param = Param::new(
     "formula",
     Takes::Columns,
@@ -141,7 +136,7 @@ fn no_coordinates(args: &Args) -> Error {
 
 /// The argument `coords`, or else the model's own coordinates.
 pub fn coordinates(args: &Args, model: &Model) -> Result<Option<Coordinates>> {
-    find_coordinates(args, model.data(), model.spec.kind.coordinates(), None)
+    find_coordinates(args, model.data(), model.spec.parts.coordinates(), None)
 }
 
 /// The argument `coords`, for a fit.
@@ -164,7 +159,7 @@ pub fn subject(args: &Args) -> Result<Arc<Model>> {
     let Some(written) = given.filter(is_data) else {
         return Ok(fits::model(args.workspace, given, args.progress)?.model);
     };
-    let (mut spec, data) = (fit::spec(args, Kind::LM)?, args.data()?);
+    let (mut spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
     if written.as_formula().is_none() {
         spec.formula = Expr::binary(crate::lang::Op::Tilde, written.clone(), Expr::number(1.0));
     }
@@ -178,13 +173,15 @@ pub fn subject(args: &Args) -> Result<Arc<Model>> {
 /// Does `work` with the trend, the places and the variogram model that the arguments give.
 pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Result<T> {
     let subject = subject(args)?;
-    let trend = match &subject.spec.kind {
+    let parts = &subject.spec.parts;
+    let trend = match parts.spatial() {
         _ if subject.sample.weights.is_some() => None,
-        Kind::Spatial(options) if options.family.is_none() && options.by.is_none() => {
-            let spec = Spec { kind: Kind::LM, complete: options.coordinates.axes.clone(), ..subject.spec.clone() };
+        Some(options) if parts.family.is_linear() && options.by.is_none() => {
+            let spec =
+                Spec { parts: Parts::linear(), complete: options.coordinates.axes.clone(), ..subject.spec.clone() };
             Some(Arc::new(spec.fit(subject.data(), args.progress)?))
         }
-        kind => (*kind == Kind::LM).then(|| subject.clone()),
+        _ => (*parts == Parts::linear()).then(|| subject.clone()),
     };
     let trend = trend.ok_or_else(|| {
         error!("the trend of kriging is a formula, or a fit by lm or spatial with no weights, groups or family")
@@ -195,7 +192,7 @@ pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Resu
         None => subject.raw_residuals().map(|raw| Arc::new(raw.model)),
     };
     let carried = given.as_ref().and_then(|model| model.geometry);
-    let coordinates = find_coordinates(args, trend.data(), subject.spec.kind.coordinates(), carried)?;
+    let coordinates = find_coordinates(args, trend.data(), subject.spec.parts.coordinates(), carried)?;
     let located = Located::new(&trend, &coordinates.ok_or_else(|| no_coordinates(args))?, args.progress)?;
     let model = match given {
         Some(model) => measured_on(&model, &located.coordinates)?,

@@ -45,8 +45,7 @@ fn plan(args: &Args) -> Result<Output> {
     let (mut ground, mut names) = match &source {
         Object::Vgm(vgm) => (Ground::new(vgm.as_ref().clone().into()), None),
         Object::Model(model) if let Some(ground) = Ground::of(model, args.progress)? => {
-            let trial = model.correlated().and_then(|fit| fit.trial.as_ref());
-            (ground, trial.map(|trial| trial.names()))
+            (ground, model.trial().map(|trial| trial.names()))
         }
         _ => {
             return Err(error!("a layout needs the correlation of its plots")

@@ -2,7 +2,6 @@
 
 mod ask;
 mod compare;
-mod correlated;
 mod curve;
 mod diagnose;
 mod explore;
@@ -29,11 +28,10 @@ pub(super) use refit::with_new_columns;
 pub(super) use reshape::{columns_to_check, condition, join_keys};
 
 use super::{Param, Takes, Verb};
+use crate::model::kinds::{BY, DATA};
 
 const MODEL: Param = Param::new("m", Takes::Model, "a model; left out, the current one");
-const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
 const SEED: Param = Param::new("seed", Takes::Value, "of the random numbers; 1 if left out");
-const BY: Param = Param::new("by", Takes::Columns, "the column, or c(a, b), whose values make groups");
 
 /// In the order of the reference.
 pub fn verbs() -> impl Iterator<Item = &'static Verb> {
@@ -41,9 +39,8 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         open::VERBS,
         reshape::VERBS,
         explore::VERBS,
-        fit::VERBS,
+        &fit::VERBS[..],
         curve::VERBS,
-        correlated::VERBS,
         refit::VERBS,
         select::VERBS,
         ask::VERBS,

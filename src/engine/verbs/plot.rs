@@ -1,7 +1,7 @@
 //! Verbs that draw models.
 
 use super::MODEL;
-use super::geostat::{COORDS, LONLAT, coordinates};
+use super::geostat::coordinates;
 use super::look::{LOOK, drawn};
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
@@ -9,6 +9,7 @@ use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
+use crate::model::kinds::{COORDS, LONLAT};
 use crate::report::Report;
 
 pub const VERBS: &[Verb] = &[

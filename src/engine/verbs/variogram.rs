@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::DATA;
-use super::geostat::{COORDS, LONLAT, MEUSE, SUBJECT, locate, subject};
+use super::geostat::{MEUSE, SUBJECT, locate, subject};
 use super::look::{LOOK, drawn};
 use crate::analysis::geostat::{Method, Request, Variogram, distance_label, vgm_report};
 use crate::engine::args::Args;
@@ -14,10 +14,10 @@ use crate::error;
 use crate::error::Result;
 use crate::geo::{Geometry, SHAPE_NAMES, Shape, Structure, Vgm};
 use crate::lang::{Expr, Node};
+use crate::model::kinds::{COORDS, KAPPA, LONLAT, kappa};
 use crate::num::summary::spaced;
 use crate::report::plot::{Mark, Plot, Role};
 
-pub const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of the Matern");
 const FACET: Param = Param::new("facet", Takes::Flag, "a plot for each direction");
 
 pub const VERBS: &[Verb] = &[
@@ -109,12 +109,6 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
-pub fn kappa(args: &Args) -> Result<Option<f64>> {
-    args.number_that("kappa", &format!("from 0.05 to {}", Shape::LARGEST_KAPPA), |kappa| {
-        (0.05..=Shape::LARGEST_KAPPA).contains(&kappa)
-    })
-}
-
 fn variogram(args: &Args) -> Result<Output> {
     let model = subject(args)?;
     let directions = args.read("directions", |scope, expr| match scope.numbers(expr)?.to_vec() {
@@ -187,9 +181,7 @@ impl From<Vgm> for Output {
 pub fn vgm_of(args: &Args, expr: &Expr) -> Result<Arc<Vgm>> {
     match stored_or_made(args.workspace, expr, args.progress)?.object {
         Object::Vgm(model) => Ok(model),
-        Object::Model(model) if let Some(estimated) = model.correlated().and_then(|fit| fit.pattern()) => {
-            Ok(Arc::new(estimated.vgm))
-        }
+        Object::Model(model) if let Some(estimated) = model.covariance_model() => Ok(Arc::new(estimated.vgm)),
         _ => Err(error!("`{expr}` is not a variogram model")
             .hint("make one with vgm() or fit_variogram()")
             .at(expr.span)),

@@ -117,20 +117,30 @@ impl Latent for Effects {
 }
 
 /// The effects are the standard normal `u`, and a parameter is the inverse hyperbolic sine of an entry of `Λ`.
-impl RandomEffects for Arc<Grouping> {
+pub struct GroupEffects {
+    pub grouping: Arc<Grouping>,
+    /// Of the entries of `Λ`.
+    pub unit: f64,
+}
+
+impl RandomEffects for GroupEffects {
     type Factor = Effects;
 
+    fn in_units(&self, unit: f64) -> Self {
+        GroupEffects { grouping: self.grouping.clone(), unit }
+    }
+
     fn size(&self) -> usize {
-        Grouping::size(self)
+        self.grouping.size()
     }
 
     fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Effects> {
-        Grouping::factor(self, parameters, &Arc::new(self.products(weights)))
+        self.grouping.factor(parameters, self.unit, &Arc::new(self.grouping.products(weights)))
     }
 
     fn newton_step(&self, factor: &Effects, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let step = factor.factor.solve(&(factor.scale(&self.totals(scores), true) - column(effects)));
-        (step.col_as_slice(0).to_vec(), self.at_rows(factor.scale(&step, false).col_as_slice(0)))
+        let step = factor.factor.solve(&(factor.scale(&self.grouping.totals(scores), true) - column(effects)));
+        (step.col_as_slice(0).to_vec(), self.grouping.at_rows(factor.scale(&step, false).col_as_slice(0)))
     }
 
     fn penalty(&self, effects: &[f64], _: &[f64]) -> f64 {
@@ -139,20 +149,20 @@ impl RandomEffects for Arc<Grouping> {
 
     fn determinant_gradient(&self, factor: &Effects, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let (variances, by_entry) = factor.determinant_gradient();
-        (variances, by_entry.iter().zip(parameters).map(|(slope, x)| slope * x.cosh()).collect())
+        (variances, by_entry.iter().zip(parameters).map(|(slope, x)| slope * self.unit * x.cosh()).collect())
     }
 
     fn covariance_gradient(&self, factor: &Effects, parameters: &[f64], left: &[f64], right: &[f64]) -> Vec<f64> {
-        let [left, right] = [left, right].map(|values| self.totals(values));
+        let [left, right] = [left, right].map(|values| self.grouping.totals(values));
         let [left_scaled, right_scaled] = [&left, &right].map(|totals| factor.scale(totals, true));
         let slope = |((term, i, j), x): ((usize, usize, usize), &f64)| {
-            let term = &self.terms[term];
+            let term = &self.grouping.terms[term];
             let starts = (term.first..).step_by(term.width()).take(term.levels.len());
             let of_level =
                 |k: usize| left[(k + i, 0)] * right_scaled[(k + j, 0)] + left_scaled[(k + j, 0)] * right[(k + i, 0)];
-            starts.map(of_level).sum::<f64>() * x.cosh()
+            starts.map(of_level).sum::<f64>() * self.unit * x.cosh()
         };
-        self.parameters().zip(parameters).map(slope).collect()
+        self.grouping.parameters().zip(parameters).map(slope).collect()
     }
 }
 

@@ -185,10 +185,10 @@ impl Grouping {
         (0..self.terms.len()).flat_map(|term| lower_entries([term; 2], &self.terms).map(move |(i, j)| (term, i, j)))
     }
 
-    /// A coordinate is the inverse hyperbolic sine of an entry: smooth through zero, and a logarithm far from it.
-    pub fn lambdas(&self, point: &[f64]) -> Vec<Mat<f64>> {
+    /// A coordinate is the inverse hyperbolic sine of an entry in this `unit`: smooth through zero, and a logarithm far from it.
+    fn lambdas(&self, point: &[f64], unit: f64) -> Vec<Mat<f64>> {
         let mut lambdas: Vec<Mat<f64>> = self.terms.iter().map(|term| Mat::zeros(term.width(), term.width())).collect();
-        self.parameters().zip(point).for_each(|((term, i, j), x)| lambdas[term][(i, j)] = x.sinh());
+        self.parameters().zip(point).for_each(|((term, i, j), x)| lambdas[term][(i, j)] = unit * x.sinh());
         lambdas
     }
 
@@ -208,8 +208,8 @@ impl Grouping {
         Products { sums, weights }
     }
 
-    pub fn factor(self: &Arc<Self>, point: &[f64], products: &Arc<Products>) -> Option<Effects> {
-        let (lambdas, mut sums) = (self.lambdas(point), &products.sums[..]);
+    pub fn factor(self: &Arc<Self>, point: &[f64], unit: f64, products: &Arc<Products>) -> Option<Effects> {
+        let (lambdas, mut sums) = (self.lambdas(point, unit), &products.sums[..]);
         let mut entries = Vec::with_capacity(sums.len());
         for Crossing { terms, cells, .. } in &self.crossings {
             let [a, b] = terms.map(|term| &lambdas[term]);

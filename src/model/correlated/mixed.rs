@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::effects::Effects;
+use super::effects::{Effects, GroupEffects};
 use super::grouping::{Grouping, Term};
 use super::laplace::{self, Description, Laplace, Latent};
 use super::ordinary::{Ordinary, Profile};
@@ -30,13 +30,8 @@ const NO_GAIN: f64 = 1e-7;
 /// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
 const MOST_ROWS_TO_RESTART: usize = 2_000;
 
-pub fn fit(
-    spec: &Spec,
-    family: Option<Family>,
-    is_restricted: bool,
-    data: &Arc<Dataset>,
-    scope: &Scope,
-) -> Result<Model> {
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let family = spec.parts.family;
     let frame = Frame::new(spec, scope)?;
     let written = frame.matrix.design.formula.random_terms(scope)?;
     if written.is_empty() {
@@ -48,7 +43,7 @@ pub fn fit(
     // Counts can tell a row's own effect from its noise; measurements and single trials cannot.
     let rows = frame.selection.rows.len();
     if let Some(term) = grouping.terms.iter().find(|term| term.size() >= rows)
-        && family.is_none_or(|family| !family.is_discrete() || frame.is_binary(family))
+        && (!family.is_discrete() || frame.is_binary(family))
     {
         let what = if term.width() == 1 {
             "one row for each level".into()
@@ -59,9 +54,10 @@ pub fn fit(
         return Err(error.hint("leave that term out"));
     }
     scope.progress.stage("fitting", 0);
-    match family {
-        None => linear(frame, &grouping, is_restricted, data, scope),
-        Some(family) => generalized(frame, &grouping, family, data, scope),
+    if family.is_linear() {
+        linear(frame, &grouping, spec.parts.is_restricted, data, scope)
+    } else {
+        generalized(frame, &grouping, family, data, scope)
     }
 }
 
@@ -157,8 +153,7 @@ fn linear(
     let products = Arc::new(grouping.products(weights));
     let solve = |point: &[f64]| -> Option<(Effects, Profile)> {
         // In units of a typical row's noise, whatever those of the weights.
-        let effects =
-            grouping.factor(&point.iter().map(|x| (x.sinh() / typical).asinh()).collect::<Vec<_>>(), &products)?;
+        let effects = grouping.factor(point, typical.recip(), &products)?;
         let scaled = effects.scale(&sums, true);
         let explained = scaled.transpose() * effects.factor.solve(&scaled);
         let profile = ordinary
@@ -185,13 +180,13 @@ fn linear(
     let left = column(&ordinary.left_by(&ordinary.predictor(&estimates.solution, scope.progress)?));
     let (tables, singular) = describe(&effects, &left, estimates.scale, true);
     let mut fitted = effects.smooth(&left).col_as_slice(0).to_vec();
-    let fit = Correlated {
-        freedom: Some(Satterthwaite::new(&ordinary, &profile_at, &point, &profile)?),
+    let mut fit = Correlated {
         stats: vec![Stat::new("sigma", "σ", estimates.scale.sqrt())],
         tables,
         ..ordinary.conclude(&profile, &estimates.solution, Box::new(effects), point.len(), scope.progress)?
     };
-    add_scaled(&mut fitted, 1.0, &fit.fixed);
+    fit.random.freedom = Some(Satterthwaite::new(&ordinary, &profile_at, &point, &profile)?);
+    add_scaled(&mut fitted, 1.0, &fit.random.fixed);
     let notes = estimates.aliased_note().into_iter().chain(singular).collect();
     Ok(Model { spec, sample: ordinary.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
 }
@@ -206,12 +201,13 @@ fn generalized(
     let observed = laplace::observe(&frame, family, data, scope)?;
     let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, scope.progress);
     let (starts, bounds) = (starts(grouping, observed.sample.len(), true), bounds(grouping));
-    let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), grouping, &starts[0])?;
+    let random = GroupEffects { grouping: grouping.clone(), unit: 1.0 };
+    let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
     let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
     let mut point = maximum.point.clone();
     settle(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
     maximum.point = point;
-    let refit = laplace::refit(grouping.clone(), &observed, starts, bounds);
+    let refit = laplace::refit(random, &observed, starts, bounds);
     laplace.conclude(maximum, (&frame, &observed), refit, |effects, left| {
         let (tables, singular) = describe(effects, &column(left), 1.0, false);
         Description { stats: Vec::new(), tables, notes: Vec::from_iter(singular) }

@@ -69,25 +69,31 @@ struct Carried {
     note: Option<Note>,
 }
 
-pub struct Correlated {
+/// A fit whose rows are correlated.
+struct Correlated {
     matrix: ModelMatrix,
+    random: RandomPart,
+    likelihood: Option<Likelihood>,
+    generalized: Option<Generalized>,
+    refit: Option<Refit>,
+    stats: Vec<Stat>,
+    tables: Vec<Table>,
+}
+
+/// What correlates the rows of a fit, at its estimates.
+pub struct RandomPart {
     structure: Box<dyn Structure>,
     /// The predictor without its random part.
-    pub fixed: Numbers,
+    pub(super) fixed: Numbers,
     /// The working response, less `fixed`.
     left: Vec<f64>,
     /// The variance that the structure is in units of. Under ML it may differ from the scale of the standard errors.
     unit: f64,
-    likelihood: Option<Likelihood>,
-    generalized: Option<Generalized>,
-    refit: Option<Refit>,
     /// Where the residuals are correlated, their whitened form.
-    pub decorrelated: Option<Vec<f64>>,
+    pub(super) decorrelated: Option<Vec<f64>>,
     pub(super) freedom: Option<Satterthwaite>,
-    stats: Vec<Stat>,
-    tables: Vec<Table>,
-    pub trial: Option<FieldTrial>,
-    /// Kept, since every comparison asks for it again.
+    trial: Option<FieldTrial>,
+    /// The same model by maximum likelihood, kept since every comparison asks for it again.
     unrestricted: OnceLock<Arc<Model>>,
 }
 
@@ -113,7 +119,20 @@ pub(super) struct Conditional {
     pub note: Option<Note>,
 }
 
-impl Correlated {
+impl RandomPart {
+    fn new(structure: Box<dyn Structure>, fixed: Numbers, left: Vec<f64>, unit: f64) -> RandomPart {
+        RandomPart {
+            structure,
+            fixed,
+            left,
+            unit,
+            decorrelated: None,
+            freedom: None,
+            trial: None,
+            unrestricted: OnceLock::new(),
+        }
+    }
+
     /// The image of each row, as a row.
     fn images(&self, model: &Model, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
         let size = rows.rows() as f64 * model.rank() as f64;
@@ -125,8 +144,8 @@ impl Correlated {
         Ok(model.orthonormal_rows(rows, progress)?.transpose().to_owned())
     }
 
-    pub fn pulls(&self, model: &Model, progress: &Progress) -> Result<Pulls> {
-        let columns = faer::concat![[self.images(model, &self.matrix, progress)?, column(&self.left)]];
+    fn pulls(&self, model: &Model, progress: &Progress) -> Result<Pulls> {
+        let columns = faer::concat![[self.images(model, model.fit.gradient(), progress)?, column(&self.left)]];
         let (mut images, own) = self.structure.deflate(columns);
         let last = images.ncols() - 1;
         let residuals = self.decorrelated.is_some().then(|| images.col_as_slice(last).to_vec());
@@ -143,7 +162,8 @@ impl Correlated {
     /// The best linear unbiased prediction at the scope's rows, whose model matrix is `rows`, and the variance of its
     /// error (Goldberger 1962, JASA 57, 369-375).
     pub(super) fn conditional(&self, model: &Model, rows: &dyn RowBlocks, scope: &Scope) -> Result<Conditional> {
-        let columns = || Ok(faer::concat![[self.images(model, &self.matrix, scope.progress)?, column(&self.left)]]);
+        let columns =
+            || Ok(faer::concat![[self.images(model, model.fit.gradient(), scope.progress)?, column(&self.left)]]);
         let Carried { values, variances, unseen, note } = self.structure.carry(&columns, scope)?;
         let unseen = unseen.iter().map(|variance| self.unit * variance).collect();
         let Some(values) = values else {
@@ -162,15 +182,34 @@ impl Correlated {
     }
 
     /// The covariance over space, for a kind that estimates one.
-    pub fn pattern(&self) -> Option<Pattern> {
+    fn pattern(&self) -> Option<Pattern> {
         self.structure.pattern().map(|pattern| pattern.scaled(self.unit))
     }
 }
 
 impl Model {
+    /// For a fit whose rows are correlated, each row's influence on the coefficients.
+    pub fn pulls(&self, progress: &Progress) -> Result<Option<Pulls>> {
+        self.fit.random_part().map(|random| random.pulls(self, progress)).transpose()
+    }
+
+    /// The covariance over space, for a fit that estimates one.
+    pub fn covariance_model(&self) -> Option<Pattern> {
+        self.fit.random_part()?.pattern()
+    }
+
+    pub fn trial(&self) -> Option<&FieldTrial> {
+        self.fit.random_part()?.trial.as_ref()
+    }
+
+    /// The linear predictor without any random part.
+    pub fn fixed_predictor(&self) -> &Numbers {
+        self.fit.random_part().map_or(self.predictor(), |random| &random.fixed)
+    }
+
     /// The fitted values with their random part. Those of `spatial` and `field` are otherwise the fixed part alone.
     pub fn conditional_fitted(&self) -> Vec<f64> {
-        let Some(fit) = self.correlated() else { return self.fitted.to_vec() };
+        let Some(fit) = self.fit.random_part() else { return self.fitted.to_vec() };
         if let Some(trial) = &fit.trial {
             return trial.fitted();
         }
@@ -183,17 +222,17 @@ impl Model {
     /// For a field trial, the variance that the plots' own noise gives their mean. A trial's means are taken about
     /// that mean, since the level of a spatial surface is all but undetermined.
     pub fn variance_of_trial_mean(&self) -> Option<f64> {
-        self.correlated().filter(|fit| fit.trial.is_some()).map(|fit| fit.noise() / self.sample.len() as f64)
+        self.fit.random_part().filter(|fit| fit.trial.is_some()).map(|fit| fit.noise() / self.sample.len() as f64)
     }
 
     /// The same model on the same rows, by maximum likelihood.
     pub fn unrestricted(self: &Arc<Self>, progress: &Progress) -> Result<Arc<Model>> {
-        let Some(kept) = self.correlated().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };
+        let Some(kept) = self.fit.random_part().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };
         if let Some(model) = kept.get() {
             return Ok(model.clone());
         }
-        let mut spec = Spec { kind: self.spec.kind.unrestricted(), ..self.spec.clone() };
-        spec.excluded.extend(self.correlated().iter().flat_map(|fit| &fit.trial).flat_map(|trial| &trial.outliers));
+        let mut spec = Spec { parts: self.spec.parts.unrestricted(), ..self.spec.clone() };
+        spec.excluded.extend(self.trial().into_iter().flat_map(|trial| &trial.outliers));
         spec.excluded.sort_unstable();
         let model = Arc::new(spec.fit(self.data(), progress)?);
         Ok(kept.get_or_init(|| model).clone())
@@ -253,6 +292,10 @@ impl Fit for Correlated {
         self.generalized.as_ref()
     }
 
+    fn random_part(&self) -> Option<&RandomPart> {
+        Some(&self.random)
+    }
+
     fn deviance_with(
         &self,
         model: &Model,
@@ -268,14 +311,14 @@ impl Fit for Correlated {
 
     fn add_to_report(&self, model: &Model, mut report: Report) -> Report {
         report.tables.splice(1..1, self.tables.iter().cloned());
-        let how = match (self.likelihood, &self.generalized, &self.freedom) {
+        let how = match (self.likelihood, &self.generalized, &self.random.freedom) {
             (_, Some(_), _) => "Fitted by maximum likelihood, with Laplace's approximation.",
             (Some(Likelihood { is_restricted: true, .. }), _, Some(_)) => "Fitted by REML; t has Satterthwaite's df.",
             (Some(Likelihood { is_restricted: true, .. }), ..) => "Fitted by REML.",
             (.., Some(_)) => "Fitted by maximum likelihood; t has Satterthwaite's df.",
             _ => "Fitted by maximum likelihood.",
         };
-        match &self.trial {
+        match &self.random.trial {
             Some(trial) => trial.report(model, report),
             None => report.lead([how.into()]),
         }

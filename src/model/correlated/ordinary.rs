@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::{Correlated, Structure};
+use super::{Correlated, RandomPart, Structure};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
@@ -145,19 +145,12 @@ impl Ordinary {
         };
         Ok(Correlated {
             matrix: self.matrix.clone(),
-            structure,
-            left: self.left_by(&fixed),
-            fixed,
-            unit: self.unit(profile),
+            random: RandomPart::new(structure, fixed.clone(), self.left_by(&fixed), self.unit(profile)),
             likelihood: Some(likelihood),
             generalized: None,
             refit: None,
-            decorrelated: None,
-            freedom: None,
             stats: Vec::new(),
             tables: Vec::new(),
-            trial: None,
-            unrestricted: Default::default(),
         })
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Reml<'a> {
     }
 
     /// `parameters` counts those of the pattern.
-    pub fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
+    pub(super) fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
         let Solved { surfaces, profile, .. } = solved;
         let left = self.ordinary.left_by(&self.ordinary.predictor(&estimates.solution, self.progress)?);
         let decorrelated = Some(surfaces.whiten_all(&column(&left)).col_as_slice(0).to_vec());
@@ -78,7 +78,8 @@ impl<'a> Reml<'a> {
             self.ordinary.conclude(&profile, &estimates.solution, Box::new(surfaces), parameters, self.progress)?;
         // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
         fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.ordinary.df() as usize);
-        Ok(Correlated { decorrelated, ..fit })
+        fit.random.decorrelated = decorrelated;
+        Ok(fit)
     }
 
     /// Each row's error when it is predicted from all others, over its standard deviation with that row left out.

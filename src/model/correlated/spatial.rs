@@ -18,7 +18,7 @@ use crate::geo::{Conditioning, Geometry, Pattern, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
-use crate::model::{Coordinates, Family, Model, Spec, repeated_sites};
+use crate::model::{Coordinates, Model, Spec, repeated_sites};
 use crate::num::descent::descend;
 use crate::num::summary::{mean, median, order, spaced};
 use crate::progress::Progress;
@@ -42,14 +42,11 @@ pub struct SpatialOptions {
     pub has_nugget: bool,
     pub is_anisotropic: bool,
     pub by: Option<Expr>,
-    pub family: Option<Family>,
-    pub is_restricted: bool,
 }
 
 impl SpatialOptions {
-    pub fn usual(coordinates: Coordinates, family: Option<Family>) -> SpatialOptions {
-        let (shape, is_restricted) = (Shape::Exponential, family.is_none());
-        SpatialOptions { coordinates, shape, has_nugget: true, is_anisotropic: false, by: None, family, is_restricted }
+    pub fn usual(coordinates: Coordinates) -> SpatialOptions {
+        SpatialOptions { coordinates, shape: Shape::Exponential, has_nugget: true, is_anisotropic: false, by: None }
     }
 }
 
@@ -66,7 +63,13 @@ struct Parameters {
 }
 
 impl Parameters {
-    fn new(options: &SpatialOptions, has_nugget: bool, places: &Places, progress: &Progress) -> Result<Parameters> {
+    fn new(
+        options: &SpatialOptions,
+        has_nugget: bool,
+        has_sill: bool,
+        places: &Places,
+        progress: &Progress,
+    ) -> Result<Parameters> {
         let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
         for sites in places.patches.iter().map(|patch| &patch.sites) {
             let tree = Tree::new(sites, options.coordinates.geometry, 16, progress)?;
@@ -80,7 +83,7 @@ impl Parameters {
         }
         let reach = ((median(&mut gaps) / 10.0).ln(), (100.0 * diameter).ln());
         let geometry = options.coordinates.settled_geometry();
-        Ok(Parameters { shape: options.shape, has_nugget, has_sill: options.family.is_some(), geometry, reach })
+        Ok(Parameters { shape: options.shape, has_nugget, has_sill, geometry, reach })
     }
 
     fn isotropic_count(self) -> usize {
@@ -206,9 +209,17 @@ pub struct RawResiduals {
 }
 
 impl Model {
+    /// Whether it has a spatial surface with no nugget, which passes through every row.
+    pub fn interpolates(&self) -> bool {
+        let has_no_nugget = |Pattern { vgm, .. }| vgm.nugget < NEGLIGIBLE.exp() * vgm.structures[0].psill;
+        self.spec.parts.spatial().is_some()
+            && !self.is_generalized()
+            && self.covariance_model().is_some_and(has_no_nugget)
+    }
+
     /// `None` unless the fit has a covariance over space.
     pub fn raw_residuals(&self) -> Option<RawResiduals> {
-        let fit = self.correlated()?;
+        let fit = self.fit.random_part()?;
         let Pattern { mut vgm, stripes, .. } = fit.pattern()?;
         let mut values = fit.left.clone();
         let (noise, source) = match self.fit.generalized() {
@@ -245,21 +256,24 @@ fn survey(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Resu
     Ok(spread.into_iter().chain(repeated).collect())
 }
 
-pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let options = spec.parts.spatial().ok_or_else(|| error!("a spatial fit needs coordinates"))?;
+    let family = spec.parts.named_family();
     let frame = Frame::new(spec, scope)?;
     let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, scope)?;
     places.require_memory(frame.matrix.design.names.len())?;
     // Counts bring noise of their own, and a single trial cannot show more.
     let has_nugget =
-        options.has_nugget && !options.family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
-    let surveyed = survey(&places, has_nugget || options.family.is_some(), &frame.selection.rows, scope)?;
-    let (parameters, progress) = (Parameters::new(options, has_nugget, &places, scope.progress)?, scope.progress);
+        options.has_nugget && !family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
+    let surveyed = survey(&places, has_nugget || family.is_some(), &frame.selection.rows, scope)?;
+    let (parameters, progress) =
+        (Parameters::new(options, has_nugget, family.is_some(), &places, scope.progress)?, scope.progress);
     let pattern = move |point: &[f64]| parameters.pattern(point);
 
-    if let Some(family) = options.family {
+    if let Some(family) = family {
         let places = Arc::new(places);
         let count = parameters.isotropic_count() + 2 * usize::from(options.is_anisotropic);
-        let effects = || SpatialEffects { places: places.clone(), pattern };
+        let effects = || SpatialEffects { places: places.clone(), pattern, unit: 1.0 };
         let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
         progress.stage("fitting", 0);
         let (observed, random) = (laplace::observe(&frame, family, data, scope)?, effects());
@@ -272,7 +286,7 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
             let bounds: Vec<_> = bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect();
             laplace.maximize(&[padded(start)], &bounds).map(|maximum| (maximum.point, maximum.deviance))
         })?;
-        let (mut stats, notes) = parameters.describe(&point[..count], 1.0);
+        let (mut stats, notes) = parameters.describe(&point[..count], laplace.link_size.powi(2));
         stats.retain(|stat| stat.name != "sigma");
         let refit =
             laplace::refit(effects(), &observed, vec![point[..count].to_vec(), typical], parameters.bounds(count));
@@ -281,8 +295,10 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
         return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
     }
 
-    let (spec, reml) =
-        (frame.spec.clone(), Reml::new(Ordinary::new(frame, options.is_restricted, data, scope)?, places, progress)?);
+    let (spec, reml) = (
+        frame.spec.clone(),
+        Reml::new(Ordinary::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?,
+    );
     progress.stage("scanning the range", 0);
     let starts = parameters.peaks(&reml.places, &|point| reml.deviance(pattern(point)))?;
     progress.stage("fitting", 0);
@@ -298,7 +314,14 @@ pub fn fit(spec: &Spec, options: &SpatialOptions, data: &Arc<Dataset>, scope: &S
     let mut fit = reml.conclude(solved, &estimates, point.len())?;
     let notes;
     (fit.stats, notes) =
-        parameters.describe(&point, fit.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
+        parameters.describe(&point, fit.random.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
     let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).chain(conditioning).collect();
-    Ok(Model { spec, sample: reml.ordinary.sample, estimates, fitted: fit.fixed.clone(), fit: Box::new(fit), notes })
+    Ok(Model {
+        spec,
+        sample: reml.ordinary.sample,
+        estimates,
+        fitted: fit.random.fixed.clone(),
+        fit: Box::new(fit),
+        notes,
+    })
 }

@@ -20,9 +20,15 @@ pub struct SpatialEffects<F> {
     pub places: Arc<Places>,
     /// The covariance function at given parameters.
     pub pattern: F,
+    /// Its variances are in squares of this.
+    pub unit: f64,
 }
 
 impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
+    fn at(&self, parameters: &[f64]) -> Pattern {
+        (self.pattern)(parameters).scaled(self.unit.powi(2))
+    }
+
     /// For each parameter, the sum of a symmetric matrix's products with the derivative of `G`, entry by entry.
     /// `lower` gives a patch's lower triangle of that matrix.
     fn traces(&self, parameters: &[f64], lower: impl Fn(usize, &Patch) -> Mat<f64> + Sync) -> Vec<f64> {
@@ -31,7 +37,7 @@ impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
             let size = patch.rows.len();
             let (mut change, mut behind) = (vec![0.0; size], vec![0.0; size]);
             let trace = |axis: usize| {
-                let [up, down] = [STEP, -STEP].map(|by| (self.pattern)(&moved(parameters, &[(axis, by)])));
+                let [up, down] = [STEP, -STEP].map(|by| self.at(&moved(parameters, &[(axis, by)])));
                 let of_column = |j: usize| {
                     up.column(&patch.sites, j, &mut change[j..]);
                     down.column(&patch.sites, j, &mut behind[j..]);
@@ -49,8 +55,12 @@ impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
     }
 }
 
-impl<F: Fn(&[f64]) -> Pattern + Send + Sync + 'static> RandomEffects for SpatialEffects<F> {
+impl<F: Fn(&[f64]) -> Pattern + Copy + Send + Sync + 'static> RandomEffects for SpatialEffects<F> {
     type Factor = Surfaces;
+
+    fn in_units(&self, unit: f64) -> Self {
+        SpatialEffects { places: self.places.clone(), pattern: self.pattern, unit }
+    }
 
     fn size(&self) -> usize {
         self.places.rows()
@@ -58,7 +68,7 @@ impl<F: Fn(&[f64]) -> Pattern + Send + Sync + 'static> RandomEffects for Spatial
 
     fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Surfaces> {
         let are_positive = weights.iter().all(|&weight| weight > 0.0);
-        are_positive.then(|| Surfaces::new(&self.places, vec![(self.pattern)(parameters)], &weights, true))?
+        are_positive.then(|| Surfaces::new(&self.places, vec![self.at(parameters)], &weights, true))?
     }
 
     /// The step is `(I + WG)^-1 (scores - a)`.

@@ -2,10 +2,10 @@
 
 use faer::Mat;
 
-use super::{Distribution, Family, link::Mean};
 use crate::error;
 use crate::error::Result;
-use crate::model::Sample;
+use crate::model::family::{Mean, Observation};
+use crate::model::{Family, Sample};
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Block, Jet, Masked, RowBlocks, Triangle, least_squares, regress};
 use crate::progress::Progress;
@@ -39,6 +39,10 @@ pub struct Solution {
     /// Of the working weights and residuals at the coefficients: its solution is the next step.
     pub triangle: Triangle,
     pub deviance: f64,
+    /// With the estimates of its parameters.
+    pub family: Family,
+    /// Of the coefficients in the factor's orthonormal basis, where it comes from the observed information.
+    pub covariance: Option<Mat<f64>>,
 }
 
 impl Solution {
@@ -82,6 +86,11 @@ impl<'a> Problem<'a> {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
+    /// A binomial row's weight is its number of trials.
+    pub fn observation(&self, row: usize) -> Observation {
+        Observation { y: self.y[row], weight: self.weight(row), trials: self.weight(row) }
+    }
+
     pub fn block_predictor(&self, block: &Block, coefficients: &[f64]) -> Vec<f64> {
         let mut predictor = block.times(coefficients);
         self.offset.inspect(|offset| add_scaled(&mut predictor, 1.0, &offset[block.rows.clone()]));
@@ -116,7 +125,7 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), deviance)
         })?;
-        Ok(Solution { coefficients, triangle, deviance })
+        Ok(Solution { coefficients, triangle, deviance, family: self.family, covariance: None })
     }
 
     /// Regresses the working response at guessed means on the columns.
@@ -168,8 +177,12 @@ impl<'a> Problem<'a> {
         Problem { matrix: &Masked::new(self.matrix, columns), ..*self }.solve(start)
     }
 
-    /// With separation this runs until the deviance has reached its limit.
+    /// The maximum of the likelihood. With separation this runs until the deviance has reached its limit.
     pub fn solve(&self, start: Option<Vec<f64>>) -> Result<Solution> {
+        if self.family.kind.exponential.is_some() { self.reweight(start) } else { self.newton() }
+    }
+
+    pub(super) fn reweight(&self, start: Option<Vec<f64>>) -> Result<Solution> {
         let given = start.map(|start| self.at(start)).transpose()?.filter(|start| start.deviance.is_finite());
         let is_warm = given.is_some();
         let from = given.map_or_else(|| self.start(), Ok)?;
@@ -216,14 +229,13 @@ impl<'a> Problem<'a> {
     fn newton_step(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
         /// Least squares needs positive weights, so each keeps this share of its expectation.
         const LEAST_SHARE: f64 = 1e-3;
-        let is_negbin = self.family.distribution == Distribution::NegativeBinomial;
-        let parameter = Jet::from(if is_negbin { self.family.theta.ln() } else { 0.0 });
+        let at_unit_dispersion = if self.family.has_known_scale() { self.family } else { self.family.at(&[0.0]) };
+        let logs = at_unit_dispersion.log_jets(None, None);
         let (triangle, _) = least_squares(self.matrix, self.progress, |block| {
             let (mut roots, rows) = (self.block_predictor(block, coefficients), block.rows.clone());
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let (residual, expected) = self.working(row, self.family.link.mean(*root));
-                let log =
-                    self.family.log_kernel(self.y[row], self.weight(row), Jet::variable(*root, 1.0, 0.0), parameter);
+                let log = self.family.log_kernel(self.observation(row), Jet::variable(*root, 1.0, 0.0), &logs);
                 let observed = (-log.aa).max(LEAST_SHARE * expected);
                 (*response, *root) =
                     if expected > 0.0 { (residual * expected / observed, observed.sqrt()) } else { (0.0, 0.0) };

@@ -1,9 +1,7 @@
 //! Generalized linear models.
 
-mod density;
-mod family;
 mod irls;
-mod link;
+mod newton;
 mod notes;
 mod response;
 mod separation;
@@ -11,22 +9,21 @@ mod variants;
 
 use std::sync::Arc;
 
-pub use family::{Distribution, FAMILIES, Family};
 pub use irls::{Problem, Solution};
-pub use link::Link;
+pub(super) use newton::NO_GAIN;
 
 use super::frame::Frame;
 use super::predict::linear_predictor;
-use super::{Estimates, Fit, Likelihood, Linearized, Model, Sample, Spec};
+use super::{Covariance, Estimates, Exponential, Family, Fit, Likelihood, Linearized, Link, Model, Sample, Spec};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
+use crate::error;
 use crate::error::Result;
 use crate::num::vector::add_scaled;
 use crate::num::{Extended, Masked, NoColumns, RowBlocks, by_row};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
-use crate::{bail, error};
 pub(super) use notes::family_notes;
 pub(super) use response::Observed;
 pub use separation::Separation;
@@ -67,31 +64,30 @@ impl Generalized {
     }
 }
 
-pub struct Glm {
+struct Glm {
     generalized: Generalized,
     matrix: ModelMatrix,
     /// Finite coefficients whose deviance is that of the fit, also with separation.
     reached: Vec<f64>,
     deviance: f64,
-    null_deviance: f64,
+    /// Of an exponential family.
+    null_deviance: Option<f64>,
     likelihood: Option<Likelihood>,
 }
 
-pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    if firth && family.has_further_parameter() {
-        bail!("Firth's fit is for the binomial and poisson families, not {}", family.name);
-    }
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let mut family = spec.parts.family;
+    let firth = spec.parts.penalty.is_some();
     let frame = Frame::new(spec, scope)?;
     let observed = Observed::new(&frame, family, data, scope)?;
     let (Frame { mut spec, matrix, offset, .. }, sample, progress) = (frame, &observed.sample, scope.progress);
-    let mut family = family;
     if observed.lacks_trials {
         let unknown = format!("the number of trials behind each `{}` is unknown", sample.response.label);
         if firth {
             return Err(error!("{unknown}, and Firth's fit needs it").hint("give it as weights ="));
         }
         family = Family::new("quasibinomial", Some(family.link.name()))?;
-        spec.kind = spec.kind.with_family(family);
+        spec.parts = spec.parts.with_family(family);
         let message =
             format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
         scope.note(Note::info("unknown_trials", message).persisting());
@@ -103,11 +99,12 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
     let base = whole.base()?;
     let columns = base.kept.clone();
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
-    let (family, mut solution) = match family.distribution {
-        Distribution::NegativeBinomial => variants::negative_binomial(&problem, None)?,
-        _ if firth => (family, variants::firth(&problem)?),
-        _ => (family, problem.solve(None)?),
+    let mut solution = match family.kind.exponential {
+        Some(Exponential::NegativeBinomial) => variants::negative_binomial(&problem, None)?,
+        _ if firth => variants::firth(&problem)?,
+        _ => problem.solve(None)?,
     };
+    let family = solution.family;
     let (problem, reached) = (Problem { family, ..problem }, solution.coefficients.clone());
     let mut predictor = problem.predictor(&reached)?;
     let separation = if firth { None } else { Separation::find(&problem, &columns, &predictor)? };
@@ -117,7 +114,9 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
         separation.send_to_limits(&problem, &mut predictor);
     }
 
-    let (deviance, df) = (solution.deviance.max(0.0), (y.len() - columns.len()) as f64);
+    let is_exponential = family.kind.exponential.is_some();
+    let deviance = if is_exponential { solution.deviance.max(0.0) } else { solution.deviance };
+    let df = (y.len() - columns.len()) as f64;
     let at_row = |row: usize| {
         let mean = family.link.mean(predictor[row]);
         (mean.mu, problem.working(row, mean).1)
@@ -129,20 +128,23 @@ pub fn fit(spec: &Spec, family: Family, firth: bool, data: &Arc<Dataset>, scope:
         .transpose()?;
     let likelihood = log.map(|log| Likelihood {
         log,
-        parameters: columns.len() + usize::from(family.has_further_parameter()),
+        parameters: columns.len() + family.free_count(),
         n: y.len(),
         is_maximum: !firth,
         is_restricted: false,
     });
-    let null_deviance = null_deviance(&problem, matrix.design.formula.intercept)?;
+    let null_deviance = is_exponential.then(|| null_deviance(&problem, matrix.design.formula.intercept)).transpose()?;
 
     let (scale, df) = match df {
         _ if family.has_known_scale() => (1.0, f64::INFINITY),
         0.0 => (f64::NAN, df),
         _ => (solution.pearson() / df, df),
     };
-    let estimates = Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.triangle, scale, df)
-        .within(base, separation, progress)?;
+    let covariance = solution.covariance.take().map_or(Covariance::Classical, Covariance::General);
+    let mut estimates =
+        Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.triangle, scale, df)
+            .within(base, separation, progress)?;
+    estimates.covariance = covariance;
     let generalized = observed.generalized(family, offset, predictor, working_weights);
     let fit = Box::new(Glm { generalized, matrix, reached, deviance, null_deviance, likelihood });
     let mut model = Model { spec, sample: observed.sample, estimates, fitted: fitted.into(), fit, notes: Vec::new() };
@@ -166,29 +168,24 @@ fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
 
 impl Glm {
     /// The problem that the model solved, with its aliased columns still in it.
-    pub fn problem<'a>(&'a self, model: &'a Model, progress: &'a Progress) -> Problem<'a> {
+    fn problem<'a>(&'a self, model: &'a Model, progress: &'a Progress) -> Problem<'a> {
         Problem::new(&model.sample, &self.matrix, self.generalized.offset.as_deref(), self.generalized.family, progress)
-    }
-
-    pub fn reached(&self) -> &[f64] {
-        &self.reached
     }
 }
 
 impl Fit for Glm {
     fn stats(&self, model: &Model) -> Vec<Stat> {
-        let (family, df_null) =
-            (self.generalized.family, model.sample.len() - usize::from(self.matrix.design.formula.intercept));
+        let family = self.generalized.family;
+        let Some(null_deviance) = self.null_deviance else { return family.stats().collect() };
+        let df_null = model.sample.len() - usize::from(self.matrix.design.formula.intercept);
         let dispersion = Stat::new("dispersion", "dispersion", model.estimates.scale);
         let mut stats = vec![
             Stat::new("deviance", format!("deviance ({} df)", model.df_residual()), self.deviance),
-            Stat::new("null_deviance", format!("null ({df_null} df)"), self.null_deviance),
+            Stat::new("null_deviance", format!("null ({df_null} df)"), null_deviance),
             Stat::unlabelled("df_null", df_null as f64).format(Format::Exact),
             if family.has_known_scale() { Stat { label: None, ..dispersion } } else { dispersion },
         ];
-        stats.extend(
-            (family.distribution == Distribution::NegativeBinomial).then(|| Stat::new("theta", "θ", family.theta)),
-        );
+        stats.extend(family.stats().filter(|_| family.has_known_scale()));
         stats
     }
 
@@ -227,8 +224,8 @@ impl Fit for Glm {
             .with_columns(&model.sample, columns, shift, progress, |problem| Ok(problem.solve(None)?.deviance))
     }
 
-    fn has_profile(&self) -> bool {
-        true
+    fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
+        model.spec.parts.penalty.is_none().then(|| self.reached[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Distribution, Family, Generalized};
+use super::Generalized;
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
 use crate::error;
 use crate::error::{Result, listing};
+use crate::model::family::Observation;
 use crate::model::frame::Frame;
-use crate::model::{Response, Sample};
+use crate::model::{Family, Response, Sample, Support};
 use crate::num::summary::sum;
 use crate::num::{NoColumns, RowBlocks};
 use crate::progress::Progress;
@@ -27,8 +28,7 @@ pub struct Observed {
 
 impl Observed {
     pub fn new(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
-        let (expr, rows, is_binomial) =
-            (&frame.response.written, &frame.selection.rows, family.distribution == Distribution::Binomial);
+        let (expr, rows, is_binomial) = (&frame.response.written, &frame.selection.rows, family.is_binomial());
         let (values, event) = match (&frame.response.values, &expr.children()[..]) {
             _ if !is_binomial => (frame.numbers(scope)?, None),
             (Values::Number(shares), [successes, _]) if frame.trials.is_some() => {
@@ -62,7 +62,7 @@ impl Observed {
         {
             let (row, y) = (scope.row_number(rows.get(index)), values[index]);
             let error =
-                error!("a {} response must be {needed}, but `{expr}` is {y} in row {row}", family.name).at(expr.span);
+                error!("a {} response must be {needed}, but `{expr}` is {y} in row {row}", family.name()).at(expr.span);
             return Err(if is_binomial {
                 error.hint("for counts write cbind(successes, failures); divide a percentage by 100")
             } else {
@@ -81,13 +81,13 @@ impl Observed {
             trials: frame.trials.as_ref().map(|trials| rows.pick(trials)),
             event,
         };
-        observed.are_whole = !family.has_known_scale() || observed.has_whole_counts(family);
+        observed.are_whole = !family.is_discrete() || family.is_quasi() || observed.has_whole_counts(family);
         observed.lacks_trials = !observed.are_whole && is_binomial && observed.sample.weights.is_none();
         if !observed.are_whole && !observed.lacks_trials {
             let quasi = if is_binomial { "quasibinomial" } else { "quasipoisson" };
             let message = format!(
                 "`{expr}` does not give whole counts, as a {} likelihood needs; family = {quasi} needs none",
-                family.name
+                family.name()
             );
             scope.note(Note::warning("fractional_counts", message).persisting());
         }
@@ -95,25 +95,33 @@ impl Observed {
     }
 
     pub fn has_likelihood(&self, family: Family) -> bool {
-        !family.is_quasi()
-            && (self.are_whole
-                || !matches!(family.distribution, Distribution::Poisson | Distribution::NegativeBinomial))
+        !family.is_quasi() && (self.are_whole || family.kind.support != Support::Counts)
     }
 
+    /// As R's `logLik` has it: a dispersion is the deviance over the sum of the weights, and binomial counts are rounded.
     pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
-        let weights = self.sample.weights.as_ref().filter(|_| family.distribution != Distribution::Gaussian);
+        if family.kind.exponential.is_none() {
+            return Ok(-deviance / 2.0);
+        }
+        let weights = self.sample.weights.as_ref().filter(|_| !family.is_normal());
         let dispersion = deviance / weights.map_or(predictor.len() as f64, |weights| sum(weights));
-        let (sample, y) = (&self.sample, &self.sample.response.values);
+        let family = if family.has_known_scale() { family } else { family.at(&[dispersion.ln()]) };
+        let logs = family.log_jets(None, None);
         let term = |row: usize| {
-            family.log_density(
-                y[row],
-                family.link.mean(predictor[row]),
-                sample.weight(row),
-                self.trials(row),
-                dispersion,
-            )
+            let mut own = Observation {
+                y: self.sample.response.values[row],
+                weight: self.sample.weight(row),
+                trials: self.trials(row),
+            };
+            if family.is_binomial() && own.trials != 1.0 {
+                let trials = own.trials.round_ties_even();
+                let y = (own.trials * own.y).round_ties_even() / trials.max(1.0);
+                own = Observation { y, weight: own.weight / own.trials * trials, trials };
+            }
+            let deviance = own.weight * family.deviance(own.y, family.link.mean(predictor[row])) / family.dispersion();
+            if own.weight > 0.0 { family.kind.distribution.saturated(own, &logs).value - deviance / 2.0 } else { 0.0 }
         };
-        let rows: &dyn RowBlocks = &NoColumns::new(y.len());
+        let rows: &dyn RowBlocks = &NoColumns::new(predictor.len());
         Ok(sum(&rows.flat_map(progress, |block| vec![block.rows.clone().map(term).sum()])?))
     }
 
@@ -130,7 +138,7 @@ impl Observed {
             offset,
             predictor: predictor.into(),
             working_weights: working_weights.into(),
-            trials: trials.filter(|_| family.distribution == Distribution::Binomial).cloned(),
+            trials: trials.filter(|_| family.is_binomial()).cloned(),
             event: self.event.clone(),
         }
     }
@@ -144,7 +152,7 @@ impl Observed {
         // Proportions are often typed to a few decimals.
         const SLACK: f64 = 1e-3;
         let count = |(row, y): (usize, &f64)| {
-            if family.distribution == Distribution::Binomial { y * self.trials(row) } else { *y }
+            if family.is_binomial() { y * self.trials(row) } else { *y }
         };
         self.sample.response.values.iter().enumerate().map(count).all(|count| (count - count.round()).abs() < SLACK)
     }

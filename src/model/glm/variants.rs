@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::Family;
 use super::irls::{Problem, Solution};
 use crate::error;
 use crate::error::Result;
@@ -19,12 +18,13 @@ const LARGEST_THETA: f64 = 1e7;
 
 /// Alternates the coefficients with the maximum likelihood estimate of theta (Venables and Ripley 2002, Modern Applied
 /// Statistics with S, 7.4). Counts that vary no more than a Poisson's leave theta infinite.
-pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<(Family, Solution)> {
+pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<Solution> {
     const SETTLED: f64 = 1e-9;
     let mut counts = BTreeMap::new();
     problem.y.iter().enumerate().for_each(|(row, y)| *counts.entry(y.to_bits()).or_insert(0.0) += problem.weight(row));
     let (mut family, mut solution) = (problem.family, problem.solve(start)?);
     for _ in 0..MOST_ROUNDS {
+        let last = family.parameters()[0];
         let means: Vec<f64> =
             problem.predictor(&solution.coefficients)?.into_iter().map(|eta| family.link.mean(eta).mu).collect();
         let total = |f: &(dyn Fn(f64, f64) -> f64 + Sync)| {
@@ -41,19 +41,19 @@ pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<(
             (by_count.sum::<f64>() + by_row) * theta * (1.0 + theta)
         };
         let excess = total(&|y, mu| (y - mu).powi(2) - y);
-        let guess = if family.theta.is_finite() { family.theta } else { total(&|_, mu| mu * mu) / excess };
+        let guess = if last.is_finite() { last } else { total(&|_, mu| mu * mu) / excess };
         let theta = (guess > 0.0).then(|| positive_root(score, guess)).flatten().filter(|&theta| theta < LARGEST_THETA);
         match theta {
-            None if family.theta.is_infinite() => return Ok((family, solution)),
-            None => return Ok((problem.family, problem.solve(None)?)),
-            Some(theta) if (theta / family.theta - 1.0).abs() < SETTLED * theta.max(1.0) => {
-                return Ok((family, solution));
+            None if last.is_infinite() => return Ok(solution),
+            None => return problem.solve(None),
+            Some(theta) if (theta / last - 1.0).abs() < SETTLED * theta.max(1.0) => {
+                return Ok(solution);
             }
-            Some(theta) => family.theta = theta,
+            Some(theta) => family = family.at(&[theta.ln()]),
         }
         solution = Problem { family, ..*problem }.solve(Some(solution.coefficients))?;
     }
-    Err(error!("theta did not converge: it stopped at {:.4}", family.theta).hint("try family = quasipoisson"))
+    Err(error!("theta did not converge: it stopped at {:.4}", family.parameters()[0]).hint("try family = quasipoisson"))
 }
 
 /// Solves the score equations adjusted for mean bias (Firth 1993, Biometrika 80, 27-38; Kosmidis and Firth 2009,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use curve::SELF_STARTING;
 pub use setup::{Sketch, sketch};
 
-use super::{Estimates, Fit, Likelihood, Linearized, Model, Spec};
+use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Spec};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
@@ -50,7 +50,8 @@ struct Nls {
     likelihood: Likelihood,
 }
 
-pub fn fit(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let limits = &spec.parts.curve.clone().unwrap_or_default();
     let (setup, progress) = (Setup::new(spec, limits, data, scope)?, scope.progress);
     let (problem, count) = (&setup.problem, setup.curve.parameters.len());
     if problem.y.len() < count {
@@ -96,6 +97,7 @@ pub fn fit(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> 
         Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding")
     });
     let notes = searched.into_iter().chain(estimates.limits.iter().map(at_bound)).chain(exact).collect();
+    estimates.is_exact = is_exact;
     let Setup { spec, sample, curve, problem, .. } = setup;
     let likelihood = Likelihood::normal(end.rss, count, &sample);
     let curve = Curve { expr: curve.expr.detached(), ..curve };
@@ -254,6 +256,10 @@ impl Fit for Nls {
         None
     }
 
+    fn generalized(&self) -> Option<&Generalized> {
+        None
+    }
+
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized> {
         let gradient: Box<dyn RowBlocks> =
             Box::new(Jacobian::new(&self.curve.compile(scope)?, &model.estimates.solution, scope.rows()));
@@ -263,8 +269,8 @@ impl Fit for Nls {
         })
     }
 
-    fn has_profile(&self) -> bool {
-        true
+    fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
+        Some(model.estimates.solution[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {

@@ -64,7 +64,7 @@ pub enum Domain {
 impl Field {
     /// It passes over every row, so it is for a worker.
     fn all(model: &Model, progress: &Progress) -> Result<Vec<Field>, Error> {
-        let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.kind);
+        let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.parts);
         let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
         let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
         let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
@@ -76,7 +76,7 @@ impl Field {
             .chain(fields.iter().copied().chain(places).map(|name| (name, Part::Place)));
         all.for_each(|(name, part)| _ = parts.entry(name).or_insert(part));
         // Groups, fields and a trial's entries are labels, even if they are numbers.
-        let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.verb() == "field");
+        let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
         let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
         let field = |(name, part)| Some(Field::new(model, model.data().find(name)?, part, is_label(name)));
         parts.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()

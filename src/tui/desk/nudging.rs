@@ -110,7 +110,7 @@ impl Desk {
             Some(nudged) => args.extend([Arg::named("model", nudged.model.to_expr(DIGITS)), method("fixed")]),
             None if nudging.is_by_cross_validation => args.push(method("cv")),
             // A fit that has a covariance of its own shows that one.
-            None => args.extend(named.model.spec.kind.coordinates().map(|_| method("fixed"))),
+            None => args.extend(named.model.spec.parts.coordinates().map(|_| method("fixed"))),
         }
         let has_facets = nudging.is_directional && room.width >= ROOM_FOR_FACETS.0 && room.height >= ROOM_FOR_FACETS.1;
         args.extend(has_facets.then(|| Arg::named("facet", Node::Logical(true).into())));

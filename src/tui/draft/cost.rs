@@ -27,10 +27,9 @@ const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
 impl Roles {
     /// Why the fit should wait to be asked for. It reads whole columns, so it is for a worker.
     pub fn reason_to_wait(&self, data: &Dataset) -> Option<String> {
-        let slow_kind = match self.method.verb() {
-            "lmer" | "glmer" => self.is_slow_mixed(data).then_some("mixed"),
-            "spatial" | "field" => self.is_slow_spatial(data).then_some("spatial"),
-            _ => None,
+        let slow_kind = match self.method.roles() {
+            roles if roles.needs_coordinates => self.is_slow_spatial(data).then_some("spatial"),
+            _ => (self.method.is_mixed() && self.is_slow_mixed(data)).then_some("mixed"),
         };
         if let Some(kind) = slow_kind {
             return Some(format!("A {kind} fit of {} would take seconds.", counted(data.rows(), "row")));

@@ -8,7 +8,7 @@ use crate::engine::Workspace;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
 use crate::model::numeric_codes::{coded_levels, is_among, is_measure, words};
-use crate::model::{Distribution, Family};
+use crate::model::{Family, Support};
 use crate::num::distributions::chi_square;
 use crate::num::summary::{mean, present, range, sum_of_squares};
 use crate::progress::Progress;
@@ -81,15 +81,13 @@ impl Judgement {
 impl Outcome {
     /// Whether a family that was chosen for another response can stay. No family is the linear model.
     pub fn suits(&self, family: Option<Family>) -> bool {
-        let is_binomial = self.family.is_some_and(|own| own.distribution == Distribution::Binomial);
-        match (family.map_or(Distribution::Gaussian, |family| family.distribution), self.range) {
-            (Distribution::Binomial, range) => {
-                is_binomial || range.is_some_and(|(low, high)| low >= 0.0 && high <= 1.0)
-            }
+        let is_binomial = self.family.is_some_and(|own| own.is_binomial());
+        match (family.unwrap_or(Family::GAUSSIAN).kind.support, self.range) {
+            (Support::Proportions, range) => is_binomial || range.is_some_and(|(low, high)| low >= 0.0 && high <= 1.0),
             (_, None) => false,
-            (Distribution::Gaussian, _) => true,
-            (Distribution::Poisson | Distribution::NegativeBinomial, Some((low, _))) => self.is_whole && low >= 0.0,
-            (_, Some((low, _))) => low > 0.0,
+            (Support::Real, _) => true,
+            (Support::Counts, Some((low, _))) => self.is_whole && low >= 0.0,
+            (Support::Positive, Some((low, _))) => low > 0.0,
         }
     }
 

@@ -3,7 +3,8 @@
 use super::judgement::Outcome;
 use crate::engine::find_verb;
 use crate::lang::{Arg, Expr};
-use crate::model::{Errors, Family, Kind, Link, Model};
+use crate::model::kinds::{self, Grouping, ModelKind, Predictors, Roles};
+use crate::model::{Family, Link, Model};
 
 /// Options that follow those of the kind, in the order in which a model writes its own call.
 const LAST: [&str; 4] = ["weights", "subset", "exclude", "level"];
@@ -34,11 +35,10 @@ pub struct Method {
 
 impl Method {
     pub fn of(model: &Model) -> Method {
-        let kind = &model.spec.kind;
+        let parts = &model.spec.parts;
         let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
-        let has_own_errors = matches!(kind, Kind::Lm { errors } if *errors != Errors::Classical);
-        let is_default = model.family().is_none() && !has_own_errors;
-        let choice = Choice { kind: (kind.verb(), model.family()), response: response.clone(), is_default };
+        let is_default = parts.named_family().is_none() && !parts.has_robust_errors();
+        let choice = Choice { kind: (parts.verb(), parts.named_family()), response: response.clone(), is_default };
         let is_role = |option: &Arg| matches!(option.name.as_deref(), Some("family" | "coords" | "by"));
         let options = model.spec.options().into_iter().filter(|option| !is_role(option));
         Method { choice: Some(choice), response, options: options.collect(), ..Method::default() }
@@ -48,16 +48,26 @@ impl Method {
         self.shape.as_ref().filter(|_| self.verb() == "nls").map(|(curve, _)| curve)
     }
 
+    /// `None` for `growth`, which fits several curves.
+    fn model_kind(&self) -> Option<&'static ModelKind> {
+        kinds::find(self.verb())
+    }
+
+    /// What the marked columns mean to the verb.
+    pub fn roles(&self) -> Roles {
+        self.model_kind().unwrap_or(&kinds::NLS).roles
+    }
+
     pub fn fits_curves(&self) -> bool {
-        matches!(self.verb(), "nls" | "growth")
+        self.roles().predictors == Predictors::Curve
     }
 
     pub fn is_mixed(&self) -> bool {
-        matches!(self.verb(), "lmer" | "glmer")
+        self.roles().groups == Grouping::Random
     }
 
     pub fn is_automatic(&self) -> bool {
-        self.standing_choice().is_none() && matches!(self.verb(), "lm" | "glm")
+        self.standing_choice().is_none() && self.model_kind().is_some_and(|kind| kind.without_family == kinds::LM.verb)
     }
 
     pub fn choose(&mut self, kind: Option<VerbAndFamily>) {
@@ -87,12 +97,12 @@ impl Method {
     /// A choice that no longer suits gives up only its family: a mixed model stays mixed.
     fn kind(&self) -> VerbAndFamily {
         let family = self.outcome.family;
-        self.standing_choice().unwrap_or(match self.choice.as_ref().map(|choice| choice.kind) {
-            None | Some(("lm" | "glm", _)) => (if family.is_some() { "glm" } else { "lm" }, family),
-            Some(("lmer" | "glmer", _)) => (if family.is_some() { "glmer" } else { "lmer" }, family),
-            Some(("spatial", _)) => ("spatial", family),
-            Some(other) => other,
-        })
+        let chosen = self.choice.as_ref().map_or((kinds::LM.verb, None), |choice| choice.kind);
+        let following = kinds::find(chosen.0).and_then(|kind| {
+            kind.with_family
+                .map(|with_family| (if family.is_some() { with_family } else { kind.without_family }, family))
+        });
+        self.standing_choice().or(following).unwrap_or(chosen)
     }
 
     pub fn verb(&self) -> &'static str {
@@ -126,14 +136,14 @@ impl Method {
 
     /// Whether the family is one that Firth's method is for.
     pub fn allows_firth(&self) -> bool {
-        self.verb() == "glm" && self.family().is_some_and(|family| matches!(family.name, "binomial" | "poisson"))
+        self.takes("firth") && self.family().is_some_and(Family::has_fixed_variance)
     }
 
     /// The arguments that follow the formula.
     pub fn args(&self) -> impl Iterator<Item = Arg> {
         let applies = |name: &str| {
             self.takes(name)
-                && (name != "weights" || self.verb() != "field")
+                && (name != "weights" || self.roles().predictors != Predictors::Entries)
                 && (name != "firth" || self.allows_firth())
         };
         let options = self.options.iter().filter(move |option| option.name.as_deref().is_some_and(applies));

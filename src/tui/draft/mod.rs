@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
-use crate::model::{Distribution, Kind};
+use crate::model::kinds::Predictors;
 use crate::tui::session::fits::Fit;
 use judgement::Judgement;
 use method::Method;
@@ -71,16 +71,16 @@ impl Roles {
             let terms = formula.terms.iter().map(|term| formula.term_expr(term)).chain(offsets);
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
-        let terms: Vec<Expr> = match (&model.spec.kind, model.spec.formula.as_formula()) {
+        let terms: Vec<Expr> = match (model.trial(), model.spec.formula.as_formula()) {
             // Its design has terms that nobody wrote.
-            (Kind::Field(_), Some((_, written))) => summands(written),
+            (Some(_), Some((_, written))) => summands(written),
             _ => terms.collect(),
         };
         let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
         let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
-        let fields = model.spec.kind.independent_by().into_iter().flat_map(Expr::items).cloned();
+        let fields = model.spec.parts.independent_by().into_iter().flat_map(Expr::items).cloned();
         let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
-        let places = Places(model.spec.kind.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
+        let places = Places(model.spec.parts.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
         let has_event = model.is_binomial();
         Roles { response, has_event, terms, places, keys, random, method: Method::of(model), ..Roles::default() }
     }
@@ -164,7 +164,7 @@ impl Roles {
     }
 
     pub fn is_binomial(&self) -> bool {
-        self.method.family().is_some_and(|family| family.distribution == Distribution::Binomial)
+        self.method.family().is_some_and(|family| family.is_binomial())
     }
 
     pub fn trials(&self) -> Option<&Expr> {
@@ -337,12 +337,14 @@ impl Roles {
     /// What the kind of model needs that no column gives it yet, as a phrase.
     pub fn lack(&self) -> Option<&'static str> {
         let has_groups = !self.keys.is_empty() || !self.random.is_empty();
-        match self.method.verb() {
-            "spatial" | "field" if self.places.coordinates().is_none() => {
+        match self.method.roles() {
+            roles if roles.needs_coordinates && self.places.coordinates().is_none() => {
                 Some("It needs two coordinates; {coordinate} marks each")
             }
-            "field" if self.terms.is_empty() => Some("A trial needs its entries; {predictor} marks them"),
-            "lmer" | "glmer" if !has_groups => Some("A mixed model needs groups; {group} marks them"),
+            roles if roles.predictors == Predictors::Entries && self.terms.is_empty() => {
+                Some("A trial needs its entries; {predictor} marks them")
+            }
+            _ if self.method.is_mixed() && !has_groups => Some("A mixed model needs groups; {group} marks them"),
             _ => None,
         }
     }

@@ -1,11 +1,12 @@
 //! The model menu: the kinds of model, and the options that apply to the draft's.
 //!
-//! A new kind is a line of [`KINDS`], and a new option a line of [`SETTINGS`].
+//! The kinds come from their registry, and a new option is a line of [`SETTINGS`].
 
 use super::{Ask, Expects, Item, Popup, gallery};
 use crate::data::Values;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
+use crate::model::kinds::{KINDS, MenuEntry, Predictors};
 use crate::model::{Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
@@ -13,27 +14,18 @@ use crate::tui::draft::Roles;
 use crate::tui::draft::judgement::family;
 use crate::tui::workbench::Workbench;
 
-/// A key, a name, the verb, and what it is for. It has the family that its name ends in, if any.
-const KINDS: &[(char, &str, Option<&str>, &str)] = &[
-    ('a', "automatic", None, "binomial, counts or linear, to suit the response"),
-    ('l', "linear", Some("lm"), "least squares"),
-    ('b', "binomial", Some("glm"), "yes or no, or successes out of trials"),
-    ('B', "quasibinomial", Some("glm"), "proportions that vary more than binomial"),
-    ('p', "poisson", Some("glm"), "counts"),
-    ('P', "quasipoisson", Some("glm"), "counts that vary more than Poisson"),
-    ('n', "negbin", Some("glm"), "the same, with a likelihood"),
-    ('g', "Gamma", Some("glm"), "positive, with a spread that follows the mean"),
-    ('i', "inverse.gaussian", Some("glm"), "positive and very skewed"),
-    ('s', "gaussian", Some("glm"), "a constant spread, through a link"),
-    ('r', "ridge", Some("ridge"), "linear, shrunk against collinearity"),
-    ('N', "nonlinear…", Some("nls"), "a curve from the gallery, or your own"),
-    ('D', "growth", Some("growth"), "five disease progress curves, ranked"),
-    ('m', "mixed", Some("lmer"), "linear, with a random intercept for each group"),
-    ('y', "mixed binomial", Some("glmer"), "the same, for yes or no"),
-    ('C', "mixed poisson", Some("glmer"), "the same, for counts"),
-    ('K', "spatial", Some("spatial"), "linear, with errors correlated over the coordinates"),
-    ('F', "field trial", Some("field"), "entries ranked, adjusted for where their plots lie"),
-];
+/// Each line of the menu, with the verb that it chooses.
+fn entries() -> Vec<(Option<&'static str>, MenuEntry)> {
+    let own = |key, name, about| MenuEntry { key, name, family: None, about };
+    let mut entries = vec![(None, own('a', "automatic", "binomial, counts or linear, to suit the response"))];
+    for kind in KINDS {
+        entries.extend((kind.menu)().into_iter().map(|entry| (Some(kind.verb), entry)));
+        if kind.roles.predictors == Predictors::Curve {
+            entries.push((Some("growth"), own('D', "growth", "five disease progress curves, ranked")));
+        }
+    }
+    entries
+}
 
 struct Setting {
     key: char,
@@ -72,7 +64,7 @@ const SETTINGS: &[Setting] = &[
         applies: |roles| roles.method.family().is_some(),
         value: |roles| Some(Expr::text(roles.method.family()?.link.name())),
         offers: |desk| {
-            let links = desk.session.roles().method.family().map_or(&[][..], |family| family.distribution.links());
+            let links = desk.session.roles().method.family().map_or(&[][..], |family| family.kind.links);
             links.iter().map(|link| Expr::text(link.name())).collect()
         },
         is_open: false,
@@ -183,20 +175,20 @@ const SETTINGS: &[Setting] = &[
 pub fn popup(desk: &Desk) -> Popup {
     let roles = desk.session.roles();
     let method = &roles.method;
-    let is_current = |name: &str, verb: Option<&str>| match verb {
+    let is_current = |family: Option<Family>, verb: Option<&str>| match verb {
         None => method.is_automatic(),
         Some(verb) => {
             !method.is_automatic()
                 && verb == method.verb()
-                && method.family().is_none_or(|own| family_of(name).is_some_and(|named| named.name == own.name))
+                && method.family().is_none_or(|own| family.is_some_and(|named| named.name() == own.name()))
         }
     };
-    let kinds = KINDS.iter().map(|&(key, name, verb, about)| {
+    let entries = entries();
+    let kinds = entries.iter().map(|&(verb, MenuEntry { key, name, family, about })| {
         let choose = move |workbench: &mut Workbench| {
             if verb == Some("nls") {
                 return gallery::open(workbench);
             }
-            let family = family_of(name);
             workbench.desk.session.change_roles(|roles| {
                 roles.method.choose(verb.map(|verb| (verb, family)));
                 if verb.is_some() && !roles.is_binomial() {
@@ -205,7 +197,7 @@ pub fn popup(desk: &Desk) -> Popup {
             });
             workbench.desk.ask_for_response();
         };
-        Item::new(marked(name, is_current(name, verb), desk), about, choose).key(key)
+        Item::new(marked(name, is_current(family, verb), desk), about, choose).key(key)
     });
     let settings = SETTINGS.iter().filter(|setting| (setting.applies)(roles)).map(|setting| {
         let value = match (setting.value)(roles) {
@@ -216,7 +208,7 @@ pub fn popup(desk: &Desk) -> Popup {
         Item::new(label, setting.about, |workbench| setting.open(workbench)).key(setting.key)
     });
     let mut popup = Popup::menu("Kind of model, and its options", kinds.chain(settings).collect());
-    popup.cursor.at = KINDS.iter().position(|&(_, name, verb, _)| is_current(name, verb)).unwrap_or(0);
+    popup.cursor.at = entries.iter().position(|(verb, entry)| is_current(entry.family, *verb)).unwrap_or(0);
     popup
 }
 
@@ -258,10 +250,6 @@ impl Setting {
     }
 }
 
-fn family_of(kind: &str) -> Option<Family> {
-    family(kind.rsplit(' ').next()?)
-}
-
 fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {
     match is_current {
         true => Line::new(desk.charset.pick("● ", "* "), Ink::Accent).with(name, Ink::Strong),
@@ -288,7 +276,9 @@ fn numbers(desk: &Desk) -> Vec<Expr> {
 
 fn set_link(desk: &mut Desk, link: Option<Expr>) {
     desk.session.change_roles(|Roles { method, .. }| {
-        let family = method.family().and_then(|old| Family::new(old.name, link.as_ref().map(plain).as_deref()).ok());
+        let family = method
+            .family()
+            .and_then(|old| old.with_link(&link.as_ref().map_or(old.kind.links[0].name().into(), plain)).ok());
         method.choose(Some((method.verb(), family)));
     });
 }

@@ -143,7 +143,7 @@ impl Workbench {
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
                 let method = &self.desk.session.roles().method;
                 let kind =
-                    method.family().filter(|_| method.verb() == "glm").map_or(method.verb(), |family| family.name);
+                    method.family().filter(|_| method.verb() == "glm").map_or(method.verb(), |family| family.name());
                 Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
             }
             _ => self.other_rows_mark(pane).unwrap_or_default(),

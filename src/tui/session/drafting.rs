@@ -80,7 +80,7 @@ impl Session {
         let Some(Named { model, .. }) = self.shown().model() else { return self.roles.places.coordinates() };
         let is_known =
             |marked: &Coordinates| marked.to_expr().names().iter().all(|name| model.data().find(name).is_some());
-        model.spec.kind.coordinates().cloned().or(self.roles.places.coordinates().filter(is_known))
+        model.spec.parts.coordinates().cloned().or(self.roles.places.coordinates().filter(is_known))
     }
 
     /// The statement that checks the model on show.

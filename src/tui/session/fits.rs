@@ -6,7 +6,7 @@ use crate::analysis::Named;
 use crate::data::Dataset;
 use crate::engine::{Group, Item, Object, Workspace};
 use crate::lang::Expr;
-use crate::model::{Kind, Model};
+use crate::model::Model;
 use crate::report::Note;
 
 pub struct Fit<'a> {
@@ -66,13 +66,12 @@ impl<'a> Fit<'a> {
 
     /// Whether it is a nonlinear curve, or several.
     pub fn is_curve(&self) -> bool {
-        matches!(self.model.spec.kind, Kind::Nls(_))
-            || self.group.is_some_and(|own| own.call.as_call("growth").is_some())
+        self.model.spec.parts.curve.is_some() || self.group.is_some_and(|own| own.call.as_call("growth").is_some())
     }
 
     /// The columns that make its groups.
     pub fn keys(&self) -> Vec<Expr> {
-        let args = self.group.and_then(|group| group.call.as_call(self.model.spec.kind.verb())).unwrap_or_default();
+        let args = self.group.and_then(|group| group.call.as_call(self.model.spec.parts.verb())).unwrap_or_default();
         let by = args.iter().filter(|arg| arg.name.as_deref() == Some("by"));
         by.flat_map(|arg| arg.value.items()).cloned().collect()
     }

@@ -102,7 +102,7 @@ pub const VIEWS: &[View] = &[
 fn offers(desk: &Desk) -> Vec<Offer> {
     let tabs = match Fit::current(desk.session.shown()) {
         Some(fit) if fit.is_curve() => CURVE_TABS,
-        Some(fit) if fit.model.spec.kind.verb() == "field" => TRIAL_TABS,
+        Some(fit) if fit.model.trial().is_some() => TRIAL_TABS,
         _ if desk.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };

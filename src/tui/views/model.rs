@@ -74,7 +74,7 @@ pub fn tabs(desk: &Desk) -> Vec<usize> {
         STEPS_TAB => desk.browser.has_view(),
         TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
-        VARIANCES_TAB => desk.session.shown().model().is_some_and(|named| named.model.correlated().is_some()),
+        VARIANCES_TAB => desk.session.shown().model().is_some_and(|named| named.model.has_dependent_rows()),
         ANOVA_TAB | MEANS_TAB => curve.is_none(),
         tab => tab != START_TAB,
     };

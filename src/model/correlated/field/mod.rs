@@ -16,6 +16,7 @@ use super::patches::Places;
 use super::reml::{Climb, Reml, Solved};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
+use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::model::frame::Frame;
@@ -44,7 +45,7 @@ pub struct TrialOptions {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Adjustment {
-    Likelihood { is_restricted: bool },
+    Likelihood,
     Iterate(Iteration),
 }
 
@@ -92,7 +93,8 @@ struct Step {
     loglik: f64,
 }
 
-pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let options = spec.parts.trial().ok_or_else(|| error!("a trial needs coordinates"))?;
     let (plots, progress) = (Plots::new(spec, options, data, scope)?, scope.progress);
     let (mut left_out, mut before): (Vec<(usize, f64)>, Option<Adjusted>) = (Vec::new(), None);
     let (mut trace, mut round) = (Vec::new(), 0);
@@ -105,14 +107,11 @@ pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Sco
         let aside = Scope::new(Some(data), &*spec.environment, progress);
         let frame = Frame::new(&kept, &aside)?;
         let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, &aside)?;
-        let is_restricted = options.adjustment != Adjustment::Likelihood { is_restricted: false };
-        let reml = Reml::new(Ordinary::new(frame, is_restricted, data, &aside)?, places, progress)?;
+        let reml = Reml::new(Ordinary::new(frame, spec.parts.is_restricted, data, &aside)?, places, progress)?;
         let mut adjust = |before: Option<Adjusted>, tolerance: f64| -> Result<Adjusted> {
             let start = before.map(|before| (before.points, before.estimates.solution));
             let adjusted = match options.adjustment {
-                Adjustment::Likelihood { .. } => {
-                    by_likelihood(&reml, options, start.map(|start| start.0), tolerance, scope)?
-                }
+                Adjustment::Likelihood => by_likelihood(&reml, options, start.map(|start| start.0), tolerance, scope)?,
                 Adjustment::Iterate(how) => iterate::adjust(&reml, &plots, options.structures, how, start, progress)?,
             };
             let step = |&(sse, deviance): &(f64, f64)| Step { outliers: left_out.len(), sse, loglik: -deviance / 2.0 };
@@ -125,7 +124,7 @@ pub fn fit(spec: &Spec, options: &TrialOptions, data: &Arc<Dataset>, scope: &Sco
             false => Vec::new(),
         };
         let mut found = search(&adjusted);
-        if found.is_empty() && matches!(options.adjustment, Adjustment::Likelihood { .. }) {
+        if found.is_empty() && matches!(options.adjustment, Adjustment::Likelihood) {
             adjusted = adjust(Some(adjusted), CONVERGED)?;
             found = search(&adjusted);
         }
@@ -172,10 +171,17 @@ fn conclude(
     let (spec, own_notes) = (plots.shown, trial.outlier_note(options.outliers));
     let Adjusted { solved, estimates, points, .. } = adjusted;
     let mut fit = reml.conclude(solved, &estimates, points[0].len())?;
-    (fit.stats, fit.trial) = (stats, Some(trial));
+    (fit.stats, fit.random.trial) = (stats, Some(trial));
     if let Adjustment::Iterate(_) = options.adjustment {
         fit.likelihood = None;
     }
     let notes: Vec<Note> = estimates.aliased_note().into_iter().chain(own_notes).collect();
-    Ok(Model { spec, sample: reml.ordinary.sample, estimates, fitted: fit.fixed.clone(), fit: Box::new(fit), notes })
+    Ok(Model {
+        spec,
+        sample: reml.ordinary.sample,
+        estimates,
+        fitted: fit.random.fixed.clone(),
+        fit: Box::new(fit),
+        notes,
+    })
 }

@@ -33,8 +33,8 @@ impl FieldTrial {
         let rise =
             if best.raw_rank > 1 { format!(", up from rank {} by raw mean", best.raw_rank) } else { String::new() };
         let method = match self.adjustment {
-            Adjustment::Likelihood { is_restricted: true } => "by REML",
-            Adjustment::Likelihood { .. } => "by maximum likelihood",
+            Adjustment::Likelihood if model.spec.parts.is_restricted => "by REML",
+            Adjustment::Likelihood => "by maximum likelihood",
             Adjustment::Iterate(_) => "by entry means and kriging in turn",
         };
         let lead = vec![
@@ -146,7 +146,7 @@ pub fn field_table(fields: &[Ground], options: &TrialOptions, is_shared: bool) -
         };
         columns.push(Field::texts(format!("along{mark}"), fields.iter().map(along)).optional());
     }
-    if let Adjustment::Likelihood { .. } = options.adjustment {
+    if let Adjustment::Likelihood = options.adjustment {
         let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.axes.len());
         columns.extend(lines.map(|(axis, name)| {
             variance(&format!("{name}_variance"), &|pattern| pattern.stripes[axis]).label(format!("by {name}"))

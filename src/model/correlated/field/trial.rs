@@ -180,7 +180,7 @@ impl FieldTrial {
             residual,
             trace: match options.adjustment {
                 Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.sse).collect()),
-                Adjustment::Likelihood { .. } => ("log likelihood", trace.iter().map(|step| step.loglik).collect()),
+                Adjustment::Likelihood => ("log likelihood", trace.iter().map(|step| step.loglik).collect()),
             },
             spacing: Parameters::new(&plots.places.patches, &options.coordinates, 1, false).spacing,
             adjustment: options.adjustment,

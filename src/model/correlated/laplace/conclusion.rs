@@ -11,10 +11,10 @@ use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
 use crate::error::Result;
-use crate::model::correlated::{Correlated, column};
+use crate::model::correlated::{Correlated, RandomPart, column};
 use crate::model::frame::Frame;
-use crate::model::glm::{Observed, Problem, family_notes};
-use crate::model::{Distribution, Estimates, Family, Likelihood, Model};
+use crate::model::glm::{NO_GAIN, Observed, Problem, family_notes};
+use crate::model::{Estimates, Family, Likelihood, Model};
 use crate::num::dense::Cholesky;
 use crate::num::descent::moved;
 use crate::report::{Note, Stat, Table};
@@ -23,8 +23,6 @@ use crate::report::{Note, Stat, Table};
 pub(super) const STEP: f64 = 1e-5;
 /// A direction of the variances with less curvature is one that the data do not determine.
 const FLAT: f64 = 1e-3;
-/// A theta that lowers the deviance by no more than this is infinite.
-const NO_GAIN: f64 = 1e-6;
 
 /// What a kind of random effects adds to the report.
 pub struct Description {
@@ -44,7 +42,7 @@ pub fn observe(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope
         return Err(error.hint("give it as weights =, or fit qlogis() of the proportion without a family"));
     }
     if !observed.has_likelihood(family) {
-        let error = error!("a {} fit of these values has no likelihood, which random effects need", family.name);
+        let error = error!("a {} fit of these values has no likelihood, which random effects need", family.name());
         return Err(error.hint("for extra spread in counts, use family = negbin, or add (1 | row())"));
     }
     Ok(observed)
@@ -67,7 +65,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
     fn observed_information(&self, point: &[f64], mode: &Mode<R::Factor>) -> Result<Option<Mat<f64>>> {
         let (first, rank) = (self.variance_count(), self.basis.ncols());
         let here = self.gradient(point, mode);
-        // An infinite theta does not move.
+        // An infinite parameter does not move.
         let axes: Vec<usize> = (0..point.len()).filter(|&axis| point[axis].is_finite()).collect();
         let ahead = axes.par_iter().map(|&axis| self.gradient_ahead(point, mode, axis));
         let Some(ahead) = ahead.collect::<Result<Option<Vec<Gradient>>>>()? else { return Ok(None) };
@@ -78,7 +76,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let count = by_variance.len();
         let mut hessian = self.information(mode) * 2.0
             + Mat::from_fn(rank, rank, |i, j| (of_determinant(i, j) + of_determinant(j, i)) / 2.0);
-        let variances = Mat::from_fn(count, count, |i, k| (second(i, k) + second(k, i)) / 2.0);
+        let variances = Mat::from_fn(count, count, |i, k| (second(axes[i], k) + second(axes[k], i)) / 2.0);
         let Ok(eigen) = variances.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
         let shared = Mat::from_fn(rank, count, |i, k| second(first + i, k)) * eigen.U();
         for k in (0..count).filter(|&k| eigen.S()[k] > FLAT) {
@@ -103,10 +101,13 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Ok(Estimates::new(names, solution, triangle, 1.0, f64::INFINITY))
     }
 
-    /// Makes theta infinite where the Poisson fits as well.
-    fn settle_theta(&self, maximum: &mut Maximum) -> Result<()> {
-        if self.problem.family.distribution == Distribution::NegativeBinomial {
-            let limit = moved(&maximum.point, &[(self.count, f64::INFINITY)]);
+    /// Makes each of the family's parameters infinite where that limit fits as well.
+    fn settle_parameters(&self, maximum: &mut Maximum) -> Result<()> {
+        let family = self.problem.family;
+        for (place, _) in
+            family.free().enumerate().filter(|&(_, index)| family.kind.parameters[index].at_infinity.is_some())
+        {
+            let limit = moved(&maximum.point, &[(self.count + place, f64::INFINITY)]);
             if self.deviance(&limit, Some(maximum))? <= maximum.deviance + NO_GAIN {
                 maximum.point = limit;
             }
@@ -126,19 +127,13 @@ impl<R: RandomEffects> Laplace<'_, R> {
             let error = error!("the fixed terms predict every row perfectly, so no variance can be estimated");
             return Err(error.hint("glm(firth = TRUE) gives finite estimates without the random terms"));
         }
-        self.settle_theta(&mut maximum)?;
+        self.settle_parameters(&mut maximum)?;
         let point = &maximum.point;
         let lost = || error!("the fit did not converge: the random part has no mode").hint("try fewer terms");
         let mode = self.mode(point, maximum.near.as_ref())?.ok_or_else(lost)?;
         let estimates = self.estimates(point, &mode, frame.matrix.design.names.clone())?;
 
-        let parameter = self.family_parameter(point).exp();
-        let (family, dispersion) = match self.problem.family {
-            family if family.distribution == Distribution::NegativeBinomial => {
-                (Family { theta: parameter, ..family }, 1.0)
-            }
-            family => (family, parameter),
-        };
+        let family = self.family(point);
         let problem = Problem { family, ..self.problem };
         let (mut fixed, mut predictor) = (self.fixed(point), mode.rows.predictor);
         if let Some(separation) = &self.separation {
@@ -148,15 +143,12 @@ impl<R: RandomEffects> Laplace<'_, R> {
         // Diagnostics use the expected information, which is positive in every row and gives the same mode.
         let working = |row: usize| {
             let (residual, weight) = problem.working(row, family.link.mean(predictor[row]));
-            (mode.random[row] + residual, (weight / dispersion).max(LEAST_WEIGHT))
+            (mode.random[row] + residual, (weight / family.dispersion()).max(LEAST_WEIGHT))
         };
         let (left, weights): (Vec<f64>, Vec<f64>) = (0..predictor.len()).map(working).unzip();
         let factor = self.random.factor(&point[..self.count], weights.clone()).ok_or_else(lost)?;
         let Description { mut stats, tables, notes } = describe(&factor, &left);
-        stats.extend(family.has_further_parameter().then(|| match family.distribution {
-            Distribution::NegativeBinomial => Stat::new("theta", "θ", family.theta),
-            _ => Stat::new("dispersion", "dispersion", dispersion),
-        }));
+        stats.extend(family.stats());
         let likelihood = Likelihood {
             log: -mode.deviance / 2.0,
             parameters: self.variance_count() + self.base.rank(),
@@ -168,19 +160,12 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let fitted: Vec<f64> = predictor.iter().map(|&eta| family.link.mean(eta).mu).collect();
         let fit = Correlated {
             matrix: frame.matrix.clone(),
-            structure: Box::new(factor),
-            fixed: fixed.into(),
-            left,
-            unit: 1.0,
+            random: RandomPart::new(Box::new(factor), fixed.into(), left, 1.0),
             likelihood: Some(likelihood),
             generalized: Some(observed.generalized(family, frame.offset.clone(), predictor, weights)),
             refit: Some(refit),
-            decorrelated: None,
-            freedom: None,
             stats,
             tables,
-            trial: None,
-            unrestricted: Default::default(),
         };
         let (spec, sample) = (frame.spec.clone(), observed.sample.clone());
         let mut model = Model { spec, sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes };

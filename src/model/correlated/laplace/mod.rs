@@ -12,10 +12,10 @@ use super::{Structure, scale_rows};
 use crate::error;
 use crate::error::Result;
 use crate::model::glm::{Problem, Separation};
-use crate::model::{Distribution, Family, Link};
+use crate::model::{Family, Link};
 use crate::num::descent::{Slope, Surface, UNBOUNDED, descend, lowest};
-use crate::num::summary::range;
-use crate::num::vector::{add_scaled, dot};
+use crate::num::summary::median;
+use crate::num::vector::add_scaled;
 use crate::num::{Masked, Triangle, memory, regress};
 pub use conclusion::{Description, Refit, observe, refit};
 use mode::{Expansion, Mode};
@@ -23,13 +23,16 @@ use mode::{Expansion, Mode};
 const CONVERGED: f64 = 1e-8;
 /// Keeps a row that is fitted perfectly from breaking a factor.
 const LEAST_WEIGHT: f64 = 1e-12;
-/// How far the log of a dispersion may move from its start.
-const DISPERSION_REACH: f64 = 30.0;
+/// How far the log of a family's parameter may move from its start.
+const PARAMETER_REACH: f64 = 30.0;
 
 /// Random effects, whose covariance `G` among the rows depends on some parameters.
 pub trait RandomEffects: Send + Sync + 'static {
     /// The effects at given parameters, and given weights `W` of the rows.
     type Factor: Latent + Structure + 'static;
+
+    /// The same effects, with their standard deviations measured in this unit of the linear predictor.
+    fn in_units(&self, unit: f64) -> Self;
 
     /// How many effects there are.
     fn size(&self) -> usize;
@@ -69,13 +72,13 @@ pub fn deflate(latent: &impl Latent, columns: Mat<f64>, weights: &[f64]) -> (Mat
     (scale_rows(&columns - latent.smooth(&columns), &roots), own)
 }
 
-/// A point holds the parameters of `G`; then the log of the family's own parameter, if it has one; then the
+/// A point holds the parameters of `G`; then the logs of the family's own parameters; then the
 /// coefficients of `basis`.
 pub struct Laplace<'a, R> {
     problem: Problem<'a>,
     /// Of a `cbind` response.
     trials: Option<&'a [f64]>,
-    random: &'a R,
+    random: R,
     /// How many parameters `G` has.
     count: usize,
     /// The factor of the model matrix under the prior weights.
@@ -88,7 +91,7 @@ pub struct Laplace<'a, R> {
     /// From the coefficients of `basis` to those of the orthonormal columns of `finite`.
     rotation: Mat<f64>,
     /// A large change of the linear predictor: 1 where it has no units.
-    link_size: f64,
+    pub link_size: f64,
     /// What follows the parameters of `G` in a first point.
     start: Vec<f64>,
 }
@@ -102,13 +105,13 @@ pub struct Maximum {
 
 impl<'a, R: RandomEffects> Laplace<'a, R> {
     /// `typical` are any reasonable parameters of `G`.
-    pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &'a R, typical: &[f64]) -> Result<Self> {
-        let Problem { family, progress, .. } = problem;
+    pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &R, typical: &[f64]) -> Result<Self> {
+        let progress = problem.progress;
         let (base, rows) = (problem.base()?, problem.y.len());
         let what = || format!("{rows} rows by {} coefficients", base.rank());
         memory::require(4.0 * (rows * base.rank()) as f64, what, "make the factor of most levels random")?;
         let estimated = Problem { matrix: &Masked::new(problem.matrix, base.kept.clone()), ..problem };
-        let mut plain = estimated.solve(None)?;
+        let (mut plain, logs) = estimated.rough_fit()?;
         let separation = Separation::find(&estimated, &base.kept, &estimated.predictor(&plain.coefficients)?)?;
         let mut finite = base.clone();
         if let Some(separation) = &separation {
@@ -116,21 +119,18 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?;
         }
 
-        let link_size = link_size(family, &problem.predictor(&plain.coefficients)?);
+        let link_size =
+            link_size(Problem { family: plain.family, ..problem }, &problem.predictor(&plain.coefficients)?);
         let size = (0..rows).map(|row| problem.weight(row)).sum::<f64>().sqrt() * link_size;
-        let parameter = match family.distribution {
-            Distribution::NegativeBinomial => Some(0.5),
-            _ => family.has_further_parameter().then(|| (plain.deviance / rows as f64 / 2.0).ln()),
-        };
         let coefficients = finite.rotate(&plain.coefficients).into_iter().map(|along| along / size);
         let mut laplace = Laplace {
             problem,
             trials,
-            random,
+            random: random.in_units(link_size),
             count: typical.len(),
             basis: orthonormal(problem.matrix, &finite, 0, progress)? * size,
             rotation: Mat::<f64>::identity(finite.rank(), finite.rank()) * size,
-            start: parameter.into_iter().chain(coefficients).collect(),
+            start: logs.into_iter().chain(coefficients).collect(),
             base,
             separation,
             finite,
@@ -161,11 +161,11 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
 
     /// How many coordinates come before the coefficients.
     fn variance_count(&self) -> usize {
-        self.count + usize::from(self.problem.family.has_further_parameter())
+        self.count + self.problem.family.free_count()
     }
 
-    fn family_parameter(&self, point: &[f64]) -> f64 {
-        if self.problem.family.has_further_parameter() { point[self.count] } else { 0.0 }
+    fn family(&self, point: &[f64]) -> Family {
+        self.problem.family.at(&point[self.count..])
     }
 
     /// The linear predictor without its random part.
@@ -196,13 +196,9 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
 
     /// The highest maximum that is reached from any of these parameters of `G`.
     pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
-        let family = self.problem.family;
         let mut bounds = bounds.to_vec();
-        bounds.extend(family.has_further_parameter().then(|| match family.distribution {
-            // Theta must be able to grow until the largest count cannot tell it from infinity.
-            Distribution::NegativeBinomial => (-14.0, range(self.problem.y).1.ln_1p() + DISPERSION_REACH),
-            _ => (self.start[0] - DISPERSION_REACH, self.start[0] + DISPERSION_REACH),
-        }));
+        let logs = &self.start[..self.problem.family.free_count()];
+        bounds.extend(logs.iter().map(|log| (log - PARAMETER_REACH, log + PARAMETER_REACH)));
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
         let climb = |start: &Vec<f64>| {
             let mut objective = Objective { laplace: self, last: None, near: None };
@@ -217,13 +213,15 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     }
 }
 
-fn link_size(family: Family, predictor: &[f64]) -> f64 {
-    match family.link {
-        Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt => {
-            (dot(predictor, predictor) / predictor.len() as f64).sqrt() / 4.0
-        }
-        _ => 1.0,
+/// Where the link keeps the units of the response, the typical size of a rough fit's working residuals.
+fn link_size(rough: Problem, predictor: &[f64]) -> f64 {
+    if !matches!(rough.family.link, Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt) {
+        return 1.0;
     }
+    let working = predictor.iter().enumerate().map(|(row, &eta)| rough.working(row, rough.family.link.mean(eta)));
+    let mut sizes: Vec<f64> = working.map(|(residual, _)| residual.abs()).collect();
+    // An outlier, or a mean near zero, would dominate their mean.
+    Some(2.0 * median(&mut sizes)).filter(|size| size.is_normal()).unwrap_or(1.0)
 }
 
 /// The deviance as the search sees it: each mode starts from that of the last point that was kept.

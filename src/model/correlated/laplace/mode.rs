@@ -9,6 +9,7 @@ use faer::Mat;
 use super::{LEAST_WEIGHT, Laplace, Latent, RandomEffects};
 use crate::error::Result;
 use crate::model::correlated::scale_rows;
+use crate::model::family::Observation;
 use crate::num::summary::sum;
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Jet, by_row};
@@ -50,28 +51,29 @@ pub struct Gradient {
 
 impl<R: RandomEffects> Laplace<'_, R> {
     /// A row's log kernel. A separated row is fitted perfectly whatever the parameters.
-    fn log_kernel(&self, row: usize, predictor: Jet, parameter: Jet) -> Jet {
+    fn log_kernel(&self, row: usize, predictor: Jet, logs: &[Jet]) -> Jet {
         if self.is_separated(row) {
             return Jet::default();
         }
-        self.problem.family.log_kernel(self.problem.y[row], self.problem.weight(row), predictor, parameter)
+        self.problem.family.log_kernel(self.problem.observation(row), predictor, logs)
     }
 
-    fn saturated_log_likelihood(&self, parameter: Jet) -> Jet {
+    fn saturated_log_likelihood(&self, logs: &[Jet]) -> Jet {
         let problem = &self.problem;
         let term = |row: usize| {
             let trials = self.trials.map_or(problem.weight(row), |trials| trials[row]);
-            let term = problem.family.saturated_log_density(problem.y[row], problem.weight(row), trials, parameter);
+            let term =
+                problem.family.kind.distribution.saturated(Observation { trials, ..problem.observation(row) }, logs);
             (term.value, term.b)
         };
         let (values, slopes): (Vec<f64>, Vec<f64>) = by_row(problem.y.len(), term);
         Jet::variable(sum(&values), 0.0, sum(&slopes))
     }
 
-    fn expand(&self, fixed: &[f64], random: &[f64], parameter: f64) -> Expansion {
+    fn expand(&self, fixed: &[f64], random: &[f64], logs: &[Jet]) -> Expansion {
         let predictor: Vec<f64> = fixed.iter().zip(random).map(|(fixed, random)| fixed + random).collect();
         let at = |row: usize| {
-            let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), parameter.into());
+            let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), logs);
             ((log.value, log.a), (if log.aa.abs() < LEAST_WEIGHT { LEAST_WEIGHT } else { -log.aa }, -log.aab))
         };
         type Pair = (Vec<f64>, Vec<f64>);
@@ -116,8 +118,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
         mut effects: Vec<f64>,
         mut random: Vec<f64>,
     ) -> Result<Option<Mode<R::Factor>>> {
-        let parameter = self.family_parameter(point);
-        let mut rows = self.expand(fixed, &random, parameter);
+        let logs = self.family(point).log_jets(None, None);
+        let mut rows = self.expand(fixed, &random, &logs);
         let mut last_length = f64::INFINITY;
         for _ in 0..MOST_ITERATIONS {
             self.problem.progress.check()?;
@@ -128,7 +130,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
             if length < CONVERGED || (last_length..STALLED).contains(&length) {
                 // Under large weights even so short a step changes the scores, which the gradient is made of.
                 (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
-                let saturated = self.saturated_log_likelihood(parameter.into()).value;
+                let saturated = self.saturated_log_likelihood(&logs).value;
                 let deviance = penalized - 2.0 * saturated + factor.log_determinant();
                 return Ok(deviance.is_finite().then_some(Mode { factor, rows, random, deviance }));
             }
@@ -137,7 +139,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
                 let (mut effects, mut random) = (effects.clone(), random.clone());
                 add_scaled(&mut effects, share, &step);
                 add_scaled(&mut random, share, &row_step);
-                let rows = self.expand(fixed, &random, parameter);
+                let rows = self.expand(fixed, &random, &logs);
                 let reached = self.random.penalty(&effects, &random) - 2.0 * rows.log_kernel;
                 (reached <= penalized || (length < SHORT_STEP && reached.is_finite()))
                     .then_some((effects, random, rows))
@@ -160,14 +162,14 @@ impl<R: RandomEffects> Laplace<'_, R> {
 
         let left: Vec<f64> = free.iter().zip(&rows.scores).map(|(free, score)| free - score).collect();
         add_scaled(&mut whole, 1.0, &self.random.covariance_gradient(factor, parameters, &left, &rows.scores));
-        if self.problem.family.has_further_parameter() {
-            let parameter = Jet::variable(self.family_parameter(point), 0.0, 1.0);
+        for parameter in 0..self.problem.family.free_count() {
+            let logs = self.family(point).log_jets(None, Some(parameter));
             let term = |row: usize| {
-                let log = self.log_kernel(row, Jet::variable(rows.predictor[row], 1.0, 0.0), parameter);
+                let log = self.log_kernel(row, Jet::variable(rows.predictor[row], 1.0, 0.0), &logs);
                 absorbed[row] * log.ab - variances[row] * log.aab - 2.0 * log.b
             };
             let terms: Vec<f64> = by_row(held.len(), term);
-            whole.push(sum(&terms) - 2.0 * self.saturated_log_likelihood(parameter).b);
+            whole.push(sum(&terms) - 2.0 * self.saturated_log_likelihood(&logs).b);
         }
         let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
         let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();

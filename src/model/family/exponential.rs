@@ -1,0 +1,234 @@
+//! The exponential families (McCullagh and Nelder 1989, Generalized Linear Models). The one parameter of a continuous
+//! family is its dispersion, and that of the negative binomial is its shape, theta.
+
+use std::f64::consts::TAU;
+
+use statrs::function::factorial::ln_factorial;
+
+use super::Link::*;
+use super::{Distribution, FamilyKind, Mean, Observation, Parameter, Support};
+use crate::num::Jet;
+use crate::num::distributions::{Tails, beta, chi_square};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exponential {
+    Gaussian,
+    Binomial,
+    Poisson,
+    Gamma,
+    InverseGaussian,
+    NegativeBinomial,
+}
+
+pub const GAUSSIAN: FamilyKind = FamilyKind {
+    name: "gaussian",
+    key: 's',
+    about: "a constant spread, through a link",
+    links: &[Identity, Log, Inverse],
+    support: Support::Real,
+    parameters: &[Parameter { name: "dispersion", label: "dispersion", argument: None, at_infinity: None }],
+    distribution: &Exponential::Gaussian,
+    exponential: Some(Exponential::Gaussian),
+    is_quasi: false,
+    in_glmmtmb: None,
+};
+
+pub const GAMMA: FamilyKind = FamilyKind {
+    name: "Gamma",
+    key: 'g',
+    about: "positive, with a spread that follows the mean",
+    links: &[Inverse, Identity, Log],
+    support: Support::Positive,
+    distribution: &Exponential::Gamma,
+    exponential: Some(Exponential::Gamma),
+    ..GAUSSIAN
+};
+
+pub const INVERSE_GAUSSIAN: FamilyKind = FamilyKind {
+    name: "inverse.gaussian",
+    key: 'i',
+    about: "positive and very skewed",
+    links: &[InverseSquare, Inverse, Identity, Log],
+    distribution: &Exponential::InverseGaussian,
+    exponential: Some(Exponential::InverseGaussian),
+    ..GAMMA
+};
+
+pub const BINOMIAL: FamilyKind = FamilyKind {
+    name: "binomial",
+    key: 'b',
+    about: "yes or no, or successes out of trials",
+    links: &[Logit, Probit, Cloglog, Cauchit, Log, Identity],
+    support: Support::Proportions,
+    parameters: &[],
+    distribution: &Exponential::Binomial,
+    exponential: Some(Exponential::Binomial),
+    ..GAUSSIAN
+};
+
+pub const QUASIBINOMIAL: FamilyKind = FamilyKind {
+    name: "quasibinomial",
+    key: 'B',
+    about: "proportions that vary more than binomial",
+    is_quasi: true,
+    ..BINOMIAL
+};
+
+pub const POISSON: FamilyKind = FamilyKind {
+    name: "poisson",
+    key: 'p',
+    about: "counts",
+    links: &[Log, Identity, Sqrt],
+    support: Support::Counts,
+    distribution: &Exponential::Poisson,
+    exponential: Some(Exponential::Poisson),
+    ..BINOMIAL
+};
+
+pub const QUASIPOISSON: FamilyKind = FamilyKind {
+    name: "quasipoisson",
+    key: 'P',
+    about: "counts that vary more than Poisson",
+    is_quasi: true,
+    ..POISSON
+};
+
+pub const NEGBIN: FamilyKind = FamilyKind {
+    name: "negbin",
+    key: 'n',
+    about: "the same, with a likelihood",
+    parameters: &[Parameter {
+        name: "theta",
+        label: "θ",
+        argument: None,
+        at_infinity: Some("the counts vary no more than a Poisson's, so this is the Poisson fit"),
+    }],
+    distribution: &Exponential::NegativeBinomial,
+    exponential: Some(Exponential::NegativeBinomial),
+    ..POISSON
+};
+
+fn times_log(x: f64, of: f64) -> f64 {
+    if x == 0.0 { 0.0 } else { x * of.ln() }
+}
+
+/// `y ln(mu / y)`, which is zero at `y = 0`.
+#[inline]
+fn log_ratio(y: f64, mu: Jet) -> Jet {
+    if y == 0.0 { Jet::default() } else { (mu / y).ln() * y }
+}
+
+impl Exponential {
+    #[inline]
+    pub(super) fn variance_function(self, Mean { mu, rest, .. }: Mean, theta: f64) -> f64 {
+        match self {
+            Exponential::Gaussian => 1.0,
+            Exponential::Binomial => mu * rest,
+            Exponential::Poisson => mu,
+            Exponential::NegativeBinomial => mu + mu * mu / theta,
+            Exponential::Gamma => mu * mu,
+            Exponential::InverseGaussian => mu * mu * mu,
+        }
+    }
+
+    /// Minus twice the log kernel at a dispersion of 1, without the derivatives that reweighted least squares does not
+    /// need.
+    #[inline]
+    pub(super) fn deviance(self, y: f64, Mean { mu, rest, .. }: Mean, theta: f64) -> f64 {
+        match self {
+            Exponential::Gaussian => (y - mu).powi(2),
+            _ if mu < 0.0 => f64::NAN,
+            Exponential::Binomial if rest < 0.0 => f64::NAN,
+            // With no branch on the outcome, which a processor cannot foresee.
+            Exponential::Binomial if y * (1.0 - y) == 0.0 => -2.0 * (y * mu + (1.0 - y) * rest).ln(),
+            Exponential::Binomial => 2.0 * (times_log(y, y / mu) + times_log(1.0 - y, (1.0 - y) / rest)),
+            Exponential::NegativeBinomial if theta.is_finite() => {
+                2.0 * (times_log(y, y / mu) - (y + theta) * ((y - mu) / (mu + theta)).ln_1p())
+            }
+            Exponential::Poisson | Exponential::NegativeBinomial => 2.0 * (times_log(y, y / mu) - (y - mu)),
+            Exponential::Gamma => 2.0 * ((y - mu) / mu - (y / mu).ln()),
+            Exponential::InverseGaussian => (y - mu).powi(2) / (y * mu * mu),
+        }
+    }
+}
+
+impl Distribution for Exponential {
+    fn log_kernel(&self, Observation { y, weight, .. }: Observation, (mu, rest): (Jet, Jet), logs: &[Jet]) -> Jet {
+        let precision = || (-logs[0]).exp();
+        let unit = match self {
+            Exponential::Gaussian => (mu - y) * (mu - y) * precision() * -0.5,
+            _ if mu.value < 0.0 => f64::NAN.into(),
+            Exponential::Binomial if rest.value < 0.0 => f64::NAN.into(),
+            Exponential::Binomial => log_ratio(y, mu) + log_ratio(1.0 - y, rest),
+            Exponential::NegativeBinomial if logs[0].value.is_finite() => {
+                let theta = logs[0].exp();
+                let relative = (mu - y) / (theta + y);
+                // A mean far below the count rounds `relative` to -1.
+                let log = if relative.value > -0.5 { relative.ln_1p() } else { ((mu + theta) / (theta + y)).ln() };
+                log_ratio(y, mu) - (theta + y) * log
+            }
+            Exponential::Poisson | Exponential::NegativeBinomial => log_ratio(y, mu) - (mu - y),
+            Exponential::Gamma => ((mu - y) / mu - (mu / y).ln()) * precision(),
+            Exponential::InverseGaussian => {
+                let relative = (mu - y) / mu;
+                relative * relative * precision() * (-0.5 / y)
+            }
+        };
+        unit * weight
+    }
+
+    /// As in R's `logLik`, a Gaussian weight divides the variance, and any other multiplies the log density.
+    fn saturated(&self, Observation { y, weight, trials }: Observation, logs: &[Jet]) -> Jet {
+        let factorial = |count: f64| ln_factorial(count as u64);
+        let poisson = || weight * (times_log(y, y) - y - factorial(y));
+        match self {
+            Exponential::Gaussian => (logs[0] + (TAU / weight).ln()) * -0.5,
+            Exponential::Binomial if y * (1.0 - y) == 0.0 => Jet::default(),
+            Exponential::Binomial => {
+                let n = trials.round_ties_even();
+                let k = (trials * y).round_ties_even();
+                let ways = factorial(n) - factorial(k) - factorial(n - k);
+                (weight * (ways / trials + times_log(y, y) + times_log(1.0 - y, 1.0 - y))).into()
+            }
+            Exponential::NegativeBinomial if logs[0].value.is_finite() && y > 0.0 => {
+                let theta = logs[0].exp();
+                let remainders = (theta + y).stirling_remainder() - theta.stirling_remainder();
+                (remainders - (theta.recip() * y).ln_1p() * 0.5) * weight + poisson()
+            }
+            Exponential::Poisson | Exponential::NegativeBinomial => poisson().into(),
+            Exponential::Gamma => {
+                ((logs[0] + TAU.ln()) * 0.5 + (-logs[0]).exp().stirling_remainder() + y.ln()) * -weight
+            }
+            Exponential::InverseGaussian => (logs[0] + (TAU * y.powi(3)).ln()) * (-0.5 * weight),
+        }
+    }
+
+    fn variance(&self, mean: Mean, parameters: &[f64]) -> f64 {
+        self.variance_function(mean, parameters.first().copied().unwrap_or(f64::INFINITY))
+    }
+
+    fn cdf(&self, count: f64, mean: Mean, trials: f64, parameters: &[f64]) -> Option<Tails> {
+        Some(match self {
+            Exponential::Gaussian | Exponential::Gamma | Exponential::InverseGaussian => return None,
+            _ if count < 0.0 => Tails::from_lower(0.0),
+            Exponential::Binomial if count >= trials => Tails::from_upper(0.0),
+            Exponential::Binomial if trials == 1.0 => Tails { lower: mean.rest, upper: mean.mu },
+            Exponential::Binomial => beta(mean.rest / mean.mu, trials - count, count + 1.0),
+            Exponential::NegativeBinomial if parameters[0].is_finite() => {
+                beta(parameters[0] / mean.mu, parameters[0], count + 1.0)
+            }
+            Exponential::Poisson | Exponential::NegativeBinomial => {
+                chi_square(2.0 * mean.mu, 2.0 * (count + 1.0)).flipped()
+            }
+        })
+    }
+
+    /// Random effects will take their share of the spread about the rough fit.
+    fn start(&self, _: &[f64], mean_deviance: f64) -> Vec<f64> {
+        match self {
+            Exponential::Binomial | Exponential::Poisson => Vec::new(),
+            Exponential::NegativeBinomial => vec![1.5],
+            _ => vec![mean_deviance / 2.0],
+        }
+    }
+}

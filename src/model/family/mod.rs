@@ -1,0 +1,348 @@
+//! Families: how a response varies about its linear predictor. A family is a log density and a distribution function.
+//! The drivers take exact derivatives of the density, so a new family is one file and one line of [`FAMILIES`].
+
+mod exponential;
+mod link;
+
+pub use exponential::Exponential;
+pub use link::{Link, Mean};
+
+use crate::error;
+use crate::error::{Error, Result};
+use crate::lang::{Arg, Expr};
+use crate::num::Jet;
+use crate::num::distributions::Tails;
+use crate::report::Stat;
+
+/// In the order of the model menu.
+pub const FAMILIES: &[&FamilyKind] = &[
+    &exponential::BINOMIAL,
+    &exponential::QUASIBINOMIAL,
+    &exponential::POISSON,
+    &exponential::QUASIPOISSON,
+    &exponential::NEGBIN,
+    &exponential::GAMMA,
+    &exponential::INVERSE_GAUSSIAN,
+    &exponential::GAUSSIAN,
+];
+
+pub const FAMILY_NAMES: [&str; FAMILIES.len()] = {
+    let mut names = [""; FAMILIES.len()];
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = FAMILIES[index].name;
+        index += 1;
+    }
+    names
+};
+
+/// No family has more parameters beside its mean.
+const MOST_PARAMETERS: usize = 2;
+
+/// One line of [`FAMILIES`].
+pub struct FamilyKind {
+    pub name: &'static str,
+    /// Its key in the model menu, and when to use it.
+    pub key: char,
+    pub about: &'static str,
+    /// The default comes first.
+    pub links: &'static [Link],
+    pub support: Support,
+    /// Beside the mean.
+    pub parameters: &'static [Parameter],
+    pub distribution: &'static dyn Distribution,
+    /// For an exponential family, whose coefficients are found by iteratively reweighted least squares.
+    pub exponential: Option<Exponential>,
+    /// Only the mean and the variance are modelled, so there is no likelihood.
+    pub is_quasi: bool,
+    /// The function that is this family in R's glmmTMB, where R's `glm` lacks it.
+    pub in_glmmtmb: Option<&'static str>,
+}
+
+/// The values that a response may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    Real,
+    Positive,
+    Counts,
+    /// Shares of a number of trials.
+    Proportions,
+}
+
+/// A positive parameter, which is estimated on the log scale.
+pub struct Parameter {
+    /// As a stat: its name, and what people read.
+    pub name: &'static str,
+    pub label: &'static str,
+    /// The argument that holds it at a value, as `df` does in `student(df = 4)`.
+    pub argument: Option<&'static str>,
+    /// What it means if the estimate is infinite, for a parameter whose limit is a distribution too.
+    pub at_infinity: Option<&'static str>,
+}
+
+/// One row of the response.
+#[derive(Clone, Copy)]
+pub struct Observation {
+    pub y: f64,
+    /// The prior weight, times the trials.
+    pub weight: f64,
+    /// The binomial's number of trials.
+    pub trials: f64,
+}
+
+/// A log density in two parts. Neither is large where the other is, so their sum keeps its digits on counts of any size.
+pub trait Distribution: Sync {
+    /// The log density less the saturated one: minus half the scaled deviance. It is not finite for a mean outside the
+    /// support. `mean` holds the mean and one less the mean, and `logs` the logs of the parameters.
+    fn log_kernel(&self, row: Observation, mean: (Jet, Jet), logs: &[Jet]) -> Jet;
+
+    /// The log density at a mean equal to the response.
+    fn saturated(&self, row: Observation, logs: &[Jet]) -> Jet;
+
+    /// The inverse of a row's expected information about its mean. For an exponential family, the variance function.
+    fn variance(&self, mean: Mean, parameters: &[f64]) -> f64;
+
+    /// The chance of at most `value`, which for the binomial is a count of the `trials`. `None` for a family whose
+    /// diagnostics use deviance residuals.
+    fn cdf(&self, value: f64, mean: Mean, trials: f64, parameters: &[f64]) -> Option<Tails>;
+
+    /// First values of the parameters, from the residuals of a rough fit and its mean deviance.
+    fn start(&self, residuals: &[f64], mean_deviance: f64) -> Vec<f64>;
+}
+
+/// A family with its link, and with its parameters where they are given or estimated.
+#[derive(Clone, Copy)]
+pub struct Family {
+    pub kind: &'static FamilyKind,
+    pub link: Link,
+    /// Infinite until they are estimated, at which the negative binomial is the Poisson.
+    values: [f64; MOST_PARAMETERS],
+    is_fixed: [bool; MOST_PARAMETERS],
+}
+
+/// Estimates of the parameters do not make another family.
+impl PartialEq for Family {
+    fn eq(&self, other: &Family) -> bool {
+        self.to_expr() == other.to_expr()
+    }
+}
+
+impl std::fmt::Debug for Family {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}", self.to_expr())
+    }
+}
+
+impl Family {
+    pub const GAUSSIAN: Family = Family::of(&exponential::GAUSSIAN);
+
+    /// With its default link.
+    pub const fn of(kind: &'static FamilyKind) -> Family {
+        Family {
+            kind,
+            link: kind.links[0],
+            values: [f64::INFINITY; MOST_PARAMETERS],
+            is_fixed: [false; MOST_PARAMETERS],
+        }
+    }
+
+    pub fn new(name: &str, link: Option<&str>) -> Result<Family> {
+        let kind = FAMILIES.iter().find(|kind| kind.name.eq_ignore_ascii_case(name));
+        let family = Family::of(kind.ok_or_else(|| Error::unknown("family", name, FAMILY_NAMES))?);
+        link.map_or(Ok(family), |link| family.with_link(link))
+    }
+
+    pub fn with_link(self, name: &str) -> Result<Family> {
+        let links = self.kind.links;
+        let unknown = || Error::unknown(&format!("{} link", self.name()), name, links.iter().map(|link| link.name()));
+        Ok(Family { link: *links.iter().find(|link| link.name() == name).ok_or_else(unknown)?, ..self })
+    }
+
+    /// The Gaussian family through this family's link, whose fit is a start for any continuous response.
+    pub fn least_squares(self) -> Family {
+        Family { link: self.link, ..Family::GAUSSIAN }
+    }
+
+    /// Holds the parameter of this argument at a value.
+    pub fn fixing(mut self, argument: &str, value: f64) -> Result<Family> {
+        let index = self.kind.parameters.iter().position(|parameter| parameter.argument == Some(argument));
+        let index = index.ok_or_else(|| error!("{} has no argument `{argument}`", self.name()))?;
+        if !(value > 0.0 && value.is_finite()) {
+            return Err(error!("`{argument}` must be positive"));
+        }
+        (self.values[index], self.is_fixed[index]) = (value, true);
+        Ok(self)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.kind.name
+    }
+
+    pub fn has_default_link(self) -> bool {
+        self.link == self.kind.links[0]
+    }
+
+    /// As it is typed.
+    pub fn to_expr(self) -> Expr {
+        let link = (!self.has_default_link()).then(|| Arg::named("link", Expr::text(self.link.name())));
+        let fixed = self.kind.parameters.iter().enumerate().filter(|(index, _)| self.is_fixed[*index]);
+        let fixed = fixed
+            .filter_map(|(index, parameter)| Some(Arg::named(parameter.argument?, Expr::number(self.values[index]))));
+        let args: Vec<Arg> = link.into_iter().chain(fixed).collect();
+        if args.is_empty() { Expr::name(self.name()) } else { Expr::call(self.name(), args) }
+    }
+
+    pub fn is(self, exponential: Exponential) -> bool {
+        self.kind.exponential == Some(exponential)
+    }
+
+    pub fn is_binomial(self) -> bool {
+        self.kind.support == Support::Proportions
+    }
+
+    pub fn is_normal(self) -> bool {
+        self.is(Exponential::Gaussian)
+    }
+
+    /// Whether it is the family of a linear model.
+    pub fn is_linear(self) -> bool {
+        self.is_normal() && self.link == Link::Identity
+    }
+
+    pub fn is_quasi(self) -> bool {
+        self.kind.is_quasi
+    }
+
+    pub fn is_discrete(self) -> bool {
+        matches!(self.kind.support, Support::Counts | Support::Proportions)
+    }
+
+    /// Whether the observed information equals the expected.
+    pub fn is_canonical(self) -> bool {
+        self.kind.exponential.is_some() && self.has_default_link() && !self.is(Exponential::NegativeBinomial)
+    }
+
+    /// Whether a `glm` has z and chi-square tests. Otherwise Pearson's statistic estimates its scale, for t and F.
+    pub fn has_known_scale(self) -> bool {
+        !self.is_quasi() && (self.is_discrete() || self.kind.exponential.is_none())
+    }
+
+    /// Whether the mean fixes the variance, as only in the binomial and the Poisson.
+    pub fn has_fixed_variance(self) -> bool {
+        !self.is_quasi() && self.kind.parameters.is_empty()
+    }
+
+    pub fn parameters(&self) -> &[f64] {
+        &self.values[..self.kind.parameters.len()]
+    }
+
+    /// What the variance function is multiplied by, once that is estimated by maximum likelihood.
+    pub fn dispersion(self) -> f64 {
+        if self.has_known_scale() { 1.0 } else { self.values[0] }
+    }
+
+    /// The positions of the parameters that are estimated.
+    pub fn free(self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.kind.parameters.len()).filter(move |&index| !self.is_fixed[index])
+    }
+
+    pub fn free_count(self) -> usize {
+        self.free().count()
+    }
+
+    /// With these logs of the parameters that are estimated.
+    pub fn at(mut self, logs: &[f64]) -> Family {
+        self.free().zip(logs).for_each(|(index, log)| self.values[index] = log.exp());
+        self
+    }
+
+    /// The logs from which to start estimating its parameters.
+    pub fn start(self, residuals: &[f64], mean_deviance: f64) -> Vec<f64> {
+        let start = self.kind.distribution.start(residuals, mean_deviance);
+        self.free().map(|index| start[index].ln()).collect()
+    }
+
+    /// The logs of all parameters, as jets. `a` and `b` say which of the free ones moves along each direction.
+    pub fn log_jets(self, a: Option<usize>, b: Option<usize>) -> [Jet; MOST_PARAMETERS] {
+        let mut jets = self.values.map(|value| Jet::from(value.ln()));
+        for (place, index) in self.free().enumerate() {
+            jets[index] = Jet::variable(jets[index].value, f64::from(a == Some(place)), f64::from(b == Some(place)));
+        }
+        jets
+    }
+
+    #[inline]
+    pub fn log_kernel(self, row: Observation, predictor: Jet, logs: &[Jet]) -> Jet {
+        self.kind.distribution.log_kernel(row, self.link.mean_jets(predictor), logs)
+    }
+
+    pub fn stats(self) -> impl Iterator<Item = Stat> {
+        self.kind
+            .parameters
+            .iter()
+            .zip(self.values)
+            .map(|(parameter, value)| Stat::new(parameter.name, parameter.label, value))
+    }
+
+    /// What a response must be, if `y` is not.
+    pub fn objection(self, y: f64) -> Option<&'static str> {
+        match self.kind.support {
+            Support::Real => None,
+            Support::Proportions => (!(0.0..=1.0).contains(&y)).then_some("from 0 to 1"),
+            Support::Counts => (y < 0.0).then_some("counts, which are not negative"),
+            Support::Positive => (y <= 0.0).then_some("positive"),
+        }
+    }
+
+    /// The side at which a row can be fitted exactly by an infinite predictor, if there is one.
+    pub fn edge(self, y: f64) -> Option<f64> {
+        self.link.edge(y).filter(|_| self.is_discrete())
+    }
+
+    /// A mean near `y` that is inside the family's range.
+    pub fn first_guess(self, y: f64, weight: f64) -> f64 {
+        match self.kind.support {
+            Support::Proportions => (weight * y + 0.5) / (weight + 1.0),
+            Support::Counts => y + 0.1,
+            Support::Real | Support::Positive => y,
+        }
+    }
+
+    /// See [`Distribution::variance`]. This and the next two are inlined for the exponential families, whose fits
+    /// spend their time here.
+    #[inline]
+    pub fn variance(self, mean: Mean) -> f64 {
+        match self.kind.exponential {
+            Some(exponential) => exponential.variance_function(mean, self.values[0]),
+            None => self.kind.distribution.variance(mean, self.parameters()),
+        }
+    }
+
+    /// The score for the mean, times [`Family::variance`]. For an exponential family, `y - mu`.
+    #[inline]
+    pub fn residual(self, y: f64, mean: Mean) -> f64 {
+        match self.kind.exponential {
+            Some(Exponential::Binomial) => y * mean.rest - (1.0 - y) * mean.mu,
+            Some(_) => y - mean.mu,
+            None => self.unit_kernel(y, mean).a * self.variance(mean),
+        }
+    }
+
+    /// The deviance of a row of weight 1; not finite for a mean outside the family's range.
+    #[inline]
+    pub fn deviance(self, y: f64, mean: Mean) -> f64 {
+        match self.kind.exponential {
+            Some(exponential) => exponential.deviance(y, mean, self.values[0]),
+            None => -2.0 * self.unit_kernel(y, mean).value,
+        }
+    }
+
+    fn unit_kernel(self, y: f64, mean: Mean) -> Jet {
+        let means = (Jet::variable(mean.mu, 1.0, 0.0), Jet::variable(mean.rest, -1.0, 0.0));
+        self.kind.distribution.log_kernel(
+            Observation { y, weight: 1.0, trials: 1.0 },
+            means,
+            &self.log_jets(None, None),
+        )
+    }
+}

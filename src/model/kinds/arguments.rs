@@ -1,0 +1,96 @@
+//! The arguments of a fit: those that kinds share, and how a kind reads them.
+
+use crate::error;
+use crate::error::Result;
+use crate::geo::Shape;
+use crate::lang::{Expr, Node, Param, Takes};
+use crate::model::family::FAMILY_NAMES;
+use crate::model::{Coordinates, Family};
+
+pub const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
+pub const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
+pub const BY: Param = Param::new("by", Takes::Columns, "the column, or c(a, b), whose values make groups");
+pub const SAMPLE: &[Param] = &[
+    DATA,
+    Param::new("subset", Takes::Columns, "a condition that picks the rows"),
+    Param::new("weights", Takes::Columns, "the precision of each row; zero leaves it out"),
+    Param::new("exclude", Takes::Value, "numbers of rows to leave out"),
+    Param::new(
+        "complete",
+        Takes::Columns,
+        "further columns that a row must have, to share its rows with a larger model",
+    ),
+    Param::new("level", Takes::Value, "of the confidence intervals; 0.95 if left out"),
+];
+pub const SEARCH: Param =
+    Param::new("search", Takes::Model, "the model of step or subsets from whose search these terms were picked");
+pub const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the term offset() in the formula");
+pub const FAMILY: Param =
+    Param::new("family", Takes::Choice(&FAMILY_NAMES), "also with a link, as in binomial(link = \"probit\")");
+pub const METHOD: Param = Param::new("method", Takes::Choice(&["REML", "ML"]), "the likelihood to maximize");
+pub const COORDS: Param = Param::new("coords", Takes::Columns, "east and north, as ~ x + y");
+pub const LONLAT: Param = Param::new(
+    "lonlat",
+    Takes::Flag,
+    "the coordinates are degrees, and distances km; left out, if they are so named and are no lattice of plots",
+);
+pub const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of the Matern");
+
+/// A statement's arguments. Each method gives `None` for one that was left out.
+pub trait Arguments {
+    /// As it was written.
+    fn given(&self, param: &str) -> Option<&Expr>;
+
+    /// The same, for one that must be there.
+    fn required(&self, param: &str) -> Result<&Expr>;
+
+    fn choice(&self, param: &str) -> Result<Option<&'static str>>;
+
+    fn flag(&self, param: &str) -> Result<Option<bool>>;
+
+    /// A number that must pass `test`; `wanted` completes "must be".
+    fn number(&self, param: &str, wanted: &str, test: &dyn Fn(f64) -> bool) -> Result<Option<f64>>;
+
+    /// A whole number of at least `least`.
+    fn count(&self, param: &str, least: usize) -> Result<Option<usize>>;
+
+    /// The value of a part of an argument, which may use the data, as `max(x)` does.
+    fn evaluate(&self, expr: &Expr) -> Result<f64>;
+
+    /// Text, or a bare word.
+    fn word(&self, expr: &Expr) -> Result<String>;
+
+    /// The arguments `coords` and `lonlat`.
+    fn coordinates(&self) -> Result<Coordinates>;
+}
+
+pub fn family(args: &dyn Arguments) -> Result<Option<Family>> {
+    let read = |expr: &Expr| {
+        let Node::Call(name, options) = &expr.node else { return Family::new(&args.word(expr)?, None) };
+        options.iter().enumerate().try_fold(Family::new(name, None)?, |family, (place, option)| {
+            match option.name.as_deref() {
+                None if place > 0 => Err(error!("{name} takes its other arguments by name")),
+                None | Some("link") => {
+                    family.with_link(&args.word(&option.value).unwrap_or_else(|_| option.value.to_string()))
+                }
+                Some(argument) => family.fixing(argument, args.evaluate(&option.value)?),
+            }
+        })
+    };
+    args.given("family").map(|expr| read(expr).map_err(|error| error.at(expr.span))).transpose()
+}
+
+pub fn kappa(args: &dyn Arguments) -> Result<Option<f64>> {
+    let wanted = format!("from 0.05 to {}", Shape::LARGEST_KAPPA);
+    args.number("kappa", &wanted, &|kappa| (0.05..=Shape::LARGEST_KAPPA).contains(&kappa))
+}
+
+/// `by`, with any names in quotes as columns.
+pub fn groups(args: &dyn Arguments) -> Option<Expr> {
+    let unquoted = |part: &Expr| if let Node::Text(name) = &part.node { Expr::name(name) } else { part.clone() };
+    args.given("by").map(|by| Expr::vector(by.items().into_iter().map(unquoted)))
+}
+
+pub fn logical(value: bool) -> Expr {
+    Node::Logical(value).into()
+}

@@ -1,0 +1,82 @@
+//! `glm`: any family, with or without Firth's penalty.
+
+use super::arguments::{BY, FAMILY, FORMULA, OFFSET, SAMPLE, SEARCH, family, logical};
+use super::in_r::{given_df, glmmtmb, numbers, usual_anova};
+use super::{InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
+use crate::bail;
+use crate::error::Result;
+use crate::lang::{Arg, Example, Expr, Param, Takes};
+use crate::model::family::{FAMILIES, FamilyKind};
+use crate::model::{Exponential, Family, Link, Model, Parts, Penalty};
+
+pub static GLM: ModelKind = ModelKind {
+    verb: "glm",
+    about: "Fit a generalized linear model",
+    params: &[
+        &[FORMULA, FAMILY],
+        SAMPLE,
+        &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"), OFFSET, SEARCH],
+    ],
+    example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
+    parse: |args| {
+        let penalty = (args.flag("firth")? == Some(true)).then_some(Penalty::Firth);
+        Ok(Parts { family: family(args)?.unwrap_or(Family::GAUSSIAN), penalty, ..Parts::of(&GLM) })
+    },
+    options: |parts| vec![("family", Some(parts.family.to_expr())), ("firth", parts.penalty.map(|_| logical(true)))],
+    label: |Parts { family, penalty, .. }| {
+        let link = (!family.has_default_link()).then(|| family.link.name());
+        [Some(family.name()), link, penalty.map(|_| "Firth")].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    },
+    with_family: Some("glm"),
+    without_family: "lm",
+    menu: || {
+        let entry = |&kind: &&'static FamilyKind| MenuEntry {
+            family: Some(Family::of(kind)),
+            ..MenuEntry::new(kind.key, kind.name, kind.about)
+        };
+        FAMILIES.iter().map(entry).collect()
+    },
+    roles: Roles::USUAL,
+    in_r: Some(InR {
+        call,
+        summary: "summary",
+        names_rows: true,
+        anova,
+        prediction: RPrediction::WithStandardErrors,
+        means: given_df,
+    }),
+};
+
+fn call(model: &Model) -> Result<RCall> {
+    let family = model.family();
+    if let Some(function) = family.kind.in_glmmtmb {
+        return Ok(glmmtmb(model, function));
+    }
+    let link = (!family.has_default_link()).then(|| Arg::named("link", Expr::text(family.link.name())));
+    // R's own start can lie outside the range of these links.
+    let estimates = model.estimates.coefficients();
+    let needs_start = link.is_some() && matches!(family.link, Link::Identity | Link::Log | Link::Sqrt | Link::Inverse);
+    let start = (needs_start && estimates.iter().all(|value| value.is_finite()))
+        .then(|| Arg::named("start", numbers(estimates)));
+    if family.is(Exponential::NegativeBinomial) {
+        return Ok(("glm.nb", link.into_iter().chain(start).collect()));
+    }
+    let firth = [Arg::named("method", Expr::text("brglmFit")), Arg::named("type", Expr::text("AS_mean"))];
+    let method = model.spec.parts.penalty.map(|_| firth);
+    let family = Arg::named("family", Expr::call(family.name(), link));
+    Ok(("glm", [family].into_iter().chain(start).chain(method.into_iter().flatten()).collect()))
+}
+
+fn anova(model: &Model, fit: &str, kind: u8) -> Result<RCode> {
+    let has_known_scale = model.family().has_known_scale();
+    Ok(match (model.spec.parts.penalty, kind) {
+        _ if model.family().kind.in_glmmtmb.is_some() => {
+            let comment = Some("These tests are of type 2.");
+            RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment }
+        }
+        (Some(_), 1) => bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3"),
+        (Some(_), _) => usual_anova(fit, kind, ", test.statistic = \"Wald\"").into(),
+        (None, 1) => format!("anova({fit}, test = \"{}\")", if has_known_scale { "Chisq" } else { "F" }).into(),
+        (None, _) => usual_anova(fit, kind, if has_known_scale { "" } else { ", test.statistic = \"F\"" }).into(),
+    })
+}

@@ -1,0 +1,87 @@
+//! `lm`: least squares, with classical, robust or clustered standard errors.
+
+use super::arguments::{BY, FORMULA, OFFSET, SAMPLE, SEARCH};
+use super::in_r::{given_df, usual_anova};
+use super::{Arguments, InR, MenuEntry, ModelKind, RPrediction, Roles};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Arg, Example, Expr, Param, Takes};
+use crate::model::{HC_TYPES, Model, Parts, StandardErrors};
+use crate::num::summary::rounded;
+use crate::num::vector::norm;
+
+pub static LM: ModelKind = ModelKind {
+    verb: "lm",
+    about: "Fit a linear model",
+    params: &[
+        &[FORMULA],
+        SAMPLE,
+        &[
+            BY,
+            Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
+            Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
+            OFFSET,
+            SEARCH,
+        ],
+    ],
+    example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
+    parse,
+    options: |parts| match &parts.standard_errors {
+        StandardErrors::Classical => Vec::new(),
+        StandardErrors::Robust(kind) => vec![("vcov", Some(Expr::text(*kind)))],
+        StandardErrors::Clustered(cluster) => vec![("cluster", Some(cluster.clone()))],
+    },
+    label: |parts| match parts.standard_errors {
+        StandardErrors::Classical => "lm".into(),
+        StandardErrors::Robust(kind) => format!("lm {kind}"),
+        StandardErrors::Clustered(_) => "lm clustered".into(),
+    },
+    with_family: Some("glm"),
+    without_family: "lm",
+    menu: || vec![MenuEntry::new('l', "linear", "least squares")],
+    roles: Roles::USUAL,
+    in_r: Some(InR {
+        call: |model| Ok(("lm", Vec::from_iter(rank_tolerance(model)))),
+        summary: "summary",
+        names_rows: true,
+        anova: |_, fit, kind| Ok(usual_anova(fit, kind, "").into()),
+        prediction: RPrediction::WithStandardErrors,
+        means: |model| given_df(model).filter(|_| model.spec.parts.has_robust_errors()),
+    }),
+};
+
+fn parse(args: &dyn Arguments) -> Result<Parts> {
+    // sandwich takes it as `~ g`.
+    let cluster = args.given("cluster").map(|given| given.as_formula().map_or(given, |(_, right)| right));
+    let standard_errors = match (args.choice("vcov")?, cluster) {
+        (None | Some("HC1"), Some(cluster)) => StandardErrors::Clustered(cluster.clone()),
+        (Some(_), Some(cluster)) => {
+            return Err(error!("clustered standard errors are always HC1").hint("leave out `vcov`").at(cluster.span));
+        }
+        (Some(kind), None) => StandardErrors::Robust(kind),
+        (None, None) => StandardErrors::Classical,
+    };
+    Ok(Parts { standard_errors, ..Parts::of(&LM) })
+}
+
+/// The argument with which R's `lm` keeps a nearly collinear column, as yhat does, if the model has one.
+fn rank_tolerance(model: &Model) -> Option<Arg> {
+    /// Ten times the share of a column's length below which R drops it.
+    const RISKY: f64 = 1e-6;
+    /// The relative rounding error of a decomposition, with a wide margin.
+    const ROUNDING: f64 = 1e-13;
+    let factor = &model.estimates.triangle;
+    let shares = factor.kept.iter().enumerate().map(|(row, &column)| {
+        let column = factor.column(column);
+        column[row].abs() / norm(column)
+    });
+    let least = shares.fold(1.0, f64::min);
+    // An aliased column must still be dropped, so the tolerance has to exceed the rounding error that is left of it.
+    let is_dropped = |aliased: usize| {
+        let parts = factor.null_vector(aliased).into_iter().enumerate();
+        let size: f64 = parts.map(|(column, weight)| weight.abs() * norm(factor.column(column))).sum();
+        ROUNDING * size <= least * norm(factor.column(aliased))
+    };
+    (least < RISKY && factor.aliased().all(is_dropped))
+        .then(|| Arg::named("tol", Expr::number(rounded(least / 10.0, 1))))
+}

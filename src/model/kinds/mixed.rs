@@ -1,0 +1,99 @@
+//! `lmer` and `glmer`: random terms, without a family and with one.
+
+use super::arguments::{FAMILY, FORMULA, METHOD, SAMPLE, SEARCH, family, logical};
+use super::in_r::{given_df, glmmtmb, usual_anova};
+use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
+use crate::error::Result;
+use crate::lang::{Arg, Example, Expr, Param, Takes};
+use crate::model::{Exponential, Family, Model, Parts};
+
+pub static LMER: ModelKind = ModelKind {
+    verb: "lmer",
+    about: "Fit a linear mixed model, with random terms such as (1 + x | group)",
+    params: &[&[FORMULA, METHOD], SAMPLE, &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH]],
+    example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
+    parse: |args| {
+        let is_restricted = args.choice("method")? != Some("ML") && args.flag("REML")? != Some(false);
+        Ok(Parts { has_random_terms: true, is_restricted, ..Parts::of(&LMER) })
+    },
+    options: |parts| vec![("method", (!parts.is_restricted).then(|| Expr::text("ML")))],
+    label: |_| "lmer".into(),
+    with_family: Some("glmer"),
+    without_family: "lmer",
+    menu: || vec![MenuEntry::new('m', "mixed", "linear, with a random intercept for each group")],
+    roles: Roles { groups: Grouping::Random, ..Roles::USUAL },
+    in_r: Some(InR {
+        call: |model| Ok(("lmer", vec![Arg::named("REML", logical(model.spec.parts.is_restricted))])),
+        summary: "summary",
+        names_rows: true,
+        anova: |_, fit, kind| {
+            Ok(match kind {
+                1 => format!("anova({fit}, ddf = \"lme4\")").into(),
+                2 => RCode { code: usual_anova(fit, kind, ""), comment: Some(CHI_SQUARE_FOR_F) },
+                _ => format!("anova({fit}, type = 3)").into(),
+            })
+        },
+        prediction: RPrediction::EstimatesOnly,
+        means: |_| Some("lmer.df = \"satterthwaite\", lmerTest.limit = Inf".into()),
+    }),
+};
+
+pub static GLMER: ModelKind = ModelKind {
+    verb: "glmer",
+    about: "Fit a generalized linear mixed model",
+    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH]],
+    example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
+    parse,
+    options: |parts| vec![("family", Some(parts.family.to_expr()))],
+    label: |parts| format!("glmer {}", parts.family.name()),
+    with_family: Some("glmer"),
+    without_family: "lmer",
+    menu: || {
+        let entry = |key, name, family, about| MenuEntry {
+            family: Family::new(family, None).ok(),
+            ..MenuEntry::new(key, name, about)
+        };
+        vec![
+            entry('y', "mixed binomial", "binomial", "the same, for yes or no"),
+            entry('C', "mixed poisson", "poisson", "the same, for counts"),
+        ]
+    },
+    roles: Roles { groups: Grouping::Random, ..Roles::USUAL },
+    in_r: Some(InR {
+        call,
+        summary: "summary",
+        names_rows: true,
+        anova,
+        prediction: RPrediction::EstimatesOnly,
+        means: given_df,
+    }),
+};
+
+pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";
+
+/// The family of a linear model makes it `lmer`, by maximum likelihood.
+fn parse(args: &dyn Arguments) -> Result<Parts> {
+    args.required("family")?;
+    let family = family(args)?.unwrap_or(Family::GAUSSIAN);
+    Ok(Parts { family, has_random_terms: true, ..Parts::of(if family.is_linear() { &LMER } else { &GLMER }) })
+}
+
+fn call(model: &Model) -> Result<RCall> {
+    let family = model.family();
+    Ok(match family.kind.in_glmmtmb {
+        Some(function) => glmmtmb(model, function),
+        None if family.is(Exponential::NegativeBinomial) => ("glmer.nb", Vec::new()),
+        None => ("glmer", vec![Arg::named("family", family.to_expr())]),
+    })
+}
+
+fn anova(model: &Model, fit: &str, kind: u8) -> Result<RCode> {
+    if model.estimates.separation.is_some() {
+        let comment = Some("Some estimates are infinite, so the tests are by likelihood ratio; these are of type 2.");
+        return Ok(RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment });
+    }
+    if kind == 1 && model.family().kind.in_glmmtmb.is_some() {
+        crate::bail!("glmmTMB has no sequential tests, but car has those of type 2 and 3");
+    }
+    Ok(RCode { code: usual_anova(fit, kind, ""), comment: (kind == 1).then_some(CHI_SQUARE_FOR_F) })
+}

@@ -1,0 +1,110 @@
+//! The registry of kinds of model. A kind's verb, its help, its lines in the model menu, its draft and its counterpart
+//! in R are all made from its one record.
+
+mod arguments;
+mod field;
+mod generalized;
+mod in_r;
+mod linear;
+mod mixed;
+mod nonlinear;
+mod ridge;
+mod spatial;
+
+pub use arguments::{Arguments, BY, COORDS, DATA, FORMULA, KAPPA, LONLAT, SAMPLE, kappa};
+pub use field::FIELD;
+pub use generalized::GLM;
+pub use in_r::{InR, RCall, RCode, RPrediction};
+pub use linear::LM;
+pub use nonlinear::{CURVE, NLS, limits};
+pub use spatial::SPATIAL;
+
+use super::{Family, Parts};
+use crate::error::Result;
+use crate::lang::{Example, Expr, Param};
+
+/// In the order of the reference, and of the model menu.
+pub static KINDS: &[&ModelKind] = &[&LM, &GLM, &ridge::RIDGE, &NLS, &mixed::LMER, &mixed::GLMER, &SPATIAL, &FIELD];
+
+pub fn find(verb: &str) -> Option<&'static ModelKind> {
+    KINDS.iter().copied().find(|kind| kind.verb == verb)
+}
+
+pub struct ModelKind {
+    pub verb: &'static str,
+    pub about: &'static str,
+    pub params: &'static [&'static [Param]],
+    pub example: Example,
+    /// From the arguments of its statement to its parts.
+    pub parse: fn(&dyn Arguments) -> Result<Parts>,
+    /// Back from its parts to those arguments. One at its default has no value.
+    pub options: fn(&Parts) -> Options,
+    /// In a word or two, for tables of models.
+    pub label: fn(&Parts) -> String,
+    /// The verbs of the same model with a family, and with none.
+    pub with_family: Option<&'static str>,
+    pub without_family: &'static str,
+    pub menu: fn() -> Vec<MenuEntry>,
+    pub roles: Roles,
+    /// `None` if R has no counterpart.
+    pub in_r: Option<InR>,
+}
+
+pub type Options = Vec<(&'static str, Option<Expr>)>;
+
+/// One line of the model menu.
+pub struct MenuEntry {
+    pub key: char,
+    pub name: &'static str,
+    pub family: Option<Family>,
+    pub about: &'static str,
+}
+
+/// What the columns that the user marks mean to a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Roles {
+    pub predictors: Predictors,
+    pub groups: Grouping,
+    pub needs_coordinates: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Predictors {
+    Terms,
+    /// The columns of a curve in parameters.
+    Curve,
+    /// A trial's entries, and then any further terms.
+    Entries,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// Each group gets a fit of its own.
+    Separate,
+    /// Each group gets a random intercept.
+    Random,
+    /// One fit, in which the groups are independent.
+    Independent,
+}
+
+impl Roles {
+    const USUAL: Roles = Roles { predictors: Predictors::Terms, groups: Grouping::Separate, needs_coordinates: false };
+}
+
+impl MenuEntry {
+    fn new(key: char, name: &'static str, about: &'static str) -> MenuEntry {
+        MenuEntry { key, name, family: None, about }
+    }
+}
+
+impl PartialEq for ModelKind {
+    fn eq(&self, other: &ModelKind) -> bool {
+        self.verb == other.verb
+    }
+}
+
+impl std::fmt::Debug for ModelKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.verb)
+    }
+}

@@ -1,0 +1,94 @@
+//! `nls`: a curve in parameters, by least squares.
+
+use super::arguments::{BY, SAMPLE, logical};
+use super::in_r::numbers;
+use super::{Arguments, InR, MenuEntry, ModelKind, Options, Predictors, RCall, RPrediction, Roles};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Arg, Example, Expr, Param, Takes};
+use crate::model::nls::{Limits, Named};
+use crate::model::{Model, Parts};
+
+pub const CURVE: Param =
+    Param::new("formula", Takes::Columns, "response ~ curve, in which names that are not columns are parameters");
+
+pub static NLS: ModelKind = ModelKind {
+    verb: "nls",
+    about: "Fit a nonlinear curve by least squares; SSlogis, SSfpl, SSgompertz, SSasymp, SSmicmen and SSweibull are known",
+    params: &[
+        &[CURVE],
+        SAMPLE,
+        &[
+            Param::new("start", Takes::Value, "list(a = 1, b = 0.1); left out, starting values are searched for"),
+            Param::new("lower", Takes::Value, "lower bounds, as list(b = 0)"),
+            Param::new("upper", Takes::Value, "upper bounds"),
+            BY,
+        ],
+    ],
+    example: Example { data: "pressure", statements: &["nls(pressure ~ exp(a - b / (temperature + 273.15)))"] },
+    parse: |args| Ok(Parts::nonlinear(limits(args)?)),
+    options,
+    label: |_| "nls".into(),
+    with_family: None,
+    without_family: "nls",
+    menu: || vec![MenuEntry::new('N', "nonlinear…", "a curve from the gallery, or your own")],
+    roles: Roles { predictors: Predictors::Curve, ..Roles::USUAL },
+    in_r: Some(InR {
+        call,
+        summary: "summary",
+        names_rows: false,
+        anova: |_, _, _| Err(error!("a curve has no terms to test")),
+        prediction: RPrediction::EstimatesOnly,
+        means: |_| None,
+    }),
+};
+
+/// The arguments `start`, `lower` and `upper`.
+pub fn limits(args: &dyn Arguments) -> Result<Limits> {
+    let values = |param: &str| {
+        let Some(list) = args.given(param) else { return Ok(Vec::new()) };
+        let not_named = || error!("`{param}` takes values by name, as in list(a = 1, b = 0.1)").at(list.span);
+        let items = list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?;
+        let value = |(index, item): (usize, &Arg)| match &item.name {
+            Some(name) if items[..index].iter().any(|other| other.name == item.name) => {
+                Err(error!("`{name}` is given twice").at(item.value.span))
+            }
+            Some(name) => Ok((name.clone(), args.evaluate(&item.value)?)),
+            None => Err(not_named()),
+        };
+        items.iter().enumerate().map(value).collect()
+    };
+    Ok(Limits { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
+}
+
+fn options(parts: &Parts) -> Options {
+    let Some(Limits { start, lower, upper }) = &parts.curve else { return Vec::new() };
+    let list = |values: &Named| {
+        let items = values.iter().map(|(name, value)| Arg::named(name, Expr::number(*value)));
+        (!values.is_empty()).then(|| Expr::call("list", items))
+    };
+    vec![("start", list(start)), ("lower", list(lower)), ("upper", list(upper))]
+}
+
+/// R starts from yhat's estimates, and moves on if they are not a minimum.
+fn call(model: &Model) -> Result<RCall> {
+    let names = &model.estimates.names;
+    let start = names.iter().zip(&model.estimates.solution).map(|(name, &value)| Arg::named(name, Expr::number(value)));
+    let mut options = vec![Arg::named("start", Expr::call("list", start))];
+    if let Some(limits) =
+        model.spec.parts.curve.as_ref().filter(|limits| !limits.lower.is_empty() || !limits.upper.is_empty())
+    {
+        let bounds = |given: &Named, none: f64| {
+            let bound = |name| given.iter().find(|(bounded, _)| bounded == name).map_or(none, |bound| bound.1);
+            numbers(names.iter().map(bound))
+        };
+        options.extend([
+            Arg::named("algorithm", Expr::text("port")),
+            Arg::named("lower", bounds(&limits.lower, f64::NEG_INFINITY)),
+            Arg::named("upper", bounds(&limits.upper, f64::INFINITY)),
+        ]);
+    }
+    // R can fail to see that it has converged when it starts at the minimum, or when no residual is left.
+    options.push(Arg::named("control", Expr::call("list", [Arg::named("warnOnly", logical(true))])));
+    Ok(("nls", options))
+}

@@ -1,0 +1,223 @@
+//! A model as a record of parts, and the one function that picks the solver for a combination of them.
+
+use std::sync::Arc;
+
+use super::kinds::{self, ModelKind};
+use super::{
+    Adjustment, Coordinates, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, glm, lm, nls, ridge,
+};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::error;
+use crate::error::Result;
+use crate::lang::Expr;
+
+/// `lm`, `glm`, `lmer` and the other kinds are presets of this record.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parts {
+    /// The preset, whose verb writes the model's statement.
+    pub kind: &'static ModelKind,
+    pub family: Family,
+    /// Where the right side is a curve in parameters, and not a sum of terms: its start and its bounds.
+    pub curve: Option<nls::Limits>,
+    pub penalty: Option<Penalty>,
+    pub has_random_terms: bool,
+    pub covariance: Option<ResidualCovariance>,
+    /// Whether variances are estimated by REML.
+    pub is_restricted: bool,
+    pub standard_errors: StandardErrors,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Penalty {
+    /// Jeffreys' prior, which removes the first-order bias.
+    Firth,
+    /// With no `lambda`, it is chosen by generalized cross-validation.
+    Ridge { lambda: Option<f64> },
+}
+
+/// How the residuals are correlated.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ResidualCovariance {
+    Spatial(SpatialOptions),
+    FieldTrial(TrialOptions),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StandardErrors {
+    Classical,
+    /// One of [`super::HC_TYPES`].
+    Robust(&'static str),
+    Clustered(Expr),
+}
+
+type Solver = fn(&Spec, &Arc<Dataset>, &Scope) -> Result<Model>;
+
+impl Penalty {
+    /// The size that was given to it.
+    pub fn lambda(self) -> Option<f64> {
+        if let Penalty::Ridge { lambda } = self { lambda } else { None }
+    }
+}
+
+impl Parts {
+    /// Normal, independent errors about a sum of terms, under the name of this kind.
+    pub fn of(kind: &'static ModelKind) -> Parts {
+        Parts {
+            kind,
+            family: Family::GAUSSIAN,
+            curve: None,
+            penalty: None,
+            has_random_terms: false,
+            covariance: None,
+            is_restricted: false,
+            standard_errors: StandardErrors::Classical,
+        }
+    }
+
+    pub fn linear() -> Parts {
+        Parts::of(&kinds::LM)
+    }
+
+    pub fn nonlinear(limits: nls::Limits) -> Parts {
+        Parts { curve: Some(limits), ..Parts::of(&kinds::NLS) }
+    }
+
+    /// What each part that departs from a linear model is called.
+    fn departures(&self) -> Vec<String> {
+        let penalty =
+            self.penalty.map(|penalty| if penalty == Penalty::Firth { "Firth's penalty" } else { "a ridge penalty" });
+        let others = [
+            self.curve.as_ref().map(|_| "a nonlinear curve"),
+            penalty,
+            self.has_random_terms.then_some("random terms"),
+            self.covariance.as_ref().map(|_| "a spatial covariance"),
+            self.has_robust_errors().then_some("robust standard errors"),
+        ];
+        let family = (!self.family.is_linear()).then(|| format!("the {} family", self.family.name()));
+        others.into_iter().flatten().map(String::from).chain(family).collect()
+    }
+
+    /// Nothing is ever fitted as something else: a combination with no solver is refused by the names of its parts.
+    pub(super) fn solver(&self) -> Result<Solver> {
+        let count = self.departures().len();
+        let is_alone = count == 1;
+        let is_alone_with_family = count == 1 + usize::from(!self.family.is_linear());
+        let is_firth = self.penalty == Some(Penalty::Firth);
+        Ok(match &self.covariance {
+            Some(ResidualCovariance::FieldTrial(_)) if is_alone => correlated::fit_field,
+            Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
+            None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
+            None if self.curve.is_some() && is_alone => nls::fit,
+            None if self.is_ridge() && is_alone => ridge::fit,
+            None if is_firth && !self.family.has_fixed_variance() => {
+                return Err(error!("Firth's fit is for the binomial and poisson families, not {}", self.family.name()));
+            }
+            None if is_firth && is_alone_with_family => glm::fit,
+            // Asked for by name, even the Gaussian family reports deviances.
+            None if *self.kind == kinds::GLM && count == usize::from(!self.family.is_linear()) => glm::fit,
+            None if count == usize::from(self.has_robust_errors()) => lm::fit,
+            _ => return Err(error!("no fit combines {}", self.departures().join(" with "))),
+        })
+    }
+
+    pub fn verb(&self) -> &'static str {
+        self.kind.verb
+    }
+
+    /// In a word or two.
+    pub fn label(&self) -> String {
+        (self.kind.label)(self)
+    }
+
+    /// The family, if the model's statement names one.
+    pub fn named_family(&self) -> Option<Family> {
+        Some(self.family).filter(|family| !family.is_linear() || *self.kind == kinds::GLM)
+    }
+
+    /// Whether the rows are correlated, through shared groups or over space.
+    pub fn has_dependent_rows(&self) -> bool {
+        self.has_random_terms || self.covariance.is_some()
+    }
+
+    pub fn has_robust_errors(&self) -> bool {
+        self.standard_errors != StandardErrors::Classical
+    }
+
+    pub fn cluster(&self) -> Option<&Expr> {
+        if let StandardErrors::Clustered(cluster) = &self.standard_errors { Some(cluster) } else { None }
+    }
+
+    pub fn is_ridge(&self) -> bool {
+        matches!(self.penalty, Some(Penalty::Ridge { .. }))
+    }
+
+    /// Whether the data choose the size of its penalty.
+    pub fn has_tuned_penalty(&self) -> bool {
+        self.penalty == Some(Penalty::Ridge { lambda: None })
+    }
+
+    /// Whether its rows are independent and its terms unpenalized, as in `lm` and `glm`.
+    pub fn is_plain(&self) -> bool {
+        self.curve.is_none() && self.penalty.is_none() && !self.has_dependent_rows()
+    }
+
+    /// Whether its coefficients are those of ordinary or weighted least squares on its terms.
+    pub fn is_least_squares(&self) -> bool {
+        self.is_plain() && self.named_family().is_none()
+    }
+
+    pub fn spatial(&self) -> Option<&SpatialOptions> {
+        if let Some(ResidualCovariance::Spatial(options)) = &self.covariance { Some(options) } else { None }
+    }
+
+    pub fn trial(&self) -> Option<&TrialOptions> {
+        if let Some(ResidualCovariance::FieldTrial(options)) = &self.covariance { Some(options) } else { None }
+    }
+
+    pub fn coordinates(&self) -> Option<&Coordinates> {
+        self.spatial().map(|options| &options.coordinates).or(self.trial().map(|options| &options.coordinates))
+    }
+
+    /// The keys of groups that are independent of each other within the one fit.
+    pub fn independent_by(&self) -> Option<&Expr> {
+        self.spatial().map(|options| &options.by).or(self.trial().map(|options| &options.by))?.as_ref()
+    }
+
+    /// The same parts by maximum likelihood, for rows from which a trial's outliers are gone already.
+    pub fn unrestricted(&self) -> Parts {
+        let mut parts = Parts { is_restricted: false, ..self.clone() };
+        if let Some(ResidualCovariance::FieldTrial(options)) = &mut parts.covariance {
+            (options.adjustment, options.outliers) = (Adjustment::Likelihood, f64::INFINITY);
+        }
+        parts
+    }
+
+    /// The same random terms or spatial covariance under another family.
+    pub fn with_family(&self, family: Family) -> Parts {
+        match self.kind.with_family {
+            Some(verb) if let Some(kind) = kinds::find(verb) => Parts {
+                kind,
+                family,
+                is_restricted: false,
+                penalty: None,
+                standard_errors: StandardErrors::Classical,
+                ..self.clone()
+            },
+            _ => Parts { family, ..Parts::of(&kinds::GLM) },
+        }
+    }
+
+    /// The same family with the usual covariance over these coordinates.
+    pub fn with_spatial_covariance(&self, coordinates: Coordinates) -> Parts {
+        let covariance = Some(ResidualCovariance::Spatial(SpatialOptions::usual(coordinates)));
+        Parts { family: self.family, covariance, is_restricted: self.family.is_linear(), ..Parts::of(&kinds::SPATIAL) }
+    }
+
+    /// What a row must have beyond the variables of the formula.
+    pub(super) fn needs(&self) -> Vec<&Expr> {
+        let coordinates = self.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
+        let groups = self.independent_by().into_iter().flat_map(Expr::items);
+        self.cluster().into_iter().chain(coordinates).chain(groups).collect()
+    }
+}
