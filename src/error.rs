@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The statement would replace a file, and succeeds with `overwrite = TRUE`.
     FileExists,
+    /// This kind of model has no answer to the question. The engine adds the name of the verb.
+    Refused,
     /// A nonlinear fit led nowhere, and might from another start.
     NoFit,
     /// Whatever was reading the output has stopped, as `head` does.

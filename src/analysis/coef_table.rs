@@ -181,7 +181,7 @@ fn notes(models: &[Named], common: &CommonScale) -> Vec<Note> {
     let own = models
         .iter()
         .flat_map(|named| named.model.notes.iter().filter(matters).map(|note| (named.name.clone(), note.clone())));
-    let has_errors = models.iter().any(|named| named.model.require_errors().is_ok());
+    let has_errors = models.iter().any(|named| named.model.require_standard_errors().is_ok());
     has_errors
         .then_some(key)
         .into_iter()

@@ -29,11 +29,11 @@ impl Inflation {
 
 /// Those of `terms`, in a model of them and of the terms `adjusted_for`, without aliased columns.
 pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Result<Vec<Inflation>> {
-    let (design, whole) = (model.design()?, &model.estimates.triangle);
+    let (design, whole) = (model.design()?, &model.estimates.r_factor);
     let columns = design.columns_of(adjusted_for.iter().chain(terms).copied());
-    let (triangle, first) = (whole.select(&columns), usize::from(design.formula.intercept));
+    let (r_factor, first) = (whole.select(&columns), usize::from(design.formula.intercept));
     let adjusting_columns = design.columns_of(adjusted_for.iter().copied()).len();
-    let adjusting_rank = triangle.kept.partition_point(|&place| place < adjusting_columns);
+    let adjusting_rank = r_factor.kept.partition_point(|&place| place < adjusting_columns);
     let log_volume = |vectors: Vec<&[f64]>| {
         let factor = Mat::from_fn(vectors[0].len(), vectors.len(), |i, j| vectors[j][i]).qr();
         2.0 * factor.thin_R().diagonal().column_vector().iter().map(|entry| entry.abs().ln()).sum::<f64>()
@@ -41,11 +41,11 @@ pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Res
     // The determinant of a term's centred cross-products, times that of its block of their inverse.
     let inflation = |&term: &usize| {
         let own: Vec<usize> =
-            triangle.kept.iter().copied().filter(|&place| design.columns[term].contains(&columns[place])).collect();
+            r_factor.kept.iter().copied().filter(|&place| design.columns[term].contains(&columns[place])).collect();
         (!own.is_empty()).then(|| {
-            let inverse = log_volume(own.iter().map(|&j| triangle.whitener.col_as_slice(j)).collect());
+            let inverse = log_volume(own.iter().map(|&j| r_factor.whitener.col_as_slice(j)).collect());
             let beyond =
-                |rank: usize| (log_volume(own.iter().map(|&j| &triangle.column(j)[rank..]).collect()) + inverse).exp();
+                |rank: usize| (log_volume(own.iter().map(|&j| &r_factor.column(j)[rank..]).collect()) + inverse).exp();
             Inflation { term, df: own.len(), vif: beyond(first), partial: beyond(adjusting_rank) }
         })
     };

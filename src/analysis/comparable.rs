@@ -69,21 +69,26 @@ pub fn comparability(models: &[Named]) -> Comparability {
     {
         return Comparability::SameScale;
     }
-    let gains_to = |target: &Step| scales.iter().map(|scales| scales.gain_to(target)).collect::<Option<Vec<f64>>>();
-    let Some((target, gains)) = scales[0].steps.iter().find_map(|target| Some((target, gains_to(target)?))) else {
-        let is_apart = |index: &usize| scales[0].steps.iter().all(|target| scales[index + 1].gain_to(target).is_none());
+    let log_jacobians_to = |target: &ResponseScale| {
+        scales.iter().map(|scales| scales.log_jacobian_to(target)).collect::<Option<Vec<f64>>>()
+    };
+    let Some((target, log_jacobians)) =
+        scales[0].steps.iter().find_map(|target| Some((target, log_jacobians_to(target)?)))
+    else {
+        let is_apart =
+            |index: &usize| scales[0].steps.iter().all(|target| scales[index + 1].log_jacobian_to(target).is_none());
         let other = &others[(0..others.len()).find(is_apart).unwrap_or(0)];
         let [a, b] = [first, other].map(|named| format!("{} is of {}", named.name, named.model.sample.response.label));
         return refuse(format!(
             "the models describe different values ({a}, {b}), so their likelihoods cannot be compared"
         ));
     };
-    match models.iter().zip(&gains).find(|(_, gain)| !gain.is_finite()) {
+    match models.iter().zip(&log_jacobians).find(|(_, log_jacobian)| !log_jacobian.is_finite()) {
         Some((named, _)) => refuse(format!(
             "{} has a zero or infinite derivative at a value of {}, as a root has at zero, so {} has no likelihood on that scale; shift the values first",
             named.model.sample.response.label, target.name, named.name
         )),
-        None => Comparability::Transformed(target.name.into(), gains),
+        None => Comparability::Transformed(target.name.into(), log_jacobians),
     }
 }
 
@@ -94,13 +99,13 @@ struct Scales<'a> {
     order: Rows,
     /// Whether the response has two outcomes, either of which could be the event.
     has_two_outcomes: bool,
-    steps: Vec<Step<'a>>,
+    steps: Vec<ResponseScale<'a>>,
 }
 
-struct Step<'a> {
+struct ResponseScale<'a> {
     name: &'a str,
     values: Numbers,
-    gain: f64,
+    log_jacobian: f64,
 }
 
 impl<'a> Scales<'a> {
@@ -111,10 +116,11 @@ impl<'a> Scales<'a> {
             sorted = order(&rows.iter().map(|&row| row as f64).collect::<Vec<_>>()).into_iter().collect();
             rows.sort_unstable();
         }
-        let mut steps = vec![Step { name: &response.label, values: sorted.pick(&response.values), gain: 0.0 }];
+        let mut steps =
+            vec![ResponseScale { name: &response.label, values: sorted.pick(&response.values), log_jacobian: 0.0 }];
         for transform in response.transforms() {
-            let gain = steps[steps.len() - 1].gain + transform.log_jacobian;
-            steps.push(Step { name: &transform.name, values: sorted.pick(&transform.values), gain });
+            let log_jacobian = steps[steps.len() - 1].log_jacobian + transform.log_jacobian;
+            steps.push(ResponseScale { name: &transform.name, values: sorted.pick(&transform.values), log_jacobian });
         }
         let is_zero_or_one = || model.family().is_linear() && response.values.iter().all(|&y| y == 0.0 || y == 1.0);
         Scales { rows, order: sorted, has_two_outcomes: model.is_binomial() || is_zero_or_one(), steps }
@@ -131,8 +137,8 @@ impl<'a> Scales<'a> {
             && pairs.all(|(a, b)| (a + b - 1.0).abs() < ROUNDING)
     }
 
-    fn gain_to(&self, target: &Step) -> Option<f64> {
-        self.steps.iter().find(|step| step.values == target.values).map(|step| step.gain)
+    fn log_jacobian_to(&self, target: &ResponseScale) -> Option<f64> {
+        self.steps.iter().find(|step| step.values == target.values).map(|step| step.log_jacobian)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
 
 pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report> {
-    model.require_errors()?;
+    model.require_standard_errors()?;
     let coefficients = model.coefficients();
     let has_profile = (0..coefficients.len()).all(|column| model.fit.profile_start(model, column).is_some());
     let is_profiled = has_profile && model.estimates.scale > 0.0;
@@ -102,10 +102,11 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
 
 pub fn vcov(model: &Model) -> Result<Report> {
     const WIDEST_MATRIX: usize = 12;
-    model.require_errors()?;
+    model.require_standard_errors()?;
     let (estimates, names) = (&model.estimates, &model.estimates.names);
-    let image =
-        |column: usize| estimates.image(column).map_or(vec![f64::NAN; estimates.triangle.rank()], <[f64]>::to_vec);
+    let image = |column: usize| {
+        estimates.whitened_contrast(column).map_or(vec![f64::NAN; estimates.r_factor.rank()], <[f64]>::to_vec)
+    };
     let covariance = estimates.covariance_of(&(0..names.len()).map(image).collect::<Vec<_>>());
     let (terms, cells) = (Field::texts("term", names), 0..names.len().pow(2));
     let side = |name: &str, of: &dyn Fn(usize) -> usize| {
@@ -130,7 +131,7 @@ pub fn vcov(model: &Model) -> Result<Report> {
 /// Wald's test of equations among the coefficients. One that is not linear is linearized at the estimates. Where
 /// separation leaves no finite estimate to test, the test is by likelihood ratio.
 pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report> {
-    model.require_errors()?;
+    model.require_standard_errors()?;
     if equations.is_empty() {
         return Err(error!("there is no hypothesis to test").hint("write one, as in x == 0"));
     }
@@ -139,7 +140,7 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     let contrasts = model.contrasts(weights.clone());
     let limits = (0..values.len()).map(|index| contrasts.limit(&[(index, 1.0)], scope.progress));
     let limits: Vec<Option<f64>> = limits.collect::<Result<_>>()?;
-    let images: Vec<Vec<f64>> = weights.iter().map(|weights| model.estimates.triangle.whiten(weights)).collect();
+    let images: Vec<Vec<f64>> = weights.iter().map(|weights| model.estimates.r_factor.whiten(weights)).collect();
     let by_likelihood = limits.iter().any(Option::is_some);
     let chi_square = if by_likelihood {
         let target = |(weights, value): (&Vec<f64>, &f64)| dot(weights, &model.estimates.solution) - value;
@@ -201,7 +202,7 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
     let (mut used, mut columns) = (Vec::new(), Vec::new());
     for name in gap.names() {
         match estimates.position(name) {
-            Ok(column) if estimates.image(column).is_none() && !is_separated(column) => {
+            Ok(column) if estimates.whitened_contrast(column).is_none() && !is_separated(column) => {
                 return Err(error!("{name} has no finite estimate to test").at(equation.span));
             }
             Ok(column) => (used.push(name), columns.push(column)).1,

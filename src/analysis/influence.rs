@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::overview::MOST_SHOWN;
 use crate::data::{Column, Dataset, Values};
 use crate::error::{Result, counted};
-use crate::model::{FULL_LEVERAGE, Model, Pulls};
+use crate::model::{CaseInfluence, FULL_LEVERAGE, Model};
 use crate::num::by_row;
 use crate::num::distributions::{Tails, fisher_quantile};
 use crate::num::summary::greatest;
@@ -23,21 +23,24 @@ pub struct Influence {
     pub cooks_d: Vec<f64>,
     /// The deviance residual over `1 - h` and over the scale estimated without the row.
     pull: Vec<f64>,
-    pulls: Option<Pulls>,
+    case_influence: Option<CaseInfluence>,
 }
 
 impl Influence {
     pub fn new(model: &Model, progress: &Progress) -> Result<Influence> {
-        let pulls = model.pulls(progress)?;
-        let leverage = pulls.as_ref().map_or_else(|| model.leverage(progress), |pulls| Ok(pulls.leverage.clone()))?;
-        let (pearson, deviance) = match pulls.as_ref().and_then(|pulls| pulls.residuals.as_ref()) {
-            Some(residuals) => (residuals.clone(), residuals.clone()),
-            None => (model.pearson_residuals(), model.deviance_residuals()),
-        };
+        let case_influence = model.case_influence(progress)?;
+        let leverage = case_influence
+            .as_ref()
+            .map_or_else(|| model.leverage(progress), |case_influence| Ok(case_influence.leverage.clone()))?;
+        let (pearson, deviance) =
+            match case_influence.as_ref().and_then(|case_influence| case_influence.residuals.as_ref()) {
+                Some(residuals) => (residuals.clone(), residuals.clone()),
+                None => (model.pearson_residuals(), model.deviance_residuals()),
+            };
         let (scale, rank, df) = (model.estimates.scale, model.effective_df(), model.effective_df_residual());
         // A mixed model's sum of squares includes that of its random effects.
-        let total = if pulls.is_some() && !model.is_generalized() {
-            model.estimates.triangle.rss
+        let total = if case_influence.is_some() && !model.is_generalized() {
+            model.estimates.r_factor.rss
         } else {
             dot(&deviance, &deviance)
         };
@@ -47,17 +50,19 @@ impl Influence {
             let (e, r) = (deviance[row], pearson[row]);
             let without = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
             let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { without };
-            let cooks_d = (r / rest).powi(2) * pulls.as_ref().map_or(h, |pulls| pulls.fixed[row]) / (scale * rank);
+            let cooks_d = (r / rest).powi(2)
+                * case_influence.as_ref().map_or(h, |case_influence| case_influence.fixed[row])
+                / (scale * rank);
             ((e / (scale * rest).sqrt(), student), (cooks_d, e / (rest * without)))
         };
         progress.check()?;
         let ((std_residual, student_residual), (cooks_d, pull)) = by_row(leverage.len(), figures);
-        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, pulls })
+        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, case_influence })
     }
 
     /// The leverage on the coefficients, without that on a random part.
     fn fixed_leverage(&self, row: usize) -> f64 {
-        self.pulls.as_ref().map_or(self.leverage[row], |pulls| pulls.fixed[row])
+        self.case_influence.as_ref().map_or(self.leverage[row], |case_influence| case_influence.fixed[row])
     }
 
     fn dffits(&self, row: usize) -> f64 {
@@ -77,19 +82,19 @@ impl Influence {
         progress: &Progress,
         measure: impl Fn(&mut dyn Iterator<Item = f64>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let triangle = &model.estimates.triangle;
-        let images = faer::Mat::from_fn(triangle.rank(), triangle.rank(), |i, j| {
-            triangle.whitener[(i, triangle.kept[j])] / triangle.variance(triangle.kept[j]).sqrt()
+        let r_factor = &model.estimates.r_factor;
+        let images = faer::Mat::from_fn(r_factor.rank(), r_factor.rank(), |i, j| {
+            r_factor.whitener[(i, r_factor.kept[j])] / r_factor.variance(r_factor.kept[j]).sqrt()
         });
-        if let Some(pulls) = &self.pulls {
-            let moves = &pulls.images * images;
+        if let Some(case_influence) = &self.case_influence {
+            let moves = &case_influence.images * images;
             return Ok(moves
                 .row_iter()
                 .zip(&self.pull)
                 .map(|(row, size)| measure(&mut row.iter().map(|entry| entry * size)))
                 .collect());
         }
-        let map = images.transpose() * &triangle.whitener;
+        let map = images.transpose() * &r_factor.whitener;
         model.fit.gradient().flat_map(progress, |block| {
             let images = block.mapped_by(&map);
             let of_row = |(index, row): (usize, usize)| {
@@ -165,7 +170,7 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
     let model = model.clone();
     let dfbetas = Table::new("dfbetas", []).excerpt_of(move |progress| {
         let (values, kept) =
-            (influence.dfbetas(&model, progress, |values| values.collect::<Vec<_>>())?, &model.estimates.triangle.kept);
+            (influence.dfbetas(&model, progress, |values| values.collect::<Vec<_>>())?, &model.estimates.r_factor.kept);
         let terms = kept.iter().flat_map(|&column| std::iter::repeat_n(column as u32, values.len()));
         Ok(vec![
             Field::counts("row", kept.iter().flat_map(|_| model.sample.row_numbers())),

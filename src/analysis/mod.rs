@@ -18,6 +18,7 @@ pub mod nested;
 pub mod overview;
 pub mod plots;
 pub mod predict;
+pub mod roc;
 pub mod selection;
 mod side_by_side;
 pub mod trial;

@@ -18,7 +18,7 @@ const NESTING_TOLERANCE: f64 = 1e-12;
 
 /// The test of one model against another.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct ModelTest {
     pub df: f64,
     pub change: f64,
     /// F, or chi-square where the scale is known.
@@ -26,13 +26,13 @@ pub struct Step {
     pub p_value: f64,
 }
 
-impl Step {
-    pub const NONE: Step = Step { df: f64::NAN, change: f64::NAN, statistic: f64::NAN, p_value: f64::NAN };
+impl ModelTest {
+    pub const NONE: ModelTest = ModelTest { df: f64::NAN, change: f64::NAN, statistic: f64::NAN, p_value: f64::NAN };
 
     /// `scale_df` is infinite for a known scale.
-    pub fn new(df: f64, change: f64, scale: f64, scale_df: f64) -> Step {
+    pub fn new(df: f64, change: f64, scale: f64, scale_df: f64) -> ModelTest {
         let f = if df == 0.0 || change / df < -1e-9 * scale { f64::NAN } else { (change / df / scale).abs() };
-        Step {
+        ModelTest {
             df,
             change,
             statistic: if scale_df.is_finite() { f } else { f * df.abs() },
@@ -87,17 +87,17 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let warnings =
         models.windows(2).map(|pair| not_nested(&pair[0], &pair[1], progress)).collect::<Result<Vec<_>>>()?;
     let is_robust = |model: &Model| model.spec.parts.has_robust_errors();
-    let test = |pair: &[Named]| -> Result<Step> {
+    let test = |pair: &[Named]| -> Result<ModelTest> {
         let (before, after) = (&pair[0].model, &pair[1].model);
         let larger = if after.rank() > before.rank() { after } else { before };
         Ok(match (before.fit.likelihood(), after.fit.likelihood()) {
             _ if is_robust(larger) && !is_correlated => wald(before, after, progress)?,
             (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => {
-                Step::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
+                ModelTest::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
             }
             _ => {
                 let scale_df = if by_likelihood { f64::INFINITY } else { largest.df_residual() as f64 };
-                Step::new(
+                ModelTest::new(
                     after.rank() as f64 - before.rank() as f64,
                     before.fit.deviance() - after.fit.deviance(),
                     largest.estimates.scale,
@@ -106,12 +106,12 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
             }
         })
     };
-    let mut steps = vec![Step::NONE];
+    let mut steps = vec![ModelTest::NONE];
     for (pair, warning) in models.windows(2).zip(&warnings) {
         let step = test(pair)?;
-        steps.push(if warning.is_some() { Step { statistic: f64::NAN, p_value: f64::NAN, ..step } } else { step });
+        steps.push(if warning.is_some() { ModelTest { statistic: f64::NAN, p_value: f64::NAN, ..step } } else { step });
     }
-    let column = |of: fn(&Step) -> f64| steps.iter().map(of);
+    let column = |of: fn(&ModelTest) -> f64| steps.iter().map(of);
     let is_rss = !by_likelihood && !largest.is_generalized();
     let change = Field::numbers("change", column(|step| step.change)).label(if is_rss { "sum sq" } else { "change" });
     let fields = [
@@ -138,20 +138,20 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
 }
 
 /// Wald's test that the larger fit needs nothing beyond the columns of the smaller, under its own covariance.
-fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<Step> {
+fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest> {
     let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
     let (df, change) = (after.rank() as f64 - before.rank() as f64, before.fit.deviance() - after.fit.deviance());
     if df == 0.0 || !small.sample.row_numbers().eq(large.sample.row_numbers()) {
-        return Ok(Step { df, change, ..Step::NONE });
+        return Ok(ModelTest { df, change, ..ModelTest::NONE });
     }
     // A value for each row, in the basis where the larger fit's columns are orthonormal.
     let project = |values: &[f64]| -> Result<Vec<f64>> {
         let products = large.fit.gradient().transposed_times(|row| large.sample.weight(row) * values[row], progress)?;
-        Ok(large.estimates.triangle.whiten(&products))
+        Ok(large.estimates.r_factor.whiten(&products))
     };
     let column = |index: usize| {
         let unit: Vec<f64> = (0..small.rank()).map(|other| f64::from(other == index)).collect();
-        project(&small.fit.gradient().times(&small.estimates.triangle.solve(&unit), progress)?)
+        project(&small.fit.gradient().times(&small.estimates.r_factor.solve(&unit), progress)?)
     };
     let shared: Vec<Vec<f64>> = (0..small.rank()).map(column).collect::<Result<_>>()?;
     let basis = Mat::from_fn(large.rank(), small.rank(), |i, j| shared[j][i]).qr().compute_Q();
@@ -159,7 +159,7 @@ fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<Step> {
     let gap = project(&large.fitted.iter().zip(small.fitted.iter()).map(|(a, b)| a - b).collect::<Vec<_>>())?;
     let values: Vec<f64> = beyond.iter().map(|direction| dot(direction, &gap)).collect();
     let statistic = large.estimates.wald(&beyond, &values) / df.abs();
-    Ok(Step { df, change, statistic, p_value: fisher(statistic, df.abs(), large.estimates.df).upper })
+    Ok(ModelTest { df, change, statistic, p_value: fisher(statistic, df.abs(), large.estimates.df).upper })
 }
 
 /// A warning if the smaller model cannot be written in the larger one's columns. Comparing terms would not do:
@@ -173,13 +173,13 @@ fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>>
         return Ok(None);
     }
     // One arbitrary combination of the smaller model's orthonormal columns stands for them all.
-    let mixture: Vec<f64> = (1..=inner.estimates.triangle.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
-    let probe = inner.fit.gradient().times(&inner.estimates.triangle.solve(&mixture), progress)?;
-    let triangle = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
+    let mixture: Vec<f64> = (1..=inner.estimates.r_factor.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
+    let probe = inner.fit.gradient().times(&inner.estimates.r_factor.solve(&mixture), progress)?;
+    let r_factor = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
     let message = format!("{} is not a special case of {}, so no test between them applies", small.name, large.name);
     let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));
     // Only under a symmetric link is the model of the other outcome the same model.
     let is_symmetric = !matches!(inner.link(), Link::Cloglog | Link::Log);
     let has_other_link = inner.link() != outer.link() || (!is_symmetric && have_opposite_events(inner, outer));
-    Ok((has_other_link || triangle.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
+    Ok((has_other_link || r_factor.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
 }

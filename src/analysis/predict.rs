@@ -112,7 +112,7 @@ fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<
     let numbers: Vec<_> = model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)).collect();
     if numbers.len() > 1 && model.fit.matrix().is_some() {
         let (whitener, new) =
-            (&model.estimates.triangle.whitener, model.fit.linearize(model, &model.scope(data, progress))?);
+            (&model.estimates.r_factor.whitener, model.fit.linearize(model, &model.scope(data, progress))?);
         let furthest = range(&model.fit.gradient().measure_rows(whitener, progress, |z| dot(z, z))?).1;
         outside = new.gradient.measure_rows(whitener, progress, |z| dot(z, z) > furthest * (1.0 + ROUNDING))?;
     }

@@ -6,7 +6,7 @@ use super::geostat::{map, tiles};
 use crate::data::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{Result, counted};
-use crate::geo::{Cells, Geometry, Pattern, Site, best_layout};
+use crate::geo::{Cells, CovarianceModel, Geometry, Site, best_layout};
 use crate::model::{Coordinates, FieldTrial, Model};
 use crate::num::distributions::critical_t;
 use crate::num::shape::Density;
@@ -97,8 +97,8 @@ pub fn trace(model: &Model) -> Result<Vec<Plot>> {
 }
 
 /// The ground of the next trial.
-pub struct Ground {
-    pub pattern: Pattern,
+pub struct FieldPlan {
+    pub pattern: CovarianceModel,
     /// Which of the pattern's coordinates runs from row to row.
     pub row_axis: usize,
     /// From row to row, and from column to column, in the units of the ranges. Those in kilometres have no default.
@@ -107,51 +107,52 @@ pub struct Ground {
     pub columns: usize,
 }
 
-impl Ground {
+impl FieldPlan {
     /// One plot, with east along its row.
-    pub fn new(mut pattern: Pattern) -> Ground {
+    pub fn new(mut pattern: CovarianceModel) -> FieldPlan {
         // A plan is flat, whatever its model was fitted on.
         let spacing = (pattern.vgm.geometry.take() != Some(Geometry::Earth)).then_some([1.0; 2]);
-        Ground { pattern, row_axis: 1, spacing, rows: 1, columns: 1 }
+        FieldPlan { pattern, row_axis: 1, spacing, rows: 1, columns: 1 }
     }
 
     /// Like that of a fit which has estimated a covariance over space.
-    pub fn of(model: &Model, progress: &Progress) -> Result<Option<Ground>> {
+    pub fn of(model: &Model, progress: &Progress) -> Result<Option<FieldPlan>> {
         let Some(coordinates) = model.spec.parts.coordinates() else { return Ok(None) };
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
         let steps = model.trial().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
         let (row_axis, unit_lengths) = (coordinates.row_axis(), coordinates.geometry.unit_lengths(&sites));
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
-        let ground = model.covariance_model().map(|pattern| Ground::new(Pattern { tilt: None, ..pattern }));
-        Ok(ground.map(|ground| Ground { row_axis, spacing: spacing.or(ground.spacing), ..ground }))
+        let site_plan =
+            model.covariance_model().map(|pattern| FieldPlan::new(CovarianceModel { tilt: None, ..pattern }));
+        Ok(site_plan.map(|site_plan| FieldPlan { row_axis, spacing: spacing.or(site_plan.spacing), ..site_plan }))
     }
 }
 
-pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
-    let (plots, count) = (ground.rows.saturating_mul(ground.columns), names.len());
+pub fn layout(site_plan: &FieldPlan, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
+    let (plots, count) = (site_plan.rows.saturating_mul(site_plan.columns), names.len());
     if plots > MOST_PLOTS {
         return Err(error!("a layout has at most {MOST_PLOTS} plots").hint("plan each field apart"));
     }
     if plots < count {
         return Err(error!("{} cannot hold {count} entries", counted(plots, "plot")).hint("add rows or columns"));
     }
-    let Some(spacing) = ground.spacing else {
+    let Some(spacing) = site_plan.spacing else {
         return Err(error!("the model's ranges are in km, so a layout needs the distance between plots")
             .hint("give spacing = in km: 0.005 for 5 m"));
     };
-    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / ground.columns, plot % ground.columns]).collect();
+    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / site_plan.columns, plot % site_plan.columns]).collect();
     let site =
-        |place: &[usize; 2]| [0, 1].map(|axis| (axis + ground.row_axis) % 2).map(|k| place[k] as f64 * spacing[k]);
+        |place: &[usize; 2]| [0, 1].map(|axis| (axis + site_plan.row_axis) % 2).map(|k| place[k] as f64 * spacing[k]);
     let found =
-        best_layout(ground.pattern.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
+        best_layout(site_plan.pattern.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
 
     let entries = names.to_factor().take(&found.entries.iter().copied().collect());
     let line = |k: usize| places.iter().map(move |place| place[k] + 1);
     let numbered = |name: &str, k: usize| Column::new(name, Values::numbers(line(k).map(|place| place as f64)));
     let entry = Column::new("entry", Values::Factor(entries));
     let label = |plot: usize| entry.values.text(plot).unwrap_or_default();
-    let grid = (0..ground.columns)
-        .map(|j| Field::texts((j + 1).to_string(), (0..ground.rows).map(|i| label(i * ground.columns + j))));
+    let grid = (0..site_plan.columns)
+        .map(|j| Field::texts((j + 1).to_string(), (0..site_plan.rows).map(|i| label(i * site_plan.columns + j))));
     let long =
         [Field::counts("row", line(0)), Field::counts("column", line(1)), Field::texts("entry", (0..plots).map(label))];
     let sites: Vec<Site> = places.iter().map(|place| [place[1] as f64 + 1.0, place[0] as f64 + 1.0]).collect();
@@ -162,10 +163,10 @@ pub fn layout(ground: &Ground, names: Values, seed: u64, progress: &Progress) ->
     let uneven = format!("the plots do not share evenly: the first {} entries have one more", plots % count);
     let gain = 100.0 * (1.0 - found.variance / found.variance_random);
     let report =
-        Report::new(format!("Layout of {count} entries on {} rows by {} columns", ground.rows, ground.columns))
+        Report::new(format!("Layout of {count} entries on {} rows by {} columns", site_plan.rows, site_plan.columns))
             .lead([format!("A difference between two entries has {gain:.0}% less variance than in a random layout.")])
             .table(Table::new("layout", long).hidden())
-            .table(Table::new("plan", std::iter::once(Field::counts("row", 1..=ground.rows)).chain(grid)))
+            .table(Table::new("plan", std::iter::once(Field::counts("row", 1..=site_plan.rows)).chain(grid)))
             .stats([
                 Stat::new("variance", "variance of a difference", found.variance),
                 Stat::new("variance_random", "at random", found.variance_random),

@@ -1,4 +1,4 @@
-//! How well a model predicts: cross-validation, and the ROC curve.
+//! Cross-validation: how well a model predicts rows that it was not fitted on.
 
 use rayon::prelude::*;
 
@@ -7,17 +7,29 @@ use crate::data::{Column, Labels, Rows};
 use crate::error::{Result, counted};
 use crate::lang::{Expr, Op};
 use crate::model::{FULL_LEVERAGE, Interval, Model, Spec, is_labels_in};
-use crate::num::summary::{assign_folds, mean, order, present};
+use crate::num::summary::{assign_folds, mean, present};
 use crate::progress::Progress;
-use crate::report::plot::{Mark, Plot, Role};
-use crate::report::{Field, Format, Note, Report, Stat, Table};
+use crate::report::{Format, Note, Report, Stat};
 use crate::{bail, error};
 
 /// Each fold is a fit.
 const MOST_FOLDS: usize = 5_000;
 
+/// The errors of predicting each row from the folds that it is not in.
+pub struct CrossValidation<'a> {
+    model: &'a Model,
+    folds: usize,
+    /// On the original scale of the response, for the rows that can be predicted.
+    errors: Vec<f64>,
+}
+
 /// With no `folds`, each row is left out in turn.
-pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: &Progress) -> Result<Report> {
+pub fn cross_validate<'a>(
+    model: &'a Model,
+    folds: Option<usize>,
+    seed: u64,
+    progress: &Progress,
+) -> Result<CrossValidation<'a>> {
     let (n, response) = (model.sample.len(), &model.sample.response);
     let folds = folds.unwrap_or(n).min(n);
     // A spline's knots, and anything else that is learned and changes the span of the columns, move with the rows.
@@ -36,31 +48,41 @@ pub fn cross_validate(model: &Model, folds: Option<usize>, seed: u64, progress: 
     } else {
         refitting(model, folds, seed, progress)?
     };
-    let ((name, observed), predictions) = (response.original(), response.back_transform(&predictions));
+    let predictions = response.back_transform(&predictions);
+    let observed = response.original().1;
     let errors = present(&observed.iter().zip(&predictions).map(|(y, fit)| y - fit).collect::<Vec<_>>());
     if errors.is_empty() {
         bail!("no row can be predicted from the others");
     }
-    let average = |f: fn(f64) -> f64| mean(&errors.iter().map(|&error| f(error)).collect::<Vec<_>>());
-    let message = format!(
-        "{} cannot be predicted from the others, as where a level occurs only there, and count in neither figure",
-        counted(n - errors.len(), "row")
-    );
-    Ok(Report::new(if folds == n {
-        "Leave-one-out cross-validation".into()
-    } else {
-        format!("Cross-validation in {folds} folds")
-    })
-    .lead([format!("Errors of prediction on the scale of {name}.")])
-    .lead(model.spec.search.as_ref().map(|_| "The search for the terms is repeated within each fold.".into()))
-    .lead(model.spec.parts.has_tuned_penalty().then(|| "λ is chosen again within each fold.".into()))
-    .stats([
-        Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),
-        Stat::new("mae", "MAE", average(f64::abs)),
-        Stat::count("n", "n", errors.len()),
-        Stat::unlabelled("folds", folds as f64).format(Format::Exact),
-    ])
-    .notes((errors.len() < n).then(|| Note::warning("not_predicted", message))))
+    Ok(CrossValidation { model, folds, errors })
+}
+
+impl CrossValidation<'_> {
+    pub fn report(self) -> Report {
+        let CrossValidation { model, folds, errors } = self;
+        let n = model.sample.len();
+        let name = model.sample.response.original().0;
+        let average = |f: fn(f64) -> f64| mean(&errors.iter().map(|&error| f(error)).collect::<Vec<_>>());
+        let message = format!(
+            "{} cannot be predicted from the others, as where a level occurs only there, and count in neither figure",
+            counted(n - errors.len(), "row")
+        );
+        Report::new(if folds == n {
+            "Leave-one-out cross-validation".into()
+        } else {
+            format!("Cross-validation in {folds} folds")
+        })
+        .lead([format!("Errors of prediction on the scale of {name}.")])
+        .lead(model.spec.search.as_ref().map(|_| "The search for the terms is repeated within each fold.".into()))
+        .lead(model.spec.parts.has_tuned_penalty().then(|| "λ is chosen again within each fold.".into()))
+        .stats([
+            Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),
+            Stat::new("mae", "MAE", average(f64::abs)),
+            Stat::count("n", "n", errors.len()),
+            Stat::unlabelled("folds", folds as f64).format(Format::Exact),
+        ])
+        .notes((errors.len() < n).then(|| Note::warning("not_predicted", message)))
+    }
 }
 
 fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Result<Vec<f64>> {
@@ -121,65 +143,4 @@ fn fixed_factors(model: &Model) -> Vec<(&str, Labels)> {
         (is_predictor && model.treats_as_factor(column)) || searched.iter().any(is_searched)
     };
     model.data().columns.iter().filter(is_factor).map(|column| (&*column.name, column.values.to_labels())).collect()
-}
-
-/// A row is called an event when its fitted probability is at least the threshold.
-pub struct Roc {
-    threshold: Vec<f64>,
-    sensitivity: Vec<f64>,
-    specificity: Vec<f64>,
-    auc: f64,
-}
-
-impl Roc {
-    pub fn new(model: &Model) -> Result<Roc> {
-        if !model.is_binomial() {
-            bail!("a ROC curve is for a binomial fit");
-        }
-        let (y, fitted) = (&model.sample.response.values, &model.fitted);
-        let outcomes = |rows: &[usize]| {
-            rows.iter().fold((0.0, 0.0), |(yes, no), &row| {
-                (yes + model.sample.weight(row) * y[row], no + model.sample.weight(row) * (1.0 - y[row]))
-            })
-        };
-        let ranked = order(fitted);
-        let ((events, others), mut below) = (outcomes(&ranked), (0.0, 0.0));
-        if events == 0.0 || others == 0.0 {
-            bail!("a ROC curve needs both outcomes");
-        }
-        let mut roc = Roc { threshold: Vec::new(), sensitivity: Vec::new(), specificity: Vec::new(), auc: 0.0 };
-        for tied in ranked.chunk_by(|&a, &b| fitted[b] - fitted[a] <= 1e-13 * fitted[b]) {
-            roc.threshold.push(fitted[tied[0]]);
-            roc.sensitivity.push(1.0 - below.0 / events);
-            roc.specificity.push(below.1 / others);
-            let (yes, no) = outcomes(tied);
-            roc.auc += yes / events * (below.1 + no / 2.0) / others;
-            below = (below.0 + yes, below.1 + no);
-        }
-        Ok(roc)
-    }
-
-    pub fn plot(&self) -> Plot {
-        let steps = (0..self.threshold.len()).step_by(self.threshold.len().div_ceil(1_000));
-        let (x, y) = steps.map(|i| (1.0 - self.specificity[i], self.sensitivity[i])).chain([(0.0, 0.0)]).unzip();
-        Plot::new(format!("ROC curve, AUC {:.3}", self.auc), "1 - specificity", "sensitivity")
-            .layer(Role::Guide, Mark::Line { x: vec![0.0, 1.0], y: vec![0.0, 1.0] })
-            .layer(Role::Fit, Mark::Line { x, y })
-    }
-
-    pub fn report(self) -> Report {
-        const SHOWN: usize = 10;
-        let (plot, count) = (self.plot(), self.threshold.len());
-        let fields =
-            [("threshold", self.threshold), ("sensitivity", self.sensitivity), ("specificity", self.specificity)];
-        let table =
-            Table::new("roc", fields.map(|(name, values)| Field::numbers(name, values).format(Format::Decimals(3))));
-        Report::new("Receiver operating characteristic")
-            .notes((count > SHOWN).then(|| {
-                Note::info("excerpt", format!("some of the {count} thresholds are shown; export() writes them all"))
-            }))
-            .table(table.showing(&(0..count).step_by(count.div_ceil(SHOWN)).collect::<Vec<_>>()))
-            .stats([Stat::new("auc", "AUC", self.auc).format(Format::Decimals(4))])
-            .figure(move |_| Ok(plot.clone().into()))
-    }
 }

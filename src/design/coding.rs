@@ -27,12 +27,12 @@ pub struct Design {
     /// Frozen.
     pub offsets: Vec<Expr>,
     /// For each term, its variables.
-    pub(super) parts: Vec<Vec<Part>>,
+    pub(super) parts: Vec<Vec<TermVariable>>,
 }
 
 /// A variable within a term. The term's columns are all products of its parts', the first part's changing fastest.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Part {
+pub(super) struct TermVariable {
     pub variable: usize,
     /// 1 for a factor that has no column for its reference level, else 0.
     pub skipped: usize,
@@ -70,8 +70,8 @@ impl Design {
 
     /// The same terms with a column for every level, the reference included. Its columns have no names.
     pub fn with_every_level(&self) -> Arc<Design> {
-        let whole = |part: &Part| Part { skipped: 0, width: part.width + part.skipped, ..*part };
-        let parts: Vec<Vec<Part>> = self.parts.iter().map(|parts| parts.iter().map(whole).collect()).collect();
+        let whole = |part: &TermVariable| TermVariable { skipped: 0, width: part.width + part.skipped, ..*part };
+        let parts: Vec<Vec<TermVariable>> = self.parts.iter().map(|parts| parts.iter().map(whole).collect()).collect();
         let mut width = usize::from(self.formula.intercept);
         let columns = parts.iter().map(|parts| {
             let first = width;
@@ -134,7 +134,7 @@ impl Design {
 
 /// The one place that picks contrasts. A factor loses its reference level where the rest of its term lies within an
 /// earlier term, which spans that column already (Chambers and Hastie 1992, Statistical Models in S, section 2.4.1).
-fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<Part>> {
+fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<TermVariable>> {
     let mut stands_in_for_intercept = !formula.intercept;
     let mut part = |index: usize, variable: usize| {
         let is_spanned = || {
@@ -143,14 +143,14 @@ fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<Part>> {
         };
         let is_factor = variables[variable].levels().is_some();
         let skipped = usize::from(is_factor && !std::mem::take(&mut stands_in_for_intercept) && is_spanned());
-        Part { variable, skipped, width: variables[variable].width() - skipped }
+        TermVariable { variable, skipped, width: variables[variable].width() - skipped }
     };
     let terms = formula.terms.iter().enumerate();
     terms.map(|(index, term)| term.0.iter().map(|&variable| part(index, variable)).collect()).collect()
 }
 
-fn column_components(parts: &[Part], variables: &[Variable], mut column: usize) -> Vec<Component> {
-    let component = |part: &Part| {
+fn column_components(parts: &[TermVariable], variables: &[Variable], mut column: usize) -> Vec<Component> {
+    let component = |part: &TermVariable| {
         let own = column % part.width;
         column /= part.width;
         variables[part.variable].component(own + part.skipped, part.skipped == 1)

@@ -10,7 +10,7 @@ use crate::analysis::{Named, basis};
 use crate::data::eval::{Call, Environment, Scope, match_arguments};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::progress::Progress;
 use crate::report::{Basis, Note};
@@ -41,7 +41,10 @@ impl<'a> Args<'a> {
         progress: &Progress,
     ) -> Result<Output> {
         let args = Args::new(verb, expr, default_data, workspace, progress)?;
-        let mut output = (verb.run)(&args)?;
+        let named = |error: Error| {
+            if error.kind == ErrorKind::Refused { error.within(verb.name).kind(ErrorKind::Failed) } else { error }
+        };
+        let mut output = (verb.run)(&args).map_err(named)?;
         let mut notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
         notes.retain(|note| output.item.report.notes.iter().all(|own| own.message != note.message));
         if !notes.is_empty() {

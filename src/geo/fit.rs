@@ -4,7 +4,7 @@ use faer::Mat;
 
 use super::{Bin, Observations, Shape, Structure, Vgm};
 use crate::error::Result;
-use crate::num::Triangle;
+use crate::num::RFactor;
 use crate::num::distributions::{logistic, logit};
 use crate::num::optimize::{minimum, nelder_mead};
 use crate::num::summary::{range, spaced};
@@ -45,7 +45,7 @@ fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
     let unit = |structure: &Structure| at_bins(&Vgm::new(0.0, vec![Structure { psill: 1.0, ..*structure }]), bins);
     let columns: Vec<Vec<f64>> = std::iter::once(vec![1.0; bins.len()]).chain(structures.iter().map(unit)).collect();
     let entry = |i: usize, j: usize| weight(&bins[i]).sqrt() * columns.get(j).map_or(bins[i].gamma, |column| column[i]);
-    let whole = Triangle::new(Mat::from_fn(bins.len(), columns.len() + 1, entry), vec![false; columns.len()]);
+    let whole = RFactor::new(Mat::from_fn(bins.len(), columns.len() + 1, entry), vec![false; columns.len()]);
     let mut best = (vec![0.0; columns.len()], f64::INFINITY);
     for choice in (1..1_usize << columns.len()).rev() {
         let chosen: Vec<usize> = (0..columns.len()).filter(|j| choice >> j & 1 == 1).collect();

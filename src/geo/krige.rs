@@ -4,11 +4,11 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::{Conditioning, Pattern, Site, Tree, Vgm};
+use super::{Conditioning, CovarianceModel, Site, Tree, Vgm};
 use crate::error::Result;
 use crate::num::dense::Cholesky;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Triangle, memory};
+use crate::num::{RFactor, memory};
 use crate::progress::Progress;
 
 /// Enough targets at a time for the triangular solve to run at full speed.
@@ -40,27 +40,28 @@ struct System<'a> {
     conditioning: Conditioning,
     /// The whitened trend, and then the whitened residuals from it.
     whitened: Mat<f64>,
-    triangle: Triangle,
+    r_factor: RFactor,
     coefficients: Vec<f64>,
 }
 
 impl<'a> System<'a> {
     fn new(all: &Observations, chosen: &[usize], model: &'a Vgm) -> Result<Self> {
         let (sites, terms): (Vec<Site>, _) = (chosen.iter().map(|&i| all.sites[i]).collect(), all.trend.nrows());
-        let factor = Cholesky::new(Pattern::from(model.clone()).matrix(&sites)).ok_or_else(Conditioning::singular)?;
+        let factor =
+            Cholesky::new(CovarianceModel::from(model.clone()).matrix(&sites)).ok_or_else(Conditioning::singular)?;
         let conditioning = Conditioning::new(model, &factor)?;
         let mut whitened = Mat::from_fn(chosen.len(), terms + 1, |i, j| {
             if j < terms { all.trend[(j, chosen[i])] } else { all.values[chosen[i]] }
         });
         factor.whiten(whitened.as_mut());
-        let triangle = Triangle::new(whitened.clone(), vec![true; terms]);
-        let (coefficients, mut residuals) = (triangle.solution(), whitened.col_as_slice(terms).to_vec());
+        let r_factor = RFactor::new(whitened.clone(), vec![true; terms]);
+        let (coefficients, mut residuals) = (r_factor.solution(), whitened.col_as_slice(terms).to_vec());
         coefficients
             .iter()
             .enumerate()
             .for_each(|(j, size)| add_scaled(&mut residuals, -size, whitened.col_as_slice(j)));
         whitened.col_as_slice_mut(terms).copy_from_slice(&residuals);
-        Ok(System { model, sites, factor, conditioning, whitened, triangle, coefficients })
+        Ok(System { model, sites, factor, conditioning, whitened, r_factor, coefficients })
     }
 
     /// `trend` gives the terms at each target. If `is_exact`, a site that was measured once is predicted by that
@@ -76,7 +77,7 @@ impl<'a> System<'a> {
             }
         }
         self.factor.whiten(covariances.as_mut());
-        let estimability = (self.triangle.rank() < terms).then(|| self.triangle.estimability());
+        let estimability = (self.r_factor.rank() < terms).then(|| self.r_factor.estimability());
         let krige = |j: usize| {
             let (weights, trend) = (covariances.col_as_slice(j), trend(j));
             if estimability
@@ -88,7 +89,7 @@ impl<'a> System<'a> {
             }
             let unmatched: Vec<f64> =
                 (0..terms).map(|k| trend[k] - dot(self.whitened.col_as_slice(k), weights)).collect();
-            let image = self.triangle.whiten(&unmatched);
+            let image = self.r_factor.whiten(&unmatched);
             let variance = self.model.sill() - dot(weights, weights) + dot(&image, &image);
             let fit = dot(trend, &self.coefficients) + dot(weights, self.whitened.col_as_slice(terms));
             let variance = if variance < 1e-12 * self.model.sill() { 0.0 } else { variance };
@@ -183,7 +184,7 @@ impl Observations {
         let system = self.global(model, 2.0, progress)?;
         let (mut inverse, terms) = (system.factor.inverse_factor(), system.coefficients.len());
         let sizes: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2()).collect();
-        let basis = system.whitened.subcols(0, terms) * system.triangle.whitener.transpose();
+        let basis = system.whitened.subcols(0, terms) * system.r_factor.whitener.transpose();
         let along = basis.transpose() * &inverse;
         faer::linalg::matmul::matmul(&mut inverse, faer::Accum::Add, &basis, &along, -1.0, faer::Par::Seq);
         progress.check()?;

@@ -21,7 +21,7 @@ const MOST_STARTS: usize = 16;
 /// A pass that gains less than this share ends the descent.
 const SETTLED: f64 = 2e-5;
 
-pub struct Layout {
+pub struct PlotAllocation {
     /// The entry in each plot.
     pub entries: Vec<usize>,
     /// The mean variance of a difference between two entries.
@@ -113,7 +113,7 @@ fn difference(out: &mut [f64], a: &[f64], b: &[f64]) {
 }
 
 /// `covariance` is the lower triangle of that of the plots. Where they cannot be shared evenly, the first entries get one more.
-pub fn best_layout(covariance: Mat<f64>, count: usize, seed: u64, progress: &Progress) -> Result<Layout> {
+pub fn best_layout(covariance: Mat<f64>, count: usize, seed: u64, progress: &Progress) -> Result<PlotAllocation> {
     let (plots, precision) = (covariance.nrows(), Cholesky::new(covariance).ok_or_else(singular)?.inverse());
     let (mut random, work) = (StdRng::seed_from_u64(seed), plots * plots * count);
     let shuffled = |_| {
@@ -135,7 +135,11 @@ pub fn best_layout(covariance: Mat<f64>, count: usize, seed: u64, progress: &Pro
             allocation.improve(progress)?;
             allocation = allocate(&allocation.entries)?; // Afresh, so that rounding does not build up.
             if allocation.variance().is_nan() || allocation.variance() >= (1.0 - SETTLED) * before {
-                return Ok(Layout { variance: allocation.variance(), entries: allocation.entries, variance_random });
+                return Ok(PlotAllocation {
+                    variance: allocation.variance(),
+                    entries: allocation.entries,
+                    variance_random,
+                });
             }
         }
     };

@@ -2,13 +2,13 @@
 
 mod conditioning;
 mod covariance;
+mod covariance_model;
 mod fit;
 mod geometry;
 mod grid;
 mod krige;
 mod layout;
 mod matern;
-mod pattern;
 mod tally;
 mod tree;
 mod variogram;
@@ -17,12 +17,12 @@ use rayon::slice::ParallelSliceMut;
 
 pub use conditioning::Conditioning;
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
+pub use covariance_model::CovarianceModel;
 pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, kappa_at_bound, lacks_sill, weighted_sse};
 pub use geometry::{Geometry, is_on_earth};
 pub use grid::{Cells, grid_spacing, is_lattice};
 pub use krige::{Kriged, Observations};
 pub use layout::best_layout;
-pub use pattern::Pattern;
 pub use tree::Tree;
 pub use variogram::{Bin, Binning, Direction, lag_map, sample_variogram};
 

@@ -33,7 +33,7 @@ pub struct Contrasts<'a> {
 impl Model {
     pub fn contrasts(&self, weights: Vec<Vec<f64>>) -> Contrasts<'_> {
         let estimates = &self.estimates;
-        let whitened: Vec<Vec<f64>> = weights.iter().map(|weights| estimates.triangle.whiten(weights)).collect();
+        let whitened: Vec<Vec<f64>> = weights.iter().map(|weights| estimates.r_factor.whiten(weights)).collect();
         let columns = Mat::from_fn(estimates.names.len(), weights.len(), |i, j| weights[j][i]);
         Contrasts {
             model: self,

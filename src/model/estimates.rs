@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::glm::Separation;
 use crate::error::{Error, Result, listing};
-use crate::num::Triangle;
+use crate::num::RFactor;
 use crate::num::dense::Cholesky;
 use crate::num::distributions::{critical_t, two_sided};
 use crate::num::vector::{add_scaled, dot};
@@ -21,7 +21,7 @@ pub struct Estimates {
     /// Finite throughout, and zero for an aliased column, which makes them usable in products.
     pub solution: Vec<f64>,
     /// The factor of the weighted model matrix.
-    pub triangle: Triangle,
+    pub r_factor: RFactor,
     /// The columns that are not aliased, in order.
     pub estimated: Vec<usize>,
     /// Columns that are reported at this value, with no standard error: at infinity, undetermined (NaN) or on a bound.
@@ -35,7 +35,7 @@ pub struct Estimates {
     pub is_exact: bool,
     pub separation: Option<Arc<Separation>>,
     /// The factor of all columns under the prior weights, where `triangle` has other weights or leaves columns out.
-    pub(super) base: Option<Triangle>,
+    pub(super) base: Option<RFactor>,
     pub(super) estimability: OnceLock<Mat<f64>>,
 }
 
@@ -50,12 +50,12 @@ pub enum Covariance {
 }
 
 impl Estimates {
-    pub fn new(names: Vec<String>, solution: Vec<f64>, triangle: Triangle, scale: f64, df: f64) -> Estimates {
-        let estimated = triangle.kept.clone();
+    pub fn new(names: Vec<String>, solution: Vec<f64>, r_factor: RFactor, scale: f64, df: f64) -> Estimates {
+        let estimated = r_factor.kept.clone();
         Estimates {
             names,
             solution,
-            triangle,
+            r_factor,
             estimated,
             limits: Vec::new(),
             scale,
@@ -69,7 +69,7 @@ impl Estimates {
     }
 
     /// For a fit that passed over the aliased columns of `base`, and over the rows that are separated.
-    pub fn within(self, base: Triangle, separation: Option<Separation>, progress: &Progress) -> Result<Estimates> {
+    pub fn within(self, base: RFactor, separation: Option<Separation>, progress: &Progress) -> Result<Estimates> {
         let limits =
             separation.as_ref().map_or(Ok(Vec::new()), |separation| separation.coefficient_limits(progress))?;
         Ok(Estimates {
@@ -82,11 +82,11 @@ impl Estimates {
     }
 
     /// The factor that tells which columns depend on which.
-    pub fn base(&self) -> &Triangle {
-        self.base.as_ref().unwrap_or(&self.triangle)
+    pub fn base(&self) -> &RFactor {
+        self.base.as_ref().unwrap_or(&self.r_factor)
     }
 
-    /// See [`Triangle::estimability`].
+    /// See [`RFactor::estimability`].
     pub fn estimability(&self) -> &Mat<f64> {
         self.estimability.get_or_init(|| self.base().estimability())
     }
@@ -113,46 +113,46 @@ impl Estimates {
     }
 
     /// The image of one coefficient, if it has a standard error.
-    pub fn image(&self, column: usize) -> Option<&[f64]> {
-        self.limit(column).is_none().then(|| self.triangle.whitener.col_as_slice(column))
+    pub fn whitened_contrast(&self, column: usize) -> Option<&[f64]> {
+        self.limit(column).is_none().then(|| self.r_factor.whitener.col_as_slice(column))
     }
 
     /// What an image is multiplied by to give its covariance with another.
-    pub fn spread(&self, image: &[f64]) -> Vec<f64> {
-        let mut spread = vec![0.0; image.len()];
+    pub fn covariance_times(&self, image: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; image.len()];
         match &self.covariance {
-            Covariance::Classical => add_scaled(&mut spread, self.scale, image),
+            Covariance::Classical => add_scaled(&mut product, self.scale, image),
             Covariance::General(form) => {
                 image
                     .iter()
                     .enumerate()
                     .filter(|(_, entry)| **entry != 0.0)
-                    .for_each(|(j, &entry)| add_scaled(&mut spread, entry, form.col_as_slice(j)));
+                    .for_each(|(j, &entry)| add_scaled(&mut product, entry, form.col_as_slice(j)));
             }
-            Covariance::None => spread.fill(f64::NAN),
+            Covariance::None => product.fill(f64::NAN),
         }
-        spread
+        product
     }
 
     pub fn variance(&self, image: &[f64]) -> f64 {
         match self.covariance {
             Covariance::Classical => self.scale * dot(image, image),
-            _ => dot(&self.spread(image), image),
+            _ => dot(&self.covariance_times(image), image),
         }
     }
 
     pub fn std_error(&self, column: usize) -> f64 {
-        self.image(column).map_or(f64::NAN, |image| self.variance(image).sqrt())
+        self.whitened_contrast(column).map_or(f64::NAN, |image| self.variance(image).sqrt())
     }
 
     fn columns(&self, images: &[Vec<f64>]) -> Mat<f64> {
-        Mat::from_fn(self.triangle.rank(), images.len(), |i, j| images[j][i])
+        Mat::from_fn(self.r_factor.rank(), images.len(), |i, j| images[j][i])
     }
 
     /// The covariance matrix of some combinations.
     pub fn covariance_of(&self, images: &[Vec<f64>]) -> Mat<f64> {
         self.columns(images).transpose()
-            * self.columns(&images.iter().map(|image| self.spread(image)).collect::<Vec<_>>())
+            * self.columns(&images.iter().map(|image| self.covariance_times(image)).collect::<Vec<_>>())
     }
 
     /// Wald's chi-square for combinations with these images and values. NaN if their covariance is singular.

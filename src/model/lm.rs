@@ -11,7 +11,7 @@ use crate::design::ModelMatrix;
 use crate::error::Result;
 use crate::num::distributions::fisher;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{RowBlocks, Triangle, least_squares};
+use crate::num::{RFactor, RowBlocks, least_squares};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
@@ -25,7 +25,7 @@ struct Lm {
 }
 
 /// The factor of the model matrix, with the response `y` less the offset.
-pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<Triangle> {
+pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<RFactor> {
     progress.stage("fitting", 2 * y.len());
     let solved = least_squares(&frame.matrix, progress, |block| {
         let rows = block.rows.clone();
@@ -41,21 +41,21 @@ pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<Tr
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let frame = Frame::new(spec, scope)?;
     let y = frame.numbers(scope)?;
-    let triangle = factor(&frame, &y, scope.progress)?;
+    let r_factor = factor(&frame, &y, scope.progress)?;
     let Frame { spec, selection, response, matrix, offset, .. } = frame;
     let sample = selection.sample(data, Response::new(&response.written, y, &selection.rows, scope)?);
-    let solution = triangle.solution();
+    let solution = r_factor.solution();
     let mut fitted = (&matrix as &dyn RowBlocks).times(&solution, scope.progress)?;
     if let Some(offset) = &offset {
         add_scaled(&mut fitted, 1.0, offset);
     }
 
-    let (rss, df) = (triangle.rss, (sample.len() - triangle.rank()) as f64);
-    let likelihood = Likelihood::normal(rss, triangle.rank(), &sample);
-    let is_exact = rss <= EXACT_FIT.powi(2) * dot(triangle.effects(), triangle.effects());
+    let (rss, df) = (r_factor.rss, (sample.len() - r_factor.rank()) as f64);
+    let likelihood = Likelihood::normal(rss, r_factor.rank(), &sample);
+    let is_exact = rss <= EXACT_FIT.powi(2) * dot(r_factor.effects(), r_factor.effects());
     let scale = if df > 0.0 { rss / df } else { f64::NAN };
     let estimates =
-        Estimates { is_exact, ..Estimates::new(matrix.design.names.clone(), solution, triangle, scale, df) };
+        Estimates { is_exact, ..Estimates::new(matrix.design.names.clone(), solution, r_factor, scale, df) };
     let exact = is_exact.then(|| match df {
         0.0 => {
             Note::warning("exact_fit", "there are as many coefficients as rows, so nothing is left to estimate errors")
@@ -85,7 +85,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 impl Fit for Lm {
     fn stats(&self, model: &Model) -> Vec<Stat> {
         let (baseline, df) = (usize::from(self.matrix.design.formula.intercept), model.df_residual() as f64);
-        let effects = &model.estimates.triangle.effects()[baseline..];
+        let effects = &model.estimates.r_factor.effects()[baseline..];
         let (explained, df1) = (dot(effects, effects), effects.len() as f64);
         let r_squared = explained / (explained + self.rss);
         let (estimates, df2) = (&model.estimates, model.estimates.df);

@@ -1,5 +1,6 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
+mod candidates;
 mod contrast;
 mod coordinates;
 mod correlated;
@@ -13,7 +14,6 @@ mod lm;
 pub mod nls;
 pub mod numeric_codes;
 mod parts;
-mod pool;
 mod predict;
 mod residuals;
 mod ridge;
@@ -28,15 +28,15 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+pub use candidates::{CandidateFit, CandidateSet};
 pub use contrast::{Contrasts, Sum};
 pub use coordinates::{Coordinates, repeated_sites};
-pub use correlated::{Adjustment, FieldTrial, Iteration, Pulls, RandomPart, SpatialOptions, TrialOptions};
+pub use correlated::{Adjustment, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions};
 pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
 pub use family::{Exponential, Family, Link, Support};
 pub use glm::Generalized;
 pub use likelihood::Likelihood;
 pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
-pub use pool::{Pool, Trial};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
 pub use robust::HC_TYPES;
@@ -50,7 +50,6 @@ use correlated::Satterthwaite;
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::design::{Design, ModelMatrix};
-use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::num::RowBlocks;
@@ -153,7 +152,7 @@ impl Model {
     }
 
     pub fn design(&self) -> Result<&Arc<Design>> {
-        let no_terms = || error!("a fit by {} has parameters, not terms", self.spec.parts.verb());
+        let no_terms = || self.spec.parts.refusal("has parameters, not terms", "test() and anova(a, b) test them");
         self.fit.matrix().map(|matrix| &matrix.design).ok_or_else(no_terms)
     }
 
@@ -234,24 +233,21 @@ impl Model {
     }
 
     /// Fails for estimates that have no standard errors.
-    pub fn require_errors(&self) -> Result<()> {
+    pub fn require_standard_errors(&self) -> Result<()> {
         match self.estimates.covariance {
-            Covariance::None => {
-                Err(error!("a fit by {} has no standard errors or tests", self.spec.parts.verb())
-                    .hint("cv() judges it"))
-            }
+            Covariance::None => Err(self.spec.parts.refusal("has no standard errors or tests", "cv() judges it")),
             _ => Ok(()),
         }
     }
 
     /// The coefficients in the coordinates of images: a combination's value is their product with its image.
-    pub fn rotated(&self) -> Vec<f64> {
-        let Estimates { triangle, solution, .. } = &self.estimates;
-        if self.spec.parts.is_least_squares() { triangle.effects().to_vec() } else { triangle.rotate(solution) }
+    pub fn effects(&self) -> Vec<f64> {
+        let Estimates { r_factor, solution, .. } = &self.estimates;
+        if self.spec.parts.is_least_squares() { r_factor.effects().to_vec() } else { r_factor.rotate(solution) }
     }
 
     fn satterthwaite(&self) -> Option<&Satterthwaite> {
-        self.fit.random_part()?.freedom.as_ref()
+        self.fit.random_part()?.satterthwaite.as_ref()
     }
 
     /// The denominator degrees of freedom of a test of these combinations.
@@ -293,7 +289,7 @@ impl Model {
     pub fn coefficients(&self) -> Vec<Estimate> {
         let estimates = &self.estimates;
         (0..estimates.names.len())
-            .map(|column| self.estimate(estimates.coefficient(column), estimates.image(column)))
+            .map(|column| self.estimate(estimates.coefficient(column), estimates.whitened_contrast(column)))
             .collect()
     }
 }

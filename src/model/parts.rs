@@ -9,7 +9,7 @@ use super::{
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::lang::Expr;
 
 /// `lm`, `glm`, `lmer` and the other kinds are presets of this record.
@@ -123,6 +123,12 @@ impl Parts {
 
     pub fn verb(&self) -> &'static str {
         self.kind.verb
+    }
+
+    /// The error for a question that this model cannot answer: `why` completes "a fit by lm".
+    pub fn refusal(&self, why: &str, instead: &str) -> Error {
+        let family = self.named_family().map(|family| format!(" with the {} family", family.name()));
+        error!("a fit by {}{} {why}", self.verb(), family.unwrap_or_default()).hint(instead).kind(ErrorKind::Refused)
     }
 
     /// In a word or two.

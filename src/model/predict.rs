@@ -6,7 +6,6 @@ use super::{Link, Model};
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::Design;
-use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
 use crate::num::RowBlocks;
@@ -94,8 +93,7 @@ impl Model {
         progress: &Progress,
     ) -> Result<Prediction> {
         if interval == Interval::Prediction && !self.has_prediction_limits() {
-            return Err(error!("a {} fit has limits only for the mean", self.family().to_expr())
-                .hint("use interval = \"confidence\""));
+            return Err(self.spec.parts.refusal("has an interval only for the mean", "use interval = \"confidence\""));
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
         let (estimates, mut notes) = (&self.estimates, Vec::new());
@@ -111,7 +109,7 @@ impl Model {
             notes.extend(self.take_limits(&mut fit, gradient, progress)?);
         }
         let mut se_fit =
-            gradient.measure_rows(&estimates.triangle.whitener, progress, |z| estimates.variance(z).sqrt())?;
+            gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| estimates.variance(z).sqrt())?;
         let (mut noise, mut unseen, mut dfs) = (estimates.scale, None, None);
         if let Some(correlated) = self.fit.random_part() {
             let own = data.is_none().then(|| self.data().take(&self.sample.rows));
@@ -124,7 +122,7 @@ impl Model {
             match random.variances {
                 Some(variances) => se_fit = variances.iter().map(|variance| variance.sqrt()).collect(),
                 None if interval == Interval::Confidence => {
-                    dfs = Some(gradient.measure_rows(&estimates.triangle.whitener, progress, |z| self.df_of(z))?)
+                    dfs = Some(gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| self.df_of(z))?)
                 }
                 None => {}
             }

@@ -64,6 +64,12 @@ impl Model {
         if self.has_deviance_residuals() { self.deviance_residuals() } else { self.residuals() }
     }
 
+    /// The residuals to test for normality: Pearson's, or quantile residuals outside the exponential families.
+    pub fn normal_residuals(&self) -> Vec<f64> {
+        let quantile = (!self.has_deviance_residuals()).then(|| self.quantile_residuals()).flatten();
+        quantile.unwrap_or_else(|| self.pearson_residuals())
+    }
+
     /// Residuals on the scale of the link.
     pub fn working_residuals(&self) -> Vec<f64> {
         let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
@@ -103,12 +109,12 @@ impl Model {
 
     /// The weighted residuals of other values, one for each row of the sample, on the model's columns.
     pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
-        let (gradient, triangle) = (self.fit.gradient(), &self.estimates.triangle);
+        let (gradient, r_factor) = (self.fit.gradient(), &self.estimates.r_factor);
         let mut residuals = values.to_vec();
         // Solving through R'R squares the condition number; a second round wins the digits back.
-        for _ in 0..if triangle.is_well_conditioned() { 1 } else { 2 } {
+        for _ in 0..if r_factor.is_well_conditioned() { 1 } else { 2 } {
             let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
-            add_scaled(&mut residuals, -1.0, &gradient.times(&triangle.solve_normal(&products), progress)?);
+            add_scaled(&mut residuals, -1.0, &gradient.times(&r_factor.solve_normal(&products), progress)?);
         }
         residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual *= self.sample.weight(row).sqrt());
         Ok(residuals)
@@ -116,7 +122,7 @@ impl Model {
 
     /// Rows like the model's own in the basis where its own are orthonormal, each as a column.
     pub fn orthonormal_rows(&self, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
-        let whitener = &self.estimates.triangle.whitener;
+        let whitener = &self.estimates.r_factor.whitener;
         let entries = rows.flat_map(progress, |block| {
             let images = block.mapped_by(whitener);
             (0..images.ncols()).flat_map(|row| images.col_as_slice(row)).copied().collect()
@@ -127,11 +133,11 @@ impl Model {
     /// The diagonal of the hat matrix.
     pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
         progress.stage("leverage", self.sample.len());
-        if let Some(influence) = self.pulls(progress)? {
+        if let Some(influence) = self.case_influence(progress)? {
             return Ok(influence.leverage);
         }
         let mut leverage =
-            self.fit.gradient().measure_rows(&self.estimates.triangle.whitener, progress, |z| dot(z, z))?;
+            self.fit.gradient().measure_rows(&self.estimates.r_factor.whitener, progress, |z| dot(z, z))?;
         if let Some(weights) = self.working_weights() {
             leverage.iter_mut().zip(weights.iter()).for_each(|(leverage, weight)| *leverage *= weight);
         }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::num::optimize::minimum;
 use crate::num::summary::{greatest, spaced};
 use crate::num::vector::{add_scaled, dot, norm};
-use crate::num::{RowBlocks, Triangle};
+use crate::num::{RFactor, RowBlocks};
 use crate::report::plot::{Mark, Plot, Role};
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
@@ -43,16 +43,16 @@ struct Path {
 }
 
 impl Path {
-    fn new(triangle: &Triangle, first: usize, n: f64) -> Result<Path> {
-        let column = |j: usize| &triangle.column(first + j)[first..];
-        let scales: Vec<f64> = (0..triangle.width() - first).map(|j| norm(column(j)) / n.sqrt()).collect();
-        let scaled = Mat::from_fn(triangle.rank() - first, scales.len(), |i, j| {
+    fn new(r_factor: &RFactor, first: usize, n: f64) -> Result<Path> {
+        let column = |j: usize| &r_factor.column(first + j)[first..];
+        let scales: Vec<f64> = (0..r_factor.width() - first).map(|j| norm(column(j)) / n.sqrt()).collect();
+        let scaled = Mat::from_fn(r_factor.rank() - first, scales.len(), |i, j| {
             if scales[j] > 0.0 { column(j)[i] / scales[j] } else { 0.0 }
         });
         let svd = scaled.thin_svd().map_err(|_| error!("the singular values did not converge"))?;
         let (left, singular) = (svd.U().to_owned(), svd.S().column_vector().iter().copied().collect());
-        let along = (0..left.ncols()).map(|k| dot(left.col_as_slice(k), &triangle.effects()[first..])).collect();
-        Ok(Path { n, first, scales, singular, right: svd.V().to_owned(), along, outside: triangle.rss })
+        let along = (0..left.ncols()).map(|k| dot(left.col_as_slice(k), &r_factor.effects()[first..])).collect();
+        Ok(Path { n, first, scales, singular, right: svd.V().to_owned(), along, outside: r_factor.rss })
     }
 
     fn shrinkage(&self, lambda: f64) -> impl Iterator<Item = f64> {
@@ -94,18 +94,18 @@ impl Path {
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let plain = lm::fit(&Spec { parts: Parts::linear(), ..spec.clone() }, data, scope)?;
-    let (Some(matrix), triangle) = (plain.fit.matrix().cloned(), &plain.estimates.triangle) else {
+    let (Some(matrix), r_factor) = (plain.fit.matrix().cloned(), &plain.estimates.r_factor) else {
         bail!("there is no model matrix")
     };
-    let (first, rank, width) = (usize::from(matrix.design.formula.intercept), triangle.rank(), triangle.width());
+    let (first, rank, width) = (usize::from(matrix.design.formula.intercept), r_factor.rank(), r_factor.width());
     if rank == first {
         bail!("ridge regression needs a predictor that varies");
     }
-    let path = Path::new(triangle, first, plain.sample.len() as f64)?;
+    let path = Path::new(r_factor, first, plain.sample.len() as f64)?;
     let lambda = spec.parts.penalty.and_then(Penalty::lambda).unwrap_or_else(|| path.best_lambda());
     // The penalty is a further row for each shrunk column.
     let entry = |i: usize, j: usize| match i.checked_sub(rank) {
-        None => triangle.column(j)[i],
+        None => r_factor.column(j)[i],
         Some(penalized) => {
             if j == first + penalized {
                 lambda.sqrt() * path.scales[penalized]
@@ -114,7 +114,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             }
         }
     };
-    let shrunk = Triangle::new(Mat::from_fn(rank + width - first, width + 1, entry), vec![false; width]);
+    let shrunk = RFactor::new(Mat::from_fn(rank + width - first, width + 1, entry), vec![false; width]);
     let (solution, mut change) = (shrunk.solution(), shrunk.solution());
     add_scaled(&mut change, -1.0, &plain.estimates.solution);
     let mut fitted = (&matrix as &dyn RowBlocks).times(&change, scope.progress)?;

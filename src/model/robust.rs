@@ -56,6 +56,6 @@ pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Resul
 }
 
 fn sandwich(model: &Model, scores: Mat<f64>, factor: f64) -> Covariance {
-    let images = &model.estimates.triangle.whitener * scores;
+    let images = &model.estimates.r_factor.whitener * scores;
     Covariance::General(&images * images.transpose() * factor)
 }

@@ -101,7 +101,7 @@ impl Model {
             Link::InverseSquare => format!("1/{mean}^2 ="),
             link => format!("{}({mean}) =", link.name()),
         };
-        for (index, &column) in self.estimates.triangle.kept.iter().enumerate() {
+        for (index, &column) in self.estimates.r_factor.kept.iter().enumerate() {
             let estimate = self.estimates.solution[column];
             let sign = [["", "-"], ["+ ", "- "]][index.min(1)][usize::from(estimate < 0.0)];
             let size = rounded_text(estimate.abs(), 4);

@@ -21,15 +21,15 @@ pub const CURVATURE_STEP: f64 = 2e-3;
 
 pub const UNBOUNDED: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 
-pub trait Surface {
+pub trait Objective {
     /// Infinite where the surface is undefined.
-    fn height(&mut self, point: &[f64]) -> Result<f64>;
+    fn value(&mut self, point: &[f64]) -> Result<f64>;
 
     /// At the point whose height was last asked for.
-    fn slope(&mut self, point: &[f64], height: f64) -> Result<Slope>;
+    fn gradient(&mut self, point: &[f64], value: f64) -> Result<Gradient>;
 }
 
-pub struct Slope {
+pub struct Gradient {
     pub gradient: Vec<f64>,
     /// A positive approximation to the second derivatives.
     pub curvature: Mat<f64>,
@@ -39,31 +39,31 @@ pub struct Slope {
 
 /// The point, and the height there. The descent ends when a step promises less than `tolerance`.
 pub fn descend(
-    surface: &mut impl Surface,
+    objective: &mut impl Objective,
     start: &[f64],
     bounds: &[(f64, f64)],
     tolerance: f64,
 ) -> Result<(Vec<f64>, f64)> {
     let mut point: Vec<f64> = start.iter().zip(bounds).map(|(x, (low, high))| x.clamp(*low, *high)).collect();
-    let (mut height, mut radius) = (surface.height(&point)?, FIRST_RADIUS);
-    let mut before: Option<(Vec<f64>, Slope)> = None;
-    for _ in 0..if height.is_finite() { MOST_ITERATIONS } else { 0 } {
-        let mut slope = surface.slope(&point, height)?;
+    let (mut value, mut radius) = (objective.value(&point)?, FIRST_RADIUS);
+    let mut before: Option<(Vec<f64>, Gradient)> = None;
+    for _ in 0..if value.is_finite() { MOST_ITERATIONS } else { 0 } {
+        let mut slope = objective.gradient(&point, value)?;
         if let Some((step, old)) = before.take() {
             if slope.is_rough {
                 slope.curvature = old.curvature;
             }
             let change: Vec<f64> = slope.gradient.iter().zip(old.gradient).map(|(new, old)| new - old).collect();
-            learn(&mut slope.curvature, &step, &change);
+            bfgs_update(&mut slope.curvature, &step, &change);
         }
         let plan = |radius: f64| {
             let room =
                 point.iter().zip(bounds).map(|(x, (low, high))| ((low - x).max(-radius), (high - x).min(radius)));
             best_step(&slope, &room.collect::<Vec<_>>())
         };
-        let (at_most, rounding) = (plan(FIRST_RADIUS).1, 1e-14 * height.abs());
+        let (at_most, rounding) = (plan(FIRST_RADIUS).1, 1e-14 * value.abs());
         if at_most < tolerance + rounding {
-            return Ok((point, height));
+            return Ok((point, value));
         }
         let step = loop {
             let (step, promise) = plan(radius);
@@ -71,11 +71,11 @@ pub fn descend(
                 break None;
             }
             let next: Vec<f64> = point.iter().zip(&step).map(|(x, step)| x + step).collect();
-            let (reached, length) = (surface.height(&next)?, step.iter().fold(0.0, |most, x| x.abs().max(most)));
-            let share = (height - reached) / promise;
+            let (reached, length) = (objective.value(&next)?, step.iter().fold(0.0, |most, x| x.abs().max(most)));
+            let share = (value - reached) / promise;
             if share > 1e-4 {
                 radius = if share < 0.1 { length / 2.0 } else { radius.max(2.0 * length).min(LARGEST_RADIUS) };
-                (point, height) = (next, reached);
+                (point, value) = (next, reached);
                 break Some(step);
             }
             radius = length / 4.0;
@@ -83,19 +83,19 @@ pub fn descend(
         match step {
             Some(step) => before = Some((step, slope)),
             // At a kink, or against the edge of where the surface is defined, no step helps whatever the slope says.
-            None if at_most < STALLED || radius < 1e-3 => return Ok((point, height)),
+            None if at_most < STALLED || radius < 1e-3 => return Ok((point, value)),
             None => break,
         }
     }
-    Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(height, 7)))
+    Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(value, 7)))
 }
 
 /// The best of several descents, or the first one's error if all failed. A later one must be clearly better to win.
-pub fn lowest<T>(descents: impl IntoIterator<Item = Result<T>>, height: impl Fn(&T) -> f64) -> Result<T> {
+pub fn lowest<T>(descents: impl IntoIterator<Item = Result<T>>, value: impl Fn(&T) -> f64) -> Result<T> {
     const CLEARLY: f64 = 1e-6;
-    let height = |descent: &Result<T>| descent.as_ref().map_or(f64::INFINITY, &height);
+    let value = |descent: &Result<T>| descent.as_ref().map_or(f64::INFINITY, &value);
     let best =
-        descents.into_iter().reduce(|best, next| if height(&next) < height(&best) - CLEARLY { next } else { best });
+        descents.into_iter().reduce(|best, next| if value(&next) < value(&best) - CLEARLY { next } else { best });
     best.unwrap_or_else(|| Err(error!("there is nowhere to start the search from")))
 }
 
@@ -104,7 +104,7 @@ fn times(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {
 }
 
 /// The BFGS update, which makes the curvature agree with how the gradient changed over a step.
-fn learn(curvature: &mut Mat<f64>, step: &[f64], change: &[f64]) {
+fn bfgs_update(curvature: &mut Mat<f64>, step: &[f64], change: &[f64]) {
     let expected = times(curvature, step);
     let (believed, found) = (dot(step, &expected), dot(step, change));
     if believed > 0.0 && found.is_finite() {
@@ -119,7 +119,7 @@ fn learn(curvature: &mut Mat<f64>, step: &[f64], change: &[f64]) {
 }
 
 /// Walks toward Newton's point, holding each coordinate that meets a wall. Gives the step and what it promises to gain.
-fn best_step(Slope { gradient, curvature, .. }: &Slope, room: &[(f64, f64)]) -> (Vec<f64>, f64) {
+fn best_step(Gradient { gradient, curvature, .. }: &Gradient, room: &[(f64, f64)]) -> (Vec<f64>, f64) {
     let wall = |i: usize, direction: f64| if direction < 0.0 { room[i].0 } else { room[i].1 };
     let mut free: Vec<usize> = (0..room.len()).filter(|&i| wall(i, -gradient[i]).abs() > 1e-12).collect();
     let mut step = vec![0.0; room.len()];
@@ -151,23 +151,23 @@ pub fn moved(point: &[f64], moves: &[(usize, f64)]) -> Vec<f64> {
     point
 }
 
-type Height<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
+type Function<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
 
 /// The heights a step ahead and a step back, along each set of axes.
-fn either_side(f: Height, point: &[f64], axes: &[Vec<usize>], step: f64) -> Result<Vec<f64>> {
-    let height = |index: usize| {
+fn either_side(f: Function, point: &[f64], axes: &[Vec<usize>], step: f64) -> Result<Vec<f64>> {
+    let value = |index: usize| {
         let by = if index.is_multiple_of(2) { step } else { -step };
         f(&moved(point, &axes[index / 2].iter().map(|&axis| (axis, by)).collect::<Vec<_>>()))
     };
-    (0..2 * axes.len()).into_par_iter().map(height).collect()
+    (0..2 * axes.len()).into_par_iter().map(value).collect()
 }
 
 /// Along the first `count` axes, by central differences, with a diagonal curvature.
-pub fn numeric_slope(f: Height, point: &[f64], height: f64, count: usize) -> Result<Slope> {
+pub fn numeric_gradient(f: Function, point: &[f64], value: f64, count: usize) -> Result<Gradient> {
     let sides = either_side(f, point, &(0..count).map(|axis| vec![axis]).collect::<Vec<_>>(), SLOPE_STEP)?;
     let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
-    let bend = |i: usize| finite((sides[2 * i] + sides[2 * i + 1] - 2.0 * height) / SLOPE_STEP.powi(2)).abs().max(0.1);
-    Ok(Slope {
+    let bend = |i: usize| finite((sides[2 * i] + sides[2 * i + 1] - 2.0 * value) / SLOPE_STEP.powi(2)).abs().max(0.1);
+    Ok(Gradient {
         gradient: sides.chunks(2).map(|side| finite((side[0] - side[1]) / (2.0 * SLOPE_STEP))).collect(),
         curvature: Mat::from_fn(count, count, |i, j| if i == j { bend(i) } else { 0.0 }),
         is_rough: true,
@@ -176,14 +176,14 @@ pub fn numeric_slope(f: Height, point: &[f64], height: f64, count: usize) -> Res
 
 /// Directions among the first `count` axes whose outer products sum to the inverse of the second derivatives. Flat
 /// directions, which the data do not determine, are left out.
-pub fn principal_steps(f: Height, point: &[f64], height: f64, count: usize) -> Result<Vec<Vec<f64>>> {
+pub fn principal_steps(f: Function, point: &[f64], value: f64, count: usize) -> Result<Vec<Vec<f64>>> {
     const FLAT: f64 = 1e-4;
     let axes = |i: usize, j: usize| if i == j { vec![i] } else { vec![i, j] };
     let pairs: Vec<Vec<usize>> = (0..count).flat_map(|i| (0..=i).map(move |j| axes(i, j))).collect();
     let sides = either_side(f, point, &pairs, CURVATURE_STEP)?;
     let bend = |i: usize, j: usize| {
         let place = i.max(j) * (i.max(j) + 1) + 2 * i.min(j);
-        (sides[place] + sides[place + 1] - 2.0 * height) / CURVATURE_STEP.powi(2)
+        (sides[place] + sides[place + 1] - 2.0 * value) / CURVATURE_STEP.powi(2)
     };
     let entry = |i: usize, j: usize| if i == j { bend(i, i) } else { (bend(i, j) - bend(i, i) - bend(j, j)) / 2.0 };
     let Ok(eigen) = Mat::from_fn(count, count, entry).self_adjoint_eigen(Side::Lower) else { return Ok(Vec::new()) };
@@ -192,14 +192,14 @@ pub fn principal_steps(f: Height, point: &[f64], height: f64, count: usize) -> R
 }
 
 /// A surface known only by its heights.
-pub struct Heights<'a>(pub Height<'a>);
+pub struct NumericObjective<'a>(pub Function<'a>);
 
-impl Surface for Heights<'_> {
-    fn height(&mut self, point: &[f64]) -> Result<f64> {
+impl Objective for NumericObjective<'_> {
+    fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.0(point)
     }
 
-    fn slope(&mut self, point: &[f64], height: f64) -> Result<Slope> {
-        numeric_slope(self.0, point, height, point.len())
+    fn gradient(&mut self, point: &[f64], value: f64) -> Result<Gradient> {
+        numeric_gradient(self.0, point, value, point.len())
     }
 }

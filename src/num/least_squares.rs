@@ -7,7 +7,7 @@ use faer::{Accum, Mat, Par};
 
 use super::dense::parallelism;
 use super::vector::{Reflection, add_scaled, vectorized};
-use super::{Block, Layout, RowBlocks, Triangle};
+use super::{Block, Layout, RFactor, RowBlocks};
 use crate::bail;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -25,7 +25,7 @@ pub fn least_squares(
     matrix: &dyn RowBlocks,
     progress: &Progress,
     prepare: impl Fn(&mut Block) -> (Option<Vec<f64>>, f64) + Sync,
-) -> Result<(Triangle, f64)> {
+) -> Result<(RFactor, f64)> {
     let problem = Problem::new(matrix, &prepare);
     if matrix.rows().saturating_mul((matrix.layout().width + 1).pow(2)) > SMALL_JOB
         && let Some(solved) = problem.by_cross_products(progress)?
@@ -41,7 +41,7 @@ pub fn regress(
     response: Option<&[f64]>,
     weights: Option<&[f64]>,
     progress: &Progress,
-) -> Result<Triangle> {
+) -> Result<RFactor> {
     let prepare = |block: &mut Block| {
         match response.map(|response| &response[block.rows.clone()]) {
             Some(own) => block.response_mut().copy_from_slice(own),
@@ -117,14 +117,14 @@ impl<'a> Problem<'a> {
         Ok((totals, sums.iter().sum()))
     }
 
-    fn finish(&self, mut root: Mat<f64>) -> Triangle {
+    fn finish(&self, mut root: Mat<f64>) -> RFactor {
         for (place, shift) in self.dense_places().into_iter().zip(&self.shifts) {
             root[(0, place)] += shift * root[(0, 0)];
         }
-        Triangle::new(root, self.layout.indicator.clone())
+        RFactor::new(root, self.layout.indicator.clone())
     }
 
-    fn by_reflections(&self, progress: &Progress) -> Result<(Triangle, f64)> {
+    fn by_reflections(&self, progress: &Progress) -> Result<(RFactor, f64)> {
         let size = self.layout.width + 1;
         let add = |root: &mut Mat<f64>, block: &mut Block| {
             let rows = block.rows.len();
@@ -149,7 +149,7 @@ impl<'a> Problem<'a> {
     }
 
     /// `None` if the columns are too nearly dependent for this way.
-    fn by_cross_products(&self, progress: &Progress) -> Result<Option<(Triangle, f64)>> {
+    fn by_cross_products(&self, progress: &Progress) -> Result<Option<(RFactor, f64)>> {
         let (size, places) = (self.layout.width + 1, self.dense_places());
         let start = || CrossProducts::new(self.layout);
         let (parts, sum) = self.fold(places.len() + 3 * self.layout.slots, progress, start, CrossProducts::add)?;
@@ -164,13 +164,13 @@ impl<'a> Problem<'a> {
             return Ok(None);
         }
         let entry = |i: usize, j: usize| if i <= j && !skipped[i] { lower[(j, i)] * norms[j] } else { 0.0 };
-        let triangle = self.finish(Mat::from_fn(size, size, entry));
+        let r_factor = self.finish(Mat::from_fn(size, size, entry));
         let inflations =
-            (usize::from(self.layout.intercept)..size - 1).map(|j| triangle.variance(j) * norms[j].powi(2));
+            (usize::from(self.layout.intercept)..size - 1).map(|j| r_factor.variance(j) * norms[j].powi(2));
         let sound = inflations
-            .chain([norms[size - 1].powi(2) / triangle.rss.max(f64::MIN_POSITIVE)])
+            .chain([norms[size - 1].powi(2) / r_factor.rss.max(f64::MIN_POSITIVE)])
             .all(|inflation| inflation < MOST_INFLATION);
-        Ok(sound.then_some((triangle, sum)))
+        Ok(sound.then_some((r_factor, sum)))
     }
 }
 

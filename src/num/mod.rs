@@ -11,16 +11,16 @@ pub mod memory;
 pub mod multiplicity;
 pub mod normality;
 pub mod optimize;
+mod r_factor;
 pub mod shape;
 pub mod smooth;
 pub mod sparse;
 pub mod summary;
-mod triangle;
 pub mod vector;
 mod views;
 
 pub use blocks::{Block, Layout, RowBlocks, by_row};
 pub use jet::Jet;
 pub use least_squares::{least_squares, regress};
-pub use triangle::Triangle;
+pub use r_factor::RFactor;
 pub use views::{Extended, Mapped, Masked, NoColumns};

@@ -41,9 +41,9 @@ pub fn minimum(f: impl FnMut(f64) -> f64, low: f64, high: f64) -> Option<f64> {
     search.run().ok()?.state().get_best_param().copied()
 }
 
-struct Surface<F>(RefCell<F>);
+struct CostFunctionOf<F>(RefCell<F>);
 
-impl<F: FnMut(&[f64]) -> f64> CostFunction for Surface<F> {
+impl<F: FnMut(&[f64]) -> f64> CostFunction for CostFunctionOf<F> {
     type Param = Vec<f64>;
     type Output = f64;
 
@@ -71,7 +71,7 @@ pub fn nelder_mead(mut f: impl FnMut(&[f64]) -> f64, start: &[f64], step: f64, t
         };
         let search =
             NelderMead::new((0..=start.len()).map(corner).collect()).with_sd_tolerance(tolerance).and_then(|solver| {
-                Executor::new(Surface(RefCell::new(&mut f)), solver)
+                Executor::new(CostFunctionOf(RefCell::new(&mut f)), solver)
                     .configure(|state| state.max_iters(MOST_ITERATIONS * start.len() as u64))
                     .run()
             });

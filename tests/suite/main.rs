@@ -4,6 +4,7 @@ mod browsing;
 mod command_line;
 mod comparison_pane;
 mod correlated;
+mod crossing;
 mod dataset_pane;
 mod drafts;
 mod examples;

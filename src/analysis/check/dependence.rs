@@ -49,21 +49,21 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
 fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, f64)> {
     const MOST_ENTRIES: usize = 1_000_000;
     let (model, n) = (subject.model, sequence.len());
-    let (triangle, size) = (&model.estimates.triangle, n as f64);
-    if n * triangle.rank() > MOST_ENTRIES || model.has_dependent_rows() {
+    let (r_factor, size) = (&model.estimates.r_factor, n as f64);
+    if n * r_factor.rank() > MOST_ENTRIES || model.has_dependent_rows() {
         return Ok((2.0, 4.0 / size));
     }
     let rows = model.orthonormal_rows(model.fit.gradient(), subject.progress)?;
     let entry = |place: usize, j: usize| {
         rows[(j, sequence[place])] * model.working_weights().map_or(1.0, |weights| weights[sequence[place]].sqrt())
     };
-    let steps = Mat::from_fn(n - 1, triangle.rank(), |i, j| entry(i + 1, j) - entry(i, j));
+    let steps = Mat::from_fn(n - 1, r_factor.rank(), |i, j| entry(i + 1, j) - entry(i, j));
     let step = |i: Option<usize>, j: usize| i.filter(|&i| i < n - 1).map_or(0.0, |i| steps[(i, j)]);
-    let turns = Mat::from_fn(n, triangle.rank(), |i, j| step(i.checked_sub(1), j) - step(Some(i), j));
+    let turns = Mat::from_fn(n, r_factor.rank(), |i, j| step(i.checked_sub(1), j) - step(Some(i), j));
     let first = 2.0 * (size - 1.0) - steps.squared_norm_l2();
     let second =
         2.0 * (3.0 * size - 4.0) - 2.0 * turns.squared_norm_l2() + (steps.transpose() * &steps).squared_norm_l2();
-    let df = size - triangle.rank() as f64;
+    let df = size - r_factor.rank() as f64;
     Ok((first / df, 2.0 * (second - first * first / df) / (df * (df + 2.0))))
 }
 

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::remedies::Remedy;
-use super::trials::{Trial, Trials};
+use super::trials::{RemedyTrial, Trials};
 use super::{Finding, Subject, Verdict};
 use crate::error::Result;
 
@@ -45,9 +45,9 @@ pub fn ranked(subject: &Subject) -> Result<Vec<Ranked>> {
     for (check, finding) in findings {
         let (remedy, trial) = trials.best(check, &finding)?.unzip();
         let is_mended = |&&(other, verdict): &&(&str, Verdict)| match &trial {
-            Some(Trial::Fitted(outcome)) => outcome.verdict(other) < verdict,
-            Some(Trial::Untried) => other == check,
-            Some(Trial::Failed) | None => false,
+            Some(RemedyTrial::Fitted(outcome)) => outcome.verdict(other) < verdict,
+            Some(RemedyTrial::Untried) => other == check,
+            Some(RemedyTrial::Failed) | None => false,
         };
         let mends = faults.iter().filter(is_mended).map(|fault| fault.0).collect();
         waiting.push(Ranked { check, finding, remedy, cause: None, mends });

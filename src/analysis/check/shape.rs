@@ -79,12 +79,12 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         None => model.working_residuals(),
     };
     let weights = model.working_weights().map(|weights| &weights[..]);
-    let triangle = regress(&extended, Some(&residuals), weights, subject.progress)?;
+    let r_factor = regress(&extended, Some(&residuals), weights, subject.progress)?;
 
     let width = model.estimates.names.len();
-    let [own, with_powers] = [width, width + 2].map(|edge| triangle.kept.partition_point(|&column| column < edge));
-    let (effects, df_residual) = (&triangle.effects()[own..], (model.sample.len() - own) as f64);
-    let total = triangle.rss + dot(effects, effects);
+    let [own, with_powers] = [width, width + 2].map(|edge| r_factor.kept.partition_point(|&column| column < edge));
+    let (effects, df_residual) = (&r_factor.effects()[own..], (model.sample.len() - own) as f64);
+    let total = r_factor.rss + dot(effects, effects);
     let explained = explained_squares(eta, weights);
     // The F test of a curve that takes `gain` from the residual sum of squares, as one of so many `candidates`.
     let test = |gain: f64, df: f64, candidates: usize| {
@@ -102,7 +102,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let powers = &effects[..with_powers - own];
     let reset = (!powers.is_empty()).then(|| test(dot(powers, powers), powers.len() as f64, 1));
     let of_square = |line: usize| {
-        let column = triangle.column(width + 2 + line);
+        let column = r_factor.column(width + 2 + line);
         let is_new = norm(&column[own..]) > 1e-7 * norm(column);
         let gain = if is_new { (dot(&column[own..], effects) / norm(&column[own..])).powi(2) } else { 0.0 };
         test(gain, 1.0, squares.len() + 1)

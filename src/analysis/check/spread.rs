@@ -57,12 +57,12 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
         Extended::new(model.fit.gradient(), usize::from(!model.fit.gradient().layout().intercept), |_, _, ones| {
             ones.fill(1.0)
         });
-    let triangle = regress(&regressors, Some(&squares), None, subject.progress)?;
-    let (n, df, total) = (squares.len() as f64, triangle.rank() as f64 - 1.0, sum_of_squares(&squares));
+    let r_factor = regress(&regressors, Some(&squares), None, subject.progress)?;
+    let (n, df, total) = (squares.len() as f64, r_factor.rank() as f64 - 1.0, sum_of_squares(&squares));
     if df < 1.0 {
         return Ok(None);
     }
-    let statistic = n * (1.0 - triangle.rss / total).max(0.0);
+    let statistic = n * (1.0 - r_factor.rss / total).max(0.0);
     let variation = ((statistic - df).max(0.0) * total).sqrt() / n / mean(&squares);
     let p_value = chi_square(statistic, df).upper;
     let test = Test { statistic, p_value, effect: variation, matters: variation >= LEAST_VARIATION };

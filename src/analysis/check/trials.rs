@@ -15,7 +15,7 @@ const SPATIAL_TRIAL_ROWS: usize = 400;
 const GROSS_ROUNDS: usize = 3;
 
 #[derive(Clone)]
-pub enum Trial {
+pub enum RemedyTrial {
     Fitted(Arc<Outcome>),
     Failed,
     /// The fit would keep the checks waiting.
@@ -54,7 +54,7 @@ pub struct Trials<'a> {
     /// Its verdicts on neighbouring rows, which a trial on every so many rows has parted.
     on_neighbours: Vec<(&'static str, Verdict)>,
     data: Option<Arc<Dataset>>,
-    tried: HashMap<String, Trial>,
+    tried: HashMap<String, RemedyTrial>,
 }
 
 impl<'a> Trials<'a> {
@@ -75,7 +75,7 @@ impl<'a> Trials<'a> {
             }
             excluded.append(&mut found);
             let remedy = self.subject.without(&excluded);
-            let Trial::Fitted(outcome) = self.run(&remedy)? else { break };
+            let RemedyTrial::Fitted(outcome) = self.run(&remedy)? else { break };
             if ["outliers", "normality", "overdispersion"].iter().all(|check| outcome.verdict(check) < Verdict::Problem)
             {
                 return Ok(Some(remedy));
@@ -87,17 +87,17 @@ impl<'a> Trials<'a> {
 
     /// Of the remedies that mend the finding, the one that leaves the fewest problems. If none mends it, the one that
     /// lessens the fault the most, and at least by half, so that following remedies comes to an end.
-    pub fn best(&mut self, check: &str, finding: &Finding) -> Result<Option<(Remedy, Trial)>> {
+    pub fn best(&mut self, check: &str, finding: &Finding) -> Result<Option<(Remedy, RemedyTrial)>> {
         let mut mending = Vec::new();
         let mut lessening = Vec::new();
         for remedy in &finding.remedies {
             let outcome = match self.run(remedy)? {
-                Trial::Fitted(outcome) => outcome,
-                Trial::Untried if finding.verdict == Verdict::Problem => {
+                RemedyTrial::Fitted(outcome) => outcome,
+                RemedyTrial::Untried if finding.verdict == Verdict::Problem => {
                     let general = finding.remedies.iter().find(|remedy| remedy.is_general);
-                    return Ok(Some((general.unwrap_or(remedy).clone(), Trial::Untried)));
+                    return Ok(Some((general.unwrap_or(remedy).clone(), RemedyTrial::Untried)));
                 }
-                Trial::Untried | Trial::Failed => continue,
+                RemedyTrial::Untried | RemedyTrial::Failed => continue,
             };
             let verdict = outcome.verdict(check);
             let left = problems(&outcome.findings);
@@ -118,22 +118,25 @@ impl<'a> Trials<'a> {
         let mending = mending.into_iter().min_by_key(|tried| tried.0).map(|(_, remedy, outcome)| (remedy, outcome));
         let lessening = lessening.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
         let best = mending.or(lessening.map(|(_, remedy, outcome)| (remedy, outcome)));
-        Ok(best.map(|(remedy, outcome)| (remedy.clone(), Trial::Fitted(outcome))))
+        Ok(best.map(|(remedy, outcome)| (remedy.clone(), RemedyTrial::Fitted(outcome))))
     }
 
-    fn run(&mut self, remedy: &Remedy) -> Result<Trial> {
+    fn run(&mut self, remedy: &Remedy) -> Result<RemedyTrial> {
         let Subject { model, progress, .. } = self.subject;
         let is_spatial = remedy.spec.parts.coordinates().is_some();
         let most = if is_spatial { SPATIAL_TRIAL_ROWS } else { TRIAL_ROWS };
         // Taking every so many rows would break up the groups and neighbourhoods of these fits.
         if (is_spatial || model.has_dependent_rows()) && model.sample.len() > most {
-            return Ok(Trial::Untried);
+            return Ok(RemedyTrial::Untried);
         }
         let key = remedy.spec.call().to_string();
         if !self.tried.contains_key(&key) {
             let outcome = self.outcome(remedy).ok().flatten();
             progress.check()?;
-            self.tried.insert(key.clone(), outcome.map_or(Trial::Failed, |outcome| Trial::Fitted(outcome.into())));
+            self.tried.insert(
+                key.clone(),
+                outcome.map_or(RemedyTrial::Failed, |outcome| RemedyTrial::Fitted(outcome.into())),
+            );
         }
         Ok(self.tried[&key].clone())
     }

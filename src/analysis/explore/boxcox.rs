@@ -51,7 +51,10 @@ impl Profile<'_> {
 /// `groups` are of the rows of the model's data.
 pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Result<Report> {
     if !model.spec.parts.is_least_squares() {
-        bail!("Box-Cox is for a linear model, not a fit by {}", model.spec.parts.verb());
+        return Err(model
+            .spec
+            .parts
+            .refusal("has no Box-Cox profile, which is for a linear model", "give the formula itself"));
     }
     let (sample, response) = (&model.sample, &model.sample.response);
     if let Some((row, y)) = sample.row_numbers().zip(response.values.iter()).find(|(_, y)| **y <= 0.0) {

@@ -235,7 +235,7 @@ impl Curve {
         let estimates = &self.model.estimates;
         let tape = Tape::of_variables(expr, &estimates.names.iter().map(String::as_str).collect::<Vec<_>>())?;
         let (value, slopes) = tape.evaluate(&estimates.solution.chunks(1).collect::<Vec<_>>(), 0..1);
-        Some(self.model.estimate(value[0], Some(&estimates.triangle.whiten(&slopes))))
+        Some(self.model.estimate(value[0], Some(&estimates.r_factor.whiten(&slopes))))
     }
 
     /// NaN for a parameter that this curve does not have.

@@ -52,7 +52,7 @@ struct Means<'a> {
 }
 
 pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Report> {
-    model.require_errors()?;
+    model.require_standard_errors()?;
     let design = model.design()?;
     let (levels, by) = (Cells::new(design, &request.factors)?, Cells::new(design, &request.by)?);
     if levels.variables.iter().any(|variable| by.variables.contains(variable))

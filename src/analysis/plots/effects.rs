@@ -1,7 +1,7 @@
 //! Plots of what a model estimates: its coefficients, each term's effect, and its fit against the observations.
 
 use super::Subject;
-use crate::analysis::validation::Roc;
+use crate::analysis::roc::Roc;
 use crate::error::Result;
 use crate::model::wald_limits;
 use crate::num::smooth::smooth;

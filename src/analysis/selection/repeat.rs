@@ -82,7 +82,7 @@ fn search_again(path: &SearchPath, place: usize, data: &Arc<Dataset>, progress: 
         SearchMethod::Subsets { most_terms } => {
             let size = if is_chosen { most_terms } else { path.models[place].len() };
             let mut best = best_of_each_size(&space, size, progress)?;
-            let winner = if is_chosen { least_bic(&best, space.pool.n) } else { best.len().checked_sub(1) };
+            let winner = if is_chosen { least_bic(&best, space.set.n) } else { best.len().checked_sub(1) };
             winner.map(|winner| best.swap_remove(winner).terms)
         }
     };

@@ -24,7 +24,7 @@ struct Trace<'a> {
 impl Trace<'_> {
     /// A linear model's criterion lacks a constant that its report's AIC has.
     fn label(&self) -> String {
-        criterion_label(self.criterion) + if self.space.pool.is_linear() { "*" } else { "" }
+        criterion_label(self.criterion) + if self.space.set.is_linear() { "*" } else { "" }
     }
 
     fn footnote(&self) -> Option<Note> {
@@ -35,12 +35,12 @@ impl Trace<'_> {
         let by_ml =
             "the models are compared by maximum likelihood, since REML compares only fits of the same fixed effects";
         let refitted = self.space.is_restricted().then(|| Note::info("refitted_ml", by_ml));
-        self.space.pool.is_linear().then(|| Note::info("criterion", message)).or(refitted)
+        self.space.set.is_linear().then(|| Note::info("criterion", message)).or(refitted)
     }
 
     fn figures(&self, deviances: impl Iterator<Item = f64>, criteria: impl Iterator<Item = f64>) -> [Field; 2] {
         [
-            Field::numbers("deviance", deviances).label(if self.space.pool.is_linear() { "RSS" } else { "deviance" }),
+            Field::numbers("deviance", deviances).label(if self.space.set.is_linear() { "RSS" } else { "deviance" }),
             Field::numbers("aic", criteria).label(self.label()).format(Format::Decimals(2)),
         ]
     }
@@ -135,10 +135,10 @@ pub fn single_terms(
     let mut walk = Walk::new(&space, rule);
     walk.weigh(None, &walk.first_fit(progress)?, progress)?;
     let trace = Trace { space: &space, criterion: rule.criterion, rounds: &walk.rounds };
-    let lost = model.sample.len().saturating_sub(space.pool.n);
+    let lost = model.sample.len().saturating_sub(space.set.n);
     let message = format!(
         "every model here uses the {} rows that are complete for all the terms, {lost} fewer than the fit",
-        space.pool.n
+        space.set.n
     );
     Ok(Report::new(format!("{} one term of {}", if rule.adds { "Adding" } else { "Dropping" }, model.spec.formula))
         .table(Table::new("candidates", trace.candidates().split_off(1)))

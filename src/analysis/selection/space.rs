@@ -11,13 +11,13 @@ use crate::design::{Formula, Term, update_formula};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
-use crate::model::{Model, Pool, SearchPath, Spec, TermSearch, Trial};
-use crate::num::Triangle;
+use crate::model::{CandidateFit, CandidateSet, Model, SearchPath, Spec, TermSearch};
+use crate::num::RFactor;
 use crate::num::vector::dot;
 use crate::progress::Progress;
 
 pub struct Space {
-    pub pool: Pool,
+    pub set: CandidateSet,
     /// With the columns that every model in the space must have present.
     spec: Spec,
     data: Arc<Dataset>,
@@ -61,7 +61,7 @@ impl Move {
 /// to the next, where it needs little change.
 pub struct Arrangement {
     columns: Vec<usize>,
-    triangle: Triangle,
+    r_factor: RFactor,
 }
 
 impl Space {
@@ -93,9 +93,9 @@ impl Space {
             sides.into_iter().chain(offsets).reduce(|a, b| Expr::binary(Op::Add, a, b)).unwrap_or(Expr::number(1.0));
         let formula =
             Expr::binary(Op::Tilde, start.response.clone().ok_or_else(|| error!("the model has no response"))?, right);
-        let pool = Pool::new(&Spec { formula, ..spec.clone() }, data, progress)?;
+        let set = CandidateSet::new(&Spec { formula, ..spec.clone() }, data, progress)?;
 
-        let (design, all) = (pool.design(), &pool.design().formula);
+        let (design, all) = (set.design(), &set.design().formula);
         let place = |formula: &Formula, term: &Term| {
             let mut variables: Vec<usize> = term
                 .0
@@ -135,7 +135,7 @@ impl Space {
         let spans = (0..all.terms.len()).map(span).collect();
         let (lower, upper, spec) = (places(&lower), places(&upper), Spec { complete, ..spec.clone() });
         Ok(Space {
-            pool,
+            set,
             spec,
             data: data.clone(),
             intercept: start.intercept,
@@ -149,7 +149,7 @@ impl Space {
 
     /// Holds every term.
     pub fn formula(&self) -> &Formula {
-        &self.pool.design().formula
+        &self.set.design().formula
     }
 
     pub fn label(&self, term: usize) -> String {
@@ -172,7 +172,7 @@ impl Space {
 
     /// The fit with these terms, on the rows of the whole space.
     pub fn spec(&self, terms: &[usize]) -> Spec {
-        let all = &self.pool.design().formula;
+        let all = &self.set.design().formula;
         let mut terms: Vec<Term> = terms.iter().map(|&term| all.terms[term].clone()).collect();
         terms.sort_by_key(|term| term.0.len());
         let formula = Formula { terms, intercept: self.intercept, ..all.clone() }.to_expr().detached();
@@ -188,7 +188,7 @@ impl Space {
 
     /// In the order of the terms.
     pub fn columns(&self, terms: &[usize]) -> Vec<usize> {
-        let mut seen = vec![false; self.pool.base.width()];
+        let mut seen = vec![false; self.set.base.width()];
         let columns = self
             .intercept
             .then_some(0)
@@ -203,50 +203,54 @@ impl Space {
         terms.iter().for_each(|&term| is_in[term] = true);
         terms.iter().flat_map(|&term| &self.margins[term]).chain(&self.lower).for_each(|&term| is_held[term] = true);
         let mut out: Vec<usize> = terms.iter().copied().filter(|&term| drops && !is_held[term]).collect();
-        out.sort_by_key(|&term| self.pool.design().formula.terms[term].0.len());
+        out.sort_by_key(|&term| self.set.design().formula.terms[term].0.len());
         let comes = |&&term: &&usize| adds && !is_in[term] && self.margins[term].iter().all(|&margin| is_in[margin]);
         out.into_iter().map(Move::Drop).chain(self.upper.iter().filter(comes).map(|&term| Move::Add(term))).collect()
     }
 
     /// Whether its models are fitted by REML, which cannot compare them.
+    pub fn parts(&self) -> &crate::model::Parts {
+        &self.spec.parts
+    }
+
     pub fn is_restricted(&self) -> bool {
         self.spec.parts.is_restricted
     }
 
     /// The fit with these terms, started from a `near` one.
-    pub fn fit(&self, terms: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
-        match self.pool.fits_afresh() {
-            true => Trial::afresh(self.spec(terms), &self.data, progress),
-            false => self.pool.fit(&self.columns(terms), near, progress),
+    pub fn fit(&self, terms: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
+        match self.set.fits_afresh() {
+            true => CandidateFit::afresh(self.spec(terms), &self.data, progress),
+            false => self.set.fit(&self.columns(terms), near, progress),
         }
     }
 
     pub fn arrangement(&self) -> Arrangement {
-        Arrangement { columns: (0..self.pool.base.width()).collect(), triangle: self.pool.base.clone() }
+        Arrangement { columns: (0..self.set.base.width()).collect(), r_factor: self.set.base.clone() }
     }
 
     /// The fit after each move. For a linear model they all come from one factorization.
     pub fn neighbours(
         &self,
         terms: &[usize],
-        present: &Trial,
+        present: &CandidateFit,
         moves: &[Move],
         arrangement: &mut Arrangement,
         progress: &Progress,
-    ) -> Vec<Result<Trial>> {
+    ) -> Vec<Result<CandidateFit>> {
         let own = self.columns(terms);
-        if self.pool.is_linear() {
+        if self.set.is_linear() {
             *arrangement = arrangement.starting_with(&own, true);
         }
         let (arrangement, quiet) = (&*arrangement, progress.quiet());
         let fit = |change: &Move| {
             let terms = change.apply(terms);
-            let quick = self.pool.is_linear().then(|| arrangement.after(own.len(), &self.columns(&terms))).flatten();
+            let quick = self.set.is_linear().then(|| arrangement.after(own.len(), &self.columns(&terms))).flatten();
             progress.check()?;
-            quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.pool.linear(rank, rss)))
+            quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.set.linear(rank, rss)))
         };
         // A light fit is not worth a thread, and a correlated one has a use for them all.
-        if (self.pool.is_linear() && own.len() < 100) || self.pool.fits_afresh() {
+        if (self.set.is_linear() && own.len() < 100) || self.set.fits_afresh() {
             moves.iter().map(fit).collect()
         } else {
             moves.par_iter().map(fit).collect()
@@ -263,7 +267,7 @@ impl Arrangement {
         let others = self.columns.iter().filter(|&&column| keeps_others && !is_first[column]);
         let columns: Vec<usize> = first.iter().chain(others).copied().collect();
         Arrangement {
-            triangle: self.triangle.select(&columns.iter().map(|&column| place_of[column]).collect::<Vec<_>>()),
+            r_factor: self.r_factor.select(&columns.iter().map(|&column| place_of[column]).collect::<Vec<_>>()),
             columns,
         }
     }
@@ -276,28 +280,28 @@ impl Arrangement {
 
     /// The rank and the residual sum of squares of the first `count` columns.
     pub fn leading(&self, count: usize) -> (usize, f64) {
-        let rank = self.triangle.kept.partition_point(|&place| place < count);
-        let unexplained = &self.triangle.effects()[rank..];
-        (rank, self.triangle.rss + dot(unexplained, unexplained))
+        let rank = self.r_factor.kept.partition_point(|&place| place < count);
+        let unexplained = &self.r_factor.effects()[rank..];
+        (rank, self.r_factor.rss + dot(unexplained, unexplained))
     }
 
     /// The same for `columns`, which are the first `count` with some more or some fewer. `None` where aliasing needs
     /// a factorization of its own.
     pub fn after(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
-        let (triangle, place_of, (rank, rss)) = (&self.triangle, self.places(), self.leading(count));
+        let (r_factor, place_of, (rank, rss)) = (&self.r_factor, self.places(), self.leading(count));
         let mut stays = vec![false; self.columns.len()];
         columns.iter().for_each(|&column| stays[place_of[column]] = true);
         let (gone, come): (Vec<usize>, Vec<usize>) = (
             (0..count).filter(|&place| !stays[place]).collect(),
             (count..stays.len()).filter(|&place| stays[place]).collect(),
         );
-        if gone.is_empty() && come.iter().all(|place| triangle.kept.binary_search(place).is_ok()) {
-            let vectors: Vec<&[f64]> = come.iter().map(|&place| &triangle.column(place)[rank..]).collect();
-            Some((rank + come.len(), triangle.rss + projected(&vectors, &triangle.effects()[rank..]).rss))
+        if gone.is_empty() && come.iter().all(|place| r_factor.kept.binary_search(place).is_ok()) {
+            let vectors: Vec<&[f64]> = come.iter().map(|&place| &r_factor.column(place)[rank..]).collect();
+            Some((rank + come.len(), r_factor.rss + projected(&vectors, &r_factor.effects()[rank..]).rss))
         } else if come.is_empty() && rank == count {
             let vectors: Vec<&[f64]> =
-                gone.iter().map(|&place| &triangle.whitener.col_as_slice(place)[..rank]).collect();
-            let lost = projected(&vectors, &triangle.effects()[..rank]);
+                gone.iter().map(|&place| &r_factor.whitener.col_as_slice(place)[..rank]).collect();
+            let lost = projected(&vectors, &r_factor.effects()[..rank]);
             Some((rank - gone.len(), rss + dot(lost.effects(), lost.effects())))
         } else {
             None
@@ -305,8 +309,8 @@ impl Arrangement {
     }
 }
 
-fn projected(vectors: &[&[f64]], target: &[f64]) -> Triangle {
-    Triangle::new(
+fn projected(vectors: &[&[f64]], target: &[f64]) -> RFactor {
+    RFactor::new(
         Mat::from_fn(target.len(), vectors.len() + 1, |i, j| vectors.get(j).unwrap_or(&target)[i]),
         vec![false; vectors.len()],
     )

@@ -24,9 +24,8 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
     };
     let (spec, rows) = (&model.spec, &model.sample.rows);
     if model.has_dependent_rows() {
-        let error =
-            error!("the rows of a fit by {} are not independent, so they cannot be resampled", spec.parts.verb());
-        return Err(error.hint("the candidates of step() show how close each choice was"));
+        let instead = "the candidates of step() show how close each choice was";
+        return Err(spec.parts.refusal("has rows that are not independent, so they cannot be resampled", instead));
     }
     let whole = Space::new(search, model.data(), progress)?;
     let data = searched_data(model);

@@ -1,10 +1,10 @@
 //! The stepwise search, which takes the path that R's `step` takes.
 
 use super::space::{Arrangement, Move, Space};
-use crate::analysis::nested::Step;
+use crate::analysis::nested::ModelTest;
 use crate::error;
 use crate::error::Result;
-use crate::model::{Criterion, Family, Stepwise, Trial};
+use crate::model::{CandidateFit, Criterion, Family, Stepwise};
 use crate::progress::Progress;
 
 /// A gain smaller than this is rounding error.
@@ -42,25 +42,30 @@ impl<'a> Walk<'a> {
         Walk { space, rule, arrangement: space.arrangement(), rounds: Vec::new() }
     }
 
-    pub fn first_fit(&self, progress: &Progress) -> Result<Trial> {
+    pub fn first_fit(&self, progress: &Progress) -> Result<CandidateFit> {
         self.space.fit(&self.space.start, None, progress)
     }
 
     /// Adds the round at the model that `change` leads to, and gives the fit of each of its candidates.
-    pub fn weigh(&mut self, change: Option<Move>, present: &Trial, progress: &Progress) -> Result<Vec<Result<Trial>>> {
-        let (pool, criterion) = (&self.space.pool, self.rule.criterion);
+    pub fn weigh(
+        &mut self,
+        change: Option<Move>,
+        present: &CandidateFit,
+        progress: &Progress,
+    ) -> Result<Vec<Result<CandidateFit>>> {
+        let (set, criterion) = (&self.space.set, self.rule.criterion);
         let terms =
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
         let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);
         progress.stage(format!("step {}: weighing {} terms", self.rounds.len() + 1, moves.len()), 0);
         let trials = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
         progress.check()?;
-        let candidate = |(&change, trial): (&Move, &Result<Trial>)| match trial {
+        let candidate = |(&change, trial): (&Move, &Result<CandidateFit>)| match trial {
             Ok(trial) => Candidate {
                 change,
                 df: trial.rank.abs_diff(present.rank),
                 deviance: trial.deviance,
-                criterion: pool.criterion(trial, criterion),
+                criterion: set.criterion(trial, criterion),
                 p_value: if trial.rank > present.rank { self.test(present, trial) } else { self.test(trial, present) },
                 failure: None,
             },
@@ -78,20 +83,21 @@ impl<'a> Walk<'a> {
             change,
             terms,
             deviance: present.deviance,
-            criterion: pool.criterion(present, criterion),
+            criterion: set.criterion(present, criterion),
             candidates,
         });
         Ok(trials)
     }
 
-    fn test(&self, small: &Trial, large: &Trial) -> f64 {
-        let (pool, df) = (&self.space.pool, (large.rank - small.rank) as f64);
-        let step = if pool.fits_afresh() || pool.family().is_some_and(Family::has_known_scale) {
+    fn test(&self, small: &CandidateFit, large: &CandidateFit) -> f64 {
+        let (set, df) = (&self.space.set, (large.rank - small.rank) as f64);
+        let step = if set.fits_afresh() || set.family().is_some_and(Family::has_known_scale) {
             // Fractional counts have a deviance but no likelihood.
-            let change = Some(small.misfit - large.misfit).filter(|change| !change.is_nan());
-            Step::new(df, change.unwrap_or(small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY)
+            let change =
+                Some(small.minus_two_log_likelihood - large.minus_two_log_likelihood).filter(|change| !change.is_nan());
+            ModelTest::new(df, change.unwrap_or(small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY)
         } else {
-            Step::new(df, small.deviance - large.deviance, large.scale, (pool.n - large.rank) as f64)
+            ModelTest::new(df, small.deviance - large.deviance, large.scale, (set.n - large.rank) as f64)
         };
         step.p_value
     }
@@ -104,14 +110,15 @@ impl<'a> Walk<'a> {
         mut watch: impl FnMut(&[Round]),
     ) -> Result<Vec<Round>> {
         let (mut present, mut change) = (self.first_fit(progress)?, None);
-        match present.misfit {
-            misfit if misfit.is_nan() => {
-                return Err(
-                    error!("this fit has no likelihood, and so no AIC to select by").hint("drop1() gives F tests")
-                );
+        match present.minus_two_log_likelihood {
+            minus_two_log_likelihood if minus_two_log_likelihood.is_nan() => {
+                return Err(self
+                    .space
+                    .parts()
+                    .refusal("has no likelihood, and so no AIC to select by", "drop1() gives F tests"));
             }
-            _ if present.rank >= self.space.pool.n
-                && self.space.pool.family().is_none_or(|family| !family.is_discrete()) =>
+            _ if present.rank >= self.space.set.n
+                && self.space.set.family().is_none_or(|family| !family.is_discrete()) =>
             {
                 return Err(error!("the model fits its rows exactly, so its AIC is not finite")
                     .hint("start smaller, and go forward"));
@@ -130,13 +137,13 @@ impl<'a> Walk<'a> {
     }
 
     /// A term of no degrees of freedom goes first; else the best move, and of equal ones the first.
-    fn choose(&self, trials: &[Result<Trial>]) -> Option<usize> {
+    fn choose(&self, trials: &[Result<CandidateFit>]) -> Option<usize> {
         let round = self.rounds.last()?;
         let is_idle = |candidate: &Candidate| {
             matches!(candidate.change, Move::Drop(_)) && candidate.df == 0 && candidate.failure.is_none()
         };
         let leaves_residuals = |index: usize| {
-            !self.space.pool.is_linear() || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.pool.n)
+            !self.space.set.is_linear() || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.set.n)
         };
         let mut best = (None, round.criterion);
         for (index, candidate) in round.candidates.iter().enumerate() {

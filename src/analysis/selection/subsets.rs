@@ -77,7 +77,7 @@ impl Tree<'_> {
 
 /// From one term up to `most_terms`.
 pub fn best_of_each_size(space: &Space, most_terms: usize, progress: &Progress) -> Result<Vec<Best>> {
-    let sizes = most_terms.min(space.start.len()).min(space.pool.n.saturating_sub(2));
+    let sizes = most_terms.min(space.start.len()).min(space.set.n.saturating_sub(2));
     let mut tree = Tree {
         space,
         progress,
@@ -87,7 +87,7 @@ pub fn best_of_each_size(space: &Space, most_terms: usize, progress: &Progress) 
     progress.stage("searching all subsets", 0);
     tree.search(space.start.clone(), 0, &space.arrangement())?;
     let mut best: Vec<Best> =
-        tree.best.into_iter().skip(1).filter(|best| best.rss.is_finite() && best.rank < space.pool.n).collect();
+        tree.best.into_iter().skip(1).filter(|best| best.rss.is_finite() && best.rank < space.set.n).collect();
     best.iter_mut().for_each(|best| best.terms.sort_unstable());
     Ok(best)
 }
@@ -101,12 +101,15 @@ pub fn least_bic(models: &[Best], n: usize) -> Option<usize> {
 /// The model of least BIC, and a report that lists the best of each size before it.
 pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: &Progress) -> Result<(Model, Report)> {
     if !model.spec.parts.is_least_squares() {
-        return Err(error!("all subsets are searched only for linear models").hint("use step()"));
+        return Err(model
+            .spec
+            .parts
+            .refusal("is not a linear model, the only kind whose subsets are searched", "use step()"));
     }
     let space = Space::new(search, model.data(), progress)?;
     let best = best_of_each_size(&space, most_terms, progress)?;
     let bic: Vec<f64> = best.iter().map(|best| Likelihood::normal(best.rss, best.rank, &model.sample).bic()).collect();
-    let winner = least_bic(&best, space.pool.n).ok_or_else(|| error!("the model has no terms to choose among"))?;
+    let winner = least_bic(&best, space.set.n).ok_or_else(|| error!("the model has no terms to choose among"))?;
     let fields = [
         Field::counts("size", best.iter().map(|best| best.terms.len())),
         Field::texts(

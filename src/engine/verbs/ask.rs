@@ -3,7 +3,7 @@
 use super::MODEL;
 use super::compare::{COMMON_ROWS, on_rows_asked};
 use super::look::{LOOK, restyled};
-use crate::analysis::anova::{Adjusted, anova};
+use crate::analysis::anova::{Adjusted, Anova, anova};
 use crate::analysis::means::{Request, means};
 use crate::analysis::predict::{self, Wanted};
 use crate::analysis::{inference, nested};
@@ -36,8 +36,8 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let adjusted = adjustment(args)?;
             match &on_rows_asked(args, args.single_models()?)?[..] {
-                [] => anova(&args.model()?.model, adjusted, args.progress),
-                [only] => anova(&only.model, adjusted, args.progress),
+                [] => anova(&args.model()?.model, adjusted, args.progress).map(Anova::report),
+                [only] => anova(&only.model, adjusted, args.progress).map(Anova::report),
                 models => nested::between(models, args.progress),
             }
             .map(Into::into)

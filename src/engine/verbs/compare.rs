@@ -28,7 +28,7 @@ pub const VERBS: &[Verb] = &[
             statements: &["a = lm(dist ~ speed)", "b = lm(sqrt(dist) ~ speed)", "compare(a, b)"],
         },
         run: |args| {
-            let mut report = compare(&on_rows_asked(args, args.models_or_all()?)?, args.progress)?;
+            let mut report = compare(&on_rows_asked(args, args.models_or_all()?)?, args.progress)?.report();
             if let Some(key) = args.get("sort") {
                 sort(&mut report.tables[0], key)?;
             }

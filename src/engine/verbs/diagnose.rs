@@ -3,7 +3,8 @@
 use super::geostat::coordinates;
 use super::look::{LOOK, restyled};
 use super::{MODEL, SEED};
-use crate::analysis::validation::{Roc, cross_validate};
+use crate::analysis::roc::Roc;
+use crate::analysis::validation::cross_validate;
 use crate::analysis::{check, collinearity, influence};
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
@@ -88,6 +89,10 @@ pub const VERBS: &[Verb] = &[
             SEED,
         ]],
         example: Example { data: "cars", statements: &["m = lm(log(dist) ~ log(speed))", "cv(m, folds = \"loo\")"] },
-        run: |args| Ok(cross_validate(&args.model()?.model, args.folds(Some(10))?, args.seed()?, args.progress)?.into()),
+        run: |args| {
+            Ok(cross_validate(&args.model()?.model, args.folds(Some(10))?, args.seed()?, args.progress)?
+                .report()
+                .into())
+        },
     },
 ];

@@ -145,7 +145,7 @@ fn shapiro(args: &Args) -> Result<Output> {
     let Some(x) = args.get("x").filter(|x| is_unknown(x) || !could_be_model(args.workspace, x)) else {
         let named = model(args.workspace, args.get("x"), args.progress)?;
         return Ok(
-            explore::shapiro(&format!("the residuals of {}", named.name), &named.model.pearson_residuals())?.into()
+            explore::shapiro(&format!("the residuals of {}", named.name), &named.model.normal_residuals())?.into()
         );
     };
     let (name, values) = args.variable(&*args.data()?, x)?;

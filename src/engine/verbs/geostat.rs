@@ -184,8 +184,9 @@ pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Resu
         _ => (*parts == Parts::linear()).then(|| subject.clone()),
     };
     let trend = trend.ok_or_else(|| {
-        error!("the trend of kriging is a formula, or a fit by lm or spatial with no weights, groups or family")
-            .hint("predict() kriges any spatial fit")
+        let why =
+            "cannot be the trend, which is a formula, or a fit by lm or spatial with no weights, groups or family";
+        parts.refusal(why, "predict() kriges any spatial fit")
     })?;
     let given = match args.get("model") {
         Some(model) => Some(vgm_of(args, model)?),

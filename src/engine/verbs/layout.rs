@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::analysis::trial::{Ground, layout};
+use crate::analysis::trial::{FieldPlan, layout};
 use crate::data::Values;
 use crate::engine::args::Args;
 use crate::engine::results::stored_or_made;
@@ -42,10 +42,10 @@ fn plan(args: &Args) -> Result<Output> {
         Some(given) => stored_or_made(args.workspace, given, args.progress)?.object,
         None => args.workspace.model().map_or(Object::Report, |named| Object::Model(named.model)),
     };
-    let (mut ground, mut names) = match &source {
-        Object::Vgm(vgm) => (Ground::new(vgm.as_ref().clone().into()), None),
-        Object::Model(model) if let Some(ground) = Ground::of(model, args.progress)? => {
-            (ground, model.trial().map(|trial| trial.names()))
+    let (mut site_plan, mut names) = match &source {
+        Object::Vgm(vgm) => (FieldPlan::new(vgm.as_ref().clone().into()), None),
+        Object::Model(model) if let Some(site_plan) = FieldPlan::of(model, args.progress)? => {
+            (site_plan, model.trial().map(|trial| trial.names()))
         }
         _ => {
             return Err(error!("a layout needs the correlation of its plots")
@@ -53,11 +53,11 @@ fn plan(args: &Args) -> Result<Output> {
         }
     };
     let size = |name: &str| args.expr(name).and_then(|_| args.count(name, 1)).map(Option::unwrap_or_default);
-    (ground.rows, ground.columns) = (size("rows")?, size("columns")?);
+    (site_plan.rows, site_plan.columns) = (size("rows")?, size("columns")?);
     match args.read("spacing", |scope, spacing| scope.numbers(spacing))?.as_deref().map(Vec::as_slice) {
         None => {}
         Some(given @ ([_] | [_, _])) if given.iter().all(|step| step.is_normal() && *step > 0.0) => {
-            ground.spacing = Some([given[0], given[given.len() - 1]]);
+            site_plan.spacing = Some([given[0], given[given.len() - 1]]);
         }
         _ => return Err(error!("`spacing` is a positive number, or two").at(args.expr("spacing")?.span)),
     }
@@ -69,7 +69,7 @@ fn plan(args: &Args) -> Result<Output> {
         })?;
         names = Some(match values.as_numbers().map(|numbers| &numbers[..]) {
             Some([_]) => {
-                let most = ground.rows.saturating_mul(ground.columns) as f64;
+                let most = site_plan.rows.saturating_mul(site_plan.columns) as f64;
                 let is_count = |count: f64| count.fract() == 0.0 && (2.0..=most.min(1e6)).contains(&count);
                 let count = args.number_that("entries", "a count from 2 to that of the plots", is_count)?;
                 Values::numbers((1..=count.unwrap_or(2.0) as usize).map(|entry| entry as f64))
@@ -80,6 +80,6 @@ fn plan(args: &Args) -> Result<Output> {
     let names = names.filter(|names| names.len() > 1).ok_or_else(|| error!("a layout needs at least two entries"))?;
     let seed = if args.get("seed").is_some() { args.seed()? } else { RandomState::new().hash_one(()) % 1_000_000 };
     args.amend("seed", Expr::number(seed as f64));
-    let (data, report) = layout(&ground, names, seed, args.progress)?;
+    let (data, report) = layout(&site_plan, names, seed, args.progress)?;
     Ok(Output::new(Object::Data(data.shared()), report).effect(Effect::Builds))
 }

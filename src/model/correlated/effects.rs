@@ -7,10 +7,10 @@ use std::sync::Arc;
 use faer::Mat;
 use indexmap::IndexSet;
 
+use super::gls::orthonormal;
 use super::grouping::{Grouping, Products, Term};
 use super::laplace::{Latent, RandomEffects};
-use super::ordinary::orthonormal;
-use super::{Carried, Structure, column, group_rows};
+use super::{Blup, Structure, column, group_rows};
 use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error::{Result, counted, listing};
@@ -171,7 +171,7 @@ impl Structure for Effects {
         super::laplace::deflate(self, columns, &self.products.weights)
     }
 
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
         let (terms, rows) = (&self.grouping.terms, scope.rows());
         let (mut entries, mut unseen, mut unknown) = (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
         for (index, term) in terms.iter().enumerate() {
@@ -195,13 +195,13 @@ impl Structure for Effects {
             Note::info("average_group", message)
         });
         if entries.iter().all(Vec::is_empty) {
-            return Ok(Carried { values: None, variances: Vec::new(), unseen, note });
+            return Ok(Blup { values: None, variances: Vec::new(), unseen, note });
         }
         let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
         let values =
             Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
         let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
-        Ok(Carried { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
+        Ok(Blup { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
     }
 
     fn noise(&self) -> f64 {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use faer::Mat;
 
 use super::effects::Effects;
+use super::gls::orthonormal;
 use super::group_rows;
-use super::ordinary::orthonormal;
 use crate::data::eval::Scope;
 use crate::data::{Groups, Rows};
 use crate::design::{Design, Evaluated, RandomTerm};
@@ -15,7 +15,7 @@ use crate::error;
 use crate::error::{Result, listing};
 use crate::lang::Expr;
 use crate::num::sparse::Sparsity;
-use crate::num::{RowBlocks, Triangle, least_squares, memory};
+use crate::num::{RFactor, RowBlocks, least_squares, memory};
 
 /// With more, a group's covariance has over 200 parameters.
 const MOST_EFFECTS: usize = 20;
@@ -26,7 +26,7 @@ pub struct Term {
     pub levels: Vec<String>,
     pub design: Arc<Design>,
     /// Makes the effects' columns orthonormal, so that the search does not depend on their units or origin.
-    pub basis: Triangle,
+    pub basis: RFactor,
     groups: Groups,
     /// The columns in that basis, each with a mean square of 1.
     pub values: Mat<f64>,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use faer::Mat;
 
 use super::effects::{Effects, GroupEffects};
+use super::gls::{GlsProblem, Profile};
 use super::grouping::{Grouping, Term};
 use super::laplace::{self, Description, Laplace, Latent};
-use super::ordinary::{Ordinary, Profile};
 use super::satterthwaite::Satterthwaite;
 use super::{Correlated, column};
 use crate::data::Dataset;
@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
 use crate::model::{Family, Model, Spec};
-use crate::num::descent::{Heights, descend, lowest};
+use crate::num::descent::{NumericObjective, descend, lowest};
 use crate::num::vector::add_scaled;
 use crate::num::{RowBlocks, memory};
 use crate::report::{Field, Format, Note, Stat, Table};
@@ -125,9 +125,9 @@ fn settle(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) ->
 }
 
 /// `Z'W [Q e]`.
-fn cross_products(ordinary: &Ordinary, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
-    let (matrix, size): (&dyn RowBlocks, _) = (&ordinary.matrix, grouping.size());
-    let (width, weights) = (matrix.layout().width, ordinary.weights());
+fn cross_products(gls: &GlsProblem, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
+    let (matrix, size): (&dyn RowBlocks, _) = (&gls.matrix, grouping.size());
+    let (width, weights) = (matrix.layout().width, gls.weights());
     let what = || format!("{size} random effects beside {width} fixed ones");
     memory::require(8.0 * (size * width) as f64, what, "make the factor of most levels random too")?;
     let add = |sums: &mut Mat<f64>, block: &mut crate::num::Block| {
@@ -135,8 +135,8 @@ fn cross_products(ordinary: &Ordinary, grouping: &Grouping, scope: &Scope) -> Re
         block.for_each(|row, j, x| grouping.for_each(first + row, |i, z| sums[(i, j)] += z * weights[first + row] * x));
     };
     let sums = matrix.fold(1, scope.progress, || Mat::zeros(size, width), add)?.remove(0);
-    let residuals = grouping.gather(&column(&ordinary.residuals), &weights);
-    Ok(faer::concat![[sums * ordinary.triangle.whitener.transpose(), residuals]])
+    let residuals = grouping.gather(&column(&gls.residuals), &weights);
+    Ok(faer::concat![[sums * gls.r_factor.whitener.transpose(), residuals]])
 }
 
 fn linear(
@@ -146,8 +146,8 @@ fn linear(
     data: &Arc<Dataset>,
     scope: &Scope,
 ) -> Result<Model> {
-    let (spec, ordinary) = (frame.spec.clone(), Ordinary::new(frame, is_restricted, data, scope)?);
-    let (weights, sums) = (ordinary.weights(), cross_products(&ordinary, grouping, scope)?);
+    let (spec, gls) = (frame.spec.clone(), GlsProblem::new(frame, is_restricted, data, scope)?);
+    let (weights, sums) = (gls.weights(), cross_products(&gls, grouping, scope)?);
     require_own_effects(grouping, &sums, &weights)?;
     let typical = crate::num::summary::mean(&weights).sqrt();
     let products = Arc::new(grouping.products(weights));
@@ -156,39 +156,39 @@ fn linear(
         let effects = grouping.factor(point, typical.recip(), &products)?;
         let scaled = effects.scale(&sums, true);
         let explained = scaled.transpose() * effects.factor.solve(&scaled);
-        let profile = ordinary
-            .profile(Mat::<f64>::identity(sums.ncols(), sums.ncols()) - explained, effects.log_determinant())?;
+        let profile =
+            gls.profile(Mat::<f64>::identity(sums.ncols(), sums.ncols()) - explained, effects.log_determinant())?;
         Some((effects, profile))
     };
     let profile_at = |point: &[f64]| scope.progress.check().map(|()| solve(point).map(|solved| solved.1));
     let deviance_at = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
     let bounds = bounds(grouping);
-    let starts = starts(grouping, ordinary.sample.len(), false);
-    let reached = starts.iter().map(|start| descend(&mut Heights(&deviance_at), start, &bounds, CONVERGED));
+    let starts = starts(grouping, gls.sample.len(), false);
+    let reached = starts.iter().map(|start| descend(&mut NumericObjective(&deviance_at), start, &bounds, CONVERGED));
     let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(simpler)?;
     settle(&mut point, bounds.len(), deviance, &deviance_at)?;
     let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.share > 1e-11) else {
         return Err(error!(
             "the groups explain {} exactly, so no residual variance is left",
-            ordinary.sample.response.label
+            gls.sample.response.label
         )
         .hint("if it is constant within a group, keep one row of each"));
     };
 
-    let mut estimates = ordinary.estimates(&profile);
-    estimates.scale = ordinary.unit(&profile);
-    let left = column(&ordinary.left_by(&ordinary.predictor(&estimates.solution, scope.progress)?));
+    let mut estimates = gls.estimates(&profile);
+    estimates.scale = gls.unit(&profile);
+    let left = column(&gls.left_by(&gls.predictor(&estimates.solution, scope.progress)?));
     let (tables, singular) = describe(&effects, &left, estimates.scale, true);
     let mut fitted = effects.smooth(&left).col_as_slice(0).to_vec();
     let mut fit = Correlated {
         stats: vec![Stat::new("sigma", "σ", estimates.scale.sqrt())],
         tables,
-        ..ordinary.conclude(&profile, &estimates.solution, Box::new(effects), point.len(), scope.progress)?
+        ..gls.conclude(&profile, &estimates.solution, Box::new(effects), point.len(), scope.progress)?
     };
-    fit.random.freedom = Some(Satterthwaite::new(&ordinary, &profile_at, &point, &profile)?);
+    fit.random.satterthwaite = Some(Satterthwaite::new(&gls, &profile_at, &point, &profile)?);
     add_scaled(&mut fitted, 1.0, &fit.random.fixed);
     let notes = estimates.aliased_note().into_iter().chain(singular).collect();
-    Ok(Model { spec, sample: ordinary.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
+    Ok(Model { spec, sample: gls.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
 }
 
 fn generalized(

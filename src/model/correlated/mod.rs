@@ -1,12 +1,12 @@
 //! Models whose rows are correlated: through the groups that they share, or because they lie close together.
 
+mod blocks;
 mod effects;
 mod field;
+mod gls;
 mod grouping;
 mod laplace;
 mod mixed;
-mod ordinary;
-mod patches;
 mod reml;
 mod satterthwaite;
 mod spatial;
@@ -27,7 +27,7 @@ use crate::data::reshape::named_values;
 use crate::data::{Groups, Numbers, Rows};
 use crate::design::ModelMatrix;
 use crate::error::Result;
-use crate::geo::Pattern;
+use crate::geo::CovarianceModel;
 use crate::lang::Expr;
 use crate::num::{RowBlocks, memory};
 use crate::progress::Progress;
@@ -43,7 +43,7 @@ trait Structure: Send + Sync {
     fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>);
 
     /// What the random part makes of `columns`, which have a value for each fitted row, at the scope's rows.
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried>;
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup>;
 
     /// The variance that a new measurement of weight 1 adds.
     fn noise(&self) -> f64;
@@ -53,13 +53,13 @@ trait Structure: Send + Sync {
         None
     }
 
-    fn pattern(&self) -> Option<&Pattern> {
+    fn pattern(&self) -> Option<&CovarianceModel> {
         None
     }
 }
 
 /// With `c` a new row's covariance with the fitted rows:
-struct Carried {
+struct Blup {
     /// `c' V^-1` times the columns; `None` if the new rows do not say where they belong.
     values: Option<Mat<f64>>,
     /// The variance of its random part, less `c' V^-1 c`.
@@ -91,7 +91,7 @@ pub struct RandomPart {
     unit: f64,
     /// Where the residuals are correlated, their whitened form.
     pub(super) decorrelated: Option<Vec<f64>>,
-    pub(super) freedom: Option<Satterthwaite>,
+    pub(super) satterthwaite: Option<Satterthwaite>,
     trial: Option<FieldTrial>,
     /// The same model by maximum likelihood, kept since every comparison asks for it again.
     unrestricted: OnceLock<Arc<Model>>,
@@ -99,7 +99,7 @@ pub struct RandomPart {
 
 /// How each row pulls on the coefficients, with the covariance held (Christensen, Pearson and Johnson 1992,
 /// Technometrics 34, 38-45).
-pub struct Pulls {
+pub struct CaseInfluence {
     /// A row for each: its weighted image, after correlation has explained what it can.
     pub images: Mat<f64>,
     /// Its leverage through the coefficients alone.
@@ -127,7 +127,7 @@ impl RandomPart {
             left,
             unit,
             decorrelated: None,
-            freedom: None,
+            satterthwaite: None,
             trial: None,
             unrestricted: OnceLock::new(),
         }
@@ -144,14 +144,14 @@ impl RandomPart {
         Ok(model.orthonormal_rows(rows, progress)?.transpose().to_owned())
     }
 
-    fn pulls(&self, model: &Model, progress: &Progress) -> Result<Pulls> {
+    fn case_influence(&self, model: &Model, progress: &Progress) -> Result<CaseInfluence> {
         let columns = faer::concat![[self.images(model, model.fit.gradient(), progress)?, column(&self.left)]];
         let (mut images, own) = self.structure.deflate(columns);
         let last = images.ncols() - 1;
         let residuals = self.decorrelated.is_some().then(|| images.col_as_slice(last).to_vec());
         images.truncate(images.nrows(), last);
         let fixed = row_squares(&images);
-        Ok(Pulls {
+        Ok(CaseInfluence {
             leverage: fixed.iter().zip(own).map(|(fixed, own)| fixed + own).collect(),
             images,
             fixed,
@@ -164,7 +164,7 @@ impl RandomPart {
     pub(super) fn conditional(&self, model: &Model, rows: &dyn RowBlocks, scope: &Scope) -> Result<Conditional> {
         let columns =
             || Ok(faer::concat![[self.images(model, model.fit.gradient(), scope.progress)?, column(&self.left)]]);
-        let Carried { values, variances, unseen, note } = self.structure.carry(&columns, scope)?;
+        let Blup { values, variances, unseen, note } = self.structure.carry(&columns, scope)?;
         let unseen = unseen.iter().map(|variance| self.unit * variance).collect();
         let Some(values) = values else {
             return Ok(Conditional { effects: vec![0.0; rows.rows()], variances: None, unseen, note });
@@ -182,19 +182,19 @@ impl RandomPart {
     }
 
     /// The covariance over space, for a kind that estimates one.
-    fn pattern(&self) -> Option<Pattern> {
+    fn pattern(&self) -> Option<CovarianceModel> {
         self.structure.pattern().map(|pattern| pattern.scaled(self.unit))
     }
 }
 
 impl Model {
     /// For a fit whose rows are correlated, each row's influence on the coefficients.
-    pub fn pulls(&self, progress: &Progress) -> Result<Option<Pulls>> {
-        self.fit.random_part().map(|random| random.pulls(self, progress)).transpose()
+    pub fn case_influence(&self, progress: &Progress) -> Result<Option<CaseInfluence>> {
+        self.fit.random_part().map(|random| random.case_influence(self, progress)).transpose()
     }
 
     /// The covariance over space, for a fit that estimates one.
-    pub fn covariance_model(&self) -> Option<Pattern> {
+    pub fn covariance_model(&self) -> Option<CovarianceModel> {
         self.fit.random_part()?.pattern()
     }
 
@@ -311,7 +311,7 @@ impl Fit for Correlated {
 
     fn add_to_report(&self, model: &Model, mut report: Report) -> Report {
         report.tables.splice(1..1, self.tables.iter().cloned());
-        let how = match (self.likelihood, &self.generalized, &self.random.freedom) {
+        let how = match (self.likelihood, &self.generalized, &self.random.satterthwaite) {
             (_, Some(_), _) => "Fitted by maximum likelihood, with Laplace's approximation.",
             (Some(Likelihood { is_restricted: true, .. }), _, Some(_)) => "Fitted by REML; t has Satterthwaite's df.",
             (Some(Likelihood { is_restricted: true, .. }), ..) => "Fitted by REML.",

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use faer::Mat;
 
+use super::blocks::{Places, SpatialBlock, Surfaces};
+use super::gls::{GlsProblem, Profile, orthonormal};
 use super::laplace::Latent;
-use super::ordinary::{Ordinary, Profile, orthonormal};
-use super::patches::{Patch, Places, Surfaces};
 use super::{Correlated, column, row_squares};
 use crate::error;
 use crate::error::Result;
-use crate::geo::Pattern;
+use crate::geo::CovarianceModel;
 use crate::model::Estimates;
 use crate::num::dense::{add_outer, gram};
-use crate::num::descent::{Slope, Surface, moved};
+use crate::num::descent::{Gradient, Objective, moved};
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 
@@ -22,7 +22,7 @@ use crate::progress::Progress;
 const STEP: f64 = 1e-6;
 
 pub struct Reml<'a> {
-    pub ordinary: Ordinary,
+    pub gls: GlsProblem,
     pub places: Arc<Places>,
     /// `[Q e]`.
     columns: Mat<f64>,
@@ -37,32 +37,32 @@ pub struct Solved {
 }
 
 impl<'a> Reml<'a> {
-    pub fn new(ordinary: Ordinary, places: Places, progress: &'a Progress) -> Result<Self> {
-        places.require_memory(ordinary.rank())?;
-        let mut columns = orthonormal(&ordinary.matrix, &ordinary.triangle, 1, progress)?;
-        columns.col_as_slice_mut(ordinary.rank()).copy_from_slice(&ordinary.residuals);
-        Ok(Reml { ordinary, places: Arc::new(places), columns, progress })
+    pub fn new(gls: GlsProblem, places: Places, progress: &'a Progress) -> Result<Self> {
+        places.require_memory(gls.rank())?;
+        let mut columns = orthonormal(&gls.matrix, &gls.r_factor, 1, progress)?;
+        columns.col_as_slice_mut(gls.rank()).copy_from_slice(&gls.residuals);
+        Ok(Reml { gls, places: Arc::new(places), columns, progress })
     }
 
     /// `None` where the covariance is singular.
-    pub fn solve(&self, patterns: Vec<Pattern>) -> Result<Option<Solved>> {
+    pub fn solve(&self, patterns: Vec<CovarianceModel>) -> Result<Option<Solved>> {
         self.progress.check()?;
-        let Some(surfaces) = Surfaces::new(&self.places, patterns, &self.ordinary.weights(), false) else {
+        let Some(surfaces) = Surfaces::new(&self.places, patterns, &self.gls.weights(), false) else {
             return Ok(None);
         };
         let whitened = self.places.map(|index, _| surfaces.whiten(index, &self.columns));
-        let profile = self.ordinary.profile(gram(&whitened), surfaces.log_determinant());
+        let profile = self.gls.profile(gram(&whitened), surfaces.log_determinant());
         Ok(profile.map(|profile| Solved { surfaces, whitened, profile }))
     }
 
-    pub fn deviance(&self, pattern: Pattern) -> Result<f64> {
+    pub fn deviance(&self, pattern: CovarianceModel) -> Result<f64> {
         Ok(self.solve(vec![pattern])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
     }
 
     /// With the patterns scaled to a determinant of 1. Whitened residuals are then in the units of the response, with
     /// the size of a row's error once its neighbours are known.
-    pub fn require(&self, patterns: Vec<Pattern>) -> Result<Solved> {
-        let first = Surfaces::new(&self.places, patterns, &self.ordinary.weights(), false).ok_or_else(singular)?;
+    pub fn require(&self, patterns: Vec<CovarianceModel>) -> Result<Solved> {
+        let first = Surfaces::new(&self.places, patterns, &self.gls.weights(), false).ok_or_else(singular)?;
         let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
         let patterns = first.patterns.iter().map(|pattern| pattern.scaled(factor)).collect();
         drop(first);
@@ -72,23 +72,23 @@ impl<'a> Reml<'a> {
     /// `parameters` counts those of the pattern.
     pub(super) fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
         let Solved { surfaces, profile, .. } = solved;
-        let left = self.ordinary.left_by(&self.ordinary.predictor(&estimates.solution, self.progress)?);
+        let left = self.gls.left_by(&self.gls.predictor(&estimates.solution, self.progress)?);
         let decorrelated = Some(surfaces.whiten_all(&column(&left)).col_as_slice(0).to_vec());
         let mut fit =
-            self.ordinary.conclude(&profile, &estimates.solution, Box::new(surfaces), parameters, self.progress)?;
+            self.gls.conclude(&profile, &estimates.solution, Box::new(surfaces), parameters, self.progress)?;
         // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
-        fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.ordinary.df() as usize);
+        fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.gls.df() as usize);
         fit.random.decorrelated = decorrelated;
         Ok(fit)
     }
 
     /// Each row's error when it is predicted from all others, over its standard deviation with that row left out.
     pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
-        let (rank, df) = (self.ordinary.rank(), (self.places.rows() - self.ordinary.rank()) as f64);
-        let own = |index: usize, patch: &Patch| {
+        let (rank, df) = (self.gls.rank(), (self.places.rows() - self.gls.rank()) as f64);
+        let own = |index: usize, block: &SpatialBlock| {
             let (dual, inverse) = (solved.dual(index), solved.surfaces.factors[index].inverse_factor());
             let taken = row_squares(&dual);
-            Mat::from_fn(patch.rows.len(), 1, |i, _| {
+            Mat::from_fn(block.rows.len(), 1, |i, _| {
                 let (whole, error) = (inverse.col(i).squared_norm_l2(), dual[(i, rank)]);
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
@@ -116,22 +116,22 @@ impl Solved {
 }
 
 /// The deviance over the parameters of a pattern that all patches share.
-pub struct Climb<'a> {
+pub struct RemlObjective<'a> {
     reml: &'a Reml<'a>,
-    pattern: &'a (dyn Fn(&[f64]) -> Pattern + Sync),
+    pattern: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync),
     last: Option<Solved>,
     /// The deviance at each step, and the sum of squares that the fit leaves to the nugget.
     pub trace: Vec<(f64, f64)>,
 }
 
-impl<'a> Climb<'a> {
-    pub fn new(reml: &'a Reml<'a>, pattern: &'a (dyn Fn(&[f64]) -> Pattern + Sync)) -> Self {
-        Climb { reml, pattern, last: None, trace: Vec::new() }
+impl<'a> RemlObjective<'a> {
+    pub fn new(reml: &'a Reml<'a>, pattern: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync)) -> Self {
+        RemlObjective { reml, pattern, last: None, trace: Vec::new() }
     }
 }
 
 /// What one patch adds, for each parameter's change `D` of the covariance.
-struct Part {
+struct BlockScore {
     /// `tr(PD)`.
     traces: Vec<f64>,
     /// `w' V^-1 w` for the columns `w = Da`.
@@ -141,32 +141,33 @@ struct Part {
     squares: f64,
 }
 
-impl Surface for Climb<'_> {
-    fn height(&mut self, point: &[f64]) -> Result<f64> {
+impl Objective for RemlObjective<'_> {
+    fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Its memory is needed.
         self.last = self.reml.solve(vec![(self.pattern)(point)])?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.profile.deviance))
     }
 
-    fn slope(&mut self, point: &[f64], height: f64) -> Result<Slope> {
+    fn gradient(&mut self, point: &[f64], height: f64) -> Result<Gradient> {
         let solved = self.last.take().ok_or_else(singular)?;
-        let (Reml { ordinary, places, progress, .. }, count) = (self.reml, point.len());
-        let (here, rank) = (solved.surfaces.pattern_of(0), ordinary.rank());
-        let ahead: Vec<Pattern> = (0..count).map(|axis| (self.pattern)(&moved(point, &[(axis, STEP)]))).collect();
-        let part = |index: usize, patch: &Patch| -> Result<Part> {
+        let (Reml { gls, places, progress, .. }, count) = (self.reml, point.len());
+        let (here, rank) = (solved.surfaces.pattern_of(0), gls.rank());
+        let ahead: Vec<CovarianceModel> =
+            (0..count).map(|axis| (self.pattern)(&moved(point, &[(axis, STEP)]))).collect();
+        let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let (dual, factor, size) = (solved.dual(index), &solved.surfaces.factors[index], patch.rows.len());
+            let (dual, factor, size) = (solved.dual(index), &solved.surfaces.factors[index], block.rows.len());
             let (a, mut projection) = (dual.col_as_slice(rank), factor.lower_inverse());
-            if ordinary.is_restricted {
+            if gls.is_restricted {
                 add_outer(&mut projection, -1.0, dual.subcols(0, rank));
             }
             let (mut traces, mut pushed) = (vec![0.0; count], Mat::zeros(size, count));
             let (mut base, mut change) = (vec![0.0; size], vec![0.0; size]);
             for j in 0..size {
-                here.column(&patch.sites, j, &mut base[j..]);
+                here.column(&block.sites, j, &mut base[j..]);
                 for (axis, pattern) in ahead.iter().enumerate() {
                     let (change, pushed) = (&mut change[j..], pushed.col_as_slice_mut(axis));
-                    pattern.column(&patch.sites, j, change);
+                    pattern.column(&block.sites, j, change);
                     add_scaled(change, -1.0, &base[j..]);
                     change[0] /= 2.0; // The triangle stands for both halves.
                     traces[axis] += 2.0 * dot(change, &projection.col_as_slice(j)[j..]) / STEP;
@@ -176,16 +177,17 @@ impl Surface for Climb<'_> {
             }
             let along = dual.transpose() * &pushed;
             factor.whiten(pushed.as_mut());
-            Ok(Part { traces, products: pushed.transpose() * &pushed, along, squares: dot(a, a) })
+            Ok(BlockScore { traces, products: pushed.transpose() * &pushed, along, squares: dot(a, a) })
         };
         let parts = places.map(part).into_iter().collect::<Result<Vec<_>>>()?;
-        let total =
-            |of: fn(&Part) -> &Mat<f64>| parts[1..].iter().fold(of(&parts[0]).clone(), |sum, part| sum + of(part));
-        let (along, df) = (total(|part| &part.along), ordinary.df());
-        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * ordinary.unit(&solved.profile) * df;
+        let total = |of: fn(&BlockScore) -> &Mat<f64>| {
+            parts[1..].iter().fold(of(&parts[0]).clone(), |sum, part| sum + of(part))
+        };
+        let (along, df) = (total(|part| &part.along), gls.df());
+        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.unit(&solved.profile) * df;
         self.trace.push((height, here.vgm.nugget.powi(2) * squares));
         let gradient = |axis: usize| parts.iter().map(|part| part.traces[axis]).sum::<f64>() - df * along[(rank, axis)];
-        Ok(Slope {
+        Ok(Gradient {
             gradient: (0..count).map(gradient).collect(),
             curvature: (total(|part| &part.products) - along.transpose() * &along) * df,
             is_rough: false,

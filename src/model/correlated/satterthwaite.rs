@@ -3,7 +3,7 @@
 
 use faer::{Mat, Side};
 
-use super::ordinary::{Ordinary, Profile};
+use super::gls::{GlsProblem, Profile};
 use crate::error::Result;
 use crate::num::descent::{CURVATURE_STEP, principal_steps};
 use crate::num::vector::{dot, norm};
@@ -17,12 +17,12 @@ pub struct Satterthwaite {
 
 impl Satterthwaite {
     pub fn new(
-        ordinary: &Ordinary,
+        gls: &GlsProblem,
         profile_at: &(dyn Fn(&[f64]) -> Result<Option<Profile>> + Sync),
         point: &[f64],
         best: &Profile,
     ) -> Result<Satterthwaite> {
-        let (rank, root) = (ordinary.rank(), best.root.lower());
+        let (rank, root) = (gls.rank(), best.root.lower());
         let deviance = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
         let covariance = |step: &[f64], by: f64| -> Result<Mat<f64>> {
             let point: Vec<f64> = point.iter().zip(step).map(|(x, step)| x + by * step).collect();
@@ -36,7 +36,7 @@ impl Satterthwaite {
             Ok((covariance(step, by)? - covariance(step, -by)?) / (2.0 * by))
         };
         let steps = principal_steps(&deviance, point, best.deviance, point.len())?;
-        Ok(Satterthwaite { df: ordinary.df(), changes: steps.iter().map(change).collect::<Result<_>>()? })
+        Ok(Satterthwaite { df: gls.df(), changes: steps.iter().map(change).collect::<Result<_>>()? })
     }
 
     pub fn of(&self, image: &[f64]) -> f64 {

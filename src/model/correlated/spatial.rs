@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::blocks::Places;
+use super::gls::GlsProblem;
 use super::laplace::{self, Description, Laplace};
-use super::ordinary::Ordinary;
-use super::patches::Places;
-use super::reml::{Climb, Reml};
+use super::reml::{Reml, RemlObjective};
 use super::spatial_effects::SpatialEffects;
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{Conditioning, Geometry, Pattern, Shape, Structure, Tree, Vgm};
+use crate::geo::{Conditioning, CovarianceModel, Geometry, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
@@ -71,7 +71,7 @@ impl Parameters {
         progress: &Progress,
     ) -> Result<Parameters> {
         let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
-        for sites in places.patches.iter().map(|patch| &patch.sites) {
+        for sites in places.blocks.iter().map(|block| &block.sites) {
             let tree = Tree::new(sites, options.coordinates.geometry, 16, progress)?;
             let nearest = sites.iter().flat_map(|&site| tree.nearest(site, 1, |other| sites[other] != site));
             gaps.extend(nearest.map(|found| found.0.sqrt()));
@@ -99,7 +99,7 @@ impl Parameters {
         std::iter::once(self.reach).chain((1..count).map(bound)).collect()
     }
 
-    fn pattern(self, point: &[f64]) -> Pattern {
+    fn pattern(self, point: &[f64]) -> CovarianceModel {
         let (round, ellipse) = point.split_at(self.isotropic_count());
         let [cos, sin] = ellipse.try_into().unwrap_or([0.0; 2]);
         let (stretch, psill) = (cos.hypot(sin), if self.has_sill { round[round.len() - 1].exp() } else { 1.0 });
@@ -211,7 +211,7 @@ pub struct RawResiduals {
 impl Model {
     /// Whether it has a spatial surface with no nugget, which passes through every row.
     pub fn interpolates(&self) -> bool {
-        let has_no_nugget = |Pattern { vgm, .. }| vgm.nugget < NEGLIGIBLE.exp() * vgm.structures[0].psill;
+        let has_no_nugget = |CovarianceModel { vgm, .. }| vgm.nugget < NEGLIGIBLE.exp() * vgm.structures[0].psill;
         self.spec.parts.spatial().is_some()
             && !self.is_generalized()
             && self.covariance_model().is_some_and(has_no_nugget)
@@ -220,7 +220,7 @@ impl Model {
     /// `None` unless the fit has a covariance over space.
     pub fn raw_residuals(&self) -> Option<RawResiduals> {
         let fit = self.fit.random_part()?;
-        let Pattern { mut vgm, stripes, .. } = fit.pattern()?;
+        let CovarianceModel { mut vgm, stripes, .. } = fit.pattern()?;
         let mut values = fit.left.clone();
         let (noise, source) = match self.fit.generalized() {
             Some(generalized) => {
@@ -247,11 +247,11 @@ impl Model {
 
 /// Checks that the rows spread out, and says where some share a place.
 fn survey(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Result<Vec<Note>> {
-    let all: Vec<_> = places.patches.iter().flat_map(|patch| patch.sites.clone()).collect();
+    let all: Vec<_> = places.blocks.iter().flat_map(|block| block.sites.clone()).collect();
     let (spread, mut repeated) = (places.coordinates.require_spread(&all)?, None);
-    for patch in &places.patches {
+    for block in &places.blocks {
         repeated =
-            repeated.or(repeated_sites(&patch.sites, has_nugget, |site| scope.row_number(rows.get(patch.rows[site])))?);
+            repeated.or(repeated_sites(&block.sites, has_nugget, |site| scope.row_number(rows.get(block.rows[site])))?);
     }
     Ok(spread.into_iter().chain(repeated).collect())
 }
@@ -297,31 +297,25 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
     let (spec, reml) = (
         frame.spec.clone(),
-        Reml::new(Ordinary::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?,
+        Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?,
     );
     progress.stage("scanning the range", 0);
     let starts = parameters.peaks(&reml.places, &|point| reml.deviance(pattern(point)))?;
     progress.stage("fitting", 0);
-    let climb =
-        |start: &[f64], bounds: &[(f64, f64)]| descend(&mut Climb::new(&reml, &pattern), start, bounds, CONVERGED);
+    let climb = |start: &[f64], bounds: &[(f64, f64)]| {
+        descend(&mut RemlObjective::new(&reml, &pattern), start, bounds, CONVERGED)
+    };
     let point = parameters.summit(starts, options.is_anisotropic, climb)?;
     let solved = reml.require(vec![pattern(&point)])?;
     let vgm = &solved.surfaces.pattern_of(0).vgm;
     let conditioning = (solved.surfaces.factors.iter())
         .try_fold(Conditioning::SOUND, |worst, factor| Conditioning::new(vgm, factor).map(|own| own.worse(worst)))?
         .note(vgm);
-    let estimates = reml.ordinary.estimates(&solved.profile);
+    let estimates = reml.gls.estimates(&solved.profile);
     let mut fit = reml.conclude(solved, &estimates, point.len())?;
     let notes;
     (fit.stats, notes) =
         parameters.describe(&point, fit.random.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
     let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).chain(conditioning).collect();
-    Ok(Model {
-        spec,
-        sample: reml.ordinary.sample,
-        estimates,
-        fitted: fit.random.fixed.clone(),
-        fit: Box::new(fit),
-        notes,
-    })
+    Ok(Model { spec, sample: reml.gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
 }

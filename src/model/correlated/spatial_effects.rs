@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use faer::Mat;
 
+use super::blocks::{Places, SpatialBlock, Surfaces};
 use super::column;
 use super::laplace::{Latent, RandomEffects};
-use super::patches::{Patch, Places, Surfaces};
-use crate::geo::Pattern;
+use crate::geo::CovarianceModel;
 use crate::num::descent::moved;
 use crate::num::vector::{add_scaled, dot};
 
@@ -24,23 +24,23 @@ pub struct SpatialEffects<F> {
     pub unit: f64,
 }
 
-impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
-    fn at(&self, parameters: &[f64]) -> Pattern {
+impl<F: Fn(&[f64]) -> CovarianceModel + Sync> SpatialEffects<F> {
+    fn at(&self, parameters: &[f64]) -> CovarianceModel {
         (self.pattern)(parameters).scaled(self.unit.powi(2))
     }
 
     /// For each parameter, the sum of a symmetric matrix's products with the derivative of `G`, entry by entry.
     /// `lower` gives a patch's lower triangle of that matrix.
-    fn traces(&self, parameters: &[f64], lower: impl Fn(usize, &Patch) -> Mat<f64> + Sync) -> Vec<f64> {
-        let of_patch = |index: usize, patch: &Patch| {
-            let matrix = lower(index, patch);
-            let size = patch.rows.len();
+    fn traces(&self, parameters: &[f64], lower: impl Fn(usize, &SpatialBlock) -> Mat<f64> + Sync) -> Vec<f64> {
+        let of_block = |index: usize, block: &SpatialBlock| {
+            let matrix = lower(index, block);
+            let size = block.rows.len();
             let (mut change, mut behind) = (vec![0.0; size], vec![0.0; size]);
             let trace = |axis: usize| {
                 let [up, down] = [STEP, -STEP].map(|by| self.at(&moved(parameters, &[(axis, by)])));
                 let of_column = |j: usize| {
-                    up.column(&patch.sites, j, &mut change[j..]);
-                    down.column(&patch.sites, j, &mut behind[j..]);
+                    up.column(&block.sites, j, &mut change[j..]);
+                    down.column(&block.sites, j, &mut behind[j..]);
                     add_scaled(&mut change[j..], -1.0, &behind[j..]);
                     change[j] /= 2.0; // The triangle stands for both halves.
                     dot(&change[j..], &matrix.col_as_slice(j)[j..])
@@ -50,12 +50,12 @@ impl<F: Fn(&[f64]) -> Pattern + Sync> SpatialEffects<F> {
             (0..parameters.len()).map(trace).collect::<Vec<f64>>()
         };
         let mut traces = vec![0.0; parameters.len()];
-        self.places.map(of_patch).iter().for_each(|own| add_scaled(&mut traces, 1.0, own));
+        self.places.map(of_block).iter().for_each(|own| add_scaled(&mut traces, 1.0, own));
         traces
     }
 }
 
-impl<F: Fn(&[f64]) -> Pattern + Copy + Send + Sync + 'static> RandomEffects for SpatialEffects<F> {
+impl<F: Fn(&[f64]) -> CovarianceModel + Copy + Send + Sync + 'static> RandomEffects for SpatialEffects<F> {
     type Factor = Surfaces;
 
     fn in_units(&self, unit: f64) -> Self {
@@ -75,19 +75,19 @@ impl<F: Fn(&[f64]) -> Pattern + Copy + Send + Sync + 'static> RandomEffects for 
     fn newton_step(&self, factor: &Surfaces, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let working = |row: usize| (scores[row] - effects[row]) / factor.roots[row].powi(2);
         let working = column(&(0..scores.len()).map(working).collect::<Vec<_>>());
-        let of_patch = |index: usize, patch: &Patch| {
+        let of_block = |index: usize, block: &SpatialBlock| {
             let solved = factor.solve(index, &working);
             let step: Vec<f64> =
-                patch.rows.iter().zip(solved.col_as_slice(0)).map(|(&row, x)| factor.roots[row] * x).collect();
+                block.rows.iter().zip(solved.col_as_slice(0)).map(|(&row, x)| factor.roots[row] * x).collect();
             let (mut at_rows, mut below) = (vec![0.0; step.len()], vec![0.0; step.len()]);
             for j in 0..step.len() {
-                factor.pattern_of(index).column(&patch.sites, j, &mut below[j..]);
+                factor.pattern_of(index).column(&block.sites, j, &mut below[j..]);
                 add_scaled(&mut at_rows[j..], step[j], &below[j..]);
                 at_rows[j] += dot(&below[j + 1..], &step[j + 1..]);
             }
             faer::concat![[column(&step), column(&at_rows)]]
         };
-        let both = self.places.merge(&self.places.map(of_patch));
+        let both = self.places.merge(&self.places.map(of_block));
         (both.col_as_slice(0).to_vec(), both.col_as_slice(1).to_vec())
     }
 
@@ -96,16 +96,16 @@ impl<F: Fn(&[f64]) -> Pattern + Copy + Send + Sync + 'static> RandomEffects for 
     }
 
     fn determinant_gradient(&self, factor: &Surfaces, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let precision = |index: usize, patch: &Patch| {
-            let (inverse, roots) = (factor.factors[index].lower_inverse(), patch.values(&factor.roots));
+        let precision = |index: usize, block: &SpatialBlock| {
+            let (inverse, roots) = (factor.factors[index].lower_inverse(), block.values(&factor.roots));
             Mat::from_fn(roots.len(), roots.len(), |i, j| roots[i] * inverse[(i, j)] * roots[j])
         };
         (factor.variances(), self.traces(parameters, precision))
     }
 
     fn covariance_gradient(&self, _: &Surfaces, parameters: &[f64], left: &[f64], right: &[f64]) -> Vec<f64> {
-        self.traces(parameters, |_, patch| {
-            let (left, right) = (patch.values(left), patch.values(right));
+        self.traces(parameters, |_, block| {
+            let (left, right) = (block.values(left), block.values(right));
             Mat::from_fn(left.len(), left.len(), |i, j| (left[i] * right[j] + left[j] * right[i]) / 2.0)
         })
     }

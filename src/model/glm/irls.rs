@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::family::{Mean, Observation};
 use crate::model::{Family, Sample};
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Block, Jet, Masked, RowBlocks, Triangle, least_squares, regress};
+use crate::num::{Block, Jet, Masked, RFactor, RowBlocks, least_squares, regress};
 use crate::progress::Progress;
 
 /// The squared length, in standard errors, of a step too small to take.
@@ -37,7 +37,7 @@ pub struct Problem<'a> {
 pub struct Solution {
     pub coefficients: Vec<f64>,
     /// Of the working weights and residuals at the coefficients: its solution is the next step.
-    pub triangle: Triangle,
+    pub r_factor: RFactor,
     pub deviance: f64,
     /// With the estimates of its parameters.
     pub family: Family,
@@ -48,25 +48,25 @@ pub struct Solution {
 impl Solution {
     /// What the next step would take off the deviance.
     pub fn promise(&self) -> f64 {
-        dot(self.triangle.effects(), self.triangle.effects())
+        dot(self.r_factor.effects(), self.r_factor.effects())
     }
 
     /// The coefficients on other columns that are closest to these, by the fit's own quadratic model.
     pub fn nearest_on(&self, columns: &[usize]) -> Vec<f64> {
-        let (triangle, mut nearest) = (&self.triangle, vec![0.0; self.coefficients.len()]);
-        let target = triangle.rotate(&self.coefficients);
+        let (r_factor, mut nearest) = (&self.r_factor, vec![0.0; self.coefficients.len()]);
+        let target = r_factor.rotate(&self.coefficients);
         let matrix = Mat::from_fn(target.len(), columns.len() + 1, |i, j| {
-            columns.get(j).map_or(target[i], |&column| triangle.column(column)[i])
+            columns.get(j).map_or(target[i], |&column| r_factor.column(column)[i])
         });
         columns
             .iter()
-            .zip(Triangle::new(matrix, vec![false; columns.len()]).solution())
+            .zip(RFactor::new(matrix, vec![false; columns.len()]).solution())
             .for_each(|(&column, value)| nearest[column] = value);
         nearest
     }
 
     pub fn pearson(&self) -> f64 {
-        self.triangle.rss + self.promise()
+        self.r_factor.rss + self.promise()
     }
 }
 
@@ -111,7 +111,7 @@ impl<'a> Problem<'a> {
 
     /// One pass over the rows gives both the deviance at `coefficients` and the step from there.
     pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
-        let (triangle, deviance) = least_squares(self.matrix, self.progress, |block| {
+        let (r_factor, deviance) = least_squares(self.matrix, self.progress, |block| {
             let (mut roots, rows, mut deviance) = (self.block_predictor(block, &coefficients), block.rows.clone(), 0.0);
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let mean = self.family.link.mean(*root);
@@ -125,11 +125,11 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), deviance)
         })?;
-        Ok(Solution { coefficients, triangle, deviance, family: self.family, covariance: None })
+        Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None })
     }
 
     /// Regresses the working response at guessed means on the columns.
-    fn guessing(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<Triangle> {
+    fn guessing(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<RFactor> {
         let prepare = |block: &mut Block| {
             let (rows, mut roots) = (block.rows.clone(), Vec::with_capacity(block.rows.len()));
             for (row, response) in rows.zip(block.response_mut()) {
@@ -168,7 +168,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The factor under the prior weights. It decides what is aliased, since working weights may vanish.
-    pub fn base(&self) -> Result<Triangle> {
+    pub fn base(&self) -> Result<RFactor> {
         regress(self.matrix, None, self.weights, self.progress)
     }
 
@@ -210,7 +210,7 @@ impl<'a> Problem<'a> {
                 return Ok(current);
             }
             let is_slow = iteration >= SCORING_ITERATIONS && !self.family.is_canonical();
-            let step = if is_slow { self.newton_step(&current.coefficients)? } else { current.triangle.solution() };
+            let step = if is_slow { self.newton_step(&current.coefficients)? } else { current.r_factor.solution() };
             match self.step(&current, &step)? {
                 Some(next) if promise > STALLED * unit || next.promise() < promise => current = next,
                 _ if promise <= STALLED.sqrt() * unit => return Ok(current),
@@ -231,7 +231,7 @@ impl<'a> Problem<'a> {
         const LEAST_SHARE: f64 = 1e-3;
         let at_unit_dispersion = if self.family.has_known_scale() { self.family } else { self.family.at(&[0.0]) };
         let logs = at_unit_dispersion.log_jets(None, None);
-        let (triangle, _) = least_squares(self.matrix, self.progress, |block| {
+        let (r_factor, _) = least_squares(self.matrix, self.progress, |block| {
             let (mut roots, rows) = (self.block_predictor(block, coefficients), block.rows.clone());
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let (residual, expected) = self.working(row, self.family.link.mean(*root));
@@ -242,7 +242,7 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), 0.0)
         })?;
-        Ok(triangle.solution())
+        Ok(r_factor.solution())
     }
 
     /// Halves the step until it stays in the family's range and does not raise the deviance.

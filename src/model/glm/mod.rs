@@ -142,7 +142,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     };
     let covariance = solution.covariance.take().map_or(Covariance::Classical, Covariance::General);
     let mut estimates =
-        Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.triangle, scale, df)
+        Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.r_factor, scale, df)
             .within(base, separation, progress)?;
     estimates.covariance = covariance;
     let generalized = observed.generalized(family, offset, predictor, working_weights);
@@ -235,7 +235,7 @@ impl Fit for Glm {
         // The other estimates move along their regression on this one.
         let start = model.estimates.separation.is_none().then(|| {
             let mut start = self.reached.clone();
-            add_scaled(&mut start, value - self.reached[column], &model.estimates.triangle.regression_on(column));
+            add_scaled(&mut start, value - self.reached[column], &model.estimates.r_factor.regression_on(column));
             start
         });
         let others = model.estimates.estimated.iter().copied().filter(|&other| other != column);

@@ -8,7 +8,7 @@ use crate::error::{Result, listing};
 use crate::lang::rounded_text;
 use crate::num::dense::Cholesky;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Block, Jet, Triangle};
+use crate::num::{Block, Jet, RFactor};
 
 /// What a step would take off the deviance.
 const CONVERGED: f64 = 1e-12;
@@ -34,7 +34,7 @@ struct Expansion {
 /// the family's parameters.
 struct Newton<'a> {
     problem: Problem<'a>,
-    basis: &'a Triangle,
+    basis: &'a RFactor,
 }
 
 impl Newton<'_> {
@@ -148,7 +148,7 @@ impl Problem<'_> {
     /// The solution's deviance is minus twice the log likelihood, since the family's parameters move from fit to fit.
     pub(super) fn newton(&self) -> Result<Solution> {
         let (rough, logs) = self.rough_fit()?;
-        let (basis, rank) = (&rough.triangle, rough.triangle.rank());
+        let (basis, rank) = (&rough.r_factor, rough.r_factor.rank());
         let newton = Newton { problem: *self, basis };
         let (mut point, mut maximum) = newton.maximize([basis.rotate(&rough.coefficients), logs].concat())?;
         for (place, index) in self.family.free().enumerate() {
@@ -167,10 +167,10 @@ impl Problem<'_> {
         let inverse = Cholesky::new(maximum.information).ok_or_else(flat)?.inverse();
         let solution = Problem { family: self.family.at(&point[rank..]), ..*self }.at(basis.solve(&point[..rank]))?;
         // From the basis of the search to that of the expected information, in which contrasts are whitened.
-        let mut change = Mat::<f64>::zeros(solution.triangle.rank(), rank);
+        let mut change = Mat::<f64>::zeros(solution.r_factor.rank(), rank);
         for j in 0..rank {
             let unit: Vec<f64> = (0..rank).map(|other| f64::from(other == j)).collect();
-            change.col_as_slice_mut(j).copy_from_slice(&solution.triangle.rotate(&basis.solve(&unit)));
+            change.col_as_slice_mut(j).copy_from_slice(&solution.r_factor.rotate(&basis.solve(&unit)));
         }
         let covariance = &change * inverse.submatrix(0, 0, rank, rank) * change.transpose();
         Ok(Solution { deviance: maximum.deviance, covariance: Some(covariance), ..solution })

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::irls::{Problem, Solution};
 use crate::error::Result;
 use crate::num::cone::Cone;
-use crate::num::{Mapped, Masked, RowBlocks, Triangle, least_squares};
+use crate::num::{Mapped, Masked, RFactor, RowBlocks, least_squares};
 use crate::progress::Progress;
 
 /// A separated row's deviance is no more than the fit's distance from its limit, which at convergence is far less
@@ -113,7 +113,7 @@ fn without_rounding(image: &[f64], sign: f64) -> Vec<f64> {
     image.iter().map(|&entry| if entry.abs() < 1e-9 { 0.0 } else { sign * entry }).collect()
 }
 
-fn factor_of(matrix: &dyn RowBlocks, is_used: impl Fn(usize) -> bool + Sync, progress: &Progress) -> Result<Triangle> {
+fn factor_of(matrix: &dyn RowBlocks, is_used: impl Fn(usize) -> bool + Sync, progress: &Progress) -> Result<RFactor> {
     let solved = least_squares(matrix, progress, |block| {
         block.response_mut().fill(0.0);
         (Some(block.rows.clone().map(|row| f64::from(is_used(row))).collect()), 0.0)

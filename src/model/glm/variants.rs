@@ -65,7 +65,7 @@ pub fn firth(problem: &Problem) -> Result<Solution> {
     let (link, mut current, mut damping, mut last) = (problem.family.link, problem.start()?, 1.0, Vec::new());
     for round in 0..MOST_ROUNDS {
         let (adjusted, _) = least_squares(problem.matrix, problem.progress, |block| {
-            let (images, rows) = (block.mapped_by(&current.triangle.whitener), block.rows.clone());
+            let (images, rows) = (block.mapped_by(&current.r_factor.whitener), block.rows.clone());
             let mut roots = problem.block_predictor(block, &current.coefficients);
             for (index, (row, response)) in rows.zip(block.response_mut()).enumerate() {
                 let (eta, image) = (roots[index], images.col_as_slice(index));

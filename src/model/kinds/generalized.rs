@@ -71,8 +71,8 @@ fn anova(model: &Model, fit: &str, kind: u8) -> Result<RCode> {
     let has_known_scale = model.family().has_known_scale();
     Ok(match (model.spec.parts.penalty, kind) {
         _ if model.family().kind.in_glmmtmb.is_some() => {
-            let comment = Some("These tests are of type 2.");
-            RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment }
+            let comment = Some("R's tests here are Wald's and not sequential, where yhat's are by likelihood ratio.");
+            RCode { code: usual_anova(fit, kind.max(2), ""), comment }
         }
         (Some(_), 1) => bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3"),
         (Some(_), _) => usual_anova(fit, kind, ", test.statistic = \"Wald\"").into(),

@@ -70,7 +70,7 @@ fn rank_tolerance(model: &Model) -> Option<Arg> {
     const RISKY: f64 = 1e-6;
     /// The relative rounding error of a decomposition, with a wide margin.
     const ROUNDING: f64 = 1e-13;
-    let factor = &model.estimates.triangle;
+    let factor = &model.estimates.r_factor;
     let shares = factor.kept.iter().enumerate().map(|(row, &column)| {
         let column = factor.column(column);
         column[row].abs() / norm(column)

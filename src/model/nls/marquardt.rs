@@ -9,7 +9,7 @@ use super::curve::Jacobian;
 use crate::data::Numbers;
 use crate::data::eval::Tape;
 use crate::num::vector::{dot, norm};
-use crate::num::{Triangle, least_squares};
+use crate::num::{RFactor, least_squares};
 use crate::progress::Progress;
 
 /// The squared length, in standard errors, of a step too small to take; and of one that is accepted when rounding
@@ -33,7 +33,7 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Point {
     pub values: Vec<f64>,
-    pub triangle: Triangle,
+    pub r_factor: RFactor,
     pub rss: f64,
 }
 
@@ -68,7 +68,7 @@ impl Problem {
             }
             (roots, rss)
         });
-        solved.ok().filter(|(_, rss)| rss.is_finite()).map(|(triangle, rss)| Point { values, triangle, rss })
+        solved.ok().filter(|(_, rss)| rss.is_finite()).map(|(r_factor, rss)| Point { values, r_factor, rss })
     }
 
     /// The parameters without bounds that the curve is linear in, all together.
@@ -86,7 +86,7 @@ impl Problem {
     /// The values with the `linear` parameters at their best, and the residual sum of squares there.
     pub fn project(&self, mut values: Vec<f64>, linear: &[usize], progress: &Progress) -> Option<(Vec<f64>, f64)> {
         linear.iter().for_each(|&j| values[j] = 0.0);
-        let part = self.at(values.clone(), progress)?.triangle.select(linear);
+        let part = self.at(values.clone(), progress)?.r_factor.select(linear);
         linear.iter().zip(part.solution()).for_each(|(&j, value)| values[j] = value);
         Some((values, part.rss))
     }
@@ -98,7 +98,7 @@ impl Problem {
     /// All but those that press against a bound.
     pub fn free_parameters(&self, point: &Point) -> Vec<usize> {
         let is_free = |&j: &usize| {
-            let (pull, (low, high)) = (dot(point.triangle.column(j), point.triangle.effects()), self.bounds[j]);
+            let (pull, (low, high)) = (dot(point.r_factor.column(j), point.r_factor.effects()), self.bounds[j]);
             !(point.values[j] <= low && pull <= 0.0 || point.values[j] >= high && pull >= 0.0)
         };
         (0..self.bounds.len()).filter(is_free).collect()
@@ -107,7 +107,7 @@ impl Problem {
     /// What a full Gauss-Newton step would take off the sum of squares, and whether that step is negligible.
     fn promise(&self, point: &Point) -> (f64, bool) {
         let free = self.free_parameters(point);
-        let part = point.triangle.select(&free);
+        let part = point.r_factor.select(&free);
         let is_negligible =
             free.iter().zip(part.solution()).all(|(&j, step)| step.abs() <= NEGLIGIBLE * point.values[j].abs());
         (dot(part.effects(), part.effects()), is_negligible)
@@ -147,7 +147,7 @@ impl Problem {
             }
             // A parameter is measured by the most that the curve has ever moved with it, which no unit changes.
             for j in (0..scales.len()).filter(|j| !linear.contains(j)) {
-                scales[j] = (0.5 * scales[j]).max(norm(point.triangle.column(j)));
+                scales[j] = (0.5 * scales[j]).max(norm(point.r_factor.column(j)));
             }
             let next = (trace.len() <= most_iterations)
                 .then(|| self.improve(&point, promise, &scales, linear, &mut damping, progress));
@@ -174,12 +174,12 @@ impl Problem {
         progress: &Progress,
     ) -> Option<Point> {
         const MOST_TRIES: i32 = 14;
-        let (free, triangle) = (self.free_parameters(from), &from.triangle);
+        let (free, r_factor) = (self.free_parameters(from), &from.r_factor);
         // So close, the sum of squares cannot resolve a gain, but the gradient still can.
         let is_close = promise <= (1e-10 * from.rss).max(1e3 * ROUNDING * self.total_squares().min(1e30 * from.rss));
         for tries in 1..=MOST_TRIES {
-            let entry = |i: usize, j: usize| match i.checked_sub(triangle.rank()) {
-                None => free.get(j).map_or(triangle.effects(), |&column| triangle.column(column))[i],
+            let entry = |i: usize, j: usize| match i.checked_sub(r_factor.rank()) {
+                None => free.get(j).map_or(r_factor.effects(), |&column| r_factor.column(column))[i],
                 Some(damped) => {
                     if damped == j {
                         damping.sqrt() * scales[free[j]]
@@ -188,8 +188,8 @@ impl Problem {
                     }
                 }
             };
-            let damped = Triangle::new(
-                Mat::from_fn(triangle.rank() + free.len(), free.len() + 1, entry),
+            let damped = RFactor::new(
+                Mat::from_fn(r_factor.rank() + free.len(), free.len() + 1, entry),
                 vec![false; free.len()],
             );
             let mut values = from.values.clone();
@@ -197,8 +197,8 @@ impl Problem {
                 .zip(damped.solution())
                 .for_each(|(&j, step)| values[j] = (values[j] + step).clamp(self.bounds[j].0, self.bounds[j].1));
             let step: Vec<f64> = values.iter().zip(&from.values).map(|(new, old)| new - old).collect();
-            let moved = triangle.rotate(&step);
-            let expected = 2.0 * dot(&moved, triangle.effects()) - dot(&moved, &moved);
+            let moved = r_factor.rotate(&step);
+            let expected = 2.0 * dot(&moved, r_factor.effects()) - dot(&moved, &moved);
             match self.visit(values, linear, progress) {
                 Some(next)
                     if is_close

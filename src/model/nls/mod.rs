@@ -66,16 +66,16 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let free = problem.free_parameters(&end);
     let jacobian = Jacobian::new(&problem.tape, &end.values, problem.y.len());
     let fitted = (&jacobian as &dyn RowBlocks).flat_map(progress, |block| block.response_mut().to_vec())?;
-    let mut triangle = end.triangle;
+    let mut r_factor = end.r_factor;
     if free.len() < count {
         let prepare = |block: &mut Block| (block.root_weights(problem.weights.as_deref()), 0.0);
-        triangle = least_squares(&Masked::new(&jacobian, free.clone()), progress, prepare)?.0;
+        r_factor = least_squares(&Masked::new(&jacobian, free.clone()), progress, prepare)?.0;
     }
     let df = (problem.y.len() - count) as f64;
     let mut estimates = Estimates::new(
         setup.curve.parameters.clone(),
         end.values,
-        triangle,
+        r_factor,
         if df > 0.0 { end.rss / df } else { f64::NAN },
         df,
     );
@@ -108,7 +108,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 /// The free parameters that the data cannot tell from the others at the end of a descent.
 fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
     let free = problem.free_parameters(&descent.end);
-    let part = descent.end.triangle.select(&free);
+    let part = descent.end.r_factor.select(&free);
     let vectors: Vec<Vec<f64>> = part.aliased().map(|column| part.null_vector(column)).collect();
     (0..free.len()).filter(|&j| vectors.iter().any(|vector| vector[j] != 0.0)).map(|j| free[j]).collect()
 }
@@ -274,15 +274,15 @@ impl Fit for Nls {
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {
-        let (mut held, triangle, solution) =
-            (self.problem.clone(), &model.estimates.triangle, &model.estimates.solution);
+        let (mut held, r_factor, solution) =
+            (self.problem.clone(), &model.estimates.r_factor, &model.estimates.solution);
         if !(held.bounds[column].0..=held.bounds[column].1).contains(&value) {
             return Ok(f64::NAN);
         }
         held.bounds[column] = (value, value);
         // The others are started along their regression on this one, and where they were.
         let (mut along, linear) = (solution.clone(), held.linear_parameters());
-        add_scaled(&mut along, value - solution[column], &triangle.regression_on(column));
+        add_scaled(&mut along, value - solution[column], &r_factor.regression_on(column));
         let descend = |start: &Vec<f64>| {
             let start = start.iter().zip(&held.bounds).map(|(value, (low, high))| value.max(*low).min(*high)).collect();
             held.descend(start, &linear, MOST_ITERATIONS / 2, progress).map_or(f64::NAN, |descent| descent.end.rss)

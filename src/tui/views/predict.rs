@@ -194,7 +194,7 @@ fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress)
         let limits = LIMITS.iter().filter_map(|(pair, name)| {
             let [low, high] = ["lower", "upper"].map(|end| figure(&format!("{end}{pair}"), scale));
             let label = Line::new(format!("{} {name} ", percent(model.spec.level)), Ink::Label);
-            model.require_errors().ok().and(Some(label.with(format!("{} to {}", low?, high?), Ink::Plain)))
+            model.require_standard_errors().ok().and(Some(label.with(format!("{} to {}", low?, high?), Ink::Plain)))
         });
         let fit = [Line::new(label, Ink::Title), Line::new(figure("fit", scale)?, Ink::Accent)];
         Some(fit.into_iter().chain(limits).map(|part| part.spell(room.charset)).collect())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Measure, NAMED, Part, Picture, group_field, opening, parts};
+use super::{Measure, NAMED, Picture, Subgroup, group_field, opening, parts};
 use crate::bail;
 use crate::data::{Column, Groups, Labels, Rows};
 use crate::error::{Result, counted};
@@ -67,7 +67,7 @@ pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result
     let parts = parts(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;
     let boxes: Vec<_> =
         parts.iter().map(|part| Boxed::new(&part.rows.pick(&y.values), &part.rows.pick(rows))).collect();
-    let label = |part: &Part| part.name.clone().unwrap_or_default();
+    let label = |part: &Subgroup| part.name.clone().unwrap_or_default();
     let mut plot = box_plot(&y.name, &boxes, parts.iter().map(label).collect());
     plot.title.extend(by.map(|by| format!(" by {}", by.name())));
     plot.x.ticks = y.ticks.clone();

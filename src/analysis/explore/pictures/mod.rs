@@ -57,24 +57,24 @@ pub fn row_numbers(data: &Dataset) -> Arc<Vec<u32>> {
 }
 
 /// The rows of one group, or all rows under no name.
-struct Part {
+struct Subgroup {
     name: Option<String>,
     rows: Rows,
 }
 
 /// `instead` says what to try with more than `most` groups.
-fn parts(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Part>> {
-    let Some(groups) = groups else { return Ok(vec![Part { name: None, rows: Rows::All(rows) }]) };
+fn parts(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Subgroup>> {
+    let Some(groups) = groups else { return Ok(vec![Subgroup { name: None, rows: Rows::All(rows) }]) };
     if groups.len() > most {
         let (name, count) = (groups.name(), groups.len());
         return Err(error!("`{name}` makes {count} groups, and this plot can show {most}").hint(instead));
     }
-    let part = |group| Part { name: Some(groups.label(group)), rows: groups.members(group).collect() };
+    let part = |group| Subgroup { name: Some(groups.label(group)), rows: groups.members(group).collect() };
     Ok((0..groups.len()).map(part).collect())
 }
 
 /// The name of each part, as often as that part has rows in a table.
-fn group_field<'a>(lengths: impl IntoIterator<Item = (&'a Part, usize)>) -> Field {
+fn group_field<'a>(lengths: impl IntoIterator<Item = (&'a Subgroup, usize)>) -> Field {
     let names = lengths.into_iter().flat_map(|(part, length)| std::iter::repeat_n(part.name.clone(), length));
     Field::optional_texts("group", names)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shapes::{bars, bins};
-use super::{MOST_FACETS, MOST_SERIES, Measure, Part, Picture, opening, parts};
+use super::{MOST_FACETS, MOST_SERIES, Measure, Picture, Subgroup, opening, parts};
 use crate::analysis::explore::correlations;
 use crate::bail;
 use crate::data::{Groups, Rows};
@@ -109,7 +109,7 @@ impl Scatter<'_> {
         Ok((self.smooth.iter().fold(report, |report, _| report.table(trend_table(&trends))), Figure { plots }))
     }
 
-    fn frame(&self, facet: &Part) -> Plot {
+    fn frame(&self, facet: &Subgroup) -> Plot {
         let mut title = format!("{} against {}", self.y.name, self.x.name);
         title.extend(self.by.map(|by| format!(", by {}", by.name())));
         if let (Some(groups), Some(level)) = (self.facet, &facet.name) {
@@ -128,7 +128,7 @@ fn axis(measure: &Measure) -> Axis {
     Axis { label: measure.name.clone(), limits: None, ticks: measure.ticks.clone() }
 }
 
-fn trend_table(places: &[(&Part, &Part, [f64; 4])]) -> Table {
+fn trend_table(places: &[(&Subgroup, &Subgroup, [f64; 4])]) -> Table {
     let groups = [
         Field::optional_texts("facet", places.iter().map(|place| place.0.name.clone())),
         Field::optional_texts("group", places.iter().map(|place| place.1.name.clone())),

@@ -7,8 +7,8 @@ use super::plots::Plots;
 use super::{Adjusted, Iteration};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{Geometry, Pattern, Site, Tree, bounding_box};
-use crate::model::correlated::patches::Patch;
+use crate::geo::{CovarianceModel, Geometry, Site, Tree, bounding_box};
+use crate::model::correlated::blocks::SpatialBlock;
 use crate::model::correlated::reml::Reml;
 use crate::num::RowBlocks;
 use crate::num::dense::Cholesky;
@@ -28,7 +28,7 @@ const MOST_TUNINGS: usize = 5;
 const LEAST_PLOTS: usize = 8;
 
 /// The inverse covariance of some plots, with their mean projected out.
-fn precision(pattern: &Pattern, sites: &[Site]) -> Option<Mat<f64>> {
+fn precision(pattern: &CovarianceModel, sites: &[Site]) -> Option<Mat<f64>> {
     let mut inverse = Cholesky::new(pattern.matrix(sites))?.inverse();
     let sums: Vec<f64> = inverse.col_iter().map(|column| column.sum()).collect();
     let total: f64 = sums.iter().sum();
@@ -37,7 +37,7 @@ fn precision(pattern: &Pattern, sites: &[Site]) -> Option<Mat<f64>> {
 }
 
 /// The mean square of the errors when each plot is kriged from the others (Dubrule 1983).
-fn misfit(pattern: &Pattern, sites: &[Site], values: &[f64]) -> Option<f64> {
+fn misfit(pattern: &CovarianceModel, sites: &[Site], values: &[f64]) -> Option<f64> {
     let factor = Cholesky::new(pattern.matrix(sites))?;
     let (inverse, ones, solved) =
         (factor.inverse_factor(), factor.solve(vec![1.0; sites.len()]), factor.solve(values.to_vec()));
@@ -52,7 +52,7 @@ fn misfit(pattern: &Pattern, sites: &[Site], values: &[f64]) -> Option<f64> {
 /// One field's kriging.
 struct Kriging {
     point: Vec<f64>,
-    pattern: Pattern,
+    pattern: CovarianceModel,
     /// Column `i` gives plot `i`'s error, from the values of all.
     errors: Mat<f64>,
     /// The variance of each error, in units of the pattern.
@@ -60,27 +60,27 @@ struct Kriging {
 }
 
 struct Field<'a> {
-    patch: &'a Patch,
+    block: &'a SpatialBlock,
     parameters: Parameters,
     how: Iteration,
 }
 
 impl Field<'_> {
     /// A pure nugget is no worse a predictor than a wild one, so the search is held to the bounds.
-    fn pattern(&self, point: &[f64]) -> Pattern {
+    fn pattern(&self, point: &[f64]) -> CovarianceModel {
         let mut inside: Vec<f64> =
             point.iter().zip(self.parameters.bounds()).map(|(x, (low, high))| x.clamp(low, high)).collect();
         inside[0] = inside[0].clamp(-6.0, 6.0);
-        let ([low, high], pattern) = (bounding_box(&self.patch.sites), self.parameters.pattern(&inside));
+        let ([low, high], pattern) = (bounding_box(&self.block.sites), self.parameters.pattern(&inside));
         let slopes = self.parameters.extent.map(|side| FREE_TILT * pattern.vgm.sill() / (side * side));
         let tilt =
-            (self.patch.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
-        Pattern { tilt, ..pattern }
+            (self.block.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
+        CovarianceModel { tilt, ..pattern }
     }
 
     fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
-        let (pattern, size) = (self.pattern(&point), self.patch.rows.len());
-        let (mut errors, mut variances) = (precision(&pattern, &self.patch.sites)?, vec![1.0; size]);
+        let (pattern, size) = (self.pattern(&point), self.block.rows.len());
+        let (mut errors, mut variances) = (precision(&pattern, &self.block.sites)?, vec![1.0; size]);
         let folds = assign_folds(size, self.how.folds.unwrap_or(size).min(size), self.how.seed);
         for fold in 0..if size > 1 { size } else { 0 } {
             let own: Vec<usize> = (0..size).filter(|&plot| folds[plot] == fold).collect();
@@ -102,10 +102,10 @@ impl Field<'_> {
         }
         let spacing = self.parameters.spacing;
         let in_plots: Vec<Site> =
-            self.patch.sites.iter().map(|site| [0, 1].map(|axis| site[axis] / spacing[axis])).collect();
+            self.block.sites.iter().map(|site| [0, 1].map(|axis| site[axis] / spacing[axis])).collect();
         let tree = Tree::new(&in_plots, Geometry::Plane, TUNING_PLOTS, progress).ok()?;
         let part = |(_, members): (usize, std::ops::Range<usize>)| {
-            tree.sites[members].iter().map(|site| (self.patch.sites[site.1], values[site.1])).unzip()
+            tree.sites[members].iter().map(|site| (self.block.sites[site.1], values[site.1])).unzip()
         };
         let parts: Vec<(Vec<Site>, Vec<f64>)> = tree.leaves(|_| true).into_iter().map(part).collect();
         let cost = |point: &[f64]| {
@@ -160,33 +160,33 @@ pub(super) fn adjust(
     start: Option<(Vec<Vec<f64>>, Vec<f64>)>,
     progress: &Progress,
 ) -> Result<Adjusted> {
-    let (ordinary, places) = (&reml.ordinary, &reml.places);
-    let (matrix, triangle): (&dyn RowBlocks, _) = (&ordinary.matrix, &ordinary.triangle);
-    let field = |patch| Field {
-        patch,
-        parameters: Parameters::new(std::slice::from_ref(patch), &places.coordinates, structures, false),
+    let (gls, places) = (&reml.gls, &reml.places);
+    let (matrix, r_factor): (&dyn RowBlocks, _) = (&gls.matrix, &gls.r_factor);
+    let field = |block| Field {
+        block,
+        parameters: Parameters::new(std::slice::from_ref(block), &places.coordinates, structures, false),
         how,
     };
-    let fields: Vec<Field> = places.patches.iter().map(field).collect();
+    let fields: Vec<Field> = places.blocks.iter().map(field).collect();
     let (points, mut solution) =
-        start.unwrap_or_else(|| (fields.iter().map(|field| field.parameters.start()).collect(), triangle.solution()));
-    let too_few = |patch: &Patch| {
-        let field = if patch.label.is_empty() { "the field".into() } else { format!("field {}", patch.label) };
+        start.unwrap_or_else(|| (fields.iter().map(|field| field.parameters.start()).collect(), r_factor.solution()));
+    let too_few = |block: &SpatialBlock| {
+        let field = if block.label.is_empty() { "the field".into() } else { format!("field {}", block.label) };
         error!("{field} has too few plots to krige in these folds").hint("leave out `folds`")
     };
     let krigings =
-        places.map(|index, patch| fields[index].kriging(points[index].clone()).ok_or_else(|| too_few(patch)));
+        places.map(|index, block| fields[index].kriging(points[index].clone()).ok_or_else(|| too_few(block)));
     let mut krigings = krigings.into_iter().collect::<Result<Vec<_>>>()?;
 
-    let least_move = how.tolerance * variance(&ordinary.sample.response.values).sqrt();
+    let least_move = how.tolerance * variance(&gls.sample.response.values).sqrt();
     let (mut trace, mut wander, mut tunings) = (Vec::new(), [Wander::default(), Wander::default()], 0);
     let (left, errors) = loop {
-        let left = ordinary.left_by(&ordinary.predictor(&solution, progress)?);
-        let parts = places.map(|index, patch| super::super::column(&krigings[index].apply(&patch.values(&left))));
+        let left = gls.left_by(&gls.predictor(&solution, progress)?);
+        let parts = places.map(|index, block| super::super::column(&krigings[index].apply(&block.values(&left))));
         let errors = places.merge(&parts).col_as_slice(0).to_vec();
         let sse = squares(&errors);
         trace.push((sse, f64::NAN));
-        let step = triangle.solve_normal(&matrix.transposed_times(|row| errors[row], progress)?);
+        let step = r_factor.solve_normal(&matrix.transposed_times(|row| errors[row], progress)?);
         if trace.len() > how.burn_in {
             wander[0].add(&centred(plots.effects(&solution)));
             wander[1].add(&centred(left.iter().zip(&errors).map(|(left, error)| left - error).collect()));
@@ -197,10 +197,10 @@ pub(super) fn adjust(
             if tunings >= MOST_TUNINGS {
                 break (left, errors);
             }
-            let tuned = places.map(|index, patch| fields[index].tune(&krigings[index], &patch.values(&left), progress));
+            let tuned = places.map(|index, block| fields[index].tune(&krigings[index], &block.values(&left), progress));
             krigings = krigings.into_iter().zip(tuned).map(|(old, new)| new.unwrap_or(old)).collect();
             let after: f64 =
-                places.map(|index, patch| squares(&krigings[index].apply(&patch.values(&left)))).iter().sum();
+                places.map(|index, block| squares(&krigings[index].apply(&block.values(&left)))).iter().sum();
             tunings = if after > (1.0 - TUNED) * sse { MOST_TUNINGS } else { tunings + 1 };
         } else {
             add_scaled(&mut solution, how.lambda, &step);
@@ -215,20 +215,20 @@ pub(super) fn adjust(
     };
 
     // Kriging ignores a field's level, so the coefficients that give it may have drifted.
-    let levels = places.patches.iter().map(|patch| Mat::full(patch.rows.len(), 1, mean(&patch.values(&left))));
+    let levels = places.blocks.iter().map(|block| Mat::full(block.rows.len(), 1, mean(&block.values(&left))));
     let levels = places.merge(&levels.collect::<Vec<_>>());
-    add_scaled(&mut solution, 1.0, &triangle.solve_normal(&matrix.transposed_times(|row| levels[(row, 0)], progress)?));
+    add_scaled(&mut solution, 1.0, &r_factor.solve_normal(&matrix.transposed_times(|row| levels[(row, 0)], progress)?));
     let location = (0..left.len()).map(|row| left[row] - levels[(row, 0)] - errors[row]).collect();
     // The errors are those of generalized least squares, with each field's pattern scaled to its own errors.
     let overall = squares(&errors) / errors.len() as f64;
-    let scaled = |(patch, kriging): (&Patch, &Kriging)| {
-        let own = patch.rows.iter().zip(&kriging.variances).map(|(&row, variance)| errors[row].powi(2) / variance);
+    let scaled = |(block, kriging): (&SpatialBlock, &Kriging)| {
+        let own = block.rows.iter().zip(&kriging.variances).map(|(&row, variance)| errors[row].powi(2) / variance);
         kriging
             .pattern
-            .scaled((own.sum::<f64>() / overall + 1.0 / mean(&kriging.variances)) / (patch.rows.len() + 1) as f64)
+            .scaled((own.sum::<f64>() / overall + 1.0 / mean(&kriging.variances)) / (block.rows.len() + 1) as f64)
     };
-    let solved = reml.require(places.patches.iter().zip(&krigings).map(scaled).collect())?;
-    let estimates = crate::model::Estimates { solution, ..ordinary.estimates(&solved.profile) };
+    let solved = reml.require(places.blocks.iter().zip(&krigings).map(scaled).collect())?;
+    let estimates = crate::model::Estimates { solution, ..gls.estimates(&solved.profile) };
     let points = krigings.into_iter().map(|kriging| kriging.point).collect();
     Ok(Adjusted { solved, estimates, location, points, trace, spread: Some(wander.map(|wander| wander.std_dev())) })
 }

@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 pub use trial::FieldTrial;
 
-use super::ordinary::Ordinary;
-use super::patches::Places;
-use super::reml::{Climb, Reml, Solved};
+use super::blocks::Places;
+use super::gls::GlsProblem;
+use super::reml::{Reml, RemlObjective, Solved};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
@@ -86,7 +86,7 @@ struct Adjusted {
 }
 
 /// One step of the whole adjustment, over all its rounds.
-struct Step {
+struct TraceStep {
     /// How many plots were left out by then.
     outliers: usize,
     sse: f64,
@@ -107,14 +107,15 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         let aside = Scope::new(Some(data), &*spec.environment, progress);
         let frame = Frame::new(&kept, &aside)?;
         let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, &aside)?;
-        let reml = Reml::new(Ordinary::new(frame, spec.parts.is_restricted, data, &aside)?, places, progress)?;
+        let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, &aside)?, places, progress)?;
         let mut adjust = |before: Option<Adjusted>, tolerance: f64| -> Result<Adjusted> {
             let start = before.map(|before| (before.points, before.estimates.solution));
             let adjusted = match options.adjustment {
                 Adjustment::Likelihood => by_likelihood(&reml, options, start.map(|start| start.0), tolerance, scope)?,
                 Adjustment::Iterate(how) => iterate::adjust(&reml, &plots, options.structures, how, start, progress)?,
             };
-            let step = |&(sse, deviance): &(f64, f64)| Step { outliers: left_out.len(), sse, loglik: -deviance / 2.0 };
+            let step =
+                |&(sse, deviance): &(f64, f64)| TraceStep { outliers: left_out.len(), sse, loglik: -deviance / 2.0 };
             trace.extend(adjusted.trace.iter().map(step));
             Ok(adjusted)
         };
@@ -144,15 +145,15 @@ fn by_likelihood(
     tolerance: f64,
     scope: &Scope,
 ) -> Result<Adjusted> {
-    let parameters = Parameters::new(&reml.places.patches, &options.coordinates, options.structures, true);
+    let parameters = Parameters::new(&reml.places.blocks, &options.coordinates, options.structures, true);
     let pattern = |point: &[f64]| parameters.pattern(point);
-    let mut climb = Climb::new(reml, &pattern);
+    let mut climb = RemlObjective::new(reml, &pattern);
     let start = start.map_or_else(|| parameters.start(), |mut points| points.remove(0));
     let (point, _) = descend(&mut climb, &start, &parameters.bounds(), tolerance)
         .map_err(|error| error.or_hint("try method = \"iterate\""))?;
     let solved = reml.require(vec![pattern(&point)])?;
-    let estimates = reml.ordinary.estimates(&solved.profile);
-    let left = reml.ordinary.left_by(&reml.ordinary.predictor(&estimates.solution, scope.progress)?);
+    let estimates = reml.gls.estimates(&solved.profile);
+    let left = reml.gls.left_by(&reml.gls.predictor(&estimates.solution, scope.progress)?);
     let location = solved.surfaces.signal(&left);
     let trace = climb.trace.iter().map(|&(deviance, sse)| (sse, deviance)).collect();
     Ok(Adjusted { solved, estimates, location, points: vec![point], trace, spread: None })
@@ -163,7 +164,7 @@ fn conclude(
     adjusted: Adjusted,
     plots: Plots,
     left_out: &[(usize, f64)],
-    trace: &[Step],
+    trace: &[TraceStep],
     options: &TrialOptions,
     scope: &Scope,
 ) -> Result<Model> {
@@ -176,12 +177,5 @@ fn conclude(
         fit.likelihood = None;
     }
     let notes: Vec<Note> = estimates.aliased_note().into_iter().chain(own_notes).collect();
-    Ok(Model {
-        spec,
-        sample: reml.ordinary.sample,
-        estimates,
-        fitted: fit.random.fixed.clone(),
-        fit: Box::new(fit),
-        notes,
-    })
+    Ok(Model { spec, sample: reml.gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
 }

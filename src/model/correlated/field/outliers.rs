@@ -26,14 +26,14 @@ pub fn find(
     let kept = super::trial::kept(plots, left_out);
     let mut places = vec![(0, [0.0; 2]); kept.len()];
     // How far a plot lies from the middle of its field, once its location is allowed for.
-    let (mut oddness, y) = (vec![0.0; kept.len()], &reml.ordinary.sample.response.values);
-    for (field, patch) in reml.places.patches.iter().enumerate() {
-        let middle = median(&mut patch.values(y));
-        for (&row, &site) in patch.rows.iter().zip(&patch.sites) {
+    let (mut oddness, y) = (vec![0.0; kept.len()], &reml.gls.sample.response.values);
+    for (field, block) in reml.places.blocks.iter().enumerate() {
+        let middle = median(&mut block.values(y));
+        for (&row, &site) in block.rows.iter().zip(&block.sites) {
             (places[row], oddness[row]) = ((field, site), (y[row] - adjusted.location[row] - middle).abs());
         }
     }
-    let spacing = Parameters::new(&reml.places.patches, &reml.places.coordinates, 1, false).spacing;
+    let spacing = Parameters::new(&reml.places.blocks, &reml.places.coordinates, 1, false).spacing;
     let are_linked = |a: usize, b: usize| {
         let is_close = (0..2).all(|axis| (places[a].1[axis] - places[b].1[axis]).abs() < REACH * spacing[axis]);
         plots.entry(kept[a]) == plots.entry(kept[b]) || (places[a].0 == places[b].0 && is_close)

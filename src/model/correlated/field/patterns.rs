@@ -1,8 +1,8 @@
 //! The covariances that a field may have, as points for a search.
 
-use crate::geo::{Geometry, Pattern, Shape, Site, Structure, Vgm, bounding_box};
+use crate::geo::{CovarianceModel, Geometry, Shape, Site, Structure, Vgm, bounding_box};
 use crate::model::Coordinates;
-use crate::model::correlated::patches::Patch;
+use crate::model::correlated::blocks::SpatialBlock;
 use crate::model::correlated::spatial::VARIANCE_BOUNDS;
 use crate::num::summary::{median, sorted};
 
@@ -20,29 +20,29 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub fn new(patches: &[Patch], coordinates: &Coordinates, structures: usize, has_stripes: bool) -> Parameters {
+    pub fn new(blocks: &[SpatialBlock], coordinates: &Coordinates, structures: usize, has_stripes: bool) -> Parameters {
         let steps = |axis: usize| -> Vec<f64> {
-            let steps = patches.iter().flat_map(|patch| {
-                let places = sorted(patch.sites.iter().map(|site| site[axis]).collect());
+            let steps = blocks.iter().flat_map(|block| {
+                let places = sorted(block.sites.iter().map(|site| site[axis]).collect());
                 places.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0).collect::<Vec<_>>()
             });
             steps.collect()
         };
-        let (plots, mut steps) = (patches.iter().map(|patch| patch.rows.len()).sum::<usize>(), [0, 1].map(steps));
+        let (plots, mut steps) = (blocks.iter().map(|block| block.rows.len()).sum::<usize>(), [0, 1].map(steps));
         let sides = |axis: usize| {
-            patches.iter().map(move |patch| bounding_box(&patch.sites)).map(move |[low, high]| high[axis] - low[axis])
+            blocks.iter().map(move |block| bounding_box(&block.sites)).map(move |[low, high]| high[axis] - low[axis])
         };
         let extent = [0, 1].map(|axis| Some(sides(axis).fold(0.0, f64::max)).filter(|&side| side > 0.0).unwrap_or(1.0));
         // Stripes need lines of several plots, and more than one line.
-        let is_lined = [0, 1].map(|axis| !steps[axis].is_empty() && 2 * (steps[axis].len() + patches.len()) <= plots);
-        let scattered = |axis: usize| extent[axis] / (plots as f64 / patches.len() as f64).sqrt();
+        let is_lined = [0, 1].map(|axis| !steps[axis].is_empty() && 2 * (steps[axis].len() + blocks.len()) <= plots);
+        let scattered = |axis: usize| extent[axis] / (plots as f64 / blocks.len() as f64).sqrt();
         let spacing = [0, 1].map(|axis| {
             if is_lined[axis] || steps[1 - axis].is_empty() { median(&mut steps[axis]) } else { scattered(axis) }
         });
         Parameters {
             spacing,
             extent,
-            unit_lengths: coordinates.geometry.unit_lengths(&patches[0].sites),
+            unit_lengths: coordinates.geometry.unit_lengths(&blocks[0].sites),
             geometry: coordinates.settled_geometry(),
             structures,
             striped: (0..2).filter(|&axis| has_stripes && is_lined[axis]).collect(),
@@ -69,7 +69,7 @@ impl Parameters {
         })
     }
 
-    pub fn pattern(&self, point: &[f64]) -> Pattern {
+    pub fn pattern(&self, point: &[f64]) -> CovarianceModel {
         let (ellipses, lines) = point.split_at(3 * self.structures);
         let structure = |(index, own): (usize, &[f64])| {
             let psill = if index == 0 { 1.0 } else { own[0].exp() };
@@ -82,7 +82,7 @@ impl Parameters {
             }
             .normalized()
         };
-        let mut pattern = Pattern::from(Vgm {
+        let mut pattern = CovarianceModel::from(Vgm {
             nugget: point[0].exp(),
             structures: ellipses.chunks(3).enumerate().map(structure).collect(),
             geometry: self.geometry,

@@ -13,8 +13,8 @@ use crate::error::{Result, listing};
 use crate::geo::duplicates;
 use crate::lang::{Expr, Op};
 use crate::model::Spec;
-use crate::model::correlated::ordinary::Ordinary;
-use crate::model::correlated::patches::Places;
+use crate::model::correlated::blocks::Places;
+use crate::model::correlated::gls::GlsProblem;
 use crate::model::frame::Frame;
 
 pub struct Plots {
@@ -22,7 +22,7 @@ pub struct Plots {
     pub shown: Spec,
     /// With the entries as a factor, and then the fields.
     pub spec: Spec,
-    pub all: Ordinary,
+    pub all: GlsProblem,
     pub places: Places,
     pub entries: Labels,
     /// The entries' columns, of all but the first.
@@ -78,11 +78,11 @@ impl Plots {
                 error!("no entry of `{}` has two plots, so location cannot be told from type", formula.variables[0]);
             return Err(error.hint("name the column of entries, not of plots"));
         }
-        let all = Ordinary::new(frame, true, data, scope)?;
+        let all = GlsProblem::new(frame, true, data, scope)?;
         let plots = Plots { shown, spec: inner, all, places, entries, columns: design.columns[0].clone(), row_numbers };
         plots.require_one_to_a_place(options)?;
         plots.require_connected()?;
-        let sites: Vec<_> = plots.places.patches.iter().flat_map(|patch| patch.sites.clone()).collect();
+        let sites: Vec<_> = plots.places.blocks.iter().flat_map(|block| block.sites.clone()).collect();
         options.coordinates.require_spread(&sites)?.into_iter().for_each(|note| scope.note(note));
         Ok(plots)
     }
@@ -97,15 +97,15 @@ impl Plots {
     }
 
     fn require_one_to_a_place(&self, options: &TrialOptions) -> Result<()> {
-        let Some((patch, same)) =
-            self.places.patches.iter().find_map(|patch| Some((patch, duplicates(&patch.sites).into_iter().next()?)))
+        let Some((block, same)) =
+            self.places.blocks.iter().find_map(|block| Some((block, duplicates(&block.sites).into_iter().next()?)))
         else {
             return Ok(());
         };
-        let rows = listing(same.iter().map(|&site| self.row_numbers[patch.rows[site]]), 4);
+        let rows = listing(same.iter().map(|&site| self.row_numbers[block.rows[site]]), 4);
         let place =
-            options.coordinates.axes.iter().zip(patch.sites[same[0]]).map(|(name, value)| format!("{name} = {value}"));
-        let field = if options.by.is_some() { format!(" of field {}", patch.label) } else { String::new() };
+            options.coordinates.axes.iter().zip(block.sites[same[0]]).map(|(name, value)| format!("{name} = {value}"));
+        let field = if options.by.is_some() { format!(" of field {}", block.label) } else { String::new() };
         Err(error!("rows {rows} are plots in one place{field}: {}", listing(place, 2)).hint(
             "if they lie in different fields, name those with by =; if they are samples of one plot, average them",
         ))
@@ -114,18 +114,18 @@ impl Plots {
     /// Entries are compared within fields, so every two must be linked by a chain of fields that share an entry.
     fn require_connected(&self) -> Result<()> {
         let mut linked: Vec<usize> = (0..self.entries.levels.len()).collect();
-        for patch in &self.places.patches {
+        for block in &self.places.blocks {
             let met: std::collections::HashSet<usize> =
-                patch.rows.iter().map(|&plot| linked[self.entry(plot)]).collect();
-            let first = linked[self.entry(patch.rows[0])];
+                block.rows.iter().map(|&plot| linked[self.entry(plot)]).collect();
+            let first = linked[self.entry(block.rows[0])];
             linked.iter_mut().filter(|set| met.contains(set)).for_each(|set| *set = first);
         }
         let mut sizes = vec![0; linked.len()];
         (0..self.row_numbers.len()).for_each(|plot| sizes[linked[self.entry(plot)]] += 1);
         let main = (0..sizes.len()).max_by_key(|&set| sizes[set]);
         let is_apart = |entry: usize| Some(linked[entry]) != main;
-        let fields = self.places.patches.iter().filter(|patch| is_apart(self.entry(patch.rows[0])));
-        match listing(fields.map(|patch| &patch.label), 6) {
+        let fields = self.places.blocks.iter().filter(|block| is_apart(self.entry(block.rows[0])));
+        match listing(fields.map(|block| &block.label), 6) {
             fields if fields.is_empty() => Ok(()),
             fields => {
                 let entries = listing(

@@ -1,10 +1,10 @@
 //! The tables and the words of a trial's report.
 
 use super::plots::Plots;
-use super::trial::{Entry, FieldTrial, Ground};
-use super::{Adjustment, Step, TrialOptions};
+use super::trial::{Entry, FieldTrial, TrialField};
+use super::{Adjustment, TraceStep, TrialOptions};
 use crate::error::{counted, listing};
-use crate::geo::Pattern;
+use crate::geo::CovarianceModel;
 use crate::lang::rounded_text;
 use crate::model::Model;
 use crate::num::summary::mean;
@@ -80,7 +80,7 @@ pub fn plot_tables(
     [Table::new("plots", fields).hidden(), if outliers.is_empty() { listed.hidden() } else { listed }]
 }
 
-pub fn trace_table(trace: &[Step]) -> Table {
+pub fn trace_table(trace: &[TraceStep]) -> Table {
     let fields = [
         Field::counts("iteration", 0..trace.len()),
         Field::counts("outliers", trace.iter().map(|step| step.outliers)),
@@ -123,10 +123,11 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
 }
 
 /// Where the fields share one pattern, people see it once.
-pub fn field_table(fields: &[Ground], options: &TrialOptions, is_shared: bool) -> Table {
-    let figure =
-        |name: &str, of: &dyn Fn(&Pattern) -> f64| Field::numbers(name, fields.iter().map(|field| of(&field.pattern)));
-    let variance = |name: &str, of: &dyn Fn(&Pattern) -> f64| {
+pub fn field_table(fields: &[TrialField], options: &TrialOptions, is_shared: bool) -> Table {
+    let figure = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
+        Field::numbers(name, fields.iter().map(|field| of(&field.pattern)))
+    };
+    let variance = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
         figure(name, &|pattern| if of(pattern) < 2e-5 * pattern.vgm.sill() { 0.0 } else { of(pattern) })
     };
     let names = [
@@ -141,7 +142,7 @@ pub fn field_table(fields: &[Ground], options: &TrialOptions, is_shared: bool) -
             figure(&format!("range{mark}"), &|pattern| pattern.vgm.structures[index].range),
             figure(&format!("ratio{mark}"), &|pattern| pattern.vgm.structures[index].ratio).format(Format::Decimals(2)),
         ]);
-        let along = |field: &Ground| {
+        let along = |field: &TrialField| {
             options.coordinates.names()[usize::from(field.pattern.vgm.structures[index].angle == 0.0)].clone()
         };
         columns.push(Field::texts(format!("along{mark}"), fields.iter().map(along)).optional());

@@ -2,13 +2,13 @@
 
 use super::patterns::Parameters;
 use super::plots::Plots;
-use super::{Adjusted, Adjustment, Step, TrialOptions, report};
+use super::{Adjusted, Adjustment, TraceStep, TrialOptions, report};
 use crate::data::eval::Scope;
 use crate::data::{Labels, Numbers, Values};
 use crate::error::Result;
-use crate::geo::{Pattern, Site};
+use crate::geo::{CovarianceModel, Site};
 use crate::model::Estimates;
-use crate::model::correlated::patches::Patch;
+use crate::model::correlated::blocks::SpatialBlock;
 use crate::model::correlated::reml::Reml;
 use crate::model::correlated::{Structure, column};
 use crate::num::distributions::fisher;
@@ -27,17 +27,17 @@ pub struct Entry {
 }
 
 /// A field, with its plots as indices into those of the trial.
-pub struct Ground {
+pub struct TrialField {
     pub label: String,
     pub plots: Vec<usize>,
     pub sites: Vec<Site>,
-    pub(super) pattern: Pattern,
+    pub(super) pattern: CovarianceModel,
 }
 
 pub struct FieldTrial {
     /// The best first.
     pub entries: Vec<Entry>,
-    pub fields: Vec<Ground>,
+    pub fields: Vec<TrialField>,
     /// For every plot, outliers included.
     pub rows: Vec<usize>,
     pub observed: Numbers,
@@ -80,13 +80,13 @@ fn entries(plots: &Plots, kept: &[usize], estimates: &Estimates, noise: f64, is_
     let (effects, mut average) = (plots.effects(&estimates.solution), vec![0.0; estimates.names.len()]);
     average[plots.columns.clone()].copy_from_slice(&shares[1..]);
     let level = mean(&kept.iter().map(|&plot| y[plot]).collect::<Vec<_>>()) - dot(&effects, &shares);
-    let average = estimates.triangle.whiten(&average);
+    let average = estimates.r_factor.whiten(&average);
     let raw: Vec<f64> = sums.iter().zip(&sizes).map(|(sum, &size)| sum / size as f64).collect();
     let (by_effect, by_raw) = (ranks(&effects, is_high_best), ranks(&raw, is_high_best));
     let entry = |index: usize| {
         let mut image = average.clone();
         if index > 0 {
-            add_scaled(&mut image, -1.0, estimates.triangle.whitener.col_as_slice(plots.columns.start + index - 1));
+            add_scaled(&mut image, -1.0, estimates.r_factor.whitener.col_as_slice(plots.columns.start + index - 1));
         }
         Entry {
             name: plots.entries.levels[index].clone(),
@@ -105,10 +105,10 @@ fn entries(plots: &Plots, kept: &[usize], estimates: &Estimates, noise: f64, is_
 fn surroundings(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize], scope: &Scope) -> Result<Vec<f64>> {
     let solution = &adjusted.estimates.solution;
     let (mut fitted, surfaces) = (plots.all.predictor(solution, scope.progress)?, &adjusted.solved.surfaces);
-    let left = column(&reml.ordinary.left_by(&reml.ordinary.predictor(solution, scope.progress)?));
+    let left = column(&reml.gls.left_by(&reml.gls.predictor(solution, scope.progress)?));
     kept.iter().zip(&adjusted.location).for_each(|(&plot, location)| fitted[plot] += location);
-    for (index, patch) in plots.places.patches.iter().enumerate() {
-        let outliers = patch.rows.iter().zip(&patch.sites).filter(|(plot, _)| kept.binary_search(plot).is_err());
+    for (index, block) in plots.places.blocks.iter().enumerate() {
+        let outliers = block.rows.iter().zip(&block.sites).filter(|(plot, _)| kept.binary_search(plot).is_err());
         let (own, sites): (Vec<usize>, Vec<Site>) = outliers.unzip();
         let (kriged, _) = surfaces.krige(index, &surfaces.whiten(index, &left), &sites);
         own.iter().zip(kriged.col_as_slice(0)).for_each(|(&plot, location)| fitted[plot] += location);
@@ -121,7 +121,7 @@ fn stats(plots: &Plots, entries: &[Entry], residual: &[f64], adjusted: &Adjusted
     let (y, estimates, df) = (&plots.all.sample.response.values, &adjusted.estimates, entries.len() as f64 - 1.0);
     let within: f64 = y.iter().enumerate().map(|(plot, y)| (y - entries[plots.entry(plot)].raw_mean).powi(2)).sum();
     let images: Vec<Vec<f64>> =
-        plots.columns.clone().map(|j| estimates.triangle.whitener.col_as_slice(j).to_vec()).collect();
+        plots.columns.clone().map(|j| estimates.r_factor.whitener.col_as_slice(j).to_vec()).collect();
     let (sse, sst) = (dot(residual, residual), sum_of_squares(y));
     let f_before = (sst - within) / df / (within / (y.len() - entries.len()) as f64);
     let f_after = estimates.wald(&images, &estimates.solution[plots.columns.clone()]) / df;
@@ -148,12 +148,12 @@ impl FieldTrial {
         adjusted: &Adjusted,
         plots: &Plots,
         left_out: &[(usize, f64)],
-        trace: &[Step],
+        trace: &[TraceStep],
         options: &TrialOptions,
         scope: &Scope,
     ) -> Result<(FieldTrial, Vec<Stat>)> {
         let (kept, observed) = (kept(plots, left_out), plots.all.sample.response.values.clone());
-        let (unit, surfaces) = (reml.ordinary.unit(&adjusted.solved.profile), &adjusted.solved.surfaces);
+        let (unit, surfaces) = (reml.gls.unit(&adjusted.solved.profile), &adjusted.solved.surfaces);
         let mut entries = entries(plots, &kept, &adjusted.estimates, unit * surfaces.noise(), options.is_high_best);
         let fitted = surroundings(reml, adjusted, plots, &kept, scope)?;
         let of_plot: Vec<&Entry> = (0..fitted.len()).map(|plot| &entries[plots.entry(plot)]).collect();
@@ -162,13 +162,13 @@ impl FieldTrial {
         let stats = stats(plots, &entries, &residual, adjusted, left_out.len());
         let [by_plot, outliers] = report::plot_tables(plots, &of_plot, &location, &residual, left_out);
 
-        let ground = |(index, patch): (usize, &Patch)| Ground {
-            label: patch.label.clone(),
-            plots: patch.rows.clone(),
-            sites: patch.sites.clone(),
+        let ground = |(index, block): (usize, &SpatialBlock)| TrialField {
+            label: block.label.clone(),
+            plots: block.rows.clone(),
+            sites: block.sites.clone(),
             pattern: surfaces.pattern_of(index).scaled(unit),
         };
-        let fields: Vec<Ground> = plots.places.patches.iter().enumerate().map(ground).collect();
+        let fields: Vec<TrialField> = plots.places.blocks.iter().enumerate().map(ground).collect();
         entries.sort_by_key(|entry| entry.rank);
         let variances = report::field_table(&fields, options, surfaces.patterns.len() == 1);
         let trial = FieldTrial {
@@ -182,7 +182,7 @@ impl FieldTrial {
                 Adjustment::Iterate(_) => ("SSE", trace.iter().map(|step| step.sse).collect()),
                 Adjustment::Likelihood => ("log likelihood", trace.iter().map(|step| step.loglik).collect()),
             },
-            spacing: Parameters::new(&plots.places.patches, &options.coordinates, 1, false).spacing,
+            spacing: Parameters::new(&plots.places.blocks, &options.coordinates, 1, false).spacing,
             adjustment: options.adjustment,
             outliers: left_out.iter().map(|outlier| plots.row_numbers[outlier.0]).collect(),
             rows: plots.row_numbers.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use faer::{Mat, Side};
 use rayon::prelude::*;
 
-use super::mode::{Gradient, Mode};
+use super::mode::{DevianceGradient, Mode};
 use super::{LEAST_WEIGHT, Laplace, Maximum, RandomEffects};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -55,7 +55,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         point: &[f64],
         mode: &Mode<R::Factor>,
         axis: usize,
-    ) -> Result<Option<Gradient>> {
+    ) -> Result<Option<DevianceGradient>> {
         let ahead = moved(point, &[(axis, STEP)]);
         Ok(self.mode(&ahead, Some(&mode.rows))?.map(|mode| self.gradient(&ahead, &mode)))
     }
@@ -68,7 +68,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         // An infinite parameter does not move.
         let axes: Vec<usize> = (0..point.len()).filter(|&axis| point[axis].is_finite()).collect();
         let ahead = axes.par_iter().map(|&axis| self.gradient_ahead(point, mode, axis));
-        let Some(ahead) = ahead.collect::<Result<Option<Vec<Gradient>>>>()? else { return Ok(None) };
+        let Some(ahead) = ahead.collect::<Result<Option<Vec<DevianceGradient>>>>()? else { return Ok(None) };
         let (by_variance, by_coefficient) = ahead.split_at(ahead.len() - rank);
 
         let of_determinant = |i: usize, j: usize| (by_coefficient[j].of_determinant[i] - here.of_determinant[i]) / STEP;
@@ -94,11 +94,11 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let mut orthonormal = Mat::<f64>::zeros(rank, width + 1);
         self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
         let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
-        let triangle =
+        let r_factor =
             self.finite.with_root(root.lower().transpose() * self.rotation.transpose() * orthonormal / square);
         let coefficients = &self.rotation * column(&point[self.variance_count()..]);
         let solution = self.finite.solve(coefficients.col_as_slice(0));
-        Ok(Estimates::new(names, solution, triangle, 1.0, f64::INFINITY))
+        Ok(Estimates::new(names, solution, r_factor, 1.0, f64::INFINITY))
     }
 
     /// Makes each of the family's parameters infinite where that limit fits as well.

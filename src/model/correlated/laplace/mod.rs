@@ -7,16 +7,16 @@ mod mode;
 use faer::{Mat, Side};
 use rayon::prelude::*;
 
-use super::ordinary::orthonormal;
+use super::gls::orthonormal;
 use super::{Structure, scale_rows};
 use crate::error;
 use crate::error::Result;
 use crate::model::glm::{Problem, Separation};
 use crate::model::{Family, Link};
-use crate::num::descent::{Slope, Surface, UNBOUNDED, descend, lowest};
+use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, lowest};
 use crate::num::summary::median;
 use crate::num::vector::add_scaled;
-use crate::num::{Masked, Triangle, memory, regress};
+use crate::num::{Masked, RFactor, memory, regress};
 pub use conclusion::{Description, Refit, observe, refit};
 use mode::{Expansion, Mode};
 
@@ -82,10 +82,10 @@ pub struct Laplace<'a, R> {
     /// How many parameters `G` has.
     count: usize,
     /// The factor of the model matrix under the prior weights.
-    base: Triangle,
+    base: RFactor,
     separation: Option<Separation>,
     /// The same factor on the rows that are not separated.
-    finite: Triangle,
+    finite: RFactor,
     /// Columns of about `link_size`, along which the likelihood's curvature is nearly diagonal.
     basis: Mat<f64>,
     /// From the coefficients of `basis` to those of the orthonormal columns of `finite`.
@@ -201,8 +201,13 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
         bounds.extend(logs.iter().map(|log| (log - PARAMETER_REACH, log + PARAMETER_REACH)));
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
         let climb = |start: &Vec<f64>| {
-            let mut objective = Objective { laplace: self, last: None, near: None };
+            let mut objective = LaplaceObjective { laplace: self, last: None, near: None, gradient: Vec::new() };
             let (point, deviance) = descend(&mut objective, &self.first_point(start), &bounds, CONVERGED)?;
+            if objective.has_ended_at_a_spike() {
+                let error =
+                    error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
+                return Err(error.hint("try fewer random effects, or hold the family's shape, as student(df = 8) does"));
+            }
             Ok(Maximum { point, deviance, near: objective.near })
         };
         let reached: Vec<Result<Maximum>> = match starts {
@@ -225,20 +230,31 @@ fn link_size(rough: Problem, predictor: &[f64]) -> f64 {
 }
 
 /// The deviance as the search sees it: each mode starts from that of the last point that was kept.
-struct Objective<'a, R: RandomEffects> {
+struct LaplaceObjective<'a, R: RandomEffects> {
     laplace: &'a Laplace<'a, R>,
     last: Option<Mode<R::Factor>>,
     near: Option<Expansion>,
+    gradient: Vec<f64>,
 }
 
-impl<R: RandomEffects> Surface for Objective<'_, R> {
-    fn height(&mut self, point: &[f64]) -> Result<f64> {
+impl<R: RandomEffects> LaplaceObjective<'_, R> {
+    /// Where a log density is not concave, a mode can flatten and split in two. The approximation rises without bound
+    /// toward such a point, so a search can end there with its gradient far from zero.
+    fn has_ended_at_a_spike(&self) -> bool {
+        const STEEP: f64 = 0.1;
+        self.near.as_ref().is_some_and(|rows| !rows.is_concave())
+            && self.gradient[..self.laplace.variance_count()].iter().any(|slope| slope.abs() > STEEP)
+    }
+}
+
+impl<R: RandomEffects> Objective for LaplaceObjective<'_, R> {
+    fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Its memory is needed.
         self.last = self.laplace.mode(point, self.near.as_ref())?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |mode| mode.deviance))
     }
 
-    fn slope(&mut self, point: &[f64], _: f64) -> Result<Slope> {
+    fn gradient(&mut self, point: &[f64], _: f64) -> Result<Gradient> {
         let (laplace, first) = (self.laplace, self.laplace.variance_count());
         let mode = self.last.take().ok_or_else(|| error!("the random part has no mode"))?;
         let gradient = laplace.gradient(point, &mode).whole;
@@ -254,6 +270,7 @@ impl<R: RandomEffects> Surface for Objective<'_, R> {
             (first..point.len()).for_each(|j| curvature[(j, j)] = 2.0 * information[(j - first, j - first)].abs());
         }
         self.near = Some(mode.rows);
-        Ok(Slope { gradient, curvature, is_rough: true })
+        self.gradient.clone_from(&gradient);
+        Ok(Gradient { gradient, curvature, is_rough: true })
     }
 }

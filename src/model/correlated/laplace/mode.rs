@@ -34,6 +34,12 @@ pub struct Expansion {
     weight_slopes: Vec<f64>,
 }
 
+impl Expansion {
+    pub fn is_concave(&self) -> bool {
+        self.weights.iter().all(|&weight| weight > 0.0)
+    }
+}
+
 pub struct Mode<F> {
     factor: F,
     pub rows: Expansion,
@@ -42,7 +48,7 @@ pub struct Mode<F> {
     pub deviance: f64,
 }
 
-pub struct Gradient {
+pub struct DevianceGradient {
     /// Of the deviance, by every coordinate.
     pub whole: Vec<f64>,
     /// Of the log determinant alone, by the coefficients.
@@ -152,7 +158,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
     }
 
     /// The mode moves with every parameter, and by changing `W` it changes the log determinant.
-    pub(super) fn gradient(&self, point: &[f64], Mode { factor, rows, .. }: &Mode<R::Factor>) -> Gradient {
+    pub(super) fn gradient(&self, point: &[f64], Mode { factor, rows, .. }: &Mode<R::Factor>) -> DevianceGradient {
         let parameters = &point[..self.count];
         let (variances, mut whole) = self.random.determinant_gradient(factor, parameters);
         // The log determinant's derivative by each row's predictor, first with the mode held and then with it free.
@@ -174,7 +180,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
         let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();
         whole.extend(columns().zip(&of_determinant).map(|(column, own)| own - 2.0 * dot(column, &rows.scores)));
-        Gradient { whole, of_determinant }
+        DevianceGradient { whole, of_determinant }
     }
 
     /// `X' (W^-1 + G)^-1 X`: the coefficients' information, leaving aside the log determinant and the variances.

@@ -8,18 +8,17 @@ use super::{Criterion, Exponential, Family, Penalty, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Design, ModelMatrix};
-use crate::error;
 use crate::error::Result;
-use crate::num::{Masked, Triangle, regress};
+use crate::num::{Masked, RFactor, regress};
 use crate::progress::Progress;
 
 /// On fewer numbers than this, a fit from scratch costs nothing, and is the safer.
 const WARM_START_FROM: usize = 20_000;
 
-pub struct Pool {
+pub struct CandidateSet {
     matrix: ModelMatrix,
     /// Of all columns, under the prior weights; for a linear model, with the response.
-    pub base: Triangle,
+    pub base: RFactor,
     pub n: usize,
     method: Method,
 }
@@ -34,59 +33,67 @@ enum Method {
 }
 
 #[derive(Clone)]
-pub struct Trial {
+pub struct CandidateFit {
     pub rank: usize,
     /// The parameters of a mixed or spatial fit beyond its coefficients, which its criterion counts too.
     variances: usize,
     pub deviance: f64,
     /// Minus twice the log likelihood, as R's `extractAIC` has it: for a linear model, without its constant.
-    pub misfit: f64,
+    pub minus_two_log_likelihood: f64,
     /// The estimated scale; NaN if it is known.
     pub scale: f64,
     solution: Option<Arc<Solution>>,
 }
 
-impl Trial {
-    pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Trial> {
+impl CandidateFit {
+    pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateFit> {
         let model = Spec { parts: spec.parts.unrestricted(), ..spec }.fit(data, progress)?;
         let (rank, deviance) = (model.rank(), model.fit.deviance());
         let variances = model.fit.likelihood().map_or(0, |likelihood| likelihood.parameters - rank);
-        Ok(Trial { rank, variances, deviance, misfit: deviance, scale: f64::NAN, solution: None })
+        Ok(CandidateFit {
+            rank,
+            variances,
+            deviance,
+            minus_two_log_likelihood: deviance,
+            scale: f64::NAN,
+            solution: None,
+        })
     }
 }
 
-impl Pool {
+impl CandidateSet {
     /// The spec's formula holds every term.
-    pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Pool> {
+    pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateSet> {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
         let (parts, family) = (&spec.parts, spec.parts.family);
         match parts.penalty {
             _ if parts.is_least_squares() => {
                 let frame = Frame::new(spec, &scope)?;
                 let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
-                Ok(Pool { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
+                Ok(CandidateSet { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
             }
             _ if parts.is_plain() && family.kind.exponential.is_some() => {
                 let frame = Frame::new(spec, &scope)?;
                 let observed = Observed::new(&frame, family, data, &scope)?;
                 let base =
                     Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress).base()?;
-                Ok(Pool {
+                Ok(CandidateSet {
                     n: observed.sample.len(),
                     matrix: frame.matrix,
                     base,
                     method: Method::Generalized(family, Box::new(observed), frame.offset),
                 })
             }
-            Some(Penalty::Firth) => Err(error!("Firth's fits have no likelihood to select by")
-                .hint("select without firth, then update(firth = TRUE)")),
+            Some(Penalty::Firth) => Err(parts.refusal(
+                "and Firth's penalty has no likelihood to select by",
+                "select without firth, then update(firth = TRUE)",
+            )),
             None if parts.curve.is_none() && parts.trial().is_none() => {
                 let Frame { matrix, selection, .. } = Frame::new(spec, &scope)?;
                 let base = regress(&matrix, None, None, progress)?;
-                Ok(Pool { n: selection.rows.len(), matrix, base, method: Method::Afresh })
+                Ok(CandidateSet { n: selection.rows.len(), matrix, base, method: Method::Afresh })
             }
-            _ => Err(error!("terms cannot be selected in a fit by {}", spec.parts.verb())
-                .hint("anova(m, type = 2) tests each, and compare() ranks fits")),
+            _ => Err(parts.refusal("has no selection of terms", "compare() and cv() rank fits")),
         }
     }
 
@@ -102,26 +109,26 @@ impl Pool {
         matches!(self.method, Method::Linear)
     }
 
-    /// Whether its models are beyond [`Pool::fit`], and need [`Trial::afresh`].
+    /// Whether its models are beyond [`CandidateSet::fit`], and need [`CandidateFit::afresh`].
     pub fn fits_afresh(&self) -> bool {
         matches!(self.method, Method::Afresh)
     }
 
     /// The linear model of this rank and residual sum of squares.
-    pub fn linear(&self, rank: usize, rss: f64) -> Trial {
+    pub fn linear(&self, rank: usize, rss: f64) -> CandidateFit {
         let n = self.n as f64;
-        Trial {
+        CandidateFit {
             rank,
             variances: 0,
             deviance: rss,
-            misfit: n * (rss / n).ln(),
+            minus_two_log_likelihood: n * (rss / n).ln(),
             scale: rss / (n - rank as f64),
             solution: None,
         }
     }
 
     /// The fit on some columns, started from a `near` one.
-    pub fn fit(&self, columns: &[usize], near: Option<&Trial>, progress: &Progress) -> Result<Trial> {
+    pub fn fit(&self, columns: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
         let part = self.base.select(columns);
         let Method::Generalized(family, observed, offset) = &self.method else {
             return Ok(self.linear(part.rank(), part.rss));
@@ -142,10 +149,10 @@ impl Pool {
         };
         let family = solution.family;
         let deviance = (solution.deviance - solution.promise()).max(0.0);
-        let misfit = match near {
+        let minus_two_log_likelihood = match near {
             _ if !observed.has_likelihood(family) => f64::NAN,
             // The binomial and Poisson likelihoods differ from the deviance by a constant.
-            Some(near) if family.has_fixed_variance() => near.misfit - near.deviance + deviance,
+            Some(near) if family.has_fixed_variance() => near.minus_two_log_likelihood - near.deviance + deviance,
             _ => {
                 let log = observed.log_likelihood(
                     family,
@@ -157,13 +164,20 @@ impl Pool {
             }
         };
         let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
-        Ok(Trial { rank: kept.len(), variances: 0, deviance, misfit, scale, solution: Some(Arc::new(solution)) })
+        Ok(CandidateFit {
+            rank: kept.len(),
+            variances: 0,
+            deviance,
+            minus_two_log_likelihood,
+            scale,
+            solution: Some(Arc::new(solution)),
+        })
     }
 
-    pub fn criterion(&self, trial: &Trial, criterion: Criterion) -> f64 {
+    pub fn criterion(&self, trial: &CandidateFit, criterion: Criterion) -> f64 {
         let (n, rank) = (self.n as f64, (trial.rank + trial.variances) as f64);
         let k = rank + f64::from(self.family().map_or(self.is_linear(), |family| !family.has_fixed_variance()));
-        trial.misfit
+        trial.minus_two_log_likelihood
             + match criterion {
                 Criterion::Aic(penalty) => penalty * rank,
                 Criterion::Bic => n.ln() * rank,

@@ -7,12 +7,12 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::laplace::{self, Latent};
-use super::{Carried, Structure, group_rows, scale_rows};
+use super::{Blup, Structure, group_rows, scale_rows};
 use crate::data::eval::Scope;
 
 use crate::data::Rows;
 use crate::error::{Result, counted};
-use crate::geo::{Pattern, Site};
+use crate::geo::{CovarianceModel, Site};
 use crate::lang::Expr;
 use crate::model::Coordinates;
 use crate::num::dense::Cholesky;
@@ -22,14 +22,14 @@ use crate::report::Note;
 
 const TARGETS_A_BLOCK: usize = 192;
 
-pub struct Patch {
+pub struct SpatialBlock {
     pub label: String,
     /// Indices into the sample.
     pub rows: Vec<usize>,
     pub sites: Vec<Site>,
 }
 
-impl Patch {
+impl SpatialBlock {
     pub fn pick(&self, columns: &Mat<f64>) -> Mat<f64> {
         Mat::from_fn(self.rows.len(), columns.ncols(), |i, j| columns[(self.rows[i], j)])
     }
@@ -42,7 +42,7 @@ impl Patch {
 pub struct Places {
     pub coordinates: Coordinates,
     by: Vec<Expr>,
-    pub patches: Vec<Patch>,
+    pub blocks: Vec<SpatialBlock>,
 }
 
 impl Places {
@@ -50,27 +50,27 @@ impl Places {
         let by: Vec<Expr> = by.into_iter().flat_map(Expr::items).map(Expr::detached).collect();
 
         let (groups, sites) = (group_rows(&by, rows, scope)?, coordinates.sites(rows, scope)?);
-        let patch = |group: usize| Patch {
+        let block = |group: usize| SpatialBlock {
             label: groups.label(group),
             rows: groups.members(group).collect(),
             sites: groups.members(group).map(|row| sites[row]).collect(),
         };
         let by = by.iter().map(|key| scope.freeze(key)).collect::<Result<_>>()?;
-        Ok(Places { coordinates: coordinates.frozen(scope)?, by, patches: (0..groups.len()).map(patch).collect() })
+        Ok(Places { coordinates: coordinates.frozen(scope)?, by, blocks: (0..groups.len()).map(block).collect() })
     }
 
     pub fn rows(&self) -> usize {
-        self.patches.iter().map(|patch| patch.rows.len()).sum()
+        self.blocks.iter().map(|block| block.rows.len()).sum()
     }
 
     /// The sum over the patches of their sizes to a power.
     pub fn work(&self, power: i32) -> f64 {
-        self.patches.iter().map(|patch| (patch.rows.len() as f64).powi(power)).sum()
+        self.blocks.iter().map(|block| (block.rows.len() as f64).powi(power)).sum()
     }
 
     pub fn require_memory(&self, columns: usize) -> Result<()> {
-        let largest = self.patches.iter().map(|patch| patch.rows.len()).max().unwrap_or(0);
-        let at_once = self.patches.len().min(rayon::current_num_threads());
+        let largest = self.blocks.iter().map(|block| block.rows.len()).max().unwrap_or(0);
+        let at_once = self.blocks.len().min(rayon::current_num_threads());
         let numbers = 2.0 * self.work(2) + (3 * at_once * largest * largest + 4 * self.rows() * columns) as f64;
         let instead = "by = splits them into independent groups, and krige(nmax =) takes any number";
         memory::require(numbers, || format!("the covariance of {largest} rows"), instead)
@@ -79,19 +79,19 @@ impl Places {
     /// Puts rows that are given patch by patch in the order of the sample.
     pub fn merge(&self, parts: &[Mat<f64>]) -> Mat<f64> {
         let mut merged = Mat::zeros(self.rows(), parts.first().map_or(0, Mat::ncols));
-        for (patch, part) in self.patches.iter().zip(parts) {
+        for (block, part) in self.blocks.iter().zip(parts) {
             for j in 0..part.ncols() {
-                patch.rows.iter().zip(part.col_as_slice(j)).for_each(|(&row, &value)| merged[(row, j)] = value);
+                block.rows.iter().zip(part.col_as_slice(j)).for_each(|(&row, &value)| merged[(row, j)] = value);
             }
         }
         merged
     }
 
     /// What `each` gives for every patch. One patch alone keeps the threads for its own matrices.
-    pub fn map<T: Send>(&self, each: impl Fn(usize, &Patch) -> T + Sync) -> Vec<T> {
-        match &self.patches[..] {
+    pub fn map<T: Send>(&self, each: impl Fn(usize, &SpatialBlock) -> T + Sync) -> Vec<T> {
+        match &self.blocks[..] {
             [only] => vec![each(0, only)],
-            patches => patches.par_iter().enumerate().map(|(index, patch)| each(index, patch)).collect(),
+            blocks => blocks.par_iter().enumerate().map(|(index, block)| each(index, block)).collect(),
         }
     }
 }
@@ -100,7 +100,7 @@ impl Places {
 pub struct Surfaces {
     pub places: Arc<Places>,
     /// One that all share, or one for each.
-    pub patterns: Vec<Pattern>,
+    pub patterns: Vec<CovarianceModel>,
     pub factors: Vec<Cholesky>,
     /// The roots of the weights.
     pub roots: Vec<f64>,
@@ -110,12 +110,17 @@ pub struct Surfaces {
 }
 
 impl Surfaces {
-    pub fn new(places: &Arc<Places>, patterns: Vec<Pattern>, weights: &[f64], is_latent: bool) -> Option<Surfaces> {
+    pub fn new(
+        places: &Arc<Places>,
+        patterns: Vec<CovarianceModel>,
+        weights: &[f64],
+        is_latent: bool,
+    ) -> Option<Surfaces> {
         let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
-        let factor = |index: usize, patch: &Patch| {
-            let mut matrix = patterns[index % patterns.len()].matrix(&patch.sites);
+        let factor = |index: usize, block: &SpatialBlock| {
+            let mut matrix = patterns[index % patterns.len()].matrix(&block.sites);
             if is_latent {
-                let roots = patch.values(&roots);
+                let roots = block.values(&roots);
                 for j in 0..roots.len() {
                     let below = &mut matrix.col_as_slice_mut(j)[j..];
                     below.iter_mut().zip(&roots[j..]).for_each(|(entry, root)| *entry *= root * roots[j]);
@@ -128,14 +133,14 @@ impl Surfaces {
         Some(Surfaces { places: places.clone(), patterns, factors, roots, is_latent })
     }
 
-    pub fn pattern_of(&self, patch: usize) -> &Pattern {
-        &self.patterns[patch % self.patterns.len()]
+    pub fn pattern_of(&self, block: usize) -> &CovarianceModel {
+        &self.patterns[block % self.patterns.len()]
     }
 
     /// A patch's rows of the columns, weighted and made uncorrelated.
     pub fn whiten(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
-        let patch = &self.places.patches[index];
-        let mut own = scale_rows(patch.pick(columns), &patch.values(&self.roots));
+        let block = &self.places.blocks[index];
+        let mut own = scale_rows(block.pick(columns), &block.values(&self.roots));
         self.factors[index].whiten(own.as_mut());
         own
     }
@@ -147,7 +152,7 @@ impl Surfaces {
     /// What is left of each row's error once its share of the nugget is taken off: the best estimate of the rest.
     pub fn signal(&self, errors: &[f64]) -> Vec<f64> {
         let errors = super::column(errors);
-        let nugget = |index: usize, _: &Patch| self.solve(index, &errors) * self.pattern_of(index).vgm.nugget;
+        let nugget = |index: usize, _: &SpatialBlock| self.solve(index, &errors) * self.pattern_of(index).vgm.nugget;
         let inverse_roots: Vec<f64> = self.roots.iter().map(|root| 1.0 / root).collect();
         (&errors - scale_rows(self.places.merge(&self.places.map(nugget)), &inverse_roots)).col_as_slice(0).to_vec()
     }
@@ -160,13 +165,13 @@ impl Surfaces {
 
     /// At sites of one patch: what the columns carry there, and the variance that is left.
     pub fn krige(&self, index: usize, whitened: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
-        let (patch, pattern) = (&self.places.patches[index], self.pattern_of(index));
-        let mut covariances = Mat::zeros(patch.sites.len(), targets.len());
+        let (block, pattern) = (&self.places.blocks[index], self.pattern_of(index));
+        let mut covariances = Mat::zeros(block.sites.len(), targets.len());
         for (j, &target) in targets.iter().enumerate() {
-            pattern.covariances(target, &patch.sites, covariances.col_as_slice_mut(j));
+            pattern.covariances(target, &block.sites, covariances.col_as_slice_mut(j));
         }
         if self.is_latent {
-            covariances = scale_rows(covariances, &patch.values(&self.roots));
+            covariances = scale_rows(covariances, &block.values(&self.roots));
         }
         self.factors[index].whiten(covariances.as_mut());
         let left =
@@ -181,16 +186,16 @@ impl Latent for Surfaces {
     }
 
     fn smooth(&self, columns: &Mat<f64>) -> Mat<f64> {
-        let solve = |index: usize, _: &Patch| self.solve(index, columns);
+        let solve = |index: usize, _: &SpatialBlock| self.solve(index, columns);
         let inverse_roots: Vec<f64> = self.roots.iter().map(|root| 1.0 / root).collect();
         columns - scale_rows(self.places.merge(&self.places.map(solve)), &inverse_roots)
     }
 
     fn variances(&self) -> Vec<f64> {
-        let own = |index: usize, patch: &Patch| {
+        let own = |index: usize, block: &SpatialBlock| {
             let inverse = self.factors[index].inverse_factor();
-            Mat::from_fn(patch.rows.len(), 1, |i, _| {
-                (1.0 - inverse.col(i).squared_norm_l2()) / self.roots[patch.rows[i]].powi(2)
+            Mat::from_fn(block.rows.len(), 1, |i, _| {
+                (1.0 - inverse.col(i).squared_norm_l2()) / self.roots[block.rows[i]].powi(2)
             })
         };
         self.places.merge(&self.places.map(own)).col_as_slice(0).to_vec()
@@ -203,7 +208,7 @@ impl Structure for Surfaces {
             return laplace::deflate(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>());
         }
         // Each row's standardized error of prediction from all the others. Whitening would depend on the rows' order.
-        let given_the_others = |index: usize, _: &Patch| {
+        let given_the_others = |index: usize, _: &SpatialBlock| {
             let inverse = self.factors[index].inverse_factor();
             let deviations: Vec<f64> = inverse.col_iter().map(|column| column.norm_l2().recip()).collect();
             scale_rows(self.solve(index, &columns), &deviations)
@@ -211,8 +216,8 @@ impl Structure for Surfaces {
         (self.places.merge(&self.places.map(given_the_others)), vec![0.0; columns.nrows()])
     }
 
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Carried> {
-        let (Places { coordinates, by, patches }, rows) = (&*self.places, scope.rows());
+    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
+        let (Places { coordinates, by, blocks }, rows) = (&*self.places, scope.rows());
         let average = |count: usize| {
             let message = format!(
                 "{}: no place near the fitted rows is given, so the prediction is the trend alone",
@@ -220,18 +225,18 @@ impl Structure for Surfaces {
             );
             (count > 0).then(|| Note::info("trend_only", message))
         };
-        let mut unseen = vec![self.patterns[0].variance(patches[0].sites[0]); rows];
+        let mut unseen = vec![self.patterns[0].variance(blocks[0].sites[0]); rows];
         if !coordinates.axes.iter().chain(by).flat_map(Expr::names).all(|name| scope.column_named(name).is_some()) {
-            return Ok(Carried { values: None, variances: Vec::new(), unseen, note: average(rows) });
+            return Ok(Blup { values: None, variances: Vec::new(), unseen, note: average(rows) });
         }
         let by = (!by.is_empty()).then(|| Expr::call("c", by.clone()));
         let (new, columns) = (Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?, columns()?);
-        let known: HashMap<&String, usize> = patches.iter().map(|patch| &patch.label).zip(0..).collect();
+        let known: HashMap<&String, usize> = blocks.iter().map(|block| &block.label).zip(0..).collect();
         let (mut values, mut variances, mut unplaced) = (Mat::zeros(rows, columns.ncols()), vec![0.0; rows], rows);
         scope.progress.stage("kriging", rows);
-        for (patch, &index) in new.patches.iter().filter_map(|patch| Some((patch, known.get(&patch.label)?))) {
+        for (block, &index) in new.blocks.iter().filter_map(|block| Some((block, known.get(&block.label)?))) {
             let whitened = self.whiten(index, &columns);
-            let placed = patch.rows.iter().zip(&patch.sites).filter(|(_, site)| !(site[0] + site[1]).is_nan());
+            let placed = block.rows.iter().zip(&block.sites).filter(|(_, site)| !(site[0] + site[1]).is_nan());
             let (own, sites): (Vec<usize>, Vec<Site>) = placed.unzip();
             let krige =
                 |sites: &[Site]| scope.progress.advance(sites.len()).map(|()| self.krige(index, &whitened, sites));
@@ -243,7 +248,7 @@ impl Structure for Surfaces {
                 (variances[row], unseen[row], unplaced) = (left, 0.0, unplaced - 1);
             }
         }
-        Ok(Carried { values: Some(values), variances, unseen, note: average(unplaced) })
+        Ok(Blup { values: Some(values), variances, unseen, note: average(unplaced) })
     }
 
     fn noise(&self) -> f64 {
@@ -254,9 +259,9 @@ impl Structure for Surfaces {
         (!self.is_latent).then(|| self.signal(errors))
     }
 
-    fn pattern(&self) -> Option<&Pattern> {
+    fn pattern(&self) -> Option<&CovarianceModel> {
         // Of patterns that differ, the one of middling sill stands for all.
-        let mut patterns: Vec<&Pattern> = self.patterns.iter().collect();
+        let mut patterns: Vec<&CovarianceModel> = self.patterns.iter().collect();
         patterns.sort_by(|a, b| a.vgm.sill().total_cmp(&b.vgm.sill()));
         patterns.get(patterns.len() / 2).copied()
     }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Site, Vgm};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pattern {
+pub struct CovarianceModel {
     pub vgm: Vgm,
     /// The variance that sites share if they have the same first coordinate, and the same second.
     pub stripes: [f64; 2],
@@ -14,15 +14,15 @@ pub struct Pattern {
     pub tilt: Option<([f64; 2], Site)>,
 }
 
-impl From<Vgm> for Pattern {
-    fn from(vgm: Vgm) -> Pattern {
-        Pattern { vgm, stripes: [0.0; 2], tilt: None }
+impl From<Vgm> for CovarianceModel {
+    fn from(vgm: Vgm) -> CovarianceModel {
+        CovarianceModel { vgm, stripes: [0.0; 2], tilt: None }
     }
 }
 
-impl Pattern {
-    pub fn scaled(&self, factor: f64) -> Pattern {
-        Pattern {
+impl CovarianceModel {
+    pub fn scaled(&self, factor: f64) -> CovarianceModel {
+        CovarianceModel {
             vgm: self.vgm.scaled(factor),
             stripes: self.stripes.map(|variance| factor * variance),
             tilt: self.tilt.map(|(variances, centre)| (variances.map(|variance| factor * variance), centre)),

@@ -16,14 +16,14 @@ use crate::model::frame::Frame;
 use crate::model::{Estimates, Likelihood, Response, Sample, lm};
 use crate::num::dense::Cholesky;
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{RowBlocks, Triangle};
+use crate::num::{RFactor, RowBlocks};
 use crate::progress::Progress;
 
-pub struct Ordinary {
+pub struct GlsProblem {
     pub matrix: ModelMatrix,
     pub sample: Sample,
     pub offset: Option<Vec<f64>>,
-    pub triangle: Triangle,
+    pub r_factor: RFactor,
     /// `e`, not yet weighted.
     pub residuals: Vec<f64>,
     pub is_restricted: bool,
@@ -42,10 +42,10 @@ pub struct Profile {
 }
 
 /// The rows of a matrix in the basis where they are orthonormal, followed by `extra` columns of zeros.
-pub fn orthonormal(matrix: &dyn RowBlocks, triangle: &Triangle, extra: usize, progress: &Progress) -> Result<Mat<f64>> {
-    let mut columns = Mat::zeros(matrix.rows(), triangle.rank() + extra);
+pub fn orthonormal(matrix: &dyn RowBlocks, r_factor: &RFactor, extra: usize, progress: &Progress) -> Result<Mat<f64>> {
+    let mut columns = Mat::zeros(matrix.rows(), r_factor.rank() + extra);
     for (first, images) in
-        matrix.flat_map(progress, |block| vec![(block.rows.start, block.mapped_by(&triangle.whitener))])?
+        matrix.flat_map(progress, |block| vec![(block.rows.start, block.mapped_by(&r_factor.whitener))])?
     {
         columns.submatrix_mut(first, 0, images.ncols(), images.nrows()).copy_from(images.transpose());
     }
@@ -53,38 +53,37 @@ pub fn orthonormal(matrix: &dyn RowBlocks, triangle: &Triangle, extra: usize, pr
 }
 
 /// The triangle of the model's own columns, from the root of the cross-products of `Q`, or of `[Q e]`.
-pub fn rebased(ordinary: &Triangle, root: &Cholesky) -> Triangle {
-    let (rank, width) = (ordinary.rank(), ordinary.width());
+pub fn rebased(gls: &RFactor, root: &Cholesky) -> RFactor {
+    let (rank, width) = (gls.rank(), gls.width());
     let entry = |i: usize, j: usize| match i < rank {
-        true => ordinary.column(j)[i],
-        false => f64::from(j == width) * ordinary.rss.sqrt(),
+        true => gls.column(j)[i],
+        false => f64::from(j == width) * gls.rss.sqrt(),
     };
-    ordinary.with_root(root.lower().transpose() * Mat::from_fn(root.size(), width + 1, entry))
+    gls.with_root(root.lower().transpose() * Mat::from_fn(root.size(), width + 1, entry))
 }
 
-impl Ordinary {
-    pub fn new(frame: Frame, is_restricted: bool, data: &Arc<Dataset>, scope: &Scope) -> Result<Ordinary> {
+impl GlsProblem {
+    pub fn new(frame: Frame, is_restricted: bool, data: &Arc<Dataset>, scope: &Scope) -> Result<GlsProblem> {
         let y = frame.numbers(scope)?;
-        let triangle = lm::factor(&frame, &y, scope.progress)?;
+        let r_factor = lm::factor(&frame, &y, scope.progress)?;
         let Frame { selection, response, matrix, offset, .. } = frame;
         let sample = selection.sample(data, Response::new(&response.written, y, &selection.rows, scope)?);
-        if sample.len() < triangle.rank() + 2 || triangle.rss <= 1e-26 * dot(triangle.effects(), triangle.effects()) {
+        if sample.len() < r_factor.rank() + 2 || r_factor.rss <= 1e-26 * dot(r_factor.effects(), r_factor.effects()) {
             let error =
                 error!("the fixed terms leave too little of {} to estimate a variance from", sample.response.label);
             return Err(error.hint("use fewer terms, or more rows"));
         }
 
-        let pivots = triangle.kept.iter().enumerate().map(|(row, &j)| triangle.column(j)[row].abs().ln());
+        let pivots = r_factor.kept.iter().enumerate().map(|(row, &j)| r_factor.column(j)[row].abs().ln());
         let constant = if is_restricted { 2.0 * pivots.sum::<f64>() } else { 0.0 } - sample.log_weights();
-        let mut ordinary =
-            Ordinary { matrix, sample, offset, triangle, residuals: Vec::new(), is_restricted, constant };
-        let left = ordinary.left_by(&ordinary.predictor(&ordinary.triangle.solution(), scope.progress)?);
-        ordinary.residuals = left.iter().map(|residual| residual / ordinary.triangle.rss.sqrt()).collect();
-        Ok(ordinary)
+        let mut gls = GlsProblem { matrix, sample, offset, r_factor, residuals: Vec::new(), is_restricted, constant };
+        let left = gls.left_by(&gls.predictor(&gls.r_factor.solution(), scope.progress)?);
+        gls.residuals = left.iter().map(|residual| residual / gls.r_factor.rss.sqrt()).collect();
+        Ok(gls)
     }
 
     pub fn rank(&self) -> usize {
-        self.triangle.rank()
+        self.r_factor.rank()
     }
 
     /// What the sum of squares is divided by to estimate the scale.
@@ -111,19 +110,19 @@ impl Ordinary {
         let (root, df) = (Cholesky::new(cross_products)?, self.df());
         let share = root.pivot(self.rank()).powi(2);
         let restriction = if self.is_restricted { root.log_determinant() - share.ln() } else { 0.0 };
-        let misfit = df * (1.0 + (TAU * share * self.triangle.rss / df).ln());
+        let misfit = df * (1.0 + (TAU * share * self.r_factor.rss / df).ln());
         Some(Profile { root, deviance: self.constant + log_determinant + restriction + misfit, share })
     }
 
     /// The estimate of the variance that `V` is in units of.
     pub fn unit(&self, profile: &Profile) -> f64 {
-        profile.share * self.triangle.rss / self.df()
+        profile.share * self.r_factor.rss / self.df()
     }
 
     pub fn estimates(&self, profile: &Profile) -> Estimates {
-        let (triangle, df) = (rebased(&self.triangle, &profile.root), (self.sample.len() - self.rank()) as f64);
-        let scale = triangle.rss / df;
-        Estimates::new(self.matrix.design.names.clone(), triangle.solution(), triangle, scale, df)
+        let (r_factor, df) = (rebased(&self.r_factor, &profile.root), (self.sample.len() - self.rank()) as f64);
+        let scale = r_factor.rss / df;
+        Estimates::new(self.matrix.design.names.clone(), r_factor.solution(), r_factor, scale, df)
     }
 
     /// `parameters` counts those of the covariance, without the scale.

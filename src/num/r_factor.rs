@@ -12,7 +12,7 @@ const ALIAS_TOLERANCE: f64 = 1e-13;
 const INDICATOR_TOLERANCE: f64 = 1e-7;
 
 #[derive(Clone, Debug)]
-pub struct Triangle {
+pub struct RFactor {
     /// `Q'[X y]`, with a row for each kept column. The kept columns of it are upper triangular: `R`.
     root: Mat<f64>,
     indicator: Vec<bool>,
@@ -23,9 +23,9 @@ pub struct Triangle {
     pub rss: f64,
 }
 
-impl Triangle {
+impl RFactor {
     /// From any matrix with the cross-products of `[X y]`.
-    pub fn new(matrix: Mat<f64>, indicator: Vec<bool>) -> Triangle {
+    pub fn new(matrix: Mat<f64>, indicator: Vec<bool>) -> RFactor {
         let norms: Vec<f64> = (0..indicator.len()).map(|j| norm(matrix.col_as_slice(j))).collect();
         let tolerance = |j: usize| if indicator[j] { INDICATOR_TOLERANCE } else { ALIAS_TOLERANCE };
         let mut least_pivots: Vec<f64> = (0..norms.len()).map(|j| tolerance(j) * norms[j]).collect();
@@ -42,14 +42,14 @@ impl Triangle {
             }
             match sizes.iter().position(|size| size * ALIAS_TOLERANCE > 1.0) {
                 Some(first) => least_pivots[kept[first]] = f64::INFINITY,
-                None => return Triangle { root, indicator, kept, whitener, rss },
+                None => return RFactor { root, indicator, kept, whitener, rss },
             }
         }
     }
 
     /// Another triangle of the same columns.
-    pub fn with_root(&self, matrix: Mat<f64>) -> Triangle {
-        Triangle::new(matrix, self.indicator.clone())
+    pub fn with_root(&self, matrix: Mat<f64>) -> RFactor {
+        RFactor::new(matrix, self.indicator.clone())
     }
 
     pub fn width(&self) -> usize {
@@ -120,7 +120,7 @@ impl Triangle {
     }
 
     /// The fit on some of the columns, in the order given.
-    pub fn select(&self, columns: &[usize]) -> Triangle {
+    pub fn select(&self, columns: &[usize]) -> RFactor {
         let source = |j: usize| columns.get(j).copied().unwrap_or(self.width());
         let entry = |i: usize, j: usize| match i < self.rank() {
             true => self.root[(i, source(j))],
@@ -132,7 +132,7 @@ impl Triangle {
                 }
             }
         };
-        Triangle::new(
+        RFactor::new(
             Mat::from_fn(self.rank() + 1, columns.len() + 1, entry),
             columns.iter().map(|&j| self.indicator[j]).collect(),
         )

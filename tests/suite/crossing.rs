@@ -1,0 +1,148 @@
+//! Every kind of model and every family, crossed with every verb that takes a model. Both lists come from the registry,
+//! so a new one joins unasked. Each pair satisfies an identity, or is refused by name.
+
+use serde_json::Value;
+use yhat::engine::{Takes, Topic, Verb, verbs};
+
+use crate::support::{Session, assert_close, has_note, numbers};
+
+/// Responses of `simulated_groups.csv`. A family gets the first that suits it.
+const RESPONSES: [&str; 3] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb"];
+
+/// What a verb needs beside the model.
+const ARGUMENTS: [(&str, &str); 11] = [
+    ("add1", "~ . + u"),
+    ("curves", "x = x"),
+    ("cv", "folds = 2"),
+    ("exclude", "3"),
+    ("means", "t"),
+    ("test", "x == 0"),
+    ("update", "level = 0.9"),
+    ("variogram", "coords = ~ e + no"),
+    ("moran", "coords = ~ e + no"),
+    ("krige_cv", "coords = ~ e + no"),
+    ("predict", "interval = 'prediction'"),
+];
+
+fn takes(verb: &Verb, name: &str) -> bool {
+    verb.params().any(|param| param.name == name)
+}
+
+/// A session in which `m` is one kind of fit.
+struct Fitted {
+    verb: &'static Verb,
+    statement: String,
+    has_random_terms: bool,
+    session: Session,
+}
+
+impl Fitted {
+    fn new(verb: &'static Verb, family: Option<&str>) -> Option<Fitted> {
+        let mut data = Session::open("simulated_groups.csv");
+        data.run("filter(row() <= 70)");
+        let right = if takes(verb, "start") { "b + slope * x" } else { "t + x" };
+        let coords = if takes(verb, "coords") { ", coords = ~ e + no" } else { "" };
+        let responses = if family.is_some() { &RESPONSES[..] } else { &["z"] };
+        let family = family.map_or(String::new(), |family| format!(", family = {family}"));
+        let attempts = responses.iter().flat_map(|left| ["", " + (1 | a)"].map(|random| (left, random)));
+        attempts.into_iter().find_map(|(left, random)| {
+            let statement = format!("{}({left} ~ {right}{random}{coords}{family})", verb.name);
+            let mut session = data.clone();
+            let report = session.try_run(&format!("m = {statement}")).ok()?;
+            let suits = !has_note(&report, "fractional_counts");
+            suits.then_some(Fitted { verb, statement, has_random_terms: !random.is_empty(), session })
+        })
+    }
+
+    fn run(&mut self, statement: &str) -> Value {
+        self.session.try_run(statement).unwrap_or_else(|error| panic!("{}: {statement}: {error}", self.statement))
+    }
+
+    fn coefficients(&mut self, statement: &str) -> Vec<f64> {
+        numbers(&self.run(statement), "coefficients", "estimate")
+    }
+}
+
+/// Each kind, with each family that it takes. Of the slower kinds that take one, every fourth family stands for all.
+fn fits() -> Vec<Fitted> {
+    let is_kind = |verb: &&Verb| verb.topic == Topic::Fitting && takes(verb, "weights") && !takes(verb, "models");
+    let mut fits = Vec::new();
+    for verb in verbs().filter(is_kind) {
+        let families = match verb.params().find(|param| param.name == "family").map(|param| param.takes) {
+            Some(Takes::Choice(families)) => families,
+            _ => &[],
+        };
+        let before = fits.len();
+        fits.extend(Fitted::new(verb, None));
+        for family in families.iter().step_by(if takes(verb, "coords") { 4 } else { 1 }) {
+            let fit = Fitted::new(verb, Some(family));
+            assert!(fit.is_some() || family.starts_with("quasi"), "{} cannot fit {family}", verb.name);
+            fits.extend(fit);
+        }
+        assert!(fits.len() > before, "{} fits nothing", verb.name);
+    }
+    fits
+}
+
+#[test]
+fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
+    let asks_a_model = |verb: &&Verb| {
+        let is_listed = ARGUMENTS.iter().any(|(name, _)| *name == verb.name);
+        // `stability` is a question about a search, whatever the kind.
+        verb.name != "stability" && (is_listed || verb.params().next().is_some_and(|param| param.takes == Takes::Model))
+    };
+    for fit in fits() {
+        for verb in verbs().filter(asks_a_model) {
+            let further = ARGUMENTS
+                .iter()
+                .find(|(name, _)| *name == verb.name)
+                .map_or(String::new(), |(_, own)| format!(", {own}"));
+            let further = if takes(fit.verb, "start") { further.replace("x == 0", "slope == 0") } else { further };
+            if let Err(error) = fit.session.clone().try_run(&format!("{}(m{further})", verb.name)) {
+                let names_both = error.cause.starts_with(&format!("{}: a fit by ", verb.name));
+                assert!(names_both && error.hint.is_some(), "{} of {}: {error}", verb.name, fit.statement);
+            }
+        }
+    }
+}
+
+#[test]
+fn predictions_at_the_data_are_the_fitted_values() {
+    for mut fit in fits() {
+        let own = numbers(&fit.run("predict(m)"), "predictions", "fit");
+        assert_close(&numbers(&fit.run("predict(m, filter(TRUE))"), "predictions", "fit"), &own, 1e-6);
+        // The fitted values of a linear spatial fit are its trend, which is the prediction for rows with no place.
+        let is_trend =
+            takes(fit.verb, "coords") && (!fit.statement.contains("family") || fit.statement.contains("gaussian"));
+        let predicted =
+            if is_trend { numbers(&fit.run("predict(m, select(t, x))"), "predictions", "fit") } else { own };
+        assert_close(&numbers(&fit.run("fitted(m)"), "values", "value"), &predicted, 1e-6);
+    }
+}
+
+#[test]
+fn a_contrast_is_a_coefficient_under_another_reference_level() {
+    for mut fit in fits() {
+        let Ok(means) = fit.session.try_run("means(m, t)") else { continue };
+        let refit = fit.run(&fit.statement.replace("~ t", "~ relevel(t, ref = 'C')"));
+        for field in ["estimate", "std_error"] {
+            // The pairs are A - B, A - C and B - C.
+            assert_close(&numbers(&means, "pairs", field)[1..], &numbers(&refit, "coefficients", field)[1..3], 2e-3);
+        }
+    }
+}
+
+#[test]
+fn weights_of_two_give_the_coefficients_of_doubled_rows() {
+    let has_independent_rows = |fit: &Fitted| !fit.has_random_terms && !takes(fit.verb, "coords");
+    for mut fit in fits().into_iter().filter(has_independent_rows) {
+        // A penalty is scaled by the number of rows, so it is left out.
+        let penalty = if takes(fit.verb, "lambda") { ", lambda = 0" } else { "" };
+        let weighted = fit.coefficients(&format!("update(m, weights = 1 + (row() <= 20){penalty})"));
+        fit.run("mutate(once = 1, again = ifelse(row() <= 20, 1, NA))");
+        fit.run("pivot_longer(c(once, again), names_to = 'copy', values_to = 'is_kept')");
+        fit.run("drop_na(is_kept)");
+        let doubled = format!("{}{penalty})", &fit.statement[..fit.statement.len() - 1]);
+        assert_close(&fit.coefficients(&doubled), &weighted, 1e-5);
+    }
+}
