@@ -3,6 +3,7 @@
 
 mod exponential;
 mod link;
+mod student;
 
 pub use exponential::Exponential;
 pub use link::{Link, Mean};
@@ -24,6 +25,7 @@ pub const FAMILIES: &[&FamilyKind] = &[
     &exponential::GAMMA,
     &exponential::INVERSE_GAUSSIAN,
     &exponential::GAUSSIAN,
+    &student::STUDENT,
 ];
 
 pub const FAMILY_NAMES: [&str; FAMILIES.len()] = {
