@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-pub use action::{Action, Context};
+pub use action::{Action, Context, Wait};
 pub use depth::Depth;
 pub use key::Key;
 pub use keymap::Keymap;

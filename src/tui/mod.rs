@@ -1,17 +1,29 @@
 //! The workbench.
 //!
-//! `workbench` takes the keys of the `terminal` in order, and carries them out. What changes the analysis becomes a
-//! statement for `session`, and roles become its `draft`. `desk` holds the session with all that is selected in it;
-//! `views` and `popups` turn that into pages; `screen` paints them. All work that grows with the data is a `worker`
-//! task, so the thread that runs this loop only ever waits for an event.
+//! Each file or folder imports only those before it:
+//!
+//! 1. `event`, `worker`, `cursor`, `room`, `spinner`, `cells` and `fits` are small tools. All work that grows with the
+//!    data is a `worker` task, so the thread that runs this loop only ever waits for an event.
+//! 2. `draft` spells a model from the marked columns, and `session` runs statements and fits the draft.
+//! 3. `desk` holds the session with all that is selected in it. `views` and `popups` turn that into pages.
+//! 4. `workbench` holds all of the above. `menus` act on it, and `screen` paints it.
+//! 5. `control` takes the keys of the `terminal`, or of `testing`, in order, and carries them out.
+//!
+//! The files of a folder have an order too, in which its `mod.rs` comes last.
 
 mod cells;
+mod control;
 mod cursor;
 mod desk;
 mod draft;
+mod event;
+mod fits;
+mod menus;
 mod popups;
+mod room;
 mod screen;
 mod session;
+mod spinner;
 mod terminal;
 mod testing;
 mod views;
@@ -22,38 +34,21 @@ use std::io::Write;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use crossterm::event::MouseEvent;
 use signal_hook::consts::{SIGCONT, SIGTSTP, SIGWINCH};
 
 pub use testing::TestScreen;
 pub use workbench::Start;
 
-use crate::config::{Config, Key};
-use crate::error::{Error, Result};
+use crate::config::Config;
+use crate::error::Result;
 use crate::render::{Charset, visible};
-use session::autosave::Autosave;
+use desk::autosave::Autosave;
+use event::{Event, TICK};
 use terminal::{Terminal, clipboard};
 use workbench::{Errand, Workbench};
 
 /// How long a frame waits for work that is about to finish, so that one key paints one frame.
 const GRACE: Duration = Duration::from_millis(2);
-/// How often progress is redrawn.
-const TICK: Duration = Duration::from_millis(100);
-
-enum Event {
-    Input(Input),
-    /// A task has ended.
-    Woken,
-    Signal(i32),
-    /// The terminal can no longer be read.
-    Lost(Error),
-}
-
-enum Input {
-    Key(Key),
-    Paste(String),
-    Mouse(MouseEvent),
-}
 
 /// Runs the statements, then takes keys until the user quits. It fails if the first statement does.
 pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {

@@ -9,11 +9,11 @@ use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
 use unicode_width::UnicodeWidthStr;
 
-use super::workbench::{Errand, Workbench};
-use super::{Event, Input, Start};
 use crate::config::{Config, Key};
 use crate::engine::{Script, Step, Workspace, opening_statement};
 use crate::render::Charset;
+use crate::tui::event::{Event, Input};
+use crate::tui::workbench::{Errand, Start, Workbench};
 
 /// Work that takes longer has hung.
 const PATIENCE: Duration = Duration::from_secs(120);

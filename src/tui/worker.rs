@@ -8,12 +8,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Event;
 use crate::engine::Workspace;
 use crate::error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::num::memory;
 use crate::progress::Progress;
+use crate::tui::event::Event;
 
 /// Work that ends sooner seems instant, and showing its progress would be a flicker.
 const NOTICEABLE: Duration = Duration::from_millis(90);

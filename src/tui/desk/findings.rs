@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::report::Report;
+use crate::tui::fits::Identity;
 use crate::tui::session::Session;
-use crate::tui::session::fits::Identity;
 use crate::tui::worker::{Job, Latest, Waker};
 
 #[derive(Default)]

@@ -17,7 +17,7 @@ use crate::num::summary::range;
 use crate::progress::Progress;
 use crate::tui::cursor::{Cursor, turn};
 use crate::tui::draft::terms::Random;
-use crate::tui::session::fits::Identity;
+use crate::tui::fits::Identity;
 use crate::tui::worker::{Job, Latest, Waker};
 
 /// Enough for any value that is typed, and few enough to hide the rounding of a sum of steps.

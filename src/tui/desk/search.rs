@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Desk;
+use super::glance::Glance;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_expr, parse_statement};
 use crate::num::summary::order;
@@ -84,24 +84,32 @@ impl Search {
     }
 
     /// The statement that fits a model of the path, or one of its candidates, on the rows of the whole search.
-    pub fn statement(&self, step: usize, candidate: Option<usize>, desk: &Desk) -> Option<Expr> {
+    pub fn statement(
+        &self,
+        step: usize,
+        candidate: Option<usize>,
+        workspace: &Workspace,
+        glances: &[Glance],
+    ) -> Option<Expr> {
         let terms = |row| Some(summands(&parse_expr(&text_of(self.path(), "terms", row)?).ok()?));
         let fit = match (self.candidates(), candidate) {
             (None, _) => {
-                let chosen = desk.workspace().model_named(self.name()?)?.model.spec.call();
+                let chosen = workspace.model_named(self.name()?)?.model.spec.call();
                 let [old, new] = [self.home(), step].map(terms);
-                self.changed(&chosen, &old?, &new?, desk)?
+                self.changed(&chosen, &old?, &new?, workspace, glances)?
             }
             (Some(table), candidate) => {
                 let fit = parse_expr(&text_of(self.path(), "statement", step)?).ok()?;
                 match candidate.and_then(|row| change(table, row)) {
-                    Some((sign, term)) if sign == "+" => self.changed(&fit, &[], &[parse_expr(&term).ok()?], desk)?,
-                    Some((_, term)) => self.changed(&fit, &[parse_expr(&term).ok()?], &[], desk)?,
+                    Some((sign, term)) if sign == "+" => {
+                        self.changed(&fit, &[], &[parse_expr(&term).ok()?], workspace, glances)?
+                    }
+                    Some((_, term)) => self.changed(&fit, &[parse_expr(&term).ok()?], &[], workspace, glances)?,
                     None => fit,
                 }
             }
         };
-        if self.is_on_current_data(desk.workspace()) {
+        if self.is_on_current_data(workspace) {
             return Some(fit);
         }
         let Node::Call(_, args) = fit.node else { return None };
@@ -143,7 +151,14 @@ impl Search {
     }
 
     /// A fit with other terms. Rows that lack a value of a term that goes stay out.
-    fn changed(&self, fit: &Expr, going: &[Expr], coming: &[Expr], desk: &Desk) -> Option<Expr> {
+    fn changed(
+        &self,
+        fit: &Expr,
+        going: &[Expr],
+        coming: &[Expr],
+        workspace: &Workspace,
+        glances: &[Glance],
+    ) -> Option<Expr> {
         let Node::Call(verb, mut args) = fit.node.clone() else { return None };
         let (response, right) = args.first()?.value.as_formula()?;
         let (right, has_intercept) = match &right.node {
@@ -159,12 +174,10 @@ impl Search {
         };
         let formula = Expr::binary(Op::Tilde, response?.clone(), right);
 
-        let is_current = self.is_on_current_data(desk.workspace());
-        let may_have_gaps = |name: &&str| match desk.data().and_then(|data| data.position(name)) {
-            Some(column) => !is_current || desk.glances().get(column).is_none_or(|glance| glance.missing > 0),
-            None => {
-                *name != "pi" && desk.workspace().get(name).is_none_or(|it| !matches!(it.object, Object::Values(_)))
-            }
+        let is_current = self.is_on_current_data(workspace);
+        let may_have_gaps = |name: &&str| match workspace.data().and_then(|data| data.position(name)) {
+            Some(column) => !is_current || glances.get(column).is_none_or(|glance| glance.missing > 0),
+            None => *name != "pi" && workspace.get(name).is_none_or(|it| !matches!(it.object, Object::Values(_))),
         };
         let old: Vec<Arg> = args.extract_if(.., |arg| arg.name.as_deref() == Some("complete")).collect();
         let gone = going.iter().flat_map(Expr::names).filter(may_have_gaps).map(Expr::name);

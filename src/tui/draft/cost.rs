@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Roles;
+use super::roles::Roles;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::Expr;

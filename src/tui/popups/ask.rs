@@ -6,16 +6,15 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::backend::crossterm::to_input_request;
 use tui_input::{Input, InputRequest};
 
-use super::Popup;
 use super::complete::{self, Completion};
+use super::popup::Popup;
 use crate::config::Key;
 use crate::engine::Workspace;
 use crate::error::{Error, Span};
 use crate::render::{Ink, Line, text};
-use crate::tui::views::Room;
-use crate::tui::workbench::Workbench;
+use crate::tui::room::Room;
 
-type Answer = dyn Fn(&mut Workbench, Ask);
+type Answer<H> = dyn Fn(&mut H, Ask<H>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Expects {
@@ -24,8 +23,7 @@ pub enum Expects {
     Words,
 }
 
-#[derive(Clone)]
-pub struct Ask {
+pub struct Ask<H> {
     label: &'static str,
     /// Shown while there is nothing better to say.
     about: String,
@@ -34,9 +32,9 @@ pub struct Ask {
     before: String,
     after: String,
     input: Input,
-    pub answer: Rc<Answer>,
+    pub answer: Rc<Answer<H>>,
     /// Makes the menu that stands above it, from what is typed.
-    pub menu: Option<fn(&str) -> Popup>,
+    pub menu: Option<fn(&str) -> Popup<H>>,
     /// Its place is in the [`text`](Ask::text).
     error: Option<Error>,
     completion: Completion,
@@ -46,29 +44,46 @@ pub struct Ask {
     recalled: Option<(usize, String)>,
 }
 
-impl Ask {
+/// Deriving `Clone` would demand it of the host too.
+impl<H> Clone for Ask<H> {
+    fn clone(&self) -> Self {
+        Ask {
+            about: self.about.clone(),
+            before: self.before.clone(),
+            after: self.after.clone(),
+            input: self.input.clone(),
+            answer: self.answer.clone(),
+            error: self.error.clone(),
+            completion: self.completion.clone(),
+            recalled: self.recalled.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<H> Ask<H> {
     pub fn new(
         label: &'static str,
         about: impl Into<String>,
         expects: Expects,
-        answer: impl Fn(&mut Workbench, Ask) + 'static,
-    ) -> Ask {
+        answer: impl Fn(&mut H, Ask<H>) + 'static,
+    ) -> Ask<H> {
         let (before, after, input, error, completion, chosen, recalled) = Default::default();
         let (about, answer) = (about.into(), Rc::new(answer));
         Ask { label, about, expects, before, after, input, answer, menu: None, error, completion, chosen, recalled }
     }
 
-    pub fn between(self, before: impl Into<String>, after: impl Into<String>) -> Ask {
+    pub fn between(self, before: impl Into<String>, after: impl Into<String>) -> Ask<H> {
         Ask { before: before.into(), after: after.into(), ..self }
     }
 
-    pub fn holding(mut self, typed: impl Into<String>) -> Ask {
+    pub fn holding(mut self, typed: impl Into<String>) -> Ask<H> {
         self.input = Input::new(typed.into());
         self
     }
 
     /// Comes back to be mended, with the cursor where the `error` in its `statement` ends.
-    pub fn failed(mut self, statement: &str, mut error: Error) -> Ask {
+    pub fn failed(mut self, statement: &str, mut error: Error) -> Ask<H> {
         let offset = self.text().find(statement).filter(|_| self.expects == Expects::Statement);
         error.place = error
             .place

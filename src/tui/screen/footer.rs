@@ -1,13 +1,14 @@
 //! The lines below the panes: what is happening, and which keys are worth knowing.
 
 use crate::config::Action;
-use crate::render::{Charset, Ink, Line, bar, text};
+use crate::render::{Ink, Line, bar, text};
 use crate::tui::desk::Message;
 use crate::tui::desk::nudging::DIGITS;
+use crate::tui::room::Room;
 use crate::tui::session::Preview;
-use crate::tui::views::{MEANS_TAB, Pane, Pick, Room, VARIOGRAM_TAB, slices};
+use crate::tui::spinner::spinner;
+use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, slices};
 use crate::tui::workbench::Workbench;
-use crate::tui::worker::Job;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
 const POINT_HINTS: &[(Action, &str)] = &[
@@ -133,12 +134,4 @@ impl Workbench {
         let own = if space > 4 * gap { row(&own, space - gap) } else { Line::default() };
         own.pad(space).then(lasting)
     }
-}
-
-pub fn spinner(job: &Job, charset: Charset) -> Line {
-    let frames = charset.pick(["◐", "◓", "◑", "◒"], ["|", "/", "-", "\\"]);
-    Line::new(
-        frames[(job.started.elapsed().as_millis() / crate::tui::TICK.as_millis()) as usize % frames.len()],
-        Ink::Accent,
-    )
 }

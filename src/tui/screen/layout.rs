@@ -2,7 +2,9 @@
 
 use ratatui::layout::{Constraint, Layout, Margin, Rect, Size};
 
-use crate::tui::views::Pane;
+use crate::tui::room::Room;
+use crate::tui::views::{Pane, START_TAB, STEPS_TAB};
+use crate::tui::workbench::Workbench;
 
 /// The least screen on which all four panes are worth reading, and on which three are.
 const FOUR_PANES: Size = Size::new(110, 28);
@@ -15,7 +17,7 @@ const BORDERED: Size = Size::new(12, 3);
 
 /// The `screen` picks the arrangement, so that a long message cannot change it.
 /// `is_drafting` says that the focus is where roles are given, so that the model should be in sight.
-pub fn panes(
+fn panes(
     screen: Size,
     area: Rect,
     focus: Pane,
@@ -54,4 +56,22 @@ pub fn panes(
 /// Inside the border and a space on each side. The space on the left is where a cursor is shown.
 pub fn inside(area: Rect) -> Rect {
     if area.width >= BORDERED.width && area.height >= BORDERED.height { area.inner(Margin::new(2, 1)) } else { area }
+}
+
+impl Workbench {
+    pub fn room(&self, area: Rect) -> Room {
+        Room::new(inside(area).as_size(), self.desk.charset)
+    }
+
+    /// It does not measure the footer, so the footer may ask.
+    pub fn panes_in_sight(&self) -> impl Iterator<Item = Pane> {
+        self.panes_in(self.size.into()).into_iter().map(|(pane, _)| pane)
+    }
+
+    pub(super) fn panes_in(&self, area: Rect) -> Vec<(Pane, Rect)> {
+        let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
+        let columns = self.desk.data().map_or(0, |data| data.columns.len());
+        let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
+        panes(self.size, area, self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
+    }
 }

@@ -1,9 +1,9 @@
 //! Paints a frame: the status line, the panes, any popup, and the footer.
 
-pub mod footer;
-pub mod layout;
-pub mod mouse;
+mod footer;
+mod layout;
 mod paint;
+mod remedies;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
@@ -11,12 +11,12 @@ use ratatui::layout::{Constraint, Margin, Rect};
 use crate::error::counted;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
+use crate::tui::room::Room;
 use crate::tui::session::Preview;
-use crate::tui::views::{Page, Pane, Room, START_TAB, STEPS_TAB, View};
-use crate::tui::workbench::Workbench;
-use footer::spinner;
+use crate::tui::spinner::spinner;
+use crate::tui::views::{Page, Pane, View};
+use crate::tui::workbench::{Target, Workbench};
 use layout::inside;
-use mouse::Target;
 use paint::{Painter, after, padded};
 
 /// Reports read no better in a wider popup.
@@ -38,18 +38,6 @@ impl Workbench {
 
     pub fn panes(&self) -> Vec<(Pane, Rect)> {
         self.panes_in(self.bands()[1])
-    }
-
-    /// It does not measure the footer, so the footer may ask.
-    pub fn panes_in_sight(&self) -> impl Iterator<Item = Pane> {
-        self.panes_in(self.size.into()).into_iter().map(|(pane, _)| pane)
-    }
-
-    fn panes_in(&self, area: Rect) -> Vec<(Pane, Rect)> {
-        let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
-        let columns = self.desk.data().map_or(0, |data| data.columns.len());
-        let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
-        layout::panes(self.size, area, self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
     }
 
     pub fn popup_bounds(&self) -> Rect {

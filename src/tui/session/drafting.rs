@@ -2,25 +2,16 @@
 
 use std::sync::Arc;
 
-use super::fits::Fit;
-use super::{Ran, Request, Session, Source};
+use super::queue::{Preview, Session};
+use super::request::{Request, Source};
 use crate::analysis::Named;
-use crate::error::Error;
 use crate::lang::{Arg, Expr, quote_name};
 use crate::model::Coordinates;
 use crate::progress::Progress;
-use crate::tui::desk::Which;
 use crate::tui::draft::Roles;
 use crate::tui::draft::judgement::Judgement;
+use crate::tui::fits::{Fit, Which};
 use crate::tui::worker::Snapshot;
-
-#[derive(Clone)]
-pub enum Preview {
-    Fitted(Ran),
-    /// Why it waits to be kept.
-    Held(String),
-    Failed(Error),
-}
 
 impl Session {
     /// The workspace whose current model is on show: the draft's, if there is one.
@@ -35,10 +26,6 @@ impl Session {
 
     pub fn preview(&self) -> Option<&Preview> {
         self.preview.as_ref()
-    }
-
-    pub fn draft(&self) -> Option<&str> {
-        self.draft.as_deref()
     }
 
     pub fn roles(&self) -> &Roles {
@@ -137,11 +124,6 @@ impl Session {
                 self.change_roles(|_| {});
             }
         }
-    }
-
-    /// Whether the kind of the draft is still to be decided.
-    pub fn is_judging(&self) -> bool {
-        self.responses.job().is_some()
     }
 
     pub(super) fn follow_draft(&mut self) {

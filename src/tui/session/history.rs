@@ -3,26 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::fits::{Fit, Traits};
-use super::{Ran, Request, Session, Source, same};
+use super::queue::{Session, State};
+use super::request::{Ran, Request, Source};
 use crate::engine::Workspace;
 use crate::report::Note;
 use crate::tui::draft::Roles;
-use crate::tui::worker::Snapshot;
+use crate::tui::fits::{Fit, same};
 
 /// Undo always reaches back so many statements, however large their results.
 const LEAST_UNDONE: usize = 10;
 /// It reaches further while the results that only undo needs take no more than this.
 const UNDO_BYTES: usize = 32 << 20;
 const MOST_UNDONE: usize = 1000;
-
-#[derive(Clone, Default)]
-pub(super) struct State {
-    pub workspace: Snapshot,
-    /// What was said about the dataset when it was made.
-    data_notes: Vec<Note>,
-    pub traits: Traits,
-}
 
 impl Session {
     pub fn data_notes(&self) -> &[Note] {
@@ -35,7 +27,7 @@ impl Session {
         }
         let only_opens = self.workspace().journal().is_empty()
             && !ran.workspace.has_piped_data()
-            && !matches!(request.source, Source::Ask(_));
+            && !matches!(request.source, Source::Answer(_));
         self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(ran.workspace.data(), self.workspace().data());
         let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();

@@ -1,6 +1,7 @@
 //! The replay of a saved session, which may break off at a step and be taken up again.
 
-use super::{Request, Session};
+use super::queue::Session;
+use super::request::Request;
 use crate::engine::{Script, Step, Workspace};
 use crate::lang::split_script;
 use crate::tui::worker::Snapshot;

@@ -1,13 +1,13 @@
 //! A statement that waits its turn, and what it gave.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::fits::Traits;
-use super::same;
+use crate::data::read::sheet_names;
 use crate::engine::{Object, Outcome, Step, Topic, find_verb};
-use crate::lang::{Node, Statement, parse_statement};
+use crate::lang::{Arg, Node, Statement, parse_statement};
 use crate::report::{Note, Report};
-use crate::tui::popups::{Ask, datasets};
+use crate::tui::fits::{Traits, same};
 use crate::tui::worker::Snapshot;
 
 pub struct Request {
@@ -24,8 +24,8 @@ pub enum Source {
     Replay(Step),
     Key,
     Draft,
-    /// The question that it answers, which comes back if it fails.
-    Ask(Box<Ask>),
+    /// The answer to the workbench's question of this number, which comes back if the statement fails.
+    Answer(usize),
 }
 
 impl Request {
@@ -77,7 +77,7 @@ impl From<Outcome> for Ran {
         let is_model = item.object.is_fit();
         let traits = Traits::of(&workspace);
         let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
-        let sheets = datasets::sheets_of(&statement, &item.report);
+        let sheets = sheets_of(&statement, &item.report);
         Ran {
             statement,
             report: item.report,
@@ -88,5 +88,14 @@ impl From<Outcome> for Ran {
             traits,
             workspace: workspace.into(),
         }
+    }
+}
+
+/// The sheets to choose from, if a statement read one of several unasked. It opens the file, so it is for a worker.
+fn sheets_of(statement: &Statement, report: &Report) -> Vec<String> {
+    let args = statement.expr.as_call("read").filter(|_| report.notes.iter().any(|note| note.code == "sheets"));
+    match args.and_then(<[Arg]>::first).map(|path| &path.value.node) {
+        Some(Node::Text(path)) => sheet_names(Path::new(path)).unwrap_or_default(),
+        _ => Vec::new(),
     }
 }

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::is_in_gnu_screen;
 use crate::error;
 use crate::error::Result;
 
@@ -63,4 +62,10 @@ fn load_buffer(flags: &[&str], text: &str) -> io::Result<bool> {
     let mut tmux = command.spawn()?;
     let written = tmux.stdin.take().map_or(Ok(()), |mut input| input.write_all(text.as_bytes()));
     Ok(tmux.wait()?.success() && written.is_ok())
+}
+
+/// Over SSH only `TERM` tells, and a `TERM` of plain `screen` may as well be tmux's, which `TMUX` then shows.
+pub(super) fn is_in_gnu_screen() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    is_set("STY") || (!is_set("TMUX") && std::env::var("TERM").is_ok_and(|name| name.starts_with("screen")))
 }

@@ -22,7 +22,8 @@ use crate::config::Depth;
 use crate::engine::{abandon_writes, abandon_writes_in_haste};
 use crate::error::{Error, Result};
 use crate::num::memory;
-use crate::tui::{Event, Input};
+use crate::tui::event::{Event, Input};
+use clipboard::is_in_gnu_screen;
 use frames::Frames;
 
 /// Buttons and the wheel only. crossterm's own command also asks for every movement, which a slow link pays for.
@@ -154,12 +155,6 @@ fn leave_in_haste(shortage: &str) {
     leave();
     writeln!(io::stderr(), "error: {cause}\n hint: yhat --resume goes on").ok();
     emulate_default_handler(SIGABRT).ok();
-}
-
-/// Over SSH only `TERM` tells, and a `TERM` of plain `screen` may as well be tmux's, which `TMUX` then shows.
-fn is_in_gnu_screen() -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    is_set("STY") || (!is_set("TMUX") && std::env::var("TERM").is_ok_and(|name| name.starts_with("screen")))
 }
 
 /// Waits for the terminal to go. A wrapper may keep SIGHUP from arriving, and crossterm would then read on for ever.

@@ -1,16 +1,19 @@
 //! The Checks view, and the findings as they are told under the plots.
 
-use super::page::{sections, shorten};
+use super::page::{Page, sections, shorten};
+use super::pane::Pane;
+use super::picture::{Pick, Picture};
 use super::reported::{failure, without_model};
-use super::{Body, Page, Pane, Pick, Picture, Room, View};
+use super::view::{Body, View};
 use crate::config::Action;
 use crate::render::{Ink, Line, text};
 use crate::report::{Field, Note, Report, Table};
 use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
-use crate::tui::screen::footer::spinner;
-use crate::tui::session::fits::Identity;
+use crate::tui::fits::Identity;
+use crate::tui::room::Room;
+use crate::tui::spinner::spinner;
 
 const MARK_WIDTH: usize = 2;
 /// With less room for it, the advice is left to the selected row.

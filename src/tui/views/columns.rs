@@ -1,6 +1,8 @@
 //! The Columns view: a line for each column with its role, and a line about the selected one.
 
-use super::{Body, Page, Pane, Room, View, whole_dataset};
+use super::page::Page;
+use super::pane::Pane;
+use super::view::{Body, View, whole_dataset};
 use crate::config::Action;
 use crate::data::Values;
 use crate::lang::{Expr, Node};
@@ -9,6 +11,7 @@ use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::desk::glance::{BINS, Glance};
 use crate::tui::draft::Role;
+use crate::tui::room::Room;
 
 const ROLE_WIDTH: usize = 2;
 /// Names are cut to this width before the type or the shape gives way.

@@ -1,8 +1,10 @@
 //! The views of the Comparison pane.
 
+use super::groups;
 use super::page::{sections, shorten};
-use super::reported::figure;
-use super::{Pick, Picture, Reported, Room, View, groups};
+use super::picture::{Pick, Picture};
+use super::reported::{Reported, figure};
+use super::view::View;
 use crate::analysis::Named;
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -14,7 +16,8 @@ use crate::render::{Ink, Line};
 use crate::report::{Cell, Field, Priority, Report, Table};
 use crate::tui::cells::text_of;
 use crate::tui::desk::Desk;
-use crate::tui::session::fits::Fit;
+use crate::tui::fits::Fit;
+use crate::tui::room::Room;
 
 /// For the marks.
 const MARGIN: usize = 2;

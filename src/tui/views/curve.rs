@@ -1,8 +1,10 @@
 //! The views that only nonlinear fits have: the iterations of one that converged, and the start of one that did not.
 
-use super::page::{beside, sections, shorten};
-use super::reported::failure;
-use super::{Body, Page, Pane, Picture, Reported, Room, View, shown_model};
+use super::page::{Page, beside, sections, shorten};
+use super::pane::Pane;
+use super::picture::Picture;
+use super::reported::{Reported, failure};
+use super::view::{Body, View, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -13,6 +15,7 @@ use crate::report::{Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::desk::tuner::DIGITS;
+use crate::tui::room::Room;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// Of the list of parameters, and of the values in it.

@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::page::shorten;
+use super::page::{Page, shorten};
+use super::picture::Picture;
+use super::reported::Reported;
+use super::view::{View, shown_model};
 use super::walk::Walk;
-use super::{Page, Pane, Picture, Reported, Room, View, checks, spatial};
+use super::{checks, spatial};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -13,9 +16,8 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, plot};
 use crate::report::plot::{Figure, Plot};
 use crate::tui::desk::Desk;
-use crate::tui::popups::{Item, Popup};
-use crate::tui::session::fits::Fit;
-use crate::tui::workbench::Workbench;
+use crate::tui::fits::Fit;
+use crate::tui::room::Room;
 
 /// The least room that is given to each of several plots.
 const EACH: (usize, usize) = (44, 12);
@@ -63,6 +65,10 @@ const OTHERS: &[Offer] = &[
     ROC,
 ];
 
+/// The key in the menu of plots, and the description, of each view that needs coordinates.
+const SPATIAL_OFFERS: [(char, &str); 2] =
+    [('v', "of the residuals, with a model to nudge"), ('m', "the residuals in their places")];
+
 const MORE_TAB: usize = 5;
 pub const CHECKS_TAB: usize = MORE_TAB + 1;
 pub const VARIOGRAM_TAB: usize = CHECKS_TAB + 1;
@@ -84,7 +90,15 @@ macro_rules! plots {
     };
 }
 
-pub const FIRST: View = plots!(0, TABS[0].2);
+const FIRST: View = plots!(0, TABS[0].2);
+
+const MAP: View = View {
+    name: "Map",
+    statement: |desk, _| {
+        Some(Expr::call("plot", [shown_model(desk)?.into(), Arg::named("which", Expr::text("map")), desk.coords()?]))
+    },
+    ..FIRST
+};
 
 pub const VIEWS: &[View] = &[
     FIRST,
@@ -95,7 +109,7 @@ pub const VIEWS: &[View] = &[
     plots!(MORE_TAB, "More"),
     checks::VIEW,
     spatial::VARIOGRAM,
-    spatial::MAP,
+    MAP,
 ];
 
 /// The plots that suit the model on show, with those that have tabs first.
@@ -138,21 +152,27 @@ pub fn tab_name(tab: usize, desk: &Desk) -> &'static str {
     if is_plot { plot_of(tab, desk).2 } else { VIEWS[tab].name }
 }
 
-pub fn menu(desk: &Desk) -> Popup {
-    let item = |(index, (key, which, name, about)): (usize, Offer)| {
-        let show = move |workbench: &mut Workbench| {
-            workbench.show_tab(Pane::Diagnostics, index.min(MORE_TAB));
-            if index >= MORE_TAB {
-                workbench.desk.inquiry.plot = Some(which);
-            }
-        };
-        Item::new(Line::new(name, Ink::Plain), about, show).key(key)
-    };
-    let spatial = tabs(desk).into_iter().skip(VARIOGRAM_TAB).zip(spatial::OFFERS).map(|(tab, (key, about))| {
-        let show = move |workbench: &mut Workbench| workbench.show_tab(Pane::Diagnostics, tab);
-        Item::new(Line::new(VIEWS[tab].name, Ink::Plain), about, show).key(key)
+/// A line of the menu of plots.
+pub struct PlotChoice {
+    pub key: char,
+    pub name: &'static str,
+    pub about: &'static str,
+    pub tab: usize,
+    /// The plot's name for `plot`, if it shares its tab with others.
+    pub which: Option<&'static str>,
+}
+
+pub fn plot_choices(desk: &Desk) -> Vec<PlotChoice> {
+    let spatial = tabs(desk).into_iter().skip(VARIOGRAM_TAB).zip(SPATIAL_OFFERS);
+    let spatial = spatial.map(|(tab, (key, about))| PlotChoice { key, name: VIEWS[tab].name, about, tab, which: None });
+    let others = offers(desk).into_iter().enumerate().map(|(index, (key, which, name, about))| PlotChoice {
+        key,
+        name,
+        about,
+        tab: index.min(MORE_TAB),
+        which: (index >= MORE_TAB).then_some(which),
     });
-    Popup::menu("Plots", spatial.chain(offers(desk).into_iter().enumerate().map(item)).collect())
+    spatial.chain(others).collect()
 }
 
 fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {

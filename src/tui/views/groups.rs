@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::page::sections;
-use super::{Pick, Room};
+use super::picture::Pick;
 use crate::engine::Workspace;
 use crate::error::counted;
 use crate::render::{Ink, Line, text};
 use crate::report::{Report, Table};
 use crate::tui::cells::text_of;
-use crate::tui::session::fits::Fit;
+use crate::tui::fits::Fit;
+use crate::tui::room::Room;
 
 const INDENT: usize = 2;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::page::{beside, sections};
-use super::{Picture, Reported, Room, View, shown_model};
+use super::picture::Picture;
+use super::reported::Reported;
+use super::view::{View, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -12,15 +14,14 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::Report;
 use crate::tui::desk::Desk;
+use crate::tui::desk::inquiry::Slice;
+use crate::tui::room::Room;
 
 /// In fewer lines the plot is left out.
 const LEAST_PLOT: usize = 9;
 /// With as many cells to spare, the plot stands beside the tables, and this is the gap.
 const LEAST_PLOT_WIDTH: usize = 36;
 const GAP: usize = 3;
-
-/// A factor, and another within whose levels its means are compared.
-pub type Slice = (Expr, Option<Expr>);
 
 pub const VIEW: View = View {
     name: "Means",

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::page::{sections, shorten};
-use super::{Pick, Picture, Reported, Room, View, curve, groups, means, moved, predict, shown_model, steps, variances};
+use super::picture::{Pick, Picture};
+use super::reported::Reported;
+use super::view::{View, shown_model};
+use super::{curve, groups, means, moved, predict, steps, variances};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -15,7 +18,8 @@ use crate::report::plot::Plot;
 use crate::report::{Note, Report};
 use crate::tui::cells::text_of;
 use crate::tui::desk::Desk;
-use crate::tui::session::fits::Fit;
+use crate::tui::fits::Fit;
+use crate::tui::room::Room;
 
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;

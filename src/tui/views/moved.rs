@@ -7,7 +7,7 @@ use crate::model::Spec;
 use crate::render::{Ink, Line, number};
 use crate::report::{Cell, Field, Format, Table};
 use crate::tui::cells::cell;
-use crate::tui::session::fits::Fit;
+use crate::tui::fits::Fit;
 
 /// The name and the coefficients of the latest model that is the current one with fewer rows excluded.
 fn before(workspace: &Workspace) -> Option<(&str, &Table)> {

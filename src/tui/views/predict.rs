@@ -1,8 +1,10 @@
 //! The Predict view: the fields of the form, and below them what the model says to their values.
 
-use super::page::sections;
+use super::page::{Page, sections};
+use super::pane::Pane;
+use super::picture::{Pick, Picture};
 use super::reported::{failure, without_model};
-use super::{Body, Page, Pane, Pick, Picture, Room, View, shown_model};
+use super::view::{Body, View, shown_model};
 use crate::config::Action;
 use crate::error::{Result, counted};
 use crate::lang::{Arg, Expr};
@@ -12,6 +14,7 @@ use crate::render::{Ink, Line, number, text};
 use crate::report::{Format, Note};
 use crate::tui::desk::Desk;
 use crate::tui::desk::form::{Domain, Field};
+use crate::tui::room::Room;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 const SLIDER_WIDTH: usize = 21;

@@ -1,7 +1,10 @@
 //! The Profile and Pairs views: plots of the selected column, and of the marked ones against each other.
 
+use super::page::Page;
+use super::pane::Pane;
+use super::picture::Picture;
 use super::reported::{Reported, figure};
-use super::{Body, Page, Pane, Picture, Room, View};
+use super::view::{Body, View};
 use crate::analysis::explore::pictures::MOST_PAIRED;
 use crate::config::Action;
 use crate::data::Values;
@@ -14,6 +17,7 @@ use crate::report::plot::Figure;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::draft::Role;
+use crate::tui::room::Room;
 use crate::tui::worker::Job;
 
 /// The least width for two plots side by side, and the least height for one above the other.

@@ -1,6 +1,9 @@
 //! The usual body of a view: a statement's report, worked out and laid out on a worker.
 
-use super::{Body, Page, Pane, Pick, Picture, Room, View};
+use super::page::Page;
+use super::pane::Pane;
+use super::picture::{Pick, Picture};
+use super::view::{Body, View};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::{Error, Result};
@@ -8,6 +11,7 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
+use crate::tui::room::Room;
 use crate::tui::session::Preview;
 use crate::tui::worker::{Job, Latest, Snapshot};
 

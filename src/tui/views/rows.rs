@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::columns::role_mark;
+use super::page::Page;
+use super::pane::Pane;
 use super::sorting::Sorting;
-use super::{Body, Page, Pane, Room, View, whole_dataset};
+use super::view::{Body, View, whole_dataset};
 use crate::analysis::overview::field;
 use crate::config::Action;
 use crate::data::{Column, Dataset, Rows, Values};
@@ -18,6 +20,7 @@ use crate::report::Table;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::{Desk, Message};
 use crate::tui::draft::Role;
+use crate::tui::room::Room;
 use crate::tui::worker::{Job, Task};
 
 const GAP: usize = 2;

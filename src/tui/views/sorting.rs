@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::data::reshape::ordering;
 use crate::data::{Dataset, Rows};
 use crate::progress::Progress;
-use crate::tui::desk::{Desk, Which};
+use crate::tui::desk::Desk;
+use crate::tui::fits::Which;
 use crate::tui::worker::{Job, Latest};
 
 #[derive(Clone, PartialEq)]

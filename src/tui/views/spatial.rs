@@ -1,25 +1,25 @@
-//! The views that coordinates add to Diagnostics: the live variogram of the residuals, and their map.
+//! The Variogram view: the variogram of the residuals, with a model that keys nudge.
 
-use super::{Page, Picture, Reported, Room, View, diagnostics, shown_model};
+use super::page::{Page, shorten};
+use super::picture::Picture;
+use super::reported::Reported;
+use super::view::View;
 use crate::config::Action;
 use crate::engine::{Object, Outcome};
 use crate::error::Result;
 use crate::geo::{Shape, Vgm};
-use crate::lang::{Arg, Expr, rounded_text};
+use crate::lang::rounded_text;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
 use crate::report::Format;
 use crate::tui::desk::Desk;
 use crate::tui::desk::nudging::{Judged, Knob};
+use crate::tui::room::Room;
 
 /// As many as fit six of them on a line of a narrow pane.
 const KNOB_DIGITS: usize = 3;
 /// From this width, the knobs take one line.
 const WIDTH_FOR_KNOBS: usize = 76;
-
-/// For each view in turn, its key in the menu of plots and what it shows.
-pub const OFFERS: [(char, &str); 2] =
-    [('v', "of the residuals, with a model to nudge"), ('m', "the residuals in their places")];
 
 pub const VARIOGRAM: View = View {
     name: "Variogram",
@@ -37,14 +37,6 @@ pub const VARIOGRAM: View = View {
     ],
 };
 
-pub const MAP: View = View {
-    name: "Map",
-    statement: |desk, _| {
-        Some(Expr::call("plot", [shown_model(desk)?.into(), Arg::named("which", Expr::text("map")), desk.coords()?]))
-    },
-    ..diagnostics::FIRST
-};
-
 /// The lines for the knobs and the error.
 fn foot_height(room: Room) -> usize {
     (2 + usize::from(room.width < WIDTH_FOR_KNOBS)).min(room.height / 3)
@@ -57,7 +49,7 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     };
     let rmse = report.stat_named("rmse").map_or(f64::NAN, |rmse| rmse.value.number());
     let mut notes = text::notes(&report.notes, room.width, room.charset);
-    super::page::shorten(&mut notes, room.height / 8, room);
+    shorten(&mut notes, room.height / 8, room);
     let height = room.height - foot_height(room) - notes.len();
     let rows = [plot::draw_figure(figure.get(progress)?, room.width, height, room.charset), notes].concat();
     Ok(Picture { variogram: Some(Judged { model: Vgm::clone(model), rmse }), ..Picture::of_lines(rows) })

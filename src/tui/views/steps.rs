@@ -1,8 +1,9 @@
 //! The Steps view: a search's path beside the selected step's candidates, and below them the selected model.
 
-use super::page::{beside, shorten};
+use super::page::{Page, beside, shorten};
+use super::pane::Pane;
 use super::reported::without_model;
-use super::{Body, Page, Pane, Room, View};
+use super::view::{Body, View};
 use crate::config::Action;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
@@ -16,6 +17,7 @@ use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
 use crate::tui::desk::search::{Search, Stage, change, criteria, criterion_name};
+use crate::tui::room::Room;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// The least widths for both lists, for the plot of the criterion, and for that plot as well as the residuals.

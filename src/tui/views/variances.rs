@@ -1,6 +1,8 @@
 //! The Variances view: what a mixed or spatial fit reports after its first table, which in Summary may find no room.
 
-use super::{Picture, Reported, Room, View, shown_model};
+use super::picture::Picture;
+use super::reported::Reported;
+use super::view::{View, shown_model};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -8,6 +10,7 @@ use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::render::text;
 use crate::report::Report;
+use crate::tui::room::Room;
 
 pub const VIEW: View = View {
     name: "Variances",

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Page, Room};
+use super::page::Page;
 use crate::analysis::Named;
 use crate::data::Values;
 use crate::lang::rounded_text;
@@ -14,7 +14,8 @@ use crate::report::Format;
 use crate::report::plot::{Figure, Mark, Plot, Points, Tiles};
 use crate::tui::cursor::turn;
 use crate::tui::desk::Desk;
-use crate::tui::session::fits::Identity;
+use crate::tui::fits::Identity;
+use crate::tui::room::Room;
 
 /// Nobody walks further, and the screen thread holds nothing that grows with the rows.
 const MOST_STOPS: usize = 1_000;

@@ -1,16 +1,17 @@
 //! What each action does: it changes what is looked at, or it writes a statement.
 
-use super::{Errand, Workbench};
 use crate::config::{Action, Context, Key};
 use crate::error::counted;
-use crate::lang::{Expr, Op, split_script};
+use crate::lang::{Expr, Op};
 use crate::render::{Ink, Line};
 use crate::tui::cursor::turn;
 use crate::tui::draft::{Role, Roles};
-use crate::tui::popups::{Ask, Expects, Popup, datasets, help, kinds, picker, stepwise, transform};
-use crate::tui::session::fits::Fit;
-use crate::tui::session::{Preview, Request, Source};
-use crate::tui::views::{Pane, Pick, ROWS_TAB, plot_menu};
+use crate::tui::fits::Fit;
+use crate::tui::menus::{datasets, help, kinds, picker, plots, stepwise, transform};
+use crate::tui::popups::Expects;
+use crate::tui::session::Preview;
+use crate::tui::views::{Pane, Pick, ROWS_TAB};
+use crate::tui::workbench::{Ask, Errand, Popup, Workbench};
 use crate::tui::worker::Job;
 
 impl Workbench {
@@ -67,7 +68,7 @@ impl Workbench {
             }
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
-            Action::Plots => self.popup = Some(plot_menu(&self.desk)),
+            Action::Plots => self.popup = Some(plots::popup(&self.desk)),
             Action::NextPoint | Action::PreviousPoint => self.walk(action == Action::NextPoint),
             Action::Row => self.go_to_point(),
             Action::Exclude => self.exclude_point(),
@@ -106,20 +107,6 @@ impl Workbench {
     fn turn_view(&mut self, forwards: bool) {
         let (tabs, tab) = (self.focus.tabs(&self.desk), &mut self.tabs[self.focus as usize]);
         *tab = tabs[turn(tabs.iter().position(|own| own == tab).unwrap_or(0), forwards, tabs.len())];
-    }
-
-    pub fn prompt(&self) -> Ask {
-        let about =
-            self.desk.phrase("a statement, such as y ~ x or help(); {complete} completes, {older} recalls", Ink::Plain);
-        Ask::new(":", about.to_string(), Expects::Statement, |workbench, ask| {
-            let statements = split_script(&ask.text());
-            for (index, statement) in statements.iter().enumerate() {
-                // One of several comes back alone if it fails, since those before it have run.
-                let ask = if statements.len() > 1 { workbench.prompt().holding(&statement.text) } else { ask.clone() };
-                workbench.remember(&statement.text);
-                workbench.desk.session.run(Request::new(&statement.text, Source::Ask(ask.into())).following(index > 0));
-            }
-        })
     }
 
     fn cancel(&mut self) {
@@ -230,19 +217,6 @@ impl Workbench {
         });
     }
 
-    pub fn keep(&mut self) {
-        // A twin would halve its model's weight in the comparison.
-        if let Some(twin) = self.desk.session.twin_of_draft() {
-            self.desk.session.drop_draft();
-            self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin, Ink::Accent));
-            if self.desk.workspace().fit().is_some_and(|(current, _)| current != twin) {
-                self.run(Expr::call("use", [self.desk.workspace().naming(&twin)]));
-            }
-        } else if !self.desk.session.keep() {
-            self.desk.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
-        }
-    }
-
     fn edit(&mut self) {
         let (session, prompt) = (&self.desk.session, self.prompt());
         let ask = match (Fit::current(session.workspace()), session.draft().and(session.roles().call())) {
@@ -260,10 +234,6 @@ impl Workbench {
             _ => prompt.between("lm(", ")"),
         };
         self.ask(ask);
-    }
-
-    pub fn pick(&self) -> Option<Pick> {
-        self.body(self.focus).picture().and_then(|(picture, row)| picture.picks.get(row).cloned())
     }
 
     fn drop_term(&mut self) {

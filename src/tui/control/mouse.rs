@@ -4,17 +4,7 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use crate::config::Action;
-use crate::tui::views::Pane;
-use crate::tui::workbench::Workbench;
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    Pane(Pane),
-    Tab(Pane, usize),
-    Row(Pane, usize),
-    Popup,
-    Item(usize),
-}
+use crate::tui::workbench::{Target, Workbench};
 
 impl Workbench {
     pub fn point(&mut self, mouse: MouseEvent) {

@@ -108,3 +108,22 @@ impl PartialEq for Identity {
         self.0 == other.0 && self.1.ptr_eq(&other.1)
     }
 }
+
+/// Tells a dataset from any other without keeping its columns alive.
+pub struct Which(Weak<Dataset>);
+
+impl Which {
+    pub fn of(data: &Arc<Dataset>) -> Which {
+        Which(Arc::downgrade(data))
+    }
+}
+
+impl PartialEq for Which {
+    fn eq(&self, other: &Which) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+pub fn same<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
+}

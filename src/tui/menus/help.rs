@@ -1,10 +1,10 @@
 //! The help, which is the keymap put into words.
 
-use super::Popup;
 use crate::config::{Action, Context, Keymap};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
-use crate::tui::views::Room;
+use crate::tui::room::Room;
+use crate::tui::workbench::Popup;
 
 const GAP: usize = 3;
 

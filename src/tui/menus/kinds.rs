@@ -2,7 +2,7 @@
 //!
 //! The kinds come from their registry, and a new option is a line of [`SETTINGS`].
 
-use super::{Ask, Expects, Item, Popup, gallery};
+use super::gallery;
 use crate::data::Values;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
@@ -12,7 +12,8 @@ use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
 use crate::tui::draft::judgement::family;
-use crate::tui::workbench::Workbench;
+use crate::tui::popups::Expects;
+use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// Each line of the menu, with the verb that it chooses.
 fn entries() -> Vec<(Option<&'static str>, MenuEntry)> {

@@ -1,13 +1,13 @@
 //! The question that opens data. Its menu has the files, sessions, bundled datasets and folders that suit what is typed.
 
-use super::complete::{entries, located, split_path};
-use super::{Ask, Expects, Item, Popup};
 use crate::data::read::BUNDLED;
 use crate::engine::is_session_name;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
-use crate::tui::workbench::Workbench;
+use crate::tui::popups::Expects;
+use crate::tui::popups::complete::{entries, located, split_path};
+use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// Files of other names can be opened by typing their path.
 const EXTENSIONS: &[&str] = &[

@@ -1,11 +1,11 @@
 //! The gallery of common curves, for the marked response along the marked predictor.
 
-use super::{Ask, Expects, Item, Popup};
 use crate::lang::{Expr, parse_expr};
 use crate::model::nls::SELF_STARTING;
 use crate::render::{Ink, Line, sparkline};
 use crate::tui::desk::Desk;
-use crate::tui::workbench::Workbench;
+use crate::tui::popups::Expects;
+use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// A key, a name, the heights of its thumbnail, and its formula in `x` or the name of a self-starting model.
 const CURVES: &[(char, &str, &str, &str)] = &[

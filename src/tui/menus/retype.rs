@@ -1,10 +1,10 @@
 //! The entries of the transform menu that change the column itself: its type, and its reference level.
 
-use super::{Item, Popup};
 use crate::data::{Column, Labels, Values, collate};
 use crate::design::MOST_COLUMNS;
 use crate::lang::{Arg, Expr};
 use crate::render::{Ink, Line};
+use crate::tui::workbench::{Item, Popup};
 
 pub fn items(column: &Column) -> Vec<Item> {
     let (name, values) = (&column.name, &column.values);

@@ -1,62 +1,31 @@
-//! The state of the whole workbench, and the order in which it takes keys and results.
+//! The order in which the workbench takes keys and results, and what it does with each.
 
 mod actions;
 mod answers;
-mod reopening;
+mod comparison;
+mod model_view;
+mod mouse;
+mod replay;
+mod steps;
+mod tuner;
+mod variogram;
 mod waiting;
 
 use std::collections::VecDeque;
 
 use crossterm::event::{KeyCode, KeyModifiers};
-use ratatui::layout::{Rect, Size};
+use ratatui::layout::Size;
 
-pub use reopening::Start;
-
-use crate::config::{Action, Config, Context, Key};
-use crate::engine::StateFolder;
-use crate::error::{Error, Result};
-use crate::lang::Expr;
+use crate::config::{Action, Config, Key};
+use crate::engine::{Script, StateFolder};
+use crate::error::Result;
 use crate::render::{Charset, Ink, Line};
-use crate::tui::Input;
+use crate::tui::desk::autosave::Autosave;
 use crate::tui::desk::{Desk, Message};
-use crate::tui::popups::{Ask, Popup};
-use crate::tui::screen::layout::inside;
-use crate::tui::screen::mouse::Target;
-use crate::tui::session::autosave::Autosave;
-use crate::tui::session::{Request, Source};
-use crate::tui::views::{Body, CHECKS_TAB, Pane, Room, VARIOGRAM_TAB, View};
-use crate::tui::worker::{Job, Waker};
-
-/// What only the owner of the terminal can do.
-pub enum Errand {
-    Quit(Result<()>),
-    Suspend,
-    Copy(String),
-}
-
-pub struct Workbench {
-    pub desk: Desk,
-    pub size: Size,
-    pub focus: Pane,
-    pub is_zoomed: bool,
-    /// For each pane, the position of the view on show, and the bodies of all its views.
-    pub tabs: [usize; 4],
-    pub bodies: [Vec<Box<dyn Body>>; 4],
-    pub popup: Option<Popup>,
-    pub ask: Option<Ask>,
-    /// The statements that were typed or that keys wrote, with the newest last.
-    pub history: Vec<String>,
-    pub autosave: Option<Autosave>,
-    /// Why there is no journal, although one was wanted.
-    pub no_journal: Option<Error>,
-    /// The name that the session was opened or saved by.
-    pub file: Option<String>,
-    pub last_search: String,
-    pub errands: Vec<Errand>,
-    /// What a click would hit in the last frame, with the topmost last.
-    pub targets: Vec<(Rect, Target)>,
-    held: VecDeque<Input>,
-}
+use crate::tui::event::Input;
+use crate::tui::views::{CHECKS_TAB, Pane};
+use crate::tui::workbench::{Ask, Errand, Start, Workbench};
+use crate::tui::worker::Waker;
 
 impl Workbench {
     pub fn new(start: Start, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
@@ -80,6 +49,8 @@ impl Workbench {
             errands: Vec::new(),
             targets: Vec::new(),
             held: VecDeque::new(),
+            answered: Vec::new(),
+            next_start: None,
         };
         workbench.begin(script);
         workbench.advance();
@@ -87,54 +58,24 @@ impl Workbench {
     }
 
     /// Starts afresh, but for the history and the keys that were typed ahead.
-    pub fn restart(&mut self, start: Start) {
+    fn restart(&mut self, start: Start) {
         let Desk { config, charset, waker, .. } = &self.desk;
         let fresh = Workbench::new(start, config.clone(), *charset, self.size, waker.clone());
         let old = std::mem::replace(self, fresh);
         (self.history, self.held, self.errands) = (old.history, old.held, old.errands);
     }
 
-    pub fn view(&self, pane: Pane) -> &'static View {
-        &pane.views()[self.tabs[pane as usize]]
-    }
-
-    pub fn body(&self, pane: Pane) -> &dyn Body {
-        &*self.bodies[pane as usize][self.tabs[pane as usize]]
-    }
-
-    pub fn with_body<T>(&mut self, pane: Pane, act: impl FnOnce(&mut dyn Body, &mut Desk) -> T) -> T {
-        act(&mut *self.bodies[pane as usize][self.tabs[pane as usize]], &mut self.desk)
-    }
-
-    pub fn room(&self, area: Rect) -> Room {
-        Room::new(inside(area).as_size(), self.desk.charset)
-    }
-
-    /// Runs a statement that a key has written.
-    pub fn run(&mut self, statement: impl ToString) {
-        self.desk.session.run(Request::new(statement, Source::Key));
-    }
-
-    /// Runs the statement that answers a question, which comes back if that fails.
-    pub fn answer(&mut self, statement: Expr, ask: Ask) {
-        self.desk.session.run(Request::new(statement, Source::Ask(ask.into())));
-    }
-
-    pub fn ask(&mut self, mut ask: Ask) {
-        ask.suggest(self.desk.workspace());
-        self.popup = ask.menu.map(|menu| menu(ask.typed())).or(self.popup.take());
-        self.ask = Some(ask);
-    }
-
-    /// A question goes with its menu.
-    pub fn close_popup(&mut self) -> Option<Popup> {
-        self.ask.take_if(|ask| ask.menu.is_some());
-        self.popup.take()
-    }
-
-    /// Closes a menu, and does what the item with this key does, or with none, the selected item.
-    pub fn choose(&mut self, key: Option<char>) {
-        self.close_popup().and_then(|popup| popup.choice(key)).into_iter().for_each(|choice| choice(self));
+    fn begin(&mut self, script: Script) {
+        if let Some(error) = &self.no_journal {
+            let warning = Line::new("No journal is kept: ", Ink::Warning).with(error.to_string(), Ink::Plain);
+            self.desk.say_too(warning.then(self.desk.phrase(". {save} saves your work", Ink::Plain)));
+        }
+        self.say_notes(&script.notes);
+        let has_steps = !script.steps.is_empty();
+        self.desk.session.start(script);
+        if !has_steps && !self.offer_the_rest() {
+            self.act(Action::Open);
+        }
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -177,8 +118,14 @@ impl Workbench {
     }
 
     fn refresh(&mut self) {
+        if let Some(start) = self.next_start.take() {
+            self.restart(start);
+        }
         while let Some((request, result)) = self.desk.session.advance() {
             self.conclude(request, result);
+        }
+        if !self.desk.session.has_statements() {
+            self.answered.clear();
         }
         self.autosave.iter_mut().for_each(|autosave| autosave.refresh(&mut self.desk));
         self.desk.refresh();
@@ -204,39 +151,6 @@ impl Workbench {
         }
         let room = self.room(self.popup_bounds());
         self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.desk.waker));
-    }
-
-    fn jobs(&self) -> impl Iterator<Item = &Job> {
-        let own = [
-            self.desk.session.work().map(|work| work.1),
-            self.desk.glancing(),
-            self.autosave.as_ref().and_then(Autosave::job),
-            self.popup.as_ref().and_then(Popup::job),
-        ];
-        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten().chain(self.desk.inquiry.jobs())
-    }
-
-    pub fn has_quit(&self) -> bool {
-        self.errands.iter().any(|errand| matches!(errand, Errand::Quit(_)))
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.jobs().next().is_none()
-    }
-
-    /// What a key does now, unless it is typed or chooses from a menu.
-    fn action(&self, key: Key) -> Option<Action> {
-        let keymap = &self.desk.config.keymap;
-        if self.ask.is_some() || self.is_filling() {
-            let interrupts =
-                |action: &Action| matches!(action, Action::Cancel | Action::Suspend) && key.character().is_none();
-            return keymap
-                .action(key, &[Context::Typing])
-                .or(keymap.action(key, &[Context::Anywhere]).filter(interrupts));
-        }
-        let own = if self.popup.is_some() { Context::Popups } else { self.focus.context() };
-        let is_nudging = self.popup.is_none() && self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
-        keymap.action(key, &[if is_nudging { Context::Variogram } else { own }, own, Context::Lists, Context::Anywhere])
     }
 
     fn handle(&mut self, input: Input) {

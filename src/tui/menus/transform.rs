@@ -1,13 +1,13 @@
 //! The menu of ways to write a column in the formula. It offers only those that its values allow.
 
-use super::{Item, Popup, retype};
+use super::retype;
 use crate::data::Values;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::desk::glance::Glance;
 use crate::tui::draft::Role;
-use crate::tui::workbench::Workbench;
+use crate::tui::workbench::{Item, Popup, Workbench};
 
 /// A key, the way of writing, and what it is for.
 type Offer = (Option<char>, Expr, &'static str);

@@ -1,17 +1,13 @@
 //! The menus that move between datasets: those that are open, and the sheets of a workbook.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use super::{Item, Popup};
 use crate::data::Dataset;
-use crate::data::read::sheet_names;
 use crate::engine::{Object, Workspace};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Statement, quote_name};
 use crate::render::{Ink, Line};
-use crate::report::Report;
-use crate::tui::workbench::Workbench;
+use crate::tui::workbench::{Item, Popup, Workbench};
 
 fn stored(workspace: &Workspace) -> impl Iterator<Item = (&str, &Arc<Dataset>)> {
     workspace
@@ -61,15 +57,6 @@ pub fn open(workspace: &Workspace) -> Popup {
     let mut popup = Popup::menu("Open datasets", Item::numbered(items));
     popup.cursor.at = stored(workspace).position(|(_, data)| !is_current(data)).unwrap_or(0);
     popup
-}
-
-/// The sheets to choose from, if a statement read one of several unasked. It opens the file, so it is for a worker.
-pub fn sheets_of(statement: &Statement, report: &Report) -> Vec<String> {
-    let args = statement.expr.as_call("read").filter(|_| report.notes.iter().any(|note| note.code == "sheets"));
-    match args.and_then(<[Arg]>::first).map(|path| &path.value.node) {
-        Some(Node::Text(path)) => sheet_names(Path::new(path)).unwrap_or_default(),
-        _ => Vec::new(),
-    }
 }
 
 /// `data` is what `statement` read.

@@ -1,20 +1,20 @@
 //! Where the answer to a statement goes: to its pane, to a popup, to the message line, or back to be mended.
 
-use super::{Errand, Workbench};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, parse_statement};
 use crate::render::{Ink, Line, text};
 use crate::tui::desk::Message;
-use crate::tui::popups::{Ask, Item, Popup, datasets};
+use crate::tui::menus::datasets;
 use crate::tui::session::{Ran, Request, Source};
 use crate::tui::views::{Pane, moves};
+use crate::tui::workbench::{Ask, Errand, Item, Popup, Workbench};
 
 impl Workbench {
     pub fn conclude(&mut self, request: Request, result: Result<Ran>) {
         match result {
             _ if let Source::Replay(step) = &request.source => self.conclude_replay(step, result),
             Ok(ran) => {
-                if !matches!(request.source, Source::Ask(_)) {
+                if !matches!(request.source, Source::Answer(_)) {
                     self.remember(&request.text);
                 }
                 if ran.statement.expr.as_call("exclude").is_some() {
@@ -32,12 +32,6 @@ impl Workbench {
             Err(error) if !matches!(request.source, Source::Draft) && self.take_up_curve(&request.text, &error) => {}
             Err(error) => self.refuse(request, error),
         }
-    }
-
-    pub fn remember(&mut self, statement: &str) {
-        self.history.retain(|old| old != statement);
-        self.history.push(statement.into());
-        self.autosave.iter_mut().for_each(|autosave| autosave.remember(statement));
     }
 
     /// On one line, for a longer message would shrink the plots.
@@ -76,7 +70,7 @@ impl Workbench {
                 return self.errands.push(Errand::Quit(Err(error)));
             }
             Source::CommandLine => Some(self.prompt().holding(&request.text)),
-            Source::Ask(ask) => Some(*ask),
+            Source::Answer(number) => self.answered.get(number).cloned(),
             Source::Key | Source::Draft | Source::Replay(_) => None,
         };
         match (ask, overwriting(&request.text).filter(|_| error.kind == ErrorKind::FileExists)) {

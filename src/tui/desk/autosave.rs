@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::shared::Desk;
 use crate::engine::{Journal, StateFolder};
 use crate::error::Result;
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
 use crate::tui::worker::{Job, Snapshot, Task};
 
 /// A disk that takes longer has hung, and must not keep the process from ending.

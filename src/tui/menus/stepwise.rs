@@ -1,6 +1,5 @@
 //! The menu that starts a search among terms: from the marked columns, or from the model on show.
 
-use super::{Item, Popup};
 use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::design::is_random;
 use crate::error::counted;
@@ -9,9 +8,9 @@ use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
 use crate::tui::draft::terms::{one_sided, sum, summands};
-use crate::tui::session::fits::Fit;
+use crate::tui::fits::Fit;
 use crate::tui::views::Pane;
-use crate::tui::workbench::Workbench;
+use crate::tui::workbench::{Item, Popup, Workbench};
 
 const CRITERIA: [(&str, &str); 3] = [
     ("AIC", "the best prediction"),

@@ -1,0 +1,172 @@
+//! The record that holds the session with the state of every view.
+
+use std::sync::Arc;
+
+use super::browser::Browser;
+use super::comparing::Comparing;
+use super::glance::{Glance, glances};
+use super::inquiry::Inquiry;
+use super::tuner::Tuner;
+use crate::config::{Action, Config};
+use crate::data::{Column, Dataset};
+use crate::error::{Error, ErrorKind};
+use crate::progress::Progress;
+use crate::render::{Charset, Ink, Line};
+use crate::tui::cursor::Cursor;
+use crate::tui::fits::Which;
+use crate::tui::session::{Preview, Session};
+use crate::tui::worker::{Job, Latest, Snapshot, Waker};
+
+pub struct Desk {
+    pub session: Session,
+    pub config: Config,
+    pub charset: Charset,
+    pub waker: Waker,
+    /// The position of the selected column, which the views of the dataset share.
+    pub column: usize,
+    pub comparing: Comparing,
+    pub inquiry: Inquiry,
+    pub browser: Browser,
+    pub tuner: Option<Tuner>,
+    /// Shown until the next key.
+    pub message: Option<Message>,
+    /// That of the dataset in which the column was selected.
+    origin: Option<u64>,
+    glances: Latest<Which, Vec<Glance>>,
+}
+
+pub enum Message {
+    Said(Line),
+    Failed(Error),
+}
+
+impl Desk {
+    pub fn new(config: Config, charset: Charset, waker: Waker) -> Desk {
+        let (session, glances) = (Session::new(waker.clone()), Latest::default());
+        Desk {
+            session,
+            config,
+            charset,
+            waker,
+            column: 0,
+            comparing: Comparing::default(),
+            inquiry: Inquiry::default(),
+            browser: Browser::default(),
+            tuner: None,
+            message: None,
+            origin: None,
+            glances,
+        }
+    }
+
+    pub fn workspace(&self) -> &Snapshot {
+        self.session.workspace()
+    }
+
+    pub fn data(&self) -> Option<&Arc<Dataset>> {
+        self.workspace().data()
+    }
+
+    pub fn selected_column(&self) -> Option<&Column> {
+        self.data()?.columns.get(self.column)
+    }
+
+    /// Moves a cursor among the names of the columns, and the selection with it.
+    pub fn among_columns<T: Default>(
+        &mut self,
+        cursor: &mut Cursor,
+        act: impl FnOnce(&mut Cursor, Vec<&str>) -> T,
+    ) -> T {
+        cursor.at = self.column;
+        let result = self.data().map(|data| act(cursor, data.names().collect()));
+        self.column = cursor.at;
+        result.unwrap_or_default()
+    }
+
+    /// Brings the selection and the glances into line with the session.
+    pub fn refresh(&mut self) {
+        let workspace = self.session.workspace();
+        self.comparing.refresh(workspace);
+        let Some(data) = workspace.data() else { return self.glances.rest() };
+        if self.origin.replace(data.origin) != Some(data.origin) {
+            self.column = 0;
+        }
+        self.column = self.column.min(data.columns.len().saturating_sub(1));
+        self.glances.want(Which::of(data), &self.waker, |_| {
+            let data = data.clone();
+            move |progress: &Progress| glances(&data, progress)
+        });
+    }
+
+    pub fn glancing(&self) -> Option<&Job> {
+        self.glances.job()
+    }
+
+    /// One for each column; none until they are worked out.
+    pub fn glances(&self) -> &[Glance] {
+        match self.glances.last() {
+            Some(Ok(glances)) if self.glancing().is_none() => glances,
+            _ => &[],
+        }
+    }
+
+    /// Why the draft has no fit.
+    pub fn failure(&self) -> Option<&Error> {
+        if let Some(Preview::Failed(error)) = self.session.preview() { Some(error) } else { None }
+    }
+
+    /// There is a tuner from when the draft's curve fails until it has a fit or is another curve.
+    pub fn refresh_tuner(&mut self) {
+        if !self.session.is_settled() || self.glancing().is_some() {
+            return;
+        }
+        let (roles, old) = (self.session.roles(), self.tuner.take());
+        let (Some(error), Some(formula)) = (self.failure(), roles.method.curve().and(roles.formula())) else { return };
+        let given = roles.method.option("start").cloned();
+        self.tuner = match old.filter(|old| old.formula == formula) {
+            Some(old) if given == old.given || given == Some(old.start()) => Some(Tuner { given, ..old }),
+            _ if error.kind == ErrorKind::NoFit => Tuner::new(formula, given, self.workspace(), self.glances()),
+            _ => None,
+        };
+    }
+
+    /// The first key of an action, as people read it.
+    pub fn key(&self, action: Action) -> Option<String> {
+        self.config.keymap.keys(action).next().map(|key| key.to_string())
+    }
+
+    /// Fixed text in which `{name}` stands for the key of the action of that name.
+    pub fn phrase(&self, text: &'static str, ink: Ink) -> Line {
+        let key = |name| self.key(*Action::ALL.iter().find(|action| action.words().name == name)?);
+        text.split(['{', '}']).enumerate().fold(Line::default(), |line, (index, part)| match index % 2 {
+            0 => line.with(part, ink),
+            _ => line.with(key(part).unwrap_or_else(|| format!("({part})")), Ink::Accent),
+        })
+    }
+
+    pub fn say(&mut self, line: Line) {
+        self.message = Some(Message::Said(line));
+    }
+
+    /// Says it after whatever has been said since the last key.
+    pub fn say_too(&mut self, line: Line) {
+        match self.message.take() {
+            Some(Message::Said(said)) => self.say(said.with(". ", Ink::Plain).then(line)),
+            _ => self.say(line),
+        }
+    }
+
+    /// For when a role or an option has been changed to no effect.
+    pub fn ask_for_response(&mut self) {
+        if self.session.draft().is_none() {
+            self.advise("A draft needs a response; {response} marks one");
+        } else if let Some(lack) = self.session.roles().lack() {
+            self.advise(lack);
+        }
+    }
+
+    /// Says a [`phrase`](Desk::phrase).
+    pub fn advise(&mut self, text: &'static str) {
+        self.say(self.phrase(text, Ink::Plain));
+    }
+}

@@ -1,0 +1,372 @@
+//! The roles that columns have been given, and the fit that they spell.
+
+use std::collections::HashMap;
+
+use super::judgement::Judgement;
+use super::method::Method;
+use super::places::Places;
+use super::terms::{Random, sum, summands};
+use crate::data::Dataset;
+use crate::lang::{Arg, Expr, Node, Op};
+use crate::model::kinds::Predictors;
+use crate::tui::fits::Fit;
+
+#[derive(Clone, Default)]
+pub struct Roles {
+    response: Option<Expr>,
+    /// Whether the response came with a binomial model, whose event must then stay as it is.
+    has_event: bool,
+    pub(super) terms: Vec<Term>,
+    /// The columns whose groups each have a fit, a random intercept, or a field of their own.
+    pub(super) keys: Vec<Expr>,
+    /// The random terms that were typed, and that no mark could write. They lie idle unless the fit is mixed.
+    pub(super) random: Vec<Random>,
+    pub places: Places,
+    pub method: Method,
+    /// The number columns that hold labels, and how many levels each has.
+    coded: HashMap<String, usize>,
+    /// What a typed curve that found no fit was to be called.
+    pub name: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Term {
+    pub expr: Expr,
+    pub is_crossed: bool,
+    /// The column, while it has only been marked and the draft decides how to write it.
+    marked: Option<String>,
+}
+
+impl Term {
+    fn new(expr: Expr) -> Term {
+        Term { expr, is_crossed: false, marked: None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Response,
+    Predictor,
+    Interaction,
+    Group,
+    Coordinate,
+}
+
+impl Roles {
+    pub fn of(fit: &Fit) -> Roles {
+        if let Some(roles) = fit.is_curve().then(|| Roles::of_curve(&fit.call(), fit.data())).flatten() {
+            return roles;
+        }
+        let model = fit.model;
+        let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
+        let terms = model.design().into_iter().flat_map(|design| {
+            let formula = &design.formula;
+            let offsets = formula.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
+            let terms = formula.terms.iter().map(|term| formula.term_expr(term)).chain(offsets);
+            terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
+        });
+        let terms: Vec<Expr> = match (model.trial(), model.spec.formula.as_formula()) {
+            // Its design has terms that nobody wrote.
+            (Some(_), Some((_, written))) => summands(written),
+            _ => terms.collect(),
+        };
+        let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
+        let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
+        let fields = model.spec.parts.independent_by().into_iter().flat_map(Expr::items).cloned();
+        let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
+        let places = Places(model.spec.parts.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
+        let has_event = model.is_binomial();
+        Roles { response, has_event, terms, places, keys, random, method: Method::of(model), ..Roles::default() }
+    }
+
+    /// From a call of `nls` or `growth` whose further arguments are named.
+    pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
+        let (formula, options) = call.as_call("nls").or(call.as_call("growth"))?.split_first()?;
+        let (response, right) = formula.value.as_formula()?;
+        let mut roles = Roles { response: response.cloned(), ..Roles::default() };
+        if call.as_call("nls").is_some() {
+            roles.set_curve(right.clone(), data);
+        } else {
+            roles.terms.push(Term::new(right.clone()));
+            roles.method.choose(Some(("growth", None)));
+        }
+        for Arg { name, value } in options {
+            match name.as_deref()? {
+                "by" => roles.keys = value.items().into_iter().cloned().collect(),
+                name => roles.method.set(name, Some(value.clone())),
+            }
+        }
+        Some(roles)
+    }
+
+    /// Chooses `nls`. The columns of the curve become the latest predictors.
+    pub fn set_curve(&mut self, curve: Expr, data: &Dataset) {
+        let columns: Vec<&str> = data.names().filter(|name| uses(&curve, name)).collect();
+        self.method.choose(Some(("nls", None)));
+        self.settle();
+        for column in &columns {
+            let expr = Some(self.written(column)).filter(|_| self.role(column) != Some(Role::Response));
+            self.terms.retain(|term| Some(&term.expr) != expr.as_ref());
+            self.terms.extend(expr.map(Term::new));
+        }
+        self.method.shape = Some((curve, <[&str; 1]>::try_from(columns).ok().map(|[only]| only.into())));
+    }
+
+    /// The predictor that a curve runs along: the one that was marked last.
+    pub fn along(&self) -> Option<&Expr> {
+        let exprs = self.terms.iter().map(|term| &term.expr);
+        exprs.rev().find(|expr| expr.names().len() == 1 && expr.as_call("offset").is_none())
+    }
+
+    pub fn response(&self) -> Option<&Expr> {
+        self.response.as_ref()
+    }
+
+    /// Takes in what the data suggests.
+    pub fn adopt(&mut self, judgement: &Judgement) {
+        self.method.outcome.clone_from(&judgement.outcome);
+        self.coded.clone_from(&judgement.coded);
+        self.settle();
+    }
+
+    /// Brings what the draft decides for itself into line with the roles. To be called after each change of them.
+    pub fn settle(&mut self) {
+        self.method.follow(self.response.as_ref());
+        for index in 0..self.terms.len() {
+            if let Some(column) = &self.terms[index].marked {
+                self.terms[index].expr = self.as_predictor(column);
+            }
+        }
+    }
+
+    pub fn coded_levels(&self, column: &str) -> Option<usize> {
+        self.coded.get(column).copied()
+    }
+
+    /// How the draft writes a column unless told: as a factor if its numbers are labels.
+    pub fn as_predictor(&self, column: &str) -> Expr {
+        let is_factor = !self.method.fits_curves() && self.coded.contains_key(column);
+        if is_factor { Expr::call("factor", [Expr::name(column)]) } else { Expr::name(column) }
+    }
+
+    /// The response as the formula writes it: under a binomial family, with the event or the trials that it needs.
+    fn left_side(&self) -> Option<&Expr> {
+        match self.method.outcome.rewriting.as_ref().filter(|_| !self.has_event) {
+            Some((response, written)) if self.is_binomial() && Some(response) == self.response() => Some(written),
+            _ => self.response(),
+        }
+    }
+
+    pub fn is_binomial(&self) -> bool {
+        self.method.family().is_some_and(|family| family.is_binomial())
+    }
+
+    pub fn trials(&self) -> Option<&Expr> {
+        counts(self.left_side()?).map(|(_, trials)| trials)
+    }
+
+    pub fn set_trials(&mut self, trials: Option<Expr>) {
+        let Some(response) = self.response() else { return };
+        let successes = counts(response).map_or(response, |(successes, _)| successes).clone();
+        self.response = Some(match trials {
+            Some(trials) if successes.as_call("cbind").is_none() => {
+                self.terms.retain(|term| term.expr != trials);
+                Expr::call("cbind", [successes.clone(), Expr::binary(Op::Subtract, trials, successes)])
+            }
+            _ => successes,
+        });
+    }
+
+    pub fn offset(&self) -> Option<&Expr> {
+        self.terms_in_use().find_map(|term| Some(&term.expr.as_call("offset")?.first()?.value))
+    }
+
+    /// An offset is on the scale of a link, so it lies idle while a new response has brought another.
+    fn terms_in_use(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| term.expr.as_call("offset").is_none() || self.method.has_chosen_link())
+    }
+
+    pub fn set_offset(&mut self, offset: Option<Expr>) {
+        if offset.is_some() {
+            self.method.choose(Some((self.method.verb(), self.method.family())));
+        }
+        self.terms.retain(|term| term.expr.as_call("offset").is_none());
+        self.terms.extend(offset.map(|offset| Term::new(Expr::call("offset", [offset]))));
+    }
+
+    /// For each column that has a role: that role, and how the formula writes the column.
+    pub fn by_column(&self) -> HashMap<&str, (Role, &Expr)> {
+        let mut roles = HashMap::new();
+        for term in &self.terms {
+            for name in term.expr.names() {
+                let entry = roles.entry(name).or_insert((Role::Predictor, &term.expr));
+                if term.is_crossed || is_product(&term.expr) {
+                    entry.0 = Role::Interaction;
+                }
+            }
+        }
+        for Random { effects, .. } in self.typed_random() {
+            effects.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Predictor, effects)));
+        }
+        for key in self.keys.iter().chain(self.typed_random().map(|term| &term.group)) {
+            roles.extend(key.names().into_iter().map(|name| (name, (Role::Group, key))));
+        }
+        if let Some(response) = &self.response {
+            roles.extend(response.names().into_iter().map(|name| (name, (Role::Response, response))));
+        }
+        // A coordinate may be a predictor too, for a trend.
+        for place in &self.places.0 {
+            place.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Coordinate, place)));
+        }
+        roles
+    }
+
+    fn typed_random(&self) -> impl Iterator<Item = &Random> {
+        self.random.iter().filter(|_| self.method.is_mixed())
+    }
+
+    pub fn role(&self, column: &str) -> Option<Role> {
+        self.by_column().get(column).map(|(role, _)| *role)
+    }
+
+    /// How the formula writes a column on its own.
+    pub fn written(&self, column: &str) -> Expr {
+        let mut exprs = self.response.iter().chain(self.terms.iter().map(|term| &term.expr));
+        let own = exprs.find(|expr| expr.names() == [column] && expr.as_call("offset").is_none());
+        own.cloned().unwrap_or_else(|| Expr::name(column))
+    }
+
+    /// Gives a column a role, or takes it away if it has it already.
+    pub fn toggle(&mut self, column: &str, role: Role) {
+        let (old, expr) = (self.role(column), self.written(column));
+        match (old, role) {
+            (Some(Role::Interaction), Role::Interaction) => {
+                self.terms.retain(|term| !(is_product(&term.expr) && uses(&term.expr, column)));
+                self.cross(column, false);
+            }
+            (Some(Role::Predictor), Role::Interaction) => self.cross(column, true),
+            (Some(Role::Response), Role::Response) => self.response = None,
+            (Some(Role::Predictor | Role::Interaction), Role::Predictor) | (Some(Role::Group), Role::Group) => {
+                self.retain(|name| name != column)
+            }
+            _ => {
+                self.retain(|name| name != column);
+                match role {
+                    Role::Response => {
+                        self.response = Some(if expr.as_call("factor").is_some() { Expr::name(column) } else { expr });
+                        self.has_event = false;
+                    }
+                    Role::Group => self.keys.push(Expr::name(column)),
+                    _ => {
+                        let marked = expr.as_name().map(String::from);
+                        self.terms.push(Term { expr, is_crossed: role == Role::Interaction, marked });
+                    }
+                }
+            }
+        }
+    }
+
+    fn cross(&mut self, column: &str, is_crossed: bool) {
+        self.terms.iter_mut().filter(|term| uses(&term.expr, column)).for_each(|term| term.is_crossed = is_crossed);
+    }
+
+    /// Writes a column another way. One without a role becomes a predictor.
+    pub fn transform(&mut self, column: &str, new: Expr) {
+        if matches!(self.role(column), None | Some(Role::Group | Role::Coordinate)) {
+            self.toggle(column, Role::Predictor);
+        }
+        let old = self.written(column);
+        self.terms.iter_mut().for_each(|term| _ = term.marked.take_if(|marked| marked == column));
+        let exprs = self.response.iter_mut().chain(self.terms.iter_mut().map(|term| &mut term.expr));
+        let slopes = self.random.iter_mut().map(|term| &mut term.effects).filter(|sum| summands(sum).contains(&old));
+        for expr in exprs.filter(|expr| **expr == old || is_product(expr)).chain(slopes) {
+            *expr = expr.replace(&|part| (*part == old).then(|| new.clone()));
+        }
+    }
+
+    pub fn without(mut self, term: &Expr) -> Roles {
+        self.terms.retain(|known| known.expr != *term);
+        self
+    }
+
+    /// Forgets whatever in the fit uses a name that does not pass `keep`.
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        let passes = |expr: &Expr| expr.names().into_iter().all(&keep);
+        self.response.take_if(|response| !passes(response));
+        self.terms.retain(|term| passes(&term.expr));
+        self.keys.retain(passes);
+        self.random.retain(|term| passes(&term.group));
+        // Groups outlast their slopes.
+        for term in self.random.iter_mut().filter(|term| !passes(&term.effects)) {
+            let left = sum(summands(&term.effects).into_iter().filter(passes)).filter(|left| !left.names().is_empty());
+            term.effects = left.unwrap_or(Expr::number(1.0));
+        }
+    }
+
+    /// Crossed columns are multiplied with each other; one alone is multiplied with all the other predictors.
+    pub fn formula(&self) -> Option<Expr> {
+        let curve = match (self.method.verb(), &self.method.shape, self.along()) {
+            ("nls", Some((curve, Some(column))), Some(along)) => {
+                Some(curve.replace(&|part| (part.as_name() == Some(column)).then(|| along.clone())))
+            }
+            ("growth", _, along) => along.cloned(),
+            _ => self.method.curve().cloned(),
+        };
+        if let Some(curve) = curve {
+            return Some(Expr::binary(Op::Tilde, self.response.clone()?, curve));
+        }
+        let exprs =
+            |crossed| self.terms_in_use().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
+        let (mut crossed, mut added): (Vec<Expr>, Vec<Expr>) = (exprs(true).collect(), exprs(false).collect());
+        if crossed.len() == 1 {
+            let is_predictor = |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none();
+            crossed.splice(0..0, sum(added.extract_if(.., is_predictor)));
+        }
+        added.extend(crossed.into_iter().reduce(|left, right| Expr::binary(Op::Multiply, left, right)));
+        let marked = self.keys.iter().filter(|_| self.method.is_mixed()).cloned().map(Random::intercept);
+        added.extend(self.typed_random().cloned().chain(marked).map(|term| term.to_expr()));
+        Some(Expr::binary(Op::Tilde, self.left_side()?.clone(), sum(added).unwrap_or(Expr::number(1.0))))
+    }
+
+    /// What the kind of model needs that no column gives it yet, as a phrase.
+    pub fn lack(&self) -> Option<&'static str> {
+        let has_groups = !self.keys.is_empty() || !self.random.is_empty();
+        match self.method.roles() {
+            roles if roles.needs_coordinates && self.places.coordinates().is_none() => {
+                Some("It needs two coordinates; {coordinate} marks each")
+            }
+            roles if roles.predictors == Predictors::Entries && self.terms.is_empty() => {
+                Some("A trial needs its entries; {predictor} marks them")
+            }
+            _ if self.method.is_mixed() && !has_groups => Some("A mixed model needs groups; {group} marks them"),
+            _ => None,
+        }
+    }
+
+    /// The fit, once there is a response.
+    pub fn call(&self) -> Option<Expr> {
+        let coords = self.places.coordinates().filter(|_| self.method.takes("coords"));
+        let coords = coords.map(|coordinates| Arg::named("coords", coordinates.to_expr()));
+        let by = (!self.keys.is_empty() && !self.method.is_mixed())
+            .then(|| Arg::named("by", Expr::vector(self.keys.clone())));
+        let args = std::iter::once(self.formula()?.into()).chain(coords).chain(self.method.args()).chain(by);
+        Some(Expr::call(self.method.verb(), args))
+    }
+}
+
+/// The successes and the trials of a response that is written `cbind(y, n - y)`.
+fn counts(response: &Expr) -> Option<(&Expr, &Expr)> {
+    let [successes, failures] = response.as_call("cbind")? else { return None };
+    match &failures.value.node {
+        Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
+        _ => None,
+    }
+}
+
+fn uses(expr: &Expr, column: &str) -> bool {
+    expr.any(&|part| part.as_name() == Some(column))
+}
+
+fn is_product(expr: &Expr) -> bool {
+    matches!(expr.node, Node::Binary(Op::Colon, ..))
+}

@@ -1,0 +1,13 @@
+//! The menus and questions that keys open, and what each choice in them does to the workbench.
+
+pub mod datasets;
+mod gallery;
+pub mod help;
+pub mod kinds;
+mod order;
+pub mod picker;
+pub mod plots;
+mod retype;
+mod sessions;
+pub mod stepwise;
+pub mod transform;
