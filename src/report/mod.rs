@@ -3,8 +3,11 @@
 mod deferred;
 mod note;
 pub mod plot;
+pub mod search;
 pub mod spreadsheet;
 mod table;
+
+use std::sync::Arc;
 
 pub use deferred::Deferred;
 pub use note::Note;
@@ -13,6 +16,7 @@ pub use table::{Cell, Cells, Field, Format, Priority, Style, Table};
 use crate::error::Result;
 use crate::progress::Progress;
 use plot::Figure;
+use search::SearchResult;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -24,6 +28,8 @@ pub struct Report {
     pub notes: Vec<Note>,
     pub figure: Option<Deferred<Figure>>,
     pub basis: Basis,
+    /// The typed result of the search among terms that the report is about. No renderer shows it.
+    pub search: Option<Arc<SearchResult>>,
 }
 
 /// What a result rests on. A reader who has only its table needs this; one at the terminal knows it.

@@ -9,6 +9,9 @@ use crate::lang::Expr;
 use crate::model::Model;
 use crate::report::Note;
 
+/// The verb that fits several growth curves. It is no kind of model, since it gives a group of them.
+pub const GROWTH: &str = "growth";
+
 pub struct Fit<'a> {
     pub name: &'a str,
     /// The model itself, or the first of the group.
@@ -66,7 +69,7 @@ impl<'a> Fit<'a> {
 
     /// Whether it is a nonlinear curve, or several.
     pub fn is_curve(&self) -> bool {
-        self.model.spec.parts.curve.is_some() || self.group.is_some_and(|own| own.call.as_call("growth").is_some())
+        self.model.spec.parts.curve.is_some() || self.group.is_some_and(|own| own.call.as_call(GROWTH).is_some())
     }
 
     /// The columns that make its groups.

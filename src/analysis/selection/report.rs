@@ -10,9 +10,10 @@ use crate::error::{Result, listing};
 use crate::model::{Criterion, Model, Stepwise, TermSearch};
 use crate::progress::Progress;
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::search::{CandidateMove, FoundModel, SearchResult, TermChange};
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// How often a running search shows how far it is.
+/// How often a running search publishes its path so far.
 const PUBLISH_EVERY: Duration = Duration::from_millis(60);
 
 struct Trace<'a> {
@@ -52,7 +53,7 @@ impl Trace<'_> {
         ]
     }
 
-    /// Each round opens with staying as it is.
+    /// The fields of the table of candidates. The first row of each round is the model with no change.
     fn candidates(&self) -> Vec<Field> {
         let rounds = || (1..).zip(self.rounds);
         let rows = || {
@@ -80,14 +81,32 @@ impl Trace<'_> {
         fields
     }
 
-    fn path(&self) -> Table {
+    fn result(&self) -> SearchResult {
+        let term_change = |change: Move| match change {
+            Move::Add(term) => TermChange::Add(self.space.term(term)),
+            Move::Drop(term) => TermChange::Drop(self.space.term(term)),
+        };
+        let mut models = Vec::new();
+        let mut candidates = Vec::new();
+        for (step, round) in self.rounds.iter().enumerate() {
+            let model = self.space.found_model(&round.terms, round.criterion);
+            models.push(FoundModel { change: round.change.map(term_change), ..model });
+            candidates.push(CandidateMove { step, change: None, criterion: round.criterion });
+            candidates.extend(round.candidates.iter().map(|candidate| CandidateMove {
+                step,
+                change: Some(term_change(candidate.change)),
+                criterion: candidate.criterion,
+            }));
+        }
+        SearchResult { models, candidates: Some(candidates) }
+    }
+
+    fn path(&self, models: &[FoundModel]) -> Table {
         let rounds = || self.rounds.iter();
         let mut fields = vec![Field::counts("step", 0..self.rounds.len())];
         fields.extend(self.changes(rounds().map(|round| round.change), "start"));
         fields.extend(self.figures(rounds().map(|round| round.deviance), rounds().map(|round| round.criterion)));
-        fields.push(
-            Field::texts("statement", rounds().map(|round| self.space.spec(&round.terms).call().to_string())).hidden(),
-        );
+        fields.push(Field::texts("statement", models.iter().map(|model| model.call.to_string())).hidden());
         Table::new("path", fields).title("Path")
     }
 
@@ -118,7 +137,10 @@ impl Trace<'_> {
             .layer(Role::Fit, Mark::Line { x, y })
             .layer(Role::Data, points);
         plot.x.ticks = Ticks::Whole;
-        let report = report.table(self.path()).table(Table::new("candidates", self.candidates()).hidden());
+        let result = self.result();
+        let mut report =
+            report.table(self.path(&result.models)).table(Table::new("candidates", self.candidates()).hidden());
+        report.search = Some(Arc::new(result));
         report.notes(self.failures()).notes(self.footnote()).figure(move |_| Ok(plot.clone().into()))
     }
 }
@@ -148,7 +170,7 @@ pub fn single_terms(
         .notes(trace.footnote()))
 }
 
-/// The final model and its report. While it runs, `progress` carries the report of the path so far.
+/// The final model and its report. While the search runs, `progress` carries the report of the path so far.
 pub fn step(search: &TermSearch, rule: Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<(Model, Report)> {
     let space = Space::new(search, data, progress)?;
     let mut next_showing = Instant::now() + PUBLISH_EVERY;

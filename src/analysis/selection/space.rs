@@ -15,6 +15,7 @@ use crate::model::{CandidateFit, CandidateSet, Model, SearchPath, Spec, TermSear
 use crate::num::RFactor;
 use crate::num::vector::dot;
 use crate::progress::Progress;
+use crate::report::search::FoundModel;
 
 pub struct Space {
     pub set: CandidateSet,
@@ -154,6 +155,15 @@ impl Space {
 
     pub fn label(&self, term: usize) -> String {
         self.formula().label(&self.formula().terms[term])
+    }
+
+    pub fn term(&self, term: usize) -> Expr {
+        self.formula().term_expr(&self.formula().terms[term]).detached()
+    }
+
+    pub fn found_model(&self, terms: &[usize], criterion: f64) -> FoundModel {
+        let call = self.spec(terms).call();
+        FoundModel { call, terms: terms.iter().map(|&term| self.term(term)).collect(), change: None, criterion }
     }
 
     /// Fits the `chosen` one of the models that a search found, which remembers that search.

@@ -1,11 +1,14 @@
 //! The best linear model of each size, by branch and bound (Gatu and Kontoghiorghes 2006, JCGS 15, 139-156).
 
+use std::sync::Arc;
+
 use super::space::{Arrangement, Move, Space};
 use crate::error;
 use crate::error::Result;
 use crate::model::{Likelihood, Model, TermSearch};
 use crate::num::summary::{greatest, order, range};
 use crate::progress::Progress;
+use crate::report::search::SearchResult;
 use crate::report::{Field, Format, Report, Table};
 
 /// About a minute's search.
@@ -122,8 +125,10 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
             .label("ΔBIC")
             .format(Format::Decimals(2)),
     ];
+    let models = best.iter().zip(&bic).map(|(best, &bic)| space.found_model(&best.terms, bic)).collect();
     let chosen = space.conclude(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
     let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
     report.tables.insert(0, Table::new("subsets", fields));
+    report.search = Some(Arc::new(SearchResult { models, candidates: None }));
     Ok((chosen, report))
 }

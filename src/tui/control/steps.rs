@@ -26,7 +26,7 @@ impl Workbench {
         let (is_showing, desk) = (self.is_showing(Pane::Model, STEPS_TAB), &mut self.desk);
         let Some(search) = desk.browser.search.as_ref().filter(|_| is_showing) else { return false };
         match (action, desk.browser.candidate) {
-            (Action::Right, None) if search.candidates().is_some() => desk.browser.candidate = Some(Cursor::default()),
+            (Action::Right, None) if search.is_stepwise() => desk.browser.candidate = Some(Cursor::default()),
             (Action::Left, Some(_)) => desk.browser.candidate = None,
             (Action::Keep, _) if desk.session.draft().is_none() => {
                 match desk.shows_selection() {

@@ -4,6 +4,7 @@ use crate::config::Action;
 use crate::error;
 use crate::error::{Error, ErrorKind};
 use crate::lang::{Statement, parse_statement, rounded_text};
+use crate::model::kinds::NLS;
 use crate::tui::desk::tuner::DIGITS;
 use crate::tui::draft::Roles;
 use crate::tui::popups::Expects;
@@ -18,7 +19,8 @@ impl Workbench {
     /// Makes a draft of a typed `nls` that found no fit, so that its start can be tuned. Returns whether it was one.
     pub fn take_up_curve(&mut self, statement: &str, error: &Error) -> bool {
         let Ok(Statement { name, expr }) = parse_statement(statement) else { return false };
-        let call = Some(expr.detached()).filter(|call| error.kind == ErrorKind::NoFit && call.as_call("nls").is_some());
+        let call =
+            Some(expr.detached()).filter(|call| error.kind == ErrorKind::NoFit && call.as_call(NLS.verb).is_some());
         let Some(roles) = call.zip(self.desk.data()).and_then(|(call, data)| Roles::of_curve(&call, data)) else {
             return false;
         };

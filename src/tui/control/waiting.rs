@@ -4,14 +4,16 @@
 //! follow it, until that work ends. Any other is answered at once. Each [`Action`] declares what it waits for.
 
 use crate::config::{Action, Wait};
+use crate::model::kinds::NLS;
 use crate::tui::desk::inquiry::Inquiry;
 use crate::tui::event::Input;
+use crate::tui::fits::GROWTH;
 use crate::tui::views::{CHECKS_TAB, PREDICT_TAB, Pane, STEPS_TAB};
 use crate::tui::workbench::Workbench;
 use crate::tui::worker::Job;
 
 /// The verbs whose results bring views of their own.
-const VERBS_WITH_VIEWS: [&str; 4] = ["step", "subsets", "nls", "growth"];
+static VERBS_WITH_VIEWS: [&str; 4] = ["step", "subsets", NLS.verb, GROWTH];
 
 impl Workbench {
     /// Whether a key that has just come goes before all that waits. It does only if the user can have seen the wait.
@@ -88,13 +90,13 @@ impl Workbench {
     }
 
     fn may_get_tuner(&self) -> bool {
-        self.desk.session.is_due("nls") || (self.desk.failure().is_some() && self.desk.glancing().is_some())
+        self.desk.session.is_due(NLS.verb) || (self.desk.failure().is_some() && self.desk.glancing().is_some())
     }
 
     /// A typed curve that finds no fit takes the focus, which changes the meaning of most keys.
     fn may_lose_focus(&self) -> bool {
         let session = &self.desk.session;
-        self.popup.is_none() && self.ask.is_none() && session.is_due("nls") && session.may_change_roles()
+        self.popup.is_none() && self.ask.is_none() && session.is_due(NLS.verb) && session.may_change_roles()
     }
 
     fn is_drawn(&self) -> bool {

@@ -19,7 +19,7 @@ impl Desk {
         let (search, step, candidate) = self.place()?;
         let fit = search.statement(step, candidate, self.workspace(), self.glances())?;
         // The start of a stepwise search, and its neighbours, owe nothing to the search.
-        Some(if step == 0 && search.candidates().is_some() { fit } else { search.credited(fit) })
+        Some(if step == 0 && search.is_stepwise() { fit } else { search.credited(fit) })
     }
 
     /// The name of the selected model, if it is the one that the search ended in.

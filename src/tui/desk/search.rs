@@ -1,20 +1,23 @@
-//! A search among terms as its report tells it: the models on its path, the moves weighed at each, and their statements.
+//! A search among terms: the models on its path, the moves weighed at each, and the statements that fit them.
 
 use std::ops::Range;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use super::glance::Glance;
 use crate::engine::{Object, Workspace};
-use crate::lang::{Arg, Expr, Node, Op, parse_expr, parse_statement};
+use crate::lang::{Arg, Expr, Node, Op, parse_statement};
+use crate::model::kinds::{GLM, LM};
 use crate::num::summary::order;
-use crate::report::{Cells, Report, Table};
-use crate::tui::cells::{cell, text_of};
+use crate::report::Report;
+use crate::report::search::{CandidateMove, FoundModel, SearchResult, TermChange};
 use crate::tui::draft::terms::{one_sided, sum, summands};
 
 pub struct Search {
     pub call: Expr,
     pub report: Arc<Report>,
     pub stage: Stage,
+    result: Arc<SearchResult>,
     /// The model that it ended in, or else the one that it started from.
     model: Expr,
 }
@@ -29,15 +32,17 @@ pub enum Stage {
 impl Search {
     /// The search that gave the current model, if one did.
     pub fn of_current(workspace: &Workspace) -> Option<Search> {
-        let (name, item) = workspace.fit().filter(|(_, item)| path_of(&item.report).is_some())?;
+        let (name, item) = workspace.fit()?;
+        let result = item.report.search.clone()?;
         let call = parse_statement(workspace.statement_of(item)?).ok()?.expr;
-        Some(Search { call, report: item.report.clone(), stage: Stage::Ended, model: Expr::name(name) })
+        Some(Search { call, report: item.report.clone(), stage: Stage::Ended, result, model: Expr::name(name) })
     }
 
     pub fn running(statement: &str, report: Arc<Report>, workspace: &Workspace) -> Option<Search> {
-        let call = path_of(&report).and(parse_statement(statement).ok())?.expr;
+        let result = report.search.clone()?;
+        let call = parse_statement(statement).ok()?.expr;
         let model = arguments(&call)?.0.cloned().or(workspace.fit().map(|(name, _)| workspace.naming(name)))?;
-        Some(Search { call, report, stage: Stage::Running, model })
+        Some(Search { call, report, stage: Stage::Running, result, model })
     }
 
     /// That of the model that it ended in.
@@ -45,42 +50,53 @@ impl Search {
         self.model.as_name().filter(|_| self.stage == Stage::Ended)
     }
 
-    /// The steps, or the best model of each size.
-    pub fn path(&self) -> &Table {
-        path_of(&self.report).unwrap_or(&self.report.tables[0])
+    /// The model after each step, or the best model of each size.
+    pub fn path(&self) -> &[FoundModel] {
+        &self.result.models
     }
 
-    pub fn candidates(&self) -> Option<&Table> {
-        self.report.table_named("candidates")
+    pub fn is_stepwise(&self) -> bool {
+        self.result.candidates.is_some()
     }
 
-    /// The row of the path whose model was chosen.
+    pub fn candidates(&self) -> &[CandidateMove] {
+        self.result.candidates.as_deref().unwrap_or_default()
+    }
+
+    /// The criterion of each model of the path.
+    pub fn criteria(&self) -> Vec<f64> {
+        self.path().iter().map(|model| model.criterion).collect()
+    }
+
+    /// The step of the path whose model was chosen.
     pub fn home(&self) -> usize {
-        match self.candidates() {
-            Some(_) => self.path().rows().saturating_sub(1),
-            None => order(&criteria(self.path(), 0..self.path().rows())).first().copied().unwrap_or(0),
+        match self.is_stepwise() {
+            true => self.path().len().saturating_sub(1),
+            false => order(&self.criteria()).first().copied().unwrap_or(0),
         }
     }
 
-    /// The rows of the candidates that were weighed from a step of the path.
+    /// The indices of the candidates that were weighed from a step of the path.
     pub fn round(&self, step: usize) -> Range<usize> {
-        let steps = self.candidates().and_then(|table| table.field("step")).map(|field| &field.cells);
-        let Some(Cells::Numbers(steps)) = steps else { return 0..0 };
-        let end_of = |round: usize| steps.partition_point(|&own| own <= round as f64);
-        end_of(step)..end_of(step + 1)
+        let start_of = |step: usize| self.candidates().partition_point(|candidate| candidate.step < step);
+        start_of(step)..start_of(step + 1)
     }
 
-    /// The same rows, from the best down. Those that could not be fitted come last.
+    /// The indices of a step's candidates, from the best down. A candidate that could not be fitted comes last.
     pub fn ranked(&self, step: usize) -> Vec<usize> {
-        let (round, Some(table)) = (self.round(step), self.candidates()) else { return Vec::new() };
-        let figures: Vec<f64> = criteria(table, round.clone()).iter().map(|figure| figure.min(f64::MAX)).collect();
-        order(&figures).into_iter().map(|index| round.start + index).collect()
+        let round = self.round(step);
+        let criteria: Vec<f64> =
+            self.candidates()[round.clone()].iter().map(|own| own.criterion.min(f64::MAX)).collect();
+        order(&criteria).into_iter().map(|index| round.start + index).collect()
     }
 
     /// The step of the path that a candidate's model is, if it is on the path.
     pub fn step_of(&self, step: usize, candidate: usize) -> Option<usize> {
-        let Some(own) = change(self.candidates()?, candidate) else { return Some(step) };
-        Some(step + 1).filter(|&next| next < self.path().rows() && change(self.path(), next) == Some(own))
+        let change = &self.candidates().get(candidate)?.change;
+        if change.is_none() {
+            return Some(step);
+        }
+        (self.path().get(step + 1)?.change == *change).then_some(step + 1)
     }
 
     /// The statement that fits a model of the path, or one of its candidates, on the rows of the whole search.
@@ -91,22 +107,16 @@ impl Search {
         workspace: &Workspace,
         glances: &[Glance],
     ) -> Option<Expr> {
-        let terms = |row| Some(summands(&parse_expr(&text_of(self.path(), "terms", row)?).ok()?));
-        let fit = match (self.candidates(), candidate) {
-            (None, _) => {
-                let chosen = workspace.model_named(self.name()?)?.model.spec.call();
-                let [old, new] = [self.home(), step].map(terms);
-                self.changed(&chosen, &old?, &new?, workspace, glances)?
-            }
-            (Some(table), candidate) => {
-                let fit = parse_expr(&text_of(self.path(), "statement", step)?).ok()?;
-                match candidate.and_then(|row| change(table, row)) {
-                    Some((sign, term)) if sign == "+" => {
-                        self.changed(&fit, &[], &[parse_expr(&term).ok()?], workspace, glances)?
-                    }
-                    Some((_, term)) => self.changed(&fit, &[parse_expr(&term).ok()?], &[], workspace, glances)?,
-                    None => fit,
-                }
+        let FoundModel { call, terms, .. } = self.path().get(step)?;
+        let changed =
+            |fit: &Expr, going: &[Expr], coming: &[Expr]| self.changed(fit, going, coming, workspace, glances);
+        let fit = match candidate.and_then(|row| self.candidates().get(row)?.change.as_ref()) {
+            Some(TermChange::Add(term)) => changed(call, &[], from_ref(term))?,
+            Some(TermChange::Drop(term)) => changed(call, from_ref(term), &[])?,
+            None if self.is_stepwise() => call.clone(),
+            None => {
+                let chosen = &self.path()[self.home()];
+                changed(&chosen.call, &chosen.terms, terms)?
             }
         };
         if self.is_on_current_data(workspace) {
@@ -127,7 +137,7 @@ impl Search {
 
     /// A search from the model `start`, within the same scope and by the same criterion.
     pub fn branch(&self, start: Expr) -> Option<Expr> {
-        let first = parse_expr(&text_of(self.path(), "statement", 0)?).ok()?;
+        let first = &self.path().first().filter(|_| self.is_stepwise())?.call;
         let terms = first.children().first()?.as_formula()?.1.clone();
         let spell = |part: &Expr| (part.as_name() == Some(".")).then(|| terms.clone());
         let options = arguments(&self.call)?.1.into_iter();
@@ -144,7 +154,7 @@ impl Search {
     fn is_on_current_data(&self, workspace: &Workspace) -> bool {
         match self.model.as_name().and_then(|name| workspace.model_named(name)) {
             Some(named) => workspace.data().is_some_and(|data| Arc::ptr_eq(data, named.model.data())),
-            None => (self.model.as_call("lm").or(self.model.as_call("glm"))).is_some_and(|args| {
+            None => (self.model.as_call(LM.verb).or(self.model.as_call(GLM.verb))).is_some_and(|args| {
                 args.iter().skip(1).all(|arg| arg.name.as_ref().is_some_and(|name| name != "data"))
             }),
         }
@@ -190,10 +200,6 @@ impl Search {
     }
 }
 
-fn path_of(report: &Report) -> Option<&Table> {
-    report.table_named("candidates").and(report.table_named("path")).or(report.table_named("subsets"))
-}
-
 /// The model of a call of `step`, unless it is left out, and the other arguments.
 fn arguments(call: &Expr) -> Option<(Option<&Expr>, Vec<&Arg>)> {
     let mut args: Vec<&Arg> = call.as_call("step")?.iter().collect();
@@ -201,19 +207,6 @@ fn arguments(call: &Expr) -> Option<(Option<&Expr>, Vec<&Arg>)> {
     let named = args.iter().position(|arg| arg.name.as_deref() == Some("m"));
     let place = named.or(args.iter().position(|arg| arg.name.is_none()).filter(|&at| !is_scope(&args[at].value)));
     Some((place.map(|place| &args.remove(place).value), args))
-}
-
-/// The sign and the term of a row's move.
-pub fn change(table: &Table, row: usize) -> Option<(String, String)> {
-    text_of(table, "action", row).zip(text_of(table, "term", row))
-}
-
-pub fn criterion_name(table: &Table) -> &'static str {
-    if table.name == "subsets" { "bic" } else { "aic" }
-}
-
-pub fn criteria(table: &Table, rows: impl IntoIterator<Item = usize>) -> Vec<f64> {
-    rows.into_iter().map(|row| cell(table, criterion_name(table), row).number()).collect()
 }
 
 fn degree(term: &Expr) -> usize {

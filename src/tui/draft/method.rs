@@ -5,6 +5,7 @@ use crate::engine::find_verb;
 use crate::lang::{Arg, Expr};
 use crate::model::kinds::{self, Grouping, ModelKind, Predictors, Roles};
 use crate::model::{Family, Link, Model};
+use crate::tui::fits::GROWTH;
 
 /// Options that follow those of the kind, in the order in which a model writes its own call.
 const LAST: [&str; 4] = ["weights", "subset", "exclude", "level"];
@@ -45,7 +46,7 @@ impl Method {
     }
 
     pub fn curve(&self) -> Option<&Expr> {
-        self.shape.as_ref().filter(|_| self.verb() == "nls").map(|(curve, _)| curve)
+        self.shape.as_ref().filter(|_| self.fits_one_curve()).map(|(curve, _)| curve)
     }
 
     /// `None` for `growth`, which fits several curves.
@@ -60,6 +61,29 @@ impl Method {
 
     pub fn fits_curves(&self) -> bool {
         self.roles().predictors == Predictors::Curve
+    }
+
+    /// Whether the right side is one curve in parameters, as for `nls` and not for `growth`.
+    pub fn fits_one_curve(&self) -> bool {
+        self.fits_curves() && self.model_kind().is_some()
+    }
+
+    pub fn fits_growth_curves(&self) -> bool {
+        self.verb() == GROWTH
+    }
+
+    pub fn is_trial(&self) -> bool {
+        self.roles().predictors == Predictors::Entries
+    }
+
+    /// Whether the right side is a sum of terms whose coefficients are shrunk.
+    pub fn is_penalized(&self) -> bool {
+        self.model_kind().is_some_and(is_penalized)
+    }
+
+    /// Whether the right side is a sum of terms whose coefficients are free.
+    pub fn has_free_terms(&self) -> bool {
+        self.model_kind().is_some_and(has_free_terms)
     }
 
     pub fn is_mixed(&self) -> bool {
@@ -142,11 +166,19 @@ impl Method {
     /// The arguments that follow the formula.
     pub fn args(&self) -> impl Iterator<Item = Arg> {
         let applies = |name: &str| {
-            self.takes(name)
-                && (name != "weights" || self.roles().predictors != Predictors::Entries)
-                && (name != "firth" || self.allows_firth())
+            self.takes(name) && (name != "weights" || !self.is_trial()) && (name != "firth" || self.allows_firth())
         };
         let options = self.options.iter().filter(move |option| option.name.as_deref().is_some_and(applies));
         self.family().map(|family| Arg::named("family", family.to_expr())).into_iter().chain(options.cloned())
     }
+}
+
+fn is_penalized(kind: &ModelKind) -> bool {
+    kind.roles.predictors == Predictors::Terms
+        && kind.params.iter().copied().flatten().any(|param| param.name == "lambda")
+}
+
+/// Whether a kind fits a sum of terms with no penalty, so that it can take an offset and have its terms selected.
+pub fn has_free_terms(kind: &ModelKind) -> bool {
+    kind.roles.predictors == Predictors::Terms && !is_penalized(kind)
 }

@@ -2,7 +2,7 @@
 
 mod cost;
 pub mod judgement;
-mod method;
+pub mod method;
 mod places;
 mod roles;
 pub mod terms;

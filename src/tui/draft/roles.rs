@@ -8,8 +8,8 @@ use super::places::Places;
 use super::terms::{Random, sum, summands};
 use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
-use crate::model::kinds::Predictors;
-use crate::tui::fits::Fit;
+use crate::model::kinds::{NLS, Predictors};
+use crate::tui::fits::{Fit, GROWTH};
 
 #[derive(Clone, Default)]
 pub struct Roles {
@@ -81,14 +81,14 @@ impl Roles {
 
     /// From a call of `nls` or `growth` whose further arguments are named.
     pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
-        let (formula, options) = call.as_call("nls").or(call.as_call("growth"))?.split_first()?;
+        let (formula, options) = call.as_call(NLS.verb).or(call.as_call(GROWTH))?.split_first()?;
         let (response, right) = formula.value.as_formula()?;
         let mut roles = Roles { response: response.cloned(), ..Roles::default() };
-        if call.as_call("nls").is_some() {
+        if call.as_call(NLS.verb).is_some() {
             roles.set_curve(right.clone(), data);
         } else {
             roles.terms.push(Term::new(right.clone()));
-            roles.method.choose(Some(("growth", None)));
+            roles.method.choose(Some((GROWTH, None)));
         }
         for Arg { name, value } in options {
             match name.as_deref()? {
@@ -102,7 +102,7 @@ impl Roles {
     /// Chooses `nls`. The columns of the curve become the latest predictors.
     pub fn set_curve(&mut self, curve: Expr, data: &Dataset) {
         let columns: Vec<&str> = data.names().filter(|name| uses(&curve, name)).collect();
-        self.method.choose(Some(("nls", None)));
+        self.method.choose(Some((NLS.verb, None)));
         self.settle();
         for column in &columns {
             let expr = Some(self.written(column)).filter(|_| self.role(column) != Some(Role::Response));
@@ -305,11 +305,11 @@ impl Roles {
 
     /// Crossed columns are multiplied with each other; one alone is multiplied with all the other predictors.
     pub fn formula(&self) -> Option<Expr> {
-        let curve = match (self.method.verb(), &self.method.shape, self.along()) {
-            ("nls", Some((curve, Some(column))), Some(along)) => {
+        let curve = match (&self.method.shape, self.along()) {
+            (Some((curve, Some(column))), Some(along)) if self.method.fits_one_curve() => {
                 Some(curve.replace(&|part| (part.as_name() == Some(column)).then(|| along.clone())))
             }
-            ("growth", _, along) => along.cloned(),
+            (_, along) if self.method.fits_growth_curves() => along.cloned(),
             _ => self.method.curve().cloned(),
         };
         if let Some(curve) = curve {

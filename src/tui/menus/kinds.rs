@@ -6,12 +6,13 @@ use super::gallery;
 use crate::data::Values;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
-use crate::model::kinds::{KINDS, MenuEntry, Predictors};
+use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
 use crate::model::{Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
 use crate::tui::draft::judgement::family;
+use crate::tui::fits::GROWTH;
 use crate::tui::popups::Expects;
 use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
@@ -22,7 +23,7 @@ fn entries() -> Vec<(Option<&'static str>, MenuEntry)> {
     for kind in KINDS {
         entries.extend((kind.menu)().into_iter().map(|entry| (Some(kind.verb), entry)));
         if kind.roles.predictors == Predictors::Curve {
-            entries.push((Some("growth"), own('D', "growth", "five disease progress curves, ranked")));
+            entries.push((Some(GROWTH), own('D', "growth", "five disease progress curves, ranked")));
         }
     }
     entries
@@ -93,7 +94,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('c', "cluster", "errors for rows that come in groups")
     },
     Setting {
-        applies: |roles| roles.method.verb() == "ridge",
+        applies: |roles| roles.method.is_penalized(),
         unset: "by GCV",
         ..argument!('d', "lambda", "the penalty")
     },
@@ -101,7 +102,7 @@ const SETTINGS: &[Setting] = &[
     argument!('<', "lower", "lower bounds, as list(b = 0)"),
     argument!('>', "upper", "upper bounds, as list(a = 1)"),
     Setting {
-        applies: |roles| roles.method.verb() == "growth",
+        applies: |roles| roles.method.fits_growth_curves(),
         offers: |_| vec![Expr::text("linear")],
         is_open: false,
         unset: "nls",
@@ -113,14 +114,16 @@ const SETTINGS: &[Setting] = &[
         ..argument!('x', "max", "the level that the epidemic approaches")
     },
     Setting {
-        applies: |roles| matches!(roles.method.verb(), "lmer" | "spatial") && roles.method.family().is_none(),
+        applies: |roles| {
+            roles.method.has_free_terms() && roles.method.takes("method") && roles.method.family().is_none()
+        },
         offers: |_| vec![Expr::text("ML")],
         is_open: false,
         unset: "REML",
         ..argument!('M', "method", "the likelihood to maximize")
     },
     Setting {
-        applies: |roles| roles.method.verb() == "field",
+        applies: |roles| roles.method.is_trial(),
         offers: |_| vec![Expr::text("iterate")],
         is_open: false,
         unset: "reml",
@@ -150,7 +153,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('A', "anisotropy", "let the range differ by direction")
     },
     Setting {
-        applies: |roles| roles.method.takes("weights") && roles.method.verb() != "field",
+        applies: |roles| roles.method.takes("weights") && !roles.method.is_trial(),
         offers: numbers,
         ..argument!('w', "weights", "the precision of each row")
     },
@@ -162,7 +165,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('t', "trials", "how many the response is out of")
     },
     Setting {
-        applies: |roles| !matches!(roles.method.verb(), "ridge" | "field") && !roles.method.fits_curves(),
+        applies: |roles| roles.method.has_free_terms(),
         value: |roles| roles.offset().cloned(),
         offers: |desk| {
             let is_log = desk.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
@@ -187,7 +190,7 @@ pub fn popup(desk: &Desk) -> Popup {
     let entries = entries();
     let kinds = entries.iter().map(|&(verb, MenuEntry { key, name, family, about })| {
         let choose = move |workbench: &mut Workbench| {
-            if verb == Some("nls") {
+            if verb.and_then(kinds::find).is_some_and(|kind| kind.roles.predictors == Predictors::Curve) {
                 return gallery::open(workbench);
             }
             workbench.desk.session.change_roles(|roles| {
@@ -298,7 +301,7 @@ fn set_trials(desk: &mut Desk, trials: Option<Expr>) {
     let is_proportion = column.and_then(|column| desk.glances().get(column)).is_some_and(|own| own.range.1 <= 1.0);
     desk.session.change_roles(|roles| {
         if trials.is_some() && !roles.is_binomial() {
-            roles.method.choose(Some(("glm", family("binomial"))));
+            roles.method.choose(Some((GLM.verb, family("binomial"))));
         }
         if is_proportion { roles.method.set("weights", trials) } else { roles.set_trials(trials) }
     });

@@ -4,9 +4,11 @@ use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::design::is_random;
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
+use crate::model::kinds::{Grouping, KINDS, LM, ModelKind};
 use crate::render::{Ink, Line};
 use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
+use crate::tui::draft::method::has_free_terms;
 use crate::tui::draft::terms::{one_sided, sum, summands};
 use crate::tui::fits::Fit;
 use crate::tui::views::Pane;
@@ -43,8 +45,10 @@ pub fn open(workbench: &mut Workbench) {
     let call = fit.as_ref().map(Fit::call).or(roles.call());
     let Some(call) = call else { return workbench.desk.advise("A search needs a response; {response} marks one") };
     let is_grouped = |args: &[Arg]| args.iter().any(|arg| arg.name.as_deref() == Some("by"));
-    let is_searchable = |verb: &&str| call.as_call(verb).is_some_and(|args| *verb == "spatial" || !is_grouped(args));
-    if !["lm", "glm", "lmer", "glmer", "spatial"].iter().any(is_searchable) {
+    let is_one_fit = |kind: &ModelKind| {
+        call.as_call(kind.verb).is_some_and(|args| kind.roles.groups == Grouping::Independent || !is_grouped(args))
+    };
+    if !KINDS.iter().any(|kind| has_free_terms(kind) && is_one_fit(kind)) {
         return workbench.desk.advise("This kind of fit has no search among terms; {kind} chooses another");
     }
     match fit.map_or_else(|| of_marks(&call, desk), |fit| of_model(&fit, desk)) {
@@ -72,7 +76,7 @@ fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
         title: format!("Search among {}", counted(terms.len(), which)),
         terms: sum(terms)?,
         rows: data.rows(),
-        is_linear: call.as_call("lm").is_some(),
+        is_linear: call.as_call(LM.verb).is_some(),
         criterion: 0,
         crosses: false,
     })
@@ -89,7 +93,7 @@ fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
         terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data(), desk.session.roles())))?,
         title,
         rows: fit.model.sample.len(),
-        is_linear: call.as_call("lm").is_some(),
+        is_linear: call.as_call(LM.verb).is_some(),
         criterion: 0,
         crosses: false,
     })

@@ -10,6 +10,7 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use crate::error::counted;
 use crate::lang::Expr;
+use crate::model::kinds::GLM;
 use crate::render::{Ink, Line};
 use crate::tui::room::Room;
 use crate::tui::session::Preview;
@@ -131,7 +132,7 @@ impl Workbench {
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
                 let method = &self.desk.session.roles().method;
                 let kind =
-                    method.family().filter(|_| method.verb() == "glm").map_or(method.verb(), |family| family.name());
+                    method.family().filter(|_| method.verb() == GLM.verb).map_or(method.verb(), |family| family.name());
                 Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
             }
             _ => self.other_rows_mark(pane).unwrap_or_default(),

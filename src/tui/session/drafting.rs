@@ -80,7 +80,7 @@ impl Session {
     pub fn keep(&mut self) -> bool {
         let is_spelled = self.roles.call().map(|call| call.to_string()) == self.draft;
         let Some(draft) = self.draft.take() else { return false };
-        let request = match self.roles.name.take().filter(|_| self.roles.method.verb() == "nls") {
+        let request = match self.roles.name.take().filter(|_| self.roles.method.fits_one_curve()) {
             Some(name) => Request::new(format!("{} = {draft}", quote_name(&name)), Source::Key),
             None => Request::new(draft, if is_spelled { Source::Draft } else { Source::Key }),
         };

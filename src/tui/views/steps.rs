@@ -12,11 +12,11 @@ use crate::progress::Progress;
 use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line, bar, plot, sparkline};
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
+use crate::report::search::FoundModel;
 use crate::report::{Field, Format, Note, Priority, Table};
-use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::desk::Desk;
-use crate::tui::desk::search::{Search, Stage, change, criteria, criterion_name};
+use crate::tui::desk::search::{Search, Stage};
 use crate::tui::room::Room;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
@@ -35,7 +35,7 @@ pub const VIEW: View = View {
     name: "Steps",
     statement: |desk, _| {
         let search = desk.browser.search.as_ref()?;
-        Some(Node::Member(Expr::name(search.name()?).into(), search.path().name.into()).into())
+        Some(Node::Member(Expr::name(search.name()?).into(), path_table(search)?.name.into()).into())
     },
     body: || Box::new(Steps::default()),
     hints: &[
@@ -63,7 +63,7 @@ struct Steps {
 
 /// The height of the lists with their headings, the room for the model, and the width of the criterion's plot beside it.
 fn divide(search: &Search, room: Room, is_alone: bool) -> (usize, Room, usize) {
-    let (steps, free) = (search.path().rows(), room.height.saturating_sub(1));
+    let (steps, free) = (search.path().len(), room.height.saturating_sub(1));
     let needed = 1 + (0..steps).map(|step| search.round(step).len()).fold(steps, usize::max);
     let lists = if room.height < MODEL_FROM { free } else { needed.min(free / 2) };
     let has_curve = room.width >= CURVE_FROM[usize::from(is_alone)];
@@ -108,7 +108,7 @@ impl Body for Steps {
         };
         let (step, candidate) = (desk.browser.step.at, desk.browser.candidate.map(|cursor| cursor.at));
         let (height, below, curve_width) = divide(search, room, desk.browser.is_alone);
-        let (has_both, side) = (room.width >= BOTH_LISTS && search.candidates().is_some(), candidate.map_or(0, |_| 1));
+        let (has_both, side) = (room.width >= BOTH_LISTS && search.is_stepwise(), candidate.map_or(0, |_| 1));
         let path = path(search, step, Room { width: if has_both { room.width * 4 / 7 } else { room.width }, ..room });
         self.split =
             if has_both { path.rows.iter().map(Line::width).max().unwrap_or(0).max(room.width / 3) + GAP } else { 0 };
@@ -144,10 +144,10 @@ impl Body for Steps {
         }
         let (at, indent) = (candidate.unwrap_or(step), side * self.split);
         let cells = indent..indent + lists[side].rows.get(at).map_or(0, |row| lit_width(row, side));
-        let place = match (search.candidates(), candidate, lists[side].rows.len()) {
-            (Some(_), None, rows) => format!("step {at} of {}", rows - 1),
+        let place = match (search.is_stepwise(), candidate, lists[side].rows.len()) {
+            (true, None, rows) => format!("step {at} of {}", rows - 1),
             (_, Some(_), rows) => format!("candidate {} of {rows}", at + 1),
-            (None, _, rows) => format!("{} of {rows}", at + 1),
+            (false, _, rows) => format!("{} of {rows}", at + 1),
         };
         let selection = (count > 0).then(|| (2 + at.saturating_sub(self.tops[side]), cells));
         Page {
@@ -185,9 +185,11 @@ impl Steps {
         let Some(search) = browser.search.as_ref().filter(|search| search.stage != Stage::Running) else {
             return T::default();
         };
-        let (own, window, rows) = match (&mut browser.candidate, search.candidates()) {
-            (Some(own), Some(table)) => (own, &mut self.windows[1], moves(table, search.ranked(browser.step.at))),
-            _ => (&mut browser.step, &mut self.windows[0], moves(search.path(), 0..search.path().rows())),
+        let (own, window, rows) = match &mut browser.candidate {
+            Some(own) if search.is_stepwise() => {
+                (own, &mut self.windows[1], candidate_labels(search, &search.ranked(browser.step.at)))
+            }
+            _ => (&mut browser.step, &mut self.windows[0], path_labels(search)),
         };
         window.at = own.at;
         let result = act(window, &rows);
@@ -197,14 +199,30 @@ impl Steps {
     }
 }
 
-/// What each row changes, or for subsets, all its terms.
-fn moves(table: &Table, rows: impl IntoIterator<Item = usize>) -> Vec<String> {
-    let name = |row| match (change(table, row), text_of(table, "terms", row)) {
-        (Some((sign, term)), _) => format!("{sign} {term}"),
-        (_, Some(terms)) => terms,
-        _ => if table.name == "path" { "start" } else { "no change" }.into(),
+/// The table of the report that has a row for each model of the path.
+fn path_table(search: &Search) -> Option<&Table> {
+    search.report.table_named(if search.is_stepwise() { "path" } else { "subsets" })
+}
+
+/// The fields of the path's table that hold the step or the size, and the criterion.
+fn path_fields(search: &Search) -> Option<(&Field, &Field)> {
+    let table = path_table(search)?;
+    table.fields.first().zip(table.field(if search.is_stepwise() { "aic" } else { "bic" }))
+}
+
+/// What each step changes, or the terms of each subset.
+fn path_labels(search: &Search) -> Vec<String> {
+    let label = |model: &FoundModel| match &model.change {
+        Some(change) => change.to_string(),
+        None if search.is_stepwise() => "start".into(),
+        None => model.terms.iter().map(Expr::to_string).collect::<Vec<_>>().join(" + "),
     };
-    rows.into_iter().map(name).collect()
+    search.path().iter().map(label).collect()
+}
+
+fn candidate_labels(search: &Search, rows: &[usize]) -> Vec<String> {
+    let changes = rows.iter().map(|&row| search.candidates()[row].change.as_ref());
+    changes.map(|change| change.map_or("no change".into(), ToString::to_string)).collect()
 }
 
 /// The cells of a row up to the end of its move, which in the path comes after the number of the step.
@@ -232,17 +250,16 @@ fn title(search: &Search, is_cut: bool, room: Room) -> Line {
 
 /// How far each model's criterion lies from the best to the worst. Even the best keeps a sliver.
 fn shares(search: &Search) -> Vec<f64> {
-    let figures = criteria(search.path(), 0..search.path().rows());
+    let figures = search.criteria();
     let (low, high) = range(&figures);
     figures.iter().map(|figure| ((figure - low) / (high - low)).max(0.0) * 0.97 + 0.03).collect()
 }
 
 fn path(search: &Search, selected: usize, room: Room) -> TableText {
-    let table = search.path();
-    let changes = Field::texts("move", moves(table, 0..table.rows()));
-    let changes = if search.candidates().is_some() { changes } else { changes.label("terms") };
-    let fields = table.fields.first().cloned().into_iter().chain([changes]);
-    let table = Table::new("path", fields.chain(table.field(criterion_name(table)).cloned()));
+    let Some((position, criterion)) = path_fields(search) else { return TableText::default() };
+    let changes = Field::texts("move", path_labels(search));
+    let changes = if search.is_stepwise() { changes } else { changes.label("terms") };
+    let table = Table::new("path", [position.clone(), changes, criterion.clone()]);
     let mut laid = text::table(&table, room.width.saturating_sub(BAR_WIDTH / 2), room.charset);
     let width = laid.rows.iter().map(Line::width).max().unwrap_or(0);
     let bar_width = BAR_WIDTH.min(room.width.saturating_sub(width + 1));
@@ -254,14 +271,15 @@ fn path(search: &Search, selected: usize, room: Room) -> TableText {
 }
 
 fn candidates(search: &Search, step: usize, room: Room) -> TableText {
-    let (Some(table), ranked) = (search.candidates(), search.ranked(step)) else { return TableText::default() };
-    let (present, figures) = (criteria(search.path(), [step])[0], criteria(table, ranked.iter().copied()));
-    let is_last = search.stage == Stage::Ended && step + 1 == search.path().rows();
+    let Some(table) = search.report.table_named("candidates") else { return TableText::default() };
+    let ranked = search.ranked(step);
+    let changes = ranked.iter().map(|&row| search.candidates()[row].criterion - search.path()[step].criterion);
+    let is_last = search.stage == Stage::Ended && step + 1 == search.path().len();
     let is_chosen = |row: usize| search.step_of(step, row) == Some(if is_last { step } else { step + 1 });
     let own = |name: &str| table.field(name).map(|field| field.take(&ranked));
     let fields = [
-        Some(Field::texts("move", moves(table, ranked.iter().copied())).label("next move")),
-        Some(Field::numbers("change", figures.iter().map(|figure| figure - present)).format(Format::Decimals(2))),
+        Some(Field::texts("move", candidate_labels(search, &ranked)).label("next move")),
+        Some(Field::numbers("change", changes).format(Format::Decimals(2))),
         own("p_value").map(Field::optional),
         own("aic").map(Field::optional),
         own("df").map(Field::optional),
@@ -278,12 +296,10 @@ fn candidates(search: &Search, step: usize, room: Room) -> TableText {
 }
 
 fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
-    let table = search.path();
-    let (Some(across), Some(criterion)) = (table.fields.first(), table.field(criterion_name(table))) else {
-        return Vec::new();
-    };
-    let x: Vec<f64> = (0..table.rows()).map(|row| across.cells.get(row).number()).collect();
-    let y = criteria(table, 0..table.rows());
+    let Some((across, criterion)) = path_fields(search) else { return Vec::new() };
+    let position = |(step, model): (usize, &FoundModel)| if search.is_stepwise() { step } else { model.terms.len() };
+    let x: Vec<f64> = search.path().iter().enumerate().map(|model| position(model) as f64).collect();
+    let y = search.criteria();
     let (points, (at, height)) =
         (Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() }, (x[selected], y[selected]));
     let mut plot = Plot::new("", &across.label, &criterion.label).layer(Role::Fit, Mark::Line { x, y });
