@@ -8,7 +8,7 @@ pub enum Context {
     Dataset,
     Model,
     Diagnostics,
-    /// In that view of Diagnostics.
+    /// The Variogram view of Diagnostics.
     Variogram,
     Comparison,
     Popups,
@@ -16,7 +16,7 @@ pub enum Context {
 }
 
 impl Context {
-    /// By their names in `config.toml`, in the order of the help.
+    /// The contexts by their names in `config.toml`, in the order of the help.
     pub const ALL: [(&str, Context); 9] = [
         ("dataset", Context::Dataset),
         ("model", Context::Model),
@@ -41,7 +41,7 @@ impl Context {
 
 pub struct Words {
     pub context: Context,
-    /// In `config.toml`.
+    /// The action's name in `config.toml`.
     pub name: &'static str,
     pub about: &'static str,
 }
@@ -180,13 +180,13 @@ actions! {
         Plots "plots" "choose among all plots" [],
     }
     Variogram [] {
-        NextKnob "next_parameter" "next parameter" [],
-        PreviousKnob "previous_parameter" "the one before" [],
+        NextParameter "next_parameter" "next parameter" [],
+        PreviousParameter "previous_parameter" "the one before" [],
         Raise "raise" "nudge it up" [VariogramModel],
         Lower "lower" "nudge it down" [VariogramModel],
         Directions "directions" "four directions, or all" [],
-        FitBins "fit" "fit to the points again" [],
-        FitErrors "fit_errors" "fit by cross-validation" [View],
+        FitToBins "fit" "fit to the points again" [],
+        FitByCrossValidation "fit_errors" "fit by cross-validation" [View],
         Krige "krige" "map by kriging" [View],
         KeepVariogram "keep_model" "keep the variogram model" [View],
     }

@@ -18,7 +18,7 @@ pub use action::{Action, Context, Wait};
 pub use depth::Depth;
 pub use key::Key;
 pub use keymap::Keymap;
-pub use theme::{Part, Theme};
+pub use theme::{Element, Theme};
 
 use crate::error::{Error, Result, Span};
 

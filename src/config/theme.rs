@@ -16,7 +16,7 @@ macro_rules! themes {
 const THEMES: [(&str, &str); 6] = themes!("default", "dark", "light", "high-contrast", "colour-blind", "mono");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum Element {
     Screen,
     Border,
     Focus,
@@ -27,26 +27,26 @@ pub enum Part {
     SignedRamp,
 }
 
-const SERIES: Part = Part::Ink(Ink::Series(0));
-const PARTS: [(&str, Part); 18] = [
-    ("screen", Part::Screen),
-    ("border", Part::Border),
-    ("focus", Part::Focus),
-    ("cursor", Part::Cursor),
-    ("title", Part::Ink(Ink::Title)),
-    ("label", Part::Ink(Ink::Label)),
-    ("faint", Part::Ink(Ink::Faint)),
-    ("strong", Part::Ink(Ink::Strong)),
-    ("accent", Part::Ink(Ink::Accent)),
-    ("warning", Part::Ink(Ink::Warning)),
-    ("error", Part::Ink(Ink::Error)),
-    ("data", Part::Ink(Ink::Data)),
-    ("fit", Part::Ink(Ink::Fit)),
-    ("band", Part::Ink(Ink::Band)),
-    ("extreme", Part::Ink(Ink::Extreme)),
+const SERIES: Element = Element::Ink(Ink::Series(0));
+const ELEMENTS: [(&str, Element); 18] = [
+    ("screen", Element::Screen),
+    ("border", Element::Border),
+    ("focus", Element::Focus),
+    ("cursor", Element::Cursor),
+    ("title", Element::Ink(Ink::Title)),
+    ("label", Element::Ink(Ink::Label)),
+    ("faint", Element::Ink(Ink::Faint)),
+    ("strong", Element::Ink(Ink::Strong)),
+    ("accent", Element::Ink(Ink::Accent)),
+    ("warning", Element::Ink(Ink::Warning)),
+    ("error", Element::Ink(Ink::Error)),
+    ("data", Element::Ink(Ink::Data)),
+    ("fit", Element::Ink(Ink::Fit)),
+    ("band", Element::Ink(Ink::Band)),
+    ("extreme", Element::Ink(Ink::Extreme)),
     ("series", SERIES),
-    ("ramp", Part::Ramp),
-    ("signed_ramp", Part::SignedRamp),
+    ("ramp", Element::Ramp),
+    ("signed_ramp", Element::SignedRamp),
 ];
 
 const ATTRIBUTES: [(&str, Attribute); 5] = [
@@ -56,7 +56,7 @@ const ATTRIBUTES: [(&str, Attribute); 5] = [
     ("underline", Attribute::Underlined),
     ("reverse", Attribute::Reverse),
 ];
-/// In the order of their numbers.
+/// The named colours, in the order of their numbers.
 const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 
 #[derive(Default, Deserialize)]
@@ -70,8 +70,8 @@ struct File {
 #[derive(Clone, Default)]
 pub struct Theme {
     pub depth: Depth,
-    /// For each of [`PARTS`], the styles that it takes in turn.
-    styles: [Vec<ContentStyle>; PARTS.len()],
+    /// For each of [`ELEMENTS`], the styles that it takes in turn.
+    styles: [Vec<ContentStyle>; ELEMENTS.len()],
 }
 
 impl Theme {
@@ -90,7 +90,8 @@ impl Theme {
 
     pub(super) fn apply(&mut self, entries: &Entries) -> Result<()> {
         for (name, styles) in entries {
-            let part = read(name, |name| look_up("part of a theme", name, PARTS.iter().map(|part| part.0).zip(0..)))?;
+            let part =
+                read(name, |name| look_up("part of a theme", name, ELEMENTS.iter().map(|part| part.0).zip(0..)))?;
             self.styles[part] = read(styles, |styles| styles.split(',').map(|text| style(text, self.depth)).collect())?;
         }
         Ok(())
@@ -102,18 +103,18 @@ impl Theme {
         }
     }
 
-    pub fn style(&self, part: Part) -> ContentStyle {
-        let (part, turn) = if let Part::Ink(Ink::Series(turn)) = part { (SERIES, turn) } else { (part, 0) };
+    pub fn style(&self, part: Element) -> ContentStyle {
+        let (part, turn) = if let Element::Ink(Ink::Series(turn)) = part { (SERIES, turn) } else { (part, 0) };
         let styles = self.styles_of(part);
         turn.checked_rem(styles.len()).map(|turn| styles[turn]).unwrap_or_default()
     }
 
-    fn styles_of(&self, part: Part) -> &[ContentStyle] {
-        PARTS.iter().position(|known| known.1 == part).map_or(&[], |index| &self.styles[index])
+    fn styles_of(&self, part: Element) -> &[ContentStyle] {
+        ELEMENTS.iter().position(|known| known.1 == part).map_or(&[], |index| &self.styles[index])
     }
 
     fn colour_of(&self, tone: Tone) -> Option<Color> {
-        let ramp = self.styles_of(if tone.is_signed { Part::SignedRamp } else { Part::Ramp });
+        let ramp = self.styles_of(if tone.is_signed { Element::SignedRamp } else { Element::Ramp });
         Some(ramp).filter(|ramp| !ramp.is_empty()).and_then(|ramp| tone.among(ramp).foreground_color)
     }
 
@@ -135,7 +136,7 @@ impl Theme {
                 [upper, lower] if upper == lower => (Some(" "), colours(None, lower)),
                 [upper, lower] => (Some("▀"), colours(upper, lower)),
             },
-            ink => (None, self.style(Part::Ink(ink))),
+            ink => (None, self.style(Element::Ink(ink))),
         };
         (block.map_or(run.text.as_str().into(), |block| block.repeat(run.text.chars().count()).into()), style)
     }

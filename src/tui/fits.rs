@@ -82,14 +82,14 @@ impl<'a> Fit<'a> {
 
 /// What it takes a pass over the rows to tell of the current fit.
 #[derive(Clone, Default)]
-pub struct Traits {
+pub struct FitFacts {
     pub is_binary: bool,
     pub other_rows: Option<Note>,
 }
 
-impl Traits {
-    pub fn of(workspace: &Workspace) -> Traits {
-        Traits {
+impl FitFacts {
+    pub fn of(workspace: &Workspace) -> FitFacts {
+        FitFacts {
             is_binary: workspace.model().is_some_and(|named| named.model.is_binary()),
             other_rows: Fit::current(workspace).and_then(|fit| fit.other_rows(workspace)),
         }
@@ -98,31 +98,31 @@ impl Traits {
 
 /// Tells a named model from any other without keeping it alive.
 #[derive(Clone)]
-pub struct Identity(String, Weak<Model>);
+pub struct ModelId(String, Weak<Model>);
 
-impl Identity {
-    pub fn of(named: &Named) -> Identity {
-        Identity(named.name.clone(), Arc::downgrade(&named.model))
+impl ModelId {
+    pub fn of(named: &Named) -> ModelId {
+        ModelId(named.name.clone(), Arc::downgrade(&named.model))
     }
 }
 
-impl PartialEq for Identity {
-    fn eq(&self, other: &Identity) -> bool {
+impl PartialEq for ModelId {
+    fn eq(&self, other: &ModelId) -> bool {
         self.0 == other.0 && self.1.ptr_eq(&other.1)
     }
 }
 
 /// Tells a dataset from any other without keeping its columns alive.
-pub struct Which(Weak<Dataset>);
+pub struct DatasetId(Weak<Dataset>);
 
-impl Which {
-    pub fn of(data: &Arc<Dataset>) -> Which {
-        Which(Arc::downgrade(data))
+impl DatasetId {
+    pub fn of(data: &Arc<Dataset>) -> DatasetId {
+        DatasetId(Arc::downgrade(data))
     }
 }
 
-impl PartialEq for Which {
-    fn eq(&self, other: &Which) -> bool {
+impl PartialEq for DatasetId {
+    fn eq(&self, other: &DatasetId) -> bool {
         self.0.ptr_eq(&other.0)
     }
 }

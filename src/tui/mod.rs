@@ -5,7 +5,7 @@
 //! 1. `event`, `worker`, `cursor`, `room`, `spinner`, `cells` and `fits` are small tools. All work that grows with the
 //!    data is a `worker` task, so the thread that runs this loop only ever waits for an event.
 //! 2. `draft` spells a model from the marked columns, and `session` runs statements and fits the draft.
-//! 3. `desk` holds the session with all that is selected in it. `views` and `popups` turn that into pages.
+//! 3. `state` holds the session with all that is selected in it. `views` and `popups` turn that into pages.
 //! 4. `workbench` holds all of the above. `menus` act on it, and `screen` paints it.
 //! 5. `control` takes the keys of the `terminal`, or of `testing`, in order, and carries them out.
 //!
@@ -14,7 +14,6 @@
 mod cells;
 mod control;
 mod cursor;
-mod desk;
 mod draft;
 mod event;
 mod fits;
@@ -24,6 +23,7 @@ mod room;
 mod screen;
 mod session;
 mod spinner;
+mod state;
 mod terminal;
 mod testing;
 mod views;
@@ -42,10 +42,10 @@ pub use workbench::Start;
 use crate::config::Config;
 use crate::error::Result;
 use crate::render::{Charset, visible};
-use desk::autosave::Autosave;
 use event::{Event, TICK};
+use state::autosave::Autosave;
 use terminal::{Terminal, clipboard};
-use workbench::{Errand, Workbench};
+use workbench::{TerminalRequest, Workbench};
 
 /// How long a frame waits for work that is about to finish, so that one key paints one frame.
 const GRACE: Duration = Duration::from_millis(2);
@@ -64,30 +64,30 @@ pub fn run(start: Start, config: Config, charset: Charset) -> Result<()> {
         Some(Ok(())) => Some(way_back("--resume")),
         Some(Err(error)) => Some(format!("# The journal could not be written: {}", error.cause)),
         None if let Some(error) = &workbench.no_journal => Some(format!("# No journal was kept: {error}")),
-        None => reopening.filter(|_| workbench.desk.session.own_work().is_none()),
+        None => reopening.filter(|_| workbench.state.session.own_work().is_none()),
     };
     // The work is left on the screen as the script that repeats it.
-    let journal = workbench.desk.workspace().journal();
+    let journal = workbench.state.workspace().journal();
     let mut lines = journal.iter().filter(|_| journal.len() > 1).map(|entry| &*entry.text).chain(last_word.as_deref());
     lines.try_for_each(|line| writeln!(std::io::stdout(), "{}", charset.spell(&visible(line))))?;
     ending
 }
 
 fn finish_journal(workbench: &mut Workbench) -> Option<Result<()>> {
-    workbench.autosave.as_mut()?.finish(&mut workbench.desk)
+    workbench.autosave.as_mut()?.finish(&mut workbench.state)
 }
 
 fn serve(workbench: &mut Workbench, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<()> {
     // When the next frame is due; never, while nothing changes.
     let mut due = Some(Instant::now() + GRACE);
     loop {
-        for errand in std::mem::take(&mut workbench.errands) {
-            match errand {
-                Errand::Quit(ending) => return ending,
-                Errand::Suspend => terminal.suspend()?,
-                Errand::Copy(text) => {
+        for request in std::mem::take(&mut workbench.terminal_requests) {
+            match request {
+                TerminalRequest::Quit(ending) => return ending,
+                TerminalRequest::Suspend => terminal.suspend()?,
+                TerminalRequest::Copy(text) => {
                     if let Err(error) = clipboard::copy(text) {
-                        workbench.desk.message = Some(desk::Message::Failed(error.within("cannot copy")));
+                        workbench.state.message = Some(state::Message::Failed(error.within("cannot copy")));
                     }
                 }
             }

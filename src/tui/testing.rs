@@ -13,7 +13,7 @@ use crate::config::{Config, Key};
 use crate::engine::{Script, Step, Workspace, opening_statement};
 use crate::render::Charset;
 use crate::tui::event::{Event, Input};
-use crate::tui::workbench::{Errand, Start, Workbench};
+use crate::tui::workbench::{Start, TerminalRequest, Workbench};
 
 /// Work that takes longer has hung.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -94,20 +94,20 @@ impl TestScreen {
     }
 
     pub fn journal(&self) -> Vec<String> {
-        self.workbench.desk.workspace().journal().iter().map(ToString::to_string).collect()
+        self.workbench.state.workspace().journal().iter().map(ToString::to_string).collect()
     }
 
     pub fn workspace(&self) -> &Workspace {
-        self.workbench.desk.workspace()
+        self.workbench.state.workspace()
     }
 
     /// What was copied last.
     pub fn clipboard(&self) -> Option<&str> {
         self.workbench
-            .errands
+            .terminal_requests
             .iter()
             .rev()
-            .find_map(|errand| if let Errand::Copy(text) = errand { Some(&**text) } else { None })
+            .find_map(|request| if let TerminalRequest::Copy(text) = request { Some(&**text) } else { None })
     }
 
     pub fn has_quit(&self) -> bool {

@@ -9,12 +9,12 @@ use crate::engine::{Script, StateFolder};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Statement, split_script};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
-use crate::tui::desk::autosave::Autosave;
 use crate::tui::event::Input;
 use crate::tui::fits::Fit;
 use crate::tui::popups::{self, Expects};
 use crate::tui::session::{Request, Source};
+use crate::tui::state::State;
+use crate::tui::state::autosave::Autosave;
 use crate::tui::views::{Body, Pane, Pick, STEPS_TAB, VARIOGRAM_TAB, View};
 use crate::tui::worker::Job;
 
@@ -33,7 +33,7 @@ pub struct Start {
 }
 
 /// What only the owner of the terminal can do.
-pub enum Errand {
+pub enum TerminalRequest {
     Quit(Result<()>),
     Suspend,
     Copy(String),
@@ -50,7 +50,7 @@ pub enum Target {
 }
 
 pub struct Workbench {
-    pub desk: Desk,
+    pub state: State,
     pub size: Size,
     pub focus: Pane,
     pub is_zoomed: bool,
@@ -67,7 +67,7 @@ pub struct Workbench {
     /// The name that the session was opened or saved by.
     pub file: Option<String>,
     pub last_search: String,
-    pub errands: Vec<Errand>,
+    pub terminal_requests: Vec<TerminalRequest>,
     /// What a click would hit in the last frame, with the topmost last.
     pub targets: Vec<(Rect, Target)>,
     /// The input that waits for work under way, oldest first.
@@ -87,8 +87,8 @@ impl Workbench {
         &*self.bodies[pane as usize][self.tabs[pane as usize]]
     }
 
-    pub fn with_body<T>(&mut self, pane: Pane, act: impl FnOnce(&mut dyn Body, &mut Desk) -> T) -> T {
-        act(&mut *self.bodies[pane as usize][self.tabs[pane as usize]], &mut self.desk)
+    pub fn with_body<T>(&mut self, pane: Pane, act: impl FnOnce(&mut dyn Body, &mut State) -> T) -> T {
+        act(&mut *self.bodies[pane as usize][self.tabs[pane as usize]], &mut self.state)
     }
 
     pub fn is_showing(&self, pane: Pane, tab: usize) -> bool {
@@ -101,12 +101,12 @@ impl Workbench {
 
     /// Whether the focused pane shows a draft.
     pub fn is_drafted(&self) -> bool {
-        self.focus.shows_draft() && self.desk.session.draft().is_some()
+        self.focus.shows_draft() && self.state.session.draft().is_some()
     }
 
     /// Whether keys are typed into the fields of Predict.
     pub fn is_filling(&self) -> bool {
-        self.desk.inquiry.form.is_open && self.ask.is_none() && self.popup.is_none()
+        self.state.model_view.form.is_open && self.ask.is_none() && self.popup.is_none()
     }
 
     pub fn pick(&self) -> Option<Pick> {
@@ -116,12 +116,12 @@ impl Workbench {
     /// The row that the cursor of the focused plot is on.
     pub fn pointed_row(&self) -> Option<usize> {
         let walk = self.body(self.focus).picture()?.0.walk.as_ref()?;
-        walk.place(&self.desk).map(|place| walk.row(place))
+        walk.place(&self.state).map(|place| walk.row(place))
     }
 
     /// What a key does now, unless it is typed or chooses from a menu.
     pub fn action(&self, key: Key) -> Option<Action> {
-        let keymap = &self.desk.config.keymap;
+        let keymap = &self.state.config.keymap;
         if self.ask.is_some() || self.is_filling() {
             let interrupts =
                 |action: &Action| matches!(action, Action::Cancel | Action::Suspend) && key.character().is_none();
@@ -136,16 +136,16 @@ impl Workbench {
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         let own = [
-            self.desk.session.work().map(|work| work.1),
-            self.desk.glancing(),
+            self.state.session.work().map(|work| work.1),
+            self.state.summarizing(),
             self.autosave.as_ref().and_then(Autosave::job),
             self.popup.as_ref().and_then(Popup::job),
         ];
-        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten().chain(self.desk.inquiry.jobs())
+        own.into_iter().chain(Pane::ALL.map(|pane| self.body(pane).job())).flatten().chain(self.state.model_view.jobs())
     }
 
     pub fn has_quit(&self) -> bool {
-        self.errands.iter().any(|errand| matches!(errand, Errand::Quit(_)))
+        self.terminal_requests.iter().any(|request| matches!(request, TerminalRequest::Quit(_)))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -154,13 +154,13 @@ impl Workbench {
 
     /// Runs a statement that a key has written.
     pub fn run(&mut self, statement: impl ToString) {
-        self.desk.session.run(Request::new(statement, Source::Key));
+        self.state.session.run(Request::new(statement, Source::Key));
     }
 
     /// Runs the statement that answers a question, which comes back if that fails.
     pub fn answer(&mut self, statement: Expr, ask: Ask) {
         let source = self.source_of_answer(ask);
-        self.desk.session.run(Request::new(statement, source));
+        self.state.session.run(Request::new(statement, source));
     }
 
     /// Holds on to a question while the statement that answers it is due.
@@ -170,14 +170,15 @@ impl Workbench {
     }
 
     pub fn ask(&mut self, mut ask: Ask) {
-        ask.suggest(self.desk.workspace());
+        ask.suggest(self.state.workspace());
         self.popup = ask.menu.map(|menu| menu(ask.typed())).or(self.popup.take());
         self.ask = Some(ask);
     }
 
     pub fn prompt(&self) -> Ask {
-        let about =
-            self.desk.phrase("a statement, such as y ~ x or help(); {complete} completes, {older} recalls", Ink::Plain);
+        let about = self
+            .state
+            .phrase("a statement, such as y ~ x or help(); {complete} completes, {older} recalls", Ink::Plain);
         Ask::new(":", about.to_string(), Expects::Statement, |workbench, ask| {
             let statements = split_script(&ask.text());
             for (index, statement) in statements.iter().enumerate() {
@@ -185,7 +186,7 @@ impl Workbench {
                 let ask = if statements.len() > 1 { workbench.prompt().holding(&statement.text) } else { ask.clone() };
                 workbench.remember(&statement.text);
                 let source = workbench.source_of_answer(ask);
-                workbench.desk.session.run(Request::new(&statement.text, source).following(index > 0));
+                workbench.state.session.run(Request::new(&statement.text, source).following(index > 0));
             }
         })
     }
@@ -208,32 +209,32 @@ impl Workbench {
     }
 
     pub fn keep(&mut self) {
-        // A twin would halve its model's weight in the comparison.
-        if let Some(twin) = self.desk.session.twin_of_draft() {
-            self.desk.session.drop_draft();
-            self.desk.say(Line::new("That model is kept already, as ", Ink::Plain).with(&twin, Ink::Accent));
-            if self.desk.workspace().fit().is_some_and(|(current, _)| current != twin) {
-                self.run(Expr::call("use", [self.desk.workspace().naming(&twin)]));
+        // A duplicate would halve its model's weight in the comparison.
+        if let Some(duplicate) = self.state.session.duplicate_of_draft() {
+            self.state.session.drop_draft();
+            self.state.say(Line::new("That model is kept already, as ", Ink::Plain).with(&duplicate, Ink::Accent));
+            if self.state.workspace().fit().is_some_and(|(current, _)| current != duplicate) {
+                self.run(Expr::call("use", [self.state.workspace().naming(&duplicate)]));
             }
-        } else if !self.desk.session.keep() {
-            self.desk.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
+        } else if !self.state.session.keep() {
+            self.state.advise("There is no draft to keep; {response} and {predictor} in Dataset make one");
         }
     }
 
     /// Runs a statement about the model on show. A draft is kept first, so that the two can be compared.
     pub fn refit(&mut self, name: Option<String>, mut expr: Expr) {
-        let (session, is_draft) = (&self.desk.session, self.desk.session.draft().is_some());
-        if let (Some(twin), Some(draft)) = (session.twin_of_draft(), Fit::current(session.shown())) {
-            rename_subject(&mut expr, draft.name, twin);
+        let (session, is_draft) = (&self.state.session, self.state.session.draft().is_some());
+        if let (Some(duplicate), Some(draft)) = (session.duplicate_of_draft(), Fit::current(session.shown())) {
+            rename_subject(&mut expr, draft.name, duplicate);
         }
         if is_draft {
             self.keep();
         }
-        self.desk.session.run(Request::new(Statement { name, expr }, Source::Key).following(is_draft));
+        self.state.session.run(Request::new(Statement { name, expr }, Source::Key).following(is_draft));
     }
 
     pub fn start_search(&mut self, statement: Expr) {
-        (self.desk.browser.search, self.desk.browser.is_awaited) = (None, true);
+        (self.state.browser.search, self.state.browser.is_awaited) = (None, true);
         self.show_tab(Pane::Model, STEPS_TAB);
         self.run(statement);
     }

@@ -33,7 +33,7 @@ impl Job {
     }
 }
 
-/// Dropping it cancels the work.
+/// Work on a thread of its own. Dropping the task cancels the work.
 pub struct Task<T> {
     pub job: Job,
     result: Receiver<Result<T>>,

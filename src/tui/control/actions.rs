@@ -11,7 +11,7 @@ use crate::tui::menus::{datasets, help, kinds, picker, plots, stepwise, transfor
 use crate::tui::popups::Expects;
 use crate::tui::session::Preview;
 use crate::tui::views::{Pane, Pick, ROWS_TAB};
-use crate::tui::workbench::{Ask, Errand, Popup, Workbench};
+use crate::tui::workbench::{Ask, Popup, TerminalRequest, Workbench};
 use crate::tui::worker::Job;
 
 impl Workbench {
@@ -26,14 +26,14 @@ impl Workbench {
             Action::NextView | Action::PreviousView => self.turn_view(action == Action::NextView),
             Action::Left | Action::Right if pane != Pane::Dataset => self.turn_view(action == Action::Right),
             Action::Zoom => self.is_zoomed ^= true,
-            Action::Help => self.popup = Some(help::popup(&self.desk)),
+            Action::Help => self.popup = Some(help::popup(&self.state)),
             Action::Open => {
                 self.focus = Pane::Dataset;
-                self.ask(picker::question(&self.desk));
+                self.ask(picker::question(&self.state));
             }
             Action::Prompt => self.ask(self.prompt()),
             Action::Cancel => self.cancel(),
-            Action::Quit => self.errands.push(Errand::Quit(Ok(()))),
+            Action::Quit => self.terminal_requests.push(TerminalRequest::Quit(Ok(()))),
             Action::Undo | Action::Redo => self.undo(action == Action::Undo),
             Action::Write => self.write(),
             Action::Save => self.save(),
@@ -46,29 +46,29 @@ impl Workbench {
             Action::Keep => self.keep(),
             Action::Remedy if self.switch_rows() => {}
             Action::Remedy => self.apply_remedy(),
-            _ if self.desk.data().is_none() => self.desk.advise("There is no data yet; {open} opens some"),
+            _ if self.state.data().is_none() => self.state.advise("There is no data yet; {open} opens some"),
             Action::Response => self.toggle(Role::Response),
             Action::Predictor => self.toggle(Role::Predictor),
             Action::Interaction => self.toggle(Role::Interaction),
-            Action::Transform => self.popup = transform::popup(&self.desk),
+            Action::Transform => self.popup = transform::popup(&self.state),
             Action::Filter => self.ask(self.prompt().between("filter(", ")")),
-            Action::Switch => self.popup = Some(datasets::open(self.desk.workspace())),
+            Action::Switch => self.popup = Some(datasets::open(self.state.workspace())),
             Action::Sort => {
                 self.tabs[pane as usize] = ROWS_TAB;
-                self.with_body(pane, |body, desk| body.step(action, desk));
+                self.with_body(pane, |body, state| body.step(action, state));
             }
             Action::Group => self.toggle(Role::Group),
             Action::Coordinate => self.mark_coordinate(),
             _ if action.words().context == Context::Variogram => self.act_on_variogram(action),
-            Action::Kind => self.popup = Some(kinds::popup(&self.desk)),
+            Action::Kind => self.popup = Some(kinds::popup(&self.state)),
             Action::Stepwise => stepwise::open(self),
-            Action::Branch => self.desk.advise("A branch starts in the Steps of a search; {stepwise} starts one"),
+            Action::Branch => self.state.advise("A branch starts in the Steps of a search; {stepwise} starts one"),
             Action::Less | Action::More | Action::Set => {
-                self.desk.advise("That key tunes the start of a curve that found no fit")
+                self.state.advise("That key tunes the start of a curve that found no fit")
             }
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
-            Action::Plots => self.popup = Some(plots::popup(&self.desk)),
+            Action::Plots => self.popup = Some(plots::popup(&self.state)),
             Action::NextPoint | Action::PreviousPoint => self.walk(action == Action::NextPoint),
             Action::Row => self.go_to_point(),
             Action::Exclude => self.exclude_point(),
@@ -78,10 +78,10 @@ impl Workbench {
             Action::Use | Action::Mark | Action::Test | Action::Remove => self.act_on_model(action),
             _ => {
                 let room = self.focused_room();
-                self.with_body(pane, |body, desk| {
+                self.with_body(pane, |body, state| {
                     // Keys typed ahead can come before any frame has told the body how long a page is.
-                    body.page(desk, room);
-                    body.step(action, desk);
+                    body.page(state, room);
+                    body.step(action, state);
                 });
                 self.follow_term();
             }
@@ -105,28 +105,28 @@ impl Workbench {
     }
 
     fn turn_view(&mut self, forwards: bool) {
-        let (tabs, tab) = (self.focus.tabs(&self.desk), &mut self.tabs[self.focus as usize]);
+        let (tabs, tab) = (self.focus.tabs(&self.state), &mut self.tabs[self.focus as usize]);
         *tab = tabs[turn(tabs.iter().position(|own| own == tab).unwrap_or(0), forwards, tabs.len())];
     }
 
     fn cancel(&mut self) {
-        let was_replaying = self.desk.session.is_replaying();
-        if self.desk.session.cancel() {
-            self.desk.advise(if was_replaying { "Stopped; {redo} offers the rest of the session" } else { "Stopped" });
+        let was_replaying = self.state.session.is_replaying();
+        if self.state.session.cancel() {
+            self.state.advise(if was_replaying { "Stopped; {redo} offers the rest of the session" } else { "Stopped" });
         } else if Pane::ALL.into_iter().any(|pane| self.body(pane).job().is_some_and(Job::is_slow)) {
             Pane::ALL.into_iter().for_each(|pane| self.with_body(pane, |body, _| body.stop()));
-            self.desk.advise("Stopped");
-        } else if self.desk.inquiry.findings.job().is_some_and(Job::is_slow) {
-            self.desk.inquiry.findings.stop();
+            self.state.advise("Stopped");
+        } else if self.state.model_view.findings.job().is_some_and(Job::is_slow) {
+            self.state.model_view.findings.stop();
         } else if self.pointed_row().is_some() {
-            self.desk.inquiry.point = None;
+            self.state.model_view.point = None;
         } else if !std::mem::take(&mut self.is_zoomed) {
-            self.desk.advise("Nothing is running; {quit} quits");
+            self.state.advise("Nothing is running; {quit} quits");
         }
     }
 
     fn undo(&mut self, backwards: bool) {
-        let session = &mut self.desk.session;
+        let session = &mut self.state.session;
         let (statement, done, none) = match backwards {
             true if session.workspace().journal().is_empty() => (None, "", "Nothing to undo"),
             true => (session.undo(), "Undid ", "Undo goes back no further: older results were freed to save memory"),
@@ -136,7 +136,7 @@ impl Workbench {
             return;
         }
         let said = statement.map(|statement| Line::new(done, Ink::Plain).with(statement, Ink::Accent));
-        self.desk.say(said.unwrap_or_else(|| Line::new(none, Ink::Plain)));
+        self.state.say(said.unwrap_or_else(|| Line::new(none, Ink::Plain)));
     }
 
     fn search(&mut self, text: &str) {
@@ -144,10 +144,10 @@ impl Workbench {
         let is_found = match &mut self.popup {
             _ if text.is_empty() => return,
             Some(popup) => popup.find(&text),
-            None => self.with_body(self.focus, |body, desk| body.find(&text, desk)),
+            None => self.with_body(self.focus, |body, state| body.find(&text, state)),
         };
         if !is_found {
-            self.desk.say(Line::new("Not found: ", Ink::Plain).with(&text, Ink::Accent));
+            self.state.say(Line::new("Not found: ", Ink::Plain).with(&text, Ink::Accent));
         }
         self.last_search = text;
     }
@@ -158,7 +158,7 @@ impl Workbench {
             return popup.statement.clone();
         }
         let statement = self.of_marked(self.statement_of(self.focus, self.view(self.focus))?);
-        match self.desk.session.preview().filter(|_| self.focus.shows_draft()) {
+        match self.state.session.preview().filter(|_| self.focus.shows_draft()) {
             None => Some(statement),
             Some(Preview::Fitted(draft)) => {
                 let is_draft = |part: &Expr| part.as_name() == draft.statement.name.as_deref();
@@ -169,7 +169,9 @@ impl Workbench {
     }
 
     fn write(&mut self) {
-        let Some(statement) = self.shown_statement() else { return self.desk.advise("There is nothing here to write") };
+        let Some(statement) = self.shown_statement() else {
+            return self.state.advise("There is nothing here to write");
+        };
         let is_data = statement.as_call("write").is_some();
         let what = if is_data { "the rows in use".into() } else { statement.to_string() };
         let about = format!("a file name, such as out.csv, for {what}");
@@ -188,37 +190,37 @@ impl Workbench {
         let picture = self.popup.as_ref().map_or_else(|| Some(self.body(self.focus).picture()?.0), Popup::picture);
         let text = match picture.map(|picture| picture.text()) {
             Some(text) => text,
-            None if self.shown_statement().is_none() => return self.desk.advise("There is nothing here to copy"),
+            None if self.shown_statement().is_none() => return self.state.advise("There is nothing here to copy"),
             None => {
-                let lines = self.with_body(self.focus, |body, desk| body.page(desk, room)).lines;
+                let lines = self.with_body(self.focus, |body, state| body.page(state, room)).lines;
                 lines.into_iter().map(|line| format!("{}\n", line.trim_end())).collect()
             }
         };
-        self.desk.say(Line::new(format!("Copied {}", counted(text.lines().count(), "line")), Ink::Plain));
-        self.errands.push(Errand::Copy(text));
+        self.state.say(Line::new(format!("Copied {}", counted(text.lines().count(), "line")), Ink::Plain));
+        self.terminal_requests.push(TerminalRequest::Copy(text));
     }
 
     fn toggle(&mut self, role: Role) {
-        let Some(column) = self.desk.selected_column().map(|column| column.name.clone()) else { return };
-        self.desk.session.change_roles(|roles| roles.toggle(&column, role));
-        self.desk.ask_for_response();
+        let Some(column) = self.state.selected_column().map(|column| column.name.clone()) else { return };
+        self.state.session.change_roles(|roles| roles.toggle(&column, role));
+        self.state.ask_for_response();
     }
 
     fn mark_coordinate(&mut self) {
-        let numbers = self.desk.selected_column().filter(|column| column.values.type_name() == "number");
+        let numbers = self.state.selected_column().filter(|column| column.values.type_name() == "number");
         let Some(column) = numbers.map(|column| column.name.clone()) else {
-            return self.desk.advise("A coordinate must be a number");
+            return self.state.advise("A coordinate must be a number");
         };
-        self.desk.session.mark_coordinate(&column);
-        self.desk.advise(match self.desk.session.roles().places.coordinates() {
-            Some(_) if self.desk.session.roles().method.takes("coords") => return,
+        self.state.session.mark_coordinate(&column);
+        self.state.advise(match self.state.session.roles().places.coordinates() {
+            Some(_) if self.state.session.roles().method.takes("coords") => return,
             Some(_) => "{plots} in {diagnostics} Diagnostics now offers Variogram and Map",
             None => "A place needs two coordinates; {coordinate} marks each",
         });
     }
 
     fn edit(&mut self) {
-        let (session, prompt) = (&self.desk.session, self.prompt());
+        let (session, prompt) = (&self.state.session, self.prompt());
         let ask = match (Fit::current(session.workspace()), session.draft().and(session.roles().call())) {
             (_, Some(draft)) => {
                 let (call, formula) = (
@@ -237,14 +239,14 @@ impl Workbench {
     }
 
     fn drop_term(&mut self) {
-        let (Some(Pick::Term(term)), Some(named)) = (self.pick(), Fit::current(self.desk.session.shown())) else {
-            return self.desk.advise("Select a term to drop, or change the formula with {edit}");
+        let (Some(Pick::Term(term)), Some(named)) = (self.pick(), Fit::current(self.state.session.shown())) else {
+            return self.state.advise("Select a term to drop, or change the formula with {edit}");
         };
-        if self.desk.session.preview().is_some() {
+        if self.state.session.preview().is_some() {
             let fewer = Roles::of(&named).without(&term);
-            return self.desk.session.change_roles(|roles| *roles = fewer);
+            return self.state.session.change_roles(|roles| *roles = fewer);
         }
         let change = Expr::binary(Op::Tilde, Expr::name("."), Expr::binary(Op::Subtract, Expr::name("."), term));
-        self.run(Expr::call("update", [self.desk.workspace().naming(named.name), change]));
+        self.run(Expr::call("update", [self.state.workspace().naming(named.name), change]));
     }
 }

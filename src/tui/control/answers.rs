@@ -3,30 +3,30 @@
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, parse_statement};
 use crate::render::{Ink, Line, text};
-use crate::tui::desk::Message;
 use crate::tui::menus::datasets;
-use crate::tui::session::{Ran, Request, Source};
+use crate::tui::session::{Completed, Request, Source};
+use crate::tui::state::Message;
 use crate::tui::views::{Pane, moves};
-use crate::tui::workbench::{Ask, Errand, Item, Popup, Workbench};
+use crate::tui::workbench::{Ask, Item, Popup, TerminalRequest, Workbench};
 
 impl Workbench {
-    pub fn conclude(&mut self, request: Request, result: Result<Ran>) {
+    pub fn conclude(&mut self, request: Request, result: Result<Completed>) {
         match result {
             _ if let Source::Replay(step) = &request.source => self.conclude_replay(step, result),
-            Ok(ran) => {
+            Ok(completed) => {
                 if !matches!(request.source, Source::Answer(_)) {
                     self.remember(&request.text);
                 }
-                if ran.statement.expr.as_call("exclude").is_some() {
-                    self.tell_moves(&ran);
+                if completed.statement.expr.as_call("exclude").is_some() {
+                    self.tell_moves(&completed);
                 }
-                if !ran.has_pane || ran.statement.expr.as_call("layout").is_some() {
-                    self.show(ran);
-                } else if let Some(data) = self.desk.data()
-                    && !ran.sheets.is_empty()
-                    && !self.desk.session.has_statements()
+                if !completed.has_pane || completed.statement.expr.as_call("layout").is_some() {
+                    self.show(completed);
+                } else if let Some(data) = self.state.data()
+                    && !completed.sheets.is_empty()
+                    && !self.state.session.has_statements()
                 {
-                    self.popup = Some(datasets::sheets(&ran.statement, &ran.sheets, data));
+                    self.popup = Some(datasets::sheets(&completed.statement, &completed.sheets, data));
                 }
             }
             Err(error) if !matches!(request.source, Source::Draft) && self.take_up_curve(&request.text, &error) => {}
@@ -34,17 +34,17 @@ impl Workbench {
         }
     }
 
-    /// On one line, for a longer message would shrink the plots.
-    fn tell_moves(&mut self, ran: &Ran) {
-        let statement = Line::new("› ", Ink::Faint).with(ran.statement.to_string(), Ink::Plain);
-        let parts = [statement].into_iter().chain(moves(self.desk.workspace()).unwrap_or_default());
+    /// Says how the coefficients moved, on one line, since a longer message would shrink the plots.
+    fn tell_moves(&mut self, completed: &Completed) {
+        let statement = Line::new("› ", Ink::Faint).with(completed.statement.to_string(), Ink::Plain);
+        let parts = [statement].into_iter().chain(moves(self.state.workspace()).unwrap_or_default());
         let lines =
-            Line::pack(parts.map(|part| part.spell(self.desk.charset)), 3, self.size.width.saturating_sub(2).into());
-        self.desk.message = lines.into_iter().next().map(Message::Said);
+            Line::pack(parts.map(|part| part.spell(self.state.charset)), 3, self.size.width.saturating_sub(2).into());
+        self.state.message = lines.into_iter().next().map(Message::Said);
     }
 
-    fn show(&mut self, ran: Ran) {
-        let (report, expr) = (&ran.report, &ran.statement.expr);
+    fn show(&mut self, completed: Completed) {
+        let (report, expr) = (&completed.report, &completed.statement.expr);
         let mut views = Pane::ALL.into_iter().flat_map(|pane| (0..pane.views().len()).map(move |tab| (pane, tab)));
         if let Some((pane, tab)) =
             views.find(|&(pane, tab)| self.statement_of(pane, &pane.views()[tab]).as_ref() == Some(expr))
@@ -55,9 +55,9 @@ impl Workbench {
             && report.figure.is_none()
             && report.stats.len() <= 1
         {
-            let value = text::stats(&report.stats, usize::MAX, self.desk.charset).into_iter();
+            let value = text::stats(&report.stats, usize::MAX, self.state.charset).into_iter();
             let said = value.fold(Line::new(&report.title, Ink::Strong), |line, value| line.then(value));
-            self.desk
+            self.state
                 .say(report.notes.iter().fold(said, |line, note| line.with(format!("; {}", note.message), Ink::Plain)));
         } else {
             self.popup = Some(Popup::report(expr.clone(), report.clone()));
@@ -66,8 +66,8 @@ impl Workbench {
 
     fn refuse(&mut self, request: Request, error: Error) {
         let ask = match request.source {
-            Source::CommandLine if self.desk.workspace().journal().is_empty() => {
-                return self.errands.push(Errand::Quit(Err(error)));
+            Source::CommandLine if self.state.workspace().journal().is_empty() => {
+                return self.terminal_requests.push(TerminalRequest::Quit(Err(error)));
             }
             Source::CommandLine => Some(self.prompt().holding(&request.text)),
             Source::Answer(number) => self.answered.get(number).cloned(),
@@ -77,7 +77,7 @@ impl Workbench {
             (Some(ask), Some(statement)) => self.popup = Some(confirmation(&error.cause, statement, ask)),
             // Whatever is being typed by now is not swept away.
             (Some(ask), _) if self.ask.is_none() => self.ask(ask.failed(&request.text, error)),
-            _ => self.desk.message = Some(Message::Failed(error)),
+            _ => self.state.message = Some(Message::Failed(error)),
         }
     }
 }

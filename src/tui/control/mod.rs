@@ -20,11 +20,11 @@ use crate::config::{Action, Config, Key};
 use crate::engine::{Script, StateFolder};
 use crate::error::Result;
 use crate::render::{Charset, Ink, Line};
-use crate::tui::desk::autosave::Autosave;
-use crate::tui::desk::{Desk, Message};
 use crate::tui::event::Input;
+use crate::tui::state::autosave::Autosave;
+use crate::tui::state::{Message, State};
 use crate::tui::views::{CHECKS_TAB, Pane};
-use crate::tui::workbench::{Ask, Errand, Start, Workbench};
+use crate::tui::workbench::{Ask, Start, TerminalRequest, Workbench};
 use crate::tui::worker::Waker;
 
 impl Workbench {
@@ -33,7 +33,7 @@ impl Workbench {
         let no_journal = state.as_ref().and_then(|state| state.as_ref().err()).cloned();
         let state = state.and_then(Result::ok);
         let mut workbench = Workbench {
-            desk: Desk::new(config, charset, waker),
+            state: State::new(config, charset, waker),
             size,
             focus: Pane::Dataset,
             is_zoomed: false,
@@ -46,7 +46,7 @@ impl Workbench {
             no_journal,
             file,
             last_search: String::new(),
-            errands: Vec::new(),
+            terminal_requests: Vec::new(),
             targets: Vec::new(),
             held: VecDeque::new(),
             answered: Vec::new(),
@@ -59,20 +59,20 @@ impl Workbench {
 
     /// Starts afresh, but for the history and the keys that were typed ahead.
     fn restart(&mut self, start: Start) {
-        let Desk { config, charset, waker, .. } = &self.desk;
+        let State { config, charset, waker, .. } = &self.state;
         let fresh = Workbench::new(start, config.clone(), *charset, self.size, waker.clone());
         let old = std::mem::replace(self, fresh);
-        (self.history, self.held, self.errands) = (old.history, old.held, old.errands);
+        (self.history, self.held, self.terminal_requests) = (old.history, old.held, old.terminal_requests);
     }
 
     fn begin(&mut self, script: Script) {
         if let Some(error) = &self.no_journal {
             let warning = Line::new("No journal is kept: ", Ink::Warning).with(error.to_string(), Ink::Plain);
-            self.desk.say_too(warning.then(self.desk.phrase(". {save} saves your work", Ink::Plain)));
+            self.state.say_too(warning.then(self.state.phrase(". {save} saves your work", Ink::Plain)));
         }
         self.say_notes(&script.notes);
         let has_steps = !script.steps.is_empty();
-        self.desk.session.start(script);
+        self.state.session.start(script);
         if !has_steps && !self.offer_the_rest() {
             self.act(Action::Open);
         }
@@ -86,13 +86,13 @@ impl Workbench {
     pub fn take(&mut self, input: Input) {
         if let Input::Key(key) = input {
             // Esc with another key close behind it arrives as that key with Alt.
-            let is_meant = self.desk.config.keymap.binds(key) || (self.ask.is_some() && Ask::takes_alt(key));
+            let is_meant = self.state.config.keymap.binds(key) || (self.ask.is_some() && Ask::takes_alt(key));
             if key.modifiers.contains(KeyModifiers::ALT) && !is_meant {
                 self.take(Input::Key(KeyCode::Esc.into()));
                 return self.take(Input::Key(Key { modifiers: key.modifiers - KeyModifiers::ALT, ..key }));
             }
             match self.action(key) {
-                Some(Action::Suspend) => return self.errands.push(Errand::Suspend),
+                Some(Action::Suspend) => return self.terminal_requests.push(TerminalRequest::Suspend),
                 Some(action) if self.overtakes(action) => {
                     self.held.clear();
                     self.handle(input);
@@ -121,40 +121,40 @@ impl Workbench {
         if let Some(start) = self.next_start.take() {
             self.restart(start);
         }
-        while let Some((request, result)) = self.desk.session.advance() {
+        while let Some((request, result)) = self.state.session.advance() {
             self.conclude(request, result);
         }
-        if !self.desk.session.has_statements() {
+        if !self.state.session.has_statements() {
             self.answered.clear();
         }
-        self.autosave.iter_mut().for_each(|autosave| autosave.refresh(&mut self.desk));
-        self.desk.refresh();
-        self.desk.refresh_tuner();
+        self.autosave.iter_mut().for_each(|autosave| autosave.refresh(&mut self.state));
+        self.state.refresh();
+        self.state.refresh_tuner();
         self.refresh_browser();
         for pane in Pane::ALL {
-            let (tabs, tab) = (pane.tabs(&self.desk), &mut self.tabs[pane as usize]);
+            let (tabs, tab) = (pane.tabs(&self.state), &mut self.tabs[pane as usize]);
             *tab = if tabs.contains(tab) { *tab } else { tabs[0] };
         }
         let placed = self.panes();
         for pane in Pane::ALL {
             let room = placed.iter().find(|(shown, _)| *shown == pane).map(|(_, area)| self.room(*area));
             for (tab, (body, view)) in self.bodies[pane as usize].iter_mut().zip(pane.views()).enumerate() {
-                body.refresh(pane, view, &mut self.desk, room.filter(|_| tab == self.tabs[pane as usize]));
+                body.refresh(pane, view, &mut self.state, room.filter(|_| tab == self.tabs[pane as usize]));
             }
         }
         // The checks wait for the plots, so as never to hold them up.
         let are_wanted =
             placed.iter().any(|(pane, _)| *pane == Pane::Diagnostics) && self.body(Pane::Diagnostics).job().is_none();
-        // Their own view has collected them already, and would be a step behind if they arrived now.
+        // The Checks view has collected the findings already, and would be a step behind if they arrived now.
         if !are_wanted || self.tabs[Pane::Diagnostics as usize] != CHECKS_TAB {
-            self.desk.inquiry.findings.refresh(&self.desk.session, &self.desk.waker, are_wanted);
+            self.state.model_view.findings.refresh(&self.state.session, &self.state.waker, are_wanted);
         }
         let room = self.room(self.popup_bounds());
-        self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.desk.waker));
+        self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.state.waker));
     }
 
     fn handle(&mut self, input: Input) {
-        self.desk.message = None;
+        self.state.message = None;
         let key = match input {
             Input::Key(key) => key,
             Input::Mouse(mouse) => return self.point(mouse),
@@ -162,7 +162,7 @@ impl Workbench {
                 return text
                     .trim()
                     .chars()
-                    .for_each(|typed| self.desk.inquiry.form.fill(KeyCode::Char(typed).into(), None));
+                    .for_each(|typed| self.state.model_view.form.fill(KeyCode::Char(typed).into(), None));
             }
             Input::Paste(text) => {
                 let mut ask = self.ask.take().unwrap_or_else(|| self.prompt());
@@ -174,20 +174,20 @@ impl Workbench {
         if let Some(ask) = self.ask.take() {
             self.type_into(ask, key, action);
         } else if self.is_filling() {
-            self.desk.inquiry.form.fill(key, action);
+            self.state.model_view.form.fill(key, action);
         } else if self.popup.is_some() {
             self.act_on_popup(key, action);
         } else if let Some(action) = action {
             self.act(action);
         } else {
             let unknown = Line::new(key.to_string(), Ink::Accent)
-                .then(self.desk.phrase(" does nothing here; {help} lists the keys", Ink::Plain));
-            self.desk.message = Some(Message::Said(unknown));
+                .then(self.state.phrase(" does nothing here; {help} lists the keys", Ink::Plain));
+            self.state.message = Some(Message::Said(unknown));
         }
     }
 
     fn type_into(&mut self, mut ask: Ask, key: Key, action: Option<Action>) {
-        let (before, workspace) = (ask.typed().to_owned(), self.desk.session.workspace());
+        let (before, workspace) = (ask.typed().to_owned(), self.state.session.workspace());
         match (action, self.popup.as_mut().filter(|_| ask.menu.is_some())) {
             (Some(Action::Cancel), _) => return drop(self.popup.take_if(|_| ask.menu.is_some())),
             (Some(Action::Submit), _) => return ask.answer.clone()(self, ask),

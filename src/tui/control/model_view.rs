@@ -4,75 +4,76 @@ use std::sync::Arc;
 
 use crate::lang::{Expr, Node, parse_expr};
 use crate::tui::fits::Fit;
-use crate::tui::views::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, slices};
+use crate::tui::views::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, means_choices};
 use crate::tui::workbench::Workbench;
 
 impl Workbench {
     /// Goes to the next type of ANOVA, or to the next factor's means.
     pub fn vary(&mut self) {
         if self.is_showing(Pane::Model, ANOVA_TAB) {
-            self.desk.inquiry.adjustment = (self.desk.inquiry.adjustment + 1) % 3;
+            self.state.model_view.anova_type = (self.state.model_view.anova_type + 1) % 3;
         } else if self.is_showing(Pane::Model, MEANS_TAB) {
-            self.desk.inquiry.slice = slices(&self.desk).into_iter().nth(1);
+            self.state.model_view.means_by = means_choices(&self.state).into_iter().nth(1);
         } else {
-            self.desk.advise("{vary} changes the type in ANOVA and the factor in Means");
+            self.state.advise("{vary} changes the type in ANOVA and the factor in Means");
         }
     }
 
     /// Lets Means follow the cursor, when that comes to a factor.
     pub fn follow_term(&mut self) {
         if let Some(Pick::Term(term)) = self.pick().filter(|_| self.focus == Pane::Model)
-            && let Some(slice) = slices(&self.desk).into_iter().find(|(factor, by)| *factor == term && by.is_none())
+            && let Some(means_by) =
+                means_choices(&self.state).into_iter().find(|(factor, by)| *factor == term && by.is_none())
         {
-            self.desk.inquiry.slice = Some(slice);
+            self.state.model_view.means_by = Some(means_by);
         }
     }
 
     pub fn open_form(&mut self) {
         self.show_tab(Pane::Model, PREDICT_TAB);
-        self.desk.inquiry.form.is_open = true;
+        self.state.model_view.form.is_open = true;
     }
 
     pub fn apply_remedy(&mut self) {
         match self.offered_remedy().and_then(|remedy| parse_expr(&remedy).ok()) {
             Some(remedy) if self.focus != Pane::Comparison => self.refit(None, remedy),
             Some(remedy) => self.run(remedy),
-            None => self.desk.advise("No note here offers a remedy"),
+            None => self.state.advise("No note here offers a remedy"),
         }
     }
 
     pub fn walk(&mut self, forwards: bool) {
         match self.body(self.focus).picture().and_then(|(picture, _)| picture.walk.as_ref()) {
-            Some(walk) => self.desk.inquiry.point = Some(walk.next(&self.desk, forwards)),
-            None => self.desk.advise("Nothing here stands for one row; the points of Leverage do"),
+            Some(walk) => self.state.model_view.point = Some(walk.next(&self.state, forwards)),
+            None => self.state.advise("Nothing here stands for one row; the points of Leverage do"),
         }
     }
 
     /// Shows the row of the plot cursor in the grid. With no cursor, the key keeps the draft as it does elsewhere.
     pub fn go_to_point(&mut self) {
-        let (Some(row), Some(named)) = (self.pointed_row(), self.desk.session.shown().model()) else {
+        let (Some(row), Some(named)) = (self.pointed_row(), self.state.session.shown().model()) else {
             return self.keep();
         };
-        if self.desk.data().is_none_or(|data| data.origin != named.model.data().origin) {
-            return self.desk.advise("That row is of other data than the data in use");
+        if self.state.data().is_none_or(|data| data.origin != named.model.data().origin) {
+            return self.state.advise("That row is of other data than the data in use");
         }
         self.show_tab(Pane::Dataset, ROWS_TAB);
-        self.with_body(Pane::Dataset, |body, desk| body.go_to_row(row, desk));
+        self.with_body(Pane::Dataset, |body, state| body.go_to_row(row, state));
     }
 
     pub fn exclude_point(&mut self) {
-        match (self.pointed_row(), self.desk.session.shown().model()) {
+        match (self.pointed_row(), self.state.session.shown().model()) {
             (Some(row), Some(named)) => self.refit(
                 None,
-                Expr::call("exclude", [self.desk.session.shown().naming(&named.name), Expr::number(row as f64)]),
+                Expr::call("exclude", [self.state.session.shown().naming(&named.name), Expr::number(row as f64)]),
             ),
-            _ => self.desk.advise("No point is selected; {next_point} goes to the most extreme"),
+            _ => self.state.advise("No point is selected; {next_point} goes to the most extreme"),
         }
     }
 
     /// Makes the selected member of a group the current model. Returns whether one was selected.
     pub fn open_member(&mut self) -> bool {
-        let (Some(Pick::Member(group, label)), workspace) = (self.pick(), self.desk.workspace()) else { return false };
+        let (Some(Pick::Member(group, label)), workspace) = (self.pick(), self.state.workspace()) else { return false };
         let members = Fit::all(workspace).filter(|fit| fit.name == group).filter_map(|fit| fit.group);
         let member = members.flat_map(|group| &group.members).find(|member| member.name == label);
         let is_member =

@@ -1,4 +1,4 @@
-//! The wheel and clicks. They are never needed.
+//! The wheel and clicks, which do nothing that keys cannot.
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
@@ -25,7 +25,7 @@ impl Workbench {
         };
         match (&mut self.popup, pane) {
             (Some(popup), _) => popup.step(step),
-            (None, Some(pane)) => self.with_body(pane, |body, desk| body.step(step, desk)),
+            (None, Some(pane)) => self.with_body(pane, |body, state| body.step(step, state)),
             _ => {}
         }
     }
@@ -39,7 +39,7 @@ impl Workbench {
             (_, Target::Popup | Target::Item(_)) | (None, Target::Pane(_)) => {}
             (Some(_), _) => drop(self.close_popup()),
             (None, Target::Tab(pane, tab)) => self.tabs[pane as usize] = tab,
-            (None, Target::Row(pane, row)) => self.with_body(pane, |body, desk| body.select(row, cell, desk)),
+            (None, Target::Row(pane, row)) => self.with_body(pane, |body, state| body.select(row, cell, state)),
         }
     }
 }

@@ -5,9 +5,9 @@ use crate::error;
 use crate::error::{Error, ErrorKind};
 use crate::lang::{Statement, parse_statement, rounded_text};
 use crate::model::kinds::NLS;
-use crate::tui::desk::tuner::DIGITS;
 use crate::tui::draft::Roles;
 use crate::tui::popups::Expects;
+use crate::tui::state::tuner::DIGITS;
 use crate::tui::views::Pane;
 use crate::tui::workbench::{Ask, Workbench};
 
@@ -21,10 +21,10 @@ impl Workbench {
         let Ok(Statement { name, expr }) = parse_statement(statement) else { return false };
         let call =
             Some(expr.detached()).filter(|call| error.kind == ErrorKind::NoFit && call.as_call(NLS.verb).is_some());
-        let Some(roles) = call.zip(self.desk.data()).and_then(|(call, data)| Roles::of_curve(&call, data)) else {
+        let Some(roles) = call.zip(self.state.data()).and_then(|(call, data)| Roles::of_curve(&call, data)) else {
             return false;
         };
-        self.desk.session.change_roles(|old| {
+        self.state.session.change_roles(|old| {
             *old = roles;
             old.name = name;
         });
@@ -34,7 +34,7 @@ impl Workbench {
 
     /// Answers a key that has a meaning of its own while there is a tuner. Returns whether it was one.
     pub fn tune(&mut self, action: Action) -> bool {
-        let Some(tuner) = &mut self.desk.tuner else { return false };
+        let Some(tuner) = &mut self.state.tuner else { return false };
         match (action, self.focus) {
             (Action::Left | Action::Right, Pane::Model) => tuner.nudge(action == Action::Right, COARSE),
             (Action::Less | Action::More, _) => tuner.nudge(action == Action::More, FINE),
@@ -44,7 +44,7 @@ impl Workbench {
             }
             (Action::Keep, Pane::Model) => {
                 let start = tuner.start();
-                self.desk.session.change_roles(|roles| roles.method.set("start", Some(start)));
+                self.state.session.change_roles(|roles| roles.method.set("start", Some(start)));
                 self.keep();
             }
             (Action::Keep | Action::Row, _) => self.focus = Pane::Model,
@@ -57,7 +57,7 @@ impl Workbench {
 fn question(name: &str, value: f64) -> Ask {
     let about = format!("a number in the place of {}", rounded_text(value, DIGITS));
     let ask = Ask::new("start", about, Expects::Words, |workbench, ask| {
-        let tuner = workbench.desk.tuner.as_mut().and_then(|tuner| tuner.values.get_mut(tuner.cursor.at));
+        let tuner = workbench.state.tuner.as_mut().and_then(|tuner| tuner.values.get_mut(tuner.cursor.at));
         match (ask.typed().trim().parse().ok().filter(|value: &f64| value.is_finite()), tuner) {
             (Some(typed), Some((_, value))) => *value = typed,
             _ if ask.typed().trim().is_empty() => {}

@@ -5,9 +5,9 @@
 
 use crate::config::{Action, Wait};
 use crate::model::kinds::NLS;
-use crate::tui::desk::inquiry::Inquiry;
 use crate::tui::event::Input;
 use crate::tui::fits::GROWTH;
+use crate::tui::state::model_view::ModelView;
 use crate::tui::views::{CHECKS_TAB, PREDICT_TAB, Pane, STEPS_TAB};
 use crate::tui::workbench::Workbench;
 use crate::tui::worker::Job;
@@ -16,22 +16,22 @@ use crate::tui::worker::Job;
 static VERBS_WITH_VIEWS: [&str; 4] = ["step", "subsets", NLS.verb, GROWTH];
 
 impl Workbench {
-    /// Whether a key that has just come goes before all that waits. It does only if the user can have seen the wait.
+    /// Whether a new key goes before all that are held back, which needs the user to have seen the wait.
     pub(super) fn overtakes(&self, action: Action) -> bool {
         let is_seen = self.jobs().any(Job::is_slow);
         match action {
             Action::Cancel => self.held.is_empty() || is_seen,
-            Action::Quit => self.held.is_empty() && is_seen && self.popup.is_none() && !self.desk.session.may_write(),
+            Action::Quit => self.held.is_empty() && is_seen && self.popup.is_none() && !self.state.session.may_write(),
             _ => false,
         }
     }
 
     pub(super) fn must_wait(&self, input: &Input) -> bool {
-        let session = &self.desk.session;
+        let session = &self.state.session;
         let Input::Key(key) = input else { return session.may_interrupt() };
         let action = self.action(*key);
         let leaves = matches!(action, Some(Action::Cancel | Action::Quit));
-        let lacks_form = self.is_filling() && (!session.is_settled() || self.desk.inquiry.form.job().is_some());
+        let lacks_form = self.is_filling() && (!session.is_settled() || self.state.model_view.form.job().is_some());
         if session.may_interrupt() || lacks_form || (!leaves && self.may_lose_focus()) {
             return true;
         }
@@ -43,16 +43,16 @@ impl Workbench {
     }
 
     fn is_pending(&self, wait: Wait) -> bool {
-        let session = &self.desk.session;
-        let Inquiry { findings, form, .. } = &self.desk.inquiry;
+        let session = &self.state.session;
+        let ModelView { findings, form, .. } = &self.state.model_view;
         match wait {
             Wait::Statements => session.has_statements(),
             Wait::Fit => !session.is_settled(),
             Wait::Data => session.may_change_data(),
             Wait::Columns => self.focus == Pane::Dataset && session.may_change_data(),
-            Wait::ColumnSummaries => self.desk.glancing().is_some(),
+            Wait::ColumnSummaries => self.state.summarizing().is_some(),
             Wait::Roles => session.may_change_roles(),
-            Wait::Family => session.is_judging(),
+            Wait::Family => session.awaits_suggestion(),
             Wait::Draft => {
                 // With no draft, the key opens the selected member of a group.
                 let lacks_row = self.focus == Pane::Model && !self.is_drafted() && !self.is_drawn();
@@ -77,29 +77,32 @@ impl Workbench {
                 }
                 Pane::Model | Pane::Comparison => false,
             },
-            Wait::SearchStart if self.focus == Pane::Dataset => session.may_change_roles() || session.is_judging(),
+            Wait::SearchStart if self.focus == Pane::Dataset => {
+                session.may_change_roles() || session.awaits_suggestion()
+            }
             Wait::SearchStart => !session.is_settled(),
             Wait::Steps => {
-                self.is_showing(Pane::Model, STEPS_TAB) && (session.has_statements() || self.desk.glancing().is_some())
+                self.is_showing(Pane::Model, STEPS_TAB)
+                    && (session.has_statements() || self.state.summarizing().is_some())
             }
             Wait::Tuner => self.focus == Pane::Model && self.may_get_tuner(),
             // Nudges add up without waiting for their curves.
-            Wait::VariogramModel if session.is_settled() && self.desk.nudged().is_some() => false,
+            Wait::VariogramModel if session.is_settled() && self.state.nudged().is_some() => false,
             Wait::VariogramModel => !self.is_drawn(),
         }
     }
 
     fn may_get_tuner(&self) -> bool {
-        self.desk.session.is_due(NLS.verb) || (self.desk.failure().is_some() && self.desk.glancing().is_some())
+        self.state.session.is_due(NLS.verb) || (self.state.failure().is_some() && self.state.summarizing().is_some())
     }
 
     /// A typed curve that finds no fit takes the focus, which changes the meaning of most keys.
     fn may_lose_focus(&self) -> bool {
-        let session = &self.desk.session;
+        let session = &self.state.session;
         self.popup.is_none() && self.ask.is_none() && session.is_due(NLS.verb) && session.may_change_roles()
     }
 
     fn is_drawn(&self) -> bool {
-        self.desk.session.is_settled() && self.body(self.focus).job().is_none()
+        self.state.session.is_settled() && self.body(self.focus).job().is_none()
     }
 }

@@ -1,6 +1,6 @@
 //! How the draft is fitted: its verb and options, as they were chosen or as its response suggests.
 
-use super::judgement::Outcome;
+use super::suggestion::Outcome;
 use crate::engine::find_verb;
 use crate::lang::{Arg, Expr};
 use crate::model::kinds::{self, Grouping, ModelKind, Predictors, Roles};
@@ -24,9 +24,9 @@ struct Choice {
 
 #[derive(Clone, Default)]
 pub struct Method {
-    /// With none, the response decides.
+    /// The kind that was chosen. With none, the response decides.
     choice: Option<Choice>,
-    /// Those that the verb does not take lie idle.
+    /// The options that were set, including any that the present verb does not take.
     options: Vec<Arg>,
     response: Option<Expr>,
     pub outcome: Outcome,
@@ -97,7 +97,7 @@ impl Method {
     pub fn choose(&mut self, kind: Option<VerbAndFamily>) {
         let old = self.verb();
         self.choice = kind.map(|kind| Choice { kind, response: None, is_default: false });
-        // These mean something else to each verb that takes them.
+        // `method` and `lambda` mean something else to each verb that takes them.
         if self.verb() != old {
             ["method", "lambda"].into_iter().for_each(|name| self.set(name, None));
         }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::judgement::Judgement;
 use super::method::Method;
 use super::places::Places;
+use super::suggestion::Suggestion;
 use super::terms::{Random, sum, summands};
 use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
@@ -66,7 +66,7 @@ impl Roles {
             terms.chain((!formula.intercept).then(|| Expr::number(0.0)))
         });
         let terms: Vec<Expr> = match (model.trial(), model.spec.formula.as_formula()) {
-            // Its design has terms that nobody wrote.
+            // A trial's design has terms that nobody wrote.
             (Some(_), Some((_, written))) => summands(written),
             _ => terms.collect(),
         };
@@ -79,7 +79,7 @@ impl Roles {
         Roles { response, has_event, terms, places, keys, random, method: Method::of(model), ..Roles::default() }
     }
 
-    /// From a call of `nls` or `growth` whose further arguments are named.
+    /// The roles in a call of `nls` or `growth` whose further arguments are named.
     pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
         let (formula, options) = call.as_call(NLS.verb).or(call.as_call(GROWTH))?.split_first()?;
         let (response, right) = formula.value.as_formula()?;
@@ -123,9 +123,9 @@ impl Roles {
     }
 
     /// Takes in what the data suggests.
-    pub fn adopt(&mut self, judgement: &Judgement) {
-        self.method.outcome.clone_from(&judgement.outcome);
-        self.coded.clone_from(&judgement.coded);
+    pub fn adopt(&mut self, suggestion: &Suggestion) {
+        self.method.outcome.clone_from(&suggestion.outcome);
+        self.coded.clone_from(&suggestion.coded);
         self.settle();
     }
 

@@ -34,7 +34,7 @@ impl Random {
         Random { effects: Expr::number(1.0), bar: Op::Or, group }
     }
 
-    /// Those of a formula, in order. A bar inside a call, as in `I(a | b)`, is an "or".
+    /// The random terms of a formula, in order. A bar inside a call, as in `I(a | b)`, is an "or".
     pub fn all_in(formula: &Expr) -> Vec<Random> {
         let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(formula.as_formula().map(|(_, right)| right)));
         while let Some(part) = waiting.pop() {

@@ -26,7 +26,7 @@ fn name_to_keep(workspace: &Workspace) -> Option<String> {
 impl Workbench {
     /// Gives the current dataset a name, if it has been changed, so that turning to another does not lose the changes.
     pub fn keep_dataset(&mut self) {
-        if let Some(name) = name_to_keep(self.desk.workspace()) {
+        if let Some(name) = name_to_keep(self.state.workspace()) {
             self.run(format!("{} = use()", quote_name(&name)));
         }
     }

@@ -3,8 +3,8 @@
 use crate::lang::{Expr, parse_expr};
 use crate::model::nls::SELF_STARTING;
 use crate::render::{Ink, Line, sparkline};
-use crate::tui::desk::Desk;
 use crate::tui::popups::Expects;
+use crate::tui::state::State;
 use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// A key, a name, the heights of its thumbnail, and its formula in `x` or the name of a self-starting model.
@@ -25,9 +25,11 @@ const CURVES: &[(char, &str, &str, &str)] = &[
 const NAME_WIDTH: usize = 18;
 
 pub fn open(workbench: &mut Workbench) {
-    let (desk, roles) = (&workbench.desk, workbench.desk.session.roles());
+    let (state, roles) = (&workbench.state, workbench.state.session.roles());
     let (Some(response), Some(along)) = (roles.response(), roles.along()) else {
-        return workbench.desk.advise("A curve needs a response and a predictor; {response} and {predictor} mark them");
+        return workbench
+            .state
+            .advise("A curve needs a response and a predictor; {response} and {predictor} mark them");
     };
     let column = along.names().first().map_or(along.clone(), |name| Expr::name(*name));
     let item = |&(key, name, heights, formula): &(char, &str, &str, &str)| {
@@ -39,10 +41,10 @@ pub fn open(workbench: &mut Workbench) {
         };
         let curve = parse_expr(&curve).ok()?.detached().replace(&|part| match part.as_name()? {
             "x" => Some(column.clone()),
-            parameter => Some(Expr::name(unused_name(parameter, desk))),
+            parameter => Some(Expr::name(unused_name(parameter, state))),
         });
         let heights: Vec<usize> = heights.bytes().map(|digit| usize::from(digit - b'0')).collect();
-        let label = Line::new(name, Ink::Plain).pad(NAME_WIDTH).with(sparkline(&heights, desk.charset), Ink::Fit);
+        let label = Line::new(name, Ink::Plain).pad(NAME_WIDTH).with(sparkline(&heights, state.charset), Ink::Fit);
         Some(Item::new(label, shown, move |workbench| choose(workbench, curve.clone())).key(key))
     };
     let ask = question(response, roles.method.curve());
@@ -52,9 +54,9 @@ pub fn open(workbench: &mut Workbench) {
 }
 
 /// A parameter that had the name of a column or of a stored value would be taken for it.
-fn unused_name(name: &str, desk: &Desk) -> String {
-    let is_taken = desk.data().is_some_and(|data| data.find(name).is_some()) || desk.workspace().get(name).is_some();
-    if is_taken { unused_name(&format!("{name}_"), desk) } else { name.into() }
+fn unused_name(name: &str, state: &State) -> String {
+    let is_taken = state.data().is_some_and(|data| data.find(name).is_some()) || state.workspace().get(name).is_some();
+    if is_taken { unused_name(&format!("{name}_"), state) } else { name.into() }
 }
 
 fn question(response: &Expr, current: Option<&Expr>) -> Ask {
@@ -67,8 +69,8 @@ fn question(response: &Expr, current: Option<&Expr>) -> Ask {
 }
 
 fn choose(workbench: &mut Workbench, curve: Expr) {
-    let Some(data) = workbench.desk.data().cloned() else { return };
-    workbench.desk.session.change_roles(|roles| {
+    let Some(data) = workbench.state.data().cloned() else { return };
+    workbench.state.session.change_roles(|roles| {
         ["start", "lower", "upper"].into_iter().for_each(|option| roles.method.set(option, None));
         roles.set_curve(curve, &data);
     });

@@ -2,19 +2,19 @@
 
 use crate::config::{Action, Context, Keymap};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 use crate::tui::workbench::Popup;
 
 const GAP: usize = 3;
 
-pub fn popup(desk: &Desk) -> Popup {
+pub fn popup(state: &State) -> Popup {
     let opening = [
         "Mark a response with {response} and predictors with {predictor}: the model follows as you go.",
         "{keep} keeps it for comparison. {prompt} takes statements; help() lists them.",
     ];
-    let opening = opening.map(|phrase| desk.phrase(phrase, Ink::Plain));
-    let sections = Context::ALL.map(|(name, context)| section(name, context, &desk.config.keymap));
+    let opening = opening.map(|phrase| state.phrase(phrase, Ink::Plain));
+    let sections = Context::ALL.map(|(name, context)| section(name, context, &state.config.keymap));
     Popup::text("Keys", move |room, _| {
         let opening = opening.iter().flat_map(|line| room.wrap(line.clone()));
         Ok(opening.chain([Line::default()]).chain(in_columns(&sections, room)).collect())

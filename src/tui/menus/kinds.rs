@@ -9,11 +9,11 @@ use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
 use crate::model::{Family, HC_TYPES, Link};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
-use crate::tui::draft::judgement::family;
+use crate::tui::draft::suggestion::family;
 use crate::tui::fits::GROWTH;
 use crate::tui::popups::Expects;
+use crate::tui::state::State;
 use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// Each line of the menu, with the verb that it chooses.
@@ -36,12 +36,12 @@ struct Setting {
     applies: fn(&Roles) -> bool,
     value: fn(&Roles) -> Option<Expr>,
     /// The values to choose from.
-    offers: fn(&Desk) -> Vec<Expr>,
+    offers: fn(&State) -> Vec<Expr>,
     /// Whether another value can be typed.
     is_open: bool,
     /// What having no value is called.
     unset: &'static str,
-    set: fn(&mut Desk, Option<Expr>),
+    set: fn(&mut State, Option<Expr>),
 }
 
 /// A setting that is the argument of this name.
@@ -56,7 +56,7 @@ macro_rules! argument {
             offers: |_| Vec::new(),
             is_open: true,
             unset: "none",
-            set: |desk, value| desk.session.change_roles(|roles| roles.method.set($name, value)),
+            set: |state, value| state.session.change_roles(|roles| roles.method.set($name, value)),
         }
     };
 }
@@ -65,8 +65,8 @@ const SETTINGS: &[Setting] = &[
     Setting {
         applies: |roles| roles.method.family().is_some(),
         value: |roles| Some(Expr::text(roles.method.family()?.link.name())),
-        offers: |desk| {
-            let links = desk.session.roles().method.family().map_or(&[][..], |family| family.kind.links);
+        offers: |state| {
+            let links = state.session.roles().method.family().map_or(&[][..], |family| family.kind.links);
             links.iter().map(|link| Expr::text(link.name())).collect()
         },
         is_open: false,
@@ -85,13 +85,13 @@ const SETTINGS: &[Setting] = &[
         offers: |_| HC_TYPES.iter().rev().map(|kind| Expr::text(*kind)).collect(),
         is_open: false,
         unset: "classical",
-        set: |desk, value| set_errors(desk, "vcov", value),
-        ..argument!('e', "vcov", "robust errors, for an uneven spread")
+        set: |state, value| set_standard_errors(state, "vcov", value),
+        ..argument!('e', "vcov", "robust standard errors, for unequal variance")
     },
     Setting {
-        offers: |desk| columns(desk, |_| true),
-        set: |desk, value| set_errors(desk, "cluster", value),
-        ..argument!('c', "cluster", "errors for rows that come in groups")
+        offers: |state| columns(state, |_| true),
+        set: |state, value| set_standard_errors(state, "cluster", value),
+        ..argument!('c', "cluster", "standard errors for rows in clusters")
     },
     Setting {
         applies: |roles| roles.method.is_penalized(),
@@ -167,17 +167,17 @@ const SETTINGS: &[Setting] = &[
     Setting {
         applies: |roles| roles.method.has_free_terms(),
         value: |roles| roles.offset().cloned(),
-        offers: |desk| {
-            let is_log = desk.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
-            numbers(desk).into_iter().map(|name| if is_log { Expr::call("log", [name]) } else { name }).collect()
+        offers: |state| {
+            let is_log = state.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
+            numbers(state).into_iter().map(|name| if is_log { Expr::call("log", [name]) } else { name }).collect()
         },
-        set: |desk, value| desk.session.change_roles(|roles| roles.set_offset(value)),
+        set: |state, value| state.session.change_roles(|roles| roles.set_offset(value)),
         ..argument!('o', "offset", "a term whose coefficient is 1, as for exposure")
     },
 ];
 
-pub fn popup(desk: &Desk) -> Popup {
-    let roles = desk.session.roles();
+pub fn popup(state: &State) -> Popup {
+    let roles = state.session.roles();
     let method = &roles.method;
     let is_current = |family: Option<Family>, verb: Option<&str>| match verb {
         None => method.is_automatic(),
@@ -193,15 +193,15 @@ pub fn popup(desk: &Desk) -> Popup {
             if verb.and_then(kinds::find).is_some_and(|kind| kind.roles.predictors == Predictors::Curve) {
                 return gallery::open(workbench);
             }
-            workbench.desk.session.change_roles(|roles| {
+            workbench.state.session.change_roles(|roles| {
                 roles.method.choose(verb.map(|verb| (verb, family)));
                 if verb.is_some() && !roles.is_binomial() {
                     roles.set_trials(None);
                 }
             });
-            workbench.desk.ask_for_response();
+            workbench.state.ask_for_response();
         };
-        Item::new(marked(name, is_current(family, verb), desk), about, choose).key(key)
+        Item::new(marked(name, is_current(family, verb), state), about, choose).key(key)
     });
     let settings = SETTINGS.iter().filter(|setting| (setting.applies)(roles)).map(|setting| {
         let value = match (setting.value)(roles) {
@@ -218,15 +218,15 @@ pub fn popup(desk: &Desk) -> Popup {
 
 impl Setting {
     fn open(&'static self, workbench: &mut Workbench) {
-        let desk = &workbench.desk;
-        let (offers, current) = ((self.offers)(desk), (self.value)(desk.session.roles()));
+        let state = &workbench.state;
+        let (offers, current) = ((self.offers)(state), (self.value)(state.session.roles()));
         match (&offers[..], self.is_open) {
             ([], _) => return workbench.ask(self.question(current)),
             ([only], false) => return self.choose(workbench, current.is_none().then(|| only.clone())),
             _ => {}
         }
         let item = |value: Option<Expr>| {
-            let label = marked(&value.as_ref().map_or(self.unset.into(), plain), value == current, desk);
+            let label = marked(&value.as_ref().map_or(self.unset.into(), plain), value == current, state);
             Item::new(label, "", move |workbench| self.choose(workbench, value.clone()))
         };
         let mut items = Item::numbered(offers.into_iter().map(Some).map(item));
@@ -249,14 +249,14 @@ impl Setting {
     }
 
     fn choose(&self, workbench: &mut Workbench, value: Option<Expr>) {
-        (self.set)(&mut workbench.desk, value);
-        workbench.desk.ask_for_response();
+        (self.set)(&mut workbench.state, value);
+        workbench.state.ask_for_response();
     }
 }
 
-fn marked(name: &str, is_current: bool, desk: &Desk) -> Line {
+fn marked(name: &str, is_current: bool, state: &State) -> Line {
     match is_current {
-        true => Line::new(desk.charset.pick("● ", "* "), Ink::Accent).with(name, Ink::Strong),
+        true => Line::new(state.charset.pick("● ", "* "), Ink::Accent).with(name, Ink::Strong),
         false => Line::blank(2).with(name, Ink::Plain),
     }
 }
@@ -267,19 +267,19 @@ fn plain(value: &Expr) -> String {
 }
 
 /// The columns of these types, but for the response.
-fn columns(desk: &Desk, suits: fn(&Values) -> bool) -> Vec<Expr> {
-    let response = desk.session.roles().response().and_then(|response| response.names().first().copied());
-    let columns = desk.data().into_iter().flat_map(|data| &data.columns);
+fn columns(state: &State, suits: fn(&Values) -> bool) -> Vec<Expr> {
+    let response = state.session.roles().response().and_then(|response| response.names().first().copied());
+    let columns = state.data().into_iter().flat_map(|data| &data.columns);
     let suitable = columns.filter(|column| suits(&column.values) && Some(column.name.as_str()) != response);
     suitable.map(|column| Expr::name(&column.name)).collect()
 }
 
-fn numbers(desk: &Desk) -> Vec<Expr> {
-    columns(desk, |values| matches!(values, Values::Number(_)))
+fn numbers(state: &State) -> Vec<Expr> {
+    columns(state, |values| matches!(values, Values::Number(_)))
 }
 
-fn set_link(desk: &mut Desk, link: Option<Expr>) {
-    desk.session.change_roles(|Roles { method, .. }| {
+fn set_link(state: &mut State, link: Option<Expr>) {
+    state.session.change_roles(|Roles { method, .. }| {
         let family = method
             .family()
             .and_then(|old| old.with_link(&link.as_ref().map_or(old.kind.links[0].name().into(), plain)).ok());
@@ -287,19 +287,19 @@ fn set_link(desk: &mut Desk, link: Option<Expr>) {
     });
 }
 
-/// Robust and clustered errors exclude each other.
-fn set_errors(desk: &mut Desk, name: &str, value: Option<Expr>) {
-    desk.session.change_roles(|roles| {
+/// Robust and clustered standard errors exclude each other.
+fn set_standard_errors(state: &mut State, name: &str, value: Option<Expr>) {
+    state.session.change_roles(|roles| {
         ["vcov", "cluster"].into_iter().filter(|_| value.is_some()).for_each(|other| roles.method.set(other, None));
         roles.method.set(name, value);
     });
 }
 
 /// A proportion is weighted by its trials; a count is paired with its failures.
-fn set_trials(desk: &mut Desk, trials: Option<Expr>) {
-    let column = desk.session.roles().response().and_then(Expr::as_name).and_then(|name| desk.data()?.position(name));
-    let is_proportion = column.and_then(|column| desk.glances().get(column)).is_some_and(|own| own.range.1 <= 1.0);
-    desk.session.change_roles(|roles| {
+fn set_trials(state: &mut State, trials: Option<Expr>) {
+    let column = state.session.roles().response().and_then(Expr::as_name).and_then(|name| state.data()?.position(name));
+    let is_proportion = column.and_then(|column| state.summaries().get(column)).is_some_and(|own| own.range.1 <= 1.0);
+    state.session.change_roles(|roles| {
         if trials.is_some() && !roles.is_binomial() {
             roles.method.choose(Some((GLM.verb, family("binomial"))));
         }

@@ -32,9 +32,9 @@ const COLUMNS: [(char, &str, &str, bool); 22] = [
 impl Workbench {
     /// The menu of columns. The best model comes first, and choosing a column again turns it round.
     pub fn choose_order(&mut self) {
-        let now = self.desk.comparing.order;
+        let now = self.state.comparing.order;
         let item = |key, name: &str, about: String, order| {
-            let sort = move |workbench: &mut Workbench| workbench.desk.comparing.order = order;
+            let sort = move |workbench: &mut Workbench| workbench.state.comparing.order = order;
             Item::new(Line::new(name, Ink::Plain), about, sort).key(key)
         };
         let columns = COLUMNS.iter().map(|&(key, name, about, descends)| match now.filter(|now| now.0 == name) {

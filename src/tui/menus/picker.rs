@@ -4,9 +4,9 @@ use crate::data::read::BUNDLED;
 use crate::engine::is_session_name;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
 use crate::tui::popups::Expects;
 use crate::tui::popups::complete::{entries, located, split_path};
+use crate::tui::state::State;
 use crate::tui::workbench::{Ask, Item, Popup, Workbench};
 
 /// Files of other names can be opened by typing their path.
@@ -15,9 +15,9 @@ const EXTENSIONS: &[&str] = &[
     "jsonl", "ndjson", "rds", "dta",
 ];
 
-pub fn question(desk: &Desk) -> Ask {
+pub fn question(state: &State) -> Ask {
     let about = "type a name or a path; {older} and {newer} select, {submit} opens, {cancel} closes";
-    let mut ask = Ask::new("open", desk.phrase(about, Ink::Plain).to_string(), Expects::Path, |workbench, _| {
+    let mut ask = Ask::new("open", state.phrase(about, Ink::Plain).to_string(), Expects::Path, |workbench, _| {
         workbench.choose(None)
     });
     ask.menu = Some(menu);
@@ -43,7 +43,7 @@ fn menu(typed: &str) -> Popup {
     });
     let below = folders.iter().map(|name| (name.as_str(), format!("{folder}{name}")));
     let folders = below.chain("..".starts_with(stem).then(|| ("../", above(folder)))).map(|(name, path)| {
-        let enter = move |workbench: &mut Workbench| workbench.ask(question(&workbench.desk).holding(&path));
+        let enter = move |workbench: &mut Workbench| workbench.ask(question(&workbench.state).holding(&path));
         (name, Item::new(Line::new(name, Ink::Label), "", enter))
     });
     let mut items: Vec<(&str, Item)> = files.chain(bundled).chain(folders).collect();
@@ -66,7 +66,7 @@ fn file(folder: &str, name: &str) -> Item {
             return workbench.open_session(&located(&path).to_string_lossy());
         }
         workbench.keep_dataset();
-        workbench.answer(Expr::call("read", [Expr::text(&path)]), question(&workbench.desk).holding(&path));
+        workbench.answer(Expr::call("read", [Expr::text(&path)]), question(&workbench.state).holding(&path));
     })
 }
 

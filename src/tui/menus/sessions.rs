@@ -6,8 +6,8 @@ use crate::engine::{SESSION_EXTENSION, Script};
 use crate::error::counted;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
-use crate::tui::desk::Message;
 use crate::tui::popups::Expects;
+use crate::tui::state::Message;
 use crate::tui::workbench::{Ask, Item, Popup, Start, Workbench};
 
 impl Workbench {
@@ -29,15 +29,15 @@ impl Workbench {
     pub fn open_session(&mut self, file: &str) {
         let script = match Script::reopening(Path::new(file)) {
             Ok(script) => script,
-            Err(error) => return self.desk.message = Some(Message::Failed(error)),
+            Err(error) => return self.state.message = Some(Message::Failed(error)),
         };
         let (title, file) = (format!("{file} takes the place of this work"), file.to_owned());
         let open = move |workbench: &mut Workbench| {
-            let state = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.desk)));
+            let state = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.state)));
             let state = state.or(workbench.no_journal.take().map(Err));
             workbench.next_start = Some(Start { script: script.clone(), file: Some(file.clone()), state });
         };
-        let last = self.desk.session.own_work().and_then(|work| work.journal().last());
+        let last = self.state.session.own_work().and_then(|work| work.journal().last());
         if last.is_none_or(|last| last.text.starts_with("save(")) {
             return open(self);
         }
@@ -48,17 +48,17 @@ impl Workbench {
 
     /// Asks what to do with the statements that a replay did not get to. Returns whether there are any.
     pub fn offer_the_rest(&mut self) -> bool {
-        let rest = self.desk.workspace().not_run();
+        let rest = self.state.workspace().not_run();
         let Some(first) = rest.first() else { return false };
         let item = |label: &str, remark: String, choice: fn(&mut Workbench)| {
             Item::new(Line::new(label, Ink::Plain), remark, choice)
         };
-        let later = self.desk.phrase("they stay in the session, and {redo} asks again", Ink::Plain).to_string();
+        let later = self.state.phrase("they stay in the session, and {redo} asks again", Ink::Plain).to_string();
         let items = vec![
-            item("Run the rest", format!("from {}", first.text), |workbench| workbench.desk.session.run_the_rest()),
+            item("Run the rest", format!("from {}", first.text), |workbench| workbench.state.session.run_the_rest()),
             item("Not now", later, |_| {}),
             item("Discard the rest", "undo cannot bring them back".into(), |workbench| {
-                workbench.desk.session.discard_the_rest()
+                workbench.state.session.discard_the_rest()
             }),
         ];
         let title = format!("A replay stopped with {} not run", counted(rest.len(), "statement"));

@@ -6,11 +6,11 @@ use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
 use crate::model::kinds::{Grouping, KINDS, LM, ModelKind};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
 use crate::tui::draft::Roles;
 use crate::tui::draft::method::has_free_terms;
 use crate::tui::draft::terms::{one_sided, sum, summands};
 use crate::tui::fits::Fit;
+use crate::tui::state::State;
 use crate::tui::views::Pane;
 use crate::tui::workbench::{Item, Popup, Workbench};
 
@@ -26,7 +26,7 @@ const MOST_LEVELS: usize = 20;
 struct Plan {
     /// A fit: its call, or its name.
     start: Expr,
-    /// How many terms that has.
+    /// The number of terms in `start`.
     size: usize,
     /// What a forward search starts from, and the terms that it may add.
     least: Expr,
@@ -39,33 +39,33 @@ struct Plan {
 }
 
 pub fn open(workbench: &mut Workbench) {
-    let desk = &workbench.desk;
-    let (roles, fit) = (desk.session.roles(), Fit::current(desk.session.shown()));
+    let state = &workbench.state;
+    let (roles, fit) = (state.session.roles(), Fit::current(state.session.shown()));
     let fit = fit.filter(|_| workbench.focus != Pane::Dataset);
     let call = fit.as_ref().map(Fit::call).or(roles.call());
-    let Some(call) = call else { return workbench.desk.advise("A search needs a response; {response} marks one") };
+    let Some(call) = call else { return workbench.state.advise("A search needs a response; {response} marks one") };
     let is_grouped = |args: &[Arg]| args.iter().any(|arg| arg.name.as_deref() == Some("by"));
     let is_one_fit = |kind: &ModelKind| {
         call.as_call(kind.verb).is_some_and(|args| kind.roles.groups == Grouping::Independent || !is_grouped(args))
     };
     if !KINDS.iter().any(|kind| has_free_terms(kind) && is_one_fit(kind)) {
-        return workbench.desk.advise("This kind of fit has no search among terms; {kind} chooses another");
+        return workbench.state.advise("This kind of fit has no search among terms; {kind} chooses another");
     }
-    match fit.map_or_else(|| of_marks(&call, desk), |fit| of_model(&fit, desk)) {
+    match fit.map_or_else(|| of_marks(&call, state), |fit| of_model(&fit, state)) {
         Some(plan) => workbench.popup = Some(plan.menu()),
-        None => workbench.desk.advise("There are no predictors to choose among; {predictor} marks them"),
+        None => workbench.state.advise("There are no predictors to choose among; {predictor} marks them"),
     }
 }
 
-/// With no predictor marked, it is among all the columns.
-fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
-    let (data, right) = (desk.data()?, call.children().first()?.as_formula()?.1);
+/// A search among the marked predictors, or with none marked, among all the columns.
+fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
+    let (data, right) = (state.data()?, call.children().first()?.as_formula()?.1);
     let is_fixed =
         |term: &Expr| term.as_call("offset").is_some() || is_random(term) || matches!(term.node, Node::Number(_));
     let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
     fixed.retain(|term| *term != Expr::number(1.0));
     let (which, terms) = if marked.is_empty() {
-        ("other column", unused(call, data, desk.session.roles()))
+        ("other column", unused(call, data, state.session.roles()))
     } else {
         ("marked term", marked)
     };
@@ -82,15 +82,15 @@ fn of_marks(call: &Expr, desk: &Desk) -> Option<Plan> {
     })
 }
 
-fn of_model(fit: &Fit, desk: &Desk) -> Option<Plan> {
-    let (call, draft) = (fit.call(), desk.session.draft().and_then(|draft| parse_expr(draft).ok()));
+fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
+    let (call, draft) = (fit.call(), state.session.draft().and_then(|draft| parse_expr(draft).ok()));
     let title = format!("Search from {}", if draft.is_some() { "the draft" } else { fit.name });
-    let start = draft.unwrap_or(desk.session.shown().naming(fit.name));
+    let start = draft.unwrap_or(state.session.shown().naming(fit.name));
     Some(Plan {
         size: fit.model.design().ok()?.formula.terms.len(),
         least: start.clone(),
         start,
-        terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data(), desk.session.roles())))?,
+        terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data(), state.session.roles())))?,
         title,
         rows: fit.model.sample.len(),
         is_linear: call.as_call(LM.verb).is_some(),

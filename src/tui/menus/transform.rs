@@ -4,21 +4,21 @@ use super::retype;
 use crate::data::Values;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
-use crate::tui::desk::glance::Glance;
 use crate::tui::draft::Role;
+use crate::tui::state::State;
+use crate::tui::state::column_summary::ColumnSummary;
 use crate::tui::workbench::{Item, Popup, Workbench};
 
 /// A key, the way of writing, and what it is for.
 type Offer = (Option<char>, Expr, &'static str);
 
-pub fn popup(desk: &Desk) -> Option<Popup> {
-    let (column, glance) = desk.selected_column().zip(desk.glances().get(desk.column))?;
-    let (name, roles) = (Expr::name(&column.name), desk.session.roles());
+pub fn popup(state: &State) -> Option<Popup> {
+    let (column, summary) = state.selected_column().zip(state.summaries().get(state.column))?;
+    let (name, roles) = (Expr::name(&column.name), state.session.roles());
     let is_response = roles.role(&column.name) == Some(Role::Response);
     let mut offers = match column.values {
-        Values::Number(_) => scales(&name, glance),
-        Values::Text(_) | Values::Factor(_) => references(&name, glance),
+        Values::Number(_) => scales(&name, summary),
+        Values::Text(_) | Values::Factor(_) => references(&name, summary),
         Values::Logical(_) | Values::Date(_) => {
             vec![(Some('n'), Expr::call("as.numeric", [name.clone()]), "as a number")]
         }
@@ -39,7 +39,7 @@ pub fn popup(desk: &Desk) -> Option<Popup> {
     let item = |(key, expr, about): Offer| {
         let (label, column) = (Line::new(expr.to_string(), Ink::Plain), column.name.clone());
         let choose = move |workbench: &mut Workbench| {
-            workbench.desk.session.change_roles(|roles| roles.transform(&column, expr.clone()));
+            workbench.state.session.change_roles(|roles| roles.transform(&column, expr.clone()));
         };
         Item::new(label, about, choose).key(key)
     };
@@ -49,15 +49,15 @@ pub fn popup(desk: &Desk) -> Option<Popup> {
     ))
 }
 
-fn scales(name: &Expr, glance: &Glance) -> Vec<Offer> {
-    let ((low, high), of) = (glance.range, |function, inner: &Expr| Expr::call(function, [inner.clone()]));
+fn scales(name: &Expr, summary: &ColumnSummary) -> Vec<Offer> {
+    let ((low, high), of) = (summary.range, |function, inner: &Expr| Expr::call(function, [inner.clone()]));
     let shifted = |shift: f64| Expr::binary(Op::Add, name.clone(), Expr::number(shift));
     let mut offers = Vec::new();
     if low > 0.0 {
         offers.push((Some('l'), of("log", name), "effects multiply"));
     } else if low == 0.0 {
         offers.push((Some('l'), of("log", &shifted(1.0)), "shifted, since it has zeros"));
-        let half = rounded_text(glance.least_positive / 2.0, 2)
+        let half = rounded_text(summary.least_positive / 2.0, 2)
             .parse()
             .ok()
             .filter(|half: &f64| half.is_finite() && *half != 1.0);
@@ -79,7 +79,7 @@ fn scales(name: &Expr, glance: &Glance) -> Vec<Offer> {
     offers
 }
 
-fn references(name: &Expr, glance: &Glance) -> Vec<Offer> {
+fn references(name: &Expr, summary: &ColumnSummary) -> Vec<Offer> {
     let against = |level| Expr::call("relevel", [name.clone().into(), Arg::named("ref", Expr::text(level))]);
-    ('1'..='9').zip(&glance.levels).map(|(key, level)| (Some(key), against(level), "as the reference level")).collect()
+    ('1'..='9').zip(&summary.levels).map(|(key, level)| (Some(key), against(level), "as the reference level")).collect()
 }

@@ -35,7 +35,7 @@ pub struct Ask<H> {
     pub answer: Rc<Answer<H>>,
     /// Makes the menu that stands above it, from what is typed.
     pub menu: Option<fn(&str) -> Popup<H>>,
-    /// Its place is in the [`text`](Ask::text).
+    /// Why the last answer failed. The place of the error is within [`text`](Ask::text).
     error: Option<Error>,
     completion: Completion,
     /// The choice that has been put in, while the user goes round them.
@@ -101,7 +101,7 @@ impl<H> Ask<H> {
         self.input.value()
     }
 
-    /// With the fixed text around it.
+    /// What is typed, with the fixed text around it.
     pub fn text(&self) -> String {
         format!("{}{}{}", self.before, self.typed(), self.after)
     }
@@ -227,7 +227,7 @@ impl<H> Ask<H> {
         ([vec![line], below].concat(), cell(cursor))
     }
 
-    /// As many as fit in `width`, the chosen one among them.
+    /// As many completions as fit in `width`, the chosen one among them.
     fn choices(&self, width: usize) -> Line {
         let shown = |index: usize| {
             let ink = if Some(index) == self.chosen { Ink::Accent } else { Ink::Faint };

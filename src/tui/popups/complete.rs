@@ -16,7 +16,7 @@ pub struct Completion {
     /// Where the word begins that a choice replaces.
     pub start: usize,
     pub choices: Vec<String>,
-    /// Of the verb that the cursor is in.
+    /// The signature of the verb that the cursor is in.
     pub signature: Option<Line>,
 }
 
@@ -151,7 +151,7 @@ pub fn split_path(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
-/// With the home folder in place of `~`.
+/// The path with the home folder in place of `~`.
 pub fn located(path: &str) -> PathBuf {
     path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
 }

@@ -18,7 +18,7 @@ use crate::tui::worker::{Job, Latest, Waker};
 const WIDEST_LABEL: usize = 36;
 
 pub type Choice<H> = Rc<dyn Fn(&mut H)>;
-type LayOut = Arc<dyn Fn(Room, &Progress) -> Result<Vec<Line>> + Send + Sync>;
+type LayOutText = Arc<dyn Fn(Room, &Progress) -> Result<Vec<Line>> + Send + Sync>;
 
 pub struct Popup<H> {
     pub title: String,
@@ -30,7 +30,7 @@ pub struct Popup<H> {
 
 enum Content<H> {
     Menu(Vec<Item<H>>, Picture),
-    Text(LayOut, Latest<Room, Picture>),
+    Text(LayOutText, Latest<Room, Picture>),
 }
 
 pub struct Item<H> {

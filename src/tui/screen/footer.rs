@@ -2,12 +2,12 @@
 
 use crate::config::Action;
 use crate::render::{Ink, Line, bar, text};
-use crate::tui::desk::Message;
-use crate::tui::desk::nudging::DIGITS;
 use crate::tui::room::Room;
 use crate::tui::session::Preview;
 use crate::tui::spinner::spinner;
-use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, slices};
+use crate::tui::state::Message;
+use crate::tui::state::variogram_editor::DIGITS;
+use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, means_choices};
 use crate::tui::workbench::Workbench;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
@@ -23,10 +23,10 @@ const BAR_WIDTH: usize = 10;
 const MOST_MESSAGE_LINES: usize = 4;
 
 impl Workbench {
-    /// With the line and the cell of the cursor, while text is being typed.
+    /// The lines of the footer, with the line and the cell of the cursor while text is being typed.
     pub fn footer(&self) -> (Vec<Line>, Option<(usize, usize)>) {
-        let room = Room { width: self.size.width.saturating_sub(2).into(), height: 0, charset: self.desk.charset };
-        let mut lines = match &self.desk.message {
+        let room = Room { width: self.size.width.saturating_sub(2).into(), height: 0, charset: self.state.charset };
+        let mut lines = match &self.state.message {
             Some(Message::Said(line)) => room.wrap(line.clone().clip(MOST_MESSAGE_LINES * room.width, room.charset)),
             Some(Message::Failed(error)) => text::error(error, "", room.width, room.charset),
             None => Vec::new(),
@@ -43,25 +43,25 @@ impl Workbench {
 
     /// The statement that is running, or else the draft, or else the last one that ran.
     fn activity(&self, room: Room) -> Line {
-        let session = &self.desk.session;
+        let session = &self.state.session;
         if let Some((statement, job)) = session.work().filter(|(_, job)| job.is_slow()) {
             let (stage, share) = job.progress.status();
-            let mut state = Line::new(format!("  {stage} "), Ink::Plain);
+            let mut status = Line::new(format!("  {stage} "), Ink::Plain);
             if let Some(share) = share {
                 let done = Line::new(bar(share, BAR_WIDTH, room.charset), Ink::Fit);
                 let rest = room.charset.pick("·", ".").repeat(BAR_WIDTH.saturating_sub(done.width()));
-                state.append(done.with(rest, Ink::Faint).with(format!(" {:2.0}% ", 100.0 * share), Ink::Plain));
+                status.append(done.with(rest, Ink::Faint).with(format!(" {:2.0}% ", 100.0 * share), Ink::Plain));
             }
-            state.push(format!(" {:.1} s  ", job.started.elapsed().as_secs_f64()), Ink::Faint);
-            state.append(self.desk.phrase("{cancel} stops", Ink::Plain));
+            status.push(format!(" {:.1} s  ", job.started.elapsed().as_secs_f64()), Ink::Faint);
+            status.append(self.state.phrase("{cancel} stops", Ink::Plain));
             let statement = spinner(job, room.charset).with(" ", Ink::Plain).with(statement, Ink::Plain);
-            return statement.clip(room.width.saturating_sub(state.width()), room.charset).then(state);
+            return statement.clip(room.width.saturating_sub(status.width()), room.charset).then(status);
         }
         if self.is_filling() {
             return Line::new("Type a value. Left and Right step through values; Delete resets.", Ink::Faint);
         }
         let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
-        if let Some(nudged) = self.desk.nudged().filter(|nudged| is_nudging && !self.desk.has_kept(&nudged.model)) {
+        if let Some(nudged) = self.state.nudged().filter(|nudged| is_nudging && !self.state.has_kept(&nudged.model)) {
             return Line::new("draft ", Ink::Warning).with(nudged.model.to_expr(DIGITS).to_string(), Ink::Plain);
         }
         match (session.draft(), session.workspace().journal().last()) {
@@ -71,11 +71,11 @@ impl Workbench {
         }
     }
 
-    /// As many as fit, and always those that lead to all the others.
+    /// As many hints as fit, and always the hints that lead to all the others.
     fn hints(&self, width: usize) -> Line {
         let has_remedy = self.offered_remedy().is_some();
         let has_draft = self.focus.shows_draft()
-            && matches!(self.desk.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
+            && matches!(self.state.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
         let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
         let timely = [
             (has_remedy && !is_nudging, (Action::Remedy, "remedy")),
@@ -87,11 +87,11 @@ impl Workbench {
         ];
         let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
         // What has been done, or cannot be yet, leaves its room to other keys.
-        let session = &self.desk.session;
+        let session = &self.state.session;
         let suited = |&hint: &(Action, &'static str)| match hint.0 {
             Action::Response if session.roles().response().is_some() => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
-            Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match slices(&self.desk).get(1)? {
+            Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {
                 (_, Some(_)) => Some((Action::Vary, "within levels")),
                 _ => Some(hint),
             },
@@ -124,7 +124,7 @@ impl Workbench {
         };
         let gap = if width < 100 { HINT_GAP - 1 } else { HINT_GAP };
         let hint = |&(action, words): &(Action, &str)| {
-            Some(Line::new(self.desk.key(action)?, Ink::Accent).with(" ", Ink::Plain).with(words, Ink::Plain))
+            Some(Line::new(self.state.key(action)?, Ink::Accent).with(" ", Ink::Plain).with(words, Ink::Plain))
         };
         let row = |hints: &[_], width| {
             Line::pack(hints.iter().filter_map(hint), gap, width).into_iter().next().unwrap_or_default()

@@ -60,17 +60,17 @@ pub fn inside(area: Rect) -> Rect {
 
 impl Workbench {
     pub fn room(&self, area: Rect) -> Room {
-        Room::new(inside(area).as_size(), self.desk.charset)
+        Room::new(inside(area).as_size(), self.state.charset)
     }
 
-    /// It does not measure the footer, so the footer may ask.
+    /// The panes on the screen, found without measuring the footer, so that the footer may ask.
     pub fn panes_in_sight(&self) -> impl Iterator<Item = Pane> {
         self.panes_in(self.size.into()).into_iter().map(|(pane, _)| pane)
     }
 
     pub(super) fn panes_in(&self, area: Rect) -> Vec<(Pane, Rect)> {
         let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
-        let columns = self.desk.data().map_or(0, |data| data.columns.len());
+        let columns = self.state.data().map_or(0, |data| data.columns.len());
         let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
         panes(self.size, area, self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
     }

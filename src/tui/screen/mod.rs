@@ -54,12 +54,12 @@ impl Workbench {
     /// What a view would show in the room that its pane has, or else in that of the focused pane.
     pub fn statement_of(&self, pane: Pane, view: &View) -> Option<Expr> {
         let own = self.panes().into_iter().find(|(shown, _)| *shown == pane).map(|(_, area)| self.room(area));
-        (view.statement)(&self.desk, own.unwrap_or_else(|| self.focused_room()))
+        (view.statement)(&self.state, own.unwrap_or_else(|| self.focused_room()))
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
-        let (theme, area) = (self.desk.config.theme.clone(), frame.area());
-        let mut painter = Painter { buffer: frame.buffer_mut(), theme: &theme, charset: self.desk.charset };
+        let (theme, area) = (self.state.config.theme.clone(), frame.area());
+        let mut painter = Painter { buffer: frame.buffer_mut(), theme: &theme, charset: self.state.charset };
         let [status, _, footer] = self.bands().map(|band| band.inner(Margin::new(u16::from(band.width > 2), 0)));
         let panes = self.panes();
         painter.clear(area);
@@ -81,7 +81,7 @@ impl Workbench {
         let names = |is_short: bool| Pane::ALL.map(|pane| self.pane_name(pane, !is_short || pane == self.focus));
         let width_of = |names: &[Line; 4]| names.iter().map(|name| name.width() + 2).sum::<usize>();
         let spare = usize::from(area.width).saturating_sub(if names_panes { width_of(&names(false)) } else { 0 });
-        let status = self.desk.data().map_or(Line::new("yhat", Ink::Title), |data| {
+        let status = self.state.data().map_or(Line::new("yhat", Ink::Title), |data| {
             let rows = match data.rows() == data.rows_read {
                 true => counted(data.rows(), "row"),
                 false => format!("{} of {}", data.rows(), counted(data.rows_read, "row")),
@@ -108,7 +108,7 @@ impl Workbench {
 
     fn pane_name(&self, pane: Pane, in_full: bool) -> Line {
         let (key, ink) = (
-            self.desk.key(pane.action()).unwrap_or_default(),
+            self.state.key(pane.action()).unwrap_or_default(),
             if pane == self.focus { Ink::Title } else { Ink::Plain },
         );
         Line::new(key, Ink::Accent).with(if in_full { format!(" {}", pane.name()) } else { String::new() }, ink)
@@ -116,7 +116,7 @@ impl Workbench {
 
     fn draw_pane(&mut self, painter: &mut Painter, pane: Pane, area: Rect) {
         let (is_focused, room) = (pane == self.focus && self.popup.is_none(), self.room(area));
-        let page = self.with_body(pane, |body, desk| body.page(desk, room));
+        let page = self.with_body(pane, |body, state| body.page(state, room));
         let [top, bottom] = painter.border(area, is_focused);
         painter.page(area, &page, is_focused);
         self.targets.push((area, Target::Pane(pane)));
@@ -124,37 +124,38 @@ impl Workbench {
 
         let title = painter.line(top, padded(self.pane_name(pane, true)));
         self.draw_tabs(painter, pane, after(top, title.width + 1));
-        let job = self.body(pane).job().or(self.desk.glancing().filter(|_| pane == Pane::Dataset));
+        let job = self.body(pane).job().or(self.state.summarizing().filter(|_| pane == Pane::Dataset));
         let fit =
-            self.desk.session.work().map(|(_, job)| job).filter(|_| pane.shows_draft() && self.desk.data().is_some());
-        let state = match (job.or(fit).filter(|job| job.is_slow()), self.desk.session.preview()) {
+            self.state.session.work().map(|(_, job)| job).filter(|_| pane.shows_draft() && self.state.data().is_some());
+        let status = match (job.or(fit).filter(|job| job.is_slow()), self.state.session.preview()) {
             (Some(job), _) => spinner(job, room.charset).with(" working", Ink::Plain),
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
-                let method = &self.desk.session.roles().method;
+                let method = &self.state.session.roles().method;
                 let kind =
                     method.family().filter(|_| method.verb() == GLM.verb).map_or(method.verb(), |family| family.name());
-                Line::new(format!("draft {kind}"), Ink::Warning).then(self.desk.phrase("  {keep} keeps it", Ink::Plain))
+                Line::new(format!("draft {kind}"), Ink::Warning)
+                    .then(self.state.phrase("  {keep} keeps it", Ink::Plain))
             }
             _ => self.other_rows_mark(pane).unwrap_or_default(),
         };
-        let taken = painter.line(bottom, padded(state)).width;
+        let taken = painter.line(bottom, padded(status)).width;
         let place =
             Some(padded(page.position())).filter(|place| place.width() + usize::from(taken) <= bottom.width.into());
         painter.line_right(bottom, place.unwrap_or_default());
     }
 
     fn other_rows_mark(&self, pane: Pane) -> Option<Line> {
-        let (note, (name, _)) = (self.other_rows_in(pane)?, self.desk.workspace().fit()?);
+        let (note, (name, _)) = (self.other_rows_in(pane)?, self.state.workspace().fit()?);
         let mark = Line::new(format!("{name} is of {}", note.code.replace('_', " ")), Ink::Warning);
         let is_offered = !self.is_filling() && note.remedy.is_some() && note.remedy == self.remedy_in(pane);
-        Some(mark.then(self.desk.phrase(if is_offered { "  {remedy} refits" } else { "" }, Ink::Plain)))
+        Some(mark.then(self.state.phrase(if is_offered { "  {remedy} refits" } else { "" }, Ink::Plain)))
     }
 
     /// The names of a pane's views: as many as fit, the one on show among them.
     fn draw_tabs(&mut self, painter: &mut Painter, pane: Pane, mut area: Rect) {
-        let (views, charset) = (pane.tabs(&self.desk), painter.charset);
+        let (views, charset) = (pane.tabs(&self.state), painter.charset);
         let shown = views.iter().position(|&tab| tab == self.tabs[pane as usize]).unwrap_or(0);
-        let names: Vec<&str> = views.iter().map(|&tab| pane.tab_name(tab, &self.desk)).collect();
+        let names: Vec<&str> = views.iter().map(|&tab| pane.tab_name(tab, &self.state)).collect();
         let tab = |index: usize| match (index == shown, charset.pick(["‹", "›"], ["[", "]"])) {
             (true, [open, close]) => {
                 Line::new(open, Ink::Faint).with(names[index], Ink::Accent).with(close, Ink::Faint)
@@ -194,7 +195,7 @@ impl Workbench {
             Some(_) => return,
             None => {}
         }
-        // It keeps its size while it scrolls.
+        // A popup keeps its size while it scrolls.
         let lines = popup.picture().map_or(&page.lines, |picture| &picture.rows);
         let width =
             lines.iter().take(u16::MAX.into()).chain([&title]).map(Line::width).max().unwrap_or(0).min(room.width);

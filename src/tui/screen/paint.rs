@@ -8,7 +8,7 @@ use ratatui::symbols::border;
 use ratatui::widgets::{Block, Clear, Widget};
 
 use super::layout::inside;
-use crate::config::{Part, Theme};
+use crate::config::{Element, Theme};
 use crate::render::{Charset, Ink, Line};
 use crate::tui::views::Page;
 
@@ -19,23 +19,23 @@ pub struct Painter<'a> {
 }
 
 impl Painter<'_> {
-    fn style(&self, part: Part) -> Style {
+    fn style(&self, part: Element) -> Style {
         Style::from_crossterm(self.theme.style(part))
     }
 
     /// Wipes out the styles of an area, but not its text.
-    fn restyle(&mut self, area: Rect, part: Part) {
-        self.buffer.set_style(area, Style::reset().patch(self.style(Part::Screen)).patch(self.style(part)));
+    fn restyle(&mut self, area: Rect, part: Element) {
+        self.buffer.set_style(area, Style::reset().patch(self.style(Element::Screen)).patch(self.style(part)));
     }
 
     /// Sets an area back, behind a popup.
     pub fn dim(&mut self, area: Rect) {
-        self.restyle(area, Part::Ink(Ink::Faint));
+        self.restyle(area, Element::Ink(Ink::Faint));
     }
 
     pub fn clear(&mut self, area: Rect) {
         Clear.render(area, self.buffer);
-        self.restyle(area, Part::Screen);
+        self.restyle(area, Element::Screen);
     }
 
     /// Writes on the first row of `area`, and returns the cells that it took.
@@ -46,7 +46,7 @@ impl Painter<'_> {
         }
         for run in line.clip(area.width.into(), self.charset).runs {
             let (text, style) = self.theme.dress(&run);
-            let style = Style::reset().patch(self.style(Part::Screen)).patch(Style::from_crossterm(style));
+            let style = Style::reset().patch(self.style(Element::Screen)).patch(Style::from_crossterm(style));
             x = self.buffer.set_stringn(x, area.y, text, area.right().saturating_sub(x).into(), style).0;
         }
         Rect { width: x - area.x, height: 1, ..area }
@@ -81,7 +81,7 @@ impl Painter<'_> {
             horizontal_bottom: edge,
         };
         let set = self.charset.pick(if is_focused { border::THICK } else { border::ROUNDED }, ascii);
-        let style = self.style(if is_focused { Part::Focus } else { Part::Border });
+        let style = self.style(if is_focused { Element::Focus } else { Element::Border });
         Block::bordered().border_set(set).border_style(style).render(area, self.buffer);
         [area.y, area.bottom() - 1].map(|y| Rect::new(inner.x - 1, y, inner.width + 2, 1))
     }
@@ -99,7 +99,7 @@ impl Painter<'_> {
             );
             if is_focused {
                 let cells = Rect { width: cells.len() as u16, ..after(row, cells.start as u16) };
-                self.restyle(cells.intersection(row), Part::Cursor);
+                self.restyle(cells.intersection(row), Element::Cursor);
             }
         }
     }

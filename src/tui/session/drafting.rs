@@ -9,19 +9,23 @@ use crate::lang::{Arg, Expr, quote_name};
 use crate::model::Coordinates;
 use crate::progress::Progress;
 use crate::tui::draft::Roles;
-use crate::tui::draft::judgement::Judgement;
-use crate::tui::fits::{Fit, Which};
+use crate::tui::draft::suggestion::Suggestion;
+use crate::tui::fits::{DatasetId, Fit};
 use crate::tui::worker::Snapshot;
 
 impl Session {
     /// The workspace whose current model is on show: the draft's, if there is one.
     pub fn shown(&self) -> &Snapshot {
-        if let Some(Preview::Fitted(ran)) = &self.preview { &ran.workspace } else { self.workspace() }
+        if let Some(Preview::Fitted(completed)) = &self.preview { &completed.workspace } else { self.workspace() }
     }
 
     /// Whether the model on show has one of two outcomes in each row.
     pub fn shows_binary(&self) -> bool {
-        if let Some(Preview::Fitted(ran)) = &self.preview { ran.traits.is_binary } else { self.now.traits.is_binary }
+        if let Some(Preview::Fitted(completed)) = &self.preview {
+            completed.facts.is_binary
+        } else {
+            self.now.facts.is_binary
+        }
     }
 
     pub fn preview(&self) -> Option<&Preview> {
@@ -53,7 +57,7 @@ impl Session {
         }
     }
 
-    /// It starts no draft, unless the fit itself has coordinates.
+    /// Marks or unmarks a coordinate, which starts a draft only if the kind of model has coordinates.
     pub fn mark_coordinate(&mut self, column: &str) {
         self.roles.places.toggle(column);
         self.roles.method.set("lonlat", None);
@@ -62,7 +66,7 @@ impl Session {
         }
     }
 
-    /// Those of the model on show, or else the marked ones, unless that model is of data without them.
+    /// The coordinates of the model on show, or else the marked ones if that model's data has them.
     pub fn coordinates(&self) -> Option<Coordinates> {
         let Some(Named { model, .. }) = self.shown().model() else { return self.roles.places.coordinates() };
         let is_known =
@@ -89,19 +93,19 @@ impl Session {
     }
 
     /// The name of a model that is the same fit of the same data.
-    pub fn twin_of_draft(&self) -> Option<String> {
+    pub fn duplicate_of_draft(&self) -> Option<String> {
         let (draft, data) = (self.draft()?, self.workspace().data()?);
-        let is_twin = |fit: &Fit| Arc::ptr_eq(data, fit.data()) && fit.call().to_string() == draft;
-        Fit::all(self.workspace()).find(is_twin).map(|fit| fit.name.into())
+        let is_duplicate = |fit: &Fit| Arc::ptr_eq(data, fit.data()) && fit.call().to_string() == draft;
+        Fit::all(self.workspace()).find(is_duplicate).map(|fit| fit.name.into())
     }
 
     /// Whether the statements that are due can change what keeping the draft does.
     pub fn may_change_keeping(&self) -> bool {
-        let is_twin = |request: &Request| Some(request.text.as_str()) == self.draft();
+        let is_duplicate = |request: &Request| Some(request.text.as_str()) == self.draft();
         self.may_change_roles()
-            || self.is_judging()
-            || self.queue.iter().any(is_twin)
-            || (self.has_statements() && self.twin_of_draft().is_some())
+            || self.awaits_suggestion()
+            || self.queue.iter().any(is_duplicate)
+            || (self.has_statements() && self.duplicate_of_draft().is_some())
     }
 
     pub fn drop_draft(&mut self) {
@@ -109,17 +113,17 @@ impl Session {
     }
 
     /// Lets the data decide what was not chosen: the family, and which marked columns are factors.
-    pub(super) fn judge_response(&mut self) {
+    pub(super) fn follow_suggestion(&mut self) {
         let Some((data, response)) = self.now.workspace.data().zip(self.roles.response()) else {
             return self.responses.rest();
         };
-        self.responses.want((Which::of(data), response.clone()), &self.waker, |(_, response)| {
+        self.responses.want((DatasetId::of(data), response.clone()), &self.waker, |(_, response)| {
             let (workspace, response) = (self.now.workspace.clone(), response.clone());
-            move |progress: &Progress| Judgement::new(&response, &workspace, progress)
+            move |progress: &Progress| Suggestion::new(&response, &workspace, progress)
         });
-        if let (None, Some(Ok(judgement))) = (self.responses.job(), self.responses.last()) {
+        if let (None, Some(Ok(suggestion))) = (self.responses.job(), self.responses.last()) {
             let before = self.roles.call();
-            self.roles.adopt(judgement);
+            self.roles.adopt(suggestion);
             if self.draft.is_some() && self.roles.call() != before {
                 self.change_roles(|_| {});
             }
@@ -132,7 +136,7 @@ impl Session {
             self.follow_proposal();
             return self.previews.rest();
         };
-        if self.is_judging() {
+        if self.awaits_suggestion() {
             return self.previews.rest();
         }
         self.want_preview(draft);

@@ -1,10 +1,10 @@
-//! The states that statements lead to, the way back and forth among them, and how the roles follow.
+//! The checkpoints that statements lead to, the way back and forth among them, and how the roles follow.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::queue::{Session, State};
-use super::request::{Ran, Request, Source};
+use super::queue::{Checkpoint, Session};
+use super::request::{Completed, Request, Source};
 use crate::engine::Workspace;
 use crate::report::Note;
 use crate::tui::draft::Roles;
@@ -12,7 +12,7 @@ use crate::tui::fits::{Fit, same};
 
 /// Undo always reaches back so many statements, however large their results.
 const LEAST_UNDONE: usize = 10;
-/// It reaches further while the results that only undo needs take no more than this.
+/// Undo reaches further while the results that only undo needs take no more than this.
 const UNDO_BYTES: usize = 32 << 20;
 const MOST_UNDONE: usize = 1000;
 
@@ -21,28 +21,29 @@ impl Session {
         &self.now.data_notes
     }
 
-    pub(super) fn adopt(&mut self, ran: &Ran, request: &Request) {
-        if ran.workspace.journal().len() == self.workspace().journal().len() {
+    pub(super) fn adopt(&mut self, completed: &Completed, request: &Request) {
+        if completed.workspace.journal().len() == self.workspace().journal().len() {
             return;
         }
         let only_opens = self.workspace().journal().is_empty()
-            && !ran.workspace.has_piped_data()
+            && !completed.workspace.has_piped_data()
             && !matches!(request.source, Source::Answer(_));
         self.has_own_work |= !only_opens && request.replayed().is_none();
-        let is_same_data = same(ran.workspace.data(), self.workspace().data());
-        let data_notes = if is_same_data { &self.now.data_notes } else { &ran.report.notes }.clone();
-        let state = State { workspace: ran.workspace.clone(), data_notes, traits: ran.traits.clone() };
+        let is_same_data = same(completed.workspace.data(), self.workspace().data());
+        let data_notes = if is_same_data { &self.now.data_notes } else { &completed.report.notes }.clone();
+        let checkpoint =
+            Checkpoint { workspace: completed.workspace.clone(), data_notes, facts: completed.facts.clone() };
         // After a draft is kept its roles stay, for they may have been changed again since.
         let before = match request.source {
-            Source::Draft => std::mem::replace(&mut self.now, state),
-            _ => self.move_to(state, ran.is_model),
+            Source::Draft => std::mem::replace(&mut self.now, checkpoint),
+            _ => self.move_to(checkpoint, completed.is_model),
         };
         self.remember(before);
         self.future.clear();
     }
 
-    /// Keeps the state that was just left for undo, and frees the oldest ones that are beyond its bounds.
-    fn remember(&mut self, before: State) {
+    /// Keeps the checkpoint that was just left for undo, and frees the oldest ones that are beyond its bounds.
+    fn remember(&mut self, before: Checkpoint) {
         let bytes = before.workspace.bytes_beyond(&self.now.workspace);
         self.past.push_back((before, bytes));
         let mut held: usize = self.past.iter().map(|(_, bytes)| bytes).sum();
@@ -51,9 +52,9 @@ impl Session {
         }
     }
 
-    /// Returns the state that is left. The roles follow the current model, and keep to the columns that there are.
-    fn move_to(&mut self, state: State, is_model_chosen: bool) -> State {
-        let before = std::mem::replace(&mut self.now, state);
+    /// Returns the checkpoint that is left. The roles follow the current model, and keep to the columns that there are.
+    fn move_to(&mut self, checkpoint: Checkpoint, is_model_chosen: bool) -> Checkpoint {
+        let before = std::mem::replace(&mut self.now, checkpoint);
         let (old, new) = (&before.workspace, &self.now.workspace);
         let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
         let [old_model, model] = [old, new].map(|workspace| Fit::current(workspace));
@@ -82,15 +83,15 @@ impl Session {
 
     /// Returns the statement that is taken back.
     pub fn undo(&mut self) -> Option<Arc<str>> {
-        let (state, _) = self.past.pop_back()?;
-        self.has_own_work |= !state.workspace.journal().is_empty();
-        let undone = self.move_to(state, false);
+        let (checkpoint, _) = self.past.pop_back()?;
+        self.has_own_work |= !checkpoint.workspace.journal().is_empty();
+        let undone = self.move_to(checkpoint, false);
         self.future.push_mut(undone).workspace.journal().last().map(|entry| entry.text.clone())
     }
 
     pub fn redo(&mut self) -> Option<Arc<str>> {
-        let state = self.future.pop()?;
-        let before = self.move_to(state, false);
+        let checkpoint = self.future.pop()?;
+        let before = self.move_to(checkpoint, false);
         self.remember(before);
         self.workspace().journal().last().map(|entry| entry.text.clone())
     }

@@ -7,7 +7,7 @@ mod replay;
 mod request;
 
 pub use queue::{Preview, Session};
-pub use request::{Ran, Request, Source};
+pub use request::{Completed, Request, Source};
 
 use crate::engine::{Step, Workspace};
 use crate::error::Result;
@@ -27,8 +27,8 @@ impl Session {
     }
 
     /// Starts whatever is due, and returns a statement that has ended. To be called until there is none.
-    pub fn advance(&mut self) -> Option<(Request, Result<Ran>)> {
-        self.judge_response();
+    pub fn advance(&mut self) -> Option<(Request, Result<Completed>)> {
+        self.follow_suggestion();
         let Some(text) = self.queue.front().map(|request| request.text.clone()) else {
             self.follow_draft();
             return None;
@@ -43,12 +43,13 @@ impl Session {
         let result = match (&self.running, self.previews.answer_to(&(self.workspace().clone(), text.clone()))) {
             (Some(task), _) => task.finished()?,
             (None, _) if self.previews.job().is_some() => return None,
-            (None, Some(Ok(Preview::Fitted(ran)))) => Ok(ran.clone()),
+            (None, Some(Ok(Preview::Fitted(completed)))) => Ok(completed.clone()),
             (None, _) => {
                 let workspace = self.workspace().clone();
                 let step = self.queue[0].replayed().cloned().unwrap_or_else(|| Step::new(text));
-                let run =
-                    move |progress: &Progress| Workspace::clone(&workspace).advance(&step, progress).map(Ran::from);
+                let run = move |progress: &Progress| {
+                    Workspace::clone(&workspace).advance(&step, progress).map(Completed::from)
+                };
                 self.running = Some(Task::start(&self.waker, run));
                 return None;
             }
@@ -56,7 +57,7 @@ impl Session {
         self.running = None;
         let request = self.queue.pop_front()?;
         match &result {
-            Ok(ran) => self.adopt(ran, &request),
+            Ok(completed) => self.adopt(completed, &request),
             Err(_) => {
                 let following: Vec<_> = std::iter::from_fn(|| self.queue.pop_front_if(|next| next.follows)).collect();
                 self.abandon([&request].into_iter().chain(&following));

@@ -2,32 +2,32 @@
 
 use std::collections::VecDeque;
 
-use super::request::{Ran, Request, Source};
+use super::request::{Completed, Request, Source};
 use crate::engine::{Step, Topic};
 use crate::error::Error;
 use crate::lang::Expr;
 use crate::report::Note;
 use crate::tui::draft::Roles;
-use crate::tui::draft::judgement::Judgement;
-use crate::tui::fits::{Traits, Which};
+use crate::tui::draft::suggestion::Suggestion;
+use crate::tui::fits::{DatasetId, FitFacts};
 use crate::tui::worker::{Job, Latest, Snapshot, Task, Waker};
 
 pub struct Session {
     pub(super) waker: Waker,
-    pub(super) now: State,
-    /// The oldest first, each with the bytes that it holds beyond the state after it.
-    pub(super) past: VecDeque<(State, usize)>,
-    pub(super) future: Vec<State>,
-    /// The first of these is the one that is running.
+    pub(super) now: Checkpoint,
+    /// The checkpoints for undo, oldest first, each with the bytes that it holds beyond the checkpoint after it.
+    pub(super) past: VecDeque<(Checkpoint, usize)>,
+    pub(super) future: Vec<Checkpoint>,
+    /// The statements that are due. The first is the one that is running.
     pub(super) queue: VecDeque<Request>,
-    pub(super) running: Option<Task<Ran>>,
+    pub(super) running: Option<Task<Completed>>,
     pub(super) roles: Roles,
     /// The fit that the roles spell, from when they are changed until it is kept.
     pub(super) draft: Option<String>,
     /// Whether the draft came first, and the roles are still to follow it.
     pub(super) is_proposed: bool,
     /// What a dataset and its response suggest for the draft.
-    pub(super) responses: Latest<(Which, Expr), Judgement>,
+    pub(super) responses: Latest<(DatasetId, Expr), Suggestion>,
     pub(super) previews: Latest<(Snapshot, String), Preview>,
     /// What stands in for the current model.
     pub(super) preview: Option<Preview>,
@@ -39,18 +39,18 @@ pub struct Session {
 
 #[derive(Clone)]
 pub enum Preview {
-    Fitted(Ran),
-    /// Why it waits to be kept.
+    Fitted(Completed),
+    /// Why the draft is not fitted until it is kept.
     Held(String),
     Failed(Error),
 }
 
 #[derive(Clone, Default)]
-pub(super) struct State {
+pub(super) struct Checkpoint {
     pub workspace: Snapshot,
     /// What was said about the dataset when it was made.
     pub data_notes: Vec<Note>,
-    pub traits: Traits,
+    pub facts: FitFacts,
 }
 
 impl Session {
@@ -80,7 +80,7 @@ impl Session {
 
     /// Says that the current fit is not of the rows in use, if it is not.
     pub fn other_rows(&self) -> Option<&Note> {
-        self.now.traits.other_rows.as_ref()
+        self.now.facts.other_rows.as_ref()
     }
 
     pub fn run(&mut self, request: Request) {
@@ -92,7 +92,7 @@ impl Session {
     }
 
     /// Whether the kind of the draft is still to be decided.
-    pub fn is_judging(&self) -> bool {
+    pub fn awaits_suggestion(&self) -> bool {
         self.responses.job().is_some()
     }
 
@@ -103,7 +103,7 @@ impl Session {
     }
 
     pub fn is_settled(&self) -> bool {
-        self.queue.is_empty() && self.previews.job().is_none() && !self.is_judging()
+        self.queue.is_empty() && self.previews.job().is_none() && !self.awaits_suggestion()
     }
 
     /// Whether a call of this verb may be among the work that is under way.

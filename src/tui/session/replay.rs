@@ -59,11 +59,11 @@ impl Session {
         std::mem::replace(&mut self.broken_off, steps)
     }
 
-    /// The steps stay with every state, so that undo does not lose them.
+    /// The steps stay with every checkpoint, so that undo does not lose them.
     fn set_not_run(&mut self, steps: &[Step]) {
-        let past = self.past.iter_mut().map(|(state, _)| state);
-        for state in past.chain([&mut self.now]).chain(&mut self.future) {
-            state.workspace = state.workspace.with_not_run(steps).into();
+        let past = self.past.iter_mut().map(|(checkpoint, _)| checkpoint);
+        for checkpoint in past.chain([&mut self.now]).chain(&mut self.future) {
+            checkpoint.workspace = checkpoint.workspace.with_not_run(steps).into();
         }
     }
 }

@@ -7,14 +7,14 @@ use crate::data::read::sheet_names;
 use crate::engine::{Object, Outcome, Step, Topic, find_verb};
 use crate::lang::{Arg, Node, Statement, parse_statement};
 use crate::report::{Note, Report};
-use crate::tui::fits::{Traits, same};
+use crate::tui::fits::{FitFacts, same};
 use crate::tui::worker::Snapshot;
 
 pub struct Request {
     pub text: String,
     pub source: Source,
     pub(super) follows: bool,
-    /// That of its verb, which tells in advance what it may change.
+    /// The topic of the verb, which tells in advance what the statement may change.
     pub(super) topic: Option<Topic>,
 }
 
@@ -58,34 +58,34 @@ impl From<Step> for Request {
 
 /// What a statement gave. The snapshot comes last so that it is dropped last, and frees all that the report holds.
 #[derive(Clone)]
-pub struct Ran {
+pub struct Completed {
     pub statement: Statement,
     pub report: Arc<Report>,
-    /// Whether it has become the current dataset or the current model, which have their panes.
+    /// Whether the result has become the current dataset or the current model, which have their panes.
     pub has_pane: bool,
-    /// Those of a workbook that was read with no word on which one to take.
+    /// The sheets of a workbook that was read with no word on which one to take.
     pub sheets: Vec<String>,
     /// What must be said even if the report is not shown.
     pub warnings: Vec<Note>,
     pub(super) is_model: bool,
-    pub(super) traits: Traits,
+    pub(super) facts: FitFacts,
     pub(super) workspace: Snapshot,
 }
 
-impl From<Outcome> for Ran {
-    fn from(Outcome { workspace, item, statement, warnings, .. }: Outcome) -> Ran {
+impl From<Outcome> for Completed {
+    fn from(Outcome { workspace, item, statement, warnings, .. }: Outcome) -> Completed {
         let is_model = item.object.is_fit();
-        let traits = Traits::of(&workspace);
+        let facts = FitFacts::of(&workspace);
         let has_pane = is_model || matches!(&item.object, Object::Data(data) if same(Some(data), workspace.data()));
         let sheets = sheets_of(&statement, &item.report);
-        Ran {
+        Completed {
             statement,
             report: item.report,
             has_pane,
             sheets,
             warnings,
             is_model,
-            traits,
+            facts,
             workspace: workspace.into(),
         }
     }

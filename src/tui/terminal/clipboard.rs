@@ -16,7 +16,7 @@ const LONGEST_IN_SCREEN: usize = 76;
 /// tmux answers in milliseconds, and keys wait meanwhile.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// By OSC 52, which travels over SSH. tmux drops that by default, so it is also asked directly.
+/// Copies by OSC 52, which travels over SSH. tmux drops that sequence by default, so tmux is also asked directly.
 pub fn copy(text: String) -> Result<()> {
     let sequence = format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(&text));
     let mut out = stdout().lock();

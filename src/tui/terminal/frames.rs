@@ -20,7 +20,7 @@ impl Write for Frames {
         self.frame.write(bytes)
     }
 
-    /// It never fails. A terminal that has gone is noticed by its hang-up, and ratatui, told of a failure as it is
+    /// Flushing never fails. A terminal that has gone is noticed by its hang-up, and ratatui, told of a failure as it is
     /// dropped, would panic in saying so there before the journal is finished.
     fn flush(&mut self) -> io::Result<()> {
         let mut out = stdout().lock();

@@ -29,7 +29,7 @@ use frames::Frames;
 /// Buttons and the wheel only. crossterm's own command also asks for every movement, which a slow link pays for.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
-/// For a terminal that does not know its size, as on a serial line.
+/// The size of a terminal that does not know its size, as on a serial line.
 const USUAL_SIZE: Size = Size::new(80, 24);
 
 type Screen = ratatui::Terminal<CrosstermBackend<Frames>>;
@@ -129,7 +129,7 @@ impl Drop for Terminal {
     }
 }
 
-/// Its first frame wipes the terminal.
+/// A screen whose first frame wipes the terminal.
 fn blank_screen(depth: Depth) -> io::Result<Screen> {
     let size = terminal::window_size().ok().map(|size| Size::new(size.columns, size.rows));
     let size = size.filter(|size| size.width > 0 && size.height > 0).unwrap_or(USUAL_SIZE);

@@ -10,18 +10,18 @@ use crate::render::{Ink, Line, text};
 use crate::report::{Field, Note, Report, Table};
 use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
-use crate::tui::fits::Identity;
+use crate::tui::fits::ModelId;
 use crate::tui::room::Room;
 use crate::tui::spinner::spinner;
+use crate::tui::state::State;
 
 const MARK_WIDTH: usize = 2;
-/// With less room for it, the advice is left to the selected row.
+/// In a narrower column, advice is shown only for the selected row.
 const LEAST_ADVICE: usize = 20;
 
 pub const VIEW: View = View {
     name: "Checks",
-    statement: |desk, _| desk.session.check(),
+    statement: |state, _| state.session.check(),
     body: || Box::new(Checks::default()),
     hints: &[
         (Action::Down, "next check"),
@@ -37,20 +37,20 @@ struct Checks {
     instead: Option<Vec<Line>>,
     cursor: Cursor,
     /// The model for whose checks the cursor was placed.
-    subject: Option<Identity>,
+    subject: Option<ModelId>,
 }
 
 impl Body for Checks {
-    fn refresh(&mut self, pane: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
+    fn refresh(&mut self, pane: Pane, _: &View, state: &mut State, room: Option<Room>) {
         let Some(room) = room else { return };
-        desk.inquiry.findings.refresh(&desk.session, &desk.waker, true);
-        self.instead = match (without_model(pane, desk), desk.inquiry.findings.of_shown(&desk.session)) {
+        state.model_view.findings.refresh(&state.session, &state.waker, true);
+        self.instead = match (without_model(pane, state), state.model_view.findings.of_shown(&state.session)) {
             (Some(lines), _) => Some(lines),
             (_, None) => Some(Vec::new()),
             (_, Some(Err(error))) => Some(failure(error)),
             (_, Some(Ok(report))) => {
                 let (picture, mut remedies) = lay_out(report, room);
-                let subject = desk.session.shown().model().map(|named| Identity::of(&named));
+                let subject = state.session.shown().model().map(|named| ModelId::of(&named));
                 if self.subject != subject {
                     (self.cursor.at, self.subject) = (0, subject);
                 }
@@ -60,23 +60,23 @@ impl Body for Checks {
         };
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+    fn page(&mut self, state: &State, room: Room) -> Page {
         match &self.instead {
-            Some(lines) if lines.is_empty() => Page::centred(vec![waiting(desk, room)], room),
+            Some(lines) if lines.is_empty() => Page::centred(vec![waiting(state, room)], room),
             Some(lines) => Page::centred(lines.clone(), room),
             None => self.picture.page(&mut self.cursor, room),
         }
     }
 
-    fn step(&mut self, action: Action, _: &mut Desk) {
+    fn step(&mut self, action: Action, _: &mut State) {
         self.cursor.step(action, self.picture.rows.len());
     }
 
-    fn select(&mut self, row: usize, _: usize, _: &mut Desk) {
+    fn select(&mut self, row: usize, _: usize, _: &mut State) {
         self.cursor.at = row;
     }
 
-    fn find(&mut self, text: &str, _: &mut Desk) -> bool {
+    fn find(&mut self, text: &str, _: &mut State) -> bool {
         self.picture.find(&mut self.cursor, text)
     }
 
@@ -85,7 +85,7 @@ impl Body for Checks {
     }
 }
 
-/// With the remedy of each row.
+/// The table of checks, and the remedy of each row.
 fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
     let Some(table) = report.table_named("checks") else { return Default::default() };
     let texts = |name| Vec::from_iter((0..table.rows()).map(|row| text_of(table, name, row)));
@@ -143,15 +143,15 @@ fn offer(remedy: &str, room: Room) -> Line {
     Line::new("  try: ", Ink::Label).with(remedy, Ink::Accent).spell(room.charset)
 }
 
-fn waiting(desk: &Desk, room: Room) -> Line {
-    let job = desk.inquiry.findings.job().filter(|job| job.is_slow());
+fn waiting(state: &State, room: Room) -> Line {
+    let job = state.model_view.findings.job().filter(|job| job.is_slow());
     job.map(|job| spinner(job, room.charset).with(" checking", Ink::Faint)).unwrap_or_default()
 }
 
 /// The first finding and its remedy in so many `lines`, or the next findings too if they leave any.
-pub fn brief(desk: &Desk, room: Room, lines: usize) -> Vec<Line> {
-    let report = match desk.inquiry.findings.of_shown(&desk.session) {
-        None => return vec![waiting(desk, room)],
+pub fn brief(state: &State, room: Room, lines: usize) -> Vec<Line> {
+    let report = match state.model_view.findings.of_shown(&state.session) {
+        None => return vec![waiting(state, room)],
         Some(Err(error)) => return vec![Line::new(format!("not checked: {}", error.cause), Ink::Faint)],
         Some(Ok(report)) => report,
     };

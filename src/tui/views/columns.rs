@@ -8,10 +8,10 @@ use crate::data::Values;
 use crate::lang::{Expr, Node};
 use crate::render::{Ink, Line, sparkline, text};
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
-use crate::tui::desk::glance::{BINS, Glance};
 use crate::tui::draft::Role;
 use crate::tui::room::Room;
+use crate::tui::state::State;
+use crate::tui::state::column_summary::{BINS, ColumnSummary};
 
 const ROLE_WIDTH: usize = 2;
 /// Names are cut to this width before the type or the shape gives way.
@@ -47,12 +47,12 @@ struct Columns {
 }
 
 impl Body for Columns {
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
-        let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
-        let (count, glances, roles) = (data.columns.len(), desk.glances(), desk.session.roles().by_column());
-        let foot = foot(desk, room, count);
+    fn page(&mut self, state: &State, room: Room) -> Page {
+        let Some(data) = state.data() else { return Page::centred(Pane::Dataset.invitation(state), room) };
+        let (count, summaries, roles) = (data.columns.len(), state.summaries(), state.session.roles().by_column());
+        let foot = foot(state, room, count);
         let first_line = usize::from(room.height > 1);
-        self.cursor.at = desk.column;
+        self.cursor.at = state.column;
         let rows = self.cursor.window(count, room.height - first_line - foot.len());
 
         let label = |name: &str| match roles.get(name) {
@@ -60,22 +60,22 @@ impl Body for Columns {
             None => Line::new(name, Ink::Plain),
         };
         let longest = data.names().map(|name| label(name).spell(room.charset).width()).max();
-        let widths = Widths::new(longest.unwrap_or(0), glances, room.width);
+        let widths = Widths::new(longest.unwrap_or(0), summaries, room.width);
         let heading = ["", "column", "type", "NA", "shape", "values"].map(|text| Line::new(text, Ink::Label));
         let mut lines = Vec::from_iter((first_line > 0).then(|| widths.set(heading, room)));
         for index in rows.clone() {
-            let (column, glance) = (&data.columns[index], glances.get(index));
+            let (column, summary) = (&data.columns[index], summaries.get(index));
             let role = roles.get(column.name.as_str()).map(|(role, _)| *role);
-            let of_glance = |cell: &dyn Fn(&Glance) -> Line| glance.map(cell).unwrap_or_default();
+            let of_summary = |cell: &dyn Fn(&ColumnSummary) -> Line| summary.map(cell).unwrap_or_default();
             let cells = [
                 role_mark(role),
                 label(&column.name),
                 Line::new(short_type(&column.values), Ink::Faint),
-                of_glance(&|glance| {
-                    Line::new(glance.missing.to_string(), if glance.missing > 0 { Ink::Warning } else { Ink::Faint })
+                of_summary(&|summary| {
+                    Line::new(summary.missing.to_string(), if summary.missing > 0 { Ink::Warning } else { Ink::Faint })
                 }),
-                of_glance(&|glance| Line::new(sparkline(&widths.binned(&glance.shape), room.charset), Ink::Fit)),
-                of_glance(&|glance| Line::new(&glance.extent, Ink::Plain)),
+                of_summary(&|summary| Line::new(sparkline(&widths.binned(&summary.shape), room.charset), Ink::Fit)),
+                of_summary(&|summary| Line::new(&summary.extent, Ink::Plain)),
             ];
             lines.push(widths.set(cells, room));
         }
@@ -85,16 +85,16 @@ impl Body for Columns {
         Page { lines, first_line, rows, count, selection, ..Page::default() }
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
-        desk.among_columns(&mut self.cursor, |cursor, names| cursor.step(action, names.len()));
+    fn step(&mut self, action: Action, state: &mut State) {
+        state.among_columns(&mut self.cursor, |cursor, names| cursor.step(action, names.len()));
     }
 
-    fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
-        desk.column = row;
+    fn select(&mut self, row: usize, _: usize, state: &mut State) {
+        state.column = row;
     }
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        desk.among_columns(&mut self.cursor, |cursor, names| {
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        state.among_columns(&mut self.cursor, |cursor, names| {
             cursor.find(text, names.len(), |index| names[index].into())
         })
     }
@@ -130,12 +130,12 @@ fn short_type(values: &Values) -> &'static str {
 }
 
 /// What was assumed about the data, then the selected column. Its height does not change as the cursor moves.
-fn foot(desk: &Desk, room: Room, columns: usize) -> Vec<Line> {
+fn foot(state: &State, room: Room, columns: usize) -> Vec<Line> {
     let most = (room.height / 3).max(room.height.saturating_sub(columns + 1));
     let height = if room.width < 60 { 3 } else { 2 }.min(most);
-    let mut about = match desk.selected_column().zip(desk.glances().get(desk.column)) {
-        Some((column, glance)) => {
-            let parts = [(&column.name, Ink::Title), (&glance.extent, Ink::Plain), (&glance.detail, Ink::Plain)];
+    let mut about = match state.selected_column().zip(state.summaries().get(state.column)) {
+        Some((column, summary)) => {
+            let parts = [(&column.name, Ink::Title), (&summary.extent, Ink::Plain), (&summary.detail, Ink::Plain)];
             let parts = parts.map(|(text, ink)| Line::new(text, ink).clip(room.width, room.charset));
             Line::pack(parts.into_iter().filter(|part| !part.is_empty()), 2, room.width)
         }
@@ -143,16 +143,16 @@ fn foot(desk: &Desk, room: Room, columns: usize) -> Vec<Line> {
     };
     about.truncate(height);
     about.splice(0..0, vec![Line::default(); height - about.len()]);
-    let mut notes = text::notes(desk.session.data_notes(), room.width, room.charset);
+    let mut notes = text::notes(state.session.data_notes(), room.width, room.charset);
     let space = (room.height / 2).max(most).saturating_sub(height + 1);
     if notes.len() > space {
         notes.truncate(space.saturating_sub(1));
-        notes.extend((space > 0).then(|| desk.phrase("… {zoom} shows more", Ink::Faint)));
+        notes.extend((space > 0).then(|| state.phrase("… {zoom} shows more", Ink::Faint)));
     }
     [notes, about].concat()
 }
 
-/// Of the fields of a line; zero for one that is left out.
+/// The widths of the fields of a line; zero for one that is left out.
 struct Widths {
     name: usize,
     kind: usize,
@@ -163,10 +163,10 @@ struct Widths {
 }
 
 impl Widths {
-    fn new(longest_name: usize, glances: &[Glance], width: usize) -> Widths {
+    fn new(longest_name: usize, summaries: &[ColumnSummary], width: usize) -> Widths {
         let longest_name = longest_name.max("column".len());
-        let missing = glances.iter().map(|glance| glance.missing).max().unwrap_or(0).to_string().len().max(2);
-        let extent = glances.iter().map(|glance| glance.extent.len()).max().unwrap_or(0).max("values".len());
+        let missing = summaries.iter().map(|summary| summary.missing).max().unwrap_or(0).to_string().len().max(2);
+        let extent = summaries.iter().map(|summary| summary.extent.len()).max().unwrap_or(0).max("values".len());
         let gap = if width < 40 { 1 } else { 2 };
         let (mut name, mut spare) = (0, width.saturating_sub(ROLE_WIDTH));
         let mut grow_name = |spare: &mut usize, up_to: usize| {

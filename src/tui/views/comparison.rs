@@ -15,11 +15,11 @@ use crate::render::text::{self, TableText};
 use crate::render::{Ink, Line};
 use crate::report::{Cell, Field, Priority, Report, Table};
 use crate::tui::cells::text_of;
-use crate::tui::desk::Desk;
 use crate::tui::fits::Fit;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 
-/// For the marks.
+/// The width of the margin that holds the marks.
 const MARGIN: usize = 2;
 const MOST_CALL_LINES: usize = 3;
 /// A width that no table has to give way to.
@@ -28,9 +28,9 @@ const AMPLE: usize = u16::MAX as usize;
 pub const VIEWS: &[View] = &[
     View {
         name: "Fit",
-        statement: |desk, _| match desk.workspace().fit()?.0 {
-            group if desk.workspace().models().is_empty() => Some(Expr::call("summary", [Expr::name(group)])),
-            _ => Some(Expr::call("compare", desk.comparing.rows().into_iter().chain(desk.comparing.order()))),
+        statement: |state, _| match state.workspace().fit()?.0 {
+            group if state.workspace().models().is_empty() => Some(Expr::call("summary", [Expr::name(group)])),
+            _ => Some(Expr::call("compare", state.comparing.rows().into_iter().chain(state.comparing.order()))),
         },
         body: || Reported::by(by_model),
         hints: &[
@@ -47,7 +47,7 @@ pub const VIEWS: &[View] = &[
     },
     View {
         name: "Coefficients",
-        statement: |desk, _| Some(Expr::call("coef_table", chosen(desk)?.into_iter().chain(desk.comparing.rows()))),
+        statement: |state, _| Some(Expr::call("coef_table", chosen(state)?.into_iter().chain(state.comparing.rows()))),
         body: || Reported::by(side_by_side),
         hints: &[
             (Action::Write, "write"),
@@ -58,17 +58,17 @@ pub const VIEWS: &[View] = &[
     },
     View {
         name: "Curves",
-        statement: |desk, _| Some(Expr::call("curves", chosen(desk)?)),
+        statement: |state, _| Some(Expr::call("curves", chosen(state)?)),
         body: || Reported::by(figure),
         hints: &[(Action::NextView, "table"), (Action::Zoom, "zoom"), (Action::Copy, "copy")],
     },
 ];
 
 /// The marked models, or else the current group. With no names, a verb takes all the models.
-fn chosen(desk: &Desk) -> Option<Vec<Arg>> {
-    Some(match Fit::current(desk.workspace())? {
-        Fit { name, group: Some(_), .. } if desk.comparing.marked.is_empty() => vec![Expr::name(name).into()],
-        _ => desk.comparing.marked(desk.workspace()),
+fn chosen(state: &State) -> Option<Vec<Arg>> {
+    Some(match Fit::current(state.workspace())? {
+        Fit { name, group: Some(_), .. } if state.comparing.marked.is_empty() => vec![Expr::name(name).into()],
+        _ => state.comparing.marked(state.workspace()),
     })
 }
 

@@ -13,12 +13,12 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
 use crate::report::{Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
-use crate::tui::desk::tuner::DIGITS;
 use crate::tui::room::Room;
+use crate::tui::state::State;
+use crate::tui::state::tuner::DIGITS;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
-/// Of the list of parameters, and of the values in it.
+/// The widths of the list of parameters, and of the values in that list.
 const LIST_WIDTH: usize = 24;
 const VALUE_WIDTH: usize = 11;
 /// The least room in which the curve is drawn beside that list.
@@ -27,15 +27,15 @@ const KEYS: [&str; 4] = ["", "{left} {right}  down, up", "{less} {more}  finely"
 
 pub const TRACE: View = View {
     name: "Trace",
-    statement: |desk, _| Some(Node::Member(shown_model(desk)?.into(), "trace".into()).into()),
+    statement: |state, _| Some(Node::Member(shown_model(state)?.into(), "trace".into()).into()),
     body: || Reported::by(trace),
     hints: &[(Action::NextView, "next view"), (Action::Write, "write"), (Action::Copy, "copy")],
 };
 
 pub const START: View = View {
     name: "Start",
-    statement: |desk, _| {
-        let (roles, start) = (desk.session.roles(), Arg::named("start", desk.tuner.as_ref()?.start()));
+    statement: |state, _| {
+        let (roles, start) = (state.session.roles(), Arg::named("start", state.tuner.as_ref()?.start()));
         let picks_rows = |arg: &Arg| !matches!(arg.name.as_deref(), Some("start" | "lower" | "upper"));
         let args = [roles.formula()?.into(), start].into_iter().chain(roles.method.args().filter(picks_rows));
         Some(Expr::call("sketch", args))
@@ -71,9 +71,9 @@ struct Start {
 }
 
 /// Why the fit failed, and the room that this leaves.
-fn heading(desk: &Desk, room: Room) -> (Vec<Line>, Room) {
-    let mut lines = desk.failure().map(|error| room.wrap(Line::new(&error.cause, Ink::Warning))).unwrap_or_default();
-    let hint = desk.failure().and_then(|error| error.hint.as_ref()).filter(|_| room.height >= 2 * PLOT_FROM.1);
+fn heading(state: &State, room: Room) -> (Vec<Line>, Room) {
+    let mut lines = state.failure().map(|error| room.wrap(Line::new(&error.cause, Ink::Warning))).unwrap_or_default();
+    let hint = state.failure().and_then(|error| error.hint.as_ref()).filter(|_| room.height >= 2 * PLOT_FROM.1);
     lines.extend(hint.into_iter().flat_map(|hint| room.wrap(Line::new(hint, Ink::Plain))));
     shorten(&mut lines, (room.height / 4).max(2), room);
     lines.push(Line::default());
@@ -82,13 +82,13 @@ fn heading(desk: &Desk, room: Room) -> (Vec<Line>, Room) {
 }
 
 impl Body for Start {
-    fn refresh(&mut self, _: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
-        let Some((room, statement)) = room.and_then(|room| Some((room, (view.statement)(desk, room)?))) else {
+    fn refresh(&mut self, _: Pane, view: &View, state: &mut State, room: Option<Room>) {
+        let Some((room, statement)) = room.and_then(|room| Some((room, (view.statement)(state, room)?))) else {
             return self.sketches.rest();
         };
         let has_plot = room.width >= PLOT_FROM.0 && room.height >= PLOT_FROM.1;
-        let room = Room { width: if has_plot { room.width - LIST_WIDTH } else { 0 }, ..heading(desk, room).1 };
-        self.sketches.want((desk.workspace().clone(), statement, room), &desk.waker, |key| {
+        let room = Room { width: if has_plot { room.width - LIST_WIDTH } else { 0 }, ..heading(state, room).1 };
+        self.sketches.want((state.workspace().clone(), statement, room), &state.waker, |key| {
             let (snapshot, statement, _) = key.clone();
             move |progress: &Progress| {
                 let report = snapshot.run(&statement.to_string(), progress)?.item.report;
@@ -107,9 +107,9 @@ impl Body for Start {
         self.sketches.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
-        let Some(tuner) = &desk.tuner else { return Page::default() };
-        let ((mut lines, below), name_width) = (heading(desk, room), LIST_WIDTH - VALUE_WIDTH - 3);
+    fn page(&mut self, state: &State, room: Room) -> Page {
+        let Some(tuner) = &state.tuner else { return Page::default() };
+        let ((mut lines, below), name_width) = (heading(state, room), LIST_WIDTH - VALUE_WIDTH - 3);
         let pair = |name: &str, ink, value: String| {
             let name = Line::new(name, ink).clip(name_width, room.charset).pad(name_width);
             name.then(Line::new(value, Ink::Strong).align_right(VALUE_WIDTH))
@@ -128,22 +128,22 @@ impl Body for Start {
         let rows = self.cursor.window(count, below.height.saturating_sub(2).max(1));
         let row = |(name, value): &(String, f64)| pair(name, Ink::Plain, rounded_text(*value, DIGITS));
         let list = tuner.values[rows.clone()].iter().map(row).chain([Line::default(), pair("RSS", Ink::Label, rss)]);
-        let keys = KEYS.iter().map(|phrase| desk.phrase(phrase, Ink::Faint).clip(LIST_WIDTH - 2, room.charset));
+        let keys = KEYS.iter().map(|phrase| state.phrase(phrase, Ink::Faint).clip(LIST_WIDTH - 2, room.charset));
         lines.extend(beside(list.chain(keys).take(below.height).collect(), LIST_WIDTH, plot));
         let selection = Some((first_line + self.cursor.at - rows.start, 0..name_width + VALUE_WIDTH));
         Page { lines, first_line, rows, count, selection, ..Page::default() }
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
-        desk.tuner.iter_mut().for_each(|tuner| tuner.cursor.step(action, tuner.values.len()));
+    fn step(&mut self, action: Action, state: &mut State) {
+        state.tuner.iter_mut().for_each(|tuner| tuner.cursor.step(action, tuner.values.len()));
     }
 
-    fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
-        desk.tuner.iter_mut().for_each(|tuner| tuner.cursor.at = row);
+    fn select(&mut self, row: usize, _: usize, state: &mut State) {
+        state.tuner.iter_mut().for_each(|tuner| tuner.cursor.at = row);
     }
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        let Some(tuner) = &mut desk.tuner else { return false };
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        let Some(tuner) = &mut state.tuner else { return false };
         tuner.cursor.find(text, tuner.values.len(), |row| tuner.values[row].0.clone())
     }
 }

@@ -6,7 +6,7 @@ use super::page::{Page, shorten};
 use super::picture::Picture;
 use super::reported::Reported;
 use super::view::{View, shown_model};
-use super::walk::Walk;
+use super::walk::PointCursor;
 use super::{checks, spatial};
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -15,9 +15,9 @@ use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot};
 use crate::report::plot::{Figure, Plot};
-use crate::tui::desk::Desk;
 use crate::tui::fits::Fit;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 
 /// The least room that is given to each of several plots.
 const EACH: (usize, usize) = (44, 12);
@@ -29,13 +29,13 @@ type Offer = (char, &'static str, &'static str, &'static str);
 
 const RESIDUALS: Offer = ('r', "residuals", "Residuals", "against the fitted values");
 const QQ: Offer = ('n', "qq", "Q-Q", "residuals against normal quantiles");
-const LEVERAGE: Offer = ('l', "leverage", "Leverage", "the rows that pull on the fit");
+const LEVERAGE: Offer = ('l', "leverage", "Leverage", "the rows that influence the fit");
 const FIT: Offer = ('f', "fit", "Fit", "the curve over the data");
 const ROC: Offer = ('a', "roc", "ROC", "how well the outcomes are told apart");
 
 const TABS: [Offer; MORE_TAB] =
     [RESIDUALS, QQ, ('s', "scale", "Scale", "the spread against the fitted values"), LEVERAGE, FIT];
-/// Row by row, the residuals of a binary fit are two stripes whose spread says nothing.
+/// Row by row, the residuals of a binary fit are two stripes whose variance says nothing.
 const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
 /// A nonlinear model is first of all its curve.
@@ -50,7 +50,7 @@ const TRIAL_TABS: [Offer; MORE_TAB] = [
 ];
 /// Several fits are drawn over each other, or side by side.
 const GROUP_TABS: [&str; 2] = ["Curves", "Facets"];
-/// Those that are no tab of the model's own share one.
+/// The plots that share the tab More, unless the model gives them a tab of their own.
 const OTHERS: &[Offer] = &[
     ('c', "cooks", "Cook's", "Cook's distance of each row"),
     ('C', "cooks_leverage", "Cook's by leverage", "Cook's distance against leverage"),
@@ -77,7 +77,7 @@ macro_rules! plots {
     ($tab:expr, $name:expr) => {
         View {
             name: $name,
-            statement: |desk, room| plots_from($tab, desk, room),
+            statement: |state, room| plots_from($tab, state, room),
             body: || Reported::finished(lay_out, finish),
             hints: &[
                 (Action::NextPoint, "points"),
@@ -94,8 +94,8 @@ const FIRST: View = plots!(0, TABS[0].2);
 
 const MAP: View = View {
     name: "Map",
-    statement: |desk, _| {
-        Some(Expr::call("plot", [shown_model(desk)?.into(), Arg::named("which", Expr::text("map")), desk.coords()?]))
+    statement: |state, _| {
+        Some(Expr::call("plot", [shown_model(state)?.into(), Arg::named("which", Expr::text("map")), state.coords()?]))
     },
     ..FIRST
 };
@@ -113,43 +113,43 @@ pub const VIEWS: &[View] = &[
 ];
 
 /// The plots that suit the model on show, with those that have tabs first.
-fn offers(desk: &Desk) -> Vec<Offer> {
-    let tabs = match Fit::current(desk.session.shown()) {
+fn offers(state: &State) -> Vec<Offer> {
+    let tabs = match Fit::current(state.session.shown()) {
         Some(fit) if fit.is_curve() => CURVE_TABS,
         Some(fit) if fit.model.trial().is_some() => TRIAL_TABS,
-        _ if desk.session.shows_binary() => BINARY_TABS,
+        _ if state.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };
-    let is_binomial = desk.session.shown().model().is_some_and(|named| named.model.is_binomial());
+    let is_binomial = state.session.shown().model().is_some_and(|named| named.model.is_binomial());
     let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && (**offer != ROC || is_binomial);
     tabs.iter().chain(OTHERS.iter().filter(suits)).copied().collect()
 }
 
-fn plot_of(tab: usize, desk: &Desk) -> Offer {
-    let offers = offers(desk);
-    let chosen = offers[MORE_TAB..].iter().find(|offer| tab == MORE_TAB && Some(offer.1) == desk.inquiry.plot);
+fn plot_of(tab: usize, state: &State) -> Offer {
+    let offers = offers(state);
+    let chosen = offers[MORE_TAB..].iter().find(|offer| tab == MORE_TAB && Some(offer.1) == state.model_view.plot);
     *chosen.unwrap_or(&offers[tab])
 }
 
-fn shows_group(desk: &Desk) -> bool {
-    Fit::current(desk.session.shown()).is_some_and(|fit| fit.group.is_some())
+fn shows_group(state: &State) -> bool {
+    Fit::current(state.session.shown()).is_some_and(|fit| fit.group.is_some())
 }
 
-pub fn tabs(desk: &Desk) -> Vec<usize> {
-    let count = match desk.session.coordinates() {
-        _ if shows_group(desk) => GROUP_TABS.len(),
+pub fn tabs(state: &State) -> Vec<usize> {
+    let count = match state.session.coordinates() {
+        _ if shows_group(state) => GROUP_TABS.len(),
         Some(_) => VIEWS.len(),
         None => VARIOGRAM_TAB,
     };
     (0..count).collect()
 }
 
-pub fn tab_name(tab: usize, desk: &Desk) -> &'static str {
-    if let Some(name) = GROUP_TABS.get(tab).filter(|_| shows_group(desk)) {
+pub fn tab_name(tab: usize, state: &State) -> &'static str {
+    if let Some(name) = GROUP_TABS.get(tab).filter(|_| shows_group(state)) {
         return name;
     }
-    let is_plot = tab < MORE_TAB || (tab == MORE_TAB && desk.inquiry.plot.is_some());
-    if is_plot { plot_of(tab, desk).2 } else { VIEWS[tab].name }
+    let is_plot = tab < MORE_TAB || (tab == MORE_TAB && state.model_view.plot.is_some());
+    if is_plot { plot_of(tab, state).2 } else { VIEWS[tab].name }
 }
 
 /// A line of the menu of plots.
@@ -162,10 +162,10 @@ pub struct PlotChoice {
     pub which: Option<&'static str>,
 }
 
-pub fn plot_choices(desk: &Desk) -> Vec<PlotChoice> {
-    let spatial = tabs(desk).into_iter().skip(VARIOGRAM_TAB).zip(SPATIAL_OFFERS);
+pub fn plot_choices(state: &State) -> Vec<PlotChoice> {
+    let spatial = tabs(state).into_iter().skip(VARIOGRAM_TAB).zip(SPATIAL_OFFERS);
     let spatial = spatial.map(|(tab, (key, about))| PlotChoice { key, name: VIEWS[tab].name, about, tab, which: None });
-    let others = offers(desk).into_iter().enumerate().map(|(index, (key, which, name, about))| PlotChoice {
+    let others = offers(state).into_iter().enumerate().map(|(index, (key, which, name, about))| PlotChoice {
         key,
         name,
         about,
@@ -175,20 +175,20 @@ pub fn plot_choices(desk: &Desk) -> Vec<PlotChoice> {
     spatial.chain(others).collect()
 }
 
-fn plots_from(tab: usize, desk: &Desk, room: Room) -> Option<Expr> {
-    let fit = Fit::current(desk.session.shown())?;
+fn plots_from(tab: usize, state: &State, room: Room) -> Option<Expr> {
+    let fit = Fit::current(state.session.shown())?;
     if fit.group.is_some() {
         let facet = (tab > 0).then(|| Arg::named("facet", Node::Logical(true).into()));
         return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet)));
     }
     let (across, down) = ((room.width / EACH.0).min(3), (room.height / EACH.1).clamp(1, 2));
-    let count = if across > 1 && tab < MORE_TAB && plot_of(tab, desk) != FIELD { across * down } else { 1 };
+    let count = if across > 1 && tab < MORE_TAB && plot_of(tab, state) != FIELD { across * down } else { 1 };
     let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
-    let others = (1..=MORE_TAB).map(|ahead| offers(desk)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
+    let others = (1..=MORE_TAB).map(|ahead| offers(state)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
     // The maps of a field are three plots.
     let others = others.filter(|offer| *offer != FIELD);
-    let which = [plot_of(tab, desk)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
-    Some(Expr::call("plot", [desk.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
+    let which = [plot_of(tab, state)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
+    Some(Expr::call("plot", [state.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
 }
 
 fn foot_height(room: Room) -> usize {
@@ -200,7 +200,7 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let (figure, room) = (figure.get(progress)?, Room { height: room.height - foot_height(room), ..room });
     let picture = |figure: &Figure| {
         let raster = plot::draw_grid(figure, room.width, room.height, room.charset);
-        let walk = outcome.workspace.model().and_then(|named| Walk::new(&named, figure, &raster));
+        let walk = outcome.workspace.model().and_then(|named| PointCursor::new(&named, figure, &raster));
         Picture { walk, ..Picture::of_lines(raster.lines) }
     };
     let Some(count) = maps_at_once(&figure.plots, room) else { return Ok(picture(figure)) };
@@ -222,12 +222,12 @@ fn maps_at_once(plots: &[Plot], room: Room) -> Option<usize> {
 }
 
 /// Fills the lines below the plots: with the cursor's row, or else with the findings.
-fn finish(picture: &Picture, page: &mut Page, desk: &Desk, room: Room) {
+fn finish(picture: &Picture, page: &mut Page, state: &State, room: Room) {
     let height = foot_height(room);
-    let mut foot = match picture.walk.as_ref().and_then(|walk| walk.mark(page, desk, room)) {
+    let mut foot = match picture.walk.as_ref().and_then(|walk| walk.mark(page, state, room)) {
         Some(row) => row,
-        None if desk.session.shown().model().is_some() => checks::brief(desk, room, height),
-        None => room.wrap(desk.phrase("{keep} on a fit in {model} Model shows its residuals", Ink::Faint)),
+        None if state.session.shown().model().is_some() => checks::brief(state, room, height),
+        None => room.wrap(state.phrase("{keep} on a fit in {model} Model shows its residuals", Ink::Faint)),
     };
     shorten(&mut foot, height, room);
     page.lines.resize(room.height - height, Line::default());

@@ -13,9 +13,9 @@ use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::Report;
-use crate::tui::desk::Desk;
-use crate::tui::desk::inquiry::Slice;
 use crate::tui::room::Room;
+use crate::tui::state::State;
+use crate::tui::state::model_view::MeansBy;
 
 /// In fewer lines the plot is left out.
 const LEAST_PLOT: usize = 9;
@@ -25,10 +25,10 @@ const GAP: usize = 3;
 
 pub const VIEW: View = View {
     name: "Means",
-    statement: |desk, _| {
-        let (factor, within) = slices(desk).into_iter().next()?;
+    statement: |state, _| {
+        let (factor, within) = means_choices(state).into_iter().next()?;
         let by = within.map(|within| Arg::named("by", within));
-        Some(Expr::call("means", [shown_model(desk)?.into(), factor.into()].into_iter().chain(by)))
+        Some(Expr::call("means", [shown_model(state)?.into(), factor.into()].into_iter().chain(by)))
     },
     body: || Reported::needing(lay_out, "The model has no factor; {transform} in Dataset makes one of a number"),
     hints: &[
@@ -42,8 +42,8 @@ pub const VIEW: View = View {
 };
 
 /// Each factor alone and then within each one that it interacts with, starting from the one that was last chosen.
-pub fn slices(desk: &Desk) -> Vec<Slice> {
-    let Some(design) = desk.session.shown().model().and_then(|named| named.model.design().ok().cloned()) else {
+pub fn means_choices(state: &State) -> Vec<MeansBy> {
+    let Some(design) = state.session.shown().model().and_then(|named| named.model.design().ok().cloned()) else {
         return Vec::new();
     };
     let is_factor = |&variable: &usize| design.variables[variable].levels().is_some();
@@ -53,8 +53,8 @@ pub fn slices(desk: &Desk) -> Vec<Slice> {
         pairs.extend(own().flat_map(|a| own().filter(move |&b| b != a).map(move |b| (a, Some(b)))));
     }
     let written = |variable: usize| design.formula.variables[variable].detached();
-    let mut all: Vec<Slice> = pairs.into_iter().map(|(own, within)| (written(own), within.map(written))).collect();
-    let chosen = all.iter().position(|slice| Some(slice) == desk.inquiry.slice.as_ref());
+    let mut all: Vec<MeansBy> = pairs.into_iter().map(|(own, within)| (written(own), within.map(written))).collect();
+    let chosen = all.iter().position(|means_by| Some(means_by) == state.model_view.means_by.as_ref());
     all.rotate_left(chosen.unwrap_or(0));
     all
 }

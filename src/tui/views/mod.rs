@@ -27,7 +27,7 @@ mod view;
 mod walk;
 
 pub use diagnostics::{CHECKS_TAB, PlotChoice, VARIOGRAM_TAB, plot_choices};
-pub use means::slices;
+pub use means::means_choices;
 pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;
 pub use page::Page;
@@ -35,7 +35,7 @@ pub use pane::Pane;
 pub use picture::{Pick, Picture};
 pub use view::{Body, View};
 
-use crate::tui::desk::Desk;
+use crate::tui::state::State;
 
 /// The position of Rows among the views of Dataset.
 pub const ROWS_TAB: usize = 1;
@@ -51,19 +51,19 @@ impl Pane {
     }
 
     /// The positions of the views that suit what is on show. There is always one.
-    pub fn tabs(self, desk: &Desk) -> Vec<usize> {
+    pub fn tabs(self, state: &State) -> Vec<usize> {
         match self {
-            Pane::Model => model::tabs(desk),
-            Pane::Diagnostics => diagnostics::tabs(desk),
+            Pane::Model => model::tabs(state),
+            Pane::Diagnostics => diagnostics::tabs(state),
             _ => (0..self.views().len()).collect(),
         }
     }
 
     /// What one of its views is called, which may hang on the model and on what was chosen.
-    pub fn tab_name(self, tab: usize, desk: &Desk) -> &'static str {
+    pub fn tab_name(self, tab: usize, state: &State) -> &'static str {
         match (self, tab) {
-            (Pane::Model, ANOVA_TAB) => ["ANOVA", "ANOVA 2", "ANOVA 3"][desk.inquiry.adjustment],
-            (Pane::Diagnostics, _) => diagnostics::tab_name(tab, desk),
+            (Pane::Model, ANOVA_TAB) => ["ANOVA", "ANOVA 2", "ANOVA 3"][state.model_view.anova_type],
+            (Pane::Diagnostics, _) => diagnostics::tab_name(tab, state),
             _ => self.views()[tab].name,
         }
     }

@@ -17,9 +17,9 @@ use crate::render::{Ink, Line, plot, text};
 use crate::report::plot::Plot;
 use crate::report::{Note, Report};
 use crate::tui::cells::text_of;
-use crate::tui::desk::Desk;
 use crate::tui::fits::Fit;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;
@@ -31,7 +31,7 @@ const VARIANCES_TAB: usize = 7;
 /// In fewer lines, a curve is left to Diagnostics.
 const LEAST_CURVE_HEIGHT: usize = 9;
 
-/// The first is for ANOVA alone.
+/// The first hint is for ANOVA alone.
 const HINTS: &[(Action, &str)] = &[
     (Action::Vary, "type"),
     (Action::Edit, "edit"),
@@ -49,16 +49,18 @@ const HINTS: &[(Action, &str)] = &[
 pub const VIEWS: &[View] = &[
     View {
         name: "Summary",
-        statement: |desk, _| Some(Expr::call("summary", [desk.session.shown().naming(desk.session.shown().fit()?.0)])),
+        statement: |state, _| {
+            Some(Expr::call("summary", [state.session.shown().naming(state.session.shown().fit()?.0)]))
+        },
         body: || Reported::by(by_term),
         hints: HINTS.split_at(1).1,
     },
     View {
         name: "ANOVA",
-        statement: |desk, _| {
-            let adjustment = Some(desk.inquiry.adjustment).filter(|&adjustment| adjustment > 0);
-            let kind = adjustment.map(|adjustment| Arg::named("type", Expr::number(adjustment as f64 + 1.0)));
-            Some(Expr::call("anova", [shown_model(desk)?.into()].into_iter().chain(kind)))
+        statement: |state, _| {
+            let anova_type = Some(state.model_view.anova_type).filter(|&anova_type| anova_type > 0);
+            let kind = anova_type.map(|anova_type| Arg::named("type", Expr::number(anova_type as f64 + 1.0)));
+            Some(Expr::call("anova", [shown_model(state)?.into()].into_iter().chain(kind)))
         },
         body: || Reported::by(by_term),
         hints: HINTS,
@@ -71,14 +73,14 @@ pub const VIEWS: &[View] = &[
     variances::VIEW,
 ];
 
-pub fn tabs(desk: &Desk) -> Vec<usize> {
-    let curve = Fit::current(desk.session.shown()).filter(Fit::is_curve);
+pub fn tabs(state: &State) -> Vec<usize> {
+    let curve = Fit::current(state.session.shown()).filter(Fit::is_curve);
     let suits = |tab: &usize| match *tab {
-        _ if desk.tuner.is_some() && !desk.browser.is_awaited => *tab == START_TAB,
-        STEPS_TAB => desk.browser.has_view(),
+        _ if state.tuner.is_some() && !state.browser.is_awaited => *tab == START_TAB,
+        STEPS_TAB => state.browser.has_view(),
         TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
-        VARIANCES_TAB => desk.session.shown().model().is_some_and(|named| named.model.has_dependent_rows()),
+        VARIANCES_TAB => state.session.shown().model().is_some_and(|named| named.model.has_dependent_rows()),
         ANOVA_TAB | MEANS_TAB => curve.is_none(),
         tab => tab != START_TAB,
     };

@@ -16,7 +16,7 @@ pub struct Page {
     pub selection: Option<(usize, Range<usize>)>,
     /// How far from the left the list that holds the selection begins.
     pub indent: usize,
-    /// Where it stands, if not among rows.
+    /// The position to show in the border, in place of the range of rows.
     pub place: Option<Line>,
 }
 

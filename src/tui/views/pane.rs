@@ -2,7 +2,7 @@
 
 use crate::config::{Action, Context};
 use crate::render::{Ink, Line};
-use crate::tui::desk::Desk;
+use crate::tui::state::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {
@@ -39,12 +39,12 @@ impl Pane {
     }
 
     /// What to press, while it has nothing to show.
-    pub fn invitation(self, desk: &Desk) -> Vec<Line> {
+    pub fn invitation(self, state: &State) -> Vec<Line> {
         let phrases: &[&'static str] = match self {
-            Pane::Dataset if desk.session.has_statements() => &[],
+            Pane::Dataset if state.session.has_statements() => &[],
             Pane::Dataset => &["No data yet", "", "{open}  opens a file or an example"],
-            _ if desk.data().is_none() => &[],
-            Pane::Model | Pane::Diagnostics if desk.session.shown().fit().is_some() => {
+            _ if state.data().is_none() => &[],
+            Pane::Model | Pane::Diagnostics if state.session.shown().fit().is_some() => {
                 &["This holds several fits", "", "{keep}  on the row of one in Summary opens it"]
             }
             Pane::Model => &[
@@ -62,6 +62,6 @@ impl Pane {
             Pane::Comparison => &["Models are ranked here", "", "{keep}  keeps the draft as a model"],
         };
         let ink = |index| if index == 0 { Ink::Title } else { Ink::Plain };
-        phrases.iter().enumerate().map(|(index, phrase)| desk.phrase(phrase, ink(index))).collect()
+        phrases.iter().enumerate().map(|(index, phrase)| state.phrase(phrase, ink(index))).collect()
     }
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::page::{Page, shorten};
-use super::walk::Walk;
+use super::walk::PointCursor;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::nudging::Judged;
 use crate::tui::room::Room;
+use crate::tui::state::variogram_editor::CrossValidatedVgm;
 
 /// Rows that scroll between a head and a foot that stay.
 #[derive(Default)]
@@ -17,20 +17,20 @@ pub struct Picture {
     pub rows: Vec<Line>,
     /// What each row stands for. Without any, the rows scroll with no cursor.
     pub picks: Vec<Pick>,
-    /// For each row, or for none: lines to go below the rows while it is selected.
+    /// The lines to go below the rows while each row is selected; empty if no row has any.
     pub details: Vec<Vec<Line>>,
-    /// With the most important lines first.
+    /// The lines below the rows, the most important first.
     pub foot: Vec<Line>,
-    /// The row that the cursor goes to when this becomes another one.
+    /// The row that the cursor starts at. The cursor goes there again when that row stands for something new.
     pub home: Option<usize>,
     /// A statement that a note offers.
     pub remedy: Option<String>,
-    /// Of plots whose points are rows.
-    pub walk: Option<Walk>,
-    /// If there are any, one of them takes its place, and the keys for lists go from one to the next.
+    /// The stops of the plot cursor, if the points of a plot are rows.
+    pub walk: Option<PointCursor>,
+    /// Pictures that are shown one at a time in place of this one. The keys for lists go from one to the next.
     pub turns: Vec<Picture>,
     /// The variogram model that is drawn.
-    pub variogram: Option<Judged>,
+    pub variogram: Option<CrossValidatedVgm>,
 }
 
 #[derive(Clone, PartialEq)]

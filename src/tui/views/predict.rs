@@ -12,30 +12,30 @@ use crate::model::percent;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, text};
 use crate::report::{Format, Note};
-use crate::tui::desk::Desk;
-use crate::tui::desk::form::{Domain, Field};
 use crate::tui::room::Room;
+use crate::tui::state::State;
+use crate::tui::state::form::{Domain, Field};
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 const SLIDER_WIDTH: usize = 21;
 const LEAST_VALUE_WIDTH: usize = 10;
 const MOST_LEVELS_LISTED: usize = 8;
-/// What follows `lower` and `upper` in the names of each pair of limits, and what they are called.
-const LIMITS: [(&str, &str); 2] = [("", "CI"), ("_prediction", "prediction")];
+/// What follows `lower` and `upper` in the names of the bounds of each interval, and what that interval is called.
+const INTERVALS: [(&str, &str); 2] = [("", "CI"), ("_prediction", "prediction")];
 
 pub const VIEW: View = View {
     name: "Predict",
-    statement: |desk, _| {
+    statement: |state, _| {
         // A model with no predictor has one prediction, but a data frame with no column has no row.
-        let row = desk.inquiry.form.row()?.ok()?;
+        let row = state.model_view.form.row()?.ok()?;
         let row = if row.children().is_empty() {
             Expr::call("data.frame", [Arg::named("row", Expr::number(1.0))])
         } else {
             row
         };
-        let has_both = desk.session.shown().model()?.model.has_prediction_limits();
+        let has_both = state.session.shown().model()?.model.has_prediction_limits();
         let interval = Arg::named("interval", Expr::text(if has_both { "both" } else { "confidence" }));
-        Some(Expr::call("predict", [shown_model(desk)?.into(), row.into(), interval]))
+        Some(Expr::call("predict", [shown_model(state)?.into(), row.into(), interval]))
     },
     body: || Box::new(Predict::default()),
     hints: &[
@@ -55,16 +55,16 @@ struct Predict {
 }
 
 impl Body for Predict {
-    fn refresh(&mut self, pane: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
-        self.instead = room.and_then(|_| without_model(pane, desk));
-        let named = desk.session.shown().model().filter(|_| room.is_some() && self.instead.is_none());
-        desk.inquiry.form.refresh(named.clone(), &desk.waker);
-        let (Some(room), Some(named), Some(fields)) = (room, named, desk.inquiry.form.fields()) else {
+    fn refresh(&mut self, pane: Pane, view: &View, state: &mut State, room: Option<Room>) {
+        self.instead = room.and_then(|_| without_model(pane, state));
+        let named = state.session.shown().model().filter(|_| room.is_some() && self.instead.is_none());
+        state.model_view.form.refresh(named.clone(), &state.waker);
+        let (Some(room), Some(named), Some(fields)) = (room, named, state.model_view.form.fields()) else {
             return self.answers.rest();
         };
-        let answer = match ((view.statement)(desk, room), desk.inquiry.form.row()) {
+        let answer = match ((view.statement)(state, room), state.model_view.form.row()) {
             (Some(statement), _) => {
-                self.answers.want((desk.session.shown().clone(), statement, room), &desk.waker, |key| {
+                self.answers.want((state.session.shown().clone(), statement, room), &state.waker, |key| {
                     let (snapshot, statement, _) = key.clone();
                     move |progress: &Progress| answer(&snapshot, statement, room, progress)
                 });
@@ -80,10 +80,10 @@ impl Body for Predict {
         let title = Line::new(&named.name, Ink::Accent).with(format!(" = {}", named.model.spec.call()), Ink::Title);
         let names = fields.iter().map(|field| Line::new(&field.name, Ink::Plain).spell(room.charset).width());
         let name_width = names.max().unwrap_or(0).min(room.width / 3);
-        let values = fields.iter().map(|field| desk.inquiry.form.value(field).map_or(0, str::len) + 1);
+        let values = fields.iter().map(|field| state.model_view.form.value(field).map_or(0, str::len) + 1);
         let value_width = values.fold(LEAST_VALUE_WIDTH, usize::max).min(room.width / 3);
         let row = |field: &Field| {
-            let value = desk.inquiry.form.value(field);
+            let value = state.model_view.form.value(field);
             let name = Line::new(&field.name, Ink::Label).clip(name_width, room.charset).pad(name_width + 2);
             let line = name.then(
                 value
@@ -94,7 +94,7 @@ impl Body for Predict {
             let domain = domain(field, value.unwrap_or_default(), room);
             if line.width() + domain.width() <= room.width { line.then(domain) } else { line }
         };
-        self.at = desk.inquiry.form.cursor.at;
+        self.at = state.model_view.form.cursor.at;
         self.picture = Picture {
             head: vec![title.clip(room.width, room.charset), Line::default()],
             picks: vec![Pick::Nothing; fields.len()],
@@ -111,11 +111,11 @@ impl Body for Predict {
         self.answers.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+    fn page(&mut self, state: &State, room: Room) -> Page {
         if let Some(lines) = &self.instead {
             return Page::centred(lines.clone(), room);
         }
-        let form = &desk.inquiry.form;
+        let form = &state.model_view.form;
         let mut page = self.picture.page(&mut { form.cursor }, room);
         // While keys go into the form, it is the value that is lit up.
         if let Some((line, cells)) = page.selection.as_mut().filter(|_| form.is_open) {
@@ -128,19 +128,19 @@ impl Body for Predict {
         page
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
-        let mut cursor = desk.inquiry.form.cursor;
+    fn step(&mut self, action: Action, state: &mut State) {
+        let mut cursor = state.model_view.form.cursor;
         cursor.window(self.picture.rows.len(), self.picture.rows.len());
         cursor.step(action, self.picture.rows.len());
-        desk.inquiry.form.select(cursor.at);
+        state.model_view.form.select(cursor.at);
     }
 
-    fn select(&mut self, row: usize, _: usize, desk: &mut Desk) {
-        desk.inquiry.form.select(row);
+    fn select(&mut self, row: usize, _: usize, state: &mut State) {
+        state.model_view.form.select(row);
     }
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        self.picture.find(&mut desk.inquiry.form.cursor, text)
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        self.picture.find(&mut state.model_view.form.cursor, text)
     }
 
     fn picture(&self) -> Option<(&Picture, usize)> {
@@ -164,14 +164,14 @@ fn domain(field: &Field, value: &str, room: Room) -> Line {
         }
         &Domain::Range(low, high) => {
             let width = SLIDER_WIDTH.min(room.width / 5).max(1);
-            let [rail, knob, below, above] = room.charset.pick(["─", "●", "◀", "▶"], ["-", "o", "<", ">"]);
+            let [rail, parameter, below, above] = room.charset.pick(["─", "●", "◀", "▶"], ["-", "o", "<", ">"]);
             let slider = Line::new(rail.repeat(width), Ink::Faint);
             let slider = match field.read(value) {
                 Some(value) if value < low => slider.overwrite(0, Line::new(below, Ink::Warning)),
                 Some(value) if value > high => slider.overwrite(width - 1, Line::new(above, Ink::Warning)),
                 Some(value) => {
                     let cell = ((value - low) / (high - low) * (width - 1) as f64).round() as usize;
-                    slider.overwrite(cell, Line::new(knob, Ink::Fit))
+                    slider.overwrite(cell, Line::new(parameter, Ink::Fit))
                 }
                 None => slider,
             };
@@ -180,7 +180,7 @@ fn domain(field: &Field, value: &str, room: Room) -> Line {
     }
 }
 
-/// The prediction with each pair of limits that the model has, on its own scale and on that of the data.
+/// The prediction with each interval that the model has, on its own scale and on that of the data.
 fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
     let report = snapshot.run(&statement.to_string(), progress)?.item.report;
     let Some(named) = snapshot.model() else { return Ok(Vec::new()) };
@@ -194,13 +194,13 @@ fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress)
     let scales =
         [("_original", format!("median {}", response.original().0)), ("", event.unwrap_or(&response.label).clone())];
     let row = |(scale, label): (&str, String)| {
-        let limits = LIMITS.iter().filter_map(|(pair, name)| {
+        let intervals = INTERVALS.iter().filter_map(|(pair, name)| {
             let [low, high] = ["lower", "upper"].map(|end| figure(&format!("{end}{pair}"), scale));
             let label = Line::new(format!("{} {name} ", percent(model.spec.level)), Ink::Label);
             model.require_standard_errors().ok().and(Some(label.with(format!("{} to {}", low?, high?), Ink::Plain)))
         });
         let fit = [Line::new(label, Ink::Title), Line::new(figure("fit", scale)?, Ink::Accent)];
-        Some(fit.into_iter().chain(limits).map(|part| part.spell(room.charset)).collect())
+        Some(fit.into_iter().chain(intervals).map(|part| part.spell(room.charset)).collect())
     };
     let rows: Vec<Vec<Line>> = scales.into_iter().filter_map(row).collect();
     let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);

@@ -15,9 +15,9 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::plot::Figure;
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
 use crate::tui::draft::Role;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 use crate::tui::worker::Job;
 
 /// The least width for two plots side by side, and the least height for one above the other.
@@ -41,8 +41,8 @@ pub const PAIRS: View =
     View { name: "Pairs", statement: pairing, body: || OfColumn::boxed(Reported::by(figure)), hints: HINTS };
 
 /// The response is drawn as the formula writes it, so that a transform shows what it does.
-fn inspection(desk: &Desk, _: Room) -> Option<Expr> {
-    let (name, roles) = (desk.selected_column()?.name.as_str(), desk.session.roles().by_column());
+fn inspection(state: &State, _: Room) -> Option<Expr> {
+    let (name, roles) = (state.selected_column()?.name.as_str(), state.session.roles().by_column());
     let response = roles.values().find(|(role, expr)| *role == Role::Response && expr.names().len() == 1);
     Some(match response.map(|(_, expr)| (*expr).clone()) {
         Some(response) if response.names() == [name] => Expr::call("inspect", [response]),
@@ -52,14 +52,14 @@ fn inspection(desk: &Desk, _: Room) -> Option<Expr> {
 }
 
 /// The marked number columns, if there are two. Otherwise any that is marked, and those from the selected one on.
-fn pairing(desk: &Desk, room: Room) -> Option<Expr> {
-    let (columns, roles) = (&desk.data()?.columns, desk.session.roles().by_column());
+fn pairing(state: &State, room: Room) -> Option<Expr> {
+    let (columns, roles) = (&state.data()?.columns, state.session.roles().by_column());
     let role = |index: &usize| roles.get(columns[*index].name.as_str()).map(|(role, _)| *role);
     let numbers = (0..columns.len()).filter(|&index| matches!(columns[index].values, Values::Number(_)));
     let (mut shown, others): (Vec<usize>, Vec<usize>) = numbers.partition(|index| role(index).is_some());
     if shown.len() < 2 {
         let count = (room.width / PAIR_CELL.0).min(room.height / PAIR_CELL.1).clamp(2, MOST_PAIRED) - shown.len();
-        let start = others.partition_point(|&index| index < desk.column).min(others.len().saturating_sub(count));
+        let start = others.partition_point(|&index| index < state.column).min(others.len().saturating_sub(count));
         shown.extend(others[start..].iter().take(count));
     }
     // The last row draws its column against all others. If there is no room for that, the first is safe from the cut.
@@ -97,8 +97,8 @@ impl OfColumn {
 }
 
 impl Body for OfColumn {
-    fn refresh(&mut self, pane: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
-        self.0.refresh(pane, view, desk, room);
+    fn refresh(&mut self, pane: Pane, view: &View, state: &mut State, room: Option<Room>) {
+        self.0.refresh(pane, view, state, room);
     }
 
     fn job(&self) -> Option<&Job> {
@@ -109,27 +109,27 @@ impl Body for OfColumn {
         self.0.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+    fn page(&mut self, state: &State, room: Room) -> Page {
         let selected = |name| Line::new(name, Ink::Accent).clip(room.width / 2, room.charset);
-        let place = desk.selected_column().zip(desk.data()).map(|(column, data)| {
-            selected(&column.name).with(format!(", {} of {}", desk.column + 1, data.columns.len()), Ink::Faint)
+        let place = state.selected_column().zip(state.data()).map(|(column, data)| {
+            selected(&column.name).with(format!(", {} of {}", state.column + 1, data.columns.len()), Ink::Faint)
         });
-        Page { place, ..self.0.page(desk, room) }
+        Page { place, ..self.0.page(state, room) }
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
+    fn step(&mut self, action: Action, state: &mut State) {
         let action = match action {
             Action::Left => Action::Up,
             Action::Right => Action::Down,
             other => other,
         };
-        desk.among_columns(&mut Cursor::default(), |cursor, names| cursor.step(action, names.len()));
+        state.among_columns(&mut Cursor::default(), |cursor, names| cursor.step(action, names.len()));
     }
 
-    fn select(&mut self, _: usize, _: usize, _: &mut Desk) {}
+    fn select(&mut self, _: usize, _: usize, _: &mut State) {}
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        desk.among_columns(&mut Cursor::default(), |cursor, names| {
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        state.among_columns(&mut Cursor::default(), |cursor, names| {
             cursor.find(text, names.len(), |at| names[at].into())
         })
     }

@@ -10,17 +10,17 @@ use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
 use crate::tui::room::Room;
 use crate::tui::session::Preview;
+use crate::tui::state::State;
 use crate::tui::worker::{Job, Latest, Snapshot};
 
-pub type LayOut = fn(&Outcome, Room, &Progress) -> Result<Picture>;
+pub type LayOutReport = fn(&Outcome, Room, &Progress) -> Result<Picture>;
 /// Adds to a page what changes faster than its picture.
-pub type Finish = fn(&Picture, &mut Page, &Desk, Room);
+pub type Finish = fn(&Picture, &mut Page, &State, Room);
 
 pub struct Reported {
-    lay_out: LayOut,
+    lay_out: LayOutReport,
     finish: Option<Finish>,
     /// A phrase for when there is a model, but no statement about it.
     lack: Option<&'static str>,
@@ -36,25 +36,25 @@ pub struct Reported {
 }
 
 impl Reported {
-    fn new(lay_out: LayOut) -> Reported {
+    fn new(lay_out: LayOutReport) -> Reported {
         let (finish, lack, pictures, instead, cursor, home, models, ahead) = Default::default();
         Reported { lay_out, finish, lack, pictures, instead, cursor, home, models, ahead }
     }
 
-    pub fn by(lay_out: LayOut) -> Box<dyn Body> {
+    pub fn by(lay_out: LayOutReport) -> Box<dyn Body> {
         Box::new(Reported::new(lay_out))
     }
 
-    pub fn finished(lay_out: LayOut, finish: Finish) -> Box<dyn Body> {
+    pub fn finished(lay_out: LayOutReport, finish: Finish) -> Box<dyn Body> {
         Box::new(Reported { finish: Some(finish), ..Reported::new(lay_out) })
     }
 
-    pub fn needing(lay_out: LayOut, lack: &'static str) -> Box<dyn Body> {
+    pub fn needing(lay_out: LayOutReport, lack: &'static str) -> Box<dyn Body> {
         Box::new(Reported { lack: Some(lack), ..Reported::new(lay_out) })
     }
 
-    fn is_final(&self, desk: &Desk) -> bool {
-        desk.session.is_settled() && self.job().is_none()
+    fn is_final(&self, state: &State) -> bool {
+        state.session.is_settled() && self.job().is_none()
     }
 
     fn count(&self) -> usize {
@@ -81,15 +81,15 @@ impl Reported {
 }
 
 impl Body for Reported {
-    fn refresh(&mut self, pane: Pane, view: &View, desk: &mut Desk, room: Option<Room>) {
+    fn refresh(&mut self, pane: Pane, view: &View, state: &mut State, room: Option<Room>) {
         let Some(room) = room else { return self.pictures.rest() };
-        let snapshot = if pane.shows_draft() { desk.session.shown() } else { desk.workspace() };
+        let snapshot = if pane.shows_draft() { state.session.shown() } else { state.workspace() };
         let unfitted =
-            desk.session.preview().filter(|_| pane.shows_draft()).and_then(|draft| unfitted(draft, pane, desk));
-        match ((view.statement)(desk, room), unfitted) {
+            state.session.preview().filter(|_| pane.shows_draft()).and_then(|draft| unfitted(draft, pane, state));
+        match ((view.statement)(state, room), unfitted) {
             (Some(statement), None) => {
                 let lay_out = self.lay_out;
-                self.pictures.want((snapshot.clone(), statement.to_string(), room), &desk.waker, |key| {
+                self.pictures.want((snapshot.clone(), statement.to_string(), room), &state.waker, |key| {
                     let (snapshot, statement, _) = key.clone();
                     move |progress: &Progress| lay_out(&snapshot.run(&statement, progress)?, room, progress)
                 });
@@ -100,11 +100,11 @@ impl Body for Reported {
             (_, unfitted) => {
                 self.pictures.rest();
                 let lack = self.lack.filter(|_| snapshot.model().is_some());
-                let lack = lack.map(|phrase| vec![desk.phrase(phrase, Ink::Plain)]);
-                self.instead = Some(unfitted.or(lack).unwrap_or_else(|| pane.invitation(desk)));
+                let lack = lack.map(|phrase| vec![state.phrase(phrase, Ink::Plain)]);
+                self.instead = Some(unfitted.or(lack).unwrap_or_else(|| pane.invitation(state)));
             }
         }
-        if self.is_final(desk) {
+        if self.is_final(state) {
             self.place_cursor();
         }
     }
@@ -117,14 +117,14 @@ impl Body for Reported {
         self.pictures.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
+    fn page(&mut self, state: &State, room: Room) -> Page {
         if let Some(lines) = &self.instead {
             return Page::centred(lines.clone(), room);
         }
         let Some(Ok(picture)) = self.pictures.last() else { return Page::default() };
         let (picture, mut page) = match picture.turns.get(self.cursor.at) {
             Some(turn) => {
-                let place = desk.phrase("{down} {up} more maps", Ink::Plain);
+                let place = state.phrase("{down} {up} more maps", Ink::Plain);
                 (turn, Page { place: Some(place), ..turn.page(&mut Cursor::default(), room) })
             }
             None => (picture, picture.page(&mut self.cursor, room)),
@@ -133,31 +133,31 @@ impl Body for Reported {
             .iter_mut()
             .zip(picture.picks.iter().skip(page.rows.start).take(page.rows.len()))
         {
-            if matches!(pick, Pick::Model(name) if desk.comparing.marked.contains(name))
+            if matches!(pick, Pick::Model(name) if state.comparing.marked.contains(name))
                 && let Some(margin) = line.runs.first_mut().filter(|run| run.text.starts_with(' '))
             {
                 margin.text.remove(0);
                 *line = Line::new(room.charset.pick("✓", "+"), Ink::Accent).then(std::mem::take(line));
             }
         }
-        self.finish.into_iter().for_each(|finish| finish(picture, &mut page, desk, room));
+        self.finish.into_iter().for_each(|finish| finish(picture, &mut page, state, room));
         page
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
-        if !self.is_final(desk) {
+    fn step(&mut self, action: Action, state: &mut State) {
+        if !self.is_final(state) {
             self.ahead.get_or_insert((self.cursor.at, Vec::new())).1.push(action);
         }
         self.cursor.step(action, self.count());
     }
 
-    fn select(&mut self, row: usize, _: usize, _: &mut Desk) {
+    fn select(&mut self, row: usize, _: usize, _: &mut State) {
         if self.picture().is_some_and(|(picture, _)| !picture.picks.is_empty()) {
             self.cursor.at = row;
         }
     }
 
-    fn find(&mut self, text: &str, _: &mut Desk) -> bool {
+    fn find(&mut self, text: &str, _: &mut State) -> bool {
         matches!(self.pictures.last(), Some(Ok(picture)) if picture.find(&mut self.cursor, text))
     }
 
@@ -168,20 +168,20 @@ impl Body for Reported {
 }
 
 /// What a pane says while it has no single model to show.
-pub fn without_model(pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
-    let unfitted = desk.session.preview().and_then(|draft| unfitted(draft, pane, desk));
-    unfitted.or_else(|| desk.session.shown().model().is_none().then(|| pane.invitation(desk)))
+pub fn without_model(pane: Pane, state: &State) -> Option<Vec<Line>> {
+    let unfitted = state.session.preview().and_then(|draft| unfitted(draft, pane, state));
+    unfitted.or_else(|| state.session.shown().model().is_none().then(|| pane.invitation(state)))
 }
 
 /// What a pane says about a draft that has no fit. Model gives the reason.
-fn unfitted(draft: &Preview, pane: Pane, desk: &Desk) -> Option<Vec<Line>> {
+fn unfitted(draft: &Preview, pane: Pane, state: &State) -> Option<Vec<Line>> {
     Some(match draft {
         Preview::Fitted(_) => return None,
-        _ if pane != Pane::Model => vec![desk.phrase("The draft has no fit: see {model} Model", Ink::Faint)],
+        _ if pane != Pane::Model => vec![state.phrase("The draft has no fit: see {model} Model", Ink::Faint)],
         Preview::Held(reason) => {
-            vec![Line::new(reason, Ink::Warning), Line::default(), desk.phrase("{keep}  fits it", Ink::Plain)]
+            vec![Line::new(reason, Ink::Warning), Line::default(), state.phrase("{keep}  fits it", Ink::Plain)]
         }
-        Preview::Failed(_) if let Some(lack) = desk.session.roles().lack() => vec![desk.phrase(lack, Ink::Plain)],
+        Preview::Failed(_) if let Some(lack) = state.session.roles().lack() => vec![state.phrase(lack, Ink::Plain)],
         Preview::Failed(error) => failure(error),
     })
 }

@@ -18,9 +18,9 @@ use crate::progress::Progress;
 use crate::render::{Ink, Line, text};
 use crate::report::Table;
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::{Desk, Message};
 use crate::tui::draft::Role;
 use crate::tui::room::Room;
+use crate::tui::state::{Message, State};
 use crate::tui::worker::{Job, Task};
 
 const GAP: usize = 2;
@@ -51,7 +51,7 @@ struct Grid {
     /// Columns only ever widen, so that they hold still while the rows scroll. By origin and position.
     widths: HashMap<(u64, usize), usize>,
     sorting: Sorting,
-    /// It finds a row and a column.
+    /// The running search for a text, which gives a row and a column.
     search: Option<Task<Option<(usize, usize)>>>,
 }
 
@@ -76,14 +76,14 @@ impl Grid {
 }
 
 impl Body for Grid {
-    fn refresh(&mut self, _: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
-        self.sorting.refresh(desk, room.is_some());
+    fn refresh(&mut self, _: Pane, _: &View, state: &mut State, room: Option<Room>) {
+        self.sorting.refresh(state, room.is_some());
         let Some(found) = self.search.as_ref().and_then(Task::finished) else { return };
         self.search = None;
         match found {
-            Ok(Some(cell)) => (self.cursor.at, desk.column) = cell,
-            Ok(None) => desk.advise("No cell holds that"),
-            Err(error) => desk.message = Some(Message::Failed(error)),
+            Ok(Some(cell)) => (self.cursor.at, state.column) = cell,
+            Ok(None) => state.advise("No cell holds that"),
+            Err(error) => state.message = Some(Message::Failed(error)),
         }
     }
 
@@ -100,8 +100,8 @@ impl Body for Grid {
         self.sorting.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
-        let Some(data) = desk.data() else { return Page::centred(Pane::Dataset.invitation(desk), room) };
+    fn page(&mut self, state: &State, room: Room) -> Page {
+        let Some(data) = state.data() else { return Page::centred(Pane::Dataset.invitation(state), room) };
         let rows = self.cursor.window(data.rows(), room.height.saturating_sub(1));
         let margin = data.rows_read.to_string().len().max("row".len());
         let shown = self.sorting.order(data).take(&rows.clone().collect());
@@ -109,7 +109,7 @@ impl Body for Grid {
         let mut lines: Vec<Line> =
             std::iter::once(Line::new("row", Ink::Faint)).chain(numbers).map(|line| line.align_right(margin)).collect();
 
-        let (roles, space) = (desk.session.roles().by_column(), room.width.saturating_sub(margin));
+        let (roles, space) = (state.session.roles().by_column(), room.width.saturating_sub(margin));
         let block = |grid: &mut Grid, index: usize| {
             let role = roles.get(data.columns[index].name.as_str()).map(|(role, _)| *role);
             grid.block(data, index, role, &shown, Room { width: space.saturating_sub(GAP).max(1), ..room })
@@ -117,11 +117,11 @@ impl Body for Grid {
         // Go left from the selected column for as long as there is room, but no further than before.
         let mut used = 0;
         let in_sight =
-            (self.left.min(desk.column)..data.columns.len().min(desk.column + 1)).rev().take_while(|&index| {
+            (self.left.min(state.column)..data.columns.len().min(state.column + 1)).rev().take_while(|&index| {
                 used += GAP + block(self, index)[0].width();
                 used <= space
             });
-        self.left = in_sight.last().unwrap_or(desk.column);
+        self.left = in_sight.last().unwrap_or(state.column);
 
         let mut selection = None;
         self.edges.clear();
@@ -133,7 +133,7 @@ impl Body for Grid {
                 lines[0].append(Line::new(if spare > 0 { "›" } else { "" }, Ink::Faint).align_right(spare));
                 break;
             }
-            if index == desk.column && !rows.is_empty() {
+            if index == state.column && !rows.is_empty() {
                 selection = Some((1 + self.cursor.at - rows.start, start..end));
             }
             self.edges.push(end);
@@ -142,39 +142,39 @@ impl Body for Grid {
         Page { lines, first_line: 1, rows, count: data.rows(), selection, ..Page::default() }
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
+    fn step(&mut self, action: Action, state: &mut State) {
         match action {
-            Action::Left => desk.column = desk.column.saturating_sub(1),
-            Action::Right => desk.column += 1,
+            Action::Left => state.column = state.column.saturating_sub(1),
+            Action::Right => state.column += 1,
             Action::Sort => {
-                self.sorting.turn(desk);
+                self.sorting.turn(state);
                 self.cursor.at = 0;
             }
-            _ => self.cursor.step(action, desk.data().map_or(0, |data| data.rows())),
+            _ => self.cursor.step(action, state.data().map_or(0, |data| data.rows())),
         }
     }
 
-    fn select(&mut self, row: usize, cell: usize, desk: &mut Desk) {
+    fn select(&mut self, row: usize, cell: usize, state: &mut State) {
         self.cursor.at = row;
-        desk.column = self.edges.iter().position(|&edge| cell < edge).map_or(desk.column, |index| self.left + index);
+        state.column = self.edges.iter().position(|&edge| cell < edge).map_or(state.column, |index| self.left + index);
     }
 
-    fn go_to_row(&mut self, number: usize, desk: &mut Desk) {
-        let Some(order) = desk.data().map(|data| self.sorting.order(data)) else { return };
-        let (workspace, column) = (desk.workspace().clone(), desk.column);
-        self.search = Some(Task::start(&desk.waker, move |_: &Progress| {
+    fn go_to_row(&mut self, number: usize, state: &mut State) {
+        let Some(order) = state.data().map(|data| self.sorting.order(data)) else { return };
+        let (workspace, column) = (state.workspace().clone(), state.column);
+        self.search = Some(Task::start(&state.waker, move |_: &Progress| {
             let place = workspace.data().and_then(|data| order.iter().position(|row| data.row_number(row) == number));
             place.map(|place| Some((place, column))).ok_or_else(|| error!("row {number} is not among the rows in use"))
         }));
     }
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        let (workspace, text, from) = (desk.workspace().clone(), text.to_lowercase(), (self.cursor.at, desk.column));
-        let Some(order) = desk.data().map(|data| self.sorting.order(data)) else { return false };
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        let (workspace, text, from) = (state.workspace().clone(), text.to_lowercase(), (self.cursor.at, state.column));
+        let Some(order) = state.data().map(|data| self.sorting.order(data)) else { return false };
         let search = move |progress: &Progress| {
             workspace.data().map_or(Ok(None), |data| search(data, &order, &text, from, progress))
         };
-        self.search = Some(Task::start(&desk.waker, search));
+        self.search = Some(Task::start(&state.waker, search));
         true
     }
 }

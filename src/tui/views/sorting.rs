@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::data::reshape::ordering;
 use crate::data::{Dataset, Rows};
 use crate::progress::Progress;
-use crate::tui::desk::Desk;
-use crate::tui::fits::Which;
+use crate::tui::fits::DatasetId;
+use crate::tui::state::State;
 use crate::tui::worker::{Job, Latest};
 
 #[derive(Clone, PartialEq)]
@@ -20,13 +20,13 @@ struct Key {
 #[derive(Default)]
 pub struct Sorting {
     key: Option<Key>,
-    orders: Latest<(Which, Key), (Which, Rows)>,
+    orders: Latest<(DatasetId, Key), (DatasetId, Rows)>,
 }
 
 impl Sorting {
     /// Sorts upwards by the selected column, then downwards, and then not at all.
-    pub fn turn(&mut self, desk: &Desk) {
-        let Some((data, column)) = desk.data().zip(desk.selected_column()) else { return };
+    pub fn turn(&mut self, state: &State) {
+        let Some((data, column)) = state.data().zip(state.selected_column()) else { return };
         let key = |descends| Some(Key { column: column.name.clone(), descends, origin: data.origin });
         self.key = match self.descends(&column.name) {
             None => key(false),
@@ -40,15 +40,15 @@ impl Sorting {
         self.key.as_ref().filter(|key| key.column == column).map(|key| key.descends)
     }
 
-    pub fn refresh(&mut self, desk: &Desk, is_in_sight: bool) {
-        let sorted = self.key.as_ref().zip(desk.data()).and_then(|(key, data)| {
+    pub fn refresh(&mut self, state: &State, is_in_sight: bool) {
+        let sorted = self.key.as_ref().zip(state.data()).and_then(|(key, data)| {
             Some((key, data, &data.find(&key.column).filter(|_| data.origin == key.origin)?.values))
         });
         match sorted {
             None => *self = Sorting::default(),
             Some(_) if !is_in_sight => self.orders.rest(),
-            Some((key, data, values)) => self.orders.want((Which::of(data), key.clone()), &desk.waker, |_| {
-                let (which, values, descends) = (Which::of(data), values.clone(), key.descends);
+            Some((key, data, values)) => self.orders.want((DatasetId::of(data), key.clone()), &state.waker, |_| {
+                let (which, values, descends) = (DatasetId::of(data), values.clone(), key.descends);
                 move |progress: &Progress| Ok((which, ordering(&values, descends, progress)?))
             }),
         }
@@ -68,7 +68,7 @@ impl Sorting {
     /// The position in `data` of each row of the grid. An older order stands until the new one is there.
     pub fn order(&self, data: &Arc<Dataset>) -> Rows {
         match self.orders.last() {
-            Some(Ok((which, order))) if *which == Which::of(data) => order.clone(),
+            Some(Ok((which, order))) if *which == DatasetId::of(data) => order.clone(),
             _ => Rows::All(data.rows()),
         }
     }

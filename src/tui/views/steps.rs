@@ -15,9 +15,9 @@ use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 use crate::report::search::FoundModel;
 use crate::report::{Field, Format, Note, Priority, Table};
 use crate::tui::cursor::Cursor;
-use crate::tui::desk::Desk;
-use crate::tui::desk::search::{Search, Stage};
 use crate::tui::room::Room;
+use crate::tui::state::State;
+use crate::tui::state::search::{Search, Stage};
 use crate::tui::worker::{Job, Latest, Snapshot};
 
 /// The least widths for both lists, for the plot of the criterion, and for that plot as well as the residuals.
@@ -33,8 +33,8 @@ const TALLEST_PLOT: usize = 18;
 
 pub const VIEW: View = View {
     name: "Steps",
-    statement: |desk, _| {
-        let search = desk.browser.search.as_ref()?;
+    statement: |state, _| {
+        let search = state.browser.search.as_ref()?;
         Some(Node::Member(Expr::name(search.name()?).into(), path_table(search)?.name.into()).into())
     },
     body: || Box::new(Steps::default()),
@@ -73,22 +73,23 @@ fn divide(search: &Search, room: Room, is_alone: bool) -> (usize, Room, usize) {
 }
 
 impl Body for Steps {
-    fn refresh(&mut self, pane: Pane, _: &View, desk: &mut Desk, room: Option<Room>) {
-        let (Some(room), Some(search)) = (room, &desk.browser.search) else { return self.models.rest() };
+    fn refresh(&mut self, pane: Pane, _: &View, state: &mut State, room: Option<Room>) {
+        let (Some(room), Some(search)) = (room, &state.browser.search) else { return self.models.rest() };
         let advice = match search.stage {
             Stage::Running => Some("{cancel} stops the search and leaves the steps so far"),
             _ => {
-                (!desk.shows_selection()).then_some("Another model is on show; {up} and {down} show those of the path")
+                (!state.shows_selection()).then_some("Another model is on show; {up} and {down} show those of the path")
             }
         };
-        self.instead = advice.map(|advice| vec![desk.phrase(advice, Ink::Plain)]).or_else(|| without_model(pane, desk));
-        let (is_alone, is_fitting) = (desk.browser.is_alone, !desk.session.is_settled());
+        self.instead =
+            advice.map(|advice| vec![state.phrase(advice, Ink::Plain)]).or_else(|| without_model(pane, state));
+        let (is_alone, is_fitting) = (state.browser.is_alone, !state.session.is_settled());
         let room = divide(search, room, is_alone).1;
         if self.instead.is_some() || is_fitting || room.height == 0 {
             self.instead.take_if(|_| is_fitting && advice.is_none());
             return self.models.rest();
         }
-        self.models.want((desk.session.shown().clone(), room, is_alone), &desk.waker, |(snapshot, ..)| {
+        self.models.want((state.session.shown().clone(), room, is_alone), &state.waker, |(snapshot, ..)| {
             let snapshot = snapshot.clone();
             move |progress: &Progress| model(&snapshot, room, is_alone, progress)
         });
@@ -102,12 +103,12 @@ impl Body for Steps {
         self.models.stop();
     }
 
-    fn page(&mut self, desk: &Desk, room: Room) -> Page {
-        let Some(search) = &desk.browser.search else {
-            return Page::centred(vec![desk.phrase("Searching; {cancel} stops", Ink::Plain)], room);
+    fn page(&mut self, state: &State, room: Room) -> Page {
+        let Some(search) = &state.browser.search else {
+            return Page::centred(vec![state.phrase("Searching; {cancel} stops", Ink::Plain)], room);
         };
-        let (step, candidate) = (desk.browser.step.at, desk.browser.candidate.map(|cursor| cursor.at));
-        let (height, below, curve_width) = divide(search, room, desk.browser.is_alone);
+        let (step, candidate) = (state.browser.step.at, state.browser.candidate.map(|cursor| cursor.at));
+        let (height, below, curve_width) = divide(search, room, state.browser.is_alone);
         let (has_both, side) = (room.width >= BOTH_LISTS && search.is_stepwise(), candidate.map_or(0, |_| 1));
         let path = path(search, step, Room { width: if has_both { room.width * 4 / 7 } else { room.width }, ..room });
         self.split =
@@ -161,27 +162,27 @@ impl Body for Steps {
         }
     }
 
-    fn step(&mut self, action: Action, desk: &mut Desk) {
-        self.move_by(desk, |cursor, rows| cursor.step(action, rows.len()));
+    fn step(&mut self, action: Action, state: &mut State) {
+        self.move_by(state, |cursor, rows| cursor.step(action, rows.len()));
     }
 
-    fn select(&mut self, row: usize, cell: usize, desk: &mut Desk) {
+    fn select(&mut self, row: usize, cell: usize, state: &mut State) {
         if self.split > 0 {
-            desk.browser.candidate = (cell + 1 >= self.split).then(Cursor::default);
+            state.browser.candidate = (cell + 1 >= self.split).then(Cursor::default);
         }
-        let row = row + self.tops[usize::from(desk.browser.candidate.is_some())];
-        self.move_by(desk, |cursor, rows| cursor.at = row.min(rows.len().saturating_sub(1)));
+        let row = row + self.tops[usize::from(state.browser.candidate.is_some())];
+        self.move_by(state, |cursor, rows| cursor.at = row.min(rows.len().saturating_sub(1)));
     }
 
-    fn find(&mut self, text: &str, desk: &mut Desk) -> bool {
-        self.move_by(desk, |cursor, rows| cursor.find(text, rows.len(), |row| rows[row].clone()))
+    fn find(&mut self, text: &str, state: &mut State) -> bool {
+        self.move_by(state, |cursor, rows| cursor.find(text, rows.len(), |row| rows[row].clone()))
     }
 }
 
 impl Steps {
     /// Moves the cursor that has the keys among the names of its rows, and shows the model that it comes to.
-    fn move_by<T: Default>(&mut self, desk: &mut Desk, act: impl FnOnce(&mut Cursor, &[String]) -> T) -> T {
-        let browser = &mut desk.browser;
+    fn move_by<T: Default>(&mut self, state: &mut State, act: impl FnOnce(&mut Cursor, &[String]) -> T) -> T {
+        let browser = &mut state.browser;
         let Some(search) = browser.search.as_ref().filter(|search| search.stage != Stage::Running) else {
             return T::default();
         };
@@ -194,7 +195,7 @@ impl Steps {
         window.at = own.at;
         let result = act(window, &rows);
         own.at = window.at;
-        desk.preview_selection();
+        state.preview_selection();
         result
     }
 }

@@ -14,7 +14,7 @@ use crate::tui::room::Room;
 
 pub const VIEW: View = View {
     name: "Variances",
-    statement: |desk, _| Some(Expr::call("summary", [shown_model(desk)?])),
+    statement: |state, _| Some(Expr::call("summary", [shown_model(state)?])),
     body: || Reported::by(lay_out),
     hints: &[(Action::Down, "down"), (Action::NextView, "next view"), (Action::Copy, "copy"), (Action::Zoom, "zoom")],
 };

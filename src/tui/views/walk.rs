@@ -13,9 +13,9 @@ use crate::render::{Ink, Line, number};
 use crate::report::Format;
 use crate::report::plot::{Figure, Mark, Plot, Points, Tiles};
 use crate::tui::cursor::turn;
-use crate::tui::desk::Desk;
-use crate::tui::fits::Identity;
+use crate::tui::fits::ModelId;
 use crate::tui::room::Room;
+use crate::tui::state::State;
 
 /// Nobody walks further, and the screen thread holds nothing that grows with the rows.
 const MOST_STOPS: usize = 1_000;
@@ -23,23 +23,23 @@ const MOST_STOPS: usize = 1_000;
 const MOST_VALUES: usize = 40;
 const VALUE_DIGITS: usize = 7;
 
-pub struct Walk {
-    subject: Identity,
+pub struct PointCursor {
+    subject: ModelId,
     stops: Vec<Stop>,
 }
 
 #[derive(Default)]
 struct Stop {
     row: usize,
-    /// In the model's sample.
+    /// The row's position in the model's sample.
     index: usize,
     /// The column and the line of its point, in each plot that shows it.
     cells: Vec<(usize, usize)>,
 }
 
-impl Walk {
-    /// In the order of the first plot whose points are rows. It passes over every row, so it is for a worker.
-    pub fn new(named: &Named, figure: &Figure, raster: &Raster) -> Option<Walk> {
+impl PointCursor {
+    /// The stops, in the order of the first plot whose points are rows. For a worker: it passes over every row.
+    pub fn new(named: &Named, figure: &Figure, raster: &Raster) -> Option<PointCursor> {
         let leading = figure.plots.iter().flat_map(row_points).next()?;
         let order = leading.extremes.iter().copied().chain(0..leading.rows.len());
         let rows: IndexSet<usize> = order.take(MOST_STOPS).map(|index| leading.rows[index] as usize).collect();
@@ -59,12 +59,12 @@ impl Walk {
                 }
             }
         }
-        Some(Walk { subject: Identity::of(named), stops })
+        Some(PointCursor { subject: ModelId::of(named), stops })
     }
 
     /// The stop that the cursor is at, if these plots are of the model on show.
-    pub fn place(&self, desk: &Desk) -> Option<usize> {
-        let ((subject, row), shown) = (desk.inquiry.point.as_ref()?, Identity::of(&desk.session.shown().model()?));
+    pub fn place(&self, state: &State) -> Option<usize> {
+        let ((subject, row), shown) = (state.model_view.point.as_ref()?, ModelId::of(&state.session.shown().model()?));
         self.stops.iter().position(|stop| stop.row == *row).filter(|_| *subject == self.subject && *subject == shown)
     }
 
@@ -73,15 +73,15 @@ impl Walk {
     }
 
     /// Where a step takes the cursor. It starts at the most extreme point, and goes round.
-    pub fn next(&self, desk: &Desk, forwards: bool) -> (Identity, usize) {
+    pub fn next(&self, state: &State, forwards: bool) -> (ModelId, usize) {
         let count = self.stops.len();
-        let place = self.place(desk).map_or(0, |place| turn(place, forwards, count));
+        let place = self.place(state).map_or(0, |place| turn(place, forwards, count));
         (self.subject.clone(), self.row(place))
     }
 
     /// Marks the cursor's point in every plot, and returns what there is to say of its row.
-    pub fn mark(&self, page: &mut Page, desk: &Desk, room: Room) -> Option<Vec<Line>> {
-        let (place, named) = (self.place(desk)?, desk.session.shown().model()?);
+    pub fn mark(&self, page: &mut Page, state: &State, room: Room) -> Option<Vec<Line>> {
+        let (place, named) = (self.place(state)?, state.session.shown().model()?);
         let stop = &self.stops[place];
         for (plot, &(column, line)) in stop.cells.iter().enumerate().rev() {
             if let Some(drawn) = page.lines.get_mut(line) {

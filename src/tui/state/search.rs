@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use super::glance::Glance;
+use super::column_summary::ColumnSummary;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_statement};
 use crate::model::kinds::{GLM, LM};
@@ -18,7 +18,7 @@ pub struct Search {
     pub report: Arc<Report>,
     pub stage: Stage,
     result: Arc<SearchResult>,
-    /// The model that it ended in, or else the one that it started from.
+    /// The model that the search ended in, or else the one that it started from.
     model: Expr,
 }
 
@@ -45,7 +45,7 @@ impl Search {
         Some(Search { call, report, stage: Stage::Running, result, model })
     }
 
-    /// That of the model that it ended in.
+    /// The name of the model that the search ended in.
     pub fn name(&self) -> Option<&str> {
         self.model.as_name().filter(|_| self.stage == Stage::Ended)
     }
@@ -105,11 +105,11 @@ impl Search {
         step: usize,
         candidate: Option<usize>,
         workspace: &Workspace,
-        glances: &[Glance],
+        summaries: &[ColumnSummary],
     ) -> Option<Expr> {
         let FoundModel { call, terms, .. } = self.path().get(step)?;
         let changed =
-            |fit: &Expr, going: &[Expr], coming: &[Expr]| self.changed(fit, going, coming, workspace, glances);
+            |fit: &Expr, going: &[Expr], coming: &[Expr]| self.changed(fit, going, coming, workspace, summaries);
         let fit = match candidate.and_then(|row| self.candidates().get(row)?.change.as_ref()) {
             Some(TermChange::Add(term)) => changed(call, &[], from_ref(term))?,
             Some(TermChange::Drop(term)) => changed(call, from_ref(term), &[])?,
@@ -167,7 +167,7 @@ impl Search {
         going: &[Expr],
         coming: &[Expr],
         workspace: &Workspace,
-        glances: &[Glance],
+        summaries: &[ColumnSummary],
     ) -> Option<Expr> {
         let Node::Call(verb, mut args) = fit.node.clone() else { return None };
         let (response, right) = args.first()?.value.as_formula()?;
@@ -186,7 +186,7 @@ impl Search {
 
         let is_current = self.is_on_current_data(workspace);
         let may_have_gaps = |name: &&str| match workspace.data().and_then(|data| data.position(name)) {
-            Some(column) => !is_current || glances.get(column).is_none_or(|glance| glance.missing > 0),
+            Some(column) => !is_current || summaries.get(column).is_none_or(|summary| summary.missing > 0),
             None => *name != "pi" && workspace.get(name).is_none_or(|it| !matches!(it.object, Object::Values(_))),
         };
         let old: Vec<Arg> = args.extract_if(.., |arg| arg.name.as_deref() == Some("complete")).collect();

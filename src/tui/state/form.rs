@@ -17,7 +17,7 @@ use crate::num::summary::range;
 use crate::progress::Progress;
 use crate::tui::cursor::{Cursor, turn};
 use crate::tui::draft::terms::Random;
-use crate::tui::fits::Identity;
+use crate::tui::fits::ModelId;
 use crate::tui::worker::{Job, Latest, Waker};
 
 /// Enough for any value that is typed, and few enough to hide the rounding of a sum of steps.
@@ -25,13 +25,13 @@ const STEP_DIGITS: usize = 12;
 
 #[derive(Default)]
 pub struct Form {
-    /// Whether keys go into it.
+    /// Whether keys go into the form.
     pub is_open: bool,
     pub cursor: Cursor,
-    fields: Latest<Identity, Vec<Field>>,
-    /// The model that it is for.
-    subject: Option<Identity>,
-    /// By the predictor's name, so that several models are asked the same question.
+    fields: Latest<ModelId, Vec<Field>>,
+    /// The model that the form is for.
+    subject: Option<ModelId>,
+    /// The values that were typed, by the predictor's name, so that several models are asked the same question.
     given: HashMap<String, String>,
     /// What has been typed since the cursor came to the field.
     typed: Option<String>,
@@ -40,15 +40,15 @@ pub struct Form {
 pub struct Field {
     pub name: String,
     typical: String,
-    /// Of the column's type, with no rows.
+    /// An empty column of the field's type.
     kind: Values,
     pub domain: Domain,
-    part: Part,
+    usage: ColumnUse,
 }
 
 /// What a column is to the prediction. Only a predictor needs a value.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum ColumnUse {
     Predictor,
     Group,
     /// A coordinate, or the field that it lies in. One is of no use without the others.
@@ -62,7 +62,7 @@ pub enum Domain {
 }
 
 impl Field {
-    /// It passes over every row, so it is for a worker.
+    /// The fields of a model. For a worker: it passes over every row.
     fn all(model: &Model, progress: &Progress) -> Result<Vec<Field>, Error> {
         let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.parts);
         let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
@@ -70,19 +70,19 @@ impl Field {
         let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
         let predictors = model.predictors().into_iter().map(|column| column.name.as_str());
         let predictors = predictors.chain(random.iter().flat_map(|term| term.effects.names()));
-        let mut parts = IndexMap::new();
-        let all = (predictors.map(|name| (name, Part::Predictor)))
-            .chain(groups.iter().map(|&name| (name, Part::Group)))
-            .chain(fields.iter().copied().chain(places).map(|name| (name, Part::Place)));
-        all.for_each(|(name, part)| _ = parts.entry(name).or_insert(part));
+        let mut usages = IndexMap::new();
+        let all = (predictors.map(|name| (name, ColumnUse::Predictor)))
+            .chain(groups.iter().map(|&name| (name, ColumnUse::Group)))
+            .chain(fields.iter().copied().chain(places).map(|name| (name, ColumnUse::Place)));
+        all.for_each(|(name, usage)| _ = usages.entry(name).or_insert(usage));
         // Groups, fields and a trial's entries are labels, even if they are numbers.
         let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
         let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
-        let field = |(name, part)| Some(Field::new(model, model.data().find(name)?, part, is_label(name)));
-        parts.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()
+        let field = |(name, usage)| Some(Field::new(model, model.data().find(name)?, usage, is_label(name)));
+        usages.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()
     }
 
-    fn new(model: &Model, column: &Column, part: Part, is_label: bool) -> Field {
+    fn new(model: &Model, column: &Column, usage: ColumnUse, is_label: bool) -> Field {
         let kind = column.values.take(&Rows::All(0));
         let labelled = is_label.then(|| Column::new(&column.name, Values::Factor(column.values.to_factor())));
         let column = labelled.as_ref().unwrap_or(column);
@@ -91,7 +91,7 @@ impl Field {
             Some((low, high)) => Domain::Range(low, high),
             None => Domain::Levels(values.to_factor().used_in(&Rows::All(values.len())).levels),
         };
-        let mut field = Field { name: column.name.clone(), typical: String::new(), kind, domain, part };
+        let mut field = Field { name: column.name.clone(), typical: String::new(), kind, domain, usage };
         field.typical = match (&field.domain, typical.as_numbers()) {
             (&Domain::Range(low, high), Some(mean)) => {
                 // To about a hundredth of the range, however far that lies from zero.
@@ -151,13 +151,13 @@ impl Field {
 }
 
 impl Form {
-    /// It is closed while it has no model, or no field to type in.
+    /// Follows the model on show. The form is closed while it has no model, or no field to type in.
     pub fn refresh(&mut self, named: Option<Named>, waker: &Waker) {
-        self.subject = named.as_ref().map(Identity::of);
+        self.subject = named.as_ref().map(ModelId::of);
         match named {
             Some(named) => self
                 .fields
-                .want(Identity::of(&named), waker, |_| move |progress: &Progress| Field::all(&named.model, progress)),
+                .want(ModelId::of(&named), waker, |_| move |progress: &Progress| Field::all(&named.model, progress)),
             None => self.fields.rest(),
         }
         self.is_open &= self.job().is_some() || self.fields().is_some_and(|fields| !fields.is_empty());
@@ -167,7 +167,7 @@ impl Form {
         self.fields.job()
     }
 
-    /// None until they are worked out.
+    /// `None` until the fields are worked out.
     pub fn fields(&self) -> Option<&[Field]> {
         self.fields.answer_to(self.subject.as_ref()?)?.as_deref().ok()
     }
@@ -175,17 +175,17 @@ impl Form {
     fn given(&self, field: &Field) -> Option<&String> {
         self.given.get(&field.name).filter(|given| match &field.domain {
             Domain::Levels(levels) => levels.contains(given),
-            Domain::Range(..) => !given.is_empty() || field.part == Part::Predictor,
+            Domain::Range(..) => !given.is_empty() || field.usage == ColumnUse::Predictor,
         })
     }
 
-    /// None for a group or a place that is left open.
+    /// The field's value; `None` for a group or a place that is left open.
     pub fn value<'a>(&'a self, field: &'a Field) -> Option<&'a str> {
-        let is_placed = |other: &Field| other.part == Part::Place && self.given(other).is_some();
-        let is_needed = match field.part {
-            Part::Predictor => true,
-            Part::Group => false,
-            Part::Place => self.fields()?.iter().any(is_placed),
+        let is_placed = |other: &Field| other.usage == ColumnUse::Place && self.given(other).is_some();
+        let is_needed = match field.usage {
+            ColumnUse::Predictor => true,
+            ColumnUse::Group => false,
+            ColumnUse::Place => self.fields()?.iter().any(is_placed),
         };
         self.given(field).or(is_needed.then_some(&field.typical)).map(String::as_str)
     }
@@ -203,7 +203,7 @@ impl Form {
         (self.cursor.at, self.typed) = (index, None);
     }
 
-    /// Answers a key while it is open. The first character replaces the value.
+    /// Answers a key while the form is open. The first character replaces the value.
     pub fn fill(&mut self, key: Key, action: Option<Action>) {
         let fields = self.fields().unwrap_or_default();
         let (count, at) = (fields.len(), self.cursor.at.min(fields.len().saturating_sub(1)));

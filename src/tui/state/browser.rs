@@ -5,22 +5,22 @@ use std::sync::{Arc, Weak};
 use super::search::Search;
 use crate::report::Report;
 use crate::tui::cursor::Cursor;
-use crate::tui::fits::Which;
+use crate::tui::fits::DatasetId;
 
 #[derive(Default)]
 pub struct Browser {
     pub search: Option<Search>,
     pub step: Cursor,
-    /// Set while the keys go to the step's candidates.
+    /// The place among the step's candidates, while the keys go to them.
     pub candidate: Option<Cursor>,
     /// Whether a key has started a search that has shown nothing yet.
     pub is_awaited: bool,
-    /// Whether Diagnostics is out of sight, so that it must draw the residuals itself.
+    /// Whether Diagnostics is out of sight, so that the browser must draw the residuals itself.
     pub is_alone: bool,
-    /// The draft that it made last.
+    /// The draft that the browser made last.
     pub(super) proposal: Option<String>,
-    /// The report of the current model and the current data, when it last looked.
-    pub(super) seen: (Weak<Report>, Option<Which>),
+    /// The report of the current model and the current data, as the browser last saw them.
+    pub(super) seen: (Weak<Report>, Option<DatasetId>),
 }
 
 impl Browser {

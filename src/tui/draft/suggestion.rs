@@ -31,12 +31,12 @@ const COUNTS: &str = "accident aphid beetle break case claim colonies conidia co
 const TRIALS: &str = "n total trials tested examined";
 /// Names for the count of those to which an event did not happen.
 const SURVIVORS: &str = "alive failure healthy survived survivor";
-/// Of two outcomes, those that are the event, and those that are not.
+/// Words for the one of two outcomes that is the event, and words for the one that is not.
 const EVENTS: &str = "affected case dead died diseased event germinated ill infected pos positive sick success";
 const NON_EVENTS: &str = "absent control false healthy neg negative no none normal";
 
 #[derive(Clone, Default)]
-pub struct Judgement {
+pub struct Suggestion {
     pub outcome: Outcome,
     /// The number columns that hold labels, and how many levels each has.
     pub coded: HashMap<String, usize>,
@@ -45,7 +45,7 @@ pub struct Judgement {
 /// What kind of values a response has.
 #[derive(Clone, Default)]
 pub struct Outcome {
-    /// With none, the model is linear.
+    /// The family that suits the response; `None` for the linear model.
     pub family: Option<Family>,
     /// The response, and how a binomial model must write it: with its event, or with its trials.
     pub rewriting: Option<(Expr, Expr)>,
@@ -54,10 +54,10 @@ pub struct Outcome {
     is_whole: bool,
 }
 
-impl Judgement {
-    /// It reads whole columns, so it is for a worker.
-    pub fn new(response: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Judgement> {
-        let Some(data) = workspace.data() else { return Ok(Judgement::default()) };
+impl Suggestion {
+    /// For a worker: it reads whole columns.
+    pub fn new(response: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Suggestion> {
+        let Some(data) = workspace.data() else { return Ok(Suggestion::default()) };
         let mut coded = HashMap::new();
         for column in &data.columns {
             progress.check()?;
@@ -74,7 +74,7 @@ impl Judgement {
             // The fit will say what is wrong.
             Ok(Values::Date(_)) | Err(_) => Outcome::default(),
         };
-        Ok(Judgement { outcome, coded })
+        Ok(Suggestion { outcome, coded })
     }
 }
 

@@ -6,15 +6,15 @@ use crate::error::Result;
 use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::report::Report;
-use crate::tui::fits::Identity;
+use crate::tui::fits::ModelId;
 use crate::tui::session::Session;
 use crate::tui::worker::{Job, Latest, Waker};
 
 #[derive(Default)]
-pub struct Findings(Latest<(Identity, Expr), Arc<Report>>);
+pub struct Findings(Latest<(ModelId, Expr), Arc<Report>>);
 
 impl Findings {
-    /// They give way to any fit, and are not worked out unless `are_wanted`.
+    /// The checks give way to any fit, and are not worked out unless `are_wanted`.
     pub fn refresh(&mut self, session: &Session, waker: &Waker, are_wanted: bool) {
         let Some(subject) = subject(session).filter(|_| are_wanted && session.is_settled()) else {
             return self.0.rest();
@@ -38,6 +38,6 @@ impl Findings {
     }
 }
 
-fn subject(session: &Session) -> Option<(Identity, Expr)> {
-    Some((Identity::of(&session.shown().model()?), session.check()?))
+fn subject(session: &Session) -> Option<(ModelId, Expr)> {
+    Some((ModelId::of(&session.shown().model()?), session.check()?))
 }

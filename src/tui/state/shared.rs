@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::browser::Browser;
+use super::column_summary::{ColumnSummary, summaries};
 use super::comparing::Comparing;
-use super::glance::{Glance, glances};
-use super::inquiry::Inquiry;
+use super::model_view::ModelView;
 use super::tuner::Tuner;
 use crate::config::{Action, Config};
 use crate::data::{Column, Dataset};
@@ -13,11 +13,11 @@ use crate::error::{Error, ErrorKind};
 use crate::progress::Progress;
 use crate::render::{Charset, Ink, Line};
 use crate::tui::cursor::Cursor;
-use crate::tui::fits::Which;
+use crate::tui::fits::DatasetId;
 use crate::tui::session::{Preview, Session};
 use crate::tui::worker::{Job, Latest, Snapshot, Waker};
 
-pub struct Desk {
+pub struct State {
     pub session: Session,
     pub config: Config,
     pub charset: Charset,
@@ -25,14 +25,14 @@ pub struct Desk {
     /// The position of the selected column, which the views of the dataset share.
     pub column: usize,
     pub comparing: Comparing,
-    pub inquiry: Inquiry,
+    pub model_view: ModelView,
     pub browser: Browser,
     pub tuner: Option<Tuner>,
     /// Shown until the next key.
     pub message: Option<Message>,
-    /// That of the dataset in which the column was selected.
+    /// The origin of the dataset in which the column was selected.
     origin: Option<u64>,
-    glances: Latest<Which, Vec<Glance>>,
+    summaries: Latest<DatasetId, Vec<ColumnSummary>>,
 }
 
 pub enum Message {
@@ -40,22 +40,22 @@ pub enum Message {
     Failed(Error),
 }
 
-impl Desk {
-    pub fn new(config: Config, charset: Charset, waker: Waker) -> Desk {
-        let (session, glances) = (Session::new(waker.clone()), Latest::default());
-        Desk {
+impl State {
+    pub fn new(config: Config, charset: Charset, waker: Waker) -> State {
+        let (session, summaries) = (Session::new(waker.clone()), Latest::default());
+        State {
             session,
             config,
             charset,
             waker,
             column: 0,
             comparing: Comparing::default(),
-            inquiry: Inquiry::default(),
+            model_view: ModelView::default(),
             browser: Browser::default(),
             tuner: None,
             message: None,
             origin: None,
-            glances,
+            summaries,
         }
     }
 
@@ -83,29 +83,29 @@ impl Desk {
         result.unwrap_or_default()
     }
 
-    /// Brings the selection and the glances into line with the session.
+    /// Brings the selection and the summaries into line with the session.
     pub fn refresh(&mut self) {
         let workspace = self.session.workspace();
         self.comparing.refresh(workspace);
-        let Some(data) = workspace.data() else { return self.glances.rest() };
+        let Some(data) = workspace.data() else { return self.summaries.rest() };
         if self.origin.replace(data.origin) != Some(data.origin) {
             self.column = 0;
         }
         self.column = self.column.min(data.columns.len().saturating_sub(1));
-        self.glances.want(Which::of(data), &self.waker, |_| {
+        self.summaries.want(DatasetId::of(data), &self.waker, |_| {
             let data = data.clone();
-            move |progress: &Progress| glances(&data, progress)
+            move |progress: &Progress| summaries(&data, progress)
         });
     }
 
-    pub fn glancing(&self) -> Option<&Job> {
-        self.glances.job()
+    pub fn summarizing(&self) -> Option<&Job> {
+        self.summaries.job()
     }
 
-    /// One for each column; none until they are worked out.
-    pub fn glances(&self) -> &[Glance] {
-        match self.glances.last() {
-            Some(Ok(glances)) if self.glancing().is_none() => glances,
+    /// A summary of each column; empty until the summaries are worked out.
+    pub fn summaries(&self) -> &[ColumnSummary] {
+        match self.summaries.last() {
+            Some(Ok(summaries)) if self.summarizing().is_none() => summaries,
             _ => &[],
         }
     }
@@ -117,7 +117,7 @@ impl Desk {
 
     /// There is a tuner from when the draft's curve fails until it has a fit or is another curve.
     pub fn refresh_tuner(&mut self) {
-        if !self.session.is_settled() || self.glancing().is_some() {
+        if !self.session.is_settled() || self.summarizing().is_some() {
             return;
         }
         let (roles, old) = (self.session.roles(), self.tuner.take());
@@ -125,7 +125,7 @@ impl Desk {
         let given = roles.method.option("start").cloned();
         self.tuner = match old.filter(|old| old.formula == formula) {
             Some(old) if given == old.given || given == Some(old.start()) => Some(Tuner { given, ..old }),
-            _ if error.kind == ErrorKind::NoFit => Tuner::new(formula, given, self.workspace(), self.glances()),
+            _ if error.kind == ErrorKind::NoFit => Tuner::new(formula, given, self.workspace(), self.summaries()),
             _ => None,
         };
     }
@@ -148,7 +148,7 @@ impl Desk {
         self.message = Some(Message::Said(line));
     }
 
-    /// Says it after whatever has been said since the last key.
+    /// Says `line` after whatever has been said since the last key.
     pub fn say_too(&mut self, line: Line) {
         match self.message.take() {
             Some(Message::Said(said)) => self.say(said.with(". ", Ink::Plain).then(line)),
@@ -156,7 +156,7 @@ impl Desk {
         }
     }
 
-    /// For when a role or an option has been changed to no effect.
+    /// Says what the draft lacks, after a role or an option has been changed to no effect.
     pub fn ask_for_response(&mut self) {
         if self.session.draft().is_none() {
             self.advise("A draft needs a response; {response} marks one");
@@ -165,7 +165,7 @@ impl Desk {
         }
     }
 
-    /// Says a [`phrase`](Desk::phrase).
+    /// Says a [`phrase`](State::phrase).
     pub fn advise(&mut self, text: &'static str) {
         self.say(self.phrase(text, Ink::Plain));
     }

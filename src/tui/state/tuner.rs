@@ -1,6 +1,6 @@
 //! The starting values of a curve that found no fit, to be changed before it is tried again.
 
-use super::glance::Glance;
+use super::column_summary::ColumnSummary;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr};
 use crate::num::summary::rounded;
@@ -17,13 +17,18 @@ pub struct Tuner {
 }
 
 impl Tuner {
-    pub(super) fn new(formula: Expr, given: Option<Expr>, workspace: &Workspace, glances: &[Glance]) -> Option<Tuner> {
+    pub(super) fn new(
+        formula: Expr,
+        given: Option<Expr>,
+        workspace: &Workspace,
+        summaries: &[ColumnSummary],
+    ) -> Option<Tuner> {
         let (data, (response, curve)) = (workspace.data()?, formula.as_formula()?);
         let is_column = |name: &&str| data.names().any(|known| known == *name);
         let is_stored = |name: &str| workspace.get(name).is_some_and(|item| matches!(item.object, Object::Values(_)));
         let range = |expr: &Expr| {
             let column = expr.names().into_iter().find(is_column).and_then(|name| data.position(name));
-            column.and_then(|column| glances.get(column)).map_or((0.0, 1.0), |glance| glance.range)
+            column.and_then(|column| summaries.get(column)).map_or((0.0, 1.0), |summary| summary.range)
         };
         let (x, y) = (range(curve), range(response?));
         let start = given.as_ref().and_then(|start| start.as_call("list").or(start.as_call("c"))).unwrap_or_default();
@@ -42,7 +47,7 @@ impl Tuner {
         Expr::call("list", self.values.iter().map(|(name, value)| Arg::named(name, Expr::number(*value))))
     }
 
-    /// By a share of its size, so that any scale is a few keys away.
+    /// Changes the selected value by a share of its size, so that any scale is a few keys away.
     pub fn nudge(&mut self, upwards: bool, factor: f64) {
         let Some((_, value)) = self.values.get_mut(self.cursor.at) else { return };
         let next = match *value {

@@ -1,4 +1,4 @@
-//! What is shown of a column at a glance. It takes a pass over every row, so it is for a worker.
+//! The summary that is shown beside each column. For a worker: it takes a pass over every row.
 
 use rayon::prelude::*;
 
@@ -14,44 +14,44 @@ const FEW_VALUES: f64 = 30.0;
 const MOST_LEVELS_NAMED: usize = 20;
 
 #[derive(Default)]
-pub struct Glance {
+pub struct ColumnSummary {
     pub missing: usize,
     /// A histogram, or the sizes of the first levels.
     pub shape: Vec<usize>,
     /// The range, or the number of levels.
     pub extent: String,
-    /// The mean and spread, or the first levels by name.
+    /// The mean and standard deviation, or the first levels by name.
     pub detail: String,
-    /// Of numbers.
+    /// The least and the greatest value, if the column holds numbers.
     pub range: (f64, f64),
     pub least_positive: f64,
     /// The first levels that occur.
     pub levels: Vec<String>,
 }
 
-pub fn glances(data: &Dataset, progress: &Progress) -> Result<Vec<Glance>> {
-    let glance = |values: &Values| match values {
+pub fn summaries(data: &Dataset, progress: &Progress) -> Result<Vec<ColumnSummary>> {
+    let summary = |values: &Values| match values {
         Values::Text(labels) | Values::Factor(labels) => of_labels(labels),
         Values::Number(numbers) | Values::Logical(numbers) | Values::Date(numbers) => of_numbers(numbers, values),
     };
-    data.columns.par_iter().map(|column| progress.check().map(|()| glance(&column.values))).collect()
+    data.columns.par_iter().map(|column| progress.check().map(|()| summary(&column.values))).collect()
 }
 
-fn of_labels(labels: &Labels) -> Glance {
+fn of_labels(labels: &Labels) -> ColumnSummary {
     let counts = labels.counts(&Rows::All(labels.codes.len()));
     let used = || labels.levels.iter().zip(&counts).filter(|(_, count)| **count > 0);
-    Glance {
+    ColumnSummary {
         missing: labels.codes.len() - counts.iter().sum::<usize>(),
         shape: used().take(BINS).map(|(_, count)| *count).collect(),
         extent: counted(used().count(), "level"),
         detail: listing(used().map(|(level, _)| level), MOST_LEVELS_NAMED),
         levels: used().take(MOST_LEVELS_NAMED).map(|(level, _)| level.clone()).collect(),
-        ..Glance::default()
+        ..ColumnSummary::default()
     }
 }
 
-fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
-    // One loop for all of them, since this is what a large file waits for once it is read.
+fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
+    // All these statistics share one loop, since a large file waits for them once it is read.
     let (mut missing, mut sum) = (numbers.len(), 0.0);
     let (mut low, mut high, mut least_positive) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
     let present = || numbers.iter().copied().filter(|number| !number.is_nan());
@@ -62,7 +62,7 @@ fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
         least_positive = lesser(if number > 0.0 { number } else { f64::INFINITY }, least_positive);
     }
     if missing == numbers.len() {
-        return Glance { missing, extent: "no values".into(), ..Glance::default() };
+        return ColumnSummary { missing, extent: "no values".into(), ..ColumnSummary::default() };
     }
     let count = (numbers.len() - missing) as f64;
     let mean = sum / count;
@@ -87,7 +87,7 @@ fn of_numbers(numbers: &[f64], values: &Values) -> Glance {
         span = (low - 0.5, low - 0.5 + each * bins as f64);
     }
     let shape = histogram(numbers, span, bins);
-    Glance {
+    ColumnSummary {
         missing,
         shape: shape.into_iter().flat_map(|count| std::iter::repeat_n(count, repeats)).collect(),
         extent,

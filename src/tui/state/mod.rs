@@ -3,15 +3,15 @@
 pub mod autosave;
 mod browser;
 mod browsing;
+pub mod column_summary;
 mod comparing;
 mod findings;
 pub mod form;
-pub mod glance;
-pub mod inquiry;
-pub mod nudging;
+pub mod model_view;
 pub mod search;
 mod shared;
 pub mod tuner;
 mod variogram;
+pub mod variogram_editor;
 
-pub use shared::{Desk, Message};
+pub use shared::{Message, State};

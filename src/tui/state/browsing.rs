@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::search::{Search, Stage};
-use super::shared::Desk;
+use super::shared::State;
 use crate::lang::Expr;
-use crate::tui::fits::Which;
+use crate::tui::fits::DatasetId;
 
-impl Desk {
+impl State {
     /// The step that is selected, and the row of the selected candidate if that is not on the path.
     fn place(&self) -> Option<(&Search, usize, Option<usize>)> {
         let (search, step) = (self.browser.search.as_ref()?, self.browser.step.at);
@@ -17,7 +17,7 @@ impl Desk {
 
     pub fn selected_fit(&self) -> Option<Expr> {
         let (search, step, candidate) = self.place()?;
-        let fit = search.statement(step, candidate, self.workspace(), self.glances())?;
+        let fit = search.statement(step, candidate, self.workspace(), self.summaries())?;
         // The start of a stepwise search, and its neighbours, owe nothing to the search.
         Some(if step == 0 && search.is_stepwise() { fit } else { search.credited(fit) })
     }
@@ -54,7 +54,8 @@ impl Desk {
         let (session, browser) = (&self.session, &mut self.browser);
         let workspace = session.workspace();
         let report = workspace.fit().map(|(_, item)| Arc::downgrade(&item.report)).unwrap_or_default();
-        let (old_report, old_data) = std::mem::replace(&mut browser.seen, (report, workspace.data().map(Which::of)));
+        let (old_report, old_data) =
+            std::mem::replace(&mut browser.seen, (report, workspace.data().map(DatasetId::of)));
         browser.is_awaited &= session.has_statements();
         browser.search.take_if(|search| match search.name() {
             Some(name) => workspace.get(name).is_none_or(|item| !Arc::ptr_eq(&item.report, &search.report)),
