@@ -62,7 +62,7 @@ fn imports_run_one_way() {
 const READING_ORDER: [(&str, &str); 6] = [
     (
         "",
-        "bundled cells spellings numbers dates options source guard format rows units closing layout decimal levels \
+        "bundled cells spellings numbers dates options source guard format rows units closing subtotals layout decimal levels \
          typing declared mixed table found text json workbook arrow rds stata",
     ),
     ("text", "apostrophes records segment body ends sniff"),

@@ -183,6 +183,45 @@ fn a_comma_in_one_column_sets_no_other_mark() {
 }
 
 #[test]
+fn an_ambiguous_column_is_read_alike_beside_any_other() {
+    for (separator, cell, value) in [(';', "1.545", 1545.0), ('\t', "1.545", 1.545), ('\t', "1,250", 1250.0)] {
+        // The second count puts the cell beyond the rows from which the layout is judged.
+        for (other, rows_above) in [("2", 1), ("2,5", 1), ("2", 300), ("2,5", 300)] {
+            let above = format!("{other}{separator}883\n").repeat(rows_above);
+            let file = format!("a{separator}x\n{above}{other}{separator}{cell}\n");
+            let [read, rest] = read_then(&file, "", &format!("sum(x) - 883 * {rows_above}")).unwrap();
+            assert_close(&[stat(&rest, "value")], &[value], 1e-9);
+            let is_told = notes(&read, "message").iter().any(|message| {
+                message.starts_with(&format!("`x`: \"{cell}\" is read as {value};")) && message.contains("decimal = ")
+            });
+            // R reads 1.545 in the same way, so only a decimal comma elsewhere puts it in doubt.
+            assert_eq!(is_told, value != 1.545 || other == "2,5", "{cell} after {rows_above} rows of {other}");
+        }
+    }
+    let [read, _] = read_then("a\tx\n2,5\t1,250\n", "", "n()").unwrap();
+    assert_eq!(notes(&read, "message")[1], "numbers are read with a decimal comma, except in `x`");
+    let european = "a;b;c;d\n2,5;1.234,5;1.234;1,250\n";
+    reads(european, "a:2.5 b:1234.5 c:1234 d:1.25", &["separator", "decimal_mark", "thousands"]);
+}
+
+#[test]
+fn subtotals_are_named_if_they_are_sums() {
+    let warning = |file: &str| {
+        let [read, _] = read_then(file, "", "n()").unwrap();
+        notes(&read, "code").iter().position(|code| code == "subtotal_rows").map(|at| read["notes"][at].clone())
+    };
+    let blocks = "block,plot,y\n1,A,1.25\n1,B,2.5\n1,Total,3.8\n2,A,4\n2,B,NA\n2,C,3\n2,Total,7\n";
+    let note = warning(blocks).unwrap();
+    assert!(note["message"].as_str().unwrap().starts_with("rows 3, 7 (\"Total\" in `plot`)"), "{note}");
+    let [_, filtered] = read_then(blocks, "", note["remedy"].as_str().unwrap()).unwrap();
+    assert_eq!(stat(&filtered, "rows"), 5.0);
+    let sites = "site,y\nN,1\nN,2\nN Total,3\nS,4\nS,5\nS Total,9\nGrand Total,12\n";
+    assert!(warning(sites).unwrap()["message"].as_str().unwrap().starts_with("rows 3, 6, 7 "));
+    assert_eq!(warning("g,y\nA,1\nB,2\nTotal,4\nA,4\nB,5\nTotal,8\n"), None);
+    assert_eq!(warning("year,form,y\n2020,Nitrate,1\n2020,Total N,5\n2021,Nitrate,2\n2021,Total N,6\n"), None);
+}
+
+#[test]
 fn two_digit_years_fall_in_1930_to_2029() {
     reads("d\n15-Mar-30\n15-Mar-29\n", r#"d:"1930-03-15"|"2029-03-15""#, &["two_digit_years"]);
     reads_with("d\n01/02/55\n", ", dates = 'dmy'", r#"d:"1955-02-01""#, &["two_digit_years"]);

@@ -137,6 +137,11 @@ impl<'a> Closing<'a> {
     }
 }
 
+/// The labels of a row of totals, in small letters.
+pub fn total_labels() -> impl Iterator<Item = &'static str> {
+    LABELS.into_iter().filter(|(summary, _)| *summary == Summary::Total).flat_map(|(_, labels)| labels.split(','))
+}
+
 /// Whether the row is labelled as totals or means.
 pub fn is_summary(row: &Row) -> bool {
     matches!(label(row), Some((_, Summary::Total | Summary::Mean)))
@@ -188,6 +193,6 @@ fn decimals(cell: &str, mark: Mark) -> i32 {
 }
 
 /// The most that rounding to so many `decimals` changes a number.
-fn half_unit(decimals: i32) -> f64 {
+pub fn half_unit(decimals: i32) -> f64 {
     0.5 / 10_f64.powi(decimals)
 }

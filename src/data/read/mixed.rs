@@ -66,7 +66,8 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
     if let Some(merged) = kind.and_then(|kind| merged(name, cells, kind, decimal, settings)) {
         return merged;
     }
-    let Typed { values, mut notes, spellings } = typed(name, &written(cells, settings), decimal, settings);
+    let Typed { values, mut notes, spellings, assumed_mark } =
+        typed(name, &written(cells, settings), decimal, settings);
     match values {
         Values::Number(_) if first.is_none() && texts(cells).any(is_padded) => {
             let texts = cells.iter().map(|cell| cell.as_text().filter(|text| !settings.is_missing(text)));
@@ -79,7 +80,7 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
         }
         _ => {}
     }
-    Typed { values, notes, spellings }
+    Typed { values, notes, spellings, assumed_mark }
 }
 
 /// Where all cells but the texts are of one `kind`, and the texts can be read as that too. The others never pass through
@@ -94,7 +95,7 @@ fn merged(name: &str, cells: &[Cell], kind: &Cell, decimal: Decimal, settings: &
         _ => ("0", Values::Number),
     };
     own.push(example);
-    let Typed { values: parsed, mut notes, .. } = typed(name, &own, decimal, settings);
+    let Typed { values: parsed, mut notes, assumed_mark, .. } = typed(name, &own, decimal, settings);
     let mut from_texts = parsed.as_numbers()?.iter().copied();
     let value = |cell: &Cell| if cell.as_text().is_some() { from_texts.next() } else { cell.value() };
     let values = make(Arc::new(cells.iter().map(value).map(|value| value.unwrap_or(f64::NAN)).collect()));
@@ -106,7 +107,7 @@ fn merged(name: &str, cells: &[Cell], kind: &Cell, decimal: Decimal, settings: &
         }
         _ => Vec::new(),
     };
-    Some(Typed { values, notes, spellings })
+    Some(Typed { values, notes, spellings, assumed_mark })
 }
 
 /// Where only some dates are text, a spreadsheet has often read the others with day and month swapped.

@@ -26,6 +26,7 @@ mod rows;
 mod source;
 mod spellings;
 mod stata;
+mod subtotals;
 mod table;
 mod text;
 mod typing;

@@ -11,7 +11,7 @@ use super::decimal::Decimal;
 use super::numbers::Mark;
 use super::options::Settings;
 use super::typing::{self, Typed, typed};
-use super::{declared, mixed, spellings};
+use super::{declared, mixed, spellings, subtotals};
 use crate::bail;
 use crate::data::{Column, Dataset, Schema, Values};
 use crate::error::{Error, Result, counted, listing};
@@ -68,31 +68,42 @@ impl Table {
         let mut named = named(headings, columns, &mut of_names);
         mark_texts(&mut named, settings)?;
         named.iter().filter(|column| !column.is_text).for_each(|column| decimal.add_column(&column.raw, settings));
-        if decimal.usual() == Mark::Comma && settings.decimal.is_none() {
-            notes.push(Note::info("decimal_mark", "numbers are read with a decimal comma"));
-        }
+        let place_of_decimal_note = notes.len();
         notes.extend(of_names);
         notes.iter_mut().for_each(|note| note.persists = note.warns && !ONLY_OF_THE_FILE.contains(&note.code));
         progress.stage(format!("finding the types in {name}"), named.len());
         let give_type = |Named { name, position, is_in_doubt, is_text, raw }: Named| {
             progress.check()?;
-            let Typed { values, notes: mut own, spellings } =
+            let Typed { values, notes: mut own, spellings, assumed_mark } =
                 if is_text { as_text(raw, settings)? } else { as_found(&name, raw, decimal, settings) };
             own.splice(0..0, remarks.iter().filter(|(at, _)| *at == position).map(|(_, note)| note.clone()));
             let values = without_codes(values, settings);
             let mut schema = Schema { spellings, ..Schema::default() };
             let warnings = notes.iter().filter(|note| note.persists && bears_on(note, &values, is_in_doubt));
             warnings.for_each(|warning| schema.warn(warning));
-            progress.advance(1).map(|()| (Column { schema: Arc::new(schema), ..Column::new(name, values) }, own))
+            let column = Column { schema: Arc::new(schema), ..Column::new(name, values) };
+            progress.advance(1).map(|()| (column, own, assumed_mark))
         };
         let typed: Result<Vec<_>> = match in_parallel {
             true => named.into_par_iter().with_max_len(1).map(give_type).collect(),
             false => named.into_iter().map(give_type).collect(),
         };
-        let (mut columns, remarks): (Vec<Column>, Vec<Vec<Note>>) = typed?.into_iter().unzip();
+        let (mut columns, remarks, assumed_marks): (Vec<Column>, Vec<_>, Vec<_>) = typed?.into_iter().collect();
+        if decimal.usual() == Mark::Comma && settings.decimal.is_none() {
+            notes.insert(place_of_decimal_note, decimal_comma_note(&columns, &assumed_marks));
+        }
         notes.extend(gathered(&mut columns, remarks));
+        notes.extend(subtotals::warning(&columns, progress));
         Ok(Reading { data: Dataset::new(name, columns), notes, layout: Vec::new() })
     }
+}
+
+/// Says that the table has decimal commas, and names the columns for which a decimal point was assumed all the same.
+fn decimal_comma_note(columns: &[Column], assumed_marks: &[Option<Mark>]) -> Note {
+    let with_points = columns.iter().zip(assumed_marks).filter(|(_, mark)| **mark == Some(Mark::Point));
+    let names = listing(with_points.map(|(column, _)| format!("`{}`", column.name)), MOST_LISTED);
+    let exceptions = if names.is_empty() { names } else { format!(", except in {names}") };
+    Note::info("decimal_mark", format!("numbers are read with a decimal comma{exceptions}"))
 }
 
 /// The warnings that no argument of `read` settles and that leave no doubt about a column, so they are given once.
@@ -130,7 +141,7 @@ fn as_found(name: &str, raw: Raw, decimal: Decimal, settings: &Settings) -> Type
         Raw::Numbers(numbers) => Typed::new(Values::Number(Arc::new(numbers)), Vec::new()),
         Raw::Spelled(numbers, cells) => {
             let spellings = spellings::find(name, settings.watch(cells.iter()), &numbers);
-            Typed { values: Values::Number(Arc::new(numbers)), notes: Vec::new(), spellings }
+            Typed { spellings, ..Typed::new(Values::Number(Arc::new(numbers)), Vec::new()) }
         }
         Raw::Texts(cells) => typed(name, &cells, decimal, settings),
         Raw::Mixed(cells) => mixed::resolved(name, &cells, decimal, settings),

@@ -22,17 +22,19 @@ pub struct Typed {
     /// Their messages leave naming the column to the caller.
     pub notes: Vec<Note>,
     pub spellings: Vec<Spellings>,
+    /// The decimal mark that was assumed, if the other one would give other numbers and nothing rules it out.
+    pub assumed_mark: Option<Mark>,
 }
 
 impl Typed {
     pub fn new(values: Values, notes: Vec<Note>) -> Typed {
-        Typed { values, notes, spellings: Vec::new() }
+        Typed { values, notes, spellings: Vec::new(), assumed_mark: None }
     }
 }
 
 /// The cells of the column `name`, in the type that fits them all.
 pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -> Typed {
-    let mut column = Typing { name, cells, decimal, settings, notes: Vec::new() };
+    let mut column = Typing { name, cells, decimal, settings, notes: Vec::new(), assumed_mark: None };
     let values = if column.cells().all(|cell| settings.is_missing(cell)) {
         Some(Values::numbers(cells.iter().map(|_| f64::NAN)))
     } else if column.present().next().is_some() {
@@ -46,7 +48,7 @@ pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -
             Values::Number(numbers) => spellings::find(name, column.cells(), numbers),
             _ => Vec::new(),
         };
-        return Typed { values, notes: column.notes, spellings };
+        return Typed { values, notes: column.notes, spellings, assumed_mark: column.assumed_mark };
     }
     let labels = labels(cells, settings);
     if column.notes.is_empty() {
@@ -80,6 +82,7 @@ struct Typing<'a> {
     decimal: Decimal,
     settings: &'a Settings,
     notes: Vec<Note>,
+    assumed_mark: Option<Mark>,
 }
 
 impl<'a> Typing<'a> {
@@ -122,7 +125,7 @@ impl<'a> Typing<'a> {
         let expects_comma = decimal.has_semicolons() && !has(Mark::Point);
         // Beside 883, 1.545 is more likely to have a point between thousands than three decimals.
         let is_hundreds = |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
-        let has_thousands = || decimal.has_semicolons() && decimal.has_commas && self.present().any(is_hundreds);
+        let has_thousands = || decimal.has_semicolons() && self.present().any(is_hundreds);
         let first = decimal.known().unwrap_or(if expects_comma || has_thousands() { Mark::Comma } else { Mark::Point });
         let (mark, numbers) = match read(first) {
             Some(numbers) => (first, numbers),
@@ -143,6 +146,7 @@ impl<'a> Typing<'a> {
                 mark.other().symbol()
             );
             self.notes.push(Note::warning("ambiguous_numbers", message));
+            self.assumed_mark = Some(mark);
             return Some(numbers);
         }
         let is_grouped = |cell: &str| bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none());

@@ -28,6 +28,7 @@ const FOLLOWED: &[&str] = &[
     "totals_row",
     "footnote",
     "closing_row",
+    "subtotal_rows",
     "empty_rows",
     "short_rows",
     "header",
@@ -43,7 +44,7 @@ const FOLLOWED: &[&str] = &[
     "stray_text",
 ];
 /// The notes that R can follow in a file of any other format.
-const FOLLOWED_ELSEWHERE: &[&str] = &[DATA_CHANGED, "sheets", "value_labels", "similar_levels"];
+const FOLLOWED_ELSEWHERE: &[&str] = &[DATA_CHANGED, "sheets", "value_labels", "similar_levels", "subtotal_rows"];
 
 /// R's code to read `FILE` for each extension of a format that is not text.
 const READERS: [(&str, &str); 6] = [

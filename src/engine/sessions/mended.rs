@@ -96,6 +96,16 @@ const CHANGES_OF_READING: &[Change] = &[
         "one column no longer sets the decimal mark of another; decimal = \",\" does",
     ),
     (
+        |rerun| {
+            let quotes_a_point = |note: &Note| note.message.split('"').nth(1).is_some_and(|cell| cell.contains('.'));
+            let mut doubts = rerun.item.report.notes.iter().filter(|note| note.code == "ambiguous_numbers");
+            !rerun.sources.is_empty()
+                && !rerun.has_note("decimal_mark")
+                && doubts.any(|note| quotes_a_point(note) && note.message.ends_with("decimal = \".\""))
+        },
+        "between semicolons, 1.545 beside 883 is now 1545; decimal = \".\" keeps the decimal point",
+    ),
+    (
         |rerun| rerun.has_note("two_digit_years") && rerun.reads_date(|day| (YEAR_1930..YEAR_1969).contains(&day)),
         "the years 30 to 68 are now 1930 to 1968",
     ),

@@ -13,7 +13,7 @@ mod sniff;
 
 use std::ops::Range;
 
-use super::cells::{Raw, Row, is_empty_row};
+use super::cells::{Raw, Row, is_absent, is_empty_row};
 use super::closing::Closing;
 use super::decimal::Decimal;
 use super::layout::Layout;
@@ -87,8 +87,13 @@ fn plans(
             && decimal.is_comma_separated()
             && cells(column).any(|cell: &str| cell.len() == 3 && cell.contains(','))
     };
+    // Where the sample shows no mark in a column, a later `1,250` must not take the mark of the other columns.
+    let follows_separator = decimal.has_semicolons() && mark == Some(Mark::Comma);
+    let is_unmarked = |column: usize| !cells(column).any(|cell: &str| !is_absent(cell) && cell.contains(['.', ',']));
+    let may_be_ambiguous =
+        |column: usize| is_in_doubt && (has_two_readings[column] || (!follows_separator && is_unmarked(column)));
     let plan = |column: usize| {
-        let is_plain = !is_text(column) && !(is_in_doubt && has_two_readings[column]) && !may_be_choices(column);
+        let is_plain = !is_text(column) && !may_be_ambiguous(column) && !may_be_choices(column);
         if is_plain && cells(column).all(|cell| parser.number(cell).is_some()) { Plan::Numbers } else { Plan::Texts }
     };
     ((0..layout.width).map(plan).collect(), mark, decimal)
