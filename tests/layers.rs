@@ -63,7 +63,7 @@ const READING_ORDER: [(&str, &str); 6] = [
     (
         "",
         "bundled cells spellings numbers dates options source guard format rows units closing subtotals layout decimal levels \
-         typing declared mixed table found text json workbook arrow rds stata",
+         typing declared mixed table builder text json workbook arrow rds stata",
     ),
     ("text", "apostrophes records segment body ends sniff"),
     ("workbook", "archive sheet"),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::passes::{STRETCH, uninterrupted};
+use super::passes::{CHUNK_LENGTH, uninterrupted};
 use super::{Numbers, Rows, Schema, Values};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
@@ -17,14 +17,14 @@ pub const ROW_NAME: &str = "row_name";
 /// Clones share their columns' storage.
 #[derive(Clone, Debug)]
 pub struct Dataset {
-    /// What to call it: a file's name, a bundled dataset's, or the name it was given.
+    /// A file's name, a bundled dataset's, or the name it was given.
     pub name: String,
     pub columns: Vec<Column>,
     /// The 0-based row of the source that each row was.
     pub source_rows: Rows,
     /// How many rows the source had.
     pub rows_read: usize,
-    /// The conditions that rows have had to pass since.
+    /// The conditions that rows have had to pass since the source was read.
     pub filters: Vec<String>,
     /// Datasets of one origin mean the same row by the same number.
     pub origin: u64,
@@ -35,7 +35,7 @@ pub struct Column {
     pub name: String,
     pub values: Values,
     pub schema: Arc<Schema>,
-    /// How it was computed from one other column, then how that one was, and so on.
+    /// How the column was computed from one other column, then how that one was, and so on.
     pub derivation: Vec<Derivation>,
 }
 
@@ -52,7 +52,7 @@ impl Column {
         Column { name: name.into(), values, schema: Arc::default(), derivation: Vec::new() }
     }
 
-    /// The same column with its values rearranged.
+    /// A column with this one's name and schema, for its rearranged `values`.
     pub fn with_values(&self, values: Values) -> Column {
         Column { schema: self.schema.clone(), ..Column::new(&self.name, values) }
     }
@@ -123,7 +123,7 @@ impl Dataset {
         }
     }
 
-    /// The same rows with other columns.
+    /// A dataset with this one's rows and other columns.
     pub fn with_columns(&self, columns: Vec<Column>) -> Dataset {
         let (name, source_rows, filters) = (self.name.clone(), self.source_rows.clone(), self.filters.clone());
         Dataset { name, columns, source_rows, rows_read: self.rows_read, filters, origin: self.origin }
@@ -135,7 +135,7 @@ impl Dataset {
         self.with_columns(positions.into_iter().map(|position| self.columns[position].clone()).collect())
     }
 
-    /// These rows, in this order; they keep their numbers.
+    /// The given `rows`, in their order. Each keeps its row number.
     pub fn take(&self, rows: &Rows) -> Dataset {
         uninterrupted(|progress| self.try_take(rows, progress))
     }
@@ -143,7 +143,7 @@ impl Dataset {
     pub fn try_take(&self, rows: &Rows, progress: &Progress) -> Result<Dataset> {
         let take = |column: &Column| column.try_take(rows, progress);
         // The cores share each long column, which then fits in their cache.
-        let columns = match rows.len() < STRETCH {
+        let columns = match rows.len() < CHUNK_LENGTH {
             true => self.columns.par_iter().map(take).collect::<Result<_>>()?,
             false => self.columns.iter().map(take).collect::<Result<_>>()?,
         };

@@ -10,7 +10,7 @@ use crate::progress::Progress;
 pub struct Groups {
     /// The group of each row.
     pub of_row: Vec<u32>,
-    /// The rows, group after group, each in its first order.
+    /// The rows, group after group, each group in the order of the data.
     rows: Vec<u32>,
     /// Where each group ends in `rows`.
     ends: Vec<u32>,
@@ -25,7 +25,7 @@ impl Groups {
         let first = each.next().unwrap_or_else(|| Ok(Ranks { of_row: vec![0; rows], count: 1 }))?;
         let ranks = each.try_fold(first, |outer, inner| outer.then(&inner?, progress))?;
         let (rows, mut by_rank) = ranks.sorted(progress)?;
-        // Where a rank ends gives way to its group, of which an unused rank has none.
+        // Replaces each rank's end by the number of its group. An unused rank makes no group.
         let mut ends = Vec::new();
         for end in &mut by_rank {
             let group = ends.len() as u32;

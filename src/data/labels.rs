@@ -39,7 +39,7 @@ impl Labels {
         Arc::new(passes::map(&self.codes, |code| by_level.get(code as usize).copied().unwrap_or(f64::NAN)))
     }
 
-    /// Takes its own rows for the levels of `codes`, which so may merge or become missing.
+    /// Uses `self` as a lookup table: row i of the result is its row `codes[i]`. Levels may so merge or become missing.
     pub fn at(&self, codes: &[u32]) -> Labels {
         let own = self.codes.as_slice();
         let codes = passes::map(codes, |code| own.get(code as usize).copied().unwrap_or(Labels::MISSING));
@@ -66,7 +66,7 @@ impl Labels {
         firsts.into_iter().flatten().collect()
     }
 
-    /// The same texts coded by `levels`; a text that is not among them becomes missing.
+    /// The labels coded by `levels`; a text that is not among them becomes missing.
     pub fn recode(&self, levels: Arc<Vec<String>>) -> Labels {
         if levels == self.levels {
             return self.clone();
@@ -107,7 +107,7 @@ impl Labels {
     /// Where each level stands in alphabetical order.
     pub(super) fn alphabetical_places(&self, progress: &Progress) -> Result<Vec<u32>> {
         let levels = self.levels.as_slice();
-        let mut keyed = tabulate(levels.len(), progress, |code| (opening(&levels[code]), code as u32))?;
+        let mut keyed = tabulate(levels.len(), progress, |code| (sort_prefix(&levels[code]), code as u32))?;
         let in_full = |a: u32, b: u32| collate(&levels[a as usize], &levels[b as usize]);
         passes::sort(&mut keyed, progress, |a, b| a.0.cmp(&b.0).then_with(|| in_full(a.1, b.1)))?;
         inverse(&passes::map(&keyed, |(_, code)| code), progress)
@@ -117,7 +117,7 @@ impl Labels {
 fn inverse(permutation: &[u32], progress: &Progress) -> Result<Vec<u32>> {
     let mut inverse = vec![0; permutation.len()];
     let invert = |from: usize| inverse[permutation[from] as usize] = from as u32;
-    passes::in_turn(permutation.len(), progress, invert)?;
+    passes::tabulate_serial(permutation.len(), progress, invert)?;
     Ok(inverse)
 }
 
@@ -138,8 +138,8 @@ fn bare(text: &str) -> impl Iterator<Item = char> {
     lower(text).nfd().filter(|&c| !is_combining_mark(c))
 }
 
-/// The first bytes of the bare text, as a number that settles most comparisons without a look at the texts.
-fn opening(text: &str) -> u128 {
+/// The first bytes of the text without case or accents, as a number that settles most comparisons.
+fn sort_prefix(text: &str) -> u128 {
     let mut bytes = [0; size_of::<u128>()];
     let mut fill = |text: &str| bytes.iter_mut().zip(text.bytes()).for_each(|(to, c)| *to = c.to_ascii_lowercase());
     if text.is_ascii() {

@@ -1,4 +1,4 @@
-//! Passes over long columns: on every core, and in stretches between which cancelled work stops.
+//! Passes over long columns: on every core, and in chunks between which cancelled work stops.
 //!
 //! One quick pass over a column ends soon enough by itself. Whatever makes many passes, or slow ones, takes a
 //! [`Progress`]; where such a method also serves small tables, it has a twin without `try_` that takes none.
@@ -17,37 +17,37 @@ use crate::progress::Progress;
 /// Below this many values, threads cost more than they save.
 pub const PARALLEL_LENGTH: usize = 50_000;
 /// The fewest values that are handed to a thread.
-pub const SHARE: usize = 1 << 14;
-/// Even at a microsecond a value, two cores finish so many in a fifth of a second.
-pub const STRETCH: usize = 1 << 18;
+pub const TASK_LENGTH: usize = 1 << 14;
+/// Even at a microsecond a value, two cores finish a chunk this long in a fifth of a second.
+pub const CHUNK_LENGTH: usize = 1 << 18;
 
 /// The numbers below `length`, `size` at a time.
 pub fn blocks(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..length).step_by(size).map(move |start| start..length.min(start + size))
 }
 
-/// Calls `visit` on each stretch of the numbers below `length`, in order.
-pub fn in_stretches(length: usize, progress: &Progress, mut visit: impl FnMut(Range<usize>)) -> Result<()> {
-    blocks(length, STRETCH).try_for_each(|stretch| progress.check().map(|()| visit(stretch)))
+/// Calls `visit` on each chunk of the numbers below `length`, in order.
+pub fn for_each_chunk(length: usize, progress: &Progress, mut visit: impl FnMut(Range<usize>)) -> Result<()> {
+    blocks(length, CHUNK_LENGTH).try_for_each(|chunk| progress.check().map(|()| visit(chunk)))
 }
 
 /// What `f` gives for each number below `length`.
 pub fn tabulate<T: Send>(length: usize, progress: &Progress, f: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
     if length < PARALLEL_LENGTH {
-        return in_turn(length, progress, f);
+        return tabulate_serial(length, progress, f);
     }
-    let mut values = with_room(length);
+    let mut values = with_capacity(length);
     // In so plain a loop the processor fetches many scattered values at once, which rayon's own collecting hinders.
-    in_stretches(length, progress, |stretch| {
-        let shares = values.spare_capacity_mut()[..stretch.len()].par_chunks_mut(SHARE).enumerate();
-        shares.for_each(|(share, places)| fill(places, stretch.start + share * SHARE, &f));
-        // SAFETY: the vector ended where the stretch starts, and every place of the stretch has been written.
-        unsafe { values.set_len(stretch.end) };
+    for_each_chunk(length, progress, |chunk| {
+        let tasks = values.spare_capacity_mut()[..chunk.len()].par_chunks_mut(TASK_LENGTH).enumerate();
+        tasks.for_each(|(task, places)| fill(places, chunk.start + task * TASK_LENGTH, &f));
+        // SAFETY: the vector ended where the chunk starts, and every place of the chunk has been written.
+        unsafe { values.set_len(chunk.end) };
     })?;
     Ok(values)
 }
 
-/// Kept apart, so that the compiler knows that writing to `places` changes nothing that `f` reads.
+/// Not inlined, so that the compiler knows that writing to `places` changes nothing that `f` reads.
 #[inline(never)]
 fn fill<T>(places: &mut [MaybeUninit<T>], first: usize, f: &impl Fn(usize) -> T) {
     for (place, index) in places.iter_mut().zip(first..) {
@@ -56,13 +56,13 @@ fn fill<T>(places: &mut [MaybeUninit<T>], first: usize, f: &impl Fn(usize) -> T)
 }
 
 /// As [`tabulate`], on one thread and in order.
-pub fn in_turn<T>(length: usize, progress: &Progress, mut f: impl FnMut(usize) -> T) -> Result<Vec<T>> {
-    let mut values = with_room(length);
-    in_stretches(length, progress, |stretch| values.extend(stretch.map(&mut f)))?;
+pub fn tabulate_serial<T>(length: usize, progress: &Progress, mut f: impl FnMut(usize) -> T) -> Result<Vec<T>> {
+    let mut values = with_capacity(length);
+    for_each_chunk(length, progress, |chunk| values.extend(chunk.map(&mut f)))?;
     Ok(values)
 }
 
-/// One quick pass.
+/// `f` of each value, in parallel. The pass is too quick to need cancelling.
 pub fn map<S: Copy + Sync, T: Send>(values: &[S], f: impl Fn(S) -> T + Sync) -> Vec<T> {
     uninterrupted(|progress| tabulate(values.len(), progress, |row| f(values[row])))
 }
@@ -70,7 +70,7 @@ pub fn map<S: Copy + Sync, T: Send>(values: &[S], f: impl Fn(S) -> T + Sync) -> 
 pub fn count<T: Copy + Sync>(values: &[T], is_counted: impl Fn(T) -> bool + Sync) -> usize {
     let count = |values: &[T]| values.iter().filter(|&&value| is_counted(value)).count();
     // Counting is so quick that threads pay only on a longer column.
-    if values.len() < STRETCH { count(values) } else { values.par_chunks(SHARE).map(count).sum() }
+    if values.len() < CHUNK_LENGTH { count(values) } else { values.par_chunks(TASK_LENGTH).map(count).sum() }
 }
 
 /// Ends early once the work is cancelled. Whatever is made of it then must be dropped, by a check further on.
@@ -86,7 +86,7 @@ pub fn uninterrupted<T>(work: impl FnOnce(&Progress) -> Result<T>) -> T {
     work(&Progress::default()).expect("nothing can cancel it")
 }
 
-/// No two items may be equal, or their order would depend on the threads.
+/// A parallel sort that can be cancelled. No two items may be equal, or their order would depend on the threads.
 pub fn sort<T: Send>(items: &mut [T], progress: &Progress, compare: impl Fn(&T, &T) -> Ordering + Sync) -> Result<()> {
     if items.len() < PARALLEL_LENGTH {
         items.sort_unstable_by(compare);
@@ -99,7 +99,7 @@ pub fn sort<T: Send>(items: &mut [T], progress: &Progress, compare: impl Fn(&T, 
 }
 
 /// An empty vector that is about to get `length` values.
-pub fn with_room<T>(length: usize) -> Vec<T> {
+pub fn with_capacity<T>(length: usize) -> Vec<T> {
     let mut values = Vec::with_capacity(length);
     prefer_huge_pages(values.spare_capacity_mut());
     values

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use polars::prelude::PlIndexSet;
 
-use super::passes::{self, in_stretches, in_turn, tabulate};
+use super::passes::{self, for_each_chunk, tabulate, tabulate_serial};
 use super::{Labels, MILLISECONDS_A_DAY, Rows, Values};
 use crate::error::Result;
 use crate::num::summary::range;
 use crate::progress::Progress;
 
-/// A number for each row that rises with its value, and is the last for a missing one. Some may be unused.
+/// A rank for each row, below `count`. Ties share a rank, missing values have the last, and some ranks may be unused.
 pub struct Ranks {
     pub of_row: Vec<u32>,
     pub count: usize,
 }
 
 impl Ranks {
-    /// In the order of the values' levels. Numbers that are written alike, as 0.3 and 0.1 + 0.2 are, share a rank.
+    /// Ranks in the order of the levels. Numbers that are written alike, as 0.3 and 0.1 + 0.2 are, share a rank.
     pub fn new(values: &Values, progress: &Progress) -> Result<Ranks> {
         let numbers = match values {
             Values::Factor(labels) => return Ok(Ranks::of_levels(labels, |code| code)),
@@ -30,9 +30,10 @@ impl Ranks {
         if let Some(ranks) = Ranks::of_wholes(numbers) {
             return Ok(ranks);
         }
-        // Both are far coarser than the last digit that is written, and only save writing most numbers out.
-        let step = |x: f64| if matches!(values, Values::Date(_)) { 2.0 / MILLISECONDS_A_DAY } else { 1e-13 * x.abs() };
-        let are_alike = |a, b| numbers[b] - numbers[a] <= step(numbers[a]) && values.text(a) == values.text(b);
+        // These tolerances are far coarser than the last digit that is written; they only save formatting most numbers.
+        let tolerance =
+            |x: f64| if matches!(values, Values::Date(_)) { 2.0 / MILLISECONDS_A_DAY } else { 1e-13 * x.abs() };
+        let are_alike = |a, b| numbers[b] - numbers[a] <= tolerance(numbers[a]) && values.text(a) == values.text(b);
         Ranks::of_keys(numbers.len(), progress, |row| key(numbers[row]), are_alike)
     }
 
@@ -61,15 +62,15 @@ impl Ranks {
         are_alike: impl Fn(usize, usize) -> bool,
     ) -> Result<Ranks> {
         let (mut seen, mut firsts) = (PlIndexSet::default(), Vec::new());
-        let codes = in_turn(rows, progress, |row| {
+        let codes = tabulate_serial(rows, progress, |row| {
             let (code, is_new) = seen.insert_full(key(row));
             firsts.extend(is_new.then(|| (seen[code], code as u32, row as u32)));
             code as u32
         })?;
         passes::sort(&mut firsts, progress, |a, b| a.0.cmp(&b.0))?;
         let (mut rank_of, mut count) = (vec![0; firsts.len()], 0);
-        in_stretches(firsts.len(), progress, |stretch| {
-            for at in stretch {
+        for_each_chunk(firsts.len(), progress, |chunk| {
+            for at in chunk {
                 count += u32::from(at == 0 || !are_alike(firsts[at - 1].2 as usize, firsts[at].2 as usize));
                 rank_of[firsts[at].1 as usize] = count - 1;
             }
@@ -77,7 +78,7 @@ impl Ranks {
         Ok(Ranks { of_row: passes::map(&codes, |code| rank_of[code as usize]), count: count as usize })
     }
 
-    /// By these ranks, and among equals by the `inner` ones.
+    /// Lexicographic ranks: by `self`, with ties broken by `inner`.
     pub fn then(&self, inner: &Ranks, progress: &Progress) -> Result<Ranks> {
         let (rows, count) = (self.of_row.len(), self.count.saturating_mul(inner.count));
         let pair = |row: usize| u64::from(self.of_row[row]) * inner.count as u64 + u64::from(inner.of_row[row]);
@@ -87,16 +88,16 @@ impl Ranks {
         Ok(Ranks { of_row: tabulate(rows, progress, |row| pair(row) as u32)?, count })
     }
 
-    /// The rows by rank, ties in their first order, and where each rank ends among them. It is a counting sort.
+    /// A stable counting sort: the rows by rank, and where each rank ends among them.
     pub fn sorted(&self, progress: &Progress) -> Result<(Vec<u32>, Vec<u32>)> {
         let (rows, mut places, mut before) = (self.of_row.len(), vec![0; self.count], 0);
-        in_stretches(rows, progress, |rows| self.of_row[rows].iter().for_each(|&rank| places[rank as usize] += 1))?;
+        for_each_chunk(rows, progress, |rows| self.of_row[rows].iter().for_each(|&rank| places[rank as usize] += 1))?;
         for place in &mut places {
             (*place, before) = (before, before + *place);
         }
         let mut sorted = vec![0; rows];
         passes::prefer_huge_pages(&mut sorted);
-        in_stretches(rows, progress, |rows| {
+        for_each_chunk(rows, progress, |rows| {
             for row in rows {
                 let place = &mut places[self.of_row[row] as usize];
                 sorted[*place as usize] = row as u32;

@@ -60,7 +60,7 @@ impl Rows {
         }
     }
 
-    /// These rows of `values`, sharing the storage if that is all of them.
+    /// The chosen rows of `values`, sharing the storage if that is all of them.
     pub fn pick<T: Copy + Send + Sync>(&self, values: &Arc<Vec<T>>) -> Arc<Vec<T>> {
         uninterrupted(|progress| self.try_pick(values, progress))
     }

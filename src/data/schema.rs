@@ -41,7 +41,7 @@ impl Schema {
         schema
     }
 
-    /// A remedy is left behind, since the column may be renamed before the warning is repeated.
+    /// Adds a warning without its remedy, since the column may be renamed before the warning is repeated.
     pub fn warn(&mut self, warning: &Note) {
         if self.warnings.iter().all(|known| known.message != warning.message) {
             self.warnings.push(Note { remedy: None, ..warning.clone() }.persisting());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::passes::{self, in_stretches, in_turn, tabulate, uninterrupted};
+use super::passes::{self, for_each_chunk, tabulate, tabulate_serial, uninterrupted};
 use super::ranks::Ranks;
 use super::{Labels, LabelsBuilder, Rows};
 use crate::error;
@@ -190,7 +190,7 @@ impl Values {
         Ok(Values::Date(labels.spread(&labels.levels.iter().map(day).collect::<Result<Vec<_>>>()?)))
     }
 
-    /// One after the other, in the type that holds them all. Missing values fit any type.
+    /// The `parts` one after the other, in the type that holds them all. Missing values fit any type.
     pub fn concatenate(parts: &[Values]) -> Values {
         uninterrupted(|progress| Values::try_concatenate(parts, progress))
     }
@@ -200,9 +200,9 @@ impl Values {
         let (all, length) =
             (|test: fn(&Values) -> bool| typed.iter().copied().all(test), parts.iter().map(Values::len));
         if all(|part| part.as_numbers().is_some()) {
-            let mut numbers = passes::with_room(length.sum());
+            let mut numbers = passes::with_capacity(length.sum());
             for part in parts {
-                in_stretches(part.len(), progress, |rows| match part.as_numbers() {
+                for_each_chunk(part.len(), progress, |rows| match part.as_numbers() {
                     Some(own) => numbers.extend_from_slice(&own[rows]),
                     None => numbers.extend(rows.map(|_| f64::NAN)),
                 })?;
@@ -213,10 +213,10 @@ impl Values {
                 _ => Values::Number,
             }(Arc::new(numbers)));
         }
-        let (mut builder, mut codes) = (LabelsBuilder::default(), passes::with_room(length.sum()));
+        let (mut builder, mut codes) = (LabelsBuilder::default(), passes::with_capacity(length.sum()));
         for part in parts {
             let own = part.try_to_labels(progress)?;
-            let new_codes = in_turn(own.levels.len(), progress, |level| builder.code(&own.levels[level]))?;
+            let new_codes = tabulate_serial(own.levels.len(), progress, |level| builder.code(&own.levels[level]))?;
             codes.extend_from_slice(&Labels::new(new_codes, Vec::new()).at(&own.codes).codes);
         }
         let labels = builder.finish(codes);
@@ -235,11 +235,11 @@ impl Values {
             _ => Ranks::new(self, progress)?,
         };
         let (mut examples, mut builder) = (vec![None; ranks.count], LabelsBuilder::default());
-        in_turn(self.len(), progress, |row| examples[ranks.of_row[row] as usize] = Some(row as u32))?;
+        tabulate_serial(self.len(), progress, |row| examples[ranks.of_row[row] as usize] = Some(row as u32))?;
         let texts = tabulate(ranks.count, progress, |rank| self.text(examples[rank]? as usize))?;
         let mut texts = texts.into_iter();
         let code = |_| texts.next().flatten().map_or(Labels::MISSING, |text| builder.code(&text));
-        let codes = in_turn(ranks.count, progress, code)?;
+        let codes = tabulate_serial(ranks.count, progress, code)?;
         Ok(builder.finish(codes).at(&ranks.of_row))
     }
 }

@@ -105,7 +105,7 @@ pub fn losses(
         rows.extend(telling_rows(&column.values, progress)?);
     }
     let mut is_tried = vec![false; data.rows()];
-    passes::in_turn(rows.len(), progress, |index| is_tried[rows[index]] = true)?;
+    passes::tabulate_serial(rows.len(), progress, |index| is_tried[rows[index]] = true)?;
     let (sample, mut bytes) = (data.try_take(&Rows::keeping(data.rows(), |row| is_tried[row]), progress)?, Vec::new());
     save(&mut bytes, &sample)?;
     let reading = read::bytes("the file", &bytes, &ReadOptions::default(), progress);
@@ -144,7 +144,7 @@ fn telling_rows(values: &Values, progress: &Progress) -> Result<Vec<usize>> {
     };
     let (mut firsts, mut words) = (Vec::new(), 0);
     let mut is_seen = vec![false; labels.levels.len()];
-    passes::in_turn(labels.codes.len(), progress, |row| {
+    passes::tabulate_serial(labels.codes.len(), progress, |row| {
         let code = labels.codes[row] as usize;
         if is_seen.get_mut(code).is_some_and(|is_seen| !std::mem::replace(is_seen, true)) {
             let is_plain = matches!(values, Values::Text(_)) && is_word(&labels.levels[code]);

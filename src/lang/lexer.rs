@@ -1,4 +1,4 @@
-//! Splits text into tokens. It never fails, so that completion can read half-typed input.
+//! Splits text into tokens. Lexing never fails, so that completion can read half-typed input.
 
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 

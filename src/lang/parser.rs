@@ -31,7 +31,7 @@ pub(super) fn keyword(name: &str) -> Option<Node> {
 
 struct Parser<'a> {
     text: &'a str,
-    /// In reverse, so that the next one is popped.
+    /// The remaining tokens in reverse, so that the next one is popped.
     tokens: Vec<Token>,
     nesting: usize,
     operators: usize,

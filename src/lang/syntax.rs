@@ -32,7 +32,7 @@ pub enum Node {
     /// `+x`, `-x`, `!x` or the one-sided formula `~ x`.
     Unary(Op, Box<Expr>),
     Binary(Op, Box<Expr>, Box<Expr>),
-    /// Kept, because R keeps brackets in the names of terms.
+    /// Parentheses stay in the tree, because R keeps them in the names of terms.
     Brackets(Box<Expr>),
     Member(Box<Expr>, String),
 }
@@ -215,7 +215,7 @@ impl Expr {
         }
     }
 
-    /// The same node around changed children.
+    /// A copy of this node with `change` applied to each child.
     pub fn try_map<E>(&self, mut change: impl FnMut(&Expr) -> Result<Expr, E>) -> Result<Expr, E> {
         let node = match &self.node {
             Node::Call(name, args) => {
@@ -239,7 +239,7 @@ impl Expr {
         })
     }
 
-    /// The expression without its places, for use after the statement that they point into.
+    /// The expression without its spans, for use after the statement that they point into.
     pub fn detached(&self) -> Expr {
         let Ok(copy) = self.try_map(|child| Ok::<_, std::convert::Infallible>(child.detached()));
         copy.node.into()

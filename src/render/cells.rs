@@ -22,7 +22,7 @@ pub(super) fn cell(cell: &Cell, format: Format) -> Line {
     }
 }
 
-/// One of a table's fields. It is measured once, and a cell is put into words when it is asked for.
+/// One of a table's fields, measured once. Each cell is formatted on demand.
 pub(super) struct Column<'a> {
     pub field: &'a Field,
     notation: Notation,
@@ -69,12 +69,12 @@ impl<'a> Column<'a> {
         (0..values.len()).filter(|row| !is_usual(row)).filter(is_new).chain(ends).collect()
     }
 
-    /// The greatest that a measure of its cells comes to.
+    /// The maximum of `measure` over the column's rows.
     pub fn widest(&self, measure: impl Fn(usize) -> usize) -> usize {
         self.samples.iter().copied().map(measure).max().unwrap_or(0)
     }
 
-    /// With any control characters that the data has.
+    /// A cell's text, with any control characters that the data has.
     pub fn text(&self, row: usize) -> Cow<'a, str> {
         let field = self.field;
         match &field.cells {

@@ -24,7 +24,7 @@ impl Form {
         }
     }
 
-    /// What stands after the last.
+    /// What stands after the last report of a file.
     pub fn closing(self) -> &'static str {
         match self {
             Form::Markdown => "",
@@ -42,7 +42,7 @@ impl Form {
         self.write_as_shown(out, &report, progress)
     }
 
-    /// A whole file of statements, each with its report as the terminal showed it. It is HTML, or else Markdown.
+    /// A whole file of statements, each with its report as the terminal showed it. The file is HTML, or else Markdown.
     pub fn write_document(
         self,
         out: &mut dyn Write,

@@ -20,7 +20,7 @@ pub fn number(value: f64, format: Format) -> String {
     Notation::of([value].into_iter(), format).write(value)
 }
 
-/// How the numbers of a column are written. They share their decimals, unless their size calls for an exponent.
+/// How the numbers of a column are written. All have the same decimals, unless their size calls for an exponent.
 pub(super) struct Notation {
     format: Format,
     decimals: usize,
@@ -92,7 +92,7 @@ impl Notation {
     }
 }
 
-/// A number to so many decimals, with no sign on a zero.
+/// A number to `decimals` places, with no sign on a zero.
 pub(super) fn fixed(value: f64, decimals: usize) -> String {
     let text = format!("{value:.decimals$}");
     match text.strip_prefix('-') {
@@ -118,7 +118,7 @@ fn ten_to(power: usize) -> f64 {
     10_f64.powi(power as i32)
 }
 
-/// Whether so many decimals hold all of a number.
+/// Whether `decimals` places hold all of a number.
 fn ends_within(size: f64, decimals: usize) -> bool {
     (size * ten_to(decimals)).round() / ten_to(decimals) == size
 }

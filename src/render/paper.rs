@@ -9,9 +9,9 @@ use crate::report::{Note, Report, Table};
 pub struct Column<'a> {
     pub label: &'a str,
     pub is_numeric: bool,
-    /// In characters.
+    /// The column's width in characters.
     pub width: usize,
-    /// The characters that its suffixes reach beyond it.
+    /// How many characters the suffixes reach beyond the column.
     pub overhang: usize,
     /// The most characters that a number has from its point on, without its suffix.
     longest_fraction: usize,
@@ -23,7 +23,7 @@ pub struct Entry {
     pub text: String,
     /// Significance marks, or a closing bracket.
     pub suffix: String,
-    /// The point and the decimals that it has fewer than others of its column.
+    /// The point and the decimals that the number lacks, beside the others of its column.
     pub padding: String,
 }
 
@@ -89,7 +89,7 @@ pub fn stats(report: &Report) -> Option<String> {
     Some(pairs.collect::<Vec<_>>().join(", ")).filter(|line| !line.is_empty())
 }
 
-/// The report's own, then the rows that its models left out, unless a note has told of those.
+/// The report's notes, then a note on any rows that its models left out and that no other note tells of.
 pub fn notes(report: &Report) -> impl Iterator<Item = &Note> {
     let is_told = |omission: &Note| {
         report.notes.iter().any(|note| note.code == omission.code && omission.message.ends_with(&note.message))

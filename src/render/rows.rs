@@ -1,4 +1,4 @@
-//! Writes a table of any length in little memory: a few blocks of rows at a time, each put into words on its own core.
+//! Writes a table of any length in little memory: a few blocks of rows at a time, each formatted on its own core.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::Field;
 
-/// The slowest format takes a few milliseconds over these.
+/// The slowest format takes a few milliseconds over a block of this many cells.
 const CELLS_A_BLOCK: usize = 1 << 14;
 const BLOCKS_A_CORE: usize = 4;
 

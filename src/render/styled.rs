@@ -36,16 +36,16 @@ pub enum Ink {
     Halves(Option<Tone>, Option<Tone>),
 }
 
-/// A place along one of the two ramps of colours.
+/// A position on a sequential or diverging colour scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tone {
     pub level: u8,
-    /// Of the ramp that diverges from its middle.
+    /// Whether the tone is on the diverging colour scale, and not the sequential one.
     pub is_signed: bool,
 }
 
 impl Tone {
-    /// Its own among some steps from low to high, of which there is at least one.
+    /// The item for this tone among `steps`, which run from low to high and must not be empty.
     pub fn among<T: Copy>(self, steps: &[T]) -> T {
         steps[usize::from(self.level) * steps.len() / 256]
     }
@@ -57,7 +57,7 @@ pub struct Run {
     pub ink: Ink,
 }
 
-/// Safe to print: it holds no control characters. Widths are in the cells of a terminal.
+/// A styled line that is safe to print: it holds no control characters. Widths are in the cells of a terminal.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     pub runs: Vec<Run>,
@@ -72,7 +72,7 @@ impl Line {
         Line::default().spaces(width)
     }
 
-    /// Adds so many spaces on the right.
+    /// Adds `count` spaces on the right.
     pub fn spaces(mut self, count: usize) -> Line {
         match self.runs.last_mut() {
             Some(last) if last.ink == Ink::Plain => last.text.extend(iter::repeat_n(' ', count)),
@@ -108,7 +108,7 @@ impl Line {
         self.runs.iter().map(|run| width_of(&run.text)).sum()
     }
 
-    /// The line in the characters of `charset`. That may change its width, so it comes before any measuring.
+    /// The line in the characters of `charset`. Transliterating may change the width, so it comes before any measuring.
     pub fn spell(self, charset: Charset) -> Line {
         match charset {
             Charset::Unicode => self,
@@ -239,7 +239,7 @@ impl fmt::Display for Line {
     }
 }
 
-/// In the cells of a terminal.
+/// The display width of `text`, in the cells of a terminal.
 pub(super) fn width_of(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { clusters(text).map(str::width).sum() }
 }
@@ -248,7 +248,7 @@ fn gather<'a>(pieces: impl Iterator<Item = (&'a str, Ink)>) -> Line {
     pieces.fold(Line::default(), |line, (text, ink)| line.with(text, ink))
 }
 
-/// The pieces that are never split: a character with its accents, or an emoji with all its parts.
+/// The grapheme clusters, which are never split: a character with its accents, or an emoji with all its parts.
 fn clusters(mut text: &str) -> impl Iterator<Item = &str> {
     const JOINER: char = '\u{200d}';
     let is_skin_tone = |character| matches!(character, '\u{1f3fb}'..='\u{1f3ff}');

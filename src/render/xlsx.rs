@@ -49,7 +49,7 @@ fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, pr
     let mut pass_on = || packed.try_iter().try_for_each(|bytes: Vec<u8>| out.write_all(&bytes));
     let mut book = Workbook::new();
     let mut taken = HashSet::new();
-    book.save_to_writer_start(BufWriter::new(Relay(sender)))?;
+    book.save_to_writer_start(BufWriter::new(ChannelWriter(sender)))?;
     for (name, fields) in tables {
         let sheet = book.add_worksheet_with_low_memory_streaming()?.set_name(sheet_name(name, &mut taken))?;
         write_sheet(sheet, fields, rounds, || progress.advance(1).and_then(|()| Ok(pass_on()?)))?;
@@ -59,10 +59,10 @@ fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, pr
     Ok(pass_on()?)
 }
 
-/// Hands on the packed bytes. The library must own its writer, and panics if that fails, as this one never does.
-struct Relay(Sender<Vec<u8>>);
+/// Sends the zipped bytes down a channel. The library must own its writer and panics on a failure, so this never fails.
+struct ChannelWriter(Sender<Vec<u8>>);
 
-impl Write for Relay {
+impl Write for ChannelWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.send(bytes.to_vec()).ok();
         Ok(bytes.len())
@@ -132,7 +132,7 @@ fn sheet_name(wanted: &str, taken: &mut HashSet<String>) -> String {
 struct Column<'a> {
     place: u16,
     field: &'a Field,
-    /// If there is one, the numbers look as they do in that.
+    /// The column as it is printed, whose number formats the cells copy.
     printed: Option<paper::Column<'a>>,
     dates: Option<Dates>,
     formats: HashMap<String, Format>,
@@ -148,8 +148,8 @@ impl Column<'_> {
             }
             (Cell::Number(value), ..) if !value.is_finite() => sheet.write_string(at, column, number_text(value)),
             (Cell::Number(value), ..) if let Some(printed) = printed => {
-                let format = formats.entry(picture(field, row, &printed.entry(row)));
-                let format = format.or_insert_with_key(|picture| Format::new().set_num_format(picture));
+                let format = formats.entry(number_format(field, row, &printed.entry(row)));
+                let format = format.or_insert_with_key(|number_format| Format::new().set_num_format(number_format));
                 sheet.write_number_with_format(at, column, value, format)
             }
             (Cell::Number(value), ..) => sheet.write_number(at, column, value),
@@ -163,8 +163,8 @@ impl Column<'_> {
     }
 }
 
-/// Excel's code for a number that looks like `entry`.
-fn picture(field: &Field, row: usize, entry: &Entry) -> String {
+/// Excel's number format for a number that looks like `entry`.
+fn number_format(field: &Field, row: usize, entry: &Entry) -> String {
     let digits = match entry.text.split_once('.') {
         _ if entry.text.contains(['e', '<']) => "0.00E+00".into(),
         Some((_, decimals)) => format!("0.{}", "0".repeat(decimals.len())),
@@ -175,7 +175,7 @@ fn picture(field: &Field, row: usize, entry: &Entry) -> String {
     format!("{}{digits}{}", quoted(before), quoted(&entry.suffix))
 }
 
-/// In characters, from the first rows.
+/// A column's width in characters, judged from its first rows.
 fn width(field: &Field, rows: usize) -> f64 {
     const INSPECTED: usize = 1000;
     /// Excel rounds a longer number to this.

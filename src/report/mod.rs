@@ -99,7 +99,7 @@ impl Report {
         Report { figure: Some(Deferred::new(draw)), ..self }
     }
 
-    /// The same report with every row of the tables that people see.
+    /// A copy of the report with every row of the tables that people see.
     pub fn in_full(&self, progress: &Progress) -> Result<Report> {
         let mut report = self.clone();
         for table in report.tables.iter_mut().filter(|table| table.is_shown()) {

@@ -28,7 +28,7 @@ pub struct Plot {
 #[derive(Clone, Debug, Default)]
 pub struct Axis {
     pub label: String,
-    /// Left out, the axis spans the layers, apart from guides.
+    /// Without limits, the axis spans the layers, apart from guides.
     pub limits: Option<(f64, f64)>,
     pub ticks: Ticks,
 }
@@ -49,7 +49,7 @@ pub enum Ticks {
 pub struct Layer {
     pub mark: Mark,
     pub role: Role,
-    /// Its name in the legend.
+    /// The layer's name in the legend.
     pub legend: Option<String>,
 }
 
@@ -59,7 +59,7 @@ pub enum Role {
     Data,
     /// A fitted curve, its band, or a smooth.
     Fit,
-    /// A reference such as the zero line or a contour. It does not widen the axes.
+    /// A reference such as the zero line or a contour. A guide does not widen the axes.
     Guide,
     /// One of several groups or models, told apart by symbol as well as by colour.
     Series(usize),
@@ -92,9 +92,9 @@ pub enum Mark {
         breaks: Vec<f64>,
         heights: Vec<f64>,
     },
-    /// Level bars from zero, of these lengths, at y = 0, 1, 2, ...
-    Beams(Vec<f64>),
-    /// Level boxes at y = 0, 1, 2, ...: the end of a whisker, a hinge, the median, a hinge, the end of a whisker.
+    /// Horizontal bars from zero, of these lengths, at y = 0, 1, 2, ...
+    HorizontalBars(Vec<f64>),
+    /// Horizontal boxes at y = 0, 1, 2, ...: the end of a whisker, a hinge, the median, a hinge, the end of a whisker.
     Boxes(Vec<[f64; 5]>),
     Tiles(Tiles),
     Horizontal(f64),
@@ -120,11 +120,11 @@ pub struct Tiles {
     pub x: Series,
     pub y: Series,
     pub values: Series,
-    /// The width and height of each, if they are cells of a grid; else they are scattered points.
+    /// The width and height of each tile, if the tiles are cells of a grid; else they are scattered points.
     pub size: Option<[f64; 2]>,
     /// Where cells meet along each axis, in order. With none, each cell has `size` and is centred on its place.
     pub edges: [Vec<f64>; 2],
-    /// The 1-based data row of each; empty if they are not rows.
+    /// The 1-based data row of each tile; empty if the tiles are not rows.
     pub rows: Arc<Vec<u32>>,
     /// The values fall on both sides of zero, which is the middle of the scale.
     pub is_signed: bool,
@@ -170,7 +170,7 @@ impl Plot {
 }
 
 impl Figure {
-    /// How many rows and columns it has, if it is a matrix.
+    /// How many rows and columns the figure has, if it is a matrix.
     pub fn matrix_side(&self) -> Option<usize> {
         self.plots.first().filter(|plot| plot.in_matrix).map(|_| self.plots.len().isqrt())
     }

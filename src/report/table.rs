@@ -29,7 +29,7 @@ pub struct Field {
     pub cells: Cells,
     pub format: Format,
     pub priority: Priority,
-    /// One for each row, in place of `format`, where a column holds numbers of several kinds.
+    /// A style for each row, in place of `format`, where a column holds numbers of several kinds.
     pub styles: Option<Arc<Vec<Style>>>,
 }
 
@@ -103,7 +103,7 @@ impl Table {
         Table { fields, ..self }.excerpt_of(move |_| Ok(whole.clone()))
     }
 
-    /// Keeps it for programs only.
+    /// Keeps the table for programs only.
     pub fn hidden(self) -> Table {
         Table { title: String::new(), fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
     }
@@ -187,7 +187,7 @@ impl Field {
         self.priority != Priority::Hidden
     }
 
-    /// The same field with only these rows, in this order.
+    /// A copy of the field with only the given `rows`, in their order.
     pub fn take(&self, rows: &[usize]) -> Field {
         fn pick<T: Copy>(all: &[T], rows: &[usize]) -> Arc<Vec<T>> {
             Arc::new(rows.iter().map(|&row| all[row]).collect())

@@ -1,4 +1,4 @@
-//! Functions over a column, or over each group of its rows. They skip missing values, and say how many.
+//! Functions over a column, or over each group of its rows. Each skips missing values, and says how many.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -28,7 +28,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     SUMMARIES.iter().map(|summary| summary.0).chain(["quantile", "n", "audpc"])
 }
 
-/// Whether it is a call that gives one value for a column or a group.
+/// Whether `expr` is a call that gives one value for a column or a group.
 pub fn is_summary(expr: &Expr) -> bool {
     names().any(|name| expr.as_call(name).is_some())
 }
@@ -60,7 +60,7 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
     }))
 }
 
-/// Areas over different spans cannot be compared, so that of a group without the data's first or last time is missing.
+/// Areas over different spans cannot be compared, so a group without the data's first or last time gets none.
 fn audpc(scope: &Scope, expr: &Expr) -> Result<Numbers> {
     let call = Call::new(expr, &["y", "t"])?;
     let time = call.required("t")?;
@@ -94,7 +94,7 @@ pub fn audpc_span_note(what: &str, time: &Expr, span: (f64, f64), scope: &Scope)
     Note::warning("audpc_span", message)
 }
 
-/// The rows of a group, or so many first rows.
+/// The rows of a group, or the first n rows.
 #[derive(Clone, Copy)]
 enum Members<'a> {
     Listed(&'a [u32]),
@@ -142,7 +142,7 @@ fn over_present<const N: usize>(
     let results = over_groups(scope, inputs[0].len(), |rows| {
         let is_present = |row: &usize| !has_gaps || !inputs.iter().any(|input| is_missing(input[*row]));
         let mut kept = inputs.each_ref().map(|input| {
-            let mut kept = passes::with_room(rows.len());
+            let mut kept = passes::with_capacity(rows.len());
             rows.iter().filter(is_present).for_each(|row| kept.push(input[row]));
             kept
         });
@@ -161,7 +161,7 @@ fn over_present<const N: usize>(
     Ok(results)
 }
 
-/// `scale(x)` in terms of `mean` and `sd`. As in R, without a centre the spread is measured about zero.
+/// `scale(x)` in terms of `mean` and `sd`. As in R, without a centre the divisor is the root mean square.
 pub fn spell_out_scale(scope: &Scope, call: &Call) -> Result<Expr> {
     let mut x = call.required("x")?.clone();
     let of = |function, x: &Expr| Expr::call(function, [x.clone()]);

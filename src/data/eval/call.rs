@@ -4,7 +4,7 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node};
 
-/// The parameter that gathers any number of arguments. Those after it can only be given by name.
+/// The parameter that gathers any number of arguments. Later parameters can only be given by name.
 pub const REST: &str = "...";
 
 pub struct Call<'a> {

@@ -17,7 +17,7 @@ impl Scope<'_> {
         })
     }
 
-    /// Puts their values in the place of summaries, stored values and results. R instead works out `mean(x)` afresh on
+    /// Replaces summaries, stored values and results by their values. R instead works out `mean(x)` afresh on
     /// the rows to be predicted, and so predicts wrongly.
     pub fn freeze(&self, expr: &Expr) -> Result<Expr> {
         let frozen = match &expr.node {
@@ -83,7 +83,7 @@ fn level_list(factor: &Labels) -> Expr {
     Expr::call("c", factor.levels.iter().map(Expr::text))
 }
 
-/// Whether the names in it are those of models and reports, not columns.
+/// Whether the names in `expr` are those of models and reports, not columns.
 fn is_result(expr: &Expr) -> bool {
     matches!(expr.node, Node::Member(..)) || ["fitted", "residuals", "coef"].iter().any(|f| expr.as_call(f).is_some())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::call::REST;
 use super::math::{self, DISTRIBUTIONS, MATH, combine};
 use super::{Call, Scope, WORKING_COPIES, aggregates, common_length, factors, is_undefined, missing_at};
-use crate::data::passes::{in_turn, tabulate};
+use crate::data::passes::{tabulate, tabulate_serial};
 use crate::data::read::parse_number;
 use crate::data::{Labels, LabelsBuilder, Rows, Values};
 use crate::error::{Result, counted};
@@ -108,7 +108,7 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     memory::require_values(spelled, NUMBERS_PER_TEXT)?;
     let parts = parts.iter().map(|part| part.try_to_labels(scope.progress)).collect::<Result<Vec<_>>>()?;
     let (mut builder, mut joined) = (LabelsBuilder::default(), String::new());
-    let codes = in_turn(length, scope.progress, |row| {
+    let codes = tabulate_serial(length, scope.progress, |row| {
         joined.clear();
         for (index, part) in parts.iter().enumerate() {
             joined.push_str(if index == 0 { "" } else { &separator });
@@ -139,7 +139,7 @@ pub fn gives_codes(factor: &Labels) -> bool {
     factor.levels.iter().all(|level| parse_number(level).is_none_or(f64::is_nan))
 }
 
-/// Says so when a conversion turns present values into missing ones.
+/// Adds a note when a conversion turns present values into missing ones.
 pub fn note_lost(scope: &Scope, call: &Call, before: &Values, after: &Values, reason: &str) {
     let undefined = |row: usize| before.as_numbers().is_some_and(|numbers| is_undefined(numbers[row]));
     let lost = Rows::keeping(before.len(), |row| after.is_missing(row) && !missing_at(before, row) && !undefined(row));

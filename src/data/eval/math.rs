@@ -14,11 +14,11 @@ pub struct Math {
     pub name: &'static str,
     pub value: fn(f64) -> f64,
     /// The derivative, from the argument and the value.
-    pub slope: fn(f64, f64) -> f64,
+    pub derivative: fn(f64, f64) -> f64,
 }
 
-const fn math(name: &'static str, value: fn(f64) -> f64, slope: fn(f64, f64) -> f64) -> Math {
-    Math { name, value, slope }
+const fn math(name: &'static str, value: fn(f64) -> f64, derivative: fn(f64, f64) -> f64) -> Math {
+    Math { name, value, derivative }
 }
 
 pub const MATH: &[Math] = &[
@@ -86,7 +86,7 @@ fn logarithm(x: f64, base: f64) -> f64 {
     if base == 2.0 { x.log2() } else { x.log10() / base.log10() }
 }
 
-/// Rounds the value that is stored, not its scaled image, so that 0.15, which is stored as a little less, gives 0.1.
+/// Rounds the stored value without scaling it first, so that 0.15, which is stored as a little less, gives 0.1.
 fn round(x: f64, digits: f64) -> f64 {
     let scale = 10_f64.powf(digits.round().abs());
     match digits {

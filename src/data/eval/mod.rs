@@ -31,15 +31,15 @@ use crate::{bail, error};
 /// apart lets a model drop rows that are missing, and stop at rows that are undefined.
 const UNDEFINED: f64 = f64::from_bits(0x7ff8_0000_0000_0bad);
 
-/// Room for so many more vectors is made sure of before one is worked on: a result, and what it is made from.
+/// How many more vectors must fit in memory before one is worked on: a result, and what it is made from.
 const WORKING_COPIES: usize = 3;
 
 fn is_undefined(value: f64) -> bool {
     value.to_bits() == UNDEFINED.to_bits()
 }
 
-/// Whether a model, or a column, cannot take the value.
-pub(super) fn is_faulty(value: f64) -> bool {
+/// Neither a model nor a column takes such a value, whereas both take a missing one.
+pub(super) fn is_infinite_or_undefined(value: f64) -> bool {
     value.is_infinite() | is_undefined(value)
 }
 
@@ -86,7 +86,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// What evaluation has had to say since this was last called.
+    /// The notes from evaluation since the last call.
     pub fn take_notes(&self) -> Vec<Note> {
         std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -131,7 +131,7 @@ impl<'a> Scope<'a> {
 
     /// The values of `expr`, one for each row.
     pub fn column(&self, expr: &Expr) -> Result<Values> {
-        stretch(self.eval(expr)?, self.rows()).map_err(|error| error.within(format_args!("`{expr}`")).at(expr.span))
+        broadcast(self.eval(expr)?, self.rows()).map_err(|error| error.within(format_args!("`{expr}`")).at(expr.span))
     }
 
     /// The values of `expr`, one for each row, as labels in no order.
@@ -206,7 +206,7 @@ impl<'a> Scope<'a> {
 
     /// Stops if any of `rows` is infinite or undefined.
     pub fn require_finite(&self, expr: &Expr, values: &[f64], rows: &Rows) -> Result<()> {
-        self.refuse(expr, values, rows, is_faulty)
+        self.refuse(expr, values, rows, is_infinite_or_undefined)
     }
 
     pub fn require_defined(&self, expr: &Expr, values: &[f64]) -> Result<()> {
@@ -240,7 +240,7 @@ pub fn missing_at(values: &Values, row: usize) -> bool {
 }
 
 /// Repeats a single value `length` times. Nothing else is recycled, since that would hide mistakes.
-pub fn stretch(values: Values, length: usize) -> Result<Values> {
+pub fn broadcast(values: Values, length: usize) -> Result<Values> {
     match values.len() {
         own if own == length => Ok(values),
         1 => {
@@ -251,7 +251,7 @@ pub fn stretch(values: Values, length: usize) -> Result<Values> {
     }
 }
 
-/// The length to which operands stretch.
+/// The length to which operands are broadcast.
 fn common_length(lengths: impl IntoIterator<Item = usize>) -> Result<usize> {
     lengths.into_iter().try_fold(1, |common, length| match (common, length) {
         (1, other) | (other, 1) => Ok(other),

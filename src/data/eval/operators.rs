@@ -8,7 +8,7 @@ use polars::prelude::PlHashSet;
 use super::math::combine;
 use super::{Scope, WORKING_COPIES, common_length};
 use crate::bail;
-use crate::data::passes::{in_stretches, tabulate};
+use crate::data::passes::{for_each_chunk, tabulate};
 use crate::data::ranks::key;
 use crate::data::{Labels, Numbers, Values, collate};
 use crate::error::Result;
@@ -155,12 +155,12 @@ fn compare_texts(op: Op, a: &Values, b: &Values, progress: &Progress) -> Result<
 fn membership(values: &Values, set: &Values, progress: &Progress) -> Result<Numbers> {
     if let (Some(values), Some(set)) = (values.as_numbers(), set.as_numbers()) {
         let mut keys = PlHashSet::default();
-        in_stretches(set.len(), progress, |rows| keys.extend(rows.map(|row| key(set[row]))))?;
+        for_each_chunk(set.len(), progress, |rows| keys.extend(rows.map(|row| key(set[row]))))?;
         return tabulate(values.len(), progress, |row| f64::from(keys.contains(&key(values[row])))).map(Arc::new);
     }
     let (values, set, mut texts) =
         (values.try_to_labels(progress)?, set.try_to_labels(progress)?, PlHashSet::default());
-    in_stretches(set.codes.len(), progress, |rows| texts.extend(rows.map(|row| set.get(row))))?;
+    for_each_chunk(set.codes.len(), progress, |rows| texts.extend(rows.map(|row| set.get(row))))?;
     // The answer for each level, and then for a missing value.
     let (levels, codes) = (&values.levels, &values.codes);
     let found = tabulate(levels.len() + 1, progress, |level| texts.contains(&levels.get(level).map(String::as_str)))?;

@@ -1,4 +1,4 @@
-//! An expression as a list of steps, for its values and exact derivatives at many points.
+//! An expression as a tape of instructions (a Wengert list), for its values and exact derivatives at many points.
 
 use std::ops::Range;
 
@@ -15,24 +15,24 @@ use crate::progress::Progress;
 
 /// Derivatives come from one backward sweep (reverse-mode differentiation), however many variables there are.
 pub struct Tape {
-    /// Each step reads earlier ones; the last is the result.
-    steps: Vec<Step>,
+    /// Each instruction reads earlier ones; the last is the result.
+    instructions: Vec<Instruction>,
     variables: usize,
 }
 
-enum Step {
+enum Instruction {
     Variable(usize),
     /// A part without variables: one value, or one for each row.
-    Known(Numbers),
+    Constant(Numbers),
     Math(&'static Math, usize),
     Operator(Op, usize, usize),
-    /// A condition, and the steps for yes and no.
-    Choice(usize, usize, usize),
+    /// A condition, and the instructions for yes and no.
+    Select(usize, usize, usize),
 }
 
 impl Tape {
     pub fn compile(expr: &Expr, variables: &[&str], scope: &Scope) -> Result<Tape> {
-        let mut tape = Tape { steps: Vec::new(), variables: variables.len() };
+        let mut tape = Tape { instructions: Vec::new(), variables: variables.len() };
         tape.add(expr, variables, scope)?;
         Ok(tape)
     }
@@ -43,29 +43,31 @@ impl Tape {
     }
 
     pub fn of_variables(expr: &Expr, variables: &[&str]) -> Option<Tape> {
-        Tape::compile(expr, variables, &Scope::new(None, &Nothing, &Progress::default())).ok()
+        Tape::compile(expr, variables, &Scope::new(None, &EmptyEnvironment, &Progress::default())).ok()
     }
 
-    /// Whether its slope can jump, as that of `pmin` does.
+    /// Whether the derivative can jump, as it does for `pmin` and `abs`.
     pub fn has_corners(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Choice(..) | Step::Math(Math { name: "abs", .. }, _)))
+        self.instructions.iter().any(|instruction| {
+            matches!(instruction, Instruction::Select(..) | Instruction::Math(Math { name: "abs", .. }, _))
+        })
     }
 
-    /// Whether it is a linear function of these variables together.
+    /// Whether the expression is a linear function of these variables together.
     pub fn is_linear_in(&self, variables: &[usize]) -> bool {
-        // 0 is constant in them, 1 linear, and 2 anything else.
+        // The degree in those variables: 0 is constant, 1 linear, and 2 anything else.
         let mut degrees: Vec<u8> = Vec::new();
-        for step in &self.steps {
+        for instruction in &self.instructions {
             degrees.push(
-                match *step {
-                    Step::Known(_) => 0,
-                    Step::Variable(variable) => variables.contains(&variable).into(),
-                    Step::Math(_, x) => 2 * degrees[x],
-                    Step::Operator(Op::Add | Op::Subtract, a, b) => degrees[a].max(degrees[b]),
-                    Step::Operator(Op::Multiply, a, b) => degrees[a] + degrees[b],
-                    Step::Operator(Op::Divide, a, b) => degrees[a] + 2 * degrees[b],
-                    Step::Operator(_, a, b) => 2 * degrees[a].max(degrees[b]),
-                    Step::Choice(test, yes, no) => (2 * degrees[test]).max(degrees[yes]).max(degrees[no]),
+                match *instruction {
+                    Instruction::Constant(_) => 0,
+                    Instruction::Variable(variable) => variables.contains(&variable).into(),
+                    Instruction::Math(_, x) => 2 * degrees[x],
+                    Instruction::Operator(Op::Add | Op::Subtract, a, b) => degrees[a].max(degrees[b]),
+                    Instruction::Operator(Op::Multiply, a, b) => degrees[a] + degrees[b],
+                    Instruction::Operator(Op::Divide, a, b) => degrees[a] + 2 * degrees[b],
+                    Instruction::Operator(_, a, b) => 2 * degrees[a].max(degrees[b]),
+                    Instruction::Select(test, yes, no) => (2 * degrees[test]).max(degrees[yes]).max(degrees[no]),
                 }
                 .min(2),
             );
@@ -73,44 +75,48 @@ impl Tape {
         degrees.last() < Some(&2)
     }
 
-    fn push(&mut self, step: Step) -> usize {
-        self.steps.push(step);
-        self.steps.len() - 1
+    fn push(&mut self, instruction: Instruction) -> usize {
+        self.instructions.push(instruction);
+        self.instructions.len() - 1
     }
 
     fn add(&mut self, expr: &Expr, variables: &[&str], scope: &Scope) -> Result<usize> {
         let variable = |part: &Expr| variables.iter().position(|&name| part.as_name() == Some(name));
         if !expr.any(&|part| variable(part).is_some()) {
-            let known = scope.numbers(expr)?;
-            let known = if known.len() == 1 { known } else { scope.number_column(expr)? };
-            return Ok(self.push(Step::Known(known)));
+            let constant = scope.numbers(expr)?;
+            let constant = if constant.len() == 1 { constant } else { scope.number_column(expr)? };
+            return Ok(self.push(Instruction::Constant(constant)));
         }
         let not_smooth = || error!("`{expr}` cannot be differentiated").at(expr.span);
         let mut add = |part: &Expr| self.add(part, variables, scope);
-        let step = match &expr.node {
-            Node::Name(_) => Step::Variable(variable(expr).ok_or_else(not_smooth)?),
+        let instruction = match &expr.node {
+            Node::Name(_) => Instruction::Variable(variable(expr).ok_or_else(not_smooth)?),
             Node::Brackets(inner) | Node::Unary(Op::Add, inner) => return add(inner),
-            Node::Unary(Op::Subtract, inner) => Step::Operator(Op::Subtract, add(&Expr::number(0.0))?, add(inner)?),
+            Node::Unary(Op::Subtract, inner) => {
+                Instruction::Operator(Op::Subtract, add(&Expr::number(0.0))?, add(inner)?)
+            }
             Node::Binary(op, left, right) if !matches!(op, Op::Tilde | Op::Colon | Op::In) => {
-                Step::Operator(*op, add(left)?, add(right)?)
+                Instruction::Operator(*op, add(left)?, add(right)?)
             }
             Node::Call(name, _) => match (name.as_str(), &expr.children()[..]) {
                 ("I", [x]) => return add(x),
-                ("ifelse", [test, yes, no]) => Step::Choice(add(test)?, add(yes)?, add(no)?),
+                ("ifelse", [test, yes, no]) => Instruction::Select(add(test)?, add(yes)?, add(no)?),
                 ("log", [x, base]) => {
                     let log = |x: &Expr| Expr::call("log", [x.clone()]);
-                    Step::Operator(Op::Divide, add(&log(x))?, add(&log(base))?)
+                    Instruction::Operator(Op::Divide, add(&log(x))?, add(&log(base))?)
                 }
                 ("pmin" | "pmax", [a, b]) => {
                     let (a, b, op) = (add(a)?, add(b)?, if name == "pmin" { Op::AtMost } else { Op::AtLeast });
-                    Step::Choice(self.push(Step::Operator(op, a, b)), a, b)
+                    Instruction::Select(self.push(Instruction::Operator(op, a, b)), a, b)
                 }
-                (_, [x]) => Step::Math(MATH.iter().find(|math| math.name == name).ok_or_else(not_smooth)?, add(x)?),
+                (_, [x]) => {
+                    Instruction::Math(MATH.iter().find(|math| math.name == name).ok_or_else(not_smooth)?, add(x)?)
+                }
                 _ => return Err(not_smooth()),
             },
             _ => return Err(not_smooth()),
         };
-        Ok(self.push(step))
+        Ok(self.push(instruction))
     }
 
     /// The values on `rows`, and then the derivatives by each variable, one column after the other.
@@ -118,70 +124,74 @@ impl Tape {
     pub fn evaluate(&self, variables: &[&[f64]], rows: Range<usize>) -> (Vec<f64>, Vec<f64>) {
         vectorized(
             #[inline(always)]
-            || self.sweep(variables, rows),
+            || self.forward_sweep(variables, rows),
         )
     }
 
     #[inline(always)]
-    fn sweep(&self, variables: &[&[f64]], rows: Range<usize>) -> (Vec<f64>, Vec<f64>) {
+    fn forward_sweep(&self, variables: &[&[f64]], rows: Range<usize>) -> (Vec<f64>, Vec<f64>) {
         let length = rows.len();
-        let mut values = vec![0.0; self.steps.len() * length];
-        for (index, step) in self.steps.iter().enumerate() {
+        let mut values = vec![0.0; self.instructions.len() * length];
+        for (index, instruction) in self.instructions.iter().enumerate() {
             let (earlier, rest) = values.split_at_mut(index * length);
-            let (out, of) = (&mut rest[..length], |step: usize| &earlier[step * length..][..length]);
-            match *step {
-                Step::Variable(variable) if variables[variable].len() == 1 => out.fill(variables[variable][0]),
-                Step::Variable(variable) => out.copy_from_slice(variables[variable]),
-                Step::Known(ref known) if known.len() == 1 => out.fill(known[0]),
-                Step::Known(ref known) => out.copy_from_slice(&known[rows.clone()]),
-                Step::Math(math, x) => map_runs(out, of(x), math.value),
-                Step::Operator(op, a, b) => {
+            let (out, of) = (&mut rest[..length], |instruction: usize| &earlier[instruction * length..][..length]);
+            match *instruction {
+                Instruction::Variable(variable) if variables[variable].len() == 1 => out.fill(variables[variable][0]),
+                Instruction::Variable(variable) => out.copy_from_slice(variables[variable]),
+                Instruction::Constant(ref constant) if constant.len() == 1 => out.fill(constant[0]),
+                Instruction::Constant(ref constant) => out.copy_from_slice(&constant[rows.clone()]),
+                Instruction::Math(math, x) => map_runs(out, of(x), math.value),
+                Instruction::Operator(op, a, b) => {
                     specialized!(op => out.iter_mut().zip(of(a)).zip(of(b)).for_each(|((out, &a), &b)| *out = apply(op, a, b)))
                 }
-                Step::Choice(test, yes, no) => (0..length).for_each(|i| {
+                Instruction::Select(test, yes, no) => (0..length).for_each(|i| {
                     out[i] =
                         if of(test)[i].is_nan() { f64::NAN } else { of(if of(test)[i] == 0.0 { no } else { yes })[i] }
                 }),
             }
         }
-        let slopes = self.sweep_back(&values, length);
-        (values.split_off(values.len() - length), slopes)
+        let derivatives = self.reverse_sweep(&values, length);
+        (values.split_off(values.len() - length), derivatives)
     }
 
     #[inline(always)]
-    fn sweep_back(&self, values: &[f64], length: usize) -> Vec<f64> {
-        let of = |step: usize| &values[step * length..][..length];
-        let mut slopes = vec![0.0; self.variables * length];
-        // How much the result moves with each step.
-        let mut effects = vec![0.0; values.len()];
-        effects[values.len() - length..].fill(1.0);
-        for (index, step) in self.steps.iter().enumerate().rev() {
-            let (earlier, rest) = effects.split_at_mut(index * length);
-            let (effect, own) = (&rest[..length], of(index));
-            let moves = |step: usize| !matches!(self.steps[step], Step::Known(_));
+    fn reverse_sweep(&self, values: &[f64], length: usize) -> Vec<f64> {
+        let of = |instruction: usize| &values[instruction * length..][..length];
+        let mut derivatives = vec![0.0; self.variables * length];
+        // The adjoint of an instruction is the derivative of the result with respect to its value.
+        let mut adjoints = vec![0.0; values.len()];
+        adjoints[values.len() - length..].fill(1.0);
+        for (index, instruction) in self.instructions.iter().enumerate().rev() {
+            let (earlier, rest) = adjoints.split_at_mut(index * length);
+            let (adjoint, own) = (&rest[..length], of(index));
+            let is_active = |instruction: usize| !matches!(self.instructions[instruction], Instruction::Constant(_));
             macro_rules! pass {
-                ($to:expr, $slope:expr) => {
-                    if moves($to) {
-                        chain(&mut earlier[$to * length..][..length], effect, $slope)
+                ($to:expr, $derivative:expr) => {
+                    if is_active($to) {
+                        chain(&mut earlier[$to * length..][..length], adjoint, $derivative)
                     }
                 };
             }
-            match *step {
-                Step::Known(_) => {}
-                Step::Variable(variable) => add_scaled(&mut slopes[variable * length..][..length], 1.0, effect),
-                Step::Math(math, x) => pass!(x, of(x).iter().zip(own).map(|(&x, &value)| (math.slope)(x, value))),
-                Step::Operator(op, a, b) => specialized!(op => {
+            match *instruction {
+                Instruction::Constant(_) => {}
+                Instruction::Variable(variable) => {
+                    add_scaled(&mut derivatives[variable * length..][..length], 1.0, adjoint)
+                }
+                Instruction::Math(math, x) => {
+                    pass!(x, of(x).iter().zip(own).map(|(&x, &value)| (math.derivative)(x, value)))
+                }
+                Instruction::Operator(op, a, b) => specialized!(op => {
                     let operands = || of(a).iter().zip(of(b));
-                    pass!(a, operands().map(|(&a, &b)| left_slope(op, a, b)));
-                    pass!(b, operands().zip(own).map(|((&a, &b), &value)| right_slope(op, a, b, value)));
+                    pass!(a, operands().map(|(&a, &b)| left_partial(op, a, b)));
+                    pass!(b, operands().zip(own).map(|((&a, &b), &value)| right_partial(op, a, b, value)));
                 }),
-                Step::Choice(test, yes, no) => {
+                Instruction::Select(test, yes, no) => {
                     pass!(yes, of(test).iter().map(|&truth| f64::from(truth != 0.0)));
                     pass!(no, of(test).iter().map(|&truth| f64::from(truth == 0.0)));
                 }
             }
         }
-        slopes
+        derivatives
     }
 }
 
@@ -196,17 +206,17 @@ fn map_runs(out: &mut [f64], values: &[f64], f: fn(f64) -> f64) {
     }
 }
 
-/// The chain rule. Zero wins over infinity and NaN: a branch that is not taken has no effect even where it is undefined.
+/// The chain rule. Zero wins over infinity and NaN, so a branch that is not taken adds nothing even if it is undefined.
 #[inline(always)]
-fn chain(sums: &mut [f64], effects: &[f64], slopes: impl Iterator<Item = f64>) {
-    for ((sum, &effect), slope) in sums.iter_mut().zip(effects).zip(slopes) {
-        *sum += if effect == 0.0 || slope == 0.0 { 0.0 } else { effect * slope };
+fn chain(sums: &mut [f64], adjoints: &[f64], derivatives: impl Iterator<Item = f64>) {
+    for ((sum, &adjoint), derivative) in sums.iter_mut().zip(adjoints).zip(derivatives) {
+        *sum += if adjoint == 0.0 || derivative == 0.0 { 0.0 } else { adjoint * derivative };
     }
 }
 
-struct Nothing;
+struct EmptyEnvironment;
 
-impl Environment for Nothing {
+impl Environment for EmptyEnvironment {
     fn stored(&self, _: &str) -> Option<Values> {
         None
     }
@@ -217,7 +227,7 @@ impl Environment for Nothing {
 }
 
 #[inline(always)]
-fn left_slope(op: Op, a: f64, b: f64) -> f64 {
+fn left_partial(op: Op, a: f64, b: f64) -> f64 {
     match op {
         Op::Add | Op::Subtract | Op::Modulo => 1.0,
         Op::Multiply => b,
@@ -229,7 +239,7 @@ fn left_slope(op: Op, a: f64, b: f64) -> f64 {
 }
 
 #[inline(always)]
-fn right_slope(op: Op, a: f64, b: f64, value: f64) -> f64 {
+fn right_partial(op: Op, a: f64, b: f64, value: f64) -> f64 {
     match op {
         Op::Add => 1.0,
         Op::Subtract => -1.0,

@@ -51,7 +51,7 @@ impl Cell {
         matches!(self, Cell::Empty)
     }
 
-    /// As it would stand in a text file.
+    /// The cell as it would stand in a text file.
     pub fn written(&self) -> String {
         match self {
             Cell::Empty => String::new(),

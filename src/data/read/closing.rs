@@ -8,7 +8,7 @@ use super::rows::{is_comment, is_prose};
 use crate::num::summary::sum;
 use crate::report::Note;
 
-/// So many of a table's last rows are looked at.
+/// How many of a table's last rows are searched for totals and footnotes.
 pub const MOST_CLOSING_ROWS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
+use super::builder::{TableBuilder, nested};
 use super::cells::{Cell, Raw, shown};
-use super::found::{Found, nested};
 use super::mixed::Grid;
 use super::numbers::{Mark, is_too_long, plain};
 use super::options::Settings;
@@ -166,20 +166,20 @@ impl<'a> Parser<'a> {
         if self.row == 1 && !(self.lists.is_empty() && self.objects.is_empty()) {
             return Err(error!("this is one nested JSON object, not a table").hint("save an object for each row"));
         }
-        let (mut found, mut rare) = (Found::default(), Vec::new());
+        let (mut builder, mut rare) = (TableBuilder::default(), Vec::new());
         for (column, mut cells) in self.grid.columns {
             let (name, absent) = (&self.keys[column], self.row - self.seen[column].1);
             // A null in place of an object only says that its parts are missing.
             let is_only_null = self.objects.contains(name) && cells.iter().all(Cell::is_empty);
             if self.lists.contains(&column) {
-                found.leave_out(name, "lists");
+                builder.leave_out(name, "lists");
             } else if !is_only_null {
                 cells.resize(self.row, Cell::Empty);
-                found.add(name, Raw::Mixed(cells));
+                builder.add(name, Raw::Mixed(cells));
                 rare.extend((absent > 0).then(|| format!("`{name}` ({})", counted(absent, "row"))));
             }
         }
-        let mut table = found.table(settings)?;
+        let mut table = builder.table(settings)?;
         let message = format!("missing where a row lacks the key: {}", listing(&rare, MOST_LISTED));
         table.notes.extend((!rare.is_empty()).then(|| Note::info("absent_keys", message)));
         let message = format!("{} left out", counted(self.comments, "comment line"));

@@ -13,7 +13,7 @@ use super::units::is_unit;
 use crate::error::counted;
 use crate::report::Note;
 
-pub struct Layout {
+pub struct HeaderLayout {
     /// A heading for each column, if there is a header.
     pub headings: Option<Vec<String>>,
     pub width: usize,
@@ -22,9 +22,9 @@ pub struct Layout {
     pub notes: Vec<Note>,
 }
 
-impl Layout {
-    /// From the first hundred or so rows of a table, empty ones included.
-    pub fn find(rows: &[Row], settings: &Settings) -> Layout {
+impl HeaderLayout {
+    /// Finds the layout from the first hundred or so rows of a table, empty ones included.
+    pub fn find(rows: &[Row], settings: &Settings) -> HeaderLayout {
         let grid = Grid::new(rows);
         let (top, is_header) = match (settings.skip, settings.header) {
             (None, None) => grid.top(),
@@ -38,7 +38,7 @@ impl Layout {
                 (top, header.unwrap_or_else(|| rows.get(top).is_some_and(|row| grid.may_be_names(row, top))))
             }
         };
-        let mut layout = Layout { headings: None, width: grid.width, first: top, notes: Vec::new() };
+        let mut layout = HeaderLayout { headings: None, width: grid.width, first: top, notes: Vec::new() };
         let titles: Vec<&Row> = rows[..top].iter().filter(|row| !is_empty_row(row)).collect();
         if let Some(title) = titles.first() {
             let message = format!("{} above the table left out: {}", counted(titles.len(), "row"), quoted(title));

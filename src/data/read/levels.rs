@@ -101,16 +101,16 @@ fn similar(labels: &Labels) -> Option<Note> {
     }
     let mut groups: IndexMap<String, Vec<&str>> = IndexMap::new();
     for level in labels.levels.iter() {
-        groups.entry(gist(level)).or_default().push(level);
+        groups.entry(normalized(level)).or_default().push(level);
     }
-    groups.retain(|gist, levels| levels.len() > 1 && !gist.is_empty());
+    groups.retain(|normalized, levels| levels.len() > 1 && !normalized.is_empty());
     let sets = groups.values().map(|levels| format!("({})", listing(levels.iter().map(|l| shown(l)), MOST_LISTED)));
     let message = format!("levels that differ only in case or punctuation stay apart: {}", listing(sets, MOST_LISTED));
     (!groups.is_empty()).then(|| Note::warning("similar_levels", message))
 }
 
 /// A level without its case and punctuation. Marks that carry meaning stay: those of `A+`, `B-`, `<5`, `-1` and `1.5`.
-fn gist(level: &str) -> String {
+fn normalized(level: &str) -> String {
     let letters: Vec<char> = level.nfkc().flat_map(char::to_lowercase).collect();
     let matters = |at: usize| {
         let (before, after) = (at.checked_sub(1).map(|at| letters[at]), letters.get(at + 1));

@@ -6,6 +6,7 @@
 //! `tests/layers.rs` has the order in which these files may import each other.
 
 mod arrow;
+mod builder;
 mod bundled;
 mod cells;
 mod closing;
@@ -13,7 +14,6 @@ mod dates;
 mod decimal;
 mod declared;
 mod format;
-mod found;
 mod guard;
 mod json;
 mod layout;

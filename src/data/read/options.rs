@@ -58,7 +58,7 @@ pub struct Settings {
     pub encoding: Option<&'static Encoding>,
     pub dates: Option<Order>,
     pub text: Vec<String>,
-    /// Only tells whether the reading is cancelled.
+    /// A handle that only tells whether the reading is cancelled.
     pub progress: Arc<Progress>,
 }
 

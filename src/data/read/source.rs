@@ -13,7 +13,7 @@ use flate2::read::MultiGzDecoder;
 use liblzma::read::XzDecoder;
 use memchr::memchr2_iter;
 
-use crate::data::passes::{blocks, with_room};
+use crate::data::passes::{blocks, with_capacity};
 use crate::error::{Error, Result, nearest};
 use crate::num::memory;
 use crate::progress::Progress;
@@ -87,7 +87,7 @@ impl<'a> Source<'a> {
         if let Source::Memory(bytes) = self {
             return Ok(Cow::Borrowed(bytes));
         }
-        let (mut bytes, mut buffer) = (with_room(self.len()), Vec::new());
+        let (mut bytes, mut buffer) = (with_capacity(self.len()), Vec::new());
         for block in blocks(self.len(), BLOCK) {
             progress.check()?;
             self.read_into(block, &mut buffer)?;

@@ -42,9 +42,9 @@ pub struct Table {
 /// A column that is kept.
 struct Named {
     name: String,
-    /// Where it stood among the table's columns.
+    /// Where the column stood among the table's columns.
     position: usize,
-    /// Whether its heading was empty or repeated.
+    /// Whether the column's heading was empty or repeated.
     is_in_doubt: bool,
     is_text: bool,
     raw: Raw,

@@ -19,7 +19,7 @@ use crate::report::Note;
 /// A column with its type.
 pub struct Typed {
     pub values: Values,
-    /// Their messages leave naming the column to the caller.
+    /// Notes whose messages do not name the column; the caller does.
     pub notes: Vec<Note>,
     pub spellings: Vec<Spellings>,
     /// The decimal mark that was assumed, if the other one would give other numbers and nothing rules it out.
@@ -61,7 +61,7 @@ pub fn typed(name: &str, cells: &Texts, decimal: Decimal, settings: &Settings) -
 pub fn labels(cells: &Texts, settings: &Settings) -> Labels {
     let mut distinct = PlIndexSet::default();
     let code = |cell| if settings.is_missing(cell) { Labels::MISSING } else { distinct.insert_full(cell).0 as u32 };
-    let mut codes = passes::with_room(cells.iter().len());
+    let mut codes = passes::with_capacity(cells.iter().len());
     codes.extend(settings.watch(cells.iter()).map(code));
     let levels = || settings.watch(distinct.iter().copied());
     match levels().all(|level| level.is_ascii() || is_nfc(level)) {
@@ -178,7 +178,7 @@ impl<'a> Typing<'a> {
     fn quantities(&mut self) -> Option<Values> {
         const SIGNS: [char; 7] = ['%', '$', '€', '£', '¥', '₹', '‰'];
         const LONGEST_UNIT: usize = 8;
-        /// So few amounts, such as `10 mg` and `20 mg`, are more likely the names of treatments.
+        /// Up to this many distinct amounts, such as `10 mg` and `20 mg`, are more likely the names of treatments.
         const MOST_TREATMENTS: usize = 10;
         let first = self.present().next()?;
         let unit = match first.matches(SIGNS).next() {

@@ -1,6 +1,6 @@
 //! Which cells look like units of measurement, as those in a row under the header do.
 
-/// In small letters and without a plural s.
+/// Units of measurement, in small letters and without a plural s.
 const UNITS: &str = "g kg mg ug µg μg ng t mt q dt lb oz bu cwt gram kilogram ton tonne pound \
     m km cm mm um µm μm nm in inch inche ft yd mi mile metre meter ha ac acre \
     l ml dl cl ul µl μl cc gal litre liter mol mmol umol µmol μmol meq cmol ppm ppb ppt pct percent \

@@ -56,7 +56,7 @@ fn unsummarized<'a>(expr: &'a Expr, keys: &[Column], scope: &Scope) -> Option<&'
     }
 }
 
-/// Counts one column more, for the positions from which the rows are taken.
+/// Fails unless the table fits in memory with one column more, for the positions from which the rows are taken.
 pub(super) fn require_room(rows: usize, columns: usize) -> Result<()> {
     let what = || format!("a result of {rows} rows");
     memory::require(rows as f64 * (columns + 1) as f64, what, "select() fewer columns, or filter() the rows first")

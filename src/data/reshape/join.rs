@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::combine::{MOST_ROWS, require_room};
-use crate::data::passes::{self, in_stretches, in_turn, tabulate};
+use crate::data::passes::{self, for_each_chunk, tabulate, tabulate_serial};
 use crate::data::read::exact_number;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
 use crate::error::{Result, counted, listing};
@@ -12,8 +12,8 @@ use crate::progress::Progress;
 use crate::report::Note;
 use crate::{bail, error};
 
-/// Lies past the end of any column.
-const NO_PARTNER: u32 = u32::MAX;
+/// A row index past the end of any column, where gathering finds a missing value.
+const NO_MATCH: u32 = u32::MAX;
 
 /// A left join on pairs of key columns. A missing key matches nothing.
 pub fn join(
@@ -56,8 +56,8 @@ pub fn join(
         let values = column.values.gather(total, progress, |row| partners[row] as usize)?;
         joined.columns.push(Column { name, ..column.with_values(values) });
     }
-    let lonely = matching.unmatched(0, "the new columns are missing there", progress)?;
-    notes.extend(lonely.map(|message| Note::warning("unmatched", message)));
+    let unmatched = matching.unmatched(0, "the new columns are missing there", progress)?;
+    notes.extend(unmatched.map(|message| Note::warning("unmatched", message)));
     notes.extend(matching.unmatched(1, "left out", progress)?.map(|message| Note::info("unmatched", message)));
     Ok((joined, notes))
 }
@@ -72,7 +72,7 @@ fn respelled(key: &Values, other: &Values, progress: &Progress) -> Result<Values
     Ok(Values::Text(Labels::from_iter(levels).at(&labels.codes)))
 }
 
-/// The rows of both sides, grouped by their keys. Those on the right are numbered on from those on the left.
+/// The rows of both sides, grouped by their keys. The right's row numbers follow the left's.
 struct Matching<'a> {
     sides: [&'a Dataset; 2],
     groups: Groups,
@@ -125,7 +125,7 @@ impl<'a> Matching<'a> {
             left.len() * if self.splits[group].1 { right.len() } else { 1 }
         };
         let mut total = 0;
-        in_stretches(self.groups.len(), progress, |groups| total += groups.map(size).sum::<usize>())?;
+        for_each_chunk(self.groups.len(), progress, |groups| total += groups.map(size).sum::<usize>())?;
         Ok(total)
     }
 
@@ -142,14 +142,14 @@ impl<'a> Matching<'a> {
     /// For each row of the join, its row on the left and on the right.
     fn pairs(&self, total: usize, progress: &Progress) -> Result<(Rows, Vec<u32>)> {
         if total == self.sides[0].rows() {
-            let partner = |row| self.partners(row).next().unwrap_or(NO_PARTNER);
+            let partner = |row| self.partners(row).next().unwrap_or(NO_MATCH);
             return Ok((Rows::All(total), tabulate(total, progress, partner)?));
         }
-        let (mut own, mut partners) = (passes::with_room(total), passes::with_room(total));
+        let (mut own, mut partners) = (passes::with_capacity(total), passes::with_capacity(total));
         for row in 0..self.sides[0].rows() {
             progress.check()?;
             partners.extend(self.partners(row));
-            partners.extend((partners.len() == own.len()).then_some(NO_PARTNER));
+            partners.extend((partners.len() == own.len()).then_some(NO_MATCH));
             own.resize(partners.len(), row as u32);
         }
         Ok((Rows::Listed(Arc::new(own)), partners))
@@ -158,7 +158,7 @@ impl<'a> Matching<'a> {
     /// What to say of the rows of one side that have no partner, if there are any.
     fn unmatched(&self, side: usize, fate: &str, progress: &Progress) -> Result<Option<String>> {
         let (mut firsts, mut count) = (Vec::new(), 0);
-        in_turn(self.groups.len(), progress, |group| {
+        tabulate_serial(self.groups.len(), progress, |group| {
             let rows = if self.splits[group].1 { &[] } else { self.split(group)[side] };
             firsts.extend(rows.first().copied());
             count += rows.len();

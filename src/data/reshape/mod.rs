@@ -9,7 +9,7 @@ pub use join::join;
 
 use rayon::prelude::*;
 
-use super::eval::{Scope, is_faulty, is_summary};
+use super::eval::{Scope, is_infinite_or_undefined, is_summary};
 use super::{Column, Dataset, Derivation, Groups, Rows, Values, passes};
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Node, Op};
@@ -40,7 +40,7 @@ pub fn drop_na(data: &Dataset, chosen: &[usize], progress: &Progress) -> Result<
     for Column { name, values, .. } in chosen.iter().map(|&position| &data.columns[position]) {
         progress.check()?;
         if values.count_missing() > 0 {
-            let rows = complete.par_iter_mut().enumerate().with_min_len(passes::SHARE);
+            let rows = complete.par_iter_mut().enumerate().with_min_len(passes::TASK_LENGTH);
             rows.for_each(|(row, is_complete)| *is_complete &= !values.is_missing(row));
             gappy.push(name);
         }
@@ -72,7 +72,7 @@ pub fn arrange(data: &Dataset, keys: &[&Expr], scope: &Scope) -> Result<Dataset>
 /// A column computed on the scope's dataset.
 pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let values = scope.column(expr)?;
-    if let Some(numbers) = values.as_numbers().filter(|numbers| passes::count(numbers, is_faulty) > 0) {
+    if let Some(numbers) = values.as_numbers().filter(|numbers| passes::count(numbers, is_infinite_or_undefined) > 0) {
         // An infinity that was there already, or was asked for, is no accident.
         let inputs = expr.names().into_iter().filter_map(|name| scope.column_named(name)?.values.as_numbers());
         let inputs: Vec<_> = inputs.collect();
@@ -147,7 +147,7 @@ pub fn select(data: &Dataset, choices: &[&Expr]) -> Result<Dataset> {
     Ok(data.with_columns(columns))
 }
 
-/// All at once, so that two columns can swap names.
+/// Renames all at once, so that two columns can swap names.
 pub fn rename(data: &Dataset, renamings: &[(&str, &Expr)]) -> Result<Dataset> {
     let mut renamed = data.clone();
     for (new, old) in renamings {

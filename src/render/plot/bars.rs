@@ -6,7 +6,7 @@ use crate::render::{Ink, glyphs, numbers};
 use crate::report::Format;
 use crate::report::plot::{Layer, Mark};
 
-/// Bars of at least so many columns can spare one, at their break, to stand apart.
+/// Bars of at least this many columns can spare one, at their break, to stand apart.
 const WIDTH_FOR_GAP: f64 = 3.9;
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
@@ -15,9 +15,9 @@ pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
         let row = |index: usize| window.y.place(index as f64).map(|place| window.row(place));
         match &layer.mark {
             Mark::Bars { breaks, heights } => bars(canvas, breaks, heights, ink),
-            Mark::Beams(lengths) => {
+            Mark::HorizontalBars(lengths) => {
                 let shown = lengths.iter().enumerate().filter_map(|(index, &length)| Some((row(index)?, length)));
-                shown.for_each(|(row, length)| beam(canvas, row, length, ink));
+                shown.for_each(|(row, length)| horizontal_bar(canvas, row, length, ink));
             }
             Mark::Boxes(boxes) => {
                 let shown = boxes.iter().enumerate().filter_map(|(index, figures)| Some((row(index)?, figures)));
@@ -50,8 +50,8 @@ fn bars(canvas: &mut Canvas, breaks: &[f64], heights: &[f64], ink: Ink) {
     }
 }
 
-/// A level bar, with its length written after it, or else in its end.
-fn beam(canvas: &mut Canvas, row: usize, length: f64, ink: Ink) {
+/// A horizontal bar, with its length written after it, or else in its end.
+fn horizontal_bar(canvas: &mut Canvas, row: usize, length: f64, ink: Ink) {
     let (x, charset, width) = (canvas.window.x, canvas.charset, canvas.width);
     let bar = glyphs::bar(x.position(length).min(x.view.high) / width as f64, width, charset);
     let bar = if length > 0.0 { bar } else { String::new() };

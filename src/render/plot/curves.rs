@@ -15,7 +15,7 @@ const LEFT_DOTS: u8 = DOTS[0][0] | DOTS[1][0] | DOTS[2][0] | DOTS[3][0];
 /// textplots panics on a canvas of fewer dots across.
 const NARROWEST_CHART: usize = 32;
 
-/// In rows.
+/// The height in rows below which a band is drawn by its edges.
 const THIN_BAND: f64 = 1.5;
 
 type Position = [f64; 2];

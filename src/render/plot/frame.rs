@@ -1,4 +1,4 @@
-//! What surrounds the data: the title, the axes and the legend. They share lines as the plot gets lower.
+//! What surrounds the data: the title, the axes and the legend. These parts share lines as the plot gets lower.
 
 use super::canvas::Window;
 use super::scale::{Bars, Extent, Scale, Spacing, Tick};
@@ -21,7 +21,7 @@ pub struct Frame {
     above: Vec<Line>,
     /// The y axis, a line for each row of the data.
     beside: Vec<Line>,
-    /// The legend of a map, likewise.
+    /// The legend of a map, a line for each row of the data.
     after: Vec<Line>,
     below: Vec<Line>,
 }
@@ -29,14 +29,15 @@ pub struct Frame {
 impl Frame {
     pub fn new(plot: &Plot, width: usize, height: usize, charset: Charset) -> Frame {
         let has_axes = height >= HEIGHT_FOR_AXIS && width >= WIDTH_FOR_AXIS;
-        // A row of a map is worth two columns too, so its words keep close for longer.
+        // A row of a map is worth two columns too, so its captions keep close for longer.
         let felt_height =
             if plot.is_map && height < HEIGHT_FOR_ROOMY_MAP { height.min(HEIGHT_FOR_TICK_LINE - 1) } else { height };
-        let mut words = Words::new(plot, width, if has_axes { felt_height } else { 0 }, charset);
+        let mut captions = Captions::new(plot, width, if has_axes { felt_height } else { 0 }, charset);
         let axis_lines = if has_axes { 1 + usize::from(felt_height >= HEIGHT_FOR_TICK_LINE) } else { 0 };
-        let rows = height - words.above.len() - usize::from(words.x_label.is_some()) - words.below.len() - axis_lines;
+        let rows =
+            height - captions.above.len() - usize::from(captions.x_label.is_some()) - captions.below.len() - axis_lines;
         if plot.is_map && has_axes {
-            return Frame::of_map(plot, words, (width, rows), axis_lines, charset);
+            return Frame::of_map(plot, captions, (width, rows), axis_lines, charset);
         }
         let (across, up) = Extent::of(plot);
 
@@ -54,21 +55,21 @@ impl Frame {
         let spacing = Spacing { ideal: 1.4 * (columns as f64).sqrt(), least: |length| length + GAP, bars: bars_across };
         let (x, ticks) = Scale::fit(&plot.x, across, columns, spacing);
         let axis = XAxis { ticks, named: matches!(plot.x.ticks, Ticks::Named(_)), margin, width, charset };
-        let below = words.under(&axis, axis_lines, width);
-        Frame { window: Window { x, y }, above: words.above, beside, after: Vec::new(), below }
+        let below = captions.under(&axis, axis_lines, width);
+        Frame { window: Window { x, y }, above: captions.above, beside, after: Vec::new(), below }
     }
 
-    /// It takes only the rows and columns that true proportions fill.
+    /// A map's frame, which takes only the rows and columns that true proportions fill.
     fn of_map(
         plot: &Plot,
-        mut words: Words,
+        mut captions: Captions,
         (width, rows): (usize, usize),
         axis_lines: usize,
         charset: Charset,
     ) -> Frame {
         const WIDTH_FOR_LEGEND: usize = 20;
         let (extents, has_legend) = (Extent::of_map(plot), width >= WIDTH_FOR_LEGEND);
-        // The margins hang on the ticks, and those on the room between the margins. They only grow, so this ends.
+        // The margins and the ticks depend on each other. The margins only grow, so the loop ends.
         let mut margins = 0;
         loop {
             let room = (width.saturating_sub(margins).max(1), rows);
@@ -80,8 +81,8 @@ impl Frame {
             let needed = margin + after.iter().map(Line::width).max().unwrap_or(0);
             if needed <= margins {
                 let axis = XAxis { ticks, named: false, margin, width: margin + x.places, charset };
-                let below = words.under(&axis, axis_lines, width);
-                return Frame { window: Window { x, y }, above: words.above, beside, after, below };
+                let below = captions.under(&axis, axis_lines, width);
+                return Frame { window: Window { x, y }, above: captions.above, beside, after, below };
             }
             margins = needed;
         }
@@ -106,19 +107,19 @@ impl Frame {
 
 /// The title, the labels of the axes and the legend.
 #[derive(Default)]
-struct Words {
+struct Captions {
     above: Vec<Line>,
     /// The legend, if it shares this line, and the label.
     x_label: Option<(Line, Line)>,
     below: Vec<Line>,
 }
 
-impl Words {
-    fn new(plot: &Plot, width: usize, height: usize, charset: Charset) -> Words {
+impl Captions {
+    fn new(plot: &Plot, width: usize, height: usize, charset: Charset) -> Captions {
         const SHORTEST_LABEL: usize = 8;
-        let mut words = Words::default();
+        let mut captions = Captions::default();
         if height < HEIGHT_FOR_LABELS {
-            return words;
+            return captions;
         }
         let line = |text: &str, ink| Line::new(text, ink).clip(width, charset);
         let (title, x_label) = (line(&plot.title, Ink::Title), line(&plot.x.label, Ink::Label));
@@ -131,7 +132,7 @@ impl Words {
         };
         let is_tight = y_label.width() + GAP + title.width() > width;
         if height >= if is_tight { HEIGHT_FOR_LONG_TITLE } else { HEIGHT_FOR_TITLE_LINE } || y_label.is_empty() {
-            words.above.push(title);
+            captions.above.push(title);
             y_label = spread(y_label.clone(), legend_beside(&y_label), width);
         } else {
             y_label = y_label.clip(width.saturating_sub(title.width() + GAP).max(SHORTEST_LABEL).min(width), charset);
@@ -141,19 +142,19 @@ impl Words {
             let middle = if plot.is_map { 0 } else { (width - title.width()) / 2 };
             y_label = y_label.pad(middle.max(start)).then(title);
         }
-        words.above.push(y_label);
-        words.above.retain(|line| !line.is_empty());
-        words.x_label = (!x_label.is_empty()).then(|| (legend_beside(&x_label), x_label));
+        captions.above.push(y_label);
+        captions.above.retain(|line| !line.is_empty());
+        captions.x_label = (!x_label.is_empty()).then(|| (legend_beside(&x_label), x_label));
         let most = height / HEIGHT_FOR_LABELS;
         if legend.len() > most {
             legend.truncate(most);
             let last = legend.pop().map(|last| last.with(" ", Ink::Plain).with(charset.ellipsis(), Ink::Faint));
             legend.extend(last.map(|last| last.clip(width, charset)));
         }
-        Words { below: legend, ..words }
+        Captions { below: legend, ..captions }
     }
 
-    /// The x axis in so many `lines`, and the words below it.
+    /// The x axis in so many `lines`, and the captions below it.
     fn under(&mut self, axis: &XAxis, lines: usize, width: usize) -> Vec<Line> {
         let mut below = match lines {
             0 => Vec::new(),
@@ -195,7 +196,7 @@ fn sample(layer: &Layer, layers: &[Layer], charset: Charset) -> Line {
     let (horizontal, vertical) = symbols::rules(role, charset);
     let text = match &layer.mark {
         Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", ".."), symbols::band_ink(role)),
-        Mark::Bars { .. } | Mark::Beams(_) | Mark::Boxes(_) | Mark::Tiles(_) => charset.pick("█", "#").into(),
+        Mark::Bars { .. } | Mark::HorizontalBars(_) | Mark::Boxes(_) | Mark::Tiles(_) => charset.pick("█", "#").into(),
         Mark::Points(_) => symbols::point(role, 1, charset).into(),
         Mark::Intervals { .. } => symbols::estimate(role, charset).into(),
         Mark::Line { .. } if role == Role::Guide => charset.pick("⠂⠂", "..").into(),

@@ -22,7 +22,7 @@ use canvas::{Canvas, Window};
 use frame::Frame;
 pub use matrix::capacity as matrix_capacity;
 
-/// Beyond any screen, and well within the 16 bits that textplots counts cells in.
+/// A size beyond any screen, and well within the 16 bits that textplots counts cells in.
 const LARGEST_SIDE: usize = 2000;
 /// A plot looks best about this many times as wide, in cells, as it is high.
 const ASPECT: usize = 4;

@@ -8,7 +8,7 @@ use crate::report::plot::{Layer, Mark, Points, Role};
 
 /// With fewer points than this to a cell, on average, there is room for large symbols.
 const SPARSE_BELOW: f64 = 0.08;
-/// With more, points would hide the curves behind them.
+/// With more points than this to a cell, on average, they would hide the curves behind them.
 const CROWDED_ABOVE: f64 = 0.5;
 /// A crowded plot turns to shading once a cell has this many points.
 const SHADED_FROM: u32 = 25;
@@ -16,10 +16,10 @@ const SHADED_FROM: u32 = 25;
 const STRAYS: u32 = 2;
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
-    let mut piles = vec![Pile::default(); canvas.width * canvas.height];
+    let mut bins = vec![PointBin::default(); canvas.width * canvas.height];
     for layer in layers {
         match &layer.mark {
-            Mark::Points(points) => pile_up(&mut piles, canvas, points, layer.role),
+            Mark::Points(points) => count_into_bins(&mut bins, canvas, points, layer.role),
             Mark::Stems(points) => stems(canvas, points, layer.role),
             Mark::Intervals { x, y, low, high } => {
                 for ((&x, &y), (&low, &high)) in x.iter().zip(y).zip(low.iter().zip(high)) {
@@ -29,29 +29,29 @@ pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
             _ => {}
         }
     }
-    scatter(canvas, &piles);
+    scatter(canvas, &bins);
     name_extremes(canvas, layers);
 }
 
 /// The points in one cell.
 #[derive(Clone, Copy, Default)]
-struct Pile {
+struct PointBin {
     count: u32,
-    /// The role that has the most of them, and how many that is.
+    /// The role that has the most of the cell's points, and how many it has.
     leader: Option<(Role, u32)>,
 }
 
-fn pile_up(piles: &mut [Pile], canvas: &Canvas, points: &Points, role: Role) {
+fn count_into_bins(bins: &mut [PointBin], canvas: &Canvas, points: &Points, role: Role) {
     let (window, width) = (canvas.window, canvas.width);
-    let mut counts = vec![0_u32; piles.len()];
+    let mut counts = vec![0_u32; bins.len()];
     for (&x, &y) in points.x.iter().zip(points.y.iter()) {
         if let Some((column, row)) = window.cell(x, y) {
             counts[row * width + column] += 1;
         }
     }
-    for (pile, count) in piles.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
-        pile.count += count;
-        match &mut pile.leader {
+    for (bin, count) in bins.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
+        bin.count += count;
+        match &mut bin.leader {
             Some((leader, most)) if *leader == role => *most += count,
             Some((_, most)) if *most > count => {}
             leader => *leader = Some((role, count)),
@@ -59,22 +59,22 @@ fn pile_up(piles: &mut [Pile], canvas: &Canvas, points: &Points, role: Role) {
     }
 }
 
-fn scatter(canvas: &mut Canvas, piles: &[Pile]) {
+fn scatter(canvas: &mut Canvas, bins: &[PointBin]) {
     let charset = canvas.charset;
-    let tallest = piles.iter().map(|pile| pile.count).max().unwrap_or(0);
-    let per_cell = piles.iter().map(|pile| f64::from(pile.count)).sum::<f64>() / piles.len() as f64;
+    let tallest = bins.iter().map(|bin| bin.count).max().unwrap_or(0);
+    let per_cell = bins.iter().map(|bin| f64::from(bin.count)).sum::<f64>() / bins.len() as f64;
     let (sparse, crowded) = (per_cell < SPARSE_BELOW, per_cell > CROWDED_ABOVE);
     let shaded = crowded && tallest >= SHADED_FROM;
     // Points that lie along a line, as in a Q-Q plot, would vanish under it.
-    let is_thin = piles.iter().filter(|pile| pile.count > STRAYS).count() <= canvas.width;
-    for (index, pile) in piles.iter().enumerate() {
-        let Some((role, count)) = pile.leader else { continue };
-        let depth = if crowded && pile.count > STRAYS { Depth::Crowd } else { Depth::Point };
+    let is_thin = bins.iter().filter(|bin| bin.count > STRAYS).count() <= canvas.width;
+    for (index, bin) in bins.iter().enumerate() {
+        let Some((role, count)) = bin.leader else { continue };
+        let depth = if crowded && bin.count > STRAYS { Depth::Crowd } else { Depth::Point };
         let (symbol, ink) = match (role, depth) {
-            (Role::Data, Depth::Crowd) if shaded => (shade(pile.count, tallest, charset), Ink::Data),
+            (Role::Data, Depth::Crowd) if shaded => (shade(bin.count, tallest, charset), Ink::Data),
             (Role::Data, _) if shaded || !sparse && count == 1 => (charset.pick('•', 'o'), Ink::Data),
             (Role::Data, _) if !sparse => (charset.pick('●', '@'), Ink::Data),
-            (_, Depth::Point) if count < pile.count => (charset.pick('⊗', '&'), Ink::Plain),
+            (_, Depth::Point) if count < bin.count => (charset.pick('⊗', '&'), Ink::Plain),
             _ => (symbols::point(role, count, charset), symbols::ink(role)),
         };
         let depth = if is_thin { Depth::Point } else { depth };

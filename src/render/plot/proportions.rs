@@ -6,7 +6,7 @@ use crate::report::plot::Plot;
 
 /// A cell of a terminal is about this many times as high as it is wide.
 const CELL_SHAPE: f64 = 2.0;
-/// The columns and rows that the axes, the words and the legend usually take.
+/// The columns and rows that the axes, the captions and the legend usually take.
 const FRAME: (usize, usize) = (15, 3);
 /// A strip is given this much room, so that its axes and its legend can be read.
 const LEAST: [usize; 2] = [10, 5];

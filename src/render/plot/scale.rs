@@ -56,7 +56,7 @@ impl Extent {
                     across.cover(breaks);
                     up.cover(heights.iter().chain(&[0.0]));
                 }
-                Mark::Beams(lengths) => {
+                Mark::HorizontalBars(lengths) => {
                     // The longest needs room for its label.
                     lengths.iter().for_each(|length| across.cover(&[0.0, 1.1 * length]));
                 }
@@ -119,7 +119,7 @@ pub struct Tick {
 #[derive(Clone, Copy)]
 pub struct Spacing {
     pub ideal: f64,
-    /// The least distance between ticks whose labels are so long.
+    /// The least distance between ticks whose labels have a given length.
     pub least: fn(usize) -> usize,
     pub bars: Bars,
 }
@@ -128,14 +128,14 @@ pub struct Spacing {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bars {
     None,
-    /// They are this wide, which should be a whole number of places, so that all look alike.
+    /// The bars stand side by side with this width, which should be a whole number of places so that all look alike.
     Across(f64),
-    /// They grow along it from zero, which is then on the line of the other axis, just before the first place.
+    /// The bars grow along the axis from zero, which lies on the line of the other axis, just before the first place.
     Along,
 }
 
 impl Bars {
-    /// For the x and y axes.
+    /// What a plot's bars ask of its x and y axes.
     pub fn of(plot: &Plot) -> (Bars, Bars) {
         let asks = plot.layers.iter().find_map(|layer| match &layer.mark {
             Mark::Bars { breaks, .. } if let [left, right, ..] = breaks[..] => {
@@ -161,7 +161,7 @@ impl Scale {
         const WORTH_OF_EVEN_BARS: f64 = 0.3;
         let free = if let Bars::Across(_) = spacing.bars { Spacing { bars: Bars::None, ..spacing } } else { spacing };
         let candidates = [(spacing, WORTH_OF_EVEN_BARS), (free, 0.0)].into_iter().flat_map(|(spacing, bonus)| {
-            let fits = Step::spanning(extent, whole).filter_map(move |step| step.fit(extent, places, spacing));
+            let fits = TickInterval::spanning(extent, whole).filter_map(move |step| step.fit(extent, places, spacing));
             fits.map(move |(merit, scale, ticks)| (merit + bonus, scale, ticks))
         });
         let (mut scale, ticks) = match candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -182,7 +182,7 @@ impl Scale {
         Scale::stretched(extent, places).ticked(ticks, extent, spacing)
     }
 
-    /// A scale of so many places to the unit, which starts at `low`.
+    /// A scale of `per_unit` places to the unit, which starts at `low`.
     pub fn exact(ticks: &Ticks, low: f64, per_unit: f64, places: usize, spacing: Spacing) -> (Scale, Vec<Tick>) {
         let extent = Extent { low, high: low + places as f64 / per_unit }.opened(false);
         Scale::new(places, per_unit, -low * per_unit).ticked(ticks, extent, spacing)
@@ -193,12 +193,12 @@ impl Scale {
         if let Ticks::Dates = ticks {
             return (scale, calendar::ticks(&scale, extent, spacing));
         }
-        let fitting = |step: Step| {
+        let fitting = |step: TickInterval| {
             let apart = step.times(1) * scale.per_unit;
             let ticks = (apart >= 0.6 * spacing.ideal.max(1.0)).then(|| step.ticks(&scale, apart))?;
             (apart >= (spacing.least)(ticks.iter().map(|tick| tick.label.len()).max()?) as f64).then_some(ticks)
         };
-        let ticks = Step::spanning(extent, whole).filter(|step| step.multiple != 25).find_map(fitting);
+        let ticks = TickInterval::spanning(extent, whole).filter(|step| step.multiple != 25).find_map(fitting);
         (scale, ticks.unwrap_or_default())
     }
 
@@ -260,18 +260,18 @@ fn suits_bars(places: f64) -> bool {
 
 /// A round distance between ticks: `multiple` times ten to the power of `exponent`.
 #[derive(Clone, Copy)]
-struct Step {
+struct TickInterval {
     multiple: i64,
     exponent: i32,
 }
 
-impl Step {
+impl TickInterval {
     /// The steps that cut an extent into anything from a hundred parts to less than one.
-    fn spanning(extent: Extent, whole: bool) -> impl Iterator<Item = Step> {
+    fn spanning(extent: Extent, whole: bool) -> impl Iterator<Item = TickInterval> {
         let magnitude = (extent.high - extent.low).log10().floor() as i32;
         (magnitude - 2..=magnitude + 1)
             .flat_map(|power| [(1, power), (2, power), (25, power - 1), (5, power)])
-            .map(|(multiple, exponent)| Step { multiple, exponent })
+            .map(|(multiple, exponent)| TickInterval { multiple, exponent })
             .filter(move |step| !whole || step.exponent >= 0)
     }
 
@@ -315,7 +315,7 @@ impl Step {
         Some((coverage - 0.2 * density - awkwardness - scarcity, scale, ticks))
     }
 
-    /// Its multiples that are in view, which are so many places `apart`.
+    /// The ticks at the interval's multiples that are in view. `apart` is their distance in places.
     fn ticks(self, scale: &Scale, apart: f64) -> Vec<Tick> {
         let first = (-scale.origin / apart).ceil() as i64;
         let values = (first..=first + (scale.places as f64 / apart) as i64).map(|count| self.times(count));

@@ -7,7 +7,7 @@ use super::scale::{Bars, Extent, Scale, Spacing};
 use crate::render::{Charset, Ink, Line, Tone};
 use crate::report::plot::{Axis, Tiles};
 
-/// From values to tones.
+/// A colour scale, from values to tones.
 #[derive(Clone, Copy)]
 pub struct Ramp {
     pub extent: Extent,
@@ -31,14 +31,14 @@ impl Ramp {
 
 /// The values that fall in one place.
 #[derive(Clone, Copy, Default)]
-pub struct Heap {
+pub struct TileBin {
     sum: f64,
     count: f64,
 }
 
-impl Heap {
+impl TileBin {
     pub fn add(&mut self, value: f64) {
-        *self = Heap { sum: self.sum + value, count: self.count + 1.0 };
+        *self = TileBin { sum: self.sum + value, count: self.count + 1.0 };
     }
 
     pub fn mean(self) -> Option<f64> {
@@ -56,18 +56,18 @@ pub fn present(tiles: &Tiles) -> impl Iterator<Item = (usize, [f64; 2], f64)> {
 pub fn draw(canvas: &mut Canvas, tiles: &Tiles) {
     let (window, width, ramp) = (canvas.window, canvas.width, Ramp::of(tiles));
     // For each cell: its upper half, its lower half, and the whole.
-    let mut heaps = vec![[Heap::default(); 3]; width * canvas.height];
+    let mut bins = vec![[TileBin::default(); 3]; width * canvas.height];
     for (_, place, value) in present(tiles) {
         let [across, up] = tiles.bounds(place);
         for column in covered(&window.x, across, 1) {
             for half in covered(&window.y, up, 2) {
-                heaps[window.row(half / 2) * width + column][1 - half % 2].add(value);
+                bins[window.row(half / 2) * width + column][1 - half % 2].add(value);
             }
-            covered(&window.y, up, 1).for_each(|place| heaps[window.row(place) * width + column][2].add(value));
+            covered(&window.y, up, 1).for_each(|place| bins[window.row(place) * width + column][2].add(value));
         }
     }
-    for (index, heaps) in heaps.iter().enumerate() {
-        let [upper, lower, whole] = heaps.map(|heap| heap.mean().map(|mean| ramp.tone(mean)));
+    for (index, bins) in bins.iter().enumerate() {
+        let [upper, lower, whole] = bins.map(|bin| bin.mean().map(|mean| ramp.tone(mean)));
         let Some(whole) = whole.or(upper).or(lower) else { continue };
         canvas.put(index % width, index / width, glyph(tiles, whole, [upper, lower], canvas.charset));
     }
@@ -127,7 +127,7 @@ fn label(canvas: &mut Canvas, tiles: &Tiles, ramp: Ramp) {
 /// A bar of all the tones with round values beside it, a line for each of at most `rows`.
 pub fn legend(tiles: &Tiles, rows: usize, charset: Charset) -> Vec<Line> {
     const MOST_ROWS: usize = 15;
-    /// Shorter ones take as much room, so that maps side by side come out the same size.
+    /// Shorter labels take as much room, so that maps side by side come out the same size.
     const USUAL_LABEL: usize = 3;
     if !tiles.labels.is_empty() {
         return Vec::new();

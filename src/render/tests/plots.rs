@@ -167,7 +167,7 @@ fn any_plot_survives_any_size() {
                 4 => Mark::Intervals { x, y, low, high },
                 5 => Mark::Horizontal(choices[0]),
                 6 => Mark::Bars { breaks: x, heights: y },
-                7 => Mark::Beams(x),
+                7 => Mark::HorizontalBars(x),
                 8 => Mark::Boxes([x, y, low, high].concat().as_chunks().0.to_vec()),
                 9 => Mark::Vertical(choices[0]),
                 _ => Mark::Tiles(Tiles {

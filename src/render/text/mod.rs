@@ -58,7 +58,7 @@ pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Resul
     Ok(closing.into_iter().filter(|lines| !lines.is_empty()).try_for_each(|lines| section(out, lines))?)
 }
 
-/// The lead, tables, stats and notes. It works nothing out, so it is quick.
+/// The lead, tables, stats and notes. No deferred part is computed, so this is quick.
 pub fn body(report: &Report, width: usize, charset: Charset) -> Vec<Line> {
     let lead = report.lead.iter().flat_map(|sentence| {
         let words = sentence.trim_start_matches(' ');

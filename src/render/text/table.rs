@@ -68,7 +68,7 @@ pub(super) fn blocks(table: &Table, width: usize, charset: Charset) -> Vec<Table
 pub(super) fn write(out: &mut dyn Write, table: &Table, progress: &Progress) -> Result<()> {
     let columns = cells::Column::all(&table.fields, progress)?;
     let columns: Vec<Column> = columns.into_iter().map(|cells| Column::new(cells, Charset::Unicode)).collect();
-    let layout = Layout::new(table, &columns.iter().collect::<Vec<_>>(), usize::MAX, Charset::Unicode);
+    let layout = RowLayout::new(table, &columns.iter().collect::<Vec<_>>(), usize::MAX, Charset::Unicode);
     writeln!(out, "{}", layout.line(None))?;
     write_rows(out, &table.fields, progress, |out, row| writeln!(out, "{}", layout.line(Some(row))))
 }
@@ -96,7 +96,7 @@ impl<'a> Column<'a> {
     fn line(&self, row: Option<usize>, width: usize, charset: Charset) -> Line {
         let line = row.map_or_else(|| self.header.clone(), |row| self.cells.line(row));
         match is_numeric(self.field) {
-            // Part of a number would read as another number.
+            // RowElement of a number would read as another number.
             true if row.is_some() && line.width() > width => Line::new("#".repeat(width), Ink::Faint),
             true => line.clip(width, charset).align_right(width),
             false => line.clip(width, charset).pad(width),
@@ -131,26 +131,26 @@ fn fitting(columns: &[&Column], width: usize, limit: usize) -> usize {
 }
 
 fn set(table: &Table, columns: &[&Column], width: usize, charset: Charset) -> TableText {
-    let layout = Layout::new(table, columns, width, charset);
+    let layout = RowLayout::new(table, columns, width, charset);
     let rows = (0..row_count(&table.fields)).map(|row| layout.line(Some(row))).collect();
     TableText { header: vec![layout.line(None)], rows }
 }
 
 /// What stands side by side in each line.
-struct Layout<'a> {
-    parts: Vec<Part<'a>>,
+struct RowLayout<'a> {
+    parts: Vec<RowElement<'a>>,
     charset: Charset,
 }
 
-enum Part<'a> {
-    /// With its width.
+enum RowElement<'a> {
+    /// A column of cells, and its width.
     Cells(&'a Column<'a>, usize),
     Bar(&'a Field),
     /// The estimate and its two limits.
     Interval([&'a Field; 3]),
 }
 
-impl<'a> Layout<'a> {
+impl<'a> RowLayout<'a> {
     /// The text of the columns gets all the room there is, and pictures get what is left.
     fn new(table: &'a Table, columns: &[&'a Column], width: usize, charset: Charset) -> Self {
         let longest = columns.iter().map(|column| column.width(width)).max().unwrap_or(0).min(width);
@@ -159,15 +159,15 @@ impl<'a> Layout<'a> {
         let mut claim = |cells: usize| spare.checked_sub(cells).map(|left| spare = left).is_some();
         let mut parts = Vec::new();
         for column in columns {
-            parts.push(Part::Cells(column, column.width(limit).min(width)));
+            parts.push(RowElement::Cells(column, column.width(limit).min(width)));
             if column.field.format == Format::Share && claim(1 + BAR_WIDTH) {
-                parts.push(Part::Bar(column.field));
+                parts.push(RowElement::Bar(column.field));
             }
         }
         if columns.iter().any(|column| column.field.name == "estimate") && claim(GAP + INTERVAL_WIDTH) {
-            parts.extend(intervals(table).map(Part::Interval));
+            parts.extend(intervals(table).map(RowElement::Interval));
         }
-        Layout { parts, charset }
+        RowLayout { parts, charset }
     }
 
     /// A row, or else the header.
@@ -175,14 +175,16 @@ impl<'a> Layout<'a> {
         let (mut line, charset) = (Line::default(), self.charset);
         for (index, part) in self.parts.iter().enumerate() {
             let (gap, text) = match (part, row) {
-                (Part::Cells(column, width), _) => (GAP, column.line(row, *width, charset)),
-                (Part::Bar(_), None) => (1, Line::blank(BAR_WIDTH)),
-                (Part::Bar(field), Some(row)) => {
+                (RowElement::Cells(column, width), _) => (GAP, column.line(row, *width, charset)),
+                (RowElement::Bar(_), None) => (1, Line::blank(BAR_WIDTH)),
+                (RowElement::Bar(field), Some(row)) => {
                     let bar = glyphs::bar(field.cells.get(row).number(), BAR_WIDTH, charset);
                     (1, Line::new(bar, Ink::Fit).pad(BAR_WIDTH))
                 }
-                (Part::Interval(_), None) => (GAP, Line::new(format!("{:^INTERVAL_WIDTH$}", "CI vs 0"), Ink::Label)),
-                (Part::Interval(fields), Some(row)) => {
+                (RowElement::Interval(_), None) => {
+                    (GAP, Line::new(format!("{:^INTERVAL_WIDTH$}", "CI vs 0"), Ink::Label))
+                }
+                (RowElement::Interval(fields), Some(row)) => {
                     let [estimate, low, high] = fields.map(|field| field.cells.get(row).number());
                     (GAP, glyphs::interval(estimate, low, high, charset))
                 }

@@ -94,7 +94,7 @@ fn beams(plot: Plot, labels: &Labels, counts: &[usize], length: impl Fn(usize) -
         shown = greatest(counts.iter().map(|&count| count as f64), MOST_BARS);
         note
     });
-    let mut plot = plot.layer(Role::Data, Mark::Beams(downwards(shown.iter().map(|&level| length(level)))));
+    let mut plot = plot.layer(Role::Data, Mark::HorizontalBars(downwards(shown.iter().map(|&level| length(level)))));
     plot.y.ticks = Ticks::Named(downwards(shown.iter().map(|&level| labels.levels[level].clone())));
     (plot, note)
 }

@@ -3,11 +3,11 @@
 use polars::prelude::*;
 
 use crate::data::Values;
-use crate::data::passes::with_room;
+use crate::data::passes::with_capacity;
+use crate::data::read::builder::{TableBuilder, nested};
 use crate::data::read::cells::Raw;
 use crate::data::read::dates::SECONDS_A_DAY;
 use crate::data::read::declared;
-use crate::data::read::found::{Found, nested};
 use crate::data::read::options::Settings;
 use crate::data::read::source::Cursor;
 use crate::error;
@@ -45,7 +45,7 @@ pub fn levels(field: &ArrowField, dictionary: impl FnOnce() -> Vec<String>) -> O
 
 /// Adds the column or columns that `series` is.
 pub fn add(
-    found: &mut Found,
+    builder: &mut TableBuilder,
     name: &str,
     series: &Series,
     levels: Option<&[String]>,
@@ -77,7 +77,7 @@ pub fn add(
         DataType::Time => declared::times(counts(per_second(TimeUnit::Nanoseconds))?, "seconds"),
         DataType::Struct(_) => {
             let parts = series.struct_()?.fields_as_series();
-            return parts.iter().try_for_each(|part| add(found, &nested(name, part.name()), part, None, settings));
+            return parts.iter().try_for_each(|part| add(builder, &nested(name, part.name()), part, None, settings));
         }
         // Older writers do not mark text as such.
         DataType::Binary if series.binary()?.iter().flatten().all(|bytes| str::from_utf8(bytes).is_ok()) => {
@@ -85,16 +85,16 @@ pub fn add(
         }
         kind if kind.is_primitive_numeric() || kind.is_decimal() || kind.is_null() => Raw::Numbers(doubles(series)?),
         kind => {
-            found.leave_out(name, if kind.is_list() { "lists" } else { "bytes" });
+            builder.leave_out(name, if kind.is_list() { "lists" } else { "bytes" });
             return Ok(());
         }
     };
-    found.add(name, raw);
+    builder.add(name, raw);
     Ok(())
 }
 
 fn doubles(series: &Series) -> PolarsResult<Vec<f64>> {
-    let mut doubles = with_room(series.len());
+    let mut doubles = with_capacity(series.len());
     for chunk in series.cast(&DataType::Float64)?.f64()?.downcast_iter() {
         match chunk.validity() {
             None => doubles.extend_from_slice(chunk.values()),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::columns::{add, levels, repeated_names, unreadable};
 use super::messages::Message;
-use crate::data::read::found::Found;
+use crate::data::read::builder::TableBuilder;
 use crate::data::read::guard::{damaged, require_within};
 use crate::data::read::options::Settings;
 use crate::data::read::source::Source;
@@ -35,10 +35,10 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         let readable: Vec<usize> =
             columns.iter().copied().filter(|&at| unreadable(&fields[at].dtype).is_none()).collect();
         let (arrays, dictionaries) = contents.decode(&readable, progress)?;
-        let (mut arrays, mut found) = (arrays.into_iter(), Found::default());
+        let (mut arrays, mut builder) = (arrays.into_iter(), TableBuilder::default());
         for (at, field) in columns.iter().map(|&at| (at, fields[at])) {
             if let Some(holds) = unreadable(&field.dtype) {
-                found.leave_out(&field.name, holds);
+                builder.leave_out(&field.name, holds);
                 continue;
             }
             progress.check()?;
@@ -48,13 +48,14 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
                 Some(arrays) => Series::try_from((field, arrays)).map_err(damaged)?,
                 None => Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field)),
             };
-            add(&mut found, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+            add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
         }
-        progress.advance(columns.len()).map(|()| found)
+        progress.advance(columns.len()).map(|()| builder)
     };
     let columns: Vec<usize> = (0..fields.len()).collect();
-    let passes: Vec<Result<Found>> = columns.par_chunks(fields.len().div_ceil(MOST_PASSES).max(1)).map(pass).collect();
-    let mut table = Found::all(passes)?.table(settings)?;
+    let passes: Vec<Result<TableBuilder>> =
+        columns.par_chunks(fields.len().div_ceil(MOST_PASSES).max(1)).map(pass).collect();
+    let mut table = TableBuilder::all(passes)?.table(settings)?;
     let message = "the stream has no end marker, so check that it has all its rows";
     table.notes.extend((!contents.has_end).then(|| Note::warning("no_end_marker", message)));
     Ok(table)

@@ -10,7 +10,7 @@ use crate::data::read::source::Source;
 use crate::error::Result;
 use crate::num::memory;
 
-/// Stands before the length of a message, in all but the oldest files.
+/// The marker that stands before the length of a message, in all but the oldest files.
 const CONTINUATION: [u8; 4] = [0xff; 4];
 /// zstd, which packs best, keeps a block of 128 KiB in 4 bytes.
 const MOST_UNPACKED_A_BYTE: usize = 1 << 15;

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::columns::{add, levels, repeated_names, unreadable};
 use super::pages::{check_chunk, check_footer};
-use crate::data::read::found::Found;
+use crate::data::read::builder::TableBuilder;
 use crate::data::read::guard::damaged;
 use crate::data::read::options::Settings;
 use crate::data::read::source::Source;
@@ -35,9 +35,9 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     progress.stage("", schema.len());
     let column = |field: &ArrowField| {
         progress.check()?;
-        let mut found = Found::default();
+        let mut builder = TableBuilder::default();
         match unreadable(&field.dtype) {
-            Some(holds) => found.leave_out(&field.name, holds),
+            Some(holds) => builder.leave_out(&field.name, holds),
             None => {
                 let series = file.series(&as_stored(field), progress)?;
                 let is_category =
@@ -46,13 +46,13 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
                     true => Some(rising_levels(&series).map_err(damaged)?),
                     false => levels(field, || file.dictionary(field, progress)),
                 };
-                add(&mut found, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+                add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
             }
         }
-        progress.advance(1).map(|()| found)
+        progress.advance(1).map(|()| builder)
     };
     let fields: Vec<&ArrowField> = schema.iter_values().collect();
-    Found::all(fields.into_par_iter().map(column).collect())?.table(settings)
+    TableBuilder::all(fields.into_par_iter().map(column).collect())?.table(settings)
 }
 
 /// Parquet keeps no order for categories that are numbers.

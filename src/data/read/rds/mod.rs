@@ -6,10 +6,10 @@ use std::collections::HashMap;
 
 use chrono::NaiveDate;
 
+use super::builder::{TableBuilder, nested};
 use super::cells::Raw;
 use super::dates::SECONDS_A_DAY;
 use super::declared;
-use super::found::{Found, nested};
 use super::guard::damaged;
 use super::options::Settings;
 use super::source::Source;
@@ -25,12 +25,12 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     let object = stream::read(&source, settings.encoding, progress)?;
     drop(source);
     object.require_table()?;
-    let mut found = Found::default();
+    let mut builder = TableBuilder::default();
     if let Some(names) = object.row_names() {
-        found.add("", texts(names, settings));
+        builder.add("", texts(names, settings));
     }
-    object.add_to(&mut found, "", settings)?;
-    found.table(settings)
+    object.add_to(&mut builder, "", settings)?;
+    builder.table(settings)
 }
 
 fn texts(labels: &Labels, settings: &Settings) -> Raw {
@@ -59,7 +59,7 @@ impl Object {
         self.words(attribute).first().copied().flatten()
     }
 
-    /// The numbers of an attribute, likewise.
+    /// The numbers of an attribute; none if there is no such attribute.
     fn figures(&self, attribute: &str) -> &[f64] {
         self.attribute(attribute).map_or(&[], Object::as_figures)
     }
@@ -79,7 +79,7 @@ impl Object {
         if let Data::List(names) = &self.attribute("dimnames")?.data { names.get(dimension) } else { None }
     }
 
-    /// Those of a data frame are left out if they are integers, or texts that only count the rows.
+    /// A data frame's row names are left out if they are integers, or texts that only count the rows.
     fn row_names(&self) -> Option<&Labels> {
         if !self.is("data.frame") {
             return self.dimension_names(0)?.as_labels();
@@ -104,42 +104,46 @@ impl Object {
     }
 
     /// Adds the column or columns that the object is.
-    fn add_to(mut self, found: &mut Found, name: &str, settings: &Settings) -> Result<()> {
+    fn add_to(mut self, builder: &mut TableBuilder, name: &str, settings: &Settings) -> Result<()> {
         let data = std::mem::take(&mut self.data);
         match (data, self.figures("dim")) {
-            (Data::List(parts), _) if self.is("POSIXlt") => found.add(name, self.calendar_times(&parts)?),
+            (Data::List(parts), _) if self.is("POSIXlt") => builder.add(name, self.calendar_times(&parts)?),
             (Data::List(parts), shape) if self.is("data.frame") || (name.is_empty() && shape.is_empty()) => {
                 let names = self.words("names");
                 for (at, part) in parts.into_iter().enumerate() {
-                    part.add_to(found, &nested(name, names.get(at).copied().flatten().unwrap_or_default()), settings)?;
+                    part.add_to(
+                        builder,
+                        &nested(name, names.get(at).copied().flatten().unwrap_or_default()),
+                        settings,
+                    )?;
                 }
             }
-            (Data::List(_), _) => found.leave_out(name, "lists"),
-            (Data::Complex, _) => found.leave_out(name, "complex numbers"),
-            (_, [_, _, _, ..]) => found.leave_out(name, "R objects"),
+            (Data::List(_), _) => builder.leave_out(name, "lists"),
+            (Data::Complex, _) => builder.leave_out(name, "complex numbers"),
+            (_, [_, _, _, ..]) => builder.leave_out(name, "R objects"),
             // `scale` gives a matrix of one column.
             (data, &[rows, columns]) if columns != 1.0 || name.is_empty() => {
                 let names = self.dimension_names(1).map_or(Vec::new(), Object::strings);
                 for (at, column) in matrix_columns(&data, (rows as usize).max(1)).into_iter().enumerate() {
                     let unnamed = format!("{}{}", if name.is_empty() { "V" } else { "" }, at + 1);
                     let name = nested(name, names.get(at).copied().flatten().unwrap_or(&unnamed));
-                    self.add_column(found, &name, column, settings)?;
+                    self.add_column(builder, &name, column, settings)?;
                 }
             }
-            (data, _) => self.add_column(found, name, data, settings)?,
+            (data, _) => self.add_column(builder, name, data, settings)?,
         }
         Ok(())
     }
 
     /// Adds `data`, with the meaning that this object's attributes give it.
-    fn add_column(&self, found: &mut Found, name: &str, data: Data, settings: &Settings) -> Result<()> {
+    fn add_column(&self, builder: &mut TableBuilder, name: &str, data: Data, settings: &Settings) -> Result<()> {
         settings.progress.check()?;
         match data {
-            Data::Texts(codes) if self.is("haven_labelled") => found.add(name, self.labelled_texts(&codes, settings)),
-            Data::Texts(labels) => found.add(name, texts(&labels, settings)),
-            Data::Logicals(truths) => found.add(name, declared::logicals(truths)),
-            Data::Integers(numbers) | Data::Reals(numbers) => found.add(name, self.numbers(numbers, settings)?),
-            _ => found.leave_out(name, "R objects"),
+            Data::Texts(codes) if self.is("haven_labelled") => builder.add(name, self.labelled_texts(&codes, settings)),
+            Data::Texts(labels) => builder.add(name, texts(&labels, settings)),
+            Data::Logicals(truths) => builder.add(name, declared::logicals(truths)),
+            Data::Integers(numbers) | Data::Reals(numbers) => builder.add(name, self.numbers(numbers, settings)?),
+            _ => builder.leave_out(name, "R objects"),
         }
         Ok(())
     }

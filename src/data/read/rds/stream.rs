@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use encoding_rs::{Encoding, WINDOWS_1252};
 
-use crate::data::passes::{blocks, in_turn, tabulate, with_room};
+use crate::data::passes::{blocks, tabulate, tabulate_serial, with_capacity};
 use crate::data::read::guard::{damaged, overclaimed};
 use crate::data::read::source::{Cursor, Source};
 use crate::data::{Labels, LabelsBuilder};
@@ -17,7 +17,7 @@ use crate::lang::rounded_text;
 use crate::num::memory;
 use crate::progress::Progress;
 
-/// Far more than any table needs, and far less than a stack holds.
+/// The deepest nesting: far more than any table needs, and far less than a stack holds.
 const DEEPEST: usize = 400;
 const BLOCK_BYTES: usize = 1 << 16;
 
@@ -139,7 +139,7 @@ impl Stream<'_> {
 
     fn numbers<const SIZE: usize>(&mut self, value: impl Fn([u8; SIZE]) -> f64) -> Result<Vec<f64>> {
         let length = self.length(SIZE)?;
-        let mut numbers = with_room(length);
+        let mut numbers = with_capacity(length);
         for block in blocks(length, BLOCK_BYTES / SIZE) {
             numbers.extend(self.bytes(block.len() * SIZE)?.as_chunks().0.iter().map(|&bytes| value(bytes)));
         }
@@ -179,7 +179,7 @@ impl Stream<'_> {
 
     fn texts(&mut self) -> Result<Labels> {
         let length = self.length(8)?;
-        let (mut builder, mut codes) = (LabelsBuilder::default(), with_room(length));
+        let (mut builder, mut codes) = (LabelsBuilder::default(), with_capacity(length));
         for _ in 0..length {
             let flags = self.int()?;
             codes.push(self.string(flags)?.map_or(Labels::MISSING, |text| builder.code(&text)));
@@ -271,7 +271,7 @@ impl Stream<'_> {
     fn written(&self, numbers: &[f64], text: fn(f64) -> String) -> Result<Data> {
         let mut builder = LabelsBuilder::default();
         let code = |row: usize| if numbers[row].is_nan() { Labels::MISSING } else { builder.code(&text(numbers[row])) };
-        let codes = in_turn(numbers.len(), self.progress, code)?;
+        let codes = tabulate_serial(numbers.len(), self.progress, code)?;
         Ok(Data::Texts(builder.finish(codes)))
     }
 

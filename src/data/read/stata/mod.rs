@@ -21,9 +21,9 @@ use dta::stata::stata_long::StataLong;
 use dta::stata::temporal::kind::TemporalKind;
 use encoding_rs::UTF_8;
 
+use super::builder::TableBuilder;
 use super::cells::{Raw, Texts};
 use super::declared;
-use super::found::Found;
 use super::guard::{damaged, require_within};
 use super::options::Settings;
 use super::source::Source;
@@ -44,7 +44,7 @@ struct Cells {
     numbers: Vec<f64>,
     texts: Texts,
     long_texts: Vec<LongStringRef>,
-    /// How many are `.a` to `.z`.
+    /// How many cells are the extended missing values `.a` to `.z`.
     extended: usize,
 }
 
@@ -63,7 +63,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     let mut records = characteristics.seek_records().map_err(unreadable)?;
     let (variables, encoding) = (records.schema().variables().to_vec(), records.encoding());
     if variables.is_empty() {
-        return Found::default().table(settings);
+        return TableBuilder::default().table(settings);
     }
     let mut columns: Vec<Cells> = variables.iter().map(|_| Cells::default()).collect();
     progress.stage("", header.observation_count() as usize);
@@ -90,7 +90,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
 
     let mut references = columns.iter().flat_map(|cells| &cells.long_texts);
     let is_as_specified = references.all(|reference| long_texts.contains_key(&place(reference)));
-    let mut found = Found::default();
+    let mut builder = TableBuilder::default();
     for (variable, mut cells) in variables.iter().zip(columns) {
         progress.check()?;
         for reference in settings.watch(cells.long_texts.iter()) {
@@ -104,9 +104,9 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
             }
             _ => numbers(variable, cells, &labels, settings),
         };
-        found.add(variable.name(), raw);
+        builder.add(variable.name(), raw);
     }
-    let mut table = found.table(settings)?;
+    let mut table = builder.table(settings)?;
     let is_ascii = |raw: &Raw| match raw {
         Raw::Declared(Values::Text(labels) | Values::Factor(labels), _) => labels.levels.iter().all(|l| l.is_ascii()),
         _ => true,

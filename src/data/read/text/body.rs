@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
-use super::segment::{Parser, Piece};
+use super::segment::{ParsedRows, Parser};
 use crate::data::passes::prefer_huge_pages;
 use crate::data::read::cells::Raw;
 use crate::data::read::source::Source;
@@ -22,8 +22,8 @@ const SEGMENT_BYTES_A_COLUMN: usize = 1 << 11;
 const MOST_BYTES_ALONE: usize = 1 << 17;
 
 /// The records in `range` of the source, as one piece.
-pub fn read(source: &Source, range: Range<usize>, parser: &Parser, progress: &Progress) -> Result<Piece> {
-    let whole = Whole { end: range.start, piece: Piece::default(), waiting: BTreeMap::new() };
+pub fn read(source: &Source, range: Range<usize>, parser: &Parser, progress: &Progress) -> Result<ParsedRows> {
+    let whole = ReorderBuffer { end: range.start, piece: ParsedRows::default(), waiting: BTreeMap::new() };
     let body = Body { source, parser, progress, next: Mutex::new(range.start), whole: Mutex::new(whole), range };
     if body.range.len() <= MOST_BYTES_ALONE {
         body.work()?;
@@ -40,14 +40,14 @@ struct Body<'a> {
     progress: &'a Progress,
     /// Where the next segment starts.
     next: Mutex<usize>,
-    whole: Mutex<Whole>,
+    whole: Mutex<ReorderBuffer>,
 }
 
 /// The rows up to the byte `end`, and segments that were parsed before their turn, by where they start.
-struct Whole {
-    piece: Piece,
+struct ReorderBuffer {
+    piece: ParsedRows,
     end: usize,
-    waiting: BTreeMap<usize, (usize, Result<Piece>)>,
+    waiting: BTreeMap<usize, (usize, Result<ParsedRows>)>,
 }
 
 impl Body<'_> {
@@ -85,8 +85,8 @@ impl Body<'_> {
         }
     }
 
-    fn add(&self, segment: Range<usize>, piece: Result<Piece>) -> Result<()> {
-        let Whole { piece: whole, end, waiting } = &mut *lock(&self.whole);
+    fn add(&self, segment: Range<usize>, piece: Result<ParsedRows>) -> Result<()> {
+        let ReorderBuffer { piece: whole, end, waiting } = &mut *lock(&self.whole);
         waiting.insert(segment.start, (segment.end, piece));
         while let Some((piece_end, piece)) = waiting.remove(end) {
             let piece = piece?;
@@ -109,7 +109,7 @@ impl Body<'_> {
     }
 }
 
-fn append(whole: &mut Piece, piece: Piece) {
+fn append(whole: &mut ParsedRows, piece: ParsedRows) {
     for (column, more) in whole.columns.iter_mut().zip(piece.columns) {
         match (&mut *column, more) {
             (Some(Raw::Numbers(numbers)), Some(Raw::Numbers(more))) => numbers.extend(more),
@@ -125,7 +125,7 @@ fn append(whole: &mut Piece, piece: Piece) {
 }
 
 /// Room that is never written costs nothing, so there is some to spare for a guess of `rows` that is too low.
-fn make_room(whole: &mut Piece, rows: usize) {
+fn make_room(whole: &mut ParsedRows, rows: usize) {
     for column in &mut whole.columns {
         if let Some(Raw::Numbers(numbers)) = column
             && rows > numbers.len()

@@ -1,6 +1,6 @@
 //! Delimited and space-aligned text.
 //!
-//! The first lines give the separator, the layout, and a guess at which columns are plain numbers. Those are parsed
+//! The first lines give the separator, the layout, and a guess at which columns are plain numbers, to be parsed
 //! straight to doubles; the others, and any for which the guess fails, are kept as text until every cell is known.
 //! A column of numbers whose padding varies is read as text too, to find the cells that spell one number.
 
@@ -16,7 +16,7 @@ use std::ops::Range;
 use super::cells::{Raw, Row, is_absent, is_empty_row};
 use super::closing::Closing;
 use super::decimal::Decimal;
-use super::layout::Layout;
+use super::layout::HeaderLayout;
 use super::numbers::Mark;
 use super::options::{Separator, Settings};
 use super::source::{Source, changed};
@@ -27,7 +27,7 @@ use crate::error::{Result, counted};
 use crate::progress::Progress;
 use crate::report::{Cell, Format, Note, Stat};
 use records::{Records, lines};
-use segment::{Parser, Piece, Plan, Tally};
+use segment::{ParsedRows, Parser, Plan, Tally};
 
 pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
     let (source, start) = source.decoded(settings.encoding, progress)?;
@@ -42,7 +42,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     if rows.iter().all(is_empty_row) {
         bail!("the file is empty");
     }
-    let layout = Layout::find(&rows, settings);
+    let layout = HeaderLayout::find(&rows, settings);
     let (sample, data_start) = (&rows[layout.first..], start + starts[layout.first]);
     let (tail, ends) = ends::tail(&source, data_start, &separator, layout.width)?;
     let mut closing = Closing::new(&tail, sample, layout.width);
@@ -69,7 +69,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
 /// How to read each column, the decimal mark of those that are planned as numbers, and what `sample` says of marks.
 fn plans(
     sample: &[Row],
-    layout: &Layout,
+    layout: &HeaderLayout,
     separator: &Separator,
     settings: &Settings,
 ) -> (Vec<Plan>, Option<Mark>, Decimal) {
@@ -138,14 +138,14 @@ fn first_rows<'a>(head: &'a str, separator: &'a Separator, titles: usize) -> (Ve
     (rows, starts)
 }
 
-/// Every column. Those that were wrongly planned as numbers, or whose spellings may differ, are read again as text.
+/// Every column. One that was wrongly planned as numbers, or whose spellings may differ, is read again as text.
 fn read_columns(
     name: &str,
     source: &Source,
     range: Range<usize>,
     parser: Parser,
     progress: &Progress,
-) -> Result<Piece> {
+) -> Result<ParsedRows> {
     progress.stage(format!("reading {name}"), range.len());
     let mut piece = body::read(source, range.clone(), &parser, progress)?;
     let plan = |(raw, padding): (&Option<Raw>, &Padding)| match raw {
@@ -181,7 +181,7 @@ fn separator_note(separator: &Separator) -> Option<Note> {
     Some(Note::info("separator", message))
 }
 
-fn row_notes(piece: &Piece, separator: &Separator, settings: &Settings) -> Vec<Note> {
+fn row_notes(piece: &ParsedRows, separator: &Separator, settings: &Settings) -> Vec<Note> {
     let rows = |tally: Tally| match tally.count {
         0 => None,
         1 => Some(format!("row {} has", tally.first + 1)),
@@ -200,7 +200,7 @@ fn row_notes(piece: &Piece, separator: &Separator, settings: &Settings) -> Vec<N
 }
 
 /// Two stray quote marks in one column make a valid cell of all the rows between them. The first row with such a cell.
-fn swallowed_rows(piece: &Piece, separator: &Separator, settings: &Settings) -> Option<usize> {
+fn swallowed_rows(piece: &ParsedRows, separator: &Separator, settings: &Settings) -> Option<usize> {
     let gap = if let Separator::Byte(byte) = separator { *byte } else { b' ' };
     let spans_rows = |cell: &str| {
         let breaks = lines(cell.as_bytes()).count().saturating_sub(1);

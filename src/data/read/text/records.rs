@@ -1,4 +1,4 @@
-//! Splitting text into rows and cells. It forgives padding, any line end, and quote marks that pair with nothing.
+//! Splitting text into rows and cells, forgiving padding, any line end, and quote marks that pair with nothing.
 
 use std::borrow::Cow;
 
@@ -27,7 +27,7 @@ impl Separator {
         }
     }
 
-    /// Looks for a closing quote mark, passing over those that follow `escape`. It must also end the cell.
+    /// Looks for a closing quote mark, passing over those that follow `escape`. The mark must also end the cell.
     fn closing(&self, bytes: &[u8], open: usize, escape: u8) -> Quoted {
         let mut at = open + 1;
         while let Some(found) = find_quote(&bytes[at..]) {

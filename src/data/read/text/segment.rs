@@ -1,4 +1,4 @@
-//! Parsing a stretch of whole records into columns.
+//! Parsing a segment of whole records into columns.
 
 use std::borrow::Cow;
 
@@ -24,10 +24,10 @@ pub enum Plan {
 
 /// Some rows of a table.
 #[derive(Default)]
-pub struct Piece {
+pub struct ParsedRows {
     /// `None` for a column that was skipped, or was planned as numbers and holds something else.
     pub columns: Vec<Option<Raw>>,
-    /// One for each column, which means something only for numbers.
+    /// Each column's zero padding, which is tracked only for numbers.
     pub paddings: Vec<Padding>,
     pub rows: usize,
     pub empty_rows: usize,
@@ -67,7 +67,7 @@ pub struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    pub fn parse(&self, text: &str) -> Piece {
+    pub fn parse(&self, text: &str) -> ParsedRows {
         let width = self.plans.len();
         let rows = memchr_iter(b'\n', text.as_bytes()).count().min(text.len() / width.max(1)) + 1;
         let begin = |plan: &Plan| match plan {
@@ -76,19 +76,19 @@ impl Parser<'_> {
             Plan::Skip => None,
         };
         let columns = self.plans.iter().map(begin).collect();
-        let mut piece = Piece { columns, paddings: vec![Padding::default(); width], ..Piece::default() };
+        let mut piece = ParsedRows { columns, paddings: vec![Padding::default(); width], ..ParsedRows::default() };
         let (mut records, mut padded) = (Records::new(text, self.separator), 0);
         // A number could run on into the next cell, if the separator can be part of one.
         let in_numbers = [b'+', b'-', self.mark.map_or('.', Mark::symbol) as u8];
         let looks_ahead = !in_numbers.iter().any(|&byte| *self.separator == Separator::Byte(byte));
         loop {
             let start = records.at;
-            let Piece { columns, paddings, .. } = &mut piece;
-            let mut row = Filler { parser: self, columns, paddings, looks_ahead, cells: 0, filled: 0 };
+            let ParsedRows { columns, paddings, .. } = &mut piece;
+            let mut row = RowSink { parser: self, columns, paddings, looks_ahead, cells: 0, filled: 0 };
             if !records.next_into(&mut row) {
                 return piece;
             }
-            let Filler { cells, filled, .. } = row;
+            let RowSink { cells, filled, .. } = row;
             if filled == 0 {
                 piece.columns.iter_mut().take(cells).flatten().for_each(Raw::pop);
                 piece.empty_rows += 1;
@@ -96,7 +96,7 @@ impl Parser<'_> {
             }
             padded += width.saturating_sub(cells);
             if filled > width || padded > MOST_PADDED_A_BYTE * text.len() + MOST_PADDED_ANYWAY {
-                return Piece { misfit: Some((start, if filled > width { filled } else { cells })), ..piece };
+                return ParsedRows { misfit: Some((start, if filled > width { filled } else { cells })), ..piece };
             }
             (cells..width).for_each(|_| row.take("".into()));
             piece.short_rows.note(piece.rows, cells < width);
@@ -116,7 +116,7 @@ impl Parser<'_> {
 }
 
 /// Adds the cells of one row to the columns.
-struct Filler<'a> {
+struct RowSink<'a> {
     parser: &'a Parser<'a>,
     columns: &'a mut [Option<Raw>],
     paddings: &'a mut [Padding],
@@ -126,7 +126,7 @@ struct Filler<'a> {
     filled: usize,
 }
 
-impl<'a> Sink<'a> for Filler<'_> {
+impl<'a> Sink<'a> for RowSink<'_> {
     #[inline]
     fn take(&mut self, cell: Cow<'a, str>) {
         if let Some(column) = self.columns.get_mut(self.cells) {
@@ -222,7 +222,7 @@ mod tests {
             let cells = |column: usize| rows.iter().map(move |row| row.get(column).map_or("", AsRef::as_ref));
             for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
                 let parser = Parser { separator, plans: &[Plan::Numbers, Plan::Texts], mark, settings };
-                let Piece { columns, misfit: None, .. } = parser.parse(&text) else { continue };
+                let ParsedRows { columns, misfit: None, .. } = parser.parse(&text) else { continue };
                 let numbers = if let Some(Raw::Numbers(numbers)) = &columns[0] { Some(numbers) } else { None };
                 let expected: Option<Vec<f64>> = cells(0).map(|cell| parser.number(cell)).collect();
                 prop_assert_eq!(format!("{numbers:?}"), format!("{expected:?}"));

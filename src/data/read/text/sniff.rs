@@ -8,7 +8,7 @@ use crate::data::read::numbers::is_number;
 use crate::data::read::options::Separator;
 use crate::data::read::rows::opens_comment;
 
-/// In order of preference: a mark that is rare within cells is the likelier separator.
+/// Delimiters in order of preference: a mark that is rare within cells is the likelier separator.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
 const MOST_ROWS: usize = 40;
 /// A byte that UTF-8 never uses, and so leaves every line as one cell.

@@ -134,8 +134,8 @@ fn position(sheet: &Sheet, names: &[&str]) -> Result<usize> {
             error!("there is no sheet {number}: the workbook has {} ({list})", counted(names.len(), "sheet"))
         }),
         Sheet::Name(wanted) => {
-            let gist = |name: &str| name.trim().nfc().collect::<String>().to_lowercase();
-            let alike = || names.iter().position(|name| gist(name) == gist(wanted));
+            let normalized = |name: &str| name.trim().nfc().collect::<String>().to_lowercase();
+            let alike = || names.iter().position(|name| normalized(name) == normalized(wanted));
             let found = names.iter().position(|name| name == wanted).or_else(alike);
             found.ok_or_else(|| Error::unknown("sheet", wanted, names.iter().copied()))
         }

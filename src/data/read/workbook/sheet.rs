@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use crate::data::read::cells::{Cell, Raw, Row};
 use crate::data::read::closing::{Closing, MOST_CLOSING_ROWS};
 use crate::data::read::decimal::Decimal;
-use crate::data::read::layout::Layout;
+use crate::data::read::layout::HeaderLayout;
 use crate::data::read::mixed::Grid;
 use crate::data::read::options::Settings;
 use crate::data::read::table::Table;
@@ -47,7 +47,7 @@ impl Cells {
         self.put_in_order();
         self.fill_merged();
         let (head, positions) = self.written(0..self.rows.len().min(SAMPLE_ROWS));
-        let layout = Layout::find(&head, settings);
+        let layout = HeaderLayout::find(&head, settings);
         let first = positions[layout.first];
         let (tail, positions) =
             self.written(self.rows.len().saturating_sub(MOST_CLOSING_ROWS).max(first)..self.rows.len());
@@ -98,7 +98,7 @@ impl Cells {
         }
     }
 
-    /// These rows as text, with an empty one for each gap, and where in the grid each of them and the rest start.
+    /// The `rows` as text, with an empty one for each gap; and the grid position of each, and of the row after them.
     fn written(&self, rows: Range<usize>) -> (Vec<Row<'static>>, Vec<usize>) {
         let (mut written, mut positions) = (Vec::new(), Vec::new());
         for at in rows.clone() {

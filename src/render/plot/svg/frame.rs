@@ -21,16 +21,16 @@ pub struct Area {
 }
 
 /// An axis of some length in pixels.
-struct Ruler {
+struct PixelAxis {
     scale: Scale,
     /// How far along each tick is, and its label.
     ticks: Vec<(f64, String)>,
     is_named: bool,
 }
 
-impl Ruler {
-    /// `least` gives the places between ticks whose labels are so long.
-    fn new(axis: &Axis, data: Extent, length: f64, is_grounded: bool, least: fn(usize) -> usize) -> Ruler {
+impl PixelAxis {
+    /// `least` gives the places between ticks whose labels have a given length.
+    fn new(axis: &Axis, data: Extent, length: f64, is_grounded: bool, least: fn(usize) -> usize) -> PixelAxis {
         /// The share of its span that is added at each end, so that no point is cut by the frame.
         const SPARE: f64 = 0.045;
         let places = (length * PLACES_A_PIXEL) as usize;
@@ -47,16 +47,16 @@ impl Ruler {
         };
         let label = |text: String| if is_named || !text.starts_with('-') { text } else { text.replacen('-', "−", 1) };
         let ticks = ticks.into_iter().map(|tick| (tick.place as f64 / PLACES_A_PIXEL, label(tick.label))).collect();
-        Ruler { scale, ticks, is_named }
+        PixelAxis { scale, ticks, is_named }
     }
 
-    fn across(plot: &Plot, data: Extent, length: f64) -> Ruler {
-        let is_grounded = plot.layers.iter().any(|layer| matches!(layer.mark, Mark::Beams(_)));
-        Ruler::new(&plot.x, data, length, is_grounded, |letters| (7 * letters + 14) * PLACES_A_PIXEL as usize)
+    fn across(plot: &Plot, data: Extent, length: f64) -> PixelAxis {
+        let is_grounded = plot.layers.iter().any(|layer| matches!(layer.mark, Mark::HorizontalBars(_)));
+        PixelAxis::new(&plot.x, data, length, is_grounded, |letters| (7 * letters + 14) * PLACES_A_PIXEL as usize)
     }
 
-    fn up(plot: &Plot, data: Extent, length: f64) -> Ruler {
-        Ruler::new(&plot.y, data, length, Bars::of(plot).1 == Bars::Along, |_| 20 * PLACES_A_PIXEL as usize)
+    fn up(plot: &Plot, data: Extent, length: f64) -> PixelAxis {
+        PixelAxis::new(&plot.y, data, length, Bars::of(plot).1 == Bars::Along, |_| 20 * PLACES_A_PIXEL as usize)
     }
 
     /// The pixels to a unit of the data.
@@ -80,8 +80,8 @@ impl Ruler {
 /// The part of a plot that shows data. Its pixels count from its own top left corner.
 pub struct Panel {
     pub area: Area,
-    x: Ruler,
-    y: Ruler,
+    x: PixelAxis,
+    y: PixelAxis,
 }
 
 impl Panel {
@@ -143,13 +143,13 @@ impl Panel {
 pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     const RIGHT_MARGIN: f64 = 12.0;
     const NARROWEST: f64 = 40.0;
-    /// So that plots above one another line up, unless their ticks are long.
+    /// The least width for the y ticks' labels, so that plots above one another line up, unless their ticks are long.
     const LEAST_TICK_ROOM: f64 = 28.0;
     let line = |text: &str| if text.is_empty() { 0.0 } else { LINE_HEIGHT };
     let ((across, up), tiles) = (Extent::of(plot), plot.tiles().filter(|tiles| tiles.labels.is_empty()));
     let top = area.top + line(&plot.title) + 4.0;
     let height = area.top + area.height - top - LINE_HEIGHT - line(&plot.x.label) - 6.0;
-    let y = Ruler::up(plot, up, height);
+    let y = PixelAxis::up(plot, up, height);
     let tick_room = y.ticks.iter().map(|(_, text)| Label::SMALL.width(text)).fold(LEAST_TICK_ROOM, f64::max);
     let tick_room = tick_room.min(area.width / 3.0);
     let left = area.left + line(&plot.y.label) + tick_room + 2.0 * TICK_LENGTH;
@@ -157,12 +157,12 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     let width = room - tiles.map_or(RIGHT_MARGIN, |_| tiles::KEY_WIDTH);
     // A map is narrowed or lowered until its units are alike, unless that would leave only a sliver.
     let stretch = if plot.is_map {
-        Ruler::across(plot, across, width).unit() / y.unit() / plot.aspect.unwrap_or(1.0)
+        PixelAxis::across(plot, across, width).unit() / y.unit() / plot.aspect.unwrap_or(1.0)
     } else {
         1.0
     };
     let (width, height) = ((width / stretch.max(1.0)).max(NARROWEST), (height * stretch.min(1.0)).max(NARROWEST));
-    let (x, y) = (Ruler::across(plot, across, width), Ruler::up(plot, up, height));
+    let (x, y) = (PixelAxis::across(plot, across, width), PixelAxis::up(plot, up, height));
     let panel = Panel { area: Area { left, top, width, height }, x, y };
 
     panel.draw(pen, &plot.layers, true);
@@ -186,10 +186,10 @@ pub fn draw_cell(pen: &mut Pen, plot: &Plot, area: Area, has_x_ticks: bool, has_
     const HEADROOM: f64 = 1.3;
     let (across, up) = Extent::of(plot);
     let y = match plot.title.is_empty() {
-        true => Ruler::up(plot, up, area.height),
-        false => Ruler::new(&Axis::default(), Extent { high: HEADROOM * up.high, ..up }, area.height, true, |_| 1),
+        true => PixelAxis::up(plot, up, area.height),
+        false => PixelAxis::new(&Axis::default(), Extent { high: HEADROOM * up.high, ..up }, area.height, true, |_| 1),
     };
-    let panel = Panel { area, x: Ruler::across(plot, across, area.width), y };
+    let panel = Panel { area, x: PixelAxis::across(plot, across, area.width), y };
     panel.draw(pen, &plot.layers, plot.title.is_empty());
     if has_x_ticks {
         panel.draw_x_ticks(pen);

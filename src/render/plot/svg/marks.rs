@@ -25,7 +25,7 @@ pub fn draw(pen: &mut Pen, panel: &Panel, layers: &[Layer]) {
             Mark::Band { x, low, high } => band(pen, panel, x, low, high, role),
             Mark::Intervals { x, y, low, high } => intervals(pen, panel, [x, y, low, high], role),
             Mark::Bars { breaks, heights } => bars(pen, panel, breaks, heights, role),
-            Mark::Beams(lengths) => beams(pen, panel, lengths, role),
+            Mark::HorizontalBars(lengths) => horizontal_bars(pen, panel, lengths, role),
             Mark::Boxes(figures) => boxes(pen, panel, figures, role),
             Mark::Tiles(tiles) => tiles::draw(pen, panel, tiles),
             Mark::Horizontal(y) | Mark::Vertical(y) if !y.is_finite() => {}
@@ -39,7 +39,7 @@ pub fn draw(pen: &mut Pen, panel: &Panel, layers: &[Layer]) {
 /// Areas lie at the back, and lines in front, where no crowd of points can hide them.
 fn depth(layer: &Layer) -> u8 {
     match layer.mark {
-        Mark::Band { .. } | Mark::Bars { .. } | Mark::Beams(_) | Mark::Boxes(_) | Mark::Tiles(_) => 0,
+        Mark::Band { .. } | Mark::Bars { .. } | Mark::HorizontalBars(_) | Mark::Boxes(_) | Mark::Tiles(_) => 0,
         Mark::Points(_) | Mark::Stems(_) => 1,
         _ => 2,
     }
@@ -111,12 +111,12 @@ fn bars(pen: &mut Pen, panel: &Panel, breaks: &[f64], heights: &[f64], role: Rol
     }
 }
 
-/// The pixels that a level box or bar reaches above and below its middle.
+/// The pixels that a horizontal box or bar reaches above and below its middle.
 fn half_thickness(panel: &Panel) -> f64 {
     THICKNESS * (panel.y(0.0) - panel.y(1.0)) / 2.0
 }
 
-fn beams(pen: &mut Pen, panel: &Panel, lengths: &[f64], role: Role) {
+fn horizontal_bars(pen: &mut Pen, panel: &Panel, lengths: &[f64], role: Role) {
     let half = half_thickness(panel);
     for (index, &length) in lengths.iter().enumerate() {
         let Some((end, y)) = panel.point(length, index as f64) else { continue };

@@ -1,4 +1,4 @@
-//! A figure as SVG. It has no identifiers, styles or scripts, so any number of figures can stand in one page.
+//! A figure as SVG. The markup has no identifiers, styles or scripts, so any number of figures can stand in one page.
 
 mod frame;
 mod marks;

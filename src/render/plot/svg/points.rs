@@ -8,7 +8,7 @@ use crate::report::plot::{Layer, Mark, Points, Role};
 
 /// A plot has a symbol for each point while there are this many square pixels to each.
 const ROOM_FOR_A_SYMBOL: f64 = 100.0;
-/// The side of a spot in pixels. It bounds the size of the file, whatever the number of points.
+/// The side of a spot in pixels, which bounds the size of the file, whatever the number of points.
 const SPOT: f64 = 2.5;
 const SHADES: usize = 8;
 
@@ -36,7 +36,7 @@ pub fn estimate(pen: &mut Pen, place: Point, role: Role) {
 }
 
 fn symbol(pen: &mut Pen, (x, y): Point, radius: f64, role: Role, attributes: &str) {
-    /// After the circle: the corners, the turn of the first from upright, and the reach that gives about its area.
+    /// The symbols besides the circle: the corners, the rotation, and a radius that gives about the circle's area.
     const POLYGONS: [(u8, f64, f64); 5] =
         [(3, 0.0, 1.45), (4, 0.125, 1.25), (4, 0.0, 1.3), (3, 0.5, 1.45), (3, 0.75, 1.45)];
     let shape = if let Role::Series(index) = role { index % (POLYGONS.len() + 1) } else { 0 };

@@ -3,7 +3,7 @@
 use super::frame::{Area, Panel};
 use super::pen::{Colour, Label, Outline, Pen, Stroke};
 use crate::render::plot::scale::{Bars, Scale, Spacing};
-use crate::render::plot::tiles::{Heap, Ramp, present};
+use crate::render::plot::tiles::{Ramp, TileBin, present};
 use crate::report::plot::{Ticks, Tiles};
 
 /// The room that the key takes beside a plot.
@@ -29,7 +29,7 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
     let shade = |value: f64| usize::from(ramp.tone(value).level) * SHADES / 256;
     let columns = (width / SPOT) as usize + 1;
     let mut spots =
-        vec![([[f64::INFINITY, f64::NEG_INFINITY]; 2], Heap::default()); columns * ((height / SPOT) as usize + 1)];
+        vec![([[f64::INFINITY, f64::NEG_INFINITY]; 2], TileBin::default()); columns * ((height / SPOT) as usize + 1)];
     for (_, [x, y], value) in present(tiles) {
         if let Some(place) = panel.point(x, y).filter(|&place| panel.contains(place)) {
             let spot = &mut spots[(place.1 / SPOT) as usize * columns + (place.0 / SPOT) as usize];
@@ -40,7 +40,7 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
         }
     }
     let mut outlines: Vec<Outline> = (0..SHADES).map(|_| Outline::default()).collect();
-    for ([x, y], shade) in spots.into_iter().filter_map(|(bounds, heap)| Some((bounds, shade(heap.mean()?)))) {
+    for ([x, y], shade) in spots.into_iter().filter_map(|(bounds, bin)| Some((bounds, shade(bin.mean()?)))) {
         let corner = |side: usize| (panel.x(x[side]), panel.y(y[side]));
         match tiles.size {
             Some(_) => outlines[shade].block(corner(0), corner(1)),

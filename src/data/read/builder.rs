@@ -12,12 +12,12 @@ const MOST_LISTED: usize = 5;
 
 /// The columns found so far, and those that cannot be columns here.
 #[derive(Default)]
-pub struct Found {
+pub struct TableBuilder {
     columns: Vec<(String, Raw)>,
     left_out: Vec<String>,
 }
 
-impl Found {
+impl TableBuilder {
     pub fn add(&mut self, name: &str, raw: Raw) {
         self.columns.push((trim(name).into(), raw));
     }
@@ -28,10 +28,10 @@ impl Found {
     }
 
     /// The parts side by side, or the error of the first that failed.
-    pub fn all(parts: Vec<Result<Found>>) -> Result<Found> {
-        let mut all = Found::default();
+    pub fn all(parts: Vec<Result<TableBuilder>>) -> Result<TableBuilder> {
+        let mut all = TableBuilder::default();
         for part in parts {
-            let Found { columns, left_out } = part?;
+            let TableBuilder { columns, left_out } = part?;
             all.columns.extend(columns);
             all.left_out.extend(left_out);
         }
