@@ -130,7 +130,8 @@ impl<'a> Closing<'a> {
         });
         let kept = self.disproved.map(|at| {
             let row = quoted(&self.rows[at]);
-            let message = format!("the row {row} is read as data, since it does not hold the totals or means above it");
+            let message =
+                format!("the row {row} is read as data, since it does not hold the totals or means of all rows above");
             Note::warning("closing_row", message + "; if it is not data, filter() it out")
         });
         kept.into_iter().chain(left_out).collect()
