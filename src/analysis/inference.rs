@@ -6,7 +6,7 @@ use super::overview::long_table;
 use crate::data::eval::{Scope, Tape};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Op};
-use crate::model::{Model, limit_fields, percent, wald_limits};
+use crate::model::{Model, interval_fields, percent, wald_intervals};
 use crate::num::distributions::{Tails, critical_t, fisher, fisher_quantile};
 use crate::num::optimize::root;
 use crate::num::vector::dot;
@@ -26,7 +26,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
             .map(|column| Ok((side(column, -1.0)?, side(column, 1.0)?)))
             .collect::<Result<_>>()?
     } else {
-        wald_limits(&coefficients, level).collect()
+        wald_intervals(&coefficients, level).collect()
     };
     let is_open = |&column: &usize| {
         coefficients[column].std_error.is_finite() && !(limits[column].0 + limits[column].1).is_finite()
@@ -42,7 +42,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         percent(level),
         if is_profiled { "profile likelihood" } else { "confidence" }
     ))
-    .table(Table::new("intervals", fields.into_iter().chain(limit_fields(limits.into_iter(), level))))
+    .table(Table::new("intervals", fields.into_iter().chain(interval_fields(limits.into_iter(), level))))
     .notes((!open.is_empty()).then(|| Note::warning("unbounded", message)))
     .notes(model.caveats()))
 }

@@ -87,7 +87,7 @@ impl Influence {
             r_factor.whitener[(i, r_factor.kept[j])] / r_factor.variance(r_factor.kept[j]).sqrt()
         });
         if let Some(case_influence) = &self.case_influence {
-            let moves = &case_influence.images * images;
+            let moves = &case_influence.whitened_rows * images;
             return Ok(moves
                 .row_iter()
                 .zip(&self.pull)

@@ -27,7 +27,7 @@ impl Basis {
         known.iter().find(|(name, _)| expr.as_call(name).is_some()).map(|(_, params)| Call::new(expr, params))
     }
 
-    /// Learns from every finite value, also of rows that the fit will leave out, as R does.
+    /// Learns the basis from every finite value, also of rows that the fit will leave out, as R does.
     pub fn learn(call: &Call, x: &[f64], scope: &Scope) -> Result<Basis> {
         let mut x: Vec<f64> = x.iter().copied().filter(|value| value.is_finite()).collect();
         let read_size = |expr: &Expr| match scope.number(expr)? {
@@ -74,7 +74,7 @@ impl Basis {
     }
 }
 
-/// Counts no further than `enough`.
+/// Counts the distinct values, but no further than `enough`.
 fn count_distinct(values: &[f64], enough: usize) -> usize {
     let mut seen = Vec::new();
     for value in values {

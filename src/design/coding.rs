@@ -17,20 +17,20 @@ pub const MOST_COLUMNS: usize = 8_000;
 #[derive(Debug)]
 pub struct Design {
     pub formula: Formula,
-    /// One for each of the formula's.
+    /// How each of the formula's variables is coded.
     pub variables: Vec<Variable>,
     /// For each term, the columns that it owns.
     pub columns: Vec<Range<usize>>,
     /// For each column, what it is the product of.
     pub components: Vec<Vec<Component>>,
     pub names: Vec<String>,
-    /// Frozen.
+    /// The offsets, with any statistics of the data made constants.
     pub offsets: Vec<Expr>,
     /// For each term, its variables.
     pub(super) parts: Vec<Vec<TermVariable>>,
 }
 
-/// A variable within a term. The term's columns are all products of its parts', the first part's changing fastest.
+/// A variable within a term. The term's columns are all products of its variables' columns, the first changing fastest.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TermVariable {
     pub variable: usize,
@@ -68,7 +68,7 @@ impl Design {
         ))
     }
 
-    /// The same terms with a column for every level, the reference included. Its columns have no names.
+    /// The design with a column for every level, the reference included. The columns have no names.
     pub fn with_every_level(&self) -> Arc<Design> {
         let whole = |part: &TermVariable| TermVariable { skipped: 0, width: part.width + part.skipped, ..*part };
         let parts: Vec<Vec<TermVariable>> = self.parts.iter().map(|parts| parts.iter().map(whole).collect()).collect();

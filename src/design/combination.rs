@@ -8,9 +8,9 @@ use crate::num::summary::mean;
 
 #[derive(Clone)]
 pub struct Setting {
-    /// One for each of the variable's columns, a factor's reference level included.
+    /// A weight for each of the variable's columns, a factor's reference level included.
     weights: Vec<f64>,
-    /// A difference, in which terms without the variable cancel.
+    /// Whether the setting is a difference, in which terms without the variable cancel.
     is_difference: bool,
 }
 
@@ -35,14 +35,14 @@ impl Setting {
         Ok(Setting { weights, is_difference: false })
     }
 
-    /// Some levels of a factor alike.
+    /// Equal weights on some levels of a factor.
     pub(super) fn over(variable: &Variable, levels: &[u32]) -> Setting {
         let mut weights = vec![0.0; variable.width()];
         levels.iter().for_each(|&level| weights[level as usize] = 1.0 / levels.len() as f64);
         Setting { weights, is_difference: false }
     }
 
-    /// All levels of a factor alike; a number at zero.
+    /// Equal weights on all levels of a factor; a number at zero.
     fn average(variable: &Variable) -> Setting {
         let share = variable.levels().map_or(0.0, |levels| 1.0 / levels.len() as f64);
         Setting { weights: vec![share; variable.width()], is_difference: false }

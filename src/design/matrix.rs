@@ -15,13 +15,13 @@ const MOST_DENSE_CELLS: usize = 4;
 pub struct ModelMatrix {
     pub design: Arc<Design>,
     rows: Rows,
-    strands: Vec<Strand>,
+    groups: Vec<ColumnGroup>,
     layout: Layout,
 }
 
 /// A product of number columns, which each row puts in the one column that its factors' levels choose.
 #[derive(Clone)]
-struct Strand {
+struct ColumnGroup {
     numbers: Vec<Numbers>,
     factors: Vec<Factor>,
     /// The columns that rows can choose, in rising order.
@@ -40,60 +40,59 @@ enum Storage {
 struct Factor {
     codes: Arc<Vec<u32>>,
     skipped: u32,
-    /// How far apart its levels are in [`Strand::columns`].
+    /// How far apart the factor's levels are in [`ColumnGroup::columns`].
     stride: u32,
 }
 
 impl ModelMatrix {
     pub(super) fn new(design: Arc<Design>, coded: Vec<Coded>, rows: Rows) -> ModelMatrix {
-        let ones = |column| Strand {
+        let ones = |column| ColumnGroup {
             numbers: Vec::new(),
             factors: Vec::new(),
             columns: vec![column],
             storage: Storage::Slot(0),
         };
-        let mut strands = Vec::from_iter(design.formula.intercept.then(|| ones(0)));
+        let mut groups = Vec::from_iter(design.formula.intercept.then(|| ones(0)));
         for (parts, columns) in design.parts.iter().zip(&design.columns) {
             let (mut own, mut stride) = (vec![ones(columns.start)], 1);
             for part in parts {
                 own = own
                     .iter()
-                    .flat_map(|strand| strand.times(&coded[part.variable], part.skipped, part.width, stride))
+                    .flat_map(|group| group.times(&coded[part.variable], part.skipped, part.width, stride))
                     .collect();
                 stride *= part.width;
             }
-            strands.append(&mut own);
+            groups.append(&mut own);
         }
 
         let width = design.names.len();
         let mut layout = Layout { intercept: design.formula.intercept, dense: Vec::new(), ..Layout::dense(width) };
-        let is_dense = |strand: &Strand| strand.columns.len() <= MOST_DENSE_CELLS;
-        layout.dense =
-            strands.iter().filter(|strand| is_dense(strand)).flat_map(|strand| strand.columns.clone()).collect();
+        let is_dense = |group: &ColumnGroup| group.columns.len() <= MOST_DENSE_CELLS;
+        layout.dense = groups.iter().filter(|group| is_dense(group)).flat_map(|group| group.columns.clone()).collect();
         layout.dense.sort_unstable();
-        for strand in &mut strands {
-            strand.columns.iter().for_each(|&column| layout.indicator[column] = strand.numbers.is_empty());
+        for group in &mut groups {
+            group.columns.iter().for_each(|&column| layout.indicator[column] = group.numbers.is_empty());
             let place = |column: &usize| layout.dense.partition_point(|other| other < column);
-            strand.storage = if is_dense(strand) {
-                Storage::Dense(strand.columns.iter().map(place).collect())
+            group.storage = if is_dense(group) {
+                Storage::Dense(group.columns.iter().map(place).collect())
             } else {
                 Storage::Slot(layout.slots)
             };
-            layout.slots += usize::from(!is_dense(strand));
+            layout.slots += usize::from(!is_dense(group));
         }
-        ModelMatrix { design, rows, strands, layout }
+        ModelMatrix { design, rows, groups, layout }
     }
 }
 
-impl Strand {
-    /// Its products with a variable of `width` columns, which lie `stride` apart.
-    fn times(&self, variable: &Coded, skipped: usize, width: usize, stride: usize) -> Vec<Strand> {
+impl ColumnGroup {
+    /// The group's products with a variable of `width` columns, which lie `stride` apart.
+    fn times(&self, variable: &Coded, skipped: usize, width: usize, stride: usize) -> Vec<ColumnGroup> {
         let moved = |steps: usize| self.columns.iter().map(move |column| column + steps * stride);
         match variable {
             Coded::Numbers(columns) => {
                 let product = |(index, column): (usize, &Numbers)| {
                     let numbers = self.numbers.iter().chain([column]).cloned().collect();
-                    Strand { numbers, columns: moved(index).collect(), ..self.clone() }
+                    ColumnGroup { numbers, columns: moved(index).collect(), ..self.clone() }
                 };
                 columns.iter().enumerate().map(product).collect()
             }
@@ -101,7 +100,7 @@ impl Strand {
                 let factor =
                     Factor { codes: codes.clone(), skipped: skipped as u32, stride: self.columns.len() as u32 };
                 let factors = self.factors.iter().cloned().chain([factor]).collect();
-                vec![Strand { factors, columns: (0..width).flat_map(moved).collect(), ..self.clone() }]
+                vec![ColumnGroup { factors, columns: (0..width).flat_map(moved).collect(), ..self.clone() }]
             }
         }
     }
@@ -144,15 +143,15 @@ impl RowBlocks for ModelMatrix {
 
     fn fill(&self, block: &mut Block) {
         let range = block.rows.clone();
-        for strand in &self.strands {
-            match &strand.storage {
-                Storage::Dense(places) if strand.factors.is_empty() => {
-                    strand.product(&self.rows, &range, block.dense_mut(places[0]))
+        for group in &self.groups {
+            match &group.storage {
+                Storage::Dense(places) if group.factors.is_empty() => {
+                    group.product(&self.rows, &range, block.dense_mut(places[0]))
                 }
                 Storage::Dense(places) => {
                     let (mut cells, mut values) = (vec![0; range.len()], vec![0.0; range.len()]);
-                    strand.product(&self.rows, &range, &mut values);
-                    strand.place(&self.rows, &range, &mut cells, &mut values);
+                    group.product(&self.rows, &range, &mut values);
+                    group.place(&self.rows, &range, &mut cells, &mut values);
                     for (own, &place) in (0..).zip(places) {
                         let entries = cells.iter().zip(&values).map(|(&cell, value)| value * f64::from(cell == own));
                         block.dense_mut(place).iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
@@ -160,9 +159,9 @@ impl RowBlocks for ModelMatrix {
                 }
                 Storage::Slot(slot) => {
                     let (cells, values) = block.slot_mut(*slot);
-                    strand.product(&self.rows, &range, values);
-                    strand.place(&self.rows, &range, cells, values);
-                    cells.iter_mut().for_each(|cell| *cell = strand.columns[*cell as usize] as u32);
+                    group.product(&self.rows, &range, values);
+                    group.place(&self.rows, &range, cells, values);
+                    cells.iter_mut().for_each(|cell| *cell = group.columns[*cell as usize] as u32);
                 }
             }
         }

@@ -18,15 +18,15 @@ const MOST_COMBINATIONS: usize = 100_000;
 
 struct Factor {
     variable: usize,
-    /// The factors that it is nested in, by position. They come before it.
+    /// The positions of the factors that this one is nested in, all of which come before it.
     outer: Vec<usize>,
-    /// The levels that occur within each combination of the levels of those factors.
+    /// The levels that occur within each combination of the levels of the outer factors.
     levels: HashMap<Vec<u32>, IndexSet<u32>>,
 }
 
 pub struct Nesting<'a> {
     design: &'a Design,
-    /// The outer ones first.
+    /// The factors, with the outer ones first.
     factors: Vec<Factor>,
 }
 
@@ -131,7 +131,7 @@ struct Walk<'a> {
     nesting: &'a Nesting<'a>,
     held: &'a [(usize, usize)],
     settings: &'a mut [Setting],
-    /// Of the factors that are set so far.
+    /// The levels of the factors that are set so far.
     levels: Vec<u32>,
     sum: Option<Vec<f64>>,
     total: f64,

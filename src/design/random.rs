@@ -9,12 +9,12 @@ use crate::lang::{Expr, Node, Op};
 /// Effects that differ from group to group, and are correlated within one.
 pub struct RandomTerm {
     pub effects: Formula,
-    /// A group is a combination of their values.
+    /// The grouping variables: a group is a combination of their values.
     pub keys: Vec<Expr>,
 }
 
 impl Formula {
-    /// With `a/b` spelled out as `a` and `b:a`, and `||` as a term for each effect.
+    /// The random terms, with `a/b` spelled out as `a` and `b:a`, and `||` as a term for each effect.
     pub fn random_terms(&self, scope: &Scope) -> Result<Vec<RandomTerm>> {
         let mut terms = Vec::new();
         for written in &self.random {

@@ -4,7 +4,7 @@ use crate::num::vector::Reflection;
 
 #[derive(Clone, Debug)]
 pub struct NaturalSpline {
-    /// With each end four times.
+    /// The knots, with each boundary knot four times.
     knots: Vec<f64>,
     /// For each B-spline, its share in each column of the basis.
     shares: Vec<Vec<f64>>,
@@ -44,21 +44,20 @@ impl NaturalSpline {
         self.knots.len() - 7
     }
 
-    /// Past the ends, the spline goes on as a straight line.
+    /// The basis at `x`. Past the boundary knots, the spline goes on as a straight line.
     pub fn columns(&self, x: &[f64]) -> Vec<Vec<f64>> {
         let mut columns = vec![vec![f64::NAN; x.len()]; self.width()];
         for (row, &x) in x.iter().enumerate().filter(|(_, x)| x.is_finite()) {
             let inside = x.clamp(self.knots[0], self.knots[self.knots.len() - 1]);
-            let (first, mut heights) = self.b_splines(inside, 0);
+            let (first, mut values) = self.b_splines(inside, 0);
             if inside != x {
-                heights
+                values
                     .iter_mut()
                     .zip(self.b_splines(inside, 1).1)
-                    .for_each(|(height, slope)| *height += slope * (x - inside));
+                    .for_each(|(value, slope)| *value += slope * (x - inside));
             }
             for (j, column) in columns.iter_mut().enumerate() {
-                column[row] =
-                    heights.iter().zip(&self.shares[first..]).map(|(height, shares)| height * shares[j]).sum();
+                column[row] = values.iter().zip(&self.shares[first..]).map(|(value, shares)| value * shares[j]).sum();
             }
         }
         columns

@@ -30,18 +30,19 @@ impl Term {
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub response: Option<Expr>,
-    /// Those that the terms use, in order of first appearance.
+    /// The variables that the terms use, in order of first appearance.
     pub variables: Vec<Expr>,
-    /// Main effects first, then interactions by degree.
+    /// The terms: main effects first, then interactions by degree.
     pub terms: Vec<Term>,
     pub intercept: bool,
     pub offsets: Vec<Expr>,
-    /// Each as `1 + x | g`.
+    /// The random terms, each as `1 + x | g`.
     pub random: Vec<Expr>,
 }
 
 impl Formula {
-    /// `.` stands for the scope's columns that the response does not use, but for the names of its rows.
+    /// Expands a formula. `.` stands for the scope's columns that the response does not use, but for the names of its
+    /// rows.
     pub fn new(formula: &Expr, scope: &Scope) -> Result<Formula> {
         let formula = scope.respell(formula);
         let Some((response, right)) = formula.as_formula() else {
@@ -134,7 +135,7 @@ impl Formula {
     }
 }
 
-/// Whether it is written as `1 + x | g`.
+/// Whether an expression is a random term, `1 + x | g`.
 pub fn is_random(expr: &Expr) -> bool {
     matches!(expr.bare().node, Node::Binary(Op::Or | Op::DoubleOr, ..))
 }
@@ -184,7 +185,7 @@ impl Expansion<'_> {
         Term(vec![index])
     }
 
-    /// `adding` is false under a minus sign, where 1 removes the intercept.
+    /// The terms of an expression. `adding` is false under a minus sign, where 1 removes the intercept.
     fn terms(&mut self, expr: &Expr, adding: bool) -> Result<Terms> {
         Ok(match &expr.node {
             Node::Number(value @ (0.0 | 1.0)) => {

@@ -12,7 +12,7 @@ use crate::lang::Expr;
 
 /// A variable's values on every row of a dataset, before any row is left out.
 pub struct Evaluated {
-    /// As written in the formula.
+    /// The variable as written in the formula.
     pub written: Expr,
     /// What was evaluated: the variable itself, or the argument of `poly` or `ns`.
     pub source: Expr,
@@ -20,7 +20,7 @@ pub struct Evaluated {
 }
 
 impl Evaluated {
-    /// For values that are labels, whatever they look like.
+    /// Evaluates a variable whose values are labels, whatever they look like.
     pub fn labels(written: &Expr, scope: &Scope) -> Result<Evaluated> {
         Ok(Evaluated { written: written.clone(), source: written.clone(), values: scope.column(written)? })
     }
@@ -36,7 +36,7 @@ impl Evaluated {
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub label: String,
-    /// The source, frozen.
+    /// What is evaluated on new rows, with any statistics of the data made constants.
     pub source: Expr,
     pub coding: Coding,
 }
@@ -45,7 +45,7 @@ pub struct Variable {
 pub enum Coding {
     Number,
     Basis(Basis),
-    /// The first level is the reference.
+    /// A factor's levels, of which the first is the reference.
     Factor(Arc<Vec<String>>),
 }
 
@@ -57,7 +57,7 @@ pub(super) enum Coded {
 }
 
 impl Variable {
-    /// Levels are those that occur in `rows`.
+    /// Learns a variable's coding. A factor's levels are those that occur in `rows`.
     pub(super) fn learn(evaluated: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Variable, Coded)> {
         let Evaluated { written, source, values } = evaluated;
         let (coding, coded) = match (Basis::call(written), values) {
@@ -108,7 +108,7 @@ impl Variable {
         if let Coding::Factor(levels) = &self.coding { Some(levels) } else { None }
     }
 
-    /// Its columns, with a factor's all counted.
+    /// The number of columns, with one for every level of a factor.
     pub(super) fn width(&self) -> usize {
         match &self.coding {
             Coding::Number => 1,
@@ -117,7 +117,7 @@ impl Variable {
         }
     }
 
-    /// One of its columns, in a term that has or lacks a column for a factor's first level.
+    /// One of the variable's columns, in a term that has or lacks a column for a factor's first level.
     pub(super) fn component(&self, index: usize, has_reference: bool) -> Component {
         let plain = Component::plain(&self.label);
         match &self.coding {

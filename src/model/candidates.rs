@@ -12,23 +12,23 @@ use crate::error::Result;
 use crate::num::{Masked, RFactor, regress};
 use crate::progress::Progress;
 
-/// On fewer numbers than this, a fit from scratch costs nothing, and is the safer.
+/// Below this many entries in the model matrix, a fit from scratch costs nothing, and is safer than a warm start.
 const WARM_START_FROM: usize = 20_000;
 
 pub struct CandidateSet {
     matrix: ModelMatrix,
-    /// Of all columns, under the prior weights; for a linear model, with the response.
+    /// The `R` factor of all columns under the prior weights; for a linear model, with the response.
     pub base: RFactor,
     pub n: usize,
     method: Method,
 }
 
-/// How a model within the pool is fitted.
+/// How a candidate model is fitted.
 enum Method {
-    /// From the base alone.
+    /// By selecting columns of the base `R` factor, with no pass over the rows.
     Linear,
     Generalized(Family, Box<Observed>, Option<Vec<f64>>),
-    /// In full and by maximum likelihood, since its covariance or its shape changes with its terms.
+    /// In full and by maximum likelihood, since the covariance or the family's shape changes with the terms.
     Afresh,
 }
 
@@ -62,7 +62,7 @@ impl CandidateFit {
 }
 
 impl CandidateSet {
-    /// The spec's formula holds every term.
+    /// The formula of `spec` must hold every candidate term.
     pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateSet> {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
         let (parts, family) = (&spec.parts, spec.parts.family);
@@ -109,7 +109,7 @@ impl CandidateSet {
         matches!(self.method, Method::Linear)
     }
 
-    /// Whether its models are beyond [`CandidateSet::fit`], and need [`CandidateFit::afresh`].
+    /// Whether the candidates need [`CandidateFit::afresh`] in place of [`CandidateSet::fit`].
     pub fn fits_afresh(&self) -> bool {
         matches!(self.method, Method::Afresh)
     }
@@ -127,7 +127,7 @@ impl CandidateSet {
         }
     }
 
-    /// The fit on some columns, started from a `near` one.
+    /// The fit on some columns, with a warm start from the fit `near`.
     pub fn fit(&self, columns: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
         let part = self.base.select(columns);
         let Method::Generalized(family, observed, offset) = &self.method else {
@@ -148,7 +148,7 @@ impl CandidateSet {
             _ => problem.solve(start)?,
         };
         let family = solution.family;
-        let deviance = (solution.deviance - solution.promise()).max(0.0);
+        let deviance = (solution.deviance - solution.decrement()).max(0.0);
         let minus_two_log_likelihood = match near {
             _ if !observed.has_likelihood(family) => f64::NAN,
             // The binomial and Poisson likelihoods differ from the deviance by a constant.
@@ -160,7 +160,7 @@ impl CandidateSet {
                     solution.deviance,
                     progress,
                 )?;
-                -2.0 * log - solution.promise() + 2.0 * f64::from(!family.is_discrete())
+                -2.0 * log - solution.decrement() + 2.0 * f64::from(!family.is_discrete())
             }
         };
         let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
@@ -174,10 +174,10 @@ impl CandidateSet {
         })
     }
 
-    pub fn criterion(&self, trial: &CandidateFit, criterion: Criterion) -> f64 {
-        let (n, rank) = (self.n as f64, (trial.rank + trial.variances) as f64);
+    pub fn criterion(&self, candidate: &CandidateFit, criterion: Criterion) -> f64 {
+        let (n, rank) = (self.n as f64, (candidate.rank + candidate.variances) as f64);
         let k = rank + f64::from(self.family().map_or(self.is_linear(), |family| !family.has_fixed_variance()));
-        trial.minus_two_log_likelihood
+        candidate.minus_two_log_likelihood
             + match criterion {
                 Criterion::Aic(penalty) => penalty * rank,
                 Criterion::Bic => n.ln() * rank,

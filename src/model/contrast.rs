@@ -1,5 +1,5 @@
 //! Linear combinations of the coefficients: their estimates, covariance and degrees of freedom, and whether the data
-//! estimate them at all. Means, their differences and tests of hypotheses are all written on these.
+//! estimate them at all. Means, their differences and tests of hypotheses are all built on this module.
 
 use faer::Mat;
 
@@ -10,7 +10,7 @@ use crate::num::vector::{add_scaled, dot};
 use crate::num::{Mapped, RowBlocks};
 use crate::progress::Progress;
 
-/// Some of a set of contrasts, by position, each with its multiplier.
+/// A linear combination of contrasts: the position of each in its set, with its multiplier.
 pub type Sum<'a> = &'a [(usize, f64)];
 
 /// A set of contrasts. Any sum of them is judged on its own, since two means that cannot be estimated may have a
@@ -19,15 +19,15 @@ pub struct Contrasts<'a> {
     model: &'a Model,
     /// The weight of each coefficient in each contrast.
     weights: Vec<Vec<f64>>,
-    /// At the finite estimates.
+    /// The value `l'b` of each contrast, at the finite estimates.
     values: Vec<f64>,
     covariance: Mat<f64>,
     /// A column for each contrast: its part in the null space of the model matrix, in units of rounding error.
     aliased: Mat<f64>,
     /// A column for each contrast: its part in the directions that separation leaves free.
-    receding: Mat<f64>,
-    /// How the covariance changes with the variance parameters, for Satterthwaite's degrees of freedom.
-    changes: Vec<Mat<f64>>,
+    free_parts: Mat<f64>,
+    /// The derivatives of the covariance by the variance parameters, for Satterthwaite's degrees of freedom.
+    derivatives: Vec<Mat<f64>>,
 }
 
 impl Model {
@@ -40,11 +40,11 @@ impl Model {
             values: weights.iter().map(|weights| dot(weights, &estimates.solution)).collect(),
             covariance: estimates.covariance_of(&whitened),
             aliased: estimates.estimability() * &columns,
-            receding: match &estimates.separation {
+            free_parts: match &estimates.separation {
                 Some(separation) => separation.free() * &columns,
                 None => Mat::zeros(0, weights.len()),
             },
-            changes: self.satterthwaite().map_or(Vec::new(), |df| df.changes_of(&whitened)),
+            derivatives: self.satterthwaite().map_or(Vec::new(), |df| df.derivatives_of(&whitened)),
             weights,
         }
     }
@@ -94,10 +94,10 @@ impl Contrasts<'_> {
     /// Where separation sends a sum, if it is not finite: to an infinity, or to either (NaN).
     pub fn limit(&self, sum: Sum, progress: &Progress) -> Result<Option<f64>> {
         let Some(separation) = &self.model.estimates.separation else { return Ok(None) };
-        separation.limit(&sum_of_columns(&self.receding, sum), progress)
+        separation.limit(&sum_of_columns(&self.free_parts, sum), progress)
     }
 
-    /// NaN if it is not estimable. An estimate that is not finite has no standard error.
+    /// The estimate of a sum; NaN if it is not estimable. An estimate that is not finite has no standard error.
     pub fn estimate(&self, sum: Sum, progress: &Progress) -> Result<Estimate> {
         let estimates = &self.model.estimates;
         let limit = if self.is_estimable(sum) { self.limit(sum, progress)? } else { Some(f64::NAN) };
@@ -105,7 +105,8 @@ impl Contrasts<'_> {
             return Ok(Estimate { value, std_error: f64::NAN, df: estimates.df });
         }
         let variance = self.covariance(sum, sum);
-        let shares = self.changes.iter().map(|change| quadratic_form(change, sum, sum) * estimates.scale / variance);
+        let shares =
+            self.derivatives.iter().map(|derivative| quadratic_form(derivative, sum, sum) * estimates.scale / variance);
         Ok(Estimate {
             value: sum.iter().map(|&(index, size)| size * self.values[index]).sum(),
             std_error: variance.sqrt(),

@@ -11,12 +11,12 @@ use crate::{bail, error};
 const LONGITUDE: &[&str] = &["lon", "long", "lng", "longitude", "longitud"];
 const LATITUDE: &[&str] = &["lat", "latitude", "latitud"];
 
-/// East and north; or one alone, along a transect.
+/// The coordinates of the rows: east and north, or one alone along a transect.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Coordinates {
     pub axes: Vec<Expr>,
     pub geometry: Geometry,
-    /// The argument `lonlat`. Without it, the geometry was told from the names and the values.
+    /// The argument `lonlat`. If it was left out, the geometry was inferred from the names and the values.
     pub lonlat: Option<bool>,
 }
 
@@ -37,7 +37,7 @@ impl Coordinates {
         Coordinates { axes, geometry: Geometry::Plane, lonlat: None }
     }
 
-    /// From `~ x + y` or `c(x, y)`.
+    /// Reads coordinates that are written as `~ x + y` or `c(x, y)`.
     pub fn new(written: &Expr, lonlat: Option<bool>, scope: &Scope) -> Result<Coordinates> {
         let right = written.as_formula().map_or(written, |(_, right)| right);
         let parts = if let Node::Binary(Op::Add, ..) = right.node { right.children() } else { right.items() };
@@ -57,7 +57,7 @@ impl Coordinates {
         }
     }
 
-    /// With longitude first, whichever way the names were written.
+    /// The coordinates as degrees, with longitude first whichever way the names were written.
     fn on_earth(&self) -> Coordinates {
         let mut axes = self.axes.clone();
         let says_east = |axis: &Expr| is_named(axis, LONGITUDE) || is_named(axis, &["x", "east", "easting"]);
@@ -68,8 +68,8 @@ impl Coordinates {
         Coordinates { axes, geometry: Geometry::Earth, ..*self }
     }
 
-    /// Whether the names say longitude and latitude, and the values bear them out. Trials often give those names to
-    /// the rows and columns of their plots. A doubtful no is noted.
+    /// Whether the names say longitude and latitude, and the values bear them out. Trials often give those names to the
+    /// rows and columns of their plots. A doubtful case is taken as planar, with a warning.
     fn hold_degrees(&self, scope: &Scope) -> Result<bool> {
         let ordered = if self.axes.len() == 2 { self.on_earth().axes } else { return Ok(false) };
         if !is_named(&ordered[0], LONGITUDE) || !is_named(&ordered[1], LATITUDE) {
@@ -102,7 +102,7 @@ impl Coordinates {
         Ok(false)
     }
 
-    /// What a variogram model that is fitted on these coordinates must carry to others.
+    /// The geometry that a variogram model fitted on these coordinates imposes wherever it is used.
     pub fn settled_geometry(&self) -> Option<Geometry> {
         (self.geometry == Geometry::Earth || self.lonlat.is_some()).then_some(self.geometry)
     }
@@ -127,7 +127,7 @@ impl Coordinates {
         })
     }
 
-    /// Which of the two runs from one row of a field to the next: the first, unless their names say otherwise.
+    /// The axis that runs from one row of a field to the next: the first, unless the names say otherwise.
     pub fn row_axis(&self) -> usize {
         let [first, second] = self.names().map(|name| name.to_lowercase());
         let says = |name: &str, letter: &str, words: &[&str]| {
@@ -140,13 +140,14 @@ impl Coordinates {
         )
     }
 
-    /// With what they learn from the scope's dataset written in, so that they place new rows on the same map.
+    /// The coordinates with any statistics of the scope's dataset made constants, so that new rows fall on the same
+    /// map.
     pub fn frozen(&self, scope: &Scope) -> Result<Coordinates> {
         let axes = self.axes.iter().map(|axis| Ok(scope.freeze(axis)?.detached())).collect::<Result<_>>()?;
         Ok(Coordinates { axes, ..*self })
     }
 
-    /// Of these rows of the scope's dataset; NaN where missing.
+    /// The site of each of these rows of the scope's dataset; NaN where a coordinate is missing.
     pub fn sites(&self, rows: &Rows, scope: &Scope) -> Result<Vec<Site>> {
         let mut sites = vec![[0.0; 2]; rows.len()];
         for (axis, expr) in self.axes.iter().enumerate() {

@@ -13,14 +13,14 @@ use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note};
 
-/// A combination `l'b` of the coefficients is handled through its **image** under the triangle's whitener, whose
-/// squared length is `l'(X'WX)^-1 l`. That keeps digits which the covariance matrix loses.
+/// The coefficients `b` and their covariance. A contrast `l'b` is handled as the **whitened contrast** `R^-T l`, whose
+/// squared length is `l'(X'WX)^-1 l`. Whitening keeps digits that the covariance matrix loses.
 #[derive(Clone)]
 pub struct Estimates {
     pub names: Vec<String>,
-    /// Finite throughout, and zero for an aliased column, which makes them usable in products.
+    /// The coefficients for use in products: finite throughout, and zero for an aliased column.
     pub solution: Vec<f64>,
-    /// The factor of the weighted model matrix.
+    /// The `R` factor of the weighted model matrix: `R'R = X'WX`.
     pub r_factor: RFactor,
     /// The columns that are not aliased, in order.
     pub estimated: Vec<usize>,
@@ -29,12 +29,12 @@ pub struct Estimates {
     /// The variance of a row of weight 1, or the dispersion.
     pub scale: f64,
     pub covariance: Covariance,
-    /// Of t statistics; infinite where the scale is known.
+    /// The degrees of freedom of t statistics; infinite where the scale is known.
     pub df: f64,
     /// Whether nothing but rounding error is left in the residuals.
     pub is_exact: bool,
     pub separation: Option<Arc<Separation>>,
-    /// The factor of all columns under the prior weights, where `triangle` has other weights or leaves columns out.
+    /// The `R` factor of all columns under the prior weights, where `r_factor` has other weights or leaves columns out.
     pub(super) base: Option<RFactor>,
     pub(super) estimability: OnceLock<Mat<f64>>,
 }
@@ -43,7 +43,8 @@ pub struct Estimates {
 pub enum Covariance {
     /// The scale times `(X'WX)^-1`.
     Classical,
-    /// A contrast's variance is this quadratic form of its whitened form: a sandwich, or an inverse observed information.
+    /// The matrix `C` for which a whitened contrast `z` has variance `z'Cz`: a sandwich, or an inverse observed
+    /// information.
     General(Mat<f64>),
     /// The estimates are biased on purpose, so that standard errors would mislead.
     None,
@@ -68,7 +69,7 @@ impl Estimates {
         }
     }
 
-    /// For a fit that passed over the aliased columns of `base`, and over the rows that are separated.
+    /// Completes the estimates of a fit that left out the aliased columns of `base`, and any separated rows.
     pub fn within(self, base: RFactor, separation: Option<Separation>, progress: &Progress) -> Result<Estimates> {
         let limits =
             separation.as_ref().map_or(Ok(Vec::new()), |separation| separation.coefficient_limits(progress))?;
@@ -81,7 +82,7 @@ impl Estimates {
         })
     }
 
-    /// The factor that tells which columns depend on which.
+    /// The `R` factor that decides which columns are aliased.
     pub fn base(&self) -> &RFactor {
         self.base.as_ref().unwrap_or(&self.r_factor)
     }
@@ -112,18 +113,18 @@ impl Estimates {
         position.ok_or_else(|| Error::unknown("coefficient", term, self.names.iter().map(String::as_str)))
     }
 
-    /// The image of one coefficient, if it has a standard error.
+    /// The whitened contrast `R^-T e` that picks one coefficient, if that has a standard error.
     pub fn whitened_contrast(&self, column: usize) -> Option<&[f64]> {
         self.limit(column).is_none().then(|| self.r_factor.whitener.col_as_slice(column))
     }
 
-    /// What an image is multiplied by to give its covariance with another.
-    pub fn covariance_times(&self, image: &[f64]) -> Vec<f64> {
-        let mut product = vec![0.0; image.len()];
+    /// `Cz` for a whitened contrast `z`. Its dot product with another whitened contrast is their covariance.
+    pub fn covariance_times(&self, whitened: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; whitened.len()];
         match &self.covariance {
-            Covariance::Classical => add_scaled(&mut product, self.scale, image),
+            Covariance::Classical => add_scaled(&mut product, self.scale, whitened),
             Covariance::General(form) => {
-                image
+                whitened
                     .iter()
                     .enumerate()
                     .filter(|(_, entry)| **entry != 0.0)
@@ -134,37 +135,39 @@ impl Estimates {
         product
     }
 
-    pub fn variance(&self, image: &[f64]) -> f64 {
+    pub fn variance(&self, whitened: &[f64]) -> f64 {
         match self.covariance {
-            Covariance::Classical => self.scale * dot(image, image),
-            _ => dot(&self.covariance_times(image), image),
+            Covariance::Classical => self.scale * dot(whitened, whitened),
+            _ => dot(&self.covariance_times(whitened), whitened),
         }
     }
 
     pub fn std_error(&self, column: usize) -> f64 {
-        self.whitened_contrast(column).map_or(f64::NAN, |image| self.variance(image).sqrt())
+        self.whitened_contrast(column).map_or(f64::NAN, |whitened| self.variance(whitened).sqrt())
     }
 
-    fn columns(&self, images: &[Vec<f64>]) -> Mat<f64> {
-        Mat::from_fn(self.r_factor.rank(), images.len(), |i, j| images[j][i])
+    fn columns(&self, whitened: &[Vec<f64>]) -> Mat<f64> {
+        Mat::from_fn(self.r_factor.rank(), whitened.len(), |i, j| whitened[j][i])
     }
 
-    /// The covariance matrix of some combinations.
-    pub fn covariance_of(&self, images: &[Vec<f64>]) -> Mat<f64> {
-        self.columns(images).transpose()
-            * self.columns(&images.iter().map(|image| self.covariance_times(image)).collect::<Vec<_>>())
+    /// The covariance matrix of some whitened contrasts.
+    pub fn covariance_of(&self, whitened: &[Vec<f64>]) -> Mat<f64> {
+        self.columns(whitened).transpose()
+            * self.columns(&whitened.iter().map(|contrast| self.covariance_times(contrast)).collect::<Vec<_>>())
     }
 
-    /// Wald's chi-square for combinations with these images and values. NaN if their covariance is singular.
-    pub fn wald(&self, images: &[Vec<f64>], values: &[f64]) -> f64 {
-        quadratic_form(self.covariance_of(images), values)
+    /// Wald's chi-square `v' Var(v)^-1 v` for whitened contrasts with values `v`. NaN if their covariance is singular.
+    pub fn wald(&self, whitened: &[Vec<f64>], values: &[f64]) -> f64 {
+        quadratic_form(self.covariance_of(whitened), values)
     }
 
-    /// The scale times Wald's chi-square: for least squares, the sum of squares that the combinations account for.
-    pub fn wald_sum_of_squares(&self, images: &[Vec<f64>], values: &[f64]) -> f64 {
+    /// The scale times Wald's chi-square: for least squares, the sum of squares of the hypothesis.
+    pub fn wald_sum_of_squares(&self, whitened: &[Vec<f64>], values: &[f64]) -> f64 {
         match self.covariance {
-            Covariance::Classical => quadratic_form(self.columns(images).transpose() * self.columns(images), values),
-            _ => self.wald(images, values) * self.scale,
+            Covariance::Classical => {
+                quadratic_form(self.columns(whitened).transpose() * self.columns(whitened), values)
+            }
+            _ => self.wald(whitened, values) * self.scale,
         }
     }
 
@@ -177,7 +180,7 @@ impl Estimates {
     }
 }
 
-/// `v' C^-1 v`.
+/// `v' C^-1 v`, for values `v` of covariance `C`. NaN if `C` is singular.
 fn quadratic_form(covariance: Mat<f64>, values: &[f64]) -> f64 {
     const SINGULAR: f64 = 1e-12;
     let variances: Vec<f64> = covariance.diagonal().column_vector().iter().copied().collect();
@@ -185,14 +188,14 @@ fn quadratic_form(covariance: Mat<f64>, values: &[f64]) -> f64 {
     Cholesky::new(covariance).filter(is_regular).map_or(f64::NAN, |factor| dot(values, &factor.solve(values.to_vec())))
 }
 
-/// `0.975` as `97.5%`.
+/// Writes a share as a percentage: `0.975` as `97.5%`.
 pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e5).round() / 1e3)
 }
 
 /// The fields `conf_low` and `conf_high`.
-pub fn limit_fields(limits: impl Iterator<Item = (f64, f64)>, level: f64) -> [Field; 2] {
-    let (low, high): (Vec<f64>, Vec<f64>) = limits.unzip();
+pub fn interval_fields(intervals: impl Iterator<Item = (f64, f64)>, level: f64) -> [Field; 2] {
+    let (low, high): (Vec<f64>, Vec<f64>) = intervals.unzip();
     [
         Field::numbers("conf_low", low).label(percent(0.5 - level / 2.0)),
         Field::numbers("conf_high", high).label(percent(0.5 + level / 2.0)),
@@ -217,8 +220,8 @@ impl Estimate {
     }
 }
 
-/// Wald's limits of each estimate.
-pub fn wald_limits(estimates: &[Estimate], level: f64) -> impl Iterator<Item = (f64, f64)> {
+/// Wald's confidence interval of each estimate: `value ± t * std_error`.
+pub fn wald_intervals(estimates: &[Estimate], level: f64) -> impl Iterator<Item = (f64, f64)> {
     // Most often all have the same degrees of freedom, and the quantile is solved for once.
     estimates.iter().scan((f64::NAN, f64::NAN), move |(df, critical), estimate| {
         if *df != estimate.df && !estimate.std_error.is_nan() {
@@ -228,7 +231,7 @@ pub fn wald_limits(estimates: &[Estimate], level: f64) -> impl Iterator<Item = (
     })
 }
 
-/// Estimates with their errors, tests against zero and Wald intervals.
+/// Estimates with their standard errors, tests against zero and Wald intervals.
 pub fn wald_fields(names: Vec<String>, estimates: &[Estimate], level: f64) -> Vec<Field> {
     let column = |of: fn(&Estimate) -> f64| estimates.iter().map(of);
     let letter = if estimates.iter().any(|estimate| estimate.df.is_finite()) { "t" } else { "z" };
@@ -239,5 +242,5 @@ pub fn wald_fields(names: Vec<String>, estimates: &[Estimate], level: f64) -> Ve
         Field::numbers("statistic", column(Estimate::statistic)).label(letter).format(Format::Decimals(2)).optional(),
         Field::p_values("p_value", column(Estimate::p_value)),
     ];
-    fields.into_iter().chain(limit_fields(wald_limits(estimates, level), level).map(Field::optional)).collect()
+    fields.into_iter().chain(interval_fields(wald_intervals(estimates, level), level).map(Field::optional)).collect()
 }

@@ -130,7 +130,7 @@ fn exclude(excluded: &[usize], wanted: &mut [bool], scope: &Scope) {
     }
 }
 
-/// Those with a value that is missing or not finite. Usually there are none, and one quick pass shows it.
+/// The variables with a value that is missing or not finite. Usually there are none, and one quick pass shows it.
 fn irregular<'a, 'e>(needed: &'a [(&'e Expr, Values)], rows: usize) -> Vec<&'a (&'e Expr, Values)> {
     let is_irregular = |(_, values): &&(&Expr, Values)| match values.as_numbers() {
         Some(numbers) => !dot(numbers, numbers).is_finite(),
@@ -143,12 +143,12 @@ fn irregular<'a, 'e>(needed: &'a [(&'e Expr, Values)], rows: usize) -> Vec<&'a (
     }
 }
 
-/// What every model with a linear predictor starts from.
+/// The model frame: the rows, the response, the model matrix and the offset of a model with a linear predictor.
 pub struct Frame {
-    /// With the formula as it will be shown.
+    /// The specification, with the formula as it will be shown.
     pub spec: Spec,
     pub selection: Selection,
-    /// For `cbind(successes, failures)`, the share of successes.
+    /// The response on every row of the data; for `cbind(successes, failures)`, the proportion of successes.
     pub response: Evaluated,
     /// The sum of a `cbind` response, on every row of the data.
     pub trials: Option<Numbers>,

@@ -5,12 +5,12 @@ use super::Sample;
 #[derive(Clone, Copy, Debug)]
 pub struct Likelihood {
     pub log: f64,
-    /// As R's `logLik` counts them, the scale included.
+    /// The number of parameters as R's `logLik` counts them, the scale included.
     pub parameters: usize,
     pub n: usize,
     /// False for a penalized fit, whose criteria cannot be ranked.
     pub is_maximum: bool,
-    /// That of the residuals' contrasts (REML), which means nothing beside a fit of other fixed effects.
+    /// Whether the likelihood is restricted (REML), so that it cannot be compared between different fixed effects.
     pub is_restricted: bool,
 }
 

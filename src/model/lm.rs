@@ -24,7 +24,7 @@ struct Lm {
     likelihood: Likelihood,
 }
 
-/// The factor of the model matrix, with the response `y` less the offset.
+/// The `R` factor of the weighted model matrix, with `y` less the offset as its response.
 pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<RFactor> {
     progress.stage("fitting", 2 * y.len());
     let solved = least_squares(&frame.matrix, progress, |block| {
@@ -57,9 +57,10 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let estimates =
         Estimates { is_exact, ..Estimates::new(matrix.design.names.clone(), solution, r_factor, scale, df) };
     let exact = is_exact.then(|| match df {
-        0.0 => {
-            Note::warning("exact_fit", "there are as many coefficients as rows, so nothing is left to estimate errors")
-        }
+        0.0 => Note::warning(
+            "exact_fit",
+            "there are as many coefficients as rows, so nothing is left to estimate the variance",
+        ),
         _ => Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding"),
     });
     let notes = estimates.aliased_note().into_iter().chain(exact.map(Note::persisting)).collect();
@@ -73,8 +74,11 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             let clusters = scope.labels(cluster)?.used_in(&model.sample.rows).take(&model.sample.rows);
             model.estimates.covariance = robust::clustered(&model, &clusters, scope.progress)?;
             model.estimates.df = clusters.levels.len() as f64 - 1.0;
-            let message =
-                format!("the errors allow for {} clusters, so t has {} df", clusters.levels.len(), model.estimates.df);
+            let message = format!(
+                "the standard errors allow for {} clusters, so t has {} df",
+                clusters.levels.len(),
+                model.estimates.df
+            );
             model.notes.push(Note::info("clustered", message));
         }
         _ => {}

@@ -32,7 +32,7 @@ pub use candidates::{CandidateFit, CandidateSet};
 pub use contrast::{Contrasts, Sum};
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{Adjustment, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions};
-pub use estimates::{Covariance, Estimate, Estimates, limit_fields, percent, wald_fields, wald_limits};
+pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};
 pub use family::{Exponential, Family, Link, Support};
 pub use glm::Generalized;
 pub use likelihood::Likelihood;
@@ -69,7 +69,7 @@ pub struct Model {
 
 /// What differs between kinds of model.
 pub trait Fit: Send + Sync {
-    /// The figures of this kind, beyond those that every fit reports.
+    /// The statistics of this kind of model, beyond those that every fit reports.
     fn stats(&self, model: &Model) -> Vec<Stat>;
 
     fn likelihood(&self) -> Option<Likelihood>;
@@ -86,15 +86,15 @@ pub trait Fit: Send + Sync {
     /// The predictor on the scope's dataset, and its derivatives.
     fn linearize(&self, model: &Model, scope: &Scope) -> Result<Linearized>;
 
-    /// What a family adds to the fit. `None` says that the residuals are those of least squares, so it has no default.
+    /// What a family adds to the fit. `None` means least-squares residuals, so every kind must answer for itself.
     fn generalized(&self) -> Option<&Generalized>;
 
-    /// For a fit whose rows are correlated.
+    /// The random part, for a fit whose rows are correlated.
     fn random_part(&self) -> Option<&RandomPart> {
         None
     }
 
-    /// The size of its penalty, as it was given or chosen.
+    /// The penalty `lambda`, as it was given or chosen.
     fn penalty(&self) -> Option<f64> {
         None
     }
@@ -127,7 +127,7 @@ pub trait Fit: Send + Sync {
         Ok(f64::NAN)
     }
 
-    /// Adds the tables and the figure of this kind.
+    /// Adds the tables and the plot that are special to this kind of model.
     fn add_to_report(&self, _model: &Model, report: Report) -> Report {
         report
     }
@@ -156,7 +156,7 @@ impl Model {
         self.fit.matrix().map(|matrix| &matrix.design).ok_or_else(no_terms)
     }
 
-    /// The columns of its data that a prediction needs.
+    /// The columns of the model's data that a prediction needs.
     pub fn predictors(&self) -> Vec<&Column> {
         let right = self.spec.formula.as_formula().map(|(_, right)| right);
         let sources = match self.design() {
@@ -172,7 +172,7 @@ impl Model {
         is_labels_in(&self.spec.formula, column)
     }
 
-    /// The same model on these positions of its data.
+    /// Fits the model again on these positions of its data.
     pub fn refit_on(&self, rows: &Rows, progress: &Progress) -> Result<Model> {
         self.spec.without_subset().fit(&self.data().try_take(rows, progress)?.shared(), progress)
     }
@@ -194,17 +194,17 @@ impl Model {
         (self.sample.len() as f64 - self.effective_df()).max(0.0)
     }
 
-    /// One of the figures of its kind; NaN if it has no such figure.
+    /// A statistic of this kind of model, by name; NaN if there is no such statistic.
     pub fn stat(&self, name: &str) -> f64 {
         self.fit.stats(self).iter().find(|stat| stat.name == name).map_or(f64::NAN, |stat| stat.value.number())
     }
 
-    /// With the estimates of its parameters.
+    /// The family, with the estimates of its parameters.
     pub fn family(&self) -> Family {
         self.fit.generalized().map_or(self.spec.parts.family, |generalized| generalized.family)
     }
 
-    /// Whether it was fitted through a family and a link, and not by least squares on the response itself.
+    /// Whether the model was fitted through a family and a link, and not by least squares on the response itself.
     pub fn is_generalized(&self) -> bool {
         self.fit.generalized().is_some()
     }
@@ -227,7 +227,7 @@ impl Model {
         self.estimates.is_exact
     }
 
-    /// Whether it is tested against another by chi-square, not by F.
+    /// Whether nested models are compared by the likelihood ratio chi-square, not by F.
     pub fn is_tested_by_likelihood(&self) -> bool {
         self.family().has_known_scale()
     }
@@ -240,7 +240,7 @@ impl Model {
         }
     }
 
-    /// The coefficients in the coordinates of images: a combination's value is their product with its image.
+    /// The effects `Rb`. The value `l'b` of a contrast is their dot product with the whitened contrast `R^-T l`.
     pub fn effects(&self) -> Vec<f64> {
         let Estimates { r_factor, solution, .. } = &self.estimates;
         if self.spec.parts.is_least_squares() { r_factor.effects().to_vec() } else { r_factor.rotate(solution) }
@@ -250,22 +250,22 @@ impl Model {
         self.fit.random_part()?.satterthwaite.as_ref()
     }
 
-    /// The denominator degrees of freedom of a test of these combinations.
-    pub fn joint_df(&self, images: &[Vec<f64>]) -> f64 {
-        self.satterthwaite().map_or(self.estimates.df, |df| df.joint(images))
+    /// The denominator degrees of freedom of a joint test of these whitened contrasts.
+    pub fn joint_df(&self, whitened: &[Vec<f64>]) -> f64 {
+        self.satterthwaite().map_or(self.estimates.df, |df| df.joint(whitened))
     }
 
-    /// The degrees of freedom of one combination.
-    fn df_of(&self, image: &[f64]) -> f64 {
-        self.satterthwaite().map_or(self.estimates.df, |df| df.of(image))
+    /// The denominator degrees of freedom of one whitened contrast.
+    fn df_of(&self, whitened: &[f64]) -> f64 {
+        self.satterthwaite().map_or(self.estimates.df, |df| df.of(whitened))
     }
 
-    /// What its tests and intervals must say again.
+    /// The notes of the fit that its tests and intervals must repeat.
     pub fn caveats(&self) -> impl Iterator<Item = Note> {
         self.notes.iter().filter(|note| note.persists).cloned()
     }
 
-    /// Groups of the rows of its data that are independent of each other, wherever they lie.
+    /// The groups of rows of the data that the model takes as independent of each other, wherever they lie.
     pub fn independent_groups(&self, progress: &Progress) -> Result<Option<Groups>> {
         self.spec.parts.independent_by().map(|by| reshape::groups(by, &self.scope(self.data(), progress))).transpose()
     }
@@ -280,10 +280,10 @@ impl Model {
         self.fit.generalized().map_or(&self.fitted, |generalized| &generalized.predictor)
     }
 
-    /// A combination of the coefficients, from its value and its image.
-    pub fn estimate(&self, value: f64, image: Option<&[f64]>) -> Estimate {
-        let std_error = image.map_or(f64::NAN, |image| self.estimates.variance(image).sqrt());
-        Estimate { value, std_error, df: image.map_or(self.estimates.df, |image| self.df_of(image)) }
+    /// The estimate of a contrast, from its value and its whitened form. Without the latter it has no standard error.
+    pub fn estimate(&self, value: f64, whitened: Option<&[f64]>) -> Estimate {
+        let std_error = whitened.map_or(f64::NAN, |whitened| self.estimates.variance(whitened).sqrt());
+        Estimate { value, std_error, df: whitened.map_or(self.estimates.df, |whitened| self.df_of(whitened)) }
     }
 
     pub fn coefficients(&self) -> Vec<Estimate> {

@@ -50,7 +50,7 @@ pub fn is_measure(word: &str) -> bool {
     is_among(word, MEASURES)
 }
 
-/// How many levels a column has in these rows, if its numbers are labels. They are whole and repeated, and either the
+/// How many levels a column has in these rows, if its numbers are labels. Labels are whole and repeated, and either the
 /// name says that they label, or they run 1, 2, 3, ... as balanced as only a design makes them.
 pub fn coded_levels(name: &str, values: &Values, rows: &Rows) -> Option<usize> {
     let Values::Number(values) = values else { return None };

@@ -12,14 +12,14 @@ use crate::error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::Expr;
 
-/// `lm`, `glm`, `lmer` and the other kinds are presets of this record.
+/// The parts of a model. `lm`, `glm`, `lmer` and the other kinds are presets of this record.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parts {
     /// The preset, whose verb writes the model's statement.
     pub kind: &'static ModelKind,
     pub family: Family,
-    /// Where the right side is a curve in parameters, and not a sum of terms: its start and its bounds.
-    pub curve: Option<nls::Limits>,
+    /// The starting values and the bounds, where the right side is a curve in parameters and not a sum of terms.
+    pub curve: Option<nls::StartAndBounds>,
     pub penalty: Option<Penalty>,
     pub has_random_terms: bool,
     pub covariance: Option<ResidualCovariance>,
@@ -32,7 +32,7 @@ pub struct Parts {
 pub enum Penalty {
     /// Jeffreys' prior, which removes the first-order bias.
     Firth,
-    /// With no `lambda`, it is chosen by generalized cross-validation.
+    /// An L2 penalty. With no `lambda`, generalized cross-validation chooses one.
     Ridge { lambda: Option<f64> },
 }
 
@@ -46,7 +46,7 @@ pub enum ResidualCovariance {
 #[derive(Clone, Debug, PartialEq)]
 pub enum StandardErrors {
     Classical,
-    /// One of [`super::HC_TYPES`].
+    /// Heteroscedasticity-consistent, of one of the [`super::HC_TYPES`].
     Robust(&'static str),
     Clustered(Expr),
 }
@@ -54,7 +54,7 @@ pub enum StandardErrors {
 type Solver = fn(&Spec, &Arc<Dataset>, &Scope) -> Result<Model>;
 
 impl Penalty {
-    /// The size that was given to it.
+    /// The ridge penalty's `lambda`, if one was given.
     pub fn lambda(self) -> Option<f64> {
         if let Penalty::Ridge { lambda } = self { lambda } else { None }
     }
@@ -79,8 +79,8 @@ impl Parts {
         Parts::of(&kinds::LM)
     }
 
-    pub fn nonlinear(limits: nls::Limits) -> Parts {
-        Parts { curve: Some(limits), ..Parts::of(&kinds::NLS) }
+    pub fn nonlinear(settings: nls::StartAndBounds) -> Parts {
+        Parts { curve: Some(settings), ..Parts::of(&kinds::NLS) }
     }
 
     /// What each part that departs from a linear model is called.
@@ -98,7 +98,8 @@ impl Parts {
         others.into_iter().flatten().map(String::from).chain(family).collect()
     }
 
-    /// Nothing is ever fitted as something else: a combination with no solver is refused by the names of its parts.
+    /// The solver for these parts. A combination with no solver is refused by their names, never fitted as something
+    /// else.
     pub(super) fn solver(&self) -> Result<Solver> {
         let count = self.departures().len();
         let is_alone = count == 1;
@@ -131,7 +132,7 @@ impl Parts {
         error!("a fit by {}{} {why}", self.verb(), family.unwrap_or_default()).hint(instead).kind(ErrorKind::Refused)
     }
 
-    /// In a word or two.
+    /// The model's description in a word or two, for tables of models.
     pub fn label(&self) -> String {
         (self.kind.label)(self)
     }
@@ -158,17 +159,17 @@ impl Parts {
         matches!(self.penalty, Some(Penalty::Ridge { .. }))
     }
 
-    /// Whether the data choose the size of its penalty.
+    /// Whether the data choose the size of the penalty.
     pub fn has_tuned_penalty(&self) -> bool {
         self.penalty == Some(Penalty::Ridge { lambda: None })
     }
 
-    /// Whether its rows are independent and its terms unpenalized, as in `lm` and `glm`.
+    /// Whether the rows are independent and the terms unpenalized, as in `lm` and `glm`.
     pub fn is_plain(&self) -> bool {
         self.curve.is_none() && self.penalty.is_none() && !self.has_dependent_rows()
     }
 
-    /// Whether its coefficients are those of ordinary or weighted least squares on its terms.
+    /// Whether the coefficients are those of ordinary or weighted least squares on the terms.
     pub fn is_least_squares(&self) -> bool {
         self.is_plain() && self.named_family().is_none()
     }
@@ -190,7 +191,7 @@ impl Parts {
         self.spatial().map(|options| &options.by).or(self.trial().map(|options| &options.by))?.as_ref()
     }
 
-    /// The same parts by maximum likelihood, for rows from which a trial's outliers are gone already.
+    /// These parts under maximum likelihood, for rows from which a trial's outliers are gone already.
     pub fn unrestricted(&self) -> Parts {
         let mut parts = Parts { is_restricted: false, ..self.clone() };
         if let Some(ResidualCovariance::FieldTrial(options)) = &mut parts.covariance {
@@ -199,7 +200,7 @@ impl Parts {
         parts
     }
 
-    /// The same random terms or spatial covariance under another family.
+    /// These parts under another family, keeping any random terms or spatial covariance.
     pub fn with_family(&self, family: Family) -> Parts {
         match self.kind.with_family {
             Some(verb) if let Some(kind) = kinds::find(verb) => Parts {
@@ -214,7 +215,7 @@ impl Parts {
         }
     }
 
-    /// The same family with the usual covariance over these coordinates.
+    /// A spatial model of this family, with the default covariance over these coordinates.
     pub fn with_spatial_covariance(&self, coordinates: Coordinates) -> Parts {
         let covariance = Some(ResidualCovariance::Spatial(SpatialOptions::usual(coordinates)));
         Parts { family: self.family, covariance, is_restricted: self.family.is_linear(), ..Parts::of(&kinds::SPATIAL) }

@@ -16,9 +16,9 @@ use crate::report::Note;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interval {
-    /// For the mean.
+    /// An interval for the mean.
     Confidence,
-    /// For one new observation.
+    /// An interval for one new observation.
     Prediction,
 }
 
@@ -47,7 +47,8 @@ pub(super) fn linear_predictor(design: &Arc<Design>, solution: &[f64], scope: &S
 }
 
 impl Prediction {
-    /// From the scale of the link to that of the response. A limit outside the link's domain goes to the end of the range.
+    /// Maps a prediction through the inverse link, with standard errors by the delta method. An end of an interval that
+    /// is outside the link's domain goes to the end of the range.
     pub fn through(mut self, link: Link) -> Prediction {
         if link == Link::Identity {
             return self;
@@ -55,12 +56,12 @@ impl Prediction {
         for row in 0..self.fit.len() {
             let (eta, mean) = (self.fit[row], link.mean(self.fit[row]));
             for limit in [&mut self.lower[row], &mut self.upper[row]] {
-                let crosses_zero = (link.falls() || link == Link::Sqrt) && *limit * eta < 0.0;
+                let crosses_zero = (link.is_decreasing() || link == Link::Sqrt) && *limit * eta < 0.0;
                 *limit = link.mean(if crosses_zero { 0.0_f64.copysign(eta) } else { *limit }).mu;
             }
             (self.fit[row], self.se_fit[row]) = (mean.mu, self.se_fit[row] * mean.slope.abs());
         }
-        if link.falls() {
+        if link.is_decreasing() {
             std::mem::swap(&mut self.lower, &mut self.upper);
         }
         self
@@ -79,12 +80,12 @@ impl Model {
         Ok(self.predict_link(data, interval, level, progress)?.through(self.link()))
     }
 
-    /// Whether one new observation has limits, as the mean always has.
-    pub fn has_prediction_limits(&self) -> bool {
+    /// Whether there is an interval for one new observation, as there always is for the mean.
+    pub fn has_prediction_interval(&self) -> bool {
         self.family().is_linear()
     }
 
-    /// The same on the scale of the link.
+    /// Predicts on the scale of the link, on the rows of `data` or else on the model's own.
     pub fn predict_link(
         &self,
         data: Option<&Dataset>,
@@ -92,7 +93,7 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
-        if interval == Interval::Prediction && !self.has_prediction_limits() {
+        if interval == Interval::Prediction && !self.has_prediction_interval() {
             return Err(self.spec.parts.refusal("has an interval only for the mean", "use interval = \"confidence\""));
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
@@ -105,12 +106,12 @@ impl Model {
             None => (self.predictor().to_vec(), self.fit.gradient()),
         };
         if new.is_some() {
-            notes.extend(self.blank_the_inestimable(&mut fit, gradient, progress)?);
+            notes.extend(self.blank_inestimable(&mut fit, gradient, progress)?);
             notes.extend(self.take_limits(&mut fit, gradient, progress)?);
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| estimates.variance(z).sqrt())?;
-        let (mut noise, mut unseen, mut dfs) = (estimates.scale, None, None);
+        let (mut noise, mut unobserved_variances, mut dfs) = (estimates.scale, None, None);
         if let Some(correlated) = self.fit.random_part() {
             let own = data.is_none().then(|| self.data().take(&self.sample.rows));
             let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);
@@ -126,7 +127,7 @@ impl Model {
                 }
                 None => {}
             }
-            (noise, unseen) = (correlated.noise(), Some(random.unseen));
+            (noise, unobserved_variances) = (correlated.error_variance(), Some(random.unobserved_variances));
             notes.extend(random.note);
         }
         se_fit.iter_mut().zip(&fit).filter(|(_, fit)| !fit.is_finite()).for_each(|(se, _)| *se = f64::NAN);
@@ -140,22 +141,24 @@ impl Model {
             }
         };
         let critical = critical_t(level, estimates.df);
-        let reach = |row: usize| match interval {
+        let half_width = |row: usize| match interval {
             Interval::Confidence => match dfs.as_ref().map(|dfs| dfs[row]).filter(|&df| df < estimates.df) {
                 Some(df) => critical_t(level, df) * se_fit[row],
                 None => critical * se_fit[row],
             },
             Interval::Prediction => {
-                let own = noise / weights.as_ref().map_or(1.0, |w| w[row]) + unseen.as_ref().map_or(0.0, |v| v[row]);
+                let own = noise / weights.as_ref().map_or(1.0, |w| w[row])
+                    + unobserved_variances.as_ref().map_or(0.0, |v| v[row]);
                 critical * (se_fit[row].powi(2) + own).sqrt()
             }
         };
-        let (lower, upper) = fit.iter().enumerate().map(|(row, fit)| (fit - reach(row), fit + reach(row))).unzip();
+        let (lower, upper) =
+            fit.iter().enumerate().map(|(row, fit)| (fit - half_width(row), fit + half_width(row))).unzip();
         Ok(Prediction { fit, se_fit, lower, upper, notes })
     }
 
-    /// Where a prediction hangs on an aliased coefficient, R prints a number that depends on the order of the terms.
-    fn blank_the_inestimable(
+    /// Makes each prediction that is not estimable NaN. R prints a number there that depends on the order of the terms.
+    fn blank_inestimable(
         &self,
         fit: &mut [f64],
         gradient: &dyn RowBlocks,
@@ -164,8 +167,8 @@ impl Model {
         if self.fit.matrix().is_none() || self.rank() == self.estimates.names.len() {
             return Ok(None);
         }
-        let escapes = |image: &[f64]| image.iter().any(|entry| entry.abs() > 1.0);
-        let unknown = gradient.measure_rows(self.estimates.estimability(), progress, escapes)?;
+        let is_inestimable = |null_part: &[f64]| null_part.iter().any(|entry| entry.abs() > 1.0);
+        let unknown = gradient.measure_rows(self.estimates.estimability(), progress, is_inestimable)?;
         let count = fit
             .iter_mut()
             .zip(unknown)
@@ -238,17 +241,17 @@ impl Model {
             [] => format!("{weights} is not a positive number there"),
             names => format!("newdata needs {}", listing(names, 6)),
         };
-        let message =
-            format!("no limits for a new observation in {}, whose weight is unknown: {why}", counted(count, "row"));
+        let message = format!("no prediction interval for {}, whose weight is unknown: {why}", counted(count, "row"));
         Ok((known, (count > 0).then(|| Note::warning("unknown_weights", message))))
     }
 
-    /// The fit and its limits on the scale of the original response. A falling transform swaps the limits.
+    /// The fit and the ends of its interval on the scale of the original response. A decreasing transform swaps the
+    /// ends.
     pub fn back_transform(&self, prediction: &Prediction) -> [Vec<f64>; 3] {
         let response = &self.sample.response;
         let [fit, lower, upper] =
             [&prediction.fit, &prediction.lower, &prediction.upper].map(|v| response.back_transform(v));
-        let falls = response.transforms().first().is_some_and(|transform| transform.direction < 0.0);
-        if falls { [fit, upper, lower] } else { [fit, lower, upper] }
+        let is_decreasing = response.transforms().first().is_some_and(|transform| transform.direction < 0.0);
+        if is_decreasing { [fit, upper, lower] } else { [fit, lower, upper] }
     }
 }

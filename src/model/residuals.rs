@@ -21,13 +21,12 @@ impl Model {
         self.sample.response.values.iter().zip(self.fitted.iter()).map(|(y, fit)| y - fit).collect()
     }
 
-    /// For a fit whose residuals are correlated over space, their whitened form.
+    /// The whitened residuals `L^-1 (y - Xb)` with `V = LL'`, for a fit whose errors are correlated over space.
     pub fn decorrelated(&self) -> Option<&Vec<f64>> {
         self.fit.random_part()?.decorrelated.as_ref()
     }
 
-    /// Residuals that share one variance if the model is right. Outside the exponential families they are standardized
-    /// scores.
+    /// Pearson's residuals, `(y - mu) sqrt(w / V(mu))`. Outside the exponential families they are standardized scores.
     pub fn pearson_residuals(&self) -> Vec<f64> {
         if let Some(decorrelated) = self.decorrelated() {
             return decorrelated.clone();
@@ -54,7 +53,7 @@ impl Model {
         })
     }
 
-    /// Whether deviance residuals are the ones that people expect of it.
+    /// Whether the usual residuals are deviance residuals, as they are for an exponential family.
     pub fn has_deviance_residuals(&self) -> bool {
         self.is_generalized() && self.family().kind.exponential.is_some()
     }
@@ -70,7 +69,7 @@ impl Model {
         quantile.unwrap_or_else(|| self.pearson_residuals())
     }
 
-    /// Residuals on the scale of the link.
+    /// The residuals on the scale of the link: `(y - mu) / (dmu/deta)`.
     pub fn working_residuals(&self) -> Vec<f64> {
         let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
         by_row(y.len(), |row| {
@@ -81,8 +80,8 @@ impl Model {
         })
     }
 
-    /// Residuals that are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244). A count's is
-    /// drawn at random within its share of the distribution, repeatably.
+    /// Quantile residuals, which are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244). For a
+    /// count they are randomized within the jump of the distribution function, with a fixed seed.
     pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
         let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
         let family = generalized.family;
@@ -102,12 +101,12 @@ impl Model {
         by_row(shares.len(), residual)
     }
 
-    /// The weights of the least-squares problem that the fit ends in.
+    /// The weights of the last least-squares step: the working weights under a family, else the prior weights.
     pub fn working_weights(&self) -> Option<&Numbers> {
         self.fit.generalized().map(|generalized| &generalized.working_weights).or(self.sample.weights.as_ref())
     }
 
-    /// The weighted residuals of other values, one for each row of the sample, on the model's columns.
+    /// The weighted residuals of regressing `values`, one for each row of the sample, on the model's columns.
     pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
         let (gradient, r_factor) = (self.fit.gradient(), &self.estimates.r_factor);
         let mut residuals = values.to_vec();
@@ -120,12 +119,12 @@ impl Model {
         Ok(residuals)
     }
 
-    /// Rows like the model's own in the basis where its own are orthonormal, each as a column.
+    /// The whitened form `R^-T x` of each row `x` of a matrix with the model's columns, each as a column.
     pub fn orthonormal_rows(&self, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
         let whitener = &self.estimates.r_factor.whitener;
         let entries = rows.flat_map(progress, |block| {
-            let images = block.mapped_by(whitener);
-            (0..images.ncols()).flat_map(|row| images.col_as_slice(row)).copied().collect()
+            let whitened = block.mapped_by(whitener);
+            (0..whitened.ncols()).flat_map(|row| whitened.col_as_slice(row)).copied().collect()
         })?;
         Ok(MatRef::from_column_major_slice(&entries, whitener.nrows(), rows.rows()).to_owned())
     }

@@ -31,15 +31,15 @@ struct Ridge {
 /// The least-squares problem in the singular vectors of the centred columns, each scaled to a mean square of 1.
 struct Path {
     n: f64,
-    /// 1 with an intercept, which is not shrunk.
+    /// The first column that is shrunk: 1 with an intercept, else 0.
     first: usize,
-    /// Of the shrunk columns; zero for a constant one.
+    /// The root mean square of each shrunk column, about its mean if there is an intercept; zero for a constant one.
     scales: Vec<f64>,
     singular: Vec<f64>,
     right: Mat<f64>,
-    /// The response along each left singular vector, and the sum of squares outside them.
-    along: Vec<f64>,
-    outside: f64,
+    /// The effects `U'y` along the left singular vectors.
+    effects: Vec<f64>,
+    ols_rss: f64,
 }
 
 impl Path {
@@ -51,8 +51,8 @@ impl Path {
         });
         let svd = scaled.thin_svd().map_err(|_| error!("the singular values did not converge"))?;
         let (left, singular) = (svd.U().to_owned(), svd.S().column_vector().iter().copied().collect());
-        let along = (0..left.ncols()).map(|k| dot(left.col_as_slice(k), &r_factor.effects()[first..])).collect();
-        Ok(Path { n, first, scales, singular, right: svd.V().to_owned(), along, outside: r_factor.rss })
+        let effects = (0..left.ncols()).map(|k| dot(left.col_as_slice(k), &r_factor.effects()[first..])).collect();
+        Ok(Path { n, first, scales, singular, right: svd.V().to_owned(), effects, ols_rss: r_factor.rss })
     }
 
     fn shrinkage(&self, lambda: f64) -> impl Iterator<Item = f64> {
@@ -60,7 +60,8 @@ impl Path {
     }
 
     fn rss(&self, lambda: f64) -> f64 {
-        self.outside + self.shrinkage(lambda).zip(&self.along).map(|(kept, y)| ((1.0 - kept) * y).powi(2)).sum::<f64>()
+        self.ols_rss
+            + self.shrinkage(lambda).zip(&self.effects).map(|(kept, y)| ((1.0 - kept) * y).powi(2)).sum::<f64>()
     }
 
     /// Generalized cross-validation (Golub, Heath and Wahba 1979), with `spent` further degrees of freedom.
@@ -68,16 +69,16 @@ impl Path {
         self.rss(lambda) / (self.n - spent - self.shrinkage(lambda).sum::<f64>()).powi(2)
     }
 
-    /// Of the scaled columns.
+    /// The coefficients of the scaled columns: `V diag(d / (d² + lambda)) U'y`.
     fn coefficients(&self, lambda: f64) -> Vec<f64> {
         let mut coefficients = vec![0.0; self.scales.len()];
-        for (k, (d, y)) in self.singular.iter().zip(&self.along).enumerate() {
+        for (k, (d, y)) in self.singular.iter().zip(&self.effects).enumerate() {
             add_scaled(&mut coefficients, d * y / (d * d + lambda), self.right.col_as_slice(k));
         }
         coefficients
     }
 
-    /// Logarithms to base 10, from next to no shrinkage to nearly complete.
+    /// A grid of `log10 lambda`, from next to no shrinkage to nearly complete.
     fn grid(&self) -> Vec<f64> {
         let [largest, smallest] = [0, self.singular.len() - 1].map(|k| 2.0 * self.singular[k].log10());
         spaced((smallest - 4.0).max(largest - 12.0), largest + 2.0, PATH_POINTS)

@@ -19,9 +19,8 @@ pub fn heteroscedastic(model: &Model, kind: &str, progress: &Progress) -> Result
     if let Some((row, _)) =
         model.sample.row_numbers().zip(&leverage).find(|(_, leverage)| **leverage > super::FULL_LEVERAGE)
     {
-        return Err(
-            error!("row {row} fixes a coefficient alone, so {kind} errors are undefined").hint("use vcov = \"HC1\"")
-        );
+        return Err(error!("row {row} fixes a coefficient alone, so {kind} standard errors are undefined")
+            .hint("use vcov = \"HC1\""));
     }
     let inflation = |row: usize| match kind {
         "HC0" => 1.0,
@@ -37,11 +36,11 @@ pub fn heteroscedastic(model: &Model, kind: &str, progress: &Progress) -> Result
     Ok(sandwich(model, Mat::from_fn(scores.width(), scores.rank(), |column, row| scores.column(column)[row]), 1.0))
 }
 
-/// `clusters` has a level for each row of the sample, and no unused ones.
+/// The cluster-robust sandwich covariance. `clusters` has a level for each row of the sample, and no unused ones.
 pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Result<Covariance> {
     let (count, residuals) = (clusters.levels.len(), model.residuals());
     if count < 2 {
-        bail!("clustered errors need at least two clusters");
+        bail!("clustered standard errors need at least two clusters");
     }
     let add = |scores: &mut Mat<f64>, block: &mut crate::num::Block| {
         block.for_each(|index, column, value| {
@@ -56,6 +55,6 @@ pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Resul
 }
 
 fn sandwich(model: &Model, scores: Mat<f64>, factor: f64) -> Covariance {
-    let images = &model.estimates.r_factor.whitener * scores;
-    Covariance::General(&images * images.transpose() * factor)
+    let whitened = &model.estimates.r_factor.whitener * scores;
+    Covariance::General(&whitened * whitened.transpose() * factor)
 }

@@ -13,12 +13,12 @@ use crate::lang::Expr;
 #[derive(Clone)]
 pub struct Sample {
     pub data: Arc<Dataset>,
-    /// Positions in `data`.
+    /// The positions of the rows in `data`.
     pub rows: Rows,
     pub response: Response,
-    /// All positive: a row of weight zero is not in the sample.
+    /// The prior weights, all positive: a row of weight zero is not in the sample.
     pub weights: Option<Numbers>,
-    /// Rows left out for missing values.
+    /// How many rows were left out for missing values.
     pub dropped: usize,
 }
 
@@ -37,7 +37,7 @@ impl Response {
         Ok(Response { derivation, ..Response::plain(expr, values) })
     }
 
-    /// One that is not taken for a transform of anything, as counts are not.
+    /// A response that is never treated as a transform of another column, such as a count.
     pub fn plain(expr: &Expr, values: Numbers) -> Response {
         let label = expr.as_name().map_or_else(|| expr.to_string(), String::from);
         Response { label, values, derivation: Vec::new(), transforms: Arc::default() }
@@ -82,7 +82,7 @@ impl Sample {
         self.weights.iter().flat_map(|weights| weights.iter()).map(|weight| weight.ln()).sum()
     }
 
-    /// The weighted sum of squares of a value for each row.
+    /// The weighted sum of squares about the weighted mean, of a value for each row.
     pub fn squares_about_mean(&self, values: &[f64]) -> f64 {
         let total = |f: &dyn Fn(f64) -> f64| {
             values.iter().enumerate().map(|(row, &value)| self.weight(row) * f(value)).sum::<f64>()

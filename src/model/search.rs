@@ -29,7 +29,7 @@ pub struct Stepwise {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Criterion {
-    /// With this penalty for each coefficient: 2 is Akaike's.
+    /// AIC with this penalty for each coefficient: 2 is Akaike's.
     Aic(f64),
     Aicc,
     Bic,
@@ -38,10 +38,10 @@ pub enum Criterion {
 /// A search, and the models that it found.
 pub struct SearchPath {
     pub search: TermSearch,
-    /// Holds every term that the search could use.
+    /// The formula with every term that the search could use.
     pub scope: Formula,
     /// The terms after each step, or of the best model of each size, as indices into those of `scope`.
     pub models: Vec<Vec<usize>>,
-    /// The one of `models` that the search chose.
+    /// The position in `models` of the model that the search chose.
     pub chosen: usize,
 }

@@ -20,11 +20,11 @@ pub struct Spec {
     pub excluded: Vec<usize>,
     /// What must be present in a row beyond the formula's variables, so that the fit shares its rows with a larger one.
     pub complete: Vec<Expr>,
-    /// Of confidence intervals.
+    /// The level of confidence intervals.
     pub level: f64,
-    /// The stored values that its expressions may name.
+    /// The stored values that the expressions may name.
     pub environment: Arc<dyn Environment>,
-    /// The search that chose its terms, if one did.
+    /// The search that chose the terms, if one did.
     pub search: Option<Arc<SearchPath>>,
 }
 
@@ -38,7 +38,7 @@ impl Spec {
         let optimistic =
             "these terms were chosen by looking at the same data, so their p-values and intervals are optimistic";
         model.notes.extend(self.search.as_ref().map(|_| Note::info("selected", optimistic).persisting()));
-        // The statement that these point into is gone once the model is kept.
+        // The statement that these expressions point into is gone once the model is kept.
         let Spec { formula, weights, subset, .. } = &mut model.spec;
         [Some(formula), weights.as_mut(), subset.as_mut()]
             .into_iter()
@@ -47,7 +47,7 @@ impl Spec {
         Ok(model)
     }
 
-    /// For rows that have been chosen already, on which a condition such as `x > mean(x)` would choose again.
+    /// The specification for rows that are chosen already, on which a subset such as `x > mean(x)` would choose again.
     pub fn without_subset(&self) -> Spec {
         Spec { subset: None, ..self.clone() }
     }
@@ -71,7 +71,7 @@ impl Spec {
             .collect()
     }
 
-    /// The statement that fits it.
+    /// The statement that fits the model.
     pub fn call(&self) -> Expr {
         Expr::call(self.parts.verb(), std::iter::once(self.formula.clone().into()).chain(self.options()))
     }

@@ -1,6 +1,6 @@
 //! The report of a fit.
 
-use super::{Covariance, Link, Model, Support, wald_fields, wald_limits};
+use super::{Covariance, Link, Model, Support, wald_fields, wald_intervals};
 use crate::error::listing;
 use crate::lang::rounded_text;
 use crate::num::summary::five_numbers;
@@ -10,7 +10,7 @@ use crate::report::{Field, Format, Report, Stat, Table};
 const MOST_EQUATION_TERMS: usize = 6;
 
 impl Model {
-    /// The figures that every fit reports, with those of its kind.
+    /// The statistics that every fit reports, with those of its kind.
     pub fn stats(&self) -> Vec<Stat> {
         let likelihood = self.fit.likelihood();
         let criterion = |of: fn(super::Likelihood) -> f64| likelihood.map_or(f64::NAN, of);
@@ -62,17 +62,18 @@ impl Model {
         }
         if let Some((name, label)) = self.ratio_name() {
             let (low, high): (Vec<f64>, Vec<f64>) =
-                wald_limits(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();
-            // People read the limits beside a ratio as its own, so those of its logarithm are for programs only.
+                wald_intervals(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();
+            // People read the interval beside a ratio as its own, so the interval of its logarithm is for programs
+            // only.
             let on_link = fields.split_off(fields.len() - 2);
             let side = |suffix: &str, values: Vec<f64>, beside: &Field| {
                 Field::numbers(format!("{name}_{suffix}"), values).label(&beside.label).optional()
             };
-            let limits = [side("low", low, &on_link[0]), side("high", high, &on_link[1])];
+            let interval = [side("low", low, &on_link[0]), side("high", high, &on_link[1])];
             fields.push(
                 Field::numbers(name, coefficients.iter().map(|estimate| estimate.value.exp())).label(label).optional(),
             );
-            fields.extend(on_link.into_iter().map(Field::hidden).chain(limits));
+            fields.extend(on_link.into_iter().map(Field::hidden).chain(interval));
         }
         Table::new("coefficients", fields)
     }

@@ -16,13 +16,14 @@ pub struct Transform {
     /// The column that was transformed, and its values on the sample.
     pub name: String,
     pub values: Numbers,
-    /// `sum log |g'(y)|`: what a log likelihood gains on the scale of the column. Not finite if `g` is flat or upright
-    /// at a value, as `sqrt` is at 0.
+    /// `sum log |g'(y)|`, which takes a log likelihood to the scale of the column. Not finite if `g` has a zero or
+    /// infinite derivative at some value, as `sqrt` has at 0.
     pub log_jacobian: f64,
-    /// 1 if it rises, -1 if it falls.
+    /// 1 if `g` is increasing, -1 if it is decreasing.
     pub direction: f64,
     tape: Tape,
-    /// Rising `y` with `direction * g(y)`, over all of the stretch around the data on which `g` stays monotone.
+    /// Pairs `(y, direction * g(y))` in increasing `y`, over the whole interval around the data on which `g` is
+    /// monotone.
     knots: Vec<(f64, f64)>,
 }
 
@@ -46,21 +47,22 @@ impl Transform {
         inner.dedup();
         let inner: Vec<(f64, f64)> = inner.into_iter().map(|y| (y, transform.at(y).0)).collect();
         if !inner.is_sorted_by(|a, b| a.1 <= b.1) {
-            return None; // It jumps, as 1/y does between values of both signs.
+            return None; // The function jumps, as 1/y does between values of both signs.
         }
-        let (below, above) = (transform.reach(inner[0], -1.0), transform.reach(inner[inner.len() - 1], 1.0));
+        let (below, above) =
+            (transform.knots_beyond(inner[0], -1.0), transform.knots_beyond(inner[inner.len() - 1], 1.0));
         transform.knots = below.into_iter().rev().chain(inner).chain(above).collect();
         Some(transform)
     }
 
-    /// The function and its slope, turned so that it rises.
+    /// `direction * g(y)`, which is increasing, and its derivative.
     fn at(&self, y: f64) -> (f64, f64) {
         let (value, slope) = self.tape.evaluate(&[&[y]], 0..1);
         (value[0] * self.direction, slope[0] * self.direction)
     }
 
     /// Knots from the edge of the data outwards, in growing steps, and then up to where the function ends or turns.
-    fn reach(&self, mut last: (f64, f64), outwards: f64) -> Vec<(f64, f64)> {
+    fn knots_beyond(&self, mut last: (f64, f64), outwards: f64) -> Vec<(f64, f64)> {
         let mut knots = Vec::new();
         let mut extend = |last: &mut (f64, f64), y: f64| {
             let (value, slope) = self.at(y);
@@ -78,7 +80,7 @@ impl Transform {
             beyond += step;
         }
         for _ in 0..MOST_HALVINGS {
-            let middle = midway(last.0, beyond);
+            let middle = bitwise_midpoint(last.0, beyond);
             if !extend(&mut last, middle) {
                 beyond = middle;
             }
@@ -123,7 +125,7 @@ impl Transform {
                 let newton = y - excess / (slope * self.direction);
                 let settled = slope.is_finite() && (newton - y).abs() <= 1e-12 * y.abs();
                 let inside = round < NEWTON_STEPS && *low < newton && newton < *high;
-                found[*index] = if settled || inside { newton } else { midway(*low, *high) };
+                found[*index] = if settled || inside { newton } else { bitwise_midpoint(*low, *high) };
                 !settled && found[*index] != y
             });
         }
@@ -138,7 +140,7 @@ impl Transform {
 }
 
 /// The double that has as many others between it and `a` as between it and `b`.
-fn midway(a: f64, b: f64) -> f64 {
+fn bitwise_midpoint(a: f64, b: f64) -> f64 {
     let rank = |x: f64| (x.abs().to_bits() as i64) * if x < 0.0 { -1 } else { 1 };
     let middle = rank(a).midpoint(rank(b));
     f64::from_bits(middle.unsigned_abs()).copysign(middle as f64)

@@ -8,7 +8,7 @@ use crate::data::eval::{Scope, Tape};
 use crate::data::{Column, Dataset, Numbers, Values};
 use crate::error::Result;
 use crate::lang::{Expr, Op};
-use crate::model::nls::Limits;
+use crate::model::nls::StartAndBounds;
 use crate::model::{Estimate, Model, Parts, Spec};
 use crate::num::summary::{mean, range, rounded, spaced};
 use crate::progress::Progress;
@@ -61,7 +61,7 @@ impl Epidemic<'_> {
 
     /// Where the maximum is fitted, the curve must rise towards it: without bounds, it can turn over and go negative.
     fn nls(&self, right: Expr, start: &[(&str, f64)], level: Level) -> Result<Model> {
-        let mut limits = Limits::default();
+        let mut limits = StartAndBounds::default();
         for &(role, value) in start {
             let name = self.parameter(role);
             let mut value = rounded(value, 6);

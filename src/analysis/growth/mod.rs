@@ -17,7 +17,7 @@ use crate::data::eval::{Scope, audpc_span_note};
 use crate::data::{Dataset, Groups};
 use crate::error::{Result, counted, listing};
 use crate::lang::{Expr, Op, rounded_text};
-use crate::model::{Estimate, Likelihood, Parts, Spec, wald_limits};
+use crate::model::{Estimate, Likelihood, Parts, Spec, wald_intervals};
 use crate::num::distributions::critical_t;
 use crate::num::summary::{area_under, greatest, range, span, sum_of_squares};
 use crate::progress::Progress;
@@ -255,7 +255,7 @@ fn tables(
 ) -> Result<(Table, Table)> {
     let halfway: Vec<Estimate> = curves.iter().map(|curve| curve.time_to(0.5)).collect();
     let parameter = |name: &str| Field::numbers(name, curves.iter().map(|curve| curve.value(name)));
-    let (from, to): (Vec<f64>, Vec<f64>) = wald_limits(&halfway, epidemic.spec.level).unzip();
+    let (from, to): (Vec<f64>, Vec<f64>) = wald_intervals(&halfway, epidemic.spec.level).unzip();
     let decimals = |name: &str, label: &str, values: Vec<f64>| {
         Field::numbers(name, values).label(label).format(Format::Decimals(2))
     };

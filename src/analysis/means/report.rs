@@ -5,7 +5,7 @@ use super::pairs::Pair;
 use super::{Group, Means};
 use crate::analysis::overview::long_table;
 use crate::error::listing;
-use crate::model::{Estimate, Link, Prediction, limit_fields, percent, wald_limits};
+use crate::model::{Estimate, Link, Prediction, interval_fields, percent, wald_intervals};
 use crate::report::plot::{Mark, Plot, Role, Ticks};
 use crate::report::{Field, Format, Note, Report, Table};
 
@@ -14,13 +14,14 @@ impl Means<'_> {
         let (model, response) = (self.model, &self.model.sample.response);
         let estimates: Vec<Estimate> = self.each().map(|(_, _, mean)| mean).collect();
         let column = |of: fn(&Estimate) -> f64| estimates.iter().map(of).collect::<Vec<_>>();
-        let (lower, upper): (Vec<f64>, Vec<f64>) = wald_limits(&estimates, self.level).unzip();
+        let (lower, upper): (Vec<f64>, Vec<f64>) = wald_intervals(&estimates, self.level).unzip();
         let mut fields = Vec::from_iter(self.group_field(self.each().map(|(group, ..)| group)));
         let labels = self.each().map(|(_, level, _)| &self.levels.labels[level]);
         fields.push(Field::texts("level", labels).label(self.levels.name(self.design)));
         fields.push(Field::numbers("estimate", column(|mean| mean.value)).label("mean"));
         fields.push(Field::numbers("std_error", column(|mean| mean.std_error)).label("std.err"));
-        fields.extend(limit_fields(lower.iter().copied().zip(upper.iter().copied()), self.level).map(Field::optional));
+        fields
+            .extend(interval_fields(lower.iter().copied().zip(upper.iter().copied()), self.level).map(Field::optional));
 
         let (fit, se_fit) = (column(|mean| mean.value), column(|mean| mean.std_error));
         let original =

@@ -97,8 +97,8 @@ fn with_fit(named: &Named) -> String {
 pub fn sketch(sketch: Sketch) -> Plot {
     let (response, x) = (&sketch.sample.response, sketch.along.values.as_numbers().cloned().unwrap_or_default());
     let mark = match sketch.is_line {
-        true => Mark::Line { x: sketch.x.to_vec(), y: sketch.heights },
-        false => Mark::Points(Points { x: sketch.x, y: sketch.heights.into(), ..Points::default() }),
+        true => Mark::Line { x: sketch.x.to_vec(), y: sketch.fitted },
+        false => Mark::Points(Points { x: sketch.x, y: sketch.fitted.into(), ..Points::default() }),
     };
     let data = Mark::Points(Points { x, y: response.values.clone(), ..Points::default() });
     let mut plot =

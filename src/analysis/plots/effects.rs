@@ -3,7 +3,7 @@
 use super::Subject;
 use crate::analysis::roc::Roc;
 use crate::error::Result;
-use crate::model::wald_limits;
+use crate::model::wald_intervals;
 use crate::num::smooth::smooth;
 use crate::num::summary::{mean, order, range};
 use crate::report::plot::{Mark, Plot, Role, Ticks};
@@ -31,7 +31,7 @@ pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
     let model = subject.model;
     let first = usize::from(model.design().is_ok_and(|design| design.formula.intercept && design.names.len() > 1));
     let estimates = &model.coefficients()[first..];
-    let (low, high) = wald_limits(estimates, model.spec.level).unzip();
+    let (low, high) = wald_intervals(estimates, model.spec.level).unzip();
     let (x, y) = estimates.iter().enumerate().map(|(place, estimate)| (place as f64, estimate.value)).unzip();
     let mut plot =
         Plot::new(format!("Coefficients, with {} intervals", crate::model::percent(model.spec.level)), "", "estimate");

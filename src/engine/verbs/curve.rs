@@ -12,7 +12,7 @@ use crate::engine::verb::Output;
 use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
-use crate::model::kinds::{CURVE, SAMPLE, limits};
+use crate::model::kinds::{CURVE, SAMPLE, start_and_bounds};
 use crate::model::{Parts, nls};
 use crate::report::{Report, Stat};
 
@@ -61,7 +61,7 @@ pub const VERBS: &[Verb] = &[
             statements: &["sketch(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 0.018))"],
         },
         run: |args| {
-            let (spec, limits, data) = (fit::spec(args, Parts::linear())?, limits(args)?, args.data()?);
+            let (spec, limits, data) = (fit::spec(args, Parts::linear())?, start_and_bounds(args)?, args.data()?);
             let sketch = args.on(Some(&data), |scope| nls::sketch(&spec, &limits, &data, scope))?;
             drawn(args, Report::default().stats([Stat::new("rss", "RSS", sketch.rss)]), plots::sketch(sketch).into())
         },

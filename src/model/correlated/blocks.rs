@@ -1,4 +1,4 @@
-//! Rows in their places, in groups that are independent of each other, and their covariance over space.
+//! The block-diagonal spatial covariance: the sites of the rows, in groups that are independent of each other.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::laplace::{self, Latent};
-use super::{Blup, Structure, group_rows, scale_rows};
+use super::{Blup, RandomStructure, group_rows, scale_rows};
 use crate::data::eval::Scope;
 
 use crate::data::Rows;
@@ -24,7 +24,7 @@ const TARGETS_A_BLOCK: usize = 192;
 
 pub struct SpatialBlock {
     pub label: String,
-    /// Indices into the sample.
+    /// The block's rows, as indices into the sample.
     pub rows: Vec<usize>,
     pub sites: Vec<Site>,
 }
@@ -63,7 +63,7 @@ impl Places {
         self.blocks.iter().map(|block| block.rows.len()).sum()
     }
 
-    /// The sum over the patches of their sizes to a power.
+    /// The sum of the blocks' sizes to a power: 2 for the memory that they need, and 3 for the time.
     pub fn work(&self, power: i32) -> f64 {
         self.blocks.iter().map(|block| (block.rows.len() as f64).powi(power)).sum()
     }
@@ -76,7 +76,7 @@ impl Places {
         memory::require(numbers, || format!("the covariance of {largest} rows"), instead)
     }
 
-    /// Puts rows that are given patch by patch in the order of the sample.
+    /// Puts rows that are given block by block in the order of the sample.
     pub fn merge(&self, parts: &[Mat<f64>]) -> Mat<f64> {
         let mut merged = Mat::zeros(self.rows(), parts.first().map_or(0, Mat::ncols));
         for (block, part) in self.blocks.iter().zip(parts) {
@@ -87,7 +87,7 @@ impl Places {
         merged
     }
 
-    /// What `each` gives for every patch. One patch alone keeps the threads for its own matrices.
+    /// What `each` gives for every block. A single block keeps the threads for its own matrices.
     pub fn map<T: Send>(&self, each: impl Fn(usize, &SpatialBlock) -> T + Sync) -> Vec<T> {
         match &self.blocks[..] {
             [only] => vec![each(0, only)],
@@ -96,29 +96,29 @@ impl Places {
     }
 }
 
-/// The covariance of each patch, factored.
-pub struct Surfaces {
+/// A block-diagonal covariance matrix, with the Cholesky factor `L` of each block.
+pub struct BlockCovariance {
     pub places: Arc<Places>,
-    /// One that all share, or one for each.
-    pub patterns: Vec<CovarianceModel>,
+    /// One covariance model that all blocks share, or one for each.
+    pub models: Vec<CovarianceModel>,
     pub factors: Vec<Cholesky>,
-    /// The roots of the weights.
+    /// The square roots of the weights.
     pub roots: Vec<f64>,
-    /// The pattern is that of a random part `G` under a link, and the factors are of `I + √W G √W`. Otherwise it is
-    /// that of the weighted errors themselves.
+    /// Whether the models give the covariance `G` of random effects under a link, with factors of `I + √W G √W`.
+    /// Otherwise they give the covariance of the weighted errors themselves.
     is_latent: bool,
 }
 
-impl Surfaces {
+impl BlockCovariance {
     pub fn new(
         places: &Arc<Places>,
-        patterns: Vec<CovarianceModel>,
+        models: Vec<CovarianceModel>,
         weights: &[f64],
         is_latent: bool,
-    ) -> Option<Surfaces> {
+    ) -> Option<BlockCovariance> {
         let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
         let factor = |index: usize, block: &SpatialBlock| {
-            let mut matrix = patterns[index % patterns.len()].matrix(&block.sites);
+            let mut matrix = models[index % models.len()].matrix(&block.sites);
             if is_latent {
                 let roots = block.values(&roots);
                 for j in 0..roots.len() {
@@ -130,14 +130,14 @@ impl Surfaces {
             Cholesky::new(matrix)
         };
         let factors = places.map(factor).into_iter().collect::<Option<_>>()?;
-        Some(Surfaces { places: places.clone(), patterns, factors, roots, is_latent })
+        Some(BlockCovariance { places: places.clone(), models, factors, roots, is_latent })
     }
 
-    pub fn pattern_of(&self, block: usize) -> &CovarianceModel {
-        &self.patterns[block % self.patterns.len()]
+    pub fn model_of(&self, block: usize) -> &CovarianceModel {
+        &self.models[block % self.models.len()]
     }
 
-    /// A patch's rows of the columns, weighted and made uncorrelated.
+    /// `L^-1 √W` times a block's rows of the columns.
     pub fn whiten(&self, index: usize, columns: &Mat<f64>) -> Mat<f64> {
         let block = &self.places.blocks[index];
         let mut own = scale_rows(block.pick(columns), &block.values(&self.roots));
@@ -149,10 +149,10 @@ impl Surfaces {
         self.places.merge(&self.places.map(|index, _| self.whiten(index, columns)))
     }
 
-    /// What is left of each row's error once its share of the nugget is taken off: the best estimate of the rest.
+    /// The best linear predictor of the spatial part of each row's error `e`: `e - nugget V^-1 e`, at unit weights.
     pub fn signal(&self, errors: &[f64]) -> Vec<f64> {
         let errors = super::column(errors);
-        let nugget = |index: usize, _: &SpatialBlock| self.solve(index, &errors) * self.pattern_of(index).vgm.nugget;
+        let nugget = |index: usize, _: &SpatialBlock| self.solve(index, &errors) * self.model_of(index).vgm.nugget;
         let inverse_roots: Vec<f64> = self.roots.iter().map(|root| 1.0 / root).collect();
         (&errors - scale_rows(self.places.merge(&self.places.map(nugget)), &inverse_roots)).col_as_slice(0).to_vec()
     }
@@ -163,24 +163,24 @@ impl Surfaces {
         own
     }
 
-    /// At sites of one patch: what the columns carry there, and the variance that is left.
+    /// Simple kriging at sites in one block: `c' V^-1` times the columns, and the kriging variance `C(0) - c' V^-1 c`.
     pub fn krige(&self, index: usize, whitened: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
-        let (block, pattern) = (&self.places.blocks[index], self.pattern_of(index));
+        let (block, model) = (&self.places.blocks[index], self.model_of(index));
         let mut covariances = Mat::zeros(block.sites.len(), targets.len());
         for (j, &target) in targets.iter().enumerate() {
-            pattern.covariances(target, &block.sites, covariances.col_as_slice_mut(j));
+            model.covariances(target, &block.sites, covariances.col_as_slice_mut(j));
         }
         if self.is_latent {
             covariances = scale_rows(covariances, &block.values(&self.roots));
         }
         self.factors[index].whiten(covariances.as_mut());
-        let left =
-            |(j, &target)| pattern.variance(target) - dot(covariances.col_as_slice(j), covariances.col_as_slice(j));
-        (covariances.transpose() * whitened, targets.iter().enumerate().map(left).collect())
+        let kriging_variance =
+            |(j, &target)| model.variance(target) - dot(covariances.col_as_slice(j), covariances.col_as_slice(j));
+        (covariances.transpose() * whitened, targets.iter().enumerate().map(kriging_variance).collect())
     }
 }
 
-impl Latent for Surfaces {
+impl Latent for BlockCovariance {
     fn log_determinant(&self) -> f64 {
         self.factors.iter().map(Cholesky::log_determinant).sum()
     }
@@ -202,10 +202,14 @@ impl Latent for Surfaces {
     }
 }
 
-impl Structure for Surfaces {
-    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
+impl RandomStructure for BlockCovariance {
+    fn conditional_residuals(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
         if self.is_latent {
-            return laplace::deflate(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>());
+            return laplace::conditional_residuals(
+                self,
+                columns,
+                &self.roots.iter().map(|root| root * root).collect::<Vec<_>>(),
+            );
         }
         // Each row's standardized error of prediction from all the others. Whitening would depend on the rows' order.
         let given_the_others = |index: usize, _: &SpatialBlock| {
@@ -216,18 +220,18 @@ impl Structure for Surfaces {
         (self.places.merge(&self.places.map(given_the_others)), vec![0.0; columns.nrows()])
     }
 
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
+    fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
         let (Places { coordinates, by, blocks }, rows) = (&*self.places, scope.rows());
-        let average = |count: usize| {
+        let trend_only_note = |count: usize| {
             let message = format!(
                 "{}: no place near the fitted rows is given, so the prediction is the trend alone",
                 counted(count, "row")
             );
             (count > 0).then(|| Note::info("trend_only", message))
         };
-        let mut unseen = vec![self.patterns[0].variance(blocks[0].sites[0]); rows];
+        let mut unobserved_variances = vec![self.models[0].variance(blocks[0].sites[0]); rows];
         if !coordinates.axes.iter().chain(by).flat_map(Expr::names).all(|name| scope.column_named(name).is_some()) {
-            return Ok(Blup { values: None, variances: Vec::new(), unseen, note: average(rows) });
+            return Ok(Blup { values: None, variances: Vec::new(), unobserved_variances, note: trend_only_note(rows) });
         }
         let by = (!by.is_empty()).then(|| Expr::call("c", by.clone()));
         let (new, columns) = (Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?, columns()?);
@@ -241,28 +245,28 @@ impl Structure for Surfaces {
             let krige =
                 |sites: &[Site]| scope.progress.advance(sites.len()).map(|()| self.krige(index, &whitened, sites));
             let blocks = sites.par_chunks(TARGETS_A_BLOCK).map(krige).collect::<Result<Vec<_>>>()?;
-            for (&row, (carried, &left)) in
+            for (&row, (kriged, &kriging_variance)) in
                 own.iter().zip(blocks.iter().flat_map(|block| block.0.row_iter().zip(&block.1)))
             {
-                values.row_mut(row).copy_from(carried);
-                (variances[row], unseen[row], unplaced) = (left, 0.0, unplaced - 1);
+                values.row_mut(row).copy_from(kriged);
+                (variances[row], unobserved_variances[row], unplaced) = (kriging_variance, 0.0, unplaced - 1);
             }
         }
-        Ok(Blup { values: Some(values), variances, unseen, note: average(unplaced) })
+        Ok(Blup { values: Some(values), variances, unobserved_variances, note: trend_only_note(unplaced) })
     }
 
-    fn noise(&self) -> f64 {
-        self.patterns.iter().map(|pattern| pattern.vgm.nugget).sum::<f64>() / self.patterns.len() as f64
+    fn error_variance(&self) -> f64 {
+        self.models.iter().map(|model| model.vgm.nugget).sum::<f64>() / self.models.len() as f64
     }
 
     fn spatial_part(&self, errors: &[f64]) -> Option<Vec<f64>> {
         (!self.is_latent).then(|| self.signal(errors))
     }
 
-    fn pattern(&self) -> Option<&CovarianceModel> {
-        // Of patterns that differ, the one of middling sill stands for all.
-        let mut patterns: Vec<&CovarianceModel> = self.patterns.iter().collect();
-        patterns.sort_by(|a, b| a.vgm.sill().total_cmp(&b.vgm.sill()));
-        patterns.get(patterns.len() / 2).copied()
+    fn covariance_model(&self) -> Option<&CovarianceModel> {
+        // Where the blocks' models differ, the one of median sill stands for all.
+        let mut models: Vec<&CovarianceModel> = self.models.iter().collect();
+        models.sort_by(|a, b| a.vgm.sill().total_cmp(&b.vgm.sill()));
+        models.get(models.len() / 2).copied()
     }
 }

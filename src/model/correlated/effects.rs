@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::gls::orthonormal;
 use super::grouping::{Grouping, Products, Term};
 use super::laplace::{Latent, RandomEffects};
-use super::{Blup, Structure, column, group_rows};
+use super::{Blup, RandomStructure, column, group_rows};
 use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error::{Result, counted, listing};
@@ -22,7 +22,7 @@ use crate::report::Note;
 pub struct Effects {
     pub grouping: Arc<Grouping>,
     pub lambdas: Vec<Mat<f64>>,
-    /// Of `M = Λ'Z'WZΛ + I`.
+    /// The Cholesky factor of `M = Λ'Z'WZΛ + I`.
     pub factor: SparseCholesky,
     pub products: Arc<Products>,
 }
@@ -43,9 +43,9 @@ impl Effects {
         scaled
     }
 
-    /// The `u` that best explains each column.
+    /// The conditional modes `u = M^-1 Λ'Z'W y`, with each column in turn as `y`.
     pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
-        self.factor.solve(&self.scale(&self.grouping.gather(columns, &self.products.weights), true))
+        self.factor.solve(&self.scale(&self.grouping.weighted_totals(columns, &self.products.weights), true))
     }
 
     /// The derivatives of `log |M|`: by each weight, and by each entry of `Λ`. With `z` a row of `Z`, they are
@@ -63,7 +63,7 @@ impl Effects {
             for (term, z) in terms.iter().zip(&scaled) {
                 entries.extend((0..term.width()).map(|j| (term.start(row) + j, z[(row, j)])));
             }
-            // Effects that share a row are always in the pattern of the factor.
+            // Effects that share a row are always in the sparsity pattern of the factor.
             let product = |i: usize| entries.iter().map(|&(j, z)| z * inverse.entry(i, j).unwrap_or(0.0)).sum::<f64>();
             solved.clear();
             solved.extend(entries.iter().map(|entry| product(entry.0)));
@@ -116,10 +116,11 @@ impl Latent for Effects {
     }
 }
 
-/// The effects are the standard normal `u`, and a parameter is the inverse hyperbolic sine of an entry of `Λ`.
+/// The random effects of groups: standard normal `u`, with the inverse hyperbolic sines of the entries of `Λ` as
+/// parameters.
 pub struct GroupEffects {
     pub grouping: Arc<Grouping>,
-    /// Of the entries of `Λ`.
+    /// The unit of the entries of `Λ`.
     pub unit: f64,
 }
 
@@ -166,14 +167,15 @@ impl RandomEffects for GroupEffects {
     }
 }
 
-impl Structure for Effects {
-    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-        super::laplace::deflate(self, columns, &self.products.weights)
+impl RandomStructure for Effects {
+    fn conditional_residuals(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
+        super::laplace::conditional_residuals(self, columns, &self.products.weights)
     }
 
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
+    fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
         let (terms, rows) = (&self.grouping.terms, scope.rows());
-        let (mut entries, mut unseen, mut unknown) = (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
+        let (mut entries, mut unobserved_variances, mut unknown) =
+            (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
         for (index, term) in terms.iter().enumerate() {
             let (levels, values) = self.place(index, scope)?;
             for (row, level) in levels.iter().enumerate() {
@@ -181,13 +183,13 @@ impl Structure for Effects {
                     Some(level) => {
                         entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
                     }
-                    None => unseen[row] += values.row(row).squared_norm_l2(),
+                    None => unobserved_variances[row] += values.row(row).squared_norm_l2(),
                 }
             }
             unknown.extend(levels.contains(&None).then_some(&term.name));
         }
         let note = (!unknown.is_empty()).then(|| {
-            let count = counted(unseen.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
+            let count = counted(unobserved_variances.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
             let message = format!(
                 "{count} with no level of {} that the model has seen: the prediction is for an average group",
                 listing(unknown, 4)
@@ -195,16 +197,16 @@ impl Structure for Effects {
             Note::info("average_group", message)
         });
         if entries.iter().all(Vec::is_empty) {
-            return Ok(Blup { values: None, variances: Vec::new(), unseen, note });
+            return Ok(Blup { values: None, variances: Vec::new(), unobserved_variances, note });
         }
         let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
         let values =
             Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
         let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
-        Ok(Blup { values: Some(values), variances: variances.collect::<Result<_>>()?, unseen, note })
+        Ok(Blup { values: Some(values), variances: variances.collect::<Result<_>>()?, unobserved_variances, note })
     }
 
-    fn noise(&self) -> f64 {
+    fn error_variance(&self) -> f64 {
         1.0
     }
 }

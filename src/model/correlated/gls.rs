@@ -1,12 +1,12 @@
-//! Generalized least squares, in the basis that ordinary least squares leaves. With `Q` its orthonormal columns and `e`
-//! its residuals scaled to length 1, the cross-products of `[Q e]` keep their digits in any units.
+//! Generalized least squares, in the basis of ordinary least squares. With `Q` the orthonormal columns of that fit and
+//! `e` its residuals scaled to length 1, the cross-products of `[Q e]` keep their digits in any units.
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use faer::Mat;
 
-use super::{Correlated, RandomPart, Structure};
+use super::{Correlated, RandomPart, RandomStructure};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
@@ -24,42 +24,43 @@ pub struct GlsProblem {
     pub sample: Sample,
     pub offset: Option<Vec<f64>>,
     pub r_factor: RFactor,
-    /// `e`, not yet weighted.
+    /// The ordinary residuals `e`, scaled but not yet weighted.
     pub residuals: Vec<f64>,
     pub is_restricted: bool,
     /// The part of the deviance that no covariance changes.
     constant: f64,
 }
 
-/// The fit under one covariance `V`.
+/// The profile likelihood at one covariance `V`.
 pub struct Profile {
-    /// Of `[Q e]' V^-1 [Q e]`.
+    /// The Cholesky factor of `[Q e]' V^-1 [Q e]`.
     pub root: Cholesky,
     /// Minus twice the log likelihood, at its maximum over the coefficients and the scale.
     pub deviance: f64,
-    /// The weighted sum of squares, as a share of the ordinary one.
-    pub share: f64,
+    /// The generalized residual sum of squares, over the ordinary one.
+    pub rss_ratio: f64,
 }
 
-/// The rows of a matrix in the basis where they are orthonormal, followed by `extra` columns of zeros.
+/// `X R^-1` for a matrix `X`, followed by `extra` columns of zeros.
 pub fn orthonormal(matrix: &dyn RowBlocks, r_factor: &RFactor, extra: usize, progress: &Progress) -> Result<Mat<f64>> {
     let mut columns = Mat::zeros(matrix.rows(), r_factor.rank() + extra);
-    for (first, images) in
+    for (first, whitened) in
         matrix.flat_map(progress, |block| vec![(block.rows.start, block.mapped_by(&r_factor.whitener))])?
     {
-        columns.submatrix_mut(first, 0, images.ncols(), images.nrows()).copy_from(images.transpose());
+        columns.submatrix_mut(first, 0, whitened.ncols(), whitened.nrows()).copy_from(whitened.transpose());
     }
     Ok(columns)
 }
 
-/// The triangle of the model's own columns, from the root of the cross-products of `Q`, or of `[Q e]`.
-pub fn rebased(gls: &RFactor, root: &Cholesky) -> RFactor {
-    let (rank, width) = (gls.rank(), gls.width());
+/// The `R` factor of generalized least squares, from the ordinary one and the Cholesky factor of the cross-products of
+/// `Q` or `[Q e]`.
+pub fn gls_factor(ols: &RFactor, root: &Cholesky) -> RFactor {
+    let (rank, width) = (ols.rank(), ols.width());
     let entry = |i: usize, j: usize| match i < rank {
-        true => gls.column(j)[i],
-        false => f64::from(j == width) * gls.rss.sqrt(),
+        true => ols.column(j)[i],
+        false => f64::from(j == width) * ols.rss.sqrt(),
     };
-    gls.with_root(root.lower().transpose() * Mat::from_fn(root.size(), width + 1, entry))
+    ols.with_root(root.lower().transpose() * Mat::from_fn(root.size(), width + 1, entry))
 }
 
 impl GlsProblem {
@@ -77,8 +78,8 @@ impl GlsProblem {
         let pivots = r_factor.kept.iter().enumerate().map(|(row, &j)| r_factor.column(j)[row].abs().ln());
         let constant = if is_restricted { 2.0 * pivots.sum::<f64>() } else { 0.0 } - sample.log_weights();
         let mut gls = GlsProblem { matrix, sample, offset, r_factor, residuals: Vec::new(), is_restricted, constant };
-        let left = gls.left_by(&gls.predictor(&gls.r_factor.solution(), scope.progress)?);
-        gls.residuals = left.iter().map(|residual| residual / gls.r_factor.rss.sqrt()).collect();
+        let residuals = gls.residuals_from(&gls.predictor(&gls.r_factor.solution(), scope.progress)?);
+        gls.residuals = residuals.iter().map(|residual| residual / gls.r_factor.rss.sqrt()).collect();
         Ok(gls)
     }
 
@@ -86,7 +87,7 @@ impl GlsProblem {
         self.r_factor.rank()
     }
 
-    /// What the sum of squares is divided by to estimate the scale.
+    /// The divisor of the sum of squares in the estimate of the scale: `n - p` under REML, else `n`.
     pub fn df(&self) -> f64 {
         (self.sample.len() - if self.is_restricted { self.rank() } else { 0 }) as f64
     }
@@ -101,36 +102,36 @@ impl GlsProblem {
         Ok(predictor)
     }
 
-    pub fn left_by(&self, predictor: &[f64]) -> Vec<f64> {
+    pub fn residuals_from(&self, predictor: &[f64]) -> Vec<f64> {
         self.sample.response.values.iter().zip(predictor).map(|(y, fit)| y - fit).collect()
     }
 
-    /// `log_determinant` is that of `V` with the weights taken out.
+    /// The profile likelihood, from `[Q e]' V^-1 [Q e]` and from `log |V|` with the weights taken out.
     pub fn profile(&self, cross_products: Mat<f64>, log_determinant: f64) -> Option<Profile> {
         let (root, df) = (Cholesky::new(cross_products)?, self.df());
-        let share = root.pivot(self.rank()).powi(2);
-        let restriction = if self.is_restricted { root.log_determinant() - share.ln() } else { 0.0 };
-        let misfit = df * (1.0 + (TAU * share * self.r_factor.rss / df).ln());
-        Some(Profile { root, deviance: self.constant + log_determinant + restriction + misfit, share })
+        let rss_ratio = root.pivot(self.rank()).powi(2);
+        let restriction = if self.is_restricted { root.log_determinant() - rss_ratio.ln() } else { 0.0 };
+        let residual_part = df * (1.0 + (TAU * rss_ratio * self.r_factor.rss / df).ln());
+        Some(Profile { root, deviance: self.constant + log_determinant + restriction + residual_part, rss_ratio })
     }
 
-    /// The estimate of the variance that `V` is in units of.
-    pub fn unit(&self, profile: &Profile) -> f64 {
-        profile.share * self.r_factor.rss / self.df()
+    /// The estimate of `σ²`, where the errors have covariance `σ² V`.
+    pub fn scale(&self, profile: &Profile) -> f64 {
+        profile.rss_ratio * self.r_factor.rss / self.df()
     }
 
     pub fn estimates(&self, profile: &Profile) -> Estimates {
-        let (r_factor, df) = (rebased(&self.r_factor, &profile.root), (self.sample.len() - self.rank()) as f64);
+        let (r_factor, df) = (gls_factor(&self.r_factor, &profile.root), (self.sample.len() - self.rank()) as f64);
         let scale = r_factor.rss / df;
         Estimates::new(self.matrix.design.names.clone(), r_factor.solution(), r_factor, scale, df)
     }
 
-    /// `parameters` counts those of the covariance, without the scale.
+    /// The fit at its estimates. `parameters` counts those of the covariance, without the scale.
     pub(super) fn conclude(
         &self,
         profile: &Profile,
         solution: &[f64],
-        structure: Box<dyn Structure>,
+        structure: Box<dyn RandomStructure>,
         parameters: usize,
         progress: &Progress,
     ) -> Result<Correlated> {
@@ -144,7 +145,7 @@ impl GlsProblem {
         };
         Ok(Correlated {
             matrix: self.matrix.clone(),
-            random: RandomPart::new(structure, fixed.clone(), self.left_by(&fixed), self.unit(profile)),
+            random: RandomPart::new(structure, fixed.clone(), self.residuals_from(&fixed), self.scale(profile)),
             likelihood: Some(likelihood),
             generalized: None,
             refit: None,

@@ -17,7 +17,7 @@ use crate::lang::Expr;
 use crate::num::sparse::Sparsity;
 use crate::num::{RFactor, RowBlocks, least_squares, memory};
 
-/// With more, a group's covariance has over 200 parameters.
+/// With more effects, a group's covariance has over 200 parameters.
 const MOST_EFFECTS: usize = 20;
 
 pub struct Term {
@@ -25,12 +25,13 @@ pub struct Term {
     pub keys: Vec<Expr>,
     pub levels: Vec<String>,
     pub design: Arc<Design>,
-    /// Makes the effects' columns orthonormal, so that the search does not depend on their units or origin.
+    /// The `R` factor that makes the effects' columns orthonormal, so that the search does not depend on their units or
+    /// origin.
     pub basis: RFactor,
     groups: Groups,
-    /// The columns in that basis, each with a mean square of 1.
+    /// The effects' columns in the orthonormal basis, each with a mean square of 1.
     pub values: Mat<f64>,
-    /// Where its effects start among all, level after level.
+    /// The position of the term's first effect in `u`, where the effects follow level after level.
     pub first: usize,
 }
 
@@ -124,7 +125,7 @@ impl Crossing {
 }
 
 pub struct Grouping {
-    /// As lme4 has them: those of most levels first.
+    /// The terms in lme4's order, with those of most levels first.
     pub terms: Vec<Term>,
     crossings: Vec<Crossing>,
     sparsity: Arc<Sparsity>,
@@ -185,7 +186,8 @@ impl Grouping {
         (0..self.terms.len()).flat_map(|term| lower_entries([term; 2], &self.terms).map(move |(i, j)| (term, i, j)))
     }
 
-    /// A coordinate is the inverse hyperbolic sine of an entry in this `unit`: smooth through zero, and a logarithm far from it.
+    /// The blocks of `Λ`, with entries `unit * sinh(x)` for coordinates `x`: smooth through zero, and exponential far
+    /// from it.
     fn lambdas(&self, point: &[f64], unit: f64) -> Vec<Mat<f64>> {
         let mut lambdas: Vec<Mat<f64>> = self.terms.iter().map(|term| Mat::zeros(term.width(), term.width())).collect();
         self.parameters().zip(point).for_each(|((term, i, j), x)| lambdas[term][(i, j)] = unit * x.sinh());
@@ -255,7 +257,7 @@ impl Grouping {
     }
 
     /// `Z'W` times the columns.
-    pub fn gather(&self, columns: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
+    pub fn weighted_totals(&self, columns: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
         let mut sums = Mat::zeros(self.size(), columns.ncols());
         for j in 0..columns.ncols() {
             let sums = sums.col_as_slice_mut(j);

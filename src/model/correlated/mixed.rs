@@ -23,7 +23,8 @@ use crate::num::{RowBlocks, memory};
 use crate::report::{Field, Format, Note, Stat, Table};
 
 const CONVERGED: f64 = 1e-9;
-/// Of a coordinate: a standard deviation a million times the residual's leaves no digits in the cross-products.
+/// The bound on a coordinate: a standard deviation a million times the residual's leaves no digits in the
+/// cross-products.
 const LARGEST: f64 = 14.5;
 /// A variance that lowers the deviance by no more than this is zero.
 const NO_GAIN: f64 = 1e-7;
@@ -61,7 +62,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     }
 }
 
-/// Where to search from. On few rows a likelihood may have several maxima: in a variance under a link, and in the
+/// The starting points. On few rows a likelihood may have several maxima: in a variance under a link, and in the
 /// correlation of a group's effects.
 fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
     // The first diagonal entry of each block of Λ, its other diagonal entries, and those below them.
@@ -77,22 +78,22 @@ fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
         };
         grouping.parameters().map(entry).collect()
     };
-    let mut patterns = vec![[0.6, 0.6, 0.0]];
+    let mut triples = vec![[0.6, 0.6, 0.0]];
     if rows <= MOST_ROWS_TO_RESTART {
-        patterns.extend(has_family.then_some([1.8, 1.8, 0.0]));
+        triples.extend(has_family.then_some([1.8, 1.8, 0.0]));
         if grouping.terms.iter().any(|term| term.width() > 1) {
-            patterns.extend([[0.6, 0.3, 1.2], [0.6, 0.3, -1.2]]);
+            triples.extend([[0.6, 0.3, 1.2], [0.6, 0.3, -1.2]]);
         }
     }
-    patterns.into_iter().map(start).collect()
+    triples.into_iter().map(start).collect()
 }
 
 fn bounds(grouping: &Grouping) -> Vec<(f64, f64)> {
     vec![(-LARGEST, LARGEST); grouping.parameters().count()]
 }
 
-/// A term whose effects are combinations of the fixed ones leaves nothing to estimate its variance from. `sums` are
-/// `Z'W [Q e]`.
+/// Fails for a term whose effects are combinations of the fixed ones, since nothing is left to estimate its variance
+/// from. `sums` are `Z'W [Q e]`.
 fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) -> Result<()> {
     const ROUNDING: f64 = 1e-9;
     for term in &grouping.terms {
@@ -113,7 +114,7 @@ fn simpler(error: Error) -> Error {
 }
 
 /// Sets each parameter to zero where that fits as well.
-fn settle(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
+fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
     for index in 0..count {
         let found = point[index];
         point[index] = 0.0;
@@ -135,7 +136,7 @@ fn cross_products(gls: &GlsProblem, grouping: &Grouping, scope: &Scope) -> Resul
         block.for_each(|row, j, x| grouping.for_each(first + row, |i, z| sums[(i, j)] += z * weights[first + row] * x));
     };
     let sums = matrix.fold(1, scope.progress, || Mat::zeros(size, width), add)?.remove(0);
-    let residuals = grouping.gather(&column(&gls.residuals), &weights);
+    let residuals = grouping.weighted_totals(&column(&gls.residuals), &weights);
     Ok(faer::concat![[sums * gls.r_factor.whitener.transpose(), residuals]])
 }
 
@@ -152,7 +153,7 @@ fn linear(
     let typical = crate::num::summary::mean(&weights).sqrt();
     let products = Arc::new(grouping.products(weights));
     let solve = |point: &[f64]| -> Option<(Effects, Profile)> {
-        // In units of a typical row's noise, whatever those of the weights.
+        // `Λ` is in units of a typical row's error, whatever the units of the weights.
         let effects = grouping.factor(point, typical.recip(), &products)?;
         let scaled = effects.scale(&sums, true);
         let explained = scaled.transpose() * effects.factor.solve(&scaled);
@@ -166,8 +167,8 @@ fn linear(
     let starts = starts(grouping, gls.sample.len(), false);
     let reached = starts.iter().map(|start| descend(&mut NumericObjective(&deviance_at), start, &bounds, CONVERGED));
     let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(simpler)?;
-    settle(&mut point, bounds.len(), deviance, &deviance_at)?;
-    let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.share > 1e-11) else {
+    snap_to_zero(&mut point, bounds.len(), deviance, &deviance_at)?;
+    let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.rss_ratio > 1e-11) else {
         return Err(error!(
             "the groups explain {} exactly, so no residual variance is left",
             gls.sample.response.label
@@ -176,10 +177,10 @@ fn linear(
     };
 
     let mut estimates = gls.estimates(&profile);
-    estimates.scale = gls.unit(&profile);
-    let left = column(&gls.left_by(&gls.predictor(&estimates.solution, scope.progress)?));
-    let (tables, singular) = describe(&effects, &left, estimates.scale, true);
-    let mut fitted = effects.smooth(&left).col_as_slice(0).to_vec();
+    estimates.scale = gls.scale(&profile);
+    let residuals = column(&gls.residuals_from(&gls.predictor(&estimates.solution, scope.progress)?));
+    let (tables, singular) = describe(&effects, &residuals, estimates.scale, true);
+    let mut fitted = effects.smooth(&residuals).col_as_slice(0).to_vec();
     let mut fit = Correlated {
         stats: vec![Stat::new("sigma", "σ", estimates.scale.sqrt())],
         tables,
@@ -205,18 +206,18 @@ fn generalized(
     let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
     let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
     let mut point = maximum.point.clone();
-    settle(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
+    snap_to_zero(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
     maximum.point = point;
     let refit = laplace::refit(random, &observed, starts, bounds);
-    laplace.conclude(maximum, (&frame, &observed), refit, |effects, left| {
-        let (tables, singular) = describe(effects, &column(left), 1.0, false);
+    laplace.conclude(maximum, (&frame, &observed), refit, |effects, residuals| {
+        let (tables, singular) = describe(effects, &column(residuals), 1.0, false);
         Description { stats: Vec::new(), tables, notes: Vec::from_iter(singular) }
     })
 }
 
-/// The tables of variances and effects, and a note if the fit is singular. `left` is what the fixed terms leave.
-fn describe(effects: &Effects, left: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
-    let (modes, inverse) = (effects.modes(left), effects.factor.inverse());
+/// The tables of variances and effects, and a note if the fit is singular. `residuals` are the marginal ones, `y - Xb`.
+fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
+    let (modes, inverse) = (effects.modes(residuals), effects.factor.inverse());
     let (mut variances, mut correlations, mut each, mut singular) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (term, lambda) in effects.grouping.terms.iter().zip(&effects.lambdas) {
         let (Term { name, levels, .. }, names, loadings) = (term, &term.design.names, term.loadings(lambda));

@@ -36,36 +36,36 @@ use laplace::Refit;
 pub(super) use satterthwaite::Satterthwaite;
 
 /// The random part of a model at its estimates, with covariance `G` in units of the model's scale. The rows have
-/// covariance `V`, which is `G` and their own noise.
-trait Structure: Send + Sync {
-    /// Takes out of columns what correlation explains, and weighs the rest. Also gives each row's leverage on its own
-    /// random part.
-    fn deflate(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>);
+/// covariance `V`, which is `G` plus the variances of their independent errors.
+trait RandomStructure: Send + Sync {
+    /// The weighted residuals of each column, given the correlation among the rows; and each row's leverage through its
+    /// own random part.
+    fn conditional_residuals(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>);
 
-    /// What the random part makes of `columns`, which have a value for each fitted row, at the scope's rows.
-    fn carry(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup>;
+    /// The best linear predictor at the scope's rows, from each of `columns`, which have a value for each fitted row.
+    fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup>;
 
-    /// The variance that a new measurement of weight 1 adds.
-    fn noise(&self) -> f64;
+    /// The error variance of a new observation of weight 1.
+    fn error_variance(&self) -> f64;
 
-    /// The best estimate of the spatial part of each row's error, where the fitted values leave that out.
+    /// The best linear predictor of the spatial part of each row's error, where the fitted values leave that out.
     fn spatial_part(&self, _errors: &[f64]) -> Option<Vec<f64>> {
         None
     }
 
-    fn pattern(&self) -> Option<&CovarianceModel> {
+    fn covariance_model(&self) -> Option<&CovarianceModel> {
         None
     }
 }
 
-/// With `c` a new row's covariance with the fitted rows:
+/// The best linear predictor of the random part of new rows. `c` is a new row's covariance with the fitted rows.
 struct Blup {
     /// `c' V^-1` times the columns; `None` if the new rows do not say where they belong.
     values: Option<Mat<f64>>,
-    /// The variance of its random part, less `c' V^-1 c`.
+    /// The variance of each new row's random part, less `c' V^-1 c`.
     variances: Vec<f64>,
-    /// The variance of those random parts that the data say nothing of, which count as zero.
-    unseen: Vec<f64>,
+    /// The variance of each new row's random effects that the data say nothing of, which are predicted as zero.
+    unobserved_variances: Vec<f64>,
     note: Option<Note>,
 }
 
@@ -80,52 +80,58 @@ struct Correlated {
     tables: Vec<Table>,
 }
 
-/// What correlates the rows of a fit, at its estimates.
+/// The random effects or the spatial covariance of a fit, at its estimates.
 pub struct RandomPart {
-    structure: Box<dyn Structure>,
+    structure: Box<dyn RandomStructure>,
     /// The predictor without its random part.
     pub(super) fixed: Numbers,
     /// The working response, less `fixed`.
-    left: Vec<f64>,
-    /// The variance that the structure is in units of. Under ML it may differ from the scale of the standard errors.
-    unit: f64,
-    /// Where the residuals are correlated, their whitened form.
+    marginal_residuals: Vec<f64>,
+    /// The variance `σ²` that the structure is in units of. Under ML it may differ from the scale of the standard
+    /// errors.
+    scale: f64,
+    /// The whitened residuals, where the errors are correlated.
     pub(super) decorrelated: Option<Vec<f64>>,
     pub(super) satterthwaite: Option<Satterthwaite>,
     trial: Option<FieldTrial>,
-    /// The same model by maximum likelihood, kept since every comparison asks for it again.
+    /// The model's refit by maximum likelihood, kept since every comparison asks for it again.
     unrestricted: OnceLock<Arc<Model>>,
 }
 
-/// How each row pulls on the coefficients, with the covariance held (Christensen, Pearson and Johnson 1992,
+/// The influence of each row on the coefficients, with the covariance held (Christensen, Pearson and Johnson 1992,
 /// Technometrics 34, 38-45).
 pub struct CaseInfluence {
-    /// A row for each: its weighted image, after correlation has explained what it can.
-    pub images: Mat<f64>,
-    /// Its leverage through the coefficients alone.
+    /// The conditional residuals of the whitened model matrix `X R^-1`, with a row for each row of the sample.
+    pub whitened_rows: Mat<f64>,
+    /// Each row's leverage through the coefficients alone.
     pub fixed: Vec<f64>,
     pub leverage: Vec<f64>,
-    /// Where the errors themselves are correlated: each row's error of prediction from the others, standardized.
+    /// Each row's standardized error of prediction from the others, where the errors themselves are correlated.
     pub residuals: Option<Vec<f64>>,
 }
 
 /// The random part of predictions.
-pub(super) struct Conditional {
+pub(super) struct ConditionalPrediction {
     pub effects: Vec<f64>,
-    /// Of the whole prediction; `None` where only the coefficients are uncertain.
+    /// The variance of the error of the whole prediction; `None` where only the coefficients are uncertain.
     pub variances: Option<Vec<f64>>,
-    /// What a new measurement adds, apart from its noise.
-    pub unseen: Vec<f64>,
+    /// The variance that unobserved random effects add to a new observation.
+    pub unobserved_variances: Vec<f64>,
     pub note: Option<Note>,
 }
 
 impl RandomPart {
-    fn new(structure: Box<dyn Structure>, fixed: Numbers, left: Vec<f64>, unit: f64) -> RandomPart {
+    fn new(
+        structure: Box<dyn RandomStructure>,
+        fixed: Numbers,
+        marginal_residuals: Vec<f64>,
+        scale: f64,
+    ) -> RandomPart {
         RandomPart {
             structure,
             fixed,
-            left,
-            unit,
+            marginal_residuals,
+            scale,
             decorrelated: None,
             satterthwaite: None,
             trial: None,
@@ -133,8 +139,8 @@ impl RandomPart {
         }
     }
 
-    /// The image of each row, as a row.
-    fn images(&self, model: &Model, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
+    /// The whitened model matrix `X R^-1` of these rows.
+    fn whitened_rows(&self, model: &Model, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
         let size = rows.rows() as f64 * model.rank() as f64;
         memory::require(
             4.0 * size,
@@ -145,15 +151,18 @@ impl RandomPart {
     }
 
     fn case_influence(&self, model: &Model, progress: &Progress) -> Result<CaseInfluence> {
-        let columns = faer::concat![[self.images(model, model.fit.gradient(), progress)?, column(&self.left)]];
-        let (mut images, own) = self.structure.deflate(columns);
-        let last = images.ncols() - 1;
-        let residuals = self.decorrelated.is_some().then(|| images.col_as_slice(last).to_vec());
-        images.truncate(images.nrows(), last);
-        let fixed = row_squares(&images);
+        let columns = faer::concat![[
+            self.whitened_rows(model, model.fit.gradient(), progress)?,
+            column(&self.marginal_residuals)
+        ]];
+        let (mut whitened_rows, own) = self.structure.conditional_residuals(columns);
+        let last = whitened_rows.ncols() - 1;
+        let residuals = self.decorrelated.is_some().then(|| whitened_rows.col_as_slice(last).to_vec());
+        whitened_rows.truncate(whitened_rows.nrows(), last);
+        let fixed = row_squares(&whitened_rows);
         Ok(CaseInfluence {
             leverage: fixed.iter().zip(own).map(|(fixed, own)| fixed + own).collect(),
-            images,
+            whitened_rows,
             fixed,
             residuals,
         })
@@ -161,29 +170,43 @@ impl RandomPart {
 
     /// The best linear unbiased prediction at the scope's rows, whose model matrix is `rows`, and the variance of its
     /// error (Goldberger 1962, JASA 57, 369-375).
-    pub(super) fn conditional(&self, model: &Model, rows: &dyn RowBlocks, scope: &Scope) -> Result<Conditional> {
-        let columns =
-            || Ok(faer::concat![[self.images(model, model.fit.gradient(), scope.progress)?, column(&self.left)]]);
-        let Blup { values, variances, unseen, note } = self.structure.carry(&columns, scope)?;
-        let unseen = unseen.iter().map(|variance| self.unit * variance).collect();
+    pub(super) fn conditional(
+        &self,
+        model: &Model,
+        rows: &dyn RowBlocks,
+        scope: &Scope,
+    ) -> Result<ConditionalPrediction> {
+        let columns = || {
+            Ok(faer::concat![[
+                self.whitened_rows(model, model.fit.gradient(), scope.progress)?,
+                column(&self.marginal_residuals)
+            ]])
+        };
+        let Blup { values, variances, unobserved_variances, note } = self.structure.blup(&columns, scope)?;
+        let unobserved_variances = unobserved_variances.iter().map(|variance| self.scale * variance).collect();
         let Some(values) = values else {
-            return Ok(Conditional { effects: vec![0.0; rows.rows()], variances: None, unseen, note });
+            return Ok(ConditionalPrediction {
+                effects: vec![0.0; rows.rows()],
+                variances: None,
+                unobserved_variances,
+                note,
+            });
         };
         let last = values.ncols() - 1;
-        let unmatched = row_squares(&(self.images(model, rows, scope.progress)? - values.subcols(0, last)));
-        let variance = |(own, fixed): (&f64, f64)| self.unit * own.max(0.0) + model.estimates.scale * fixed;
+        let unmatched = row_squares(&(self.whitened_rows(model, rows, scope.progress)? - values.subcols(0, last)));
+        let variance = |(own, fixed): (&f64, f64)| self.scale * own.max(0.0) + model.estimates.scale * fixed;
         let variances = Some(variances.iter().zip(unmatched).map(variance).collect());
-        Ok(Conditional { effects: values.col_as_slice(last).to_vec(), variances, unseen, note })
+        Ok(ConditionalPrediction { effects: values.col_as_slice(last).to_vec(), variances, unobserved_variances, note })
     }
 
-    /// The variance that a new measurement of weight 1 adds.
-    pub(super) fn noise(&self) -> f64 {
-        self.unit * self.structure.noise()
+    /// The error variance of a new observation of weight 1.
+    pub(super) fn error_variance(&self) -> f64 {
+        self.scale * self.structure.error_variance()
     }
 
     /// The covariance over space, for a kind that estimates one.
-    fn pattern(&self) -> Option<CovarianceModel> {
-        self.structure.pattern().map(|pattern| pattern.scaled(self.unit))
+    fn covariance_model(&self) -> Option<CovarianceModel> {
+        self.structure.covariance_model().map(|model| model.scaled(self.scale))
     }
 }
 
@@ -195,7 +218,7 @@ impl Model {
 
     /// The covariance over space, for a fit that estimates one.
     pub fn covariance_model(&self) -> Option<CovarianceModel> {
-        self.fit.random_part()?.pattern()
+        self.fit.random_part()?.covariance_model()
     }
 
     pub fn trial(&self) -> Option<&FieldTrial> {
@@ -207,25 +230,28 @@ impl Model {
         self.fit.random_part().map_or(self.predictor(), |random| &random.fixed)
     }
 
-    /// The fitted values with their random part. Those of `spatial` and `field` are otherwise the fixed part alone.
+    /// The fitted values with their random part. For `spatial` and `field`, `fitted` holds the fixed part alone.
     pub fn conditional_fitted(&self) -> Vec<f64> {
         let Some(fit) = self.fit.random_part() else { return self.fitted.to_vec() };
         if let Some(trial) = &fit.trial {
             return trial.fitted();
         }
-        match fit.structure.spatial_part(&fit.left) {
+        match fit.structure.spatial_part(&fit.marginal_residuals) {
             Some(spatial) => self.fitted.iter().zip(spatial).map(|(fixed, spatial)| fixed + spatial).collect(),
             None => self.fitted.to_vec(),
         }
     }
 
-    /// For a field trial, the variance that the plots' own noise gives their mean. A trial's means are taken about
-    /// that mean, since the level of a spatial surface is all but undetermined.
+    /// For a field trial, `nugget / n`: the variance that the plots' own errors give their mean. A trial's means are
+    /// taken about that mean, since the level of a spatial surface is all but undetermined.
     pub fn variance_of_trial_mean(&self) -> Option<f64> {
-        self.fit.random_part().filter(|fit| fit.trial.is_some()).map(|fit| fit.noise() / self.sample.len() as f64)
+        self.fit
+            .random_part()
+            .filter(|fit| fit.trial.is_some())
+            .map(|fit| fit.error_variance() / self.sample.len() as f64)
     }
 
-    /// The same model on the same rows, by maximum likelihood.
+    /// The model refitted on the same rows by maximum likelihood.
     pub fn unrestricted(self: &Arc<Self>, progress: &Progress) -> Result<Arc<Model>> {
         let Some(kept) = self.fit.random_part().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };
         if let Some(model) = kept.get() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::blocks::{Places, SpatialBlock, Surfaces};
+use super::blocks::{BlockCovariance, Places, SpatialBlock};
 use super::gls::{GlsProblem, Profile, orthonormal};
 use super::laplace::Latent;
 use super::{Correlated, column, row_squares};
@@ -18,7 +18,7 @@ use crate::num::descent::{Gradient, Objective, moved};
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 
-/// Over which the covariance is differenced.
+/// The step over which the covariance is differenced.
 const STEP: f64 = 1e-6;
 
 pub struct Reml<'a> {
@@ -30,8 +30,8 @@ pub struct Reml<'a> {
 }
 
 pub struct Solved {
-    pub surfaces: Surfaces,
-    /// Each patch's rows of `[Q e]`, whitened.
+    pub covariance: BlockCovariance,
+    /// Each block's rows of `[Q e]`, whitened.
     whitened: Vec<Mat<f64>>,
     pub profile: Profile,
 }
@@ -44,38 +44,38 @@ impl<'a> Reml<'a> {
         Ok(Reml { gls, places: Arc::new(places), columns, progress })
     }
 
-    /// `None` where the covariance is singular.
-    pub fn solve(&self, patterns: Vec<CovarianceModel>) -> Result<Option<Solved>> {
+    /// Generalized least squares under these covariance models. `None` where the covariance is singular.
+    pub fn solve(&self, models: Vec<CovarianceModel>) -> Result<Option<Solved>> {
         self.progress.check()?;
-        let Some(surfaces) = Surfaces::new(&self.places, patterns, &self.gls.weights(), false) else {
+        let Some(covariance) = BlockCovariance::new(&self.places, models, &self.gls.weights(), false) else {
             return Ok(None);
         };
-        let whitened = self.places.map(|index, _| surfaces.whiten(index, &self.columns));
-        let profile = self.gls.profile(gram(&whitened), surfaces.log_determinant());
-        Ok(profile.map(|profile| Solved { surfaces, whitened, profile }))
+        let whitened = self.places.map(|index, _| covariance.whiten(index, &self.columns));
+        let profile = self.gls.profile(gram(&whitened), covariance.log_determinant());
+        Ok(profile.map(|profile| Solved { covariance, whitened, profile }))
     }
 
-    pub fn deviance(&self, pattern: CovarianceModel) -> Result<f64> {
-        Ok(self.solve(vec![pattern])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
+    pub fn deviance(&self, model: CovarianceModel) -> Result<f64> {
+        Ok(self.solve(vec![model])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
     }
 
-    /// With the patterns scaled to a determinant of 1. Whitened residuals are then in the units of the response, with
-    /// the size of a row's error once its neighbours are known.
-    pub fn require(&self, patterns: Vec<CovarianceModel>) -> Result<Solved> {
-        let first = Surfaces::new(&self.places, patterns, &self.gls.weights(), false).ok_or_else(singular)?;
+    /// Generalized least squares with the models scaled so that `|V| = 1`. Whitened residuals are then in the units of
+    /// the response, with the size of a row's error once its neighbours are known.
+    pub fn solve_normalized(&self, models: Vec<CovarianceModel>) -> Result<Solved> {
+        let first = BlockCovariance::new(&self.places, models, &self.gls.weights(), false).ok_or_else(singular)?;
         let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
-        let patterns = first.patterns.iter().map(|pattern| pattern.scaled(factor)).collect();
+        let models = first.models.iter().map(|model| model.scaled(factor)).collect();
         drop(first);
-        self.solve(patterns)?.ok_or_else(singular)
+        self.solve(models)?.ok_or_else(singular)
     }
 
-    /// `parameters` counts those of the pattern.
+    /// The fit at its estimates. `parameters` counts those of the covariance model.
     pub(super) fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
-        let Solved { surfaces, profile, .. } = solved;
-        let left = self.gls.left_by(&self.gls.predictor(&estimates.solution, self.progress)?);
-        let decorrelated = Some(surfaces.whiten_all(&column(&left)).col_as_slice(0).to_vec());
+        let Solved { covariance, profile, .. } = solved;
+        let residuals = self.gls.residuals_from(&self.gls.predictor(&estimates.solution, self.progress)?);
+        let decorrelated = Some(covariance.whiten_all(&column(&residuals)).col_as_slice(0).to_vec());
         let mut fit =
-            self.gls.conclude(&profile, &estimates.solution, Box::new(surfaces), parameters, self.progress)?;
+            self.gls.conclude(&profile, &estimates.solution, Box::new(covariance), parameters, self.progress)?;
         // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
         fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.gls.df() as usize);
         fit.random.decorrelated = decorrelated;
@@ -86,7 +86,7 @@ impl<'a> Reml<'a> {
     pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
         let (rank, df) = (self.gls.rank(), (self.places.rows() - self.gls.rank()) as f64);
         let own = |index: usize, block: &SpatialBlock| {
-            let (dual, inverse) = (solved.dual(index), solved.surfaces.factors[index].inverse_factor());
+            let (dual, inverse) = (solved.dual(index), solved.covariance.factors[index].inverse_factor());
             let taken = row_squares(&dual);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
                 let (whole, error) = (inverse.col(i).squared_norm_l2(), dual[(i, rank)]);
@@ -105,91 +105,97 @@ fn singular() -> error::Error {
 }
 
 impl Solved {
-    /// A patch's rows of `V^-1 [Q e]`, once those columns are made orthonormal under `V^-1`. With `U` all but the last
+    /// A block's rows of `V^-1 [Q e]`, once those columns are made orthonormal under `V^-1`. With `U` all but the last
     /// column `a`, REML's projection is `P = V^-1 - UU'`, and `Py` is a multiple of `a`.
     fn dual(&self, index: usize) -> Mat<f64> {
         let mut dual = self.whitened[index].clone();
         self.profile.root.whiten(dual.as_mut().transpose_mut());
-        self.surfaces.factors[index].unwhiten(dual.as_mut());
+        self.covariance.factors[index].unwhiten(dual.as_mut());
         dual
     }
 }
 
-/// The deviance over the parameters of a pattern that all patches share.
+/// The deviance as a function of the parameters of a covariance model that all blocks share.
 pub struct RemlObjective<'a> {
     reml: &'a Reml<'a>,
-    pattern: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync),
+    model_at: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync),
     last: Option<Solved>,
     /// The deviance at each step, and the sum of squares that the fit leaves to the nugget.
     pub trace: Vec<(f64, f64)>,
 }
 
 impl<'a> RemlObjective<'a> {
-    pub fn new(reml: &'a Reml<'a>, pattern: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync)) -> Self {
-        RemlObjective { reml, pattern, last: None, trace: Vec::new() }
+    pub fn new(reml: &'a Reml<'a>, model_at: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync)) -> Self {
+        RemlObjective { reml, model_at, last: None, trace: Vec::new() }
     }
 }
 
-/// What one patch adds, for each parameter's change `D` of the covariance.
+/// One block's part of the gradient and the average information, with `D` the derivative of `V` by each parameter.
 struct BlockScore {
     /// `tr(PD)`.
     traces: Vec<f64>,
-    /// `w' V^-1 w` for the columns `w = Da`.
+    /// `w' V^-1 w` for the working variates `w = Da`.
     products: Mat<f64>,
     /// `[U a]' w`.
-    along: Mat<f64>,
+    projections: Mat<f64>,
     squares: f64,
 }
 
 impl Objective for RemlObjective<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
-        self.last = None; // Its memory is needed.
-        self.last = self.reml.solve(vec![(self.pattern)(point)])?;
+        self.last = None; // Frees the last factor before the next is made.
+        self.last = self.reml.solve(vec![(self.model_at)(point)])?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.profile.deviance))
     }
 
-    fn gradient(&mut self, point: &[f64], height: f64) -> Result<Gradient> {
+    fn gradient(&mut self, point: &[f64], deviance: f64) -> Result<Gradient> {
         let solved = self.last.take().ok_or_else(singular)?;
         let (Reml { gls, places, progress, .. }, count) = (self.reml, point.len());
-        let (here, rank) = (solved.surfaces.pattern_of(0), gls.rank());
+        let (here, rank) = (solved.covariance.model_of(0), gls.rank());
         let ahead: Vec<CovarianceModel> =
-            (0..count).map(|axis| (self.pattern)(&moved(point, &[(axis, STEP)]))).collect();
+            (0..count).map(|axis| (self.model_at)(&moved(point, &[(axis, STEP)]))).collect();
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let (dual, factor, size) = (solved.dual(index), &solved.surfaces.factors[index], block.rows.len());
+            let (dual, factor, size) = (solved.dual(index), &solved.covariance.factors[index], block.rows.len());
             let (a, mut projection) = (dual.col_as_slice(rank), factor.lower_inverse());
             if gls.is_restricted {
                 add_outer(&mut projection, -1.0, dual.subcols(0, rank));
             }
-            let (mut traces, mut pushed) = (vec![0.0; count], Mat::zeros(size, count));
+            let (mut traces, mut working_variates) = (vec![0.0; count], Mat::zeros(size, count));
             let (mut base, mut change) = (vec![0.0; size], vec![0.0; size]);
             for j in 0..size {
                 here.column(&block.sites, j, &mut base[j..]);
-                for (axis, pattern) in ahead.iter().enumerate() {
-                    let (change, pushed) = (&mut change[j..], pushed.col_as_slice_mut(axis));
-                    pattern.column(&block.sites, j, change);
+                for (axis, model) in ahead.iter().enumerate() {
+                    let (change, working_variates) = (&mut change[j..], working_variates.col_as_slice_mut(axis));
+                    model.column(&block.sites, j, change);
                     add_scaled(change, -1.0, &base[j..]);
-                    change[0] /= 2.0; // The triangle stands for both halves.
+                    change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
                     traces[axis] += 2.0 * dot(change, &projection.col_as_slice(j)[j..]) / STEP;
-                    add_scaled(&mut pushed[j..], a[j] / STEP, change);
-                    pushed[j] += dot(change, &a[j..]) / STEP;
+                    add_scaled(&mut working_variates[j..], a[j] / STEP, change);
+                    working_variates[j] += dot(change, &a[j..]) / STEP;
                 }
             }
-            let along = dual.transpose() * &pushed;
-            factor.whiten(pushed.as_mut());
-            Ok(BlockScore { traces, products: pushed.transpose() * &pushed, along, squares: dot(a, a) })
+            let projections = dual.transpose() * &working_variates;
+            factor.whiten(working_variates.as_mut());
+            Ok(BlockScore {
+                traces,
+                products: working_variates.transpose() * &working_variates,
+                projections,
+                squares: dot(a, a),
+            })
         };
         let parts = places.map(part).into_iter().collect::<Result<Vec<_>>>()?;
         let total = |of: fn(&BlockScore) -> &Mat<f64>| {
             parts[1..].iter().fold(of(&parts[0]).clone(), |sum, part| sum + of(part))
         };
-        let (along, df) = (total(|part| &part.along), gls.df());
-        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.unit(&solved.profile) * df;
-        self.trace.push((height, here.vgm.nugget.powi(2) * squares));
-        let gradient = |axis: usize| parts.iter().map(|part| part.traces[axis]).sum::<f64>() - df * along[(rank, axis)];
+        let (projections, df) = (total(|part| &part.projections), gls.df());
+        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.scale(&solved.profile) * df;
+        self.trace.push((deviance, here.vgm.nugget.powi(2) * squares));
+        let gradient =
+            |axis: usize| parts.iter().map(|part| part.traces[axis]).sum::<f64>() - df * projections[(rank, axis)];
         Ok(Gradient {
             gradient: (0..count).map(gradient).collect(),
-            curvature: (total(|part| &part.products) - along.transpose() * &along) * df,
+            curvature: (total(|part| &part.products) - projections.transpose() * &projections) * df,
             is_rough: false,
         })
     }

@@ -9,10 +9,11 @@ use crate::num::descent::{CURVATURE_STEP, principal_steps};
 use crate::num::vector::{dot, norm};
 
 pub struct Satterthwaite {
-    /// Those of the scale, were the ratios of the variances known.
+    /// The degrees of freedom that the scale would have, were the ratios of the variances known.
     df: f64,
-    /// How the covariance of images changes, as a share, along each principal step of those ratios.
-    changes: Vec<Mat<f64>>,
+    /// The derivative of the covariance of whitened contrasts, relative to its estimate, along each principal step of
+    /// the variance ratios.
+    derivatives: Vec<Mat<f64>>,
 }
 
 impl Satterthwaite {
@@ -27,42 +28,46 @@ impl Satterthwaite {
         let covariance = |step: &[f64], by: f64| -> Result<Mat<f64>> {
             let point: Vec<f64> = point.iter().zip(step).map(|(x, step)| x + by * step).collect();
             let Some(profile) = profile_at(&point)? else { return Ok(Mat::identity(rank, rank)) };
-            let mut images = root.subcols(0, rank).to_owned();
-            profile.root.whiten(images.as_mut());
-            Ok(images.subrows(0, rank).transpose() * images.subrows(0, rank) * (profile.share / best.share))
+            let mut whitened = root.subcols(0, rank).to_owned();
+            profile.root.whiten(whitened.as_mut());
+            Ok(whitened.subrows(0, rank).transpose() * whitened.subrows(0, rank) * (profile.rss_ratio / best.rss_ratio))
         };
-        let change = |step: &Vec<f64>| {
+        let derivative = |step: &Vec<f64>| {
             let by = 0.1 * CURVATURE_STEP / norm(step);
             Ok((covariance(step, by)? - covariance(step, -by)?) / (2.0 * by))
         };
         let steps = principal_steps(&deviance, point, best.deviance, point.len())?;
-        Ok(Satterthwaite { df: gls.df(), changes: steps.iter().map(change).collect::<Result<_>>()? })
+        Ok(Satterthwaite { df: gls.df(), derivatives: steps.iter().map(derivative).collect::<Result<_>>()? })
     }
 
-    pub fn of(&self, image: &[f64]) -> f64 {
-        let share = |change: &Mat<f64>| {
-            let used = image.iter().enumerate().filter(|(_, entry)| **entry != 0.0);
-            used.map(|(j, entry)| entry * dot(change.col_as_slice(j), image)).sum::<f64>() / dot(image, image)
+    pub fn of(&self, whitened: &[f64]) -> f64 {
+        let share = |derivative: &Mat<f64>| {
+            let used = whitened.iter().enumerate().filter(|(_, entry)| **entry != 0.0);
+            used.map(|(j, entry)| entry * dot(derivative.col_as_slice(j), whitened)).sum::<f64>()
+                / dot(whitened, whitened)
         };
-        self.given(self.changes.iter().map(share))
+        self.given(self.derivatives.iter().map(share))
     }
 
-    /// The changes in the cross-products of these images.
-    pub fn changes_of(&self, images: &[Vec<f64>]) -> Vec<Mat<f64>> {
-        let columns = |change: &Mat<f64>| Mat::from_fn(change.nrows(), images.len(), |i, j| images[j][i]);
-        self.changes.iter().map(|change| columns(change).transpose() * change * columns(change)).collect()
+    /// The derivatives of the cross-products of these whitened contrasts.
+    pub fn derivatives_of(&self, whitened: &[Vec<f64>]) -> Vec<Mat<f64>> {
+        let columns = |derivative: &Mat<f64>| Mat::from_fn(derivative.nrows(), whitened.len(), |i, j| whitened[j][i]);
+        self.derivatives
+            .iter()
+            .map(|derivative| columns(derivative).transpose() * derivative * columns(derivative))
+            .collect()
     }
 
-    /// The degrees of freedom of a contrast whose variance changes by these shares.
+    /// The degrees of freedom of a contrast whose variance has the relative derivatives `s`: `1 / (1 / df + sum s²)`.
     pub fn given(&self, shares: impl Iterator<Item = f64>) -> f64 {
         1.0 / (1.0 / self.df + shares.map(|share| share * share).sum::<f64>())
     }
 
-    pub fn joint(&self, images: &[Vec<f64>]) -> f64 {
-        let columns = Mat::from_fn(images.first().map_or(0, Vec::len), images.len(), |i, j| images[j][i]);
+    pub fn joint(&self, whitened: &[Vec<f64>]) -> f64 {
+        let columns = Mat::from_fn(whitened.first().map_or(0, Vec::len), whitened.len(), |i, j| whitened[j][i]);
         let Ok(eigen) = (columns.transpose() * &columns).self_adjoint_eigen(Side::Lower) else { return f64::NAN };
         let apart = columns * eigen.U();
-        let each: Vec<f64> = (0..images.len()).map(|j| self.of(apart.col_as_slice(j))).collect();
+        let each: Vec<f64> = (0..whitened.len()).map(|j| self.of(apart.col_as_slice(j))).collect();
         let expectation: f64 = each.iter().map(|df| df / (df - 2.0)).sum();
         match each[..] {
             [only] => only,

@@ -1,5 +1,5 @@
-//! Regression with errors that are correlated over space. The likelihood can have several peaks (Warnes and Ripley
-//! 1987, Biometrika 74, 640-642), so the range is scanned and the highest peaks are climbed.
+//! Regression with errors that are correlated over space. The likelihood can have several maxima (Warnes and Ripley
+//! 1987, Biometrika 74, 640-642), so the range is scanned and the optimizer starts from the best local maxima.
 
 use std::sync::Arc;
 
@@ -25,15 +25,15 @@ use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
 const CONVERGED: f64 = 1e-6;
-/// Of the log of a variance over the sill. At the lower end it counts as zero.
+/// The bounds of the log of a variance over the sill. At the lower bound the variance counts as zero.
 pub const VARIANCE_BOUNDS: (f64, f64) = (-14.0, 10.0);
-/// A variance this far down changes no digit that is shown.
+/// A log variance ratio below this changes no digit that is shown.
 pub const NEGLIGIBLE: f64 = -11.0;
-/// In multiples of the cube of the rows, which a trial costs.
+/// The budget of the scan over ranges, where one evaluation of the likelihood costs the cube of the rows.
 const SCAN_WORK: f64 = 6e9;
-/// A peak of the scan this much deviance below the best is not climbed.
-const HOPELESS: f64 = 3.0;
-const MOST_PEAKS: usize = 4;
+/// A local minimum of the scan whose deviance is this far above the least is not used as a start.
+const DEVIANCE_MARGIN: f64 = 3.0;
+const MOST_STARTS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SpatialOptions {
@@ -50,16 +50,18 @@ impl SpatialOptions {
     }
 }
 
-/// A point holds the log of the range; the log of the nugget, if there is one; the log of the sill, under a link; and
-/// the log of the ellipse's elongation, times the cosine and the sine of twice its angle, which is smooth at a circle.
+/// The meaning of a point, which holds the log of the range; the log of the nugget, if there is one; the log of the
+/// sill, under a link; and the log of the anisotropy's elongation, times the cosine and the sine of twice its angle,
+/// which is smooth at isotropy.
 #[derive(Clone, Copy)]
 struct Parameters {
     shape: Shape,
     has_nugget: bool,
     has_sill: bool,
     geometry: Option<Geometry>,
-    /// Of the log of the range: a tenth of the usual gap between neighbours, and a hundred times the diameter.
-    reach: (f64, f64),
+    /// The bounds of the log of the range: a tenth of the median gap between neighbours, and a hundred times the
+    /// diameter.
+    log_range_bounds: (f64, f64),
 }
 
 impl Parameters {
@@ -81,9 +83,9 @@ impl Parameters {
             return Err(error!("no group has rows in two places, so there is no correlation to estimate")
                 .hint("leave out `by`"));
         }
-        let reach = ((median(&mut gaps) / 10.0).ln(), (100.0 * diameter).ln());
+        let log_range_bounds = ((median(&mut gaps) / 10.0).ln(), (100.0 * diameter).ln());
         let geometry = options.coordinates.settled_geometry();
-        Ok(Parameters { shape: options.shape, has_nugget, has_sill, geometry, reach })
+        Ok(Parameters { shape: options.shape, has_nugget, has_sill, geometry, log_range_bounds })
     }
 
     fn isotropic_count(self) -> usize {
@@ -96,78 +98,88 @@ impl Parameters {
 
     fn bounds(self, count: usize) -> Vec<(f64, f64)> {
         let bound = |axis: usize| if axis < self.isotropic_count() { VARIANCE_BOUNDS } else { (-5.0, 5.0) };
-        std::iter::once(self.reach).chain((1..count).map(bound)).collect()
+        std::iter::once(self.log_range_bounds).chain((1..count).map(bound)).collect()
     }
 
-    fn pattern(self, point: &[f64]) -> CovarianceModel {
-        let (round, ellipse) = point.split_at(self.isotropic_count());
+    fn covariance_model(self, point: &[f64]) -> CovarianceModel {
+        let (isotropic, ellipse) = point.split_at(self.isotropic_count());
         let [cos, sin] = ellipse.try_into().unwrap_or([0.0; 2]);
-        let (stretch, psill) = (cos.hypot(sin), if self.has_sill { round[round.len() - 1].exp() } else { 1.0 });
+        let (log_elongation, psill) =
+            (cos.hypot(sin), if self.has_sill { isotropic[isotropic.len() - 1].exp() } else { 1.0 });
         let (range, angle, ratio) =
-            ((round[0] + stretch / 2.0).exp(), sin.atan2(cos).to_degrees() / 2.0, (-stretch).exp());
+            ((isotropic[0] + log_elongation / 2.0).exp(), sin.atan2(cos).to_degrees() / 2.0, (-log_elongation).exp());
         let structures = vec![Structure { shape: self.shape, psill, range, angle, ratio }.normalized()];
-        Vgm { nugget: if self.has_nugget { round[1].exp() } else { 0.0 }, structures, geometry: self.geometry }.into()
+        Vgm { nugget: if self.has_nugget { isotropic[1].exp() } else { 0.0 }, structures, geometry: self.geometry }
+            .into()
     }
 
-    /// The points of the scan that are worth climbing from. The nugget follows its best value from range to range.
-    fn peaks(self, places: &Places, deviance: &(dyn Fn(&[f64]) -> Result<f64> + Sync)) -> Result<Vec<Vec<f64>>> {
+    /// Starting points: the best local minima of the deviance on a grid of ranges. The nugget follows its best value
+    /// from range to range.
+    fn scan_range(self, places: &Places, deviance: &(dyn Fn(&[f64]) -> Result<f64> + Sync)) -> Result<Vec<Vec<f64>>> {
         let (least, most) = if self.shape == Shape::Spherical { (30, 200) } else { (6, 24) };
         let affordable = if self.has_sill { least } else { (SCAN_WORK / places.work(3)) as usize };
         let (mut nugget, mut scan) = (-1.0, Vec::new());
-        for range in spaced(self.reach.0 + 1.6, self.reach.1 - 3.9, affordable.clamp(least, most)) {
+        for range in spaced(self.log_range_bounds.0 + 1.6, self.log_range_bounds.1 - 3.9, affordable.clamp(least, most))
+        {
             let moves: &[f64] = if self.has_nugget && !self.has_sill { &[-1.0, 0.0, 1.0] } else { &[0.0] };
-            let heights =
+            let deviances =
                 moves.par_iter().map(|by| deviance(&self.point(range, nugget + by))).collect::<Result<Vec<_>>>()?;
-            let mut height = heights.iter().copied().fold(f64::INFINITY, f64::min);
-            if let [below, at, above] = heights[..] {
-                let (slope, bend) = ((above - below) / 2.0, above + below - 2.0 * at);
-                let step = if bend > slope.abs() { -slope / bend } else { 1.0_f64.copysign(-slope) };
-                if (slope + bend).is_finite() {
-                    height = height.min(at + step * (slope + bend * step / 2.0));
+            let mut lowest = deviances.iter().copied().fold(f64::INFINITY, f64::min);
+            if let [below, at, above] = deviances[..] {
+                let (slope, curvature) = ((above - below) / 2.0, above + below - 2.0 * at);
+                let step = if curvature > slope.abs() { -slope / curvature } else { 1.0_f64.copysign(-slope) };
+                if (slope + curvature).is_finite() {
+                    lowest = lowest.min(at + step * (slope + curvature * step / 2.0));
                     nugget = (nugget + step).clamp(-6.0, 2.0);
                 }
             }
-            scan.push((height, self.point(range, nugget)));
+            scan.push((lowest, self.point(range, nugget)));
         }
-        let heights: Vec<f64> = scan.iter().map(|trial| trial.0).collect();
-        let is_peak =
-            |&i: &usize| heights[i.saturating_sub(1)..heights.len().min(i + 2)].iter().all(|&near| near >= heights[i]);
-        let ranked = order(&heights);
-        let hopeful =
-            ranked.iter().copied().filter(is_peak).take_while(|&i| heights[i] <= heights[ranked[0]] + HOPELESS);
-        Ok(hopeful.take(MOST_PEAKS).map(|i| scan[i].1.clone()).collect())
+        let deviances: Vec<f64> = scan.iter().map(|trial| trial.0).collect();
+        let is_local_minimum = |&i: &usize| {
+            deviances[i.saturating_sub(1)..deviances.len().min(i + 2)].iter().all(|&near| near >= deviances[i])
+        };
+        let ranked = order(&deviances);
+        let candidates = ranked
+            .iter()
+            .copied()
+            .filter(is_local_minimum)
+            .take_while(|&i| deviances[i] <= deviances[ranked[0]] + DEVIANCE_MARGIN);
+        Ok(candidates.take(MOST_STARTS).map(|i| scan[i].1.clone()).collect())
     }
 
-    /// The highest peak that `climb` reaches from `starts`, and then from there with an ellipse turned each way.
-    fn summit(
+    /// The lowest minimum that `minimize` reaches from `starts`, and under anisotropy from there with the ellipse
+    /// turned each way.
+    fn best_minimum(
         self,
         starts: Vec<Vec<f64>>,
         is_anisotropic: bool,
-        mut climb: impl FnMut(&[f64], &[(f64, f64)]) -> Result<(Vec<f64>, f64)>,
+        mut minimize: impl FnMut(&[f64], &[(f64, f64)]) -> Result<(Vec<f64>, f64)>,
     ) -> Result<Vec<f64>> {
         let mut best = |starts: Vec<Vec<f64>>| {
-            let reached = starts.iter().map(|start| climb(start, &self.bounds(start.len())));
-            let height = |reached: &Result<(Vec<f64>, f64)>| reached.as_ref().map_or(f64::INFINITY, |peak| peak.1);
-            let best = reached.min_by(|a, b| height(a).total_cmp(&height(b)));
+            let reached = starts.iter().map(|start| minimize(start, &self.bounds(start.len())));
+            let deviance =
+                |reached: &Result<(Vec<f64>, f64)>| reached.as_ref().map_or(f64::INFINITY, |minimum| minimum.1);
+            let best = reached.min_by(|a, b| deviance(a).total_cmp(&deviance(b)));
             best.unwrap_or_else(|| Err(error!("the covariance is singular at every range")))
                 .map_err(|error| error.or_hint("try model = \"exponential\", with a nugget"))
         };
-        let round = best(starts)?.0;
+        let isotropic = best(starts)?.0;
         if !is_anisotropic {
-            return Ok(round);
+            return Ok(isotropic);
         }
         // A variance that has vanished would not come back.
-        let inside = round[..self.isotropic_count()]
+        let inside = isotropic[..self.isotropic_count()]
             .iter()
             .enumerate()
-            .map(|(axis, x)| if axis == 0 { x.min(self.reach.1 - 3.0) } else { x.max(-4.0) });
-        let turns = [[0.0, 0.0], [0.8, 0.0], [0.0, 0.8], [-0.8, 0.0], [0.0, -0.8]];
-        Ok(best(turns.iter().map(|turn| inside.clone().chain(*turn).collect()).collect())?.0)
+            .map(|(axis, x)| if axis == 0 { x.min(self.log_range_bounds.1 - 3.0) } else { x.max(-4.0) });
+        let ellipses = [[0.0, 0.0], [0.8, 0.0], [0.0, 0.8], [-0.8, 0.0], [0.0, -0.8]];
+        Ok(best(ellipses.iter().map(|ellipse| inside.clone().chain(*ellipse).collect()).collect())?.0)
     }
 
-    /// `unit` is the variance that the pattern is in units of.
+    /// The statistics and the notes of the covariance at a point. `unit` is the variance that the model is in units of.
     fn describe(self, point: &[f64], unit: f64) -> (Vec<Stat>, Vec<Note>) {
-        let Vgm { nugget, structures, .. } = self.pattern(point).vgm.scaled(unit);
+        let Vgm { nugget, structures, .. } = self.covariance_model(point).vgm.scaled(unit);
         let Structure { psill, range, angle, ratio, .. } = structures[0];
         let lacks_nugget = self.has_nugget && point[1] < NEGLIGIBLE;
         let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
@@ -180,14 +192,14 @@ impl Parameters {
             shown(Stat::new("ratio", "ratio", ratio).format(Format::Decimals(2)), has_ellipse),
             Stat::unlabelled("sigma", (nugget + psill).sqrt()),
         ];
-        let mut at_neighbour = [10.0 * (self.reach.0 - point[0]).exp()];
+        let mut at_neighbour = [10.0 * (self.log_range_bounds.0 - point[0]).exp()];
         self.shape.correlate(&mut at_neighbour);
         let note = if psill * at_neighbour[0] < 1e-3 * (psill + nugget).max(f64::from(self.has_sill)) {
             Some(Note::warning(
                 "singular",
                 "neighbours show no correlation, so the range and sill mean little; a fit without it does as well",
             ))
-        } else if range.ln() > self.reach.1 - std::f64::consts::LN_10 {
+        } else if range.ln() > self.log_range_bounds.1 - std::f64::consts::LN_10 {
             let message = "the range is far beyond the data, where the variogram never levels off: the estimates stand, \
                 but only the sill over the range is determined, and the intercept is not; a trend in the formula may help";
             Some(Note::warning("at_bound", message))
@@ -198,18 +210,18 @@ impl Parameters {
     }
 }
 
-/// What a fit's covariance over space describes.
+/// The marginal residuals of a spatial fit, with the variogram that the fit gives them.
 pub struct RawResiduals {
     /// The response less the fixed part: weighted, or under a link, on its scale.
     pub values: Vec<f64>,
-    /// Their variogram, if the fit is right.
+    /// The variogram of the values, if the fit is right.
     pub model: Vgm,
-    /// Says what that model's nugget holds beyond the fit's own.
+    /// Says what the nugget of `model` holds beyond the fit's own.
     pub note: Option<Note>,
 }
 
 impl Model {
-    /// Whether it has a spatial surface with no nugget, which passes through every row.
+    /// Whether the fit has a spatial surface with no nugget, which passes through every row.
     pub fn interpolates(&self) -> bool {
         let has_no_nugget = |CovarianceModel { vgm, .. }| vgm.nugget < NEGLIGIBLE.exp() * vgm.structures[0].psill;
         self.spec.parts.spatial().is_some()
@@ -217,11 +229,11 @@ impl Model {
             && self.covariance_model().is_some_and(has_no_nugget)
     }
 
-    /// `None` unless the fit has a covariance over space.
+    /// The marginal residuals and their variogram model. `None` unless the fit has a covariance over space.
     pub fn raw_residuals(&self) -> Option<RawResiduals> {
         let fit = self.fit.random_part()?;
-        let CovarianceModel { mut vgm, stripes, .. } = fit.pattern()?;
-        let mut values = fit.left.clone();
+        let CovarianceModel { mut vgm, stripes, .. } = fit.covariance_model()?;
+        let mut values = fit.marginal_residuals.clone();
         let (noise, source) = match self.fit.generalized() {
             Some(generalized) => {
                 // The mean of the working variances would be far larger wherever a fitted probability nears 0 or 1.
@@ -246,7 +258,7 @@ impl Model {
 }
 
 /// Checks that the rows spread out, and says where some share a place.
-fn survey(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Result<Vec<Note>> {
+fn check_sites(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Result<Vec<Note>> {
     let all: Vec<_> = places.blocks.iter().flat_map(|block| block.sites.clone()).collect();
     let (spread, mut repeated) = (places.coordinates.require_spread(&all)?, None);
     for block in &places.blocks {
@@ -262,35 +274,37 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let frame = Frame::new(spec, scope)?;
     let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, scope)?;
     places.require_memory(frame.matrix.design.names.len())?;
-    // Counts bring noise of their own, and a single trial cannot show more.
+    // Counts have sampling variance of their own, and a single trial cannot show more.
     let has_nugget =
         options.has_nugget && !family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
-    let surveyed = survey(&places, has_nugget || family.is_some(), &frame.selection.rows, scope)?;
+    let site_notes = check_sites(&places, has_nugget || family.is_some(), &frame.selection.rows, scope)?;
     let (parameters, progress) =
         (Parameters::new(options, has_nugget, family.is_some(), &places, scope.progress)?, scope.progress);
-    let pattern = move |point: &[f64]| parameters.pattern(point);
+    let model_at = move |point: &[f64]| parameters.covariance_model(point);
 
     if let Some(family) = family {
         let places = Arc::new(places);
         let count = parameters.isotropic_count() + 2 * usize::from(options.is_anisotropic);
-        let effects = || SpatialEffects { places: places.clone(), pattern, unit: 1.0 };
+        let effects = || SpatialEffects { places: places.clone(), model_at, unit: 1.0 };
         let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
         progress.stage("fitting", 0);
         let (observed, random) = (laplace::observe(&frame, family, data, scope)?, effects());
         let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress);
-        let typical = padded(&parameters.point((parameters.reach.0 + parameters.reach.1) / 2.0 - 1.0, -1.0));
+        let typical = padded(
+            &parameters.point((parameters.log_range_bounds.0 + parameters.log_range_bounds.1) / 2.0 - 1.0, -1.0),
+        );
         let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &typical)?;
         let starts =
-            parameters.peaks(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point)), None))?;
-        let point = parameters.summit(starts, options.is_anisotropic, |start, bounds| {
+            parameters.scan_range(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point)), None))?;
+        let point = parameters.best_minimum(starts, options.is_anisotropic, |start, bounds| {
             let bounds: Vec<_> = bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect();
             laplace.maximize(&[padded(start)], &bounds).map(|maximum| (maximum.point, maximum.deviance))
         })?;
-        let (mut stats, notes) = parameters.describe(&point[..count], laplace.link_size.powi(2));
+        let (mut stats, notes) = parameters.describe(&point[..count], laplace.link_scale.powi(2));
         stats.retain(|stat| stat.name != "sigma");
         let refit =
             laplace::refit(effects(), &observed, vec![point[..count].to_vec(), typical], parameters.bounds(count));
-        let description = Description { stats, tables: Vec::new(), notes: [surveyed, notes].concat() };
+        let description = Description { stats, tables: Vec::new(), notes: [site_notes, notes].concat() };
         let maximum = laplace.at(point)?;
         return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
     }
@@ -300,22 +314,22 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?,
     );
     progress.stage("scanning the range", 0);
-    let starts = parameters.peaks(&reml.places, &|point| reml.deviance(pattern(point)))?;
+    let starts = parameters.scan_range(&reml.places, &|point| reml.deviance(model_at(point)))?;
     progress.stage("fitting", 0);
-    let climb = |start: &[f64], bounds: &[(f64, f64)]| {
-        descend(&mut RemlObjective::new(&reml, &pattern), start, bounds, CONVERGED)
+    let minimize = |start: &[f64], bounds: &[(f64, f64)]| {
+        descend(&mut RemlObjective::new(&reml, &model_at), start, bounds, CONVERGED)
     };
-    let point = parameters.summit(starts, options.is_anisotropic, climb)?;
-    let solved = reml.require(vec![pattern(&point)])?;
-    let vgm = &solved.surfaces.pattern_of(0).vgm;
-    let conditioning = (solved.surfaces.factors.iter())
+    let point = parameters.best_minimum(starts, options.is_anisotropic, minimize)?;
+    let solved = reml.solve_normalized(vec![model_at(&point)])?;
+    let vgm = &solved.covariance.model_of(0).vgm;
+    let conditioning = (solved.covariance.factors.iter())
         .try_fold(Conditioning::SOUND, |worst, factor| Conditioning::new(vgm, factor).map(|own| own.worse(worst)))?
         .note(vgm);
     let estimates = reml.gls.estimates(&solved.profile);
     let mut fit = reml.conclude(solved, &estimates, point.len())?;
     let notes;
-    (fit.stats, notes) =
-        parameters.describe(&point, fit.random.pattern().map_or(f64::NAN, |pattern| pattern.vgm.structures[0].psill));
-    let notes = estimates.aliased_note().into_iter().chain(surveyed).chain(notes).chain(conditioning).collect();
+    (fit.stats, notes) = parameters
+        .describe(&point, fit.random.covariance_model().map_or(f64::NAN, |model| model.vgm.structures[0].psill));
+    let notes = estimates.aliased_note().into_iter().chain(site_notes).chain(notes).chain(conditioning).collect();
     Ok(Model { spec, sample: reml.gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
 }

@@ -120,10 +120,10 @@ fn log_ratio(y: f64, mu: Jet) -> Jet {
 
 impl Exponential {
     #[inline]
-    pub(super) fn variance_function(self, Mean { mu, rest, .. }: Mean, theta: f64) -> f64 {
+    pub(super) fn variance_function(self, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => 1.0,
-            Exponential::Binomial => mu * rest,
+            Exponential::Binomial => mu * complement,
             Exponential::Poisson => mu,
             Exponential::NegativeBinomial => mu + mu * mu / theta,
             Exponential::Gamma => mu * mu,
@@ -134,14 +134,14 @@ impl Exponential {
     /// Minus twice the log kernel at a dispersion of 1, without the derivatives that reweighted least squares does not
     /// need.
     #[inline]
-    pub(super) fn deviance(self, y: f64, Mean { mu, rest, .. }: Mean, theta: f64) -> f64 {
+    pub(super) fn deviance(self, y: f64, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => (y - mu).powi(2),
             _ if mu < 0.0 => f64::NAN,
-            Exponential::Binomial if rest < 0.0 => f64::NAN,
-            // With no branch on the outcome, which a processor cannot foresee.
-            Exponential::Binomial if y * (1.0 - y) == 0.0 => -2.0 * (y * mu + (1.0 - y) * rest).ln(),
-            Exponential::Binomial => 2.0 * (times_log(y, y / mu) + times_log(1.0 - y, (1.0 - y) / rest)),
+            Exponential::Binomial if complement < 0.0 => f64::NAN,
+            // This form has no branch on the outcome, which a processor cannot foresee.
+            Exponential::Binomial if y * (1.0 - y) == 0.0 => -2.0 * (y * mu + (1.0 - y) * complement).ln(),
+            Exponential::Binomial => 2.0 * (times_log(y, y / mu) + times_log(1.0 - y, (1.0 - y) / complement)),
             Exponential::NegativeBinomial if theta.is_finite() => {
                 2.0 * (times_log(y, y / mu) - (y + theta) * ((y - mu) / (mu + theta)).ln_1p())
             }
@@ -153,13 +153,18 @@ impl Exponential {
 }
 
 impl Distribution for Exponential {
-    fn log_kernel(&self, Observation { y, weight, .. }: Observation, (mu, rest): (Jet, Jet), logs: &[Jet]) -> Jet {
+    fn log_kernel(
+        &self,
+        Observation { y, weight, .. }: Observation,
+        (mu, complement): (Jet, Jet),
+        logs: &[Jet],
+    ) -> Jet {
         let precision = || (-logs[0]).exp();
         let unit = match self {
             Exponential::Gaussian => (mu - y) * (mu - y) * precision() * -0.5,
             _ if mu.value < 0.0 => f64::NAN.into(),
-            Exponential::Binomial if rest.value < 0.0 => f64::NAN.into(),
-            Exponential::Binomial => log_ratio(y, mu) + log_ratio(1.0 - y, rest),
+            Exponential::Binomial if complement.value < 0.0 => f64::NAN.into(),
+            Exponential::Binomial => log_ratio(y, mu) + log_ratio(1.0 - y, complement),
             Exponential::NegativeBinomial if logs[0].value.is_finite() => {
                 let theta = logs[0].exp();
                 let relative = (mu - y) / (theta + y);
@@ -212,8 +217,8 @@ impl Distribution for Exponential {
             Exponential::Gaussian | Exponential::Gamma | Exponential::InverseGaussian => return None,
             _ if count < 0.0 => Tails::from_lower(0.0),
             Exponential::Binomial if count >= trials => Tails::from_upper(0.0),
-            Exponential::Binomial if trials == 1.0 => Tails { lower: mean.rest, upper: mean.mu },
-            Exponential::Binomial => beta(mean.rest / mean.mu, trials - count, count + 1.0),
+            Exponential::Binomial if trials == 1.0 => Tails { lower: mean.complement, upper: mean.mu },
+            Exponential::Binomial => beta(mean.complement / mean.mu, trials - count, count + 1.0),
             Exponential::NegativeBinomial if parameters[0].is_finite() => {
                 beta(parameters[0] / mean.mu, parameters[0], count + 1.0)
             }
@@ -223,7 +228,7 @@ impl Distribution for Exponential {
         })
     }
 
-    /// Random effects will take their share of the spread about the rough fit.
+    /// Starting values that leave the random effects their share of the spread about the rough fit.
     fn start(&self, _: &[f64], mean_deviance: f64) -> Vec<f64> {
         match self {
             Exponential::Binomial | Exponential::Poisson => Vec::new(),

@@ -23,8 +23,8 @@ pub enum Link {
 pub struct Mean {
     pub mu: f64,
     /// `1 - mu`, computed directly so that it keeps its digits near 1.
-    pub rest: f64,
-    /// Its derivative by the predictor.
+    pub complement: f64,
+    /// The derivative of the mean by the predictor, `dmu/deta`.
     pub slope: f64,
 }
 
@@ -57,14 +57,14 @@ impl Link {
         }
     }
 
-    /// NaN outside the link's domain.
+    /// The inverse link, with its derivative. NaN outside the link's domain.
     #[inline(always)]
     pub fn mean(self, eta: f64) -> Mean {
-        let plain = |mu: f64, slope: f64| Mean { mu, rest: 1.0 - mu, slope };
+        let plain = |mu: f64, slope: f64| Mean { mu, complement: 1.0 - mu, slope };
         // For a distribution that is symmetric about zero, from its smaller tail.
         let symmetric = |tail: f64, slope: f64| {
             let (sides, side) = ([1.0 - tail, tail], usize::from(eta < 0.0));
-            Mean { mu: sides[side], rest: sides[1 - side], slope }
+            Mean { mu: sides[side], complement: sides[1 - side], slope }
         };
         match self {
             Link::Identity => plain(eta, 1.0),
@@ -81,12 +81,12 @@ impl Link {
             Link::Cauchit => symmetric((1.0 / eta.abs()).atan() / PI, 1.0 / (PI * (1.0 + eta * eta))),
             Link::Cloglog => {
                 let hazard = eta.exp().min(f64::MAX);
-                Mean { mu: -(-hazard).exp_m1(), rest: (-hazard).exp(), slope: hazard * (-hazard).exp() }
+                Mean { mu: -(-hazard).exp_m1(), complement: (-hazard).exp(), slope: hazard * (-hazard).exp() }
             }
         }
     }
 
-    /// The mean's second derivative over its first, and the derivative of that ratio.
+    /// `mu'' / mu'`, and the derivative of that ratio by the predictor.
     #[inline]
     pub fn curvature(self, eta: f64, mean: Mean) -> (f64, f64) {
         let power = |ratio: f64| (ratio / eta, -ratio / (eta * eta));
@@ -96,28 +96,29 @@ impl Link {
             Link::Inverse => power(-2.0),
             Link::InverseSquare => power(-1.5),
             Link::Sqrt => power(1.0),
-            Link::Logit => (mean.rest - mean.mu, -2.0 * mean.slope),
+            Link::Logit => (mean.complement - mean.mu, -2.0 * mean.slope),
             Link::Probit => (-eta, -1.0),
             Link::Cloglog => (1.0 - eta.exp(), -eta.exp()),
             Link::Cauchit => (-2.0 * eta / (1.0 + eta * eta), 2.0 * (eta * eta - 1.0) / (1.0 + eta * eta).powi(2)),
         }
     }
 
-    /// The mean and one less the mean, with their derivatives.
+    /// `mu` and `1 - mu`, with their derivatives.
     #[inline]
     pub fn mean_jets(self, eta: Jet) -> (Jet, Jet) {
         let mean = self.mean(eta.value);
         let (ratio, ratio_slope) = self.curvature(eta.value, mean);
         let mu = eta.chain([mean.mu, mean.slope, mean.slope * ratio, mean.slope * (ratio * ratio + ratio_slope)]);
-        (mu, Jet { value: mean.rest, ..-mu })
+        (mu, Jet { value: mean.complement, ..-mu })
     }
 
-    pub fn falls(self) -> bool {
+    pub fn is_decreasing(self) -> bool {
         matches!(self, Link::Inverse | Link::InverseSquare)
     }
 
-    /// The means that the predictor reaches only at infinity, with the sign of that infinity.
-    pub fn edge(self, mu: f64) -> Option<f64> {
+    /// The sign of the infinite predictor that gives a mean `mu` of 0 or 1, under the log link or a link for
+    /// probabilities.
+    pub fn infinite_side(self, mu: f64) -> Option<f64> {
         match (self, mu) {
             (Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt, _) | (Link::Log, 1.0) => None,
             (_, 0.0) => Some(-1.0),

@@ -15,7 +15,7 @@ use crate::num::Jet;
 use crate::num::distributions::Tails;
 use crate::report::Stat;
 
-/// In the order of the model menu.
+/// Every family, in the order of the model menu.
 pub const FAMILIES: &[&FamilyKind] = &[
     &exponential::BINOMIAL,
     &exponential::QUASIBINOMIAL,
@@ -44,18 +44,18 @@ const MOST_PARAMETERS: usize = 2;
 /// One line of [`FAMILIES`].
 pub struct FamilyKind {
     pub name: &'static str,
-    /// Its key in the model menu, and when to use it.
+    /// The family's key in the model menu.
     pub key: char,
     pub about: &'static str,
-    /// The default comes first.
+    /// The links that the family takes, with the default first.
     pub links: &'static [Link],
     pub support: Support,
-    /// Beside the mean.
+    /// The parameters beside the mean.
     pub parameters: &'static [Parameter],
     pub distribution: &'static dyn Distribution,
-    /// For an exponential family, whose coefficients are found by iteratively reweighted least squares.
+    /// Which exponential family it is, if any. Their coefficients are found by iteratively reweighted least squares.
     pub exponential: Option<Exponential>,
-    /// Only the mean and the variance are modelled, so there is no likelihood.
+    /// Whether only the mean and the variance are modelled, so that there is no likelihood.
     pub is_quasi: bool,
     /// The function that is this family in R's glmmTMB, where R's `glm` lacks it.
     pub in_glmmtmb: Option<&'static str>,
@@ -73,12 +73,12 @@ pub enum Support {
 
 /// A positive parameter, which is estimated on the log scale.
 pub struct Parameter {
-    /// As a stat: its name, and what people read.
+    /// The name of the parameter's statistic, for programs; `label` is for people.
     pub name: &'static str,
     pub label: &'static str,
-    /// The argument that holds it at a value, as `df` does in `student(df = 4)`.
+    /// The argument that holds the parameter at a value, as `df` does in `student(df = 4)`.
     pub argument: Option<&'static str>,
-    /// What it means if the estimate is infinite, for a parameter whose limit is a distribution too.
+    /// What an infinite estimate means, for a parameter whose limit is a distribution too.
     pub at_infinity: Option<&'static str>,
 }
 
@@ -101,14 +101,15 @@ pub trait Distribution: Sync {
     /// The log density at a mean equal to the response.
     fn saturated(&self, row: Observation, logs: &[Jet]) -> Jet;
 
-    /// The inverse of a row's expected information about its mean. For an exponential family, the variance function.
+    /// The inverse of a row's expected information about its mean. For an exponential family, the variance function
+    /// `V(mu)`.
     fn variance(&self, mean: Mean, parameters: &[f64]) -> f64;
 
-    /// The chance of at most `value`, which for the binomial is a count of the `trials`. `None` for a family whose
+    /// The probability of at most `value`, which for the binomial is a count of the `trials`. `None` for a family whose
     /// diagnostics use deviance residuals.
     fn cdf(&self, value: f64, mean: Mean, trials: f64, parameters: &[f64]) -> Option<Tails>;
 
-    /// First values of the parameters, from the residuals of a rough fit and its mean deviance.
+    /// Starting values of the parameters, from the residuals of a rough fit and its mean deviance.
     fn start(&self, residuals: &[f64], mean_deviance: f64) -> Vec<f64>;
 }
 
@@ -117,7 +118,7 @@ pub trait Distribution: Sync {
 pub struct Family {
     pub kind: &'static FamilyKind,
     pub link: Link,
-    /// Infinite until they are estimated, at which the negative binomial is the Poisson.
+    /// The parameters, which are infinite until they are estimated. The negative binomial is then the Poisson.
     values: [f64; MOST_PARAMETERS],
     is_fixed: [bool; MOST_PARAMETERS],
 }
@@ -138,7 +139,7 @@ impl std::fmt::Debug for Family {
 impl Family {
     pub const GAUSSIAN: Family = Family::of(&exponential::GAUSSIAN);
 
-    /// With its default link.
+    /// A family with its default link.
     pub const fn of(kind: &'static FamilyKind) -> Family {
         Family {
             kind,
@@ -184,7 +185,7 @@ impl Family {
         self.link == self.kind.links[0]
     }
 
-    /// As it is typed.
+    /// The family as it is typed in a statement.
     pub fn to_expr(self) -> Expr {
         let link = (!self.has_default_link()).then(|| Arg::named("link", Expr::text(self.link.name())));
         let fixed = self.kind.parameters.iter().enumerate().filter(|(index, _)| self.is_fixed[*index]);
@@ -206,7 +207,7 @@ impl Family {
         self.is(Exponential::Gaussian)
     }
 
-    /// Whether it is the family of a linear model.
+    /// Whether this is the family of a linear model: Gaussian, with the identity link.
     pub fn is_linear(self) -> bool {
         self.is_normal() && self.link == Link::Identity
     }
@@ -219,7 +220,7 @@ impl Family {
         matches!(self.kind.support, Support::Counts | Support::Proportions)
     }
 
-    /// Whether the observed information equals the expected.
+    /// Whether the link is canonical, so that the observed information equals the expected.
     pub fn is_canonical(self) -> bool {
         self.kind.exponential.is_some() && self.has_default_link() && !self.is(Exponential::NegativeBinomial)
     }
@@ -238,7 +239,7 @@ impl Family {
         &self.values[..self.kind.parameters.len()]
     }
 
-    /// What the variance function is multiplied by, once that is estimated by maximum likelihood.
+    /// The dispersion, which multiplies the variance function, once it is estimated by maximum likelihood.
     pub fn dispersion(self) -> f64 {
         if self.has_known_scale() { 1.0 } else { self.values[0] }
     }
@@ -252,13 +253,13 @@ impl Family {
         self.free().count()
     }
 
-    /// With these logs of the parameters that are estimated.
+    /// The family with its estimated parameters set to the exponentials of `logs`.
     pub fn at(mut self, logs: &[f64]) -> Family {
         self.free().zip(logs).for_each(|(index, log)| self.values[index] = log.exp());
         self
     }
 
-    /// The logs from which to start estimating its parameters.
+    /// The logs of the starting values of the estimated parameters.
     pub fn start(self, residuals: &[f64], mean_deviance: f64) -> Vec<f64> {
         let start = self.kind.distribution.start(residuals, mean_deviance);
         self.free().map(|index| start[index].ln()).collect()
@@ -287,7 +288,7 @@ impl Family {
     }
 
     /// What a response must be, if `y` is not.
-    pub fn objection(self, y: f64) -> Option<&'static str> {
+    pub fn unmet_requirement(self, y: f64) -> Option<&'static str> {
         match self.kind.support {
             Support::Real => None,
             Support::Proportions => (!(0.0..=1.0).contains(&y)).then_some("from 0 to 1"),
@@ -296,13 +297,13 @@ impl Family {
         }
     }
 
-    /// The side at which a row can be fitted exactly by an infinite predictor, if there is one.
-    pub fn edge(self, y: f64) -> Option<f64> {
-        self.link.edge(y).filter(|_| self.is_discrete())
+    /// The sign of the infinite predictor that fits the response `y` exactly, if there is one.
+    pub fn infinite_side(self, y: f64) -> Option<f64> {
+        self.link.infinite_side(y).filter(|_| self.is_discrete())
     }
 
     /// A mean near `y` that is inside the family's range.
-    pub fn first_guess(self, y: f64, weight: f64) -> f64 {
+    pub fn initial_mean(self, y: f64, weight: f64) -> f64 {
         match self.kind.support {
             Support::Proportions => (weight * y + 0.5) / (weight + 1.0),
             Support::Counts => y + 0.1,
@@ -310,8 +311,8 @@ impl Family {
         }
     }
 
-    /// See [`Distribution::variance`]. This and the next two are inlined for the exponential families, whose fits
-    /// spend their time here.
+    /// See [`Distribution::variance`]. Like `residual` and `deviance`, it is inlined for the exponential families,
+    /// whose fits spend their time here.
     #[inline]
     pub fn variance(self, mean: Mean) -> f64 {
         match self.kind.exponential {
@@ -324,7 +325,7 @@ impl Family {
     #[inline]
     pub fn residual(self, y: f64, mean: Mean) -> f64 {
         match self.kind.exponential {
-            Some(Exponential::Binomial) => y * mean.rest - (1.0 - y) * mean.mu,
+            Some(Exponential::Binomial) => y * mean.complement - (1.0 - y) * mean.mu,
             Some(_) => y - mean.mu,
             None => self.unit_kernel(y, mean).a * self.variance(mean),
         }
@@ -340,7 +341,7 @@ impl Family {
     }
 
     fn unit_kernel(self, y: f64, mean: Mean) -> Jet {
-        let means = (Jet::variable(mean.mu, 1.0, 0.0), Jet::variable(mean.rest, -1.0, 0.0));
+        let means = (Jet::variable(mean.mu, 1.0, 0.0), Jet::variable(mean.complement, -1.0, 0.0));
         self.kind.distribution.log_kernel(
             Observation { y, weight: 1.0, trials: 1.0 },
             means,

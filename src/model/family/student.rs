@@ -43,7 +43,8 @@ impl Distribution for Student {
         deviance * (-0.5 * row.weight)
     }
 
-    /// The normal's, and what Stirling's formula leaves of `ln Γ((nu + 1) / 2) - ln Γ(nu / 2) - ln(nu / 2) / 2`.
+    /// The normal's saturated log density, plus `ln Γ((nu + 1) / 2) - ln Γ(nu / 2) - ln(nu / 2) / 2` by Stirling's
+    /// remainders.
     fn saturated(&self, row: Observation, logs: &[Jet]) -> Jet {
         let mut log = -logs[0] - TAU.ln() / 2.0;
         if logs[1].value.is_finite() {

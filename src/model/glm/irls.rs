@@ -24,11 +24,12 @@ const MOST_HALVINGS: usize = 40;
 pub struct Problem<'a> {
     pub matrix: &'a dyn RowBlocks,
     pub y: &'a [f64],
-    /// A row of weight zero is passed over.
+    /// The prior weights. A row of weight zero is passed over.
     pub weights: Option<&'a [f64]>,
     pub offset: Option<&'a [f64]>,
     pub family: Family,
-    /// The fit may then stop a step early, since [`Solution::promise`] tells what that step would gain.
+    /// Whether only the deviance is wanted. The fit may then stop a step early, since [`Solution::decrement`] tells
+    /// what that step would gain.
     pub is_deviance_enough: bool,
     pub progress: &'a Progress,
 }
@@ -36,18 +37,18 @@ pub struct Problem<'a> {
 #[derive(Clone)]
 pub struct Solution {
     pub coefficients: Vec<f64>,
-    /// Of the working weights and residuals at the coefficients: its solution is the next step.
+    /// The `R` factor of the working weights and residuals at the coefficients, whose solution is the next step.
     pub r_factor: RFactor,
     pub deviance: f64,
-    /// With the estimates of its parameters.
+    /// The family, with the estimates of its parameters.
     pub family: Family,
-    /// Of the coefficients in the factor's orthonormal basis, where it comes from the observed information.
+    /// The covariance of the effects `Rb`, where it comes from the observed information.
     pub covariance: Option<Mat<f64>>,
 }
 
 impl Solution {
-    /// What the next step would take off the deviance.
-    pub fn promise(&self) -> f64 {
+    /// The squared Newton decrement `s' I^-1 s` of the score `s`: what the next step would take off the deviance.
+    pub fn decrement(&self) -> f64 {
         dot(self.r_factor.effects(), self.r_factor.effects())
     }
 
@@ -66,7 +67,7 @@ impl Solution {
     }
 
     pub fn pearson(&self) -> f64 {
-        self.r_factor.rss + self.promise()
+        self.r_factor.rss + self.decrement()
     }
 }
 
@@ -101,7 +102,8 @@ impl<'a> Problem<'a> {
         self.matrix.flat_map(self.progress, |block| self.block_predictor(block, coefficients))
     }
 
-    /// A row's working residual and working weight. A row that is fitted exactly at an edge has neither.
+    /// A row's working residual `(y - mu) / mu'` and working weight `w mu'² / V(mu)`. Both are zero for a row that is
+    /// fitted exactly at the boundary.
     #[inline]
     pub fn working(&self, row: usize, mean: Mean) -> (f64, f64) {
         let residual = self.family.residual(self.y[row], mean) / mean.slope;
@@ -109,7 +111,7 @@ impl<'a> Problem<'a> {
         if residual.is_finite() && weight.is_finite() && weight > 0.0 { (residual, weight) } else { (0.0, 0.0) }
     }
 
-    /// One pass over the rows gives both the deviance at `coefficients` and the step from there.
+    /// The deviance at `coefficients` and the step from there, in one pass over the rows.
     pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
         let (r_factor, deviance) = least_squares(self.matrix, self.progress, |block| {
             let (mut roots, rows, mut deviance) = (self.block_predictor(block, &coefficients), block.rows.clone(), 0.0);
@@ -129,7 +131,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Regresses the working response at guessed means on the columns.
-    fn guessing(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<RFactor> {
+    fn regress_at_means(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<RFactor> {
         let prepare = |block: &mut Block| {
             let (rows, mut roots) = (block.rows.clone(), Vec::with_capacity(block.rows.len()));
             for (row, response) in rows.zip(block.response_mut()) {
@@ -147,10 +149,10 @@ impl<'a> Problem<'a> {
 
     /// Coefficients at which every mean is valid: from means near the data if that works, else from one mean for all.
     pub fn start(&self) -> Result<Solution> {
-        let guess = |row: usize| self.family.first_guess(self.y[row], self.weight(row));
+        let guess = |row: usize| self.family.initial_mean(self.y[row], self.weight(row));
         let is_usable = |row: usize| self.weight(row) == 0.0 || self.family.link.predictor(guess(row)).is_finite();
         if (0..self.y.len()).all(is_usable) {
-            let start = self.at(self.guessing(guess, true)?.solution())?;
+            let start = self.at(self.regress_at_means(guess, true)?.solution())?;
             if start.deviance.is_finite() {
                 return Ok(start);
             }
@@ -158,7 +160,7 @@ impl<'a> Problem<'a> {
         let typical = (0..self.y.len()).map(|row| guess(row).abs()).sum::<f64>() / self.y.len() as f64;
         // An offset can push a mean out of range, so smaller and larger ones are tried too.
         for factor in [1.0, 0.1, 10.0, 1e-3, 1e3, 1e-6] {
-            let start = self.at(self.guessing(|_| typical * factor, false)?.solution())?;
+            let start = self.at(self.regress_at_means(|_| typical * factor, false)?.solution())?;
             if start.deviance.is_finite() {
                 return Ok(start);
             }
@@ -167,7 +169,7 @@ impl<'a> Problem<'a> {
         Err(error.hint("try the family's default link"))
     }
 
-    /// The factor under the prior weights. It decides what is aliased, since working weights may vanish.
+    /// The `R` factor under the prior weights, which decides what is aliased, since working weights may vanish.
     pub fn base(&self) -> Result<RFactor> {
         regress(self.matrix, None, self.weights, self.progress)
     }
@@ -179,10 +181,10 @@ impl<'a> Problem<'a> {
 
     /// The maximum of the likelihood. With separation this runs until the deviance has reached its limit.
     pub fn solve(&self, start: Option<Vec<f64>>) -> Result<Solution> {
-        if self.family.kind.exponential.is_some() { self.reweight(start) } else { self.newton() }
+        if self.family.kind.exponential.is_some() { self.irls(start) } else { self.newton() }
     }
 
-    pub(super) fn reweight(&self, start: Option<Vec<f64>>) -> Result<Solution> {
+    pub(super) fn irls(&self, start: Option<Vec<f64>>) -> Result<Solution> {
         let given = start.map(|start| self.at(start)).transpose()?.filter(|start| start.deviance.is_finite());
         let is_warm = given.is_some();
         let from = given.map_or_else(|| self.start(), Ok)?;
@@ -192,16 +194,16 @@ impl<'a> Problem<'a> {
     fn descend(&self, mut current: Solution) -> Result<Solution> {
         // The dispersion of an exact fit is rounding error, so the size of the response gives it a floor.
         let size = |(row, &y): (usize, &f64)| {
-            self.weight(row) * y * y / self.family.variance(Mean { mu: y, rest: 1.0, slope: 1.0 })
+            self.weight(row) * y * y / self.family.variance(Mean { mu: y, complement: 1.0, slope: 1.0 })
         };
         let (n, is_known) = (self.y.len() as f64, self.family.has_known_scale());
         let floor =
             if self.family.is_discrete() { 1e-2 } else { 1e-14 * self.y.iter().enumerate().map(size).sum::<f64>() / n };
         let scale = |solution: &Solution| if is_known { 1.0 } else { (solution.pearson() / n).max(floor) };
         for iteration in 0..MOST_ITERATIONS {
-            let (promise, unit) = (current.promise(), scale(&current));
-            if promise
-                <= if self.is_deviance_enough && promise < 1e-9 * current.deviance {
+            let (decrement, unit) = (current.decrement(), scale(&current));
+            if decrement
+                <= if self.is_deviance_enough && decrement < 1e-9 * current.deviance {
                     DEVIANCE_CONVERGED
                 } else {
                     CONVERGED
@@ -212,12 +214,12 @@ impl<'a> Problem<'a> {
             let is_slow = iteration >= SCORING_ITERATIONS && !self.family.is_canonical();
             let step = if is_slow { self.newton_step(&current.coefficients)? } else { current.r_factor.solution() };
             match self.step(&current, &step)? {
-                Some(next) if promise > STALLED * unit || next.promise() < promise => current = next,
-                _ if promise <= STALLED.sqrt() * unit => return Ok(current),
+                Some(next) if decrement > STALLED * unit || next.decrement() < decrement => current = next,
+                _ if decrement <= STALLED.sqrt() * unit => return Ok(current),
                 _ => break,
             }
         }
-        if current.promise() <= STALLED * scale(&current) {
+        if current.decrement() <= STALLED * scale(&current) {
             return Ok(current);
         }
         let error = error!("the fit did not converge: it stopped at a deviance of {:.6}", current.deviance);
@@ -227,7 +229,7 @@ impl<'a> Problem<'a> {
     /// The step under the observed information. Scoring converges only linearly under a link that is not canonical,
     /// and on very skewed data all but stops.
     fn newton_step(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
-        /// Least squares needs positive weights, so each keeps this share of its expectation.
+        /// Least squares needs positive weights, so each observed weight keeps at least this share of its expectation.
         const LEAST_SHARE: f64 = 1e-3;
         let at_unit_dispersion = if self.family.has_known_scale() { self.family } else { self.family.at(&[0.0]) };
         let logs = at_unit_dispersion.log_jets(None, None);
@@ -253,13 +255,13 @@ impl<'a> Problem<'a> {
             add_scaled(&mut coefficients, 0.5_f64.powi(halvings as i32), step);
             let next = self.at(coefficients)?;
             // Close to the optimum the deviance cannot resolve the gain, but the gradient still can.
-            let is_closer = from.promise() < 1e-6 * from.deviance.abs().max(1e-3)
-                && next.promise() < from.promise()
+            let is_closer = from.decrement() < 1e-6 * from.deviance.abs().max(1e-3)
+                && next.decrement() < from.decrement()
                 && next.deviance.is_finite();
             if next.deviance < from.deviance - ROUNDING * from.deviance.abs() || is_closer {
                 return Ok(Some(next));
             }
-            if from.promise() <= ROUNDING * from.deviance.abs() && halvings >= 2 {
+            if from.decrement() <= ROUNDING * from.deviance.abs() && halvings >= 2 {
                 break;
             }
         }

@@ -33,7 +33,7 @@ pub(super) use variants::negative_binomial;
 pub struct Generalized {
     pub family: Family,
     pub offset: Option<Vec<f64>>,
-    /// Infinite in a separated row.
+    /// The linear predictor, which is infinite in a separated row.
     pub predictor: Numbers,
     pub working_weights: Numbers,
     /// The binomial's number of trials in each row, if that is not 1.
@@ -68,9 +68,9 @@ struct Glm {
     generalized: Generalized,
     matrix: ModelMatrix,
     /// Finite coefficients whose deviance is that of the fit, also with separation.
-    reached: Vec<f64>,
+    last_iterate: Vec<f64>,
     deviance: f64,
-    /// Of an exponential family.
+    /// The deviance of the null model, for an exponential family.
     null_deviance: Option<f64>,
     likelihood: Option<Likelihood>,
 }
@@ -105,8 +105,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         _ => problem.solve(None)?,
     };
     let family = solution.family;
-    let (problem, reached) = (Problem { family, ..problem }, solution.coefficients.clone());
-    let mut predictor = problem.predictor(&reached)?;
+    let (problem, last_iterate) = (Problem { family, ..problem }, solution.coefficients.clone());
+    let mut predictor = problem.predictor(&last_iterate)?;
     let separation = if firth { None } else { Separation::find(&problem, &columns, &predictor)? };
     if let Some(separation) = &separation {
         solution = separation.remainder(&problem, &columns)?;
@@ -146,13 +146,13 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             .within(base, separation, progress)?;
     estimates.covariance = covariance;
     let generalized = observed.generalized(family, offset, predictor, working_weights);
-    let fit = Box::new(Glm { generalized, matrix, reached, deviance, null_deviance, likelihood });
+    let fit = Box::new(Glm { generalized, matrix, last_iterate, deviance, null_deviance, likelihood });
     let mut model = Model { spec, sample: observed.sample, estimates, fitted: fitted.into(), fit, notes: Vec::new() };
     model.notes = family_notes(&model);
     Ok(model)
 }
 
-/// Of the model with only its intercept and offset.
+/// The deviance of the model with only its intercept and offset.
 fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
     let (rows, link) = (0..problem.y.len(), problem.family.link);
     if intercept && problem.offset.is_some() {
@@ -225,17 +225,18 @@ impl Fit for Glm {
     }
 
     fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
-        model.spec.parts.penalty.is_none().then(|| self.reached[column])
+        model.spec.parts.penalty.is_none().then(|| self.last_iterate[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {
         let problem = self.problem(model, progress);
-        let unit: Vec<f64> = (0..self.reached.len()).map(|other| if other == column { value } else { 0.0 }).collect();
+        let unit: Vec<f64> =
+            (0..self.last_iterate.len()).map(|other| if other == column { value } else { 0.0 }).collect();
         let offset = problem.predictor(&unit)?;
         // The other estimates move along their regression on this one.
         let start = model.estimates.separation.is_none().then(|| {
-            let mut start = self.reached.clone();
-            add_scaled(&mut start, value - self.reached[column], &model.estimates.r_factor.regression_on(column));
+            let mut start = self.last_iterate.clone();
+            add_scaled(&mut start, value - self.last_iterate[column], &model.estimates.r_factor.regression_on(column));
             start
         });
         let others = model.estimates.estimated.iter().copied().filter(|&other| other != column);

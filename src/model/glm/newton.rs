@@ -10,17 +10,17 @@ use crate::num::dense::Cholesky;
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Block, Jet, RFactor};
 
-/// What a step would take off the deviance.
+/// The fit has converged when a step would take less than this off the deviance.
 const CONVERGED: f64 = 1e-12;
-/// Rounding can keep a step from lowering the deviance. One that promises no more than this does not matter.
+/// Rounding can keep a step from lowering the deviance. A step with no larger a decrement than this does not matter.
 const STALLED: f64 = 1e-6;
 const MOST_ITERATIONS: usize = 300;
 const MOST_HALVINGS: usize = 40;
-/// Of the log of a parameter, in one step.
+/// The largest change in the log of a parameter, in one step.
 const LONGEST_STEP: f64 = 1.5;
-/// A parameter whose infinite limit fits this nearly as well is infinite.
+/// A parameter is infinite if that limit raises the deviance by no more than this.
 pub const NO_GAIN: f64 = 1e-6;
-/// Stretches of rows, whose sums do not depend on the number of threads.
+/// The rows are summed in this many parts, so that the sums do not depend on the number of threads.
 const PARTS: usize = 16;
 
 /// Minus twice the log likelihood at a point, with the score and the observed information there.
@@ -30,8 +30,8 @@ struct Expansion {
     information: Mat<f64>,
 }
 
-/// A point holds the coefficients in the basis where the rough fit's columns are orthonormal, and then the logs of
-/// the family's parameters.
+/// Newton's search. A point holds the coefficients in the basis where the rough fit's columns are orthonormal, and then
+/// the logs of the family's parameters.
 struct Newton<'a> {
     problem: Problem<'a>,
     basis: &'a RFactor,
@@ -90,7 +90,7 @@ impl Newton<'_> {
         Ok(Expansion { information: Mat::from_fn(size, size, entry), ..total })
     }
 
-    /// Where the likelihood is not concave, the diagonal is raised until it is (Levenberg 1944).
+    /// Newton's step. Where the likelihood is not concave, the diagonal is raised until it is (Levenberg 1944).
     fn step(&self, at: &Expansion) -> Option<Vec<f64>> {
         let size = at.score.len();
         let damped = |damping: f64| {
@@ -107,11 +107,11 @@ impl Newton<'_> {
         let mut current = self.expand(&point)?;
         'iterations: for _ in 0..MOST_ITERATIONS {
             let Some(step) = self.step(&current) else { break };
-            let promise = dot(&step, &current.score);
-            if promise < CONVERGED {
+            let decrement = dot(&step, &current.score);
+            if decrement < CONVERGED {
                 return Ok((point, current));
             }
-            for halvings in 0..if promise < STALLED { 1 } else { MOST_HALVINGS } {
+            for halvings in 0..if decrement < STALLED { 1 } else { MOST_HALVINGS } {
                 let mut next = point.clone();
                 add_scaled(&mut next, 0.5_f64.powi(halvings as i32), &step);
                 let reached = self.expand(&next)?;
@@ -120,7 +120,7 @@ impl Newton<'_> {
                     continue 'iterations;
                 }
             }
-            if promise < STALLED {
+            if decrement < STALLED {
                 return Ok((point, current));
             }
             break;
@@ -138,14 +138,15 @@ impl Problem<'_> {
     /// A least-squares fit through the same link, with the logs of the family's parameters that it suggests.
     pub fn rough_fit(&self) -> Result<(Solution, Vec<f64>)> {
         let family = if self.family.kind.exponential.is_some() { self.family } else { self.family.least_squares() };
-        let rough = Problem { family, ..*self }.reweight(None)?;
+        let rough = Problem { family, ..*self }.irls(None)?;
         let predictor = self.predictor(&rough.coefficients)?;
         let residuals: Vec<f64> = self.y.iter().zip(predictor).map(|(y, eta)| y - family.link.mean(eta).mu).collect();
         let start = self.family.start(&residuals, rough.deviance / self.y.len() as f64);
         Ok((rough, start))
     }
 
-    /// The solution's deviance is minus twice the log likelihood, since the family's parameters move from fit to fit.
+    /// The maximum by Newton's method. Its deviance is minus twice the log likelihood, since the family's parameters
+    /// move from fit to fit.
     pub(super) fn newton(&self) -> Result<Solution> {
         let (rough, logs) = self.rough_fit()?;
         let (basis, rank) = (&rough.r_factor, rough.r_factor.rank());

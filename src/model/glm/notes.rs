@@ -8,15 +8,15 @@ use crate::num::distributions::chi_square;
 use crate::num::vector::dot;
 use crate::report::Note;
 
-/// With less, standard errors are too small by under 15%.
+/// With a smaller dispersion, standard errors are too small by under 15%.
 const DISPERSION_THAT_MATTERS: f64 = 1.3;
 const OVERDISPERSION_LEVEL: f64 = 0.01;
-/// A fitted mean this close to the end of its range is at the end.
-const AT_EDGE: f64 = 1e-7;
+/// A fitted mean this close to the end of its range is on the boundary.
+const AT_BOUNDARY: f64 = 1e-7;
 
 pub fn family_notes(model: &Model) -> Vec<Note> {
     let family = model.family();
-    let own = [separation(model), overdispersion(model, family).map(Note::persisting), edge(family, &model.fitted)];
+    let own = [separation(model), overdispersion(model, family).map(Note::persisting), boundary(family, &model.fitted)];
     model
         .estimates
         .aliased_note()
@@ -53,7 +53,8 @@ fn separation(model: &Model) -> Option<Note> {
     })
 }
 
-/// Pearson's chi-square, where the family fixes the variance. Single trials cannot show more spread than it allows.
+/// Tests for overdispersion by Pearson's chi-square, where the family fixes the variance. Single trials cannot show
+/// any.
 fn overdispersion(model: &Model, family: Family) -> Option<Note> {
     if !family.has_fixed_variance() || model.is_binary() {
         return None;
@@ -86,11 +87,13 @@ fn infinite_parameters(family: Family) -> Vec<Note> {
     infinite.filter_map(|(parameter, _)| note(parameter)).collect()
 }
 
-/// A maximum on the boundary of what the link allows.
-fn edge(family: Family, fitted: &[f64]) -> Option<Note> {
+/// Warns of a maximum on the boundary of what the link allows.
+fn boundary(family: Family, fitted: &[f64]) -> Option<Note> {
     let ends: &[f64] = if family.is_binomial() { &[0.0, 1.0] } else { &[0.0] };
     let touches = |&&end: &&f64| {
-        family.is_discrete() && family.link.edge(end).is_none() && fitted.iter().any(|mu| (mu - end).abs() < AT_EDGE)
+        family.is_discrete()
+            && family.link.infinite_side(end).is_none()
+            && fitted.iter().any(|mu| (mu - end).abs() < AT_BOUNDARY)
     };
     let message = |end| {
         format!(

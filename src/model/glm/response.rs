@@ -17,7 +17,7 @@ use crate::report::Note;
 
 pub struct Observed {
     pub sample: Sample,
-    /// Of a `cbind` response. The sample's weights include them.
+    /// The numbers of trials of a `cbind` response. The sample's weights include them.
     pub trials: Option<Numbers>,
     /// What a binomial model gives the probability of.
     pub event: Option<String>,
@@ -58,7 +58,7 @@ impl Observed {
             }
         };
         if let Some((index, needed)) =
-            values.iter().enumerate().find_map(|(index, &y)| Some((index, family.objection(y)?)))
+            values.iter().enumerate().find_map(|(index, &y)| Some((index, family.unmet_requirement(y)?)))
         {
             let (row, y) = (scope.row_number(rows.get(index)), values[index]);
             let error =
@@ -98,7 +98,8 @@ impl Observed {
         !family.is_quasi() && (self.are_whole || family.kind.support != Support::Counts)
     }
 
-    /// As R's `logLik` has it: a dispersion is the deviance over the sum of the weights, and binomial counts are rounded.
+    /// The log likelihood as R's `logLik` has it: a dispersion is the deviance over the sum of the weights, and
+    /// binomial counts are rounded.
     pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
         if family.kind.exponential.is_none() {
             return Ok(-deviance / 2.0);

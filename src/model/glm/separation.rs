@@ -1,8 +1,8 @@
 //! Estimates that are infinite, found exactly from the cone of the data (Konis 2007, thesis, University of Oxford).
 //!
-//! A direction of the coefficients **recedes** if it moves some rows toward their edge (0 or 1), none away from it, and
-//! leaves the rest alone. Along it the likelihood rises for ever. The rows that it moves are fitted exactly in the
-//! limit, and the other rows decide every estimate that stays finite.
+//! A **direction of recession** of the coefficients moves some rows' means toward their boundary (0 or 1), none away
+//! from it, and leaves the rest alone. Along it the likelihood rises for ever. The rows that it moves are fitted
+//! exactly in the limit, and the other rows decide every estimate that stays finite.
 
 use faer::Mat;
 use rayon::prelude::*;
@@ -15,32 +15,36 @@ use crate::progress::Progress;
 
 /// A separated row's deviance is no more than the fit's distance from its limit, which at convergence is far less
 /// than this. So only rows below it need the exact test.
-const NEAR_EDGE: f64 = 1e-5;
+const NEAR_BOUNDARY: f64 = 1e-5;
 
 pub struct Separation {
     pub separated: Vec<bool>,
-    /// The directions that the other rows leave free, as a map from a row of the model matrix to its image.
+    /// The directions that the rows not separated leave free, as a map from a row of the model matrix to its free part.
     free: Mat<f64>,
-    /// The receding directions among those.
+    /// The cone of the directions of recession, within the free directions.
     cone: Cone,
 }
 
 impl Separation {
-    /// `columns` are those that are not aliased.
+    /// Finds the separated rows, if there are any. `columns` are the columns that are not aliased.
     pub fn find(problem: &Problem, columns: &[usize], predictor: &[f64]) -> Result<Option<Separation>> {
         let family = problem.family;
-        let is_near_edge = |(&y, &eta): (&f64, &f64)| {
-            eta.abs() > 3.0 && family.edge(y).is_some() && family.deviance(y, family.link.mean(eta)) < NEAR_EDGE
+        let is_near_boundary = |(&y, &eta): (&f64, &f64)| {
+            eta.abs() > 3.0
+                && family.infinite_side(y).is_some()
+                && family.deviance(y, family.link.mean(eta)) < NEAR_BOUNDARY
         };
-        let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_near_edge).collect();
+        let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_near_boundary).collect();
         // A second round, without the suspects that proved to be held in place, gives the exact free directions.
         while separated.contains(&true) {
             problem.progress.stage("testing for separation", 0);
             let Some(free) = free_directions(problem, columns, &separated)? else { break };
             let faces = problem.matrix.flat_map(problem.progress, |block| {
-                let (images, suspects) = (block.mapped_by(&free), block.rows.clone().filter(|&row| separated[row]));
-                let sign = |row: usize| family.edge(problem.y[row]).unwrap_or(0.0);
-                suspects.map(|row| without_rounding(images.col_as_slice(row - block.rows.start), sign(row))).collect()
+                let (free_parts, suspects) = (block.mapped_by(&free), block.rows.clone().filter(|&row| separated[row]));
+                let sign = |row: usize| family.infinite_side(problem.y[row]).unwrap_or(0.0);
+                suspects
+                    .map(|row| without_rounding(free_parts.col_as_slice(row - block.rows.start), sign(row)))
+                    .collect()
             })?;
             let (cone, open) = Cone::new(faces, problem.progress)?;
             if !open.contains(&false) {
@@ -59,7 +63,7 @@ impl Separation {
     /// Makes the predictor of each separated row infinite.
     pub fn send_to_limits(&self, problem: &Problem, predictor: &mut [f64]) {
         for row in (0..predictor.len()).filter(|&row| self.separated[row]) {
-            predictor[row] = problem.family.edge(problem.y[row]).unwrap_or(f64::NAN) * f64::INFINITY;
+            predictor[row] = problem.family.infinite_side(problem.y[row]).unwrap_or(f64::NAN) * f64::INFINITY;
         }
     }
 
@@ -94,13 +98,14 @@ impl Separation {
     /// Sends the predictor of each new row to its limit.
     pub fn take_limits(&self, rows: &dyn RowBlocks, predictor: &mut [f64], progress: &Progress) -> Result<()> {
         let mut known = std::collections::HashMap::new();
-        for (eta, image) in
-            predictor.iter_mut().zip(rows.measure_rows(&self.free, progress, |image| without_rounding(image, 1.0))?)
+        for (eta, free_part) in predictor
+            .iter_mut()
+            .zip(rows.measure_rows(&self.free, progress, |free_part| without_rounding(free_part, 1.0))?)
         {
-            if eta.is_finite() && image.iter().any(|&entry| entry != 0.0) {
+            if eta.is_finite() && free_part.iter().any(|&entry| entry != 0.0) {
                 let key: Vec<u32> =
-                    crate::num::cone::unit(&image).iter().map(|&entry| (entry as f32).to_bits()).collect();
-                *eta = known.get(&key).copied().map_or_else(|| self.cone.limit(&image, progress), Ok)?;
+                    crate::num::cone::unit(&free_part).iter().map(|&entry| (entry as f32).to_bits()).collect();
+                *eta = known.get(&key).copied().map_or_else(|| self.cone.limit(&free_part, progress), Ok)?;
                 known.insert(key, *eta);
             }
         }
@@ -108,9 +113,10 @@ impl Separation {
     }
 }
 
-/// Images have a length of at most 1 over all rows, so an entry this small is rounding error.
-fn without_rounding(image: &[f64], sign: f64) -> Vec<f64> {
-    image.iter().map(|&entry| if entry.abs() < 1e-9 { 0.0 } else { sign * entry }).collect()
+/// `sign` times a free part, without its rounding error. The free directions have length 1 over all rows, so a tiny
+/// entry is zero.
+fn without_rounding(free_part: &[f64], sign: f64) -> Vec<f64> {
+    free_part.iter().map(|&entry| if entry.abs() < 1e-9 { 0.0 } else { sign * entry }).collect()
 }
 
 fn factor_of(matrix: &dyn RowBlocks, is_used: impl Fn(usize) -> bool + Sync, progress: &Progress) -> Result<RFactor> {

@@ -60,20 +60,20 @@ pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<S
 /// Biometrika 96, 793-804): each working residual gains `h mu'' / (2 w mu')`.
 pub fn firth(problem: &Problem) -> Result<Solution> {
     const SETTLED: f64 = 1e-18;
-    /// In standard errors. Far from the solution the quadratic model cannot be trusted.
+    /// The longest step, in standard errors. Far from the solution the quadratic model cannot be trusted.
     const LONGEST_STEP: f64 = 2.0;
     let (link, mut current, mut damping, mut last) = (problem.family.link, problem.start()?, 1.0, Vec::new());
     for round in 0..MOST_ROUNDS {
         let (adjusted, _) = least_squares(problem.matrix, problem.progress, |block| {
-            let (images, rows) = (block.mapped_by(&current.r_factor.whitener), block.rows.clone());
+            let (whitened_rows, rows) = (block.mapped_by(&current.r_factor.whitener), block.rows.clone());
             let mut roots = problem.block_predictor(block, &current.coefficients);
             for (index, (row, response)) in rows.zip(block.response_mut()).enumerate() {
-                let (eta, image) = (roots[index], images.col_as_slice(index));
+                let (eta, whitened) = (roots[index], whitened_rows.col_as_slice(index));
                 let mean = link.mean(eta);
                 let (residual, weight) = problem.working(row, mean);
                 // The adjustment adds information too; leaving that out makes rows of high leverage oscillate.
-                let extra = 1.0 + weight * dot(image, image) / problem.weight(row).max(1.0);
-                *response = (residual + dot(image, image) * link.curvature(eta, mean).0 / 2.0) / extra;
+                let extra = 1.0 + weight * dot(whitened, whitened) / problem.weight(row).max(1.0);
+                *response = (residual + dot(whitened, whitened) * link.curvature(eta, mean).0 / 2.0) / extra;
                 roots[index] = (weight * extra).sqrt();
             }
             (Some(roots), 0.0)

@@ -38,10 +38,10 @@ pub const KAPPA: Param = Param::new("kappa", Takes::Value, "the smoothness of th
 
 /// A statement's arguments. Each method gives `None` for one that was left out.
 pub trait Arguments {
-    /// As it was written.
+    /// The argument as it was written.
     fn given(&self, param: &str) -> Option<&Expr>;
 
-    /// The same, for one that must be there.
+    /// The argument as it was written, or an error if it was left out.
     fn required(&self, param: &str) -> Result<&Expr>;
 
     fn choice(&self, param: &str) -> Result<Option<&'static str>>;
@@ -57,7 +57,7 @@ pub trait Arguments {
     /// The value of a part of an argument, which may use the data, as `max(x)` does.
     fn evaluate(&self, expr: &Expr) -> Result<f64>;
 
-    /// Text, or a bare word.
+    /// The text of a string or of a bare word.
     fn word(&self, expr: &Expr) -> Result<String>;
 
     /// The arguments `coords` and `lonlat`.
@@ -85,7 +85,7 @@ pub fn kappa(args: &dyn Arguments) -> Result<Option<f64>> {
     args.number("kappa", &wanted, &|kappa| (0.05..=Shape::LARGEST_KAPPA).contains(&kappa))
 }
 
-/// `by`, with any names in quotes as columns.
+/// The argument `by`, with any names in quotes as columns.
 pub fn groups(args: &dyn Arguments) -> Option<Expr> {
     let unquoted = |part: &Expr| if let Node::Text(name) = &part.node { Expr::name(name) } else { part.clone() };
     args.given("by").map(|by| Expr::vector(by.items().into_iter().map(unquoted)))

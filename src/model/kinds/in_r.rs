@@ -22,7 +22,7 @@ pub struct InR {
 
 pub struct RCode {
     pub code: String,
-    /// Where its output differs in form from yhat's.
+    /// A remark for where R's output differs in form from yhat's.
     pub comment: Option<&'static str>,
 }
 
@@ -30,7 +30,7 @@ pub struct RCode {
 pub enum RPrediction {
     WithStandardErrors,
     EstimatesOnly,
-    /// With the reason.
+    /// R cannot predict, for this reason.
     None(&'static str),
 }
 
@@ -53,7 +53,7 @@ pub fn numbers(values: impl IntoIterator<Item = f64>) -> Expr {
     Expr::vector(values.into_iter().map(Expr::number))
 }
 
-/// The fit by glmmTMB of a family that R's `glm` lacks. It starts from yhat's estimates, and holds what yhat held.
+/// The fit by glmmTMB of a family that R's `glm` lacks. R starts from yhat's estimates, and holds what yhat held.
 pub fn glmmtmb(model: &Model, function: &str) -> RCall {
     let family: Family = model.family();
     let link = Arg::named("link", Expr::text(family.link.name()));

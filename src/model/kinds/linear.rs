@@ -51,7 +51,7 @@ pub static LM: ModelKind = ModelKind {
 };
 
 fn parse(args: &dyn Arguments) -> Result<Parts> {
-    // sandwich takes it as `~ g`.
+    // R's sandwich package takes the cluster as `~ g`.
     let cluster = args.given("cluster").map(|given| given.as_formula().map_or(given, |(_, right)| right));
     let standard_errors = match (args.choice("vcov")?, cluster) {
         (None | Some("HC1"), Some(cluster)) => StandardErrors::Clustered(cluster.clone()),

@@ -71,7 +71,7 @@ pub static GLMER: ModelKind = ModelKind {
 
 pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";
 
-/// The family of a linear model makes it `lmer`, by maximum likelihood.
+/// Reads the arguments of `glmer`. With the family of a linear model the fit is `lmer`, by maximum likelihood.
 fn parse(args: &dyn Arguments) -> Result<Parts> {
     args.required("family")?;
     let family = family(args)?.unwrap_or(Family::GAUSSIAN);

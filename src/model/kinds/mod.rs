@@ -16,14 +16,14 @@ pub use field::FIELD;
 pub use generalized::GLM;
 pub use in_r::{InR, RCall, RCode, RPrediction};
 pub use linear::LM;
-pub use nonlinear::{CURVE, NLS, limits};
+pub use nonlinear::{CURVE, NLS, start_and_bounds};
 pub use spatial::SPATIAL;
 
 use super::{Family, Parts};
 use crate::error::Result;
 use crate::lang::{Example, Expr, Param};
 
-/// In the order of the reference, and of the model menu.
+/// Every kind, in the order of the reference and of the model menu.
 pub static KINDS: &[&ModelKind] = &[&LM, &GLM, &ridge::RIDGE, &NLS, &mixed::LMER, &mixed::GLMER, &SPATIAL, &FIELD];
 
 pub fn find(verb: &str) -> Option<&'static ModelKind> {
@@ -35,18 +35,18 @@ pub struct ModelKind {
     pub about: &'static str,
     pub params: &'static [&'static [Param]],
     pub example: Example,
-    /// From the arguments of its statement to its parts.
+    /// Reads the model's parts from the arguments of its statement.
     pub parse: fn(&dyn Arguments) -> Result<Parts>,
-    /// Back from its parts to those arguments. One at its default has no value.
+    /// Writes the model's parts back as arguments. An argument at its default has no value.
     pub options: fn(&Parts) -> Options,
-    /// In a word or two, for tables of models.
+    /// Describes the model in a word or two, for tables of models.
     pub label: fn(&Parts) -> String,
     /// The verbs of the same model with a family, and with none.
     pub with_family: Option<&'static str>,
     pub without_family: &'static str,
     pub menu: fn() -> Vec<MenuEntry>,
     pub roles: Roles,
-    /// `None` if R has no counterpart.
+    /// The counterpart in R, if there is one.
     pub in_r: Option<InR>,
 }
 

@@ -6,7 +6,7 @@ use super::{Arguments, InR, MenuEntry, ModelKind, Options, Predictors, RCall, RP
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
-use crate::model::nls::{Limits, Named};
+use crate::model::nls::{Named, StartAndBounds};
 use crate::model::{Model, Parts};
 
 pub const CURVE: Param =
@@ -26,7 +26,7 @@ pub static NLS: ModelKind = ModelKind {
         ],
     ],
     example: Example { data: "pressure", statements: &["nls(pressure ~ exp(a - b / (temperature + 273.15)))"] },
-    parse: |args| Ok(Parts::nonlinear(limits(args)?)),
+    parse: |args| Ok(Parts::nonlinear(start_and_bounds(args)?)),
     options,
     label: |_| "nls".into(),
     with_family: None,
@@ -44,7 +44,7 @@ pub static NLS: ModelKind = ModelKind {
 };
 
 /// The arguments `start`, `lower` and `upper`.
-pub fn limits(args: &dyn Arguments) -> Result<Limits> {
+pub fn start_and_bounds(args: &dyn Arguments) -> Result<StartAndBounds> {
     let values = |param: &str| {
         let Some(list) = args.given(param) else { return Ok(Vec::new()) };
         let not_named = || error!("`{param}` takes values by name, as in list(a = 1, b = 0.1)").at(list.span);
@@ -58,11 +58,11 @@ pub fn limits(args: &dyn Arguments) -> Result<Limits> {
         };
         items.iter().enumerate().map(value).collect()
     };
-    Ok(Limits { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
+    Ok(StartAndBounds { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
 }
 
 fn options(parts: &Parts) -> Options {
-    let Some(Limits { start, lower, upper }) = &parts.curve else { return Vec::new() };
+    let Some(StartAndBounds { start, lower, upper }) = &parts.curve else { return Vec::new() };
     let list = |values: &Named| {
         let items = values.iter().map(|(name, value)| Arg::named(name, Expr::number(*value)));
         (!values.is_empty()).then(|| Expr::call("list", items))
@@ -70,13 +70,13 @@ fn options(parts: &Parts) -> Options {
     vec![("start", list(start)), ("lower", list(lower)), ("upper", list(upper))]
 }
 
-/// R starts from yhat's estimates, and moves on if they are not a minimum.
+/// R's `nls` starts from yhat's estimates, and moves on if they are not a minimum.
 fn call(model: &Model) -> Result<RCall> {
     let names = &model.estimates.names;
     let start = names.iter().zip(&model.estimates.solution).map(|(name, &value)| Arg::named(name, Expr::number(value)));
     let mut options = vec![Arg::named("start", Expr::call("list", start))];
-    if let Some(limits) =
-        model.spec.parts.curve.as_ref().filter(|limits| !limits.lower.is_empty() || !limits.upper.is_empty())
+    if let Some(settings) =
+        model.spec.parts.curve.as_ref().filter(|settings| !settings.lower.is_empty() || !settings.upper.is_empty())
     {
         let bounds = |given: &Named, none: f64| {
             let bound = |name| given.iter().find(|(bounded, _)| bounded == name).map_or(none, |bound| bound.1);
@@ -84,8 +84,8 @@ fn call(model: &Model) -> Result<RCall> {
         };
         options.extend([
             Arg::named("algorithm", Expr::text("port")),
-            Arg::named("lower", bounds(&limits.lower, f64::NEG_INFINITY)),
-            Arg::named("upper", bounds(&limits.upper, f64::INFINITY)),
+            Arg::named("lower", bounds(&settings.lower, f64::NEG_INFINITY)),
+            Arg::named("upper", bounds(&settings.upper, f64::INFINITY)),
         ]);
     }
     // R can fail to see that it has converged when it starts at the minimum, or when no residual is left.

@@ -89,7 +89,7 @@ fn options(parts: &Parts) -> Options {
     ]
 }
 
-/// R starts from yhat's estimates, since it would stop at the nearest peak.
+/// R's `gls` starts from yhat's estimates, since it would stop at the nearest local maximum.
 fn call(model: &Model) -> Result<RCall> {
     let parts = &model.spec.parts;
     let Some((options, fitted)) = parts.spatial().zip(model.covariance_model()) else {

@@ -22,7 +22,7 @@ const MOST_PARAMETERS: usize = 200;
 
 #[derive(Clone)]
 pub struct Curve {
-    /// With self-starting models written out.
+    /// The right side, with self-starting models written out.
     pub expr: Expr,
     pub parameters: Vec<String>,
 }
@@ -38,7 +38,8 @@ fn written_out(expr: &Expr) -> Result<Expr> {
 }
 
 impl Curve {
-    /// The parameters are those `started`, or with none, every name that is not a column or a stored number.
+    /// Reads a curve. Its parameters are the names in `started`, or with none, every name that is not a column or a
+    /// stored number.
     pub fn new(right: &Expr, started: &[&str], scope: &Scope) -> Result<Curve> {
         let is_column = |name: &str| scope.data.is_some_and(|data| data.names().any(|known| known == name));
         let is_free = |name: &&str| !is_column(name) && *name != "pi" && scope.environment.stored(name).is_none();
@@ -83,7 +84,8 @@ impl Curve {
         expr.any(&|part| part.as_name().is_some_and(|name| self.parameters.iter().any(|known| known == name)))
     }
 
-    /// The largest parts of `expr` that hold data and no parameter. Of a branch that may not be taken, only its columns.
+    /// The largest parts of `expr` that hold data and no parameter. A branch of `ifelse`, which may not be taken, gives
+    /// only its columns.
     pub fn data_parts<'a>(&self, expr: &'a Expr, scope: &Scope) -> Vec<&'a Expr> {
         let is_column = |part: &Expr| {
             !self.has_parameter(part) && part.as_name().is_some_and(|name| scope.column_named(name).is_some())
@@ -100,7 +102,7 @@ impl Curve {
         }
     }
 
-    /// The same curve with what it learns from the data fixed.
+    /// The curve with any statistics of the data, such as `max(x)`, made constants.
     pub fn frozen(&self, scope: &Scope) -> Result<Curve> {
         fn freeze(curve: &Curve, expr: &Expr, scope: &Scope) -> Result<Expr> {
             if curve.has_parameter(expr) { expr.try_map(|part| freeze(curve, part, scope)) } else { scope.freeze(expr) }
@@ -157,8 +159,8 @@ impl RowBlocks for Jacobian {
     }
 
     fn fill(&self, block: &mut Block) {
-        let (heights, slopes) = self.tape.evaluate(&self.values.chunks(1).collect::<Vec<_>>(), block.rows.clone());
-        for (index, slopes) in slopes.chunks_exact(heights.len()).enumerate() {
+        let (fitted, slopes) = self.tape.evaluate(&self.values.chunks(1).collect::<Vec<_>>(), block.rows.clone());
+        for (index, slopes) in slopes.chunks_exact(fitted.len()).enumerate() {
             // At a cusp, such as a root at zero, a row says nothing about which way to move.
             block
                 .dense_mut(index)
@@ -166,6 +168,6 @@ impl RowBlocks for Jacobian {
                 .zip(slopes)
                 .for_each(|(out, &slope)| *out = if slope.is_finite() { slope } else { 0.0 });
         }
-        block.response_mut().copy_from_slice(&heights);
+        block.response_mut().copy_from_slice(&fitted);
     }
 }

@@ -12,8 +12,8 @@ use crate::num::vector::{dot, norm};
 use crate::num::{RFactor, least_squares};
 use crate::progress::Progress;
 
-/// The squared length, in standard errors, of a step too small to take; and of one that is accepted when rounding
-/// keeps steps from shrinking further.
+/// The squared length, in standard errors, of a step too small to take. `STALLED` is the length that is accepted when
+/// rounding keeps steps from shrinking further.
 const CONVERGED: f64 = 1e-18;
 const STALLED: f64 = 1e-8;
 /// A step of this share of each parameter changes no digit that matters.
@@ -53,12 +53,13 @@ impl Problem {
         }
     }
 
-    /// `None` where the curve is not finite in every row, or once the work is cancelled.
+    /// The linearization at these values. `None` where the curve is not finite in every row, or once the work is
+    /// cancelled.
     pub fn at(&self, values: Vec<f64>, progress: &Progress) -> Option<Point> {
         let solved = least_squares(&Jacobian::new(&self.tape, &values, self.y.len()), progress, |block| {
             let (rows, roots) = (block.rows.clone(), block.root_weights(self.weights.as_deref()));
             let residuals = block.response_mut();
-            residuals.iter_mut().zip(&self.y[rows]).for_each(|(height, y)| *height = y - *height);
+            residuals.iter_mut().zip(&self.y[rows]).for_each(|(fitted, y)| *fitted = y - *fitted);
             let rss = roots.as_ref().map_or_else(
                 || dot(residuals, residuals),
                 |roots| residuals.iter().zip(roots).map(|(e, root)| (e * root).powi(2)).sum(),
@@ -83,7 +84,8 @@ impl Problem {
         linear
     }
 
-    /// The values with the `linear` parameters at their best, and the residual sum of squares there.
+    /// Variable projection: the values with the `linear` parameters at their best, and the residual sum of squares
+    /// there.
     pub fn project(&self, mut values: Vec<f64>, linear: &[usize], progress: &Progress) -> Option<(Vec<f64>, f64)> {
         linear.iter().for_each(|&j| values[j] = 0.0);
         let part = self.at(values.clone(), progress)?.r_factor.select(linear);
@@ -95,17 +97,17 @@ impl Problem {
         self.at(if linear.is_empty() { values } else { self.project(values, linear, progress)?.0 }, progress)
     }
 
-    /// All but those that press against a bound.
+    /// The parameters outside the active set, which are all but those whose score points out through a bound.
     pub fn free_parameters(&self, point: &Point) -> Vec<usize> {
         let is_free = |&j: &usize| {
-            let (pull, (low, high)) = (dot(point.r_factor.column(j), point.r_factor.effects()), self.bounds[j]);
-            !(point.values[j] <= low && pull <= 0.0 || point.values[j] >= high && pull >= 0.0)
+            let (score, (low, high)) = (dot(point.r_factor.column(j), point.r_factor.effects()), self.bounds[j]);
+            !(point.values[j] <= low && score <= 0.0 || point.values[j] >= high && score >= 0.0)
         };
         (0..self.bounds.len()).filter(is_free).collect()
     }
 
     /// What a full Gauss-Newton step would take off the sum of squares, and whether that step is negligible.
-    fn promise(&self, point: &Point) -> (f64, bool) {
+    fn decrement(&self, point: &Point) -> (f64, bool) {
         let free = self.free_parameters(point);
         let part = point.r_factor.select(&free);
         let is_negligible =
@@ -113,7 +115,7 @@ impl Problem {
         (dot(part.effects(), part.effects()), is_negligible)
     }
 
-    /// `None` if the curve is undefined at the start.
+    /// Levenberg-Marquardt from `start`. `None` if the curve is undefined there.
     pub fn descend(
         &self,
         start: Vec<f64>,
@@ -124,7 +126,7 @@ impl Problem {
         Some(self.descend_from(self.visit(start, linear, progress)?, 1e-3, linear, most_iterations, progress))
     }
 
-    /// From the end of a descent on some of the rows, which is so near that it needs next to no damping.
+    /// Continues from the end of a descent on some of the rows, which is so near that it needs next to no damping.
     pub fn finish(&self, near: Vec<f64>, most_iterations: usize, progress: &Progress) -> Option<Descent> {
         Some(self.descend_from(self.at(near, progress)?, 1e-9, &[], most_iterations, progress))
     }
@@ -141,21 +143,22 @@ impl Problem {
         let floor = ROUNDING * self.total_squares();
         let variance = |point: &Point| point.rss / self.y.len() as f64;
         let has_converged = loop {
-            let (promise, is_negligible) = self.promise(&point);
-            if is_negligible || promise <= CONVERGED * variance(&point) {
+            let (decrement, is_negligible) = self.decrement(&point);
+            if is_negligible || decrement <= CONVERGED * variance(&point) {
                 break true;
             }
-            // A parameter is measured by the most that the curve has ever moved with it, which no unit changes.
+            // Moré's scaling by the largest recent norm of each column of the Jacobian, which no change of units
+            // affects.
             for j in (0..scales.len()).filter(|j| !linear.contains(j)) {
                 scales[j] = (0.5 * scales[j]).max(norm(point.r_factor.column(j)));
             }
             let next = (trace.len() <= most_iterations)
-                .then(|| self.improve(&point, promise, &scales, linear, &mut damping, progress));
+                .then(|| self.improve(&point, decrement, &scales, linear, &mut damping, progress));
             let Some(next) = next.flatten() else {
                 // The least squares of a curve with a corner can sit on the corner, where the slope is not zero.
                 let is_cornered =
-                    self.tape.has_corners() && trace.len() <= most_iterations && promise <= variance(&point);
-                break (is_cornered || promise <= floor.max(STALLED * variance(&point))) && !progress.is_cancelled();
+                    self.tape.has_corners() && trace.len() <= most_iterations && decrement <= variance(&point);
+                break (is_cornered || decrement <= floor.max(STALLED * variance(&point))) && !progress.is_cancelled();
             };
             point = next;
             trace.push((point.rss, point.values.clone()));
@@ -167,7 +170,7 @@ impl Problem {
     fn improve(
         &self,
         from: &Point,
-        promise: f64,
+        decrement: f64,
         scales: &[f64],
         linear: &[usize],
         damping: &mut f64,
@@ -175,8 +178,8 @@ impl Problem {
     ) -> Option<Point> {
         const MOST_TRIES: i32 = 14;
         let (free, r_factor) = (self.free_parameters(from), &from.r_factor);
-        // So close, the sum of squares cannot resolve a gain, but the gradient still can.
-        let is_close = promise <= (1e-10 * from.rss).max(1e3 * ROUNDING * self.total_squares().min(1e30 * from.rss));
+        // Close to the minimum, the sum of squares cannot resolve a gain, but the gradient still can.
+        let is_close = decrement <= (1e-10 * from.rss).max(1e3 * ROUNDING * self.total_squares().min(1e30 * from.rss));
         for tries in 1..=MOST_TRIES {
             let entry = |i: usize, j: usize| match i.checked_sub(r_factor.rank()) {
                 None => free.get(j).map_or(r_factor.effects(), |&column| r_factor.column(column))[i],
@@ -202,8 +205,8 @@ impl Problem {
             match self.visit(values, linear, progress) {
                 Some(next)
                     if is_close
-                        && next.rss <= from.rss + 1e3 * promise.max(1e-15 * from.rss)
-                        && self.promise(&next).0 < 0.9 * promise =>
+                        && next.rss <= from.rss + 1e3 * decrement.max(1e-15 * from.rss)
+                        && self.decrement(&next).0 < 0.9 * decrement =>
                 {
                     *damping /= 10.0;
                     return Some(next);

@@ -35,7 +35,7 @@ const SAMPLE_ROWS: usize = 10_000;
 pub type Named = Vec<(String, f64)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Limits {
+pub struct StartAndBounds {
     pub start: Named,
     pub lower: Named,
     pub upper: Named,
@@ -51,8 +51,8 @@ struct Nls {
 }
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let limits = &spec.parts.curve.clone().unwrap_or_default();
-    let (setup, progress) = (Setup::new(spec, limits, data, scope)?, scope.progress);
+    let settings = &spec.parts.curve.clone().unwrap_or_default();
+    let (setup, progress) = (Setup::new(spec, settings, data, scope)?, scope.progress);
     let (problem, count) = (&setup.problem, setup.curve.parameters.len());
     if problem.y.len() < count {
         return Err(setup
@@ -113,8 +113,8 @@ fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
     (0..free.len()).filter(|&j| vectors.iter().any(|vector| vector[j] != 0.0)).map(|j| free[j]).collect()
 }
 
-/// On very many rows, most of the way is gone on a sample of them. The trace then has that as its first step.
-fn by_way_of_a_sample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Option<Descent>> {
+/// On very many rows, descends first on a sample of them. The trace then has that descent as its first step.
+fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Option<Descent>> {
     let (problem, progress) = (&setup.problem, scope.progress);
     if problem.y.len() < 10 * SAMPLE_ROWS {
         return Ok(None);
@@ -129,7 +129,7 @@ fn by_way_of_a_sample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Opt
     Ok(rough.filter(|rough| rough.has_converged).and_then(finish))
 }
 
-/// From the start as it is, then from there with the linear parameters solved for, and only then from a search.
+/// Descends from the given start; then from there by variable projection; and only then from a search for starts.
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let (problem, progress) = (&setup.problem, scope.progress);
     let (trial, trial_data) = setup.thinned(TRIAL_ROWS, scope)?;
@@ -146,7 +146,7 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
 
     let mut best = None;
     if let Some(start) = &setup.start {
-        if let Some(descent) = by_way_of_a_sample(setup, start, scope)?.filter(is_sound) {
+        if let Some(descent) = descend_on_subsample(setup, start, scope)?.filter(is_sound) {
             return Ok((descent, None));
         }
         let plain =
@@ -280,7 +280,7 @@ impl Fit for Nls {
             return Ok(f64::NAN);
         }
         held.bounds[column] = (value, value);
-        // The others are started along their regression on this one, and where they were.
+        // The other parameters are started both along their regression on this one, and at their estimates.
         let (mut along, linear) = (solution.clone(), held.linear_parameters());
         add_scaled(&mut along, value - solution[column], &r_factor.regression_on(column));
         let descend = |start: &Vec<f64>| {

@@ -13,7 +13,7 @@ use crate::data::eval::Scope;
 use crate::lang::{Expr, Node, Op};
 use crate::num::summary::range;
 
-/// For each parameter that is not linear.
+/// The random draws for each parameter that is not linear.
 const DRAWS: usize = 120;
 const DESCENTS: usize = 6;
 const MOST_EFFORT: usize = 8;
@@ -22,24 +22,24 @@ const SHORT_DESCENT: usize = 60;
 /// Sums of squares this close are one minimum.
 const SAME_MINIMUM: f64 = 1e-6;
 
-/// How a parameter first meets the data, which tells its size.
+/// How a parameter first combines with the data in the formula, which suggests its size.
 #[derive(Clone, Copy)]
-enum Meeting {
-    /// It is added to them, or compared with them.
-    Place,
-    /// It multiplies them.
+enum Role {
+    /// The parameter is added to the data, or compared with them.
+    Location,
+    /// The parameter multiplies the data.
     Rate,
-    /// It divides them.
+    /// The parameter divides the data.
     Scale,
     Exponent,
-    /// They are its exponent.
+    /// The data are the parameter's exponent.
     Base,
 }
 
 struct Hint {
-    meeting: Meeting,
+    role: Role,
     data: Numbers,
-    /// Takes a value of what meets the data back to the parameter, as `ln` does for `exp(lrc) * x`.
+    /// Maps the value that combines with the data back to the parameter, as `ln` does for `exp(lrc) * x`.
     unwrap: fn(f64) -> f64,
 }
 
@@ -57,14 +57,15 @@ pub struct Found {
     pub tried: usize,
 }
 
-/// The places where `name` meets data within `expr`, and whether it is still looking for some.
-fn meetings(curve: &Curve, name: &str, expr: &Expr, scope: &Scope, hints: &mut Vec<Hint>) -> Option<fn(f64) -> f64> {
+/// Adds a hint for each place where `name` combines with data in `expr`. Where it has met none yet, gives the map from
+/// `expr` back to the parameter.
+fn find_roles(curve: &Curve, name: &str, expr: &Expr, scope: &Scope, hints: &mut Vec<Hint>) -> Option<fn(f64) -> f64> {
     if expr.as_name() == Some(name) {
         return Some(|value| value);
     }
     let children = expr.children();
-    let looking: Vec<_> = children.iter().map(|child| meetings(curve, name, child, scope, hints)).collect();
-    let (side, unwrap) = looking.into_iter().enumerate().find_map(|(side, unwrap)| Some((side, unwrap?)))?;
+    let pending: Vec<_> = children.iter().map(|child| find_roles(curve, name, child, scope, hints)).collect();
+    let (side, unwrap) = pending.into_iter().enumerate().find_map(|(side, unwrap)| Some((side, unwrap?)))?;
     let other = children.get(1 - side.min(1)).copied();
     let Some(data) =
         other.and_then(|other| curve.data_parts(other, scope).first().and_then(|part| scope.numbers(part).ok()))
@@ -75,26 +76,26 @@ fn meetings(curve: &Curve, name: &str, expr: &Expr, scope: &Scope, hints: &mut V
             _ => unwrap,
         });
     };
-    let meeting = match (&expr.node, side) {
-        (Node::Binary(Op::Multiply, ..), _) => Meeting::Rate,
-        (Node::Binary(Op::Divide, ..), _) => Meeting::Scale,
-        (Node::Binary(Op::Power, ..), 0) => Meeting::Base,
-        (Node::Binary(Op::Power, ..), _) => Meeting::Exponent,
+    let role = match (&expr.node, side) {
+        (Node::Binary(Op::Multiply, ..), _) => Role::Rate,
+        (Node::Binary(Op::Divide, ..), _) => Role::Scale,
+        (Node::Binary(Op::Power, ..), 0) => Role::Base,
+        (Node::Binary(Op::Power, ..), _) => Role::Exponent,
         // In `a + b * x`, a is not on the scale of x.
         _ if other.is_some_and(|other| curve.has_parameter(other)) => return None,
-        _ => Meeting::Place,
+        _ => Role::Location,
     };
     let finite: Vec<f64> = data.iter().copied().filter(|value| value.is_finite()).collect();
-    hints.push(Hint { meeting, data: finite.into(), unwrap });
+    hints.push(Hint { role, data: finite.into(), unwrap });
     None
 }
 
 impl<'a> Search<'a> {
-    /// `scope` holds the problem's rows.
+    /// Sets a search up. `scope` holds the problem's rows.
     pub fn new(curve: &Curve, problem: &'a Problem, scope: &'a Scope<'a>) -> Self {
         let hints_of = |name: &String| {
             let mut hints = Vec::new();
-            meetings(curve, name, &curve.expr, scope, &mut hints);
+            find_roles(curve, name, &curve.expr, scope, &mut hints);
             hints
         };
         Search {
@@ -111,17 +112,17 @@ impl<'a> Search<'a> {
         let between = |low: f64, high: f64| low * (high / low).powf(share);
         let y = self.problem.y.choose(random).copied().unwrap_or(1.0);
         let value = match self.hints[parameter].choose(random).filter(|_| random.random_bool(0.8)) {
-            Some(Hint { meeting, data, unwrap }) => {
+            Some(Hint { role, data, unwrap }) => {
                 let (low, high) = range(data);
                 let spread = if pick < 0.7 && high > low { high - low } else { low.abs().max(high.abs()) };
-                unwrap(match meeting {
-                    Meeting::Place if pick < 0.6 => sign * data.choose(random).copied().unwrap_or(0.0),
-                    Meeting::Place => sign * spread * between(0.01, 5.0),
-                    Meeting::Rate if pick > 0.9 => sign * y / spread * between(0.1, 10.0),
-                    Meeting::Rate => sign * between(0.05, 50.0) / spread,
-                    Meeting::Scale => spread * between(0.01, 3.0) * if pick > 0.9 { 10.0 * sign } else { 1.0 },
-                    Meeting::Exponent => sign * between(0.2, 8.0),
-                    Meeting::Base => (-sign * between(0.1, 20.0) / spread).exp(),
+                unwrap(match role {
+                    Role::Location if pick < 0.6 => sign * data.choose(random).copied().unwrap_or(0.0),
+                    Role::Location => sign * spread * between(0.01, 5.0),
+                    Role::Rate if pick > 0.9 => sign * y / spread * between(0.1, 10.0),
+                    Role::Rate => sign * between(0.05, 50.0) / spread,
+                    Role::Scale => spread * between(0.01, 3.0) * if pick > 0.9 { 10.0 * sign } else { 1.0 },
+                    Role::Exponent => sign * between(0.2, 8.0),
+                    Role::Base => (-sign * between(0.1, 20.0) / spread).exp(),
                 })
             }
             None if pick < 0.5 => sign * between(0.1, 10.0),
@@ -161,7 +162,7 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    /// The same for the same problem, every time. `None` if the curve is undefined at every draw.
+    /// Runs the search, with fixed seeds so that it repeats. `None` if the curve is undefined at every draw.
     pub fn run(&self) -> Option<Found> {
         let (count, progress) = (self.hints.len(), self.scope.progress);
         let searched: Vec<usize> = (0..count).filter(|j| !self.linear.contains(j)).collect();
@@ -191,9 +192,9 @@ impl<'a> Search<'a> {
         ends.sort_by(|a, b| a.end.rss.total_cmp(&b.end.rss));
         let (reached, tried) = (reaching(&ends), ends.len());
         // Where signs can flip in pairs without changing the curve, people expect the positive ones.
-        let oddness =
+        let preference =
             |end: &&Descent| (!end.has_converged, searched.iter().filter(|&&j| end.end.values[j] < 0.0).count());
-        let best = ends[..reached].iter().min_by_key(oddness)?;
+        let best = ends[..reached].iter().min_by_key(preference)?;
         let mut whole =
             self.problem.descend(best.end.values.clone(), &self.linear, super::MOST_ITERATIONS, progress)?;
         whole.trace.splice(..1, best.trace.iter().cloned());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::curve::Curve;
 use super::marquardt::Problem;
-use super::{Limits, Named};
+use super::{Named, StartAndBounds};
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Numbers, Rows, Values};
 use crate::design::Evaluated;
@@ -18,7 +18,7 @@ use crate::{bail, error};
 pub struct Setup {
     pub spec: Spec,
     pub sample: Sample,
-    /// Frozen.
+    /// The curve, with any statistics of the data made constants.
     pub curve: Curve,
     /// The columns that the curve uses, on the sample.
     pub columns: Dataset,
@@ -29,14 +29,15 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Setup> {
+    pub fn new(spec: &Spec, settings: &StartAndBounds, data: &Arc<Dataset>, scope: &Scope) -> Result<Setup> {
         let Some((Some(left), right)) = spec.formula.as_formula() else {
             return Err(error!("`{}` is not a formula with a response", spec.formula)
                 .hint("write it as y ~ a * exp(b * x)")
                 .at(spec.formula.span));
         };
-        let curve = Curve::new(right, &limits.start.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), scope)?;
-        let bounds = bounds(&curve, limits)?;
+        let curve =
+            Curve::new(right, &settings.start.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), scope)?;
+        let bounds = bounds(&curve, settings)?;
         let response = Evaluated::new(&scope.respell(left), scope)?;
         let parts = curve
             .data_parts(&curve.expr, scope)
@@ -57,7 +58,7 @@ impl Setup {
         let tape = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
         let problem = Problem { tape, y, weights: sample.weights.clone(), bounds };
         let spec = Spec { formula: Expr::binary(Op::Tilde, response.written, right.clone()), ..spec.clone() };
-        let start = (!limits.start.is_empty()).then(|| limits.start.iter().map(|(_, value)| *value).collect());
+        let start = (!settings.start.is_empty()).then(|| settings.start.iter().map(|(_, value)| *value).collect());
         Ok(Setup { spec, sample, curve, columns, problem, start, infinite_part })
     }
 
@@ -80,7 +81,7 @@ impl Setup {
         ))
     }
 
-    fn heights(&self, values: &[f64]) -> Vec<f64> {
+    fn curve_at(&self, values: &[f64]) -> Vec<f64> {
         let (variables, count): (Vec<&[f64]>, _) = (values.chunks(1).collect(), self.problem.y.len());
         (0..count)
             .step_by(1_024)
@@ -98,7 +99,7 @@ impl Setup {
             12,
         );
         let faulty =
-            self.sample.row_numbers().zip(self.heights(start)).find(|(_, height)| !(height * height).is_finite());
+            self.sample.row_numbers().zip(self.curve_at(start)).find(|(_, value)| !(value * value).is_finite());
         let place = faulty.map_or(String::new(), |(row, _)| format!(", first in row {row}"));
         self.blame_infinite_part(
             error!("the curve is undefined or too large at the start, {values}{place}")
@@ -125,7 +126,7 @@ fn without_infinities(part: &Evaluated) -> Evaluated {
     Evaluated { source: part.source.clone(), written: part.written.clone(), values }
 }
 
-fn bounds(curve: &Curve, limits: &Limits) -> Result<Vec<(f64, f64)>> {
+fn bounds(curve: &Curve, settings: &StartAndBounds) -> Result<Vec<(f64, f64)>> {
     let mut bounds = vec![(f64::NEG_INFINITY, f64::INFINITY); curve.parameters.len()];
     let position = |name: &str| {
         curve
@@ -137,14 +138,14 @@ fn bounds(curve: &Curve, limits: &Limits) -> Result<Vec<(f64, f64)>> {
     let mut set = |given: &Named, side: fn(&mut (f64, f64)) -> &mut f64| {
         given.iter().try_for_each(|(name, value)| position(name).map(|j| *side(&mut bounds[j]) = *value))
     };
-    set(&limits.lower, |bounds| &mut bounds.0)?;
-    set(&limits.upper, |bounds| &mut bounds.1)?;
+    set(&settings.lower, |bounds| &mut bounds.0)?;
+    set(&settings.upper, |bounds| &mut bounds.1)?;
     for (j, (name, &(low, high))) in curve.parameters.iter().zip(&bounds).enumerate() {
         if low > high || low == f64::INFINITY || high == f64::NEG_INFINITY {
             bail!("the bounds of {name} cross: the lower is {low} and the upper {high}");
         }
         if let Some((_, start)) =
-            limits.start.get(j).filter(|(_, start)| !start.is_finite() || !(low..=high).contains(start))
+            settings.start.get(j).filter(|(_, start)| !start.is_finite() || !(low..=high).contains(start))
         {
             bail!("the start of {name}, {start}, is outside its bounds, {low} to {high}");
         }
@@ -157,31 +158,31 @@ pub struct Sketch {
     pub sample: Sample,
     /// The first number column that the curve uses.
     pub along: Column,
-    /// The curve: on a grid if it uses no other column, else at the rows.
+    /// Where the curve is evaluated: on a grid if it uses no other column, else at the rows.
     pub x: Numbers,
-    pub heights: Vec<f64>,
+    pub fitted: Vec<f64>,
     pub is_line: bool,
     pub rss: f64,
 }
 
-pub fn sketch(spec: &Spec, limits: &Limits, data: &Arc<Dataset>, scope: &Scope) -> Result<Sketch> {
-    let setup = Setup::new(spec, limits, data, scope)?;
+pub fn sketch(spec: &Spec, settings: &StartAndBounds, data: &Arc<Dataset>, scope: &Scope) -> Result<Sketch> {
+    let setup = Setup::new(spec, settings, data, scope)?;
     let Some(start) = &setup.start else { bail!("a sketch needs `start`") };
     let numbers =
         setup.columns.columns.iter().find_map(|column| Some((column.clone(), column.values.as_numbers()?.clone())));
     let (along, mut x) = numbers.ok_or_else(|| error!("the curve uses no number column to draw it along"))?;
-    let mut heights = setup.heights(start);
-    let rss = heights
+    let mut fitted = setup.curve_at(start);
+    let rss = fitted
         .iter()
         .enumerate()
-        .map(|(row, height)| setup.sample.weight(row) * (setup.problem.y[row] - height).powi(2))
+        .map(|(row, value)| setup.sample.weight(row) * (setup.problem.y[row] - value).powi(2))
         .sum();
     let is_line = setup.columns.columns.len() == 1;
     if is_line {
         x = spaced(range(&x).0, range(&x).1, 160).into();
         let grid = Dataset::new("grid", vec![Column::new(&along.name, Values::Number(x.clone()))]);
         let tape = setup.curve.compile(&Scope::new(Some(&grid), scope.environment, scope.progress))?;
-        heights = tape.evaluate(&start.chunks(1).collect::<Vec<_>>(), 0..x.len()).0;
+        fitted = tape.evaluate(&start.chunks(1).collect::<Vec<_>>(), 0..x.len()).0;
     }
-    Ok(Sketch { sample: setup.sample, along, x, heights, is_line, rss })
+    Ok(Sketch { sample: setup.sample, along, x, fitted, is_line, rss })
 }

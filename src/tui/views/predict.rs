@@ -33,7 +33,7 @@ pub const VIEW: View = View {
         } else {
             row
         };
-        let has_both = state.session.shown().model()?.model.has_prediction_limits();
+        let has_both = state.session.shown().model()?.model.has_prediction_interval();
         let interval = Arg::named("interval", Expr::text(if has_both { "both" } else { "confidence" }));
         Some(Expr::call("predict", [shown_model(state)?.into(), row.into(), interval]))
     },

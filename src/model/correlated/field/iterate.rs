@@ -1,8 +1,8 @@
-//! Entry means, in turn with cross-validated kriging of what they leave.
+//! The iterative adjustment of a trial: entry means, in turn with cross-validated kriging of their residuals.
 
 use faer::Mat;
 
-use super::patterns::Parameters;
+use super::parameters::Parameters;
 use super::plots::Plots;
 use super::{Adjusted, Iteration};
 use crate::error;
@@ -17,28 +17,29 @@ use crate::num::summary::{assign_folds, mean, variance};
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 
-/// The variance of the planar trend over a field, beside the sill: so large that the plane is as good as free.
-const FREE_TILT: f64 = 1e3;
+/// The variance of the planar trend over a field, as a multiple of the sill: so large that the plane is as good as
+/// fixed.
+const TREND_VARIANCE: f64 = 1e3;
 /// A larger field is tuned on compact parts of at most so many plots, each kriged apart.
 const TUNING_PLOTS: usize = 200;
 /// Tuning ends when it takes less than this share off the sum of squares.
 const TUNED: f64 = 2e-3;
 const MOST_TUNINGS: usize = 5;
-/// With fewer plots than this, a field has no pattern to learn.
+/// With fewer plots than this, a field's covariance cannot be estimated.
 const LEAST_PLOTS: usize = 8;
 
-/// The inverse covariance of some plots, with their mean projected out.
-fn precision(pattern: &CovarianceModel, sites: &[Site]) -> Option<Mat<f64>> {
-    let mut inverse = Cholesky::new(pattern.matrix(sites))?.inverse();
+/// The precision of some plots with their mean projected out: `V^-1 - V^-1 11' V^-1 / (1' V^-1 1)`.
+fn precision(model: &CovarianceModel, sites: &[Site]) -> Option<Mat<f64>> {
+    let mut inverse = Cholesky::new(model.matrix(sites))?.inverse();
     let sums: Vec<f64> = inverse.col_iter().map(|column| column.sum()).collect();
     let total: f64 = sums.iter().sum();
     (0..sums.len()).for_each(|j| add_scaled(inverse.col_as_slice_mut(j), -sums[j] / total, &sums));
     Some(inverse)
 }
 
-/// The mean square of the errors when each plot is kriged from the others (Dubrule 1983).
-fn misfit(pattern: &CovarianceModel, sites: &[Site], values: &[f64]) -> Option<f64> {
-    let factor = Cholesky::new(pattern.matrix(sites))?;
+/// The mean squared error of leave-one-out ordinary kriging (Dubrule 1983).
+fn leave_one_out_mse(model: &CovarianceModel, sites: &[Site], values: &[f64]) -> Option<f64> {
+    let factor = Cholesky::new(model.matrix(sites))?;
     let (inverse, ones, solved) =
         (factor.inverse_factor(), factor.solve(vec![1.0; sites.len()]), factor.solve(values.to_vec()));
     let (total, level) = (ones.iter().sum::<f64>(), dot(&ones, values));
@@ -49,13 +50,13 @@ fn misfit(pattern: &CovarianceModel, sites: &[Site], values: &[f64]) -> Option<f
     )
 }
 
-/// One field's kriging.
+/// The cross-validated kriging of one field.
 struct Kriging {
     point: Vec<f64>,
-    pattern: CovarianceModel,
-    /// Column `i` gives plot `i`'s error, from the values of all.
+    model: CovarianceModel,
+    /// Column `i` holds the weights that give the kriging error of plot `i` from the values of all plots.
     errors: Mat<f64>,
-    /// The variance of each error, in units of the pattern.
+    /// The variance of each kriging error, in the units of the covariance model.
     variances: Vec<f64>,
 }
 
@@ -66,21 +67,21 @@ struct Field<'a> {
 }
 
 impl Field<'_> {
-    /// A pure nugget is no worse a predictor than a wild one, so the search is held to the bounds.
-    fn pattern(&self, point: &[f64]) -> CovarianceModel {
+    /// The covariance model at a point, held to the bounds since a pure nugget predicts no worse than an extreme model.
+    fn covariance_model(&self, point: &[f64]) -> CovarianceModel {
         let mut inside: Vec<f64> =
             point.iter().zip(self.parameters.bounds()).map(|(x, (low, high))| x.clamp(low, high)).collect();
         inside[0] = inside[0].clamp(-6.0, 6.0);
-        let ([low, high], pattern) = (bounding_box(&self.block.sites), self.parameters.pattern(&inside));
-        let slopes = self.parameters.extent.map(|side| FREE_TILT * pattern.vgm.sill() / (side * side));
+        let ([low, high], model) = (bounding_box(&self.block.sites), self.parameters.covariance_model(&inside));
+        let slopes = self.parameters.extent.map(|side| TREND_VARIANCE * model.vgm.sill() / (side * side));
         let tilt =
             (self.block.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
-        CovarianceModel { tilt, ..pattern }
+        CovarianceModel { tilt, ..model }
     }
 
     fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
-        let (pattern, size) = (self.pattern(&point), self.block.rows.len());
-        let (mut errors, mut variances) = (precision(&pattern, &self.block.sites)?, vec![1.0; size]);
+        let (model, size) = (self.covariance_model(&point), self.block.rows.len());
+        let (mut errors, mut variances) = (precision(&model, &self.block.sites)?, vec![1.0; size]);
         let folds = assign_folds(size, self.how.folds.unwrap_or(size).min(size), self.how.seed);
         for fold in 0..if size > 1 { size } else { 0 } {
             let own: Vec<usize> = (0..size).filter(|&plot| folds[plot] == fold).collect();
@@ -91,7 +92,7 @@ impl Field<'_> {
                 variances[plot] = within[(j, j)];
             }
         }
-        Some(Kriging { point, pattern, errors, variances })
+        Some(Kriging { point, model, errors, variances })
     }
 
     /// A kriging that predicts `values` better than `old` does, if Nelder and Mead's search finds one.
@@ -109,8 +110,8 @@ impl Field<'_> {
         };
         let parts: Vec<(Vec<Site>, Vec<f64>)> = tree.leaves(|_| true).into_iter().map(part).collect();
         let cost = |point: &[f64]| {
-            let pattern = progress.check().ok().map(|()| self.pattern(point));
-            let each = parts.iter().map(|(sites, values)| misfit(pattern.as_ref()?, sites, values));
+            let model = progress.check().ok().map(|()| self.covariance_model(point));
+            let each = parts.iter().map(|(sites, values)| leave_one_out_mse(model.as_ref()?, sites, values));
             each.sum::<Option<f64>>().map_or(f64::INFINITY, f64::ln)
         };
         let new = self.kriging(nelder_mead(cost, &old.point, 1.0, TUNED / 4.0).0)?;
@@ -128,15 +129,15 @@ fn squares(values: &[f64]) -> f64 {
     dot(values, values)
 }
 
-/// The variance of each of some series, averaged over them.
+/// The variance of each of several series, averaged over the series, by Welford's updates.
 #[derive(Default)]
-struct Wander {
+struct RunningVariance {
     count: f64,
     means: Vec<f64>,
     squares: f64,
 }
 
-impl Wander {
+impl RunningVariance {
     fn add(&mut self, values: &[f64]) {
         self.count += 1.0;
         self.means.resize(values.len(), 0.0);
@@ -151,7 +152,8 @@ impl Wander {
     }
 }
 
-/// `start` has each field's point and the coefficients, from a fit that had a few more plots.
+/// Adjusts a trial by iteration. `start` has each field's parameters and the coefficients, from a fit with a few more
+/// plots.
 pub(super) fn adjust(
     reml: &Reml,
     plots: &Plots,
@@ -179,28 +181,30 @@ pub(super) fn adjust(
     let mut krigings = krigings.into_iter().collect::<Result<Vec<_>>>()?;
 
     let least_move = how.tolerance * variance(&gls.sample.response.values).sqrt();
-    let (mut trace, mut wander, mut tunings) = (Vec::new(), [Wander::default(), Wander::default()], 0);
-    let (left, errors) = loop {
-        let left = gls.left_by(&gls.predictor(&solution, progress)?);
-        let parts = places.map(|index, block| super::super::column(&krigings[index].apply(&block.values(&left))));
+    let (mut trace, mut running, mut tunings) =
+        (Vec::new(), [RunningVariance::default(), RunningVariance::default()], 0);
+    let (residuals, errors) = loop {
+        let residuals = gls.residuals_from(&gls.predictor(&solution, progress)?);
+        let parts = places.map(|index, block| super::super::column(&krigings[index].apply(&block.values(&residuals))));
         let errors = places.merge(&parts).col_as_slice(0).to_vec();
         let sse = squares(&errors);
         trace.push((sse, f64::NAN));
         let step = r_factor.solve_normal(&matrix.transposed_times(|row| errors[row], progress)?);
         if trace.len() > how.burn_in {
-            wander[0].add(&centred(plots.effects(&solution)));
-            wander[1].add(&centred(left.iter().zip(&errors).map(|(left, error)| left - error).collect()));
+            running[0].add(&centred(plots.effects(&solution)));
+            running[1].add(&centred(residuals.iter().zip(&errors).map(|(residual, error)| residual - error).collect()));
         }
         let largest = centred(plots.effects(&step)).iter().fold(0.0, |most, step| step.abs().max(most));
         // The first tunings need only rough effects.
         if largest < least_move * if tunings < MOST_TUNINGS { 30.0 } else { 1.0 } {
             if tunings >= MOST_TUNINGS {
-                break (left, errors);
+                break (residuals, errors);
             }
-            let tuned = places.map(|index, block| fields[index].tune(&krigings[index], &block.values(&left), progress));
+            let tuned =
+                places.map(|index, block| fields[index].tune(&krigings[index], &block.values(&residuals), progress));
             krigings = krigings.into_iter().zip(tuned).map(|(old, new)| new.unwrap_or(old)).collect();
             let after: f64 =
-                places.map(|index, block| squares(&krigings[index].apply(&block.values(&left)))).iter().sum();
+                places.map(|index, block| squares(&krigings[index].apply(&block.values(&residuals)))).iter().sum();
             tunings = if after > (1.0 - TUNED) * sse { MOST_TUNINGS } else { tunings + 1 };
         } else {
             add_scaled(&mut solution, how.lambda, &step);
@@ -215,22 +219,22 @@ pub(super) fn adjust(
     };
 
     // Kriging ignores a field's level, so the coefficients that give it may have drifted.
-    let levels = places.blocks.iter().map(|block| Mat::full(block.rows.len(), 1, mean(&block.values(&left))));
+    let levels = places.blocks.iter().map(|block| Mat::full(block.rows.len(), 1, mean(&block.values(&residuals))));
     let levels = places.merge(&levels.collect::<Vec<_>>());
     add_scaled(&mut solution, 1.0, &r_factor.solve_normal(&matrix.transposed_times(|row| levels[(row, 0)], progress)?));
-    let location = (0..left.len()).map(|row| left[row] - levels[(row, 0)] - errors[row]).collect();
-    // The errors are those of generalized least squares, with each field's pattern scaled to its own errors.
+    let location = (0..residuals.len()).map(|row| residuals[row] - levels[(row, 0)] - errors[row]).collect();
+    // The standard errors are those of generalized least squares, with each field's model scaled to its kriging errors.
     let overall = squares(&errors) / errors.len() as f64;
     let scaled = |(block, kriging): (&SpatialBlock, &Kriging)| {
         let own = block.rows.iter().zip(&kriging.variances).map(|(&row, variance)| errors[row].powi(2) / variance);
         kriging
-            .pattern
+            .model
             .scaled((own.sum::<f64>() / overall + 1.0 / mean(&kriging.variances)) / (block.rows.len() + 1) as f64)
     };
-    let solved = reml.require(places.blocks.iter().zip(&krigings).map(scaled).collect())?;
+    let solved = reml.solve_normalized(places.blocks.iter().zip(&krigings).map(scaled).collect())?;
     let estimates = crate::model::Estimates { solution, ..gls.estimates(&solved.profile) };
     let points = krigings.into_iter().map(|kriging| kriging.point).collect();
-    Ok(Adjusted { solved, estimates, location, points, trace, spread: Some(wander.map(|wander| wander.std_dev())) })
+    Ok(Adjusted { solved, estimates, location, points, trace, spread: Some(running.map(|running| running.std_dev())) })
 }
 
 fn centred(values: Vec<f64>) -> Vec<f64> {

@@ -2,7 +2,7 @@
 
 mod iterate;
 mod outliers;
-mod patterns;
+mod parameters;
 mod plots;
 mod report;
 mod trial;
@@ -23,7 +23,7 @@ use crate::model::frame::Frame;
 use crate::model::{Coordinates, Estimates, Model, Spec};
 use crate::num::descent::descend;
 use crate::report::Note;
-use patterns::Parameters;
+use parameters::Parameters;
 use plots::Plots;
 
 /// While outliers are still being found, the covariance need only be roughly right.
@@ -39,7 +39,7 @@ pub struct TrialOptions {
     /// The size of a standardized deletion residual past which a plot leaves the fit; infinite to keep all.
     pub outliers: f64,
     pub is_high_best: bool,
-    /// How many ellipses the covariance has.
+    /// How many anisotropic structures the covariance has.
     pub structures: usize,
 }
 
@@ -53,7 +53,7 @@ pub enum Adjustment {
 pub struct Iteration {
     /// The share of each step that is taken.
     pub lambda: f64,
-    /// Of the kriging's cross-validation; with none, one plot is left out at a time.
+    /// The number of folds of the kriging's cross-validation; with none, one plot is left out at a time.
     pub folds: Option<usize>,
     /// The largest move of an entry at the end, in standard deviations of the trait.
     pub tolerance: f64,
@@ -71,17 +71,17 @@ impl Iteration {
         Iteration { lambda: 0.7, folds: None, tolerance: 1e-4, most_iterations: 2_000, burn_in: 10, seed: 1 };
 }
 
-/// What either method makes of the plots that are kept.
+/// The result of either method of adjustment, on the plots that are kept.
 struct Adjusted {
     solved: Solved,
     estimates: Estimates,
     /// The spatial part of each plot.
     location: Vec<f64>,
-    /// Where the next round starts: a point for all fields, or one for each.
+    /// The covariance parameters from which the next round starts: one set for all fields, or one for each.
     points: Vec<Vec<f64>>,
     /// The sum of squared residuals at each step, and the deviance if there is one.
     trace: Vec<(f64, f64)>,
-    /// Of the entries' effects and of the locations, over the iterations after the burn-in.
+    /// The standard deviations of the entries' effects and of the locations, over the iterations after the burn-in.
     spread: Option<[f64; 2]>,
 }
 
@@ -103,7 +103,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         let mut kept = plots.spec.clone();
         kept.excluded.extend(left_out.iter().map(|&(plot, _)| plots.row_numbers[plot]));
         kept.excluded.sort_unstable();
-        // Its notes have been given already, on all the plots.
+        // A separate scope drops the notes, which have been given already on all the plots.
         let aside = Scope::new(Some(data), &*spec.environment, progress);
         let frame = Frame::new(&kept, &aside)?;
         let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, &aside)?;
@@ -146,16 +146,16 @@ fn by_likelihood(
     scope: &Scope,
 ) -> Result<Adjusted> {
     let parameters = Parameters::new(&reml.places.blocks, &options.coordinates, options.structures, true);
-    let pattern = |point: &[f64]| parameters.pattern(point);
-    let mut climb = RemlObjective::new(reml, &pattern);
+    let model_at = |point: &[f64]| parameters.covariance_model(point);
+    let mut objective = RemlObjective::new(reml, &model_at);
     let start = start.map_or_else(|| parameters.start(), |mut points| points.remove(0));
-    let (point, _) = descend(&mut climb, &start, &parameters.bounds(), tolerance)
+    let (point, _) = descend(&mut objective, &start, &parameters.bounds(), tolerance)
         .map_err(|error| error.or_hint("try method = \"iterate\""))?;
-    let solved = reml.require(vec![pattern(&point)])?;
+    let solved = reml.solve_normalized(vec![model_at(&point)])?;
     let estimates = reml.gls.estimates(&solved.profile);
-    let left = reml.gls.left_by(&reml.gls.predictor(&estimates.solution, scope.progress)?);
-    let location = solved.surfaces.signal(&left);
-    let trace = climb.trace.iter().map(|&(deviance, sse)| (sse, deviance)).collect();
+    let residuals = reml.gls.residuals_from(&reml.gls.predictor(&estimates.solution, scope.progress)?);
+    let location = solved.covariance.signal(&residuals);
+    let trace = objective.trace.iter().map(|&(deviance, sse)| (sse, deviance)).collect();
     Ok(Adjusted { solved, estimates, location, points: vec![point], trace, spread: None })
 }
 

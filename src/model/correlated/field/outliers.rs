@@ -1,17 +1,18 @@
 //! Finds the few plots whose trait is grossly unlike what all others predict.
 
 use super::Adjusted;
-use super::patterns::Parameters;
+use super::parameters::Parameters;
 use super::plots::Plots;
 use crate::model::correlated::reml::Reml;
 use crate::num::summary::{median, order};
 
 /// Past this share, the trouble is the distribution or the scale, not some plots.
 const MOST_SHARE: f64 = 0.05;
-/// In plots. An outlier makes its neighbours look wrong too, so they wait for the next round.
-const REACH: f64 = 2.5;
+/// The radius of a neighbourhood, in plots. An outlier makes its neighbours look wrong too, so they wait for the next
+/// round.
+const NEIGHBOURHOOD: f64 = 2.5;
 
-/// The new ones, as indices into all plots, with their standardized deletion residuals.
+/// The new outliers, as indices into all plots, with their standardized deletion residuals.
 pub fn find(
     reml: &Reml,
     adjusted: &Adjusted,
@@ -25,17 +26,17 @@ pub fn find(
     let residuals = reml.deletion_residuals(&adjusted.solved);
     let kept = super::trial::kept(plots, left_out);
     let mut places = vec![(0, [0.0; 2]); kept.len()];
-    // How far a plot lies from the middle of its field, once its location is allowed for.
-    let (mut oddness, y) = (vec![0.0; kept.len()], &reml.gls.sample.response.values);
+    // How far a plot's value lies from the median of its field, once its location is allowed for.
+    let (mut deviations, y) = (vec![0.0; kept.len()], &reml.gls.sample.response.values);
     for (field, block) in reml.places.blocks.iter().enumerate() {
         let middle = median(&mut block.values(y));
         for (&row, &site) in block.rows.iter().zip(&block.sites) {
-            (places[row], oddness[row]) = ((field, site), (y[row] - adjusted.location[row] - middle).abs());
+            (places[row], deviations[row]) = ((field, site), (y[row] - adjusted.location[row] - middle).abs());
         }
     }
     let spacing = Parameters::new(&reml.places.blocks, &reml.places.coordinates, 1, false).spacing;
     let are_linked = |a: usize, b: usize| {
-        let is_close = (0..2).all(|axis| (places[a].1[axis] - places[b].1[axis]).abs() < REACH * spacing[axis]);
+        let is_close = (0..2).all(|axis| (places[a].1[axis] - places[b].1[axis]).abs() < NEIGHBOURHOOD * spacing[axis]);
         plots.entry(kept[a]) == plots.entry(kept[b]) || (places[a].0 == places[b].0 && is_close)
     };
     let room = ((MOST_SHARE * plots.row_numbers.len() as f64) as usize).max(1).saturating_sub(left_out.len());
@@ -45,11 +46,11 @@ pub fn find(
         (order(&sizes).into_iter().take_while(|&row| sizes[row] < 0.0).collect::<Vec<_>>(), Vec::new());
     for &row in &suspects {
         if found.len() < room && !found.iter().any(|&other| are_linked(row, other)) {
-            // The two plots of an entry contradict each other equally; the one further from the ordinary is blamed.
+            // The two plots of an entry contradict each other equally; the one further from the median is blamed.
             let is_twin = |&&other: &&usize| {
                 plots.entry(kept[other]) == plots.entry(kept[row]) && (sizes[other] / sizes[row] - 1.0).abs() < 1e-6
             };
-            found.extend(suspects.iter().filter(is_twin).max_by(|&&a, &&b| oddness[a].total_cmp(&oddness[b])));
+            found.extend(suspects.iter().filter(is_twin).max_by(|&&a, &&b| deviations[a].total_cmp(&deviations[b])));
         }
     }
     found.into_iter().map(|row: usize| (kept[row], residuals[row])).collect()

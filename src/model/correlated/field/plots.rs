@@ -18,14 +18,14 @@ use crate::model::correlated::gls::GlsProblem;
 use crate::model::frame::Frame;
 
 pub struct Plots {
-    /// As the user wrote it.
+    /// The specification as the user wrote it.
     pub shown: Spec,
-    /// With the entries as a factor, and then the fields.
+    /// The specification that is fitted: with the entries as a factor, and then the fields.
     pub spec: Spec,
     pub all: GlsProblem,
     pub places: Places,
     pub entries: Labels,
-    /// The entries' columns, of all but the first.
+    /// The model matrix's columns for the entries, of which the first has none.
     pub columns: Range<usize>,
     pub row_numbers: Vec<usize>,
 }
@@ -91,7 +91,7 @@ impl Plots {
         self.entries.codes[plot] as usize
     }
 
-    /// Each entry's effect, beside the first's.
+    /// Each entry's effect, as a difference from the first entry.
     pub fn effects(&self, solution: &[f64]) -> Vec<f64> {
         [&[0.0], &solution[self.columns.clone()]].concat()
     }

@@ -10,7 +10,7 @@ use crate::model::Model;
 use crate::num::summary::mean;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// Of a long ranking, people see so many of the best, and a few of the worst.
+/// How many of the best entries, and of the worst, a long ranking shows.
 const SHOWN: (usize, usize) = (50, 10);
 
 impl FieldTrial {
@@ -46,7 +46,7 @@ impl FieldTrial {
     }
 }
 
-/// Of all plots, and of the outliers. `entries` has the entry of each plot.
+/// The tables of all plots and of the outliers. `entries` has the entry of each plot.
 pub fn plot_tables(
     plots: &Plots,
     entries: &[&Entry],
@@ -122,35 +122,35 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
     table.title(title).showing(&(0..SHOWN.0).chain(count - SHOWN.1..count).collect::<Vec<_>>())
 }
 
-/// Where the fields share one pattern, people see it once.
+/// The table of each field's covariance parameters. A model that the fields share is shown once.
 pub fn field_table(fields: &[TrialField], options: &TrialOptions, is_shared: bool) -> Table {
     let figure = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
-        Field::numbers(name, fields.iter().map(|field| of(&field.pattern)))
+        Field::numbers(name, fields.iter().map(|field| of(&field.model)))
     };
     let variance = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
-        figure(name, &|pattern| if of(pattern) < 2e-5 * pattern.vgm.sill() { 0.0 } else { of(pattern) })
+        figure(name, &|model| if of(model) < 2e-5 * model.vgm.sill() { 0.0 } else { of(model) })
     };
     let names = [
         Field::texts("field", fields.iter().map(|field| &field.label)),
         Field::counts("n", fields.iter().map(|field| field.plots.len())),
     ];
     let mut columns = Vec::from(if is_shared { names.map(Field::hidden) } else { names });
-    columns.push(variance("nugget", &|pattern| pattern.vgm.nugget));
+    columns.push(variance("nugget", &|model| model.vgm.nugget));
     for (index, mark) in ["", "2"].into_iter().enumerate().take(options.structures) {
         columns.extend([
-            variance(&format!("sill{mark}"), &|pattern| pattern.vgm.structures[index].psill),
-            figure(&format!("range{mark}"), &|pattern| pattern.vgm.structures[index].range),
-            figure(&format!("ratio{mark}"), &|pattern| pattern.vgm.structures[index].ratio).format(Format::Decimals(2)),
+            variance(&format!("sill{mark}"), &|model| model.vgm.structures[index].psill),
+            figure(&format!("range{mark}"), &|model| model.vgm.structures[index].range),
+            figure(&format!("ratio{mark}"), &|model| model.vgm.structures[index].ratio).format(Format::Decimals(2)),
         ]);
         let along = |field: &TrialField| {
-            options.coordinates.names()[usize::from(field.pattern.vgm.structures[index].angle == 0.0)].clone()
+            options.coordinates.names()[usize::from(field.model.vgm.structures[index].angle == 0.0)].clone()
         };
         columns.push(Field::texts(format!("along{mark}"), fields.iter().map(along)).optional());
     }
     if let Adjustment::Likelihood = options.adjustment {
         let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.axes.len());
         columns.extend(lines.map(|(axis, name)| {
-            variance(&format!("{name}_variance"), &|pattern| pattern.stripes[axis]).label(format!("by {name}"))
+            variance(&format!("{name}_variance"), &|model| model.stripes[axis]).label(format!("by {name}"))
         }));
     }
     let table = Table::new("fields", columns).title(if is_shared && fields.len() > 1 {

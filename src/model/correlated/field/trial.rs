@@ -1,6 +1,6 @@
 //! A trial's ranking, and its plots split into their parts.
 
-use super::patterns::Parameters;
+use super::parameters::Parameters;
 use super::plots::Plots;
 use super::{Adjusted, Adjustment, TraceStep, TrialOptions, report};
 use crate::data::eval::Scope;
@@ -10,7 +10,7 @@ use crate::geo::{CovarianceModel, Site};
 use crate::model::Estimates;
 use crate::model::correlated::blocks::SpatialBlock;
 use crate::model::correlated::reml::Reml;
-use crate::model::correlated::{Structure, column};
+use crate::model::correlated::{RandomStructure, column};
 use crate::num::distributions::fisher;
 use crate::num::summary::{mean, order, sum_of_squares};
 use crate::num::vector::{add_scaled, dot};
@@ -31,23 +31,23 @@ pub struct TrialField {
     pub label: String,
     pub plots: Vec<usize>,
     pub sites: Vec<Site>,
-    pub(super) pattern: CovarianceModel,
+    pub(super) model: CovarianceModel,
 }
 
 pub struct FieldTrial {
-    /// The best first.
+    /// The entries, with the best first.
     pub entries: Vec<Entry>,
     pub fields: Vec<TrialField>,
-    /// For every plot, outliers included.
+    /// The row number of every plot, outliers included, in the order of the next three fields.
     pub rows: Vec<usize>,
     pub observed: Numbers,
     pub location: Vec<f64>,
     pub residual: Vec<f64>,
     /// The rows that were left out of the fit.
     pub(in crate::model) outliers: Vec<usize>,
-    /// What the method improves, by name and at each step.
+    /// The name of the criterion that the method improves, and its value at each step.
     pub trace: (&'static str, Vec<f64>),
-    /// From a plot to the next, along each coordinate.
+    /// The distance from a plot to the next, along each coordinate.
     pub spacing: Site,
     pub(super) tables: Vec<Table>,
     pub(super) adjustment: Adjustment,
@@ -68,8 +68,15 @@ fn ranks(values: &[f64], is_high_best: bool) -> Vec<usize> {
 }
 
 /// Each entry in the order of its level. The adjusted means average to the mean of the kept plots, so that location
-/// averages to zero; their errors are those of the difference from that mean, with that of the noise in it.
-fn entries(plots: &Plots, kept: &[usize], estimates: &Estimates, noise: f64, is_high_best: bool) -> Vec<Entry> {
+/// averages to zero. A standard error is that of the difference from this mean, with `error_variance / n` added for the
+/// mean itself.
+fn entries(
+    plots: &Plots,
+    kept: &[usize],
+    estimates: &Estimates,
+    error_variance: f64,
+    is_high_best: bool,
+) -> Vec<Entry> {
     let (y, count) = (&plots.all.sample.response.values, plots.entries.levels.len());
     let (mut sums, mut sizes, mut shares) = (vec![0.0; count], vec![0; count], vec![0.0; count]);
     for (plot, value) in y.iter().enumerate() {
@@ -84,16 +91,16 @@ fn entries(plots: &Plots, kept: &[usize], estimates: &Estimates, noise: f64, is_
     let raw: Vec<f64> = sums.iter().zip(&sizes).map(|(sum, &size)| sum / size as f64).collect();
     let (by_effect, by_raw) = (ranks(&effects, is_high_best), ranks(&raw, is_high_best));
     let entry = |index: usize| {
-        let mut image = average.clone();
+        let mut contrast = average.clone();
         if index > 0 {
-            add_scaled(&mut image, -1.0, estimates.r_factor.whitener.col_as_slice(plots.columns.start + index - 1));
+            add_scaled(&mut contrast, -1.0, estimates.r_factor.whitener.col_as_slice(plots.columns.start + index - 1));
         }
         Entry {
             name: plots.entries.levels[index].clone(),
             plots: sizes[index],
             raw_mean: raw[index],
             adjusted: level + effects[index],
-            std_error: (estimates.variance(&image) + noise / kept.len() as f64).sqrt(),
+            std_error: (estimates.variance(&contrast) + error_variance / kept.len() as f64).sqrt(),
             rank: by_effect[index],
             raw_rank: by_raw[index],
         }
@@ -101,30 +108,30 @@ fn entries(plots: &Plots, kept: &[usize], estimates: &Estimates, noise: f64, is_
     (0..count).map(entry).collect()
 }
 
-/// What is not the entry's in each plot: its field and other terms, and its place. An outlier's place is kriged.
-fn surroundings(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize], scope: &Scope) -> Result<Vec<f64>> {
+/// The fitted value of every plot: the fixed terms, and its spatial effect. An outlier's spatial effect is kriged.
+fn fitted_values(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize], scope: &Scope) -> Result<Vec<f64>> {
     let solution = &adjusted.estimates.solution;
-    let (mut fitted, surfaces) = (plots.all.predictor(solution, scope.progress)?, &adjusted.solved.surfaces);
-    let left = column(&reml.gls.left_by(&reml.gls.predictor(solution, scope.progress)?));
+    let (mut fitted, covariance) = (plots.all.predictor(solution, scope.progress)?, &adjusted.solved.covariance);
+    let residuals = column(&reml.gls.residuals_from(&reml.gls.predictor(solution, scope.progress)?));
     kept.iter().zip(&adjusted.location).for_each(|(&plot, location)| fitted[plot] += location);
     for (index, block) in plots.places.blocks.iter().enumerate() {
         let outliers = block.rows.iter().zip(&block.sites).filter(|(plot, _)| kept.binary_search(plot).is_err());
         let (own, sites): (Vec<usize>, Vec<Site>) = outliers.unzip();
-        let (kriged, _) = surfaces.krige(index, &surfaces.whiten(index, &left), &sites);
+        let (kriged, _) = covariance.krige(index, &covariance.whiten(index, &residuals), &sites);
         own.iter().zip(kriged.col_as_slice(0)).for_each(|(&plot, location)| fitted[plot] += location);
     }
     Ok(fitted)
 }
 
-/// The figures of the fit. The entries' F is given for a one-way analysis, and after adjustment.
+/// The statistics of the fit. The entries' F is given for a one-way analysis, and after adjustment.
 fn stats(plots: &Plots, entries: &[Entry], residual: &[f64], adjusted: &Adjusted, outliers: usize) -> Vec<Stat> {
     let (y, estimates, df) = (&plots.all.sample.response.values, &adjusted.estimates, entries.len() as f64 - 1.0);
     let within: f64 = y.iter().enumerate().map(|(plot, y)| (y - entries[plots.entry(plot)].raw_mean).powi(2)).sum();
-    let images: Vec<Vec<f64>> =
+    let whitened: Vec<Vec<f64>> =
         plots.columns.clone().map(|j| estimates.r_factor.whitener.col_as_slice(j).to_vec()).collect();
     let (sse, sst) = (dot(residual, residual), sum_of_squares(y));
     let f_before = (sst - within) / df / (within / (y.len() - entries.len()) as f64);
-    let f_after = estimates.wald(&images, &estimates.solution[plots.columns.clone()]) / df;
+    let f_after = estimates.wald(&whitened, &estimates.solution[plots.columns.clone()]) / df;
     let mut stats = vec![
         Stat::count("n", "plots", y.len()),
         Stat::new("f_before", "F before", f_before).format(Format::Decimals(2)),
@@ -153,24 +160,25 @@ impl FieldTrial {
         scope: &Scope,
     ) -> Result<(FieldTrial, Vec<Stat>)> {
         let (kept, observed) = (kept(plots, left_out), plots.all.sample.response.values.clone());
-        let (unit, surfaces) = (reml.gls.unit(&adjusted.solved.profile), &adjusted.solved.surfaces);
-        let mut entries = entries(plots, &kept, &adjusted.estimates, unit * surfaces.noise(), options.is_high_best);
-        let fitted = surroundings(reml, adjusted, plots, &kept, scope)?;
+        let (unit, covariance) = (reml.gls.scale(&adjusted.solved.profile), &adjusted.solved.covariance);
+        let mut entries =
+            entries(plots, &kept, &adjusted.estimates, unit * covariance.error_variance(), options.is_high_best);
+        let fitted = fitted_values(reml, adjusted, plots, &kept, scope)?;
         let of_plot: Vec<&Entry> = (0..fitted.len()).map(|plot| &entries[plots.entry(plot)]).collect();
         let location: Vec<f64> = fitted.iter().zip(&of_plot).map(|(fit, entry)| fit - entry.adjusted).collect();
         let residual: Vec<f64> = observed.iter().zip(&fitted).map(|(y, fit)| y - fit).collect();
         let stats = stats(plots, &entries, &residual, adjusted, left_out.len());
         let [by_plot, outliers] = report::plot_tables(plots, &of_plot, &location, &residual, left_out);
 
-        let ground = |(index, block): (usize, &SpatialBlock)| TrialField {
+        let trial_field = |(index, block): (usize, &SpatialBlock)| TrialField {
             label: block.label.clone(),
             plots: block.rows.clone(),
             sites: block.sites.clone(),
-            pattern: surfaces.pattern_of(index).scaled(unit),
+            model: covariance.model_of(index).scaled(unit),
         };
-        let fields: Vec<TrialField> = plots.places.blocks.iter().enumerate().map(ground).collect();
+        let fields: Vec<TrialField> = plots.places.blocks.iter().enumerate().map(trial_field).collect();
         entries.sort_by_key(|entry| entry.rank);
-        let variances = report::field_table(&fields, options, surfaces.patterns.len() == 1);
+        let variances = report::field_table(&fields, options, covariance.models.len() == 1);
         let trial = FieldTrial {
             tables: vec![report::ranking(&entries, plots), outliers, variances, by_plot, report::trace_table(trace)],
             entries,
@@ -190,13 +198,13 @@ impl FieldTrial {
         Ok((trial, stats))
     }
 
-    /// Type and location together, for each plot in the fit.
+    /// The entry's effect and the location together, for each plot in the fit.
     pub fn fitted(&self) -> Vec<f64> {
         let kept = (0..self.rows.len()).filter(|&plot| !self.outliers.contains(&self.rows[plot]));
         kept.map(|plot| self.observed[plot] - self.residual[plot]).collect()
     }
 
-    /// Of the entries, in alphabetical order.
+    /// The names of the entries, in alphabetical order.
     pub fn names(&self) -> Values {
         let levels = self.entries.iter().map(|entry| entry.name.clone()).collect();
         let names = Labels::new((0..self.entries.len() as u32).collect(), levels).sorted();

@@ -19,7 +19,7 @@ use crate::num::dense::Cholesky;
 use crate::num::descent::moved;
 use crate::report::{Note, Stat, Table};
 
-/// Over which the exact gradient is differenced, in coordinates where 1 is a large change.
+/// The step over which the exact gradient is differenced, in coordinates where 1 is a large change.
 pub(super) const STEP: f64 = 1e-5;
 /// A direction of the variances with less curvature is one that the data do not determine.
 const FLAT: f64 = 1e-3;
@@ -31,7 +31,7 @@ pub struct Description {
     pub notes: Vec<Note>,
 }
 
-/// The least deviance of the same random effects beside other columns and another offset.
+/// Gives the least deviance of a fit's random effects beside other columns and another offset.
 pub type Refit = Box<dyn Fn(Problem) -> Result<f64> + Send + Sync>;
 
 /// The response, if it has the likelihood that random effects need.
@@ -60,8 +60,9 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Ok(self.mode(&ahead, Some(&mode.rows))?.map(|mode| self.gradient(&ahead, &mode)))
     }
 
-    /// The observed information of the coefficients, allowing for the variances being estimates. Its main part is
-    /// exact. What the log determinant and the variances add is small, and comes from their exact gradient.
+    /// The observed information of the coefficients, allowing for the variances being estimates. The main part is
+    /// exact. What the log determinant and the variances add is small, and comes from differences of their exact
+    /// gradient.
     fn observed_information(&self, point: &[f64], mode: &Mode<R::Factor>) -> Result<Option<Mat<f64>>> {
         let (first, rank) = (self.variance_count(), self.basis.ncols());
         let here = self.gradient(point, mode);
@@ -102,7 +103,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
     }
 
     /// Makes each of the family's parameters infinite where that limit fits as well.
-    fn settle_parameters(&self, maximum: &mut Maximum) -> Result<()> {
+    fn take_infinite_limits(&self, maximum: &mut Maximum) -> Result<()> {
         let family = self.problem.family;
         for (place, _) in
             family.free().enumerate().filter(|&(_, index)| family.kind.parameters[index].at_infinity.is_some())
@@ -115,7 +116,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Ok(())
     }
 
-    /// `describe` is given the random effects, and what the fixed terms leave of the working response.
+    /// The model at a maximum. `describe` is given the random effects, and the working response less the fixed part.
     pub fn conclude(
         self,
         mut maximum: Maximum,
@@ -127,10 +128,10 @@ impl<R: RandomEffects> Laplace<'_, R> {
             let error = error!("the fixed terms predict every row perfectly, so no variance can be estimated");
             return Err(error.hint("glm(firth = TRUE) gives finite estimates without the random terms"));
         }
-        self.settle_parameters(&mut maximum)?;
+        self.take_infinite_limits(&mut maximum)?;
         let point = &maximum.point;
-        let lost = || error!("the fit did not converge: the random part has no mode").hint("try fewer terms");
-        let mode = self.mode(point, maximum.near.as_ref())?.ok_or_else(lost)?;
+        let no_mode = || error!("the fit did not converge: the random part has no mode").hint("try fewer terms");
+        let mode = self.mode(point, maximum.near.as_ref())?.ok_or_else(no_mode)?;
         let estimates = self.estimates(point, &mode, frame.matrix.design.names.clone())?;
 
         let family = self.family(point);
@@ -145,14 +146,14 @@ impl<R: RandomEffects> Laplace<'_, R> {
             let (residual, weight) = problem.working(row, family.link.mean(predictor[row]));
             (mode.random[row] + residual, (weight / family.dispersion()).max(LEAST_WEIGHT))
         };
-        let (left, weights): (Vec<f64>, Vec<f64>) = (0..predictor.len()).map(working).unzip();
-        let factor = self.random.factor(&point[..self.count], weights.clone()).ok_or_else(lost)?;
-        let Description { mut stats, tables, notes } = describe(&factor, &left);
+        let (residuals, weights): (Vec<f64>, Vec<f64>) = (0..predictor.len()).map(working).unzip();
+        let factor = self.random.factor(&point[..self.count], weights.clone()).ok_or_else(no_mode)?;
+        let Description { mut stats, tables, notes } = describe(&factor, &residuals);
         stats.extend(family.stats());
         let likelihood = Likelihood {
             log: -mode.deviance / 2.0,
             parameters: self.variance_count() + self.base.rank(),
-            n: left.len(),
+            n: residuals.len(),
             is_maximum: true,
             is_restricted: false,
         };
@@ -160,7 +161,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let fitted: Vec<f64> = predictor.iter().map(|&eta| family.link.mean(eta).mu).collect();
         let fit = Correlated {
             matrix: frame.matrix.clone(),
-            random: RandomPart::new(Box::new(factor), fixed.into(), left, 1.0),
+            random: RandomPart::new(Box::new(factor), fixed.into(), residuals, 1.0),
             likelihood: Some(likelihood),
             generalized: Some(observed.generalized(family, frame.offset.clone(), predictor, weights)),
             refit: Some(refit),

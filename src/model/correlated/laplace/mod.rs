@@ -8,7 +8,7 @@ use faer::{Mat, Side};
 use rayon::prelude::*;
 
 use super::gls::orthonormal;
-use super::{Structure, scale_rows};
+use super::{RandomStructure, scale_rows};
 use crate::error;
 use crate::error::Result;
 use crate::model::glm::{Problem, Separation};
@@ -24,12 +24,12 @@ const CONVERGED: f64 = 1e-8;
 /// Keeps a row that is fitted perfectly from breaking a factor.
 const LEAST_WEIGHT: f64 = 1e-12;
 /// How far the log of a family's parameter may move from its start.
-const PARAMETER_REACH: f64 = 30.0;
+const LARGEST_LOG_CHANGE: f64 = 30.0;
 
 /// Random effects, whose covariance `G` among the rows depends on some parameters.
 pub trait RandomEffects: Send + Sync + 'static {
     /// The effects at given parameters, and given weights `W` of the rows.
-    type Factor: Latent + Structure + 'static;
+    type Factor: Latent + RandomStructure + 'static;
 
     /// The same effects, with their standard deviations measured in this unit of the linear predictor.
     fn in_units(&self, unit: f64) -> Self;
@@ -43,7 +43,7 @@ pub trait RandomEffects: Send + Sync + 'static {
     /// Newton's step toward the mode, from the rows' scores: in the effects, and in the random part of each row.
     fn newton_step(&self, factor: &Self::Factor, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>);
 
-    /// `b' G^-1 b`, for effects whose random part is `b`.
+    /// The penalty `b' G^-1 b`, where `b` is the random part of the rows.
     fn penalty(&self, effects: &[f64], random: &[f64]) -> f64;
 
     /// The derivatives of `log |I + WG|`: by each weight, and by each parameter.
@@ -55,44 +55,44 @@ pub trait RandomEffects: Send + Sync + 'static {
 
 /// A random part of covariance `G`, given weights `W`.
 pub trait Latent: Send + Sync {
-    /// Of `I + WG`.
+    /// `log |I + WG|`.
     fn log_determinant(&self) -> f64;
 
-    /// `(G^-1 + W)^-1 W` times the columns: the random part that best explains each.
+    /// `(G^-1 + W)^-1 W` times the columns: the conditional mode of the random part, with each as the response.
     fn smooth(&self, columns: &Mat<f64>) -> Mat<f64>;
 
     /// The diagonal of `(G^-1 + W)^-1`.
     fn variances(&self) -> Vec<f64>;
 }
 
-/// [`Structure::deflate`], for a random part that the fitted values include.
-pub fn deflate(latent: &impl Latent, columns: Mat<f64>, weights: &[f64]) -> (Mat<f64>, Vec<f64>) {
+/// [`RandomStructure::conditional_residuals`], for a random part that the fitted values include.
+pub fn conditional_residuals(latent: &impl Latent, columns: Mat<f64>, weights: &[f64]) -> (Mat<f64>, Vec<f64>) {
     let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
     let own = latent.variances().iter().zip(weights).map(|(variance, weight)| variance * weight).collect();
     (scale_rows(&columns - latent.smooth(&columns), &roots), own)
 }
 
-/// A point holds the parameters of `G`; then the logs of the family's own parameters; then the
-/// coefficients of `basis`.
+/// Laplace's approximation to the likelihood. A point holds the parameters of `G`; then the logs of the family's own
+/// parameters; then the coefficients of `basis`.
 pub struct Laplace<'a, R> {
     problem: Problem<'a>,
-    /// Of a `cbind` response.
+    /// The numbers of trials of a `cbind` response.
     trials: Option<&'a [f64]>,
     random: R,
     /// How many parameters `G` has.
     count: usize,
-    /// The factor of the model matrix under the prior weights.
+    /// The `R` factor of the model matrix under the prior weights.
     base: RFactor,
     separation: Option<Separation>,
-    /// The same factor on the rows that are not separated.
+    /// The `R` factor of the rows that are not separated.
     finite: RFactor,
-    /// Columns of about `link_size`, along which the likelihood's curvature is nearly diagonal.
+    /// Columns with entries of about `link_scale`, along which the likelihood's curvature is nearly diagonal.
     basis: Mat<f64>,
-    /// From the coefficients of `basis` to those of the orthonormal columns of `finite`.
+    /// The map from the coefficients of `basis` to those of the orthonormal columns of `finite`.
     rotation: Mat<f64>,
     /// A large change of the linear predictor: 1 where it has no units.
-    pub link_size: f64,
-    /// What follows the parameters of `G` in a first point.
+    pub link_scale: f64,
+    /// The starting values of the coordinates that follow the parameters of `G`.
     start: Vec<f64>,
 }
 
@@ -104,7 +104,7 @@ pub struct Maximum {
 }
 
 impl<'a, R: RandomEffects> Laplace<'a, R> {
-    /// `typical` are any reasonable parameters of `G`.
+    /// Sets the approximation up at `typical`, which are any reasonable parameters of `G`.
     pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &R, typical: &[f64]) -> Result<Self> {
         let progress = problem.progress;
         let (base, rows) = (problem.base()?, problem.y.len());
@@ -119,14 +119,14 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?;
         }
 
-        let link_size =
-            link_size(Problem { family: plain.family, ..problem }, &problem.predictor(&plain.coefficients)?);
-        let size = (0..rows).map(|row| problem.weight(row)).sum::<f64>().sqrt() * link_size;
+        let link_scale =
+            link_scale(Problem { family: plain.family, ..problem }, &problem.predictor(&plain.coefficients)?);
+        let size = (0..rows).map(|row| problem.weight(row)).sum::<f64>().sqrt() * link_scale;
         let coefficients = finite.rotate(&plain.coefficients).into_iter().map(|along| along / size);
         let mut laplace = Laplace {
             problem,
             trials,
-            random: random.in_units(link_size),
+            random: random.in_units(link_scale),
             count: typical.len(),
             basis: orthonormal(problem.matrix, &finite, 0, progress)? * size,
             rotation: Mat::<f64>::identity(finite.rank(), finite.rank()) * size,
@@ -134,7 +134,7 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             base,
             separation,
             finite,
-            link_size,
+            link_scale,
         };
         laplace.diagonalize(typical)?;
         Ok(laplace)
@@ -147,8 +147,8 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
         let mode = self.mode(&point, None)?.filter(|_| self.basis.ncols() > 0);
         if let Some(Ok(eigen)) = mode.map(|mode| self.information(&mode).self_adjoint_eigen(Side::Lower)) {
             let coefficients = &point[self.variance_count()..];
-            let turned = eigen.U().col_iter().map(|axis| axis.iter().zip(coefficients).map(|(a, b)| a * b).sum());
-            self.start.splice(self.start.len() - coefficients.len().., turned);
+            let rotated = eigen.U().col_iter().map(|axis| axis.iter().zip(coefficients).map(|(a, b)| a * b).sum());
+            self.start.splice(self.start.len() - coefficients.len().., rotated);
             self.basis = &self.basis * eigen.U();
             self.rotation = &self.rotation * eigen.U();
         }
@@ -198,12 +198,12 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
         let mut bounds = bounds.to_vec();
         let logs = &self.start[..self.problem.family.free_count()];
-        bounds.extend(logs.iter().map(|log| (log - PARAMETER_REACH, log + PARAMETER_REACH)));
+        bounds.extend(logs.iter().map(|log| (log - LARGEST_LOG_CHANGE, log + LARGEST_LOG_CHANGE)));
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
-        let climb = |start: &Vec<f64>| {
+        let maximize_from = |start: &Vec<f64>| {
             let mut objective = LaplaceObjective { laplace: self, last: None, near: None, gradient: Vec::new() };
             let (point, deviance) = descend(&mut objective, &self.first_point(start), &bounds, CONVERGED)?;
-            if objective.has_ended_at_a_spike() {
+            if objective.has_ended_at_singularity() {
                 let error =
                     error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
                 return Err(error.hint("try fewer random effects, or hold the family's shape, as student(df = 8) does"));
@@ -211,25 +211,26 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             Ok(Maximum { point, deviance, near: objective.near })
         };
         let reached: Vec<Result<Maximum>> = match starts {
-            [only] => vec![climb(only)],
-            _ => starts.par_iter().map(climb).collect(),
+            [only] => vec![maximize_from(only)],
+            _ => starts.par_iter().map(maximize_from).collect(),
         };
         lowest(reached, |maximum| maximum.deviance)
     }
 }
 
-/// Where the link keeps the units of the response, the typical size of a rough fit's working residuals.
-fn link_size(rough: Problem, predictor: &[f64]) -> f64 {
+/// The scale of the linear predictor: the typical size of a rough fit's working residuals where the link keeps the
+/// units of the response, else 1.
+fn link_scale(rough: Problem, predictor: &[f64]) -> f64 {
     if !matches!(rough.family.link, Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt) {
         return 1.0;
     }
     let working = predictor.iter().enumerate().map(|(row, &eta)| rough.working(row, rough.family.link.mean(eta)));
     let mut sizes: Vec<f64> = working.map(|(residual, _)| residual.abs()).collect();
-    // An outlier, or a mean near zero, would dominate their mean.
+    // A median, since an outlier or a fitted mean near zero would dominate the mean size.
     Some(2.0 * median(&mut sizes)).filter(|size| size.is_normal()).unwrap_or(1.0)
 }
 
-/// The deviance as the search sees it: each mode starts from that of the last point that was kept.
+/// The deviance as the optimizer sees it. The search for each mode starts from the mode at the last accepted point.
 struct LaplaceObjective<'a, R: RandomEffects> {
     laplace: &'a Laplace<'a, R>,
     last: Option<Mode<R::Factor>>,
@@ -240,7 +241,7 @@ struct LaplaceObjective<'a, R: RandomEffects> {
 impl<R: RandomEffects> LaplaceObjective<'_, R> {
     /// Where a log density is not concave, a mode can flatten and split in two. The approximation rises without bound
     /// toward such a point, so a search can end there with its gradient far from zero.
-    fn has_ended_at_a_spike(&self) -> bool {
+    fn has_ended_at_singularity(&self) -> bool {
         const STEEP: f64 = 0.1;
         self.near.as_ref().is_some_and(|rows| !rows.is_concave())
             && self.gradient[..self.laplace.variance_count()].iter().any(|slope| slope.abs() > STEEP)
@@ -249,7 +250,7 @@ impl<R: RandomEffects> LaplaceObjective<'_, R> {
 
 impl<R: RandomEffects> Objective for LaplaceObjective<'_, R> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
-        self.last = None; // Its memory is needed.
+        self.last = None; // Frees the last factor before the next is made.
         self.last = self.laplace.mode(point, self.near.as_ref())?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |mode| mode.deviance))
     }

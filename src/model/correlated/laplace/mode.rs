@@ -49,9 +49,9 @@ pub struct Mode<F> {
 }
 
 pub struct DevianceGradient {
-    /// Of the deviance, by every coordinate.
+    /// The gradient of the deviance, by every coordinate.
     pub whole: Vec<f64>,
-    /// Of the log determinant alone, by the coefficients.
+    /// The gradient of `log |I + WG|` alone, by the coefficients.
     pub of_determinant: Vec<f64>,
 }
 
@@ -87,7 +87,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Expansion { predictor, log_kernel: sum(&logs), scores, weights, weight_slopes }
     }
 
-    /// Where the log density is not concave, the curvature may have no factor. Its negative weights then become zero.
+    /// Factors `G^-1 + W`. Where a log density is not concave that may fail, and the negative weights then become zero.
     fn factor(&self, point: &[f64], rows: &mut Expansion) -> Option<R::Factor> {
         let parameters = &point[..self.count];
         self.random.factor(parameters, rows.weights.clone()).or_else(|| {
@@ -97,7 +97,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         })
     }
 
-    /// `near` is the expansion at the mode of a point close by. `None` where no mode is found.
+    /// The conditional mode at a point, if one is found. `near` is the expansion at the mode of a point close by.
     pub(super) fn mode(&self, point: &[f64], near: Option<&Expansion>) -> Result<Option<Mode<R::Factor>>> {
         let fixed = self.fixed(point);
         let zeros = vec![0.0; self.random.size()];
@@ -132,7 +132,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
             let penalized = self.random.penalty(&effects, &random) - 2.0 * rows.log_kernel;
             let Some(factor) = penalized.is_finite().then(|| self.factor(point, &mut rows)).flatten() else { break };
             let (step, row_step) = self.random.newton_step(&factor, &effects, &rows.scores);
-            let length = row_step.iter().fold(0.0, |most, x| x.abs().max(most)) / self.link_size;
+            let length = row_step.iter().fold(0.0, |most, x| x.abs().max(most)) / self.link_scale;
             if length < CONVERGED || (last_length..STALLED).contains(&length) {
                 // Under large weights even so short a step changes the scores, which the gradient is made of.
                 (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
@@ -157,7 +157,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Ok(None)
     }
 
-    /// The mode moves with every parameter, and by changing `W` it changes the log determinant.
+    /// The exact gradient of the deviance. The mode moves with every parameter, and by changing `W` it changes the log
+    /// determinant.
     pub(super) fn gradient(&self, point: &[f64], Mode { factor, rows, .. }: &Mode<R::Factor>) -> DevianceGradient {
         let parameters = &point[..self.count];
         let (variances, mut whole) = self.random.determinant_gradient(factor, parameters);

@@ -1,4 +1,4 @@
-//! The covariances that a field may have, as points for a search.
+//! The parameters of a field's covariance model, as the optimizer sees them.
 
 use crate::geo::{CovarianceModel, Geometry, Shape, Site, Structure, Vgm, bounding_box};
 use crate::model::Coordinates;
@@ -6,8 +6,9 @@ use crate::model::correlated::blocks::SpatialBlock;
 use crate::model::correlated::spatial::VARIANCE_BOUNDS;
 use crate::num::summary::{median, sorted};
 
-/// A point holds logarithms: the nugget; for each ellipse, its range along each axis, after its sill unless it is the
-/// first, whose sill is 1; and the variance of the stripes along each axis that has them.
+/// The meaning of a point, which holds logarithms: the nugget; for each structure, its sill (but for the first, whose
+/// sill is 1) and its range along each axis; and the variances of the row and column effects, along each axis that has
+/// them.
 pub struct Parameters {
     /// The usual step from a plot to the next, along each axis.
     pub spacing: Site,
@@ -33,7 +34,7 @@ impl Parameters {
             blocks.iter().map(move |block| bounding_box(&block.sites)).map(move |[low, high]| high[axis] - low[axis])
         };
         let extent = [0, 1].map(|axis| Some(sides(axis).fold(0.0, f64::max)).filter(|&side| side > 0.0).unwrap_or(1.0));
-        // Stripes need lines of several plots, and more than one line.
+        // Row or column effects need lines of several plots, and more than one line.
         let is_lined = [0, 1].map(|axis| !steps[axis].is_empty() && 2 * (steps[axis].len() + blocks.len()) <= plots);
         let scattered = |axis: usize| extent[axis] / (plots as f64 / blocks.len() as f64).sqrt();
         let spacing = [0, 1].map(|axis| {
@@ -54,13 +55,13 @@ impl Parameters {
         (0..self.structures).flat_map(ellipse).chain(self.striped.iter().map(|_| variance)).collect()
     }
 
-    /// A second ellipse starts crosswise to the first.
+    /// The starting point. A second structure starts at right angles to the first.
     pub fn start(&self) -> Vec<f64> {
         let plots = |index: usize, axis: usize| if self.structures == 1 { 3.0 } else { [6.0, 1.5][(index + axis) % 2] };
         self.coordinates(-1.0, |index, axis| (plots(index, axis) * self.spacing[axis] * self.unit_lengths[axis]).ln())
     }
 
-    /// Shorter ranges would be a second nugget, and longer ones a slope.
+    /// The bounds of a point. Shorter ranges would be a second nugget, and longer ones a slope.
     pub fn bounds(&self) -> Vec<(f64, f64)> {
         self.coordinates(VARIANCE_BOUNDS, |_, axis| {
             [self.spacing[axis] / 3.0, 10.0 * self.extent[axis]]
@@ -69,7 +70,7 @@ impl Parameters {
         })
     }
 
-    pub fn pattern(&self, point: &[f64]) -> CovarianceModel {
+    pub fn covariance_model(&self, point: &[f64]) -> CovarianceModel {
         let (ellipses, lines) = point.split_at(3 * self.structures);
         let structure = |(index, own): (usize, &[f64])| {
             let psill = if index == 0 { 1.0 } else { own[0].exp() };
@@ -82,12 +83,12 @@ impl Parameters {
             }
             .normalized()
         };
-        let mut pattern = CovarianceModel::from(Vgm {
+        let mut model = CovarianceModel::from(Vgm {
             nugget: point[0].exp(),
             structures: ellipses.chunks(3).enumerate().map(structure).collect(),
             geometry: self.geometry,
         });
-        self.striped.iter().zip(lines).for_each(|(&axis, variance)| pattern.stripes[axis] = variance.exp());
-        pattern
+        self.striped.iter().zip(lines).for_each(|(&axis, variance)| model.stripes[axis] = variance.exp());
+        model
     }
 }
