@@ -29,9 +29,9 @@ use crate::tui::worker::Waker;
 
 impl Workbench {
     pub fn new(start: Start, config: Config, charset: Charset, size: Size, waker: Waker) -> Workbench {
-        let Start { script, file, state } = start;
-        let no_journal = state.as_ref().and_then(|state| state.as_ref().err()).cloned();
-        let state = state.and_then(Result::ok);
+        let Start { script, file, state: folder } = start;
+        let no_journal = folder.as_ref().and_then(|folder| folder.as_ref().err()).cloned();
+        let folder = folder.and_then(Result::ok);
         let mut workbench = Workbench {
             state: State::new(config, charset, waker),
             size,
@@ -41,8 +41,8 @@ impl Workbench {
             bodies: Pane::ALL.map(|pane| pane.views().iter().map(|view| (view.body)()).collect()),
             popup: None,
             ask: None,
-            history: state.iter().flat_map(StateFolder::history).collect(),
-            autosave: state.map(Autosave::new),
+            history: folder.iter().flat_map(StateFolder::history).collect(),
+            autosave: folder.map(Autosave::new),
             no_journal,
             file,
             last_search: String::new(),

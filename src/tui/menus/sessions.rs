@@ -33,9 +33,9 @@ impl Workbench {
         };
         let (title, file) = (format!("{file} takes the place of this work"), file.to_owned());
         let open = move |workbench: &mut Workbench| {
-            let state = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.state)));
-            let state = state.or(workbench.no_journal.take().map(Err));
-            workbench.next_start = Some(Start { script: script.clone(), file: Some(file.clone()), state });
+            let folder = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.state)));
+            let folder = folder.or(workbench.no_journal.take().map(Err));
+            workbench.next_start = Some(Start { script: script.clone(), file: Some(file.clone()), state: folder });
         };
         let last = self.state.session.own_work().and_then(|work| work.journal().last());
         if last.is_none_or(|last| last.text.starts_with("save(")) {

@@ -15,6 +15,10 @@ pub struct Comparing {
 impl Comparing {
     /// Lets go of the models that are gone.
     pub fn refresh(&mut self, workspace: &Workspace) {
+        // Listing the models passes over every stored name, which a long script would pay for at each statement.
+        if self.marked.is_empty() && !self.on_common_rows {
+            return;
+        }
         let models = workspace.models();
         self.marked.retain(|name| models.iter().any(|named| named.name == *name));
         self.on_common_rows &= models.len() > 1;

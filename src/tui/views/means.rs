@@ -19,7 +19,7 @@ use crate::tui::state::model_view::MeansBy;
 
 /// In fewer lines the plot is left out.
 const LEAST_PLOT: usize = 9;
-/// With as many cells to spare, the plot stands beside the tables, and this is the gap.
+/// The spare width from which the plot stands beside the tables, and the gap between them.
 const LEAST_PLOT_WIDTH: usize = 36;
 const GAP: usize = 3;
 

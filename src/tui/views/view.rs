@@ -11,7 +11,7 @@ use crate::tui::worker::Job;
 
 pub struct View {
     pub name: &'static str,
-    /// The statement whose report is shown, and is exported by the key that writes; none while there is nothing to show.
+    /// The statement whose report is shown, and is exported when the view is written; `None` while it is empty.
     pub statement: fn(&State, Room) -> Option<Expr>,
     pub body: fn() -> Box<dyn Body>,
     /// The keys for the hint line, the most useful first.
@@ -21,7 +21,7 @@ pub struct View {
 /// What a view remembers, and how it answers keys. Nothing here may take time that grows with the rows of the data.
 pub trait Body {
     /// Starts and collects the work of the view. Called after every event, with no room if the view is out of sight.
-    fn refresh(&mut self, _pane: Pane, _view: &View, _desk: &mut State, _room: Option<Room>) {}
+    fn refresh(&mut self, _pane: Pane, _view: &View, _state: &mut State, _room: Option<Room>) {}
 
     /// The work that the view is waiting for.
     fn job(&self) -> Option<&Job> {
@@ -48,7 +48,7 @@ pub trait Body {
     fn find(&mut self, text: &str, state: &mut State) -> bool;
 
     /// Goes to the row of the data that has this number.
-    fn go_to_row(&mut self, _number: usize, _desk: &mut State) {}
+    fn go_to_row(&mut self, _number: usize, _state: &mut State) {}
 
     /// All that the view could show, with the position of its cursor.
     fn picture(&self) -> Option<(&Picture, usize)> {
