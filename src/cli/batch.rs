@@ -33,8 +33,8 @@ pub fn run(script: &Script, printer: &mut Printer) -> ExitCode {
 /// Once nobody reads the reports, it goes on only as far as the last statement that writes a file.
 fn run_steps<'a>(script: &'a Script, printer: &mut Printer, unsaid: &mut Vec<Note>) -> Result<(), (&'a Step, Error)> {
     let progress = Progress::default();
-    let last_write = script.steps.iter().rposition(Step::writes);
     let mut workspace = Workspace::for_script(script);
+    let last_write = script.steps.iter().rposition(|step| workspace.is_writing(step));
     let mut is_read = true;
     for (position, step) in script.steps.iter().enumerate() {
         if !is_read && last_write.is_none_or(|last| last < position) {

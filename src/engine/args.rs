@@ -2,21 +2,23 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::declaration::{Declaration, Topic};
 use super::fits::could_be_model;
-use super::results::{stored_or_made, verb_of};
-use super::verb::Output;
-use super::{Item, Object, Takes, Topic, Verb, Workspace};
+use super::object::{Item, Object};
+use super::output::Output;
+use super::results::stored_or_made;
+use super::workspace::Workspace;
 use crate::analysis::{Named, basis};
 use crate::data::eval::{Call, Environment, Scope, match_arguments};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
 use crate::error;
-use crate::error::{Error, ErrorKind, Result};
-use crate::lang::{Arg, Expr, Node, Op};
+use crate::error::{Error, Result};
+use crate::lang::{Arg, Expr, Node, Op, Takes};
 use crate::progress::Progress;
 use crate::report::{Basis, Note};
 
 pub struct Args<'a> {
-    pub verb: &'static Verb,
+    pub verb: &'static Declaration,
     pub call: Call<'a>,
     pub workspace: &'a Workspace,
     pub progress: &'a Progress,
@@ -29,39 +31,8 @@ pub struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
-    pub(super) fn run(verb: &'static Verb, expr: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Output> {
-        Args::run_on(verb, expr, workspace.data().cloned(), workspace, progress)
-    }
-
-    pub(super) fn run_on(
-        verb: &'static Verb,
-        expr: &Expr,
-        default_data: Option<Arc<Dataset>>,
-        workspace: &Workspace,
-        progress: &Progress,
-    ) -> Result<Output> {
-        let args = Args::new(verb, expr, default_data, workspace, progress)?;
-        let named = |error: Error| {
-            if error.kind == ErrorKind::Refused { error.within(verb.name).kind(ErrorKind::Failed) } else { error }
-        };
-        let mut output = (verb.run)(&args).map_err(named)?;
-        let mut notes = args.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
-        notes.retain(|note| output.item.report.notes.iter().all(|own| own.message != note.message));
-        if !notes.is_empty() {
-            Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
-        }
-        let is_answer = matches!(output.item.object, Object::Report) && verb.topic != Topic::Saving;
-        if let Some(basis) = args.basis.into_inner().unwrap_or_else(PoisonError::into_inner)
-            && is_answer
-            && output.item.report.basis.summary.is_empty()
-        {
-            Arc::make_mut(&mut output.item.report).basis = basis;
-        }
-        Ok(output)
-    }
-
     pub(super) fn new(
-        verb: &'static Verb,
+        verb: &'static Declaration,
         expr: &'a Expr,
         default_data: Option<Arc<Dataset>>,
         workspace: &'a Workspace,
@@ -80,6 +51,23 @@ impl<'a> Args<'a> {
             };
         let call = match_arguments(expr.bare(), &names, fits)?;
         Ok(Args { verb, call, workspace, progress, default_data, notes: Mutex::default(), basis: Mutex::default() })
+    }
+
+    /// A verb's output, with the notes and the basis that reading its arguments has gathered.
+    pub(super) fn conclude(self, mut output: Output) -> Output {
+        let mut notes = self.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        notes.retain(|note| output.item.report.notes.iter().all(|own| own.message != note.message));
+        if !notes.is_empty() {
+            Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
+        }
+        let is_answer = matches!(output.item.object, Object::Report) && self.verb.topic != Topic::Saving;
+        if let Some(basis) = self.basis.into_inner().unwrap_or_else(PoisonError::into_inner)
+            && is_answer
+            && output.item.report.basis.summary.is_empty()
+        {
+            Arc::make_mut(&mut output.item.report).basis = basis;
+        }
+        output
     }
 
     /// Says which models the report is about, for its caption.
@@ -266,7 +254,7 @@ impl<'a> Args<'a> {
     pub fn dataset_of(&self, expr: &Expr) -> Result<Arc<Dataset>> {
         let item = stored_or_made(self.workspace, expr, self.progress)?;
         let Object::Data(data) = item.object else { return Err(error!("`{expr}` is not a dataset").at(expr.span)) };
-        if verb_of(expr).is_some() {
+        if self.workspace.verbs.of(expr).is_some() {
             self.note(item.report.notes.clone());
         }
         Ok(data)

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::args::Args;
+use super::paths::folder_of;
 use super::staging::Staged;
 use super::{Param, Takes};
 use crate::error;
@@ -69,15 +70,4 @@ fn through_links(path: &Path) -> io::Result<PathBuf> {
         },
         found => found,
     }
-}
-
-/// The folder that holds `file`, with no links in it.
-pub fn folder_of(file: &Path) -> PathBuf {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    folder.canonicalize().unwrap_or_else(|_| folder.into())
-}
-
-/// The extension in small letters.
-pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

@@ -1,73 +1,16 @@
-//! Arguments that are models.
+//! From an expression to the fit that it names or makes.
 
-use super::args::Args;
-use super::results::{stored_or_made, verb_of};
-use super::{Item, Object, Topic, Workspace};
+use super::declaration::Topic;
+use super::object::{Item, Object};
+use super::results::stored_or_made;
+use super::workspace::Workspace;
 use crate::analysis::Named;
 use crate::error;
 use crate::error::{Error, Result, listing};
-use crate::lang::{Arg, Expr, Node, Op};
+use crate::lang::{Expr, Node, Op};
 use crate::progress::Progress;
-use crate::report::Note;
 
-impl Args<'_> {
-    /// The model or group given as `m`, or else the current one, with its name.
-    pub fn fit(&self) -> Result<(String, Item)> {
-        let (name, item) = fit(self.workspace, self.get("m"), self.progress)?;
-        self.rests_on(&item.object.models_of(&name));
-        self.get("m").into_iter().for_each(|given| self.pass_on_warnings(given, &item));
-        Ok((name, item))
-    }
-
-    /// Nobody sees the report of a fit that is made inside a question. Its remedies would mend the current model.
-    fn pass_on_warnings(&self, given: &Expr, item: &Item) {
-        if self.verb.topic != Topic::Fitting && (verb_of(given).is_some() || given.as_formula().is_some()) {
-            let warnings = item.report.notes.iter().filter(|note| note.warns);
-            self.note(warnings.map(|note| Note { remedy: None, ..note.clone() }));
-        }
-    }
-
-    /// The model given as `m`, or else the current one.
-    pub fn model(&self) -> Result<Named> {
-        single(self.fit()?)
-    }
-
-    /// The gathered fits, which may be given names.
-    fn fits(&self) -> Result<Vec<(String, Item)>> {
-        let named = |arg: &&Arg| {
-            if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
-                self.rest()?; // It is a misspelt option.
-            }
-            let (name, item) = fit(self.workspace, Some(&arg.value), self.progress)?;
-            Ok((arg.name.clone().unwrap_or(name), item))
-        };
-        self.call.rest.iter().map(named).collect()
-    }
-
-    /// The gathered models, none of which is a group. With none, the list is empty.
-    pub fn single_models(&self) -> Result<Vec<Named>> {
-        let fits = self.fits()?;
-        if let ([given], [(_, item)]) = (&self.call.rest[..], &fits[..]) {
-            self.pass_on_warnings(&given.value, item);
-        }
-        fits.into_iter().map(single).collect::<Result<Vec<_>>>().inspect(|models| self.rests_on(models))
-    }
-
-    /// The gathered models and the members of gathered groups, or else all models.
-    pub fn models_or_all(&self) -> Result<Vec<Named>> {
-        let members =
-            |fits: &[(String, Item)]| fits.iter().flat_map(|(name, item)| item.object.models_of(name)).collect();
-        let models: Vec<Named> = match self.workspace.models() {
-            _ if !self.call.rest.is_empty() => members(&self.fits()?),
-            all if all.is_empty() => members(&[self.fit()?]),
-            all => all,
-        };
-        self.rests_on(&models);
-        Ok(models)
-    }
-}
-
-fn fit(workspace: &Workspace, expr: Option<&Expr>, progress: &Progress) -> Result<(String, Item)> {
+pub(super) fn fit(workspace: &Workspace, expr: Option<&Expr>, progress: &Progress) -> Result<(String, Item)> {
     let Some(expr) = expr else {
         let none = || error!("there is no model yet").hint("fit one, as in lm(y ~ x)");
         return workspace.fit().map(|(name, item)| (name.into(), item.clone())).ok_or_else(none);
@@ -84,7 +27,7 @@ fn fit(workspace: &Workspace, expr: Option<&Expr>, progress: &Progress) -> Resul
     }
 }
 
-fn single((name, item): (String, Item)) -> Result<Named> {
+pub(super) fn single((name, item): (String, Item)) -> Result<Named> {
     if let Object::Model(model) = item.object {
         return Ok(Named { name, model });
     }
@@ -106,6 +49,6 @@ pub(super) fn could_be_model(workspace: &Workspace, expr: &Expr) -> bool {
         Node::Name(name) => workspace.get(name).map_or(!is_column(name), |item| item.object.is_fit()),
         Node::Member(..) => true,
         Node::Binary(Op::Tilde, left, _) => !left.names().contains(&"."),
-        _ => verb_of(expr).is_some_and(|verb| verb.topic == Topic::Fitting),
+        _ => workspace.verbs.topic_of(expr) == Some(Topic::Fitting),
     }
 }

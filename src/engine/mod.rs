@@ -1,21 +1,30 @@
 //! Named values, running a statement, and the verbs.
 
 mod args;
+mod declaration;
+mod export_options;
 mod files;
 mod fits;
-mod habits;
+mod model_args;
+mod object;
+mod output;
+mod paths;
+mod r_spellings;
 mod results;
 mod rscript;
 mod sessions;
 mod staging;
-mod tailor;
 mod verb;
 mod verbs;
 mod workspace;
 
+pub use declaration::Topic;
+pub use object::{Group, Item, Object};
 pub use results::RESULT_FUNCTIONS;
 pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, StateFolder, Step, is_session_name};
 pub use staging::{abandon_writes, abandon_writes_in_haste};
-pub use verb::{Example, Param, Takes, Topic, Verb};
+pub use verb::Verb;
 pub use verbs::{find_verb, opening_statement, verbs};
-pub use workspace::{Entry, Group, Item, Object, Outcome, Record, Workspace};
+pub use workspace::{Outcome, Record, Workspace};
+
+pub use crate::lang::{Example, Param, Takes};

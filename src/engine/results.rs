@@ -1,10 +1,10 @@
 //! Evaluates any expression to a result: a verb's, a stored one, a part of one, or plain values.
 
-use super::args::Args;
-use super::verb::{Effect, Output};
-use super::{Item, Object, Topic, Verb, Workspace, find_verb, habits, verbs};
+use super::object::{Item, Object};
+use super::output::{Effect, Output};
+use super::workspace::Workspace;
 use crate::analysis::overview::{field, long_table, summary};
-use crate::data::eval::{Call, Environment, Scope, function_names};
+use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{Error, Result};
@@ -29,29 +29,22 @@ pub(super) fn spell_out(expr: &Expr) -> Expr {
     }
 }
 
-pub(super) fn verb_of(expr: &Expr) -> Option<&'static Verb> {
-    if let Node::Call(name, _) = &expr.bare().node { find_verb(name) } else { None }
-}
-
-pub(super) fn is_write(expr: &Expr) -> bool {
-    verb_of(expr).is_some_and(|verb| verb.topic == Topic::Saving)
-}
-
 /// Evaluates a whole statement, which alone may write a file: an expression is evaluated again at each refit.
 pub(super) fn evaluate_statement(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Output> {
-    fn refuse_writes_in(expr: &Expr) -> Result<()> {
-        expr.children().into_iter().try_for_each(|part| refuse_write(part).and_then(|()| refuse_writes_in(part)))
+    fn refuse_writes_in(workspace: &Workspace, expr: &Expr) -> Result<()> {
+        let refuse = |part| refuse_write(workspace, part).and_then(|()| refuse_writes_in(workspace, part));
+        expr.children().into_iter().try_for_each(refuse)
     }
     let expr = expr.bare();
-    refuse_writes_in(expr)?;
-    match verb_of(expr) {
-        Some(verb) => Args::run(verb, expr, workspace, progress).map_err(|error| error.at(expr.span)),
+    refuse_writes_in(workspace, expr)?;
+    match workspace.verbs.of(expr) {
+        Some(_) => workspace.call(expr, workspace.data().cloned(), progress).map_err(|error| error.at(expr.span)),
         None => evaluate(workspace, expr, progress),
     }
 }
 
-fn refuse_write(part: &Expr) -> Result<()> {
-    let Some(verb) = verb_of(part).filter(|_| is_write(part)) else { return Ok(()) };
+fn refuse_write(workspace: &Workspace, part: &Expr) -> Result<()> {
+    let Some(verb) = workspace.verbs.of(part).filter(|_| workspace.verbs.is_write(part)) else { return Ok(()) };
     let error = error!("`{}` writes a file, so it cannot stand inside an expression", verb.name);
     Err(error.hint("run it as a statement of its own").at(part.span))
 }
@@ -60,8 +53,8 @@ fn refuse_write(part: &Expr) -> Result<()> {
 pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Output> {
     let expr = &spell_out(expr.bare());
     let output = match &expr.node {
-        _ if let Some(verb) = verb_of(expr) => {
-            refuse_write(expr).and_then(|()| Args::run(verb, expr, workspace, progress))
+        _ if workspace.verbs.of(expr).is_some() => {
+            refuse_write(workspace, expr).and_then(|()| workspace.call(expr, workspace.data().cloned(), progress))
         }
         Node::Name(name)
             if let Some(item) = workspace.get(name)
@@ -93,7 +86,7 @@ fn is_vgm(workspace: &Workspace, expr: &Expr) -> bool {
     match &expr.bare().node {
         Node::Binary(Op::Add, left, _) => is_vgm(workspace, left),
         Node::Name(name) => matches!(workspace.get(name), Some(Item { object: Object::Vgm(_), .. })),
-        _ => verb_of(expr).is_some_and(|verb| matches!(verb.name, "vgm" | "fit_variogram")),
+        _ => workspace.verbs.of(expr).is_some_and(|verb| matches!(verb.name, "vgm" | "fit_variogram")),
     }
 }
 
@@ -115,7 +108,7 @@ fn value_report(values: &Values) -> Report {
     Report::default().table(table).notes(excerpt)
 }
 
-fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<Output> {
+pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<Output> {
     let report = &item.report;
     let values = |values: Values| Ok(Output::new(Object::Values(values.clone()), value_report(&values)));
     if let Object::Data(data) = &item.object
@@ -153,66 +146,4 @@ fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<
     };
     let parts = report.stats.iter().map(|stat| stat.name).chain(report.tables.iter().map(|table| table.name));
     Err(Error::unknown("part", name, columns.into_iter().chain(parts)).within(whole))
-}
-
-impl Environment for Workspace {
-    fn stored(&self, name: &str) -> Option<Values> {
-        if let Object::Values(values) = &self.get(name)?.object { Some(values.clone()) } else { None }
-    }
-
-    fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values> {
-        match &expr.node {
-            Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
-            Node::Call(name, _) if find_verb(name).is_none() => {
-                let known = verbs().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
-                let near = || crate::error::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
-                let hint = habits::instead_of(name).or_else(near).unwrap_or("help() lists them".into());
-                let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };
-                Err(error!("there is no verb or function `{name}`").hint(hint).at(place))
-            }
-            Node::Member(whole, name) => {
-                let item = stored_or_made(self, whole, scope.progress)?;
-                match (member(&item, whole, name, scope.progress)?.item.object, &item.object, scope.data) {
-                    // Another view of the same source may have other rows, or the same ones in another order.
-                    (Object::Values(_), Object::Data(other), Some(data))
-                        if other.origin == data.origin
-                            && other.find(name).is_some()
-                            && !other.source_rows.iter().eq(data.source_rows.iter()) =>
-                    {
-                        let error =
-                            error!("`{whole}` has other rows than the data in use, or has them in another order");
-                        Err(error.hint(format!("use({whole}) first, or name the column alone")))
-                    }
-                    (Object::Values(values), ..) => Ok(values),
-                    _ => Err(error!("`{expr}` is a table, not a value").hint("pick one of its columns with `$`")),
-                }
-            }
-            _ => Err(error!("`{expr}` is a report, not a value").hint("pick one of its figures with `$`")),
-        }
-    }
-}
-
-impl Workspace {
-    fn model_values(&self, function: &str, expr: &Expr, scope: &Scope) -> Result<Values> {
-        let params: &[&str] = if function == "coef" { &["m", "term"] } else { &["m"] };
-        let is_text = |expr: &Expr| matches!(expr.node, Node::Text(_));
-        let call: Call =
-            crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
-        let model = super::fits::model(self, call.get("m"), scope.progress)?.model;
-        let (estimates, sample) = (&model.estimates, &model.sample);
-        let by_row = match (function, call.get("term")) {
-            ("fitted", _) => model.fitted.to_vec(),
-            ("residuals", _) => model.usual_residuals(),
-            (_, None) => {
-                return Ok(Values::numbers(estimates.coefficients()));
-            }
-            (_, Some(term)) => {
-                let name = if let Node::Text(name) = &term.node { name.clone() } else { term.to_string() };
-                return Ok(estimates
-                    .coefficient(estimates.position(&name).map_err(|error| error.at(term.span))?)
-                    .into());
-            }
-        };
-        Ok(Values::numbers(sample.align(&by_row, scope.data.unwrap_or(&sample.data))?))
-    }
 }

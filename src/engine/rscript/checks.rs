@@ -1,7 +1,7 @@
 //! Lines that stop the script in R if its data or a fit is not yhat's.
 
 use super::Script;
-use super::expr::{numbers, print, texts};
+use super::literals::{numbers, print, texts};
 use crate::data::{Dataset, Rows, Values};
 use crate::lang::{Expr, number_text, quote_text};
 use crate::model::Model;

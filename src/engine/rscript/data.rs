@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::expr::{name, texts};
+use super::literals::{name, texts};
 use super::{Script, read};
 use crate::data::eval::{Scope, is_summary};
 use crate::data::{Dataset, Values, reshape};
 use crate::engine::args::Args;
-use crate::engine::results::{stored_or_made, verb_of};
+use crate::engine::object::stem;
+use crate::engine::results::stored_or_made;
 use crate::engine::verbs::{columns_to_check, condition, join_keys};
-use crate::engine::workspace::stem;
 use crate::engine::{Item, Object, Workspace};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, quote_text};
@@ -41,7 +41,7 @@ const STEPS: &[(&str, Repeat)] = &[
 impl Script<'_> {
     /// Repeats the statement that gave a dataset, if R can. Any other is made by [`Script::frame`] once it is needed.
     pub(super) fn data_step(&mut self, expr: &Expr, item: &Item, name: Option<&str>, before: &Workspace) -> Result<()> {
-        let (Some(verb), Object::Data(data)) = (verb_of(expr), &item.object) else { return Ok(()) };
+        let (Some(verb), Object::Data(data)) = (before.verbs.of(expr), &item.object) else { return Ok(()) };
         let Some((_, repeat)) = STEPS.iter().find(|step| step.0 == verb.name) else { return Ok(()) };
         let frame = self.fresh(name.unwrap_or(stem(data)));
         let args = Args::new(verb, expr, before.data().cloned(), before, self.progress)?;

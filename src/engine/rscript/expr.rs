@@ -1,11 +1,14 @@
 //! Expressions in R. The syntax is the same, so only the functions that differ are rewritten.
 
 use super::Script;
+use super::literals::print;
 use crate::bail;
 use crate::data::Values;
 use crate::data::eval::{Call, Scope, function_names};
+use crate::engine::Workspace;
+use crate::engine::results::is_by_row;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, Op, TokenKind, number_text, parse_expr, quote_text, tokens};
+use crate::lang::{Arg, Expr, Node, Op, number_text, parse_expr};
 use crate::model::nls::SELF_STARTING;
 use crate::report::Cell;
 
@@ -46,6 +49,20 @@ impl<'a> Script<'a> {
         Translator { script: self, scope, frame, in_fit: false }
             .translate(&scope.respell(expr))
             .map(|expr| print(&expr))
+    }
+
+    /// R's code for an expression that may use the current data.
+    pub(super) fn evaluated(&mut self, expr: &Expr, workspace: &Workspace) -> Result<String> {
+        let scope = Scope::new(workspace.data().map(|data| &**data), workspace, self.progress);
+        let needs_rows = |part: &Expr| is_by_row(part) || part.as_call("n").is_some();
+        let uses_data = expr.any(&needs_rows) || expr.names().iter().any(|name| scope.column_named(name).is_some());
+        match workspace.data().filter(|_| uses_data) {
+            Some(data) => {
+                let frame = self.frame(data)?;
+                Ok(format!("with({frame}, {})", self.code(expr, &scope, &frame)?))
+            }
+            None => self.code(expr, &scope, ""),
+        }
     }
 
     pub(super) fn in_fit(&'a self, scope: &'a Scope<'a>, frame: &'a str) -> Translator<'a> {
@@ -180,37 +197,4 @@ pub fn literal(values: &Values) -> Result<Expr> {
         ),
         _ => items,
     })
-}
-
-/// As yhat prints it, with backticks also around the names that only R objects to.
-pub fn print(expr: &Expr) -> String {
-    const RESERVED: &str = "if else repeat while function for in next break NULL NaN NA_integer_ NA_real_ NA_character_ \
-                            NA_complex_";
-    let (text, mut code, mut done) = (expr.to_string(), String::new(), 0);
-    for token in tokens(&text) {
-        // Which letters beyond ASCII R takes for a name depends on its locale.
-        if let TokenKind::Name(name) = &token.kind
-            && (name.starts_with('_') || !name.is_ascii() || RESERVED.split(' ').any(|word| word == name))
-        {
-            code += &format!("{}`{name}`", &text[done..token.span.start]);
-            done = token.span.end;
-        }
-    }
-    code + &text[done..]
-}
-
-pub fn name(name: &str) -> String {
-    print(&Expr::name(name))
-}
-
-pub fn numbers(values: impl IntoIterator<Item = f64>) -> Expr {
-    Expr::vector(values.into_iter().map(Expr::number))
-}
-
-/// `c("a", "b")`.
-pub fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    match &texts.into_iter().map(quote_text).collect::<Vec<_>>()[..] {
-        [only] => only.clone(),
-        all => format!("c({})", all.join(", ")),
-    }
 }

@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use super::Script;
-use super::expr::{Translator, name, numbers, print};
+use super::expr::Translator;
+use super::literals::{name, numbers, print};
 use crate::analysis::Named;
 use crate::data::eval::is_summary;
 use crate::data::{Dataset, Values, reshape};

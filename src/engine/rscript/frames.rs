@@ -5,10 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::Script;
-use super::expr::{MOST_WRITTEN, literal, name, print, texts};
+use super::expr::{MOST_WRITTEN, literal};
+use super::literals::{name, print, texts};
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::engine::args::Args;
-use crate::engine::workspace::stem;
+use crate::engine::object::stem;
 use crate::error;
 use crate::error::Result;
 use crate::lang::{TokenKind, quote_text, tokens};

@@ -1,12 +1,12 @@
 //! Variograms and kriging in R, with gstat.
 
-use super::expr::{name, numbers, print, texts};
 use super::fits::in_r;
 use super::fits::{frozen, subset, with_levels};
-use super::{Asked, Script, way_to_repeat};
+use super::literals::{name, numbers, print, texts};
+use super::{Asked, Script};
 use crate::analysis::geostat::Kriging;
 use crate::engine::args::Args;
-use crate::engine::results::{stored_or_made, verb_of};
+use crate::engine::results::stored_or_made;
 use crate::engine::verbs::{kriging, locate, subject};
 use crate::engine::{Item, Object};
 use crate::error::Result;
@@ -211,9 +211,9 @@ impl Script<'_> {
     fn result(&mut self, args: &Args, param: &str) -> Result<Option<String>> {
         let Some(given) = args.get(param) else { return Ok(None) };
         let (workspace, item) = (args.workspace, stored_or_made(args.workspace, given, self.progress)?);
-        if let Some(verb) = verb_of(given) {
+        if let Some(verb) = workspace.verbs.of(given) {
             let inner = Args::new(verb, given, workspace.data().cloned(), workspace, self.progress)?;
-            way_to_repeat(&inner)
+            self.way_to_repeat(&inner)
                 .map_or(Ok(()), |repeat| repeat(self, &Asked { args: &inner, item: &item, target: None }))?;
         }
         // Of a spatial fit, only the covariance is meant.

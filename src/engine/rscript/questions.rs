@@ -1,7 +1,7 @@
 //! `anova`, `predict` and `means` in R, with car, lmtest and emmeans.
 
-use super::expr::{print, texts};
 use super::fits::{in_r, sandwich, subset, with_levels};
+use super::literals::{print, texts};
 use super::{Asked, Script};
 use crate::analysis::Named;
 use crate::analysis::anova::Adjusted;

@@ -7,12 +7,12 @@ use std::path::Path;
 use unicode_normalization::is_nfc;
 
 use super::Script;
-use super::expr::texts;
+use super::literals::texts;
 use crate::data::read::APOSTROPHES;
 use crate::data::{Dataset, Values};
 use crate::engine::DATA_CHANGED;
 use crate::engine::args::Args;
-use crate::engine::files::extension;
+use crate::engine::paths::extension;
 use crate::error::Result;
 use crate::lang::{Node, quote_text};
 use crate::report::{Cell, Report};

@@ -1,6 +1,6 @@
 //! `step`, `drop1` and `add1` in R.
 
-use super::expr::{name, print};
+use super::literals::{name, print};
 use super::questions::test;
 use super::{Asked, Script};
 use crate::bail;

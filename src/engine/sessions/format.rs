@@ -1,8 +1,5 @@
 //! The marks of a session's file. `docs/sessions.md` explains each.
 
-use crate::engine::results::is_write;
-use crate::lang::Statement;
-
 pub const SESSION_EXTENSION: &str = "yhat";
 
 /// Raised whenever a statement changes its meaning. Every earlier version stays readable, through `upgrade` and `mended`.
@@ -17,9 +14,4 @@ pub const NOT_RUN: &str = "# not run: ";
 
 pub fn is_session_name(file: &str) -> bool {
     std::path::Path::new(file).extension().is_some_and(|it| it.eq_ignore_ascii_case(SESSION_EXTENSION))
-}
-
-/// Whether a statement writes a file and leaves nothing that a later one could use.
-pub fn only_writes(statement: &Statement) -> bool {
-    statement.name.is_none() && is_write(&statement.expr)
 }

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, VERSION, only_writes};
+use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, VERSION};
 use super::paths::{in_full, literal_path, movable_path, seen_from, with_paths};
 use super::source::checksum;
 use super::step::{Comments, Step};
 use super::upgrade::Upgrade;
-use crate::engine::Topic;
-use crate::engine::files::folder_of;
-use crate::engine::results::verb_of;
+use crate::engine::declaration::{Declarations, Topic};
+use crate::engine::paths::folder_of;
 use crate::error;
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Statement, TokenKind, parse_expr, parse_statement, split_script, tokens};
@@ -33,6 +32,7 @@ struct Loader {
     /// The format of a session. A script written by hand has none.
     version: Option<u32>,
     reopens: bool,
+    verbs: Declarations,
     upgrade: Upgrade,
     /// What the lines since the last statement say of the next.
     comments: Vec<String>,
@@ -40,16 +40,6 @@ struct Loader {
 }
 
 impl Script {
-    /// Brings back the work in a file, whoever wrote it: quietly, and without writing anything.
-    pub fn reopening(path: &Path) -> Result<Script> {
-        Script::read(path, true)
-    }
-
-    /// Runs a file for its reports and its exports. Those that a session has made already are not repeated.
-    pub fn running(path: &Path) -> Result<Script> {
-        Script::read(path, false)
-    }
-
     /// This script, and then the `next`.
     pub fn then(mut self, next: Script) -> Script {
         self.steps.extend(next.steps);
@@ -69,7 +59,7 @@ impl Script {
         (!self.not_run.is_empty()).then(|| Note::warning("not_run", message))
     }
 
-    fn read(path: &Path, reopens: bool) -> Result<Script> {
+    pub(in crate::engine) fn read(path: &Path, reopens: bool, verbs: Declarations) -> Result<Script> {
         let within = |error: Error| error.within(path.display());
         let bytes = std::fs::read(path).map_err(|error| within(error.into()))?;
         let text = text_of(&bytes).map_err(within)?;
@@ -82,7 +72,8 @@ impl Script {
             script: Script { files: vec![(file, checksum(&bytes))], ..Script::default() },
             version,
             reopens,
-            upgrade: Upgrade::default(),
+            verbs,
+            upgrade: Upgrade::new(verbs),
             comments: Vec::new(),
             data: Vec::new(),
         };
@@ -104,13 +95,13 @@ impl Loader {
         let (code, comment) = code_and_comment(line);
         if let Some(text) = statement {
             let step = self.step(&text, comment, place);
-            if parse_statement(&text).is_ok_and(|it| verb_of(&it.expr).is_some_and(|verb| verb.topic == Topic::Help)) {
+            if parse_statement(&text).is_ok_and(|it| self.verbs.topic_of(&it.expr) == Some(Topic::Help)) {
                 // Help is not journalled, so its comments pass to the next statement.
                 self.comments = step.comments.above.iter().chain(&step.comments.beside).cloned().collect();
             }
             self.script.steps.push(step);
         } else if let Some((text, comment)) =
-            marked(NOT_REPEATED).filter(|(text, _)| parse_statement(text).is_ok_and(|it| only_writes(&it)))
+            marked(NOT_REPEATED).filter(|(text, _)| parse_statement(text).is_ok_and(|it| self.verbs.only_writes(&it)))
         {
             let step = self.step(text, comment, place);
             self.script.steps.push(Step { is_replay: true, ..step.quiet() });
@@ -141,7 +132,7 @@ impl Loader {
         };
         // A statement that does not parse fails in its turn.
         if let Some(mut statement) = parse_statement(text).ok().filter(|_| step.is_replay) {
-            step.is_replay = self.reopens || !only_writes(&statement);
+            step.is_replay = self.reopens || !self.verbs.only_writes(&statement);
             if step.is_format_1 {
                 step.notes.extend(self.upgrade.spell_out_old_defaults(&mut statement));
             }

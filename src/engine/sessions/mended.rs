@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::source::Source;
 use crate::data::read::stray_cell;
 use crate::data::{Column, Values};
-use crate::engine::files::extension;
-use crate::engine::results::verb_of;
+use crate::engine::paths::extension;
 use crate::engine::{Item, Object};
 use crate::lang::{Expr, Node, Statement};
 use crate::progress::Progress;
@@ -177,7 +176,7 @@ pub fn changes_since_format_1(
 }
 
 pub(super) fn changed(statement: &Statement, how: &str) -> Note {
-    let verb = || verb_of(&statement.expr).map(|verb| format!("{}()", verb.name));
+    let verb = || if let Node::Call(name, _) = &statement.expr.bare().node { Some(format!("{name}()")) } else { None };
     let subject = statement.name.clone().or_else(verb).unwrap_or_else(|| statement.to_string());
     Note::warning("session_upgraded", format!("{subject} may differ from yhat 0.1.0, which saved it: {how}"))
 }

@@ -5,6 +5,7 @@
 mod format;
 mod load;
 mod mended;
+mod opening;
 mod paths;
 mod source;
 mod state;
@@ -14,7 +15,6 @@ mod trace;
 mod upgrade;
 mod used;
 
-pub(super) use format::only_writes;
 pub use format::{SESSION_EXTENSION, is_session_name};
 pub use load::Script;
 pub(super) use mended::changes_since_format_1;

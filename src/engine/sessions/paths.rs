@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::engine::files::folder_of;
+use crate::engine::paths::folder_of;
 use crate::lang::{Expr, Node};
 
 /// Data further up than this is hardly part of a folder that would be moved along with the session.

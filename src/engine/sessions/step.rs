@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::paths::with_paths;
 use super::source::Source;
-use crate::engine::results::is_write;
 use crate::error::{Error, ErrorKind};
 use crate::lang::parse_statement;
 use crate::report::Note;
@@ -66,11 +65,6 @@ impl Step {
 
     pub fn quiet(self) -> Step {
         Step { is_quiet: true, ..self }
-    }
-
-    /// Whether running it writes a file.
-    pub fn writes(&self) -> bool {
-        !self.is_replay && parse_statement(&self.text).is_ok_and(|statement| is_write(&statement.expr))
     }
 
     /// Whether it does the same to the same data, wherever that is kept.

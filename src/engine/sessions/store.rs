@@ -4,13 +4,11 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::format::{
-    DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SESSION_EXTENSION, VERSION, only_writes,
-};
+use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SESSION_EXTENSION, VERSION};
 use super::paths::{in_full, movable_path, seen_from, with_paths};
 use super::source::{Source, checksum};
 use crate::engine::Workspace;
-use crate::engine::files::folder_of;
+use crate::engine::paths::folder_of;
 use crate::engine::staging::Staged;
 use crate::error::Result;
 use crate::lang::{Expr, parse_statement, quote_text};
@@ -27,7 +25,7 @@ pub fn session_text(workspace: &Workspace, file: &Path, journal_of: Option<&Path
     lines.extend(journal_of.map(|folder| format!("{JOURNAL_OF}{}", quoted(folder))));
     for entry in workspace.journal() {
         let mut statement = parse_statement(&entry.text)?;
-        if only_writes(&statement) {
+        if workspace.verbs.only_writes(&statement) {
             lines.extend(entry.comments.around(Vec::new(), format!("{NOT_REPEATED}{statement}")));
             continue;
         }

@@ -4,18 +4,22 @@ use std::collections::HashSet;
 
 use super::mended::changed;
 use crate::data::eval::match_arguments;
-use crate::engine::results::verb_of;
+use crate::engine::declaration::Declarations;
 use crate::lang::{Arg, Expr, Node, Statement};
 use crate::report::Note;
 
 /// Takes the statements of a session in order.
-#[derive(Default)]
 pub struct Upgrade {
+    verbs: Declarations,
     /// The names of results that rest on coordinates with `lonlat = TRUE`.
     in_km: HashSet<String>,
 }
 
 impl Upgrade {
+    pub fn new(verbs: Declarations) -> Upgrade {
+        Upgrade { verbs, in_km: HashSet::new() }
+    }
+
     /// Returns a note if 0.1.0 gave a result that is not to be brought back.
     pub fn spell_out_old_defaults(&mut self, statement: &mut Statement) -> Option<Note> {
         let mut is_mended = false;
@@ -39,7 +43,7 @@ impl Upgrade {
             let data = call.and_then(|call| call.get("data").cloned());
             return data.unwrap_or_else(|| Expr::call("use", Vec::<Arg>::new()));
         }
-        if !may_now_be_degrees(&expr) {
+        if !may_now_be_degrees(&expr, self.verbs) {
             return expr;
         }
         let is_in_km = self.is_in_km(&expr);
@@ -60,8 +64,8 @@ impl Upgrade {
 }
 
 /// Whether it is a call that leaves `lonlat` out, with coordinates whose names may say longitude and latitude.
-fn may_now_be_degrees(expr: &Expr) -> bool {
-    let (Node::Call(_, args), Some(verb)) = (&expr.node, verb_of(expr)) else { return false };
+fn may_now_be_degrees(expr: &Expr, verbs: Declarations) -> bool {
+    let (Node::Call(_, args), Some(verb)) = (&expr.node, verbs.of(expr)) else { return false };
     let takes = |name: &str| verb.params().any(|param| param.name == name);
     // Coordinates without their name are the only one-sided formula among the arguments.
     let one_sided = |arg: &&Arg| arg.name.is_none() && matches!(arg.value.as_formula(), Some((None, _)));

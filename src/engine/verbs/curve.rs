@@ -8,7 +8,7 @@ use super::look::{LOOK, drawn};
 use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
 use crate::analysis::plots;
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};

@@ -1,7 +1,7 @@
 //! Verbs that ask whether a model can be trusted.
 
-use super::geostat::coordinates;
 use super::look::{LOOK, restyled};
+use super::places::coordinates;
 use super::{MODEL, SEED};
 use crate::analysis::roc::Roc;
 use crate::analysis::validation::cross_validate;

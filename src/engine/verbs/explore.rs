@@ -8,7 +8,7 @@ use crate::data::Groups;
 use crate::design::Formula;
 use crate::engine::args::Args;
 use crate::engine::fits::{could_be_model, model};
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Result, counted};

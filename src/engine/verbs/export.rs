@@ -7,11 +7,12 @@ use super::DATA;
 use crate::analysis::{basis, overview};
 use crate::data::{self, Dataset};
 use crate::engine::args::Args;
-use crate::engine::files::{OVERWRITE, extension};
+use crate::engine::export_options::{apply_options, one_table};
+use crate::engine::files::OVERWRITE;
+use crate::engine::output::Output;
+use crate::engine::paths::extension;
 use crate::engine::results::stored_or_made;
 use crate::engine::rscript::r_script;
-use crate::engine::tailor::{one_table, tailor};
-use crate::engine::verb::Output;
 use crate::engine::{Example, Item, Object, Param, Record, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Error, Result, counted, listing};
@@ -133,7 +134,7 @@ fn export(args: &Args) -> Result<Output> {
     repeat_warnings(args, [&report]);
     let format = extension(&path);
     // Other formats round as they print, and a sheet keeps the digits that it does not show.
-    let report = tailor(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;
+    let report = apply_options(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;
     let figure = || match &report.figure {
         Some(figure) => figure.get(progress),
         None => Err(error!("this report has no plot to write").hint("write its tables to .tex, .html or .csv")),

@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::geostat::required_coordinates;
-use crate::analysis::{Named, groups, plots};
+use super::places::required_coordinates;
+use crate::analysis::{Named, groups};
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Group, Object, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Op, number_text};
 use crate::model::kinds::{self, Arguments, KINDS, ModelKind};
-use crate::model::{Coordinates, Model, Parts, SearchPath, Spec};
+use crate::model::{Coordinates, Parts, SearchPath, Spec};
 
 /// A verb for each kind of model.
 pub static VERBS: LazyLock<Vec<Verb>> = LazyLock::new(|| {
@@ -61,16 +61,6 @@ impl Arguments for Args<'_> {
 
     fn coordinates(&self) -> Result<Coordinates> {
         required_coordinates(self)
-    }
-}
-
-impl From<Arc<Model>> for Output {
-    fn from(model: Arc<Model>) -> Output {
-        let (mut report, subject) = (model.summary(), model.clone());
-        if report.figure.is_none() {
-            report = report.figure(move |progress| plots::first_look(&subject, progress));
-        }
-        Output::new(Object::Model(model), report)
     }
 }
 

@@ -3,32 +3,25 @@
 use std::sync::Arc;
 
 use super::look::{LOOK, drawn, restyled};
-use super::variogram::{every_shape, vgm_of};
-use super::{DATA, MODEL, SEED, fit};
+use super::places::{find_coordinates, locate, no_coordinates};
+use super::variogram::{MEUSE, SUBJECT, every_shape, subject, vgm_of};
+use super::{DATA, MODEL, SEED};
 use crate::analysis::geostat::{self, Kriging, Located, Method, NEIGHBOURS, Request, Variogram, measured_on};
-use crate::data::Dataset;
 use crate::engine::args::Args;
-use crate::engine::{Example, Param, Takes, Topic, Verb, fits};
+use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
-use crate::error::{Error, Result};
-use crate::geo::{Geometry, Vgm};
-use crate::lang::Expr;
+use crate::error::Result;
+use crate::geo::Vgm;
 use crate::model::kinds::{COORDS, LONLAT};
-use crate::model::{Coordinates, Model, Parts, Spec};
+use crate::model::{Model, Parts, Spec};
 use crate::report::{Note, Report};
 
-pub const SUBJECT: Param = Param::new(
-    "formula",
-    Takes::Columns,
-    "z ~ 1, z ~ a trend, or a model, whose residuals are used; left out, the current one",
-);
 const KRIGING: &[Param] = &[
     Param::new("formula", Takes::Columns, "z ~ 1 for ordinary kriging, z ~ a trend, or a fit by spatial"),
     COORDS,
     Param::new("model", Takes::Value, "a vgm, or a fitted one; left out, one is fitted"),
 ];
 const NMAX: Param = Param::new("nmax", Takes::Value, "how many nearest observations to use; left out, all");
-pub const MEUSE: &str = "v = variogram(log(zinc) ~ 1, coords = ~ x + y)";
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -102,73 +95,6 @@ pub const VERBS: &[Verb] = &[
         },
     },
 ];
-
-/// The argument `coords`, or else `own`. Whether they are degrees is said by the argument `lonlat`, or else by what a
-/// variogram model has `carried` here, or else by `own` if they are the same columns.
-fn find_coordinates(
-    args: &Args,
-    data: &Dataset,
-    own: Option<&Coordinates>,
-    carried: Option<Geometry>,
-) -> Result<Option<Coordinates>> {
-    let own_written = own.map(Coordinates::to_expr);
-    // A question's coordinates may be worked out in the scope of a model that was fitted without them.
-    let given = args.get("coords").map(|given| match args.verb.topic {
-        Topic::Fitting => given.clone(),
-        _ => args.with_stored_numbers(given, data),
-    });
-    let Some(written) = given.as_ref().or(own_written.as_ref()) else { return Ok(None) };
-    let lonlat = args.flag("lonlat")?.or(carried.map(|geometry| geometry == Geometry::Earth));
-    let coordinates = args.on(Some(data), |scope| {
-        let is_own = |own: &&Coordinates| {
-            let (names, own) = (scope.respell(written), own.to_expr());
-            names.names().iter().all(|name| own.names().contains(name))
-        };
-        Coordinates::new(written, lonlat.or(own.filter(is_own).and_then(|own| own.lonlat)), scope)
-    })?;
-    args.note(coordinates.lonlat_note());
-    Ok(Some(coordinates))
-}
-
-fn no_coordinates(args: &Args) -> Error {
-    error!("`{}` needs coordinates", args.verb.name).hint("add coords = ~ x + y")
-}
-
-/// The argument `coords`, or else the model's own coordinates.
-pub fn coordinates(args: &Args, model: &Model) -> Result<Option<Coordinates>> {
-    find_coordinates(args, model.data(), model.spec.parts.coordinates(), None)
-}
-
-/// The argument `coords`, for a fit.
-pub fn required_coordinates(args: &Args) -> Result<Coordinates> {
-    find_coordinates(args, &*args.data()?, None, None)?.ok_or_else(|| no_coordinates(args))
-}
-
-pub fn locate(args: &Args, model: &Model) -> Result<Located> {
-    Located::new(model, &coordinates(args, model)?.ok_or_else(|| no_coordinates(args))?, args.progress)
-}
-
-/// The model given, or the linear model of the formula or column given, on the rows that have coordinates.
-pub fn subject(args: &Args) -> Result<Arc<Model>> {
-    let given = args.get("formula");
-    let is_data = |expr: &&Expr| {
-        expr.as_formula().is_some()
-            || !fits::could_be_model(args.workspace, expr)
-            || expr.as_name().is_some_and(|name| args.workspace.get(name).is_none())
-    };
-    let Some(written) = given.filter(is_data) else {
-        return Ok(fits::model(args.workspace, given, args.progress)?.model);
-    };
-    let (mut spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
-    if written.as_formula().is_none() {
-        spec.formula = Expr::binary(crate::lang::Op::Tilde, written.clone(), Expr::number(1.0));
-    }
-    let axes = |coords| args.on(Some(&data), |scope| Coordinates::new(coords, Some(false), scope));
-    spec.complete = args.call.optional("coords", axes)?.map_or(Vec::new(), |coordinates| coordinates.axes);
-    let model = spec.fit(&data, args.progress)?;
-    args.note(model.notes.clone());
-    Ok(Arc::new(model))
-}
 
 /// Does `work` with the trend, the places and the variogram model that the arguments give.
 pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Result<T> {

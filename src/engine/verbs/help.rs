@@ -1,8 +1,8 @@
 //! `help`, from the registry.
 
-use super::{find_verb, verbs};
 use crate::data::eval::function_names;
 use crate::data::read::BUNDLED;
+use crate::engine::declaration::{Declaration, Declarations};
 use crate::engine::{Example, Param, RESULT_FUNCTIONS, Takes, Topic, Verb};
 use crate::error::Error;
 use crate::report::{Field, Note, Report, Table};
@@ -14,14 +14,15 @@ pub const VERBS: &[Verb] = &[Verb {
     params: &[&[Param::new("verb", Takes::Name, "left out, all of them")]],
     example: Example { data: "severity", statements: &["help(predict)"] },
     run: |args| {
-        let Some(name) = args.text("verb")? else { return Ok(overview().into()) };
-        match find_verb(&name) {
+        let verbs = args.workspace.verbs;
+        let Some(name) = args.text("verb")? else { return Ok(overview(verbs).into()) };
+        match verbs.find(&name) {
             Some(verb) => Ok(page(verb).into()),
             None if function_names().chain(RESULT_FUNCTIONS).any(|function| function == name) => Ok(Report::new(name)
                 .lead(["A function for expressions and formulas, as in R.".into()])
                 .notes([functions()])
                 .into()),
-            None => Err(Error::unknown("verb", &name, verbs().map(|verb| verb.name))),
+            None => Err(Error::unknown("verb", &name, verbs.iter().map(|verb| verb.name))),
         }
     },
 }];
@@ -33,9 +34,11 @@ fn functions() -> Note {
     )
 }
 
-fn overview() -> Report {
-    let listed =
-        [Field::texts("verb", verbs().map(|verb| verb.name)), Field::texts("does", verbs().map(|verb| verb.about))];
+fn overview(verbs: Declarations) -> Report {
+    let listed = [
+        Field::texts("verb", verbs.iter().map(|verb| verb.name)),
+        Field::texts("does", verbs.iter().map(|verb| verb.about)),
+    ];
     let bundled = [
         Field::texts("dataset", BUNDLED.iter().map(|data| data.name)),
         Field::texts("holds", BUNDLED.iter().map(|data| data.about)),
@@ -47,7 +50,7 @@ fn overview() -> Report {
         .notes([functions()])
 }
 
-fn page(verb: &Verb) -> Report {
+fn page(verb: &Declaration) -> Report {
     let arguments = [
         Field::texts("argument", verb.params().map(|param| param.name)),
         Field::texts("meaning", verb.params().map(Param::meaning)),

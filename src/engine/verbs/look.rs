@@ -1,7 +1,7 @@
 //! The arguments that every plot takes.
 
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Param, Takes};
 use crate::error;
 use crate::error::Result;

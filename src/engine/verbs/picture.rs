@@ -7,7 +7,7 @@ use crate::analysis::explore::pictures::{self, Measure, Picture, Scatter, Smooth
 use crate::data::{Dataset, Groups, Rows, Values, reshape};
 use crate::design::Formula;
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;

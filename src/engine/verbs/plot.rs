@@ -1,8 +1,8 @@
 //! Verbs that draw models.
 
 use super::MODEL;
-use super::geostat::coordinates;
 use super::look::{LOOK, drawn};
+use super::places::coordinates;
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};

@@ -7,8 +7,8 @@ use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Formula, update_formula};
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb, find_verb};
+use crate::engine::output::Output;
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
@@ -73,7 +73,7 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
     let mut workspace = args.workspace.with_objects(stored);
     let Node::Call(name, mut options) = call.node else { return Err(error!("this fit cannot be repeated")) };
     let (name, old) = (args.text("fit")?.unwrap_or(name), options.remove(0).value);
-    let verb = find_verb(&name).filter(|verb| {
+    let verb = workspace.verbs.find(&name).filter(|verb| {
         verb.params().next().is_some_and(|first| first.name == "formula") && verb.topic == Topic::Fitting
     });
     let verb = verb.ok_or_else(|| error!("`{name}` is not a verb that fits a formula"))?;
@@ -107,7 +107,7 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
         other => other.unwrap_or(old),
     };
     let call = Expr::call(verb.name, std::iter::once(formula.into()).chain(options));
-    Args::run_on(verb, &call, Some(data), &workspace, args.progress)
+    workspace.call(&call, Some(data), args.progress)
 }
 
 /// A fit's own data, with any columns that `exprs` name and that have been added to the current dataset since.

@@ -4,7 +4,7 @@ use super::{BY, DATA};
 use crate::analysis::overview;
 use crate::data::{Dataset, reshape};
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Result, listing};

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::engine::args::Args;
-use crate::engine::files::{OVERWRITE, extension};
+use crate::engine::files::OVERWRITE;
+use crate::engine::output::Output;
+use crate::engine::paths::extension;
 use crate::engine::sessions::{SESSION_EXTENSION, checksum, copy_aside, session_text};
-use crate::engine::verb::Output;
 use crate::engine::{Example, Param, Script, Takes, Topic, Verb, Workspace};
 use crate::error;
 use crate::error::{Error, ErrorKind, Result, counted};
@@ -74,7 +75,7 @@ impl OtherWork {
 }
 
 fn other_work(workspace: &Workspace, file: &Path) -> Option<OtherWork> {
-    let script = file.is_file().then(|| Script::reopening(file))?.ok()?;
+    let script = file.is_file().then(|| Script::read(file, true, workspace.verbs))?.ok()?;
     if let Some(known) = workspace.files().script_sum(file) {
         return script.files.iter().any(|(_, sum)| *sum != known).then_some(OtherWork::SavedSince);
     }

@@ -8,7 +8,7 @@ use crate::analysis::selection;
 use crate::data::Dataset;
 use crate::data::eval::Call;
 use crate::engine::args::Args;
-use crate::engine::verb::Output;
+use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;

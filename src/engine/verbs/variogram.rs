@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
-use super::DATA;
-use super::geostat::{MEUSE, SUBJECT, locate, subject};
 use super::look::{LOOK, drawn};
-use crate::analysis::geostat::{Method, Request, Variogram, distance_label, vgm_report};
+use super::places::locate;
+use super::{DATA, fit};
+use crate::analysis::geostat::{Method, Request, Variogram};
 use crate::engine::args::Args;
+use crate::engine::output::Output;
 use crate::engine::results::stored_or_made;
-use crate::engine::verb::Output;
-use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
 use crate::geo::{Geometry, SHAPE_NAMES, Shape, Structure, Vgm};
 use crate::lang::{Expr, Node};
 use crate::model::kinds::{COORDS, KAPPA, LONLAT, kappa};
-use crate::num::summary::spaced;
-use crate::report::plot::{Mark, Plot, Role};
+use crate::model::{Coordinates, Model, Parts};
 
+pub const SUBJECT: Param = Param::new(
+    "formula",
+    Takes::Columns,
+    "z ~ 1, z ~ a trend, or a model, whose residuals are used; left out, the current one",
+);
+pub const MEUSE: &str = "v = variogram(log(zinc) ~ 1, coords = ~ x + y)";
 const FACET: Param = Param::new("facet", Takes::Flag, "a plot for each direction");
 
 pub const VERBS: &[Verb] = &[
@@ -109,6 +114,28 @@ pub const VERBS: &[Verb] = &[
     },
 ];
 
+/// The model given, or the linear model of the formula or column given, on the rows that have coordinates.
+pub fn subject(args: &Args) -> Result<Arc<Model>> {
+    let given = args.get("formula");
+    let is_data = |expr: &&Expr| {
+        expr.as_formula().is_some()
+            || !fits::could_be_model(args.workspace, expr)
+            || expr.as_name().is_some_and(|name| args.workspace.get(name).is_none())
+    };
+    let Some(written) = given.filter(is_data) else {
+        return Ok(fits::model(args.workspace, given, args.progress)?.model);
+    };
+    let (mut spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
+    if written.as_formula().is_none() {
+        spec.formula = Expr::binary(crate::lang::Op::Tilde, written.clone(), Expr::number(1.0));
+    }
+    let axes = |coords| args.on(Some(&data), |scope| Coordinates::new(coords, Some(false), scope));
+    spec.complete = args.call.optional("coords", axes)?.map_or(Vec::new(), |coordinates| coordinates.axes);
+    let model = spec.fit(&data, args.progress)?;
+    args.note(model.notes.clone());
+    Ok(Arc::new(model))
+}
+
 fn variogram(args: &Args) -> Result<Output> {
     let model = subject(args)?;
     let directions = args.read("directions", |scope, expr| match scope.numbers(expr)?.to_vec() {
@@ -159,22 +186,6 @@ fn vgm(args: &Args) -> Result<Output> {
         return Err(error!("`psill` and `nugget` cannot both be zero"));
     }
     Ok(model.into())
-}
-
-impl From<Vgm> for Output {
-    fn from(model: Vgm) -> Output {
-        let reach = model
-            .structures
-            .iter()
-            .map(|structure| structure.range * if structure.shape == Shape::Spherical { 1.3 } else { 4.0 })
-            .fold(0.0, f64::max);
-        let x = spaced(reach / 1e4, reach, 120);
-        let mut plot = Plot::new("", distance_label(model.geometry.unwrap_or_default()), "semivariance")
-            .layer(Role::Fit, Mark::Line { y: model.semivariances(&x, None), x });
-        plot.y.limits = Some((0.0, 1.05 * model.sill()));
-        let report = vgm_report(&model).figure(move |_| Ok(plot.clone().into()));
-        Output::new(Object::Vgm(Arc::new(model)), report)
-    }
 }
 
 /// A variogram model, or the one that a spatial fit has estimated.

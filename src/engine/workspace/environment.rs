@@ -1,19 +1,83 @@
-//! The part of a workspace that a fit keeps, so that its expressions mean the same when it is fitted again.
+//! What expressions can take from a workspace, and the part of it that a fit keeps to mean the same at a refit.
 
 use std::sync::Arc;
 
-use super::{Object, Workspace};
+use super::state::Workspace;
 use crate::data::Values;
-use crate::data::eval::{Environment, Scope};
-use crate::engine::Topic;
-use crate::engine::results::{RESULT_FUNCTIONS, verb_of};
+use crate::data::eval::{Call, Environment, Scope, function_names};
+use crate::engine::declaration::Topic;
+use crate::engine::object::Object;
+use crate::engine::results::{RESULT_FUNCTIONS, member, stored_or_made};
+use crate::engine::{fits, r_spellings};
+use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
 
+impl Environment for Workspace {
+    fn stored(&self, name: &str) -> Option<Values> {
+        if let Object::Values(values) = &self.get(name)?.object { Some(values.clone()) } else { None }
+    }
+
+    fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values> {
+        match &expr.node {
+            Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
+            Node::Call(name, _) if self.verbs.find(name).is_none() => {
+                let known = self.verbs.iter().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
+                let near = || crate::error::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
+                let hint = r_spellings::instead_of(name).or_else(near).unwrap_or("help() lists them".into());
+                let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };
+                Err(error!("there is no verb or function `{name}`").hint(hint).at(place))
+            }
+            Node::Member(whole, name) => {
+                let item = stored_or_made(self, whole, scope.progress)?;
+                match (member(&item, whole, name, scope.progress)?.item.object, &item.object, scope.data) {
+                    // Another view of the same source may have other rows, or the same ones in another order.
+                    (Object::Values(_), Object::Data(other), Some(data))
+                        if other.origin == data.origin
+                            && other.find(name).is_some()
+                            && !other.source_rows.iter().eq(data.source_rows.iter()) =>
+                    {
+                        let error =
+                            error!("`{whole}` has other rows than the data in use, or has them in another order");
+                        Err(error.hint(format!("use({whole}) first, or name the column alone")))
+                    }
+                    (Object::Values(values), ..) => Ok(values),
+                    _ => Err(error!("`{expr}` is a table, not a value").hint("pick one of its columns with `$`")),
+                }
+            }
+            _ => Err(error!("`{expr}` is a report, not a value").hint("pick one of its figures with `$`")),
+        }
+    }
+}
+
 impl Workspace {
+    fn model_values(&self, function: &str, expr: &Expr, scope: &Scope) -> Result<Values> {
+        let params: &[&str] = if function == "coef" { &["m", "term"] } else { &["m"] };
+        let is_text = |expr: &Expr| matches!(expr.node, Node::Text(_));
+        let call: Call =
+            crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
+        let model = fits::model(self, call.get("m"), scope.progress)?.model;
+        let (estimates, sample) = (&model.estimates, &model.sample);
+        let by_row = match (function, call.get("term")) {
+            ("fitted", _) => model.fitted.to_vec(),
+            ("residuals", _) => model.usual_residuals(),
+            (_, None) => {
+                return Ok(Values::numbers(estimates.coefficients()));
+            }
+            (_, Some(term)) => {
+                let name = if let Node::Text(name) = &term.node { name.clone() } else { term.to_string() };
+                return Ok(estimates
+                    .coefficient(estimates.position(&name).map_err(|error| error.at(term.span))?)
+                    .into());
+            }
+        };
+        Ok(Values::numbers(sample.align(&by_row, scope.data.unwrap_or(&sample.data))?))
+    }
+
     /// A workspace with nothing but what these expressions refer to.
     pub(in crate::engine) fn named_by(&self, exprs: &[&Expr]) -> Workspace {
-        let mut kept = Workspace { trace: self.trace.clone(), ..Workspace::default() };
+        let mut kept = self.emptied();
+        kept.trace = self.trace.clone();
         exprs.iter().for_each(|expr| self.copy_named(expr, false, &mut kept));
         kept
     }
@@ -25,7 +89,7 @@ impl Workspace {
 
     /// Outside a verb, `$` and the functions of a model, a name means a column or a value, never a model or a dataset.
     fn copy_named(&self, expr: &Expr, takes_objects: bool, kept: &mut Workspace) {
-        let verb = verb_of(expr);
+        let verb = self.verbs.of(expr);
         let model_args = RESULT_FUNCTIONS.iter().find_map(|function| expr.as_call(function));
         let is_term = |arg: &Arg| matches!(arg.value.node, Node::Text(_)) || arg.name.as_deref() == Some("term");
         let mut copy = |name: &str| self.items.get(name).into_iter().for_each(|item| kept.store(name, item.clone()));

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Item, Object, Workspace};
+use super::state::Workspace;
 use crate::data::{Dataset, Values};
+use crate::engine::object::{Item, Object};
 
 const NUMBER: usize = size_of::<f64>();
 /// A model has its response, fitted values, weights and residuals, or the like.

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Entry, Item, Object, Workspace, member_name, stem};
-use crate::engine::results::{evaluate_statement, is_by_row, spell_out, verb_of};
-use crate::engine::sessions::{Step, Trace, changes_since_format_1, only_writes};
-use crate::engine::verb::{Effect, Output};
-use crate::engine::{Topic, Verb};
+use super::entry::Entry;
+use super::state::Workspace;
+use crate::engine::declaration::Topic;
+use crate::engine::object::{Item, Object, member_name, stem};
+use crate::engine::output::{Effect, Output};
+use crate::engine::results::{evaluate_statement, is_by_row, spell_out};
+use crate::engine::sessions::{Step, Trace, changes_since_format_1};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
@@ -17,8 +19,6 @@ pub struct Outcome {
     pub item: Item,
     /// The statement as the journal has it: spaced evenly, and with the name that a fit was given.
     pub statement: Statement,
-    /// The outermost verb, if there is one.
-    pub verb: Option<&'static Verb>,
     /// The notes that even a quiet replay says: doubts about the data, and what has changed since it was saved.
     pub warnings: Vec<Note>,
 }
@@ -33,9 +33,9 @@ impl Workspace {
     pub fn advance(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
         let mut statement = parse_statement(&step.text)?;
         statement.expr = spell_out(&statement.expr);
-        let verb = verb_of(&statement.expr);
+        let topic = self.verbs.topic_of(&statement.expr);
         self.trace = Trace::new(step.is_replay, self.files.clone()).into();
-        let Output { item, effect } = match step.is_replay && only_writes(&statement) {
+        let Output { item, effect } = match step.is_replay && self.verbs.only_writes(&statement) {
             true => Report::new("Not repeated").into(),
             false => evaluate_statement(&self, &statement.expr, progress).map_err(|error| step.explain(error))?,
         };
@@ -57,14 +57,15 @@ impl Workspace {
         let item = finished(item, &statement, &notes);
         let old_data = self.data.clone();
         self.keep(&statement, &item, &effect)?;
-        if verb.is_none_or(|verb| verb.topic != Topic::Help) {
-            let mut entry = Entry::new(&statement, &item, effect, sources, old_data.as_deref());
+        if topic != Some(Topic::Help) {
+            let is_write = topic == Some(Topic::Saving);
+            let mut entry = Entry::new(&statement, &item, effect, sources, old_data.as_deref(), is_write);
             entry.comments = step.comments.clone();
             entry.notes = notes;
             entry.model = self.model.clone();
             Arc::make_mut(&mut self.journal).push(entry.into());
         }
-        Ok(Outcome { workspace: self, item: Item::clone(&item), statement, verb, warnings })
+        Ok(Outcome { workspace: self, item: Item::clone(&item), statement, warnings })
     }
 
     /// Stores a result under its name, and makes it current where it should be.
@@ -110,7 +111,7 @@ impl Workspace {
             self.member = None;
             self.model = self.items.iter().rfind(|(_, item)| item.object.is_fit()).map(|(name, _)| name.to_string());
         }
-        if verb_of(&statement.expr).is_none_or(|verb| !matches!(verb.topic, Topic::Help | Topic::Saving)) {
+        if !matches!(self.verbs.topic_of(&statement.expr), Some(Topic::Help | Topic::Saving)) {
             self.last = Some(item.clone());
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::report::{Cell, Cells, Field, Format, Priority, Report, Style, Table};
 const MOST_DIGITS: usize = 15;
 
 /// Where the format writes `every_digit` that it is given, `digits` rounds the numbers themselves.
-pub fn tailor(args: &Args, mut report: Report, every_digit: bool) -> Result<Report> {
+pub fn apply_options(args: &Args, mut report: Report, every_digit: bool) -> Result<Report> {
     let (name, columns) = (args.text("table")?, args.get("columns"));
     if name.is_some() || columns.is_some() {
         report = one_table(report, name.as_deref(), columns, args.progress)?;

@@ -1,0 +1,74 @@
+//! The values that a statement can give, and a name can hold.
+
+use std::sync::Arc;
+
+use crate::analysis::Named;
+use crate::analysis::geostat::Variogram;
+use crate::data::{Dataset, Values};
+use crate::geo::Vgm;
+use crate::lang::{Expr, quote_name};
+use crate::model::Model;
+use crate::report::Report;
+
+#[derive(Clone)]
+pub enum Object {
+    Data(Arc<Dataset>),
+    Model(Arc<Model>),
+    Group(Arc<Group>),
+    Variogram(Arc<Variogram>),
+    Vgm(Arc<Vgm>),
+    Values(Values),
+    /// Nothing but the report.
+    Report,
+}
+
+/// Several models from one statement: a fit for each group of rows, or several curves through the same rows.
+pub struct Group {
+    pub members: Vec<Named>,
+    /// The statement that fitted them, and its data.
+    pub call: Expr,
+    pub data: Arc<Dataset>,
+    /// Whether they describe the same rows, and so belong in a comparison.
+    pub are_rivals: bool,
+}
+
+impl Object {
+    /// The model or the members that it holds. A model on its own has no name here.
+    pub fn models(&self) -> Vec<Named> {
+        match self {
+            Object::Model(model) => vec![Named { name: String::new(), model: model.clone() }],
+            Object::Group(group) => group.members.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Its models, named as they are typed when the object itself is typed as `whole`.
+    pub fn models_of(&self, whole: &str) -> Vec<Named> {
+        let typed = |name: &str| if name.is_empty() { whole.into() } else { member_name(whole, name) };
+        self.models().into_iter().map(|member| Named { name: typed(&member.name), ..member }).collect()
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<Named> {
+        if let Object::Model(model) = self { Some(Named { name: name.into(), model: model.clone() }) } else { None }
+    }
+
+    pub fn is_fit(&self) -> bool {
+        matches!(self, Object::Model(_) | Object::Group(_))
+    }
+}
+
+/// A dataset's name without the extension of its file.
+pub(super) fn stem(data: &Dataset) -> &str {
+    data.name.split('.').next().unwrap_or_default()
+}
+
+pub(super) fn member_name(whole: &str, name: &str) -> String {
+    format!("{whole}${}", quote_name(name))
+}
+
+/// A result, with the report that it came with.
+#[derive(Clone)]
+pub struct Item {
+    pub object: Object,
+    pub report: Arc<Report>,
+}
