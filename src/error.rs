@@ -38,6 +38,10 @@ pub enum ErrorKind {
     NoFit,
     /// Whatever was reading the output has stopped, as `head` does.
     ClosedPipe,
+    /// The random term at this position among the formula's spelled-out ones adds nothing to the other terms.
+    RedundantTerm(usize),
+    /// A column is used as labels, but two of its codes were read as one number.
+    MergedCodes,
 }
 
 impl Error {

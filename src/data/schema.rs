@@ -7,7 +7,7 @@ use polars::prelude::PlHashMap;
 use super::ranks::key;
 use super::{Column, Dataset, Values};
 use crate::error;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::lang::{number_text, quote_name};
 use crate::report::Note;
 
@@ -59,7 +59,7 @@ impl Schema {
         };
         let number = number_text(*number);
         let error = error!("`{name}` is used as labels, but \"{first}\" and \"{second}\" were both read as {number}");
-        Err(error.hint(format!(
+        Err(error.kind(ErrorKind::MergedCodes).hint(format!(
             "read(..., text = c({})) keeps them apart; mutate({own} = as.numeric({own})) merges them",
             quote_name(column),
             own = quote_name(name),

@@ -588,6 +588,59 @@ fn a_session_of_the_first_release_keeps_its_estimates() {
 }
 
 #[test]
+fn statements_of_the_first_release_that_are_now_errors_are_migrated_or_set_aside() {
+    let folder = Folder::with(&[]);
+    let file = of_the_first_release("errors.yhat");
+    let asked = ["summary(twins)", "summary(both)", "slopes$loglik", "summary(lines)", "summary(last)", "rows"];
+    let reports = folder.run("", &[&[file.as_str()], &asked[..], &["save('new.yhat')"]].concat()).unwrap();
+    let estimates = |report: usize| numbers(&reports[report], "coefficients", "estimate");
+    // R: lmer and lm without the redundant terms, and lm with the codes read as numbers.
+    assert_close(&estimates(0), &[9.808375321299, 0.447948848824], 1e-5);
+    assert_close(&estimates(1)[..3], &[10.7710977023151, 0.4501245907339, -0.7844428427935], 1e-9);
+    assert_close(&[stat(&reports[2], "value")], &[-33.1581150782], 1e-4);
+    assert_close(&estimates(3), &[12.0725, -0.3825, 1.5825, -0.2225, 0.78], 1e-9);
+    assert_close(&estimates(4), &[10.066667586756, 0.402700568744], 1e-9);
+    assert_eq!(stat(&reports[5], "value"), 24.0);
+
+    let notes = reports[0]["notes"].to_string();
+    let reasons =
+        ["(1 | rep) is left out", "stay merged", "number of trials", "ill-conditioned", "looks like proportions"];
+    assert!(reasons.iter().all(|words| notes.contains(words)), "{notes}");
+    assert!(notes.contains("confint(), which yhat 0.1.0 ran, is set aside: it rests on"), "{notes}");
+    let saved = folder.read("new.yhat");
+    let set_aside = saved.lines().filter_map(|line| line.strip_prefix("# not run: ")?.split([' ', '(']).next());
+    assert_eq!(set_aside.collect::<Vec<_>>(), ["mixed", "confint", "firth", "slope", "smooth", "curves"]);
+    assert!(saved.contains("slopes = lmer(yield ~ x + (x | block))") && saved.contains("both = lm("), "{saved}");
+    assert!(has_note(&folder.run("", &["new.yhat", "summary(lines)"]).unwrap()[0], "not_run"));
+
+    let mut screen = folder.reopen(&file);
+    assert_eq!(screen.workspace().not_run().len(), 6);
+    assert_eq!(screen.journal().last().unwrap(), "last = lm(yield ~ x)");
+    shows(screen.press("Enter"), &["number of trials", "Mend it"]);
+}
+
+#[test]
+fn no_statement_takes_an_older_result_for_one_that_is_set_aside() {
+    let statements = [
+        "m = lm(yield ~ x)",
+        "m = glm(share ~ x, family = binomial, firth = TRUE)",
+        "named = coef(m, 'x')",
+        "current = update(. ~ 1)",
+        "filter(fitted(m) > 0.5)",
+        "few = n()",
+        "use(plots)",
+        "other = lm(yield ~ factor(line), data = plots)",
+        "all = n()",
+    ];
+    let data = of_the_first_release("plots.csv");
+    let folder =
+        Folder::with(&[("old.yhat", &format!("# yhat session 1\nread({data:?})\n{}\n", statements.join("\n")))]);
+    let reports = folder.run("", &["old.yhat", "all", "summary(other)", "save('new.yhat')"]).unwrap();
+    assert_eq!(stat(&reports[0], "value"), 24.0);
+    assert_eq!(folder.read("new.yhat").matches("# not run: ").count(), 5);
+}
+
+#[test]
 fn each_mended_result_of_format_1_is_named_on_opening() {
     let epidemic = "data.frame(t = 1:6, y = c(0.02, 0.08, 0.25, 0.5, 0.66, 0.7))";
     let sites: &str = &format!("read({:?})", of_the_first_release("survey.csv"));

@@ -107,7 +107,7 @@ impl Loader {
             self.script.steps.push(Step { is_replay: true, ..step.quiet() });
         } else if let Some((text, comment)) = marked(NOT_RUN) {
             let step = self.step(text, comment, place);
-            self.script.not_run.push(Step { is_replay: true, ..step.quiet() });
+            self.script.not_run.push(Step { is_replay: true, ran_in_format_1: false, ..step.quiet() });
         } else if let Some(data) = fingerprint_and_place(line).filter(|_| is_session) {
             self.data.push(data);
         } else if code.is_empty() {
@@ -136,6 +136,7 @@ impl Loader {
             if step.is_format_1 {
                 step.notes.extend(self.upgrade.spell_out_old_defaults(&mut statement));
             }
+            step.ran_in_format_1 = step.is_format_1 && step.is_replay;
             step.text = self.relocated(statement, &step.data);
         }
         step

@@ -3,8 +3,10 @@
 //! `docs/sessions.md` gives the file format. All that is not a statement is a comment, so a session is also a script.
 
 mod format;
+mod gaps;
 mod load;
 mod mended;
+mod migration;
 mod opening;
 mod paths;
 mod source;
@@ -16,8 +18,10 @@ mod upgrade;
 mod used;
 
 pub use format::{SESSION_EXTENSION, is_session_name};
+pub(super) use gaps::Gaps;
 pub use load::Script;
 pub(super) use mended::changes_since_format_1;
+pub(super) use migration::migration;
 pub(super) use source::{Source, checksum};
 pub use state::{Journal, StateFolder};
 pub(super) use step::Comments;

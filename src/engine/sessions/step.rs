@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::paths::with_paths;
 use super::source::Source;
-use crate::error::{Error, ErrorKind};
 use crate::lang::parse_statement;
 use crate::report::Note;
 
@@ -22,6 +21,8 @@ pub struct Step {
     pub is_replay: bool,
     /// It was saved by yhat 0.1.0.
     pub(in crate::engine) is_format_1: bool,
+    /// Whether yhat 0.1.0 ran the statement, so that a failure is no fault of its author and must not stop the replay.
+    pub(in crate::engine) ran_in_format_1: bool,
     /// What loading it found to say.
     pub(in crate::engine) notes: Vec<Note>,
     pub(in crate::engine) comments: Comments,
@@ -53,7 +54,12 @@ impl Step {
 
     /// Another statement in its place, as its user has written it now.
     pub fn reworded(&self, text: String) -> Step {
-        Step { text, is_format_1: false, notes: Vec::new(), comments: Comments::default(), ..self.clone() }
+        Step { text, comments: Comments::default(), ..self.as_written_today() }
+    }
+
+    /// The step with nothing left to upgrade.
+    pub(in crate::engine) fn as_written_today(&self) -> Step {
+        Step { is_format_1: false, ran_in_format_1: false, notes: Vec::new(), ..self.clone() }
     }
 
     /// Puts the comments of a step that gives way before its own.
@@ -82,15 +88,5 @@ impl Step {
         let message = format!("{name} has changed since this session was saved, so the results may differ");
         let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| *old != source.fingerprint());
         has_changed.then(|| Note::warning(DATA_CHANGED, message).persisting())
-    }
-
-    /// Says that a statement which fails now was accepted when it was saved, unless it could not find its data.
-    pub(in crate::engine) fn explain(&self, error: Error) -> Error {
-        if !self.is_format_1 || !self.data.is_empty() || error.kind == ErrorKind::Cancelled {
-            return error;
-        }
-        let history = "yhat 0.1.0 ran this statement, and CHANGELOG.md lists what has changed since";
-        let hint = error.hint.as_ref().map_or(history.into(), |hint| format!("{hint}; {history}"));
-        error.hint(hint)
     }
 }

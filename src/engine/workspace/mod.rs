@@ -4,6 +4,7 @@ mod entry;
 mod environment;
 mod footprint;
 mod history;
+mod replay;
 mod run;
 mod state;
 

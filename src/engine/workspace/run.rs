@@ -26,18 +26,19 @@ pub struct Outcome {
 impl Workspace {
     /// Runs one statement. A failure changes nothing.
     pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
-        self.clone().advance(&Step::new(text), progress)
+        self.clone().run_step(&Step::new(text), progress)
     }
 
-    /// Runs one step of a script. Where no clone of the workspace is left, its names and its journal are not copied.
-    pub fn advance(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
+    /// Where no clone of the workspace is left, its names and its journal are not copied.
+    pub(super) fn run_step(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
         let mut statement = parse_statement(&step.text)?;
         statement.expr = spell_out(&statement.expr);
         let topic = self.verbs.topic_of(&statement.expr);
         self.trace = Trace::new(step.is_replay, self.files.clone()).into();
         let Output { item, effect } = match step.is_replay && self.verbs.only_writes(&statement) {
             true => Report::new("Not repeated").into(),
-            false => evaluate_statement(&self, &statement.expr, progress).map_err(|error| step.explain(error))?,
+            false if step.ran_in_format_1 => evaluate_statement(&self.without_gaps(), &statement.expr, progress)?,
+            false => evaluate_statement(&self, &statement.expr, progress)?,
         };
         let trace = std::mem::take(&mut self.trace);
         let sources = trace.sources();

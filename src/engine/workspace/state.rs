@@ -11,7 +11,7 @@ use crate::data::Dataset;
 use crate::engine::declaration::Declarations;
 use crate::engine::object::{Item, Object, member_name};
 use crate::engine::output::Output;
-use crate::engine::sessions::{Step, Trace, UsedFiles};
+use crate::engine::sessions::{Gaps, Step, Trace, UsedFiles};
 use crate::error::Result;
 use crate::lang::{Expr, Node, parse_statement};
 use crate::progress::Progress;
@@ -37,6 +37,8 @@ pub struct Workspace {
     pub(super) unnamed_fits: usize,
     /// Statements of a reopened session that were not run. They are saved with it, so that they are not lost.
     pub(super) not_run: Arc<[Step]>,
+    /// What the replay of an old session has had to go without.
+    pub(super) gaps: Arc<Gaps>,
     /// Shared by every workspace of a session, so undo does not take it back.
     pub(super) files: Arc<UsedFiles>,
     /// What the running statement has read and worked out.
@@ -56,6 +58,7 @@ impl Workspace {
             journal: Arc::default(),
             unnamed_fits: 0,
             not_run: Arc::default(),
+            gaps: Arc::default(),
             files: Arc::default(),
             trace: Arc::default(),
         }
@@ -179,6 +182,15 @@ impl Workspace {
 
     pub fn with_not_run(&self, steps: &[Step]) -> Workspace {
         Workspace { not_run: steps.into(), ..self.clone() }
+    }
+
+    /// The workspace without the older values that stand where statements that were set aside would have put theirs.
+    pub(super) fn without_gaps(&self) -> Workspace {
+        let mut workspace = self.clone();
+        self.gaps.names().for_each(|name| workspace.remove(name));
+        workspace.data.take_if(|_| self.gaps.data);
+        workspace.model.take_if(|_| self.gaps.model);
+        workspace
     }
 
     pub(super) fn store(&mut self, name: &str, item: Arc<Item>) {

@@ -12,7 +12,7 @@ use crate::data::eval::Scope;
 use crate::data::{Groups, Rows};
 use crate::design::{Design, Evaluated, RandomTerm};
 use crate::error;
-use crate::error::{Result, listing};
+use crate::error::{ErrorKind, Result, listing};
 use crate::lang::Expr;
 use crate::num::sparse::Sparsity;
 use crate::num::{RFactor, RowBlocks, least_squares, memory};
@@ -33,10 +33,12 @@ pub struct Term {
     pub values: Mat<f64>,
     /// The position of the term's first effect in `u`, where the effects follow level after level.
     pub first: usize,
+    /// The position of the term among the random terms of the formula.
+    pub position: usize,
 }
 
 impl Term {
-    fn new(RandomTerm { effects, keys }: RandomTerm, rows: &Rows, scope: &Scope) -> Result<Term> {
+    fn new(position: usize, RandomTerm { effects, keys }: RandomTerm, rows: &Rows, scope: &Scope) -> Result<Term> {
         let groups = group_rows(&keys, rows, scope)?;
         if groups.len() == 1 {
             let error =
@@ -66,6 +68,7 @@ impl Term {
             basis,
             groups,
             first: 0,
+            position,
         })
     }
 
@@ -77,6 +80,11 @@ impl Term {
         };
         let effect = self.design.names.iter().find(|name| other.design.names.contains(name))?;
         (self.levels.len() == other.levels.len() && (0..self.levels.len()).all(are_together)).then_some(effect)
+    }
+
+    /// Whether this term has every effect of the `other`.
+    fn spans(&self, other: &Term) -> bool {
+        other.design.names.iter().all(|name| self.design.names.contains(name))
     }
 
     pub fn width(&self) -> usize {
@@ -139,7 +147,8 @@ pub struct Products {
 
 impl Grouping {
     pub fn new(written: Vec<RandomTerm>, rows: &Rows, scope: &Scope) -> Result<Grouping> {
-        let mut terms = written.into_iter().map(|term| Term::new(term, rows, scope)).collect::<Result<Vec<_>>>()?;
+        let terms = written.into_iter().enumerate().map(|(position, term)| Term::new(position, term, rows, scope));
+        let mut terms = terms.collect::<Result<Vec<_>>>()?;
         for (index, later) in terms.iter().enumerate() {
             if let Some((earlier, effect)) =
                 terms[..index].iter().find_map(|term| Some((term, term.shared_effect(later)?)))
@@ -149,7 +158,10 @@ impl Grouping {
                 let error = error!(
                     "{a} and {b} both give {effect} to the same groups, so their variances cannot be told apart"
                 );
-                return Err(error.hint("leave one of them out"));
+                let redundant =
+                    [(later, earlier), (earlier, later)].into_iter().find(|(part, whole)| whole.spans(part));
+                let kind = redundant.map_or(ErrorKind::Failed, |(part, _)| ErrorKind::RedundantTerm(part.position));
+                return Err(error.kind(kind).hint("leave one of them out"));
             }
         }
         terms.sort_by_key(|term| std::cmp::Reverse(term.levels.len()));

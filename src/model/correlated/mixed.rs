@@ -13,7 +13,7 @@ use super::{Correlated, column};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
 use crate::model::{Family, Model, Spec};
@@ -103,7 +103,7 @@ fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) ->
                 "the fixed terms give each `{}` an effect already, so its variance cannot be estimated",
                 term.name
             );
-            return Err(error.hint("make it fixed or random, not both"));
+            return Err(error.kind(ErrorKind::RedundantTerm(term.position)).hint("make it fixed or random, not both"));
         }
     }
     Ok(())

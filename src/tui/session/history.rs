@@ -23,6 +23,11 @@ impl Session {
 
     pub(super) fn adopt(&mut self, completed: &Completed, request: &Request) {
         if completed.workspace.journal().len() == self.workspace().journal().len() {
+            // A statement of an old session that is set aside leaves nothing to undo, and must not be lost.
+            if completed.workspace.not_run().len() > self.workspace().not_run().len() {
+                self.now.workspace = completed.workspace.clone();
+                self.set_not_run(completed.workspace.not_run());
+            }
             return;
         }
         let only_opens = self.workspace().journal().is_empty()

@@ -60,7 +60,7 @@ impl Session {
     }
 
     /// The steps stay with every checkpoint, so that undo does not lose them.
-    fn set_not_run(&mut self, steps: &[Step]) {
+    pub(super) fn set_not_run(&mut self, steps: &[Step]) {
         let past = self.past.iter_mut().map(|(checkpoint, _)| checkpoint);
         for checkpoint in past.chain([&mut self.now]).chain(&mut self.future) {
             checkpoint.workspace = checkpoint.workspace.with_not_run(steps).into();
