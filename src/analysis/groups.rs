@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::Named;
 use super::overview::long_table;
-use crate::data::{Dataset, Groups, Rows};
+use crate::data::{Dataset, Groups, Rows, Values};
 use crate::error::{Error, Result, counted, listing};
 use crate::model::Model;
 use crate::progress::Progress;
-use crate::report::{Field, Note, Priority, Report, Table};
+use crate::report::{Field, Note, Priority, Report, Style, Table};
 
 pub type Labelled<T> = Vec<(String, T)>;
 
@@ -76,11 +76,32 @@ pub fn stacked(heading: &str, parts: &[(&str, Table)]) -> Vec<Field> {
     let group =
         Field::texts("group", parts.iter().flat_map(|(label, table)| std::iter::repeat_n(*label, table.rows())))
             .label(heading);
+    // A column that some members lack stands after the one that it follows in the others.
+    let mut all: Vec<&Field> = Vec::new();
+    for (_, table) in parts {
+        let mut next = 0;
+        for field in &table.fields {
+            let known = all.iter().position(|known| known.name == field.name);
+            match known {
+                Some(at) if field.priority < all[at].priority => all[at] = field,
+                Some(_) => {}
+                None => all.insert(next, field),
+            }
+            next = known.unwrap_or(next) + 1;
+        }
+    }
     let stack = |field: &Field| {
-        let cells = parts.iter().filter_map(|(_, table)| Some((&table.field(&field.name)?.cells).into()));
-        Field { cells: crate::data::Values::concatenate(&cells.collect::<Vec<_>>()).cells(), ..field.clone() }
+        let each = || parts.iter().map(|(_, table)| (table.field(&field.name), table.rows()));
+        let cells = each()
+            .map(|(own, rows)| own.map_or_else(|| Values::numbers(vec![f64::NAN; rows]), |own| (&own.cells).into()));
+        let plain = Style { format: field.format, before: "", after: "" };
+        let styles = each()
+            .flat_map(|(own, rows)| own.and_then(|own| own.styles.as_deref().cloned()).unwrap_or(vec![plain; rows]));
+        let has_styles = each().any(|(own, _)| own.is_some_and(|own| own.styles.is_some()));
+        let styles = has_styles.then(|| Arc::new(styles.collect()));
+        Field { cells: Values::concatenate(&cells.collect::<Vec<_>>()).cells(), styles, ..field.clone() }
     };
-    std::iter::once(group).chain(parts.iter().take(1).flat_map(|(_, table)| table.fields.iter().map(stack))).collect()
+    std::iter::once(group).chain(all.into_iter().map(stack)).collect()
 }
 
 pub fn report(title: String, heading: &str, members: &[Named]) -> Report {

@@ -17,11 +17,21 @@ use crate::lang::{Arg, Expr, Node, Op, Takes};
 use crate::progress::Progress;
 use crate::report::{Basis, Note};
 
+/// Arguments that have been evaluated already, so that a question about a set evaluates each only once.
+#[derive(Default)]
+pub(super) struct Evaluated {
+    /// The fit that the question is about, with its name.
+    pub fit: Option<(String, Item)>,
+    /// Each under the name of its parameter.
+    pub datasets: Vec<(&'static str, Arc<Dataset>)>,
+}
+
 pub struct Args<'a> {
     pub verb: &'static Declaration,
     pub call: Call<'a>,
     pub workspace: &'a Workspace,
     pub progress: &'a Progress,
+    pub(super) evaluated: Evaluated,
     /// Stands in for the current dataset, when a model is fitted again on its own.
     default_data: Option<Arc<Dataset>>,
     /// From statements inside the arguments, whose own reports nobody sees.
@@ -50,7 +60,16 @@ impl<'a> Args<'a> {
                 _ => true,
             };
         let call = match_arguments(expr.bare(), &names, fits)?;
-        Ok(Args { verb, call, workspace, progress, default_data, notes: Mutex::default(), basis: Mutex::default() })
+        Ok(Args {
+            verb,
+            call,
+            workspace,
+            progress,
+            evaluated: Evaluated::default(),
+            default_data,
+            notes: Mutex::default(),
+            basis: Mutex::default(),
+        })
     }
 
     /// A verb's output, with the notes and the basis that reading its arguments has gathered.
@@ -248,7 +267,10 @@ impl<'a> Args<'a> {
     }
 
     pub fn dataset(&self, param: &str) -> Result<Option<Arc<Dataset>>> {
-        self.call.optional(param, |expr| self.dataset_of(expr))
+        match self.evaluated.datasets.iter().find(|(name, _)| *name == param) {
+            Some((_, data)) => Ok(Some(data.clone())),
+            None => self.call.optional(param, |expr| self.dataset_of(expr)),
+        }
     }
 
     pub fn dataset_of(&self, expr: &Expr) -> Result<Arc<Dataset>> {

@@ -13,6 +13,7 @@ mod r_spellings;
 mod results;
 mod rscript;
 mod sessions;
+mod sets;
 mod staging;
 mod verb;
 mod verbs;

@@ -12,14 +12,18 @@ use crate::report::Note;
 impl Args<'_> {
     /// The model or group given as `m`, or else the current one, with its name.
     pub fn fit(&self) -> Result<(String, Item)> {
-        let (name, item) = fit(self.workspace, self.get("m"), self.progress)?;
+        let (name, item) = self.fit_of(self.get("m"))?;
         self.rests_on(&item.object.models_of(&name));
         self.get("m").into_iter().for_each(|given| self.pass_on_warnings(given, &item));
         Ok((name, item))
     }
 
+    fn fit_of(&self, given: Option<&Expr>) -> Result<(String, Item)> {
+        self.evaluated.fit.clone().map_or_else(|| fit(self.workspace, given, self.progress), Ok)
+    }
+
     /// Nobody sees the report of a fit that is made inside a question. Its remedies would mend the current model.
-    fn pass_on_warnings(&self, given: &Expr, item: &Item) {
+    pub(super) fn pass_on_warnings(&self, given: &Expr, item: &Item) {
         if self.verb.topic != Topic::Fitting
             && (self.workspace.verbs.of(given).is_some() || given.as_formula().is_some())
         {
@@ -39,7 +43,7 @@ impl Args<'_> {
             if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
                 self.rest()?; // It is a misspelt option.
             }
-            let (name, item) = fit(self.workspace, Some(&arg.value), self.progress)?;
+            let (name, item) = self.fit_of(Some(&arg.value))?;
             Ok((arg.name.clone().unwrap_or(name), item))
         };
         self.call.rest.iter().map(named).collect()

@@ -32,6 +32,7 @@ mod screen;
 mod selection;
 mod separation;
 mod sessions;
+mod sets;
 mod side_by_side;
 mod support;
 mod terminal;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::script::{Asked, Repeat, Script};
 use super::{geostat, literals, questions, selection};
 use crate::engine::args::Args;
-use crate::engine::{Item, Object, Record, Topic, Workspace};
+use crate::engine::{Item, Object, Record, Topic, Workspace, sets};
 use crate::error::Result;
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
@@ -65,6 +65,12 @@ impl Script<'_> {
         match (&item.object, args, name) {
             (Object::Data(_), ..) => self.data_step(expr, item, name.as_deref(), before),
             (Object::Values(_), ..) => self.value(name.as_deref(), expr, before),
+            (_, Some(args), _)
+                if self.way_to_repeat(&args).is_some()
+                    && let Some(questions) = sets::for_each_member(&args) =>
+            {
+                questions.into_iter().try_for_each(|expr| self.repeat_for_member(expr, before))
+            }
             (_, Some(args), _) if let Some(repeat) = self.way_to_repeat(&args) => {
                 repeat(self, &Asked { args: &args, item, target: name.as_deref() })
             }
@@ -78,6 +84,20 @@ impl Script<'_> {
                 Ok(())
             }
             _ => Ok(()),
+        }
+    }
+
+    /// A member that had no answer in yhat is not asked in R.
+    fn repeat_for_member(&mut self, expr: Expr, before: &Workspace) -> Result<()> {
+        self.comment(&expr.to_string());
+        match before.call(&expr, before.data().cloned(), &self.progress.quiet()) {
+            Ok(output) => {
+                self.repeat(&Statement { name: None, expr }, &Record { before: before.clone(), item: output.item })
+            }
+            Err(error) => {
+                self.comment(&format!("No answer: {error}"));
+                self.progress.check()
+            }
         }
     }
 

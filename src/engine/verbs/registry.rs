@@ -10,7 +10,7 @@ use crate::data::Dataset;
 use crate::engine::args::Args;
 use crate::engine::declaration::{Declaration, Declarations};
 use crate::engine::output::Output;
-use crate::engine::{Script, Verb, Workspace};
+use crate::engine::{Script, Verb, Workspace, sets};
 use crate::error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::Expr;
@@ -54,12 +54,12 @@ pub fn declarations() -> Declarations {
 fn dispatch(workspace: &Workspace, expr: &Expr, data: Option<Arc<Dataset>>, progress: &Progress) -> Result<Output> {
     let found = workspace.verbs.of(expr).and_then(|declared| Some((declared, find_verb(declared.name)?)));
     let (declared, verb) = found.ok_or_else(|| error!("`{expr}` is not a call of a verb"))?;
-    let args = Args::new(declared, expr, data, workspace, progress)?;
+    let mut args = Args::new(declared, expr, data, workspace, progress)?;
     let named = |error: Error| match error.kind {
         ErrorKind::Refused => error.within(verb.name).kind(ErrorKind::Failed),
         _ => error,
     };
-    let output = (verb.run)(&args).map_err(named)?;
+    let output = sets::answer(verb.run, &mut args).map_err(named)?;
     Ok(args.conclude(output))
 }
 
