@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::num::memory;
 
 /// Runs `work` with the stack that statements need, and with `threads` for parallel work if the limits allow so many.
-/// It must be called before any other thread starts.
+/// No other thread may have started before this call.
 pub fn run<T: Send + 'static>(threads: Option<usize>, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     memory::tune_allocator();
     // A write past `ulimit -f` then fails like any other, where the signal would end the process.

@@ -34,9 +34,9 @@ pub struct Args<'a> {
     pub(super) evaluated: Evaluated,
     /// Stands in for the current dataset, when a model is fitted again on its own.
     default_data: Option<Arc<Dataset>>,
-    /// From statements inside the arguments, whose own reports nobody sees.
+    /// Notes from statements inside the arguments, whose own reports nobody sees.
     notes: Mutex<Vec<Note>>,
-    /// The models that the verb asked for, or else the data.
+    /// What the report rests on: the models that the verb asked for, or else the data.
     basis: Mutex<Option<Basis>>,
 }
 
@@ -100,7 +100,7 @@ impl<'a> Args<'a> {
         self.workspace.trace().amend(self.call.expr, self.get(param), Arg::named(param, value));
     }
 
-    /// What a fit keeps of the workspace: the stored values that its arguments name. Its data it keeps anyway.
+    /// What a fit keeps of the workspace, beside its data: the stored values that its arguments name.
     pub fn environment(&self) -> Arc<dyn Environment> {
         let inputs = self.verb.params().filter(|param| matches!(param.takes, Takes::Data | Takes::Model));
         let inputs: Vec<&Expr> = inputs.filter_map(|param| self.get(param.name)).collect();

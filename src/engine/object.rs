@@ -25,15 +25,15 @@ pub enum Object {
 /// Several models from one statement: a fit for each group of rows, or several curves through the same rows.
 pub struct Group {
     pub members: Vec<Named>,
-    /// The statement that fitted them, and its data.
+    /// The call that fitted the members.
     pub call: Expr,
     pub data: Arc<Dataset>,
-    /// Whether they describe the same rows, and so belong in a comparison.
+    /// Whether the members describe the same rows, and so belong in a comparison.
     pub are_rivals: bool,
 }
 
 impl Object {
-    /// The model or the members that it holds. A model on its own has no name here.
+    /// The model, or the members of a set. A model on its own has no name here.
     pub fn models(&self) -> Vec<Named> {
         match self {
             Object::Model(model) => vec![Named { name: String::new(), model: model.clone() }],
@@ -42,7 +42,7 @@ impl Object {
         }
     }
 
-    /// Its models, named as they are typed when the object itself is typed as `whole`.
+    /// The models under the names that a statement would use, where `whole` is the name of the object.
     pub fn models_of(&self, whole: &str) -> Vec<Named> {
         let typed = |name: &str| if name.is_empty() { whole.into() } else { member_name(whole, name) };
         self.models().into_iter().map(|member| Named { name: typed(&member.name), ..member }).collect()

@@ -21,7 +21,7 @@ pub(super) struct Output {
 #[derive(Clone)]
 pub(super) enum Effect {
     None,
-    /// Fresh data.
+    /// The result is data that has just been opened.
     Opens,
     /// A `data.frame`, which does not displace the data being worked on if it is given a name.
     Builds,

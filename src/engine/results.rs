@@ -15,7 +15,7 @@ use crate::report::{Cell, Format, Report, Stat};
 /// The functions that take a model into an expression.
 pub const RESULT_FUNCTIONS: [&str; 3] = ["fitted", "residuals", "coef"];
 
-/// Whether it gives a value for each row without naming a column.
+/// Whether an expression gives a value for each row without naming a column.
 pub(super) fn is_by_row(expr: &Expr) -> bool {
     ["fitted", "residuals", "row"].iter().any(|function| expr.as_call(function).is_some())
 }

@@ -10,7 +10,7 @@ pub struct Verb {
     pub name: &'static str,
     pub about: &'static str,
     pub topic: Topic,
-    /// In groups, so that verbs can share some.
+    /// The parameters, in groups that verbs can share.
     pub params: &'static [&'static [Param]],
     pub example: Example,
     pub(super) run: fn(&Args) -> Result<Output>,

@@ -37,7 +37,7 @@ impl Kriging<'_> {
     }
 
     /// The cells of a square grid that lie among the observations, and their size in the coordinates.
-    fn grid(&self, progress: &Progress) -> Result<(Dataset, Site)> {
+    pub fn grid(&self, progress: &Progress) -> Result<(Dataset, Site)> {
         let (names, sites) = (self.located.coordinates.names(), &self.located.sites);
         if let Some(column) = self.trend.predictors().into_iter().find(|column| !names.contains(&column.name)) {
             return Err(error!("a map needs {} everywhere, not only at the observations", column.name)

@@ -9,7 +9,7 @@ use crate::model::Model;
 /// How far a log-likelihood or a deviance may lie from yhat's where R converges fully. Under separation R stops this
 /// close to the limit.
 const TIGHT: f64 = 1e-4;
-/// The same where R's search over variances stops early, on a likelihood that is nearly flat.
+/// How far a log-likelihood may lie from yhat's where R's search over variances stops early, on a likelihood that is nearly flat.
 const LOOSE: f64 = 0.02;
 
 impl Script<'_> {

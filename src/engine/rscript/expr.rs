@@ -39,7 +39,7 @@ pub struct Translator<'a> {
     pub scope: &'a Scope<'a>,
     /// The variable that holds the rows in use.
     pub frame: &'a str,
-    /// There, all text has been made into factors.
+    /// Whether the expression stands in a fit, whose data has all its text as factors.
     in_fit: bool,
 }
 
@@ -163,7 +163,7 @@ impl Translator<'_> {
         matches!(self.scope.eval(expr), Ok(Values::Text(_)))
     }
 
-    /// Whether R has it as a factor.
+    /// Whether R has the values of an expression as a factor.
     fn is_factor(&self, expr: &Expr) -> bool {
         match self.scope.eval(expr) {
             Ok(Values::Text(texts)) => self.in_fit && texts.codes.len() > 1,

@@ -168,8 +168,10 @@ pub fn subset(model: &Model) -> Option<Expr> {
         let rows = numbers(spec.excluded.iter().map(|&row| row as f64));
         not(Expr::binary(Op::In, Expr::call("row", Vec::<Arg>::new()), rows))
     });
-    let has_zeros = model.notes.iter().any(|note| note.code == "zero_weights");
-    let weighed = spec.weights.clone().filter(|_| has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
+    let progress = Progress::default();
+    let has_zeros =
+        |weights: &Expr| model.scope(model.data(), &progress).numbers(weights).is_ok_and(|all| all.contains(&0.0));
+    let weighed = spec.weights.clone().filter(has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
     let is_whole = |expr: &Expr| {
         expr.as_name().and_then(|name| model.data().find(name)).is_some_and(|column| column.values.count_missing() == 0)
     };

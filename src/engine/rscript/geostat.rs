@@ -5,16 +5,16 @@ use super::fits::{frozen, subset, with_levels};
 use super::literals::{name, numbers, print, texts};
 use super::{Asked, Script};
 use crate::analysis::geostat::Kriging;
+use crate::data::Dataset;
+use crate::engine::Object;
 use crate::engine::args::Args;
 use crate::engine::results::stored_or_made;
 use crate::engine::verbs::{kriging, locate, subject};
-use crate::engine::{Item, Object};
 use crate::error::Result;
-use crate::geo::{Geometry, Shape, Vgm};
+use crate::geo::{Geometry, Shape, Vgm, duplicates, weighted_sse};
 use crate::lang::{Expr, Node, number_text};
 use crate::model::{Coordinates, Model};
 use crate::num::summary::{assign_folds, sorted};
-use crate::progress::Progress;
 use crate::{bail, error};
 
 /// The arguments of `variogram` that are numbers, with gstat's names for them.
@@ -59,11 +59,14 @@ pub fn fit_variogram(script: &mut Script, &Asked { args, item, target }: &Asked)
     script.comment("This is the model that yhat arrived at, which later statements use.");
     let variable = script.keep(target, "shape", &item.object, &vgm(model));
     script.print(&variable);
-    if let (Some(sample), Some(sse)) = (sample, item.report.stat_named("sse")) {
+    if let Some(sample) = sample
+        && let Object::Variogram(binned) = stored_or_made(args.workspace, args.expr("v")?, args.progress)?.object
+    {
+        let sse = weighted_sse(model, &binned.bins);
         script.comment("gstat fits its sills and ranges again. It can drift to a larger sum of squares.");
         script.wrap(&format!(".refit <- gstat::fit.variogram({sample}, {variable})"));
         script.print(".refit");
-        script.print(&format!("c(gstat = attr(.refit, \"SSErr\"), yhat = {})", number_text(sse.value.number())));
+        script.print(&format!("c(gstat = attr(.refit, \"SSErr\"), yhat = {})", number_text(sse)));
     }
     Ok(())
 }
@@ -88,12 +91,13 @@ pub fn vgm(model: &Vgm) -> String {
     })
 }
 
-pub fn krige(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+pub fn krige(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     kriging(args, |kriging| {
         let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
-        let arguments = script.kriging_arguments(args, item, kriging)?;
+        let arguments = script.kriging_arguments(args, kriging)?;
         let Some((data, frame)) = script.new_rows(args, trend)? else {
-            let axes = columns(coordinates)?.into_iter().map(|column| grid_axis(item, column, args.progress));
+            let (grid, _) = kriging.grid(args.progress)?;
+            let axes = columns(coordinates)?.into_iter().map(|column| grid_axis(&grid, column));
             script.comment("yhat's map has those cells of this grid that lie among the observations.");
             script.wrap(&format!(".grid <- expand.grid({})", axes.collect::<Result<Vec<_>>>()?.join(", ")));
             let grid = script.placed(".grid", ".grid", coordinates);
@@ -110,11 +114,9 @@ pub fn krige(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<(
 }
 
 /// `x = seq(...)`, through every value that the column has in the kriged cells.
-fn grid_axis(item: &Item, column: &str, progress: &Progress) -> Result<String> {
-    let field = item.report.table_named("predictions").map(|table| table.in_full(progress)).transpose()?;
-    let field = field.and_then(|fields| fields.iter().find(|field| field.name == column));
-    let cells = &field.ok_or_else(|| error!("the map does not list its `{column}`"))?.cells;
-    let mut places = sorted((0..cells.len()).map(|row| cells.get(row).number()).collect());
+fn grid_axis(grid: &Dataset, column: &str) -> Result<String> {
+    let values = grid.find(column).and_then(|column| column.values.as_numbers());
+    let mut places = sorted(values.ok_or_else(|| error!("the map has no `{column}`"))?.to_vec());
     places.dedup();
     let (first, last) = (places[0], places[places.len() - 1]);
     let side = places.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
@@ -122,9 +124,9 @@ fn grid_axis(item: &Item, column: &str, progress: &Progress) -> Result<String> {
     Ok(format!("{} = seq({first}, {last}, length.out = {count})", name(column)))
 }
 
-pub fn krige_cv(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+pub fn krige_cv(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     kriging(args, |kriging| {
-        let mut arguments = script.kriging_arguments(args, item, kriging)?;
+        let mut arguments = script.kriging_arguments(args, kriging)?;
         if let Some(folds) = args.folds(None)? {
             let fold_of = assign_folds(kriging.located.sites.len(), folds, args.seed()?);
             script.comment("The folds are those that yhat drew.");
@@ -138,7 +140,7 @@ pub fn krige_cv(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Resul
     })
 }
 
-/// Whether gstat can fit it from its formula.
+/// Whether gstat can fit a model from its formula.
 fn is_trend(model: &Model) -> bool {
     let has_offset = model.design().is_ok_and(|design| !design.offsets.is_empty());
     model.spec.parts.is_least_squares() && model.spec.weights.is_none() && !has_offset
@@ -187,10 +189,10 @@ impl Script<'_> {
     }
 
     /// What `krige` and `krige.cv` share.
-    fn kriging_arguments(&mut self, args: &Args, item: &Item, kriging: &Kriging) -> Result<String> {
+    fn kriging_arguments(&mut self, args: &Args, kriging: &Kriging) -> Result<String> {
         let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
         let has_basis = |part: &Expr| matches!(&part.node, Node::Call(name, _) if name == "poly" || name == "ns");
-        if item.report.notes.iter().any(|note| note.code == "duplicate_locations") {
+        if !duplicates(&kriging.located.sites).is_empty() {
             bail!("gstat does not krige from rows that share a location");
         }
         if !is_trend(trend) || trend.spec.formula.any(&has_basis) {

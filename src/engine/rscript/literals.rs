@@ -2,7 +2,7 @@
 
 use crate::lang::{Expr, TokenKind, quote_text, tokens};
 
-/// As yhat prints it, with backticks also around the names that only R objects to.
+/// An expression as yhat prints it, with backticks also around the names that only R objects to.
 pub fn print(expr: &Expr) -> String {
     const RESERVED: &str = "if else repeat while function for in next break NULL NaN NA_integer_ NA_real_ NA_character_ \
                             NA_complex_";

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::lang::{Expr, Node, Op, number_text, quote_text};
 use crate::model::kinds::{RCode, RPrediction};
 use crate::model::{Interval, Link, Model};
+use crate::progress::Progress;
 use crate::{bail, error};
 
 pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
@@ -76,7 +77,7 @@ fn between(script: &mut Script, models: &[Named]) -> Result<String> {
     Ok(format!("anova({fits}{})", if first.is_generalized() { ", test = \"F\"" } else { "" }))
 }
 
-pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result<()> {
+pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
     let Wanted { intervals, level, on_link } = wanted(args, model)?;
     let new = script.new_rows(args, model)?;
@@ -116,11 +117,12 @@ pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result
             }
             Interval::Confidence => format!("predict({subject}, interval = \"confidence\", level = {level})"),
             Interval::Prediction => {
-                let is_unknown = item.report.notes.iter().any(|note| note.code == "unknown_weights");
                 let response =
                     model.spec.formula.as_formula().and_then(|(left, _)| left).map_or(Vec::new(), Expr::names);
                 let weights = match (&model.spec.weights, &new) {
-                    (Some(_), _) if is_unknown => bail!("the weights of the new rows are unknown"),
+                    (Some(_), _) if lacks_limits(model, new.as_ref().map(|new| &*new.0), args.progress)? => {
+                        bail!("the weights of the new rows are unknown")
+                    }
                     (Some(weights), _) if weights.names().iter().any(|name| response.contains(name)) => {
                         let [name] = response[..] else {
                             bail!("the weights depend on several columns of the response")
@@ -148,6 +150,12 @@ pub fn predict(script: &mut Script, &Asked { args, item, .. }: &Asked) -> Result
         script.print(&limits);
     }
     Ok(())
+}
+
+/// Whether some row has a prediction but no prediction interval, as where its weight is unknown.
+fn lacks_limits(model: &Model, new: Option<&Dataset>, progress: &Progress) -> Result<bool> {
+    let predicted = model.predict(new, Interval::Prediction, model.spec.level, &progress.quiet())?;
+    Ok(predicted.fit.iter().zip(&predicted.lower).any(|(fit, lower)| !fit.is_nan() && lower.is_nan()))
 }
 
 /// A group that is new, or is not given, has an effect of zero.

@@ -48,7 +48,7 @@ pub struct Script<'a> {
     pub lines: Vec<String>,
     /// The datasets that R has by now, each with its variable.
     pub frames: Vec<(Arc<Dataset>, String)>,
-    /// The models, variograms and variogram models that it has, likewise.
+    /// The models, variograms and variogram models that R has by now, each with its variable.
     pub held: Vec<(Object, String)>,
     /// Names that stand for different things in the course of the analysis.
     pub reassigned: HashSet<String>,

@@ -21,7 +21,7 @@ pub struct Script {
     pub not_run: Vec<Step>,
     /// What to say before the first result.
     pub notes: Vec<Note>,
-    /// The files that it was read from, each with its checksum.
+    /// The files that the script was read from, each with its checksum.
     pub files: Vec<(PathBuf, u32)>,
 }
 
@@ -49,7 +49,7 @@ impl Script {
         self
     }
 
-    /// For a run that cannot ask whether to take up what was not run.
+    /// A note that lists what was not run, for a run that cannot ask whether to take it up.
     pub fn note_on_not_run(&self) -> Option<Note> {
         const MOST_LISTED: usize = 3;
         let statements = listing(self.not_run.iter().map(|step| &step.text), MOST_LISTED);
@@ -142,7 +142,8 @@ impl Loader {
         step
     }
 
-    /// With paths that work from the working folder. A session's data is beside it, or else where it was before.
+    /// A statement with paths that work from the working folder.
+    /// A session's data is beside it, or else where it was before.
     /// The data of any other script is where `--script` would find it, or else beside the script.
     fn relocated(&self, mut statement: Statement, former: &[(String, PathBuf)]) -> String {
         statement.expr = with_paths(&statement.expr, &|given| {

@@ -36,13 +36,13 @@ impl Rerun<'_> {
         self.item.report.notes.iter().any(|note| note.code == code)
     }
 
-    /// Whether it read a file that has one of these extensions, also under that of a packed file.
+    /// Whether the statement read a file that has one of these extensions, also under that of a packed file.
     fn reads(&self, extensions: &[&str]) -> bool {
         let names = self.sources.iter().flat_map(|source| [source.path.clone(), source.path.with_extension("")]);
         names.map(|name| extension(&name)).any(|own| extensions.contains(&own.as_str()))
     }
 
-    /// Whether it read a file with such a column.
+    /// Whether the statement read a file with such a column.
     fn reads_column(&self, test: impl Fn(&Column) -> bool) -> bool {
         let data = match &self.item.object {
             Object::Data(data) => Some(data.clone()),

@@ -8,7 +8,7 @@ use crate::lang::{Expr, Node};
 /// Data further up than this is hardly part of a folder that would be moved along with the session.
 const MOST_STEPS_UP: usize = 2;
 
-/// From the root. A link to a file keeps its own name, which is also the dataset's.
+/// The path of a file from the root. A link to a file keeps its own name, which is also the dataset's.
 pub fn in_full(file: &Path) -> PathBuf {
     folder_of(file).join(file.file_name().unwrap_or_default())
 }
@@ -20,7 +20,7 @@ pub fn seen_from(folder: &Path, file: &Path) -> PathBuf {
         Some(std::iter::repeat_n(Component::ParentDir, steps).chain(file.strip_prefix(above).ok()?.components()))
     });
     let way = way.map_or(file.into(), PathBuf::from_iter);
-    // These names mean standard input and the home folder.
+    // `-` and `~` mean standard input and the home folder.
     if way == Path::new("-") || way.starts_with("~") { Path::new(".").join(way) } else { way }
 }
 

@@ -43,10 +43,10 @@ impl FileId {
 }
 
 pub struct Source {
-    /// The argument that named it.
+    /// The argument that named the source.
     pub given: Expr,
     pub path: PathBuf,
-    /// The regular file behind it, also where the shell has put that on standard input.
+    /// The regular file behind the source, also where the shell has put that on standard input.
     pub id: Option<FileId>,
     /// The contents of a pipe, which cannot be read again.
     pub piped: Option<Arc<Vec<u8>>>,
@@ -98,7 +98,7 @@ impl Source {
         format!("{} bytes, {sum}", self.size())
     }
 
-    /// Whether reading it again would give the same bytes.
+    /// Whether reading the source again would give the same bytes.
     pub fn is_unchanged(&self) -> bool {
         let has_same_sum = || self.sum().is_some() && Source::file(&self.given, &self.path).sum() == self.sum();
         self.piped.is_some() || stamp(&self.path) == self.stamp || has_same_sum()

@@ -34,10 +34,10 @@ pub struct StateFolder {
     work: PathBuf,
 }
 
-/// One workbench's own. It has a folder to itself, made when there is first something to write.
+/// The journal of one workbench, in a folder of its own that is made when there is first something to write.
 pub struct Journal {
     state: StateFolder,
-    /// With the lock that keeps other workbenches from pruning it.
+    /// The folder, with the lock that keeps other workbenches from pruning it.
     folder: Option<(PathBuf, File)>,
     /// What the file holds, if that is known.
     written: Option<String>,
@@ -50,7 +50,7 @@ struct Work {
 }
 
 impl Work {
-    /// Whether `newer` has all that it has, as a journal that goes on from it does.
+    /// Whether `newer` has all of this work, as a journal that was resumed from it does.
     fn is_part_of(&self, newer: &Work) -> bool {
         let (Ok(own), Ok(newer)) = (&self.script, &newer.script) else { return false };
         let is_kept = |step: &Step| newer.steps.iter().chain(&newer.not_run).any(|other| step.is_same_as(other));
@@ -59,7 +59,7 @@ impl Work {
             && own.not_run.iter().all(is_kept)
     }
 
-    /// Enough to know it by.
+    /// A line that tells this work from any other: its age, its length and its last statement.
     fn describe(&self) -> String {
         let contents = match &self.script {
             Ok(Script { steps, not_run, .. }) => {
@@ -123,7 +123,7 @@ impl StateFolder {
         Ok(lines)
     }
 
-    /// The newest first, without the journals that a newer one goes on from. There is at least one.
+    /// The work in the working folder, newest first, without the journals that a newer one goes on from. There is at least one.
     fn all_work(&self) -> Result<Vec<Work>> {
         let mut all: Vec<Work> = Vec::new();
         for (key, folder) in self.journals() {
@@ -145,7 +145,7 @@ impl StateFolder {
         Ok(all)
     }
 
-    /// Each statement once, with the newest last.
+    /// The prompt's history: each statement once, with the newest last.
     pub fn history(&self) -> Vec<String> {
         self.history_lines().into_iter().rev().collect::<IndexSet<_>>().into_iter().rev().collect()
     }
@@ -183,7 +183,7 @@ impl StateFolder {
         made.map_err(|cause| Error::from(cause).within(self.path.display()))
     }
 
-    /// The key and the folder of each, with the newest first.
+    /// The key and the folder of each journal, with the newest first.
     fn journals(&self) -> Vec<(String, PathBuf)> {
         let entries = self.journals_folder().read_dir().into_iter().flatten().flatten();
         let keyed = |entry: fs::DirEntry| Some((entry.file_name().to_str()?.split_once('-')?.0.into(), entry.path()));
@@ -192,7 +192,7 @@ impl StateFolder {
         journals
     }
 
-    /// A journal that cannot be removed does no harm.
+    /// Removes the oldest journals. One that cannot be removed does no harm.
     fn prune(&self) {
         let (mut counts, mut kept) = (HashMap::new(), 0);
         for (key, folder) in self.journals() {

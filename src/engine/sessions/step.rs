@@ -13,20 +13,20 @@ pub const DATA_CHANGED: &str = "data_changed";
 #[derive(Clone, Default)]
 pub struct Step {
     pub text: String,
-    /// Where it stands in a script.
+    /// The file and the line of the statement.
     pub place: Option<String>,
-    /// It only leads up to what the user asked for, and its report is not printed.
+    /// Whether the statement only leads up to what the user asked for, so that its report is not printed.
     pub is_quiet: bool,
-    /// It has run before, so it writes no file.
+    /// Whether the statement has run before, so that it writes no file.
     pub is_replay: bool,
-    /// It was saved by yhat 0.1.0.
+    /// Whether yhat 0.1.0 saved the statement.
     pub(in crate::engine) is_format_1: bool,
     /// Whether yhat 0.1.0 ran the statement, so that a failure is no fault of its author and must not stop the replay.
     pub(in crate::engine) ran_in_format_1: bool,
-    /// What loading it found to say.
+    /// Notes on how the statement was upgraded.
     pub(in crate::engine) notes: Vec<Note>,
     pub(in crate::engine) comments: Comments,
-    /// The fingerprint and the place of each file that it read when it was saved.
+    /// The fingerprint and the place of each file that the statement had read when it was saved.
     pub(super) data: Vec<(String, PathBuf)>,
 }
 
@@ -35,7 +35,7 @@ pub struct Step {
 pub struct Comments {
     pub above: Vec<String>,
     pub beside: Option<String>,
-    /// At the end of the file.
+    /// The comments at the end of the file.
     pub below: Vec<String>,
 }
 
@@ -52,7 +52,7 @@ impl Step {
         Step { text: text.into(), ..Step::default() }
     }
 
-    /// Another statement in its place, as its user has written it now.
+    /// The step with another statement, which the user has just written.
     pub fn reworded(&self, text: String) -> Step {
         Step { text, comments: Comments::default(), ..self.as_written_today() }
     }
@@ -73,7 +73,7 @@ impl Step {
         Step { is_quiet: true, ..self }
     }
 
-    /// Whether it does the same to the same data, wherever that is kept.
+    /// Whether two steps do the same to the same data, wherever that is kept.
     pub(super) fn is_same_as(&self, other: &Step) -> bool {
         let placeless = |step: &Step| {
             let statement = parse_statement(&step.text).ok()?;

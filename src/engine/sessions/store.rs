@@ -77,7 +77,7 @@ fn lasting_place(source: &Source, session: &Path, mode: u32) -> Result<PathBuf> 
     Ok(copy)
 }
 
-/// All at once or not at all. `mode` is that of a folder for the same people.
+/// Replaces a file all at once or not at all. `mode` is that of a folder for the same people.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     Ok(Staged::new(&folder_of(path), mode & 0o666, |out| Ok(out.write_all(bytes)?))?.rename(path)?)
 }

@@ -63,7 +63,7 @@ impl Upgrade {
     }
 }
 
-/// Whether it is a call that leaves `lonlat` out, with coordinates whose names may say longitude and latitude.
+/// Whether `expr` is a call that leaves `lonlat` out, with coordinates whose names may say longitude and latitude.
 fn may_now_be_degrees(expr: &Expr, verbs: Declarations) -> bool {
     let (Node::Call(_, args), Some(verb)) = (&expr.node, verbs.of(expr)) else { return false };
     let takes = |name: &str| verb.params().any(|param| param.name == name);

@@ -15,24 +15,24 @@ use crate::report::{Note, Report};
 pub struct Entry {
     pub text: Arc<str>,
     pub(in crate::engine) comments: Comments,
-    /// The data that it read.
+    /// The data that the statement read.
     pub(in crate::engine) sources: Vec<Arc<Source>>,
-    /// The columns that it brought in, or else the name that it assigned.
+    /// The columns that the statement brought in, or else the name that it assigned.
     pub(in crate::engine) new_names: Vec<String>,
-    /// What its session had to say of it.
+    /// Notes from the replay of a session, such as that the statement's data has changed.
     pub(super) notes: Vec<Note>,
     pub(super) effect: Effect,
     pub(super) item: Held,
     pub(super) report: Weak<Report>,
     pub(super) data: Option<MadeData>,
-    /// The name of the model that was current after it.
+    /// The name of the model that was current after the statement.
     pub(super) model: Option<String>,
 }
 
 pub(super) enum Held {
     /// The result of a write or of reading a pipe, neither of which can be done again.
     Always(Arc<Item>),
-    /// As long as a name, or a workspace that undo can go back to, holds it.
+    /// A result that lasts as long as a name, or a workspace that undo can go back to, holds it.
     WhileUsed(Weak<Item>),
 }
 

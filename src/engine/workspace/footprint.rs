@@ -14,7 +14,7 @@ const NUMBERS_A_FITTED_ROW: usize = 4;
 const LIST_ENTRY: usize = 48;
 
 impl Workspace {
-    /// Roughly the bytes that it holds and `next` does not. Its time grows with names and columns, not with rows.
+    /// Roughly the bytes that this workspace holds and `next` does not, in a time that does not grow with the rows.
     pub fn bytes_beyond(&self, next: &Workspace) -> usize {
         let mut tally = Tally::default();
         let named_data = next.items().filter_map(|(_, item)| data_of(item));

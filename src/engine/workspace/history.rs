@@ -16,13 +16,13 @@ use crate::progress::Progress;
 
 /// What a statement found, and what it gave.
 pub struct Record {
-    /// Without a journal of its own.
+    /// The workspace before the statement, without its journal.
     pub before: Workspace,
     pub item: Item,
 }
 
 impl Entry {
-    /// Its result, from memory or else from running it again on the workspace that it found.
+    /// The statement's result, from memory or else from running it again on the workspace that it found.
     fn result(&self, before: &Workspace, progress: &Progress) -> Result<Arc<Item>> {
         match &self.item {
             Held::Always(item) => return Ok(item.clone()),
@@ -54,7 +54,7 @@ impl Entry {
         Ok(finished(item, &statement, &self.notes))
     }
 
-    /// Without a result, it removes what that would have replaced, so that no later statement rests on the wrong thing.
+    /// Keeps the statement's result. If that is lost, removes what it replaced, lest a later statement rest on that.
     fn apply(&self, workspace: &mut Workspace, result: Option<Arc<Item>>) {
         let Ok(statement) = parse_statement(&self.text) else { return };
         if result.is_none_or(|item| workspace.keep(&statement, &item, &self.effect).is_err()) {

@@ -29,7 +29,7 @@ impl Workspace {
         self.clone().run_step(&Step::new(text), progress)
     }
 
-    /// Where no clone of the workspace is left, its names and its journal are not copied.
+    /// Runs a step as it is written. Where no clone of the workspace is left, its names and its journal are not copied.
     pub(super) fn run_step(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
         let mut statement = parse_statement(&step.text)?;
         statement.expr = spell_out(&statement.expr);

@@ -29,7 +29,7 @@ pub struct Workspace {
     pub(super) items: Arc<IndexMap<Arc<str>, Arc<Item>>>,
     pub(super) data: Option<Arc<Dataset>>,
     pub(super) model: Option<String>,
-    /// The one of that fit's models that is current, if it has several, by its name in full.
+    /// The current member of the current set of fits, with its name in full.
     pub(super) member: Option<(String, Arc<Item>)>,
     /// The result whose report `export` takes if it is given none.
     pub(super) last: Option<Arc<Item>>,
@@ -39,7 +39,7 @@ pub struct Workspace {
     pub(super) not_run: Arc<[Step]>,
     /// What the replay of an old session has had to go without.
     pub(super) gaps: Arc<Gaps>,
-    /// Shared by every workspace of a session, so undo does not take it back.
+    /// The files in use, which every workspace of a session shares, so that undo does not forget them.
     pub(super) files: Arc<UsedFiles>,
     /// What the running statement has read and worked out.
     pub(super) trace: Arc<Trace>,
@@ -142,7 +142,7 @@ impl Workspace {
         self.last.as_ref().map(|item| &item.report)
     }
 
-    /// The statements that led here.
+    /// The statements that led to this workspace.
     pub fn journal(&self) -> &[Arc<Entry>] {
         &self.journal
     }
@@ -173,7 +173,7 @@ impl Workspace {
         &self.not_run
     }
 
-    /// The same, with these objects stored in the place of any others of their names.
+    /// A copy of the workspace, with these objects stored in the place of any others of their names.
     pub(in crate::engine) fn with_objects<'a>(&self, objects: impl Iterator<Item = (&'a str, Object)>) -> Workspace {
         let mut workspace = self.clone();
         objects.for_each(|(name, object)| workspace.store(name, Item { object, report: Arc::default() }.into()));
