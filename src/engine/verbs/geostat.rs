@@ -9,7 +9,6 @@ use super::{DATA, MODEL, SEED};
 use crate::analysis::geostat::{self, Kriging, Located, Method, NEIGHBOURS, Request, Variogram, measured_on};
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
-use crate::error;
 use crate::error::Result;
 use crate::geo::Vgm;
 use crate::model::kinds::{COORDS, LONLAT};

@@ -8,12 +8,13 @@ use crate::engine::object::Object;
 use crate::engine::output::Output;
 use crate::engine::sessions::{Step, migration};
 use crate::error::{Error, ErrorKind, Result};
-use crate::lang::{Statement, parse_statement};
+use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
 use crate::report::{Note, Report};
 
 /// Each migration mends one fault, and no statement has more.
 const MOST_MIGRATIONS: usize = 10;
+const DEPENDENT: &str = "it rests on a statement that is set aside";
 
 impl Workspace {
     /// Runs one step of a script.
@@ -22,6 +23,11 @@ impl Workspace {
             return self.run_step(step, progress);
         }
         let statement = parse_statement(&step.text)?;
+        // `n()` and `row()` have a value even where there is no data, so they would not fail.
+        let counts_rows = |part: &Expr| part.as_call("n").or(part.as_call("row")).is_some_and(<[_]>::is_empty);
+        if self.gaps.data && statement.expr.any(&counts_rows) {
+            return Ok(self.set_aside(step, statement, DEPENDENT));
+        }
         match self.clone().run_migrated(step.clone(), progress) {
             Ok(mut outcome) => {
                 outcome.close_gaps();
@@ -32,8 +38,7 @@ impl Workspace {
             Err(error) => {
                 let is_dependent = self.rests_on_gap(step, &statement, &error, progress);
                 progress.check()?;
-                let why =
-                    if is_dependent { "it rests on a statement that is set aside".into() } else { error.to_string() };
+                let why = if is_dependent { DEPENDENT.into() } else { error.to_string() };
                 Ok(self.set_aside(step, statement, &why))
             }
         }
