@@ -60,7 +60,7 @@ fn imports_run_one_way() {
 }
 
 /// The folders whose files must not import each other in a circle.
-const WITHOUT_CIRCLES: &[&str] = &["engine", "data/read"];
+const WITHOUT_CIRCLES: &[&str] = &["engine", "data/read", "tui"];
 
 /// The names on the way from the root of the crate.
 type ModulePath = Vec<String>;
