@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::print::Printer;
-use crate::engine::{Script, Step, Workspace};
+use crate::engine::{Script, ScriptStep, Workspace};
 use crate::error::{Error, ErrorKind};
 use crate::progress::Progress;
 use crate::report::{Note, Report};
@@ -31,7 +31,11 @@ pub fn run(script: &Script, printer: &mut Printer) -> ExitCode {
 }
 
 /// Once nobody reads the reports, it goes on only as far as the last statement that writes a file.
-fn run_steps<'a>(script: &'a Script, printer: &mut Printer, unsaid: &mut Vec<Note>) -> Result<(), (&'a Step, Error)> {
+fn run_steps<'a>(
+    script: &'a Script,
+    printer: &mut Printer,
+    unsaid: &mut Vec<Note>,
+) -> Result<(), (&'a ScriptStep, Error)> {
     let progress = Progress::default();
     let mut workspace = Workspace::for_script(script);
     let last_write = script.steps.iter().rposition(|step| workspace.is_writing(step));

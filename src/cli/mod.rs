@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::config::Config;
-use crate::engine::{Script, StateFolder, Step, opening_statement};
+use crate::engine::{Script, ScriptStep, StateFolder, opening_statement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::render::visible;
 use crate::{error, tui};
@@ -76,12 +76,12 @@ fn script(flags: &Flags) -> Result<Script> {
         (Some(number), _) => StateFolder::users()?.resume(number)?,
         (_, Some(session)) => Script::reopening(Path::new(session))?,
         _ => {
-            let steps = flags.file.iter().map(|file| Step::new(opening_statement(file)).quiet()).collect();
+            let steps = flags.file.iter().map(|file| ScriptStep::new(opening_statement(file)).quiet()).collect();
             Script { steps, ..Script::default() }
         }
     };
     let mut script = opening.then(flags.script.as_deref().map(Script::running).transpose()?.unwrap_or_default());
     let typed = flags.statements.iter().flat_map(|text| crate::lang::split_script(text));
-    script.steps.extend(typed.map(|line| Step::new(line.text)));
+    script.steps.extend(typed.map(|line| ScriptStep::new(line.text)));
     Ok(script)
 }

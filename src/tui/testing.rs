@@ -10,7 +10,7 @@ use ratatui::layout::Size;
 use unicode_width::UnicodeWidthStr;
 
 use crate::config::{Config, Key};
-use crate::engine::{Script, Step, Workspace, opening_statement};
+use crate::engine::{Script, ScriptStep, Workspace, opening_statement};
 use crate::render::Charset;
 use crate::tui::event::{Event, Input};
 use crate::tui::workbench::{Start, TerminalRequest, Workbench};
@@ -32,7 +32,7 @@ impl TestScreen {
     }
 
     pub fn new(statements: &[&str], config: Config, charset: Charset, size: (u16, u16)) -> TestScreen {
-        let script = Script { steps: statements.iter().copied().map(Step::new).collect(), ..Script::default() };
+        let script = Script { steps: statements.iter().copied().map(ScriptStep::new).collect(), ..Script::default() };
         TestScreen::start(Start { script, ..Start::default() }, config, charset, size)
     }
 

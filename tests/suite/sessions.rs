@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 use yhat::config::Config;
-use yhat::engine::{Script, StateFolder, Step, opening_statement};
+use yhat::engine::{Script, ScriptStep, StateFolder, opening_statement};
 use yhat::render::Charset;
 use yhat::tui::{Start, TestScreen};
 
@@ -78,7 +78,7 @@ impl Folder {
     }
 
     fn open(&self, data: &str) -> TestScreen {
-        self.workbench(Script { steps: vec![Step::new(opening_statement(data))], ..Script::default() })
+        self.workbench(Script { steps: vec![ScriptStep::new(opening_statement(data))], ..Script::default() })
     }
 
     fn reopen(&self, name: &str) -> TestScreen {
@@ -455,7 +455,7 @@ fn saving_over_the_work_of_another_workbench_says_so_and_keeps_it() {
 
 #[test]
 fn having_no_folder_for_the_journal_is_said() {
-    let script = Script { steps: vec![Step::new("dataset('cars')")], ..Script::default() };
+    let script = Script { steps: vec![ScriptStep::new("dataset('cars')")], ..Script::default() };
     let start = Start { script, file: None, state: Some(Err(yhat::error::Error::new("there is no home folder"))) };
     let mut screen = TestScreen::start(start, Config::built_in().unwrap(), Charset::Unicode, (120, 36));
     shows(&mut screen, &["No journal is kept: there is no home folder", "W saves your work"]);

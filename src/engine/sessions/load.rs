@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, VERSION};
 use super::paths::{in_full, literal_path, movable_path, seen_from, with_paths};
 use super::source::checksum;
-use super::step::{Comments, Step};
+use super::step::{Comments, ScriptStep};
 use super::upgrade::Upgrade;
 use crate::engine::declaration::{Declarations, Topic};
 use crate::engine::paths::folder_of;
@@ -16,9 +16,9 @@ use crate::report::Note;
 
 #[derive(Clone, Default)]
 pub struct Script {
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScriptStep>,
     /// Statements that an earlier replay did not get to.
-    pub not_run: Vec<Step>,
+    pub not_run: Vec<ScriptStep>,
     /// What to say before the first result.
     pub notes: Vec<Note>,
     /// The files that the script was read from, each with its checksum.
@@ -104,10 +104,10 @@ impl Loader {
             marked(NOT_REPEATED).filter(|(text, _)| parse_statement(text).is_ok_and(|it| self.verbs.only_writes(&it)))
         {
             let step = self.step(text, comment, place);
-            self.script.steps.push(Step { is_replay: true, ..step.quiet() });
+            self.script.steps.push(ScriptStep { is_replay: true, ..step.quiet() });
         } else if let Some((text, comment)) = marked(NOT_RUN) {
             let step = self.step(text, comment, place);
-            self.script.not_run.push(Step { is_replay: true, ran_in_format_1: false, ..step.quiet() });
+            self.script.not_run.push(ScriptStep { is_replay: true, ran_in_format_1: false, ..step.quiet() });
         } else if let Some(data) = fingerprint_and_place(line).filter(|_| is_session) {
             self.data.push(data);
         } else if code.is_empty() {
@@ -120,15 +120,15 @@ impl Loader {
         }
     }
 
-    fn step(&mut self, text: &str, beside: Option<String>, place: String) -> Step {
-        let mut step = Step {
+    fn step(&mut self, text: &str, beside: Option<String>, place: String) -> ScriptStep {
+        let mut step = ScriptStep {
             place: Some(place),
             is_quiet: self.reopens,
             is_replay: self.reopens || self.version.is_some(),
             is_format_1: self.version == Some(1),
             data: std::mem::take(&mut self.data),
             comments: Comments { above: std::mem::take(&mut self.comments), beside, below: Vec::new() },
-            ..Step::new(text)
+            ..ScriptStep::new(text)
         };
         // A statement that does not parse fails in its turn.
         if let Some(mut statement) = parse_statement(text).ok().filter(|_| step.is_replay) {
@@ -167,7 +167,7 @@ impl Loader {
 
     fn finish(mut self) -> Script {
         while self.comments.pop_if(|line| line.is_empty()).is_some() {}
-        let is_journalled = |step: &&mut Step| !step.text.starts_with("help(");
+        let is_journalled = |step: &&mut ScriptStep| !step.text.starts_with("help(");
         if let Some(last) = self.script.steps.iter_mut().chain(&mut self.script.not_run).rfind(is_journalled) {
             last.comments.below = self.comments;
         }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::load::Script;
 use super::source::checksum;
-use super::step::Step;
+use super::step::ScriptStep;
 use super::store::{PRIVATE, replace, session_text};
 use crate::engine::Workspace;
 use crate::error;
@@ -53,7 +53,7 @@ impl Work {
     /// Whether `newer` has all of this work, as a journal that was resumed from it does.
     fn is_part_of(&self, newer: &Work) -> bool {
         let (Ok(own), Ok(newer)) = (&self.script, &newer.script) else { return false };
-        let is_kept = |step: &Step| newer.steps.iter().chain(&newer.not_run).any(|other| step.is_same_as(other));
+        let is_kept = |step: &ScriptStep| newer.steps.iter().chain(&newer.not_run).any(|other| step.is_same_as(other));
         own.steps.len() <= newer.steps.len()
             && own.steps.iter().zip(&newer.steps).all(|(own, newer)| own.is_same_as(newer))
             && own.not_run.iter().all(is_kept)

@@ -11,7 +11,7 @@ use crate::report::Note;
 pub const DATA_CHANGED: &str = "data_changed";
 
 #[derive(Clone, Default)]
-pub struct Step {
+pub struct ScriptStep {
     pub text: String,
     /// The file and the line of the statement.
     pub place: Option<String>,
@@ -47,35 +47,35 @@ impl Comments {
     }
 }
 
-impl Step {
-    pub fn new(text: impl Into<String>) -> Step {
-        Step { text: text.into(), ..Step::default() }
+impl ScriptStep {
+    pub fn new(text: impl Into<String>) -> ScriptStep {
+        ScriptStep { text: text.into(), ..ScriptStep::default() }
     }
 
     /// The step with another statement, which the user has just written.
-    pub fn reworded(&self, text: String) -> Step {
-        Step { text, comments: Comments::default(), ..self.as_written_today() }
+    pub fn reworded(&self, text: String) -> ScriptStep {
+        ScriptStep { text, comments: Comments::default(), ..self.as_written_today() }
     }
 
     /// The step with nothing left to upgrade.
-    pub(in crate::engine) fn as_written_today(&self) -> Step {
-        Step { is_format_1: false, ran_in_format_1: false, notes: Vec::new(), ..self.clone() }
+    pub(in crate::engine) fn as_written_today(&self) -> ScriptStep {
+        ScriptStep { is_format_1: false, ran_in_format_1: false, notes: Vec::new(), ..self.clone() }
     }
 
     /// Puts the comments of a step that gives way before its own.
-    pub fn take_comments_of(&mut self, gone: Step) {
+    pub fn take_comments_of(&mut self, gone: ScriptStep) {
         let Comments { above, beside, below } = gone.comments;
         self.comments.above.splice(0..0, above.into_iter().chain(beside));
         self.comments.below.extend(below);
     }
 
-    pub fn quiet(self) -> Step {
-        Step { is_quiet: true, ..self }
+    pub fn quiet(self) -> ScriptStep {
+        ScriptStep { is_quiet: true, ..self }
     }
 
     /// Whether two steps do the same to the same data, wherever that is kept.
-    pub(super) fn is_same_as(&self, other: &Step) -> bool {
-        let placeless = |step: &Step| {
+    pub(super) fn is_same_as(&self, other: &ScriptStep) -> bool {
+        let placeless = |step: &ScriptStep| {
             let statement = parse_statement(&step.text).ok()?;
             let fingerprints: Vec<String> = step.data.iter().map(|(fingerprint, _)| fingerprint.clone()).collect();
             Some((statement.name, with_paths(&statement.expr, &|_| Some(PathBuf::new())), fingerprints))

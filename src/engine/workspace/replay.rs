@@ -6,7 +6,7 @@ use super::run::Outcome;
 use super::state::Workspace;
 use crate::engine::object::Object;
 use crate::engine::output::Output;
-use crate::engine::sessions::{Step, migration};
+use crate::engine::sessions::{ScriptStep, migration};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
@@ -18,7 +18,7 @@ const DEPENDENT: &str = "it rests on a statement that is set aside";
 
 impl Workspace {
     /// Runs one step of a script.
-    pub fn advance(self, step: &Step, progress: &Progress) -> Result<Outcome> {
+    pub fn advance(self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
         if !step.ran_in_format_1 {
             return self.run_step(step, progress);
         }
@@ -44,7 +44,7 @@ impl Workspace {
         }
     }
 
-    fn run_migrated(mut self, mut step: Step, progress: &Progress) -> Result<Outcome> {
+    fn run_migrated(mut self, mut step: ScriptStep, progress: &Progress) -> Result<Outcome> {
         for _ in 0..MOST_MIGRATIONS {
             let error = match self.clone().run_step(&step, progress) {
                 Ok(outcome) => return Ok(outcome),
@@ -61,7 +61,7 @@ impl Workspace {
     }
 
     /// Whether the `error` of a step comes from the lack of what an earlier one would have made.
-    fn rests_on_gap(&self, step: &Step, statement: &Statement, error: &Error, progress: &Progress) -> bool {
+    fn rests_on_gap(&self, step: &ScriptStep, statement: &Statement, error: &Error, progress: &Progress) -> bool {
         let named = statement.expr.names();
         let fails_otherwise = || {
             let mut whole = self.clone();
@@ -72,7 +72,7 @@ impl Workspace {
     }
 
     /// Keeps a step among those that were not run, which are saved with the session and offered for mending.
-    fn set_aside(mut self, step: &Step, statement: Statement, why: &str) -> Outcome {
+    fn set_aside(mut self, step: &ScriptStep, statement: Statement, why: &str) -> Outcome {
         let topic = self.verbs.topic_of(&statement.expr);
         Arc::make_mut(&mut self.gaps).open(&statement, topic);
         self.not_run = self.not_run.iter().cloned().chain([step.as_written_today().quiet()]).collect();

@@ -8,7 +8,7 @@ use crate::engine::declaration::Topic;
 use crate::engine::object::{Item, Object, member_name, stem};
 use crate::engine::output::{Effect, Output};
 use crate::engine::results::{evaluate_statement, is_by_row, spell_out};
-use crate::engine::sessions::{Step, Trace, changes_since_format_1};
+use crate::engine::sessions::{ScriptStep, Trace, changes_since_format_1};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
@@ -26,11 +26,11 @@ pub struct Outcome {
 impl Workspace {
     /// Runs one statement. A failure changes nothing.
     pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
-        self.clone().run_step(&Step::new(text), progress)
+        self.clone().run_step(&ScriptStep::new(text), progress)
     }
 
     /// Runs a step as it is written. Where no clone of the workspace is left, its names and its journal are not copied.
-    pub(super) fn run_step(mut self, step: &Step, progress: &Progress) -> Result<Outcome> {
+    pub(super) fn run_step(mut self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
         let mut statement = parse_statement(&step.text)?;
         statement.expr = spell_out(&statement.expr);
         let topic = self.verbs.topic_of(&statement.expr);

@@ -11,7 +11,7 @@ use crate::data::Dataset;
 use crate::engine::declaration::Declarations;
 use crate::engine::object::{Item, Object, member_name};
 use crate::engine::output::Output;
-use crate::engine::sessions::{Gaps, Step, Trace, UsedFiles};
+use crate::engine::sessions::{Gaps, ScriptStep, Trace, UsedFiles};
 use crate::error::Result;
 use crate::lang::{Expr, Node, parse_statement};
 use crate::progress::Progress;
@@ -36,7 +36,7 @@ pub struct Workspace {
     pub(super) journal: Arc<Vec<Arc<Entry>>>,
     pub(super) unnamed_fits: usize,
     /// Statements of a reopened session that were not run. They are saved with it, so that they are not lost.
-    pub(super) not_run: Arc<[Step]>,
+    pub(super) not_run: Arc<[ScriptStep]>,
     /// What the replay of an old session has had to go without.
     pub(super) gaps: Arc<Gaps>,
     /// The files in use, which every workspace of a session shares, so that undo does not forget them.
@@ -81,7 +81,7 @@ impl Workspace {
 
     pub(super) fn next_model_number(&self) -> usize {
         let is_free = |name: &str| {
-            let is_assigned = |step: &Step| step.text.split_once(" = ").is_some_and(|(own, _)| own == name);
+            let is_assigned = |step: &ScriptStep| step.text.split_once(" = ").is_some_and(|(own, _)| own == name);
             !self.items.contains_key(name) && !self.not_run.iter().any(is_assigned)
         };
         (self.unnamed_fits + 1..).find(|number| is_free(&format!("m{number}"))).unwrap_or_default()
@@ -153,7 +153,7 @@ impl Workspace {
     }
 
     /// Whether running a step writes a file.
-    pub fn is_writing(&self, step: &Step) -> bool {
+    pub fn is_writing(&self, step: &ScriptStep) -> bool {
         !step.is_replay && parse_statement(&step.text).is_ok_and(|statement| self.verbs.is_write(&statement.expr))
     }
 
@@ -169,7 +169,7 @@ impl Workspace {
         &self.trace
     }
 
-    pub fn not_run(&self) -> &[Step] {
+    pub fn not_run(&self) -> &[ScriptStep] {
         &self.not_run
     }
 
@@ -180,7 +180,7 @@ impl Workspace {
         workspace
     }
 
-    pub fn with_not_run(&self, steps: &[Step]) -> Workspace {
+    pub fn with_not_run(&self, steps: &[ScriptStep]) -> Workspace {
         Workspace { not_run: steps.into(), ..self.clone() }
     }
 

@@ -1,6 +1,6 @@
 //! What is said and asked while a saved session is replayed.
 
-use crate::engine::Step;
+use crate::engine::ScriptStep;
 use crate::error::{Result, counted};
 use crate::render::{Ink, Line};
 use crate::report::Note;
@@ -16,7 +16,7 @@ impl Workbench {
     }
 
     /// A replay shows no reports. It says only why its results may mislead, or why it cannot go on.
-    pub fn conclude_replay(&mut self, step: &Step, result: Result<Completed>) {
+    pub fn conclude_replay(&mut self, step: &ScriptStep, result: Result<Completed>) {
         match result {
             Ok(completed) => {
                 self.say_notes(&completed.warnings);

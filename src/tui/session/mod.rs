@@ -9,7 +9,7 @@ mod request;
 pub use queue::{Preview, Session};
 pub use request::{Completed, Request, Source};
 
-use crate::engine::{Step, Workspace};
+use crate::engine::{ScriptStep, Workspace};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::tui::worker::Task;
@@ -17,7 +17,7 @@ use crate::tui::worker::Task;
 impl Session {
     /// Keeps what would be lost with requests that will not run.
     fn abandon<'a>(&mut self, requests: impl Iterator<Item = &'a Request> + Clone) {
-        let steps: Vec<Step> = requests.clone().filter_map(Request::replayed).cloned().collect();
+        let steps: Vec<ScriptStep> = requests.clone().filter_map(Request::replayed).cloned().collect();
         if !steps.is_empty() {
             self.break_off(steps);
         }
@@ -46,7 +46,7 @@ impl Session {
             (None, Some(Ok(Preview::Fitted(completed)))) => Ok(completed.clone()),
             (None, _) => {
                 let workspace = self.workspace().clone();
-                let step = self.queue[0].replayed().cloned().unwrap_or_else(|| Step::new(text));
+                let step = self.queue[0].replayed().cloned().unwrap_or_else(|| ScriptStep::new(text));
                 let run = move |progress: &Progress| {
                     Workspace::clone(&workspace).advance(&step, progress).map(Completed::from)
                 };

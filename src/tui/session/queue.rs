@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::request::{Completed, Request, Source};
-use crate::engine::{Step, Topic};
+use crate::engine::{ScriptStep, Topic};
 use crate::error::Error;
 use crate::lang::Expr;
 use crate::report::Note;
@@ -32,7 +32,7 @@ pub struct Session {
     /// What stands in for the current model.
     pub(super) preview: Option<Preview>,
     /// The rest of a replay that has failed or was stopped.
-    pub(super) broken_off: Vec<Step>,
+    pub(super) broken_off: Vec<ScriptStep>,
     /// Whether there is more to lose than opening the same file again would bring back.
     pub(super) has_own_work: bool,
 }

@@ -2,7 +2,7 @@
 
 use super::queue::Session;
 use super::request::Request;
-use crate::engine::{Script, Step, Workspace};
+use crate::engine::{Script, ScriptStep, Workspace};
 use crate::lang::split_script;
 use crate::tui::worker::Snapshot;
 
@@ -21,7 +21,7 @@ impl Session {
         self.queue.iter().any(|request| request.replayed().is_some())
     }
 
-    pub fn broken_off(&self) -> &[Step] {
+    pub fn broken_off(&self) -> &[ScriptStep] {
         &self.broken_off
     }
 
@@ -29,7 +29,8 @@ impl Session {
     pub fn mend(&mut self, text: &str) {
         let mut steps = self.break_off(Vec::new()).into_iter();
         let Some(failed) = steps.next() else { return };
-        let mut mended: Vec<Step> = split_script(text).into_iter().map(|line| failed.reworded(line.text)).collect();
+        let mut mended: Vec<ScriptStep> =
+            split_script(text).into_iter().map(|line| failed.reworded(line.text)).collect();
         mended.extend(steps);
         if let Some(first) = mended.first_mut() {
             first.take_comments_of(failed);
@@ -52,15 +53,15 @@ impl Session {
     }
 
     /// Returns the steps that were broken off before.
-    pub(super) fn break_off(&mut self, steps: Vec<Step>) -> Vec<Step> {
+    pub(super) fn break_off(&mut self, steps: Vec<ScriptStep>) -> Vec<ScriptStep> {
         let older = self.workspace().not_run().iter().skip(self.broken_off.len());
-        let not_run: Vec<Step> = steps.iter().chain(older).cloned().collect();
+        let not_run: Vec<ScriptStep> = steps.iter().chain(older).cloned().collect();
         self.set_not_run(&not_run);
         std::mem::replace(&mut self.broken_off, steps)
     }
 
     /// The steps stay with every checkpoint, so that undo does not lose them.
-    pub(super) fn set_not_run(&mut self, steps: &[Step]) {
+    pub(super) fn set_not_run(&mut self, steps: &[ScriptStep]) {
         let past = self.past.iter_mut().map(|(checkpoint, _)| checkpoint);
         for checkpoint in past.chain([&mut self.now]).chain(&mut self.future) {
             checkpoint.workspace = checkpoint.workspace.with_not_run(steps).into();

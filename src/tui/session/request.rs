@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::data::read::sheet_names;
-use crate::engine::{Object, Outcome, Step, Topic, find_verb};
+use crate::engine::{Object, Outcome, ScriptStep, Topic, find_verb};
 use crate::lang::{Arg, Node, Statement, parse_statement};
 use crate::report::{Note, Report};
 use crate::tui::fits::{FitFacts, same};
@@ -21,7 +21,7 @@ pub struct Request {
 pub enum Source {
     CommandLine,
     /// A step of the session that is being reopened.
-    Replay(Step),
+    Replay(ScriptStep),
     Key,
     Draft,
     /// The answer to the workbench's question of this number, which comes back if the statement fails.
@@ -39,7 +39,7 @@ impl Request {
         Request { text, topic: topic.filter(|_| !matches!(source, Source::Replay(_))), source, follows: false }
     }
 
-    pub(super) fn replayed(&self) -> Option<&Step> {
+    pub(super) fn replayed(&self) -> Option<&ScriptStep> {
         if let Source::Replay(step) = &self.source { Some(step) } else { None }
     }
 
@@ -49,8 +49,8 @@ impl Request {
     }
 }
 
-impl From<Step> for Request {
-    fn from(step: Step) -> Request {
+impl From<ScriptStep> for Request {
+    fn from(step: ScriptStep) -> Request {
         let text = step.text.clone();
         Request::new(text, if step.is_replay { Source::Replay(step) } else { Source::CommandLine }).following(true)
     }
