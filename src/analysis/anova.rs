@@ -13,7 +13,7 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// What each term is tested after.
+/// What each term is adjusted for: the type of its sum of squares.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Adjusted {
     /// Type 1.
@@ -39,7 +39,7 @@ pub struct Anova<'a> {
     model: &'a Model,
     adjusted: Adjusted,
     method: Method,
-    /// Of each term that has degrees of freedom, with its label.
+    /// The label and the test of each term that has degrees of freedom.
     tests: Vec<(String, TermTest)>,
     /// Whether type 3 hypotheses had to do without some cells.
     has_empty_cells: bool,
@@ -152,11 +152,11 @@ fn columns_before(design: &Design, term: usize, adjusted: Adjusted) -> Vec<usize
     design.columns_of((0..terms.len()).filter(is_before))
 }
 
-/// A type 3 test has its `hypothesis`.
+/// The Wald test of a term, which for least squares is the F test. Only a type 3 test has a `hypothesis`.
 fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothesis: Option<&[Vec<f64>]>) -> TermTest {
     let (estimates, own) = (&model.estimates, design.columns[term].clone());
     let (r_factor, before) = (&estimates.r_factor, columns_before(design, term, adjusted));
-    let images: Vec<Vec<f64>> = match adjusted {
+    let whitened_contrasts: Vec<Vec<f64>> = match adjusted {
         _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| r_factor.whiten(effect)).collect(),
         Adjusted::ForEarlier => {
             let rows = (0..r_factor.rank()).filter(|&row| own.contains(&r_factor.kept[row]));
@@ -168,24 +168,29 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
         }
         _ => r_factor.directions(&before, &own.collect::<Vec<_>>()),
     };
-    let rotated = model.effects();
-    let amount = |images: &[Vec<f64>]| {
-        estimates.wald_sum_of_squares(images, &images.iter().map(|image| dot(image, &rotated)).collect::<Vec<_>>())
+    let effects = model.effects();
+    let amount = |whitened_contrasts: &[Vec<f64>]| {
+        estimates.wald_sum_of_squares(
+            whitened_contrasts,
+            &whitened_contrasts.iter().map(|contrast| dot(contrast, &effects)).collect::<Vec<_>>(),
+        )
     };
-    // Under robust errors a term is not independent of those that contain it, so their share is taken off, as in car.
+    // Under a robust covariance a term is not independent of those that contain it, so their share is taken off, as in
+    // car.
     let containing = (0..r_factor.width())
         .filter(|column| before.binary_search(column).is_err() && !design.columns[term].contains(column));
     let containing: Vec<usize> =
         containing.filter(|_| adjusted == Adjusted::ForOthers && model.spec.parts.has_robust_errors()).collect();
     let amount = if containing.is_empty() {
-        amount(&images)
+        amount(&whitened_contrasts)
     } else {
         let later = r_factor.directions(&[before, design.columns[term].clone().collect()].concat(), &containing);
-        amount(&[&images[..], &later].concat()) - amount(&later)
+        amount(&[&whitened_contrasts[..], &later].concat()) - amount(&later)
     };
-    TermTest { df: images.len(), amount, denominator_df: model.joint_df(&images) }
+    TermTest { df: whitened_contrasts.len(), amount, denominator_df: model.joint_df(&whitened_contrasts) }
 }
 
+/// The rise in deviance when a term is dropped, or when a type 3 `hypothesis` is imposed.
 fn likelihood_ratio(
     model: &Model,
     term: usize,

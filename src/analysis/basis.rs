@@ -14,8 +14,8 @@ pub fn of_data(data: &Dataset) -> Basis {
     Basis { summary: format!("Data: {}; n = {}.", source(data), data.rows()), omissions: Vec::new() }
 }
 
-/// `whole` is the data of a fit by groups, whose members each have a part of it. A formula that
-/// the `title` holds is not said again.
+/// The basis of some models. `whole` is the data of a fit by groups, whose members each have a part of it. A formula
+/// that the `title` holds is not said again.
 pub fn of_models(models: &[Named], whole: Option<&Dataset>, title: &str) -> Basis {
     let each = || models.iter().map(|named| &*named.model);
     let sources: IndexSet<String> = each().map(|model| source(whole.unwrap_or(model.data()))).collect();

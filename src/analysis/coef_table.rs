@@ -18,7 +18,7 @@ use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
 /// The p-value below which an estimate gets each mark.
 const MARKS: [(f64, &str); 3] = [(0.001, "***"), (0.01, "**"), (0.05, "*")];
 
-/// The stats under the estimates, where any model has them: their names, labels and formats.
+/// The fit statistics under the estimates, where any model has them: their names, labels and formats.
 const FIGURES: [(&str, &str, Format); 9] = [
     ("n", "n", Format::Exact),
     ("r_squared", "R²", Format::Decimals(3)),
@@ -127,10 +127,10 @@ fn estimates(models: &[Named], labels: &RowLabels) -> Vec<Row> {
             let mark = MARKS.iter().find(|(level, _)| estimate.p_value() < *level).map_or("", |(_, mark)| mark);
             (estimate.value, Style { after: mark, ..plain(format) })
         };
-        let errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
+        let std_errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
         [
             Some((label.clone(), each.iter().map(marked).collect())),
-            Some((String::new(), errors.collect())).filter(is_filled),
+            Some((String::new(), std_errors.collect())).filter(is_filled),
         ]
     });
     rows.flatten().collect()
@@ -181,8 +181,8 @@ fn notes(models: &[Named], common: &CommonScale) -> Vec<Note> {
     let own = models
         .iter()
         .flat_map(|named| named.model.notes.iter().filter(matters).map(|note| (named.name.clone(), note.clone())));
-    let has_errors = models.iter().any(|named| named.model.require_standard_errors().is_ok());
-    has_errors
+    let has_std_errors = models.iter().any(|named| named.model.require_standard_errors().is_ok());
+    has_std_errors
         .then_some(key)
         .into_iter()
         .chain(criteria)

@@ -12,12 +12,12 @@ pub struct Inflation {
     pub df: usize,
     /// The generalized variance inflation factor.
     pub vif: f64,
-    /// The part of it that remains within the terms that are adjusted for.
+    /// The generalized VIF within the terms that are adjusted for.
     pub partial: f64,
 }
 
 impl Inflation {
-    /// On the scale of the factor of a single column.
+    /// `GVIF^(1/df)`, which is on the scale of the VIF of a single column.
     pub fn per_df(&self) -> f64 {
         self.vif.powf(1.0 / self.df as f64)
     }
@@ -27,14 +27,15 @@ impl Inflation {
     }
 }
 
-/// Those of `terms`, in a model of them and of the terms `adjusted_for`, without aliased columns.
+/// The variance inflation of each of `terms`, in a model of them and of the terms `adjusted_for`, without aliased
+/// columns.
 pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Result<Vec<Inflation>> {
     let (design, whole) = (model.design()?, &model.estimates.r_factor);
     let columns = design.columns_of(adjusted_for.iter().chain(terms).copied());
     let (r_factor, first) = (whole.select(&columns), usize::from(design.formula.intercept));
     let adjusting_columns = design.columns_of(adjusted_for.iter().copied()).len();
     let adjusting_rank = r_factor.kept.partition_point(|&place| place < adjusting_columns);
-    let log_volume = |vectors: Vec<&[f64]>| {
+    let log_gram_determinant = |vectors: Vec<&[f64]>| {
         let factor = Mat::from_fn(vectors[0].len(), vectors.len(), |i, j| vectors[j][i]).qr();
         2.0 * factor.thin_R().diagonal().column_vector().iter().map(|entry| entry.abs().ln()).sum::<f64>()
     };
@@ -43,9 +44,10 @@ pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Res
         let own: Vec<usize> =
             r_factor.kept.iter().copied().filter(|&place| design.columns[term].contains(&columns[place])).collect();
         (!own.is_empty()).then(|| {
-            let inverse = log_volume(own.iter().map(|&j| r_factor.whitener.col_as_slice(j)).collect());
-            let beyond =
-                |rank: usize| (log_volume(own.iter().map(|&j| &r_factor.column(j)[rank..]).collect()) + inverse).exp();
+            let inverse = log_gram_determinant(own.iter().map(|&j| r_factor.whitener.col_as_slice(j)).collect());
+            let beyond = |rank: usize| {
+                (log_gram_determinant(own.iter().map(|&j| &r_factor.column(j)[rank..]).collect()) + inverse).exp()
+            };
             Inflation { term, df: own.len(), vif: beyond(first), partial: beyond(adjusting_rank) }
         })
     };

@@ -15,9 +15,10 @@ use crate::report::Note;
 
 pub enum Comparability {
     SameScale,
-    /// The column that all responses are transforms of, and what each log likelihood gains on its scale.
+    /// The column that all responses are transforms of, and the log Jacobian that takes each log likelihood to its
+    /// scale.
     Transformed(String, Vec<f64>),
-    /// Why not.
+    /// The models cannot be compared, for the reason in the note.
     None(Note),
 }
 
@@ -149,7 +150,7 @@ pub fn have_opposite_events(a: &Model, b: &Model) -> bool {
 
 /// Whether two models have the same response and the same fitted values on the same rows.
 pub fn fit_alike(a: &Model, b: &Model) -> bool {
-    /// As a share of the range of the response; iterative fits agree no better.
+    /// The tolerance as a share of the range of the response; iterative fits agree no better.
     const TOLERANCE: f64 = 1e-6;
     let [first, second] = [a, b].map(Scales::new);
     let is_flipped = first.is_complement(&second);
@@ -163,7 +164,7 @@ pub fn fit_alike(a: &Model, b: &Model) -> bool {
         && first.order.iter().zip(second.order.iter()).all(agree)
 }
 
-/// The models again, each on only the rows that all of them used.
+/// The models refitted on only the rows that all of them used.
 pub fn on_common_rows(models: &[Named], progress: &Progress) -> Result<Vec<Named>> {
     let mut uses = vec![0; models.iter().map(|named| named.model.data().rows_read).max().unwrap_or(0) + 1];
     models.iter().flat_map(|named| named.model.sample.row_numbers()).for_each(|row| uses[row] += 1);

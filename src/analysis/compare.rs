@@ -15,14 +15,14 @@ use crate::report::{Field, Format, Note, Report, Table};
 
 /// Models side by side. Each vector has an entry for each model.
 pub struct Comparison {
-    /// As they are compared, which may be after a refit by maximum likelihood.
+    /// The models as they are compared, which may be after a refit by maximum likelihood.
     common: CommonScale,
     /// The arguments in which a model differs from others.
     options: Vec<Option<String>>,
     is_ranked: Vec<bool>,
     /// NaN for a model that is not ranked.
     delta_aic: Vec<f64>,
-    /// Akaike's weights; NaN also for a repeat.
+    /// Akaike weights; NaN for a model that is not ranked, or that repeats another.
     weights: Vec<f64>,
     /// The earlier model that one repeats.
     same_as: Vec<Option<usize>>,
@@ -124,7 +124,7 @@ impl Comparison {
 
 /// Whether the likelihoods are equal and count the same parameters. Fits that have none must be of one kind.
 fn have_one_likelihood(a: &Model, b: &Model) -> bool {
-    /// Two climbs to one peak end about this close, as a share of the log likelihood.
+    /// Two searches for one maximum end about this close, as a share of the log likelihood.
     const TOLERANCE: f64 = 1e-7;
     match [a.fit.likelihood(), b.fit.likelihood()] {
         [Some(a), Some(b)] => a.parameters == b.parameters && (a.log - b.log).abs() <= TOLERANCE * (1.0 + a.log.abs()),
@@ -154,8 +154,8 @@ fn residual_normality(model: &Model) -> Test {
     testable.then(|| shapiro_wilk(&model.pearson_residuals())).flatten().unwrap_or(Test::NONE)
 }
 
-/// In sample, with any random or spatial part counted as fitted. It is on the scale of the column `scale` if the models
-/// share one, else on the model's own original scale.
+/// The in-sample RMSE, with any random or spatial part counted as fitted: on the scale of the column `scale` if the
+/// models share one, else on the model's own original scale.
 fn rmse(model: &Model, scale: Option<&str>) -> f64 {
     if model.interpolates() {
         return f64::NAN;

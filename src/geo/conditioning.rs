@@ -22,10 +22,11 @@ pub struct Conditioning(f64);
 impl Conditioning {
     pub const SOUND: Conditioning = Conditioning(1.0);
 
-    /// `factor` is that of the model's covariance matrix at some sites. Fails if no solution by it could be trusted.
+    /// The conditioning of the model's covariance matrix at some sites, by inverse iteration on its Cholesky factor.
+    /// Fails if no solution could be trusted.
     pub fn new(model: &Vgm, factor: &Cholesky) -> Result<Conditioning> {
         // No eigenvalue is below the nugget.
-        if model.has_steadying_nugget() {
+        if model.has_regularizing_nugget() {
             return Ok(Conditioning::SOUND);
         }
         let mut vector: Vec<f64> = (1..=factor.size()).map(|i| (i as f64 * i as f64).sin()).collect();
@@ -54,7 +55,7 @@ impl Conditioning {
 }
 
 impl Vgm {
-    fn has_steadying_nugget(&self) -> bool {
+    fn has_regularizing_nugget(&self) -> bool {
         self.nugget * ILL_CONDITIONED >= self.sill()
     }
 
@@ -67,8 +68,8 @@ impl Vgm {
         })
     }
 
-    /// Whether kriging by it is ill-conditioned wherever sites lie close together.
+    /// Whether kriging by this model is ill-conditioned wherever sites lie close together.
     pub fn risks_ill_conditioning(&self) -> bool {
-        self.is_smooth() && !self.has_steadying_nugget()
+        self.is_smooth() && !self.has_regularizing_nugget()
     }
 }

@@ -12,7 +12,7 @@ pub enum Shape {
     Spherical,
     Exponential,
     Gaussian,
-    /// With its smoothness, kappa.
+    /// The Matern model, with its smoothness kappa.
     Matern(f64),
 }
 
@@ -56,9 +56,9 @@ impl Shape {
 pub struct Structure {
     pub shape: Shape,
     pub psill: f64,
-    /// Along the major axis.
+    /// The range along the major axis.
     pub range: f64,
-    /// Of the major axis, in degrees clockwise from north.
+    /// The direction of the major axis, in degrees clockwise from north.
     pub angle: f64,
     /// The minor range over the major.
     pub ratio: f64,
@@ -69,12 +69,12 @@ impl Structure {
         Structure { shape, psill, range, angle: 0.0, ratio: 1.0 }
     }
 
-    /// The same ellipse, with its ratio at most 1 and its angle from 0 to 180.
+    /// The equivalent anisotropy ellipse whose ratio is at most 1 and whose angle is from 0 to 180.
     pub fn normalized(self) -> Structure {
-        let turned =
+        let rotated =
             Structure { range: self.range * self.ratio, angle: self.angle + 90.0, ratio: 1.0 / self.ratio, ..self };
-        let upright = if self.ratio > 1.0 { turned } else { self };
-        Structure { angle: upright.angle.rem_euclid(180.0), ..upright }
+        let along_major = if self.ratio > 1.0 { rotated } else { self };
+        Structure { angle: along_major.angle.rem_euclid(180.0), ..along_major }
     }
 
     /// The correlation of `from` with each of `sites`.
@@ -124,7 +124,7 @@ impl Vgm {
         Vgm { geometry, ..self }
     }
 
-    /// `None` if only one of the two has its ranges in kilometres.
+    /// The nested model that is the sum of two. `None` if only one of the two has its ranges in kilometres.
     pub fn nested(&self, other: &Vgm) -> Option<Vgm> {
         let sum = Vgm::new(self.nugget + other.nugget, [&self.structures[..], &other.structures].concat());
         self.geometry.zip(other.geometry).is_none_or(|(a, b)| a == b).then(|| sum.on(self.geometry.or(other.geometry)))
@@ -168,7 +168,7 @@ impl Vgm {
         values.into_iter().map(|covariance| self.sill() - covariance).collect()
     }
 
-    /// As it is typed, to so many significant digits.
+    /// The model as it is typed, to so many significant digits.
     pub fn to_expr(&self, digits: usize) -> Expr {
         let call = |(index, structure): (usize, &Structure)| {
             let kappa = if let Shape::Matern(kappa) = structure.shape { Some(kappa) } else { None };

@@ -1,4 +1,4 @@
-//! The covariance of the plots of a field: patches, stripes along its rows and columns, and a tilt.
+//! The covariance of the plots of a field: a variogram model, random row and column effects, and a random linear trend.
 
 use faer::Mat;
 use rayon::prelude::*;
@@ -8,9 +8,10 @@ use super::{Site, Vgm};
 #[derive(Clone, Debug, PartialEq)]
 pub struct CovarianceModel {
     pub vgm: Vgm,
-    /// The variance that sites share if they have the same first coordinate, and the same second.
+    /// The variances of the random effects of the first and of the second coordinate, which sites in one row or column
+    /// share.
     pub stripes: [f64; 2],
-    /// The variance of a slope along each axis, and the site that it turns about.
+    /// The variance of a random slope along each axis, and the site that the trend is centred on.
     pub tilt: Option<([f64; 2], Site)>,
 }
 
@@ -37,9 +38,9 @@ impl CovarianceModel {
             out.iter_mut().zip(sites).for_each(|(out, site)| *out += shared(site, 0) + shared(site, 1));
         }
         if let Some((variances, centre)) = self.tilt {
-            let lever = [0, 1].map(|axis| variances[axis] * (from[axis] - centre[axis]));
+            let scaled_offset = [0, 1].map(|axis| variances[axis] * (from[axis] - centre[axis]));
             for (out, site) in out.iter_mut().zip(sites) {
-                *out += lever[0] * (site[0] - centre[0]) + lever[1] * (site[1] - centre[1]);
+                *out += scaled_offset[0] * (site[0] - centre[0]) + scaled_offset[1] * (site[1] - centre[1]);
             }
         }
     }
@@ -57,7 +58,7 @@ impl CovarianceModel {
         below[0] += self.vgm.nugget;
     }
 
-    /// The lower triangle of that matrix.
+    /// The lower triangle of the covariance matrix of measurements at `sites`.
     pub fn matrix(&self, sites: &[Site]) -> Mat<f64> {
         let mut matrix = Mat::zeros(sites.len(), sites.len());
         let fill = |(j, column): (usize, faer::ColMut<f64>)| {

@@ -10,13 +10,14 @@ use crate::num::optimize::{minimum, nelder_mead};
 use crate::num::summary::{range, spaced};
 use crate::progress::Progress;
 
-/// How far past the distances a range may go. Beyond, the curve is a straight line, or all nugget.
-const RANGE_REACH: (f64, f64) = (0.1, 100.0);
-const KAPPAS: (f64, f64) = (0.2, 10.0);
+/// The bounds of a range, as multiples of the least and greatest lag. Beyond, the curve is all nugget, or a straight
+/// line.
+const RANGE_BOUNDS: (f64, f64) = (0.1, 100.0);
+const KAPPA_BOUNDS: (f64, f64) = (0.2, 10.0);
 const LEAST_RATIO: f64 = 0.01;
 const RANGE_SCAN: usize = 160;
 
-/// What is fitted beyond the sills and the ranges.
+/// Which parameters are estimated, besides the sills and the ranges.
 #[derive(Clone, Copy)]
 pub struct Freedom {
     pub kappa: bool,
@@ -24,6 +25,7 @@ pub struct Freedom {
     pub angle: bool,
 }
 
+/// The weight `N / h^2` of a bin of `N` pairs at distance `h`.
 fn weight(bin: &Bin) -> f64 {
     // Repeated measurements alone in a bin would weigh infinitely.
     if bin.distance > 0.0 { bin.pairs / bin.distance.powi(2) } else { 0.0 }
@@ -39,8 +41,8 @@ pub fn weighted_sse(model: &Vgm, bins: &[Bin]) -> f64 {
     bins.iter().zip(at_bins(model, bins)).map(|(bin, gamma)| weight(bin) * (bin.gamma - gamma).powi(2)).sum()
 }
 
-/// The structures with their best sills, none negative, and the error left. Sills are linear, and so few that every
-/// choice of which are zero can be tried.
+/// The structures with their non-negative least-squares sills, and the weighted sum of squares. Sills are linear, and
+/// so few that every choice of which are zero can be tried.
 fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
     let unit = |structure: &Structure| at_bins(&Vgm::new(0.0, vec![Structure { psill: 1.0, ..*structure }]), bins);
     let columns: Vec<Vec<f64>> = std::iter::once(vec![1.0; bins.len()]).chain(structures.iter().map(unit)).collect();
@@ -63,23 +65,23 @@ fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
     (Vgm::new(best.0[0], structures.collect()), best.1)
 }
 
-/// Structures as a point for a search without bounds, and back.
-struct Coding<'a> {
-    pattern: &'a [Structure],
-    freedom: Freedom,
+/// Maps structures to a vector of unconstrained parameters, and back.
+struct Parameterization<'a> {
+    template: &'a [Structure],
+    free: Freedom,
     ranges: (f64, f64),
 }
 
-impl<'a> Coding<'a> {
-    fn new(pattern: &'a [Structure], freedom: Freedom, bins: &[Bin]) -> Self {
+impl<'a> Parameterization<'a> {
+    fn new(template: &'a [Structure], free: Freedom, bins: &[Bin]) -> Self {
         let (near, far) =
             range(&bins.iter().map(|bin| bin.distance).filter(|&distance| distance > 0.0).collect::<Vec<_>>());
-        Coding { pattern, freedom, ranges: (near * RANGE_REACH.0, far * RANGE_REACH.1) }
+        Parameterization { template, free, ranges: (near * RANGE_BOUNDS.0, far * RANGE_BOUNDS.1) }
     }
 
     fn encode(&self, structures: &[Structure]) -> Vec<f64> {
         let each = |structure: &Structure| {
-            let kappa = if let (Shape::Matern(kappa), true) = (structure.shape, self.freedom.kappa) {
+            let kappa = if let (Shape::Matern(kappa), true) = (structure.shape, self.free.kappa) {
                 Some(kappa.ln())
             } else {
                 None
@@ -87,8 +89,8 @@ impl<'a> Coding<'a> {
             [
                 Some(structure.range.ln()),
                 kappa,
-                self.freedom.ratio.then(|| structure.ratio.ln()),
-                self.freedom.angle.then(|| structure.angle.to_radians()),
+                self.free.ratio.then(|| structure.ratio.ln()),
+                self.free.angle.then(|| structure.angle.to_radians()),
             ]
         };
         structures.iter().flat_map(each).flatten().collect()
@@ -97,87 +99,89 @@ impl<'a> Coding<'a> {
     fn decode(&self, point: &[f64]) -> Vec<Structure> {
         let mut values = point.iter().copied();
         let mut next = move || values.next().unwrap_or(0.0);
-        let each = |pattern: &Structure| Structure {
+        let each = |template: &Structure| Structure {
             range: next().exp().clamp(self.ranges.0, self.ranges.1),
-            shape: if matches!(pattern.shape, Shape::Matern(_)) && self.freedom.kappa {
-                Shape::Matern(next().exp().clamp(KAPPAS.0, KAPPAS.1))
+            shape: if matches!(template.shape, Shape::Matern(_)) && self.free.kappa {
+                Shape::Matern(next().exp().clamp(KAPPA_BOUNDS.0, KAPPA_BOUNDS.1))
             } else {
-                pattern.shape
+                template.shape
             },
-            ratio: if self.freedom.ratio { next().exp().clamp(LEAST_RATIO, 1.0 / LEAST_RATIO) } else { pattern.ratio },
-            angle: if self.freedom.angle { next().to_degrees() } else { pattern.angle },
-            psill: pattern.psill,
+            ratio: if self.free.ratio { next().exp().clamp(LEAST_RATIO, 1.0 / LEAST_RATIO) } else { template.ratio },
+            angle: if self.free.angle { next().to_degrees() } else { template.angle },
+            psill: template.psill,
         };
-        self.pattern.iter().map(each).collect()
+        self.template.iter().map(each).collect()
     }
 }
 
-/// The model of least weighted error with the shapes of `pattern`.
-/// Ranges are scanned in full, since the error has several dips; whatever else is free is searched from each dip.
-pub fn fit_weighted(bins: &[Bin], pattern: &[Structure], freedom: Freedom, progress: &Progress) -> Result<Vgm> {
-    let coding = Coding::new(pattern, freedom, bins);
+/// The weighted least-squares fit with the shapes of `template`. Ranges are scanned on a grid, since the sum of squares
+/// has several local minima; the other free parameters are searched from the best of those.
+pub fn fit_weighted(bins: &[Bin], template: &[Structure], free: Freedom, progress: &Progress) -> Result<Vgm> {
+    let parameters = Parameterization::new(template, free, bins);
     let sse = |structures: &[Structure]| with_best_sills(structures, bins).1;
     // Nested structures are scanned together, each with a third of the range of the next.
     let stretched = |log_range: f64| -> Vec<Structure> {
-        let shrink = |index: usize| 3_f64.powi(index as i32 + 1 - pattern.len() as i32);
-        pattern
+        let shrink = |index: usize| 3_f64.powi(index as i32 + 1 - template.len() as i32);
+        template
             .iter()
             .enumerate()
             .map(|(index, structure)| Structure { range: log_range.exp() * shrink(index), ..*structure })
             .collect()
     };
-    let grid = spaced(coding.ranges.0.ln(), coding.ranges.1.ln(), RANGE_SCAN);
-    let errors: Vec<f64> = grid.iter().map(|&log_range| sse(&stretched(log_range))).collect();
+    let grid = spaced(parameters.ranges.0.ln(), parameters.ranges.1.ln(), RANGE_SCAN);
+    let sses: Vec<f64> = grid.iter().map(|&log_range| sse(&stretched(log_range))).collect();
     let around = |i: usize| (i.max(1) - 1, (i + 1).min(RANGE_SCAN - 1));
-    let mut dips: Vec<usize> =
-        (0..RANGE_SCAN).filter(|&i| errors[i] <= errors[around(i).0] && errors[i] <= errors[around(i).1]).collect();
-    dips.sort_by(|&a, &b| errors[a].total_cmp(&errors[b]));
+    let mut local_minima: Vec<usize> =
+        (0..RANGE_SCAN).filter(|&i| sses[i] <= sses[around(i).0] && sses[i] <= sses[around(i).1]).collect();
+    local_minima.sort_by(|&a, &b| sses[a].total_cmp(&sses[b]));
     let refined = |&i: &usize| {
         stretched(
             minimum(|log_range| sse(&stretched(log_range)), grid[around(i).0], grid[around(i).1]).unwrap_or(grid[i]),
         )
     };
-    let mut candidates: Vec<Vec<Structure>> = dips.iter().take(4).map(refined).collect();
+    let mut candidates: Vec<Vec<Structure>> = local_minima.iter().take(4).map(refined).collect();
 
-    if coding.encode(pattern).len() > 1 {
-        let mut starts: Vec<Vec<Structure>> = candidates.iter().take(2).cloned().chain([pattern.to_vec()]).collect();
-        let turns: &[f64] = if freedom.angle {
+    if parameters.encode(template).len() > 1 {
+        let mut starts: Vec<Vec<Structure>> = candidates.iter().take(2).cloned().chain([template.to_vec()]).collect();
+        let angles: &[f64] = if free.angle {
             &[0.0, 45.0, 90.0, 135.0]
-        } else if freedom.ratio {
+        } else if free.ratio {
             &[0.0]
         } else {
             &[]
         };
-        for (turn, round) in turns.iter().flat_map(|turn| candidates.first().map(|round| (turn, round))) {
+        for (start_angle, isotropic) in
+            angles.iter().flat_map(|start_angle| candidates.first().map(|isotropic| (start_angle, isotropic)))
+        {
             let ellipse = |(index, structure): (usize, &Structure)| {
-                let angle = if freedom.angle { turn + 90.0 * index as f64 } else { structure.angle };
+                let angle = if free.angle { start_angle + 90.0 * index as f64 } else { structure.angle };
                 Structure { angle, ratio: 0.5, range: 1.4 * structure.range, ..*structure }
             };
-            starts.push(round.iter().enumerate().map(ellipse).collect());
+            starts.push(isotropic.iter().enumerate().map(ellipse).collect());
         }
         for start in starts {
             progress.check()?;
-            candidates.push(
-                coding.decode(
-                    &nelder_mead(|point| sse(&coding.decode(point)).ln(), &coding.encode(&start), 0.4, 1e-11).0,
-                ),
-            );
+            candidates.push(parameters.decode(
+                &nelder_mead(|point| sse(&parameters.decode(point)).ln(), &parameters.encode(&start), 0.4, 1e-11).0,
+            ));
         }
     }
     let best = candidates.iter().map(|structures| with_best_sills(structures, bins)).min_by(|a, b| a.1.total_cmp(&b.1));
-    Ok(best.map_or_else(|| with_best_sills(pattern, bins).0, |best| best.0))
+    Ok(best.map_or_else(|| with_best_sills(template, bins).0, |best| best.0))
 }
 
 /// Whether a range has ended near its upper limit.
 pub fn lacks_sill(model: &Vgm, bins: &[Bin]) -> bool {
     let furthest = bins.iter().map(|bin| bin.distance).fold(0.0, f64::max);
-    model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * furthest * RANGE_REACH.1)
+    model.structures.iter().any(|structure| structure.psill > 0.0 && structure.range > 0.5 * furthest * RANGE_BOUNDS.1)
 }
 
-/// The limit that a fitted Matern's smoothness has ended on, if any.
+/// The bound that a fitted Matern's smoothness has ended on, if any.
 pub fn kappa_at_bound(model: &Vgm) -> Option<f64> {
     let is_at = |bound: f64, structure: &Structure| matches!(structure.shape, Shape::Matern(kappa) if structure.psill > 0.0 && (kappa / bound - 1.0).abs() < 1e-3);
-    [KAPPAS.0, KAPPAS.1].into_iter().find(|&bound| model.structures.iter().any(|structure| is_at(bound, structure)))
+    [KAPPA_BOUNDS.0, KAPPA_BOUNDS.1]
+        .into_iter()
+        .find(|&bound| model.structures.iter().any(|structure| is_at(bound, structure)))
 }
 
 /// The model near `start` whose leave-one-out error is least. That error does not depend on the size of the sill, which
@@ -186,14 +190,14 @@ pub fn fit_by_cross_validation(
     groups: &[Observations],
     bins: &[Bin],
     start: &Vgm,
-    freedom: Freedom,
+    free: Freedom,
     progress: &Progress,
 ) -> Result<Vgm> {
     const LEAST_SHARE: f64 = 1e-5;
-    let (coding, count) = (Coding::new(&start.structures, freedom, bins), start.structures.len());
-    // The first numbers split what is left of a sill of 1: to the nugget, then to each structure but the last.
+    let (parameters, count) = (Parameterization::new(&start.structures, free, bins), start.structures.len());
+    // The first parameters split a sill of 1 by stick-breaking: to the nugget, then to each structure but the last.
     let decode = |point: &[f64]| {
-        let (mut structures, nugget) = (coding.decode(&point[count..]), logistic(point[0]).max(LEAST_SHARE));
+        let (mut structures, nugget) = (parameters.decode(&point[count..]), logistic(point[0]).max(LEAST_SHARE));
         let mut left = 1.0 - nugget;
         for (index, structure) in structures.iter_mut().enumerate() {
             structure.psill = left * if index + 1 < count { logistic(point[index + 1]) } else { 1.0 };
@@ -213,7 +217,7 @@ pub fn fit_by_cross_validation(
     progress.stage("tuning by cross-validation", 0);
     let mut from = vec![0.0; count];
     from[0] = logit((start.nugget / start.sill()).clamp(0.02, 0.98));
-    from.extend(coding.encode(&start.structures));
+    from.extend(parameters.encode(&start.structures));
     let tuned = decode(
         &nelder_mead(|point| errors(&decode(point)).map_or(f64::INFINITY, |errors| errors.0.ln()), &from, 0.7, 1e-7).0,
     );

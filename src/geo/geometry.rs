@@ -2,7 +2,7 @@
 
 use super::{Site, bounding_box};
 
-/// Of the WGS 84 ellipsoid at the equator, in kilometres.
+/// The equatorial radius of the WGS 84 ellipsoid, in kilometres.
 const RADIUS: f64 = 6378.137;
 const FLATTENING: f64 = 1.0 / 298.257_223_563;
 const SQUARED_ECCENTRICITY: f64 = FLATTENING * (2.0 - FLATTENING);
@@ -31,7 +31,7 @@ impl Geometry {
         }
     }
 
-    /// The square of a distance that is at most that from `site` to any point of a box.
+    /// A lower bound on the squared distance from `site` to any point of a box.
     #[inline(always)]
     pub fn squared_gap(self, site: Site, [low, high]: [Site; 2]) -> f64 {
         let [east, north] = [0, 1].map(|k| (low[k] - site[k]).max(site[k] - high[k]).max(0.0));
@@ -48,10 +48,11 @@ impl Geometry {
     /// The length of one unit of each coordinate, in the middle of some sites.
     pub fn unit_lengths(self, sites: &[Site]) -> Site {
         let [low, high] = bounding_box(sites);
-        if self == Geometry::Earth { km_a_degree((low[1] + high[1]) / 2.0) } else { [1.0; 2] }
+        if self == Geometry::Earth { km_per_degree((low[1] + high[1]) / 2.0) } else { [1.0; 2] }
     }
 
-    /// Across the box around some sites. On the earth, the box may straddle the meridian at which longitudes wrap.
+    /// The diagonal of the sites' bounding box. On the earth, the box may straddle the meridian at which longitudes
+    /// wrap.
     pub fn diagonal(self, sites: &[Site]) -> f64 {
         let mut corners = bounding_box(sites);
         if self == Geometry::Earth {
@@ -74,8 +75,8 @@ pub fn is_on_earth([longitude, latitude]: Site) -> bool {
     (-180.0..=360.0).contains(&longitude) && latitude.abs() <= 90.0
 }
 
-/// Of longitude and of latitude, from the ellipsoid's two radii of curvature.
-fn km_a_degree(latitude: f64) -> Site {
+/// Kilometres per degree of longitude and of latitude, from the ellipsoid's two radii of curvature.
+fn km_per_degree(latitude: f64) -> Site {
     let (sin, cos) = latitude.to_radians().sin_cos();
     let w = 1.0 - SQUARED_ECCENTRICITY * sin * sin;
     [cos, (1.0 - SQUARED_ECCENTRICITY) / w].map(|factor| (factor * RADIUS / w.sqrt()).to_radians())
@@ -83,7 +84,7 @@ fn km_a_degree(latitude: f64) -> Site {
 
 /// The east and north parts of the step between two sites, and its length, in kilometres.
 pub fn lag_on_earth(a: Site, b: Site) -> [f64; 3] {
-    let units = km_a_degree((a[1] + b[1]) / 2.0);
+    let units = km_per_degree((a[1] + b[1]) / 2.0);
     let degrees_east = b[0] - a[0];
     let east = (degrees_east - 360.0 * (degrees_east / 360.0).round()) * units[0];
     let north = (b[1] - a[1]) * units[1];
@@ -92,7 +93,7 @@ pub fn lag_on_earth(a: Site, b: Site) -> [f64; 3] {
     [east * scale, north * scale, distance]
 }
 
-/// Along the WGS 84 ellipsoid, in kilometres (Meeus 1998, Astronomical Algorithms, ch. 11).
+/// The distance along the WGS 84 ellipsoid, in kilometres (Meeus 1998, Astronomical Algorithms, ch. 11).
 fn distance_on_earth(a: Site, b: Site) -> f64 {
     let [f, g, l] = [a[1] + b[1], a[1] - b[1], a[0] - b[0]].map(|degrees| (degrees / 2.0).to_radians().sin().powi(2));
     let (s, c) = (g * (1.0 - l) + (1.0 - f) * l, (1.0 - g) * (1.0 - l) + f * l);

@@ -38,22 +38,23 @@ pub fn grid_spacing(sites: &[Site]) -> Option<Site> {
 pub struct Cells {
     /// The usual width and height.
     pub size: Site,
-    /// In order along each axis. Neighbouring cells share an edge, so no gap opens where the spacing varies.
+    /// The cell edges, in order along each axis. Neighbouring cells share an edge, so no gap opens where the spacing
+    /// varies.
     pub edges: [Vec<f64>; 2],
 }
 
 impl Cells {
-    /// All of one size, each centred on its site, which needs no edges.
+    /// Cells of one size, each centred on its site, which need no edges.
     pub fn even(size: Site) -> Cells {
         Cells { size, edges: Default::default() }
     }
 
-    /// For plots, which have a size of their own: an absent row or column stays empty.
+    /// Cells for field plots, which have a size of their own: an absent row or column stays empty.
     pub fn of_plots(sites: &[Site]) -> Option<Cells> {
         grid_spacing(sites).map(|size| Cells::new([0, 1].map(|axis| lines(sites, axis)), size, 1.5))
     }
 
-    /// For points of a continuous surface, however they are spaced. Only a grid with cells left out can have a gap.
+    /// Cells for points of a continuous surface, however spaced. Only a grid with cells left out can have a gap.
     pub fn of_surface(sites: &[Site]) -> Option<Cells> {
         const WIDEST_IN_A_MASK: f64 = 5.0;
         let lines = [0, 1].map(|axis| lines(sites, axis));

@@ -22,7 +22,7 @@ pub struct Observations {
     pub trend: Mat<f64>,
 }
 
-/// The fit and its variance are NaN where the trend cannot be estimated from the observations in use.
+/// A kriging prediction and its variance, both NaN where the trend is not estimable from the observations in use.
 #[derive(Clone, Copy, Debug)]
 pub struct Kriged {
     pub fit: f64,
@@ -32,7 +32,7 @@ pub struct Kriged {
 
 const UNKNOWN: Kriged = Kriged { fit: f64::NAN, variance: f64::NAN, conditioning: Conditioning::SOUND };
 
-/// Generalized least squares on some observations.
+/// The kriging system of some observations, with the trend fitted by generalized least squares.
 struct System<'a> {
     model: &'a Vgm,
     sites: Vec<Site>,
@@ -79,7 +79,7 @@ impl<'a> System<'a> {
         self.factor.whiten(covariances.as_mut());
         let estimability = (self.r_factor.rank() < terms).then(|| self.r_factor.estimability());
         let krige = |j: usize| {
-            let (weights, trend) = (covariances.col_as_slice(j), trend(j));
+            let (whitened_covariances, trend) = (covariances.col_as_slice(j), trend(j));
             if estimability
                 .iter()
                 .flat_map(Mat::row_iter)
@@ -87,11 +87,12 @@ impl<'a> System<'a> {
             {
                 return UNKNOWN;
             }
-            let unmatched: Vec<f64> =
-                (0..terms).map(|k| trend[k] - dot(self.whitened.col_as_slice(k), weights)).collect();
-            let image = self.r_factor.whiten(&unmatched);
-            let variance = self.model.sill() - dot(weights, weights) + dot(&image, &image);
-            let fit = dot(trend, &self.coefficients) + dot(weights, self.whitened.col_as_slice(terms));
+            let trend_gap: Vec<f64> =
+                (0..terms).map(|k| trend[k] - dot(self.whitened.col_as_slice(k), whitened_covariances)).collect();
+            let whitened_gap = self.r_factor.whiten(&trend_gap);
+            let variance =
+                self.model.sill() - dot(whitened_covariances, whitened_covariances) + dot(&whitened_gap, &whitened_gap);
+            let fit = dot(trend, &self.coefficients) + dot(whitened_covariances, self.whitened.col_as_slice(terms));
             let variance = if variance < 1e-12 * self.model.sill() { 0.0 } else { variance };
             Kriged { fit, variance, conditioning: self.conditioning }
         };
@@ -183,7 +184,7 @@ impl Observations {
         // With the trend projected out of the inverse factor M, a fold's errors are (M'M)^-1 M' r, on its own columns.
         let system = self.global(model, 2.0, progress)?;
         let (mut inverse, terms) = (system.factor.inverse_factor(), system.coefficients.len());
-        let sizes: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2()).collect();
+        let squared_norms: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2()).collect();
         let basis = system.whitened.subcols(0, terms) * system.r_factor.whitener.transpose();
         let along = basis.transpose() * &inverse;
         faer::linalg::matmul::matmul(&mut inverse, faer::Accum::Add, &basis, &along, -1.0, faer::Par::Seq);
@@ -194,17 +195,18 @@ impl Observations {
         let mut kriged = vec![UNKNOWN; self.sites.len()];
         for sites in members.iter().filter(|sites| !sites.is_empty()) {
             let own = Mat::from_fn(inverse.nrows(), sites.len(), |i, j| inverse[(i, sites[j])]);
-            let is_predictable = (0..sites.len()).all(|j| own.col(j).squared_norm_l2() > 1e-12 * sizes[sites[j]]);
+            let is_predictable =
+                (0..sites.len()).all(|j| own.col(j).squared_norm_l2() > 1e-12 * squared_norms[sites[j]]);
             let Some(precision) = is_predictable.then(|| Cholesky::new(own.transpose() * &own)).flatten() else {
                 continue;
             };
             let errors = precision.solve(
                 (0..sites.len()).map(|j| dot(own.col_as_slice(j), system.whitened.col_as_slice(terms))).collect(),
             );
-            for ((&site, error), spread) in sites.iter().zip(errors).zip(precision.inverse_factor().col_iter()) {
+            for ((&site, error), column) in sites.iter().zip(errors).zip(precision.inverse_factor().col_iter()) {
                 kriged[site] = Kriged {
                     fit: self.values[site] - error,
-                    variance: spread.squared_norm_l2(),
+                    variance: column.squared_norm_l2(),
                     conditioning: system.conditioning,
                 };
             }
@@ -214,8 +216,8 @@ impl Observations {
         Ok(kriged)
     }
 
-    /// The root mean square of the leave-one-out errors, and their mean square over their variances. On many sites it
-    /// takes only the nearest neighbours of some, so that it is quick enough to be tuned by.
+    /// The root mean square of the leave-one-out errors, and their mean squared deviation ratio (MSDR). With many
+    /// sites, only some are predicted, from their nearest neighbours, which is quick enough for tuning.
     pub fn quick_errors(&self, model: &Vgm, progress: &Progress) -> Result<(f64, f64)> {
         const MOST_GLOBAL: usize = 500;
         const MOST_TARGETS: usize = 2_000;

@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 
 use statrs::function::gamma::ln_gamma;
 
-/// In ranges. Nearer than the first the correlation is 1, and past the second 0.
-const REACH: (f64, f64) = (1e-12, 200.0);
+/// The lags, in ranges, that are interpolated. Below these the correlation is 1, and above them 0.
+const LAG_BOUNDS: (f64, f64) = (1e-12, 200.0);
 /// A lag's piece is its exponent and the first four bits after it: sixteen pieces to each doubling.
 const FINE_BITS: u32 = 48;
 const POINTS: usize = 8;
 /// Enough for the structures of one model.
 const MOST_TABLES: usize = 4;
 
-/// Chebyshev's points, from 0 to 1.
+/// Chebyshev nodes, from 0 to 1.
 static NODES: LazyLock<[f64; POINTS]> =
     LazyLock::new(|| std::array::from_fn(|i| (1.0 - (PI * (i as f64 + 0.5) / POINTS as f64).cos()) / 2.0));
 
@@ -30,6 +30,7 @@ thread_local! {
     static TABLES: RefCell<VecDeque<Table>> = const { RefCell::new(VecDeque::new()) };
 }
 
+/// `2^(1 - kappa) / Gamma(kappa) h^kappa K_kappa(h)`, at the lag `h`.
 fn exact(kappa: f64, lag: f64) -> f64 {
     ((1.0 - kappa) * LN_2 - ln_gamma(kappa) + kappa * lag.ln()).exp() * puruspe::besselik(kappa, lag).1
 }
@@ -50,16 +51,16 @@ fn divided_differences(kappa: f64, piece: u64) -> [f64; POINTS] {
 /// Turns distances, in ranges, into correlations.
 pub fn correlate(kappa: f64, lags: &mut [f64]) {
     TABLES.with_borrow_mut(|tables| {
-        let (first, nodes) = (piece_of(REACH.0), *NODES);
+        let (first, nodes) = (piece_of(LAG_BOUNDS.0), *NODES);
         let place = tables.iter().position(|table| table.kappa == kappa).unwrap_or_else(|| {
             tables.truncate(MOST_TABLES - 1);
-            tables.push_front(Table { kappa, pieces: vec![None; (piece_of(REACH.1) + 1 - first) as usize] });
+            tables.push_front(Table { kappa, pieces: vec![None; (piece_of(LAG_BOUNDS.1) + 1 - first) as usize] });
             0
         });
         let pieces = &mut tables[place].pieces;
         for lag in lags {
-            if !(REACH.0..REACH.1).contains(lag) {
-                *lag = f64::from(*lag < REACH.0);
+            if !(LAG_BOUNDS.0..LAG_BOUNDS.1).contains(lag) {
+                *lag = f64::from(*lag < LAG_BOUNDS.0);
                 continue;
             }
             let piece = piece_of(*lag);

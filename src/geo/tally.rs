@@ -13,7 +13,7 @@ const LANES: usize = 8;
 pub type Sums = [f64; 4];
 
 pub struct Tally {
-    /// Whole numbers; one past the last is no bin.
+    /// Each pair's bin, as a whole number; one past the last is no bin.
     pub bins: [f64; LEAF],
     pub distances: [f64; LEAF],
     pub differences: [f64; LEAF],

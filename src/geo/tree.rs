@@ -1,4 +1,5 @@
-//! A k-d tree (Friedman, Bentley and Finkel 1977, ACM TOMS 3, 209-226), for nearest neighbours and for pairs in reach.
+//! A k-d tree (Friedman, Bentley and Finkel 1977, ACM TOMS 3, 209-226), for nearest neighbours and for pairs within a
+//! cutoff.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use crate::error::Result;
 use crate::progress::Progress;
 
 pub struct Tree {
-    /// In the tree's order, each with its first position.
+    /// The sites in the tree's order, each with its original index.
     pub sites: Vec<(Site, usize)>,
     /// The box of each node; the children of node `i` are `2i + 1` and `2i + 2`, and halve its sites.
     boxes: Vec<[Site; 2]>,
@@ -28,7 +29,7 @@ fn gap(a: &[Site; 2], b: &[Site; 2]) -> f64 {
     (0..2).map(|k| (a[0][k] - b[1][k]).max(b[0][k] - a[1][k]).max(0.0).powi(2)).sum()
 }
 
-/// Rounded to about seven digits, so that distances which are equal on a grid stay so in any units.
+/// A distance rounded to about seven digits, so that distances which are equal on a grid stay so in any units.
 fn coarse(distance: f64) -> f64 {
     const LAST_BIT: u64 = 1 << 29;
     f64::from_bits((distance.to_bits() + LAST_BIT / 2) & !(LAST_BIT - 1))
@@ -95,14 +96,14 @@ impl Tree {
         found
     }
 
-    /// Whether two nodes come within `reach`, when each axis is stretched by its factor.
-    pub fn are_within(&self, a: usize, b: usize, reach: f64, stretch: Site) -> bool {
+    /// Whether two nodes come within `cutoff`, when each axis is stretched by its factor.
+    pub fn are_within(&self, a: usize, b: usize, cutoff: f64, stretch: Site) -> bool {
         let [a, b] = [a, b].map(|node| self.boxes[node].map(|corner| [0, 1].map(|k| corner[k] * stretch[k])));
-        gap(&a, &b) <= reach * reach
+        gap(&a, &b) <= cutoff * cutoff
     }
 
-    /// The squared distances and first positions of the `count` nearest sites that are allowed, nearest first.
-    /// Of sites equally far, the western win, then the southern, and only then the earlier.
+    /// The squared distances and original indices of the `count` nearest sites that are allowed, nearest first. Ties go
+    /// to the western site, then the southern, and only then the earlier.
     pub fn nearest(&self, to: Site, count: usize, is_allowed: impl Fn(usize) -> bool) -> Vec<(f64, usize)> {
         let mut best = Vec::<(f64, Site, usize)>::with_capacity(count + 1);
         let squared = |site: Site| self.geometry.squared_distance(site, to);

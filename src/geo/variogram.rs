@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::num::vector::vectorized;
 use crate::progress::Progress;
 
-/// Stretches of the work that do not depend on the number of threads.
+/// The work is split into this many parts, whatever the number of threads.
 const PARTS: usize = 32;
 /// Two to the 52nd: adding it rounds to a whole number, on any vector instructions.
 const ROUNDER: f64 = 4_503_599_627_370_496.0;
@@ -26,7 +26,7 @@ pub struct Direction {
 pub struct Binning {
     pub cutoff: f64,
     pub width: f64,
-    /// Cressie and Hawkins' estimator (1980, Mathematical Geology 12, 115-125).
+    /// Whether to use Cressie and Hawkins' estimator (1980, Mathematical Geology 12, 115-125).
     pub is_robust: bool,
     pub geometry: Geometry,
 }
@@ -85,7 +85,8 @@ impl Binning {
         Ok(total)
     }
 
-    /// In separate loops, so that they use vector instructions.
+    /// The bin, distance and difference of each pair of one site with others, in separate loops so that they use vector
+    /// instructions.
     #[inline(always)]
     fn measure_pairs(
         &self,
@@ -114,6 +115,7 @@ impl Binning {
         }
     }
 
+    /// The semivariance of a bin: Matheron's `mean((z_i - z_j)^2) / 2`, or the robust estimate.
     fn gamma(&self, [pairs, _, differences, _]: Sums) -> f64 {
         if self.is_robust {
             (differences / pairs).powi(4) / (0.457 + 0.494 / pairs) / 2.0
@@ -181,9 +183,9 @@ pub fn lag_map(
     binning: &Binning,
     progress: &Progress,
 ) -> Result<Vec<(Site, f64, f64)>> {
-    let (reach, Binning { cutoff, width, .. }) = ((binning.cutoff / binning.width).ceil(), *binning);
-    let side = 2.0 * reach + 1.0;
-    let cell = move |part: f64| (part / width).round_ties_even() + reach;
+    let (half_side, Binning { cutoff, width, .. }) = ((binning.cutoff / binning.width).ceil(), *binning);
+    let side = 2.0 * half_side + 1.0;
+    let cell = move |part: f64| (part / width).round_ties_even() + half_side;
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum());
     let classify = move |[east, north, distance]: [f64; 3]| {
         if distance <= cutoff { cell(north) * side + cell(east) } else { side * side }
@@ -191,7 +193,8 @@ pub fn lag_map(
     let sums = binning.sum_pairs(groups, (side * side) as usize, progress, classify)?;
     // Each pair was met in one order; the other order is the opposite cell.
     let both = sums.iter().zip(sums.iter().rev()).map(|(a, b)| std::array::from_fn(|k| a[k] + b[k])).enumerate();
-    let lag = |index: usize| [index as f64 % side, (index as f64 / side).floor()].map(|place| (place - reach) * width);
+    let lag =
+        |index: usize| [index as f64 % side, (index as f64 / side).floor()].map(|place| (place - half_side) * width);
     Ok(both
         .filter(|(_, sums): &(usize, Sums)| sums[0] > 0.0)
         .map(|(index, sums)| (lag(index), sums[0], binning.gamma(sums)))

@@ -10,10 +10,10 @@ use super::vector::{add_scaled, dot, vectorized};
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// Enough stretches of rows to keep the cores of a server busy.
+/// Enough row ranges to keep the cores of a server busy.
 const PARTS: usize = 64;
 
-/// What `each` gives for every row, in order. Only many rows are worth the threads.
+/// `each(row)` for every row, in order. Only many rows are worth the threads.
 pub fn by_row<T: Send, C: FromIterator<T> + FromParallelIterator<T>>(
     rows: usize,
     each: impl Fn(usize) -> T + Sync,
@@ -94,7 +94,7 @@ impl<'a> Block<'a> {
         MatRef::from_column_major_slice(&self.values, self.rows.len(), self.layout.dense.len() + 1)
     }
 
-    /// What least squares scales this block's rows by, from the weights of all rows.
+    /// The square roots of this block's weights, given the weights of all rows.
     pub fn root_weights(&self, weights: Option<&(impl AsRef<[f64]> + ?Sized)>) -> Option<Vec<f64>> {
         weights.map(|weights| weights.as_ref()[self.rows.clone()].iter().map(|weight| weight.sqrt()).collect())
     }
@@ -124,6 +124,7 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// `X b` on this block's rows.
     pub fn times(&self, coefficients: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; self.rows.len()];
         for (&column, values) in self.layout.dense.iter().zip(self.values.chunks_exact(self.rows.len())) {
@@ -137,7 +138,7 @@ impl<'a> Block<'a> {
         product
     }
 
-    /// Adds the rows, each times its factor, to `sum`.
+    /// `sum += X' factors`, on this block's rows.
     pub fn add_rows(&self, factors: &[f64], sum: &mut [f64]) {
         for (&column, values) in self.layout.dense.iter().zip(self.values.chunks_exact(self.rows.len())) {
             sum[column] += dot(values, factors);
@@ -154,20 +155,20 @@ impl<'a> Block<'a> {
     /// `map` applied to each row: column `i` of the result is `map` times row `i` of the block.
     pub fn mapped_by(&self, map: &Mat<f64>) -> Mat<f64> {
         let dense = &self.layout.dense;
-        let mut images = Mat::zeros(map.nrows(), self.rows.len());
+        let mut mapped = Mat::zeros(map.nrows(), self.rows.len());
         let rows = self.dense().transpose();
         if self.slots.is_empty() {
-            matmul(&mut images, Accum::Replace, map, rows, 1.0, Par::Seq);
+            matmul(&mut mapped, Accum::Replace, map, rows, 1.0, Par::Seq);
         } else {
             let dense_map = Mat::from_fn(map.nrows(), dense.len(), |i, j| map[(i, dense[j])]);
-            matmul(&mut images, Accum::Replace, dense_map, rows, 1.0, Par::Seq);
+            matmul(&mut mapped, Accum::Replace, dense_map, rows, 1.0, Par::Seq);
         }
         for (columns, values) in &self.slots {
             for (row, (&column, &value)) in columns.iter().zip(values).enumerate() {
-                add_scaled(images.col_as_slice_mut(row), value, map.col_as_slice(column as usize));
+                add_scaled(mapped.col_as_slice_mut(row), value, map.col_as_slice(column as usize));
             }
         }
-        images
+        mapped
     }
 }
 
@@ -181,7 +182,7 @@ pub trait RowBlocks: Send + Sync {
 }
 
 impl dyn RowBlocks + '_ {
-    /// Folds the blocks of `parts` stretches of rows side by side. The stretches do not depend on the number of threads.
+    /// Folds the blocks of `parts` row ranges in parallel. The ranges do not depend on the number of threads.
     pub fn fold<T: Send>(
         &self,
         parts: usize,
@@ -190,23 +191,23 @@ impl dyn RowBlocks + '_ {
         add: impl Fn(&mut T, &mut Block) + Sync,
     ) -> Result<Vec<T>> {
         let block_rows = self.layout().block_rows();
-        let stretch = self.rows().div_ceil(parts).next_multiple_of(block_rows).max(block_rows);
+        let part_rows = self.rows().div_ceil(parts).next_multiple_of(block_rows).max(block_rows);
         let fold_from = |first: usize| {
             let (mut total, mut block) = (start(), Block::new(self.layout()));
-            for row in (first..self.rows().min(first + stretch)).step_by(block_rows) {
+            for row in (first..self.rows().min(first + part_rows)).step_by(block_rows) {
                 block.load(self, row..self.rows().min(row + block_rows));
                 add(&mut total, &mut block);
                 progress.advance(block.rows.len())?;
             }
             Ok(total)
         };
-        match self.rows().div_ceil(stretch) {
+        match self.rows().div_ceil(part_rows) {
             0 | 1 => Ok(vec![fold_from(0)?]), // A small job does not wait for threads to start.
-            parts => (0..parts).into_par_iter().map(|part| fold_from(part * stretch)).collect(),
+            parts => (0..parts).into_par_iter().map(|part| fold_from(part * part_rows)).collect(),
         }
     }
 
-    /// Strings together what `each` gives for every block.
+    /// Concatenates what `each` gives for every block.
     pub fn flat_map<T: Send>(&self, progress: &Progress, each: impl Fn(&mut Block) -> Vec<T> + Sync) -> Result<Vec<T>> {
         let parts = self.fold(PARTS, progress, Vec::new, |all, block| all.append(&mut each(block)))?;
         let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
@@ -229,16 +230,16 @@ impl dyn RowBlocks + '_ {
         Ok(total)
     }
 
-    /// What `measure` makes of each row's image under `map`.
+    /// `summarize(map x)` for each row `x`.
     pub fn measure_rows<T: Send>(
         &self,
         map: &Mat<f64>,
         progress: &Progress,
-        measure: impl Fn(&[f64]) -> T + Sync,
+        summarize: impl Fn(&[f64]) -> T + Sync,
     ) -> Result<Vec<T>> {
         self.flat_map(progress, |block| {
-            let images = block.mapped_by(map);
-            (0..images.ncols()).map(|row| measure(images.col_as_slice(row))).collect()
+            let mapped = block.mapped_by(map);
+            (0..mapped.ncols()).map(|row| summarize(mapped.col_as_slice(row))).collect()
         })
     }
 }

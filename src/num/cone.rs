@@ -1,6 +1,6 @@
-//! The directions that make no obtuse angle with any of many vectors, explored by projecting onto them. That is
-//! non-negative least squares (Lawson and Hanson 1974, Solving Least Squares Problems, ch. 23), which on dense vectors
-//! is far quicker than a general linear program.
+//! A polyhedral cone, explored by projecting onto it. The projection is non-negative least squares by the active-set
+//! method (Lawson and Hanson 1974, Solving Least Squares Problems, ch. 23), which on dense vectors is far quicker than
+//! a general linear program.
 
 use super::vector::{add_scaled, dot, norm};
 use crate::error;
@@ -8,16 +8,16 @@ use crate::error::Result;
 use crate::progress::Progress;
 
 /// A product of unit vectors below this is taken for zero.
-const FLAT: f64 = 1e-7;
-/// A direction of length up to 1 may cross a face by this much, which is rounding error.
-const CROSSING: f64 = 1e-12;
+const ZERO_COSINE: f64 = 1e-7;
+/// A direction of length up to 1 may violate a constraint by this much, which is rounding error.
+const FEASIBILITY_TOLERANCE: f64 = 1e-12;
 
-/// All `d` with `face . d >= 0` for every face.
+/// All `d` with `a'd >= 0` for the normal `a` of every constraint.
 pub struct Cone {
-    /// Of length 1.
-    faces: Vec<Vec<f64>>,
-    /// Some of its directions, of length 1. Together they leave every face that can be left.
-    known: Vec<Vec<f64>>,
+    /// The constraints' normals, of length 1.
+    normals: Vec<Vec<f64>>,
+    /// Unit directions in the cone. Every constraint that can hold strictly does so on one of these.
+    rays: Vec<Vec<f64>>,
 }
 
 pub fn unit(vector: &[f64]) -> Vec<f64> {
@@ -25,18 +25,18 @@ pub fn unit(vector: &[f64]) -> Vec<f64> {
     vector.iter().map(|entry| entry / length).collect()
 }
 
-/// The faces that a projection presses against, as `Q R`, and how hard each pushes back.
+/// The normals of the active constraints, as `Q R`, and their Lagrange multipliers.
 #[derive(Default)]
-struct Pressed {
+struct ActiveSet {
     q: Vec<Vec<f64>>,
-    /// By column.
+    /// The columns of `R`.
     r: Vec<Vec<f64>>,
-    forces: Vec<f64>,
+    multipliers: Vec<f64>,
 }
 
-impl Pressed {
-    /// Takes the span of the faces out of a vector, and gives what was taken along each column of `Q`.
-    fn take_out(&self, vector: &mut [f64]) -> Vec<f64> {
+impl ActiveSet {
+    /// Gram-Schmidt: removes the span of the active normals from `v`, and returns `Q'v`.
+    fn orthogonalize(&self, vector: &mut [f64]) -> Vec<f64> {
         let along = |column: &Vec<f64>| {
             let size = dot(column, vector);
             add_scaled(vector, -size, column);
@@ -45,99 +45,111 @@ impl Pressed {
         self.q.iter().map(along).collect()
     }
 
-    /// False if the face lies in the span of the others.
-    fn add(&mut self, face: &[f64]) -> bool {
-        let mut rest = face.to_vec();
-        let mut column = self.take_out(&mut rest);
-        add_scaled(&mut column, 1.0, &self.take_out(&mut rest)); // The second pass takes out the first's rounding error.
-        if norm(&rest) < CROSSING {
+    /// Makes a constraint active; false if its normal lies in the span of the active ones.
+    fn add(&mut self, normal: &[f64]) -> bool {
+        let mut rest = normal.to_vec();
+        let mut column = self.orthogonalize(&mut rest);
+        add_scaled(&mut column, 1.0, &self.orthogonalize(&mut rest)); // The second pass takes out the first's rounding error.
+        if norm(&rest) < FEASIBILITY_TOLERANCE {
             return false;
         }
         column.push(norm(&rest));
         self.q.push(unit(&rest));
         self.r.push(column);
-        self.forces.push(0.0);
+        self.multipliers.push(0.0);
         true
     }
 
-    /// Rotations make `R` triangular again.
+    /// Drops a constraint. Givens rotations make `R` triangular again.
     fn remove(&mut self, place: usize) {
         self.r.remove(place);
-        self.forces.remove(place);
+        self.multipliers.remove(place);
         for row in place..self.r.len() {
             let (above, below) = (self.r[row][row], self.r[row][row + 1]);
             let (cos, sin) = (above / above.hypot(below), below / above.hypot(below));
-            let turn = |a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
+            let rotate = |a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
             self.r[row..]
                 .iter_mut()
-                .for_each(|column| (column[row], column[row + 1]) = turn(column[row], column[row + 1]));
+                .for_each(|column| (column[row], column[row + 1]) = rotate(column[row], column[row + 1]));
             self.r[row].pop();
             let (first, second) = self.q[row..].split_at_mut(1);
-            first[0].iter_mut().zip(&mut second[0]).for_each(|(a, b)| (*a, *b) = turn(*a, *b));
+            first[0].iter_mut().zip(&mut second[0]).for_each(|(a, b)| (*a, *b) = rotate(*a, *b));
         }
         self.q.pop();
     }
 
-    /// What is left of `goal` once the faces have pushed back, letting go of each that would have to pull.
-    fn settle(&mut self, goal: &[f64]) -> Vec<f64> {
+    /// Projects `target` onto the active constraints, dropping each whose multiplier would turn negative.
+    fn project(&mut self, target: &[f64]) -> Vec<f64> {
         loop {
-            let mut left = goal.to_vec();
-            let mut wanted: Vec<f64> = self.take_out(&mut left).iter().map(|along| -along).collect();
+            let mut residual = target.to_vec();
+            let mut unconstrained: Vec<f64> = self.orthogonalize(&mut residual).iter().map(|along| -along).collect();
             for (place, column) in self.r.iter().enumerate().rev() {
-                wanted[place] /= column[place];
-                let (earlier, own) = wanted.split_at_mut(place);
+                unconstrained[place] /= column[place];
+                let (earlier, own) = unconstrained.split_at_mut(place);
                 add_scaled(earlier, -own[0], column);
             }
-            let reach = |place: usize| self.forces[place] / (self.forces[place] - wanted[place]);
-            let Some(first) =
-                (0..wanted.len()).filter(|&place| wanted[place] < 0.0).min_by(|&a, &b| reach(a).total_cmp(&reach(b)))
+            let step_to_zero =
+                |place: usize| self.multipliers[place] / (self.multipliers[place] - unconstrained[place]);
+            let Some(first) = (0..unconstrained.len())
+                .filter(|&place| unconstrained[place] < 0.0)
+                .min_by(|&a, &b| step_to_zero(a).total_cmp(&step_to_zero(b)))
             else {
-                self.forces = wanted;
-                return left;
+                self.multipliers = unconstrained;
+                return residual;
             };
-            let share = reach(first);
-            self.forces.iter_mut().zip(wanted).for_each(|(force, wanted)| *force += share * (wanted - *force));
+            let step = step_to_zero(first);
+            self.multipliers
+                .iter_mut()
+                .zip(unconstrained)
+                .for_each(|(multiplier, unconstrained)| *multiplier += step * (unconstrained - *multiplier));
             self.remove(first);
         }
     }
 }
 
 impl Cone {
-    /// With it, for each face, whether some direction of the cone leaves it.
-    pub fn new(faces: Vec<Vec<f64>>, progress: &Progress) -> Result<(Cone, Vec<bool>)> {
-        let mut open = vec![false; faces.len()];
-        let mut cone = Cone { faces: faces.iter().map(|face| unit(face)).collect(), known: Vec::new() };
+    /// The cone, and for each constraint whether some direction of the cone satisfies it strictly.
+    pub fn new(normals: Vec<Vec<f64>>, progress: &Progress) -> Result<(Cone, Vec<bool>)> {
+        let mut is_slack = vec![false; normals.len()];
+        let mut cone = Cone { normals: normals.iter().map(|normal| unit(normal)).collect(), rays: Vec::new() };
         loop {
-            let closed = cone.faces.iter().zip(&open).filter(|(_, open)| !**open).map(|(face, _)| face.clone());
-            let goal = closed.reduce(|sum, face| sum.iter().zip(face).map(|(a, b)| a + b).collect());
-            let Some(direction) = goal.map(|goal| cone.nearest(&goal, progress)).transpose()?.flatten() else {
-                return Ok((cone, open));
+            let tight = cone
+                .normals
+                .iter()
+                .zip(&is_slack)
+                .filter(|(_, is_slack)| !**is_slack)
+                .map(|(normal, _)| normal.clone());
+            let target = tight.reduce(|sum, normal| sum.iter().zip(normal).map(|(a, b)| a + b).collect());
+            let Some(direction) = target.map(|target| cone.nearest(&target, progress)).transpose()?.flatten() else {
+                return Ok((cone, is_slack));
             };
             let mut found = false;
-            for (face, open) in cone.faces.iter().zip(&mut open).filter(|(_, open)| !**open) {
-                *open = dot(face, &direction) > FLAT;
-                found |= *open;
+            for (normal, is_slack) in cone.normals.iter().zip(&mut is_slack).filter(|(_, is_slack)| !**is_slack) {
+                *is_slack = dot(normal, &direction) > ZERO_COSINE;
+                found |= *is_slack;
             }
             if !found {
-                return Ok((cone, open));
+                return Ok((cone, is_slack));
             }
-            cone.known.push(direction);
+            cone.rays.push(direction);
         }
     }
 
-    /// The direction of the cone at the least angle to `goal`, if that is less than a right angle.
-    fn nearest(&self, goal: &[f64], progress: &Progress) -> Result<Option<Vec<f64>>> {
-        const MOST_ROUNDS_A_DIMENSION: usize = 100;
-        let (goal, mut pressed) = (unit(goal), Pressed::default());
-        let mut direction = goal.clone();
-        for _ in 0..MOST_ROUNDS_A_DIMENSION * (goal.len() + 1) {
+    /// The direction of the cone at the least angle to `target`, if that is less than a right angle.
+    fn nearest(&self, target: &[f64], progress: &Progress) -> Result<Option<Vec<f64>>> {
+        const MAX_ITERATIONS_PER_DIMENSION: usize = 100;
+        let (target, mut active) = (unit(target), ActiveSet::default());
+        let mut direction = target.clone();
+        for _ in 0..MAX_ITERATIONS_PER_DIMENSION * (target.len() + 1) {
             progress.check()?;
-            if norm(&direction) <= FLAT {
+            if norm(&direction) <= ZERO_COSINE {
                 return Ok(None);
             }
-            let crossings = self.faces.iter().map(|face| (-dot(face, &direction), face));
-            match crossings.max_by(|a, b| a.0.total_cmp(&b.0)) {
-                Some((by, face)) if by > CROSSING && pressed.add(face) => direction = pressed.settle(&goal),
+            let violations = self.normals.iter().map(|normal| (-dot(normal, &direction), normal));
+            match violations.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((violation, normal)) if violation > FEASIBILITY_TOLERANCE && active.add(normal) => {
+                    direction = active.project(&target)
+                }
                 _ => return Ok(Some(unit(&direction))),
             }
         }
@@ -145,11 +157,12 @@ impl Cone {
             .hint("use fewer terms, or firth = TRUE"))
     }
 
-    /// Where `vector . d` goes as `d` runs off inside the cone: to +Inf, to -Inf, or either way (NaN).
+    /// The limit of `vector'd` as `d` goes to infinity inside the cone: +Inf, -Inf, or either (NaN).
     pub fn limit(&self, vector: &[f64], progress: &Progress) -> Result<f64> {
         let reaches = |sign: f64| -> Result<bool> {
-            let goal: Vec<f64> = unit(vector).into_iter().map(|entry| sign * entry).collect();
-            Ok(self.known.iter().any(|known| dot(&goal, known) > FLAT) || self.nearest(&goal, progress)?.is_some())
+            let target: Vec<f64> = unit(vector).into_iter().map(|entry| sign * entry).collect();
+            Ok(self.rays.iter().any(|rays| dot(&target, rays) > ZERO_COSINE)
+                || self.nearest(&target, progress)?.is_some())
         };
         Ok(match (reaches(1.0)?, reaches(-1.0)?) {
             (true, false) => f64::INFINITY,

@@ -11,17 +11,18 @@ use rayon::prelude::*;
 /// A pivot this small beside its diagonal entry leaves no digit of a solution.
 const SINGULAR: f64 = 1e-13;
 
-/// Threads pay only on large matrices, and only if the work is not shared out already.
+/// Threads pay only on large matrices, and only outside work that is parallel already.
 pub fn parallelism(size: usize) -> Par {
     if size > 700 && rayon::current_thread_index().is_none() { Par::rayon(0) } else { Par::Seq }
 }
 
-/// `L`, where `L L'` is the matrix.
+/// The lower triangular `L` of `A = L L'`.
 #[derive(Clone)]
 pub struct Cholesky(Mat<f64>);
 
 impl Cholesky {
-    /// From the lower triangle; the upper is not read. `None` unless the matrix is positive definite to working precision.
+    /// Factors `A`, of which only the lower triangle is read. `None` unless `A` is positive definite to working
+    /// precision.
     pub fn new(mut lower: Mat<f64>) -> Option<Cholesky> {
         factor_in_place(lower.as_mut()).then_some(Cholesky(lower))
     }
@@ -39,7 +40,7 @@ impl Cholesky {
         Mat::from_fn(self.size(), self.size(), |i, j| if i < j { 0.0 } else { self.0[(i, j)] })
     }
 
-    /// Of the matrix, not of its factor.
+    /// `log |A| = 2 sum log L_ii`.
     pub fn log_determinant(&self) -> f64 {
         2.0 * self.0.diagonal().column_vector().iter().map(|pivot| pivot.ln()).sum::<f64>()
     }
@@ -68,7 +69,7 @@ impl Cholesky {
         invert_lower(self.0.as_ref())
     }
 
-    /// The lower triangle of the matrix's inverse.
+    /// The lower triangle of `A^-1`.
     pub fn lower_inverse(&self) -> Mat<f64> {
         lower_square(&self.inverse_factor())
     }
@@ -109,15 +110,16 @@ pub fn add_outer(lower: &mut Mat<f64>, factor: f64, columns: MatRef<f64>) {
     matmul(lower, Lower, Accum::Add, columns, Full, columns.transpose(), Full, factor, par);
 }
 
-/// The lower triangle of `X'X`, from blocks of the rows of `X`. The stretches do not depend on the number of threads.
+/// The lower triangle of `X'X`, from blocks of the rows of `X`. The order of summation does not depend on the number of
+/// threads.
 pub fn gram(blocks: &[Mat<f64>]) -> Mat<f64> {
-    const STRETCHES: usize = 4;
+    const PARTS: usize = 4;
     let width = blocks.first().map_or(0, Mat::ncols);
     let sum = |blocks: &[Mat<f64>]| {
         let mut sum = Mat::zeros(width, width);
         blocks.iter().for_each(|block| add_outer(&mut sum, 1.0, block.transpose()));
         sum
     };
-    let sums: Vec<Mat<f64>> = blocks.par_chunks(blocks.len().div_ceil(STRETCHES).max(1)).map(sum).collect();
+    let sums: Vec<Mat<f64>> = blocks.par_chunks(blocks.len().div_ceil(PARTS).max(1)).map(sum).collect();
     sums.into_iter().reduce(|a, b| a + b).unwrap_or_else(Mat::new)
 }

@@ -51,7 +51,8 @@ pub fn normal_density(z: f64) -> f64 {
     (-0.5 * z * z).exp() / (2.0 * PI).sqrt()
 }
 
-/// statrs' own `erfc` keeps only ten digits, too few for a likelihood that is differenced.
+/// The standard normal distribution function, by libm: statrs' `erfc` keeps only ten digits, too few for a likelihood
+/// that is differenced.
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / SQRT_2)
 }
@@ -83,8 +84,8 @@ pub fn beta(odds: f64, a: f64, b: f64) -> Tails {
         _ if a.min(b) > LARGE_BETA => {
             // By how much `x` exceeds its mean, as a share of that mean and of its complement.
             let gap = (odds * b - a) / (1.0 + odds);
-            let spread = (a * (b / (a + b))).sqrt();
-            saddlepoint(a * minus_log(gap / a) + b * minus_log(-gap / b), gap / spread, (b - a) / (a + b) / spread)
+            let sd = (a * (b / (a + b))).sqrt();
+            saddlepoint(a * minus_log(gap / a) + b * minus_log(-gap / b), gap / sd, (b - a) / (a + b) / sd)
         }
         _ if a > HUGE_BETA => beta(odds.recip(), b, a).flipped(),
         // Bol'shev's limit (1963, Theory Probab. Appl. 8).
@@ -102,15 +103,16 @@ fn minus_log(d: f64) -> f64 {
     if d.abs() > 0.01 { d - d.ln_1p() } else { (2..10).rev().fold(0.0, |sum, k| 1.0 / f64::from(k) - d * sum) * d * d }
 }
 
-/// Lugannani and Rice (1980, Adv. Appl. Prob. 12, 475-490), from the `fall` of the log likelihood from its peak, the
-/// `score` in standard deviations, and half the skewness.
-fn saddlepoint(fall: f64, score: f64, half_skew: f64) -> Tails {
-    let root = (2.0 * fall).sqrt().copysign(score);
-    let shift = normal_density(root) * if score.abs() < 1e-4 { half_skew / 3.0 } else { 1.0 / root - 1.0 / score };
-    Tails { lower: (normal_cdf(root) + shift).max(0.0), upper: (normal_cdf(-root) - shift).max(0.0) }
+/// The saddlepoint approximation of Lugannani and Rice (1980, Adv. Appl. Prob. 12, 475-490), from the log likelihood
+/// ratio, the standardized score, and half the skewness.
+fn saddlepoint(log_ratio: f64, score: f64, half_skew: f64) -> Tails {
+    let signed_root = (2.0 * log_ratio).sqrt().copysign(score);
+    let shift = normal_density(signed_root)
+        * if score.abs() < 1e-4 { half_skew / 3.0 } else { 1.0 / signed_root - 1.0 / score };
+    Tails { lower: (normal_cdf(signed_root) + shift).max(0.0), upper: (normal_cdf(-signed_root) - shift).max(0.0) }
 }
 
-/// Infinite `df2` gives chi-square over `df1`.
+/// The F distribution. Infinite `df2` gives chi-square over `df1`.
 pub fn fisher(f: f64, df1: f64, df2: f64) -> Tails {
     if df2 == f64::INFINITY { chi_square(f * df1, df1) } else { beta(df1 * f / df2, df1 / 2.0, df2 / 2.0) }
 }
@@ -151,7 +153,7 @@ pub fn student_quantile(wanted: Tails, df: f64) -> f64 {
     if wanted.lower < wanted.upper { -size } else { size }
 }
 
-/// How many standard errors an interval of this `level` reaches to each side.
+/// The critical value of t for a two-sided confidence interval of this `level`.
 pub fn critical_t(level: f64, df: f64) -> f64 {
     student_quantile(Tails::from_upper((1.0 - level) / 2.0), df)
 }
@@ -168,7 +170,7 @@ pub fn log_minus_digamma(x: f64) -> f64 {
     0.5 / x + u * (1.0 / 12.0 - u * (1.0 / 120.0 - u * (1.0 / 252.0 - u * (1.0 / 240.0 - u / 132.0))))
 }
 
-/// For positive `x` (Abramowitz and Stegun 6.4.12).
+/// The trigamma function of a positive `x` (Abramowitz and Stegun 6.4.12).
 pub fn trigamma(x: f64) -> f64 {
     if x < SERIES_FROM {
         return trigamma(x + 1.0) + 1.0 / (x * x);

@@ -39,7 +39,7 @@ impl Jet {
         self.chain([self.value.exp(); 4])
     }
 
-    /// Dividing by the value first keeps the cube of a tiny probability from underflowing.
+    /// The logarithm. Dividing by the value first keeps the cube of a tiny probability from underflowing.
     #[inline]
     pub fn ln(self) -> Jet {
         (self / self.value).chain([self.value.ln(), 1.0, -1.0, 2.0])
@@ -60,7 +60,7 @@ impl Jet {
     /// written with it keep their digits at any size of shape (Loader 2000, Fast and Accurate Computation of Binomial
     /// Probabilities).
     pub fn stirling_remainder(self) -> Jet {
-        /// Of `1/x`, `1/x^3`, and so on (Abramowitz and Stegun 6.1.40).
+        /// The coefficients of `1/x`, `1/x^3`, and so on (Abramowitz and Stegun 6.1.40).
         const SERIES: [f64; 6] =
             [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0, -691.0 / 360360.0];
         /// From here the series is good to 1e-14.

@@ -1,4 +1,4 @@
-//! From blocks of rows to a triangular factor: by cross-products where that is safe, else by Householder QR.
+//! Least squares from blocks of rows to the R factor: by Cholesky of `X'X` where that is safe, else by Householder QR.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{LltRegularization, cholesky_in_place, cholesky_in_place_scratch};
@@ -19,8 +19,8 @@ pub(super) const MOST_INFLATION: f64 = 1e6;
 
 /// Solves a least-squares problem on the rows of `matrix`.
 ///
-/// `prepare` sets a block's response, and may return a factor for each of its rows: the root of its weight.
-/// It also returns any number that the caller wants summed over the blocks, such as a deviance.
+/// `prepare` sets a block's response, and returns the square roots of its rows' weights, if any, and a number that the
+/// caller wants summed over the blocks, such as a deviance.
 pub fn least_squares(
     matrix: &dyn RowBlocks,
     progress: &Progress,
@@ -32,10 +32,10 @@ pub fn least_squares(
     {
         return Ok(solved);
     }
-    problem.by_reflections(progress)
+    problem.by_householder(progress)
 }
 
-/// Least squares of `response`, which is zero if there is none, with a weight for each row or for none.
+/// Least squares of `response` (zero if there is none) on `matrix`, with optional weights.
 pub fn regress(
     matrix: &dyn RowBlocks,
     response: Option<&[f64]>,
@@ -58,8 +58,8 @@ struct Problem<'a> {
     matrix: &'a dyn RowBlocks,
     layout: &'a Layout,
     prepare: Prepare<'a>,
-    /// A typical value of each dense column and the response. Taking it off keeps the digits of timestamps and map
-    /// coordinates; the intercept makes up for it.
+    /// A typical value of each dense column and the response. Centring by these keeps the digits of timestamps and map
+    /// coordinates; the intercept absorbs the shift.
     shifts: Vec<f64>,
 }
 
@@ -70,10 +70,11 @@ impl<'a> Problem<'a> {
         if layout.intercept {
             let mut block = Block::new(layout);
             block.load(matrix, 0..matrix.rows().min(layout.block_rows()));
-            let roots = prepare(&mut block).0.unwrap_or_else(|| vec![1.0; block.rows.len()]);
-            let total: f64 = roots.iter().map(|root| root * root).sum();
+            let root_weights = prepare(&mut block).0.unwrap_or_else(|| vec![1.0; block.rows.len()]);
+            let total: f64 = root_weights.iter().map(|root| root * root).sum();
             for (index, shift) in shifts.iter_mut().enumerate().skip(1) {
-                let sum: f64 = block.dense_mut(index).iter().zip(&roots).map(|(value, root)| value * root * root).sum();
+                let sum: f64 =
+                    block.dense_mut(index).iter().zip(&root_weights).map(|(value, root)| value * root * root).sum();
                 *shift = Some(sum / total).filter(|mean| mean.is_finite()).unwrap_or(0.0);
             }
         }
@@ -99,7 +100,7 @@ impl<'a> Problem<'a> {
         let worth = self.matrix.rows() * entries_a_row.pow(2) / (square * WORK_PER_ENTRY);
         let parts = worth.min(MOST_ENTRIES / square).clamp(1, 64);
         let add = |(total, sum): &mut (T, f64), block: &mut Block| {
-            let (roots, addend) = (self.prepare)(block);
+            let (root_weights, addend) = (self.prepare)(block);
             *sum += addend;
             for (index, &shift) in self.shifts.iter().enumerate().filter(|(_, shift)| **shift != 0.0) {
                 vectorized(
@@ -107,8 +108,8 @@ impl<'a> Problem<'a> {
                     || block.dense_mut(index).iter_mut().for_each(|value| *value -= shift),
                 );
             }
-            if let Some(roots) = roots {
-                block.scale_rows(&roots);
+            if let Some(root_weights) = root_weights {
+                block.scale_rows(&root_weights);
             }
             add(total, block);
         };
@@ -117,38 +118,38 @@ impl<'a> Problem<'a> {
         Ok((totals, sums.iter().sum()))
     }
 
-    fn finish(&self, mut root: Mat<f64>) -> RFactor {
+    fn finish(&self, mut r: Mat<f64>) -> RFactor {
         for (place, shift) in self.dense_places().into_iter().zip(&self.shifts) {
-            root[(0, place)] += shift * root[(0, 0)];
+            r[(0, place)] += shift * r[(0, 0)];
         }
-        RFactor::new(root, self.layout.indicator.clone())
+        RFactor::new(r, self.layout.indicator.clone())
     }
 
-    fn by_reflections(&self, progress: &Progress) -> Result<(RFactor, f64)> {
+    fn by_householder(&self, progress: &Progress) -> Result<(RFactor, f64)> {
         let size = self.layout.width + 1;
-        let add = |root: &mut Mat<f64>, block: &mut Block| {
+        let add = |r: &mut Mat<f64>, block: &mut Block| {
             let rows = block.rows.len();
             let mut below = vec![0.0; rows * size];
             block.for_each(|row, column, value| below[column * rows + row] += value);
             below[(size - 1) * rows..].copy_from_slice(block.response_mut());
-            absorb(root, &mut below);
+            update_qr(r, &mut below);
         };
-        let (roots, sum) = self.fold(size, progress, || Mat::zeros(size, size), add)?;
-        let merge = |mut root: Mat<f64>, other: Mat<f64>| {
-            absorb(
-                &mut root,
+        let (factors, sum) = self.fold(size, progress, || Mat::zeros(size, size), add)?;
+        let merge = |mut r: Mat<f64>, other: Mat<f64>| {
+            update_qr(
+                &mut r,
                 &mut (0..size).flat_map(|column| other.col_as_slice(column)).copied().collect::<Vec<_>>(),
             );
-            root
+            r
         };
-        let root = roots.into_iter().reduce(merge).unwrap_or_else(|| Mat::zeros(size, size));
-        if !root.is_all_finite() {
+        let r = factors.into_iter().reduce(merge).unwrap_or_else(|| Mat::zeros(size, size));
+        if !r.is_all_finite() {
             bail!("the values are too large to compute with: their squares overflow");
         }
-        Ok((self.finish(root), sum))
+        Ok((self.finish(r), sum))
     }
 
-    /// `None` if the columns are too nearly dependent for this way.
+    /// The R factor by Cholesky of `X'X`. `None` if the columns are too nearly collinear for that.
     fn by_cross_products(&self, progress: &Progress) -> Result<Option<(RFactor, f64)>> {
         let (size, places) = (self.layout.width + 1, self.dense_places());
         let start = || CrossProducts::new(self.layout);
@@ -174,22 +175,22 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// Turns `root` into the triangular factor of itself stacked on `below`, whose columns follow each other.
-fn absorb(root: &mut Mat<f64>, below: &mut [f64]) {
-    let rows = below.len() / root.ncols();
-    for j in 0..root.ncols() {
+/// Turns `r` into the R factor of itself stacked on the column-major rows `below`.
+fn update_qr(r: &mut Mat<f64>, below: &mut [f64]) {
+    let rows = below.len() / r.ncols();
+    for j in 0..r.ncols() {
         let (column, later) = below[j * rows..].split_at_mut(rows);
-        if let Some(reflection) = Reflection::new(&mut root[(j, j)], column) {
+        if let Some(reflection) = Reflection::new(&mut r[(j, j)], column) {
             for (offset, other) in later.chunks_exact_mut(rows).enumerate() {
-                reflection.apply(&mut root[(j, j + 1 + offset)], other);
+                reflection.apply(&mut r[(j, j + 1 + offset)], other);
             }
         }
     }
 }
 
-/// Factors the cross-products, scaled to a unit diagonal, and says which columns had nothing left of their own.
+/// Factors the cross-products, scaled to a unit diagonal, and says which columns are aliased.
 fn cholesky_skipping(lower: &mut Mat<f64>, norms: &[f64]) -> Option<Vec<bool>> {
-    // Such a pivot is rounding error. A huge one in its place leaves the later columns as if it were not there.
+    // A smaller pivot is rounding error. A huge one in its place leaves the later columns as if it were not there.
     const LEAST_PIVOT: f64 = 1e-10;
     const HUGE_PIVOT: f64 = 1e100;
     let size = norms.len();

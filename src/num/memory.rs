@@ -13,13 +13,13 @@ pub static LIMIT: LazyLock<f64> = LazyLock::new(|| {
     group_limits().into_iter().fold(machine.min(address_space() as f64), f64::min)
 });
 
-/// Those of the control groups that hold this process, as a container or a batch job does.
+/// The memory limits of the control groups that hold this process, as a container or a batch job does.
 fn group_limits() -> Vec<f64> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let paths =
         groups.lines().filter_map(|line| line.split_once(":/")).flat_map(|(_, path)| Path::new(path).ancestors());
     let root = Path::new("/sys/fs/cgroup");
-    // Versions 2 and 1 keep them in different places.
+    // Versions 1 and 2 of cgroups keep the limit in different files.
     let files = paths.flat_map(|path| {
         [root.join(path).join("memory.max"), root.join("memory").join(path).join("memory.limit_in_bytes")]
     });
@@ -78,7 +78,7 @@ pub fn return_freed_vectors() {
     }
 }
 
-/// Suits glibc's allocator to the work. It must be called before any thread starts.
+/// Suits glibc's allocator to the work. Call this before any thread starts.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
@@ -114,7 +114,7 @@ pub fn require_values(count: usize, width: usize) -> Result<()> {
     require(count as f64 * width as f64, || format!("working on {count} values"), "use fewer rows or columns")
 }
 
-/// Asking costs nothing, since the memory is never written.
+/// Whether the allocator grants so many bytes. Asking costs nothing, since the memory is never written.
 fn is_granted(bytes: usize) -> bool {
     let mut room = Vec::<u8>::new();
     let is_granted = room.try_reserve_exact(bytes).is_ok();

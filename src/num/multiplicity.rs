@@ -9,20 +9,21 @@ use super::distributions::{normal_cdf, normal_density};
 
 /// The trapezoidal rule converges geometrically on these smooth integrands; such steps give about ten digits.
 const NORMAL_STEP: f64 = 0.125;
-const NORMAL_REACH: f64 = 8.5;
-/// Past this, the error in the estimated scale no longer shows.
+const NORMAL_LIMIT: f64 = 8.5;
+/// Past these degrees of freedom, the error in the estimated standard deviation no longer shows.
 const KNOWN_SCALE_DF: f64 = 1e6;
 
-/// The chance that the largest of a family of t statistics exceeds a value.
+/// A family of t statistics, for the probability that the largest in size exceeds a value.
 pub struct Family {
-    /// The same chance for z statistics.
+    /// `P(max |z| > t)`: the tail probability when the standard deviation is known.
     known_scale: Box<dyn Fn(f64) -> f64>,
-    /// Its values on a grid that all p-values share.
-    seen: HashMap<u64, f64>,
+    /// Values of `known_scale` on a grid that all p-values share.
+    cache: HashMap<u64, f64>,
 }
 
-fn over_normal(reach_up: f64, step: f64, f: impl Fn(f64) -> f64) -> f64 {
-    let points = (0..).map(|i| f64::from(i) * step - NORMAL_REACH).take_while(|&z| z < NORMAL_REACH + reach_up);
+/// `E f(Z)` for a standard normal `Z`, by the trapezoidal rule.
+fn normal_expectation(extra_upper: f64, step: f64, f: impl Fn(f64) -> f64) -> f64 {
+    let points = (0..).map(|i| f64::from(i) * step - NORMAL_LIMIT).take_while(|&z| z < NORMAL_LIMIT + extra_upper);
     points.map(|z| normal_density(z) * f(z)).sum::<f64>() * step
 }
 
@@ -36,28 +37,28 @@ impl Family {
                 -normal_cdf(z).powf(others)
                     * (others * (-normal_cdf(z - SQRT_2 * t) / normal_cdf(z)).max(-1.0).ln_1p()).exp_m1()
             };
-            means as f64 * over_normal(t.min(40.0), NORMAL_STEP, beyond)
+            means as f64 * normal_expectation(t.min(40.0), NORMAL_STEP, beyond)
         };
-        Family { known_scale: Box::new(known_scale), seen: HashMap::new() }
+        Family { known_scale: Box::new(known_scale), cache: HashMap::new() }
     }
 
     /// Comparisons whose correlations are `loadings[i] * loadings[j]` (Dunnett 1955, JASA 50, 1096-1121).
     pub fn dunnett(loadings: Vec<f64>) -> Family {
-        let spreads: Vec<f64> = loadings.iter().map(|loading| (1.0 - loading * loading).sqrt()).collect();
-        let step = NORMAL_STEP.min(super::summary::range(&spreads).0 / 3.0);
+        let residual_sds: Vec<f64> = loadings.iter().map(|loading| (1.0 - loading * loading).sqrt()).collect();
+        let step = NORMAL_STEP.min(super::summary::range(&residual_sds).0 / 3.0);
         let known_scale = move |t: f64| {
-            let outside = |z: f64, loading: f64, spread: f64| {
-                normal_cdf((loading * z - t) / spread) + normal_cdf((-loading * z - t) / spread)
+            let outside = |z: f64, loading: f64, sd: f64| {
+                normal_cdf((loading * z - t) / sd) + normal_cdf((-loading * z - t) / sd)
             };
             let all_inside = |z: f64| {
-                loadings.iter().zip(&spreads).map(|(&l, &s)| (-outside(z, l, s).min(1.0)).ln_1p()).sum::<f64>()
+                loadings.iter().zip(&residual_sds).map(|(&l, &s)| (-outside(z, l, s).min(1.0)).ln_1p()).sum::<f64>()
             };
-            over_normal(0.0, step, |z| -all_inside(z).exp_m1())
+            normal_expectation(0.0, step, |z| -all_inside(z).exp_m1())
         };
-        Family { known_scale: Box::new(known_scale), seen: HashMap::new() }
+        Family { known_scale: Box::new(known_scale), cache: HashMap::new() }
     }
 
-    /// Averages the known-scale chance over the distribution of the estimated scale, on the scale of its logarithm.
+    /// The adjusted p-value: the known-scale tail probability, integrated over the distribution of `log(s / sigma)`.
     pub fn p_value(&mut self, t: f64, df: f64) -> f64 {
         let t = t.abs();
         match t {
@@ -73,13 +74,13 @@ impl Family {
         let (mut sum, peak) = (0.0, 0.5 * (df / (df + t * t)).ln());
         for place in (i64::MIN..((t.ln() + 6.0 / df.sqrt().max(2.0)) / step) as i64).rev() {
             let (v, u) = (place as f64 * step, place as f64 * step - t.ln());
-            let chance = if v > 4.0 {
+            let tail = if v > 4.0 {
                 0.0
             } else {
-                *self.seen.entry(v.to_bits()).or_insert_with(|| (self.known_scale)(v.exp()))
+                *self.cache.entry(v.to_bits()).or_insert_with(|| (self.known_scale)(v.exp()))
             };
-            sum += chance * density(u);
-            if u < peak && chance * density(u) <= 1e-13 * sum {
+            sum += tail * density(u);
+            if u < peak && tail * density(u) <= 1e-13 * sum {
                 break;
             }
         }

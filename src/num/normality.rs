@@ -29,24 +29,24 @@ pub fn shapiro_wilk(values: &[f64]) -> Option<Test> {
         return None;
     }
     let (x, n) = (sorted(values.to_vec()), values.len() as f64);
-    let (centre, spread) = (mean(&x), sum_of_squares(&x));
-    if spread <= 0.0 || !spread.is_finite() {
+    let (centre, ss) = (mean(&x), sum_of_squares(&x));
+    if ss <= 0.0 || !ss.is_finite() {
         return None;
     }
     let gaps = x.iter().rev().zip(&x).map(|(high, low)| (high - centre) - (low - centre));
     let contrast: f64 = shapiro_weights(x.len()).iter().zip(gaps).map(|(weight, gap)| weight * gap).sum();
-    let statistic = (contrast * contrast / spread).min(1.0);
-    let shortfall = (1.0 - statistic).ln();
+    let statistic = (contrast * contrast / ss).min(1.0);
+    let log_complement = (1.0 - statistic).ln();
     let p_value = match x.len() {
         3 => (6.0 / PI * (statistic.sqrt().asin() - PI / 3.0)).max(0.0),
         4..=11 => {
-            let normalized = -(polynomial(&[-2.273, 0.459], n) - shortfall).max(0.0).ln();
+            let normalized = -(polynomial(&[-2.273, 0.459], n) - log_complement).max(0.0).ln();
             let centre = polynomial(&[0.544, -0.39978, 0.025054, -6.714e-4], n);
             normal_cdf((centre - normalized) / polynomial(&[1.3822, -0.77857, 0.062767, -0.0020322], n).exp())
         }
         _ => {
             let centre = polynomial(&[-1.5861, -0.31082, -0.083751, 0.0038915], n.ln());
-            normal_cdf((centre - shortfall) / polynomial(&[-0.4803, -0.082676, 0.0030302], n.ln()).exp())
+            normal_cdf((centre - log_complement) / polynomial(&[-0.4803, -0.082676, 0.0030302], n.ln()).exp())
         }
     };
     Some(Test { statistic, p_value })

@@ -8,9 +8,10 @@ use argmin::solver::neldermead::NelderMead;
 
 const MOST_ITERATIONS: u64 = 200;
 
-struct Objective<F>(RefCell<F>);
+/// A function of one variable, as argmin takes it.
+struct Univariate<F>(RefCell<F>);
 
-impl<F: FnMut(f64) -> f64> CostFunction for Objective<F> {
+impl<F: FnMut(f64) -> f64> CostFunction for Univariate<F> {
     type Param = f64;
     type Output = f64;
 
@@ -21,7 +22,7 @@ impl<F: FnMut(f64) -> f64> CostFunction for Objective<F> {
 
 /// Where `f` is zero between `low` and `high`; `None` if it has one sign at both.
 pub fn root(f: impl FnMut(f64) -> f64, low: f64, high: f64, tolerance: f64) -> Option<f64> {
-    let search = Executor::new(Objective(RefCell::new(f)), BrentRoot::new(low, high, tolerance));
+    let search = Executor::new(Univariate(RefCell::new(f)), BrentRoot::new(low, high, tolerance));
     search.configure(|state| state.max_iters(MOST_ITERATIONS)).run().ok()?.state().get_param().copied()
 }
 
@@ -29,21 +30,22 @@ pub fn root(f: impl FnMut(f64) -> f64, low: f64, high: f64, tolerance: f64) -> O
 pub fn positive_root(mut f: impl FnMut(f64) -> f64, guess: f64) -> Option<f64> {
     const TOLERANCE: f64 = 1e-15;
     let mut on_log_scale = |u: f64| f(guess * u.exp());
-    let mut reaches = (0..5).map(|step| 0.15 * 8_f64.powi(step));
-    let reach = reaches.find(|&reach| on_log_scale(-reach) * on_log_scale(reach) <= 0.0)?;
-    root(on_log_scale, -reach, reach, TOLERANCE).map(|u| guess * u.exp())
+    let mut half_widths = (0..5).map(|step| 0.15 * 8_f64.powi(step));
+    let half_width = half_widths.find(|&half_width| on_log_scale(-half_width) * on_log_scale(half_width) <= 0.0)?;
+    root(on_log_scale, -half_width, half_width, TOLERANCE).map(|u| guess * u.exp())
 }
 
-/// Where `f` is least between `low` and `high`, if it has one dip there.
+/// The minimizer of a unimodal `f` between `low` and `high`.
 pub fn minimum(f: impl FnMut(f64) -> f64, low: f64, high: f64) -> Option<f64> {
     let solver = BrentOpt::new(low, high).set_tolerance(f64::EPSILON.sqrt(), 1e-10 * (high - low));
-    let search = Executor::new(Objective(RefCell::new(f)), solver).configure(|state| state.max_iters(MOST_ITERATIONS));
+    let search = Executor::new(Univariate(RefCell::new(f)), solver).configure(|state| state.max_iters(MOST_ITERATIONS));
     search.run().ok()?.state().get_best_param().copied()
 }
 
-struct CostFunctionOf<F>(RefCell<F>);
+/// A function of several variables, as argmin takes it.
+struct Multivariate<F>(RefCell<F>);
 
-impl<F: FnMut(&[f64]) -> f64> CostFunction for CostFunctionOf<F> {
+impl<F: FnMut(&[f64]) -> f64> CostFunction for Multivariate<F> {
     type Param = Vec<f64>;
     type Output = f64;
 
@@ -56,13 +58,13 @@ impl<F: FnMut(&[f64]) -> f64> CostFunction for CostFunctionOf<F> {
     }
 }
 
-/// A point near `start` where `f` is least, and `f` there, by Nelder and Mead's simplex. The first simplex has sides of
-/// `step`; the search ends when the values at its corners differ by `tolerance`, and a new simplex finds no better.
+/// A local minimizer of `f` near `start`, and `f` there, by Nelder and Mead's simplex. The first simplex has sides of
+/// `step`; the search ends when the values at its vertices differ by `tolerance`, and a restart finds no better.
 pub fn nelder_mead(mut f: impl FnMut(&[f64]) -> f64, start: &[f64], step: f64, tolerance: f64) -> (Vec<f64>, f64) {
     const MOST_RESTARTS: i32 = 4;
     let mut best = (start.to_vec(), f64::INFINITY);
     for restart in 0..MOST_RESTARTS {
-        let corner = |moved: usize| {
+        let vertex = |moved: usize| {
             best.0
                 .iter()
                 .enumerate()
@@ -70,8 +72,8 @@ pub fn nelder_mead(mut f: impl FnMut(&[f64]) -> f64, start: &[f64], step: f64, t
                 .collect()
         };
         let search =
-            NelderMead::new((0..=start.len()).map(corner).collect()).with_sd_tolerance(tolerance).and_then(|solver| {
-                Executor::new(CostFunctionOf(RefCell::new(&mut f)), solver)
+            NelderMead::new((0..=start.len()).map(vertex).collect()).with_sd_tolerance(tolerance).and_then(|solver| {
+                Executor::new(Multivariate(RefCell::new(&mut f)), solver)
                     .configure(|state| state.max_iters(MOST_ITERATIONS * start.len() as u64))
                     .run()
             });
@@ -80,9 +82,9 @@ pub fn nelder_mead(mut f: impl FnMut(&[f64]) -> f64, start: &[f64], step: f64, t
         else {
             break;
         };
-        let gain = best.1 - found.1;
+        let reduction = best.1 - found.1;
         best = found;
-        if gain <= 10.0 * tolerance {
+        if reduction <= 10.0 * tolerance {
             break;
         }
     }

@@ -1,4 +1,5 @@
-//! The triangular factor that every least-squares fit ends in, with R's rule that the later of two aliased columns goes.
+//! The R factor of `X = QR`, in which every least-squares fit ends. As in `lm`, the later of two aliased columns is
+//! dropped.
 
 use faer::Mat;
 
@@ -13,8 +14,8 @@ const INDICATOR_TOLERANCE: f64 = 1e-7;
 
 #[derive(Clone, Debug)]
 pub struct RFactor {
-    /// `Q'[X y]`, with a row for each kept column. The kept columns of it are upper triangular: `R`.
-    root: Mat<f64>,
+    /// `Q'[X y]`, with a row for each kept column. The kept columns form the upper triangular `R`.
+    r: Mat<f64>,
     indicator: Vec<bool>,
     /// The columns that are not aliased, in order.
     pub kept: Vec<usize>,
@@ -24,14 +25,14 @@ pub struct RFactor {
 }
 
 impl RFactor {
-    /// From any matrix with the cross-products of `[X y]`.
+    /// Factors any matrix that has the cross-products of `[X y]`.
     pub fn new(matrix: Mat<f64>, indicator: Vec<bool>) -> RFactor {
         let norms: Vec<f64> = (0..indicator.len()).map(|j| norm(matrix.col_as_slice(j))).collect();
         let tolerance = |j: usize| if indicator[j] { INDICATOR_TOLERANCE } else { ALIAS_TOLERANCE };
         let mut least_pivots: Vec<f64> = (0..norms.len()).map(|j| tolerance(j) * norms[j]).collect();
         loop {
-            let (root, kept, rss) = triangularize(matrix.clone(), &least_pivots);
-            let whitener = whitener(&root, &kept);
+            let (r, kept, rss) = triangularize(matrix.clone(), &least_pivots);
+            let whitener = whitener(&r, &kept);
             // Row j of the whitener is (-c, 1) / R_jj.
             let mut sizes = vec![0.0; kept.len()];
             for &k in &kept {
@@ -42,12 +43,12 @@ impl RFactor {
             }
             match sizes.iter().position(|size| size * ALIAS_TOLERANCE > 1.0) {
                 Some(first) => least_pivots[kept[first]] = f64::INFINITY,
-                None => return RFactor { root, indicator, kept, whitener, rss },
+                None => return RFactor { r, indicator, kept, whitener, rss },
             }
         }
     }
 
-    /// Another triangle of the same columns.
+    /// The R factor of another matrix with the same columns.
     pub fn with_root(&self, matrix: Mat<f64>) -> RFactor {
         RFactor::new(matrix, self.indicator.clone())
     }
@@ -66,10 +67,10 @@ impl RFactor {
 
     /// `Q'x` for a column of X.
     pub fn column(&self, column: usize) -> &[f64] {
-        self.root.col_as_slice(column)
+        self.r.col_as_slice(column)
     }
 
-    /// `Q'y`: the square of each is the sum of squares that its kept column adds to the earlier ones.
+    /// The effects `Q'y`, whose squares are the sequential sums of squares of the kept columns.
     pub fn effects(&self) -> &[f64] {
         self.column(self.width())
     }
@@ -79,11 +80,11 @@ impl RFactor {
         self.solve(self.effects())
     }
 
-    /// Back-substitution, which is more accurate than multiplying by the inverse.
+    /// `R^-1 right`, by back-substitution, which is more accurate than multiplying by the inverse.
     pub fn solve(&self, right: &[f64]) -> Vec<f64> {
         let (mut rest, mut solution) = (right.to_vec(), vec![0.0; self.width()]);
         for (row, &column) in self.kept.iter().enumerate().rev() {
-            solution[column] = rest[row] / self.root[(row, column)];
+            solution[column] = rest[row] / self.r[(row, column)];
             add_scaled(&mut rest[..row], -solution[column], &self.column(column)[..row]);
         }
         solution
@@ -94,17 +95,20 @@ impl RFactor {
         self.solve(&self.whiten(products))
     }
 
-    /// How the coefficients follow when one of them is moved by 1, and the others are fitted again.
+    /// How the coefficients change when coefficient j is moved by 1 and the others are refitted: `V e_j / V_jj`, with
+    /// `V = (X'X)^-1`.
     pub fn regression_on(&self, column: usize) -> Vec<f64> {
         let variance = self.variance(column);
         self.solve(self.whitener.col_as_slice(column)).into_iter().map(|covariance| covariance / variance).collect()
     }
 
-    /// The whitener times a vector.
+    /// The whitened contrast `R^-T l`, whose squared length is `l'(X'X)^-1 l`.
     pub fn whiten(&self, vector: &[f64]) -> Vec<f64> {
-        let mut image = vec![0.0; self.rank()];
-        self.kept.iter().for_each(|&column| add_scaled(&mut image, vector[column], self.whitener.col_as_slice(column)));
-        image
+        let mut whitened = vec![0.0; self.rank()];
+        self.kept
+            .iter()
+            .for_each(|&column| add_scaled(&mut whitened, vector[column], self.whitener.col_as_slice(column)));
+        whitened
     }
 
     pub fn is_well_conditioned(&self) -> bool {
@@ -115,15 +119,15 @@ impl RFactor {
 
     /// A diagonal entry of `(X'X)^-1`.
     pub fn variance(&self, column: usize) -> f64 {
-        let image = self.whitener.col_as_slice(column);
-        dot(image, image)
+        let whitened = self.whitener.col_as_slice(column);
+        dot(whitened, whitened)
     }
 
     /// The fit on some of the columns, in the order given.
     pub fn select(&self, columns: &[usize]) -> RFactor {
         let source = |j: usize| columns.get(j).copied().unwrap_or(self.width());
         let entry = |i: usize, j: usize| match i < self.rank() {
-            true => self.root[(i, source(j))],
+            true => self.r[(i, source(j))],
             false => {
                 if j == columns.len() {
                     self.rss.sqrt()
@@ -138,28 +142,32 @@ impl RFactor {
         )
     }
 
-    /// `Q'X b`: coefficients in the coordinates of images.
+    /// `R b = Q'X b`, whose product with a whitened contrast `R^-T l` is `l'b`.
     pub fn rotate(&self, coefficients: &[f64]) -> Vec<f64> {
-        let mut rotated = vec![0.0; self.rank()];
-        coefficients.iter().enumerate().for_each(|(column, &size)| add_scaled(&mut rotated, size, self.column(column)));
-        rotated
+        let mut effects = vec![0.0; self.rank()];
+        coefficients
+            .iter()
+            .enumerate()
+            .for_each(|(column, &coefficient)| add_scaled(&mut effects, coefficient, self.column(column)));
+        effects
     }
 
-    /// Orthonormal images that span what `added` columns bring beyond those `before`.
+    /// An orthonormal basis, in the coordinates of the effects, of what the `added` columns span beyond those `before`.
     pub fn directions(&self, before: &[usize], added: &[usize]) -> Vec<Vec<f64>> {
         let columns = [before, added].concat();
-        let part = self.select(&columns);
+        let submodel = self.select(&columns);
         let direction = |row: usize| {
-            let mut image = vec![0.0; self.rank()];
-            part.kept[..=row]
+            let mut basis_vector = vec![0.0; self.rank()];
+            submodel.kept[..=row]
                 .iter()
-                .for_each(|&j| add_scaled(&mut image, part.whitener[(row, j)], self.column(columns[j])));
-            image
+                .for_each(|&j| add_scaled(&mut basis_vector, submodel.whitener[(row, j)], self.column(columns[j])));
+            basis_vector
         };
-        (part.kept.partition_point(|&j| j < before.len())..part.rank()).map(direction).collect()
+        (submodel.kept.partition_point(|&j| j < before.len())..submodel.rank()).map(direction).collect()
     }
 
-    /// The combination of an aliased column with the kept ones that is zero. Shares that are rounding error are dropped.
+    /// The null vector of X that combines an aliased column with the kept ones. Entries that are rounding error are set
+    /// to zero.
     pub fn null_vector(&self, aliased: usize) -> Vec<f64> {
         let mut vector = self.solve(self.column(aliased));
         vector[aliased] = -1.0;
@@ -168,7 +176,8 @@ impl RFactor {
         vector
     }
 
-    /// A map under which a row's image is at most 1 in every entry, unless the data cannot estimate that row.
+    /// Null vectors of X as the rows of `N`, scaled by their tolerance: `l` is estimable if no entry of `N l` exceeds 1
+    /// in size.
     pub fn estimability(&self) -> Mat<f64> {
         const SLACK: f64 = 1e-8;
         let norms: Vec<f64> = (0..self.width()).map(|j| norm(self.column(j))).collect();
@@ -210,12 +219,12 @@ fn triangularize(mut matrix: Mat<f64>, least_pivots: &[f64]) -> (Mat<f64>, Vec<u
     (matrix, kept, rss)
 }
 
-fn whitener(root: &Mat<f64>, kept: &[usize]) -> Mat<f64> {
-    let (rank, width) = (kept.len(), root.ncols() - 1);
+fn whitener(r: &Mat<f64>, kept: &[usize]) -> Mat<f64> {
+    let (rank, width) = (kept.len(), r.ncols() - 1);
     if rank == width {
-        return invert_lower(root.subcols(0, rank).transpose());
+        return invert_lower(r.subcols(0, rank).transpose());
     }
-    let inverse = invert_lower(Mat::from_fn(rank, rank, |i, j| root[(i, kept[j])]).transpose());
+    let inverse = invert_lower(Mat::from_fn(rank, rank, |i, j| r[(i, kept[j])]).transpose());
     let mut whitener = Mat::zeros(rank, width);
     kept.iter().enumerate().for_each(|(j, &column)| whitener.col_mut(column).copy_from(inverse.col(j)));
     whitener

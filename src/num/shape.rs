@@ -1,4 +1,4 @@
-//! The shape of a sample: its bins, its kernel density and its box. None of them sorts the values.
+//! The shape of a sample: its histogram, kernel density and box plot. None of them sorts the values.
 
 use super::distributions::normal_density;
 use super::summary::{quantile, range, spaced, variance};
@@ -17,7 +17,7 @@ pub struct Bins {
 
 impl Bins {
     /// The width of 1, 2 or 5 times a power of ten that gives about as many bins as Sturges' rule (1926, JASA 21,
-    /// 65-66). It leans to the wider of two, as R's `pretty` does.
+    /// 65-66), leaning to the wider of two, as R's `pretty` does.
     pub fn round_width((low, high): (f64, f64), n: usize) -> f64 {
         let wanted = ((n as f64).log2() + 1.0).ceil();
         let rough = match high / wanted - low / wanted {
@@ -30,7 +30,7 @@ impl Bins {
         power * steps.into_iter().find(|(from, _)| rough / power > *from).map_or(1.0, |(_, multiple)| multiple)
     }
 
-    /// `None` if that takes more than `most` of them.
+    /// The bins of this width that cover a range. `None` if that takes more than `most` bins.
     pub fn covering((low, high): (f64, f64), width: f64, most: usize) -> Option<Bins> {
         let last = (high / width - BREAK_TOLERANCE).ceil();
         let first = (low / width + BREAK_TOLERANCE).floor().min(last - 1.0);
@@ -45,7 +45,7 @@ impl Bins {
         (0..=self.count).map(|index| at(self.first + index as f64)).collect()
     }
 
-    /// Missing values are passed over.
+    /// The count in each bin. Missing values are skipped.
     pub fn counts(&self, values: &[f64]) -> Vec<usize> {
         let mut counts = vec![0; self.count];
         for value in values.iter().filter(|value| !value.is_nan()) {
@@ -58,7 +58,7 @@ impl Bins {
 /// A Gaussian kernel estimate, on the grid that R's `density` uses.
 pub struct Density {
     pub bandwidth: f64,
-    /// Whether the grid was too coarse for that bandwidth, so that a wider one was used.
+    /// Whether the grid was too coarse for `bandwidth`, so that a wider one was used.
     pub is_blurred: bool,
     pub x: Vec<f64>,
     pub y: Vec<f64>,
@@ -69,8 +69,8 @@ impl Density {
     /// The values are shared out between so many bins for each point of the grid.
     const BINS_A_POINT: usize = 8;
 
-    /// By Silverman's rule of thumb (1986, Density Estimation, eq. 3.31) and linear binning (Wand 1994, JCGS 3,
-    /// 433-445). `None` unless the values vary.
+    /// The estimate by Silverman's rule of thumb (1986, Density Estimation, eq. 3.31) and linear binning (Wand 1994,
+    /// JCGS 3, 433-445). `None` unless the values vary.
     pub fn new(mut present: Vec<f64>) -> Option<Density> {
         let (n, (low, high), sd) = (present.len() as f64, range(&present), variance(&present).sqrt());
         let robust = (quantile(&mut present, 0.75) - quantile(&mut present, 0.25)) / 1.34;
@@ -89,14 +89,14 @@ impl Density {
             masses[below + 1] += place - below as f64;
         }
         let kernel: Vec<f64> = (0..=bins).map(|apart| normal_density(apart as f64 * step / used) / used / n).collect();
-        let height = |at: usize| masses.iter().enumerate().map(|(bin, mass)| mass * kernel[bin.abs_diff(at)]).sum();
-        let y = (0..=bins).step_by(Self::BINS_A_POINT).map(height).collect();
+        let density_at = |at: usize| masses.iter().enumerate().map(|(bin, mass)| mass * kernel[bin.abs_diff(at)]).sum();
+        let y = (0..=bins).step_by(Self::BINS_A_POINT).map(density_at).collect();
         Some(Density { bandwidth, is_blurred: used > bandwidth, x: spaced(from, to, Self::POINTS), y })
     }
 }
 
-/// Tukey's box (1977, Exploratory Data Analysis, 2C): the hinges and the median, between the farthest values that are
-/// within 1.5 times the box's length of it. It reorders `present`.
+/// Tukey's box plot (1977, Exploratory Data Analysis, 2C): the lower whisker, lower hinge, median, upper hinge and
+/// upper whisker. Whiskers end at the farthest values within 1.5 box lengths of the box. Reorders `present`.
 pub fn box_figures(present: &mut [f64]) -> [f64; 5] {
     let n = present.len();
     if n == 0 {

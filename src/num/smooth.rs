@@ -1,4 +1,4 @@
-//! A smooth curve through a cloud of points, to guide the eye.
+//! A scatterplot smoother, to guide the eye.
 
 use super::summary::{range, spaced};
 
@@ -24,8 +24,8 @@ pub fn smooth(x: &[f64], y: &[f64]) -> Option<(Vec<f64>, Vec<f64>)> {
     if total < LEAST_POINTS || bins.len() < 5 {
         return None;
     }
-    let heights = spaced(0.0, 1.0, CURVE_POINTS).into_iter().map(|at| local_line(&bins, at, SPAN * total)).collect();
-    Some((spaced(low, high, CURVE_POINTS), heights))
+    let fitted = spaced(0.0, 1.0, CURVE_POINTS).into_iter().map(|at| local_line(&bins, at, SPAN * total)).collect();
+    Some((spaced(low, high, CURVE_POINTS), fitted))
 }
 
 fn local_line(bins: &[[f64; 3]], at: f64, neighbours: f64) -> f64 {
@@ -36,10 +36,10 @@ fn local_line(bins: &[[f64; 3]], at: f64, neighbours: f64) -> f64 {
         seen += bin[0];
         seen >= neighbours
     });
-    let reach = near[last.unwrap_or(near.len() - 1).max(3)][1].abs();
+    let bandwidth = near[last.unwrap_or(near.len() - 1).max(3)][1].abs();
     let [mut w, mut wx, mut wy, mut wxx, mut wxy] = [0.0; 5];
-    for &[n, x, y] in near.iter().take_while(|bin| bin[1].abs() < reach) {
-        let weight = n * (1.0 - (x.abs() / reach).powi(3)).powi(3);
+    for &[n, x, y] in near.iter().take_while(|bin| bin[1].abs() < bandwidth) {
+        let weight = n * (1.0 - (x.abs() / bandwidth).powi(3)).powi(3);
         [w, wx, wy] = [w + weight, wx + weight * x, wy + weight * y];
         [wxx, wxy] = [wxx + weight * x * x, wxy + weight * x * y];
     }

@@ -1,4 +1,4 @@
-//! Summaries of a sample. They take present values only, and give NaN for too few.
+//! Summaries of a sample, which take present values only, and give NaN for too few.
 
 use rayon::prelude::*;
 
@@ -9,7 +9,7 @@ pub fn present(values: &[f64]) -> Vec<f64> {
     values.iter().copied().filter(|value| !value.is_nan()).collect()
 }
 
-/// Pairwise, so that the error grows with the logarithm of the length.
+/// Pairwise summation, whose error grows only with the logarithm of the length.
 pub fn sum(values: &[f64]) -> f64 {
     if values.len() <= 64 {
         return values.iter().fold(0.0, |sum, value| sum + value);
@@ -18,7 +18,8 @@ pub fn sum(values: &[f64]) -> f64 {
     sum(front) + sum(back)
 }
 
-/// A second pass takes out the rounding error of the first, so that equal values have exactly that mean.
+/// The mean in two passes: the second removes the rounding error of the first, so that equal values have exactly that
+/// mean.
 pub fn mean(values: &[f64]) -> f64 {
     let n = values.len() as f64;
     let rough = sum(values) / n;
@@ -72,7 +73,7 @@ pub fn greatest(sizes: impl IntoIterator<Item = f64>, count: usize) -> Vec<usize
     best.into_iter().map(|(_, position)| position).collect()
 }
 
-/// Type 7 of Hyndman and Fan (1996), R's default. It reorders `values`.
+/// The sample quantile of type 7 in Hyndman and Fan (1996), R's default. Reorders `values`.
 pub fn quantile(values: &mut [f64], p: f64) -> f64 {
     if values.is_empty() || !(0.0..=1.0).contains(&p) {
         return f64::NAN;
@@ -110,8 +111,8 @@ pub fn histogram(values: &[f64], (low, high): (f64, f64), bins: usize) -> Vec<us
     counts
 }
 
-/// The area under a curve, by trapezoids. Heights at the same `x` are averaged first, so that the order of the rows
-/// does not matter.
+/// The area under a curve, by the trapezoidal rule. Values of `y` at the same `x` are averaged first, so that the order
+/// of the rows does not matter.
 pub fn area_under(x: &[f64], y: &[f64]) -> f64 {
     let point = |same: &[usize]| (x[same[0]], same.iter().map(|&i| y[i]).sum::<f64>() / same.len() as f64);
     let points: Vec<(f64, f64)> = order(x).chunk_by(|&a, &b| x[a] == x[b]).map(point).collect();
@@ -133,7 +134,7 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// Less their mean, and scaled to length 1, so that the product of two is their correlation.
+/// The values centred and scaled to length 1, so that the dot product of two such vectors is their correlation.
 pub fn standardized(values: &[f64]) -> Vec<f64> {
     let (mean, length) = (mean(values), sum_of_squares(values).sqrt());
     values.iter().map(|value| (value - mean) / length).collect()
@@ -144,12 +145,12 @@ pub fn complete_pairs(x: &[f64], y: &[f64]) -> (Vec<f64>, Vec<f64>) {
     x.iter().zip(y).filter(|(x, y)| !x.is_nan() && !y.is_nan()).unzip()
 }
 
-/// Pearson's; NaN if either is constant.
+/// Pearson's correlation; NaN if either variable is constant.
 pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
     if x.len() < 2 { f64::NAN } else { super::vector::dot(&standardized(x), &standardized(y)).clamp(-1.0, 1.0) }
 }
 
-/// To `digits` significant ones.
+/// `value` rounded to `digits` significant digits.
 pub fn rounded(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }

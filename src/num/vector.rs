@@ -95,10 +95,10 @@ impl<'a> Reflection<'a> {
         if tail_norm == 0.0 {
             return None;
         }
-        let image = -head.hypot(tail_norm).copysign(*head);
-        let (tau, scale) = ((image - *head) / image, 1.0 / (*head - image));
+        let beta = -head.hypot(tail_norm).copysign(*head);
+        let (tau, scale) = ((beta - *head) / beta, 1.0 / (*head - beta));
         tail.iter_mut().for_each(|value| *value *= scale);
-        *head = image;
+        *head = beta;
         Some(Reflection { tau, tail })
     }
 

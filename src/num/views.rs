@@ -6,7 +6,7 @@ use faer::Mat;
 
 use super::{Block, Layout, RowBlocks};
 
-/// A matrix with some columns set to zero, so that a fit passes over them and the others keep their numbers.
+/// A matrix with some columns set to zero, so that a fit skips them and the others keep their indices.
 pub struct Masked<'a> {
     inner: &'a dyn RowBlocks,
     kept: Vec<bool>,
@@ -105,9 +105,9 @@ impl RowBlocks for Mapped<'_> {
     fn fill(&self, block: &mut Block) {
         let mut source = Block::new(self.inner.layout());
         source.load(self.inner, block.rows.clone());
-        let images = source.mapped_by(&self.map);
+        let mapped = source.mapped_by(&self.map);
         for column in 0..self.layout.width {
-            block.dense_mut(column).iter_mut().zip(images.row(column).iter()).for_each(|(out, value)| *out = *value);
+            block.dense_mut(column).iter_mut().zip(mapped.row(column).iter()).for_each(|(out, value)| *out = *value);
         }
     }
 }

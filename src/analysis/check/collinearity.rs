@@ -1,4 +1,4 @@
-//! The check of whether the effects of quantities can be told apart.
+//! The check of collinearity, by variance inflation factors.
 
 use std::collections::HashSet;
 
@@ -14,27 +14,27 @@ const LARGEST_VIF: f64 = 10.0;
 const MOST_COLUMNS: usize = 50;
 const MOST_ROWS: usize = 1_000;
 
-/// Among the main effects of distinct quantities, within the levels of the factors. That `x` goes with its own square,
-/// with `x:z` or with the blocks that it is adjusted for harms no prediction or test. There is no remedy: leaving out a
-/// term or shrinking it would answer another question.
+/// Collinearity among the main effects of distinct numeric predictors, within the levels of the factors. A correlation
+/// of `x` with its own square, with `x:z` or with the blocks that it is adjusted for harms no prediction or test. There
+/// is no remedy: leaving out a term or shrinking it would answer another question.
 pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
     let model = subject.model;
     let Ok(design) = model.design() else { return Ok(None) };
-    let (factors, mut quantities) = main_effects(design);
-    if !model.estimates.limits.is_empty() || factors.len() + quantities.len() < 2 {
+    let (factors, mut covariates) = main_effects(design);
+    if !model.estimates.limits.is_empty() || factors.len() + covariates.len() < 2 {
         return Ok(None);
     }
     // Without a constant, which the levels of a factor add up to, variance inflation has no meaning.
-    if quantities.is_empty() || (!design.formula.intercept && factors.is_empty()) {
+    if covariates.is_empty() || (!design.formula.intercept && factors.is_empty()) {
         return Ok(None);
     }
     let is_inflated = |inflation: &&Inflation| inflation.partial_per_df() > LARGEST_VIF;
-    let mut found = inflations(model, &factors, &quantities)?;
+    let mut found = inflations(model, &factors, &covariates)?;
     if found.iter().any(|inflation| is_inflated(&inflation)) {
-        let powers = powers(subject, design, &quantities)?;
+        let powers = powers(subject, design, &covariates)?;
         if !powers.is_empty() {
-            quantities.retain(|term| !powers.contains(term));
-            found = inflations(model, &factors, &quantities)?;
+            covariates.retain(|term| !powers.contains(term));
+            found = inflations(model, &factors, &covariates)?;
         }
     }
     let Some(largest) = found.iter().map(Inflation::partial_per_df).reduce(f64::max) else { return Ok(None) };
@@ -50,11 +50,11 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
     let (verdict, advice) = match (&inflated[..], &confounded[..]) {
         ([], []) => (Verdict::Ok, "no sign of collinear predictors (largest VIF)".into()),
         ([], _) => {
-            let (quantities, factors) = (labels(&confounded), labels(&factors));
+            let (covariates, factors) = (labels(&confounded), labels(&factors));
             (
                 Verdict::Ok,
                 format!(
-                    "adjusting for {factors} leaves little variation in {quantities}; handled by the standard errors"
+                    "adjusting for {factors} leaves little variation in {covariates}; handled by the standard errors"
                 ),
             )
         }
@@ -74,27 +74,27 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
     Ok(Some(Finding::by_rule(largest, verdict, advice).handled_by(ridge)))
 }
 
-/// The terms of one factor, and those of one quantity. Of several quantities made from one column, the first stands
+/// The main effects of factors, and those of covariates. Of several covariates made from one column, the first stands
 /// for all.
 fn main_effects(design: &Design) -> (Vec<usize>, Vec<usize>) {
     let mut seen = HashSet::new();
-    let (mut factors, mut quantities) = (Vec::new(), Vec::new());
+    let (mut factors, mut covariates) = (Vec::new(), Vec::new());
     for (index, term) in design.formula.terms.iter().enumerate() {
         let [only] = term.0[..] else { continue };
         let variable = &design.variables[only];
         if variable.levels().is_some() {
             factors.push(index);
         } else if variable.source.names().into_iter().all(|name| seen.insert(name)) {
-            quantities.push(index);
+            covariates.push(index);
         }
     }
-    (factors, quantities)
+    (factors, covariates)
 }
 
 /// The terms whose values are a power or the logarithm of another's, as those of a column `age_squared` are.
 fn powers(subject: &Subject, design: &Design, terms: &[usize]) -> Result<Vec<usize>> {
     const FUNCTIONS: [fn(f64) -> f64; 4] = [|x| x.powi(2), |x| x.powi(3), |x| x.powi(4), f64::ln];
-    /// Of what a straight line leaves unexplained, the share that a power may leave, for values rounded in a file.
+    /// The share of a straight line's residual variance that a power may leave, to allow for values rounded in a file.
     const ROUNDING: f64 = 1e-3;
     let sample = &subject.model.sample;
     let scope = subject.model.scope(&sample.data, subject.progress);

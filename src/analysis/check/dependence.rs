@@ -30,12 +30,12 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
         let tails = beta(d / (4.0 - d), size * mean / 4.0, size * (1.0 - mean / 4.0));
         2.0 * tails.lower.min(tails.upper)
     };
-    let lag = (mean - d) / 2.0;
-    let test = Test { statistic: d, p_value, effect: lag.abs(), matters: lag.abs() >= LEAST_AUTOCORRELATION };
+    let rho = (mean - d) / 2.0;
+    let test = Test { statistic: d, p_value, effect: rho.abs(), matters: rho.abs() >= LEAST_AUTOCORRELATION };
     let neighbours = if subject.order.is_some() { "successive residuals" } else { "the residuals of adjacent rows" };
     let clear = "no sign of serial correlation (Durbin-Watson)";
     let is_clustered = subject.model.spec.parts.cluster().is_some();
-    Ok(test.finding(clear, format!("{neighbours} are correlated ({lag:.2})")).map(|finding| {
+    Ok(test.finding(clear, format!("{neighbours} are correlated ({rho:.2})")).map(|finding| {
         let finding = finding.handled_by(is_clustered.then_some("the clustered errors, within clusters"));
         match subject.order {
             Some(_) => finding.adding(", so the standard errors mislead; model the trend, or use cluster ="),
@@ -45,7 +45,8 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     }))
 }
 
-/// The mean and variance of d, from the differences of the orthonormal columns. On many rows they no longer matter.
+/// The null mean and variance of d, from the first and second differences of the rows of `Q`. On many rows they are 2
+/// and `4 / n`.
 fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, f64)> {
     const MOST_ENTRIES: usize = 1_000_000;
     let (model, n) = (subject.model, sequence.len());
@@ -57,12 +58,13 @@ fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, 
     let entry = |place: usize, j: usize| {
         rows[(j, sequence[place])] * model.working_weights().map_or(1.0, |weights| weights[sequence[place]].sqrt())
     };
-    let steps = Mat::from_fn(n - 1, r_factor.rank(), |i, j| entry(i + 1, j) - entry(i, j));
-    let step = |i: Option<usize>, j: usize| i.filter(|&i| i < n - 1).map_or(0.0, |i| steps[(i, j)]);
-    let turns = Mat::from_fn(n, r_factor.rank(), |i, j| step(i.checked_sub(1), j) - step(Some(i), j));
-    let first = 2.0 * (size - 1.0) - steps.squared_norm_l2();
-    let second =
-        2.0 * (3.0 * size - 4.0) - 2.0 * turns.squared_norm_l2() + (steps.transpose() * &steps).squared_norm_l2();
+    let differences = Mat::from_fn(n - 1, r_factor.rank(), |i, j| entry(i + 1, j) - entry(i, j));
+    let difference = |i: Option<usize>, j: usize| i.filter(|&i| i < n - 1).map_or(0.0, |i| differences[(i, j)]);
+    let second_differences =
+        Mat::from_fn(n, r_factor.rank(), |i, j| difference(i.checked_sub(1), j) - difference(Some(i), j));
+    let first = 2.0 * (size - 1.0) - differences.squared_norm_l2();
+    let second = 2.0 * (3.0 * size - 4.0) - 2.0 * second_differences.squared_norm_l2()
+        + (differences.transpose() * &differences).squared_norm_l2();
     let df = size - r_factor.rank() as f64;
     Ok((first / df, 2.0 * (second - first * first / df) / (df * (df + 2.0))))
 }

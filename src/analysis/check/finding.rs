@@ -63,12 +63,12 @@ pub struct Finding {
     pub effect: f64,
     pub verdict: Verdict,
     pub advice: String,
-    /// To be tried, the preferred one first.
+    /// The remedies to try, the preferred one first.
     pub remedies: Vec<Remedy>,
 }
 
 impl Finding {
-    /// For a check that has a rule of thumb in the place of a test.
+    /// A finding by a rule of thumb, for a check that has no test.
     pub fn by_rule(statistic: f64, verdict: Verdict, advice: impl Into<String>) -> Finding {
         let advice = advice.into();
         Finding { statistic, p_value: f64::NAN, effect: statistic, verdict, advice, remedies: Vec::new() }
@@ -78,7 +78,7 @@ impl Finding {
         self.verdict != Verdict::Ok
     }
 
-    /// Clears a fault for which the fit has a `provision`, such as robust errors for an uneven spread.
+    /// Clears a fault for which the fit has a `provision`, such as robust standard errors for unequal variances.
     pub fn handled_by(self, provision: Option<&str>) -> Finding {
         match provision.filter(|_| self.is_fault()) {
             Some(provision) => {
@@ -88,7 +88,7 @@ impl Finding {
         }
     }
 
-    /// For a test whose p-value rests on an assumption that may well be false.
+    /// Caps the verdict of a test whose p-value rests on an assumption that may well be false.
     pub fn at_most_doubtful(self) -> Finding {
         Finding { verdict: self.verdict.min(Verdict::Doubtful), ..self }
     }

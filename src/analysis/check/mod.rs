@@ -22,7 +22,7 @@ use ranking::Ranked;
 
 type Check = fn(&Subject) -> Result<Option<Finding>>;
 
-/// In the order that breaks ties between findings: dependence, then family, curve and spread.
+/// The checks, in the order that breaks ties between findings: dependence, then family, linearity and variance.
 const CHECKS: [(&str, Check); 10] = [
     ("separation", rows::separation),
     ("spatial_correlation", dependence::spatial_correlation),
@@ -36,7 +36,7 @@ const CHECKS: [(&str, Check); 10] = [
     ("collinearity", collinearity::collinearity),
 ];
 
-/// Each with the name of its check.
+/// Each finding, with the name of its check.
 type Findings = Vec<(&'static str, Finding)>;
 
 struct Subject<'a> {
@@ -65,8 +65,8 @@ impl<'a> Subject<'a> {
         dot(&self.pearson, &self.pearson) / self.model.effective_df_residual()
     }
 
-    /// Words for them, if the fit has them.
-    fn robust_errors(&self) -> Option<&'static str> {
+    /// The name of the fit's robust standard errors, if it has them.
+    fn robust_standard_errors(&self) -> Option<&'static str> {
         self.model.spec.parts.has_robust_errors().then_some("the robust errors")
     }
 

@@ -10,9 +10,9 @@ use crate::model::{Coordinates, Family, Parts, Spec, StandardErrors};
 pub struct Remedy {
     pub words: String,
     pub spec: Spec,
-    /// Whether it is offered only if no other mends the finding.
+    /// Whether the remedy is offered only if no other mends the finding.
     pub is_last_resort: bool,
-    /// Whether it suits any fault of its kind, and so is the one to offer where none can be tried.
+    /// Whether the remedy suits any fault of its kind, and so is the one to offer where none can be tried.
     pub is_general: bool,
 }
 
@@ -75,7 +75,8 @@ impl Subject<'_> {
         !variables.is_empty() && variables.iter().all(|variable| variable.levels().is_some())
     }
 
-    /// A spread in proportion to the mean, with the means still on the scale of the response.
+    /// The Gamma family with a log link: a standard deviation in proportion to the mean, with the means still on the
+    /// scale of the response.
     pub(super) fn with_log_link(&self) -> Option<Remedy> {
         let parts = &self.model.spec.parts;
         let gamma = Family::new("Gamma", Some("log")).ok()?;
@@ -85,7 +86,7 @@ impl Subject<'_> {
         allows.then(|| self.with_parts("use the Gamma family with a log link", parts.with_family(gamma)))
     }
 
-    pub(super) fn with_robust_errors(&self) -> Option<Remedy> {
+    pub(super) fn with_robust_standard_errors(&self) -> Option<Remedy> {
         let has_full_leverage = self.influence.std_residual.iter().any(|residual| residual.is_nan());
         let standard_errors = StandardErrors::Robust(if has_full_leverage { "HC1" } else { "HC3" });
         let robust = Parts { standard_errors, ..Parts::linear() };

@@ -1,4 +1,4 @@
-//! Checks of single rows: those that are predicted perfectly, lie far from the fit, or steer it.
+//! Checks of single rows: separation, outliers and influence.
 
 use super::finding::PROBLEM_LEVEL;
 use super::remedies::rows_text;
@@ -17,7 +17,7 @@ const MOST_OUTLIERS: usize = 10;
 const LARGE_RESIDUAL: f64 = 6.0;
 /// A row this many standard deviations from the fit without it may be a gross error, such as a slipped decimal point.
 const GROSS_RESIDUAL: f64 = 8.0;
-/// The estimates then move to about the edge of their 50% confidence region.
+/// At this Cook's distance, deleting the row moves the estimates to about the edge of their 50% confidence region.
 const LARGEST_COOKS_D: f64 = 1.0;
 
 pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
@@ -100,7 +100,8 @@ pub(super) fn outliers(subject: &Subject) -> Result<Option<Finding>> {
     Ok(finding.map(|finding| finding.remedied_by(transforms)))
 }
 
-/// A row may steer the fit and be quite right, and there is no test of it, so this is never more than a doubt.
+/// The largest Cook's distance. A row may be influential and quite right, and there is no test, so this is never more
+/// than a doubt.
 pub(super) fn influence(subject: &Subject) -> Result<Option<Finding>> {
     let Some(worst) = greatest(subject.influence.cooks_d.iter().copied(), 1).pop() else { return Ok(None) };
     let distance = subject.influence.cooks_d[worst] / overdispersion_without(subject, worst);

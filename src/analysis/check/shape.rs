@@ -1,4 +1,4 @@
-//! The check of whether the model's terms miss a curve.
+//! The check of linearity: whether the model's terms miss a curve.
 
 use super::remedies::Remedy;
 use super::{Finding, Subject, Test};
@@ -12,10 +12,10 @@ use crate::num::summary::{greatest, mean, range};
 use crate::num::vector::{dot, norm};
 use crate::num::{Extended, regress};
 
-/// A curve matters if it explains this share of the residual variance,
+/// Curvature matters if it explains this share of the residual variance.
 const LEAST_CURVATURE: f64 = 0.01;
-/// or if it lowers AIC by this much and explains this share of what the model does.
-const LEAST_AIC_GAIN: f64 = 10.0;
+/// Curvature also matters if it lowers AIC by this much and explains `LEAST_SHARE_OF_MODEL` of what the model does.
+const LEAST_AIC_DROP: f64 = 10.0;
 const LEAST_SHARE_OF_MODEL: f64 = 0.1;
 const MOST_SQUARES: usize = 50;
 /// Over a narrower range than this ratio, a logarithm is nearly a straight line.
@@ -25,9 +25,9 @@ const MOST_DEGREE: f64 = 8.0;
 
 const CLEAR: &str = "no sign of a missed curve (RESET)";
 
-/// The numbers that the model has only as a straight line: their index among the variables, values and mean.
-fn straight_lines(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numbers, f64)>> {
-    let (model, mut lines) = (subject.model, Vec::new());
+/// The covariates that the model has only as a linear term: the index among the variables, values and mean of each.
+fn linear_covariates(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numbers, f64)>> {
+    let (model, mut covariates) = (subject.model, Vec::new());
     for (index, variable) in
         design.variables.iter().enumerate().filter(|(_, v)| matches!(v.coding, Coding::Number)).take(MOST_SQUARES)
     {
@@ -39,11 +39,11 @@ fn straight_lines(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numb
                 model.sample.rows.pick(&model.scope(model.data(), subject.progress).number_column(&variable.source)?);
             let other = values.iter().find(|&&value| value != values[0]);
             if other.is_some_and(|&other| values.iter().any(|&value| value != values[0] && value != other)) {
-                lines.push((index, values.clone(), mean(&values)));
+                covariates.push((index, values.clone(), mean(&values)));
             }
         }
     }
-    Ok(lines)
+    Ok(covariates)
 }
 
 /// Ramsey's RESET (1969, JRSS B 31, 350-371), and beside it the square of each predictor, since a curve in one that has
@@ -62,17 +62,18 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     } else {
         0.0
     };
-    let lines = design.map_or(Ok(Vec::new()), |design| straight_lines(subject, design))?;
-    let squares = if model.rank() > 2 { &lines[..] } else { &[] };
+    let covariates = design.map_or(Ok(Vec::new()), |design| linear_covariates(subject, design))?;
+    let squares = if model.rank() > 2 { &covariates[..] } else { &[] };
     let extended =
         Extended::new(model.fit.gradient(), 2 + squares.len(), |index, rows, out| match index.checked_sub(2) {
             None => out
                 .iter_mut()
                 .zip(&eta[rows])
                 .for_each(|(out, eta)| *out = ((eta - centre) / (high - low)).powi(index as i32 + 2)),
-            Some(line) => {
-                out.iter_mut().zip(&squares[line].1[rows]).for_each(|(out, x)| *out = (x - squares[line].2).powi(2))
-            }
+            Some(covariate) => out
+                .iter_mut()
+                .zip(&squares[covariate].1[rows])
+                .for_each(|(out, x)| *out = (x - squares[covariate].2).powi(2)),
         });
     let residuals = match model.decorrelated() {
         Some(residuals) => residuals.iter().enumerate().map(|(row, e)| e / model.sample.weight(row).sqrt()).collect(),
@@ -85,35 +86,35 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let [own, with_powers] = [width, width + 2].map(|edge| r_factor.kept.partition_point(|&column| column < edge));
     let (effects, df_residual) = (&r_factor.effects()[own..], (model.sample.len() - own) as f64);
     let total = r_factor.rss + dot(effects, effects);
-    let explained = explained_squares(eta, weights);
-    // The F test of a curve that takes `gain` from the residual sum of squares, as one of so many `candidates`.
-    let test = |gain: f64, df: f64, candidates: usize| {
+    let explained = model_sum_of_squares(eta, weights);
+    // The F test of a curve that takes `extra_ss` from the residual sum of squares, as one of so many `candidates`.
+    let test = |extra_ss: f64, df: f64, candidates: usize| {
         let (scale, scale_df) = if model.is_binary() {
             (1.0, f64::INFINITY)
         } else {
-            ((total - gain).max(0.0) / (df_residual - df), df_residual - df)
+            ((total - extra_ss).max(0.0) / (df_residual - df), df_residual - df)
         };
-        let statistic = gain / df / scale;
+        let statistic = extra_ss / df / scale;
         let p_value = (candidates as f64 * fisher(statistic, df, scale_df).upper).clamp(0.0, 1.0);
-        let rivals_model = (statistic - 2.0) * df >= LEAST_AIC_GAIN && gain >= LEAST_SHARE_OF_MODEL * explained;
-        let matters = gain > LEAST_CURVATURE * total || rivals_model;
-        Test { statistic, p_value, effect: gain / (explained + total), matters }
+        let rivals_model = (statistic - 2.0) * df >= LEAST_AIC_DROP && extra_ss >= LEAST_SHARE_OF_MODEL * explained;
+        let matters = extra_ss > LEAST_CURVATURE * total || rivals_model;
+        Test { statistic, p_value, effect: extra_ss / (explained + total), matters }
     };
     let powers = &effects[..with_powers - own];
     let reset = (!powers.is_empty()).then(|| test(dot(powers, powers), powers.len() as f64, 1));
-    let of_square = |line: usize| {
-        let column = r_factor.column(width + 2 + line);
+    let of_square = |covariate: usize| {
+        let column = r_factor.column(width + 2 + covariate);
         let is_new = norm(&column[own..]) > 1e-7 * norm(column);
-        let gain = if is_new { (dot(&column[own..], effects) / norm(&column[own..])).powi(2) } else { 0.0 };
-        test(gain, 1.0, squares.len() + 1)
+        let extra_ss = if is_new { (dot(&column[own..], effects) / norm(&column[own..])).powi(2) } else { 0.0 };
+        test(extra_ss, 1.0, squares.len() + 1)
     };
-    let by_line: Vec<Test> = (0..squares.len()).map(of_square).collect();
-    let bent = if squares.is_empty() {
-        Vec::from_iter(0..lines.len())
+    let square_tests: Vec<Test> = (0..squares.len()).map(of_square).collect();
+    let most_curved = if squares.is_empty() {
+        Vec::from_iter(0..covariates.len())
     } else {
-        greatest(by_line.iter().map(|test| test.effect), 3)
+        greatest(square_tests.iter().map(|test| test.effect), 3)
     };
-    let square = bent.first().and_then(|&line| by_line.get(line)).copied();
+    let square = most_curved.first().and_then(|&covariate| square_tests.get(covariate)).copied();
     // Of equal verdicts the last is taken, so RESET is shown unless a square is worse.
     let Some(shown) = square.into_iter().chain(reset).max_by_key(|test| test.verdict()) else { return Ok(None) };
 
@@ -121,7 +122,8 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         let finding = shown.finding(CLEAR, "the curve misses a pattern in the data".into());
         return Ok(finding.map(|finding| finding.adding("; try another form")));
     };
-    let variables = Vec::from_iter(bent.iter().map(|&line| &design.formula.variables[lines[line].0]));
+    let variables =
+        Vec::from_iter(most_curved.iter().map(|&covariate| &design.formula.variables[covariates[covariate].0]));
     let named = variables.first().filter(|_| square.is_none_or(|square| square.verdict() >= shown.verdict()));
     let fault = match named {
         Some(x) => format!("the response curves with {x}"),
@@ -134,11 +136,11 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         return Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(as_factor)));
     }
     let remedies = || {
-        let is_wide = |&&line: &&usize| {
-            let (low, high) = range(&lines[line].1);
+        let is_wide = |&&covariate: &&usize| {
+            let (low, high) = range(&covariates[covariate].1);
             low > 0.0 && high >= LEAST_LOG_RANGE * low
         };
-        let loggable = bent.first().filter(is_wide).and(variables.first()).filter(|x| x.as_name().is_some());
+        let loggable = most_curved.first().filter(is_wide).and(variables.first()).filter(|x| x.as_name().is_some());
         let log_x = |base: Option<&Remedy>| rewritten(subject, base, &[*loggable?], |x| Expr::call("log", [x.clone()]));
         let curve = |basis: &str, size: f64, count: usize| {
             rewritten(subject, None, variables.get(..count)?, |x| Expr::call(basis, [x.clone(), Expr::number(size)]))
@@ -160,7 +162,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
 }
 
 /// The weighted sum of squares of the linear predictor about its mean.
-fn explained_squares(eta: &[f64], weights: Option<&[f64]>) -> f64 {
+fn model_sum_of_squares(eta: &[f64], weights: Option<&[f64]>) -> f64 {
     let total = |f: &dyn Fn(f64) -> f64| -> f64 {
         eta.iter().enumerate().map(|(row, &eta)| weights.map_or(1.0, |weights| weights[row]) * f(eta)).sum()
     };

@@ -1,4 +1,4 @@
-//! Checks of how the response varies about the fit.
+//! Checks of the residuals' distribution: normality, constant variance and overdispersion.
 
 use super::remedies::Remedy;
 use super::{Finding, Subject, Test};
@@ -11,12 +11,12 @@ use crate::num::{Extended, normality as tests, regress};
 
 /// A variance that moves by a fifth of itself, root mean square, changes standard errors by a few percent at most.
 const LEAST_VARIATION: f64 = 0.2;
-/// Standard errors are then too small by a seventh.
+/// At this dispersion, standard errors are too small by a seventh.
 pub(super) const LEAST_DISPERSION: f64 = 1.3;
 const LEAST_SKEW: f64 = 0.6;
 const LEAST_KURTOSIS: f64 = 1.5;
 /// No distribution with a single peak has an excess kurtosis much below the uniform's -1.2.
-const CLUMPED_KURTOSIS: f64 = -1.4;
+const BIMODAL_KURTOSIS: f64 = -1.4;
 
 pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
     let is_normal_model = subject.model.family().is_normal();
@@ -28,12 +28,12 @@ pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
         residuals.iter().map(|residual| (residual - centre).powi(power)).sum::<f64>() / residuals.len() as f64
     };
     let (skew, kurtosis) = (moment(3) / moment(2).powf(1.5), moment(4) / moment(2).powi(2) - 3.0);
-    let effect = (skew.abs() / LEAST_SKEW).max(kurtosis / LEAST_KURTOSIS).max(kurtosis / CLUMPED_KURTOSIS);
+    let effect = (skew.abs() / LEAST_SKEW).max(kurtosis / LEAST_KURTOSIS).max(kurtosis / BIMODAL_KURTOSIS);
     let shape = match (skew, kurtosis) {
         (LEAST_SKEW.., _) => "are skewed upwards",
         _ if skew <= -LEAST_SKEW => "are skewed downwards",
         (_, LEAST_KURTOSIS..) => "have heavy tails",
-        (_, ..=CLUMPED_KURTOSIS) => "fall into clumps",
+        (_, ..=BIMODAL_KURTOSIS) => "fall into clumps",
         _ => "depart from a normal distribution",
     };
     let test = Test { statistic: test.statistic, p_value: test.p_value, effect, matters: effect >= 1.0 };
@@ -43,7 +43,7 @@ pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
         [link, subject.transformed("log"), subject.transformed("sqrt")]
             .map(|remedy| remedy.filter(|_| skew >= LEAST_SKEW))
     };
-    Ok(finding.map(|finding| finding.handled_by(subject.robust_errors()).remedied_by(remedies)))
+    Ok(finding.map(|finding| finding.handled_by(subject.robust_standard_errors()).remedied_by(remedies)))
 }
 
 /// Koenker's (1981, J. Econometrics 17, 107-112) form of Breusch and Pagan's test: squared residuals on the regressors.
@@ -71,11 +71,11 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
     let remedies = || {
         let if_growing = |remedy: Option<Remedy>| remedy.filter(|_| grows);
         let [log, root] = ["log", "sqrt"].map(|function| if_growing(subject.transformed(function)));
-        let (robust, link) = (subject.with_robust_errors(), if_growing(subject.with_log_link()));
+        let (robust, link) = (subject.with_robust_standard_errors(), if_growing(subject.with_log_link()));
         if subject.has_only_factors() { [robust, link, log, root] } else { [log, root, robust, link] }
     };
     let finding = test.finding("no sign of an uneven spread (Breusch-Pagan)", fault.into());
-    Ok(finding.map(|finding| finding.handled_by(subject.robust_errors()).remedied_by(remedies)))
+    Ok(finding.map(|finding| finding.handled_by(subject.robust_standard_errors()).remedied_by(remedies)))
 }
 
 pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
@@ -102,7 +102,7 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     let families: &[&str] = if subject.model.is_binomial() { &["quasibinomial"] } else { &["negbin", "quasipoisson"] };
     let finding = test.finding("no sign of overdispersion (Pearson's chi-square)", fault);
     if family.is(Exponential::NegativeBinomial) {
-        // Under its long tail, Pearson's statistic varies more than a chi-square does.
+        // Under the negative binomial's long tail, Pearson's statistic varies more than a chi-square does.
         return Ok(finding.map(Finding::at_most_doubtful));
     }
     Ok(finding.map(|finding| {

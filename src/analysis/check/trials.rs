@@ -49,9 +49,9 @@ fn problems(findings: &Findings) -> usize {
 
 pub struct Trials<'a> {
     subject: &'a Subject<'a>,
-    /// How many the original fit has.
+    /// How many problems the original fit has.
     problems: usize,
-    /// Its verdicts on neighbouring rows, which a trial on every so many rows has parted.
+    /// The original fit's verdicts on dependence, which a trial on thinned rows cannot test.
     on_neighbours: Vec<(&'static str, Verdict)>,
     data: Option<Arc<Dataset>>,
     tried: HashMap<String, RemedyTrial>,
@@ -141,7 +141,8 @@ impl<'a> Trials<'a> {
         Ok(self.tried[&key].clone())
     }
 
-    /// `None` if the remedy uses up the residuals, for then nothing shows that it mends anything.
+    /// Fits and checks a remedy. `None` if it uses up the residual degrees of freedom, for then nothing shows that it
+    /// mends anything.
     fn outcome(&mut self, remedy: &Remedy) -> Result<Option<Outcome>> {
         let original = self.subject;
         let is_thinned = original.model.sample.len() > TRIAL_ROWS;
@@ -161,7 +162,7 @@ impl<'a> Trials<'a> {
     }
 }
 
-/// Every so many rows of the sample, and those that stand out.
+/// A systematic subsample of the rows, with the outlying and the influential ones.
 fn thinned(subject: &Subject) -> Arc<Dataset> {
     let sample = &subject.model.sample;
     let stride = sample.len().div_ceil(TRIAL_ROWS);

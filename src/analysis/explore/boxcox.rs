@@ -18,13 +18,13 @@ use crate::{bail, error};
 
 const LADDER: [(f64, &str); 5] =
     [(0.0, "log"), (1.0 / 3.0, "cube root"), (0.5, "square root"), (1.0, "none"), (2.0, "square")];
-/// The profile is drawn from -2 to 2, and further out only if its peak or a limit lies there.
-const REACHES: [f64; 2] = [2.0, 6.0];
+/// The profile is drawn from -2 to 2, and further out only if its maximum or a confidence limit lies there.
+const HALF_WIDTHS: [f64; 2] = [2.0, 6.0];
 const PROFILE_POINTS: usize = 41;
 
 struct Profile<'a> {
     model: &'a Model,
-    /// Less their mean: the response is scaled to a geometric mean of 1, which makes the Jacobian constant.
+    /// The centred logs of the response. Scaling it to a geometric mean of 1 makes the Jacobian constant.
     logs: Vec<f64>,
     centre: f64,
     progress: &'a Progress,
@@ -68,23 +68,23 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
     let logs: Vec<f64> = response.values.iter().map(|y| y.ln()).collect();
     let (centre, n) = (mean(&logs), logs.len() as f64);
     let profile = Profile { model, logs: logs.iter().map(|log| log - centre).collect(), centre, progress };
-    // Only cancelling can make it fail, which is checked after the searches.
+    // The residuals fail only on cancelling, which is checked after the searches.
     let loglik = |lambda: f64| {
         profile.residuals(lambda).map_or(f64::NAN, |e| Likelihood::normal(dot(&e, &e), 0, sample).log - n * centre)
     };
 
     let drop = chi_square_quantile(Tails::from_lower(0.95), 1.0) / 2.0;
-    let (mut grid, mut heights, mut top) = (Vec::new(), Vec::new(), 0);
-    for reach in REACHES {
-        grid = spaced(-reach, reach, PROFILE_POINTS);
-        heights = grid.iter().map(|&lambda| loglik(lambda)).collect();
-        top = greatest(heights.iter().copied(), 1).pop().unwrap_or(0);
-        if heights[0].max(heights[PROFILE_POINTS - 1]) < heights[top] - drop {
+    let (mut grid, mut logliks, mut best) = (Vec::new(), Vec::new(), 0);
+    for half_width in HALF_WIDTHS {
+        grid = spaced(-half_width, half_width, PROFILE_POINTS);
+        logliks = grid.iter().map(|&lambda| loglik(lambda)).collect();
+        best = greatest(logliks.iter().copied(), 1).pop().unwrap_or(0);
+        if logliks[0].max(logliks[PROFILE_POINTS - 1]) < logliks[best] - drop {
             break;
         }
     }
-    let lambda = minimum(|lambda| -loglik(lambda), grid[top.max(1) - 1], grid[(top + 1).min(PROFILE_POINTS - 1)])
-        .unwrap_or(grid[top]);
+    let lambda = minimum(|lambda| -loglik(lambda), grid[best.max(1) - 1], grid[(best + 1).min(PROFILE_POINTS - 1)])
+        .unwrap_or(grid[best]);
     let cutoff = loglik(lambda) - drop;
     let [low, high] = [grid[0], grid[PROFILE_POINTS - 1]]
         .map(|end| root(|at| loglik(at) - cutoff, lambda.min(end), lambda.max(end), 1e-7));
@@ -105,28 +105,28 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
         Field::texts("transform", LADDER.map(|rung| rung.1)),
         Field::p_values("shapiro_p", LADDER.iter().map(rung).collect::<Result<Vec<_>>>()?).label("normality p"),
     ];
-    let plot = Plot::new("Profile likelihood, with its 95% limits", "λ", "log likelihood")
+    let plot = Plot::new("Profile likelihood, with its 95% interval", "λ", "log likelihood")
         .layer(Role::Guide, Mark::Horizontal(cutoff));
     let plot =
         [low, high].into_iter().flatten().fold(plot, |plot, limit| plot.layer(Role::Guide, Mark::Vertical(limit)));
-    let plot = plot.layer(Role::Fit, Mark::Line { x: grid.clone(), y: heights.clone() });
+    let plot = plot.layer(Role::Fit, Mark::Line { x: grid.clone(), y: logliks.clone() });
     let stat =
         |name, label, value: Option<f64>| Stat::new(name, label, value.unwrap_or(f64::NAN)).format(Format::Decimals(3));
     Ok(Report::new(format!("Box-Cox powers of {}", model.spec.formula))
         .stats([stat("lambda", "λ", Some(lambda)), stat("conf_low", "95% from", low), stat("conf_high", "to", high)])
         .table(Table::new("ladder", ladder))
-        .table(Table::new("profile", [Field::numbers("lambda", grid), Field::numbers("loglik", heights)]).hidden())
+        .table(Table::new("profile", [Field::numbers("lambda", grid), Field::numbers("loglik", logliks)]).hidden())
         .notes(model.notes.clone())
         .notes([advice(model, lambda, low.unwrap_or(f64::MIN)..=high.unwrap_or(f64::MAX))])
         .figure(move |_| Ok(plot.clone().into())))
 }
 
-/// No transform if the limits allow it, else the plain power nearest the peak.
-fn advice(model: &Model, lambda: f64, limits: std::ops::RangeInclusive<f64>) -> Note {
-    if limits.contains(&1.0) {
-        return Note::info("no_transform", "the limits include 1: the response needs no transform");
+/// No transform if the confidence interval includes 1, else the plain power nearest the maximum.
+fn advice(model: &Model, lambda: f64, interval: std::ops::RangeInclusive<f64>) -> Note {
+    if interval.contains(&1.0) {
+        return Note::info("no_transform", "the confidence interval includes 1: the response needs no transform");
     }
-    let plain = [0.0, 0.5, -1.0, -0.5, 2.0, -2.0].into_iter().filter(|power| limits.contains(power));
+    let plain = [0.0, 0.5, -1.0, -0.5, 2.0, -2.0].into_iter().filter(|power| interval.contains(power));
     let power = plain
         .min_by(|a, b| (a - lambda).abs().total_cmp(&(b - lambda).abs()))
         .unwrap_or((lambda * 100.0).round() / 100.0);

@@ -14,7 +14,7 @@ use crate::num::{Block, Extended, NoColumns, RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// Each pair uses the rows where both are present. The p-value is from t, for ranks too.
+/// The correlation of each pair, on the rows where both are present. The p-value is from t, for ranks too.
 pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) -> Result<Report> {
     if variables.len() < 2 {
         bail!("a correlation needs two columns");
@@ -45,18 +45,18 @@ pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) 
     Ok(report.table(Table::new("correlations", fields).showing(&strongest)).notes([Note::info("excerpt", message)]))
 }
 
-fn has_gaps(column: &[f64]) -> bool {
+fn has_missing(column: &[f64]) -> bool {
     column.iter().any(|value| value.is_nan())
 }
 
 /// The correlation of each pair and its number of rows. One matrix product gives the sums of all pairs.
 fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
     /// With less of its sum of squares left about the pair's own mean, a column is centred again for that pair.
-    const LEAST_SPREAD: f64 = 1e-4;
-    let (count, any_gaps) = (columns.len(), columns.iter().any(|column| has_gaps(column)));
+    const LEAST_SS_SHARE: f64 = 1e-4;
+    let (count, any_missing) = (columns.len(), columns.iter().any(|column| has_missing(column)));
     let centres: Vec<f64> = columns.par_iter().map(|column| mean(&present(column))).collect();
-    // The centred values, zero where missing; then, with gaps, whether each is present, and their squares.
-    let (rows, powers) = (NoColumns::new(columns[0].len()), if any_gaps { &[1, 0, 2][..] } else { &[1] });
+    // The centred values, zero where missing; then, if any are missing, whether each is present, and their squares.
+    let (rows, powers) = (NoColumns::new(columns[0].len()), if any_missing { &[1, 0, 2][..] } else { &[1] });
     let width = powers.len() * count;
     let parts = if width > 700 { 1 } else { 16 }; // A wide product shares out its own work.
     memory::require((2 * width * width) as f64, || format!("correlating {count} columns"), "name fewer")?;
@@ -73,15 +73,15 @@ fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) ->
     let sums = (&matrix as &dyn RowBlocks).fold(parts, progress, zeros, add)?.into_iter().fold(zeros(), |a, b| a + b);
     let sum = |i: usize, j: usize| sums[(i.max(j), i.min(j))];
     let correlate = |&(i, j): &(usize, usize)| {
-        let n = if any_gaps { sum(count + i, count + j) } else { rows.rows() as f64 };
-        let moments = |own: usize, other: usize| match any_gaps {
+        let n = if any_missing { sum(count + i, count + j) } else { rows.rows() as f64 };
+        let moments = |own: usize, other: usize| match any_missing {
             true => (sum(own, count + other), sum(2 * count + own, count + other)),
             false => (0.0, sum(own, own)),
         };
         let ((x, xx), (y, yy)) = (moments(i, j), moments(j, i));
-        let (x_spread, y_spread) = (xx - x * x / n, yy - y * y / n);
-        if x_spread > LEAST_SPREAD * xx && y_spread > LEAST_SPREAD * yy {
-            return Ok((((sum(i, j) - x * y / n) / x_spread.sqrt() / y_spread.sqrt()).clamp(-1.0, 1.0), n as usize));
+        let (x_ss, y_ss) = (xx - x * x / n, yy - y * y / n);
+        if x_ss > LEAST_SS_SHARE * xx && y_ss > LEAST_SS_SHARE * yy {
+            return Ok((((sum(i, j) - x * y / n) / x_ss.sqrt() / y_ss.sqrt()).clamp(-1.0, 1.0), n as usize));
         }
         let (x, y) = complete_pairs(columns[i], columns[j]);
         progress.check().map(|()| (correlation(&x, &y), x.len()))
@@ -89,7 +89,8 @@ fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) ->
     pairs.par_iter().map(correlate).collect()
 }
 
-/// Each column is sorted once. A pair with gaps then finds its own ranks by counting.
+/// Spearman's correlations. Each column is sorted once; a pair with missing values then finds its own ranks by
+/// counting.
 fn spearman(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
     progress.stage("ranking", columns.len());
     let rank = |column: &&[f64]| {
@@ -99,10 +100,10 @@ fn spearman(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -
     };
     let ranked: Vec<Vec<f64>> = columns.iter().map(rank).collect::<Result<_>>()?;
     let ranked: Vec<&[f64]> = ranked.iter().map(Vec::as_slice).collect();
-    let (mut found, gaps): (_, Vec<bool>) =
-        (pearson(&ranked, pairs, progress)?, columns.iter().map(|column| has_gaps(column)).collect());
+    let (mut found, is_incomplete): (_, Vec<bool>) =
+        (pearson(&ranked, pairs, progress)?, columns.iter().map(|column| has_missing(column)).collect());
     progress.stage("correlating", 0);
-    let again = found.par_iter_mut().zip(pairs).filter(|(_, (i, j))| gaps[*i] || gaps[*j]);
+    let again = found.par_iter_mut().zip(pairs).filter(|(_, (i, j))| is_incomplete[*i] || is_incomplete[*j]);
     again.try_for_each(|(found, &(i, j))| {
         let (x, y) = complete_pairs(ranked[i], ranked[j]);
         progress.check()?;

@@ -11,7 +11,8 @@ const MOST_CELLS: usize = 1_000_000;
 /// A cross table with more columns than this is easier to read as a list.
 const MOST_ACROSS: usize = 12;
 
-/// Missing values are a level of their own. With two columns, pairs that never occur are listed with a count of 0.
+/// A frequency table, in which missing values are a level of their own. With two columns, pairs that never occur are
+/// listed with a count of 0.
 pub fn count(first: &Column, second: Option<&Column>, progress: &Progress) -> Result<Report> {
     let rows = first.values.len();
     let down = Groups::new(std::slice::from_ref(first), rows, progress)?;

@@ -1,4 +1,4 @@
-//! Summary figures of number columns, as R's `psych::describe` defines them.
+//! Summary statistics of number columns, as R's `psych::describe` defines them.
 
 use rayon::prelude::*;
 
@@ -13,8 +13,8 @@ use crate::report::{Field, Format, Report};
 /// Makes the median absolute deviation estimate the standard deviation of a normal distribution.
 const MAD_SCALE: f64 = 1.4826;
 
-/// In the order that they give way on a narrow screen, last first.
-const FIGURES: [&str; 13] =
+/// The statistics, of which the last are the first to give way on a narrow screen.
+const STATISTICS: [&str; 13] =
     ["mean", "sd", "min", "q1", "median", "q3", "max", "skew", "kurtosis", "se", "mad", "trimmed", "range"];
 const ESSENTIAL: usize = 7;
 
@@ -25,7 +25,7 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
         let (values, group) = (&variables[cell / count].1, cell % count);
         let (size, mut x) = groups
             .map_or_else(|| (values.len(), present(values)), |g| (g.rows_of(group).len(), g.present(group, values)));
-        progress.advance(1).map(|()| (x.len(), size - x.len(), figures(&mut x)))
+        progress.advance(1).map(|()| (x.len(), size - x.len(), statistics(&mut x)))
     };
     let cells = 0..variables.len() * count;
     let rows: Vec<_> = cells.clone().into_par_iter().map(describe_cell).collect::<Result<_>>()?;
@@ -39,7 +39,7 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
         Field::counts("n", rows.iter().map(|row| row.0)),
         if rows.iter().any(|row| row.1 > 0) { missing } else { missing.hidden() },
     ];
-    fields.extend(FIGURES.iter().enumerate().map(|(index, &name)| {
+    fields.extend(STATISTICS.iter().enumerate().map(|(index, &name)| {
         let field = Field::numbers(name, rows.iter().map(|row| row.2[index]));
         let field = if matches!(name, "skew" | "kurtosis") { field.format(Format::Decimals(2)) } else { field };
         if index < ESSENTIAL { field } else { field.optional() }
@@ -48,9 +48,9 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
     Ok(Report::new("Description").table(table).notes(excerpt))
 }
 
-fn figures(x: &mut [f64]) -> [f64; FIGURES.len()] {
+fn statistics(x: &mut [f64]) -> [f64; STATISTICS.len()] {
     if x.is_empty() {
-        return [f64::NAN; FIGURES.len()];
+        return [f64::NAN; STATISTICS.len()];
     }
     let (n, centre) = (x.len() as f64, mean(x));
     let [m2, m3, m4] =
@@ -58,7 +58,7 @@ fn figures(x: &mut [f64]) -> [f64; FIGURES.len()] {
     let sd = (m2 / (n - 1.0)).sqrt();
     let (skew, kurtosis) = (m3 / n / sd.powi(3), m4 / n / sd.powi(4) - 3.0);
     let [min, q1, middle, q3, max] = five_numbers(x);
-    // A tenth off each end.
+    // The trimmed mean leaves out a tenth at each end.
     let (cut, length) = (x.len() / 10, x.len());
     x.select_nth_unstable_by(cut, f64::total_cmp);
     x[cut..].select_nth_unstable_by(length - 2 * cut - 1, f64::total_cmp);

@@ -20,7 +20,7 @@ pub const DISTRIBUTIONS: [&str; 6] = ["binomial", "poisson", "normal", "lognorma
 struct Fitted {
     /// The name, the estimate and the standard error of each parameter.
     parameters: Vec<(&'static str, f64, f64)>,
-    /// The log likelihood by the first parameter, at the best value of any other.
+    /// The profile log likelihood of the first parameter.
     profile: Box<dyn Fn(f64) -> f64 + Send + Sync>,
 }
 
@@ -40,7 +40,7 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
     let Some(Fitted { parameters, profile }) = (n > 0).then(|| fit(x, distribution, low < high)).flatten() else {
         bail!("{name} has too few distinct values to fit the {distribution} distribution");
     };
-    let (first, best, error) = parameters[0];
+    let (first, best, first_std_error) = parameters[0];
     let likelihood =
         Likelihood { log: profile(best), parameters: parameters.len(), n, is_maximum: true, is_restricted: false };
     let estimates: Vec<_> =
@@ -50,11 +50,11 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
     // Zero is no natural value for these parameters, so they are not tested against it.
     fields.retain(|field| !matches!(field.name.as_str(), "statistic" | "p_value"));
 
-    let reach = 4.0 * if error > 0.0 { error } else { 1.0 / n as f64 };
+    let half_width = 4.0 * if first_std_error > 0.0 { first_std_error } else { 1.0 / n as f64 };
     let (from, to) = match first {
-        "prob" => ((best - reach).max(0.0), (best + reach).min(1.0)),
-        "mean" | "meanlog" => (best - reach, best + reach),
-        _ => ((best - reach).max(best / 20.0), best + reach),
+        "prob" => ((best - half_width).max(0.0), (best + half_width).min(1.0)),
+        "mean" | "meanlog" => (best - half_width, best + half_width),
+        _ => ((best - half_width).max(best / 20.0), best + half_width),
     };
     let draw = move |progress: &Progress| {
         let x = spaced(from, to, 81);
@@ -64,7 +64,7 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
             .collect::<Result<_>>()?;
         let plot = Plot::new(format!("Likelihood of {first}"), first, "relative likelihood")
             .layer(Role::Guide, Mark::Vertical(best));
-        // The curve crosses this height at the 95% profile limits: exp(-3.84 / 2).
+        // The curve crosses exp(-3.84 / 2) at the ends of the 95% profile likelihood interval.
         Ok(plot.layer(Role::Guide, Mark::Horizontal(0.1465)).layer(Role::Fit, Mark::Line { x, y }).into())
     };
     let dropped = values.len() - n;
@@ -105,12 +105,12 @@ fn fit(x: Vec<f64>, distribution: &str, varies: bool) -> Option<Fitted> {
     }
 }
 
-fn normal(x: &[f64], [centre, spread]: [&'static str; 2], jacobian: f64) -> Fitted {
+fn normal(x: &[f64], [mean_name, sd_name]: [&'static str; 2], log_jacobian: f64) -> Fitted {
     let (n, average) = (x.len() as f64, mean(x));
     let sd = (sum_of_squares(x) / n).sqrt();
     Fitted {
-        parameters: vec![(centre, average, sd / n.sqrt()), (spread, sd, sd / (2.0 * n).sqrt())],
-        profile: Box::new(move |at| jacobian - n / 2.0 * ((TAU * (sd * sd + (at - average).powi(2))).ln() + 1.0)),
+        parameters: vec![(mean_name, average, sd / n.sqrt()), (sd_name, sd, sd / (2.0 * n).sqrt())],
+        profile: Box::new(move |at| log_jacobian - n / 2.0 * ((TAU * (sd * sd + (at - average).powi(2))).ln() + 1.0)),
     }
 }
 
@@ -136,13 +136,13 @@ fn weibull(logs: Vec<f64>) -> Option<Fitted> {
             let weight = (k * d).exp();
             [a + weight, b + weight * d, c + weight * d * d]
         });
-        let tilted = sums[1] / sums[0];
-        ((sums[0] / n).ln() + k * top, tilted + top, sums[2] / sums[0] - tilted * tilted)
+        let weighted_mean = sums[1] / sums[0];
+        ((sums[0] / n).ln() + k * top, weighted_mean + top, sums[2] / sums[0] - weighted_mean * weighted_mean)
     };
     let shape = positive_root(|k| moments(k).1 - 1.0 / k - mean_log, guess)?;
-    let (log_mean, tilted, variance) = moments(shape);
+    let (log_mean, weighted_mean, variance) = moments(shape);
     let (log_scale, shape_variance) = (log_mean / shape, 1.0 / (n * (variance + shape.powi(-2))));
-    let log_scale_variance = (1.0 / n + (tilted - log_scale).powi(2) * shape_variance) / shape.powi(2);
+    let log_scale_variance = (1.0 / n + (weighted_mean - log_scale).powi(2) * shape_variance) / shape.powi(2);
     Some(Fitted {
         parameters: vec![
             ("shape", shape, shape_variance.sqrt()),

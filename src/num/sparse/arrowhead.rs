@@ -8,15 +8,15 @@ use faer::{Mat, MatMut, MatRef};
 use super::Panel;
 use crate::num::dense;
 
-/// A corner this small is factored sooner than its pattern could be looked at.
+/// A corner this small is factored sooner than its sparsity could be analysed.
 const SMALL_CORNER: usize = 100;
 /// With this share of a corner filled, elimination fills nearly all of the rest.
 const DENSE_SHARE: f64 = 0.15;
 
-/// The factor's values are each block's columns, from its own rows down, and then the corner.
+/// The layout of a factor, whose values are each block's columns, from its own rows down, and then the corner.
 pub struct Arrowhead {
     width: usize,
-    /// The rows of the corner that each block reaches, in rising order, and where each block's start.
+    /// The rows of the corner that each block reaches, in rising order, from `starts[block]` on.
     rows: Vec<usize>,
     starts: Vec<usize>,
     corner: Range<usize>,
@@ -25,7 +25,8 @@ pub struct Arrowhead {
 }
 
 impl Arrowhead {
-    /// The matrix opens with `blocks` blocks of `width` columns. `None` if the corner that they leave is sparse.
+    /// The layout for a matrix that opens with `blocks` blocks of `width` columns. `None` if eliminating them leaves
+    /// the corner sparse.
     pub fn new(size: usize, (blocks, width): (usize, usize), places: &[(usize, usize)]) -> Option<Arrowhead> {
         let corner = blocks * width..size;
         let mut reached = vec![Vec::new(); blocks];
@@ -96,7 +97,7 @@ impl Arrowhead {
         dense::factor_in_place(MatMut::from_column_major_slice_mut(corner, side, side)).then_some(values)
     }
 
-    /// One for each block, and then the corner.
+    /// A panel for each block, and then one for the corner.
     pub fn panels<'a>(&'a self, values: &'a [f64]) -> Vec<Panel<'a>> {
         let panel = |block: usize, width: usize, rows: &'a [usize]| {
             let height = width + rows.len();

@@ -1,4 +1,4 @@
-//! Cholesky factors of sparse matrices that share one pattern, and the entries of their inverse that lie in it.
+//! Cholesky factors of matrices that share one sparsity pattern, and the entries of their inverse within that pattern.
 
 mod arrowhead;
 mod supernodal;
@@ -17,7 +17,7 @@ pub enum Sparsity {
     Supernodal(Box<Supernodal>),
 }
 
-/// A run of columns of a factor that have the same rows below them.
+/// A supernode: a run of columns of a factor that have the same nonzero rows below them.
 pub struct Panel<'a> {
     first: usize,
     /// The run's own rows, and then `rows`.
@@ -26,8 +26,8 @@ pub struct Panel<'a> {
 }
 
 impl Sparsity {
-    /// `places` are the rows and columns of the lower triangle's entries, each once. The matrix opens with so many
-    /// diagonal `blocks` of such a width, whose columns share their rows. `None` if there is no memory for it.
+    /// `places` are the rows and columns of the lower triangle's entries, each once. `blocks` is the number and width
+    /// of the leading diagonal blocks, whose columns share their rows. `None` if memory is refused.
     pub fn new(size: usize, blocks: (usize, usize), places: &[(usize, usize)]) -> Option<Sparsity> {
         let general = || Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)));
         Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(general)
@@ -64,7 +64,7 @@ impl SparseCholesky {
         }
     }
 
-    /// Of the matrix, not of its factor.
+    /// `log |A| = 2 sum log L_ii`.
     pub fn log_determinant(&self) -> f64 {
         let logs = |panel: &Panel| (0..panel.values.ncols()).map(|j| panel.values[(j, j)].ln()).sum::<f64>();
         2.0 * self.panels().iter().map(logs).sum::<f64>()
@@ -77,7 +77,7 @@ impl SparseCholesky {
         }
     }
 
-    /// By the recurrence of Takahashi, Fagan and Chen (1973), a panel at a time from the last.
+    /// The selected inverse, by the recurrence of Takahashi, Fagan and Chen (1973), a panel at a time from the last.
     pub fn inverse(&self) -> SparseInverse<'_> {
         let panels = self.panels();
         let owner = panels.iter().enumerate().flat_map(|(index, panel)| vec![index; panel.values.ncols()]).collect();
@@ -85,11 +85,11 @@ impl SparseCholesky {
         for index in (0..inverse.panels.len()).rev() {
             let Panel { values, rows, .. } = inverse.panels[index];
             let (own, below) = values.split_at_row(values.ncols());
-            let root = invert_lower(own);
-            let slopes = below * &root;
+            let own_inverse = invert_lower(own);
+            let multipliers = below * &own_inverse;
             let later = Mat::from_fn(rows.len(), rows.len(), |i, j| inverse.permuted(rows[i], rows[j]).unwrap_or(0.0));
-            let between = -(later * &slopes);
-            let within = lower_square(&root) - slopes.transpose() * &between;
+            let between = -(later * &multipliers);
+            let within = lower_square(&own_inverse) - multipliers.transpose() * &between;
             inverse.blocks[index] = faer::concat![[within], [between]];
         }
         inverse
@@ -101,7 +101,7 @@ pub struct SparseInverse<'a> {
     panels: Vec<Panel<'a>>,
     /// The panel of each column.
     owner: Vec<usize>,
-    /// Laid out as the panels are.
+    /// The entries of the inverse, laid out as the panels are.
     blocks: Vec<Mat<f64>>,
 }
 
@@ -117,7 +117,7 @@ impl SparseInverse<'_> {
         Some(block[(place, column - panel.first)])
     }
 
-    /// An entry that lies in the pattern of the factor.
+    /// An entry of the inverse, if it lies in the sparsity pattern of the factor.
     #[inline]
     pub fn entry(&self, i: usize, j: usize) -> Option<f64> {
         match &*self.factor.sparsity {
@@ -126,7 +126,7 @@ impl SparseInverse<'_> {
         }
     }
 
-    /// `v' M^-1 v`, for a vector given by its entries that are not zero. Outside the pattern it takes a solve.
+    /// `v' A^-1 v`, for a vector given by its nonzero entries. An entry outside the sparsity pattern costs a solve.
     pub fn quadratic(&self, vector: &[(usize, f64)]) -> f64 {
         let pairs = vector.iter().flat_map(|a| vector.iter().map(move |b| (a, b)));
         let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.entry(a.0, b.0)?)).sum();

@@ -1,4 +1,4 @@
-//! A matrix of any pattern, factored by faer in an order of elimination that adds few entries.
+//! A general sparse matrix, factored by faer in a fill-reducing order.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::sparse::linalg::SupernodalThreshold;
@@ -19,7 +19,7 @@ pub struct Supernodal {
 }
 
 impl Supernodal {
-    /// `None` if there is no memory for it.
+    /// The symbolic factorization. `None` if memory is refused.
     pub fn new(size: usize, places: &[(usize, usize)]) -> Option<Supernodal> {
         let places: Vec<_> = places.iter().map(|&(row, column)| Pair::new(row, column)).collect();
         let (entries, order) = SymbolicSparseColMat::try_new_from_indices(size, size, &places).ok()?;

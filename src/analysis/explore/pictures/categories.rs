@@ -24,20 +24,20 @@ fn downwards<T>(items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
     items.rev().collect()
 }
 
-struct Boxed {
+struct BoxStatistics {
     n: usize,
     figures: [f64; 5],
     /// The row and the value of each point beyond the whiskers.
     outliers: Vec<(u32, f64)>,
 }
 
-impl Boxed {
-    fn new(values: &[f64], rows: &[u32]) -> Boxed {
+impl BoxStatistics {
+    fn new(values: &[f64], rows: &[u32]) -> BoxStatistics {
         let mut present = present(values);
         let figures = box_figures(&mut present);
         let beyond = rows.iter().copied().zip(values.iter().copied());
         let outliers = beyond.filter(|&(_, value)| value < figures[0] || value > figures[4]).collect();
-        Boxed { n: present.len(), figures, outliers }
+        BoxStatistics { n: present.len(), figures, outliers }
     }
 
     fn points(&self, place: usize, named: usize) -> Points {
@@ -48,7 +48,7 @@ impl Boxed {
     }
 }
 
-fn box_plot(name: &str, boxes: &[Boxed], labels: Vec<String>) -> Plot {
+fn box_plot(name: &str, boxes: &[BoxStatistics], labels: Vec<String>) -> Plot {
     let figures = downwards(boxes.iter().map(|boxed| boxed.figures));
     let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(figures));
     plot.y.ticks = Ticks::Named(downwards(labels.into_iter()));
@@ -59,14 +59,14 @@ fn box_plot(name: &str, boxes: &[Boxed], labels: Vec<String>) -> Plot {
 
 /// One box, whose outliers are named by their `rows`. Missing values are passed over.
 pub fn boxplot_of(name: &str, values: &[f64], rows: &[u32]) -> Plot {
-    box_plot(name, &[Boxed::new(values, rows)], vec![String::new()])
+    box_plot(name, &[BoxStatistics::new(values, rows)], vec![String::new()])
 }
 
 pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result<Picture> {
     let report = opening(&[y])?;
     let parts = parts(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;
     let boxes: Vec<_> =
-        parts.iter().map(|part| Boxed::new(&part.rows.pick(&y.values), &part.rows.pick(rows))).collect();
+        parts.iter().map(|part| BoxStatistics::new(&part.rows.pick(&y.values), &part.rows.pick(rows))).collect();
     let label = |part: &Subgroup| part.name.clone().unwrap_or_default();
     let mut plot = box_plot(&y.name, &boxes, parts.iter().map(label).collect());
     plot.title.extend(by.map(|by| format!(" by {}", by.name())));
@@ -87,7 +87,12 @@ pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result
 }
 
 /// A bar for each level that occurs. Of very many levels, the commonest are drawn, and a note says so.
-fn beams(plot: Plot, labels: &Labels, counts: &[usize], length: impl Fn(usize) -> f64) -> (Plot, Option<Note>) {
+fn horizontal_bars(
+    plot: Plot,
+    labels: &Labels,
+    counts: &[usize],
+    length: impl Fn(usize) -> f64,
+) -> (Plot, Option<Note>) {
     let mut shown: Vec<usize> = (0..counts.len()).filter(|&level| counts[level] > 0).collect();
     let note = (shown.len() > MOST_BARS).then(|| {
         let note = Note::info("excerpt", format!("the {MOST_BARS} commonest of {} levels are drawn", shown.len()));
@@ -110,7 +115,7 @@ pub fn bar(column: &Column) -> Result<Picture> {
         bail!("there is nothing to draw: no row has a value of `{name}`");
     }
     let plot = Plot::new(format!("Counts of {name}"), "count", "");
-    let (mut plot, excerpt) = beams(plot, &labels, &counts, |level| counts[level] as f64);
+    let (mut plot, excerpt) = horizontal_bars(plot, &labels, &counts, |level| counts[level] as f64);
     plot.x.ticks = Ticks::Whole;
     let levels = Cells::Texts(Arc::new((0..counts.len() as u32).collect()), labels.levels);
     let fields = [Field::new("level", levels), Field::counts("n", counts)];
@@ -129,5 +134,5 @@ pub(super) fn shares(x: &Column, y: &Column) -> Plot {
     let known = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row).is_some()));
     let events = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row) == Some(event)));
     let plot = Plot::new(format!("{} by {}", y.name, x.name), format!("share with {} = {event}", y.name), "");
-    beams(plot, &levels, &known, |level| events[level] as f64 / known[level] as f64).0
+    horizontal_bars(plot, &levels, &known, |level| events[level] as f64 / known[level] as f64).0
 }
