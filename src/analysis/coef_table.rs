@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::Named;
 use super::comparable::{components, have_opposite_events, quantities};
 use super::groups::{by_message, stacked};
-use super::side_by_side::{CommonScale, comparable_stats, figure, statements};
+use super::side_by_side::{CommonScale, comparable_stats, statements, statistic_of_each};
 use crate::design::{Component, column_names};
 use crate::error::{Result, listing};
 use crate::model::{Estimate, Likelihood, Model};
@@ -19,7 +19,7 @@ use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
 const MARKS: [(f64, &str); 3] = [(0.001, "***"), (0.01, "**"), (0.05, "*")];
 
 /// The fit statistics under the estimates, where any model has them: their names, labels and formats.
-const FIGURES: [(&str, &str, Format); 9] = [
+const STATISTICS: [(&str, &str, Format); 9] = [
     ("n", "n", Format::Exact),
     ("r_squared", "R²", Format::Decimals(3)),
     ("adj_r_squared", "adj. R²", Format::Decimals(3)),
@@ -38,21 +38,21 @@ pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
     let common = CommonScale::new(models, progress)?;
     let stats: Vec<Vec<Stat>> = models.iter().map(|named| comparable_stats(&named.model)).collect();
     let criterion = |of: fn(Likelihood) -> f64| common.likelihoods.iter().map(|own| own.map_or(f64::NAN, of)).collect();
-    let figure = |name: &str| -> Vec<f64> {
+    let statistic = |name: &str| -> Vec<f64> {
         match name {
             "loglik" => criterion(|likelihood| likelihood.log),
             "aic" => criterion(Likelihood::aic),
             "bic" => criterion(Likelihood::bic),
-            _ => figure(&stats, name),
+            _ => statistic_of_each(&stats, name),
         }
     };
     let labels = row_labels(models);
     let statements = statements(models);
-    let figures = FIGURES.iter().map(|&(name, label, format)| -> Row {
-        (label.into(), figure(name).into_iter().map(|value| (value, plain(format))).collect())
+    let statistics = STATISTICS.iter().map(|&(name, label, format)| -> Row {
+        (label.into(), statistic(name).into_iter().map(|value| (value, plain(format))).collect())
     });
-    let figures: Vec<Row> = figures.filter(is_filled).collect();
-    let (footer, rows) = (figures.len(), [estimates(models, &labels), figures].concat());
+    let statistics: Vec<Row> = statistics.filter(is_filled).collect();
+    let (footer, rows) = (statistics.len(), [estimates(models, &labels), statistics].concat());
 
     let column = |(index, name): (usize, String)| {
         let styles = rows.iter().map(|(_, cells)| cells[index].1).collect();
@@ -63,7 +63,7 @@ pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
     let names = Field::texts("model", models.iter().map(|named| &named.name));
     let fits = [names]
         .into_iter()
-        .chain(FIGURES.iter().map(|&(name, _, format)| Field::numbers(name, figure(name)).format(format)))
+        .chain(STATISTICS.iter().map(|&(name, _, format)| Field::numbers(name, statistic(name)).format(format)))
         .chain([Field::texts("statement", &statements)]);
     Ok(Report::new("Estimates of models")
         .lead(models.iter().zip(&statements).map(|(named, statement)| format!("{}: {statement}", named.name)))
@@ -155,9 +155,9 @@ fn tidy(models: &[Named], labels: &RowLabels, statements: &[String]) -> Table {
     let part = |model: &Model, statement: &String| {
         let terms = Field::texts("term", quantities(model).iter().map(|quantity| &labels[quantity]));
         let statement = Field::texts("statement", std::iter::repeat_n(statement, terms.cells.len()));
-        let figures =
+        let statistics =
             model.coefficient_table().fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));
-        Table::new("estimates", [terms].into_iter().chain(figures).chain([statement]))
+        Table::new("estimates", [terms].into_iter().chain(statistics).chain([statement]))
     };
     let parts = models.iter().zip(statements).map(|(named, statement)| (&*named.name, part(&named.model, statement)));
     let mut fields = stacked("model", &parts.collect::<Vec<_>>());

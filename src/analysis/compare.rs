@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Named;
 use super::comparable::fit_alike;
-use super::side_by_side::{CommonScale, comparable_stats, distinct_options, figure};
+use super::side_by_side::{CommonScale, comparable_stats, distinct_options, statistic_of_each};
 use crate::error::{Result, listing};
 use crate::lang::Expr;
 use crate::model::{Likelihood, Model, Parts};
@@ -78,8 +78,9 @@ impl Comparison {
             )
         });
         let stats: Vec<_> = each().map(comparable_stats).collect();
-        let stat = |name: &'static str| Field::numbers(name, figure(&stats, name));
-        let r_squared = figure(&stats, "r_squared").into_iter().zip(figure(&stats, "pseudo_r_squared"));
+        let stat = |name: &'static str| Field::numbers(name, statistic_of_each(&stats, name));
+        let r_squared =
+            statistic_of_each(&stats, "r_squared").into_iter().zip(statistic_of_each(&stats, "pseudo_r_squared"));
         let unless_empty = |field: Field| {
             if (0..models.len()).all(|row| field.cells.is_missing(row)) { field.hidden() } else { field }
         };

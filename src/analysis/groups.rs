@@ -108,7 +108,7 @@ pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
     let tables = |of: fn(&Model) -> Table| {
         stacked(heading, &members.iter().map(|member| (member.name.as_str(), of(&member.model))).collect::<Vec<_>>())
     };
-    let figures = |model: &Model| {
+    let statistics = |model: &Model| {
         let field = |stat: crate::report::Stat| {
             // A label such as F(1, 48) holds for one group only.
             let label = stat.label.filter(|label| !label.contains('('));
@@ -123,7 +123,7 @@ pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
         Table::new("fits", model.stats().into_iter().map(field))
     };
     let ((coefficients, excerpt), (fits, _)) =
-        (long_table("coefficients", tables(Model::coefficient_table)), long_table("fits", tables(figures)));
+        (long_table("coefficients", tables(Model::coefficient_table)), long_table("fits", tables(statistics)));
     let notes =
         members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
     Report::new(title).table(coefficients).table(fits).notes(excerpt).notes(by_message(notes))

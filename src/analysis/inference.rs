@@ -19,7 +19,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
     let coefficients = model.coefficients();
     let has_profile = (0..coefficients.len()).all(|column| model.fit.profile_start(model, column).is_some());
     let is_profiled = has_profile && model.estimates.scale > 0.0;
-    let limits: Vec<(f64, f64)> = if is_profiled {
+    let intervals: Vec<(f64, f64)> = if is_profiled {
         let side = |column: usize, sign: f64| profile_limit(model, column, sign, level, progress);
         (0..coefficients.len())
             .into_par_iter()
@@ -29,9 +29,10 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         wald_intervals(&coefficients, level).collect()
     };
     let is_open = |&column: &usize| {
-        coefficients[column].std_error.is_finite() && !(limits[column].0 + limits[column].1).is_finite()
+        coefficients[column].std_error.is_finite() && !(intervals[column].0 + intervals[column].1).is_finite()
     };
-    let open: Vec<&String> = (0..limits.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
+    let open: Vec<&String> =
+        (0..intervals.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
     let message = format!("the data do not bound {} on both sides at this level", crate::error::listing(&open, 6));
     let fields = [
         Field::texts("term", model.estimates.names.clone()),
@@ -42,14 +43,15 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         percent(level),
         if is_profiled { "profile likelihood" } else { "confidence" }
     ))
-    .table(Table::new("intervals", fields.into_iter().chain(interval_fields(limits.into_iter(), level))))
+    .table(Table::new("intervals", fields.into_iter().chain(interval_fields(intervals.into_iter(), level))))
     .notes((!open.is_empty()).then(|| Note::warning("unbounded", message)))
     .notes(model.caveats()))
 }
 
-/// Where the deviance, with one coefficient held, has risen by the cutoff; infinite if it never does.
+/// One end of a profile likelihood interval: where the root of the rise in scaled deviance, with one coefficient fixed,
+/// reaches the critical value. Infinite if it never does.
 fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: &Progress) -> Result<f64> {
-    const MOST_STRIDES: usize = 24;
+    const MOST_STEPS: usize = 24;
     const MOST_SECANTS: usize = 4;
     let estimates = &model.estimates;
     if !estimates.estimated.contains(&column) {
@@ -58,20 +60,20 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
     if estimates.coefficient(column) == sign * f64::INFINITY {
         return Ok(sign * f64::INFINITY);
     }
-    // As in R, a glm's limits use z even where its dispersion is estimated.
-    let cutoff = critical_t(level, if model.is_generalized() { f64::INFINITY } else { estimates.df });
+    // As in R, a glm's intervals use z even where its dispersion is estimated.
+    let critical = critical_t(level, if model.is_generalized() { f64::INFINITY } else { estimates.df });
     let excess = |value: f64| {
         let deviance =
             model.fit.profile(model, column, value, progress).ok().filter(|deviance| deviance.is_finite())?;
-        Some(((deviance - model.fit.deviance()).max(0.0) / estimates.scale).sqrt() - cutoff)
+        Some(((deviance - model.fit.deviance()).max(0.0) / estimates.scale).sqrt() - critical)
     };
     let Some(mut inside) = model.fit.profile_start(model, column) else { return Ok(f64::NAN) };
-    let mut stride = sign
-        * Some(cutoff * estimates.std_error(column))
-            .filter(|reach| *reach > 0.0)
+    let mut step = sign
+        * Some(critical * estimates.std_error(column))
+            .filter(|margin| *margin > 0.0)
             .unwrap_or(inside.abs().max(1e-3) / 4.0);
     // On many rows the excess is all but a straight line, and secants from Wald's limit find its zero at once.
-    let (mut last, mut next) = ((inside, -cutoff), inside + stride);
+    let (mut last, mut next) = ((inside, -critical), inside + step);
     for _ in 0..MOST_SECANTS {
         let Some(by) = excess(next).filter(|by| by.abs() < 0.1 * last.1.abs()) else { break };
         (last, next) = ((next, by), next - by * (next - last.0) / (by - last.1));
@@ -80,20 +82,20 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
         }
     }
     let mut has_failed = false;
-    for _ in 0..MOST_STRIDES {
-        let outside = inside + stride;
+    for _ in 0..MOST_STEPS {
+        let outside = inside + step;
         match excess(outside) {
-            Some(by) if by < 0.0 => (inside, stride) = (outside, if has_failed { stride } else { 2.0 * stride }),
+            Some(by) if by < 0.0 => (inside, step) = (outside, if has_failed { step } else { 2.0 * step }),
             Some(_) => {
                 let limit = root(
-                    |value| excess(value).unwrap_or(cutoff),
+                    |value| excess(value).unwrap_or(critical),
                     inside.min(outside),
                     inside.max(outside),
-                    1e-7 * stride.abs(),
+                    1e-7 * step.abs(),
                 );
                 return progress.check().map(|()| limit.unwrap_or(f64::NAN));
             }
-            None => (stride, has_failed) = (stride / 2.0, true),
+            None => (step, has_failed) = (step / 2.0, true),
         }
         progress.check()?;
     }
@@ -104,10 +106,10 @@ pub fn vcov(model: &Model) -> Result<Report> {
     const WIDEST_MATRIX: usize = 12;
     model.require_standard_errors()?;
     let (estimates, names) = (&model.estimates, &model.estimates.names);
-    let image = |column: usize| {
+    let whitened_contrast = |column: usize| {
         estimates.whitened_contrast(column).map_or(vec![f64::NAN; estimates.r_factor.rank()], <[f64]>::to_vec)
     };
-    let covariance = estimates.covariance_of(&(0..names.len()).map(image).collect::<Vec<_>>());
+    let covariance = estimates.covariance_of(&(0..names.len()).map(whitened_contrast).collect::<Vec<_>>());
     let (terms, cells) = (Field::texts("term", names), 0..names.len().pow(2));
     let side = |name: &str, of: &dyn Fn(usize) -> usize| {
         Field::new(name, terms.take(&cells.clone().map(of).collect::<Vec<_>>()).cells)
@@ -128,7 +130,7 @@ pub fn vcov(model: &Model) -> Result<Report> {
         .table(Table::new("matrix", std::iter::once(terms.clone()).chain(columns))))
 }
 
-/// Wald's test of equations among the coefficients. One that is not linear is linearized at the estimates. Where
+/// Wald's test of equations among the coefficients; a nonlinear equation is linearized at the estimates. Where
 /// separation leaves no finite estimate to test, the test is by likelihood ratio.
 pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report> {
     model.require_standard_errors()?;
@@ -140,16 +142,17 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     let contrasts = model.contrasts(weights.clone());
     let limits = (0..values.len()).map(|index| contrasts.limit(&[(index, 1.0)], scope.progress));
     let limits: Vec<Option<f64>> = limits.collect::<Result<_>>()?;
-    let images: Vec<Vec<f64>> = weights.iter().map(|weights| model.estimates.r_factor.whiten(weights)).collect();
+    let whitened_contrasts: Vec<Vec<f64>> =
+        weights.iter().map(|weights| model.estimates.r_factor.whiten(weights)).collect();
     let by_likelihood = limits.iter().any(Option::is_some);
     let chi_square = if by_likelihood {
         let target = |(weights, value): (&Vec<f64>, &f64)| dot(weights, &model.estimates.solution) - value;
         let targets: Vec<f64> = weights.iter().zip(&values).map(target).collect();
         model.deviance_rise(&weights, &targets, scope.progress)? / model.estimates.scale
     } else {
-        model.estimates.wald(&images, &values)
+        model.estimates.wald(&whitened_contrasts, &values)
     };
-    let (df, denominator_df) = (values.len() as f64, model.joint_df(&images));
+    let (df, denominator_df) = (values.len() as f64, model.joint_df(&whitened_contrasts));
     if chi_square.is_nan() {
         bail!("the hypotheses cannot be tested together: one follows from the others, or has no standard error");
     }
@@ -158,14 +161,14 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     } else {
         (format!("χ²({df})"), df)
     };
-    let std_error = |(image, limit): (&Vec<f64>, &Option<f64>)| match limit {
+    let std_error = |(contrast, limit): (&Vec<f64>, &Option<f64>)| match limit {
         Some(_) => f64::NAN,
-        None => model.estimates.variance(image).sqrt(),
+        None => model.estimates.variance(contrast).sqrt(),
     };
     let fields = [
         Field::texts("hypothesis", equations.iter().map(ToString::to_string)),
         Field::numbers("difference", values.iter().zip(&limits).map(|(&value, limit)| limit.unwrap_or(value))),
-        Field::numbers("std_error", images.iter().zip(&limits).map(std_error)).label("std.err"),
+        Field::numbers("std_error", whitened_contrasts.iter().zip(&limits).map(std_error)).label("std.err"),
     ];
     let title = if by_likelihood { "Likelihood ratio test of a hypothesis" } else { "Test of a hypothesis" };
     Ok(Report::new(title).notes(model.caveats()).table(Table::new("hypotheses", fields)).stats([
@@ -180,7 +183,7 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     ]))
 }
 
-/// The left side less the right at the finite estimates, and its derivative by each coefficient.
+/// The left side less the right at the finite estimates, and its gradient in the coefficients.
 fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Vec<f64>)> {
     let estimates = &model.estimates;
     let gap = match &equation.bare().node {
@@ -214,12 +217,12 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
     }
     let at: Vec<&[f64]> = columns.iter().map(|&column| &estimates.solution[column..=column]).collect();
     let tape = Tape::compile(&gap, &used, scope)?;
-    let (value, slopes) = tape.evaluate(&at, 0..1);
+    let (value, gradient) = tape.evaluate(&at, 0..1);
     if let Some(&column) = columns.iter().find(|&&column| is_separated(column)) {
-        // A linear equation has the same slopes anywhere.
+        // A linear equation has the same gradient everywhere.
         let elsewhere: Vec<[f64; 1]> =
             at.iter().zip(1..).map(|(at, index)| [at[0] + f64::from(index).sqrt()]).collect();
-        if tape.evaluate(&elsewhere.iter().map(|at| &at[..]).collect::<Vec<_>>(), 0..1).1 != slopes {
+        if tape.evaluate(&elsewhere.iter().map(|at| &at[..]).collect::<Vec<_>>(), 0..1).1 != gradient {
             let error = error!(
                 "{} has no finite estimate, so only a linear equation in it can be tested",
                 estimates.names[column]
@@ -228,6 +231,6 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
         }
     }
     let mut weights = vec![0.0; estimates.names.len()];
-    columns.iter().zip(slopes).for_each(|(&column, slope)| weights[column] = slope);
+    columns.iter().zip(gradient).for_each(|(&column, derivative)| weights[column] = derivative);
     Ok((value[0], weights))
 }

@@ -1,4 +1,4 @@
-//! How much each row pulls on a fit (Belsley, Kuh and Welsch 1980, Regression Diagnostics; for a glm, the one-step
+//! The influence of each row on a fit (Belsley, Kuh and Welsch 1980, Regression Diagnostics; for a glm, the one-step
 //! approximations of Williams 1987, Applied Statistics 36, 181-191).
 
 use std::sync::Arc;
@@ -14,15 +14,16 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Cells, Field, Format, Note, Report, Table};
 
-/// Figures of a row of leverage 1 are NaN: it fixes a coefficient alone, so without it there is nothing to compare.
+/// Deletion diagnostics. They are NaN for a row of leverage 1, which fixes a coefficient alone, so that without it
+/// there is nothing to compare.
 pub struct Influence {
     pub leverage: Vec<f64>,
     pub std_residual: Vec<f64>,
     pub student_residual: Vec<f64>,
     /// How far the estimates move when the row is left out (Cook 1977, Technometrics 19, 15-18).
     pub cooks_d: Vec<f64>,
-    /// The deviance residual over `1 - h` and over the scale estimated without the row.
-    pull: Vec<f64>,
+    /// `e / ((1 - h) s_(i))`: the deleted deviance residual, over the standard deviation estimated without the row.
+    deleted_residual: Vec<f64>,
     case_influence: Option<CaseInfluence>,
 }
 
@@ -45,19 +46,19 @@ impl Influence {
             dot(&deviance, &deviance)
         };
         let is_known = model.family().has_fixed_variance();
-        let figures = |row: usize| {
+        let diagnostics = |row: usize| {
             let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
             let (e, r) = (deviance[row], pearson[row]);
-            let without = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
-            let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { without };
+            let deleted_sd = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
+            let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { deleted_sd };
             let cooks_d = (r / rest).powi(2)
                 * case_influence.as_ref().map_or(h, |case_influence| case_influence.fixed[row])
                 / (scale * rank);
-            ((e / (scale * rest).sqrt(), student), (cooks_d, e / (rest * without)))
+            ((e / (scale * rest).sqrt(), student), (cooks_d, e / (rest * deleted_sd)))
         };
         progress.check()?;
-        let ((std_residual, student_residual), (cooks_d, pull)) = by_row(leverage.len(), figures);
-        Ok(Influence { leverage, std_residual, student_residual, cooks_d, pull, case_influence })
+        let ((std_residual, student_residual), (cooks_d, deleted_residual)) = by_row(leverage.len(), diagnostics);
+        Ok(Influence { leverage, std_residual, student_residual, cooks_d, deleted_residual, case_influence })
     }
 
     /// The leverage on the coefficients, without that on a random part.
@@ -66,40 +67,41 @@ impl Influence {
     }
 
     fn dffits(&self, row: usize) -> f64 {
-        self.pull[row] * self.fixed_leverage(row).sqrt()
+        self.deleted_residual[row] * self.fixed_leverage(row).sqrt()
     }
 
     fn covratio(&self, row: usize, model: &Model) -> f64 {
         let (rest, df) = (1.0 - self.leverage[row], model.effective_df_residual());
         (1.0 + self.fixed_leverage(row) / rest)
-            / (((df - 1.0 + self.pull[row].powi(2) * rest) / df).powf(model.effective_df()))
+            / (((df - 1.0 + self.deleted_residual[row].powi(2) * rest) / df).powf(model.effective_df()))
     }
 
-    /// What `measure` makes of each row's dfbetas.
+    /// `summarize(dfbetas)` for each row.
     fn dfbetas<T: Send>(
         &self,
         model: &Model,
         progress: &Progress,
-        measure: impl Fn(&mut dyn Iterator<Item = f64>) -> T + Sync,
+        summarize: impl Fn(&mut dyn Iterator<Item = f64>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let r_factor = &model.estimates.r_factor;
-        let images = faer::Mat::from_fn(r_factor.rank(), r_factor.rank(), |i, j| {
+        let unit_contrasts = faer::Mat::from_fn(r_factor.rank(), r_factor.rank(), |i, j| {
             r_factor.whitener[(i, r_factor.kept[j])] / r_factor.variance(r_factor.kept[j]).sqrt()
         });
         if let Some(case_influence) = &self.case_influence {
-            let moves = &case_influence.whitened_rows * images;
-            return Ok(moves
+            let dfbetas = &case_influence.whitened_rows * unit_contrasts;
+            return Ok(dfbetas
                 .row_iter()
-                .zip(&self.pull)
-                .map(|(row, size)| measure(&mut row.iter().map(|entry| entry * size)))
+                .zip(&self.deleted_residual)
+                .map(|(row, size)| summarize(&mut row.iter().map(|entry| entry * size)))
                 .collect());
         }
-        let map = images.transpose() * &r_factor.whitener;
+        let map = unit_contrasts.transpose() * &r_factor.whitener;
         model.fit.gradient().flat_map(progress, |block| {
-            let images = block.mapped_by(&map);
+            let mapped = block.mapped_by(&map);
             let of_row = |(index, row): (usize, usize)| {
-                let size = self.pull[row] * model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
-                measure(&mut images.col_as_slice(index).iter().map(|entry| entry * size))
+                let size =
+                    self.deleted_residual[row] * model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
+                summarize(&mut mapped.col_as_slice(index).iter().map(|entry| entry * size))
             };
             block.rows.clone().enumerate().map(of_row).collect()
         })
@@ -114,7 +116,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
     progress.check()?;
     // A dfbetas is never larger than the row's dffits, so most often none need be worked out.
     let may_move = (0..model.sample.len()).any(|row| influence.dffits(row).abs() > 1.0);
-    let moves = may_move
+    let dfbetas = may_move
         .then(|| influence.dfbetas(model, progress, |values| values.map(f64::abs).fold(0.0, f64::max) > 1.0))
         .transpose()?;
     let median = fisher_quantile(Tails::from_lower(0.5), p, df);
@@ -122,7 +124,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
         let passes = [
             influence.fixed_leverage(row) > 3.0 * p / n,
             influence.dffits(row).abs() > 3.0 * (p / df).sqrt(),
-            moves.as_ref().is_some_and(|moves| moves[row]),
+            dfbetas.as_ref().is_some_and(|dfbetas| dfbetas[row]),
             (1.0 - influence.covratio(row, model)).abs() > 3.0 * p / df,
             influence.cooks_d[row] > median,
         ];
@@ -181,7 +183,7 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
     Ok(Report::new("Influence of each row").lead([lead]).table(table).table(dfbetas).notes(excerpt))
 }
 
-/// The model's data with its figures for each row; they are missing in rows that it did not use.
+/// The model's data with its fitted values and diagnostics, which are missing in rows that it did not use.
 pub fn augment(model: &Model, progress: &Progress) -> Result<(Dataset, Option<Note>)> {
     let (influence, mut data) = (Influence::new(model, progress)?, Dataset::clone(model.data()));
     let columns = [

@@ -13,7 +13,7 @@ use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 use crate::{bail, error};
 
-/// What is left of a nested model's fit, as a share of it, is rounding error.
+/// A smaller model is nested if the larger leaves at most this share of its sum of squares, which is rounding error.
 const NESTING_TOLERANCE: f64 = 1e-12;
 
 /// The test of one model against another.
@@ -29,7 +29,7 @@ pub struct ModelTest {
 impl ModelTest {
     pub const NONE: ModelTest = ModelTest { df: f64::NAN, change: f64::NAN, statistic: f64::NAN, p_value: f64::NAN };
 
-    /// `scale_df` is infinite for a known scale.
+    /// The test of a `change` in deviance: `F = change / df / scale`. `scale_df` is infinite for a known scale.
     pub fn new(df: f64, change: f64, scale: f64, scale_df: f64) -> ModelTest {
         let f = if df == 0.0 || change / df < -1e-9 * scale { f64::NAN } else { (change / df / scale).abs() };
         ModelTest {
@@ -71,14 +71,14 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     };
     for named in models {
         let model = &named.model;
-        let is_same_error = model.family().name() == largest.family().name();
+        let is_same_family = model.family().name() == largest.family().name();
         if model.fit.likelihood().is_some_and(|likelihood| !likelihood.is_maximum)
             || matches!(model.estimates.covariance, Covariance::None)
         {
             return Err(error!("{} is a penalized fit, so no test between models applies", named.name)
                 .hint("cv() compares predictions"));
         }
-        if !by_likelihood && (!is_same_error || model.sample.weights != largest.sample.weights) {
+        if !by_likelihood && (!is_same_family || model.sample.weights != largest.sample.weights) {
             return Err(
                 error!("the models differ in their family or weights, so no test applies").hint("compare() ranks them")
             );
@@ -144,7 +144,7 @@ fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest>
     if df == 0.0 || !small.sample.row_numbers().eq(large.sample.row_numbers()) {
         return Ok(ModelTest { df, change, ..ModelTest::NONE });
     }
-    // A value for each row, in the basis where the larger fit's columns are orthonormal.
+    // `Q'v` for a vector `v` over the rows, where `Q` holds the larger fit's orthonormal columns.
     let project = |values: &[f64]| -> Result<Vec<f64>> {
         let products = large.fit.gradient().transposed_times(|row| large.sample.weight(row) * values[row], progress)?;
         Ok(large.estimates.r_factor.whiten(&products))

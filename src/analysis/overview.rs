@@ -25,7 +25,7 @@ pub fn columns(data: &Dataset) -> Report {
         .stats([Stat::count("rows", "rows", data.rows()), Stat::count("columns", "columns", data.columns.len())])
 }
 
-/// Values of the data keep their digits, unless they have so many that they were computed.
+/// A column as a field of a table. Values keep their digits, unless they have so many that they were computed.
 pub fn field(name: &str, values: &Values) -> Field {
     const MOST_TYPED_DIGITS: usize = 10;
     let looks_typed =

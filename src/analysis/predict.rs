@@ -14,7 +14,7 @@ use crate::report::{Field, Note, Report};
 
 #[derive(Clone, Copy)]
 pub struct Wanted {
-    /// None, one, or that for the mean and then that for one observation.
+    /// No interval, one, or the confidence interval and then the prediction interval.
     pub intervals: &'static [Interval],
     pub level: f64,
     pub on_link: bool,
@@ -22,13 +22,13 @@ pub struct Wanted {
 
 pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: &Progress) -> Result<Report> {
     let Wanted { intervals, level, on_link } = wanted;
-    let with_limits = |interval| {
+    let with_interval = |interval| {
         let prediction = model.predict_link(data, interval, level, progress);
         prediction.map(|prediction| if on_link { prediction } else { prediction.through(model.link()) })
     };
     let interval = intervals.first().copied();
-    let prediction = with_limits(interval.unwrap_or(Interval::Confidence))?;
-    let single = intervals.get(1).copied().map(with_limits).transpose()?;
+    let prediction = with_interval(interval.unwrap_or(Interval::Confidence))?;
+    let single = intervals.get(1).copied().map(with_interval).transpose()?;
     let response = &model.sample.response;
     let mut results = vec![
         Field::numbers("fit", prediction.fit.clone()),
@@ -41,16 +41,16 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
             Field::numbers("upper", prediction.upper.clone()),
         ]);
         let subject = if interval == Interval::Confidence { "the mean" } else { "one new observation" };
-        lead.push(format!("The limits are {} ones, for {subject}.", percent(level)));
+        lead.push(format!("The {} intervals are for {subject}.", percent(level)));
     }
-    let single_limits = |scale: &str, lower, upper, [low, high]: [&str; 2]| {
+    let prediction_interval = |scale: &str, lower, upper, [low, high]: [&str; 2]| {
         [
             Field::numbers(format!("lower_prediction{scale}"), lower).label(low),
             Field::numbers(format!("upper_prediction{scale}"), upper).label(high),
         ]
     };
     if let Some(single) = &single {
-        results.extend(single_limits("", single.lower.clone(), single.upper.clone(), ["new lower", "new upper"]));
+        results.extend(prediction_interval("", single.lower.clone(), single.upper.clone(), ["new lower", "new upper"]));
         lead.push("Those marked new are for one new observation.".into());
     }
     if let Some(transform) = response.transforms().first().filter(|_| !on_link || model.link() == Link::Identity) {
@@ -59,7 +59,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
             names.into_iter().zip(model.back_transform(&prediction)).take(if interval.is_some() { 3 } else { 1 });
         results.extend(original.map(|((name, label), values)| Field::numbers(name, values).label(label)));
         if let Some([_, lower, upper]) = single.as_ref().map(|single| model.back_transform(single)) {
-            results.extend(single_limits("_original", lower, upper, ["new from", "new to"]));
+            results.extend(prediction_interval("_original", lower, upper, ["new from", "new to"]));
         }
         lead.push(format!("Taken back to the scale of {}, the fit is a median, not a mean.", transform.name));
     }
@@ -103,9 +103,8 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
         .notes(excerpt))
 }
 
-/// Whether each row lies outside the range of a predictor, or outside the smallest ellipsoid of the model's own shape
-/// that holds the data (Cook 1979, JASA 74, 169-174). The second finds combinations that never occurred, though each
-/// value did.
+/// Whether each row lies outside the range of a predictor, or has a greater leverage `x'(X'X)^-1 x` than any row of the
+/// data (Cook 1979, JASA 74, 169-174). Leverage finds combinations that never occurred, though each value did.
 fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<Vec<bool>> {
     const ROUNDING: f64 = 1e-8;
     let mut outside = vec![false; data.rows()];

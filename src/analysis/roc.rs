@@ -7,7 +7,7 @@ use crate::num::summary::order;
 use crate::report::plot::{Mark, Plot, Role};
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 
-/// A row is called an event when its fitted probability is at least the threshold.
+/// A ROC curve. A row is called an event when its fitted probability is at least the threshold.
 pub struct Roc {
     threshold: Vec<f64>,
     sensitivity: Vec<f64>,

@@ -1,4 +1,4 @@
-//! What tables of several models share: figures that mean the same for all, and what tells the models apart.
+//! What tables of several models share: statistics that mean the same for all, and what tells the models apart.
 
 use indexmap::IndexSet;
 
@@ -12,7 +12,7 @@ use crate::report::{Note, Stat};
 
 /// The likelihoods of several models, on one scale if they have one.
 pub struct CommonScale {
-    /// Fitted again by maximum likelihood where REML cannot compare them.
+    /// The models, refitted by maximum likelihood where REML cannot compare them.
     pub models: Vec<Named>,
     pub likelihoods: Vec<Option<Likelihood>>,
     pub are_comparable: bool,
@@ -49,8 +49,8 @@ impl CommonScale {
     }
 }
 
-/// A model's figures, with R² about the mean of the response. A fit's own is about zero if it has no intercept, and
-/// about its offset if it has one, so that one model coded in two ways would show two values.
+/// A model's statistics, with R² about the mean of the response. A fit's own R² is about zero if it has no intercept,
+/// and about its offset if it has one, so that one model coded in two ways would show two values.
 pub fn comparable_stats(model: &Model) -> Vec<Stat> {
     let mut stats = model.stats();
     let is_least_squares = model.spec.parts.is_least_squares() || model.spec.parts.is_ridge();
@@ -75,8 +75,8 @@ pub fn comparable_stats(model: &Model) -> Vec<Stat> {
     stats
 }
 
-/// The figure of this name for each model; NaN where one lacks it.
-pub fn figure(stats: &[Vec<Stat>], name: &str) -> Vec<f64> {
+/// The statistic of this name for each model; NaN where one lacks it.
+pub fn statistic_of_each(stats: &[Vec<Stat>], name: &str) -> Vec<f64> {
     let of = |stats: &Vec<Stat>| stats.iter().find(|stat| stat.name == name).map(|stat| stat.value.number());
     stats.iter().map(|stats| of(stats).unwrap_or(f64::NAN)).collect()
 }

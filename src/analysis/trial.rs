@@ -1,4 +1,4 @@
-//! The pictures of a field trial, and the plan of the next.
+//! The plots of a field trial's results, and the layout of the next.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ fn trial(model: &Model) -> Result<(&FieldTrial, &Coordinates)> {
     trial.ok_or_else(|| error!("this plot is of a field trial").hint("fit one with field()"))
 }
 
-/// The trait, its location and its residual in their places. Several fields lie side by side, in their order.
+/// Maps of the trait, its spatial effect and its residual. Several fields lie side by side, in their order.
 pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
     let ((trial, coordinates), label) = (trial(model)?, &model.sample.response.label);
     let axes = if coordinates.row_axis() == 0 { [1, 0] } else { [0, 1] };
@@ -57,13 +57,14 @@ pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
 
 /// The best entries from the top down, with their intervals and raw means. Each name says how many ranks it moved.
 pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
-    let (entries, reach) = (&trial(model)?.0.entries, critical_t(model.spec.level, model.estimates.df));
+    let (entries, critical) = (&trial(model)?.0.entries, critical_t(model.spec.level, model.estimates.df));
     let best: Vec<_> = entries.iter().take(MOST_RANKED).rev().collect();
     let places: Arc<Vec<f64>> = Arc::new((0..best.len()).map(|place| place as f64).collect());
     let points = |x: Vec<f64>| Mark::Points(Points { x: x.into(), y: places.clone(), ..Points::default() });
-    let limits =
-        best.iter().flat_map(|entry| [-reach, reach, f64::NAN].map(|side| entry.adjusted + side * entry.std_error));
-    let intervals = Mark::Line { x: limits.collect(), y: places.iter().flat_map(|&place| [place; 3]).collect() };
+    let ends = best
+        .iter()
+        .flat_map(|entry| [-critical, critical, f64::NAN].map(|side| entry.adjusted + side * entry.std_error));
+    let intervals = Mark::Line { x: ends.collect(), y: places.iter().flat_map(|&place| [place; 3]).collect() };
     let mut plot = Plot::new("The best entries, and ranks gained", &model.sample.response.label, "")
         .layer(Role::Fit, intervals)
         .layer(Role::Fit, points(best.iter().map(|entry| entry.raw_mean).collect()))
@@ -75,7 +76,7 @@ pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
     Ok(vec![plot])
 }
 
-/// The density of the trait, before and after its location is taken off.
+/// The density of the trait, before and after its spatial effect is taken off.
 pub fn adjustment(model: &Model) -> Result<Vec<Plot>> {
     let (trial, _) = trial(model)?;
     let after = trial.observed.iter().zip(&trial.location).map(|(y, location)| y - location).collect();
@@ -96,63 +97,63 @@ pub fn trace(model: &Model) -> Result<Vec<Plot>> {
     Ok(vec![plot])
 }
 
-/// The ground of the next trial.
+/// The field of the next trial: its size, and the covariance of its plots.
 pub struct FieldPlan {
-    pub pattern: CovarianceModel,
-    /// Which of the pattern's coordinates runs from row to row.
+    pub covariance: CovarianceModel,
+    /// Which of the covariance model's coordinates runs from row to row.
     pub row_axis: usize,
-    /// From row to row, and from column to column, in the units of the ranges. Those in kilometres have no default.
+    /// The distance from row to row and from column to column, in the units of the ranges. Ranges in kilometres have no
+    /// default spacing.
     pub spacing: Option<[f64; 2]>,
     pub rows: usize,
     pub columns: usize,
 }
 
 impl FieldPlan {
-    /// One plot, with east along its row.
-    pub fn new(mut pattern: CovarianceModel) -> FieldPlan {
+    /// A plan of one plot, with east along its row.
+    pub fn new(mut covariance: CovarianceModel) -> FieldPlan {
         // A plan is flat, whatever its model was fitted on.
-        let spacing = (pattern.vgm.geometry.take() != Some(Geometry::Earth)).then_some([1.0; 2]);
-        FieldPlan { pattern, row_axis: 1, spacing, rows: 1, columns: 1 }
+        let spacing = (covariance.vgm.geometry.take() != Some(Geometry::Earth)).then_some([1.0; 2]);
+        FieldPlan { covariance, row_axis: 1, spacing, rows: 1, columns: 1 }
     }
 
-    /// Like that of a fit which has estimated a covariance over space.
+    /// The plan of a field like that of a fit which has estimated a covariance over space.
     pub fn of(model: &Model, progress: &Progress) -> Result<Option<FieldPlan>> {
         let Some(coordinates) = model.spec.parts.coordinates() else { return Ok(None) };
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
         let steps = model.trial().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
         let (row_axis, unit_lengths) = (coordinates.row_axis(), coordinates.geometry.unit_lengths(&sites));
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
-        let site_plan =
-            model.covariance_model().map(|pattern| FieldPlan::new(CovarianceModel { tilt: None, ..pattern }));
-        Ok(site_plan.map(|site_plan| FieldPlan { row_axis, spacing: spacing.or(site_plan.spacing), ..site_plan }))
+        let plan =
+            model.covariance_model().map(|covariance| FieldPlan::new(CovarianceModel { tilt: None, ..covariance }));
+        Ok(plan.map(|plan| FieldPlan { row_axis, spacing: spacing.or(plan.spacing), ..plan }))
     }
 }
 
-pub fn layout(site_plan: &FieldPlan, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
-    let (plots, count) = (site_plan.rows.saturating_mul(site_plan.columns), names.len());
+pub fn layout(plan: &FieldPlan, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
+    let (plots, count) = (plan.rows.saturating_mul(plan.columns), names.len());
     if plots > MOST_PLOTS {
         return Err(error!("a layout has at most {MOST_PLOTS} plots").hint("plan each field apart"));
     }
     if plots < count {
         return Err(error!("{} cannot hold {count} entries", counted(plots, "plot")).hint("add rows or columns"));
     }
-    let Some(spacing) = site_plan.spacing else {
+    let Some(spacing) = plan.spacing else {
         return Err(error!("the model's ranges are in km, so a layout needs the distance between plots")
             .hint("give spacing = in km: 0.005 for 5 m"));
     };
-    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / site_plan.columns, plot % site_plan.columns]).collect();
-    let site =
-        |place: &[usize; 2]| [0, 1].map(|axis| (axis + site_plan.row_axis) % 2).map(|k| place[k] as f64 * spacing[k]);
+    let places: Vec<[usize; 2]> = (0..plots).map(|plot| [plot / plan.columns, plot % plan.columns]).collect();
+    let site = |place: &[usize; 2]| [0, 1].map(|axis| (axis + plan.row_axis) % 2).map(|k| place[k] as f64 * spacing[k]);
     let found =
-        best_layout(site_plan.pattern.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
+        best_layout(plan.covariance.matrix(&places.iter().map(site).collect::<Vec<_>>()), count, seed, progress)?;
 
     let entries = names.to_factor().take(&found.entries.iter().copied().collect());
     let line = |k: usize| places.iter().map(move |place| place[k] + 1);
     let numbered = |name: &str, k: usize| Column::new(name, Values::numbers(line(k).map(|place| place as f64)));
     let entry = Column::new("entry", Values::Factor(entries));
     let label = |plot: usize| entry.values.text(plot).unwrap_or_default();
-    let grid = (0..site_plan.columns)
-        .map(|j| Field::texts((j + 1).to_string(), (0..site_plan.rows).map(|i| label(i * site_plan.columns + j))));
+    let grid = (0..plan.columns)
+        .map(|j| Field::texts((j + 1).to_string(), (0..plan.rows).map(|i| label(i * plan.columns + j))));
     let long =
         [Field::counts("row", line(0)), Field::counts("column", line(1)), Field::texts("entry", (0..plots).map(label))];
     let sites: Vec<Site> = places.iter().map(|place| [place[1] as f64 + 1.0, place[0] as f64 + 1.0]).collect();
@@ -161,18 +162,17 @@ pub fn layout(site_plan: &FieldPlan, names: Values, seed: u64, progress: &Progre
     let plot = Plot { is_map: true, ..Plot::new("Entries", "column", "row") }.layer(Role::Data, Mark::Tiles(cells));
 
     let uneven = format!("the plots do not share evenly: the first {} entries have one more", plots % count);
-    let gain = 100.0 * (1.0 - found.variance / found.variance_random);
-    let report =
-        Report::new(format!("Layout of {count} entries on {} rows by {} columns", site_plan.rows, site_plan.columns))
-            .lead([format!("A difference between two entries has {gain:.0}% less variance than in a random layout.")])
-            .table(Table::new("layout", long).hidden())
-            .table(Table::new("plan", std::iter::once(Field::counts("row", 1..=site_plan.rows)).chain(grid)))
-            .stats([
-                Stat::new("variance", "variance of a difference", found.variance),
-                Stat::new("variance_random", "at random", found.variance_random),
-                Stat::new("seed", "seed", seed as f64).format(Format::Exact),
-            ])
-            .notes((plots % count != 0).then(|| Note::info("uneven", uneven)))
-            .figure(move |_| Ok(plot.clone().into()));
+    let reduction = 100.0 * (1.0 - found.variance / found.variance_random);
+    let report = Report::new(format!("Layout of {count} entries on {} rows by {} columns", plan.rows, plan.columns))
+        .lead([format!("A difference between two entries has {reduction:.0}% less variance than in a random layout.")])
+        .table(Table::new("layout", long).hidden())
+        .table(Table::new("plan", std::iter::once(Field::counts("row", 1..=plan.rows)).chain(grid)))
+        .stats([
+            Stat::new("variance", "variance of a difference", found.variance),
+            Stat::new("variance_random", "at random", found.variance_random),
+            Stat::new("seed", "seed", seed as f64).format(Format::Exact),
+        ])
+        .notes((plots % count != 0).then(|| Note::info("uneven", uneven)))
+        .figure(move |_| Ok(plot.clone().into()));
     Ok((Dataset::new("layout", vec![numbered("row", 0), numbered("column", 1), entry]), report))
 }

@@ -22,15 +22,15 @@ pub fn hypotheses(model: &Model, progress: &Progress) -> Result<Vec<Vec<Vec<f64>
     let hypothesis = |term: usize| {
         let containing: Vec<usize> = design.containing(term).flat_map(estimated).collect();
         let count = containing.len();
-        let root = Cholesky::new(Mat::from_fn(count, count, |i, j| products[(containing[i], containing[j])]));
+        let cholesky = Cholesky::new(Mat::from_fn(count, count, |i, j| products[(containing[i], containing[j])]));
         let label = design.formula.label(&design.formula.terms[term]);
-        let root =
-            root.ok_or_else(|| error!("the columns that contain {label} are too nearly dependent to test it"))?;
+        let cholesky =
+            cholesky.ok_or_else(|| error!("the columns that contain {label} are too nearly dependent to test it"))?;
         let contrast = |own: usize| {
-            let slopes = root.solve(containing.iter().map(|&other| products[(other, own)]).collect());
+            let projection = cholesky.solve(containing.iter().map(|&other| products[(other, own)]).collect());
             let mut weights = vec![0.0; design.names.len()];
             weights[own] = 1.0;
-            containing.iter().zip(slopes).for_each(|(&other, slope)| weights[other] = -slope);
+            containing.iter().zip(projection).for_each(|(&other, coefficient)| weights[other] = -coefficient);
             weights
         };
         Ok(estimated(term).map(contrast).collect())
@@ -53,7 +53,10 @@ fn estimable_functions(model: &Model, progress: &Progress) -> Result<Mat<f64>> {
         let unit: Vec<f64> = (0..width).map(|other| f64::from(other == effect)).collect();
         let values = every_level.times(&unit, progress)?;
         let products = model.fit.gradient().transposed_times(|row| values[row], progress)?;
-        base.solve_normal(&products).into_iter().enumerate().for_each(|(j, slope)| functions[(effect, j)] = slope);
+        base.solve_normal(&products)
+            .into_iter()
+            .enumerate()
+            .for_each(|(j, coefficient)| functions[(effect, j)] = coefficient);
     }
     Ok(functions)
 }

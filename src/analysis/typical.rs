@@ -37,14 +37,17 @@ pub fn two_values(model: &Model, column: &Column) -> Option<[f64; 2]> {
 /// often, and any two such numbers take all four pairs.
 pub fn typical_rows(model: &Model) -> Dataset {
     let ends: Vec<_> = model.predictors().into_iter().map(|column| (column, two_values(model, column))).collect();
-    let (rows, mut pattern) = ((ends.iter().filter(|end| end.1.is_some()).count() + 1).next_power_of_two(), 0);
-    let spread = |(column, ends): (&Column, Option<[f64; 2]>)| {
+    let (rows, mut hadamard_column) = ((ends.iter().filter(|end| end.1.is_some()).count() + 1).next_power_of_two(), 0);
+    let typical_column = |(column, ends): (&Column, Option<[f64; 2]>)| {
         let Some(ends) = ends else { return typical(model, column).take(&std::iter::repeat_n(0, rows).collect()) };
         // The next column of a Hadamard matrix.
-        pattern += 1;
-        Column::new(&column.name, Values::numbers((0..rows).map(|row| ends[(row & pattern).count_ones() as usize % 2])))
+        hadamard_column += 1;
+        Column::new(
+            &column.name,
+            Values::numbers((0..rows).map(|row| ends[(row & hadamard_column).count_ones() as usize % 2])),
+        )
     };
-    Dataset::new("typical values", ends.into_iter().map(spread).collect())
+    Dataset::new("typical values", ends.into_iter().map(typical_column).collect())
 }
 
 /// Each variable of the design at its mean over [`typical_rows`]. A number that is made from labels, such as a score
@@ -63,7 +66,7 @@ pub fn typical_settings(model: &Model, progress: &Progress) -> Result<Vec<Settin
     model.design()?.variables.iter().map(setting).collect()
 }
 
-/// `wt = 3.22`.
+/// A held value as text, such as `wt = 3.22`.
 pub fn held_text(column: &Column) -> String {
     let value = match &column.values {
         Values::Number(number) => rounded_text(number[0], 3),

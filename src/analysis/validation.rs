@@ -12,18 +12,18 @@ use crate::progress::Progress;
 use crate::report::{Format, Note, Report, Stat};
 use crate::{bail, error};
 
-/// Each fold is a fit.
+/// The most folds, since each takes a fit.
 const MOST_FOLDS: usize = 5_000;
 
 /// The errors of predicting each row from the folds that it is not in.
 pub struct CrossValidation<'a> {
     model: &'a Model,
     folds: usize,
-    /// On the original scale of the response, for the rows that can be predicted.
+    /// The prediction errors on the original scale of the response, for the rows that can be predicted.
     errors: Vec<f64>,
 }
 
-/// With no `folds`, each row is left out in turn.
+/// K-fold cross-validation; with no `folds`, leave-one-out.
 pub fn cross_validate<'a>(
     model: &'a Model,
     folds: Option<usize>,

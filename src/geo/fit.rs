@@ -19,7 +19,7 @@ const RANGE_SCAN: usize = 160;
 
 /// Which parameters are estimated, besides the sills and the ranges.
 #[derive(Clone, Copy)]
-pub struct Freedom {
+pub struct FreeParameters {
     pub kappa: bool,
     pub ratio: bool,
     pub angle: bool,
@@ -68,12 +68,12 @@ fn with_best_sills(structures: &[Structure], bins: &[Bin]) -> (Vgm, f64) {
 /// Maps structures to a vector of unconstrained parameters, and back.
 struct Parameterization<'a> {
     template: &'a [Structure],
-    free: Freedom,
+    free: FreeParameters,
     ranges: (f64, f64),
 }
 
 impl<'a> Parameterization<'a> {
-    fn new(template: &'a [Structure], free: Freedom, bins: &[Bin]) -> Self {
+    fn new(template: &'a [Structure], free: FreeParameters, bins: &[Bin]) -> Self {
         let (near, far) =
             range(&bins.iter().map(|bin| bin.distance).filter(|&distance| distance > 0.0).collect::<Vec<_>>());
         Parameterization { template, free, ranges: (near * RANGE_BOUNDS.0, far * RANGE_BOUNDS.1) }
@@ -116,7 +116,7 @@ impl<'a> Parameterization<'a> {
 
 /// The weighted least-squares fit with the shapes of `template`. Ranges are scanned on a grid, since the sum of squares
 /// has several local minima; the other free parameters are searched from the best of those.
-pub fn fit_weighted(bins: &[Bin], template: &[Structure], free: Freedom, progress: &Progress) -> Result<Vgm> {
+pub fn fit_weighted(bins: &[Bin], template: &[Structure], free: FreeParameters, progress: &Progress) -> Result<Vgm> {
     let parameters = Parameterization::new(template, free, bins);
     let sse = |structures: &[Structure]| with_best_sills(structures, bins).1;
     // Nested structures are scanned together, each with a third of the range of the next.
@@ -190,7 +190,7 @@ pub fn fit_by_cross_validation(
     groups: &[Observations],
     bins: &[Bin],
     start: &Vgm,
-    free: Freedom,
+    free: FreeParameters,
     progress: &Progress,
 ) -> Result<Vgm> {
     const LEAST_SHARE: f64 = 1e-5;
@@ -206,8 +206,9 @@ pub fn fit_by_cross_validation(
         Vgm { nugget, structures, ..*start }
     };
     let errors = |model: &Vgm| {
-        let each =
-            groups.iter().map(|group| Ok((group.sites.len() as f64, group.quick_errors(model, &progress.quiet())?)));
+        let each = groups
+            .iter()
+            .map(|group| Ok((group.sites.len() as f64, group.loo_rmse_and_msdr(model, &progress.quiet())?)));
         let (n, squares, ratios) = each
             .collect::<Result<Vec<_>>>()?
             .into_iter()

@@ -218,7 +218,7 @@ impl Observations {
 
     /// The root mean square of the leave-one-out errors, and their mean squared deviation ratio (MSDR). With many
     /// sites, only some are predicted, from their nearest neighbours, which is quick enough for tuning.
-    pub fn quick_errors(&self, model: &Vgm, progress: &Progress) -> Result<(f64, f64)> {
+    pub fn loo_rmse_and_msdr(&self, model: &Vgm, progress: &Progress) -> Result<(f64, f64)> {
         const MOST_GLOBAL: usize = 500;
         const MOST_TARGETS: usize = 2_000;
         let count = self.sites.len();

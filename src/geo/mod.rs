@@ -18,7 +18,7 @@ use rayon::slice::ParallelSliceMut;
 pub use conditioning::Conditioning;
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
 pub use covariance_model::CovarianceModel;
-pub use fit::{Freedom, fit_by_cross_validation, fit_weighted, kappa_at_bound, lacks_sill, weighted_sse};
+pub use fit::{FreeParameters, fit_by_cross_validation, fit_weighted, kappa_at_bound, lacks_sill, weighted_sse};
 pub use geometry::{Geometry, is_on_earth};
 pub use grid::{Cells, grid_spacing, is_lattice};
 pub use krige::{Kriged, Observations};

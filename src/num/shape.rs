@@ -97,7 +97,7 @@ impl Density {
 
 /// Tukey's box plot (1977, Exploratory Data Analysis, 2C): the lower whisker, lower hinge, median, upper hinge and
 /// upper whisker. Whiskers end at the farthest values within 1.5 box lengths of the box. Reorders `present`.
-pub fn box_figures(present: &mut [f64]) -> [f64; 5] {
+pub fn box_statistics(present: &mut [f64]) -> [f64; 5] {
     let n = present.len();
     if n == 0 {
         return [f64::NAN; 5];

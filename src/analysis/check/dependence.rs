@@ -36,7 +36,7 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     let clear = "no sign of serial correlation (Durbin-Watson)";
     let is_clustered = subject.model.spec.parts.cluster().is_some();
     Ok(test.finding(clear, format!("{neighbours} are correlated ({rho:.2})")).map(|finding| {
-        let finding = finding.handled_by(is_clustered.then_some("the clustered errors, within clusters"));
+        let finding = finding.handled_by(is_clustered.then_some("the clustered standard errors, within clusters"));
         match subject.order {
             Some(_) => finding.adding(", so the standard errors mislead; model the trend, or use cluster ="),
             // Sorting a file by its response is enough to bring this about.

@@ -67,7 +67,7 @@ impl<'a> Subject<'a> {
 
     /// The name of the fit's robust standard errors, if it has them.
     fn robust_standard_errors(&self) -> Option<&'static str> {
-        self.model.spec.parts.has_robust_errors().then_some("the robust errors")
+        self.model.spec.parts.has_robust_errors().then_some("the robust standard errors")
     }
 
     /// The residuals of an exact fit are rounding error, and show patterns that mean nothing.

@@ -52,17 +52,17 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
     let correction = 1.0 + (each(|df, _| 1.0 / df) - 1.0 / within_df) / (3.0 * between_df);
     let bartlett = (within_df * (each(|df, v| df * v) / within_df).ln() - each(|df, v| df * v.ln())) / correction;
 
-    let distances = samples.iter_mut().flat_map(|x| {
+    let deviations = samples.iter_mut().flat_map(|x| {
         let middle = median(x);
         x.iter().map(move |x| (x - middle).abs())
     });
-    let distances: Vec<f64> = distances.collect();
-    let (between, total) = (between_groups(&distances, &sizes), sum_of_squares(&distances));
+    let deviations: Vec<f64> = deviations.collect();
+    let (between, total) = (between_groups(&deviations, &sizes), sum_of_squares(&deviations));
     let levene = between / between_df / ((total - between) / within_df);
     progress.check()?;
-    let distances = tied(distances);
+    let deviations = tied(deviations);
     progress.check()?;
-    let ranks = ranks(&distances);
+    let ranks = ranks(&deviations);
     progress.check()?;
     let scores: Vec<f64> = by_row(n, |row| normal_quantile((1.0 + ranks[row] / (n + 1) as f64) / 2.0));
     let fligner = between_groups(&scores, &sizes) / variance(&scores);
@@ -75,17 +75,17 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
         Field::counts("df", [sizes.len() - 1; 3]),
         Field::p_values("p_value", p_values.map(|tails| tails.upper)),
     ];
-    let spreads = vec![
+    let sds = vec![
         Field::texts("group", labels).label(groups.name()),
         Field::counts("n", sizes),
         Field::numbers("sd", variances.iter().map(|variance| variance.sqrt())),
     ];
-    let (spreads, excerpt) = crate::analysis::overview::long_table("groups", spreads);
+    let (sds, excerpt) = crate::analysis::overview::long_table("groups", sds);
     let (dropped, alone) = (y.len() - n - single.len(), listing(single.iter().map(|sample| &sample.0), 5));
     Ok(Report::new(format!("Tests of equal variance of {name} across {}", groups.name()))
         .lead(["Bartlett's test assumes normal values; the other two do not.".into()])
         .table(Table::new("tests", tests))
-        .table(spreads)
+        .table(sds)
         .notes(excerpt)
         .notes(
             (dropped > 0).then(|| {

@@ -16,8 +16,8 @@ use crate::report::{Field, Note, Report, Stat};
 /// About as many cells as a large terminal shows.
 const GRID_CELLS: f64 = 8_000.0;
 
-/// The trend is a linear model's, and what it leaves is kriged. That is universal kriging, as the trend is estimated
-/// again, by generalized least squares, from those residuals.
+/// Universal kriging of the residuals of a linear model, `trend`. The trend is estimated again, by generalized least
+/// squares, from those residuals.
 pub struct Kriging<'a> {
     pub trend: &'a Model,
     pub located: Located,
@@ -54,7 +54,7 @@ impl Kriging<'_> {
         let size = unit_lengths.map(|unit| side / unit);
         let tree = Tree::new(sites, geometry, 16, progress)?;
         let gap = |site: &Site| tree.nearest(*site, 4, |_| true).last().map_or(0.0, |found| found.0.sqrt());
-        let reach = quantile(&mut sites.iter().step_by(sites.len().div_ceil(2_000)).map(gap).collect::<Vec<_>>(), 0.9)
+        let radius = quantile(&mut sites.iter().step_by(sites.len().div_ceil(2_000)).map(gap).collect::<Vec<_>>(), 0.9)
             .max(side);
         let places = |axis: usize| {
             (0..=((high[axis] - low[axis]) / size[axis]).ceil() as usize)
@@ -62,7 +62,7 @@ impl Kriging<'_> {
         };
         let cells = places(1).flat_map(|north| places(0).map(move |east| [east, north]));
         let cells = cells.filter(|&cell| geometry == Geometry::Plane || is_on_earth(cell));
-        let cells: Vec<Site> = cells.filter(|cell| tree.nearest(*cell, 1, |_| true)[0].0 <= reach * reach).collect();
+        let cells: Vec<Site> = cells.filter(|cell| tree.nearest(*cell, 1, |_| true)[0].0 <= radius * radius).collect();
         let column = |axis: usize| Column::new(&names[axis], Values::numbers(cells.iter().map(|cell| cell[axis])));
         Ok((Dataset::new("grid", (0..self.located.coordinates.axes.len()).map(column).collect()), size))
     }

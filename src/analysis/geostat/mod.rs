@@ -18,7 +18,7 @@ use crate::progress::Progress;
 use crate::report::Note;
 use crate::report::plot::{Mark, Plot, Role, Tiles};
 
-/// A model's residuals, with where they lie.
+/// A model's residuals, with their coordinates.
 #[derive(Clone)]
 pub struct Located {
     pub coordinates: Coordinates,
@@ -67,7 +67,7 @@ impl Located {
         Located { residuals: self.rows.iter().map(|row| values[row]).collect(), label, ..self.clone() }
     }
 
-    /// Some of them, by position, with the model's columns as their trend.
+    /// The residuals at the `chosen` positions, with the model's columns as their trend.
     fn observations(&self, model: &Model, chosen: &[usize], progress: &Progress) -> Result<Observations> {
         let trend = model.orthonormal_rows(model.fit.gradient(), progress)?;
         Ok(Observations {

@@ -14,7 +14,7 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Format, Report, Stat};
 
-/// On a grid, the ring of plots around each.
+/// The default number of neighbours: on a grid, the ring of plots around each.
 pub const NEIGHBOURS: usize = 8;
 /// Past this many numbers in the model matrix, its columns no longer move the moments.
 const MOST_ENTRIES: usize = 5_000_000;
@@ -22,11 +22,12 @@ const MOST_ENTRIES: usize = 5_000_000;
 pub struct Moran {
     pub statistic: f64,
     pub expected: f64,
-    /// One-sided, for positive correlation.
+    /// The one-sided p-value, for positive correlation.
     pub p_value: f64,
 }
 
-/// Each site's `k` nearest neighbours share its weight equally. Sites of a fit's independent groups are never neighbours.
+/// Moran's `I = e'We / e'e`, where `W` gives `1 / k` to each of a site's `k` nearest neighbours. Sites in different
+/// independent groups of a fit are never neighbours.
 pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) -> Result<Moran> {
     const MOST_LINKS: usize = 200_000_000;
     let n = located.sites.len();
@@ -50,34 +51,33 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
     };
     let neighbours: Vec<Box<[u32]>> = tree.sites.par_iter().with_min_len(512).map(find).collect::<Result<_>>()?;
     let links = || neighbours.iter().enumerate().flat_map(|(i, near)| near.iter().map(move |&j| (i, j as usize)));
-    let (share, e): (f64, Vec<f64>) =
+    let (weight, e): (f64, Vec<f64>) =
         (1.0 / k as f64, tree.sites.iter().map(|site| located.residuals[site.1]).collect());
-    let statistic = links().map(|(i, j)| share * e[i] * e[j]).sum::<f64>() / dot(&e, &e);
+    let statistic = links().map(|(i, j)| weight * e[i] * e[j]).sum::<f64>() / dot(&e, &e);
     progress.check()?;
 
-    // With U the symmetric part of the weights, and Q the model's orthonormal columns.
+    // The moments need `U Q` and `Q'U Q`, with `U = (W + W') / 2` and `Q` the model's orthonormal columns.
     let mut basis = Mat::zeros(n, 0);
     if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && !model.has_dependent_rows() {
         let rows = model.orthonormal_rows(model.fit.gradient(), progress)?;
-        let root = |row: usize| model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
-        basis = Mat::from_fn(n, rows.nrows(), |i, j| rows[(j, tree.sites[i].1)] * root(tree.sites[i].1));
+        let root_weight = |row: usize| model.working_weights().map_or(1.0, |weights| weights[row].sqrt());
+        basis = Mat::from_fn(n, rows.nrows(), |i, j| rows[(j, tree.sites[i].1)] * root_weight(tree.sites[i].1));
     }
-    let mut spread = Mat::<f64>::zeros(n, basis.ncols());
+    let mut uq = Mat::<f64>::zeros(n, basis.ncols());
     for column in 0..basis.ncols() {
-        let (own, spread) = (basis.col_as_slice(column), spread.col_as_slice_mut(column));
+        let (own, uq) = (basis.col_as_slice(column), uq.col_as_slice_mut(column));
         for (i, j) in links() {
-            spread[i] += share / 2.0 * own[j];
-            spread[j] += share / 2.0 * own[i];
+            uq[i] += weight / 2.0 * own[j];
+            uq[j] += weight / 2.0 * own[i];
         }
         progress.check()?;
     }
-    let within = basis.transpose() * &spread;
-    let (trace, df) = (within.diagonal().column_vector().sum(), (n - basis.ncols()) as f64);
+    let quq = basis.transpose() * &uq;
+    let (trace, df) = (quq.diagonal().column_vector().sum(), (n - basis.ncols()) as f64);
     let squares =
-        links().map(|(i, j)| share * share * (1.0 + f64::from(neighbours[j].contains(&(i as u32))))).sum::<f64>();
-    let variance =
-        (squares + 2.0 * within.squared_norm_l2() - 4.0 * spread.squared_norm_l2() - 2.0 * trace * trace / df)
-            / (df * (df + 2.0));
+        links().map(|(i, j)| weight * weight * (1.0 + f64::from(neighbours[j].contains(&(i as u32))))).sum::<f64>();
+    let variance = (squares + 2.0 * quq.squared_norm_l2() - 4.0 * uq.squared_norm_l2() - 2.0 * trace * trace / df)
+        / (df * (df + 2.0));
     Ok(Moran { statistic, expected: -trace / df, p_value: normal_cdf((-trace / df - statistic) / variance.sqrt()) })
 }
 

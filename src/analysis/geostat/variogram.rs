@@ -6,7 +6,9 @@ use super::{Located, map, tiles};
 use crate::analysis::overview::long_table;
 use crate::data::Groups;
 use crate::error::Result;
-use crate::geo::{self, Bin, Binning, Cells, Direction, Freedom, Geometry, Observations, Shape, Site, Structure, Vgm};
+use crate::geo::{
+    self, Bin, Binning, Cells, Direction, FreeParameters, Geometry, Observations, Shape, Site, Structure, Vgm,
+};
 use crate::lang::rounded_text;
 use crate::model::{Coordinates, Model};
 use crate::num::summary::assign_folds;
@@ -31,7 +33,7 @@ pub struct Request {
     pub directions: Vec<f64>,
     pub tolerance: Option<f64>,
     pub is_robust: bool,
-    /// Of the rows of the model's data.
+    /// Groups of the rows of the model's data, within which pairs are taken.
     pub groups: Option<Groups>,
 }
 
@@ -52,9 +54,9 @@ pub struct Variogram {
     pub bins: Vec<Bin>,
     /// For a fit with a covariance over space, that covariance. The bins are then of the fit's raw residuals.
     pub fitted: Option<Vgm>,
-    /// The same bins of such a fit's decorrelated residuals, which are flat if the covariance is right.
+    /// The variogram of a spatial fit's decorrelated residuals, which is flat if the covariance is right.
     decorrelated: Option<Box<Variogram>>,
-    /// What the residuals are of; it is kept for cross-validation.
+    /// The model that the residuals are of, kept for cross-validation.
     pub model: Option<Arc<Model>>,
 }
 
@@ -268,8 +270,8 @@ impl Variogram {
         self.groups.iter().map(shuffled).collect()
     }
 
-    /// Patterns of one structure, for shapes given by name.
-    pub fn pattern(&self, shape: Shape) -> Vgm {
+    /// A starting model of one structure, for a shape given by name.
+    pub fn starting_model(&self, shape: Shape) -> Vgm {
         let structure = Structure {
             angle: self.directions.first().copied().unwrap_or(0.0),
             ..Structure::isotropic(shape, 1.0, self.binning.cutoff / 3.0)
@@ -277,10 +279,11 @@ impl Variogram {
         Vgm::new(0.0, vec![structure])
     }
 
-    /// Fits each of `patterns` and takes the best. Two directions can tell a ratio, and three an angle too.
+    /// Fits each of `templates` and takes the best. Two directions identify an anisotropy ratio, and three an angle
+    /// too.
     pub fn fit(
         &self,
-        patterns: &[Vgm],
+        templates: &[Vgm],
         method: Method,
         frees_kappa: bool,
         anisotropy: Option<bool>,
@@ -292,7 +295,7 @@ impl Variogram {
             return Err(error!("anisotropy shows only in a variogram of several directions")
                 .hint("use directions = c(0, 45, 90, 135)"));
         }
-        let seen = Freedom {
+        let identified = FreeParameters {
             kappa: frees_kappa,
             ratio: is_anisotropic && self.directions.len() > 1,
             angle: is_anisotropic && self.directions.len() > 2,
@@ -307,21 +310,21 @@ impl Variogram {
             let squares = observations
                 .iter()
                 .flatten()
-                .map(|group| Ok(group.sites.len() as f64 * group.quick_errors(model, progress)?.0.powi(2)));
+                .map(|group| Ok(group.sites.len() as f64 * group.loo_rmse_and_msdr(model, progress)?.0.powi(2)));
             let count: usize = observations.iter().flatten().map(|group| group.sites.len()).sum();
             squares.sum::<Result<f64>>().map_or(f64::NAN, |squares| (squares / count as f64).sqrt())
         };
         let mut fits = Vec::new();
-        for pattern in patterns {
+        for template in templates {
             let mut model = if method == Method::Fixed {
-                measured_on(pattern, &self.located.coordinates)?
+                measured_on(template, &self.located.coordinates)?
             } else {
-                geo::fit_weighted(&self.bins, &pattern.structures, seen, progress)?
+                geo::fit_weighted(&self.bins, &template.structures, identified, progress)?
                     .on(self.located.coordinates.settled_geometry())
             };
             if let (true, Some(observations)) = (by_data, &observations) {
-                let freedom = Freedom { kappa: false, ratio: is_anisotropic, angle: is_anisotropic };
-                model = geo::fit_by_cross_validation(observations, &self.bins, &model, freedom, progress)?;
+                let free = FreeParameters { kappa: false, ratio: is_anisotropic, angle: is_anisotropic };
+                model = geo::fit_by_cross_validation(observations, &self.bins, &model, free, progress)?;
             }
             fits.push((if by_data { rmse(&model) } else { geo::weighted_sse(&model, &self.bins) }, model));
         }
@@ -374,7 +377,7 @@ pub fn measured_on(model: &Vgm, coordinates: &Coordinates) -> Result<Vgm> {
         .hint("give both the same `lonlat`, or write the model with vgm()"))
 }
 
-/// The stats are those of the first structure; the table has them all.
+/// The report of a variogram model. The stats describe the first structure; the table has them all.
 pub fn vgm_report(model: &Vgm) -> Report {
     let column = |name: &str, of: fn(&Structure) -> f64| Field::numbers(name, model.structures.iter().map(of));
     let kappa = |structure: &Structure| if let Shape::Matern(kappa) = structure.shape { kappa } else { f64::NAN };

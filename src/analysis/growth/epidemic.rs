@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::level::Level;
+use super::asymptote::Asymptote;
 use super::shapes::{Shape, fill};
 use crate::data::eval::{Scope, Tape};
 use crate::data::{Column, Dataset, Numbers, Values};
@@ -14,16 +14,17 @@ use crate::num::summary::{mean, range, rounded, spaced};
 use crate::progress::Progress;
 use crate::{bail, error};
 
-/// Past this, `y0` is too close to 0 to be fitted or printed, and time is counted from the first assessment instead.
+/// Past this size of `log(y0)`, `y0` is too close to 0 to be fitted or printed, and time is counted from the first
+/// assessment instead.
 const LARGEST_LOG_Y0: f64 = 200.0;
 
 pub struct Epidemic<'a> {
-    /// With the formula `y ~ t`.
+    /// The model's specification, with the formula `y ~ t`.
     pub spec: &'a Spec,
     pub data: Arc<Dataset>,
     pub response: Expr,
     pub time: Expr,
-    /// On the rows in use.
+    /// The disease and the time, on the rows in use.
     pub y: Numbers,
     pub t: Numbers,
     pub row_numbers: Vec<usize>,
@@ -60,32 +61,33 @@ impl Epidemic<'_> {
     }
 
     /// Where the maximum is fitted, the curve must rise towards it: without bounds, it can turn over and go negative.
-    fn nls(&self, right: Expr, start: &[(&str, f64)], level: Level) -> Result<Model> {
-        let mut limits = StartAndBounds::default();
+    fn nls(&self, right: Expr, start: &[(&str, f64)], asymptote: Asymptote) -> Result<Model> {
+        let mut start_and_bounds = StartAndBounds::default();
         for &(role, value) in start {
             let name = self.parameter(role);
             let mut value = rounded(value, 6);
-            if let (Level::AtMost(top), "max" | "rate" | "b" | "c") = (level, role) {
+            if let (Asymptote::AtMost(top), "max" | "rate" | "b" | "c") = (asymptote, role) {
                 value = value.abs();
-                limits.lower.push((name.clone(), 0.0));
+                start_and_bounds.lower.push((name.clone(), 0.0));
                 if role == "max" && top.is_finite() {
                     value = value.min(top);
-                    limits.upper.push((name.clone(), top));
+                    start_and_bounds.upper.push((name.clone(), top));
                 }
             }
-            limits.start.push((name, value));
+            start_and_bounds.start.push((name, value));
         }
         let formula = Expr::binary(Op::Tilde, self.response.clone(), right);
-        let model =
-            Spec { parts: Parts::nonlinear(limits), formula, ..self.spec.clone() }.fit(&self.data, self.progress)?;
+        let model = Spec { parts: Parts::nonlinear(start_and_bounds), formula, ..self.spec.clone() }
+            .fit(&self.data, self.progress)?;
         if model.estimates.limits.iter().any(|&(_, bound)| bound == 0.0) {
             bail!("{} does not rise towards a maximum", self.response);
         }
         Ok(model)
     }
 
-    /// The line through the transformed values, moved well inside their range: its height at `x = 0`, and its slope.
-    fn rough_line(&self, shape: &Shape, max: f64, x: &[f64]) -> Result<(f64, f64)> {
+    /// Starting values: the intercept and slope of the line through the transformed values, moved well inside their
+    /// range.
+    fn starting_line(&self, shape: &Shape, max: f64, x: &[f64]) -> Result<(f64, f64)> {
         let least = 0.01 * range(&self.y).1.clamp(1e-6 * max, max);
         let inside: Vec<f64> = self.y.iter().map(|y| y.clamp(least, 0.99 * max)).collect();
         let tape = Tape::of_one_variable(&fill(shape.line, &[("max", &Expr::number(max))])?, "y")
@@ -96,21 +98,21 @@ impl Epidemic<'_> {
         Ok((mean(&z) - slope * centre, slope))
     }
 
-    /// By least squares on the scale of y.
-    pub fn nonlinear(&self, shape: &'static Shape, limit: Level) -> Result<Curve> {
+    /// The curve fitted by nonlinear least squares, on the scale of y.
+    pub fn nonlinear(&self, shape: &'static Shape, limit: Asymptote) -> Result<Curve> {
         let max = limit.known();
         let name = |name: &str| Expr::name(self.parameter(name));
-        let level = max.map_or_else(|| name("max"), Expr::number);
+        let asymptote = max.map_or_else(|| name("max"), Expr::number);
         let guess = match limit {
-            Level::Known(max) => max,
-            Level::AtMost(top) => (1.05 * range(&self.y).1).clamp(f64::MIN_POSITIVE, top),
+            Asymptote::Known(max) => max,
+            Asymptote::AtMost(top) => (1.05 * range(&self.y).1).clamp(f64::MIN_POSITIVE, top),
         };
         let fitted_max = |value: f64| (max.is_none() && shape.has_max()).then_some(("max", value));
         let mut terms: Vec<(&str, Expr)> = shape
             .parameters()
             .iter()
             .map(|&parameter| (parameter, name(parameter)))
-            .chain([("max", level.clone())])
+            .chain([("max", asymptote.clone())])
             .collect();
         let right = |terms: &[(&'static str, Expr)], t: Expr| {
             fill(shape.curve, &terms.iter().map(|(name, expr)| (*name, expr)).chain([("t", &t)]).collect::<Vec<_>>())
@@ -118,30 +120,31 @@ impl Epidemic<'_> {
         let (first, last) = range(&self.t);
         let (model, origin) = if shape.is_weibull() {
             let onset = first - 0.1 * (last - first);
-            let (height, power) =
-                self.rough_line(shape, guess, &self.t.iter().map(|t| (t - onset).ln()).collect::<Vec<_>>())?;
-            let scale =
-                Some((-height / power).exp()).filter(|scale| power > 0.0 && scale.is_normal()).unwrap_or(last - first);
+            let (intercept, power) =
+                self.starting_line(shape, guess, &self.t.iter().map(|t| (t - onset).ln()).collect::<Vec<_>>())?;
+            let scale = Some((-intercept / power).exp())
+                .filter(|scale| power > 0.0 && scale.is_normal())
+                .unwrap_or(last - first);
             let start: Vec<_> =
                 [("a", onset), ("b", scale), ("c", power.max(0.5))].into_iter().chain(fitted_max(guess)).collect();
             (self.nls(right(&terms, self.time.clone())?, &start, limit)?, 0.0)
         } else {
-            // y0 can be far too close to 0 to search for, so the line's height at the middle time is found first.
+            // y0 can be far too close to 0 to search for, so the line's value at the middle time is found first.
             let middle = mean(&self.t);
-            let (height, rate) =
-                self.rough_line(shape, guess, &self.t.iter().map(|t| t - middle).collect::<Vec<_>>())?;
+            let (intercept, rate) =
+                self.starting_line(shape, guess, &self.t.iter().map(|t| t - middle).collect::<Vec<_>>())?;
             let line = fill(
                 "height + rate * t",
                 &[("height", &name("height")), ("rate", &name("rate")), ("t", &self.since(middle))],
             )?;
-            let start: Vec<_> = [("height", height), ("rate", rate)].into_iter().chain(fitted_max(guess)).collect();
+            let start: Vec<_> = [("height", intercept), ("rate", rate)].into_iter().chain(fitted_max(guess)).collect();
             let found =
-                self.nls(fill(shape.back, &[("z", &line), ("max", &level)])?, &start, limit)?.estimates.solution;
+                self.nls(fill(shape.inverse, &[("z", &line), ("max", &asymptote)])?, &start, limit)?.estimates.solution;
             let top = found.get(2).copied().unwrap_or(guess);
             let y0 = |origin: f64| {
                 number(
                     &fill(
-                        shape.back,
+                        shape.inverse,
                         &[("z", &Expr::number(found[0] + found[1] * (origin - middle))), ("max", &Expr::number(top))],
                     )
                     .ok()?,
@@ -166,7 +169,7 @@ impl Epidemic<'_> {
     }
 
     /// The data with each response of exactly 0 or `max` moved in by `epsilon`, as a share of `max`.
-    pub fn moved_in(&self, max: f64, epsilon: f64) -> Result<Arc<Dataset>> {
+    pub fn clamped_data(&self, max: f64, epsilon: f64) -> Result<Arc<Dataset>> {
         if !self.y.iter().any(|&y| y == 0.0 || y == max) {
             return Ok(self.data.clone());
         }
@@ -189,9 +192,9 @@ impl Epidemic<'_> {
         self.response.as_name().map_or_else(|| self.response.to_string(), String::from)
     }
 
-    /// By a straight line through the transformed values of `data`. A Weibull then starts at time 0.
+    /// The curve fitted by a straight line through the transformed values of `data`. A Weibull then starts at time 0.
     pub fn linearized(&self, shape: &'static Shape, max: f64, data: &Arc<Dataset>) -> Result<Curve> {
-        let (level, y) = (
+        let (asymptote, y) = (
             Expr::number(max),
             data.find(&self.response_name()).map_or(self.response.clone(), |column| Expr::name(&column.name)),
         );
@@ -203,22 +206,22 @@ impl Epidemic<'_> {
             Some(_) => self.time.clone(),
             None => Expr::call("I", [self.time.clone()]),
         };
-        let formula = Expr::binary(Op::Tilde, fill(shape.line, &[("y", &y), ("max", &level)])?, time);
+        let formula = Expr::binary(Op::Tilde, fill(shape.line, &[("y", &y), ("max", &asymptote)])?, time);
         let model = Spec { parts: Parts::linear(), formula, ..self.spec.clone() }.fit(data, self.progress)?;
-        let [height, slope] = [0, 1].map(|column| Expr::name(&model.estimates.names[column]));
+        let [intercept, slope] = [0, 1].map(|column| Expr::name(&model.estimates.names[column]));
         let terms = if shape.is_weibull() {
             vec![
                 ("a", Expr::number(0.0)),
-                ("b", fill("exp(-h / s)", &[("h", &height), ("s", &slope)])?),
+                ("b", fill("exp(-h / s)", &[("h", &intercept), ("s", &slope)])?),
                 ("c", slope),
-                ("max", level),
+                ("max", asymptote),
             ]
         } else {
             vec![
-                ("y0", fill(shape.back, &[("z", &height), ("max", &level)])?),
+                ("y0", fill(shape.inverse, &[("z", &intercept), ("max", &asymptote)])?),
                 ("rate", slope),
-                ("max", level),
-                ("height", height),
+                ("max", asymptote),
+                ("height", intercept),
             ]
         };
         Ok(Curve { shape, model: Arc::new(model), terms, origin: 0.0 })
@@ -234,8 +237,8 @@ impl Curve {
     fn estimate(&self, expr: &Expr) -> Option<Estimate> {
         let estimates = &self.model.estimates;
         let tape = Tape::of_variables(expr, &estimates.names.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let (value, slopes) = tape.evaluate(&estimates.solution.chunks(1).collect::<Vec<_>>(), 0..1);
-        Some(self.model.estimate(value[0], Some(&estimates.r_factor.whiten(&slopes))))
+        let (value, gradient) = tape.evaluate(&estimates.solution.chunks(1).collect::<Vec<_>>(), 0..1);
+        Some(self.model.estimate(value[0], Some(&estimates.r_factor.whiten(&gradient))))
     }
 
     /// NaN for a parameter that this curve does not have.
@@ -250,22 +253,22 @@ impl Curve {
     /// When the curve reaches a `share` of its maximum.
     pub fn time_to(&self, share: f64) -> Estimate {
         let time = || {
-            let level = self.term("max")?;
-            let line = |y: &Expr| fill(self.shape.line, &[("y", y), ("max", level)]).ok();
-            let target = line(&Expr::binary(Op::Multiply, Expr::number(share), level.clone()))?;
+            let asymptote = self.term("max")?;
+            let line = |y: &Expr| fill(self.shape.line, &[("y", y), ("max", asymptote)]).ok();
+            let target = line(&Expr::binary(Op::Multiply, Expr::number(share), asymptote.clone()))?;
             let time = if self.shape.is_weibull() {
                 fill(
                     "a + b * exp(target / c)",
                     &[("a", self.term("a")?), ("b", self.term("b")?), ("c", self.term("c")?), ("target", &target)],
                 )
             } else {
-                let height = self.term("height").cloned().or_else(|| line(self.term("y0")?))?;
+                let intercept = self.term("height").cloned().or_else(|| line(self.term("y0")?))?;
                 fill(
                     "origin + (target - height) / rate",
                     &[
                         ("origin", &Expr::number(self.origin)),
                         ("target", &target),
-                        ("height", &height),
+                        ("height", &intercept),
                         ("rate", self.term("rate")?),
                     ],
                 )
@@ -293,7 +296,7 @@ impl Curve {
         let text = |template| {
             self.with_estimates(template, &Expr::name("t"), 4).map(|expr| expr.to_string().replace("- -", "+ "))
         };
-        Ok([text(self.shape.curve)?, text(self.shape.slope)?])
+        Ok([text(self.shape.curve)?, text(self.shape.absolute_rate)?])
     }
 
     /// The greatest dy/dt between the first and the last time.

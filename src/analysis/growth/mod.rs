@@ -1,12 +1,12 @@
 //! Disease progress curves: fitting several to an epidemic, and ranking them on the scale of the disease.
 
+mod asymptote;
 mod epidemic;
-mod level;
 mod shapes;
 
 use std::sync::Arc;
 
-pub use level::Maximum;
+pub use asymptote::Maximum;
 pub use shapes::{SHAPE_NAMES, SHAPES, Shape};
 
 use super::Named;
@@ -23,8 +23,8 @@ use crate::num::summary::{area_under, greatest, range, span, sum_of_squares};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 use crate::{bail, error};
+use asymptote::Asymptote;
 use epidemic::{Curve, Epidemic};
-use level::Level;
 
 pub struct Options {
     pub shapes: Vec<&'static Shape>,
@@ -78,7 +78,7 @@ fn whole_span(epidemic: &Epidemic, scope: &Scope) -> Result<(f64, f64)> {
     ))
 }
 
-/// Missing unless the epidemic was scored at both ends of the span.
+/// The area under the disease progress curve; missing unless the epidemic was scored at both ends of the span.
 fn audpc(epidemic: &Epidemic, whole_span: (f64, f64)) -> f64 {
     if span(&epidemic.t) == whole_span { area_under(&epidemic.t, &epidemic.y) } else { f64::NAN }
 }
@@ -91,12 +91,12 @@ pub fn growth(
     progress: &Progress,
 ) -> Result<(Vec<Named>, Report)> {
     let (whole, mut notes) = epidemic(spec, data, progress)?;
-    let (level, scale_notes) = Level::new(&whole, options.max)?;
+    let (asymptote, scale_notes) = Asymptote::new(&whole, options.max)?;
     notes.extend(scale_notes);
     let scope = Scope::new(Some(data), &*spec.environment, progress);
     let times = whole_span(&whole, &scope)?;
     let no_area = |what: &str| audpc_span_note(what, &whole.time, times, &scope);
-    if options.is_linearized && level.known().is_none() {
+    if options.is_linearized && asymptote.known().is_none() {
         return Err(error!("a linearized curve needs a known maximum").hint("use method = \"nls\""));
     }
     let title = format!(
@@ -107,7 +107,7 @@ pub fn growth(
     );
     let (members, report, best): (Vec<Named>, _, _) = match groups {
         None => {
-            let fitted = fit_all(&whole, options, level, times)?;
+            let fitted = fit_all(&whole, options, asymptote, times)?;
             notes.extend(fitted.audpc.is_nan().then(|| no_area("the AUDPC is missing")));
             let members = fitted
                 .curves
@@ -122,7 +122,7 @@ pub fn growth(
         }
         Some(groups) => {
             let (fits, failures) = for_each_group(data, groups, progress, |part, progress| {
-                fit_all(&epidemic(spec, part, progress)?.0, options, level, times)
+                fit_all(&epidemic(spec, part, progress)?.0, options, asymptote, times)
             })?;
             let short = listing(fits.iter().filter(|(_, fit)| fit.audpc.is_nan()).map(|(label, _)| label), 6);
             notes.extend((!short.is_empty()).then(|| no_area(&format!("the AUDPC is missing for {short}"))));
@@ -180,14 +180,14 @@ fn by_group(
     (members.collect(), report.notes(excerpt).notes(by_message(notes)), options.shapes[best].name)
 }
 
-fn fit_all(epidemic: &Epidemic, options: &Options, level: Level, whole_span: (f64, f64)) -> Result<Fitted> {
-    let max = level.known();
+fn fit_all(epidemic: &Epidemic, options: &Options, asymptote: Asymptote, whole_span: (f64, f64)) -> Result<Fitted> {
+    let max = asymptote.known();
     let linear_max = max.filter(|_| options.is_linearized);
-    let data = linear_max.map(|max| epidemic.moved_in(max, options.epsilon)).transpose()?;
+    let data = linear_max.map(|max| epidemic.clamped_data(max, options.epsilon)).transpose()?;
     let fit = |shape| {
         linear_max
             .zip(data.as_ref())
-            .map_or_else(|| epidemic.nonlinear(shape, level), |(max, data)| epidemic.linearized(shape, max, data))
+            .map_or_else(|| epidemic.nonlinear(shape, asymptote), |(max, data)| epidemic.linearized(shape, max, data))
     };
     let (mut curves, mut failures) = (Vec::new(), Vec::new());
     for shape in &options.shapes {
@@ -202,23 +202,23 @@ fn fit_all(epidemic: &Epidemic, options: &Options, level: Level, whole_span: (f6
     }
     let mut notes: Vec<Note> = failures.into_iter().map(|error| Note::warning("curve_failed", error.cause)).collect();
 
-    // On the scale of y, whichever way the curve was fitted.
-    let on_y = |curve: &Curve| {
+    // The RSS and the AIC on the scale of y, whichever way the curve was fitted.
+    let rss_and_aic = |curve: &Curve| {
         let (model, response) = (&curve.model, &curve.model.sample.response);
         let (transform, likelihood) =
             (response.transforms().first().filter(|_| options.is_linearized), model.fit.likelihood());
         let Some(transform) = transform else {
             return (model.fit.deviance(), likelihood.map_or(f64::NAN, Likelihood::aic));
         };
-        let errors = epidemic
+        let squares = epidemic
             .y
             .iter()
             .zip(transform.invert(&model.fitted))
             .enumerate()
             .map(|(row, (y, fit))| model.sample.weight(row) * (y - fit).powi(2));
-        (errors.sum(), likelihood.map_or(f64::NAN, Likelihood::aic) - 2.0 * transform.log_jacobian)
+        (squares.sum(), likelihood.map_or(f64::NAN, Likelihood::aic) - 2.0 * transform.log_jacobian)
     };
-    let (rss, aic): (Vec<f64>, Vec<f64>) = curves.iter().map(on_y).unzip();
+    let (rss, aic): (Vec<f64>, Vec<f64>) = curves.iter().map(rss_and_aic).unzip();
     let best = greatest(aic.iter().map(|aic| -aic), 1).pop().unwrap_or(0);
     let total = curves[0].model.sample.squares_about_mean(&epidemic.y);
     let (models, equations) = tables(epidemic, &curves, &rss, &aic, total, max.is_none())?;
@@ -238,9 +238,9 @@ fn fit_all(epidemic: &Epidemic, options: &Options, level: Level, whole_span: (f6
     {
         notes.push(clamped(epidemic, &curves, max, options.epsilon)?);
     }
-    notes.extend(match level {
-        Level::Known(max) => misfit(epidemic, &curves[best], max),
-        Level::AtMost(top) => at_bound(&curves, top),
+    notes.extend(match asymptote {
+        Asymptote::Known(max) => lack_of_fit(epidemic, &curves[best], max),
+        Asymptote::AtMost(top) => at_bound(&curves, top),
     });
     Ok(Fitted { audpc: audpc(epidemic, whole_span), curves, aic, best, models, equations, notes })
 }
@@ -293,7 +293,7 @@ fn tables(
 /// How much the rate hangs on the arbitrary step that makes 0 and 1 transformable.
 fn clamped(epidemic: &Epidemic, curves: &[Curve], max: f64, epsilon: f64) -> Result<Note> {
     let (count, other) = (epidemic.y.iter().filter(|&&y| y == 0.0 || y == max).count(), (100.0 * epsilon).min(0.1));
-    let data = epidemic.moved_in(max, other)?;
+    let data = epidemic.clamped_data(max, other)?;
     let rate = |curve: &Curve| curve.value(if curve.shape.is_weibull() { "c" } else { "rate" });
     let rates: Vec<(f64, f64)> = curves
         .iter()
@@ -318,14 +318,15 @@ fn at_bound(curves: &[Curve], top: f64) -> Option<Note> {
     (!names.is_empty()).then(|| Note::warning("at_bound", message))
 }
 
-fn misfit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
+fn lack_of_fit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
     const WELL_BELOW: f64 = 0.9;
-    /// In spans of the observed times.
+    /// An onset is far if it lies this many spans of the observed times outside them.
     const FAR: f64 = 1.5;
     let plateau = |shape: &'static Shape| {
-        let free = epidemic.nonlinear(shape, Level::AtMost(max)).ok()?;
-        let (level, reach) = (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
-        (level + reach < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * level).then_some(level)
+        let free = epidemic.nonlinear(shape, Asymptote::AtMost(max)).ok()?;
+        let (asymptote, margin) =
+            (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
+        (asymptote + margin < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * asymptote).then_some(asymptote)
     };
     let ((first, last), onset) =
         (range(&epidemic.t), if best.shape.is_weibull() { best.value("a") } else { best.time_to(0.01).value });
@@ -333,9 +334,9 @@ fn misfit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
         .then(|| SHAPES[1..=2].iter().rev().find_map(plateau))
         .flatten()
     {
-        Some(level) => format!(
+        Some(asymptote) => format!(
             "the epidemic levels off near {}, well below the maximum of {max} that the curves approach",
-            rounded_text(level, 2)
+            rounded_text(asymptote, 2)
         ),
         None if onset < first - FAR * (last - first) || onset > last + FAR * (last - first) => {
             format!(

@@ -1,5 +1,5 @@
 //! The five curves of an epidemic (Madden, Hughes and van den Bosch 2007, The Study of Plant Disease Epidemics, ch. 4),
-//! as templates in `t`, `y` and the level `max` that it approaches.
+//! as templates in `t`, `y` and the asymptote `max`.
 
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, parse_expr};
@@ -9,43 +9,49 @@ pub struct Shape {
     pub curve: &'static str,
     /// The transform of `y` that is a straight line in `t`; for the Weibull, in `log(t - a)`.
     pub line: &'static str,
-    /// Its inverse, of `z`.
-    pub back: &'static str,
-    /// dy/dt.
-    pub slope: &'static str,
+    /// The inverse of `line`, as a function of `z`.
+    pub inverse: &'static str,
+    /// dy/dt, in terms of `y`.
+    pub absolute_rate: &'static str,
 }
 
 pub const SHAPE_NAMES: [&str; 5] = ["exponential", "monomolecular", "logistic", "gompertz", "weibull"];
 
 pub const SHAPES: [Shape; 5] = [
-    Shape { name: SHAPE_NAMES[0], curve: "y0 * exp(rate * t)", line: "log(y)", back: "exp(z)", slope: "rate * y" },
+    Shape {
+        name: SHAPE_NAMES[0],
+        curve: "y0 * exp(rate * t)",
+        line: "log(y)",
+        inverse: "exp(z)",
+        absolute_rate: "rate * y",
+    },
     Shape {
         name: SHAPE_NAMES[1],
         curve: "max - (max - y0) * exp(-rate * t)",
         line: "-log(1 - y/max)",
-        back: "max - max * exp(-z)",
-        slope: "rate * (max - y)",
+        inverse: "max - max * exp(-z)",
+        absolute_rate: "rate * (max - y)",
     },
     Shape {
         name: SHAPE_NAMES[2],
         curve: "max * plogis(qlogis(y0/max) + rate * t)",
         line: "qlogis(y/max)",
-        back: "max * plogis(z)",
-        slope: "rate * y * (1 - y/max)",
+        inverse: "max * plogis(z)",
+        absolute_rate: "rate * y * (1 - y/max)",
     },
     Shape {
         name: SHAPE_NAMES[3],
         curve: "max * exp(log(y0/max) * exp(-rate * t))",
         line: "-log(-log(y/max))",
-        back: "max * exp(-exp(-z))",
-        slope: "-rate * y * log(y/max)",
+        inverse: "max * exp(-exp(-z))",
+        absolute_rate: "-rate * y * log(y/max)",
     },
     Shape {
         name: SHAPE_NAMES[4],
         curve: "max - max * exp(-(pmax(t - a, 0)/b)^c)",
         line: "log(-log(1 - y/max))",
-        back: "max - max * exp(-exp(z))",
-        slope: "c/b * (pmax(t - a, 0)/b)^(c - 1) * (max - y)",
+        inverse: "max - max * exp(-exp(z))",
+        absolute_rate: "c/b * (pmax(t - a, 0)/b)^(c - 1) * (max - y)",
     },
 ];
 

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::lang::{Expr, Node};
 use crate::{bail, error};
 
-/// The first factor changes fastest.
+/// The combinations of some factors' levels, with the first factor changing fastest.
 pub struct Cells {
     pub variables: Vec<usize>,
     pub labels: Vec<String>,

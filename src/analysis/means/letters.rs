@@ -2,7 +2,7 @@
 
 use crate::num::summary::order;
 
-/// Letters start with `a` at the lowest mean. A missing mean gets none.
+/// The letters of each mean, starting with `a` at the lowest. A missing mean gets none.
 pub fn letters(means: &[f64], differing: impl Iterator<Item = (usize, usize)>) -> Vec<String> {
     let mut alike = vec![vec![true; means.len()]; means.len()];
     differing.for_each(|(a, b)| (alike[a][b], alike[b][a]) = (false, false));

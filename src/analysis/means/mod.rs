@@ -20,7 +20,7 @@ use crate::report::{Note, Report};
 use cells::Cells;
 use pairs::Pair;
 
-/// Their pairs are two million.
+/// So many means have two million pairs.
 const MOST_MEANS: usize = 2_000;
 
 pub struct Request<'a> {
@@ -36,7 +36,7 @@ struct Group {
     /// The cells of the compared factors that occur within it.
     levels: Vec<usize>,
     means: Vec<Estimate>,
-    /// Each names two of `levels` by position.
+    /// The comparisons, each of which names two of `levels` by position.
     pairs: Vec<Pair>,
 }
 
@@ -68,7 +68,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
 
     let chosen = [&levels.variables[..], &by.variables].concat();
     let averaged: Vec<usize> =
-        (0..design.variables.len()).filter(|v| is_labels(model, design, *v) && !chosen.contains(v)).collect();
+        (0..design.variables.len()).filter(|v| is_averaged_factor(model, design, *v) && !chosen.contains(v)).collect();
     let own = model.scope(model.data(), progress);
     let nesting = design.nesting(&[&chosen[..], &averaged].concat(), &model.sample.rows, &own)?;
     let typical = typical_rows(model);
@@ -117,7 +117,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
 }
 
 /// Whether a variable is a factor whose levels are averaged over. One such as `x > 3` follows its number instead.
-fn is_labels(model: &Model, design: &Design, variable: usize) -> bool {
+fn is_averaged_factor(model: &Model, design: &Design, variable: usize) -> bool {
     let variable = &design.variables[variable];
     let is_factor = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));
     variable.levels().is_some()

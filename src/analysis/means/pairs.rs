@@ -1,4 +1,4 @@
-//! The differences between means, with p-values that allow for their number.
+//! The differences between means, with p-values adjusted for multiplicity.
 
 use crate::error::Result;
 use crate::model::{Contrasts, Estimate, Model};
@@ -13,7 +13,7 @@ pub struct Pair {
     pub p_value: f64,
 }
 
-/// How many more infinite differences may be tested. Each takes a fit.
+/// The budget of refits: how many more infinite differences may be tested, at one fit each.
 pub struct Refits<'a> {
     model: &'a Model,
     left: usize,
@@ -21,7 +21,7 @@ pub struct Refits<'a> {
 
 impl<'a> Refits<'a> {
     pub fn new(model: &'a Model) -> Self {
-        /// In rows times squared coefficients: a few seconds of fitting.
+        /// A few seconds of fitting, in rows times squared coefficients.
         const WORK: usize = 300_000_000;
         Refits { model, left: (WORK / (model.sample.len() * model.rank().pow(2)).max(1)).clamp(12, 2_000) }
     }
@@ -74,7 +74,7 @@ fn difference((a, b): (usize, usize)) -> [(usize, f64); 2] {
     [(a, 1.0), (b, -1.0)]
 }
 
-/// Tukey's family counts the means that are in any of these pairs.
+/// The family of comparisons that p-values are adjusted for. Tukey's counts the means that are in any of these pairs.
 fn family<'a>(contrasts: &Contrasts, pairs: impl Iterator<Item = &'a Pair>, has_control: bool) -> Family {
     if !has_control {
         let mut is_compared = Vec::new();

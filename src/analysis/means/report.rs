@@ -110,7 +110,7 @@ impl Means<'_> {
         blank.into_iter().chain(separated)
     }
 
-    /// Of the means and their limits on the original scale.
+    /// The plot of the means and their confidence intervals, on the original scale.
     fn plot(&self, original: &[Vec<f64>; 3]) -> Plot {
         let name = self.model.sample.response.original().0;
         let mut plot = Plot::new("Means with their intervals", self.levels.name(self.design), name);

@@ -67,7 +67,7 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
 
 /// A curve that runs far off must not squash the data into a few rows.
 fn keep_data_in_view(plot: &mut Plot) {
-    let heights = |of_data: bool| {
+    let y_range = |of_data: bool| {
         let ends = plot.layers.iter().filter_map(|layer| match &layer.mark {
             Mark::Points(points) if of_data == (layer.role != Role::Fit) => Some(range(&points.y)),
             Mark::Line { y, .. } if !of_data => Some(range(y)),
@@ -75,14 +75,14 @@ fn keep_data_in_view(plot: &mut Plot) {
         });
         range(&ends.flat_map(|(low, high)| [low, high]).collect::<Vec<_>>())
     };
-    let ((low, high), (least, most)) = (heights(true), heights(false));
+    let ((low, high), (least, most)) = (y_range(true), y_range(false));
     let (floor, ceiling) = (low - (high - low) / 3.0, high + (high - low) / 3.0);
     if high > low && (least < floor || most > ceiling) {
         plot.y.limits = Some((least.clamp(floor, low), most.clamp(high, ceiling)));
     }
 }
 
-/// A model's name, and how much of the response it explains where it has such a figure.
+/// A model's name, with its R² where it has one.
 fn with_fit(named: &Named) -> String {
     let share = ["pseudo_r_squared", "r_squared"]
         .into_iter()
@@ -120,7 +120,7 @@ struct Curve<'a> {
     fitted_scale: bool,
     /// The predictor, and its values on the sample.
     x: Column,
-    /// Set if it is a factor.
+    /// The levels of the predictor, if it is a factor.
     categories: Option<Labels>,
 }
 
@@ -208,7 +208,7 @@ impl<'a> Curve<'a> {
         })
     }
 
-    /// One model: with its band, or as a curve for each level of a small factor.
+    /// The plot of one model: with its confidence band, or as a curve for each level of a small factor.
     fn alone(&self, title: &str) -> Result<Plot> {
         let factors = self.others().filter(|column| self.categories.is_none() && self.model.treats_as_factor(column));
         let mut factors = factors

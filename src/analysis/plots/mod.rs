@@ -22,7 +22,7 @@ use crate::report::plot::{Figure, Plot, Points, Series};
 
 pub type Draw = fn(&Subject) -> Result<Vec<Plot>>;
 
-/// The first six are R's `which = 1:6`.
+/// The plots by name. The first six are R's `which = 1:6`.
 pub const PLOTS: &[(&str, Draw)] = &[
     ("residuals", residuals::against_fitted),
     ("qq", residuals::normal_quantiles),

@@ -27,7 +27,7 @@ fn fitted_axis(subject: &Subject) -> (String, Series) {
 }
 
 /// Residuals that should be normal with one variance, and what they are called.
-fn plain(subject: &Subject) -> (&'static str, Vec<f64>) {
+fn normal_residuals(subject: &Subject) -> (&'static str, Vec<f64>) {
     let model = subject.model;
     match (model.quantile_residuals(), model.is_generalized(), &model.sample.weights) {
         (Some(residuals), ..) => ("quantile residual", residuals),
@@ -39,16 +39,19 @@ fn plain(subject: &Subject) -> (&'static str, Vec<f64>) {
 pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
     let model = subject.model;
     if model.is_binary() {
-        let (points, errors) = binned(subject, &model.residuals());
-        let limit = |reach: f64| errors.iter().map(|error| reach * error).collect();
+        let (points, std_errors) = binned(subject, &model.residuals());
+        let limit = |multiple: f64| std_errors.iter().map(|std_error| multiple * std_error).collect();
         let band = Mark::Band { x: points.x.to_vec(), low: limit(-2.0), high: limit(2.0) };
-        let plot = Plot::new("Binned residuals, ±2 errors", subject.fitted_label(), "mean residual")
+        let plot = Plot::new("Binned residuals, ±2 std. errors", subject.fitted_label(), "mean residual")
             .layer(Role::Guide, Mark::Horizontal(0.0));
         return Ok(vec![plot.layer(Role::Fit, band).layer(Role::Data, Mark::Points(points))]);
     }
     let (x_label, x) = fitted_axis(subject);
-    let (label, residuals) =
-        if model.has_deviance_residuals() { ("Pearson residual", model.pearson_residuals()) } else { plain(subject) };
+    let (label, residuals) = if model.has_deviance_residuals() {
+        ("Pearson residual", model.pearson_residuals())
+    } else {
+        normal_residuals(subject)
+    };
     let plot = Plot::new("Residuals against fitted", x_label, label).layer(Role::Guide, Mark::Horizontal(0.0));
     Ok(vec![with_smooth(plot, subject.points(x, residuals.clone(), &residuals))])
 }
@@ -79,24 +82,25 @@ pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
 }
 
 pub fn by_row(subject: &Subject) -> Result<Vec<Plot>> {
-    let ((label, residuals), rows) = (plain(subject), subject.rows.iter().copied().map(f64::from).collect::<Vec<_>>());
+    let ((label, residuals), rows) =
+        (normal_residuals(subject), subject.rows.iter().copied().map(f64::from).collect::<Vec<_>>());
     let mut plot = Plot::new("Residuals by row", "row", label).layer(Role::Guide, Mark::Horizontal(0.0));
     plot.x.ticks = Ticks::Whole;
     Ok(vec![with_smooth(plot, subject.points(rows, residuals.clone(), &residuals))])
 }
 
 pub fn histogram(subject: &Subject) -> Result<Vec<Plot>> {
-    let (label, residuals) = plain(subject);
+    let (label, residuals) = normal_residuals(subject);
     Ok(vec![histogram_of(label, &residuals)?])
 }
 
 pub fn density(subject: &Subject) -> Result<Vec<Plot>> {
-    let (label, residuals) = plain(subject);
+    let (label, residuals) = normal_residuals(subject);
     Ok(vec![density_of(label, &residuals)?])
 }
 
 pub fn boxplot(subject: &Subject) -> Result<Vec<Plot>> {
-    let (label, residuals) = plain(subject);
+    let (label, residuals) = normal_residuals(subject);
     Ok(vec![boxplot_of(label, &residuals, &subject.rows)])
 }
 
@@ -128,15 +132,15 @@ pub fn quantile_frame(plot: Plot, values: &[f64]) -> (Plot, Vec<f64>) {
     });
     let (centre, slope) = ((low + high) / 2.0, (high - low) / (2.0 * normal_quantile(0.75)));
     let x = spaced(expected[ranked[0]], expected[ranked[ranked.len() - 1]], CURVE_POINTS);
-    let limit = |reach: f64| {
-        let error = |z: f64| {
+    let limit = |multiple: f64| {
+        let std_error = |z: f64| {
             let p = crate::num::distributions::normal_cdf(z);
             (p * (1.0 - p) / n).sqrt() / normal_density(z)
         };
-        x.iter().map(|&z| centre + slope * (z + reach * error(z))).collect()
+        x.iter().map(|&z| centre + slope * (z + multiple * std_error(z))).collect()
     };
-    let reach = normal_quantile(0.975);
-    let band = Mark::Band { x: x.clone(), low: limit(-reach), high: limit(reach) };
+    let multiple = normal_quantile(0.975);
+    let band = Mark::Band { x: x.clone(), low: limit(-multiple), high: limit(multiple) };
     (plot.layer(Role::Guide, band).layer(Role::Fit, Mark::Line { y: limit(0.0), x }), expected)
 }
 
@@ -165,7 +169,7 @@ pub fn cooks_by_row(subject: &Subject) -> Result<Vec<Plot>> {
 pub fn against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let influence = subject.influence()?;
     let (least, most) = range(&influence.leverage);
-    // In a balanced design, where they differ by rounding alone, all the points would stand on one line.
+    // In a balanced design the leverages differ by rounding alone, and all the points would stand on one line.
     if most - least <= most * f64::EPSILON.sqrt() {
         let mut plot = Plot::new("All rows have the same leverage", "row", "standardized residual");
         plot.x.ticks = Ticks::Whole;

@@ -16,7 +16,7 @@ use crate::lang::{Expr, Op};
 use crate::model::{Model, SearchMethod, SearchPath, Spec, TermSearch};
 use crate::progress::Progress;
 
-/// Terms by their variables, so that `a:b` is `b:a`.
+/// Terms keyed by their variables, so that `a:b` is `b:a`.
 type Terms = IndexMap<BTreeSet<String>, Expr>;
 
 fn keyed<'a>(formula: &Formula, terms: impl IntoIterator<Item = &'a Term>) -> Terms {

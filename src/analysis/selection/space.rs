@@ -19,7 +19,7 @@ use crate::report::search::FoundModel;
 
 pub struct Space {
     pub set: CandidateSet,
-    /// With the columns that every model in the space must have present.
+    /// The starting model, restricted to the rows that are complete for every model in the space.
     spec: Spec,
     data: Arc<Dataset>,
     intercept: bool,
@@ -28,7 +28,7 @@ pub struct Space {
     upper: Vec<usize>,
     /// For each term, the other terms that it contains.
     pub margins: Vec<Vec<usize>>,
-    /// For each term, its columns and those of the margins that its contrasts lean on.
+    /// For each term, its columns and those of the margins that its contrasts depend on.
     spans: Vec<Vec<usize>>,
 }
 
@@ -58,8 +58,8 @@ impl Move {
     }
 }
 
-/// A factorization of the pool's columns in which those of the present model come first. It is carried from one round
-/// to the next, where it needs little change.
+/// An R factor of the candidate columns in which those of the present model come first, carried from one round to the
+/// next, where it needs little change.
 pub struct Arrangement {
     columns: Vec<usize>,
     r_factor: RFactor,
@@ -86,7 +86,7 @@ impl Space {
             let error = error!("only fixed terms are selected, and ({term}) is a random one");
             return Err(error.hint("add it by update(), and test it by anova(m1, m2)"));
         }
-        // The pool always has an intercept, which a model without one reaches through its factors.
+        // The candidate set always has an intercept, which a model without one reaches through its factors.
         let sides = [&start, &upper]
             .map(|formula| Formula { intercept: true, offsets: Vec::new(), ..formula.clone() }.right_side());
         let offsets = start.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
@@ -121,18 +121,18 @@ impl Space {
         let numbers =
             |term: usize| all.terms[term].0.iter().filter(|&&v| design.variables[v].levels().is_none()).count();
         let span = |term: usize| {
-            let leaned_on =
-                margins[term].iter().copied().filter(|&margin| numbers(margin) == numbers(term)).chain([term]);
+            let needed = margins[term].iter().copied().filter(|&margin| numbers(margin) == numbers(term)).chain([term]);
             (numbers(term) == 0)
                 .then_some(0)
                 .into_iter()
-                .chain(leaned_on.flat_map(|term| design.columns[term].clone()))
+                .chain(needed.flat_map(|term| design.columns[term].clone()))
                 .collect()
         };
         let sources = all.variables.iter().flat_map(Expr::names).filter_map(|name| data.find(name));
-        let gappy = sources.filter(|column| column.values.count_missing() > 0).map(|column| Expr::name(&column.name));
+        let incomplete =
+            sources.filter(|column| column.values.count_missing() > 0).map(|column| Expr::name(&column.name));
         let mut complete = spec.complete.clone();
-        gappy.for_each(|name| complete.extend((!complete.contains(&name)).then_some(name)));
+        incomplete.for_each(|name| complete.extend((!complete.contains(&name)).then_some(name)));
         let spans = (0..all.terms.len()).map(span).collect();
         let (lower, upper, spec) = (places(&lower), places(&upper), Spec { complete, ..spec.clone() });
         Ok(Space {
@@ -148,7 +148,7 @@ impl Space {
         })
     }
 
-    /// Holds every term.
+    /// The formula that holds every candidate term.
     pub fn formula(&self) -> &Formula {
         &self.set.design().formula
     }
@@ -196,7 +196,7 @@ impl Space {
         Spec { formula, complete, ..self.spec.clone() }
     }
 
-    /// In the order of the terms.
+    /// The columns of these terms, in the order of the terms.
     pub fn columns(&self, terms: &[usize]) -> Vec<usize> {
         let mut seen = vec![false; self.set.base.width()];
         let columns = self
@@ -207,7 +207,8 @@ impl Space {
         columns.filter(|&column| !std::mem::replace(&mut seen[column], true)).collect()
     }
 
-    /// A term goes only if no other contains it, and comes only after its margins.
+    /// The moves that respect marginality: a term is dropped only if no other contains it, and added only after its
+    /// margins.
     pub fn moves(&self, terms: &[usize], drops: bool, adds: bool) -> Vec<Move> {
         let (mut is_in, mut is_held) = (vec![false; self.margins.len()], vec![false; self.margins.len()]);
         terms.iter().for_each(|&term| is_in[term] = true);
@@ -218,11 +219,12 @@ impl Space {
         out.into_iter().map(Move::Drop).chain(self.upper.iter().filter(comes).map(|&term| Move::Add(term))).collect()
     }
 
-    /// Whether its models are fitted by REML, which cannot compare them.
+    /// The parts that all the models share.
     pub fn parts(&self) -> &crate::model::Parts {
         &self.spec.parts
     }
 
+    /// Whether the models are fitted by REML, which cannot compare them.
     pub fn is_restricted(&self) -> bool {
         self.spec.parts.is_restricted
     }
@@ -269,7 +271,7 @@ impl Space {
 }
 
 impl Arrangement {
-    /// With `first` in front, and the others behind them or gone.
+    /// The factorization with the columns `first` in front, and the others behind them or gone.
     pub fn starting_with(&self, first: &[usize], keeps_others: bool) -> Arrangement {
         let place_of = self.places();
         let mut is_first = vec![false; place_of.len()];
@@ -295,24 +297,24 @@ impl Arrangement {
         (rank, self.r_factor.rss + dot(unexplained, unexplained))
     }
 
-    /// The same for `columns`, which are the first `count` with some more or some fewer. `None` where aliasing needs
-    /// a factorization of its own.
+    /// The rank and the residual sum of squares of `columns`, which are the first `count` with some added or some
+    /// dropped. `None` where aliasing needs a factorization of its own.
     pub fn after(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
         let (r_factor, place_of, (rank, rss)) = (&self.r_factor, self.places(), self.leading(count));
         let mut stays = vec![false; self.columns.len()];
         columns.iter().for_each(|&column| stays[place_of[column]] = true);
-        let (gone, come): (Vec<usize>, Vec<usize>) = (
+        let (dropped, added): (Vec<usize>, Vec<usize>) = (
             (0..count).filter(|&place| !stays[place]).collect(),
             (count..stays.len()).filter(|&place| stays[place]).collect(),
         );
-        if gone.is_empty() && come.iter().all(|place| r_factor.kept.binary_search(place).is_ok()) {
-            let vectors: Vec<&[f64]> = come.iter().map(|&place| &r_factor.column(place)[rank..]).collect();
-            Some((rank + come.len(), r_factor.rss + projected(&vectors, &r_factor.effects()[rank..]).rss))
-        } else if come.is_empty() && rank == count {
+        if dropped.is_empty() && added.iter().all(|place| r_factor.kept.binary_search(place).is_ok()) {
+            let vectors: Vec<&[f64]> = added.iter().map(|&place| &r_factor.column(place)[rank..]).collect();
+            Some((rank + added.len(), r_factor.rss + projected(&vectors, &r_factor.effects()[rank..]).rss))
+        } else if added.is_empty() && rank == count {
             let vectors: Vec<&[f64]> =
-                gone.iter().map(|&place| &r_factor.whitener.col_as_slice(place)[..rank]).collect();
+                dropped.iter().map(|&place| &r_factor.whitener.col_as_slice(place)[..rank]).collect();
             let lost = projected(&vectors, &r_factor.effects()[..rank]);
-            Some((rank - gone.len(), rss + dot(lost.effects(), lost.effects())))
+            Some((rank - dropped.len(), rss + dot(lost.effects(), lost.effects())))
         } else {
             None
         }

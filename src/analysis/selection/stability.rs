@@ -1,4 +1,4 @@
-//! How much a stepwise selection hangs on the sample (Sauerbrei and Schumacher 1992, Statistics in Medicine 11).
+//! The bootstrap stability of a stepwise selection (Sauerbrei and Schumacher 1992, Statistics in Medicine 11).
 
 use std::collections::BTreeSet;
 

@@ -7,8 +7,8 @@ use crate::error::Result;
 use crate::model::{CandidateFit, Criterion, Family, Stepwise};
 use crate::progress::Progress;
 
-/// A gain smaller than this is rounding error.
-const LEAST_GAIN: f64 = 1e-7;
+/// A smaller fall in the criterion is rounding error.
+const LEAST_IMPROVEMENT: f64 = 1e-7;
 
 pub struct Candidate {
     pub change: Move,
@@ -16,7 +16,7 @@ pub struct Candidate {
     pub deviance: f64,
     pub criterion: f64,
     pub p_value: f64,
-    /// Why it could not be fitted.
+    /// Why the candidate could not be fitted.
     pub failure: Option<String>,
 }
 
@@ -58,15 +58,15 @@ impl<'a> Walk<'a> {
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
         let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);
         progress.stage(format!("step {}: weighing {} terms", self.rounds.len() + 1, moves.len()), 0);
-        let trials = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
+        let fits = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
         progress.check()?;
-        let candidate = |(&change, trial): (&Move, &Result<CandidateFit>)| match trial {
-            Ok(trial) => Candidate {
+        let candidate = |(&change, fit): (&Move, &Result<CandidateFit>)| match fit {
+            Ok(fit) => Candidate {
                 change,
-                df: trial.rank.abs_diff(present.rank),
-                deviance: trial.deviance,
-                criterion: set.criterion(trial, criterion),
-                p_value: if trial.rank > present.rank { self.test(present, trial) } else { self.test(trial, present) },
+                df: fit.rank.abs_diff(present.rank),
+                deviance: fit.deviance,
+                criterion: set.criterion(fit, criterion),
+                p_value: if fit.rank > present.rank { self.test(present, fit) } else { self.test(fit, present) },
                 failure: None,
             },
             Err(error) => Candidate {
@@ -78,7 +78,7 @@ impl<'a> Walk<'a> {
                 failure: Some(error.cause.clone()),
             },
         };
-        let candidates = moves.iter().zip(&trials).map(candidate).collect();
+        let candidates = moves.iter().zip(&fits).map(candidate).collect();
         self.rounds.push(Round {
             change,
             terms,
@@ -86,7 +86,7 @@ impl<'a> Walk<'a> {
             criterion: set.criterion(present, criterion),
             candidates,
         });
-        Ok(trials)
+        Ok(fits)
     }
 
     fn test(&self, small: &CandidateFit, large: &CandidateFit) -> f64 {
@@ -126,28 +126,28 @@ impl<'a> Walk<'a> {
             _ => {}
         }
         loop {
-            let mut trials = self.weigh(change, &present, progress)?;
+            let mut fits = self.weigh(change, &present, progress)?;
             watch(&self.rounds);
-            let Some(chosen) = self.choose(&trials).filter(|_| self.rounds.len() <= most_steps) else {
+            let Some(chosen) = self.choose(&fits).filter(|_| self.rounds.len() <= most_steps) else {
                 return Ok(self.rounds);
             };
             (change, present) =
-                (self.rounds.last().map(|round| round.candidates[chosen].change), trials.swap_remove(chosen)?);
+                (self.rounds.last().map(|round| round.candidates[chosen].change), fits.swap_remove(chosen)?);
         }
     }
 
     /// A term of no degrees of freedom goes first; else the best move, and of equal ones the first.
-    fn choose(&self, trials: &[Result<CandidateFit>]) -> Option<usize> {
+    fn choose(&self, fits: &[Result<CandidateFit>]) -> Option<usize> {
         let round = self.rounds.last()?;
         let is_idle = |candidate: &Candidate| {
             matches!(candidate.change, Move::Drop(_)) && candidate.df == 0 && candidate.failure.is_none()
         };
         let leaves_residuals = |index: usize| {
-            !self.space.set.is_linear() || trials[index].as_ref().is_ok_and(|trial| trial.rank < self.space.set.n)
+            !self.space.set.is_linear() || fits[index].as_ref().is_ok_and(|fit| fit.rank < self.space.set.n)
         };
         let mut best = (None, round.criterion);
         for (index, candidate) in round.candidates.iter().enumerate() {
-            if candidate.df > 0 && candidate.criterion < best.1 - LEAST_GAIN && leaves_residuals(index) {
+            if candidate.df > 0 && candidate.criterion < best.1 - LEAST_IMPROVEMENT && leaves_residuals(index) {
                 best = (Some(index), candidate.criterion);
             }
         }

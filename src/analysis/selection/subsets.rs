@@ -24,7 +24,7 @@ pub struct Best {
 struct Tree<'a> {
     space: &'a Space,
     progress: &'a Progress,
-    /// By size, from 0.
+    /// The best model so far of each size, from 0.
     best: Vec<Best>,
     work: f64,
 }
@@ -78,7 +78,7 @@ impl Tree<'_> {
     }
 }
 
-/// From one term up to `most_terms`.
+/// The model of least RSS of each size, from one term up to `most_terms`.
 pub fn best_of_each_size(space: &Space, most_terms: usize, progress: &Progress) -> Result<Vec<Best>> {
     let sizes = most_terms.min(space.start.len()).min(space.set.n.saturating_sub(2));
     let mut tree = Tree {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Measure, NAMED, Picture, Subgroup, group_field, opening, parts};
+use super::{Measure, NAMED, Picture, Subgroup, counts_report, group_field, subgroups};
 use crate::bail;
 use crate::data::{Column, Groups, Labels, Rows};
 use crate::error::{Result, counted};
-use crate::num::shape::box_figures;
+use crate::num::shape::box_statistics;
 use crate::num::summary::{greatest, present};
 use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 use crate::report::{Cells, Field, Note, Report, Stat, Table};
@@ -17,7 +17,7 @@ const MOST_ROOMY: usize = 8;
 const MOST_BARS: usize = 40;
 /// Text with more levels than this is a list of names, whose alphabetical order is not worth the wait.
 const MOST_SORTED: usize = 100_000;
-const FIGURES: [&str; 5] = ["lower_whisker", "lower_hinge", "median", "upper_hinge", "upper_whisker"];
+const STATISTICS: [&str; 5] = ["lower_whisker", "lower_hinge", "median", "upper_hinge", "upper_whisker"];
 
 /// The axis runs upwards, so the first category, which is read first, gets the last place.
 fn downwards<T>(items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
@@ -26,7 +26,7 @@ fn downwards<T>(items: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
 
 struct BoxStatistics {
     n: usize,
-    figures: [f64; 5],
+    statistics: [f64; 5],
     /// The row and the value of each point beyond the whiskers.
     outliers: Vec<(u32, f64)>,
 }
@@ -34,23 +34,23 @@ struct BoxStatistics {
 impl BoxStatistics {
     fn new(values: &[f64], rows: &[u32]) -> BoxStatistics {
         let mut present = present(values);
-        let figures = box_figures(&mut present);
+        let statistics = box_statistics(&mut present);
         let beyond = rows.iter().copied().zip(values.iter().copied());
-        let outliers = beyond.filter(|&(_, value)| value < figures[0] || value > figures[4]).collect();
-        BoxStatistics { n: present.len(), figures, outliers }
+        let outliers = beyond.filter(|&(_, value)| value < statistics[0] || value > statistics[4]).collect();
+        BoxStatistics { n: present.len(), statistics, outliers }
     }
 
     fn points(&self, place: usize, named: usize) -> Points {
         let (rows, x): (Vec<u32>, Vec<f64>) = self.outliers.iter().copied().unzip();
-        let extremes = greatest(x.iter().map(|x| (self.figures[1] - x).max(x - self.figures[3])), named);
+        let extremes = greatest(x.iter().map(|x| (self.statistics[1] - x).max(x - self.statistics[3])), named);
         let y = Arc::new(vec![place as f64; x.len()]);
         Points { x: Arc::new(x), y, rows: Arc::new(rows), named: extremes.len(), extremes, are_counts: false }
     }
 }
 
 fn box_plot(name: &str, boxes: &[BoxStatistics], labels: Vec<String>) -> Plot {
-    let figures = downwards(boxes.iter().map(|boxed| boxed.figures));
-    let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(figures));
+    let statistics = downwards(boxes.iter().map(|boxed| boxed.statistics));
+    let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(statistics));
     plot.y.ticks = Ticks::Named(downwards(labels.into_iter()));
     let named = if boxes.len() > MOST_ROOMY { 1 } else { NAMED };
     let outliers = boxes.iter().rev().enumerate().filter(|(_, boxed)| !boxed.outliers.is_empty());
@@ -63,8 +63,8 @@ pub fn boxplot_of(name: &str, values: &[f64], rows: &[u32]) -> Plot {
 }
 
 pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result<Picture> {
-    let report = opening(&[y])?;
-    let parts = parts(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;
+    let report = counts_report(&[y])?;
+    let parts = subgroups(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;
     let boxes: Vec<_> =
         parts.iter().map(|part| BoxStatistics::new(&part.rows.pick(&y.values), &part.rows.pick(rows))).collect();
     let label = |part: &Subgroup| part.name.clone().unwrap_or_default();
@@ -74,8 +74,8 @@ pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result
 
     let mut fields =
         vec![group_field(parts.iter().map(|part| (part, 1))), Field::counts("n", boxes.iter().map(|boxed| boxed.n))];
-    let figure = |index: usize| Field::numbers(FIGURES[index], boxes.iter().map(|boxed| boxed.figures[index]));
-    fields.extend((0..FIGURES.len()).map(figure));
+    let figure = |index: usize| Field::numbers(STATISTICS[index], boxes.iter().map(|boxed| boxed.statistics[index]));
+    fields.extend((0..STATISTICS.len()).map(figure));
     let beyond = || boxes.iter().flat_map(|boxed| &boxed.outliers);
     let outliers = [
         group_field(parts.iter().zip(boxes.iter().map(|boxed| boxed.outliers.len()))),

@@ -1,4 +1,4 @@
-//! One column of any type, as figures and whichever plot suits it, and then against a second column.
+//! One column of any type, as summary statistics and whichever plot suits it, and then against a second column.
 
 use super::categories::shares;
 use super::{Measure, Picture, Scatter, Smooth, bar, boxplot, hist, row_numbers};
@@ -12,7 +12,7 @@ use crate::report::{Format, Note, Report, Stat};
 
 /// Beyond so many levels, a factor's groups are too small and too many to compare by eye.
 const MOST_COMPARED: usize = 100;
-const FIGURES: [&str; 8] = ["mean", "sd", "min", "q1", "median", "q3", "max", "skew"];
+const STATISTICS: [&str; 8] = ["mean", "sd", "min", "q1", "median", "q3", "max", "skew"];
 
 pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &Progress) -> Result<Picture> {
     let own = measure(x);
@@ -22,7 +22,7 @@ pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &
     let mut report = Report::new(format!("{} is {}", x.name, x.values.type_phrase()))
         .stats([Stat::count("n", "n", n), Stat::count("missing", "missing", missing)])
         .stats((infinite > 0).then(|| Stat::count("infinite", "infinite", infinite)))
-        .stats(figures(x, own.as_ref(), progress)?)
+        .stats(statistics(x, own.as_ref(), progress)?)
         .notes(counted.notes.into_iter().filter(|note| note.code != "missing_skipped"));
     progress.check()?;
     let Some(y) = against else { return Ok((report, figure)) };
@@ -63,7 +63,7 @@ fn levels(column: &Column) -> Option<usize> {
     Some(counts(column.values.as_labels()?).into_iter().filter(|&count| count > 0).count())
 }
 
-fn figures(column: &Column, measure: Option<&Measure>, progress: &Progress) -> Result<Vec<Stat>> {
+fn statistics(column: &Column, measure: Option<&Measure>, progress: &Progress) -> Result<Vec<Stat>> {
     let Some(measure) = measure else {
         return Ok(Vec::from_iter(levels(column).map(|count| Stat::count("levels", "levels", count))));
     };
@@ -73,5 +73,5 @@ fn figures(column: &Column, measure: Option<&Measure>, progress: &Progress) -> R
     }
     let table = describe(&[(measure.name.clone(), measure.values.clone())], None, progress)?.tables.remove(0);
     let stat = |name| table.field(name).map(|field| Stat::new(name, name, field.cells.get(0)).format(field.format));
-    Ok(FIGURES.into_iter().filter_map(stat).collect())
+    Ok(STATISTICS.into_iter().filter_map(stat).collect())
 }

@@ -25,7 +25,7 @@ const MOST_FACETS: usize = 24;
 
 pub type Picture = (Report, Figure);
 
-/// Numbers to draw along an axis. None is infinite.
+/// Numbers to draw along an axis, none of them infinite.
 #[derive(Clone)]
 pub struct Measure {
     pub name: String,
@@ -34,7 +34,7 @@ pub struct Measure {
 }
 
 impl Measure {
-    /// `None` for text and factors. Infinite values count as missing.
+    /// A column's numbers, with infinite values as missing. `None` for text and factors.
     pub fn of(column: &Column) -> Option<Measure> {
         let mut values = column.values.as_numbers()?.clone();
         if values.iter().any(|value| value.is_infinite()) {
@@ -62,8 +62,8 @@ struct Subgroup {
     rows: Rows,
 }
 
-/// `instead` says what to try with more than `most` groups.
-fn parts(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Subgroup>> {
+/// The subgroups of a plot. `instead` says what to try with more than `most` groups.
+fn subgroups(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Subgroup>> {
     let Some(groups) = groups else { return Ok(vec![Subgroup { name: None, rows: Rows::All(rows) }]) };
     if groups.len() > most {
         let (name, count) = (groups.name(), groups.len());
@@ -73,14 +73,14 @@ fn parts(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Re
     Ok((0..groups.len()).map(part).collect())
 }
 
-/// The name of each part, as often as that part has rows in a table.
+/// The name of each subgroup, as often as that subgroup has rows in a table.
 fn group_field<'a>(lengths: impl IntoIterator<Item = (&'a Subgroup, usize)>) -> Field {
     let names = lengths.into_iter().flat_map(|(part, length)| std::iter::repeat_n(part.name.clone(), length));
     Field::optional_texts("group", names)
 }
 
-/// A report that says how many rows have all these values, and how many were skipped. It fails if none has.
-fn opening(measures: &[&Measure]) -> Result<Report> {
+/// A report that says how many rows have all these values, and how many were skipped. Fails if no row is complete.
+fn counts_report(measures: &[&Measure]) -> Result<Report> {
     let rows = measures[0].values.len();
     let n = (0..rows).filter(|&row| measures.iter().all(|measure| !measure.values[row].is_nan())).count();
     if n == 0 {

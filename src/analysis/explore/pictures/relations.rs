@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shapes::{bars, bins};
-use super::{MOST_FACETS, MOST_SERIES, Measure, Picture, Subgroup, opening, parts};
+use super::{MOST_FACETS, MOST_SERIES, Measure, Picture, Subgroup, counts_report, subgroups};
 use crate::analysis::explore::correlations;
 use crate::bail;
 use crate::data::{Groups, Rows};
@@ -25,11 +25,11 @@ pub enum Smooth {
     Local,
 }
 
-/// For each of some places along x: x, the fit, and its lower and upper limits, which may be missing.
+/// A smooth at some values of x: x, the fit, and the ends of its confidence interval, which may be missing.
 type Trend = Vec<[f64; 4]>;
 
 impl Smooth {
-    /// `None` where the points are too few, or stand at too few places.
+    /// The smooth of `y` on `x`. `None` where the points are too few, or have too few distinct values of `x`.
     fn through(self, x: &[f64], y: &[f64]) -> Option<Trend> {
         let (x, y) = complete_pairs(x, y);
         if self == Smooth::Local {
@@ -37,14 +37,14 @@ impl Smooth {
             return Some(x.into_iter().zip(y).map(|(x, y)| [x, y, f64::NAN, f64::NAN]).collect());
         }
         let (n, (low, high), x_mean, y_mean) = (x.len() as f64, range(&x), mean(&x), mean(&y));
-        let (centred, spread) = (x.iter().zip(&y).map(|(x, y)| (x - x_mean, y - y_mean)), sum_of_squares(&x));
-        let slope = centred.clone().map(|(x, y)| x * y).sum::<f64>() / spread;
+        let (centred, sxx) = (x.iter().zip(&y).map(|(x, y)| (x - x_mean, y - y_mean)), sum_of_squares(&x));
+        let slope = centred.clone().map(|(x, y)| x * y).sum::<f64>() / sxx;
         let variance = centred.map(|(x, y)| (y - slope * x).powi(2)).sum::<f64>() / (n - 2.0);
         let t = if n > 2.0 { critical_t(0.95, n - 2.0) } else { f64::NAN };
         let at = |x: f64| {
             let fit = y_mean + slope * (x - x_mean);
-            let reach = t * (variance * (1.0 / n + (x - x_mean).powi(2) / spread)).sqrt();
-            [x, fit, fit - reach, fit + reach]
+            let margin = t * (variance * (1.0 / n + (x - x_mean).powi(2) / sxx)).sqrt();
+            [x, fit, fit - margin, fit + margin]
         };
         (low < high).then(|| spaced(low, high, CURVE_POINTS).into_iter().map(at).collect())
     }
@@ -63,9 +63,9 @@ pub struct Scatter<'a> {
 
 impl Scatter<'_> {
     pub fn draw(&self, progress: &Progress) -> Result<Picture> {
-        let report = opening(&[self.x, self.y])?;
-        let series = parts(self.by, self.rows.len(), MOST_SERIES, "facet = gives each group a plot of its own")?;
-        let facets = parts(self.facet, self.rows.len(), MOST_FACETS, "filter() the rows first")?;
+        let report = counts_report(&[self.x, self.y])?;
+        let series = subgroups(self.by, self.rows.len(), MOST_SERIES, "facet = gives each group a plot of its own")?;
+        let facets = subgroups(self.facet, self.rows.len(), MOST_FACETS, "filter() the rows first")?;
         let (mut plots, mut trends, mut without) = (Vec::new(), Vec::new(), 0);
         for facet in &facets {
             let mut plot = self.frame(facet);
@@ -98,8 +98,8 @@ impl Scatter<'_> {
         }
         if self.facet.is_some() {
             let (low, high) = range(&self.y.values);
-            let heights = trends.iter().flat_map(|(_, _, place)| &place[1..]).copied().chain([low, high]);
-            let limits = (Some(range(&self.x.values)), Some(range(&heights.collect::<Vec<_>>())));
+            let y_values = trends.iter().flat_map(|(_, _, place)| &place[1..]).copied().chain([low, high]);
+            let limits = (Some(range(&self.x.values)), Some(range(&y_values.collect::<Vec<_>>())));
             plots.iter_mut().for_each(|plot| (plot.x.limits, plot.y.limits) = limits);
         }
         let which =

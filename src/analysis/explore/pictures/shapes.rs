@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{EXTREMES, MOST_FACETS, MOST_SERIES, Measure, NAMED, Picture, group_field, opening, parts};
+use super::{EXTREMES, MOST_FACETS, MOST_SERIES, Measure, NAMED, Picture, counts_report, group_field, subgroups};
 use crate::analysis::plots::quantile_frame;
 use crate::data::Groups;
 use crate::error;
@@ -23,7 +23,7 @@ pub(super) fn bins(name: &str, values: &[f64], width: Option<f64>) -> Result<Bin
         (Some(bins), _) => Ok(bins),
         (None, Some(_)) => Err(error!("that `binwidth` would cut `{name}` into more than {MOST_BINS} bins")
             .hint(format!("left out, it is {}", rounded_text(round, 3)))),
-        (None, None) => Err(too_flat(name)),
+        (None, None) => Err(does_not_vary(name)),
     }
 }
 
@@ -31,7 +31,7 @@ pub(super) fn bars(bins: &Bins, counts: &[usize]) -> Mark {
     Mark::Bars { breaks: bins.breaks(), heights: counts.iter().map(|&count| count as f64).collect() }
 }
 
-fn too_flat(name: &str) -> Error {
+fn does_not_vary(name: &str) -> Error {
     error!("`{name}` does not vary, so it has no shape to draw")
 }
 
@@ -41,16 +41,16 @@ fn histogram_plot(name: &str, bins: &Bins, counts: &[usize]) -> Plot {
     plot
 }
 
-/// Missing values are passed over.
+/// A histogram of the values that are present.
 pub fn histogram_of(name: &str, values: &[f64]) -> Result<Plot> {
     let bins = bins(name, values, None)?;
     Ok(histogram_plot(name, &bins, &bins.counts(values)))
 }
 
-/// Groups get a plot each, on the same bins and axes.
+/// A histogram. Groups get a plot each, on the same bins and axes.
 pub fn hist(x: &Measure, width: Option<f64>, by: Option<&Groups>) -> Result<Picture> {
-    let (report, bins) = (opening(&[x])?, bins(&x.name, &x.values, width)?);
-    let parts = parts(by, x.values.len(), MOST_FACETS, "boxplot() shows more")?;
+    let (report, bins) = (counts_report(&[x])?, bins(&x.name, &x.values, width)?);
+    let parts = subgroups(by, x.values.len(), MOST_FACETS, "boxplot() shows more")?;
     let counts: Vec<Vec<usize>> = parts.iter().map(|part| bins.counts(&part.rows.pick(&x.values))).collect();
     let tallest = counts.iter().flatten().fold(0, |tallest, &count| count.max(tallest));
     let plots = parts.iter().zip(&counts).map(|(part, counts)| {
@@ -86,23 +86,23 @@ fn filled(plot: Plot, density: &Density) -> Plot {
     plot.layer(Role::Data, area).layer(Role::Data, curve(density))
 }
 
-/// Missing values are passed over.
+/// A density plot of the values that are present.
 pub fn density_of(name: &str, values: &[f64]) -> Result<Plot> {
-    Ok(filled(density_frame(name), &Density::new(present(values)).ok_or_else(|| too_flat(name))?))
+    Ok(filled(density_frame(name), &Density::new(present(values)).ok_or_else(|| does_not_vary(name))?))
 }
 
-/// Each group has a curve, with a bandwidth of its own.
+/// A density plot. Each group has a curve, with a bandwidth of its own.
 pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
-    let report = opening(&[x])?;
-    let (mut drawn, mut flat) = (Vec::new(), Vec::new());
-    for part in parts(by, x.values.len(), MOST_SERIES, "boxplot() shows more")? {
+    let report = counts_report(&[x])?;
+    let (mut drawn, mut invariant) = (Vec::new(), Vec::new());
+    for part in subgroups(by, x.values.len(), MOST_SERIES, "boxplot() shows more")? {
         match Density::new(present(&part.rows.pick(&x.values))) {
             Some(density) => drawn.push((part, density)),
-            None => flat.extend(part.name),
+            None => invariant.extend(part.name),
         }
     }
     if drawn.is_empty() {
-        return Err(by.map_or(too_flat(&x.name), |_| error!("`{}` does not vary within any group", x.name)));
+        return Err(by.map_or(does_not_vary(&x.name), |_| error!("`{}` does not vary within any group", x.name)));
     }
     let mut plot = density_frame(&x.name);
     plot.title.extend(by.map(|by| format!(" by {}", by.name())));
@@ -120,21 +120,22 @@ pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
         group_field(drawn.iter().map(|(part, _)| (part, 1))),
         Field::numbers("bandwidth", drawn.iter().map(|(_, density)| density.bandwidth)),
     ];
-    let flat = (!flat.is_empty()).then(|| format!("no curve for {}, where {} does not vary", listing(flat, 5), x.name));
+    let invariant = (!invariant.is_empty())
+        .then(|| format!("no curve for {}, where {} does not vary", listing(invariant, 5), x.name));
     let blurred = drawn.iter().any(|(_, density)| density.is_blurred);
     let blurred = blurred.then_some("far values stretch the axis, so the curve is smoother than its bandwidth");
     let report = report
         .table(Table::new("density", curves).hidden())
         .table(Table::new("bandwidths", bandwidths).hidden())
-        .notes(flat.map(|message| Note::info("constant", message)))
+        .notes(invariant.map(|message| Note::info("constant", message)))
         .notes(blurred.map(|message| Note::info("blurred", message)));
     Ok((report, plot.into()))
 }
 
 pub fn qq(x: &Measure, rows: Arc<Vec<u32>>) -> Result<Picture> {
-    let (report, (low, high)) = (opening(&[x])?, range(&x.values));
+    let (report, (low, high)) = (counts_report(&[x])?, range(&x.values));
     if low == high {
-        return Err(too_flat(&x.name));
+        return Err(does_not_vary(&x.name));
     }
     let mut plot = Plot::new(format!("Normal Q-Q of {}", x.name), "normal quantile", &x.name);
     plot.y.ticks = x.ticks.clone();

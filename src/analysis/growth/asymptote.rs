@@ -1,4 +1,4 @@
-//! The scale of an epidemic's response, and from it the level that its curves approach.
+//! The scale of an epidemic's response, and from it the asymptote that its curves approach.
 
 use super::epidemic::Epidemic;
 use crate::error;
@@ -6,13 +6,13 @@ use crate::error::Result;
 use crate::num::summary::range;
 use crate::report::Note;
 
-/// In multiples of the top of a scale. Noise may take a value up to the first; one past the second is off the scale.
+/// Multiples of the top of a scale: noise may take a value up to `NOISE`; one past `OFF_SCALE` is off the scale.
 const NOISE: f64 = 1.1;
 const OFF_SCALE: f64 = 1.5;
-/// Of so many rows, one may be mistyped.
-const ROWS_A_SLIP: usize = 20;
+/// One row in so many may be mistyped.
+const ROWS_PER_TYPO: usize = 20;
 
-/// What the user asked for.
+/// The maximum of the curves that the user asked for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Maximum {
     /// 1, or 100 for a response in percent.
@@ -22,23 +22,23 @@ pub enum Maximum {
 }
 
 #[derive(Clone, Copy)]
-pub enum Level {
+pub enum Asymptote {
     Known(f64),
     /// Fitted, between 0 and the top of the response's scale.
     AtMost(f64),
 }
 
-impl Level {
+impl Asymptote {
     pub fn known(self) -> Option<f64> {
-        if let Level::Known(max) = self { Some(max) } else { None }
+        if let Asymptote::Known(max) = self { Some(max) } else { None }
     }
 
-    pub fn new(epidemic: &Epidemic, max: Maximum) -> Result<(Level, Vec<Note>)> {
+    pub fn new(epidemic: &Epidemic, max: Maximum) -> Result<(Asymptote, Vec<Note>)> {
         let name = &epidemic.response;
         let highest = range(&epidemic.y).1;
         let row = epidemic.row_numbers[epidemic.y.iter().position(|&y| y == highest).unwrap_or(0)];
         let above = |top: f64| epidemic.y.iter().filter(|&&y| y > NOISE * top).count();
-        let is_mostly_within = |top: f64| above(top) <= (epidemic.y.len() / ROWS_A_SLIP).max(1);
+        let is_mostly_within = |top: f64| above(top) <= (epidemic.y.len() / ROWS_PER_TYPO).max(1);
         let top = match max {
             Maximum::Fixed(max) => max,
             _ if is_mostly_within(1.0) && highest > OFF_SCALE => {
@@ -67,7 +67,7 @@ impl Level {
                 format!("{name} is {highest} in row {row}, above {top}, which no curve but the exponential can pass"),
             )
         });
-        let level = if max == Maximum::Fitted { Level::AtMost(top) } else { Level::Known(top) };
-        Ok((level, percent.into_iter().chain(excess).collect()))
+        let asymptote = if max == Maximum::Fitted { Asymptote::AtMost(top) } else { Asymptote::Known(top) };
+        Ok((asymptote, percent.into_iter().chain(excess).collect()))
     }
 }
