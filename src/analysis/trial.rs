@@ -23,7 +23,7 @@ fn trial(model: &Model) -> Result<(&FieldTrial, &Coordinates)> {
     trial.ok_or_else(|| error!("this plot is of a field trial").hint("fit one with field()"))
 }
 
-/// Maps of the trait, its spatial effect and its residual. Several fields lie side by side, in their order.
+/// Maps of the trait, its location effect and its residual. Several fields lie side by side, in their order.
 pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
     let ((trial, coordinates), label) = (trial(model)?, &model.sample.response.label);
     let axes = if coordinates.row_axis() == 0 { [1, 0] } else { [0, 1] };
@@ -76,7 +76,7 @@ pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
     Ok(vec![plot])
 }
 
-/// The density of the trait, before and after its spatial effect is taken off.
+/// The density of the trait, before and after its location effect is taken off.
 pub fn adjustment(model: &Model) -> Result<Vec<Plot>> {
     let (trial, _) = trial(model)?;
     let after = trial.observed.iter().zip(&trial.location).map(|(y, location)| y - location).collect();

@@ -200,7 +200,7 @@ pub fn vgm_of(args: &Args, expr: &Expr) -> Result<Arc<Vgm>> {
 }
 
 pub fn every_shape(variogram: &Variogram, kappa: f64) -> Vec<Vgm> {
-    SHAPE_NAMES.iter().map(|name| variogram.pattern(Shape::named(name, kappa))).collect()
+    SHAPE_NAMES.iter().map(|name| variogram.starting_model(Shape::named(name, kappa))).collect()
 }
 
 fn fit_variogram(args: &Args) -> Result<Output> {
@@ -229,7 +229,7 @@ fn fit_variogram(args: &Args) -> Result<Output> {
         }
         None => match args.choice("model")? {
             None | Some("auto") => every_shape(&variogram, kappa.unwrap_or(1.0)),
-            Some(name) => vec![variogram.pattern(Shape::named(name, kappa.unwrap_or(1.0)))],
+            Some(name) => vec![variogram.starting_model(Shape::named(name, kappa.unwrap_or(1.0)))],
         },
     };
     let (model, report) = variogram.fit(
