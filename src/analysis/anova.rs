@@ -29,7 +29,7 @@ pub enum Adjusted {
 enum Method {
     SumsOfSquares,
     Deviance,
-    /// For a mixed or spatial fit with infinite estimates.
+    /// Likelihood ratio tests, for a mixed or spatial fit with infinite estimates.
     LikelihoodRatio,
     Wald,
 }

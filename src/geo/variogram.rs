@@ -17,7 +17,7 @@ const LEAST_KM_A_DEGREE_NORTH: f64 = 110.5;
 
 #[derive(Clone, Copy)]
 pub struct Direction {
-    /// In degrees clockwise from north.
+    /// The direction, in degrees clockwise from north.
     pub angle: f64,
     pub tolerance: f64,
 }

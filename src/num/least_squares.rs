@@ -216,7 +216,7 @@ struct CrossProducts {
     dense: Mat<f64>,
     /// Dense columns by all columns.
     mixed: Mat<f64>,
-    /// The lower triangle for all columns, of which only the slots' are filled.
+    /// The lower triangle for all columns, of which only the slots' entries are filled.
     sparse: Mat<f64>,
 }
 

@@ -52,7 +52,7 @@ pub struct Variogram {
     binning: Binning,
     directions: Vec<f64>,
     pub bins: Vec<Bin>,
-    /// For a fit with a covariance over space, that covariance. The bins are then of the fit's raw residuals.
+    /// The fitted covariance of a spatial fit. The bins are then of the fit's raw residuals.
     pub fitted: Option<Vgm>,
     /// The variogram of a spatial fit's decorrelated residuals, which is flat if the covariance is right.
     decorrelated: Option<Box<Variogram>>,
