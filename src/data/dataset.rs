@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::passes::{CHUNK_LENGTH, uninterrupted};
-use super::{Numbers, Rows, Schema, Values};
+use super::{Numbers, Rows, Schema, TextLayout, Values};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::progress::Progress;
@@ -28,6 +28,8 @@ pub struct Dataset {
     pub filters: Vec<String>,
     /// Datasets of one origin mean the same row by the same number.
     pub origin: u64,
+    /// The layout of the text file that the dataset has just been read from.
+    pub text_layout: Option<Arc<TextLayout>>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +84,7 @@ impl Dataset {
             rows_read,
             filters: Vec::new(),
             origin,
+            text_layout: None,
         }
     }
 
@@ -126,7 +129,15 @@ impl Dataset {
     /// A dataset with this one's rows and other columns.
     pub fn with_columns(&self, columns: Vec<Column>) -> Dataset {
         let (name, source_rows, filters) = (self.name.clone(), self.source_rows.clone(), self.filters.clone());
-        Dataset { name, columns, source_rows, rows_read: self.rows_read, filters, origin: self.origin }
+        Dataset {
+            name,
+            columns,
+            source_rows,
+            rows_read: self.rows_read,
+            filters,
+            origin: self.origin,
+            text_layout: None,
+        }
     }
 
     /// The columns among these names.

@@ -10,6 +10,7 @@ pub mod read;
 pub mod reshape;
 mod rows;
 mod schema;
+mod text_layout;
 mod values;
 pub mod write;
 
@@ -18,4 +19,5 @@ pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, collate};
 pub use rows::Rows;
 pub use schema::{Schema, Spellings};
+pub use text_layout::TextLayout;
 pub use values::{MILLISECONDS_A_DAY, Numbers, Values, date_text};

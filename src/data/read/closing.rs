@@ -117,9 +117,13 @@ impl<'a> Closing<'a> {
             && (found.is_empty() || found.iter().any(|summaries| summaries.contains(&summary)))
     }
 
+    /// The totals, means and footnotes below the data.
+    pub fn left_out(&self) -> impl Iterator<Item = &'a Row<'a>> + use<'a> {
+        self.rows[self.kept..].iter().filter(|row| !is_empty_row(row))
+    }
+
     pub fn notes(&self) -> Vec<Note> {
-        let left_out = self.rows[self.kept..].iter().filter(|row| !is_empty_row(row));
-        let left_out = left_out.map(|row| match self.summary(row) {
+        let left_out = self.left_out().map(|row| match self.summary(row) {
             Some(Summary::Total) => {
                 Note::info("totals_row", format!("the closing row of totals left out: {}", quoted(row)))
             }

@@ -16,7 +16,7 @@ use crate::bail;
 use crate::data::{Column, Dataset, Schema, Values};
 use crate::error::{Error, Result, counted, listing};
 use crate::progress::Progress;
-use crate::report::{Note, Stat};
+use crate::report::Note;
 
 const MOST_LISTED: usize = 5;
 
@@ -24,8 +24,6 @@ pub struct Reading {
     pub data: Dataset,
     /// What was assumed or left out.
     pub notes: Vec<Note>,
-    /// How a text file is laid out, for another program that is to read it.
-    pub layout: Vec<Stat>,
 }
 
 /// What a format has found.
@@ -94,7 +92,7 @@ impl Table {
         }
         notes.extend(gathered(&mut columns, remarks));
         notes.extend(subtotals::warning(&columns, progress));
-        Ok(Reading { data: Dataset::new(name, columns), notes, layout: Vec::new() })
+        Ok(Reading { data: Dataset::new(name, columns), notes })
     }
 }
 

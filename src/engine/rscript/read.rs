@@ -9,13 +9,13 @@ use unicode_normalization::is_nfc;
 use super::Script;
 use super::literals::texts;
 use crate::data::read::APOSTROPHES;
-use crate::data::{Dataset, Values};
+use crate::data::{Dataset, TextLayout, Values};
 use crate::engine::DATA_CHANGED;
 use crate::engine::args::Args;
 use crate::engine::paths::extension;
 use crate::error::Result;
 use crate::lang::{Node, quote_text};
-use crate::report::{Cell, Report};
+use crate::report::Report;
 
 /// The notes of reading that R can follow, given the separator, the decimal mark, the first line and the rows.
 const FOLLOWED: &[&str] = &[
@@ -60,10 +60,9 @@ pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, f
     let path = args.path()?;
     // Dates are written in too many ways to pass on.
     let has_dates = data.columns.iter().any(|column| matches!(column.values, Values::Date(_)));
-    let code = match report.stat_named("separator").map(|stat| &stat.value) {
+    let code = match &data.text_layout {
         _ if has_dates || !path.is_file() => None,
-        Some(Cell::Text(separator)) => delimited(args, &path, separator, data, report)?,
-        Some(_) => None,
+        Some(layout) => delimited(args, &path, layout, data, report)?,
         None => typed(args, &path, report)?,
     };
     let Some(code) = code else {
@@ -96,8 +95,8 @@ fn typed(args: &Args, path: &Path, report: &Report) -> Result<Option<String>> {
 }
 
 /// R's code to read every cell as text, and then give each column the type that it has in yhat.
-fn delimited(args: &Args, path: &Path, separator: &str, data: &Dataset, report: &Report) -> Result<Option<String>> {
-    let stat = |name| report.stat_named(name).map_or(0.0, |stat| stat.value.number());
+fn delimited(args: &Args, path: &Path, layout: &TextLayout, data: &Dataset, report: &Report) -> Result<Option<String>> {
+    let Some(separator) = layout.separator.as_deref() else { return Ok(None) };
     let marks: Vec<_> = report.notes.iter().filter(|note| note.code == "decimal_mark").collect();
     let is_doubtful = report.notes.iter().any(|note| note.code == "ambiguous_numbers");
     // R is given one decimal mark for all columns. A warning says that one of them has another.
@@ -106,7 +105,7 @@ fn delimited(args: &Args, path: &Path, separator: &str, data: &Dataset, report: 
         return Ok(None);
     }
     let decimal = args.text("decimal")?.unwrap_or(if marks.is_empty() { "." } else { "," }.into());
-    let width = stat("cells_in_a_row") as usize;
+    let width = layout.cells_in_a_row;
     // Only a first column that numbers the rows can have been left out.
     let left_out = if width > data.columns.len() { "[-1]" } else { "" };
     let missing = args.read("na", |scope, texts| scope.texts(texts))?.unwrap_or_default();
@@ -116,14 +115,13 @@ fn delimited(args: &Args, path: &Path, separator: &str, data: &Dataset, report: 
         None => "encoding = \"UTF-8\"".into(),
     };
     // Reading to the end shows a file that has grown, but would take in a total or a footnote.
-    let has_closing_rows = report.notes.iter().any(|note| ["totals_row", "footnote"].contains(&note.code));
-    let rows = if has_closing_rows { format!("[1:{}, , drop = FALSE]", data.rows()) } else { String::new() };
+    let rows = if layout.has_closing_rows { format!("[1:{}, , drop = FALSE]", data.rows()) } else { String::new() };
     Ok(Some(format!(
         "typed_frame(read_cells({}, {width}, sep = {}, skip = {}, {encoding}){rows}{left_out}, types = {}, dec = {}, na = {})",
         quote_text(&path.to_string_lossy()),
         // A file of one column has a separator that no text holds, and R wants one of ASCII.
         quote_text(if separator.is_ascii() { separator } else { "\n" }),
-        stat("lines_before_data"),
+        layout.lines_before_data,
         texts(data.columns.iter().map(|column| column.values.type_name())),
         quote_text(&decimal),
         texts(["", "NA"].into_iter().chain(missing.iter().map(|text| text.trim()))),

@@ -23,9 +23,10 @@ use super::source::{Source, changed};
 use super::spellings::Padding;
 use super::table::{Reading, Table};
 use crate::bail;
+use crate::data::TextLayout;
 use crate::error::{Result, counted};
 use crate::progress::Progress;
-use crate::report::{Cell, Format, Note, Stat};
+use crate::report::Note;
 use records::{Records, lines};
 use segment::{ParsedRows, Parser, Plan, Tally};
 
@@ -58,12 +59,23 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     };
 
     let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
-    let stats = layout_stats(&separator, settings.skip.unwrap_or(0) + above, layout.width);
+    let text_layout = TextLayout {
+        separator: match &separator {
+            Separator::Byte(byte) => Some(char::from(*byte).into()),
+            Separator::Spaces => Some(String::new()),
+            Separator::Aligned(_) => None,
+        },
+        lines_before_data: settings.skip.unwrap_or(0) + above,
+        cells_in_a_row: layout.width,
+        has_closing_rows: closing.left_out().next().is_some(),
+    };
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
     notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
     let columns = piece.columns.into_iter().flatten().collect();
     let table = Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new() };
-    Ok(Reading { layout: stats, ..apostrophes::remove(table.finish(name, settings, progress)?) })
+    let mut reading = apostrophes::remove(table.finish(name, settings, progress)?);
+    reading.data.text_layout = Some(text_layout.into());
+    Ok(reading)
 }
 
 /// How to read each column, the decimal mark of those that are planned as numbers, and what `sample` says of marks.
@@ -97,21 +109,6 @@ fn plans(
         if is_plain && cells(column).all(|cell| parser.number(cell).is_some()) { Plan::Numbers } else { Plan::Texts }
     };
     ((0..layout.width).map(plan).collect(), mark, decimal)
-}
-
-/// As in R, an empty separator is any run of spaces. Aligned columns have none.
-fn layout_stats(separator: &Separator, lines_before: usize, width: usize) -> Vec<Stat> {
-    let separator = match separator {
-        Separator::Byte(byte) => Cell::Text(char::from(*byte).into()),
-        Separator::Spaces => Cell::Text(String::new()),
-        Separator::Aligned(_) => Cell::Missing,
-    };
-    let count = |name, count: usize| Stat::unlabelled(name, count as f64).format(Format::Exact);
-    vec![
-        Stat::unlabelled("separator", separator),
-        count("lines_before_data", lines_before),
-        count("cells_in_a_row", width),
-    ]
 }
 
 /// The separator that a first line such as `sep=;` declares for Excel, and the length of that line.
