@@ -90,7 +90,7 @@ fn one_degenerate_group_does_not_stop_the_others() {
     let report = session.run("g = lm(mpg ~ wt + factor(vs), by = cyl)");
     assert!(message(&report, "group_failed").contains("8"));
     assert_eq!(cells(&report, "fits", "group"), ["4", "6"]);
-    session.fails("anova(g)", &["g$`4`", "g$`6`"]);
+    session.fails("influence(g)", &["g$`4`", "g$`6`"]);
     assert_eq!(session.value("g$`6`$n"), 7.0);
     assert_eq!(cells(&session.run("update(g, . ~ wt)"), "fits", "group").len(), 3);
 }

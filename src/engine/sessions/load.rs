@@ -54,8 +54,7 @@ impl Script {
         const MOST_LISTED: usize = 3;
         let statements = listing(self.not_run.iter().map(|step| &step.text), MOST_LISTED);
         let count = counted(self.not_run.len(), "statement");
-        let message =
-            format!("an earlier replay stopped, leaving {count} that the workbench offers to run: {statements}");
+        let message = format!("an earlier replay left {count} that the workbench offers to run: {statements}");
         (!self.not_run.is_empty()).then(|| Note::warning("not_run", message))
     }
 

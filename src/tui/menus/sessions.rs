@@ -61,7 +61,7 @@ impl Workbench {
                 workbench.state.session.discard_the_rest()
             }),
         ];
-        let title = format!("A replay stopped with {} not run", counted(rest.len(), "statement"));
+        let title = format!("A replay left {} not run", counted(rest.len(), "statement"));
         self.popup = Some(Popup::menu(title, items));
         true
     }
