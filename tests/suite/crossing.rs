@@ -40,7 +40,7 @@ impl Fitted {
     fn new(verb: &'static Verb, family: Option<&str>) -> Option<Fitted> {
         let mut data = Session::open("simulated_groups.csv");
         data.run("filter(row() <= 70)");
-        let right = if takes(verb, "start") { "b + slope * x" } else { "t + x" };
+        let right = if takes(verb, "start") { "level + slope * x" } else { "t + x" };
         let coords = if takes(verb, "coords") { ", coords = ~ e + no" } else { "" };
         let responses = if family.is_some() { &RESPONSES[..] } else { &["z"] };
         let family = family.map_or(String::new(), |family| format!(", family = {family}"));
