@@ -62,7 +62,9 @@ impl Model {
         let shift = self.fit.gradient().times(&base.solve(&particular), progress)?;
         let free = held.qr().compute_Q().get(.., weights.len()..).transpose() * &base.whitener;
         let columns: &dyn RowBlocks = &Mapped::new(self.fit.gradient(), free);
-        Ok((self.fit.deviance_with(self, columns, Some(&shift), progress)? - self.fit.deviance()).max(0.0))
+        let rise = self.fit.deviance_with(self, columns, Some(&shift), progress)? - self.fit.deviance();
+        // Unlike `max`, `clamp` keeps a NaN.
+        Ok(rise.clamp(0.0, f64::INFINITY))
     }
 }
 

@@ -109,6 +109,10 @@ fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
 #[test]
 fn predictions_at_the_data_are_the_fitted_values() {
     for mut fit in fits() {
+        // With a family, the nugget is a random effect of each row, which is fitted but not predicted.
+        if takes(fit.verb, "nugget") && fit.statement.contains("family") {
+            fit.run("m = update(m, nugget = FALSE)");
+        }
         let own = numbers(&fit.run("predict(m)"), "predictions", "fit");
         assert_close(&numbers(&fit.run("predict(m, filter(TRUE))"), "predictions", "fit"), &own, 1e-6);
         // The fitted values of a linear spatial fit are its trend, which is the prediction for rows with no place.

@@ -181,3 +181,13 @@ fn a_cell_with_data_is_predicted_beside_an_empty_one() {
     let predicted = session.run("predict(data.frame(cyl = c(6, 8), gear = c(5, 4)))");
     assert_close(&numbers(&predicted, "predictions", "fit"), &[6.0, f64::NAN], 1e-7);
 }
+
+#[test]
+fn a_student_fit_says_that_weights_are_copies_of_rows() {
+    let mut session = Session::open("model_heavy.csv");
+    let plain = session.run("glm(y ~ x, family = student)");
+    let weighted = session.run("glm(y ~ x, family = student, weights = 4 + 0 * x)");
+    let halved: Vec<f64> = numbers(&plain, "coefficients", "std_error").iter().map(|error| error / 2.0).collect();
+    assert_close(&numbers(&weighted, "coefficients", "std_error"), &halved, 1e-5);
+    assert!(has_note(&weighted, "frequency_weights") && !has_note(&plain, "frequency_weights"));
+}

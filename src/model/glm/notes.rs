@@ -23,6 +23,7 @@ pub fn family_notes(model: &Model) -> Vec<Note> {
         .into_iter()
         .chain(own.into_iter().flatten())
         .chain(infinite_parameters(family))
+        .chain(frequency_weights(model))
         .collect()
 }
 
@@ -77,6 +78,19 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
     let wider = wider.and_then(|wider| Family::new(wider, Some(family.link.name())).ok());
     let refit = |wider| Spec { parts: model.spec.parts.with_family(wider), ..model.spec.clone() }.call().to_string();
     Some(Note { remedy: wider.map(refit), ..Note::warning("overdispersion", message) })
+}
+
+/// Outside the exponential families a weight multiplies the row's log density, so the scale of the weights matters.
+fn frequency_weights(model: &Model) -> Option<Note> {
+    let family = model.family();
+    let total: f64 = model.sample.weights.as_ref().filter(|_| family.kind.exponential.is_none())?.iter().sum();
+    let message = format!(
+        "the {} family counts a weight as so many copies of its row, not as a precision: the standard errors are those \
+         of {} rows",
+        family.name(),
+        rounded_text(total, 6)
+    );
+    Some(Note::warning("frequency_weights", message))
 }
 
 fn infinite_parameters(family: Family) -> Vec<Note> {

@@ -82,7 +82,12 @@ fn call(model: &Model) -> Result<RCall> {
     let family = model.family();
     Ok(match family.kind.in_glmmtmb {
         Some(function) => glmmtmb(model, function),
-        None if family.is(Exponential::NegativeBinomial) => ("glmer.nb", Vec::new()),
+        None if family.is(Exponential::NegativeBinomial) => {
+            if !family.has_default_link() {
+                crate::bail!("R's glmer.nb has only the log link");
+            }
+            ("glmer.nb", Vec::new())
+        }
         None => ("glmer", vec![Arg::named("family", family.to_expr())]),
     })
 }
