@@ -1,5 +1,5 @@
 //! Minimization within bounds, by quasi-Newton steps in a box-shaped trust region (Nocedal and Wright 2006, Numerical
-//! Optimization, chapters 4 and 6). argmin has no bounds, and its simplex takes ten times the evaluations.
+//! Optimization, chapters 4 and 6).
 
 use faer::{Mat, Side};
 use rayon::prelude::*;
