@@ -21,6 +21,7 @@ pub mod predict;
 pub mod roc;
 pub mod selection;
 mod side_by_side;
+mod special_case;
 pub mod trial;
 mod type3;
 pub mod typical;

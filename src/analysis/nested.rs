@@ -3,18 +3,15 @@
 use faer::Mat;
 
 use super::Named;
-use super::comparable::{Comparability, comparability, have_opposite_events, on_one_likelihood};
+use super::comparable::{Comparability, comparability, on_one_likelihood};
+use super::special_case::is_special_case;
 use crate::error::{Error, Result, listing};
-use crate::model::{Covariance, Link, Model};
+use crate::model::{Covariance, Model};
 use crate::num::distributions::fisher;
-use crate::num::regress;
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 use crate::{bail, error};
-
-/// A smaller model is nested if the larger leaves at most this share of its sum of squares, which is rounding error.
-const NESTING_TOLERANCE: f64 = 1e-12;
 
 /// The test of one model against another.
 #[derive(Clone, Copy)]
@@ -78,7 +75,10 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
             return Err(error!("{} is a penalized fit, so no test between models applies", named.name)
                 .hint("cv() compares predictions"));
         }
-        if !by_likelihood && (!is_same_family || model.sample.weights != largest.sample.weights) {
+        // `comparability` has compared the weights of counts, which are their trials.
+        let has_same_weights =
+            (by_likelihood && model.family().is_discrete()) || model.sample.weights == largest.sample.weights;
+        if !has_same_weights || !(by_likelihood || is_same_family) {
             return Err(
                 error!("the models differ in their family or weights, so no test applies").hint("compare() ranks them")
             );
@@ -162,24 +162,13 @@ fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest>
     Ok(ModelTest { df, change, statistic, p_value: fisher(statistic, df.abs(), large.estimates.df).upper })
 }
 
-/// A warning if the smaller model cannot be written in the larger one's columns. Comparing terms would not do:
-/// `x` lies within `poly(x, 2)`, and within `factor(x)`.
+/// A warning if neither model is a special case of the other.
 fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>> {
     let (small, large) = if a.model.rank() <= b.model.rank() { (a, b) } else { (b, a) };
-    let (inner, outer) = (&small.model, &large.model);
-    if inner.fit.matrix().and(outer.fit.matrix()).is_none()
-        || !inner.sample.row_numbers().eq(outer.sample.row_numbers())
+    if is_special_case(&small.model, &large.model, progress)? || is_special_case(&large.model, &small.model, progress)?
     {
         return Ok(None);
     }
-    // One arbitrary combination of the smaller model's orthonormal columns stands for them all.
-    let mixture: Vec<f64> = (1..=inner.estimates.r_factor.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
-    let probe = inner.fit.gradient().times(&inner.estimates.r_factor.solve(&mixture), progress)?;
-    let r_factor = regress(outer.fit.gradient(), Some(&probe), None, progress)?;
     let message = format!("{} is not a special case of {}, so no test between them applies", small.name, large.name);
-    let note = Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name));
-    // Only under a symmetric link is the model of the other outcome the same model.
-    let is_symmetric = !matches!(inner.link(), Link::Cloglog | Link::Log);
-    let has_other_link = inner.link() != outer.link() || (!is_symmetric && have_opposite_events(inner, outer));
-    Ok((has_other_link || r_factor.rss > NESTING_TOLERANCE * dot(&probe, &probe)).then_some(note))
+    Ok(Some(Note::warning("not_nested", message).remedy(format!("compare({}, {})", a.name, b.name))))
 }

@@ -159,3 +159,16 @@ fn means_within_a_nest_list_only_the_levels_that_occur() {
     session.run("summarize(y = mean(y), by = c(site, block))");
     assert_close(&numbers(&means, "means", "estimate"), &numbers(&session.run("head(20)"), "rows", "y"), 1e-10);
 }
+
+#[test]
+fn nesting_covers_offsets_random_terms_and_weights() {
+    let mut session = Session::open("mtcars");
+    let mut is_tested = |models: &str| numbers(&session.run(&format!("anova({models})")), "anova", "p_value")[1] >= 0.0;
+    assert!(is_tested("lm(mpg ~ wt + offset(qsec)), lm(mpg ~ wt + qsec)"));
+    assert!(!is_tested("lm(mpg ~ wt + offset(qsec)), lm(mpg ~ wt + hp)"));
+    assert!(is_tested("lmer(mpg ~ wt + (1 | cyl)), lmer(mpg ~ wt + hp + (1 | factor(cyl)) + (1 | gear))"));
+    assert!(is_tested("lmer(mpg ~ wt + (wt | cyl)), lm(mpg ~ wt)"));
+    assert!(!is_tested("lmer(mpg ~ wt + (1 | cyl)), lmer(mpg ~ wt + hp + (1 | gear))"));
+    assert!(!is_tested("lmer(mpg ~ wt + (1 | cyl)), lm(mpg ~ wt + hp + qsec)"));
+    session.fails("anova(lm(mpg ~ wt), lmer(mpg ~ wt + (1 | cyl), weights = hp))", &["weights"]);
+}

@@ -84,7 +84,7 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     else {
         return Ok(None);
     };
-    let (dispersion, df) = (subject.dispersion(), subject.model.df_residual() as f64);
+    let (dispersion, df) = (subject.dispersion(), subject.model.effective_df_residual());
     let p_value = chi_square(dispersion * df, df).upper;
     let test =
         Test { statistic: dispersion, p_value, effect: dispersion - 1.0, matters: dispersion >= LEAST_DISPERSION };

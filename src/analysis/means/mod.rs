@@ -112,8 +112,16 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
 
     let lead = conditions(model, design, (&chosen, &averaged), &nesting, &typical, offset);
     let interaction = interaction_note(design, &levels, &chosen, &nesting);
+    let lacks_control = |group: &&Group| control.is_some_and(|control| !group.levels.contains(&control));
+    let without_control = listing(groups.iter().filter(lacks_control).map(|group| &by.labels[group.cell]), 6);
+    let no_control = (!without_control.is_empty()).then(|| {
+        Note::warning(
+            "no_control",
+            format!("the control does not occur in {without_control}, so nothing is compared there"),
+        )
+    });
     let means = Means { model, design, levels, by, groups, has_control: control.is_some(), level: request.level };
-    Ok(means.report().lead(lead).notes(interaction).notes(model.caveats()))
+    Ok(means.report().lead(lead).notes(interaction).notes(no_control).notes(model.caveats()))
 }
 
 /// Whether a variable is a factor whose levels are averaged over. One such as `x > 3` follows its number instead.
