@@ -92,14 +92,17 @@ impl Workbench {
         }
     }
 
+    fn is_curve_due(&self) -> bool {
+        self.state.session.is_due(NLS.verb)
+    }
+
     fn may_get_tuner(&self) -> bool {
-        self.state.session.is_due(NLS.verb) || (self.state.failure().is_some() && self.state.summarizing().is_some())
+        self.is_curve_due() || (self.state.failure().is_some() && self.state.summarizing().is_some())
     }
 
     /// A typed curve that finds no fit takes the focus, which changes the meaning of most keys.
     fn may_lose_focus(&self) -> bool {
-        let session = &self.state.session;
-        self.popup.is_none() && self.ask.is_none() && session.is_due(NLS.verb) && session.may_change_roles()
+        self.popup.is_none() && self.ask.is_none() && self.is_curve_due() && self.state.session.may_change_roles()
     }
 
     fn is_drawn(&self) -> bool {

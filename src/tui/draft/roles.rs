@@ -81,10 +81,11 @@ impl Roles {
 
     /// The roles in a call of `nls` or `growth` whose further arguments are named.
     pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
-        let (formula, options) = call.as_call(NLS.verb).or(call.as_call(GROWTH))?.split_first()?;
+        let curve = call.as_call(NLS.verb);
+        let (formula, options) = curve.or(call.as_call(GROWTH))?.split_first()?;
         let (response, right) = formula.value.as_formula()?;
         let mut roles = Roles { response: response.cloned(), ..Roles::default() };
-        if call.as_call(NLS.verb).is_some() {
+        if curve.is_some() {
             roles.set_curve(right.clone(), data);
         } else {
             roles.terms.push(Term::new(right.clone()));

@@ -76,7 +76,7 @@ fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
         title: format!("Search among {}", counted(terms.len(), which)),
         terms: sum(terms)?,
         rows: data.rows(),
-        is_linear: call.as_call(LM.verb).is_some(),
+        is_linear: is_linear(call),
         criterion: 0,
         crosses: false,
     })
@@ -93,10 +93,14 @@ fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
         terms: sum([Expr::name(".")].into_iter().chain(unused(&call, fit.data(), state.session.roles())))?,
         title,
         rows: fit.model.sample.len(),
-        is_linear: call.as_call(LM.verb).is_some(),
+        is_linear: is_linear(&call),
         criterion: 0,
         crosses: false,
     })
+}
+
+fn is_linear(call: &Expr) -> bool {
+    call.as_call(LM.verb).is_some()
 }
 
 /// The columns that a fit does not name and that could be terms of it.

@@ -10,7 +10,6 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use crate::error::counted;
 use crate::lang::Expr;
-use crate::model::kinds::GLM;
 use crate::render::{Ink, Line};
 use crate::tui::room::Room;
 use crate::tui::session::Preview;
@@ -131,8 +130,8 @@ impl Workbench {
             (Some(job), _) => spinner(job, room.charset).with(" working", Ink::Plain),
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
                 let method = &self.state.session.roles().method;
-                let kind =
-                    method.family().filter(|_| method.verb() == GLM.verb).map_or(method.verb(), |family| family.name());
+                let has_independent_rows = !method.is_mixed() && !method.roles().needs_coordinates;
+                let kind = method.family().filter(|_| has_independent_rows).map_or(method.verb(), |family| family.name());
                 Line::new(format!("draft {kind}"), Ink::Warning)
                     .then(self.state.phrase("  {keep} keeps it", Ink::Plain))
             }

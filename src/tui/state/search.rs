@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::column_summary::ColumnSummary;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_statement};
-use crate::model::kinds::{GLM, LM};
+use crate::model::kinds::KINDS;
 use crate::num::summary::order;
 use crate::report::Report;
 use crate::report::search::{CandidateMove, FoundModel, SearchResult, TermChange};
@@ -154,7 +154,7 @@ impl Search {
     fn is_on_current_data(&self, workspace: &Workspace) -> bool {
         match self.model.as_name().and_then(|name| workspace.model_named(name)) {
             Some(named) => workspace.data().is_some_and(|data| Arc::ptr_eq(data, named.model.data())),
-            None => (self.model.as_call(LM.verb).or(self.model.as_call(GLM.verb))).is_some_and(|args| {
+            None => KINDS.iter().find_map(|kind| self.model.as_call(kind.verb)).is_some_and(|args| {
                 args.iter().skip(1).all(|arg| arg.name.as_ref().is_some_and(|name| name != "data"))
             }),
         }
