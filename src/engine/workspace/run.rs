@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::state::Workspace;
+use crate::data::Dataset;
 use crate::engine::declaration::Topic;
 use crate::engine::object::{Item, Object, member_name, stem};
 use crate::engine::output::{Effect, Output};
@@ -72,13 +73,9 @@ impl Workspace {
     /// Stores a result under its name, and makes it current where it should be.
     pub(super) fn keep(&mut self, statement: &Statement, item: &Arc<Item>, effect: &Effect) -> Result<()> {
         match (&item.object, effect, &statement.name) {
-            (Object::Data(data), Effect::Opens, None) => {
-                // So that `use(trial)` goes back to trial.csv after other data is opened.
-                if self.get(stem(data)).is_none_or(
-                    |old| matches!(&old.object, Object::Data(old) if old.name == data.name && old.filters.is_empty()),
-                ) {
-                    self.store(stem(data), item.clone());
-                }
+            // So that `use(trial)` goes back to trial.csv after other data is opened.
+            (Object::Data(data), Effect::Opens, None) if self.is_stem_free_for(data) => {
+                self.store(stem(data), item.clone())
             }
             (Object::Values(values), _, Some(name)) if values.len() > 1 && self.names_a_column(&statement.expr) => {
                 let error = Error::new("values for each row belong in the dataset, where they stay with their rows");
@@ -116,6 +113,13 @@ impl Workspace {
             self.last = Some(item.clone());
         }
         Ok(())
+    }
+
+    /// Whether a file's stem names nothing, or only an earlier reading of that file.
+    fn is_stem_free_for(&self, data: &Dataset) -> bool {
+        self.get(stem(data)).is_none_or(
+            |old| matches!(&old.object, Object::Data(old) if old.name == data.name && old.filters.is_empty()),
+        )
     }
 
     fn names_a_column(&self, expr: &Expr) -> bool {

@@ -131,7 +131,8 @@ impl Workbench {
             (_, Some(Preview::Fitted(_))) if pane == Pane::Model => {
                 let method = &self.state.session.roles().method;
                 let has_independent_rows = !method.is_mixed() && !method.roles().needs_coordinates;
-                let kind = method.family().filter(|_| has_independent_rows).map_or(method.verb(), |family| family.name());
+                let kind =
+                    method.family().filter(|_| has_independent_rows).map_or(method.verb(), |family| family.name());
                 Line::new(format!("draft {kind}"), Ink::Warning)
                     .then(self.state.phrase("  {keep} keeps it", Ink::Plain))
             }
