@@ -119,7 +119,7 @@ fn log_ratio(y: f64, mu: Jet) -> Jet {
 }
 
 impl Exponential {
-    #[inline]
+    #[inline(always)]
     pub(super) fn variance_function(self, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => 1.0,
@@ -133,7 +133,7 @@ impl Exponential {
 
     /// Minus twice the log kernel at a dispersion of 1, without the derivatives that reweighted least squares does not
     /// need.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deviance(self, y: f64, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => (y - mu).powi(2),

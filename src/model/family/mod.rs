@@ -313,8 +313,8 @@ impl Family {
 
     /// See [`Distribution::variance`]. Like `residual` and `deviance`, it is inlined for the exponential families,
     /// whose fits spend their time here.
-    #[inline]
-    pub fn variance(self, mean: Mean) -> f64 {
+    #[inline(always)]
+    pub fn variance(&self, mean: Mean) -> f64 {
         match self.kind.exponential {
             Some(exponential) => exponential.variance_function(mean, self.values[0]),
             None => self.kind.distribution.variance(mean, self.parameters()),
@@ -322,8 +322,8 @@ impl Family {
     }
 
     /// The score for the mean, times [`Family::variance`]. For an exponential family, `y - mu`.
-    #[inline]
-    pub fn residual(self, y: f64, mean: Mean) -> f64 {
+    #[inline(always)]
+    pub fn residual(&self, y: f64, mean: Mean) -> f64 {
         match self.kind.exponential {
             Some(Exponential::Binomial) => y * mean.complement - (1.0 - y) * mean.mu,
             Some(_) => y - mean.mu,
@@ -332,15 +332,16 @@ impl Family {
     }
 
     /// The deviance of a row of weight 1; not finite for a mean outside the family's range.
-    #[inline]
-    pub fn deviance(self, y: f64, mean: Mean) -> f64 {
+    #[inline(always)]
+    pub fn deviance(&self, y: f64, mean: Mean) -> f64 {
         match self.kind.exponential {
             Some(exponential) => exponential.deviance(y, mean, self.values[0]),
             None => -2.0 * self.unit_kernel(y, mean).value,
         }
     }
 
-    fn unit_kernel(self, y: f64, mean: Mean) -> Jet {
+    #[inline(never)]
+    fn unit_kernel(&self, y: f64, mean: Mean) -> Jet {
         let means = (Jet::variable(mean.mu, 1.0, 0.0), Jet::variable(mean.complement, -1.0, 0.0));
         self.kind.distribution.log_kernel(
             Observation { y, weight: 1.0, trials: 1.0 },

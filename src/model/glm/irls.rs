@@ -104,7 +104,7 @@ impl<'a> Problem<'a> {
 
     /// A row's working residual `(y - mu) / mu'` and working weight `w mu'² / V(mu)`. Both are zero for a row that is
     /// fitted exactly at the boundary.
-    #[inline]
+    #[inline(always)]
     pub fn working(&self, row: usize, mean: Mean) -> (f64, f64) {
         let residual = self.family.residual(self.y[row], mean) / mean.slope;
         let weight = self.weight(row) * mean.slope * (mean.slope / self.family.variance(mean));
