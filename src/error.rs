@@ -114,12 +114,14 @@ impl From<io::Error> for Error {
 }
 
 /// An [`Error`] with a formatted cause.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! error {
     ($($words:tt)*) => { $crate::error::Error::new(format!($($words)*)) };
 }
 
 /// Returns early with an [`Error`].
+#[doc(hidden)]
 #[macro_export]
 macro_rules! bail {
     ($($words:tt)*) => { return Err($crate::error!($($words)*)) };

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    yhat::cli::main()
+    yhat::main()
 }

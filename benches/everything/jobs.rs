@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use yhat::analysis::plots::PLOT_NAMES;
-use yhat::engine::verbs;
+use yhat::testing::{PLOT_NAMES, verbs};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -19,6 +19,7 @@ use print::Printer;
 
 const USAGE_STATUS: u8 = 2;
 
+/// Runs yhat on the arguments of the process.
 pub fn main() -> ExitCode {
     let flags = Flags::read();
     let charset = flags.charset();

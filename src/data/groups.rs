@@ -43,10 +43,6 @@ impl Groups {
         self.ends.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
-    }
-
     pub fn rows_of(&self, group: usize) -> &[u32] {
         &self.rows[group.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..self.ends[group] as usize]
     }

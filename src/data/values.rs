@@ -69,10 +69,6 @@ impl Values {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// The numbers behind a number, logical or date column.
     pub fn as_numbers(&self) -> Option<&Numbers> {
         match self {

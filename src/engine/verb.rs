@@ -25,9 +25,4 @@ impl Verb {
     pub fn params(&self) -> impl Iterator<Item = &'static Param> + use<> {
         self.declaration().params()
     }
-
-    /// `predict(m, newdata, interval)`.
-    pub fn signature(&self) -> String {
-        self.declaration().signature()
-    }
 }

@@ -10,6 +10,6 @@ mod syntax;
 pub use lexer::{Token, TokenKind, tokens};
 pub use parser::{parse_expr, parse_statement};
 pub use print::{number_text, quote_name, quote_text, rounded_text};
-pub use script::{ScriptLine, split_script};
+pub use script::split_script;
 pub use signature::{Example, Param, Takes};
 pub use syntax::{Arg, Expr, Node, Op, Statement};

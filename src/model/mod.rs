@@ -29,7 +29,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 pub use candidates::{CandidateFit, CandidateSet};
-pub use contrast::{Contrasts, Sum};
+pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{Adjustment, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};

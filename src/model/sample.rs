@@ -64,10 +64,6 @@ impl Sample {
         self.rows.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
-    }
-
     /// The 1-based row of the source that each row of the sample is.
     pub fn row_numbers(&self) -> impl ExactSizeIterator<Item = usize> + Clone + '_ {
         self.rows.iter().map(|position| self.data.row_number(position))

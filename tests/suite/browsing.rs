@@ -1,6 +1,6 @@
 //! The step browser, and nonlinear curves in the workbench.
 
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 use crate::screen::shows;
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use insta::assert_snapshot;
 use tempfile::tempdir;
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 use crate::screen::{aics, shows};
 use crate::support::project;

@@ -2,7 +2,7 @@
 //! so a new one joins unasked. Each pair satisfies an identity, or is refused by name.
 
 use serde_json::Value;
-use yhat::engine::{Takes, Topic, Verb, verbs};
+use yhat::testing::{Takes, Topic, Verb, verbs};
 
 use crate::support::{Session, assert_close, has_note, numbers};
 

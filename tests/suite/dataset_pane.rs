@@ -1,7 +1,7 @@
 //! The Dataset pane: its plots, its sorted grid, and the menus that retype columns and move between datasets.
 
 use rust_xlsxwriter::Workbook;
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 use crate::screen::shows;
 

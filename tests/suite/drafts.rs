@@ -1,8 +1,6 @@
 //! What the draft decides for itself, and how long a choice overrules it.
 
-use yhat::config::Config;
-use yhat::render::Charset;
-use yhat::tui::TestScreen;
+use yhat::testing::{Charset, Config, TestScreen};
 
 use crate::screen::{ran, shows};
 

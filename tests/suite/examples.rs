@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use yhat::engine::verbs;
+use yhat::testing::verbs;
 
 use crate::support::{binary, project};
 

@@ -6,8 +6,7 @@ use calamine::{Data, Reader, Xlsx};
 use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree::Document;
 use tempfile::TempDir;
-use yhat::progress::Progress;
-use yhat::report::Field;
+use yhat::{Field, Progress};
 
 use crate::support::{Session, assert_close, binary, cells, has_note, normals, numbers, vector};
 
@@ -293,7 +292,7 @@ fn a_cancelled_writer_stops_before_its_last_row() {
     let (fields, progress, mut written) = ([Field::counts("i", 0..10_000_000)], Progress::default(), Vec::new());
     progress.cancel();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-    let stopped = pool.install(|| yhat::render::csv::write(&mut written, &fields, b',', &progress));
+    let stopped = pool.install(|| yhat::testing::write_csv(&mut written, &fields, b',', &progress));
     assert!(stopped.is_err() && written.len() < 2_000_000);
 }
 

@@ -9,9 +9,8 @@ use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
-use yhat::data::read::{self, ReadOptions};
-use yhat::lang::{number_text, quote_text};
-use yhat::progress::Progress;
+use yhat::Progress;
+use yhat::testing::{ReadOptions, Reading, number_text, quote_text, read_bytes, read_file, sheet_names};
 
 use crate::support::{Session, binary, cells, has_note, project, seeded, stat};
 
@@ -65,13 +64,13 @@ impl Opened {
     }
 }
 
-fn read_bytes(name: &str, bytes: &[u8]) -> yhat::error::Result<read::Reading> {
-    read::bytes(name, bytes, &ReadOptions::default(), &Progress::default())
+fn parse(name: &str, bytes: &[u8]) -> yhat::Result<Reading> {
+    read_bytes(name, bytes, &ReadOptions::default(), &Progress::default())
 }
 
 #[track_caller]
 fn refused(name: &str, bytes: &[u8], words: &str) {
-    let message = read_bytes(name, bytes).err().expect(name).to_string();
+    let message = parse(name, bytes).err().expect(name).to_string();
     assert!(message.starts_with(name) && message.contains(words), "{message}");
 }
 
@@ -244,9 +243,9 @@ fn a_sheet_as_people_keep_it() {
 #[test]
 fn other_sheets_are_offered() {
     let path = project("tests/data/formats/kinds.xlsx");
-    assert_eq!(read::sheet_names(&path).unwrap(), ["Cover", "Plots", "Rain 2024"]);
-    assert!(read::sheet_names(&project("tests/data/formats/kinds.rds")).unwrap().is_empty());
-    let first = read::file(&path, &ReadOptions::default(), &Progress::default()).unwrap();
+    assert_eq!(sheet_names(&path).unwrap(), ["Cover", "Plots", "Rain 2024"]);
+    assert!(sheet_names(&project("tests/data/formats/kinds.rds")).unwrap().is_empty());
+    let first = read_file(&path, &ReadOptions::default(), &Progress::default()).unwrap();
     assert_eq!(first.data.name, "kinds.xlsx [Plots]");
     let mut session = Session::default();
     assert_eq!(cells(&session.run(first.notes[0].remedy.as_ref().unwrap()), "columns", "name"), ["month", "rain"]);
@@ -260,9 +259,9 @@ fn other_sheets_are_offered() {
 fn a_sheet_of_remarks_gives_way_to_a_table() {
     let mut book = rust_xlsxwriter::Workbook::new();
     book.add_worksheet().write_column(0, 0, ["Read me", "Sown in May", "Yields in t/ha"]).unwrap();
-    assert_eq!(read_bytes("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.rows(), 2);
+    assert_eq!(parse("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.rows(), 2);
     book.add_worksheet().write(0, 0, "y").unwrap().write_column(1, 0, [1, 2, 3]).unwrap();
-    assert_eq!(read_bytes("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.name, "d.xlsx [Sheet2]");
+    assert_eq!(parse("d.xlsx", &book.save_to_buffer().unwrap()).unwrap().data.name, "d.xlsx [Sheet2]");
 }
 
 #[test]
@@ -274,8 +273,8 @@ fn json_rows_may_differ() {
         .has("id", "text: 9007199254740993|2|3")
         .has("name", "text: NA|Bergère|NA")
         .says(&["columns_left_out", "absent_keys", "saved_as_text", "stray_text"]);
-    assert_eq!(read_bytes("d.json", b"[\n {\"x\": 1},\n {\"x\": 2}\n]").unwrap().data.rows(), 2);
-    assert_eq!(read_bytes("d.jsonl", b"// made today\n{\"x\": 1}\n").unwrap().notes[0].code, "comments");
+    assert_eq!(parse("d.json", b"[\n {\"x\": 1},\n {\"x\": 2}\n]").unwrap().data.rows(), 2);
+    assert_eq!(parse("d.jsonl", b"// made today\n{\"x\": 1}\n").unwrap().notes[0].code, "comments");
     refused("d.jsonl", b"{\"x\": 1}\n{\"x\": 2}\n{\"x\": ", "cut short");
     refused("d.jsonl", b"{\"x\": 1}\n{\"x\": two}\n", "line 2");
     refused("d.jsonl", b"{\"x\": 1, \"x\": 2}\n", "twice");
@@ -289,21 +288,21 @@ fn the_contents_tell_the_format() {
     for name in WHOLE {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         packed.write_all(&sample(name)).unwrap();
-        let reading = read_bytes("d.csv.gz", &packed.finish().unwrap()).unwrap();
+        let reading = parse("d.csv.gz", &packed.finish().unwrap()).unwrap();
         assert_eq!((reading.data.rows(), reading.notes[0].code), (4, "format"), "{name}");
-        assert_eq!(read_bytes(name, b"x,y\n1,2\n").unwrap().notes[0].code, "format");
+        assert_eq!(parse(name, b"x,y\n1,2\n").unwrap().notes[0].code, "format");
         refused(name, b"Not found\nTry later\n", "this is not");
         refused(name, b"<!DOCTYPE html><html>", "web page");
         refused(name, b"", "empty");
     }
-    assert_eq!(read_bytes("d.csv", b"PAR1,y\n1,2\n").unwrap().data.rows(), 1);
+    assert_eq!(parse("d.csv", b"PAR1,y\n1,2\n").unwrap().data.rows(), 1);
 }
 
 #[test]
 fn a_file_cut_short_is_never_taken_for_whole() {
     for name in WHOLE.into_iter().chain(["kinds.rds"]) {
         let bytes = sample(name);
-        (1..bytes.len()).rev().step_by(97).for_each(|length| match read_bytes(name, &bytes[..length]) {
+        (1..bytes.len()).rev().step_by(97).for_each(|length| match parse(name, &bytes[..length]) {
             Ok(reading) => assert!(reading.notes.iter().any(|note| note.code == "no_end_marker"), "{name}"),
             Err(error) => assert!(error.cause.starts_with(name)),
         });
@@ -317,13 +316,13 @@ fn damage_is_survived() {
     for name in
         WHOLE.into_iter().chain(["kinds.arrow", "old.dta", "kinds.jsonl", "plots.xlsb", "plots.xls", "long15.dta"])
     {
-        let shown = |reading: read::Reading| format!("{:?}", reading.data.columns);
-        let whole = shown(read_bytes(name, &sample(name)).unwrap());
+        let shown = |reading: Reading| format!("{:?}", reading.data.columns);
+        let whole = shown(parse(name, &sample(name)).unwrap());
         for _ in 0..150 {
             let mut bytes = sample(name);
             let at = random.random_range(0..bytes.len());
             bytes[at] = [0, 0x7f, 0xff, !bytes[at]][random.random_range(0..4)];
-            match read_bytes(name, &bytes) {
+            match parse(name, &bytes) {
                 Ok(reading) => assert!(name != "kinds.xlsx" || shown(reading) == whole, "byte {at}"),
                 Err(error) => assert!(error.cause.starts_with(name)),
             }

@@ -1,7 +1,7 @@
 //! Parsing, printing and evaluating.
 
 use proptest::prelude::*;
-use yhat::lang::{parse_expr, parse_statement};
+use yhat::testing::{parse_expr, parse_statement};
 
 use crate::support::{Session, assert_close, cells, has_note, numbers, seeded};
 

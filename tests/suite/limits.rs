@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 /// Runs a line of shell in a gigabyte of address space.
 #[cfg(target_os = "linux")]

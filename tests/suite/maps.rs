@@ -3,9 +3,7 @@
 use insta::assert_snapshot;
 use proptest::prelude::*;
 use proptest::sample::select;
-use yhat::config::Config;
-use yhat::render::Charset;
-use yhat::tui::TestScreen;
+use yhat::testing::{Charset, Config, TestScreen};
 
 use crate::screen::{ran, shows};
 use crate::support::seeded;

@@ -2,9 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use yhat::config::Config;
-use yhat::render::Charset;
-use yhat::tui::TestScreen;
+use yhat::testing::{Charset, Config, TestScreen};
 
 use crate::screen::{ran, shows};
 use crate::support::seeded;

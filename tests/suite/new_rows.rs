@@ -1,6 +1,6 @@
 //! Rows that a fit has not seen: what it learned stays fixed for them, and cross-validation repeats what it chose.
 
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 use crate::support::{Session, assert_close, cells, has_note, numbers, stat};
 

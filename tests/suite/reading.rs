@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::Value;
-use yhat::error::Result;
-use yhat::lang::quote_text;
+use yhat::Result;
+use yhat::testing::quote_text;
 
 use crate::support::{Session, assert_close, binary, has_note, numbers, project, stat};
 

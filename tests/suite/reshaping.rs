@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use yhat::error::ErrorKind;
-use yhat::lang::quote_text;
-use yhat::progress::Progress;
+use yhat::testing::quote_text;
+use yhat::{ErrorKind, Progress};
 
 use crate::support::{Session, assert_close, cells, has_note, numbers, stat};
 

@@ -8,9 +8,7 @@ use insta::assert_snapshot;
 use proptest::prelude::*;
 use proptest::sample::select;
 use tempfile::tempdir;
-use yhat::config::Config;
-use yhat::render::Charset;
-use yhat::tui::TestScreen;
+use yhat::testing::{Charset, Config, TestScreen};
 
 use crate::support::seeded;
 

@@ -10,10 +10,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
-use yhat::config::Config;
-use yhat::engine::{Script, ScriptStep, StateFolder, opening_statement};
-use yhat::render::Charset;
-use yhat::tui::{Start, TestScreen};
+use yhat::testing::{Charset, Config, Script, ScriptStep, Start, StateFolder, TestScreen, opening_statement};
 
 use crate::screen::{keys, shows};
 use crate::support::{Session, assert_close, binary, has_note, numbers, project, seeded, stat};
@@ -456,7 +453,7 @@ fn saving_over_the_work_of_another_workbench_says_so_and_keeps_it() {
 #[test]
 fn having_no_folder_for_the_journal_is_said() {
     let script = Script { steps: vec![ScriptStep::new("dataset('cars')")], ..Script::default() };
-    let start = Start { script, file: None, state: Some(Err(yhat::error::Error::new("there is no home folder"))) };
+    let start = Start { script, file: None, state: Some(Err(yhat::Error::new("there is no home folder"))) };
     let mut screen = TestScreen::start(start, Config::built_in().unwrap(), Charset::Unicode, (120, 36));
     shows(&mut screen, &["No journal is kept: there is no home folder", "W saves your work"]);
 }

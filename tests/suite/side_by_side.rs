@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
-use yhat::tui::TestScreen;
+use yhat::testing::TestScreen;
 
 use crate::screen::shows;
 use crate::support::{Session, assert_close, cells, has_note, numbers, stat};

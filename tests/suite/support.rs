@@ -8,9 +8,8 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand_distr::{Distribution, StandardNormal};
 use serde_json::Value;
-use yhat::engine::{Workspace, opening_statement};
-use yhat::error::Error;
-use yhat::progress::Progress;
+use yhat::testing::opening_statement;
+use yhat::{Error, Progress, Workspace};
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -57,7 +56,7 @@ impl Session {
     pub fn try_run(&mut self, statement: &str) -> Result<Value, Error> {
         let (progress, mut json) = (Progress::default(), Vec::new());
         let outcome = self.0.run(statement, &progress)?;
-        yhat::render::json::write(&mut json, statement, &outcome.item.report, &progress)?;
+        yhat::write_json(&mut json, statement, outcome.report(), &progress)?;
         self.0 = outcome.workspace;
         Ok(serde_json::from_slice(&json).unwrap())
     }

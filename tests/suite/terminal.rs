@@ -276,7 +276,7 @@ fn no_color_leaves_only_emphasis() {
 
 #[test]
 fn a_terminal_of_16_colours_gets_only_their_own_codes() {
-    for theme in yhat::config::Theme::names() {
+    for theme in yhat::testing::Theme::names() {
         let map = "'map(zinc, coords = ~ x + y)'";
         let mut terminal = Terminal::run(&format!(
             "export TERM=xterm; $YHAT --theme {theme} meuse {map}; $YHAT --theme {theme} meuse"

@@ -71,7 +71,7 @@ impl Default for Workspace {
 
 impl Workspace {
     /// The empty workspace from which the steps of `script` start.
-    pub fn for_script(script: &Script) -> Workspace {
+    pub(crate) fn for_script(script: &Script) -> Workspace {
         let workspace = Workspace::default().with_not_run(&script.not_run);
         script.files.iter().for_each(|(path, sum)| workspace.files().add_script(path, *sum));
         workspace

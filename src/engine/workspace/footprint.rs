@@ -15,7 +15,7 @@ const LIST_ENTRY: usize = 48;
 
 impl Workspace {
     /// Roughly the bytes that this workspace holds and `next` does not, in a time that does not grow with the rows.
-    pub fn bytes_beyond(&self, next: &Workspace) -> usize {
+    pub(crate) fn bytes_beyond(&self, next: &Workspace) -> usize {
         let mut tally = Tally::default();
         let named_data = next.items().filter_map(|(_, item)| data_of(item));
         next.data.iter().chain(named_data).for_each(|data| tally.add_data(data));

@@ -74,7 +74,10 @@ impl Entry {
 
 impl Workspace {
     /// Each statement of the journal, with what it found and gave. It writes nothing, and holds one result at a time.
-    pub fn history<'a>(&'a self, progress: &'a Progress) -> impl Iterator<Item = (&'a str, Result<Record>)> + 'a {
+    pub(crate) fn history<'a>(
+        &'a self,
+        progress: &'a Progress,
+    ) -> impl Iterator<Item = (&'a str, Result<Record>)> + 'a {
         let mut workspace = self.emptied();
         // Applied once the caller has let go of the last record, which would else make each statement copy the names.
         let mut pending: Option<(&Entry, Option<Arc<Item>>)> = None;
@@ -89,7 +92,7 @@ impl Workspace {
     }
 
     /// The statement that made a stored result.
-    pub fn statement_of(&self, item: &Item) -> Option<&str> {
+    pub(crate) fn statement_of(&self, item: &Item) -> Option<&str> {
         let entry = self.journal.iter().find(|entry| entry.report.as_ptr() == Arc::as_ptr(&item.report))?;
         Some(&entry.text)
     }

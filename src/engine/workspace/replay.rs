@@ -18,7 +18,7 @@ const DEPENDENT: &str = "it rests on a statement that is set aside";
 
 impl Workspace {
     /// Runs one step of a script.
-    pub fn advance(self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
+    pub(crate) fn advance(self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
         if !step.ran_in_format_1 {
             return self.run_step(step, progress);
         }

@@ -15,13 +15,21 @@ use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
 use crate::report::{Note, Report};
 
+/// What a statement gave.
 pub struct Outcome {
+    /// The workspace after the statement.
     pub workspace: Workspace,
-    pub item: Item,
+    pub(crate) item: Item,
     /// The statement as the journal has it: spaced evenly, and with the name that a fit was given.
-    pub statement: Statement,
+    pub(crate) statement: Statement,
     /// The notes that even a quiet replay says: doubts about the data, and what has changed since it was saved.
-    pub warnings: Vec<Note>,
+    pub(crate) warnings: Vec<Note>,
+}
+
+impl Outcome {
+    pub fn report(&self) -> &Report {
+        &self.item.report
+    }
 }
 
 impl Workspace {

@@ -20,7 +20,7 @@ use crate::report::Report;
 /// Runs the call of a verb, with the given dataset as the current one.
 pub(in crate::engine) type Dispatch = fn(&Workspace, &Expr, Option<Arc<Dataset>>, &Progress) -> Result<Output>;
 
-/// Clones share their data and models. It holds only what a statement can still refer to.
+/// The data, models and other results that a statement can refer to. Clones share them.
 #[derive(Clone)]
 pub struct Workspace {
     /// The verbs evaluate their arguments in a workspace, so the workspace is handed the verbs and does not import them.
@@ -88,33 +88,36 @@ impl Workspace {
     }
 
     /// The name that the next fit gets if it is given none.
+    #[doc(hidden)]
     pub fn next_model_name(&self) -> String {
         format!("m{}", self.next_model_number())
     }
 
     /// The current dataset.
+    #[doc(hidden)]
     pub fn data(&self) -> Option<&Arc<Dataset>> {
         self.data.as_ref()
     }
 
     /// The current model, or group of models, with its name.
-    pub fn fit(&self) -> Option<(&str, &Item)> {
+    pub(crate) fn fit(&self) -> Option<(&str, &Item)> {
         let name = self.model.as_deref()?;
         let whole = self.get(name).filter(|item| item.object.is_fit())?;
         Some(self.member.as_ref().map_or((name, whole), |(name, item)| (name.as_str(), &**item)))
     }
 
     /// The current model, unless that is a group.
+    #[doc(hidden)]
     pub fn model(&self) -> Option<Named> {
         self.fit().and_then(|(name, item)| item.object.named(name))
     }
 
-    pub fn model_named(&self, name: &str) -> Option<Named> {
+    pub(crate) fn model_named(&self, name: &str) -> Option<Named> {
         self.get(name)?.object.named(name)
     }
 
     /// How a statement refers to the model of this name, which may be a member of a group.
-    pub fn naming(&self, name: &str) -> Expr {
+    pub(crate) fn naming(&self, name: &str) -> Expr {
         let in_group = |(whole, item): (&str, &Item)| {
             let Object::Group(group) = &item.object else { return None };
             let member = group.members.iter().find(|member| member_name(whole, &member.name) == name)?;
@@ -124,40 +127,42 @@ impl Workspace {
     }
 
     /// The models that a comparison lists, in the order that they were first named.
+    #[doc(hidden)]
     pub fn models(&self) -> Vec<Named> {
         let listed =
             self.items().filter(|(_, item)| !matches!(&item.object, Object::Group(group) if !group.are_rivals));
         listed.flat_map(|(name, item)| item.object.models_of(name)).collect()
     }
 
-    pub fn get(&self, name: &str) -> Option<&Item> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Item> {
         self.items.get(name).map(|item| &**item)
     }
 
-    pub fn items(&self) -> impl Iterator<Item = (&str, &Item)> {
+    pub(crate) fn items(&self) -> impl Iterator<Item = (&str, &Item)> {
         self.items.iter().map(|(name, item)| (&**name, &**item))
     }
 
-    pub fn last_report(&self) -> Option<&Arc<Report>> {
+    pub(crate) fn last_report(&self) -> Option<&Arc<Report>> {
         self.last.as_ref().map(|item| &item.report)
     }
 
     /// The statements that led to this workspace.
+    #[doc(hidden)]
     pub fn journal(&self) -> &[Arc<Entry>] {
         &self.journal
     }
 
     /// Whether the session has taken data from this file, even in a statement that has been undone.
-    pub fn has_read(&self, path: &Path) -> bool {
+    pub(crate) fn has_read(&self, path: &Path) -> bool {
         self.files.is_source(path)
     }
 
     /// Whether running a step writes a file.
-    pub fn is_writing(&self, step: &ScriptStep) -> bool {
+    pub(crate) fn is_writing(&self, step: &ScriptStep) -> bool {
         !step.is_replay && parse_statement(&step.text).is_ok_and(|statement| self.verbs.is_write(&statement.expr))
     }
 
-    pub fn has_piped_data(&self) -> bool {
+    pub(crate) fn has_piped_data(&self) -> bool {
         self.journal.iter().flat_map(|entry| &entry.sources).any(|source| source.piped.is_some())
     }
 
@@ -169,6 +174,7 @@ impl Workspace {
         &self.trace
     }
 
+    #[doc(hidden)]
     pub fn not_run(&self) -> &[ScriptStep] {
         &self.not_run
     }
@@ -180,7 +186,7 @@ impl Workspace {
         workspace
     }
 
-    pub fn with_not_run(&self, steps: &[ScriptStep]) -> Workspace {
+    pub(crate) fn with_not_run(&self, steps: &[ScriptStep]) -> Workspace {
         Workspace { not_run: steps.into(), ..self.clone() }
     }
 
