@@ -154,8 +154,10 @@ fn columns_before(design: &Design, term: usize, adjusted: Adjusted) -> Vec<usize
 
 /// The Wald test of a term, which for least squares is the F test. Only a type 3 test has a `hypothesis`.
 fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothesis: Option<&[Vec<f64>]>) -> TermTest {
-    let (estimates, own) = (&model.estimates, design.columns[term].clone());
-    let (r_factor, before) = (&estimates.r_factor, columns_before(design, term, adjusted));
+    let estimates = &model.estimates;
+    let own = design.columns[term].clone();
+    let r_factor = &estimates.r_factor;
+    let before = columns_before(design, term, adjusted);
     let whitened_contrasts: Vec<Vec<f64>> = match adjusted {
         _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| r_factor.whiten(effect)).collect(),
         Adjusted::ForEarlier => {
@@ -198,7 +200,8 @@ fn likelihood_ratio(
     hypothesis: Option<&[Vec<f64>]>,
     progress: &Progress,
 ) -> Result<TermTest> {
-    let (design, denominator_df) = (model.design()?, model.estimates.df);
+    let design = model.design()?;
+    let denominator_df = model.estimates.df;
     if let Some(hypothesis) = hypothesis {
         let amount = model.deviance_rise(hypothesis, &vec![0.0; hypothesis.len()], progress)?;
         return Ok(TermTest { df: hypothesis.len(), amount, denominator_df });

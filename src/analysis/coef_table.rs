@@ -52,7 +52,8 @@ pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
         (label.into(), statistic(name).into_iter().map(|value| (value, plain(format))).collect())
     });
     let statistics: Vec<Row> = statistics.filter(is_filled).collect();
-    let (footer, rows) = (statistics.len(), [estimates(models, &labels), statistics].concat());
+    let footer = statistics.len();
+    let rows = [estimates(models, &labels), statistics].concat();
 
     let column = |(index, name): (usize, String)| {
         let styles = rows.iter().map(|(_, cells)| cells[index].1).collect();

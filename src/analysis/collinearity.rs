@@ -30,9 +30,11 @@ impl Inflation {
 /// The variance inflation of each of `terms`, in a model of them and of the terms `adjusted_for`, without aliased
 /// columns.
 pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Result<Vec<Inflation>> {
-    let (design, whole) = (model.design()?, &model.estimates.r_factor);
+    let design = model.design()?;
+    let whole = &model.estimates.r_factor;
     let columns = design.columns_of(adjusted_for.iter().chain(terms).copied());
-    let (r_factor, first) = (whole.select(&columns), usize::from(design.formula.intercept));
+    let r_factor = whole.select(&columns);
+    let first = usize::from(design.formula.intercept);
     let adjusting_columns = design.columns_of(adjusted_for.iter().copied()).len();
     let adjusting_rank = r_factor.kept.partition_point(|&place| place < adjusting_columns);
     let log_gram_determinant = |vectors: Vec<&[f64]>| {

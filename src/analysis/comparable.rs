@@ -111,7 +111,8 @@ struct ResponseScale<'a> {
 
 impl<'a> Scales<'a> {
     fn new(model: &'a Model) -> Self {
-        let (response, mut rows) = (&model.sample.response, model.sample.row_numbers().collect::<Vec<_>>());
+        let response = &model.sample.response;
+        let mut rows = model.sample.row_numbers().collect::<Vec<_>>();
         let mut sorted = Rows::All(rows.len());
         if !rows.is_sorted() {
             sorted = order(&rows.iter().map(|&row| row as f64).collect::<Vec<_>>()).into_iter().collect();

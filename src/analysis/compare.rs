@@ -168,7 +168,8 @@ fn rmse(model: &Model, scale: Option<&str>) -> f64 {
         }
         None => response.transforms().len().min(1),
     };
-    let (mut observed, mut fitted) = (&response.values, model.conditional_fitted());
+    let mut observed = &response.values;
+    let mut fitted = model.conditional_fitted();
     for transform in &response.transforms()[..steps] {
         (observed, fitted) = (&transform.values, transform.invert(&fitted));
     }

@@ -26,8 +26,8 @@ pub fn for_each_group<T: Send>(
         (0..groups.len()).partition(|&group| groups.has_missing_key(group));
     progress.stage("fitting each group", known.len());
     let fit_group = |&group: &usize| {
-        let (mut part, label) =
-            (data.try_take(&groups.members(group).collect::<Rows>(), progress)?, groups.label(group));
+        let mut part = data.try_take(&groups.members(group).collect::<Rows>(), progress)?;
+        let label = groups.label(group);
         part.filters.push(format!("{} == {}", groups.name(), crate::lang::quote_text(&label)));
         let result = fit(&part.shared(), &progress.quiet());
         progress.advance(1).map(|()| (label, result))

@@ -73,7 +73,8 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
             .filter(|margin| *margin > 0.0)
             .unwrap_or(inside.abs().max(1e-3) / 4.0);
     // On many rows the excess is all but a straight line, and secants from Wald's limit find its zero at once.
-    let (mut last, mut next) = ((inside, -critical), inside + step);
+    let mut last = (inside, -critical);
+    let mut next = inside + step;
     for _ in 0..MOST_SECANTS {
         let Some(by) = excess(next).filter(|by| by.abs() < 0.1 * last.1.abs()) else { break };
         (last, next) = ((next, by), next - by * (next - last.0) / (by - last.1));
@@ -105,12 +106,14 @@ fn profile_limit(model: &Model, column: usize, sign: f64, level: f64, progress: 
 pub fn vcov(model: &Model) -> Result<Report> {
     const WIDEST_MATRIX: usize = 12;
     model.require_standard_errors()?;
-    let (estimates, names) = (&model.estimates, &model.estimates.names);
+    let estimates = &model.estimates;
+    let names = &model.estimates.names;
     let whitened_contrast = |column: usize| {
         estimates.whitened_contrast(column).map_or(vec![f64::NAN; estimates.r_factor.rank()], <[f64]>::to_vec)
     };
     let covariance = estimates.covariance_of(&(0..names.len()).map(whitened_contrast).collect::<Vec<_>>());
-    let (terms, cells) = (Field::texts("term", names), 0..names.len().pow(2));
+    let terms = Field::texts("term", names);
+    let cells = 0..names.len().pow(2);
     let side = |name: &str, of: &dyn Fn(usize) -> usize| {
         Field::new(name, terms.take(&cells.clone().map(of).collect::<Vec<_>>()).cells)
     };
@@ -152,7 +155,8 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     } else {
         model.estimates.wald(&whitened_contrasts, &values)
     };
-    let (df, denominator_df) = (values.len() as f64, model.joint_df(&whitened_contrasts));
+    let df = values.len() as f64;
+    let denominator_df = model.joint_df(&whitened_contrasts);
     if chi_square.is_nan() {
         bail!("the hypotheses cannot be tested together: one follows from the others, or has no standard error");
     }

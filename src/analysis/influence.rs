@@ -38,7 +38,9 @@ impl Influence {
                 Some(residuals) => (residuals.clone(), residuals.clone()),
                 None => (model.pearson_residuals(), model.deviance_residuals()),
             };
-        let (scale, rank, df) = (model.estimates.scale, model.effective_df(), model.effective_df_residual());
+        let scale = model.estimates.scale;
+        let rank = model.effective_df();
+        let df = model.effective_df_residual();
         // A mixed model's sum of squares includes that of its random effects.
         let total = if case_influence.is_some() && !model.is_generalized() {
             model.estimates.r_factor.rss
@@ -47,7 +49,8 @@ impl Influence {
         };
         let is_known = model.family().has_fixed_variance();
         let diagnostics = |row: usize| {
-            let (h, rest) = (leverage[row], if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] });
+            let h = leverage[row];
+            let rest = if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] };
             let (e, r) = (deviance[row], pearson[row]);
             let deleted_sd = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
             let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { deleted_sd };
@@ -71,7 +74,8 @@ impl Influence {
     }
 
     fn covratio(&self, row: usize, model: &Model) -> f64 {
-        let (rest, df) = (1.0 - self.leverage[row], model.effective_df_residual());
+        let rest = 1.0 - self.leverage[row];
+        let df = model.effective_df_residual();
         (1.0 + self.fixed_leverage(row) / rest)
             / (((df - 1.0 + self.deleted_residual[row].powi(2) * rest) / df).powf(model.effective_df()))
     }
@@ -135,7 +139,8 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
 
 pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
     let influence = Arc::new(Influence::new(model, progress)?);
-    let (rows, flags) = (0..model.sample.len(), flags(&influence, model, progress)?);
+    let rows = 0..model.sample.len();
+    let flags = flags(&influence, model, progress)?;
     progress.check()?;
     let marked = flags.iter().filter(|&&bits| bits != 0).count();
     let names = |bits: u32| {
@@ -161,8 +166,8 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
         Field::new("flags", Cells::Texts(flags.into(), Arc::new((0..1 << CUTOFFS.len()).map(names).collect())))
             .label("past the cutoff of"),
     ];
-    let (mut table, lead) =
-        (Table::new("influence", fields), format!("{} of {} pass a usual cutoff.", counted(marked, "row"), rows.len()));
+    let mut table = Table::new("influence", fields);
+    let lead = format!("{} of {} pass a usual cutoff.", counted(marked, "row"), rows.len());
     let mut excerpt = None;
     if rows.len() > MOST_SHOWN {
         table = table.showing(&greatest(influence.cooks_d.iter().copied(), MOST_SHOWN / 3));
@@ -171,8 +176,8 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
     }
     let model = model.clone();
     let dfbetas = Table::new("dfbetas", []).excerpt_of(move |progress| {
-        let (values, kept) =
-            (influence.dfbetas(&model, progress, |values| values.collect::<Vec<_>>())?, &model.estimates.r_factor.kept);
+        let values = influence.dfbetas(&model, progress, |values| values.collect::<Vec<_>>())?;
+        let kept = &model.estimates.r_factor.kept;
         let terms = kept.iter().flat_map(|&column| std::iter::repeat_n(column as u32, values.len()));
         Ok(vec![
             Field::counts("row", kept.iter().flat_map(|_| model.sample.row_numbers())),
@@ -185,7 +190,8 @@ pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
 
 /// The model's data with its fitted values and diagnostics, which are missing in rows that it did not use.
 pub fn augment(model: &Model, progress: &Progress) -> Result<(Dataset, Option<Note>)> {
-    let (influence, mut data) = (Influence::new(model, progress)?, Dataset::clone(model.data()));
+    let influence = Influence::new(model, progress)?;
+    let mut data = Dataset::clone(model.data());
     let columns = [
         ("fitted", model.fitted.to_vec()),
         ("residual", model.usual_residuals()),

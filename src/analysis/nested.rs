@@ -140,7 +140,8 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
 /// Wald's test that the larger fit needs nothing beyond the columns of the smaller, under its own covariance.
 fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest> {
     let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
-    let (df, change) = (after.rank() as f64 - before.rank() as f64, before.fit.deviance() - after.fit.deviance());
+    let df = after.rank() as f64 - before.rank() as f64;
+    let change = before.fit.deviance() - after.fit.deviance();
     if df == 0.0 || !small.sample.row_numbers().eq(large.sample.row_numbers()) {
         return Ok(ModelTest { df, change, ..ModelTest::NONE });
     }

@@ -78,7 +78,8 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: 
         None => vec![Field::counts("row", model.sample.row_numbers())],
         Some(data) => {
             // Groups and coordinates are not predictors, but they tell the rows apart as well.
-            let (kind, right) = (&model.spec.parts, model.spec.formula.as_formula().map(|(_, right)| right));
+            let kind = &model.spec.parts;
+            let right = model.spec.formula.as_formula().map(|(_, right)| right);
             let places = kind.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
             let others = right.into_iter().chain(places).chain(kind.independent_by()).flat_map(Expr::names);
             let others = others.filter(|name| model.data().names().any(|own| own == *name));
@@ -110,8 +111,8 @@ fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<
     let mut outside = vec![false; data.rows()];
     let numbers: Vec<_> = model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)).collect();
     if numbers.len() > 1 && model.fit.matrix().is_some() {
-        let (whitener, new) =
-            (&model.estimates.r_factor.whitener, model.fit.linearize(model, &model.scope(data, progress))?);
+        let whitener = &model.estimates.r_factor.whitener;
+        let new = model.fit.linearize(model, &model.scope(data, progress))?;
         let furthest = range(&model.fit.gradient().measure_rows(whitener, progress, |z| dot(z, z))?).1;
         outside = new.gradient.measure_rows(whitener, progress, |z| dot(z, z) > furthest * (1.0 + ROUNDING))?;
     }

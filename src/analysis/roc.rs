@@ -23,7 +23,8 @@ impl Roc {
                 .parts
                 .refusal("has no ROC curve, which is for a binomial fit", "cv() judges its predictions"));
         }
-        let (y, fitted) = (&model.sample.response.values, &model.fitted);
+        let y = &model.sample.response.values;
+        let fitted = &model.fitted;
         let outcomes = |rows: &[usize]| {
             rows.iter().fold((0.0, 0.0), |(yes, no), &row| {
                 (yes + model.sample.weight(row) * y[row], no + model.sample.weight(row) * (1.0 - y[row]))
@@ -56,7 +57,8 @@ impl Roc {
 
     pub fn report(self) -> Report {
         const SHOWN: usize = 10;
-        let (plot, count) = (self.plot(), self.threshold.len());
+        let plot = self.plot();
+        let count = self.threshold.len();
         let fields =
             [("threshold", self.threshold), ("sensitivity", self.sensitivity), ("specificity", self.specificity)];
         let table =

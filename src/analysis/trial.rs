@@ -57,7 +57,8 @@ pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
 
 /// The best entries from the top down, with their intervals and raw means. Each name says how many ranks it moved.
 pub fn ranking(model: &Model) -> Result<Vec<Plot>> {
-    let (entries, critical) = (&trial(model)?.0.entries, critical_t(model.spec.level, model.estimates.df));
+    let entries = &trial(model)?.0.entries;
+    let critical = critical_t(model.spec.level, model.estimates.df);
     let best: Vec<_> = entries.iter().take(MOST_RANKED).rev().collect();
     let places: Arc<Vec<f64>> = Arc::new((0..best.len()).map(|place| place as f64).collect());
     let points = |x: Vec<f64>| Mark::Points(Points { x: x.into(), y: places.clone(), ..Points::default() });
@@ -122,7 +123,8 @@ impl FieldPlan {
         let Some(coordinates) = model.spec.parts.coordinates() else { return Ok(None) };
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
         let steps = model.trial().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
-        let (row_axis, unit_lengths) = (coordinates.row_axis(), coordinates.geometry.unit_lengths(&sites));
+        let row_axis = coordinates.row_axis();
+        let unit_lengths = coordinates.geometry.unit_lengths(&sites);
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
         let plan =
             model.covariance_model().map(|covariance| FieldPlan::new(CovarianceModel { tilt: None, ..covariance }));
@@ -131,7 +133,8 @@ impl FieldPlan {
 }
 
 pub fn layout(plan: &FieldPlan, names: Values, seed: u64, progress: &Progress) -> Result<(Dataset, Report)> {
-    let (plots, count) = (plan.rows.saturating_mul(plan.columns), names.len());
+    let plots = plan.rows.saturating_mul(plan.columns);
+    let count = names.len();
     if plots > MOST_PLOTS {
         return Err(error!("a layout has at most {MOST_PLOTS} plots").hint("plan each field apart"));
     }

@@ -42,7 +42,8 @@ pub fn hypotheses(model: &Model, progress: &Progress) -> Result<Vec<Vec<Vec<f64>
 /// term's functions are made orthogonal to those of the terms that contain it, as in lmerTest and SAS (Goodnight 1980,
 /// Communications in Statistics A9, 167-180).
 fn estimable_functions(model: &Model, progress: &Progress) -> Result<Mat<f64>> {
-    let (design, sample) = (model.design()?, &model.sample);
+    let design = model.design()?;
+    let sample = &model.sample;
     let estimated = Masked::new(model.fit.gradient(), model.estimates.estimated.iter().copied());
     let base = regress(&estimated, None, None, progress)?;
     let data = model.data().only(model.spec.call().names()).try_take(&sample.rows, progress)?;

@@ -37,7 +37,8 @@ pub fn two_values(model: &Model, column: &Column) -> Option<[f64; 2]> {
 /// often, and any two such numbers take all four pairs.
 pub fn typical_rows(model: &Model) -> Dataset {
     let ends: Vec<_> = model.predictors().into_iter().map(|column| (column, two_values(model, column))).collect();
-    let (rows, mut hadamard_column) = ((ends.iter().filter(|end| end.1.is_some()).count() + 1).next_power_of_two(), 0);
+    let rows = (ends.iter().filter(|end| end.1.is_some()).count() + 1).next_power_of_two();
+    let mut hadamard_column = 0;
     let typical_column = |(column, ends): (&Column, Option<[f64; 2]>)| {
         let Some(ends) = ends else { return typical(model, column).take(&std::iter::repeat_n(0, rows).collect()) };
         // The next column of a Hadamard matrix.

@@ -30,7 +30,8 @@ pub fn cross_validate<'a>(
     seed: u64,
     progress: &Progress,
 ) -> Result<CrossValidation<'a>> {
-    let (n, response) = (model.sample.len(), &model.sample.response);
+    let n = model.sample.len();
+    let response = &model.sample.response;
     let folds = folds.unwrap_or(n).min(n);
     // A spline's knots, and anything else that is learned and changes the span of the columns, move with the rows.
     let learns = model
@@ -86,7 +87,8 @@ impl CrossValidation<'_> {
 }
 
 fn refitting(model: &Model, folds: usize, seed: u64, progress: &Progress) -> Result<Vec<f64>> {
-    let (rows, fold_of) = (&model.sample.rows, assign_folds(model.sample.len(), folds, seed));
+    let rows = &model.sample.rows;
+    let fold_of = assign_folds(model.sample.len(), folds, seed);
     let data = searched_data(model);
     let spec = with_frozen_response(model, progress)?;
     let factors = fixed_factors(model);

@@ -26,7 +26,8 @@ impl Keymap {
 
     /// Gives each action that is named its new keys, and takes those keys from whatever could hide it.
     pub(super) fn apply(&mut self, tables: &Entries<Entries>) -> Result<()> {
-        let (old, mut new) = (self.bindings.clone(), Keymap::default());
+        let old = self.bindings.clone();
+        let mut new = Keymap::default();
         for (context, table) in tables {
             let context = read(context, |name| look_up("context of keys", name, Context::ALL))?;
             let actions = Action::ALL.iter().filter(|action| action.words().context == context);

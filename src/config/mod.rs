@@ -50,7 +50,8 @@ impl Config {
         let colourless = theme.is_none() && std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         // crossterm heeds it by itself, flag or no flag, and then wipes out emphasis wherever it would set a colour.
         crossterm::style::force_color_output(true);
-        let (theme, mut config) = (theme.or(colourless.then_some("mono")), Config::default());
+        let theme = theme.or(colourless.then_some("mono"));
+        let mut config = Config::default();
         config.theme.depth = Depth::of_terminal();
         config.apply(BUILT_IN, theme)?;
         if let Some(path) = path.map(PathBuf::from).or_else(users_file) {

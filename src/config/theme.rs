@@ -80,7 +80,8 @@ impl Theme {
     }
 
     pub(super) fn named(name: &str, depth: Depth) -> Result<Theme> {
-        let (file, mut theme) = (parse::<File>(look_up("theme", name, THEMES)?)?, Theme { depth, ..Theme::default() });
+        let file = parse::<File>(look_up("theme", name, THEMES)?)?;
+        let mut theme = Theme { depth, ..Theme::default() };
         theme.apply(&file.style)?;
         if depth == Depth::Basic {
             theme.apply(&file.basic)?;
@@ -150,7 +151,8 @@ impl Theme {
 
 /// Such as `bold white on #203040`.
 fn style(text: &str, depth: Depth) -> Result<ContentStyle> {
-    let (mut style, mut words) = (ContentStyle::default(), text.split_whitespace());
+    let mut style = ContentStyle::default();
+    let mut words = text.split_whitespace();
     while let Some(word) = words.next() {
         match ATTRIBUTES.iter().find(|(name, _)| *name == word) {
             Some((_, attribute)) => style.attributes.set(*attribute),

@@ -78,7 +78,8 @@ impl Labels {
 
     /// Keeps only the levels that occur in `rows`.
     pub fn used_in(&self, rows: &Rows) -> Labels {
-        let (counts, mut used) = (self.counts(rows), Vec::new());
+        let counts = self.counts(rows);
+        let mut used = Vec::new();
         if !counts.contains(&0) {
             return self.clone();
         }

@@ -61,7 +61,8 @@ impl Ranks {
         key: impl Fn(usize) -> u64,
         are_alike: impl Fn(usize, usize) -> bool,
     ) -> Result<Ranks> {
-        let (mut seen, mut firsts) = (PlIndexSet::default(), Vec::new());
+        let mut seen = PlIndexSet::default();
+        let mut firsts = Vec::new();
         let codes = tabulate_serial(rows, progress, |row| {
             let (code, is_new) = seen.insert_full(key(row));
             firsts.extend(is_new.then(|| (seen[code], code as u32, row as u32)));
@@ -80,7 +81,8 @@ impl Ranks {
 
     /// Lexicographic ranks: by `self`, with ties broken by `inner`.
     pub fn then(&self, inner: &Ranks, progress: &Progress) -> Result<Ranks> {
-        let (rows, count) = (self.of_row.len(), self.count.saturating_mul(inner.count));
+        let rows = self.of_row.len();
+        let count = self.count.saturating_mul(inner.count);
         let pair = |row: usize| u64::from(self.of_row[row]) * inner.count as u64 + u64::from(inner.of_row[row]);
         if count > rows {
             return Ranks::of_keys(rows, progress, pair, |_, _| false);

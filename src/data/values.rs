@@ -193,8 +193,8 @@ impl Values {
 
     pub fn try_concatenate(parts: &[Values], progress: &Progress) -> Result<Values> {
         let typed: Vec<&Values> = parts.iter().filter(|part| !part.is_all_missing()).collect();
-        let (all, length) =
-            (|test: fn(&Values) -> bool| typed.iter().copied().all(test), parts.iter().map(Values::len));
+        let all = |test: fn(&Values) -> bool| typed.iter().copied().all(test);
+        let length = parts.iter().map(Values::len);
         if all(|part| part.as_numbers().is_some()) {
             let mut numbers = passes::with_capacity(length.sum());
             for part in parts {
@@ -209,7 +209,8 @@ impl Values {
                 _ => Values::Number,
             }(Arc::new(numbers)));
         }
-        let (mut builder, mut codes) = (LabelsBuilder::default(), passes::with_capacity(length.sum()));
+        let mut builder = LabelsBuilder::default();
+        let mut codes = passes::with_capacity(length.sum());
         for part in parts {
             let own = part.try_to_labels(progress)?;
             let new_codes = tabulate_serial(own.levels.len(), progress, |level| builder.code(&own.levels[level]))?;

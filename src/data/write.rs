@@ -106,7 +106,8 @@ pub fn losses(
     }
     let mut is_tried = vec![false; data.rows()];
     passes::tabulate_serial(rows.len(), progress, |index| is_tried[rows[index]] = true)?;
-    let (sample, mut bytes) = (data.try_take(&Rows::keeping(data.rows(), |row| is_tried[row]), progress)?, Vec::new());
+    let sample = data.try_take(&Rows::keeping(data.rows(), |row| is_tried[row]), progress)?;
+    let mut bytes = Vec::new();
     save(&mut bytes, &sample)?;
     let reading = read::bytes("the file", &bytes, &ReadOptions::default(), progress);
     let remarks = reading.iter().flat_map(|again| &again.notes);
@@ -142,7 +143,8 @@ fn telling_rows(values: &Values, progress: &Progress) -> Result<Vec<usize>> {
         let is_joined = matches!((marks.next(), marks.next()), (None | Some('_' | '-'), None));
         is_joined && text.starts_with(|c: char| c.is_ascii_alphabetic()) && text != "NA"
     };
-    let (mut firsts, mut words) = (Vec::new(), 0);
+    let mut firsts = Vec::new();
+    let mut words = 0;
     let mut is_seen = vec![false; labels.levels.len()];
     passes::tabulate_serial(labels.codes.len(), progress, |row| {
         let code = labels.codes[row] as usize;
@@ -167,7 +169,8 @@ fn change(saved: &Values, read: &Values, progress: &Progress) -> Option<String> 
         _ => saved.text(row) != read.text(row),
     };
     if let Some(row) = passes::until_cancelled(0..saved.len(), progress).find(|&row| differs(row)) {
-        let (saved, read) = (saved.text(row).unwrap_or_default(), read.text(row));
+        let saved = saved.text(row).unwrap_or_default();
+        let read = read.text(row);
         return Some(match read {
             Some(read) => format!("has {read:?} for {saved:?}"),
             None => format!("is missing for {saved:?}"),

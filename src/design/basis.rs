@@ -97,7 +97,8 @@ pub struct Recurrence {
 
 impl Recurrence {
     fn learn(x: &[f64], degree: usize) -> Recurrence {
-        let (origin, constant) = (mean(x), (x.len() as f64).sqrt().recip());
+        let origin = mean(x);
+        let constant = (x.len() as f64).sqrt().recip();
         let mut recurrence = Recurrence { origin, constant, steps: Vec::new() };
         let (mut before, mut last) = (vec![0.0; x.len()], vec![constant; x.len()]);
         for k in 0..degree {

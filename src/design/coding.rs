@@ -50,7 +50,8 @@ impl Design {
         for (term, parts) in formula.terms.iter().zip(&parts) {
             let width = parts.iter().fold(1_usize, |width, part| width.saturating_mul(part.width));
             if width.saturating_add(components.len()) > MOST_COLUMNS {
-                let (label, place) = (formula.label(term), formula.variables[term.0[0]].span);
+                let label = formula.label(term);
+                let place = formula.variables[term.0[0]].span;
                 let error =
                     error!("with the {width} of `{label}`, the model would have more than {MOST_COLUMNS} columns");
                 return Err(error.hint("a column that only identifies rows should be left out").at(place));

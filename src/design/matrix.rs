@@ -54,7 +54,8 @@ impl ModelMatrix {
         };
         let mut groups = Vec::from_iter(design.formula.intercept.then(|| ones(0)));
         for (parts, columns) in design.parts.iter().zip(&design.columns) {
-            let (mut own, mut stride) = (vec![ones(columns.start)], 1);
+            let mut own = vec![ones(columns.start)];
+            let mut stride = 1;
             for part in parts {
                 own = own
                     .iter()

@@ -72,7 +72,8 @@ impl NaturalSpline {
         for degree in 1..=3 {
             let mut raised = [0.0; 4];
             for i in 0..degree {
-                let (low, high) = (knots[span + 1 + i - degree], knots[span + 1 + i]);
+                let low = knots[span + 1 + i - degree];
+                let high = knots[span + 1 + i];
                 let (down, up) =
                     if degree + derivative > 3 { (-(degree as f64), degree as f64) } else { (high - x, x - low) };
                 raised[i] += down * values[i] / (high - low);

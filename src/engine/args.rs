@@ -304,9 +304,8 @@ impl<'a> Args<'a> {
 
     /// The gathered number columns, where `a:c` and `-b` choose as in `select`. With none, all of `data`'s.
     pub fn variables(&self, data: &Dataset) -> Result<Vec<(String, Numbers)>> {
-        let (given, is_choice) = (self.rest()?, |expr: &&Expr| {
-            matches!(expr.node, Node::Binary(Op::Colon, ..) | Node::Unary(Op::Subtract, _))
-        });
+        let given = self.rest()?;
+        let is_choice = |expr: &&Expr| matches!(expr.node, Node::Binary(Op::Colon, ..) | Node::Unary(Op::Subtract, _));
         let positions = match reshape::positions(data, &given) {
             _ if given.is_empty() => (0..data.columns.len()).collect(),
             Ok(positions) if given.iter().any(is_choice) => positions,

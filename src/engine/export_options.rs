@@ -16,7 +16,8 @@ const MOST_DIGITS: usize = 15;
 
 /// Where the format writes `every_digit` that it is given, `digits` rounds the numbers themselves.
 pub fn apply_options(args: &Args, mut report: Report, every_digit: bool) -> Result<Report> {
-    let (name, columns) = (args.text("table")?, args.get("columns"));
+    let name = args.text("table")?;
+    let columns = args.get("columns");
     if name.is_some() || columns.is_some() {
         report = one_table(report, name.as_deref(), columns, args.progress)?;
     }

@@ -28,10 +28,12 @@ impl Args<'_> {
         if self.workspace.trace().is_replay {
             return Ok(());
         }
-        let (shown, place) = (path.display(), self.expr("path")?.span);
+        let shown = path.display();
+        let place = self.expr("path")?.span;
         let failed = |error: crate::error::Error| error.within(format_args!("cannot write {shown}")).at(place);
         let target = through_links(path).map_err(|error| failed(error.into()))?;
-        let (old, overwrite) = (fs::metadata(&target).ok(), self.flag("overwrite")?.unwrap_or(false));
+        let old = fs::metadata(&target).ok();
+        let overwrite = self.flag("overwrite")?.unwrap_or(false);
         let refusal = match &old {
             Some(old) if !old.is_file() => Some(error!("{shown} is not a regular file")),
             Some(_) if self.workspace.has_read(&target) => {

@@ -62,7 +62,8 @@ impl From<Dataset> for Output {
 
 impl From<Arc<Model>> for Output {
     fn from(model: Arc<Model>) -> Output {
-        let (mut report, subject) = (model.summary(), model.clone());
+        let mut report = model.summary();
+        let subject = model.clone();
         if report.figure.is_none() {
             report = report.figure(move |progress| plots::first_look(&subject, progress));
         }

@@ -80,7 +80,8 @@ impl Structure {
     /// The correlation of `from` with each of `sites`.
     fn correlations(&self, geometry: Geometry, from: Site, sites: &[Site], out: &mut [f64]) {
         let (sin, cos) = self.angle.to_radians().sin_cos();
-        let (along, across) = ([sin, cos].map(|c| c / self.range), [cos, -sin].map(|c| c / (self.range * self.ratio)));
+        let along = [sin, cos].map(|c| c / self.range);
+        let across = [cos, -sin].map(|c| c / (self.range * self.ratio));
         let in_ranges = |east: f64, north: f64| {
             ((east * along[0] + north * along[1]).powi(2) + (east * across[0] + north * across[1]).powi(2)).sqrt()
         };

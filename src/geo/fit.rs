@@ -194,10 +194,12 @@ pub fn fit_by_cross_validation(
     progress: &Progress,
 ) -> Result<Vgm> {
     const LEAST_SHARE: f64 = 1e-5;
-    let (parameters, count) = (Parameterization::new(&start.structures, free, bins), start.structures.len());
+    let parameters = Parameterization::new(&start.structures, free, bins);
+    let count = start.structures.len();
     // The first parameters split a sill of 1 by stick-breaking: to the nugget, then to each structure but the last.
     let decode = |point: &[f64]| {
-        let (mut structures, nugget) = (parameters.decode(&point[count..]), logistic(point[0]).max(LEAST_SHARE));
+        let mut structures = parameters.decode(&point[count..]);
+        let nugget = logistic(point[0]).max(LEAST_SHARE);
         let mut left = 1.0 - nugget;
         for (index, structure) in structures.iter_mut().enumerate() {
             structure.psill = left * if index + 1 < count { logistic(point[index + 1]) } else { 1.0 };

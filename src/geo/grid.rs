@@ -68,7 +68,8 @@ impl Cells {
     /// Cells meet half way, unless they are more than `widest` times the usual size apart.
     fn new(lines: [Vec<f64>; 2], size: Site, widest: f64) -> Cells {
         let edges = [0, 1].map(|axis| {
-            let (lines, half) = (&lines[axis], size[axis] / 2.0);
+            let lines = &lines[axis];
+            let half = size[axis] / 2.0;
             let mut edges = vec![lines[0] - half];
             for pair in lines.windows(2) {
                 if pair[1] - pair[0] <= widest * size[axis] {

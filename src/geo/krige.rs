@@ -55,7 +55,8 @@ impl<'a> System<'a> {
         });
         factor.whiten(whitened.as_mut());
         let r_factor = RFactor::new(whitened.clone(), vec![true; terms]);
-        let (coefficients, mut residuals) = (r_factor.solution(), whitened.col_as_slice(terms).to_vec());
+        let coefficients = r_factor.solution();
+        let mut residuals = whitened.col_as_slice(terms).to_vec();
         coefficients
             .iter()
             .enumerate()
@@ -67,7 +68,8 @@ impl<'a> System<'a> {
     /// `trend` gives the terms at each target. If `is_exact`, a site that was measured once is predicted by that
     /// measurement; else a target is always a new measurement.
     fn predict<'t>(&self, targets: &[Site], trend: impl Fn(usize) -> &'t [f64], is_exact: bool) -> Vec<Kriged> {
-        let (terms, mut covariances) = (self.coefficients.len(), Mat::zeros(self.sites.len(), targets.len()));
+        let terms = self.coefficients.len();
+        let mut covariances = Mat::zeros(self.sites.len(), targets.len());
         for (j, target) in targets.iter().enumerate() {
             let column = covariances.col_as_slice_mut(j);
             self.model.covariances(*target, &self.sites, column);
@@ -79,7 +81,8 @@ impl<'a> System<'a> {
         self.factor.whiten(covariances.as_mut());
         let estimability = (self.r_factor.rank() < terms).then(|| self.r_factor.estimability());
         let krige = |j: usize| {
-            let (whitened_covariances, trend) = (covariances.col_as_slice(j), trend(j));
+            let whitened_covariances = covariances.col_as_slice(j);
+            let trend = trend(j);
             if estimability
                 .iter()
                 .flat_map(Mat::row_iter)
@@ -183,7 +186,8 @@ impl Observations {
         }
         // With the trend projected out of the inverse factor M, a fold's errors are (M'M)^-1 M' r, on its own columns.
         let system = self.global(model, 2.0, progress)?;
-        let (mut inverse, terms) = (system.factor.inverse_factor(), system.coefficients.len());
+        let mut inverse = system.factor.inverse_factor();
+        let terms = system.coefficients.len();
         let squared_norms: Vec<f64> = inverse.col_iter().map(|column| column.squared_norm_l2()).collect();
         let basis = system.whitened.subcols(0, terms) * system.r_factor.whitener.transpose();
         let along = basis.transpose() * &inverse;

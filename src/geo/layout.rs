@@ -45,7 +45,8 @@ fn singular() -> error::Error {
 
 impl<'a> Allocation<'a> {
     fn new(precision: &'a Mat<f64>, entries: Vec<usize>, count: usize) -> Result<Self> {
-        let (mut xtw, mut information) = (Mat::zeros(count, entries.len()), Mat::zeros(count, count));
+        let mut xtw = Mat::zeros(count, entries.len());
+        let mut information = Mat::zeros(count, count);
         for (plot, &own) in entries.iter().enumerate() {
             let xtw_column = xtw.col_as_slice_mut(plot);
             entries.iter().zip(precision.col_as_slice(plot)).for_each(|(&entry, weight)| xtw_column[entry] += weight);
@@ -63,7 +64,8 @@ impl<'a> Allocation<'a> {
 
     /// Gives each plot in turn its best swap, if one lowers the A-criterion.
     fn improve(&mut self, progress: &Progress) -> Result<()> {
-        let (plots, count) = (self.entries.len(), self.covariance.nrows());
+        let plots = self.entries.len();
+        let count = self.covariance.nrows();
         let (mut cxtw, ones) = (&self.covariance * &self.xtw, vec![1.0; count]);
         // For a swap of plots i and j, u = X'W(e_i - e_j) and f = e_b - e_a; these hold Cu and Cf.
         let (mut cu, mut cf) = (vec![0.0; count], vec![0.0; count]);
@@ -95,8 +97,8 @@ impl<'a> Allocation<'a> {
                 add_scaled(column, -core[1] * along_u - core[2] * along_f, &cf);
             };
             for plot in 0..plots {
-                let (xtw_column, shift) =
-                    (self.xtw.col_as_slice_mut(plot), self.precision[(plot, i)] - self.precision[(plot, j)]);
+                let xtw_column = self.xtw.col_as_slice_mut(plot);
+                let shift = self.precision[(plot, i)] - self.precision[(plot, j)];
                 xtw_column[self.entries[j]] += shift;
                 xtw_column[self.entries[i]] -= shift;
                 add_scaled(cxtw.col_as_slice_mut(plot), shift, &cf);
@@ -116,8 +118,10 @@ fn difference(out: &mut [f64], a: &[f64], b: &[f64]) {
 /// The A-optimal layout of `count` entries, given the lower triangle of the plots' `covariance`. Where the plots cannot
 /// be shared evenly, the first entries get one more.
 pub fn best_layout(covariance: Mat<f64>, count: usize, seed: u64, progress: &Progress) -> Result<PlotAllocation> {
-    let (plots, precision) = (covariance.nrows(), Cholesky::new(covariance).ok_or_else(singular)?.inverse());
-    let (mut random, work) = (StdRng::seed_from_u64(seed), plots * plots * count);
+    let plots = covariance.nrows();
+    let precision = Cholesky::new(covariance).ok_or_else(singular)?.inverse();
+    let mut random = StdRng::seed_from_u64(seed);
+    let work = plots * plots * count;
     let shuffled = |_| {
         let mut entries: Vec<usize> = (0..plots).map(|plot| plot % count).collect();
         entries.shuffle(&mut random);

@@ -51,7 +51,8 @@ fn divided_differences(kappa: f64, piece: u64) -> [f64; POINTS] {
 /// Turns distances, in ranges, into correlations.
 pub fn correlate(kappa: f64, lags: &mut [f64]) {
     TABLES.with_borrow_mut(|tables| {
-        let (first, nodes) = (piece_of(LAG_BOUNDS.0), *NODES);
+        let first = piece_of(LAG_BOUNDS.0);
+        let nodes = *NODES;
         let place = tables.iter().position(|table| table.kappa == kappa).unwrap_or_else(|| {
             tables.truncate(MOST_TABLES - 1);
             tables.push_front(Table { kappa, pieces: vec![None; (piece_of(LAG_BOUNDS.1) + 1 - first) as usize] });

@@ -57,7 +57,8 @@ impl WithSimd for Masked<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> bool {
         let Masked(Tally { bins, distances, differences, sums }, count) = self;
-        let (padded, first) = (count.next_multiple_of(LANES), simd.splat_f64s(bins[0]));
+        let padded = count.next_multiple_of(LANES);
+        let first = simd.splat_f64s(bins[0]);
         bins[count..padded].fill(f64::NAN);
         let [bins, distances, differences] =
             [&*bins, distances, differences].map(|all| S::as_simd_f64s(&all[..padded]).0);
@@ -66,7 +67,8 @@ impl WithSimd for Masked<'_> {
             low = simd.select_f64s(simd.less_than_f64s(bin, low), bin, low);
             high = simd.select_f64s(simd.greater_than_f64s(bin, high), bin, high);
         }
-        let (low, high) = (simd.reduce_min_f64s(low), simd.reduce_max_f64s(high));
+        let low = simd.reduce_min_f64s(low);
+        let high = simd.reduce_max_f64s(high);
         if high - low >= FEW_BINS {
             return false;
         }

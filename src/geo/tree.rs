@@ -41,7 +41,8 @@ fn arrange(sites: &mut [(Site, usize)], outer: [Site; 2], leaf_size: usize, prog
     if sites.len() <= leaf_size || progress.is_cancelled() {
         return;
     }
-    let (axis, middle) = (usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]), sites.len() / 2);
+    let axis = usize::from(outer[1][1] - outer[0][1] > outer[1][0] - outer[0][0]);
+    let middle = sites.len() / 2;
     // The other axis settles ties, so that the halves do not depend on the order of the sites.
     let order = |a: Site, b: Site| a[axis].total_cmp(&b[axis]).then_with(|| a[1 - axis].total_cmp(&b[1 - axis]));
     let cut = sites.select_nth_unstable_by(middle, |a, b| order(a.0, b.0)).1.0[axis];
@@ -85,7 +86,8 @@ impl Tree {
 
     /// The leaves, in order, whose boxes pass `is_wanted`, as those of all nodes above them do.
     pub fn leaves(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<Node> {
-        let (mut found, mut waiting) = (Vec::new(), vec![(0, 0..self.sites.len())]);
+        let mut found = Vec::new();
+        let mut waiting = vec![(0, 0..self.sites.len())];
         while let Some(node) = waiting.pop() {
             match is_wanted(&node) {
                 true if node.1.len() <= self.leaf_size => found.push(node),

@@ -65,8 +65,8 @@ impl Binning {
                         for i in own.clone() {
                             let later = other.start.max(i + 1).min(other.end)..other.end;
                             let count = later.len();
-                            let (from, others) =
-                                ([east[i], north[i], z[i]], [&east[later.clone()], &north[later.clone()], &z[later]]);
+                            let from = [east[i], north[i], z[i]];
+                            let others = [&east[later.clone()], &north[later.clone()], &z[later]];
                             vectorized(
                                 #[inline(always)]
                                 || self.measure_pairs(from, others, classify, &mut tally),
@@ -132,7 +132,8 @@ pub fn sample_variogram(
     directions: &[Direction],
     progress: &Progress,
 ) -> Result<Vec<Bin>> {
-    let (count, mut bins) = ((binning.cutoff / binning.width).ceil(), Vec::new());
+    let count = (binning.cutoff / binning.width).ceil();
+    let mut bins = Vec::new();
     let (cutoff, width) = (binning.cutoff, binning.width);
     let per_width = width.recip();
     let by_distance = move |distance: f64| {

@@ -32,7 +32,8 @@ pub enum TokenKind {
 }
 
 pub fn tokens(text: &str) -> Vec<Token> {
-    let (mut found, mut rest) = (Vec::new(), text.trim_start());
+    let mut found = Vec::new();
+    let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let (kind, length) = token(first, rest);
         let start = text.len() - rest.len();

@@ -45,7 +45,8 @@ pub fn number_text(value: f64) -> String {
         .into();
     }
     let value = value + 0.0; // Turns -0 into 0.
-    let (plain, scientific) = (value.to_string(), format!("{value:e}"));
+    let plain = value.to_string();
+    let scientific = format!("{value:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
     let scientific = format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default());
     if plain.len() <= scientific.len() { plain } else { scientific }

@@ -260,7 +260,8 @@ impl Expr {
 
     /// The distinct names used as values, in order of appearance.
     pub fn names(&self) -> Vec<&str> {
-        let (mut names, mut waiting) = (indexmap::IndexSet::new(), vec![self]);
+        let mut names = indexmap::IndexSet::new();
+        let mut waiting = vec![self];
         while let Some(expr) = waiting.pop() {
             names.extend(expr.as_name());
             waiting.extend(expr.children().into_iter().rev());

@@ -48,7 +48,8 @@ pub struct CandidateFit {
 impl CandidateFit {
     pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateFit> {
         let model = Spec { parts: spec.parts.unrestricted(), ..spec }.fit(data, progress)?;
-        let (rank, deviance) = (model.rank(), model.fit.deviance());
+        let rank = model.rank();
+        let deviance = model.fit.deviance();
         let variances = model.fit.likelihood().map_or(0, |likelihood| likelihood.parameters - rank);
         Ok(CandidateFit {
             rank,
@@ -65,7 +66,8 @@ impl CandidateSet {
     /// The formula of `spec` must hold every candidate term.
     pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateSet> {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
-        let (parts, family) = (&spec.parts, spec.parts.family);
+        let parts = &spec.parts;
+        let family = spec.parts.family;
         match parts.penalty {
             _ if parts.is_least_squares() => {
                 let frame = Frame::new(spec, &scope)?;
@@ -175,7 +177,8 @@ impl CandidateSet {
     }
 
     pub fn criterion(&self, candidate: &CandidateFit, criterion: Criterion) -> f64 {
-        let (n, rank) = (self.n as f64, (candidate.rank + candidate.variances) as f64);
+        let n = self.n as f64;
+        let rank = (candidate.rank + candidate.variances) as f64;
         let k = rank + f64::from(self.family().map_or(self.is_linear(), |family| !family.has_fixed_variance()));
         candidate.minus_two_log_likelihood
             + match criterion {

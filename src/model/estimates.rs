@@ -174,7 +174,8 @@ impl Estimates {
     pub fn aliased_note(&self) -> Option<Note> {
         let aliased = (0..self.names.len()).filter(|column| self.estimated.binary_search(column).is_err());
         let aliased: Vec<&String> = aliased.map(|column| &self.names[column]).collect();
-        let (what, verb) = (listing(&aliased, 6), if aliased.len() == 1 { "it is" } else { "each is" });
+        let what = listing(&aliased, 6);
+        let verb = if aliased.len() == 1 { "it is" } else { "each is" };
         let message = format!("{what} cannot be estimated: {verb} a combination of earlier columns, or all zero");
         (!aliased.is_empty()).then(|| Note::warning("aliased", message))
     }

@@ -50,7 +50,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         add_scaled(&mut fitted, 1.0, offset);
     }
 
-    let (rss, df) = (r_factor.rss, (sample.len() - r_factor.rank()) as f64);
+    let rss = r_factor.rss;
+    let df = (sample.len() - r_factor.rank()) as f64;
     let likelihood = Likelihood::normal(rss, r_factor.rank(), &sample);
     let is_exact = rss <= EXACT_FIT.powi(2) * dot(r_factor.effects(), r_factor.effects());
     let scale = if df > 0.0 { rss / df } else { f64::NAN };
@@ -88,11 +89,14 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
 impl Fit for Lm {
     fn stats(&self, model: &Model) -> Vec<Stat> {
-        let (baseline, df) = (usize::from(self.matrix.design.formula.intercept), model.df_residual() as f64);
+        let baseline = usize::from(self.matrix.design.formula.intercept);
+        let df = model.df_residual() as f64;
         let effects = &model.estimates.r_factor.effects()[baseline..];
-        let (explained, df1) = (dot(effects, effects), effects.len() as f64);
+        let explained = dot(effects, effects);
+        let df1 = effects.len() as f64;
         let r_squared = explained / (explained + self.rss);
-        let (estimates, df2) = (&model.estimates, model.estimates.df);
+        let estimates = &model.estimates;
+        let df2 = model.estimates.df;
         let unit = |k: usize| (0..model.rank()).map(|other| f64::from(other == k)).collect();
         let f = match estimates.covariance {
             Covariance::Classical => explained / df1 / estimates.scale,

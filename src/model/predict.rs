@@ -54,7 +54,8 @@ impl Prediction {
             return self;
         }
         for row in 0..self.fit.len() {
-            let (eta, mean) = (self.fit[row], link.mean(self.fit[row]));
+            let eta = self.fit[row];
+            let mean = link.mean(self.fit[row]);
             for limit in [&mut self.lower[row], &mut self.upper[row]] {
                 let crosses_zero = (link.is_decreasing() || link == Link::Sqrt) && *limit * eta < 0.0;
                 *limit = link.mean(if crosses_zero { 0.0_f64.copysign(eta) } else { *limit }).mu;
@@ -97,7 +98,8 @@ impl Model {
             return Err(self.spec.parts.refusal("has an interval only for the mean", "use interval = \"confidence\""));
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
-        let (estimates, mut notes) = (&self.estimates, Vec::new());
+        let estimates = &self.estimates;
+        let mut notes = Vec::new();
         let new_scope = data.map(|data| self.scope(data, progress));
         let new = new_scope.as_ref().map(|scope| self.fit.linearize(self, scope)).transpose()?;
         notes.extend(new_scope.iter().flat_map(Scope::take_notes));
@@ -111,7 +113,9 @@ impl Model {
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| estimates.variance(z).sqrt())?;
-        let (mut noise, mut unobserved_variances, mut dfs) = (estimates.scale, None, None);
+        let mut noise = estimates.scale;
+        let mut unobserved_variances = None;
+        let mut dfs = None;
         if let Some(correlated) = self.fit.random_part() {
             let own = data.is_none().then(|| self.data().take(&self.sample.rows));
             let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);

@@ -34,7 +34,9 @@ impl Model {
         if self.sample.weights.is_none() && !self.is_generalized() {
             return self.residuals();
         }
-        let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
+        let y = &self.sample.response.values;
+        let predictor = self.predictor();
+        let family = self.family();
         by_row(y.len(), |row| {
             let mean = family.link.mean(predictor[row]);
             let residual = family.residual(y[row], mean);
@@ -45,7 +47,8 @@ impl Model {
     /// Residuals whose squares sum to the deviance.
     pub fn deviance_residuals(&self) -> Vec<f64> {
         let Some(&Generalized { family, .. }) = self.fit.generalized() else { return self.pearson_residuals() };
-        let (y, predictor) = (&self.sample.response.values, self.predictor());
+        let y = &self.sample.response.values;
+        let predictor = self.predictor();
         by_row(y.len(), |row| {
             let mean = family.link.mean(predictor[row]);
             let size = (self.sample.weight(row) * family.deviance(y[row], mean)).max(0.0).sqrt();
@@ -71,7 +74,9 @@ impl Model {
 
     /// The residuals on the scale of the link: `(y - mu) / (dmu/deta)`.
     pub fn working_residuals(&self) -> Vec<f64> {
-        let (y, predictor, family) = (&self.sample.response.values, self.predictor(), self.family());
+        let y = &self.sample.response.values;
+        let predictor = self.predictor();
+        let family = self.family();
         by_row(y.len(), |row| {
             let mean = family.link.mean(predictor[row]);
             Some(family.residual(y[row], mean))
@@ -108,7 +113,8 @@ impl Model {
 
     /// The weighted residuals of regressing `values`, one for each row of the sample, on the model's columns.
     pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
-        let (gradient, r_factor) = (self.fit.gradient(), &self.estimates.r_factor);
+        let gradient = self.fit.gradient();
+        let r_factor = &self.estimates.r_factor;
         let mut residuals = values.to_vec();
         // Solving through R'R squares the condition number; a second round wins the digits back.
         for _ in 0..if r_factor.is_well_conditioned() { 1 } else { 2 } {

@@ -50,7 +50,8 @@ impl Path {
             if scales[j] > 0.0 { column(j)[i] / scales[j] } else { 0.0 }
         });
         let svd = scaled.thin_svd().map_err(|_| error!("the singular values did not converge"))?;
-        let (left, singular) = (svd.U().to_owned(), svd.S().column_vector().iter().copied().collect());
+        let left = svd.U().to_owned();
+        let singular = svd.S().column_vector().iter().copied().collect();
         let effects = (0..left.ncols()).map(|k| dot(left.col_as_slice(k), &r_factor.effects()[first..])).collect();
         Ok(Path { n, first, scales, singular, right: svd.V().to_owned(), effects, ols_rss: r_factor.rss })
     }
@@ -87,7 +88,8 @@ impl Path {
     fn best_lambda(&self) -> f64 {
         // MASS does not count the intercept, which rewards interpolation when there are as many columns as rows.
         let spent = if (self.singular.len() + self.first) as f64 >= self.n { self.first as f64 } else { 0.0 };
-        let (grid, gcv) = (self.grid(), |power: f64| self.gcv(10_f64.powf(power), spent));
+        let grid = self.grid();
+        let gcv = |power: f64| self.gcv(10_f64.powf(power), spent);
         let best = greatest(grid.iter().map(|&power| -gcv(power)), 1).pop().unwrap_or(0);
         10_f64.powf(minimum(gcv, grid[best.max(1) - 1], grid[(best + 1).min(PATH_POINTS - 1)]).unwrap_or(grid[best]))
     }
@@ -98,7 +100,9 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let (Some(matrix), r_factor) = (plain.fit.matrix().cloned(), &plain.estimates.r_factor) else {
         bail!("there is no model matrix")
     };
-    let (first, rank, width) = (usize::from(matrix.design.formula.intercept), r_factor.rank(), r_factor.width());
+    let first = usize::from(matrix.design.formula.intercept);
+    let rank = r_factor.rank();
+    let width = r_factor.width();
     if rank == first {
         bail!("ridge regression needs a predictor that varies");
     }
@@ -186,8 +190,10 @@ impl Fit for Ridge {
     }
 
     fn add_to_report(&self, _: &Model, report: Report) -> Report {
-        let (path, names) = (&self.path, &self.matrix.design.names[self.path.first..]);
-        let (grid, chosen) = (path.grid(), path.coefficients(self.lambda));
+        let path = &self.path;
+        let names = &self.matrix.design.names[self.path.first..];
+        let grid = path.grid();
+        let chosen = path.coefficients(self.lambda);
         let curves: Vec<Vec<f64>> = grid.iter().map(|&power| path.coefficients(10_f64.powf(power))).collect();
         let mut plot =
             Plot::new("Ridge path", "log10 λ", "standardized estimate").layer(Role::Guide, Mark::Horizontal(0.0));

@@ -38,7 +38,8 @@ pub fn heteroscedastic(model: &Model, kind: &str, progress: &Progress) -> Result
 
 /// The cluster-robust sandwich covariance. `clusters` has a level for each row of the sample, and no unused ones.
 pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Result<Covariance> {
-    let (count, residuals) = (clusters.levels.len(), model.residuals());
+    let count = clusters.levels.len();
+    let residuals = model.residuals();
     if count < 2 {
         bail!("clustered standard errors need at least two clusters");
     }
@@ -50,7 +51,8 @@ pub fn clustered(model: &Model, clusters: &Labels, progress: &Progress) -> Resul
     };
     let scores =
         model.fit.gradient().fold(1, progress, || Mat::zeros(model.estimates.names.len(), count), add)?.swap_remove(0);
-    let (count, n) = (count as f64, model.sample.len() as f64);
+    let count = count as f64;
+    let n = model.sample.len() as f64;
     Ok(sandwich(model, scores, count / (count - 1.0) * (n - 1.0) / model.df_residual() as f64))
 }
 

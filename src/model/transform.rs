@@ -49,8 +49,8 @@ impl Transform {
         if !inner.is_sorted_by(|a, b| a.1 <= b.1) {
             return None; // The function jumps, as 1/y does between values of both signs.
         }
-        let (below, above) =
-            (transform.knots_beyond(inner[0], -1.0), transform.knots_beyond(inner[inner.len() - 1], 1.0));
+        let below = transform.knots_beyond(inner[0], -1.0);
+        let above = transform.knots_beyond(inner[inner.len() - 1], 1.0);
         transform.knots = below.into_iter().rev().chain(inner).chain(above).collect();
         Some(transform)
     }

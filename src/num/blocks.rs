@@ -193,7 +193,8 @@ impl dyn RowBlocks + '_ {
         let block_rows = self.layout().block_rows();
         let part_rows = self.rows().div_ceil(parts).next_multiple_of(block_rows).max(block_rows);
         let fold_from = |first: usize| {
-            let (mut total, mut block) = (start(), Block::new(self.layout()));
+            let mut total = start();
+            let mut block = Block::new(self.layout());
             for row in (first..self.rows().min(first + part_rows)).step_by(block_rows) {
                 block.load(self, row..self.rows().min(row + block_rows));
                 add(&mut total, &mut block);

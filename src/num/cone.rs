@@ -65,7 +65,8 @@ impl ActiveSet {
         self.r.remove(place);
         self.multipliers.remove(place);
         for row in place..self.r.len() {
-            let (above, below) = (self.r[row][row], self.r[row][row + 1]);
+            let above = self.r[row][row];
+            let below = self.r[row][row + 1];
             let (cos, sin) = (above / above.hypot(below), below / above.hypot(below));
             let rotate = |a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
             self.r[row..]
@@ -138,7 +139,8 @@ impl Cone {
     /// The direction of the cone at the least angle to `target`, if that is less than a right angle.
     fn nearest(&self, target: &[f64], progress: &Progress) -> Result<Option<Vec<f64>>> {
         const MAX_ITERATIONS_PER_DIMENSION: usize = 100;
-        let (target, mut active) = (unit(target), ActiveSet::default());
+        let target = unit(target);
+        let mut active = ActiveSet::default();
         let mut direction = target.clone();
         for _ in 0..MAX_ITERATIONS_PER_DIMENSION * (target.len() + 1) {
             progress.check()?;

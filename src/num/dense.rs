@@ -82,7 +82,8 @@ impl Cholesky {
 
 /// Turns a lower triangle into its factor, and says whether the matrix is positive definite to working precision.
 pub(super) fn factor_in_place(mut lower: MatMut<f64>) -> bool {
-    let (size, par) = (lower.nrows(), parallelism(lower.nrows()));
+    let size = lower.nrows();
+    let par = parallelism(lower.nrows());
     let diagonal: Vec<f64> = (0..size).map(|i| lower[(i, i)]).collect();
     let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
     cholesky_in_place(lower.as_mut(), Default::default(), par, MemStack::new(&mut scratch), Default::default()).is_ok()
@@ -98,7 +99,8 @@ pub(super) fn invert_lower(lower: MatRef<f64>) -> Mat<f64> {
 /// The lower triangle of `L'L`.
 pub(super) fn lower_square(lower: &Mat<f64>) -> Mat<f64> {
     use BlockStructure::{TriangularLower as Lower, TriangularUpper as Upper};
-    let (mut square, par) = (Mat::zeros(lower.nrows(), lower.nrows()), parallelism(lower.nrows()));
+    let mut square = Mat::zeros(lower.nrows(), lower.nrows());
+    let par = parallelism(lower.nrows());
     matmul(&mut square, Lower, Accum::Replace, lower.transpose(), Upper, lower, Lower, 1.0, par);
     square
 }

@@ -45,7 +45,8 @@ pub fn descend(
     tolerance: f64,
 ) -> Result<(Vec<f64>, f64)> {
     let mut point: Vec<f64> = start.iter().zip(bounds).map(|(x, (low, high))| x.clamp(*low, *high)).collect();
-    let (mut value, mut radius) = (objective.value(&point)?, FIRST_RADIUS);
+    let mut value = objective.value(&point)?;
+    let mut radius = FIRST_RADIUS;
     let mut previous: Option<(Vec<f64>, Gradient)> = None;
     for _ in 0..if value.is_finite() { MOST_ITERATIONS } else { 0 } {
         let mut derivatives = objective.gradient(&point, value)?;
@@ -61,7 +62,8 @@ pub fn descend(
                 point.iter().zip(bounds).map(|(x, (low, high))| ((low - x).max(-radius), (high - x).min(radius)));
             bounded_newton_step(&derivatives, &region.collect::<Vec<_>>())
         };
-        let (full_reduction, rounding) = (step_within(FIRST_RADIUS).1, 1e-14 * value.abs());
+        let full_reduction = step_within(FIRST_RADIUS).1;
+        let rounding = 1e-14 * value.abs();
         if full_reduction < tolerance + rounding {
             return Ok((point, value));
         }
@@ -71,7 +73,8 @@ pub fn descend(
                 break None;
             }
             let next: Vec<f64> = point.iter().zip(&step).map(|(x, step)| x + step).collect();
-            let (next_value, length) = (objective.value(&next)?, step.iter().fold(0.0, |most, x| x.abs().max(most)));
+            let next_value = objective.value(&next)?;
+            let length = step.iter().fold(0.0, |most, x| x.abs().max(most));
             let ratio = (value - next_value) / predicted;
             if ratio > 1e-4 {
                 radius = if ratio < 0.1 { length / 2.0 } else { radius.max(2.0 * length).min(LARGEST_RADIUS) };

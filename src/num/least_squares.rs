@@ -151,7 +151,8 @@ impl<'a> Problem<'a> {
 
     /// The R factor by Cholesky of `X'X`. `None` if the columns are too nearly collinear for that.
     fn by_cross_products(&self, progress: &Progress) -> Result<Option<(RFactor, f64)>> {
-        let (size, places) = (self.layout.width + 1, self.dense_places());
+        let size = self.layout.width + 1;
+        let places = self.dense_places();
         let start = || CrossProducts::new(self.layout);
         let (parts, sum) = self.fold(places.len() + 3 * self.layout.slots, progress, start, CrossProducts::add)?;
         let Some(mut lower) = parts.into_iter().reduce(CrossProducts::merge).map(|total| total.into_lower(&places))
@@ -222,7 +223,8 @@ struct CrossProducts {
 
 impl CrossProducts {
     fn new(layout: &Layout) -> Self {
-        let (dense, size) = (layout.dense.len() + 1, if layout.slots == 0 { 0 } else { layout.width + 1 });
+        let dense = layout.dense.len() + 1;
+        let size = if layout.slots == 0 { 0 } else { layout.width + 1 };
         CrossProducts {
             dense: Mat::zeros(dense, dense),
             mixed: Mat::zeros(dense, size),

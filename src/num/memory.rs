@@ -104,7 +104,8 @@ pub fn require(numbers: f64, what: impl FnOnce() -> String, instead: &str) -> Re
     if bytes <= SURELY_FITS || (is_within_half() && is_granted(bytes as usize)) {
         return Ok(());
     }
-    let (need, all) = (format!("{} would take {:.1} GB of memory", what(), bytes / 1e9), *LIMIT / 1e9);
+    let need = format!("{} would take {:.1} GB of memory", what(), bytes / 1e9);
+    let all = *LIMIT / 1e9;
     let share = if is_within_half() { "is left" } else { "half" };
     Err(error!("{need}, more than {share} of the {all:.1} GB there is").hint(instead))
 }

@@ -71,7 +71,8 @@ impl Family {
         let step = (0.5 / (2.0 * df).sqrt()).min(0.04).log2().floor().exp2();
         let constant = LN_2 + df / 2.0 * (df / 2.0).ln() - ln_gamma(df / 2.0);
         let density = |u: f64| (constant + df * (u - (2.0 * u).exp() / 2.0)).exp();
-        let (mut sum, peak) = (0.0, 0.5 * (df / (df + t * t)).ln());
+        let mut sum = 0.0;
+        let peak = 0.5 * (df / (df + t * t)).ln();
         for place in (i64::MIN..((t.ln() + 6.0 / df.sqrt().max(2.0)) / step) as i64).rev() {
             let (v, u) = (place as f64 * step, place as f64 * step - t.ln());
             let tail = if v > 4.0 {

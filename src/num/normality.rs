@@ -29,7 +29,8 @@ pub fn shapiro_wilk(values: &[f64]) -> Option<Test> {
         return None;
     }
     let (x, n) = (sorted(values.to_vec()), values.len() as f64);
-    let (centre, ss) = (mean(&x), sum_of_squares(&x));
+    let centre = mean(&x);
+    let ss = sum_of_squares(&x);
     if ss <= 0.0 || !ss.is_finite() {
         return None;
     }
@@ -78,10 +79,12 @@ fn shapiro_weights(count: usize) -> Vec<f64> {
 /// Goodness-of-Fit Techniques, table 4.9).
 fn anderson_darling(values: &[f64]) -> Option<Test> {
     let (x, n) = (sorted(values.to_vec()), values.len() as f64);
-    let (centre, sd) = (mean(&x), (sum_of_squares(&x) / (n - 1.0)).sqrt());
+    let centre = mean(&x);
+    let sd = (sum_of_squares(&x) / (n - 1.0)).sqrt();
     let log_cdf = |z: f64| if z > -30.0 { normal_cdf(z).ln() } else { -0.5 * z * z - (-z * (2.0 * PI).sqrt()).ln() };
     let term = |i: usize| {
-        let (z, weight) = ((x[i] - centre) / sd, (2 * i + 1) as f64 / n);
+        let z = (x[i] - centre) / sd;
+        let weight = (2 * i + 1) as f64 / n;
         -1.0 - weight * log_cdf(z) - (2.0 - weight) * log_cdf(-z)
     };
     let statistic = sum(&super::by_row::<_, Vec<_>>(x.len(), term));

@@ -220,7 +220,8 @@ fn triangularize(mut matrix: Mat<f64>, least_pivots: &[f64]) -> (Mat<f64>, Vec<u
 }
 
 fn whitener(r: &Mat<f64>, kept: &[usize]) -> Mat<f64> {
-    let (rank, width) = (kept.len(), r.ncols() - 1);
+    let rank = kept.len();
+    let width = r.ncols() - 1;
     if rank == width {
         return invert_lower(r.subcols(0, rank).transpose());
     }

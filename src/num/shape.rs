@@ -77,7 +77,9 @@ impl Density {
         let bandwidth = 0.9 * if robust > 0.0 { sd.min(robust) } else { sd } * n.powf(-0.2);
         let finest = (high - low) / (2 * Self::POINTS) as f64;
         let used = bandwidth.max(finest);
-        let (from, to, bins) = (low - 3.0 * used, high + 3.0 * used, (Self::POINTS - 1) * Self::BINS_A_POINT);
+        let from = low - 3.0 * used;
+        let to = high + 3.0 * used;
+        let bins = (Self::POINTS - 1) * Self::BINS_A_POINT;
         let step = (to - from) / bins as f64;
         if !(low < high && step.is_normal()) {
             return None;

@@ -136,7 +136,8 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
 
 /// The values centred and scaled to length 1, so that the dot product of two such vectors is their correlation.
 pub fn standardized(values: &[f64]) -> Vec<f64> {
-    let (mean, length) = (mean(values), sum_of_squares(values).sqrt());
+    let mean = mean(values);
+    let length = sum_of_squares(values).sqrt();
     values.iter().map(|value| (value - mean) / length).collect()
 }
 

@@ -65,7 +65,9 @@ pub fn exp_in_place(values: &mut [f64]) {
                 let rounded = x * LOG2_E + ROUNDER;
                 let rest = x - (rounded - ROUNDER) * LN_2.0 - (rounded - ROUNDER) * LN_2.1;
                 // Two chains, of the even and of the odd powers, are half as long as one.
-                let (mut even, mut odd, square) = (0.0, 0.0, rest * rest);
+                let mut even = 0.0;
+                let mut odd = 0.0;
+                let square = rest * rest;
                 for [of_even, of_odd] in SERIES {
                     (even, odd) = (even * square + of_even, odd * square + of_odd);
                 }
@@ -96,7 +98,8 @@ impl<'a> Reflection<'a> {
             return None;
         }
         let beta = -head.hypot(tail_norm).copysign(*head);
-        let (tau, scale) = ((beta - *head) / beta, 1.0 / (*head - beta));
+        let tau = (beta - *head) / beta;
+        let scale = 1.0 / (*head - beta);
         tail.iter_mut().for_each(|value| *value *= scale);
         *head = beta;
         Some(Reflection { tau, tail })

@@ -37,7 +37,8 @@ impl<'a> Column<'a> {
         let others = other_limit(field, fields).map_or(&[][..], numbers);
         let notation = Notation::of(numbers(field).iter().chain(others).copied(), field.format);
         let mut column = Column { field, notation, samples: Vec::new(), longest_tail: 0 };
-        let (rows, mut seen) = (0..field.cells.len(), HashSet::new());
+        let rows = 0..field.cells.len();
+        let mut seen = HashSet::new();
         column.samples = match &field.cells {
             Cells::Numbers(values) => column.sample_numbers(values),
             Cells::Logicals(values) => rows.filter(|&row| seen.insert(values[row].to_bits())).collect(),

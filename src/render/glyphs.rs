@@ -14,7 +14,8 @@ pub(super) const RISING: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '�
 /// The tallest stops short of the top of its cell, or the sparklines of a list would run into each other.
 pub fn sparkline(counts: &[usize], charset: Charset) -> String {
     let heights = charset.pick(RISING, [' ', '_', '.', ':', '-', '=', '+', '*', '#']);
-    let (tallest, top) = (counts.iter().copied().fold(1, usize::max), charset.pick(6.0, 8.0));
+    let tallest = counts.iter().copied().fold(1, usize::max);
+    let top = charset.pick(6.0, 8.0);
     counts.iter().map(|&count| heights[(count as f64 / tallest as f64 * top).ceil() as usize]).collect()
 }
 

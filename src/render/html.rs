@@ -80,7 +80,8 @@ fn paragraph(out: &mut dyn Write, class: &str, text: &str) -> Result<()> {
 }
 
 fn write_table(out: &mut dyn Write, table: &Table, progress: &Progress) -> Result<()> {
-    let (columns, rows) = (Column::all(table, progress)?, table.rows());
+    let columns = Column::all(table, progress)?;
+    let rows = table.rows();
     let (top, bottom) = (format!("border-top:{OUTER_RULE};"), format!("border-bottom:{OUTER_RULE};"));
     write!(out, "<table style=\"border-collapse:collapse\">\n<thead>\n<tr>")?;
     for column in &columns {

@@ -112,7 +112,8 @@ fn fenced(language: &str, lines: &str) -> String {
 
 fn code(statement: &str) -> String {
     let longest = longest_backticks(statement);
-    let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let fence = "`".repeat(longest + 1);
+    let space = if longest > 0 { " " } else { "" };
     format!("{fence}{space}{}{space}{fence}", visible(statement))
 }
 

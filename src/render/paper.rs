@@ -29,7 +29,8 @@ pub struct Entry {
 
 impl<'a> Column<'a> {
     pub fn new(cells: cells::Column<'a>) -> Self {
-        let (label, is_numeric) = (&cells.field.label, is_numeric(cells.field));
+        let label = &cells.field.label;
+        let is_numeric = is_numeric(cells.field);
         let mut column = Column { label, is_numeric, width: width_of(label), overhang: 0, longest_fraction: 0, cells };
         for &row in &column.cells.samples {
             let Entry { text, suffix, .. } = column.entry(row);
@@ -79,7 +80,8 @@ pub fn table_caption(report: &Report, position: usize, table: &Table) -> String 
 /// The labelled stats, as `n = 32, p < 0.0001`.
 pub fn stats(report: &Report) -> Option<String> {
     let pairs = report.stats.iter().filter_map(|stat| {
-        let (label, value) = (stat.label.as_deref()?, cells::cell(&stat.value, stat.format).to_string());
+        let label = stat.label.as_deref()?;
+        let value = cells::cell(&stat.value, stat.format).to_string();
         Some(match value.strip_prefix('<') {
             _ if label.is_empty() => value,
             Some(bound) => format!("{label} < {bound}"),

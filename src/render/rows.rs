@@ -28,7 +28,8 @@ pub fn write_rows(
     progress: &Progress,
     write_row: impl Fn(&mut Vec<u8>, usize) -> io::Result<()> + Sync,
 ) -> Result<()> {
-    let (rows, block) = (row_count(fields), CELLS_A_BLOCK.div_ceil(fields.len().max(1)));
+    let rows = row_count(fields);
+    let block = CELLS_A_BLOCK.div_ceil(fields.len().max(1));
     if rows <= block {
         // The workbench copies small tables while a fit may hold every core.
         let mut bytes = Vec::new();
@@ -41,7 +42,8 @@ pub fn write_rows(
     for first in (0..rows).step_by(batch) {
         buffers.par_iter_mut().enumerate().try_for_each(|(index, buffer)| {
             // Neighbours in the list share a line of the cache, so a buffer is filled away from it.
-            let (mut bytes, start) = (std::mem::take(buffer), first + index * block);
+            let mut bytes = std::mem::take(buffer);
+            let start = first + index * block;
             bytes.clear();
             (start..rows.min(start + block)).try_for_each(|row| write_row(&mut bytes, row)).map(|()| *buffer = bytes)
         })?;

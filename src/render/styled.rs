@@ -146,7 +146,8 @@ impl Line {
 
     /// Puts `other` in place of the cells from `start` on. A wide character that it cuts becomes a space.
     pub fn overwrite(self, start: usize, other: Line) -> Line {
-        let (end, mut used) = (start + other.width(), 0);
+        let end = start + other.width();
+        let mut used = 0;
         let (mut before, mut after) = (Line::default(), Line::default());
         for (text, ink) in self.pieces() {
             if used + text.width() <= start {
@@ -179,7 +180,9 @@ impl Line {
             return vec![self];
         }
         let pieces: Vec<_> = self.pieces().filter(|piece| piece.0.width() <= width).collect();
-        let (mut lines, mut line, mut used) = (Vec::new(), Line::default(), 0);
+        let mut lines = Vec::new();
+        let mut line = Line::default();
+        let mut used = 0;
         for word in pieces.chunk_by(|a, b| a.0 != " " && b.0 != " ") {
             let length: usize = word.iter().map(|piece| piece.0.width()).sum();
             let mut moves_down = used + length > width && length <= width;

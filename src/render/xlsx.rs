@@ -79,7 +79,8 @@ fn write_sheet(
     rounds: bool,
     mut after_row: impl FnMut() -> Result<()>,
 ) -> Result<()> {
-    let (rows, mut columns) = (row_count(fields), Vec::new());
+    let rows = row_count(fields);
+    let mut columns = Vec::new();
     sheet.set_freeze_panes(1, 0)?;
     for (place, field) in (0..).zip(fields) {
         let is_rounded = rounds && is_numeric(field) && field.format != crate::report::Format::Exact;

@@ -136,7 +136,8 @@ impl Tiles {
     /// Where the cell at a place starts and ends, along each axis.
     pub fn bounds(&self, place: [f64; 2]) -> [[f64; 2]; 2] {
         [0, 1].map(|axis| {
-            let (edges, half) = (&self.edges[axis], self.size.unwrap_or_default()[axis] / 2.0);
+            let edges = &self.edges[axis];
+            let half = self.size.unwrap_or_default()[axis] / 2.0;
             match edges.partition_point(|&edge| edge <= place[axis]) {
                 next if (1..edges.len()).contains(&next) => [edges[next - 1], edges[next]],
                 _ => [place[axis] - half, place[axis] + half],

@@ -99,7 +99,8 @@ impl Table {
 
     /// Shows people only these rows.
     pub fn showing(self, rows: &[usize]) -> Table {
-        let (fields, whole) = (self.fields.iter().map(|field| field.take(rows)).collect(), self.fields);
+        let fields = self.fields.iter().map(|field| field.take(rows)).collect();
+        let whole = self.fields;
         Table { fields, ..self }.excerpt_of(move |_| Ok(whole.clone()))
     }
 

@@ -15,7 +15,8 @@ pub struct Cursor {
 impl Cursor {
     /// Moves among `count` rows, as a key for lists asks.
     pub fn step(&mut self, action: Action, count: usize) {
-        let (page, half) = (self.page.max(1), self.page.div_ceil(2).max(1));
+        let page = self.page.max(1);
+        let half = self.page.div_ceil(2).max(1);
         let at = match action {
             Action::Down => self.at + 1,
             Action::Up => self.at.saturating_sub(1),

@@ -53,7 +53,8 @@ impl<'a> Fit<'a> {
 
     /// A warning, if it is not of the rows in use. It compares every row, so it is for a worker.
     pub fn other_rows(&self, workspace: &Workspace) -> Option<Note> {
-        let (own, current) = (self.data(), workspace.data().filter(|current| !Arc::ptr_eq(current, self.data()))?);
+        let own = self.data();
+        let current = workspace.data().filter(|current| !Arc::ptr_eq(current, self.data()))?;
         if own.origin != current.origin {
             return Some(Note::warning("other_data", format!("fitted on {}, not on the data in use", own.name)));
         }

@@ -223,7 +223,8 @@ impl Workbench {
 
     /// Runs a statement about the model on show. A draft is kept first, so that the two can be compared.
     pub fn refit(&mut self, name: Option<String>, mut expr: Expr) {
-        let (session, is_draft) = (&self.state.session, self.state.session.draft().is_some());
+        let session = &self.state.session;
+        let is_draft = self.state.session.draft().is_some();
         if let (Some(duplicate), Some(draft)) = (session.duplicate_of_draft(), Fit::current(session.shown())) {
             rename_subject(&mut expr, draft.name, duplicate);
         }

@@ -18,7 +18,8 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     if subject.model.is_binary() || (subject.model.has_dependent_rows() && subject.order.is_none()) {
         return Ok(None);
     }
-    let (residuals, n) = (&subject.pearson, subject.pearson.len());
+    let residuals = &subject.pearson;
+    let n = subject.pearson.len();
     let sequence = subject.order.map_or_else(|| (0..n).collect(), order);
     let d = sequence.windows(2).map(|pair| (residuals[pair[1]] - residuals[pair[0]]).powi(2)).sum::<f64>()
         / dot(residuals, residuals);
@@ -49,8 +50,10 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
 /// and `4 / n`.
 fn durbin_watson_moments(subject: &Subject, sequence: &[usize]) -> Result<(f64, f64)> {
     const MOST_ENTRIES: usize = 1_000_000;
-    let (model, n) = (subject.model, sequence.len());
-    let (r_factor, size) = (&model.estimates.r_factor, n as f64);
+    let model = subject.model;
+    let n = sequence.len();
+    let r_factor = &model.estimates.r_factor;
+    let size = n as f64;
     if n * r_factor.rank() > MOST_ENTRIES || model.has_dependent_rows() {
         return Ok((2.0, 4.0 / size));
     }

@@ -23,7 +23,8 @@ impl Remedy {
 
     /// The `update` that makes the change.
     pub fn statement(&self, named: &Named) -> String {
-        let (old, new) = (&named.model.spec, &self.spec);
+        let old = &named.model.spec;
+        let new = &self.spec;
         let mut args: Vec<Arg> =
             vec![crate::lang::parse_expr(&named.name).unwrap_or_else(|_| Expr::name(&named.name)).into()];
         if new.excluded != old.excluded {

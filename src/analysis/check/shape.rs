@@ -27,7 +27,8 @@ const CLEAR: &str = "no sign of a missed curve (RESET)";
 
 /// The covariates that the model has only as a linear term: the index among the variables, values and mean of each.
 fn linear_covariates(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numbers, f64)>> {
-    let (model, mut covariates) = (subject.model, Vec::new());
+    let model = subject.model;
+    let mut covariates = Vec::new();
     for (index, variable) in
         design.variables.iter().enumerate().filter(|(_, v)| matches!(v.coding, Coding::Number)).take(MOST_SQUARES)
     {
@@ -49,7 +50,8 @@ fn linear_covariates(subject: &Subject, design: &Design) -> Result<Vec<(usize, N
 /// Ramsey's RESET (1969, JRSS B 31, 350-371), and beside it the square of each predictor, since a curve in one that has
 /// little slope hardly shows in the fit. For a glm these are score tests.
 pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
-    let (model, design) = (subject.model, subject.model.design().ok());
+    let model = subject.model;
+    let design = subject.model.design().ok();
     let has_numbers = design.is_none_or(|design| design.variables.iter().any(|variable| variable.levels().is_none()));
     // A fitted random part rises with the residuals by construction, so it stays out of the test.
     let eta = model.fixed_predictor();
@@ -84,7 +86,8 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
 
     let width = model.estimates.names.len();
     let [own, with_powers] = [width, width + 2].map(|edge| r_factor.kept.partition_point(|&column| column < edge));
-    let (effects, df_residual) = (&r_factor.effects()[own..], (model.sample.len() - own) as f64);
+    let effects = &r_factor.effects()[own..];
+    let df_residual = (model.sample.len() - own) as f64;
     let total = r_factor.rss + dot(effects, effects);
     let explained = model_sum_of_squares(eta, weights);
     // The F test of a curve that takes `extra_ss` from the residual sum of squares, as one of so many `candidates`.

@@ -23,11 +23,13 @@ pub(super) fn normality(subject: &Subject) -> Result<Option<Finding>> {
     let Some((method, test)) = is_normal_model.then(|| tests::normality(&subject.pearson)).flatten() else {
         return Ok(None);
     };
-    let (residuals, centre) = (&subject.pearson, mean(&subject.pearson));
+    let residuals = &subject.pearson;
+    let centre = mean(&subject.pearson);
     let moment = |power: i32| {
         residuals.iter().map(|residual| (residual - centre).powi(power)).sum::<f64>() / residuals.len() as f64
     };
-    let (skew, kurtosis) = (moment(3) / moment(2).powf(1.5), moment(4) / moment(2).powi(2) - 3.0);
+    let skew = moment(3) / moment(2).powf(1.5);
+    let kurtosis = moment(4) / moment(2).powi(2) - 3.0;
     let effect = (skew.abs() / LEAST_SKEW).max(kurtosis / LEAST_KURTOSIS).max(kurtosis / BIMODAL_KURTOSIS);
     let shape = match (skew, kurtosis) {
         (LEAST_SKEW.., _) => "are skewed upwards",
@@ -58,7 +60,9 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
             ones.fill(1.0)
         });
     let r_factor = regress(&regressors, Some(&squares), None, subject.progress)?;
-    let (n, df, total) = (squares.len() as f64, r_factor.rank() as f64 - 1.0, sum_of_squares(&squares));
+    let n = squares.len() as f64;
+    let df = r_factor.rank() as f64 - 1.0;
+    let total = sum_of_squares(&squares);
     if df < 1.0 {
         return Ok(None);
     }
@@ -71,7 +75,8 @@ pub(super) fn constant_variance(subject: &Subject) -> Result<Option<Finding>> {
     let remedies = || {
         let if_growing = |remedy: Option<Remedy>| remedy.filter(|_| grows);
         let [log, root] = ["log", "sqrt"].map(|function| if_growing(subject.transformed(function)));
-        let (robust, link) = (subject.with_robust_standard_errors(), if_growing(subject.with_log_link()));
+        let robust = subject.with_robust_standard_errors();
+        let link = if_growing(subject.with_log_link());
         if subject.has_only_factors() { [robust, link, log, root] } else { [log, root, robust, link] }
     };
     let finding = test.finding("no sign of an uneven spread (Breusch-Pagan)", fault.into());
@@ -84,7 +89,8 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     else {
         return Ok(None);
     };
-    let (dispersion, df) = (subject.dispersion(), subject.model.effective_df_residual());
+    let dispersion = subject.dispersion();
+    let df = subject.model.effective_df_residual();
     let p_value = chi_square(dispersion * df, df).upper;
     let test =
         Test { statistic: dispersion, p_value, effect: dispersion - 1.0, matters: dispersion >= LEAST_DISPERSION };

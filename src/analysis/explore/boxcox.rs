@@ -56,7 +56,8 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
             .parts
             .refusal("has no Box-Cox profile, which is for a linear model", "give the formula itself"));
     }
-    let (sample, response) = (&model.sample, &model.sample.response);
+    let sample = &model.sample;
+    let response = &model.sample.response;
     if let Some((row, y)) = sample.row_numbers().zip(response.values.iter()).find(|(_, y)| **y <= 0.0) {
         let error =
             error!("Box-Cox needs a positive response, but {} is {} in row {row}", response.label, rounded_text(*y, 6));
@@ -66,7 +67,8 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
         bail!("the model leaves no residuals to choose a power by");
     }
     let logs: Vec<f64> = response.values.iter().map(|y| y.ln()).collect();
-    let (centre, n) = (mean(&logs), logs.len() as f64);
+    let centre = mean(&logs);
+    let n = logs.len() as f64;
     let profile = Profile { model, logs: logs.iter().map(|log| log - centre).collect(), centre, progress };
     // The residuals fail only on cancelling, which is checked after the searches.
     let loglik = |lambda: f64| {
@@ -74,7 +76,9 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
     };
 
     let drop = chi_square_quantile(Tails::from_lower(0.95), 1.0) / 2.0;
-    let (mut grid, mut logliks, mut best) = (Vec::new(), Vec::new(), 0);
+    let mut grid = Vec::new();
+    let mut logliks = Vec::new();
+    let mut best = 0;
     for half_width in HALF_WIDTHS {
         grid = spaced(-half_width, half_width, PROFILE_POINTS);
         logliks = grid.iter().map(|&lambda| loglik(lambda)).collect();

@@ -53,15 +53,18 @@ fn has_missing(column: &[f64]) -> bool {
 fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
     /// With less of its sum of squares left about the pair's own mean, a column is centred again for that pair.
     const LEAST_SS_SHARE: f64 = 1e-4;
-    let (count, any_missing) = (columns.len(), columns.iter().any(|column| has_missing(column)));
+    let count = columns.len();
+    let any_missing = columns.iter().any(|column| has_missing(column));
     let centres: Vec<f64> = columns.par_iter().map(|column| mean(&present(column))).collect();
     // The centred values, zero where missing; then, if any are missing, whether each is present, and their squares.
-    let (rows, powers) = (NoColumns::new(columns[0].len()), if any_missing { &[1, 0, 2][..] } else { &[1] });
+    let rows = NoColumns::new(columns[0].len());
+    let powers = if any_missing { &[1, 0, 2][..] } else { &[1] };
     let width = powers.len() * count;
     let parts = if width > 700 { 1 } else { 16 }; // A wide product shares out its own work.
     memory::require((2 * width * width) as f64, || format!("correlating {count} columns"), "name fewer")?;
     let matrix = Extended::new(&rows, width, |index, rows, out| {
-        let (j, power) = (index % count, powers[index / count]);
+        let j = index % count;
+        let power = powers[index / count];
         for (out, value) in out.iter_mut().zip(&columns[j][rows]) {
             let centred = value - centres[j];
             *out = if value.is_nan() { 0.0 } else { [1.0, centred, centred * centred][power] };
@@ -94,7 +97,8 @@ fn pearson(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) ->
 fn spearman(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -> Result<Vec<(f64, usize)>> {
     progress.stage("ranking", columns.len());
     let rank = |column: &&[f64]| {
-        let (mut ranks, known) = (ranks(column), column.iter());
+        let mut ranks = ranks(column);
+        let known = column.iter();
         ranks.iter_mut().zip(known).filter(|(_, value)| value.is_nan()).for_each(|(rank, _)| *rank = f64::NAN);
         progress.advance(1).map(|()| ranks)
     };

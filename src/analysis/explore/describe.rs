@@ -22,7 +22,8 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
     let count = groups.map_or(1, Groups::len);
     progress.stage("describing", variables.len() * count);
     let describe_cell = |cell: usize| {
-        let (values, group) = (&variables[cell / count].1, cell % count);
+        let values = &variables[cell / count].1;
+        let group = cell % count;
         let (size, mut x) = groups
             .map_or_else(|| (values.len(), present(values)), |g| (g.rows_of(group).len(), g.present(group, values)));
         progress.advance(1).map(|()| (x.len(), size - x.len(), statistics(&mut x)))
@@ -52,14 +53,17 @@ fn statistics(x: &mut [f64]) -> [f64; STATISTICS.len()] {
     if x.is_empty() {
         return [f64::NAN; STATISTICS.len()];
     }
-    let (n, centre) = (x.len() as f64, mean(x));
+    let n = x.len() as f64;
+    let centre = mean(x);
     let [m2, m3, m4] =
         x.iter().map(|x| x - centre).fold([0.0; 3], |[a, b, c], d| [a + d * d, b + d * d * d, c + (d * d).powi(2)]);
     let sd = (m2 / (n - 1.0)).sqrt();
-    let (skew, kurtosis) = (m3 / n / sd.powi(3), m4 / n / sd.powi(4) - 3.0);
+    let skew = m3 / n / sd.powi(3);
+    let kurtosis = m4 / n / sd.powi(4) - 3.0;
     let [min, q1, middle, q3, max] = five_numbers(x);
     // The trimmed mean leaves out a tenth at each end.
-    let (cut, length) = (x.len() / 10, x.len());
+    let cut = x.len() / 10;
+    let length = x.len();
     x.select_nth_unstable_by(cut, f64::total_cmp);
     x[cut..].select_nth_unstable_by(length - 2 * cut - 1, f64::total_cmp);
     let trimmed = mean(&x[cut..length - cut]);

@@ -84,7 +84,8 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
 }
 
 fn fit(x: Vec<f64>, distribution: &str, varies: bool) -> Option<Fitted> {
-    let (n, average) = (x.len() as f64, mean(&x));
+    let n = x.len() as f64;
+    let average = mean(&x);
     let logs = || x.iter().map(|x| x.ln()).collect::<Vec<_>>();
     let times_log = |count: f64, p: f64| if count == 0.0 { 0.0 } else { count * p.ln() };
     match distribution {
@@ -106,7 +107,8 @@ fn fit(x: Vec<f64>, distribution: &str, varies: bool) -> Option<Fitted> {
 }
 
 fn normal(x: &[f64], [mean_name, sd_name]: [&'static str; 2], log_jacobian: f64) -> Fitted {
-    let (n, average) = (x.len() as f64, mean(x));
+    let n = x.len() as f64;
+    let average = mean(x);
     let sd = (sum_of_squares(x) / n).sqrt();
     Fitted {
         parameters: vec![(mean_name, average, sd / n.sqrt()), (sd_name, sd, sd / (2.0 * n).sqrt())],
@@ -117,7 +119,8 @@ fn normal(x: &[f64], [mean_name, sd_name]: [&'static str; 2], log_jacobian: f64)
 fn gamma(n: f64, average: f64, mean_log: f64) -> Option<Fitted> {
     let gap = average.ln() - mean_log;
     let shape = positive_root(|shape| log_minus_digamma(shape) - gap, 0.5 / gap)?;
-    let (rate, determinant) = (shape / average, n * (shape * trigamma(shape) - 1.0));
+    let rate = shape / average;
+    let determinant = n * (shape * trigamma(shape) - 1.0);
     Some(Fitted {
         parameters: vec![
             ("shape", shape, (shape / determinant).sqrt()),
@@ -128,8 +131,10 @@ fn gamma(n: f64, average: f64, mean_log: f64) -> Option<Fitted> {
 }
 
 fn weibull(logs: Vec<f64>) -> Option<Fitted> {
-    let (n, mean_log, top, guess) =
-        (logs.len() as f64, mean(&logs), range(&logs).1, 1.3 / (sum_of_squares(&logs) / logs.len() as f64).sqrt());
+    let n = logs.len() as f64;
+    let mean_log = mean(&logs);
+    let top = range(&logs).1;
+    let guess = 1.3 / (sum_of_squares(&logs) / logs.len() as f64).sqrt();
     // The log of the mean of x^k, and the mean and variance of log x under weights x^k.
     let moments = move |k: f64| {
         let sums = logs.iter().map(|log| log - top).fold([0.0; 3], |[a, b, c], d| {
@@ -141,7 +146,8 @@ fn weibull(logs: Vec<f64>) -> Option<Fitted> {
     };
     let shape = positive_root(|k| moments(k).1 - 1.0 / k - mean_log, guess)?;
     let (log_mean, weighted_mean, variance) = moments(shape);
-    let (log_scale, shape_variance) = (log_mean / shape, 1.0 / (n * (variance + shape.powi(-2))));
+    let log_scale = log_mean / shape;
+    let shape_variance = 1.0 / (n * (variance + shape.powi(-2)));
     let log_scale_variance = (1.0 / n + (weighted_mean - log_scale).powi(2) * shape_variance) / shape.powi(2);
     Some(Fitted {
         parameters: vec![

@@ -45,7 +45,8 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
     }
     let (sizes, variances): (Vec<usize>, Vec<f64>) = samples.iter().map(|x| (x.len(), variance(x))).unzip();
     let n: usize = sizes.iter().sum();
-    let (between_df, within_df) = ((sizes.len() - 1) as f64, (n - sizes.len()) as f64);
+    let between_df = (sizes.len() - 1) as f64;
+    let within_df = (n - sizes.len()) as f64;
 
     let each =
         |f: fn(f64, f64) -> f64| sizes.iter().zip(&variances).map(|(&size, &v)| f(size as f64 - 1.0, v)).sum::<f64>();
@@ -57,7 +58,8 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
         x.iter().map(move |x| (x - middle).abs())
     });
     let deviations: Vec<f64> = deviations.collect();
-    let (between, total) = (between_groups(&deviations, &sizes), sum_of_squares(&deviations));
+    let between = between_groups(&deviations, &sizes);
+    let total = sum_of_squares(&deviations);
     let levene = between / between_df / ((total - between) / within_df);
     progress.check()?;
     let deviations = tied(deviations);
@@ -81,7 +83,8 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
         Field::numbers("sd", variances.iter().map(|variance| variance.sqrt())),
     ];
     let (sds, excerpt) = crate::analysis::overview::long_table("groups", sds);
-    let (dropped, alone) = (y.len() - n - single.len(), listing(single.iter().map(|sample| &sample.0), 5));
+    let dropped = y.len() - n - single.len();
+    let alone = listing(single.iter().map(|sample| &sample.0), 5);
     Ok(Report::new(format!("Tests of equal variance of {name} across {}", groups.name()))
         .lead(["Bartlett's test assumes normal values; the other two do not.".into()])
         .table(Table::new("tests", tests))

@@ -27,7 +27,8 @@ pub struct Kriging<'a> {
 
 impl Kriging<'_> {
     fn prepare(&self, title: &str, progress: &Progress) -> Result<(Observations, Report)> {
-        let (located, rows) = (&self.located, self.located.row_numbers(self.trend));
+        let located = &self.located;
+        let rows = self.located.row_numbers(self.trend);
         let repeated = repeated_sites(&located.sites, self.model.nugget > 0.0, |site| rows[site] as usize)?;
         let from = self.nmax.map_or(String::new(), |nmax| format!(", from the nearest {nmax}"));
         let report = Report::new(format!("{title} of {}", self.trend.spec.formula))
@@ -38,7 +39,8 @@ impl Kriging<'_> {
 
     /// The cells of a square grid that lie among the observations, and their size in the coordinates.
     pub fn grid(&self, progress: &Progress) -> Result<(Dataset, Site)> {
-        let (names, sites) = (self.located.coordinates.names(), &self.located.sites);
+        let names = self.located.coordinates.names();
+        let sites = &self.located.sites;
         if let Some(column) = self.trend.predictors().into_iter().find(|column| !names.contains(&column.name)) {
             return Err(error!("a map needs {} everywhere, not only at the observations", column.name)
                 .hint("give newdata = a grid that has it"));
@@ -88,7 +90,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     let Some(data) = newdata.or(grid.as_ref().map(|grid| &grid.0)) else { return Ok(report) };
     let scope = trend.scope(data, progress);
     let frozen = located.coordinates.frozen(&trend.scope(trend.data(), progress))?;
-    let (sites, new) = (frozen.sites(&Rows::All(data.rows()), &scope)?, trend.fit.linearize(trend, &scope)?);
+    let sites = frozen.sites(&Rows::All(data.rows()), &scope)?;
+    let new = trend.fit.linearize(trend, &scope)?;
     let known: Vec<usize> =
         (0..sites.len()).filter(|&row| (sites[row][0] + sites[row][1] + new.predictor[row]).is_finite()).collect();
     let terms = trend.orthonormal_rows(&*new.gradient, progress)?;
@@ -101,7 +104,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
         (fit[row], variance[row]) = (new.predictor[row] + kriged.fit, kriged.variance);
     }
 
-    let (response, mut fields) = (&trend.sample.response, kriging.location_fields(&sites));
+    let response = &trend.sample.response;
+    let mut fields = kriging.location_fields(&sites);
     fields.extend([Field::numbers("fit", fit.clone()), Field::numbers("variance", variance.clone())]);
     if let Some(transform) = response.transforms().first() {
         let name = &transform.name;
@@ -146,7 +150,8 @@ pub fn krige_cv(kriging: &Kriging, folds: Option<usize>, seed: u64, progress: &P
     let count = located.sites.len();
     let fold_of = folds.map_or((0..count).collect(), |folds| assign_folds(count, folds, seed));
     let kriged = observations.cross_validate(model, &fold_of, *nmax, count, progress)?;
-    let (observed, rows) = (located.rows.pick(&trend.sample.response.values), located.row_numbers(trend));
+    let observed = located.rows.pick(&trend.sample.response.values);
+    let rows = located.row_numbers(trend);
     let errors: Vec<f64> =
         located.residuals.iter().zip(&kriged).map(|(residual, kriged)| residual - kriged.fit).collect();
     let fit: Vec<f64> = observed.iter().zip(&errors).map(|(observed, error)| observed - error).collect();
@@ -175,12 +180,11 @@ pub fn krige_cv(kriging: &Kriging, folds: Option<usize>, seed: u64, progress: &P
                 format!("{} cannot be predicted: the others do not fix the trend", counted(blank, "row")),
             )
         }));
-    let (located, label) = (located.clone(), trend.sample.response.label.clone());
+    let located = located.clone();
+    let label = trend.sample.response.label.clone();
     Ok(report.figure(move |_| {
-        let (ends, extremes) = (
-            crate::num::summary::range(&fit),
-            crate::num::summary::greatest(errors.iter().map(|error| error.abs()), 3),
-        );
+        let ends = crate::num::summary::range(&fit);
+        let extremes = crate::num::summary::greatest(errors.iter().map(|error| error.abs()), 3);
         let points = Points {
             x: fit.clone().into(),
             y: observed.clone(),

@@ -34,8 +34,8 @@ pub struct Located {
 impl Located {
     pub fn new(model: &Model, coordinates: &Coordinates, progress: &Progress) -> Result<Located> {
         let all = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
-        let (rows, residuals) =
-            (Rows::keeping(all.len(), |row| !(all[row][0] + all[row][1]).is_nan()), model.pearson_residuals());
+        let rows = Rows::keeping(all.len(), |row| !(all[row][0] + all[row][1]).is_nan());
+        let residuals = model.pearson_residuals();
         let sites: Vec<Site> = rows.iter().map(|row| all[row]).collect();
         let lost = (rows.len() < all.len()).then(|| {
             Note::warning(

@@ -65,7 +65,8 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
     }
     let mut uq = Mat::<f64>::zeros(n, basis.ncols());
     for column in 0..basis.ncols() {
-        let (own, uq) = (basis.col_as_slice(column), uq.col_as_slice_mut(column));
+        let own = basis.col_as_slice(column);
+        let uq = uq.col_as_slice_mut(column);
         for (i, j) in links() {
             uq[i] += weight / 2.0 * own[j];
             uq[j] += weight / 2.0 * own[i];
@@ -73,7 +74,8 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
         progress.check()?;
     }
     let quq = basis.transpose() * &uq;
-    let (trace, df) = (quq.diagonal().column_vector().sum(), (n - basis.ncols()) as f64);
+    let trace = quq.diagonal().column_vector().sum();
+    let df = (n - basis.ncols()) as f64;
     let squares =
         links().map(|(i, j)| weight * weight * (1.0 + f64::from(neighbours[j].contains(&(i as u32))))).sum::<f64>();
     let variance = (squares + 2.0 * quq.squared_norm_l2() - 4.0 * uq.squared_norm_l2() - 2.0 * trace * trace / df)

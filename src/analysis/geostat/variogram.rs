@@ -169,25 +169,22 @@ impl Variogram {
                     .map(|bin| (bin.distance, bin.gamma, bin.pairs as u32))
                     .collect();
                 // Alone in a plot, the points carry their counts of pairs.
-                let (extremes, named) = (
-                    (0..x.len()).collect(),
-                    if self.directions.len() < 2 && top > 0.0 && x.len() <= 30 { x.len() } else { 0 },
-                );
+                let extremes = (0..x.len()).collect();
+                let named = if self.directions.len() < 2 && top > 0.0 && x.len() <= 30 { x.len() } else { 0 };
                 Points { x: x.into(), y: y.into(), rows: pairs.into(), extremes, named, are_counts: true }
             };
-            let (few, is_mixed) = (
-                points(&|bin| bin.pairs < FEW_PAIRS),
-                role == Role::Data && bins.iter().any(|bin| bin.pairs >= FEW_PAIRS),
-            );
+            let few = points(&|bin| bin.pairs < FEW_PAIRS);
+            let is_mixed = role == Role::Data && bins.iter().any(|bin| bin.pairs >= FEW_PAIRS);
             if is_mixed && !few.x.is_empty() {
                 plot = plot.layer(Role::Guide, Mark::Points(few)).legend(format!("under {FEW_PAIRS} pairs"));
             }
             let points = points(&|bin| !is_mixed || bin.pairs >= FEW_PAIRS);
-            let (has_counts, plot) = (points.named > 0, plot.layer(role, Mark::Points(points)));
+            let has_counts = points.named > 0;
+            let plot = plot.layer(role, Mark::Points(points));
             if has_counts { plot.legend("with its pairs") } else { plot }
         };
-        let (title, parts) =
-            (format!("Variogram of {}", self.located.label), self.bins.chunk_by(|a, b| a.direction == b.direction));
+        let title = format!("Variogram of {}", self.located.label);
+        let parts = self.bins.chunk_by(|a, b| a.direction == b.direction);
         let name = |bins: &[Bin]| bins[0].direction.map_or(title.clone(), |angle| format!("{angle}°"));
         if facet || self.directions.len() < 2 {
             return Figure { plots: parts.map(|bins| draw(frame(name(bins)), Role::Data, bins)).collect() };

@@ -92,7 +92,8 @@ impl Epidemic<'_> {
         let inside: Vec<f64> = self.y.iter().map(|y| y.clamp(least, 0.99 * max)).collect();
         let tape = Tape::of_one_variable(&fill(shape.line, &[("max", &Expr::number(max))])?, "y")
             .ok_or_else(|| error!("there is no transform"))?;
-        let (z, centre) = (tape.evaluate(&[&inside], 0..inside.len()).0, mean(x));
+        let z = tape.evaluate(&[&inside], 0..inside.len()).0;
+        let centre = mean(x);
         let slope = x.iter().zip(&z).map(|(x, z)| (x - centre) * z).sum::<f64>()
             / x.iter().map(|x| (x - centre).powi(2)).sum::<f64>();
         Ok((mean(&z) - slope * centre, slope))
@@ -194,10 +195,8 @@ impl Epidemic<'_> {
 
     /// The curve fitted by a straight line through the transformed values of `data`. A Weibull then starts at time 0.
     pub fn linearized(&self, shape: &'static Shape, max: f64, data: &Arc<Dataset>) -> Result<Curve> {
-        let (asymptote, y) = (
-            Expr::number(max),
-            data.find(&self.response_name()).map_or(self.response.clone(), |column| Expr::name(&column.name)),
-        );
+        let asymptote = Expr::number(max);
+        let y = data.find(&self.response_name()).map_or(self.response.clone(), |column| Expr::name(&column.name));
         if shape.has_max() && range(&self.y).1 > max {
             bail!("{} reaches {}, above the maximum of {max}", self.response, range(&self.y).1);
         }

@@ -114,10 +114,8 @@ pub fn growth(
                 .iter()
                 .map(|curve| Named { name: curve.shape.name.into(), model: curve.model.clone() })
                 .collect();
-            let (best, report) = (
-                fitted.curves[fitted.best].shape.name,
-                Report::new(title).table(fitted.models).table(fitted.equations),
-            );
+            let best = fitted.curves[fitted.best].shape.name;
+            let report = Report::new(title).table(fitted.models).table(fitted.equations);
             (members, report.notes(notes).notes(fitted.notes), best)
         }
         Some(groups) => {
@@ -204,9 +202,10 @@ fn fit_all(epidemic: &Epidemic, options: &Options, asymptote: Asymptote, whole_s
 
     // The RSS and the AIC on the scale of y, whichever way the curve was fitted.
     let rss_and_aic = |curve: &Curve| {
-        let (model, response) = (&curve.model, &curve.model.sample.response);
-        let (transform, likelihood) =
-            (response.transforms().first().filter(|_| options.is_linearized), model.fit.likelihood());
+        let model = &curve.model;
+        let response = &curve.model.sample.response;
+        let transform = response.transforms().first().filter(|_| options.is_linearized);
+        let likelihood = model.fit.likelihood();
         let Some(transform) = transform else {
             return (model.fit.deviance(), likelihood.map_or(f64::NAN, Likelihood::aic));
         };
@@ -292,7 +291,8 @@ fn tables(
 
 /// How much the rate hangs on the arbitrary step that makes 0 and 1 transformable.
 fn clamped(epidemic: &Epidemic, curves: &[Curve], max: f64, epsilon: f64) -> Result<Note> {
-    let (count, other) = (epidemic.y.iter().filter(|&&y| y == 0.0 || y == max).count(), (100.0 * epsilon).min(0.1));
+    let count = epidemic.y.iter().filter(|&&y| y == 0.0 || y == max).count();
+    let other = (100.0 * epsilon).min(0.1);
     let data = epidemic.clamped_data(max, other)?;
     let rate = |curve: &Curve| curve.value(if curve.shape.is_weibull() { "c" } else { "rate" });
     let rates: Vec<(f64, f64)> = curves
@@ -324,8 +324,8 @@ fn lack_of_fit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
     const FAR: f64 = 1.5;
     let plateau = |shape: &'static Shape| {
         let free = epidemic.nonlinear(shape, Asymptote::AtMost(max)).ok()?;
-        let (asymptote, margin) =
-            (free.value("max"), critical_t(0.95, free.model.estimates.df) * free.std_error("max"));
+        let asymptote = free.value("max");
+        let margin = critical_t(0.95, free.model.estimates.df) * free.std_error("max");
         (asymptote + margin < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * asymptote).then_some(asymptote)
     };
     let ((first, last), onset) =

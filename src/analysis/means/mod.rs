@@ -87,7 +87,8 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
             }
         }
     }
-    let (mut constant, mut added_variance) = (offset.unwrap_or(0.0), 0.0);
+    let mut constant = offset.unwrap_or(0.0);
+    let mut added_variance = 0.0;
     if let Some(variance) = model.variance_of_trial_mean() {
         let sizes = design.cell_sizes(&chosen, &model.sample.rows, &own)?;
         centre(&mut grid, |cell, level| sizes[cell * levels.labels.len() + level] as f64 / model.sample.len() as f64);
@@ -188,7 +189,8 @@ fn interaction_note(design: &Design, levels: &Cells, chosen: &[usize], nesting: 
     let mut terms = design.formula.terms.iter();
     let term =
         terms.find(|term| term.0.iter().any(|v| levels.variables.contains(v)) && term.0.iter().any(is_outside))?;
-    let (name, label) = (levels.name(design), design.formula.label(term));
+    let name = levels.name(design);
+    let label = design.formula.label(term);
     Some(Note::warning(
         "interaction",
         format!("{name} is in the interaction {label}, so its overall means may mislead; by = looks within levels"),

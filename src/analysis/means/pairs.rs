@@ -59,7 +59,8 @@ pub fn compare(
         if is_finite(pair) {
             pair.p_value = finite.p_value(pair.statistic, pair.estimate.df);
         } else if is_separated(pair) && may_refit {
-            let (model, value) = (refits.model, pair.estimate.value);
+            let model = refits.model;
+            let value = pair.estimate.value;
             // A difference that may go to either infinity can be zero at no cost in likelihood.
             let weights = [contrasts.weights(&difference(pair.levels))];
             let rise = if value.is_nan() { 0.0 } else { model.deviance_rise(&weights, &[0.0], &progress.quiet())? };
@@ -101,7 +102,8 @@ fn loadings(count: usize, correlation: impl Fn(usize, usize) -> f64) -> Vec<f64>
     let logs: Vec<f64> = (0..count)
         .map(|i| (0..count).filter(|&j| j != i).map(|j| correlation(i, j).clamp(1e-6, 1.0).ln()).sum())
         .collect();
-    let (m, total) = (count as f64, logs.iter().sum::<f64>() / 2.0);
+    let m = count as f64;
+    let total = logs.iter().sum::<f64>() / 2.0;
     logs.iter()
         .map(|own| if count > 2 { (own - total / (m - 1.0)) / (m - 2.0) } else { own / 2.0 }.exp().min(0.999))
         .collect()

@@ -11,7 +11,8 @@ use crate::report::{Field, Format, Note, Report, Table};
 
 impl Means<'_> {
     pub fn report(&self) -> Report {
-        let (model, response) = (self.model, &self.model.sample.response);
+        let model = self.model;
+        let response = &self.model.sample.response;
         let estimates: Vec<Estimate> = self.each().map(|(_, _, mean)| mean).collect();
         let column = |of: fn(&Estimate) -> f64| estimates.iter().map(of).collect::<Vec<_>>();
         let (lower, upper): (Vec<f64>, Vec<f64>) = wald_intervals(&estimates, self.level).unzip();

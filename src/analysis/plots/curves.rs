@@ -76,7 +76,8 @@ fn keep_data_in_view(plot: &mut Plot) {
         range(&ends.flat_map(|(low, high)| [low, high]).collect::<Vec<_>>())
     };
     let ((low, high), (least, most)) = (y_range(true), y_range(false));
-    let (floor, ceiling) = (low - (high - low) / 3.0, high + (high - low) / 3.0);
+    let floor = low - (high - low) / 3.0;
+    let ceiling = high + (high - low) / 3.0;
     if high > low && (least < floor || most > ceiling) {
         plot.y.limits = Some((least.clamp(floor, low), most.clamp(high, ceiling)));
     }
@@ -95,7 +96,8 @@ fn with_fit(named: &Named) -> String {
 
 /// A curve at its starting values, over the data.
 pub fn sketch(sketch: Sketch) -> Plot {
-    let (response, x) = (&sketch.sample.response, sketch.along.values.as_numbers().cloned().unwrap_or_default());
+    let response = &sketch.sample.response;
+    let x = sketch.along.values.as_numbers().cloned().unwrap_or_default();
     let mark = match sketch.is_line {
         true => Mark::Line { x: sketch.x.to_vec(), y: sketch.fitted },
         false => Mark::Points(Points { x: sketch.x, y: sketch.fitted.into(), ..Points::default() }),
@@ -127,7 +129,8 @@ struct Curve<'a> {
 impl<'a> Curve<'a> {
     fn new(model: &'a Model, options: &CurveOptions, progress: &'a Progress) -> Result<Self> {
         let x = options.x.as_ref().map_or_else(|| along(model), |name| model.data().column(name))?;
-        let (is_factor, x) = (model.treats_as_factor(x), x.take(&model.sample.rows));
+        let is_factor = model.treats_as_factor(x);
+        let x = x.take(&model.sample.rows);
         let categories = is_factor.then(|| x.values.to_factor().used_in(&Rows::All(model.sample.len())));
         Ok(Curve { model, progress, fitted_scale: options.fitted_scale, x, categories })
     }
@@ -219,7 +222,8 @@ impl<'a> Curve<'a> {
             let plot = band.into_iter().fold(self.frame(title, None), |plot, band| plot.layer(Role::Fit, band));
             return Ok(plot.layer(Role::Fit, line).layer(Role::Data, Mark::Points(self.observed())));
         };
-        let (mut plot, observed) = (self.frame(title, Some(&column.name)), self.observed());
+        let mut plot = self.frame(title, Some(&column.name));
+        let observed = self.observed();
         for (level, first) in levels.first_rows().iter().enumerate() {
             let fixed = Column::new(&column.name, values.take(&[first].into_iter().collect()));
             let rows = Rows::keeping(values.len(), |row| levels.codes[row] as usize == level);

@@ -12,7 +12,8 @@ use crate::{bail, error};
 const MOST_PARTIALS: usize = 12;
 
 pub fn observed(subject: &Subject) -> Result<Vec<Plot>> {
-    let (model, response) = (subject.model, &subject.model.sample.response);
+    let model = subject.model;
+    let response = &subject.model.sample.response;
     let (low, high) = range(&model.fitted);
     let equal = Mark::Line { x: vec![low, high], y: vec![low, high] };
     let plot = Plot::new("Observed against fitted", subject.fitted_label(), &response.label).layer(Role::Fit, equal);
@@ -42,11 +43,14 @@ pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
 /// Component-plus-residual plots (Larsen and McCleary 1972, Technometrics 14, 781-790), one for each number column
 /// that is in no interaction: its fitted effect, and the residuals about that.
 pub fn partial(subject: &Subject) -> Result<Vec<Plot>> {
-    let (model, design, residuals) = (subject.model, subject.model.design()?, subject.model.working_residuals());
+    let model = subject.model;
+    let design = subject.model.design()?;
+    let residuals = subject.model.working_residuals();
     if !model.estimates.limits.is_empty() {
         bail!("some estimates are infinite, so the terms have no effects to draw");
     }
-    let (mut plots, sizes) = (Vec::new(), model.pearson_residuals());
+    let mut plots = Vec::new();
+    let sizes = model.pearson_residuals();
     for column in model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)) {
         let names = |term: usize| {
             design.formula.terms[term].0.iter().flat_map(|&variable| design.variables[variable].source.names())
@@ -57,7 +61,8 @@ pub fn partial(subject: &Subject) -> Result<Vec<Plot>> {
         let Some(x) = column.values.as_numbers().filter(|_| is_alone && plots.len() < MOST_PARTIALS) else { continue };
         let mut own = vec![0.0; design.names.len()];
         terms.iter().flat_map(|&term| design.columns[term].clone()).for_each(|j| own[j] = model.estimates.solution[j]);
-        let (x, mut effect) = (model.sample.rows.pick(x), model.fit.gradient().times(&own, subject.progress)?);
+        let x = model.sample.rows.pick(x);
+        let mut effect = model.fit.gradient().times(&own, subject.progress)?;
         let centre = mean(&effect);
         effect.iter_mut().for_each(|effect| *effect -= centre);
         let y: Vec<f64> = effect.iter().zip(&residuals).map(|(effect, residual)| effect + residual).collect();

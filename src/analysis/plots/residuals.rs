@@ -60,7 +60,8 @@ pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
 /// Analysis Using Regression, 5.6). Row by row, such residuals are only two stripes.
 pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
     const MOST_BINS: usize = 60;
-    let (model, n) = (subject.model, values.len());
+    let model = subject.model;
+    let n = values.len();
     let size = n.div_ceil(n.isqrt().min(MOST_BINS));
     let (mut bins, mut rows) = (Vec::<[f64; 4]>::new(), size);
     // Equal probabilities stay together, or the order of the file would show as a pattern.
@@ -70,7 +71,9 @@ pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
         }
         rows += tied.len();
         for &row in tied {
-            let (weight, p, last) = (model.sample.weight(row), model.fitted[row], bins.len() - 1);
+            let weight = model.sample.weight(row);
+            let p = model.fitted[row];
+            let last = bins.len() - 1;
             bins[last]
                 .iter_mut()
                 .zip([1.0, p, values[row], p * (1.0 - p)])
@@ -130,7 +133,8 @@ pub fn quantile_frame(plot: Plot, values: &[f64]) -> (Plot, Vec<f64>) {
         let place = p * (n - 1.0);
         values[ranked[place as usize]] * (1.0 - place.fract()) + values[ranked[place.ceil() as usize]] * place.fract()
     });
-    let (centre, slope) = ((low + high) / 2.0, (high - low) / (2.0 * normal_quantile(0.75)));
+    let centre = (low + high) / 2.0;
+    let slope = (high - low) / (2.0 * normal_quantile(0.75));
     let x = spaced(expected[ranked[0]], expected[ranked[ranked.len() - 1]], CURVE_POINTS);
     let limit = |multiple: f64| {
         let std_error = |z: f64| {

@@ -96,7 +96,8 @@ impl Space {
             Expr::binary(Op::Tilde, start.response.clone().ok_or_else(|| error!("the model has no response"))?, right);
         let set = CandidateSet::new(&Spec { formula, ..spec.clone() }, data, progress)?;
 
-        let (design, all) = (set.design(), &set.design().formula);
+        let design = set.design();
+        let all = &set.design().formula;
         let place = |formula: &Formula, term: &Term| {
             let mut variables: Vec<usize> = term
                 .0
@@ -134,7 +135,9 @@ impl Space {
         let mut complete = spec.complete.clone();
         incomplete.for_each(|name| complete.extend((!complete.contains(&name)).then_some(name)));
         let spans = (0..all.terms.len()).map(span).collect();
-        let (lower, upper, spec) = (places(&lower), places(&upper), Spec { complete, ..spec.clone() });
+        let lower = places(&lower);
+        let upper = places(&upper);
+        let spec = Spec { complete, ..spec.clone() };
         Ok(Space {
             set,
             spec,
@@ -254,7 +257,8 @@ impl Space {
         if self.set.is_linear() {
             *arrangement = arrangement.starting_with(&own, true);
         }
-        let (arrangement, quiet) = (&*arrangement, progress.quiet());
+        let arrangement = &*arrangement;
+        let quiet = progress.quiet();
         let fit = |change: &Move| {
             let terms = change.apply(terms);
             let quick = self.set.is_linear().then(|| arrangement.after(own.len(), &self.columns(&terms))).flatten();

@@ -22,7 +22,8 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
     let Some(search @ &TermSearch { method: SearchMethod::Stepwise(rule), .. }) = search else {
         return Err(error!("this model did not come from a stepwise search").hint("as in stability(step(m))"));
     };
-    let (spec, rows) = (&model.spec, &model.sample.rows);
+    let spec = &model.spec;
+    let rows = &model.sample.rows;
     if model.has_dependent_rows() {
         let instead = "the candidates of step() show how close each choice was";
         return Err(spec.parts.refusal("has rows that are not independent, so they cannot be resampled", instead));

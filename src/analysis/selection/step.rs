@@ -90,7 +90,8 @@ impl<'a> Walk<'a> {
     }
 
     fn test(&self, small: &CandidateFit, large: &CandidateFit) -> f64 {
-        let (set, df) = (&self.space.set, (large.rank - small.rank) as f64);
+        let set = &self.space.set;
+        let df = (large.rank - small.rank) as f64;
         let step = if set.fits_afresh() || set.family().is_some_and(Family::has_known_scale) {
             // Fractional counts have a deviance but no likelihood.
             let change =
@@ -109,7 +110,8 @@ impl<'a> Walk<'a> {
         progress: &Progress,
         mut watch: impl FnMut(&[Round]),
     ) -> Result<Vec<Round>> {
-        let (mut present, mut change) = (self.first_fit(progress)?, None);
+        let mut present = self.first_fit(progress)?;
+        let mut change = None;
         match present.minus_two_log_likelihood {
             minus_two_log_likelihood if minus_two_log_likelihood.is_nan() => {
                 return Err(self

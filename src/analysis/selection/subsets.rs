@@ -43,7 +43,8 @@ impl Tree<'_> {
 
     /// Searches the subsets of `terms` that hold the first `fixed` of them.
     fn search(&mut self, mut terms: Vec<usize>, fixed: usize, parent: &Arrangement) -> Result<()> {
-        let (space, columns) = (self.space, self.space.columns(&terms));
+        let space = self.space;
+        let columns = self.space.columns(&terms);
         self.work += (columns.len() as f64 + 10.0).powi(3);
         if self.work > MOST_WORK {
             return Err(error!("there are too many subsets of similar merit to search")

@@ -59,8 +59,10 @@ fn relabel(scope: &Scope, call: &Call, factor: Labels) -> Result<Values> {
 }
 
 pub fn relevel(scope: &Scope, call: &Call) -> Result<Values> {
-    let (factor, reference) = (labelled(scope, call)?.try_to_factor(scope.progress)?, call.required("ref")?);
-    let (mut levels, wanted) = (factor.levels.to_vec(), scope.texts(reference)?.concat());
+    let factor = labelled(scope, call)?.try_to_factor(scope.progress)?;
+    let reference = call.required("ref")?;
+    let mut levels = factor.levels.to_vec();
+    let wanted = scope.texts(reference)?.concat();
     let unknown = || Error::unknown("level", &wanted, factor.levels.iter().map(String::as_str)).at(reference.span);
     let position = levels.iter().position(|level| *level == wanted).ok_or_else(unknown)?;
     levels[..=position].rotate_right(1);
@@ -73,7 +75,8 @@ pub fn breaks(scope: &Scope, call: &Call) -> Result<Vec<f64>> {
     let edges = match scope.numbers(given)?[..] {
         [count] if (2.0..=MOST_INTERVALS).contains(&count) => {
             let (low, high) = range(&scope.numbers(call.required("x")?)?);
-            let (mut edges, margin) = (spaced(low, high, count as usize + 1), (high - low) / 1000.0);
+            let mut edges = spaced(low, high, count as usize + 1);
+            let margin = (high - low) / 1000.0;
             edges[0] -= margin;
             edges[count as usize] += margin;
             edges
@@ -88,7 +91,8 @@ pub fn breaks(scope: &Scope, call: &Call) -> Result<Vec<f64>> {
 
 pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
     let values = defined(scope, call)?;
-    let (x, edges) = (scope.require_numbers(call.required("x")?, &values)?, breaks(scope, call)?);
+    let x = scope.require_numbers(call.required("x")?, &values)?;
+    let edges = breaks(scope, call)?;
     let flag = |param| call.optional(param, |flag| scope.flag(flag));
     let (right, closed_end) = (flag("right")?.unwrap_or(true), flag("include.lowest")?.unwrap_or(false));
     let last = edges.len() - 2;

@@ -107,7 +107,8 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     let spelled = parts.iter().filter(|part| part.as_numbers().is_some()).map(Values::len).sum();
     memory::require_values(spelled, NUMBERS_PER_TEXT)?;
     let parts = parts.iter().map(|part| part.try_to_labels(scope.progress)).collect::<Result<Vec<_>>>()?;
-    let (mut builder, mut joined) = (LabelsBuilder::default(), String::new());
+    let mut builder = LabelsBuilder::default();
+    let mut joined = String::new();
     let codes = tabulate_serial(length, scope.progress, |row| {
         joined.clear();
         for (index, part) in parts.iter().enumerate() {
@@ -144,7 +145,8 @@ pub fn note_lost(scope: &Scope, call: &Call, before: &Values, after: &Values, re
     let undefined = |row: usize| before.as_numbers().is_some_and(|numbers| is_undefined(numbers[row]));
     let lost = Rows::keeping(before.len(), |row| after.is_missing(row) && !missing_at(before, row) && !undefined(row));
     if let Some(first) = lost.iter().next() {
-        let (count, text) = (counted(lost.len(), "value"), before.text(first).unwrap_or_default());
+        let count = counted(lost.len(), "value");
+        let text = before.text(first).unwrap_or_default();
         scope.note(Note::warning("made_missing", format!("{} made {count} missing: \"{text}\" {reason}", call.name)));
     }
 }

@@ -95,8 +95,10 @@ fn round(x: f64, digits: f64) -> f64 {
         _ if digits.is_nan() => digits,
         _ if !(x * scale).is_finite() => x,
         _ => {
-            let (down, up) = ((x * scale).floor(), (x * scale).ceil());
-            let (below, above) = (x - down / scale, up / scale - x);
+            let down = (x * scale).floor();
+            let up = (x * scale).ceil();
+            let below = x - down / scale;
+            let above = up / scale - x;
             (if below < above || (below == above && down % 2.0 == 0.0) { down } else { up }) / scale
         }
     }

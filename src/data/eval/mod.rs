@@ -162,7 +162,8 @@ impl<'a> Scope<'a> {
             return Ok(());
         };
         let Some(position) = stray_cell(labels, self.progress) else { return self.progress.check() };
-        let (row, cell) = (self.row_number(position), labels.get(position).unwrap_or_default());
+        let row = self.row_number(position);
+        let cell = labels.get(position).unwrap_or_default();
         let hint = format!(
             "mutate({expr} = as.numeric({expr})) makes such cells missing; factor({expr}) treats all as labels"
         );
@@ -224,7 +225,8 @@ impl<'a> Scope<'a> {
         let inputs: Vec<String> =
             inputs.filter_map(|c| Some(format!("{} = {}", c.name, c.values.text(first)?))).collect();
         let there = if inputs.is_empty() { String::new() } else { format!(", where {}", inputs.join(" and ")) };
-        let (count, row) = (counted(1 + faults.count(), "row"), self.row_number(first));
+        let count = counted(1 + faults.count(), "row");
+        let row = self.row_number(first);
         let error = error!("`{expr}` is {what} in {count}, first in row {row}{there}");
         Err(error.hint("filter those rows out, or shift the values, as in log(x + 1)").at(expr.span))
     }

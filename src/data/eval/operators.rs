@@ -158,8 +158,9 @@ fn membership(values: &Values, set: &Values, progress: &Progress) -> Result<Numb
         for_each_chunk(set.len(), progress, |rows| keys.extend(rows.map(|row| key(set[row]))))?;
         return tabulate(values.len(), progress, |row| f64::from(keys.contains(&key(values[row])))).map(Arc::new);
     }
-    let (values, set, mut texts) =
-        (values.try_to_labels(progress)?, set.try_to_labels(progress)?, PlHashSet::default());
+    let values = values.try_to_labels(progress)?;
+    let set = set.try_to_labels(progress)?;
+    let mut texts = PlHashSet::default();
     for_each_chunk(set.codes.len(), progress, |rows| texts.extend(rows.map(|row| set.get(row))))?;
     // The answer for each level, and then for a missing value.
     let (levels, codes) = (&values.levels, &values.codes);

@@ -134,7 +134,8 @@ impl Tape {
         let mut values = vec![0.0; self.instructions.len() * length];
         for (index, instruction) in self.instructions.iter().enumerate() {
             let (earlier, rest) = values.split_at_mut(index * length);
-            let (out, of) = (&mut rest[..length], |instruction: usize| &earlier[instruction * length..][..length]);
+            let out = &mut rest[..length];
+            let of = |instruction: usize| &earlier[instruction * length..][..length];
             match *instruction {
                 Instruction::Variable(variable) if variables[variable].len() == 1 => out.fill(variables[variable][0]),
                 Instruction::Variable(variable) => out.copy_from_slice(variables[variable]),
@@ -163,7 +164,8 @@ impl Tape {
         adjoints[values.len() - length..].fill(1.0);
         for (index, instruction) in self.instructions.iter().enumerate().rev() {
             let (earlier, rest) = adjoints.split_at_mut(index * length);
-            let (adjoint, own) = (&rest[..length], of(index));
+            let adjoint = &rest[..length];
+            let own = of(index);
             let is_active = |instruction: usize| !matches!(self.instructions[instruction], Instruction::Constant(_));
             macro_rules! pass {
                 ($to:expr, $derivative:expr) => {

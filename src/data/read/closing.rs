@@ -98,7 +98,8 @@ impl<'a> Closing<'a> {
             let cells = || self.sample.iter().filter_map(|row| row.get(position));
             let summaries = readings.flat_map(|(mark, value)| {
                 let numbers = amounts(raw, rows, mark);
-                let (count, total) = (numbers.len() as f64, sum(&numbers));
+                let count = numbers.len() as f64;
+                let total = sum(&numbers);
                 // A sheet sums the digits that it does not save, whose rounding errors add up like a random walk.
                 let hidden = cells().map(|cell| decimals(cell, mark)).max().filter(|&most| most > 0);
                 let hidden = hidden.map_or(0.0, half_unit) * count.sqrt();

@@ -26,7 +26,8 @@ impl Format {
         const INSPECTED: usize = 1024;
         const SAVE_RDS: &str = "save the table with saveRDS(), at its default settings";
         let refuse = |what: &str, hint: &str| Err(error!("this is {what}, which cannot be read").hint(hint));
-        let (head, promised) = (source.read(0..INSPECTED)?, Format::promised_by(name));
+        let head = source.read(0..INSPECTED)?;
+        let promised = Format::promised_by(name);
         // A column may well be called PAR1.
         let is_binary = head.iter().any(|byte| matches!(byte, 0..=8 | 14..=31));
         match head[..] {

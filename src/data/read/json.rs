@@ -166,9 +166,11 @@ impl<'a> Parser<'a> {
         if self.row == 1 && !(self.lists.is_empty() && self.objects.is_empty()) {
             return Err(error!("this is one nested JSON object, not a table").hint("save an object for each row"));
         }
-        let (mut builder, mut rare) = (TableBuilder::default(), Vec::new());
+        let mut builder = TableBuilder::default();
+        let mut rare = Vec::new();
         for (column, mut cells) in self.grid.columns {
-            let (name, absent) = (&self.keys[column], self.row - self.seen[column].1);
+            let name = &self.keys[column];
+            let absent = self.row - self.seen[column].1;
             // A null in place of an object only says that its parts are missing.
             let is_only_null = self.objects.contains(name) && cells.iter().all(Cell::is_empty);
             if self.lists.contains(&column) {

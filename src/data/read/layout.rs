@@ -180,7 +180,8 @@ impl<'a> Grid<'a> {
         if let Some(header) = fullest.filter(|&at| self.is_wide(self.count_names(&self.rows[at]))) {
             return (header, true);
         }
-        let (row, above) = (&self.rows[data], data.checked_sub(1).map(|at| &self.rows[at]));
+        let row = &self.rows[data];
+        let above = data.checked_sub(1).map(|at| &self.rows[at]);
         match above.filter(|above| !is_empty_row(above)) {
             Some(above) if self.is_commented_header(above) && !self.reads_as_names(row) => (data - 1, true),
             _ if self.may_be_names(row, data) => (data, true),

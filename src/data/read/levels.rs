@@ -80,7 +80,8 @@ impl Strays {
     }
 
     fn note(&self, labels: &Labels, kind: &str) -> Note {
-        let (row, cell) = (self.first + 1, shown(labels.get(self.first).unwrap_or_default()));
+        let row = self.first + 1;
+        let cell = shown(labels.get(self.first).unwrap_or_default());
         let others = match self.count - 1 {
             0 => String::new(),
             more => format!(", like {}", counted(more, "other cell")),
@@ -113,7 +114,8 @@ fn similar(labels: &Labels) -> Option<Note> {
 fn normalized(level: &str) -> String {
     let letters: Vec<char> = level.nfkc().flat_map(char::to_lowercase).collect();
     let matters = |at: usize| {
-        let (before, after) = (at.checked_sub(1).map(|at| letters[at]), letters.get(at + 1));
+        let before = at.checked_sub(1).map(|at| letters[at]);
+        let after = letters.get(at + 1);
         let in_number = after.is_some_and(char::is_ascii_digit) && before.is_none_or(|c| c.is_ascii_digit());
         match letters[at] {
             '-' => in_number || after.is_none(),

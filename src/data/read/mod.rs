@@ -97,7 +97,8 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
 /// `path` is what a statement would call the file.
 fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
     let source = source.unpacked(progress)?;
-    let (format, is_empty) = (Format::of(&source, name)?, source.len() == 0);
+    let format = Format::of(&source, name)?;
+    let is_empty = source.len() == 0;
     format.check(settings)?;
     let reading = read_as(format, name, path, source, settings, progress);
     progress.check()?;
@@ -129,7 +130,8 @@ fn read_as(
     let read_table = match format {
         Format::Text => return text::read(name, source, settings, progress),
         Format::Workbook => {
-            let (source, path) = (source.into_owned(), path.to_owned());
+            let source = source.into_owned();
+            let path = path.to_owned();
             let work = move |progress: &Progress| workbook::read(source, &path, &own_settings, progress);
             let (table, sheet) = guard::run(progress, work)?;
             return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);

@@ -79,7 +79,8 @@ pub fn leading(bytes: &[u8], mark: Option<Mark>, padding: &mut Padding) -> Optio
 fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize, usize)> {
     const POWERS: [f64; 19] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
-    let (sign, mut whole) = (usize::from(*bytes.first()? == b'-'), 0_u64);
+    let sign = usize::from(*bytes.first()? == b'-');
+    let mut whole = 0_u64;
     let mut digits_from = |start: usize| {
         let mut at = start;
         while let Some(digit @ 0..10) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
@@ -123,7 +124,8 @@ fn grouped(cell: &str, mark: Mark) -> Option<f64> {
         whole.chars().find(|c| !c.is_ascii_digit()).filter(|&c| [mark.other().symbol(), ' ', '\''].contains(&c))?;
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let mut groups = whole.split(gap);
-    let (first, last) = (groups.next()?, groups.next_back()?);
+    let first = groups.next()?;
+    let last = groups.next_back()?;
     let between = |size| first.len() <= size && groups.clone().all(|group| group.len() == size);
     let regular = last.len() == 3 && (between(3) || (gap == ',' && between(2)));
     (regular && whole.split(gap).all(digits) && digits(fraction)).then(|| plain(&cell.replace(gap, ""), Some(mark)))?
@@ -132,7 +134,8 @@ fn grouped(cell: &str, mark: Mark) -> Option<f64> {
 /// Whether `cell`, which reads as `value`, is a whole number that loses digits as a double.
 #[inline]
 pub fn is_too_long(cell: &str, value: f64) -> bool {
-    let (cell, value) = (cell.strip_prefix('-').unwrap_or(cell), value.abs());
+    let cell = cell.strip_prefix('-').unwrap_or(cell);
+    let value = value.abs();
     value >= FIRST_INEXACT
         && cell.bytes().all(|byte| byte.is_ascii_digit())
         && cell.trim_matches('0').len() > f64::DIGITS as usize

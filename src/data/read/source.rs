@@ -87,7 +87,8 @@ impl<'a> Source<'a> {
         if let Source::Memory(bytes) = self {
             return Ok(Cow::Borrowed(bytes));
         }
-        let (mut bytes, mut buffer) = (with_capacity(self.len()), Vec::new());
+        let mut bytes = with_capacity(self.len());
+        let mut buffer = Vec::new();
         for block in blocks(self.len(), BLOCK) {
             progress.check()?;
             self.read_into(block, &mut buffer)?;
@@ -116,11 +117,13 @@ impl<'a> Source<'a> {
         if encoding == UTF_8 {
             return Ok((self, start));
         }
-        let (mut decoder, mut text, mut part) =
-            (encoding.new_decoder_without_bom_handling(), Vec::new(), String::new());
+        let mut decoder = encoding.new_decoder_without_bom_handling();
+        let mut text = Vec::new();
+        let mut part = String::new();
         for from in (start..self.len()).step_by(BLOCK) {
             progress.check()?;
-            let (block, is_last) = (self.read(from..from + BLOCK)?, from + BLOCK >= self.len());
+            let block = self.read(from..from + BLOCK)?;
+            let is_last = from + BLOCK >= self.len();
             part.clear();
             part.reserve(decoder.max_utf8_buffer_length_without_replacement(block.len()).unwrap_or_default());
             if decoder.decode_to_string_without_replacement(&block, &mut part, is_last).0 != DecoderResult::InputEmpty {

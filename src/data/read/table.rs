@@ -176,7 +176,10 @@ fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>
     let mut names = Names { taken: headings.iter().cloned().collect(), copies: HashMap::new() };
     let mut uses: HashMap<&str, usize> = HashMap::new();
     headings.iter().for_each(|heading| *uses.entry(heading).or_default() += 1);
-    let (mut kept, mut seen, mut renamed, mut empty) = (Vec::new(), HashSet::new(), Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut seen = HashSet::new();
+    let mut renamed = Vec::new();
+    let mut empty = 0;
     for (position, (heading, raw)) in headings.iter().zip(columns).enumerate() {
         let may_name_rows = has_header && position == 0 && headings.iter().any(|heading| !heading.is_empty());
         let name = if !heading.is_empty() && seen.insert(heading) {

@@ -140,7 +140,9 @@ impl<'a> Typing<'a> {
         let rivals = is_doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
         let mut readings = self.cells().zip(&numbers).zip(rivals);
         if let Some(((cell, &value), rival)) = readings.find(|((_, value), rival)| value.total_cmp(rival).is_ne()) {
-            let (cell, value, rival) = (shown(cell), number_text(value), number_text(rival));
+            let cell = shown(cell);
+            let value = number_text(value);
+            let rival = number_text(rival);
             let message = format!(
                 "{cell} is read as {value}; if it means {rival}, read with decimal = \"{}\"",
                 mark.other().symbol()

@@ -21,7 +21,8 @@ const MOST_PARTS: usize = 30_000;
 pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> Result<Dataset> {
     let firsts: Rows = scope.groups.map_or(Rows::All(1), Groups::first_rows);
     let mut columns = scope.groups.map_or(Vec::new(), |groups| groups.keys.clone());
-    let (keys, mut earlier) = (columns.len(), Vec::<(&str, Expr)>::new());
+    let keys = columns.len();
+    let mut earlier = Vec::<(&str, Expr)>::new();
     for &(name, expr) in summaries {
         let recall =
             |part: &Expr| earlier.iter().find(|(name, _)| part.as_name() == Some(name)).map(|(_, expr)| expr.clone());
@@ -71,7 +72,8 @@ pub fn pivot_longer(
     progress: &Progress,
 ) -> Result<Dataset> {
     let stacked: Vec<&Column> = chosen.iter().map(|&position| &data.columns[position]).collect();
-    let (rows, count) = (data.rows(), stacked.len());
+    let rows = data.rows();
+    let count = stacked.len();
     if count == 0 || rows * count > MOST_ROWS {
         bail!(
             "{} of {rows} rows cannot be stacked: the result must have from 1 to {MOST_ROWS} rows",
@@ -87,7 +89,8 @@ pub fn pivot_longer(
         let [a, b] = [first, other].map(|column| format!("`{}` is {}", column.name, column.values.type_phrase()));
         return Err(error!("{a} and {b}, so they cannot share a column").hint("convert one, as with as.numeric()"));
     }
-    let (length, width) = (rows * count, count as u32);
+    let length = rows * count;
+    let width = count as u32;
     let repeated = Rows::Listed(Arc::new(tabulate(length, progress, |index| index as u32 / width)?));
     let kept = data.columns.iter().enumerate().filter(|(position, _)| !chosen.contains(position));
     let mut columns =

@@ -157,7 +157,8 @@ impl<'a> Matching<'a> {
 
     /// What to say of the rows of one side that have no partner, if there are any.
     fn unmatched(&self, side: usize, fate: &str, progress: &Progress) -> Result<Option<String>> {
-        let (mut firsts, mut count) = (Vec::new(), 0);
+        let mut firsts = Vec::new();
+        let mut count = 0;
         tabulate_serial(self.groups.len(), progress, |group| {
             let rows = if self.splits[group].1 { &[] } else { self.split(group)[side] };
             firsts.extend(rows.first().copied());
@@ -167,7 +168,8 @@ impl<'a> Matching<'a> {
         // Only the keys that are listed are written out.
         let label = |row: u32| self.groups.label(self.groups.of_row[row as usize] as usize);
         let keys = listing(firsts.iter().map(|&row| fmt::from_fn(move |f| f.write_str(&label(row)))), 5);
-        let (rows, name) = (counted(count, "row"), &self.sides[side].name);
+        let rows = counted(count, "row");
+        let name = &self.sides[side].name;
         Ok((count > 0).then(|| format!("no partner for {rows} of {name} ({keys}): {fate}")))
     }
 }

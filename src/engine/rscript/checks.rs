@@ -41,7 +41,8 @@ impl Script<'_> {
                 ("log of the coefficients' total size", "log_size", sizes.sum::<f64>().ln())
             }
         };
-        let (figure, value) = (quote_text(figure), number_text(value));
+        let figure = quote_text(figure);
+        let value = number_text(value);
         self.wrap(&format!("check_fit({fit}, {figure}, {code}, {value}, within = {})", Expr::number(tolerance)));
     }
 }

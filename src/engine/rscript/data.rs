@@ -137,7 +137,8 @@ fn rename(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
 
 fn arrange(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
     let (data, old) = script.input(args, "data")?;
-    let (scope, mut keys) = (scope(args, &data), Vec::new());
+    let scope = scope(args, &data);
+    let mut keys = Vec::new();
     for given in args.rest()? {
         let downwards = given.as_call("desc").and_then(<[_]>::first).map(|arg| &arg.value);
         let key = downwards.unwrap_or(given);
@@ -183,7 +184,8 @@ fn summarize(script: &mut Script, args: &Args, &Made { data: summary, frame, .. 
 fn pivot_longer(script: &mut Script, args: &Args, &Made { data: long, frame, .. }: &Made) -> Result<()> {
     let (data, old) = script.input(args, "data")?;
     let chosen = reshape::positions(&data, &[args.expr("cols")?])?;
-    let (count, stacked) = (chosen.len(), names_at(&data, chosen));
+    let count = chosen.len();
+    let stacked = names_at(&data, chosen);
     let [kept @ .., names, values] = &long.columns[..] else { return Ok(()) };
     let kept = texts(kept.iter().map(|column| column.name.as_str()));
     let mut stack = format!("c(t({old}[{stacked}]))");

@@ -63,7 +63,8 @@ impl Script<'_> {
     }
 
     fn fit_aside(&mut self, model: &Model, formula: &Expr) -> Result<String> {
-        let (frame, variable) = (self.frame(model.data())?, self.fresh("model"));
+        let frame = self.frame(model.data())?;
+        let variable = self.fresh("model");
         self.wrap(&format!("{variable} <- {}", print(&self.call(model, formula, model.data(), &frame)?)));
         self.check_fit(&variable, model);
         Ok(variable)
@@ -78,7 +79,8 @@ impl Script<'_> {
     /// A list of fits, each on the rows of its group if there are groups.
     fn members(&mut self, target: &str, group: &Group) -> Result<()> {
         let (Node::Call(_, options), [first, ..]) = (&group.call.node, &group.members[..]) else { return Ok(()) };
-        let (frame, scope) = (self.frame(&group.data)?, first.model.scope(&group.data, self.progress));
+        let frame = self.frame(&group.data)?;
+        let scope = first.model.scope(&group.data, self.progress);
         let by = options.iter().find(|option| option.name.as_deref() == Some("by")).map(|by| &by.value);
         let groups =
             by.map(|by| self.group(by, &scope, &frame).and_then(|()| reshape::groups(by, &scope))).transpose()?;
@@ -118,7 +120,8 @@ impl Script<'_> {
     }
 
     pub(super) fn call(&self, model: &Model, formula: &Expr, data: &Dataset, frame: &str) -> Result<Expr> {
-        let (spec, scope) = (&model.spec, model.scope(data, self.progress));
+        let spec = &model.spec;
+        let scope = model.scope(data, self.progress);
         let translator = self.in_fit(&scope, frame);
         let option = |param: &str, expr: Option<Expr>| {
             expr.map(|expr| translator.translate(&scope.respell(&expr)).map(|value| Arg::named(param, value)))
@@ -139,7 +142,8 @@ pub fn with_levels(data: &Dataset, frame: &str) -> Expr {
 
 /// The formula, with values in the place of all that its right side has learned from the data or from stored values.
 pub fn frozen(model: &Model, progress: &Progress) -> Expr {
-    let (formula, scope) = (&model.spec.formula, model.scope(model.data(), progress));
+    let formula = &model.spec.formula;
+    let scope = model.scope(model.data(), progress);
     let Some((Some(left), right)) = formula.as_formula() else { return formula.clone() };
     let is_stored = |name: &str| {
         scope.column_named(name).is_none()
@@ -162,8 +166,8 @@ pub fn frozen(model: &Model, progress: &Progress) -> Expr {
 
 /// All the conditions on rows that R would not apply by itself.
 pub fn subset(model: &Model) -> Option<Expr> {
-    let (spec, not) =
-        (&model.spec, |expr| Expr::from(Node::Unary(Op::Not, Box::new(Node::Brackets(Box::new(expr)).into()))));
+    let spec = &model.spec;
+    let not = |expr| Expr::from(Node::Unary(Op::Not, Box::new(Node::Brackets(Box::new(expr)).into())));
     let excluded = (!spec.excluded.is_empty()).then(|| {
         let rows = numbers(spec.excluded.iter().map(|&row| row as f64));
         not(Expr::binary(Op::In, Expr::call("row", Vec::<Arg>::new()), rows))

@@ -60,7 +60,8 @@ impl Script<'_> {
         if gappy.is_empty() {
             return frame;
         }
-        let (complete, columns) = (self.fresh(&format!("{frame}_complete")), texts(gappy));
+        let complete = self.fresh(&format!("{frame}_complete"));
+        let columns = texts(gappy);
         self.wrap(&format!("{complete} <- {frame}[complete.cases({frame}[{columns}]), , drop = FALSE]"));
         complete
     }
@@ -71,7 +72,8 @@ impl Script<'_> {
             return Ok(None);
         }
         // R wants the very names and types that the model was fitted on.
-        let (mut data, call) = (self.input(args, "newdata")?.0, model.spec.call());
+        let mut data = self.input(args, "newdata")?.0;
+        let call = model.spec.call();
         for own in call.names().into_iter().filter_map(|name| model.data().find(name)) {
             let Some(given) = data.find(&own.name) else { continue };
             let values = match (&own.values, &given.values) {
@@ -93,13 +95,14 @@ impl Script<'_> {
             let own = exactly(known, column).filter(|_| known.origin == data.origin)?;
             Some(same(&own.values.take(&known.positions_of(data)?), &column.values))
         };
-        let (quoted, target) = (quote_text(&column.name), format!("{frame}${}", name(&column.name)));
+        let quoted = quote_text(&column.name);
+        let target = format!("{frame}${}", name(&column.name));
         let code = match (self.frames.iter().rfind(|(known, _)| holds_it(known) == Some(true)), old, &column.values) {
             (Some((_, other)), ..) => format!("{target} <- {other}[rownames({frame}), {quoted}]"),
             (_, Some(Column { values: old @ Values::Number(_), .. }), new @ Values::Number(_)) => {
                 let changed = Rows::keeping(data.rows(), |row| old.cell(row) != new.cell(row));
-                let (rows, values) =
-                    (row_names(&data.source_rows.take(&changed)), print(&literal(&new.take(&changed))?));
+                let rows = row_names(&data.source_rows.take(&changed));
+                let values = print(&literal(&new.take(&changed))?);
                 format!("{frame}[{rows}, {quoted}] <- {values}")
             }
             (_, _, values) => format!("{target} <- {}", print(&literal(values)?)),

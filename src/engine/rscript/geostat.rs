@@ -31,7 +31,8 @@ pub fn variogram(script: &mut Script, &Asked { args, item, target }: &Asked) -> 
     let formula = match &model.spec.parts {
         _ if is_trend(&model) => script.trend(&model, &model.spec.formula, &coordinates)?,
         parts if in_r(&model).is_ok_and(|in_r| in_r.names_rows) && !parts.has_dependent_rows() => {
-            let (fit, frame) = (script.model(&model)?, script.frame(model.data())?);
+            let fit = script.model(&model)?;
+            let frame = script.frame(model.data())?;
             script.wrap(&format!(".residual <- residuals({fit}, type = \"pearson\")"));
             script.wrap(&format!(".sites <- na.omit(cbind({frame}[names(.residual), {places}], .residual))"));
             ".residual ~ 1".into()
@@ -93,7 +94,8 @@ pub fn vgm(model: &Vgm) -> String {
 
 pub fn krige(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     kriging(args, |kriging| {
-        let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
+        let trend = kriging.trend;
+        let coordinates = &kriging.located.coordinates;
         let arguments = script.kriging_arguments(args, kriging)?;
         let Some((data, frame)) = script.new_rows(args, trend)? else {
             let (grid, _) = kriging.grid(args.progress)?;
@@ -118,7 +120,8 @@ fn grid_axis(grid: &Dataset, column: &str) -> Result<String> {
     let values = grid.find(column).and_then(|column| column.values.as_numbers());
     let mut places = sorted(values.ok_or_else(|| error!("the map has no `{column}`"))?.to_vec());
     places.dedup();
-    let (first, last) = (places[0], places[places.len() - 1]);
+    let first = places[0];
+    let last = places[places.len() - 1];
     let side = places.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
     let count = ((last - first) / side).round() + 1.0;
     Ok(format!("{} = seq({first}, {last}, length.out = {count})", name(column)))
@@ -154,10 +157,12 @@ fn columns(coordinates: &Coordinates) -> Result<Vec<&str>> {
 impl Script<'_> {
     /// Sets `.sites` to the rows that a model has and that have coordinates, and gives R's code for its `formula`.
     fn trend(&mut self, model: &Model, formula: &Expr, coordinates: &Coordinates) -> Result<String> {
-        let (data, scope) = (model.data(), model.scope(model.data(), self.progress));
+        let data = model.data();
+        let scope = model.scope(model.data(), self.progress);
         let mut frame = self.frame(data)?;
         if let Some(condition) = subset(model) {
-            let (condition, chosen) = (self.code(&condition, &scope, &frame)?, self.fresh(&frame));
+            let condition = self.code(&condition, &scope, &frame)?;
+            let chosen = self.fresh(&frame);
             self.wrap(&format!("{chosen} <- subset({frame}, {condition})"));
             frame = chosen;
         }
@@ -190,7 +195,8 @@ impl Script<'_> {
 
     /// What `krige` and `krige.cv` share.
     fn kriging_arguments(&mut self, args: &Args, kriging: &Kriging) -> Result<String> {
-        let (trend, coordinates) = (kriging.trend, &kriging.located.coordinates);
+        let trend = kriging.trend;
+        let coordinates = &kriging.located.coordinates;
         let has_basis = |part: &Expr| matches!(&part.node, Node::Call(name, _) if name == "poly" || name == "ns");
         if !duplicates(&kriging.located.sites).is_empty() {
             bail!("gstat does not krige from rows that share a location");
@@ -212,7 +218,8 @@ impl Script<'_> {
     /// The variable with the variogram or the variogram model that is given as `param`, if R has it or can make it.
     fn result(&mut self, args: &Args, param: &str) -> Result<Option<String>> {
         let Some(given) = args.get(param) else { return Ok(None) };
-        let (workspace, item) = (args.workspace, stored_or_made(args.workspace, given, self.progress)?);
+        let workspace = args.workspace;
+        let item = stored_or_made(args.workspace, given, self.progress)?;
         if let Some(verb) = workspace.verbs.of(given) {
             let inner = Args::new(verb, given, workspace.data().cloned(), workspace, self.progress)?;
             self.way_to_repeat(&inner)

@@ -6,7 +6,9 @@ use crate::lang::{Expr, TokenKind, quote_text, tokens};
 pub fn print(expr: &Expr) -> String {
     const RESERVED: &str = "if else repeat while function for in next break NULL NaN NA_integer_ NA_real_ NA_character_ \
                             NA_complex_";
-    let (text, mut code, mut done) = (expr.to_string(), String::new(), 0);
+    let text = expr.to_string();
+    let mut code = String::new();
+    let mut done = 0;
     for token in tokens(&text) {
         // Which letters beyond ASCII R takes for a name depends on its locale.
         if let TokenKind::Name(name) = &token.kind

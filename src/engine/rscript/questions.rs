@@ -185,8 +185,10 @@ pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let columns = |given: &Expr| {
         crossed(given).into_iter().map(|factor| column_of(model, factor)).collect::<Result<Vec<_>>>().map(texts)
     };
-    let (factors, fit) = (columns(args.expr("factor")?)?, script.predictor(model)?);
-    let (frame, is_chosen) = (script.frame(model.data())?, subset(model).is_some());
+    let factors = columns(args.expr("factor")?)?;
+    let fit = script.predictor(model)?;
+    let frame = script.frame(model.data())?;
+    let is_chosen = subset(model).is_some();
     let rows = format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame)));
     let options = [
         // emmeans loses track of the rows where a subset meets missing values.
@@ -231,7 +233,8 @@ fn column_of<'a>(model: &'a Model, factor: &Expr) -> Result<&'a str> {
 impl Script<'_> {
     /// The code for a model's robust covariance, if it has one.
     fn covariance(&mut self, model: &Model, fit: &str) -> Result<Option<String>> {
-        let (frame, scope) = (self.frame(model.data())?, model.scope(model.data(), self.progress));
+        let frame = self.frame(model.data())?;
+        let scope = model.scope(model.data(), self.progress);
         sandwich(model, fit, &self.in_fit(&scope, &frame))
     }
 }

@@ -103,7 +103,8 @@ impl<'a> Script<'a> {
 
     /// A name has been assigned to, so R no longer has what it held among the `earlier` things.
     pub fn forget(&mut self, name: &str, earlier: usize) {
-        let (name, newer) = (literals::name(name), self.held.split_off(earlier));
+        let name = literals::name(name);
+        let newer = self.held.split_off(earlier);
         self.held.retain(|(_, variable)| *variable != name && !variable.starts_with(&format!("{name}[[")));
         self.held.extend(newer);
     }

@@ -51,7 +51,8 @@ impl Script<'_> {
     fn search(&mut self, args: &Args, model: &Model) -> Result<(String, String)> {
         let terms = args.get("scope");
         let data = with_new_columns(args, model.data().clone(), terms.into_iter());
-        let (frame, call) = (self.frame(&data)?, model.spec.call());
+        let frame = self.frame(&data)?;
+        let call = model.spec.call();
         let used = call.names().into_iter().chain(terms.into_iter().flat_map(Expr::names));
         let frame = self.complete(frame, &data, used);
         let mut start = self.call(model, &model.spec.formula, &data, &frame)?;
@@ -61,7 +62,8 @@ impl Script<'_> {
         }
         self.wrap(&format!(".start <- {}", print(&start)));
 
-        let (scope, mut arguments) = (Scope::new(Some(&data), args.workspace, self.progress), ".start".to_owned());
+        let scope = Scope::new(Some(&data), args.workspace, self.progress);
+        let mut arguments = ".start".to_owned();
         if let Some(terms) = terms {
             let mut terms = self.in_fit(&scope, &frame).translate(&scope.respell(terms))?;
             // R wants the bounds by name.

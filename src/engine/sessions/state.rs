@@ -194,7 +194,8 @@ impl StateFolder {
 
     /// Removes the oldest journals. One that cannot be removed does no harm.
     fn prune(&self) {
-        let (mut counts, mut kept) = (HashMap::new(), 0);
+        let mut counts = HashMap::new();
+        let mut kept = 0;
         for (key, folder) in self.journals() {
             let count = counts.entry(key).or_insert(0);
             if *count < JOURNALS_FOR_A_FOLDER && kept < JOURNALS_IN_ALL {
@@ -207,7 +208,8 @@ impl StateFolder {
 
     fn new_journal_folder(&self) -> Result<(TempDir, File)> {
         self.make(&self.journals_folder())?;
-        let (prefix, private) = (format!("{}-", self.key()), Permissions::from_mode(PRIVATE));
+        let prefix = format!("{}-", self.key());
+        let private = Permissions::from_mode(PRIVATE);
         let folder =
             tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(self.journals_folder())?;
         let lock = File::open(folder.path())?;

@@ -63,7 +63,8 @@ mod tests {
 
     #[test]
     fn only_the_call_that_asks_is_amended() {
-        let (expr, trace) = (parse_expr("join(draw(4), draw(4))").unwrap(), Trace::default());
+        let expr = parse_expr("join(draw(4), draw(4))").unwrap();
+        let trace = Trace::default();
         trace.amend(expr.children()[1], None, Arg::named("seed", Expr::number(7.0)));
         assert_eq!(trace.amended(&expr).to_string(), "join(draw(4), draw(4, seed = 7))");
     }

@@ -66,7 +66,8 @@ pub const VERBS: &[Verb] = &[
             ],
         },
         run: |args| {
-            let (model, data) = (args.model()?.model, args.dataset("newdata")?);
+            let model = args.model()?.model;
+            let data = args.dataset("newdata")?;
             Ok(predict::predict(&model, data.as_deref(), wanted(args, &model)?, args.progress)?.into())
         },
     },
@@ -130,7 +131,8 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
         run: |args| {
             let model = args.model()?.model;
-            let (factors, by) = (crossed(args.expr("factor")?), args.get("by").map_or(Vec::new(), crossed));
+            let factors = crossed(args.expr("factor")?);
+            let by = args.get("by").map_or(Vec::new(), crossed);
             let request = Request {
                 factors,
                 by,
@@ -159,7 +161,8 @@ pub fn wanted(args: &Args, model: &Model) -> Result<Wanted> {
         Some("both") => &[Interval::Confidence, Interval::Prediction],
         _ => &[],
     };
-    let (level, on_link) = (args.level()?.unwrap_or(model.spec.level), args.choice("type")? == Some("link"));
+    let level = args.level()?.unwrap_or(model.spec.level);
+    let on_link = args.choice("type")? == Some("link");
     Ok(Wanted { intervals, level, on_link })
 }
 

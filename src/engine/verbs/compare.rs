@@ -65,7 +65,8 @@ pub fn on_rows_asked(args: &Args, models: Vec<Named>) -> Result<Vec<Named>> {
 fn sort(table: &mut Table, key: &Expr) -> Result<()> {
     let descending = key.as_call("desc").and_then(|args| if let [only] = args { Some(&only.value) } else { None });
     let column = descending.unwrap_or(key);
-    let (name, known) = (column.to_string(), table.fields.iter().map(|field| field.name.as_str()));
+    let name = column.to_string();
+    let known = table.fields.iter().map(|field| field.name.as_str());
     let field =
         table.field(name.trim_matches('"')).ok_or_else(|| Error::unknown("column", &name, known).at(column.span))?;
     let rows: Vec<usize> =

@@ -61,7 +61,9 @@ pub const VERBS: &[Verb] = &[
             statements: &["sketch(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 0.018))"],
         },
         run: |args| {
-            let (spec, limits, data) = (fit::spec(args, Parts::linear())?, start_and_bounds(args)?, args.data()?);
+            let spec = fit::spec(args, Parts::linear())?;
+            let limits = start_and_bounds(args)?;
+            let data = args.data()?;
             let sketch = args.on(Some(&data), |scope| nls::sketch(&spec, &limits, &data, scope))?;
             drawn(args, Report::default().stats([Stat::new("rss", "RSS", sketch.rss)]), plots::sketch(sketch).into())
         },
@@ -96,7 +98,8 @@ fn growth(args: &Args) -> Result<Output> {
             .number_that("epsilon", "between 0 and 0.1", |epsilon| 0.0 < epsilon && epsilon < 0.1)?
             .unwrap_or(1e-4),
     };
-    let (spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
+    let spec = fit::spec(args, Parts::linear())?;
+    let data = args.data()?;
     let groups = args.groups(&data)?;
     let (members, mut report) = growth::growth(&spec, &options, &data, groups.as_ref(), args.progress)?;
 

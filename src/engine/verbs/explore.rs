@@ -85,7 +85,8 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new("formula", Takes::Columns, "y ~ g; several factors are crossed"), DATA]],
         example: Example { data: "wheat2", statements: &["variance_test(yield ~ Block)"] },
         run: |args| {
-            let (data, written) = (args.data()?, args.expr("formula")?);
+            let data = args.data()?;
+            let written = args.expr("formula")?;
             let formula = args.on(Some(&data), |scope| Formula::new(written, scope))?;
             let (Some(y), [_, ..]) = (&formula.response, &formula.variables[..]) else {
                 return Err(error!("the formula needs a response and a grouping, as in y ~ g").at(written.span));

@@ -86,8 +86,10 @@ pub const VERBS: &[Verb] = &[
 ];
 
 fn write(args: &Args) -> Result<Output> {
-    let (data, path) = (args.data()?, args.path()?);
-    let (format, sheet) = (extension(&path), path.file_stem().unwrap_or_default().to_string_lossy());
+    let data = args.data()?;
+    let path = args.path()?;
+    let format = extension(&path);
+    let sheet = path.file_stem().unwrap_or_default().to_string_lossy();
     let save = |out: &mut dyn Write, data: &Dataset| match format.as_str() {
         "xlsx" => render::xlsx::write(out, &[(&sheet, &overview::fields(data))], args.progress),
         "tsv" => render::csv::write(out, &overview::fields(data), b'\t', args.progress),
@@ -130,7 +132,9 @@ fn subject(args: &Args) -> Result<Report> {
 }
 
 fn export(args: &Args) -> Result<Output> {
-    let (report, path, progress) = (subject(args)?, args.path()?, args.progress);
+    let report = subject(args)?;
+    let path = args.path()?;
+    let progress = args.progress;
     repeat_warnings(args, [&report]);
     let format = extension(&path);
     // Other formats round as they print, and a sheet keeps the digits that it does not show.

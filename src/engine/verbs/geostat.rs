@@ -57,7 +57,8 @@ pub const VERBS: &[Verb] = &[
             statements: &[MEUSE, "krige_cv(log(zinc) ~ 1, coords = ~ x + y, model = fit_variogram(v))"],
         },
         run: |args| {
-            let (folds, seed) = (args.folds(None)?, args.seed()?);
+            let folds = args.folds(None)?;
+            let seed = args.seed()?;
             restyled(args, kriging(args, |kriging| geostat::krige_cv(kriging, folds, seed, args.progress))?)
         },
     },
@@ -76,7 +77,8 @@ pub const VERBS: &[Verb] = &[
             statements: &["m = lm(log(zinc) ~ sqrt(dist))", "moran(m, coords = ~ x + y)"],
         },
         run: |args| {
-            let (model, k) = (args.model()?.model, args.count("k", 1)?.unwrap_or(NEIGHBOURS));
+            let model = args.model()?.model;
+            let k = args.count("k", 1)?.unwrap_or(NEIGHBOURS);
             let located = locate(args, &model)?;
             Ok(geostat::moran(&model, &located, k, args.progress)?.report(&located, k).into())
         },

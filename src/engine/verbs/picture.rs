@@ -120,7 +120,8 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "mtcars", statements: &["inspect(wt, against = mpg)"] },
         run: |args| {
             let data = args.data()?;
-            let (x, against) = (args.expr("x")?, args.call.optional("against", |y| args.column(&data, y))?);
+            let x = args.expr("x")?;
+            let against = args.call.optional("against", |y| args.column(&data, y))?;
             shown(args, pictures::inspect(&data, &args.column(&data, x)?, against.as_ref(), args.progress)?)
         },
     },
@@ -144,7 +145,8 @@ fn measure(args: &Args, data: &Dataset, expr: &Expr) -> Result<Measure> {
 }
 
 fn boxplot(args: &Args) -> Result<Output> {
-    let (data, written) = (args.data()?, args.expr("y")?);
+    let data = args.data()?;
+    let written = args.expr("y")?;
     let (mut y, mut by) = (written.clone(), args.groups(&data)?);
     if written.as_formula().is_some() {
         let formula = args.on(Some(&data), |scope| Formula::new(written, scope))?;
@@ -157,7 +159,8 @@ fn boxplot(args: &Args) -> Result<Output> {
 }
 
 fn scatter(args: &Args) -> Result<Output> {
-    let (data, written) = (args.data()?, args.expr("formula")?);
+    let data = args.data()?;
+    let written = args.expr("formula")?;
     let wanted = || error!("a scatter plot takes one column against another, as in y ~ x").at(written.span);
     written.as_formula().ok_or_else(wanted)?;
     let formula = args.on(Some(&data), |scope| Formula::new(written, scope))?;

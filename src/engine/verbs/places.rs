@@ -27,7 +27,8 @@ pub fn find_coordinates(
     let lonlat = args.flag("lonlat")?.or(carried.map(|geometry| geometry == Geometry::Earth));
     let coordinates = args.on(Some(data), |scope| {
         let is_own = |own: &&Coordinates| {
-            let (names, own) = (scope.respell(written), own.to_expr());
+            let names = scope.respell(written);
+            let own = own.to_expr();
             names.names().iter().all(|name| own.names().contains(name))
         };
         Coordinates::new(written, lonlat.or(own.filter(is_own).and_then(|own| own.lonlat)), scope)

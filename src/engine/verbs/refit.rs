@@ -47,7 +47,8 @@ pub const VERBS: &[Verb] = &[
 ];
 
 fn exclude(args: &Args) -> Result<Output> {
-    let (members, rows) = (args.fit()?.1.object.models(), args.expr("rows")?);
+    let members = args.fit()?.1.object.models();
+    let rows = args.expr("rows")?;
     let mut excluded = fit::row_numbers(args, rows, members[0].model.data().rows_read)?;
     let mut unused: std::collections::BTreeSet<usize> = excluded.iter().copied().collect();
     members.iter().flat_map(|member| member.model.sample.row_numbers()).for_each(|row| _ = unused.remove(&row));
@@ -72,7 +73,8 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
     let stored = kept.filter_map(|name| Some((name, Object::Values(model.spec.environment.stored(name)?))));
     let mut workspace = args.workspace.with_objects(stored);
     let Node::Call(name, mut options) = call.node else { return Err(error!("this fit cannot be repeated")) };
-    let (name, old) = (args.text("fit")?.unwrap_or(name), options.remove(0).value);
+    let name = args.text("fit")?.unwrap_or(name);
+    let old = options.remove(0).value;
     let verb = workspace.verbs.find(&name).filter(|verb| {
         verb.params().next().is_some_and(|first| first.name == "formula") && verb.topic == Topic::Fitting
     });

@@ -19,7 +19,8 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new("...", Takes::Columns, "conditions, all of which must hold"), DATA]],
         example: Example { data: "mtcars", statements: &["filter(cyl < 8 & hp >= 65)"] },
         run: |args| {
-            let (condition, data) = (condition(args)?, args.data()?);
+            let condition = condition(args)?;
+            let data = args.data()?;
             Ok(args.on(Some(&data), |scope| reshape::filter(&data, &condition, scope))?.into())
         },
     },
@@ -64,7 +65,8 @@ pub const VERBS: &[Verb] = &[
         ]],
         example: Example { data: "mtcars", statements: &["arrange(cyl, desc(mpg))"] },
         run: |args| {
-            let (data, keys) = (args.data()?, args.rest()?);
+            let data = args.data()?;
+            let keys = args.rest()?;
             Ok(args.on(Some(&data), |scope| reshape::arrange(&data, &keys, scope))?.into())
         },
     },
@@ -88,7 +90,8 @@ pub const VERBS: &[Verb] = &[
         params: &[&[Param::new("...", Takes::Columns, "name = summary, such as mean(x) or n()"), BY, DATA]],
         example: Example { data: "wheat2", statements: &["summarize(mean = mean(yield), plots = n(), by = Block)"] },
         run: |args| {
-            let (data, summaries) = (args.data()?, args.assignments()?);
+            let data = args.data()?;
+            let summaries = args.assignments()?;
             let groups = args.groups(&data)?;
             let summary =
                 args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::summarize(&data, &summaries, scope))?;
@@ -174,7 +177,8 @@ pub fn join_keys(args: &Args, left: &Dataset, right: &Dataset) -> Result<Vec<(St
 }
 
 fn join(args: &Args) -> Result<Output> {
-    let (left, right) = (args.data()?, args.dataset_of(args.expr("other")?)?);
+    let left = args.data()?;
+    let right = args.dataset_of(args.expr("other")?)?;
     let names = join_keys(args, &left, &right)?;
     if names.is_empty() {
         return Err(

@@ -125,7 +125,8 @@ pub fn subject(args: &Args) -> Result<Arc<Model>> {
     let Some(written) = given.filter(is_data) else {
         return Ok(fits::model(args.workspace, given, args.progress)?.model);
     };
-    let (mut spec, data) = (fit::spec(args, Parts::linear())?, args.data()?);
+    let mut spec = fit::spec(args, Parts::linear())?;
+    let data = args.data()?;
     if written.as_formula().is_none() {
         spec.formula = Expr::binary(crate::lang::Op::Tilde, written.clone(), Expr::number(1.0));
     }
@@ -160,7 +161,8 @@ fn variogram(args: &Args) -> Result<Output> {
     };
     let mut variogram = Variogram::new(&model, locate(args, &model)?, &request, args.progress)?;
     variogram.model = Some(model);
-    let (mut report, mut figure) = (variogram.report(), variogram.figure(args.flag("facet")? == Some(true)));
+    let mut report = variogram.report();
+    let mut figure = variogram.figure(args.flag("facet")? == Some(true));
     if args.flag("map")? == Some(true) {
         let (table, plot) = variogram.lag_map(args.progress)?;
         report = report.table(table);
@@ -217,7 +219,8 @@ fn fit_variogram(args: &Args) -> Result<Output> {
     let is_word = |expr: &&Expr| {
         matches!(expr.node, Node::Text(_)) || expr.as_name().is_some_and(|name| args.workspace.get(name).is_none())
     };
-    let (kappa, pattern) = (kappa(args)?, args.get("model").filter(|model| !is_word(model)));
+    let kappa = kappa(args)?;
+    let pattern = args.get("model").filter(|model| !is_word(model));
     let patterns = match pattern.map(|pattern| vgm_of(args, pattern)).transpose()? {
         Some(pattern) if pattern.structures.len() > MOST_STRUCTURES => {
             return Err(error!("at most {MOST_STRUCTURES} structures can be fitted"));

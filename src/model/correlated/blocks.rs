@@ -49,7 +49,8 @@ impl Places {
     pub fn new(coordinates: &Coordinates, by: Option<&Expr>, rows: &Rows, scope: &Scope) -> Result<Places> {
         let by: Vec<Expr> = by.into_iter().flat_map(Expr::items).map(Expr::detached).collect();
 
-        let (groups, sites) = (group_rows(&by, rows, scope)?, coordinates.sites(rows, scope)?);
+        let groups = group_rows(&by, rows, scope)?;
+        let sites = coordinates.sites(rows, scope)?;
         let block = |group: usize| SpatialBlock {
             label: groups.label(group),
             rows: groups.members(group).collect(),
@@ -165,7 +166,8 @@ impl BlockCovariance {
 
     /// Simple kriging at sites in one block: `c' V^-1` times the columns, and the kriging variance `C(0) - c' V^-1 c`.
     pub fn krige(&self, index: usize, whitened: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
-        let (block, model) = (&self.places.blocks[index], self.model_of(index));
+        let block = &self.places.blocks[index];
+        let model = self.model_of(index);
         let mut covariances = Mat::zeros(block.sites.len(), targets.len());
         for (j, &target) in targets.iter().enumerate() {
             model.covariances(target, &block.sites, covariances.col_as_slice_mut(j));
@@ -234,7 +236,8 @@ impl RandomStructure for BlockCovariance {
             return Ok(Blup { values: None, variances: Vec::new(), unobserved_variances, note: trend_only_note(rows) });
         }
         let by = (!by.is_empty()).then(|| Expr::call("c", by.clone()));
-        let (new, columns) = (Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?, columns()?);
+        let new = Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?;
+        let columns = columns()?;
         let known: HashMap<&String, usize> = blocks.iter().map(|block| &block.label).zip(0..).collect();
         let (mut values, mut variances, mut unplaced) = (Mat::zeros(rows, columns.ncols()), vec![0.0; rows], rows);
         scope.progress.stage("kriging", rows);

@@ -35,7 +35,8 @@ impl Effects {
             let (Term { first, levels, values, .. }, entry) = (&self.grouping.terms[term], self.lambdas[term][(i, j)]);
             let (from, to) = if is_transposed { (i, j) } else { (j, i) };
             for k in 0..columns.ncols() {
-                let (source, target) = (columns.col_as_slice(k), scaled.col_as_slice_mut(k));
+                let source = columns.col_as_slice(k);
+                let target = scaled.col_as_slice_mut(k);
                 let starts = (*first..).step_by(values.ncols()).take(levels.len());
                 starts.for_each(|start| target[start + to] += entry * source[start + from]);
             }
@@ -51,7 +52,8 @@ impl Effects {
     /// The derivatives of `log |M|`: by each weight, and by each entry of `Λ`. With `z` a row of `Z`, they are
     /// `z'Λ M^-1 Λ'z`, and the sum of `2 w z (M^-1 Λ'z)'` over the rows.
     fn determinant_gradient(&self) -> (Vec<f64>, Vec<f64>) {
-        let (inverse, terms) = (self.factor.inverse(), &self.grouping.terms);
+        let inverse = self.factor.inverse();
+        let terms = &self.grouping.terms;
         let scaled: Vec<Mat<f64>> =
             terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
         let before = |term: usize| terms[..term].iter().map(Term::width).sum::<usize>();
@@ -173,7 +175,8 @@ impl RandomStructure for Effects {
     }
 
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
-        let (terms, rows) = (&self.grouping.terms, scope.rows());
+        let terms = &self.grouping.terms;
+        let rows = scope.rows();
         let (mut entries, mut unobserved_variances, mut unknown) =
             (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
         for (index, term) in terms.iter().enumerate() {
@@ -199,7 +202,8 @@ impl RandomStructure for Effects {
         if entries.iter().all(Vec::is_empty) {
             return Ok(Blup { values: None, variances: Vec::new(), unobserved_variances, note });
         }
-        let (modes, inverse) = (self.modes(&columns()?), self.factor.inverse());
+        let modes = self.modes(&columns()?);
+        let inverse = self.factor.inverse();
         let values =
             Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
         let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));

@@ -55,7 +55,8 @@ pub fn orthonormal(matrix: &dyn RowBlocks, r_factor: &RFactor, extra: usize, pro
 /// The `R` factor of generalized least squares, from the ordinary one and the Cholesky factor of the cross-products of
 /// `Q` or `[Q e]`.
 pub fn gls_factor(ols: &RFactor, root: &Cholesky) -> RFactor {
-    let (rank, width) = (ols.rank(), ols.width());
+    let rank = ols.rank();
+    let width = ols.width();
     let entry = |i: usize, j: usize| match i < rank {
         true => ols.column(j)[i],
         false => f64::from(j == width) * ols.rss.sqrt(),
@@ -108,7 +109,8 @@ impl GlsProblem {
 
     /// The profile likelihood, from `[Q e]' V^-1 [Q e]` and from `log |V|` with the weights taken out.
     pub fn profile(&self, cross_products: Mat<f64>, log_determinant: f64) -> Option<Profile> {
-        let (root, df) = (Cholesky::new(cross_products)?, self.df());
+        let root = Cholesky::new(cross_products)?;
+        let df = self.df();
         let rss_ratio = root.pivot(self.rank()).powi(2);
         let restriction = if self.is_restricted { root.log_determinant() - rss_ratio.ln() } else { 0.0 };
         let residual_part = df * (1.0 + (TAU * rss_ratio * self.r_factor.rss / df).ln());
@@ -121,7 +123,8 @@ impl GlsProblem {
     }
 
     pub fn estimates(&self, profile: &Profile) -> Estimates {
-        let (r_factor, df) = (gls_factor(&self.r_factor, &profile.root), (self.sample.len() - self.rank()) as f64);
+        let r_factor = gls_factor(&self.r_factor, &profile.root);
+        let df = (self.sample.len() - self.rank()) as f64;
         let scale = r_factor.rss / df;
         Estimates::new(self.matrix.design.names.clone(), r_factor.solution(), r_factor, scale, df)
     }

@@ -46,7 +46,8 @@ impl Term {
             return Err(error.hint("leave that term out").at(keys[0].span));
         }
         let variables = effects.variables.iter().map(|v| Evaluated::new(v, scope)).collect::<Result<Vec<_>>>()?;
-        let (written, matrix) = (effects.right_side(), Design::learn(effects, &variables, rows, scope)?);
+        let written = effects.right_side();
+        let matrix = Design::learn(effects, &variables, rows, scope)?;
         if matrix.layout().width > MOST_EFFECTS {
             let error = error!("`{written}` gives each {} more than {MOST_EFFECTS} correlated effects", groups.name());
             return Err(error.hint("for a factor, write (1 | group) + (1 | group:factor)").at(keys[0].span));
@@ -54,7 +55,8 @@ impl Term {
         let share = (rows.len() as f64).powf(-0.5);
         let (basis, _) = least_squares(&matrix, scope.progress, |block| (Some(vec![share; block.rows.len()]), 0.0))?;
         if let Some(aliased) = basis.aliased().next() {
-            let (effect, name) = (&matrix.design.names[aliased], groups.name());
+            let effect = &matrix.design.names[aliased];
+            let name = groups.name();
             return Err(
                 error!("the random effect {effect} of `{name}` repeats the others, or is all zero").at(keys[0].span)
             );
@@ -121,7 +123,8 @@ impl Crossing {
         // The last cell that each level of the first term was in.
         let mut last = vec![usize::MAX; later.levels.len()];
         for row in (0..earlier.levels.len()).flat_map(|level| earlier.groups.members(level)) {
-            let (cell, place) = ([later.start(row), earlier.start(row)], &mut last[later.groups.of_row[row] as usize]);
+            let cell = [later.start(row), earlier.start(row)];
+            let place = &mut last[later.groups.of_row[row] as usize];
             if cells.get(*place) != Some(&cell) {
                 *place = cells.len();
                 cells.push(cell);
@@ -223,7 +226,8 @@ impl Grouping {
     }
 
     pub fn factor(self: &Arc<Self>, point: &[f64], unit: f64, products: &Arc<Products>) -> Option<Effects> {
-        let (lambdas, mut sums) = (self.lambdas(point, unit), &products.sums[..]);
+        let lambdas = self.lambdas(point, unit);
+        let mut sums = &products.sums[..];
         let mut entries = Vec::with_capacity(sums.len());
         for Crossing { terms, cells, .. } in &self.crossings {
             let [a, b] = terms.map(|term| &lambdas[term]);

@@ -128,7 +128,8 @@ fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f6
 /// `Z'W [Q e]`.
 fn cross_products(gls: &GlsProblem, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
     let (matrix, size): (&dyn RowBlocks, _) = (&gls.matrix, grouping.size());
-    let (width, weights) = (matrix.layout().width, gls.weights());
+    let width = matrix.layout().width;
+    let weights = gls.weights();
     let what = || format!("{size} random effects beside {width} fixed ones");
     memory::require(8.0 * (size * width) as f64, what, "make the factor of most levels random too")?;
     let add = |sums: &mut Mat<f64>, block: &mut crate::num::Block| {
@@ -147,8 +148,10 @@ fn linear(
     data: &Arc<Dataset>,
     scope: &Scope,
 ) -> Result<Model> {
-    let (spec, gls) = (frame.spec.clone(), GlsProblem::new(frame, is_restricted, data, scope)?);
-    let (weights, sums) = (gls.weights(), cross_products(&gls, grouping, scope)?);
+    let spec = frame.spec.clone();
+    let gls = GlsProblem::new(frame, is_restricted, data, scope)?;
+    let weights = gls.weights();
+    let sums = cross_products(&gls, grouping, scope)?;
     require_own_effects(grouping, &sums, &weights)?;
     let typical = crate::num::summary::mean(&weights).sqrt();
     let products = Arc::new(grouping.products(weights));
@@ -201,7 +204,8 @@ fn generalized(
 ) -> Result<Model> {
     let observed = laplace::observe(&frame, family, data, scope)?;
     let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, scope.progress);
-    let (starts, bounds) = (starts(grouping, observed.sample.len(), true), bounds(grouping));
+    let starts = starts(grouping, observed.sample.len(), true);
+    let bounds = bounds(grouping);
     let random = GroupEffects { grouping: grouping.clone(), unit: 1.0 };
     let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
     let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
@@ -217,7 +221,8 @@ fn generalized(
 
 /// The tables of variances and effects, and a note if the fit is singular. `residuals` are the marginal ones, `y - Xb`.
 fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
-    let (modes, inverse) = (effects.modes(residuals), effects.factor.inverse());
+    let modes = effects.modes(residuals);
+    let inverse = effects.factor.inverse();
     let (mut variances, mut correlations, mut each, mut singular) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (term, lambda) in effects.grouping.terms.iter().zip(&effects.lambdas) {
         let (Term { name, levels, .. }, names, loadings) = (term, &term.design.names, term.loadings(lambda));

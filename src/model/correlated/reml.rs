@@ -84,12 +84,15 @@ impl<'a> Reml<'a> {
 
     /// Each row's error when it is predicted from all others, over its standard deviation with that row left out.
     pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
-        let (rank, df) = (self.gls.rank(), (self.places.rows() - self.gls.rank()) as f64);
+        let rank = self.gls.rank();
+        let df = (self.places.rows() - self.gls.rank()) as f64;
         let own = |index: usize, block: &SpatialBlock| {
-            let (dual, inverse) = (solved.dual(index), solved.covariance.factors[index].inverse_factor());
+            let dual = solved.dual(index);
+            let inverse = solved.covariance.factors[index].inverse_factor();
             let taken = row_squares(&dual);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
-                let (whole, error) = (inverse.col(i).squared_norm_l2(), dual[(i, rank)]);
+                let whole = inverse.col(i).squared_norm_l2();
+                let error = dual[(i, rank)];
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
                 let share = if precision > 1e-8 * whole { error * error / precision } else { f64::NAN };
@@ -151,13 +154,17 @@ impl Objective for RemlObjective<'_> {
     fn gradient(&mut self, point: &[f64], deviance: f64) -> Result<Gradient> {
         let solved = self.last.take().ok_or_else(singular)?;
         let (Reml { gls, places, progress, .. }, count) = (self.reml, point.len());
-        let (here, rank) = (solved.covariance.model_of(0), gls.rank());
+        let here = solved.covariance.model_of(0);
+        let rank = gls.rank();
         let ahead: Vec<CovarianceModel> =
             (0..count).map(|axis| (self.model_at)(&moved(point, &[(axis, STEP)]))).collect();
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let (dual, factor, size) = (solved.dual(index), &solved.covariance.factors[index], block.rows.len());
-            let (a, mut projection) = (dual.col_as_slice(rank), factor.lower_inverse());
+            let dual = solved.dual(index);
+            let factor = &solved.covariance.factors[index];
+            let size = block.rows.len();
+            let a = dual.col_as_slice(rank);
+            let mut projection = factor.lower_inverse();
             if gls.is_restricted {
                 add_outer(&mut projection, -1.0, dual.subcols(0, rank));
             }
@@ -166,7 +173,8 @@ impl Objective for RemlObjective<'_> {
             for j in 0..size {
                 here.column(&block.sites, j, &mut base[j..]);
                 for (axis, model) in ahead.iter().enumerate() {
-                    let (change, working_variates) = (&mut change[j..], working_variates.col_as_slice_mut(axis));
+                    let change = &mut change[j..];
+                    let working_variates = working_variates.col_as_slice_mut(axis);
                     model.column(&block.sites, j, change);
                     add_scaled(change, -1.0, &base[j..]);
                     change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
@@ -188,7 +196,8 @@ impl Objective for RemlObjective<'_> {
         let total = |of: fn(&BlockScore) -> &Mat<f64>| {
             parts[1..].iter().fold(of(&parts[0]).clone(), |sum, part| sum + of(part))
         };
-        let (projections, df) = (total(|part| &part.projections), gls.df());
+        let projections = total(|part| &part.projections);
+        let df = gls.df();
         let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.scale(&solved.profile) * df;
         self.trace.push((deviance, here.vgm.nugget.powi(2) * squares));
         let gradient =

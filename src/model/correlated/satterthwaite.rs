@@ -23,7 +23,8 @@ impl Satterthwaite {
         point: &[f64],
         best: &Profile,
     ) -> Result<Satterthwaite> {
-        let (rank, root) = (gls.rank(), best.root.lower());
+        let rank = gls.rank();
+        let root = best.root.lower();
         let deviance = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
         let covariance = |step: &[f64], by: f64| -> Result<Mat<f64>> {
             let point: Vec<f64> = point.iter().zip(step).map(|(x, step)| x + by * step).collect();

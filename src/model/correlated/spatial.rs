@@ -72,7 +72,8 @@ impl Parameters {
         places: &Places,
         progress: &Progress,
     ) -> Result<Parameters> {
-        let (mut gaps, mut diameter) = (Vec::new(), 0.0_f64);
+        let mut gaps = Vec::new();
+        let mut diameter = 0.0_f64;
         for sites in places.blocks.iter().map(|block| &block.sites) {
             let tree = Tree::new(sites, options.coordinates.geometry, 16, progress)?;
             let nearest = sites.iter().flat_map(|&site| tree.nearest(site, 1, |other| sites[other] != site));
@@ -104,10 +105,11 @@ impl Parameters {
     fn covariance_model(self, point: &[f64]) -> CovarianceModel {
         let (isotropic, ellipse) = point.split_at(self.isotropic_count());
         let [cos, sin] = ellipse.try_into().unwrap_or([0.0; 2]);
-        let (log_elongation, psill) =
-            (cos.hypot(sin), if self.has_sill { isotropic[isotropic.len() - 1].exp() } else { 1.0 });
-        let (range, angle, ratio) =
-            ((isotropic[0] + log_elongation / 2.0).exp(), sin.atan2(cos).to_degrees() / 2.0, (-log_elongation).exp());
+        let log_elongation = cos.hypot(sin);
+        let psill = if self.has_sill { isotropic[isotropic.len() - 1].exp() } else { 1.0 };
+        let range = (isotropic[0] + log_elongation / 2.0).exp();
+        let angle = sin.atan2(cos).to_degrees() / 2.0;
+        let ratio = (-log_elongation).exp();
         let structures = vec![Structure { shape: self.shape, psill, range, angle, ratio }.normalized()];
         Vgm { nugget: if self.has_nugget { isotropic[1].exp() } else { 0.0 }, structures, geometry: self.geometry }
             .into()
@@ -118,7 +120,8 @@ impl Parameters {
     fn scan_range(self, places: &Places, deviance: &(dyn Fn(&[f64]) -> Result<f64> + Sync)) -> Result<Vec<Vec<f64>>> {
         let (least, most) = if self.shape == Shape::Spherical { (30, 200) } else { (6, 24) };
         let affordable = if self.has_sill { least } else { (SCAN_WORK / places.work(3)) as usize };
-        let (mut nugget, mut scan) = (-1.0, Vec::new());
+        let mut nugget = -1.0;
+        let mut scan = Vec::new();
         for range in spaced(self.log_range_bounds.0 + 1.6, self.log_range_bounds.1 - 3.9, affordable.clamp(least, most))
         {
             let moves: &[f64] = if self.has_nugget && !self.has_sill { &[-1.0, 0.0, 1.0] } else { &[0.0] };
@@ -126,7 +129,8 @@ impl Parameters {
                 moves.par_iter().map(|by| deviance(&self.point(range, nugget + by))).collect::<Result<Vec<_>>>()?;
             let mut lowest = deviances.iter().copied().fold(f64::INFINITY, f64::min);
             if let [below, at, above] = deviances[..] {
-                let (slope, curvature) = ((above - below) / 2.0, above + below - 2.0 * at);
+                let slope = (above - below) / 2.0;
+                let curvature = above + below - 2.0 * at;
                 let step = if curvature > slope.abs() { -slope / curvature } else { 1.0_f64.copysign(-slope) };
                 if (slope + curvature).is_finite() {
                     lowest = lowest.min(at + step * (slope + curvature * step / 2.0));
@@ -260,7 +264,8 @@ impl Model {
 /// Checks that the rows spread out, and says where some share a place.
 fn check_sites(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) -> Result<Vec<Note>> {
     let all: Vec<_> = places.blocks.iter().flat_map(|block| block.sites.clone()).collect();
-    let (spread, mut repeated) = (places.coordinates.require_spread(&all)?, None);
+    let spread = places.coordinates.require_spread(&all)?;
+    let mut repeated = None;
     for block in &places.blocks {
         repeated =
             repeated.or(repeated_sites(&block.sites, has_nugget, |site| scope.row_number(rows.get(block.rows[site])))?);
@@ -278,8 +283,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let has_nugget =
         options.has_nugget && !family.is_some_and(|family| !family.is_discrete() || frame.is_binary(family));
     let site_notes = check_sites(&places, has_nugget || family.is_some(), &frame.selection.rows, scope)?;
-    let (parameters, progress) =
-        (Parameters::new(options, has_nugget, family.is_some(), &places, scope.progress)?, scope.progress);
+    let parameters = Parameters::new(options, has_nugget, family.is_some(), &places, scope.progress)?;
+    let progress = scope.progress;
     let model_at = move |point: &[f64]| parameters.covariance_model(point);
 
     if let Some(family) = family {
@@ -288,7 +293,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         let effects = || SpatialEffects { places: places.clone(), model_at, unit: 1.0 };
         let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
         progress.stage("fitting", 0);
-        let (observed, random) = (laplace::observe(&frame, family, data, scope)?, effects());
+        let observed = laplace::observe(&frame, family, data, scope)?;
+        let random = effects();
         let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress);
         let typical = padded(
             &parameters.point((parameters.log_range_bounds.0 + parameters.log_range_bounds.1) / 2.0 - 1.0, -1.0),

@@ -97,7 +97,8 @@ impl<F: Fn(&[f64]) -> CovarianceModel + Copy + Send + Sync + 'static> RandomEffe
 
     fn determinant_gradient(&self, factor: &BlockCovariance, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let precision = |index: usize, block: &SpatialBlock| {
-            let (inverse, roots) = (factor.factors[index].lower_inverse(), block.values(&factor.roots));
+            let inverse = factor.factors[index].lower_inverse();
+            let roots = block.values(&factor.roots);
             Mat::from_fn(roots.len(), roots.len(), |i, j| roots[i] * inverse[(i, j)] * roots[j])
         };
         (factor.variances(), self.traces(parameters, precision))

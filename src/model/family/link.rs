@@ -63,7 +63,8 @@ impl Link {
         let plain = |mu: f64, slope: f64| Mean { mu, complement: 1.0 - mu, slope };
         // For a distribution that is symmetric about zero, from its smaller tail.
         let symmetric = |tail: f64, slope: f64| {
-            let (sides, side) = ([1.0 - tail, tail], usize::from(eta < 0.0));
+            let sides = [1.0 - tail, tail];
+            let side = usize::from(eta < 0.0);
             Mean { mu: sides[side], complement: sides[1 - side], slope }
         };
         match self {

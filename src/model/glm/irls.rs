@@ -79,7 +79,8 @@ impl<'a> Problem<'a> {
         family: Family,
         progress: &'a Progress,
     ) -> Self {
-        let (y, weights) = (&sample.response.values, sample.weights.as_ref().map(|weights| &weights[..]));
+        let y = &sample.response.values;
+        let weights = sample.weights.as_ref().map(|weights| &weights[..]);
         Problem { matrix, y, weights, offset, family, is_deviance_enough: false, progress }
     }
 
@@ -114,7 +115,9 @@ impl<'a> Problem<'a> {
     /// The deviance at `coefficients` and the step from there, in one pass over the rows.
     pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
         let (r_factor, deviance) = least_squares(self.matrix, self.progress, |block| {
-            let (mut roots, rows, mut deviance) = (self.block_predictor(block, &coefficients), block.rows.clone(), 0.0);
+            let mut roots = self.block_predictor(block, &coefficients);
+            let rows = block.rows.clone();
+            let mut deviance = 0.0;
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let mean = self.family.link.mean(*root);
                 let (residual, weight) = self.working(row, mean);
@@ -133,7 +136,8 @@ impl<'a> Problem<'a> {
     /// Regresses the working response at guessed means on the columns.
     fn regress_at_means(&self, guess: impl Fn(usize) -> f64 + Sync, with_residual: bool) -> Result<RFactor> {
         let prepare = |block: &mut Block| {
-            let (rows, mut roots) = (block.rows.clone(), Vec::with_capacity(block.rows.len()));
+            let rows = block.rows.clone();
+            let mut roots = Vec::with_capacity(block.rows.len());
             for (row, response) in rows.zip(block.response_mut()) {
                 let eta = self.family.link.predictor(guess(row));
                 let (residual, weight) = self.working(row, self.family.link.mean(eta));
@@ -196,12 +200,14 @@ impl<'a> Problem<'a> {
         let size = |(row, &y): (usize, &f64)| {
             self.weight(row) * y * y / self.family.variance(Mean { mu: y, complement: 1.0, slope: 1.0 })
         };
-        let (n, is_known) = (self.y.len() as f64, self.family.has_known_scale());
+        let n = self.y.len() as f64;
+        let is_known = self.family.has_known_scale();
         let floor =
             if self.family.is_discrete() { 1e-2 } else { 1e-14 * self.y.iter().enumerate().map(size).sum::<f64>() / n };
         let scale = |solution: &Solution| if is_known { 1.0 } else { (solution.pearson() / n).max(floor) };
         for iteration in 0..MOST_ITERATIONS {
-            let (decrement, unit) = (current.decrement(), scale(&current));
+            let decrement = current.decrement();
+            let unit = scale(&current);
             if decrement
                 <= if self.is_deviance_enough && decrement < 1e-9 * current.deviance {
                     DEVIANCE_CONVERGED
@@ -234,7 +240,8 @@ impl<'a> Problem<'a> {
         let at_unit_dispersion = if self.family.has_known_scale() { self.family } else { self.family.at(&[0.0]) };
         let logs = at_unit_dispersion.log_jets(None, None);
         let (r_factor, _) = least_squares(self.matrix, self.progress, |block| {
-            let (mut roots, rows) = (self.block_predictor(block, coefficients), block.rows.clone());
+            let mut roots = self.block_predictor(block, coefficients);
+            let rows = block.rows.clone();
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let (residual, expected) = self.working(row, self.family.link.mean(*root));
                 let log = self.family.log_kernel(self.observation(row), Jet::variable(*root, 1.0, 0.0), &logs);

@@ -105,7 +105,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         _ => problem.solve(None)?,
     };
     let family = solution.family;
-    let (problem, last_iterate) = (Problem { family, ..problem }, solution.coefficients.clone());
+    let problem = Problem { family, ..problem };
+    let last_iterate = solution.coefficients.clone();
     let mut predictor = problem.predictor(&last_iterate)?;
     let separation = if firth { None } else { Separation::find(&problem, &columns, &predictor)? };
     if let Some(separation) = &separation {
@@ -154,7 +155,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
 /// The deviance of the model with only its intercept and offset.
 fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
-    let (rows, link) = (0..problem.y.len(), problem.family.link);
+    let rows = 0..problem.y.len();
+    let link = problem.family.link;
     if intercept && problem.offset.is_some() {
         let none = NoColumns::new(rows.len());
         let ones = Extended::new(&none, 1, |_, _, out| out.fill(1.0));

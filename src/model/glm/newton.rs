@@ -149,7 +149,8 @@ impl Problem<'_> {
     /// move from fit to fit.
     pub(super) fn newton(&self) -> Result<Solution> {
         let (rough, logs) = self.rough_fit()?;
-        let (basis, rank) = (&rough.r_factor, rough.r_factor.rank());
+        let basis = &rough.r_factor;
+        let rank = rough.r_factor.rank();
         let newton = Newton { problem: *self, basis };
         let (mut point, mut maximum) = newton.maximize([basis.rotate(&rough.coefficients), logs].concat())?;
         for (place, index) in self.family.free().enumerate() {

@@ -61,7 +61,8 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
         return None;
     }
     let residuals = model.pearson_residuals();
-    let (statistic, df) = (dot(&residuals, &residuals), model.df_residual() as f64);
+    let statistic = dot(&residuals, &residuals);
+    let df = model.df_residual() as f64;
     let dispersion = statistic / df;
     if !(df > 0.0 && dispersion > DISPERSION_THAT_MATTERS && chi_square(statistic, df).upper < OVERDISPERSION_LEVEL) {
         return None;

@@ -28,7 +28,9 @@ pub struct Observed {
 
 impl Observed {
     pub fn new(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
-        let (expr, rows, is_binomial) = (&frame.response.written, &frame.selection.rows, family.is_binomial());
+        let expr = &frame.response.written;
+        let rows = &frame.selection.rows;
+        let is_binomial = family.is_binomial();
         let (values, event) = match (&frame.response.values, &expr.children()[..]) {
             _ if !is_binomial => (frame.numbers(scope)?, None),
             (Values::Number(shares), [successes, _]) if frame.trials.is_some() => {
@@ -60,7 +62,8 @@ impl Observed {
         if let Some((index, needed)) =
             values.iter().enumerate().find_map(|(index, &y)| Some((index, family.unmet_requirement(y)?)))
         {
-            let (row, y) = (scope.row_number(rows.get(index)), values[index]);
+            let row = scope.row_number(rows.get(index));
+            let y = values[index];
             let error =
                 error!("a {} response must be {needed}, but `{expr}` is {y} in row {row}", family.name()).at(expr.span);
             return Err(if is_binomial {

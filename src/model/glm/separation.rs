@@ -40,7 +40,8 @@ impl Separation {
             problem.progress.stage("testing for separation", 0);
             let Some(free) = free_directions(problem, columns, &separated)? else { break };
             let faces = problem.matrix.flat_map(problem.progress, |block| {
-                let (free_parts, suspects) = (block.mapped_by(&free), block.rows.clone().filter(|&row| separated[row]));
+                let free_parts = block.mapped_by(&free);
+                let suspects = block.rows.clone().filter(|&row| separated[row]);
                 let sign = |row: usize| family.infinite_side(problem.y[row]).unwrap_or(0.0);
                 suspects
                     .map(|row| without_rounding(free_parts.col_as_slice(row - block.rows.start), sign(row)))

@@ -22,7 +22,8 @@ pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<S
     const SETTLED: f64 = 1e-9;
     let mut counts = BTreeMap::new();
     problem.y.iter().enumerate().for_each(|(row, y)| *counts.entry(y.to_bits()).or_insert(0.0) += problem.weight(row));
-    let (mut family, mut solution) = (problem.family, problem.solve(start)?);
+    let mut family = problem.family;
+    let mut solution = problem.solve(start)?;
     for _ in 0..MOST_ROUNDS {
         let last = family.parameters()[0];
         let means: Vec<f64> =
@@ -62,13 +63,18 @@ pub fn firth(problem: &Problem) -> Result<Solution> {
     const SETTLED: f64 = 1e-18;
     /// The longest step, in standard errors. Far from the solution the quadratic model cannot be trusted.
     const LONGEST_STEP: f64 = 2.0;
-    let (link, mut current, mut damping, mut last) = (problem.family.link, problem.start()?, 1.0, Vec::new());
+    let link = problem.family.link;
+    let mut current = problem.start()?;
+    let mut damping = 1.0;
+    let mut last = Vec::new();
     for round in 0..MOST_ROUNDS {
         let (adjusted, _) = least_squares(problem.matrix, problem.progress, |block| {
-            let (whitened_rows, rows) = (block.mapped_by(&current.r_factor.whitener), block.rows.clone());
+            let whitened_rows = block.mapped_by(&current.r_factor.whitener);
+            let rows = block.rows.clone();
             let mut roots = problem.block_predictor(block, &current.coefficients);
             for (index, (row, response)) in rows.zip(block.response_mut()).enumerate() {
-                let (eta, whitened) = (roots[index], whitened_rows.col_as_slice(index));
+                let eta = roots[index];
+                let whitened = whitened_rows.col_as_slice(index);
                 let mean = link.mean(eta);
                 let (residual, weight) = problem.working(row, mean);
                 // The adjustment adds information too; leaving that out makes rows of high leverage oscillate.
@@ -78,7 +84,8 @@ pub fn firth(problem: &Problem) -> Result<Solution> {
             }
             (Some(roots), 0.0)
         })?;
-        let (effects, mut coefficients) = (adjusted.effects(), current.coefficients.clone());
+        let effects = adjusted.effects();
+        let mut coefficients = current.coefficients.clone();
         let length = dot(effects, effects);
         if length < SETTLED || (round > MOST_ROUNDS / 10 && length < SETTLED * 1e6) {
             return Ok(current);

@@ -43,7 +43,8 @@ impl Curve {
     pub fn new(right: &Expr, started: &[&str], scope: &Scope) -> Result<Curve> {
         let is_column = |name: &str| scope.data.is_some_and(|data| data.names().any(|known| known == name));
         let is_free = |name: &&str| !is_column(name) && *name != "pi" && scope.environment.stored(name).is_none();
-        let (names, place) = (right.names(), |name: &str| right.find_name(name).map_or(right.span, |found| found.span));
+        let names = right.names();
+        let place = |name: &str| right.find_name(name).map_or(right.span, |found| found.span);
         if let Some(name) = started.iter().find(|name| is_column(name) || !names.contains(name)) {
             bail!(
                 "`start` has a value for `{name}`, which is {}",

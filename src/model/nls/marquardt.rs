@@ -57,7 +57,8 @@ impl Problem {
     /// cancelled.
     pub fn at(&self, values: Vec<f64>, progress: &Progress) -> Option<Point> {
         let solved = least_squares(&Jacobian::new(&self.tape, &values, self.y.len()), progress, |block| {
-            let (rows, roots) = (block.rows.clone(), block.root_weights(self.weights.as_deref()));
+            let rows = block.rows.clone();
+            let roots = block.root_weights(self.weights.as_deref());
             let residuals = block.response_mut();
             residuals.iter_mut().zip(&self.y[rows]).for_each(|(fitted, y)| *fitted = y - *fitted);
             let rss = roots.as_ref().map_or_else(
@@ -177,7 +178,8 @@ impl Problem {
         progress: &Progress,
     ) -> Option<Point> {
         const MOST_TRIES: i32 = 14;
-        let (free, r_factor) = (self.free_parameters(from), &from.r_factor);
+        let free = self.free_parameters(from);
+        let r_factor = &from.r_factor;
         // Close to the minimum, the sum of squares cannot resolve a gain, but the gradient still can.
         let is_close = decrement <= (1e-10 * from.rss).max(1e3 * ROUNDING * self.total_squares().min(1e30 * from.rss));
         for tries in 1..=MOST_TRIES {

@@ -52,8 +52,10 @@ struct Nls {
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let settings = &spec.parts.curve.clone().unwrap_or_default();
-    let (setup, progress) = (Setup::new(spec, settings, data, scope)?, scope.progress);
-    let (problem, count) = (&setup.problem, setup.curve.parameters.len());
+    let setup = Setup::new(spec, settings, data, scope)?;
+    let progress = scope.progress;
+    let problem = &setup.problem;
+    let count = setup.curve.parameters.len();
     if problem.y.len() < count {
         return Err(setup
             .curve
@@ -121,8 +123,8 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
     }
     let rough = setup.thinned(SAMPLE_ROWS, scope)?.0.descend(start.to_vec(), &[], MOST_ITERATIONS / 5, progress);
     let finish = |rough: Descent| {
-        let (first, mut descent) =
-            (problem.at(start.to_vec(), progress)?, problem.finish(rough.end.values, 20, progress)?);
+        let first = problem.at(start.to_vec(), progress)?;
+        let mut descent = problem.finish(rough.end.values, 20, progress)?;
         descent.trace.insert(0, (first.rss, first.values));
         Some(descent)
     };
@@ -133,7 +135,8 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let (problem, progress) = (&setup.problem, scope.progress);
     let (trial, trial_data) = setup.thinned(TRIAL_ROWS, scope)?;
-    let (linear, is_whole) = (problem.linear_parameters(), trial.y.len() == problem.y.len());
+    let linear = problem.linear_parameters();
+    let is_whole = trial.y.len() == problem.y.len();
     let is_sound = |descent: &Descent| descent.has_converged && confounded(problem, descent).is_empty();
     let finish = |rough: Descent| {
         if is_whole { Some(rough) } else { problem.finish(rough.end.values, MOST_ITERATIONS / 5, progress) }
@@ -193,7 +196,8 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
 }
 
 fn failure(setup: &Setup, descent: &Descent, scope: &Scope) -> Error {
-    let (names, confounded) = (&setup.curve.parameters, confounded(&setup.problem, descent));
+    let names = &setup.curve.parameters;
+    let confounded = confounded(&setup.problem, descent);
     let listed = listing(confounded.iter().map(|&j| &names[j]), 12);
     let (error, hint) = match confounded.len() {
         0 => {
@@ -274,14 +278,16 @@ impl Fit for Nls {
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {
-        let (mut held, r_factor, solution) =
-            (self.problem.clone(), &model.estimates.r_factor, &model.estimates.solution);
+        let mut held = self.problem.clone();
+        let r_factor = &model.estimates.r_factor;
+        let solution = &model.estimates.solution;
         if !(held.bounds[column].0..=held.bounds[column].1).contains(&value) {
             return Ok(f64::NAN);
         }
         held.bounds[column] = (value, value);
         // The other parameters are started both along their regression on this one, and at their estimates.
-        let (mut along, linear) = (solution.clone(), held.linear_parameters());
+        let mut along = solution.clone();
+        let linear = held.linear_parameters();
         add_scaled(&mut along, value - solution[column], &r_factor.regression_on(column));
         let descend = |start: &Vec<f64>| {
             let start = start.iter().zip(&held.bounds).map(|(value, (low, high))| value.max(*low).min(*high)).collect();

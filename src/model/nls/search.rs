@@ -164,7 +164,8 @@ impl<'a> Search<'a> {
 
     /// Runs the search, with fixed seeds so that it repeats. `None` if the curve is undefined at every draw.
     pub fn run(&self) -> Option<Found> {
-        let (count, progress) = (self.hints.len(), self.scope.progress);
+        let count = self.hints.len();
+        let progress = self.scope.progress;
         let searched: Vec<usize> = (0..count).filter(|j| !self.linear.contains(j)).collect();
         let effort = searched.len().clamp(1, MOST_EFFORT);
         let mut ends = self.descend_from(DRAWS * effort, DESCENTS * effort, 0, |random| {
@@ -190,7 +191,8 @@ impl<'a> Search<'a> {
             ends.append(&mut more);
         }
         ends.sort_by(|a, b| a.end.rss.total_cmp(&b.end.rss));
-        let (reached, tried) = (reaching(&ends), ends.len());
+        let reached = reaching(&ends);
+        let tried = ends.len();
         // Where signs can flip in pairs without changing the curve, people expect the positive ones.
         let preference =
             |end: &&Descent| (!end.has_converged, searched.iter().filter(|&&j| end.end.values[j] < 0.0).count());

@@ -64,7 +64,8 @@ impl Setup {
 
     /// The problem on about `most` rows, spread over all of them.
     pub fn thinned(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
-        let (problem, count) = (&self.problem, self.problem.y.len());
+        let problem = &self.problem;
+        let count = self.problem.y.len();
         // An irrational stride falls into step with no design.
         let spread = (0..most).map(|i| ((i as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize);
         let rows = if count <= 2 * most { Rows::All(count) } else { spread.collect() };

@@ -57,7 +57,8 @@ impl Arrowhead {
     }
 
     fn target(&self, (row, column): (usize, usize)) -> usize {
-        let (first, block) = (self.corner.start, column / self.width);
+        let first = self.corner.start;
+        let block = column / self.width;
         if column >= first {
             return self.offset(self.blocks()) + (column - first) * self.corner.len() + row - first;
         }
@@ -110,13 +111,16 @@ impl Arrowhead {
     }
 
     pub fn solve(&self, values: &[f64], right: &Mat<f64>) -> Mat<f64> {
-        let (count, side) = (right.ncols(), self.corner.len());
+        let count = right.ncols();
+        let side = self.corner.len();
         // By rows, so that all the right sides move together.
         let mut solved: Vec<f64> = right.row_iter().flat_map(|row| row.iter().copied()).collect();
         // A column of the factor, from its pivot down, and the rows of what lies below the pivot.
         let column = |index: usize| {
-            let (block, j) = (index / self.width, index % self.width);
-            let (rows, own) = (self.rows_of(block), index + 1..index - j + self.width);
+            let block = index / self.width;
+            let j = index % self.width;
+            let rows = self.rows_of(block);
+            let own = index + 1..index - j + self.width;
             let height = self.width + rows.len();
             (&values[self.offset(block) + j * height..][j..height], own.chain(rows.iter().copied()))
         };

@@ -108,7 +108,8 @@ pub struct SparseInverse<'a> {
 impl SparseInverse<'_> {
     #[inline]
     fn permuted(&self, i: usize, j: usize) -> Option<f64> {
-        let (row, column) = (i.max(j), i.min(j));
+        let row = i.max(j);
+        let column = i.min(j);
         let (panel, block) = (&self.panels[self.owner[column]], &self.blocks[self.owner[column]]);
         let place = match row - panel.first {
             within if within < block.ncols() => within,
@@ -164,8 +165,10 @@ mod tests {
             let lower = (0..size).flat_map(|i| (0..=i).map(move |j| (i, j)));
             let places: Vec<(usize, usize)> = lower.filter(|&place| matrix[place] != 0.0).collect();
             let entries: Vec<f64> = places.iter().map(|&place| matrix[place]).collect();
-            let (dense, right) = (Cholesky::new(matrix).unwrap(), Mat::from_fn(size, 2, |_, _| random.random::<f64>()));
-            let (inverse, vector) = (dense.inverse(), [(0, 1.0), (size - 1, -2.0)]);
+            let dense = Cholesky::new(matrix).unwrap();
+            let right = Mat::from_fn(size, 2, |_, _| random.random::<f64>());
+            let inverse = dense.inverse();
+            let vector = [(0, 1.0), (size - 1, -2.0)];
             let quadratic = inverse[(0, 0)] - 4.0 * inverse[(0, size - 1)] + 4.0 * inverse[(size - 1, size - 1)];
 
             let arrowhead = Sparsity::Arrowhead(Arrowhead::new(size, (blocks, width), &places).unwrap());

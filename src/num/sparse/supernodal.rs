@@ -69,7 +69,8 @@ impl Supernodal {
 
     pub fn solve(&self, values: &[f64], right: &Mat<f64>) -> Mat<f64> {
         let mut scratch = MemBuffer::new(self.analysis.solve_in_place_scratch::<f64>(right.ncols(), Par::Seq));
-        let (mut solved, stack) = (right.clone(), MemStack::new(&mut scratch));
+        let mut solved = right.clone();
+        let stack = MemStack::new(&mut scratch);
         LltRef::new(&self.analysis, values).solve_in_place_with_conj(Conj::No, solved.as_mut(), Par::Seq, stack);
         solved
     }

@@ -42,7 +42,8 @@ pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Resul
     let words = report.lead.iter().filter(|sentence| !sentence.is_empty()).cloned();
     let mut words: Vec<String> = words.chain(paper::stats(report)).chain(paper::footnotes(report)).collect();
     for (position, table) in report.shown_tables().enumerate() {
-        let (columns, mut caption) = (Column::all(table, progress)?, paper::table_caption(report, position, table));
+        let columns = Column::all(table, progress)?;
+        let mut caption = paper::table_caption(report, position, table);
         let blocks = blocks(&columns, if is_long(table) { BROKEN_WIDTH } else { SHRUNK_WIDTH });
         for (index, block) in blocks.iter().enumerate() {
             let notes = if index + 1 == blocks.len() { std::mem::take(&mut words) } else { Vec::new() };
@@ -71,7 +72,9 @@ fn span(columns: &[&Column]) -> usize {
 /// The columns in groups that fit a page. The first names the rows of each.
 fn blocks<'a>(columns: &'a [Column<'a>], width: usize) -> Vec<Vec<&'a Column<'a>>> {
     let Some((key, rest)) = columns.split_first() else { return Vec::new() };
-    let (mut blocks, mut block, mut used) = (Vec::new(), vec![key], span(&[key]));
+    let mut blocks = Vec::new();
+    let mut block = vec![key];
+    let mut used = span(&[key]);
     let key_width = used;
     for column in rest {
         let needed = span(&[column]);
@@ -97,7 +100,8 @@ fn write_table(
     let line = |cell: &dyn Fn(&Column) -> String| columns.iter().map(|c| cell(c)).collect::<Vec<_>>().join(" & ");
     let head = format!("\\toprule\n{} \\\\\n\\midrule\n", line(&|column| escape(column.label)));
     let caption = Some(caption).filter(|text| !text.is_empty()).map(|text| format!("\\caption{{{}}}", escape(text)));
-    let (sides, is_wide) = (columns.iter().map(|column| side(column)).collect::<String>(), span(columns) > PLAIN_WIDTH);
+    let sides = columns.iter().map(|column| side(column)).collect::<String>();
+    let is_wide = span(columns) > PLAIN_WIDTH;
     let notes: String = notes.iter().map(|note| format!("{}\\par\n", escape(note))).collect();
     let notes = if notes.is_empty() { notes } else { format!("\\medskip\n{{\\footnotesize\n{notes}}}\n") };
     let (opening, closing) = if is_long(table) {

@@ -11,7 +11,8 @@ const WIDTH_FOR_GAP: f64 = 3.9;
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
     for layer in layers {
-        let (window, ink) = (canvas.window, symbols::ink(layer.role));
+        let window = canvas.window;
+        let ink = symbols::ink(layer.role);
         let row = |index: usize| window.y.place(index as f64).map(|place| window.row(place));
         match &layer.mark {
             Mark::Bars { breaks, heights } => bars(canvas, breaks, heights, ink),
@@ -52,19 +53,24 @@ fn bars(canvas: &mut Canvas, breaks: &[f64], heights: &[f64], ink: Ink) {
 
 /// A horizontal bar, with its length written after it, or else in its end.
 fn horizontal_bar(canvas: &mut Canvas, row: usize, length: f64, ink: Ink) {
-    let (x, charset, width) = (canvas.window.x, canvas.charset, canvas.width);
+    let x = canvas.window.x;
+    let charset = canvas.charset;
+    let width = canvas.width;
     let bar = glyphs::bar(x.position(length).min(x.view.high) / width as f64, width, charset);
     let bar = if length > 0.0 { bar } else { String::new() };
     canvas.write(0, row, &bar, ink, Depth::Crowd);
     let format = if length.fract() == 0.0 { Format::Exact } else { Format::Decimals(2) };
-    let (label, end) = (format!(" {} ", charset.spell(&numbers::number(length, format))), bar.chars().count());
+    let label = format!(" {} ", charset.spell(&numbers::number(length, format)));
+    let end = bar.chars().count();
     let start = if end + label.len() <= width + 1 { Some(end) } else { end.checked_sub(label.len() + 2) };
     start.into_iter().for_each(|start| canvas.write(start, row, &label, Ink::Label, Depth::Name));
 }
 
 /// An outlined box where each has three rows, and else a shaded one.
 fn whiskered_box(canvas: &mut Canvas, row: usize, figures: &[f64; 5], ink: Ink) {
-    let (x, y, charset) = (canvas.window.x, canvas.window.y, canvas.charset);
+    let x = canvas.window.x;
+    let y = canvas.window.y;
+    let charset = canvas.charset;
     if figures.iter().any(|figure| !figure.is_finite()) {
         return;
     }

@@ -66,7 +66,8 @@ impl Unit {
         match self {
             Unit::Seconds(length) => Some(DateTime::from_timestamp(index * length, 0)?.naive_utc()),
             Unit::Months(length) => {
-                let (year, month) = ((index * length).div_euclid(12), (index * length).rem_euclid(12));
+                let year = (index * length).div_euclid(12);
+                let month = (index * length).rem_euclid(12);
                 NaiveDate::from_ymd_opt(year as i32, month as u32 + 1, 1).map(NaiveDateTime::from)
             }
         }

@@ -91,7 +91,8 @@ fn trace(window: Window, x: &[f64], y: &[f64]) -> Vec<(usize, usize, u8)> {
     let strokes = strokes(window, x, y);
     let shapes: Vec<Shape> = strokes.iter().map(|stroke| Shape::Lines(stroke)).collect();
     // One unit of the chart is one dot, as its 32-bit numbers cannot hold the data's.
-    let (width, height) = ((2 * window.x.places).max(NARROWEST_CHART) as u32, 4 * window.y.places as u32 - 1);
+    let width = (2 * window.x.places).max(NARROWEST_CHART) as u32;
+    let height = 4 * window.y.places as u32 - 1;
     let mut chart = Chart::new_with_y_range(width, height, 0.0, width as f32, 0.0, height as f32);
     let chart = shapes.iter().fold(&mut chart, |chart, shape| chart.lineplot(shape));
     chart.figures();
@@ -175,7 +176,8 @@ fn merged(there: Option<Glyph>, new: Glyph) -> char {
 
 /// A light stipple between the limits, which points and curves stand out from.
 fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
-    let (window, ink) = (canvas.window, symbols::band_ink(role));
+    let window = canvas.window;
+    let ink = symbols::band_ink(role);
     let mut cells = vec![0_u8; canvas.width * canvas.height];
     let edges = x.iter().zip(low).zip(high);
     let edges =
@@ -186,7 +188,8 @@ fn band(canvas: &mut Canvas, x: &[f64], low: &[f64], high: &[f64], role: Role) {
         }
         // The dots, across and up, whose middles lie between two positions.
         let between = |a: f64, b: f64, per_cell: f64, scale: &Scale| {
-            let (first, last) = (a.min(b).max(scale.view.low), a.max(b).min(scale.view.high));
+            let first = a.min(b).max(scale.view.low);
+            let last = a.max(b).min(scale.view.high);
             (first * per_cell).round() as usize..(last * per_cell).round() as usize
         };
         for across in between(from[0], to[0], 2.0, &window.x) {

@@ -68,7 +68,8 @@ impl Frame {
         charset: Charset,
     ) -> Frame {
         const WIDTH_FOR_LEGEND: usize = 20;
-        let (extents, has_legend) = (Extent::of_map(plot), width >= WIDTH_FOR_LEGEND);
+        let extents = Extent::of_map(plot);
+        let has_legend = width >= WIDTH_FOR_LEGEND;
         // The margins and the ticks depend on each other. The margins only grow, so the loop ends.
         let mut margins = 0;
         loop {
@@ -122,7 +123,8 @@ impl Captions {
             return captions;
         }
         let line = |text: &str, ink| Line::new(text, ink).clip(width, charset);
-        let (title, x_label) = (line(&plot.title, Ink::Title), line(&plot.x.label, Ink::Label));
+        let title = line(&plot.title, Ink::Title);
+        let x_label = line(&plot.x.label, Ink::Label);
         let mut y_label = line(if plot.y.label == plot.title { "" } else { &plot.y.label }, Ink::Label);
         let entries = legend(&plot.layers, charset).into_iter().map(|entry| entry.clip(width, charset));
         let mut legend = Line::pack(entries, GAP, width);
@@ -192,7 +194,8 @@ fn legend(layers: &[Layer], charset: Charset) -> Vec<Line> {
 }
 
 fn sample(layer: &Layer, layers: &[Layer], charset: Charset) -> Line {
-    let (role, ink) = (layer.role, symbols::ink(layer.role));
+    let role = layer.role;
+    let ink = symbols::ink(layer.role);
     let (horizontal, vertical) = symbols::rules(role, charset);
     let text = match &layer.mark {
         Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", ".."), symbols::band_ink(role)),
@@ -239,7 +242,8 @@ struct XAxis {
 impl XAxis {
     /// The axis with its ticks, and their labels on a second line.
     fn over_labels(&self) -> Vec<Line> {
-        let (mut axis, mut labels) = (self.corner(), Line::default());
+        let mut axis = self.corner();
+        let mut labels = Line::default();
         for (column, start, label) in self.labels(0, 1) {
             axis = self.rule_to(axis, column).with(self.charset.pick("┬", "+"), Ink::Faint);
             labels = labels.pad(start).then(label);
@@ -271,10 +275,12 @@ impl XAxis {
         const SHORTEST_NAME: usize = 5;
         let apart = ((self.width - self.margin) / self.ticks.len().max(1)).saturating_sub(gap);
         let longest = if self.named { apart.max(SHORTEST_NAME) } else { usize::MAX };
-        let (mut placed, mut free) = (Vec::new(), first);
+        let mut placed = Vec::new();
+        let mut free = first;
         for tick in &self.ticks {
             let label = Line::new(&tick.label, Ink::Label).clip(longest, self.charset);
-            let (column, length) = (self.margin + tick.place, label.width().max(1));
+            let column = self.margin + tick.place;
+            let length = label.width().max(1);
             let Some(last_start) = self.width.checked_sub(length) else { continue };
             // A number is centred without its sign.
             let before = (length - 1 + usize::from(tick.label.starts_with('-'))) / 2;

@@ -132,7 +132,8 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
         let mut band = vec![Line::default(); each_height + 1];
         for (column, plot) in row.iter().enumerate() {
             let Raster { lines: parts, areas: own } = draw(plot, each_width, each_height, charset);
-            let (across, down) = (column * (each_width + GRID_GAP), lines.len());
+            let across = column * (each_width + GRID_GAP);
+            let down = lines.len();
             areas.extend(own.into_iter().map(|(window, left, top)| (window, across + left, down + top)));
             band.iter_mut().zip(parts).for_each(|(line, part)| line.append(part.pad(each_width + GRID_GAP)));
         }

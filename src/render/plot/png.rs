@@ -19,7 +19,8 @@ pub fn draw(figure: &Figure, progress: &Progress) -> Result<Vec<u8>> {
     let resolvers = Resolvers { font: &BuiltInFont, ..Resolvers::default() };
     let tree = Tree::from_str(&svg::draw(figure, progress)?, &Options::default(), &resolvers)
         .map_err(|cause| error!("the figure cannot be painted: {cause}"))?;
-    let (width, height) = (tree.size().width(), tree.size().height());
+    let width = tree.size().width();
+    let height = tree.size().height();
     let zoom = SHARPNESS.min((MOST_PIXELS / (width * height)).sqrt());
     let mut pixels =
         Pixmap::new((zoom * width) as u32, (zoom * height) as u32).ok_or_else(|| error!("the figure has no size"))?;

@@ -63,7 +63,8 @@ fn scatter(canvas: &mut Canvas, bins: &[PointBin]) {
     let charset = canvas.charset;
     let tallest = bins.iter().map(|bin| bin.count).max().unwrap_or(0);
     let per_cell = bins.iter().map(|bin| f64::from(bin.count)).sum::<f64>() / bins.len() as f64;
-    let (sparse, crowded) = (per_cell < SPARSE_BELOW, per_cell > CROWDED_ABOVE);
+    let sparse = per_cell < SPARSE_BELOW;
+    let crowded = per_cell > CROWDED_ABOVE;
     let shaded = crowded && tallest >= SHADED_FROM;
     // Points that lie along a line, as in a Q-Q plot, would vanish under it.
     let is_thin = bins.iter().filter(|bin| bin.count > STRAYS).count() <= canvas.width;
@@ -114,7 +115,9 @@ fn stems(canvas: &mut Canvas, points: &Points, role: Role) {
 }
 
 fn interval(canvas: &mut Canvas, (x, y): (f64, f64), (low, high): (f64, f64), role: Role) {
-    let (window, charset, ink) = (canvas.window, canvas.charset, symbols::ink(role));
+    let window = canvas.window;
+    let charset = canvas.charset;
+    let ink = symbols::ink(role);
     let Some(column) = window.x.place(x) else { return };
     let (bottom, top) = (window.y.nearest_place(low), window.y.nearest_place(high));
     if low <= high && bottom < top {

@@ -42,7 +42,8 @@ pub fn natural_height(plot: &Plot, width: usize) -> Option<usize> {
 
 /// The x and y scales, with their ticks, within so many columns and rows.
 pub fn scales(plot: &Plot, extents: [Extent; 2], (columns, rows): (usize, usize)) -> [(Scale, Vec<Tick>); 2] {
-    let (room, size) = ([columns, rows], plot.tiles().and_then(|tiles| tiles.size));
+    let room = [columns, rows];
+    let size = plot.tiles().and_then(|tiles| tiles.size);
     // Scattered points at the very edge need half a cell beyond them.
     let spare = if size.is_some() { 0.0 } else { 0.5 };
     let fullest = [0, 1].map(|axis| (room[axis] as f64 - spare) / extents[axis].length());
@@ -53,7 +54,8 @@ pub fn scales(plot: &Plot, extents: [Extent; 2], (columns, rows): (usize, usize)
     [0, 1].map(|axis| {
         let mut per_unit = per_row * [unit_shape(plot), 1.0][axis];
         if let Some(side) = size.map(|size| size[axis]) {
-            let (cells, most) = (per_unit * side, (fullest[axis] * side + 1e-6).floor());
+            let cells = per_unit * side;
+            let most = (fullest[axis] * side + 1e-6).floor();
             let whole = cells.round().min(most);
             // A plan is there to be read, which matters more than its shape.
             match longest_label.map(|longest| whole.max([longest as f64, 1.0][axis])) {

@@ -189,7 +189,8 @@ impl Scale {
     }
 
     fn ticked(self, ticks: &Ticks, extent: Extent, spacing: Spacing) -> (Scale, Vec<Tick>) {
-        let (scale, whole) = (self, matches!(ticks, Ticks::Whole));
+        let scale = self;
+        let whole = matches!(ticks, Ticks::Whole);
         if let Ticks::Dates = ticks {
             return (scale, calendar::ticks(&scale, extent, spacing));
         }

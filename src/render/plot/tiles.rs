@@ -54,7 +54,9 @@ pub fn present(tiles: &Tiles) -> impl Iterator<Item = (usize, [f64; 2], f64)> {
 }
 
 pub fn draw(canvas: &mut Canvas, tiles: &Tiles) {
-    let (window, width, ramp) = (canvas.window, canvas.width, Ramp::of(tiles));
+    let window = canvas.window;
+    let width = canvas.width;
+    let ramp = Ramp::of(tiles);
     // For each cell: its upper half, its lower half, and the whole.
     let mut bins = vec![[TileBin::default(); 3]; width * canvas.height];
     for (_, place, value) in present(tiles) {
@@ -110,9 +112,11 @@ fn label(canvas: &mut Canvas, tiles: &Tiles, ramp: Ramp) {
     for (index, place, value) in present(tiles).filter(|_| has_own_rows) {
         let [across, up] = tiles.bounds(place);
         let Some(text) = tiles.labels.get(index) else { return };
-        let (text, ink) = (Line::new(text, Ink::Plain).spell(canvas.charset), Ink::OnTone(ramp.tone(value)));
+        let text = Line::new(text, Ink::Plain).spell(canvas.charset);
+        let ink = Ink::OnTone(ramp.tone(value));
         let (columns, places) = (covered(&window.x, across, 1), covered(&window.y, up, 1));
-        let (length, text) = (text.width(), text.to_string());
+        let length = text.width();
+        let text = text.to_string();
         // The canvas has a character to a cell.
         if length < columns.len() && length == text.chars().count() {
             for place in places.clone() {
@@ -132,7 +136,8 @@ pub fn legend(tiles: &Tiles, rows: usize, charset: Charset) -> Vec<Line> {
     if !tiles.labels.is_empty() {
         return Vec::new();
     }
-    let (ramp, rows) = (Ramp::of(tiles), rows.min(MOST_ROWS));
+    let ramp = Ramp::of(tiles);
+    let rows = rows.min(MOST_ROWS);
     let least = if rows < 8 { |_| 1 } else { |_| 2 };
     let (scale, ticks) =
         Scale::fit(&Axis::default(), ramp.extent, rows, Spacing { ideal: 2.5, least, bars: Bars::None });

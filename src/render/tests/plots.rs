@@ -190,7 +190,8 @@ fn any_plot_survives_any_size() {
             axis.limits = random.random_bool(0.2).then(|| (choices[0], choices[1]));
         }
         let most = [12, 100][round % 2];
-        let (width, height) = (random.random_range(0..most), random.random_range(0..most / 3 + 5));
+        let width = random.random_range(0..most);
+        let height = random.random_range(0..most / 3 + 5);
         let charset = *CHARSETS.choose(&mut random).unwrap();
         (plot.in_matrix, plot.is_map) = (round % 5 == 0, plot.tiles().is_some());
         let count = (round % 3 + 1_usize).pow(if plot.in_matrix { 2 } else { 1 });

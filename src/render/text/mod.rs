@@ -36,7 +36,9 @@ pub fn figure(figure: &Figure, width: usize, charset: Charset) -> Vec<Line> {
 /// The report as a file holds it, with every row, and with no width to make a column give way.
 pub fn write(out: &mut dyn Write, report: &Report, progress: &Progress) -> Result<()> {
     const UNBOUNDED: usize = u32::MAX as usize;
-    let (report, charset, mut has_begun) = (report.in_full(progress)?, Charset::Unicode, false);
+    let report = report.in_full(progress)?;
+    let charset = Charset::Unicode;
+    let mut has_begun = false;
     let mut section = |out: &mut dyn Write, lines: Vec<Line>| {
         let gap = std::mem::replace(&mut has_begun, true).then(Line::default);
         gap.into_iter().chain(lines).try_for_each(|line| writeln!(out, "{}", line.trim_end()))
@@ -112,7 +114,8 @@ fn point_at(place: Span, statement: &str, width: usize, charset: Charset) -> Opt
     const INDENT: usize = "error: ".len();
     let room = width.checked_sub(INDENT).filter(|&room| room > INDENT && !statement.is_empty())?;
     let (before, rest) = statement.split_at_checked(place.start.min(statement.len()))?;
-    let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or_default());
+    let before = before.rsplit('\n').next()?;
+    let rest = rest.lines().next().unwrap_or_default();
     let (marked, after) = rest.split_at(rest.floor_char_boundary(place.end.saturating_sub(place.start)));
     let line = |text: &str, ink| Line::new(text.replace('\t', " "), ink).spell(charset);
     let (mut lead, marked, after) = (line(before, Ink::Accent), line(marked, Ink::Error), line(after, Ink::Accent));

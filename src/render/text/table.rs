@@ -82,7 +82,8 @@ struct Column<'a> {
 
 impl<'a> Column<'a> {
     fn new(cells: cells::Column<'a>, charset: Charset) -> Self {
-        let (field, widest_cell) = (cells.field, cells.widest(|row| cells.line(row).spell(charset).width()));
+        let field = cells.field;
+        let widest_cell = cells.widest(|row| cells.line(row).spell(charset).width());
         Column { field, header: Line::new(&field.label, Ink::Label).spell(charset), cells, widest_cell }
     }
 
@@ -172,7 +173,8 @@ impl<'a> RowLayout<'a> {
 
     /// A row, or else the header.
     fn line(&self, row: Option<usize>) -> Line {
-        let (mut line, charset) = (Line::default(), self.charset);
+        let mut line = Line::default();
+        let charset = self.charset;
         for (index, part) in self.parts.iter().enumerate() {
             let (gap, text) = match (part, row) {
                 (RowElement::Cells(column, width), _) => (GAP, column.line(row, *width, charset)),

@@ -105,7 +105,8 @@ impl Workbench {
     }
 
     fn turn_view(&mut self, forwards: bool) {
-        let (tabs, tab) = (self.focus.tabs(&self.state), &mut self.tabs[self.focus as usize]);
+        let tabs = self.focus.tabs(&self.state);
+        let tab = &mut self.tabs[self.focus as usize];
         *tab = tabs[turn(tabs.iter().position(|own| own == tab).unwrap_or(0), forwards, tabs.len())];
     }
 
@@ -220,13 +221,12 @@ impl Workbench {
     }
 
     fn edit(&mut self) {
-        let (session, prompt) = (&self.state.session, self.prompt());
+        let session = &self.state.session;
+        let prompt = self.prompt();
         let ask = match (Fit::current(session.workspace()), session.draft().and(session.roles().call())) {
             (_, Some(draft)) => {
-                let (call, formula) = (
-                    draft.to_string(),
-                    session.roles().formula().map(|formula| formula.to_string()).unwrap_or_default(),
-                );
+                let call = draft.to_string();
+                let formula = session.roles().formula().map(|formula| formula.to_string()).unwrap_or_default();
                 let (before, after) = call.split_once(&formula).unwrap_or_default();
                 prompt.between(before, after).holding(&formula)
             }

@@ -44,7 +44,8 @@ impl Workbench {
     }
 
     fn show(&mut self, completed: Completed) {
-        let (report, expr) = (&completed.report, &completed.statement.expr);
+        let report = &completed.report;
+        let expr = &completed.statement.expr;
         let mut views = Pane::ALL.into_iter().flat_map(|pane| (0..pane.views().len()).map(move |tab| (pane, tab)));
         if let Some((pane, tab)) =
             views.find(|&(pane, tab)| self.statement_of(pane, &pane.views()[tab]).as_ref() == Some(expr))

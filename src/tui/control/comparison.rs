@@ -11,7 +11,8 @@ impl Workbench {
         let Some(Pick::Model(name)) = self.pick() else {
             return self.state.advise("No model is selected; the Fit view of {comparison} Comparison lists them");
         };
-        let (model, marked) = (self.state.workspace().naming(&name), &mut self.state.comparing.marked);
+        let model = self.state.workspace().naming(&name);
+        let marked = &mut self.state.comparing.marked;
         match (action, &model.node) {
             (Action::Mark, _) if marked.contains(&name) => marked.retain(|other| *other != name),
             (Action::Mark, _) => marked.push(name),
@@ -28,8 +29,10 @@ impl Workbench {
     /// Tests the marked models, from the smallest up. A single marked model is tested against the selected one, and
     /// if there are just two models, none need be marked.
     fn test(&mut self, selected: &str) {
-        let (workspace, comparing) = (self.state.workspace(), &self.state.comparing);
-        let (mut models, marked) = (workspace.models(), &comparing.marked);
+        let workspace = self.state.workspace();
+        let comparing = &self.state.comparing;
+        let mut models = workspace.models();
+        let marked = &comparing.marked;
         if models.len() > 2 {
             models.retain(|named| marked.contains(&named.name) || (marked.len() == 1 && named.name == selected));
         }

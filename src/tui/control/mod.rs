@@ -132,7 +132,8 @@ impl Workbench {
         self.state.refresh_tuner();
         self.refresh_browser();
         for pane in Pane::ALL {
-            let (tabs, tab) = (pane.tabs(&self.state), &mut self.tabs[pane as usize]);
+            let tabs = pane.tabs(&self.state);
+            let tab = &mut self.tabs[pane as usize];
             *tab = if tabs.contains(tab) { *tab } else { tabs[0] };
         }
         let placed = self.panes();
@@ -187,7 +188,8 @@ impl Workbench {
     }
 
     fn type_into(&mut self, mut ask: Ask, key: Key, action: Option<Action>) {
-        let (before, workspace) = (ask.typed().to_owned(), self.state.session.workspace());
+        let before = ask.typed().to_owned();
+        let workspace = self.state.session.workspace();
         match (action, self.popup.as_mut().filter(|_| ask.menu.is_some())) {
             (Some(Action::Cancel), _) => return drop(self.popup.take_if(|_| ask.menu.is_some())),
             (Some(Action::Submit), _) => return ask.answer.clone()(self, ask),

@@ -23,7 +23,8 @@ impl Workbench {
 
     /// Answers a key that has a meaning of its own in Steps. Returns whether it was one.
     pub fn browse(&mut self, action: Action) -> bool {
-        let (is_showing, state) = (self.is_showing(Pane::Model, STEPS_TAB), &mut self.state);
+        let is_showing = self.is_showing(Pane::Model, STEPS_TAB);
+        let state = &mut self.state;
         let Some(search) = state.browser.search.as_ref().filter(|_| is_showing) else { return false };
         match (action, state.browser.candidate) {
             (Action::Right, None) if search.is_stepwise() => state.browser.candidate = Some(Cursor::default()),

@@ -239,7 +239,8 @@ impl Roles {
 
     /// Gives a column a role, or takes it away if it has it already.
     pub fn toggle(&mut self, column: &str, role: Role) {
-        let (old, expr) = (self.role(column), self.written(column));
+        let old = self.role(column);
+        let expr = self.written(column);
         match (old, role) {
             (Some(Role::Interaction), Role::Interaction) => {
                 self.terms.retain(|term| !(is_product(&term.expr) && uses(&term.expr, column)));

@@ -4,7 +4,8 @@ use crate::lang::{Expr, Node, Op};
 
 /// The parts that are added.
 pub fn summands(right: &Expr) -> Vec<Expr> {
-    let (mut parts, mut rest) = (Vec::new(), right);
+    let mut parts = Vec::new();
+    let mut rest = right;
     while let Node::Binary(Op::Add, left, last) = &rest.node {
         parts.push(&**last);
         rest = left;
@@ -36,7 +37,8 @@ impl Random {
 
     /// The random terms of a formula, in order. A bar inside a call, as in `I(a | b)`, is an "or".
     pub fn all_in(formula: &Expr) -> Vec<Random> {
-        let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(formula.as_formula().map(|(_, right)| right)));
+        let mut found = Vec::new();
+        let mut waiting = Vec::from_iter(formula.as_formula().map(|(_, right)| right));
         while let Some(part) = waiting.pop() {
             match &part.bare().node {
                 Node::Binary(bar @ (Op::Or | Op::DoubleOr), effects, group) => {

@@ -25,7 +25,8 @@ const CURVES: &[(char, &str, &str, &str)] = &[
 const NAME_WIDTH: usize = 18;
 
 pub fn open(workbench: &mut Workbench) {
-    let (state, roles) = (&workbench.state, workbench.state.session.roles());
+    let state = &workbench.state;
+    let roles = workbench.state.session.roles();
     let (Some(response), Some(along)) = (roles.response(), roles.along()) else {
         return workbench
             .state

@@ -219,7 +219,8 @@ pub fn popup(state: &State) -> Popup {
 impl Setting {
     fn open(&'static self, workbench: &mut Workbench) {
         let state = &workbench.state;
-        let (offers, current) = ((self.offers)(state), (self.value)(state.session.roles()));
+        let offers = (self.offers)(state);
+        let current = (self.value)(state.session.roles());
         match (&offers[..], self.is_open) {
             ([], _) => return workbench.ask(self.question(current)),
             ([only], false) => return self.choose(workbench, current.is_none().then(|| only.clone())),

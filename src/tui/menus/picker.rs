@@ -55,7 +55,8 @@ fn menu(typed: &str) -> Popup {
 }
 
 fn file(folder: &str, name: &str) -> Item {
-    let (path, is_session) = (format!("{folder}{name}"), is_session_name(name));
+    let path = format!("{folder}{name}");
+    let is_session = is_session_name(name);
     let remark = match located(&path).metadata() {
         Ok(_) if is_session => "a saved session".into(),
         Ok(file) => size(file.len()),

@@ -19,7 +19,8 @@ pub fn items(column: &Column) -> Vec<Item> {
     let mut items: Vec<Item> = types.into_iter().filter(|(.., applies)| *applies).map(retype).collect();
     // No model has room for more levels.
     if values.as_labels().is_some_and(|labels| labels.levels.len() <= MOST_COLUMNS) {
-        let (column, label) = (column.clone(), Line::new("choose its reference level…", Ink::Plain));
+        let column = column.clone();
+        let label = Line::new("choose its reference level…", Ink::Plain);
         let choose = Item::new(label, "in the data", move |workbench| {
             workbench.popup = column.values.as_labels().map(|labels| references(&column, labels));
         });

@@ -31,7 +31,8 @@ impl Workbench {
             Ok(script) => script,
             Err(error) => return self.state.message = Some(Message::Failed(error)),
         };
-        let (title, file) = (format!("{file} takes the place of this work"), file.to_owned());
+        let title = format!("{file} takes the place of this work");
+        let file = file.to_owned();
         let open = move |workbench: &mut Workbench| {
             let folder = workbench.autosave.take().map(|autosave| Ok(autosave.close(&mut workbench.state)));
             let folder = folder.or(workbench.no_journal.take().map(Err));

@@ -40,7 +40,8 @@ struct Plan {
 
 pub fn open(workbench: &mut Workbench) {
     let state = &workbench.state;
-    let (roles, fit) = (state.session.roles(), Fit::current(state.session.shown()));
+    let roles = state.session.roles();
+    let fit = Fit::current(state.session.shown());
     let fit = fit.filter(|_| workbench.focus != Pane::Dataset);
     let call = fit.as_ref().map(Fit::call).or(roles.call());
     let Some(call) = call else { return workbench.state.advise("A search needs a response; {response} marks one") };
@@ -59,7 +60,8 @@ pub fn open(workbench: &mut Workbench) {
 
 /// A search among the marked predictors, or with none marked, among all the columns.
 fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
-    let (data, right) = (state.data()?, call.children().first()?.as_formula()?.1);
+    let data = state.data()?;
+    let right = call.children().first()?.as_formula()?.1;
     let is_fixed =
         |term: &Expr| term.as_call("offset").is_some() || is_random(term) || matches!(term.node, Node::Number(_));
     let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
@@ -83,7 +85,8 @@ fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
 }
 
 fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
-    let (call, draft) = (fit.call(), state.session.draft().and_then(|draft| parse_expr(draft).ok()));
+    let call = fit.call();
+    let draft = state.session.draft().and_then(|draft| parse_expr(draft).ok());
     let title = format!("Search from {}", if draft.is_some() { "the draft" } else { fit.name });
     let start = draft.unwrap_or(state.session.shown().naming(fit.name));
     Some(Plan {
@@ -166,7 +169,8 @@ impl Plan {
         items
             .extend(self.is_linear.then(|| search('a', "all subsets", "the best model of each size, by BIC", subsets)));
         let ((criterion, about), next) = (CRITERIA[self.criterion], (self.criterion + 1) % CRITERIA.len());
-        let (crossing, crosses) = (if self.crosses { "two-way" } else { "none" }, !self.crosses);
+        let crossing = if self.crosses { "two-way" } else { "none" };
+        let crosses = !self.crosses;
         items.extend([
             setting('i', "interactions: ", crossing, "beyond those in the formula", Plan { crosses, ..self.clone() }),
             setting('c', "criterion: ", criterion, about, Plan { criterion: next, ..self.clone() }),

@@ -14,7 +14,8 @@ type Offer = (Option<char>, Expr, &'static str);
 
 pub fn popup(state: &State) -> Option<Popup> {
     let (column, summary) = state.selected_column().zip(state.summaries().get(state.column))?;
-    let (name, roles) = (Expr::name(&column.name), state.session.roles());
+    let name = Expr::name(&column.name);
+    let roles = state.session.roles();
     let is_response = roles.role(&column.name) == Some(Role::Response);
     let mut offers = match column.values {
         Values::Number(_) => scales(&name, summary),
@@ -37,7 +38,8 @@ pub fn popup(state: &State) -> Option<Popup> {
     }
     offers.push((Some('0'), name, "as it is"));
     let item = |(key, expr, about): Offer| {
-        let (label, column) = (Line::new(expr.to_string(), Ink::Plain), column.name.clone());
+        let label = Line::new(expr.to_string(), Ink::Plain);
+        let column = column.name.clone();
         let choose = move |workbench: &mut Workbench| {
             workbench.state.session.change_roles(|roles| roles.transform(&column, expr.clone()));
         };

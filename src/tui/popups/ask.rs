@@ -69,7 +69,8 @@ impl<H> Ask<H> {
         answer: impl Fn(&mut H, Ask<H>) + 'static,
     ) -> Ask<H> {
         let (before, after, input, error, completion, chosen, recalled) = Default::default();
-        let (about, answer) = (about.into(), Rc::new(answer));
+        let about = about.into();
+        let answer = Rc::new(answer);
         Ask { label, about, expects, before, after, input, answer, menu: None, error, completion, chosen, recalled }
     }
 
@@ -188,7 +189,8 @@ impl<H> Ask<H> {
 
     /// The line being typed and those below it, with the cell of the cursor.
     pub fn lines(&self, room: Room) -> (Vec<Line>, usize) {
-        let (text, cursor) = (self.text(), self.before.len() + self.cursor());
+        let text = self.text();
+        let cursor = self.before.len() + self.cursor();
         let width = |text: &str| Line::new(text, Ink::Plain).spell(room.charset).width();
         let mut line = Line::new(self.label, Ink::Accent).with(" ", Ink::Plain);
         // A long line scrolls, so that the cursor stays in sight with a little of what follows it.
@@ -199,7 +201,8 @@ impl<H> Ask<H> {
         let start = in_sight.last().map_or(cursor, |(at, _)| at);
         line.push(if start > 0 { room.charset.ellipsis() } else { "" }, Ink::Faint);
 
-        let (margin, typed) = (line.width(), self.before.len()..text.len() - self.after.len());
+        let margin = line.width();
+        let typed = self.before.len()..text.len() - self.after.len();
         let place = self.error.as_ref().and_then(|error| error.place).map(|place| place.start..place.end);
         for (at, character) in text.char_indices().skip_while(|(at, _)| *at < start).take(2 * room.width) {
             let ink = if typed.contains(&at) { Ink::Plain } else { Ink::Label };

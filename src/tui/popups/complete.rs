@@ -46,7 +46,8 @@ pub fn statement(lead: &str, workspace: &Workspace) -> Completion {
     };
     let open = open_brackets(&before);
     let call = open.iter().rev().find_map(|open| Some((open.verb?, param(open))));
-    let (verb, param) = (call.map(|call| call.0), call.and_then(|call| call.1));
+    let verb = call.map(|call| call.0);
+    let param = call.and_then(|call| call.1);
     let takes_path = |verb: &Verb| verb.params().any(|param| param.takes == Takes::Path);
     let mut offers = match (&before[..], param.map(|param| param.takes)) {
         ([.., Token { kind: TokenKind::Name(whole), .. }, Token { kind: TokenKind::Dollar, .. }], _) => {
@@ -69,7 +70,8 @@ pub fn statement(lead: &str, workspace: &Workspace) -> Completion {
 }
 
 fn open_brackets(tokens: &[Token]) -> Vec<Open> {
-    let (mut open, mut name) = (Vec::<Open>::new(), None::<&str>);
+    let mut open = Vec::<Open>::new();
+    let mut name = None::<&str>;
     for token in tokens {
         match (&token.kind, open.last_mut()) {
             (TokenKind::Open, _) => open.push(Open { verb: name.and_then(find_verb), ..Open::default() }),

@@ -93,7 +93,8 @@ impl<H> Popup<H> {
             }
             Some(figure) if figure.get(progress)?.plots.iter().any(|plot| plot.is_map) => {
                 // The words close up, to leave a map what rows there are.
-                let (figure, mut words) = (figure.get(progress)?, text::body(&report, width, charset));
+                let figure = figure.get(progress)?;
+                let mut words = text::body(&report, width, charset);
                 let is_brief = 2 * words.len() < height;
                 words.retain(|line| !line.is_empty() || !is_brief);
                 let rows = plot::natural_height(figure, width).min(height - if is_brief { words.len() } else { 0 });

@@ -28,7 +28,8 @@ const ROWS_FOR_FOOTER: u16 = 5;
 impl Workbench {
     /// The status line, the room for the panes, and the footer.
     fn bands(&self) -> [Rect; 3] {
-        let (area, lines) = (Rect::from(self.size), self.footer().0.len() as u16);
+        let area = Rect::from(self.size);
+        let lines = self.footer().0.len() as u16;
         let status = u16::from(area.height >= ROWS_FOR_STATUS);
         let footer =
             if area.height >= ROWS_FOR_FOOTER || self.ask.is_some() { lines.min(area.height - status) } else { 0 };
@@ -57,7 +58,8 @@ impl Workbench {
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
-        let (theme, area) = (self.state.config.theme.clone(), frame.area());
+        let theme = self.state.config.theme.clone();
+        let area = frame.area();
         let mut painter = Painter { buffer: frame.buffer_mut(), theme: &theme, charset: self.state.charset };
         let [status, _, footer] = self.bands().map(|band| band.inner(Margin::new(u16::from(band.width > 2), 0)));
         let panes = self.panes();
@@ -106,15 +108,14 @@ impl Workbench {
     }
 
     fn pane_name(&self, pane: Pane, in_full: bool) -> Line {
-        let (key, ink) = (
-            self.state.key(pane.action()).unwrap_or_default(),
-            if pane == self.focus { Ink::Title } else { Ink::Plain },
-        );
+        let key = self.state.key(pane.action()).unwrap_or_default();
+        let ink = if pane == self.focus { Ink::Title } else { Ink::Plain };
         Line::new(key, Ink::Accent).with(if in_full { format!(" {}", pane.name()) } else { String::new() }, ink)
     }
 
     fn draw_pane(&mut self, painter: &mut Painter, pane: Pane, area: Rect) {
-        let (is_focused, room) = (pane == self.focus && self.popup.is_none(), self.room(area));
+        let is_focused = pane == self.focus && self.popup.is_none();
+        let room = self.room(area);
         let page = self.with_body(pane, |body, state| body.page(state, room));
         let [top, bottom] = painter.border(area, is_focused);
         painter.page(area, &page, is_focused);
@@ -153,7 +154,8 @@ impl Workbench {
 
     /// The names of a pane's views: as many as fit, the one on show among them.
     fn draw_tabs(&mut self, painter: &mut Painter, pane: Pane, mut area: Rect) {
-        let (views, charset) = (pane.tabs(&self.state), painter.charset);
+        let views = pane.tabs(&self.state);
+        let charset = painter.charset;
         let shown = views.iter().position(|&tab| tab == self.tabs[pane as usize]).unwrap_or(0);
         let names: Vec<&str> = views.iter().map(|&tab| pane.tab_name(tab, &self.state)).collect();
         let tab = |index: usize| match (index == shown, charset.pick(["‹", "›"], ["[", "]"])) {
@@ -189,7 +191,8 @@ impl Workbench {
         let bounds = self.popup_bounds();
         let room = self.room(bounds);
         let Some(popup) = &mut self.popup else { return };
-        let (mut page, title) = (popup.page(room), padded(Line::new(&popup.title, Ink::Title)));
+        let mut page = popup.page(room);
+        let title = padded(Line::new(&popup.title, Ink::Title));
         match popup.job().filter(|_| page.lines.is_empty()) {
             Some(job) if job.is_slow() => page.lines.push(spinner(job, room.charset).with(" working", Ink::Plain)),
             Some(_) => return,

@@ -94,7 +94,8 @@ impl Session {
 
     /// The name of a model that is the same fit of the same data.
     pub fn duplicate_of_draft(&self) -> Option<String> {
-        let (draft, data) = (self.draft()?, self.workspace().data()?);
+        let draft = self.draft()?;
+        let data = self.workspace().data()?;
         let is_duplicate = |fit: &Fit| Arc::ptr_eq(data, fit.data()) && fit.call().to_string() == draft;
         Fit::all(self.workspace()).find(is_duplicate).map(|fit| fit.name.into())
     }
@@ -118,7 +119,8 @@ impl Session {
             return self.responses.rest();
         };
         self.responses.want((DatasetId::of(data), response.clone()), &self.waker, |(_, response)| {
-            let (workspace, response) = (self.now.workspace.clone(), response.clone());
+            let workspace = self.now.workspace.clone();
+            let response = response.clone();
             move |progress: &Progress| Suggestion::new(&response, &workspace, progress)
         });
         if let (None, Some(Ok(suggestion))) = (self.responses.job(), self.responses.last()) {
@@ -148,7 +150,9 @@ impl Session {
 
     pub(super) fn want_preview(&mut self, text: String) {
         self.previews.want((self.now.workspace.clone(), text), &self.waker, |(workspace, text)| {
-            let (workspace, text, roles) = (workspace.clone(), text.clone(), self.roles.clone());
+            let workspace = workspace.clone();
+            let text = text.clone();
+            let roles = self.roles.clone();
             move |progress: &Progress| match workspace.data().and_then(|data| roles.reason_to_wait(data)) {
                 Some(reason) => Ok(Preview::Held(reason)),
                 None => Ok(Preview::Fitted(workspace.run(&text, progress)?.into())),

@@ -60,7 +60,8 @@ impl Session {
     /// Returns the checkpoint that is left. The roles follow the current model, and keep to the columns that there are.
     fn move_to(&mut self, checkpoint: Checkpoint, is_model_chosen: bool) -> Checkpoint {
         let before = std::mem::replace(&mut self.now, checkpoint);
-        let (old, new) = (&before.workspace, &self.now.workspace);
+        let old = &before.workspace;
+        let new = &self.now.workspace;
         let origin = |workspace: &Workspace| workspace.data().map(|data| data.origin);
         let [old_model, model] = [old, new].map(|workspace| Fit::current(workspace));
         let is_new_model =

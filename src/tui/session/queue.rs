@@ -108,7 +108,8 @@ impl Session {
 
     /// Whether a call of this verb may be among the work that is under way.
     pub fn is_due(&self, verb: &str) -> bool {
-        let (call, draft) = (format!("{verb}("), self.draft().filter(|_| !self.is_settled()));
+        let call = format!("{verb}(");
+        let draft = self.draft().filter(|_| !self.is_settled());
         self.queue.iter().map(|request| request.text.as_str()).chain(draft).any(|text| text.contains(&call))
     }
 

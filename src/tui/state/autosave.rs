@@ -46,7 +46,9 @@ impl Autosave {
             return;
         }
         self.handed = work.clone().or(self.handed.take());
-        let (folder, journal, history) = (self.folder.clone(), self.journal.clone(), std::mem::take(&mut self.history));
+        let folder = self.folder.clone();
+        let journal = self.journal.clone();
+        let history = std::mem::take(&mut self.history);
         self.task = Some(Task::start(&state.waker, move |_| {
             let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
             let journalled = work.map_or(Ok(()), |work| journal.write(&work));

@@ -10,7 +10,8 @@ use crate::tui::fits::DatasetId;
 impl State {
     /// The step that is selected, and the row of the selected candidate if that is not on the path.
     fn place(&self) -> Option<(&Search, usize, Option<usize>)> {
-        let (search, step) = (self.browser.search.as_ref()?, self.browser.step.at);
+        let search = self.browser.search.as_ref()?;
+        let step = self.browser.step.at;
         let row = self.browser.candidate.and_then(|cursor| search.ranked(step).get(cursor.at).copied());
         Some(row.and_then(|row| search.step_of(step, row)).map_or((search, step, row), |step| (search, step, None)))
     }
@@ -51,7 +52,8 @@ impl State {
 
     /// Follows the search that is running, or else the last that gave a current model. Returns whether one has just stopped.
     pub fn follow_search(&mut self) -> bool {
-        let (session, browser) = (&self.session, &mut self.browser);
+        let session = &self.session;
+        let browser = &mut self.browser;
         let workspace = session.workspace();
         let report = workspace.fit().map(|(_, item)| Arc::downgrade(&item.report)).unwrap_or_default();
         let (old_report, old_data) =

@@ -52,7 +52,8 @@ fn of_labels(labels: &Labels) -> ColumnSummary {
 
 fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
     // All these statistics share one loop, since a large file waits for them once it is read.
-    let (mut missing, mut sum) = (numbers.len(), 0.0);
+    let mut missing = numbers.len();
+    let mut sum = 0.0;
     let (mut low, mut high, mut least_positive) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
     let present = || numbers.iter().copied().filter(|number| !number.is_nan());
     let lesser = |a: f64, b: f64| if a < b { a } else { b };
@@ -79,7 +80,8 @@ fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
     };
     // Few values in many bins would show mostly gaps, so each of half as many bins is drawn twice.
     let mut repeats = if bins == BINS && count < FEW_VALUES { 2 } else { 1 };
-    let (mut span, mut bins) = ((low, high), bins / repeats);
+    let mut span = (low, high);
+    let mut bins = bins / repeats;
     // Each bin takes equally many whole numbers, or else a balanced design would look uneven.
     if high - low < FEW_VALUES && present().all(|number| number.fract() == 0.0) {
         let each = ((high - low + 1.0) / BINS as f64).ceil();

@@ -20,7 +20,8 @@ impl Findings {
             return self.0.rest();
         };
         self.0.want(subject, waker, |(_, statement)| {
-            let (snapshot, statement) = (session.shown().clone(), statement.clone());
+            let snapshot = session.shown().clone();
+            let statement = statement.clone();
             move |progress: &Progress| Ok(snapshot.run(&statement.to_string(), progress)?.item.report)
         });
     }

@@ -64,7 +64,8 @@ pub enum Domain {
 impl Field {
     /// The fields of a model. For a worker: it passes over every row.
     fn all(model: &Model, progress: &Progress) -> Result<Vec<Field>, Error> {
-        let (random, kind) = (Random::all_in(&model.spec.formula), &model.spec.parts);
+        let random = Random::all_in(&model.spec.formula);
+        let kind = &model.spec.parts;
         let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
         let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
         let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
@@ -86,7 +87,8 @@ impl Field {
         let kind = column.values.take(&Rows::All(0));
         let labelled = is_label.then(|| Column::new(&column.name, Values::Factor(column.values.to_factor())));
         let column = labelled.as_ref().unwrap_or(column);
-        let (values, typical) = (column.values.take(&model.sample.rows), typical(model, column).values);
+        let values = column.values.take(&model.sample.rows);
+        let typical = typical(model, column).values;
         let domain = match values.as_numbers().filter(|_| !model.treats_as_factor(column)).map(|all| range(all)) {
             Some((low, high)) => Domain::Range(low, high),
             None => Domain::Levels(values.to_factor().used_in(&Rows::All(values.len())).levels),
@@ -206,12 +208,14 @@ impl Form {
     /// Answers a key while the form is open. The first character replaces the value.
     pub fn fill(&mut self, key: Key, action: Option<Action>) {
         let fields = self.fields().unwrap_or_default();
-        let (count, at) = (fields.len(), self.cursor.at.min(fields.len().saturating_sub(1)));
+        let count = fields.len();
+        let at = self.cursor.at.min(fields.len().saturating_sub(1));
         let Some(field) = fields.get(at).filter(|_| !matches!(action, Some(Action::Submit | Action::Cancel))) else {
             (self.is_open, self.typed) = (false, None);
             return;
         };
-        let (name, value) = (field.name.clone(), self.value(field));
+        let name = field.name.clone();
+        let value = self.value(field);
         let typed = match (action, key.code) {
             (Some(Action::Newer | Action::Complete), _) => return self.select(turn(at, true, count)),
             (Some(Action::Older | Action::CompleteBack), _) => return self.select(turn(at, false, count)),

@@ -42,7 +42,8 @@ pub enum Message {
 
 impl State {
     pub fn new(config: Config, charset: Charset, waker: Waker) -> State {
-        let (session, summaries) = (Session::new(waker.clone()), Latest::default());
+        let session = Session::new(waker.clone());
+        let summaries = Latest::default();
         State {
             session,
             config,
@@ -120,7 +121,8 @@ impl State {
         if !self.session.is_settled() || self.summarizing().is_some() {
             return;
         }
-        let (roles, old) = (self.session.roles(), self.tuner.take());
+        let roles = self.session.roles();
+        let old = self.tuner.take();
         let (Some(error), Some(formula)) = (self.failure(), roles.method.curve().and(roles.formula())) else { return };
         let given = roles.method.option("start").cloned();
         self.tuner = match old.filter(|old| old.formula == formula) {

@@ -42,7 +42,8 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(mouse: bool, depth: Depth, events: &Sender<Event>) -> Result<Terminal> {
-        let (screen_thread, report) = (thread::current().id(), panic::take_hook());
+        let screen_thread = thread::current().id();
+        let report = panic::take_hook();
         // A panic on any other thread is caught, and shown as an error.
         panic::set_hook(Box::new(move |panic| {
             if thread::current().id() == screen_thread {
@@ -54,8 +55,8 @@ impl Terminal {
         // SAFETY: the process raises this itself when memory is refused, from outside the allocator and the terminal's
         // locks, and it ends within the handler.
         unsafe { register(SIGABRT, move || leave_in_haste(&shortage)) }?;
-        let (mut signals, sender) =
-            (Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGXCPU, SIGTSTP, SIGCONT, SIGWINCH])?, events.clone());
+        let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGXCPU, SIGTSTP, SIGCONT, SIGWINCH])?;
+        let sender = events.clone();
         thread::Builder::new()
             .spawn(move || signals.forever().try_for_each(|signal| sender.send(Event::Signal(signal))))?;
         // While the mouse is on, GNU screen holds an Esc back until the next key shows that no click follows.

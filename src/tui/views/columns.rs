@@ -49,7 +49,9 @@ struct Columns {
 impl Body for Columns {
     fn page(&mut self, state: &State, room: Room) -> Page {
         let Some(data) = state.data() else { return Page::centred(Pane::Dataset.invitation(state), room) };
-        let (count, summaries, roles) = (data.columns.len(), state.summaries(), state.session.roles().by_column());
+        let count = data.columns.len();
+        let summaries = state.summaries();
+        let roles = state.session.roles().by_column();
         let foot = foot(state, room, count);
         let first_line = usize::from(room.height > 1);
         self.cursor.at = state.column;
@@ -64,7 +66,8 @@ impl Body for Columns {
         let heading = ["", "column", "type", "NA", "shape", "values"].map(|text| Line::new(text, Ink::Label));
         let mut lines = Vec::from_iter((first_line > 0).then(|| widths.set(heading, room)));
         for index in rows.clone() {
-            let (column, summary) = (&data.columns[index], summaries.get(index));
+            let column = &data.columns[index];
+            let summary = summaries.get(index);
             let role = roles.get(column.name.as_str()).map(|(role, _)| *role);
             let of_summary = |cell: &dyn Fn(&ColumnSummary) -> Line| summary.map(cell).unwrap_or_default();
             let cells = [
@@ -168,7 +171,8 @@ impl Widths {
         let missing = summaries.iter().map(|summary| summary.missing).max().unwrap_or(0).to_string().len().max(2);
         let extent = summaries.iter().map(|summary| summary.extent.len()).max().unwrap_or(0).max("values".len());
         let gap = if width < 40 { 1 } else { 2 };
-        let (mut name, mut spare) = (0, width.saturating_sub(ROLE_WIDTH));
+        let mut name = 0;
+        let mut spare = width.saturating_sub(ROLE_WIDTH);
         let mut grow_name = |spare: &mut usize, up_to: usize| {
             let more = up_to.min(longest_name).saturating_sub(name).min(*spare);
             (name, *spare) = (name + more, *spare - more);

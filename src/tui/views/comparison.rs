@@ -73,7 +73,8 @@ fn chosen(state: &State) -> Option<Vec<Arg>> {
 }
 
 fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
-    let (report, all) = (&outcome.item.report, outcome.workspace.models());
+    let report = &outcome.item.report;
+    let all = outcome.workspace.models();
     let table = report.table_named("comparison");
     let names = table.into_iter().flat_map(|table| (0..table.rows()).map(|row| table.fields[0].cells.get(row)));
     let models: Vec<&Named> =
@@ -101,8 +102,8 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     // Every model is written out below the notes if there is room, and else only the selected one.
     let calls: Vec<Vec<Line>> = models.iter().enumerate().map(call).collect();
     let notes = if models.is_empty() { &[][..] } else { &report.notes };
-    let (remedy, notes) =
-        (notes.iter().find_map(|note| note.remedy.clone()), text::notes(notes, room.width, room.charset));
+    let remedy = notes.iter().find_map(|note| note.remedy.clone());
+    let notes = text::notes(notes, room.width, room.charset);
     let mut picks: Vec<Pick> = models.iter().map(|named| Pick::Model(named.name.clone())).collect();
     for (line, pick) in groups::listed(&outcome.workspace, Room { width: room.width.saturating_sub(MARGIN), ..room }) {
         rows.push(indent(line));

@@ -35,7 +35,8 @@ pub const TRACE: View = View {
 pub const START: View = View {
     name: "Start",
     statement: |state, _| {
-        let (roles, start) = (state.session.roles(), Arg::named("start", state.tuner.as_ref()?.start()));
+        let roles = state.session.roles();
+        let start = Arg::named("start", state.tuner.as_ref()?.start());
         let picks_rows = |arg: &Arg| !matches!(arg.name.as_deref(), Some("start" | "lower" | "upper"));
         let args = [roles.formula()?.into(), start].into_iter().chain(roles.method.args().filter(picks_rows));
         Some(Expr::call("sketch", args))
@@ -124,7 +125,8 @@ impl Body for Start {
             None => Default::default(),
         };
         self.cursor.at = tuner.cursor.at;
-        let (count, first_line) = (tuner.values.len(), lines.len());
+        let count = tuner.values.len();
+        let first_line = lines.len();
         let rows = self.cursor.window(count, below.height.saturating_sub(2).max(1));
         let row = |(name, value): &(String, f64)| pair(name, Ink::Plain, rounded_text(*value, DIGITS));
         let list = tuner.values[rows.clone()].iter().map(row).chain([Line::default(), pair("RSS", Ink::Label, rss)]);

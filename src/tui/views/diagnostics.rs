@@ -181,7 +181,8 @@ fn plots_from(tab: usize, state: &State, room: Room) -> Option<Expr> {
         let facet = (tab > 0).then(|| Arg::named("facet", Node::Logical(true).into()));
         return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet)));
     }
-    let (across, down) = ((room.width / EACH.0).min(3), (room.height / EACH.1).clamp(1, 2));
+    let across = (room.width / EACH.0).min(3);
+    let down = (room.height / EACH.1).clamp(1, 2);
     let count = if across > 1 && tab < MORE_TAB && plot_of(tab, state) != FIELD { across * down } else { 1 };
     let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
     let others = (1..=MORE_TAB).map(|ahead| offers(state)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
@@ -197,7 +198,8 @@ fn foot_height(room: Room) -> usize {
 
 fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let Some(figure) = &outcome.item.report.figure else { return Ok(Picture::default()) };
-    let (figure, room) = (figure.get(progress)?, Room { height: room.height - foot_height(room), ..room });
+    let figure = figure.get(progress)?;
+    let room = Room { height: room.height - foot_height(room), ..room };
     let picture = |figure: &Figure| {
         let raster = plot::draw_grid(figure, room.width, room.height, room.charset);
         let walk = outcome.workspace.model().and_then(|named| PointCursor::new(&named, figure, &raster));

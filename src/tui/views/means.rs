@@ -66,9 +66,10 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let foot = text::notes(&warnings, room.width, room.charset);
     let mut rows = room.wrap(Line::new(&report.title, Ink::Title));
     rows.extend(text::body(&Report { notes, ..Report::clone(report) }, room.width, room.charset));
-    let (height, start) =
-        (room.height.saturating_sub(foot.len()), rows.iter().map(Line::width).max().unwrap_or(0) + GAP);
-    let (below, across) = (height.saturating_sub(rows.len() + 1), room.width.saturating_sub(start));
+    let height = room.height.saturating_sub(foot.len());
+    let start = rows.iter().map(Line::width).max().unwrap_or(0) + GAP;
+    let below = height.saturating_sub(rows.len() + 1);
+    let across = room.width.saturating_sub(start);
     match &report.figure {
         Some(figure) if below >= LEAST_PLOT => {
             rows.extend(sections([plot::draw_figure(figure.get(progress)?, room.width, below, room.charset)]))

@@ -96,10 +96,8 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     };
     let notes: Vec<Note> = named.other_rows(&outcome.workspace).into_iter().chain(report.notes.clone()).collect();
     let compared = moved::with_earlier(table, &outcome.workspace);
-    let (laid, mut foot) = (
-        text::table(compared.as_ref().unwrap_or(table), width, charset),
-        vec![text::stats(&report.stats, width, charset)],
-    );
+    let laid = text::table(compared.as_ref().unwrap_or(table), width, charset);
+    let mut foot = vec![text::stats(&report.stats, width, charset)];
     foot.push(text::notes(&notes, width, charset));
 
     let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
@@ -139,7 +137,8 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
         Some(name) => terms.get(&name).cloned().map_or(Pick::Nothing, Pick::Term),
         _ => Pick::Nothing,
     };
-    let (picks, remedy) = ((0..laid.rows.len()).map(pick).collect(), notes.into_iter().find_map(|note| note.remedy));
+    let picks = (0..laid.rows.len()).map(pick).collect();
+    let remedy = notes.into_iter().find_map(|note| note.remedy);
     let best = report.stat_named("best").zip(table.field("model"));
     let home = best.and_then(|(best, names)| (0..table.rows()).find(|&row| names.cells.get(row) == best.value));
     Ok(Picture { head, rows: laid.rows, picks, details, home, foot: sections(foot), remedy, ..Picture::default() })

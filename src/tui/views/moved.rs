@@ -14,7 +14,8 @@ fn before(workspace: &Workspace) -> Option<(&str, &Table)> {
     let current = workspace.model().filter(|named| !named.model.spec.excluded.is_empty())?.model;
     let whole = |spec: &Spec| Spec { excluded: Vec::new(), ..spec.clone() }.call();
     let is_parent = |fit: &Fit| {
-        let (old, new) = (&fit.model.spec, &current.spec);
+        let old = &fit.model.spec;
+        let new = &current.spec;
         old.excluded.len() < new.excluded.len()
             && old.excluded.iter().all(|row| new.excluded.binary_search(row).is_ok())
             && Arc::ptr_eq(fit.model.data(), current.data())
@@ -37,7 +38,8 @@ pub fn with_earlier(table: &Table, workspace: &Workspace) -> Option<Table> {
 /// Each coefficient of the current model before and after, from the one that moved by most standard errors.
 pub fn moves(workspace: &Workspace) -> Option<Vec<Line>> {
     const MOST_TOLD: usize = 6;
-    let (old, new) = (before(workspace)?.1, workspace.fit()?.1.report.table_named("coefficients")?);
+    let old = before(workspace)?.1;
+    let new = workspace.fit()?.1.report.table_named("coefficients")?;
     let estimates = |row| [old, new].map(|table| cell(table, "estimate", row).number());
     let size = |row| {
         let ([from, to], error) = (estimates(row), cell(old, "std_error", row).number());

@@ -80,6 +80,7 @@ impl Picture {
 /// The cells of a table's row up to the first gap between its columns.
 fn first_cell(row: &Line) -> Range<usize> {
     let text = row.to_string();
-    let (cell, indent) = (text.trim_start(), text.len() - text.trim_start().len());
+    let cell = text.trim_start();
+    let indent = text.len() - text.trim_start().len();
     indent..indent + Line::new(cell.split("  ").next().unwrap_or_default(), Ink::Plain).width()
 }

@@ -188,7 +188,8 @@ fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress)
         let value = report.tables.first()?.field(&format!("{name}{scale}"))?.cells.get(0).number();
         Some(number(value, Format::Figure))
     };
-    let (model, response) = (&named.model, &named.model.sample.response);
+    let model = &named.model;
+    let response = &named.model.sample.response;
     let event = model.fit.generalized().and_then(|generalized| generalized.event.as_ref());
     // Taken back through a transform, a mean becomes a median.
     let scales =

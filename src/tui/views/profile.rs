@@ -42,7 +42,8 @@ pub const PAIRS: View =
 
 /// The response is drawn as the formula writes it, so that a transform shows what it does.
 fn inspection(state: &State, _: Room) -> Option<Expr> {
-    let (name, roles) = (state.selected_column()?.name.as_str(), state.session.roles().by_column());
+    let name = state.selected_column()?.name.as_str();
+    let roles = state.session.roles().by_column();
     let response = roles.values().find(|(role, expr)| *role == Role::Response && expr.names().len() == 1);
     Some(match response.map(|(_, expr)| (*expr).clone()) {
         Some(response) if response.names() == [name] => Expr::call("inspect", [response]),
@@ -53,7 +54,8 @@ fn inspection(state: &State, _: Room) -> Option<Expr> {
 
 /// The marked number columns, if there are two. Otherwise any that is marked, and those from the selected one on.
 fn pairing(state: &State, room: Room) -> Option<Expr> {
-    let (columns, roles) = (&state.data()?.columns, state.session.roles().by_column());
+    let columns = &state.data()?.columns;
+    let roles = state.session.roles().by_column();
     let role = |index: &usize| roles.get(columns[*index].name.as_str()).map(|(role, _)| *role);
     let numbers = (0..columns.len()).filter(|&index| matches!(columns[index].values, Values::Number(_)));
     let (mut shown, others): (Vec<usize>, Vec<usize>) = numbers.partition(|index| role(index).is_some());

@@ -109,7 +109,8 @@ impl Body for Grid {
         let mut lines: Vec<Line> =
             std::iter::once(Line::new("row", Ink::Faint)).chain(numbers).map(|line| line.align_right(margin)).collect();
 
-        let (roles, space) = (state.session.roles().by_column(), room.width.saturating_sub(margin));
+        let roles = state.session.roles().by_column();
+        let space = room.width.saturating_sub(margin);
         let block = |grid: &mut Grid, index: usize| {
             let role = roles.get(data.columns[index].name.as_str()).map(|(role, _)| *role);
             grid.block(data, index, role, &shown, Room { width: space.saturating_sub(GAP).max(1), ..room })
@@ -126,7 +127,8 @@ impl Body for Grid {
         let mut selection = None;
         self.edges.clear();
         for index in self.left..data.columns.len() {
-            let (cells, start) = (block(self, index), lines[0].width() + GAP);
+            let cells = block(self, index);
+            let start = lines[0].width() + GAP;
             let end = start + cells[0].width();
             if end > room.width {
                 let spare = room.width.saturating_sub(lines[0].width());
@@ -161,7 +163,8 @@ impl Body for Grid {
 
     fn go_to_row(&mut self, number: usize, state: &mut State) {
         let Some(order) = state.data().map(|data| self.sorting.order(data)) else { return };
-        let (workspace, column) = (state.workspace().clone(), state.column);
+        let workspace = state.workspace().clone();
+        let column = state.column;
         self.search = Some(Task::start(&state.waker, move |_: &Progress| {
             let place = workspace.data().and_then(|data| order.iter().position(|row| data.row_number(row) == number));
             place.map(|place| Some((place, column))).ok_or_else(|| error!("row {number} is not among the rows in use"))
@@ -169,7 +172,9 @@ impl Body for Grid {
     }
 
     fn find(&mut self, text: &str, state: &mut State) -> bool {
-        let (workspace, text, from) = (state.workspace().clone(), text.to_lowercase(), (self.cursor.at, state.column));
+        let workspace = state.workspace().clone();
+        let text = text.to_lowercase();
+        let from = (self.cursor.at, state.column);
         let Some(order) = state.data().map(|data| self.sorting.order(data)) else { return false };
         let search = move |progress: &Progress| {
             workspace.data().map_or(Ok(None), |data| search(data, &order, &text, from, progress))
@@ -187,7 +192,8 @@ fn search(
     (row, column): (usize, usize),
     progress: &Progress,
 ) -> Result<Option<(usize, usize)>> {
-    let (count, number) = (data.rows(), text.trim().parse::<f64>().ok());
+    let count = data.rows();
+    let number = text.trim().parse::<f64>().ok();
     let nearest = |(index, Column { values, .. }): (usize, &Column)| {
         progress.check().ok()?;
         let first = usize::from(index <= column);

@@ -48,7 +48,9 @@ impl Sorting {
             None => *self = Sorting::default(),
             Some(_) if !is_in_sight => self.orders.rest(),
             Some((key, data, values)) => self.orders.want((DatasetId::of(data), key.clone()), &state.waker, |_| {
-                let (which, values, descends) = (DatasetId::of(data), values.clone(), key.descends);
+                let which = DatasetId::of(data);
+                let values = values.clone();
+                let descends = key.descends;
                 move |progress: &Progress| Ok((which, ordering(&values, descends, progress)?))
             }),
         }

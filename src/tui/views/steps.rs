@@ -63,7 +63,8 @@ struct Steps {
 
 /// The height of the lists with their headings, the room for the model, and the width of the criterion's plot beside it.
 fn divide(search: &Search, room: Room, is_alone: bool) -> (usize, Room, usize) {
-    let (steps, free) = (search.path().len(), room.height.saturating_sub(1));
+    let steps = search.path().len();
+    let free = room.height.saturating_sub(1);
     let needed = 1 + (0..steps).map(|step| search.round(step).len()).fold(steps, usize::max);
     let lists = if room.height < MODEL_FROM { free } else { needed.min(free / 2) };
     let has_curve = room.width >= CURVE_FROM[usize::from(is_alone)];
@@ -83,7 +84,8 @@ impl Body for Steps {
         };
         self.instead =
             advice.map(|advice| vec![state.phrase(advice, Ink::Plain)]).or_else(|| without_model(pane, state));
-        let (is_alone, is_fitting) = (state.browser.is_alone, !state.session.is_settled());
+        let is_alone = state.browser.is_alone;
+        let is_fitting = !state.session.is_settled();
         let room = divide(search, room, is_alone).1;
         if self.instead.is_some() || is_fitting || room.height == 0 {
             self.instead.take_if(|_| is_fitting && advice.is_none());
@@ -107,15 +109,18 @@ impl Body for Steps {
         let Some(search) = &state.browser.search else {
             return Page::centred(vec![state.phrase("Searching; {cancel} stops", Ink::Plain)], room);
         };
-        let (step, candidate) = (state.browser.step.at, state.browser.candidate.map(|cursor| cursor.at));
+        let step = state.browser.step.at;
+        let candidate = state.browser.candidate.map(|cursor| cursor.at);
         let (height, below, curve_width) = divide(search, room, state.browser.is_alone);
-        let (has_both, side) = (room.width >= BOTH_LISTS && search.is_stepwise(), candidate.map_or(0, |_| 1));
+        let has_both = room.width >= BOTH_LISTS && search.is_stepwise();
+        let side = candidate.map_or(0, |_| 1);
         let path = path(search, step, Room { width: if has_both { room.width * 4 / 7 } else { room.width }, ..room });
         self.split =
             if has_both { path.rows.iter().map(Line::width).max().unwrap_or(0).max(room.width / 3) + GAP } else { 0 };
         let lists = [path, candidates(search, step, Room { width: room.width.saturating_sub(self.split), ..room })];
 
-        let (mut shown, mut count) = ([Vec::new(), Vec::new()], 0);
+        let mut shown = [Vec::new(), Vec::new()];
+        let mut count = 0;
         for (index, (list, at)) in lists.iter().zip([step, candidate.unwrap_or(0)]).enumerate() {
             self.windows[index].at = at;
             let rows = self.windows[index].window(list.rows.len(), height.saturating_sub(1));
@@ -143,7 +148,8 @@ impl Body for Steps {
                 curve(search, step, Room { width: curve_width, height: below.height.min(TALLEST_PLOT), ..below });
             lines.extend(beside(curve, room.width - below.width, model));
         }
-        let (at, indent) = (candidate.unwrap_or(step), side * self.split);
+        let at = candidate.unwrap_or(step);
+        let indent = side * self.split;
         let cells = indent..indent + lists[side].rows.get(at).map_or(0, |row| lit_width(row, side));
         let place = match (search.is_stepwise(), candidate, lists[side].rows.len()) {
             (true, None, rows) => format!("step {at} of {}", rows - 1),
@@ -317,7 +323,9 @@ fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
 fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progress) -> Result<Vec<Line>> {
     let Some((name, item)) = snapshot.fit() else { return Ok(Vec::new()) };
     let plot_width = if with_residuals && room.width >= BOTH_LISTS { room.width / 5 * 2 } else { 0 };
-    let (report, width, charset) = (&item.report, room.width - plot_width - GAP.min(plot_width), room.charset);
+    let report = &item.report;
+    let width = room.width - plot_width - GAP.min(plot_width);
+    let charset = room.charset;
     let warnings: Vec<Note> =
         report.notes.iter().filter(|note| note.warns).map(|note| Note { remedy: None, ..note.clone() }).collect();
     let mut foot = [text::stats(&report.stats, width, charset), text::notes(&warnings, width, charset)];

@@ -81,7 +81,8 @@ impl PointCursor {
 
     /// Marks the cursor's point in every plot, and returns what there is to say of its row.
     pub fn mark(&self, page: &mut Page, state: &State, room: Room) -> Option<Vec<Line>> {
-        let (place, named) = (self.place(state)?, state.session.shown().model()?);
+        let place = self.place(state)?;
+        let named = state.session.shown().model()?;
         let stop = &self.stops[place];
         for (plot, &(column, line)) in stop.cells.iter().enumerate().rev() {
             if let Some(drawn) = page.lines.get_mut(line) {
@@ -111,7 +112,9 @@ fn row_points(plot: &Plot) -> impl Iterator<Item = Points> {
 
 /// The row's number, its response and fit, the other columns of the formula, and then the rest.
 fn describe(model: &Model, stop: &Stop) -> Vec<Line> {
-    let (data, position, response) = (model.data(), model.sample.rows.get(stop.index), &model.sample.response);
+    let data = model.data();
+    let position = model.sample.rows.get(stop.index);
+    let response = &model.sample.response;
     let pair = |label: &str, value: String| Line::new(label, Ink::Label).with(format!(" {value}"), Ink::Plain);
     let (observed, fitted) = (response.values[stop.index], model.fitted[stop.index]);
     let names: IndexSet<&str> = model.spec.formula.names().into_iter().chain(data.names()).take(MOST_VALUES).collect();

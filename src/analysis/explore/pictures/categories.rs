@@ -106,7 +106,8 @@ fn horizontal_bars(
 
 pub fn bar(column: &Column) -> Result<Picture> {
     column.require_distinct_codes()?;
-    let (name, rows) = (&column.name, column.values.len());
+    let name = &column.name;
+    let rows = column.values.len();
     let unsorted = column.values.as_labels().filter(|labels| labels.levels.len() > MOST_SORTED);
     let labels = unsorted.cloned().unwrap_or_else(|| column.values.to_factor());
     let counts = labels.counts(&Rows::All(rows));
@@ -129,7 +130,8 @@ pub fn bar(column: &Column) -> Result<Picture> {
 /// For each level of `x`, the share of its rows that have the last level of `y`.
 pub(super) fn shares(x: &Column, y: &Column) -> Plot {
     let rows = x.values.len();
-    let (levels, outcomes) = (x.values.to_factor(), y.values.to_factor().used_in(&Rows::All(rows)));
+    let levels = x.values.to_factor();
+    let outcomes = y.values.to_factor().used_in(&Rows::All(rows));
     let event = outcomes.levels.last().map_or("", String::as_str);
     let known = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row).is_some()));
     let events = levels.counts(&Rows::keeping(rows, |row| outcomes.get(row) == Some(event)));

@@ -17,7 +17,8 @@ const STATISTICS: [&str; 8] = ["mean", "sd", "min", "q1", "median", "q3", "max",
 pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &Progress) -> Result<Picture> {
     let own = measure(x);
     let (counted, mut figure) = own.as_ref().map_or_else(|| bar(x), |own| hist(own, None, None))?;
-    let (missing, n) = (x.values.count_missing(), counted.stat_named("n").map_or(0.0, |n| n.value.number()) as usize);
+    let missing = x.values.count_missing();
+    let n = counted.stat_named("n").map_or(0.0, |n| n.value.number()) as usize;
     let infinite = data.rows() - missing - n;
     let mut report = Report::new(format!("{} is {}", x.name, x.values.type_phrase()))
         .stats([Stat::count("n", "n", n), Stat::count("missing", "missing", missing)])

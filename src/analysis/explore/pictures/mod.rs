@@ -66,7 +66,8 @@ struct Subgroup {
 fn subgroups(groups: Option<&Groups>, rows: usize, most: usize, instead: &str) -> Result<Vec<Subgroup>> {
     let Some(groups) = groups else { return Ok(vec![Subgroup { name: None, rows: Rows::All(rows) }]) };
     if groups.len() > most {
-        let (name, count) = (groups.name(), groups.len());
+        let name = groups.name();
+        let count = groups.len();
         return Err(error!("`{name}` makes {count} groups, and this plot can show {most}").hint(instead));
     }
     let part = |group| Subgroup { name: Some(groups.label(group)), rows: groups.members(group).collect() };

@@ -37,7 +37,8 @@ impl Smooth {
             return Some(x.into_iter().zip(y).map(|(x, y)| [x, y, f64::NAN, f64::NAN]).collect());
         }
         let (n, (low, high), x_mean, y_mean) = (x.len() as f64, range(&x), mean(&x), mean(&y));
-        let (centred, sxx) = (x.iter().zip(&y).map(|(x, y)| (x - x_mean, y - y_mean)), sum_of_squares(&x));
+        let centred = x.iter().zip(&y).map(|(x, y)| (x - x_mean, y - y_mean));
+        let sxx = sum_of_squares(&x);
         let slope = centred.clone().map(|(x, y)| x * y).sum::<f64>() / sxx;
         let variance = centred.map(|(x, y)| (y - slope * x).powi(2)).sum::<f64>() / (n - 2.0);
         let t = if n > 2.0 { critical_t(0.95, n - 2.0) } else { f64::NAN };
@@ -66,7 +67,9 @@ impl Scatter<'_> {
         let report = counts_report(&[self.x, self.y])?;
         let series = subgroups(self.by, self.rows.len(), MOST_SERIES, "facet = gives each group a plot of its own")?;
         let facets = subgroups(self.facet, self.rows.len(), MOST_FACETS, "filter() the rows first")?;
-        let (mut plots, mut trends, mut without) = (Vec::new(), Vec::new(), 0);
+        let mut plots = Vec::new();
+        let mut trends = Vec::new();
+        let mut without = 0;
         for facet in &facets {
             let mut plot = self.frame(facet);
             for (index, part) in series.iter().enumerate() {
@@ -153,7 +156,8 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
     };
     let axes: Vec<Axis> = measures.iter().map(|of| Axis { limits: Some(range(&of.values)), ..axis(of) }).collect();
 
-    let (mut plots, mut coefficients) = (Vec::new(), column("r"));
+    let mut plots = Vec::new();
+    let mut coefficients = column("r");
     for (row, y) in measures.iter().enumerate() {
         for (column, x) in measures.iter().enumerate() {
             let cell = Plot { x: axes[column].clone(), y: axes[row].clone(), in_matrix: true, ..Plot::default() };

@@ -17,7 +17,8 @@ use crate::report::{Cells, Field, Note, Stat, Table};
 const MOST_BINS: usize = 2_000;
 
 pub(super) fn bins(name: &str, values: &[f64], width: Option<f64>) -> Result<Bins> {
-    let (ends, n) = (range(values), values.iter().filter(|value| !value.is_nan()).count());
+    let ends = range(values);
+    let n = values.iter().filter(|value| !value.is_nan()).count();
     let round = Bins::round_width(ends, n);
     match (Bins::covering(ends, width.unwrap_or(round), MOST_BINS), width) {
         (Some(bins), _) => Ok(bins),
@@ -49,7 +50,8 @@ pub fn histogram_of(name: &str, values: &[f64]) -> Result<Plot> {
 
 /// A histogram. Groups get a plot each, on the same bins and axes.
 pub fn hist(x: &Measure, width: Option<f64>, by: Option<&Groups>) -> Result<Picture> {
-    let (report, bins) = (counts_report(&[x])?, bins(&x.name, &x.values, width)?);
+    let report = counts_report(&[x])?;
+    let bins = bins(&x.name, &x.values, width)?;
     let parts = subgroups(by, x.values.len(), MOST_FACETS, "boxplot() shows more")?;
     let counts: Vec<Vec<usize>> = parts.iter().map(|part| bins.counts(&part.rows.pick(&x.values))).collect();
     let tallest = counts.iter().flatten().fold(0, |tallest, &count| count.max(tallest));
@@ -140,7 +142,8 @@ pub fn qq(x: &Measure, rows: Arc<Vec<u32>>) -> Result<Picture> {
     let mut plot = Plot::new(format!("Normal Q-Q of {}", x.name), "normal quantile", &x.name);
     plot.y.ticks = x.ticks.clone();
     let (plot, expected) = quantile_frame(plot, &x.values);
-    let (expected, centre) = (Arc::new(expected), median(&mut present(&x.values)));
+    let expected = Arc::new(expected);
+    let centre = median(&mut present(&x.values));
     let extremes = greatest(x.values.iter().map(|value| (value - centre).abs()), EXTREMES);
     let fields = [
         Field::counts("row", rows.iter().map(|&row| row as usize)),

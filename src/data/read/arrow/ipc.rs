@@ -35,7 +35,8 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         let readable: Vec<usize> =
             columns.iter().copied().filter(|&at| unreadable(&fields[at].dtype).is_none()).collect();
         let (arrays, dictionaries) = contents.decode(&readable, progress)?;
-        let (mut arrays, mut builder) = (arrays.into_iter(), TableBuilder::default());
+        let mut arrays = arrays.into_iter();
+        let mut builder = TableBuilder::default();
         for (at, field) in columns.iter().map(|&at| (at, fields[at])) {
             if let Some(holds) = unreadable(&field.dtype) {
                 builder.leave_out(&field.name, holds);
@@ -115,11 +116,13 @@ impl<'a> Contents<'a> {
         let Contents { schema, ipc_schema, .. } = self;
         let mut arrays = vec![Vec::new(); columns.len()];
         let mut dictionaries = Dictionaries::default();
-        let (mut cursor, mut scratch) = (self.source.cursor(), Vec::new());
+        let mut cursor = self.source.cursor();
+        let mut scratch = Vec::new();
         let needs_dictionaries = columns.iter().any(|&at| ipc_schema.fields[at].contains_dictionary());
         for message in self.messages.iter().filter(|_| !columns.is_empty()) {
             progress.check()?;
-            let (start, is_checked) = (message.body.start as u64, Default::default());
+            let start = message.body.start as u64;
+            let is_checked = Default::default();
             match message.header()? {
                 MessageHeaderRef::DictionaryBatch(_) if !needs_dictionaries => {}
                 MessageHeaderRef::DictionaryBatch(batch) => read_dictionary(

@@ -210,7 +210,8 @@ impl Object {
             )
         };
         let mut days: Vec<f64> = (0..rows).map(|row| clock_time(row).unwrap_or(f64::NAN)).collect();
-        let (offsets, zone) = (part("gmtoff"), self.word("tzone").unwrap_or_default());
+        let offsets = part("gmtoff");
+        let zone = self.word("tzone").unwrap_or_default();
         if offsets.len() == rows && days.iter().zip(offsets).all(|(day, offset)| day.is_nan() || !offset.is_nan()) {
             days.iter_mut().zip(offsets).for_each(|(day, offset)| *day -= offset / SECONDS_A_DAY);
             return Ok(declared::dates(days, Some(zone)));

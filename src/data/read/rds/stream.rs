@@ -179,7 +179,8 @@ impl Stream<'_> {
 
     fn texts(&mut self) -> Result<Labels> {
         let length = self.length(8)?;
-        let (mut builder, mut codes) = (LabelsBuilder::default(), with_capacity(length));
+        let mut builder = LabelsBuilder::default();
+        let mut codes = with_capacity(length);
         for _ in 0..length {
             let flags = self.int()?;
             codes.push(self.string(flags)?.map_or(Labels::MISSING, |text| builder.code(&text)));
@@ -249,7 +250,9 @@ impl Stream<'_> {
             Data::Pairs(mut pairs) => pairs.swap_remove(0).1.data,
             data => data,
         };
-        let (class, state, attributes) = (first(self.item(depth)?), first(self.item(depth)?), self.attributes(depth)?);
+        let class = first(self.item(depth)?);
+        let state = first(self.item(depth)?);
+        let attributes = self.attributes(depth)?;
         let data = match (if let Data::Symbol(class) = &class { &**class } else { "" }, state) {
             ("compact_intseq", Data::Reals(range)) => Data::Integers(self.range(&range)?),
             ("compact_realseq", Data::Reals(range)) => Data::Reals(self.range(&range)?),

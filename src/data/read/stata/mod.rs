@@ -61,7 +61,8 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     let characteristics = schema.read_schema().map_err(unreadable)?;
     input.check_characteristics(&header)?;
     let mut records = characteristics.seek_records().map_err(unreadable)?;
-    let (variables, encoding) = (records.schema().variables().to_vec(), records.encoding());
+    let variables = records.schema().variables().to_vec();
+    let encoding = records.encoding();
     if variables.is_empty() {
         return TableBuilder::default().table(settings);
     }

@@ -65,7 +65,8 @@ impl Body<'_> {
     /// Reads the next segment into the start of `buffer`.
     fn cut(&self, buffer: &mut Vec<u8>) -> Result<Option<Range<usize>>> {
         let mut next = lock(&self.next);
-        let (start, target) = (*next, SEGMENT_BYTES.max(SEGMENT_BYTES_A_COLUMN * self.parser.plans.len()));
+        let start = *next;
+        let target = SEGMENT_BYTES.max(SEGMENT_BYTES_A_COLUMN * self.parser.plans.len());
         let mut slack = target / 64;
         if start >= self.range.end {
             return Ok(None);
@@ -91,8 +92,10 @@ impl Body<'_> {
         while let Some((piece_end, piece)) = waiting.remove(end) {
             let piece = piece?;
             if let Some((offset, cells)) = piece.misfit {
-                let (row, line) = (whole.rows + piece.rows + 1, self.source.line_at(*end + offset)?);
-                let (cells, columns) = (counted(cells, "cell"), counted(self.parser.plans.len(), "column"));
+                let row = whole.rows + piece.rows + 1;
+                let line = self.source.line_at(*end + offset)?;
+                let cells = counted(cells, "cell");
+                let columns = counted(self.parser.plans.len(), "column");
                 return Err(error!("row {row} (line {line}) has {cells}, but the table has {columns}")
                     .hint("put a cell that holds the separator in quotes, or give `sep =` or `skip =`"));
             }

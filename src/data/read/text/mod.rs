@@ -34,7 +34,8 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     let (source, start) = source.decoded(settings.encoding, progress)?;
     let (head, start) = ends::head(&source, start, settings.skip.unwrap_or(0), progress)?;
     let (declared, declaration) = declared_separator(&head).map_or((None, 0), |(byte, end)| (Some(byte), end));
-    let (head, start) = (&head[declaration..], start + declaration);
+    let head = &head[declaration..];
+    let start = start + declaration;
     let (separator, titles) = match settings.separator.clone().or(declared) {
         Some(separator) => (separator, 0),
         None => sniff::separator(head),
@@ -44,7 +45,8 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
         bail!("the file is empty");
     }
     let layout = HeaderLayout::find(&rows, settings);
-    let (sample, data_start) = (&rows[layout.first..], start + starts[layout.first]);
+    let sample = &rows[layout.first..];
+    let data_start = start + starts[layout.first];
     let (tail, ends) = ends::tail(&source, data_start, &separator, layout.width)?;
     let mut closing = Closing::new(&tail, sample, layout.width);
     let (piece, decimal) = loop {

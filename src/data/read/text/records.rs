@@ -53,7 +53,8 @@ impl Separator {
             Some(found) if from + found + 1 < bytes.len() => Some(from + found),
             _ => last.then_some(bytes.len()),
         };
-        let (mut at, mut end) = (0, line_end(target)?);
+        let mut at = 0;
+        let mut end = line_end(target)?;
         while let Some(found) = find_quote(&bytes[at..end]).filter(|_| !matches!(self, Separator::Aligned(_))) {
             let open = at + found;
             let padding = bytes[..open].iter().rev().take_while(|&&byte| self.is_padding(byte)).count();
@@ -217,7 +218,9 @@ impl<'a> Iterator for Records<'a> {
 
 /// A word that straddles the start of a column belongs to it, since wide numbers grow to the left.
 pub fn aligned_cells<'a>(line: &'a str, starts: &[usize]) -> impl Iterator<Item = &'a str> {
-    let (mut offsets, mut passed, mut from) = (line.char_indices().map(|(offset, _)| offset), 0, 0);
+    let mut offsets = line.char_indices().map(|(offset, _)| offset);
+    let mut passed = 0;
+    let mut from = 0;
     starts.iter().skip(1).map(Some).chain([None]).map(move |next| {
         let start = next.and_then(|&next| offsets.nth(next - std::mem::replace(&mut passed, next + 1)));
         let to = match start {

@@ -77,7 +77,8 @@ impl Parser<'_> {
         };
         let columns = self.plans.iter().map(begin).collect();
         let mut piece = ParsedRows { columns, paddings: vec![Padding::default(); width], ..ParsedRows::default() };
-        let (mut records, mut padded) = (Records::new(text, self.separator), 0);
+        let mut records = Records::new(text, self.separator);
+        let mut padded = 0;
         // A number could run on into the next cell, if the separator can be part of one.
         let in_numbers = [b'+', b'-', self.mark.map_or('.', Mark::symbol) as u8];
         let looks_ahead = !in_numbers.iter().any(|&byte| *self.separator == Separator::Byte(byte));

@@ -67,7 +67,9 @@ fn commas_are_in_numbers(text: &str) -> bool {
 /// `None` if it does not make a table.
 fn fitness(text: &str, delimiter: u8) -> Option<f64> {
     let separator = Separator::Byte(delimiter);
-    let (mut records, mut rows, mut misquoted) = (Records::new(text, &separator), Vec::new(), 0);
+    let mut records = Records::new(text, &separator);
+    let mut rows = Vec::new();
+    let mut misquoted = 0;
     while let Some(row) = records.find(|row| !is_empty_row(row)).filter(|_| rows.len() < MOST_ROWS) {
         // The delimiter has cut a quoted cell in two.
         let ends_quote = |cell: &str| cell.contains("\" ") || cell.ends_with('"');
@@ -115,7 +117,8 @@ fn column_starts(header: &[bool], body: &[Vec<bool>]) -> Vec<usize> {
     let inked: Vec<bool> =
         below.iter().enumerate().map(|(at, &below)| below || header.get(at) == Some(&true)).collect();
     let has_ink = |line: &[bool], span: &Range<usize>| line.iter().take(span.end).skip(span.start).any(|&inked| inked);
-    let (mut starts, mut end) = (Vec::new(), 0);
+    let mut starts = Vec::new();
+    let mut end = 0;
     // A stretch starts a column if it has a heading after a wide gap, or if it has cells too, as the one before has.
     let mut has_cells = false;
     let runs = inked.chunk_by(PartialEq::eq).scan(0, |at, run| Some(std::mem::replace(at, *at + run.len())..*at));

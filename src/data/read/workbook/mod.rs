@@ -107,7 +107,8 @@ fn read_sheet(bytes: &[u8], path: &str, settings: &Settings, progress: &Progress
     if let Some((at, mut table)) = chosen {
         if names.len() > 1 && settings.sheet.is_none() {
             let others = || (at + 1..names.len()).chain(0..at);
-            let (list, next) = (listing(others().map(|at| shown(names[at])), MOST_LISTED), others().find(is_visible));
+            let list = listing(others().map(|at| shown(names[at])), MOST_LISTED);
+            let next = others().find(is_visible);
             let note = Note::info("sheets", format!("the sheet {} is read; `sheet =` picks {list}", shown(names[at])));
             let remedy = next.map(|next| format!("read({}, sheet = {})", quote_text(path), quote_text(names[next])));
             table.notes.insert(0, Note { remedy, ..note });

@@ -67,7 +67,8 @@ impl Cells {
         notes.extend(closing.notes());
         notes
             .extend((empty > 0).then(|| Note::info("empty_rows", format!("{} left out", counted(empty, "empty row")))));
-        let (decimal, remarks) = (Decimal::new(settings, None), self.remarks(rows));
+        let decimal = Decimal::new(settings, None);
+        let remarks = self.remarks(rows);
         Some(Table { headings: layout.headings, columns, decimal, notes, remarks })
     }
 

@@ -42,7 +42,8 @@ fn leave_one_out_mse(model: &CovarianceModel, sites: &[Site], values: &[f64]) ->
     let factor = Cholesky::new(model.matrix(sites))?;
     let (inverse, ones, solved) =
         (factor.inverse_factor(), factor.solve(vec![1.0; sites.len()]), factor.solve(values.to_vec()));
-    let (total, level) = (ones.iter().sum::<f64>(), dot(&ones, values));
+    let total = ones.iter().sum::<f64>();
+    let level = dot(&ones, values);
     let own = |i: usize| dot(&inverse.col_as_slice(i)[i..], &inverse.col_as_slice(i)[i..]) - ones[i].powi(2) / total;
     Some(
         (0..sites.len()).map(|i| ((solved[i] - ones[i] * level / total) / own(i)).powi(2)).sum::<f64>()
@@ -80,7 +81,8 @@ impl Field<'_> {
     }
 
     fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
-        let (model, size) = (self.covariance_model(&point), self.block.rows.len());
+        let model = self.covariance_model(&point);
+        let size = self.block.rows.len();
         let (mut errors, mut variances) = (precision(&model, &self.block.sites)?, vec![1.0; size]);
         let folds = assign_folds(size, self.how.folds.unwrap_or(size).min(size), self.how.seed);
         for fold in 0..if size > 1 { size } else { 0 } {
@@ -181,8 +183,9 @@ pub(super) fn adjust(
     let mut krigings = krigings.into_iter().collect::<Result<Vec<_>>>()?;
 
     let least_move = how.tolerance * variance(&gls.sample.response.values).sqrt();
-    let (mut trace, mut running, mut tunings) =
-        (Vec::new(), [RunningVariance::default(), RunningVariance::default()], 0);
+    let mut trace = Vec::new();
+    let mut running = [RunningVariance::default(), RunningVariance::default()];
+    let mut tunings = 0;
     let (residuals, errors) = loop {
         let residuals = gls.residuals_from(&gls.predictor(&solution, progress)?);
         let parts = places.map(|index, block| super::super::column(&krigings[index].apply(&block.values(&residuals))));

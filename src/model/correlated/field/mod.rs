@@ -95,9 +95,11 @@ struct TraceStep {
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let options = spec.parts.trial().ok_or_else(|| error!("a trial needs coordinates"))?;
-    let (plots, progress) = (Plots::new(spec, options, data, scope)?, scope.progress);
+    let plots = Plots::new(spec, options, data, scope)?;
+    let progress = scope.progress;
     let (mut left_out, mut before): (Vec<(usize, f64)>, Option<Adjusted>) = (Vec::new(), None);
-    let (mut trace, mut round) = (Vec::new(), 0);
+    let mut trace = Vec::new();
+    let mut round = 0;
     loop {
         progress.stage("adjusting", 0);
         let mut kept = plots.spec.clone();
@@ -169,7 +171,8 @@ fn conclude(
     scope: &Scope,
 ) -> Result<Model> {
     let (trial, stats) = FieldTrial::new(&reml, &adjusted, &plots, left_out, trace, options, scope)?;
-    let (spec, own_notes) = (plots.shown, trial.outlier_note(options.outliers));
+    let spec = plots.shown;
+    let own_notes = trial.outlier_note(options.outliers);
     let Adjusted { solved, estimates, points, .. } = adjusted;
     let mut fit = reml.conclude(solved, &estimates, points[0].len())?;
     (fit.stats, fit.random.trial) = (stats, Some(trial));

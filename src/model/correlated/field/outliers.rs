@@ -42,8 +42,8 @@ pub fn find(
     let room = ((MOST_SHARE * plots.row_numbers.len() as f64) as usize).max(1).saturating_sub(left_out.len());
     let sizes: Vec<f64> =
         residuals.iter().map(|residual| if residual.abs() > limit { -residual.abs() } else { 0.0 }).collect();
-    let (suspects, mut found) =
-        (order(&sizes).into_iter().take_while(|&row| sizes[row] < 0.0).collect::<Vec<_>>(), Vec::new());
+    let suspects = order(&sizes).into_iter().take_while(|&row| sizes[row] < 0.0).collect::<Vec<_>>();
+    let mut found = Vec::new();
     for &row in &suspects {
         if found.len() < room && !found.iter().any(|&other| are_linked(row, other)) {
             // The two plots of an entry contradict each other equally; the one further from the median is blamed.

@@ -29,7 +29,8 @@ impl Parameters {
             });
             steps.collect()
         };
-        let (plots, mut steps) = (blocks.iter().map(|block| block.rows.len()).sum::<usize>(), [0, 1].map(steps));
+        let plots = blocks.iter().map(|block| block.rows.len()).sum::<usize>();
+        let mut steps = [0, 1].map(steps);
         let sides = |axis: usize| {
             blocks.iter().map(move |block| bounding_box(&block.sites)).map(move |[low, high]| high[axis] - low[axis])
         };

@@ -54,7 +54,8 @@ impl Plots {
         let mut inner = with(full.right_side());
         if let Some(by) = &options.by {
             let aside = Scope::new(Some(data), &*spec.environment, scope.progress);
-            let (rows, fields) = (Frame::new(&inner, &aside)?.selection.rows, groups(by, scope)?);
+            let rows = Frame::new(&inner, &aside)?.selection.rows;
+            let fields = groups(by, scope)?;
             let field = match &by.items()[..] {
                 [only] => as_factor(&scope.respell(only), scope)?,
                 keys => Expr::call("paste", keys.iter().map(|&key| key.clone())),
@@ -68,8 +69,8 @@ impl Plots {
         let rows = frame.selection.rows.clone();
         let places = Places::new(&options.coordinates, options.by.as_ref(), &rows, scope)?;
         places.require_memory(frame.matrix.design.names.len())?;
-        let (design, row_numbers) =
-            (frame.matrix.design.clone(), rows.iter().map(|row| scope.row_number(row)).collect());
+        let design = frame.matrix.design.clone();
+        let row_numbers = rows.iter().map(|row| scope.row_number(row)).collect();
         let levels = design.variables[0].levels().cloned().unwrap_or_default();
         let entries = scope.column(&full.variables[0])?.to_labels().recode(levels).take(&rows);
         let shown = Spec { formula: scope.respell(&spec.formula), ..spec.clone() };

@@ -29,7 +29,8 @@ impl FieldTrial {
     /// Puts the ranking in the place of the coefficients.
     pub(in crate::model) fn report(&self, model: &Model, report: Report) -> Report {
         let fields = if self.fields.len() > 1 { format!(" in {} fields", self.fields.len()) } else { String::new() };
-        let (best, label) = (&self.entries[0], &model.sample.response.label);
+        let best = &self.entries[0];
+        let label = &model.sample.response.label;
         let rise =
             if best.raw_rank > 1 { format!(", up from rank {} by raw mean", best.raw_rank) } else { String::new() };
         let method = match self.adjustment {
@@ -97,7 +98,8 @@ fn is_logarithm(plots: &Plots) -> bool {
 }
 
 pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
-    let (each, response) = (|| entries.iter(), &plots.all.sample.response);
+    let each = || entries.iter();
+    let response = &plots.all.sample.response;
     let adjusted: Vec<f64> = each().map(|entry| entry.adjusted).collect();
     let original = (!response.transforms().is_empty()).then(|| {
         Field::numbers("adjusted_original", response.back_transform(&adjusted)).label(response.original().0).optional()
@@ -114,7 +116,8 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
             .format(Format::Exact)
             .optional(),
     ];
-    let (table, count) = (Table::new("entries", fields.into_iter().chain(original)), entries.len());
+    let table = Table::new("entries", fields.into_iter().chain(original));
+    let count = entries.len();
     if count <= 2 * SHOWN.0 {
         return table;
     }

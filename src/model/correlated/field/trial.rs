@@ -77,7 +77,8 @@ fn entries(
     error_variance: f64,
     is_high_best: bool,
 ) -> Vec<Entry> {
-    let (y, count) = (&plots.all.sample.response.values, plots.entries.levels.len());
+    let y = &plots.all.sample.response.values;
+    let count = plots.entries.levels.len();
     let (mut sums, mut sizes, mut shares) = (vec![0.0; count], vec![0; count], vec![0.0; count]);
     for (plot, value) in y.iter().enumerate() {
         sums[plots.entry(plot)] += value;
@@ -111,7 +112,8 @@ fn entries(
 /// The fitted value of every plot: the fixed terms, and its spatial effect. An outlier's spatial effect is kriged.
 fn fitted_values(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize], scope: &Scope) -> Result<Vec<f64>> {
     let solution = &adjusted.estimates.solution;
-    let (mut fitted, covariance) = (plots.all.predictor(solution, scope.progress)?, &adjusted.solved.covariance);
+    let mut fitted = plots.all.predictor(solution, scope.progress)?;
+    let covariance = &adjusted.solved.covariance;
     let residuals = column(&reml.gls.residuals_from(&reml.gls.predictor(solution, scope.progress)?));
     kept.iter().zip(&adjusted.location).for_each(|(&plot, location)| fitted[plot] += location);
     for (index, block) in plots.places.blocks.iter().enumerate() {
@@ -125,11 +127,14 @@ fn fitted_values(reml: &Reml, adjusted: &Adjusted, plots: &Plots, kept: &[usize]
 
 /// The statistics of the fit. The entries' F is given for a one-way analysis, and after adjustment.
 fn stats(plots: &Plots, entries: &[Entry], residual: &[f64], adjusted: &Adjusted, outliers: usize) -> Vec<Stat> {
-    let (y, estimates, df) = (&plots.all.sample.response.values, &adjusted.estimates, entries.len() as f64 - 1.0);
+    let y = &plots.all.sample.response.values;
+    let estimates = &adjusted.estimates;
+    let df = entries.len() as f64 - 1.0;
     let within: f64 = y.iter().enumerate().map(|(plot, y)| (y - entries[plots.entry(plot)].raw_mean).powi(2)).sum();
     let whitened: Vec<Vec<f64>> =
         plots.columns.clone().map(|j| estimates.r_factor.whitener.col_as_slice(j).to_vec()).collect();
-    let (sse, sst) = (dot(residual, residual), sum_of_squares(y));
+    let sse = dot(residual, residual);
+    let sst = sum_of_squares(y);
     let f_before = (sst - within) / df / (within / (y.len() - entries.len()) as f64);
     let f_after = estimates.wald(&whitened, &estimates.solution[plots.columns.clone()]) / df;
     let mut stats = vec![
@@ -159,8 +164,10 @@ impl FieldTrial {
         options: &TrialOptions,
         scope: &Scope,
     ) -> Result<(FieldTrial, Vec<Stat>)> {
-        let (kept, observed) = (kept(plots, left_out), plots.all.sample.response.values.clone());
-        let (unit, covariance) = (reml.gls.scale(&adjusted.solved.profile), &adjusted.solved.covariance);
+        let kept = kept(plots, left_out);
+        let observed = plots.all.sample.response.values.clone();
+        let unit = reml.gls.scale(&adjusted.solved.profile);
+        let covariance = &adjusted.solved.covariance;
         let mut entries =
             entries(plots, &kept, &adjusted.estimates, unit * covariance.error_variance(), options.is_high_best);
         let fitted = fitted_values(reml, adjusted, plots, &kept, scope)?;

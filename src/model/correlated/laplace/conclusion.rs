@@ -64,7 +64,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
     /// exact. What the log determinant and the variances add is small, and comes from differences of their exact
     /// gradient.
     fn observed_information(&self, point: &[f64], mode: &Mode<R::Factor>) -> Result<Option<Mat<f64>>> {
-        let (first, rank) = (self.variance_count(), self.basis.ncols());
+        let first = self.variance_count();
+        let rank = self.basis.ncols();
         let here = self.gradient(point, mode);
         // An infinite parameter does not move.
         let axes: Vec<usize> = (0..point.len()).filter(|&axis| point[axis].is_finite()).collect();
@@ -91,7 +92,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let root = observed.or_else(|| Cholesky::new(self.information(mode))).ok_or_else(|| {
             error!("the fit did not converge: the likelihood is flat in some coefficient").hint("try fewer terms")
         })?;
-        let (rank, width) = (self.finite.rank(), self.finite.width());
+        let rank = self.finite.rank();
+        let width = self.finite.width();
         let mut orthonormal = Mat::<f64>::zeros(rank, width + 1);
         self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
         let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
@@ -136,7 +138,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
 
         let family = self.family(point);
         let problem = Problem { family, ..self.problem };
-        let (mut fixed, mut predictor) = (self.fixed(point), mode.rows.predictor);
+        let mut fixed = self.fixed(point);
+        let mut predictor = mode.rows.predictor;
         if let Some(separation) = &self.separation {
             separation.send_to_limits(&problem, &mut fixed);
             separation.send_to_limits(&problem, &mut predictor);

@@ -107,7 +107,8 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     /// Sets the approximation up at `typical`, which are any reasonable parameters of `G`.
     pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &R, typical: &[f64]) -> Result<Self> {
         let progress = problem.progress;
-        let (base, rows) = (problem.base()?, problem.y.len());
+        let base = problem.base()?;
+        let rows = problem.y.len();
         let what = || format!("{rows} rows by {} coefficients", base.rank());
         memory::require(4.0 * (rows * base.rank()) as f64, what, "make the factor of most levels random")?;
         let estimated = Problem { matrix: &Masked::new(problem.matrix, base.kept.clone()), ..problem };
@@ -256,7 +257,8 @@ impl<R: RandomEffects> Objective for LaplaceObjective<'_, R> {
     }
 
     fn gradient(&mut self, point: &[f64], _: f64) -> Result<Gradient> {
-        let (laplace, first) = (self.laplace, self.laplace.variance_count());
+        let laplace = self.laplace;
+        let first = self.laplace.variance_count();
         let mode = self.last.take().ok_or_else(|| error!("the random part has no mode"))?;
         let gradient = laplace.gradient(point, &mode).whole;
         let mut curvature = Mat::zeros(point.len(), point.len());

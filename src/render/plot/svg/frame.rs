@@ -161,7 +161,8 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     } else {
         1.0
     };
-    let (width, height) = ((width / stretch.max(1.0)).max(NARROWEST), (height * stretch.min(1.0)).max(NARROWEST));
+    let width = (width / stretch.max(1.0)).max(NARROWEST);
+    let height = (height * stretch.min(1.0)).max(NARROWEST);
     let (x, y) = (PixelAxis::across(plot, across, width), PixelAxis::up(plot, up, height));
     let panel = Panel { area: Area { left, top, width, height }, x, y };
 
@@ -174,8 +175,8 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     let mut title = Label::TITLE;
     title.size = (title.size * share.clamp(0.75, 1.0) * 2.0).floor() / 2.0;
     pen.text(left, area.top + 9.0, &title.shorten(&plot.title, room), title);
-    let (x_label, y_label) =
-        (Label::AXIS.shorten(&plot.x.label, width), Label::AXIS.shorten(&plot.y.label, area.height));
+    let x_label = Label::AXIS.shorten(&plot.x.label, width);
+    let y_label = Label::AXIS.shorten(&plot.y.label, area.height);
     pen.text(left + width / 2.0, top + height + LINE_HEIGHT + 12.0, &x_label, Label::AXIS.centred());
     let upright = format!("transform=\"translate({:.1} {:.1}) rotate(-90)\"", area.left + 7.0, top + height / 2.0);
     pen.group(&upright, |pen| pen.text(0.0, 0.0, &y_label, Label::AXIS.centred()));
@@ -225,7 +226,8 @@ impl<'a> Legend<'a> {
                 }
             }
         }
-        let (mut legend, mut x) = (Legend { entries: Vec::new(), width: 0.0, height: 0.0 }, f64::INFINITY);
+        let mut legend = Legend { entries: Vec::new(), width: 0.0, height: 0.0 };
+        let mut x = f64::INFINITY;
         for (name, layers) in named {
             let name = Label::SMALL.shorten(name, room - Self::TEXT_START);
             let width = Self::TEXT_START + Label::SMALL.width(&name);
@@ -241,7 +243,8 @@ impl<'a> Legend<'a> {
     pub fn draw(&self, pen: &mut Pen, left: f64, top: f64) {
         for ((x, y), name, layers) in &self.entries {
             let (x, y) = (left + x, top + y);
-            let (end, middle) = (x + Self::SAMPLE_WIDTH, (x + Self::SAMPLE_WIDTH / 2.0, y));
+            let end = x + Self::SAMPLE_WIDTH;
+            let middle = (x + Self::SAMPLE_WIDTH / 2.0, y);
             for Layer { mark, role, .. } in layers {
                 match mark {
                     Mark::Points(_) | Mark::Stems(_) | Mark::Intervals { .. } => points::estimate(pen, middle, *role),

@@ -17,7 +17,8 @@ pub fn draw(pen: &mut Pen, panel: &Panel, layers: &[Layer]) {
     let mut from_back: Vec<&Layer> = layers.iter().collect();
     from_back.sort_by_key(|layer| depth(layer));
     for Layer { mark, role, .. } in from_back {
-        let (role, area) = (*role, panel.area);
+        let role = *role;
+        let area = panel.area;
         match mark {
             Mark::Points(points) => points::draw(pen, panel, points, role, crowd),
             Mark::Stems(points) => stems(pen, panel, points, role),
@@ -83,7 +84,9 @@ fn intervals(pen: &mut Pen, panel: &Panel, [x, y, low, high]: [&Vec<f64>; 4], ro
     let cap = (panel.area.width / x.len() as f64 / 4.0).min(4.0);
     for ((&x, &y), (&low, &high)) in x.iter().zip(y).zip(low.iter().zip(high)).filter(|((x, _), _)| x.is_finite()) {
         if low <= high {
-            let (x, low, high) = (panel.x(x), panel.y(low), panel.y(high));
+            let x = panel.x(x);
+            let low = panel.y(low);
+            let high = panel.y(high);
             let lines = [[(x, low), (x, high)], [(x - cap, low), (x + cap, low)], [(x - cap, high), (x + cap, high)]];
             pen.stroke(
                 &lines.into_iter().fold(Outline::default(), Outline::through),
@@ -127,7 +130,8 @@ fn horizontal_bars(pen: &mut Pen, panel: &Panel, lengths: &[f64], role: Role) {
 }
 
 fn boxes(pen: &mut Pen, panel: &Panel, boxes: &[[f64; 5]], role: Role) {
-    let (half, colour) = (half_thickness(panel), Colour::of(role));
+    let half = half_thickness(panel);
+    let colour = Colour::of(role);
     for (index, figures) in boxes.iter().enumerate().filter(|(_, figures)| figures.iter().all(|x| x.is_finite())) {
         let (y, [first, lower, median, upper, last]) = (panel.y(index as f64), figures.map(|x| panel.x(x)));
         let upright = |x: f64, reach: f64| [(x, y - reach), (x, y + reach)];

@@ -27,7 +27,8 @@ pub fn draw(figure: &Figure, progress: &Progress) -> Result<String> {
     // Groups and models look the same in every plot of a figure, and so share one legend.
     let legend = Legend::new(&figure.plots, width - 2.0 * MARGIN);
     legend.draw(&mut pen, (width - legend.width) / 2.0, height);
-    let (width, height) = (width.ceil(), (height + legend.height + MARGIN).ceil());
+    let width = width.ceil();
+    let height = (height + legend.height + MARGIN).ceil();
     Ok(format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
          font-family=\"Helvetica, Arial, 'DejaVu Sans', sans-serif\" stroke-linejoin=\"round\">\n\
@@ -46,7 +47,8 @@ fn grid(plots: &[Plot], progress: &Progress) -> Result<Drawing> {
     let usual = if plots.iter().all(|plot| plot.is_map) { ALONE.1 } else { usual };
     let height = plots.iter().map(|plot| height_of_list(plot).unwrap_or(usual)).reduce(f64::max).unwrap_or(usual);
     let pen = each(plots, progress, |pen, index, plot| {
-        let (left, top) = ((index % columns) as f64 * width, (index / columns) as f64 * height);
+        let left = (index % columns) as f64 * width;
+        let top = (index / columns) as f64 * height;
         frame::draw(
             pen,
             plot,
@@ -70,7 +72,8 @@ fn matrix(plots: &[Plot], side: usize, progress: &Progress) -> Result<Drawing> {
     const ROOM_FOR_TICKS: (f64, f64) = (56.0, 18.0);
     let pitch = (ALONE.0 / side as f64).clamp(110.0, 220.0);
     let pen = each(plots, progress, |pen, index, plot| {
-        let (row, column) = (index / side, index % side);
+        let row = index / side;
+        let column = index % side;
         let (left, top) = (ROOM_FOR_TICKS.0 + column as f64 * pitch, MARGIN + row as f64 * pitch);
         let area = Area { left, top, width: pitch - GAP, height: pitch - GAP };
         frame::draw_cell(pen, plot, area, row + 1 == side, column == 0 && row > 0);

@@ -80,7 +80,8 @@ fn shade(pen: &mut Pen, panel: &Panel, places: impl Iterator<Item = Point>, role
 /// Marks each named point, and writes its row beside it, where it stays in the panel and clear of the other names.
 pub fn name_extremes(pen: &mut Pen, panel: &Panel, layers: &[Layer]) {
     const GAP: f64 = 5.0;
-    let (label, mut taken) = (Label::SMALL, Vec::<(Point, f64)>::new());
+    let label = Label::SMALL;
+    let mut taken = Vec::<(Point, f64)>::new();
     for layer in layers {
         let (Mark::Points(points) | Mark::Stems(points)) = &layer.mark else { continue };
         let named = points.extremes.iter().take(points.named).filter_map(|&index| {
@@ -91,7 +92,8 @@ pub fn name_extremes(pen: &mut Pen, panel: &Panel, layers: &[Layer]) {
         taken.extend(named.iter().map(|&(place, _)| (place, GAP / 2.0)));
         for ((x, y), name) in named {
             symbol(pen, (x, y), 2.4, layer.role, &format!("fill=\"{}\"", Colour::of(layer.role)));
-            let (half, rise) = (label.width(&name) / 2.0, label.size);
+            let half = label.width(&name) / 2.0;
+            let rise = label.size;
             let is_free = |&(x, y): &Point| {
                 let is_clear = |&(other, reach): &(Point, f64)| {
                     (x - other.0).abs() > half + reach || (y - other.1).abs() >= rise - 1.0

@@ -58,7 +58,8 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
         );
     }
     let [across, up] = tiles.size.unwrap_or_default();
-    let (room, mut label) = (panel.x(across) - panel.x(0.0), Label::SMALL.centred());
+    let room = panel.x(across) - panel.x(0.0);
+    let mut label = Label::SMALL.centred();
     let widest = tiles.labels.iter().map(|text| label.width(text)).fold(1.0, f64::max);
     label.size = (label.size * (0.9 * room / widest).min(1.0)).min(panel.y(0.0) - panel.y(up)).floor();
     for (index, [x, y], value) in present(tiles).filter(|_| label.size >= SMALLEST_LABEL) {
@@ -70,8 +71,10 @@ pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
 
 /// A bar of the colours to the right of an area, with round values beside it.
 pub fn draw_key(pen: &mut Pen, tiles: &Tiles, area: Area) {
-    let (left, height) = (area.left + area.width + 10.0, area.height.min(180.0));
-    let (right, bottom) = (left + 11.0, area.top + height);
+    let left = area.left + area.width + 10.0;
+    let height = area.height.min(180.0);
+    let right = left + 11.0;
+    let bottom = area.top + height;
     for shade in 0..SHADES {
         let foot = bottom - height * shade as f64 / SHADES as f64;
         pen.fill(&Outline::rectangle((left, foot), (right, area.top)), colour(tiles, shade), 1.0);
