@@ -13,15 +13,15 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// What each term is adjusted for: the type of its sum of squares.
+/// How each term is adjusted for the others: the type of its sum of squares.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Adjusted {
     /// Type 1.
-    ForEarlier = 1,
+    Sequentially = 1,
     /// Type 2.
-    ForOthers,
+    Hierarchically,
     /// Type 3.
-    ForAll,
+    Fully,
 }
 
 /// How the terms were tested.
@@ -64,7 +64,7 @@ pub fn anova<'a>(model: &'a Model, adjusted: Adjusted, progress: &Progress) -> R
         _ if model.estimates.separation.is_some() => Method::LikelihoodRatio,
         _ => Method::Wald,
     };
-    let hypotheses = (adjusted == Adjusted::ForAll).then(|| type3::hypotheses(model, progress)).transpose()?;
+    let hypotheses = (adjusted == Adjusted::Fully).then(|| type3::hypotheses(model, progress)).transpose()?;
     let test = |term: usize| {
         let hypothesis = hypotheses.as_ref().map(|all| &all[term][..]);
         if matches!(method, Method::Deviance | Method::LikelihoodRatio) {
@@ -88,9 +88,9 @@ impl Anova<'_> {
             Method::Wald => "Wald tests of the terms",
         };
         let how = match self.adjusted {
-            Adjusted::ForEarlier => "Each term is tested after those above it (type 1).",
-            Adjusted::ForOthers => "Each term is tested after all that do not contain it (type 2).",
-            Adjusted::ForAll => {
+            Adjusted::Sequentially => "Each term is tested after those above it (type 1).",
+            Adjusted::Hierarchically => "Each term is tested after all that do not contain it (type 2).",
+            Adjusted::Fully => {
                 "Each term is tested after all others, averaged over the levels of other factors (type 3)."
             }
         };
@@ -147,7 +147,7 @@ impl Anova<'_> {
 fn columns_before(design: &Design, term: usize, adjusted: Adjusted) -> Vec<usize> {
     let terms = &design.formula.terms;
     let is_before = |&other: &usize| {
-        if adjusted == Adjusted::ForEarlier { other < term } else { !terms[other].contains(&terms[term]) }
+        if adjusted == Adjusted::Sequentially { other < term } else { !terms[other].contains(&terms[term]) }
     };
     design.columns_of((0..terms.len()).filter(is_before))
 }
@@ -160,7 +160,7 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
     let before = columns_before(design, term, adjusted);
     let whitened_contrasts: Vec<Vec<f64>> = match adjusted {
         _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| r_factor.whiten(effect)).collect(),
-        Adjusted::ForEarlier => {
+        Adjusted::Sequentially => {
             let rows = (0..r_factor.rank()).filter(|&row| own.contains(&r_factor.kept[row]));
             rows.map(|row| (0..r_factor.rank()).map(|other| f64::from(other == row)).collect()).collect()
         }
@@ -182,7 +182,7 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
     let containing = (0..r_factor.width())
         .filter(|column| before.binary_search(column).is_err() && !design.columns[term].contains(column));
     let containing: Vec<usize> =
-        containing.filter(|_| adjusted == Adjusted::ForOthers && model.spec.parts.has_robust_errors()).collect();
+        containing.filter(|_| adjusted == Adjusted::Hierarchically && model.spec.parts.has_robust_errors()).collect();
     let amount = if containing.is_empty() {
         amount(&whitened_contrasts)
     } else {

@@ -175,7 +175,7 @@ pub fn layout(plan: &FieldPlan, names: Values, seed: u64, progress: &Progress) -
             Stat::new("variance_random", "at random", found.variance_random),
             Stat::new("seed", "seed", seed as f64).format(Format::Exact),
         ])
-        .notes((plots % count != 0).then(|| Note::info("uneven", uneven)))
+        .notes((!plots.is_multiple_of(count)).then(|| Note::info("uneven", uneven)))
         .figure(move |_| Ok(plot.clone().into()));
     Ok((Dataset::new("layout", vec![numbered("row", 0), numbered("column", 1), entry]), report))
 }

@@ -13,8 +13,6 @@ use crate::report::Note;
 
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
-    /// What tables and plots are to call the column.
-    pub label: Option<String>,
     /// Doubts about how the column was read, which every result that uses it repeats.
     pub warnings: Vec<Note>,
     /// The numbers that the file spelled in more than one way.

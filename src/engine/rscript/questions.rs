@@ -28,7 +28,7 @@ pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
 
 fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -> Result<String> {
     let mut fit = script.model(model)?;
-    if adjusted == Adjusted::ForAll {
+    if adjusted == Adjusted::Fully {
         script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
         fit = ".summed".into();
     }
@@ -38,7 +38,7 @@ fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -
         comment.into_iter().for_each(|comment| script.comment(comment));
         return Ok(code);
     };
-    if adjusted == Adjusted::ForEarlier {
+    if adjusted == Adjusted::Sequentially {
         bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3");
     }
     if model.spec.parts.cluster().is_some() {

@@ -147,9 +147,9 @@ pub const VERBS: &[Verb] = &[
 /// What `anova` is to test each term after.
 pub fn adjustment(args: &Args) -> Result<Adjusted> {
     Ok(match args.choice("type")? {
-        Some("2") => Adjusted::ForOthers,
-        Some("3") => Adjusted::ForAll,
-        _ => Adjusted::ForEarlier,
+        Some("2") => Adjusted::Hierarchically,
+        Some("3") => Adjusted::Fully,
+        _ => Adjusted::Sequentially,
     })
 }
 
