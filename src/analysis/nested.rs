@@ -96,7 +96,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
                 ModelTest::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
             }
             _ => {
-                let scale_df = if by_likelihood { f64::INFINITY } else { largest.df_residual() as f64 };
+                let scale_df = if by_likelihood { f64::INFINITY } else { largest.dispersion_df() };
                 ModelTest::new(
                     after.rank() as f64 - before.rank() as f64,
                     before.fit.deviance() - after.fit.deviance(),
@@ -138,7 +138,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
 }
 
 /// Wald's test that the larger fit needs nothing beyond the columns of the smaller, under its own covariance.
-fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest> {
+pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest> {
     let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
     let df = after.rank() as f64 - before.rank() as f64;
     let change = before.fit.deviance() - after.fit.deviance();

@@ -114,11 +114,17 @@ pub struct Vgm {
     /// What the ranges are measured in, if that has been settled: on the earth, kilometres. Otherwise they are taken
     /// to be in the units of whatever coordinates the model is used with.
     pub geometry: Option<Geometry>,
+    /// Whether the ranges were estimated from distances. With no `geometry`, those were distances in a plane.
+    pub is_estimated: bool,
 }
 
 impl Vgm {
     pub fn new(nugget: f64, structures: Vec<Structure>) -> Vgm {
-        Vgm { nugget, structures, geometry: None }
+        Vgm { nugget, structures, geometry: None, is_estimated: false }
+    }
+
+    pub fn estimated_on(self, geometry: Option<Geometry>) -> Vgm {
+        Vgm { geometry, is_estimated: true, ..self }
     }
 
     pub fn on(self, geometry: Option<Geometry>) -> Vgm {

@@ -194,6 +194,14 @@ impl Model {
         (self.sample.len() as f64 - self.effective_df()).max(0.0)
     }
 
+    /// The degrees of freedom of Pearson's statistic. Separated rows are fitted exactly whatever the dispersion is, so
+    /// neither they nor the coefficients that only they determine are counted.
+    pub fn dispersion_df(&self) -> f64 {
+        let Some(separation) = &self.estimates.separation else { return self.effective_df_residual() };
+        let infinite = self.rank().saturating_sub(self.estimates.r_factor.rank());
+        (self.effective_df_residual() + infinite as f64 - separation.count() as f64).max(0.0)
+    }
+
     /// A statistic of this kind of model, by name; NaN if there is no such statistic.
     pub fn stat(&self, name: &str) -> f64 {
         self.fit.stats(self).iter().find(|stat| stat.name == name).map_or(f64::NAN, |stat| stat.value.number())

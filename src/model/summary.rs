@@ -57,7 +57,10 @@ impl Model {
                 .collect();
         }
         if self.satterthwaite().is_some() {
-            let df = Field::numbers("df", coefficients.iter().map(|estimate| estimate.df));
+            let df = Field::numbers(
+                "df",
+                coefficients.iter().map(|estimate| if estimate.value.is_nan() { f64::NAN } else { estimate.df }),
+            );
             fields.insert(3, df.format(Format::Decimals(1)).optional());
         }
         if let Some((name, label)) = self.ratio_name() {

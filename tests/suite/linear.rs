@@ -172,3 +172,13 @@ fn nesting_covers_offsets_random_terms_and_weights() {
     assert!(!is_tested("lmer(mpg ~ wt + (1 | cyl)), lm(mpg ~ wt + hp + qsec)"));
     session.fails("anova(lm(mpg ~ wt), lmer(mpg ~ wt + (1 | cyl), weights = hp))", &["weights"]);
 }
+
+/// The p-values are those of `lmtest::coeftest` with `sandwich::vcovHC`.
+#[test]
+fn single_terms_are_tested_with_the_fits_own_standard_errors() {
+    let mut session = Session::open("mtcars");
+    let dropped = session.run("drop1(lm(mpg ~ wt + hp, vcov = 'HC3'))");
+    assert_close(&numbers(&dropped, "candidates", "p_value")[1..], &[2.233089778e-5, 2.056963627e-3], 1e-6);
+    let added = session.run("add1(lm(mpg ~ wt, vcov = 'HC3'), ~ . + hp)");
+    assert_close(&numbers(&added, "candidates", "p_value")[1..], &[2.056963627e-3], 1e-6);
+}

@@ -100,3 +100,10 @@ fn a_trial_in_degrees_is_the_trial_in_metres() {
         ["m1", "m2"].map(|m| stat(&session.run(&format!("layout(4, 4, 4, model = {m}, seed = 1)")), "variance_random"));
     assert_close(&plans[1..], &plans[..1], 1e-2);
 }
+
+#[test]
+fn a_range_that_was_fitted_in_a_plane_is_not_taken_for_kilometres() {
+    let mut session = stations();
+    session.run("plane = fit_variogram(variogram(z ~ 1, coords = ~ u + v, cutoff = 8), 'exponential')");
+    session.fails("krige_cv(z ~ 1, coords = ~ lon + lat, model = plane)", &["plane", "lonlat"]);
+}

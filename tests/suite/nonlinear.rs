@@ -195,3 +195,10 @@ fn a_mistyped_proportion_is_named() {
     session.fails("growth(prop ~ dai, max = 'fit')", &["row 4", "1.6"]);
     assert!(!has_note(&session.run("growth(prop ~ dai, exclude = 4)"), "percent"));
 }
+
+#[test]
+fn a_curve_through_every_score_is_not_ranked() {
+    let mut session = Session::after(&["data.frame(t = c(5, 10, 20), y = c(0.05, 0.3, 0.8))"]);
+    let report = session.run("growth(y ~ t)");
+    assert!(has_note(&report, "curve_failed") && report["stats"]["best"] != "weibull");
+}

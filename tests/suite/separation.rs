@@ -71,3 +71,35 @@ fn random_terms_cannot_be_fitted_where_every_row_is_separated() {
     let mut session = Session::open("mtcars");
     session.fails("glmer(wt > 3 ~ wt + (1 | cyl), family = binomial)", &["every row perfectly"]);
 }
+
+#[test]
+fn what_is_blank_stays_blank_under_every_link() {
+    for link in ["logit", "probit", "cloglog", "cauchit"] {
+        let mut session = fitted(&PLAIN.replace("binomial", &format!("binomial(link = '{link}')")));
+        let predicted = session.run("predict(m, data.frame(trt = c('control', NA)), interval = 'confidence')");
+        let fit = numbers(&predicted, "predictions", "fit");
+        assert!(fit[0] == 0.0 && fit[1].is_nan(), "{link}: {fit:?}");
+    }
+}
+
+/// The figures are R's, on the rows that are not separated.
+#[test]
+fn separated_rows_say_nothing_of_the_dispersion() {
+    let mut session = Session::open("fault_two_limits.csv");
+    let quasi = session.run("glm(cbind(dead, n - dead) ~ trt, family = quasibinomial)");
+    assert_close(
+        &[stat(&quasi, "dispersion"), numbers(&quasi, "coefficients", "p_value")[1]],
+        &[2.343283063, 0.1455195059],
+        1e-4,
+    );
+    let checks = session.run("check(glm(cbind(dead, n - dead) ~ trt, family = binomial))");
+    let row = cells(&checks, "checks", "check").iter().position(|check| *check == "overdispersion").unwrap();
+    assert_close(&[numbers(&checks, "checks", "statistic")[row]], &[2.343283063], 1e-4);
+}
+
+#[test]
+fn a_difference_of_undetermined_means_has_no_test() {
+    let mut session = Session::open("fault_two_limits.csv");
+    let means = session.run("means(glm(cbind(dead, n - dead) ~ trt * site, family = binomial), site)");
+    assert!(numbers(&means, "pairs", "p_value")[0].is_nan());
+}

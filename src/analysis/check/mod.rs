@@ -62,7 +62,7 @@ impl<'a> Subject<'a> {
 
     /// Pearson's chi-square over its degrees of freedom.
     fn dispersion(&self) -> f64 {
-        dot(&self.pearson, &self.pearson) / self.model.effective_df_residual()
+        dot(&self.pearson, &self.pearson) / self.model.dispersion_df()
     }
 
     /// The name of the fit's robust standard errors, if it has them.

@@ -45,7 +45,7 @@ fn overdispersion_without(subject: &Subject, index: usize) -> f64 {
         return 1.0;
     }
     let own = pearson[index].powi(2) / (1.0 - subject.influence.leverage[index]);
-    let dispersion = (dot(pearson, pearson) - own) / (model.effective_df_residual() - 1.0);
+    let dispersion = (dot(pearson, pearson) - own) / (model.dispersion_df() - 1.0);
     if dispersion >= LEAST_DISPERSION { dispersion } else { 1.0 }
 }
 

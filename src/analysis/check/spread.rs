@@ -90,7 +90,7 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
         return Ok(None);
     };
     let dispersion = subject.dispersion();
-    let df = subject.model.effective_df_residual();
+    let df = subject.model.dispersion_df();
     let p_value = chi_square(dispersion * df, df).upper;
     let test =
         Test { statistic: dispersion, p_value, effect: dispersion - 1.0, matters: dispersion >= LEAST_DISPERSION };

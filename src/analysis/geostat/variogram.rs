@@ -317,7 +317,7 @@ impl Variogram {
                 measured_on(template, &self.located.coordinates)?
             } else {
                 geo::fit_weighted(&self.bins, &template.structures, identified, progress)?
-                    .on(self.located.coordinates.settled_geometry())
+                    .estimated_on(self.located.coordinates.settled_geometry())
             };
             if let (true, Some(observations)) = (by_data, &observations) {
                 let free = FreeParameters { kappa: false, ratio: is_anisotropic, angle: is_anisotropic };
@@ -368,6 +368,7 @@ pub fn measured_on(model: &Vgm, coordinates: &Coordinates) -> Result<Vgm> {
             "are in km, but the coordinates are not taken as longitude and latitude"
         }
         (Some(Geometry::Plane), Geometry::Earth) => "were fitted with lonlat = FALSE, but distances here are in km",
+        (None, Geometry::Earth) if model.is_estimated => "were fitted in a plane, but distances here are in km",
         _ => return Ok(model.clone().on(coordinates.settled_geometry())),
     };
     Err(error!("the ranges of the variogram model {cause}")

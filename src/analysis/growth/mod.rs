@@ -198,6 +198,11 @@ fn fit_all(epidemic: &Epidemic, options: &Options, asymptote: Asymptote, whole_s
     if curves.is_empty() {
         return Err(failures.swap_remove(0));
     }
+    // A curve through every score would have the least AIC, whatever the epidemic.
+    if curves.iter().any(|curve| curve.model.df_residual() > 0) {
+        let saturated = curves.extract_if(.., |curve| curve.model.df_residual() == 0);
+        failures.extend(saturated.map(|curve| error!("it has a parameter for every score").within(curve.shape.name)));
+    }
     let mut notes: Vec<Note> = failures.into_iter().map(|error| Note::warning("curve_failed", error.cause)).collect();
 
     // The RSS and the AIC on the scale of y, whichever way the curve was fitted.

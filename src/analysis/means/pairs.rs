@@ -48,7 +48,11 @@ pub fn compare(
 
     let is_finite = |pair: &Pair| pair.estimate.value.is_finite();
     let mut finite = family(contrasts, pairs.iter().filter(|pair| is_finite(pair)), control.is_some());
-    let is_separated = |pair: &Pair| !is_finite(pair) && contrasts.is_estimable(&difference(pair.levels));
+    let is_separated = |pair: &Pair| {
+        let is_undetermined = pair.estimate.value.is_nan()
+            && (means[pair.levels.0].value.is_nan() || means[pair.levels.1].value.is_nan());
+        !is_finite(pair) && !is_undetermined && contrasts.is_estimable(&difference(pair.levels))
+    };
     let tested = pairs.iter().filter(|pair| is_finite(pair) || is_separated(pair));
     let mut with_separated = family(contrasts, tested, control.is_some());
     // Testing only some would leave letters that depend on the order of the levels.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::space::{Move, Space};
 use super::step::{Candidate, Round, Walk, criterion_label};
+use crate::analysis::nested::wald;
 use crate::data::Dataset;
 use crate::error::{Result, listing};
 use crate::model::{Criterion, Model, Stepwise, TermSearch};
@@ -156,6 +157,14 @@ pub fn single_terms(
     let space = Space::new(search, data, progress)?;
     let mut walk = Walk::new(&space, rule);
     walk.weigh(None, &walk.first_fit(progress)?, progress)?;
+    let is_robust = model.spec.parts.has_robust_errors();
+    if is_robust {
+        let fit = |terms: &[usize]| space.spec(terms).fit(data, progress);
+        let present = fit(&space.start)?;
+        for candidate in walk.rounds[0].candidates.iter_mut().filter(|candidate| candidate.failure.is_none()) {
+            candidate.p_value = wald(&present, &fit(&candidate.change.apply(&space.start))?, progress)?.p_value;
+        }
+    }
     let trace = Trace { space: &space, criterion: rule.criterion, rounds: &walk.rounds };
     let lost = model.sample.len().saturating_sub(space.set.n);
     let message = format!(
@@ -163,9 +172,10 @@ pub fn single_terms(
         space.set.n
     );
     Ok(Report::new(format!("{} one term of {}", if rule.adds { "Adding" } else { "Dropping" }, model.spec.formula))
+        .lead(is_robust.then(|| "The p-values are Wald's, with the robust standard errors of the larger fit.".into()))
         .table(Table::new("candidates", trace.candidates().split_off(1)))
         .notes((lost > 0).then(|| Note::warning("rows_dropped", message)))
-        .notes(model.caveats().filter(|_| !rule.adds))
+        .notes(model.caveats())
         .notes(trace.failures())
         .notes(trace.footnote()))
 }

@@ -89,7 +89,11 @@ impl<'a> Walk<'a> {
         Ok(fits)
     }
 
+    /// The p-value of the classical test, which does not hold for a fit with robust standard errors.
     fn test(&self, small: &CandidateFit, large: &CandidateFit) -> f64 {
+        if self.space.parts().has_robust_errors() {
+            return f64::NAN;
+        }
         let set = &self.space.set;
         let df = (large.rank - small.rank) as f64;
         let step = if set.fits_afresh() || set.family().is_some_and(Family::has_known_scale) {

@@ -41,6 +41,9 @@ pub fn single_terms(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<
     if !is_searched_in_r(&model) {
         bail!("yhat compares fits by maximum likelihood here, as anova(m1, m2) does");
     }
+    if model.spec.parts.has_robust_errors() {
+        bail!("R's {} ignores robust standard errors", args.verb.name);
+    }
     let (arguments, _) = script.search(args, &model)?;
     script.print(&format!("{}({arguments}, test = \"{}\")", args.verb.name, test(&model)));
     Ok(())

@@ -183,7 +183,7 @@ fn vgm(args: &Args) -> Result<Output> {
         ratio: args.number_that("ratio", "above 0 and at most 1", |ratio| 0.0 < ratio && ratio <= 1.0)?.unwrap_or(1.0),
     };
     let geometry = args.flag("lonlat")?.map(|lonlat| if lonlat { Geometry::Earth } else { Geometry::Plane });
-    let model = Vgm { nugget: args.not_negative("nugget")?.unwrap_or(0.0), structures: vec![structure], geometry };
+    let model = Vgm::new(args.not_negative("nugget")?.unwrap_or(0.0), vec![structure]).on(geometry);
     if model.sill() == 0.0 {
         return Err(error!("`psill` and `nugget` cannot both be zero"));
     }

@@ -111,8 +111,7 @@ impl Parameters {
         let angle = sin.atan2(cos).to_degrees() / 2.0;
         let ratio = (-log_elongation).exp();
         let structures = vec![Structure { shape: self.shape, psill, range, angle, ratio }.normalized()];
-        Vgm { nugget: if self.has_nugget { isotropic[1].exp() } else { 0.0 }, structures, geometry: self.geometry }
-            .into()
+        Vgm::new(if self.has_nugget { isotropic[1].exp() } else { 0.0 }, structures).estimated_on(self.geometry).into()
     }
 
     /// Starting points: the best local minima of the deviance on a grid of ranges. The nugget follows its best value

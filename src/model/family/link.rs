@@ -81,7 +81,8 @@ impl Link {
             Link::Probit => symmetric(normal_cdf(-eta.abs()), normal_density(eta)),
             Link::Cauchit => symmetric((1.0 / eta.abs()).atan() / PI, 1.0 / (PI * (1.0 + eta * eta))),
             Link::Cloglog => {
-                let hazard = eta.exp().min(f64::MAX);
+                // Unlike `min`, `clamp` keeps a NaN.
+                let hazard = eta.exp().clamp(0.0, f64::MAX);
                 Mean { mu: -(-hazard).exp_m1(), complement: (-hazard).exp(), slope: hazard * (-hazard).exp() }
             }
         }

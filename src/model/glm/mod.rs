@@ -117,7 +117,10 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
     let is_exponential = family.kind.exponential.is_some();
     let deviance = if is_exponential { solution.deviance.max(0.0) } else { solution.deviance };
-    let df = (y.len() - columns.len()) as f64;
+    let df = match &separation {
+        Some(separation) => (y.len() - separation.count()).saturating_sub(solution.r_factor.rank()) as f64,
+        None => (y.len() - columns.len()) as f64,
+    };
     let at_row = |row: usize| {
         let mean = family.link.mean(predictor[row]);
         (mean.mu, problem.working(row, mean).1)

@@ -37,7 +37,7 @@ fn separation(model: &Model) -> Option<Note> {
         };
         format!("{} is {limit}", estimates.names[column])
     };
-    let rows = estimates.separation.as_ref()?.separated.iter().filter(|&&separated| separated).count();
+    let rows = estimates.separation.as_ref()?.count();
     let message = format!(
         "separation: the model predicts {} perfectly, so {}",
         counted(rows, "row"),
@@ -62,7 +62,7 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
     }
     let residuals = model.pearson_residuals();
     let statistic = dot(&residuals, &residuals);
-    let df = model.df_residual() as f64;
+    let df = model.dispersion_df();
     let dispersion = statistic / df;
     if !(df > 0.0 && dispersion > DISPERSION_THAT_MATTERS && chi_square(statistic, df).upper < OVERDISPERSION_LEVEL) {
         return None;
@@ -81,12 +81,15 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
     Some(Note { remedy: wider.map(refit), ..Note::warning("overdispersion", message) })
 }
 
-/// Outside the exponential families a weight multiplies the row's log density, so the scale of the weights matters.
+/// Where the likelihood estimates the dispersion, any weight but a Gaussian one multiplies the row's log density, so the
+/// scale of the weights matters.
 fn frequency_weights(model: &Model) -> Option<Note> {
     let family = model.family();
-    let total: f64 = model.sample.weights.as_ref().filter(|_| family.kind.exponential.is_none())?.iter().sum();
+    let is_by_likelihood = family.kind.exponential.is_none() || model.has_dependent_rows();
+    let counts_copies = is_by_likelihood && !family.is_discrete() && !family.is_normal();
+    let total: f64 = model.sample.weights.as_ref().filter(|_| counts_copies)?.iter().sum();
     let message = format!(
-        "the {} family counts a weight as so many copies of its row, not as a precision: the standard errors are those \
+        "this {} fit counts a weight as so many copies of its row, not as a precision: the standard errors are those \
          of {} rows",
         family.name(),
         rounded_text(total, 6)

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::irls::{Problem, Solution};
 use crate::error::Result;
+use crate::model::Link;
 use crate::num::cone::Cone;
 use crate::num::{Mapped, Masked, RFactor, RowBlocks, least_squares};
 use crate::progress::Progress;
@@ -16,6 +17,8 @@ use crate::progress::Progress;
 /// A separated row's deviance is no more than the fit's distance from its limit, which at convergence is far less
 /// than this. So only rows below it need the exact test.
 const NEAR_BOUNDARY: f64 = 1e-5;
+/// The Cauchy's tails are so heavy that the working weights vanish long before the fit is near its limit.
+const NEAR_CAUCHIT_BOUNDARY: f64 = 1e-2;
 
 pub struct Separation {
     pub separated: Vec<bool>,
@@ -26,13 +29,17 @@ pub struct Separation {
 }
 
 impl Separation {
+    /// The number of separated rows.
+    pub fn count(&self) -> usize {
+        self.separated.iter().filter(|&&separated| separated).count()
+    }
+
     /// Finds the separated rows, if there are any. `columns` are the columns that are not aliased.
     pub fn find(problem: &Problem, columns: &[usize], predictor: &[f64]) -> Result<Option<Separation>> {
         let family = problem.family;
+        let near = if family.link == Link::Cauchit { NEAR_CAUCHIT_BOUNDARY } else { NEAR_BOUNDARY };
         let is_near_boundary = |(&y, &eta): (&f64, &f64)| {
-            eta.abs() > 3.0
-                && family.infinite_side(y).is_some()
-                && family.deviance(y, family.link.mean(eta)) < NEAR_BOUNDARY
+            eta.abs() > 3.0 && family.infinite_side(y).is_some() && family.deviance(y, family.link.mean(eta)) < near
         };
         let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_near_boundary).collect();
         // A second round, without the suspects that proved to be held in place, gives the exact free directions.

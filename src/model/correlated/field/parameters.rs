@@ -88,6 +88,7 @@ impl Parameters {
             nugget: point[0].exp(),
             structures: ellipses.chunks(3).enumerate().map(structure).collect(),
             geometry: self.geometry,
+            is_estimated: true,
         });
         self.striped.iter().zip(lines).for_each(|(&axis, variance)| model.stripes[axis] = variance.exp());
         model
