@@ -131,11 +131,13 @@ pub fn collate(a: &str, b: &str) -> Ordering {
     by_letters.then_with(|| b.cmp(a))
 }
 
-fn lower(text: &str) -> impl Iterator<Item = char> {
+/// The text in small letters.
+pub fn lower(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(char::to_lowercase)
 }
 
-fn bare(text: &str) -> impl Iterator<Item = char> {
+/// The text in small letters without accents.
+pub fn bare(text: &str) -> impl Iterator<Item = char> {
     lower(text).nfd().filter(|&c| !is_combining_mark(c))
 }
 

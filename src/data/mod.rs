@@ -16,7 +16,7 @@ pub mod write;
 
 pub use dataset::{Column, Dataset, Derivation, ROW_NAME};
 pub use groups::Groups;
-pub use labels::{Labels, LabelsBuilder, collate};
+pub use labels::{Labels, LabelsBuilder, bare, collate, lower};
 pub use rows::Rows;
 pub use schema::{Schema, Spellings};
 pub use text_layout::TextLayout;

@@ -46,13 +46,16 @@ impl Schema {
         }
     }
 
+    /// The spellings of the first of `values` that has more than one.
+    fn spellings_in(&self, values: &Values) -> Option<&Spellings> {
+        let (Values::Number(numbers), false) = (values, self.spellings.is_empty()) else { return None };
+        let by_number: PlHashMap<u64, &Spellings> = self.spellings.iter().map(|it| (key(it.number), it)).collect();
+        numbers.iter().find_map(|&number| by_number.get(&key(number)).copied())
+    }
+
     /// Fails if `values`, which go by `name`, would merge distinct codes when used as labels.
     pub fn require_distinct_codes(&self, name: &str, values: &Values) -> Result<()> {
-        let (Values::Number(numbers), false) = (values, self.spellings.is_empty()) else { return Ok(()) };
-        let by_number: PlHashMap<u64, &Spellings> = self.spellings.iter().map(|it| (key(it.number), it)).collect();
-        let Some(Spellings { number, cells: [first, second], column }) =
-            numbers.iter().find_map(|&number| by_number.get(&key(number)).copied())
-        else {
+        let Some(Spellings { number, cells: [first, second], column }) = self.spellings_in(values) else {
             return Ok(());
         };
         let number = number_text(*number);
@@ -77,6 +80,20 @@ impl Column {
 }
 
 impl Dataset {
+    /// A warning for each column whose distinct codes become one when it is written to a file.
+    pub fn merged_codes(&self) -> impl Iterator<Item = Note> {
+        self.columns.iter().filter_map(|own| {
+            let Spellings { number, cells: [first, second], column } = own.schema.spellings_in(&own.values)?;
+            let message = format!(
+                "in `{}`, \"{first}\" and \"{second}\" are both written as {}; if they are codes, read(..., text = c({})) keeps them apart",
+                own.name,
+                number_text(*number),
+                quote_name(column),
+            );
+            Some(Note::warning("merged_codes", message).persisting())
+        })
+    }
+
     /// The warnings of all the columns, each once.
     pub fn warnings(&self) -> Vec<Note> {
         let all = self.columns.iter().flat_map(|column| &column.schema.warnings);

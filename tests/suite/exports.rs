@@ -310,7 +310,7 @@ fn the_r_script_reads_a_file_as_it_was_read_and_keeps_text_as_text() {
         &[
             r#"sep = ";", skip = 3"#,
             r#"dec = ",""#,
-            r#"check_data(d, rows = 4, types = c("number", "number"), missing = c(0, 1), sums = c(13.5, 16))"#,
+            r#"check_data(d, rows = 4, types = c("number", "number"), missing = c(0, 1), checksums = c("#,
             "# Not repeated: R's lm.ridge",
         ],
     );
@@ -347,4 +347,64 @@ fn the_r_script_holds_the_values_of_a_file_that_r_would_split_or_spell_otherwise
         desk.bytes("read(FILE)", "d.csv");
         assert_eq!(desk.text("export_r(FILE)", "w.R").contains("read_cells("), is_read, "{cell}");
     }
+}
+
+/// The script for a file with these contents and the statements that follow its reading, with single spaces throughout.
+fn r_script_of_file(contents: &str, statements: &[&str]) -> String {
+    let mut desk = Desk::after(&[]);
+    fs::write(desk.folder.path().join("d.csv"), contents).unwrap();
+    desk.bytes("read(FILE)", "d.csv");
+    statements.iter().for_each(|statement| drop(desk.session.run(statement)));
+    desk.text("export_r(FILE)", "w.R").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The numbers that follow `opening` in a script, up to the next bracket or word.
+fn numbers_after(script: &str, opening: &str) -> Vec<f64> {
+    script.split_once(opening).unwrap().1.split([',', ')']).map_while(|item| item.trim().parse().ok()).collect()
+}
+
+#[test]
+fn the_r_script_is_told_how_to_sort_the_letters_of_files_and_of_statements() {
+    let script = r_script_of_file("y,g\n1,špatný\n2,v\n4,v\n", &["mutate(h = \"Ж\")", "lm(y ~ g)"]);
+    let table =
+        [r#".letters <- list(letter = c("ý", "š", "Ж"),"#, r#"lower = c("ý", "š", "ж"), bare = c("y", "s", "ж"))"#];
+    assert_holds(&script, &table);
+}
+
+#[test]
+fn the_r_script_checks_which_row_holds_which_value() {
+    let checksums = |rows: &str| numbers_after(&r_script_of_file(&format!("y,g\n{rows}"), &[]), "checksums = c(");
+    let weight = |position: f64| 2.0 + position.sin();
+    let before = checksums("1,ab\n,ba\n3,ba\n4,ab\n");
+    assert_close(&before[..1], &[weight(1.0) + 3.0 * weight(3.0) + 4.0 * weight(4.0)], 1e-12);
+    let after = checksums("3,ba\n,ab\n1,ab\n4,ba\n");
+    assert!((0..2).all(|column| (before[column] - after[column]).abs() > 0.01), "{before:?} {after:?}");
+}
+
+/// The sum is R's `sum(coef(glm(am ~ wt, binomial, mtcars)))`.
+#[test]
+fn the_r_script_checks_the_sum_of_coefficients_that_are_all_finite() {
+    let script = r_script(&[
+        "dataset(\"mtcars\")",
+        "m = glm(am ~ wt, family = binomial)",
+        "aliased = lm(mpg ~ wt + I(2 * wt))",
+        "separated = glm(am ~ factor(gear), family = binomial)",
+    ]);
+    assert_close(&numbers_after(&script, "check_coefficients(m,"), &[8.0164], 1e-4);
+    assert_eq!(script.matches("check_coefficients(").count(), 1, "{script}");
+}
+
+#[test]
+fn writing_two_spellings_as_one_number_warns() {
+    let mut desk = Desk::after(&[]);
+    fs::write(desk.folder.path().join("d.csv"), "line,y\n1.1,3\n1.10,4\n1.2,5\n").unwrap();
+    desk.bytes("d = read(FILE)", "d.csv");
+    let mut run = |statement: &str, name: &str| {
+        desk.session.run(&statement.replace("FILE", &format!("{:?}", desk.folder.path().join(name))))
+    };
+    for (statement, name) in [("write(FILE)", "a.csv"), ("write(FILE)", "a.parquet"), ("export(d, FILE)", "b.csv")] {
+        assert_holds(&run(statement, name).to_string(), &["merged_codes", "`line`", "1.10", "text = c(line)"]);
+    }
+    run("filter(y == 5)", "");
+    assert!(!has_note(&run("write(FILE)", "c.csv"), "merged_codes"));
 }

@@ -2,7 +2,7 @@
 
 use super::Script;
 use super::literals::{numbers, print, texts};
-use crate::data::{Dataset, Rows, Values};
+use crate::data::{Dataset, Values};
 use crate::lang::{Expr, number_text, quote_text};
 use crate::model::Model;
 
@@ -17,9 +17,9 @@ impl Script<'_> {
         let values = || data.columns.iter().map(|column| &column.values);
         let types = texts(values().map(Values::type_name));
         let missing = print(&numbers(values().map(|values| values.count_missing() as f64)));
-        let sums = print(&numbers(values().map(sum)));
+        let checksums = print(&numbers(values().map(checksum)));
         self.wrap(&format!(
-            "check_data({frame}, rows = {}, types = {types}, missing = {missing}, sums = {sums})",
+            "check_data({frame}, rows = {}, types = {types}, missing = {missing}, checksums = {checksums})",
             data.rows()
         ));
     }
@@ -44,6 +44,23 @@ impl Script<'_> {
         let figure = quote_text(figure);
         let value = number_text(value);
         self.wrap(&format!("check_fit({fit}, {figure}, {code}, {value}, within = {})", Expr::number(tolerance)));
+        let is_lm_or_glm =
+            matches!(model.spec.parts.kind.verb, "lm" | "glm") && model.family().kind.in_glmmtmb.is_none();
+        if is_lm_or_glm && !searches_variances && !has_shape {
+            self.check_coefficients(fit, model);
+        }
+    }
+
+    /// Compares the sum of the coefficients, which shows a change of coding that keeps the likelihood. The sum says
+    /// nothing where a coefficient is aliased or infinite.
+    fn check_coefficients(&mut self, fit: &str, model: &Model) {
+        let coefficients = model.estimates.coefficients();
+        let slack = |(column, value): (usize, &f64)| 0.1 * model.estimates.std_error(column) + 1e-4 * value.abs();
+        let within: f64 = coefficients.iter().enumerate().map(slack).sum();
+        if within.is_normal() && model.estimates.separation.is_none() {
+            let sum = number_text(coefficients.iter().sum());
+            self.wrap(&format!("check_coefficients({fit}, {sum}, within = {within:.1e})"));
+        }
     }
 }
 
@@ -54,18 +71,25 @@ fn is_exact_in_r(model: &Model) -> bool {
     family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.kind.in_glmmtmb.is_some()
 }
 
-/// The sum of the finite numbers, or of the code points of the texts, as `check_data` in R works it out.
-fn sum(values: &Values) -> f64 {
-    /// Sums of sums keep the rounding error of a long column small.
-    const BLOCK: usize = 1024;
+/// The checksum of a column, as `check_data` in R works it out. A text counts as the checksum of its code points.
+fn checksum(values: &Values) -> f64 {
     match values {
-        Values::Number(numbers) | Values::Logical(numbers) | Values::Date(numbers) => {
-            numbers.chunks(BLOCK).map(|block| block.iter().filter(|value| value.is_finite()).sum::<f64>()).sum()
-        }
+        Values::Number(numbers) | Values::Logical(numbers) | Values::Date(numbers) => sum_by_position(numbers),
         Values::Text(labels) | Values::Factor(labels) => {
-            let points = |text: &str| text.chars().map(|c| f64::from(u32::from(c))).sum::<f64>();
-            let counts = labels.counts(&Rows::All(labels.codes.len()));
-            labels.levels.iter().zip(counts).map(|(level, count)| points(level) * count as f64).sum()
+            let of_text = |text: &String| sum_by_position(&Vec::from_iter(text.chars().map(|c| u32::from(c).into())));
+            sum_by_position(&labels.spread(&Vec::from_iter(labels.levels.iter().map(of_text))))
         }
     }
+}
+
+/// The sum of the finite values, each weighted by its position. Weights that rose evenly would miss two labels swapped in
+/// a Latin square.
+fn sum_by_position(values: &[f64]) -> f64 {
+    /// Sums of sums keep the rounding error of a long column small.
+    const BLOCK: usize = 1024;
+    let of_block = |(block, first): (&[f64], usize)| {
+        let finite = block.iter().zip(first..).filter(|(value, _)| value.is_finite());
+        finite.map(|(value, position)| value * (2.0 + (position as f64).sin())).sum::<f64>()
+    };
+    values.chunks(BLOCK).zip((1..).step_by(BLOCK)).map(of_block).sum()
 }

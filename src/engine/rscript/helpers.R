@@ -49,8 +49,12 @@ named_columns <- function(data, names) {
   stop("The file has ", length(data), " columns, and yhat read ", length(names), ". Has it changed?", call. = FALSE)
 }
 
-# Stops unless the data is what yhat read. The sum of a text column is that of its characters' codes.
-check_data <- function(data, rows, types, missing, sums) {
+# Each value times a weight for its position. The weights follow no pattern that a balanced design could cancel.
+by_position <- function(x) as.numeric(x) * (2 + sin(seq_along(x)))
+
+# Stops unless the data is what yhat read. A checksum is a sum weighted by position, and a text counts as the checksum of
+# its characters' codes.
+check_data <- function(data, rows, types, missing, checksums) {
   name <- deparse(substitute(data))
   compare <- function(what, here, there, slack = 0) {
     if (isTRUE(here == there) || (is.numeric(here) && isTRUE(abs(here - there) <= slack))) return()
@@ -66,12 +70,12 @@ check_data <- function(data, rows, types, missing, sums) {
     type <- if (is.character(x)) "text" else if (is.numeric(x)) "number" else class(x)[1]
     compare(paste0("the type", of), type, types[j])
     if (is.character(x) || is.factor(x)) {
-      x <- as.character(x[!is.na(x)])
-      texts <- unique(x)
-      x <- vapply(enc2utf8(texts), function(text) sum(as.numeric(utf8ToInt(text))), 0)[match(x, texts)]
+      x <- as.character(x)
+      texts <- unique(x[!is.na(x)])
+      x <- vapply(enc2utf8(texts), function(text) sum(by_position(utf8ToInt(text))), 0)[match(x, texts)]
     }
-    x <- as.numeric(x[is.finite(x)])
-    compare(paste0("the sum", of), sum(x), sums[j], 1e-12 * sum(abs(x)))
+    x <- by_position(x)[is.finite(x)]
+    compare(paste0("the checksum", of), sum(x), checksums[j], 1e-12 * sum(abs(x)))
   }
 }
 
@@ -90,6 +94,14 @@ check_fit <- function(fit, what, measure, yhat, within) {
   doubts <- if (isS4(fit)) c(fit@optinfo$conv$lme4$messages, unlist(fit@optinfo$warnings)) else fit$th.warn
   fell_short <- here < yhat && (length(doubts) > 0 || identical(if (!isS4(fit)) fit$converged, FALSE))
   if (fell_short) warning(said, " R's search did not converge.", call. = FALSE) else stop(said, call. = FALSE)
+}
+
+# Stops unless the coefficients add up to yhat's. Another event or reference level leaves the likelihood as it was.
+check_coefficients <- function(fit, yhat, within) {
+  here <- sum(coef(fit))
+  if (is.na(here) || isFALSE(fit$converged) || abs(here - yhat) <= within) return(invisible())
+  stop("The fit `", deparse(substitute(fit)), "` is not yhat's: the sum of its coefficients is ", format(here, digits = 10),
+    " here, and was ", format(yhat, digits = 10), " in yhat. Are the levels in another order?", call. = FALSE)
 }
 
 # One figure for the coefficients of a fit that has no likelihood.
@@ -135,7 +147,7 @@ as_number <- function(x) {
 # Values from a fit, matched to the rows of some data.
 by_row <- function(values, data) unname(values[rownames(data)])
 
-# Text becomes a factor whose levels are in alphabetical order whatever the locale, ignoring case and common accents.
+# Text becomes a factor whose levels are in alphabetical order whatever the locale, ignoring case and accents.
 as_levels <- function(x) {
   if (is.data.frame(x)) {
     x[] <- lapply(x, function(column) if (is.character(column)) as_levels(column) else column)
@@ -143,9 +155,13 @@ as_levels <- function(x) {
   }
   if (!is.character(x)) return(as.factor(x))
   texts <- unique(x[!is.na(x)])
-  accented <- intToUtf8(c(224:229, 231:239, 241:246, 249:253, 255))
-  bare <- chartr(accented, "aaaaaaceeeeiiiinooooouuuuyy", tolower(texts))
-  factor(x, texts[order(bare, tolower(texts), texts, decreasing = c(FALSE, FALSE, TRUE), method = "radix")])
+  fold <- function(forms) {
+    keys <- chartr("A-Z", "a-z", texts)
+    for (i in seq_along(forms)) keys <- gsub(.letters$letter[i], forms[i], keys, fixed = TRUE)
+    enc2utf8(keys)
+  }
+  keys <- list(fold(.letters$bare), fold(.letters$lower), enc2utf8(texts))
+  factor(x, texts[do.call(order, c(keys, list(decreasing = c(FALSE, FALSE, TRUE), method = "radix")))])
 }
 
 # The positions of the rows in each group, in the order of the keys. A missing key makes a group, which comes last.

@@ -11,6 +11,7 @@ mod fits;
 mod frames;
 mod geostat;
 mod journal;
+mod letters;
 mod literals;
 mod questions;
 mod read;

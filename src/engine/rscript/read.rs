@@ -72,7 +72,12 @@ pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, f
     script.wrap(&format!("{frame} <- {code}"));
     script.wrap(&format!("{frame} <- named_columns({frame}, {})", texts(data.names())));
     script.check_data(frame, data);
+    levels(data).for_each(|level| script.letters.add(level));
     Ok(())
+}
+
+fn levels(data: &Dataset) -> impl Iterator<Item = &String> {
+    data.columns.iter().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels)
 }
 
 fn has_only(report: &Report, codes: &[&str]) -> bool {
@@ -135,9 +140,7 @@ fn is_utf16(path: &Path) -> Result<bool> {
 /// Whether R finds the same texts in the file. R takes a quote mark inside a cell, as in `5" pot`, to open a quotation,
 /// and does not compose a letter with its accent.
 fn is_split_alike(path: &Path, separator: &str, data: &Dataset) -> Result<bool> {
-    let mut levels =
-        data.columns.iter().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels);
-    if levels.all(|level| level.is_ascii() && !level.contains('"')) {
+    if levels(data).all(|level| level.is_ascii() && !level.contains('"')) {
         return Ok(true);
     }
     let gap = separator.chars().next().unwrap_or(' ');

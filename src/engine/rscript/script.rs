@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
+use super::letters::Letters;
 use super::literals;
 use crate::data::Dataset;
 use crate::engine::args::Args;
@@ -52,6 +53,8 @@ pub struct Script<'a> {
     pub held: Vec<(Object, String)>,
     /// Names that stand for different things in the course of the analysis.
     pub reassigned: HashSet<String>,
+    /// The letters in the files that R reads.
+    pub letters: Letters,
     /// Names that a new variable must not have.
     taken: HashSet<String>,
     /// How each question is repeated, also where it stands inside another.
@@ -67,7 +70,16 @@ impl<'a> Script<'a> {
         progress: &'a Progress,
     ) -> Self {
         let taken = taken.chain(HELPERS.split("\n\n").map(|helper| helper_name(helper).into())).collect();
-        Script { lines: Vec::new(), frames: Vec::new(), held: Vec::new(), reassigned, taken, repeated, progress }
+        Script {
+            lines: Vec::new(),
+            frames: Vec::new(),
+            held: Vec::new(),
+            reassigned,
+            letters: Letters::default(),
+            taken,
+            repeated,
+            progress,
+        }
     }
 
     pub fn way_to_repeat(&self, args: &Args) -> Option<Repeat> {
@@ -119,7 +131,7 @@ impl<'a> Script<'a> {
     }
 
     /// Only the packages and helpers that are used come first.
-    pub fn finish(self) -> String {
+    pub fn finish(mut self) -> String {
         // No line break in a name or a text can end a comment, or start a statement.
         let body: String = self.lines.iter().map(|line| visible(line) + "\n").collect();
         let mut code: String =
@@ -138,6 +150,12 @@ impl<'a> Script<'a> {
             .map(|used| format!("library({})\n", used.1))
             .collect();
         packages.dedup();
+        if words.contains("as_levels") {
+            std::mem::take(&mut self.lines).iter().for_each(|line| self.letters.add(line));
+            self.comment("The letters beyond ASCII in this analysis, and how each is sorted.");
+            self.wrap(&self.letters.table());
+            helpers.insert(0, format!("\n{}\n", self.lines.join("\n")));
+        }
         [OPENING.into(), packages.concat(), helpers.concat(), body].concat()
     }
 }

@@ -103,7 +103,7 @@ fn write(args: &Args) -> Result<Output> {
         }),
         _ => Err(unknown_format(&path, ".csv, .tsv, .parquet or .xlsx")),
     }?;
-    args.note(data.warnings());
+    args.note(data.warnings().into_iter().chain(data.merged_codes()));
     let size = format!("{} and {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"));
     let mut report = overview::columns(&data);
     report.title = format!("Wrote {size} to {}", path.display());
@@ -125,7 +125,10 @@ fn subject(args: &Args) -> Result<Report> {
         Object::Data(data) => Report {
             basis: basis::of_data(data),
             figure: item.report.figure.clone(),
-            ..Report::default().table(Table::new("rows", overview::fields(data))).notes(data.warnings())
+            ..Report::default()
+                .table(Table::new("rows", overview::fields(data)))
+                .notes(data.warnings())
+                .notes(data.merged_codes())
         },
         _ => Report::clone(&item.report),
     })
