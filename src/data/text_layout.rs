@@ -6,6 +6,8 @@ use crate::report::{Cell, Format, Stat};
 pub struct TextLayout {
     /// As in R, an empty separator is any run of spaces. Aligned columns have none.
     pub separator: Option<String>,
+    /// The decimal mark of most columns.
+    pub decimal_mark: char,
     pub lines_before_data: usize,
     pub cells_in_a_row: usize,
     /// Whether totals or footnotes follow the data.

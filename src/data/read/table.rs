@@ -24,6 +24,8 @@ pub struct Reading {
     pub data: Dataset,
     /// What was assumed or left out.
     pub notes: Vec<Note>,
+    /// The decimal mark of most columns.
+    pub decimal_mark: char,
 }
 
 /// What a format has found.
@@ -92,7 +94,7 @@ impl Table {
         }
         notes.extend(gathered(&mut columns, remarks));
         notes.extend(subtotals::warning(&columns, progress));
-        Ok(Reading { data: Dataset::new(name, columns), notes })
+        Ok(Reading { data: Dataset::new(name, columns), notes, decimal_mark: decimal.usual().symbol() })
     }
 }
 

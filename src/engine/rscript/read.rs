@@ -102,14 +102,13 @@ fn typed(args: &Args, path: &Path, report: &Report) -> Result<Option<String>> {
 /// R's code to read every cell as text, and then give each column the type that it has in yhat.
 fn delimited(args: &Args, path: &Path, layout: &TextLayout, data: &Dataset, report: &Report) -> Result<Option<String>> {
     let Some(separator) = layout.separator.as_deref() else { return Ok(None) };
-    let marks: Vec<_> = report.notes.iter().filter(|note| note.code == "decimal_mark").collect();
+    let has_other_mark = report.notes.iter().any(|note| note.code == "decimal_mark" && note.warns);
     let is_doubtful = report.notes.iter().any(|note| note.code == "ambiguous_numbers");
     // R is given one decimal mark for all columns. A warning says that one of them has another.
-    let has_one_mark = marks.iter().all(|note| !note.warns) && (!is_doubtful || (separator != ";" && marks.is_empty()));
+    let has_one_mark = !has_other_mark && (!is_doubtful || (separator != ";" && layout.decimal_mark == '.'));
     if !has_only(report, FOLLOWED) || !has_one_mark || !is_split_alike(path, separator, data)? {
         return Ok(None);
     }
-    let decimal = args.text("decimal")?.unwrap_or(if marks.is_empty() { "." } else { "," }.into());
     let width = layout.cells_in_a_row;
     // Only a first column that numbers the rows can have been left out.
     let left_out = if width > data.columns.len() { "[-1]" } else { "" };
@@ -128,7 +127,7 @@ fn delimited(args: &Args, path: &Path, layout: &TextLayout, data: &Dataset, repo
         quote_text(if separator.is_ascii() { separator } else { "\n" }),
         layout.lines_before_data,
         texts(data.columns.iter().map(|column| column.values.type_name())),
-        quote_text(&decimal),
+        quote_text(&layout.decimal_mark.to_string()),
         texts(["", "NA"].into_iter().chain(missing.iter().map(|text| text.trim()))),
     )))
 }

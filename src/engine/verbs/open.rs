@@ -124,7 +124,7 @@ fn stored(args: &Args, expr: &Expr) -> Result<(String, Item)> {
     Ok((name.clone(), args.workspace.get(name).ok_or_else(unknown)?.clone()))
 }
 
-fn opened(Reading { data, notes }: Reading) -> Output {
+fn opened(Reading { data, notes, .. }: Reading) -> Output {
     let layout = data.text_layout.iter().flat_map(|layout| layout.stats());
     let report = overview::columns(&data).stats(layout).notes(notes);
     Output::new(Object::Data(Arc::new(data)), report).effect(Effect::Opens)

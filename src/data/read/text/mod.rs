@@ -61,21 +61,23 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     };
 
     let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
+    let has_closing_rows = closing.left_out().next().is_some();
+    let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
+    notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
+    let columns = piece.columns.into_iter().flatten().collect();
+    let table = Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new() };
+    let mut reading = apostrophes::remove(table.finish(name, settings, progress)?);
     let text_layout = TextLayout {
         separator: match &separator {
             Separator::Byte(byte) => Some(char::from(*byte).into()),
             Separator::Spaces => Some(String::new()),
             Separator::Aligned(_) => None,
         },
+        decimal_mark: reading.decimal_mark,
         lines_before_data: settings.skip.unwrap_or(0) + above,
         cells_in_a_row: layout.width,
-        has_closing_rows: closing.left_out().next().is_some(),
+        has_closing_rows,
     };
-    let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
-    notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
-    let columns = piece.columns.into_iter().flatten().collect();
-    let table = Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new() };
-    let mut reading = apostrophes::remove(table.finish(name, settings, progress)?);
     reading.data.text_layout = Some(text_layout.into());
     Ok(reading)
 }
