@@ -9,6 +9,8 @@ pub const JOURNAL_OF: &str = "# journal of ";
 pub const DATA: &str = "# data: ";
 /// Between a fingerprint and the place where its file was.
 pub const DATA_AT: &str = ", at ";
+/// A source that no statement names any more. Its path from the session comes before `DATA_AT`.
+pub const SOURCE: &str = "# source: ";
 pub const NOT_REPEATED: &str = "# not repeated: ";
 pub const NOT_RUN: &str = "# not run: ";
 

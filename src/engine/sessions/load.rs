@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, VERSION};
+use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SOURCE, VERSION};
 use super::paths::{in_full, literal_path, movable_path, seen_from, with_paths};
-use super::source::checksum;
+use super::source::{Source, checksum};
 use super::step::{Comments, ScriptStep};
 use super::upgrade::Upgrade;
 use crate::engine::declaration::{Declarations, Topic};
@@ -23,6 +23,8 @@ pub struct Script {
     pub notes: Vec<Note>,
     /// The files that the script was read from, each with its checksum.
     pub files: Vec<(PathBuf, u32)>,
+    /// The files that the session has read and that its steps may not read again. They are not to be overwritten.
+    pub sources: Vec<PathBuf>,
 }
 
 /// Takes a file a line at a time.
@@ -46,6 +48,7 @@ impl Script {
         self.not_run.extend(next.not_run);
         self.notes.extend(next.notes);
         self.files.extend(next.files);
+        self.sources.extend(next.sources);
         self
     }
 
@@ -106,9 +109,13 @@ impl Loader {
             self.script.steps.push(ScriptStep { is_replay: true, ..step.quiet() });
         } else if let Some((text, comment)) = marked(NOT_RUN) {
             let step = self.step(text, comment, place);
+            let places = step.data.iter().map(|(_, place)| place).filter(|place| !Source::is_piped(place));
+            self.script.sources.extend(places.cloned());
             self.script.not_run.push(ScriptStep { is_replay: true, ran_in_format_1: false, ..step.quiet() });
         } else if let Some(data) = fingerprint_and_place(line).filter(|_| is_session) {
             self.data.push(data);
+        } else if let Some([near, former]) = places_of_source(line).filter(|_| self.version > Some(1)) {
+            self.script.sources.extend([self.folder.join(near), former]);
         } else if code.is_empty() {
             self.comments.push(comment.unwrap_or_default());
         } else if let Some(step) = self.script.steps.last_mut() {
@@ -179,7 +186,8 @@ fn code_and_comment(line: &str) -> (&str, Option<String>) {
     let last = tokens(line).pop().filter(|token| token.kind == TokenKind::Comment);
     let (code, comment) = line.split_at(last.map_or(line.len(), |token| token.span.start));
     let is_mark = [JOURNAL_OF, NOT_REPEATED, NOT_RUN].iter().any(|mark| comment.starts_with(mark))
-        || fingerprint_and_place(comment).is_some();
+        || fingerprint_and_place(comment).is_some()
+        || places_of_source(comment).is_some();
     let comment = format!("{}{}", if is_mark { "#" } else { "" }, comment.trim_end());
     (code.trim(), Some(comment).filter(|comment| !comment.is_empty()))
 }
@@ -205,6 +213,14 @@ fn version_of(text: &str) -> Result<Option<u32>> {
         let error = error!("this session has format version {version}, and this yhat reads up to version {VERSION}");
         error.hint("open it with a newer yhat")
     })
+}
+
+/// The path of a source from the session's folder, and the place where the source was.
+fn places_of_source(line: &str) -> Option<[PathBuf; 2]> {
+    let places = line.strip_prefix(SOURCE)?;
+    let path = |text: &str| Some(literal_path(&parse_expr(text).ok()?)?.to_owned());
+    // A path may itself hold the words that part the two.
+    places.match_indices(DATA_AT).find_map(|(at, _)| Some([path(&places[..at])?, path(&places[at + DATA_AT.len()..])?]))
 }
 
 fn fingerprint_and_place(line: &str) -> Option<(String, PathBuf)> {

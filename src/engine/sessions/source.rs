@@ -81,8 +81,17 @@ impl Source {
         let ending = format!(".{}{KEPT_SUFFIX}", SESSION_EXTENSION);
         let is_copy =
             in_full(path).ancestors().nth(2).is_some_and(|folder| folder.to_string_lossy().ends_with(&ending));
-        let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start));
-        fs::metadata(path).is_ok_and(|facts| !facts.is_dir() && (is_copy || is_descriptor || !facts.is_file()))
+        fs::metadata(path).is_ok_and(|facts| !facts.is_dir() && (is_copy || is_descriptor(path) || !facts.is_file()))
+    }
+
+    /// The user's file behind the source. That of a descriptor is known where the system links to it, as Linux does.
+    pub fn origin(&self) -> Option<PathBuf> {
+        if self.piped.is_none() {
+            return self.path.canonicalize().ok();
+        }
+        let path = if self.given == Expr::text("-") { Path::new("/dev/stdin") } else { &self.path };
+        let file = is_descriptor(path).then(|| path.canonicalize())?.ok()?;
+        (self.id.is_some() && FileId::of(&file) == self.id && !is_descriptor(&file)).then_some(file)
     }
 
     /// Where a `session` keeps piped data. Its own name stays the dataset's, and its sum keeps it apart from others.
@@ -126,6 +135,10 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     let mut crc = Crc::new();
     crc.update(bytes);
     crc.sum()
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
 }
 
 fn stamp(path: &Path) -> Option<(u64, SystemTime)> {

@@ -1,10 +1,11 @@
 //! From a workspace to the text of its session.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SESSION_EXTENSION, VERSION};
+use super::format::{DATA, DATA_AT, HEADER, JOURNAL_OF, NOT_REPEATED, NOT_RUN, SESSION_EXTENSION, SOURCE, VERSION};
 use super::paths::{in_full, movable_path, seen_from, with_paths};
 use super::source::{Source, checksum};
 use crate::engine::Workspace;
@@ -23,6 +24,9 @@ pub fn session_text(workspace: &Workspace, file: &Path, journal_of: Option<&Path
     let mode = journal_of.map_or(AS_THE_UMASK_ALLOWS, |_| PRIVATE);
     let mut lines = vec![format!("{HEADER}{VERSION}")];
     lines.extend(journal_of.map(|folder| format!("{JOURNAL_OF}{}", quoted(folder))));
+    let source_line =
+        |path: &PathBuf| format!("{SOURCE}{}{DATA_AT}{}", quoted(&seen_from(&folder, path)), quoted(path));
+    lines.extend(unnamed_sources(workspace).iter().map(source_line));
     for entry in workspace.journal() {
         let mut statement = parse_statement(&entry.text)?;
         if workspace.verbs.only_writes(&statement) {
@@ -50,6 +54,17 @@ pub fn session_text(workspace: &Workspace, file: &Path, journal_of: Option<&Path
         lines.extend(step.comments.around(marks, format!("{NOT_RUN}{text}")));
     }
     Ok(lines.join("\n") + "\n")
+}
+
+/// The files that the session has read and that its replay will not read: that of standard input, or of an undone `read`.
+fn unnamed_sources(workspace: &Workspace) -> BTreeSet<PathBuf> {
+    let mut paths = workspace.files().source_paths();
+    let replayed = workspace.journal().iter().flat_map(|entry| &entry.sources).filter(|source| source.piped.is_none());
+    for path in replayed.filter_map(|source| source.origin()) {
+        paths.remove(&path);
+    }
+    paths.retain(|path| path.is_file());
+    paths
 }
 
 fn data_line(fingerprint: &str, place: &Path) -> String {

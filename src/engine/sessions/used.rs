@@ -1,6 +1,6 @@
 //! The files that a session has used, which undo does not forget.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -9,7 +9,7 @@ use super::source::{FileId, Source};
 #[derive(Default)]
 pub struct UsedFiles {
     /// A source is known by its path, which an editor gives to a new file, and by its identity, which a move keeps.
-    source_paths: Mutex<HashSet<PathBuf>>,
+    source_paths: Mutex<BTreeSet<PathBuf>>,
     source_ids: Mutex<HashSet<FileId>>,
     /// The checksum of each script as it was opened or last saved.
     scripts: Mutex<HashMap<PathBuf, u32>>,
@@ -17,8 +17,18 @@ pub struct UsedFiles {
 
 impl UsedFiles {
     pub fn add_source(&self, source: &Source) {
-        locked(&self.source_paths).extend(source.path.canonicalize().ok().filter(|_| source.piped.is_none()));
+        locked(&self.source_paths).extend(source.origin());
         locked(&self.source_ids).extend(source.id);
+    }
+
+    /// Adds a file that the session read before it was reopened, if that file is still there.
+    pub fn add_earlier_source(&self, path: &Path) {
+        locked(&self.source_paths).extend(path.canonicalize().ok());
+        locked(&self.source_ids).extend(FileId::of(path));
+    }
+
+    pub fn source_paths(&self) -> BTreeSet<PathBuf> {
+        locked(&self.source_paths).clone()
     }
 
     pub fn is_source(&self, path: &Path) -> bool {

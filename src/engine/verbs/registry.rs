@@ -74,6 +74,7 @@ impl Workspace {
     pub(crate) fn for_script(script: &Script) -> Workspace {
         let workspace = Workspace::default().with_not_run(&script.not_run);
         script.files.iter().for_each(|(path, sum)| workspace.files().add_script(path, *sum));
+        script.sources.iter().for_each(|path| workspace.files().add_earlier_source(path));
         workspace
     }
 }

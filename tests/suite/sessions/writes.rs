@@ -49,7 +49,25 @@ fn a_file_on_standard_input_is_a_source() {
         assert!(String::from_utf8_lossy(&output.stderr).contains("is a source"));
         assert_eq!(folder.read("trial.csv"), TRIAL);
         assert_eq!(stat(&folder.run("", &["work.yhat", "n()"]).unwrap()[0], "value"), 2.0);
+        folder.run("", &["work.yhat", "save('again.yhat', overwrite = TRUE)"]).unwrap();
+        for session in ["work.yhat", "again.yhat"] {
+            let refusal = folder.run("", &[session, "write('trial.csv', overwrite = TRUE)"]).unwrap_err();
+            assert!(refusal.contains("is a source"), "{refusal}");
+        }
     }
+}
+
+#[test]
+fn an_undone_source_is_not_overwritten_after_resuming_or_moving_the_session() {
+    let folder = Folder::with(&[("old/a, at b.csv", TRIAL)]);
+    let over = |within: &str| format!("write({:?}, overwrite = TRUE)", folder.path(within).join("a, at b.csv"));
+    let mut screen = folder.open("cars");
+    screen.run(&opening_statement(folder.path("old/a, at b.csv").to_str().unwrap())).press("u");
+    shows(folder.resume().run(&over("old")), &["is a source"]);
+    screen.run(&format!("save({:?})", folder.path("old/work.yhat")));
+    folder.rename("old", "new");
+    assert!(folder.run("", &["new/work.yhat", &over("new")]).unwrap_err().contains("is a source"));
+    assert_eq!(folder.read("new/a, at b.csv"), TRIAL);
 }
 
 #[test]
