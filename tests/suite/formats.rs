@@ -241,6 +241,16 @@ fn a_sheet_as_people_keep_it() {
 }
 
 #[test]
+fn workbook_dates_before_1900_may_be_a_day_off() {
+    let reading = parse("old.xlsx", &fs::read(project("tests/data/files/old_dates.xlsx")).unwrap()).unwrap();
+    let warnings = reading.notes.iter().filter(|note| note.code == "early_dates" && note.warns);
+    let said: Vec<&str> = warnings.map(|note| note.message.as_str()).collect();
+    assert_eq!(said.len(), 2);
+    assert!(said[0].starts_with("`sown`: 12 dates before 1900 may be a day off"), "{said:?}");
+    assert!(said[1].starts_with("`surveyed`: 6 dates") && said[1].contains("1874-06-18 in the sheet's row 2"));
+}
+
+#[test]
 fn other_sheets_are_offered() {
     let path = project("tests/data/formats/kinds.xlsx");
     assert_eq!(sheet_names(&path).unwrap(), ["Cover", "Plots", "Rain 2024"]);

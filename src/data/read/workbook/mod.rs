@@ -28,6 +28,8 @@ use sheet::Cells;
 type Book<'a> = Sheets<Cursor<&'a [u8]>>;
 
 const MOST_LISTED: usize = 12;
+/// 1899-12-31, in days since 1970.
+const EVE_OF_1900: f64 = -25_568.0;
 
 pub fn sheet_names(source: &Source, progress: &Progress) -> Result<Vec<String>> {
     let bytes = source.whole(progress)?;
@@ -148,7 +150,11 @@ fn cells(book: &mut Book, bytes: &[u8], name: &str, skip: usize, progress: &Prog
     let mut cells = Cells::default();
     let mut set = |row: u32, column: u32, data: &Data| {
         if row as usize >= skip {
-            cells.set(row, column, cell(data))?;
+            let cell = cell(data);
+            if let (Data::DateTime(_), &Cell::Date(days @ ..EVE_OF_1900)) = (data, &cell) {
+                cells.early_dates.insert((row, column), days);
+            }
+            cells.set(row, column, cell)?;
         }
         progress.check()
     };
@@ -196,8 +202,6 @@ fn cells(book: &mut Book, bytes: &[u8], name: &str, skip: usize, progress: &Prog
 }
 
 fn cell(data: &Data) -> Cell {
-    /// 1899-12-31, in days since 1970.
-    const EVE_OF_1900: f64 = -25_568.0;
     let days = |moment: NaiveDateTime| moment.and_utc().timestamp_millis() as f64 / MILLISECONDS_A_DAY;
     let seconds = |milliseconds: i64| Cell::Seconds(milliseconds as f64 / 1e3);
     let cell = match data {

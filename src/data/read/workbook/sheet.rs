@@ -7,6 +7,7 @@ use std::ops::Range;
 use calamine::Dimensions;
 use indexmap::IndexSet;
 
+use crate::data::date_text;
 use crate::data::read::cells::{Cell, Raw, Row};
 use crate::data::read::closing::{Closing, MOST_CLOSING_ROWS};
 use crate::data::read::decimal::Decimal;
@@ -28,6 +29,8 @@ pub struct Cells {
     pub merged: Vec<Dimensions>,
     /// The row and column of each formula that was saved without a result.
     pub uncalculated: Vec<(u32, u32)>,
+    /// The dates that were saved as negative numbers, by row and column.
+    pub early_dates: BTreeMap<(u32, u32), f64>,
 }
 
 impl Cells {
@@ -134,7 +137,18 @@ impl Cells {
                 format!("{cells}, from the sheet's row {row} on: each counts for all its rows, in its first column");
             (position, Note::warning("merged_cells", message))
         });
-        formulas.chain(merged).collect()
+        let early = self.early_dates.keys().copied().filter(|(row, _)| rows.contains(row));
+        let early = self.tallies(early).into_iter().filter_map(|(position, (count, row))| {
+            let (&column, _) = self.grid.columns.get_index(position)?;
+            let first = date_text(*self.early_dates.get(&(row - 1, column))?);
+            let message = format!(
+                "{} before 1900 may be a day off, since programs count such dates from different origins; check the \
+                 first, {first} in the sheet's row {row}, against your records",
+                counted(count, "date")
+            );
+            Some((position, Note::warning("early_dates", message)))
+        });
+        formulas.chain(merged).chain(early).collect()
     }
 
     /// For the position of each column with some of these `places`: how many, and the first one's row from 1.
