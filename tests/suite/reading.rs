@@ -163,6 +163,36 @@ fn a_closing_row_is_left_out_only_if_it_holds_totals_or_means() {
 }
 
 #[test]
+fn the_label_of_a_closing_row_may_stand_anywhere() {
+    let by_site = "site,trt,y\nN,A,2.5\nN,B,3.5\nN,C,6\n";
+    let by_year = "year,trt,y\n2019,A,2.5\n2020,B,3.5\n2020,C,6\n";
+    let label_last = "y,z,trt\n2,3,A\n4,5,B\n7,10,C\n";
+    let label_first = "trt,y,z\nA,2,3\nB,4,5\nC,7,10\n";
+    for (table, closing, rows, codes) in [
+        (label_last, "4.33,6,Mean", 3.0, "totals_row"),
+        (label_last, ",18,Total", 3.0, "totals_row"),
+        (label_last, "4.33,8,Mean", 4.0, "closing_row"),
+        (label_last, "4,8,total loss", 4.0, ""),
+        (by_site, "N,Mean,4", 3.0, "totals_row"),
+        (by_site, "N,Mean,4\nN,SD,1.8", 3.0, "totals_row footnote"),
+        (by_site, "N,Total,9", 4.0, "closing_row"),
+        (by_site, "S,Mean,4", 4.0, ""),
+        (by_year, "2020,Mean,4", 3.0, "totals_row"),
+        (by_year, "2020,Total,12", 3.0, "totals_row"),
+        (by_year, "2020,Mean,", 4.0, "closing_row"),
+        (label_first, "Mean yield,4.33,6", 3.0, "totals_row"),
+        (label_first, "Total N,13,", 4.0, "closing_row"),
+        (label_first, "Total N,5,6", 4.0, ""),
+        (label_first, "\nMean of three plots", 3.0, "footnote"),
+        ("y,trt\n1,A\n1,B\n", "1,Average", 3.0, "closing_row"),
+        ("y,trt\n", "0,Total", 1.0, "closing_row"),
+    ] {
+        let [read, _] = read_then(format!("{table}{closing}\n"), "", "n()").unwrap();
+        assert_eq!((stat(&read, "rows"), notes(&read, "code").join(" ")), (rows, codes.into()), "{closing}");
+    }
+}
+
+#[test]
 fn a_header_may_start_with_a_hash() {
     reads("#id,tree\nA,oak\nB,oak\n", r##"#id:"A"|"B" tree:"oak"|"oak""##, &[]);
     reads("#id,tree\nA,oak\nB,ash\n", r##"#id:"A"|"B" tree:"oak"|"ash""##, &["header"]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cells::{Cell, Raw, Row, is_absent, is_empty_row, quoted};
+use super::cells::{Cell, Raw, Row, is_absent, is_empty_row, quoted, shown};
 use super::numbers::{Mark, is_number, written};
 use super::rows::{is_comment, is_prose};
 use crate::num::summary::sum;
@@ -32,6 +32,36 @@ const LABELS: [(Summary, &str); 3] = [
     (Summary::Other, "sd,stdev,std dev,standard deviation,se,sem,sed,standard error,lsd,cv,min,max,median,n,count"),
 ];
 
+/// In a note, this comes before a label that does not simply open its row.
+pub const ITS_LABEL: &str = "; its label is ";
+
+/// How plainly a row is labelled. The less plain the label, the more the numbers have to prove.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// The row's first cell, with only numbers after it.
+    Opening,
+    /// A cell among numbers, and among cells that are filled down from the row above.
+    Inner,
+    /// Such a cell with more words, as `Mean yield`. It may well be a level, as `Total N` is.
+    Phrase,
+}
+
+#[derive(Clone, Copy)]
+struct Label {
+    column: usize,
+    summary: Summary,
+    form: Form,
+}
+
+/// What the numbers of a row say of its label.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Holds,
+    /// The numbers fit, but so few might by chance.
+    Unproved,
+    Disproved,
+}
+
 /// A table's last rows, and how many of them are data.
 pub struct Closing<'a> {
     rows: &'a [Row<'a>],
@@ -39,14 +69,14 @@ pub struct Closing<'a> {
     sample: &'a [Row<'a>],
     width: usize,
     pub kept: usize,
-    /// The last row with the label of totals or means whose numbers are not those.
-    disproved: Option<usize>,
+    /// The last row with the label of totals or means that is data all the same, and why.
+    doubted: Option<(usize, Verdict)>,
 }
 
 impl<'a> Closing<'a> {
     /// Goes by labels alone, until [`Closing::confirm`] has seen the numbers.
     pub fn new(rows: &'a [Row<'a>], sample: &'a [Row<'a>], width: usize) -> Closing<'a> {
-        let closing = Closing { rows, sample, width, kept: rows.len(), disproved: None };
+        let closing = Closing { rows, sample, width, kept: rows.len(), doubted: None };
         Closing { kept: closing.data_end(0), ..closing }
     }
 
@@ -56,7 +86,7 @@ impl<'a> Closing<'a> {
         let mut has_others = false;
         for (at, row) in self.rows.iter().enumerate().skip(least).rev() {
             let is_aside = is_comment(row) && end == at + 1 && (row.len() < self.width || row[0].starts_with("```"));
-            match self.summary(row) {
+            match self.label(at).map(|label| label.summary) {
                 Some(Summary::Total | Summary::Mean) => (end, has_others) = (at, false),
                 Some(Summary::Other) => has_others = true,
                 None if is_empty_row(row) || is_aside => end = if has_others { end } else { at },
@@ -67,34 +97,64 @@ impl<'a> Closing<'a> {
         end
     }
 
-    /// What the row is labelled as, unless other rows have that label too, as they would a level.
-    fn summary(&self, row: &Row) -> Option<Summary> {
-        let (column, summary) = label(row).filter(|_| self.width > 1)?;
-        let is_alike = |other: &Row| other.get(column) == row.get(column) && other != row;
-        (!self.rows.iter().chain(self.sample).any(is_alike)).then_some(summary)
+    /// The label of a row, unless other rows have that label too, as they would a level.
+    fn label(&self, at: usize) -> Option<Label> {
+        let row = &self.rows[at];
+        let is_unique = |&Label { column, .. }: &Label| {
+            let is_alike = |other: &Row| other.get(column) == row.get(column) && other != row;
+            self.width > 1 && !self.rows.iter().chain(self.sample).any(is_alike)
+        };
+        let opening = opening_label(row).map(|(column, summary)| Label { column, summary, form: Form::Opening });
+        opening.filter(is_unique).or_else(|| self.inner_label(at).filter(is_unique))
+    }
+
+    /// The label in the only cell of a row that is neither a number nor filled down.
+    fn inner_label(&self, at: usize) -> Option<Label> {
+        let row = &self.rows[at];
+        let is_amount = |cell: &str| Mark::BOTH.into_iter().any(|mark| amount(cell, mark).is_some());
+        let is_word = |cell: &str| !is_absent(cell) && !is_amount(cell) && cell.contains(char::is_alphanumeric);
+        let mut words = (0..row.len()).filter(|&column| is_word(&row[column]) && !self.is_filled_down(at, column));
+        let column = words.next().filter(|_| words.next().is_none() && row.iter().any(|cell| is_amount(cell)))?;
+        let in_phrase = || {
+            let mut words = row[column].split_whitespace();
+            let ends = [words.next(), words.next_back()].into_iter().flatten();
+            ends.filter_map(meaning).find(|&summary| summary != Summary::Other).map(|summary| (summary, Form::Phrase))
+        };
+        let (summary, form) = meaning(&row[column]).map(|summary| (summary, Form::Inner)).or_else(in_phrase)?;
+        Some(Label { column, summary, form })
+    }
+
+    fn is_filled_down(&self, at: usize, column: usize) -> bool {
+        let above = self.rows[..at].iter().rfind(|row| !is_empty_row(row));
+        above.is_some_and(|above| above.get(column) == self.rows[at].get(column))
     }
 
     /// Whether the rows that are left out hold the totals or means of these `rows` of `columns`. If one does not,
     /// it is data, `kept` grows, and the rest has to be confirmed with the longer columns.
     pub fn confirm(&mut self, columns: &[&Raw], rows: Range<usize>) -> bool {
-        let is_false = |&at: &usize| match self.summary(&self.rows[at]) {
-            Some(Summary::Other) | None => false,
-            Some(summary) => !self.summarizes(&self.rows[at], summary, columns, &rows),
+        let failure = |at: usize| {
+            let label = self.label(at).filter(|label| label.summary != Summary::Other)?;
+            let verdict = self.verdict(at, label, columns, &rows);
+            (verdict != Verdict::Holds).then_some((at, label.form, verdict))
         };
-        let Some(at) = (self.kept..self.rows.len()).find(is_false) else { return true };
-        self.disproved = Some(at);
+        let Some((at, form, verdict)) = (self.kept..self.rows.len()).find_map(failure) else { return true };
+        if (form, verdict) != (Form::Phrase, Verdict::Disproved) {
+            self.doubted = Some((at, verdict));
+        }
         self.kept = self.data_end(at + 1);
         false
     }
 
     /// A row of totals may give the mean of a rate, and a row of means the total of a count.
-    fn summarizes(&self, row: &Row, summary: Summary, columns: &[&Raw], rows: &Range<usize>) -> bool {
+    fn verdict(&self, at: usize, label: Label, columns: &[&Raw], rows: &Range<usize>) -> Verdict {
         let mut found = Vec::new();
-        for (position, (cell, raw)) in row.iter().zip(columns).enumerate() {
+        let mut proofs = 0;
+        for (position, (cell, raw)) in self.rows[at].iter().zip(columns).enumerate() {
             let readings = Mark::BOTH.into_iter().filter_map(|mark| Some((mark, amount(cell, mark)?)));
             if readings.clone().next().is_none() {
                 continue;
             }
+            let varies = readings.clone().any(|(mark, _)| amounts(raw, rows, mark).windows(2).any(|it| it[0] != it[1]));
             let cells = || self.sample.iter().filter_map(|row| row.get(position));
             let summaries = readings.flat_map(|(mark, value)| {
                 let numbers = amounts(raw, rows, mark);
@@ -112,10 +172,25 @@ impl<'a> Closing<'a> {
                     .chain([(Summary::Other, is_count)])
                     .filter_map(|(summary, holds)| holds.then_some(summary))
             });
-            found.push(Vec::from_iter(summaries));
+            let summaries = Vec::from_iter(summaries);
+            // A year that is filled down is no figure, and the mean of a constant column proves nothing.
+            if position >= label.column || !self.is_filled_down(at, position) {
+                proofs += usize::from(varies && summaries.contains(&label.summary));
+                found.push(summaries);
+            }
         }
-        found.iter().all(|summaries| !summaries.is_empty())
-            && (found.is_empty() || found.iter().any(|summaries| summaries.contains(&summary)))
+        let fits = found.iter().all(|summaries| !summaries.is_empty())
+            && (found.is_empty() || found.iter().any(|summaries| summaries.contains(&label.summary)));
+        let proofs_needed = match label.form {
+            Form::Opening => 0,
+            Form::Inner => 1,
+            Form::Phrase => 2,
+        };
+        match fits {
+            true if proofs >= proofs_needed => Verdict::Holds,
+            true => Verdict::Unproved,
+            false => Verdict::Disproved,
+        }
     }
 
     /// The totals, means and footnotes below the data.
@@ -124,22 +199,35 @@ impl<'a> Closing<'a> {
     }
 
     pub fn notes(&self) -> Vec<Note> {
-        let left_out = self.left_out().map(|row| match self.summary(row) {
-            Some(Summary::Total) => {
-                Note::info("totals_row", format!("the closing row of totals left out: {}", quoted(row)))
-            }
-            Some(Summary::Mean) => {
-                Note::info("totals_row", format!("the closing row of means left out: {}", quoted(row)))
-            }
-            _ => Note::info("footnote", format!("a note below the table left out: {}", quoted(row))),
-        });
-        let kept = self.disproved.map(|at| {
+        let left_out = (self.kept..self.rows.len()).filter(|&at| !is_empty_row(&self.rows[at])).map(|at| {
             let row = quoted(&self.rows[at]);
-            let message =
-                format!("the row {row} is read as data, since it does not hold the totals or means of all rows above");
-            Note::warning("closing_row", message + "; if it is not data, filter() it out")
+            match self.described(at) {
+                Some((figures, label)) => {
+                    Note::info("totals_row", format!("the closing row of {figures} left out: {row}{label}"))
+                }
+                None => Note::info("footnote", format!("a note below the table left out: {row}")),
+            }
+        });
+        let kept = self.doubted.and_then(|(at, verdict)| {
+            let (figures, label) = self.described(at)?;
+            let why = if verdict == Verdict::Unproved { "though it may hold" } else { "since it does not hold" };
+            let row = quoted(&self.rows[at]);
+            let message = format!("the row {row} is read as data, {why} the {figures} of all rows above{label}");
+            Some(Note::warning("closing_row", message + "; if it is not data, filter() it out"))
         });
         kept.into_iter().chain(left_out).collect()
+    }
+
+    /// What a row of totals or means is to hold, and words that point to its label where that is not plain to see.
+    fn described(&self, at: usize) -> Option<(&'static str, String)> {
+        let Label { column, summary, form } = self.label(at)?;
+        let figures = match summary {
+            Summary::Total => "totals",
+            Summary::Mean => "means",
+            Summary::Other => return None,
+        };
+        let label = (form != Form::Opening).then(|| format!("{ITS_LABEL}{}", shown(&self.rows[at][column])));
+        Some((figures, label.unwrap_or_default()))
     }
 }
 
@@ -150,24 +238,28 @@ pub fn total_labels() -> impl Iterator<Item = &'static str> {
 
 /// Whether the row is labelled as totals or means.
 pub fn is_summary(row: &Row) -> bool {
-    matches!(label(row), Some((_, Summary::Total | Summary::Mean)))
+    matches!(opening_label(row), Some((_, Summary::Total | Summary::Mean)))
 }
 
 /// The position and meaning of a label such as `Total`, `Mean (t/ha)` or `LSD 5%`, with only numbers after it.
-fn label(row: &Row) -> Option<(usize, Summary)> {
+fn opening_label(row: &Row) -> Option<(usize, Summary)> {
     let mut cells = row.iter().enumerate().filter(|(_, cell)| !is_absent(cell));
     let (position, label) = cells.next()?;
-    let label = label.split(['(', ':']).next()?.replace('.', "").trim().to_lowercase();
-    let bare = label.trim_end_matches(|c: char| !c.is_alphabetic());
-    let is_meant = |(summary, labels): &(Summary, &str)| {
-        labels.split(',').any(|known| known == if *summary == Summary::Other { bare } else { label.as_str() })
-    };
-    let summary = LABELS.into_iter().find(is_meant)?.0;
+    let summary = meaning(label)?;
     let is_figure = |cell: &str| !cell.contains(char::is_alphabetic) || is_number(cell);
     // An LSD may be "ns", and "SE: standard error" on its own is a footnote.
     let has_figures =
         if summary == Summary::Other { cells.next().is_some() } else { cells.all(|(_, cell)| is_figure(cell)) };
     has_figures.then_some((position, summary))
+}
+
+fn meaning(label: &str) -> Option<Summary> {
+    let label = label.split(['(', ':']).next()?.replace('.', "").trim().to_lowercase();
+    let bare = label.trim_end_matches(|c: char| !c.is_alphabetic());
+    let is_meant = |(summary, labels): &(Summary, &str)| {
+        labels.split(',').any(|known| known == if *summary == Summary::Other { bare } else { label.as_str() })
+    };
+    Some(LABELS.into_iter().find(is_meant)?.0)
 }
 
 /// The number in `12`, `$12` or `12 %`.

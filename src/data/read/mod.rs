@@ -36,6 +36,7 @@ mod workbook;
 use std::path::Path;
 
 pub use bundled::BUNDLED;
+pub use closing::ITS_LABEL;
 pub use levels::stray_cell;
 pub use numbers::{exact_number, parse_number};
 pub use options::{ReadOptions, Sheet};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::source::Source;
-use crate::data::read::stray_cell;
+use crate::data::read::{ITS_LABEL, stray_cell};
 use crate::data::{Column, Values};
 use crate::engine::paths::extension;
 use crate::engine::{Item, Object};
@@ -59,6 +59,11 @@ impl Rerun<'_> {
         !self.sources.is_empty() && self.has_note(code)
     }
 
+    /// Whether reading gave a note with this code and such a message.
+    fn says(&self, code: &str, test: impl Fn(&str) -> bool) -> bool {
+        !self.sources.is_empty() && self.item.report.notes.iter().any(|note| note.code == code && test(&note.message))
+    }
+
     fn dot_took_row_names(&self) -> bool {
         let has_row_names = self.item.object.models().iter().any(|named| named.model.data().find("row_name").is_some());
         let names = self.expr.names();
@@ -70,13 +75,15 @@ impl Rerun<'_> {
 type Change = (fn(&Rerun) -> bool, &'static str);
 
 const CHANGES_OF_READING: &[Change] = &[
-    (|rerun| rerun.notes_on_reading("closing_row"), "a last row that does not hold the totals is now data"),
+    // 0.1.0 left out a row if its first cell said totals, and no other.
     (
-        |rerun| {
-            let is_of_means = |note: &Note| note.code == "totals_row" && note.message.contains("row of means");
-            rerun.item.report.notes.iter().any(is_of_means)
-        },
-        "a closing row of means is now left out",
+        |rerun| rerun.says("closing_row", |text| text.contains("hold the totals") && !text.contains(ITS_LABEL)),
+        "a last row that does not hold the totals is now data",
+    ),
+    (|rerun| rerun.says("totals_row", |text| text.contains("row of means")), "a closing row of means is now left out"),
+    (
+        |rerun| rerun.says("totals_row", |text| text.contains("row of totals") && text.contains(ITS_LABEL)),
+        "a closing row of totals is now left out, wherever its label stands",
     ),
     (
         |rerun| {

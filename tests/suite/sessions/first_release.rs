@@ -126,6 +126,16 @@ fn a_file_that_format_1_read_otherwise_is_named_on_opening() {
 }
 
 #[test]
+fn a_closing_row_is_named_on_opening_only_if_format_1_read_it_otherwise() {
+    for (closing, has_changed) in [("N,Total,6", true), ("N,Mean,3", true), ("N,Total,9", false), ("Mean,,9", false)] {
+        let table = format!("site,trt,y\nN,A,2\nN,B,4\n{closing}\n");
+        let folder = Folder::with(&[("d.csv", &table), ("old.yhat", "# yhat session 1\nread(\"d.csv\")\n")]);
+        let reports = folder.run("", &["old.yhat", "1"]).unwrap();
+        assert_eq!(has_note(&reports[0], "session_upgraded"), has_changed, "{closing}");
+    }
+}
+
+#[test]
 fn a_statement_that_format_1_did_not_run_still_finds_its_data() {
     let old = "# yhat session 1\n# not run: read(\"trial.csv\")\ndataset(\"cars\")\n";
     let folder = Folder::with(&[("trial.csv", TRIAL), ("state/old.yhat", old)]);
