@@ -119,8 +119,14 @@ fn log_ratio(y: f64, mu: Jet) -> Jet {
 }
 
 impl Exponential {
+    /// `y - mu`, in a form that keeps its digits where a probability is near 1.
     #[inline(always)]
-    pub(super) fn variance_function(self, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
+    pub fn residual(self, y: f64, Mean { mu, complement, .. }: Mean) -> f64 {
+        if self == Exponential::Binomial { y * complement - (1.0 - y) * mu } else { y - mu }
+    }
+
+    #[inline(always)]
+    pub fn variance_function(self, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => 1.0,
             Exponential::Binomial => mu * complement,
@@ -134,7 +140,7 @@ impl Exponential {
     /// Minus twice the log kernel at a dispersion of 1, without the derivatives that reweighted least squares does not
     /// need.
     #[inline(always)]
-    pub(super) fn deviance(self, y: f64, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
+    pub fn deviance(self, y: f64, Mean { mu, complement, .. }: Mean, theta: f64) -> f64 {
         match self {
             Exponential::Gaussian => (y - mu).powi(2),
             _ if mu < 0.0 => f64::NAN,

@@ -325,8 +325,7 @@ impl Family {
     #[inline(always)]
     pub fn residual(&self, y: f64, mean: Mean) -> f64 {
         match self.kind.exponential {
-            Some(Exponential::Binomial) => y * mean.complement - (1.0 - y) * mean.mu,
-            Some(_) => y - mean.mu,
+            Some(exponential) => exponential.residual(y, mean),
             None => self.unit_kernel(y, mean).a * self.variance(mean),
         }
     }

@@ -107,28 +107,46 @@ impl<'a> Problem<'a> {
     /// fitted exactly at the boundary.
     #[inline(always)]
     pub fn working(&self, row: usize, mean: Mean) -> (f64, f64) {
-        let residual = self.family.residual(self.y[row], mean) / mean.slope;
-        let weight = self.weight(row) * mean.slope * (mean.slope / self.family.variance(mean));
+        self.working_from(row, mean.slope, self.family.residual(self.y[row], mean), self.family.variance(mean))
+    }
+
+    #[inline(always)]
+    fn working_from(&self, row: usize, slope: f64, residual: f64, variance: f64) -> (f64, f64) {
+        let residual = residual / slope;
+        let weight = self.weight(row) * slope * (slope / variance);
         if residual.is_finite() && weight.is_finite() && weight > 0.0 { (residual, weight) } else { (0.0, 0.0) }
     }
 
     /// The deviance at `coefficients` and the step from there, in one pass over the rows.
     pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
+        let family = self.family;
+        let theta = family.parameters().first().copied().unwrap_or(f64::INFINITY);
+        // The exponential families get a loop of their own, since the others' calls would push each mean out of the
+        // registers.
+        match family.kind.exponential {
+            Some(own) => self.pass(coefficients, move |y, mean| {
+                [own.residual(y, mean), own.variance_function(mean, theta), own.deviance(y, mean, theta)]
+            }),
+            None => self.pass(coefficients, move |y, mean| {
+                [family.residual(y, mean), family.variance(mean), family.deviance(y, mean)]
+            }),
+        }
+    }
+
+    /// `of_row` gives the residual, the variance and the deviance of a response about its mean.
+    fn pass(&self, coefficients: Vec<f64>, of_row: impl Fn(f64, Mean) -> [f64; 3] + Sync) -> Result<Solution> {
         let (r_factor, deviance) = least_squares(self.matrix, self.progress, |block| {
             let mut roots = self.block_predictor(block, &coefficients);
             let rows = block.rows.clone();
-            let mut deviance = 0.0;
+            let mut total = 0.0;
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
                 let mean = self.family.link.mean(*root);
-                let (residual, weight) = self.working(row, mean);
+                let [residual, variance, deviance] = of_row(self.y[row], mean);
+                let (residual, weight) = self.working_from(row, mean.slope, residual, variance);
                 (*response, *root) = (residual, weight.sqrt());
-                deviance += if self.weight(row) > 0.0 {
-                    self.weight(row) * self.family.deviance(self.y[row], mean)
-                } else {
-                    0.0
-                };
+                total += if self.weight(row) > 0.0 { self.weight(row) * deviance } else { 0.0 };
             }
-            (Some(roots), deviance)
+            (Some(roots), total)
         })?;
         Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None })
     }

@@ -53,16 +53,16 @@ fn csv_keeps_digits_gaps_and_quotes() {
 }
 
 #[test]
-fn csv_keeps_formulas_as_text_and_labels_as_they_are() {
+fn csv_guards_what_a_spreadsheet_would_calculate_and_nothing_else() {
     let cell = |text: &str| {
         written(|out| csv::write(out, &[Field::texts("t", [text])], b',', &Progress::default()))[2..]
             .trim_end()
             .to_owned()
     };
-    for formula in ["=1+1", "+1+1", "-2*3", "@SUM(A1)", "-cmd|x!A0"] {
+    for formula in ["=1+1", "+1+1", "-2*3", "@SUM(A1)", "-cmd|x!A0", "-N", "+N+P"] {
         assert_eq!(cell(formula), format!("'{formula}"));
     }
-    for label in ["-", "+", "+/-", "-N", "+N+P", "-1.5e-3", "A - B", "="] {
+    for label in ["-", "+", "+/-", "-1.5e-3", "A - B", "="] {
         assert_eq!(cell(label), label);
     }
 }
