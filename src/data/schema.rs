@@ -17,6 +17,8 @@ pub struct Schema {
     pub warnings: Vec<Note>,
     /// The numbers that the file spelled in more than one way.
     pub spellings: Vec<Spellings>,
+    /// What people read in the place of the column's name, such as "Grain yield (t/ha)".
+    pub label: Option<String>,
 }
 
 /// Two cells that were read as one number, such as `1.1` and `1.10`. As codes they would be two.
