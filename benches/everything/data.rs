@@ -35,7 +35,8 @@ pub struct Recipe {
 impl Recipe {
     /// A wide table has fewer rows.
     pub fn new(shape: &str, rows: usize) -> Recipe {
-        let (rows, columns) = (rows.max(100), COLUMNS.map(String::from).to_vec());
+        let rows = rows.max(100);
+        let columns = COLUMNS.map(String::from).to_vec();
         let tall = Recipe { rows, columns, predictors: 8, levels: 8, entries: (rows / 4).min(200), missing: 0.0 };
         match shape {
             "wide" => Recipe { rows: (rows / 20).max(400), predictors: 200, ..tall },
@@ -55,7 +56,8 @@ impl Recipe {
             let (x, noise) = noise.split_at(self.predictors);
             let signal: f64 = x.iter().zip([0.5, -0.3, 0.1]).map(|(x, slope)| x * slope).sum();
             let [t, east, north, chance] = [100.0, 100.0, 100.0, 1.0].map(|most| most * random.random::<f64>());
-            let (level, entry) = (row % self.levels.max(1), random.random_range(0..self.entries.max(1)));
+            let level = row % self.levels.max(1);
+            let entry = random.random_range(0..self.entries.max(1));
             let line = row / FIELD.1 % FIELD.0;
             let groups = (level as f64).sin() + 0.5 * (entry as f64).sin() + (line as f64 / 4.0).sin();
             let mut cells: Vec<String> = Vec::new();

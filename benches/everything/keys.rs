@@ -54,13 +54,14 @@ pub fn report(files: &Files) {
     println!("\n{:<28}{:>9}{:>11}{:>11}{:>9}", "keys, the worst of", "rows", "first ms", "whole ms", "bytes");
     for rows in [1_000, 100_000, 1_000_000] {
         let size = PtySize { rows: 48, cols: 160, ..PtySize::default() };
-        let (pty, mut command) =
-            (native_pty_system().openpty(size).expect("a terminal"), CommandBuilder::new(binary()));
+        let pty = native_pty_system().openpty(size).expect("a terminal");
+        let mut command = CommandBuilder::new(binary());
         command.arg("--no-journal");
         command.arg(files.get(&Recipe::new("tall", rows), "csv"));
         command.env("LC_ALL", "C.UTF-8");
         let mut child = pty.slave.spawn_command(command).expect("the binary runs");
-        let ((sender, output), mut reader) = (channel(), pty.master.try_clone_reader().expect("its output"));
+        let mut reader = pty.master.try_clone_reader().expect("its output");
+        let (sender, output) = channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = reader.read(&mut buffer)

@@ -22,7 +22,9 @@ const PATIENCE: f64 = 6.0;
 const CLEAR_LEAD: f64 = 3.0;
 
 fn time(name: &str, job: &Job, shape: &str, beside_r: bool, files: &Files) {
-    let (mut costs, mut leads, mut error) = (Vec::<Cost>::new(), String::new(), String::new());
+    let mut costs = Vec::<Cost>::new();
+    let mut leads = String::new();
+    let mut error = String::new();
     for size in SIZES {
         if costs.last().is_some_and(|last| last.seconds > PATIENCE) {
             break;
@@ -45,7 +47,8 @@ fn time(name: &str, job: &Job, shape: &str, beside_r: bool, files: &Files) {
         costs.push(own);
     }
     let [small, usual, large] = [0, 1, 2].map(|size| costs.get(size).map_or(f64::NAN, |cost| cost.seconds));
-    let (rows, peak) = (Recipe::new(shape, job.rows).rows, costs.last().map_or(f64::NAN, |cost| cost.mebibytes));
+    let rows = Recipe::new(shape, job.rows).rows;
+    let peak = costs.last().map_or(f64::NAN, |cost| cost.mebibytes);
     let growth = large / usual;
     println!(
         "{name:<22}{shape:<8}{rows:>8}{small:>8.3}{usual:>8.3}{large:>8.3}{growth:>7.1}{peak:>7.0}{leads}  {error}"
@@ -59,11 +62,12 @@ fn main() {
     {
         return formats::convert_here(from.as_ref(), to.as_ref()).expect("a conversion");
     }
-    let (beside_r, others) =
-        (words.contains(&"r".into()), words.iter().map(String::as_str).filter(|word| *word != "r"));
+    let beside_r = words.contains(&"r".into());
+    let others = words.iter().map(String::as_str).filter(|word| *word != "r");
     let (shapes, verbs): (Vec<&str>, Vec<&str>) = others.partition(|word| SHAPES.contains(word));
     let is_among = |words: &[&str], name: &str| words.is_empty() || name.split(' ').take(1).any(|n| words.contains(&n));
-    let (files, mut jobs) = (Files::new(), jobs::all());
+    let files = Files::new();
+    let mut jobs = jobs::all();
     jobs.retain(|name, _| is_among(&verbs, name));
     if !jobs.is_empty() {
         let leads = if beside_r { "  R's time over yhat's" } else { "" };

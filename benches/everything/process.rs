@@ -50,7 +50,8 @@ pub fn gretl(file: &Path, code: &str) -> Command {
 }
 
 fn script(file: &Path, program: &[&str], text: &str) -> Command {
-    let (path, mut command) = (file.with_file_name("peer.inp"), beside(file, program[0].into()));
+    let path = file.with_file_name("peer.inp");
+    let mut command = beside(file, program[0].into());
     std::fs::write(&path, text).expect("room for a script");
     command.args(&program[1..]).arg(path);
     command
@@ -67,7 +68,8 @@ fn beside(file: &Path, program: PathBuf) -> Command {
 pub fn measure(command: &mut Command, patience: f64) -> Result<Cost, String> {
     let errors = tempfile::NamedTempFile::new().expect("a temporary file");
     command.stderr(File::create(&errors).expect("a temporary file"));
-    let (began, (finish, finished)) = (Instant::now(), channel::<()>());
+    let began = Instant::now();
+    let (finish, finished) = channel::<()>();
     let id = command.spawn().map(|child| child.id() as libc::pid_t).map_err(|error| error.to_string())?;
     let watch = std::thread::spawn(move || {
         let is_late = finished.recv_timeout(Duration::from_secs_f64(patience)) == Err(RecvTimeoutError::Timeout);
@@ -76,7 +78,8 @@ pub fn measure(command: &mut Command, patience: f64) -> Result<Cost, String> {
     });
     // SAFETY: all zeros are a valid `rusage`, and both it and the status outlive the call that fills them.
     let (status, usage) = unsafe {
-        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        let mut status = 0;
+        let mut usage = std::mem::zeroed::<libc::rusage>();
         libc::wait4(id, &mut status, 0, &mut usage);
         (status, usage)
     };

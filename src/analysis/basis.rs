@@ -29,7 +29,8 @@ pub fn of_models(models: &[Named], whole: Option<&Dataset>, title: &str) -> Basi
     if sizes.windows(2).all(|pair| pair[0] == pair[1]) {
         sizes.truncate(1);
     }
-    let (sources, sizes) = (listing(sources, MOST_LISTED), listing(sizes, MOST_LISTED));
+    let sources = listing(sources, MOST_LISTED);
+    let sizes = listing(sizes, MOST_LISTED);
     Basis { summary: format!("Data: {sources}{}; n = {sizes}.", formula.unwrap_or_default()), omissions: Vec::new() }
 }
 

@@ -32,7 +32,8 @@ pub fn for_each_group<T: Send>(
         let result = fit(&part.shared(), &progress.quiet());
         progress.advance(1).map(|()| (label, result))
     };
-    let (mut fits, mut failures) = (Vec::new(), Vec::new());
+    let mut fits = Vec::new();
+    let mut failures = Vec::new();
     for (label, result) in known.par_iter().map(fit_group).collect::<Result<Vec<_>>>()? {
         match result {
             Ok(fit) => fits.push((label, fit)),
@@ -122,8 +123,8 @@ pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
         };
         Table::new("fits", model.stats().into_iter().map(field))
     };
-    let ((coefficients, excerpt), (fits, _)) =
-        (long_table("coefficients", tables(Model::coefficient_table)), long_table("fits", tables(statistics)));
+    let (coefficients, excerpt) = long_table("coefficients", tables(Model::coefficient_table));
+    let (fits, _) = long_table("fits", tables(statistics));
     let notes =
         members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
     Report::new(title).table(coefficients).table(fits).notes(excerpt).notes(by_message(notes))

@@ -206,7 +206,8 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
     });
     let is_separated =
         |column: usize| estimates.separation.is_some() && estimates.limits.iter().any(|limit| limit.0 == column);
-    let (mut used, mut columns) = (Vec::new(), Vec::new());
+    let mut used = Vec::new();
+    let mut columns = Vec::new();
     for name in gap.names() {
         match estimates.position(name) {
             Ok(column) if estimates.whitened_contrast(column).is_none() && !is_separated(column) => {

@@ -51,7 +51,8 @@ impl Influence {
         let diagnostics = |row: usize| {
             let h = leverage[row];
             let rest = if leverage[row] > FULL_LEVERAGE { f64::NAN } else { 1.0 - leverage[row] };
-            let (e, r) = (deviance[row], pearson[row]);
+            let e = deviance[row];
+            let r = pearson[row];
             let deleted_sd = if df > 1.0 { ((total - e * e / rest).max(0.0) / (df - 1.0)).sqrt() } else { f64::NAN };
             let student = (e * e + h * r * r / rest).sqrt().copysign(e) / if is_known { 1.0 } else { deleted_sd };
             let cooks_d = (r / rest).powi(2)
@@ -116,7 +117,9 @@ const CUTOFFS: [&str; 5] = ["leverage", "dffits", "dfbetas", "covratio", "cooks_
 
 /// For each row, a bit for each of [`CUTOFFS`] that it passes. The cutoffs are those of R's `influence.measures`.
 fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Vec<u32>> {
-    let (p, df, n) = (model.effective_df(), model.effective_df_residual(), model.sample.len() as f64);
+    let p = model.effective_df();
+    let df = model.effective_df_residual();
+    let n = model.sample.len() as f64;
     progress.check()?;
     // A dfbetas is never larger than the row's dffits, so most often none need be worked out.
     let may_move = (0..model.sample.len()).any(|row| influence.dffits(row).abs() > 1.0);

@@ -57,7 +57,8 @@ pub fn long_table(name: &'static str, fields: Vec<Field>) -> (Table, Option<Note
 
 /// The report of a dataset that is a result in itself: people see its rows in place of its columns.
 pub fn summary(data: &Dataset) -> Report {
-    let (mut report, (rows, excerpt)) = (columns(data), long_table("rows", fields(data)));
+    let mut report = columns(data);
+    let (rows, excerpt) = long_table("rows", fields(data));
     report.tables = std::iter::once(rows).chain(report.tables.into_iter().map(Table::hidden)).collect();
     report.notes(excerpt)
 }

@@ -31,7 +31,8 @@ impl Roc {
             })
         };
         let ranked = order(fitted);
-        let ((events, others), mut below) = (outcomes(&ranked), (0.0, 0.0));
+        let (events, others) = outcomes(&ranked);
+        let mut below = (0.0, 0.0);
         if events == 0.0 || others == 0.0 {
             bail!("a ROC curve needs both outcomes");
         }

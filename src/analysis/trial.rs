@@ -25,7 +25,8 @@ fn trial(model: &Model) -> Result<(&FieldTrial, &Coordinates)> {
 
 /// Maps of the trait, its location effect and its residual. Several fields lie side by side, in their order.
 pub fn field_maps(model: &Model) -> Result<Vec<Plot>> {
-    let ((trial, coordinates), label) = (trial(model)?, &model.sample.response.label);
+    let (trial, coordinates) = trial(model)?;
+    let label = &model.sample.response.label;
     let axes = if coordinates.row_axis() == 0 { [1, 0] } else { [0, 1] };
     let boxes: Vec<[Site; 2]> = trial.fields.iter().map(|field| crate::geo::bounding_box(&field.sites)).collect();
     let cell = axes.map(|axis| {

@@ -72,7 +72,8 @@ impl Config {
 
     /// Changes what `text` names. `theme` takes the place of the theme that it picks.
     fn apply(&mut self, text: &str, theme: Option<&str>) -> Result<()> {
-        let (file, named): (File, _) = (parse(text)?, |name: &str| Theme::named(name, self.theme.depth));
+        let file: File = parse(text)?;
+        let named = |name: &str| Theme::named(name, self.theme.depth);
         let own = file.theme.map(|name| read(&name, named)).transpose()?;
         if let Some(theme) = theme.map(named).transpose()?.or(own) {
             self.theme = theme;

@@ -128,7 +128,9 @@ impl Dataset {
 
     /// A dataset with this one's rows and other columns.
     pub fn with_columns(&self, columns: Vec<Column>) -> Dataset {
-        let (name, source_rows, filters) = (self.name.clone(), self.source_rows.clone(), self.filters.clone());
+        let name = self.name.clone();
+        let source_rows = self.source_rows.clone();
+        let filters = self.filters.clone();
         Dataset {
             name,
             columns,

@@ -69,7 +69,8 @@ impl Ranks {
             code as u32
         })?;
         passes::sort(&mut firsts, progress, |a, b| a.0.cmp(&b.0))?;
-        let (mut rank_of, mut count) = (vec![0; firsts.len()], 0);
+        let mut rank_of = vec![0; firsts.len()];
+        let mut count = 0;
         for_each_chunk(firsts.len(), progress, |chunk| {
             for at in chunk {
                 count += u32::from(at == 0 || !are_alike(firsts[at - 1].2 as usize, firsts[at].2 as usize));
@@ -92,7 +93,9 @@ impl Ranks {
 
     /// A stable counting sort: the rows by rank, and where each rank ends among them.
     pub fn sorted(&self, progress: &Progress) -> Result<(Vec<u32>, Vec<u32>)> {
-        let (rows, mut places, mut before) = (self.of_row.len(), vec![0; self.count], 0);
+        let rows = self.of_row.len();
+        let mut places = vec![0; self.count];
+        let mut before = 0;
         for_each_chunk(rows, progress, |rows| self.of_row[rows].iter().for_each(|&rank| places[rank as usize] += 1))?;
         for place in &mut places {
             (*place, before) = (before, before + *place);

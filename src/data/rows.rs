@@ -20,7 +20,8 @@ impl Rows {
             return Rows::All(count);
         }
         // Every row is written, and the next overwrites it unless it is kept: a branch would be mispredicted.
-        let (mut rows, mut kept) = (vec![0; count], 0);
+        let mut rows = vec![0; count];
+        let mut kept = 0;
         for row in 0..count {
             rows[kept] = row as u32;
             kept += usize::from(keep(row));
@@ -70,7 +71,8 @@ impl Rows {
             Rows::All(count) if *count == values.len() => values.clone(),
             Rows::All(count) => Arc::new(values[..*count].to_vec()),
             Rows::Listed(rows) => {
-                let (rows, values) = (rows.as_slice(), values.as_slice());
+                let rows = rows.as_slice();
+                let values = values.as_slice();
                 Arc::new(tabulate(rows.len(), progress, move |index| values[rows[index] as usize])?)
             }
         })

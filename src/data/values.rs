@@ -231,7 +231,8 @@ impl Values {
             Values::Text(labels) => return labels.try_sorted(progress),
             _ => Ranks::new(self, progress)?,
         };
-        let (mut examples, mut builder) = (vec![None; ranks.count], LabelsBuilder::default());
+        let mut examples = vec![None; ranks.count];
+        let mut builder = LabelsBuilder::default();
         tabulate_serial(self.len(), progress, |row| examples[ranks.of_row[row] as usize] = Some(row as u32))?;
         let texts = tabulate(ranks.count, progress, |rank| self.text(examples[rank]? as usize))?;
         let mut texts = texts.into_iter();

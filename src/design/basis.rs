@@ -100,7 +100,8 @@ impl Recurrence {
         let origin = mean(x);
         let constant = (x.len() as f64).sqrt().recip();
         let mut recurrence = Recurrence { origin, constant, steps: Vec::new() };
-        let (mut before, mut last) = (vec![0.0; x.len()], vec![constant; x.len()]);
+        let mut before = vec![0.0; x.len()];
+        let mut last = vec![constant; x.len()];
         for k in 0..degree {
             let moments: Vec<f64> = x.iter().zip(&last).map(|(x, p)| (x - origin) * p).collect();
             recurrence.steps.push((dot(&moments, &last), 1.0));
@@ -114,7 +115,8 @@ impl Recurrence {
     }
 
     fn next(&self, k: usize, x: &[f64], last: &[f64], before: &[f64]) -> Vec<f64> {
-        let ((centre, length), earlier) = (self.steps[k], k.checked_sub(1).map_or(0.0, |k| self.steps[k].1));
+        let (centre, length) = self.steps[k];
+        let earlier = k.checked_sub(1).map_or(0.0, |k| self.steps[k].1);
         (0..x.len()).map(|i| ((x[i] - self.origin - centre) * last[i] - earlier * before[i]) / length).collect()
     }
 

@@ -150,7 +150,8 @@ impl RowBlocks for ModelMatrix {
                     group.product(&self.rows, &range, block.dense_mut(places[0]))
                 }
                 Storage::Dense(places) => {
-                    let (mut cells, mut values) = (vec![0; range.len()], vec![0.0; range.len()]);
+                    let mut cells = vec![0; range.len()];
+                    let mut values = vec![0.0; range.len()];
                     group.product(&self.rows, &range, &mut values);
                     group.place(&self.rows, &range, &mut cells, &mut values);
                     for (own, &place) in (0..).zip(places) {

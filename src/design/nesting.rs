@@ -40,7 +40,8 @@ impl Design {
 
     /// How many of `rows` have each combination of these factors' levels, the first factor changing fastest.
     pub fn cell_sizes(&self, variables: &[usize], rows: &Rows, scope: &Scope) -> Result<Vec<usize>> {
-        let (mut cells, mut count) = (vec![0; rows.len()], 1);
+        let mut cells = vec![0; rows.len()];
+        let mut count = 1;
         for &variable in variables {
             cells
                 .iter_mut()

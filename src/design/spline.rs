@@ -18,7 +18,8 @@ impl NaturalSpline {
         // The first B-spline gives way to the intercept. Two reflections then turn the others so that all but the
         // first two have no curvature at either end.
         let [mut left, mut right] = [low, high].map(|end| {
-            let ((first, curvatures), mut all) = (spline.b_splines(end, 2), vec![0.0; count]);
+            let (first, curvatures) = spline.b_splines(end, 2);
+            let mut all = vec![0.0; count];
             all[first..first + 4].copy_from_slice(&curvatures);
             all.split_off(1)
         });

@@ -46,7 +46,8 @@ struct System<'a> {
 
 impl<'a> System<'a> {
     fn new(all: &Observations, chosen: &[usize], model: &'a Vgm) -> Result<Self> {
-        let (sites, terms): (Vec<Site>, _) = (chosen.iter().map(|&i| all.sites[i]).collect(), all.trend.nrows());
+        let sites: Vec<Site> = chosen.iter().map(|&i| all.sites[i]).collect();
+        let terms = all.trend.nrows();
         let factor =
             Cholesky::new(CovarianceModel::from(model.clone()).matrix(&sites)).ok_or_else(Conditioning::singular)?;
         let conditioning = Conditioning::new(model, &factor)?;

@@ -66,21 +66,26 @@ impl<'a> Allocation<'a> {
     fn improve(&mut self, progress: &Progress) -> Result<()> {
         let plots = self.entries.len();
         let count = self.covariance.nrows();
-        let (mut cxtw, ones) = (&self.covariance * &self.xtw, vec![1.0; count]);
+        let mut cxtw = &self.covariance * &self.xtw;
+        let ones = vec![1.0; count];
         // For a swap of plots i and j, u = X'W(e_i - e_j) and f = e_b - e_a; these hold Cu and Cf.
-        let (mut cu, mut cf) = (vec![0.0; count], vec![0.0; count]);
+        let mut cu = vec![0.0; count];
+        let mut cf = vec![0.0; count];
         for i in 0..plots {
             progress.check()?;
             let mut swap = |j: usize| {
-                let ([a, b], w) = ([i, j].map(|plot| self.entries[plot]), self.precision);
+                let [a, b] = [i, j].map(|plot| self.entries[plot]);
+                let w = self.precision;
                 difference(&mut cu, cxtw.col_as_slice(i), cxtw.col_as_slice(j));
                 difference(&mut cf, self.covariance.col_as_slice(b), self.covariance.col_as_slice(a));
                 let uu = dot(self.xtw.col_as_slice(i), &cu)
                     - dot(self.xtw.col_as_slice(j), &cu)
                     - (w[(i, i)] + w[(j, j)] - 2.0 * w[(j, i)]);
-                let (uf, ff) = (1.0 + cu[b] - cu[a], cf[b] - cf[a]);
+                let uf = 1.0 + cu[b] - cu[a];
+                let ff = cf[b] - cf[a];
                 let core = [ff, -uf, uu].map(|entry| entry / (uu * ff - uf * uf));
-                let (u_sum, f_sum) = (dot(&cu, &ones), dot(&cf, &ones));
+                let u_sum = dot(&cu, &ones);
+                let f_sum = dot(&cf, &ones);
                 let centred = |product: f64, sums: f64| product - sums / count as f64;
                 let reduction = core[0] * centred(dot(&cu, &cu), u_sum * u_sum)
                     + 2.0 * core[1] * centred(dot(&cu, &cf), u_sum * f_sum)

@@ -72,9 +72,11 @@ impl WithSimd for Masked<'_> {
         if high - low >= FEW_BINS {
             return false;
         }
-        let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
+        let zero = simd.splat_f64s(0.0);
+        let one = simd.splat_f64s(1.0);
         for wanted in low as usize..(high as usize + 1).min(sums.len() / COPIES - 1) {
-            let (key, mut lanes) = (simd.splat_f64s(wanted as f64), [zero; 3]);
+            let key = simd.splat_f64s(wanted as f64);
+            let mut lanes = [zero; 3];
             for ((&bin, &distance), &difference) in bins.iter().zip(distances).zip(differences) {
                 let share = simd.select_f64s(simd.equal_f64s(bin, key), one, zero);
                 lanes[0] = simd.add_f64s(lanes[0], share);

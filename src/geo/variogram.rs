@@ -53,8 +53,8 @@ impl Binning {
         for (sites, values) in groups {
             let tree = Tree::new(sites, self.geometry, LEAF, progress)?;
             let [east, north] = [0, 1].map(|k| tree.sites.iter().map(|site| site.0[k]).collect::<Vec<_>>());
-            let (z, leaves): (Vec<f64>, _) =
-                (tree.sites.iter().map(|site| values[site.1]).collect(), tree.leaves(|_| true));
+            let z: Vec<f64> = tree.sites.iter().map(|site| values[site.1]).collect();
+            let leaves = tree.leaves(|_| true);
             let part = |first: usize| {
                 let mut tally = Tally::new(bins);
                 for (node, own) in leaves.iter().skip(first).step_by(PARTS) {
@@ -134,7 +134,8 @@ pub fn sample_variogram(
 ) -> Result<Vec<Bin>> {
     let count = (binning.cutoff / binning.width).ceil();
     let mut bins = Vec::new();
-    let (cutoff, width) = (binning.cutoff, binning.width);
+    let cutoff = binning.cutoff;
+    let width = binning.width;
     let per_width = width.recip();
     let by_distance = move |distance: f64| {
         // A product is quicker than a quotient, and the comparison puts a distance on an edge right.
@@ -169,7 +170,8 @@ pub fn sample_variogram(
     }
     for Direction { angle, tolerance } in directions {
         // A lag on the very edge of the sector, as on a grid, is inside it whichever way its angle was rounded.
-        let ((sin, cos), least) = (angle.to_radians().sin_cos(), tolerance.to_radians().cos() - 1e-12);
+        let (sin, cos) = angle.to_radians().sin_cos();
+        let least = tolerance.to_radians().cos() - 1e-12;
         let classify = move |[east, north, distance]: [f64; 3]| {
             if (east * sin + north * cos).abs() >= least * distance { by_distance(distance) } else { count }
         };
@@ -184,7 +186,8 @@ pub fn lag_map(
     binning: &Binning,
     progress: &Progress,
 ) -> Result<Vec<(Site, f64, f64)>> {
-    let (half_side, Binning { cutoff, width, .. }) = ((binning.cutoff / binning.width).ceil(), *binning);
+    let half_side = (binning.cutoff / binning.width).ceil();
+    let Binning { cutoff, width, .. } = *binning;
     let side = 2.0 * half_side + 1.0;
     let cell = move |part: f64| (part / width).round_ties_even() + half_side;
     progress.stage("pairing", groups.iter().map(|group| group.0.len()).sum());

@@ -13,7 +13,8 @@ pub struct ScriptLine {
 /// A statement ends with its line, unless a bracket is open or an operator still waits for its operand.
 pub fn split_script(script: &str) -> Vec<ScriptLine> {
     let mut statements: Vec<ScriptLine> = Vec::new();
-    let (mut open_brackets, mut continues) = (0_usize, false);
+    let mut open_brackets = 0_usize;
+    let mut continues = false;
     for (index, line) in script.lines().flat_map(|line| line.split('\r')).enumerate() {
         let mut found = tokens(line);
         found.pop_if(|token| token.kind == TokenKind::Comment);

@@ -158,7 +158,8 @@ impl Coordinates {
         let is_astray =
             |site: &Site| self.geometry == Geometry::Earth && !(site[0] + site[1]).is_nan() && !is_on_earth(*site);
         if let Some(index) = sites.iter().position(is_astray) {
-            let ([east, north], row) = (sites[index], scope.row_number(rows.get(index)));
+            let [east, north] = sites[index];
+            let row = scope.row_number(rows.get(index));
             return Err(error!("row {row} lies at longitude {east} and latitude {north}, which is out of range")
                 .hint("with lonlat, or a variogram model that was fitted with it, coords = ~ longitude + latitude are degrees"));
         }
@@ -167,7 +168,8 @@ impl Coordinates {
 
     /// Fails unless the sites differ, and says if they are degrees, or lie along one axis.
     pub fn require_spread(&self, sites: &[Site]) -> Result<Vec<Note>> {
-        let ([low, high], names) = (bounding_box(sites), self.names());
+        let [low, high] = bounding_box(sites);
+        let names = self.names();
         match [0, 1].map(|axis| high[axis] > low[axis]) {
             _ if sites.len() < 3 => {
                 bail!("only {} with coordinates: too few for a spatial analysis", counted(sites.len(), "row"))

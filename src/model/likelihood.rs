@@ -28,7 +28,8 @@ impl Likelihood {
     }
 
     pub fn aicc(self) -> f64 {
-        let (k, n) = (self.parameters as f64, self.n as f64);
+        let k = self.parameters as f64;
+        let n = self.n as f64;
         if n > k + 1.0 { self.aic() + 2.0 * k * (k + 1.0) / (n - k - 1.0) } else { f64::NAN }
     }
 

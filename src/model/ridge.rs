@@ -120,7 +120,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         }
     };
     let shrunk = RFactor::new(Mat::from_fn(rank + width - first, width + 1, entry), vec![false; width]);
-    let (solution, mut change) = (shrunk.solution(), shrunk.solution());
+    let solution = shrunk.solution();
+    let mut change = shrunk.solution();
     add_scaled(&mut change, -1.0, &plain.estimates.solution);
     let mut fitted = (&matrix as &dyn RowBlocks).times(&change, scope.progress)?;
     add_scaled(&mut fitted, 1.0, &plain.fitted);

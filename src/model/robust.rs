@@ -14,7 +14,8 @@ use crate::{bail, error};
 pub const HC_TYPES: [&str; 4] = ["HC0", "HC1", "HC2", "HC3"];
 
 pub fn heteroscedastic(model: &Model, kind: &str, progress: &Progress) -> Result<Covariance> {
-    let (n, df) = (model.sample.len() as f64, model.df_residual() as f64);
+    let n = model.sample.len() as f64;
+    let df = model.df_residual() as f64;
     let leverage = if matches!(kind, "HC2" | "HC3") { model.leverage(progress)? } else { Vec::new() };
     if let Some((row, _)) =
         model.sample.row_numbers().zip(&leverage).find(|(_, leverage)| **leverage > super::FULL_LEVERAGE)

@@ -31,7 +31,8 @@ impl Transform {
     /// `None` unless the function is strictly monotone over the values.
     pub fn new(step: &Derivation) -> Option<Transform> {
         let tape = Tape::of_one_variable(&step.expr, &step.name)?;
-        let (values, (low, high)) = (step.values.clone(), range(&step.values));
+        let values = step.values.clone();
+        let (low, high) = range(&step.values);
         let slopes: Vec<f64> = values.chunks(BLOCK).flat_map(|y| tape.evaluate(&[y], 0..y.len()).1).collect();
         let direction = slopes.iter().find(|slope| slope.abs() > 0.0)?.signum();
         let agrees = |(&y, &slope): (&f64, &f64)| slope * direction > 0.0 || (slope == 0.0 && (y == low || y == high));

@@ -110,7 +110,8 @@ fn times(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {
 /// `y` in the gradient.
 fn bfgs_update(curvature: &mut Mat<f64>, step: &[f64], change: &[f64]) {
     let bs = times(curvature, step);
-    let (sbs, sy) = (dot(step, &bs), dot(step, change));
+    let sbs = dot(step, &bs);
+    let sy = dot(step, change);
     if sbs > 0.0 && sy.is_finite() {
         // Powell's damping keeps `B` positive definite where the objective is not convex.
         let theta = if sy < 0.2 * sbs { 0.8 * sbs / (sbs - sy) } else { 1.0 };

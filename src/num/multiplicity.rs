@@ -74,7 +74,8 @@ impl Family {
         let mut sum = 0.0;
         let peak = 0.5 * (df / (df + t * t)).ln();
         for place in (i64::MIN..((t.ln() + 6.0 / df.sqrt().max(2.0)) / step) as i64).rev() {
-            let (v, u) = (place as f64 * step, place as f64 * step - t.ln());
+            let v = place as f64 * step;
+            let u = place as f64 * step - t.ln();
             let tail = if v > 4.0 {
                 0.0
             } else {

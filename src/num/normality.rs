@@ -28,7 +28,8 @@ pub fn shapiro_wilk(values: &[f64]) -> Option<Test> {
     if !(3..=SHAPIRO_MOST).contains(&values.len()) {
         return None;
     }
-    let (x, n) = (sorted(values.to_vec()), values.len() as f64);
+    let x = sorted(values.to_vec());
+    let n = values.len() as f64;
     let centre = mean(&x);
     let ss = sum_of_squares(&x);
     if ss <= 0.0 || !ss.is_finite() {
@@ -78,7 +79,8 @@ fn shapiro_weights(count: usize) -> Vec<f64> {
 /// Anderson and Darling's A for an estimated mean and variance, with the p-value of D'Agostino and Stephens (1986,
 /// Goodness-of-Fit Techniques, table 4.9).
 fn anderson_darling(values: &[f64]) -> Option<Test> {
-    let (x, n) = (sorted(values.to_vec()), values.len() as f64);
+    let x = sorted(values.to_vec());
+    let n = values.len() as f64;
     let centre = mean(&x);
     let sd = (sum_of_squares(&x) / (n - 1.0)).sqrt();
     let log_cdf = |z: f64| if z > -30.0 { normal_cdf(z).ln() } else { -0.5 * z * z - (-z * (2.0 * PI).sqrt()).ln() };

@@ -82,7 +82,8 @@ impl RFactor {
 
     /// `R^-1 right`, by back-substitution, which is more accurate than multiplying by the inverse.
     pub fn solve(&self, right: &[f64]) -> Vec<f64> {
-        let (mut rest, mut solution) = (right.to_vec(), vec![0.0; self.width()]);
+        let mut rest = right.to_vec();
+        let mut solution = vec![0.0; self.width()];
         for (row, &column) in self.kept.iter().enumerate().rev() {
             solution[column] = rest[row] / self.r[(row, column)];
             add_scaled(&mut rest[..row], -solution[column], &self.column(column)[..row]);

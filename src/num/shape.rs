@@ -72,7 +72,9 @@ impl Density {
     /// The estimate by Silverman's rule of thumb (1986, Density Estimation, eq. 3.31) and linear binning (Wand 1994,
     /// JCGS 3, 433-445). `None` unless the values vary.
     pub fn new(mut present: Vec<f64>) -> Option<Density> {
-        let (n, (low, high), sd) = (present.len() as f64, range(&present), variance(&present).sqrt());
+        let n = present.len() as f64;
+        let (low, high) = range(&present);
+        let sd = variance(&present).sqrt();
         let robust = (quantile(&mut present, 0.75) - quantile(&mut present, 0.25)) / 1.34;
         let bandwidth = 0.9 * if robust > 0.0 { sd.min(robust) } else { sd } * n.powf(-0.2);
         let finest = (high - low) / (2 * Self::POINTS) as f64;

@@ -126,7 +126,8 @@ pub fn span(times: &[f64]) -> (f64, f64) {
 
 /// Ranks from 1, with ties sharing their mean.
 pub fn ranks(values: &[f64]) -> Vec<f64> {
-    let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
+    let mut ranks = vec![0.0; values.len()];
+    let mut before = 0;
     for tied in order(values).chunk_by(|&a, &b| values[a] == values[b]) {
         tied.iter().for_each(|&position| ranks[position] = before as f64 + (tied.len() + 1) as f64 / 2.0);
         before += tied.len();

@@ -49,7 +49,9 @@ pub fn exp_in_place(values: &mut [f64]) {
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
     /// The reciprocals of the factorials, in pairs from the 12th and 13th down.
     const SERIES: [[f64; 2]; 7] = {
-        let (mut series, mut order, mut factorial) = ([[0.0; 2]; 7], 0, 1.0);
+        let mut series = [[0.0; 2]; 7];
+        let mut order = 0;
+        let mut factorial = 1.0;
         while order < 14 {
             series[6 - order / 2][order % 2] = 1.0 / factorial;
             order += 1;

@@ -57,7 +57,8 @@ fn write_table(out: &mut dyn Write, fields: &[Field], progress: &Progress) -> Re
     let columns = Column::all(fields, progress)?;
     let widths: Vec<usize> = columns.iter().map(width).collect();
     let each = || columns.iter().zip(widths.iter().copied());
-    let (mut heading, mut rule) = (Vec::new(), Vec::new());
+    let mut heading = Vec::new();
+    let mut rule = Vec::new();
     for (column, width) in each() {
         let dashes = "-".repeat(width - 1);
         let dashes = if is_numeric(column.field) { dashes + ":" } else { format!(":{dashes}") };

@@ -141,7 +141,9 @@ struct Column<'a> {
 
 impl Column<'_> {
     fn write(&mut self, sheet: &mut Worksheet, row: usize) -> Result<()> {
-        let (at, column, Column { field, printed, dates, formats, .. }) = (row as u32 + 1, self.place, self);
+        let at = row as u32 + 1;
+        let column = self.place;
+        let Column { field, printed, dates, formats, .. } = self;
         match (field.cells.get(row), &field.cells, &dates) {
             (Cell::Missing, ..) => return Ok(()),
             (_, Cells::Texts(codes, _), Some(dates)) => {

@@ -41,14 +41,16 @@ pub struct Task<T> {
 
 impl<T: Send + 'static> Task<T> {
     pub fn start(waker: &Waker, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) -> Task<T> {
-        let (progress, (sender, result)) = (Arc::new(Progress::default()), mpsc::channel());
+        let progress = Arc::new(Progress::default());
+        let (sender, result) = mpsc::channel();
         let waker = waker.clone();
         // Nobody may be listening any more, which is no fault.
         let finish = move |outcome| {
             sender.send(outcome).ok();
             waker.send(Event::Woken).ok();
         };
-        let (watched, fail) = (progress.clone(), finish.clone());
+        let watched = progress.clone();
+        let fail = finish.clone();
         let run = move || {
             finish(catch_unwind(AssertUnwindSafe(|| work(&watched))).unwrap_or_else(|panic| Err(fault(&*panic))))
         };
@@ -221,7 +223,8 @@ mod tests {
 
     #[test]
     fn a_newer_question_stops_the_older_and_the_old_answer_stays_meanwhile() {
-        let ((waker, events), mut latest) = (mpsc::channel(), Latest::default());
+        let (waker, events) = mpsc::channel();
+        let mut latest = Latest::default();
         let mut ask = |number: u8, waits| {
             if waits {
                 events.recv().unwrap();

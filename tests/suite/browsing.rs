@@ -27,7 +27,8 @@ fn a_step_is_previewed_and_journalled_only_when_kept() {
 #[test]
 fn a_rejected_candidate_is_kept_or_branched_from() {
     let keys = "y / wt Enter x / hp Enter x / qsec Enter x s c f g l / qsec Enter";
-    let (mut waiting, mut hasty) = (TestScreen::open("mtcars", 80, 24), TestScreen::open("mtcars", 80, 24));
+    let mut waiting = TestScreen::open("mtcars", 80, 24);
+    let mut hasty = TestScreen::open("mtcars", 80, 24);
     waiting.press(keys).press("Enter b");
     hasty.type_ahead(&format!("{keys} Enter b"));
     let options = r#"scope = ~wt + hp + qsec, direction = "forward", criterion = "bic")"#.replace('~', "~ ");
@@ -114,7 +115,8 @@ fn a_growth_fit_shows_its_curves_and_opens_one() {
 fn a_failed_curve_is_tuned_and_tried_again() {
     let statement = "nls(pressure ~ a * exp(b * temperature), start = list(a = 1, b = 5))";
     let keys = "j = 0.02 Enter h L";
-    let (mut waiting, mut hasty) = (TestScreen::open("pressure", 80, 24), TestScreen::open("pressure", 80, 24));
+    let mut waiting = TestScreen::open("pressure", 80, 24);
+    let mut hasty = TestScreen::open("pressure", 80, 24);
     shows(waiting.run(statement), &["undefined or too large"]);
     insta::assert_snapshot!("start", waiting.press(keys).text());
     assert_eq!(waiting.journal().len(), 1);

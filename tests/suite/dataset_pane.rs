@@ -67,7 +67,8 @@ fn turning_to_another_dataset_keeps_the_changes_to_this_one() {
 
 #[test]
 fn a_workbook_of_several_sheets_asks_which() {
-    let (folder, mut book) = (tempfile::tempdir().unwrap(), Workbook::new());
+    let folder = tempfile::tempdir().unwrap();
+    let mut book = Workbook::new();
     for (name, column) in [("Sites", "altitude"), ("Plots", "harvest")] {
         book.add_worksheet()
             .set_name(name)

@@ -19,7 +19,8 @@ fn the_example_of_every_verb_runs() {
 #[test]
 fn every_worked_example_runs_in_pure_ascii_within_its_width() {
     for entry in fs::read_dir(project("docs/examples")).unwrap() {
-        let (script, folder) = (entry.unwrap().path(), tempfile::tempdir().unwrap());
+        let script = entry.unwrap().path();
+        let folder = tempfile::tempdir().unwrap();
         let output =
             binary(folder.path()).args(["--ascii", "--width", "80", "--script"]).arg(&script).output().unwrap();
         assert!(output.status.success(), "{script:?}: {}", String::from_utf8_lossy(&output.stderr));

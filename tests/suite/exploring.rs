@@ -87,7 +87,8 @@ proptest! {
         // `far` is far from its own mean in just the rows that `y` has.
         let columns = "mutate(x = ifelse(u > 1, NA, round(a)), y = ifelse(u < 0, NA, a + b), far = b + 1e9 * (u < 0))";
         for (other, method) in [("x", "pearson"), ("far", "pearson"), ("x", "spearman")] {
-            let (mut session, pair) = (Session::after(&[&frame, columns]), format!("cor({other}, y, method = '{method}')"));
+            let mut session = Session::after(&[&frame, columns]);
+let pair = format!("cor({other}, y, method = '{method}')");
             let figures = |report| ["r", "n"].map(|field| numbers(&report, "correlations", field)[0]);
             let with_gaps = figures(session.run(&pair));
             session.run(&format!("drop_na({other}, y)"));

@@ -150,7 +150,8 @@ fn every_kind_of_plot_is_sound_svg_and_a_png_has_ink() {
 
 #[test]
 fn a_crowd_of_points_makes_a_small_file_that_names_its_outlier() {
-    let (x, mut y) = (normals(1, 50_000), normals(2, 50_000));
+    let x = normals(1, 50_000);
+    let mut y = normals(2, 50_000);
     y[40_000] = 15.0;
     let mut desk = Desk::after(&[&format!("data.frame(x = {}, y = {})", vector(&x), vector(&y))]);
     let svg = desk.text("export(plot(lm(y ~ x), which = 1), FILE)", "r.svg");
@@ -289,7 +290,9 @@ fn a_long_table_has_every_row_in_order_and_in_line() {
 
 #[test]
 fn a_cancelled_writer_stops_before_its_last_row() {
-    let (fields, progress, mut written) = ([Field::counts("i", 0..10_000_000)], Progress::default(), Vec::new());
+    let fields = [Field::counts("i", 0..10_000_000)];
+    let progress = Progress::default();
+    let mut written = Vec::new();
     progress.cancel();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     let stopped = pool.install(|| yhat::testing::write_csv(&mut written, &fields, b',', &progress));

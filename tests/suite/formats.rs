@@ -417,7 +417,8 @@ proptest! {
     fn what_is_written_reads_back_or_is_said_not_to(rows in rows()) {
         let column = |at: usize| Vec::from_iter(rows.iter().map(|row| row[at].as_str())).join(", ");
         let built = format!("data.frame(x = c({}), label = c({}), ok = c({}))", column(0), column(1), column(2));
-        let (mut session, folder) = (Session::after(&[&built]), tempfile::tempdir().unwrap());
+        let mut session = Session::after(&[&built]);
+let folder = tempfile::tempdir().unwrap();
         let saved = session.run("head(10)")["tables"].clone();
         for name in ["d.csv", "d.tsv", "d.xlsx", "d.parquet"] {
             let path = folder.path().join(name);

@@ -53,7 +53,8 @@ proptest! {
     /// With one predictor, the data are separated exactly when the two outcomes do not overlap.
     #[test]
     fn separation_is_decided_exactly(seed: u64, rows in 4..14_usize, link in 0..4_usize, power in -9..9_i32) {
-        let (x, noise) = (normals(seed, rows).iter().map(|x| (3.0 * x).round()).collect::<Vec<_>>(), normals(!seed, rows));
+        let x = normals(seed, rows).iter().map(|x| (3.0 * x).round()).collect::<Vec<_>>();
+let noise = normals(!seed, rows);
         let y: Vec<f64> = x.iter().zip(noise).map(|(x, noise)| f64::from(x + 1.5 * noise > 0.0)).collect();
         let ends = |outcome: f64| x.iter().zip(&y).filter(|(_, y)| **y == outcome).fold((f64::MAX, f64::MIN), |(low, high), (&x, _)| (low.min(x), high.max(x)));
         let (no, yes) = (ends(0.0), ends(1.0));
@@ -68,7 +69,8 @@ proptest! {
 #[test]
 fn counts_without_extra_spread_leave_theta_infinite() {
     let mut session = Session::after(&["data.frame(x = 1:12, y = c(3, 4, 3, 4, 5, 4, 5, 6, 5, 6, 7, 6))"]);
-    let (negbin, poisson) = (session.run("glm(y ~ x, family = negbin)"), session.run("glm(y ~ x, family = poisson)"));
+    let negbin = session.run("glm(y ~ x, family = negbin)");
+    let poisson = session.run("glm(y ~ x, family = poisson)");
     assert!(has_note(&negbin, "at_bound"));
     assert_close(&[stat(&negbin, "loglik")], &[stat(&poisson, "loglik")], 1e-12);
 }

@@ -118,7 +118,8 @@ fn a_selected_model_is_still_one_when_rows_are_excluded() {
 
 #[test]
 fn a_question_shows_the_warnings_of_a_fit_that_is_made_inside_it() {
-    let (mut session, fit) = (Session::open("cars"), "glm(I(speed > 15) ~ speed, family = binomial)");
+    let mut session = Session::open("cars");
+    let fit = "glm(I(speed > 15) ~ speed, family = binomial)";
     for verb in ["anova", "predict", "summary"] {
         let report = session.run(&format!("{verb}({fit})"));
         assert_eq!(report["notes"].as_array().unwrap().iter().filter(|note| note["code"] == "separation").count(), 1);

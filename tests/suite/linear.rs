@@ -20,7 +20,8 @@ proptest! {
     #[test]
     fn a_fit_does_not_depend_on_the_order_of_rows(seed: u64, turn in 1..60_usize) {
         let fit = |session: &mut Session| session.run("lm(y ~ poly(x, 2) + z + g, weights = w)");
-        let (a, b) = (fit(&mut simulated(seed, |_| {})), fit(&mut simulated(seed, |values| values.rotate_left(turn))));
+        let a = fit(&mut simulated(seed, |_| {}));
+let b = fit(&mut simulated(seed, |values| values.rotate_left(turn)));
         assert_close(&numbers(&a, "coefficients", "statistic"), &numbers(&b, "coefficients", "statistic"), 1e-8);
     }
 
@@ -62,7 +63,8 @@ fn large_and_small_fits_agree() {
 #[test]
 fn an_ill_conditioned_polynomial_keeps_its_terms() {
     let mut session = Session::after(&["data.frame(x = -9 + (1:80) / 14)", "mutate(y = sin(x) + cos(40 * x) / 50)"]);
-    let (raw, orthogonal) = (session.run("lm(y ~ poly(x, 10, raw = TRUE))"), session.run("lm(y ~ poly(x, 10))"));
+    let raw = session.run("lm(y ~ poly(x, 10, raw = TRUE))");
+    let orthogonal = session.run("lm(y ~ poly(x, 10))");
     assert!(!has_note(&raw, "aliased"));
     assert_close(&[stat(&raw, "rss")], &[stat(&orthogonal, "rss")], 1e-6);
 }

@@ -7,7 +7,8 @@ use crate::support::{binary, project};
 
 #[test]
 fn the_examples_of_every_page_run_and_its_links_resolve() {
-    let (mut faults, mut scripts) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut scripts = 0;
     for path in pages() {
         let page = Page::read(&path);
         let broken = page.links().filter(|link| !resolves(&path, link));

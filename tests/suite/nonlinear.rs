@@ -37,8 +37,8 @@ fn the_trace_of_a_searched_fit_runs_from_the_start_that_won() {
 #[test]
 fn a_linear_curve_is_the_linear_model() {
     let mut session = Session::open("cars");
-    let (linear, nonlinear) =
-        (session.run("lm(dist ~ speed, weights = speed)"), session.run("nls(dist ~ a + b * speed, weights = speed)"));
+    let linear = session.run("lm(dist ~ speed, weights = speed)");
+    let nonlinear = session.run("nls(dist ~ a + b * speed, weights = speed)");
     assert_close(
         &numbers(&nonlinear, "coefficients", "std_error"),
         &numbers(&linear, "coefficients", "std_error"),
@@ -103,10 +103,8 @@ fn growth_does_not_depend_on_percent_or_on_where_time_starts() {
 fn the_time_to_half_has_the_interval_of_the_midpoint() {
     let mut session =
         Session::after(&["data.frame(dai = 1:14 * 7)", "mutate(prop = 0.6 * plogis((dai - 40) / 8) + sin(dai) / 100)"]);
-    let (growth, direct) = (
-        session.run("growth(prop ~ dai, models = 'logistic', max = 'fit')"),
-        session.run("nls(prop ~ SSlogis(dai, K, xmid, s))"),
-    );
+    let growth = session.run("growth(prop ~ dai, models = 'logistic', max = 'fit')");
+    let direct = session.run("nls(prop ~ SSlogis(dai, K, xmid, s))");
     assert_close(&numbers(&growth, "models", "t50_low"), &numbers(&direct, "coefficients", "conf_low")[1..2], 1e-6);
 }
 

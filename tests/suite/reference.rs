@@ -8,7 +8,8 @@ use crate::support::{binary, project};
 
 #[test]
 fn every_reference_case_holds() {
-    let (mut faults, mut count) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut count = 0;
     for entry in fs::read_dir(project("tests/reference")).unwrap() {
         let cases: Vec<Value> = serde_json::from_slice(&fs::read(entry.unwrap().path()).unwrap()).unwrap();
         count += cases.len();
@@ -30,7 +31,8 @@ fn case_faults(case: &Value) -> Vec<String> {
     let arguments =
         [&case["data"]].into_iter().chain(steps.iter().map(|step| &step["run"])).map(|text| text.as_str().unwrap());
     let output = binary(&project("tests/data")).args(["--format", "json"]).args(arguments).output().unwrap();
-    let (printed, complaint) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    let printed = String::from_utf8(output.stdout).unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
     let reports: Vec<Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
 
     let words = items(&steps[steps.len() - 1]["fails"]);
@@ -48,7 +50,8 @@ fn case_faults(case: &Value) -> Vec<String> {
 fn report_faults(step: &Value, report: &Value) -> Vec<String> {
     let mut faults = field_faults(step, &report["stats"], &step["stats"]);
     for (name, table) in step["tables"].as_object().into_iter().flatten() {
-        let (rows, key) = (items(&report["tables"][name]), items(&table["key"]));
+        let rows = items(&report["tables"][name]);
+        let key = items(&table["key"]);
         if table["length"].as_u64().is_some_and(|length| length != rows.len() as u64) {
             faults.push(format!("{name} has {} rows", rows.len()));
         }
@@ -75,7 +78,8 @@ fn field_faults(step: &Value, got: &Value, expected: &Value) -> Vec<String> {
 }
 
 fn agrees(step: &Value, field: &str, got: &Value, expected: &Value) -> bool {
-    let (relative, absolute) = (step["tolerance"].as_f64().unwrap_or(1e-6), step["absolute"].as_f64().unwrap_or(1e-10));
+    let relative = step["tolerance"].as_f64().unwrap_or(1e-6);
+    let absolute = step["absolute"].as_f64().unwrap_or(1e-10);
     // Terms match whatever their spacing and their order within an interaction.
     let parts = |name: &str| {
         let mut parts: Vec<String> =

@@ -95,7 +95,8 @@ fn a_pivot_keeps_each_value_with_its_row() {
 
 #[test]
 fn a_file_of_many_blocks_reads_back_and_one_odd_identifier_is_noticed() {
-    let (mut session, folder) = (long(), tempfile::tempdir().unwrap());
+    let mut session = long();
+    let folder = tempfile::tempdir().unwrap();
     let path = quote_text(folder.path().join("d.csv").to_str().unwrap());
     session.run("mutate(id = paste0(\"p\", i))");
     assert!(!has_note(&session.run(&format!("write({path})")), "reads_back_changed"));
@@ -107,7 +108,9 @@ fn a_file_of_many_blocks_reads_back_and_one_odd_identifier_is_noticed() {
 
 #[test]
 fn cancelled_work_gives_no_result_and_leaves_files_alone() {
-    let (session, folder, progress) = (long(), tempfile::tempdir().unwrap(), Progress::default());
+    let session = long();
+    let folder = tempfile::tempdir().unwrap();
+    let progress = Progress::default();
     progress.cancel();
     let mut statements = Vec::from(["drop_na()", "pivot_longer(c(x, far))", "join(d, by = i)"].map(String::from));
     let paths = ["d.csv", "d.parquet", "d.xlsx"].map(|name| folder.path().join(name));

@@ -60,7 +60,8 @@ fn the_screens() {
 #[test]
 fn two_models_are_compared_and_saved_whether_or_not_the_keys_wait() {
     for send in [TestScreen::press, TestScreen::type_ahead] {
-        let (folder, mut screen) = (tempdir().unwrap(), severity());
+        let folder = tempdir().unwrap();
+        let mut screen = severity();
         let path = folder.path().join("cmp.csv");
         assert!(send(&mut screen, &format!("{TWO_MODELS} 4 w {} Enter q", path.display())).has_quit());
         assert_eq!(aics(&path), ["40.74", "42.21"]);
@@ -181,7 +182,8 @@ fn a_paste_is_text_and_never_keys() {
 
 #[test]
 fn a_file_is_replaced_only_when_the_user_says_so() {
-    let (folder, mut screen) = (tempdir().unwrap(), severity());
+    let folder = tempdir().unwrap();
+    let mut screen = severity();
     let path = folder.path().join("fit.csv");
     fs::write(&path, "precious").unwrap();
     shows(screen.press(&format!("y j x 2 w {} Enter", path.display())), &["Replace it?"]);
@@ -211,7 +213,8 @@ fn the_picker_opens_a_bundled_dataset() {
 
 #[test]
 fn the_picker_follows_a_typed_path_and_comes_back_if_it_fails() {
-    let (folder, mut screen) = (tempdir().unwrap(), severity());
+    let folder = tempdir().unwrap();
+    let mut screen = severity();
     fs::create_dir(folder.path().join("plots")).unwrap();
     for name in ["plots/Trial.csv", "plots/odd.name"] {
         fs::write(folder.path().join(name), "a,b\n1,2\n").unwrap();

@@ -37,7 +37,8 @@ proptest! {
 
     #[test]
     fn branch_and_bound_finds_what_trying_everything_finds(seed: u64) {
-        let (mut session, terms) = (simulated(seed), ["a", "b", "c", "d", "h", "sum", "c:d"]);
+        let mut session = simulated(seed);
+let terms = ["a", "b", "c", "d", "h", "sum", "c:d"];
         let mut best = [f64::INFINITY; 7];
         for choice in (1..128_u32).filter(|choice| choice & 64 == 0 || choice & 12 == 12) {
             let chosen: Vec<&str> = (0..7).filter(|term| choice >> term & 1 == 1).map(|term| terms[term]).collect();
@@ -79,7 +80,8 @@ fn a_fit_without_a_likelihood_is_not_stepped() {
     let mut session = Session::open("quine.csv");
     session.run("glm(Days ~ Eth + Sex, family = quasipoisson)");
     session.fails("step()", &["drop1"]);
-    let (dropped, nested) = (session.run("drop1()"), session.run("anova(update(m1, . ~ Eth), m1)"));
+    let dropped = session.run("drop1()");
+    let nested = session.run("anova(update(m1, . ~ Eth), m1)");
     assert_close(&numbers(&dropped, "candidates", "p_value")[2..], &numbers(&nested, "anova", "p_value")[1..], 1e-7);
 }
 

@@ -54,7 +54,8 @@ impl Session {
     }
 
     pub fn try_run(&mut self, statement: &str) -> Result<Value, Error> {
-        let (progress, mut json) = (Progress::default(), Vec::new());
+        let progress = Progress::default();
+        let mut json = Vec::new();
         let outcome = self.0.run(statement, &progress)?;
         yhat::write_json(&mut json, statement, outcome.report(), &progress)?;
         self.0 = outcome.workspace;

@@ -30,16 +30,20 @@ pub struct Terminal {
 impl Terminal {
     /// Runs a line of shell, in which `$YHAT` is the binary.
     pub fn run(line: &str) -> Terminal {
-        let (pty, folder) = (pty(), tempdir().unwrap());
-        let (first_modes, child) = (modes(&*pty.master), pty.slave.spawn_command(shell(line, &folder)).unwrap());
-        let ((sender, output), mut reader) = (mpsc::channel(), pty.master.try_clone_reader().unwrap());
+        let pty = pty();
+        let folder = tempdir().unwrap();
+        let first_modes = modes(&*pty.master);
+        let child = pty.slave.spawn_command(shell(line, &folder)).unwrap();
+        let (sender, output) = mpsc::channel();
+        let mut reader = pty.master.try_clone_reader().unwrap();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = reader.read(&mut buffer)
                 && sender.send(buffer[..count].to_vec()).is_ok()
             {}
         });
-        let (keyboard, parser) = (pty.master.take_writer().unwrap(), Parser::new(cells(36), cells(120), 0));
+        let keyboard = pty.master.take_writer().unwrap();
+        let parser = Parser::new(cells(36), cells(120), 0);
         Terminal { folder, master: pty.master, keyboard, child, output, bytes: Vec::new(), parser, first_modes }
     }
 
@@ -188,10 +192,11 @@ fn ctrl_z_with_no_shell_to_go_to_stops_nothing() {
 #[test]
 fn a_hang_up_ends_it_and_keeps_the_work_even_without_its_signal() {
     // Only the leader of a session is sent SIGHUP, and this one passes over it and stays.
-    let (PtyPair { master, slave }, folder) = (pty(), tempdir().unwrap());
+    let PtyPair { master, slave } = pty();
+    let folder = tempdir().unwrap();
     let line = "trap : HUP; $YHAT -i severity 'disease ~ rainfall'; $YHAT --resume 'summary(m1)' > resumed";
-    let (mut child, mut reader) =
-        (slave.spawn_command(shell(line, &folder)).unwrap(), master.try_clone_reader().unwrap());
+    let mut child = slave.spawn_command(shell(line, &folder)).unwrap();
+    let mut reader = master.try_clone_reader().unwrap();
     drop(slave);
     let mut seen = Vec::new();
     while !String::from_utf8_lossy(&seen).contains("estimate") {

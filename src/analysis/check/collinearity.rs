@@ -50,7 +50,8 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
     let (verdict, advice) = match (&inflated[..], &confounded[..]) {
         ([], []) => (Verdict::Ok, "no sign of collinear predictors (largest VIF)".into()),
         ([], _) => {
-            let (covariates, factors) = (labels(&confounded), labels(&factors));
+            let covariates = labels(&confounded);
+            let factors = labels(&factors);
             (
                 Verdict::Ok,
                 format!(
@@ -78,7 +79,8 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
 /// for all.
 fn main_effects(design: &Design) -> (Vec<usize>, Vec<usize>) {
     let mut seen = HashSet::new();
-    let (mut factors, mut covariates) = (Vec::new(), Vec::new());
+    let mut factors = Vec::new();
+    let mut covariates = Vec::new();
     for (index, term) in design.formula.terms.iter().enumerate() {
         let [only] = term.0[..] else { continue };
         let variable = &design.variables[only];

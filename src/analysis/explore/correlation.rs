@@ -104,8 +104,8 @@ fn spearman(columns: &[&[f64]], pairs: &[(usize, usize)], progress: &Progress) -
     };
     let ranked: Vec<Vec<f64>> = columns.iter().map(rank).collect::<Result<_>>()?;
     let ranked: Vec<&[f64]> = ranked.iter().map(Vec::as_slice).collect();
-    let (mut found, is_incomplete): (_, Vec<bool>) =
-        (pearson(&ranked, pairs, progress)?, columns.iter().map(|column| has_missing(column)).collect());
+    let mut found = pearson(&ranked, pairs, progress)?;
+    let is_incomplete: Vec<bool> = columns.iter().map(|column| has_missing(column)).collect();
     progress.stage("correlating", 0);
     let again = found.par_iter_mut().zip(pairs).filter(|(_, (i, j))| is_incomplete[*i] || is_incomplete[*j]);
     again.try_for_each(|(found, &(i, j))| {

@@ -36,7 +36,8 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
         bail!("the {distribution} distribution takes {needs}, but {name} is {} in row {row}", number_text(*x));
     }
     let x = crate::num::summary::present(values);
-    let (n, (low, high)) = (x.len(), range(&x));
+    let n = x.len();
+    let (low, high) = range(&x);
     let Some(Fitted { parameters, profile }) = (n > 0).then(|| fit(x, distribution, low < high)).flatten() else {
         bail!("{name} has too few distinct values to fit the {distribution} distribution");
     };

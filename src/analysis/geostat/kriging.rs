@@ -84,8 +84,8 @@ impl Kriging<'_> {
 }
 
 pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) -> Result<Report> {
-    let (Kriging { trend, located, model, nmax }, (observations, report)) =
-        (kriging, kriging.prepare("Kriging", progress)?);
+    let Kriging { trend, located, model, nmax } = kriging;
+    let (observations, report) = kriging.prepare("Kriging", progress)?;
     let grid = newdata.is_none().then(|| kriging.grid(progress)).transpose()?;
     let Some(data) = newdata.or(grid.as_ref().map(|grid| &grid.0)) else { return Ok(report) };
     let scope = trend.scope(data, progress);
@@ -99,7 +99,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     let kriged =
         observations.krige(model, &known.iter().map(|&row| sites[row]).collect::<Vec<_>>(), &terms, *nmax, progress)?;
     let mut report = report.notes(kriging.conditioning_note(&kriged));
-    let (mut fit, mut variance) = (vec![f64::NAN; sites.len()], vec![f64::NAN; sites.len()]);
+    let mut fit = vec![f64::NAN; sites.len()];
+    let mut variance = vec![f64::NAN; sites.len()];
     for (&row, kriged) in known.iter().zip(kriged) {
         (fit[row], variance[row]) = (new.predictor[row] + kriged.fit, kriged.variance);
     }
@@ -128,7 +129,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
     if sites.len() < 20 {
         return Ok(report);
     }
-    let (coordinates, label) = (located.coordinates.clone(), response.label.clone());
+    let coordinates = located.coordinates.clone();
+    let label = response.label.clone();
     let size = grid.map(|grid| grid.1);
     Ok(report.figure(move |_| {
         let draw = |title: &str, values: Vec<f64>| {
@@ -145,8 +147,8 @@ pub fn krige(kriging: &Kriging, newdata: Option<&Dataset>, progress: &Progress) 
 }
 
 pub fn krige_cv(kriging: &Kriging, folds: Option<usize>, seed: u64, progress: &Progress) -> Result<Report> {
-    let (Kriging { trend, located, model, nmax }, (observations, report)) =
-        (kriging, kriging.prepare("Cross-validated kriging", progress)?);
+    let Kriging { trend, located, model, nmax } = kriging;
+    let (observations, report) = kriging.prepare("Cross-validated kriging", progress)?;
     let count = located.sites.len();
     let fold_of = folds.map_or((0..count).collect(), |folds| assign_folds(count, folds, seed));
     let kriged = observations.cross_validate(model, &fold_of, *nmax, count, progress)?;

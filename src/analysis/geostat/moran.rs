@@ -51,8 +51,8 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
     };
     let neighbours: Vec<Box<[u32]>> = tree.sites.par_iter().with_min_len(512).map(find).collect::<Result<_>>()?;
     let links = || neighbours.iter().enumerate().flat_map(|(i, near)| near.iter().map(move |&j| (i, j as usize)));
-    let (weight, e): (f64, Vec<f64>) =
-        (1.0 / k as f64, tree.sites.iter().map(|site| located.residuals[site.1]).collect());
+    let weight: f64 = 1.0 / k as f64;
+    let e: Vec<f64> = tree.sites.iter().map(|site| located.residuals[site.1]).collect();
     let statistic = links().map(|(i, j)| weight * e[i] * e[j]).sum::<f64>() / dot(&e, &e);
     progress.check()?;
 

@@ -53,7 +53,8 @@ fn epidemic<'a>(spec: &'a Spec, data: &Arc<Dataset>, progress: &'a Progress) -> 
     // A straight line finds the rows in use.
     let line = Expr::binary(Op::Tilde, response.clone(), Expr::call("I", [time.clone()]));
     let line = Spec { parts: Parts::linear(), formula: line, ..spec.clone() }.fit(data, progress)?;
-    let (y, t) = (line.sample.response.values.clone(), line.sample.rows.pick(&scope.number_column(time)?));
+    let y = line.sample.response.values.clone();
+    let t = line.sample.rows.pick(&scope.number_column(time)?);
     if line.rank() < 2 || y.len() < 3 || sum_of_squares(&y) == 0.0 {
         bail!("a curve needs three rows, in which both {response} and {time} vary");
     }
@@ -167,10 +168,8 @@ fn by_group(
             .iter()
             .map(move |curve| Named { name: format!("{label}.{}", curve.shape.name), model: curve.model.clone() })
     });
-    let ((models, excerpt), notes) = (
-        stack("models", |fit| &fit.models),
-        fits.iter().flat_map(|(label, fit)| fit.notes.iter().map(|note| (label.clone(), note.clone()))),
-    );
+    let (models, excerpt) = stack("models", |fit| &fit.models);
+    let notes = fits.iter().flat_map(|(label, fit)| fit.notes.iter().map(|note| (label.clone(), note.clone())));
     let report = report
         .table(models)
         .table(long_table("epidemics", summary).0)
@@ -187,7 +186,8 @@ fn fit_all(epidemic: &Epidemic, options: &Options, asymptote: Asymptote, whole_s
             .zip(data.as_ref())
             .map_or_else(|| epidemic.nonlinear(shape, asymptote), |(max, data)| epidemic.linearized(shape, max, data))
     };
-    let (mut curves, mut failures) = (Vec::new(), Vec::new());
+    let mut curves = Vec::new();
+    let mut failures = Vec::new();
     for shape in &options.shapes {
         match fit(shape) {
             Ok(curve) => curves.push(curve),
@@ -333,8 +333,8 @@ fn lack_of_fit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
         let margin = critical_t(0.95, free.model.estimates.df) * free.std_error("max");
         (asymptote + margin < WELL_BELOW * max && range(&epidemic.y).1 > WELL_BELOW * asymptote).then_some(asymptote)
     };
-    let ((first, last), onset) =
-        (range(&epidemic.t), if best.shape.is_weibull() { best.value("a") } else { best.time_to(0.01).value });
+    let (first, last) = range(&epidemic.t);
+    let onset = if best.shape.is_weibull() { best.value("a") } else { best.time_to(0.01).value };
     let cause = match (range(&epidemic.y).1 < WELL_BELOW * max)
         .then(|| SHAPES[1..=2].iter().rev().find_map(plateau))
         .flatten()

@@ -9,7 +9,8 @@ pub fn letters(means: &[f64], differing: impl Iterator<Item = (usize, usize)>) -
     let ranked: Vec<usize> = order(means).into_iter().filter(|&level| !means[level].is_nan()).collect();
 
     // Each pair that is alike and shares no letter yet starts one, which every mean joins that can.
-    let (mut covered, mut sets) = (vec![vec![false; means.len()]; means.len()], Vec::new());
+    let mut covered = vec![vec![false; means.len()]; means.len()];
+    let mut sets = Vec::new();
     for (rank, &a) in ranked.iter().enumerate() {
         for &b in ranked[rank + 1..].iter().chain([&a]) {
             if !alike[a][b] || covered[a][b] {

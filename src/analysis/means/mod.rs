@@ -54,7 +54,8 @@ struct Means<'a> {
 pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Report> {
     model.require_standard_errors()?;
     let design = model.design()?;
-    let (levels, by) = (Cells::new(design, &request.factors)?, Cells::new(design, &request.by)?);
+    let levels = Cells::new(design, &request.factors)?;
+    let by = Cells::new(design, &request.by)?;
     if levels.variables.iter().any(|variable| by.variables.contains(variable))
         || levels.labels.len() * by.labels.len() > 10 * MOST_MEANS
     {

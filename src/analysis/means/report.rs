@@ -24,7 +24,8 @@ impl Means<'_> {
         fields
             .extend(interval_fields(lower.iter().copied().zip(upper.iter().copied()), self.level).map(Field::optional));
 
-        let (fit, se_fit) = (column(|mean| mean.value), column(|mean| mean.std_error));
+        let fit = column(|mean| mean.value);
+        let se_fit = column(|mean| mean.std_error);
         let original =
             model.back_transform(&Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.through(model.link()));
         if model.link() != Link::Identity || !response.transforms().is_empty() {

@@ -48,7 +48,8 @@ pub const PLOTS: &[(&str, Draw)] = &[
 ];
 
 pub const PLOT_NAMES: [&str; PLOTS.len()] = {
-    let (mut names, mut index) = ([""; PLOTS.len()], 0);
+    let mut names = [""; PLOTS.len()];
+    let mut index = 0;
     while index < PLOTS.len() {
         names[index] = PLOTS[index].0;
         index += 1;

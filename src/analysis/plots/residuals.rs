@@ -63,7 +63,8 @@ pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
     let model = subject.model;
     let n = values.len();
     let size = n.div_ceil(n.isqrt().min(MOST_BINS));
-    let (mut bins, mut rows) = (Vec::<[f64; 4]>::new(), size);
+    let mut bins = Vec::<[f64; 4]>::new();
+    let mut rows = size;
     // Equal probabilities stay together, or the order of the file would show as a pattern.
     for tied in order(&model.fitted).chunk_by(|&a, &b| model.fitted[a] == model.fitted[b]) {
         if rows >= size {
@@ -85,8 +86,8 @@ pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
 }
 
 pub fn by_row(subject: &Subject) -> Result<Vec<Plot>> {
-    let ((label, residuals), rows) =
-        (normal_residuals(subject), subject.rows.iter().copied().map(f64::from).collect::<Vec<_>>());
+    let (label, residuals) = normal_residuals(subject);
+    let rows = subject.rows.iter().copied().map(f64::from).collect::<Vec<_>>();
     let mut plot = Plot::new("Residuals by row", "row", label).layer(Role::Guide, Mark::Horizontal(0.0));
     plot.x.ticks = Ticks::Whole;
     Ok(vec![with_smooth(plot, subject.points(rows, residuals.clone(), &residuals))])
@@ -121,7 +122,8 @@ pub fn normal_quantiles(subject: &Subject) -> Result<Vec<Plot>> {
 pub fn quantile_frame(plot: Plot, values: &[f64]) -> (Plot, Vec<f64>) {
     let mut ranked = order(values);
     ranked.retain(|&position| !values[position].is_nan());
-    let (n, mut expected) = (ranked.len() as f64, vec![f64::NAN; values.len()]);
+    let n = ranked.len() as f64;
+    let mut expected = vec![f64::NAN; values.len()];
     if ranked.is_empty() {
         return (plot, expected);
     }
@@ -153,8 +155,8 @@ pub fn scale_location(subject: &Subject) -> Result<Vec<Plot>> {
         .model
         .quantile_residuals()
         .map_or_else(|| subject.influence().map(|influence| influence.std_residual.clone()), Ok)?;
-    let (roots, (x_label, x)): (Vec<f64>, _) =
-        (residuals.iter().map(|residual| residual.abs().sqrt()).collect(), fitted_axis(subject));
+    let roots: Vec<f64> = residuals.iter().map(|residual| residual.abs().sqrt()).collect();
+    let (x_label, x) = fitted_axis(subject);
     let plot = Plot::new("Scale and location", x_label, "√|standardized residual|");
     Ok(vec![with_smooth(plot, subject.points(x, roots, &residuals))])
 }

@@ -213,7 +213,8 @@ impl Space {
     /// The moves that respect marginality: a term is dropped only if no other contains it, and added only after its
     /// margins.
     pub fn moves(&self, terms: &[usize], drops: bool, adds: bool) -> Vec<Move> {
-        let (mut is_in, mut is_held) = (vec![false; self.margins.len()], vec![false; self.margins.len()]);
+        let mut is_in = vec![false; self.margins.len()];
+        let mut is_held = vec![false; self.margins.len()];
         terms.iter().for_each(|&term| is_in[term] = true);
         terms.iter().flat_map(|&term| &self.margins[term]).chain(&self.lower).for_each(|&term| is_held[term] = true);
         let mut out: Vec<usize> = terms.iter().copied().filter(|&term| drops && !is_held[term]).collect();
@@ -304,13 +305,13 @@ impl Arrangement {
     /// The rank and the residual sum of squares of `columns`, which are the first `count` with some added or some
     /// dropped. `None` where aliasing needs a factorization of its own.
     pub fn after(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
-        let (r_factor, place_of, (rank, rss)) = (&self.r_factor, self.places(), self.leading(count));
+        let r_factor = &self.r_factor;
+        let place_of = self.places();
+        let (rank, rss) = self.leading(count);
         let mut stays = vec![false; self.columns.len()];
         columns.iter().for_each(|&column| stays[place_of[column]] = true);
-        let (dropped, added): (Vec<usize>, Vec<usize>) = (
-            (0..count).filter(|&place| !stays[place]).collect(),
-            (count..stays.len()).filter(|&place| stays[place]).collect(),
-        );
+        let dropped: Vec<usize> = (0..count).filter(|&place| !stays[place]).collect();
+        let added: Vec<usize> = (count..stays.len()).filter(|&place| stays[place]).collect();
         if dropped.is_empty() && added.iter().all(|place| r_factor.kept.binary_search(place).is_ok()) {
             let vectors: Vec<&[f64]> = added.iter().map(|&place| &r_factor.column(place)[rank..]).collect();
             Some((rank + added.len(), r_factor.rss + projected(&vectors, &r_factor.effects()[rank..]).rss))

@@ -53,7 +53,8 @@ impl<'a> Walk<'a> {
         present: &CandidateFit,
         progress: &Progress,
     ) -> Result<Vec<Result<CandidateFit>>> {
-        let (set, criterion) = (&self.space.set, self.rule.criterion);
+        let set = &self.space.set;
+        let criterion = self.rule.criterion;
         let terms =
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
         let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);

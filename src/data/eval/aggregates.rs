@@ -64,7 +64,8 @@ pub fn call(scope: &Scope, name: &str, expr: &Expr) -> Result<Values> {
 fn audpc(scope: &Scope, expr: &Expr) -> Result<Numbers> {
     let call = Call::new(expr, &["y", "t"])?;
     let time = call.required("t")?;
-    let (y, t) = (scope.number_column(call.required("y")?)?, scope.number_column(time)?);
+    let y = scope.number_column(call.required("y")?)?;
+    let t = scope.number_column(time)?;
     let (first, last) = summary::span(&t);
     let short = AtomicUsize::new(0);
     let areas = over_present(scope, expr, [y, t], |[y, t]| {

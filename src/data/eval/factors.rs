@@ -94,7 +94,8 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
     let x = scope.require_numbers(call.required("x")?, &values)?;
     let edges = breaks(scope, call)?;
     let flag = |param| call.optional(param, |flag| scope.flag(flag));
-    let (right, closed_end) = (flag("right")?.unwrap_or(true), flag("include.lowest")?.unwrap_or(false));
+    let right = flag("right")?.unwrap_or(true);
+    let closed_end = flag("include.lowest")?.unwrap_or(false);
     let last = edges.len() - 2;
     let code = |x: f64| match edges.partition_point(|&edge| if right { edge < x } else { edge <= x }) {
         above @ 1.. if above <= last + 1 => above as u32 - 1,
@@ -119,7 +120,8 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
 fn edge_text(edge: f64, digits: usize) -> String {
     let scientific = format!("{edge:.*e}", digits - 1);
     let Some((mantissa, exponent)) = scientific.split_once('e') else { return number_text(edge) };
-    let (rounded, mantissa) = (scientific.parse().unwrap_or(edge), mantissa.parse().unwrap_or(edge));
+    let rounded = scientific.parse().unwrap_or(edge);
+    let mantissa = mantissa.parse().unwrap_or(edge);
     match exponent.parse::<i32>().unwrap_or_default() {
         exponent if (-4..digits as i32).contains(&exponent) => (rounded + 0.0_f64).to_string(),
         exponent => format!("{mantissa}e{exponent:+03}"),

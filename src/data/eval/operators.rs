@@ -163,7 +163,8 @@ fn membership(values: &Values, set: &Values, progress: &Progress) -> Result<Numb
     let mut texts = PlHashSet::default();
     for_each_chunk(set.codes.len(), progress, |rows| texts.extend(rows.map(|row| set.get(row))))?;
     // The answer for each level, and then for a missing value.
-    let (levels, codes) = (&values.levels, &values.codes);
+    let levels = &values.levels;
+    let codes = &values.codes;
     let found = tabulate(levels.len() + 1, progress, |level| texts.contains(&levels.get(level).map(String::as_str)))?;
     tabulate(codes.len(), progress, |row| f64::from(found[levels.len().min(codes[row] as usize)])).map(Arc::new)
 }

@@ -106,7 +106,9 @@ impl Tape {
                     Instruction::Operator(Op::Divide, add(&log(x))?, add(&log(base))?)
                 }
                 ("pmin" | "pmax", [a, b]) => {
-                    let (a, b, op) = (add(a)?, add(b)?, if name == "pmin" { Op::AtMost } else { Op::AtLeast });
+                    let a = add(a)?;
+                    let b = add(b)?;
+                    let op = if name == "pmin" { Op::AtMost } else { Op::AtLeast };
                     Instruction::Select(self.push(Instruction::Operator(op, a, b)), a, b)
                 }
                 (_, [x]) => {

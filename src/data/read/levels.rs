@@ -64,7 +64,9 @@ impl Strays {
             return None;
         }
         let is_stray = |code: usize| fitting.get(code) == Some(&false) && !is_marker(&labels.levels[code]);
-        let (mut fit, mut near, mut count) = (0, 0, 0);
+        let mut fit = 0;
+        let mut near = 0;
+        let mut count = 0;
         for (code, cells) in labels.counts(&Rows::All(labels.codes.len())).into_iter().enumerate() {
             if fitting[code] {
                 fit += cells;

@@ -145,7 +145,8 @@ impl<'a> Matching<'a> {
             let partner = |row| self.partners(row).next().unwrap_or(NO_MATCH);
             return Ok((Rows::All(total), tabulate(total, progress, partner)?));
         }
-        let (mut own, mut partners) = (passes::with_capacity(total), passes::with_capacity(total));
+        let mut own = passes::with_capacity(total);
+        let mut partners = passes::with_capacity(total);
         for row in 0..self.sides[0].rows() {
             progress.check()?;
             partners.extend(self.partners(row));

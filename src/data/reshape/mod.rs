@@ -36,7 +36,8 @@ pub fn filter(data: &Dataset, condition: &Expr, scope: &Scope) -> Result<Dataset
 
 /// Leaves out the rows that are missing any of the `chosen` columns.
 pub fn drop_na(data: &Dataset, chosen: &[usize], progress: &Progress) -> Result<(Dataset, Note)> {
-    let (mut gappy, mut complete) = (Vec::new(), vec![true; data.rows()]);
+    let mut gappy = Vec::new();
+    let mut complete = vec![true; data.rows()];
     for Column { name, values, .. } in chosen.iter().map(|&position| &data.columns[position]) {
         progress.check()?;
         if values.count_missing() > 0 {

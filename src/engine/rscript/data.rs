@@ -106,7 +106,8 @@ fn filter(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
 
 fn mutate(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Result<()> {
     let (data, old) = script.input(args, "data")?;
-    let (mut data, groups) = (Dataset::clone(&data), args.groups(&data)?);
+    let groups = args.groups(&data)?;
+    let mut data = Dataset::clone(&data);
     script.lines.push(format!("{frame} <- {old}"));
     args.call.optional("by", |by| script.group(by, &scope(args, &data), frame))?;
     for (column, expr) in args.assignments()? {

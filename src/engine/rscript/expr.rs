@@ -100,7 +100,8 @@ impl Translator<'_> {
             }
             ("audpc", _) => {
                 let call = Call::new(expr, &["y", "t"])?;
-                let (y, t) = (call.required("y")?, call.required("t")?);
+                let y = call.required("y")?;
+                let t = call.required("t")?;
                 let (first, last) = crate::num::summary::span(&self.scope.numbers(t)?);
                 let span = literal(&Values::numbers([first, last]))?;
                 Ok(Expr::call("area_under", [self.translate(y)?, self.translate(t)?, span]))

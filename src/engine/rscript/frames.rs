@@ -143,7 +143,9 @@ impl Script<'_> {
     /// Adds code, broken after commas where it is long.
     pub(super) fn wrap(&mut self, code: &str) {
         let commas = tokens(code).into_iter().filter(|token| token.kind == TokenKind::Comma);
-        let (mut start, mut last, mut indent) = (0, 0, "");
+        let mut start = 0;
+        let mut last = 0;
+        let mut indent = "";
         for end in commas.map(|comma| comma.span.end).chain([code.len()]) {
             if end - start > LINE_WIDTH && last > start {
                 self.lines.push(format!("{indent}{}", &code[start..last]));

@@ -43,7 +43,9 @@ pub fn r_script(workspace: &Workspace, progress: &Progress) -> Result<(String, V
             made.push(Arc::downgrade(data));
         }
         script.lines.extend([String::new(), format!("# > {statement}")]);
-        let (lines, frames, held) = (script.lines.len(), script.frames.len(), script.held.len());
+        let lines = script.lines.len();
+        let frames = script.frames.len();
+        let held = script.held.len();
         if let Err(error) = record.and_then(|record| script.repeat(statement, &record)) {
             script.lines.truncate(lines);
             script.frames.truncate(frames);

@@ -134,8 +134,8 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "prevalence", statements: &["mle(prevalence, \"binomial\")"] },
         run: |args| {
             let data = args.data()?;
-            let ((name, values), rows) =
-                (args.variable(&data, args.expr("x")?)?, (0..data.rows()).map(|i| data.row_number(i)));
+            let (name, values) = args.variable(&data, args.expr("x")?)?;
+            let rows = (0..data.rows()).map(|i| data.row_number(i));
             restyled(args, explore::mle(&name, &values, rows, args.choice("distribution")?.unwrap_or("normal"))?)
         },
     },

@@ -76,7 +76,8 @@ pub const VERBS: &[Verb] = &[
             statements: &["filter(speed > 4)", "lm(sqrt(dist) ~ speed)", "export_r(\"braking.R\")"],
         },
         run: |args| {
-            let (path, (script, notes)) = (args.path()?, r_script(args.workspace, args.progress)?);
+            let path = args.path()?;
+            let (script, notes) = r_script(args.workspace, args.progress)?;
             args.write_file(&path, |out| Ok(out.write_all(script.as_bytes())?))?;
             args.note(notes);
             repeat_warnings(args, args.workspace.items().map(|(_, item)| &*item.report));

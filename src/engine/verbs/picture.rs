@@ -147,7 +147,8 @@ fn measure(args: &Args, data: &Dataset, expr: &Expr) -> Result<Measure> {
 fn boxplot(args: &Args) -> Result<Output> {
     let data = args.data()?;
     let written = args.expr("y")?;
-    let (mut y, mut by) = (written.clone(), args.groups(&data)?);
+    let mut y = written.clone();
+    let mut by = args.groups(&data)?;
     if written.as_formula().is_some() {
         let formula = args.on(Some(&data), |scope| Formula::new(written, scope))?;
         y = formula.response.ok_or_else(|| error!("the formula needs a response, as in y ~ g").at(written.span))?;

@@ -116,7 +116,8 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let data = args.data()?;
             let chosen = reshape::positions(&data, &[args.expr("cols")?])?;
-            let (names, values) = (args.text("names_to")?, args.text("values_to")?);
+            let names = args.text("names_to")?;
+            let values = args.text("values_to")?;
             Ok(reshape::pivot_longer(
                 &data,
                 &chosen,

@@ -57,7 +57,8 @@ impl Workspace {
         let call: Call =
             crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
         let model = fits::model(self, call.get("m"), scope.progress)?.model;
-        let (estimates, sample) = (&model.estimates, &model.sample);
+        let estimates = &model.estimates;
+        let sample = &model.sample;
         let by_row = match (function, call.get("term")) {
             ("fitted", _) => model.fitted.to_vec(),
             ("residuals", _) => model.usual_residuals(),

@@ -223,7 +223,8 @@ impl RandomStructure for BlockCovariance {
     }
 
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
-        let (Places { coordinates, by, blocks }, rows) = (&*self.places, scope.rows());
+        let Places { coordinates, by, blocks } = &*self.places;
+        let rows = scope.rows();
         let trend_only_note = |count: usize| {
             let message = format!(
                 "{}: no place near the fitted rows is given, so the prediction is the trend alone",
@@ -239,7 +240,9 @@ impl RandomStructure for BlockCovariance {
         let new = Places::new(coordinates, by.as_ref(), &Rows::All(rows), scope)?;
         let columns = columns()?;
         let known: HashMap<&String, usize> = blocks.iter().map(|block| &block.label).zip(0..).collect();
-        let (mut values, mut variances, mut unplaced) = (Mat::zeros(rows, columns.ncols()), vec![0.0; rows], rows);
+        let mut values = Mat::zeros(rows, columns.ncols());
+        let mut variances = vec![0.0; rows];
+        let mut unplaced = rows;
         scope.progress.stage("kriging", rows);
         for (block, &index) in new.blocks.iter().filter_map(|block| Some((block, known.get(&block.label)?))) {
             let whitened = self.whiten(index, &columns);

@@ -32,7 +32,8 @@ impl Effects {
     pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
         let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
         for (term, i, j) in self.grouping.parameters() {
-            let (Term { first, levels, values, .. }, entry) = (&self.grouping.terms[term], self.lambdas[term][(i, j)]);
+            let Term { first, levels, values, .. } = &self.grouping.terms[term];
+            let entry = self.lambdas[term][(i, j)];
             let (from, to) = if is_transposed { (i, j) } else { (j, i) };
             for k in 0..columns.ncols() {
                 let source = columns.col_as_slice(k);
@@ -59,7 +60,8 @@ impl Effects {
         let before = |term: usize| terms[..term].iter().map(Term::width).sum::<usize>();
         let places: Vec<_> = self.grouping.parameters().map(|(term, i, j)| (term, i, before(term) + j)).collect();
         let mut by_entry = vec![0.0; places.len()];
-        let (mut entries, mut solved) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut solved = Vec::new();
         let of_row = |(row, weight): (usize, &f64)| {
             entries.clear();
             for (term, z) in terms.iter().zip(&scaled) {
@@ -177,8 +179,9 @@ impl RandomStructure for Effects {
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
         let terms = &self.grouping.terms;
         let rows = scope.rows();
-        let (mut entries, mut unobserved_variances, mut unknown) =
-            (vec![Vec::new(); rows], vec![0.0; rows], IndexSet::new());
+        let mut entries = vec![Vec::new(); rows];
+        let mut unobserved_variances = vec![0.0; rows];
+        let mut unknown = IndexSet::new();
         for (index, term) in terms.iter().enumerate() {
             let (levels, values) = self.place(index, scope)?;
             for (row, level) in levels.iter().enumerate() {

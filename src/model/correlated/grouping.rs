@@ -119,7 +119,8 @@ impl Crossing {
     /// The cells follow the levels of the second term, as the columns of the factor do.
     fn new(pair: [usize; 2], terms: &[Term]) -> Crossing {
         let [later, earlier] = pair.map(|term| &terms[term]);
-        let (mut cells, mut of_row) = (Vec::new(), vec![0; later.groups.of_row.len()]);
+        let mut cells = Vec::new();
+        let mut of_row = vec![0; later.groups.of_row.len()];
         // The last cell that each level of the first term was in.
         let mut last = vec![usize::MAX; later.levels.len()];
         for row in (0..earlier.levels.len()).flat_map(|level| earlier.groups.members(level)) {
@@ -212,7 +213,8 @@ impl Grouping {
     pub fn products(&self, weights: Vec<f64>) -> Products {
         let mut sums = Vec::new();
         for Crossing { terms, cells, of_row } in &self.crossings {
-            let ([a, b], first) = (terms.map(|term| &self.terms[term].values), sums.len());
+            let [a, b] = terms.map(|term| &self.terms[term].values);
+            let first = sums.len();
             let size = a.ncols() * b.ncols();
             sums.resize(first + cells.len() * size, 0.0);
             for entry in 0..size {

@@ -127,7 +127,8 @@ fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f6
 
 /// `Z'W [Q e]`.
 fn cross_products(gls: &GlsProblem, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
-    let (matrix, size): (&dyn RowBlocks, _) = (&gls.matrix, grouping.size());
+    let matrix: &dyn RowBlocks = &gls.matrix;
+    let size = grouping.size();
     let width = matrix.layout().width;
     let weights = gls.weights();
     let what = || format!("{size} random effects beside {width} fixed ones");
@@ -223,9 +224,14 @@ fn generalized(
 fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
     let modes = effects.modes(residuals);
     let inverse = effects.factor.inverse();
-    let (mut variances, mut correlations, mut each, mut singular) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut variances = Vec::new();
+    let mut correlations = Vec::new();
+    let mut each = Vec::new();
+    let mut singular = Vec::new();
     for (term, lambda) in effects.grouping.terms.iter().zip(&effects.lambdas) {
-        let (Term { name, levels, .. }, names, loadings) = (term, &term.design.names, term.loadings(lambda));
+        let Term { name, levels, .. } = term;
+        let names = &term.design.names;
+        let loadings = term.loadings(lambda);
         let covariance = &loadings * loadings.transpose();
         for (i, effect) in names.iter().enumerate() {
             variances.push((name.as_str(), Some(levels.len()), Some(effect.clone()), unit * covariance[(i, i)]));

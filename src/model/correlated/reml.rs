@@ -153,7 +153,8 @@ impl Objective for RemlObjective<'_> {
 
     fn gradient(&mut self, point: &[f64], deviance: f64) -> Result<Gradient> {
         let solved = self.last.take().ok_or_else(singular)?;
-        let (Reml { gls, places, progress, .. }, count) = (self.reml, point.len());
+        let Reml { gls, places, progress, .. } = self.reml;
+        let count = point.len();
         let here = solved.covariance.model_of(0);
         let rank = gls.rank();
         let ahead: Vec<CovarianceModel> =
@@ -168,8 +169,10 @@ impl Objective for RemlObjective<'_> {
             if gls.is_restricted {
                 add_outer(&mut projection, -1.0, dual.subcols(0, rank));
             }
-            let (mut traces, mut working_variates) = (vec![0.0; count], Mat::zeros(size, count));
-            let (mut base, mut change) = (vec![0.0; size], vec![0.0; size]);
+            let mut traces = vec![0.0; count];
+            let mut working_variates = Mat::zeros(size, count);
+            let mut base = vec![0.0; size];
+            let mut change = vec![0.0; size];
             for j in 0..size {
                 here.column(&block.sites, j, &mut base[j..]);
                 for (axis, model) in ahead.iter().enumerate() {

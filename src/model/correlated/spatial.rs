@@ -314,10 +314,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
     }
 
-    let (spec, reml) = (
-        frame.spec.clone(),
-        Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?,
-    );
+    let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?;
+    let spec = frame.spec.clone();
     progress.stage("scanning the range", 0);
     let starts = parameters.scan_range(&reml.places, &|point| reml.deviance(model_at(point)))?;
     progress.stage("fitting", 0);

@@ -35,7 +35,8 @@ impl<F: Fn(&[f64]) -> CovarianceModel + Sync> SpatialEffects<F> {
         let of_block = |index: usize, block: &SpatialBlock| {
             let matrix = lower(index, block);
             let size = block.rows.len();
-            let (mut change, mut behind) = (vec![0.0; size], vec![0.0; size]);
+            let mut change = vec![0.0; size];
+            let mut behind = vec![0.0; size];
             let trace = |axis: usize| {
                 let [up, down] = [STEP, -STEP].map(|by| self.at(&moved(parameters, &[(axis, by)])));
                 let of_column = |j: usize| {
@@ -79,7 +80,8 @@ impl<F: Fn(&[f64]) -> CovarianceModel + Copy + Send + Sync + 'static> RandomEffe
             let solved = factor.solve(index, &working);
             let step: Vec<f64> =
                 block.rows.iter().zip(solved.col_as_slice(0)).map(|(&row, x)| factor.roots[row] * x).collect();
-            let (mut at_rows, mut below) = (vec![0.0; step.len()], vec![0.0; step.len()]);
+            let mut at_rows = vec![0.0; step.len()];
+            let mut below = vec![0.0; step.len()];
             for j in 0..step.len() {
                 factor.model_of(index).column(&block.sites, j, &mut below[j..]);
                 add_scaled(&mut at_rows[j..], step[j], &below[j..]);

@@ -54,7 +54,8 @@ impl Solution {
 
     /// The coefficients on other columns that are closest to these, by the fit's own quadratic model.
     pub fn nearest_on(&self, columns: &[usize]) -> Vec<f64> {
-        let (r_factor, mut nearest) = (&self.r_factor, vec![0.0; self.coefficients.len()]);
+        let r_factor = &self.r_factor;
+        let mut nearest = vec![0.0; self.coefficients.len()];
         let target = r_factor.rotate(&self.coefficients);
         let matrix = Mat::from_fn(target.len(), columns.len() + 1, |i, j| {
             columns.get(j).map_or(target[i], |&column| r_factor.column(column)[i])

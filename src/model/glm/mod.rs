@@ -80,7 +80,9 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let firth = spec.parts.penalty.is_some();
     let frame = Frame::new(spec, scope)?;
     let observed = Observed::new(&frame, family, data, scope)?;
-    let (Frame { mut spec, matrix, offset, .. }, sample, progress) = (frame, &observed.sample, scope.progress);
+    let Frame { mut spec, matrix, offset, .. } = frame;
+    let sample = &observed.sample;
+    let progress = scope.progress;
     if observed.lacks_trials {
         let unknown = format!("the number of trials behind each `{}` is unknown", sample.response.label);
         if firth {

@@ -101,7 +101,8 @@ impl Problem {
     /// The parameters outside the active set, which are all but those whose score points out through a bound.
     pub fn free_parameters(&self, point: &Point) -> Vec<usize> {
         let is_free = |&j: &usize| {
-            let (score, (low, high)) = (dot(point.r_factor.column(j), point.r_factor.effects()), self.bounds[j]);
+            let score = dot(point.r_factor.column(j), point.r_factor.effects());
+            let (low, high) = self.bounds[j];
             !(point.values[j] <= low && score <= 0.0 || point.values[j] >= high && score >= 0.0)
         };
         (0..self.bounds.len()).filter(is_free).collect()
@@ -140,7 +141,8 @@ impl Problem {
         most_iterations: usize,
         progress: &Progress,
     ) -> Descent {
-        let (mut trace, mut scales) = (vec![(point.rss, point.values.clone())], vec![0.0_f64; self.bounds.len()]);
+        let mut trace = vec![(point.rss, point.values.clone())];
+        let mut scales = vec![0.0_f64; self.bounds.len()];
         let floor = ROUNDING * self.total_squares();
         let variance = |point: &Point| point.rss / self.y.len() as f64;
         let has_converged = loop {

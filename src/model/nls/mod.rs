@@ -117,7 +117,8 @@ fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
 
 /// On very many rows, descends first on a sample of them. The trace then has that descent as its first step.
 fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Option<Descent>> {
-    let (problem, progress) = (&setup.problem, scope.progress);
+    let problem = &setup.problem;
+    let progress = scope.progress;
     if problem.y.len() < 10 * SAMPLE_ROWS {
         return Ok(None);
     }
@@ -133,7 +134,8 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
 
 /// Descends from the given start; then from there by variable projection; and only then from a search for starts.
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
-    let (problem, progress) = (&setup.problem, scope.progress);
+    let problem = &setup.problem;
+    let progress = scope.progress;
     let (trial, trial_data) = setup.thinned(TRIAL_ROWS, scope)?;
     let linear = problem.linear_parameters();
     let is_whole = trial.y.len() == problem.y.len();

@@ -83,7 +83,8 @@ impl Setup {
     }
 
     fn curve_at(&self, values: &[f64]) -> Vec<f64> {
-        let (variables, count): (Vec<&[f64]>, _) = (values.chunks(1).collect(), self.problem.y.len());
+        let variables: Vec<&[f64]> = values.chunks(1).collect();
+        let count = self.problem.y.len();
         (0..count)
             .step_by(1_024)
             .flat_map(|row| self.problem.tape.evaluate(&variables, row..count.min(row + 1_024)).0)

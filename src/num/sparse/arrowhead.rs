@@ -73,7 +73,8 @@ impl Arrowhead {
     }
 
     pub fn factor(&self, entries: &[f64]) -> Option<Vec<f64>> {
-        let (mut values, side) = (vec![0.0; self.factor_size()], self.corner.len());
+        let mut values = vec![0.0; self.factor_size()];
+        let side = self.corner.len();
         self.targets.iter().zip(entries).for_each(|(&target, &entry)| values[target] = entry);
         let (mut rest, corner) = values.split_at_mut(self.offset(self.blocks()));
         for rows in (0..self.blocks()).map(|block| self.rows_of(block)) {
@@ -125,7 +126,8 @@ impl Arrowhead {
             (&values[self.offset(block) + j * height..][j..height], own.chain(rows.iter().copied()))
         };
         for index in 0..self.corner.start {
-            let ((entries, rows), (own, later)) = (column(index), solved[index * count..].split_at_mut(count));
+            let (entries, rows) = column(index);
+            let (own, later) = solved[index * count..].split_at_mut(count);
             own.iter_mut().for_each(|value| *value /= entries[0]);
             for (row, entry) in rows.zip(&entries[1..]) {
                 let other = &mut later[(row - index - 1) * count..];
@@ -137,7 +139,8 @@ impl Arrowhead {
         corner.solve_lower_triangular_in_place(tail.as_mut());
         corner.transpose().solve_upper_triangular_in_place(tail);
         for index in (0..self.corner.start).rev() {
-            let ((entries, rows), (own, later)) = (column(index), solved[index * count..].split_at_mut(count));
+            let (entries, rows) = column(index);
+            let (own, later) = solved[index * count..].split_at_mut(count);
             for (row, entry) in rows.zip(&entries[1..]) {
                 let other = &later[(row - index - 1) * count..];
                 own.iter_mut().zip(other).for_each(|(value, other)| *value -= entry * other);
@@ -157,7 +160,8 @@ fn fills(corner: &Range<usize>, reached: &[Vec<usize>]) -> bool {
     let mut reaching = vec![Vec::new(); corner.len()];
     reached.iter().for_each(|rows| rows.iter().for_each(|row| reaching[row - corner.start].push(rows)));
     // Each row remembers the last column that it was counted in.
-    let (mut counted_in, mut filled) = (vec![usize::MAX; corner.end], 0);
+    let mut counted_in = vec![usize::MAX; corner.end];
+    let mut filled = 0;
     reaching.iter().zip(corner.clone()).any(|(blocks, column)| {
         for &row in blocks.iter().flat_map(|rows| rows.iter()).filter(|&&row| row > column) {
             filled += usize::from(std::mem::replace(&mut counted_in[row], column) != column);

@@ -110,7 +110,8 @@ impl SparseInverse<'_> {
     fn permuted(&self, i: usize, j: usize) -> Option<f64> {
         let row = i.max(j);
         let column = i.min(j);
-        let (panel, block) = (&self.panels[self.owner[column]], &self.blocks[self.owner[column]]);
+        let panel = &self.panels[self.owner[column]];
+        let block = &self.blocks[self.owner[column]];
         let place = match row - panel.first {
             within if within < block.ncols() => within,
             _ => block.ncols() + panel.rows.binary_search(&row).ok()?,

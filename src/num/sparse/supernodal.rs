@@ -46,7 +46,8 @@ impl Supernodal {
         let matrix = SparseColMat::new_from_argsort(self.entries.clone(), &self.order, entries).ok()?;
         let mut scratch =
             MemBuffer::new(self.analysis.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default()));
-        let (mut values, stack) = (vec![0.0; self.factor_size()], MemStack::new(&mut scratch));
+        let mut values = vec![0.0; self.factor_size()];
+        let stack = MemStack::new(&mut scratch);
         self.analysis
             .factorize_numeric_llt(
                 &mut values,

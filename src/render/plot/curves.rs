@@ -21,7 +21,8 @@ const THIN_BAND: f64 = 1.5;
 type Position = [f64; 2];
 
 pub fn draw(canvas: &mut Canvas, layers: &[Layer]) {
-    let (window, charset) = (canvas.window, canvas.charset);
+    let window = canvas.window;
+    let charset = canvas.charset;
     for Layer { mark, role, .. } in layers {
         let depth = if *role == Role::Guide { Depth::Guide } else { Depth::Curve };
         let (horizontal, vertical) = symbols::rules(*role, charset);

@@ -127,7 +127,8 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
     };
     let columns = (1..=most_columns.min(plots.len())).rev().max_by_key(merit).unwrap_or(1);
     let (each_width, each_height) = size(columns);
-    let (mut lines, mut areas) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut areas = Vec::new();
     for row in plots.chunks(columns) {
         let mut band = vec![Line::default(); each_height + 1];
         for (column, plot) in row.iter().enumerate() {

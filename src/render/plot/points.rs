@@ -42,7 +42,8 @@ struct PointBin {
 }
 
 fn count_into_bins(bins: &mut [PointBin], canvas: &Canvas, points: &Points, role: Role) {
-    let (window, width) = (canvas.window, canvas.width);
+    let window = canvas.window;
+    let width = canvas.width;
     let mut counts = vec![0_u32; bins.len()];
     for (&x, &y) in points.x.iter().zip(points.y.iter()) {
         if let Some((column, row)) = window.cell(x, y) {

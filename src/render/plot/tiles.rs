@@ -107,14 +107,16 @@ fn glyph(tiles: &Tiles, whole: Tone, [upper, lower]: [Option<Tone>; 2], charset:
 
 /// Writes each label in the middle of its tile, if there is room for it and a space.
 fn label(canvas: &mut Canvas, tiles: &Tiles, ramp: Ramp) {
-    let (window, [_, height]) = (canvas.window, tiles.size.unwrap_or_default());
+    let window = canvas.window;
+    let [_, height] = tiles.size.unwrap_or_default();
     let has_own_rows = window.y.position(height) - window.y.position(0.0) > 0.999;
     for (index, place, value) in present(tiles).filter(|_| has_own_rows) {
         let [across, up] = tiles.bounds(place);
         let Some(text) = tiles.labels.get(index) else { return };
         let text = Line::new(text, Ink::Plain).spell(canvas.charset);
         let ink = Ink::OnTone(ramp.tone(value));
-        let (columns, places) = (covered(&window.x, across, 1), covered(&window.y, up, 1));
+        let columns = covered(&window.x, across, 1);
+        let places = covered(&window.y, up, 1);
         let length = text.width();
         let text = text.to_string();
         // The canvas has a character to a cell.

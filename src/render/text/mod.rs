@@ -118,7 +118,9 @@ fn point_at(place: Span, statement: &str, width: usize, charset: Charset) -> Opt
     let rest = rest.lines().next().unwrap_or_default();
     let (marked, after) = rest.split_at(rest.floor_char_boundary(place.end.saturating_sub(place.start)));
     let line = |text: &str, ink| Line::new(text.replace('\t', " "), ink).spell(charset);
-    let (mut lead, marked, after) = (line(before, Ink::Accent), line(marked, Ink::Error), line(after, Ink::Accent));
+    let mut lead = line(before, Ink::Accent);
+    let marked = line(marked, Ink::Error);
+    let after = line(after, Ink::Accent);
     let carets = marked.width().max(1);
     let lead_room = room.saturating_sub(carets + after.width()).max(room / 2);
     if lead.width() > lead_room {

@@ -58,7 +58,8 @@ impl Roles {
             if widths[1].len() == 1 { added * crossed } else { added + crossed - 1.0 }
         };
         // A factor fills one cell of a row, however many columns it has.
-        let (cells, columns) = (total(|_| 1.0), total(|width| *width));
+        let cells = total(|_| 1.0);
+        let columns = total(|width| *width);
         let work = data.rows() as f64 * (ROW_WORK + cells.powi(2)) + columns.powi(3);
         let size = format!("about {columns:.0} coefficients on {}", counted(data.rows(), "row"));
         (work > MOST_LIVE_WORK).then(|| format!("A fit of {size} would take seconds."))

@@ -319,7 +319,8 @@ impl Roles {
         }
         let exprs =
             |crossed| self.terms_in_use().filter(move |term| term.is_crossed == crossed).map(|term| term.expr.clone());
-        let (mut crossed, mut added): (Vec<Expr>, Vec<Expr>) = (exprs(true).collect(), exprs(false).collect());
+        let mut crossed: Vec<Expr> = exprs(true).collect();
+        let mut added: Vec<Expr> = exprs(false).collect();
         if crossed.len() == 1 {
             let is_predictor = |expr: &mut Expr| !expr.names().is_empty() && expr.as_call("offset").is_none();
             crossed.splice(0..0, sum(added.extract_if(.., is_predictor)));

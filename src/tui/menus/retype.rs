@@ -7,7 +7,8 @@ use crate::render::{Ink, Line};
 use crate::tui::workbench::{Item, Popup};
 
 pub fn items(column: &Column) -> Vec<Item> {
-    let (name, values) = (&column.name, &column.values);
+    let name = &column.name;
+    let values = &column.values;
     let types = [
         ('F', "factor", "factor", !matches!(values, Values::Factor(_))),
         ('N', "number", "as.numeric", !matches!(values, Values::Number(_))),

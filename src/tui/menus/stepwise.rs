@@ -168,7 +168,8 @@ impl Plan {
         let subsets = Expr::call("subsets", [self.largest()]);
         items
             .extend(self.is_linear.then(|| search('a', "all subsets", "the best model of each size, by BIC", subsets)));
-        let ((criterion, about), next) = (CRITERIA[self.criterion], (self.criterion + 1) % CRITERIA.len());
+        let (criterion, about) = CRITERIA[self.criterion];
+        let next = (self.criterion + 1) % CRITERIA.len();
         let crossing = if self.crosses { "two-way" } else { "none" };
         let crosses = !self.crosses;
         items.extend([

@@ -33,7 +33,8 @@ impl Workbench {
         };
         lines.truncate(MOST_MESSAGE_LINES);
         if let Some(ask) = &self.ask {
-            let ((own, cell), line) = (ask.lines(room), lines.len());
+            let (own, cell) = ask.lines(room);
+            let line = lines.len();
             return ([lines, own].concat(), Some((line, cell)));
         }
         lines.extend(lines.is_empty().then(|| self.activity(room)));

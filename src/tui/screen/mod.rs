@@ -146,7 +146,8 @@ impl Workbench {
     }
 
     fn other_rows_mark(&self, pane: Pane) -> Option<Line> {
-        let (note, (name, _)) = (self.other_rows_in(pane)?, self.state.workspace().fit()?);
+        let note = self.other_rows_in(pane)?;
+        let (name, _) = self.state.workspace().fit()?;
         let mark = Line::new(format!("{name} is of {}", note.code.replace('_', " ")), Ink::Warning);
         let is_offered = !self.is_filling() && note.remedy.is_some() && note.remedy == self.remedy_in(pane);
         Some(mark.then(self.state.phrase(if is_offered { "  {remedy} refits" } else { "" }, Ink::Plain)))

@@ -40,7 +40,8 @@ impl Painter<'_> {
 
     /// Writes on the first row of `area`, and returns the cells that it took.
     pub fn line(&mut self, area: Rect, line: Line) -> Rect {
-        let (area, mut x) = (area.intersection(self.buffer.area), area.x);
+        let mut x = area.x;
+        let area = area.intersection(self.buffer.area);
         if area.is_empty() {
             return Rect::ZERO;
         }

@@ -54,7 +54,9 @@ fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
     // All these statistics share one loop, since a large file waits for them once it is read.
     let mut missing = numbers.len();
     let mut sum = 0.0;
-    let (mut low, mut high, mut least_positive) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
+    let mut low = f64::INFINITY;
+    let mut high = f64::NEG_INFINITY;
+    let mut least_positive = f64::INFINITY;
     let present = || numbers.iter().copied().filter(|number| !number.is_nan());
     let lesser = |a: f64, b: f64| if a < b { a } else { b };
     for number in present() {

@@ -23,7 +23,8 @@ impl Tuner {
         workspace: &Workspace,
         summaries: &[ColumnSummary],
     ) -> Option<Tuner> {
-        let (data, (response, curve)) = (workspace.data()?, formula.as_formula()?);
+        let data = workspace.data()?;
+        let (response, curve) = formula.as_formula()?;
         let is_column = |name: &&str| data.names().any(|known| known == *name);
         let is_stored = |name: &str| workspace.get(name).is_some_and(|item| matches!(item.object, Object::Values(_)));
         let range = |expr: &Expr| {

@@ -21,8 +21,8 @@ impl State {
 
     /// The nudged variogram of the model on show, with the error that it had as it was fitted.
     pub fn nudged(&self) -> Option<&CrossValidatedVgm> {
-        let ((subject, nudged), shown) =
-            (self.model_view.variogram_editor.nudged.as_ref()?, self.session.shown().model()?);
+        let (subject, nudged) = self.model_view.variogram_editor.nudged.as_ref()?;
+        let shown = self.session.shown().model()?;
         (*subject == ModelId::of(&shown)).then_some(nudged)
     }
 

@@ -190,7 +190,8 @@ fn is_whole(laid: &TableText, table: &Table, room: Room) -> bool {
 
 /// The names of the models stay above the estimates, unless the table is so wide that it goes on below.
 fn side_by_side(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
-    let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
+    let report = &outcome.item.report;
+    let Room { width, charset, .. } = room;
     let Some(table) = report.table_named("side_by_side") else { return Ok(Picture::default()) };
     let (head, mut rows) = match text::table(table, width, charset) {
         laid if is_whole(&laid, table, room) => (laid.header, laid.rows),

@@ -110,7 +110,8 @@ impl Body for Start {
 
     fn page(&mut self, state: &State, room: Room) -> Page {
         let Some(tuner) = &state.tuner else { return Page::default() };
-        let ((mut lines, below), name_width) = (heading(state, room), LIST_WIDTH - VALUE_WIDTH - 3);
+        let (mut lines, below) = heading(state, room);
+        let name_width = LIST_WIDTH - VALUE_WIDTH - 3;
         let pair = |name: &str, ink, value: String| {
             let name = Line::new(name, ink).clip(name_width, room.charset).pad(name_width);
             name.then(Line::new(value, Ink::Strong).align_right(VALUE_WIDTH))

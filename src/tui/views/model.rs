@@ -89,7 +89,8 @@ pub fn tabs(state: &State) -> Vec<usize> {
 
 /// A report whose coefficients, or else whose first table, has a row for each coefficient or term. The rest of it follows if there is room.
 fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
-    let (report, Room { width, charset, .. }) = (&outcome.item.report, room);
+    let report = &outcome.item.report;
+    let Room { width, charset, .. } = room;
     let table = report.table_named("entries").or(report.table_named("coefficients")).or(report.tables.first());
     let (Some(named), Some(table)) = (Fit::current(&outcome.workspace), table) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));

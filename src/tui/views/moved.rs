@@ -42,7 +42,8 @@ pub fn moves(workspace: &Workspace) -> Option<Vec<Line>> {
     let new = workspace.fit()?.1.report.table_named("coefficients")?;
     let estimates = |row| [old, new].map(|table| cell(table, "estimate", row).number());
     let size = |row| {
-        let ([from, to], error) = (estimates(row), cell(old, "std_error", row).number());
+        let [from, to] = estimates(row);
+        let error = cell(old, "std_error", row).number();
         ((to - from) / if error.is_nan() { from } else { error }).abs()
     };
     let told = crate::num::summary::greatest((0..old.rows().min(new.rows())).map(size), MOST_TOLD).into_iter();

@@ -72,7 +72,8 @@ fn pairing(state: &State, room: Room) -> Option<Expr> {
 
 /// The name and the figures, above the plots. In little room, the plot against the response is the one to keep.
 fn profile(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
-    let (report, Room { width, height, charset }) = (&outcome.item.report, room);
+    let report = &outcome.item.report;
+    let Room { width, height, charset } = room;
     let title = Line::new(&report.title, Ink::Title).clip(width, charset);
     let stats = report.stats.chunks(1).flat_map(|stat| text::stats(stat, width, charset));
     let mut head = Line::pack(std::iter::once(title).chain(stats), 3, width);

@@ -307,8 +307,8 @@ fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
     let position = |(step, model): (usize, &FoundModel)| if search.is_stepwise() { step } else { model.terms.len() };
     let x: Vec<f64> = search.path().iter().enumerate().map(|model| position(model) as f64).collect();
     let y = search.criteria();
-    let (points, (at, height)) =
-        (Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() }, (x[selected], y[selected]));
+    let points = Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() };
+    let (at, height) = (x[selected], y[selected]);
     let mut plot = Plot::new("", &across.label, &criterion.label).layer(Role::Fit, Mark::Line { x, y });
     plot.x.ticks = Ticks::Whole;
     let mut raster = plot::draw(&plot.layer(Role::Data, Mark::Points(points)), room.width, room.height, room.charset);

@@ -64,7 +64,8 @@ impl PointCursor {
 
     /// The stop that the cursor is at, if these plots are of the model on show.
     pub fn place(&self, state: &State) -> Option<usize> {
-        let ((subject, row), shown) = (state.model_view.point.as_ref()?, ModelId::of(&state.session.shown().model()?));
+        let (subject, row) = state.model_view.point.as_ref()?;
+        let shown = ModelId::of(&state.session.shown().model()?);
         self.stops.iter().position(|stop| stop.row == *row).filter(|_| *subject == self.subject && *subject == shown)
     }
 
@@ -116,7 +117,8 @@ fn describe(model: &Model, stop: &Stop) -> Vec<Line> {
     let position = model.sample.rows.get(stop.index);
     let response = &model.sample.response;
     let pair = |label: &str, value: String| Line::new(label, Ink::Label).with(format!(" {value}"), Ink::Plain);
-    let (observed, fitted) = (response.values[stop.index], model.fitted[stop.index]);
+    let observed = response.values[stop.index];
+    let fitted = model.fitted[stop.index];
     let names: IndexSet<&str> = model.spec.formula.names().into_iter().chain(data.names()).take(MOST_VALUES).collect();
     let mut parts: Vec<Line> = (names.into_iter().filter_map(|name| data.find(name)))
         .map(|column| match &column.values {

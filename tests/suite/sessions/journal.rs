@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn two_workbenches_have_a_private_journal_each_and_the_latest_is_resumed() {
     let folder = Folder::with(&[]);
-    let (mut first, mut second) = (folder.open("cars"), folder.open("severity"));
+    let mut first = folder.open("cars");
+    let mut second = folder.open("severity");
     first.press("y Enter");
     second.press("y Enter");
     assert_eq!((folder.journals().len(), folder.resume().journal()), (2, second.journal()));
@@ -15,7 +16,8 @@ fn two_workbenches_have_a_private_journal_each_and_the_latest_is_resumed() {
     assert_eq!(folder.resume().journal(), first.journal());
     assert!(StateFolder::new(folder.0.path(), Path::new("/elsewhere")).resume(1).is_err());
 
-    let (journal, mode) = (&folder.journals()[0], |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777);
+    let journal = &folder.journals()[0];
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(journal.ancestors().take(4).map(mode).collect::<Vec<_>>(), [0o600, 0o700, 0o700, 0o700]);
     assert_eq!(mode(&folder.path("yhat/history")), 0o600);
 }
@@ -24,7 +26,8 @@ fn two_workbenches_have_a_private_journal_each_and_the_latest_is_resumed() {
 fn a_journal_that_is_cut_off_resumes_up_to_that_line() {
     let folder = Folder::with(&[]);
     let statements = folder.open("cars").run("größe = 125").run("b = größe + 10").journal();
-    let (file, whole) = (&folder.journals()[0], fs::read(&folder.journals()[0]).unwrap());
+    let file = &folder.journals()[0];
+    let whole = fs::read(&folder.journals()[0]).unwrap();
     for length in 0..=whole.len() {
         fs::write(file, &whole[..length]).unwrap();
         let lines = whole[..length].iter().filter(|&&byte| byte == b'\n').count();

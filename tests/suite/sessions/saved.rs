@@ -96,7 +96,8 @@ fn a_newer_format_is_refused() {
 
 #[test]
 fn a_session_of_version_1_opens() {
-    let (folder, file) = (Folder::with(&[]), project("tests/data/sessions/version-1.yhat"));
+    let folder = Folder::with(&[]);
+    let file = project("tests/data/sessions/version-1.yhat");
     folder.has_slope("", &[file.to_str().unwrap()]);
     let reports = folder.run("", &[file.to_str().unwrap(), "summary(stopping)", "summary(m2)"]).unwrap();
     // R: AIC(lm(dist ~ speed, cars)) and AIC(lm(dist ~ poly(speed, 2), cars)).

@@ -36,7 +36,10 @@ impl Smooth {
             let (x, y) = smooth(&x, &y)?;
             return Some(x.into_iter().zip(y).map(|(x, y)| [x, y, f64::NAN, f64::NAN]).collect());
         }
-        let (n, (low, high), x_mean, y_mean) = (x.len() as f64, range(&x), mean(&x), mean(&y));
+        let n = x.len() as f64;
+        let (low, high) = range(&x);
+        let x_mean = mean(&x);
+        let y_mean = mean(&y);
         let centred = x.iter().zip(&y).map(|(x, y)| (x - x_mean, y - y_mean));
         let sxx = sum_of_squares(&x);
         let slope = centred.clone().map(|(x, y)| x * y).sum::<f64>() / sxx;

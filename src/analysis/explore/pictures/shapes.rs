@@ -63,7 +63,8 @@ pub fn hist(x: &Measure, width: Option<f64>, by: Option<&Groups>) -> Result<Pict
         }
         plot
     });
-    let (breaks, (low, high)) = (bins.breaks(), range(&x.values));
+    let breaks = bins.breaks();
+    let (low, high) = range(&x.values);
     let fields = [
         group_field(parts.iter().map(|part| (part, bins.count))),
         Field::numbers("lower", breaks[..bins.count].repeat(parts.len())),
@@ -96,7 +97,8 @@ pub fn density_of(name: &str, values: &[f64]) -> Result<Plot> {
 /// A density plot. Each group has a curve, with a bandwidth of its own.
 pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
     let report = counts_report(&[x])?;
-    let (mut drawn, mut invariant) = (Vec::new(), Vec::new());
+    let mut drawn = Vec::new();
+    let mut invariant = Vec::new();
     for part in subgroups(by, x.values.len(), MOST_SERIES, "boxplot() shows more")? {
         match Density::new(present(&part.rows.pick(&x.values))) {
             Some(density) => drawn.push((part, density)),
@@ -135,7 +137,8 @@ pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
 }
 
 pub fn qq(x: &Measure, rows: Arc<Vec<u32>>) -> Result<Picture> {
-    let (report, (low, high)) = (counts_report(&[x])?, range(&x.values));
+    let report = counts_report(&[x])?;
+    let (low, high) = range(&x.values);
     if low == high {
         return Err(does_not_vary(&x.name));
     }

@@ -237,7 +237,8 @@ impl Object {
     fn labelled(&self, mut numbers: Vec<f64>, settings: &Settings) -> Raw {
         let names = self.attribute("labels").map_or(Vec::new(), |labels| labels.words("names"));
         let labels = self.figures("labels").iter().zip(names).filter_map(|(&code, name)| Some((code, name?)));
-        let (listed, range) = (self.figures("na_values"), self.figures("na_range"));
+        let listed = self.figures("na_values");
+        let range = self.figures("na_range");
         let is_missing = |code: f64| listed.contains(&code) || matches!(*range, [a, b] if a <= code && code <= b);
         let missing = numbers.iter_mut().filter(|code| is_missing(**code)).map(|code| *code = f64::NAN).count();
         declared::labelled(numbers, &Vec::from_iter(labels), declared_missing(missing), settings)

@@ -94,7 +94,8 @@ pub enum Data {
 pub fn read(source: &Source, encoding: Option<&'static Encoding>, progress: &Progress) -> Result<Object> {
     const FORMAT_MARK: usize = 2;
     let input = BufReader::with_capacity(BLOCK_BYTES, source.cursor());
-    let (buffer, symbols) = (Vec::new(), Vec::new());
+    let buffer = Vec::new();
+    let symbols = Vec::new();
     let mut stream =
         Stream { input, left: source.len(), buffer, symbols, encoding, native: None, implied: 0, progress };
     stream.bytes(FORMAT_MARK)?;
@@ -162,7 +163,8 @@ impl Stream<'_> {
         if flags as u8 != kind::STRING {
             return Err(damaged("a text is missing"));
         }
-        let (given, native) = (self.encoding, self.native);
+        let given = self.encoding;
+        let native = self.native;
         let Ok(length) = usize::try_from(self.int()?) else { return Ok(None) };
         let bytes = self.bytes(length)?;
         let decode = |encoding: &'static Encoding| encoding.decode_without_bom_handling_and_without_replacement(bytes);

@@ -211,40 +211,41 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
+            #![proptest_config(ProptestConfig {
+                cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+            })]
 
-        #[test]
-        fn a_column_holds_the_cells_of_the_records(text in tables()) {
-            let separator = &Separator::Byte(b';');
-            let settings = &Settings::new(&ReadOptions::default(), &Progress::default()).unwrap();
-            let rows = Vec::from_iter(Records::new(&text, separator).filter(|row| !is_empty_row(row)));
-            let cells = |column: usize| rows.iter().map(move |row| row.get(column).map_or("", AsRef::as_ref));
-            for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
-                let parser = Parser { separator, plans: &[Plan::Numbers, Plan::Texts], mark, settings };
-                let ParsedRows { columns, misfit: None, .. } = parser.parse(&text) else { continue };
-                let numbers = if let Some(Raw::Numbers(numbers)) = &columns[0] { Some(numbers) } else { None };
-                let expected: Option<Vec<f64>> = cells(0).map(|cell| parser.number(cell)).collect();
-                prop_assert_eq!(format!("{numbers:?}"), format!("{expected:?}"));
-                prop_assert!(columns[1].as_ref().and_then(Raw::as_texts).unwrap().iter().eq(cells(1)));
+            #[test]
+            fn a_column_holds_the_cells_of_the_records(text in tables()) {
+                let separator = &Separator::Byte(b';');
+                let settings = &Settings::new(&ReadOptions::default(), &Progress::default()).unwrap();
+                let rows = Vec::from_iter(Records::new(&text, separator).filter(|row| !is_empty_row(row)));
+                let cells = |column: usize| rows.iter().map(move |row| row.get(column).map_or("", AsRef::as_ref));
+                for mark in [None, Some(Mark::Point), Some(Mark::Comma)] {
+                    let parser = Parser { separator, plans: &[Plan::Numbers, Plan::Texts], mark, settings };
+                    let ParsedRows { columns, misfit: None, .. } = parser.parse(&text) else { continue };
+                    let numbers = if let Some(Raw::Numbers(numbers)) = &columns[0] { Some(numbers) } else { None };
+                    let expected: Option<Vec<f64>> = cells(0).map(|cell| parser.number(cell)).collect();
+                    prop_assert_eq!(format!("{numbers:?}"), format!("{expected:?}"));
+                    prop_assert!(columns[1].as_ref().and_then(Raw::as_texts).unwrap().iter().eq(cells(1)));
+                }
+            }
+
+            #[test]
+            fn a_leading_number_is_the_one_that_rust_reads(text in r"[-+]?[0-9]{0,20}(\.[0-9]{0,20})?(e-?[0-9]{0,2})?") {
+                if let Some((number, length)) = leading(text.as_bytes(), Some(Mark::Point), &mut Padding::default()) {
+                    prop_assert_eq!(text[..length].parse().map(f64::to_bits), Ok(number.to_bits()));
+                }
+            }
+
+            #[test]
+            fn a_cut_falls_between_records(text in tables(), target in 0..20_usize, seen in 0..40_usize) {
+                let separator = &Separator::Byte(b';');
+    let seen = &text.as_bytes()[..seen.min(text.len())];
+                if let Some(end) = separator.record_end(seen, target, seen.len() == text.len()) {
+                    let apart = Records::new(&text[..end], separator).chain(Records::new(&text[end..], separator));
+                    prop_assert_eq!(Vec::from_iter(apart), Vec::from_iter(Records::new(&text, separator)));
+                }
             }
         }
-
-        #[test]
-        fn a_leading_number_is_the_one_that_rust_reads(text in r"[-+]?[0-9]{0,20}(\.[0-9]{0,20})?(e-?[0-9]{0,2})?") {
-            if let Some((number, length)) = leading(text.as_bytes(), Some(Mark::Point), &mut Padding::default()) {
-                prop_assert_eq!(text[..length].parse().map(f64::to_bits), Ok(number.to_bits()));
-            }
-        }
-
-        #[test]
-        fn a_cut_falls_between_records(text in tables(), target in 0..20_usize, seen in 0..40_usize) {
-            let (separator, seen) = (&Separator::Byte(b';'), &text.as_bytes()[..seen.min(text.len())]);
-            if let Some(end) = separator.record_end(seen, target, seen.len() == text.len()) {
-                let apart = Records::new(&text[..end], separator).chain(Records::new(&text[end..], separator));
-                prop_assert_eq!(Vec::from_iter(apart), Vec::from_iter(Records::new(&text, separator)));
-            }
-        }
-    }
 }

@@ -123,7 +123,8 @@ fn column_starts(header: &[bool], body: &[Vec<bool>]) -> Vec<usize> {
     let mut has_cells = false;
     let runs = inked.chunk_by(PartialEq::eq).scan(0, |at, run| Some(std::mem::replace(at, *at + run.len())..*at));
     for run in runs.filter(|run| inked[run.start]) {
-        let (heading, cells) = (has_ink(header, &run), has_ink(&below, &run));
+        let heading = has_ink(header, &run);
+        let cells = has_ink(&below, &run);
         if starts.is_empty() || (heading && (run.start > end + 1 || (cells && has_cells))) {
             starts.push(run.start);
             has_cells = false;

@@ -76,7 +76,9 @@ impl<'a> Archive<'a> {
     pub fn merged_cells(&mut self, sheet: &str, progress: &Progress) -> Result<Vec<Dimensions>> {
         let mut merged = Vec::new();
         let mut is_in_sheet = false;
-        let (mut row, mut next_row, mut column) = (0_u32, 0_u32, 0_u32);
+        let mut row = 0_u32;
+        let mut next_row = 0_u32;
+        let mut column = 0_u32;
         self.visit_tags(ODS_CONTENT, progress, |tag| {
             let count = |name| attribute(tag, name).and_then(|count| count.parse::<u32>().ok()).unwrap_or(1).max(1);
             match tag.local_name().into_inner() {

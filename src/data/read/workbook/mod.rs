@@ -159,7 +159,8 @@ fn cells(book: &mut Book, bytes: &[u8], name: &str, skip: usize, progress: &Prog
         progress.check()
     };
     // The places of the formulas that have no result, and of those whose result is 0.
-    let (mut uncalculated, mut zeros) = (Vec::new(), Vec::new());
+    let mut uncalculated = Vec::new();
+    let mut zeros = Vec::new();
     let mut has_results = false;
     if let Sheets::Xlsx(book) = book {
         // One by one, since a range takes memory for every gap up to the farthest cell.

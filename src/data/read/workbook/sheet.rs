@@ -104,7 +104,8 @@ impl Cells {
 
     /// The `rows` as text, with an empty one for each gap; and the grid position of each, and of the row after them.
     fn written(&self, rows: Range<usize>) -> (Vec<Row<'static>>, Vec<usize>) {
-        let (mut written, mut positions) = (Vec::new(), Vec::new());
+        let mut written = Vec::new();
+        let mut positions = Vec::new();
         for at in rows.clone() {
             if at > rows.start && self.rows[at] > self.rows[at - 1] + 1 {
                 written.push(vec!["".into(); self.grid.columns.len()]);

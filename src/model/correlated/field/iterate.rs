@@ -40,8 +40,9 @@ fn precision(model: &CovarianceModel, sites: &[Site]) -> Option<Mat<f64>> {
 /// The mean squared error of leave-one-out ordinary kriging (Dubrule 1983).
 fn leave_one_out_mse(model: &CovarianceModel, sites: &[Site], values: &[f64]) -> Option<f64> {
     let factor = Cholesky::new(model.matrix(sites))?;
-    let (inverse, ones, solved) =
-        (factor.inverse_factor(), factor.solve(vec![1.0; sites.len()]), factor.solve(values.to_vec()));
+    let inverse = factor.inverse_factor();
+    let ones = factor.solve(vec![1.0; sites.len()]);
+    let solved = factor.solve(values.to_vec());
     let total = ones.iter().sum::<f64>();
     let level = dot(&ones, values);
     let own = |i: usize| dot(&inverse.col_as_slice(i)[i..], &inverse.col_as_slice(i)[i..]) - ones[i].powi(2) / total;
@@ -73,7 +74,8 @@ impl Field<'_> {
         let mut inside: Vec<f64> =
             point.iter().zip(self.parameters.bounds()).map(|(x, (low, high))| x.clamp(low, high)).collect();
         inside[0] = inside[0].clamp(-6.0, 6.0);
-        let ([low, high], model) = (bounding_box(&self.block.sites), self.parameters.covariance_model(&inside));
+        let [low, high] = bounding_box(&self.block.sites);
+        let model = self.parameters.covariance_model(&inside);
         let slopes = self.parameters.extent.map(|side| TREND_VARIANCE * model.vgm.sill() / (side * side));
         let tilt =
             (self.block.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
@@ -83,7 +85,8 @@ impl Field<'_> {
     fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
         let model = self.covariance_model(&point);
         let size = self.block.rows.len();
-        let (mut errors, mut variances) = (precision(&model, &self.block.sites)?, vec![1.0; size]);
+        let mut errors = precision(&model, &self.block.sites)?;
+        let mut variances = vec![1.0; size];
         let folds = assign_folds(size, self.how.folds.unwrap_or(size).min(size), self.how.seed);
         for fold in 0..if size > 1 { size } else { 0 } {
             let own: Vec<usize> = (0..size).filter(|&plot| folds[plot] == fold).collect();
@@ -164,8 +167,10 @@ pub(super) fn adjust(
     start: Option<(Vec<Vec<f64>>, Vec<f64>)>,
     progress: &Progress,
 ) -> Result<Adjusted> {
-    let (gls, places) = (&reml.gls, &reml.places);
-    let (matrix, r_factor): (&dyn RowBlocks, _) = (&gls.matrix, &gls.r_factor);
+    let gls = &reml.gls;
+    let places = &reml.places;
+    let matrix: &dyn RowBlocks = &gls.matrix;
+    let r_factor = &gls.r_factor;
     let field = |block| Field {
         block,
         parameters: Parameters::new(std::slice::from_ref(block), &places.coordinates, structures, false),

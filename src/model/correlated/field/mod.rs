@@ -97,7 +97,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let options = spec.parts.trial().ok_or_else(|| error!("a trial needs coordinates"))?;
     let plots = Plots::new(spec, options, data, scope)?;
     let progress = scope.progress;
-    let (mut left_out, mut before): (Vec<(usize, f64)>, Option<Adjusted>) = (Vec::new(), None);
+    let mut left_out: Vec<(usize, f64)> = Vec::new();
+    let mut before: Option<Adjusted> = None;
     let mut trace = Vec::new();
     let mut round = 0;
     loop {

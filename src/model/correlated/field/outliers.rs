@@ -27,7 +27,8 @@ pub fn find(
     let kept = super::trial::kept(plots, left_out);
     let mut places = vec![(0, [0.0; 2]); kept.len()];
     // How far a plot's value lies from the median of its field, once its location is allowed for.
-    let (mut deviations, y) = (vec![0.0; kept.len()], &reml.gls.sample.response.values);
+    let mut deviations = vec![0.0; kept.len()];
+    let y = &reml.gls.sample.response.values;
     for (field, block) in reml.places.blocks.iter().enumerate() {
         let middle = median(&mut block.values(y));
         for (&row, &site) in block.rows.iter().zip(&block.sites) {

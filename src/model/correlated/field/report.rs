@@ -55,8 +55,8 @@ pub fn plot_tables(
     residual: &[f64],
     left_out: &[(usize, f64)],
 ) -> [Table; 2] {
-    let (response, types): (_, Vec<f64>) =
-        (&plots.all.sample.response, entries.iter().map(|own| own.adjusted).collect());
+    let response = &plots.all.sample.response;
+    let types: Vec<f64> = entries.iter().map(|own| own.adjusted).collect();
     let mut fields = vec![
         Field::counts("row", plots.row_numbers.iter().copied()),
         Field::texts("entry", entries.iter().map(|entry| &entry.name)),

@@ -79,18 +79,22 @@ fn entries(
 ) -> Vec<Entry> {
     let y = &plots.all.sample.response.values;
     let count = plots.entries.levels.len();
-    let (mut sums, mut sizes, mut shares) = (vec![0.0; count], vec![0; count], vec![0.0; count]);
+    let mut sums = vec![0.0; count];
+    let mut sizes = vec![0; count];
+    let mut shares = vec![0.0; count];
     for (plot, value) in y.iter().enumerate() {
         sums[plots.entry(plot)] += value;
         sizes[plots.entry(plot)] += 1;
     }
     kept.iter().for_each(|&plot| shares[plots.entry(plot)] += 1.0 / kept.len() as f64);
-    let (effects, mut average) = (plots.effects(&estimates.solution), vec![0.0; estimates.names.len()]);
+    let effects = plots.effects(&estimates.solution);
+    let mut average = vec![0.0; estimates.names.len()];
     average[plots.columns.clone()].copy_from_slice(&shares[1..]);
     let level = mean(&kept.iter().map(|&plot| y[plot]).collect::<Vec<_>>()) - dot(&effects, &shares);
     let average = estimates.r_factor.whiten(&average);
     let raw: Vec<f64> = sums.iter().zip(&sizes).map(|(sum, &size)| sum / size as f64).collect();
-    let (by_effect, by_raw) = (ranks(&effects, is_high_best), ranks(&raw, is_high_best));
+    let by_effect = ranks(&effects, is_high_best);
+    let by_raw = ranks(&raw, is_high_best);
     let entry = |index: usize| {
         let mut contrast = average.clone();
         if index > 0 {

@@ -171,7 +171,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
             stats,
             tables,
         };
-        let (spec, sample) = (frame.spec.clone(), observed.sample.clone());
+        let spec = frame.spec.clone();
+        let sample = observed.sample.clone();
         let mut model = Model { spec, sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes };
         model.notes.splice(0..0, family_notes(&model));
         Ok(model)

@@ -142,7 +142,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
             }
             last_length = length;
             let try_share = |share: f64| {
-                let (mut effects, mut random) = (effects.clone(), random.clone());
+                let mut effects = effects.clone();
+                let mut random = random.clone();
                 add_scaled(&mut effects, share, &step);
                 add_scaled(&mut random, share, &row_step);
                 let rows = self.expand(fixed, &random, &logs);

@@ -146,7 +146,8 @@ pub fn draw(pen: &mut Pen, plot: &Plot, area: Area) {
     /// The least width for the y ticks' labels, so that plots above one another line up, unless their ticks are long.
     const LEAST_TICK_ROOM: f64 = 28.0;
     let line = |text: &str| if text.is_empty() { 0.0 } else { LINE_HEIGHT };
-    let ((across, up), tiles) = (Extent::of(plot), plot.tiles().filter(|tiles| tiles.labels.is_empty()));
+    let (across, up) = Extent::of(plot);
+    let tiles = plot.tiles().filter(|tiles| tiles.labels.is_empty());
     let top = area.top + line(&plot.title) + 4.0;
     let height = area.top + area.height - top - LINE_HEIGHT - line(&plot.x.label) - 6.0;
     let y = PixelAxis::up(plot, up, height);

@@ -133,7 +133,8 @@ fn boxes(pen: &mut Pen, panel: &Panel, boxes: &[[f64; 5]], role: Role) {
     let half = half_thickness(panel);
     let colour = Colour::of(role);
     for (index, figures) in boxes.iter().enumerate().filter(|(_, figures)| figures.iter().all(|x| x.is_finite())) {
-        let (y, [first, lower, median, upper, last]) = (panel.y(index as f64), figures.map(|x| panel.x(x)));
+        let y = panel.y(index as f64);
+        let [first, lower, median, upper, last] = figures.map(|x| panel.x(x));
         let upright = |x: f64, reach: f64| [(x, y - reach), (x, y + reach)];
         let whiskers = [[(first, y), (last, y)], upright(first, half / 2.0), upright(last, half / 2.0)];
         pen.stroke(&whiskers.into_iter().fold(Outline::default(), Outline::through), Stroke::solid(colour, 1.1));

@@ -25,7 +25,8 @@ fn colour(tiles: &Tiles, shade: usize) -> Colour {
 pub fn draw(pen: &mut Pen, panel: &Panel, tiles: &Tiles) {
     const SPOT: f64 = 2.0;
     const SMALLEST_LABEL: f64 = 5.0;
-    let (ramp, Area { width, height, .. }) = (Ramp::of(tiles), panel.area);
+    let ramp = Ramp::of(tiles);
+    let Area { width, height, .. } = panel.area;
     let shade = |value: f64| usize::from(ramp.tone(value).level) * SHADES / 256;
     let columns = (width / SPOT) as usize + 1;
     let mut spots =
