@@ -203,7 +203,7 @@ fn likelihood_ratio(
     let design = model.design()?;
     let denominator_df = model.estimates.df;
     if let Some(hypothesis) = hypothesis {
-        let amount = model.deviance_rise(hypothesis, &vec![0.0; hypothesis.len()], progress)?;
+        let amount = model.deviance_increase(hypothesis, &vec![0.0; hypothesis.len()], progress)?;
         return Ok(TermTest { df: hypothesis.len(), amount, denominator_df });
     }
     let fit = |columns: Vec<usize>| -> Result<(usize, f64)> {

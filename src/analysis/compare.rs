@@ -52,7 +52,7 @@ pub fn compare(models: &[Named], progress: &Progress) -> Result<Comparison> {
     };
     let same_as: Vec<Option<usize>> =
         (0..models.len()).map(|index| (0..index).find(|&earlier| repeats(index, earlier))).collect();
-    // A model that is listed twice is weighed once.
+    // A model that is listed twice counts once in the Akaike weights.
     let support =
         |(delta, same_as): (&f64, &Option<usize>)| if same_as.is_none() { (-delta / 2.0).exp() } else { f64::NAN };
     let support: Vec<f64> = delta_aic.iter().zip(&same_as).map(support).collect();

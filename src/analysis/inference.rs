@@ -151,7 +151,7 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
     let chi_square = if by_likelihood {
         let target = |(weights, value): (&Vec<f64>, &f64)| dot(weights, &model.estimates.solution) - value;
         let targets: Vec<f64> = weights.iter().zip(&values).map(target).collect();
-        model.deviance_rise(&weights, &targets, scope.progress)? / model.estimates.scale
+        model.deviance_increase(&weights, &targets, scope.progress)? / model.estimates.scale
     } else {
         model.estimates.wald(&whitened_contrasts, &values)
     };

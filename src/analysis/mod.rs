@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use crate::model::Model;
 
-/// How many extreme points of a plot a cursor can walk over, and how many of them are named.
+/// How many extreme points of a plot a cursor can visit, and how many of them are named.
 const EXTREMES: usize = 100;
 const NAMED: usize = 3;
 

@@ -13,18 +13,18 @@ use crate::progress::Progress;
 use crate::report::{Field, Note, Report};
 
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub struct PredictOptions {
     /// No interval, one, or the confidence interval and then the prediction interval.
     pub intervals: &'static [Interval],
     pub level: f64,
     pub on_link: bool,
 }
 
-pub fn predict(model: &Model, data: Option<&Dataset>, wanted: Wanted, progress: &Progress) -> Result<Report> {
-    let Wanted { intervals, level, on_link } = wanted;
+pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, progress: &Progress) -> Result<Report> {
+    let PredictOptions { intervals, level, on_link } = wanted;
     let with_interval = |interval| {
         let prediction = model.predict_link(data, interval, level, progress);
-        prediction.map(|prediction| if on_link { prediction } else { prediction.through(model.link()) })
+        prediction.map(|prediction| if on_link { prediction } else { prediction.inverse_link(model.link()) })
     };
     let interval = intervals.first().copied();
     let prediction = with_interval(interval.unwrap_or(Interval::Confidence))?;

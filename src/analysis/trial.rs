@@ -127,8 +127,9 @@ impl FieldPlan {
         let row_axis = coordinates.row_axis();
         let unit_lengths = coordinates.geometry.unit_lengths(&sites);
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
-        let plan =
-            model.covariance_model().map(|covariance| FieldPlan::new(CovarianceModel { tilt: None, ..covariance }));
+        let plan = model
+            .covariance_model()
+            .map(|covariance| FieldPlan::new(CovarianceModel { random_trend: None, ..covariance }));
         Ok(plan.map(|plan| FieldPlan { row_axis, spacing: spacing.or(plan.spacing), ..plan }))
     }
 }

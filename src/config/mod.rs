@@ -48,7 +48,7 @@ impl Config {
     pub fn load(path: Option<&Path>, theme: Option<&str>) -> Result<Config> {
         // By the convention of no-color.org, a flag overrides NO_COLOR.
         let colourless = theme.is_none() && std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        // crossterm heeds it by itself, flag or no flag, and then wipes out emphasis wherever it would set a colour.
+        // crossterm heeds NO_COLOR itself, flag or no flag, and wipes out emphasis wherever it would set a colour.
         crossterm::style::force_color_output(true);
         let theme = theme.or(colourless.then_some("mono"));
         let mut config = Config::default();

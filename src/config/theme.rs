@@ -63,7 +63,7 @@ const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta"
 #[serde(default, deny_unknown_fields)]
 struct File {
     style: Entries,
-    /// What takes its place on a terminal of 16 colours, where the nearest one is seldom the best.
+    /// The entries for a terminal of 16 colours, where the nearest one is seldom the best.
     basic: Entries,
 }
 
@@ -149,7 +149,7 @@ impl Theme {
     }
 }
 
-/// Such as `bold white on #203040`.
+/// Parses a style such as `bold white on #203040`.
 fn style(text: &str, depth: Depth) -> Result<ContentStyle> {
     let mut style = ContentStyle::default();
     let mut words = text.split_whitespace();

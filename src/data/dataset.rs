@@ -72,7 +72,7 @@ impl Column {
 }
 
 impl Dataset {
-    /// A dataset whose rows are numbered afresh. The columns have one length and distinct names.
+    /// A dataset whose rows are numbered from 1. The columns have one length and distinct names.
     pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Dataset {
         static ORIGINS: AtomicU64 = AtomicU64::new(0);
         let rows_read = columns.first().map_or(0, |column| column.values.len());

@@ -120,15 +120,16 @@ impl Nesting<'_> {
     /// The weight of each coefficient in the average over these factors, with some held at a level: `held` has a
     /// variable and its level. The other variables keep their `settings`. `None` if those levels never occur together.
     pub fn average(&self, held: &[(usize, usize)], settings: &mut [Setting]) -> Result<Option<Vec<f64>>> {
-        let mut walk = Walk { nesting: self, held, settings, levels: Vec::new(), sum: None, total: 0.0, count: 0 };
-        walk.visit(1.0)?;
-        let Walk { sum, total, .. } = walk;
+        let mut average =
+            NestedAverage { nesting: self, held, settings, levels: Vec::new(), sum: None, total: 0.0, count: 0 };
+        average.visit(1.0)?;
+        let NestedAverage { sum, total, .. } = average;
         Ok(sum.map(|sum| sum.into_iter().map(|weight| weight / total).collect()))
     }
 }
 
-/// A walk over the combinations of the outer factors' levels.
-struct Walk<'a> {
+/// A weighted average, summed recursively over the combinations of the outer factors' levels.
+struct NestedAverage<'a> {
     nesting: &'a Nesting<'a>,
     held: &'a [(usize, usize)],
     settings: &'a mut [Setting],
@@ -139,7 +140,7 @@ struct Walk<'a> {
     count: usize,
 }
 
-impl Walk<'_> {
+impl NestedAverage<'_> {
     fn visit(&mut self, share: f64) -> Result<()> {
         let Nesting { design, factors } = self.nesting;
         let position = self.levels.len();

@@ -10,14 +10,14 @@ pub struct CovarianceModel {
     pub vgm: Vgm,
     /// The variances of the random effects of the first and of the second coordinate, which sites in one row or column
     /// share.
-    pub stripes: [f64; 2],
+    pub row_column_variances: [f64; 2],
     /// The variance of a random slope along each axis, and the site that the trend is centred on.
-    pub tilt: Option<([f64; 2], Site)>,
+    pub random_trend: Option<([f64; 2], Site)>,
 }
 
 impl From<Vgm> for CovarianceModel {
     fn from(vgm: Vgm) -> CovarianceModel {
-        CovarianceModel { vgm, stripes: [0.0; 2], tilt: None }
+        CovarianceModel { vgm, row_column_variances: [0.0; 2], random_trend: None }
     }
 }
 
@@ -25,19 +25,22 @@ impl CovarianceModel {
     pub fn scaled(&self, factor: f64) -> CovarianceModel {
         CovarianceModel {
             vgm: self.vgm.scaled(factor),
-            stripes: self.stripes.map(|variance| factor * variance),
-            tilt: self.tilt.map(|(variances, centre)| (variances.map(|variance| factor * variance), centre)),
+            row_column_variances: self.row_column_variances.map(|variance| factor * variance),
+            random_trend: self
+                .random_trend
+                .map(|(variances, centre)| (variances.map(|variance| factor * variance), centre)),
         }
     }
 
     /// The covariance of `from` with each of `sites`, without the nugget.
     pub fn covariances(&self, from: Site, sites: &[Site], out: &mut [f64]) {
         self.vgm.covariances(from, sites, out);
-        if self.stripes != [0.0; 2] {
-            let shared = |site: &Site, axis: usize| if site[axis] == from[axis] { self.stripes[axis] } else { 0.0 };
+        if self.row_column_variances != [0.0; 2] {
+            let shared =
+                |site: &Site, axis: usize| if site[axis] == from[axis] { self.row_column_variances[axis] } else { 0.0 };
             out.iter_mut().zip(sites).for_each(|(out, site)| *out += shared(site, 0) + shared(site, 1));
         }
-        if let Some((variances, centre)) = self.tilt {
+        if let Some((variances, centre)) = self.random_trend {
             let scaled_offset = [0, 1].map(|axis| variances[axis] * (from[axis] - centre[axis]));
             for (out, site) in out.iter_mut().zip(sites) {
                 *out += scaled_offset[0] * (site[0] - centre[0]) + scaled_offset[1] * (site[1] - centre[1]);

@@ -27,7 +27,7 @@ pub struct FreeParameters {
 
 /// The weight `N / h^2` of a bin of `N` pairs at distance `h`.
 fn weight(bin: &Bin) -> f64 {
-    // Repeated measurements alone in a bin would weigh infinitely.
+    // Repeated measurements alone in a bin would get infinite weight.
     if bin.distance > 0.0 { bin.pairs / bin.distance.powi(2) } else { 0.0 }
 }
 

@@ -144,7 +144,7 @@ pub fn best_layout(covariance: Mat<f64>, count: usize, seed: u64, progress: &Pro
         loop {
             let before = allocation.variance();
             allocation.improve(progress)?;
-            allocation = allocate(&allocation.entries)?; // Afresh, so that rounding does not build up.
+            allocation = allocate(&allocation.entries)?; // Recomputed, so that rounding does not build up.
             if allocation.variance().is_nan() || allocation.variance() >= (1.0 - TOLERANCE) * before {
                 return Ok(PlotAllocation {
                     variance: allocation.variance(),

@@ -12,7 +12,7 @@ const LANES: usize = 8;
 /// The count of pairs, and the sums of their distances and of their differences; the fourth fills out a vector.
 pub type Sums = [f64; 4];
 
-pub struct Tally {
+pub struct BinSums {
     /// Each pair's bin, as a whole number; one past the last is no bin.
     pub bins: [f64; LEAF],
     pub distances: [f64; LEAF],
@@ -20,10 +20,10 @@ pub struct Tally {
     sums: Vec<Sums>,
 }
 
-impl Tally {
-    pub fn new(bins: usize) -> Tally {
+impl BinSums {
+    pub fn new(bins: usize) -> BinSums {
         let sums = vec![[0.0; 4]; (bins + 1) * COPIES];
-        Tally { bins: [0.0; LEAF], distances: [0.0; LEAF], differences: [0.0; LEAF], sums }
+        BinSums { bins: [0.0; LEAF], distances: [0.0; LEAF], differences: [0.0; LEAF], sums }
     }
 
     /// Adds the first `count` pairs that the arrays hold.
@@ -48,7 +48,7 @@ impl Tally {
 
 /// A leaf is small, so most often its pairs fall in a few bins, and a masked sum for each beats scattering them. The
 /// compiler does not find these vector instructions by itself.
-struct Masked<'a>(&'a mut Tally, usize);
+struct Masked<'a>(&'a mut BinSums, usize);
 
 impl WithSimd for Masked<'_> {
     /// Whether the bins were few.
@@ -56,7 +56,7 @@ impl WithSimd for Masked<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> bool {
-        let Masked(Tally { bins, distances, differences, sums }, count) = self;
+        let Masked(BinSums { bins, distances, differences, sums }, count) = self;
         let padded = count.next_multiple_of(LANES);
         let first = simd.splat_f64s(bins[0]);
         bins[count..padded].fill(f64::NAN);

@@ -30,7 +30,7 @@ fn gap(a: &[Site; 2], b: &[Site; 2]) -> f64 {
 }
 
 /// A distance rounded to about seven digits, so that distances which are equal on a grid stay so in any units.
-fn coarse(distance: f64) -> f64 {
+fn rounded_distance(distance: f64) -> f64 {
     const LAST_BIT: u64 = 1 << 29;
     f64::from_bits((distance.to_bits() + LAST_BIT / 2) & !(LAST_BIT - 1))
 }
@@ -112,7 +112,7 @@ impl Tree {
         let mut waiting = Vec::with_capacity(usize::BITS as usize);
         waiting.push((0.0, (0, 0..self.sites.len())));
         while let Some((distance, node)) = waiting.pop() {
-            if best.len() == count && best.last().is_none_or(|last| coarse(distance) > last.0) {
+            if best.len() == count && best.last().is_none_or(|last| rounded_distance(distance) > last.0) {
                 continue;
             }
             if node.1.len() > self.leaf_size {
@@ -121,7 +121,7 @@ impl Tree {
                 continue;
             }
             for &(site, position) in &self.sites[node.1] {
-                let found = (coarse(squared(site)), site, position);
+                let found = (rounded_distance(squared(site)), site, position);
                 if (best.len() < count || best.last().is_some_and(|last| found < *last)) && is_allowed(position) {
                     best.insert(best.iter().rposition(|other| *other < found).map_or(0, |place| place + 1), found);
                     best.truncate(count);

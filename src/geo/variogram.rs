@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::geometry::lag_on_earth;
-use super::tally::{LEAF, Sums, Tally};
+use super::tally::{BinSums, LEAF, Sums};
 use super::{Geometry, Site, Tree};
 use crate::error::Result;
 use crate::num::vector::vectorized;
@@ -56,7 +56,7 @@ impl Binning {
             let z: Vec<f64> = tree.sites.iter().map(|site| values[site.1]).collect();
             let leaves = tree.leaves(|_| true);
             let part = |first: usize| {
-                let mut tally = Tally::new(bins);
+                let mut tally = BinSums::new(bins);
                 for (node, own) in leaves.iter().skip(first).step_by(PARTS) {
                     for (_, other) in tree.leaves(|(other, range)| {
                         range.end > own.start && tree.are_within(*node, *other, self.cutoff, stretch)
@@ -93,7 +93,7 @@ impl Binning {
         [x, y, z]: [f64; 3],
         [east, north, values]: [&[f64]; 3],
         classify: impl Fn([f64; 3]) -> f64,
-        Tally { bins, distances, differences, .. }: &mut Tally,
+        BinSums { bins, distances, differences, .. }: &mut BinSums,
     ) {
         let places = bins.iter_mut().zip(distances).zip(east.iter().zip(north));
         if self.geometry == Geometry::Earth {

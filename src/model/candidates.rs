@@ -29,7 +29,7 @@ enum Method {
     Linear,
     Generalized(Family, Box<Observed>, Option<Vec<f64>>),
     /// In full and by maximum likelihood, since the covariance or the family's shape changes with the terms.
-    Afresh,
+    Refit,
 }
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ pub struct CandidateFit {
 }
 
 impl CandidateFit {
-    pub fn afresh(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateFit> {
+    pub fn refit(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateFit> {
         let model = Spec { parts: spec.parts.unrestricted(), ..spec }.fit(data, progress)?;
         let rank = model.rank();
         let deviance = model.fit.deviance();
@@ -93,7 +93,7 @@ impl CandidateSet {
             None if parts.curve.is_none() && parts.trial().is_none() => {
                 let Frame { matrix, selection, .. } = Frame::new(spec, &scope)?;
                 let base = regress(&matrix, None, None, progress)?;
-                Ok(CandidateSet { n: selection.rows.len(), matrix, base, method: Method::Afresh })
+                Ok(CandidateSet { n: selection.rows.len(), matrix, base, method: Method::Refit })
             }
             _ => Err(parts.refusal("has no selection of terms", "compare() and cv() rank fits")),
         }
@@ -111,9 +111,9 @@ impl CandidateSet {
         matches!(self.method, Method::Linear)
     }
 
-    /// Whether the candidates need [`CandidateFit::afresh`] in place of [`CandidateSet::fit`].
-    pub fn fits_afresh(&self) -> bool {
-        matches!(self.method, Method::Afresh)
+    /// Whether the candidates need [`CandidateFit::refit`] in place of [`CandidateSet::fit`].
+    pub fn needs_refits(&self) -> bool {
+        matches!(self.method, Method::Refit)
     }
 
     /// The linear model of this rank and residual sum of squares.
@@ -137,7 +137,7 @@ impl CandidateSet {
         };
         let kept: Vec<usize> = part.kept.iter().map(|&place| columns[place]).collect();
         let near = near.filter(|_| self.n * kept.len() > WARM_START_FROM);
-        let start = near.and_then(|near| near.solution.as_ref()).map(|near| near.nearest_on(&kept));
+        let start = near.and_then(|near| near.solution.as_ref()).map(|near| near.project_onto(&kept));
         let matrix = Masked::new(&self.matrix, kept.clone());
         let problem = Problem {
             is_deviance_enough: family.has_known_scale(),

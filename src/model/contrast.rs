@@ -51,7 +51,7 @@ impl Model {
 
     /// How far the deviance rises when each of these contrasts is held at its value: the likelihood ratio statistic,
     /// times the scale. The contrasts must be independent.
-    pub fn deviance_rise(&self, weights: &[Vec<f64>], values: &[f64], progress: &Progress) -> Result<f64> {
+    pub fn deviance_increase(&self, weights: &[Vec<f64>], values: &[f64], progress: &Progress) -> Result<f64> {
         let base = self.estimates.base();
         let whitened: Vec<Vec<f64>> = weights.iter().map(|weights| base.whiten(weights)).collect();
         let held = Mat::from_fn(base.rank(), weights.len(), |i, j| whitened[j][i]);
@@ -112,7 +112,7 @@ impl Contrasts<'_> {
         Ok(Estimate {
             value: sum.iter().map(|&(index, size)| size * self.values[index]).sum(),
             std_error: variance.sqrt(),
-            df: self.model.satterthwaite().map_or(estimates.df, |df| df.given(shares)),
+            df: self.model.satterthwaite().map_or(estimates.df, |df| df.df_of_derivatives(shares)),
         })
     }
 }

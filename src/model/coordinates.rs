@@ -52,7 +52,7 @@ impl Coordinates {
                 Err(error!("longitude and latitude are two columns").at(written.span))
             }
             Some(true) => Ok(planar.on_earth()),
-            None if planar.hold_degrees(scope)? => Ok(planar.on_earth()),
+            None if planar.look_like_degrees(scope)? => Ok(planar.on_earth()),
             _ => Ok(planar),
         }
     }
@@ -70,7 +70,7 @@ impl Coordinates {
 
     /// Whether the names say longitude and latitude, and the values bear them out. Trials often give those names to the
     /// rows and columns of their plots. A doubtful case is taken as planar, with a warning.
-    fn hold_degrees(&self, scope: &Scope) -> Result<bool> {
+    fn look_like_degrees(&self, scope: &Scope) -> Result<bool> {
         let ordered = if self.axes.len() == 2 { self.on_earth().axes } else { return Ok(false) };
         if !is_named(&ordered[0], LONGITUDE) || !is_named(&ordered[1], LATITUDE) {
             return Ok(false);

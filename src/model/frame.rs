@@ -48,7 +48,7 @@ impl Selection {
             .map(|v| (&v.source, v.values.clone()))
             .chain(subset)
             .collect();
-        let mut irregular = irregular(&needed, count);
+        let mut irregular = non_finite_variables(&needed, count);
         let mut seen = std::collections::HashSet::new();
         irregular.retain(|(expr, _)| seen.insert(expr.to_string()));
         let gaps = |values: &Values| (0..count).filter(|&row| wanted[row] && missing_at(values, row)).count();
@@ -73,7 +73,7 @@ impl Selection {
 
         let mut selection = Selection { rows: complete, weights: None, dropped };
         if let Some(Evaluated { source, values, .. }) = &weights {
-            selection.weigh(source, &scope.require_numbers(source, values)?, scope)?;
+            selection.multiply_weights(source, &scope.require_numbers(source, values)?, scope)?;
         }
         for (expr, values) in irregular {
             values.as_numbers().map_or(Ok(()), |numbers| scope.require_finite(expr, numbers, &selection.rows))?;
@@ -82,7 +82,7 @@ impl Selection {
     }
 
     /// Multiplies the weights by `factors`, which are on every row of the data, and leaves out rows of weight zero.
-    fn weigh(&mut self, expr: &Expr, factors: &[f64], scope: &Scope) -> Result<()> {
+    fn multiply_weights(&mut self, expr: &Expr, factors: &[f64], scope: &Scope) -> Result<()> {
         scope.require_finite(expr, factors, &self.rows)?;
         if let Some(row) = self.rows.iter().find(|&row| factors[row] < 0.0) {
             return Err(error!("the weight `{expr}` is negative in row {}", scope.row_number(row)).at(expr.span));
@@ -131,7 +131,7 @@ fn exclude(excluded: &[usize], wanted: &mut [bool], scope: &Scope) {
 }
 
 /// The variables with a value that is missing or not finite. Usually there are none, and one quick pass shows it.
-fn irregular<'a, 'e>(needed: &'a [(&'e Expr, Values)], rows: usize) -> Vec<&'a (&'e Expr, Values)> {
+fn non_finite_variables<'a, 'e>(needed: &'a [(&'e Expr, Values)], rows: usize) -> Vec<&'a (&'e Expr, Values)> {
     let is_irregular = |(_, values): &&(&Expr, Values)| match values.as_numbers() {
         Some(numbers) => !dot(numbers, numbers).is_finite(),
         None => values.count_missing() > 0,
@@ -184,8 +184,8 @@ impl Frame {
             Selection::new(&spec, &responses.iter().chain(&variables).chain(&others).collect::<Vec<_>>(), scope)?;
         let (response, trials) = match &responses[..] {
             [successes, failures] => {
-                let (shares, trials) = shares(successes, failures, &selection.rows, scope)?;
-                selection.weigh(&written, &trials, scope)?;
+                let (shares, trials) = proportions(successes, failures, &selection.rows, scope)?;
+                selection.multiply_weights(&written, &trials, scope)?;
                 (Evaluated { source: written.clone(), written, values: shares }, Some(trials))
             }
             [_] if written.as_call("cbind").is_none() => (responses.remove(0), None),
@@ -214,7 +214,7 @@ impl Frame {
     }
 }
 
-fn shares(successes: &Evaluated, failures: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Values, Numbers)> {
+fn proportions(successes: &Evaluated, failures: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Values, Numbers)> {
     let counts = |Evaluated { source, values, .. }: &Evaluated| {
         let counts = scope.require_numbers(source, values)?;
         match rows.iter().find(|&row| counts[row] < 0.0) {

@@ -49,7 +49,7 @@ pub(super) fn linear_predictor(design: &Arc<Design>, solution: &[f64], scope: &S
 impl Prediction {
     /// Maps a prediction through the inverse link, with standard errors by the delta method. An end of an interval that
     /// is outside the link's domain goes to the end of the range.
-    pub fn through(mut self, link: Link) -> Prediction {
+    pub fn inverse_link(mut self, link: Link) -> Prediction {
         if link == Link::Identity {
             return self;
         }
@@ -78,7 +78,7 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
-        Ok(self.predict_link(data, interval, level, progress)?.through(self.link()))
+        Ok(self.predict_link(data, interval, level, progress)?.inverse_link(self.link()))
     }
 
     /// Whether there is an interval for one new observation, as there always is for the mean.

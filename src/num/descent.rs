@@ -95,10 +95,11 @@ pub fn descend(
 
 /// The best of several searches, or the first one's error if all failed. A later one must be clearly better to win.
 pub fn lowest<T>(descents: impl IntoIterator<Item = Result<T>>, value: impl Fn(&T) -> f64) -> Result<T> {
-    const CLEARLY: f64 = 1e-6;
+    const LEAST_IMPROVEMENT: f64 = 1e-6;
     let value = |descent: &Result<T>| descent.as_ref().map_or(f64::INFINITY, &value);
-    let best =
-        descents.into_iter().reduce(|best, next| if value(&next) < value(&best) - CLEARLY { next } else { best });
+    let best = descents
+        .into_iter()
+        .reduce(|best, next| if value(&next) < value(&best) - LEAST_IMPROVEMENT { next } else { best });
     best.unwrap_or_else(|| Err(error!("there is nowhere to start the search from")))
 }
 
@@ -164,7 +165,7 @@ pub fn moved(point: &[f64], moves: &[(usize, f64)]) -> Vec<f64> {
 type Function<'a> = &'a (dyn Fn(&[f64]) -> Result<f64> + Sync);
 
 /// The values of `f` a step ahead and a step back, along each set of axes.
-fn either_side(f: Function, point: &[f64], axes: &[Vec<usize>], step: f64) -> Result<Vec<f64>> {
+fn central_values(f: Function, point: &[f64], axes: &[Vec<usize>], step: f64) -> Result<Vec<f64>> {
     let value = |index: usize| {
         let by = if index.is_multiple_of(2) { step } else { -step };
         f(&moved(point, &axes[index / 2].iter().map(|&axis| (axis, by)).collect::<Vec<_>>()))
@@ -174,7 +175,7 @@ fn either_side(f: Function, point: &[f64], axes: &[Vec<usize>], step: f64) -> Re
 
 /// The gradient along the first `count` axes, by central differences, with a diagonal Hessian.
 pub fn numeric_gradient(f: Function, point: &[f64], value: f64, count: usize) -> Result<Gradient> {
-    let sides = either_side(f, point, &(0..count).map(|axis| vec![axis]).collect::<Vec<_>>(), GRADIENT_STEP)?;
+    let sides = central_values(f, point, &(0..count).map(|axis| vec![axis]).collect::<Vec<_>>(), GRADIENT_STEP)?;
     let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
     let second_difference =
         |i: usize| finite((sides[2 * i] + sides[2 * i + 1] - 2.0 * value) / GRADIENT_STEP.powi(2)).abs().max(0.1);
@@ -191,7 +192,7 @@ pub fn principal_steps(f: Function, point: &[f64], value: f64, count: usize) -> 
     const LEAST_EIGENVALUE: f64 = 1e-4;
     let axes = |i: usize, j: usize| if i == j { vec![i] } else { vec![i, j] };
     let pairs: Vec<Vec<usize>> = (0..count).flat_map(|i| (0..=i).map(move |j| axes(i, j))).collect();
-    let sides = either_side(f, point, &pairs, CURVATURE_STEP)?;
+    let sides = central_values(f, point, &pairs, CURVATURE_STEP)?;
     let second_difference = |i: usize, j: usize| {
         let place = i.max(j) * (i.max(j) + 1) + 2 * i.min(j);
         (sides[place] + sides[place + 1] - 2.0 * value) / CURVATURE_STEP.powi(2)

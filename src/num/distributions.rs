@@ -68,7 +68,7 @@ pub fn chi_square(x: f64, df: f64) -> Tails {
         f64::INFINITY => Tails::from_upper(0.0),
         _ if df / 2.0 > LARGE_GAMMA => {
             let excess = (x - df) / df;
-            saddlepoint(df / 2.0 * minus_log(excess), excess * (df / 2.0).sqrt(), (2.0 / df).sqrt())
+            saddlepoint(df / 2.0 * x_minus_ln_1p(excess), excess * (df / 2.0).sqrt(), (2.0 / df).sqrt())
         }
         _ if x < df => checked_gamma_lr(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_lower),
         _ => checked_gamma_ur(df / 2.0, x / 2.0).map_or(Tails::UNDEFINED, Tails::from_upper),
@@ -85,7 +85,7 @@ pub fn beta(odds: f64, a: f64, b: f64) -> Tails {
             // By how much `x` exceeds its mean, as a share of that mean and of its complement.
             let gap = (odds * b - a) / (1.0 + odds);
             let sd = (a * (b / (a + b))).sqrt();
-            saddlepoint(a * minus_log(gap / a) + b * minus_log(-gap / b), gap / sd, (b - a) / (a + b) / sd)
+            saddlepoint(a * x_minus_ln_1p(gap / a) + b * x_minus_ln_1p(-gap / b), gap / sd, (b - a) / (a + b) / sd)
         }
         _ if a > HUGE_BETA => beta(odds.recip(), b, a).flipped(),
         // Bol'shev's limit (1963, Theory Probab. Appl. 8).
@@ -99,7 +99,7 @@ pub fn beta(odds: f64, a: f64, b: f64) -> Tails {
 }
 
 /// `d - log(1 + d)`, which keeps its digits near zero.
-fn minus_log(d: f64) -> f64 {
+fn x_minus_ln_1p(d: f64) -> f64 {
     if d.abs() > 0.01 { d - d.ln_1p() } else { (2..10).rev().fold(0.0, |sum, k| 1.0 / f64::from(k) - d * sum) * d * d }
 }
 

@@ -72,7 +72,7 @@ pub fn shortage() -> String {
 /// Each thread's arena would otherwise keep what that thread has freed, and the peak would grow with every arena.
 pub fn return_freed_vectors() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it only changes a setting of the allocator.
+    // SAFETY: the call only changes a setting of the allocator.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
     }
@@ -82,7 +82,7 @@ pub fn return_freed_vectors() {
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
-        // SAFETY: it only changes a setting of the allocator.
+        // SAFETY: the call only changes a setting of the allocator.
         let set = |setting, value| unsafe { libc::mallopt(setting, value) };
         // An iterative fit frees its matrices and asks for them again. Handing them back to the system each time costs
         // up to a quarter of the fit.

@@ -8,7 +8,7 @@ use crate::lang::Expr;
 pub struct SearchResult {
     /// The model after each step, or the best model of each size: one for each row of the table `path` or `subsets`.
     pub models: Vec<FoundModel>,
-    /// The moves that a stepwise search weighed, by step: one for each row of the table `candidates`.
+    /// The moves that a stepwise search tried, by step: one for each row of the table `candidates`.
     pub candidates: Option<Vec<CandidateMove>>,
 }
 

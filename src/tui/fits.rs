@@ -68,7 +68,7 @@ impl<'a> Fit<'a> {
         differ.then(|| Note::warning("other_rows", message).remedy(self.call().to_string()))
     }
 
-    /// Whether it is a nonlinear curve, or several.
+    /// Whether the fit is a nonlinear curve, or several.
     pub fn is_curve(&self) -> bool {
         self.model.spec.parts.curve.is_some() || self.group.is_some_and(|own| own.call.as_call(GROWTH).is_some())
     }
@@ -81,7 +81,7 @@ impl<'a> Fit<'a> {
     }
 }
 
-/// What it takes a pass over the rows to tell of the current fit.
+/// Facts about the current fit that take a pass over the rows.
 #[derive(Clone, Default)]
 pub struct FitFacts {
     pub is_binary: bool,

@@ -115,8 +115,8 @@ impl Workbench {
 
     /// The row that the cursor of the focused plot is on.
     pub fn pointed_row(&self) -> Option<usize> {
-        let walk = self.body(self.focus).picture()?.0.walk.as_ref()?;
-        walk.place(&self.state).map(|place| walk.row(place))
+        let point_cursor = self.body(self.focus).picture()?.0.point_cursor.as_ref()?;
+        point_cursor.place(&self.state).map(|place| point_cursor.row(place))
     }
 
     /// What a key does now, unless it is typed or chooses from a menu.

@@ -93,7 +93,7 @@ fn give_way() {
     const NICENESS: i32 = 4;
     // Only on Linux does a thread have a priority of its own.
     if cfg!(target_os = "linux") {
-        // SAFETY: it takes no pointer, and if it fails the priority stays as it was.
+        // SAFETY: `nice` takes no pointer, and if it fails the priority stays as it was.
         unsafe { libc::nice(NICENESS) };
     }
 }

@@ -32,7 +32,7 @@ fn every_worked_example_runs_in_pure_ascii_within_its_width() {
     }
 }
 
-/// `UPDATE_DOCS=1 cargo test verbs_page` writes it afresh.
+/// `UPDATE_DOCS=1 cargo test verbs_page` rewrites it.
 #[test]
 fn the_verbs_page_is_the_registry() {
     let mut page = String::from(

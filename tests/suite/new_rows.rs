@@ -28,8 +28,8 @@ fn cross_validation_repeats_the_choice() {
         assert_close(&[leave_one_out(&mut session, model)], &[rmse], 1e-6);
     }
     assert!(has_note(&session.run("update(m, . ~ . + am)"), "selected"));
-    let afresh = leave_one_out(&mut session, "update(m, . ~ wt)");
-    assert_close(&[afresh], &[leave_one_out(&mut session, "lm(mpg ~ wt)")], 1e-12);
+    let refitted = leave_one_out(&mut session, "update(m, . ~ wt)");
+    assert_close(&[refitted], &[leave_one_out(&mut session, "lm(mpg ~ wt)")], 1e-12);
     session.fails("lm(mpg ~ wt, search = lm(mpg ~ hp))", &["step()"]);
 }
 

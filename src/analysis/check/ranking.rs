@@ -54,7 +54,7 @@ pub fn ranked(subject: &Subject) -> Result<Vec<Ranked>> {
     }
 
     let mut ranked: Vec<Ranked> = Vec::new();
-    while let Some(place) = (0..waiting.len()).min_by_key(|&place| Reverse(merit(&waiting[place], &waiting))) {
+    while let Some(place) = (0..waiting.len()).min_by_key(|&place| Reverse(priority(&waiting[place], &waiting))) {
         let lead = waiting.remove(place);
         let symptoms = waiting.extract_if(.., |row| lead.mends.contains(&row.check));
         let symptoms: Vec<Ranked> =
@@ -67,7 +67,7 @@ pub fn ranked(subject: &Subject) -> Result<Vec<Ranked>> {
 }
 
 /// A finding's verdict, then how many of the waiting findings of that verdict its remedy mends.
-fn merit(row: &Ranked, waiting: &[Ranked]) -> (Verdict, usize) {
+fn priority(row: &Ranked, waiting: &[Ranked]) -> (Verdict, usize) {
     let is_mended = |other: &&Ranked| other.finding.verdict == row.finding.verdict && row.mends.contains(&other.check);
     (row.finding.verdict, waiting.iter().filter(is_mended).count())
 }

@@ -23,7 +23,7 @@ const LEAST_LOG_RANGE: f64 = 2.0;
 /// Past this, a polynomial or a spline follows the noise and cannot be read.
 const MOST_DEGREE: f64 = 8.0;
 
-const CLEAR: &str = "no sign of a missed curve (RESET)";
+const NO_CURVATURE: &str = "no sign of a missed curve (RESET)";
 
 /// The covariates that the model has only as a linear term: the index among the variables, values and mean of each.
 fn linear_covariates(subject: &Subject, design: &Design) -> Result<Vec<(usize, Numbers, f64)>> {
@@ -122,7 +122,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let Some(shown) = square.into_iter().chain(reset).max_by_key(|test| test.verdict()) else { return Ok(None) };
 
     let Some(design) = design else {
-        let finding = shown.finding(CLEAR, "the curve misses a pattern in the data".into());
+        let finding = shown.finding(NO_CURVATURE, "the curve misses a pattern in the data".into());
         return Ok(finding.map(|finding| finding.adding("; try another form")));
     };
     let variables =
@@ -136,7 +136,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     if let Some(x) = named.filter(|x| x.as_name().is_some_and(|name| model.has_coded_levels(name))) {
         let fault = format!("a slope misses the effects of {x}, whose numbers look like labels");
         let as_factor = || [rewritten(subject, None, &[x], |x| Expr::call("factor", [x.clone()]))];
-        return Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(as_factor)));
+        return Ok(shown.finding(NO_CURVATURE, fault).map(|finding| finding.remedied_by(as_factor)));
     }
     let remedies = || {
         let is_wide = |&&covariate: &&usize| {
@@ -161,7 +161,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
             curve("ns", 4.0, 1).map(|spline| Remedy { is_general: true, ..spline }),
         ]
     };
-    Ok(shown.finding(CLEAR, fault).map(|finding| finding.remedied_by(remedies)))
+    Ok(shown.finding(NO_CURVATURE, fault).map(|finding| finding.remedied_by(remedies)))
 }
 
 /// The weighted sum of squares of the linear predictor about its mean.

@@ -146,8 +146,9 @@ impl<'a> Trials<'a> {
     fn outcome(&mut self, remedy: &Remedy) -> Result<Option<Outcome>> {
         let original = self.subject;
         let is_thinned = original.model.sample.len() > TRIAL_ROWS;
-        let data =
-            self.data.get_or_insert_with(|| if is_thinned { thinned(original) } else { original.model.data().clone() });
+        let data = self
+            .data
+            .get_or_insert_with(|| if is_thinned { subsample(original) } else { original.model.data().clone() });
         let spec = if is_thinned { remedy.spec.without_subset() } else { remedy.spec.clone() };
         let model = spec.fit(data, original.progress)?;
         let order = original.order.map(|order| original.model.sample.align(order, model.data())).transpose()?;
@@ -163,7 +164,7 @@ impl<'a> Trials<'a> {
 }
 
 /// A systematic subsample of the rows, with the outlying and the influential ones.
-fn thinned(subject: &Subject) -> Arc<Dataset> {
+fn subsample(subject: &Subject) -> Arc<Dataset> {
     let sample = &subject.model.sample;
     let stride = sample.len().div_ceil(TRIAL_ROWS);
     let outliers = rows::outlying(subject);

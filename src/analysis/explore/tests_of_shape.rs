@@ -62,7 +62,7 @@ pub fn equal_variances((name, y): &Variable, groups: &Groups, progress: &Progres
     let total = sum_of_squares(&deviations);
     let levene = between / between_df / ((total - between) / within_df);
     progress.check()?;
-    let deviations = tied(deviations);
+    let deviations = merge_near_ties(deviations);
     progress.check()?;
     let ranks = ranks(&deviations);
     progress.check()?;
@@ -107,7 +107,7 @@ fn between_groups(mut values: &[f64], sizes: &[usize]) -> f64 {
 }
 
 /// Makes equal the distances that differ only by rounding, so that the units of the data do not decide their ranks.
-fn tied(mut distances: Vec<f64>) -> Vec<f64> {
+fn merge_near_ties(mut distances: Vec<f64>) -> Vec<f64> {
     const ROUNDING: f64 = 1e-11;
     for pair in order(&distances).windows(2) {
         if distances[pair[1]] - distances[pair[0]] <= ROUNDING * distances[pair[1]] {

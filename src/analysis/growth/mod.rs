@@ -326,7 +326,7 @@ fn at_bound(curves: &[Curve], top: f64) -> Option<Note> {
 fn lack_of_fit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
     const WELL_BELOW: f64 = 0.9;
     /// An onset is far if it lies this many spans of the observed times outside them.
-    const FAR: f64 = 1.5;
+    const FAR_ONSET_SPANS: f64 = 1.5;
     let plateau = |shape: &'static Shape| {
         let free = epidemic.nonlinear(shape, Asymptote::AtMost(max)).ok()?;
         let asymptote = free.value("max");
@@ -343,7 +343,7 @@ fn lack_of_fit(epidemic: &Epidemic, best: &Curve, max: f64) -> Option<Note> {
             "the epidemic levels off near {}, well below the maximum of {max} that the curves approach",
             rounded_text(asymptote, 2)
         ),
-        None if onset < first - FAR * (last - first) || onset > last + FAR * (last - first) => {
+        None if onset < first - FAR_ONSET_SPANS * (last - first) || onset > last + FAR_ONSET_SPANS * (last - first) => {
             format!(
                 "the best curve, the {}, starts at time {}, far outside the times observed, so its parameters mean little",
                 best.shape.name,

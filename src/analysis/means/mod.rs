@@ -20,7 +20,7 @@ use crate::report::{Note, Report};
 use cells::Cells;
 use pairs::Pair;
 
-/// So many means have two million pairs.
+/// Two thousand means have two million pairwise differences.
 const MOST_MEANS: usize = 2_000;
 
 pub struct Request<'a> {
@@ -96,7 +96,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
         (constant, added_variance) = (mean(&model.sample.response.values), variance);
     }
 
-    let mut refits = pairs::Refits::new(model);
+    let mut refits = pairs::RefitBudget::new(model);
     let mut groups = Vec::new();
     for (cell, (present, weights)) in grid.into_iter().enumerate().filter(|(_, (present, _))| !present.is_empty()) {
         let contrasts = model.contrasts(weights);

@@ -14,16 +14,16 @@ pub struct Pair {
 }
 
 /// The budget of refits: how many more infinite differences may be tested, at one fit each.
-pub struct Refits<'a> {
+pub struct RefitBudget<'a> {
     model: &'a Model,
     left: usize,
 }
 
-impl<'a> Refits<'a> {
+impl<'a> RefitBudget<'a> {
     pub fn new(model: &'a Model) -> Self {
         /// A few seconds of fitting, in rows times squared coefficients.
         const WORK: usize = 300_000_000;
-        Refits { model, left: (WORK / (model.sample.len() * model.rank().pow(2)).max(1)).clamp(12, 2_000) }
+        RefitBudget { model, left: (WORK / (model.sample.len() * model.rank().pow(2)).max(1)).clamp(12, 2_000) }
     }
 }
 
@@ -32,7 +32,7 @@ pub fn compare(
     contrasts: &Contrasts,
     means: &[Estimate],
     control: Option<usize>,
-    refits: &mut Refits,
+    refits: &mut RefitBudget,
     progress: &Progress,
 ) -> Result<Vec<Pair>> {
     let count = means.len();
@@ -67,7 +67,8 @@ pub fn compare(
             let value = pair.estimate.value;
             // A difference that may go to either infinity can be zero at no cost in likelihood.
             let weights = [contrasts.weights(&difference(pair.levels))];
-            let rise = if value.is_nan() { 0.0 } else { model.deviance_rise(&weights, &[0.0], &progress.quiet())? };
+            let rise =
+                if value.is_nan() { 0.0 } else { model.deviance_increase(&weights, &[0.0], &progress.quiet())? };
             pair.statistic = (rise / model.estimates.scale).sqrt() * if value < 0.0 { -1.0 } else { 1.0 };
             pair.p_value = with_separated.p_value(pair.statistic, pair.estimate.df);
         }

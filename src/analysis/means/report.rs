@@ -26,8 +26,8 @@ impl Means<'_> {
 
         let fit = column(|mean| mean.value);
         let se_fit = column(|mean| mean.std_error);
-        let original =
-            model.back_transform(&Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.through(model.link()));
+        let original = model
+            .back_transform(&Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.inverse_link(model.link()));
         if model.link() != Link::Identity || !response.transforms().is_empty() {
             let name = if model.is_binomial() { "probability" } else { response.original().0 };
             let names = [("estimate_original", name), ("conf_low_original", "from"), ("conf_high_original", "to")];

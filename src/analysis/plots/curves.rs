@@ -29,7 +29,7 @@ pub struct CurveOptions {
 }
 
 pub fn fit(subject: &Subject) -> Result<Vec<Plot>> {
-    Ok(vec![Curve::new(subject.model, &CurveOptions::default(), subject.progress)?.alone("Fit")?])
+    Ok(vec![Curve::new(subject.model, &CurveOptions::default(), subject.progress)?.single_model_plot("Fit")?])
 }
 
 pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> Result<Figure> {
@@ -38,8 +38,8 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
         Some(x) => x.clone(),
         None => models
             .iter()
-            .find_map(|named| along(&named.model).ok())
-            .map_or_else(|| along(&first.model), Ok)?
+            .find_map(|named| x_variable(&named.model).ok())
+            .map_or_else(|| x_variable(&first.model), Ok)?
             .name
             .clone(),
     };
@@ -49,7 +49,7 @@ pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> 
         .map(|named| Curve::new(&named.model, &options, progress).map_err(|error| error.within(&named.name)));
     let curves: Vec<Curve> = curves.collect::<Result<_>>()?;
     if options.facet || curves.len() == 1 || curves.iter().any(|curve| curve.y_label() != curves[0].y_label()) {
-        let plots = models.iter().zip(&curves).map(|(named, curve)| curve.alone(&with_fit(named)));
+        let plots = models.iter().zip(&curves).map(|(named, curve)| curve.single_model_plot(&with_fit(named)));
         return Ok(Figure { plots: plots.collect::<Result<_>>()? });
     }
     let shares_rows =
@@ -110,7 +110,7 @@ pub fn sketch(sketch: Sketch) -> Plot {
 }
 
 /// The first predictor that is a number, or else the first.
-fn along(model: &Model) -> Result<&Column> {
+fn x_variable(model: &Model) -> Result<&Column> {
     let predictors = model.predictors();
     let number = predictors.iter().find(|column| !model.treats_as_factor(column));
     number.or(predictors.first()).copied().ok_or_else(|| error!("the model has no predictor to draw its fit along"))
@@ -128,7 +128,7 @@ struct Curve<'a> {
 
 impl<'a> Curve<'a> {
     fn new(model: &'a Model, options: &CurveOptions, progress: &'a Progress) -> Result<Self> {
-        let x = options.x.as_ref().map_or_else(|| along(model), |name| model.data().column(name))?;
+        let x = options.x.as_ref().map_or_else(|| x_variable(model), |name| model.data().column(name))?;
         let is_factor = model.treats_as_factor(x);
         let x = x.take(&model.sample.rows);
         let categories = is_factor.then(|| x.values.to_factor().used_in(&Rows::All(model.sample.len())));
@@ -212,7 +212,7 @@ impl<'a> Curve<'a> {
     }
 
     /// The plot of one model: with its confidence band, or as a curve for each level of a small factor.
-    fn alone(&self, title: &str) -> Result<Plot> {
+    fn single_model_plot(&self, title: &str) -> Result<Plot> {
         let factors = self.others().filter(|column| self.categories.is_none() && self.model.treats_as_factor(column));
         let mut factors = factors
             .map(|column| (column, column.values.take(&self.model.sample.rows)))

@@ -57,7 +57,7 @@ pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
 }
 
 /// The means of `values` in bins of a binary fit's probabilities, and their standard errors (Gelman and Hill 2007, Data
-/// Analysis Using Regression, 5.6). Row by row, such residuals are only two stripes.
+/// Analysis Using Regression, 5.6). Row by row, such residuals are only two bands.
 pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
     const MOST_BINS: usize = 60;
     let model = subject.model;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::space::Space;
-use super::step::Walk;
+use super::space::ModelSpace;
+use super::step::StepwiseSearch;
 use super::subsets::{best_of_each_size, least_bic};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
@@ -19,13 +19,13 @@ use crate::progress::Progress;
 /// Terms keyed by their variables, so that `a:b` is `b:a`.
 type Terms = IndexMap<BTreeSet<String>, Expr>;
 
-fn keyed<'a>(formula: &Formula, terms: impl IntoIterator<Item = &'a Term>) -> Terms {
+fn by_variables<'a>(formula: &Formula, terms: impl IntoIterator<Item = &'a Term>) -> Terms {
     let key = |term: &Term| term.0.iter().map(|&variable| formula.variables[variable].to_string()).collect();
     terms.into_iter().map(|term| (key(term), formula.term_expr(term))).collect()
 }
 
 fn picked(scope: &Formula, terms: &[usize]) -> Terms {
-    keyed(scope, terms.iter().map(|&term| &scope.terms[term]))
+    by_variables(scope, terms.iter().map(|&term| &scope.terms[term]))
 }
 
 /// The model's data with only the columns that its fit, and the searches that led to it, read.
@@ -43,7 +43,7 @@ pub fn searched_data(model: &Model) -> Dataset {
 pub fn select_again(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<Spec> {
     let Some(path) = &spec.search else { return Ok(spec.without_subset()) };
     let formula = Formula::new(&spec.formula, &Scope::new(Some(data), &*spec.environment, progress))?;
-    let own = keyed(&formula, &formula.terms);
+    let own = by_variables(&formula, &formula.terms);
     let (place, nearest) = nearest_on_path(path, &own);
     let mut terms = search_again(path, place, data, progress)?;
     let dropped: Vec<_> = nearest.keys().filter(|term| !own.contains_key(*term)).collect();
@@ -58,7 +58,8 @@ pub fn select_again(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Re
 
 /// The place and the terms of the model that differs in the fewest terms; of several, the chosen one or the first.
 fn nearest_on_path(path: &SearchPath, own: &Terms) -> (usize, Terms) {
-    let is_own: Vec<bool> = keyed(&path.scope, &path.scope.terms).keys().map(|term| own.contains_key(term)).collect();
+    let is_own: Vec<bool> =
+        by_variables(&path.scope, &path.scope.terms).keys().map(|term| own.contains_key(term)).collect();
     let distance = |place: usize| {
         let shared = path.models[place].iter().filter(|&&term| is_own[term]).count();
         path.models[place].len() + own.len() - 2 * shared
@@ -72,12 +73,12 @@ fn nearest_on_path(path: &SearchPath, own: &Terms) -> (usize, Terms) {
 fn search_again(path: &SearchPath, place: usize, data: &Arc<Dataset>, progress: &Progress) -> Result<Terms> {
     let start = select_again(&path.search.start, data, progress)?;
     let search = without_constant_factors(TermSearch { start, ..path.search.clone() }, data, progress)?;
-    let space = Space::new(&search, data, progress)?;
+    let space = ModelSpace::new(&search, data, progress)?;
     let is_chosen = place == path.chosen;
     let terms = match search.method {
         SearchMethod::Stepwise(rule) => {
             let most_steps = if is_chosen { usize::MAX } else { place };
-            Walk::new(&space, rule).run(most_steps, progress, |_| {})?.pop().map(|round| round.terms)
+            StepwiseSearch::new(&space, rule).run(most_steps, progress, |_| {})?.pop().map(|round| round.terms)
         }
         SearchMethod::Subsets { most_terms } => {
             let size = if is_chosen { most_terms } else { path.models[place].len() };
@@ -98,7 +99,7 @@ fn without_constant_factors(mut search: TermSearch, data: &Dataset, progress: &P
         let labels = values.as_ref().and_then(|values| values.as_labels());
         labels.is_some_and(|labels| labels.used_in(&Rows::All(labels.codes.len())).levels.len() < 2)
     };
-    let [lower, upper] = Space::bounds(&search)?;
+    let [lower, upper] = ModelSpace::bounds(&search)?;
     let without = |written: &Expr| -> Result<Expr> {
         let mut formula = Formula::new(written, &scope)?;
         let constant: Vec<bool> = formula.variables.iter().map(is_constant).collect();

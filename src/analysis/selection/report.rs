@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::space::{Move, Space};
-use super::step::{Candidate, Round, Walk, criterion_label};
+use super::space::{ModelSpace, Move};
+use super::step::{Candidate, Round, StepwiseSearch, criterion_label};
 use crate::analysis::nested::wald;
 use crate::data::Dataset;
 use crate::error::{Result, listing};
@@ -18,7 +18,7 @@ use crate::report::{Field, Format, Note, Report, Table};
 const PUBLISH_EVERY: Duration = Duration::from_millis(60);
 
 struct Trace<'a> {
-    space: &'a Space,
+    space: &'a ModelSpace,
     criterion: Criterion,
     rounds: &'a [Round],
 }
@@ -154,18 +154,18 @@ pub fn single_terms(
     data: &Arc<Dataset>,
     progress: &Progress,
 ) -> Result<Report> {
-    let space = Space::new(search, data, progress)?;
-    let mut walk = Walk::new(&space, rule);
-    walk.weigh(None, &walk.first_fit(progress)?, progress)?;
+    let space = ModelSpace::new(search, data, progress)?;
+    let mut stepwise = StepwiseSearch::new(&space, rule);
+    stepwise.try_moves(None, &stepwise.first_fit(progress)?, progress)?;
     let is_robust = model.spec.parts.has_robust_errors();
     if is_robust {
         let fit = |terms: &[usize]| space.spec(terms).fit(data, progress);
         let present = fit(&space.start)?;
-        for candidate in walk.rounds[0].candidates.iter_mut().filter(|candidate| candidate.failure.is_none()) {
+        for candidate in stepwise.rounds[0].candidates.iter_mut().filter(|candidate| candidate.failure.is_none()) {
             candidate.p_value = wald(&present, &fit(&candidate.change.apply(&space.start))?, progress)?.p_value;
         }
     }
-    let trace = Trace { space: &space, criterion: rule.criterion, rounds: &walk.rounds };
+    let trace = Trace { space: &space, criterion: rule.criterion, rounds: &stepwise.rounds };
     let lost = model.sample.len().saturating_sub(space.set.n);
     let message = format!(
         "every model here uses the {} rows that are complete for all the terms, {lost} fewer than the fit",
@@ -182,9 +182,9 @@ pub fn single_terms(
 
 /// The final model and its report. While the search runs, `progress` carries the report of the path so far.
 pub fn step(search: &TermSearch, rule: Stepwise, data: &Arc<Dataset>, progress: &Progress) -> Result<(Model, Report)> {
-    let space = Space::new(search, data, progress)?;
+    let space = ModelSpace::new(search, data, progress)?;
     let mut next_showing = Instant::now() + PUBLISH_EVERY;
-    let rounds = Walk::new(&space, rule).run(usize::MAX, progress, |rounds| {
+    let rounds = StepwiseSearch::new(&space, rule).run(usize::MAX, progress, |rounds| {
         let began = Instant::now();
         if began > next_showing {
             progress
@@ -193,7 +193,7 @@ pub fn step(search: &TermSearch, rule: Stepwise, data: &Arc<Dataset>, progress: 
         }
     })?;
     let models = rounds.iter().map(|round| round.terms.clone()).collect();
-    let model = space.conclude(search, models, rounds.len() - 1, progress)?;
+    let model = space.fit_selected(search, models, rounds.len() - 1, progress)?;
     let report = Trace { space: &space, criterion: rule.criterion, rounds: &rounds }.add_to(model.summary());
     Ok((model, report))
 }

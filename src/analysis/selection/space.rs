@@ -17,7 +17,7 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::search::FoundModel;
 
-pub struct Space {
+pub struct ModelSpace {
     pub set: CandidateSet,
     /// The starting model, restricted to the rows that are complete for every model in the space.
     spec: Spec,
@@ -60,12 +60,12 @@ impl Move {
 
 /// An R factor of the candidate columns in which those of the present model come first, carried from one round to the
 /// next, where it needs little change.
-pub struct Arrangement {
+pub struct PivotedQr {
     columns: Vec<usize>,
     r_factor: RFactor,
 }
 
-impl Space {
+impl ModelSpace {
     /// The formulas of the smallest and the largest model.
     pub fn bounds(search: &TermSearch) -> Result<[Expr; 2]> {
         let bound = |given: &Expr| {
@@ -76,10 +76,10 @@ impl Space {
         Ok([bound(&search.lower)?, bound(&search.upper)?])
     }
 
-    pub fn new(search: &TermSearch, data: &Arc<Dataset>, progress: &Progress) -> Result<Space> {
+    pub fn new(search: &TermSearch, data: &Arc<Dataset>, progress: &Progress) -> Result<ModelSpace> {
         let spec = &Spec { search: None, ..search.start.clone() };
         let scope = Scope::new(Some(data), &*spec.environment, progress);
-        let [lower, upper] = Space::bounds(search)?;
+        let [lower, upper] = ModelSpace::bounds(search)?;
         let [start, lower, upper] = [&spec.formula, &lower, &upper].map(|formula| Formula::new(formula, &scope));
         let (start, lower, upper) = (start?, lower?, upper?);
         if let Some(term) = upper.random.iter().find(|term| !start.random.contains(term)) {
@@ -138,7 +138,7 @@ impl Space {
         let lower = places(&lower);
         let upper = places(&upper);
         let spec = Spec { complete, ..spec.clone() };
-        Ok(Space {
+        Ok(ModelSpace {
             set,
             spec,
             data: data.clone(),
@@ -170,7 +170,7 @@ impl Space {
     }
 
     /// Fits the `chosen` one of the models that a search found, which remembers that search.
-    pub fn conclude(
+    pub fn fit_selected(
         &self,
         search: &TermSearch,
         models: Vec<Vec<usize>>,
@@ -235,14 +235,14 @@ impl Space {
 
     /// The fit with these terms, started from a `near` one.
     pub fn fit(&self, terms: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
-        match self.set.fits_afresh() {
-            true => CandidateFit::afresh(self.spec(terms), &self.data, progress),
+        match self.set.needs_refits() {
+            true => CandidateFit::refit(self.spec(terms), &self.data, progress),
             false => self.set.fit(&self.columns(terms), near, progress),
         }
     }
 
-    pub fn arrangement(&self) -> Arrangement {
-        Arrangement { columns: (0..self.set.base.width()).collect(), r_factor: self.set.base.clone() }
+    pub fn qr(&self) -> PivotedQr {
+        PivotedQr { columns: (0..self.set.base.width()).collect(), r_factor: self.set.base.clone() }
     }
 
     /// The fit after each move. For a linear model they all come from one factorization.
@@ -251,23 +251,24 @@ impl Space {
         terms: &[usize],
         present: &CandidateFit,
         moves: &[Move],
-        arrangement: &mut Arrangement,
+        qr: &mut PivotedQr,
         progress: &Progress,
     ) -> Vec<Result<CandidateFit>> {
         let own = self.columns(terms);
         if self.set.is_linear() {
-            *arrangement = arrangement.starting_with(&own, true);
+            *qr = qr.pivot_to_front(&own, true);
         }
-        let arrangement = &*arrangement;
+        let qr = &*qr;
         let quiet = progress.quiet();
         let fit = |change: &Move| {
             let terms = change.apply(terms);
-            let quick = self.set.is_linear().then(|| arrangement.after(own.len(), &self.columns(&terms))).flatten();
+            let quick =
+                self.set.is_linear().then(|| qr.updated_rank_and_rss(own.len(), &self.columns(&terms))).flatten();
             progress.check()?;
             quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.set.linear(rank, rss)))
         };
         // A light fit is not worth a thread, and a correlated one has a use for them all.
-        if (self.set.is_linear() && own.len() < 100) || self.set.fits_afresh() {
+        if (self.set.is_linear() && own.len() < 100) || self.set.needs_refits() {
             moves.iter().map(fit).collect()
         } else {
             moves.par_iter().map(fit).collect()
@@ -275,15 +276,15 @@ impl Space {
     }
 }
 
-impl Arrangement {
+impl PivotedQr {
     /// The factorization with the columns `first` in front, and the others behind them or gone.
-    pub fn starting_with(&self, first: &[usize], keeps_others: bool) -> Arrangement {
+    pub fn pivot_to_front(&self, first: &[usize], keeps_others: bool) -> PivotedQr {
         let place_of = self.places();
         let mut is_first = vec![false; place_of.len()];
         first.iter().for_each(|&column| is_first[column] = true);
         let others = self.columns.iter().filter(|&&column| keeps_others && !is_first[column]);
         let columns: Vec<usize> = first.iter().chain(others).copied().collect();
-        Arrangement {
+        PivotedQr {
             r_factor: self.r_factor.select(&columns.iter().map(|&column| place_of[column]).collect::<Vec<_>>()),
             columns,
         }
@@ -296,7 +297,7 @@ impl Arrangement {
     }
 
     /// The rank and the residual sum of squares of the first `count` columns.
-    pub fn leading(&self, count: usize) -> (usize, f64) {
+    pub fn rank_and_rss(&self, count: usize) -> (usize, f64) {
         let rank = self.r_factor.kept.partition_point(|&place| place < count);
         let unexplained = &self.r_factor.effects()[rank..];
         (rank, self.r_factor.rss + dot(unexplained, unexplained))
@@ -304,21 +305,21 @@ impl Arrangement {
 
     /// The rank and the residual sum of squares of `columns`, which are the first `count` with some added or some
     /// dropped. `None` where aliasing needs a factorization of its own.
-    pub fn after(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
+    pub fn updated_rank_and_rss(&self, count: usize, columns: &[usize]) -> Option<(usize, f64)> {
         let r_factor = &self.r_factor;
         let place_of = self.places();
-        let (rank, rss) = self.leading(count);
+        let (rank, rss) = self.rank_and_rss(count);
         let mut stays = vec![false; self.columns.len()];
         columns.iter().for_each(|&column| stays[place_of[column]] = true);
         let dropped: Vec<usize> = (0..count).filter(|&place| !stays[place]).collect();
         let added: Vec<usize> = (count..stays.len()).filter(|&place| stays[place]).collect();
         if dropped.is_empty() && added.iter().all(|place| r_factor.kept.binary_search(place).is_ok()) {
             let vectors: Vec<&[f64]> = added.iter().map(|&place| &r_factor.column(place)[rank..]).collect();
-            Some((rank + added.len(), r_factor.rss + projected(&vectors, &r_factor.effects()[rank..]).rss))
+            Some((rank + added.len(), r_factor.rss + regress_on(&vectors, &r_factor.effects()[rank..]).rss))
         } else if added.is_empty() && rank == count {
             let vectors: Vec<&[f64]> =
                 dropped.iter().map(|&place| &r_factor.whitener.col_as_slice(place)[..rank]).collect();
-            let lost = projected(&vectors, &r_factor.effects()[..rank]);
+            let lost = regress_on(&vectors, &r_factor.effects()[..rank]);
             Some((rank - dropped.len(), rss + dot(lost.effects(), lost.effects())))
         } else {
             None
@@ -326,7 +327,7 @@ impl Arrangement {
     }
 }
 
-fn projected(vectors: &[&[f64]], target: &[f64]) -> RFactor {
+fn regress_on(vectors: &[&[f64]], target: &[f64]) -> RFactor {
     RFactor::new(
         Mat::from_fn(target.len(), vectors.len() + 1, |i, j| vectors.get(j).unwrap_or(&target)[i]),
         vec![false; vectors.len()],

@@ -7,8 +7,8 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::searched_data;
-use super::space::Space;
-use super::step::Walk;
+use super::space::ModelSpace;
+use super::step::StepwiseSearch;
 use crate::data::Rows;
 use crate::error;
 use crate::error::{Result, counted};
@@ -28,13 +28,13 @@ pub fn stability(model: &Model, resamples: usize, seed: u64, progress: &Progress
         let instead = "the candidates of step() show how close each choice was";
         return Err(spec.parts.refusal("has rows that are not independent, so they cannot be resampled", instead));
     }
-    let whole = Space::new(search, model.data(), progress)?;
+    let whole = ModelSpace::new(search, model.data(), progress)?;
     let data = searched_data(model);
     let search = &TermSearch { start: search.start.without_subset(), ..search.clone() };
     let select = |rows: &Rows| -> Result<BTreeSet<usize>> {
         let quiet = progress.quiet();
-        let space = Space::new(search, &data.try_take(rows, progress)?.shared(), &quiet)?;
-        Ok(Walk::new(&space, rule)
+        let space = ModelSpace::new(search, &data.try_take(rows, progress)?.shared(), &quiet)?;
+        Ok(StepwiseSearch::new(&space, rule)
             .run(usize::MAX, &quiet, |_| {})?
             .pop()
             .into_iter()

@@ -1,6 +1,6 @@
 //! The stepwise search, which takes the path that R's `step` takes.
 
-use super::space::{Arrangement, Move, Space};
+use super::space::{ModelSpace, Move, PivotedQr};
 use crate::analysis::nested::ModelTest;
 use crate::error;
 use crate::error::Result;
@@ -20,7 +20,7 @@ pub struct Candidate {
     pub failure: Option<String>,
 }
 
-/// A model on the path, and the moves that were weighed from there.
+/// A model on the path, and the moves that were tried from there.
 pub struct Round {
     /// The move that led here.
     pub change: Option<Move>,
@@ -30,16 +30,16 @@ pub struct Round {
     pub candidates: Vec<Candidate>,
 }
 
-pub struct Walk<'a> {
-    space: &'a Space,
+pub struct StepwiseSearch<'a> {
+    space: &'a ModelSpace,
     rule: Stepwise,
-    arrangement: Arrangement,
+    qr: PivotedQr,
     pub rounds: Vec<Round>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(space: &'a Space, rule: Stepwise) -> Self {
-        Walk { space, rule, arrangement: space.arrangement(), rounds: Vec::new() }
+impl<'a> StepwiseSearch<'a> {
+    pub fn new(space: &'a ModelSpace, rule: Stepwise) -> Self {
+        StepwiseSearch { space, rule, qr: space.qr(), rounds: Vec::new() }
     }
 
     pub fn first_fit(&self, progress: &Progress) -> Result<CandidateFit> {
@@ -47,7 +47,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Adds the round at the model that `change` leads to, and gives the fit of each of its candidates.
-    pub fn weigh(
+    pub fn try_moves(
         &mut self,
         change: Option<Move>,
         present: &CandidateFit,
@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
         let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);
         progress.stage(format!("step {}: weighing {} terms", self.rounds.len() + 1, moves.len()), 0);
-        let fits = self.space.neighbours(&terms, present, &moves, &mut self.arrangement, progress);
+        let fits = self.space.neighbours(&terms, present, &moves, &mut self.qr, progress);
         progress.check()?;
         let candidate = |(&change, fit): (&Move, &Result<CandidateFit>)| match fit {
             Ok(fit) => Candidate {
@@ -97,7 +97,7 @@ impl<'a> Walk<'a> {
         }
         let set = &self.space.set;
         let df = (large.rank - small.rank) as f64;
-        let step = if set.fits_afresh() || set.family().is_some_and(Family::has_known_scale) {
+        let step = if set.needs_refits() || set.family().is_some_and(Family::has_known_scale) {
             // Fractional counts have a deviance but no likelihood.
             let change =
                 Some(small.minus_two_log_likelihood - large.minus_two_log_likelihood).filter(|change| !change.is_nan());
@@ -108,7 +108,7 @@ impl<'a> Walk<'a> {
         step.p_value
     }
 
-    /// Walks until no move improves the criterion, or for `most_steps`. `watch` sees the rounds as they come.
+    /// Steps until no move improves the criterion, or for `most_steps`. `watch` sees the rounds as they come.
     pub fn run(
         mut self,
         most_steps: usize,
@@ -133,7 +133,7 @@ impl<'a> Walk<'a> {
             _ => {}
         }
         loop {
-            let mut fits = self.weigh(change, &present, progress)?;
+            let mut fits = self.try_moves(change, &present, progress)?;
             watch(&self.rounds);
             let Some(chosen) = self.choose(&fits).filter(|_| self.rounds.len() <= most_steps) else {
                 return Ok(self.rounds);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::space::{Arrangement, Move, Space};
+use super::space::{ModelSpace, Move, PivotedQr};
 use crate::error;
 use crate::error::Result;
 use crate::model::{Likelihood, Model, TermSearch};
@@ -21,17 +21,17 @@ pub struct Best {
     rss: f64,
 }
 
-struct Tree<'a> {
-    space: &'a Space,
+struct BranchAndBound<'a> {
+    space: &'a ModelSpace,
     progress: &'a Progress,
     /// The best model so far of each size, from 0.
     best: Vec<Best>,
     work: f64,
 }
 
-impl Tree<'_> {
+impl BranchAndBound<'_> {
     /// Keeps a model if it is the best of its size so far, and has the margins of its terms.
-    fn offer(&mut self, terms: &[usize], (rank, rss): (usize, f64)) {
+    fn keep_if_best(&mut self, terms: &[usize], (rank, rss): (usize, f64)) {
         let has_margins =
             || terms.iter().all(|&term| self.space.margins[term].iter().all(|margin| terms.contains(margin)));
         if let Some(best) =
@@ -42,7 +42,7 @@ impl Tree<'_> {
     }
 
     /// Searches the subsets of `terms` that hold the first `fixed` of them.
-    fn search(&mut self, mut terms: Vec<usize>, fixed: usize, parent: &Arrangement) -> Result<()> {
+    fn search(&mut self, mut terms: Vec<usize>, fixed: usize, parent: &PivotedQr) -> Result<()> {
         let space = self.space;
         let columns = self.space.columns(&terms);
         self.work += (columns.len() as f64 + 10.0).powi(3);
@@ -51,12 +51,11 @@ impl Tree<'_> {
                 .hint("lower `max_terms`, or use step()"));
         }
         self.progress.check()?;
-        let arrangement = parent.starting_with(&columns, false);
+        let qr = parent.pivot_to_front(&columns, false);
         let without = |&term: &usize| {
             let fewer = space.columns(&Move::Drop(term).apply(&terms));
-            arrangement
-                .after(columns.len(), &fewer)
-                .unwrap_or_else(|| arrangement.starting_with(&fewer, false).leading(fewer.len()))
+            qr.updated_rank_and_rss(columns.len(), &fewer)
+                .unwrap_or_else(|| qr.pivot_to_front(&fewer, false).rank_and_rss(fewer.len()))
                 .1
         };
         // With the terms that matter most in front, the largest subtrees have the worst bounds, and are cut.
@@ -64,15 +63,15 @@ impl Tree<'_> {
         let ranked: Vec<usize> = order(&losses).into_iter().rev().collect();
         let free: Vec<usize> = ranked.iter().map(|&index| terms[fixed + index]).collect();
         terms.splice(fixed.., free);
-        let arrangement = arrangement.starting_with(&space.columns(&terms), false);
+        let qr = qr.pivot_to_front(&space.columns(&terms), false);
         for size in fixed..=terms.len().min(self.best.len() - 1) {
-            self.offer(&terms[..size], arrangement.leading(space.columns(&terms[..size]).len()));
+            self.keep_if_best(&terms[..size], qr.rank_and_rss(space.columns(&terms[..size]).len()));
         }
         for place in (fixed..terms.len().saturating_sub(1).min(self.best.len() - 1)).rev() {
             // Leaving out more terms can only raise the sum of squares.
             let reachable = &self.best[place + 1..terms.len().min(self.best.len())];
             if reachable.iter().any(|best| losses[ranked[place - fixed]] < best.rss) {
-                self.search(Move::Drop(terms[place]).apply(&terms), place, &arrangement)?;
+                self.search(Move::Drop(terms[place]).apply(&terms), place, &qr)?;
             }
         }
         Ok(())
@@ -80,16 +79,16 @@ impl Tree<'_> {
 }
 
 /// The model of least RSS of each size, from one term up to `most_terms`.
-pub fn best_of_each_size(space: &Space, most_terms: usize, progress: &Progress) -> Result<Vec<Best>> {
+pub fn best_of_each_size(space: &ModelSpace, most_terms: usize, progress: &Progress) -> Result<Vec<Best>> {
     let sizes = most_terms.min(space.start.len()).min(space.set.n.saturating_sub(2));
-    let mut tree = Tree {
+    let mut tree = BranchAndBound {
         space,
         progress,
         best: vec![Best { terms: Vec::new(), rank: 0, rss: f64::INFINITY }; sizes + 1],
         work: 0.0,
     };
     progress.stage("searching all subsets", 0);
-    tree.search(space.start.clone(), 0, &space.arrangement())?;
+    tree.search(space.start.clone(), 0, &space.qr())?;
     let mut best: Vec<Best> =
         tree.best.into_iter().skip(1).filter(|best| best.rss.is_finite() && best.rank < space.set.n).collect();
     best.iter_mut().for_each(|best| best.terms.sort_unstable());
@@ -110,7 +109,7 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
             .parts
             .refusal("is not a linear model, the only kind whose subsets are searched", "use step()"));
     }
-    let space = Space::new(search, model.data(), progress)?;
+    let space = ModelSpace::new(search, model.data(), progress)?;
     let best = best_of_each_size(&space, most_terms, progress)?;
     let bic: Vec<f64> = best.iter().map(|best| Likelihood::normal(best.rss, best.rank, &model.sample).bic()).collect();
     let winner = least_bic(&best, space.set.n).ok_or_else(|| error!("the model has no terms to choose among"))?;
@@ -127,7 +126,7 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
             .format(Format::Decimals(2)),
     ];
     let models = best.iter().zip(&bic).map(|(best, &bic)| space.found_model(&best.terms, bic)).collect();
-    let chosen = space.conclude(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
+    let chosen = space.fit_selected(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
     let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
     report.tables.insert(0, Table::new("subsets", fields));
     report.search = Some(Arc::new(SearchResult { models, candidates: None }));

@@ -17,7 +17,7 @@ impl Scope<'_> {
         })
     }
 
-    /// Replaces summaries, stored values and results by their values. R instead works out `mean(x)` afresh on
+    /// Replaces summaries, stored values and results by their values. R instead recomputes `mean(x)` on
     /// the rows to be predicted, and so predicts wrongly.
     pub fn freeze(&self, expr: &Expr) -> Result<Expr> {
         let frozen = match &expr.node {

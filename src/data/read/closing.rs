@@ -42,7 +42,7 @@ enum Form {
     Opening,
     /// A cell among numbers, and among cells that are filled down from the row above.
     Inner,
-    /// Such a cell with more words, as `Mean yield`. It may well be a level, as `Total N` is.
+    /// A summary label with more words, such as `Mean yield`. It may well be a level, as `Total N` is.
     Phrase,
 }
 

@@ -175,7 +175,8 @@ pub fn subset(model: &Model) -> Option<Expr> {
     let progress = Progress::default();
     let has_zeros =
         |weights: &Expr| model.scope(model.data(), &progress).numbers(weights).is_ok_and(|all| all.contains(&0.0));
-    let weighed = spec.weights.clone().filter(has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
+    let positive_weight =
+        spec.weights.clone().filter(has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
     let is_whole = |expr: &Expr| {
         expr.as_name().and_then(|name| model.data().find(name)).is_some_and(|column| column.values.count_missing() == 0)
     };
@@ -185,7 +186,7 @@ pub fn subset(model: &Model) -> Option<Expr> {
     spec.subset
         .clone()
         .into_iter()
-        .chain(weighed)
+        .chain(positive_weight)
         .chain(present)
         .chain(excluded)
         .reduce(|a, b| Expr::binary(Op::And, a, b))

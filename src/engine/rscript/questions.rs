@@ -6,7 +6,7 @@ use super::{Asked, Script};
 use crate::analysis::Named;
 use crate::analysis::anova::Adjusted;
 use crate::analysis::comparable::on_one_likelihood;
-use crate::analysis::predict::Wanted;
+use crate::analysis::predict::PredictOptions;
 use crate::data::Dataset;
 use crate::engine::verbs::{adjustment, crossed, on_rows_asked, wanted};
 use crate::error::Result;
@@ -79,7 +79,7 @@ fn between(script: &mut Script, models: &[Named]) -> Result<String> {
 
 pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
-    let Wanted { intervals, level, on_link } = wanted(args, model)?;
+    let PredictOptions { intervals, level, on_link } = wanted(args, model)?;
     let new = script.new_rows(args, model)?;
     let subject = match &new {
         Some((_, frame)) => format!("{}, {frame}", script.predictor(model)?),

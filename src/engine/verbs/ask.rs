@@ -5,7 +5,7 @@ use super::compare::{COMMON_ROWS, on_rows_asked};
 use super::look::{LOOK, restyled};
 use crate::analysis::anova::{Adjusted, Anova, anova};
 use crate::analysis::means::{Request, means};
-use crate::analysis::predict::{self, Wanted};
+use crate::analysis::predict::{self, PredictOptions};
 use crate::analysis::{inference, nested};
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
@@ -154,7 +154,7 @@ pub fn adjustment(args: &Args) -> Result<Adjusted> {
 }
 
 /// What `predict` is asked for.
-pub fn wanted(args: &Args, model: &Model) -> Result<Wanted> {
+pub fn wanted(args: &Args, model: &Model) -> Result<PredictOptions> {
     let intervals: &[Interval] = match args.choice("interval")? {
         Some("confidence") => &[Interval::Confidence],
         Some("prediction") => &[Interval::Prediction],
@@ -163,7 +163,7 @@ pub fn wanted(args: &Args, model: &Model) -> Result<Wanted> {
     };
     let level = args.level()?.unwrap_or(model.spec.level);
     let on_link = args.choice("type")? == Some("link");
-    Ok(Wanted { intervals, level, on_link })
+    Ok(PredictOptions { intervals, level, on_link })
 }
 
 /// The factors of `c(a, b)`, `a:b` or `~ a * b`.

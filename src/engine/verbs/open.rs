@@ -156,8 +156,8 @@ fn read_file(args: &Args) -> Result<Output> {
         text: args.get("text").into_iter().flat_map(Expr::items).map(|name| args.word(name)).collect::<Result<_>>()?,
     };
     // A path that is worked out is journalled as it came out, so that a saved session can move it.
-    let given = &Expr::text(args.word(args.expr("path")?)?);
     let path = args.path()?;
+    let given = &Expr::text(args.word(args.expr("path")?)?);
     args.amend("path", given.clone());
     let source = if path == Path::new("-") {
         args.progress.stage("reading standard input", 0);

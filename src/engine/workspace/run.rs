@@ -81,7 +81,7 @@ impl Workspace {
     /// Stores a result under its name, and makes it current where it should be.
     pub(super) fn keep(&mut self, statement: &Statement, item: &Arc<Item>, effect: &Effect) -> Result<()> {
         match (&item.object, effect, &statement.name) {
-            // So that `use(trial)` goes back to trial.csv after other data is opened.
+            // Data is stored under its name, so that `use(trial)` goes back to trial.csv after another is opened.
             (Object::Data(data), Effect::Opens, None) if self.is_stem_free_for(data) => {
                 self.store(stem(data), item.clone())
             }

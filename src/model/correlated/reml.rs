@@ -87,12 +87,12 @@ impl<'a> Reml<'a> {
         let rank = self.gls.rank();
         let df = (self.places.rows() - self.gls.rank()) as f64;
         let own = |index: usize, block: &SpatialBlock| {
-            let dual = solved.dual(index);
+            let projection_factors = solved.projection_factors(index);
             let inverse = solved.covariance.factors[index].inverse_factor();
-            let taken = row_squares(&dual);
+            let taken = row_squares(&projection_factors);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
                 let whole = inverse.col(i).squared_norm_l2();
-                let error = dual[(i, rank)];
+                let error = projection_factors[(i, rank)];
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
                 let share = if precision > 1e-8 * whole { error * error / precision } else { f64::NAN };
@@ -110,11 +110,11 @@ fn singular() -> error::Error {
 impl Solved {
     /// A block's rows of `V^-1 [Q e]`, once those columns are made orthonormal under `V^-1`. With `U` all but the last
     /// column `a`, REML's projection is `P = V^-1 - UU'`, and `Py` is a multiple of `a`.
-    fn dual(&self, index: usize) -> Mat<f64> {
-        let mut dual = self.whitened[index].clone();
-        self.profile.root.whiten(dual.as_mut().transpose_mut());
-        self.covariance.factors[index].unwhiten(dual.as_mut());
-        dual
+    fn projection_factors(&self, index: usize) -> Mat<f64> {
+        let mut projection_factors = self.whitened[index].clone();
+        self.profile.root.whiten(projection_factors.as_mut().transpose_mut());
+        self.covariance.factors[index].unwhiten(projection_factors.as_mut());
+        projection_factors
     }
 }
 
@@ -161,13 +161,13 @@ impl Objective for RemlObjective<'_> {
             (0..count).map(|axis| (self.model_at)(&moved(point, &[(axis, STEP)]))).collect();
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let dual = solved.dual(index);
+            let projection_factors = solved.projection_factors(index);
             let factor = &solved.covariance.factors[index];
             let size = block.rows.len();
-            let a = dual.col_as_slice(rank);
+            let a = projection_factors.col_as_slice(rank);
             let mut projection = factor.lower_inverse();
             if gls.is_restricted {
-                add_outer(&mut projection, -1.0, dual.subcols(0, rank));
+                add_outer(&mut projection, -1.0, projection_factors.subcols(0, rank));
             }
             let mut traces = vec![0.0; count];
             let mut working_variates = Mat::zeros(size, count);
@@ -186,7 +186,7 @@ impl Objective for RemlObjective<'_> {
                     working_variates[j] += dot(change, &a[j..]) / STEP;
                 }
             }
-            let projections = dual.transpose() * &working_variates;
+            let projections = projection_factors.transpose() * &working_variates;
             factor.whiten(working_variates.as_mut());
             Ok(BlockScore {
                 traces,

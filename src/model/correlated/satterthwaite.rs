@@ -47,7 +47,7 @@ impl Satterthwaite {
             used.map(|(j, entry)| entry * dot(derivative.col_as_slice(j), whitened)).sum::<f64>()
                 / dot(whitened, whitened)
         };
-        self.given(self.derivatives.iter().map(share))
+        self.df_of_derivatives(self.derivatives.iter().map(share))
     }
 
     /// The derivatives of the cross-products of these whitened contrasts.
@@ -60,7 +60,7 @@ impl Satterthwaite {
     }
 
     /// The degrees of freedom of a contrast whose variance has the relative derivatives `s`: `1 / (1 / df + sum s²)`.
-    pub fn given(&self, shares: impl Iterator<Item = f64>) -> f64 {
+    pub fn df_of_derivatives(&self, shares: impl Iterator<Item = f64>) -> f64 {
         1.0 / (1.0 / self.df + shares.map(|share| share * share).sum::<f64>())
     }
 

@@ -235,7 +235,7 @@ impl Model {
     /// The marginal residuals and their variogram model. `None` unless the fit has a covariance over space.
     pub fn raw_residuals(&self) -> Option<RawResiduals> {
         let fit = self.fit.random_part()?;
-        let CovarianceModel { mut vgm, stripes, .. } = fit.covariance_model()?;
+        let CovarianceModel { mut vgm, row_column_variances, .. } = fit.covariance_model()?;
         let mut values = fit.marginal_residuals.clone();
         let (noise, source) = match self.fit.generalized() {
             Some(generalized) => {
@@ -249,7 +249,7 @@ impl Model {
             }
             None => {
                 values.iter_mut().enumerate().for_each(|(row, value)| *value *= self.sample.weight(row).sqrt());
-                (stripes[0] + stripes[1], "the variance of rows and columns")
+                (row_column_variances[0] + row_column_variances[1], "the variance of rows and columns")
             }
         };
         vgm.nugget += noise;
@@ -314,8 +314,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
     }
 
-    let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?;
     let spec = frame.spec.clone();
+    let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?;
     progress.stage("scanning the range", 0);
     let starts = parameters.scan_range(&reml.places, &|point| reml.deviance(model_at(point)))?;
     progress.stage("fitting", 0);

@@ -53,7 +53,7 @@ impl Solution {
     }
 
     /// The coefficients on other columns that are closest to these, by the fit's own quadratic model.
-    pub fn nearest_on(&self, columns: &[usize]) -> Vec<f64> {
+    pub fn project_onto(&self, columns: &[usize]) -> Vec<f64> {
         let r_factor = &self.r_factor;
         let mut nearest = vec![0.0; self.coefficients.len()];
         let target = r_factor.rotate(&self.coefficients);

@@ -114,7 +114,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     if let Some(separation) = &separation {
         solution = separation.remainder(&problem, &columns)?;
         predictor = problem.predictor(&solution.coefficients)?;
-        separation.send_to_limits(&problem, &mut predictor);
+        separation.set_infinite_predictors(&problem, &mut predictor);
     }
 
     let is_exponential = family.kind.exponential.is_some();

@@ -24,7 +24,7 @@ pub const NO_GAIN: f64 = 1e-6;
 const PARTS: usize = 16;
 
 /// Minus twice the log likelihood at a point, with the score and the observed information there.
-struct Expansion {
+struct TaylorExpansion {
     deviance: f64,
     score: Vec<f64>,
     information: Mat<f64>,
@@ -38,7 +38,7 @@ struct Newton<'a> {
 }
 
 impl Newton<'_> {
-    fn expand(&self, point: &[f64]) -> Result<Expansion> {
+    fn expand(&self, point: &[f64]) -> Result<TaylorExpansion> {
         let problem = &self.problem;
         let rank = self.basis.rank();
         let family = problem.family.at(&point[rank..]);
@@ -49,7 +49,7 @@ impl Newton<'_> {
         let pairs = free().flat_map(|j| free().filter(move |&k| k <= j).map(move |k| (j, k)));
         let pairs: Vec<_> = pairs.map(|(j, k)| (j, k, family.log_jets(Some(j), Some(k)))).collect();
 
-        let add = |sum: &mut Expansion, block: &mut Block| {
+        let add = |sum: &mut TaylorExpansion, block: &mut Block| {
             let predictor = problem.block_predictor(block, &coefficients);
             let columns = block.mapped_by(&self.basis.whitener);
             let mut weighted = columns.clone();
@@ -76,7 +76,7 @@ impl Newton<'_> {
             own += weighted * columns.transpose();
         };
         let size = point.len();
-        let zero = || Expansion { deviance: 0.0, score: vec![0.0; size], information: Mat::zeros(size, size) };
+        let zero = || TaylorExpansion { deviance: 0.0, score: vec![0.0; size], information: Mat::zeros(size, size) };
         let mut total = zero();
         for part in problem.matrix.fold(PARTS, problem.progress, zero, add)? {
             total.deviance += part.deviance;
@@ -87,11 +87,11 @@ impl Newton<'_> {
         let entry = |i: usize, j: usize| {
             if i == j && point[i].is_infinite() { 1.0 } else { total.information[(i.min(j), i.max(j))] }
         };
-        Ok(Expansion { information: Mat::from_fn(size, size, entry), ..total })
+        Ok(TaylorExpansion { information: Mat::from_fn(size, size, entry), ..total })
     }
 
     /// Newton's step. Where the likelihood is not concave, the diagonal is raised until it is (Levenberg 1944).
-    fn step(&self, at: &Expansion) -> Option<Vec<f64>> {
+    fn step(&self, at: &TaylorExpansion) -> Option<Vec<f64>> {
         let size = at.score.len();
         let damped = |damping: f64| {
             let extra = |i: usize| damping * at.information[(i, i)].abs().max(1e-8);
@@ -103,7 +103,7 @@ impl Newton<'_> {
         Some(step.into_iter().map(|along| along * LONGEST_STEP / longest).collect())
     }
 
-    fn maximize(&self, mut point: Vec<f64>) -> Result<(Vec<f64>, Expansion)> {
+    fn maximize(&self, mut point: Vec<f64>) -> Result<(Vec<f64>, TaylorExpansion)> {
         let mut current = self.expand(&point)?;
         'iterations: for _ in 0..MOST_ITERATIONS {
             let Some(step) = self.step(&current) else { break };

@@ -50,9 +50,7 @@ impl Separation {
                 let free_parts = block.mapped_by(&free);
                 let suspects = block.rows.clone().filter(|&row| separated[row]);
                 let sign = |row: usize| family.infinite_side(problem.y[row]).unwrap_or(0.0);
-                suspects
-                    .map(|row| without_rounding(free_parts.col_as_slice(row - block.rows.start), sign(row)))
-                    .collect()
+                suspects.map(|row| zero_if_tiny(free_parts.col_as_slice(row - block.rows.start), sign(row))).collect()
             })?;
             let (cone, open) = Cone::new(faces, problem.progress)?;
             if !open.contains(&false) {
@@ -69,7 +67,7 @@ impl Separation {
     }
 
     /// Makes the predictor of each separated row infinite.
-    pub fn send_to_limits(&self, problem: &Problem, predictor: &mut [f64]) {
+    pub fn set_infinite_predictors(&self, problem: &Problem, predictor: &mut [f64]) {
         for row in (0..predictor.len()).filter(|&row| self.separated[row]) {
             predictor[row] = problem.family.infinite_side(problem.y[row]).unwrap_or(f64::NAN) * f64::INFINITY;
         }
@@ -83,7 +81,7 @@ impl Separation {
     /// The limit of a combination with this free part: infinite, NaN where the data do not tell the sign, or `None`
     /// where it is finite.
     pub fn limit(&self, free_part: &[f64], progress: &Progress) -> Result<Option<f64>> {
-        let free_part = without_rounding(free_part, 1.0);
+        let free_part = zero_if_tiny(free_part, 1.0);
         free_part.iter().any(|&entry| entry != 0.0).then(|| self.cone.limit(&free_part, progress)).transpose()
     }
 
@@ -106,9 +104,8 @@ impl Separation {
     /// Sends the predictor of each new row to its limit.
     pub fn take_limits(&self, rows: &dyn RowBlocks, predictor: &mut [f64], progress: &Progress) -> Result<()> {
         let mut known = std::collections::HashMap::new();
-        for (eta, free_part) in predictor
-            .iter_mut()
-            .zip(rows.measure_rows(&self.free, progress, |free_part| without_rounding(free_part, 1.0))?)
+        for (eta, free_part) in
+            predictor.iter_mut().zip(rows.measure_rows(&self.free, progress, |free_part| zero_if_tiny(free_part, 1.0))?)
         {
             if eta.is_finite() && free_part.iter().any(|&entry| entry != 0.0) {
                 let key: Vec<u32> =
@@ -123,7 +120,7 @@ impl Separation {
 
 /// `sign` times a free part, without its rounding error. The free directions have length 1 over all rows, so a tiny
 /// entry is zero.
-fn without_rounding(free_part: &[f64], sign: f64) -> Vec<f64> {
+fn zero_if_tiny(free_part: &[f64], sign: f64) -> Vec<f64> {
     free_part.iter().map(|&entry| if entry.abs() < 1e-9 { 0.0 } else { sign * entry }).collect()
 }
 

@@ -19,7 +19,7 @@ const LARGEST_THETA: f64 = 1e7;
 /// Alternates the coefficients with the maximum likelihood estimate of theta (Venables and Ripley 2002, Modern Applied
 /// Statistics with S, 7.4). Counts that vary no more than a Poisson's leave theta infinite.
 pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<Solution> {
-    const SETTLED: f64 = 1e-9;
+    const CONVERGED: f64 = 1e-9;
     let mut counts = BTreeMap::new();
     problem.y.iter().enumerate().for_each(|(row, y)| *counts.entry(y.to_bits()).or_insert(0.0) += problem.weight(row));
     let mut family = problem.family;
@@ -47,7 +47,7 @@ pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<S
         match theta {
             None if last.is_infinite() => return Ok(solution),
             None => return problem.solve(None),
-            Some(theta) if (theta / last - 1.0).abs() < SETTLED * theta.max(1.0) => {
+            Some(theta) if (theta / last - 1.0).abs() < CONVERGED * theta.max(1.0) => {
                 return Ok(solution);
             }
             Some(theta) => family = family.at(&[theta.ln()]),
@@ -60,7 +60,7 @@ pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<S
 /// Solves the score equations adjusted for mean bias (Firth 1993, Biometrika 80, 27-38; Kosmidis and Firth 2009,
 /// Biometrika 96, 793-804): each working residual gains `h mu'' / (2 w mu')`.
 pub fn firth(problem: &Problem) -> Result<Solution> {
-    const SETTLED: f64 = 1e-18;
+    const CONVERGED: f64 = 1e-18;
     /// The longest step, in standard errors. Far from the solution the quadratic model cannot be trusted.
     const LONGEST_STEP: f64 = 2.0;
     let link = problem.family.link;
@@ -87,7 +87,7 @@ pub fn firth(problem: &Problem) -> Result<Solution> {
         let effects = adjusted.effects();
         let mut coefficients = current.coefficients.clone();
         let length = dot(effects, effects);
-        if length < SETTLED || (round > MOST_ROUNDS / 10 && length < SETTLED * 1e6) {
+        if length < CONVERGED || (round > MOST_ROUNDS / 10 && length < CONVERGED * 1e6) {
             return Ok(current);
         }
         damping = if last.len() == effects.len() && dot(&last, effects) < -0.5 * dot(&last, &last) {

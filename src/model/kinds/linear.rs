@@ -67,7 +67,7 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
 /// The argument with which R's `lm` keeps a nearly collinear column, as yhat does, if the model has one.
 fn rank_tolerance(model: &Model) -> Option<Arg> {
     /// Ten times the share of a column's length below which R drops it.
-    const RISKY: f64 = 1e-6;
+    const NEAR_ALIASING: f64 = 1e-6;
     /// The relative rounding error of a decomposition, with a wide margin.
     const ROUNDING: f64 = 1e-13;
     let factor = &model.estimates.r_factor;
@@ -82,6 +82,6 @@ fn rank_tolerance(model: &Model) -> Option<Arg> {
         let size: f64 = parts.map(|(column, weight)| weight.abs() * norm(factor.column(column))).sum();
         ROUNDING * size <= least * norm(factor.column(aliased))
     };
-    (least < RISKY && factor.aliased().all(is_dropped))
+    (least < NEAR_ALIASING && factor.aliased().all(is_dropped))
         .then(|| Arg::named("tol", Expr::number(rounded(least / 10.0, 1))))
 }

@@ -122,7 +122,7 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
     if problem.y.len() < 10 * SAMPLE_ROWS {
         return Ok(None);
     }
-    let rough = setup.thinned(SAMPLE_ROWS, scope)?.0.descend(start.to_vec(), &[], MOST_ITERATIONS / 5, progress);
+    let rough = setup.subsample(SAMPLE_ROWS, scope)?.0.descend(start.to_vec(), &[], MOST_ITERATIONS / 5, progress);
     let finish = |rough: Descent| {
         let first = problem.at(start.to_vec(), progress)?;
         let mut descent = problem.finish(rough.end.values, 20, progress)?;
@@ -136,7 +136,7 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let problem = &setup.problem;
     let progress = scope.progress;
-    let (trial, trial_data) = setup.thinned(TRIAL_ROWS, scope)?;
+    let (trial, trial_data) = setup.subsample(TRIAL_ROWS, scope)?;
     let linear = problem.linear_parameters();
     let is_whole = trial.y.len() == problem.y.len();
     let is_sound = |descent: &Descent| descent.has_converged && confounded(problem, descent).is_empty();
@@ -192,7 +192,7 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
         Some(descent) => Err(failure(setup, &descent, scope).kind(ErrorKind::NoFit)),
         None => {
             let cause = "the curve is undefined in some row at every start that was tried";
-            Err(setup.blame_infinite_part(setup.curve.with_parameters(cause, scope)).kind(ErrorKind::NoFit))
+            Err(setup.explain_infinite_data(setup.curve.with_parameters(cause, scope)).kind(ErrorKind::NoFit))
         }
     }
 }

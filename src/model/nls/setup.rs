@@ -63,7 +63,7 @@ impl Setup {
     }
 
     /// The problem on about `most` rows, spread over all of them.
-    pub fn thinned(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
+    pub fn subsample(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
         let problem = &self.problem;
         let count = self.problem.y.len();
         // An irrational stride falls into step with no design.
@@ -103,14 +103,14 @@ impl Setup {
         let faulty =
             self.sample.row_numbers().zip(self.curve_at(start)).find(|(_, value)| !(value * value).is_finite());
         let place = faulty.map_or(String::new(), |(row, _)| format!(", first in row {row}"));
-        self.blame_infinite_part(
+        self.explain_infinite_data(
             error!("the curve is undefined or too large at the start, {values}{place}")
                 .hint("change `start`, or leave it out"),
         )
     }
 
     /// Adds to the error of an undefined curve its likely cause, if that lies in the data.
-    pub fn blame_infinite_part(&self, error: Error) -> Error {
+    pub fn explain_infinite_data(&self, error: Error) -> Error {
         let Some(part) = &self.infinite_part else { return error };
         Error { cause: format!("{}: {}", error.cause, part.cause), ..part.clone() }
             .hint("use a curve that levels off there, or leave those rows out with subset =")

@@ -69,7 +69,7 @@ impl Workbench {
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
             Action::Plots => self.popup = Some(plots::popup(&self.state)),
-            Action::NextPoint | Action::PreviousPoint => self.walk(action == Action::NextPoint),
+            Action::NextPoint | Action::PreviousPoint => self.move_point_cursor(action == Action::NextPoint),
             Action::Row => self.go_to_point(),
             Action::Exclude => self.exclude_point(),
             Action::Edit => self.edit(),

@@ -57,7 +57,7 @@ impl Workbench {
         workbench
     }
 
-    /// Starts afresh, but for the history and the keys that were typed ahead.
+    /// Starts over, but for the history and the keys that were typed ahead.
     fn restart(&mut self, start: Start) {
         let State { config, charset, waker, .. } = &self.state;
         let fresh = Workbench::new(start, config.clone(), *charset, self.size, waker.clone());

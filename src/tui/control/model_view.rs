@@ -42,9 +42,9 @@ impl Workbench {
         }
     }
 
-    pub fn walk(&mut self, forwards: bool) {
-        match self.body(self.focus).picture().and_then(|(picture, _)| picture.walk.as_ref()) {
-            Some(walk) => self.state.model_view.point = Some(walk.next(&self.state, forwards)),
+    pub fn move_point_cursor(&mut self, forwards: bool) {
+        match self.body(self.focus).picture().and_then(|(picture, _)| picture.point_cursor.as_ref()) {
+            Some(point_cursor) => self.state.model_view.point = Some(point_cursor.next(&self.state, forwards)),
             None => self.state.advise("Nothing here stands for one row; the points of Leverage do"),
         }
     }

@@ -18,7 +18,7 @@ struct Choice {
     kind: VerbAndFamily,
     /// The response that it was made for, to which it applies however unusual that is.
     response: Option<Expr>,
-    /// Whether it came with a model that names no family, so that a new response decides anew.
+    /// Whether the choice came with a model that names no family, so that a new response decides anew.
     is_default: bool,
 }
 

@@ -52,7 +52,7 @@ impl Random {
         found.into_iter().rev().collect()
     }
 
-    /// Whether it is what marking one column as a group writes.
+    /// Whether the term is what marking one column as a group writes.
     pub fn is_plain(&self) -> bool {
         self.group.as_name().is_some() && *self == Random::intercept(self.group.clone())
     }

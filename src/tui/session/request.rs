@@ -43,7 +43,7 @@ impl Request {
         if let Source::Replay(step) = &self.source { Some(step) } else { None }
     }
 
-    /// Whether it is dropped if the statement before it fails.
+    /// Whether the request is dropped if the statement before it fails.
     pub fn following(self, follows: bool) -> Request {
         Request { follows, ..self }
     }

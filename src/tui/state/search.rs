@@ -1,4 +1,4 @@
-//! A search among terms: the models on its path, the moves weighed at each, and the statements that fit them.
+//! A search among terms: the models on its path, the moves tried at each, and the statements that fit them.
 
 use std::ops::Range;
 use std::slice::from_ref;
@@ -76,7 +76,7 @@ impl Search {
         }
     }
 
-    /// The indices of the candidates that were weighed from a step of the path.
+    /// The indices of the candidates that were tried from a step of the path.
     pub fn round(&self, step: usize) -> Range<usize> {
         let start_of = |step: usize| self.candidates().partition_point(|candidate| candidate.step < step);
         start_of(step)..start_of(step + 1)

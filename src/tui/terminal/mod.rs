@@ -101,7 +101,7 @@ impl Terminal {
         self.resume()
     }
 
-    /// Sets the terminal up afresh, since anything may have used it in the meantime.
+    /// Sets the terminal up again, since anything may have used it in the meantime.
     pub fn resume(&mut self) -> Result<()> {
         terminal::disable_raw_mode()?;
         terminal::enable_raw_mode()?;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::page::{Page, shorten};
 use super::picture::Picture;
+use super::point_cursor::PointCursor;
 use super::reported::Reported;
 use super::view::{View, shown_model};
-use super::walk::PointCursor;
 use super::{checks, spatial};
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -35,7 +35,7 @@ const ROC: Offer = ('a', "roc", "ROC", "how well the outcomes are told apart");
 
 const TABS: [Offer; MORE_TAB] =
     [RESIDUALS, QQ, ('s', "scale", "Scale", "the spread against the fitted values"), LEVERAGE, FIT];
-/// Row by row, the residuals of a binary fit are two stripes whose variance says nothing.
+/// Row by row, the residuals of a binary fit are two bands whose variance says nothing.
 const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
 /// A nonlinear model is first of all its curve.
@@ -202,8 +202,8 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let room = Room { height: room.height - foot_height(room), ..room };
     let picture = |figure: &Figure| {
         let raster = plot::draw_grid(figure, room.width, room.height, room.charset);
-        let walk = outcome.workspace.model().and_then(|named| PointCursor::new(&named, figure, &raster));
-        Picture { walk, ..Picture::of_lines(raster.lines) }
+        let point_cursor = outcome.workspace.model().and_then(|named| PointCursor::new(&named, figure, &raster));
+        Picture { point_cursor, ..Picture::of_lines(raster.lines) }
     };
     let Some(count) = maps_at_once(&figure.plots, room) else { return Ok(picture(figure)) };
     let turns = figure.plots.windows(count).map(|plots| picture(&Figure { plots: plots.to_vec() })).collect();
@@ -226,7 +226,7 @@ fn maps_at_once(plots: &[Plot], room: Room) -> Option<usize> {
 /// Fills the lines below the plots: with the cursor's row, or else with the findings.
 fn finish(picture: &Picture, page: &mut Page, state: &State, room: Room) {
     let height = foot_height(room);
-    let mut foot = match picture.walk.as_ref().and_then(|walk| walk.mark(page, state, room)) {
+    let mut foot = match picture.point_cursor.as_ref().and_then(|point_cursor| point_cursor.mark(page, state, room)) {
         Some(row) => row,
         None if state.session.shown().model().is_some() => checks::brief(state, room, height),
         None => room.wrap(state.phrase("{keep} on a fit in {model} Model shows its residuals", Ink::Faint)),

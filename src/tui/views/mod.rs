@@ -15,6 +15,7 @@ mod moved;
 mod page;
 mod pane;
 mod picture;
+mod point_cursor;
 mod predict;
 mod profile;
 mod reported;
@@ -24,7 +25,6 @@ mod spatial;
 mod steps;
 mod variances;
 mod view;
-mod walk;
 
 pub use diagnostics::{CHECKS_TAB, PlotChoice, VARIOGRAM_TAB, plot_choices};
 pub use means::means_choices;

@@ -33,7 +33,7 @@ impl Pane {
         [Context::Dataset, Context::Model, Context::Diagnostics, Context::Comparison][self as usize]
     }
 
-    /// Whether it is about one model, so that a draft takes it over.
+    /// Whether the view is about one model, so that a draft takes it over.
     pub fn shows_draft(self) -> bool {
         matches!(self, Pane::Model | Pane::Diagnostics)
     }

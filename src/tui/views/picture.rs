@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::page::{Page, shorten};
-use super::walk::PointCursor;
+use super::point_cursor::PointCursor;
 use crate::lang::Expr;
 use crate::render::{Ink, Line};
 use crate::tui::cursor::Cursor;
@@ -26,7 +26,7 @@ pub struct Picture {
     /// A statement that a note offers.
     pub remedy: Option<String>,
     /// The stops of the plot cursor, if the points of a plot are rows.
-    pub walk: Option<PointCursor>,
+    pub point_cursor: Option<PointCursor>,
     /// Pictures that are shown one at a time in place of this one. The keys for lists go from one to the next.
     pub turns: Vec<Picture>,
     /// The variogram model that is drawn.

@@ -13,7 +13,7 @@ use crate::report::{Cells, Field, Note, Report, Stat, Table};
 
 const MOST_BOXES: usize = 200;
 /// More boxes than this are drawn close together, with room for the name of one outlier each.
-const MOST_ROOMY: usize = 8;
+const MOST_SPACED_BOXES: usize = 8;
 const MOST_BARS: usize = 40;
 /// Text with more levels than this is a list of names, whose alphabetical order is not worth the wait.
 const MOST_SORTED: usize = 100_000;
@@ -52,7 +52,7 @@ fn box_plot(name: &str, boxes: &[BoxStatistics], labels: Vec<String>) -> Plot {
     let statistics = downwards(boxes.iter().map(|boxed| boxed.statistics));
     let mut plot = Plot::new(format!("Box plot of {name}"), name, "").layer(Role::Data, Mark::Boxes(statistics));
     plot.y.ticks = Ticks::Named(downwards(labels.into_iter()));
-    let named = if boxes.len() > MOST_ROOMY { 1 } else { NAMED };
+    let named = if boxes.len() > MOST_SPACED_BOXES { 1 } else { NAMED };
     let outliers = boxes.iter().rev().enumerate().filter(|(_, boxed)| !boxed.outliers.is_empty());
     outliers.fold(plot, |plot, (place, boxed)| plot.layer(Role::Data, Mark::Points(boxed.points(place, named))))
 }

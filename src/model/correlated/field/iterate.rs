@@ -23,7 +23,7 @@ const TREND_VARIANCE: f64 = 1e3;
 /// A larger field is tuned on compact parts of at most so many plots, each kriged apart.
 const TUNING_PLOTS: usize = 200;
 /// Tuning ends when it takes less than this share off the sum of squares.
-const TUNED: f64 = 2e-3;
+const TUNING_TOLERANCE: f64 = 2e-3;
 const MOST_TUNINGS: usize = 5;
 /// With fewer plots than this, a field's covariance cannot be estimated.
 const LEAST_PLOTS: usize = 8;
@@ -77,9 +77,9 @@ impl Field<'_> {
         let [low, high] = bounding_box(&self.block.sites);
         let model = self.parameters.covariance_model(&inside);
         let slopes = self.parameters.extent.map(|side| TREND_VARIANCE * model.vgm.sill() / (side * side));
-        let tilt =
+        let random_trend =
             (self.block.rows.len() >= LEAST_PLOTS).then(|| (slopes, [0, 1].map(|axis| (low[axis] + high[axis]) / 2.0)));
-        CovarianceModel { tilt, ..model }
+        CovarianceModel { random_trend, ..model }
     }
 
     fn kriging(&self, point: Vec<f64>) -> Option<Kriging> {
@@ -119,7 +119,7 @@ impl Field<'_> {
             let each = parts.iter().map(|(sites, values)| leave_one_out_mse(model.as_ref()?, sites, values));
             each.sum::<Option<f64>>().map_or(f64::INFINITY, f64::ln)
         };
-        let new = self.kriging(nelder_mead(cost, &old.point, 1.0, TUNED / 4.0).0)?;
+        let new = self.kriging(nelder_mead(cost, &old.point, 1.0, TUNING_TOLERANCE / 4.0).0)?;
         (squares(&new.apply(values)) < before).then_some(new)
     }
 }
@@ -213,7 +213,7 @@ pub(super) fn adjust(
             krigings = krigings.into_iter().zip(tuned).map(|(old, new)| new.unwrap_or(old)).collect();
             let after: f64 =
                 places.map(|index, block| squares(&krigings[index].apply(&block.values(&residuals)))).iter().sum();
-            tunings = if after > (1.0 - TUNED) * sse { MOST_TUNINGS } else { tunings + 1 };
+            tunings = if after > (1.0 - TUNING_TOLERANCE) * sse { MOST_TUNINGS } else { tunings + 1 };
         } else {
             add_scaled(&mut solution, how.lambda, &step);
         }

@@ -27,7 +27,7 @@ use parameters::Parameters;
 use plots::Plots;
 
 /// While outliers are still being found, the covariance need only be roughly right.
-const ROUGHLY: f64 = 0.05;
+const ROUGH_TOLERANCE: f64 = 0.05;
 const CONVERGED: f64 = 1e-4;
 const MOST_ROUNDS: usize = 8;
 
@@ -122,7 +122,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             trace.extend(adjusted.trace.iter().map(step));
             Ok(adjusted)
         };
-        let mut adjusted = adjust(before.take(), ROUGHLY)?;
+        let mut adjusted = adjust(before.take(), ROUGH_TOLERANCE)?;
         let search = |adjusted: &Adjusted| match round < MOST_ROUNDS {
             true => outliers::find(&reml, adjusted, &plots, &left_out, options.outliers),
             false => Vec::new(),

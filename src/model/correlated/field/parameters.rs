@@ -17,11 +17,16 @@ pub struct Parameters {
     unit_lengths: Site,
     geometry: Option<Geometry>,
     structures: usize,
-    striped: Vec<usize>,
+    effect_axes: Vec<usize>,
 }
 
 impl Parameters {
-    pub fn new(blocks: &[SpatialBlock], coordinates: &Coordinates, structures: usize, has_stripes: bool) -> Parameters {
+    pub fn new(
+        blocks: &[SpatialBlock],
+        coordinates: &Coordinates,
+        structures: usize,
+        has_row_column_effects: bool,
+    ) -> Parameters {
         let steps = |axis: usize| -> Vec<f64> {
             let steps = blocks.iter().flat_map(|block| {
                 let places = sorted(block.sites.iter().map(|site| site[axis]).collect());
@@ -47,13 +52,13 @@ impl Parameters {
             unit_lengths: coordinates.geometry.unit_lengths(&blocks[0].sites),
             geometry: coordinates.settled_geometry(),
             structures,
-            striped: (0..2).filter(|&axis| has_stripes && is_lined[axis]).collect(),
+            effect_axes: (0..2).filter(|&axis| has_row_column_effects && is_lined[axis]).collect(),
         }
     }
 
     fn coordinates<T: Copy>(&self, variance: T, ranges: impl Fn(usize, usize) -> T) -> Vec<T> {
         let ellipse = |index: usize| [variance, ranges(index, 0), ranges(index, 1)];
-        (0..self.structures).flat_map(ellipse).chain(self.striped.iter().map(|_| variance)).collect()
+        (0..self.structures).flat_map(ellipse).chain(self.effect_axes.iter().map(|_| variance)).collect()
     }
 
     /// The starting point. A second structure starts at right angles to the first.
@@ -90,7 +95,10 @@ impl Parameters {
             geometry: self.geometry,
             is_estimated: true,
         });
-        self.striped.iter().zip(lines).for_each(|(&axis, variance)| model.stripes[axis] = variance.exp());
+        self.effect_axes
+            .iter()
+            .zip(lines)
+            .for_each(|(&axis, variance)| model.row_column_variances[axis] = variance.exp());
         model
     }
 }

@@ -153,7 +153,7 @@ pub fn field_table(fields: &[TrialField], options: &TrialOptions, is_shared: boo
     if let Adjustment::Likelihood = options.adjustment {
         let lines = options.coordinates.names().into_iter().enumerate().take(options.coordinates.axes.len());
         columns.extend(lines.map(|(axis, name)| {
-            variance(&format!("{name}_variance"), &|model| model.stripes[axis]).label(format!("by {name}"))
+            variance(&format!("{name}_variance"), &|model| model.row_column_variances[axis]).label(format!("by {name}"))
         }));
     }
     let table = Table::new("fields", columns).title(if is_shared && fields.len() > 1 {

@@ -50,7 +50,7 @@ pub fn observe(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope
 
 impl<R: RandomEffects> Laplace<'_, R> {
     /// The gradient a [`STEP`] further along one axis.
-    pub(super) fn gradient_ahead(
+    pub(super) fn forward_gradient(
         &self,
         point: &[f64],
         mode: &Mode<R::Factor>,
@@ -69,7 +69,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let here = self.gradient(point, mode);
         // An infinite parameter does not move.
         let axes: Vec<usize> = (0..point.len()).filter(|&axis| point[axis].is_finite()).collect();
-        let ahead = axes.par_iter().map(|&axis| self.gradient_ahead(point, mode, axis));
+        let ahead = axes.par_iter().map(|&axis| self.forward_gradient(point, mode, axis));
         let Some(ahead) = ahead.collect::<Result<Option<Vec<DevianceGradient>>>>()? else { return Ok(None) };
         let (by_variance, by_coefficient) = ahead.split_at(ahead.len() - rank);
 
@@ -141,8 +141,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let mut fixed = self.fixed(point);
         let mut predictor = mode.rows.predictor;
         if let Some(separation) = &self.separation {
-            separation.send_to_limits(&problem, &mut fixed);
-            separation.send_to_limits(&problem, &mut predictor);
+            separation.set_infinite_predictors(&problem, &mut fixed);
+            separation.set_infinite_predictors(&problem, &mut predictor);
         }
         // Diagnostics use the expected information, which is positive in every row and gives the same mode.
         let working = |row: usize| {

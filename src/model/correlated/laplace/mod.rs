@@ -18,7 +18,7 @@ use crate::num::summary::median;
 use crate::num::vector::add_scaled;
 use crate::num::{Masked, RFactor, memory, regress};
 pub use conclusion::{Description, Refit, observe, refit};
-use mode::{Expansion, Mode};
+use mode::{Mode, TaylorExpansion};
 
 const CONVERGED: f64 = 1e-8;
 /// Keeps a row that is fitted perfectly from breaking a factor.
@@ -31,7 +31,7 @@ pub trait RandomEffects: Send + Sync + 'static {
     /// The effects at given parameters, and given weights `W` of the rows.
     type Factor: Latent + RandomStructure + 'static;
 
-    /// The same effects, with their standard deviations measured in this unit of the linear predictor.
+    /// The random effects with their standard deviations measured in this unit of the linear predictor.
     fn in_units(&self, unit: f64) -> Self;
 
     /// How many effects there are.
@@ -100,7 +100,7 @@ pub struct Laplace<'a, R> {
 pub struct Maximum {
     pub point: Vec<f64>,
     pub deviance: f64,
-    near: Option<Expansion>,
+    near: Option<TaylorExpansion>,
 }
 
 impl<'a, R: RandomEffects> Laplace<'a, R> {
@@ -235,7 +235,7 @@ fn link_scale(rough: Problem, predictor: &[f64]) -> f64 {
 struct LaplaceObjective<'a, R: RandomEffects> {
     laplace: &'a Laplace<'a, R>,
     last: Option<Mode<R::Factor>>,
-    near: Option<Expansion>,
+    near: Option<TaylorExpansion>,
     gradient: Vec<f64>,
 }
 
@@ -265,7 +265,7 @@ impl<R: RandomEffects> Objective for LaplaceObjective<'_, R> {
         // The search improves the first curvature by itself, and asks for no other.
         if self.near.is_none() {
             for axis in 0..first {
-                let ahead = laplace.gradient_ahead(point, &mode, axis)?;
+                let ahead = laplace.forward_gradient(point, &mode, axis)?;
                 let own = ahead.map_or(1.0, |ahead| (ahead.whole[axis] - gradient[axis]) / conclusion::STEP);
                 curvature[(axis, axis)] = own.abs().max(gradient[axis].abs()).max(0.1);
             }

@@ -25,7 +25,7 @@ const MOST_HALVINGS: usize = 60;
 
 /// The rows' log likelihood, with its first three derivatives by each row's linear predictor.
 #[derive(Clone)]
-pub struct Expansion {
+pub struct TaylorExpansion {
     pub predictor: Vec<f64>,
     log_kernel: f64,
     scores: Vec<f64>,
@@ -34,7 +34,7 @@ pub struct Expansion {
     weight_slopes: Vec<f64>,
 }
 
-impl Expansion {
+impl TaylorExpansion {
     pub fn is_concave(&self) -> bool {
         self.weights.iter().all(|&weight| weight > 0.0)
     }
@@ -42,7 +42,7 @@ impl Expansion {
 
 pub struct Mode<F> {
     factor: F,
-    pub rows: Expansion,
+    pub rows: TaylorExpansion,
     /// The random part of each row.
     pub random: Vec<f64>,
     pub deviance: f64,
@@ -76,7 +76,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Jet::variable(sum(&values), 0.0, sum(&slopes))
     }
 
-    fn expand(&self, fixed: &[f64], random: &[f64], logs: &[Jet]) -> Expansion {
+    fn expand(&self, fixed: &[f64], random: &[f64], logs: &[Jet]) -> TaylorExpansion {
         let predictor: Vec<f64> = fixed.iter().zip(random).map(|(fixed, random)| fixed + random).collect();
         let at = |row: usize| {
             let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), logs);
@@ -84,11 +84,11 @@ impl<R: RandomEffects> Laplace<'_, R> {
         };
         type Pair = (Vec<f64>, Vec<f64>);
         let ((logs, scores), (weights, weight_slopes)): (Pair, Pair) = by_row(predictor.len(), at);
-        Expansion { predictor, log_kernel: sum(&logs), scores, weights, weight_slopes }
+        TaylorExpansion { predictor, log_kernel: sum(&logs), scores, weights, weight_slopes }
     }
 
     /// Factors `G^-1 + W`. Where a log density is not concave that may fail, and the negative weights then become zero.
-    fn factor(&self, point: &[f64], rows: &mut Expansion) -> Option<R::Factor> {
+    fn factor(&self, point: &[f64], rows: &mut TaylorExpansion) -> Option<R::Factor> {
         let parameters = &point[..self.count];
         self.random.factor(parameters, rows.weights.clone()).or_else(|| {
             let negative = rows.weights.iter_mut().zip(&mut rows.weight_slopes).filter(|(weight, _)| **weight < 0.0);
@@ -98,7 +98,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
     }
 
     /// The conditional mode at a point, if one is found. `near` is the expansion at the mode of a point close by.
-    pub(super) fn mode(&self, point: &[f64], near: Option<&Expansion>) -> Result<Option<Mode<R::Factor>>> {
+    pub(super) fn mode(&self, point: &[f64], near: Option<&TaylorExpansion>) -> Result<Option<Mode<R::Factor>>> {
         let fixed = self.fixed(point);
         let zeros = vec![0.0; self.random.size()];
         if let Some(near) = near

@@ -17,7 +17,7 @@ use crate::tui::fits::ModelId;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 
-/// Nobody walks further, and the screen thread holds nothing that grows with the rows.
+/// Nobody steps through more points, and the screen thread holds nothing that grows with the rows.
 const MOST_STOPS: usize = 1_000;
 /// More would not find room below a plot.
 const MOST_VALUES: usize = 40;
