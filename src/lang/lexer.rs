@@ -23,9 +23,16 @@ pub enum TokenKind {
     Op(Op),
     Open,
     Close,
+    OpenSquare,
+    CloseSquare,
     Comma,
+    Semicolon,
     Equals,
     Arrow,
+    /// `->`.
+    RightArrow,
+    /// `|>` or `%>%`, with the name that stands for its left side.
+    Pipe(&'static str),
     Dollar,
     Comment,
     Stray(char),
@@ -48,8 +55,14 @@ pub(super) fn continues_name(c: char) -> bool {
 }
 
 fn token(first: char, rest: &str) -> (TokenKind, usize) {
-    if rest.starts_with("<-") {
-        return (TokenKind::Arrow, 2);
+    let signs = [
+        ("<-", TokenKind::Arrow),
+        ("->", TokenKind::RightArrow),
+        ("|>", TokenKind::Pipe("_")),
+        ("%>%", TokenKind::Pipe(".")),
+    ];
+    if let Some((sign, kind)) = signs.into_iter().find(|(sign, _)| rest.starts_with(sign)) {
+        return (kind, sign.len());
     }
     if let Some((symbol, op)) = Op::SYMBOLS.iter().find(|(symbol, _)| rest.starts_with(symbol)) {
         return (TokenKind::Op(*op), symbol.len());
@@ -57,18 +70,28 @@ fn token(first: char, rest: &str) -> (TokenKind, usize) {
     if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit())
         && let Ok((value, length)) = fast_float2::parse_partial(rest)
     {
-        return (TokenKind::Number(value), length);
+        // R marks a whole number with `L`.
+        let is_marked = rest[length..].strip_prefix('L').is_some_and(|after| !after.starts_with(continues_name));
+        return (TokenKind::Number(value), length + usize::from(is_marked));
     }
     match first {
         '"' | '\'' | '`' => quoted(first, rest),
         '#' => (TokenKind::Comment, rest.find('\n').unwrap_or(rest.len())),
         '(' => (TokenKind::Open, 1),
         ')' => (TokenKind::Close, 1),
+        '[' => (TokenKind::OpenSquare, 1),
+        ']' => (TokenKind::CloseSquare, 1),
+        ';' => (TokenKind::Semicolon, 1),
         ',' => (TokenKind::Comma, 1),
         '=' => (TokenKind::Equals, 1),
         '$' => (TokenKind::Dollar, 1),
         _ if continues_name(first) => {
-            let length = rest.find(|c| !continues_name(c)).unwrap_or(rest.len());
+            let end_from =
+                |start: usize| rest[start..].find(|c| !continues_name(c)).map_or(rest.len(), |at| start + at);
+            let end = end_from(0);
+            // `package::name` is one name.
+            let has_package = rest[end..].strip_prefix("::").is_some_and(|after| after.starts_with(continues_name));
+            let length = if has_package { end_from(end + 2) } else { end };
             (TokenKind::Name(rest[..length].nfc().collect()), length)
         }
         _ => (TokenKind::Stray(first), first.len_utf8()),

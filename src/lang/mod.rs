@@ -2,6 +2,7 @@
 
 mod lexer;
 mod parser;
+mod pipe;
 mod print;
 mod script;
 mod signature;
@@ -12,4 +13,4 @@ pub use parser::{parse_expr, parse_statement};
 pub use print::{number_text, quote_name, quote_text, rounded_text};
 pub use script::split_script;
 pub use signature::{Example, Param, Takes};
-pub use syntax::{Arg, Expr, Node, Op, Statement};
+pub use syntax::{ASSIGN, Arg, ELEMENT, Expr, INDEX, Node, Op, Statement};

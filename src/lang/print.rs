@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::lexer::continues_name;
 use super::parser::keyword;
-use super::{Arg, Expr, Node, Op, Statement};
+use super::{ASSIGN, Arg, ELEMENT, Expr, INDEX, Node, Op, Statement};
 
 /// A name as it must be typed: in backticks unless it is plain.
 pub fn quote_name(name: &str) -> String {
@@ -83,6 +83,19 @@ impl Display for Expr {
             Node::Logical(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
             Node::Missing => f.write_str("NA"),
             Node::Name(name) => f.write_str(&quote_name(name)),
+            Node::Call(name, args) if let (ASSIGN, [target, value]) = (name.as_str(), &args[..]) => {
+                write!(f, "{target} <- {value}")
+            }
+            Node::Call(name, args) if let (INDEX | ELEMENT, [whole, indices @ ..]) = (name.as_str(), &args[..]) => {
+                operand(f, &whole.value, precedence(&whole.value) < u8::MAX)?;
+                let index = |arg: &Arg| if arg.value.is_blank() { String::new() } else { arg.to_string() };
+                write!(
+                    f,
+                    "{name}{}{}",
+                    indices.iter().map(index).collect::<Vec<_>>().join(", "),
+                    "]".repeat(name.len())
+                )
+            }
             Node::Call(name, args) => {
                 write!(f, "{}(", quote_name(name))?;
                 for (i, arg) in args.iter().enumerate() {

@@ -10,29 +10,42 @@ pub struct ScriptLine {
     pub text: String,
 }
 
-/// A statement ends with its line, unless a bracket is open or an operator still waits for its operand.
+/// A statement ends with its line or at a `;`, unless a bracket is open or an operator still waits for its operand.
 pub fn split_script(script: &str) -> Vec<ScriptLine> {
     let mut statements: Vec<ScriptLine> = Vec::new();
     let mut open_brackets = 0_usize;
     let mut continues = false;
     for (index, line) in script.lines().flat_map(|line| line.split('\r')).enumerate() {
-        let mut found = tokens(line);
-        found.pop_if(|token| token.kind == TokenKind::Comment);
-        let (Some(first), Some(last)) = (found.first(), found.last()) else { continue };
-        let text = &line[first.span.start..last.span.end];
-        match statements.last_mut() {
-            Some(statement) if continues => statement.text.extend([" ", text]),
-            _ => statements.push(ScriptLine { line: index + 1, text: text.into() }),
-        }
-        for token in &found {
+        // Where the statement's last token on this line ended.
+        let mut taken = None;
+        for token in tokens(line).into_iter().filter(|token| token.kind != TokenKind::Comment) {
+            if token.kind == TokenKind::Semicolon && open_brackets == 0 {
+                (taken, continues) = (None, false);
+                continue;
+            }
+            let text = &line[taken.unwrap_or(token.span.start)..token.span.end];
+            match statements.last_mut() {
+                Some(statement) if taken.is_some() => statement.text.push_str(text),
+                Some(statement) if continues => statement.text.extend([" ", text]),
+                _ => statements.push(ScriptLine { line: index + 1, text: text.into() }),
+            }
+            taken = Some(token.span.end);
             match token.kind {
-                TokenKind::Open => open_brackets += 1,
-                TokenKind::Close => open_brackets = open_brackets.saturating_sub(1),
+                TokenKind::Open | TokenKind::OpenSquare => open_brackets += 1,
+                TokenKind::Close | TokenKind::CloseSquare => open_brackets = open_brackets.saturating_sub(1),
                 TokenKind::Unclosed(..) => open_brackets = 0,
                 _ => {}
             }
+            continues = open_brackets > 0
+                || matches!(
+                    token.kind,
+                    TokenKind::Op(_)
+                        | TokenKind::Pipe(_)
+                        | TokenKind::Equals
+                        | TokenKind::Arrow
+                        | TokenKind::RightArrow
+                );
         }
-        continues = open_brackets > 0 || matches!(last.kind, TokenKind::Op(_) | TokenKind::Equals | TokenKind::Arrow);
     }
     statements
 }

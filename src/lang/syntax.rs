@@ -2,6 +2,13 @@
 
 use crate::error::Span;
 
+/// As in R, `x[i, j]` is a call, of `x`, `i` and `j`. An index that is left out is [`Expr::blank`].
+pub const INDEX: &str = "[";
+/// The call that `x[[i]]` is.
+pub const ELEMENT: &str = "[[";
+/// The call that an assignment is, unless it is a whole statement that assigns to a name.
+pub const ASSIGN: &str = "<-";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statement {
     pub name: Option<String>,
@@ -156,6 +163,27 @@ impl Expr {
         Node::Name(name.into()).into()
     }
 
+    /// The index that `d[rows, ]` leaves out.
+    pub fn blank() -> Expr {
+        Expr::name("")
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.as_name() == Some("")
+    }
+
+    pub fn logical(value: bool) -> Expr {
+        Node::Logical(value).into()
+    }
+
+    pub fn unary(op: Op, inner: Expr) -> Expr {
+        Node::Unary(op, inner.into()).into()
+    }
+
+    pub fn member(whole: Expr, name: &str) -> Expr {
+        Node::Member(whole.into(), name.into()).into()
+    }
+
     pub fn call(name: &str, args: impl IntoIterator<Item = impl Into<Arg>>) -> Expr {
         Node::Call(name.into(), args.into_iter().map(Into::into).collect()).into()
     }
@@ -174,6 +202,10 @@ impl Expr {
             Node::Name(name) => Some(name),
             _ => None,
         }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Node::Text(text) = &self.node { Some(text) } else { None }
     }
 
     /// The arguments, if this is a call of `function`.

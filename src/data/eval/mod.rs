@@ -13,7 +13,7 @@ mod tape;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use aggregates::{audpc_span_note, is_summary};
-pub use call::{Call, match_arguments};
+pub use call::{Call, REST, match_arguments};
 pub use functions::function_names;
 pub use tape::Tape;
 

@@ -82,8 +82,10 @@ impl Script {
         let mut statements = split_script(&text).into_iter().peekable();
         let header_lines = usize::from(version.is_some()) + usize::from(is_journal);
         for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..).skip(header_lines) {
-            let statement = statements.next_if(|statement| statement.line == number);
-            loader.take(line, statement.map(|statement| statement.text), format!("{name}, line {number}"));
+            let mut next = || statements.next_if(|statement| statement.line == number).map(|statement| statement.text);
+            let place = format!("{name}, line {number}");
+            loader.take(line, next(), place.clone());
+            std::iter::from_fn(next).for_each(|after_semicolon| loader.take("", Some(after_semicolon), place.clone()));
         }
         Ok(loader.finish())
     }

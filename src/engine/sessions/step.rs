@@ -69,6 +69,10 @@ impl ScriptStep {
         self.comments.below.extend(below);
     }
 
+    pub(in crate::engine) fn without_comments(&self) -> ScriptStep {
+        ScriptStep { comments: Comments::default(), ..self.clone() }
+    }
+
     pub fn quiet(self) -> ScriptStep {
         ScriptStep { is_quiet: true, ..self }
     }

@@ -8,12 +8,16 @@ use crate::data::Dataset;
 use crate::engine::declaration::Topic;
 use crate::engine::object::{Item, Object, member_name, stem};
 use crate::engine::output::{Effect, Output};
+use crate::engine::r_spellings::{Translation, translate};
 use crate::engine::results::{evaluate_statement, is_by_row, spell_out};
 use crate::engine::sessions::{ScriptStep, Trace, changes_since_format_1};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
 use crate::report::{Note, Report};
+
+/// The code of the note that gives yhat's statements for a line in R's spelling.
+pub const REWRITTEN: &str = "rewritten";
 
 /// What a statement gave.
 pub struct Outcome {
@@ -38,9 +42,40 @@ impl Workspace {
         self.clone().run_step(&ScriptStep::new(text), progress)
     }
 
-    /// Runs a step as it is written. Where no clone of the workspace is left, its names and its journal are not copied.
+    /// Runs a step, which R's spellings may make several statements, or none.
     pub(super) fn run_step(mut self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
-        let mut statement = parse_statement(&step.text)?;
+        let typed = parse_statement(&step.text)?;
+        let Translation { mut statements, mut notes } = translate(&typed, &self, progress)?;
+        let is_rewritten = statements != std::slice::from_ref(&typed);
+        let Some(last) = statements.pop() else {
+            let item = Output::from(Report::default().notes(notes.clone())).item;
+            return Ok(Outcome { workspace: self, item, statement: typed, warnings: notes });
+        };
+        let mut ran = Vec::new();
+        for statement in statements {
+            let outcome = self.run_statement(statement, &step.without_comments(), Vec::new(), progress)?;
+            // Nobody sees the reports of the statements that lead up to the last.
+            notes.extend(outcome.report().notes.iter().cloned());
+            ran.push(outcome.statement.to_string());
+            self = outcome.workspace;
+        }
+        let mut outcome = self.run_statement(last, step, notes, progress)?;
+        if is_rewritten {
+            ran.push(outcome.statement.to_string());
+            let note = Note::info(REWRITTEN, format!("ran as {}", ran.join("; ")));
+            Arc::make_mut(&mut outcome.item.report).notes.insert(0, note);
+        }
+        Ok(outcome)
+    }
+
+    /// Where no clone of the workspace is left, its names and its journal are not copied.
+    fn run_statement(
+        mut self,
+        mut statement: Statement,
+        step: &ScriptStep,
+        mut notes: Vec<Note>,
+        progress: &Progress,
+    ) -> Result<Outcome> {
         statement.expr = spell_out(&statement.expr);
         let topic = self.verbs.topic_of(&statement.expr);
         self.trace = Trace::new(step.is_replay, self.files.clone()).into();
@@ -56,7 +91,8 @@ impl Workspace {
             statement.name = Some(self.next_model_name());
         }
 
-        let mut notes = step.notes.clone();
+        notes.retain(|note| !item.report.notes.contains(note));
+        notes.extend(step.notes.iter().cloned());
         notes.extend(sources.iter().filter_map(|source| step.note_on(source)));
         if step.is_format_1 {
             notes.extend(changes_since_format_1(&statement, &item, &sources, !step.is_quiet));

@@ -1,0 +1,5 @@
+//! R's ways to fit a model.
+
+use super::rewrite::Rewrite;
+
+pub const REWRITES: &[Rewrite] = &[];
