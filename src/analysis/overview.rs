@@ -1,7 +1,8 @@
 //! What a dataset holds: its columns, and its rows as a table.
 
-use crate::data::{Column, Dataset, Rows, Values};
-use crate::error::counted;
+use crate::data::{Dataset, Rows, StoredColumn, Values};
+use crate::error::{Result, counted};
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
 
 /// More rows than this are not printed unasked.
@@ -12,16 +13,16 @@ pub fn columns(data: &Dataset) -> Report {
     let filters = (!data.filters.is_empty()).then(|| {
         format!("{} of the {} read, where {}", counted(data.rows(), "row"), data.rows_read, data.filters.join(" and "))
     });
-    let fields = |columns: &[Column]| {
-        vec![
-            Field::texts("name", columns.iter().map(|column| &column.name)).label("column"),
-            Field::texts("type", columns.iter().map(|column| column.values.type_name())),
-            Field::counts("missing", columns.iter().map(|column| column.values.count_missing())),
-        ]
-    };
+    // Counting would read a column that nothing has needed yet.
+    let missing = |column: &StoredColumn| column.loaded().map_or(f64::NAN, |own| own.values.count_missing() as f64);
+    let fields = vec![
+        Field::texts("name", data.names()).label("column"),
+        Field::texts("type", data.columns.iter().map(|column| column.kind().name())),
+        Field::numbers("missing", data.columns.iter().map(missing)).format(Format::Exact),
+    ];
     Report::new(&data.name)
         .lead(filters)
-        .table(Table::new("columns", fields(&data.columns)))
+        .table(Table::new("columns", fields))
         .stats([Stat::count("rows", "rows", data.rows()), Stat::count("columns", "columns", data.columns.len())])
 }
 
@@ -34,14 +35,14 @@ pub fn field(name: &str, values: &Values) -> Field {
     Field::new(name, values.cells()).format(if is_typed { Format::Exact } else { Format::Figure })
 }
 
-pub fn fields(data: &Dataset) -> Vec<Field> {
-    data.columns.iter().map(|column| field(&column.name, &column.values)).collect()
+pub fn fields(data: &Dataset, progress: &Progress) -> Result<Vec<Field>> {
+    Ok(data.load(progress)?.into_iter().map(|column| field(&column.name, &column.values)).collect())
 }
 
-pub fn head(data: &Dataset, count: usize) -> Report {
+pub fn head(data: &Dataset, count: usize, progress: &Progress) -> Result<Report> {
     let shown = data.take(&Rows::All(count.min(data.rows())));
-    Report::new(format!("{}: {} of {}", data.name, shown.rows(), counted(data.rows(), "row")))
-        .table(Table::new("rows", fields(&shown)))
+    Ok(Report::new(format!("{}: {} of {}", data.name, shown.rows(), counted(data.rows(), "row")))
+        .table(Table::new("rows", fields(&shown, progress)?)))
 }
 
 /// A table with a row for each row of data, of which people see the first few.
@@ -56,9 +57,9 @@ pub fn long_table(name: &'static str, fields: Vec<Field>) -> (Table, Option<Note
 }
 
 /// The report of a dataset that is a result in itself: people see its rows in place of its columns.
-pub fn summary(data: &Dataset) -> Report {
+pub fn summary(data: &Dataset, progress: &Progress) -> Result<Report> {
     let mut report = columns(data);
-    let (rows, excerpt) = long_table("rows", fields(data));
+    let (rows, excerpt) = long_table("rows", fields(data, progress)?);
     report.tables = std::iter::once(rows).chain(report.tables.into_iter().map(Table::hidden)).collect();
-    report.notes(excerpt)
+    Ok(report.notes(excerpt))
 }

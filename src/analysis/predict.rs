@@ -84,7 +84,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
             let others = right.into_iter().chain(places).chain(kind.independent_by()).flat_map(Expr::names);
             let others = others.filter(|name| model.data().names().any(|own| own == *name));
             let names: IndexSet<&str> = model.predictors().iter().map(|column| &*column.name).chain(others).collect();
-            let columns = names.into_iter().filter_map(|name| data.find(name));
+            let columns = names.into_iter().filter_map(|name| data.find_loaded(name));
             let is_free = |name: &str| results.iter().all(|result| result.name != name);
             columns
                 .filter(|column| is_free(&column.name))
@@ -122,7 +122,7 @@ fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<
     };
     for column in numbers.into_iter().filter(|column| is_in_terms(&column.name)) {
         if let (Some(own), Some(new)) =
-            (column.values.as_numbers(), data.find(&column.name).and_then(|new| new.values.as_numbers()))
+            (column.values.as_numbers(), data.find_loaded(&column.name).and_then(|new| new.values.as_numbers()))
         {
             let (low, high) = range(&model.sample.rows.pick(own));
             outside.iter_mut().zip(new.iter()).for_each(|(outside, &value)| *outside |= value < low || value > high);

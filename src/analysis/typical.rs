@@ -55,7 +55,7 @@ pub fn typical_rows(model: &Model) -> Dataset {
 /// for each stage, is at its mean over the sample, as it would be if it were a column.
 pub fn typical_settings(model: &Model, progress: &Progress) -> Result<Vec<Setting>> {
     let typical = typical_rows(model);
-    let is_labels = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));
+    let is_labels = |name: &&str| model.data().find_loaded(name).is_some_and(|column| model.treats_as_factor(column));
     let setting = |variable: &Variable| {
         let names = variable.source.names();
         if variable.levels().is_none() && !names.is_empty() && names.iter().all(is_labels) {

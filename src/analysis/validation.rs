@@ -144,5 +144,5 @@ fn fixed_factors(model: &Model) -> Vec<(&str, Labels)> {
             |variable: &&Expr| variable.find_name(&column.name).is_some() && is_labels_in(variable, column);
         (is_predictor && model.treats_as_factor(column)) || searched.iter().any(is_searched)
     };
-    model.data().columns.iter().filter(is_factor).map(|column| (&*column.name, column.values.to_labels())).collect()
+    model.data().loaded().filter(is_factor).map(|column| (&*column.name, column.values.to_labels())).collect()
 }

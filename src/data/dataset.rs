@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::passes::{CHUNK_LENGTH, uninterrupted};
-use super::{Numbers, Rows, Schema, TextLayout, Values};
+use super::{Numbers, Rows, Schema, StoredColumn, TextLayout, Values};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::progress::Progress;
@@ -19,7 +19,7 @@ pub const ROW_NAME: &str = "row_name";
 pub struct Dataset {
     /// A file's name, a bundled dataset's, or the name it was given.
     pub name: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<StoredColumn>,
     /// The 0-based row of the source that each row was.
     pub source_rows: Rows,
     /// How many rows the source had.
@@ -74,8 +74,12 @@ impl Column {
 impl Dataset {
     /// A dataset whose rows are numbered from 1. The columns have one length and distinct names.
     pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Dataset {
+        let rows = columns.first().map_or(0, |column| column.values.len());
+        Dataset::of_stored(name, rows, columns.into_iter().map(StoredColumn::from).collect())
+    }
+
+    pub fn of_stored(name: impl Into<String>, rows_read: usize, columns: Vec<StoredColumn>) -> Dataset {
         static ORIGINS: AtomicU64 = AtomicU64::new(0);
-        let rows_read = columns.first().map_or(0, |column| column.values.len());
         let origin = ORIGINS.fetch_add(1, Relaxed);
         Dataset {
             name: name.into(),
@@ -98,7 +102,7 @@ impl Dataset {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().map(|column| column.name.as_str())
+        self.columns.iter().map(StoredColumn::name)
     }
 
     /// The position of the column with this name, or else of the only one that differs from it just in case.
@@ -110,24 +114,44 @@ impl Dataset {
         })
     }
 
-    pub fn find(&self, name: &str) -> Option<&Column> {
+    pub fn find(&self, name: &str) -> Option<&StoredColumn> {
         self.position(name).map(|position| &self.columns[position])
     }
 
-    pub fn column(&self, name: &str) -> Result<&Column> {
-        self.find(name).ok_or_else(|| Error::unknown("column", name, self.names()))
+    /// The column, if it is in memory, as are those that a model of this dataset uses.
+    pub fn find_loaded(&self, name: &str) -> Option<&Column> {
+        self.find(name)?.loaded()
+    }
+
+    pub fn column(&self, name: &str, progress: &Progress) -> Result<&Column> {
+        self.find(name).ok_or_else(|| Error::unknown("column", name, self.names()))?.load(progress)
+    }
+
+    /// All the columns, read now if they have not been.
+    pub fn load(&self, progress: &Progress) -> Result<Vec<&Column>> {
+        match self.columns.iter().map(StoredColumn::loaded).collect() {
+            Some(all) => Ok(all),
+            None => self.columns.par_iter().map(|column| column.load(progress)).collect(),
+        }
+    }
+
+    /// The columns that are in memory.
+    pub fn loaded(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().filter_map(StoredColumn::loaded)
     }
 
     /// Replaces the column of exactly this name, or adds it at the end.
-    pub fn set(&mut self, column: Column) {
-        match self.columns.iter_mut().find(|known| known.name == column.name) {
+    pub fn set(&mut self, column: impl Into<StoredColumn>) {
+        let column = column.into();
+        match self.columns.iter_mut().find(|known| known.name() == column.name()) {
             Some(known) => *known = column,
             None => self.columns.push(column),
         }
     }
 
     /// A dataset with this one's rows and other columns.
-    pub fn with_columns(&self, columns: Vec<Column>) -> Dataset {
+    pub fn with_columns(&self, columns: Vec<impl Into<StoredColumn>>) -> Dataset {
+        let columns = columns.into_iter().map(Into::into).collect();
         let name = self.name.clone();
         let source_rows = self.source_rows.clone();
         let filters = self.filters.clone();
@@ -145,7 +169,7 @@ impl Dataset {
     /// The columns among these names.
     pub fn only(&self, names: Vec<&str>) -> Dataset {
         let positions: indexmap::IndexSet<usize> = names.into_iter().filter_map(|name| self.position(name)).collect();
-        self.with_columns(positions.into_iter().map(|position| self.columns[position].clone()).collect())
+        self.with_columns(positions.into_iter().map(|position| self.columns[position].clone()).collect::<Vec<_>>())
     }
 
     /// The given `rows`, in their order. Each keeps its row number.
@@ -154,9 +178,9 @@ impl Dataset {
     }
 
     pub fn try_take(&self, rows: &Rows, progress: &Progress) -> Result<Dataset> {
-        let take = |column: &Column| column.try_take(rows, progress);
+        let take = |column: &StoredColumn| column.try_take(rows, progress);
         // The cores share each long column, which then fits in their cache.
-        let columns = match rows.len() < CHUNK_LENGTH {
+        let columns: Vec<StoredColumn> = match rows.len() < CHUNK_LENGTH {
             true => self.columns.par_iter().map(take).collect::<Result<_>>()?,
             false => self.columns.iter().map(take).collect::<Result<_>>()?,
         };

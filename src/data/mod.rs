@@ -10,7 +10,9 @@ pub mod read;
 pub mod reshape;
 mod rows;
 mod schema;
+mod stored;
 mod text_layout;
+mod types;
 mod values;
 pub mod write;
 
@@ -19,5 +21,7 @@ pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, bare, collate, lower};
 pub use rows::Rows;
 pub use schema::{Schema, Spellings};
+pub use stored::StoredColumn;
 pub use text_layout::TextLayout;
+pub use types::Type;
 pub use values::{MILLISECONDS_A_DAY, Numbers, Values, date_text};

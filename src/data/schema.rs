@@ -84,7 +84,7 @@ impl Column {
 impl Dataset {
     /// A warning for each column whose distinct codes become one when it is written to a file.
     pub fn merged_codes(&self) -> impl Iterator<Item = Note> {
-        self.columns.iter().filter_map(|own| {
+        self.loaded().filter_map(|own| {
             let Spellings { number, cells: [first, second], column } = own.schema.spellings_in(&own.values)?;
             let message = format!(
                 "in `{}`, \"{first}\" and \"{second}\" are both written as {}; if they are codes, read(..., text = c({})) keeps them apart",
@@ -96,9 +96,9 @@ impl Dataset {
         })
     }
 
-    /// The warnings of all the columns, each once.
+    /// The warnings of the columns that have been read, each once.
     pub fn warnings(&self) -> Vec<Note> {
-        let all = self.columns.iter().flat_map(|column| &column.schema.warnings);
+        let all = self.loaded().flat_map(|column| &column.schema.warnings);
         let by_message: indexmap::IndexMap<&str, &Note> = all.map(|note| (note.message.as_str(), note)).collect();
         by_message.into_values().cloned().collect()
     }

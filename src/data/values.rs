@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::passes::{self, for_each_chunk, tabulate, tabulate_serial, uninterrupted};
 use super::ranks::Ranks;
-use super::{Labels, LabelsBuilder, Rows};
+use super::{Labels, LabelsBuilder, Rows, Type};
 use crate::error;
 use crate::error::Result;
 use crate::lang::number_text;
@@ -42,24 +42,22 @@ impl Values {
         Values::Logical(Arc::new(values.into_iter().map(f64::from).collect()))
     }
 
-    pub fn type_name(&self) -> &'static str {
+    pub fn kind(&self) -> Type {
         match self {
-            Values::Number(_) => "number",
-            Values::Logical(_) => "logical",
-            Values::Date(_) => "date",
-            Values::Text(_) => "text",
-            Values::Factor(_) => "factor",
+            Values::Number(_) => Type::Number,
+            Values::Logical(_) => Type::Logical,
+            Values::Date(_) => Type::Date,
+            Values::Text(_) => Type::Text,
+            Values::Factor(_) => Type::Factor,
         }
     }
 
-    /// The type, as it reads after "is".
+    pub fn type_name(&self) -> &'static str {
+        self.kind().name()
+    }
+
     pub fn type_phrase(&self) -> &'static str {
-        match self {
-            Values::Number(_) => "a number",
-            Values::Date(_) => "a date",
-            Values::Factor(_) => "a factor",
-            _ => self.type_name(),
-        }
+        self.kind().phrase()
     }
 
     pub fn len(&self) -> usize {

@@ -21,14 +21,15 @@ const MOST_LISTED: usize = 5;
 
 pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<()> {
     let failed = |cause: pl::PolarsError| error!("{cause}");
-    let kinds = data.columns.iter().map(|column| kind(&column.values)).collect::<pl::PolarsResult<Vec<_>>>();
+    let all = data.load(progress)?;
+    let kinds = all.iter().map(|column| kind(&column.values)).collect::<pl::PolarsResult<Vec<_>>>();
     let kinds = kinds.map_err(failed)?;
     let schema: pl::Schema = data.names().map(pl::PlSmallStr::from).zip(kinds.iter().cloned()).collect();
     let writer = pl::ParquetWriter::new(out).with_key_value_metadata(Some(for_r(&schema)));
     let mut writer = writer.batched(&schema).map_err(failed)?;
     progress.stage("writing", data.rows());
     for rows in blocks(data.rows(), ROWS_A_GROUP) {
-        let columns = data.columns.par_iter().zip(&kinds).map(|(column, kind)| series(column, rows.clone(), kind));
+        let columns = all.par_iter().zip(&kinds).map(|(column, kind)| series(column, rows.clone(), kind));
         let frame =
             columns.collect::<pl::PolarsResult<_>>().and_then(|columns| pl::DataFrame::new(rows.len(), columns));
         frame.and_then(|frame| writer.write_batch(&frame)).map_err(failed)?;
@@ -87,7 +88,7 @@ pub fn with_dates_as_text(data: &Dataset, progress: &Progress) -> Result<Dataset
         Values::Date(_) => Ok(Column::new(&column.name, Values::Text(column.values.try_to_labels(progress)?))),
         _ => Ok(column.clone()),
     };
-    Ok(data.with_columns(data.columns.iter().map(spelled).collect::<Result<_>>()?))
+    Ok(data.with_columns(data.load(progress)?.into_iter().map(spelled).collect::<Result<Vec<_>>>()?))
 }
 
 /// Notes on how `data` would differ if it were saved by `save` and read again. Only the rows that decide this are tried:
@@ -100,7 +101,7 @@ pub fn losses(
     const AT_EACH_END: usize = 200;
     let mut rows: Vec<usize> = (0..data.rows().min(AT_EACH_END)).collect();
     rows.extend(data.rows().saturating_sub(AT_EACH_END)..data.rows());
-    for column in &data.columns {
+    for column in data.load(progress)? {
         rows.extend((0..data.rows()).find(|&row| !column.values.is_missing(row)));
         rows.extend(telling_rows(&column.values, progress)?);
     }
@@ -114,7 +115,7 @@ pub fn losses(
     let mut notes: Vec<Note> = remarks.filter(|note| note.code == read::APOSTROPHES).cloned().collect();
     let differences = match reading {
         Ok(again) if again.data.rows() == sample.rows() && again.data.names().eq(sample.names()) => {
-            let columns = sample.columns.iter().zip(&again.data.columns);
+            let columns = sample.loaded().zip(again.data.loaded());
             let changed = |(saved, read): (&Column, &Column)| {
                 change(&saved.values, &read.values, progress).map(|change| format!("`{}` {change}", saved.name))
             };

@@ -10,7 +10,7 @@ use super::results::stored_or_made;
 use super::workspace::Workspace;
 use crate::analysis::{Named, basis};
 use crate::data::eval::{Call, Environment, Scope, match_arguments};
-use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values, reshape};
+use crate::data::{Column, Dataset, Groups, Numbers, Rows, Type, Values, reshape};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node, Op, Takes};
@@ -311,10 +311,9 @@ impl<'a> Args<'a> {
             Ok(positions) if given.iter().any(is_choice) => positions,
             _ => return given.iter().flat_map(|expr| expr.items()).map(|expr| self.variable(data, expr)).collect(),
         };
-        let numbers =
-            positions.into_iter().map(|i| &data.columns[i]).filter(|column| matches!(column.values, Values::Number(_)));
+        let numbers = positions.into_iter().map(|i| &data.columns[i]).filter(|column| column.kind() == Type::Number);
         let variables: Vec<_> =
-            numbers.map(|column| self.variable(data, &Expr::name(&column.name))).collect::<Result<_>>()?;
+            numbers.map(|column| self.variable(data, &Expr::name(column.name()))).collect::<Result<_>>()?;
         if variables.is_empty() { Err(error!("there are no number columns")) } else { Ok(variables) }
     }
 

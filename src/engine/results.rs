@@ -114,7 +114,7 @@ pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress)
     if let Object::Data(data) = &item.object
         && let Some(column) = data.find(name)
     {
-        return values(column.values.clone());
+        return values(column.load(progress)?.values.clone());
     }
     if let Object::Group(group) = &item.object
         && let Some(member) = group.members.iter().find(|member| member.name == name)
@@ -136,7 +136,7 @@ pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress)
     if let Some(table) = report.table_named(name) {
         let columns = table.in_full(progress)?.iter().map(|field| Column::new(&field.name, (&field.cells).into()));
         let data = Dataset::new(format!("{whole}${name}"), columns.collect());
-        let report = summary(&data);
+        let report = summary(&data, progress)?;
         return Ok(Output::new(Object::Data(data.shared()), report));
     }
     let columns: Vec<&str> = match &item.object {

@@ -164,7 +164,7 @@ impl Model {
             Err(_) => Vec::from_iter(right),
         };
         let names: IndexSet<&str> = sources.into_iter().flat_map(Expr::names).collect();
-        names.into_iter().filter_map(|name| self.data().columns.iter().find(|column| column.name == name)).collect()
+        names.into_iter().filter_map(|name| self.data().loaded().find(|column| column.name == name)).collect()
     }
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.

@@ -85,7 +85,8 @@ pub fn coded_levels(name: &str, values: &Values, rows: &Rows) -> Option<usize> {
 impl Model {
     /// Whether a number column holds labels, and more than the two for which a slope is the same fit as a factor.
     pub fn has_coded_levels(&self, name: &str) -> bool {
-        let levels = self.data().find(name).and_then(|column| coded_levels(name, &column.values, &self.sample.rows));
+        let levels =
+            self.data().find_loaded(name).and_then(|column| coded_levels(name, &column.values, &self.sample.rows));
         levels.is_some_and(|levels| levels > 2)
     }
 

@@ -227,7 +227,7 @@ impl Model {
             (None, _) => self.data().only(named.names()).try_take(&self.sample.rows, progress)?,
             (Some(data), _) => data.clone(),
         };
-        rows.columns.retain(|column| !is_response(&column.name));
+        rows.columns.retain(|column| !is_response(column.name()));
         at_fit.into_iter().for_each(|column| rows.set(column));
 
         let known = own.freeze(weights).and_then(|weights| self.scope(&rows, progress).number_column(&weights));

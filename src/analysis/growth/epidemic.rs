@@ -196,7 +196,7 @@ impl Epidemic<'_> {
     /// The curve fitted by a straight line through the transformed values of `data`. A Weibull then starts at time 0.
     pub fn linearized(&self, shape: &'static Shape, max: f64, data: &Arc<Dataset>) -> Result<Curve> {
         let asymptote = Expr::number(max);
-        let y = data.find(&self.response_name()).map_or(self.response.clone(), |column| Expr::name(&column.name));
+        let y = data.find(&self.response_name()).map_or(self.response.clone(), |column| Expr::name(column.name()));
         if shape.has_max() && range(&self.y).1 > max {
             bail!("{} reaches {}, above the maximum of {max}", self.response, range(&self.y).1);
         }

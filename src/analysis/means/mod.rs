@@ -129,7 +129,7 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
 /// Whether a variable is a factor whose levels are averaged over. One such as `x > 3` follows its number instead.
 fn is_averaged_factor(model: &Model, design: &Design, variable: usize) -> bool {
     let variable = &design.variables[variable];
-    let is_factor = |name: &&str| model.data().find(name).is_some_and(|column| model.treats_as_factor(column));
+    let is_factor = |name: &&str| model.data().find_loaded(name).is_some_and(|column| model.treats_as_factor(column));
     variable.levels().is_some()
         && (variable.source.as_call("cut").is_some() || variable.source.names().iter().any(is_factor))
 }
@@ -161,13 +161,13 @@ fn conditions(
     let is_held = |name: &str| {
         let uses = |v: &usize| design.variables[*v].source.names().contains(&name) && !averaged.contains(v);
         let mut users = (0..design.variables.len()).filter(uses).peekable();
-        !model.data().find(name).is_some_and(|column| model.treats_as_factor(column))
+        !model.data().find_loaded(name).is_some_and(|column| model.treats_as_factor(column))
             && users.peek().is_some()
             && users.all(|v| !chosen.contains(&v))
     };
-    let is_pair = |name: &str| model.data().find(name).is_some_and(|column| two_values(model, column).is_some());
+    let is_pair = |name: &str| model.data().find_loaded(name).is_some_and(|column| two_values(model, column).is_some());
     let (pairs_of_values, held): (Vec<_>, Vec<_>) =
-        typical.columns.iter().filter(|column| is_held(&column.name)).partition(|column| is_pair(&column.name));
+        typical.loaded().filter(|column| is_held(&column.name)).partition(|column| is_pair(&column.name));
     let held = held.into_iter().map(held_text);
     let held = listing(held.chain(offset.map(|offset| format!("the mean offset, {}", rounded_text(offset, 3)))), 6);
     let within = |&variable: &usize| {

@@ -128,7 +128,7 @@ struct Curve<'a> {
 
 impl<'a> Curve<'a> {
     fn new(model: &'a Model, options: &CurveOptions, progress: &'a Progress) -> Result<Self> {
-        let x = options.x.as_ref().map_or_else(|| x_variable(model), |name| model.data().column(name))?;
+        let x = options.x.as_ref().map_or_else(|| x_variable(model), |name| model.data().column(name, progress))?;
         let is_factor = model.treats_as_factor(x);
         let x = x.take(&model.sample.rows);
         let categories = is_factor.then(|| x.values.to_factor().used_in(&Rows::All(model.sample.len())));

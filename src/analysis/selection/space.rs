@@ -129,7 +129,7 @@ impl ModelSpace {
                 .chain(needed.flat_map(|term| design.columns[term].clone()))
                 .collect()
         };
-        let sources = all.variables.iter().flat_map(Expr::names).filter_map(|name| data.find(name));
+        let sources = all.variables.iter().flat_map(Expr::names).filter_map(|name| data.find_loaded(name));
         let incomplete =
             sources.filter(|column| column.values.count_missing() > 0).map(|column| Expr::name(&column.name));
         let mut complete = spec.complete.clone();

@@ -11,7 +11,7 @@ impl Scope<'_> {
         expr.replace(&|part| match &part.node {
             _ if is_result(part) => Some(part.clone()),
             Node::Name(name) => {
-                self.column_named(name).map(|column| Expr { node: Node::Name(column.name.clone()), span: part.span })
+                self.column_named(name).map(|column| Expr { node: Node::Name(column.name().into()), span: part.span })
             }
             _ => None,
         })

@@ -19,7 +19,7 @@ pub use tape::Tape;
 
 use super::passes::tabulate;
 use super::read::stray_cell;
-use super::{Dataset, Groups, Labels, Numbers, Rows, Values};
+use super::{Column, Dataset, Groups, Labels, Numbers, Rows, StoredColumn, Values};
 use crate::error::{Error, Result, counted};
 use crate::lang::{Expr, Node};
 use crate::num::memory;
@@ -111,7 +111,7 @@ impl<'a> Scope<'a> {
 
     fn lookup(&self, name: &str) -> Result<Values> {
         match (self.column_named(name), self.data) {
-            (Some(column), _) => Ok(self.use_column(column).values.clone()),
+            (Some(column), _) => Ok(self.use_column(column.load(self.progress)?).values.clone()),
             (None, _) if let Some(values) = self.constant(name) => Ok(values),
             (None, Some(data)) => Err(Error::unknown("column", name, data.names())),
             (None, None) => {
@@ -125,8 +125,13 @@ impl<'a> Scope<'a> {
     }
 
     /// The column that a name means. One that differs in case gives way to a stored value of exactly that name.
-    pub fn column_named(&self, name: &str) -> Option<&'a super::Column> {
-        self.data?.find(name).filter(|column| column.name == name || self.constant(name).is_none())
+    pub fn column_named(&self, name: &str) -> Option<&'a StoredColumn> {
+        self.data?.find(name).filter(|column| column.name() == name || self.constant(name).is_none())
+    }
+
+    /// The column that a name means, once an expression with that name has been evaluated.
+    pub fn evaluated_column(&self, name: &str) -> Option<&'a Column> {
+        self.column_named(name)?.loaded()
     }
 
     /// The values of `expr`, one for each row.
@@ -221,7 +226,7 @@ impl<'a> Scope<'a> {
         if self.data.is_none_or(|data| data.rows() != values.len()) {
             return Err(error!("`{expr}` is {what}").at(expr.span));
         }
-        let inputs = expr.names().into_iter().filter_map(|name| self.column_named(name));
+        let inputs = expr.names().into_iter().filter_map(|name| self.evaluated_column(name));
         let inputs: Vec<String> =
             inputs.filter_map(|c| Some(format!("{} = {}", c.name, c.values.text(first)?))).collect();
         let there = if inputs.is_empty() { String::new() } else { format!(", where {}", inputs.join(" and ")) };

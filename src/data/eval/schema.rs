@@ -19,11 +19,11 @@ impl<'a> Scope<'a> {
 
     /// The schema of a column that holds `values`, the result of `expr`.
     pub fn schema_of(&self, expr: &Expr, values: &Values) -> Arc<Schema> {
-        if let Some(column) = expr.bare().as_name().and_then(|name| self.column_named(name)) {
+        if let Some(column) = expr.bare().as_name().and_then(|name| self.evaluated_column(name)) {
             return column.schema.clone();
         }
         let mut schema = Schema { warnings: Vec::new(), ..Schema::of_stacked(self.copied_columns(expr)) };
-        for column in expr.names().into_iter().filter_map(|name| self.column_named(name)) {
+        for column in expr.names().into_iter().filter_map(|name| self.evaluated_column(name)) {
             for warning in &column.schema.warnings {
                 if !ABOUT_LEVELS.contains(&warning.code) || levels_used(values) >= levels_used(&column.values) {
                     schema.warn(warning);
@@ -43,7 +43,7 @@ impl<'a> Scope<'a> {
     fn copied_columns(&self, expr: &Expr) -> Vec<&'a Column> {
         let expr = expr.bare();
         let parts = match &expr.node {
-            Node::Name(name) => return Vec::from_iter(self.column_named(name)),
+            Node::Name(name) => return Vec::from_iter(self.evaluated_column(name)),
             Node::Call(name, _) if name == "I" || name == "c" => expr.children(),
             Node::Call(name, _) if name == "ifelse" => Call::new(expr, &["test", "yes", "no"])
                 .map_or(Vec::new(), |call| call.get("yes").into_iter().chain(call.get("no")).collect()),

@@ -106,9 +106,7 @@ fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &
     let Some(promised) = Format::promised_by(name).filter(|&promised| promised != format) else { return reading };
     // Almost any bytes can pass for a column of text, and any sentences for a few.
     let is_doubtful = match &reading {
-        Ok(Reading { data, .. }) => {
-            data.columns.len() < 2 || data.columns.iter().all(|c| c.values.as_labels().is_some())
-        }
+        Ok(Reading { data, .. }) => data.columns.len() < 2 || data.columns.iter().all(|c| c.kind().has_labels()),
         Err(error) => error.kind == ErrorKind::Failed && !is_empty,
     };
     if format == Format::Text && is_doubtful {

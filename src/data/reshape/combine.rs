@@ -39,7 +39,7 @@ pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> 
         columns.push(summary.with_values(summary.values.take(&firsts)));
         earlier.extend(data.find(name).is_none().then_some((name, expr)));
     }
-    require_distinct_names(&columns)?;
+    require_distinct_names(columns.iter().map(|column| column.name.as_str()))?;
     Ok(Dataset::new(format!("{} summary", data.name), columns))
 }
 
@@ -50,7 +50,7 @@ fn parts(expr: &Expr) -> usize {
 /// A part of `expr` that can differ within a group.
 fn unsummarized<'a>(expr: &'a Expr, keys: &[Column], scope: &Scope) -> Option<&'a Expr> {
     match expr.as_name().and_then(|name| scope.column_named(name)) {
-        Some(column) => keys.iter().all(|key| key.name != column.name).then_some(expr),
+        Some(column) => keys.iter().all(|key| key.name != column.name()).then_some(expr),
         None if is_summary(expr) => None,
         None if ["row", "fitted", "residuals"].iter().any(|function| expr.as_call(function).is_some()) => Some(expr),
         None => expr.children().into_iter().find_map(|part| unsummarized(part, keys, scope)),
@@ -71,7 +71,7 @@ pub fn pivot_longer(
     values_to: &str,
     progress: &Progress,
 ) -> Result<Dataset> {
-    let stacked: Vec<&Column> = chosen.iter().map(|&position| &data.columns[position]).collect();
+    let stacked = chosen.iter().map(|&position| data.columns[position].load(progress)).collect::<Result<Vec<_>>>()?;
     let rows = data.rows();
     let count = stacked.len();
     if count == 0 || rows * count > MOST_ROWS {
@@ -93,14 +93,20 @@ pub fn pivot_longer(
     let width = count as u32;
     let repeated = Rows::Listed(Arc::new(tabulate(length, progress, |index| index as u32 / width)?));
     let kept = data.columns.iter().enumerate().filter(|(position, _)| !chosen.contains(position));
-    let mut columns =
-        data.with_columns(kept.map(|(_, column)| column.clone()).collect()).try_take(&repeated, progress)?.columns;
+    let mut columns = data
+        .with_columns(kept.map(|(_, column)| column.clone()).collect::<Vec<_>>())
+        .try_take(&repeated, progress)?
+        .columns;
     let names = stacked.iter().map(|column| column.name.clone()).collect();
     let names = Labels::new(tabulate(length, progress, |index| index as u32 % width)?, names);
     let values = Values::try_concatenate(&Vec::from_iter(stacked.iter().map(|c| c.values.clone())), progress)?;
     let values = values.gather(length, progress, |index| names.codes[index] as usize * rows + repeated.get(index))?;
     let schema = Arc::new(Schema::of_stacked(stacked));
-    columns.extend([Column::new(names_to, Values::Text(names)), Column { schema, ..Column::new(values_to, values) }]);
-    require_distinct_names(&columns)?;
-    Ok(Dataset::new(format!("{} long", data.name), columns))
+    columns.extend(
+        [Column::new(names_to, Values::Text(names)), Column { schema, ..Column::new(values_to, values) }]
+            .map(Into::into),
+    );
+    let long = Dataset::of_stored(format!("{} long", data.name), length, columns);
+    require_distinct_names(long.names())?;
+    Ok(long)
 }

@@ -36,7 +36,7 @@ pub fn join(
     let mut joined = if total == left.rows() {
         left.clone()
     } else {
-        Dataset::new(&left.name, left.try_take(&own, progress)?.columns)
+        Dataset::of_stored(&left.name, total, left.try_take(&own, progress)?.columns)
     };
     let mut notes = Schema::of_stacked(keys.iter().flat_map(|&(a, b)| [a, b])).warnings;
     let is_mixed = |a: &Column, b: &Column| matches!(a.values, Values::Number(_)) && b.values.as_labels().is_some();
@@ -44,7 +44,8 @@ pub fn join(
         let message = format!("`{}` is text on one side only, and matches the number that it reads as", key.name);
         notes.push(Note::info("mixed_keys", message));
     }
-    for column in right.columns.iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name)) {
+    for column in right.load(progress)?.into_iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name))
+    {
         let mut name = column.name.clone();
         while joined.names().any(|known| known == name) {
             name += ".y";
@@ -54,7 +55,7 @@ pub fn join(
             notes.push(Note::info("renamed", message));
         }
         let values = column.values.gather(total, progress, |row| partners[row] as usize)?;
-        joined.columns.push(Column { name, ..column.with_values(values) });
+        joined.columns.push(Column { name, ..column.with_values(values) }.into());
     }
     let unmatched = matching.unmatched(0, "the new columns are missing there", progress)?;
     notes.extend(unmatched.map(|message| Note::warning("unmatched", message)));

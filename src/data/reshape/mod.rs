@@ -38,7 +38,8 @@ pub fn filter(data: &Dataset, condition: &Expr, scope: &Scope) -> Result<Dataset
 pub fn drop_na(data: &Dataset, chosen: &[usize], progress: &Progress) -> Result<(Dataset, Note)> {
     let mut gappy = Vec::new();
     let mut complete = vec![true; data.rows()];
-    for Column { name, values, .. } in chosen.iter().map(|&position| &data.columns[position]) {
+    for &position in chosen {
+        let Column { name, values, .. } = data.columns[position].load(progress)?;
         progress.check()?;
         if values.count_missing() > 0 {
             let rows = complete.par_iter_mut().enumerate().with_min_len(passes::TASK_LENGTH);
@@ -75,7 +76,7 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let values = scope.column(expr)?;
     if let Some(numbers) = values.as_numbers().filter(|numbers| passes::count(numbers, is_infinite_or_undefined) > 0) {
         // An infinity that was there already, or was asked for, is no accident.
-        let inputs = expr.names().into_iter().filter_map(|name| scope.column_named(name)?.values.as_numbers());
+        let inputs = expr.names().into_iter().filter_map(|name| scope.evaluated_column(name)?.values.as_numbers());
         let inputs: Vec<_> = inputs.collect();
         let asked_for = expr.any(&|part| part.node == Node::Number(f64::INFINITY));
         let excused =
@@ -93,7 +94,7 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
     // Each step keeps a column alive, so a column that is replaced again and again forgets its oldest.
     const MOST_STEPS: usize = 5;
     if let Some(column) = expr.bare().as_name().and_then(|name| scope.column_named(name)) {
-        return Ok(column.derivation.clone());
+        return Ok(column.load(scope.progress)?.derivation.clone());
     }
     let frozen = scope.freeze(expr)?.detached();
     // Mending a few values with `ifelse` makes new data; it does not change their scale.
@@ -101,7 +102,8 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
     Ok(match frozen.names()[..] {
         [name]
             if !mends
-                && let Some(Column { values: Values::Number(values), derivation, .. }) = scope.column_named(name) =>
+                && let Some(Column { values: Values::Number(values), derivation, .. }) =
+                    scope.evaluated_column(name) =>
         {
             let step = Derivation { name: name.into(), values: values.clone(), expr: frozen.clone() };
             std::iter::once(step).chain(derivation.iter().cloned()).take(MOST_STEPS).collect()
@@ -141,7 +143,7 @@ fn position(data: &Dataset, expr: &Expr) -> Result<usize> {
 }
 
 pub fn select(data: &Dataset, choices: &[&Expr]) -> Result<Dataset> {
-    let columns: Vec<Column> = positions(data, choices)?.into_iter().map(|i| data.columns[i].clone()).collect();
+    let columns: Vec<_> = positions(data, choices)?.into_iter().map(|i| data.columns[i].clone()).collect();
     if columns.is_empty() {
         bail!("no columns are left");
     }
@@ -152,16 +154,16 @@ pub fn select(data: &Dataset, choices: &[&Expr]) -> Result<Dataset> {
 pub fn rename(data: &Dataset, renamings: &[(&str, &Expr)]) -> Result<Dataset> {
     let mut renamed = data.clone();
     for (new, old) in renamings {
-        renamed.columns[position(data, old)?].name = (*new).into();
+        let position = position(data, old)?;
+        renamed.columns[position] = data.columns[position].renamed(new);
     }
-    require_distinct_names(&renamed.columns)?;
+    require_distinct_names(renamed.names())?;
     Ok(renamed)
 }
 
-pub fn require_distinct_names(columns: &[Column]) -> Result<()> {
+pub fn require_distinct_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
-    let repeated: Vec<&str> =
-        columns.iter().map(|column| column.name.as_str()).filter(|name| !seen.insert(*name)).collect();
+    let repeated: Vec<&str> = names.filter(|name| !seen.insert(*name)).collect();
     if !repeated.is_empty() {
         bail!("more than one column would be called {}", listing(repeated, 5));
     }
@@ -180,7 +182,7 @@ pub fn groups(by: &Expr, scope: &Scope) -> Result<Groups> {
 /// The values of `expr`, called by its column's name or else as it is written.
 pub fn named_values(expr: &Expr, scope: &Scope) -> Result<Column> {
     match expr.as_name().and_then(|name| scope.column_named(name)) {
-        Some(column) => Ok(scope.use_column(column).clone()),
+        Some(column) => Ok(scope.use_column(column.load(scope.progress)?).clone()),
         None => compute(&scope.respell(expr).to_string(), expr, scope),
     }
 }

@@ -3,6 +3,7 @@
 use super::Script;
 use super::literals::{numbers, print, texts};
 use crate::data::{Dataset, Values};
+use crate::error::Result;
 use crate::lang::{Expr, number_text, quote_text};
 use crate::model::Model;
 
@@ -13,8 +14,9 @@ const TIGHT: f64 = 1e-4;
 const LOOSE: f64 = 0.02;
 
 impl Script<'_> {
-    pub(super) fn check_data(&mut self, frame: &str, data: &Dataset) {
-        let values = || data.columns.iter().map(|column| &column.values);
+    pub(super) fn check_data(&mut self, frame: &str, data: &Dataset) -> Result<()> {
+        let columns = data.load(self.progress)?;
+        let values = || columns.iter().map(|column| &column.values);
         let types = texts(values().map(Values::type_name));
         let missing = print(&numbers(values().map(|values| values.count_missing() as f64)));
         let checksums = print(&numbers(values().map(checksum)));
@@ -22,6 +24,7 @@ impl Script<'_> {
             "check_data({frame}, rows = {}, types = {types}, missing = {missing}, checksums = {checksums})",
             data.rows()
         ));
+        Ok(())
     }
 
     /// Compares the log-likelihood, or what stands for it in a fit that has none.

@@ -84,7 +84,7 @@ fn scope<'a>(args: &'a Args, data: &'a Dataset) -> Scope<'a> {
 }
 
 fn names_at(data: &Dataset, positions: impl IntoIterator<Item = usize>) -> String {
-    texts(positions.into_iter().map(|position| data.columns[position].name.as_str()))
+    texts(positions.into_iter().map(|position| data.columns[position].name()))
 }
 
 fn data_frame(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
@@ -188,10 +188,10 @@ fn pivot_longer(script: &mut Script, args: &Args, &Made { data: long, frame, .. 
     let count = chosen.len();
     let stacked = names_at(&data, chosen);
     let [kept @ .., names, values] = &long.columns[..] else { return Ok(()) };
-    let kept = texts(kept.iter().map(|column| column.name.as_str()));
+    let kept = texts(kept.iter().map(|column| column.name()));
     let mut stack = format!("c(t({old}[{stacked}]))");
     // A matrix holds dates and factors as text.
-    match &values.values {
+    match &values.load(args.progress)?.values {
         Values::Date(_) => stack = format!("as.Date({stack})"),
         Values::Factor(labels) => {
             stack = format!("factor({stack}, {})", texts(labels.levels.iter().map(String::as_str)))
@@ -199,8 +199,8 @@ fn pivot_longer(script: &mut Script, args: &Args, &Made { data: long, frame, .. 
         _ => {}
     }
     script.wrap(&format!("{frame} <- {old}[rep(seq_len(nrow({old})), each = {count}), {kept}, drop = FALSE]"));
-    script.wrap(&format!("{frame}[[{}]] <- rep({stacked}, nrow({old}))", quote_text(&names.name)));
-    script.wrap(&format!("{frame}[[{}]] <- {stack}", quote_text(&values.name)));
+    script.wrap(&format!("{frame}[[{}]] <- rep({stacked}, nrow({old}))", quote_text(names.name())));
+    script.wrap(&format!("{frame}[[{}]] <- {stack}", quote_text(values.name())));
     script.lines.push(format!("rownames({frame}) <- NULL"));
     Ok(())
 }

@@ -8,7 +8,7 @@ use super::expr::Translator;
 use super::literals::{name, numbers, print};
 use crate::analysis::Named;
 use crate::data::eval::is_summary;
-use crate::data::{Dataset, Values, reshape};
+use crate::data::{Dataset, Type, reshape};
 use crate::engine::args::Args;
 use crate::engine::{Group, Object};
 use crate::error;
@@ -136,7 +136,7 @@ impl Script<'_> {
 
 /// The `frame` that holds `data`, with its text as factors.
 pub fn with_levels(data: &Dataset, frame: &str) -> Expr {
-    let has_text = data.columns.iter().any(|column| matches!(column.values, Values::Text(_)));
+    let has_text = data.columns.iter().any(|column| column.kind() == Type::Text);
     if has_text { Expr::call("as_levels", [Expr::name(frame)]) } else { Expr::name(frame) }
 }
 
@@ -178,7 +178,9 @@ pub fn subset(model: &Model) -> Option<Expr> {
     let positive_weight =
         spec.weights.clone().filter(has_zeros).map(|w| Expr::binary(Op::Greater, w, Expr::number(0.0)));
     let is_whole = |expr: &Expr| {
-        expr.as_name().and_then(|name| model.data().find(name)).is_some_and(|column| column.values.count_missing() == 0)
+        expr.as_name()
+            .and_then(|name| model.data().find_loaded(name))
+            .is_some_and(|column| column.values.count_missing() == 0)
     };
     let needed =
         spec.complete.iter().chain(spec.parts.cluster()).filter(|expr| model.sample.dropped > 0 && !is_whole(expr));

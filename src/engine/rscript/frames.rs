@@ -22,9 +22,10 @@ impl Script<'_> {
         if let Some((_, frame)) = self.frames.iter().rfind(|(known, _)| Arc::ptr_eq(known, data)) {
             return Ok(frame.clone());
         }
+        let columns = data.load(self.progress)?;
         let differing = |known: &Dataset| -> Vec<&Column> {
             let has = |column: &Column| exactly(known, column).is_some_and(|own| same(&own.values, &column.values));
-            data.columns.iter().filter(|column| !has(column)).collect()
+            columns.iter().copied().filter(|column| !has(column)).collect()
         };
         let same_rows =
             |known: &Dataset| known.origin == data.origin && known.source_rows.iter().eq(data.source_rows.iter());
@@ -55,7 +56,7 @@ impl Script<'_> {
         data: &Dataset,
         names: impl Iterator<Item = &'n str>,
     ) -> String {
-        let gappy = names.filter_map(|name| data.find(name)).filter(|column| column.values.count_missing() > 0);
+        let gappy = names.filter_map(|name| data.find_loaded(name)).filter(|column| column.values.count_missing() > 0);
         let gappy: IndexSet<&str> = gappy.map(|column| column.name.as_str()).collect();
         if gappy.is_empty() {
             return frame;
@@ -74,8 +75,9 @@ impl Script<'_> {
         // R wants the very names and types that the model was fitted on.
         let mut data = self.input(args, "newdata")?.0;
         let call = model.spec.call();
-        for own in call.names().into_iter().filter_map(|name| model.data().find(name)) {
+        for own in call.names().into_iter().filter_map(|name| model.data().find_loaded(name)) {
             let Some(given) = data.find(&own.name) else { continue };
+            let given = given.load(self.progress)?;
             let values = match (&own.values, &given.values) {
                 (Values::Text(_) | Values::Factor(_), Values::Text(_) | Values::Factor(_)) => given.values.clone(),
                 (Values::Text(_) | Values::Factor(_), other) => Values::Text(other.to_labels()),
@@ -121,7 +123,7 @@ impl Script<'_> {
             .hint("write() it to a .csv file, and read() that"));
         }
         self.lines.push(format!("{frame} <- list2DF(list("));
-        for (index, column) in data.columns.iter().enumerate() {
+        for (index, column) in data.load(self.progress)?.into_iter().enumerate() {
             let end = if index + 1 < data.columns.len() { "," } else { "" };
             self.wrap(&format!("  {} = {}{end}", name(&column.name), print(&literal(&column.values)?)));
         }
@@ -158,7 +160,7 @@ impl Script<'_> {
 }
 
 fn exactly<'a>(data: &'a Dataset, like: &Column) -> Option<&'a Column> {
-    data.columns.iter().find(|column| column.name == like.name)
+    data.loaded().find(|column| column.name == like.name)
 }
 
 fn same(a: &Values, b: &Values) -> bool {

@@ -117,7 +117,7 @@ pub fn krige(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
 
 /// `x = seq(...)`, through every value that the column has in the kriged cells.
 fn grid_axis(grid: &Dataset, column: &str) -> Result<String> {
-    let values = grid.find(column).and_then(|column| column.values.as_numbers());
+    let values = grid.find_loaded(column).and_then(|column| column.values.as_numbers());
     let mut places = sorted(values.ok_or_else(|| error!("the map has no `{column}`"))?.to_vec());
     places.dedup();
     let first = places[0];

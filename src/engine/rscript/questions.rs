@@ -222,8 +222,8 @@ pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
 /// emmeans knows a factor by the column that it is made from.
 fn column_of<'a>(model: &'a Model, factor: &Expr) -> Result<&'a str> {
     let column = match (&factor.node, &factor.names()[..]) {
-        (Node::Text(column), _) => model.data().find(column),
-        (_, [column]) => model.data().find(column),
+        (Node::Text(column), _) => model.data().find_loaded(column),
+        (_, [column]) => model.data().find_loaded(column),
         _ => None,
     };
     let column = column.filter(|column| model.treats_as_factor(column)).map(|column| column.name.as_str());

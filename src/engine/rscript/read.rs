@@ -9,7 +9,7 @@ use unicode_normalization::is_nfc;
 use super::Script;
 use super::literals::texts;
 use crate::data::read::APOSTROPHES;
-use crate::data::{Dataset, TextLayout, Values};
+use crate::data::{Dataset, TextLayout, Type};
 use crate::engine::DATA_CHANGED;
 use crate::engine::args::Args;
 use crate::engine::paths::extension;
@@ -59,7 +59,7 @@ const READERS: [(&str, &str); 6] = [
 pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, frame: &str) -> Result<()> {
     let path = args.path()?;
     // Dates are written in too many ways to pass on.
-    let has_dates = data.columns.iter().any(|column| matches!(column.values, Values::Date(_)));
+    let has_dates = data.load(args.progress)?.iter().any(|column| column.values.kind() == Type::Date);
     let code = match &data.text_layout {
         _ if has_dates || !path.is_file() => None,
         Some(layout) => delimited(args, &path, layout, data, report)?,
@@ -71,13 +71,13 @@ pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, f
     };
     script.wrap(&format!("{frame} <- {code}"));
     script.wrap(&format!("{frame} <- named_columns({frame}, {})", texts(data.names())));
-    script.check_data(frame, data);
+    script.check_data(frame, data)?;
     levels(data).for_each(|level| script.letters.add(level));
     Ok(())
 }
 
 fn levels(data: &Dataset) -> impl Iterator<Item = &String> {
-    data.columns.iter().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels)
+    data.loaded().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels)
 }
 
 fn has_only(report: &Report, codes: &[&str]) -> bool {
@@ -126,7 +126,7 @@ fn delimited(args: &Args, path: &Path, layout: &TextLayout, data: &Dataset, repo
         // A file of one column has a separator that no text holds, and R wants one of ASCII.
         quote_text(if separator.is_ascii() { separator } else { "\n" }),
         layout.lines_before_data,
-        texts(data.columns.iter().map(|column| column.values.type_name())),
+        texts(data.columns.iter().map(|column| column.kind().name())),
         quote_text(&layout.decimal_mark.to_string()),
         texts(["", "NA"].into_iter().chain(missing.iter().map(|text| text.trim()))),
     )))

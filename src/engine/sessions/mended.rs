@@ -48,7 +48,7 @@ impl Rerun<'_> {
             Object::Data(data) => Some(data.clone()),
             other => other.models().first().map(|named| named.model.data().clone()),
         };
-        !self.sources.is_empty() && data.is_some_and(|data| data.columns.iter().any(test))
+        !self.sources.is_empty() && data.is_some_and(|data| data.loaded().any(test))
     }
 
     fn reads_date(&self, test: impl Fn(f64) -> bool) -> bool {

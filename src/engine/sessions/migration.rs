@@ -117,5 +117,5 @@ fn with_merged_codes(statement: &Statement, workspace: &Workspace) -> Option<Mig
 }
 
 fn columns_with_merged_codes(data: &Dataset) -> impl Iterator<Item = &str> {
-    data.columns.iter().filter(|column| column.require_distinct_codes().is_err()).map(|column| column.name.as_str())
+    data.loaded().filter(|column| column.require_distinct_codes().is_err()).map(|column| column.name.as_str())
 }

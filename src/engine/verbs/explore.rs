@@ -26,7 +26,7 @@ pub const VERBS: &[Verb] = &[
         topic: Topic::Exploring,
         params: &[&[DATA, Param::new("n", Takes::Value, "how many; 6 if left out")]],
         example: Example { data: "mtcars", statements: &["head(3)"] },
-        run: |args| Ok(overview::head(&*args.data()?, args.count("n", 0)?.unwrap_or(6)).into()),
+        run: |args| Ok(overview::head(&*args.data()?, args.count("n", 0)?.unwrap_or(6), args.progress)?.into()),
     },
     Verb {
         name: "describe",

@@ -92,9 +92,9 @@ fn write(args: &Args) -> Result<Output> {
     let format = extension(&path);
     let sheet = path.file_stem().unwrap_or_default().to_string_lossy();
     let save = |out: &mut dyn Write, data: &Dataset| match format.as_str() {
-        "xlsx" => render::xlsx::write(out, &[(&sheet, &overview::fields(data))], args.progress),
-        "tsv" => render::csv::write(out, &overview::fields(data), b'\t', args.progress),
-        _ => render::csv::write(out, &overview::fields(data), b',', args.progress),
+        "xlsx" => render::xlsx::write(out, &[(&sheet, &overview::fields(data, args.progress)?)], args.progress),
+        "tsv" => render::csv::write(out, &overview::fields(data, args.progress)?, b'\t', args.progress),
+        _ => render::csv::write(out, &overview::fields(data, args.progress)?, b',', args.progress),
     };
     match format.as_str() {
         "parquet" => args.write_file(&path, |out| data::write::parquet(out, &data, args.progress)),
@@ -127,7 +127,7 @@ fn subject(args: &Args) -> Result<Report> {
             basis: basis::of_data(data),
             figure: item.report.figure.clone(),
             ..Report::default()
-                .table(Table::new("rows", overview::fields(data)))
+                .table(Table::new("rows", overview::fields(data, args.progress)?))
                 .notes(data.warnings())
                 .notes(data.merged_codes())
         },

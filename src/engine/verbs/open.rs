@@ -186,7 +186,7 @@ fn data_frame(args: &Args) -> Result<Output> {
         })
     };
     let mut columns = args.assignments()?.into_iter().map(column).collect::<Result<Vec<_>>>()?;
-    require_distinct_names(&columns)?;
+    require_distinct_names(columns.iter().map(|column| column.name.as_str()))?;
     let rows = columns.iter().map(|column| column.values.len()).max().unwrap_or(0);
     for column in &mut columns {
         match column.values.len() {

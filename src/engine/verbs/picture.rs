@@ -100,7 +100,7 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let data = args.data()?;
             let measure = |(name, values): (String, _)| Measure {
-                ticks: data.find(&name).map_or(Ticks::Round, |of| ticks_for(&of.values)),
+                ticks: data.find_loaded(&name).map_or(Ticks::Round, |of| ticks_for(&of.values)),
                 name,
                 values,
             };

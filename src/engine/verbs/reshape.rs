@@ -95,7 +95,7 @@ pub const VERBS: &[Verb] = &[
             let groups = args.groups(&data)?;
             let summary =
                 args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::summarize(&data, &summaries, scope))?;
-            let report = overview::summary(&summary);
+            let report = overview::summary(&summary, args.progress)?;
             Ok(Output::new(Object::Data(summary.shared()), report))
         },
     },
@@ -192,9 +192,12 @@ fn join(args: &Args) -> Result<Output> {
             format!("rows are matched by {}", listing(names.iter().map(|pair| &pair.0), 8)),
         )]);
     }
-    let keys = names
-        .iter()
-        .map(|(here, there)| Ok((left.column(here)?, right.column(there).map_err(|error| error.within(&right.name))?)));
+    let keys = names.iter().map(|(here, there)| {
+        Ok((
+            left.column(here, args.progress)?,
+            right.column(there, args.progress).map_err(|error| error.within(&right.name))?,
+        ))
+    });
     let (joined, notes) = reshape::join(
         &left,
         &right,

@@ -64,7 +64,7 @@ impl Tally {
     }
 
     fn add_data(&mut self, data: &Dataset) {
-        data.columns.iter().for_each(|column| self.add_values(&column.values));
+        data.loaded().for_each(|column| self.add_values(&column.values));
     }
 
     fn add_item(&mut self, item: &Item) {

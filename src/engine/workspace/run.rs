@@ -182,7 +182,7 @@ pub(super) fn finished(mut item: Item, statement: &Statement, notes: &[Note]) ->
             Arc::make_mut(data).name = name.clone();
         }
         for note in notes.iter().filter(|note| note.persists) {
-            Arc::make_mut(data).columns.iter_mut().for_each(|column| column.warn(note));
+            Arc::make_mut(data).columns.iter_mut().for_each(|column| *column = column.warned(note));
         }
     }
     item.into()

@@ -53,8 +53,8 @@ impl Setup {
         let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
 
         let curve = curve.frozen(scope)?;
-        let used = data.columns.iter().filter(|column| curve.expr.names().contains(&column.name.as_str()));
-        let columns = data.with_columns(used.cloned().collect()).take(&sample.rows);
+        let used = data.columns.iter().filter(|column| curve.expr.names().contains(&column.name()));
+        let columns = data.with_columns(used.cloned().collect::<Vec<_>>()).take(&sample.rows);
         let tape = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
         let problem = Problem { tape, y, weights: sample.weights.clone(), bounds };
         let spec = Spec { formula: Expr::binary(Op::Tilde, response.written, right.clone()), ..spec.clone() };
@@ -170,8 +170,7 @@ pub struct Sketch {
 pub fn sketch(spec: &Spec, settings: &StartAndBounds, data: &Arc<Dataset>, scope: &Scope) -> Result<Sketch> {
     let setup = Setup::new(spec, settings, data, scope)?;
     let Some(start) = &setup.start else { bail!("a sketch needs `start`") };
-    let numbers =
-        setup.columns.columns.iter().find_map(|column| Some((column.clone(), column.values.as_numbers()?.clone())));
+    let numbers = setup.columns.loaded().find_map(|column| Some((column.clone(), column.values.as_numbers()?.clone())));
     let (along, mut x) = numbers.ok_or_else(|| error!("the curve uses no number column to draw it along"))?;
     let mut fitted = setup.curve_at(start);
     let rss = fitted

@@ -1,6 +1,7 @@
 //! What each action does: it changes what is looked at, or it writes a statement.
 
 use crate::config::{Action, Context, Key};
+use crate::data::Type;
 use crate::error::counted;
 use crate::lang::{Expr, Op};
 use crate::render::{Ink, Line};
@@ -202,14 +203,14 @@ impl Workbench {
     }
 
     fn toggle(&mut self, role: Role) {
-        let Some(column) = self.state.selected_column().map(|column| column.name.clone()) else { return };
+        let Some(column) = self.state.selected_column().map(|column| column.name().to_owned()) else { return };
         self.state.session.change_roles(|roles| roles.toggle(&column, role));
         self.state.ask_for_response();
     }
 
     fn mark_coordinate(&mut self) {
-        let numbers = self.state.selected_column().filter(|column| column.values.type_name() == "number");
-        let Some(column) = numbers.map(|column| column.name.clone()) else {
+        let numbers = self.state.selected_column().filter(|column| column.kind() == Type::Number);
+        let Some(column) = numbers.map(|column| column.name().to_owned()) else {
             return self.state.advise("A coordinate must be a number");
         };
         self.state.session.mark_coordinate(&column);

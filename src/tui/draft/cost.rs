@@ -94,7 +94,7 @@ fn is_too_many(levels: usize, data: &Dataset) -> bool {
 /// How many levels a term has, if it is a factor of one column.
 fn levels(term: &Expr, data: &Dataset) -> Option<usize> {
     let [name] = term.names()[..] else { return None };
-    match &data.find(name)?.values {
+    match &data.find_loaded(name)?.values {
         Values::Text(labels) | Values::Factor(labels) if term.as_call("as.numeric").is_none() => {
             Some(labels.counts(&Rows::All(data.rows())).iter().filter(|&&count| count > 0).count())
         }

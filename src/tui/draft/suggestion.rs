@@ -59,7 +59,7 @@ impl Suggestion {
     pub fn new(response: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Suggestion> {
         let Some(data) = workspace.data() else { return Ok(Suggestion::default()) };
         let mut coded = HashMap::new();
-        for column in &data.columns {
+        for column in data.load(progress)? {
             progress.check()?;
             let levels = coded_levels(&column.name, &column.values, &Rows::All(data.rows()));
             coded.extend(levels.map(|levels| (column.name.clone(), levels)));
@@ -169,7 +169,7 @@ fn look_like_counts(values: &[f64], high: f64) -> bool {
 
 /// The failures that go with counts of successes: a column of survivors, or a column of trials less the counts.
 fn failures_of(response: &str, counts: &[f64], data: &Dataset) -> Option<Expr> {
-    data.columns.iter().filter(|column| column.name != response).find_map(|column| {
+    data.loaded().filter(|column| column.name != response).find_map(|column| {
         let Values::Number(others) = &column.values else { return None };
         let name = column.name.to_lowercase();
         let pairs = || counts.iter().zip(others.iter()).filter(|(count, _)| !count.is_nan());

@@ -3,7 +3,7 @@
 //! The kinds come from their registry, and a new option is a line of [`SETTINGS`].
 
 use super::gallery;
-use crate::data::Values;
+use crate::data::Type;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
@@ -268,15 +268,15 @@ fn plain(value: &Expr) -> String {
 }
 
 /// The columns of these types, but for the response.
-fn columns(state: &State, suits: fn(&Values) -> bool) -> Vec<Expr> {
+fn columns(state: &State, suits: fn(Type) -> bool) -> Vec<Expr> {
     let response = state.session.roles().response().and_then(|response| response.names().first().copied());
     let columns = state.data().into_iter().flat_map(|data| &data.columns);
-    let suitable = columns.filter(|column| suits(&column.values) && Some(column.name.as_str()) != response);
-    suitable.map(|column| Expr::name(&column.name)).collect()
+    let suitable = columns.filter(|column| suits(column.kind()) && Some(column.name()) != response);
+    suitable.map(|column| Expr::name(column.name())).collect()
 }
 
 fn numbers(state: &State) -> Vec<Expr> {
-    columns(state, |values| matches!(values, Values::Number(_)))
+    columns(state, |kind| kind == Type::Number)
 }
 
 fn set_link(state: &mut State, link: Option<Expr>) {

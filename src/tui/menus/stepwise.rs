@@ -114,7 +114,7 @@ fn unused(call: &Expr, data: &Dataset, roles: &Roles) -> Vec<Expr> {
         Values::Text(labels) | Values::Factor(labels) => (2..=most_levels).contains(&labels.levels.len()),
         values => !matches!(values, Values::Date(_)),
     };
-    let columns = data.columns.iter().filter(suits).filter(|column| !used.contains(&column.name.as_str()));
+    let columns = data.loaded().filter(suits).filter(|column| !used.contains(&column.name.as_str()));
     let columns = columns.filter(|column| roles.coded_levels(&column.name).is_none_or(|levels| levels <= most_levels));
     columns.map(|column| roles.as_predictor(&column.name)).collect()
 }

@@ -13,7 +13,7 @@ use crate::tui::workbench::{Item, Popup, Workbench};
 type Offer = (Option<char>, Expr, &'static str);
 
 pub fn popup(state: &State) -> Option<Popup> {
-    let (column, summary) = state.selected_column().zip(state.summaries().get(state.column))?;
+    let (column, summary) = state.selected_column()?.loaded().zip(state.summaries().get(state.column))?;
     let name = Expr::name(&column.name);
     let roles = state.session.roles();
     let is_response = roles.role(&column.name) == Some(Role::Response);

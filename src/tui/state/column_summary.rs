@@ -34,7 +34,10 @@ pub fn summaries(data: &Dataset, progress: &Progress) -> Result<Vec<ColumnSummar
         Values::Text(labels) | Values::Factor(labels) => of_labels(labels),
         Values::Number(numbers) | Values::Logical(numbers) | Values::Date(numbers) => of_numbers(numbers, values),
     };
-    data.columns.par_iter().map(|column| progress.check().map(|()| summary(&column.values))).collect()
+    data.columns
+        .par_iter()
+        .map(|column| progress.check().and_then(|()| Ok(summary(&column.load(progress)?.values))))
+        .collect()
 }
 
 fn of_labels(labels: &Labels) -> ColumnSummary {

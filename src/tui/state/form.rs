@@ -79,7 +79,7 @@ impl Field {
         // Groups, fields and a trial's entries are labels, even if they are numbers.
         let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
         let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
-        let field = |(name, usage)| Some(Field::new(model, model.data().find(name)?, usage, is_label(name)));
+        let field = |(name, usage)| Some(Field::new(model, model.data().find_loaded(name)?, usage, is_label(name)));
         usages.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()
     }
 

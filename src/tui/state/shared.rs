@@ -8,7 +8,7 @@ use super::comparing::Comparing;
 use super::model_view::ModelView;
 use super::tuner::Tuner;
 use crate::config::{Action, Config};
-use crate::data::{Column, Dataset};
+use crate::data::{Dataset, StoredColumn};
 use crate::error::{Error, ErrorKind};
 use crate::progress::Progress;
 use crate::render::{Charset, Ink, Line};
@@ -68,7 +68,7 @@ impl State {
         self.workspace().data()
     }
 
-    pub fn selected_column(&self) -> Option<&Column> {
+    pub fn selected_column(&self) -> Option<&StoredColumn> {
         self.data()?.columns.get(self.column)
     }
 

@@ -4,7 +4,7 @@ use super::page::Page;
 use super::pane::Pane;
 use super::view::{Body, View, whole_dataset};
 use crate::config::Action;
-use crate::data::Values;
+use crate::data::Type;
 use crate::lang::{Expr, Node};
 use crate::render::{Ink, Line, sparkline, text};
 use crate::tui::cursor::Cursor;
@@ -68,12 +68,12 @@ impl Body for Columns {
         for index in rows.clone() {
             let column = &data.columns[index];
             let summary = summaries.get(index);
-            let role = roles.get(column.name.as_str()).map(|(role, _)| *role);
+            let role = roles.get(column.name()).map(|(role, _)| *role);
             let of_summary = |cell: &dyn Fn(&ColumnSummary) -> Line| summary.map(cell).unwrap_or_default();
             let cells = [
                 role_mark(role),
-                label(&column.name),
-                Line::new(short_type(&column.values), Ink::Faint),
+                label(column.name()),
+                Line::new(short_type(column.kind()), Ink::Faint),
                 of_summary(&|summary| {
                     Line::new(summary.missing.to_string(), if summary.missing > 0 { Ink::Warning } else { Ink::Faint })
                 }),
@@ -123,12 +123,12 @@ fn transform_tag(written: &Expr) -> Line {
     }
 }
 
-fn short_type(values: &Values) -> &'static str {
-    match values {
-        Values::Number(_) => "num",
-        Values::Logical(_) => "T/F",
-        Values::Factor(_) => "fct",
-        _ => values.type_name(),
+fn short_type(kind: Type) -> &'static str {
+    match kind {
+        Type::Number => "num",
+        Type::Logical => "T/F",
+        Type::Factor => "fct",
+        _ => kind.name(),
     }
 }
 
@@ -138,7 +138,7 @@ fn foot(state: &State, room: Room, columns: usize) -> Vec<Line> {
     let height = if room.width < 60 { 3 } else { 2 }.min(most);
     let mut about = match state.selected_column().zip(state.summaries().get(state.column)) {
         Some((column, summary)) => {
-            let parts = [(&column.name, Ink::Title), (&summary.extent, Ink::Plain), (&summary.detail, Ink::Plain)];
+            let parts = [(column.name(), Ink::Title), (&summary.extent, Ink::Plain), (&summary.detail, Ink::Plain)];
             let parts = parts.map(|(text, ink)| Line::new(text, ink).clip(room.width, room.charset));
             Line::pack(parts.into_iter().filter(|part| !part.is_empty()), 2, room.width)
         }

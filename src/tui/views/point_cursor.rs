@@ -120,7 +120,7 @@ fn describe(model: &Model, stop: &Stop) -> Vec<Line> {
     let observed = response.values[stop.index];
     let fitted = model.fitted[stop.index];
     let names: IndexSet<&str> = model.spec.formula.names().into_iter().chain(data.names()).take(MOST_VALUES).collect();
-    let mut parts: Vec<Line> = (names.into_iter().filter_map(|name| data.find(name)))
+    let mut parts: Vec<Line> = (names.into_iter().filter_map(|name| data.find_loaded(name)))
         .map(|column| match &column.values {
             Values::Number(numbers) => pair(&column.name, rounded_text(numbers[position], VALUE_DIGITS)),
             values => pair(&column.name, values.text(position).unwrap_or("NA".into())),

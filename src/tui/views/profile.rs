@@ -7,7 +7,7 @@ use super::reported::{Reported, figure};
 use super::view::{Body, View};
 use crate::analysis::explore::pictures::MOST_PAIRED;
 use crate::config::Action;
-use crate::data::Values;
+use crate::data::Type;
 use crate::engine::Outcome;
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
@@ -42,7 +42,7 @@ pub const PAIRS: View =
 
 /// The response is drawn as the formula writes it, so that a transform shows what it does.
 fn inspection(state: &State, _: Room) -> Option<Expr> {
-    let name = state.selected_column()?.name.as_str();
+    let name = state.selected_column()?.name();
     let roles = state.session.roles().by_column();
     let response = roles.values().find(|(role, expr)| *role == Role::Response && expr.names().len() == 1);
     Some(match response.map(|(_, expr)| (*expr).clone()) {
@@ -56,8 +56,8 @@ fn inspection(state: &State, _: Room) -> Option<Expr> {
 fn pairing(state: &State, room: Room) -> Option<Expr> {
     let columns = &state.data()?.columns;
     let roles = state.session.roles().by_column();
-    let role = |index: &usize| roles.get(columns[*index].name.as_str()).map(|(role, _)| *role);
-    let numbers = (0..columns.len()).filter(|&index| matches!(columns[index].values, Values::Number(_)));
+    let role = |index: &usize| roles.get(columns[*index].name()).map(|(role, _)| *role);
+    let numbers = (0..columns.len()).filter(|&index| columns[index].kind() == Type::Number);
     let (mut shown, others): (Vec<usize>, Vec<usize>) = numbers.partition(|index| role(index).is_some());
     if shown.len() < 2 {
         let count = (room.width / PAIR_CELL.0).min(room.height / PAIR_CELL.1).clamp(2, MOST_PAIRED) - shown.len();
@@ -67,7 +67,7 @@ fn pairing(state: &State, room: Room) -> Option<Expr> {
     // The last row draws its column against all others. If there is no room for that, the first is safe from the cut.
     let fits = shown.len() <= plot::matrix_capacity(room.width, room.height).min(MOST_PAIRED);
     shown.sort_by_key(|index| (role(index) == Some(Role::Response)) == fits);
-    Some(Expr::call("pairs", shown.into_iter().map(|index| Expr::name(&columns[index].name))))
+    Some(Expr::call("pairs", shown.into_iter().map(|index| Expr::name(columns[index].name()))))
 }
 
 /// The name and the figures, above the plots. In little room, the plot against the response is the one to keep.
@@ -115,7 +115,7 @@ impl Body for OfColumn {
     fn page(&mut self, state: &State, room: Room) -> Page {
         let selected = |name| Line::new(name, Ink::Accent).clip(room.width / 2, room.charset);
         let place = state.selected_column().zip(state.data()).map(|(column, data)| {
-            selected(&column.name).with(format!(", {} of {}", state.column + 1, data.columns.len()), Ink::Faint)
+            selected(column.name()).with(format!(", {} of {}", state.column + 1, data.columns.len()), Ink::Faint)
         });
         Page { place, ..self.0.page(state, room) }
     }

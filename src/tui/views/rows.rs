@@ -11,7 +11,7 @@ use super::sorting::Sorting;
 use super::view::{Body, View, whole_dataset};
 use crate::analysis::overview::field;
 use crate::config::Action;
-use crate::data::{Column, Dataset, Rows, Values};
+use crate::data::{Column, Dataset, Rows, Type, Values};
 use crate::error;
 use crate::error::Result;
 use crate::progress::Progress;
@@ -58,8 +58,11 @@ struct Grid {
 impl Grid {
     /// The heading and the cells of a column, all of one width.
     fn block(&mut self, data: &Dataset, index: usize, role: Option<Role>, rows: &Rows, room: Room) -> Vec<Line> {
-        let Column { name, values, .. } = &data.columns[index];
-        let shown = values.take(rows);
+        let column = &data.columns[index];
+        let name = column.name();
+        // A worker is reading a column that is not in memory yet, for its summary.
+        let waiting = || Values::Text(rows.iter().map(|_| Some("…")).collect());
+        let shown = column.loaded().map_or_else(waiting, |column| column.values.take(rows));
         let widest = WIDEST_CELL.min(room.width);
         let cells = text::table(&Table::new("rows", [field("", &shown)]), widest, room.charset).rows;
         let mark = role_mark(role).with(if role.is_some() { " " } else { "" }, Ink::Plain);
@@ -70,7 +73,7 @@ impl Grid {
         let width = self.widths.entry((data.origin, index)).or_default();
         *width = own.max(heading.width()).max(*width).min(widest);
         let align =
-            |line: Line| if matches!(values, Values::Number(_)) { line.align_right(*width) } else { line.pad(*width) };
+            |line: Line| if column.kind() == Type::Number { line.align_right(*width) } else { line.pad(*width) };
         std::iter::once(heading).chain(cells.into_iter().map(|cell| cell.pad(own))).map(align).collect()
     }
 }
@@ -112,7 +115,7 @@ impl Body for Grid {
         let roles = state.session.roles().by_column();
         let space = room.width.saturating_sub(margin);
         let block = |grid: &mut Grid, index: usize| {
-            let role = roles.get(data.columns[index].name.as_str()).map(|(role, _)| *role);
+            let role = roles.get(data.columns[index].name()).map(|(role, _)| *role);
             grid.block(data, index, role, &shown, Room { width: space.saturating_sub(GAP).max(1), ..room })
         };
         // Go left from the selected column for as long as there is room, but no further than before.
@@ -210,7 +213,13 @@ fn search(
         };
         found.map(|(ahead, row)| (ahead, index, row))
     };
-    let cell = data.columns.par_iter().enumerate().filter_map(nearest).min().map(|(_, column, row)| (row, column));
+    let cell = data
+        .load(progress)?
+        .into_par_iter()
+        .enumerate()
+        .filter_map(nearest)
+        .min()
+        .map(|(_, column, row)| (row, column));
     progress.check()?;
     Ok(cell.or_else(|| Some((row, data.names().position(|name| name.to_lowercase().contains(text))?))))
 }

@@ -27,8 +27,8 @@ impl Sorting {
     /// Sorts upwards by the selected column, then downwards, and then not at all.
     pub fn turn(&mut self, state: &State) {
         let Some((data, column)) = state.data().zip(state.selected_column()) else { return };
-        let key = |descends| Some(Key { column: column.name.clone(), descends, origin: data.origin });
-        self.key = match self.descends(&column.name) {
+        let key = |descends| Some(Key { column: column.name().into(), descends, origin: data.origin });
+        self.key = match self.descends(column.name()) {
             None => key(false),
             Some(false) => key(true),
             Some(true) => None,
@@ -41,17 +41,18 @@ impl Sorting {
     }
 
     pub fn refresh(&mut self, state: &State, is_in_sight: bool) {
-        let sorted = self.key.as_ref().zip(state.data()).and_then(|(key, data)| {
-            Some((key, data, &data.find(&key.column).filter(|_| data.origin == key.origin)?.values))
-        });
+        let sorted =
+            self.key.as_ref().zip(state.data()).and_then(|(key, data)| {
+                Some((key, data, data.find(&key.column).filter(|_| data.origin == key.origin)?))
+            });
         match sorted {
             None => *self = Sorting::default(),
             Some(_) if !is_in_sight => self.orders.rest(),
-            Some((key, data, values)) => self.orders.want((DatasetId::of(data), key.clone()), &state.waker, |_| {
+            Some((key, data, column)) => self.orders.want((DatasetId::of(data), key.clone()), &state.waker, |_| {
                 let which = DatasetId::of(data);
-                let values = values.clone();
+                let column = column.clone();
                 let descends = key.descends;
-                move |progress: &Progress| Ok((which, ordering(&values, descends, progress)?))
+                move |progress: &Progress| Ok((which, ordering(&column.load(progress)?.values, descends, progress)?))
             }),
         }
     }

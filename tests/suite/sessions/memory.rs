@@ -7,7 +7,7 @@ fn what_no_name_reaches_is_freed() {
     let mut session = Session::after(&["dataset('cars')", "mutate(z = speed)", "k = 2", "dist = lm(dist ~ I(k * z))"]);
     let model = Arc::downgrade(&session.0.model().unwrap().model);
     session.run("mutate(z = z + 1)");
-    let column = Arc::downgrade(session.0.data().unwrap().column("z").unwrap().values.as_numbers().unwrap());
+    let column = Arc::downgrade(session.0.data().unwrap().find_loaded("z").unwrap().values.as_numbers().unwrap());
     for _ in 0..8 {
         session.run("mutate(z = z + 1)");
         session.run("dist = lm(dist ~ I(k * z))");

@@ -2,7 +2,7 @@
 
 use crate::data::read::cells::shown;
 use crate::data::read::table::Reading;
-use crate::data::{Labels, Values};
+use crate::data::{Column, Labels, Values};
 use crate::report::Note;
 use crate::report::spreadsheet::without_apostrophe;
 
@@ -10,10 +10,10 @@ pub const APOSTROPHES: &str = "apostrophes";
 
 pub fn remove(mut reading: Reading) -> Reading {
     let mut example = None;
-    for index in 0..reading.data.columns.len() {
-        let bare_name = without_apostrophe(&reading.data.columns[index].name).map(String::from);
+    let mut columns: Vec<Column> = reading.data.loaded().cloned().collect();
+    for column in &mut columns {
+        let bare_name = without_apostrophe(&column.name).map(String::from);
         let bare_name = bare_name.filter(|bare| reading.data.names().all(|name| name != bare));
-        let column = &mut reading.data.columns[index];
         if let Some(bare) = bare_name {
             example.get_or_insert_with(|| shown(&bare));
             column.name = bare;
@@ -26,6 +26,7 @@ pub fn remove(mut reading: Reading) -> Reading {
             *labels = Labels::from_iter(bare).at(&labels.codes);
         }
     }
+    reading.data.columns = columns.into_iter().map(Into::into).collect();
     let message = |example| {
         format!(
             "text such as {example} has an apostrophe in the file, to stop spreadsheets from calculating it; yhat reads it without"
