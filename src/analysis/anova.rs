@@ -15,13 +15,13 @@ use crate::report::{Field, Format, Note, Report, Table};
 
 /// How each term is adjusted for the others: the type of its sum of squares.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Adjusted {
+pub enum SumOfSquares {
     /// Type 1.
-    Sequentially = 1,
+    Sequential = 1,
     /// Type 2.
-    Hierarchically,
+    Hierarchical,
     /// Type 3.
-    Fully,
+    Marginal,
 }
 
 /// How the terms were tested.
@@ -37,7 +37,7 @@ enum Method {
 /// The tests of a model's terms.
 pub struct Anova<'a> {
     model: &'a Model,
-    adjusted: Adjusted,
+    adjusted: SumOfSquares,
     method: Method,
     /// The label and the test of each term that has degrees of freedom.
     tests: Vec<(String, TermTest)>,
@@ -53,7 +53,7 @@ struct TermTest {
     denominator_df: f64,
 }
 
-pub fn anova<'a>(model: &'a Model, adjusted: Adjusted, progress: &Progress) -> Result<Anova<'a>> {
+pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) -> Result<Anova<'a>> {
     model.require_standard_errors()?;
     let design = model.design()?;
     let parts = &model.spec.parts;
@@ -64,7 +64,7 @@ pub fn anova<'a>(model: &'a Model, adjusted: Adjusted, progress: &Progress) -> R
         _ if model.estimates.separation.is_some() => Method::LikelihoodRatio,
         _ => Method::Wald,
     };
-    let hypotheses = (adjusted == Adjusted::Fully).then(|| type3::hypotheses(model, progress)).transpose()?;
+    let hypotheses = (adjusted == SumOfSquares::Marginal).then(|| type3::hypotheses(model, progress)).transpose()?;
     let test = |term: usize| {
         let hypothesis = hypotheses.as_ref().map(|all| &all[term][..]);
         if matches!(method, Method::Deviance | Method::LikelihoodRatio) {
@@ -88,9 +88,9 @@ impl Anova<'_> {
             Method::Wald => "Wald tests of the terms",
         };
         let how = match self.adjusted {
-            Adjusted::Sequentially => "Each term is tested after those above it (type 1).",
-            Adjusted::Hierarchically => "Each term is tested after all that do not contain it (type 2).",
-            Adjusted::Fully => {
+            SumOfSquares::Sequential => "Each term is tested after those above it (type 1).",
+            SumOfSquares::Hierarchical => "Each term is tested after all that do not contain it (type 2).",
+            SumOfSquares::Marginal => {
                 "Each term is tested after all others, averaged over the levels of other factors (type 3)."
             }
         };
@@ -144,23 +144,29 @@ impl Anova<'_> {
 }
 
 /// The columns that a term is tested after, in types 1 and 2.
-fn columns_before(design: &Design, term: usize, adjusted: Adjusted) -> Vec<usize> {
+fn columns_before(design: &Design, term: usize, adjusted: SumOfSquares) -> Vec<usize> {
     let terms = &design.formula.terms;
     let is_before = |&other: &usize| {
-        if adjusted == Adjusted::Sequentially { other < term } else { !terms[other].contains(&terms[term]) }
+        if adjusted == SumOfSquares::Sequential { other < term } else { !terms[other].contains(&terms[term]) }
     };
     design.columns_of((0..terms.len()).filter(is_before))
 }
 
 /// The Wald test of a term, which for least squares is the F test. Only a type 3 test has a `hypothesis`.
-fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothesis: Option<&[Vec<f64>]>) -> TermTest {
+fn wald(
+    model: &Model,
+    design: &Design,
+    term: usize,
+    adjusted: SumOfSquares,
+    hypothesis: Option<&[Vec<f64>]>,
+) -> TermTest {
     let estimates = &model.estimates;
     let own = design.columns[term].clone();
     let r_factor = &estimates.r_factor;
     let before = columns_before(design, term, adjusted);
     let whitened_contrasts: Vec<Vec<f64>> = match adjusted {
         _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| r_factor.whiten(effect)).collect(),
-        Adjusted::Sequentially => {
+        SumOfSquares::Sequential => {
             let rows = (0..r_factor.rank()).filter(|&row| own.contains(&r_factor.kept[row]));
             rows.map(|row| (0..r_factor.rank()).map(|other| f64::from(other == row)).collect()).collect()
         }
@@ -182,7 +188,7 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
     let containing = (0..r_factor.width())
         .filter(|column| before.binary_search(column).is_err() && !design.columns[term].contains(column));
     let containing: Vec<usize> =
-        containing.filter(|_| adjusted == Adjusted::Hierarchically && model.spec.parts.has_robust_errors()).collect();
+        containing.filter(|_| adjusted == SumOfSquares::Hierarchical && model.spec.parts.has_robust_errors()).collect();
     let amount = if containing.is_empty() {
         amount(&whitened_contrasts)
     } else {
@@ -196,7 +202,7 @@ fn wald(model: &Model, design: &Design, term: usize, adjusted: Adjusted, hypothe
 fn likelihood_ratio(
     model: &Model,
     term: usize,
-    adjusted: Adjusted,
+    adjusted: SumOfSquares,
     hypothesis: Option<&[Vec<f64>]>,
     progress: &Progress,
 ) -> Result<TermTest> {

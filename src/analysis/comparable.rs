@@ -30,7 +30,7 @@ pub fn comparability(models: &[Named]) -> Comparability {
             let [a, b] = [first, other].map(|named| named.model.data());
             a.origin != b.origin && a.name != b.name
         };
-        // The row numbers of unrelated datasets have nothing to do with each other, so there are no common rows to offer.
+        // The row numbers of unrelated datasets do not correspond, so there are no common rows to offer.
         if let Some(other) = others.iter().find(is_unrelated) {
             let [a, b] = [first, other].map(|named| format!("{} on {}", named.name, named.model.data().name));
             let message = format!("the models were fitted on different data ({a}, {b}), so they cannot be compared");

@@ -13,7 +13,7 @@ use super::{Column, Dataset, MILLISECONDS_A_DAY, Rows, Values};
 use crate::error;
 use crate::error::{Result, listing};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 /// Each group of rows is copied, encoded and written in turn.
 const ROWS_A_GROUP: usize = 1 << 17;
@@ -112,7 +112,7 @@ pub fn losses(
     save(&mut bytes, &sample)?;
     let reading = read::bytes("the file", &bytes, &ReadOptions::default(), progress);
     let remarks = reading.iter().flat_map(|again| &again.notes);
-    let mut notes: Vec<Note> = remarks.filter(|note| note.code == read::APOSTROPHES).cloned().collect();
+    let mut notes: Vec<Note> = remarks.filter(|note| note.is(Fact::Apostrophes)).cloned().collect();
     let differences = match reading {
         Ok(again) if again.data.rows() == sample.rows() && again.data.names().eq(sample.names()) => {
             let columns = sample.loaded().zip(again.data.loaded());

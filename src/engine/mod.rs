@@ -22,7 +22,7 @@ mod workspace;
 pub use declaration::Topic;
 pub use object::{Group, Item, Object};
 pub use results::RESULT_FUNCTIONS;
-pub use sessions::{DATA_CHANGED, Journal, SESSION_EXTENSION, Script, ScriptStep, StateFolder, is_session_name};
+pub use sessions::{Journal, SESSION_EXTENSION, Script, ScriptStep, StateFolder, is_session_name};
 pub use staging::{abandon_writes, abandon_writes_in_haste};
 pub use verb::Verb;
 pub use verbs::{find_verb, opening_statement, verbs};

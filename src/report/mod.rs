@@ -1,22 +1,24 @@
 //! What a statement yields: stats, tables, notes and plots, as data. Renderers give it a form.
 
 mod deferred;
+mod fact;
 mod note;
 pub mod plot;
 pub mod search;
 pub mod spreadsheet;
 mod table;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub use deferred::Deferred;
+pub use fact::{Fact, SummaryRow};
 pub use note::Note;
 pub use table::{Cell, Cells, Field, Format, Priority, Style, Table};
 
 use crate::error::Result;
 use crate::progress::Progress;
 use plot::Figure;
-use search::SearchResult;
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -28,8 +30,8 @@ pub struct Report {
     pub notes: Vec<Note>,
     pub figure: Option<Deferred<Figure>>,
     pub basis: Basis,
-    /// The typed result of the search among terms that the report is about. No renderer shows it.
-    pub search: Option<Arc<SearchResult>>,
+    /// The typed result behind the report, for a caller that acts on it. No renderer shows it.
+    pub result: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// What a result rests on. A reader who has only its table needs this; one at the terminal knows it.
@@ -92,6 +94,15 @@ impl Report {
     pub fn notes(mut self, notes: impl IntoIterator<Item = Note>) -> Report {
         self.notes.extend(notes);
         self
+    }
+
+    pub fn with_result(self, result: impl Any + Send + Sync) -> Report {
+        Report { result: Some(Arc::new(result)), ..self }
+    }
+
+    /// The typed result behind the report, if it is a `T`.
+    pub fn result<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.result.clone()?.downcast().ok()
     }
 
     /// Adds a figure that is only worked out if a renderer draws it.

@@ -1,8 +1,12 @@
 //! Something that the reader of a result should know.
 
+use super::Fact;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Note {
     pub code: &'static str,
+    /// What the note reports, if other code acts on it.
+    pub fact: Option<Fact>,
     pub message: String,
     /// Whether the result may mislead someone who skips the note.
     pub warns: bool,
@@ -14,11 +18,15 @@ pub struct Note {
 
 impl Note {
     pub fn info(code: &'static str, message: impl Into<String>) -> Note {
-        Note { code, message: message.into(), warns: false, persists: false, remedy: None }
+        Note { code, fact: None, message: message.into(), warns: false, persists: false, remedy: None }
     }
 
     pub fn warning(code: &'static str, message: impl Into<String>) -> Note {
         Note { warns: true, ..Note::info(code, message) }
+    }
+
+    pub fn is(&self, fact: Fact) -> bool {
+        self.fact == Some(fact)
     }
 
     pub fn persisting(self) -> Note {

@@ -17,7 +17,8 @@ use crate::model::{Coordinates, Model};
 use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
-use finding::{Finding, Test, Verdict};
+pub use finding::Verdict;
+use finding::{Finding, Test};
 use ranking::Ranked;
 
 type Check = fn(&Subject) -> Result<Option<Finding>>;
@@ -38,6 +39,15 @@ const CHECKS: [(&str, Check); 10] = [
 
 /// Each finding, with the name of its check.
 type Findings = Vec<(&'static str, Finding)>;
+
+/// The result of one check. The report of `check` carries one for each row of its table.
+pub struct CheckResult {
+    pub name: &'static str,
+    pub verdict: Verdict,
+    pub advice: String,
+    /// A statement that mends the fault.
+    pub remedy: Option<String>,
+}
 
 struct Subject<'a> {
     model: &'a Model,
@@ -101,18 +111,26 @@ pub fn check(
         remedy: statement(row).filter(|_| row.cause.is_none()),
         ..Note::info(row.check, row.advice())
     };
+    let result = |row: &Ranked| CheckResult {
+        name: row.check,
+        verdict: row.finding.verdict,
+        advice: row.advice(),
+        remedy: statement(row),
+    };
+    let results: Vec<CheckResult> = rows.iter().map(result).collect();
     let findings = || rows.iter().map(|row| &row.finding);
     let fields = [
-        Field::texts("check", rows.iter().map(|row| row.check)),
+        Field::texts("check", results.iter().map(|result| result.name)),
         Field::numbers("statistic", findings().map(|finding| finding.statistic)).format(Format::Decimals(3)).optional(),
         Field::p_values("p_value", findings().map(|finding| finding.p_value)),
-        Field::texts("verdict", findings().map(|finding| finding.verdict.name())),
-        Field::texts("advice", rows.iter().map(Ranked::advice)),
-        Field::optional_texts("remedy", rows.iter().map(statement)).hidden(),
+        Field::texts("verdict", results.iter().map(|result| result.verdict.name())),
+        Field::texts("advice", results.iter().map(|result| &result.advice)),
+        Field::optional_texts("remedy", results.iter().map(|result| result.remedy.clone())).hidden(),
     ];
     Ok(Report::new(format!("Checks of {}", named.name))
         .lead(summary(&subject, &rows))
         .table(Table::new("checks", fields))
+        .with_result(results)
         .notes(rows.iter().filter(|row| row.finding.is_fault()).map(note)))
 }
 

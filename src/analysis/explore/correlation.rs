@@ -14,8 +14,22 @@ use crate::num::{Block, Extended, NoColumns, RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// The correlation of each pair, on the rows where both are present. The p-value is from t, for ranks too.
-pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) -> Result<Report> {
+/// Pearson's or Spearman's correlation of each pair of variables, on the rows where both are present.
+pub struct Correlations {
+    names: Field,
+    by_rank: bool,
+    pairs: Vec<(usize, usize)>,
+    pub each: Vec<Correlation>,
+}
+
+pub struct Correlation {
+    pub r: f64,
+    pub n: usize,
+    /// From t, for ranks too.
+    p_value: f64,
+}
+
+pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) -> Result<Correlations> {
     if variables.len() < 2 {
         bail!("a correlation needs two columns");
     }
@@ -24,25 +38,31 @@ pub fn correlations(variables: &[Variable], by_rank: bool, progress: &Progress) 
     let columns: Vec<&[f64]> = variables.iter().map(|(_, values)| &values[..]).collect();
     let found = if by_rank { spearman(&columns, &pairs, progress)? } else { pearson(&columns, &pairs, progress)? };
     let p_value = |(r, n): (f64, usize)| two_sided(r * ((n as f64 - 2.0) / (1.0 - r * r)).sqrt(), n as f64 - 2.0);
-    let results: Vec<(f64, usize, f64)> = found.into_par_iter().map(|pair| (pair.0, pair.1, p_value(pair))).collect();
-
+    let each = found.into_par_iter().map(|(r, n)| Correlation { r, n, p_value: p_value((r, n)) }).collect();
     let names = Field::texts("", variables.iter().map(|variable| &variable.0));
-    let side = |name: &str, rows: Vec<usize>| Field::new(name, names.take(&rows).cells);
-    let fields = vec![
-        side("x", pairs.iter().map(|pair| pair.0).collect()),
-        side("y", pairs.iter().map(|pair| pair.1).collect()),
-        Field::numbers("r", results.iter().map(|result| result.0)).format(Format::Decimals(3)),
-        Field::counts("n", results.iter().map(|result| result.1)),
-        Field::p_values("p_value", results.iter().map(|result| result.2)),
-    ];
-    let report = Report::new(if by_rank { "Spearman's rank correlations" } else { "Pearson's correlations" });
-    if pairs.len() <= MOST_SHOWN {
-        return Ok(report.table(Table::new("correlations", fields)));
+    Ok(Correlations { names, by_rank, pairs, each })
+}
+
+impl Correlations {
+    pub fn report(&self) -> Report {
+        let Correlations { names, by_rank, pairs, each: results } = self;
+        let side = |name: &str, rows: Vec<usize>| Field::new(name, names.take(&rows).cells);
+        let fields = vec![
+            side("x", pairs.iter().map(|pair| pair.0).collect()),
+            side("y", pairs.iter().map(|pair| pair.1).collect()),
+            Field::numbers("r", results.iter().map(|result| result.r)).format(Format::Decimals(3)),
+            Field::counts("n", results.iter().map(|result| result.n)),
+            Field::p_values("p_value", results.iter().map(|result| result.p_value)),
+        ];
+        let report = Report::new(if *by_rank { "Spearman's rank correlations" } else { "Pearson's correlations" });
+        if pairs.len() <= MOST_SHOWN {
+            return report.table(Table::new("correlations", fields));
+        }
+        let strongest = greatest(results.iter().map(|result| result.r.abs()), MOST_SHOWN / 2);
+        let message =
+            format!("the {} strongest of {} pairs are shown; export() writes them all", strongest.len(), pairs.len());
+        report.table(Table::new("correlations", fields).showing(&strongest)).notes([Note::info("excerpt", message)])
     }
-    let strongest = greatest(results.iter().map(|result| result.0.abs()), MOST_SHOWN / 2);
-    let message =
-        format!("the {} strongest of {} pairs are shown; export() writes them all", strongest.len(), pairs.len());
-    Ok(report.table(Table::new("correlations", fields).showing(&strongest)).notes([Note::info("excerpt", message)]))
 }
 
 fn has_missing(column: &[f64]) -> bool {

@@ -14,7 +14,7 @@ use crate::report::{Field, Format, Report};
 const MAD_SCALE: f64 = 1.4826;
 
 /// The statistics, of which the last are the first to give way on a narrow screen.
-const STATISTICS: [&str; 13] =
+pub(super) const STATISTICS: [&str; 13] =
     ["mean", "sd", "min", "q1", "median", "q3", "max", "skew", "kurtosis", "se", "mad", "trimmed", "range"];
 const ESSENTIAL: usize = 7;
 
@@ -41,15 +41,19 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
         if rows.iter().any(|row| row.1 > 0) { missing } else { missing.hidden() },
     ];
     fields.extend(STATISTICS.iter().enumerate().map(|(index, &name)| {
-        let field = Field::numbers(name, rows.iter().map(|row| row.2[index]));
-        let field = if matches!(name, "skew" | "kurtosis") { field.format(Format::Decimals(2)) } else { field };
+        let field = Field::numbers(name, rows.iter().map(|row| row.2[index])).format(format_of(name));
         if index < ESSENTIAL { field } else { field.optional() }
     }));
     let (table, excerpt) = long_table("describe", fields);
     Ok(Report::new("Description").table(table).notes(excerpt))
 }
 
-fn statistics(x: &mut [f64]) -> [f64; STATISTICS.len()] {
+pub(super) fn format_of(statistic: &str) -> Format {
+    if matches!(statistic, "skew" | "kurtosis") { Format::Decimals(2) } else { Format::Figure }
+}
+
+/// The value of each of [`STATISTICS`].
+pub(super) fn statistics(x: &mut [f64]) -> [f64; STATISTICS.len()] {
     if x.is_empty() {
         return [f64::NAN; STATISTICS.len()];
     }

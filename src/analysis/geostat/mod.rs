@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use kriging::{Kriging, krige, krige_cv};
 pub use moran::{NEIGHBOURS, moran};
-pub use variogram::{Method, Request, Variogram, distance_label, measured_on, vgm_report};
+pub use variogram::{LeaveOneOutRmse, Method, Request, Variogram, distance_label, measured_on, vgm_report};
 
 use crate::data::Rows;
 use crate::error::{Result, counted};

@@ -343,19 +343,24 @@ impl Variogram {
             "ill_conditioned",
             "so smooth a model with no nugget can make kriging ill-conditioned; add a nugget, or use an exponential or spherical model",
         );
+        let rmse = rmse(&model);
         let report = vgm_report(&model)
+            .with_result(LeaveOneOutRmse(rmse))
             .notes(self.located.notes.iter().filter(|note| matches!(note.code, "lonlat" | "nugget_includes")).cloned())
             .notes(kappa_bound)
             .notes(model.risks_ill_conditioning().then_some(too_smooth))
             .stats([
                 Stat::new("sse", "weighted SSE", geo::weighted_sse(&model, &self.bins)),
-                Stat::new("rmse", "cross-validation RMSE", rmse(&model)),
+                Stat::new("rmse", "cross-validation RMSE", rmse),
             ])
             .notes((method != Method::Fixed && geo::lacks_sill(&model, &self.bins)).then_some(no_sill))
             .notes((model.nugget >= model.sill() && method != Method::Fixed).then_some(all_nugget));
         progress.check().map(|()| (model, report))
     }
 }
+
+/// The root mean squared error of kriging each observation from the others, under a fitted variogram model.
+pub struct LeaveOneOutRmse(pub f64);
 
 pub fn distance_label(geometry: Geometry) -> &'static str {
     if geometry == Geometry::Earth { "distance, km" } else { "distance" }

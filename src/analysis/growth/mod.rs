@@ -26,6 +26,9 @@ use crate::{bail, error};
 use asymptote::Asymptote;
 use epidemic::{Curve, Epidemic};
 
+/// The name of the curve that fits best; with groups, over all of them.
+pub struct BestCurve(pub &'static str);
+
 pub struct Options {
     pub shapes: Vec<&'static Shape>,
     pub is_linearized: bool,
@@ -135,7 +138,13 @@ pub fn growth(
         Stat::new("audpc", "AUDPC", audpc(&whole, times)),
         Stat::count("n", "n", whole.y.len()),
     ];
-    Ok((members, report.stats(stats).figure(move |progress| curves(&drawn, &CurveOptions::default(), progress))))
+    Ok((
+        members,
+        report
+            .stats(stats)
+            .with_result(BestCurve(best))
+            .figure(move |progress| curves(&drawn, &CurveOptions::default(), progress)),
+    ))
 }
 
 /// The best curve overall is the one of least AIC, summed over the groups.

@@ -139,10 +139,13 @@ impl Trace<'_> {
             .layer(Role::Data, points);
         plot.x.ticks = Ticks::Whole;
         let result = self.result();
-        let mut report =
+        let report =
             report.table(self.path(&result.models)).table(Table::new("candidates", self.candidates()).hidden());
-        report.search = Some(Arc::new(result));
-        report.notes(self.failures()).notes(self.footnote()).figure(move |_| Ok(plot.clone().into()))
+        report
+            .with_result(result)
+            .notes(self.failures())
+            .notes(self.footnote())
+            .figure(move |_| Ok(plot.clone().into()))
     }
 }
 

@@ -1,7 +1,5 @@
 //! The best linear model of each size, by branch and bound (Gatu and Kontoghiorghes 2006, JCGS 15, 139-156).
 
-use std::sync::Arc;
-
 use super::space::{ModelSpace, Move, PivotedQr};
 use crate::error;
 use crate::error::Result;
@@ -129,6 +127,5 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
     let chosen = space.fit_selected(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
     let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
     report.tables.insert(0, Table::new("subsets", fields));
-    report.search = Some(Arc::new(SearchResult { models, candidates: None }));
-    Ok((chosen, report))
+    Ok((chosen, report.with_result(SearchResult { models, candidates: None })))
 }

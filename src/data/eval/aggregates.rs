@@ -10,7 +10,7 @@ use crate::data::{Numbers, Values, passes};
 use crate::error::{Result, counted};
 use crate::lang::{Expr, Op};
 use crate::num::summary;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 type Summary = (&'static str, fn(&mut [f64]) -> f64);
 
@@ -92,7 +92,7 @@ pub fn audpc_span_note(what: &str, time: &Expr, span: (f64, f64), scope: &Scope)
         "{what}: there is no value at the first or the last {time} ({first}, {last}), and a shorter span would have \
          less area; filter to the times that all share"
     );
-    Note::warning("audpc_span", message)
+    Fact::AudpcSpan.warning(message)
 }
 
 /// The rows of a group, or the first n rows.

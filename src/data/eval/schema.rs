@@ -6,9 +6,10 @@ use super::{Call, Scope};
 use crate::data::{Column, Rows, Schema, Values};
 use crate::error::Result;
 use crate::lang::{Expr, Node};
+use crate::report::Fact;
 
 /// The warnings about a text column's cells, which converting the column or merging its levels answers.
-const ABOUT_LEVELS: [&str; 3] = ["stray_text", "long_numbers", "similar_levels"];
+const ABOUT_LEVELS: [Fact; 3] = [Fact::StrayText, Fact::LongNumbers, Fact::SimilarLevels];
 
 impl<'a> Scope<'a> {
     /// Repeats the warnings of a column that a result is about to depend on.
@@ -25,7 +26,9 @@ impl<'a> Scope<'a> {
         let mut schema = Schema { warnings: Vec::new(), ..Schema::of_stacked(self.copied_columns(expr)) };
         for column in expr.names().into_iter().filter_map(|name| self.evaluated_column(name)) {
             for warning in &column.schema.warnings {
-                if !ABOUT_LEVELS.contains(&warning.code) || levels_used(values) >= levels_used(&column.values) {
+                if !ABOUT_LEVELS.iter().any(|&fact| warning.is(fact))
+                    || levels_used(values) >= levels_used(&column.values)
+                {
                     schema.warn(warning);
                 }
             }

@@ -6,7 +6,7 @@ use super::options::Settings;
 use super::table::Table;
 use crate::bail;
 use crate::error::{Result, listing};
-use crate::report::Note;
+use crate::report::Fact;
 
 const MOST_LISTED: usize = 5;
 
@@ -50,7 +50,7 @@ impl TableBuilder {
             Some(_) => {}
         }
         let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
-        let notes = Vec::from_iter((!left_out.is_empty()).then(|| Note::warning("columns_left_out", message)));
+        let notes = Vec::from_iter((!left_out.is_empty()).then(|| Fact::ColumnsLeftOut.warning(message)));
         let decimal = Decimal::new(settings, None);
         Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new() })
     }

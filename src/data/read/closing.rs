@@ -6,7 +6,7 @@ use super::cells::{Cell, Raw, Row, is_absent, is_empty_row, quoted, shown};
 use super::numbers::{Mark, is_number, written};
 use super::rows::{is_comment, is_prose};
 use crate::num::summary::sum;
-use crate::report::Note;
+use crate::report::{Fact, Note, SummaryRow};
 
 /// How many of a table's last rows are searched for totals and footnotes.
 pub const MOST_CLOSING_ROWS: usize = 12;
@@ -31,9 +31,6 @@ const LABELS: [(Summary, &str); 3] = [
     ),
     (Summary::Other, "sd,stdev,std dev,standard deviation,se,sem,sed,standard error,lsd,cv,min,max,median,n,count"),
 ];
-
-/// In a note, this comes before a label that does not simply open its row.
-pub const ITS_LABEL: &str = "; its label is ";
 
 /// How plainly a row is labelled. The less plain the label, the more the numbers have to prove.
 #[derive(Clone, Copy, PartialEq)]
@@ -202,32 +199,33 @@ impl<'a> Closing<'a> {
         let left_out = (self.kept..self.rows.len()).filter(|&at| !is_empty_row(&self.rows[at])).map(|at| {
             let row = quoted(&self.rows[at]);
             match self.described(at) {
-                Some((figures, label)) => {
-                    Note::info("totals_row", format!("the closing row of {figures} left out: {row}{label}"))
+                Some((kind, figures, label)) => {
+                    Fact::TotalsRow(kind).info(format!("the closing row of {figures} left out: {row}{label}"))
                 }
-                None => Note::info("footnote", format!("a note below the table left out: {row}")),
+                None => Fact::Footnote.info(format!("a note below the table left out: {row}")),
             }
         });
         let kept = self.doubted.and_then(|(at, verdict)| {
-            let (figures, label) = self.described(at)?;
+            let (kind, figures, label) = self.described(at)?;
             let why = if verdict == Verdict::Unproved { "though it may hold" } else { "since it does not hold" };
             let row = quoted(&self.rows[at]);
             let message = format!("the row {row} is read as data, {why} the {figures} of all rows above{label}");
-            Some(Note::warning("closing_row", message + "; if it is not data, filter() it out"))
+            Some(Fact::ClosingRow(kind).warning(message + "; if it is not data, filter() it out"))
         });
         kept.into_iter().chain(left_out).collect()
     }
 
     /// What a row of totals or means is to hold, and words that point to its label where that is not plain to see.
-    fn described(&self, at: usize) -> Option<(&'static str, String)> {
+    fn described(&self, at: usize) -> Option<(SummaryRow, &'static str, String)> {
         let Label { column, summary, form } = self.label(at)?;
         let figures = match summary {
             Summary::Total => "totals",
             Summary::Mean => "means",
             Summary::Other => return None,
         };
-        let label = (form != Form::Opening).then(|| format!("{ITS_LABEL}{}", shown(&self.rows[at][column])));
-        Some((figures, label.unwrap_or_default()))
+        let label = (form != Form::Opening).then(|| format!("; its label is {}", shown(&self.rows[at][column])));
+        let kind = SummaryRow { has_means: summary == Summary::Mean, opens_with_label: form == Form::Opening };
+        Some((kind, figures, label.unwrap_or_default()))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::data::{Labels, Rows, Values};
 use crate::error::{counted, listing};
 use crate::lang::{number_text, quote_name};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 const MOST_LISTED: usize = 5;
 
@@ -40,7 +40,7 @@ pub fn times(amounts: Vec<f64>, unit: &str) -> Raw {
 }
 
 pub fn times_note(unit: &str) -> Note {
-    Note::info("times", format!("times are read as numbers of {unit}"))
+    Fact::Times.info(format!("times are read as numbers of {unit}"))
 }
 
 /// Integers that a double may not hold are handed over as text, where `typing` keeps their digits and says so.
@@ -101,11 +101,11 @@ pub fn labelled(mut numbers: Vec<f64>, labels: &[(f64, &str)], mut notes: Vec<No
             "read as numbers, since few values have labels ({}); `na =` takes codes that mean missing",
             listing(meanings, MOST_LISTED)
         );
-        notes.extend((bare < used.len()).then(|| Note::warning("value_labels", message)));
+        notes.extend((bare < used.len()).then(|| Fact::ValueLabels.warning(message)));
         return Raw::Declared(Values::Number(Arc::new(numbers)), notes);
     }
     if bare > 0 {
-        notes.push(Note::info("value_labels", format!("{} without a label kept as levels", counted(bare, "code"))));
+        notes.push(Fact::ValueLabels.info(format!("{} without a label kept as levels", counted(bare, "code"))));
     }
     let levels = level_names(used.iter().map(|code| (number_text(*code), label(code))));
     let position = |code: f64| used.binary_search_by(|other| other.total_cmp(&(code + 0.0)));

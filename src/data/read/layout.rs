@@ -11,7 +11,7 @@ use super::options::Settings;
 use super::rows::{is_comment, is_prose, is_value, is_word};
 use super::units::is_unit;
 use crate::error::counted;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 pub struct HeaderLayout {
     /// A heading for each column, if there is a header.
@@ -42,15 +42,13 @@ impl HeaderLayout {
         let titles: Vec<&Row> = rows[..top].iter().filter(|row| !is_empty_row(row)).collect();
         if let Some(title) = titles.first() {
             let message = format!("{} above the table left out: {}", counted(titles.len(), "row"), quoted(title));
-            layout.notes.push(Note::info("title_rows", message + "; `skip =` says where the table starts"));
+            layout.notes.push(Fact::TitleRows.info(message + "; `skip =` says where the table starts"));
         }
         if is_header && top < rows.len() {
             layout.take_header(&grid, top, settings);
         } else if settings.header.is_none() {
             let message = "the first row looks like data, so columns are called V1, V2 and so on";
-            layout
-                .notes
-                .push(Note::warning("header", format!("{message}; if it holds names, read with header = TRUE")));
+            layout.notes.push(Fact::Header.warning(format!("{message}; if it holds names, read with header = TRUE")));
         }
         layout
     }
@@ -67,26 +65,24 @@ impl HeaderLayout {
         }
         if settings.header.is_none() && !grid.reads_as_names(header) {
             let message = format!("{} is taken as the column names", quoted(header));
-            self.notes.push(Note::warning("header", message + "; if it is data, read with header = FALSE"));
+            self.notes.push(Fact::Header.warning(message + "; if it is data, read with header = FALSE"));
         }
         if settings.skip.is_none() && is_comment(header) && grid.is_all_text() && !grid.is_above_data(top) {
             let message = format!("{} is taken as the column names; if it is a comment", quoted(header));
-            self.notes.push(Note::warning("header", format!("{message}, read with skip = {}", top + 1)));
+            self.notes.push(Fact::Header.warning(format!("{message}, read with skip = {}", top + 1)));
         }
         self.first = top + 1;
         let below = grid.next_row(self.first);
         if let Some(units) = grid.rows.get(below).filter(|row| grid.is_units(row, below)) {
-            self.notes.push(Note::info(
-                "units_row",
-                format!("the row of units under the header left out: {}", quoted(units)),
-            ));
+            self.notes
+                .push(Fact::UnitsRow.info(format!("the row of units under the header left out: {}", quoted(units))));
             self.first = below + 1;
         }
         if has_row_names(&grid.rows[self.first..], headings.len()) {
             headings.insert(0, String::new());
             if grid.rows[self.first].first().is_none_or(|name| name != "1") {
                 let message = "the header has one name too few, so the first cell of each row is taken as its name";
-                self.notes.push(Note::warning("row_names", message));
+                self.notes.push(Fact::RowNames.warning(message));
             }
         }
         self.width = headings.len();

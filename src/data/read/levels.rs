@@ -11,7 +11,7 @@ use crate::data::{Labels, Rows};
 use crate::error::{counted, listing};
 use crate::lang::quote_name;
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 /// In a column most of whose present cells are numbers, the position of the first that is not.
 pub fn stray_cell(labels: &Labels, progress: &Progress) -> Option<usize> {
@@ -91,7 +91,7 @@ impl Strays {
         let message = format!(
             "read as text, since {cell} in row {row} is not a {kind}{others}; if it means missing, read with na = {cell}"
         );
-        Note::warning("stray_text", message)
+        Fact::StrayText.warning(message)
     }
 }
 
@@ -109,7 +109,7 @@ fn similar(labels: &Labels) -> Option<Note> {
     groups.retain(|normalized, levels| levels.len() > 1 && !normalized.is_empty());
     let sets = groups.values().map(|levels| format!("({})", listing(levels.iter().map(|l| shown(l)), MOST_LISTED)));
     let message = format!("levels that differ only in case or punctuation stay apart: {}", listing(sets, MOST_LISTED));
-    (!groups.is_empty()).then(|| Note::warning("similar_levels", message))
+    (!groups.is_empty()).then(|| Fact::SimilarLevels.warning(message))
 }
 
 /// A level without its case and punctuation. Marks that carry meaning stay: those of `A+`, `B-`, `<5`, `-1` and `1.5`.

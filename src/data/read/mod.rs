@@ -36,7 +36,6 @@ mod workbook;
 use std::path::Path;
 
 pub use bundled::BUNDLED;
-pub use closing::ITS_LABEL;
 pub use levels::stray_cell;
 pub use numbers::{exact_number, parse_number};
 pub use options::{ReadOptions, Sheet};
@@ -48,7 +47,6 @@ use format::Format;
 use options::Settings;
 use source::Source;
 pub use source::piped;
-pub use text::apostrophes::APOSTROPHES;
 
 /// Reads a file, or a pipe that has a path.
 pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Reading> {

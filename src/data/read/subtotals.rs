@@ -8,7 +8,7 @@ use crate::error::listing;
 use crate::lang::{quote_name, quote_text};
 use crate::num::summary::{rounded, sum};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 const MOST_LISTED: usize = 8;
 /// A column with more levels holds identifiers or free text, which would take long to search.
@@ -40,7 +40,7 @@ pub fn warning(columns: &[Column], progress: &Progress) -> Option<Note> {
         );
         let remedy = (rows.len() == labelled.len() && texts.len() <= MOST_LISTED)
             .then(|| format!("filter(!({} %in% c({})))", quote_name(&column.name), Vec::from_iter(texts).join(", ")));
-        Some(Note { remedy, ..Note::warning("subtotal_rows", message) })
+        Some(Note { remedy, ..Fact::SubtotalRows.warning(message) })
     })
 }
 

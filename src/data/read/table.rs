@@ -16,7 +16,7 @@ use crate::bail;
 use crate::data::{Column, Dataset, Schema, Values};
 use crate::error::{Error, Result, counted, listing};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 const MOST_LISTED: usize = 5;
 
@@ -70,7 +70,7 @@ impl Table {
         named.iter().filter(|column| !column.is_text).for_each(|column| decimal.add_column(&column.raw, settings));
         let place_of_decimal_note = notes.len();
         notes.extend(of_names);
-        notes.iter_mut().for_each(|note| note.persists = note.warns && !ONLY_OF_THE_FILE.contains(&note.code));
+        notes.iter_mut().for_each(|note| note.persists = note.warns && !is_only_of_the_file(note));
         progress.stage(format!("finding the types in {name}"), named.len());
         let give_type = |Named { name, position, is_in_doubt, is_text, raw }: Named| {
             progress.check()?;
@@ -103,18 +103,22 @@ fn decimal_comma_note(columns: &[Column], assumed_marks: &[Option<Mark>]) -> Not
     let with_points = columns.iter().zip(assumed_marks).filter(|(_, mark)| **mark == Some(Mark::Point));
     let names = listing(with_points.map(|(column, _)| format!("`{}`", column.name)), MOST_LISTED);
     let exceptions = if names.is_empty() { names } else { format!(", except in {names}") };
-    Note::info("decimal_mark", format!("numbers are read with a decimal comma{exceptions}"))
+    Fact::DecimalComma.info(format!("numbers are read with a decimal comma{exceptions}"))
 }
 
-/// The warnings that no argument of `read` settles and that leave no doubt about a column, so they are given once.
-const ONLY_OF_THE_FILE: [&str; 3] = ["columns_left_out", "closing_row", "no_end_marker"];
+/// Whether no argument of `read` settles a warning and it leaves no doubt about a column, so that it is given once.
+fn is_only_of_the_file(note: &Note) -> bool {
+    matches!(note.fact, Some(Fact::ColumnsLeftOut | Fact::ClosingRow(_) | Fact::NoEndMarker))
+}
 
 /// Whether a warning about the whole table is one about a column with these `values`.
 fn bears_on(warning: &Note, values: &Values, has_doubtful_name: bool) -> bool {
-    match warning.code {
-        "column_names" => has_doubtful_name,
-        "short_rows" => values.count_missing() > 0,
-        "encoding" => values.as_labels().is_some_and(|labels| !labels.levels.iter().all(|level| level.is_ascii())),
+    match warning.fact {
+        Some(Fact::ColumnNames) => has_doubtful_name,
+        Some(Fact::ShortRows) => values.count_missing() > 0,
+        Some(Fact::Encoding) => {
+            values.as_labels().is_some_and(|labels| !labels.levels.iter().all(|level| level.is_ascii()))
+        }
         _ => true,
     }
 }
@@ -194,11 +198,11 @@ fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>
             empty += 1;
             continue;
         } else if may_name_rows && counts_rows(&raw) {
-            notes.push(Note::info("row_names", "the first column has no name and only numbers the rows: left out"));
+            notes.push(Fact::RowNames.info("the first column has no name and only numbers the rows: left out"));
             continue;
         } else if may_name_rows {
             let name = names.fresh("row_name");
-            notes.push(Note::info("row_names", format!("the first column has no name, and is called `{name}`")));
+            notes.push(Fact::RowNames.info(format!("the first column has no name, and is called `{name}`")));
             name
         } else {
             let name = names.fresh(&format!("V{}", position + 1));
@@ -212,7 +216,7 @@ fn named(headings: Option<Vec<String>>, columns: Vec<Raw>, notes: &mut Vec<Note>
         notes.push(Note::info("empty_columns", format!("{} without a name left out", counted(empty, "empty column"))));
     }
     if !renamed.is_empty() {
-        notes.push(Note::warning("column_names", listing(renamed, MOST_LISTED)));
+        notes.push(Fact::ColumnNames.warning(listing(renamed, MOST_LISTED)));
     }
     kept
 }

@@ -14,7 +14,7 @@ use super::{levels, spellings};
 use crate::data::{Labels, Spellings, Values, passes};
 use crate::error::listing;
 use crate::lang::{number_text, quote_name};
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 /// A column with its type.
 pub struct Typed {
@@ -108,8 +108,7 @@ impl<'a> Typing<'a> {
         if let Some((cell, _)) = self.cells().zip(&numbers).find(|(cell, value)| is_too_long(cell, **value)) {
             let message = format!("read as text, since {} has more digits than a number holds", shown(cell));
             let name = quote_name(self.name);
-            self.notes
-                .push(Note::warning("long_numbers", message).remedy(format!("mutate({name} = as.numeric({name}))")));
+            self.notes.push(Fact::LongNumbers.warning(message).remedy(format!("mutate({name} = as.numeric({name}))")));
             return None;
         }
         Some(Values::Number(Arc::new(numbers)))
@@ -140,6 +139,7 @@ impl<'a> Typing<'a> {
         let rivals = is_doubtful.then(|| read(mark.other())).flatten().unwrap_or_default();
         let mut readings = self.cells().zip(&numbers).zip(rivals);
         if let Some(((cell, &value), rival)) = readings.find(|((_, value), rival)| value.total_cmp(rival).is_ne()) {
+            let is_point_thousands = mark == Mark::Comma && cell.contains('.');
             let cell = shown(cell);
             let value = number_text(value);
             let rival = number_text(rival);
@@ -147,13 +147,13 @@ impl<'a> Typing<'a> {
                 "{cell} is read as {value}; if it means {rival}, read with decimal = \"{}\"",
                 mark.other().symbol()
             );
-            self.notes.push(Note::warning("ambiguous_numbers", message));
+            self.notes.push(Fact::AmbiguousNumbers { is_point_thousands }.warning(message));
             self.assumed_mark = Some(mark);
             return Some(numbers);
         }
         let is_grouped = |cell: &str| bare(cell).is_some_and(|cell| plain(cell, Some(mark)).is_none());
         if self.cells().zip(&numbers).any(|(cell, value)| value.abs() >= 1000.0 && is_grouped(cell)) {
-            self.notes.push(Note::info("thousands", "read without the separators between thousands"));
+            self.notes.push(Fact::Thousands.info("read without the separators between thousands"));
         }
         let may_be_choices = decimal.is_comma_separated() && decimal.known().is_none() && mark == Mark::Comma;
         let doubt = if may_be_choices && self.present().all(is_list_of_choices) {
@@ -171,7 +171,7 @@ impl<'a> Typing<'a> {
                 number_text(value),
                 quote_name(self.name)
             );
-            self.notes.push(Note::warning("decimal_mark", message));
+            self.notes.push(Fact::OtherDecimalMark.warning(message));
         }
         Some(numbers)
     }
@@ -199,7 +199,7 @@ impl<'a> Typing<'a> {
             cell.strip_suffix(unit).or(cell.strip_prefix(unit)).map(str::trim)
         })?;
         self.cells().zip(&mut numbers).filter(|(cell, _)| is_debt(cell)).for_each(|(_, value)| *value = -*value);
-        self.notes.push(Note::info("units_in_cells", format!("read as numbers, without the {}", shown(unit))));
+        self.notes.push(Fact::UnitsInCells.info(format!("read as numbers, without the {}", shown(unit))));
         Some(Values::Number(Arc::new(numbers)))
     }
 
@@ -236,7 +236,7 @@ impl<'a> Typing<'a> {
             let misfit =
                 self.present().find(|cell| dates::parse(cell, order).is_none()).filter(|cell| dates::is_date(cell));
             let message = format!("read as text, since {} is not in the order that `dates =` gives", shown(misfit?));
-            self.notes.push(Note::warning("ambiguous_dates", message));
+            self.notes.push(Fact::AmbiguousDates.warning(message));
             return None;
         };
         if self.settings.dates.is_none() {
@@ -247,7 +247,7 @@ impl<'a> Typing<'a> {
                 let message = format!(
                     r#"read as text, since the order of {cell} is unclear; read with dates = "dmy" or dates = "mdy""#
                 );
-                self.notes.push(Note::warning("ambiguous_dates", message));
+                self.notes.push(Fact::AmbiguousDates.warning(message));
                 return None;
             }
             if example.is_some() {
@@ -256,7 +256,7 @@ impl<'a> Typing<'a> {
             }
         }
         if short_year {
-            self.notes.push(Note::info("two_digit_years", "years of two digits are read as 1930 to 2029"));
+            self.notes.push(Fact::TwoDigitYears.info("years of two digits are read as 1930 to 2029"));
         }
         if shifted {
             self.notes.push(Note::info("time_zone", "times are converted to UTC"));
@@ -270,7 +270,7 @@ impl<'a> Typing<'a> {
         let markers: PlIndexSet<&str> = markers.collect();
         if !markers.is_empty() {
             let message = format!("{} read as missing", listing(markers.into_iter().map(shown), MOST_LISTED));
-            self.notes.push(Note::info("missing_markers", message));
+            self.notes.push(Fact::MissingMarkers.info(message));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::data::read::exact_number;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
 use crate::error::{Result, counted, listing};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 use crate::{bail, error};
 
 /// A row index past the end of any column, where gathering finds a missing value.
@@ -42,7 +42,7 @@ pub fn join(
     let is_mixed = |a: &Column, b: &Column| matches!(a.values, Values::Number(_)) && b.values.as_labels().is_some();
     for (key, _) in keys.iter().filter(|(a, b)| is_mixed(a, b) || is_mixed(b, a)) {
         let message = format!("`{}` is text on one side only, and matches the number that it reads as", key.name);
-        notes.push(Note::info("mixed_keys", message));
+        notes.push(Fact::MixedKeys.info(message));
     }
     for column in right.load(progress)?.into_iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name))
     {

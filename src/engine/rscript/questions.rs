@@ -4,7 +4,7 @@ use super::fits::{in_r, sandwich, subset, with_levels};
 use super::literals::{print, texts};
 use super::{Asked, Script};
 use crate::analysis::Named;
-use crate::analysis::anova::Adjusted;
+use crate::analysis::anova::SumOfSquares;
 use crate::analysis::comparable::on_one_likelihood;
 use crate::analysis::predict::PredictOptions;
 use crate::data::Dataset;
@@ -26,9 +26,9 @@ pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     Ok(())
 }
 
-fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -> Result<String> {
+fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: SumOfSquares) -> Result<String> {
     let mut fit = script.model(model)?;
-    if adjusted == Adjusted::Fully {
+    if adjusted == SumOfSquares::Marginal {
         script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
         fit = ".summed".into();
     }
@@ -38,7 +38,7 @@ fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: Adjusted) -
         comment.into_iter().for_each(|comment| script.comment(comment));
         return Ok(code);
     };
-    if adjusted == Adjusted::Sequentially {
+    if adjusted == SumOfSquares::Sequential {
         bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3");
     }
     if model.spec.parts.cluster().is_some() {

@@ -8,43 +8,49 @@ use unicode_normalization::is_nfc;
 
 use super::Script;
 use super::literals::texts;
-use crate::data::read::APOSTROPHES;
 use crate::data::{Dataset, TextLayout, Type};
-use crate::engine::DATA_CHANGED;
 use crate::engine::args::Args;
 use crate::engine::paths::extension;
 use crate::error::Result;
 use crate::lang::{Node, quote_text};
-use crate::report::Report;
+use crate::report::{Fact, Report};
 
-/// The notes of reading that R can follow, given the separator, the decimal mark, the first line and the rows.
-const FOLLOWED: &[&str] = &[
-    DATA_CHANGED,
-    APOSTROPHES,
-    "separator",
-    "decimal_mark",
-    "title_rows",
-    "units_row",
-    "totals_row",
-    "footnote",
-    "closing_row",
-    "subtotal_rows",
-    "empty_rows",
-    "short_rows",
-    "header",
-    "column_names",
-    "row_names",
-    "similar_levels",
-    "missing_markers",
-    "thousands",
-    "units_in_cells",
-    "ambiguous_numbers",
-    "ambiguous_dates",
-    "long_numbers",
-    "stray_text",
-];
-/// The notes that R can follow in a file of any other format.
-const FOLLOWED_ELSEWHERE: &[&str] = &[DATA_CHANGED, "sheets", "value_labels", "similar_levels", "subtotal_rows"];
+/// Whether R can follow what reading did to a text file, given the separator, the decimal mark, the first line and
+/// the rows.
+fn is_followed_in_text(fact: Fact) -> bool {
+    use Fact::*;
+    matches!(
+        fact,
+        DataChanged
+            | Apostrophes
+            | Separator
+            | DecimalComma
+            | TitleRows
+            | UnitsRow
+            | TotalsRow(_)
+            | Footnote
+            | ClosingRow(_)
+            | SubtotalRows
+            | EmptyRows
+            | ShortRows
+            | Header
+            | ColumnNames
+            | RowNames
+            | SimilarLevels
+            | MissingMarkers
+            | Thousands
+            | UnitsInCells
+            | AmbiguousNumbers { .. }
+            | AmbiguousDates
+            | LongNumbers
+            | StrayText
+    )
+}
+
+/// Whether R can follow what reading did to a file of any other format.
+fn is_followed_elsewhere(fact: Fact) -> bool {
+    matches!(fact, Fact::DataChanged | Fact::Sheets | Fact::ValueLabels | Fact::SimilarLevels | Fact::SubtotalRows)
+}
 
 /// R's code to read `FILE` for each extension of a format that is not text.
 const READERS: [(&str, &str); 6] = [
@@ -80,15 +86,15 @@ fn levels(data: &Dataset) -> impl Iterator<Item = &String> {
     data.loaded().filter_map(|column| column.values.as_labels()).flat_map(|labels| &*labels.levels)
 }
 
-fn has_only(report: &Report, codes: &[&str]) -> bool {
-    report.notes.iter().all(|note| codes.contains(&note.code))
+fn has_only(report: &Report, is_followed: fn(Fact) -> bool) -> bool {
+    report.notes.iter().all(|note| note.fact.is_some_and(is_followed))
 }
 
 /// R's code to read a format that gives its columns their types.
 fn typed(args: &Args, path: &Path, report: &Report) -> Result<Option<String>> {
     let Some((_, reader)) = READERS.iter().find(|reader| reader.0 == extension(path)) else { return Ok(None) };
     let has_options = ["skip", "header", "na", "text"].iter().any(|option| args.get(option).is_some());
-    if has_options || !has_only(report, FOLLOWED_ELSEWHERE) {
+    if has_options || !has_only(report, is_followed_elsewhere) {
         return Ok(None);
     }
     let sheet = match args.get("sheet").map(|sheet| &sheet.node) {
@@ -102,11 +108,10 @@ fn typed(args: &Args, path: &Path, report: &Report) -> Result<Option<String>> {
 /// R's code to read every cell as text, and then give each column the type that it has in yhat.
 fn delimited(args: &Args, path: &Path, layout: &TextLayout, data: &Dataset, report: &Report) -> Result<Option<String>> {
     let Some(separator) = layout.separator.as_deref() else { return Ok(None) };
-    let has_other_mark = report.notes.iter().any(|note| note.code == "decimal_mark" && note.warns);
-    let is_doubtful = report.notes.iter().any(|note| note.code == "ambiguous_numbers");
-    // R is given one decimal mark for all columns. A warning says that one of them has another.
-    let has_one_mark = !has_other_mark && (!is_doubtful || (separator != ";" && layout.decimal_mark == '.'));
-    if !has_only(report, FOLLOWED) || !has_one_mark || !is_split_alike(path, separator, data)? {
+    let is_doubtful = report.notes.iter().any(|note| matches!(note.fact, Some(Fact::AmbiguousNumbers { .. })));
+    // R is given one decimal mark for all columns.
+    let has_one_mark = !is_doubtful || (separator != ";" && layout.decimal_mark == '.');
+    if !has_only(report, is_followed_in_text) || !has_one_mark || !is_split_alike(path, separator, data)? {
         return Ok(None);
     }
     let width = layout.cells_in_a_row;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::source::Source;
-use crate::data::read::{ITS_LABEL, stray_cell};
+use crate::data::read::stray_cell;
 use crate::data::{Column, Values};
 use crate::engine::paths::extension;
 use crate::engine::{Item, Object};
 use crate::lang::{Expr, Node, Statement};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 /// 1900-01-01, 1930-01-01 and 1969-01-01, in days since 1970.
 const YEAR_1900: f64 = -25_567.0;
@@ -32,8 +32,12 @@ impl Rerun<'_> {
         matches!(&self.expr.node, Node::Call(_, args) if args.iter().any(|arg| arg.name.as_deref() == Some(param)))
     }
 
-    fn has_note(&self, code: &str) -> bool {
-        self.item.report.notes.iter().any(|note| note.code == code)
+    fn facts(&self) -> impl Iterator<Item = Fact> {
+        self.item.report.notes.iter().filter_map(|note| note.fact)
+    }
+
+    fn found(&self, fact: Fact) -> bool {
+        self.facts().any(|own| own == fact)
     }
 
     /// Whether the statement read a file that has one of these extensions, also under that of a packed file.
@@ -55,13 +59,13 @@ impl Rerun<'_> {
         self.reads_column(|column| matches!(&column.values, Values::Date(days) if days.iter().any(|&day| test(day))))
     }
 
-    fn notes_on_reading(&self, code: &str) -> bool {
-        !self.sources.is_empty() && self.has_note(code)
+    /// Whether the statement read a file, and found such a fact.
+    fn read_with(&self, test: impl Fn(Fact) -> bool) -> bool {
+        !self.sources.is_empty() && self.facts().any(test)
     }
 
-    /// Whether reading gave a note with this code and such a message.
-    fn says(&self, code: &str, test: impl Fn(&str) -> bool) -> bool {
-        !self.sources.is_empty() && self.item.report.notes.iter().any(|note| note.code == code && test(&note.message))
+    fn found_decimal_mark(&self) -> bool {
+        self.found(Fact::DecimalComma) || self.found(Fact::OtherDecimalMark)
     }
 
     fn dot_took_row_names(&self) -> bool {
@@ -77,12 +81,15 @@ type Change = (fn(&Rerun) -> bool, &'static str);
 const CHANGES_OF_READING: &[Change] = &[
     // 0.1.0 left out a row if its first cell said totals, and no other.
     (
-        |rerun| rerun.says("closing_row", |text| text.contains("hold the totals") && !text.contains(ITS_LABEL)),
+        |rerun| rerun.read_with(|fact| matches!(fact, Fact::ClosingRow(row) if !row.has_means && row.opens_with_label)),
         "a last row that does not hold the totals is now data",
     ),
-    (|rerun| rerun.says("totals_row", |text| text.contains("row of means")), "a closing row of means is now left out"),
     (
-        |rerun| rerun.says("totals_row", |text| text.contains("row of totals") && text.contains(ITS_LABEL)),
+        |rerun| rerun.read_with(|fact| matches!(fact, Fact::TotalsRow(row) if row.has_means)),
+        "a closing row of means is now left out",
+    ),
+    (
+        |rerun| rerun.read_with(|fact| matches!(fact, Fact::TotalsRow(row) if !row.has_means && !row.opens_with_label)),
         "a closing row of totals is now left out, wherever its label stands",
     ),
     (
@@ -98,32 +105,29 @@ const CHANGES_OF_READING: &[Change] = &[
         "a header that starts with # is no longer a comment",
     ),
     (
-        |rerun| rerun.notes_on_reading("ambiguous_numbers") && rerun.has_note("decimal_mark"),
+        |rerun| rerun.read_with(|fact| matches!(fact, Fact::AmbiguousNumbers { .. })) && rerun.found_decimal_mark(),
         "one column no longer sets the decimal mark of another; decimal = \",\" does",
     ),
     (
         |rerun| {
-            let quotes_a_point = |note: &Note| note.message.split('"').nth(1).is_some_and(|cell| cell.contains('.'));
-            let mut doubts = rerun.item.report.notes.iter().filter(|note| note.code == "ambiguous_numbers");
-            !rerun.sources.is_empty()
-                && !rerun.has_note("decimal_mark")
-                && doubts.any(|note| quotes_a_point(note) && note.message.ends_with("decimal = \".\""))
+            rerun.read_with(|fact| fact == Fact::AmbiguousNumbers { is_point_thousands: true })
+                && !rerun.found_decimal_mark()
         },
         "between semicolons, 1.545 beside 883 is now 1545; decimal = \".\" keeps the decimal point",
     ),
     (
-        |rerun| rerun.has_note("two_digit_years") && rerun.reads_date(|day| (YEAR_1930..YEAR_1969).contains(&day)),
+        |rerun| rerun.found(Fact::TwoDigitYears) && rerun.reads_date(|day| (YEAR_1930..YEAR_1969).contains(&day)),
         "the years 30 to 68 are now 1930 to 1968",
     ),
     (
         |rerun| rerun.reads(&["xlsx", "xlsm", "xlsb", "xls"]) && rerun.reads_date(|day| day < YEAR_1900),
         "dates before 1900 are now read as dates",
     ),
-    (|rerun| rerun.notes_on_reading("formulas"), "placeholder results of formulas are now missing"),
-    (|rerun| rerun.reads(&["ods"]) && rerun.has_note("merged_cells"), "merged cells now fill their rows"),
-    (|rerun| rerun.reads(&["rds"]) && rerun.has_note("times"), "a period now counts all its units"),
+    (|rerun| rerun.read_with(|fact| fact == Fact::Formulas), "placeholder results of formulas are now missing"),
+    (|rerun| rerun.reads(&["ods"]) && rerun.found(Fact::MergedCells), "merged cells now fill their rows"),
+    (|rerun| rerun.reads(&["rds"]) && rerun.found(Fact::Times), "a period now counts all its units"),
     (
-        |rerun| rerun.reads(&["rds"]) && (rerun.has_note("missing_markers") || rerun.has_note("value_labels")),
+        |rerun| rerun.reads(&["rds"]) && (rerun.found(Fact::MissingMarkers) || rerun.found(Fact::ValueLabels)),
         "labelled text is now a factor, without its missing codes",
     ),
     (
@@ -136,12 +140,12 @@ const CHANGES_OF_READING: &[Change] = &[
         },
         "categories of numbers are now factors; as.numeric gives the numbers",
     ),
-    (|rerun| rerun.has_note("mixed_keys"), "a number key now matches any text that reads as that number"),
+    (|rerun| rerun.found(Fact::MixedKeys), "a number key now matches any text that reads as that number"),
 ];
 
 const CHANGES_OF_METHOD: &[Change] = &[
     (
-        |rerun| rerun.item.object.is_fit() && rerun.has_note("unknown_trials"),
+        |rerun| rerun.item.object.is_fit() && rerun.found(Fact::UnknownTrials),
         "proportions with no number of trials are now quasibinomial, so the standard errors differ",
     ),
     (
@@ -156,7 +160,7 @@ const CHANGES_OF_METHOD: &[Change] = &[
         },
         "a fitted maximum now stays between 0 and the top of the response's scale",
     ),
-    (|rerun| rerun.has_note("audpc_span"), "an AUDPC over a shorter span than the others is now missing"),
+    (|rerun| rerun.found(Fact::AudpcSpan), "an AUDPC over a shorter span than the others is now missing"),
     (
         |rerun| {
             let verbs = ["anova", "check", "coef_table", "compare", "cv", "influence", "means", "moran", "predict"];

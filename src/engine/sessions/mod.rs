@@ -25,7 +25,7 @@ pub(super) use migration::migration;
 pub(super) use source::{Source, checksum};
 pub use state::{Journal, StateFolder};
 pub(super) use step::Comments;
-pub use step::{DATA_CHANGED, ScriptStep};
+pub use step::ScriptStep;
 pub(super) use store::{copy_aside, session_text};
 pub(super) use trace::Trace;
 pub(super) use used::UsedFiles;

@@ -5,10 +5,7 @@ use std::path::PathBuf;
 use super::paths::with_paths;
 use super::source::Source;
 use crate::lang::parse_statement;
-use crate::report::Note;
-
-/// The code of the note that data is not what it was when its session was saved.
-pub const DATA_CHANGED: &str = "data_changed";
+use crate::report::{Fact, Note};
 
 #[derive(Clone, Default)]
 pub struct ScriptStep {
@@ -91,6 +88,6 @@ impl ScriptStep {
         let name = source.path.file_name().unwrap_or_default().display();
         let message = format!("{name} has changed since this session was saved, so the results may differ");
         let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| *old != source.fingerprint());
-        has_changed.then(|| Note::warning(DATA_CHANGED, message).persisting())
+        has_changed.then(|| Fact::DataChanged.warning(message).persisting())
     }
 }

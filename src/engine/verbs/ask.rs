@@ -3,7 +3,7 @@
 use super::MODEL;
 use super::compare::{COMMON_ROWS, on_rows_asked};
 use super::look::{LOOK, restyled};
-use crate::analysis::anova::{Adjusted, Anova, anova};
+use crate::analysis::anova::{Anova, SumOfSquares, anova};
 use crate::analysis::means::{Request, means};
 use crate::analysis::predict::{self, PredictOptions};
 use crate::analysis::{inference, nested};
@@ -145,11 +145,11 @@ pub const VERBS: &[Verb] = &[
 ];
 
 /// What `anova` is to test each term after.
-pub fn adjustment(args: &Args) -> Result<Adjusted> {
+pub fn adjustment(args: &Args) -> Result<SumOfSquares> {
     Ok(match args.choice("type")? {
-        Some("2") => Adjusted::Hierarchically,
-        Some("3") => Adjusted::Fully,
-        _ => Adjusted::Sequentially,
+        Some("2") => SumOfSquares::Hierarchical,
+        Some("3") => SumOfSquares::Marginal,
+        _ => SumOfSquares::Sequential,
     })
 }
 

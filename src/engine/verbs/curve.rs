@@ -65,7 +65,10 @@ pub const VERBS: &[Verb] = &[
             let limits = start_and_bounds(args)?;
             let data = args.data()?;
             let sketch = args.on(Some(&data), |scope| nls::sketch(&spec, &limits, &data, scope))?;
-            drawn(args, Report::default().stats([Stat::new("rss", "RSS", sketch.rss)]), plots::sketch(sketch).into())
+            let report = Report::default()
+                .stats([Stat::new("rss", "RSS", sketch.rss)])
+                .with_result(nls::StartingRss(sketch.rss));
+            drawn(args, report, plots::sketch(sketch).into())
         },
     },
 ];

@@ -67,7 +67,7 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "severity", statements: &["cor(disease, temperature, rel.humidity)"] },
         run: |args| {
             let by_rank = args.choice("method")? == Some("spearman");
-            Ok(explore::correlations(&args.variables(&*args.data()?)?, by_rank, args.progress)?.into())
+            Ok(explore::correlations(&args.variables(&*args.data()?)?, by_rank, args.progress)?.report().into())
         },
     },
     Verb {

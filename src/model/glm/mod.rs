@@ -23,7 +23,7 @@ use crate::error::Result;
 use crate::num::vector::add_scaled;
 use crate::num::{Extended, Masked, NoColumns, RowBlocks, by_row};
 use crate::progress::Progress;
-use crate::report::{Format, Note, Stat};
+use crate::report::{Fact, Format, Stat};
 pub(super) use notes::family_notes;
 pub(super) use response::Observed;
 pub use separation::Separation;
@@ -92,7 +92,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         spec.parts = spec.parts.with_family(family);
         let message =
             format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
-        scope.note(Note::info("unknown_trials", message).persisting());
+        scope.note(Fact::UnknownTrials.info(message).persisting());
     }
     let y = &sample.response.values[..];
 

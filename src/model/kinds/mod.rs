@@ -30,6 +30,11 @@ pub fn find(verb: &str) -> Option<&'static ModelKind> {
     KINDS.iter().copied().find(|kind| kind.verb == verb)
 }
 
+/// The kind that a call fits.
+pub fn of_call(call: &Expr) -> Option<&'static ModelKind> {
+    KINDS.iter().copied().find(|kind| call.as_call(kind.verb).is_some())
+}
+
 pub struct ModelKind {
     pub verb: &'static str,
     pub about: &'static str,
@@ -85,6 +90,23 @@ pub enum Grouping {
     Random,
     /// One fit, in which the groups are independent.
     Independent,
+}
+
+impl ModelKind {
+    /// Whether the right side is a curve in parameters, which needs starting values.
+    pub fn fits_curve(&self) -> bool {
+        self.roles.predictors == Predictors::Curve
+    }
+
+    /// Whether the kind is a linear predictor and a family, with no random, spatial or penalized part.
+    pub fn is_glm(&self) -> bool {
+        self.roles == Roles::USUAL && self.with_family.is_some()
+    }
+
+    /// Whether the kind is the linear model: a GLM that takes no family.
+    pub fn is_linear(&self) -> bool {
+        self.is_glm() && self.without_family == self.verb
+    }
 }
 
 impl Roles {

@@ -8,7 +8,7 @@ mod setup;
 use std::sync::Arc;
 
 pub use curve::SELF_STARTING;
-pub use setup::{Sketch, sketch};
+pub use setup::{Sketch, StartingRss, sketch};
 
 use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Spec};
 use crate::data::Dataset;

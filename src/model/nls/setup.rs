@@ -155,6 +155,9 @@ fn bounds(curve: &Curve, settings: &StartAndBounds) -> Result<Vec<(f64, f64)>> {
     Ok(bounds)
 }
 
+/// The residual sum of squares of a curve at its starting values.
+pub struct StartingRss(pub f64);
+
 /// A curve at its starting values, beside the data.
 pub struct Sketch {
     pub sample: Sample,

@@ -4,7 +4,7 @@ use crate::config::Action;
 use crate::error;
 use crate::error::{Error, ErrorKind};
 use crate::lang::{Statement, parse_statement, rounded_text};
-use crate::model::kinds::NLS;
+use crate::model::kinds::{self, ModelKind};
 use crate::tui::draft::Roles;
 use crate::tui::popups::Expects;
 use crate::tui::state::tuner::DIGITS;
@@ -16,11 +16,11 @@ const COARSE: f64 = 1.2;
 const FINE: f64 = 1.01;
 
 impl Workbench {
-    /// Makes a draft of a typed `nls` that found no fit, so that its start can be tuned. Returns whether it was one.
+    /// Makes a draft of a typed curve that found no fit, so that its start can be tuned. Returns whether it was one.
     pub fn take_up_curve(&mut self, statement: &str, error: &Error) -> bool {
         let Ok(Statement { name, expr }) = parse_statement(statement) else { return false };
-        let call =
-            Some(expr.detached()).filter(|call| error.kind == ErrorKind::NoFit && call.as_call(NLS.verb).is_some());
+        let is_curve = kinds::of_call(&expr).is_some_and(ModelKind::fits_curve);
+        let call = (is_curve && error.kind == ErrorKind::NoFit).then(|| expr.detached());
         let Some(roles) = call.zip(self.state.data()).and_then(|(call, data)| Roles::of_curve(&call, data)) else {
             return false;
         };

@@ -4,7 +4,7 @@
 //! follow it, until that work ends. Any other is answered at once. Each [`Action`] declares what it waits for.
 
 use crate::config::{Action, Wait};
-use crate::model::kinds::NLS;
+use crate::model::kinds::KINDS;
 use crate::tui::event::Input;
 use crate::tui::fits::GROWTH;
 use crate::tui::state::model_view::ModelView;
@@ -12,8 +12,8 @@ use crate::tui::views::{CHECKS_TAB, PREDICT_TAB, Pane, STEPS_TAB};
 use crate::tui::workbench::Workbench;
 use crate::tui::worker::Job;
 
-/// The verbs whose results bring views of their own.
-static VERBS_WITH_VIEWS: [&str; 4] = ["step", "subsets", NLS.verb, GROWTH];
+/// The verbs whose results bring views of their own, as any curve does too.
+static VERBS_WITH_VIEWS: [&str; 3] = ["step", "subsets", GROWTH];
 
 impl Workbench {
     /// Whether a new key goes before all that are held back, which needs the user to have seen the wait.
@@ -67,7 +67,7 @@ impl Workbench {
             }
             Wait::Tabs => {
                 let is_spatial = self.focus == Pane::Diagnostics && session.roles().method.takes("coords");
-                let brings_views = VERBS_WITH_VIEWS.iter().any(|verb| session.is_due(verb));
+                let brings_views = self.is_curve_due() || VERBS_WITH_VIEWS.iter().any(|verb| session.is_due(verb));
                 (is_spatial && !session.is_settled()) || (self.focus.shows_draft() && brings_views)
             }
             Wait::Remedies => match self.focus {
@@ -93,7 +93,7 @@ impl Workbench {
     }
 
     fn is_curve_due(&self) -> bool {
-        self.state.session.is_due(NLS.verb)
+        KINDS.iter().any(|kind| kind.fits_curve() && self.state.session.is_due(kind.verb))
     }
 
     fn may_get_tuner(&self) -> bool {

@@ -91,7 +91,7 @@ impl Method {
     }
 
     pub fn is_automatic(&self) -> bool {
-        self.standing_choice().is_none() && self.model_kind().is_some_and(|kind| kind.without_family == kinds::LM.verb)
+        self.standing_choice().is_none() && self.model_kind().is_some_and(ModelKind::is_glm)
     }
 
     pub fn choose(&mut self, kind: Option<VerbAndFamily>) {

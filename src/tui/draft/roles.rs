@@ -8,7 +8,7 @@ use super::suggestion::Suggestion;
 use super::terms::{Random, sum, summands};
 use crate::data::Dataset;
 use crate::lang::{Arg, Expr, Node, Op};
-use crate::model::kinds::{NLS, Predictors};
+use crate::model::kinds::{self, NLS, Predictors};
 use crate::tui::fits::{Fit, GROWTH};
 
 #[derive(Clone, Default)]
@@ -81,7 +81,7 @@ impl Roles {
 
     /// The roles in a call of `nls` or `growth` whose further arguments are named.
     pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
-        let curve = call.as_call(NLS.verb);
+        let curve = kinds::of_call(call).filter(|kind| kind.fits_curve()).and_then(|kind| call.as_call(kind.verb));
         let (formula, options) = curve.or(call.as_call(GROWTH))?.split_first()?;
         let (response, right) = formula.value.as_formula()?;
         let mut roles = Roles { response: response.cloned(), ..Roles::default() };

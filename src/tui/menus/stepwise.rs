@@ -4,7 +4,7 @@ use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::design::is_random;
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, parse_expr};
-use crate::model::kinds::{Grouping, KINDS, LM, ModelKind};
+use crate::model::kinds::{self, Grouping, KINDS, ModelKind};
 use crate::render::{Ink, Line};
 use crate::tui::draft::Roles;
 use crate::tui::draft::method::has_free_terms;
@@ -103,7 +103,7 @@ fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
 }
 
 fn is_linear(call: &Expr) -> bool {
-    call.as_call(LM.verb).is_some()
+    kinds::of_call(call).is_some_and(ModelKind::is_linear)
 }
 
 /// The columns that a fit does not name and that could be terms of it.

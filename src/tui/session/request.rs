@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::data::read::sheet_names;
 use crate::engine::{Object, Outcome, ScriptStep, Topic, find_verb};
 use crate::lang::{Arg, Node, Statement, parse_statement};
-use crate::report::{Note, Report};
+use crate::report::{Fact, Note, Report};
 use crate::tui::fits::{FitFacts, same};
 use crate::tui::worker::Snapshot;
 
@@ -93,7 +93,7 @@ impl From<Outcome> for Completed {
 
 /// The sheets to choose from, if a statement read one of several unasked. It opens the file, so it is for a worker.
 fn sheets_of(statement: &Statement, report: &Report) -> Vec<String> {
-    let args = statement.expr.as_call("read").filter(|_| report.notes.iter().any(|note| note.code == "sheets"));
+    let args = statement.expr.as_call("read").filter(|_| report.notes.iter().any(|note| note.is(Fact::Sheets)));
     match args.and_then(<[Arg]>::first).map(|path| &path.value.node) {
         Some(Node::Text(path)) => sheet_names(Path::new(path)).unwrap_or_default(),
         _ => Vec::new(),

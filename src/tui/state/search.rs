@@ -33,13 +33,13 @@ impl Search {
     /// The search that gave the current model, if one did.
     pub fn of_current(workspace: &Workspace) -> Option<Search> {
         let (name, item) = workspace.fit()?;
-        let result = item.report.search.clone()?;
+        let result = item.report.result()?;
         let call = parse_statement(workspace.statement_of(item)?).ok()?.expr;
         Some(Search { call, report: item.report.clone(), stage: Stage::Ended, result, model: Expr::name(name) })
     }
 
     pub fn running(statement: &str, report: Arc<Report>, workspace: &Workspace) -> Option<Search> {
-        let result = report.search.clone()?;
+        let result = report.result()?;
         let call = parse_statement(statement).ok()?.expr;
         let model = arguments(&call)?.0.cloned().or(workspace.fit().map(|(name, _)| workspace.naming(name)))?;
         Some(Search { call, report, stage: Stage::Running, result, model })

@@ -5,10 +5,10 @@ use super::pane::Pane;
 use super::picture::{Pick, Picture};
 use super::reported::{failure, without_model};
 use super::view::{Body, View};
+use crate::analysis::check::{CheckResult, Verdict};
 use crate::config::Action;
 use crate::render::{Ink, Line, text};
 use crate::report::{Field, Note, Report, Table};
-use crate::tui::cells::text_of;
 use crate::tui::cursor::Cursor;
 use crate::tui::fits::ModelId;
 use crate::tui::room::Room;
@@ -87,18 +87,17 @@ impl Body for Checks {
 
 /// The table of checks, and the remedy of each row.
 fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
-    let Some(table) = report.table_named("checks") else { return Default::default() };
-    let texts = |name| Vec::from_iter((0..table.rows()).map(|row| text_of(table, name, row)));
-    let [names, verdicts, advice, remedies] = ["check", "verdict", "advice", "remedy"].map(texts);
-    let verdict = |row: usize| verdicts[row].as_deref().unwrap_or_default();
-    let names = Field::texts("check", names.into_iter().flatten().map(|name| name.replace('_', " ")));
+    let Some((table, checks)) = report.table_named("checks").zip(report.result::<Vec<CheckResult>>()) else {
+        return Default::default();
+    };
+    let verdict = |row: usize| checks[row].verdict;
+    let names = Field::texts("check", checks.iter().map(|check| check.name.replace('_', " ")));
     let figures = ["statistic", "p_value"].into_iter().filter_map(|name| table.field(name).cloned());
     let figures = Table::new("checks", [names].into_iter().chain(figures));
     let laid = text::table(&figures, room.width.saturating_sub(MARK_WIDTH), room.charset);
     let used = MARK_WIDTH + laid.header.iter().chain(&laid.rows).map(Line::width).max().unwrap_or(0) + 2;
 
-    let advice =
-        |row: usize| Line::new(advice[row].as_deref().unwrap_or_default(), ink(verdict(row))).spell(room.charset);
+    let advice = |row: usize| Line::new(&checks[row].advice, ink(verdict(row))).spell(room.charset);
     let row = |(row, figures): (usize, Line)| {
         let line = mark(verdict(row), room).then(figures);
         let spare = room.width.saturating_sub(used);
@@ -107,7 +106,7 @@ fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
     let details = |row: usize| {
         let is_whole = room.width >= used + LEAST_ADVICE.max(advice(row).width());
         let advice = if is_whole { Vec::new() } else { advice(row).hang(mark(verdict(row), room), room.width) };
-        let remedy = remedies[row].iter().flat_map(|remedy| offer(remedy, room).wrap(room.width));
+        let remedy = checks[row].remedy.iter().flat_map(|remedy| offer(remedy, room).wrap(room.width));
         sections([advice.into_iter().chain(remedy).collect()])
     };
     let title = Line::new(&report.title, Ink::Title).with(format!("  {}", report.lead.join(" ")), Ink::Plain);
@@ -118,24 +117,24 @@ fn lay_out(report: &Report, room: Room) -> (Picture, Vec<Option<String>>) {
         details: (0..table.rows()).map(details).collect(),
         ..Picture::of_lines(laid.rows.into_iter().enumerate().map(row).collect())
     };
-    (picture, remedies)
+    (picture, checks.iter().map(|check| check.remedy.clone()).collect())
 }
 
-fn mark(verdict: &str, room: Room) -> Line {
+fn mark(verdict: Verdict, room: Room) -> Line {
     match verdict {
-        "problem" => Line::new("! ", Ink::Warning),
-        "doubtful" => Line::new("? ", Ink::Warning),
-        _ => Line::new(room.charset.pick("✓ ", "  "), Ink::Faint),
+        Verdict::Problem => Line::new("! ", Ink::Warning),
+        Verdict::Doubtful => Line::new("? ", Ink::Warning),
+        Verdict::Ok => Line::new(room.charset.pick("✓ ", "  "), Ink::Faint),
     }
 }
 
-fn ink(verdict: &str) -> Ink {
-    if verdict == "problem" { Ink::Warning } else { Ink::Plain }
+fn ink(verdict: Verdict) -> Ink {
+    if verdict == Verdict::Problem { Ink::Warning } else { Ink::Plain }
 }
 
 /// The mark and the words of a finding's note, which is a warning for a problem and not for a doubt.
 fn marked(note: &Note, room: Room) -> (Line, Line) {
-    let verdict = if note.warns { "problem" } else { "doubtful" };
+    let verdict = if note.warns { Verdict::Problem } else { Verdict::Doubtful };
     (mark(verdict, room), Line::new(&note.message, ink(verdict)).spell(room.charset))
 }
 

@@ -76,9 +76,8 @@ fn by_model(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     let report = &outcome.item.report;
     let all = outcome.workspace.models();
     let table = report.table_named("comparison");
-    let names = table.into_iter().flat_map(|table| (0..table.rows()).map(|row| table.fields[0].cells.get(row)));
-    let models: Vec<&Named> =
-        names.filter_map(|name| all.iter().find(|named| name == Cell::from(&*named.name))).collect();
+    let names = table.into_iter().flat_map(|table| (0..table.rows()).filter_map(|row| text_of(table, "model", row)));
+    let models: Vec<&Named> = names.filter_map(|name| all.iter().find(|named| named.name == name)).collect();
     let current = outcome.workspace.fit().map(|(name, _)| name.to_owned());
     let home = models.iter().position(|named| Some(&named.name) == current.as_ref());
     let laid = table.map(|table| figures(table, sorted_by(&outcome.statement.expr), room)).unwrap_or_default();

@@ -9,6 +9,7 @@ use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, rounded_text};
+use crate::model::nls::StartingRss;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, plot, text};
 use crate::report::{Field, Format, Note, Priority, Table};
@@ -95,7 +96,7 @@ impl Body for Start {
                 let report = snapshot.run(&statement.to_string(), progress)?.item.report;
                 let figure = report.figure.as_ref().map(|figure| figure.get(progress)).transpose()?;
                 let lines = figure.map(|figure| plot::draw_figure(figure, room.width, room.height, room.charset));
-                Ok((report.stat_named("rss").map_or(f64::NAN, |rss| rss.value.number()), lines.unwrap_or_default()))
+                Ok((report.result::<StartingRss>().map_or(f64::NAN, |rss| rss.0), lines.unwrap_or_default()))
             }
         });
     }

@@ -7,6 +7,7 @@ use super::picture::{Pick, Picture};
 use super::reported::Reported;
 use super::view::{View, shown_model};
 use super::{curve, groups, means, moved, predict, steps, variances};
+use crate::analysis::growth::BestCurve;
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -140,8 +141,9 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     };
     let picks = (0..laid.rows.len()).map(pick).collect();
     let remedy = notes.into_iter().find_map(|note| note.remedy);
-    let best = report.stat_named("best").zip(table.field("model"));
-    let home = best.and_then(|(best, names)| (0..table.rows()).find(|&row| names.cells.get(row) == best.value));
+    let best = report.result::<BestCurve>();
+    let home =
+        best.and_then(|best| (0..table.rows()).find(|&row| text_of(table, "model", row).as_deref() == Some(best.0)));
     Ok(Picture { head, rows: laid.rows, picks, details, home, foot: sections(foot), remedy, ..Picture::default() })
 }
 

@@ -4,6 +4,7 @@ use super::page::{Page, shorten};
 use super::picture::Picture;
 use super::reported::Reported;
 use super::view::View;
+use crate::analysis::geostat::LeaveOneOutRmse;
 use crate::config::Action;
 use crate::engine::{Object, Outcome};
 use crate::error::Result;
@@ -47,7 +48,7 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let (Object::Vgm(model), Some(figure)) = (&outcome.item.object, &report.figure) else {
         return Ok(Picture::default());
     };
-    let rmse = report.stat_named("rmse").map_or(f64::NAN, |rmse| rmse.value.number());
+    let rmse = report.result::<LeaveOneOutRmse>().map_or(f64::NAN, |rmse| rmse.0);
     let mut notes = text::notes(&report.notes, room.width, room.charset);
     shorten(&mut notes, room.height / 8, room);
     let height = room.height - foot_height(room) - notes.len();

@@ -5,25 +5,26 @@ use super::{Measure, Picture, Scatter, Smooth, bar, boxplot, hist, row_numbers};
 use crate::analysis::explore::describe;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
 use crate::error::Result;
-use crate::num::summary::{complete_pairs, correlation, range};
+use crate::num::summary::{complete_pairs, correlation, present, range};
 use crate::progress::Progress;
 use crate::report::plot::Ticks;
 use crate::report::{Format, Note, Report, Stat};
 
 /// Beyond so many levels, a factor's groups are too small and too many to compare by eye.
 const MOST_COMPARED: usize = 100;
-const STATISTICS: [&str; 8] = ["mean", "sd", "min", "q1", "median", "q3", "max", "skew"];
+/// The statistics of `describe` up to the skewness.
+const STATISTICS_SHOWN: usize = 8;
 
 pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &Progress) -> Result<Picture> {
     let own = measure(x);
     let (counted, mut figure) = own.as_ref().map_or_else(|| bar(x), |own| hist(own, None, None))?;
     let missing = x.values.count_missing();
-    let n = counted.stat_named("n").map_or(0.0, |n| n.value.number()) as usize;
+    let n = own.as_ref().map_or(data.rows() - missing, |own| own.values.iter().filter(|value| !value.is_nan()).count());
     let infinite = data.rows() - missing - n;
     let mut report = Report::new(format!("{} is {}", x.name, x.values.type_phrase()))
         .stats([Stat::count("n", "n", n), Stat::count("missing", "missing", missing)])
         .stats((infinite > 0).then(|| Stat::count("infinite", "infinite", infinite)))
-        .stats(statistics(x, own.as_ref(), progress)?)
+        .stats(statistics(x, own.as_ref()))
         .notes(counted.notes.into_iter().filter(|note| note.code != "missing_skipped"));
     progress.check()?;
     let Some(y) = against else { return Ok((report, figure)) };
@@ -64,15 +65,17 @@ fn levels(column: &Column) -> Option<usize> {
     Some(counts(column.values.as_labels()?).into_iter().filter(|&count| count > 0).count())
 }
 
-fn statistics(column: &Column, measure: Option<&Measure>, progress: &Progress) -> Result<Vec<Stat>> {
+fn statistics(column: &Column, measure: Option<&Measure>) -> Vec<Stat> {
     let Some(measure) = measure else {
-        return Ok(Vec::from_iter(levels(column).map(|count| Stat::count("levels", "levels", count))));
+        return Vec::from_iter(levels(column).map(|count| Stat::count("levels", "levels", count)));
     };
     if let Ticks::Dates = measure.ticks {
         let ends = Values::Date(<[f64; 2]>::from(range(&measure.values)).to_vec().into());
-        return Ok(vec![Stat::new("min", "from", ends.cell(0)), Stat::new("max", "to", ends.cell(1))]);
+        return vec![Stat::new("min", "from", ends.cell(0)), Stat::new("max", "to", ends.cell(1))];
     }
-    let table = describe(&[(measure.name.clone(), measure.values.clone())], None, progress)?.tables.remove(0);
-    let stat = |name| table.field(name).map(|field| Stat::new(name, name, field.cells.get(0)).format(field.format));
-    Ok(STATISTICS.into_iter().filter_map(stat).collect())
+    let named = describe::STATISTICS.into_iter().zip(describe::statistics(&mut present(&measure.values)));
+    named
+        .take(STATISTICS_SHOWN)
+        .map(|(name, value)| Stat::new(name, name, value).format(describe::format_of(name)))
+        .collect()
 }

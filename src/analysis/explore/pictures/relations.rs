@@ -153,14 +153,11 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
         .then(|| format!("the first {MOST_PAIRED} of {} columns are drawn; name the ones to see", measures.len()));
     let measures = &measures[..measures.len().min(MOST_PAIRED)];
     let variables: Vec<_> = measures.iter().map(|measure| (measure.name.clone(), measure.values.clone())).collect();
-    let table = correlations(&variables, false, progress)?.tables.remove(0);
-    let column = |name| {
-        table.field(name).into_iter().flat_map(|field| (0..table.rows()).map(|row| field.cells.get(row).number()))
-    };
+    let correlations = correlations(&variables, false, progress)?;
     let axes: Vec<Axis> = measures.iter().map(|of| Axis { limits: Some(range(&of.values)), ..axis(of) }).collect();
 
     let mut plots = Vec::new();
-    let mut coefficients = column("r");
+    let mut coefficients = correlations.each.iter().map(|pair| pair.r);
     for (row, y) in measures.iter().enumerate() {
         for (column, x) in measures.iter().enumerate() {
             let cell = Plot { x: axes[column].clone(), y: axes[row].clone(), in_matrix: true, ..Plot::default() };
@@ -182,10 +179,10 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
         }
         progress.check()?;
     }
-    let skipped = measures[0].values.len() - column("n").fold(f64::INFINITY, f64::min) as usize;
+    let skipped = correlations.each.iter().map(|pair| measures[0].values.len() - pair.n).max().unwrap_or(0);
     let skipped = (skipped > 0).then(|| format!("each pair skips its own incomplete rows: at most {skipped}"));
     let report = Report::default()
         .notes(excerpt.map(|message| Note::info("excerpt", message)))
         .notes(skipped.map(|message| Note::info("missing_skipped", message)));
-    Ok((report.table(table.clone().hidden()), Figure { plots }))
+    Ok((report.table(correlations.report().tables.remove(0).hidden()), Figure { plots }))
 }

@@ -16,7 +16,7 @@ use crate::data::read::source::Source;
 use crate::data::read::table::Table;
 use crate::error::Result;
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::Fact;
 
 const FILE_MARK: &[u8] = b"ARROW1";
 
@@ -58,7 +58,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
         columns.par_chunks(fields.len().div_ceil(MOST_PASSES).max(1)).map(pass).collect();
     let mut table = TableBuilder::all(passes)?.table(settings)?;
     let message = "the stream has no end marker, so check that it has all its rows";
-    table.notes.extend((!contents.has_end).then(|| Note::warning("no_end_marker", message)));
+    table.notes.extend((!contents.has_end).then(|| Fact::NoEndMarker.warning(message)));
     Ok(table)
 }
 

@@ -18,7 +18,7 @@ use crate::data::{Labels, Values, passes};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 use stream::{Data, Object};
 
 pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
@@ -259,7 +259,7 @@ impl Object {
 
 fn declared_missing(count: usize) -> Vec<Note> {
     let message = format!("{} that the file declares missing read as missing", counted(count, "value"));
-    Vec::from_iter((count > 0).then(|| Note::info("missing_markers", message)))
+    Vec::from_iter((count > 0).then(|| Fact::MissingMarkers.info(message)))
 }
 
 fn matrix_columns(cells: &Data, rows: usize) -> Vec<Data> {

@@ -32,7 +32,7 @@ use crate::data::{MILLISECONDS_A_DAY, Values};
 use crate::error;
 use crate::error::{Error, Result, counted};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::Fact;
 use lengths::Input;
 
 /// Stata counts from 1960-01-01.
@@ -118,7 +118,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
              encoding = \"utf-8\" or another",
             encoding.name()
         );
-        table.notes.push(Note::warning("encoding", message));
+        table.notes.push(Fact::Encoding.warning(message));
     }
     Ok(table)
 }
@@ -172,7 +172,7 @@ impl Cells {
 
 fn numbers(variable: &Variable, cells: Cells, labels: &ValueLabelTable, settings: &Settings) -> Raw {
     let message = format!("{} of the kinds .a to .z read as missing", counted(cells.extended, "value"));
-    let mut notes = Vec::from_iter((cells.extended > 0).then(|| Note::info("missing_markers", message)));
+    let mut notes = Vec::from_iter((cells.extended > 0).then(|| Fact::MissingMarkers.info(message)));
     if let Some(labels) = labels.get(variable.value_label_name()) {
         let labels: Vec<_> = labels.entries().iter().map(|entry| (f64::from(entry.value()), entry.label())).collect();
         return declared::labelled(cells.numbers, &labels, notes, settings);
@@ -183,7 +183,7 @@ fn numbers(variable: &Variable, cells: Cells, labels: &ValueLabelTable, settings
         Some(TemporalKind::Date) => return Raw::Declared(Values::Date(Arc::new(dates(1.0))), notes),
         Some(kind @ (TemporalKind::DateTime | TemporalKind::DateTimeLeap)) => {
             let has_leaps = kind == TemporalKind::DateTimeLeap;
-            notes.extend(has_leaps.then(|| Note::info("times", "leap seconds are not taken off")));
+            notes.extend(has_leaps.then(|| Fact::Times.info("leap seconds are not taken off")));
             return Raw::Declared(Values::Date(Arc::new(dates(MILLISECONDS_A_DAY))), notes);
         }
         Some(TemporalKind::Week) => Some("weeks"),

@@ -3,10 +3,8 @@
 use crate::data::read::cells::shown;
 use crate::data::read::table::Reading;
 use crate::data::{Column, Labels, Values};
-use crate::report::Note;
+use crate::report::Fact;
 use crate::report::spreadsheet::without_apostrophe;
-
-pub const APOSTROPHES: &str = "apostrophes";
 
 pub fn remove(mut reading: Reading) -> Reading {
     let mut example = None;
@@ -32,6 +30,6 @@ pub fn remove(mut reading: Reading) -> Reading {
             "text such as {example} has an apostrophe in the file, to stop spreadsheets from calculating it; yhat reads it without"
         )
     };
-    reading.notes.extend(example.map(|example| Note::info(APOSTROPHES, message(example))));
+    reading.notes.extend(example.map(|example| Fact::Apostrophes.info(message(example))));
     reading
 }

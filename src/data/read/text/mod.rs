@@ -26,7 +26,7 @@ use crate::bail;
 use crate::data::TextLayout;
 use crate::error::{Result, counted};
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 use records::{Records, lines};
 use segment::{ParsedRows, Parser, Plan, Tally};
 
@@ -179,7 +179,7 @@ fn separator_note(separator: &Separator) -> Option<Note> {
         Separator::Spaces => "cells are separated by spaces",
         Separator::Aligned(_) => "cells are told apart by how they line up",
     };
-    Some(Note::info("separator", message))
+    Some(Fact::Separator.info(message))
 }
 
 fn row_notes(piece: &ParsedRows, separator: &Separator, settings: &Settings) -> Vec<Note> {
@@ -195,9 +195,9 @@ fn row_notes(piece: &ParsedRows, separator: &Separator, settings: &Settings) -> 
     let swallowed = swallowed_rows(piece, separator, settings).map(|row| {
         format!("row {} has a quoted cell of several lines that look like rows: check its quote marks", row + 1)
     });
-    let warnings = [("short_rows", short), ("stray_quotes", stray), ("stray_quotes", swallowed)];
-    let warnings = warnings.into_iter().filter_map(|(code, message)| Some(Note::warning(code, message?)));
-    empty.map(|message| Note::info("empty_rows", message)).into_iter().chain(warnings).collect()
+    let warnings = [(Fact::ShortRows, short), (Fact::StrayQuotes, stray), (Fact::StrayQuotes, swallowed)];
+    let warnings = warnings.into_iter().filter_map(|(fact, message)| Some(fact.warning(message?)));
+    empty.map(|message| Fact::EmptyRows.info(message)).into_iter().chain(warnings).collect()
 }
 
 /// Two stray quote marks in one column make a valid cell of all the rows between them. The first row with such a cell.

@@ -20,7 +20,7 @@ use crate::data::MILLISECONDS_A_DAY;
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::quote_text;
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 use crate::{bail, error};
 use archive::{Archive, ODS_CONTENT};
 use sheet::Cells;
@@ -111,7 +111,7 @@ fn read_sheet(bytes: &[u8], path: &str, settings: &Settings, progress: &Progress
             let others = || (at + 1..names.len()).chain(0..at);
             let list = listing(others().map(|at| shown(names[at])), MOST_LISTED);
             let next = others().find(is_visible);
-            let note = Note::info("sheets", format!("the sheet {} is read; `sheet =` picks {list}", shown(names[at])));
+            let note = Fact::Sheets.info(format!("the sheet {} is read; `sheet =` picks {list}", shown(names[at])));
             let remedy = next.map(|next| format!("read({}, sheet = {})", quote_text(path), quote_text(names[next])));
             table.notes.insert(0, Note { remedy, ..note });
         }

@@ -16,7 +16,7 @@ use crate::data::read::mixed::Grid;
 use crate::data::read::options::Settings;
 use crate::data::read::table::Table;
 use crate::error::{Result, counted};
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 const SAMPLE_ROWS: usize = 100;
 
@@ -68,8 +68,7 @@ impl Cells {
         let empty = rows.len() - (end - first);
         let mut notes = layout.notes;
         notes.extend(closing.notes());
-        notes
-            .extend((empty > 0).then(|| Note::info("empty_rows", format!("{} left out", counted(empty, "empty row")))));
+        notes.extend((empty > 0).then(|| Fact::EmptyRows.info(format!("{} left out", counted(empty, "empty row")))));
         let decimal = Decimal::new(settings, None);
         let remarks = self.remarks(rows);
         Some(Table { headings: layout.headings, columns, decimal, notes, remarks })
@@ -124,7 +123,7 @@ impl Cells {
         let formulas = self.tallies(formulas).into_iter().map(|(position, (count, row))| {
             let formulas = counted(count, "formula");
             let message = format!("{formulas} without a saved result read as missing, from the sheet's row {row} on");
-            (position, Note::warning("formulas", message + "; open and save the workbook"))
+            (position, Fact::Formulas.warning(message + "; open and save the workbook"))
         });
         let merged = self.merged.iter().filter(|area| area.end.0 >= rows.start && area.start.0 < rows.end);
         // The columns to the right of a merged cell's first lose a value.
@@ -136,7 +135,7 @@ impl Cells {
             let cells = counted(count, "merged cell");
             let message =
                 format!("{cells}, from the sheet's row {row} on: each counts for all its rows, in its first column");
-            (position, Note::warning("merged_cells", message))
+            (position, Fact::MergedCells.warning(message))
         });
         let early = self.early_dates.keys().copied().filter(|(row, _)| rows.contains(row));
         let early = self.tallies(early).into_iter().filter_map(|(position, (count, row))| {
