@@ -8,7 +8,7 @@ use crate::report::{Field, Format, Note, Report, Stat, Table};
 /// More rows than this are not printed unasked.
 pub const MOST_SHOWN: usize = 60;
 
-/// The report of every verb that yields a dataset.
+/// The list of a dataset's columns.
 pub fn columns(data: &Dataset) -> Report {
     let filters = (!data.filters.is_empty()).then(|| {
         format!("{} of the {} read, where {}", counted(data.rows(), "row"), data.rows_read, data.filters.join(" and "))
@@ -24,6 +24,22 @@ pub fn columns(data: &Dataset) -> Report {
         .lead(filters)
         .table(Table::new("columns", fields))
         .stats([Stat::count("rows", "rows", data.rows()), Stat::count("columns", "columns", data.columns.len())])
+}
+
+/// `18 rows, 3 columns`.
+pub fn size(data: &Dataset) -> String {
+    format!("{}, {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"))
+}
+
+/// What a data verb did, in one line that takes in the notes that are no warnings. Programs get the columns too.
+pub fn change(line: String, data: &Dataset, notes: Vec<Note>) -> Report {
+    let remarks = notes.iter().filter(|note| !note.warns);
+    let line = remarks.fold(line, |line, note| format!("{line}; {}", note.message));
+    let listed = |data: &Dataset| columns(data).tables.remove(0).hidden();
+    let whole = data.clone();
+    let table = listed(&data.with_columns(Vec::<StoredColumn>::new())).excerpt_of(move |_| Ok(listed(&whole).fields));
+    let stats = [Stat::count("rows", "", data.rows()), Stat::count("columns", "", data.columns.len())];
+    Report::new(line).table(table).stats(stats.map(|stat| Stat { label: None, ..stat })).notes(notes)
 }
 
 /// A column as a field of a table. Values keep their digits, unless they have so many that they were computed.

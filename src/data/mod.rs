@@ -1,5 +1,6 @@
 //! Datasets: their columns, reading them, computing on them and reshaping them.
 
+mod classes;
 mod dataset;
 pub mod eval;
 mod groups;

@@ -37,14 +37,14 @@ impl Ranks {
         Ranks::of_keys(numbers.len(), progress, |row| key(numbers[row]), are_alike)
     }
 
-    fn of_levels(labels: &Labels, place: impl Fn(u32) -> u32 + Sync) -> Ranks {
+    pub(super) fn of_levels(labels: &Labels, place: impl Fn(u32) -> u32 + Sync) -> Ranks {
         let last = labels.levels.len() as u32;
         let of_row = passes::map(&labels.codes, |code| if code < last { place(code) } else { last });
         Ranks { of_row, count: last as usize + 1 }
     }
 
     /// Whole numbers that lie close together are their own ranks.
-    fn of_wholes(numbers: &[f64]) -> Option<Ranks> {
+    pub(super) fn of_wholes(numbers: &[f64]) -> Option<Ranks> {
         if numbers.iter().any(|&number| number as i32 as f64 != number && !number.is_nan()) {
             return None;
         }

@@ -1,6 +1,7 @@
 //! What is known of a column besides its values. None of it depends on the rows, so it survives every verb.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use polars::prelude::PlHashMap;
 
@@ -19,6 +20,18 @@ pub struct Schema {
     pub spellings: Vec<Spellings>,
     /// What people read in the place of the column's name, such as "Grain yield (t/ha)".
     pub label: Option<String>,
+    pub identity: Identity,
+}
+
+/// Tells a column from every other, whatever becomes of its name and its rows. By it a label finds earlier fits.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity(pub u64);
+
+impl Default for Identity {
+    fn default() -> Identity {
+        static COLUMNS: AtomicU64 = AtomicU64::new(0);
+        Identity(COLUMNS.fetch_add(1, Relaxed))
+    }
 }
 
 /// Two cells that were read as one number, such as `1.1` and `1.10`. As codes they would be two.

@@ -9,8 +9,8 @@ use crate::data::Dataset;
 use crate::geo::{Shape, Vgm};
 use crate::model::Model;
 use crate::num::summary::spaced;
-use crate::report::Report;
 use crate::report::plot::{Mark, Plot, Role};
+use crate::report::{Note, Report};
 
 pub(super) struct Output {
     pub item: Item,
@@ -40,6 +40,12 @@ impl Output {
             _ => {}
         }
         Output { item: Item { object, report: Arc::new(report) }, effect: Effect::None }
+    }
+
+    /// The result of a data verb, with the one `line` that says what it did.
+    pub fn changed(line: String, data: Dataset, notes: impl IntoIterator<Item = Note>) -> Output {
+        let report = overview::change(line, &data, Vec::from_iter(notes));
+        Output::new(Object::Data(data.shared()), report)
     }
 
     pub fn effect(self, effect: Effect) -> Output {

@@ -3,7 +3,7 @@
 use super::object::{Item, Object};
 use super::output::{Effect, Output};
 use super::workspace::Workspace;
-use crate::analysis::overview::{field, long_table, summary};
+use crate::analysis::overview::{columns, field, long_table, summary};
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Values};
 use crate::error;
@@ -60,7 +60,14 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
             if let Some(item) = workspace.get(name)
                 && !matches!(item.object, Object::Values(_)) =>
         {
-            Ok(Output { item: item.clone(), effect: Effect::Uses(name.clone()) })
+            let item = match &item.object {
+                // The line that told how a dataset was made says little of it later on.
+                Object::Data(data) if item.report.shown_tables().next().is_none() => {
+                    Output::new(item.object.clone(), columns(data)).item
+                }
+                _ => item.clone(),
+            };
+            Ok(Output { item, effect: Effect::Uses(name.clone()) })
         }
         Node::Binary(Op::Add, left, right) if is_vgm(workspace, left) => {
             match [left, right].map(|side| stored_or_made(workspace, side, progress).map(|item| item.object)) {

@@ -222,7 +222,7 @@ fn the_r_script_keeps_each_model_with_its_data_and_rows() {
     ];
     let script = desk.text("export_r(FILE)", "w.R");
     assert_holds(&script, &lines);
-    assert!(script.ends_with("# > anova(m1)\nprint(anova(m1))\n") && !script.contains("join_left"));
+    assert!(script.ends_with("# > anova(m1)\nprint(anova(m1))\n") && !script.contains("join_rows"));
 }
 
 /// The script with each statement on one line.

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::combine::{MOST_ROWS, require_room};
+use super::room::require_room;
+use super::{keep, require_distinct_names};
 use crate::data::passes::{self, for_each_chunk, tabulate, tabulate_serial};
 use crate::data::read::exact_number;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
@@ -15,52 +16,117 @@ use crate::{bail, error};
 /// A row index past the end of any column, where gathering finds a missing value.
 const NO_MATCH: u32 = u32::MAX;
 
-/// A left join on pairs of key columns. A missing key matches nothing.
+/// Which rows a join keeps, besides those that match.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Join {
+    Left,
+    Inner,
+    Right,
+    Full,
+    /// The rows on the left that match, with no new columns.
+    Semi,
+    /// The rows on the left that do not match.
+    Anti,
+}
+
+pub struct Joining {
+    pub how: Join,
+    /// Whether a row on the left may match several on the right.
+    pub multiple: bool,
+    /// What a name that both sides have gets, on the left and on the right.
+    pub suffixes: [String; 2],
+}
+
+pub struct Joined {
+    pub data: Dataset,
+    /// How many rows on the left have a partner.
+    pub matched: usize,
+    pub notes: Vec<Note>,
+}
+
+/// A join on pairs of key columns. A missing key matches nothing. Rows that only the right has come last.
 pub fn join(
     left: &Dataset,
     right: &Dataset,
     keys: &[(&Column, &Column)],
-    multiple: bool,
+    joining: &Joining,
     progress: &Progress,
-) -> Result<(Dataset, Vec<Note>)> {
+) -> Result<Joined> {
     let matching = Matching::new(left, right, keys, progress)?;
-    let total = matching.total(progress)?;
-    if !multiple && total > left.rows() {
-        matching.refuse_repeats(progress)?;
-    }
-    if total > MOST_ROWS {
-        bail!("the join would have {total} rows, more than the {MOST_ROWS} allowed");
-    }
-    require_room(total, right.columns.len() + if total == left.rows() { 0 } else { left.columns.len() })?;
-    let (own, partners) = matching.pairs(total, progress)?;
-    let mut joined = if total == left.rows() {
-        left.clone()
-    } else {
-        Dataset::of_stored(&left.name, total, left.try_take(&own, progress)?.columns)
-    };
+    let (matched, pairs) = matching.counts(progress)?;
     let mut notes = Schema::of_stacked(keys.iter().flat_map(|&(a, b)| [a, b])).warnings;
     let is_mixed = |a: &Column, b: &Column| matches!(a.values, Values::Number(_)) && b.values.as_labels().is_some();
     for (key, _) in keys.iter().filter(|(a, b)| is_mixed(a, b) || is_mixed(b, a)) {
         let message = format!("`{}` is text on one side only, and matches the number that it reads as", key.name);
         notes.push(Fact::MixedKeys.info(message));
     }
+    let how = joining.how;
+    match how {
+        Join::Inner | Join::Semi if matched == 0 => {
+            bail!("no rows are left: none of {} has a partner in {}", left.name, right.name)
+        }
+        Join::Anti if matched == left.rows() => {
+            bail!("no rows are left: each of {} has a partner in {}", left.name, right.name)
+        }
+        Join::Semi | Join::Anti => {
+            let rows = Rows::keeping(left.rows(), |row| matching.has_partner(row) == (how == Join::Semi));
+            let step = format!("{} in {}", if how == Join::Semi { "matched" } else { "unmatched" }, right.name);
+            return Ok(Joined { data: keep(left, &rows, &step, progress)?, matched, notes });
+        }
+        _ if pairs > matched && !joining.multiple => matching.refuse_repeats(progress)?,
+        _ => {}
+    }
+
+    let keeps = [matches!(how, Join::Left | Join::Full), matches!(how, Join::Right | Join::Full)];
+    let extra = Rows::keeping(if keeps[1] { right.rows() } else { 0 }, |row| !matching.has_partner(left.rows() + row));
+    let from_left = pairs + if keeps[0] { left.rows() - matched } else { 0 };
+    let total = from_left + extra.len();
+    require_room(total, right.columns.len() + if total == left.rows() { 0 } else { left.columns.len() })?;
+    let (own, mut partners) = matching.pairs(keeps[0], pairs > matched, progress)?;
+    partners.extend(extra.iter().map(|row| row as u32));
+    let mut data = match extra.is_empty() {
+        true if pairs == matched => keep(left, &own, &format!("matched in {}", right.name), progress)?,
+        true => Dataset::of_stored(&left.name, total, left.try_take(&own, progress)?.columns),
+        false => {
+            let lengthened = |column: &Column| match keys.iter().find(|(key, _)| key.name == column.name) {
+                Some((_, other)) => {
+                    let sides = [column.values.try_take(&own, progress)?, other.values.try_take(&extra, progress)?];
+                    Values::try_concatenate(&sides, progress)
+                }
+                None => {
+                    column.values.gather(total, progress, |row| if row < from_left { own.get(row) } else { usize::MAX })
+                }
+            };
+            let columns = left.load(progress)?.into_iter().map(|column| Ok(column.with_values(lengthened(column)?)));
+            Dataset::new(&left.name, columns.collect::<Result<_>>()?)
+        }
+    };
     for column in right.load(progress)?.into_iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name))
     {
         let mut name = column.name.clone();
-        while joined.names().any(|known| known == name) {
-            name += ".y";
+        if let Some(clash) = left.names().position(|known| known == name) {
+            let is_key = keys.iter().any(|(key, _)| key.name == name);
+            if !is_key {
+                data.columns[clash] = data.columns[clash].renamed(&format!("{name}{}", joining.suffixes[0]));
+            }
+            name += &joining.suffixes[1];
+        }
+        while data.names().any(|known| known == name) && !joining.suffixes[1].is_empty() {
+            name += &joining.suffixes[1];
         }
         if name != column.name {
             let message = format!("both have a column `{}`; that of {} is now `{name}`", column.name, right.name);
             notes.push(Note::info("renamed", message));
         }
         let values = column.values.gather(total, progress, |row| partners[row] as usize)?;
-        joined.columns.push(Column { name, ..column.with_values(values) }.into());
+        data.columns.push(Column { name, ..column.with_values(values) }.into());
     }
-    let unmatched = matching.unmatched(0, "the new columns are missing there", progress)?;
-    notes.extend(unmatched.map(|message| Note::warning("unmatched", message)));
-    notes.extend(matching.unmatched(1, "left out", progress)?.map(|message| Note::info("unmatched", message)));
-    Ok((joined, notes))
+    require_distinct_names(data.names())?;
+    let fate = if keeps[0] { "the new columns are missing there" } else { "left out" };
+    notes.extend(matching.unmatched(0, fate, progress)?.map(|message| Note::warning("unmatched", message)));
+    let fate = if keeps[1] { "added at the end" } else { "left out" };
+    notes.extend(matching.unmatched(1, fate, progress)?.map(|message| Note::info("unmatched", message)));
+    Ok(Joined { data, matched, notes })
 }
 
 /// Where the `other` key holds numbers, text that reads as a number is spelled as that number is, so `007` matches 7.
@@ -119,15 +185,22 @@ impl<'a> Matching<'a> {
         partners.iter().map(|partner| partner - self.sides[0].rows() as u32)
     }
 
-    /// How many rows the join has.
-    fn total(&self, progress: &Progress) -> Result<usize> {
-        let size = |group: usize| {
-            let [left, right] = self.split(group);
-            left.len() * if self.splits[group].1 { right.len() } else { 1 }
-        };
-        let mut total = 0;
-        for_each_chunk(self.groups.len(), progress, |groups| total += groups.map(size).sum::<usize>())?;
-        Ok(total)
+    /// Whether a row of either side matches any on the other.
+    fn has_partner(&self, row: usize) -> bool {
+        self.splits[self.groups.of_row[row] as usize].1
+    }
+
+    /// How many rows on the left have a partner, and how many pairs of rows match.
+    fn counts(&self, progress: &Progress) -> Result<(usize, usize)> {
+        let mut matched = 0;
+        let mut pairs = 0;
+        for_each_chunk(self.groups.len(), progress, |groups| {
+            for [left, right] in groups.filter(|&group| self.splits[group].1).map(|group| self.split(group)) {
+                matched += left.len();
+                pairs += left.len() * right.len();
+            }
+        })?;
+        Ok((matched, pairs))
     }
 
     fn refuse_repeats(&self, progress: &Progress) -> Result<()> {
@@ -140,15 +213,16 @@ impl<'a> Matching<'a> {
             .hint("multiple = TRUE gives a row for each match"))
     }
 
-    /// For each row of the join, its row on the left and on the right.
-    fn pairs(&self, total: usize, progress: &Progress) -> Result<(Rows, Vec<u32>)> {
-        if total == self.sides[0].rows() {
-            let partner = |row| self.partners(row).next().unwrap_or(NO_MATCH);
-            return Ok((Rows::All(total), tabulate(total, progress, partner)?));
+    /// For each row of the join that comes from the left, its row there and on the right.
+    fn pairs(&self, keeps_unmatched: bool, has_repeats: bool, progress: &Progress) -> Result<(Rows, Vec<u32>)> {
+        let kept = Rows::keeping(self.sides[0].rows(), |row| keeps_unmatched || self.has_partner(row));
+        if !has_repeats {
+            let partners = tabulate(kept.len(), progress, |at| self.partners(kept.get(at)).next().unwrap_or(NO_MATCH))?;
+            return Ok((kept, partners));
         }
-        let mut own = passes::with_capacity(total);
-        let mut partners = passes::with_capacity(total);
-        for row in 0..self.sides[0].rows() {
+        let mut own = Vec::new();
+        let mut partners = Vec::new();
+        for row in kept.iter() {
             progress.check()?;
             partners.extend(self.partners(row));
             partners.extend((partners.len() == own.len()).then_some(NO_MATCH));

@@ -1,11 +1,26 @@
 //! New datasets from old: choosing and computing rows and columns.
 
 mod combine;
+mod fill;
+mod grid;
 mod join;
+mod pivot;
+mod room;
+mod separate;
+mod slice;
+mod stack;
 
 pub use super::ranks::ordering;
-pub use combine::{pivot_longer, summarize};
-pub use join::join;
+pub use combine::summarize;
+pub use fill::{Direction, fill};
+pub use grid::expand_grid;
+pub use join::{Join, Joined, Joining, join};
+pub use pivot::{Widening, pivot_longer, pivot_wider};
+pub use separate::{Separation, Separator, separate};
+pub use slice::{Size, Slice, distinct_rows, keep};
+pub use stack::{add_id, stack};
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -86,7 +101,32 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
     let by_group = scope.groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
     let derivation =
         if matches!(values, Values::Number(_)) && !by_group { derivation(expr, scope)? } else { Vec::new() };
-    Ok(Column { name: name.into(), schema: scope.schema_of(expr, &values), values, derivation })
+    let mut schema = scope.schema_of(expr, &values);
+    if let Some(old) = scope.column_named(name).filter(|old| old.name() == name && keeps_meaning(expr, name)) {
+        let old = old.load(scope.progress)?;
+        let own = Arc::make_mut(&mut schema);
+        own.label.clone_from(&old.schema.label);
+        own.identity = old.schema.identity;
+    }
+    Ok(Column { name: name.into(), schema, values, derivation })
+}
+
+/// Whether `expr` only converts, mends or averages the column `name`, so that its label and unit still hold.
+fn keeps_meaning(expr: &Expr, name: &str) -> bool {
+    const OF_THE_FIRST: &str = "factor as.factor ordered relevel reorder droplevels fct_lump_n as.numeric as.character \
+        as.Date parse_number trimws tolower toupper coalesce na_if round mean median";
+    const OF_ANY: &str = "ifelse if_else sub gsub";
+    let is_among = |list: &str, function: &str| list.split(' ').any(|known| known == function);
+    match &expr.bare().node {
+        Node::Name(own) => own == name,
+        Node::Call(function, args) if is_among(OF_THE_FIRST, function) => {
+            args.first().is_some_and(|arg| keeps_meaning(&arg.value, name))
+        }
+        Node::Call(function, args) if is_among(OF_ANY, function) => {
+            args.iter().any(|arg| keeps_meaning(&arg.value, name))
+        }
+        _ => false,
+    }
 }
 
 /// How `expr` comes from a single number column, if it does, and how that column came from another.
@@ -135,7 +175,7 @@ pub fn positions(data: &Dataset, choices: &[&Expr]) -> Result<Vec<usize>> {
     Ok(chosen.into_iter().collect())
 }
 
-fn position(data: &Dataset, expr: &Expr) -> Result<usize> {
+pub fn position(data: &Dataset, expr: &Expr) -> Result<usize> {
     let (Node::Name(name) | Node::Text(name)) = &expr.bare().node else {
         return Err(error!("`{expr}` is not the name of a column").at(expr.span));
     };
@@ -159,6 +199,17 @@ pub fn rename(data: &Dataset, renamings: &[(&str, &Expr)]) -> Result<Dataset> {
     }
     require_distinct_names(renamed.names())?;
     Ok(renamed)
+}
+
+/// Gives columns their labels, or takes them away.
+pub fn label(data: &Dataset, labels: &[(usize, Option<String>)], progress: &Progress) -> Result<Dataset> {
+    let mut columns = data.columns.clone();
+    for (position, label) in labels {
+        let mut column = columns[*position].load(progress)?.clone();
+        Arc::make_mut(&mut column.schema).label.clone_from(label);
+        columns[*position] = column.into();
+    }
+    Ok(data.with_columns(columns))
 }
 
 pub fn require_distinct_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {

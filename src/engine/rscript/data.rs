@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use super::literals::{name, texts};
+use super::expr::literal;
+use super::literals::{name, numbers, print, texts};
 use super::{Script, read};
 use crate::data::eval::{Scope, is_summary};
-use crate::data::{Dataset, Values, reshape};
+use crate::data::reshape::{self, Direction, Separator, Size};
+use crate::data::{Dataset, Values};
 use crate::engine::args::Args;
 use crate::engine::object::stem;
 use crate::engine::results::stored_or_made;
-use crate::engine::verbs::{columns_to_check, condition, join_keys};
+use crate::engine::verbs::{
+    columns_to_check, computed_keys, condition, directions, distinct_keys, join_keys, labels, separation, slice_size,
+    sliced_rows, stacked_ids, stacks_own_data, widening,
+};
 use crate::engine::{Item, Object, Workspace};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, quote_text};
@@ -35,7 +40,20 @@ const STEPS: &[(&str, Repeat)] = &[
     ("drop_na", drop_na),
     ("summarize", summarize),
     ("pivot_longer", pivot_longer),
+    ("pivot_wider", pivot_wider),
     ("join", join),
+    ("bind_rows", bind_rows),
+    ("expand.grid", expand_grid),
+    ("distinct", distinct),
+    ("slice", slice),
+    ("slice_head", slice),
+    ("slice_tail", slice),
+    ("slice_min", slice),
+    ("slice_max", slice),
+    ("slice_sample", slice),
+    ("label", label),
+    ("fill", fill),
+    ("separate", separate),
 ];
 
 impl Script<'_> {
@@ -52,8 +70,12 @@ impl Script<'_> {
 
     /// The dataset that is given as `param`, or else the current one, and its variable.
     pub(super) fn input(&mut self, args: &Args, param: &str) -> Result<(Arc<Dataset>, String)> {
+        self.dataset(args, args.get(param))
+    }
+
+    fn dataset(&mut self, args: &Args, given: Option<&Expr>) -> Result<(Arc<Dataset>, String)> {
         let mut nested = None;
-        if let Some(expr) = args.get(param) {
+        if let Some(expr) = given {
             let item = stored_or_made(args.workspace, expr, args.progress)?;
             self.data_step(expr, &item, None, args.workspace)?;
             nested = if let Object::Data(data) = item.object { Some(data) } else { None };
@@ -69,6 +91,15 @@ impl Script<'_> {
             _ => self.code(key, scope, frame),
         };
         by.items().iter().map(key).collect()
+    }
+
+    /// Sets `.groups` by the argument `by`, or else to one group of all the rows.
+    fn group_or_all(&mut self, args: &Args, scope: &Scope, frame: &str) -> Result<()> {
+        match args.get("by") {
+            Some(by) => self.group(by, scope, frame)?,
+            None => self.lines.push(format!(".groups <- list(seq_len(nrow({frame})))")),
+        }
+        Ok(())
     }
 
     /// Sets `.groups` to the positions of the rows in each group.
@@ -166,10 +197,7 @@ fn drop_na(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
 fn summarize(script: &mut Script, args: &Args, &Made { data: summary, frame, .. }: &Made) -> Result<()> {
     let (data, old) = script.input(args, "data")?;
     let scope = scope(args, &data);
-    match args.get("by") {
-        Some(by) => script.group(by, &scope, &old)?,
-        None => script.lines.push(format!(".groups <- list(seq_len(nrow({old})))")),
-    }
+    script.group_or_all(args, &scope, &old)?;
     script.lines.push(format!("{frame} <- data.frame(row.names = seq_along(.groups))"));
     let keys = args.call.optional("by", |by| script.keys(by, &scope, &old))?.unwrap_or_default();
     for (column, key) in summary.names().zip(keys) {
@@ -210,7 +238,163 @@ fn join(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
     let keys = join_keys(args, &left, &right)?;
     let here = names_at(&left, keys.iter().filter_map(|key| left.position(&key.0)));
     let there = names_at(&right, keys.iter().filter_map(|key| right.position(&key.1)));
-    script.wrap(&format!("{} <- join_left({left_frame}, {right_frame}, {here}, {there})", made.frame));
+    let how = quote_text(args.choice("how")?.unwrap_or("left"));
+    script.wrap(&format!("{} <- join_rows({left_frame}, {right_frame}, {here}, {there}, {how})", made.frame));
     script.wrap(&format!("names({}) <- {}", made.frame, texts(made.data.names())));
+    Ok(())
+}
+
+fn pivot_wider(script: &mut Script, args: &Args, &Made { data: wide, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let how = widening(args, &data)?;
+    let [ids, names, values] = [how.ids, how.names_from, how.values_from].map(|chosen| names_at(&data, chosen));
+    let fill = |fill: &Option<Values>| fill.as_ref().map_or(Ok("NA".into()), |fill| literal(fill).map(|it| print(&it)));
+    let fills = how.fills.iter().map(fill).collect::<Result<Vec<_>>>()?.join(", ");
+    let sorted = truth(how.sorts_names);
+    script.wrap(&format!("{frame} <- widen({old}, {ids}, {names}, {values}, list({fills}), {sorted})"));
+    script.wrap(&format!("names({frame}) <- {}", texts(wide.names())));
+    Ok(())
+}
+
+fn truth(flag: bool) -> &'static str {
+    if flag { "TRUE" } else { "FALSE" }
+}
+
+fn distinct(script: &mut Script, args: &Args, &Made { data: kept, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let (keyed, keys) = distinct_keys(args, &data)?;
+    script.lines.push(format!("{frame} <- {old}"));
+    for (column, expr) in computed_keys(args, &data) {
+        let code = script.code(expr, &scope(args, &keyed), frame)?;
+        script.wrap(&format!("{frame}${} <- with({frame}, {code})", name(&column)));
+    }
+    let keys = names_at(&keyed, keys);
+    script.wrap(&format!("{frame} <- {frame}[!duplicated({frame}[{keys}]), {}, drop = FALSE]", texts(kept.names())));
+    Ok(())
+}
+
+fn slice(script: &mut Script, args: &Args, &Made { data: kept, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let scope = scope(args, &data);
+    let size = || {
+        slice_size(args).map(|size| match size {
+            Size::Count(count) => format!("slice_size(rows, {})", print(&Expr::number(count))),
+            Size::Share(share) => format!("slice_size(rows, {} * length(rows))", print(&Expr::number(share))),
+        })
+    };
+    let choice = match args.verb.name {
+        "slice_sample" => None,
+        "slice_head" => Some(format!("head(rows, {})", size()?)),
+        "slice_tail" => Some(format!("tail(rows, {})", size()?)),
+        "slice" => {
+            let each = args.rest()?.into_iter().map(|expr| literal(&scope.eval(expr)?).map(|it| print(&it)));
+            Some(format!("na.omit(rows[na.omit(c({}))])", each.collect::<Result<Vec<_>>>()?.join(", ")))
+        }
+        verb => {
+            let sign = if verb == "slice_max" { "-" } else { "" };
+            let with_ties = truth(args.flag("with_ties")? != Some(false));
+            let na_rm = truth(args.flag("na_rm")? == Some(true));
+            let code = script.code(args.expr("order_by")?, &scope, ".part")?;
+            script.group_or_all(args, &scope, &old)?;
+            script.wrap(&format!(".keys <- within_groups({old}, .groups, quote({code}))"));
+            script.lines.push(format!(".keys <- {sign}xtfrm(if (is.character(.keys)) as_levels(.keys) else .keys)"));
+            Some(format!("lowest_rows(rows, .keys[rows], {}, {with_ties}, {na_rm})", size()?))
+        }
+    };
+    let rows = match choice {
+        Some(choice) => {
+            if args.get("order_by").is_none() {
+                script.group_or_all(args, &scope, &old)?;
+            }
+            format!("unlist(lapply(.groups[order(sapply(.groups, min))], function(rows) {choice}))")
+        }
+        None => {
+            script.comment("R would draw other rows from the same seed, so these are the ones that yhat drew.");
+            print(&literal(&Values::numbers(sliced_rows(args, &data)?.0.iter().map(|row| (row + 1) as f64)))?)
+        }
+    };
+    script.wrap(&format!("{frame} <- {old}[{rows}, , drop = FALSE]"));
+    script.lines.extend((kept.origin != data.origin).then(|| format!("rownames({frame}) <- NULL")));
+    Ok(())
+}
+
+fn label(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    script.lines.push(format!("{frame} <- {old}"));
+    for (position, label) in labels(args, &data)? {
+        let label = label.map_or("NULL".into(), |label| quote_text(&label));
+        script.wrap(&format!("attr({frame}${}, \"label\") <- {label}", name(data.columns[position].name())));
+    }
+    Ok(())
+}
+
+fn fill(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let chosen = names_at(&data, reshape::positions(&data, &args.rest()?)?);
+    script.lines.push(format!("{frame} <- {old}"));
+    script.group_or_all(args, &scope(args, &data), frame)?;
+    for direction in directions(args)? {
+        let groups = if *direction == Direction::Down { ".groups" } else { "lapply(.groups, rev)" };
+        script.wrap(&format!("{frame}[{chosen}] <- lapply({frame}[{chosen}], carry_values, {groups})"));
+    }
+    Ok(())
+}
+
+fn separate(script: &mut Script, args: &Args, &Made { data: split, frame, .. }: &Made) -> Result<()> {
+    let (data, old) = script.input(args, "data")?;
+    let source = name(data.columns[reshape::position(&data, args.expr("col")?)?].name());
+    let how = separation(args)?;
+    let pieces = match &how.separator {
+        Separator::Places(places) => {
+            format!("cut_texts({old}${source}, {})", print(&numbers(places.iter().map(|&place| place as f64))))
+        }
+        Separator::Pattern(pattern) => {
+            let [merge, left] = [how.merges_extra, how.fills_left].map(truth);
+            format!(
+                "split_texts({old}${source}, {}, {}, {merge}, {left})",
+                quote_text(pattern.as_str()),
+                how.into.len()
+            )
+        }
+    };
+    script.wrap(&format!(".pieces <- {pieces}"));
+    script.lines.push(format!("{frame} <- {old}"));
+    for (place, column) in (1..).zip(&how.into) {
+        let Some(column) = column else { continue };
+        let piece = format!("replace(.pieces[[{place}]], .pieces[[{place}]] %in% \"\", NA)");
+        let piece = match split.column(column, args.progress)?.values {
+            Values::Number(_) => format!("as_number({piece})"),
+            Values::Logical(_) => format!("as.logical({piece})"),
+            _ => piece,
+        };
+        script.wrap(&format!("{frame}${} <- {piece}", name(column)));
+    }
+    script.wrap(&format!("{frame} <- {frame}[{}]", texts(split.names())));
+    Ok(())
+}
+
+fn bind_rows(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Result<()> {
+    let mut parts = Vec::new();
+    if stacks_own_data(args) {
+        parts.push(script.input(args, "data")?.1);
+    }
+    for arg in &args.call.rest {
+        parts.push(script.dataset(args, Some(&arg.value))?.1);
+    }
+    let parts = format!("list({})", parts.join(", "));
+    script.wrap(&format!("{frame} <- stack_rows({parts})"));
+    if let Some(id) = args.text(".id")?.filter(|id| !id.is_empty()) {
+        let ids = texts(stacked_ids(args).iter().map(String::as_str));
+        script
+            .wrap(&format!("{frame} <- list2DF(c(list({} = rep({ids}, sapply({parts}, nrow))), {frame}))", name(&id)));
+    }
+    Ok(())
+}
+
+fn expand_grid(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
+    let column = |(column, expr)| Ok(format!("{} = {}", name(column), script.evaluated(expr, args.workspace)?));
+    let columns = args.assignments()?.into_iter().map(column).collect::<Result<Vec<_>>>()?.join(", ");
+    let factors = truth(args.flag("stringsAsFactors")? != Some(false));
+    script.wrap(&format!("{} <- expand.grid({columns}, stringsAsFactors = {factors})", made.frame));
     Ok(())
 }

@@ -188,19 +188,93 @@ for_each_group <- function(data, groups, before, expr) {
   }))
 }
 
-# Every row of `left` stays, in its place. A missing key matches nothing, and text matches the number that it spells.
-join_left <- function(left, right, here, there) {
-  for (k in seq_along(here)) if (is.numeric(left[[here[k]]])) right[[there[k]]] <- as_number(right[[there[k]]])
-  keys <- Map(function(own, other) if (is.numeric(other)) as_number(own) else own, left[here], right[there])
-  key <- function(data) ifelse(complete.cases(data), do.call(paste, c(unname(data), sep = "\r")), NA)
-  partners <- split(seq_len(nrow(right)), key(right[there]))
-  partners <- lapply(partners[match(key(list2DF(keys)), names(partners))], function(rows) if (length(rows)) rows else NA_integer_)
-  joined <- cbind(
-    left[rep(seq_len(nrow(left)), lengths(partners)), , drop = FALSE],
-    right[unlist(partners), setdiff(names(right), there), drop = FALSE]
-  )
-  rownames(joined) <- if (nrow(joined) == nrow(left)) rownames(left)
+# Columns end to end. Factors stay factors only among themselves, and a column that is all missing fits any type.
+end_to_end <- function(pieces) {
+  typed <- Filter(function(x) !all(is.na(x)), pieces)
+  if (!length(typed)) typed <- pieces[1]
+  if (any(sapply(typed, is.character)) || length(unique(sapply(typed, is.factor))) > 1) return(unlist(lapply(pieces, as.character)))
+  do.call(c, lapply(pieces, function(x) if (all(is.na(x))) typed[[1]][rep(NA_integer_, length(x))] else x))
+}
+
+# Data frames one below the other, with their columns matched by name.
+stack_rows <- function(parts) {
+  names <- unique(unlist(lapply(parts, names)))
+  piece <- function(part, name) if (name %in% names(part)) part[[name]] else rep(NA, nrow(part))
+  list2DF(setNames(lapply(names, function(name) end_to_end(lapply(parts, piece, name))), names))
+}
+
+# The rows of `left` stay in their order. A missing key matches nothing, and text matches the number that it spells.
+join_rows <- function(left, right, here, there, how) {
+  key <- function(own, other) {
+    own <- list2DF(Map(function(x, y) if (is.numeric(y)) as_number(x) else x, own, other))
+    ifelse(complete.cases(own), do.call(paste, c(unname(own), sep = "\r")), NA)
+  }
+  partners <- split(seq_len(nrow(right)), key(right[there], left[here]))
+  partners <- unname(partners[match(key(left[here], right[there]), names(partners))])
+  matched <- lengths(partners) > 0
+  if (how %in% c("semi", "anti")) return(left[matched == (how == "semi"), , drop = FALSE])
+  extra <- if (how %in% c("right", "full")) setdiff(seq_len(nrow(right)), unlist(partners))
+  if (how %in% c("left", "full")) partners[!matched] <- NA_integer_
+  own <- rep(seq_len(nrow(left)), lengths(partners))
+  joined <- left[c(own, rep(NA_integer_, length(extra))), , drop = FALSE]
+  if (length(extra)) joined[here] <- Map(function(x, y) end_to_end(list(x[own], y[extra])), left[here], right[there])
+  joined <- cbind(joined, right[c(unlist(partners), extra), setdiff(names(right), there), drop = FALSE])
+  rownames(joined) <- if (!length(extra) && !anyDuplicated(own)) rownames(left)[own]
   joined
+}
+
+# A row for each combination of `ids`, and for each of `values` a column for each combination of `names`.
+widen <- function(data, ids, names, values, fills, sorted) {
+  class_of <- function(columns) {
+    key <- do.call(paste, c(list(character(nrow(data))), lapply(unname(data[columns]), function(x) match(x, x))))
+    match(key, unique(key))
+  }
+  down <- class_of(ids)
+  across <- if (sorted) do.call(group_rows, unname(data[names])) else split(seq_len(nrow(data)), class_of(names))
+  spread <- function(x, fill) lapply(across, function(rows) {
+    rows <- rows[match(seq_len(max(down)), down[rows])]
+    if (is.factor(x) && !is.na(fill)) levels(x) <- union(levels(x), fill)
+    replace(x[rows], is.na(rows), fill)
+  })
+  list2DF(c(data[!duplicated(down), ids, drop = FALSE], unlist(Map(spread, data[values], fills), recursive = FALSE)))
+}
+
+# How many of the rows a slice takes. A negative size says how many to leave.
+slice_size <- function(rows, size) max(0, min(length(rows), if (size < 0) ceiling(length(rows) + size) else floor(size)))
+
+# The `size` rows with the lowest keys, in that order. Missing keys come last.
+lowest_rows <- function(rows, keys, size, with_ties, na_rm) {
+  places <- order(keys)
+  ranks <- if (with_ties) match(keys[places], keys[places]) else seq_along(places)
+  rows[places[ranks <= size & !(na_rm & is.na(keys[places]))]]
+}
+
+# Each gap takes the last value before it, in the order in which its group lists the rows.
+carry_values <- function(x, groups) {
+  for (rows in groups) {
+    known <- !is.na(x[rows])
+    x[rows] <- x[c(NA_integer_, rows[known])[cumsum(known) + 1]]
+  }
+  x
+}
+
+# The first, second and later pieces of texts that a pattern splits.
+split_texts <- function(x, pattern, count, merge, fill_left) {
+  pieces <- lapply(as.character(x), function(text) {
+    if (is.na(text)) return(NA_character_)
+    found <- gregexpr(pattern, text, perl = TRUE)[[1]]
+    cuts <- head(which(found > 0), if (merge) count - 1 else length(found))
+    own <- substring(text, c(1, (found + attr(found, "match.length"))[cuts]), c(found[cuts] - 1, nchar(text)))
+    c(rep(NA, fill_left * max(0, count - length(own))), own)
+  })
+  lapply(seq_len(count), function(place) vapply(pieces, `[`, "", place))
+}
+
+# The pieces of texts that are cut after so many characters. A negative place counts from the end.
+cut_texts <- function(x, places) {
+  x <- as.character(x)
+  ends <- c(list(0), lapply(places, function(place) if (place < 0) pmax(0, nchar(x) + place) else place), list(nchar(x)))
+  lapply(seq_along(ends)[-1], function(piece) substr(x, ends[[piece - 1]] + 1, ends[[piece]]))
 }
 
 # The same fit with sum contrasts, which type 3 tests need.

@@ -1,6 +1,8 @@
 //! The verbs. A handler only connects its arguments to the layers below.
 
 mod ask;
+mod columns;
+mod combine;
 mod compare;
 mod curve;
 mod diagnose;
@@ -19,11 +21,14 @@ mod plot;
 mod refit;
 mod registry;
 mod reshape;
+mod rows;
 mod save;
 mod select;
 mod variogram;
 
 pub(super) use ask::{adjustment, crossed, wanted};
+pub(super) use columns::{directions, labels, separation};
+pub(super) use combine::{join_keys, stacked_ids, stacks_own_data};
 pub(super) use compare::on_rows_asked;
 pub(super) use geostat::kriging;
 pub use open::opening_statement;
@@ -32,7 +37,8 @@ pub(super) use places::locate;
 pub(super) use refit::with_new_columns;
 pub(super) use registry::declarations;
 pub use registry::{find_verb, verbs};
-pub(super) use reshape::{columns_to_check, condition, join_keys};
+pub(super) use reshape::widening;
+pub(super) use rows::{columns_to_check, computed_keys, condition, distinct_keys, slice_size, sliced_rows};
 pub(super) use variogram::subject;
 
 use crate::model::kinds::{BY, DATA};

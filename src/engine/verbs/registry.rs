@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{
-    ask, compare, curve, diagnose, explore, export, fit, geostat, help, layout, open, picture, plot, refit, reshape,
-    save, select, variogram,
+    ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, open, picture, plot,
+    refit, reshape, rows, save, select, variogram,
 };
 use crate::data::Dataset;
 use crate::engine::args::Args;
@@ -20,7 +20,10 @@ use crate::progress::Progress;
 pub fn verbs() -> impl Iterator<Item = &'static Verb> {
     [
         open::VERBS,
+        rows::VERBS,
+        columns::VERBS,
         reshape::VERBS,
+        combine::VERBS,
         explore::VERBS,
         &fit::VERBS[..],
         curve::VERBS,

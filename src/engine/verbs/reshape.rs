@@ -1,88 +1,17 @@
-//! Verbs that make a dataset from the current one.
+//! Verbs that change what a row stands for: summaries and pivots.
 
 use super::{BY, DATA};
-use crate::analysis::overview;
-use crate::data::{Dataset, reshape};
+use crate::analysis::overview::{self, size};
+use crate::data::Dataset;
+use crate::data::reshape::{self, Widening};
 use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
-use crate::error::{Result, listing};
-use crate::lang::{Arg, Expr, Op};
-use crate::report::Note;
+use crate::error::{Error, Result, counted, listing};
+use crate::lang::Expr;
 
 pub const VERBS: &[Verb] = &[
-    Verb {
-        name: "filter",
-        about: "Keep the rows that meet a condition",
-        topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "conditions, all of which must hold"), DATA]],
-        example: Example { data: "mtcars", statements: &["filter(cyl < 8 & hp >= 65)"] },
-        run: |args| {
-            let condition = condition(args)?;
-            let data = args.data()?;
-            Ok(args.on(Some(&data), |scope| reshape::filter(&data, &condition, scope))?.into())
-        },
-    },
-    Verb {
-        name: "mutate",
-        about: "Add or replace columns",
-        topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "name = expression; each can use those before it"), BY, DATA]],
-        example: Example { data: "mtcars", statements: &["mutate(litres = 235.2 / mpg, cyl = factor(cyl))"] },
-        run: |args| {
-            let mut data = Dataset::clone(&*args.data()?);
-            let groups = args.groups(&data)?;
-            for (name, expr) in args.assignments()? {
-                data.set(args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::compute(name, expr, scope))?);
-            }
-            Ok(data.into())
-        },
-    },
-    Verb {
-        name: "select",
-        about: "Keep some columns, or leave some out",
-        topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "columns: a, -b, or the range a:c"), DATA]],
-        example: Example { data: "mtcars", statements: &["select(mpg:hp, wt, -cyl)"] },
-        run: |args| Ok(reshape::select(&*args.data()?, &args.rest()?)?.into()),
-    },
-    Verb {
-        name: "rename",
-        about: "Rename columns",
-        topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "new = old"), DATA]],
-        example: Example { data: "mtcars", statements: &["rename(weight = wt)"] },
-        run: |args| Ok(reshape::rename(&*args.data()?, &args.assignments()?)?.into()),
-    },
-    Verb {
-        name: "arrange",
-        about: "Sort the rows",
-        topic: Topic::Data,
-        params: &[&[
-            Param::new("...", Takes::Columns, "keys; desc(a) sorts downwards, and missing values come last"),
-            DATA,
-        ]],
-        example: Example { data: "mtcars", statements: &["arrange(cyl, desc(mpg))"] },
-        run: |args| {
-            let data = args.data()?;
-            let keys = args.rest()?;
-            Ok(args.on(Some(&data), |scope| reshape::arrange(&data, &keys, scope))?.into())
-        },
-    },
-    Verb {
-        name: "drop_na",
-        about: "Leave out the rows with missing values",
-        topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "the columns to look at; left out, all of them"), DATA]],
-        example: Example { data: "meuse", statements: &["drop_na(om)"] },
-        run: |args| {
-            let data = args.data()?;
-            let (kept, note) = reshape::drop_na(&data, &columns_to_check(args, &data)?, args.progress)?;
-            args.note([note]);
-            Ok(kept.into())
-        },
-    },
     Verb {
         name: "summarize",
         about: "Make a dataset with one row for each group",
@@ -116,95 +45,84 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let data = args.data()?;
             let chosen = reshape::positions(&data, &[args.expr("cols")?])?;
-            let names = args.text("names_to")?;
-            let values = args.text("values_to")?;
-            Ok(reshape::pivot_longer(
-                &data,
-                &chosen,
-                names.as_deref().unwrap_or("name"),
-                values.as_deref().unwrap_or("value"),
-                args.progress,
-            )?
-            .into())
+            let names = args.text("names_to")?.unwrap_or("name".into());
+            let values = args.text("values_to")?.unwrap_or("value".into());
+            let long = reshape::pivot_longer(&data, &chosen, &names, &values, args.progress)?;
+            let line =
+                format!("Stacked {} into {names} and {values}: {}", counted(chosen.len(), "column"), size(&long));
+            Ok(Output::changed(line, long, []))
         },
     },
     Verb {
-        name: "join",
-        about: "Add the columns of another dataset, matching rows by keys; every row of this one stays",
+        name: "pivot_wider",
+        about: "Spread a column over several, one for each value of another",
         topic: Topic::Data,
         params: &[&[
-            Param::new("other", Takes::Data, "the dataset to look in"),
-            Param::new("by", Takes::Columns, "the keys: a, c(a, b) or c(here = there); left out, the names in both"),
-            Param::new("multiple", Takes::Flag, "allow repeated keys in the other, with a row for each match"),
+            Param::new("names_from", Takes::Columns, "the columns that name the new ones; name if left out"),
+            Param::new("values_from", Takes::Columns, "the columns that fill them; value if left out"),
+            Param::new("id_cols", Takes::Columns, "the columns that tell the new rows apart; left out, all the others"),
+            Param::new("values_fill", Takes::Value, "for cells that no row gives: 0, or list(count = 0)"),
+            Param::new("names_prefix", Takes::Value, "text to put before each new name"),
+            Param::new("names_sep", Takes::Value, "text between the parts of a name; \"_\" if left out"),
+            Param::new("names_sort", Takes::Flag, "sort the new columns, which are otherwise in order of appearance"),
             DATA,
         ]],
         example: Example {
             data: "wheat2",
             statements: &[
-                "blocks = summarize(typical = median(yield), by = Block)",
-                "use(wheat2)",
-                "join(blocks, by = Block)",
+                "pivot_wider(names_from = Block, values_from = yield, id_cols = variety, names_prefix = \"block\")",
             ],
         },
-        run: join,
+        run: |args| {
+            let data = args.data()?;
+            let how = widening(args, &data)?;
+            let wide = reshape::pivot_wider(&data, &how, args.progress)?;
+            let values = listing(how.values_from.iter().map(|&position| data.columns[position].name()), 4);
+            let line =
+                format!("Spread {values} over {}: {}", listing(wide.names().skip(how.ids.len()), 5), size(&wide));
+            Ok(Output::changed(line, wide, []))
+        },
     },
 ];
 
-/// The conditions of `filter`, as one.
-pub fn condition(args: &Args) -> Result<Expr> {
-    if let Some(arg) = args.call.rest.iter().find(|arg| arg.name.is_some()) {
-        return Err(error!("`{arg}` is not a condition").hint("`==` compares").at(arg.value.span));
-    }
-    let both = |a: Expr, b: Expr| Expr { span: a.span.to(b.span), ..Expr::binary(Op::And, a, b) };
-    args.rest()?.into_iter().cloned().reduce(both).ok_or_else(|| error!("`filter` needs a condition"))
-}
-
-/// The positions of the columns in which `drop_na` looks.
-pub fn columns_to_check(args: &Args, data: &Dataset) -> Result<Vec<usize>> {
-    let given = args.rest()?;
-    if given.is_empty() { Ok((0..data.columns.len()).collect()) } else { reshape::positions(data, &given) }
-}
-
-/// The name of each key on the left and on the right.
-pub fn join_keys(args: &Args, left: &Dataset, right: &Dataset) -> Result<Vec<(String, String)>> {
-    Ok(match args.get("by") {
-        None => left.names().filter(|name| right.find(name).is_some()).map(|name| (name.into(), name.into())).collect(),
-        Some(by) => {
-            let pair =
-                |arg: &Arg| args.word(&arg.value).map(|there| (arg.name.clone().unwrap_or(there.clone()), there));
-            by.as_call("c").unwrap_or(&[by.clone().into()]).iter().map(pair).collect::<Result<_>>()?
+pub fn widening(args: &Args, data: &Dataset) -> Result<Widening> {
+    let chosen = |param: &str, usual: &str| {
+        let given = if data.find(usual).is_some() { args.get(param) } else { Some(args.expr(param)?) };
+        match reshape::positions(data, &[given.unwrap_or(&Expr::name(usual))])? {
+            none if none.is_empty() => Err(error!("`{param}` names no column")),
+            positions => Ok(positions),
         }
-    })
-}
+    };
+    let names_from = chosen("names_from", "name")?;
+    let values_from = chosen("values_from", "value")?;
+    let ids = args.call.optional("id_cols", |ids| reshape::positions(data, &[ids]))?;
+    let mut ids = ids.unwrap_or_else(|| (0..data.columns.len()).collect());
+    ids.retain(|position| !names_from.contains(position) && !values_from.contains(position));
 
-fn join(args: &Args) -> Result<Output> {
-    let left = args.data()?;
-    let right = args.dataset_of(args.expr("other")?)?;
-    let names = join_keys(args, &left, &right)?;
-    if names.is_empty() {
-        return Err(
-            error!("{} and {} share no column", left.name, right.name).hint("name the keys: by = c(here = there)")
-        );
+    let mut fills = vec![None; values_from.len()];
+    let single = |expr: &Expr| match args.on(Some(data), |scope| scope.eval(expr))? {
+        value if value.len() == 1 => Ok(Some(value)),
+        _ => Err(error!("`{expr}` should be a single value").at(expr.span)),
+    };
+    match args.get("values_fill").map(|fill| (fill, fill.as_call("list"))) {
+        Some((_, Some(each))) => {
+            let names = || values_from.iter().map(|&position| data.columns[position].name());
+            for arg in each {
+                let name = arg.name.as_deref().unwrap_or_default();
+                let unknown = || Error::unknown("column of `values_from` called", name, names()).at(arg.value.span);
+                fills[names().position(|known| known == name).ok_or_else(unknown)?] = single(&arg.value)?;
+            }
+        }
+        Some((fill, None)) => fills.fill(single(fill)?),
+        None => {}
     }
-    if args.get("by").is_none() {
-        args.note([Note::info(
-            "join_keys",
-            format!("rows are matched by {}", listing(names.iter().map(|pair| &pair.0), 8)),
-        )]);
-    }
-    let keys = names.iter().map(|(here, there)| {
-        Ok((
-            left.column(here, args.progress)?,
-            right.column(there, args.progress).map_err(|error| error.within(&right.name))?,
-        ))
-    });
-    let (joined, notes) = reshape::join(
-        &left,
-        &right,
-        &keys.collect::<Result<Vec<_>>>()?,
-        args.flag("multiple")? == Some(true),
-        args.progress,
-    )?;
-    args.note(notes);
-    Ok(joined.into())
+    Ok(Widening {
+        ids,
+        names_from,
+        values_from,
+        fills,
+        prefix: args.text("names_prefix")?.unwrap_or_default(),
+        separator: args.text("names_sep")?.unwrap_or("_".into()),
+        sorts_names: args.flag("names_sort")? == Some(true),
+    })
 }

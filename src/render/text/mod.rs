@@ -19,10 +19,11 @@ const STAT_GAP: usize = 3;
 /// The whole report: its title, its [`body`] and its figure.
 pub fn report(report: &Report, width: usize, charset: Charset, progress: &Progress) -> Result<Vec<Line>> {
     let mut words = paragraph(&report.title, Ink::Title, width, charset);
-    if !report.title.is_empty() && report.lead.is_empty() && !report.tables.is_empty() {
+    if !report.title.is_empty() && report.lead.is_empty() && report.shown_tables().next().is_some() {
         words.push(Line::default());
     }
-    words.extend(body(report, width, charset));
+    let unsaid = report.notes.iter().filter(|note| !report.title.contains(&note.message));
+    words.extend(body(&Report { notes: unsaid.cloned().collect(), ..report.clone() }, width, charset));
     let Some(drawn) = &report.figure else { return Ok(words) };
     Ok(spaced([words, figure(drawn.get(progress)?, width, charset)]))
 }

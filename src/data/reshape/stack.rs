@@ -1,0 +1,81 @@
+//! Putting datasets one below the other, with their columns matched by name.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::room::require_room;
+use crate::data::{Column, Dataset, Labels, Schema, Values};
+use crate::error;
+use crate::error::{Result, listing};
+use crate::progress::Progress;
+use crate::report::Note;
+
+/// Stacks named datasets. The column `id`, if any, comes first and holds their names. A note tells of absent columns.
+pub fn stack(parts: &[(&str, &Dataset)], id: Option<&str>, progress: &Progress) -> Result<(Dataset, Vec<Note>)> {
+    let mut by_name: IndexMap<&str, Vec<Option<&Column>>> = IndexMap::new();
+    for (index, (_, data)) in parts.iter().enumerate() {
+        progress.check()?;
+        for column in data.load(progress)? {
+            by_name.entry(&column.name).or_insert_with(|| vec![None; parts.len()])[index] = Some(column);
+        }
+    }
+    require_room(parts.iter().map(|(_, data)| data.rows()).sum(), by_name.len())?;
+    let columns = by_name.values().map(|columns| stacked_column(parts, columns, progress));
+    let mut stacked = Dataset::new("stacked", columns.collect::<Result<_>>()?);
+    if let Some(id) = id {
+        add_id(&mut stacked, id, parts.iter().map(|(name, data)| (*name, data.rows())))?;
+    }
+    let absence = |(name, columns): (&&str, &Vec<Option<&Column>>)| {
+        let lacking = parts.iter().zip(columns).filter(|(_, column)| column.is_none()).map(|(part, _)| part.0);
+        columns.iter().any(Option::is_none).then(|| format!("`{name}` ({})", listing(lacking, 2)))
+    };
+    let absent = listing(by_name.iter().filter_map(absence), 4);
+    let note = (!absent.is_empty()).then(|| Note::info("absent_columns", format!("missing where absent: {absent}")));
+    Ok((stacked, Vec::from_iter(note)))
+}
+
+/// Puts a column `id` in front, in which each text fills so many rows.
+pub fn add_id(data: &mut Dataset, id: &str, runs: impl Iterator<Item = (impl AsRef<str>, usize)>) -> Result<()> {
+    if data.names().any(|name| name == id) {
+        return Err(error!("there is a column `{id}` already").hint("give the new column another name"));
+    }
+    let (texts, lengths): (Vec<_>, Vec<usize>) = runs.map(|(text, length)| (Some(text), length)).unzip();
+    let labels = Labels::from_iter(texts);
+    let mut codes = Vec::with_capacity(data.rows());
+    labels.codes.iter().zip(lengths).for_each(|(&code, length)| codes.resize(codes.len() + length, code));
+    data.columns.insert(0, Column::new(id, Values::Text(Labels { codes: Arc::new(codes), ..labels })).into());
+    Ok(())
+}
+
+/// One column from its piece in each part, of which at least one is there.
+fn stacked_column(parts: &[(&str, &Dataset)], pieces: &[Option<&Column>], progress: &Progress) -> Result<Column> {
+    let present = || parts.iter().zip(pieces).filter_map(|(part, piece)| Some((part.0, (*piece)?)));
+    let kind = |column: &Column| match &column.values {
+        Values::Logical(_) => "number",
+        Values::Factor(_) => "text",
+        values => values.type_name(),
+    };
+    let mut typed = present().filter(|(_, column)| !column.values.is_all_missing());
+    let (first_part, first) = typed.next().or_else(|| present().next()).expect("a part has the column");
+    if let Some((other_part, other)) = typed.find(|(_, other)| kind(other) != kind(first)) {
+        let [here, there] = [first, other].map(|column| column.values.type_phrase());
+        let error = error!("`{}` is {here} in {first_part} and {there} in {other_part}", first.name);
+        return Err(error.hint("give them one type first, as with as.numeric(), as.character() or read(text =)"));
+    }
+    let gaps = |rows: usize| match first.values.as_labels() {
+        Some(_) => Values::Text(Labels::new(vec![Labels::MISSING; rows], Vec::new())),
+        None => Values::Number(Arc::new(vec![f64::NAN; rows])),
+    };
+    let each = parts.iter().zip(pieces).map(|(part, piece)| match piece {
+        Some(column) => column.values.clone(),
+        None => gaps(part.1.rows()),
+    });
+    let values = match first.values.is_all_missing() {
+        true => first.values.gather(parts.iter().map(|part| part.1.rows()).sum(), progress, |_| usize::MAX)?,
+        false => Values::try_concatenate(&Vec::from_iter(each), progress)?,
+    };
+    let label = present().find_map(|(_, column)| column.schema.label.clone());
+    let schema = Schema { label, ..Schema::of_stacked(present().map(|(_, column)| column)) };
+    Ok(Column { schema: Arc::new(schema), ..Column::new(&first.name, values) })
+}
