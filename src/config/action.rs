@@ -11,13 +11,15 @@ pub enum Context {
     /// The Variogram view of Diagnostics.
     Variogram,
     Comparison,
+    /// The editor of a column's levels.
+    Levels,
     Popups,
     Typing,
 }
 
 impl Context {
     /// The contexts by their names in `config.toml`, in the order of the help.
-    pub const ALL: [(&str, Context); 9] = [
+    pub const ALL: [(&str, Context); 10] = [
         ("dataset", Context::Dataset),
         ("model", Context::Model),
         ("diagnostics", Context::Diagnostics),
@@ -25,6 +27,7 @@ impl Context {
         ("lists", Context::Lists),
         ("anywhere", Context::Anywhere),
         ("variogram", Context::Variogram),
+        ("levels", Context::Levels),
         ("typing", Context::Typing),
         ("popups", Context::Popups),
     ];
@@ -33,7 +36,9 @@ impl Context {
     pub(super) fn hides(self, other: Context) -> bool {
         match (self, other) {
             (Context::Anywhere | Context::Typing, _) => self == other,
-            (_, Context::Anywhere | Context::Lists) | (Context::Variogram, Context::Diagnostics) => true,
+            (_, Context::Anywhere | Context::Lists)
+            | (Context::Variogram, Context::Diagnostics)
+            | (Context::Levels, Context::Popups) => true,
             _ => self == other,
         }
     }
@@ -158,6 +163,7 @@ actions! {
         Group "group" "fit each of its groups" [],
         Coordinate "coordinate" "mark a coordinate" [],
         Transform "transform" "transform or retype it" [ColumnSummaries],
+        EditColumn "edit_column" "mend, rename, derive, tidy" [ColumnSummaries],
         Filter "filter" "keep only some rows" [],
         Sort "sort" "sort by it: up, down, off" [],
         Switch "switch" "turn to another dataset" [],
@@ -196,6 +202,15 @@ actions! {
         Test "test" "test the marked models" [],
         Order "order" "sort by a column" [],
         Remove "remove" "remove the model" [],
+    }
+    Levels [] {
+        MarkLevel "mark_level" "mark or unmark it" [],
+        Merge "merge" "merge the marked levels" [],
+        MergeAlike "merge_alike" "merge by case and spaces" [],
+        RenameLevel "rename_level" "rename it" [],
+        MoveUp "move_up" "move it up" [],
+        MoveDown "move_down" "move it down" [],
+        Reference "reference" "make it the reference" [],
     }
     Popups [] {
         Choose "choose" "choose from a menu" [],

@@ -5,7 +5,7 @@
 //! 1. `event`, `worker`, `cursor`, `room`, `spinner`, `cells` and `fits` are small tools. All work that grows with the
 //!    data is a `worker` task, so the thread that runs this loop only ever waits for an event.
 //! 2. `draft` spells a model from the marked columns, and `session` runs statements and fits the draft.
-//! 3. `state` holds the session with all that is selected in it. `views` and `popups` turn that into pages.
+//! 3. `state` holds the session with all that is selected in it. `views`, `editors` and `popups` turn that into pages.
 //! 4. `workbench` holds all of the above. `menus` act on it, and `screen` paints it.
 //! 5. `control` takes the keys of the `terminal`, or of `testing`, in order, and carries them out.
 //!
@@ -15,6 +15,7 @@ mod cells;
 mod control;
 mod cursor;
 mod draft;
+mod editors;
 mod event;
 mod fits;
 mod menus;

@@ -129,9 +129,12 @@ impl Workbench {
                 .action(key, &[Context::Typing])
                 .or(keymap.action(key, &[Context::Anywhere]).filter(interrupts));
         }
-        let own = if self.popup.is_some() { Context::Popups } else { self.focus.context() };
-        let is_nudging = self.popup.is_none() && self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
-        keymap.action(key, &[if is_nudging { Context::Variogram } else { own }, own, Context::Lists, Context::Anywhere])
+        let [first, second] = match &self.popup {
+            Some(popup) => [popup.context(), Context::Popups],
+            None if self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB) => [Context::Variogram, self.focus.context()],
+            None => [self.focus.context(); 2],
+        };
+        keymap.action(key, &[first, second, Context::Lists, Context::Anywhere])
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
@@ -158,7 +161,7 @@ impl Workbench {
     }
 
     /// Runs the statement that answers a question, which comes back if that fails.
-    pub fn answer(&mut self, statement: Expr, ask: Ask) {
+    pub fn answer(&mut self, statement: impl ToString, ask: Ask) {
         let source = self.source_of_answer(ask);
         self.state.session.run(Request::new(statement, source));
     }
@@ -171,7 +174,8 @@ impl Workbench {
 
     pub fn ask(&mut self, mut ask: Ask) {
         ask.suggest(self.state.workspace());
-        self.popup = ask.menu.map(|menu| menu(ask.typed())).or(self.popup.take());
+        let preview = ask.preview.map(|preview| preview(&self.state));
+        self.popup = ask.menu.map(|menu| menu(ask.typed())).or(preview).or(self.popup.take());
         self.ask = Some(ask);
     }
 
@@ -197,9 +201,9 @@ impl Workbench {
         self.autosave.iter_mut().for_each(|autosave| autosave.remember(statement));
     }
 
-    /// A question goes with its menu.
+    /// A question goes with its popup.
     pub fn close_popup(&mut self) -> Option<Popup> {
-        self.ask.take_if(|ask| ask.menu.is_some());
+        self.ask.take_if(|ask| ask.has_popup());
         self.popup.take()
     }
 

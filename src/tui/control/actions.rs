@@ -8,7 +8,7 @@ use crate::render::{Ink, Line};
 use crate::tui::cursor::turn;
 use crate::tui::draft::{Role, Roles};
 use crate::tui::fits::Fit;
-use crate::tui::menus::{datasets, help, kinds, picker, plots, stepwise, transform};
+use crate::tui::menus::{datasets, edit, help, kinds, picker, plots, stepwise, transform};
 use crate::tui::popups::Expects;
 use crate::tui::session::Preview;
 use crate::tui::views::{Pane, Pick, ROWS_TAB};
@@ -52,6 +52,7 @@ impl Workbench {
             Action::Predictor => self.toggle(Role::Predictor),
             Action::Interaction => self.toggle(Role::Interaction),
             Action::Transform => self.popup = transform::popup(&self.state),
+            Action::EditColumn => self.popup = edit::popup(&self.state),
             Action::Filter => self.ask(self.prompt().between("filter(", ")")),
             Action::Switch => self.popup = Some(datasets::open(self.state.workspace())),
             Action::Sort => {
@@ -93,6 +94,7 @@ impl Workbench {
         let Some(popup) = &mut self.popup else { return };
         let by_key = key.character().filter(|&key| popup.choice(Some(key)).is_some());
         match action {
+            Some(action) if popup.as_editor().is_some() => self.act_on_editor(action),
             _ if by_key.is_some() || action == Some(Action::Choose) => self.choose(by_key),
             Some(Action::Cancel | Action::Quit | Action::Help) => self.popup = None,
             Some(action @ (Action::Search | Action::SearchAgain | Action::Write | Action::Copy)) => self.act(action),

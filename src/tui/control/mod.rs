@@ -3,6 +3,7 @@
 mod actions;
 mod answers;
 mod comparison;
+mod editing;
 mod model_view;
 mod mouse;
 mod replay;
@@ -151,7 +152,8 @@ impl Workbench {
             self.state.model_view.findings.refresh(&self.state.session, &self.state.waker, are_wanted);
         }
         let room = self.room(self.popup_bounds());
-        self.popup.iter_mut().for_each(|popup| popup.refresh(room, &self.state.waker));
+        let typed = self.ask.as_ref().and_then(Ask::previewed).unwrap_or_default();
+        self.popup.iter_mut().for_each(|popup| popup.refresh(room, &typed, &self.state.waker));
     }
 
     fn handle(&mut self, input: Input) {
@@ -191,7 +193,7 @@ impl Workbench {
         let before = ask.typed().to_owned();
         let workspace = self.state.session.workspace();
         match (action, self.popup.as_mut().filter(|_| ask.menu.is_some())) {
-            (Some(Action::Cancel), _) => return drop(self.popup.take_if(|_| ask.menu.is_some())),
+            (Some(Action::Cancel), _) => return drop(self.popup.take_if(|_| ask.has_popup())),
             (Some(Action::Submit), _) => return ask.answer.clone()(self, ask),
             (Some(Action::Complete | Action::CompleteBack), _) => {
                 ask.complete(action == Some(Action::Complete), workspace)

@@ -36,6 +36,7 @@ impl Workbench {
                 popup.cursor.at = row;
                 self.choose(None);
             }
+            (Some(popup), Target::Item(row)) => popup.as_editor_mut().into_iter().for_each(|editor| editor.select(row)),
             (_, Target::Popup | Target::Item(_)) | (None, Target::Pane(_)) => {}
             (Some(_), _) => drop(self.close_popup()),
             (None, Target::Tab(pane, tab)) => self.tabs[pane as usize] = tab,

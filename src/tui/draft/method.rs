@@ -158,6 +158,13 @@ impl Method {
         self.options.sort_by_key(|option| LAST.iter().position(|last| option.name.as_deref() == Some(last)));
     }
 
+    /// Every expression in it that may name a column.
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let responses = self.response.iter_mut().chain(self.choice.iter_mut().flat_map(|choice| &mut choice.response));
+        let options = self.options.iter_mut().map(|option| &mut option.value);
+        responses.chain(options).chain(self.shape.iter_mut().map(|(curve, _)| curve))
+    }
+
     /// Whether the family is one that Firth's method is for.
     pub fn allows_firth(&self) -> bool {
         self.takes("firth") && self.family().is_some_and(Family::has_fixed_variance)

@@ -291,6 +291,23 @@ impl Roles {
         self
     }
 
+    /// Follows columns to their new names.
+    pub fn rename(&mut self, new_names: &HashMap<&str, &str>) {
+        let marked = self.terms.iter_mut().flat_map(|term| &mut term.marked);
+        for name in marked.chain(self.method.shape.iter_mut().flat_map(|(_, column)| column)) {
+            *name = new_names.get(name.as_str()).map_or(name.clone(), |new| new.to_string());
+        }
+        let coded = std::mem::take(&mut self.coded).into_iter();
+        self.coded =
+            coded.map(|(name, levels)| (new_names.get(&*name).map_or(name, |new| new.to_string()), levels)).collect();
+        let terms = self.terms.iter_mut().map(|term| &mut term.expr);
+        let random = self.random.iter_mut().flat_map(|term| [&mut term.effects, &mut term.group]);
+        let marks = self.response.iter_mut().chain(&mut self.keys).chain(&mut self.places.0);
+        for expr in marks.chain(terms).chain(random).chain(self.method.exprs_mut()) {
+            *expr = expr.replace(&|part| new_names.get(part.as_name()?).map(|new| Expr::name(*new)));
+        }
+    }
+
     /// Forgets whatever in the fit uses a name that does not pass `keep`.
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         let passes = |expr: &Expr| expr.names().into_iter().all(&keep);

@@ -1,6 +1,7 @@
 //! The menus and questions that keys open, and what each choice in them does to the workbench.
 
 pub mod datasets;
+pub mod edit;
 mod gallery;
 pub mod help;
 pub mod kinds;

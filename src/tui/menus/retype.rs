@@ -1,23 +1,24 @@
 //! The entries of the transform menu that change the column itself: its type, and its reference level.
 
-use crate::data::{Column, Labels, Values, collate};
+use crate::data::{Column, Labels, Type, Values, collate};
 use crate::design::MOST_COLUMNS;
 use crate::lang::{Arg, Expr};
 use crate::render::{Ink, Line};
 use crate::tui::workbench::{Item, Popup};
 
+pub fn to_factor(column: &str, kind: Type) -> Option<Item> {
+    (kind != Type::Factor).then(|| retyping(column, "factor", "factor").key('F'))
+}
+
+fn retyping(column: &str, noun: &str, function: &str) -> Item {
+    changing(column, Expr::call(function, [Expr::name(column)]), format!("make it a {noun}"), "in the data")
+}
+
 pub fn items(column: &Column) -> Vec<Item> {
-    let name = &column.name;
     let values = &column.values;
-    let types = [
-        ('F', "factor", "factor", !matches!(values, Values::Factor(_))),
-        ('N', "number", "as.numeric", !matches!(values, Values::Number(_))),
-    ];
-    let retype = |(key, noun, function, _)| {
-        let change = Expr::call(function, [Expr::name(name)]);
-        changing(name, change, format!("make it a {noun}"), "in the data").key(key)
-    };
-    let mut items: Vec<Item> = types.into_iter().filter(|(.., applies)| *applies).map(retype).collect();
+    let to_number =
+        (!matches!(values, Values::Number(_))).then(|| retyping(&column.name, "number", "as.numeric").key('N'));
+    let mut items: Vec<Item> = to_factor(&column.name, values.kind()).into_iter().chain(to_number).collect();
     // No model has room for more levels.
     if values.as_labels().is_some_and(|labels| labels.levels.len() <= MOST_COLUMNS) {
         let column = column.clone();

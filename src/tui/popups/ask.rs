@@ -13,6 +13,7 @@ use crate::engine::Workspace;
 use crate::error::{Error, Span};
 use crate::render::{Ink, Line, text};
 use crate::tui::room::Room;
+use crate::tui::state::State;
 
 type Answer<H> = dyn Fn(&mut H, Ask<H>);
 
@@ -35,6 +36,8 @@ pub struct Ask<H> {
     pub answer: Rc<Answer<H>>,
     /// Makes the menu that stands above it, from what is typed.
     pub menu: Option<fn(&str) -> Popup<H>>,
+    /// Makes the editor that stands above it, and follows what is typed.
+    pub preview: Option<fn(&State) -> Popup<H>>,
     /// Why the last answer failed. The place of the error is within [`text`](Ask::text).
     error: Option<Error>,
     completion: Completion,
@@ -71,7 +74,21 @@ impl<H> Ask<H> {
         let (before, after, input, error, completion, chosen, recalled) = Default::default();
         let about = about.into();
         let answer = Rc::new(answer);
-        Ask { label, about, expects, before, after, input, answer, menu: None, error, completion, chosen, recalled }
+        Ask {
+            label,
+            about,
+            expects,
+            before,
+            after,
+            input,
+            answer,
+            menu: None,
+            preview: None,
+            error,
+            completion,
+            chosen,
+            recalled,
+        }
     }
 
     pub fn between(self, before: impl Into<String>, after: impl Into<String>) -> Ask<H> {
@@ -105,6 +122,16 @@ impl<H> Ask<H> {
     /// What is typed, with the fixed text around it.
     pub fn text(&self) -> String {
         format!("{}{}{}", self.before, self.typed(), self.after)
+    }
+
+    /// Whether the popup is its own, and closes with it.
+    pub fn has_popup(&self) -> bool {
+        self.menu.is_some() || self.preview.is_some()
+    }
+
+    /// The statement to preview: none while nothing is typed, or while it shows its own error.
+    pub fn previewed(&self) -> Option<String> {
+        (self.preview.is_some() && self.error.is_none() && !self.typed().trim().is_empty()).then(|| self.text())
     }
 
     pub fn is_framed(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What takes the keys for a while: a [`Popup`] over the panes, which is a menu or a text, and an [`Ask`] below them.
+//! What takes the keys for a while: a [`Popup`] over the panes, which is a menu, a text or an editor, and an [`Ask`] below them.
 //!
 //! Both are generic over the host `H` that their choices and answers act on, so that the host can hold them.
 

@@ -1,18 +1,20 @@
-//! A menu or a text over the panes.
+//! A menu, a text or an editor over the panes.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::config::Action;
-use crate::error::Result;
+use crate::config::{Action, Context};
+use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::Report;
 use crate::tui::cursor::Cursor;
+use crate::tui::editors::{Editor, framed};
 use crate::tui::room::Room;
+use crate::tui::state::State;
 use crate::tui::views::{Page, Pick, Picture};
-use crate::tui::worker::{Job, Latest, Waker};
+use crate::tui::worker::{Job, Latest, Task, Waker};
 
 /// Labels longer than this push their own remark aside, not everyone's.
 const WIDEST_LABEL: usize = 36;
@@ -31,6 +33,9 @@ pub struct Popup<H> {
 enum Content<H> {
     Menu(Vec<Item<H>>, Picture),
     Text(LayOutText, Latest<Room, Picture>),
+    /// An editor that a worker is preparing.
+    Loading(Task<Box<dyn Editor>>),
+    Editor(Box<dyn Editor>),
 }
 
 pub struct Item<H> {
@@ -84,6 +89,15 @@ impl<H> Popup<H> {
         Popup { title: title.into(), statement: None, cursor: Cursor::default(), content }
     }
 
+    pub fn editor(title: impl Into<String>, editor: Box<dyn Editor>) -> Popup<H> {
+        Popup { title: title.into(), statement: None, cursor: Cursor::default(), content: Content::Editor(editor) }
+    }
+
+    /// Becomes the editor that `task` gives, or shows its error.
+    pub fn loading(title: String, task: Task<Box<dyn Editor>>) -> Popup<H> {
+        Popup { title, statement: None, cursor: Cursor::default(), content: Content::Loading(task) }
+    }
+
     pub fn report(statement: Expr, report: Arc<Report>) -> Popup<H> {
         let lay_out = move |Room { width, height, charset }, progress: &Progress| match &report.figure {
             // Plots that stand alone are fitted to the screen, since half of one says little.
@@ -108,7 +122,17 @@ impl<H> Popup<H> {
         Popup { statement: Some(statement), ..popup }
     }
 
-    pub fn refresh(&mut self, room: Room, waker: &Waker) {
+    /// `typed` is the statement that an editor previews.
+    pub fn refresh(&mut self, room: Room, typed: &str, waker: &Waker) {
+        if let Content::Loading(task) = &self.content
+            && let Some(result) = task.finished()
+        {
+            let failed = |error: Error| Content::Text(Arc::new(move |_, _| Err(error.clone())), Latest::default());
+            self.content = result.map_or_else(failed, Content::Editor);
+        }
+        if let Content::Editor(editor) = &mut self.content {
+            editor.refresh(typed, waker);
+        }
         if let Content::Text(lay_out, pictures) = &mut self.content {
             pictures.want(room, waker, |_| {
                 let lay_out = lay_out.clone();
@@ -118,7 +142,29 @@ impl<H> Popup<H> {
     }
 
     pub fn job(&self) -> Option<&Job> {
-        if let Content::Text(_, pictures) = &self.content { pictures.job() } else { None }
+        match &self.content {
+            Content::Menu(..) => None,
+            Content::Text(_, pictures) => pictures.job(),
+            Content::Loading(task) => Some(&task.job),
+            Content::Editor(editor) => editor.job(),
+        }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        matches!(self.content, Content::Loading(_))
+    }
+
+    pub fn as_editor(&self) -> Option<&dyn Editor> {
+        if let Content::Editor(editor) = &self.content { Some(&**editor) } else { None }
+    }
+
+    pub fn as_editor_mut(&mut self) -> Option<&mut Box<dyn Editor>> {
+        if let Content::Editor(editor) = &mut self.content { Some(editor) } else { None }
+    }
+
+    /// The table of keys that comes first.
+    pub fn context(&self) -> Context {
+        self.as_editor().map_or(Context::Popups, Editor::context)
     }
 
     pub fn is_menu(&self) -> bool {
@@ -129,10 +175,14 @@ impl<H> Popup<H> {
         match &self.content {
             Content::Menu(_, picture) => Some(picture),
             Content::Text(_, pictures) => pictures.last()?.as_ref().ok(),
+            Content::Loading(_) | Content::Editor(_) => None,
         }
     }
 
-    pub fn page(&mut self, room: Room) -> Page {
+    pub fn page(&mut self, state: &State, room: Room) -> Page {
+        if let Some(editor) = self.as_editor_mut() {
+            return framed(&mut **editor, state, room);
+        }
         if let Content::Text(_, pictures) = &self.content
             && let Some(Err(error)) = pictures.last()
         {
@@ -142,10 +192,16 @@ impl<H> Popup<H> {
     }
 
     pub fn step(&mut self, action: Action) {
+        if let Some(editor) = self.as_editor_mut() {
+            editor.act(action);
+        }
         self.with_cursor(|picture, cursor| cursor.step(action, picture.rows.len()));
     }
 
     pub fn find(&mut self, text: &str) -> bool {
+        if let Some(editor) = self.as_editor_mut() {
+            return editor.find(text);
+        }
         self.with_cursor(|picture, cursor| picture.find(cursor, text))
     }
 

@@ -78,9 +78,13 @@ impl Workbench {
         let has_draft = self.focus.shows_draft()
             && matches!(self.state.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
         let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
+        let column = self.state.selected_column().and_then(|column| column.loaded());
+        let needs_mending =
+            self.focus == Pane::Dataset && column.is_some_and(|column| !column.schema.warnings.is_empty());
         let timely = [
             (has_remedy && !is_nudging, (Action::Remedy, "remedy")),
             (has_draft && !is_nudging, (Action::Keep, "keep")),
+            (needs_mending, (Action::EditColumn, "edit")),
             (
                 !has_draft && self.focus == Pane::Model && matches!(self.pick(), Some(Pick::Member(..))),
                 (Action::Keep, "this fit"),
@@ -91,6 +95,7 @@ impl Workbench {
         let session = &self.state.session;
         let suited = |&hint: &(Action, &'static str)| match hint.0 {
             Action::Response if session.roles().response().is_some() => None,
+            Action::EditColumn if needs_mending => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
             Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {
                 (_, Some(_)) => Some((Action::Vary, "within levels")),
@@ -99,6 +104,10 @@ impl Workbench {
             _ => Some(hint),
         };
         let (own, lasting): (Vec<_>, &[_]) = match &self.popup {
+            Some(popup) if popup.is_loading() => (Vec::new(), &[(Action::Cancel, "cancel")]),
+            Some(popup) if let Some(editor) = popup.as_editor() => {
+                (editor.hints().to_vec(), &[(Action::Cancel, "cancel")])
+            }
             Some(popup) if popup.is_menu() => (
                 vec![
                     (Action::Choose, "choose"),

@@ -191,8 +191,8 @@ impl Workbench {
     fn draw_popup(&mut self, painter: &mut Painter) {
         let bounds = self.popup_bounds();
         let room = self.room(bounds);
-        let Some(popup) = &mut self.popup else { return };
-        let mut page = popup.page(room);
+        let Some(mut page) = self.popup.as_mut().map(|popup| popup.page(&self.state, room)) else { return };
+        let Some(popup) = &self.popup else { return };
         let title = padded(Line::new(&popup.title, Ink::Title));
         match popup.job().filter(|_| page.lines.is_empty()) {
             Some(job) if job.is_slow() => page.lines.push(spinner(job, room.charset).with(" working", Ink::Plain)),
@@ -216,6 +216,9 @@ impl Workbench {
         let [top, bottom] = painter.border(area, true);
         painter.line(top, title);
         painter.line_right(bottom, padded(page.position()));
+        if let Some(job) = popup.as_editor().and_then(|editor| editor.job()).filter(|job| job.is_slow()) {
+            painter.line(bottom, padded(spinner(job, room.charset).with(" working", Ink::Plain)));
+        }
         painter.page(area, &page, true);
         self.targets.push((area, Target::Popup));
         self.aim_at_rows(area, &page, Target::Item);

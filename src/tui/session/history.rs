@@ -1,11 +1,12 @@
 //! The checkpoints that statements lead to, the way back and forth among them, and how the roles follow.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::queue::{Checkpoint, Session};
 use super::request::{Completed, Request, Source};
 use crate::engine::Workspace;
+use crate::lang::parse_statement;
 use crate::report::Note;
 use crate::tui::draft::Roles;
 use crate::tui::fits::{Fit, same};
@@ -75,6 +76,7 @@ impl Session {
             }
         }
         if !same(old.data(), new.data()) {
+            self.roles.rename(&new_names(old, new));
             let [had, has] = [old, new].map(|workspace| workspace.data().into_iter().flat_map(|data| data.names()));
             let (had, has): (HashSet<&str>, HashSet<&str>) = (had.collect(), has.collect());
             let is_left = |name: &str| has.contains(name) || !had.contains(name);
@@ -100,5 +102,18 @@ impl Session {
         let before = self.move_to(checkpoint, false);
         self.remember(before);
         self.workspace().journal().last().map(|entry| entry.text.clone())
+    }
+}
+
+/// The new name of each column by its old one, if the step between two workspaces is a `rename` or its undoing.
+fn new_names<'a>(old: &'a Workspace, new: &'a Workspace) -> HashMap<&'a str, &'a str> {
+    let step = std::cmp::max_by_key(old.journal(), new.journal(), |journal| journal.len()).last();
+    let statement = step.and_then(|entry| parse_statement(&entry.text).ok());
+    let renames = statement.is_some_and(|statement| statement.expr.as_call("rename").is_some());
+    match (old.data(), new.data()) {
+        (Some(old), Some(new)) if renames && old.origin == new.origin && old.columns.len() == new.columns.len() => {
+            old.names().zip(new.names()).filter(|(old, new)| old != new).collect()
+        }
+        _ => HashMap::new(),
     }
 }

@@ -24,6 +24,8 @@ pub struct State {
     pub waker: Waker,
     /// The position of the selected column, which the views of the dataset share.
     pub column: usize,
+    /// The column to select once the statements that are due have made it.
+    pub awaited_column: Option<String>,
     pub comparing: Comparing,
     pub model_view: ModelView,
     pub browser: Browser,
@@ -50,6 +52,7 @@ impl State {
             charset,
             waker,
             column: 0,
+            awaited_column: None,
             comparing: Comparing::default(),
             model_view: ModelView::default(),
             browser: Browser::default(),
@@ -92,6 +95,8 @@ impl State {
         if self.origin.replace(data.origin) != Some(data.origin) {
             self.column = 0;
         }
+        let awaited = self.awaited_column.take_if(|_| !self.session.has_statements());
+        self.column = awaited.and_then(|name| data.position(&name)).unwrap_or(self.column);
         self.column = self.column.min(data.columns.len().saturating_sub(1));
         self.summaries.want(DatasetId::of(data), &self.waker, |_| {
             let data = data.clone();

@@ -4,7 +4,7 @@ use super::page::Page;
 use super::pane::Pane;
 use super::view::{Body, View, whole_dataset};
 use crate::config::Action;
-use crate::data::Type;
+use crate::data::{StoredColumn, Type};
 use crate::lang::{Expr, Node};
 use crate::render::{Ink, Line, sparkline, text};
 use crate::tui::cursor::Cursor;
@@ -28,6 +28,7 @@ pub const VIEW: View = View {
         (Action::Keep, "keep"),
         (Action::Kind, "model"),
         (Action::Transform, "transform"),
+        (Action::EditColumn, "edit"),
         (Action::Stepwise, "stepwise"),
         (Action::Interaction, "cross"),
         (Action::Group, "by group"),
@@ -63,7 +64,9 @@ impl Body for Columns {
         };
         let longest = data.names().map(|name| label(name).spell(room.charset).width()).max();
         let widths = Widths::new(longest.unwrap_or(0), summaries, room.width);
-        let heading = ["", "column", "type", "NA", "shape", "values"].map(|text| Line::new(text, Ink::Label));
+        let has_labels = data.columns.iter().any(|column| !label_of(column).is_empty());
+        let heading = ["", "column", "type", "NA", "shape", "values", if has_labels { "label" } else { "" }]
+            .map(|text| Line::new(text, Ink::Label));
         let mut lines = Vec::from_iter((first_line > 0).then(|| widths.set(heading, room)));
         for index in rows.clone() {
             let column = &data.columns[index];
@@ -79,6 +82,7 @@ impl Body for Columns {
                 }),
                 of_summary(&|summary| Line::new(sparkline(&widths.binned(&summary.shape), room.charset), Ink::Fit)),
                 of_summary(&|summary| Line::new(&summary.extent, Ink::Plain)),
+                Line::new(label_of(column), Ink::Plain),
             ];
             lines.push(widths.set(cells, room));
         }
@@ -101,6 +105,10 @@ impl Body for Columns {
             cursor.find(text, names.len(), |index| names[index].into())
         })
     }
+}
+
+fn label_of(column: &StoredColumn) -> &str {
+    column.loaded().and_then(|column| column.schema.label.as_deref()).unwrap_or_default()
 }
 
 pub fn role_mark(role: Option<Role>) -> Line {
@@ -138,7 +146,12 @@ fn foot(state: &State, room: Room, columns: usize) -> Vec<Line> {
     let height = if room.width < 60 { 3 } else { 2 }.min(most);
     let mut about = match state.selected_column().zip(state.summaries().get(state.column)) {
         Some((column, summary)) => {
-            let parts = [(column.name(), Ink::Title), (&summary.extent, Ink::Plain), (&summary.detail, Ink::Plain)];
+            let parts = [
+                (column.name(), Ink::Title),
+                (label_of(column), Ink::Label),
+                (&summary.extent, Ink::Plain),
+                (&summary.detail, Ink::Plain),
+            ];
             let parts = parts.map(|(text, ink)| Line::new(text, ink).clip(room.width, room.charset));
             Line::pack(parts.into_iter().filter(|part| !part.is_empty()), 2, room.width)
         }
@@ -162,6 +175,7 @@ struct Widths {
     missing: usize,
     shape: usize,
     extent: usize,
+    label: usize,
     gap: usize,
 }
 
@@ -185,19 +199,22 @@ impl Widths {
         grow_name(&mut spare, 2 * TIGHT_NAME);
         let shape = half + claim(&mut spare, half, 0);
         grow_name(&mut spare, longest_name);
-        Widths { name, kind, missing, shape, extent: claim(&mut spare, extent, gap), gap }
+        let extent = claim(&mut spare, extent, gap);
+        let label = Some(spare.saturating_sub(gap)).filter(|&left| left >= TIGHT_NAME).unwrap_or(0);
+        Widths { name, kind, missing, shape, extent, label, gap }
     }
 
     fn binned(&self, counts: &[usize]) -> Vec<usize> {
         counts.chunks(counts.len().div_ceil(self.shape.max(1)).max(1)).map(|pair| pair.iter().sum()).collect()
     }
 
-    fn set(&self, [role, name, kind, missing, shape, extent]: [Line; 6], room: Room) -> Line {
+    fn set(&self, [role, name, kind, missing, shape, extent, label]: [Line; 7], room: Room) -> Line {
         let others = [
             (kind, self.kind),
             (missing.align_right(self.missing), self.missing),
             (shape, self.shape),
             (extent, self.extent),
+            (label.clip(self.label, room.charset), self.label),
         ];
         let start = role.pad(ROLE_WIDTH).then(name.clip(self.name, room.charset).pad(self.name));
         let shown = others.into_iter().filter(|(_, width)| *width > 0);

@@ -30,7 +30,7 @@ pub use diagnostics::{CHECKS_TAB, PlotChoice, VARIOGRAM_TAB, plot_choices};
 pub use means::means_choices;
 pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;
-pub use page::Page;
+pub use page::{Page, beside, shorten};
 pub use pane::Pane;
 pub use picture::{Pick, Picture};
 pub use view::{Body, View};

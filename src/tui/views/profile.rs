@@ -32,6 +32,7 @@ const HINTS: &[(Action, &str)] = &[
     (Action::NextView, "next view"),
     (Action::Zoom, "zoom"),
     (Action::Transform, "transform"),
+    (Action::EditColumn, "edit"),
     (Action::Search, "search"),
 ];
 

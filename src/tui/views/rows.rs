@@ -34,6 +34,7 @@ pub const VIEW: View = View {
         (Action::Sort, "sort"),
         (Action::NextView, "profile"),
         (Action::Filter, "filter"),
+        (Action::EditColumn, "edit"),
         (Action::Search, "search"),
         (Action::Response, "response"),
         (Action::Predictor, "predictor"),

@@ -1,0 +1,16 @@
+//! Popups that compose a change of the data, and show what it would do before it runs.
+//!
+//! Each [`Editor`] works on a snapshot, off the screen thread, and ends in an ordinary statement.
+
+mod date_formats;
+mod derived;
+pub mod duplicates;
+mod editor;
+mod excerpt;
+mod levels;
+mod proposals;
+pub mod readings;
+
+pub use derived::Derived;
+pub use editor::{Editor, Reply, framed};
+pub use levels::Levels;
