@@ -1,17 +1,52 @@
 //! What a result rests on, for the caption and the footnotes of its table.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::Named;
 use super::groups::by_message;
-use crate::data::Dataset;
+use crate::data::{Column, Dataset};
 use crate::error::listing;
-use crate::report::{Basis, Note};
+use crate::report::{Basis, Note, SourceColumn};
 
 const MOST_LISTED: usize = 6;
 
 pub fn of_data(data: &Dataset) -> Basis {
-    Basis { summary: format!("Data: {}; n = {}.", source(data), data.rows()), omissions: Vec::new() }
+    Basis {
+        summary: format!("Data: {}; n = {}.", source(data), data.rows()),
+        columns: columns(data, &[]),
+        ..Basis::default()
+    }
+}
+
+/// The columns in memory, among which are all that have labels and all that a result can have used.
+pub fn columns(data: &Dataset, named: &[&str]) -> Vec<SourceColumn> {
+    let none = Arc::new(Vec::new());
+    let named: HashSet<&str> = named.iter().copied().collect();
+    let source = |column: &Column| SourceColumn {
+        name: column.name.clone(),
+        identity: column.schema.identity.0,
+        label: column.schema.label.clone(),
+        levels: column.values.as_labels().map_or(&none, |labels| &labels.levels).clone(),
+        is_named: named.contains(column.name.as_str()),
+    };
+    data.loaded().map(source).collect()
+}
+
+/// The columns of the models' data. Where two have one name, the first counts.
+fn columns_of_models(models: &[Named]) -> Vec<SourceColumn> {
+    /// The members of a larger set have the same columns.
+    const MOST_LOOKED_AT: usize = 50;
+    let mut by_name: IndexMap<String, SourceColumn> = IndexMap::new();
+    for named in models.iter().take(MOST_LOOKED_AT) {
+        for column in columns(named.model.data(), &named.model.spec.call().names()) {
+            let is_named = column.is_named;
+            by_name.entry(column.name.clone()).or_insert(column).is_named |= is_named;
+        }
+    }
+    by_name.into_values().collect()
 }
 
 /// The basis of some models. `whole` is the data of a fit by groups, whose members each have a part of it. A formula
@@ -31,7 +66,11 @@ pub fn of_models(models: &[Named], whole: Option<&Dataset>, title: &str) -> Basi
     }
     let sources = listing(sources, MOST_LISTED);
     let sizes = listing(sizes, MOST_LISTED);
-    Basis { summary: format!("Data: {sources}{}; n = {sizes}.", formula.unwrap_or_default()), omissions: Vec::new() }
+    Basis {
+        summary: format!("Data: {sources}{}; n = {sizes}.", formula.unwrap_or_default()),
+        columns: columns_of_models(models),
+        ..Basis::default()
+    }
 }
 
 /// The notes of rows that the models left out, each under its model's name, and the warnings about their columns.

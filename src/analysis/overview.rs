@@ -15,11 +15,13 @@ pub fn columns(data: &Dataset) -> Report {
     });
     // Counting would read a column that nothing has needed yet.
     let missing = |column: &StoredColumn| column.loaded().map_or(f64::NAN, |own| own.values.count_missing() as f64);
-    let fields = vec![
+    let mut fields = vec![
         Field::texts("name", data.names()).label("column"),
         Field::texts("type", data.columns.iter().map(|column| column.kind().name())),
         Field::numbers("missing", data.columns.iter().map(missing)).format(Format::Exact),
     ];
+    let labels = Vec::from_iter(data.columns.iter().map(|column| column.loaded()?.schema.label.clone()));
+    fields.extend(labels.iter().any(Option::is_some).then(|| Field::optional_texts("label", labels)));
     Report::new(&data.name)
         .lead(filters)
         .table(Table::new("columns", fields))
@@ -48,7 +50,7 @@ pub fn field(name: &str, values: &Values) -> Field {
     let looks_typed =
         |value: &f64| value.fract() == 0.0 || format!("{:e}", value.abs()).find('e') <= Some(MOST_TYPED_DIGITS + 1);
     let is_typed = values.as_numbers().is_none_or(|numbers| numbers.iter().take(1_000).all(looks_typed));
-    Field::new(name, values.cells()).format(if is_typed { Format::Exact } else { Format::Figure })
+    Field::new(name, values.cells()).of_column().format(if is_typed { Format::Exact } else { Format::Figure })
 }
 
 pub fn fields(data: &Dataset, progress: &Progress) -> Result<Vec<Field>> {

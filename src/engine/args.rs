@@ -80,11 +80,19 @@ impl<'a> Args<'a> {
             Arc::make_mut(&mut output.item.report).notes.splice(0..0, notes);
         }
         let is_answer = matches!(output.item.object, Object::Report) && self.verb.topic != Topic::Saving;
-        if let Some(basis) = self.basis.into_inner().unwrap_or_else(PoisonError::into_inner)
-            && is_answer
-            && output.item.report.basis.summary.is_empty()
+        let Some(basis) = self.basis.into_inner().unwrap_or_else(PoisonError::into_inner) else { return output };
+        let own = &output.item.report.basis;
+        if own.summary.is_empty() && self.verb.topic != Topic::Saving && !matches!(output.item.object, Object::Data(_))
         {
-            Arc::make_mut(&mut output.item.report).basis = basis;
+            let own = &mut Arc::make_mut(&mut output.item.report).basis;
+            *own = if is_answer { basis } else { Basis { columns: basis.columns, ..own.clone() } };
+            let names = self.call.expr.names();
+            own.columns.iter_mut().for_each(|column| column.is_named |= names.contains(&column.name.as_str()));
+            let typed = ["title", "xlab", "ylab"].into_iter().filter_map(|param| match &self.call.get(param)?.node {
+                Node::Text(text) => Some(text.clone()),
+                _ => None,
+            });
+            own.typed = typed.collect();
         }
         output
     }

@@ -37,6 +37,10 @@ impl Output {
         match &object {
             Object::Model(_) => report.basis = basis::of_models(&object.models(), None, &report.title),
             Object::Group(group) => report.basis = basis::of_models(&group.members, Some(&group.data), &report.title),
+            // Only a report that shows the rows has headings to label.
+            Object::Data(data) if report.table_named("rows").is_some() => {
+                report.basis.columns = basis::columns(data, &[])
+            }
             _ => {}
         }
         Output { item: Item { object, report: Arc::new(report) }, effect: Effect::None }

@@ -86,7 +86,7 @@ impl<'a> Column<'a> {
                 None => self.notation.write(values[row]).into(),
             },
             Cells::Logicals(values) => logical(values[row] != 0.0).into(),
-            Cells::Texts(codes, texts) => texts[codes[row] as usize].as_str().into(),
+            Cells::Texts(codes, texts) => field.shown.as_ref().unwrap_or(texts)[codes[row] as usize].as_str().into(),
         }
     }
 

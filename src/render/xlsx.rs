@@ -38,8 +38,10 @@ pub fn write_report(out: &mut dyn Write, report: &Report, progress: &Progress) -
     let notes = (!words.is_empty()).then(|| Table::new("notes", [Field::texts("notes", words)]));
     let closing: Vec<Table> = report.stats_table().into_iter().chain(notes).collect();
     let tables = report.shown_tables().chain(hidden).chain(&closing);
-    let sheets = tables.map(|table| Ok((table.name, table.in_full(progress)?))).collect::<Result<Vec<_>>>()?;
-    write_book(out, &sheets, true, progress)
+    let sheet =
+        |table: &Table| Ok((table.name, Vec::from_iter(table.in_full(progress)?.iter().map(Field::as_labelled))));
+    let sheets = tables.map(sheet).collect::<Result<Vec<_>>>()?;
+    write_book(out, &Vec::from_iter(sheets.iter().map(|(name, fields)| (*name, &fields[..]))), true, progress)
 }
 
 fn write_book(out: &mut dyn Write, tables: &[(&str, &[Field])], rounds: bool, progress: &Progress) -> Result<()> {

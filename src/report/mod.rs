@@ -2,6 +2,7 @@
 
 mod deferred;
 mod fact;
+mod labels;
 mod note;
 pub mod plot;
 pub mod search;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 
 pub use deferred::Deferred;
 pub use fact::{Fact, SummaryRow};
+pub use labels::SourceColumn;
 pub use note::Note;
-pub use table::{Cell, Cells, Field, Format, Priority, Style, Table};
+pub use table::{Cell, Cells, Field, Format, Heading, Priority, Style, Table};
 
 use crate::error::Result;
 use crate::progress::Progress;
@@ -41,6 +43,10 @@ pub struct Basis {
     pub summary: String,
     /// Rows that its models left out, and warnings about the columns that they use.
     pub omissions: Vec<Note>,
+    /// The columns of the data, whose labels people read in the place of their names.
+    pub columns: Vec<SourceColumn>,
+    /// The titles and the like that the user typed, which no label changes.
+    pub typed: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

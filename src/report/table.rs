@@ -31,6 +31,19 @@ pub struct Field {
     pub priority: Priority,
     /// A style for each row, in place of `format`, where a column holds numbers of several kinds.
     pub styles: Option<Arc<Vec<Style>>>,
+    pub heading: Heading,
+    /// What people read for each of the texts in `cells`, where those name columns that have labels.
+    pub shown: Option<Arc<Vec<String>>>,
+}
+
+/// What the `label` of a field is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heading {
+    Words,
+    /// The name of a column of the data.
+    Column,
+    /// The label of such a column.
+    Label,
 }
 
 /// How people see one number of a mixed column, as in `0.831**` or `(0.215)`.
@@ -133,7 +146,16 @@ impl Table {
 impl Field {
     pub fn new(name: impl Into<String>, cells: Cells) -> Field {
         let name = name.into();
-        Field { label: name.clone(), name, cells, format: Format::Figure, priority: Priority::Essential, styles: None }
+        Field {
+            label: name.clone(),
+            name,
+            cells,
+            format: Format::Figure,
+            priority: Priority::Essential,
+            styles: None,
+            heading: Heading::Words,
+            shown: None,
+        }
     }
 
     pub fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Field {
@@ -174,6 +196,21 @@ impl Field {
 
     pub fn format(self, format: Format) -> Field {
         Field { format, ..self }
+    }
+
+    /// Says that the heading is the name of a column of the data.
+    pub fn of_column(self) -> Field {
+        Field { heading: Heading::Column, ..self }
+    }
+
+    /// The field with the labels of columns in its name and its cells, for a format that shows people those.
+    pub fn as_labelled(&self) -> Field {
+        let cells = match (&self.cells, &self.shown) {
+            (Cells::Texts(codes, _), Some(shown)) => Cells::Texts(codes.clone(), shown.clone()),
+            (cells, _) => cells.clone(),
+        };
+        let name = if self.heading == Heading::Label { &self.label } else { &self.name };
+        Field { name: name.clone(), cells, ..self.clone() }
     }
 
     pub fn optional(self) -> Field {

@@ -39,7 +39,7 @@ pub fn count(first: &Column, second: Option<&Column>, progress: &Progress) -> Re
         let (table, excerpt) = long_table("counts", fields);
         return Ok(report.table(table).notes(excerpt));
     };
-    let mut cross = vec![Field::texts(&first.name, (0..down.len()).map(|i| down.label(i)))];
+    let mut cross = vec![Field::texts(&first.name, (0..down.len()).map(|i| down.label(i))).of_column()];
     cross.extend(
         (0..across.len()).map(|j| Field::counts(across.label(j), counts.iter().skip(j).step_by(across.len()).copied())),
     );

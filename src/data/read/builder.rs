@@ -1,5 +1,7 @@
 //! Gathering the columns of a format that names each one, and may nest them.
 
+use std::collections::HashMap;
+
 use super::cells::{Raw, trim};
 use super::decimal::Decimal;
 use super::options::Settings;
@@ -15,6 +17,7 @@ const MOST_LISTED: usize = 5;
 pub struct TableBuilder {
     columns: Vec<(String, Raw)>,
     left_out: Vec<String>,
+    labels: HashMap<usize, String>,
 }
 
 impl TableBuilder {
@@ -22,8 +25,16 @@ impl TableBuilder {
         self.columns.push((trim(name).into(), raw));
     }
 
+    /// Gives the column that is added next a label, unless that is blank.
+    pub fn label_next(&mut self, label: &str) {
+        if !trim(label).is_empty() {
+            self.labels.insert(self.columns.len(), trim(label).into());
+        }
+    }
+
     /// `holds` says what is in the column, such as "lists".
     pub fn leave_out(&mut self, name: &str, holds: &str) {
+        self.labels.remove(&self.columns.len());
         self.left_out.push(format!("`{name}` ({holds})"));
     }
 
@@ -31,7 +42,8 @@ impl TableBuilder {
     pub fn all(parts: Vec<Result<TableBuilder>>) -> Result<TableBuilder> {
         let mut all = TableBuilder::default();
         for part in parts {
-            let TableBuilder { columns, left_out } = part?;
+            let TableBuilder { columns, left_out, labels } = part?;
+            all.labels.extend(labels.into_iter().map(|(position, label)| (all.columns.len() + position, label)));
             all.columns.extend(columns);
             all.left_out.extend(left_out);
         }
@@ -52,7 +64,7 @@ impl TableBuilder {
         let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
         let notes = Vec::from_iter((!left_out.is_empty()).then(|| Fact::ColumnsLeftOut.warning(message)));
         let decimal = Decimal::new(settings, None);
-        Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new() })
+        Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new(), labels: self.labels })
     }
 }
 

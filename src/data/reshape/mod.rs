@@ -107,6 +107,9 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
         let own = Arc::make_mut(&mut schema);
         own.label.clone_from(&old.schema.label);
         own.identity = old.schema.identity;
+    } else {
+        // A copy may get a label of its own.
+        Arc::make_mut(&mut schema).identity = Default::default();
     }
     Ok(Column { name: name.into(), schema, values, derivation })
 }

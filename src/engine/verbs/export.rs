@@ -137,6 +137,7 @@ fn subject(args: &Args) -> Result<Report> {
 
 fn export(args: &Args) -> Result<Output> {
     let report = subject(args)?;
+    let report = args.workspace.labelled(&report).unwrap_or(report);
     let path = args.path()?;
     let progress = args.progress;
     repeat_warnings(args, [&report]);
@@ -205,7 +206,9 @@ fn report(args: &Args) -> Result<Output> {
     };
     let entry = |(statement, record): (&str, Result<Record>)| {
         let mut report = match record {
-            Ok(record) => Report::clone(&record.item.report),
+            Ok(Record { item, .. }) => {
+                args.workspace.labelled(&item.report).unwrap_or_else(|| Report::clone(&item.report))
+            }
             Err(error) => {
                 args.note([Note::warning(
                     "not_repeated",

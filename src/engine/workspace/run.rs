@@ -1,5 +1,6 @@
 //! Runs a statement, and keeps its result.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::entry::Entry;
@@ -65,7 +66,20 @@ impl Workspace {
             let note = Note::info(REWRITTEN, format!("ran as {}", ran.join("; ")));
             Arc::make_mut(&mut outcome.item.report).notes.insert(0, note);
         }
+        if let Some(labelled) = outcome.workspace.labelled(outcome.report()) {
+            outcome.item.report = labelled.into();
+        }
         Ok(outcome)
+    }
+
+    /// The report as people read it, if that differs. A column that the current data still has goes by its label there.
+    pub(in crate::engine) fn labelled(&self, report: &Report) -> Option<Report> {
+        let columns = self.data.iter().filter(|_| !report.basis.columns.is_empty()).flat_map(|data| data.loaded());
+        let mut present: HashMap<u64, &Option<String>> = HashMap::new();
+        for column in columns {
+            present.entry(column.schema.identity.0).or_insert(&column.schema.label);
+        }
+        report.labelled(|identity| present.get(&identity).map(|&label| label.clone()))
     }
 
     /// Where no clone of the workspace is left, its names and its journal are not copied.

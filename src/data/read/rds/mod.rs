@@ -130,7 +130,10 @@ impl Object {
                     self.add_column(builder, &name, column, settings)?;
                 }
             }
-            (data, _) => self.add_column(builder, name, data, settings)?,
+            (data, _) => {
+                builder.label_next(self.word("label").unwrap_or_default());
+                self.add_column(builder, name, data, settings)?
+            }
         }
         Ok(())
     }

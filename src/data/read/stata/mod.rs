@@ -105,6 +105,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
             }
             _ => numbers(variable, cells, &labels, settings),
         };
+        builder.label_next(variable.label());
         builder.add(variable.name(), raw);
     }
     let mut table = builder.table(settings)?;

@@ -65,7 +65,8 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
     notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
     let columns = piece.columns.into_iter().flatten().collect();
-    let table = Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new() };
+    let table =
+        Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new(), labels: Default::default() };
     let mut reading = apostrophes::remove(table.finish(name, settings, progress)?);
     let text_layout = TextLayout {
         separator: match &separator {
