@@ -49,6 +49,7 @@ pub mod testing {
     pub use super::analysis::plots::PLOT_NAMES;
     pub use super::config::{Config, Theme};
     pub use super::data::read::{ReadOptions, Reading, bytes as read_bytes, file as read_file, sheet_names};
+    pub use super::engine::offered_statements;
     pub use super::engine::{Script, ScriptStep, StateFolder, Takes, Topic, Verb, opening_statement, verbs};
     pub use super::lang::{number_text, parse_expr, parse_statement, quote_text};
     pub use super::render::Charset;

@@ -7,6 +7,7 @@ use clap_complete::Shell;
 
 use crate::config::Theme;
 use crate::engine::is_session_name;
+use crate::lang::{Expr, Node, Op, Statement, parse_expr};
 use crate::render::{Charset, Form};
 
 /// A keyboard-driven terminal workbench for regression.
@@ -28,6 +29,14 @@ pub struct Flags {
     /// Run a script: a statement per line, with # comments
     #[arg(long, value_name = "PATH")]
     pub script: Option<PathBuf>,
+
+    /// Print only the last report, without plots; warnings go to standard error
+    #[arg(short, long, conflicts_with = "interactive")]
+    pub quiet: bool,
+
+    /// Store a number or a text under a name, before the script and the statements run
+    #[arg(long, value_name = "NAME=VALUE", value_hint = ValueHint::Other, value_parser = setting)]
+    pub set: Vec<String>,
 
     /// Bring back the latest work in this folder, or number N of --journals, in place of FILE
     #[arg(long, value_name = "N", value_hint = ValueHint::Other, num_args = 0..=1, require_equals = true, default_missing_value = "1")]
@@ -95,6 +104,19 @@ impl Format {
             Format::Text | Format::Json | Format::Csv => None,
         }
     }
+}
+
+/// The statement that `--set` stands for. A value is text, unless it is written as a constant or a `c()` of them.
+fn setting(given: &str) -> Result<String, String> {
+    let (name, value) = given.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write NAME=VALUE")?;
+    let is_constant = |item: &Expr| match &item.node {
+        Node::Unary(Op::Subtract, size) => matches!(size.node, Node::Number(_)),
+        node => matches!(node, Node::Number(_) | Node::Text(_) | Node::Logical(_) | Node::Missing),
+    };
+    // Only a code starts with a zero or ends in a letter, and its spelling matters.
+    let is_code = matches!(value.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'0'..=b'9', .., b'L']) || value.contains('#');
+    let constant = parse_expr(value).ok().filter(|expr| !is_code && expr.items().into_iter().all(is_constant));
+    Ok(Statement { name: Some(name.trim().into()), expr: constant.unwrap_or(Expr::text(value)) }.to_string())
 }
 
 const EXAMPLES: &str = "Examples:

@@ -46,7 +46,7 @@ fn run(flags: &Flags) -> ExitCode {
         if let Err(error) = process::end_tidily() {
             return print::complain(&error, flags.charset(), ExitCode::FAILURE);
         }
-        return batch::run(&script, &mut Printer::new(flags, config));
+        return batch::run(&script, flags.quiet, &mut Printer::new(flags, config));
     }
     if !std::io::stdout().is_terminal() {
         let error =
@@ -81,6 +81,8 @@ fn script(flags: &Flags) -> Result<Script> {
             Script { steps, ..Script::default() }
         }
     };
+    let settings = flags.set.iter().map(|statement| ScriptStep::new(statement).quiet()).collect();
+    let opening = opening.then(Script { steps: settings, ..Script::default() });
     let mut script = opening.then(flags.script.as_deref().map(Script::running).transpose()?.unwrap_or_default());
     let typed = flags.statements.iter().flat_map(|text| crate::lang::split_script(text));
     script.steps.extend(typed.map(|line| ScriptStep::new(line.text)));

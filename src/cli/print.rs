@@ -11,7 +11,7 @@ use crate::engine::Outcome;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::render::{self, Charset, Form, Line};
-use crate::report::{Note, Report};
+use crate::report::{Field, Note, Report};
 
 /// For output that is not a terminal, and the most that a terminal is given: wider plots read no better.
 const USUAL_WIDTH: u16 = 100;
@@ -52,8 +52,7 @@ impl Printer {
                 self.notes(&report.in_full(progress)?.notes);
                 let Some(table) = render::csv::table_of(&report) else { return Ok(()) };
                 self.write(&mut out, gap, false)?;
-                let write = if stdout().is_terminal() { render::csv::write_visibly } else { render::csv::write };
-                write(&mut out, table.in_full(progress)?, b',', progress)?;
+                write_csv(&mut out, table.in_full(progress)?, progress)?;
             }
             _ => {
                 let lines = gap.into_iter().chain(render::text::report(&report, self.width, self.charset, progress)?);
@@ -61,6 +60,17 @@ impl Printer {
             }
         }
         self.has_printed = true;
+        Ok(out.flush()?)
+    }
+
+    /// What `write("-")` sends, which is CSV whatever the format of the reports.
+    pub fn table(&mut self, table: &[Field], progress: &Progress) -> Result<()> {
+        let mut out = BufWriter::new(stdout().lock());
+        if matches!(self.format, Format::Text | Format::Csv) {
+            let gap = std::mem::replace(&mut self.has_printed, true).then(Line::default);
+            self.write(&mut out, gap, false)?;
+        }
+        write_csv(&mut out, table, progress)?;
         Ok(out.flush()?)
     }
 
@@ -94,6 +104,11 @@ impl Printer {
         let text = |line: Line| if in_colour { self.config.theme.ansi(&line) } else { line.to_string() };
         lines.into_iter().try_for_each(|line| writeln!(out, "{}", text(line).trim_end()))
     }
+}
+
+fn write_csv(out: &mut impl Write, table: &[Field], progress: &Progress) -> Result<()> {
+    let write = if stdout().is_terminal() { render::csv::write_visibly } else { render::csv::write };
+    write(out, table, b',', progress)
 }
 
 /// An error that belongs to no statement.

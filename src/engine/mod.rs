@@ -21,11 +21,12 @@ mod workspace;
 
 pub use declaration::Topic;
 pub use object::{Group, Item, Object};
+pub use r_spellings::offered_statements;
 pub use results::RESULT_FUNCTIONS;
 pub use sessions::{Journal, SESSION_EXTENSION, Script, ScriptStep, StateFolder, is_session_name};
 pub use staging::{abandon_writes, abandon_writes_in_haste};
 pub use verb::Verb;
 pub use verbs::{find_verb, opening_statement, verbs};
-pub use workspace::{Outcome, Record, Workspace};
+pub use workspace::{Outcome, REWRITTEN, Record, Workspace};
 
 pub use crate::lang::{Example, Param, Takes};

@@ -80,7 +80,7 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
         }
         Node::Member(whole, name) => member(&stored_or_made(workspace, whole, progress)?, whole, name, progress),
         _ => {
-            let scope = Scope::new(workspace.data().map(|data| &**data), workspace, progress);
+            let scope = Scope::new(workspace.data_for(expr), workspace, progress);
             let values = scope.eval(expr)?;
             values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
             Ok(Output::new(Object::Values(values.clone()), value_report(&values).notes(scope.take_notes())))

@@ -107,3 +107,34 @@ fn export_replaces_a_file_only_when_asked_and_never_a_source() {
     assert!(run("export(m1, \"old.csv\", overwrite = TRUE)").status.success());
     assert!(content("old.csv").starts_with("term,estimate"));
 }
+
+#[test]
+fn a_pipeline_gets_only_the_answer() {
+    let statements = ["filter(cyl <= top)", "summarize(n = n())", "write(\"-\")"];
+    let output = run(&[&["--quiet", "--set", "top=6", "--format", "csv", "mtcars"][..], &statements].concat());
+    assert_eq!((text(&output.stdout), text(&output.stderr)), ("n\n18\n", ""));
+    let output =
+        run(&["-q", "--set", "site=North farm", "--set", "code=007", "cars", "data.frame(site, code); write(\"-\")"]);
+    assert_eq!(text(&output.stdout), "site,code\nNorth farm,007\n");
+    assert_eq!(run(&["--set", "top", "cars", "head()"]).status.code(), Some(2));
+}
+
+#[test]
+fn a_quiet_run_keeps_its_warnings_and_draws_nothing() {
+    let output = run(&["--quiet", "meuse", "filter(om > 5); lm(zinc ~ dist)"]);
+    assert!(text(&output.stderr).contains("om > 5 is missing"));
+    assert!(text(&output.stdout).starts_with("m1 = lm(") && !text(&output.stdout).contains("Residuals against"));
+}
+
+#[test]
+fn a_session_does_not_send_its_output_again() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("steps.R"),
+        "a <- cars[1:2, ]; sent = write(\"-\") # twice\nwrite(\"-\"); save(\"work.yhat\")\n",
+    )
+    .unwrap();
+    let run = |arguments: &[&str]| binary(folder.path()).args(arguments).output().unwrap();
+    assert_eq!(text(&run(&["-q", "--script", "steps.R"]).stdout).matches("speed,dist").count(), 2);
+    assert_eq!(text(&run(&["-q", "--format", "csv", "work.yhat", "nrow(a)"]).stdout), "value\n2\n");
+}

@@ -24,6 +24,7 @@ mod maps;
 mod model_panes;
 mod new_rows;
 mod nonlinear;
+mod pasting;
 mod pictures;
 mod reading;
 mod reference;

@@ -1,11 +1,12 @@
-//! R's spellings of names and constants: `package::name`, `T`, `F` and the typed kinds of `NA`.
+//! R's names and constants: `package::name`, `T`, `F`, the typed kinds of `NA`, and datasets that are always there.
 
 use crate::data::Dataset;
+use crate::data::read::BUNDLED;
 use crate::engine::object::Object;
 use crate::engine::{Takes, Workspace};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node};
+use crate::lang::{Arg, Expr, Node, Op};
 
 /// Functions that share a name with one of yhat's, and do something else.
 const NAMESAKES: [&str; 5] = ["stats::filter", "stats::lag", "MASS::select", "plyr::count", "plyr::rename"];
@@ -18,16 +19,44 @@ pub fn respelled(expr: &Expr, workspace: &Workspace) -> Result<Expr> {
     Literals { workspace, taken: ["T", "F"].into_iter().filter(is_taken).collect() }.respelled(expr, false)
 }
 
-/// Whether a letter is the name of a column, or of something that the line itself defines.
-fn is_taken(letter: &str, line: &Expr, workspace: &Workspace) -> bool {
-    let has_it = |data: &Dataset| data.names().any(|name| name == letter);
+/// A bundled dataset that a line takes as its data without having opened it, as R's own datasets are taken.
+pub fn bundled_dataset_named<'a>(line: &'a Expr, workspace: &Workspace) -> Option<&'a str> {
+    let is_unopened = |name: &&str| {
+        BUNDLED.iter().any(|bundled| bundled.name == *name)
+            && workspace.get(name).is_none()
+            && !is_taken(name, line, workspace)
+    };
+    let mut part = line;
+    loop {
+        part = match &part.node {
+            Node::Name(name) if !std::ptr::eq(part, line) => return Some(name.as_str()).filter(is_unopened),
+            // These take a name as a word, or a second dataset, which must not become the current one.
+            Node::Call(name, _)
+                if ["dataset", "data", "help", "join", "predict", "remove", "rm", "use"].contains(&name.as_str()) =>
+            {
+                return None;
+            }
+            Node::Call(_, args) => {
+                let data = args.iter().find(|arg| arg.name.as_deref() == Some("data"));
+                &data.or(args.first().filter(|first| first.name.is_none()))?.value
+            }
+            Node::Binary(Op::Tilde, left, _) if matches!(left.node, Node::Member(..)) => left,
+            Node::Member(whole, _) | Node::Brackets(whole) => whole,
+            _ => return None,
+        };
+    }
+}
+
+/// Whether a word is the name of a column, or of something that the line itself defines.
+fn is_taken(word: &str, line: &Expr, workspace: &Workspace) -> bool {
+    let has_it = |data: &Dataset| data.names().any(|name| name == word);
     let is_within = |name: &str| {
         workspace.get(name).is_some_and(|item| match &item.object {
             Object::Data(data) => has_it(data),
             other => other.models().iter().any(|named| has_it(named.model.data())),
         })
     };
-    let defines = |part: &Expr| matches!(&part.node, Node::Call(_, args) if args.iter().any(|arg| arg.name.as_deref() == Some(letter)));
+    let defines = |part: &Expr| matches!(&part.node, Node::Call(_, args) if args.iter().any(|arg| arg.name.as_deref() == Some(word)));
     workspace.data().is_some_and(|data| has_it(data)) || line.names().into_iter().any(is_within) || line.any(&defines)
 }
 

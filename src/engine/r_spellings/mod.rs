@@ -3,13 +3,24 @@
 //! A rewrite gives R's result or an error, never another result. It leaves yhat's own statements as they are.
 
 mod arguments;
+mod assignments;
+mod choices;
+mod dplyr;
+mod files;
 mod fits;
+mod frame;
+mod indexing;
 mod instead;
+mod joins;
 mod literals;
+mod looking;
 mod questions;
 mod rewrite;
 mod script;
 mod table;
 
+pub(super) use files::writes;
 pub(super) use instead::instead_of;
-pub(super) use table::{Translation, translate};
+pub use instead::offered_statements;
+pub(super) use literals::bundled_dataset_named;
+pub(super) use table::{Translation, rewritten_names, translate};

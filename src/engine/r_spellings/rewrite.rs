@@ -6,13 +6,23 @@ use super::arguments::Matched;
 use crate::engine::Workspace;
 use crate::engine::object::Item;
 use crate::engine::results::stored_or_made;
+use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Statement};
 use crate::progress::Progress;
 use crate::report::Note;
 
+/// A rewrite that looks at a part and then leaves it makes the part be rewritten twice, which nesting compounds.
+const MOST_REWRITINGS: usize = 5_000;
+
 /// The name under which a rewrite takes `whole$part`.
 pub const MEMBER: &str = "$";
+
+/// The name under which a rewrite takes the call of any of yhat's verbs.
+pub const ANY_VERB: &str = "any verb";
+
+/// From the result of a line, the data verbs that are still to be put to it, each with its arguments.
+pub type Sequel = Box<dyn Fn(&Item) -> Vec<(&'static str, Vec<Arg>)>>;
 
 /// Rewrites go from the outside in, so each sees its arguments as they were typed, but for `T`, `F` and `package::`.
 /// What one gives is offered to the other rewrites, and then its parts are.
@@ -33,6 +43,11 @@ pub struct Line<'a> {
     pub name: RefCell<Option<String>>,
     /// Statements that run before the line's own.
     pub before: RefCell<Vec<Statement>>,
+    pub sequel: RefCell<Option<Sequel>>,
+    /// The columns that `group_by` has grouped the latest rewritten part by.
+    pub keys: RefCell<Option<Vec<String>>>,
+    /// How many parts the rewrites have asked for in yhat's spelling.
+    pub rewritings: Cell<usize>,
     pub notes: RefCell<Vec<Note>>,
     /// Whether the line has no statement of its own.
     pub is_skipped: Cell<bool>,
@@ -75,6 +90,10 @@ impl<'a> Pasted<'a> {
 
     /// A part of the call in yhat's spelling.
     pub fn rewritten(&self, part: &Expr) -> Result<Expr> {
+        self.line.progress.check()?;
+        if self.line.rewritings.replace(self.line.rewritings.get() + 1) > MOST_REWRITINGS {
+            return Err(error!("the line nests too deeply to rewrite").hint("name a part of it"));
+        }
         (self.line.apply)(part, false, self.line)
     }
 

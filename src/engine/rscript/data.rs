@@ -131,7 +131,14 @@ fn filter(script: &mut Script, args: &Args, made: &Made) -> Result<()> {
     // As in yhat, a number is true unless it is zero.
     let is_logical = matches!(scope(args, &data).eval(&condition)?, Values::Logical(_));
     let condition = if is_logical { condition } else { Expr::binary(Op::Unequal, condition, Expr::number(0.0)) };
-    script.wrap(&format!("{} <- subset({old}, {})", made.frame, script.code(&condition, &scope(args, &data), &old)?));
+    let code = match args.get("by") {
+        Some(by) => {
+            script.group(by, &scope(args, &data), &old)?;
+            format!("within_groups({old}, .groups, quote({}))", script.code(&condition, &scope(args, &data), ".part")?)
+        }
+        None => script.code(&condition, &scope(args, &data), &old)?,
+    };
+    script.wrap(&format!("{} <- subset({old}, {code})", made.frame));
     Ok(())
 }
 

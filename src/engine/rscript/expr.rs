@@ -53,7 +53,7 @@ impl<'a> Script<'a> {
 
     /// R's code for an expression that may use the current data.
     pub(super) fn evaluated(&mut self, expr: &Expr, workspace: &Workspace) -> Result<String> {
-        let scope = Scope::new(workspace.data().map(|data| &**data), workspace, self.progress);
+        let scope = Scope::new(workspace.data_for(expr), workspace, self.progress);
         let needs_rows = |part: &Expr| is_by_row(part) || part.as_call("n").is_some();
         let uses_data = expr.any(&needs_rows) || expr.names().iter().any(|name| scope.column_named(name).is_some());
         match workspace.data().filter(|_| uses_data) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::source::Source;
 use super::used::{UsedFiles, locked};
 use crate::lang::{Arg, Expr, Node};
+use crate::report::Field;
 
 #[derive(Default)]
 pub struct Trace {
@@ -13,6 +14,7 @@ pub struct Trace {
     files: Arc<UsedFiles>,
     sources: Mutex<Vec<Arc<Source>>>,
     amendments: Mutex<Vec<Amendment>>,
+    output: Mutex<Option<Vec<Field>>>,
 }
 
 struct Amendment {
@@ -34,6 +36,15 @@ impl Trace {
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
         locked(&self.sources).clone()
+    }
+
+    /// Leaves a table for whoever owns standard output. A replay leaves none.
+    pub fn send_output(&self, table: Vec<Field>) {
+        *locked(&self.output) = Some(table).filter(|_| !self.is_replay);
+    }
+
+    pub fn take_output(&self) -> Option<Vec<Field>> {
+        locked(&self.output).take()
     }
 
     /// Notes that the journal is to have `call` with `new` in the place of the argument `old`, or added to it.

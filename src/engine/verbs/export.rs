@@ -26,7 +26,7 @@ const PATH: Param = Param::new("path", Takes::Path, "the file, whose extension p
 pub const VERBS: &[Verb] = &[
     Verb {
         name: "write",
-        about: "Save the dataset: .csv, .tsv, .parquet or .xlsx",
+        about: "Save the dataset: .csv, .tsv, .parquet or .xlsx; \"-\" sends CSV to standard output",
         topic: Topic::Saving,
         params: &[&[PATH, DATA, OVERWRITE]],
         example: Example { data: "mtcars", statements: &["filter(cyl < 8)", "write(\"small.xlsx\")"] },
@@ -96,7 +96,12 @@ fn write(args: &Args) -> Result<Output> {
         "tsv" => render::csv::write(out, &overview::fields(data, args.progress)?, b'\t', args.progress),
         _ => render::csv::write(out, &overview::fields(data, args.progress)?, b',', args.progress),
     };
+    let is_piped = path == Path::new("-");
     match format.as_str() {
+        _ if is_piped => {
+            let data = data::write::with_dates_as_text(&data, args.progress)?;
+            overview::fields(&data, args.progress).map(|table| args.workspace.trace().send_output(table))
+        }
         "parquet" => args.write_file(&path, |out| data::write::parquet(out, &data, args.progress)),
         "csv" | "tsv" | "xlsx" => args.write_file(&path, |out| {
             save(out, &data::write::with_dates_as_text(&data, args.progress)?)?;
@@ -107,7 +112,8 @@ fn write(args: &Args) -> Result<Output> {
     args.note(data.warnings().into_iter().chain(data.merged_codes()));
     let size = format!("{} and {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"));
     let mut report = overview::columns(&data);
-    report.title = format!("Wrote {size} to {}", path.display());
+    report.title =
+        format!("Wrote {size} to {}", if is_piped { "standard output".into() } else { path.to_string_lossy() });
     Ok(report.into())
 }
 

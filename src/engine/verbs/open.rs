@@ -177,9 +177,8 @@ fn read_file(args: &Args) -> Result<Output> {
 }
 
 fn data_frame(args: &Args) -> Result<Output> {
-    let data = args.workspace.data().map(|data| &**data);
     let column = |(name, expr): (&str, &Expr)| {
-        args.on(data, |scope| {
+        args.on(args.workspace.data_for(expr), |scope| {
             let values = scope.eval(expr)?;
             values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
             Ok(Column { schema: scope.schema_of(expr, &values), ..Column::new(name, values) })

@@ -26,12 +26,14 @@ pub const VERBS: &[Verb] = &[
         name: "filter",
         about: "Keep the rows that meet a condition",
         topic: Topic::Data,
-        params: &[&[Param::new("...", Takes::Columns, "conditions, all of which must hold"), DATA]],
+        params: &[&[Param::new("...", Takes::Columns, "conditions, all of which must hold"), BY, DATA]],
         example: Example { data: "mtcars", statements: &["filter(cyl < 8 & hp >= 65)"] },
         run: |args| {
             let condition = condition(args)?;
             let data = args.data()?;
-            let kept = args.on(Some(&data), |scope| reshape::filter(&data, &condition, scope))?;
+            let groups = args.groups(&data)?;
+            let kept =
+                args.on_groups(Some(&data), groups.as_ref(), |scope| reshape::filter(&data, &condition, scope))?;
             Ok(Output::changed(kept_of(&kept, &data), kept, []))
         },
     },

@@ -23,6 +23,7 @@ impl Environment for Workspace {
             Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
             Node::Call(name, _) if self.verbs.find(name).is_none() => {
                 let known = self.verbs.iter().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
+                let known = known.chain(r_spellings::rewritten_names()).filter(|known| known != name);
                 let near = || crate::error::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
                 let hint = r_spellings::instead_of(name).or_else(near).unwrap_or("help() lists them".into());
                 let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };
@@ -31,9 +32,10 @@ impl Environment for Workspace {
             Node::Member(whole, name) => {
                 let item = stored_or_made(self, whole, scope.progress)?;
                 match (member(&item, whole, name, scope.progress)?.item.object, &item.object, scope.data) {
-                    // Another view of the same source may have other rows, or the same ones in another order.
+                    // Another view of the same source may have as many rows, and yet others, or the same in another order.
                     (Object::Values(_), Object::Data(other), Some(data))
                         if other.origin == data.origin
+                            && other.rows() == data.rows()
                             && other.find(name).is_some()
                             && !other.source_rows.iter().eq(data.source_rows.iter()) =>
                     {

@@ -78,7 +78,7 @@ impl Workspace {
         self.not_run = self.not_run.iter().cloned().chain([step.as_written_today().quiet()]).collect();
         let note = Note::warning("set_aside", format!("{statement}, which yhat 0.1.0 ran, is set aside: {why}"));
         let item = Output::from(Report::new("Set aside").notes([note.clone()])).item;
-        Outcome { workspace: self, item, statement, warnings: vec![note] }
+        Outcome { workspace: self, item, statement, warnings: vec![note], output: None }
     }
 }
 

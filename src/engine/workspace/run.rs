@@ -9,16 +9,12 @@ use crate::data::Dataset;
 use crate::engine::declaration::Topic;
 use crate::engine::object::{Item, Object, member_name, stem};
 use crate::engine::output::{Effect, Output};
-use crate::engine::r_spellings::{Translation, translate};
 use crate::engine::results::{evaluate_statement, is_by_row, spell_out};
 use crate::engine::sessions::{ScriptStep, Trace, changes_since_format_1};
 use crate::error::{Error, Result};
-use crate::lang::{Expr, Statement, parse_statement};
+use crate::lang::{Expr, Statement};
 use crate::progress::Progress;
-use crate::report::{Note, Report};
-
-/// The code of the note that gives yhat's statements for a line in R's spelling.
-pub const REWRITTEN: &str = "rewritten";
+use crate::report::{Field, Note, Report};
 
 /// What a statement gave.
 pub struct Outcome {
@@ -29,6 +25,8 @@ pub struct Outcome {
     pub(crate) statement: Statement,
     /// The notes that even a quiet replay says: doubts about the data, and what has changed since it was saved.
     pub(crate) warnings: Vec<Note>,
+    /// The table that `write("-")` sends to standard output.
+    pub(crate) output: Option<Vec<Field>>,
 }
 
 impl Outcome {
@@ -38,40 +36,6 @@ impl Outcome {
 }
 
 impl Workspace {
-    /// Runs one statement. A failure changes nothing.
-    pub fn run(&self, text: &str, progress: &Progress) -> Result<Outcome> {
-        self.clone().run_step(&ScriptStep::new(text), progress)
-    }
-
-    /// Runs a step, which R's spellings may make several statements, or none.
-    pub(super) fn run_step(mut self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
-        let typed = parse_statement(&step.text)?;
-        let Translation { mut statements, mut notes } = translate(&typed, &self, progress)?;
-        let is_rewritten = statements != std::slice::from_ref(&typed);
-        let Some(last) = statements.pop() else {
-            let item = Output::from(Report::default().notes(notes.clone())).item;
-            return Ok(Outcome { workspace: self, item, statement: typed, warnings: notes });
-        };
-        let mut ran = Vec::new();
-        for statement in statements {
-            let outcome = self.run_statement(statement, &step.without_comments(), Vec::new(), progress)?;
-            // Nobody sees the reports of the statements that lead up to the last.
-            notes.extend(outcome.report().notes.iter().cloned());
-            ran.push(outcome.statement.to_string());
-            self = outcome.workspace;
-        }
-        let mut outcome = self.run_statement(last, step, notes, progress)?;
-        if is_rewritten {
-            ran.push(outcome.statement.to_string());
-            let note = Note::info(REWRITTEN, format!("ran as {}", ran.join("; ")));
-            Arc::make_mut(&mut outcome.item.report).notes.insert(0, note);
-        }
-        if let Some(labelled) = outcome.workspace.labelled(outcome.report()) {
-            outcome.item.report = labelled.into();
-        }
-        Ok(outcome)
-    }
-
     /// The report as people read it, if that differs. A column that the current data still has goes by its label there.
     pub(in crate::engine) fn labelled(&self, report: &Report) -> Option<Report> {
         let columns = self.data.iter().filter(|_| !report.basis.columns.is_empty()).flat_map(|data| data.loaded());
@@ -82,8 +46,9 @@ impl Workspace {
         report.labelled(|identity| present.get(&identity).map(|&label| label.clone()))
     }
 
+    /// Runs a statement in yhat's spelling, whose report gains the `notes`.
     /// Where no clone of the workspace is left, its names and its journal are not copied.
-    fn run_statement(
+    pub(super) fn run_statement(
         mut self,
         mut statement: Statement,
         step: &ScriptStep,
@@ -96,7 +61,8 @@ impl Workspace {
         let Output { item, effect } = match step.is_replay && self.verbs.only_writes(&statement) {
             true => Report::new("Not repeated").into(),
             false if step.ran_in_format_1 => evaluate_statement(&self.without_gaps(), &statement.expr, progress)?,
-            false => evaluate_statement(&self, &statement.expr, progress)?,
+            false => evaluate_statement(&self, &statement.expr, progress)
+                .map_err(|error| self.tried(error, &statement, step))?,
         };
         let trace = std::mem::take(&mut self.trace);
         let sources = trace.sources();
@@ -125,7 +91,7 @@ impl Workspace {
             entry.model = self.model.clone();
             Arc::make_mut(&mut self.journal).push(entry.into());
         }
-        Ok(Outcome { workspace: self, item: Item::clone(&item), statement, warnings })
+        Ok(Outcome { workspace: self, item: Item::clone(&item), statement, warnings, output: trace.take_output() })
     }
 
     /// Stores a result under its name, and makes it current where it should be.

@@ -1,5 +1,6 @@
 //! Everything that a session has made. It never changes: a statement gives a new one, so undo is going back to the old.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::engine::object::{Item, Object, member_name};
 use crate::engine::output::Output;
 use crate::engine::sessions::{Gaps, ScriptStep, Trace, UsedFiles};
 use crate::error::Result;
-use crate::lang::{Expr, Node, parse_statement};
+use crate::lang::{Expr, Node};
 use crate::progress::Progress;
 use crate::report::Report;
 
@@ -27,6 +28,8 @@ pub struct Workspace {
     pub(in crate::engine) verbs: Declarations,
     dispatch: Dispatch,
     pub(super) items: Arc<IndexMap<Arc<str>, Arc<Item>>>,
+    /// The keys that a pasted `group_by` has left on stored datasets. Only later pasted lines heed them.
+    pub(super) groupings: Arc<HashMap<String, Vec<String>>>,
     pub(super) data: Option<Arc<Dataset>>,
     pub(super) model: Option<String>,
     /// The current member of the current set of fits, with its name in full.
@@ -51,6 +54,7 @@ impl Workspace {
             verbs,
             dispatch,
             items: Arc::default(),
+            groupings: Arc::default(),
             data: None,
             model: None,
             member: None,
@@ -157,9 +161,25 @@ impl Workspace {
         self.files.is_source(path)
     }
 
-    /// Whether running a step writes a file.
-    pub(crate) fn is_writing(&self, step: &ScriptStep) -> bool {
-        !step.is_replay && parse_statement(&step.text).is_ok_and(|statement| self.verbs.is_write(&statement.expr))
+    /// The columns that dplyr's verbs would take a stored dataset to be grouped by.
+    pub(in crate::engine) fn group_keys(&self, name: &str) -> Option<Vec<String>> {
+        self.groupings.get(name).cloned()
+    }
+
+    /// The dataset that an expression is worked out on: the current one, unless all its columns are taken by `$`.
+    pub(in crate::engine) fn data_for(&self, expr: &Expr) -> Option<&Dataset> {
+        let data = self.data.as_deref()?;
+        let has_parts = expr.any(&|part| matches!(part.node, Node::Member(..)));
+        (!has_parts || self.needs_rows(expr, data)).then_some(data)
+    }
+
+    fn needs_rows(&self, expr: &Expr, data: &Dataset) -> bool {
+        match &expr.node {
+            Node::Member(..) => false,
+            Node::Name(name) => data.find(name).is_some() || (self.get(name).is_none() && name != "pi"),
+            Node::Call(name, args) if args.is_empty() || ["fitted", "residuals"].contains(&name.as_str()) => true,
+            _ => expr.children().into_iter().any(|part| self.needs_rows(part, data)),
+        }
     }
 
     pub(crate) fn has_piped_data(&self) -> bool {
@@ -200,10 +220,12 @@ impl Workspace {
     }
 
     pub(super) fn store(&mut self, name: &str, item: Arc<Item>) {
+        Arc::make_mut(&mut self.groupings).remove(name);
         Arc::make_mut(&mut self.items).insert(name.into(), item);
     }
 
     pub(super) fn remove(&mut self, name: &str) {
+        Arc::make_mut(&mut self.groupings).remove(name);
         Arc::make_mut(&mut self.items).shift_remove(name);
     }
 }

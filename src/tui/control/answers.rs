@@ -1,8 +1,10 @@
 //! Where the answer to a statement goes: to its pane, to a popup, to the message line, or back to be mended.
 
+use crate::engine::REWRITTEN;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, parse_statement};
 use crate::render::{Ink, Line, text};
+use crate::report::Note;
 use crate::tui::menus::datasets;
 use crate::tui::session::{Completed, Request, Source};
 use crate::tui::state::Message;
@@ -19,6 +21,11 @@ impl Workbench {
                 }
                 if completed.statement.expr.as_call("exclude").is_some() {
                     self.tell_moves(&completed);
+                }
+                // A pane shows the result, and not what a line in R's spelling has become.
+                let rewritten = completed.report.notes.iter().find(|note| note.code == REWRITTEN);
+                if let Some(note) = rewritten.filter(|_| completed.has_pane) {
+                    self.state.say(Line::new(&note.message, Ink::Plain));
                 }
                 if !completed.has_pane || completed.statement.expr.as_call("layout").is_some() {
                     self.show(completed);
@@ -58,8 +65,11 @@ impl Workbench {
         {
             let value = text::stats(&report.stats, usize::MAX, self.state.charset).into_iter();
             let said = value.fold(Line::new(&report.title, Ink::Strong), |line, value| line.then(value));
-            self.state
-                .say(report.notes.iter().fold(said, |line, note| line.with(format!("; {}", note.message), Ink::Plain)));
+            let add = |line: Line, note: &Note| {
+                let gap = if line.to_string().is_empty() { "" } else { "; " };
+                line.with(format!("{gap}{}", note.message), Ink::Plain)
+            };
+            self.state.say(report.notes.iter().fold(said, add));
         } else {
             self.popup = Some(Popup::report(expr.clone(), report.clone()));
         }

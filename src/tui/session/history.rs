@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::queue::{Checkpoint, Session};
 use super::request::{Completed, Request, Source};
-use crate::engine::Workspace;
+use crate::engine::{REWRITTEN, Workspace};
 use crate::lang::parse_statement;
 use crate::report::Note;
 use crate::tui::draft::Roles;
@@ -36,7 +36,8 @@ impl Session {
             && !matches!(request.source, Source::Answer(_));
         self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(completed.workspace.data(), self.workspace().data());
-        let data_notes = if is_same_data { &self.now.data_notes } else { &completed.report.notes }.clone();
+        let notes = if is_same_data { &self.now.data_notes } else { &completed.report.notes };
+        let data_notes = notes.iter().filter(|note| note.code != REWRITTEN).cloned().collect();
         let checkpoint =
             Checkpoint { workspace: completed.workspace.clone(), data_notes, facts: completed.facts.clone() };
         // After a draft is kept its roles stay, for they may have been changed again since.

@@ -10,6 +10,7 @@ pub use queue::{Preview, Session};
 pub use request::{Completed, Request, Source};
 
 use crate::engine::{ScriptStep, Workspace};
+use crate::error;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::tui::worker::Task;
@@ -48,7 +49,12 @@ impl Session {
                 let workspace = self.workspace().clone();
                 let step = self.queue[0].replayed().cloned().unwrap_or_else(|| ScriptStep::new(text));
                 let run = move |progress: &Progress| {
-                    Workspace::clone(&workspace).advance(&step, progress).map(Completed::from)
+                    let outcome = Workspace::clone(&workspace).advance(&step, progress)?;
+                    if outcome.output.is_some() {
+                        let error = error!("standard output is the workbench's screen");
+                        return Err(error.hint("name a file, as in write(\"data.csv\")"));
+                    }
+                    Ok(Completed::from(outcome))
                 };
                 self.running = Some(Task::start(&self.waker, run));
                 return None;
