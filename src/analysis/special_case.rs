@@ -35,7 +35,7 @@ pub fn is_special_case(inner: &Model, outer: &Model, progress: &Progress) -> Res
 /// The Poisson is a limit of the negative binomial, and the normal of Student's t.
 fn has_family_of(outer: Family, inner: Family) -> bool {
     let has_limit = outer.kind.parameters.iter().any(|parameter| parameter.at_infinity.is_some());
-    outer.name() == inner.name() || (has_limit && outer.kind.support == inner.kind.support)
+    outer == inner || (has_limit && outer.free_count() > inner.free_count() && outer.kind.support == inner.kind.support)
 }
 
 /// Compares columns and offsets, not terms: `x` lies within `poly(x, 2)`, and within `factor(x)`.

@@ -21,7 +21,7 @@ pub use dataset::{Column, Dataset, Derivation, ROW_NAME};
 pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, bare, collate, lower};
 pub use rows::Rows;
-pub use schema::{Schema, Spellings};
+pub use schema::{Role, Schema, Spellings};
 pub use stored::StoredColumn;
 pub use text_layout::TextLayout;
 pub use types::Type;

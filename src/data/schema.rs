@@ -18,6 +18,7 @@ pub struct Schema {
     pub warnings: Vec<Note>,
     /// The numbers that the file spelled in more than one way.
     pub spellings: Vec<Spellings>,
+    pub role: Option<Role>,
     /// What people read in the place of the column's name, such as "Grain yield (t/ha)".
     pub label: Option<String>,
     pub identity: Identity,
@@ -32,6 +33,15 @@ impl Default for Identity {
         static COLUMNS: AtomicU64 = AtomicU64::new(0);
         Identity(COLUMNS.fetch_add(1, Relaxed))
     }
+}
+
+/// What a file of R's declares a column to be, which R's formulas rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// One column of a matrix, whose name comes before a dot in the column's.
+    OfMatrix,
+    /// The groups of nlme's `groupedData`.
+    Groups,
 }
 
 /// Two cells that were read as one number, such as `1.1` and `1.10`. As codes they would be two.

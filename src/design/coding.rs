@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::variable::Coded;
-use super::{Component, Evaluated, Formula, ModelMatrix, Term, Variable, column_names};
-use crate::data::Rows;
+use super::{Component, Contrast, Evaluated, Formula, ModelMatrix, Term, Variable, column_names};
 use crate::data::eval::Scope;
+use crate::data::{Numbers, Rows};
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
@@ -34,16 +34,34 @@ pub struct Design {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TermVariable {
     pub variable: usize,
-    /// 1 for a factor that has no column for its reference level, else 0.
+    /// 1 for a factor that is coded by contrasts, which are one fewer than its levels; else 0.
     pub skipped: usize,
     pub width: usize,
 }
 
+impl TermVariable {
+    /// The table of the variable's contrasts, if the term has other columns than indicators of its levels.
+    pub fn scores<'a>(&self, variables: &'a [Variable]) -> Option<&'a [Numbers]> {
+        variables[self.variable].scores.as_deref().filter(|_| self.skipped == 1)
+    }
+}
+
 impl Design {
     /// Learns levels from `rows`, and gives the model matrix of those rows.
-    pub fn learn(formula: Formula, evaluated: &[Evaluated], rows: &Rows, scope: &Scope) -> Result<ModelMatrix> {
+    pub fn learn(
+        formula: Formula,
+        evaluated: &[Evaluated],
+        contrasts: &[(String, Contrast)],
+        rows: &Rows,
+        scope: &Scope,
+    ) -> Result<ModelMatrix> {
         let learned = evaluated.iter().map(|variable| Variable::learn(variable, rows, scope));
-        let (variables, coded): (Vec<Variable>, Vec<Coded>) = learned.collect::<Result<_>>()?;
+        let (mut variables, coded): (Vec<Variable>, Vec<Coded>) = learned.collect::<Result<_>>()?;
+        for (variable, written) in variables.iter_mut().zip(&formula.variables) {
+            if let Some((_, contrast)) = contrasts.iter().find(|(name, _)| is_called(written, name)) {
+                variable.set_contrast(*contrast)?;
+            }
+        }
         let parts = parts(&formula, &variables);
         let mut components = Vec::from_iter(formula.intercept.then(|| vec![Component::plain("(Intercept)")]));
         let mut columns = Vec::new();
@@ -122,18 +140,20 @@ impl Design {
         self.formula.terms.iter().map(|term| self.formula.label(term))
     }
 
-    /// Each factor that is coded against a reference, with that level.
-    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
-        let contrasted =
-            |index: usize| self.parts.iter().flatten().any(|part| part.variable == index && part.skipped == 1);
-        let factors = self.variables.iter().enumerate().filter_map(|(index, v)| Some((index, v.levels()?, &v.label)));
-        factors
-            .filter(move |(index, ..)| contrasted(*index))
-            .map(|(_, levels, label)| (label.as_str(), levels[0].as_str()))
+    /// The factors that some term codes by contrasts.
+    pub fn contrasted(&self) -> impl Iterator<Item = &Variable> {
+        let is_contrasted =
+            |index: &usize| self.parts.iter().flatten().any(|part| part.variable == *index && part.skipped == 1);
+        (0..self.variables.len()).filter(is_contrasted).map(|index| &self.variables[index])
     }
 }
 
-/// The one place that picks contrasts. A factor loses its reference level where the rest of its term lies within an
+/// Whether `name` is that of the column which the variable is, or else the variable's text, as `factor(cyl)` is.
+pub fn is_called(variable: &Expr, name: &str) -> bool {
+    variable.as_name().map_or_else(|| variable.to_string() == name, |column| column == name)
+}
+
+/// The one place that picks contrasts or levels. A factor loses one column where the rest of its term lies within an
 /// earlier term, which spans that column already (Chambers and Hastie 1992, Statistical Models in S, section 2.4.1).
 fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<TermVariable>> {
     let mut stands_in_for_intercept = !formula.intercept;
@@ -154,7 +174,7 @@ fn column_components(parts: &[TermVariable], variables: &[Variable], mut column:
     let component = |part: &TermVariable| {
         let own = column % part.width;
         column /= part.width;
-        variables[part.variable].component(own + part.skipped, part.skipped == 1)
+        variables[part.variable].component(own, part.skipped == 1)
     };
     parts.iter().map(component).collect()
 }

@@ -5,6 +5,7 @@ use super::{Design, Term, Variable};
 use crate::data::eval::Scope;
 use crate::error::Result;
 use crate::num::summary::mean;
+use crate::num::vector::dot;
 
 #[derive(Clone)]
 pub struct Setting {
@@ -57,7 +58,11 @@ impl Design {
         for (term, parts) in self.formula.terms.iter().zip(&self.parts) {
             let mut own = vec![f64::from(term.contains(&needed))];
             for part in parts {
-                let factors = &settings[part.variable].weights[part.skipped..];
+                let of_levels = &settings[part.variable].weights;
+                let factors: Vec<f64> = match part.scores(&self.variables) {
+                    Some(columns) => columns.iter().map(|scores| dot(scores, of_levels)).collect(),
+                    None => of_levels[part.skipped..].to_vec(),
+                };
                 own = factors.iter().flat_map(|factor| own.iter().map(move |weight| weight * factor)).collect();
             }
             weights.append(&mut own);

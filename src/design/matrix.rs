@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Design;
+use super::coding::TermVariable;
 use super::variable::Coded;
 use crate::data::{Labels, Numbers, Rows};
 use crate::num::{Block, Layout, RowBlocks};
@@ -23,6 +24,8 @@ pub struct ModelMatrix {
 #[derive(Clone)]
 struct ColumnGroup {
     numbers: Vec<Numbers>,
+    /// Further terms of the product: the codes of a factor, and the value of one of its contrasts at each level.
+    scores: Vec<(Arc<Vec<u32>>, Numbers)>,
     factors: Vec<Factor>,
     /// The columns that rows can choose, in rising order.
     columns: Vec<usize>,
@@ -48,6 +51,7 @@ impl ModelMatrix {
     pub(super) fn new(design: Arc<Design>, coded: Vec<Coded>, rows: Rows) -> ModelMatrix {
         let ones = |column| ColumnGroup {
             numbers: Vec::new(),
+            scores: Vec::new(),
             factors: Vec::new(),
             columns: vec![column],
             storage: Storage::Slot(0),
@@ -57,10 +61,8 @@ impl ModelMatrix {
             let mut own = vec![ones(columns.start)];
             let mut stride = 1;
             for part in parts {
-                own = own
-                    .iter()
-                    .flat_map(|group| group.times(&coded[part.variable], part.skipped, part.width, stride))
-                    .collect();
+                let scores = part.scores(&design.variables);
+                own = own.iter().flat_map(|group| group.times(&coded[part.variable], part, scores, stride)).collect();
                 stride *= part.width;
             }
             groups.append(&mut own);
@@ -72,7 +74,8 @@ impl ModelMatrix {
         layout.dense = groups.iter().filter(|group| is_dense(group)).flat_map(|group| group.columns.clone()).collect();
         layout.dense.sort_unstable();
         for group in &mut groups {
-            group.columns.iter().for_each(|&column| layout.indicator[column] = group.numbers.is_empty());
+            let is_indicator = group.numbers.is_empty() && group.scores.is_empty();
+            group.columns.iter().for_each(|&column| layout.indicator[column] = is_indicator);
             let place = |column: &usize| layout.dense.partition_point(|other| other < column);
             group.storage = if is_dense(group) {
                 Storage::Dense(group.columns.iter().map(place).collect())
@@ -86,8 +89,14 @@ impl ModelMatrix {
 }
 
 impl ColumnGroup {
-    /// The group's products with a variable of `width` columns, which lie `stride` apart.
-    fn times(&self, variable: &Coded, skipped: usize, width: usize, stride: usize) -> Vec<ColumnGroup> {
+    /// The group's products with the columns of a variable, which lie `stride` apart.
+    fn times(
+        &self,
+        variable: &Coded,
+        part: &TermVariable,
+        scores: Option<&[Numbers]>,
+        stride: usize,
+    ) -> Vec<ColumnGroup> {
         let moved = |steps: usize| self.columns.iter().map(move |column| column + steps * stride);
         match variable {
             Coded::Numbers(columns) => {
@@ -97,11 +106,18 @@ impl ColumnGroup {
                 };
                 columns.iter().enumerate().map(product).collect()
             }
+            Coded::Levels(codes) if let Some(columns) = scores => {
+                let product = |(index, column): (usize, &Numbers)| {
+                    let scores = self.scores.iter().cloned().chain([(codes.clone(), column.clone())]).collect();
+                    ColumnGroup { scores, columns: moved(index).collect(), ..self.clone() }
+                };
+                columns.iter().enumerate().map(product).collect()
+            }
             Coded::Levels(codes) => {
                 let factor =
-                    Factor { codes: codes.clone(), skipped: skipped as u32, stride: self.columns.len() as u32 };
+                    Factor { codes: codes.clone(), skipped: part.skipped as u32, stride: self.columns.len() as u32 };
                 let factors = self.factors.iter().cloned().chain([factor]).collect();
-                vec![ColumnGroup { factors, columns: (0..width).flat_map(moved).collect(), ..self.clone() }]
+                vec![ColumnGroup { factors, columns: (0..part.width).flat_map(moved).collect(), ..self.clone() }]
             }
         }
     }
@@ -115,6 +131,10 @@ impl ColumnGroup {
                     out.iter_mut().zip(range.clone()).for_each(|(out, index)| *out *= column[rows.get(index)]);
                 }
             }
+        }
+        for (codes, scores) in &self.scores {
+            let score = |index: usize| scores.get(codes[rows.get(index)] as usize).copied().unwrap_or(f64::NAN);
+            out.iter_mut().zip(range.clone()).for_each(|(out, index)| *out *= score(index));
         }
     }
 

@@ -3,7 +3,9 @@
 mod basis;
 mod coding;
 mod combination;
+mod contrasts;
 mod matrix;
+mod matrix_columns;
 mod names;
 mod nesting;
 mod random;
@@ -11,9 +13,11 @@ mod spline;
 mod terms;
 mod variable;
 
-pub use coding::{Design, MOST_COLUMNS};
+pub use coding::{Design, MOST_COLUMNS, is_called};
 pub use combination::Setting;
+pub use contrasts::Contrast;
 pub use matrix::ModelMatrix;
+pub use matrix_columns::with_matrix_columns;
 pub use names::{Component, column_names};
 pub use nesting::Nesting;
 pub use random::RandomTerm;

@@ -1,20 +1,68 @@
-//! Natural cubic splines, in the basis that R's `ns` uses, so that the coefficients agree.
+//! B-splines and natural cubic splines, in the bases that R's `bs` and `ns` use, so that the coefficients agree.
 
 use crate::num::vector::Reflection;
 
 #[derive(Clone, Debug)]
-pub struct NaturalSpline {
-    /// The knots, with each boundary knot four times.
+pub struct BSplines {
+    /// The knots, with each boundary knot `degree + 1` times.
     knots: Vec<f64>,
+    degree: usize,
+}
+
+impl BSplines {
+    pub fn new(low: f64, inner: &[f64], high: f64, degree: usize) -> BSplines {
+        BSplines { knots: [&vec![low; degree + 1], inner, &vec![high; degree + 1]].concat(), degree }
+    }
+
+    pub fn count(&self) -> usize {
+        self.knots.len() - self.degree - 1
+    }
+
+    /// Every B-spline at `x`. Past the boundary knots, the outermost polynomials go on.
+    pub fn columns(&self, x: &[f64]) -> Vec<Vec<f64>> {
+        let mut columns = vec![x.iter().map(|x| x * 0.0).collect::<Vec<f64>>(); self.count()];
+        let mut values = vec![0.0; self.degree + 1];
+        for (row, &x) in x.iter().enumerate().filter(|(_, x)| x.is_finite()) {
+            let first = self.at(x, 0, &mut values);
+            columns[first..].iter_mut().zip(&values).for_each(|(column, value)| column[row] = *value);
+        }
+        columns
+    }
+
+    /// Fills `values` with a derivative of each of the `degree + 1` B-splines that are not zero at `x`, and gives the
+    /// first of them. The recursion is de Boor's (1972, J. Approximation Theory 6, 50-62).
+    fn at(&self, x: f64, derivative: usize, values: &mut [f64]) -> usize {
+        let knots = &self.knots;
+        let span = knots.partition_point(|&knot| knot <= x).clamp(self.degree + 1, self.count()) - 1;
+        values[0] = 1.0;
+        for degree in 1..=self.degree {
+            let is_differenced = degree + derivative > self.degree;
+            let mut carried = 0.0;
+            for i in 0..degree {
+                let low = knots[span + 1 + i - degree];
+                let high = knots[span + 1 + i];
+                let (down, up) = if is_differenced { (-(degree as f64), degree as f64) } else { (high - x, x - low) };
+                let share = values[i] / (high - low);
+                values[i] = carried + down * share;
+                carried = up * share;
+            }
+            values[degree] = carried;
+        }
+        span - self.degree
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct NaturalSpline {
+    cubics: BSplines,
     /// For each B-spline, its share in each column of the basis.
     shares: Vec<Vec<f64>>,
 }
 
 impl NaturalSpline {
     pub fn new(low: f64, inner: &[f64], high: f64) -> NaturalSpline {
-        let knots = [&[low; 4][..], inner, &[high; 4]].concat();
-        let mut spline = NaturalSpline { shares: Vec::new(), knots };
-        let count = inner.len() + 4;
+        let mut spline = NaturalSpline { shares: Vec::new(), cubics: BSplines::new(low, inner, high, 3) };
+        let count = spline.cubics.count();
         // The first B-spline gives way to the intercept. Two reflections then turn the others so that all but the
         // first two have no curvature at either end.
         let [mut left, mut right] = [low, high].map(|end| {
@@ -42,14 +90,14 @@ impl NaturalSpline {
     }
 
     pub fn width(&self) -> usize {
-        self.knots.len() - 7
+        self.cubics.count() - 3
     }
 
     /// The basis at `x`. Past the boundary knots, the spline goes on as a straight line.
     pub fn columns(&self, x: &[f64]) -> Vec<Vec<f64>> {
         let mut columns = vec![vec![f64::NAN; x.len()]; self.width()];
         for (row, &x) in x.iter().enumerate().filter(|(_, x)| x.is_finite()) {
-            let inside = x.clamp(self.knots[0], self.knots[self.knots.len() - 1]);
+            let inside = x.clamp(self.cubics.knots[0], self.cubics.knots[self.cubics.count()]);
             let (first, mut values) = self.b_splines(inside, 0);
             if inside != x {
                 values
@@ -64,24 +112,9 @@ impl NaturalSpline {
         columns
     }
 
-    /// The first of the four cubic B-splines that are not zero at `x`, and a derivative of each, by the recursion of
-    /// de Boor (1972, J. Approximation Theory 6, 50-62).
+    /// The first of the four cubic B-splines that are not zero at `x`, and a derivative of each.
     fn b_splines(&self, x: f64, derivative: usize) -> (usize, [f64; 4]) {
-        let knots = &self.knots;
-        let span = (knots.partition_point(|&knot| knot <= x) - 1).min(knots.len() - 5);
-        let mut values = [1.0, 0.0, 0.0, 0.0];
-        for degree in 1..=3 {
-            let mut raised = [0.0; 4];
-            for i in 0..degree {
-                let low = knots[span + 1 + i - degree];
-                let high = knots[span + 1 + i];
-                let (down, up) =
-                    if degree + derivative > 3 { (-(degree as f64), degree as f64) } else { (high - x, x - low) };
-                raised[i] += down * values[i] / (high - low);
-                raised[i + 1] += up * values[i] / (high - low);
-            }
-            values = raised;
-        }
-        (span - 3, values)
+        let mut values = [0.0; 4];
+        (self.cubics.at(x, derivative, &mut values), values)
     }
 }

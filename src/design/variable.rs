@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Component;
 use super::basis::Basis;
+use super::{Component, Contrast, MOST_COLUMNS};
 use crate::data::eval::Scope;
 use crate::data::{Labels, Numbers, Rows, Values};
 use crate::error;
@@ -14,7 +14,7 @@ use crate::lang::Expr;
 pub struct Evaluated {
     /// The variable as written in the formula.
     pub written: Expr,
-    /// What was evaluated: the variable itself, or the argument of `poly` or `ns`.
+    /// What was evaluated: the variable itself, or the argument of a basis such as `poly`.
     pub source: Expr,
     pub values: Values,
 }
@@ -39,13 +39,16 @@ pub struct Variable {
     /// What is evaluated on new rows, with any statistics of the data made constants.
     pub source: Expr,
     pub coding: Coding,
+    pub contrast: Contrast,
+    /// For each column of a factor's contrasts, its value at each level. Treatment contrasts need no such table.
+    pub(super) scores: Option<Vec<Numbers>>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Coding {
     Number,
     Basis(Basis),
-    /// A factor's levels, of which the first is the reference.
+    /// A factor's levels.
     Factor(Arc<Vec<String>>),
 }
 
@@ -79,7 +82,26 @@ impl Variable {
                 (Coding::Factor(factor.levels), Coded::Levels(factor.codes))
             }
         };
-        Ok((Variable { label: written.to_string(), source: scope.freeze(source)?.detached(), coding }, coded))
+        let source = scope.freeze(source)?.detached();
+        let variable =
+            Variable { label: written.to_string(), source, coding, contrast: Contrast::Treatment, scores: None };
+        Ok((variable, coded))
+    }
+
+    pub(super) fn set_contrast(&mut self, contrast: Contrast) -> Result<()> {
+        let label = &self.label;
+        let Some(count) = self.levels().map(|levels| levels.len()) else {
+            let error = error!("only a factor has contrasts, and `{label}` is a number");
+            return Err(error.hint(format!("make it one first: mutate({label} = factor({label}))")));
+        };
+        let most = if contrast == Contrast::Polynomial { Contrast::MOST_POLYNOMIAL_LEVELS } else { MOST_COLUMNS };
+        if count > most {
+            return Err(error!("{} takes at most {most} levels, and `{label}` has {count}", contrast.name()));
+        }
+        self.contrast = contrast;
+        self.scores =
+            (contrast != Contrast::Treatment).then(|| contrast.columns(count).into_iter().map(Arc::new).collect());
+        Ok(())
     }
 
     /// Codes the rows of other data.
@@ -108,6 +130,11 @@ impl Variable {
         if let Coding::Factor(levels) = &self.coding { Some(levels) } else { None }
     }
 
+    /// The level that a factor's contrasts measure the others from, if there is one.
+    pub fn reference(&self) -> Option<&String> {
+        self.contrast.reference(self.levels()?)
+    }
+
     /// The number of columns, with one for every level of a factor.
     pub(super) fn width(&self) -> usize {
         match &self.coding {
@@ -117,14 +144,12 @@ impl Variable {
         }
     }
 
-    /// One of the variable's columns, in a term that has or lacks a column for a factor's first level.
-    pub(super) fn component(&self, index: usize, has_reference: bool) -> Component {
+    /// One of the variable's columns, in a term that has a factor's contrasts or else all of its levels.
+    pub(super) fn component(&self, index: usize, has_contrasts: bool) -> Component {
         let plain = Component::plain(&self.label);
         match &self.coding {
-            Coding::Factor(levels) => {
-                let reference = has_reference.then(|| levels[0].clone());
-                Component { suffix: levels[index].clone(), is_level: true, reference, ..plain }
-            }
+            Coding::Factor(levels) if has_contrasts => self.contrast.component(&self.label, levels, index),
+            Coding::Factor(levels) => Component { suffix: levels[index].clone(), is_level: true, ..plain },
             _ if self.width() == 1 => plain,
             _ => Component { suffix: (index + 1).to_string(), ..plain },
         }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Family, Response, Sample, Spec};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
-use crate::design::{Design, Evaluated, Formula, ModelMatrix};
+use crate::design::{Design, Evaluated, Formula, ModelMatrix, is_called, with_matrix_columns};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
@@ -158,13 +158,20 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(spec: &Spec, scope: &Scope) -> Result<Frame> {
-        let formula = Formula::new(&spec.formula, scope)?;
+        let spelled_out = with_matrix_columns(&spec.formula, scope);
+        let formula = Formula::new(&spelled_out, scope)?;
         let Some(written) = formula.response.clone() else {
             return Err(error!("the formula has no response").hint("write it as y ~ x").at(spec.formula.span));
         };
         let has_dot = spec.formula.any(&|part| part.as_name() == Some("."));
-        let spec =
-            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spec.formula) }, ..spec.clone() };
+        let mut spec =
+            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spelled_out) }, ..spec.clone() };
+        // As in R, so that a factor can be dropped from a model that names its contrasts.
+        let is_unused = |label: &str| formula.variables.iter().all(|variable| !is_called(variable, label));
+        for (label, _) in spec.contrasts.extract_if(.., |(label, _)| is_unused(label)) {
+            let message = format!("the contrasts of `{label}` are not used: the model has no such factor");
+            scope.note(Note::warning("contrasts_unused", message));
+        }
         let evaluate =
             |exprs: Vec<&Expr>| exprs.into_iter().map(|expr| Evaluated::new(expr, scope)).collect::<Result<Vec<_>>>();
         let mut responses =
@@ -183,6 +190,11 @@ impl Frame {
         let mut selection =
             Selection::new(&spec, &responses.iter().chain(&variables).chain(&others).collect::<Vec<_>>(), scope)?;
         let (response, trials) = match &responses[..] {
+            [_, _, ..] if !spec.parts.family.is_binomial() => {
+                let hint =
+                    "for successes and failures, use glm(..., family = binomial); fit other responses one by one";
+                return Err(error!("only a binomial fit takes cbind()").hint(hint).at(written.span));
+            }
             [successes, failures] => {
                 let (shares, trials) = proportions(successes, failures, &selection.rows, scope)?;
                 selection.multiply_weights(&written, &trials, scope)?;
@@ -191,7 +203,7 @@ impl Frame {
             [_] if written.as_call("cbind").is_none() => (responses.remove(0), None),
             _ => return Err(error!("write a response of counts as cbind(successes, failures)").at(written.span)),
         };
-        let matrix = Design::learn(formula, &variables, &selection.rows, scope)?;
+        let matrix = Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?;
         let offset = matrix.design.offset(&selection.rows, scope)?;
         Ok(Frame { spec, selection, response, trials, matrix, offset })
     }
@@ -207,9 +219,6 @@ impl Frame {
     pub fn numbers(&self, scope: &Scope) -> Result<Numbers> {
         let Evaluated { written, values, .. } = &self.response;
         let hint = "for a response of two outcomes, use glm(..., family = binomial)";
-        if self.trials.is_some() {
-            return Err(error!("only a binomial fit takes cbind()").hint(hint).at(written.span));
-        }
         Ok(self.selection.rows.pick(&scope.require_numbers(written, values).map_err(|error| error.or_hint(hint))?))
     }
 }

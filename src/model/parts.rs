@@ -205,7 +205,7 @@ impl Parts {
         match self.kind.with_family {
             Some(verb) if let Some(kind) = kinds::find(verb) => Parts {
                 kind,
-                family,
+                family: if self.has_dependent_rows() { family.with_random_effects() } else { family },
                 is_restricted: false,
                 penalty: None,
                 standard_errors: StandardErrors::Classical,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Model, Parts, SearchPath};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
+use crate::design::Contrast;
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
@@ -20,6 +21,8 @@ pub struct Spec {
     pub excluded: Vec<usize>,
     /// What must be present in a row beyond the formula's variables, so that the fit shares its rows with a larger one.
     pub complete: Vec<Expr>,
+    /// The contrasts of some factors, each under its label in the formula.
+    pub contrasts: Vec<(String, Contrast)>,
     /// The level of confidence intervals.
     pub level: f64,
     /// The stored values that the expressions may name.
@@ -57,7 +60,9 @@ impl Spec {
         let level = (self.level != Spec::DEFAULT_LEVEL).then(|| Expr::number(self.level));
         let excluded = (!self.excluded.is_empty())
             .then(|| Expr::vector(self.excluded.iter().map(|&row| Expr::number(row as f64))));
+        let contrasts = self.contrasts.iter().map(|(label, contrast)| Arg::named(label, Expr::name(contrast.name())));
         let options = [
+            ("contrasts", (!self.contrasts.is_empty()).then(|| Expr::call("list", contrasts))),
             ("weights", self.weights.clone()),
             ("subset", self.subset.clone()),
             ("exclude", excluded),

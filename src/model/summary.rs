@@ -118,11 +118,18 @@ impl Model {
         Some(design.formula.offsets.iter().fold(equation, |equation, offset| format!("{equation} + {offset}")))
     }
 
-    fn references(&self) -> Option<String> {
+    /// Says what the coefficients of the factors are measured from.
+    fn references(&self) -> Vec<String> {
+        let factors = || self.design().ok().into_iter().flat_map(|design| design.contrasted());
         let references: Vec<String> =
-            self.design().ok()?.references().map(|(name, level)| format!("{name} = {level}")).collect();
+            factors().filter_map(|factor| Some(format!("{} = {}", factor.label, factor.reference()?))).collect();
         let heading = if references.len() == 1 { "Reference level" } else { "Reference levels" };
-        (!references.is_empty()).then(|| format!("{heading}: {}", listing(references, 12)))
+        let others = factors().filter(|factor| factor.reference().is_none()).map(|factor| {
+            let levels = listing(factor.levels().into_iter().flat_map(|levels| levels.iter()), 12);
+            format!("{} has {} over {levels}", factor.label, factor.contrast.name())
+        });
+        let references = (!references.is_empty()).then(|| format!("{heading}: {}", listing(references, 12)));
+        references.into_iter().chain(others).collect()
     }
 
     fn residual_summary(&self) -> Table {

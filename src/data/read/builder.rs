@@ -7,6 +7,7 @@ use super::decimal::Decimal;
 use super::options::Settings;
 use super::table::Table;
 use crate::bail;
+use crate::data::{Role, Schema};
 use crate::error::{Result, listing};
 use crate::report::Fact;
 
@@ -17,7 +18,7 @@ const MOST_LISTED: usize = 5;
 pub struct TableBuilder {
     columns: Vec<(String, Raw)>,
     left_out: Vec<String>,
-    labels: HashMap<usize, String>,
+    schemas: HashMap<usize, Schema>,
 }
 
 impl TableBuilder {
@@ -28,7 +29,14 @@ impl TableBuilder {
     /// Gives the column that is added next a label, unless that is blank.
     pub fn label_next(&mut self, label: &str) {
         if !trim(label).is_empty() {
-            self.labels.insert(self.columns.len(), trim(label).into());
+            self.schemas.entry(self.columns.len()).or_default().label = Some(trim(label).into());
+        }
+    }
+
+    /// Gives a role to the latest column of this name, if there is one.
+    pub fn declare(&mut self, name: &str, role: Role) {
+        if let Some(position) = self.columns.iter().rposition(|(own, _)| own == trim(name)) {
+            self.schemas.entry(position).or_default().role = Some(role);
         }
     }
 
@@ -42,8 +50,8 @@ impl TableBuilder {
     pub fn all(parts: Vec<Result<TableBuilder>>) -> Result<TableBuilder> {
         let mut all = TableBuilder::default();
         for part in parts {
-            let TableBuilder { columns, left_out, labels } = part?;
-            all.labels.extend(labels.into_iter().map(|(position, label)| (all.columns.len() + position, label)));
+            let TableBuilder { columns, left_out, schemas } = part?;
+            all.schemas.extend(schemas.into_iter().map(|(position, schema)| (all.columns.len() + position, schema)));
             all.columns.extend(columns);
             all.left_out.extend(left_out);
         }
@@ -64,7 +72,7 @@ impl TableBuilder {
         let message = format!("left out, since a cell must be one number, date, logical or text: {left_out}");
         let notes = Vec::from_iter((!left_out.is_empty()).then(|| Fact::ColumnsLeftOut.warning(message)));
         let decimal = Decimal::new(settings, None);
-        Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new(), labels: self.labels })
+        Ok(Table { headings: Some(headings), columns, decimal, notes, remarks: Vec::new(), schemas: self.schemas })
     }
 }
 

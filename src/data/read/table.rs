@@ -37,8 +37,8 @@ pub struct Table {
     pub notes: Vec<Note>,
     /// Notes on single columns, by position, whose messages do not name them.
     pub remarks: Vec<(usize, Note)>,
-    /// The labels that the file gives its columns, by position.
-    pub labels: HashMap<usize, String>,
+    /// The labels and roles that the file gives its columns, by position.
+    pub schemas: HashMap<usize, Schema>,
 }
 
 /// A column that is kept.
@@ -56,7 +56,7 @@ impl Table {
     pub fn finish(self, name: &str, settings: &Settings, progress: &Progress) -> Result<Reading> {
         /// Fewer cells are typed before threads could be started.
         const FEWEST_IN_PARALLEL: usize = 100_000;
-        let Table { headings, columns, mut decimal, mut notes, remarks, labels } = self;
+        let Table { headings, columns, mut decimal, mut notes, remarks, schemas } = self;
         let rows = columns.first().map_or(0, Raw::len);
         if rows == 0 {
             bail!("there are column names, but no rows of data");
@@ -80,11 +80,8 @@ impl Table {
                 if is_text { as_text(raw, settings)? } else { as_found(&name, raw, decimal, settings) };
             own.splice(0..0, remarks.iter().filter(|(at, _)| *at == position).map(|(_, note)| note.clone()));
             let values = without_codes(values, settings);
-            let mut schema = Schema {
-                spellings,
-                label: labels.get(&position).filter(|label| **label != name).cloned(),
-                ..Schema::default()
-            };
+            let mut schema = Schema { spellings, ..schemas.get(&position).cloned().unwrap_or_default() };
+            schema.label.take_if(|label| *label == name);
             let warnings = notes.iter().filter(|note| note.persists && bears_on(note, &values, is_in_doubt));
             warnings.for_each(|warning| schema.warn(warning));
             let column = Column { schema: Arc::new(schema), ..Column::new(name, values) };

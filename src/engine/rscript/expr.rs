@@ -32,7 +32,7 @@ const FUNCTIONS: &[(&str, &[&str], &str)] = &[
 ];
 const SUMMARY: &[&str] = &["x", "na.rm"];
 /// What formulas and their scopes hold beyond the functions of expressions.
-const IN_FORMULAS: [&str; 5] = ["poly", "ns", "offset", "cbind", "list"];
+const IN_FORMULAS: [&str; 6] = ["poly", "ns", "bs", "offset", "cbind", "list"];
 
 pub struct Translator<'a> {
     script: &'a Script<'a>,

@@ -130,7 +130,11 @@ impl Script<'_> {
         let (function, own) = (in_r(model)?.call)(model)?;
         let shared = [translator.translate(formula)?.into(), Arg::named("data", with_levels(data, frame))];
         let rows = [option("subset", subset(model))?, option("weights", spec.weights.clone())?];
-        Ok(Expr::call(function, shared.into_iter().chain(rows.into_iter().flatten()).chain(own)))
+        let contrasts = spec.options().into_iter().find(|option| option.name.as_deref() == Some("contrasts"));
+        if contrasts.is_some() && function == "gls" {
+            return Err(error!("R's gls takes no `contrasts`"));
+        }
+        Ok(Expr::call(function, shared.into_iter().chain(rows.into_iter().flatten()).chain(contrasts).chain(own)))
     }
 }
 

@@ -197,7 +197,8 @@ impl Script<'_> {
     fn kriging_arguments(&mut self, args: &Args, kriging: &Kriging) -> Result<String> {
         let trend = kriging.trend;
         let coordinates = &kriging.located.coordinates;
-        let has_basis = |part: &Expr| matches!(&part.node, Node::Call(name, _) if name == "poly" || name == "ns");
+        let has_basis =
+            |part: &Expr| matches!(&part.node, Node::Call(name, _) if ["poly", "ns", "bs"].contains(&name.as_str()));
         if !duplicates(&kriging.located.sites).is_empty() {
             bail!("gstat does not krige from rows that share a location");
         }

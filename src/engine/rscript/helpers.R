@@ -283,6 +283,7 @@ with_sum_contrasts <- function(fit) {
   on.exit(options(usual))
   call <- getCall(fit)
   call$start <- NULL
+  call$contrasts <- NULL
   eval(call, globalenv())
 }
 

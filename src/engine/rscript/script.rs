@@ -24,8 +24,10 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = include_str!("helpers.R");
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 9] = [
+const PACKAGES: [(&str, &str); 11] = [
     ("ns", "splines"),
+    ("bs", "splines"),
+    ("negative.binomial", "MASS"),
     ("glm.nb", "MASS"),
     ("lm.ridge", "MASS"),
     ("brglmFit", "brglm2"),

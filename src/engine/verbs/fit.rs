@@ -99,6 +99,7 @@ pub fn spec(args: &Args, parts: Parts) -> Result<Spec> {
             .optional("exclude", |rows| row_numbers(args, rows, args.data()?.rows_read))?
             .unwrap_or_default(),
         complete: args.get("complete").into_iter().flat_map(Expr::items).cloned().collect(),
+        contrasts: kinds::contrasts(args)?,
         search: args.call.optional("search", |chosen| search_of(args, chosen))?,
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: args.environment(),

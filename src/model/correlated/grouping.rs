@@ -47,7 +47,7 @@ impl Term {
         }
         let variables = effects.variables.iter().map(|v| Evaluated::new(v, scope)).collect::<Result<Vec<_>>>()?;
         let written = effects.right_side();
-        let matrix = Design::learn(effects, &variables, rows, scope)?;
+        let matrix = Design::learn(effects, &variables, &[], rows, scope)?;
         if matrix.layout().width > MOST_EFFECTS {
             let error = error!("`{written}` gives each {} more than {MOST_EFFECTS} correlated effects", groups.name());
             return Err(error.hint("for a factor, write (1 | group) + (1 | group:factor)").at(keys[0].span));

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use statrs::function::factorial::ln_factorial;
 
 use super::Link::*;
-use super::{Distribution, FamilyKind, Mean, Observation, Parameter, Support};
+use super::{Distribution, FamilyKind, Link, Mean, Observation, Parameter, Support};
 use crate::num::Jet;
 use crate::num::distributions::{Tails, beta, chi_square};
 
@@ -30,6 +30,7 @@ pub const GAUSSIAN: FamilyKind = FamilyKind {
     distribution: &Exponential::Gaussian,
     exponential: Some(Exponential::Gaussian),
     is_quasi: false,
+    has_extra_dispersion: false,
     in_glmmtmb: None,
 };
 
@@ -100,13 +101,31 @@ pub const NEGBIN: FamilyKind = FamilyKind {
     parameters: &[Parameter {
         name: "theta",
         label: "θ",
-        argument: None,
+        argument: Some("theta"),
         at_infinity: Some("the counts vary no more than a Poisson's, so this is the Poisson fit"),
     }],
     distribution: &Exponential::NegativeBinomial,
     exponential: Some(Exponential::NegativeBinomial),
     ..POISSON
 };
+
+/// The negative binomial at a given theta, beside which R's `glm` estimates a dispersion.
+pub const NEGATIVE_BINOMIAL: FamilyKind =
+    FamilyKind { name: "negative.binomial", has_extra_dispersion: true, ..NEGBIN };
+
+/// R's `quasi`, for each of its variance functions (Wedderburn 1974, Biometrika 61, 439-447).
+pub const QUASI: [(&str, &FamilyKind); 5] = [
+    ("constant", &quasi(GAUSSIAN, &[Identity, Log, Inverse, Sqrt])),
+    ("mu(1-mu)", &quasi(BINOMIAL, BINOMIAL.links)),
+    ("mu", &quasi(POISSON, &[Log, Identity, Inverse, Sqrt])),
+    ("mu^2", &quasi(GAMMA, &[Inverse, Identity, Log, Sqrt, InverseSquare])),
+    ("mu^3", &quasi(INVERSE_GAUSSIAN, &[InverseSquare, Identity, Log, Inverse, Sqrt])),
+];
+
+/// The first of the `links` is the canonical one.
+const fn quasi(with_that_variance: FamilyKind, links: &'static [Link]) -> FamilyKind {
+    FamilyKind { name: "quasi", is_quasi: true, links, ..with_that_variance }
+}
 
 fn times_log(x: f64, of: f64) -> f64 {
     if x == 0.0 { 0.0 } else { x * of.ln() }

@@ -57,6 +57,8 @@ pub struct FamilyKind {
     pub exponential: Option<Exponential>,
     /// Whether only the mean and the variance are modelled, so that there is no likelihood.
     pub is_quasi: bool,
+    /// Whether tests use an estimated dispersion, although the likelihood has none.
+    pub has_extra_dispersion: bool,
     /// The function that is this family in R's glmmTMB, where R's `glm` lacks it.
     pub in_glmmtmb: Option<&'static str>,
 }
@@ -155,6 +157,23 @@ impl Family {
         link.map_or(Ok(family), |link| family.with_link(link))
     }
 
+    /// R's `quasi`, with this variance function and its canonical link.
+    pub fn quasi(variance: &str) -> Result<Family> {
+        let found = exponential::QUASI.iter().find(|(name, _)| *name == variance);
+        let unknown = || Error::unknown("variance function", variance, exponential::QUASI.map(|(name, _)| name));
+        Ok(Family::of(found.ok_or_else(unknown)?.1))
+    }
+
+    /// R's `negative.binomial(theta)`.
+    pub fn negative_binomial(theta: f64) -> Result<Family> {
+        Family::of(&exponential::NEGATIVE_BINOMIAL).fixing("theta", theta)
+    }
+
+    /// The family in a fit with random effects, which rests on the likelihood alone.
+    pub fn with_random_effects(self) -> Family {
+        if self.kind.has_extra_dispersion { Family { kind: &exponential::NEGBIN, ..self } } else { self }
+    }
+
     pub fn with_link(self, name: &str) -> Result<Family> {
         let links = self.kind.links;
         let unknown = || Error::unknown(&format!("{} link", self.name()), name, links.iter().map(|link| link.name()));
@@ -187,12 +206,21 @@ impl Family {
 
     /// The family as it is typed in a statement.
     pub fn to_expr(self) -> Expr {
-        let link = (!self.has_default_link()).then(|| Arg::named("link", Expr::text(self.link.name())));
+        let call = self.to_call();
+        if call.children().is_empty() { Expr::name(self.name()) } else { call }
+    }
+
+    /// The family as a call, with the arguments that differ from their defaults.
+    pub fn to_call(self) -> Expr {
+        let is_own = |kind: &FamilyKind| kind.name == self.name() && kind.exponential == self.kind.exponential;
+        let variance = exponential::QUASI.iter().find(|(_, kind)| is_own(kind));
+        let variance = variance.map(|(name, _)| Arg::named("variance", Expr::text(*name)));
+        let link =
+            (!self.has_default_link() || variance.is_some()).then(|| Arg::named("link", Expr::text(self.link.name())));
         let fixed = self.kind.parameters.iter().enumerate().filter(|(index, _)| self.is_fixed[*index]);
         let fixed = fixed
             .filter_map(|(index, parameter)| Some(Arg::named(parameter.argument?, Expr::number(self.values[index]))));
-        let args: Vec<Arg> = link.into_iter().chain(fixed).collect();
-        if args.is_empty() { Expr::name(self.name()) } else { Expr::call(self.name(), args) }
+        Expr::call(self.name(), link.into_iter().chain(variance).chain(fixed))
     }
 
     pub fn is(self, exponential: Exponential) -> bool {
@@ -227,7 +255,7 @@ impl Family {
 
     /// Whether a `glm` has z and chi-square tests. Otherwise Pearson's statistic estimates its scale, for t and F.
     pub fn has_known_scale(self) -> bool {
-        !self.is_quasi() && (self.is_discrete() || self.kind.exponential.is_none())
+        !self.is_quasi() && !self.kind.has_extra_dispersion && (self.is_discrete() || self.kind.exponential.is_none())
     }
 
     /// Whether the mean fixes the variance, as only in the binomial and the Poisson.
@@ -241,7 +269,7 @@ impl Family {
 
     /// The dispersion, which multiplies the variance function, once it is estimated by maximum likelihood.
     pub fn dispersion(self) -> f64 {
-        if self.has_known_scale() { 1.0 } else { self.values[0] }
+        if self.has_known_scale() || self.kind.has_extra_dispersion { 1.0 } else { self.values[0] }
     }
 
     /// The positions of the parameters that are estimated.

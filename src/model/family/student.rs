@@ -26,6 +26,7 @@ pub const STUDENT: FamilyKind = FamilyKind {
     distribution: &Student,
     exponential: None,
     is_quasi: false,
+    has_extra_dispersion: false,
     in_glmmtmb: Some("t_family"),
 };
 

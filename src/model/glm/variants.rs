@@ -20,6 +20,9 @@ const LARGEST_THETA: f64 = 1e7;
 /// Statistics with S, 7.4). Counts that vary no more than a Poisson's leave theta infinite.
 pub fn negative_binomial(problem: &Problem, start: Option<Vec<f64>>) -> Result<Solution> {
     const CONVERGED: f64 = 1e-9;
+    if problem.family.free_count() == 0 {
+        return problem.solve(start);
+    }
     let mut counts = BTreeMap::new();
     problem.y.iter().enumerate().for_each(|(row, y)| *counts.entry(y.to_bits()).or_insert(0.0) += problem.weight(row));
     let mut family = problem.family;

@@ -1,9 +1,11 @@
 //! The arguments of a fit: those that kinds share, and how a kind reads them.
 
+use crate::data::eval::Call;
+use crate::design::Contrast;
 use crate::error;
 use crate::error::Result;
 use crate::geo::Shape;
-use crate::lang::{Expr, Node, Param, Takes};
+use crate::lang::{Arg, Expr, Node, Param, Takes};
 use crate::model::family::FAMILY_NAMES;
 use crate::model::{Coordinates, Family};
 
@@ -24,6 +26,11 @@ pub const SAMPLE: &[Param] = &[
 ];
 pub const SEARCH: Param =
     Param::new("search", Takes::Model, "the model of step or subsets from whose search these terms were picked");
+pub const CONTRASTS: Param = Param::new(
+    "contrasts",
+    Takes::Columns,
+    "as list(a = contr.sum); also contr.helmert, contr.poly, contr.SAS, and the usual contr.treatment",
+);
 pub const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the term offset() in the formula");
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILY_NAMES), "also with a link, as in binomial(link = \"probit\")");
@@ -65,19 +72,50 @@ pub trait Arguments {
 }
 
 pub fn family(args: &dyn Arguments) -> Result<Option<Family>> {
-    let read = |expr: &Expr| {
-        let Node::Call(name, options) = &expr.node else { return Family::new(&args.word(expr)?, None) };
-        options.iter().enumerate().try_fold(Family::new(name, None)?, |family, (place, option)| {
+    args.given("family").map(|expr| read_family(args, expr).map_err(|error| error.at(expr.span))).transpose()
+}
+
+fn read_family(args: &dyn Arguments, expr: &Expr) -> Result<Family> {
+    let call =
+        if let Node::Call(..) = expr.node { expr.clone() } else { Expr::call(&args.word(expr)?, [] as [Expr; 0]) };
+    let Node::Call(name, options) = &call.node else { return Err(error!("`{expr}` is not a family")) };
+    // R takes `log` and `1/mu^2` without quotes.
+    let word = |value: &Expr| args.word(value).unwrap_or_else(|_| value.to_string()).replace(' ', "");
+    match name.as_str() {
+        "quasi" => {
+            let call = Call::new(&call, &["link", "variance"])?;
+            let family = Family::quasi(&call.get("variance").map_or("constant".into(), word))?;
+            family.with_link(&call.get("link").map_or("identity".into(), word))
+        }
+        "negative.binomial" => {
+            let call = Call::new(&call, &["theta", "link"])?;
+            let family = Family::negative_binomial(args.evaluate(call.required("theta")?)?)?;
+            call.get("link").map_or(Ok(family), |link| family.with_link(&word(link)))
+        }
+        _ => options.iter().enumerate().try_fold(Family::new(name, None)?, |family, (place, option)| {
             match option.name.as_deref() {
                 None if place > 0 => Err(error!("{name} takes its other arguments by name")),
-                None | Some("link") => {
-                    family.with_link(&args.word(&option.value).unwrap_or_else(|_| option.value.to_string()))
-                }
+                None | Some("link") => family.with_link(&word(&option.value)),
                 Some(argument) => family.fixing(argument, args.evaluate(&option.value)?),
             }
-        })
+        }),
+    }
+}
+
+/// The argument `contrasts`. As in R, each may be a function, its name in quotes, or its call with a number of levels.
+pub fn contrasts(args: &dyn Arguments) -> Result<Vec<(String, Contrast)>> {
+    let Some(list) = args.given("contrasts") else { return Ok(Vec::new()) };
+    let not_named = || error!("`contrasts` takes them by factor, as in list(a = contr.sum)").at(list.span);
+    let read = |item: &Arg| {
+        let name = match &item.value.node {
+            Node::Name(name) | Node::Text(name) => name.clone(),
+            Node::Call(name, given) if given.len() == 1 => name.clone(),
+            _ => item.value.to_string(),
+        };
+        let contrast = Contrast::named(&name).map_err(|error| error.at(item.value.span))?;
+        Ok((item.name.clone().ok_or_else(not_named)?, contrast))
     };
-    args.given("family").map(|expr| read(expr).map_err(|error| error.at(expr.span))).transpose()
+    list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?.iter().map(read).collect()
 }
 
 pub fn kappa(args: &dyn Arguments) -> Result<Option<f64>> {

@@ -1,6 +1,6 @@
 //! `glm`: any family, with or without Firth's penalty.
 
-use super::arguments::{BY, FAMILY, FORMULA, OFFSET, SAMPLE, SEARCH, family, logical};
+use super::arguments::{BY, CONTRASTS, FAMILY, FORMULA, OFFSET, SAMPLE, SEARCH, family, logical};
 use super::in_r::{given_df, glmmtmb, numbers, usual_anova};
 use super::{InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
 use crate::bail;
@@ -15,7 +15,13 @@ pub static GLM: ModelKind = ModelKind {
     params: &[
         &[FORMULA, FAMILY],
         SAMPLE,
-        &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"), OFFSET, SEARCH],
+        &[
+            BY,
+            Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"),
+            OFFSET,
+            SEARCH,
+            CONTRASTS,
+        ],
     ],
     example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
     parse: |args| {
@@ -58,12 +64,15 @@ fn call(model: &Model) -> Result<RCall> {
     let needs_start = link.is_some() && matches!(family.link, Link::Identity | Link::Log | Link::Sqrt | Link::Inverse);
     let start = (needs_start && estimates.iter().all(|value| value.is_finite()))
         .then(|| Arg::named("start", numbers(estimates)));
-    if family.is(Exponential::NegativeBinomial) {
+    if family.is(Exponential::NegativeBinomial) && family.has_known_scale() {
+        if family.free_count() == 0 {
+            bail!("beside a given theta, R's glm estimates a dispersion, as negative.binomial(theta) does here");
+        }
         return Ok(("glm.nb", link.into_iter().chain(start).collect()));
     }
     let firth = [Arg::named("method", Expr::text("brglmFit")), Arg::named("type", Expr::text("AS_mean"))];
     let method = model.spec.parts.penalty.map(|_| firth);
-    let family = Arg::named("family", Expr::call(family.name(), link));
+    let family = Arg::named("family", family.to_call());
     Ok(("glm", [family].into_iter().chain(start).chain(method.into_iter().flatten()).collect()))
 }
 

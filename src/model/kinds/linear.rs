@@ -1,6 +1,6 @@
 //! `lm`: least squares, with classical, robust or clustered standard errors.
 
-use super::arguments::{BY, FORMULA, OFFSET, SAMPLE, SEARCH};
+use super::arguments::{BY, CONTRASTS, FORMULA, OFFSET, SAMPLE, SEARCH};
 use super::in_r::{given_df, usual_anova};
 use super::{Arguments, InR, MenuEntry, ModelKind, RPrediction, Roles};
 use crate::error;
@@ -22,6 +22,7 @@ pub static LM: ModelKind = ModelKind {
             Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
             OFFSET,
             SEARCH,
+            CONTRASTS,
         ],
     ],
     example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },

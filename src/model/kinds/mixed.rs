@@ -1,6 +1,6 @@
 //! `lmer` and `glmer`: random terms, without a family and with one.
 
-use super::arguments::{FAMILY, FORMULA, METHOD, SAMPLE, SEARCH, family, logical};
+use super::arguments::{CONTRASTS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, family, logical};
 use super::in_r::{given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
 use crate::error::Result;
@@ -10,7 +10,11 @@ use crate::model::{Exponential, Family, Model, Parts};
 pub static LMER: ModelKind = ModelKind {
     verb: "lmer",
     about: "Fit a linear mixed model, with random terms such as (1 + x | group)",
-    params: &[&[FORMULA, METHOD], SAMPLE, &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH]],
+    params: &[
+        &[FORMULA, METHOD],
+        SAMPLE,
+        &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH, OFFSET, CONTRASTS],
+    ],
     example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
     parse: |args| {
         let is_restricted = args.choice("method")? != Some("ML") && args.flag("REML")? != Some(false);
@@ -41,7 +45,7 @@ pub static LMER: ModelKind = ModelKind {
 pub static GLMER: ModelKind = ModelKind {
     verb: "glmer",
     about: "Fit a generalized linear mixed model",
-    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH]],
+    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS]],
     example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
     parse,
     options: |parts| vec![("family", Some(parts.family.to_expr()))],
@@ -74,7 +78,7 @@ pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of fr
 /// Reads the arguments of `glmer`. With the family of a linear model the fit is `lmer`, by maximum likelihood.
 fn parse(args: &dyn Arguments) -> Result<Parts> {
     args.required("family")?;
-    let family = family(args)?.unwrap_or(Family::GAUSSIAN);
+    let family = family(args)?.map_or(Family::GAUSSIAN, Family::with_random_effects);
     Ok(Parts { family, has_random_terms: true, ..Parts::of(if family.is_linear() { &LMER } else { &GLMER }) })
 }
 
@@ -82,6 +86,10 @@ fn call(model: &Model) -> Result<RCall> {
     let family = model.family();
     Ok(match family.kind.in_glmmtmb {
         Some(function) => glmmtmb(model, function),
+        None if family.is(Exponential::NegativeBinomial) && family.free_count() == 0 => {
+            let given = Family::negative_binomial(family.parameters()[0])?.with_link(family.link.name())?;
+            ("glmer", vec![Arg::named("family", given.to_call())])
+        }
         None if family.is(Exponential::NegativeBinomial) => {
             if !family.has_default_link() {
                 crate::bail!("R's glmer.nb has only the log link");

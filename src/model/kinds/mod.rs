@@ -11,7 +11,7 @@ mod nonlinear;
 mod ridge;
 mod spatial;
 
-pub use arguments::{Arguments, BY, COORDS, DATA, KAPPA, LONLAT, SAMPLE, kappa};
+pub use arguments::{Arguments, BY, COORDS, DATA, KAPPA, LONLAT, SAMPLE, contrasts, kappa};
 pub use field::FIELD;
 pub use generalized::GLM;
 pub use in_r::{InR, RCall, RCode, RPrediction};

@@ -14,7 +14,7 @@ pub const CURVE: Param =
 
 pub static NLS: ModelKind = ModelKind {
     verb: "nls",
-    about: "Fit a nonlinear curve by least squares; SSlogis, SSfpl, SSgompertz, SSasymp, SSmicmen and SSweibull are known",
+    about: "Fit a nonlinear curve by least squares; R's self-starting curves, such as SSlogis and SSmicmen, are known",
     params: &[
         &[CURVE],
         SAMPLE,

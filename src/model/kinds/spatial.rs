@@ -1,7 +1,7 @@
 //! `spatial`: errors that are correlated over space, with or without a family.
 
 use super::arguments::{
-    COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa, logical,
+    CONTRASTS, COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa, logical,
 };
 use super::in_r::{numbers, usual_anova};
 use super::mixed::CHI_SQUARE_FOR_F;
@@ -28,7 +28,7 @@ pub static SPATIAL: ModelKind = ModelKind {
             KAPPA,
         ],
         SAMPLE,
-        &[LONLAT, SEARCH],
+        &[LONLAT, SEARCH, CONTRASTS],
     ],
     example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
     parse,
@@ -58,7 +58,7 @@ pub static SPATIAL: ModelKind = ModelKind {
 
 fn parse(args: &dyn Arguments) -> Result<Parts> {
     let usual = SpatialOptions::usual(args.coordinates()?);
-    let family = family(args)?.unwrap_or(Family::GAUSSIAN);
+    let family = family(args)?.map_or(Family::GAUSSIAN, Family::with_random_effects);
     let method = args.choice("method")?;
     if !family.is_linear() && method == Some("REML") {
         return Err(error!("a {} fit has no restricted likelihood", family.name()).hint("leave out `method`"));

@@ -2,21 +2,34 @@
 
 use std::sync::Arc;
 
-use crate::data::eval::{Scope, Tape};
+use crate::data::eval::{Call, Scope, Tape};
 use crate::error::{Error, Result, listing, nearest};
 use crate::lang::{Expr, Node, parse_expr};
 use crate::num::{Block, Layout, RowBlocks};
 use crate::{bail, error};
 
 /// R's self-starting models: each name, its arguments, and what it stands for.
-pub const SELF_STARTING: [(&str, &[&str], &str); 6] = [
+pub const SELF_STARTING: [(&str, &[&str], &str); 10] = [
     ("SSlogis", &["input", "Asym", "xmid", "scal"], "Asym / (1 + exp((xmid - input) / scal))"),
     ("SSfpl", &["input", "A", "B", "xmid", "scal"], "A + (B - A) / (1 + exp((xmid - input) / scal))"),
     ("SSgompertz", &["x", "Asym", "b2", "b3"], "Asym * exp(-b2 * b3^x)"),
     ("SSasymp", &["input", "Asym", "R0", "lrc"], "Asym + (R0 - Asym) * exp(-exp(lrc) * input)"),
     ("SSmicmen", &["input", "Vm", "K"], "Vm * input / (K + input)"),
     ("SSweibull", &["x", "Asym", "Drop", "lrc", "pwr"], "Asym - Drop * exp(-exp(lrc) * x^pwr)"),
+    ("SSasympOff", &["input", "Asym", "lrc", "c0"], "Asym * (1 - exp(-exp(lrc) * (input - c0)))"),
+    ("SSasympOrig", &["input", "Asym", "lrc"], "Asym * (1 - exp(-exp(lrc) * input))"),
+    ("SSbiexp", &["input", "A1", "lrc1", "A2", "lrc2"], "A1 * exp(-exp(lrc1) * input) + A2 * exp(-exp(lrc2) * input)"),
+    (
+        "SSfol",
+        &["Dose", "input", "lKe", "lKa", "lCl"],
+        "Dose * exp(lKe + lKa - lCl) * (exp(-exp(lKe) * input) - exp(-exp(lKa) * input)) / (exp(lKa) - exp(lKe))",
+    ),
 ];
+
+/// The self-starting models that are the same curve when pairs of parameters change places. By custom, the first of the
+/// first pair is the faster rate.
+const EXCHANGEABLE: [(&str, &[[&str; 2]]); 2] =
+    [("SSbiexp", &[["lrc1", "lrc2"], ["A1", "A2"]]), ("SSfol", &[["lKa", "lKe"]])];
 
 const MOST_PARAMETERS: usize = 200;
 
@@ -32,7 +45,7 @@ fn written_out(expr: &Expr) -> Result<Expr> {
     let Some((_, params, template)) = SELF_STARTING.iter().find(|model| expr.as_call(model.0).is_some()) else {
         return Ok(expr);
     };
-    let call = crate::data::eval::Call::new(&expr, params)?;
+    let call = Call::new(&expr, params)?;
     params.iter().try_for_each(|param| call.required(param).map(drop))?;
     Ok(parse_expr(template)?.detached().replace(&|part| call.get(part.as_name()?).cloned()))
 }
@@ -75,6 +88,24 @@ impl Curve {
     pub fn with_parameters(&self, cause: &str, scope: &Scope) -> Error {
         let error = error!("{cause} (the parameters are {})", listing(&self.parameters, 12));
         Error { hint: misspelling(&self.names(), scope), ..error }
+    }
+
+    /// The same curve with its faster rate in the customary place, if `values` have it in the other. `right` is the
+    /// right side as it was written.
+    pub fn in_customary_order(&self, right: &Expr, values: &[f64]) -> Option<Vec<f64>> {
+        let (name, pairs) = EXCHANGEABLE.iter().find(|(name, _)| right.bare().as_call(name).is_some())?;
+        let (_, params, _) = SELF_STARTING.iter().find(|model| model.0 == *name)?;
+        let call = Call::new(right.bare(), params).ok()?;
+        let position = |param: &str| {
+            let given = call.get(param)?.as_name()?;
+            self.parameters.iter().position(|known| known == given)
+        };
+        let mut exchanged = values.to_vec();
+        for [first, second] in *pairs {
+            exchanged.swap(position(first)?, position(second)?);
+        }
+        let faster = position(pairs[0][0])?;
+        (exchanged[faster] > values[faster]).then_some(exchanged)
     }
 
     pub fn names(&self) -> Vec<&str> {

@@ -63,7 +63,12 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     }
     progress.stage("fitting", 0);
     let (descent, searched) = solve(&setup, scope)?;
-    let Descent { end, trace, .. } = descent;
+    let exchanged = || {
+        let (_, right) = spec.formula.as_formula().filter(|_| *settings == StartAndBounds::default())?;
+        let values = setup.curve.in_customary_order(right, &descent.end.values)?;
+        problem.descend(values, &[], MOST_ITERATIONS, progress).filter(|again| again.has_converged)
+    };
+    let Descent { end, trace, .. } = exchanged().unwrap_or(descent);
 
     let free = problem.free_parameters(&end);
     let jacobian = Jacobian::new(&problem.tape, &end.values, problem.y.len());

@@ -14,7 +14,7 @@ use super::guard::damaged;
 use super::options::Settings;
 use super::source::Source;
 use super::table::Table;
-use crate::data::{Labels, Values, passes};
+use crate::data::{Labels, Role, Values, passes};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::progress::Progress;
@@ -88,6 +88,18 @@ impl Object {
         names.levels.iter().zip(1_usize..).any(|(name, row)| name.parse() != Ok(row)).then_some(names)
     }
 
+    /// The `g` of a `groupedData` whose formula is `y ~ x | g`.
+    fn grouping(&self) -> Option<&str> {
+        let Data::Pairs(formula) = &self.attribute("formula").filter(|_| self.is("groupedData"))?.data else {
+            return None;
+        };
+        let Data::Pairs(right) = &formula.get(2)?.1.data else { return None };
+        match (&right.first()?.1.data, &right.get(2)?.1.data) {
+            (Data::Symbol(bar), Data::Symbol(groups)) if &**bar == "|" => Some(groups),
+            _ => None,
+        }
+    }
+
     fn require_table(&self) -> Result<()> {
         const MOST_LISTED: usize = 5;
         let what = match (&self.data, self.word("class")) {
@@ -117,6 +129,7 @@ impl Object {
                         settings,
                     )?;
                 }
+                self.grouping().into_iter().for_each(|groups| builder.declare(&nested(name, groups), Role::Groups));
             }
             (Data::List(_), _) => builder.leave_out(name, "lists"),
             (Data::Complex, _) => builder.leave_out(name, "complex numbers"),
@@ -128,6 +141,7 @@ impl Object {
                     let unnamed = format!("{}{}", if name.is_empty() { "V" } else { "" }, at + 1);
                     let name = nested(name, names.get(at).copied().flatten().unwrap_or(&unnamed));
                     self.add_column(builder, &name, column, settings)?;
+                    builder.declare(&name, Role::OfMatrix);
                 }
             }
             (data, _) => {

@@ -66,7 +66,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
     let columns = piece.columns.into_iter().flatten().collect();
     let table =
-        Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new(), labels: Default::default() };
+        Table { headings: layout.headings, columns, decimal, notes, remarks: Vec::new(), schemas: Default::default() };
     let mut reading = apostrophes::remove(table.finish(name, settings, progress)?);
     let text_layout = TextLayout {
         separator: match &separator {

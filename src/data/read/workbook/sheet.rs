@@ -71,7 +71,7 @@ impl Cells {
         notes.extend((empty > 0).then(|| Fact::EmptyRows.info(format!("{} left out", counted(empty, "empty row")))));
         let decimal = Decimal::new(settings, None);
         let remarks = self.remarks(rows);
-        Some(Table { headings: layout.headings, columns, decimal, notes, remarks, labels: Default::default() })
+        Some(Table { headings: layout.headings, columns, decimal, notes, remarks, schemas: Default::default() })
     }
 
     /// Sorts the rows and columns, and gives every column every row.
