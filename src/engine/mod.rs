@@ -15,6 +15,7 @@ mod rscript;
 mod sessions;
 mod sets;
 mod staging;
+mod term_table;
 mod verb;
 mod verbs;
 mod workspace;

@@ -2,6 +2,7 @@
 
 use super::object::{Item, Object};
 use super::output::{Effect, Output};
+use super::term_table::TermTable;
 use super::workspace::Workspace;
 use crate::analysis::overview::{columns, field, long_table, summary};
 use crate::data::eval::Scope;
@@ -79,6 +80,7 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
             }
         }
         Node::Member(whole, name) => member(&stored_or_made(workspace, whole, progress)?, whole, name, progress),
+        _ if let Some(output) = by_term(workspace, expr, progress).transpose() => output,
         _ => {
             let scope = Scope::new(workspace.data_for(expr), workspace, progress);
             let values = scope.eval(expr)?;
@@ -87,6 +89,24 @@ pub(super) fn evaluate(workspace: &Workspace, expr: &Expr, progress: &Progress) 
         }
     };
     output.map_err(|error| error.at(expr.span))
+}
+
+/// Arithmetic on `coef(m)` or `confint(m)`, whose result keeps the names of the terms. None for any other expression.
+fn by_term(workspace: &Workspace, expr: &Expr, progress: &Progress) -> Result<Option<Output>> {
+    let scope = Scope::new(workspace.data().map(|data| &**data), workspace, progress);
+    let table_of = |operand: &Expr| match &operand.node {
+        Node::Name(name) if scope.column_named(name).is_none() => {
+            Ok(workspace.get(name).and_then(|item| TermTable::of(&item.report)))
+        }
+        Node::Call(name, _) if name == "coef" => workspace.coefficients(operand, progress),
+        Node::Call(name, _) if name == "confint" => {
+            Ok(TermTable::of(&evaluate(workspace, operand, progress)?.item.report))
+        }
+        _ => Ok(None),
+    };
+    let Some(table) = TermTable::evaluate(expr, table_of, &scope)? else { return Ok(None) };
+    let object = table.values().map_or(Object::Report, Object::Values);
+    Ok(Some(Output::new(object, table.report().notes(scope.take_notes()))))
 }
 
 fn is_vgm(workspace: &Workspace, expr: &Expr) -> bool {
@@ -145,6 +165,12 @@ pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress)
         let data = Dataset::new(format!("{whole}${name}"), columns.collect());
         let report = summary(&data, progress)?;
         return Ok(Output::new(Object::Data(data.shared()), report));
+    }
+    if let Some(table) = report.tables.first().filter(|table| table.field(name).is_some()) {
+        let field = table.in_full(progress)?.iter().find(|field| field.name == name);
+        if let (Some(field), Object::Report | Object::Values(_)) = (field, &item.object) {
+            return values((&field.cells).into());
+        }
     }
     let columns: Vec<&str> = match &item.object {
         Object::Data(data) => data.names().collect(),

@@ -5,8 +5,10 @@
 mod arguments;
 mod assignments;
 mod choices;
+mod comparisons;
 mod dplyr;
 mod files;
+mod fit_arguments;
 mod fits;
 mod frame;
 mod indexing;
@@ -15,6 +17,7 @@ mod joins;
 mod literals;
 mod looking;
 mod questions;
+mod random_terms;
 mod rewrite;
 mod script;
 mod table;

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
-use super::{assignments, dplyr, files, fits, indexing, joins, literals, looking, questions, script};
+use super::{assignments, comparisons, dplyr, files, fits, indexing, joins, literals, looking, questions, script};
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
 use crate::error::{Result, Span};
@@ -16,6 +16,7 @@ const TABLE: &[&[Rewrite]] = &[
     script::REWRITES,
     fits::REWRITES,
     questions::REWRITES,
+    comparisons::REWRITES,
     assignments::REWRITES,
     files::REWRITES,
     joins::REWRITES,

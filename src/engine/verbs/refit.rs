@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{MODEL, fit};
+use crate::analysis::overview::long_table;
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Formula, update_formula};
@@ -10,9 +11,9 @@ use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node};
-use crate::report::Report;
+use crate::report::{Field, Priority, Report};
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -40,11 +41,27 @@ pub const VERBS: &[Verb] = &[
         name: "summary",
         about: "Show a fit's report again",
         topic: Topic::Asking,
-        params: &[&[MODEL]],
+        params: &[&[
+            MODEL,
+            Param::new("table", Takes::Value, "one of its tables to show alone, such as \"effects\" or \"variances\""),
+        ]],
         example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "summary(m)"] },
-        run: |args| Ok(Report::clone(&args.fit()?.1.report).into()),
+        run: summary,
     },
 ];
+
+fn summary(args: &Args) -> Result<Output> {
+    let report = args.fit()?.1.report;
+    let Some(name) = args.text("table")? else { return Ok(Report::clone(&report).into()) };
+    let unknown = || Error::unknown("table", &name, report.tables.iter().map(|table| table.name));
+    let table = report.table_named(&name).ok_or_else(unknown)?;
+    let shown = |field: &Field| {
+        if table.is_shown() { field.clone() } else { Field { priority: Priority::Essential, ..field.clone() } }
+    };
+    let (alone, excerpt) = long_table(table.name, table.in_full(args.progress)?.iter().map(shown).collect());
+    let warnings = report.notes.iter().filter(|note| note.warns).cloned();
+    Ok(Report::new(&report.title).table(alone.title(&table.title)).notes(warnings).notes(excerpt).into())
+}
 
 fn exclude(args: &Args) -> Result<Output> {
     let members = args.fit()?.1.object.models();

@@ -8,10 +8,12 @@ use crate::data::eval::{Call, Environment, Scope, function_names};
 use crate::engine::declaration::Topic;
 use crate::engine::object::Object;
 use crate::engine::results::{RESULT_FUNCTIONS, member, stored_or_made};
+use crate::engine::term_table::TermTable;
 use crate::engine::{fits, r_spellings};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
+use crate::progress::Progress;
 
 impl Environment for Workspace {
     fn stored(&self, name: &str) -> Option<Values> {
@@ -52,12 +54,27 @@ impl Environment for Workspace {
     }
 }
 
+/// The arguments of one of the [`RESULT_FUNCTIONS`].
+fn model_call<'a>(function: &str, expr: &'a Expr) -> Result<Call<'a>> {
+    let params: &[&str] = if function == "coef" { &["m", "term"] } else { &["m"] };
+    crate::data::eval::match_arguments(expr, params, |param, given| {
+        param != "m" || !matches!(given.node, Node::Text(_))
+    })
+}
+
 impl Workspace {
+    /// The table of a call of `coef`, unless the call picks one coefficient.
+    pub(in crate::engine) fn coefficients(&self, expr: &Expr, progress: &Progress) -> Result<Option<TermTable>> {
+        let call = model_call("coef", expr)?;
+        if call.get("term").is_some() {
+            return Ok(None);
+        }
+        let estimates = &fits::model(self, call.get("m"), progress)?.model.estimates;
+        Ok(Some(TermTable::of_values(&estimates.names, estimates.coefficients())))
+    }
+
     fn model_values(&self, function: &str, expr: &Expr, scope: &Scope) -> Result<Values> {
-        let params: &[&str] = if function == "coef" { &["m", "term"] } else { &["m"] };
-        let is_text = |expr: &Expr| matches!(expr.node, Node::Text(_));
-        let call: Call =
-            crate::data::eval::match_arguments(expr, params, |param, given| param != "m" || !is_text(given))?;
+        let call = model_call(function, expr)?;
         let model = fits::model(self, call.get("m"), scope.progress)?.model;
         let estimates = &model.estimates;
         let sample = &model.sample;
