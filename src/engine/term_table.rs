@@ -65,7 +65,9 @@ impl TermTable {
                 return Ok(None);
             }
             values.as_numbers().map_or(Ok(()), |numbers| scope.require_defined(expr, numbers))?;
-            columns.push(Field { cells: values.cells(), ..column.clone() });
+            // Under the name `estimate` the interval would be drawn against zero, which says nothing of a ratio.
+            let name = if index == 0 { "value" } else { &column.name };
+            columns.push(Field { name: name.into(), cells: values.cells(), ..column.clone() });
         }
         let mut table = TermTable { name: widest.name, terms: widest.terms.clone(), columns, notes: Vec::new() };
         table.order_limits();

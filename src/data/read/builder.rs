@@ -42,7 +42,7 @@ impl TableBuilder {
 
     /// `holds` says what is in the column, such as "lists".
     pub fn leave_out(&mut self, name: &str, holds: &str) {
-        self.labels.remove(&self.columns.len());
+        self.schemas.remove(&self.columns.len());
         self.left_out.push(format!("`{name}` ({holds})"));
     }
 

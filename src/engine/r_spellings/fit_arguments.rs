@@ -1,15 +1,11 @@
 //! The arguments of R's fits: each is carried over, or dropped because it cannot change the answer, or refused by name.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
 use super::rewrite::Pasted;
 use crate::data::eval::{REST, Scope};
-use crate::data::{Dataset, Values};
 use crate::engine::object::Object;
 use crate::error;
 use crate::error::{Result, counted};
-use crate::lang::{Arg, Expr, Node, Op, number_text};
+use crate::lang::{Arg, Expr, Node};
 
 /// Arguments that say what to print or to keep, or how to iterate.
 const WITHOUT_EFFECT: &str = "trace verbose x y model qr projections keep.data etastart mustart init.theta epsilon \
@@ -42,24 +38,10 @@ pub fn word(value: &Expr) -> String {
     text.split_once("::").filter(|_| value.as_name().is_some()).map_or(text.clone(), |(_, name)| name.into())
 }
 
-/// Whether an expression is plainly a condition.
-pub fn is_condition(expr: &Expr) -> bool {
-    use Op::*;
-    match &expr.bare().node {
-        Node::Unary(op, _) => *op == Not,
-        Node::Binary(op, ..) => {
-            matches!(op, Or | DoubleOr | And | Equal | Unequal | Less | AtMost | Greater | AtLeast | In)
-        }
-        _ => false,
-    }
-}
-
 /// The arguments of a fit, all by name.
 pub struct FitArguments<'a> {
     call: &'a Pasted<'a>,
     pub args: Vec<Arg>,
-    /// The data that the fit has without an argument `data`.
-    pub usual_data: Option<Arc<Dataset>>,
 }
 
 impl<'a> FitArguments<'a> {
@@ -82,7 +64,7 @@ impl<'a> FitArguments<'a> {
     }
 
     pub fn of(call: &'a Pasted<'a>, args: Vec<Arg>) -> Self {
-        FitArguments { call, args, usual_data: call.workspace.data().cloned() }
+        FitArguments { call, args }
     }
 
     pub fn get(&self, name: &str) -> Option<&Expr> {
@@ -116,7 +98,7 @@ impl<'a> FitArguments<'a> {
     /// Does something with the rows that the fit is given.
     pub fn on_data<T>(&self, work: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
         let data = match self.get("data") {
-            None => self.usual_data.clone(),
+            None => self.call.workspace.data().cloned(),
             Some(given) => match self.call.item(given)?.object {
                 Object::Data(data) => Some(data),
                 _ => return Err(error!("`{given}` is not a dataset").at(given.span)),
@@ -135,7 +117,6 @@ impl<'a> FitArguments<'a> {
         self.take("control").map_or(Ok(()), |control| require_optimizer_settings(&control))?;
         self.refuse("nAGQ", "leave it out for Laplace's approximation, which is nAGQ = 1")?;
         self.refuse("singular.ok", "leave it out: the report names any coefficient that cannot be estimated")?;
-        self.number_subset()?;
         let must_be_complete = self.get("na.action").filter(|action| word(action) == "na.fail").cloned();
         if must_be_complete.is_some() {
             self.take("na.action");
@@ -152,47 +133,6 @@ impl<'a> FitArguments<'a> {
         }
         Ok(fit)
     }
-
-    /// Turns a subset of positions, such as `-c(6, 16)`, into a condition on the numbers by which yhat knows the rows.
-    fn number_subset(&mut self) -> Result<()> {
-        let Some(subset) = self.get("subset").filter(|subset| !is_condition(subset)) else { return Ok(()) };
-        let subset = self.call.rewritten(subset)?;
-        let condition = self.on_data(|scope| match scope.eval(&subset) {
-            Ok(Values::Number(positions)) => rows_at(&subset, &positions, scope).map(Some),
-            _ => Ok(None),
-        });
-        condition.map_err(|error| error.at(subset.span))?.into_iter().for_each(|it| self.set("subset", it));
-        Ok(())
-    }
-}
-
-fn rows_at(subset: &Expr, positions: &[f64], scope: &Scope) -> Result<Expr> {
-    let is_negative = positions.first().is_some_and(|first| *first < 0.0);
-    let mut seen = HashSet::new();
-    let mut numbers = Vec::new();
-    for &signed in positions {
-        let position = if is_negative { -signed } else { signed };
-        if position.fract() != 0.0 || !(1.0..=scope.rows() as f64).contains(&position) {
-            let error = error!("`{subset}` has {}, which is not the position of a row", number_text(signed));
-            return Err(error.hint(format!("give a condition, or positions of one sign up to {}", scope.rows())));
-        }
-        if seen.insert(position as usize) {
-            numbers.push(scope.row_number(position as usize - 1));
-        } else if !is_negative {
-            let error = error!("`{subset}` takes row {position} more than once");
-            return Err(error.hint("give a condition, or use weights = to count a row twice"));
-        }
-    }
-    numbers.sort_unstable();
-    let number = |number: &usize| Expr::number(*number as f64);
-    let rows = match &numbers[..] {
-        [first, _, .., last] if last - first + 1 == numbers.len() => {
-            Expr::binary(Op::Colon, number(first), number(last))
-        }
-        _ => Expr::vector(numbers.iter().map(number)),
-    };
-    let is_listed = Expr::binary(Op::In, Expr::call("row", [] as [Arg; 0]), rows);
-    Ok(if is_negative { Expr::unary(Op::Not, Node::Brackets(is_listed.into()).into()) } else { is_listed })
 }
 
 fn require_optimizer_settings(control: &Expr) -> Result<()> {

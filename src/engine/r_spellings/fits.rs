@@ -1,10 +1,9 @@
 //! R's ways to fit a model.
 
-use super::fit_arguments::{FitArguments, is_condition, word};
+use super::fit_arguments::{FitArguments, word};
 use super::random_terms::{error_strata, lme_terms};
 use super::rewrite::{Pasted, Rewrite};
 use crate::data::eval::Call;
-use crate::engine::object::Object;
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, Op};
@@ -62,6 +61,18 @@ fn glm(call: &Pasted) -> Result<Option<Expr>> {
     }
     args.take("start");
     in_rs_order(call, args)
+}
+
+/// Whether an expression is plainly a condition.
+fn is_condition(expr: &Expr) -> bool {
+    use Op::*;
+    match &expr.bare().node {
+        Node::Unary(op, _) => *op == Not,
+        Node::Binary(op, ..) => {
+            matches!(op, Or | DoubleOr | And | Equal | Unequal | Less | AtMost | Greater | AtLeast | In)
+        }
+        _ => false,
+    }
 }
 
 /// Where R has the data, yhat has the method or the family.
@@ -177,30 +188,18 @@ fn lme(call: &Pasted) -> Result<Option<Expr>> {
     let Some((Some(left), right)) = fixed.as_formula() else {
         return Err(error!("`{fixed}` is not a formula with a response").hint("write it as y ~ x").at(fixed.span));
     };
-    let random = args.take("random").ok_or_else(|| {
-        error!("`lme` needs its argument `random`, since data here has no grouping of its own")
-            .hint("add random = ~ 1 | group, or random = ~ x | group")
-    })?;
+    // Left out, every fixed effect is random too.
+    let random = args.take("random").unwrap_or_else(|| Expr::unary(Op::Tilde, right.clone()));
     let terms = lme_terms(&random, &args)?;
     let right = terms.into_iter().fold(right.clone(), |sum, term| Expr::binary(Op::Add, sum, term));
     let formula = Expr { span: fixed.span, ..Expr::binary(Op::Tilde, left.clone(), right) };
     args.into_call("lmer", vec![formula]).map(Some)
 }
 
-/// The changes that `update` makes are arguments of a fit, and positions are those of the model's own data.
+/// The changes that `update` makes are arguments of a fit.
 fn update(call: &Pasted) -> Result<Option<Expr>> {
     let (leading, changes): (Vec<Arg>, Vec<Arg>) = call.args.iter().cloned().partition(|arg| arg.name.is_none());
-    let mut args = FitArguments::of(call, changes.clone());
-    if args.get("subset").is_some_and(|subset| !is_condition(subset)) {
-        let fit = match leading.first().filter(|first| first.value.as_formula().is_none()) {
-            Some(first) => Some(call.item(&first.value)?),
-            None => call.workspace.fit().map(|(_, item)| item.clone()),
-        };
-        args.usual_data = fit.and_then(|fit| match fit.object {
-            Object::Group(set) => Some(set.data.clone()),
-            one => one.models().first().map(|named| named.model.data().clone()),
-        });
-    }
+    let args = FitArguments::of(call, changes.clone());
     let new = args.into_call("update", leading.iter().map(|arg| arg.value.clone()).collect())?;
     Ok(Some(new).filter(|new| new.as_call("update") != Some(&[leading, changes].concat())))
 }

@@ -81,7 +81,12 @@ fn table(call: &Pasted, name: &str) -> Result<Option<Expr>> {
     if let Some(arg) = model.rest.iter().find(|arg| !is_shown(arg)) {
         return Err(model.refusal(arg.name.as_deref(), &arg.value));
     }
-    Ok(Some(Expr::call("summary", [model.required("object")?.clone(), Expr::text(name)])))
+    let given = model.required("object")?;
+    let fit = model_of(call, given)?;
+    if !fit.has_dependent_rows() {
+        return Err(fit.spec.parts.refusal("has no random effects", "lmer() and glmer() fit them"));
+    }
+    Ok(Some(Expr::call("summary", [given.clone(), Expr::text(name)])))
 }
 
 /// One model's criterion is a figure of its report, and several models are compared.

@@ -2,7 +2,7 @@
 
 use super::fit_arguments::FitArguments;
 use crate::data::eval::Scope;
-use crate::data::{Column, Groups, Values};
+use crate::data::{Column, Groups, Role, Values};
 use crate::design::Formula;
 use crate::error;
 use crate::error::Result;
@@ -68,8 +68,14 @@ pub fn lme_terms(random: &Expr, args: &FitArguments) -> Result<Vec<Expr>> {
             (Some((None, right)), Some(name)) if !matches!(right.node, Node::Binary(Op::Or, ..)) => {
                 (right.clone(), Expr::name(name))
             }
+            (Some((None, right)), None)
+                if random.as_call("list").is_none()
+                    && let Some(groups) = args.on_data(|scope| Ok(declared_groups(scope)))? =>
+            {
+                (right.clone(), groups)
+            }
             _ => {
-                let error = error!("`{level}` does not give effects and their groups").at(level.value.span);
+                let error = error!("`random` must give effects and their groups").at(level.value.span);
                 return Err(error.hint("write random = ~ x | group, or list(group = ~ x)"));
             }
         };
@@ -84,6 +90,12 @@ pub fn lme_terms(random: &Expr, args: &FitArguments) -> Result<Vec<Expr>> {
         terms.push(random_term(bar, effects, groups));
     }
     Ok(terms)
+}
+
+/// The groups that the data has as a `groupedData` of nlme's.
+fn declared_groups(scope: &Scope) -> Option<Expr> {
+    let groups: Vec<&Column> = scope.data?.loaded().filter(|column| column.schema.role == Some(Role::Groups)).collect();
+    if let [only] = groups[..] { Some(Expr::name(&only.name)) } else { None }
 }
 
 /// The bar that stands for one of nlme's classes of covariance matrix, and the formula inside the class.
