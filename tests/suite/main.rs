@@ -26,6 +26,7 @@ mod new_rows;
 mod nonlinear;
 mod pasting;
 mod pictures;
+mod r_fits;
 mod reading;
 mod reference;
 mod reshaping;
