@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::estimate::CoefficientFunction;
 use super::overview::long_table;
-use crate::data::eval::{Scope, Tape};
-use crate::error::{Error, Result};
+use crate::data::eval::Scope;
+use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
 use crate::model::{Model, interval_fields, percent, wald_intervals};
 use crate::num::distributions::{Tails, critical_t, fisher, fisher_quantile};
@@ -197,45 +198,16 @@ fn restriction(model: &Model, equation: &Expr, scope: &Scope) -> Result<(f64, Ve
         }
         _ => equation.clone(),
     };
-    // `log(x)` and `a:b` are names of coefficients here, with or without backticks.
-    let gap = gap.replace(&|part| {
-        let written =
-            if let Node::Name(name) | Node::Text(name) = &part.node { name.clone() } else { part.to_string() };
-        let column = estimates.position(&written).ok()?;
-        Some(Expr { node: Node::Name(estimates.names[column].clone()), span: part.span })
-    });
-    let is_separated =
-        |column: usize| estimates.separation.is_some() && estimates.limits.iter().any(|limit| limit.0 == column);
-    let mut used = Vec::new();
-    let mut columns = Vec::new();
-    for name in gap.names() {
-        match estimates.position(name) {
-            Ok(column) if estimates.whitened_contrast(column).is_none() && !is_separated(column) => {
-                return Err(error!("{name} has no finite estimate to test").at(equation.span));
-            }
-            Ok(column) => (used.push(name), columns.push(column)).1,
-            Err(unknown) => scope.number(&Expr::name(name)).map(drop).map_err(|_| unknown.at(equation.span))?,
+    let function = CoefficientFunction::new(model, &Expr { span: equation.span, ..gap }, scope)?;
+    for &column in function.columns.iter().filter(|&&column| estimates.whitened_contrast(column).is_none()) {
+        let name = &estimates.names[column];
+        if estimates.separation.is_none() || estimates.limits.iter().all(|limit| limit.0 != column) {
+            return Err(error!("{name} has no finite estimate to test").at(equation.span));
         }
-    }
-    if used.is_empty() {
-        return Err(Error::new("the hypothesis names no coefficient").at(equation.span));
-    }
-    let at: Vec<&[f64]> = columns.iter().map(|&column| &estimates.solution[column..=column]).collect();
-    let tape = Tape::compile(&gap, &used, scope)?;
-    let (value, gradient) = tape.evaluate(&at, 0..1);
-    if let Some(&column) = columns.iter().find(|&&column| is_separated(column)) {
-        // A linear equation has the same gradient everywhere.
-        let elsewhere: Vec<[f64; 1]> =
-            at.iter().zip(1..).map(|(at, index)| [at[0] + f64::from(index).sqrt()]).collect();
-        if tape.evaluate(&elsewhere.iter().map(|at| &at[..]).collect::<Vec<_>>(), 0..1).1 != gradient {
-            let error = error!(
-                "{} has no finite estimate, so only a linear equation in it can be tested",
-                estimates.names[column]
-            );
+        if !function.is_linear() {
+            let error = error!("{name} has no finite estimate, so only a linear equation in it can be tested");
             return Err(error.at(equation.span));
         }
     }
-    let mut weights = vec![0.0; estimates.names.len()];
-    columns.iter().zip(gradient).for_each(|(&column, derivative)| weights[column] = derivative);
-    Ok((value[0], weights))
+    Ok(function.at(&estimates.solution))
 }

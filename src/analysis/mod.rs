@@ -2,17 +2,22 @@
 
 pub mod anova;
 pub mod basis;
+pub mod bootstrap;
+pub mod calibrate;
 pub mod check;
 pub mod coef_table;
 pub mod collinearity;
 pub mod comparable;
 pub mod compare;
+pub mod estimate;
 pub mod explore;
 pub mod geostat;
 pub mod groups;
 pub mod growth;
+pub mod held;
 pub mod inference;
 pub mod influence;
+pub mod margins;
 pub mod means;
 pub mod nested;
 pub mod overview;

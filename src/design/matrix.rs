@@ -48,6 +48,11 @@ struct Factor {
 }
 
 impl ModelMatrix {
+    /// The given rows of this matrix, in their order.
+    pub fn take(&self, rows: &Rows) -> ModelMatrix {
+        ModelMatrix { rows: self.rows.take(rows), ..self.clone() }
+    }
+
     pub(super) fn new(design: Arc<Design>, coded: Vec<Coded>, rows: Rows) -> ModelMatrix {
         let ones = |column| ColumnGroup {
             numbers: Vec::new(),

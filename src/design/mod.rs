@@ -8,6 +8,7 @@ mod matrix;
 mod matrix_columns;
 mod names;
 mod nesting;
+mod part;
 mod random;
 mod spline;
 mod terms;

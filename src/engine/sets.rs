@@ -16,7 +16,20 @@ use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
 
 /// The verbs that answer for each member of a set.
-const QUESTIONS: [&str; 8] = ["anova", "check", "confint", "cv", "means", "predict", "test", "vif"];
+const QUESTIONS: [&str; 12] = [
+    "anova",
+    "bootstrap",
+    "calibrate",
+    "check",
+    "confint",
+    "cv",
+    "estimate",
+    "margins",
+    "means",
+    "predict",
+    "test",
+    "vif",
+];
 
 type Handler = fn(&Args) -> Result<Output>;
 

@@ -203,7 +203,10 @@ impl Frame {
             [_] if written.as_call("cbind").is_none() => (responses.remove(0), None),
             _ => return Err(error!("write a response of counts as cbind(successes, failures)").at(written.span)),
         };
-        let matrix = Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?;
+        let matrix = match &spec.matrix {
+            Some(given) => given.take(&selection.rows),
+            None => Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?,
+        };
         let offset = matrix.design.offset(&selection.rows, scope)?;
         Ok(Frame { spec, selection, response, trials, matrix, offset })
     }

@@ -4,6 +4,7 @@ mod candidates;
 mod contrast;
 mod coordinates;
 mod correlated;
+mod delta;
 mod estimates;
 pub mod family;
 mod frame;
@@ -16,6 +17,7 @@ pub mod numeric_codes;
 mod parts;
 mod predict;
 mod residuals;
+mod reweight;
 mod ridge;
 mod robust;
 mod sample;
@@ -39,6 +41,7 @@ pub use likelihood::Likelihood;
 pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
+pub use reweight::Reweighting;
 pub use robust::HC_TYPES;
 pub use sample::{Response, Sample};
 pub use search::{Criterion, SearchMethod, SearchPath, Stepwise, TermSearch};
@@ -165,6 +168,14 @@ impl Model {
         };
         let names: IndexSet<&str> = sources.into_iter().flat_map(Expr::names).collect();
         names.into_iter().filter_map(|name| self.data().loaded().find(|column| column.name == name)).collect()
+    }
+
+    /// Whether a predictor is only an exposure, with no coefficient of its own.
+    pub fn is_only_in_offsets(&self, name: &str) -> bool {
+        let uses = |expr: &Expr| expr.find_name(name).is_some();
+        self.fit.matrix().map(|matrix| &matrix.design).is_some_and(|design| {
+            design.offsets.iter().any(uses) && !design.variables.iter().any(|variable| uses(&variable.source))
+        })
     }
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.

@@ -46,6 +46,13 @@ pub(super) fn linear_predictor(design: &Arc<Design>, solution: &[f64], scope: &S
     Ok(Linearized { predictor, gradient })
 }
 
+impl Linearized {
+    /// The linear predictor of a design with these coefficients, on the scope's dataset.
+    pub fn of_design(design: &Arc<Design>, solution: &[f64], scope: &Scope) -> Result<Linearized> {
+        linear_predictor(design, solution, scope)
+    }
+}
+
 impl Prediction {
     /// Maps a prediction through the inverse link, with standard errors by the delta method. An end of an interval that
     /// is outside the link's domain goes to the end of the range.
@@ -79,6 +86,42 @@ impl Model {
         progress: &Progress,
     ) -> Result<Prediction> {
         Ok(self.predict_link(data, interval, level, progress)?.inverse_link(self.link()))
+    }
+
+    /// The predictor on the rows of `data` without any random part, and its derivatives. It is NaN where it is not
+    /// estimable, and at its limit under separation.
+    pub fn linearize(&self, data: &Dataset, progress: &Progress) -> Result<Linearized> {
+        let mut rows = self.fit.linearize(self, &self.scope(data, progress))?;
+        self.blank_inestimable(&mut rows.predictor, &*rows.gradient, progress)?;
+        self.take_limits(&mut rows.predictor, &*rows.gradient, progress)?;
+        Ok(rows)
+    }
+
+    /// False where aliased columns or separation may leave a new row without a finite predictor.
+    pub fn has_only_finite_predictions(&self) -> bool {
+        self.rank() == self.estimates.names.len() && self.estimates.separation.is_none()
+    }
+
+    /// Fails if a row's terms depend on more than its own values, as `lag(x)` or a stored vector does. Some of the
+    /// model's rows, taken out of their order, must give the predictor that they were fitted with.
+    pub fn require_rowwise_terms(&self, progress: &Progress) -> Result<()> {
+        const TRIED_ROWS: usize = 32;
+        const ROUNDING: f64 = 1e-6;
+        let count = self.sample.len();
+        let tried: Rows = (1..count).step_by(count.div_ceil(TRIED_ROWS)).rev().chain([count - 1]).collect();
+        let names = self.predictors().into_iter().map(|column| column.name.as_str()).collect();
+        let mut rows = self.data().only(names).try_take(&self.sample.rows.take(&tried), progress)?;
+        rows.source_rows = Rows::All(tried.len());
+        let fitted = tried.pick(self.fixed_predictor());
+        let size = fitted.iter().filter(|eta| eta.is_finite()).fold(1.0, |size, eta| eta.abs().max(size));
+        let agrees = |(new, old): (&f64, &f64)| !old.is_finite() || (new - old).abs() <= ROUNDING * size;
+        let again = self.fit.linearize(self, &self.scope(&rows, &progress.quiet()));
+        progress.check()?;
+        if again.is_ok_and(|again| again.predictor.iter().zip(fitted.iter()).all(agrees)) {
+            return Ok(());
+        }
+        let why = "has a term that cannot be worked out from one row alone";
+        Err(self.spec.parts.refusal(why, "make that term a column with mutate(), and fit again"))
     }
 
     /// Whether there is an interval for one new observation, as there always is for the mean.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Model, Parts, SearchPath};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, Scope};
-use crate::design::Contrast;
+use crate::design::{Contrast, ModelMatrix};
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
@@ -29,6 +29,8 @@ pub struct Spec {
     pub environment: Arc<dyn Environment>,
     /// The search that chose the terms, if one did.
     pub search: Option<Arc<SearchPath>>,
+    /// The model matrix of every row of the data, for a resample whose levels and bases must stay another fit's.
+    pub matrix: Option<ModelMatrix>,
 }
 
 impl Spec {

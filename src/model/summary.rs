@@ -1,6 +1,6 @@
 //! The report of a fit.
 
-use super::{Covariance, Link, Model, Support, wald_fields, wald_intervals};
+use super::{Link, Model, Support, wald_intervals};
 use crate::error::listing;
 use crate::lang::rounded_text;
 use crate::num::summary::five_numbers;
@@ -48,21 +48,7 @@ impl Model {
 
     pub fn coefficient_table(&self) -> Table {
         let coefficients = self.coefficients();
-        let mut fields = wald_fields(self.estimates.names.clone(), &coefficients, self.spec.level);
-        if matches!(self.estimates.covariance, Covariance::None) {
-            fields = fields
-                .into_iter()
-                .enumerate()
-                .map(|(index, field)| if index < 2 { field } else { field.hidden() })
-                .collect();
-        }
-        if self.satterthwaite().is_some() {
-            let df = Field::numbers(
-                "df",
-                coefficients.iter().map(|estimate| if estimate.value.is_nan() { f64::NAN } else { estimate.df }),
-            );
-            fields.insert(3, df.format(Format::Decimals(1)).optional());
-        }
+        let mut fields = self.estimate_fields(self.estimates.names.clone(), &coefficients, self.spec.level);
         if let Some((name, label)) = self.ratio_name() {
             let (low, high): (Vec<f64>, Vec<f64>) =
                 wald_intervals(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();

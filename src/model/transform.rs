@@ -62,6 +62,11 @@ impl Transform {
         (value[0] * self.direction, slope[0] * self.direction)
     }
 
+    /// `g(y)`.
+    pub fn apply(&self, y: f64) -> f64 {
+        self.at(y).0 * self.direction
+    }
+
     /// Knots from the edge of the data outwards, in growing steps, and then up to where the function ends or turns.
     fn knots_beyond(&self, mut last: (f64, f64), outwards: f64) -> Vec<(f64, f64)> {
         let mut knots = Vec::new();
@@ -95,6 +100,17 @@ impl Transform {
             return self.invert_block(targets);
         }
         targets.par_chunks(BLOCK).flat_map_iter(|targets| self.invert_block(targets)).collect()
+    }
+
+    /// The inverse at each of `targets`, with its first two derivatives `1 / g'` and `-g'' / g'^3`.
+    pub fn invert_with_derivatives(&self, targets: &[f64]) -> Vec<[f64; 3]> {
+        /// The step of the central difference that gives `g''`, as a share of the value.
+        const STEP: f64 = 1e-6;
+        let y = self.invert(targets);
+        let [below, slope, above] = [1.0 - STEP, 1.0, 1.0 + STEP]
+            .map(|factor| self.tape.evaluate(&[&y.iter().map(|y| y * factor).collect::<Vec<_>>()], 0..y.len()).1);
+        let bend = |i: usize| if above[i] == below[i] { 0.0 } else { (above[i] - below[i]) / (2.0 * STEP * y[i]) };
+        (0..y.len()).map(|i| [y[i], slope[i].recip(), -bend(i) / slope[i].powi(3)]).collect()
     }
 
     /// Newton's method, kept within a bracket that is halved whenever a step would leave it.

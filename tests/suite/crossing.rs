@@ -10,7 +10,10 @@ use crate::support::{Session, assert_close, has_note, numbers};
 const RESPONSES: [&str; 3] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb"];
 
 /// What a verb needs beside the model.
-const ARGUMENTS: [(&str, &str); 11] = [
+const ARGUMENTS: [(&str, &str); 14] = [
+    ("bootstrap", "resamples = 3"),
+    ("calibrate", "y = 0.4"),
+    ("estimate", "twice = 2 * x"),
     ("add1", "~ . + u"),
     ("curves", "x = x"),
     ("cv", "folds = 2"),
@@ -97,7 +100,11 @@ fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
                 .iter()
                 .find(|(name, _)| *name == verb.name)
                 .map_or(String::new(), |(_, own)| format!(", {own}"));
-            let further = if takes(fit.verb, "start") { further.replace("x == 0", "slope == 0") } else { further };
+            let further = if takes(fit.verb, "start") {
+                further.replace("x == 0", "slope == 0").replace("2 * x", "2 * slope")
+            } else {
+                further
+            };
             if let Err(error) = fit.session.clone().try_run(&format!("{}(m{further})", verb.name)) {
                 let names_both = error.cause.starts_with(&format!("{}: a fit by ", verb.name));
                 assert!(names_both && error.hint.is_some(), "{} of {}: {error}", verb.name, fit.statement);
@@ -148,5 +155,48 @@ fn weights_of_two_give_the_coefficients_of_doubled_rows() {
         fit.run("drop_na(is_kept)");
         let doubled = format!("{}{penalty})", &fit.statement[..fit.statement.len() - 1]);
         assert_close(&fit.coefficients(&doubled), &weighted, 1e-5);
+    }
+}
+
+/// The mean prediction with no random part, once `change` is made to the data.
+fn mean_prediction(fit: &mut Fitted, change: &str) -> f64 {
+    let mut session = fit.session.clone();
+    session.run(&format!("mutate({change})"));
+    let predicted = numbers(&session.run("predict(m, select(t, x))"), "predictions", "fit");
+    predicted.iter().sum::<f64>() / predicted.len() as f64
+}
+
+#[test]
+fn a_marginal_effect_is_the_change_in_the_mean_prediction() {
+    for mut fit in fits() {
+        let slope = (mean_prediction(&mut fit, "x = x + 1e-4") - mean_prediction(&mut fit, "x = x - 1e-4")) / 2e-4;
+        assert_close(&numbers(&fit.run("margins(m, x)"), "margins", "estimate"), &[slope], 1e-5);
+        if !takes(fit.verb, "start") {
+            let [a, b, c] = ["A", "B", "C"].map(|level| mean_prediction(&mut fit, &format!("t = '{level}'")));
+            assert_close(&numbers(&fit.run("margins(m, t)"), "margins", "estimate"), &[b - a, c - a], 1e-6);
+        }
+    }
+}
+
+#[test]
+fn the_estimate_of_one_coefficient_is_its_row_of_the_summary() {
+    for mut fit in fits() {
+        let summary = fit.run("summary(m)");
+        let own = fit.run(if takes(fit.verb, "start") { "estimate(m, slope)" } else { "estimate(m, x)" });
+        for field in ["estimate", "std_error", "conf_low"] {
+            let all = numbers(&summary, "coefficients", field);
+            assert_close(&numbers(&own, "estimates", field), &all[all.len() - 1..], 1e-8);
+        }
+    }
+}
+
+#[test]
+fn calibration_undoes_prediction() {
+    for mut fit in fits() {
+        let predicted = fit.run("predict(m, data.frame(t = 'B', x = 0.25))");
+        let y = numbers(&predicted, "predictions", "fit")[0];
+        let at = if takes(fit.verb, "start") { "" } else { ", at = list(t = 'B')" };
+        let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
+        assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);
     }
 }

@@ -84,6 +84,14 @@ fn the_form_predicts_as_values_are_typed() {
 }
 
 #[test]
+fn a_value_for_the_response_reads_the_fit_backwards() {
+    let mut screen = fitted("cars", "dist ~ speed");
+    // From R: the roots of predict.lm's fit and of its prediction limits.
+    shows(screen.press("2 p Down 40"), &["solved for", "speed  14.64", "6.4"]);
+    shows(screen.press("Delete"), &["42.98"]);
+}
+
+#[test]
 fn the_form_writes_both_pairs_of_limits() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("at21.csv");

@@ -2,11 +2,13 @@
 
 mod curves;
 mod effects;
+mod forest;
 mod residuals;
 
 use std::sync::{Arc, OnceLock};
 
 pub use curves::{CurveOptions, curves, sketch};
+pub use forest::forest;
 pub use residuals::quantile_frame;
 
 use super::geostat::{Located, Request, Variogram};

@@ -293,3 +293,56 @@ link_limits <- function(link, level, df, inverse) {
   ends <- list(inverse(link$fit - reach), inverse(link$fit + reach))
   data.frame(lower = do.call(pmin, ends), upper = do.call(pmax, ends))
 }
+
+# The coefficients of a fit, without its random effects.
+fixed_coefficients <- function(fit) {
+  if (inherits(fit, "glmmTMB")) glmmTMB::fixef(fit)$cond else if (isS4(fit)) lme4::fixef(fit) else coef(fit)
+}
+
+# Functions of the coefficients, with standard errors from their numerical gradient.
+delta_method <- function(fit, functions, df, level, covariance = vcov(fit)) {
+  b <- fixed_coefficients(fit)
+  known <- names(b)[!is.na(b)]
+  covariance <- as.matrix(if (is.list(covariance)) covariance$cond else covariance)[known, known, drop = FALSE]
+  gradient <- do.call(cbind, lapply(known, function(term) {
+    step <- 1e-5 * sqrt(covariance[term, term]) * (names(b) == term)
+    (functions(b + step) - functions(b - step)) / (2 * sum(step))
+  }))
+  estimate <- functions(b)
+  std_error <- sqrt(rowSums((gradient %*% covariance) * gradient))
+  reach <- qt((1 + level) / 2, df) * std_error
+  data.frame(estimate, std_error, conf_low = estimate - reach, conf_high = estimate + reach)
+}
+
+# Where the fit, and each edge of its band, reaches `target`. `noise` is a new reading's standard deviation.
+inverse_prediction <- function(fit, row, target, near, noise, df, level) {
+  at <- function(x) {
+    if (!inherits(fit, "nls")) return(unlist(predict(fit, row(x), se.fit = TRUE)[1:2]))
+    curve <- function(b) c(eval(formula(fit)[[3]], c(row(x), as.list(b)), environment(formula(fit))))
+    unlist(delta_method(fit, curve, df, level)[1:2])
+  }
+  reach <- function(x) qt((1 + level) / 2, df) * sqrt(at(x)[[2]]^2 + noise^2)
+  root <- function(gap, x) if (is.na(x)) NA else uniroot(gap, x + c(-1e-4, 1e-4) * max(abs(x), 1e-8), extendInt = "yes", tol = 1e-12)$root
+  outside <- function(x) abs(at(x)[[1]] - target) - reach(x)
+  c(estimate = root(function(x) at(x)[[1]] - target, near[1]), conf_low = root(outside, near[2]), conf_high = root(outside, near[3]))
+}
+
+# Fits again to resamples of the units. A unit that is drawn twice has two sets of the random `groups`.
+percentile_bootstrap <- function(fit, rows, resamples, level, unit = seq_len(nrow(rows)), groups = NULL, functions = function(b) NULL) {
+  members <- split(seq_len(nrow(rows)), unit)
+  own <- fixed_coefficients(fit)
+  call <- getCall(fit)
+  call$data <- quote(.resample)
+  call$subset <- NULL
+  statistic <- function(all, drawn) {
+    taken <- rows[unlist(members[drawn]), , drop = FALSE]
+    for (group in unique(groups)) taken[[group]] <- paste(rep(seq_along(drawn), lengths(members[drawn])), taken[[group]])
+    b <- tryCatch(fixed_coefficients(suppressMessages(eval(call, list(.resample = taken), globalenv()))), error = function(e) NULL)
+    if (!identical(names(b), names(own))) b <- own * NA
+    c(b, functions(b))
+  }
+  draws <- boot::boot(seq_along(members), statistic, resamples)$t
+  limits <- apply(draws, 2, quantile, (1 + c(-1, 1) * level) / 2, na.rm = TRUE)
+  data.frame(estimate = c(own, functions(own)), std_error = apply(draws, 2, sd, na.rm = TRUE), conf_low = limits[1, ], conf_high = limits[2, ],
+             resamples = colSums(!is.na(draws)))
+}

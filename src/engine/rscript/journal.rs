@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::script::{Asked, Repeat, Script};
-use super::{geostat, literals, questions, selection};
+use super::{geostat, literals, quantities, questions, selection};
 use crate::engine::args::Args;
 use crate::engine::{Item, Object, Record, Topic, Workspace, sets};
 use crate::error::Result;
@@ -20,6 +20,10 @@ const REPEATED: &[(&str, Repeat)] = &[
     ("anova", questions::anova),
     ("predict", questions::predict),
     ("means", questions::means),
+    ("margins", quantities::margins),
+    ("estimate", quantities::estimate),
+    ("calibrate", quantities::calibrate),
+    ("bootstrap", quantities::bootstrap),
     ("variogram", geostat::variogram),
     ("fit_variogram", geostat::fit_variogram),
     ("krige", geostat::krige),

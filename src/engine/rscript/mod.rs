@@ -13,6 +13,7 @@ mod geostat;
 mod journal;
 mod letters;
 mod literals;
+mod quantities;
 mod questions;
 mod read;
 mod script;

@@ -232,7 +232,7 @@ fn column_of<'a>(model: &'a Model, factor: &Expr) -> Result<&'a str> {
 
 impl Script<'_> {
     /// The code for a model's robust covariance, if it has one.
-    fn covariance(&mut self, model: &Model, fit: &str) -> Result<Option<String>> {
+    pub(super) fn covariance(&mut self, model: &Model, fit: &str) -> Result<Option<String>> {
         let frame = self.frame(model.data())?;
         let scope = model.scope(model.data(), self.progress);
         sandwich(model, fit, &self.in_fit(&scope, &frame))

@@ -103,6 +103,7 @@ pub fn spec(args: &Args, parts: Parts) -> Result<Spec> {
         search: args.call.optional("search", |chosen| search_of(args, chosen))?,
         level: args.level()?.unwrap_or(Spec::DEFAULT_LEVEL),
         environment: args.environment(),
+        matrix: None,
     })
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::{
     ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, open, picture, plot,
-    refit, reshape, rows, save, select, variogram,
+    quantities, refit, reshape, rows, save, select, variogram,
 };
 use crate::data::Dataset;
 use crate::engine::args::Args;
@@ -30,6 +30,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         refit::VERBS,
         select::VERBS,
         ask::VERBS,
+        quantities::VERBS,
         diagnose::VERBS,
         picture::VERBS,
         plot::VERBS,

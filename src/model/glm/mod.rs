@@ -27,6 +27,7 @@ use crate::report::{Fact, Format, Stat};
 pub(super) use notes::family_notes;
 pub(super) use response::Observed;
 pub use separation::Separation;
+pub(super) use separation::is_near_boundary;
 pub(super) use variants::negative_binomial;
 
 /// What a fit with a family has beyond one by least squares.

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::irls::{Problem, Solution};
 use crate::error::Result;
-use crate::model::Link;
+use crate::model::{Family, Link};
 use crate::num::cone::Cone;
 use crate::num::{Mapped, Masked, RFactor, RowBlocks, least_squares};
 use crate::progress::Progress;
@@ -37,11 +37,8 @@ impl Separation {
     /// Finds the separated rows, if there are any. `columns` are the columns that are not aliased.
     pub fn find(problem: &Problem, columns: &[usize], predictor: &[f64]) -> Result<Option<Separation>> {
         let family = problem.family;
-        let near = if family.link == Link::Cauchit { NEAR_CAUCHIT_BOUNDARY } else { NEAR_BOUNDARY };
-        let is_near_boundary = |(&y, &eta): (&f64, &f64)| {
-            eta.abs() > 3.0 && family.infinite_side(y).is_some() && family.deviance(y, family.link.mean(eta)) < near
-        };
-        let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_near_boundary).collect();
+        let is_suspect = |(&y, &eta): (&f64, &f64)| is_near_boundary(family, y, eta);
+        let mut separated: Vec<bool> = problem.y.iter().zip(predictor).map(is_suspect).collect();
         // A second round, without the suspects that proved to be held in place, gives the exact free directions.
         while separated.contains(&true) {
             problem.progress.stage("testing for separation", 0);
@@ -116,6 +113,13 @@ impl Separation {
         }
         Ok(())
     }
+}
+
+/// Whether a row with the response `y` and the predictor `eta` is fitted closely enough that it may be separated.
+#[inline]
+pub fn is_near_boundary(family: Family, y: f64, eta: f64) -> bool {
+    let near = if family.link == Link::Cauchit { NEAR_CAUCHIT_BOUNDARY } else { NEAR_BOUNDARY };
+    eta.abs() > 3.0 && family.infinite_side(y).is_some() && family.deviance(y, family.link.mean(eta)) < near
 }
 
 /// `sign` times a free part, without its rounding error. The free directions have length 1 over all rows, so a tiny

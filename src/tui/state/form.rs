@@ -7,13 +7,14 @@ use crossterm::event::KeyCode;
 use indexmap::IndexMap;
 
 use crate::analysis::Named;
+use crate::analysis::calibrate::solvable;
 use crate::analysis::typical::typical;
 use crate::config::{Action, Key};
 use crate::data::{Column, Rows, Values};
 use crate::error::Error;
 use crate::lang::{Arg, Expr, Node, rounded_text};
 use crate::model::Model;
-use crate::num::summary::range;
+use crate::num::summary::{mean, range};
 use crate::progress::Progress;
 use crate::tui::cursor::{Cursor, turn};
 use crate::tui::draft::terms::Random;
@@ -53,6 +54,10 @@ enum ColumnUse {
     Group,
     /// A coordinate, or the field that it lies in. One is of no use without the others.
     Place,
+    /// A number that is a predictor, and can be solved for.
+    Number,
+    /// The response. Given a value, the fit is read backwards.
+    Reading,
 }
 
 pub enum Domain {
@@ -69,18 +74,43 @@ impl Field {
         let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
         let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
         let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
+        let numbers = solvable(model);
         let predictors = model.predictors().into_iter().map(|column| column.name.as_str());
         let predictors = predictors.chain(random.iter().flat_map(|term| term.effects.names()));
         let mut usages = IndexMap::new();
-        let all = (predictors.map(|name| (name, ColumnUse::Predictor)))
-            .chain(groups.iter().map(|&name| (name, ColumnUse::Group)))
-            .chain(fields.iter().copied().chain(places).map(|name| (name, ColumnUse::Place)));
+        let is_number = |name| numbers.iter().any(|column| column.name == name);
+        let all = (predictors
+            .map(|name| (name, if is_number(name) { ColumnUse::Number } else { ColumnUse::Predictor })))
+        .chain(groups.iter().map(|&name| (name, ColumnUse::Group)))
+        .chain(fields.iter().copied().chain(places).map(|name| (name, ColumnUse::Place)));
         all.for_each(|(name, usage)| _ = usages.entry(name).or_insert(usage));
         // Groups, fields and a trial's entries are labels, even if they are numbers.
         let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
         let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
         let field = |(name, usage)| Some(Field::new(model, model.data().find_loaded(name)?, usage, is_label(name)));
-        usages.into_iter().filter_map(field).map(|field| progress.check().map(|()| field)).collect()
+        let reading = (!numbers.is_empty()).then(|| Field::reading(model));
+        usages.into_iter().filter_map(field).chain(reading).map(|field| progress.check().map(|()| field)).collect()
+    }
+
+    fn reading(model: &Model) -> Field {
+        let (name, values) = model.sample.response.original();
+        let event = model.fit.generalized().and_then(|generalized| generalized.event.as_deref());
+        let (low, high) = range(values);
+        Field {
+            name: event.unwrap_or(name).into(),
+            typical: rounded_text(if model.is_binomial() { 0.5 } else { mean(values) }, 3),
+            kind: Values::numbers([]),
+            domain: Domain::Range(low, high),
+            usage: ColumnUse::Reading,
+        }
+    }
+
+    pub fn is_reading(&self) -> bool {
+        self.usage == ColumnUse::Reading
+    }
+
+    fn is_predictor(&self) -> bool {
+        matches!(self.usage, ColumnUse::Predictor | ColumnUse::Number)
     }
 
     fn new(model: &Model, column: &Column, usage: ColumnUse, is_label: bool) -> Field {
@@ -177,28 +207,39 @@ impl Form {
     fn given(&self, field: &Field) -> Option<&String> {
         self.given.get(&field.name).filter(|given| match &field.domain {
             Domain::Levels(levels) => levels.contains(given),
-            Domain::Range(..) => !given.is_empty() || field.usage == ColumnUse::Predictor,
+            Domain::Range(..) => !given.is_empty() || field.is_predictor(),
         })
     }
 
-    /// The field's value; `None` for a group or a place that is left open.
+    /// The predictor to solve for, once the response has a value: the first number that has been given none, or else
+    /// the first.
+    pub fn unknown(&self) -> Option<&Field> {
+        let fields = self.fields()?;
+        fields.iter().find(|field| field.is_reading() && self.given(field).is_some())?;
+        let mut numbers = fields.iter().filter(|field| field.usage == ColumnUse::Number);
+        numbers.clone().find(|field| self.given(field).is_none()).or(numbers.next())
+    }
+
+    /// The field's value; `None` for one that is left open, or is solved for.
     pub fn value<'a>(&'a self, field: &'a Field) -> Option<&'a str> {
         let is_placed = |other: &Field| other.usage == ColumnUse::Place && self.given(other).is_some();
         let is_needed = match field.usage {
-            ColumnUse::Predictor => true,
-            ColumnUse::Group => false,
+            ColumnUse::Number if self.unknown().is_some_and(|unknown| unknown.name == field.name) => return None,
+            ColumnUse::Predictor | ColumnUse::Number => true,
+            ColumnUse::Group | ColumnUse::Reading => false,
             ColumnUse::Place => self.fields()?.iter().any(is_placed),
         };
         self.given(field).or(is_needed.then_some(&field.typical)).map(String::as_str)
     }
 
-    /// The row to predict, or the field that does not hold a value yet.
-    pub fn row(&self) -> Option<Result<Expr, &Field>> {
+    /// The values under their names, with any reading last, or the field that does not hold a value yet.
+    pub fn values(&self) -> Option<Result<Vec<Arg>, &Field>> {
         let filled = self.fields()?.iter().filter_map(|field| Some((field, self.value(field)?)));
-        let args: Result<Vec<Arg>, &Field> = filled
-            .map(|(field, value)| field.expr(value).map(|value| Arg::named(&field.name, value)).ok_or(field))
-            .collect();
-        Some(args.map(|args| Expr::call("data.frame", args)))
+        Some(
+            filled
+                .map(|(field, value)| field.expr(value).map(|value| Arg::named(&field.name, value)).ok_or(field))
+                .collect(),
+        )
     }
 
     pub fn select(&mut self, index: usize) {

@@ -1,4 +1,5 @@
 //! The Predict view: the fields of the form, and below them what the model says to their values.
+//! With a value in the response's field, the model is read backwards.
 
 use super::page::{Page, sections};
 use super::pane::Pane;
@@ -11,7 +12,7 @@ use crate::lang::{Arg, Expr};
 use crate::model::percent;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, number, text};
-use crate::report::{Format, Note};
+use crate::report::{Cell, Format, Note, Table};
 use crate::tui::room::Room;
 use crate::tui::state::State;
 use crate::tui::state::form::{Domain, Field};
@@ -26,13 +27,17 @@ const INTERVALS: [(&str, &str); 2] = [("", "CI"), ("_prediction", "prediction")]
 pub const VIEW: View = View {
     name: "Predict",
     statement: |state, _| {
+        let mut values = state.model_view.form.values()?.ok()?;
+        if let Some(unknown) = state.model_view.form.unknown() {
+            let asked = [Arg::named("y", values.pop()?.value), Arg::named("x", Expr::name(&unknown.name))];
+            let at = (!values.is_empty()).then(|| Arg::named("at", Expr::call("list", values)));
+            return Some(Expr::call("calibrate", [shown_model(state)?.into()].into_iter().chain(asked).chain(at)));
+        }
         // A model with no predictor has one prediction, but a data frame with no column has no row.
-        let row = state.model_view.form.row()?.ok()?;
-        let row = if row.children().is_empty() {
-            Expr::call("data.frame", [Arg::named("row", Expr::number(1.0))])
-        } else {
-            row
-        };
+        if values.is_empty() {
+            values.push(Arg::named("row", Expr::number(1.0)));
+        }
+        let row = Expr::call("data.frame", values);
         let has_both = state.session.shown().model()?.model.has_prediction_interval();
         let interval = Arg::named("interval", Expr::text(if has_both { "both" } else { "confidence" }));
         Some(Expr::call("predict", [shown_model(state)?.into(), row.into(), interval]))
@@ -62,7 +67,7 @@ impl Body for Predict {
         let (Some(room), Some(named), Some(fields)) = (room, named, state.model_view.form.fields()) else {
             return self.answers.rest();
         };
-        let answer = match ((view.statement)(state, room), state.model_view.form.row()) {
+        let answer = match ((view.statement)(state, room), state.model_view.form.values()) {
             (Some(statement), _) => {
                 self.answers.want((state.session.shown().clone(), statement, room), &state.waker, |key| {
                     let (snapshot, statement, _) = key.clone();
@@ -84,10 +89,18 @@ impl Body for Predict {
         let value_width = values.fold(LEAST_VALUE_WIDTH, usize::max).min(room.width / 3);
         let row = |field: &Field| {
             let value = state.model_view.form.value(field);
+            let is_unknown = state.model_view.form.unknown().is_some_and(|unknown| unknown.name == field.name);
+            let open = if is_unknown {
+                "solved for"
+            } else if field.is_reading() {
+                "predicted"
+            } else {
+                "any"
+            };
             let name = Line::new(&field.name, Ink::Label).clip(name_width, room.charset).pad(name_width + 2);
             let line = name.then(
                 value
-                    .map_or(Line::new("any", Ink::Faint), |value| Line::new(value, Ink::Strong))
+                    .map_or(Line::new(open, Ink::Faint), |value| Line::new(value, Ink::Strong))
                     .spell(room.charset)
                     .pad(value_width + 1),
             );
@@ -180,10 +193,30 @@ fn domain(field: &Field, value: &str, room: Room) -> Line {
     }
 }
 
+/// One row of `calibrate`'s table: the value that was solved for, with its limits.
+fn crossing(table: &Table, row: usize, level: f64, room: Room) -> Option<Vec<Line>> {
+    let figure = |name: &str| match table.field(name)?.cells.get(row) {
+        Cell::Number(value) => Some(number(value, Format::Figure)),
+        Cell::Text(date) => Some(date),
+        _ => None,
+    };
+    let [low, high] = ["conf_low", "conf_high"].map(|end| figure(end).unwrap_or("no limit".into()));
+    let limits =
+        Line::new(format!("{} limits ", percent(level)), Ink::Label).with(format!("{low} to {high}"), Ink::Plain);
+    let estimate =
+        [Line::new(&table.field("estimate")?.label, Ink::Title), Line::new(figure("estimate")?, Ink::Accent)];
+    let parts = estimate.into_iter().chain(table.field("conf_low")?.is_shown().then_some(limits));
+    Some(Line::pack(parts.map(|part| part.spell(room.charset)), 2, room.width))
+}
+
 /// The prediction with each interval that the model has, on its own scale and on that of the data.
 fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
     let report = snapshot.run(&statement.to_string(), progress)?.item.report;
     let Some(named) = snapshot.model() else { return Ok(Vec::new()) };
+    if let Some(table) = report.table_named("calibration") {
+        let crossings = (0..table.rows()).filter_map(|row| crossing(table, row, named.model.spec.level, room));
+        return Ok(crossings.flatten().chain(text::notes(&report.notes, room.width, room.charset)).collect());
+    }
     let figure = |name: &str, scale: &str| {
         let value = report.tables.first()?.field(&format!("{name}{scale}"))?.cells.get(0).number();
         Some(number(value, Format::Figure))
