@@ -36,6 +36,8 @@ pub enum ErrorKind {
     Refused,
     /// A nonlinear fit led nowhere, and might from another start.
     NoFit,
+    /// A file is empty, or has only a header. Among files that are stacked, such a one is passed over.
+    NoRows,
     /// Whatever was reading the output has stopped, as `head` does.
     ClosedPipe,
     /// The random term at this position among the formula's spelled-out ones adds nothing to the other terms.
@@ -84,7 +86,11 @@ impl Error {
 
     /// Says which file, group or model the cause belongs to.
     pub fn within(self, whole: impl fmt::Display) -> Error {
-        Error { cause: format!("{whole}: {}", self.cause), ..self }
+        if self.kind == ErrorKind::Cancelled {
+            self
+        } else {
+            Error { cause: format!("{whole}: {}", self.cause), ..self }
+        }
     }
 }
 

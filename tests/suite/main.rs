@@ -12,6 +12,7 @@ mod exploring;
 mod exports;
 mod field_trials;
 mod findings;
+mod folders;
 mod formats;
 mod generalized;
 mod geostat;

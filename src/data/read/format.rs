@@ -18,6 +18,8 @@ pub enum Format {
     Parquet,
     Arrow,
     Rds,
+    /// R's `.rda` and `.RData`.
+    Workspace,
     Stata,
 }
 
@@ -40,7 +42,8 @@ impl Format {
             [b'A' | b'B', b'\n', ..] if promised == Some(Format::Rds) => {
                 refuse("an R data file saved as text", SAVE_RDS)
             }
-            [b'R', b'D', b'X' | b'A', b'2' | b'3', b'\n', ..] => refuse("an R workspace, made by save()", SAVE_RDS),
+            [b'R', b'D', b'X', b'2' | b'3', b'\n', b'X', b'\n', ..] => Ok(Format::Workspace),
+            [b'R', b'D', b'A' | b'B', b'2' | b'3', b'\n', ..] => refuse("an R workspace saved as text", SAVE_RDS),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => refuse("a file packed by zstd", "unpack it first"),
             [b'F', b'E', b'A', b'1', ..] if is_binary => refuse("Feather version 1", "save it as version 2"),
             [b'$', b'F', b'L', b'2' | b'3', ..] if is_binary => refuse("an SPSS file", "save it as .dta or .csv"),
@@ -71,6 +74,7 @@ impl Format {
             "parquet" | "pq" => Format::Parquet,
             "arrow" | "arrows" | "feather" | "ipc" => Format::Arrow,
             "rds" => Format::Rds,
+            "rda" | "rdata" => Format::Workspace,
             "dta" => Format::Stata,
             _ => return None,
         })
@@ -84,21 +88,23 @@ impl Format {
             Format::Parquet => "a Parquet file",
             Format::Arrow => "an Arrow file",
             Format::Rds => "an R data file",
+            Format::Workspace => "an R workspace",
             Format::Stata => "a Stata file",
         }
     }
 
     /// Fails on an argument that would have no effect.
     pub fn check(self, settings: &Settings) -> Result<()> {
-        use Format::{Json, Rds, Stata, Text, Workbook};
-        let arguments: [(&str, bool, &[Format]); 7] = [
+        use Format::{Json, Rds, Stata, Text, Workbook, Workspace};
+        let arguments: [(&str, bool, &[Format]); 8] = [
+            ("object", settings.object.is_some(), &[Workspace]),
             ("sheet", settings.sheet.is_some(), &[Workbook]),
             ("sep", settings.separator.is_some(), &[Text]),
             ("skip", settings.skip.is_some(), &[Text, Workbook]),
             ("header", settings.header.is_some(), &[Text, Workbook]),
             ("decimal", settings.decimal.is_some(), &[Text, Workbook, Json]),
             ("dates", settings.dates.is_some(), &[Text, Workbook, Json]),
-            ("encoding", settings.encoding.is_some(), &[Text, Json, Rds, Stata]),
+            ("encoding", settings.encoding.is_some(), &[Text, Json, Rds, Workspace, Stata]),
         ];
         match arguments.iter().find(|(_, is_given, formats)| *is_given && !formats.contains(&self)) {
             Some((name, ..)) => bail!("`{name} =` does not apply to {}", self.phrase()),

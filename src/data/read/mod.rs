@@ -13,6 +13,7 @@ mod closing;
 mod dates;
 mod decimal;
 mod declared;
+mod folder;
 mod format;
 mod guard;
 mod json;
@@ -25,6 +26,7 @@ mod rds;
 mod rows;
 mod source;
 mod spellings;
+mod stacking;
 mod stata;
 mod subtotals;
 mod table;
@@ -33,15 +35,18 @@ mod typing;
 mod units;
 mod workbook;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
 
 pub use bundled::BUNDLED;
+pub use folder::Folder;
 pub use levels::stray_cell;
 pub use numbers::{exact_number, parse_number};
 pub use options::{ReadOptions, Sheet};
 pub use table::Reading;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result, counted};
 use crate::progress::Progress;
 use format::Format;
 use options::Settings;
@@ -55,7 +60,24 @@ pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<R
     progress.stage(format!("reading {name}"), 0);
     let reading = Source::open(path, progress)
         .and_then(|source| read(&name, &path.to_string_lossy(), source, &settings, progress));
-    reading.map_err(|error| blame(error, &path.to_string_lossy()))
+    reading.map_err(|error| error.within(path.display()))
+}
+
+/// Reads the files of a folder or a pattern, one under the other. The column `id` names each row's file.
+pub fn stacked(
+    name: &str,
+    folder: &Folder,
+    id: Option<&str>,
+    options: &ReadOptions,
+    progress: &Progress,
+) -> Result<Reading> {
+    progress.stage(format!("reading {}", counted(folder.files.len(), "file")), folder.files.len());
+    let read = |path: &PathBuf| {
+        let reading = file(path, options, &progress.quiet());
+        progress.advance(1).and(reading)
+    };
+    let readings = folder.files.par_iter().map(read).collect();
+    stacking::stacked(name, folder, readings, id, &Settings::new(options, progress)?, progress)
 }
 
 /// All that a pipe holds.
@@ -64,13 +86,13 @@ pub fn contents(path: &Path, progress: &Progress) -> Result<Vec<u8>> {
         Source::Memory(bytes) => Ok(bytes.into_owned()),
         file => file.whole(progress).map(|bytes| bytes.into_owned()),
     });
-    bytes.map_err(|error| blame(error, &path.to_string_lossy()))
+    bytes.map_err(|error| error.within(path.display()))
 }
 
 /// Reads what would be the contents of a file called `name`.
 pub fn bytes(name: &str, bytes: &[u8], options: &ReadOptions, progress: &Progress) -> Result<Reading> {
     let settings = Settings::new(options, progress)?;
-    read(name, "-", Source::Memory(bytes.into()), &settings, progress).map_err(|error| blame(error, name))
+    read(name, "-", Source::Memory(bytes.into()), &settings, progress).map_err(|error| error.within(name))
 }
 
 /// The sheets of a workbook, in the order that `sheet =` counts them; none for a file of another format.
@@ -90,7 +112,7 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
             _ => Ok(Vec::new()),
         }
     };
-    names().map_err(|error| blame(error, &path.to_string_lossy()))
+    names().map_err(|error| error.within(path.display()))
 }
 
 /// `path` is what a statement would call the file.
@@ -105,7 +127,7 @@ fn read(name: &str, path: &str, source: Source, settings: &Settings, progress: &
     // Almost any bytes can pass for a column of text, and any sentences for a few.
     let is_doubtful = match &reading {
         Ok(Reading { data, .. }) => data.columns.len() < 2 || data.columns.iter().all(|c| c.kind().has_labels()),
-        Err(error) => error.kind == ErrorKind::Failed && !is_empty,
+        Err(error) => matches!(error.kind, ErrorKind::Failed | ErrorKind::NoRows) && !is_empty,
     };
     if format == Format::Text && is_doubtful {
         return Err(promised.missing());
@@ -134,15 +156,19 @@ fn read_as(
             return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);
         }
         Format::Rds => return rds::read(source, settings, progress)?.finish(name, settings, progress),
+        Format::Parquet => {
+            let source = source.into_owned();
+            let file = guard::run(progress, move |_| arrow::parquet::File::open(source))?;
+            return arrow::on_demand::open(file, name, settings, progress);
+        }
+        Format::Workspace => {
+            let (table, object) = rds::read_workspace(source, settings, progress)?;
+            return table.finish(&format!("{name} [{object}]"), settings, progress);
+        }
         Format::Json => json::read,
-        Format::Parquet => arrow::parquet::read,
         Format::Arrow => arrow::ipc::read,
         Format::Stata => stata::read,
     };
     let source = source.into_owned();
     guard::run(progress, move |progress| read_table(source, &own_settings, progress))?.finish(name, settings, progress)
-}
-
-fn blame(error: Error, file: &str) -> Error {
-    if error.kind == ErrorKind::Cancelled { error } else { error.within(file) }
 }

@@ -16,6 +16,8 @@ use crate::{bail, error};
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     pub sheet: Option<Sheet>,
+    /// Which table of an R workspace.
+    pub object: Option<String>,
     pub sep: Option<String>,
     pub decimal: Option<String>,
     /// Lines above the table.
@@ -49,6 +51,8 @@ pub enum Separator {
 #[derive(Clone)]
 pub struct Settings {
     pub sheet: Option<Sheet>,
+    /// Which table of an R workspace.
+    pub object: Option<String>,
     pub separator: Option<Separator>,
     pub decimal: Option<Mark>,
     pub skip: Option<usize>,
@@ -66,6 +70,7 @@ impl Settings {
     pub fn new(options: &ReadOptions, progress: &Progress) -> Result<Settings> {
         Ok(Settings {
             sheet: options.sheet.clone(),
+            object: options.object.clone(),
             separator: options.sep.as_deref().map(separator).transpose()?,
             decimal: options.decimal.as_deref().map(decimal).transpose()?,
             skip: options.skip,

@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use bzip2::read::MultiBzDecoder;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
@@ -24,7 +25,7 @@ const MOST_GIB_IN_MEMORY: usize = 4;
 const BLOCK: usize = 1 << 20;
 
 pub enum Source<'a> {
-    File { file: File, len: usize },
+    File { file: File, len: usize, modified: Option<SystemTime> },
     Memory(Cow<'a, [u8]>),
 }
 
@@ -39,7 +40,7 @@ impl<'a> Source<'a> {
             bail!("this is a folder, not a file");
         }
         if facts.is_file() && facts.len() > 0 {
-            return Ok(Source::File { file, len: facts.len() as usize });
+            return Ok(Source::File { file, len: facts.len() as usize, modified: facts.modified().ok() });
         }
         Ok(Source::Memory(drain(file, unreadable, progress)?.into()))
     }
@@ -70,9 +71,19 @@ impl<'a> Source<'a> {
 
     pub fn into_owned(self) -> Source<'static> {
         match self {
-            Source::File { file, len } => Source::File { file, len },
+            Source::File { file, len, modified } => Source::File { file, len, modified },
             Source::Memory(bytes) => Source::Memory(bytes.into_owned().into()),
         }
+    }
+
+    /// Fails if the file has been written to since it was opened.
+    pub fn require_unchanged(&self) -> Result<()> {
+        let Source::File { file, len, modified } = self else { return Ok(()) };
+        let facts = file.metadata().map_err(unreadable)?;
+        if facts.len() != *len as u64 || facts.modified().ok() != *modified {
+            return Err(error!("the file has changed since it was opened").hint("read it again"));
+        }
+        Ok(())
     }
 
     pub fn ends_with(&self, ending: &[u8]) -> Result<bool> {

@@ -14,7 +14,7 @@ use super::typing::{self, Typed, typed};
 use super::{declared, mixed, spellings, subtotals};
 use crate::bail;
 use crate::data::{Column, Dataset, Schema, Values};
-use crate::error::{Error, Result, counted, listing};
+use crate::error::{Error, ErrorKind, Result, counted, listing};
 use crate::progress::Progress;
 use crate::report::{Fact, Note};
 
@@ -59,7 +59,7 @@ impl Table {
         let Table { headings, columns, mut decimal, mut notes, remarks, schemas } = self;
         let rows = columns.first().map_or(0, Raw::len);
         if rows == 0 {
-            bail!("there are column names, but no rows of data");
+            return Err(Error::new("there are column names, but no rows of data").kind(ErrorKind::NoRows));
         }
         if rows >= u32::MAX as usize {
             bail!("there are {rows} rows, and the most is {}", u32::MAX - 1);

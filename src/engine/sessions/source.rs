@@ -12,7 +12,9 @@ use flate2::{Crc, CrcWriter};
 
 use super::format::SESSION_EXTENSION;
 use super::paths::in_full;
+use crate::data::read::Folder;
 use crate::lang::Expr;
+use crate::progress::Progress;
 
 /// Follows the name of a session's file in the name of the folder that holds its piped data.
 const KEPT_SUFFIX: &str = "-data";
@@ -53,6 +55,8 @@ pub struct Source {
     /// A file's size and time of change, as it was about to be read.
     stamp: Option<(u64, SystemTime)>,
     sum: OnceLock<Option<u32>>,
+    /// The files of a folder or a pattern.
+    pub files: Vec<Source>,
 }
 
 impl Source {
@@ -64,6 +68,7 @@ impl Source {
             piped: None,
             stamp: stamp(path),
             sum: OnceLock::new(),
+            files: Vec::new(),
         };
         if source.size() <= SUMMED_AT_ONCE {
             source.sum();
@@ -71,9 +76,24 @@ impl Source {
         source
     }
 
+    /// A folder or a pattern, which stands for `files`.
+    pub fn folder(given: &Expr, path: &Path, files: &[PathBuf]) -> Source {
+        let files = files.iter().map(|file| Source::file(given, file)).collect();
+        let path = std::path::absolute(in_full(path)).unwrap_or_else(|_| path.into());
+        Source { given: given.clone(), path, id: None, piped: None, stamp: None, sum: OnceLock::new(), files }
+    }
+
     pub fn pipe(given: &Expr, path: &Path, bytes: Arc<Vec<u8>>) -> Source {
         let id = if *given == Expr::text("-") { FileId::of_standard_input() } else { FileId::of(path) };
-        Source { given: given.clone(), path: path.into(), id, piped: Some(bytes), stamp: None, sum: OnceLock::new() }
+        Source {
+            given: given.clone(),
+            path: path.into(),
+            id,
+            piped: Some(bytes),
+            stamp: None,
+            sum: OnceLock::new(),
+            files: Vec::new(),
+        }
     }
 
     /// Whether `path` is a pipe, or a session's copy of one, which goes along to wherever that session is saved next.
@@ -109,17 +129,31 @@ impl Source {
 
     /// Whether reading the source again would give the same bytes.
     pub fn is_unchanged(&self) -> bool {
+        if !self.files.is_empty() {
+            let now = Folder::find(&self.path, &Progress::default()).ok().flatten();
+            return now.map_or(1, |now| now.files.len()) == self.files.len()
+                && self.files.iter().all(Source::is_unchanged);
+        }
         let has_same_sum = || self.sum().is_some() && Source::file(&self.given, &self.path).sum() == self.sum();
         self.piped.is_some() || stamp(&self.path) == self.stamp || has_same_sum()
     }
 
     pub fn size(&self) -> u64 {
-        self.piped.as_ref().map_or(self.stamp.map_or(0, |(size, _)| size), |bytes| bytes.len() as u64)
+        let own = self.piped.as_ref().map_or(self.stamp.map_or(0, |(size, _)| size), |bytes| bytes.len() as u64);
+        own + self.files.iter().map(Source::size).sum::<u64>()
     }
 
     fn sum(&self) -> Option<u32> {
         *self.sum.get_or_init(|| match &self.piped {
             Some(bytes) => Some(checksum(bytes)),
+            // Names count too, since they become the values of columns.
+            None if !self.files.is_empty() => {
+                let root =
+                    self.path.ancestors().find(|above| self.files.iter().all(|file| file.path.starts_with(above)))?;
+                let line =
+                    |file: &Source| Some(format!("{} {}\n", file.path.strip_prefix(root).ok()?.display(), file.sum()?));
+                self.files.iter().map(line).collect::<Option<String>>().map(|lines| checksum(lines.as_bytes()))
+            }
             None => {
                 let is_unchanged = || self.stamp.is_some() && stamp(&self.path) == self.stamp;
                 let file = is_unchanged().then(|| File::open(&self.path))?.ok()?;

@@ -60,7 +60,7 @@ pub fn session_text(workspace: &Workspace, file: &Path, journal_of: Option<&Path
 fn unnamed_sources(workspace: &Workspace) -> BTreeSet<PathBuf> {
     let mut paths = workspace.files().source_paths();
     let replayed = workspace.journal().iter().flat_map(|entry| &entry.sources).filter(|source| source.piped.is_none());
-    for path in replayed.filter_map(|source| source.origin()) {
+    for path in replayed.flat_map(|source| source.files.iter().chain([&**source])).filter_map(Source::origin) {
         paths.remove(&path);
     }
     paths.retain(|path| path.is_file());

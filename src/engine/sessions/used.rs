@@ -19,6 +19,7 @@ impl UsedFiles {
     pub fn add_source(&self, source: &Source) {
         locked(&self.source_paths).extend(source.origin());
         locked(&self.source_ids).extend(source.id);
+        source.files.iter().for_each(|file| self.add_source(file));
     }
 
     /// Adds a file that the session read before it was reopened, if that file is still there.

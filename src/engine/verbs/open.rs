@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use crate::analysis::overview;
-use crate::data::read::{self, BUNDLED, ReadOptions, Reading, Sheet};
+use crate::data::read::{self, BUNDLED, Folder, ReadOptions, Reading, Sheet};
 use crate::data::reshape::require_distinct_names;
 use crate::data::{Column, Dataset, Rows};
 use crate::engine::args::Args;
@@ -24,7 +24,11 @@ pub const VERBS: &[Verb] = &[
         about: "Open a data file",
         topic: Topic::Data,
         params: &[&[
-            Param::new("path", Takes::Path, "the file; \"-\" is standard input"),
+            Param::new(
+                "path",
+                Takes::Path,
+                "a file, or a folder or pattern such as \"K*.csv\" whose files are stacked; \"-\" is standard input",
+            ),
             Param::new("sheet", Takes::Value, "a workbook's sheet, by name or number"),
             Param::new("sep", Takes::Value, "the separator of cells, if it is not recognized"),
             Param::new("decimal", Takes::Value, "the decimal mark, \".\" or \",\""),
@@ -34,6 +38,8 @@ pub const VERBS: &[Verb] = &[
             Param::new("encoding", Takes::Value, "such as \"windows-1252\", if it is not UTF-8"),
             Param::new("dates", Takes::Choice(&["dmy", "mdy"]), "the order of day and month"),
             Param::new("text", Takes::Name, "columns to keep as they are spelled, such as codes: c(line, plot)"),
+            Param::new("id", Takes::Value, "the name of a column that says which file each row is from"),
+            Param::new("object", Takes::Value, "which table of an .rda or .RData file, if it has several"),
         ]],
         example: Example {
             data: "severity",
@@ -146,6 +152,7 @@ fn read_file(args: &Args) -> Result<Output> {
     };
     let options = ReadOptions {
         sheet,
+        object: args.text("object")?,
         sep: args.text("sep")?,
         decimal: args.text("decimal")?,
         skip: args.count("skip", 0)?,
@@ -159,6 +166,19 @@ fn read_file(args: &Args) -> Result<Output> {
     let path = args.path()?;
     let given = &Expr::text(args.word(args.expr("path")?)?);
     args.amend("path", given.clone());
+    let id = args.text("id")?;
+    let folder = match Folder::find(&path, args.progress)? {
+        None if id.is_some() && path.is_file() && !Source::is_piped(&path) => Some(Folder::of_file(&path)),
+        None if id.is_some() && (path.exists() || path == Path::new("-")) => bail!("`id =` needs files, not a pipe"),
+        found => found,
+    };
+    if let Some(folder) = folder {
+        let source = Source::folder(given, &path, &folder.files);
+        let name = source.path.file_name().unwrap_or_default().to_string_lossy();
+        let reading = read::stacked(&name, &folder, id.as_deref(), &options, args.progress)?;
+        args.workspace.trace().record(source);
+        return Ok(opened(reading));
+    }
     let source = if path == Path::new("-") {
         args.progress.stage("reading standard input", 0);
         Source::pipe(given, Path::new("stdin"), STANDARD_INPUT.clone()?)

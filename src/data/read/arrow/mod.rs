@@ -3,5 +3,6 @@
 mod columns;
 pub mod ipc;
 mod messages;
+pub mod on_demand;
 mod pages;
 pub mod parquet;

@@ -20,85 +20,68 @@ use crate::data::read::table::Table;
 use crate::error::Result;
 use crate::progress::Progress;
 
-pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
-    if !source.ends_with(b"PAR1")? {
-        return Err(damaged("its end is missing"));
-    }
-    check_footer(&source)?;
-    let mut reader = ParquetReader::new(source.cursor());
-    let schema = reader.schema().map_err(|cause| match cause {
-        PolarsError::Duplicate(_) => repeated_names(),
-        cause => damaged(cause),
-    })?;
-    let file = File { source: &source, metadata: reader.get_metadata().map_err(damaged)? };
-    let declared = file.declared_schema().unwrap_or_default();
-    progress.stage("", schema.len());
-    let column = |field: &ArrowField| {
-        progress.check()?;
-        let mut builder = TableBuilder::default();
-        match unreadable(&field.dtype) {
-            Some(holds) => builder.leave_out(&field.name, holds),
-            None => {
-                let series = file.series(&as_stored(field), progress)?;
-                let is_category =
-                    matches!(declared.get(&field.name), Some(ArrowField { dtype: ArrowDataType::Dictionary(..), .. }));
-                let levels = match is_category && series.dtype().is_primitive_numeric() {
-                    true => Some(rising_levels(&series).map_err(damaged)?),
-                    false => levels(field, || file.dictionary(field, progress)),
-                };
-                add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
-            }
-        }
-        progress.advance(1).map(|()| builder)
-    };
-    let fields: Vec<&ArrowField> = schema.iter_values().collect();
-    TableBuilder::all(fields.into_par_iter().map(column).collect())?.table(settings)
-}
-
-/// Parquet keeps no order for categories that are numbers.
-fn rising_levels(numbers: &Series) -> PolarsResult<Vec<String>> {
-    let levels = numbers.unique()?.sort(SortOptions::default())?.cast(&DataType::String)?;
-    Ok(levels.str()?.iter().flatten().map(String::from).collect())
-}
-
-/// The type to decode a column as, where that differs from the one that it had before it was written.
-fn as_stored(field: &ArrowField) -> ArrowField {
-    let kind = match field.dtype {
-        ArrowDataType::Dictionary(..) => ArrowDataType::Utf8View,
-        // Parquet has no times in seconds, and polars would take the milliseconds for them.
-        ArrowDataType::Time32(_) => ArrowDataType::Time32(ArrowTimeUnit::Millisecond),
-        // The times of Spark and Hive run to the year 9999, and in nanoseconds polars would stop them at 2262.
-        ArrowDataType::Timestamp(ArrowTimeUnit::Nanosecond, ref zone) => {
-            ArrowDataType::Timestamp(ArrowTimeUnit::Microsecond, zone.clone())
-        }
-        _ => return field.clone(),
-    };
-    ArrowField::new(field.name.clone(), kind, field.is_nullable)
-}
-
-struct File<'a> {
-    source: &'a Source<'a>,
-    metadata: &'a FileMetadata,
-}
-
-impl File<'_> {
+/// A file of which only the metadata has been read.
+pub struct File {
+    pub source: Source<'static>,
+    pub fields: Vec<ArrowField>,
+    metadata: Arc<FileMetadata>,
     /// The types that the columns had in Arrow. polars takes a dictionary of numbers for plain numbers.
-    fn declared_schema(&self) -> Option<ArrowSchema> {
-        /// A marker and a length stand before the message.
-        const PREFIX: usize = 8;
-        let entry = self.metadata.key_value_metadata.iter().flatten().find(|entry| entry.key == "ARROW:schema")?;
-        let message = BASE64_STANDARD.decode(entry.value.as_ref()?).ok()?;
-        Some(deserialize_schema(message.get(PREFIX..)?).ok()?.0)
+    declared: ArrowSchema,
+}
+
+impl File {
+    pub fn open(source: Source<'static>) -> Result<File> {
+        if !source.ends_with(b"PAR1")? {
+            return Err(damaged("its end is missing"));
+        }
+        check_footer(&source)?;
+        let mut reader = ParquetReader::new(source.cursor());
+        let schema = reader.schema().map_err(|cause| match cause {
+            PolarsError::Duplicate(_) => repeated_names(),
+            cause => damaged(cause),
+        })?;
+        let metadata = reader.get_metadata().map_err(damaged)?.clone();
+        let declared = declared_schema(&metadata).unwrap_or_default();
+        Ok(File { source, fields: schema.iter_values().cloned().collect(), metadata, declared })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.metadata.num_rows
+    }
+
+    pub fn is_category(&self, field: &ArrowField) -> bool {
+        matches!(self.declared.get(&field.name), Some(ArrowField { dtype: ArrowDataType::Dictionary(..), .. }))
+    }
+
+    /// The table of these `fields`.
+    pub fn read(&self, fields: &[ArrowField], settings: &Settings, progress: &Progress) -> Result<Table> {
+        progress.stage("", fields.len());
+        let column = |field: &ArrowField| {
+            progress.check()?;
+            let mut builder = TableBuilder::default();
+            match unreadable(&field.dtype) {
+                Some(holds) => builder.leave_out(&field.name, holds),
+                None => {
+                    let series = self.series(&as_stored(field), progress)?;
+                    let levels = match self.is_category(field) && series.dtype().is_primitive_numeric() {
+                        true => Some(rising_levels(&series).map_err(damaged)?),
+                        false => levels(field, || self.dictionary(field, progress)),
+                    };
+                    add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+                }
+            }
+            progress.advance(1).map(|()| builder)
+        };
+        TableBuilder::all(fields.par_iter().map(column).collect())?.table(settings)
     }
 
     fn series(&self, field: &ArrowField, progress: &Progress) -> Result<Series> {
         let mut series = Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field));
-        for group in 0..self.metadata.row_groups.len() {
-            let arrays = self.arrays(group, field)?;
+        let decode = |group: usize| progress.check().and_then(|()| self.arrays(group, field));
+        for arrays in (0..self.metadata.row_groups.len()).into_par_iter().map(decode).collect::<Result<Vec<_>>>()? {
             if !arrays.is_empty() {
                 series.append_owned(Series::try_from((field, arrays)).map_err(damaged)?).map_err(damaged)?;
             }
-            progress.check()?;
         }
         match series.len() == self.metadata.num_rows {
             true => Ok(series),
@@ -141,4 +124,33 @@ impl File<'_> {
         };
         catch_unwind(AssertUnwindSafe(texts)).ok().flatten().unwrap_or_default()
     }
+}
+
+fn declared_schema(metadata: &FileMetadata) -> Option<ArrowSchema> {
+    /// A marker and a length stand before the message.
+    const PREFIX: usize = 8;
+    let entry = metadata.key_value_metadata.iter().flatten().find(|entry| entry.key == "ARROW:schema")?;
+    let message = BASE64_STANDARD.decode(entry.value.as_ref()?).ok()?;
+    Some(deserialize_schema(message.get(PREFIX..)?).ok()?.0)
+}
+
+/// Parquet keeps no order for categories that are numbers.
+fn rising_levels(numbers: &Series) -> PolarsResult<Vec<String>> {
+    let levels = numbers.unique()?.sort(SortOptions::default())?.cast(&DataType::String)?;
+    Ok(levels.str()?.iter().flatten().map(String::from).collect())
+}
+
+/// The type to decode a column as, where that differs from the one that it had before it was written.
+fn as_stored(field: &ArrowField) -> ArrowField {
+    let kind = match field.dtype {
+        ArrowDataType::Dictionary(..) => ArrowDataType::Utf8View,
+        // Parquet has no times in seconds, and polars would take the milliseconds for them.
+        ArrowDataType::Time32(_) => ArrowDataType::Time32(ArrowTimeUnit::Millisecond),
+        // The times of Spark and Hive run to the year 9999, and in nanoseconds polars would stop them at 2262.
+        ArrowDataType::Timestamp(ArrowTimeUnit::Nanosecond, ref zone) => {
+            ArrowDataType::Timestamp(ArrowTimeUnit::Microsecond, zone.clone())
+        }
+        _ => return field.clone(),
+    };
+    ArrowField::new(field.name.clone(), kind, field.is_nullable)
 }

@@ -1,4 +1,4 @@
-//! R's `.rds` files: a data frame of any class, a matrix, or a list of columns.
+//! R's `.rds` and `.rda` files: a data frame of any class, a matrix, or a list of columns.
 
 mod stream;
 
@@ -16,21 +16,44 @@ use super::source::Source;
 use super::table::Table;
 use crate::data::{Labels, Role, Values, passes};
 use crate::error;
-use crate::error::{Result, counted, listing};
+use crate::error::{Error, Result, counted, listing};
+use crate::lang::quote_text;
 use crate::progress::Progress;
 use crate::report::{Fact, Note};
 use stream::{Data, Object};
 
 pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<Table> {
-    let object = stream::read(&source, settings.encoding, progress)?;
+    let object = stream::read(&source, 0, settings.encoding, progress)?;
     drop(source);
-    object.require_table()?;
-    let mut builder = TableBuilder::default();
-    if let Some(names) = object.row_names() {
-        builder.add("", texts(names, settings));
-    }
-    object.add_to(&mut builder, "", settings)?;
-    builder.table(settings)
+    object.into_table(settings)
+}
+
+/// The table of a workspace that `object =` names, or else its only one, with its name.
+pub fn read_workspace(source: Source, settings: &Settings, progress: &Progress) -> Result<(Table, String)> {
+    const WORKSPACE_MARK: usize = "RDX3\n".len();
+    const MOST_LISTED: usize = 20;
+    let Data::Pairs(mut objects) = stream::read(&source, WORKSPACE_MARK, settings.encoding, progress)?.data else {
+        return Err(error!("the workspace is empty"));
+    };
+    drop(source);
+    let names = || objects.iter().map(|(name, _)| &**name);
+    let having = |test: fn(&Object) -> bool| Vec::from_iter((0..objects.len()).filter(|&at| test(&objects[at].1)));
+    let frames = Some(having(|object| object.is("data.frame"))).filter(|frames| !frames.is_empty());
+    let tables = frames.unwrap_or_else(|| having(|object| object.require_table().is_ok()));
+    let position = match (&settings.object, &tables[..]) {
+        (Some(wanted), _) => {
+            names().position(|name| name == wanted).ok_or_else(|| Error::unknown("object", wanted, names()))?
+        }
+        (None, &[only]) => only,
+        (None, []) => return Err(error!("the workspace holds no table, only {}", listing(names(), MOST_LISTED))),
+        (None, &[first, ..]) => {
+            let listed = listing(tables.iter().map(|&at| &objects[at].0), MOST_LISTED);
+            let hint = format!("choose one, as in object = {}", quote_text(&objects[first].0));
+            return Err(error!("the workspace holds {} tables: {listed}", tables.len()).hint(hint));
+        }
+    };
+    let (name, object) = objects.swap_remove(position);
+    Ok((object.into_table(settings)?, name.to_string()))
 }
 
 fn texts(labels: &Labels, settings: &Settings) -> Raw {
@@ -38,6 +61,16 @@ fn texts(labels: &Labels, settings: &Settings) -> Raw {
 }
 
 impl Object {
+    fn into_table(self, settings: &Settings) -> Result<Table> {
+        self.require_table()?;
+        let mut builder = TableBuilder::default();
+        if let Some(names) = self.row_names() {
+            builder.add("", texts(names, settings));
+        }
+        self.add_to(&mut builder, "", settings)?;
+        builder.table(settings)
+    }
+
     fn attribute(&self, name: &str) -> Option<&Object> {
         self.attributes.iter().find(|(known, _)| &**known == name).map(|(_, value)| value)
     }

@@ -90,15 +90,15 @@ pub enum Data {
     Other,
 }
 
-/// `encoding` is that of texts which are not marked with one.
-pub fn read(source: &Source, encoding: Option<&'static Encoding>, progress: &Progress) -> Result<Object> {
+/// The object that begins at the byte `start`. `encoding` is that of texts which are not marked with one.
+pub fn read(source: &Source, start: usize, encoding: Option<&'static Encoding>, progress: &Progress) -> Result<Object> {
     const FORMAT_MARK: usize = 2;
     let input = BufReader::with_capacity(BLOCK_BYTES, source.cursor());
     let buffer = Vec::new();
     let symbols = Vec::new();
     let mut stream =
         Stream { input, left: source.len(), buffer, symbols, encoding, native: None, implied: 0, progress };
-    stream.bytes(FORMAT_MARK)?;
+    stream.bytes(start + FORMAT_MARK)?;
     if let [3, _writer, _oldest_reader] = [stream.int()?, stream.int()?, stream.int()?] {
         let length = stream.length(1)?;
         stream.native = Encoding::for_label_no_replacement(stream.bytes(length)?);

@@ -22,9 +22,9 @@ use super::options::{Separator, Settings};
 use super::source::{Source, changed};
 use super::spellings::Padding;
 use super::table::{Reading, Table};
-use crate::bail;
 use crate::data::TextLayout;
-use crate::error::{Result, counted};
+use crate::error;
+use crate::error::{ErrorKind, Result, counted};
 use crate::progress::Progress;
 use crate::report::{Fact, Note};
 use records::{Records, lines};
@@ -42,7 +42,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     };
     let (rows, starts) = first_rows(head, &separator, titles);
     if rows.iter().all(is_empty_row) {
-        bail!("the file is empty");
+        return Err(error!("the file is empty").kind(ErrorKind::NoRows));
     }
     let layout = HeaderLayout::find(&rows, settings);
     let sample = &rows[layout.first..];
