@@ -57,7 +57,8 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
         let names = [("fit_original", transform.name.as_str()), ("lower_original", "from"), ("upper_original", "to")];
         let original =
             names.into_iter().zip(model.back_transform(&prediction)).take(if interval.is_some() { 3 } else { 1 });
-        results.extend(original.map(|((name, label), values)| Field::numbers(name, values).label(label)));
+        let mut original = original.map(|((name, label), values)| Field::numbers(name, values).label(label));
+        results.extend(original.next().map(Field::of_column).into_iter().chain(original));
         if let Some([_, lower, upper]) = single.as_ref().map(|single| model.back_transform(single)) {
             results.extend(prediction_interval("_original", lower, upper, ["new from", "new to"]));
         }

@@ -132,7 +132,7 @@ impl Values {
     }
 
     /// Values of the same type, from what `numbers` or `codes` makes of those that are stored.
-    fn rebuilt(
+    pub(super) fn rebuilt(
         &self,
         numbers: impl FnOnce(&Numbers) -> Result<Numbers>,
         codes: impl FnOnce(&Arc<Vec<u32>>) -> Result<Arc<Vec<u32>>>,

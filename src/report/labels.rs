@@ -157,7 +157,7 @@ impl<'a> Labeller<'a> {
         }
         let meant = |words: &str| {
             let is_own = OWN_WORDS.contains(&words) && self.columns.get(words).is_none_or(|(own, _)| !own.is_named);
-            // The term's own colon or brackets must not run on into the sentence.
+            // Several words are one term only as a name with spaces, or as a call.
             let is_whole = !words.contains(' ') || self.label(words).is_some() || words.ends_with(')');
             self.term(words).filter(|_| is_whole && !is_own && words != "variance")
         };
@@ -200,7 +200,8 @@ impl<'a> Labeller<'a> {
                     let label = if field.label == "group" { self.term_or_level(text) } else { self.term(text) };
                     label.filter(|_| !closing.contains(&code)).unwrap_or_else(|| text.clone())
                 };
-                field.shown = Some(Arc::new(texts.iter().zip(0..).map(shown).collect()));
+                let shown: Vec<String> = texts.iter().zip(0..).map(shown).collect();
+                field.shown = (shown != **texts).then(|| shown.into());
             }
             self.headed(field, is_of_data || heads_levels)
         };

@@ -1,7 +1,9 @@
 //! Filling the gaps of a column from the rows beside them.
 
-use crate::data::passes::for_each_chunk;
-use crate::data::{Column, Groups};
+use std::sync::Arc;
+
+use crate::data::passes::{self, for_each_chunk};
+use crate::data::{Column, Groups, Labels};
 use crate::error::Result;
 use crate::progress::Progress;
 
@@ -13,21 +15,39 @@ pub enum Direction {
 
 /// Carries each value in this direction, through the gaps that follow it in its group.
 pub fn fill(column: &Column, direction: Direction, groups: Option<&Groups>, progress: &Progress) -> Result<Column> {
-    const NONE_YET: u32 = u32::MAX;
-    let values = &column.values;
-    if values.count_missing() == 0 {
+    if column.values.count_missing() == 0 {
         return Ok(column.clone());
     }
-    let rows = values.len();
-    let mut latest = vec![NONE_YET; groups.map_or(1, Groups::len)];
-    let mut sources = vec![NONE_YET; rows];
-    for_each_chunk(rows, progress, |steps| {
-        for step in steps {
-            let row = if direction == Direction::Down { step } else { rows - 1 - step };
-            let source = &mut latest[groups.map_or(0, |groups| groups.of_row[row] as usize)];
-            *source = if values.is_missing(row) { *source } else { row as u32 };
-            sources[row] = *source;
-        }
-    })?;
-    Ok(column.with_values(values.gather(rows, progress, |row| sources[row] as usize)?))
+    let filling = Filling { direction, groups, progress };
+    let values = column.values.rebuilt(
+        |numbers| filling.carry(numbers, f64::NAN, f64::is_nan),
+        |codes| filling.carry(codes, Labels::MISSING, |code| code == Labels::MISSING),
+    )?;
+    Ok(column.with_values(values))
+}
+
+struct Filling<'a> {
+    direction: Direction,
+    groups: Option<&'a Groups>,
+    progress: &'a Progress,
+}
+
+impl Filling<'_> {
+    fn carry<T: Copy>(&self, values: &[T], gap: T, is_gap: impl Fn(T) -> bool) -> Result<Arc<Vec<T>>> {
+        let mut filled = passes::with_capacity(values.len());
+        filled.extend_from_slice(values);
+        let mut latest = vec![gap; self.groups.map_or(1, Groups::len)];
+        for_each_chunk(values.len(), self.progress, |steps| {
+            for step in steps {
+                let row = if self.direction == Direction::Down { step } else { values.len() - 1 - step };
+                let carried = &mut latest[self.groups.map_or(0, |groups| groups.of_row[row] as usize)];
+                if is_gap(values[row]) {
+                    filled[row] = *carried;
+                } else {
+                    *carried = values[row];
+                }
+            }
+        })?;
+        Ok(Arc::new(filled))
+    }
 }

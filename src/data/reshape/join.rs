@@ -101,6 +101,7 @@ pub fn join(
             Dataset::new(&left.name, columns.collect::<Result<_>>()?)
         }
     };
+    let mut shared = Vec::new();
     for column in right.load(progress)?.into_iter().filter(|column| keys.iter().all(|(_, key)| key.name != column.name))
     {
         let mut name = column.name.clone();
@@ -114,14 +115,13 @@ pub fn join(
         while data.names().any(|known| known == name) && !joining.suffixes[1].is_empty() {
             name += &joining.suffixes[1];
         }
-        if name != column.name {
-            let message = format!("both have a column `{}`; that of {} is now `{name}`", column.name, right.name);
-            notes.push(Note::info("renamed", message));
-        }
+        shared.extend((name != column.name).then(|| format!("`{}`", column.name)));
         let values = column.values.gather(total, progress, |row| partners[row] as usize)?;
         data.columns.push(Column { name, ..column.with_values(values) }.into());
     }
     require_distinct_names(data.names())?;
+    let message = format!("both have {}, hence the suffix", listing(&shared, 4));
+    notes.extend((!shared.is_empty()).then(|| Note::info("renamed", message)));
     let fate = if keeps[0] { "the new columns are missing there" } else { "left out" };
     notes.extend(matching.unmatched(0, fate, progress)?.map(|message| Note::warning("unmatched", message)));
     let fate = if keeps[1] { "added at the end" } else { "left out" };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::room::require_room;
 use crate::data::{Column, Dataset, Labels, Schema, Values};
@@ -21,8 +22,11 @@ pub fn stack(parts: &[(&str, &Dataset)], id: Option<&str>, progress: &Progress) 
         }
     }
     require_room(parts.iter().map(|(_, data)| data.rows()).sum(), by_name.len())?;
-    let columns = by_name.values().map(|columns| stacked_column(parts, columns, progress));
-    let mut stacked = Dataset::new("stacked", columns.collect::<Result<_>>()?);
+    let pieces = Vec::from_iter(by_name.values());
+    // All are collected before one fails, so that the error is of the first column whatever the threads do.
+    let columns: Vec<Result<Column>> =
+        pieces.par_iter().map(|pieces| stacked_column(parts, pieces, progress)).collect();
+    let mut stacked = Dataset::new("stacked", columns.into_iter().collect::<Result<_>>()?);
     if let Some(id) = id {
         add_id(&mut stacked, id, parts.iter().map(|(name, data)| (*name, data.rows())))?;
     }

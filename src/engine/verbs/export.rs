@@ -111,10 +111,8 @@ fn write(args: &Args) -> Result<Output> {
     }?;
     args.note(data.warnings().into_iter().chain(data.merged_codes()));
     let size = format!("{} and {}", counted(data.rows(), "row"), counted(data.columns.len(), "column"));
-    let mut report = overview::columns(&data);
-    report.title =
-        format!("Wrote {size} to {}", if is_piped { "standard output".into() } else { path.to_string_lossy() });
-    Ok(report.into())
+    let place = if is_piped { "standard output".into() } else { path.to_string_lossy() };
+    Ok(overview::change(format!("Wrote {size} to {place}"), &data, Vec::new()).into())
 }
 
 /// The report to write. A table taken from a result by `$` keeps that result's caption and footnotes.

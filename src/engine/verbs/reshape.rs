@@ -79,7 +79,7 @@ pub const VERBS: &[Verb] = &[
             let wide = reshape::pivot_wider(&data, &how, args.progress)?;
             let values = listing(how.values_from.iter().map(|&position| data.columns[position].name()), 4);
             let line =
-                format!("Spread {values} over {}: {}", listing(wide.names().skip(how.ids.len()), 5), size(&wide));
+                format!("Spread {values} over {}: {}", listing(wide.names().skip(how.ids.len()), 3), size(&wide));
             Ok(Output::changed(line, wide, []))
         },
     },

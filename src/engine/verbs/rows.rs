@@ -202,8 +202,11 @@ fn distinct(args: &Args) -> Result<Output> {
         data = data.with_columns(keys.iter().map(|&key| data.columns[key].clone()).collect::<Vec<_>>());
     }
     let kept = reshape::keep(&data, &rows, &step(args), args.progress)?;
-    let repeats = counted(data.rows() - kept.rows(), "repeat");
-    Ok(Output::changed(format!("{}, without {repeats}", kept_of(&kept, &data)), kept, []))
+    let line = match data.rows() - kept.rows() {
+        0 => format!("{}; none is repeated", kept_of(&kept, &data)),
+        repeats => format!("{}, without {}", kept_of(&kept, &data), counted(repeats, "repeat")),
+    };
+    Ok(Output::changed(line, kept, []))
 }
 
 /// The size that a verb of the `slice` family was given.

@@ -31,6 +31,9 @@ pub fn table(table: &Table, width: usize, charset: Charset) -> TableText {
     if span(&shown, TIGHT_TEXT) <= width {
         return set(table, &shown, width, charset);
     }
+    if columns.iter().any(Column::has_labels) {
+        return self::table(&with_names(table), width, charset);
+    }
     let more = Line::new(" ", Ink::Plain).with(charset.ellipsis(), Ink::Faint);
     shown.truncate(fitting(&shown, width.saturating_sub(more.width()), TIGHT_TEXT));
     let mut text = set(table, &shown, width.saturating_sub(more.width()), charset);
@@ -43,6 +46,9 @@ pub fn table(table: &Table, width: usize, charset: Charset) -> TableText {
 /// The table in as many blocks as its essential fields need. The first field names the rows of each.
 pub(super) fn blocks(table: &Table, width: usize, charset: Charset) -> Vec<TableText> {
     let columns = columns(table, width, charset);
+    if columns.iter().any(|column| column.has_labels() && column.widest_cell > width - width / 4) {
+        return blocks(&with_names(table), width, charset);
+    }
     let all: Vec<&Column> = columns.iter().collect();
     let Some((&key, mut rest)) = all.split_first() else { return Vec::new() };
     if all.len() == 1 || span(&all, TIGHT_TEXT) <= width {
@@ -62,6 +68,11 @@ pub(super) fn blocks(table: &Table, width: usize, charset: Charset) -> Vec<Table
         rest = later;
     }
     blocks
+}
+
+/// The table with the names of columns in its cells, for where their labels would crowd out the figures.
+fn with_names(table: &Table) -> Table {
+    Table { fields: table.fields.iter().map(|field| Field { shown: None, ..field.clone() }).collect(), ..table.clone() }
 }
 
 /// The table with every column and every letter, however wide or long that makes it.
@@ -87,9 +98,14 @@ impl<'a> Column<'a> {
         Column { field, header: Line::new(&field.label, Ink::Label).spell(charset), cells, widest_cell }
     }
 
-    /// The width when text is cut to `limit`.
+    fn has_labels(&self) -> bool {
+        self.field.shown.is_some()
+    }
+
+    /// The width when text is cut to `limit`. Labels are never cut, since the level that tells rows apart comes last.
     fn width(&self, limit: usize) -> usize {
-        let cells = if is_numeric(self.field) { self.widest_cell } else { self.widest_cell.min(limit) };
+        let cells =
+            if is_numeric(self.field) || self.has_labels() { self.widest_cell } else { self.widest_cell.min(limit) };
         cells.max(self.header.width().min(limit))
     }
 
