@@ -1,6 +1,5 @@
 //! New datasets from old: choosing and computing rows and columns.
 
-mod combine;
 mod fill;
 mod grid;
 mod join;
@@ -9,9 +8,9 @@ mod room;
 mod separate;
 mod slice;
 mod stack;
+mod summarize;
 
 pub use super::ranks::ordering;
-pub use combine::summarize;
 pub use fill::{Direction, fill};
 pub use grid::expand_grid;
 pub use join::{Join, Joined, Joining, join};
@@ -19,6 +18,7 @@ pub use pivot::{Widening, pivot_longer, pivot_wider};
 pub use separate::{Separation, Separator, separate};
 pub use slice::{Size, Slice, distinct_rows, keep};
 pub use stack::{add_id, stack};
+pub use summarize::summarize;
 
 use std::sync::Arc;
 
