@@ -83,6 +83,9 @@ fn numbers_of_rows_are_positions() {
     let [by_subset, by_index] = ["data = small, subset = -c(1, 6)", "data = small[-c(1, 6), ]"]
         .map(|rows| stat(&session.run(&format!("lm(mpg ~ wt, {rows})")), "loglik"));
     assert_close(&[by_subset], &[by_index], 1e-12);
+    assert_eq!(numbers(&session.run("d[4:5, ]"), "rows", "mpg"), [21.4, 18.7]);
+    assert_eq!(stat(&session.run("lm(mpg ~ wt, data = head(d, 20))"), "n"), 20.0);
+    assert_eq!(session.value("nrow(d[d$mpg < 0, ])"), 0.0);
     session.fails("small[12, ]", &["no position 12 among 11 rows"]);
     session.fails("lm(mpg ~ wt, small, subset = c(2, 2, 3, 4))", &["repeats rows"]);
 }
@@ -156,6 +159,10 @@ fn every_statement_that_an_error_offers_runs() {
         "data.frame(y = c(3, 5, 4, 8, 7, 9, 12, 10), x = 1:8, z = c(2, 7, 1, 8, 2, 8, 1, 9), g = c(\"a\", \"b\"))";
     let session = Session::after(&[data, "m = lm(y ~ x + z)"]);
     session.clone().fails("aggregate(y ~ g, FUN = mean)", &["summarize(mean = mean(y), by = g)"]);
+    cars().fails("tapply(d$hp, d$gear, mean)", &["summarize(mean = mean(hp), by = gear)"]);
+    // With no model to put it to, the hint names only the verb.
+    cars().fails("stepAIC()", &["step() searches"]);
+    cars().fails("nrow(dd)", &["no model, dataset or result `dd`"]);
     for statement in offered_statements() {
         let folder = tempfile::tempdir().unwrap();
         let output = crate::support::binary(folder.path())

@@ -204,6 +204,9 @@ fn summarize(call: &Pasted, frame: Frame, mut args: Vec<Arg>) -> Result<Frame> {
 
 fn mutate(call: &Pasted, frame: Frame, mut args: Vec<Arg>) -> Result<Frame> {
     let by = by(call, &frame, &mut args)?;
+    if args.is_empty() {
+        bail!("`{}` takes name = value, where the name is not `by`", call.name);
+    }
     Ok(assign(frame.clone(), &assignments(call, &frame, &args)?, by))
 }
 

@@ -29,6 +29,7 @@ pub const REWRITES: &[Rewrite] = &[
             None => Ok(None),
         },
     },
+    Rewrite { names: &[ANY_VERB], rewrite: head_as_data },
     Rewrite { names: &[ANY_VERB], rewrite: columns_by_dollar },
     Rewrite { names: &[ANY_VERB], rewrite: subset_by_position },
 ];
@@ -175,6 +176,13 @@ fn data_given<'a>(call: &Pasted<'a>) -> Option<&'a Expr> {
     let leading = params.take_while(|name| *name != REST).filter(|name| argument(call, name).is_none());
     let mut by_position = leading.zip(call.args.iter().filter(|arg| arg.name.is_none()));
     argument(call, "data").or_else(|| by_position.find(|(name, _)| *name == "data").map(|(_, arg)| &arg.value))
+}
+
+/// `lm(y ~ x, data = head(d, 20))`.
+fn head_as_data(call: &Pasted) -> Result<Option<Expr>> {
+    let Some(head) = data_given(call).filter(|data| data.as_call("head").is_some()) else { return Ok(None) };
+    let rows = call.frame(head)?.expr;
+    Ok(Some(call.expr.replace(&|part| std::ptr::eq(part, head).then(|| rows.clone()))))
 }
 
 /// `lm(d$y ~ d$x)` is `lm(y ~ x, data = d)`. A data verb keeps `d$x`, which there is the whole of a column.

@@ -1,7 +1,13 @@
 //! What to write in the place of R's functions that yhat has no rewrite for.
 
+use std::collections::HashMap;
+
+use crate::data::{StoredColumn, Type};
+use crate::engine::Workspace;
+use crate::lang::{Expr, Node, parse_expr};
+
 /// R's names, a space apart; a statement that does their job; and what it does.
-/// A test runs each statement, on data with the numbers `y`, `x` and `z`, the text `g`, and the model `m`.
+/// `y`, `x` and `z` stand for number columns, `g` for groups, and `m` for a model.
 const INSTEAD: &[(&str, &str, &str)] = &[
     (
         "ggplot qplot xyplot geom_point geom_smooth aes",
@@ -12,7 +18,11 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("geom_histogram histogram", "hist(y, by = g)", "draws histograms"),
     ("barplot geom_bar pie", "bar(g)", "draws how often each level occurs"),
     ("abline lines curve points visreg allEffects effect", "curves(m)", "draws a fit over its data"),
-    ("legend title mtext text axis", "scatter(y ~ x, by = g, title = \"Yield\")", "draws its own legend and titles"),
+    (
+        "legend title mtext text axis",
+        "scatter(y ~ x, by = g, title = \"Title\")",
+        "draws its own legend, and takes a title",
+    ),
     ("qqline qqPlot", "qq(y)", "draws the line and an envelope"),
     ("interaction.plot", "scatter(y ~ x, by = g)", "draws each group"),
     ("ggsave png pdf jpeg svg tiff", "export(plot(m), \"plot.png\")", "writes a plot"),
@@ -21,7 +31,7 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("sapply lapply vapply apply colMeans colSums skim", "describe()", "summarizes each column"),
     (
         "summarise_all summarise_at summarize_all summarize_at",
-        "summarize(y = mean(y), x = mean(x), by = g)",
+        "summarize(mean = mean(y), sd = sd(y), by = g)",
         "names each summary",
     ),
     ("rowMeans rowSums rowwise mapply", "mutate(total = x + z)", "works row by row"),
@@ -30,17 +40,17 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("melt gather stack reshape", "pivot_longer(c(x, z))", "stacks columns"),
     ("dcast cast spread unstack", "pivot_wider(names_from = g, values_from = y)", "spreads a column"),
     ("within transform cbind bind_cols mutate_at mutate_if mutate_all", "mutate(half = x / 2)", "adds a column"),
-    ("subset which", "filter(x > 2)", "keeps rows"),
+    ("subset which", "filter(x > mean(x))", "keeps rows"),
     ("sort order rev", "arrange(g, desc(y))", "sorts the rows"),
     ("which.max which.min top_n", "slice_max(y, n = 1)", "keeps the row of the largest value"),
     ("sample sample_n sample_frac", "slice_sample(n = 5, seed = 1)", "draws rows"),
     ("duplicated unique", "distinct(g)", "keeps one row of each"),
     ("complete.cases na.omit na.exclude", "drop_na()", "keeps the complete rows"),
-    ("relocate", "select(g, y:z)", "orders the columns"),
-    ("setNames rename_with clean_names make.names", "rename(yield = y)", "renames a column"),
-    ("recode fct_recode revalue mapvalues", "mutate(g = ifelse(g == \"a\", \"control\", g))", "recodes a level"),
-    ("replace_na", "mutate(y = ifelse(is.na(y), 0, y))", "fills the gaps"),
-    ("fct_relevel", "mutate(g = relevel(factor(g), \"b\"))", "sets the first level"),
+    ("relocate", "select(g, y, x)", "orders the columns"),
+    ("setNames rename_with clean_names make.names", "rename(response = y)", "renames a column"),
+    ("recode fct_recode revalue mapvalues", "mutate(code = ifelse(g == \"old\", \"new\", g))", "recodes a level"),
+    ("replace_na", "mutate(filled = ifelse(is.na(y), 0, y))", "fills the gaps"),
+    ("fct_relevel", "mutate(level = relevel(factor(g), \"b\"))", "sets the first level"),
     ("interaction unite", "mutate(cell = paste(g, x))", "joins labels"),
     ("xtabs ftable prop.table proportions addmargins tabyl", "count(g)", "counts the levels"),
     ("nrow ncol length dim str names colnames class", "use()", "lists the columns of the current dataset"),
@@ -76,14 +86,69 @@ const OUTSIDE: &[(&str, &str)] = &[
     ("survreg coxph", "there is no model of censored times"),
     ("source", "yhat --script FILE runs a script"),
     ("load file.choose read.xlsx", "read() opens a file by its path"),
-    ("[ [[", "an index picks the rows and columns of a dataset, and `$` a part of a result"),
+    ("[ [[", "an index takes a dataset or one of its columns by `$`; filter() picks rows, and `$` a part of a result"),
 ];
 
+/// The hint for one of R's functions, which offers no statement and so holds for any data.
 pub fn instead_of(function: &str) -> Option<String> {
-    let has_it = |names: &str| names.split(' ').any(|name| name == function);
-    let statement =
-        INSTEAD.iter().find(|(names, ..)| has_it(names)).map(|(_, statement, does)| format!("{statement} {does}"));
-    statement.or_else(|| OUTSIDE.iter().find(|(names, _)| has_it(names)).map(|(_, hint)| (*hint).into()))
+    let named = |(statement, does): (&str, &str)| {
+        let verb = statement.split('(').next().unwrap_or_default();
+        format!("{verb}() {does}")
+    };
+    statement_for(function)
+        .map(named)
+        .or_else(|| OUTSIDE.iter().find(|(names, _)| has(names, function)).map(|(_, hint)| (*hint).into()))
+}
+
+/// The hint for a call of one of R's functions, with its statement put in terms of the current data and model.
+/// Also that statement, which is yet to be tried.
+pub fn fitted_hint(call: &Expr, workspace: &Workspace) -> Option<(String, String)> {
+    let Node::Call(function, _) = &call.node else { return None };
+    let (statement, does) = statement_for(function)?;
+    let data = workspace.data()?;
+    // The columns that the call names come first, and a formula's response is the first of those.
+    let named: Vec<&StoredColumn> = words(call).into_iter().filter_map(|word| data.find(word)).collect();
+    let columns = || named.iter().copied().chain(&data.columns);
+    let is_number = |column: &&StoredColumn| column.kind() == Type::Number;
+    let template = parse_expr(statement).ok()?;
+    let mut taken: Vec<&str> = Vec::new();
+    let mut stand_ins = HashMap::from([("m", workspace.fit().map(|(name, _)| workspace.naming(name)))]);
+    for letter in ["y", "x", "z", "g"].into_iter().filter(|letter| template.find_name(letter).is_some()) {
+        let free = || columns().filter(|column| !taken.contains(&column.name()));
+        let column = match letter {
+            "g" => {
+                let mut own = named.iter().copied().filter(|column| !taken.contains(&column.name()));
+                own.clone()
+                    .find(|column| !is_number(column))
+                    .or(own.next())
+                    .or(free().find(|column| !is_number(column)))
+            }
+            _ => free().find(is_number),
+        };
+        taken.push(column?.name());
+        stand_ins.insert(letter, Some(Expr::name(column?.name())));
+    }
+    if template.find_name("m").is_some() && stand_ins["m"].is_none() {
+        return None;
+    }
+    let statement = template.replace(&|part| stand_ins.get(part.as_name()?)?.clone()).to_string();
+    Some((format!("{statement} {does}"), statement))
+}
+
+/// The names in an expression, also those after `$`.
+fn words(expr: &Expr) -> Vec<&str> {
+    match &expr.node {
+        Node::Name(word) | Node::Member(_, word) => vec![word],
+        _ => expr.children().into_iter().flat_map(words).collect(),
+    }
+}
+
+fn statement_for(function: &str) -> Option<(&'static str, &'static str)> {
+    INSTEAD.iter().find(|(names, ..)| has(names, function)).map(|&(_, statement, does)| (statement, does))
+}
+
+fn has(names: &str, function: &str) -> bool {
+    names.split(' ').any(|name| name == function)
 }
 
 /// The statements that the hints offer.

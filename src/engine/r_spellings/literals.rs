@@ -29,7 +29,7 @@ pub fn bundled_dataset_named<'a>(line: &'a Expr, workspace: &Workspace) -> Optio
     let mut part = line;
     loop {
         part = match &part.node {
-            Node::Name(name) if !std::ptr::eq(part, line) => return Some(name.as_str()).filter(is_unopened),
+            Node::Name(name) => return Some(name.as_str()).filter(is_unopened),
             // These take a name as a word, or a second dataset, which must not become the current one.
             Node::Call(name, _)
                 if ["dataset", "data", "help", "join", "predict", "remove", "rm", "use"].contains(&name.as_str()) =>

@@ -16,13 +16,7 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite { names: &["levels", "nlevels"], rewrite: levels },
     Rewrite { names: &["unique"], rewrite: unique },
     Rewrite { names: &["summary"], rewrite: summary },
-    Rewrite {
-        names: &["head"],
-        rewrite: |call| match call.args.first().filter(|_| call.is_whole && call.line.name.borrow().is_some()) {
-            Some(first) if call.frame_if_data(&first.value)?.is_some() => call.gives(call.frame(call.expr)?),
-            _ => Ok(None),
-        },
-    },
+    Rewrite { names: &["head"], rewrite: head },
     Rewrite { names: &["tail"], rewrite: tail },
     Rewrite { names: &["table"], rewrite: table },
     Rewrite { names: &["plot", "hist", "boxplot", "pairs", "qqnorm"], rewrite: look },
@@ -138,15 +132,22 @@ fn summary(call: &Pasted) -> Result<Option<Expr>> {
     Ok(Some(frame.asked(if is_number { "describe" } else { "count" }, [Expr::name(name)])))
 }
 
+/// yhat's `head` is a report, which is right unless the rows are given a name or are those of one column.
+fn head(call: &Pasted) -> Result<Option<Expr>> {
+    let [first, count @ ..] = call.args else { return Ok(None) };
+    if let Some((frame, name)) = column(call, &first.value)?.filter(|_| count.len() <= 1) {
+        let count = count.first().map_or(Expr::number(6.0), |count| count.value.clone());
+        return Ok(Some(Expr::member(frame.asked("slice_head", [Arg::named("n", count)]), &name)));
+    }
+    let is_named = call.is_whole && call.line.name.borrow().is_some();
+    if is_named && call.frame_if_data(&first.value)?.is_some() { call.gives(call.frame(call.expr)?) } else { Ok(None) }
+}
+
 fn tail(call: &Pasted) -> Result<Option<Expr>> {
     let given = call.matched(&["x", "n"])?;
     let Some(frame) = call.frame_if_data(given.required("x")?)? else { return Ok(None) };
     let count = given.get("n").cloned().unwrap_or(Expr::number(6.0));
-    let last = frame.then("slice_tail", [Arg::named("n", count)]);
-    match call.is_whole && call.line.name.borrow().is_none() {
-        true => Ok(Some(Expr::call("head", [last.expr.clone(), Expr::number(call.dataset(&last)?.rows() as f64)]))),
-        false => call.gives(last),
-    }
+    call.gives(frame.then("slice_tail", [Arg::named("n", count)]))
 }
 
 fn table(call: &Pasted) -> Result<Option<Expr>> {

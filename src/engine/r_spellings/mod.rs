@@ -23,7 +23,7 @@ mod script;
 mod table;
 
 pub(super) use files::writes;
-pub(super) use instead::instead_of;
 pub use instead::offered_statements;
+pub(super) use instead::{fitted_hint, instead_of};
 pub(super) use literals::bundled_dataset_named;
-pub(super) use table::{Translation, rewritten_names, translate};
+pub(super) use table::{Translation, has_rewrite, rewritten_names, translate};

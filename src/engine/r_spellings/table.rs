@@ -40,6 +40,10 @@ impl Translation {
     }
 }
 
+pub fn has_rewrite(function: &str) -> bool {
+    TABLE.iter().copied().flatten().any(|rewrite| rewrite.names.contains(&function))
+}
+
 /// The functions that have a rewrite.
 pub fn rewritten_names() -> impl Iterator<Item = &'static str> {
     let names = TABLE.iter().copied().flatten().flat_map(|rewrite| rewrite.names).copied();

@@ -11,7 +11,7 @@ use crate::engine::results::{RESULT_FUNCTIONS, member, stored_or_made};
 use crate::engine::term_table::TermTable;
 use crate::engine::{fits, r_spellings};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr, Node};
 use crate::progress::Progress;
 
@@ -23,9 +23,20 @@ impl Environment for Workspace {
     fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values> {
         match &expr.node {
             Node::Call(name, _) if RESULT_FUNCTIONS.contains(&name.as_str()) => self.model_values(name, expr, scope),
+            // One of R's functions that has a rewrite, though not for these arguments.
+            Node::Call(name, args) if self.verbs.find(name).is_none() && r_spellings::has_rewrite(name) => {
+                let first = args.first().map(|first| &first.value);
+                if let Some(first) =
+                    first.filter(|first| first.as_name().is_some_and(|name| scope.column_named(name).is_none()))
+                {
+                    stored_or_made(self, first, scope.progress)?;
+                }
+                let error = error!("yhat has no counterpart of `{expr}` here");
+                Err(Error { hint: r_spellings::instead_of(name), ..error })
+            }
             Node::Call(name, _) if self.verbs.find(name).is_none() => {
                 let known = self.verbs.iter().map(|verb| verb.name).chain(function_names()).chain(RESULT_FUNCTIONS);
-                let known = known.chain(r_spellings::rewritten_names()).filter(|known| known != name);
+                let known = known.chain(r_spellings::rewritten_names());
                 let near = || crate::error::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
                 let hint = r_spellings::instead_of(name).or_else(near).unwrap_or("help() lists them".into());
                 let place = crate::error::Span { end: expr.span.end.min(expr.span.start + name.len()), ..expr.span };

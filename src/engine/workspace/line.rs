@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::run::Outcome;
 use super::state::Workspace;
+use crate::analysis::overview;
 use crate::engine::object::Object;
 use crate::engine::output::Output;
 use crate::engine::r_spellings::{self, Translation, bundled_dataset_named, translate};
@@ -80,6 +81,15 @@ impl Workspace {
         for (verb, args) in sequel.map(|sequel| sequel(&outcome.item)).unwrap_or_default() {
             let next = Statement { name: name.clone(), expr: Expr::call(verb, args) };
             outcome = run.pass(outcome).run_statement(next, &lead_up, run.notes.clone(), progress)?;
+        }
+        // R prints the rows of a dataset that is given no name, where a data verb prints one line.
+        if let (None, Object::Data(data), false) = (&name, &outcome.item.object, is_as_typed)
+            && outcome.report().shown_tables().next().is_none()
+        {
+            let rows = overview::summary(data, progress)?;
+            let report = Arc::make_mut(&mut outcome.item.report);
+            report.tables = rows.tables;
+            report.notes.extend(rows.notes);
         }
         if let (Some(name), Object::Data(_), false) = (name, &outcome.item.object, keys.is_empty()) {
             let message = format!("as in dplyr, a pipe from {name} is grouped by {} until ungroup()", keys.join(", "));

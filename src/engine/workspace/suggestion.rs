@@ -1,13 +1,14 @@
-//! Tries a "did you mean" before it is offered.
+//! Tries what an error suggests before it is offered.
 
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use super::state::Workspace;
+use crate::engine::r_spellings::{fitted_hint, instead_of};
 use crate::engine::sessions::ScriptStep;
 use crate::error::{Error, ErrorKind};
-use crate::lang::{Statement, TokenKind, quote_name, tokens};
+use crate::lang::{Expr, Node, Statement, TokenKind, quote_name, tokens};
 use crate::progress::Progress;
 
 /// A statement that is still at work after so long has got past its names and arguments, and the error must not wait.
@@ -16,22 +17,34 @@ const LONGEST_TRIAL: Duration = Duration::from_millis(500);
 const MOST_SLIPS: usize = 4;
 
 impl Workspace {
-    /// The error of a statement, without its suggestion of another name if the statement would fail with that too.
+    /// The error of a statement, with a suggestion only if that would run.
     pub(super) fn tried(&self, error: Error, statement: &Statement, step: &ScriptStep) -> Error {
-        let Some(mended) = mended(&error, &statement.to_string()).filter(|_| !step.is_replay) else { return error };
+        if step.is_replay {
+            return error;
+        }
+        if let Some(mended) = mended(&error, &statement.to_string()) {
+            return if self.runs_at_first(&mended, MOST_SLIPS) { error } else { Error { hint: None, ..error } };
+        }
+        match unknown_call(&statement.expr, &error).and_then(|call| fitted_hint(call, self)) {
+            Some((hint, offered)) if self.runs_at_first(&offered, 0) => error.hint(hint),
+            _ => error,
+        }
+    }
+
+    /// Whether `text` runs, or at least goes on for a while.
+    fn runs_at_first(&self, text: &str, slips: usize) -> bool {
         let progress = &Progress::default();
         let (ended, end) = mpsc::channel::<()>();
         let timer = move || {
             end.recv_timeout(LONGEST_TRIAL).ok();
             progress.cancel();
         };
-        let would_run = thread::scope(|scope| {
+        thread::scope(|scope| {
             let is_timed = thread::Builder::new().spawn_scoped(scope, timer).is_ok();
-            let would_run = !is_timed || self.would_run(&mended, MOST_SLIPS, progress);
+            let would_run = !is_timed || self.would_run(text, slips, progress);
             drop(ended);
             would_run
-        });
-        if would_run { error } else { Error { hint: None, ..error } }
+        })
     }
 
     /// Whether `text` runs, once at most so many further `slips` in it are mended as suggested.
@@ -42,6 +55,16 @@ impl Workspace {
         let Err(error) = self.clone().run_step(&trial, progress) else { return true };
         error.kind == ErrorKind::Cancelled
             || (slips > 0 && mended(&error, text).is_some_and(|text| self.would_run(&text, slips - 1, progress)))
+    }
+}
+
+/// The call of one of R's functions for which an error has the hint.
+fn unknown_call<'a>(expr: &'a Expr, error: &Error) -> Option<&'a Expr> {
+    match &expr.node {
+        Node::Call(name, _) if error.cause.contains(&format!("`{name}`")) && error.hint == instead_of(name) => {
+            Some(expr)
+        }
+        _ => expr.children().into_iter().find_map(|part| unknown_call(part, error)),
     }
 }
 
