@@ -133,5 +133,6 @@ fn habits_from_r_work_or_say_what_to_write() {
     assert_eq!(errors("lm(mpg ~ wt, offset = hp / 9)"), errors("lm(mpg ~ wt + offset(hp / 9))"));
     assert_eq!(errors("lm(mpg ~ wt, cluster = ~ cyl)"), errors("lm(mpg ~ wt, cluster = cyl)"));
     assert_eq!(cells(&session.run("m1$coefficients"), "rows", "term"), ["(Intercept)", "wt"]);
+    session.run("use(mtcars)");
     session.fails("mpg[1]", &["filter()"]);
 }

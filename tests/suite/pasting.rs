@@ -102,6 +102,18 @@ fn a_stored_value_beside_a_column_of_its_name_keeps_its_meaning() {
 }
 
 #[test]
+fn predictions_become_a_column_only_on_the_scale_that_r_gives() {
+    let mut session = cars();
+    session.run("m <- lm(log(mpg) ~ wt, d)");
+    session.run("d$p <- predict(m)");
+    assert_close(&[session.value("mean(d$p) - mean(log(d$mpg)) + 1")], &[1.0], 1e-12);
+    session.run("g <- glm(am ~ wt, binomial, d)");
+    session.run("d$p <- predict(g, type = \"response\")");
+    assert_close(&[session.value("sum(d$p)")], &[13.0], 1e-6);
+    session.fails("d$p <- predict(g)", &["not a value"]);
+}
+
+#[test]
 fn a_dataset_may_have_the_name_of_its_column() {
     let mut session = Session::open("prevalence");
     let rows = stat(&session.run("arrange(prevalence)"), "rows");

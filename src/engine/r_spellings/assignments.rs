@@ -6,6 +6,7 @@ use super::frame::{Frame, is_data, texts};
 use super::rewrite::{Pasted, Rewrite};
 use crate::data::{Dataset, Type, Values};
 use crate::engine::declaration::Topic;
+use crate::engine::object::Object;
 use crate::error;
 use crate::error::{Error, Result, counted};
 use crate::lang::{ASSIGN, Arg, ELEMENT, Expr, INDEX, Node, Statement};
@@ -104,7 +105,18 @@ impl Change<'_> {
     }
 
     fn plain(&self, part: &Expr) -> Result<Expr> {
-        self.call.unqualified(part, self.whole, self.data)
+        self.call.unqualified(&part.replace(&|part| self.fitted(part)), self.whole, self.data)
+    }
+
+    /// `fitted(m)`, if a part is a `predict(m)` that gives the same in R.
+    fn fitted(&self, part: &Expr) -> Option<Expr> {
+        let [model, options @ ..] = part.as_call("predict")? else { return None };
+        let Object::Model(fit) = &self.call.workspace.get(model.value.as_name()?)?.object else { return None };
+        let is_response = match options {
+            [] => ["lm", "lmer", "nls"].contains(&fit.spec.parts.verb()),
+            options => options == [Arg::named("type", Expr::text("response"))],
+        };
+        is_response.then(|| Expr { span: part.span, ..Expr::call("fitted", [model.value.clone()]) })
     }
 
     fn set(&self, column: &str, value: Expr) -> Frame {

@@ -9,11 +9,7 @@ use crate::lang::{Expr, Node, parse_expr};
 /// R's names, a space apart; a statement that does their job; and what it does.
 /// `y`, `x` and `z` stand for number columns, `g` for groups, and `m` for a model.
 const INSTEAD: &[(&str, &str, &str)] = &[
-    (
-        "ggplot qplot xyplot geom_point geom_smooth aes",
-        "scatter(y ~ x, by = g, smooth = \"lm\")",
-        "draws points and lines",
-    ),
+    ("ggplot qplot xyplot geom_point geom_smooth aes", "scatter(y ~ x, smooth = \"lm\")", "draws points and lines"),
     ("geom_boxplot bwplot stripchart", "boxplot(y ~ g)", "draws a box for each group"),
     ("geom_histogram histogram", "hist(y, by = g)", "draws histograms"),
     ("barplot geom_bar pie", "bar(g)", "draws how often each level occurs"),
@@ -139,6 +135,10 @@ pub fn fitted_hint(call: &Expr, workspace: &Workspace) -> Option<(String, String
 fn words(expr: &Expr) -> Vec<&str> {
     match &expr.node {
         Node::Name(word) | Node::Member(_, word) => vec![word],
+        // ggplot2 names x before y, and a formula after.
+        Node::Call(name, args) if let ("aes", [x, y, ..]) = (name.as_str(), &args[..]) => {
+            [y, x].into_iter().flat_map(|axis| words(&axis.value)).collect()
+        }
         _ => expr.children().into_iter().flat_map(words).collect(),
     }
 }
