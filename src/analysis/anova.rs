@@ -80,6 +80,13 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
 }
 
 impl Anova<'_> {
+    /// The p-value of the term with this label, if the term has degrees of freedom.
+    pub fn p_value(&self, term: &str) -> Option<f64> {
+        let (_, test) = self.tests.iter().find(|(label, _)| label == term)?;
+        let df = test.df as f64;
+        Some(fisher(test.amount / df / self.model.estimates.scale, df, test.denominator_df).upper)
+    }
+
     pub fn report(self) -> Report {
         let title = match self.method {
             Method::SumsOfSquares => "Analysis of variance",

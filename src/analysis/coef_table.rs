@@ -7,10 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Named;
 use super::comparable::{components, have_opposite_events, quantities};
-use super::groups::{by_message, stacked};
+use super::groups::{Failure, by_message, failure_notes, stacked};
 use super::side_by_side::{CommonScale, comparable_stats, statements, statistic_of_each};
 use crate::design::{Component, column_names};
 use crate::error::{Result, listing};
+use crate::lang::Expr;
 use crate::model::{Estimate, Likelihood, Model};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
@@ -72,6 +73,18 @@ pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
         .table(Table { footer, ..Table::new("side_by_side", side_by_side) })
         .table(Table::new("fits", fits).hidden())
         .notes(notes(models, &common)))
+}
+
+/// The members of a set, which `call` fitted. They describe different values, and nobody means to rank them.
+pub fn of_set(members: &[Named], failures: &[Failure], call: &Expr, progress: &Progress) -> Result<Report> {
+    let mut report = Report { lead: vec![call.to_string()], ..coef_table(members, progress)? };
+    report.notes.retain(|note| !matches!(note.code, "not_comparable" | "different_rows"));
+    for table in &mut report.tables {
+        let group =
+            table.field("model").map(|model| Field { name: "group".into(), label: "group".into(), ..model.clone() });
+        table.fields.splice(0..0, group);
+    }
+    Ok(report.notes(failure_notes(failures)))
 }
 
 fn plain(format: Format) -> Style {

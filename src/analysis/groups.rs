@@ -1,56 +1,119 @@
-//! One fit for each group of rows.
+//! One fit for each group of rows or each response, and their answers in one table.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::Named;
-use super::overview::long_table;
+use super::overview::{MOST_SHOWN, long_table};
 use crate::data::{Dataset, Groups, Rows, Values};
 use crate::error::{Error, Result, counted, listing};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::report::{Field, Note, Priority, Report, Style, Table};
 
-pub type Labelled<T> = Vec<(String, T)>;
+/// A member of a set that has no fit, or no answer.
+#[derive(Clone)]
+pub struct Failure {
+    pub label: String,
+    pub reason: String,
+}
 
-/// What `fit` gives for each group's rows, under the group's label. A group that fails is left out with a note,
-/// unless all do.
+/// What each member of a set gave, under its label.
+pub struct Members<T> {
+    pub answers: Vec<(String, T)>,
+    pub failures: Vec<Failure>,
+}
+
+impl<T: Send> Members<T> {
+    /// Does the `work` of all members in parallel. One that fails is kept with its reason, which opens with `lack`,
+    /// unless all do.
+    pub fn gather<M: Sync>(
+        members: &[(String, M)],
+        lack: &str,
+        progress: &Progress,
+        work: impl Fn(&M, &Progress) -> Result<T> + Sync,
+    ) -> Result<Members<T>> {
+        let attempt = |(_, member): &(String, M)| {
+            let result = work(member, &progress.quiet());
+            progress.advance(1).map(|()| result)
+        };
+        let results = members.par_iter().map(attempt).collect::<Result<Vec<_>>>()?;
+        let mut gathered = Members { answers: Vec::new(), failures: Vec::new() };
+        let mut first_error = None;
+        for ((label, _), result) in members.iter().zip(results) {
+            match result {
+                Ok(answer) => gathered.answers.push((label.clone(), answer)),
+                Err(error) => {
+                    gathered
+                        .failures
+                        .push(Failure { label: label.clone(), reason: format!("{lack}: {}", error.cause) });
+                    first_error.get_or_insert(error);
+                }
+            }
+        }
+        match gathered.answers.is_empty() {
+            true => Err(first_error.unwrap_or_else(|| Error::new("no row has a group"))),
+            false => Ok(gathered),
+        }
+    }
+
+    /// A warning for each reason of failure.
+    pub fn notes(&self) -> impl Iterator<Item = Note> {
+        failure_notes(&self.failures)
+    }
+}
+
+pub fn failure_notes(failures: &[Failure]) -> impl Iterator<Item = Note> {
+    by_message(failures.iter().map(|Failure { label, reason }| (label.clone(), Note::warning("group_failed", reason))))
+}
+
+/// The label and the number of each group whose keys are known, and a warning of the rows that are in none.
+pub fn known_groups(groups: &Groups) -> (Vec<(String, usize)>, Option<Note>) {
+    let (unknown, known): (Vec<usize>, Vec<usize>) =
+        (0..groups.len()).partition(|&group| groups.has_missing_key(group));
+    let dropped: usize = unknown.iter().map(|&group| groups.rows_of(group).len()).sum();
+    let dropped = (dropped > 0).then(|| {
+        Note::warning("rows_dropped", format!("{} left out: {} is missing", counted(dropped, "row"), groups.name()))
+    });
+    (known.into_iter().map(|group| (groups.label(group), group)).collect(), dropped)
+}
+
+/// The rows of one group.
+pub fn part(data: &Dataset, groups: &Groups, group: usize, progress: &Progress) -> Result<Arc<Dataset>> {
+    let mut part = data.try_take(&groups.members(group).collect::<Rows>(), progress)?;
+    part.filters.push(format!("{} == {}", groups.name(), crate::lang::quote_text(&groups.label(group))));
+    Ok(part.shared())
+}
+
+/// What `fit` gives for each group's rows, and the notes on the groups and rows that have no fit.
 pub fn for_each_group<T: Send>(
     data: &Dataset,
     groups: &Groups,
     progress: &Progress,
     fit: impl Fn(&Arc<Dataset>, &Progress) -> Result<T> + Sync,
-) -> Result<(Labelled<T>, Vec<Note>)> {
-    let (unknown, known): (Vec<usize>, Vec<usize>) =
-        (0..groups.len()).partition(|&group| groups.has_missing_key(group));
+) -> Result<(Members<T>, Vec<Note>)> {
+    let (known, dropped) = known_groups(groups);
     progress.stage("fitting each group", known.len());
-    let fit_group = |&group: &usize| {
-        let mut part = data.try_take(&groups.members(group).collect::<Rows>(), progress)?;
-        let label = groups.label(group);
-        part.filters.push(format!("{} == {}", groups.name(), crate::lang::quote_text(&label)));
-        let result = fit(&part.shared(), &progress.quiet());
-        progress.advance(1).map(|()| (label, result))
+    let fits = Members::gather(&known, "not fitted", progress, |&group, progress| {
+        fit(&part(data, groups, group, progress)?, progress)
+    })?;
+    let notes = dropped.into_iter().chain(fits.notes()).collect();
+    Ok((fits, notes))
+}
+
+/// Each distinct sentence once, after the members that it is about unless it holds for all.
+pub fn by_sentence(members: &[(&str, &[String])]) -> Vec<String> {
+    const MOST_SENTENCES: usize = 20;
+    let mut sentences: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
+    for &(label, own) in members {
+        own.iter().for_each(|sentence| sentences.entry(sentence).or_default().push(label));
+    }
+    let said = |(sentence, labels): (&str, Vec<&str>)| match labels.len() == members.len() {
+        true => sentence.to_owned(),
+        false => format!("{}: {sentence}", listing(labels, 6)),
     };
-    let mut fits = Vec::new();
-    let mut failures = Vec::new();
-    for (label, result) in known.par_iter().map(fit_group).collect::<Result<Vec<_>>>()? {
-        match result {
-            Ok(fit) => fits.push((label, fit)),
-            Err(error) => failures.push((label, error)),
-        }
-    }
-    if fits.is_empty() {
-        return Err(failures.into_iter().next().map_or(Error::new("no row has a group"), |(_, error)| error));
-    }
-    let dropped: usize = unknown.iter().map(|&group| groups.rows_of(group).len()).sum();
-    let dropped = (dropped > 0).then(|| {
-        Note::warning("rows_dropped", format!("{} left out: {} is missing", counted(dropped, "row"), groups.name()))
-    });
-    let failures = failures
-        .into_iter()
-        .map(|(label, error)| (label, Note::warning("group_failed", format!("not fitted: {}", error.cause))));
-    Ok((fits, dropped.into_iter().chain(by_message(failures)).collect()))
+    sentences.into_iter().take(MOST_SENTENCES).map(said).collect()
 }
 
 /// Says each distinct note once, with the groups that it is about.
@@ -100,14 +163,39 @@ pub fn stacked(heading: &str, parts: &[(&str, Table)]) -> Vec<Field> {
             .flat_map(|(own, rows)| own.and_then(|own| own.styles.as_deref().cloned()).unwrap_or(vec![plain; rows]));
         let has_styles = each().any(|(own, _)| own.is_some_and(|own| own.styles.is_some()));
         let styles = has_styles.then(|| Arc::new(styles.collect()));
-        Field { cells: Values::concatenate(&cells.collect::<Vec<_>>()).cells(), styles, ..field.clone() }
+        // A heading such as the name of one member's response would be false of the others.
+        let is_shared = each().filter_map(|(own, _)| own).all(|own| !own.is_shown() || own.label == field.label);
+        let label = if is_shared { field.label.clone() } else { field.name.replace('_', " ") };
+        Field { cells: Values::concatenate(&cells.collect::<Vec<_>>()).cells(), styles, label, ..field.clone() }
     };
     std::iter::once(group).chain(all.into_iter().map(stack)).collect()
 }
 
-pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
-    let tables = |of: fn(&Model) -> Table| {
-        stacked(heading, &members.iter().map(|member| (member.name.as_str(), of(&member.model))).collect::<Vec<_>>())
+/// The members' tables stacked, and below them a row for each failure, whose last column says why.
+pub fn stacked_with_failures(heading: &str, parts: &[(&str, Table)], failures: &[Failure]) -> Vec<Field> {
+    let rows = failures
+        .iter()
+        .map(|own| (own.label.as_str(), Table::new("failure", [Field::texts("failure", [&own.reason])])));
+    let mut fields = stacked(heading, &parts.iter().cloned().chain(rows).collect::<Vec<_>>());
+    fields.sort_by_key(|field| field.name == "failure");
+    fields
+}
+
+/// A table of the rows of several members. People see all of it if they would see all of each member's, up to a limit.
+pub fn table_of_set(name: &'static str, fields: Vec<Field>, members: usize) -> (Table, Option<Note>) {
+    const MOST_ROWS: usize = 300;
+    let table = Table::new(name, fields);
+    if table.rows() <= (members * MOST_SHOWN / 2).min(MOST_ROWS) {
+        (table, None)
+    } else {
+        long_table(name, table.fields)
+    }
+}
+
+pub fn report(title: String, heading: &str, members: &[Named], failures: &[Failure]) -> Report {
+    let tables = |of: fn(&Model) -> Table, failures: &[Failure]| {
+        let parts: Vec<_> = members.iter().map(|member| (member.name.as_str(), of(&member.model))).collect();
+        stacked_with_failures(heading, &parts, failures)
     };
     let statistics = |model: &Model| {
         let field = |stat: crate::report::Stat| {
@@ -123,9 +211,14 @@ pub fn report(title: String, heading: &str, members: &[Named]) -> Report {
         };
         Table::new("fits", model.stats().into_iter().map(field))
     };
-    let (coefficients, excerpt) = long_table("coefficients", tables(Model::coefficient_table));
-    let (fits, _) = long_table("fits", tables(statistics));
+    let (coefficients, excerpt) = long_table("coefficients", tables(Model::coefficient_table, &[]));
+    let (fits, _) = long_table("fits", tables(statistics, failures));
     let notes =
         members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
-    Report::new(title).table(coefficients).table(fits).notes(excerpt).notes(by_message(notes))
+    Report::new(title)
+        .table(coefficients)
+        .table(fits)
+        .notes(excerpt)
+        .notes(failure_notes(failures))
+        .notes(by_message(notes))
 }

@@ -22,6 +22,7 @@ pub mod means;
 pub mod nested;
 pub mod overview;
 pub mod plots;
+pub mod pooling;
 pub mod predict;
 pub mod roc;
 pub mod selection;

@@ -117,8 +117,8 @@ impl Nesting<'_> {
             .map(move |factor| (label(factor), factor.outer.iter().map(|&outer| label(&self.factors[outer])).collect()))
     }
 
-    /// The weight of each coefficient in the average over these factors, with some held at a level: `held` has a
-    /// variable and its level. The other variables keep their `settings`. `None` if those levels never occur together.
+    /// The weight of each coefficient in the average over these factors, with some held to certain levels: `held` has
+    /// each variable with each such level. The other variables keep their `settings`. `None` if those levels never occur together.
     pub fn average(&self, held: &[(usize, usize)], settings: &mut [Setting]) -> Result<Option<Vec<f64>>> {
         let mut average =
             NestedAverage { nesting: self, held, settings, levels: Vec::new(), sum: None, total: 0.0, count: 0 };
@@ -156,8 +156,10 @@ impl NestedAverage<'_> {
         };
         let key: Vec<u32> = factor.outer.iter().map(|&outer| self.levels[outer]).collect();
         let Some(present) = factor.levels.get(&key) else { return Ok(()) };
-        let held = self.held.iter().find(|held| held.0 == factor.variable).map(|held| held.1 as u32);
-        let wanted: Vec<u32> = present.iter().copied().filter(|&level| held.is_none_or(|held| held == level)).collect();
+        let held: Vec<u32> =
+            self.held.iter().filter(|held| held.0 == factor.variable).map(|held| held.1 as u32).collect();
+        let wanted: Vec<u32> =
+            present.iter().copied().filter(|level| held.is_empty() || held.contains(level)).collect();
         // A factor that holds no other is averaged in one step.
         let is_outer = factors.iter().any(|other| other.outer.contains(&position));
         for levels in wanted.chunks(if is_outer { 1 } else { wanted.len().max(1) }) {

@@ -1,6 +1,6 @@
 //! A verb's arguments, read as what they should be.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::declaration::{Declaration, Topic};
 use super::fits::could_be_model;
@@ -32,6 +32,8 @@ pub struct Args<'a> {
     pub workspace: &'a Workspace,
     pub progress: &'a Progress,
     pub(super) evaluated: Evaluated,
+    /// Kept, so that a fit among the arguments is made only once.
+    pub(super) gathered_fits: OnceLock<Vec<(String, Item)>>,
     /// Stands in for the current dataset, when a model is fitted again on its own.
     default_data: Option<Arc<Dataset>>,
     /// Notes from statements inside the arguments, whose own reports nobody sees.
@@ -66,6 +68,7 @@ impl<'a> Args<'a> {
             workspace,
             progress,
             evaluated: Evaluated::default(),
+            gathered_fits: OnceLock::new(),
             default_data,
             notes: Mutex::default(),
             basis: Mutex::default(),

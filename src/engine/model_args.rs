@@ -38,7 +38,10 @@ impl Args<'_> {
     }
 
     /// The gathered fits, which may be given names.
-    fn fits(&self) -> Result<Vec<(String, Item)>> {
+    pub(super) fn fits(&self) -> Result<Vec<(String, Item)>> {
+        if let Some(fits) = self.gathered_fits.get() {
+            return Ok(fits.clone());
+        }
         let named = |arg: &&Arg| {
             if arg.name.is_some() && !could_be_model(self.workspace, &arg.value) {
                 self.rest()?; // It is a misspelt option.
@@ -46,7 +49,8 @@ impl Args<'_> {
             let (name, item) = self.fit_of(Some(&arg.value))?;
             Ok((arg.name.clone().unwrap_or(name), item))
         };
-        self.call.rest.iter().map(named).collect()
+        let fits = self.call.rest.iter().map(named).collect::<Result<_>>()?;
+        Ok(self.gathered_fits.get_or_init(|| fits).clone())
     }
 
     /// The gathered models, none of which is a group. With none, the list is empty.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::analysis::Named;
 use crate::analysis::geostat::Variogram;
+use crate::analysis::groups::Failure;
 use crate::data::{Dataset, Values};
 use crate::geo::Vgm;
 use crate::lang::{Expr, quote_name};
@@ -22,9 +23,13 @@ pub enum Object {
     Report,
 }
 
-/// Several models from one statement: a fit for each group of rows, or several curves through the same rows.
+/// Several models from one statement: a fit for each group of rows or each response, or several curves through the same rows.
 pub struct Group {
     pub members: Vec<Named>,
+    /// The members that could not be fitted.
+    pub failures: Vec<Failure>,
+    /// What the members differ by: `site`, `trait` or `model`.
+    pub heading: String,
     /// The call that fitted the members.
     pub call: Expr,
     pub data: Arc<Dataset>,

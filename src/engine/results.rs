@@ -153,6 +153,11 @@ pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress)
             .map_or(Effect::None, |whole| Effect::UsesMember(whole.into(), name.into()));
         return Ok(Output::from(member.model.clone()).effect(effect));
     }
+    if let Object::Group(group) = &item.object
+        && let Some(failure) = group.failures.iter().find(|failure| failure.label == name)
+    {
+        return Err(error!("{name} in {whole} was {}", failure.reason));
+    }
     if let Some(stat) = report.stat_named(name) {
         return values(match &stat.value {
             Cell::Text(text) => text.as_str().into(),

@@ -1,35 +1,22 @@
 //! A question put to a set of fits: each member is asked, and the answers are stacked.
 
 use indexmap::{IndexMap, IndexSet};
-use rayon::prelude::*;
 
 use super::args::{Args, Evaluated};
+use super::declaration::{Declaration, Topic};
 use super::fits::{could_be_model, fit};
-use super::object::{Group, Item, Object};
+use super::object::{Group, Item, Object, member_name};
 use super::output::Output;
 use crate::analysis::Named;
-use crate::analysis::groups::{by_message, stacked};
-use crate::analysis::overview::long_table;
+use crate::analysis::groups::{Members, by_message, by_sentence, stacked_with_failures, table_of_set};
+use crate::analysis::overview::MOST_SHOWN;
 use crate::error::{Result, listing};
 use crate::lang::{Expr, Node, Takes};
 use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
 
-/// The verbs that answer for each member of a set.
-const QUESTIONS: [&str; 12] = [
-    "anova",
-    "bootstrap",
-    "calibrate",
-    "check",
-    "confint",
-    "cv",
-    "estimate",
-    "margins",
-    "means",
-    "predict",
-    "test",
-    "vif",
-];
+/// The questions that take a set as a whole. Every other question about a model is put to each member.
+const ABOUT_WHOLE_SETS: [&str; 2] = ["means_table", "summary"];
 
 type Handler = fn(&Args) -> Result<Output>;
 
@@ -40,9 +27,26 @@ pub fn answer(handler: Handler, args: &mut Args) -> Result<Output> {
     args.evaluated.fit = Some((name.clone(), item.clone()));
     let Object::Group(set) = &item.object else { return handler(args) };
     given.into_iter().for_each(|given| args.pass_on_warnings(given, &item));
-    let members = item.object.models_of(&name);
-    args.rests_on(&members);
-    ask_each(handler, args, set, &members).map(Into::into)
+    args.rests_on(&item.object.models_of(&name));
+    ask_each(handler, args, &name, set).map(Into::into)
+}
+
+/// What `ask` gives for each member, in parallel. The members that have no fit are among the failures.
+pub fn ask_members<T: Send>(
+    set: &Group,
+    progress: &Progress,
+    ask: impl Fn(&Named, &Progress) -> Result<T> + Sync,
+) -> Result<Members<T>> {
+    progress.stage("asking each fit", set.members.len());
+    let members: Vec<(String, &Named)> = set.members.iter().map(|member| (member.name.clone(), member)).collect();
+    let mut gathered = Members::gather(&members, "no answer", progress, |member, progress| ask(member, progress))?;
+    gathered.failures.extend(set.failures.iter().cloned());
+    Ok(gathered)
+}
+
+fn is_question(verb: &Declaration) -> bool {
+    let asks_a_model = verb.params().next().is_some_and(|first| first.takes == Takes::Model);
+    verb.topic == Topic::Asking && asks_a_model && !ABOUT_WHOLE_SETS.contains(&verb.name)
 }
 
 /// For a question about a stored set, the same question about each member.
@@ -63,7 +67,7 @@ pub fn for_each_member(args: &Args) -> Option<Vec<Expr>> {
 fn subject<'a>(args: &Args<'a>) -> Option<Option<&'a Expr>> {
     let gathers_models = args.verb.params().any(|param| param.name == "..." && param.takes == Takes::Model);
     match args.call.rest[..] {
-        _ if !QUESTIONS.contains(&args.verb.name) => None,
+        _ if !is_question(args.verb) => None,
         _ if !gathers_models => Some(args.get("m")),
         [] => Some(None),
         [only] if only.name.is_none() && could_be_model(args.workspace, &only.value) => Some(Some(&only.value)),
@@ -71,74 +75,88 @@ fn subject<'a>(args: &Args<'a>) -> Option<Option<&'a Expr>> {
     }
 }
 
-/// A member that cannot answer is left out with a note, unless none can.
-fn ask_each(handler: Handler, args: &Args, set: &Group, members: &[Named]) -> Result<Report> {
+fn ask_each(handler: Handler, args: &Args, name: &str, set: &Group) -> Result<Report> {
     let mut datasets = Vec::new();
     for param in args.verb.params().filter(|param| param.takes == Takes::Data) {
         datasets.extend(args.dataset(param.name)?.map(|data| (param.name, data)));
     }
-    args.progress.stage("asking each fit", members.len());
-    let ask = |member: &Named| {
-        let progress = args.progress.quiet();
+    let answers = ask_members(set, args.progress, |member, progress| {
         let item = Item { object: Object::Model(member.model.clone()), report: Default::default() };
-        let own = Args::new(args.verb, args.call.expr, args.workspace.data().cloned(), args.workspace, &progress);
-        let answer = own.and_then(|mut own| {
-            own.evaluated = Evaluated { fit: Some((member.name.clone(), item)), datasets: datasets.clone() };
-            handler(&own).map(|output| own.conclude(output).item.report)
-        });
-        args.progress.advance(1).map(|()| answer)
-    };
-    let results = members.par_iter().map(ask).collect::<Result<Vec<_>>>()?;
-    if let Some(Err(error)) = results.first().filter(|_| results.iter().all(|result| result.is_err())) {
-        return Err(error.clone());
-    }
-    let labelled = || set.members.iter().map(|member| member.name.as_str()).zip(&results);
-    let failures = labelled().filter_map(|(label, result)| {
-        Some((label.to_owned(), Note::warning("group_failed", format!("no answer: {}", result.as_ref().err()?))))
-    });
-    let answers: Vec<(&str, &Report)> =
-        labelled().filter_map(|(label, result)| Some((label, &**result.as_ref().ok()?))).collect();
-    let mut report = stack(args, &heading(set), &answers)?;
-    report.notes.splice(0..0, by_message(failures));
-    Ok(report)
+        let mut own = Args::new(args.verb, args.call.expr, args.workspace.data().cloned(), args.workspace, progress)?;
+        own.evaluated = Evaluated { fit: Some((member_name(name, &member.name), item)), datasets: datasets.clone() };
+        let output = handler(&own)?;
+        Ok(std::sync::Arc::unwrap_or_clone(own.conclude(output).item.report))
+    })?;
+    stack(args, &set.heading, &answers)
 }
 
-/// What the members differ by.
-fn heading(set: &Group) -> String {
-    let Node::Call(_, args) = &set.call.node else { return "model".into() };
-    args.iter().find(|arg| arg.name.as_deref() == Some("by")).map_or("model".into(), |by| by.value.to_string())
-}
-
-fn stack(args: &Args, heading: &str, answers: &[(&str, &Report)]) -> Result<Report> {
-    let titles: IndexSet<&str> = answers.iter().map(|(_, answer)| answer.title.as_str()).collect();
-    let title = titles.first().filter(|_| titles.len() == 1).map_or(args.call.expr.to_string(), |only| (*only).into());
-    let mut report = Report::new(title).lead(lead(answers));
+/// The members' reports as one, whose first table has a row for each failure.
+pub fn stack(args: &Args, heading: &str, members: &Members<Report>) -> Result<Report> {
+    let each = || members.answers.iter().map(|(label, answer)| (label.as_str(), answer));
+    let title =
+        title(each().map(|(_, answer)| answer.title.as_str()).collect()).unwrap_or_else(|| args.call.expr.to_string());
+    let lead = by_sentence(&each().map(|(label, answer)| (label, &answer.lead[..])).collect::<Vec<_>>());
+    let mut report = Report::new(title).lead(lead).notes(members.notes());
 
     let mut tables: IndexMap<&'static str, Vec<(&str, Table)>> = IndexMap::new();
-    for &(label, answer) in answers {
+    for (label, answer) in each() {
         let stats = answer.stats_table().map(|table| labelled_as(table, &answer.stats));
         for table in answer.tables.iter().chain(&stats) {
             tables.entry(table.name).or_default().push((label, in_full(table, args.progress)?));
         }
     }
+    let mut rows_of_first = None;
     for (name, parts) in tables {
-        let mut fields = stacked(heading, &parts);
+        let is_shown = parts.iter().any(|(_, part)| part.is_shown());
+        let failures = if is_shown && rows_of_first.is_none() { &members.failures[..] } else { &[] };
+        let mut fields = stacked_with_failures(heading, &parts, failures);
         if let Some(own) = fields.iter().skip(1).position(|field| field.name == "group") {
             match args.get("by") {
                 Some(_) => fields[own + 1].name = "by_level".into(),
                 None => fields[0].name = "member".into(),
             }
         }
-        let (table, excerpt) = long_table(name, fields);
-        report = match parts.iter().any(|(_, part)| part.is_shown()) {
-            true => report.table(table.title(&parts[0].1.title)).notes(excerpt),
-            false => report.table(table.hidden()),
+        let rows = fields[0].cells.len();
+        let (table, excerpt) = table_of_set(name, fields, parts.len());
+        // A long table of details, such as every pair of every trait, would bury the answer.
+        let is_detail = is_shown && rows > rows_of_first.get_or_insert(rows).to_owned().max(MOST_SHOWN / 3);
+        let left_out = format!("the table {name} has {rows} rows, and is not printed; add ${name} to see it");
+        report = match (is_shown, is_detail) {
+            (true, false) => report.table(table.title(&parts[0].1.title)).notes(excerpt),
+            _ => report
+                .table(hidden(table, args.progress)?)
+                .notes(is_detail.then(|| Note::info("table_left_out", left_out))),
         };
     }
-    let notes = answers.iter().flat_map(|(label, answer)| {
-        answer.notes.iter().filter(|note| note.code != "excerpt").map(|note| ((*label).to_owned(), note.clone()))
+    let notes = each().flat_map(|(label, answer)| {
+        answer.notes.iter().filter(|note| note.code != "excerpt").map(move |note| (label.to_owned(), note.clone()))
     });
-    Ok(report.notes(by_message(notes)))
+    let (shared, own): (Vec<_>, Vec<_>) = notes.partition(|(_, note)| is_said_by_all(members, note));
+    let shared = shared
+        .into_iter()
+        .filter(|(label, _)| *label == members.answers[0].0)
+        .map(|(_, note)| Note { remedy: None, ..note });
+    Ok(report.notes(shared).notes(by_message(own.into_iter())))
+}
+
+fn is_said_by_all(members: &Members<Report>, note: &Note) -> bool {
+    members.answers.len() > 1
+        && members.answers.iter().all(|(_, answer)| answer.notes.iter().any(|own| own.message == note.message))
+}
+
+/// The one title of all members, or `Means of a, b` from `Means of a` and `Means of b`.
+fn title(titles: IndexSet<&str>) -> Option<String> {
+    let first = titles.first()?;
+    if titles.len() == 1 {
+        return Some((*first).into());
+    }
+    let mut openings = first.rmatch_indices(" of ").map(|(place, word)| &first[..place + word.len()]);
+    let opening = openings.find(|opening| titles.iter().all(|title| title.starts_with(opening)))?;
+    Some(format!("{opening}{}", listing(titles.iter().map(|title| &title[opening.len()..]), 4)))
+}
+
+fn hidden(table: Table, progress: &Progress) -> Result<Table> {
+    Ok(in_full(&table, progress)?.hidden())
 }
 
 fn in_full(table: &Table, progress: &Progress) -> Result<Table> {
@@ -152,18 +170,4 @@ fn labelled_as(table: Table, stats: &[Stat]) -> Table {
         None => field.hidden(),
     });
     Table::new(table.name, fields)
-}
-
-/// Each distinct sentence once, after the members that it is about unless it holds for all.
-fn lead(answers: &[(&str, &Report)]) -> Vec<String> {
-    const MOST_SENTENCES: usize = 20;
-    let mut sentences: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for &(label, answer) in answers {
-        answer.lead.iter().for_each(|sentence| sentences.entry(sentence).or_default().push(label));
-    }
-    let said = |(sentence, labels): (&str, Vec<&str>)| match labels.len() == answers.len() {
-        true => sentence.to_owned(),
-        false => format!("{}: {sentence}", listing(labels, 6)),
-    };
-    sentences.into_iter().take(MOST_SENTENCES).map(said).collect()
 }

@@ -5,6 +5,7 @@ pub mod cone;
 pub mod dense;
 pub mod descent;
 pub mod distributions;
+mod interpolation;
 mod jet;
 mod least_squares;
 pub mod memory;

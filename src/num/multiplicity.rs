@@ -5,13 +5,20 @@ use std::f64::consts::{LN_2, SQRT_2};
 
 use statrs::function::gamma::ln_gamma;
 
-use super::distributions::{normal_cdf, normal_density};
+use super::distributions::{critical_t, normal_cdf, normal_density};
+use super::interpolation::tabulated;
+use super::optimize::positive_root;
 
 /// The trapezoidal rule converges geometrically on these smooth integrands; such steps give about ten digits.
 const NORMAL_STEP: f64 = 0.125;
 const NORMAL_LIMIT: f64 = 8.5;
 /// Past these degrees of freedom, the error in the estimated standard deviation no longer shows.
 const KNOWN_SCALE_DF: f64 = 1e6;
+
+/// Steps in `log(1 + t)` and in `log(df)` at which interpolation keeps six digits of a p-value or a critical value.
+const LATTICE_STEPS: [f64; 2] = [1.0 / 256.0, 1.0 / 8.0];
+/// Stands for infinite degrees of freedom on that lattice.
+const MOST_DF: f64 = 1e15;
 
 /// A family of t statistics, for the probability that the largest in size exceeds a value.
 pub struct Family {
@@ -87,5 +94,74 @@ impl Family {
             }
         }
         (sum * step).min(1.0)
+    }
+
+    /// The adjusted p-value of each statistic, given with its degrees of freedom.
+    pub fn p_values(&mut self, tests: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
+        /// Smaller p-values are interpolated from some that have underflowed.
+        const SMALLEST: f64 = 1e-280;
+        let points: Vec<[f64; 2]> = tests.map(|(t, df)| [t.abs().ln_1p(), log_df(df)]).collect();
+        let log_p = |[x, y]: [f64; 2]| self.p_value(x.exp_m1(), y.exp()).clamp(f64::MIN_POSITIVE, 1.0).ln();
+        let p_values = tabulated(&points, LATTICE_STEPS, log_p).into_iter().map(f64::exp);
+        p_values.map(|p| if p < SMALLEST { 0.0 } else { p.clamp(0.0, 1.0) }).collect()
+    }
+
+    /// For each of `dfs`, the value that no statistic of the family exceeds in size, with probability `level`.
+    pub fn critical_values(&mut self, level: f64, dfs: impl Iterator<Item = f64>) -> Vec<f64> {
+        by_df(dfs, |df| {
+            let gap = |t: f64| (self.p_value(t, df).clamp(f64::MIN_POSITIVE, 1.0) / (1.0 - level)).ln();
+            positive_root(gap, 1.5 * critical_t(level, df)).unwrap_or(f64::NAN)
+        })
+    }
+}
+
+fn log_df(df: f64) -> f64 {
+    df.clamp(0.0, MOST_DF).ln()
+}
+
+/// A critical value for each of `dfs`.
+fn by_df(dfs: impl Iterator<Item = f64>, mut critical: impl FnMut(f64) -> f64) -> Vec<f64> {
+    let points: Vec<[f64; 2]> = dfs.map(|df| [0.0, log_df(df)]).collect();
+    let log_critical = |[_, y]: [f64; 2]| match y.exp() {
+        df if df > MOST_DF / 2.0 => critical(f64::INFINITY).ln(),
+        df if df > 0.0 => critical(df).ln(),
+        _ => f64::NAN,
+    };
+    tabulated(&points, LATTICE_STEPS, log_critical).into_iter().map(f64::exp).collect()
+}
+
+/// For each of `dfs`, the critical value of t for one two-sided interval of this `level`.
+pub fn critical_ts(level: f64, dfs: impl Iterator<Item = f64>) -> Vec<f64> {
+    by_df(dfs, |df| critical_t(level, df))
+}
+
+/// Holm's step-down adjustment (1979, Scand. J. Statist. 6, 65-70). A missing p-value stays so, and is not counted.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut ranked = super::summary::order(p_values);
+    ranked.retain(|&test| !p_values[test].is_nan());
+    let mut adjusted = p_values.to_vec();
+    let mut largest: f64 = 0.0;
+    for (rank, &test) in ranked.iter().enumerate() {
+        largest = largest.max((ranked.len() - rank) as f64 * p_values[test]);
+        adjusted[test] = largest.min(1.0);
+    }
+    adjusted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interpolation_keeps_six_digits_of_the_studentized_range() {
+        let tests: Vec<(f64, f64)> =
+            (0..20_000).map(|i| (f64::from(i) * 6e-4, 20.0 + f64::from(i % 97) / 3.0)).collect();
+        let mut family = Family::tukey(1_000);
+        let p_values = family.p_values(tests.iter().copied());
+        let critical = family.critical_values(0.95, tests.iter().map(|test| test.1));
+        for (index, &(t, df)) in tests.iter().enumerate().step_by(101) {
+            assert!((p_values[index] / family.p_value(t, df) - 1.0).abs() < 1e-6, "t = {t}, df = {df}");
+            assert!((family.p_value(critical[index], df) / 0.05 - 1.0).abs() < 1e-6, "df = {df}");
+        }
     }
 }

@@ -108,6 +108,7 @@ impl RFactor {
         let mut whitened = vec![0.0; self.rank()];
         self.kept
             .iter()
+            .filter(|&&column| vector[column] != 0.0)
             .for_each(|&column| add_scaled(&mut whitened, vector[column], self.whitener.col_as_slice(column)));
         whitened
     }

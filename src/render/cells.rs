@@ -26,6 +26,8 @@ pub(super) fn cell(cell: &Cell, format: Format) -> Line {
 pub(super) struct Column<'a> {
     pub field: &'a Field,
     notation: Notation,
+    /// See [`Field::name_of_letters`].
+    letters: Option<Cells>,
     /// Rows that show every shape that its cells have, so that measuring these is measuring all.
     pub samples: Vec<usize>,
     /// The most characters that a number has from its point on.
@@ -36,7 +38,10 @@ impl<'a> Column<'a> {
     pub fn new(field: &'a Field, fields: &[Field]) -> Self {
         let others = other_limit(field, fields).map_or(&[][..], numbers);
         let notation = Notation::of(numbers(field).iter().chain(others).copied(), field.format);
-        let mut column = Column { field, notation, samples: Vec::new(), longest_tail: 0 };
+        let name = Field::name_of_letters(&field.name);
+        let letters =
+            fields.iter().find(|other| other.name == name && !other.is_shown()).map(|other| other.cells.clone());
+        let mut column = Column { field, notation, letters, samples: Vec::new(), longest_tail: 0 };
         let rows = 0..field.cells.len();
         let mut seen = HashSet::new();
         column.samples = match &field.cells {
@@ -65,7 +70,13 @@ impl<'a> Column<'a> {
         let mut shapes = HashSet::new();
         let is_new = |&row: &usize| {
             let text = self.text(row);
-            shapes.insert((text.len(), tail(&text), text.find('e'), text.find(['*', ')']), text.contains(is_digit)))
+            shapes.insert((
+                text.len(),
+                tail(&text),
+                text.find('e'),
+                text.find(['*', ')', ' ']),
+                text.contains(is_digit),
+            ))
         };
         (0..values.len()).filter(|row| !is_usual(row)).filter(is_new).chain(ends).collect()
     }
@@ -82,7 +93,13 @@ impl<'a> Column<'a> {
             // A gap in data is worth a mark; a gap in a result, such as the F of the residuals, is not.
             cells if cells.is_missing(row) => if field.format == Format::Exact { "NA" } else { "" }.into(),
             Cells::Numbers(values) => match field.styles.as_ref().and_then(|styles| styles.get(row)) {
-                Some(style) => format!("{}{}{}", style.before, number(values[row], style.format), style.after).into(),
+                Some(style) => {
+                    let text = format!("{}{}{}", style.before, number(values[row], style.format), style.after);
+                    match self.letters.as_ref().map(|letters| letters.get(row)) {
+                        Some(Cell::Text(letters)) if !letters.is_empty() => format!("{text} {letters}").into(),
+                        _ => text.into(),
+                    }
+                }
                 None => self.notation.write(values[row]).into(),
             },
             Cells::Logicals(values) => logical(values[row] != 0.0).into(),
@@ -120,7 +137,7 @@ fn is_digit(character: char) -> bool {
 
 /// The characters of a number from its point on, or from where that would stand.
 fn tail(number: &str) -> usize {
-    number.bytes().position(|byte| b".e*)".contains(&byte)).map_or(0, |point| number.len() - point)
+    number.bytes().position(|byte| b".e*) ".contains(&byte)).map_or(0, |point| number.len() - point)
 }
 
 /// If a field is one limit of an interval, the other. The two share their decimals, and are shown or left out together.

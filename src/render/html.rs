@@ -122,7 +122,7 @@ fn cell(out: &mut Vec<u8>, column: &Column, row: usize) -> io::Result<()> {
     let is_safe = column.is_numeric && !text.starts_with('<');
     out.write_all(if is_safe { text } else { escape(&text) }.as_bytes())?;
     if !suffix.is_empty() {
-        write!(out, "<span class=\"hang\">{suffix}</span>")?;
+        write!(out, "<span class=\"hang\">{}</span>", suffix.replace(' ', "&nbsp;"))?;
     }
     let mut spaces = padding.chars().map(|unseen| if unseen == '.' { POINT_WIDE_SPACE } else { DIGIT_WIDE_SPACE });
     spaces.try_for_each(|space| out.write_all(space.as_bytes()))

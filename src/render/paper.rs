@@ -21,7 +21,7 @@ pub struct Column<'a> {
 /// Numbers are set flush right, and line up at their points if `suffix` takes no room and `padding` is unseen.
 pub struct Entry {
     pub text: String,
-    /// Significance marks, or a closing bracket.
+    /// Significance marks, a closing bracket, or a space and the letters of a mean.
     pub suffix: String,
     /// The point and the decimals that the number lacks, beside the others of its column.
     pub padding: String,
@@ -48,7 +48,8 @@ impl<'a> Column<'a> {
 
     pub fn entry(&self, row: usize) -> Entry {
         let mut text = self.cells.text(row).into_owned();
-        let suffix = text.split_off(if self.is_numeric { text.trim_end_matches(['*', ')']) } else { &text }.len());
+        let number = text.split(' ').next().unwrap_or_default().trim_end_matches(['*', ')']);
+        let suffix = text.split_off(if self.is_numeric { number } else { &text }.len());
         let lacking = self.fraction(&text).map_or(0..0, |own| own..self.longest_fraction);
         Entry { text, suffix, padding: lacking.map(|place| if place == 0 { '.' } else { '0' }).collect() }
     }

@@ -177,7 +177,9 @@ fn number_format(field: &Field, row: usize, entry: &Entry) -> String {
     };
     let quoted = |text: &str| if text.is_empty() { String::new() } else { format!("\"{text}\"") };
     let before = field.styles.as_ref().map_or("", |styles| styles[row].before);
-    format!("{}{digits}{}", quoted(before), quoted(&entry.suffix))
+    // The letters of a mean have a column of their own.
+    let after = if entry.suffix.starts_with(' ') { "" } else { &entry.suffix };
+    format!("{}{digits}{}", quoted(before), quoted(after))
 }
 
 /// A column's width in characters, judged from its first rows.

@@ -190,6 +190,11 @@ impl Field {
         Field::numbers(name, values).label("p").format(Format::PValue)
     }
 
+    /// The name of a hidden field of text that people see after the numbers of the field `name`, as in `4.84 ab`.
+    pub fn name_of_letters(name: &str) -> String {
+        format!("{name}_letters")
+    }
+
     pub fn label(self, label: impl Into<String>) -> Field {
         Field { label: label.into(), ..self }
     }

@@ -40,6 +40,11 @@ impl<'a> Fit<'a> {
         self.group.map_or_else(|| self.model.spec.call(), |group| group.call.clone())
     }
 
+    /// The formula, which for a set of traits names them all.
+    pub fn formula(&self) -> &'a Expr {
+        self.group.and_then(|group| group.call.children().first().copied()).unwrap_or(&self.model.spec.formula)
+    }
+
     pub fn data(&self) -> &'a Arc<Dataset> {
         self.group.map_or(self.model.data(), |group| &group.data)
     }
@@ -76,7 +81,8 @@ impl<'a> Fit<'a> {
     /// The columns that make its groups.
     pub fn keys(&self) -> Vec<Expr> {
         let args = self.group.and_then(|group| group.call.as_call(self.model.spec.parts.verb())).unwrap_or_default();
-        let by = args.iter().filter(|arg| arg.name.as_deref() == Some("by"));
+        let is_one_field = self.model.spec.parts.independent_by().is_some();
+        let by = args.iter().filter(|arg| arg.name.as_deref() == Some("by") && !is_one_field);
         by.flat_map(|arg| arg.value.items()).cloned().collect()
     }
 }

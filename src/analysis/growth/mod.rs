@@ -126,6 +126,7 @@ pub fn growth(
             let (fits, failures) = for_each_group(data, groups, progress, |part, progress| {
                 fit_all(&epidemic(spec, part, progress)?.0, options, asymptote, times)
             })?;
+            let fits = fits.answers;
             let short = listing(fits.iter().filter(|(_, fit)| fit.audpc.is_nan()).map(|(label, _)| label), 6);
             notes.extend((!short.is_empty()).then(|| no_area(&format!("the AUDPC is missing for {short}"))));
             by_group(Report::new(title).notes(notes).notes(failures), &groups.name(), &fits, options)

@@ -2,63 +2,88 @@
 //! 216-221), as R's emmeans gives them.
 
 mod cells;
+mod grid;
 mod letters;
 mod pairs;
+mod planned;
+mod precision;
 mod report;
+mod sums;
+pub mod table;
 
-use super::typical::{held_text, two_values, typical_rows, typical_settings};
+pub use pairs::Adjustment;
+pub use planned::Planned;
+
 use crate::bail;
-use crate::data::Dataset;
-use crate::design::{Design, Nesting};
+use crate::data::Column;
 use crate::error::{Error, Result, listing};
-use crate::lang::{Expr, rounded_text};
-use crate::model::{Estimate, Model};
-use crate::num::summary::mean;
-use crate::num::vector::add_scaled;
+use crate::lang::Expr;
+use crate::model::{Estimate, Link, Model, Prediction, wald_intervals};
+use crate::num::summary::order;
 use crate::progress::Progress;
-use crate::report::{Note, Report};
-use cells::Cells;
-use pairs::Pair;
+use crate::report::Note;
+use cells::{Axis, Cells};
+use grid::Grid;
+use letters::{Letters, letters};
+use pairs::{Comparer, Pair};
+use planned::Contrast;
+use sums::Sums;
 
 /// Two thousand means have two million pairwise differences.
 const MOST_MEANS: usize = 2_000;
+
+/// Which end of the response's own scale comes first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Best {
+    High,
+    Low,
+}
 
 pub struct Request<'a> {
     pub factors: Vec<&'a Expr>,
     pub by: Vec<&'a Expr>,
     pub control: Option<String>,
-    pub level: f64,
+    pub adjustment: Adjustment,
+    /// Columns of the model, with the values at which they are held.
+    pub at: Vec<Column>,
+    pub contrasts: Option<Planned>,
+    pub best: Option<Best>,
+    /// Left out, the model's.
+    pub level: Option<f64>,
 }
 
 /// The means within one cell of `by`.
-struct Group {
+struct Group<'a> {
     cell: usize,
     /// The cells of the compared factors that occur within it.
     levels: Vec<usize>,
+    sums: Sums<'a>,
     means: Vec<Estimate>,
     /// The comparisons, each of which names two of `levels` by position.
     pairs: Vec<Pair>,
+    contrasts: Vec<Contrast>,
 }
 
 /// The result of `means`.
-struct Means<'a> {
+pub struct Means<'a> {
     model: &'a Model,
-    design: &'a Design,
-    levels: Cells,
-    by: Cells,
-    groups: Vec<Group>,
-    has_control: bool,
+    request: &'a Request<'a>,
+    levels: Cells<'a>,
+    by: Cells<'a>,
+    groups: Vec<Group<'a>>,
     level: f64,
+    /// Sentences on what was done with the other variables.
+    conditions: Vec<String>,
+    notes: Vec<Note>,
 }
 
-pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Report> {
+pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress) -> Result<Means<'a>> {
     model.require_standard_errors()?;
     let design = model.design()?;
-    let levels = Cells::new(design, &request.factors)?;
-    let by = Cells::new(design, &request.by)?;
-    if levels.variables.iter().any(|variable| by.variables.contains(variable))
-        || levels.labels.len() * by.labels.len() > 10 * MOST_MEANS
-    {
+    let at: Vec<Axis> = request.at.iter().map(|given| Axis::chosen(model, design, given)).collect::<Result<_>>()?;
+    let levels = Cells::named(design, &request.factors, &at)?;
+    let by = Cells::named(design, &request.by, &at)?;
+    if levels.axes.iter().any(|axis| by.has(axis)) || levels.labels.len() * by.labels.len() > 10 * MOST_MEANS {
         bail!("`by` must be other factors, of few levels, than those compared");
     }
     let find = |control: &String| {
@@ -66,134 +91,105 @@ pub fn means(model: &Model, request: &Request, progress: &Progress) -> Result<Re
         levels.labels.iter().position(|label| label == control).ok_or_else(unknown)
     };
     let control = request.control.as_ref().map(find).transpose()?;
+    request.contrasts.iter().try_for_each(|planned| planned.require_suits(&levels))?;
+    let level = request.level.unwrap_or(model.spec.level);
 
-    let chosen = [&levels.variables[..], &by.variables].concat();
-    let averaged: Vec<usize> =
-        (0..design.variables.len()).filter(|v| is_averaged_factor(model, design, *v) && !chosen.contains(v)).collect();
-    let own = model.scope(model.data(), progress);
-    let nesting = design.nesting(&[&chosen[..], &averaged].concat(), &model.sample.rows, &own)?;
-    let typical = typical_rows(model);
-    let mut settings = typical_settings(model, progress)?;
-    let offset = design.offset(&model.sample.rows, &own)?.map(|offsets| mean(&offsets));
-
-    // For each cell of `by`, the levels that occur in it and the weights of the coefficients in their means.
-    let mut grid: Vec<(Vec<usize>, Vec<Vec<f64>>)> = vec![Default::default(); by.labels.len()];
-    for (cell, (present, weights)) in grid.iter_mut().enumerate() {
-        for level in 0..levels.labels.len() {
-            progress.check()?;
-            let held = [levels.levels(design, level), by.levels(design, cell)].concat();
-            if let Some(own) = nesting.average(&held, &mut settings)? {
-                present.push(level);
-                weights.push(own);
+    let mut grid = Grid::new(model, [&levels, &by], at, progress)?;
+    let mut comparer = Comparer::new(model, request.adjustment, level);
+    let mut groups = Vec::new();
+    for cell in 0..by.labels.len() {
+        let mut present = Vec::new();
+        let mut forms = Vec::new();
+        for own in 0..levels.labels.len() {
+            if let Some(form) = grid.mean(&[levels.held(own), by.held(cell)].concat(), progress)? {
+                present.push(own);
+                forms.push(form);
             }
         }
-    }
-    let mut constant = offset.unwrap_or(0.0);
-    let mut added_variance = 0.0;
-    if let Some(variance) = model.variance_of_trial_mean() {
-        let sizes = design.cell_sizes(&chosen, &model.sample.rows, &own)?;
-        centre(&mut grid, |cell, level| sizes[cell * levels.labels.len() + level] as f64 / model.sample.len() as f64);
-        (constant, added_variance) = (mean(&model.sample.response.values), variance);
-    }
-
-    let mut refits = pairs::RefitBudget::new(model);
-    let mut groups = Vec::new();
-    for (cell, (present, weights)) in grid.into_iter().enumerate().filter(|(_, (present, _))| !present.is_empty()) {
-        let contrasts = model.contrasts(weights);
-        let estimate = |index: usize| {
-            let Estimate { value, std_error, df } = contrasts.estimate(&[(index, 1.0)], progress)?;
-            Ok(Estimate { value: value + constant, std_error: (std_error.powi(2) + added_variance).sqrt(), df })
-        };
-        let means: Vec<Estimate> = (0..present.len()).map(estimate).collect::<Result<_>>()?;
+        if present.is_empty() {
+            continue;
+        }
+        let sums = Sums::new(model, forms);
+        let means: Vec<Estimate> =
+            (0..present.len()).map(|mean| sums.estimate(&[(mean, 1.0)], progress)).collect::<Result<_>>()?;
         let pairs = match control.map(|control| present.iter().position(|&level| level == control)) {
             Some(None) => Vec::new(),
-            control => pairs::compare(&contrasts, &means, control.flatten(), &mut refits, progress)?,
+            control => comparer.compare(&sums, &means, control.flatten(), progress)?,
         };
-        groups.push(Group { cell, levels: present, means, pairs });
+        let contrasts = match &request.contrasts {
+            Some(planned) => planned.test(&sums, &levels, &present, level, progress)?,
+            None => Vec::new(),
+        };
+        groups.push(Group { cell, levels: present, sums, means, pairs, contrasts });
+    }
+    if groups.is_empty() {
+        bail!("the levels in `at` never occur together");
     }
 
-    let lead = conditions(model, design, (&chosen, &averaged), &nesting, &typical, offset);
-    let interaction = interaction_note(design, &levels, &chosen, &nesting);
     let lacks_control = |group: &&Group| control.is_some_and(|control| !group.levels.contains(&control));
     let without_control = listing(groups.iter().filter(lacks_control).map(|group| &by.labels[group.cell]), 6);
     let no_control = (!without_control.is_empty()).then(|| {
-        Note::warning(
-            "no_control",
-            format!("the control does not occur in {without_control}, so nothing is compared there"),
-        )
+        let message = format!("the control does not occur in {without_control}, so nothing is compared there");
+        Note::warning("no_control", message)
     });
-    let means = Means { model, design, levels, by, groups, has_control: control.is_some(), level: request.level };
-    Ok(means.report().lead(lead).notes(interaction).notes(no_control).notes(model.caveats()))
+    let of_contrasts = request.contrasts.iter().flat_map(|planned| planned.notes(&levels));
+    let notes =
+        grid.warnings(&levels).into_iter().chain(no_control).chain(of_contrasts).chain(model.caveats()).collect();
+    let conditions = grid.conditions();
+    Ok(Means { model, request, levels, by, groups, level, conditions, notes })
 }
 
-/// Whether a variable is a factor whose levels are averaged over. One such as `x > 3` follows its number instead.
-fn is_averaged_factor(model: &Model, design: &Design, variable: usize) -> bool {
-    let variable = &design.variables[variable];
-    let is_factor = |name: &&str| model.data().find_loaded(name).is_some_and(|column| model.treats_as_factor(column));
-    variable.levels().is_some()
-        && (variable.source.as_call("cut").is_some() || variable.source.names().iter().any(is_factor))
-}
+impl Means<'_> {
+    /// The name of each planned contrast, with its weight for each level.
+    pub fn contrast_weights(&self) -> Vec<(String, Vec<f64>)> {
+        let all: Vec<usize> = (0..self.levels.labels.len()).collect();
+        let contrasts = self.request.contrasts.iter().flat_map(|planned| planned.weights(&self.levels, &all));
+        contrasts.filter_map(|(name, weights)| Some((name, weights?))).collect()
+    }
 
-/// Takes from each mean the average of them all, in which a cell of `by` and a level have this `share`.
-fn centre(grid: &mut [(Vec<usize>, Vec<Vec<f64>>)], share: impl Fn(usize, usize) -> f64) {
-    let mut average = Vec::new();
-    for (cell, (levels, weights)) in grid.iter().enumerate() {
-        for (&level, weights) in levels.iter().zip(weights) {
-            average.resize(weights.len(), 0.0);
-            add_scaled(&mut average, share(cell, level), weights);
+    /// A group's means as numbers that are least for the one to come first.
+    fn ranking(&self, group: &Group) -> Vec<f64> {
+        let transform = self.model.sample.response.transforms().first();
+        let is_reversed = self.model.link().is_decreasing() != transform.is_some_and(|own| own.direction < 0.0);
+        let is_falling = self.request.best.is_some_and(|best| (best == Best::High) != is_reversed);
+        group.means.iter().map(|mean| if is_falling { -mean.value } else { mean.value }).collect()
+    }
+
+    /// The positions of a group's means, in the order in which they are listed. Missing means come after the worst.
+    fn listed(&self, group: &Group) -> Vec<usize> {
+        if self.request.best.is_none() {
+            return (0..group.means.len()).collect();
         }
+        let mut listed = order(&self.ranking(group));
+        listed.sort_by_key(|&mean| group.means[mean].value.is_nan());
+        listed
     }
-    grid.iter_mut().flat_map(|(_, weights)| weights).for_each(|weights| add_scaled(weights, -1.0, &average));
-}
 
-/// Sentences on what was done with the other variables.
-fn conditions(
-    model: &Model,
-    design: &Design,
-    (chosen, averaged): (&[usize], &[usize]),
-    nesting: &Nesting,
-    typical: &Dataset,
-    offset: Option<f64>,
-) -> Vec<String> {
-    if model.variance_of_trial_mean().is_some() {
-        return vec!["Adjusted for location, about the mean of the trial.".into()];
+    /// A shared letter says that a test found no difference, so an infinite mean that was not tested gets none.
+    fn letters(&self, group: &Group) -> Vec<Letters> {
+        let Group { means, pairs, .. } = group;
+        let mut values = self.ranking(group);
+        for &Pair { levels: (a, b), .. } in pairs.iter().filter(|pair| pair.test.p_value.is_nan()) {
+            if !means[a].value.is_nan() && !means[b].value.is_nan() {
+                let blank = [a, b].into_iter().filter(|&level| !means[level].std_error.is_finite());
+                blank.for_each(|level| values[level] = f64::NAN);
+            }
+        }
+        letters(&values, pairs.iter().filter(|pair| pair.test.p_value < 1.0 - self.level).map(|pair| pair.levels))
     }
-    let is_held = |name: &str| {
-        let uses = |v: &usize| design.variables[*v].source.names().contains(&name) && !averaged.contains(v);
-        let mut users = (0..design.variables.len()).filter(uses).peekable();
-        !model.data().find_loaded(name).is_some_and(|column| model.treats_as_factor(column))
-            && users.peek().is_some()
-            && users.all(|v| !chosen.contains(&v))
-    };
-    let is_pair = |name: &str| model.data().find_loaded(name).is_some_and(|column| two_values(model, column).is_some());
-    let (pairs_of_values, held): (Vec<_>, Vec<_>) =
-        typical.loaded().filter(|column| is_held(&column.name)).partition(|column| is_pair(&column.name));
-    let held = held.into_iter().map(held_text);
-    let held = listing(held.chain(offset.map(|offset| format!("the mean offset, {}", rounded_text(offset, 3)))), 6);
-    let within = |&variable: &usize| {
-        let label = &design.variables[variable].label;
-        let outer = nesting.nests().find(|(inner, _)| inner == label).map(|(_, outer)| outer.join(" and "));
-        outer.map_or(label.clone(), |outer| format!("{label} within {outer}"))
-    };
-    let over = listing(averaged.iter().map(within).chain(pairs_of_values.iter().map(|column| column.name.clone())), 6);
-    let sentences = [
-        (!over.is_empty()).then(|| format!("Averaged over the levels of {over}.")),
-        (!held.is_empty()).then(|| format!("At {held}.")),
-    ];
-    sentences.into_iter().flatten().collect()
-}
 
-fn interaction_note(design: &Design, levels: &Cells, chosen: &[usize], nesting: &Nesting) -> Option<Note> {
-    let is_outside = |&variable: &usize| {
-        !chosen.contains(&variable) && !levels.variables.iter().any(|&own| nesting.relates(own, variable))
-    };
-    let mut terms = design.formula.terms.iter();
-    let term =
-        terms.find(|term| term.0.iter().any(|v| levels.variables.contains(v)) && term.0.iter().any(is_outside))?;
-    let name = levels.name(design);
-    let label = design.formula.label(term);
-    Some(Note::warning(
-        "interaction",
-        format!("{name} is in the interaction {label}, so its overall means may mislead; by = looks within levels"),
-    ))
+    /// What the means are of, if that is not the response in its own units: `logit`, or `sqrt(count)`.
+    fn scale(&self) -> Option<String> {
+        let response = &self.model.sample.response;
+        let link = (self.model.link() != Link::Identity).then(|| self.model.link().name().to_owned());
+        link.or_else(|| (!response.transforms().is_empty()).then(|| response.label.clone()))
+    }
+
+    /// Some means and the ends of their confidence intervals, in the response's own units.
+    fn on_original_scale(&self, means: &[Estimate]) -> [Vec<f64>; 3] {
+        let (lower, upper) = wald_intervals(means, self.level).unzip();
+        let (fit, se_fit) = means.iter().map(|mean| (mean.value, mean.std_error)).unzip();
+        let prediction = Prediction { fit, se_fit, lower, upper, notes: Vec::new() };
+        self.model.back_transform(&prediction.inverse_link(self.model.link()))
+    }
 }

@@ -1,88 +1,124 @@
 //! The tables, notes and plot of adjusted means.
 
-use super::letters::letters;
-use super::pairs::Pair;
+use super::pairs::{Adjustment, Comparison, Pair};
 use super::{Group, Means};
 use crate::analysis::overview::long_table;
 use crate::error::listing;
-use crate::model::{Estimate, Link, Prediction, interval_fields, percent, wald_intervals};
+use crate::model::{Estimate, Link, interval_fields, percent, wald_intervals};
 use crate::report::plot::{Mark, Plot, Role, Ticks};
-use crate::report::{Field, Format, Note, Report, Table};
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+
+/// A mean with more letters than the alphabet has gets them as ranges.
+const MOST_LETTERS: usize = 26;
+
+impl Adjustment {
+    /// Whose method it is, as in `Tukey's`.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Adjustment::Tukey => "Tukey's",
+            Adjustment::Dunnett => "Dunnett's",
+            Adjustment::None => "unadjusted",
+            Adjustment::Bonferroni => "Bonferroni's",
+            Adjustment::Holm => "Holm's",
+            Adjustment::Sidak => "Sidak's",
+        }
+    }
+}
 
 impl Means<'_> {
     pub fn report(&self) -> Report {
         let model = self.model;
-        let response = &self.model.sample.response;
         let estimates: Vec<Estimate> = self.each().map(|(_, _, mean)| mean).collect();
-        let column = |of: fn(&Estimate) -> f64| estimates.iter().map(of).collect::<Vec<_>>();
-        let (lower, upper): (Vec<f64>, Vec<f64>) = wald_intervals(&estimates, self.level).unzip();
-        let mut fields = Vec::from_iter(self.group_field(self.each().map(|(group, ..)| group)));
-        let labels = self.each().map(|(_, level, _)| &self.levels.labels[level]);
-        fields.push(Field::texts("level", labels).label(self.levels.name(self.design)));
-        fields.push(Field::numbers("estimate", column(|mean| mean.value)).label("mean"));
-        fields.push(Field::numbers("std_error", column(|mean| mean.std_error)).label("std.err"));
-        fields
-            .extend(interval_fields(lower.iter().copied().zip(upper.iter().copied()), self.level).map(Field::optional));
-
-        let fit = column(|mean| mean.value);
-        let se_fit = column(|mean| mean.std_error);
-        let original = model
-            .back_transform(&Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.inverse_link(model.link()));
-        if model.link() != Link::Identity || !response.transforms().is_empty() {
-            let name = if model.is_binomial() { "probability" } else { response.original().0 };
-            let names = [("estimate_original", name), ("conf_low_original", "from"), ("conf_high_original", "to")];
-            fields.extend(
-                names
-                    .iter()
-                    .zip(&original)
-                    .map(|((name, label), values)| Field::numbers(*name, values.clone()).label(*label)),
-            );
-        }
-        fields.extend(
-            (!self.has_control)
-                .then(|| Field::texts("letters", self.groups.iter().flat_map(|group| self.letters(group)))),
-        );
-
+        let original = self.on_original_scale(&estimates);
         let plot = self.plot(&original);
-        let (pairs, excerpt) = long_table("pairs", self.pair_fields());
-        let key = format!("Means that share a letter do not differ at {}.", percent(1.0 - self.level));
+        let has_letters = self.request.control.is_none();
+        let key = format!("Means that share a letter do not differ at {}{}.", percent(1.0 - self.level), self.method());
         let scale = format!("Means and differences are on the {} scale.", model.link().name());
-        let method = if self.has_control { "Dunnett's" } else { "Tukey's" };
-        Report::new(format!("Adjusted means of {}", response.label))
-            .lead((!self.has_control).then_some(key))
+        let precision = self.precision(self.groups.iter().flat_map(|group| &group.pairs));
+        let averages = "The pairs differ in precision, so SED and LSD are averages.".to_owned();
+        let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
+        let cv_label = if model.sample.weights.is_some() { "CV% at weight 1" } else { "CV%" };
+        let stats = [
+            shown(Stat::new("sed", "SED", precision.sed), precision.sed.is_finite()),
+            shown(
+                Stat::new("lsd", format!("{} LSD", percent(1.0 - self.level)), precision.lsd),
+                precision.lsd.is_finite(),
+            ),
+            shown(
+                Stat::new("cv_percent", cv_label, precision.cv_percent).format(Format::Decimals(1)),
+                precision.has_meaningful_cv,
+            ),
+        ];
+        let (pairs, excerpt) = long_table("pairs", self.pair_fields());
+        let limits = if self.request.adjustment == Adjustment::Holm { "Bonferroni's " } else { "" };
+        let title = format!(
+            "Differences, with {} p-values and {limits}{} limits",
+            self.request.adjustment.name(),
+            percent(self.level)
+        );
+        let report = Report::new(format!("Adjusted means of {}", model.sample.response.label))
+            .lead(has_letters.then_some(key))
             .lead((model.link() != Link::Identity).then_some(scale))
-            .table(Table::new("means", fields))
-            .table(pairs.title(format!("Differences, with {method} p-values")))
-            .notes(excerpt)
-            .notes(self.notes())
-            .figure(move |_| Ok(plot.clone().into()))
+            .lead(self.conditions.iter().cloned())
+            .lead(precision.is_average.then_some(averages))
+            .table(Table::new("means", self.mean_fields(&estimates, &original)))
+            .stats(stats)
+            .stats(self.scale().map(|scale| Stat::new("scale", "scale", scale.as_str())));
+        let report = match self.request.contrasts.as_ref().map(|_| self.contrast_table()) {
+            // Whoever planned the contrasts does not want every pair as well.
+            Some(contrasts) if has_letters => report.table(contrasts).table(pairs.hidden()),
+            Some(contrasts) => report.table(contrasts).table(pairs.title(title)).notes(excerpt),
+            None => report.table(pairs.title(title)).notes(excerpt),
+        };
+        report.notes(self.all_notes()).figure(move |_| Ok(plot.clone().into()))
     }
 
-    /// Each mean with its group and its level.
-    fn each(&self) -> impl Iterator<Item = (&Group, usize, Estimate)> {
-        self.groups
-            .iter()
-            .flat_map(|group| group.levels.iter().zip(&group.means).map(move |(&level, &mean)| (group, level, mean)))
-    }
-
-    fn group_field<'a>(&self, groups: impl Iterator<Item = &'a Group>) -> Option<Field> {
-        let labels = groups.map(|group| &self.by.labels[group.cell]);
-        (!self.by.variables.is_empty()).then(|| Field::texts("group", labels).label(self.by.name(self.design)))
-    }
-
-    /// A shared letter says that a test found no difference, so an infinite mean that was not tested gets none.
-    fn letters(&self, Group { means, pairs, .. }: &Group) -> Vec<String> {
-        let mut values: Vec<f64> = means.iter().map(|mean| mean.value).collect();
-        for &Pair { levels: (a, b), .. } in pairs.iter().filter(|pair| pair.p_value.is_nan()) {
-            if !means[a].value.is_nan() && !means[b].value.is_nan() {
-                let blank = [a, b].into_iter().filter(|&level| !means[level].std_error.is_finite());
-                blank.for_each(|level| values[level] = f64::NAN);
-            }
+    /// How the letters were decided, where that is not by Tukey's method.
+    fn method(&self) -> String {
+        match self.request.adjustment {
+            Adjustment::Tukey => String::new(),
+            Adjustment::None => ", by unadjusted tests (LSD)".into(),
+            other => format!(", by {} method", other.name()),
         }
-        letters(&values, pairs.iter().filter(|pair| pair.p_value < 1.0 - self.level).map(|pair| pair.levels))
     }
 
-    fn notes(&self) -> impl Iterator<Item = Note> {
+    /// Each mean with its group and its level, as they are listed.
+    fn each(&self) -> impl Iterator<Item = (&Group<'_>, usize, Estimate)> {
+        self.groups.iter().flat_map(|group| {
+            self.listed(group).into_iter().map(move |mean| (group, group.levels[mean], group.means[mean]))
+        })
+    }
+
+    fn group_field(&self, cells: impl Iterator<Item = usize>) -> Option<Field> {
+        let labels = cells.map(|cell| &self.by.labels[cell]);
+        (!self.by.axes.is_empty()).then(|| Field::texts("group", labels).label(self.by.name()))
+    }
+
+    fn mean_fields(&self, estimates: &[Estimate], original: &[Vec<f64>; 3]) -> Vec<Field> {
+        let mut fields = Vec::from_iter(self.group_field(self.each().map(|(group, ..)| group.cell)));
+        let labels = self.each().map(|(_, level, _)| &self.levels.labels[level]);
+        fields.extend([
+            Field::texts("level", labels).label(self.levels.name()),
+            Field::numbers("estimate", estimates.iter().map(|mean| mean.value)).label("mean"),
+            Field::numbers("std_error", estimates.iter().map(|mean| mean.std_error)).label("std.err"),
+        ]);
+        fields.extend(interval_fields(wald_intervals(estimates, self.level), self.level).map(Field::optional));
+        if self.scale().is_some() {
+            let name = if self.model.is_binomial() { "probability" } else { self.model.sample.response.original().0 };
+            let names = [("estimate_original", name), ("conf_low_original", "from"), ("conf_high_original", "to")];
+            let each = names.iter().zip(original);
+            fields.extend(each.map(|((name, label), values)| Field::numbers(*name, values.clone()).label(*label)));
+        }
+        let of_group = |group: &Group| {
+            let letters = self.letters(group);
+            self.listed(group).into_iter().map(move |mean| letters[mean].text(MOST_LETTERS))
+        };
+        let has_letters = self.request.control.is_none();
+        fields.extend(has_letters.then(|| Field::texts("letters", self.groups.iter().flat_map(of_group))));
+        fields
+    }
+
+    pub(super) fn all_notes(&self) -> Vec<Note> {
         let names = |test: fn(f64) -> bool| {
             let name = |(group, level, _): (&Group, usize, _)| match &self.by.labels[group.cell][..] {
                 "" => self.levels.labels[level].clone(),
@@ -100,8 +136,8 @@ impl Means<'_> {
             Note::warning("not_estimable", format!("no mean for {names}: it would average over a cell that {cause}"))
         });
         let infinite =
-            || self.groups.iter().flat_map(|group| &group.pairs).filter(|pair| pair.estimate.value.is_infinite());
-        let tests = match infinite().any(|pair| pair.p_value.is_nan()) {
+            || self.groups.iter().flat_map(|group| &group.pairs).filter(|pair| pair.test.estimate.value.is_infinite());
+        let tests = match infinite().any(|pair| pair.test.p_value.is_nan()) {
             true => "; too many differences are infinite to test each by likelihood ratio",
             false if infinite().next().is_some() => "; infinite differences are tested by likelihood ratio",
             false => "",
@@ -109,18 +145,24 @@ impl Means<'_> {
         let separated = names(f64::is_infinite).map(|names| {
             Note::warning("separation", format!("separation puts {names} at the limit, with no standard error{tests}"))
         });
-        blank.into_iter().chain(separated)
+        blank.into_iter().chain(separated).chain(self.notes.iter().cloned()).collect()
     }
 
     /// The plot of the means and their confidence intervals, on the original scale.
     fn plot(&self, original: &[Vec<f64>; 3]) -> Plot {
         let name = self.model.sample.response.original().0;
-        let mut plot = Plot::new("Means with their intervals", self.levels.name(self.design), name);
-        plot.x.ticks = Ticks::Named(self.levels.labels.clone());
+        let mut plot = Plot::new("Means with their intervals", self.levels.name(), name);
+        let ticks: Vec<usize> = match &self.groups[..] {
+            [_] => self.each().map(|(_, level, _)| level).collect(),
+            _ => (0..self.levels.labels.len()).collect(),
+        };
+        let mut places = vec![0.0; self.levels.labels.len()];
+        ticks.iter().enumerate().for_each(|(place, &level)| places[level] = place as f64);
+        plot.x.ticks = Ticks::Named(ticks.iter().map(|&level| self.levels.labels[level].clone()).collect());
         let mut first = 0;
         for (index, group) in self.groups.iter().enumerate() {
             let shift = 0.6 * ((index as f64 + 0.5) / self.groups.len() as f64 - 0.5);
-            let x = group.levels.iter().map(|&level| level as f64 + shift).collect();
+            let x = self.listed(group).into_iter().map(|mean| places[group.levels[mean]] + shift).collect();
             let [y, low, high] = original.each_ref().map(|values| values[first..][..group.levels.len()].to_vec());
             let mark = Mark::Intervals { x, y, low, high };
             plot = match &self.by.labels[group.cell][..] {
@@ -134,24 +176,54 @@ impl Means<'_> {
 
     fn pair_fields(&self) -> Vec<Field> {
         let each = || self.groups.iter().flat_map(|group| group.pairs.iter().map(move |pair| (group, pair)));
-        let column = |of: fn(&Pair) -> f64| each().map(move |(_, pair)| of(pair));
         let contrast = |(group, pair): (&Group, &Pair)| {
             let [a, b] = [pair.levels.0, pair.levels.1].map(|level| &self.levels.labels[group.levels[level]]);
             format!("{a} - {b}")
         };
-        let mut fields = Vec::from_iter(self.group_field(each().map(|(group, _)| group)));
-        fields.extend([
-            Field::texts("contrast", each().map(contrast)),
-            Field::numbers("estimate", column(|pair| pair.estimate.value)),
-            Field::numbers("std_error", column(|pair| pair.estimate.std_error)).label("std.err"),
-            Field::numbers("statistic", column(|pair| pair.statistic))
-                .label(if self.model.estimates.df.is_finite() { "t" } else { "z" })
-                .format(Format::Decimals(2))
-                .optional(),
-            Field::p_values("p_value", column(|pair| pair.p_value)),
-        ]);
-        let ratio = |(name, label)| Field::numbers(name, column(|pair| pair.estimate.value.exp())).label(label);
-        fields.extend(self.model.ratio_name().map(ratio));
+        let tests: Vec<&Comparison> = each().map(|(_, pair)| &pair.test).collect();
+        let group = self.group_field(each().map(|(group, _)| group.cell));
+        group
+            .into_iter()
+            .chain([Field::texts("contrast", each().map(contrast))])
+            .chain(self.test_fields(&tests, true))
+            .collect()
+    }
+
+    fn contrast_table(&self) -> Table {
+        let each = || self.groups.iter().flat_map(|group| group.contrasts.iter().map(move |own| (group.cell, own)));
+        let tests: Vec<&Comparison> = each().map(|(_, contrast)| &contrast.test).collect();
+        let names = Field::texts("contrast", each().map(|(_, contrast)| &contrast.name));
+        let tests = self.test_fields(&tests, each().all(|(_, contrast)| contrast.is_difference));
+        let fields = self.group_field(each().map(|(cell, _)| cell)).into_iter().chain([names]).chain(tests);
+        Table::new("contrasts", fields)
+            .title(format!("Contrasts, with unadjusted p-values and {} limits", percent(self.level)))
+    }
+
+    /// People read the limits beside a ratio as its own, so they see either those or the difference's.
+    fn test_fields(&self, tests: &[&Comparison], shows_ratios: bool) -> Vec<Field> {
+        let column = |name: &str, of: fn(&Comparison) -> f64| Field::numbers(name, tests.iter().map(|test| of(test)));
+        let optional = |field: Field, is_shown: bool| if is_shown { field.optional() } else { field.hidden() };
+        let ratio = self.model.ratio_name();
+        let shows_ratios = shows_ratios && ratio.is_some();
+        let has_own_df = tests.iter().any(|test| test.estimate.df != self.model.estimates.df);
+        let letter = if self.model.estimates.df.is_finite() { "t" } else { "z" };
+        let mut fields = vec![
+            column("estimate", |test| test.estimate.value),
+            column("std_error", |test| test.estimate.std_error).label("std.err"),
+            optional(column("df", |test| test.estimate.df).format(Format::Decimals(1)), has_own_df),
+            column("statistic", |test| test.statistic).label(letter).format(Format::Decimals(2)).optional(),
+            Field::p_values("p_value", tests.iter().map(|test| test.p_value)),
+            optional(column("conf_low", |test| test.estimate.value - test.margin).label("from"), !shows_ratios),
+            optional(column("conf_high", |test| test.estimate.value + test.margin).label("to"), !shows_ratios),
+        ];
+        if let Some((name, label)) = ratio {
+            let ratios = [
+                column(name, |test| test.estimate.value.exp()).label(label),
+                column("ratio_low", |test| (test.estimate.value - test.margin).exp()).label("from"),
+                column("ratio_high", |test| (test.estimate.value + test.margin).exp()).label("to"),
+            ];
+            fields.extend(ratios.map(|field| if shows_ratios { field } else { field.hidden() }));
+        }
         fields
     }
 }

@@ -82,6 +82,7 @@ impl Script<'_> {
         let frame = self.frame(&group.data)?;
         let scope = first.model.scope(&group.data, self.progress);
         let by = options.iter().find(|option| option.name.as_deref() == Some("by")).map(|by| &by.value);
+        let by = by.filter(|_| first.model.spec.parts.independent_by().is_none());
         let groups =
             by.map(|by| self.group(by, &scope, &frame).and_then(|()| reshape::groups(by, &scope))).transpose()?;
         let mut latest = None;

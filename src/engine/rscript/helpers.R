@@ -188,6 +188,23 @@ for_each_group <- function(data, groups, before, expr) {
   }))
 }
 
+# The F test of one fit against a fit for each group, with the groups' dispersions pooled.
+f_against_groups <- function(pooled, fits) {
+  total <- function(of) sum(sapply(fits, of))
+  pearson <- function(fit) if (inherits(fit, "glm")) sum(residuals(fit, "pearson")^2) else deviance(fit)
+  df <- df.residual(pooled) - total(df.residual)
+  statistic <- (deviance(pooled) - total(deviance)) / df / (total(pearson) / total(df.residual))
+  data.frame(df, statistic, p_value = pf(statistic, df, total(df.residual), lower.tail = FALSE))
+}
+
+# The likelihood ratio test of one fit against a fit for each group.
+ratio_against_groups <- function(pooled, fits) {
+  each <- lapply(c(list(pooled), fits), function(fit) logLik(if (inherits(fit, "lmerMod")) lme4::refitML(fit) else fit))
+  df <- sum(sapply(each[-1], attr, "df")) - attr(each[[1]], "df")
+  statistic <- 2 * (sum(unlist(each[-1])) - c(each[[1]]))
+  data.frame(df, statistic, p_value = pchisq(statistic, df, lower.tail = FALSE))
+}
+
 # Columns end to end. Factors stay factors only among themselves, and a column that is all missing fits any type.
 end_to_end <- function(pieces) {
   typed <- Filter(function(x) !all(is.na(x)), pieces)

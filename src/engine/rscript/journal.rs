@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::script::{Asked, Repeat, Script};
-use super::{geostat, literals, quantities, questions, selection};
+use super::{geostat, literals, means, quantities, questions, selection};
 use crate::engine::args::Args;
 use crate::engine::{Item, Object, Record, Topic, Workspace, sets};
 use crate::error::Result;
@@ -19,7 +19,8 @@ const REPEATED: &[(&str, Repeat)] = &[
     ("add1", selection::single_terms),
     ("anova", questions::anova),
     ("predict", questions::predict),
-    ("means", questions::means),
+    ("means", means::means),
+    ("means_table", means::means_table),
     ("margins", quantities::margins),
     ("estimate", quantities::estimate),
     ("calibrate", quantities::calibrate),

@@ -13,6 +13,7 @@ mod geostat;
 mod journal;
 mod letters;
 mod literals;
+mod means;
 mod quantities;
 mod questions;
 mod read;

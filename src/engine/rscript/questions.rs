@@ -1,22 +1,32 @@
-//! `anova`, `predict` and `means` in R, with car, lmtest and emmeans.
+//! `anova` and `predict` in R, with car and lmtest.
 
-use super::fits::{in_r, sandwich, subset, with_levels};
-use super::literals::{print, texts};
+use super::fits::{in_r, sandwich};
 use super::{Asked, Script};
 use crate::analysis::Named;
 use crate::analysis::anova::SumOfSquares;
 use crate::analysis::comparable::on_one_likelihood;
 use crate::analysis::predict::PredictOptions;
+use crate::bail;
 use crate::data::Dataset;
-use crate::engine::verbs::{adjustment, crossed, on_rows_asked, wanted};
+use crate::engine::verbs::{adjustment, on_rows_asked, pooled_and_set, wanted};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op, number_text, quote_text};
 use crate::model::kinds::{RCode, RPrediction};
 use crate::model::{Interval, Link, Model};
 use crate::progress::Progress;
-use crate::{bail, error};
 
 pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
+    if let Some((pooled, _, set)) = pooled_and_set(args)? {
+        let one = script.model(&pooled.model)?;
+        let apart =
+            set.members.iter().map(|member| script.model(&member.model)).collect::<Result<Vec<_>>>()?.join(", ");
+        let by_likelihood = pooled.model.has_dependent_rows() || pooled.model.is_tested_by_likelihood();
+        script.print(&format!(
+            "{}({one}, list({apart}))",
+            if by_likelihood { "ratio_against_groups" } else { "f_against_groups" }
+        ));
+        return Ok(());
+    }
     let code = match &on_rows_asked(args, args.single_models()?)?[..] {
         [] => terms(script, &args.model()?, adjustment(args)?),
         [only] => terms(script, only, adjustment(args)?),
@@ -26,7 +36,7 @@ pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     Ok(())
 }
 
-fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: SumOfSquares) -> Result<String> {
+pub fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: SumOfSquares) -> Result<String> {
     let mut fit = script.model(model)?;
     if adjusted == SumOfSquares::Marginal {
         script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
@@ -175,59 +185,6 @@ fn mixed_options(model: &Model, new: Option<&Dataset>, scale: &str) -> Result<St
         (false, false) => "",
     };
     Ok(format!(", type = \"{scale}\"{effects}"))
-}
-
-pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
-    let model = &args.model()?.model;
-    if model.spec.formula.any(&|part| part.as_call("cut").is_some()) {
-        return Err(error!("emmeans does not weigh the classes of cut() equally").hint("cut it with mutate()"));
-    }
-    let columns = |given: &Expr| {
-        crossed(given).into_iter().map(|factor| column_of(model, factor)).collect::<Result<Vec<_>>>().map(texts)
-    };
-    let factors = columns(args.expr("factor")?)?;
-    let fit = script.predictor(model)?;
-    let frame = script.frame(model.data())?;
-    let is_chosen = subset(model).is_some();
-    let rows = format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame)));
-    let options = [
-        // emmeans loses track of the rows where a subset meets missing values.
-        is_chosen.then(|| format!("data = {rows}")),
-        args.call.optional("by", columns)?.map(|by| format!("by = {by}")),
-        script.covariance(model, &fit)?.map(|covariance| format!("vcov. = {covariance}")),
-        (in_r(model)?.means)(model),
-        Some(format!("level = {}", args.level()?.unwrap_or(model.spec.level))),
-    ];
-    let options = options.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    // Every number is held at its mean, also one of two values.
-    script.wrap(&format!(".means <- emmeans::emmeans({fit}, {factors}, {options}, cov.keep = character())"));
-    script.print(".means");
-    let response = model.spec.formula.as_formula().and_then(|(left, _)| left);
-    let is_undone =
-        |response: &Expr| ["log", "log2", "log10", "sqrt"].iter().any(|known| response.as_call(known).is_some());
-    if model.link() != Link::Identity || response.is_some_and(is_undone) {
-        script.print("summary(.means, type = \"response\")");
-    }
-    match args.text("control")? {
-        Some(control) => {
-            let position = format!("match({}, do.call(paste, as.data.frame(.means)[{factors}]))", quote_text(&control));
-            script.comment("These p-values come from a random integration, and are good to about 0.001.");
-            script.print(&format!("emmeans::contrast(.means, \"trt.vs.ctrl\", ref = {position}, adjust = \"mvt\")"));
-        }
-        None => script.print("pairs(.means)"),
-    }
-    Ok(())
-}
-
-/// emmeans knows a factor by the column that it is made from.
-fn column_of<'a>(model: &'a Model, factor: &Expr) -> Result<&'a str> {
-    let column = match (&factor.node, &factor.names()[..]) {
-        (Node::Text(column), _) => model.data().find_loaded(column),
-        (_, [column]) => model.data().find_loaded(column),
-        _ => None,
-    };
-    let column = column.filter(|column| model.treats_as_factor(column)).map(|column| column.name.as_str());
-    column.ok_or_else(|| error!("emmeans needs {factor} as a column of labels").hint("make one with mutate()"))
 }
 
 impl Script<'_> {

@@ -1,24 +1,25 @@
 //! Verbs that put questions to a model.
 
+use std::sync::Arc;
+
 use super::MODEL;
 use super::compare::{COMMON_ROWS, on_rows_asked};
-use super::look::{LOOK, restyled};
 use crate::analysis::anova::{Anova, SumOfSquares, anova};
-use crate::analysis::means::{Request, means};
 use crate::analysis::predict::{self, PredictOptions};
-use crate::analysis::{inference, nested};
+use crate::analysis::{Named, inference, nested, pooling};
+use crate::bail;
 use crate::engine::args::Args;
-use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Group, Item, Object, Param, Takes, Topic, Verb};
 use crate::error::Result;
-use crate::lang::{Expr, Node, Op};
+use crate::lang::{Expr, Op};
 use crate::model::{Interval, Model};
 
-const LEVEL: Param = Param::new("level", Takes::Value, "of the limits; the model's if left out");
+pub const LEVEL: Param = Param::new("level", Takes::Value, "of the limits; the model's if left out");
 
 pub const VERBS: &[Verb] = &[
     Verb {
         name: "anova",
-        about: "Test the terms of one model, or each of several models against the one before",
+        about: "Test the terms of one model, each of several models against the one before, or a fit against one by groups",
         topic: Topic::Asking,
         params: &[&[
             Param::new("...", Takes::Model, "models; left out, the current one"),
@@ -35,6 +36,13 @@ pub const VERBS: &[Verb] = &[
         },
         run: |args| {
             let adjusted = adjustment(args)?;
+            if let Some((pooled, name, set)) = pooled_and_set(args)? {
+                if let Some(failure) = set.failures.first() {
+                    bail!("the test needs every group, and {} in {name} was {}", failure.label, failure.reason);
+                }
+                args.rests_on(std::slice::from_ref(&pooled));
+                return Ok(pooling::against_groups(&pooled, &name, &set.heading, &set.members, args.progress)?.into());
+            }
             match &on_rows_asked(args, args.single_models()?)?[..] {
                 [] => anova(&args.model()?.model, adjusted, args.progress).map(Anova::report),
                 [only] => anova(&only.model, adjusted, args.progress).map(Anova::report),
@@ -114,34 +122,6 @@ pub const VERBS: &[Verb] = &[
             Ok(args.on(None, |scope| inference::test(&model, &equations.iter().collect::<Vec<_>>(), scope))?.into())
         },
     },
-    Verb {
-        name: "means",
-        about: "Adjusted means of a factor's levels, with Tukey's or Dunnett's comparisons",
-        topic: Topic::Asking,
-        params: &[
-            &[
-                MODEL,
-                Param::new("factor", Takes::Columns, "a factor of the model, or c(a, b) for their combinations"),
-                Param::new("by", Takes::Columns, "factors within whose levels to compare"),
-                Param::new("control", Takes::Value, "a level to compare each of the others with"),
-                LEVEL,
-            ],
-            LOOK,
-        ],
-        example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
-        run: |args| {
-            let model = args.model()?.model;
-            let factors = crossed(args.expr("factor")?);
-            let by = args.get("by").map_or(Vec::new(), crossed);
-            let request = Request {
-                factors,
-                by,
-                control: args.text("control")?,
-                level: args.level()?.unwrap_or(model.spec.level),
-            };
-            restyled(args, means(&model, &request, args.progress)?)
-        },
-    },
 ];
 
 /// What `anova` is to test each term after.
@@ -166,12 +146,19 @@ pub fn wanted(args: &Args, model: &Model) -> Result<PredictOptions> {
     Ok(PredictOptions { intervals, level, on_link })
 }
 
-/// The factors of `c(a, b)`, `a:b` or `~ a * b`.
-pub fn crossed(expr: &Expr) -> Vec<&Expr> {
-    match &expr.node {
-        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
-            expr.children().into_iter().flat_map(crossed).collect()
-        }
-        _ => expr.items(),
+/// For `anova(pooled, set)`, in either order: the single fit, and the set with its name.
+pub fn pooled_and_set(args: &Args) -> Result<Option<(Named, String, Arc<Group>)>> {
+    if args.call.rest.len() != 2 {
+        return Ok(None);
     }
+    let mut fits = args.fits()?;
+    fits.sort_by_key(|(_, item)| matches!(item.object, Object::Group(_)));
+    Ok(match &fits[..] {
+        [(name, Item { object: Object::Model(model), .. }), (whole, Item { object: Object::Group(set), .. })]
+            if !set.are_rivals =>
+        {
+            Some((Named { name: name.clone(), model: model.clone() }, whole.clone(), set.clone()))
+        }
+        _ => None,
+    })
 }

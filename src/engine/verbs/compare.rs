@@ -1,12 +1,14 @@
 //! Verbs that set models side by side.
 
+use std::sync::Arc;
+
 use crate::analysis::Named;
-use crate::analysis::coef_table::coef_table;
+use crate::analysis::coef_table::{self, coef_table};
 use crate::analysis::comparable::on_common_rows;
 use crate::analysis::compare::compare;
 use crate::data::reshape::ordering;
 use crate::engine::args::Args;
-use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Group, Item, Object, Param, Takes, Topic, Verb};
 use crate::error::{Error, Result};
 use crate::lang::Expr;
 use crate::report::{Note, Table};
@@ -47,9 +49,30 @@ pub const VERBS: &[Verb] = &[
             data: "mtcars",
             statements: &["a = lm(mpg ~ wt)", "b = lm(mpg ~ wt + hp)", "coef_table(Weight = a, Both = b)"],
         },
-        run: |args| Ok(coef_table(&on_rows_asked(args, args.models_or_all()?)?, args.progress)?.into()),
+        run: |args| {
+            let models = on_rows_asked(args, args.models_or_all()?)?;
+            let report = match only_set(args)? {
+                Some(set) => {
+                    let labelled =
+                        set.members.iter().zip(models).map(|(own, named)| Named { name: own.name.clone(), ..named });
+                    coef_table::of_set(&labelled.collect::<Vec<_>>(), &set.failures, &set.call, args.progress)
+                }
+                None => coef_table(&models, args.progress),
+            };
+            Ok(report?.into())
+        },
     },
 ];
+
+/// The fits by group or by response, if the call is about them alone.
+fn only_set(args: &Args) -> Result<Option<Arc<Group>>> {
+    let fits =
+        if args.call.rest.is_empty() && args.workspace.models().is_empty() { vec![args.fit()?] } else { args.fits()? };
+    Ok(match &fits[..] {
+        [(_, Item { object: Object::Group(set), .. })] if !set.are_rivals => Some(set.clone()),
+        _ => None,
+    })
+}
 
 pub fn on_rows_asked(args: &Args, models: Vec<Named>) -> Result<Vec<Named>> {
     if args.flag("common_rows")? != Some(true) || models.is_empty() {

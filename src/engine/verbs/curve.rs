@@ -5,15 +5,19 @@ use std::sync::Arc;
 use super::BY;
 use super::fit;
 use super::look::{LOOK, drawn};
+use super::traits::traits;
+use crate::analysis::groups::Members;
 use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
-use crate::analysis::plots;
+use crate::analysis::{Named, plots};
+use crate::data::Groups;
 use crate::engine::args::Args;
 use crate::engine::output::Output;
-use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Group, Object, Param, Takes, Topic, Verb, sets};
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node};
 use crate::model::kinds::{CURVE, SAMPLE, start_and_bounds};
-use crate::model::{Parts, nls};
+use crate::model::{Parts, Spec, nls};
+use crate::progress::Progress;
 use crate::report::{Report, Stat};
 
 pub const VERBS: &[Verb] = &[
@@ -104,7 +108,28 @@ fn growth(args: &Args) -> Result<Output> {
     let spec = fit::spec(args, Parts::linear())?;
     let data = args.data()?;
     let groups = args.groups(&data)?;
-    let (members, mut report) = growth::growth(&spec, &options, &data, groups.as_ref(), args.progress)?;
+    let curves = |spec: &Spec, progress: &Progress| growth::growth(spec, &options, &data, groups.as_ref(), progress);
+    let traits = traits(args, &spec, &data)?;
+    let are_rivals = groups.is_none() && traits.is_none();
+    let heading = match (&traits, &groups) {
+        (Some(_), _) => "trait".into(),
+        (None, groups) => groups.as_ref().map_or("model".into(), Groups::name),
+    };
+    let (members, failures, mut report) = match traits {
+        None => curves(&spec, args.progress).map(|(members, report)| (members, Vec::new(), report))?,
+        Some(traits) => {
+            args.progress.stage("fitting each member", traits.len());
+            let Members { answers, failures } = Members::gather(&traits, "not fitted", args.progress, curves)?;
+            let mut members = Vec::new();
+            let mut reports = Members { answers: Vec::new(), failures };
+            for (label, (own, report)) in answers {
+                members.extend(own.into_iter().map(|curve| Named { name: format!("{label}.{}", curve.name), ..curve }));
+                reports.answers.push((label, report));
+            }
+            let report = sets::stack(args, &heading, &reports)?;
+            (members, reports.failures, report)
+        }
+    };
 
     let given =
         |name: &'static str| args.get(name).filter(|_| name != "data").map(|value| Arg::named(name, value.detached()));
@@ -122,5 +147,5 @@ fn growth(args: &Args) -> Result<Output> {
         .for_each(|note| note.remedy = Some(with_fitted_max.clone()));
     let call: Expr = Node::Call("growth".into(), arguments).into();
     report.lead.insert(0, std::mem::replace(&mut report.title, call.to_string()) + ".");
-    Ok(Output::new(Object::Group(Arc::new(Group { members, call, data, are_rivals: groups.is_none() })), report))
+    Ok(Output::new(Object::Group(Arc::new(Group { members, failures, heading, call, data, are_rivals })), report))
 }

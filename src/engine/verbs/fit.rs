@@ -3,7 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use super::places::required_coordinates;
-use crate::analysis::{Named, groups};
+use super::traits::{traits, without_in_dot};
+use crate::analysis::Named;
+use crate::analysis::groups::{self, Members};
+use crate::data::{Dataset, Groups};
 use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Group, Object, Topic, Verb, fits};
@@ -112,29 +115,56 @@ fn fit(args: &Args) -> Result<Output> {
     let spec = spec(args, (kind.parse)(args)?)?;
     let data = args.data()?;
     let by = args.get("by").filter(|_| spec.parts.independent_by().is_none());
-    let Some((by, groups)) = by.zip(by.map_or(Ok(None), |_| args.groups(&data))?) else {
-        return Ok(Arc::new(spec.fit(&data, args.progress)?).into());
-    };
+    let groups = by.map_or(Ok(None), |_| args.groups(&data))?;
+    match (traits(args, &spec, &data)?, groups) {
+        (None, None) => Ok(Arc::new(spec.fit(&data, args.progress)?).into()),
+        (traits, groups) => fit_set(args, spec, traits, groups, data),
+    }
+}
+
+/// A fit for each response, within each group.
+fn fit_set(
+    args: &Args,
+    spec: Spec,
+    traits: Option<Vec<(String, Spec)>>,
+    groups: Option<Groups>,
+    data: Arc<Dataset>,
+) -> Result<Output> {
+    let joined = |parts: [&str; 2]| parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(":");
+    let has_traits = traits.is_some();
+    let heading =
+        joined([if has_traits { "trait" } else { "" }, &groups.as_ref().map(Groups::name).unwrap_or_default()]);
+    let mut specs = traits.unwrap_or_else(|| vec![(String::new(), spec.clone())]);
     // A key is constant within its group, so `.` does not stand for it.
-    let without_keys = |dot: &Expr| {
-        groups
-            .keys
-            .iter()
-            .filter(|key| data.find(&key.name).is_some())
-            .fold(dot.clone(), |rest, key| Expr::binary(Op::Subtract, rest, Expr::name(&key.name)))
+    let keys = groups.iter().flat_map(|groups| &groups.keys).map(|key| key.name.as_str());
+    let keys: Vec<&str> = keys.filter(|key| data.find(key).is_some()).collect();
+    specs.iter_mut().for_each(|(_, own)| own.formula = without_in_dot(&own.formula, keys.clone()));
+
+    let (known, dropped) = groups.as_ref().map_or((vec![(String::new(), 0)], None), groups::known_groups);
+    let jobs = specs
+        .iter()
+        .flat_map(|(name, own)| known.iter().map(move |(label, group)| (joined([name, label]), (own, *group))));
+    let jobs: Vec<(String, (&Spec, usize))> = jobs.collect();
+    args.progress.stage("fitting each member", jobs.len());
+    let Members { answers, failures } =
+        Members::gather(&jobs, "not fitted", args.progress, |&(own, group), progress| match &groups {
+            Some(groups) => own.fit(&groups::part(&data, groups, group, progress)?, progress),
+            None => own.fit(&data, progress),
+        })?;
+    let members: Vec<Named> = answers.into_iter().map(|(name, model)| Named { name, model: Arc::new(model) }).collect();
+
+    let fitted = &members[0].model.spec.formula;
+    let formula = match (spec.formula.as_formula(), fitted.as_formula()) {
+        (Some((Some(left), _)), Some((_, right))) if has_traits => {
+            Expr::binary(Op::Tilde, left.detached(), right.clone())
+        }
+        _ => fitted.clone(),
     };
-    let within = Spec {
-        formula: spec.formula.replace(&|part| (part.as_name() == Some(".")).then(|| without_keys(part))),
-        ..spec.clone()
-    };
-    let (fits, notes) =
-        groups::for_each_group(&data, &groups, args.progress, |part, progress| within.fit(part, progress))?;
-    let members: Vec<Named> = fits.into_iter().map(|(name, model)| Named { name, model: Arc::new(model) }).collect();
-    let shown = Spec { formula: members[0].model.spec.formula.clone(), ..spec };
-    let call = Expr::call(
-        shown.parts.verb(),
-        [shown.formula.clone().into()].into_iter().chain(shown.options()).chain([Arg::named("by", by.detached())]),
-    );
-    let report = groups::report(call.to_string(), &groups.name(), &members).notes(notes);
-    Ok(Output::new(Object::Group(Arc::new(Group { members, call, data, are_rivals: false })), report))
+    let by = args.get("by").filter(|_| groups.is_some()).map(|by| Arg::named("by", by.detached()));
+    let call = Expr::call(spec.parts.verb(), [formula.into()].into_iter().chain(spec.options()).chain(by));
+    let report = groups::report(call.to_string(), &heading, &members, &failures).notes(dropped);
+    Ok(Output::new(
+        Object::Group(Arc::new(Group { members, failures, heading, call, data, are_rivals: false })),
+        report,
+    ))
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{
-    ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, open, picture, plot,
+    ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, means, open, picture, plot,
     quantities, refit, reshape, rows, save, select, variogram,
 };
 use crate::data::Dataset;
@@ -30,6 +30,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         refit::VERBS,
         select::VERBS,
         ask::VERBS,
+        means::VERBS,
         quantities::VERBS,
         diagnose::VERBS,
         picture::VERBS,

@@ -9,7 +9,8 @@ use crate::lang::{Arg, Expr, Node, Param, Takes};
 use crate::model::family::FAMILY_NAMES;
 use crate::model::{Coordinates, Family};
 
-pub const FORMULA: Param = Param::new("formula", Takes::Columns, "response ~ terms");
+pub const FORMULA: Param =
+    Param::new("formula", Takes::Columns, "response ~ terms; c(a, b) ~ terms fits each response");
 pub const DATA: Param = Param::new("data", Takes::Data, "a dataset; left out, the current one");
 pub const BY: Param = Param::new("by", Takes::Columns, "the column, or c(a, b), whose values make groups");
 pub const SAMPLE: &[Param] = &[

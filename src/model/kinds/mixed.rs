@@ -1,6 +1,6 @@
 //! `lmer` and `glmer`: random terms, without a family and with one.
 
-use super::arguments::{CONTRASTS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, family, logical};
+use super::arguments::{BY, CONTRASTS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, family, logical};
 use super::in_r::{given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
 use crate::error::Result;
@@ -13,7 +13,7 @@ pub static LMER: ModelKind = ModelKind {
     params: &[
         &[FORMULA, METHOD],
         SAMPLE,
-        &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH, OFFSET, CONTRASTS],
+        &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH, OFFSET, CONTRASTS, BY],
     ],
     example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
     parse: |args| {
@@ -45,7 +45,7 @@ pub static LMER: ModelKind = ModelKind {
 pub static GLMER: ModelKind = ModelKind {
     verb: "glmer",
     about: "Fit a generalized linear mixed model",
-    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS]],
+    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS, BY]],
     example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
     parse,
     options: |parts| vec![("family", Some(parts.family.to_expr()))],

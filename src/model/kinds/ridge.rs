@@ -1,6 +1,6 @@
 //! `ridge`: least squares with the coefficients shrunk toward zero.
 
-use super::arguments::{CONTRASTS, FORMULA, SAMPLE, SEARCH};
+use super::arguments::{BY, CONTRASTS, FORMULA, SAMPLE, SEARCH};
 use super::{InR, MenuEntry, ModelKind, RCall, RPrediction, Roles};
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
@@ -16,7 +16,7 @@ pub static RIDGE: ModelKind = ModelKind {
             Param::new("lambda", Takes::Value, "the penalty; left out, the one of least generalized cross-validation"),
         ],
         SAMPLE,
-        &[SEARCH, CONTRASTS],
+        &[SEARCH, CONTRASTS, BY],
     ],
     example: Example { data: "mtcars", statements: &["ridge(mpg ~ wt + disp + hp + cyl)"] },
     parse: |args| {

@@ -134,11 +134,11 @@ fn write_table(
     Ok(writeln!(out, "\\bottomrule\n{closing}")?)
 }
 
-fn side(column: &Column) -> &'static str {
+fn side(column: &Column) -> String {
     match (column.is_numeric, column.overhang) {
-        (false, _) => "l",
-        (true, 0) => "r",
-        (true, _) => "r@{\\hspace{2em}}",
+        (false, _) => "l".into(),
+        (true, 0) => "r".into(),
+        (true, overhang) => format!("r@{{\\hspace{{{}em}}}}", (1 + overhang / 2).max(2)),
     }
 }
 
@@ -154,6 +154,7 @@ fn cell(Entry { text, suffix, padding }: Entry, is_numeric: bool) -> String {
     match suffix.as_str() {
         "" => {}
         ")" => cell += "\\rlap{)}",
+        letters if letters.starts_with(' ') => cell += &format!("\\rlap{{~{}}}", letters.trim_start()),
         marks => cell += &format!("\\rlap{{$^{{{marks}}}$}}"),
     }
     if padding.is_empty() { cell } else { format!("{cell}\\phantom{{{padding}}}") }

@@ -49,6 +49,7 @@ impl Workbench {
             Action::Remedy => self.apply_remedy(),
             _ if self.state.data().is_none() => self.state.advise("There is no data yet; {open} opens some"),
             Action::Response => self.toggle(Role::Response),
+            Action::AddResponse => self.add_response(),
             Action::Predictor => self.toggle(Role::Predictor),
             Action::Interaction => self.toggle(Role::Interaction),
             Action::Transform => self.popup = transform::popup(&self.state),
@@ -210,6 +211,11 @@ impl Workbench {
         self.state.ask_for_response();
     }
 
+    fn add_response(&mut self) {
+        let Some(column) = self.state.selected_column().map(|column| column.name().to_owned()) else { return };
+        self.state.session.change_roles(|roles| roles.toggle_among_responses(&column));
+    }
+
     fn mark_coordinate(&mut self) {
         let numbers = self.state.selected_column().filter(|column| column.kind() == Type::Number);
         let Some(column) = numbers.map(|column| column.name().to_owned()) else {
@@ -235,7 +241,7 @@ impl Workbench {
             }
             (Some(named), _) => prompt
                 .between(format!("update({}, ", session.workspace().naming(named.name)), ")")
-                .holding(named.model.spec.formula.to_string()),
+                .holding(named.formula().to_string()),
             _ => prompt.between("lm(", ")"),
         };
         self.ask(ask);

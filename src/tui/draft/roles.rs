@@ -58,7 +58,7 @@ impl Roles {
             return roles;
         }
         let model = fit.model;
-        let response = model.spec.formula.as_formula().and_then(|(left, _)| left.cloned());
+        let response = fit.formula().as_formula().and_then(|(left, _)| left.cloned());
         let terms = model.design().into_iter().flat_map(|design| {
             let formula = &design.formula;
             let offsets = formula.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
@@ -73,10 +73,16 @@ impl Roles {
         let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
         let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
         let fields = model.spec.parts.independent_by().into_iter().flat_map(Expr::items).cloned();
-        let keys = fit.keys().into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
+        // In a mixed fit a marked group is a random term, so `by` is kept among the options.
+        let mut method = Method::of(model);
+        let mut by = fit.keys();
+        if method.is_mixed() && !by.is_empty() {
+            method.set("by", Some(Expr::vector(std::mem::take(&mut by))));
+        }
+        let keys = by.into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
         let places = Places(model.spec.parts.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
         let has_event = model.is_binomial();
-        Roles { response, has_event, terms, places, keys, random, method: Method::of(model), ..Roles::default() }
+        Roles { response, has_event, terms, places, keys, random, method, ..Roles::default() }
     }
 
     /// The roles in a call of `nls` or `growth` whose further arguments are named.
@@ -212,7 +218,7 @@ impl Roles {
         for key in self.keys.iter().chain(self.typed_random().map(|term| &term.group)) {
             roles.extend(key.names().into_iter().map(|name| (name, (Role::Group, key))));
         }
-        if let Some(response) = &self.response {
+        for response in self.responses() {
             roles.extend(response.names().into_iter().map(|name| (name, (Role::Response, response))));
         }
         // A coordinate may be a predictor too, for a trend.
@@ -232,7 +238,7 @@ impl Roles {
 
     /// How the formula writes a column on its own.
     pub fn written(&self, column: &str) -> Expr {
-        let mut exprs = self.response.iter().chain(self.terms.iter().map(|term| &term.expr));
+        let mut exprs = self.responses().chain(self.terms.iter().map(|term| &term.expr));
         let own = exprs.find(|expr| expr.names() == [column] && expr.as_call("offset").is_none());
         own.cloned().unwrap_or_else(|| Expr::name(column))
     }
@@ -247,7 +253,7 @@ impl Roles {
                 self.cross(column, false);
             }
             (Some(Role::Predictor), Role::Interaction) => self.cross(column, true),
-            (Some(Role::Response), Role::Response) => self.response = None,
+            (Some(Role::Response), Role::Response) => self.retain_responses(|response| !uses(response, column)),
             (Some(Role::Predictor | Role::Interaction), Role::Predictor) | (Some(Role::Group), Role::Group) => {
                 self.retain(|name| name != column)
             }
@@ -268,6 +274,28 @@ impl Roles {
         }
     }
 
+    /// The response, or each of several.
+    fn responses(&self) -> impl Iterator<Item = &Expr> {
+        self.response.iter().flat_map(Expr::items)
+    }
+
+    fn retain_responses(&mut self, keep: impl Fn(&Expr) -> bool) {
+        let kept: Vec<Expr> = self.responses().filter(|response| keep(response)).cloned().collect();
+        if kept.len() < self.responses().count() {
+            self.response = (!kept.is_empty()).then(|| Expr::vector(kept));
+        }
+    }
+
+    /// Makes a column one more response, or takes it out from among them.
+    pub fn toggle_among_responses(&mut self, column: &str) {
+        let others: Vec<Expr> = self.responses().cloned().collect();
+        let is_new = self.role(column) != Some(Role::Response);
+        self.toggle(column, Role::Response);
+        if is_new {
+            self.response = Some(Expr::vector(others.into_iter().chain(self.response.take())));
+        }
+    }
+
     fn cross(&mut self, column: &str, is_crossed: bool) {
         self.terms.iter_mut().filter(|term| uses(&term.expr, column)).for_each(|term| term.is_crossed = is_crossed);
     }
@@ -281,7 +309,7 @@ impl Roles {
         self.terms.iter_mut().for_each(|term| _ = term.marked.take_if(|marked| marked == column));
         let exprs = self.response.iter_mut().chain(self.terms.iter_mut().map(|term| &mut term.expr));
         let slopes = self.random.iter_mut().map(|term| &mut term.effects).filter(|sum| summands(sum).contains(&old));
-        for expr in exprs.filter(|expr| **expr == old || is_product(expr)).chain(slopes) {
+        for expr in exprs.filter(|expr| expr.items().contains(&&old) || is_product(expr)).chain(slopes) {
             *expr = expr.replace(&|part| (*part == old).then(|| new.clone()));
         }
     }
@@ -311,7 +339,7 @@ impl Roles {
     /// Forgets whatever in the fit uses a name that does not pass `keep`.
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         let passes = |expr: &Expr| expr.names().into_iter().all(&keep);
-        self.response.take_if(|response| !passes(response));
+        self.retain_responses(passes);
         self.terms.retain(|term| passes(&term.expr));
         self.keys.retain(passes);
         self.random.retain(|term| passes(&term.group));
@@ -369,7 +397,9 @@ impl Roles {
         let coords = coords.map(|coordinates| Arg::named("coords", coordinates.to_expr()));
         let by = (!self.keys.is_empty() && !self.method.is_mixed())
             .then(|| Arg::named("by", Expr::vector(self.keys.clone())));
-        let args = std::iter::once(self.formula()?.into()).chain(coords).chain(self.method.args()).chain(by);
+        let options: Vec<Arg> =
+            self.method.args().filter(|option| by.as_ref().is_none_or(|by| by.name != option.name)).collect();
+        let args = std::iter::once(self.formula()?.into()).chain(coords).chain(options).chain(by);
         Some(Expr::call(self.method.verb(), args))
     }
 }

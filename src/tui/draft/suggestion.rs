@@ -64,21 +64,40 @@ impl Suggestion {
             let levels = coded_levels(&column.name, &column.values, &Rows::All(data.rows()));
             coded.extend(levels.map(|levels| (column.name.clone(), levels)));
         }
-        let outcome = match Scope::new(Some(data), workspace, progress).column(response) {
-            _ if response.as_call("cbind").is_some() => Outcome::binomial(response, None),
-            Ok(Values::Logical(_)) => Outcome::binomial(response, None),
-            Ok(Values::Number(values)) => Outcome::of_numbers(response, &values, data),
-            Ok(labels @ (Values::Text(_) | Values::Factor(_))) => {
-                Outcome::of_labels(response, &labels.try_to_factor(progress)?)
-            }
-            // The fit will say what is wrong.
-            Ok(Values::Date(_)) | Err(_) => Outcome::default(),
-        };
+        let each = response
+            .items()
+            .into_iter()
+            .map(|own| Outcome::of(own, data, &Scope::new(Some(data), workspace, progress)));
+        let outcome = each.collect::<Result<Vec<_>>>()?.into_iter().reduce(Outcome::shared).unwrap_or_default();
         Ok(Suggestion { outcome, coded })
     }
 }
 
 impl Outcome {
+    fn of(response: &Expr, data: &Dataset, scope: &Scope) -> Result<Outcome> {
+        Ok(match scope.column(response) {
+            _ if response.as_call("cbind").is_some() => Outcome::binomial(response, None),
+            Ok(Values::Logical(_)) => Outcome::binomial(response, None),
+            Ok(Values::Number(values)) => Outcome::of_numbers(response, &values, data),
+            Ok(labels @ (Values::Text(_) | Values::Factor(_))) => {
+                Outcome::of_labels(response, &labels.try_to_factor(scope.progress)?)
+            }
+            // The fit will say what is wrong.
+            Ok(Values::Date(_)) | Err(_) => Outcome::default(),
+        })
+    }
+
+    /// What suits two responses that are fitted alike: their family if they have the same one, as they are written.
+    fn shared(self, other: Outcome) -> Outcome {
+        let is_as_written = self.rewriting.is_none() && other.rewriting.is_none();
+        Outcome {
+            family: self.family.filter(|_| is_as_written && self.family == other.family),
+            rewriting: None,
+            range: self.range.zip(other.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
+            is_whole: self.is_whole && other.is_whole,
+        }
+    }
+
     /// Whether a family that was chosen for another response can stay. No family is the linear model.
     pub fn suits(&self, family: Option<Family>) -> bool {
         let is_binomial = self.family.is_some_and(|own| own.is_binomial());

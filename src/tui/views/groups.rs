@@ -21,7 +21,7 @@ pub fn member(name: &str, table: &Table, row: usize) -> Option<Pick> {
 
 /// A member goes by its group, by its curve, or by both.
 fn label(table: &Table, row: usize) -> Option<String> {
-    let parts = ["group", "model"].into_iter().filter_map(|field| text_of(table, field, row));
+    let parts = ["group", "by_level", "model"].into_iter().filter_map(|field| text_of(table, field, row));
     parts.reduce(|group, curve| format!("{group}.{curve}"))
 }
 

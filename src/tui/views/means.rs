@@ -1,11 +1,11 @@
-//! The Means view: the adjusted means of one of the model's factors.
+//! The Means view: the adjusted means of one of the model's factors, or for a set of fits their table.
 
 use std::collections::BTreeSet;
 
 use super::page::{beside, sections};
 use super::picture::Picture;
 use super::reported::Reported;
-use super::view::{View, shown_model};
+use super::view::{View, shown_fit};
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -13,6 +13,7 @@ use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::Report;
+use crate::tui::fits::Fit;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 use crate::tui::state::model_view::MeansBy;
@@ -28,7 +29,8 @@ pub const VIEW: View = View {
     statement: |state, _| {
         let (factor, within) = means_choices(state).into_iter().next()?;
         let by = within.map(|within| Arg::named("by", within));
-        Some(Expr::call("means", [shown_model(state)?.into(), factor.into()].into_iter().chain(by)))
+        let verb = if state.session.shown().model().is_some() { "means" } else { "means_table" };
+        Some(Expr::call(verb, [shown_fit(state)?.into(), factor.into()].into_iter().chain(by)))
     },
     body: || Reported::needing(lay_out, "The model has no factor; {transform} in Dataset makes one of a number"),
     hints: &[
@@ -43,7 +45,7 @@ pub const VIEW: View = View {
 
 /// Each factor alone and then within each one that it interacts with, starting from the one that was last chosen.
 pub fn means_choices(state: &State) -> Vec<MeansBy> {
-    let Some(design) = state.session.shown().model().and_then(|named| named.model.design().ok().cloned()) else {
+    let Some(design) = Fit::current(state.session.shown()).and_then(|fit| fit.model.design().ok().cloned()) else {
         return Vec::new();
     };
     let is_factor = |&variable: &usize| design.variables[variable].levels().is_some();

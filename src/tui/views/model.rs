@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::Reported;
-use super::view::{View, shown_model};
+use super::view::{View, shown_fit};
 use super::{curve, groups, means, moved, predict, steps, variances};
 use crate::analysis::growth::BestCurve;
 use crate::config::Action;
@@ -50,9 +50,7 @@ const HINTS: &[(Action, &str)] = &[
 pub const VIEWS: &[View] = &[
     View {
         name: "Summary",
-        statement: |state, _| {
-            Some(Expr::call("summary", [state.session.shown().naming(state.session.shown().fit()?.0)]))
-        },
+        statement: |state, _| Some(Expr::call("summary", [shown_fit(state)?])),
         body: || Reported::by(by_term),
         hints: HINTS.split_at(1).1,
     },
@@ -61,7 +59,7 @@ pub const VIEWS: &[View] = &[
         statement: |state, _| {
             let anova_type = Some(state.model_view.anova_type).filter(|&anova_type| anova_type > 0);
             let kind = anova_type.map(|anova_type| Arg::named("type", Expr::number(anova_type as f64 + 1.0)));
-            Some(Expr::call("anova", [shown_model(state)?.into()].into_iter().chain(kind)))
+            Some(Expr::call("anova", [shown_fit(state)?.into()].into_iter().chain(kind)))
         },
         body: || Reported::by(by_term),
         hints: HINTS,

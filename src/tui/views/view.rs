@@ -61,6 +61,11 @@ pub fn shown_model(state: &State) -> Option<Expr> {
     state.session.shown().model().map(|named| state.session.shown().naming(&named.name))
 }
 
+/// The name of the model or the set of models on show, as an argument.
+pub fn shown_fit(state: &State) -> Option<Expr> {
+    state.session.shown().fit().map(|(name, _)| state.session.shown().naming(name))
+}
+
 /// The current dataset has no name to export it by, but it has a verb of its own, which lacks only the path.
 pub fn whole_dataset(state: &State, _: Room) -> Option<Expr> {
     state.data().map(|_| Expr::call("write", None::<Expr>))

@@ -1,0 +1,143 @@
+//! Verbs that give adjusted means.
+
+use super::MODEL;
+use super::ask::LEVEL;
+use super::look::{LOOK, restyled};
+use crate::analysis::means::{Adjustment, Best, Planned, Request, means, table};
+use crate::data::Column;
+use crate::engine::args::Args;
+use crate::engine::output::Output;
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb, sets};
+use crate::error;
+use crate::error::Result;
+use crate::lang::{Arg, Expr, Node, Op};
+use crate::model::Model;
+use crate::progress::Progress;
+
+const WHICH: &[Param] = &[
+    MODEL,
+    Param::new("factor", Takes::Columns, "a factor of the model, c(a, b) for their combinations, or a number in at"),
+    Param::new("by", Takes::Columns, "factors, or numbers in at, within whose levels to compare"),
+];
+const HOW: &[Param] = &[
+    LEVEL,
+    Param::new(
+        "adjust",
+        Takes::Choice(&["tukey", "none", "lsd", "bonferroni", "holm", "sidak"]),
+        "for multiple comparisons; lsd is none. Left out, Tukey's method, or Dunnett's against a control",
+    ),
+    Param::new("at", Takes::Value, "values of other predictors, or of an offset's column: list(x = 10)"),
+    Param::new("best", Takes::Choice(&["high", "low"]), "sorts the means, with the best and the letter a at the top"),
+];
+
+pub const VERBS: &[Verb] = &[
+    Verb {
+        name: "means",
+        about: "Adjusted means of a factor's levels, with their comparisons, contrasts and LSD",
+        topic: Topic::Asking,
+        params: &[
+            WHICH,
+            &[Param::new("control", Takes::Value, "a level to compare each of the others with")],
+            HOW,
+            &[Param::new("contrasts", Takes::Value, "weights of the levels, as list(name = c(1, 1, -2)), or \"poly\"")],
+            LOOK,
+        ],
+        example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
+        run: |args| {
+            let model = args.model()?.model;
+            let report = means(&model, &request(args)?, args.progress)?.report();
+            restyled(args, report)
+        },
+    },
+    Verb {
+        name: "means_table",
+        about: "Means with their letters, p, LSD and CV%, for each trait or group, as papers print them",
+        topic: Topic::Asking,
+        params: &[WHICH, HOW],
+        example: Example {
+            data: "mtcars",
+            statements: &["m = lm(c(mpg, qsec, hp) ~ factor(cyl) + am)", "means_table(m, cyl)"],
+        },
+        run: means_table,
+    },
+];
+
+fn means_table(args: &Args) -> Result<Output> {
+    let request = request(args)?;
+    let part = |model: &Model, progress: &Progress| means(model, &request, progress)?.part_of_table(progress);
+    let report = match args.fit()?.1.object {
+        Object::Group(set) => table::of_set(
+            &sets::ask_members(&set, args.progress, |member, progress| part(&member.model, progress))?,
+            &set.heading,
+        ),
+        single => table::of_model(part(&single.models()[0].model, args.progress)?),
+    };
+    Ok(report.into())
+}
+
+/// What `means` or `means_table` is asked for.
+pub fn request<'a>(args: &Args<'a>) -> Result<Request<'a>> {
+    let control = args.text("control")?;
+    let adjustment = match (args.choice("adjust")?, &control) {
+        (None, Some(_)) => Adjustment::Dunnett,
+        (Some("tukey"), Some(_)) => {
+            let error = error!("Tukey's method is for all pairs, not for comparisons with a control");
+            return Err(error.hint("leave out `adjust` for Dunnett's").at(args.expr("adjust")?.span));
+        }
+        (None | Some("tukey"), None) => Adjustment::Tukey,
+        (Some("bonferroni"), _) => Adjustment::Bonferroni,
+        (Some("holm"), _) => Adjustment::Holm,
+        (Some("sidak"), _) => Adjustment::Sidak,
+        (Some(_), _) => Adjustment::None,
+    };
+    let column = |(name, value): (&str, &Expr)| {
+        Ok(Column::new(name, args.on(args.workspace.data().map(|data| &**data), |scope| scope.eval(value))?))
+    };
+    let at = args
+        .call
+        .optional("at", |at| named_items(at, "at", "list(x = 10)")?.into_iter().map(column).collect::<Result<_>>())?;
+    Ok(Request {
+        factors: crossed(args.expr("factor")?),
+        by: args.get("by").map_or(Vec::new(), crossed),
+        control,
+        adjustment,
+        at: at.unwrap_or_default(),
+        contrasts: args.call.optional("contrasts", |contrasts| planned(args, contrasts))?,
+        best: args.choice("best")?.map(|best| if best == "high" { Best::High } else { Best::Low }),
+        level: args.level()?,
+    })
+}
+
+fn planned(args: &Args, given: &Expr) -> Result<Planned> {
+    if matches!(given.as_text().or(given.as_name()), Some("poly" | "polynomial")) {
+        return Ok(Planned::Polynomial);
+    }
+    let items = named_items(given, "contrasts", "list(name = c(1, 1, -2)), or \"poly\"")?;
+    let weights =
+        |(name, weights): (&str, &Expr)| Ok((name.to_owned(), args.on(None, |scope| scope.numbers(weights))?.to_vec()));
+    items.into_iter().map(weights).collect::<Result<_>>().map(Planned::Weights)
+}
+
+/// The items of `list(a = 1, b = 2)`, each with a name of its own.
+fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'a str, &'a Expr)>> {
+    let unnamed = || error!("`{param}` takes values by name").hint(format!("as in {example}")).at(list.span);
+    let items = list.as_call("list").or(list.as_call("c")).filter(|items| !items.is_empty()).ok_or_else(unnamed)?;
+    let named = |(index, Arg { name, value }): (usize, &'a Arg)| match name.as_deref() {
+        Some(own) if items[..index].iter().any(|other| other.name == *name) => {
+            Err(error!("`{own}` is given twice").at(value.span))
+        }
+        Some(own) => Ok((own, value)),
+        None => Err(unnamed()),
+    };
+    items.iter().enumerate().map(named).collect()
+}
+
+/// The factors of `c(a, b)`, `a:b` or `~ a * b`.
+fn crossed(expr: &Expr) -> Vec<&Expr> {
+    match &expr.node {
+        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
+            expr.children().into_iter().flat_map(crossed).collect()
+        }
+        _ => expr.items(),
+    }
+}
