@@ -99,7 +99,7 @@ impl Family {
     /// The adjusted p-value of each statistic, given with its degrees of freedom.
     pub fn p_values(&mut self, tests: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
         /// Smaller p-values are interpolated from some that have underflowed.
-        const SMALLEST: f64 = 1e-280;
+        const SMALLEST: f64 = 1e-290;
         let points: Vec<[f64; 2]> = tests.map(|(t, df)| [t.abs().ln_1p(), log_df(df)]).collect();
         let log_p = |[x, y]: [f64; 2]| self.p_value(x.exp_m1(), y.exp()).clamp(f64::MIN_POSITIVE, 1.0).ln();
         let p_values = tabulated(&points, LATTICE_STEPS, log_p).into_iter().map(f64::exp);

@@ -10,7 +10,7 @@ use crate::support::{Session, assert_close, has_note, numbers};
 const RESPONSES: [&str; 3] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb"];
 
 /// What a verb needs beside the model.
-const ARGUMENTS: [(&str, &str); 14] = [
+const ARGUMENTS: [(&str, &str); 15] = [
     ("bootstrap", "resamples = 3"),
     ("calibrate", "y = 0.4"),
     ("estimate", "twice = 2 * x"),
@@ -19,6 +19,7 @@ const ARGUMENTS: [(&str, &str); 14] = [
     ("cv", "folds = 2"),
     ("exclude", "3"),
     ("means", "t"),
+    ("means_table", "t"),
     ("test", "x == 0"),
     ("update", "level = 0.9"),
     ("variogram", "coords = ~ e + no"),
@@ -198,5 +199,19 @@ fn calibration_undoes_prediction() {
         let at = if takes(fit.verb, "start") { "" } else { ", at = list(t = 'B')" };
         let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
         assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);
+    }
+}
+
+#[test]
+fn a_planned_difference_and_the_table_agree_with_the_means() {
+    for mut fit in fits() {
+        let Ok(means) = fit.session.try_run("means(m, t, adjust = 'lsd', contrasts = list(a = c(1, -1, 0)))") else {
+            continue;
+        };
+        for field in ["estimate", "p_value", "conf_low"] {
+            assert_close(&numbers(&means, "contrasts", field), &numbers(&means, "pairs", field)[..1], 1e-6);
+        }
+        let table = fit.run("means_table(m, t)");
+        assert_close(&numbers(&table, "cells", "estimate"), &numbers(&means, "means", "estimate"), 1e-12);
     }
 }

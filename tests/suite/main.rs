@@ -24,6 +24,7 @@ mod linear;
 mod lonlat;
 mod manual;
 mod maps;
+mod means;
 mod model_panes;
 mod new_rows;
 mod nonlinear;

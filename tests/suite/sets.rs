@@ -1,8 +1,10 @@
 //! Questions put to a set of fits.
 
 use serde_json::Value;
+use yhat::testing::TestScreen;
 
-use crate::support::{Session, assert_close, cells, numbers};
+use crate::screen::{ran, shows};
+use crate::support::{Session, assert_close, cells, has_note, numbers};
 
 fn by_gearbox(formula: &str) -> Session {
     let mut session = Session::open("mtcars");
@@ -35,6 +37,8 @@ fn the_answer_of_a_set_is_the_answers_of_its_members() {
         "vif(M)",
         "test(M, wt == 0)",
         "cv(M)",
+        "influence(M)",
+        "drop1(M)",
     ];
     for question in questions {
         let stacked = session.run(&question.replace('M', "set"));
@@ -64,15 +68,16 @@ fn a_questions_own_groups_become_by_level() {
 }
 
 #[test]
-fn a_member_that_cannot_answer_is_a_note_unless_none_can() {
+fn a_member_that_cannot_answer_is_a_row_unless_none_can() {
     // No automatic car has five gears.
     let mut session = by_gearbox("mpg ~ factor(gear)");
     let report = session.run("test(set, `factor(gear)5` == 0)");
-    assert_eq!(cells(&report, "stats", "group"), ["1"]);
+    assert_eq!(cells(&report, "stats", "group"), ["1", "0"]);
+    assert!(cells(&report, "stats", "failure")[1].as_str().unwrap().contains("factor(gear)5"));
     assert_eq!(report["notes"][0]["code"], "group_failed");
     assert!(report["notes"][0]["message"].as_str().unwrap().starts_with("0: no answer: "));
     session.fails("test(set, nothing == 0)", &["nothing"]);
-    session.fails("influence(set)", &["holds several models"]);
+    session.fails("step(set)", &["holds several models"]);
 }
 
 #[test]
@@ -93,4 +98,99 @@ fn the_script_for_r_asks_each_member() {
     session.run(&format!("export_r({file:?})"));
     let script = std::fs::read_to_string(file).unwrap();
     assert!(script.contains(r#"anova(set[["0"]])"#) && script.contains(r#"anova(set[["1"]])"#), "{script}");
+}
+
+#[test]
+fn every_kind_fits_each_response_as_it_would_alone() {
+    let mut session = Session::open("simulated_groups.csv");
+    session.run("filter(row() <= 60)");
+    let fits = [
+        "lm(Y ~ t + x, weights = 1 + x^2, vcov = 'HC1')",
+        "glm(Y ~ t + offset(x / 10), family = poisson)",
+        "ridge(Y ~ t + x)",
+        "lmer(Y ~ t + (1 | a))",
+        "glmer(Y ~ t + (1 | a), family = poisson)",
+        "nls(Y ~ level + slope * x, start = list(level = 1, slope = 0))",
+        "spatial(Y ~ x, coords = ~ e + no, by = t)",
+    ];
+    for fit in fits {
+        let set = numbers(&session.run(&fit.replace('Y', "c(s, nb)")), "coefficients", "estimate");
+        let alone = ["s", "nb"].map(|own| numbers(&session.run(&fit.replace('Y', own)), "coefficients", "estimate"));
+        assert_close(&set, &alone.concat(), 1e-10);
+    }
+}
+
+#[test]
+fn responses_cross_with_groups_and_stay_out_of_the_dot() {
+    let mut session = Session::open("mtcars");
+    session.run("select(mpg, hp, wt, am)");
+    let report = session.run("set = lm(c(mpg, power = log(hp)) ~ ., by = am)");
+    assert_eq!(cells(&report, "fits", "group"), ["mpg:0", "mpg:1", "power:0", "power:1"]);
+    assert_eq!(cells(&report, "coefficients", "term")[..2], ["(Intercept)", "wt"]);
+    assert_eq!(cells(&session.run("update(set, . ~ 1)"), "coefficients", "group").len(), 4);
+    assert_eq!(cells(&session.run("coef_table(set)"), "fits", "group")[3], "power:1");
+    session.fails("lm(c(mpg, hq) ~ wt)", &["hq"]);
+    session.fails("lm(c(mpg, mpg) ~ wt)", &["twice"]);
+    assert!(has_note(&session.run("lm(cbind(am, 1 - am) ~ wt)"), "two_responses"));
+}
+
+#[test]
+fn cbind_keeps_the_rows_that_all_responses_have() {
+    let mut session = Session::open("airquality.csv");
+    assert_eq!(numbers(&session.run("lm(c(Ozone, Solar.R) ~ Wind)"), "fits", "n"), [116.0, 146.0]);
+    assert_eq!(numbers(&session.run("lm(cbind(Ozone, Solar.R) ~ Wind)"), "fits", "n"), [111.0, 111.0]);
+}
+
+#[test]
+fn a_member_with_no_fit_is_a_row_of_every_answer() {
+    let mut session = Session::open("ask_trial.csv");
+    assert_eq!(cells(&session.run("set = lm(c(site, yield) ~ gen)"), "fits", "group"), ["yield", "site"]);
+    for (question, table) in [("anova(set)", "anova"), ("means(set, gen)", "means"), ("means_table(set, gen)", "tests")]
+    {
+        let reasons = cells(&session.run(question), table, "failure");
+        assert!(
+            reasons[0].is_null() && reasons.last().unwrap().as_str().unwrap().starts_with("not fitted"),
+            "{question}"
+        );
+    }
+    session.fails("set$site", &["not fitted"]);
+}
+
+#[test]
+fn growth_takes_several_responses() {
+    let mut session = Session::open("disease_progress");
+    session.run("g = growth(c(prop, half = prop / 2) ~ dai, models = 'logistic')");
+    let alone = session.run("predict(growth(prop / 2 ~ dai, models = 'logistic'), data.frame(dai = 20))");
+    let both = session.run("predict(g, data.frame(dai = 20))");
+    assert_eq!(cells(&both, "predictions", "group"), ["prop.logistic", "half.logistic"]);
+    assert_close(&numbers(&both, "predictions", "fit")[1..], &numbers(&alone, "predictions", "fit"), 1e-10);
+}
+
+#[test]
+fn a_pooled_fit_is_tested_against_its_groups() {
+    let statistic = |session: &mut Session, question: &str| numbers(&session.run(question), "anova", "statistic")[1];
+    // R: anova of each fit against the one with interactions; for lmer, the sum of logLik by ML.
+    let mut cars = by_gearbox("mpg ~ wt");
+    assert_close(&[statistic(&mut cars, "anova(lm(mpg ~ wt + am), set)")], &[13.450179631], 1e-9);
+    cars.fails("anova(lm(mpg ~ hp), set)", &["not a special case"]);
+    cars.fails("anova(lm(mpg ~ wt, subset = hp < 300), set)", &["31 rows"]);
+    cars.fails("anova(lm(mpg ~ wt, vcov = 'HC1'), set)", &["robust"]);
+    let quasi = "anova(glm(breaks ~ tension, quasipoisson, by = wool), glm(breaks ~ tension, quasipoisson))";
+    assert_close(&[statistic(&mut Session::open("warpbreaks.csv"), quasi)], &[3.9078], 1e-4);
+    let mixed = "anova(lmer(distance ~ age + (1 | Subject)), lmer(distance ~ age + (1 | Subject), by = Sex))";
+    assert_close(&[statistic(&mut Session::open("orthodont.csv"), mixed)], &[34.576569817], 1e-6);
+    let shared = "anova(lmer(yield ~ gen + (1 | block)), lmer(yield ~ gen + (1 | block), by = site))";
+    Session::open("ask_trial.csv").fails(shared, &["shared between the groups"]);
+}
+
+#[test]
+fn keys_mark_several_responses_and_browse_their_fits() {
+    let mut screen = TestScreen::open("mtcars", 120, 36);
+    ran(
+        screen.press("y / qsec Enter + / drat Enter + / cyl Enter x Enter"),
+        "m1 = lm(c(mpg, qsec, drat) ~ factor(cyl))",
+    );
+    shows(screen.press("2 ]"), &["Residuals", "qsec"]);
+    shows(screen.press("]"), &["LSD (5%)", "drat"]);
+    ran(screen.press("1 / qsec Enter + Enter"), "m2 = lm(c(mpg, drat) ~ factor(cyl))");
 }

@@ -61,6 +61,7 @@ impl Means<'_> {
             .lead((model.link() != Link::Identity).then_some(scale))
             .lead(self.conditions.iter().cloned())
             .lead(precision.is_average.then_some(averages))
+            .lead(precision.has_meaningful_cv.then(|| self.caveat_on_cv()).flatten())
             .table(Table::new("means", self.mean_fields(&estimates, &original)))
             .stats(stats)
             .stats(self.scale().map(|scale| Stat::new("scale", "scale", scale.as_str())));
@@ -71,6 +72,13 @@ impl Means<'_> {
             None => report.table(pairs.title(title)).notes(excerpt),
         };
         report.notes(self.all_notes()).figure(move |_| Ok(plot.clone().into()))
+    }
+
+    /// The coefficient of variation of a logarithm even changes with the units, and is easily quoted as the response's.
+    fn caveat_on_cv(&self) -> Option<String> {
+        let response = &self.model.sample.response;
+        let sentence = format!("CV% is that of {}, and not of {}.", response.label, response.original().0);
+        (!response.transforms().is_empty()).then_some(sentence)
     }
 
     /// How the letters were decided, where that is not by Tukey's method.

@@ -11,7 +11,7 @@ use crate::bail;
 use crate::engine::args::Args;
 use crate::engine::{Example, Group, Item, Object, Param, Takes, Topic, Verb};
 use crate::error::Result;
-use crate::lang::{Expr, Op};
+use crate::lang::{Expr, Node, Op};
 use crate::model::{Interval, Model};
 
 pub const LEVEL: Param = Param::new("level", Takes::Value, "of the limits; the model's if left out");
@@ -161,4 +161,14 @@ pub fn pooled_and_set(args: &Args) -> Result<Option<(Named, String, Arc<Group>)>
         }
         _ => None,
     })
+}
+
+/// The factors of `c(a, b)`, `a:b` or `~ a * b`.
+pub fn crossed(expr: &Expr) -> Vec<&Expr> {
+    match &expr.node {
+        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
+            expr.children().into_iter().flat_map(crossed).collect()
+        }
+        _ => expr.items(),
+    }
 }

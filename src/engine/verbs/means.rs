@@ -1,7 +1,7 @@
 //! Verbs that give adjusted means.
 
 use super::MODEL;
-use super::ask::LEVEL;
+use super::ask::{LEVEL, crossed};
 use super::look::{LOOK, restyled};
 use crate::analysis::means::{Adjustment, Best, Planned, Request, means, table};
 use crate::data::Column;
@@ -10,7 +10,7 @@ use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb, sets};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, Op};
+use crate::lang::{Arg, Expr};
 use crate::model::Model;
 use crate::progress::Progress;
 
@@ -130,14 +130,4 @@ fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'
         None => Err(unnamed()),
     };
     items.iter().enumerate().map(named).collect()
-}
-
-/// The factors of `c(a, b)`, `a:b` or `~ a * b`.
-fn crossed(expr: &Expr) -> Vec<&Expr> {
-    match &expr.node {
-        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon | Op::Multiply | Op::Add, ..) => {
-            expr.children().into_iter().flat_map(crossed).collect()
-        }
-        _ => expr.items(),
-    }
 }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{
-    ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, means, open, picture, plot,
-    quantities, refit, reshape, rows, save, select, variogram,
+    ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, means, open, picture,
+    plot, quantities, refit, reshape, rows, save, select, variogram,
 };
 use crate::data::Dataset;
 use crate::engine::args::Args;
