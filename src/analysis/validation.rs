@@ -34,10 +34,10 @@ pub fn cross_validate<'a>(
     let response = &model.sample.response;
     let folds = folds.unwrap_or(n).min(n);
     // A spline's knots, and anything else that is learned and changes the span of the columns, move with the rows.
-    let learns = model
-        .spec
-        .formula
-        .any(&|part| part.as_call("ns").or(part.as_call("cut")).is_some() || crate::data::eval::is_summary(part));
+    let learns = model.spec.formula.any(&|part| {
+        ["ns", "cut", "fct_lump_n", "fct_lump_min"].iter().any(|name| part.as_call(name).is_some())
+            || crate::data::eval::is_summary(part)
+    });
     let is_fixed = model.spec.search.is_none() && (!learns || n > MOST_FOLDS);
     let predictions = if folds == n && model.spec.parts.is_least_squares() && is_fixed {
         let rows = response.values.iter().zip(model.residuals()).zip(model.leverage(progress)?);

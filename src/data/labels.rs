@@ -17,13 +17,19 @@ pub struct Labels {
     pub codes: Arc<Vec<u32>>,
     /// Distinct texts in Unicode's composed form. Some may be unused.
     pub levels: Arc<Vec<String>>,
+    /// Whether a factor's levels run from least to greatest, so that `<` compares them.
+    pub is_ordered: bool,
 }
 
 impl Labels {
     pub const MISSING: u32 = u32::MAX;
 
     pub fn new(codes: Vec<u32>, levels: Vec<String>) -> Labels {
-        Labels { codes: Arc::new(codes), levels: Arc::new(levels) }
+        Labels { codes: Arc::new(codes), levels: Arc::new(levels), is_ordered: false }
+    }
+
+    pub fn with_order(self, is_ordered: bool) -> Labels {
+        Labels { is_ordered, ..self }
     }
 
     pub fn get(&self, row: usize) -> Option<&str> {
@@ -31,7 +37,7 @@ impl Labels {
     }
 
     pub fn take(&self, rows: &Rows) -> Labels {
-        Labels { codes: rows.pick(&self.codes), levels: self.levels.clone() }
+        Labels { codes: rows.pick(&self.codes), ..self.clone() }
     }
 
     /// For each row, the number that its level has in `by_level`.
@@ -43,7 +49,7 @@ impl Labels {
     pub fn at(&self, codes: &[u32]) -> Labels {
         let own = self.codes.as_slice();
         let codes = passes::map(codes, |code| own.get(code as usize).copied().unwrap_or(Labels::MISSING));
-        Labels { codes: Arc::new(codes), levels: self.levels.clone() }
+        Labels { codes: Arc::new(codes), ..self.clone() }
     }
 
     /// How many of `rows` hold each level.
@@ -73,7 +79,8 @@ impl Labels {
         }
         let wanted: PlIndexSet<&str> = levels.iter().map(String::as_str).collect();
         let code_of = |level: &String| wanted.get_index_of(level.as_str()).map_or(Labels::MISSING, |code| code as u32);
-        Labels { codes: Arc::new(self.levels.iter().map(code_of).collect()), levels: levels.clone() }.at(&self.codes)
+        let codes = Arc::new(self.levels.iter().map(code_of).collect());
+        Labels { codes, levels: levels.clone(), is_ordered: self.is_ordered }.at(&self.codes)
     }
 
     /// Keeps only the levels that occur in `rows`.
@@ -88,7 +95,7 @@ impl Labels {
             codes[level] = used.len() as u32;
             used.push(self.levels[level].clone());
         }
-        Labels::new(codes, used).at(&self.codes)
+        Labels::new(codes, used).with_order(self.is_ordered).at(&self.codes)
     }
 
     pub fn sorted(&self) -> Labels {
@@ -98,7 +105,7 @@ impl Labels {
     pub fn try_sorted(&self, progress: &Progress) -> Result<Labels> {
         let places = self.alphabetical_places(progress)?;
         if places.is_sorted() {
-            return Ok(self.clone());
+            return Ok(self.clone().with_order(false));
         }
         let order = inverse(&places, progress)?;
         let levels = tabulate(order.len(), progress, |place| self.levels[order[place] as usize].clone())?;

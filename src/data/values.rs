@@ -137,7 +137,7 @@ impl Values {
         numbers: impl FnOnce(&Numbers) -> Result<Numbers>,
         codes: impl FnOnce(&Arc<Vec<u32>>) -> Result<Arc<Vec<u32>>>,
     ) -> Result<Values> {
-        let labels = |own: &Labels| codes(&own.codes).map(|codes| Labels { codes, levels: own.levels.clone() });
+        let labels = |own: &Labels| codes(&own.codes).map(|codes| Labels { codes, ..own.clone() });
         match self {
             Values::Number(values) => numbers(values).map(Values::Number),
             Values::Logical(values) => numbers(values).map(Values::Logical),
@@ -215,7 +215,14 @@ impl Values {
             codes.extend_from_slice(&Labels::new(new_codes, Vec::new()).at(&own.codes).codes);
         }
         let labels = builder.finish(codes);
-        Ok(if all(|part| matches!(part, Values::Factor(_))) { Values::Factor(labels) } else { Values::Text(labels) })
+        let has_its_order =
+            |part: &&Values| part.as_labels().is_some_and(|own| own.is_ordered && own.levels == labels.levels);
+        let is_ordered = typed.iter().all(has_its_order);
+        Ok(if all(|part| matches!(part, Values::Factor(_))) {
+            Values::Factor(labels.with_order(is_ordered))
+        } else {
+            Values::Text(labels)
+        })
     }
 
     /// The values as levels: a factor's in its own order, text alphabetically, the others by value.

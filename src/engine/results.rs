@@ -18,7 +18,7 @@ pub const RESULT_FUNCTIONS: [&str; 3] = ["fitted", "residuals", "coef"];
 
 /// Whether an expression gives a value for each row without naming a column.
 pub(super) fn is_by_row(expr: &Expr) -> bool {
-    ["fitted", "residuals", "row"].iter().any(|function| expr.as_call(function).is_some())
+    ["fitted", "residuals", "row", "row_number"].iter().any(|function| expr.as_call(function).is_some())
 }
 
 /// A bare formula means a linear model.

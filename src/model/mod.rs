@@ -139,7 +139,8 @@ pub trait Fit: Send + Sync {
 /// Whether a column's values are labels within an expression, by their type or because it makes a factor of them.
 pub fn is_labels_in(expr: &Expr, column: &Column) -> bool {
     let makes_factor = |part: &Expr| {
-        let is_factor = ["factor", "as.factor", "relevel"].iter().any(|function| part.as_call(function).is_some());
+        let is_factor =
+            ["factor", "as.factor", "relevel", "ordered"].iter().any(|function| part.as_call(function).is_some());
         is_factor && part.names().contains(&column.name.as_str())
     };
     !matches!(column.values, Values::Number(_) | Values::Date(_)) || expr.any(&makes_factor)
@@ -151,7 +152,7 @@ impl Model {
     }
 
     pub fn scope<'a>(&'a self, data: &'a Dataset, progress: &'a Progress) -> Scope<'a> {
-        Scope::new(Some(data), &*self.spec.environment, progress)
+        Scope::new(Some(data), &*self.spec.environment, progress).fitted_to(self.data())
     }
 
     pub fn design(&self) -> Result<&Arc<Design>> {

@@ -123,8 +123,7 @@ fn r_objects() {
         .has_levels("g", &["b", "a"])
         .has("r", "text: 0.5|1e+05|2")
         .has("f", "factor: 5|6|5")
-        .has("inner.q", "text: a|b|c")
-        .says(&["ordered_factor"]);
+        .has("inner.q", "text: a|b|c");
     Opened::sample("table.rds", "").has("d", "date: 2024-01-01|2024-01-02|2024-01-03");
     Opened::sample("matrix.rds", "").has("b", "number: 3.5|4.5");
     for name in ["xz.rds", "bzip2.rds"] {

@@ -15,6 +15,7 @@ mod field_trials;
 mod findings;
 mod folders;
 mod formats;
+mod functions;
 mod generalized;
 mod geostat;
 mod labels;

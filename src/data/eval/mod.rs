@@ -1,20 +1,33 @@
 //! The one evaluator: it serves `mutate`, `filter`, the terms of formulas and, through a [`Tape`], derivatives.
 
 mod aggregates;
+mod arguments;
+mod calendar;
 mod call;
+mod conversions;
+mod dates;
+mod distinct;
 mod factors;
 mod freeze;
 mod functions;
+mod intervals;
 mod math;
 mod operators;
+mod pattern;
+mod recoding;
 mod schema;
 mod tape;
+mod text;
+mod vectors;
+mod windows;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use aggregates::{audpc_span_note, is_summary};
+pub use aggregates::audpc_span_note;
 pub use call::{Call, REST, match_arguments};
-pub use functions::function_names;
+pub use functions::{
+    Function, TOPICS, function_names, is_by_group, is_choice, is_summary, is_text_function, is_window, makes_factor,
+};
 pub use tape::Tape;
 
 use super::passes::tabulate;
@@ -63,16 +76,27 @@ pub struct Scope<'a> {
     pub progress: &'a Progress,
     /// With groups, `mean(x)` gives each row the mean of its group.
     pub groups: Option<&'a Groups>,
+    /// The data of the model whose terms are being evaluated.
+    fitted_to: Option<&'a Dataset>,
     notes: Mutex<Vec<Note>>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(data: Option<&'a Dataset>, environment: &'a dyn Environment, progress: &'a Progress) -> Self {
-        Scope { data, environment, progress, groups: None, notes: Mutex::default() }
+        Scope { data, environment, progress, groups: None, fitted_to: None, notes: Mutex::default() }
     }
 
     pub fn grouped(self, groups: Option<&'a Groups>) -> Self {
         Scope { groups, ..self }
+    }
+
+    pub fn fitted_to(self, data: &'a Dataset) -> Self {
+        Scope { fitted_to: Some(data), ..self }
+    }
+
+    /// Whether a model's terms are being evaluated on other data than its own.
+    fn has_new_rows(&self) -> bool {
+        self.data.zip(self.fitted_to).is_some_and(|(data, fitted)| !std::ptr::eq(data, fitted))
     }
 
     pub fn rows(&self) -> usize {
@@ -102,7 +126,11 @@ impl<'a> Scope<'a> {
             Node::Brackets(inner) => self.eval(inner),
             Node::Unary(op, inner) => operators::unary(self, *op, inner),
             Node::Binary(op, left, right) => operators::binary(self, *op, left, right),
-            Node::Call(name, _) if function_names().any(|known| known == name) => functions::call(self, name, expr),
+            Node::Call(name, _) if let Some(function) = Function::named(name) => match function.reach {
+                functions::Reach::Window if self.has_new_rows() => self.window_as_fitted(function, expr),
+                _ if function.is_in(text::FUNCTIONS) => function.run(self, expr).map(text::without_blanks),
+                _ => function.run(self, expr),
+            },
             Node::Call(..) | Node::Member(..) => self.environment.result(expr, self),
         }
         .and_then(|values| memory::require_values(values.len(), WORKING_COPIES).map(|()| values))
@@ -136,7 +164,16 @@ impl<'a> Scope<'a> {
 
     /// The values of `expr`, one for each row.
     pub fn column(&self, expr: &Expr) -> Result<Values> {
-        broadcast(self.eval(expr)?, self.rows()).map_err(|error| error.within(format_args!("`{expr}`")).at(expr.span))
+        let values = self.eval(expr)?;
+        let length = values.len();
+        // A vector as long as every group gives each group its values.
+        if let Some(groups) = self.groups.filter(|_| length != 1 && length != self.rows())
+            && (0..groups.len()).all(|group| groups.rows_of(group).len() == length)
+        {
+            let positions = windows::positions(self, self.rows())?;
+            return values.gather(self.rows(), self.progress, |row| positions[row] as usize - 1);
+        }
+        broadcast(values, self.rows()).map_err(|error| error.within(format_args!("`{expr}`")).at(expr.span))
     }
 
     /// The values of `expr`, one for each row, as labels in no order.

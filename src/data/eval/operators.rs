@@ -5,19 +5,17 @@ use std::sync::Arc;
 
 use polars::prelude::PlHashSet;
 
+use super::calendar::milliseconds;
+use super::conversions::codes;
 use super::math::combine;
-use super::{Scope, WORKING_COPIES, common_length};
-use crate::bail;
+use super::{Scope, common_length, vectors};
 use crate::data::passes::{for_each_chunk, tabulate};
 use crate::data::ranks::key;
 use crate::data::{Labels, Numbers, Values, collate};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lang::{Expr, Op};
-use crate::num::memory;
 use crate::progress::Progress;
-
-/// 800 MB of numbers.
-const LONGEST_SEQUENCE: f64 = 1e8;
+use crate::{bail, error};
 
 /// Compiles `$body` once for each common operator, so that its loops use vector instructions.
 macro_rules! specialized {
@@ -89,12 +87,28 @@ fn holds(op: Op, order: Ordering) -> bool {
 pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values> {
     match op {
         Op::Tilde => bail!("a formula cannot be used as a value"),
-        Op::Colon => return sequence(scope.number(left)?, scope.number(right)?, scope.progress),
-        _ => {}
+        Op::Colon => vectors::colon(scope, left, right),
+        _ => operate(scope, op, [left, right], [scope.eval(left)?, scope.eval(right)?]),
     }
-    let (a, b) = (scope.eval(left)?, scope.eval(right)?);
+}
+
+/// An operator on `a` and `b`, the values of `left` and `right`.
+pub fn operate(scope: &Scope, op: Op, [left, right]: [&Expr; 2], [a, b]: [Values; 2]) -> Result<Values> {
     let a = read_dates(a, &b)?;
     let b = read_dates(b, &a)?;
+    let is_ordering = matches!(op, Op::Less | Op::AtMost | Op::Greater | Op::AtLeast);
+    let [a, b] = match [a, b] {
+        [Values::Date(a), Values::Date(b)] if is_ordering || matches!(op, Op::Equal | Op::Unequal) => {
+            let compared = |[a, b]: [f64; 2]| apply(op, milliseconds(a), milliseconds(b));
+            return combine(scope, [&a, &b], compared).map(Values::Logical);
+        }
+        [Values::Factor(factor), other] if is_ordering => on_scale(scope, [left, right], &factor, &other)?,
+        [other, Values::Factor(factor)] if is_ordering => {
+            let [b, a] = on_scale(scope, [right, left], &factor, &other)?;
+            [a, b]
+        }
+        both => both,
+    };
     let has_labels = a.as_labels().is_some() || b.as_labels().is_some();
     if has_labels && matches!(op, Op::In | Op::Equal | Op::Unequal) {
         scope.require_distinct_codes(left, &a)?;
@@ -108,7 +122,7 @@ pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values
     Ok(match op {
         Op::In => Values::Logical(membership(&a, &b, scope.progress)?),
         Op::Equal | Op::Unequal if has_labels => Values::Logical(compare_texts(op, &a, &b, scope.progress)?),
-        Op::Less | Op::AtMost | Op::Greater | Op::AtLeast if matches!((&a, &b), (Values::Text(_), Values::Text(_))) => {
+        _ if is_ordering && matches!((&a, &b), (Values::Text(_), Values::Text(_))) => {
             Values::Logical(compare_texts(op, &a, &b, scope.progress)?)
         }
         Op::Add | Op::Subtract if is_date(&a) != is_date(&b) => Values::Date(numbers()?),
@@ -119,14 +133,22 @@ pub fn binary(scope: &Scope, op: Op, left: &Expr, right: &Expr) -> Result<Values
     })
 }
 
-fn sequence(from: f64, to: f64, progress: &Progress) -> Result<Values> {
-    let steps = ((to - from).abs() + 1e-10).floor();
-    if steps.is_nan() || steps >= LONGEST_SEQUENCE {
-        bail!("a sequence can have at most {LONGEST_SEQUENCE} values");
+/// An ordered factor and what it is compared with, as positions among its levels.
+fn on_scale(scope: &Scope, [own, expr]: [&Expr; 2], factor: &Labels, other: &Values) -> Result<[Values; 2]> {
+    if !factor.is_ordered {
+        let error = error!("`{own}` is a factor whose levels have no order, where numbers are needed");
+        return Err(error.hint(format!("ordered({own}, levels = c(...)) gives them one")).at(own.span));
     }
-    memory::require_values(steps as usize + 1, WORKING_COPIES)?;
-    let numbers = tabulate(steps as usize + 1, progress, |step| from + (step as f64).copysign(to - from))?;
-    Ok(Values::Number(Arc::new(numbers)))
+    if matches!(other, Values::Factor(other) if other.is_ordered && other.levels != factor.levels) {
+        bail!("`{own}` and `{expr}` are ordered factors with different levels");
+    }
+    let given = other.try_to_labels(scope.progress)?;
+    let placed = given.recode(factor.levels.clone());
+    let unplaced = (0..other.len()).filter(|&row| placed.codes[row] == Labels::MISSING).find_map(|row| given.get(row));
+    match unplaced {
+        Some(level) => Err(Error::unknown("level", level, factor.levels.iter().map(String::as_str)).at(expr.span)),
+        None => Ok([factor, &placed].map(|labels| Values::Number(codes(labels)))),
+    }
 }
 
 /// Text beside a date is a date.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::{Call, Scope};
 use crate::data::{Column, Rows, Schema, Values};
 use crate::error::Result;
-use crate::lang::{Expr, Node};
+use crate::lang::{Expr, Node, Op};
 use crate::report::Fact;
 
 /// The warnings about a text column's cells, which converting the column or merging its levels answers.
 const ABOUT_LEVELS: [Fact; 3] = [Fact::StrayText, Fact::LongNumbers, Fact::SimilarLevels];
+/// The functions whose results are values of their arguments.
+const COPYING: &str = "I c if_else case_when coalesce replace_na na_if lag lead first last rev rep unique sort";
 
 impl<'a> Scope<'a> {
     /// Repeats the warnings of a column that a result is about to depend on.
@@ -47,9 +49,10 @@ impl<'a> Scope<'a> {
         let expr = expr.bare();
         let parts = match &expr.node {
             Node::Name(name) => return Vec::from_iter(self.evaluated_column(name)),
-            Node::Call(name, _) if name == "I" || name == "c" => expr.children(),
             Node::Call(name, _) if name == "ifelse" => Call::new(expr, &["test", "yes", "no"])
                 .map_or(Vec::new(), |call| call.get("yes").into_iter().chain(call.get("no")).collect()),
+            Node::Call(name, _) if COPYING.split(' ').any(|function| function == name) => expr.children(),
+            Node::Binary(Op::Tilde, _, value) => vec![&**value],
             _ => Vec::new(),
         };
         parts.into_iter().flat_map(|part| self.copied_columns(part)).collect()

@@ -48,7 +48,7 @@ pub fn parse(cell: &str, order: Order) -> Option<Moment> {
     };
     let month = if named { month.parse::<Month>().ok()?.number_from_month() } else { two_digits(month)? };
     let date = NaiveDate::from_ymd_opt(full_year(year)?, month, two_digits(day)?)?;
-    let (seconds, offset) = if rest.is_empty() { (0.0, 0.0) } else { time(rest.strip_prefix([' ', 'T'])?)? };
+    let (seconds, offset) = if rest.is_empty() { (0.0, 0.0) } else { time_of_day(rest.strip_prefix([' ', 'T'])?)? };
     let days = f64::from(date.to_epoch_days()) + (seconds - offset) / SECONDS_A_DAY;
     Some(Moment {
         days,
@@ -85,7 +85,7 @@ fn full_year(text: &str) -> Option<i32> {
 }
 
 /// The seconds since midnight and the offset from UTC in `14:30`, `2:30:15 PM` or `14:30:15.25+01:00`.
-fn time(text: &str) -> Option<(f64, f64)> {
+pub fn time_of_day(text: &str) -> Option<(f64, f64)> {
     let text = text.trim_start();
     let (clock, rest) =
         text.split_at(text.bytes().take_while(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.')).count());

@@ -40,6 +40,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 pub use bundled::BUNDLED;
+pub use dates::time_of_day;
 pub use folder::Folder;
 pub use levels::stray_cell;
 pub use numbers::{exact_number, parse_number};

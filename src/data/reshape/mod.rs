@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::eval::{Scope, is_infinite_or_undefined, is_summary};
+use super::eval::{Scope, is_by_group, is_choice, is_infinite_or_undefined};
 use super::{Column, Dataset, Derivation, Groups, Rows, Values, passes};
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Node, Op};
@@ -98,7 +98,7 @@ pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
             |row: usize| numbers[row].is_infinite() && (asked_for || inputs.iter().any(|x| x[row].is_infinite()));
         scope.require_finite(expr, numbers, &Rows::keeping(numbers.len(), |row| !excused(row)))?;
     }
-    let by_group = scope.groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
+    let by_group = scope.groups.is_some() && expr.any(&is_by_group);
     let derivation =
         if matches!(values, Values::Number(_)) && !by_group { derivation(expr, scope)? } else { Vec::new() };
     let mut schema = scope.schema_of(expr, &values);
@@ -139,9 +139,14 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
     if let Some(column) = expr.bare().as_name().and_then(|name| scope.column_named(name)) {
         return Ok(column.load(scope.progress)?.derivation.clone());
     }
+    let is_number =
+        |name| scope.evaluated_column(name).is_some_and(|column| matches!(column.values, Values::Number(_)));
+    if !expr.names().into_iter().any(is_number) {
+        return Ok(Vec::new());
+    }
     let frozen = scope.freeze(expr)?.detached();
-    // Mending a few values with `ifelse` makes new data; it does not change their scale.
-    let mends = frozen.any(&|part| part.as_call("ifelse").is_some() || part.as_call("row").is_some());
+    // Mending a few values with `ifelse`, or moving them with `lag`, makes new data; it does not change their scale.
+    let mends = frozen.any(&is_choice);
     Ok(match frozen.names()[..] {
         [name]
             if !mends

@@ -1,7 +1,7 @@
 //! A row of summaries for each group.
 
 use super::{compute, require_distinct_names};
-use crate::data::eval::{Scope, is_summary};
+use crate::data::eval::{Scope, is_summary, is_window};
 use crate::data::{Column, Dataset, Groups, Rows};
 use crate::error;
 use crate::error::Result;
@@ -45,6 +45,7 @@ fn unsummarized<'a>(expr: &'a Expr, keys: &[Column], scope: &Scope) -> Option<&'
     match expr.as_name().and_then(|name| scope.column_named(name)) {
         Some(column) => keys.iter().all(|key| key.name != column.name()).then_some(expr),
         None if is_summary(expr) => None,
+        None if is_window(expr) => Some(expr),
         None if ["row", "fitted", "residuals"].iter().any(|function| expr.as_call(function).is_some()) => Some(expr),
         None => expr.children().into_iter().find_map(|part| unsummarized(part, keys, scope)),
     }

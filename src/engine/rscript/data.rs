@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::expr::literal;
 use super::literals::{name, numbers, print, texts};
 use super::{Script, read};
-use crate::data::eval::{Scope, is_summary};
+use crate::data::eval::{Scope, is_by_group};
 use crate::data::reshape::{self, Direction, Separator, Size};
 use crate::data::{Dataset, Values};
 use crate::engine::args::Args;
@@ -149,7 +149,7 @@ fn mutate(script: &mut Script, args: &Args, &Made { frame, .. }: &Made) -> Resul
     script.lines.push(format!("{frame} <- {old}"));
     args.call.optional("by", |by| script.group(by, &scope(args, &data), frame))?;
     for (column, expr) in args.assignments()? {
-        let is_grouped = groups.is_some() && expr.any(&|part| is_summary(part) || part.as_call("scale").is_some());
+        let is_grouped = groups.is_some() && expr.any(&is_by_group);
         let value = match is_grouped {
             true => {
                 format!("within_groups({frame}, .groups, quote({}))", script.code(expr, &scope(args, &data), ".part")?)

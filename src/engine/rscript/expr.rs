@@ -1,10 +1,11 @@
 //! Expressions in R. The syntax is the same, so only the functions that differ are rewritten.
 
 use super::Script;
+use super::counterparts::{full_name, templates};
 use super::literals::print;
 use crate::bail;
 use crate::data::Values;
-use crate::data::eval::{Call, Scope, function_names};
+use crate::data::eval::{Call, Function, Scope, is_summary, is_text_function, makes_factor};
 use crate::engine::Workspace;
 use crate::engine::results::is_by_row;
 use crate::error::Result;
@@ -15,25 +16,10 @@ use crate::report::Cell;
 /// More values than this are not written into a script.
 pub const MOST_WRITTEN: usize = 1_000_000;
 
-/// A function, its parameters, and what R has in its place. `.data` stands for the rows in use.
-const FUNCTIONS: &[(&str, &[&str], &str)] = &[
-    ("mean", SUMMARY, "mean(skip_missing(x))"),
-    ("sd", SUMMARY, "sd(skip_missing(x))"),
-    ("var", SUMMARY, "var(skip_missing(x))"),
-    ("median", SUMMARY, "median(skip_missing(x))"),
-    ("min", SUMMARY, "min(skip_missing(x))"),
-    ("max", SUMMARY, "max(skip_missing(x))"),
-    ("sum", SUMMARY, "sum(skip_missing(x))"),
-    ("quantile", &["x", "probs", "na.rm"], "quantile(x, probs, na.rm = TRUE, names = FALSE)"),
-    ("n", &[], "as.numeric(nrow(.data))"),
-    ("n", &["x"], "as.numeric(sum(!is.na(x)))"),
-    ("row", &[], "as.numeric(rownames(.data))"),
-    ("as.numeric", &["x"], "as_number(x)"),
-];
-const SUMMARY: &[&str] = &["x", "na.rm"];
 /// What formulas and their scopes hold beyond the functions of expressions.
 const IN_FORMULAS: [&str; 6] = ["poly", "ns", "bs", "offset", "cbind", "list"];
 
+#[derive(Clone, Copy)]
 pub struct Translator<'a> {
     script: &'a Script<'a>,
     pub scope: &'a Scope<'a>,
@@ -41,12 +27,14 @@ pub struct Translator<'a> {
     pub frame: &'a str,
     /// Whether the expression stands in a fit, whose data has all its text as factors.
     in_fit: bool,
+    /// Whether `+` and `-` are arithmetic here, and not the operators of a formula.
+    is_arithmetic: bool,
 }
 
 impl<'a> Script<'a> {
     /// R's code for an expression on the scope's data, which R has in `frame`.
     pub(super) fn code(&self, expr: &Expr, scope: &Scope, frame: &str) -> Result<String> {
-        Translator { script: self, scope, frame, in_fit: false }
+        Translator { script: self, scope, frame, in_fit: false, is_arithmetic: true }
             .translate(&scope.respell(expr))
             .map(|expr| print(&expr))
     }
@@ -66,14 +54,26 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn in_fit(&'a self, scope: &'a Scope<'a>, frame: &'a str) -> Translator<'a> {
-        Translator { script: self, scope, frame, in_fit: true }
+        Translator { script: self, scope, frame, in_fit: true, is_arithmetic: false }
     }
 }
 
 impl Translator<'_> {
     pub fn translate(&self, expr: &Expr) -> Result<Expr> {
         let function = match &expr.node {
+            Node::Call(..) if !self.is_arithmetic => {
+                return Translator { is_arithmetic: true, ..*self }.translate(expr);
+            }
             Node::Call(function, _) => function.as_str(),
+            Node::Binary(Op::Tilde, ..) | Node::Unary(Op::Tilde, _) => {
+                return expr.try_map(|part| Translator { is_arithmetic: false, ..*self }.translate(part));
+            }
+            Node::Binary(op @ (Op::Add | Op::Subtract), left, right) if self.is_arithmetic => {
+                return self.sum(*op, left, right);
+            }
+            Node::Binary(Op::Less | Op::AtMost | Op::Greater | Op::AtLeast, ..) => {
+                return expr.try_map(|part| self.comparable(part));
+            }
             Node::Member(..) => return literal(&self.scope.eval(expr)?),
             // R's sequences are integers, whose products overflow.
             Node::Binary(Op::Colon, ..) if !self.in_fit => {
@@ -92,21 +92,34 @@ impl Translator<'_> {
         };
         let wrapped = |outer: &str| Ok(Expr::call(outer, [expr.try_map(|part| self.translate(part))?]));
         let translated = match (function, &expr.children()[..]) {
-            _ if let Some((call, template)) = template(expr, function) => self.fill(&template, &call),
+            _ if let Some((call, template)) = template(expr) => self.fill(&template, &call),
             ("fitted" | "residuals", [model])
                 if model.as_name().is_some_and(|name| self.script.names_rows(name)) && !self.frame.is_empty() =>
             {
                 Ok(Expr::call("by_row", [Expr::call(function, [Expr::clone(model)]), Expr::name(self.frame)]))
             }
-            ("audpc", _) => {
+            ("audpc" | "audps", _) => {
                 let call = Call::new(expr, &["y", "t"])?;
                 let y = call.required("y")?;
                 let t = call.required("t")?;
                 let (first, last) = crate::num::summary::span(&self.scope.numbers(t)?);
                 let span = literal(&Values::numbers([first, last]))?;
-                Ok(Expr::call("area_under", [self.translate(y)?, self.translate(t)?, span]))
+                let area = if function == "audpc" { "area_under" } else { "area_under_stairs" };
+                Ok(Expr::call(area, [self.translate(y)?, self.translate(t)?, span]))
             }
-            ("factor" | "as.factor" | "relevel", _) => self.factor(expr, function),
+            ("factor" | "ordered" | "as.factor" | "relevel", _) => self.factor(expr, function),
+            ("reorder" | "fct_reorder", _) => self.factor(&self.with_its_levels(expr)?, "factor"),
+            ("case_when" | "case_match", _) => self.cases(expr),
+            ("between", _) => {
+                let call = call(expr)?;
+                let side = |op, param| -> Result<Expr> {
+                    Ok(Expr::binary(op, call.required("x")?.clone(), call.required(param)?.clone()))
+                };
+                self.translate(&Expr::binary(Op::And, side(Op::AtLeast, "left")?, side(Op::AtMost, "right")?))
+            }
+            ("coalesce", _) => Ok(renamed(expr.try_map(|part| self.translate(part))?, "first_present")),
+            ("n_distinct", _) => Ok(renamed(expr.try_map(|part| self.translate(part))?, "count_distinct")),
+            ("seq" | "seq_len" | "seq_along", _) if !self.is_date(expr) => wrapped("as.numeric"),
             // R would take the codes of a factor.
             ("ifelse" | "c", _) => expr.try_map(|part| {
                 let plain = self.translate(part)?;
@@ -116,27 +129,112 @@ impl Translator<'_> {
             ("scale", _) if !self.in_fit => wrapped("as.vector"),
             // R trusts the gradient of these even inside a larger curve, or with `start` in another order.
             _ if SELF_STARTING.iter().any(|curve| curve.0 == function) => wrapped("as.vector"),
-            _ if function_names().chain(IN_FORMULAS).any(|known| known == function) => {
-                expr.try_map(|part| self.translate(part))
+            _ if is_text_function(expr) || function == "parse_number" => self.of_text(expr, function),
+            _ if function.starts_with("fct_") => {
+                let call = call(expr)?;
+                let factor = call.get("f").or(call.get(".f"));
+                let part = |part: &Expr| match factor.is_some_and(|factor| std::ptr::eq(factor, part)) {
+                    true => self.label(part).map(|plain| Expr::call("as_levels", [plain])),
+                    false => self.translate(part),
+                };
+                Ok(renamed(expr.try_map(part)?, &full_name(function)))
+            }
+            _ if Function::named(function).is_some() || IN_FORMULAS.contains(&function) || function == "locale" => {
+                Ok(renamed(expr.try_map(|part| self.translate(part))?, &full_name(function)))
             }
             // A result that R does not have.
             _ => literal(&self.scope.eval(expr)?),
         }?;
-        let makes_text = self.in_fit && matches!(function, "paste" | "paste0" | "ifelse" | "as.character");
-        Ok(if makes_text && self.is_text(expr) { Expr::call("as_levels", [translated]) } else { translated })
+        let keeps_type = matches!(function, "c" | "I" | "unique" | "sort" | "levels") || is_summary(expr);
+        let may_order = makes_factor(expr) || matches!(function, "month" | "wday" | "min" | "max");
+        Ok(match () {
+            _ if self.in_fit && !keeps_type && self.is_text(expr) => Expr::call("as_levels", [translated]),
+            _ if may_order && self.is_ordered(expr) => Expr::call("without_order", [translated]),
+            _ => translated,
+        })
     }
 
     fn fill(&self, template: &Expr, call: &Call) -> Result<Expr> {
-        match template.as_name() {
-            Some(".data") => Ok(Expr::name(self.frame)),
-            Some(param) => self.translate(call.required(param)?),
-            None => template.try_map(|part| self.fill(part, call)),
+        match &template.node {
+            Node::Name(name) if name == ".data" => Ok(Expr::name(self.frame)),
+            Node::Name(param) if let Some(given) = call.get(param) => match call.name {
+                "min" | "max" => self.comparable(given),
+                _ => self.translate(given),
+            },
+            Node::Call(name, args) => {
+                let is_given = |arg: &&Arg| arg.value.as_name().is_none_or(|name| !is_left_out(call, name));
+                Expr::call(name, args.iter().filter(is_given).cloned()).try_map(|part| self.fill(part, call))
+            }
+            _ => template.try_map(|part| self.fill(part, call)),
         }
+    }
+
+    /// A date less a date is a number of days, and a number that is added to a date counts days.
+    fn sum(&self, op: Op, left: &Expr, right: &Expr) -> Result<Expr> {
+        let (a, b) = (self.translate(left)?, self.translate(right)?);
+        Ok(match (op, self.is_date(left), self.is_date(right)) {
+            (Op::Subtract, _, true) => Expr::call("time_between", [a, b]),
+            (Op::Subtract, true, _) if self.is_text(right) => Expr::call("time_between", [a, b]),
+            (Op::Subtract, true, _) => Expr::call("add_days", [a, Node::Unary(op, b.into()).into()]),
+            (_, true, false) => Expr::call("add_days", [a, b]),
+            (_, false, true) => Expr::call("add_days", [b, a]),
+            _ => Expr::binary(op, a, b),
+        })
+    }
+
+    /// R has an ordered factor as a plain one, until it is compared.
+    fn comparable(&self, expr: &Expr) -> Result<Expr> {
+        let plain = self.translate(expr)?;
+        if !self.is_ordered(expr) {
+            return Ok(plain);
+        }
+        Ok(Expr::call("ordered", [plain.clone(), Expr::call("levels", [plain])]))
+    }
+
+    /// A call that orders levels, as a call of `factor` that lists them.
+    fn with_its_levels(&self, expr: &Expr) -> Result<Expr> {
+        let call = call(expr)?;
+        let levels = self.scope.eval(expr)?.to_factor().levels;
+        let subject = call.required(if call.name == "reorder" { "x" } else { ".f" })?;
+        Ok(Expr::call("factor", [subject.clone(), Expr::vector(levels.iter().map(Expr::text))]))
+    }
+
+    fn cases(&self, expr: &Expr) -> Result<Expr> {
+        let call = call(expr)?;
+        let mut parts = Vec::new();
+        for (left, value) in call.rest.iter().filter_map(|case| case.value.as_formula()) {
+            let listing = |left: &Expr| call.get(".x").map(|x| Expr::binary(Op::In, x.clone(), left.clone()));
+            parts.extend(left.map(|left| listing(left).unwrap_or_else(|| left.clone())));
+            parts.push(value.clone());
+        }
+        parts.extend(call.get(".default").into_iter().flat_map(|value| [Node::Logical(true).into(), value.clone()]));
+        Expr::call("first_true", parts).try_map(|part| self.translate(part))
+    }
+
+    /// R's functions of text refuse a factor. From one of them to the next, text may be empty.
+    fn of_text(&self, expr: &Expr, function: &str) -> Result<Expr> {
+        let call = call(expr)?;
+        let subjects = ["x", "string", "text", "prefix", "suffix"].map(|param| call.get(param));
+        let plain = expr.try_map(|part| -> Result<Expr> {
+            let plain = self.label(part)?;
+            let is_subject = subjects.iter().flatten().any(|subject| std::ptr::eq(*subject, part));
+            Ok(match plain.as_call("blank_missing") {
+                Some([inner]) => inner.value.clone(),
+                _ if is_subject && (self.is_factor(part) || !self.is_text(part)) => Expr::call("as.character", [plain]),
+                _ => plain,
+            })
+        })?;
+        let plain = renamed(plain, &full_name(function));
+        Ok(match self.scope.eval(expr) {
+            Ok(Values::Text(_)) => Expr::call("blank_missing", [plain]),
+            Ok(Values::Number(_)) => Expr::call("as.numeric", [plain]),
+            _ => plain,
+        })
     }
 
     /// Text gets yhat's order of levels. R's `relevel` wants a factor, and takes a number for a position.
     fn factor(&self, expr: &Expr, function: &str) -> Result<Expr> {
-        let call = Call::new(expr, if function == "relevel" { &["x", "ref"] } else { &["x", "levels", "labels"] })?;
+        let call = call(expr)?;
         let is = |param: &str, part: &Expr| call.get(param).is_some_and(|given| std::ptr::eq(given, part));
         expr.try_map(|part| {
             let plain = self.label(part)?;
@@ -160,6 +258,14 @@ impl Translator<'_> {
         Ok(if are_integers && present().any(has_exponent) { Expr::call("as.integer", [plain]) } else { plain })
     }
 
+    fn is_date(&self, expr: &Expr) -> bool {
+        matches!(self.scope.eval(expr), Ok(Values::Date(_)))
+    }
+
+    fn is_ordered(&self, expr: &Expr) -> bool {
+        matches!(self.scope.eval(expr), Ok(Values::Factor(factor)) if factor.is_ordered)
+    }
+
     fn is_text(&self, expr: &Expr) -> bool {
         matches!(self.scope.eval(expr), Ok(Values::Text(_)))
     }
@@ -173,9 +279,29 @@ impl Translator<'_> {
     }
 }
 
-fn template<'a>(expr: &'a Expr, function: &str) -> Option<(Call<'a>, Expr)> {
-    let mut entries = FUNCTIONS.iter().filter(|entry| entry.0 == function);
-    entries.find_map(|(_, params, template)| Call::new(expr, params).ok().zip(parse_expr(template).ok()))
+/// The arguments of a call of one of the evaluator's functions.
+fn call(expr: &Expr) -> Result<Call<'_>> {
+    Function::of(expr).map_or_else(|| Call::new(expr, &[]), |function| function.call(expr))
+}
+
+fn is_left_out(call: &Call, name: &str) -> bool {
+    call.get(name).is_none() && Function::of(call.expr).is_some_and(|function| function.params().contains(&name))
+}
+
+/// The first template that can be filled: one that uses a parameter which is left out only as a named argument.
+fn template(expr: &Expr) -> Option<(Call<'_>, Expr)> {
+    let call = Function::of(expr)?.call(expr).ok()?;
+    let is_lacking = |arg: &Arg| arg.name.is_none() && arg.value.as_name().is_some_and(|name| is_left_out(&call, name));
+    let lacks = |part: &Expr| matches!(&part.node, Node::Call(_, args) if args.iter().any(is_lacking));
+    let template = templates(call.name).filter_map(|code| parse_expr(&code).ok()).find(|code| !code.any(&lacks))?;
+    Some((call, template))
+}
+
+fn renamed(call: Expr, name: &str) -> Expr {
+    match call.node {
+        Node::Call(_, args) => Expr::call(name, args),
+        _ => call,
+    }
 }
 
 /// An expression that gives exactly these values.

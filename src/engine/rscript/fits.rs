@@ -7,7 +7,7 @@ use super::Script;
 use super::expr::Translator;
 use super::literals::{name, numbers, print};
 use crate::analysis::Named;
-use crate::data::eval::is_summary;
+use crate::data::eval::{is_summary, makes_factor};
 use crate::data::{Dataset, Type, reshape};
 use crate::engine::args::Args;
 use crate::engine::{Group, Object};
@@ -156,7 +156,7 @@ pub fn frozen(model: &Model, progress: &Progress) -> Expr {
             && scope.environment.stored(name).is_some()
     };
     let right = right.replace(&|part| {
-        let learns = |function: &str| matches!(function, "cut" | "factor" | "relevel" | "as.numeric");
+        let learns = |function: &str| matches!(function, "as.numeric" | "as.integer") || makes_factor(part);
         match &part.node {
             Node::Call(function, _) if function == "scale" => {
                 scope.freeze(part).ok().map(|inner| Expr::call("I", [inner]))

@@ -124,7 +124,7 @@ laplace_loglik <- function(fit) {
 }
 
 # Summaries skip missing values, and are missing where no value is present.
-skip_missing <- function(x) if (all(is.na(x))) NA_real_ else x[!is.na(x)]
+skip_missing <- function(x, na.rm = TRUE) if (all(is.na(x))) NA_real_ else x[!(na.rm & is.na(x))]
 
 # The trapezoidal area under the mean of y at each t; missing unless y is known at both ends of the span.
 area_under <- function(y, t, span) {
@@ -139,6 +139,7 @@ area_under <- function(y, t, span) {
 
 # A factor of numbers gives those numbers, not its codes.
 as_number <- function(x) {
+  if (inherits(x, "POSIXct")) return(as.numeric(x) / 86400)
   if (!is.factor(x)) return(suppressWarnings(as.numeric(x)))
   numbers <- suppressWarnings(as.numeric(levels(x)))
   if (all(is.na(numbers))) as.numeric(x) else numbers[x]

@@ -17,6 +17,14 @@ pub fn print(expr: &Expr) -> String {
             code += &format!("{}`{name}`", &text[done..token.span.start]);
             done = token.span.end;
         }
+        // A function that is called with its package, as in `dplyr::ntile(x, 4)`.
+        if let TokenKind::QuotedName(name) = &token.kind
+            && name.contains("::")
+            && text[token.span.end..].starts_with('(')
+        {
+            code += &format!("{}{name}", &text[done..token.span.start]);
+            done = token.span.end;
+        }
     }
     code + &text[done..]
 }

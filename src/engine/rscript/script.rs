@@ -21,7 +21,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 ";
 
 /// Functions for what yhat does differently, a blank line apart. Each uses only those above it.
-const HELPERS: &str = include_str!("helpers.R");
+const HELPERS: &str = concat!(include_str!("helpers.R"), "\n", include_str!("functions.R"));
 
 /// The package that is attached for each function.
 const PACKAGES: [(&str, &str); 11] = [

@@ -1,6 +1,6 @@
 //! `help`, from the registry.
 
-use crate::data::eval::function_names;
+use crate::data::eval::{Function, TOPICS, function_names};
 use crate::data::read::BUNDLED;
 use crate::engine::declaration::{Declaration, Declarations};
 use crate::engine::{Example, Param, RESULT_FUNCTIONS, Takes, Topic, Verb};
@@ -18,20 +18,25 @@ pub const VERBS: &[Verb] = &[Verb {
         let Some(name) = args.text("verb")? else { return Ok(overview(verbs).into()) };
         match verbs.find(&name) {
             Some(verb) => Ok(page(verb).into()),
-            None if function_names().chain(RESULT_FUNCTIONS).any(|function| function == name) => Ok(Report::new(name)
-                .lead(["A function for expressions and formulas, as in R.".into()])
-                .notes([functions()])
-                .into()),
-            None => Err(Error::unknown("verb", &name, verbs.iter().map(|verb| verb.name))),
+            None if let Some(function) = Function::named(&name) => {
+                let is_its_topic = |topic: &&Functions| topic.1.iter().any(|other| other.name == name);
+                let report = Report::new(function.signature()).lead([format!("{}.", function.about)]);
+                Ok(report.notes(TOPICS.iter().filter(is_its_topic).map(functions)).into())
+            }
+            None if RESULT_FUNCTIONS.contains(&name.as_str()) => {
+                Ok(Report::new(name).lead(["A function for expressions and formulas, as in R.".into()]).into())
+            }
+            None => Err(Error::unknown("verb", &name, verbs.iter().map(|verb| verb.name).chain(function_names()))),
         }
     },
 }];
 
-fn functions() -> Note {
-    Note::info(
-        "functions",
-        format!("functions: {}", function_names().chain(RESULT_FUNCTIONS).collect::<Vec<_>>().join(" ")),
-    )
+/// A topic and its functions.
+type Functions = (&'static str, &'static [Function]);
+
+fn functions((topic, functions): &Functions) -> Note {
+    let names: Vec<&str> = functions.iter().map(|function| function.name).collect();
+    Note::info("functions", format!("functions for {topic}: {}", names.join(" ")))
 }
 
 fn overview(verbs: Declarations) -> Report {
@@ -47,7 +52,8 @@ fn overview(verbs: Declarations) -> Report {
         .lead(["help(verb) shows its arguments and an example.".into()])
         .table(Table::new("verbs", listed))
         .table(Table::new("datasets", bundled).title("Bundled datasets"))
-        .notes([functions()])
+        .notes(TOPICS.iter().map(functions))
+        .notes([Note::info("functions", format!("functions for models: {}", RESULT_FUNCTIONS.join(" ")))])
 }
 
 fn page(verb: &Declaration) -> Report {

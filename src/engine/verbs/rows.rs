@@ -1,7 +1,7 @@
 //! Verbs that choose and order the rows of a dataset.
 
 use super::{BY, DATA, SEED};
-use crate::data::eval::is_summary;
+use crate::data::eval::is_by_group;
 use crate::data::reshape::{self, Size, Slice};
 use crate::data::{Dataset, Groups, Rows, Values};
 use crate::engine::args::Args;
@@ -224,7 +224,7 @@ fn slice_asked(args: &Args, data: &Dataset, groups: Option<&Groups>) -> Result<S
         "slice" => {
             let mut positions = Vec::new();
             for expr in args.rest()? {
-                if groups.is_some() && expr.any(&is_summary) {
+                if groups.is_some() && expr.any(&is_by_group) {
                     let error = error!("`{expr}` differs between groups, and `slice` takes one set of positions");
                     return Err(error
                         .hint("slice_tail(), slice_min() and filter() choose within groups")

@@ -24,7 +24,8 @@ impl Workspace {
         }
         let statement = parse_statement(&step.text)?;
         // `n()` and `row()` have a value even where there is no data, so they would not fail.
-        let counts_rows = |part: &Expr| part.as_call("n").or(part.as_call("row")).is_some_and(<[_]>::is_empty);
+        let counts_rows =
+            |part: &Expr| ["n", "row", "row_number"].iter().any(|name| part.as_call(name).is_some_and(<[_]>::is_empty));
         if self.gaps.data && statement.expr.any(&counts_rows) {
             return Ok(self.set_aside(step, statement, DEPENDENT));
         }

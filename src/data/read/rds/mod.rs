@@ -279,8 +279,7 @@ impl Object {
         let codes = passes::map(numbers, |code| if code.is_nan() { Labels::MISSING } else { code as u32 - 1 });
         // `addNA` makes missing a level.
         let labels = declared::tidied(levels.iter().map(|level| level.unwrap_or("<NA>")), &codes, settings);
-        let note = self.is("ordered").then(|| Note::info("ordered_factor", "ordered, but read as a plain factor"));
-        Ok(Raw::Declared(Values::Factor(labels), Vec::from_iter(note)))
+        Ok(Raw::Declared(Values::Factor(labels.with_order(self.is("ordered"))), Vec::new()))
     }
 
     /// A column that haven brought from Stata or SPSS. The latter declares some codes to mean missing.
@@ -317,7 +316,7 @@ fn matrix_columns(cells: &Data, rows: usize) -> Vec<Data> {
     match cells {
         Data::Logicals(cells) => split(cells, Data::Logicals),
         Data::Integers(cells) | Data::Reals(cells) => split(cells, Data::Reals),
-        Data::Texts(Labels { codes, levels }) => {
+        Data::Texts(Labels { codes, levels, .. }) => {
             let column = |codes: &[u32]| codes.iter().map(|&code| levels.get(code as usize)).collect();
             codes.chunks(rows).map(|codes| Data::Texts(column(codes))).collect()
         }
