@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Model, Parts, SearchPath};
 use crate::data::Dataset;
-use crate::data::eval::{Environment, Scope};
+use crate::data::eval::{Environment, InSeries, Scope, is_window};
 use crate::design::{Contrast, ModelMatrix};
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
@@ -37,6 +37,10 @@ impl Spec {
     pub const DEFAULT_LEVEL: f64 = 0.95;
 
     pub fn fit(&self, data: &Arc<Dataset>, progress: &Progress) -> Result<Model> {
+        if self.environment.series().is_none() && self.formula.any(&is_window) {
+            let environment = Arc::new(InSeries(self.environment.clone(), data.clone()));
+            return Spec { environment, ..self.clone() }.fit(data, progress);
+        }
         let scope = Scope::new(Some(data), &*self.environment, progress);
         let mut model = self.parts.solver()?(self, data, &scope)?;
         model.notes.splice(0..0, scope.take_notes());

@@ -78,7 +78,7 @@ impl Scope<'_> {
                 let values = self.eval(expr)?;
                 if values.len() == 1 || self.groups.is_none() { written_out(&values) } else { expr.clone() }
             }
-            // `Scope::window_as_fitted` evaluates these on the data that they were fitted to.
+            // `Scope::window` evaluates these on the data that they were fitted to.
             _ if function.reach == Reach::Window => self.respell(expr),
             _ => expr.try_map(|part| self.freeze(part))?,
         })

@@ -29,6 +29,7 @@ pub use functions::{
     Function, TOPICS, function_names, is_by_group, is_choice, is_summary, is_text_function, is_window, makes_factor,
 };
 pub use tape::Tape;
+pub use windows::InSeries;
 
 use super::passes::tabulate;
 use super::read::stray_cell;
@@ -67,6 +68,11 @@ pub trait Environment: Send + Sync {
 
     /// The value of `r$name`, or of a call that is not the evaluator's own, such as `fitted(m)`.
     fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values>;
+
+    /// The data whose rows give `lag` and its kin their values, if that is settled.
+    fn series(&self) -> Option<&Dataset> {
+        None
+    }
 }
 
 /// Where expressions are evaluated. A result has one value, or one for each row.
@@ -127,7 +133,7 @@ impl<'a> Scope<'a> {
             Node::Unary(op, inner) => operators::unary(self, *op, inner),
             Node::Binary(op, left, right) => operators::binary(self, *op, left, right),
             Node::Call(name, _) if let Some(function) = Function::named(name) => match function.reach {
-                functions::Reach::Window if self.has_new_rows() => self.window_as_fitted(function, expr),
+                functions::Reach::Window => self.window(function, expr),
                 _ if function.is_in(text::FUNCTIONS) => function.run(self, expr).map(text::without_blanks),
                 _ => function.run(self, expr),
             },

@@ -97,7 +97,7 @@ fn capitals(text: &str) -> String {
 }
 
 fn title_case(text: &str) -> String {
-    let is_break = |c: char| !c.is_alphanumeric() && !"'’_".contains(c);
+    let is_break = |c: char| !c.is_alphanumeric() && !"'’_.".contains(c);
     let title = |word: &str| {
         let (first, rest) = word.split_at(word.chars().next().map_or(0, char::len_utf8));
         capitals(first) + &rest.to_lowercase()

@@ -6,10 +6,10 @@ use super::conversions::codes;
 use super::functions::{Function, Reach, function};
 use super::math::combine;
 use super::recoding::{choose, of_one_type};
-use super::{Call, Scope, UNDEFINED, broadcast, is_missing};
+use super::{Call, Environment, Scope, UNDEFINED, broadcast, is_missing};
 use crate::data::passes::{self, tabulate, tabulate_serial};
 use crate::data::ranks::{Ranks, ordering};
-use crate::data::{Numbers, Rows, Values};
+use crate::data::{Dataset, Numbers, Rows, Values};
 use crate::error::Result;
 use crate::lang::Expr;
 use crate::{bail, error};
@@ -40,11 +40,31 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
+/// The environment of a model whose terms use rows in order, with the data that the model was first fitted to.
+pub struct InSeries(pub Arc<dyn Environment>, pub Arc<Dataset>);
+
+impl Environment for InSeries {
+    fn stored(&self, name: &str) -> Option<Values> {
+        self.0.stored(name)
+    }
+
+    fn result(&self, expr: &Expr, scope: &Scope) -> Result<Values> {
+        self.0.result(expr, scope)
+    }
+
+    fn series(&self) -> Option<&Dataset> {
+        Some(&self.1)
+    }
+}
+
 impl Scope<'_> {
-    /// A window function in a model's term. The rows that the model was fitted to keep the values they had there, even
-    /// when they are taken apart, as in cross-validation. Other rows have no neighbours, and so no value.
-    pub(super) fn window_as_fitted(&self, function: &Function, expr: &Expr) -> Result<Values> {
-        let (Some(data), Some(fitted)) = (self.data, self.fitted_to) else { return function.run(self, expr) };
+    /// In a model's term, the rows that the model was fitted to keep the values they had there, even when they are
+    /// taken apart, as in cross-validation. Other rows have no neighbours, and so no value.
+    pub(super) fn window(&self, function: &Function, expr: &Expr) -> Result<Values> {
+        let both = self.data.zip(self.environment.series().or(self.fitted_to));
+        let Some((data, fitted)) = both.filter(|&(data, fitted)| !std::ptr::eq(data, fitted)) else {
+            return function.run(self, expr);
+        };
         let is_unchanged = |rows: &Rows, name: &str| match (data.find(name), fitted.find(name)) {
             (Some(here), Some(there)) => match (here.load(self.progress), there.load(self.progress)) {
                 (Ok(here), Ok(there)) => are_same(&here.values, &there.values.take(rows)),

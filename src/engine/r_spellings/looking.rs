@@ -70,7 +70,7 @@ fn size(call: &Pasted) -> Result<Option<Expr>> {
 
 fn length(call: &Pasted, values: &Expr) -> Result<Option<Expr>> {
     if let Some([column]) = values.as_call("unique") {
-        return Ok(Some(Expr::call("n_distinct", [column.clone()])));
+        return Ok(Some(Expr::call("n_distinct", [column.clone(), Arg::named("na.rm", Node::Logical(false).into())])));
     }
     if let Some((frame, _)) = column(call, values)? {
         return count(call, &frame, "rows").map(Some);
