@@ -14,7 +14,7 @@ use crate::lang::Expr;
 /// A fit holds a few square matrices of this side: about 2 GB in all.
 pub const MOST_COLUMNS: usize = 8_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Design {
     pub formula: Formula,
     /// How each of the formula's variables is coded.

@@ -195,7 +195,8 @@ fn the_estimate_of_one_coefficient_is_its_row_of_the_summary() {
 fn calibration_undoes_prediction() {
     for mut fit in fits() {
         let predicted = fit.run("predict(m, data.frame(t = 'B', x = 0.25))");
-        let y = numbers(&predicted, "predictions", "fit")[0];
+        let row = &predicted["tables"]["predictions"][0];
+        let y = row.get("fit_original").unwrap_or(&row["fit"]);
         let at = if takes(fit.verb, "start") { "" } else { ", at = list(t = 'B')" };
         let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
         assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);

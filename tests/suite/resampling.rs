@@ -79,3 +79,10 @@ fn the_number_of_threads_changes_nothing() {
     };
     assert!(!run("1").is_empty() && run("1") == run("3"));
 }
+
+#[test]
+fn a_balanced_mixed_fit_resamples_as_least_squares_on_its_outermost_groups() {
+    let mut session = Session::open("pastes.csv");
+    let of_batches = errors(&mut session, "lm(strength ~ 1), cluster = batch");
+    assert_close(&errors(&mut session, "lmer(strength ~ (1 | batch / cask))"), &of_batches, 1e-5);
+}

@@ -1,6 +1,9 @@
 //! A whole fit to a resample, whose coefficients mean what the model's own do.
 
+use std::sync::Arc;
+
 use super::units::{Units, is_nested, random_terms};
+use crate::bail;
 use crate::data::eval::is_summary;
 use crate::data::{Column, Dataset, Groups, Rows, Values};
 use crate::design::Formula;
@@ -12,6 +15,7 @@ use crate::progress::Progress;
 /// Whatever the fit learned from its data stays as it is: the model matrix, the response's scale and the weights.
 pub(super) struct Refit<'a> {
     model: &'a Model,
+    /// The fit to repeat, with the model matrix of the sample's rows.
     spec: Spec,
     /// The columns that `spec` needs, on the sample's rows.
     data: Dataset,
@@ -28,30 +32,38 @@ impl<'a> Refit<'a> {
             Ok(Expr::name(name))
         };
         let mut spec = Spec { excluded: Vec::new(), complete: Vec::new(), search: None, ..model.spec.without_subset() };
+        spec.contrasts.clear();
         spec.parts.standard_errors = StandardErrors::Classical;
         spec.weights = spec.weights.as_ref().map(|weights| as_column(".weights", weights)).transpose()?;
         if let Some(curve) = &mut spec.parts.curve {
             curve.start = model.estimates.names.iter().cloned().zip(model.estimates.solution.clone()).collect();
         }
+        let learns = |part: &Expr| is_summary(part) || part.as_call("scale").is_some();
+        let constant = |part: &Expr| learns(part).then(|| scope.freeze(part).ok()).flatten();
+        let frozen = |expr: &Expr| expr.replace(&|part| Some(Expr::call("I", [constant(part)?])));
+        let Some((Some(left), right)) = model.spec.formula.as_formula() else { bail!("the model has no response") };
+        let left = if left.as_call("cbind").is_some() { left.clone() } else { as_column(".response", left)? };
+        let mut right = frozen(right);
         let mut groupings: Vec<(String, Groups, bool)> = Vec::new();
-        if let Some((Some(left), right)) = model.spec.formula.as_formula() {
-            let left = if left.as_call("cbind").is_some() { left.clone() } else { as_column(".response", left)? };
-            let mut right = right.clone();
-            if model.spec.parts.has_random_terms {
-                let mut random = Vec::new();
-                for (term, groups) in random_terms(model, progress)? {
-                    let name = format!(".{}", groups.name());
-                    random.push(Expr::binary(Op::Or, term.effects.right_side(), Expr::name(&name)));
-                    let is_within = is_nested(&groups, &units.of_row);
-                    groupings.push((name, groups, is_within));
-                }
-                right = Formula { random, ..model.design()?.formula.clone() }.right_side();
+        let mut matrix = model.fit.matrix().cloned();
+        if let Some(matrix) = &mut matrix {
+            let design = Arc::make_mut(&mut matrix.design);
+            for (index, offset) in design.offsets.iter_mut().enumerate() {
+                *offset = as_column(&format!(".offset{index}"), offset)?;
             }
-            let learns = |part: &Expr| is_summary(part) || part.as_call("scale").is_some();
-            let frozen =
-                |part: &Expr| Some(Expr::call("I", [scope.freeze(Some(part).filter(|part| learns(part))?).ok()?]));
-            spec.formula = Expr::binary(Op::Tilde, left, right.replace(&frozen));
+            design.formula.offsets.clone_from(&design.offsets);
+            design.formula.random.clear();
+            for (term, groups) in random_terms(model, progress)? {
+                let name = format!(".{}", groups.name());
+                design.formula.random.push(Expr::binary(Op::Or, frozen(&term.effects.right_side()), Expr::name(&name)));
+                let is_within = is_nested(&groups, &units.of_row);
+                groupings.push((name, groups, is_within));
+            }
+            // The fixed terms come with the model matrix, so no resample works them out again.
+            right = Formula { terms: Vec::new(), ..design.formula.clone() }.right_side();
         }
+        spec.formula = Expr::binary(Op::Tilde, left, right);
+        spec.matrix = matrix;
         let data = data.only(spec.call().names()).try_take(&model.sample.rows, progress)?;
         Ok(Refit { model, spec, data, groupings })
     }
@@ -68,18 +80,15 @@ impl<'a> Refit<'a> {
             };
             data.set(Column::new(name, Values::numbers(drawn.iter().map(label))));
         }
-        let matrix = self.model.fit.matrix().map(|matrix| matrix.take(&rows));
+        let matrix = self.spec.matrix.as_ref().map(|matrix| matrix.take(&rows));
         let fit = Spec { matrix, ..self.spec.clone() }.fit(&data.shared(), progress)?;
         let mut coefficients = fit.estimates.coefficients();
-        let own = &self.model.estimates;
-        if fit.estimates.estimated != own.estimated {
-            // Aliased columns of the model's own leave each coefficient inestimable in the same way in every resample.
+        let estimated = &self.model.estimates.estimated;
+        if fit.estimates.estimated != *estimated {
             let null_parts = fit.estimates.estimability();
-            let is_new = |i: usize| {
-                let aliased = fit.estimates.base().aliased().nth(i);
-                aliased.is_none_or(|column| own.estimated.binary_search(&column).is_ok())
-            };
-            for i in (0..null_parts.nrows()).filter(|&i| is_new(i)) {
+            // A column that the model itself leaves out changes the meaning of no coefficient.
+            let newly_aliased = fit.estimates.base().aliased().enumerate().filter(|(_, own)| estimated.contains(own));
+            for (i, _) in newly_aliased {
                 let lost = coefficients.iter_mut().enumerate().filter(|(j, _)| null_parts[(i, *j)].abs() > 1.0);
                 lost.for_each(|(_, coefficient)| *coefficient = f64::NAN);
             }

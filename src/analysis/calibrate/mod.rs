@@ -5,6 +5,7 @@ mod curve;
 mod report;
 
 use super::held::Held;
+use super::typical::{two_values, typical};
 use crate::data::Column;
 use crate::error;
 use crate::error::{Error, Result, listing};
@@ -17,7 +18,7 @@ use curve::{Bracket, Curve};
 pub struct CalibrationRequest {
     /// The readings, on the original scale of the response.
     pub y: Vec<f64>,
-    /// The name of the predictor to solve for; left out, the only number that `at` does not hold.
+    /// The name of the predictor to solve for; left out, the only number of over two values that `at` does not hold.
     pub x: Option<String>,
     /// The values of other columns, each with one value or several.
     pub at: Vec<Column>,
@@ -66,7 +67,7 @@ pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &
     }
     let held = Held::combinations(model, &request.at, &allowed, progress)?;
     let others = model.predictors().into_iter().filter(|own| own.name != x.name && !held[0].holds(&own.name));
-    let typical = Held { columns: others.map(|own| super::typical::typical(model, own)).collect(), ..Held::default() };
+    let typical = Held { columns: others.map(|own| typical(model, own)).collect(), ..Held::default() };
     let usual = if model.has_prediction_interval() { Interval::Prediction } else { Interval::Confidence };
     let interval = request.interval.unwrap_or(usual);
     let targets = request.y.iter().map(|&y| on_link_scale(model, y)).collect::<Result<Vec<f64>>>()?;
@@ -114,7 +115,9 @@ fn unknown_predictor<'a>(model: &'a Model, request: &CalibrationRequest) -> Resu
         let column = model.data().find_loaded(name).filter(|column| names().any(|own| own == column.name));
         return column.ok_or_else(|| Error::unknown("numeric predictor", name, names()));
     }
-    let is_free = |column: &&&Column| request.at.iter().all(|held| held.name != column.name);
+    let is_free = |column: &&&Column| {
+        request.at.iter().all(|held| held.name != column.name) && two_values(model, column).is_none()
+    };
     match (&numbers[..], &numbers.iter().filter(is_free).collect::<Vec<_>>()[..]) {
         (&[only], _) | (_, &[&only]) => Ok(only),
         _ => Err(error!("the model has several numbers to solve for: {}", listing(names(), 8))

@@ -126,9 +126,11 @@ impl Calibration<'_> {
                 .layer(Role::Guide, Mark::Horizontal(crossing.y))
                 .layer(Role::Guide, Mark::Vertical(crossing.estimate));
         }
+        // A limit that is missing on one side runs off the plot.
+        let bounded = || found.iter().filter(|own| own.limits.iter().any(|end| end.is_finite()));
         let intervals = Mark::Line {
-            x: found.iter().flat_map(|own| [own.limits[0].max(from), own.limits[1].min(to), f64::NAN]).collect(),
-            y: found.iter().flat_map(|own| [own.y, own.y, f64::NAN]).collect(),
+            x: bounded().flat_map(|own| [own.limits[0].max(from), own.limits[1].min(to), f64::NAN]).collect(),
+            y: bounded().flat_map(|own| [own.y, own.y, f64::NAN]).collect(),
         };
         let (x, y): (Vec<f64>, Vec<f64>) = found.iter().map(|own| (own.estimate, own.y)).unzip();
         Ok(plot

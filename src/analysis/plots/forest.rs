@@ -5,11 +5,13 @@ use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 /// More estimates than this are easier to read as a table.
 const MOST_ROWS: usize = 30;
 
-/// Plots each row's label, estimate and interval. `None` where there are too many to read, or none to draw.
-pub fn forest(title: String, axis: String, rows: Vec<(String, f64, (f64, f64))>) -> Option<Plot> {
-    if rows.len() > MOST_ROWS || !rows.iter().any(|row| row.1.is_finite()) {
+/// Plots each row's label, estimate and interval. `None` where there are too many to read, or none to compare.
+pub fn forest(title: String, axis: String, mut rows: Vec<(String, f64, (f64, f64))>) -> Option<Plot> {
+    if rows.len() > MOST_ROWS || rows.iter().filter(|row| row.1.is_finite()).count() < 2 {
         return None;
     }
+    // The axis runs upwards, and the first row belongs at the top.
+    rows.reverse();
     let places = || (0..rows.len()).map(|place| place as f64);
     let intervals = Mark::Line {
         x: rows.iter().flat_map(|&(_, _, (low, high))| [low, high, f64::NAN]).collect(),
@@ -20,7 +22,7 @@ pub fn forest(title: String, axis: String, rows: Vec<(String, f64, (f64, f64))>)
     let mut plot = Plot::new(title, axis, "")
         .layer(Role::Guide, Mark::Vertical(0.0))
         .layer(Role::Fit, intervals)
-        .layer(Role::Fit, Mark::Points(estimates));
+        .layer(Role::Data, Mark::Points(estimates));
     // Zero is what each interval is read against, so it stays in view.
     let ends = rows.iter().flat_map(|&(_, value, (low, high))| [value, low, high]).filter(|end| end.is_finite());
     let (low, high) = ends.fold((0.0_f64, 0.0_f64), |(low, high), end| (low.min(end), high.max(end)));

@@ -314,7 +314,8 @@ link_limits <- function(link, level, df, inverse) {
 
 # The coefficients of a fit, without its random effects.
 fixed_coefficients <- function(fit) {
-  if (inherits(fit, "glmmTMB")) glmmTMB::fixef(fit)$cond else if (isS4(fit)) lme4::fixef(fit) else coef(fit)
+  b <- if (isS4(fit) || is.list(coef(fit))) nlme::fixef(fit) else coef(fit)
+  if (is.list(b)) b$cond else b
 }
 
 # Functions of the coefficients, with standard errors from their numerical gradient.
