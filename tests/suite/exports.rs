@@ -304,7 +304,8 @@ fn the_r_script_reads_a_file_as_it_was_read_and_keeps_text_as_text() {
     let mut desk = Desk::after(&[]);
     fs::write(desk.folder.path().join("d.csv"), "A trial\n\nx;y\n1,5;2\n3;\n4;7\n5;7\n").unwrap();
     desk.bytes("read(FILE)", "d.csv");
-    desk.session.run(r#"mutate(`a\nquit()` = "\"); quit(\"\n", b = mean(x, na.rm = quit()))"#);
+    desk.session.fails("mutate(b = mean(x, na.rm = quit()))", &["TRUE or FALSE"]);
+    desk.session.run(r#"mutate(`a\nquit()` = "\"); quit(\"\n", b = mean(x, na.rm = TRUE))"#);
     desk.session.run("ridge(y ~ x, weights = x)");
     let script = desk.text("export_r(FILE)", "w.R");
     let words = script.split_whitespace().collect::<Vec<_>>().join(" ");
