@@ -111,6 +111,7 @@ fn bad_input_is_counted_or_pointed_at() {
         let span = session.try_run(statement).unwrap_err().place.unwrap();
         assert_eq!(&statement[span.start..span.end], place);
     }
+    session.fails("summarize(z = quantile(x, seq(0, 1, 0.2)))", &["one quantile"]);
     session.fails("summarize(z = row_number(), by = g)", &["each row"]);
     session.fails("summarize(z = quantile(x, c(0.1, 0.9)), by = g)", &["one quantile"]);
 }

@@ -44,13 +44,19 @@ pub fn note_lost(scope: &Scope, call: &Call, before: &Values, after: &Values, re
     let is_lost = |&row: &usize| missing_at(after, row) && !before.is_missing(row);
     if let Some(first) = (lost > 0).then(|| (0..before.len()).find(is_lost)).flatten() {
         let text = before.text(first).unwrap_or_default();
-        note_missing(scope, call, lost, &format!("\"{text}\" {reason}"), (before.len() > 1).then_some(first));
+        note_missing(
+            scope,
+            call,
+            lost,
+            &format!("\"{text}\" {reason}"),
+            (before.len() == scope.rows()).then_some(first),
+        );
     }
 }
 
 /// Says that `count` values were made missing, and `why` for the first, which is at `position` among the rows.
 pub fn note_missing(scope: &Scope, call: &Call, count: usize, why: &str, position: Option<usize>) {
-    let row = position.filter(|&position| scope.data.is_some_and(|data| position < data.rows()));
+    let row = position.filter(|_| scope.data.is_some());
     let place = row.map_or(String::new(), |position| format!(" (row {})", scope.row_number(position)));
     let message = format!("{} made {} missing: {why}{place}", call.name, counted(count, "value"));
     scope.note(Note::warning("made_missing", message));

@@ -178,7 +178,7 @@ fn make_date(scope: &Scope, call: &Call) -> Result<Values> {
         let given = PARTS.iter().zip(at(first)).filter(|((param, _), _)| call.get(param).is_some());
         let given: Vec<String> = given.map(|((param, _), part)| format!("{param} {}", number_text(part))).collect();
         let why = format!("{} is not a date", given.join(", "));
-        note_missing(scope, call, 1 + lost.count(), &why, (length > 1).then_some(first));
+        note_missing(scope, call, 1 + lost.count(), &why, (length == scope.rows()).then_some(first));
     }
     Ok(Values::Date(Arc::new(days)))
 }

@@ -1,7 +1,7 @@
 //! A row of summaries for each group.
 
 use super::{compute, require_distinct_names};
-use crate::data::eval::{Scope, is_summary, is_window};
+use crate::data::eval::{Function, Scope, is_summary, is_window};
 use crate::data::{Column, Dataset, Groups, Rows};
 use crate::error;
 use crate::error::Result;
@@ -28,12 +28,21 @@ pub fn summarize(data: &Dataset, summaries: &[(&str, &Expr)], scope: &Scope) -> 
             let error = error!("`{column}` has a value for each row, not one for each group");
             return Err(error.hint(format!("summarize it, as in mean({column})")).at(column.span));
         }
+        if expr.any(&|part| has_several_quantiles(part, scope)) && scope.eval(&expr)?.len() > 1 {
+            let error = error!("`{name}` can hold one quantile for each group, not several");
+            return Err(error.hint("make a column for each, as in low = quantile(x, 0.1)").at(expr.span));
+        }
         let summary = compute(name, &expr, scope)?;
         columns.push(summary.with_values(summary.values.take(&firsts)));
         earlier.extend(data.find(name).is_none().then_some((name, expr)));
     }
     require_distinct_names(columns.iter().map(|column| column.name.as_str()))?;
     Ok(Dataset::new(format!("{} summary", data.name), columns))
+}
+
+fn has_several_quantiles(expr: &Expr, scope: &Scope) -> bool {
+    let call = Function::of(expr).filter(|function| function.name == "quantile").and_then(|it| it.call(expr).ok());
+    call.is_some_and(|call| call.get("probs").is_none_or(|probs| scope.number(probs).is_err()))
 }
 
 fn parts(expr: &Expr) -> usize {
