@@ -320,7 +320,7 @@ fn the_r_script_reads_a_file_as_it_was_read_and_keeps_text_as_text() {
     );
     assert_holds(
         &script,
-        &[r#"d_2$`a\nquit()` <- with(d_2, "\"); quit(\"\n")"#, "<- with(d_2, mean(skip_missing(x)))"],
+        &[r#"d_2$`a\nquit()` <- with(d_2, "\"); quit(\"\n")"#, "<- with(d_2, mean(skip_missing(x, na.rm = TRUE)))"],
     );
 }
 
