@@ -159,6 +159,19 @@ fn arithmetic_keeps_the_terms_of_estimates_and_intervals() {
 }
 
 #[test]
+fn emmeans_takes_a_number_with_two_values_for_a_factor() {
+    let mut session = Session::open("mtcars");
+    session.run("number = lm(mpg ~ factor(cyl) * am + wt)");
+    session.run("levels = lm(mpg ~ factor(cyl) * factor(am) + wt)");
+    for specs in ["~ cyl", "~ am", "~ cyl | am"] {
+        let mut means = |fit: &str| numbers(&session.run(&format!("emmeans({fit}, {specs})")), "means", "estimate");
+        assert_close(&means("number"), &means("levels"), 1e-9);
+    }
+    let unadjusted = session.run("pairs(emmeans(levels, pairwise ~ cyl, adjust = 'holm'), adjust = 'none')");
+    assert_eq!(unadjusted["tables"], session.run("means(levels, cyl, adjust = 'none')")["tables"]);
+}
+
+#[test]
 fn rs_questions_are_yhats() {
     let mut session = Session::open("warpbreaks.csv");
     session.run("m = aov(breaks ~ wool * tension)");

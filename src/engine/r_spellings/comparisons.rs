@@ -1,14 +1,16 @@
 //! R's ways to compare the means of a factor's levels: emmeans and `TukeyHSD`.
 
+use indexmap::IndexSet;
+
 use super::fit_arguments::word;
 use super::questions::model_of;
 use super::rewrite::{MEMBER, Pasted, Rewrite};
-use crate::design::{Coding, Term};
+use crate::design::Term;
 use crate::error;
 use crate::error::{Error, Result, listing};
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::Model;
-use crate::num::summary::{mean, range};
+use crate::num::summary::range;
 use crate::progress::Progress;
 
 pub const REWRITES: &[Rewrite] = &[
@@ -34,13 +36,15 @@ fn emmeans(call: &Pasted) -> Result<Option<Expr>> {
     };
     let mut new = vec![given.clone().into(), as_factors(factors).into()];
     new.extend(by.map(|by| Arg::named("by", as_factors(by))));
+    let mut at = Vec::new();
     for arg in &args.rest {
         match (arg.name.as_deref().unwrap_or_default(), word(&arg.value).to_lowercase().as_str()) {
             // The report has the means on both scales.
             ("type", "response" | "link" | "lp") | ("weights", "equal") => {}
             ("lmer.df" | "mode", "satterthwaite") | ("adjust", "tukey") => {}
             ("adjust", _) if method.is_some() => new.push(Arg::clone(arg)),
-            ("level" | "at", _) => new.push(Arg::clone(arg)),
+            ("level", _) => new.push(Arg::clone(arg)),
+            ("at", _) if let Some(items) = arg.value.as_call("list") => at.extend_from_slice(items),
             ("weights", _) => {
                 let error = args.refusal(Some("weights"), &arg.value);
                 return Err(error.hint("means() weighs the levels of the other factors equally"));
@@ -48,10 +52,10 @@ fn emmeans(call: &Pasted) -> Result<Option<Expr>> {
             _ => return Err(args.refusal(arg.name.as_deref(), &arg.value)),
         }
     }
-    let set_at =
-        args.rest.iter().filter(|arg| arg.name.as_deref() == Some("at")).filter_map(|at| at.value.as_call("list"));
-    let set_at: Vec<&str> = set_at.flatten().filter_map(|item| item.name.as_deref()).collect();
-    require_same_covariates(&*model_of(call, given)?, &set_at, call.line.progress)?;
+    let asked: Vec<Expr> = [Some(factors), by].into_iter().flatten().map(as_factors).collect();
+    let asked: Vec<&str> = asked.iter().flat_map(Expr::names).collect();
+    at.extend(two_valued(&*model_of(call, given)?, &asked, &at, call.line.progress)?);
+    new.extend((!at.is_empty()).then(|| Arg::named("at", Expr::call("list", at))));
     Ok(Some(Expr::call("means", new)))
 }
 
@@ -70,21 +74,34 @@ fn as_factors(specs: &Expr) -> Expr {
     Expr::vector(each(specs))
 }
 
-/// emmeans averages over the two values of a number that has only two, where `means` holds it at its mean.
-fn require_same_covariates(model: &Model, set_at: &[&str], progress: &Progress) -> Result<()> {
+/// Where to set each number that has only two values, which emmeans treats as a factor's levels: at both if it is
+/// `asked` about, and else midway.
+fn two_valued(model: &Model, asked: &[&str], given: &[Arg], progress: &Progress) -> Result<Vec<Arg>> {
     let scope = model.scope(model.data(), progress);
-    let numbers = model.design()?.variables.iter().filter(|variable| matches!(variable.coding, Coding::Number));
-    for name in numbers.flat_map(|variable| variable.source.names()).filter(|name| !set_at.contains(name)) {
+    let variables = &model.design()?.variables;
+    let numbers = || variables.iter().filter(|variable| variable.levels().is_none()).map(|variable| &variable.source);
+    let mut names: IndexSet<&str> = numbers().flat_map(Expr::names).collect();
+    names.retain(|name| given.iter().all(|arg| arg.name.as_deref() != Some(name)));
+    let mut at = Vec::new();
+    for name in names {
         let Ok(all) = scope.number_column(&Expr::name(name)) else { continue };
         let values = model.sample.rows.pick(&all);
         let (low, high) = range(&values);
-        let is_even = (mean(&values) - low.midpoint(high)).abs() <= 1e-12 * (high - low);
-        if low < high && !is_even && values.iter().all(|&value| value == low || value == high) {
-            let error = error!("emmeans weighs the two values of `{name}` equally, and means() holds it at its mean");
-            return Err(error.hint(format!("fit factor({name}) for R's means, or write means() for yhat's")));
+        if low == high || values.iter().any(|&value| value != low && value != high) {
+            continue;
         }
+        let is_transformed = numbers().any(|source| source.as_name().is_none() && source.find_name(name).is_some());
+        let value = match asked.contains(&name) {
+            true => Expr::vector([low, high].map(Expr::number)),
+            false if !is_transformed => Expr::number(low.midpoint(high)),
+            false => {
+                let error = error!("emmeans weighs the two values of `{name}` equally, and means() holds it at one");
+                return Err(error.hint(format!("fit factor({name}) for R's means")));
+            }
+        };
+        at.push(Arg::named(name, value));
     }
-    Ok(())
+    Ok(at)
 }
 
 /// Whether an expression makes or names a report of means.
@@ -114,8 +131,10 @@ fn of_means(call: &Pasted) -> Result<Option<Expr>> {
     for arg in &args.rest {
         match (arg.name.as_deref().unwrap_or_default(), word(&arg.value).as_str(), &mut means.node) {
             ("Letters" | "infer", ..) | ("type", "response", _) => {}
-            ("adjust", "tukey", _) => {}
-            ("adjust", _, Node::Call(_, own)) => own.push(Arg::clone(arg)),
+            ("adjust", _, Node::Call(_, own)) => {
+                own.retain(|earlier| earlier.name != arg.name);
+                own.push(Arg::clone(arg));
+            }
             _ => return Err(args.refusal(arg.name.as_deref(), &arg.value).hint("help(means) lists what it takes")),
         }
     }

@@ -116,8 +116,14 @@ laplace_loglik <- function(fit) {
     given <- eval(getCall(fit)$weights, data, globalenv())
     data$.weights <- ifelse(rownames(data) %in% rownames(model.frame(fit)), if (is.null(given)) 1 else given, NA)
     family <- family(fit)
-    if (startsWith(family$family, "Negative")) family <- glmmTMB::nbinom2(family$link)
-    from <- function(start) logLik(glmmTMB::glmmTMB(formula(fit), data, family, weights = .weights, start = start))
+    is_negbin <- startsWith(family$family, "Negative")
+    if (is_negbin) family <- glmmTMB::nbinom2(family$link)
+    # Only glmer.nb counts its evaluations; in any other fit theta was given.
+    held <- if (is_negbin && is.null(attr(fit, "nevals"))) list(betad = log(lme4::getME(fit, "glmer.nb.theta")))
+    map <- if (!is.null(held)) list(betad = factor(NA))
+    from <- function(start) {
+      logLik(glmmTMB::glmmTMB(formula(fit), data, family, weights = .weights, start = c(start, held), map = map))
+    }
     starts <- list(NULL, list(beta = unname(lme4::fixef(fit))))
     vapply(starts, function(start) tryCatch(suppressWarnings(c(from(start))), error = function(error) NA_real_), 0)
   }, error = function(error) NA)
