@@ -59,7 +59,8 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
     let parts = &model.spec.parts;
     // Firth's estimates do not maximize the likelihood, so they get Wald tests. Infinite estimates can have none.
     let method = match () {
-        _ if parts.is_least_squares() && !parts.has_robust_errors() => Method::SumsOfSquares,
+        _ if parts.has_robust_errors() => Method::Wald,
+        _ if parts.is_least_squares() => Method::SumsOfSquares,
         _ if parts.is_plain() && model.is_generalized() => Method::Deviance,
         _ if model.estimates.separation.is_some() => Method::LikelihoodRatio,
         _ => Method::Wald,
@@ -69,6 +70,9 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
         let hypothesis = hypotheses.as_ref().map(|all| &all[term][..]);
         if matches!(method, Method::Deviance | Method::LikelihoodRatio) {
             return likelihood_ratio(model, term, adjusted, hypothesis, &progress.quiet());
+        }
+        if model.estimates.separation.is_some() {
+            return Ok(wald_if_finite(model, design, term, adjusted));
         }
         progress.check().map(|()| wald(model, design, term, adjusted, hypothesis))
     };
@@ -137,7 +141,7 @@ impl Anova<'_> {
             Method::Deviance => fields.push(Field::numbers("deviance", column(|test| test.amount))),
             Method::LikelihoodRatio | Method::Wald => fields.extend(sums.map(Field::hidden)),
         }
-        let chi_square = Field::numbers("statistic", column(|test| test.amount));
+        let chi_square = Field::numbers("statistic", tests.iter().map(|test| test.amount / model.estimates.scale));
         let statistic = match method {
             _ if is_f => Field::numbers("statistic", ratios.clone()).label("F"),
             Method::Deviance => chi_square.hidden(),
@@ -203,6 +207,18 @@ fn wald(
         amount(&[&whitened_contrasts[..], &later].concat()) - amount(&later)
     };
     TermTest { df: whitened_contrasts.len(), amount, denominator_df: model.joint_df(&whitened_contrasts) }
+}
+
+/// Wald's test under separation. Only a term with finite coefficients, which is tested after all others, has one.
+fn wald_if_finite(model: &Model, design: &Design, term: usize, adjusted: SumOfSquares) -> TermTest {
+    let estimates = &model.estimates;
+    let own: Vec<usize> = design.columns[term].clone().filter(|column| estimates.estimated.contains(column)).collect();
+    let is_last = columns_before(design, term, adjusted).len() + design.columns[term].len() == design.names.len();
+    let whitened: Option<Vec<Vec<f64>>> =
+        own.iter().map(|&column| estimates.whitened_contrast(column).map(<[f64]>::to_vec)).collect();
+    let values: Vec<f64> = own.iter().map(|&column| estimates.solution[column]).collect();
+    let amount = whitened.filter(|_| is_last).map_or(f64::NAN, |own| estimates.wald_sum_of_squares(&own, &values));
+    TermTest { df: own.len(), amount, denominator_df: estimates.df }
 }
 
 /// The rise in deviance when a term is dropped, or when a type 3 `hypothesis` is imposed.

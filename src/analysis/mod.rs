@@ -5,6 +5,7 @@ pub mod basis;
 pub mod bootstrap;
 pub mod calibrate;
 pub mod check;
+pub mod classical;
 pub mod coef_table;
 pub mod collinearity;
 pub mod comparable;

@@ -128,9 +128,10 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let by_wald = models.windows(2).flat_map(|pair| pair.iter().max_by_key(|named| named.model.rank()));
     let by_wald = by_wald.filter(|larger| is_robust(&larger.model) && !is_correlated).map(|larger| &larger.name);
     let by_wald = Some(listing(by_wald, 6)).filter(|names| !names.is_empty());
+    let letter = if by_likelihood { "χ²" } else { "F" };
     Ok(Report::new("Tests between models")
         .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.formula)))
-        .lead(by_wald.map(|names| format!("F is Wald's test, with the robust standard errors of {names}.")))
+        .lead(by_wald.map(|names| format!("{letter} is Wald's test, with the robust standard errors of {names}.")))
         .table(Table::new("anova", fields))
         .notes(refitted)
         .notes(warnings.into_iter().flatten().take(1))
@@ -142,12 +143,17 @@ pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result
     let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
     let df = after.rank() as f64 - before.rank() as f64;
     let change = before.fit.deviance() - after.fit.deviance();
-    if df == 0.0 || !small.sample.row_numbers().eq(large.sample.row_numbers()) {
+    if df == 0.0
+        || large.estimates.separation.is_some()
+        || small.estimates.separation.is_some()
+        || !small.sample.row_numbers().eq(large.sample.row_numbers())
+    {
         return Ok(ModelTest { df, change, ..ModelTest::NONE });
     }
     // `Q'v` for a vector `v` over the rows, where `Q` holds the larger fit's orthonormal columns.
+    let weight = |row: usize| large.working_weights().map_or(1.0, |weights| weights[row]);
     let project = |values: &[f64]| -> Result<Vec<f64>> {
-        let products = large.fit.gradient().transposed_times(|row| large.sample.weight(row) * values[row], progress)?;
+        let products = large.fit.gradient().transposed_times(|row| weight(row) * values[row], progress)?;
         Ok(large.estimates.r_factor.whiten(&products))
     };
     let column = |index: usize| {
@@ -157,10 +163,12 @@ pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result
     let shared: Vec<Vec<f64>> = (0..small.rank()).map(column).collect::<Result<_>>()?;
     let basis = Mat::from_fn(large.rank(), small.rank(), |i, j| shared[j][i]).qr().compute_Q();
     let beyond: Vec<Vec<f64>> = (small.rank()..large.rank()).map(|j| basis.col_as_slice(j).to_vec()).collect();
-    let gap = project(&large.fitted.iter().zip(small.fitted.iter()).map(|(a, b)| a - b).collect::<Vec<_>>())?;
+    let gap = project(&large.predictor().iter().zip(small.predictor().iter()).map(|(a, b)| a - b).collect::<Vec<_>>())?;
     let values: Vec<f64> = beyond.iter().map(|direction| dot(direction, &gap)).collect();
-    let statistic = large.estimates.wald(&beyond, &values) / df.abs();
-    Ok(ModelTest { df, change, statistic, p_value: fisher(statistic, df.abs(), large.estimates.df).upper })
+    let chi_square = large.estimates.wald(&beyond, &values);
+    let f = chi_square / df.abs();
+    let statistic = if large.is_tested_by_likelihood() { chi_square } else { f };
+    Ok(ModelTest { df, change, statistic, p_value: fisher(f, df.abs(), large.estimates.df).upper })
 }
 
 /// A warning if neither model is a special case of the other.

@@ -12,7 +12,7 @@ pub struct Roc {
     threshold: Vec<f64>,
     sensitivity: Vec<f64>,
     specificity: Vec<f64>,
-    auc: f64,
+    pub auc: f64,
 }
 
 impl Roc {
@@ -23,12 +23,14 @@ impl Roc {
                 .parts
                 .refusal("has no ROC curve, which is for a binomial fit", "cv() judges its predictions"));
         }
-        let y = &model.sample.response.values;
-        let fitted = &model.fitted;
+        Roc::of(&model.sample.response.values, &model.fitted, |row| model.sample.weight(row))
+    }
+
+    /// From each row's share of events, its predicted probability and its number of trials.
+    pub fn of(y: &[f64], fitted: &[f64], trials: impl Fn(usize) -> f64) -> Result<Roc> {
         let outcomes = |rows: &[usize]| {
-            rows.iter().fold((0.0, 0.0), |(yes, no), &row| {
-                (yes + model.sample.weight(row) * y[row], no + model.sample.weight(row) * (1.0 - y[row]))
-            })
+            rows.iter()
+                .fold((0.0, 0.0), |(yes, no), &row| (yes + trials(row) * y[row], no + trials(row) * (1.0 - y[row])))
         };
         let ranked = order(fitted);
         let (events, others) = outcomes(&ranked);

@@ -165,6 +165,7 @@ actions! {
         Coordinate "coordinate" "mark a coordinate" [],
         Transform "transform" "transform or retype it" [ColumnSummaries],
         EditColumn "edit_column" "mend, rename, derive, tidy" [ColumnSummaries],
+        Tests "tests" "t test, chi-square, table 1" [ColumnSummaries],
         Filter "filter" "keep only some rows" [],
         Sort "sort" "sort by it: up, down, off" [],
         Switch "switch" "turn to another dataset" [],

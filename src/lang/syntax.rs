@@ -238,6 +238,14 @@ impl Expr {
         self.as_call("c").map_or_else(|| vec![self], |args| args.iter().map(|arg| &arg.value).collect())
     }
 
+    /// The parts of `a + b + c`.
+    pub fn summands(&self) -> Vec<&Expr> {
+        match &self.node {
+            Node::Binary(Op::Add, left, right) => [left.summands(), right.summands()].concat(),
+            _ => vec![self],
+        }
+    }
+
     pub fn children(&self) -> Vec<&Expr> {
         match &self.node {
             Node::Call(_, args) => args.iter().map(|arg| &arg.value).collect(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::estimates::Covariance;
 use super::frame::Frame;
-use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Response, Spec, StandardErrors, robust};
+use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Response, Spec, robust};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
@@ -66,25 +66,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     });
     let notes = estimates.aliased_note().into_iter().chain(exact.map(Note::persisting)).collect();
     let fit = Box::new(Lm { matrix, rss, likelihood });
-    let mut model = Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes };
-    match &model.spec.parts.standard_errors {
-        StandardErrors::Robust(kind) if df > 0.0 => {
-            model.estimates.covariance = robust::heteroscedastic(&model, kind, scope.progress)?;
-        }
-        StandardErrors::Clustered(cluster) if df > 0.0 => {
-            let clusters = scope.labels(cluster)?.used_in(&model.sample.rows).take(&model.sample.rows);
-            model.estimates.covariance = robust::clustered(&model, &clusters, scope.progress)?;
-            model.estimates.df = clusters.levels.len() as f64 - 1.0;
-            let message = format!(
-                "the standard errors allow for {} clusters, so t has {} df",
-                clusters.levels.len(),
-                model.estimates.df
-            );
-            model.notes.push(Note::info("clustered", message));
-        }
-        _ => {}
-    }
-    Ok(model)
+    robust::with_standard_errors(Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes }, scope)
 }
 
 impl Fit for Lm {

@@ -42,7 +42,7 @@ pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
 pub use predict::{Interval, Linearized, Prediction};
 pub use residuals::FULL_LEVERAGE;
 pub use reweight::Reweighting;
-pub use robust::HC_TYPES;
+pub use robust::VCOV_TYPES;
 pub use sample::{Response, Sample};
 pub use search::{Criterion, SearchMethod, SearchPath, Stepwise, TermSearch};
 pub use spec::Spec;

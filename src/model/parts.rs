@@ -46,9 +46,15 @@ pub enum ResidualCovariance {
 #[derive(Clone, Debug, PartialEq)]
 pub enum StandardErrors {
     Classical,
-    /// Heteroscedasticity-consistent, of one of the [`super::HC_TYPES`].
+    /// Heteroscedasticity-consistent: HC0 to HC3.
     Robust(&'static str),
+    /// By one key, or by the two of `c(a, b)`.
     Clustered(Expr),
+    /// Consistent under autocorrelation too. With no `order`, the rows are in the order of time.
+    NeweyWest {
+        order: Option<Expr>,
+        lag: Option<usize>,
+    },
 }
 
 type Solver = fn(&Spec, &Arc<Dataset>, &Scope) -> Result<Model>;
@@ -116,7 +122,7 @@ impl Parts {
             }
             None if is_firth && is_alone_with_family => glm::fit,
             // Asked for by name, even the Gaussian family reports deviances.
-            None if *self.kind == kinds::GLM && count == usize::from(!self.family.is_linear()) => glm::fit,
+            None if *self.kind == kinds::GLM && self.is_plain() => glm::fit,
             None if count == usize::from(self.has_robust_errors()) => lm::fit,
             _ => return Err(error!("no fit combines {}", self.departures().join(" with "))),
         })
@@ -153,6 +159,15 @@ impl Parts {
 
     pub fn cluster(&self) -> Option<&Expr> {
         if let StandardErrors::Clustered(cluster) = &self.standard_errors { Some(cluster) } else { None }
+    }
+
+    /// The columns that the standard errors need: the clusters, or the time.
+    pub fn standard_error_keys(&self) -> Vec<&Expr> {
+        match &self.standard_errors {
+            StandardErrors::Clustered(cluster) => cluster.items(),
+            StandardErrors::NeweyWest { order, .. } => Vec::from_iter(order),
+            _ => Vec::new(),
+        }
     }
 
     pub fn is_ridge(&self) -> bool {
@@ -208,7 +223,6 @@ impl Parts {
                 family: if self.has_dependent_rows() { family.with_random_effects() } else { family },
                 is_restricted: false,
                 penalty: None,
-                standard_errors: StandardErrors::Classical,
                 ..self.clone()
             },
             _ => Parts { family, ..Parts::of(&kinds::GLM) },
@@ -225,6 +239,6 @@ impl Parts {
     pub(super) fn needs(&self) -> Vec<&Expr> {
         let coordinates = self.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
         let groups = self.independent_by().into_iter().flat_map(Expr::items);
-        self.cluster().into_iter().chain(coordinates).chain(groups).collect()
+        self.standard_error_keys().into_iter().chain(coordinates).chain(groups).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! The tests that go in by a statement or a key. They share one binary, since linking is slow.
 
 mod browsing;
+mod classical;
 mod command_line;
 mod comparison_pane;
 mod correlated;
@@ -37,6 +38,7 @@ mod reading;
 mod reference;
 mod resampling;
 mod reshaping;
+mod robust;
 mod screen;
 mod selection;
 mod separation;

@@ -5,6 +5,7 @@ use faer::Mat;
 use super::{Finding, Subject, Test};
 use crate::analysis::geostat::{Located, NEIGHBOURS, moran};
 use crate::error::Result;
+use crate::model::StandardErrors;
 use crate::num::distributions::{beta, two_sided};
 use crate::num::summary::order;
 use crate::num::vector::dot;
@@ -35,11 +36,15 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     let test = Test { statistic: d, p_value, effect: rho.abs(), matters: rho.abs() >= LEAST_AUTOCORRELATION };
     let neighbours = if subject.order.is_some() { "successive residuals" } else { "the residuals of adjacent rows" };
     let clear = "no sign of serial correlation (Durbin-Watson)";
-    let is_clustered = subject.model.spec.parts.cluster().is_some();
+    let allowed_by = match subject.model.spec.parts.standard_errors {
+        StandardErrors::Clustered(_) => Some("the clustered standard errors, within clusters"),
+        StandardErrors::NeweyWest { .. } => Some("the HAC standard errors"),
+        _ => None,
+    };
     Ok(test.finding(clear, format!("{neighbours} are correlated ({rho:.2})")).map(|finding| {
-        let finding = finding.handled_by(is_clustered.then_some("the clustered standard errors, within clusters"));
+        let finding = finding.handled_by(allowed_by);
         match subject.order {
-            Some(_) => finding.adding(", so the standard errors mislead; model the trend, or use cluster ="),
+            Some(_) => finding.adding(", so the standard errors mislead; model the trend, or use vcov = \"HAC\""),
             // Sorting a file by its response is enough to bring this about.
             None => finding.at_most_doubtful().adding(", which matters if the rows run in time or in groups"),
         }

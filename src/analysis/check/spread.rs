@@ -113,7 +113,7 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
     }
     Ok(finding.map(|finding| {
         finding
-            .handled_by(own_dispersion.as_deref())
+            .handled_by(own_dispersion.as_deref().or(subject.robust_standard_errors()))
             .adding(", so the standard errors are too small")
             .remedied_by(|| families.iter().map(refit))
     }))

@@ -11,6 +11,9 @@ const MOST_CELLS: usize = 1_000_000;
 /// A cross table with more columns than this is easier to read as a list.
 const MOST_ACROSS: usize = 12;
 
+/// The columns behind a table of counts, for a test of it.
+pub struct Counted(pub Vec<Column>);
+
 /// A frequency table, in which missing values are a level of their own. With two columns, pairs that never occur are
 /// listed with a count of 0.
 pub fn count(first: &Column, second: Option<&Column>, progress: &Progress) -> Result<Report> {
@@ -34,7 +37,9 @@ pub fn count(first: &Column, second: Option<&Column>, progress: &Progress) -> Re
         Field::numbers("proportion", counts.iter().map(|&count| count as f64 / rows as f64)).format(Format::Share),
     );
 
-    let report = Report::new(format!("Counts of {}", first.name)).stats([Stat::count("n", "rows", rows)]);
+    let report = Report::new(format!("Counts of {}", first.name))
+        .stats([Stat::count("n", "rows", rows)])
+        .with_result(Counted([first].into_iter().chain(second).cloned().collect()));
     let Some(second) = second.filter(|_| across.len() <= MOST_ACROSS) else {
         let (table, excerpt) = long_table("counts", fields);
         return Ok(report.table(table).notes(excerpt));

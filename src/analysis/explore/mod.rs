@@ -6,13 +6,15 @@ mod count;
 mod describe;
 mod mle;
 pub mod pictures;
+mod table1;
 mod tests_of_shape;
 
 pub use boxcox::boxcox;
 pub use correlation::correlations;
-pub use count::count;
+pub use count::{Counted, count};
 pub use describe::describe;
 pub use mle::{DISTRIBUTIONS, mle};
+pub use table1::table1;
 pub use tests_of_shape::{equal_variances, shapiro};
 
 use crate::data::Numbers;

@@ -3,7 +3,7 @@
 
 mod cells;
 mod grid;
-mod letters;
+pub(super) mod letters;
 mod pairs;
 mod planned;
 mod precision;

@@ -51,7 +51,6 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("nrow ncol length dim str names colnames class", "use()", "lists the columns of the current dataset"),
     ("rownames row.names", "mutate(row = row())", "numbers the rows"),
     ("cor.test rcorr cov", "cor(y, x)", "gives the correlation with its test"),
-    ("t.test", "lm(y ~ g)", "gives the test with equal variances"),
     ("bartlett.test leveneTest fligner.test var.test", "variance_test(y ~ g)", "compares the variances"),
     ("stepAIC", "step(m)", "searches by AIC"),
     ("regsubsets dredge", "subsets(m)", "finds the best model of each size"),

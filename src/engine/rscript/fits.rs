@@ -13,7 +13,7 @@ use crate::engine::args::Args;
 use crate::engine::{Group, Object};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node, Op, quote_text};
+use crate::lang::{Arg, Expr, Node, Op, number_text, quote_text};
 use crate::model::kinds::InR;
 use crate::model::{Model, StandardErrors};
 use crate::progress::Progress;
@@ -114,8 +114,13 @@ impl Script<'_> {
         let scope = model.scope(model.data(), self.progress);
         self.check_fit(variable, model);
         self.print(&format!("{}({variable})", in_r(model)?.summary));
-        if let Some(covariance) = sandwich(model, variable, &self.in_fit(&scope, frame))? {
-            self.print(&format!("lmtest::coeftest({variable}, vcov. = {covariance}, df = {})", model.estimates.df));
+        match sandwich(model, variable, &self.in_fit(&scope, frame)) {
+            Ok(Some(covariance)) => {
+                let df = number_text(model.estimates.df);
+                self.print(&format!("lmtest::coeftest({variable}, vcov. = {covariance}, df = {df})"));
+            }
+            Ok(None) => {}
+            Err(error) => self.comment(&format!("The standard errors above are not the robust ones: {error}")),
         }
         Ok(())
     }
@@ -187,8 +192,11 @@ pub fn subset(model: &Model) -> Option<Expr> {
             .and_then(|name| model.data().find_loaded(name))
             .is_some_and(|column| column.values.count_missing() == 0)
     };
-    let needed =
-        spec.complete.iter().chain(spec.parts.cluster()).filter(|expr| model.sample.dropped > 0 && !is_whole(expr));
+    let needed = spec
+        .complete
+        .iter()
+        .chain(spec.parts.standard_error_keys())
+        .filter(|expr| model.sample.dropped > 0 && !is_whole(expr));
     let present = needed.map(|expr| not(Expr::call("is.na", [expr.clone()])));
     spec.subset
         .clone()
@@ -199,14 +207,29 @@ pub fn subset(model: &Model) -> Option<Expr> {
         .reduce(|a, b| Expr::binary(Op::And, a, b))
 }
 
-/// The covariance of the estimates of a linear model with robust errors.
+/// The covariance of the estimates of a model with robust standard errors.
 pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Option<String>> {
-    Ok(match &model.spec.parts.standard_errors {
+    let parts = &model.spec.parts;
+    if parts.has_robust_errors() && parts.family.kind.in_glmmtmb.is_some() {
+        return Err(error!("R has no such standard errors for the {} family", parts.family.name()));
+    }
+    let on_rows = |key: &Expr| -> Result<String> {
+        let key = print(&translator.translate(&translator.scope.respell(key))?);
+        Ok(format!("with({}[names(residuals({fit})), , drop = FALSE], {key})", translator.frame))
+    };
+    let keys = parts.standard_error_keys().into_iter().map(on_rows).collect::<Result<Vec<_>>>()?;
+    Ok(match &parts.standard_errors {
         StandardErrors::Robust(kind) => Some(format!("sandwich::vcovHC({fit}, type = \"{kind}\")")),
-        StandardErrors::Clustered(cluster) => {
-            let cluster = print(&translator.translate(&translator.scope.respell(cluster))?);
-            let rows = format!("{}[names(residuals({fit})), , drop = FALSE]", translator.frame);
-            Some(format!("sandwich::vcovCL({fit}, cluster = factor(with({rows}, {cluster})), type = \"HC1\")"))
+        StandardErrors::Clustered(_) => {
+            let cluster = match &keys[..] {
+                [first, second] => format!("data.frame(a = factor({first}), b = factor({second}))"),
+                _ => format!("factor({})", keys.concat()),
+            };
+            Some(format!("sandwich::vcovCL({fit}, cluster = {cluster}, type = \"HC1\")"))
+        }
+        StandardErrors::NeweyWest { lag, .. } => {
+            let arguments = [fit.into()].into_iter().chain(keys).chain(lag.map(|lag| format!("lag = {lag}")));
+            Some(format!("newey_west({})", arguments.collect::<Vec<_>>().join(", ")))
         }
         StandardErrors::Classical => None,
     })

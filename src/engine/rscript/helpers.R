@@ -371,3 +371,41 @@ percentile_bootstrap <- function(fit, rows, resamples, level, unit = seq_len(nro
   data.frame(estimate = c(own, functions(own)), std_error = apply(draws, 2, sd, na.rm = TRUE), conf_low = limits[1, ], conf_high = limits[2, ],
              resamples = colSums(!is.na(draws)))
 }
+
+# Newey and West's covariance, without prewhitening or adjustment. Rows of one time are summed first.
+newey_west <- function(fit, time = seq_len(nobs(fit)), lag = floor(4 * (length(unique(time)) / 100)^(2 / 9))) {
+  time <- as.integer(factor(time))
+  if (!anyDuplicated(time)) return(sandwich::NeweyWest(fit, lag = lag, order.by = time, prewhite = FALSE, adjust = FALSE))
+  sandwich::vcovPL(fit, cluster = ave(time, time, FUN = seq_along), order.by = time, lag = lag, adjust = FALSE)
+}
+
+# The first group's value less the second's in each pair: the rows of one `id`, or else of one place in their groups.
+paired_differences <- function(y, g, id = ave(seq_along(g), g, FUN = seq_along)) {
+  sides <- tapply(y, list(id, factor(g, levels(droplevels(g[!is.na(y)])))), identity)
+  sides[, 1] - sides[, 2]
+}
+
+# Dunn's z for each two groups, corrected for ties, with Holm's p-values.
+dunn_pairs <- function(y, g) {
+  ranks <- rank(y[complete.cases(y, g)])
+  g <- droplevels(g[complete.cases(y, g)])
+  two <- combn(levels(g), 2)
+  centres <- c(tapply(ranks, g, mean))
+  sizes <- c(table(g))
+  z <- (centres[two[1, ]] - centres[two[2, ]]) / sqrt(var(ranks) * (1 / sizes[two[1, ]] + 1 / sizes[two[2, ]]))
+  data.frame(contrast = paste(two[1, ], "-", two[2, ]), z, p = p.adjust(2 * pnorm(-abs(z)), "holm"), row.names = NULL)
+}
+
+# A table without the rows and columns that are all zero.
+without_empty <- function(counts) counts[rowSums(counts) > 0, colSums(counts) > 0, drop = FALSE]
+
+# Each number's summaries, and each level's count and percentage, within groups.
+characteristics <- function(columns, by = rep("all", length(columns[[1]]))) {
+  by <- addNA(by, ifany = TRUE)
+  lapply(columns, function(x) {
+    if (!is.numeric(x)) return(list(n = table(factor(x), by), percent = 100 * proportions(table(factor(x), by), 2)))
+    sapply(split(x, by), function(x) {
+      c(n = sum(!is.na(x)), mean = mean(x, na.rm = TRUE), sd = sd(x, na.rm = TRUE), quantile(x, 1:3 / 4, na.rm = TRUE))
+    })
+  })
+}

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::script::{Asked, Repeat, Script};
-use super::{geostat, literals, means, quantities, questions, selection};
+use super::{classical, geostat, literals, means, quantities, questions, selection};
 use crate::engine::args::Args;
 use crate::engine::{Item, Object, Record, Topic, Workspace, sets};
 use crate::error::Result;
@@ -25,6 +25,12 @@ const REPEATED: &[(&str, Repeat)] = &[
     ("estimate", quantities::estimate),
     ("calibrate", quantities::calibrate),
     ("bootstrap", quantities::bootstrap),
+    ("table1", classical::table1),
+    ("t.test", classical::two_samples),
+    ("wilcox.test", classical::two_samples),
+    ("kruskal.test", classical::kruskal),
+    ("chisq.test", classical::counts),
+    ("fisher.test", classical::counts),
     ("variogram", geostat::variogram),
     ("fit_variogram", geostat::fit_variogram),
     ("krige", geostat::krige),

@@ -5,6 +5,7 @@
 //! `journal::REPEATED` and `expr::FUNCTIONS`.
 
 mod checks;
+mod classical;
 mod counterparts;
 mod data;
 mod expr;

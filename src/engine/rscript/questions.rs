@@ -51,6 +51,9 @@ pub fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: SumOfSq
     if adjusted == SumOfSquares::Sequential {
         bail!("R has no sequential Wald tests of this fit, but it has those of type 2 and 3");
     }
+    if model.is_generalized() {
+        return Ok(format!("car::Anova({fit}, type = {kind}, vcov. = {covariance}, test.statistic = \"Wald\")"));
+    }
     if model.spec.parts.cluster().is_some() {
         script.comment(&format!(
             "yhat refers each F to {} degrees of freedom: the clusters less one.",
@@ -74,6 +77,9 @@ fn between(script: &mut Script, models: &[Named]) -> Result<String> {
     if let Some(covariance) = script.covariance(larger, &name)? {
         if models.len() > 2 {
             bail!("R's waldtest takes one covariance, where yhat uses that of each larger fit");
+        }
+        if larger.is_generalized() {
+            return Ok(format!("lmtest::waldtest({fits}, vcov = {covariance}, test = \"Chisq\")"));
         }
         script.comment(&format!("yhat refers F to {} denominator degrees of freedom.", larger.estimates.df));
         return Ok(format!("lmtest::waldtest({fits}, vcov = {covariance})"));
@@ -107,6 +113,8 @@ pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
         _ => {
             let random = if model.spec.parts.has_random_terms {
                 mixed_options(model, new.as_ref().map(|new| &*new.0), scale)?
+            } else if model.is_generalized() && model.spec.parts.has_robust_errors() {
+                format!(", type = \"{scale}\"")
             } else {
                 String::new()
             };

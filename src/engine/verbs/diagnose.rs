@@ -2,12 +2,17 @@
 
 use super::look::{LOOK, restyled};
 use super::places::coordinates;
+use super::refit::with_new_columns;
 use super::{MODEL, SEED};
 use crate::analysis::roc::Roc;
-use crate::analysis::validation::cross_validate;
+use crate::analysis::validation::{cross_validate, on_test_set};
 use crate::analysis::{check, collinearity, influence};
+use crate::data::Groups;
+use crate::engine::args::Args;
+use crate::engine::output::Output;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
+use crate::error::Result;
 use crate::model::kinds::{COORDS, LONLAT};
 
 pub const VERBS: &[Verb] = &[
@@ -81,18 +86,34 @@ pub const VERBS: &[Verb] = &[
     },
     Verb {
         name: "cv",
-        about: "Cross-validate: predict each row from a fit without it",
+        about: "Cross-validate: predict each row from a fit without it, or score a test set",
         topic: Topic::Asking,
         params: &[&[
             MODEL,
             Param::new("folds", Takes::Value, "how many, or \"loo\" for one row at a time; 10 if left out"),
             SEED,
+            Param::new("by", Takes::Columns, "groups, each of which stays within one fold"),
+            Param::new("newdata", Takes::Data, "a test set to score, in the place of folds"),
         ]],
         example: Example { data: "cars", statements: &["m = lm(log(dist) ~ log(speed))", "cv(m, folds = \"loo\")"] },
-        run: |args| {
-            Ok(cross_validate(&args.model()?.model, args.folds(Some(10))?, args.seed()?, args.progress)?
-                .report()
-                .into())
-        },
+        run: cv,
     },
 ];
+
+fn cv(args: &Args) -> Result<Output> {
+    let model = &args.model()?.model;
+    if let Some(test_set) = args.dataset("newdata")? {
+        if let Some(given) = args.get("by").or(args.get("folds")) {
+            return Err(error!("a test set is scored whole, so `newdata` takes no `by` or `folds`").at(given.span));
+        }
+        return Ok(on_test_set(model, &test_set, args.progress)?.report().into());
+    }
+    let data = with_new_columns(args, model.data().clone(), args.get("by").into_iter());
+    let in_sample = |all: Groups| {
+        let of_rows = model.sample.rows.iter().map(|row| all.of_row[row] as usize).collect();
+        let keys: Vec<_> = all.keys.iter().map(|key| key.take(&of_rows)).collect();
+        Groups::new(&keys, model.sample.len(), args.progress)
+    };
+    let groups = args.groups(&data)?.map(in_sample).transpose()?;
+    Ok(cross_validate(model, args.folds(Some(10))?, groups.as_ref(), args.seed()?, args.progress)?.report().into())
+}

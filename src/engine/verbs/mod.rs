@@ -1,9 +1,11 @@
 //! The verbs. A handler only connects its arguments to the layers below.
 
 mod ask;
+mod classical;
 mod columns;
 mod combine;
 mod compare;
+mod compared;
 mod curve;
 mod diagnose;
 mod explore;
@@ -30,9 +32,11 @@ mod traits;
 mod variogram;
 
 pub(super) use ask::{adjustment, pooled_and_set, wanted};
+pub(super) use classical::characteristics;
 pub(super) use columns::{directions, labels, separation};
 pub(super) use combine::{join_keys, stacked_ids, stacks_own_data};
 pub(super) use compare::on_rows_asked;
+pub(super) use compared::Compared;
 pub(super) use geostat::kriging;
 pub(super) use means::request as means_request;
 pub use open::opening_statement;

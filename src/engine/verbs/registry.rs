@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::classical;
 use super::{
     ask, columns, combine, compare, curve, diagnose, explore, export, fit, geostat, help, layout, means, open, picture,
     plot, quantities, refit, reshape, rows, save, select, variogram,
@@ -25,6 +26,7 @@ pub fn verbs() -> impl Iterator<Item = &'static Verb> {
         reshape::VERBS,
         combine::VERBS,
         explore::VERBS,
+        classical::VERBS,
         &fit::VERBS[..],
         curve::VERBS,
         refit::VERBS,

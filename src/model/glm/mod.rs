@@ -14,6 +14,7 @@ pub(super) use newton::NO_GAIN;
 
 use super::frame::Frame;
 use super::predict::linear_predictor;
+use super::robust;
 use super::{Covariance, Estimates, Exponential, Family, Fit, Likelihood, Linearized, Link, Model, Sample, Spec};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
@@ -156,7 +157,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let fit = Box::new(Glm { generalized, matrix, last_iterate, deviance, null_deviance, likelihood });
     let mut model = Model { spec, sample: observed.sample, estimates, fitted: fitted.into(), fit, notes: Vec::new() };
     model.notes = family_notes(&model);
-    Ok(model)
+    robust::with_standard_errors(model, scope)
 }
 
 /// The deviance of the model with only its intercept and offset.
@@ -228,12 +229,17 @@ impl Fit for Glm {
         shift: Option<&[f64]>,
         progress: &Progress,
     ) -> Result<f64> {
+        // A likelihood ratio rests on the variance and the independence that robust standard errors doubt.
+        if model.spec.parts.has_robust_errors() {
+            return Ok(f64::NAN);
+        }
         self.generalized
             .with_columns(&model.sample, columns, shift, progress, |problem| Ok(problem.solve(None)?.deviance))
     }
 
     fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
-        model.spec.parts.penalty.is_none().then(|| self.last_iterate[column])
+        let parts = &model.spec.parts;
+        (parts.penalty.is_none() && !parts.has_robust_errors()).then(|| self.last_iterate[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {

@@ -57,7 +57,7 @@ fn separation(model: &Model) -> Option<Note> {
 /// Tests for overdispersion by Pearson's chi-square, where the family fixes the variance. Single trials cannot show
 /// any.
 fn overdispersion(model: &Model, family: Family) -> Option<Note> {
-    if !family.has_fixed_variance() || model.is_binary() {
+    if !family.has_fixed_variance() || model.is_binary() || model.spec.parts.has_robust_errors() {
         return None;
     }
     let residuals = model.pearson_residuals();
@@ -87,7 +87,8 @@ fn frequency_weights(model: &Model) -> Option<Note> {
     let family = model.family();
     let is_by_likelihood = family.kind.exponential.is_none() || model.has_dependent_rows();
     let counts_copies = is_by_likelihood && !family.is_discrete() && !family.is_normal();
-    let total: f64 = model.sample.weights.as_ref().filter(|_| counts_copies)?.iter().sum();
+    let total: f64 =
+        model.sample.weights.as_ref().filter(|_| counts_copies && !model.spec.parts.has_robust_errors())?.iter().sum();
     let message = format!(
         "this {} fit counts a weight as so many copies of its row, not as a precision: the standard errors are those \
          of {} rows",

@@ -1,8 +1,8 @@
-//! `glm`: any family, with or without Firth's penalty.
+//! `glm`: any family, with Firth's penalty or with robust standard errors.
 
 use super::arguments::{BY, CONTRASTS, FAMILY, FORMULA, OFFSET, SAMPLE, SEARCH, family, logical};
 use super::in_r::{given_df, glmmtmb, numbers, usual_anova};
-use super::{InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
+use super::{InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles, standard_errors};
 use crate::bail;
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
@@ -15,23 +15,24 @@ pub static GLM: ModelKind = ModelKind {
     params: &[
         &[FORMULA, FAMILY],
         SAMPLE,
-        &[
-            BY,
-            Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite"),
-            OFFSET,
-            SEARCH,
-            CONTRASTS,
-        ],
+        &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite")],
+        standard_errors::PARAMS,
+        &[OFFSET, SEARCH, CONTRASTS],
     ],
     example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
     parse: |args| {
         let penalty = (args.flag("firth")? == Some(true)).then_some(Penalty::Firth);
-        Ok(Parts { family: family(args)?.unwrap_or(Family::GAUSSIAN), penalty, ..Parts::of(&GLM) })
+        let standard_errors = standard_errors::parse(args)?;
+        Ok(Parts { family: family(args)?.unwrap_or(Family::GAUSSIAN), penalty, standard_errors, ..Parts::of(&GLM) })
     },
-    options: |parts| vec![("family", Some(parts.family.to_expr())), ("firth", parts.penalty.map(|_| logical(true)))],
-    label: |Parts { family, penalty, .. }| {
+    options: |parts| {
+        let own = vec![("family", Some(parts.family.to_expr())), ("firth", parts.penalty.map(|_| logical(true)))];
+        [own, standard_errors::options(&parts.standard_errors)].concat()
+    },
+    label: |Parts { family, penalty, standard_errors, .. }| {
         let link = (!family.has_default_link()).then(|| family.link.name());
-        [Some(family.name()), link, penalty.map(|_| "Firth")].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let words = [Some(family.name()), link, penalty.map(|_| "Firth"), standard_errors::label(standard_errors)];
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
     },
     with_family: Some("glm"),
     without_family: "lm",

@@ -2,41 +2,20 @@
 
 use super::arguments::{BY, CONTRASTS, FORMULA, OFFSET, SAMPLE, SEARCH};
 use super::in_r::{given_df, usual_anova};
-use super::{Arguments, InR, MenuEntry, ModelKind, RPrediction, Roles};
-use crate::error;
-use crate::error::Result;
-use crate::lang::{Arg, Example, Expr, Param, Takes};
-use crate::model::{HC_TYPES, Model, Parts, StandardErrors};
+use super::{InR, MenuEntry, ModelKind, RPrediction, Roles, standard_errors};
+use crate::lang::{Arg, Example, Expr};
+use crate::model::{Model, Parts};
 use crate::num::summary::rounded;
 use crate::num::vector::norm;
 
 pub static LM: ModelKind = ModelKind {
     verb: "lm",
     about: "Fit a linear model",
-    params: &[
-        &[FORMULA],
-        SAMPLE,
-        &[
-            BY,
-            Param::new("vcov", Takes::Choice(&HC_TYPES), "standard errors that allow an uneven spread"),
-            Param::new("cluster", Takes::Columns, "standard errors that allow correlation within these groups"),
-            OFFSET,
-            SEARCH,
-            CONTRASTS,
-        ],
-    ],
+    params: &[&[FORMULA], SAMPLE, &[BY], standard_errors::PARAMS, &[OFFSET, SEARCH, CONTRASTS]],
     example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
-    parse,
-    options: |parts| match &parts.standard_errors {
-        StandardErrors::Classical => Vec::new(),
-        StandardErrors::Robust(kind) => vec![("vcov", Some(Expr::text(*kind)))],
-        StandardErrors::Clustered(cluster) => vec![("cluster", Some(cluster.clone()))],
-    },
-    label: |parts| match parts.standard_errors {
-        StandardErrors::Classical => "lm".into(),
-        StandardErrors::Robust(kind) => format!("lm {kind}"),
-        StandardErrors::Clustered(_) => "lm clustered".into(),
-    },
+    parse: |args| Ok(Parts { standard_errors: standard_errors::parse(args)?, ..Parts::of(&LM) }),
+    options: |parts| standard_errors::options(&parts.standard_errors),
+    label: |parts| standard_errors::label(&parts.standard_errors).map_or("lm".into(), |label| format!("lm {label}")),
     with_family: Some("glm"),
     without_family: "lm",
     menu: || vec![MenuEntry::new('l', "linear", "least squares")],
@@ -50,20 +29,6 @@ pub static LM: ModelKind = ModelKind {
         means: |model| given_df(model).filter(|_| model.spec.parts.has_robust_errors()),
     }),
 };
-
-fn parse(args: &dyn Arguments) -> Result<Parts> {
-    // R's sandwich package takes the cluster as `~ g`.
-    let cluster = args.given("cluster").map(|given| given.as_formula().map_or(given, |(_, right)| right));
-    let standard_errors = match (args.choice("vcov")?, cluster) {
-        (None | Some("HC1"), Some(cluster)) => StandardErrors::Clustered(cluster.clone()),
-        (Some(_), Some(cluster)) => {
-            return Err(error!("clustered standard errors are always HC1").hint("leave out `vcov`").at(cluster.span));
-        }
-        (Some(kind), None) => StandardErrors::Robust(kind),
-        (None, None) => StandardErrors::Classical,
-    };
-    Ok(Parts { standard_errors, ..Parts::of(&LM) })
-}
 
 /// The argument with which R's `lm` keeps a nearly collinear column, as yhat does, if the model has one.
 fn rank_tolerance(model: &Model) -> Option<Arg> {

@@ -10,6 +10,7 @@ mod mixed;
 mod nonlinear;
 mod ridge;
 mod spatial;
+mod standard_errors;
 
 pub use arguments::{Arguments, BY, COORDS, DATA, KAPPA, LONLAT, SAMPLE, contrasts, kappa};
 pub use field::FIELD;

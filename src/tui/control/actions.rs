@@ -8,7 +8,7 @@ use crate::render::{Ink, Line};
 use crate::tui::cursor::turn;
 use crate::tui::draft::{Role, Roles};
 use crate::tui::fits::Fit;
-use crate::tui::menus::{datasets, edit, help, kinds, picker, plots, stepwise, transform};
+use crate::tui::menus::{datasets, edit, help, kinds, picker, plots, stepwise, tests, transform};
 use crate::tui::popups::Expects;
 use crate::tui::session::Preview;
 use crate::tui::views::{Pane, Pick, ROWS_TAB};
@@ -54,6 +54,7 @@ impl Workbench {
             Action::Interaction => self.toggle(Role::Interaction),
             Action::Transform => self.popup = transform::popup(&self.state),
             Action::EditColumn => self.popup = edit::popup(&self.state),
+            Action::Tests => self.popup = tests::popup(&self.state),
             Action::Filter => self.ask(self.prompt().between("filter(", ")")),
             Action::Switch => self.popup = Some(datasets::open(self.state.workspace())),
             Action::Sort => {

@@ -4,13 +4,7 @@ use crate::lang::{Expr, Node, Op};
 
 /// The parts that are added.
 pub fn summands(right: &Expr) -> Vec<Expr> {
-    let mut parts = Vec::new();
-    let mut rest = right;
-    while let Node::Binary(Op::Add, left, last) = &rest.node {
-        parts.push(&**last);
-        rest = left;
-    }
-    parts.into_iter().chain([rest]).rev().cloned().collect()
+    right.summands().into_iter().cloned().collect()
 }
 
 pub fn sum(terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {

@@ -7,7 +7,7 @@ use crate::data::Type;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
-use crate::model::{Family, HC_TYPES, Link};
+use crate::model::{Family, Link, VCOV_TYPES};
 use crate::render::{Ink, Line};
 use crate::tui::draft::Roles;
 use crate::tui::draft::suggestion::family;
@@ -82,16 +82,31 @@ const SETTINGS: &[Setting] = &[
         ..argument!('f', "firth", "less bias, and finite under separation")
     },
     Setting {
-        offers: |_| HC_TYPES.iter().rev().map(|kind| Expr::text(*kind)).collect(),
+        offers: |_| {
+            // HC3, the usual choice, comes first.
+            let (by_row, over_time) = VCOV_TYPES.split_at(4);
+            by_row.iter().rev().chain(over_time).map(|kind| Expr::text(*kind)).collect()
+        },
         is_open: false,
         unset: "classical",
         set: |state, value| set_standard_errors(state, "vcov", value),
-        ..argument!('e', "vcov", "robust standard errors, for unequal variance")
+        ..argument!('e', "vcov", "robust standard errors; HAC for a time series")
+    },
+    Setting {
+        applies: has_hac_errors,
+        offers: |state| columns(state, |kind| matches!(kind, Type::Number | Type::Date)),
+        unset: "of the rows",
+        ..argument!('@', "order", "the time of each row")
+    },
+    Setting {
+        applies: has_hac_errors,
+        unset: "by the length",
+        ..argument!('#', "lag", "how many times apart rows may be correlated")
     },
     Setting {
         offers: |state| columns(state, |_| true),
         set: |state, value| set_standard_errors(state, "cluster", value),
-        ..argument!('c', "cluster", "standard errors for rows in clusters")
+        ..argument!('c', "cluster", "standard errors for rows in clusters, or c(a, b)")
     },
     Setting {
         applies: |roles| roles.method.is_penalized(),
@@ -293,7 +308,14 @@ fn set_standard_errors(state: &mut State, name: &str, value: Option<Expr>) {
     state.session.change_roles(|roles| {
         ["vcov", "cluster"].into_iter().filter(|_| value.is_some()).for_each(|other| roles.method.set(other, None));
         roles.method.set(name, value);
+        if !has_hac_errors(roles) {
+            ["order", "lag"].into_iter().for_each(|option| roles.method.set(option, None));
+        }
     });
+}
+
+fn has_hac_errors(roles: &Roles) -> bool {
+    roles.method.takes("vcov") && roles.method.option("vcov").and_then(Expr::as_text) == Some("HAC")
 }
 
 /// A proportion is weighted by its trials; a count is paired with its failures.

@@ -11,4 +11,5 @@ pub mod plots;
 mod retype;
 mod sessions;
 pub mod stepwise;
+pub mod tests;
 pub mod transform;

@@ -11,6 +11,7 @@ use crate::report::Format;
 
 pub const BINS: usize = 10;
 const FEW_VALUES: f64 = 30.0;
+const MOST_CLASSES: usize = 50;
 const MOST_LEVELS_NAMED: usize = 20;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct ColumnSummary {
     pub least_positive: f64,
     /// The first levels that occur.
     pub levels: Vec<String>,
+    /// How many groups the values make, if they are levels or a few whole numbers.
+    pub classes: Option<usize>,
 }
 
 pub fn summaries(data: &Dataset, progress: &Progress) -> Result<Vec<ColumnSummary>> {
@@ -49,6 +52,7 @@ fn of_labels(labels: &Labels) -> ColumnSummary {
         extent: counted(used().count(), "level"),
         detail: listing(used().map(|(level, _)| level), MOST_LEVELS_NAMED),
         levels: used().take(MOST_LEVELS_NAMED).map(|(level, _)| level.clone()).collect(),
+        classes: Some(used().count()).filter(|count| (2..=MOST_CLASSES).contains(count)),
         ..ColumnSummary::default()
     }
 }
@@ -87,11 +91,14 @@ fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
     let mut repeats = if bins == BINS && count < FEW_VALUES { 2 } else { 1 };
     let mut span = (low, high);
     let mut bins = bins / repeats;
+    let mut classes = None;
     // Each bin takes equally many whole numbers, or else a balanced design would look uneven.
     if high - low < FEW_VALUES && present().all(|number| number.fract() == 0.0) {
         let each = ((high - low + 1.0) / BINS as f64).ceil();
         (bins, repeats) = (((high - low + 1.0) / each).ceil() as usize, 1);
         span = (low - 0.5, low - 0.5 + each * bins as f64);
+        let seen = present().fold(0_u32, |seen, number| seen | 1 << (number - low) as u32);
+        classes = Some(seen.count_ones() as usize).filter(|count| (2..=BINS).contains(count));
     }
     let shape = histogram(numbers, span, bins);
     ColumnSummary {
@@ -102,5 +109,6 @@ fn of_numbers(numbers: &[f64], values: &Values) -> ColumnSummary {
         range: (low, high),
         least_positive,
         levels: Vec::new(),
+        classes,
     }
 }

@@ -29,6 +29,7 @@ const HINTS: &[(Action, &str)] = &[
     (Action::Down, "next column"),
     (Action::Response, "response"),
     (Action::Predictor, "predictor"),
+    (Action::Tests, "tests"),
     (Action::NextView, "next view"),
     (Action::Zoom, "zoom"),
     (Action::Transform, "transform"),
