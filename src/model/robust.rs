@@ -41,8 +41,8 @@ pub fn with_standard_errors(mut model: Model, scope: &Scope) -> Result<Model> {
     };
     model.estimates.covariance = Covariance::General(covariance);
     model.estimates.df = if model.is_generalized() { f64::INFINITY } else { df };
-    let untested = "an infinite estimate has no robust standard error, so tests that involve one are blank; without \
-        `vcov` and `cluster` they are by likelihood ratio";
+    let untested = "an infinite estimate has no robust standard error, so some tests are blank; without `vcov` and \
+        `cluster` they are by likelihood ratio";
     let untested = model.estimates.separation.as_ref().map(|_| Note::warning("untested", untested).persisting());
     let negative = negative_variances(&model);
     model.notes.extend([note, untested, negative].into_iter().flatten());

@@ -29,6 +29,8 @@ pub struct Field {
     pub cells: Cells,
     pub format: Format,
     pub priority: Priority,
+    /// Whether the texts are made of numbers, as `55.8 (10.3)` is, and so may never be cut short.
+    pub holds_figures: bool,
     /// A style for each row, in place of `format`, where a column holds numbers of several kinds.
     pub styles: Option<Arc<Vec<Style>>>,
     pub heading: Heading,
@@ -152,6 +154,7 @@ impl Field {
             cells,
             format: Format::Figure,
             priority: Priority::Essential,
+            holds_figures: false,
             styles: None,
             heading: Heading::Words,
             shown: None,
@@ -216,6 +219,10 @@ impl Field {
         };
         let name = if self.heading == Heading::Label { &self.label } else { &self.name };
         Field { name: name.clone(), cells, ..self.clone() }
+    }
+
+    pub fn of_figures(self) -> Field {
+        Field { holds_figures: true, ..self }
     }
 
     pub fn optional(self) -> Field {

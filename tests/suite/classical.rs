@@ -13,7 +13,7 @@ fn after(statements: &[&str]) -> TestScreen {
 fn a_report_leads_with_the_direction_and_the_test() {
     for (statement, words) in [
         ("t.test(mpg ~ am)", "mpg is 7.245 lower for am 0 than for 1, and Welch's t test finds evidence"),
-        ("t.test(mpg ~ am, alternative = 'greater')", "but Welch's t test finds no evidence"),
+        ("t.test(mpg ~ am, alternative = 'greater')", "but Welch's t test finds no clear evidence"),
         ("wilcox.test(wt ~ am)", "wt tends to be higher for am 0 than for 1"),
         ("kruskal.test(mpg ~ cyl)", "mpg ranks highest for cyl 4 and lowest for 8"),
         ("chisq.test(am, vs)", "The share of vs 1 is 53.8% for am 1 against 36.8% for 0"),
@@ -65,6 +65,13 @@ fn the_first_table_reads_as_in_a_paper() {
         );
         assert!(!has_note(&report, "columns_skipped"));
     }
+}
+
+#[test]
+fn a_narrow_screen_cuts_no_figure_of_the_first_table() {
+    let statements = ["dataset('mtcars')", "table1(hp, by = cyl)"];
+    let mut screen = TestScreen::new(&statements, Config::built_in().unwrap(), Charset::Unicode, (80, 40));
+    shows(&mut screen, &["91.0 [65.5, 96.0]", "110.0 [110.0, 123.0]", "192.5 [176.2, 241.2]"]);
 }
 
 #[test]

@@ -222,7 +222,7 @@ impl Crossed {
             let counts = self.counts.iter().skip(j).step_by(self.columns.len()).zip(&self.rows);
             let text =
                 |(&count, &total): (&usize, &usize)| format!("{count} ({:.1}%)", 100.0 * count as f64 / total as f64);
-            Field::texts(self.across.level(j), counts.map(text))
+            Field::texts(self.across.level(j), counts.map(text)).of_figures()
         };
         let mut cross = vec![Field::texts(&self.down.name, &self.down.levels)];
         cross.extend((0..self.columns.len()).map(column).chain([Field::counts("(all)", self.rows.clone())]));

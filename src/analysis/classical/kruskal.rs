@@ -3,11 +3,12 @@
 use super::samples::Grouped;
 use super::verdict::{USUAL_LEVEL, p_stat, verdict};
 use super::wilcoxon::ties;
-use crate::analysis::means::letters;
+use crate::analysis::means::letters::letters;
 use crate::analysis::overview::long_table;
 use crate::bail;
 use crate::error::Result;
 use crate::num::distributions::{chi_square, two_sided};
+use crate::num::multiplicity::holm;
 use crate::num::summary::{mean, median, order, ranks};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
@@ -69,7 +70,7 @@ pub fn kruskal_wallis(grouped: &Grouped, progress: &Progress) -> Result<Report> 
     };
     let p_values = holm(&pairs.iter().map(|pair| two_sided(z(pair), f64::INFINITY)).collect::<Vec<_>>());
     let differing = pairs.iter().zip(&p_values).filter(|(_, p)| **p < 1.0 - USUAL_LEVEL).map(|(pair, _)| *pair);
-    groups.push(Field::texts("letters", letters(&mean_ranks, differing)));
+    groups.push(Field::texts("letters", letters(&mean_ranks, differing).iter().map(|own| own.text(usize::MAX))));
     let fields = vec![
         Field::texts("contrast", pairs.iter().map(|&(a, b)| format!("{} - {}", samples[a].name, samples[b].name))),
         Field::numbers("statistic", pairs.iter().map(z)).label("z").format(Format::Decimals(2)),
@@ -80,14 +81,4 @@ pub fn kruskal_wallis(grouped: &Grouped, progress: &Progress) -> Result<Report> 
     let (pairs, pairs_excerpt) = long_table("pairs", fields);
     let pairs = Table { title: "Dunn's pairs, with Holm's adjustment".into(), ..pairs };
     Ok(report.table(groups).table(pairs).notes(pairs_excerpt.or(excerpt)))
-}
-
-fn holm(p_values: &[f64]) -> Vec<f64> {
-    let mut adjusted = p_values.to_vec();
-    let mut greatest = 0.0_f64;
-    for (rank, at) in order(p_values).into_iter().enumerate() {
-        greatest = greatest.max((p_values.len() - rank) as f64 * p_values[at]);
-        adjusted[at] = greatest.min(1.0);
-    }
-    adjusted
 }

@@ -61,7 +61,7 @@ impl Hypothesis {
 /// One sentence: what the data show, and whether the `test` supports the `claim`.
 pub(super) fn verdict(observed: &str, test: &str, p_value: f64, level: f64, claim: &str) -> String {
     let finding = if p_value < 1.0 - level { "and" } else { "but" };
-    let evidence = if p_value < 1.0 - level { "evidence" } else { "no evidence" };
+    let evidence = if p_value < 1.0 - level { "evidence" } else { "no clear evidence" };
     format!("{observed}, {finding} {test} finds {evidence} at the {} level that {claim}.", percent(1.0 - level))
 }
 

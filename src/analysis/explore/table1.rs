@@ -97,7 +97,10 @@ pub fn table1(
     };
     let printed: Vec<Vec<String>> = variables.iter().flat_map(|lines| printed(lines)).collect();
     let headings = ["variable".into(), "summary".into()].into_iter().chain((0..=count).map(heading));
-    let shown = headings.enumerate().map(|(at, heading)| Field::texts(heading, printed.iter().map(|row| &row[at])));
+    let shown = headings.enumerate().map(|(at, heading)| {
+        let field = Field::texts(heading, printed.iter().map(|row| &row[at]));
+        if at < 2 { field } else { field.of_figures() }
+    });
     let has_gaps = variables.iter().flatten().any(|line| line.level.is_some() && line.summaries[count].missing > 0);
     let title = groups.map_or("Characteristics".into(), |groups| format!("Characteristics by {}", groups.name()));
     let skipped = (!skipped.is_empty())

@@ -146,6 +146,7 @@ impl Means<'_> {
         let infinite =
             || self.groups.iter().flat_map(|group| &group.pairs).filter(|pair| pair.test.estimate.value.is_infinite());
         let tests = match infinite().any(|pair| pair.test.p_value.is_nan()) {
+            true if self.model.spec.parts.has_robust_errors() => "",
             true => "; too many differences are infinite to test each by likelihood ratio",
             false if infinite().next().is_some() => "; infinite differences are tested by likelihood ratio",
             false => "",

@@ -44,6 +44,9 @@ fn separation(model: &Model) -> Option<Note> {
         listing(estimates.limits.iter().map(describe), 12)
     );
     let parts = &model.spec.parts;
+    if parts.has_robust_errors() {
+        return Some(Note::warning("separation", message));
+    }
     Some(match parts.is_plain() && parts.family.has_fixed_variance() {
         true => {
             let firth = Spec { parts: Parts { penalty: Some(Penalty::Firth), ..parts.clone() }, ..model.spec.clone() };

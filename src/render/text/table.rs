@@ -43,21 +43,24 @@ pub fn table(table: &Table, width: usize, charset: Charset) -> TableText {
     text
 }
 
-/// The table in as many blocks as its essential fields need. The first field names the rows of each.
+/// The table in as many blocks as its essential fields need. The first field names the rows of each, or all those
+/// before the first that holds figures as text.
 pub(super) fn blocks(table: &Table, width: usize, charset: Charset) -> Vec<TableText> {
     let columns = columns(table, width, charset);
     if columns.iter().any(|column| column.has_labels() && column.widest_cell > width - width / 4) {
         return blocks(&with_names(table), width, charset);
     }
     let all: Vec<&Column> = columns.iter().collect();
-    let Some((&key, mut rest)) = all.split_first() else { return Vec::new() };
+    let Some(&key) = all.first() else { return Vec::new() };
+    let (keys, mut rest) = all.split_at(all.iter().position(|column| column.field.holds_figures).unwrap_or(1).max(1));
     if all.len() == 1 || span(&all, TIGHT_TEXT) <= width {
         return vec![set(table, &all, width, charset)];
     }
     let names_rows = !is_numeric(key.field) || key.field.name == "row";
-    let key_room = key.width(ROOMY_TEXT).min(width / 2).max(key.width(TIGHT_TEXT)) + GAP;
+    let room_of = |key: &&Column| key.width(ROOMY_TEXT).min(width / 2).max(key.width(TIGHT_TEXT)) + GAP;
+    let key_room: usize = keys.iter().map(room_of).sum();
     let repeats = names_rows && rest.iter().all(|column| key_room + column.width(TIGHT_TEXT) <= width);
-    let (key, room) = if repeats { (&all[..1], width - key_room) } else { (&all[..0], width) };
+    let (key, room) = if repeats { (keys, width - key_room) } else { (&all[..0], width) };
     if !repeats {
         rest = &all;
     }
@@ -104,6 +107,7 @@ impl<'a> Column<'a> {
 
     /// The width when text is cut to `limit`. Labels are never cut, since the level that tells rows apart comes last.
     fn width(&self, limit: usize) -> usize {
+        let limit = if self.field.holds_figures { usize::MAX } else { limit };
         let cells =
             if is_numeric(self.field) || self.has_labels() { self.widest_cell } else { self.widest_cell.min(limit) };
         cells.max(self.header.width().min(limit))
