@@ -78,7 +78,7 @@ fn a_narrow_screen_cuts_no_figure_of_the_first_table() {
 fn a_key_offers_the_tests_that_suit_a_column() {
     for (keys, statement) in [
         ("G / mpg Enter y G / am Enter T t", "t.test(mpg ~ am)"),
-        ("G / mpg Enter y G / cyl Enter T k", "kruskal.test(mpg ~ cyl)"),
+        ("G / mpg Enter y G / cyl Enter T r", "kruskal.test(mpg ~ cyl)"),
         ("G / vs Enter y G / am Enter T f", "fisher.test(am, vs)"),
         ("G / am Enter T 1", "table1(by = am)"),
     ] {

@@ -13,6 +13,7 @@ fn single_terms_of_a_clustered_glm_have_walds_tests() {
     assert_close(&numbers(&session.run("drop1(m)"), "candidates", "p_value")[1..], &[p_value], 1e-7);
     assert_close(&numbers(&session.run("anova(m)"), "anova", "p_value"), &[p_value], 1e-7);
     assert!(has_note(&fit, "clustered") && !has_note(&fit, "overdispersion"));
+    assert!(!has_note(&session.run("update(m, cluster = NULL, vcov = 'HC3')"), "clustered"));
 }
 
 #[test]

@@ -18,12 +18,14 @@ pub const PARAMS: &[Param] = &[
 ];
 
 pub fn parse(args: &dyn Arguments) -> Result<StandardErrors> {
-    let vcov = args.choice("vcov")?;
-    let stray = ["order", "lag"].into_iter().find_map(|param| Some((param, args.given(param)?)));
+    // `NULL` lets `update` take an argument away.
+    let given = |param: &str| args.given(param).filter(|given| given.as_name() != Some("NULL"));
+    let vcov = given("vcov").map_or(Ok(None), |_| args.choice("vcov"))?;
+    let stray = ["order", "lag"].into_iter().find_map(|param| Some((param, given(param)?)));
     if let Some((param, given)) = stray.filter(|_| vcov != Some("HAC")) {
         return Err(error!("`{param}` is only for vcov = \"HAC\"").at(given.span));
     }
-    match (vcov, args.given("cluster")) {
+    match (vcov, given("cluster")) {
         (None | Some("HC1"), Some(cluster)) => match &keys(cluster)[..] {
             [only] => Ok(StandardErrors::Clustered(only.clone())),
             both @ [_, _] => Ok(StandardErrors::Clustered(Expr::vector(both.to_vec()))),
@@ -33,11 +35,12 @@ pub fn parse(args: &dyn Arguments) -> Result<StandardErrors> {
             Err(error!("clustered standard errors are always HC1").hint("leave out `vcov`").at(cluster.span))
         }
         (Some("HAC"), None) => {
-            let order = args.given("order").map(|order| match &keys(order)[..] {
+            let order = given("order").map(|order| match &keys(order)[..] {
                 [only] => Ok(only.clone()),
                 _ => Err(error!("`order` takes one column").at(order.span)),
             });
-            Ok(StandardErrors::NeweyWest { order: order.transpose()?, lag: args.count("lag", 0)? })
+            let lag = given("lag").map_or(Ok(None), |_| args.count("lag", 0))?;
+            Ok(StandardErrors::NeweyWest { order: order.transpose()?, lag })
         }
         (Some(kind), None) => Ok(StandardErrors::Robust(kind)),
         (None, None) => Ok(StandardErrors::Classical),

@@ -49,7 +49,7 @@ pub fn popup(state: &State) -> Option<Popup> {
                 offer('t', "two means", "t.test", formula());
                 offer('w', "two groups, by rank", "wilcox.test", formula());
             } else {
-                offer('k', "groups, by rank", "kruskal.test", formula());
+                offer('r', "groups, by rank", "kruskal.test", formula());
             }
             offer('v', "equal variances", "variance_test", formula());
         }
