@@ -9,6 +9,7 @@ mod crossing;
 mod data_verbs;
 mod dataset_pane;
 mod drafts;
+mod editing;
 mod examples;
 mod exploring;
 mod exports;
