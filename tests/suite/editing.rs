@@ -43,7 +43,8 @@ fn mending_shows_the_cells_that_would_be_lost_before_it_runs() {
     insta::assert_snapshot!("mending", screen.press("j j e m").text().split(" › read(").next().unwrap());
     assert_eq!(screen.journal().len(), 1);
     assert_eq!(value(screen.press("Enter"), "sum(yield)"), 4.5 + 5.25 + 7.5 + 4.0 + 6.5 + 6.0 + 6.1);
-    shows(screen.press("u"), &["yield  text"]);
+    assert_eq!(value(screen.press("u"), "sum(yield == \"n.d.\")"), 3.0);
+    shows(of_cells(&["<0.5", "3-4", "2 kg", "1e3"]).press("e m"), &["reads all 4, cuts 2 short"]);
 }
 
 #[test]

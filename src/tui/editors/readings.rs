@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::date_formats::{Order, formats, pattern};
+use super::date_formats::{Format, Order, formats, pattern};
 use super::editor::mutation;
 use super::excerpt::{Excerpt, MOST_ROWS, field, values_of};
 use super::proposals::{Proposal, Proposals};
@@ -18,7 +18,7 @@ use crate::data::{Column, Dataset, Labels, Rows, Values};
 use crate::engine::Workspace;
 use crate::error;
 use crate::error::{Result, counted, listing};
-use crate::lang::{Arg, Expr, Node, quote_text};
+use crate::lang::{Arg, Expr, quote_text};
 use crate::progress::Progress;
 use crate::render::{Ink, Line};
 use crate::report::Field;
@@ -27,6 +27,7 @@ use crate::report::Field;
 const SAMPLE: usize = 5_000;
 /// So many cells are shown before and after, unless there are more patterns.
 const EXAMPLES: usize = 8;
+const EXCEL: &str = "dates from Excel's day numbers";
 const MOST_READINGS: usize = 5;
 /// A reading fits if it reads at least one cell in so many.
 const FITTING: usize = 10;
@@ -95,8 +96,7 @@ pub fn proposals(workspace: &Workspace, data: &Dataset, column: &str, progress: 
     let mut all = cells.as_dates(progress);
     // The first number in a date is no reading of it.
     if cells.is_text {
-        let are_dates =
-            all.iter().any(|reading| 2 * reading.read > present && reading.expr.as_call("as.Date").is_some());
+        let are_dates = all.iter().any(|reading| 2 * reading.read > present && reading.name != EXCEL);
         all.splice(0..0, cells.as_numbers(!are_dates, progress));
     }
     progress.check()?;
@@ -120,11 +120,15 @@ pub fn proposals(workspace: &Workspace, data: &Dataset, column: &str, progress: 
         let values = [best]
             .into_iter()
             .chain(rivals.iter().copied())
-            .map(|reading| field(reading.order.map_or(&reading.name, |order| order.name()), &reading.values, &rows));
+            .map(|reading| field(reading.name.rsplit(", ").next().unwrap_or_default(), &reading.values, &rows));
         let heading = Line::new("The cells can be read in more than one way", Ink::Warning);
         Excerpt::new(heading, [cells.field("cell", &rows)].into_iter().chain(values))
     });
     Ok(Proposals::new(readings.iter().map(|reading| cells.proposal(reading, present)).collect(), doubt))
+}
+
+fn date_name(order: Option<Order>, format: &str) -> String {
+    order.map_or(format!("dates in {format}"), |order| format!("dates in {format}, {}", order.name()))
 }
 
 impl<'a> Cells<'a> {
@@ -177,29 +181,21 @@ impl<'a> Cells<'a> {
             let wanted = pattern(text);
             (0..self.counts.len()).any(|cell| wanted.is_match(self.text(cell)))
         };
-        let replaced = |old: &str, new: &str, text: Expr| {
-            let fixed = Arg::named("fixed", Node::Logical(true).into());
-            Expr::call("gsub", [Expr::text(old).into(), Expr::text(new).into(), text.into(), fixed])
-        };
+        let first_number = |args: Vec<Arg>| Expr::call("parse_number", args);
+        let has_commas = has("[0-9],[0-9]");
         let mut ways = vec![("plain numbers", Expr::call("as.numeric", [column.clone()]))];
         if may_have_words {
-            let has_commas = has("[0-9],[0-9]");
-            let has_decimal_comma =
-                has_commas && has(r"[0-9],([0-9]{1,2}|[0-9]{4,})([^0-9]|$)|\.[0-9]{3},[0-9]|(^|[^0-9])0,[0-9]");
-            let has_thousands_comma = has_commas && has("[0-9],[0-9]{3}[.,][0-9]");
-            if !has_decimal_comma || has_thousands_comma {
-                let name = if has_commas { "comma for thousands" } else { "the number in each cell" };
-                ways.push((name, Expr::call("parse_number", [column.clone()])));
-            }
-            if has_commas && (has_decimal_comma || !has_thousands_comma) {
-                let decimal = |text| Expr::call("parse_number", [replaced(",", ".", text)]);
-                // A point is for thousands only if every point has three digits after it.
-                if has(r"[0-9]\.[0-9]") && !has(r"[0-9]\.([0-9]{1,2}|[0-9]{4,})([^0-9]|$)") {
-                    ways.push(("decimal comma, point for thousands", decimal(replaced(".", "", column.clone()))));
-                }
-                if !has(r"\.[0-9]{3},[0-9]") || ways.len() == 1 {
-                    ways.push(("decimal comma", decimal(column)));
-                }
+            let name = if has_commas { "numbers in text, comma for thousands" } else { "numbers in text" };
+            ways.push((name, first_number(vec![column.clone().into()])));
+        }
+        if may_have_words && has_commas {
+            let locale = Expr::call("locale", [Arg::named("decimal_mark", Expr::text(","))]);
+            let args = vec![column.clone().into(), Arg::named("locale", locale)];
+            ways.push(("numbers in text, decimal comma", first_number(args)));
+            // Two marks in one number would mean that one of them is for thousands.
+            if has(r"[0-9]\.[0-9]") && !has("[.,][0-9]+[.,][0-9]") {
+                let with_points = Expr::call("gsub", [Expr::text(","), Expr::text("."), column]);
+                ways.push(("numbers in text, decimal comma or point", first_number(vec![with_points.into()])));
             }
         }
         ways.into_iter().filter_map(|(name, expr)| self.read(name, expr, None, progress)).collect()
@@ -207,12 +203,10 @@ impl<'a> Cells<'a> {
 
     fn as_dates(&self, progress: &Progress) -> Vec<Reading> {
         let column = Expr::name(self.column);
-        let convert =
-            |function, is_needed| if is_needed { Expr::call(function, [column.clone()]) } else { column.clone() };
-        let as_date = |x: Expr, name, text: &str| Expr::call("as.Date", [x.into(), Arg::named(name, Expr::text(text))]);
-        let by_format = |(format, order): (String, Option<Order>)| {
-            let name = format!("dates{}  {format}", order.map_or(String::new(), |order| format!(", {}", order.name())));
-            self.read(name, as_date(convert("as.character", !self.is_text), "format", &format), order, progress)
+        let by_format = |(format, order): Format| {
+            let function = if format.contains("%H") { "as.POSIXct" } else { "as.Date" };
+            let expr = Expr::call(function, [column.clone().into(), Arg::named("format", Expr::text(&format))]);
+            self.read(date_name(order, &format), expr, order, progress)
         };
         let texts = self.sample().map(|cell| self.text(cell));
         let mut readings: Vec<Reading> = formats(texts.clone()).into_iter().filter_map(by_format).collect();
@@ -221,8 +215,9 @@ impl<'a> Cells<'a> {
             Order::ALL.iter().filter_map(|&order| self.mixed(&readings, order, progress)).collect();
         readings.extend(mixed);
         if texts.clone().all(|text| text.parse().is_ok_and(|day| SERIAL_DAYS.contains(&day))) {
-            let expr = as_date(convert("as.numeric", self.is_text), "origin", "1899-12-30");
-            readings.extend(self.read("dates, from Excel's day numbers", expr, None, progress));
+            let days = if self.is_text { Expr::call("as.numeric", [column]) } else { column };
+            let expr = Expr::call("as.Date", [days.into(), Arg::named("origin", Expr::text("1899-12-30"))]);
+            readings.extend(self.read(EXCEL, expr, None, progress));
         }
         readings
     }
@@ -237,11 +232,7 @@ impl<'a> Cells<'a> {
         let suited = readings.iter().filter(|reading| reading.order.is_none_or(|own| own == order));
         let parts: Vec<&Reading> = suited.filter(&mut adds_cells).collect();
         let order = parts.get(1).map(|_| parts.iter().find_map(|part| part.order))?;
-        let name = format!(
-            "dates{}  in {} formats",
-            order.map_or(String::new(), |order| format!(", {}", order.name())),
-            parts.len()
-        );
+        let name = date_name(order, &format!("{} formats", parts.len()));
         self.read(name, Expr::call("coalesce", parts.iter().map(|part| part.expr.clone())), order, progress)
     }
 
