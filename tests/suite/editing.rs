@@ -74,6 +74,9 @@ fn dates_in_several_formats_or_as_numbers_are_read() {
     assert_eq!(days(&mut of_cells(&["2024-04-04", "13/04/2024", "5 Apr 2024", "14/04/24"])), 24.0);
     assert_eq!(days(of_cells(&["20240404", "20240413"]).press("t N")), 11.0);
     assert_eq!(days(of_cells(&["45385", "45387"]).press("t N")), 2.0);
+    let mut screen = of_cells(&["2024-04-04", "2024-04-05", "13/04/2024", "never"]);
+    shows(screen.press("e m Enter z"), &["coalesce made 1 value missing: \"never\""]);
+    assert!(!screen.text().contains("as.Date made"));
     shows(of_cells(&["oats", "rye"]).press("e m"), &["look like numbers or dates", "\"oats\", \"rye\""]);
 }
 
@@ -95,9 +98,12 @@ fn levels_are_merged_renamed_and_moved_in_one_statement() {
 }
 
 #[test]
-fn a_level_may_have_the_name_of_an_argument() {
-    let mut screen = of_cells(&["a", "b", "c"]);
-    assert_eq!(value(screen.press("e l r Ctrl-u x Enter Enter"), "sum(x == \"x\")"), 1.0);
+fn numbers_and_ordered_factors_have_levels_too() {
+    let mut screen = TestScreen::open("mtcars", 80, 24);
+    screen.press("/ cyl Enter e l Space j m Ctrl-u few Enter Enter");
+    assert_eq!(value(&screen, "sum(cyl == \"few\")"), 18.0);
+    screen.run("mutate(cyl = ordered(cyl))").press("e l j R Enter");
+    assert_eq!(value(&screen, "sum(cyl < \"few\")"), 14.0);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::data::{Labels, Numbers, Values};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
+use crate::report::Note;
 
 pub const FUNCTIONS: &[Function] = &[
     function("ifelse", "test, yes, no", "yes where the test holds, and no where it does not", ifelse),
@@ -20,9 +21,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("case_when", "..., .default", "The value of the first condition ~ value that holds", cases),
     function("case_match", ".x, ..., .default", "The value of the first c(old, ...) ~ new that lists .x", cases),
     function("recode", ".x, ..., .default, .missing", "Replaces values, each given as old = \"new\"", recode),
-    function("coalesce", "...", "The first of the values that is not missing", |scope, call| {
-        coalesce(scope, &call.unnamed(&[])?)
-    }),
+    function("coalesce", "...", "The first of the values that is not missing", coalesce),
     function("replace_na", "data, replace", "Puts a value in the place of the missing ones", replace_na),
     function("na_if", "x, y", "Missing where x equals y", na_if),
     function("is.na", "x", "Whether the value is missing", |scope, call| {
@@ -194,9 +193,24 @@ fn recode(scope: &Scope, call: &Call) -> Result<Values> {
     })
 }
 
-fn coalesce(scope: &Scope, exprs: &[&Expr]) -> Result<Values> {
-    let options = of_one_type(scope, exprs)?;
-    first_present(scope, &options)
+/// Where conversions of one column are tried in turn, only a value that none of them reads is lost.
+fn coalesce(scope: &Scope, call: &Call) -> Result<Values> {
+    let exprs = call.unnamed(&[])?;
+    let earlier = scope.take_notes();
+    let options = of_one_type(scope, &exprs);
+    let mut notes = scope.take_notes();
+    let is_loss = |note: &Note| note.code == "made_missing";
+    let source = match call.expr.names()[..] {
+        [only] if notes.iter().filter(|note| is_loss(note)).count() > 1 => Some(Expr::name(only)),
+        _ => None,
+    };
+    notes.retain(|note| source.is_none() || !is_loss(note));
+    earlier.into_iter().chain(notes).for_each(|note| scope.note(note));
+    let values = first_present(scope, &options?)?;
+    if let Some(source) = source {
+        note_lost(scope, call, &scope.eval(&source)?, &values, "is read by none of its conversions");
+    }
+    Ok(values)
 }
 
 fn first_present(scope: &Scope, options: &[Values]) -> Result<Values> {

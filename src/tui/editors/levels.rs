@@ -36,6 +36,8 @@ pub struct Levels {
     column: String,
     /// Whether the column is text or a factor already.
     has_labels: bool,
+    /// An ordered factor cannot be given to `relevel`.
+    is_ordered: bool,
     original: Vec<String>,
     missing: usize,
     levels: Vec<Level>,
@@ -72,6 +74,7 @@ impl Levels {
         Ok(Levels {
             column: column.into(),
             has_labels: values.as_labels().is_some(),
+            is_ordered: labels.is_ordered,
             original: labels.levels.to_vec(),
             missing: values.count_missing(),
             alike: alike(&levels),
@@ -147,7 +150,9 @@ impl Levels {
         let are_in_order = |levels: &[Level]| levels.is_sorted_by_key(|level| level.members[0]);
         let (function, order) = match &self.levels[..] {
             all if are_in_order(all) => return merged.map(|merged| mutation(&self.column, merged)),
-            [first, rest @ ..] if are_in_order(rest) => ("relevel", Arg::named("ref", Expr::text(&first.name))),
+            [first, rest @ ..] if are_in_order(rest) && !self.is_ordered => {
+                ("relevel", Arg::named("ref", Expr::text(&first.name)))
+            }
             all => ("factor", Arg::named("levels", texts(all.iter().map(|level| &level.name).collect()))),
         };
         Some(mutation(&self.column, Expr::call(function, [merged.unwrap_or(column).into(), order])))
