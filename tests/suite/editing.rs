@@ -68,6 +68,16 @@ fn day_and_month_are_not_guessed() {
 }
 
 #[test]
+fn mended_dates_are_no_longer_said_to_be_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("short.csv");
+    std::fs::write(&path, "day,y\n01/02/03,1\n02/03/04,2\n05/06/07,4\n").unwrap();
+    let mut screen = TestScreen::open(path.to_str().unwrap(), 160, 48);
+    shows(&mut screen, &["read as text", "e edit"]);
+    assert!(!screen.press("e m j Enter x j y").text().contains("read as text"));
+}
+
+#[test]
 fn dates_in_several_formats_or_as_numbers_are_read() {
     // 2024-04-03 is day 19816.
     let days = |screen: &mut TestScreen| value(screen.press("e m Enter"), "sum(as.numeric(x) - 19816)");

@@ -9,7 +9,7 @@ use crate::lang::{Expr, Node, Op};
 use crate::report::Fact;
 
 /// The warnings about a text column's cells, which converting the column or merging its levels answers.
-const ABOUT_LEVELS: [Fact; 3] = [Fact::StrayText, Fact::LongNumbers, Fact::SimilarLevels];
+const ABOUT_LEVELS: [Fact; 4] = [Fact::StrayText, Fact::AmbiguousDates, Fact::LongNumbers, Fact::SimilarLevels];
 /// The functions whose results are values of their arguments.
 const COPYING: &str = "I c if_else case_when coalesce replace_na na_if lag lead first last rev rep unique sort";
 
