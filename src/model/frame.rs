@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Family, Response, Sample, Spec};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
-use crate::design::{Design, Evaluated, Formula, ModelMatrix, is_called, with_matrix_columns};
+use crate::design::{Design, Evaluated, Formula, ModelMatrix, is_called};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
@@ -158,14 +158,13 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(spec: &Spec, scope: &Scope) -> Result<Frame> {
-        let spelled_out = with_matrix_columns(&spec.formula, scope);
-        let formula = Formula::new(&spelled_out, scope)?;
+        let formula = Formula::new(&spec.formula, scope)?;
         let Some(written) = formula.response.clone() else {
             return Err(error!("the formula has no response").hint("write it as y ~ x").at(spec.formula.span));
         };
         let has_dot = spec.formula.any(&|part| part.as_name() == Some("."));
         let mut spec =
-            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spelled_out) }, ..spec.clone() };
+            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spec.formula) }, ..spec.clone() };
         // As in R, so that a factor can be dropped from a model that names its contrasts.
         let is_unused = |label: &str| formula.variables.iter().all(|variable| !is_called(variable, label));
         for (label, _) in spec.contrasts.extract_if(.., |(label, _)| is_unused(label)) {
@@ -192,7 +191,7 @@ impl Frame {
         let (response, trials) = match &responses[..] {
             [_, _, ..] if !spec.parts.family.is_binomial() => {
                 let hint =
-                    "for successes and failures, use glm(..., family = binomial); fit other responses one by one";
+                    "for successes and failures, use glm(..., family = binomial); for several responses, write c(a, b)";
                 return Err(error!("only a binomial fit takes cbind()").hint(hint).at(written.span));
             }
             [successes, failures] => {

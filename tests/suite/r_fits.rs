@@ -139,6 +139,9 @@ fn a_partially_linear_curve_gains_its_coefficient() {
 
 #[test]
 fn only_the_columns_of_a_matrix_answer_to_its_name() {
+    let mut session = Session::open("tidy_larvae.rds");
+    let apart = [estimates(&mut session, "lm(y.dead ~ dose)"), estimates(&mut session, "lm(y.alive ~ dose)")].concat();
+    assert_close(&estimates(&mut session, "lm(y ~ dose)"), &apart, 1e-12);
     Session::open("iris.csv").fails("lm(Petal.Width ~ Sepal)", &["no column `Sepal`"]);
 }
 

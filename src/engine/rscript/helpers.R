@@ -3,7 +3,10 @@ trim_cells <- function(x) trimws(x, whitespace = intToUtf8(c(91, 9:13, 26, 32, 1
 
 # Rows are numbered from 1, whole numbers are doubles (whose products do not overflow), and empty text is missing.
 plain_frame <- function(data) {
-  list2DF(lapply(as.data.frame(data), function(x) {
+  data <- as.data.frame(data)
+  # A matrix `y` becomes the columns `y.1`, `y.2` and so on.
+  if (any(vapply(data, NCOL, 0) > 1)) data <- do.call(data.frame, c(data, check.names = FALSE))
+  list2DF(lapply(data, function(x) {
     if (is.character(x)) return(replace(trim_cells(as.vector(x)), trim_cells(x) %in% "", NA))
     if (is.factor(x)) return(factor(as.character(x), levels(x)))
     if (is.numeric(x)) as.numeric(x) else x

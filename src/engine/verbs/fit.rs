@@ -7,6 +7,7 @@ use super::traits::{traits, without_in_dot};
 use crate::analysis::Named;
 use crate::analysis::groups::{self, Members};
 use crate::data::{Dataset, Groups};
+use crate::design::with_matrix_columns;
 use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Group, Object, Topic, Verb, fits};
@@ -112,8 +113,11 @@ pub fn spec(args: &Args, parts: Parts) -> Result<Spec> {
 
 fn fit(args: &Args) -> Result<Output> {
     let kind = kinds::find(args.verb.name).ok_or_else(|| error!("`{}` is not a kind of model", args.verb.name))?;
-    let spec = spec(args, (kind.parse)(args)?)?;
+    let mut spec = spec(args, (kind.parse)(args)?)?;
     let data = args.data()?;
+    if spec.parts.curve.is_none() {
+        spec.formula = args.on(Some(&data), |scope| Ok(with_matrix_columns(&spec.formula, scope)))?;
+    }
     let by = args.get("by").filter(|_| spec.parts.independent_by().is_none());
     let groups = by.map_or(Ok(None), |_| args.groups(&data))?;
     match (traits(args, &spec, &data)?, groups) {
