@@ -29,6 +29,8 @@ fn an_offsets_column_gives_rates_and_ratios_have_their_own_limits() {
     assert!(stat(&report, "cv_percent").is_nan() && !has_note(&report, "extrapolation"));
     let doubled = session.run("means(m, service, at = list(service = c(2000, 1000)))");
     assert_close(&numbers(&doubled, "pairs", "rate_ratio"), &[2.0], 1e-12);
+    let straight = session.run("means(m, year, at = list(year = c(60, 65, 75)), contrasts = 'poly')");
+    assert!(numbers(&straight, "contrasts", "p_value")[1].is_nan() && has_note(&straight, "fixed_contrast"));
 }
 
 #[test]

@@ -147,6 +147,12 @@ impl Means<'_> {
         contrasts.filter_map(|(name, weights)| Some((name, weights?))).collect()
     }
 
+    /// The offset at which the means are, if that is the same for all.
+    pub fn offset(&self) -> Option<f64> {
+        let mut each = self.groups.iter().flat_map(|group| group.sums.constants());
+        each.next().copied().filter(|first| each.all(|offset| offset == first))
+    }
+
     /// A group's means as numbers that are least for the one to come first.
     fn ranking(&self, group: &Group) -> Vec<f64> {
         let transform = self.model.sample.response.transforms().first();

@@ -26,6 +26,8 @@ pub struct Contrast {
     pub name: String,
     /// Whether the contrast is one weighted average of means less another, so that its exponential is their ratio.
     pub is_difference: bool,
+    /// Whether the formula fixes the contrast's value, so that there is nothing to estimate.
+    pub is_fixed: bool,
     pub test: Comparison,
 }
 
@@ -81,7 +83,8 @@ impl Planned {
             let sum: Vec<(usize, f64)> =
                 weights.iter().flatten().copied().enumerate().filter(|own| own.1 != 0.0).collect();
             let mut estimate = sums.estimate(&sum, progress)?;
-            if weights.is_none() {
+            let is_fixed = estimate.value.is_finite() && sums.is_fixed(&sum);
+            if weights.is_none() || is_fixed {
                 (estimate.value, estimate.std_error) = (f64::NAN, f64::NAN);
             }
             let statistic = match estimate.value.is_infinite() {
@@ -93,7 +96,7 @@ impl Planned {
             let is_difference =
                 weights.is_none() || [1.0, -1.0].iter().all(|&sign| (side(sign) - 1.0).abs() < ROUNDING);
             let test = Comparison { estimate, statistic, p_value: two_sided(statistic, estimate.df), margin };
-            Ok(Contrast { name, is_difference, test })
+            Ok(Contrast { name, is_difference, is_fixed, test })
         };
         self.weights(levels, present).into_iter().map(test).collect()
     }

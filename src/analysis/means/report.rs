@@ -154,7 +154,12 @@ impl Means<'_> {
         let separated = names(f64::is_infinite).map(|names| {
             Note::warning("separation", format!("separation puts {names} at the limit, with no standard error{tests}"))
         });
-        blank.into_iter().chain(separated).chain(self.notes.iter().cloned()).collect()
+        let fixed = self.groups.iter().flat_map(|group| &group.contrasts).filter(|contrast| contrast.is_fixed);
+        let fixed = listing(fixed.map(|contrast| &contrast.name).collect::<indexmap::IndexSet<_>>(), 6);
+        let fixed = (!fixed.is_empty()).then(|| {
+            Note::warning("fixed_contrast", format!("no test of {fixed}: the formula has no term that could show it"))
+        });
+        blank.into_iter().chain(separated).chain(fixed).chain(self.notes.iter().cloned()).collect()
     }
 
     /// The plot of the means and their confidence intervals, on the original scale.

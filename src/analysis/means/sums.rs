@@ -26,6 +26,19 @@ impl<'a> Sums<'a> {
         sum.iter().map(|&(mean, weight)| weight * self.constants[mean]).sum()
     }
 
+    /// Each mean's offset.
+    pub fn constants(&self) -> &[f64] {
+        &self.constants
+    }
+
+    /// Whether the formula leaves a sum no freedom, as a straight line leaves none to a quadratic contrast.
+    pub fn is_fixed(&self, sum: Sum) -> bool {
+        /// What rounding error can leave of the variances of the means.
+        const ROUNDING: f64 = 1e-12;
+        let apart: f64 = sum.iter().map(|&own| self.contrasts.covariance(&[own], &[own])).sum();
+        apart > 0.0 && self.contrasts.covariance(sum, sum) <= ROUNDING * apart
+    }
+
     pub fn estimate(&self, sum: Sum, progress: &Progress) -> Result<Estimate> {
         let mut estimate = self.contrasts.estimate(sum, progress)?;
         estimate.value += self.constant(sum);

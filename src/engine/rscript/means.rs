@@ -56,7 +56,16 @@ fn emmeans(script: &mut Script, model: &Arc<Model>, request: &Request) -> Result
         Ok(Arg::named(name, literal(&given.values)?))
     });
     let at: Vec<Arg> = at.collect::<Result<_>>()?;
+    let offsets = &model.design()?.offsets;
+    let is_in_offset = |arg: &Arg| offsets.iter().flat_map(Expr::names).any(|name| arg.name.as_deref() == Some(name));
+    let offset = || {
+        let offset = means::means(model, request, &script.progress.quiet())?.offset();
+        offset.ok_or_else(|| error!("emmeans takes one offset for all its means"))
+    };
+    // Some versions of emmeans hold an offset at its mean, whatever `at` says.
+    let offset = at.iter().any(is_in_offset).then(offset).transpose()?;
     let options = [
+        offset.map(|offset| format!("offset = {offset}")),
         // emmeans loses track of the rows where a subset meets missing values.
         is_chosen.then(|| format!("data = {rows}")),
         (!request.by.is_empty()).then(|| columns(&request.by)).transpose()?.map(|by| format!("by = {by}")),
