@@ -158,7 +158,7 @@ actions! {
     }
     Dataset [Roles] {
         Response "response" "mark the response" [],
-        AddResponse "add_response" "add or take out another response" [],
+        AddResponse "add_response" "mark one more response" [],
         Predictor "predictor" "add or take out a predictor" [],
         Interaction "interaction" "cross it with the others" [],
         Group "group" "fit each of its groups" [],

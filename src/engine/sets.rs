@@ -150,8 +150,10 @@ fn title(titles: IndexSet<&str>) -> Option<String> {
     if titles.len() == 1 {
         return Some((*first).into());
     }
-    let mut openings = first.rmatch_indices(" of ").map(|(place, word)| &first[..place + word.len()]);
-    let opening = openings.find(|opening| titles.iter().all(|title| title.starts_with(opening)))?;
+    let mut openings = first.rmatch_indices(' ').map(|(place, word)| &first[..place + word.len()]);
+    let is_shared = |opening: &&str| titles.iter().all(|title| title.starts_with(*opening));
+    let opening =
+        openings.find(|opening| is_shared(opening) && [" of ", " on "].iter().any(|word| opening.ends_with(word)))?;
     Some(format!("{opening}{}", listing(titles.iter().map(|title| &title[opening.len()..]), 4)))
 }
 

@@ -53,7 +53,7 @@ impl Fitted {
             let statement = format!("{}({left} ~ {right}{random}{coords}{family})", verb.name);
             let mut session = data.clone();
             let report = session.try_run(&format!("m = {statement}")).ok()?;
-            let suits = !has_note(&report, "fractional_counts");
+            let suits = !has_note(&report, "fractional_counts") && !has_note(&report, "two_responses");
             suits.then_some(Fitted { verb, statement, has_random_terms: !random.is_empty(), session })
         })
     }

@@ -91,8 +91,9 @@ fn one_degenerate_group_does_not_stop_the_others() {
     let mut session = Session::open("mtcars");
     let report = session.run("g = lm(mpg ~ wt + factor(vs), by = cyl)");
     assert!(message(&report, "group_failed").contains("8"));
-    assert_eq!(cells(&report, "fits", "group"), ["4", "6"]);
-    session.fails("influence(g)", &["g$`4`", "g$`6`"]);
+    assert_eq!(cells(&report, "fits", "group"), ["4", "6", "8"]);
+    assert!(cells(&report, "fits", "failure")[2].is_string());
+    session.fails("step(g)", &["g$`4`", "g$`6`"]);
     assert_eq!(session.value("g$`6`$n"), 7.0);
     assert_eq!(cells(&session.run("update(g, . ~ wt)"), "fits", "group").len(), 3);
 }

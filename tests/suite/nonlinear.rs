@@ -131,7 +131,7 @@ fn each_group_has_its_own_curves() {
     ]);
     session.run("g = growth(y ~ t, models = c('logistic', 'gompertz'), by = plot)");
     assert_close(&[session.value("coef(g$B.logistic, 'rate')")], &[0.9], 1e-8);
-    session.fails("influence(g)", &["g$A.logistic"]);
+    session.fails("step(g)", &["g$A.logistic"]);
 }
 
 /// The values are those of R's `nls`, from a good start.

@@ -72,8 +72,8 @@ fn a_member_that_cannot_answer_is_a_row_unless_none_can() {
     // No automatic car has five gears.
     let mut session = by_gearbox("mpg ~ factor(gear)");
     let report = session.run("test(set, `factor(gear)5` == 0)");
-    assert_eq!(cells(&report, "stats", "group"), ["1", "0"]);
-    assert!(cells(&report, "stats", "failure")[1].as_str().unwrap().contains("factor(gear)5"));
+    assert_eq!(cells(&report, "hypotheses", "group"), ["1", "0"]);
+    assert!(cells(&report, "hypotheses", "failure")[1].as_str().unwrap().contains("factor(gear)5"));
     assert_eq!(report["notes"][0]["code"], "group_failed");
     assert!(report["notes"][0]["message"].as_str().unwrap().starts_with("0: no answer: "));
     session.fails("test(set, nothing == 0)", &["nothing"]);
@@ -186,11 +186,9 @@ fn a_pooled_fit_is_tested_against_its_groups() {
 #[test]
 fn keys_mark_several_responses_and_browse_their_fits() {
     let mut screen = TestScreen::open("mtcars", 120, 36);
-    ran(
-        screen.press("y / qsec Enter + / drat Enter + / cyl Enter x Enter"),
-        "m1 = lm(c(mpg, qsec, drat) ~ factor(cyl))",
-    );
+    screen.run("mutate(cyl = factor(cyl))");
+    ran(screen.press("g y / qsec Enter + / drat Enter + / cyl Enter x Enter"), "m1 = lm(c(mpg, qsec, drat) ~ cyl)");
     shows(screen.press("2 ]"), &["Residuals", "qsec"]);
     shows(screen.press("]"), &["LSD (5%)", "drat"]);
-    ran(screen.press("1 / qsec Enter + Enter"), "m2 = lm(c(mpg, drat) ~ factor(cyl))");
+    ran(screen.press("1 / qsec Enter + Enter"), "m2 = lm(c(mpg, drat) ~ cyl)");
 }

@@ -12,7 +12,7 @@ use crate::analysis::groups::{Members, by_message, by_sentence, stacked_with_fai
 use crate::error::{Result, listing};
 use crate::model::percent;
 use crate::progress::Progress;
-use crate::report::{Field, Format, Note, Report, Style, Table};
+use crate::report::{Field, Format, Heading, Note, Report, Style, Table};
 
 /// A mean with more letters than this gets them as ranges, as in `a-g`.
 const MOST_LETTERS: usize = 5;
@@ -257,7 +257,8 @@ fn side_by_side(members: &Members<Part>, first: &Part) -> Table {
         let figures = means.chain(footer.iter().map(|(.., figure)| figure(part, column)));
         let letters =
             cells().map(|cell| cell.map(|cell| cell.abridged_letters.clone())).chain(footer.iter().map(|_| None));
-        fields.push(Field { styles: Some(Arc::new(styles)), ..Field::numbers(&name, figures) });
+        let kind = if name == part.original { Heading::Column } else { Heading::Words };
+        fields.push(Field { styles: Some(Arc::new(styles)), heading: kind, ..Field::numbers(&name, figures) });
         fields.push(Field::optional_texts(Field::name_of_letters(&name), letters).hidden());
     }
     let blank = vec![f64::NAN; levels.len() + footer.len()];

@@ -23,6 +23,8 @@ const LEAST_PLOT: usize = 9;
 /// The spare width from which the plot stands beside the tables, and the gap between them.
 const LEAST_PLOT_WIDTH: usize = 36;
 const GAP: usize = 3;
+/// The width that the tables need beside a plot.
+const LEAST_TEXT_WIDTH: usize = 50;
 
 pub const VIEW: View = View {
     name: "Means",
@@ -66,9 +68,19 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     // Warnings stay in sight, however long the tables are.
     let (warnings, notes): (Vec<_>, _) = report.notes.iter().cloned().partition(|note| note.warns);
     let foot = text::notes(&warnings, room.width, room.charset);
-    let mut rows = room.wrap(Line::new(&report.title, Ink::Title));
-    rows.extend(text::body(&Report { notes, ..Report::clone(report) }, room.width, room.charset));
     let height = room.height.saturating_sub(foot.len());
+    let body = Report { notes, ..Report::clone(report) };
+    let words = |width: usize| {
+        let title = Room { width, ..room }.wrap(Line::new(&report.title, Ink::Title));
+        [title, text::body(&body, width, room.charset)].concat()
+    };
+    let mut rows = words(room.width);
+    // Optional columns give way to a plot beside them, if there is no room for it below.
+    let left = room.width.saturating_sub(LEAST_PLOT_WIDTH + GAP);
+    if report.figure.is_some() && rows.len() + LEAST_PLOT >= height && height >= LEAST_PLOT && left >= LEAST_TEXT_WIDTH
+    {
+        rows = words(left);
+    }
     let start = rows.iter().map(Line::width).max().unwrap_or(0) + GAP;
     let below = height.saturating_sub(rows.len() + 1);
     let across = room.width.saturating_sub(start);
