@@ -153,6 +153,14 @@ fn a_table_shows_no_lsd_under_back_transformed_means() {
 }
 
 #[test]
+fn a_table_keeps_a_change_of_units() {
+    let report =
+        fitted("chickwts.csv", "lm(c(kg = weight / 1000, root = sqrt(weight)) ~ feed)").run("means_table(m, feed)");
+    assert_close(&numbers(&report, "side_by_side", "kg")[7..], &[0.0452459924667332, 20.9905163415764], 1e-9);
+    assert!(numbers(&report, "side_by_side", "root (as weight)")[0] > 300.0);
+}
+
+#[test]
 fn letters_of_many_levels_are_shared_by_just_the_pairs_that_do_not_differ() {
     let mut session = Session::open("wheat2");
     session.run("filter(row() %% 7 != 0)");

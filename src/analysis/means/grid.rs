@@ -4,7 +4,7 @@ use super::cells::{Axis, Cells, Held};
 use crate::analysis::typical::{held_text, two_values, typical_rows, typical_settings};
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::{Design, Nesting, Setting};
-use crate::error::{Result, listing};
+use crate::error::{Error, Result, listing};
 use crate::lang::{Expr, rounded_text};
 use crate::model::Model;
 use crate::num::summary::mean;
@@ -132,17 +132,18 @@ impl<'a> Grid<'a> {
             }
             data
         };
+        let in_at = |error: Error| error.within("at").hint("choose values at which the formula is defined");
         let typical = holding(self.typical.clone());
         let mut settings = self.typical_settings.clone();
         for (setting, variable) in settings.iter_mut().zip(&design.variables).filter(|own| is_moved(&own.1.source)) {
-            *setting = Setting::mean(variable, &model.scope(&typical, progress)).map_err(|error| error.within("at"))?;
+            *setting = Setting::mean(variable, &model.scope(&typical, progress)).map_err(in_at)?;
         }
         let mut offset = self.mean_offset;
         if design.offsets.iter().any(is_moved) {
             let columns = model.data().only(design.offsets.iter().flat_map(Expr::names).collect());
             let rows = holding(columns.try_take(&model.sample.rows, progress)?);
             let offsets = design.offset(&Rows::All(rows.rows()), &model.scope(&rows, progress));
-            offset = offsets.map_err(|error| error.within("at"))?.map(|offsets| mean(&offsets));
+            offset = offsets.map_err(in_at)?.map(|offsets| mean(&offsets));
         }
         Ok(Numbers { values, settings, offset: offset.unwrap_or(0.0) })
     }

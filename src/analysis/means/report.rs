@@ -69,6 +69,7 @@ impl Means<'_> {
             // Whoever planned the contrasts does not want every pair as well.
             Some(contrasts) if has_letters => report.table(contrasts).table(pairs.hidden()),
             Some(contrasts) => report.table(contrasts).table(pairs.title(title)).notes(excerpt),
+            None if pairs.rows() == 0 => report.table(pairs.hidden()),
             None => report.table(pairs.title(title)).notes(excerpt),
         };
         report.notes(self.all_notes()).figure(move |_| Ok(plot.clone().into()))

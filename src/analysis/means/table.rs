@@ -10,7 +10,8 @@ use super::{Adjustment, Group, Means};
 use crate::analysis::anova::{SumOfSquares, anova};
 use crate::analysis::groups::{Members, by_message, by_sentence, stacked_with_failures};
 use crate::error::{Result, listing};
-use crate::model::percent;
+use crate::model::{Link, percent};
+use crate::num::summary::{range, spaced};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Heading, Note, Report, Style, Table};
 
@@ -57,6 +58,7 @@ pub struct Part {
 impl Means<'_> {
     pub fn part_of_table(&self, progress: &Progress) -> Result<Part> {
         let type_2 = self.type_2_test(progress)?;
+        let scale = self.scale().filter(|_| !self.is_only_rescaled());
         let column = |group: &Group| {
             let letters = self.letters(group);
             let [original, ..] = self.on_original_scale(&group.means);
@@ -64,7 +66,7 @@ impl Means<'_> {
                 level: self.levels.labels[group.levels[mean]].clone(),
                 estimate: group.means[mean].value,
                 std_error: group.means[mean].std_error,
-                original: original[mean],
+                original: if scale.is_some() { original[mean] } else { group.means[mean].value },
                 letters: letters[mean].text(usize::MAX),
                 abridged_letters: letters[mean].text(MOST_LETTERS),
             };
@@ -76,13 +78,14 @@ impl Means<'_> {
             })
         };
         let sample = &self.model.sample;
+        let columns = self.groups.iter().map(column).collect::<Result<_>>()?;
         Ok(Part {
-            columns: self.groups.iter().map(column).collect::<Result<_>>()?,
+            columns,
             factor: self.levels.name(),
             by: self.by.name(),
             response: sample.response.label.clone(),
-            original: sample.response.original().0.into(),
-            scale: self.scale(),
+            original: if scale.is_some() { sample.response.original().0 } else { &sample.response.label }.into(),
+            scale,
             is_binomial: self.model.is_binomial(),
             is_weighted: sample.weights.is_some(),
             is_type_2: type_2.is_some(),
@@ -92,6 +95,17 @@ impl Means<'_> {
             conditions: self.conditions.clone(),
             notes: self.all_notes(),
         })
+    }
+
+    /// Whether the response is a column in other units, as `yield / 1000` is, which the table then keeps.
+    fn is_only_rescaled(&self) -> bool {
+        const ROUNDING: f64 = 1e-9;
+        let response = &self.model.sample.response;
+        let (low, high) = range(&response.values);
+        let points = response.back_transform(&spaced(low, high, 5));
+        let is_straight =
+            |three: &[f64]| (three[0] - 2.0 * three[1] + three[2]).abs() <= ROUNDING * (three[2] - three[0]).abs();
+        self.model.link() == Link::Identity && points.windows(3).all(is_straight)
     }
 
     /// The p-value of the factor's term, where the means are of all its levels and of nothing else.
@@ -237,6 +251,7 @@ fn side_by_side(members: &Members<Part>, first: &Part) -> Table {
         *most = most.max(decimals(part, column));
     }
 
+    let are_groups = members.answers.iter().all(|(_, part)| part.response == first.response);
     let rows = levels.iter().copied().chain(footer.iter().map(|row| row.0.as_str()));
     let mut fields = vec![Field::texts("level", rows).label(&first.factor)];
     let mut names = IndexSet::from(["level".to_owned()]);
@@ -245,7 +260,13 @@ fn side_by_side(members: &Members<Part>, first: &Part) -> Table {
         names.last().cloned().unwrap_or_default()
     };
     for (label, part, column) in each() {
-        let heading = format!("{} {}", label.replacen(&part.response, &part.original, 1), column.by_level);
+        // Back-transformed means must not stand under the name of the transformed response.
+        let member = match label.contains(&part.response) || label.is_empty() || part.response == part.original {
+            true => label.replacen(&part.response, &part.original, 1),
+            false if are_groups => label.clone(),
+            false => format!("{label} (as {})", part.original),
+        };
+        let heading = format!("{member} {}", column.by_level);
         let name = distinct(Some(heading.trim()).filter(|heading| !heading.is_empty()).unwrap_or(&part.original));
         let by_level: HashMap<&str, &Cell> = column.cells.iter().map(|cell| (cell.level.as_str(), cell)).collect();
         let cells = || levels.iter().map(|level| by_level.get(level));
