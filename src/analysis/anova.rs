@@ -206,7 +206,8 @@ fn wald(
         let later = r_factor.directions(&[before, design.columns[term].clone().collect()].concat(), &containing);
         amount(&[&whitened_contrasts[..], &later].concat()) - amount(&later)
     };
-    TermTest { df: whitened_contrasts.len(), amount, denominator_df: model.joint_df(&whitened_contrasts) }
+    let (denominator_df, scaling) = model.joint_test(&whitened_contrasts);
+    TermTest { df: whitened_contrasts.len(), amount: scaling * amount, denominator_df }
 }
 
 /// Wald's test under separation. Only a term with finite coefficients, which is tested after all others, has one.

@@ -157,7 +157,8 @@ pub fn test(model: &Model, equations: &[&Expr], scope: &Scope) -> Result<Report>
         model.estimates.wald(&whitened_contrasts, &values)
     };
     let df = values.len() as f64;
-    let denominator_df = model.joint_df(&whitened_contrasts);
+    let (denominator_df, scaling) = model.joint_test(&whitened_contrasts);
+    let chi_square = scaling * chi_square;
     if chi_square.is_nan() {
         bail!("the hypotheses cannot be tested together: one follows from the others, or has no standard error");
     }

@@ -7,7 +7,7 @@ use crate::data::{Column, Groups};
 use crate::design::RandomTerm;
 use crate::error::Result;
 use crate::lang::Expr;
-use crate::model::{Family, Link, Model};
+use crate::model::{Correlation, CorrelationStructure, Family, Link, Model};
 use crate::num::regress;
 use crate::num::vector::dot;
 use crate::progress::Progress;
@@ -29,6 +29,7 @@ pub fn is_special_case(inner: &Model, outer: &Model, progress: &Progress) -> Res
         && has_family_of(outer.family(), inner.family())
         && has_predictor_of(outer, inner, progress)?
         && has_covariance_of(outer, inner)
+        && has_errors_of(outer, inner)
         && has_random_terms_of(outer, inner, progress)?)
 }
 
@@ -69,6 +70,19 @@ fn has_covariance_of(outer: &Model, inner: &Model) -> bool {
         }
         _ => outer.covariance.is_some() || inner.covariance.is_none(),
     }
+}
+
+/// An unstructured covariance holds an autoregression over the same times, and a variance for each time.
+fn has_errors_of(outer: &Model, inner: &Model) -> bool {
+    let (outer, inner) = (&outer.spec.parts, &inner.spec.parts);
+    let unstructured = outer.correlation.as_ref().filter(|own| own.structure == CorrelationStructure::Unstructured);
+    let has_correlation = inner.correlation.as_ref().is_none_or(|own| {
+        let is_alike = |other: &Correlation| other.time.names() == own.time.names() && other.subject == own.subject;
+        outer.correlation.as_ref() == Some(own) || unstructured.is_some_and(is_alike)
+    });
+    let known = outer.dispersion.iter().chain(unstructured.map(|own| &own.time)).flat_map(Expr::names);
+    let known: Vec<&str> = known.collect();
+    has_correlation && inner.dispersion.iter().flat_map(Expr::names).all(|name| known.contains(&name))
 }
 
 /// Compares groups, not their names: `plot` and `block:plot` are the same groups if no two blocks share a plot's label.

@@ -28,6 +28,8 @@ pub struct Contrasts<'a> {
     free_parts: Mat<f64>,
     /// The derivatives of the covariance by the variance parameters, for Satterthwaite's degrees of freedom.
     derivatives: Vec<Mat<f64>>,
+    /// What those are the derivatives of: the covariance in units of the scale, before any adjustment.
+    unadjusted: Mat<f64>,
 }
 
 impl Model {
@@ -35,8 +37,12 @@ impl Model {
         let estimates = &self.estimates;
         let whitened: Vec<Vec<f64>> = weights.iter().map(|weights| estimates.r_factor.whiten(weights)).collect();
         let columns = Mat::from_fn(estimates.names.len(), weights.len(), |i, j| weights[j][i]);
+        let satterthwaite = self.contrast_df();
+        let entries = satterthwaite.map_or(0, |_| weights.len());
+        let of_whitened = Mat::from_fn(estimates.r_factor.rank(), entries, |i, j| whitened[j][i]);
         Contrasts {
             model: self,
+            unadjusted: of_whitened.transpose() * &of_whitened,
             values: weights.iter().map(|weights| dot(weights, &estimates.solution)).collect(),
             covariance: estimates.covariance_of(&whitened),
             aliased: estimates.estimability() * &columns,
@@ -44,7 +50,7 @@ impl Model {
                 Some(separation) => separation.free() * &columns,
                 None => Mat::zeros(0, weights.len()),
             },
-            derivatives: self.satterthwaite().map_or(Vec::new(), |df| df.derivatives_of(&whitened)),
+            derivatives: satterthwaite.map_or(Vec::new(), |df| df.derivatives_of(&whitened)),
             weights,
         }
     }
@@ -107,12 +113,12 @@ impl Contrasts<'_> {
             return Ok(Estimate { value, std_error: f64::NAN, df: estimates.df });
         }
         let variance = self.covariance(sum, sum);
-        let shares =
-            self.derivatives.iter().map(|derivative| quadratic_form(derivative, sum, sum) * estimates.scale / variance);
+        let shares = (self.derivatives.iter())
+            .map(|derivative| quadratic_form(derivative, sum, sum) / quadratic_form(&self.unadjusted, sum, sum));
         Ok(Estimate {
             value: sum.iter().map(|&(index, size)| size * self.values[index]).sum(),
             std_error: variance.sqrt(),
-            df: self.model.satterthwaite().map_or(estimates.df, |df| df.df_of_derivatives(shares)),
+            df: self.model.contrast_df().map_or(estimates.df, |df| df.df_of_derivatives(shares)),
         })
     }
 }

@@ -154,6 +154,8 @@ pub struct Frame {
     pub trials: Option<Numbers>,
     pub matrix: ModelMatrix,
     pub offset: Option<Vec<f64>>,
+    /// The model matrix of `dispersion =`.
+    pub dispersion: Option<ModelMatrix>,
 }
 
 impl Frame {
@@ -186,8 +188,10 @@ impl Frame {
         for key in spec.parts.needs().into_iter().chain(random.iter().flat_map(|term| &term.keys)) {
             others.push(Evaluated::labels(key, scope)?);
         }
-        let mut selection =
-            Selection::new(&spec, &responses.iter().chain(&variables).chain(&others).collect::<Vec<_>>(), scope)?;
+        let dispersion = spec.parts.dispersion.as_ref().map(|terms| plain_terms(terms, scope)).transpose()?;
+        let of_dispersion = evaluate(dispersion.iter().flat_map(|own| &own.variables).collect())?;
+        let needed: Vec<&Evaluated> = responses.iter().chain(&variables).chain(&others).chain(&of_dispersion).collect();
+        let mut selection = Selection::new(&spec, &needed, scope)?;
         let (response, trials) = match &responses[..] {
             [_, _, ..] if !spec.parts.family.is_binomial() => {
                 let hint =
@@ -207,7 +211,9 @@ impl Frame {
             None => Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?,
         };
         let offset = matrix.design.offset(&selection.rows, scope)?;
-        Ok(Frame { spec, selection, response, trials, matrix, offset })
+        let dispersion =
+            dispersion.map(|own| Design::learn(own, &of_dispersion, &[], &selection.rows, scope)).transpose()?;
+        Ok(Frame { spec, selection, response, trials, matrix, offset, dispersion })
     }
 
     /// Whether, under this family, each row is one trial with one of two outcomes.
@@ -222,6 +228,17 @@ impl Frame {
         let Evaluated { written, values, .. } = &self.response;
         let hint = "for a response of two outcomes, use glm(..., family = binomial)";
         Ok(self.selection.rows.pick(&scope.require_numbers(written, values).map_err(|error| error.or_hint(hint))?))
+    }
+}
+
+/// A one-sided formula of fixed terms.
+fn plain_terms(written: &Expr, scope: &Scope) -> Result<Formula> {
+    let formula = Formula::new(written, scope)?;
+    match formula.random.iter().chain(&formula.offsets).chain(&formula.response).next() {
+        Some(part) => {
+            Err(error!("`{written}` takes only terms, not `{part}`").hint("write it as ~ site").at(written.span))
+        }
+        None => Ok(formula),
     }
 }
 

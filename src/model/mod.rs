@@ -4,6 +4,7 @@ mod candidates;
 mod contrast;
 mod coordinates;
 mod correlated;
+mod correlation;
 mod delta;
 mod estimates;
 pub mod family;
@@ -34,6 +35,7 @@ pub use candidates::{CandidateFit, CandidateSet};
 pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{Adjustment, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions};
+pub use correlation::{Correlation, CorrelationStructure};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};
 pub use family::{Exponential, Family, Link, Support};
 pub use glm::Generalized;
@@ -237,7 +239,7 @@ impl Model {
         self.family().is_binomial()
     }
 
-    /// Whether the rows are correlated, through shared groups or over space.
+    /// See [`Parts::has_dependent_rows`].
     pub fn has_dependent_rows(&self) -> bool {
         self.spec.parts.has_dependent_rows()
     }
@@ -266,13 +268,19 @@ impl Model {
         if self.spec.parts.is_least_squares() { r_factor.effects().to_vec() } else { r_factor.rotate(solution) }
     }
 
+    /// The degrees of freedom of the coefficients' tests. Without random terms they are `n - p`, as in nlme's gls.
     fn satterthwaite(&self) -> Option<&Satterthwaite> {
+        self.contrast_df().filter(|_| self.spec.parts.has_random_terms)
+    }
+
+    /// The degrees of freedom of means and other contrasts, as in emmeans.
+    fn contrast_df(&self) -> Option<&Satterthwaite> {
         self.fit.random_part()?.satterthwaite.as_ref()
     }
 
-    /// The denominator degrees of freedom of a joint test of these whitened contrasts.
-    pub fn joint_df(&self, whitened: &[Vec<f64>]) -> f64 {
-        self.satterthwaite().map_or(self.estimates.df, |df| df.joint(whitened))
+    /// The denominator degrees of freedom of a joint test of these whitened contrasts, and the factor of its statistic.
+    pub fn joint_test(&self, whitened: &[Vec<f64>]) -> (f64, f64) {
+        self.satterthwaite().map_or((self.estimates.df, 1.0), |df| df.joint(whitened))
     }
 
     /// The denominator degrees of freedom of one whitened contrast.

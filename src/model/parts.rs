@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::kinds::{self, ModelKind};
 use super::{
-    Adjustment, Coordinates, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, glm, lm, nls, ridge,
+    Adjustment, Coordinates, Correlation, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, glm, lm, nls,
+    ridge,
 };
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -23,6 +24,11 @@ pub struct Parts {
     pub penalty: Option<Penalty>,
     pub has_random_terms: bool,
     pub covariance: Option<ResidualCovariance>,
+    pub correlation: Option<Correlation>,
+    /// The one-sided formula in which the log of the residual standard deviation is linear.
+    pub dispersion: Option<Expr>,
+    /// Whether standard errors and degrees of freedom are Kenward and Roger's.
+    pub is_kenward_roger: bool,
     /// Whether variances are estimated by REML.
     pub is_restricted: bool,
     pub standard_errors: StandardErrors,
@@ -76,6 +82,9 @@ impl Parts {
             penalty: None,
             has_random_terms: false,
             covariance: None,
+            correlation: None,
+            dispersion: None,
+            is_kenward_roger: false,
             is_restricted: false,
             standard_errors: StandardErrors::Classical,
         }
@@ -98,6 +107,8 @@ impl Parts {
             penalty,
             self.has_random_terms.then_some("random terms"),
             self.covariance.as_ref().map(|_| "a spatial covariance"),
+            self.correlation.as_ref().map(|_| "`correlation =`"),
+            self.dispersion.as_ref().map(|_| "`dispersion =`"),
             self.has_robust_errors().then_some("robust standard errors"),
         ];
         let family = (!self.family.is_linear()).then(|| format!("the {} family", self.family.name()));
@@ -111,7 +122,13 @@ impl Parts {
         let is_alone = count == 1;
         let is_alone_with_family = count == 1 + usize::from(!self.family.is_linear());
         let is_firth = self.penalty == Some(Penalty::Firth);
+        let of_covariance = [self.has_random_terms, self.correlation.is_some(), self.dispersion.is_some()];
+        let is_gaussian = count == of_covariance.into_iter().filter(|&has| has).count();
         Ok(match &self.covariance {
+            None if is_gaussian && self.has_dependent_rows() => correlated::fit_gaussian,
+            None if self.is_restricted && count == usize::from(self.has_robust_errors()) => {
+                return Err(error!("no fit combines REML with robust standard errors"));
+            }
             Some(ResidualCovariance::FieldTrial(_)) if is_alone => correlated::fit_field,
             Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
@@ -148,9 +165,14 @@ impl Parts {
         Some(self.family).filter(|family| !family.is_linear() || *self.kind == kinds::GLM)
     }
 
-    /// Whether the rows are correlated, through shared groups or over space.
+    /// Whether the fit estimates a covariance of the rows: from groups, places, times or a dispersion.
     pub fn has_dependent_rows(&self) -> bool {
-        self.has_random_terms || self.covariance.is_some()
+        self.has_random_terms || self.covariance.is_some() || self.has_structured_errors() || self.is_restricted
+    }
+
+    /// Whether the errors are correlated in time, or have a dispersion.
+    pub fn has_structured_errors(&self) -> bool {
+        self.correlation.is_some() || self.dispersion.is_some()
     }
 
     pub fn has_robust_errors(&self) -> bool {
@@ -208,7 +230,7 @@ impl Parts {
 
     /// These parts under maximum likelihood, for rows from which a trial's outliers are gone already.
     pub fn unrestricted(&self) -> Parts {
-        let mut parts = Parts { is_restricted: false, ..self.clone() };
+        let mut parts = Parts { is_restricted: false, is_kenward_roger: false, ..self.clone() };
         if let Some(ResidualCovariance::FieldTrial(options)) = &mut parts.covariance {
             (options.adjustment, options.outliers) = (Adjustment::Likelihood, f64::INFINITY);
         }
@@ -222,6 +244,7 @@ impl Parts {
                 kind,
                 family: if self.has_dependent_rows() { family.with_random_effects() } else { family },
                 is_restricted: false,
+                is_kenward_roger: false,
                 penalty: None,
                 ..self.clone()
             },
@@ -239,6 +262,7 @@ impl Parts {
     pub(super) fn needs(&self) -> Vec<&Expr> {
         let coordinates = self.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
         let groups = self.independent_by().into_iter().flat_map(Expr::items);
-        self.standard_error_keys().into_iter().chain(coordinates).chain(groups).collect()
+        let series = self.correlation.iter().flat_map(|own| own.subject.iter().chain([&own.time]));
+        self.standard_error_keys().into_iter().chain(series).chain(coordinates).chain(groups).collect()
     }
 }

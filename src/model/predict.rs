@@ -156,7 +156,7 @@ impl Model {
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| estimates.variance(z).sqrt())?;
-        let mut noise = estimates.scale;
+        let mut noise = None;
         let mut unobserved_variances = None;
         let mut dfs = None;
         if let Some(correlated) = self.fit.random_part() {
@@ -174,7 +174,8 @@ impl Model {
                 }
                 None => {}
             }
-            (noise, unobserved_variances) = (correlated.error_variance(), Some(random.unobserved_variances));
+            noise = (interval == Interval::Prediction).then(|| correlated.error_variances(&scope)).transpose()?;
+            unobserved_variances = Some(random.unobserved_variances);
             notes.extend(random.note);
         }
         se_fit.iter_mut().zip(&fit).filter(|(_, fit)| !fit.is_finite()).for_each(|(se, _)| *se = f64::NAN);
@@ -194,7 +195,8 @@ impl Model {
                 None => critical * se_fit[row],
             },
             Interval::Prediction => {
-                let own = noise / weights.as_ref().map_or(1.0, |w| w[row])
+                let own = noise.as_ref().map_or(estimates.scale, |noise| noise[row])
+                    / weights.as_ref().map_or(1.0, |w| w[row])
                     + unobserved_variances.as_ref().map_or(0.0, |v| v[row]);
                 critical * (se_fit[row].powi(2) + own).sqrt()
             }

@@ -21,7 +21,7 @@ impl Model {
         self.sample.response.values.iter().zip(self.fitted.iter()).map(|(y, fit)| y - fit).collect()
     }
 
-    /// The whitened residuals `L^-1 (y - Xb)` with `V = LL'`, for a fit whose errors are correlated over space.
+    /// The whitened residuals `L^-1 (y - Xb)` with `V = LL'`, for a fit whose errors are correlated or have a dispersion.
     pub fn decorrelated(&self) -> Option<&Vec<f64>> {
         self.fit.random_part()?.decorrelated.as_ref()
     }

@@ -90,7 +90,7 @@ pub(super) fn factor_in_place(mut lower: MatMut<f64>) -> bool {
         && (0..size).all(|i| lower[(i, i)].powi(2) > SINGULAR * diagonal[i])
 }
 
-pub(super) fn invert_lower(lower: MatRef<f64>) -> Mat<f64> {
+pub fn invert_lower(lower: MatRef<f64>) -> Mat<f64> {
     let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
     invert_lower_triangular(inverse.as_mut(), lower, parallelism(lower.nrows()));
     inverse

@@ -186,10 +186,8 @@ pub fn numeric_gradient(f: Function, point: &[f64], value: f64, count: usize) ->
     })
 }
 
-/// The principal axes of the inverse Hessian in the first `count` coordinates: vectors `u / sqrt(lambda)`, whose outer
-/// products sum to that inverse. Eigenvalues near zero, whose directions the data do not determine, are left out.
+/// The [`principal_axes`] in the first `count` coordinates, by second differences.
 pub fn principal_steps(f: Function, point: &[f64], value: f64, count: usize) -> Result<Vec<Vec<f64>>> {
-    const LEAST_EIGENVALUE: f64 = 1e-4;
     let axes = |i: usize, j: usize| if i == j { vec![i] } else { vec![i, j] };
     let pairs: Vec<Vec<usize>> = (0..count).flat_map(|i| (0..=i).map(move |j| axes(i, j))).collect();
     let sides = central_values(f, point, &pairs, CURVATURE_STEP)?;
@@ -204,9 +202,17 @@ pub fn principal_steps(f: Function, point: &[f64], value: f64, count: usize) -> 
             (second_difference(i, j) - second_difference(i, i) - second_difference(j, j)) / 2.0
         }
     };
-    let Ok(eigen) = Mat::from_fn(count, count, entry).self_adjoint_eigen(Side::Lower) else { return Ok(Vec::new()) };
+    Ok(principal_axes(&Mat::from_fn(count, count, entry)))
+}
+
+/// The principal axes of the inverse Hessian: vectors `u / sqrt(lambda)`, whose outer products sum to that inverse.
+/// Eigenvalues near zero, whose directions the data do not determine, are left out.
+pub fn principal_axes(hessian: &Mat<f64>) -> Vec<Vec<f64>> {
+    const LEAST_EIGENVALUE: f64 = 1e-4;
+    let eigen = (hessian.nrows() > 0).then(|| hessian.self_adjoint_eigen(Side::Lower));
+    let Some(Ok(eigen)) = eigen else { return Vec::new() };
     let step = |k: usize| eigen.U().col(k).iter().map(|entry| entry / eigen.S()[k].sqrt()).collect();
-    Ok((0..count).filter(|&k| eigen.S()[k] > LEAST_EIGENVALUE).map(step).collect())
+    (0..hessian.nrows()).filter(|&k| eigen.S()[k] > LEAST_EIGENVALUE).map(step).collect()
 }
 
 /// An objective whose gradient is found by finite differences.

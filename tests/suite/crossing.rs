@@ -28,6 +28,10 @@ const ARGUMENTS: [(&str, &str); 15] = [
     ("predict", "interval = 'prediction'"),
 ];
 
+/// Options that change how a kind is fitted. Each is crossed with every kind that takes its argument.
+const VARIANTS: [(&str, &str); 3] =
+    [("correlation", "ar1(row() | a)"), ("dispersion", "~ t"), ("df", "'kenward-roger'")];
+
 fn takes(verb: &Verb, name: &str) -> bool {
     verb.params().any(|param| param.name == name)
 }
@@ -41,7 +45,7 @@ struct Fitted {
 }
 
 impl Fitted {
-    fn new(verb: &'static Verb, family: Option<&str>) -> Option<Fitted> {
+    fn new(verb: &'static Verb, family: Option<&str>, option: &str) -> Option<Fitted> {
         let mut data = Session::open("simulated_groups.csv");
         data.run("filter(row() <= 70)");
         let right = if takes(verb, "start") { "level + slope * x" } else { "t + x" };
@@ -50,7 +54,7 @@ impl Fitted {
         let family = family.map_or(String::new(), |family| format!(", family = {family}"));
         let attempts = responses.iter().flat_map(|left| ["", " + (1 | a)"].map(|random| (left, random)));
         attempts.into_iter().find_map(|(left, random)| {
-            let statement = format!("{}({left} ~ {right}{random}{coords}{family})", verb.name);
+            let statement = format!("{}({left} ~ {right}{random}{coords}{family}{option})", verb.name);
             let mut session = data.clone();
             let report = session.try_run(&format!("m = {statement}")).ok()?;
             let suits = !has_note(&report, "fractional_counts") && !has_note(&report, "two_responses");
@@ -77,9 +81,12 @@ fn fits() -> Vec<Fitted> {
             _ => &[],
         };
         let before = fits.len();
-        fits.extend(Fitted::new(verb, None));
+        fits.extend(Fitted::new(verb, None, ""));
+        for (name, value) in VARIANTS.iter().filter(|(name, _)| takes(verb, name) && families.is_empty()) {
+            fits.push(Fitted::new(verb, None, &format!(", {name} = {value}")).expect(name));
+        }
         for family in families.iter().step_by(if takes(verb, "coords") { 4 } else { 1 }) {
-            let fit = Fitted::new(verb, Some(family));
+            let fit = Fitted::new(verb, Some(family), "");
             assert!(fit.is_some() || family.starts_with("quasi"), "{} cannot fit {family}", verb.name);
             fits.extend(fit);
         }
@@ -146,7 +153,11 @@ fn a_contrast_is_a_coefficient_under_another_reference_level() {
 
 #[test]
 fn weights_of_two_give_the_coefficients_of_doubled_rows() {
-    let has_independent_rows = |fit: &Fitted| !fit.has_random_terms && !takes(fit.verb, "coords");
+    let has_independent_rows = |fit: &Fitted| {
+        !fit.has_random_terms
+            && !takes(fit.verb, "coords")
+            && !VARIANTS.iter().any(|(name, _)| fit.statement.contains(name))
+    };
     for mut fit in fits().into_iter().filter(has_independent_rows) {
         // A penalty is scaled by the number of rows, so it is left out.
         let penalty = if takes(fit.verb, "lambda") { ", lambda = 0" } else { "" };

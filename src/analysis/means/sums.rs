@@ -96,6 +96,7 @@ impl<'a> Sums<'a> {
         }
         let whitened: Vec<Vec<f64>> = weights.iter().map(|weights| estimates.r_factor.whiten(weights)).collect();
         let values: Vec<f64> = differences.iter().map(|[a, b]| means[a.0].value - means[b.0].value).collect();
-        Ok(fisher(estimates.wald(&whitened, &values) / df, df, self.model.joint_df(&whitened)).upper)
+        let (denominator_df, scaling) = self.model.joint_test(&whitened);
+        Ok(fisher(scaling * estimates.wald(&whitened, &values) / df, df, denominator_df).upper)
     }
 }

@@ -120,7 +120,7 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
     if model.trial().is_some() {
         return Ok(Figure { plots: [trial::field_maps(model)?, trial::adjustment(model)?].concat() });
     }
-    if model.decorrelated().is_some() {
+    if model.decorrelated().is_some() && model.covariance_model().is_some() {
         let variogram = sample_variogram(&subject).map(|sample| sample.figure_with(sample.fitted.as_ref(), false));
         return Ok(Figure {
             plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),

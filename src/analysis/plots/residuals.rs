@@ -189,7 +189,8 @@ pub fn against_leverage(subject: &Subject) -> Result<Vec<Plot>> {
     let contour: Vec<f64> = x.iter().map(|h| (0.5 * subject.model.rank() as f64 * (1.0 - h) / h).sqrt()).collect();
     let (low, high) = range(&influence.std_residual);
     // Leverage on a fitted random part does not move the coefficients, so there the contours would not hold.
-    let has_random_part = subject.model.has_dependent_rows() && subject.model.decorrelated().is_none();
+    let has_random_part = subject.model.spec.parts.has_random_terms
+        || (subject.model.has_dependent_rows() && subject.model.decorrelated().is_none());
     if !has_random_part && range(&contour).0 < high.max(-low) {
         let mirrored = Mark::Line { x: x.clone(), y: contour.iter().map(|y| -y).collect() };
         plot = plot

@@ -20,6 +20,9 @@ use crate::progress::Progress;
 
 pub fn in_r(model: &Model) -> Result<&'static InR> {
     let kind = model.spec.parts.kind;
+    if model.spec.parts.has_structured_errors() || model.spec.parts.is_kenward_roger {
+        return Err(error!("R has no counterpart of this {}", kind.verb));
+    }
     kind.in_r.as_ref().ok_or_else(|| error!("R has no counterpart of {}", kind.verb))
 }
 

@@ -8,14 +8,15 @@ use faer::Mat;
 use indexmap::IndexSet;
 
 use super::gls::orthonormal;
-use super::grouping::{Grouping, Products, Term};
+use super::grouping::{Grouping, Products};
 use super::laplace::{Latent, RandomEffects};
-use super::{Blup, RandomStructure, column, group_rows};
+use super::term::Term;
+use super::{Blup, RandomStructure, column, group_rows, scale_rows};
 use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
-use crate::num::sparse::SparseCholesky;
+use crate::num::sparse::{SparseCholesky, SparseSymmetric};
 use crate::num::vector::dot;
 use crate::report::Note;
 
@@ -47,7 +48,41 @@ impl Effects {
 
     /// The conditional modes `u = M^-1 Λ'Z'W y`, with each column in turn as `y`.
     pub fn modes(&self, columns: &Mat<f64>) -> Mat<f64> {
-        self.factor.solve(&self.scale(&self.grouping.weighted_totals(columns, &self.products.weights), true))
+        self.factor.solve(&self.scale(&self.grouping.weighted_totals(columns, &self.products.precision), true))
+    }
+
+    /// The covariance of the random part given the data, `ZΛ M^-1 Λ'Z'`, wherever `W` has an entry.
+    pub fn conditional_covariances(&self) -> SparseSymmetric {
+        self.grouping.covariances(&self.lambdas, &self.factor.inverse(), &self.products.precision)
+    }
+
+    /// Each row's leverage through the random effects: the diagonal of `WZΛ M^-1 Λ'Z'W` over that of `W`.
+    fn leverage(&self) -> Vec<f64> {
+        let precision = &self.products.precision;
+        if precision.pairs.is_empty() {
+            return self
+                .variances()
+                .iter()
+                .zip(&precision.diagonal)
+                .map(|(variance, weight)| variance * weight)
+                .collect();
+        }
+        let terms = &self.grouping.terms;
+        let scaled: Vec<Mat<f64>> =
+            terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
+        let mut rows: Vec<Vec<(usize, f64)>> = vec![Vec::new(); precision.diagonal.len()];
+        precision.for_each(|row, other, weight| {
+            for (term, z) in terms.iter().zip(&scaled) {
+                for (effect, z) in (term.start(other)..).zip(z.row(other).iter()) {
+                    match rows[row].iter_mut().find(|entry| entry.0 == effect) {
+                        Some(entry) => entry.1 += weight * z,
+                        None => rows[row].push((effect, weight * z)),
+                    }
+                }
+            }
+        });
+        let inverse = self.factor.inverse();
+        rows.iter().zip(&precision.diagonal).map(|(row, weight)| inverse.quadratic(row) / weight).collect()
     }
 
     /// The derivatives of `log |M|`: by each weight, and by each entry of `Λ`. With `z` a row of `Z`, they are
@@ -76,7 +111,7 @@ impl Effects {
             }
             entries.iter().zip(&solved).map(|(entry, solved)| entry.1 * solved).sum::<f64>()
         };
-        (self.products.weights.iter().enumerate().map(of_row).collect(), by_entry)
+        (self.products.precision.diagonal.iter().enumerate().map(of_row).collect(), by_entry)
     }
 
     /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.
@@ -140,7 +175,7 @@ impl RandomEffects for GroupEffects {
     }
 
     fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Effects> {
-        self.grouping.factor(parameters, self.unit, &Arc::new(self.grouping.products(weights)))
+        self.grouping.factor(parameters, self.unit, &Arc::new(self.grouping.products(weights.into())))
     }
 
     fn newton_step(&self, factor: &Effects, effects: &[f64], scores: &[f64]) -> (Vec<f64>, Vec<f64>) {
@@ -173,7 +208,15 @@ impl RandomEffects for GroupEffects {
 
 impl RandomStructure for Effects {
     fn conditional_residuals(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-        super::laplace::conditional_residuals(self, columns, &self.products.weights)
+        // Under correlated errors these are errors of prediction from all other rows, which depend on no order.
+        let precision = &self.products.precision;
+        let roots: Vec<f64> = precision.diagonal.iter().map(|weight| weight.sqrt()).collect();
+        let residuals = &columns - self.smooth(&columns);
+        if precision.pairs.is_empty() {
+            return (scale_rows(residuals, &roots), self.leverage());
+        }
+        let factors: Vec<f64> = roots.iter().map(|root| root.recip()).collect();
+        (scale_rows(precision.times(&residuals), &factors), self.leverage())
     }
 
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {

@@ -152,6 +152,7 @@ impl GlsProblem {
             likelihood: Some(likelihood),
             generalized: None,
             refit: None,
+            lead: Vec::new(),
             stats: Vec::new(),
             tables: Vec::new(),
         })

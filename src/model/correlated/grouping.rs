@@ -1,118 +1,35 @@
 //! Random effects of groups, as `Z Λ u` for standard normal `u`, on a sparse factor of `Λ'Z'WZΛ + I` (Bates, Maechler,
 //! Bolker and Walker 2015, JSS 67, section 3).
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use faer::Mat;
 
 use super::effects::Effects;
-use super::gls::orthonormal;
-use super::group_rows;
-use crate::data::eval::Scope;
-use crate::data::{Groups, Rows};
-use crate::design::{Design, Evaluated, RandomTerm};
+use super::term::Term;
 use crate::error;
-use crate::error::{ErrorKind, Result, listing};
-use crate::lang::Expr;
-use crate::num::sparse::Sparsity;
-use crate::num::{RFactor, RowBlocks, least_squares, memory};
+use crate::error::{Result, listing};
+use crate::num::memory;
+use crate::num::sparse::{SparseInverse, SparseSymmetric, Sparsity};
+use crate::progress::Progress;
 
-/// With more effects, a group's covariance has over 200 parameters.
-const MOST_EFFECTS: usize = 20;
-
-pub struct Term {
-    pub name: String,
-    pub keys: Vec<Expr>,
-    pub levels: Vec<String>,
-    pub design: Arc<Design>,
-    /// The `R` factor that makes the effects' columns orthonormal, so that the search does not depend on their units or
-    /// origin.
-    pub basis: RFactor,
-    groups: Groups,
-    /// The effects' columns in the orthonormal basis, each with a mean square of 1.
-    pub values: Mat<f64>,
-    /// The position of the term's first effect in `u`, where the effects follow level after level.
-    pub first: usize,
-    /// The position of the term among the random terms of the formula.
-    pub position: usize,
-}
-
-impl Term {
-    fn new(position: usize, RandomTerm { effects, keys }: RandomTerm, rows: &Rows, scope: &Scope) -> Result<Term> {
-        let groups = group_rows(&keys, rows, scope)?;
-        if groups.len() == 1 {
-            let error =
-                error!("`{}` has only one level, \"{}\", so it has no variance", groups.name(), groups.label(0));
-            return Err(error.hint("leave that term out").at(keys[0].span));
-        }
-        let variables = effects.variables.iter().map(|v| Evaluated::new(v, scope)).collect::<Result<Vec<_>>>()?;
-        let written = effects.right_side();
-        let matrix = Design::learn(effects, &variables, &[], rows, scope)?;
-        if matrix.layout().width > MOST_EFFECTS {
-            let error = error!("`{written}` gives each {} more than {MOST_EFFECTS} correlated effects", groups.name());
-            return Err(error.hint("for a factor, write (1 | group) + (1 | group:factor)").at(keys[0].span));
-        }
-        let share = (rows.len() as f64).powf(-0.5);
-        let (basis, _) = least_squares(&matrix, scope.progress, |block| (Some(vec![share; block.rows.len()]), 0.0))?;
-        if let Some(aliased) = basis.aliased().next() {
-            let effect = &matrix.design.names[aliased];
-            let name = groups.name();
-            return Err(
-                error!("the random effect {effect} of `{name}` repeats the others, or is all zero").at(keys[0].span)
-            );
-        }
-        Ok(Term {
-            name: groups.name(),
-            keys: keys.iter().map(|key| Ok(scope.freeze(key)?.detached())).collect::<Result<_>>()?,
-            levels: (0..groups.len()).map(|group| groups.label(group)).collect(),
-            values: orthonormal(&matrix, &basis, 0, scope.progress)?,
-            design: matrix.design,
-            basis,
-            groups,
-            first: 0,
-            position,
-        })
-    }
-
-    /// An effect that both terms give to the same groups of rows, whose variance they could split in any way.
-    fn shared_effect(&self, other: &Term) -> Option<&String> {
-        let are_together = |group: usize| {
-            let mut theirs = self.groups.members(group).map(|row| other.groups.of_row[row]);
-            theirs.next().is_none_or(|first| theirs.all(|group| group == first))
-        };
-        let effect = self.design.names.iter().find(|name| other.design.names.contains(name))?;
-        (self.levels.len() == other.levels.len() && (0..self.levels.len()).all(are_together)).then_some(effect)
-    }
-
-    /// Whether this term has every effect of the `other`.
-    fn spans(&self, other: &Term) -> bool {
-        other.design.names.iter().all(|name| self.design.names.contains(name))
-    }
-
-    pub fn width(&self) -> usize {
-        self.values.ncols()
-    }
-
-    pub fn size(&self) -> usize {
-        self.levels.len() * self.width()
-    }
-
-    /// The map from `u` to a group's effects, in their own units.
-    pub fn loadings(&self, lambda: &Mat<f64>) -> Mat<f64> {
-        self.basis.whitener.transpose() * lambda
-    }
-
-    pub fn start(&self, row: usize) -> usize {
-        self.first + self.groups.of_row[row] as usize * self.width()
-    }
-}
-
-/// The pairs of levels of two terms that some row has.
+/// The pairs of levels of two terms that some row has, or two rows whose errors are correlated: the cells of `Z'WZ`.
 struct Crossing {
     terms: [usize; 2],
+    /// Whether the cells lie on the diagonal, each with one level of one term.
+    is_diagonal: bool,
     /// Where the effects of each of the two levels start.
     cells: Vec<[usize; 2]>,
     of_row: Vec<u32>,
+    of_pairs: Vec<PairInCell>,
+}
+
+/// An entry of `W` off its diagonal, with its row and column and the cell that it adds to.
+struct PairInCell {
+    pair: u32,
+    rows: [u32; 2],
+    cell: u32,
 }
 
 impl Crossing {
@@ -132,57 +49,80 @@ impl Crossing {
             }
             of_row[row] = *place as u32;
         }
-        Crossing { terms: pair, cells, of_row }
+        Crossing { terms: pair, is_diagonal: pair[0] == pair[1], cells, of_row, of_pairs: Vec::new() }
+    }
+
+    /// The crossing of different levels of one term, which only correlated errors bring about.
+    fn within(term: usize) -> Crossing {
+        Crossing { terms: [term; 2], is_diagonal: false, cells: Vec::new(), of_row: Vec::new(), of_pairs: Vec::new() }
+    }
+
+    /// Takes in those of the `pairs`, in either order, that belong to this crossing.
+    fn with_pairs(mut self, pairs: &[[u32; 2]], terms: &[Term]) -> Crossing {
+        let [later, earlier] = self.terms.map(|term| &terms[term]);
+        let mut known: HashMap<[usize; 2], u32> = HashMap::new();
+        for (&[i, j], pair) in pairs.iter().zip(0..) {
+            for rows in [[i, j], [j, i]] {
+                let starts = [later.start(rows[0] as usize), earlier.start(rows[1] as usize)];
+                if starts[0] < starts[1] || (starts[0] == starts[1]) != self.is_diagonal {
+                    continue;
+                }
+                let mut own = rows.iter().filter_map(|&row| self.of_row.get(row as usize).copied());
+                let cell = own.find(|&cell| self.cells[cell as usize] == starts).unwrap_or_else(|| {
+                    if known.is_empty() {
+                        known.extend(self.cells.iter().copied().zip(0..));
+                    }
+                    *known.entry(starts).or_insert_with(|| {
+                        self.cells.push(starts);
+                        self.cells.len() as u32 - 1
+                    })
+                });
+                self.of_pairs.push(PairInCell { pair, rows, cell });
+            }
+        }
+        self
+    }
+
+    /// The entries of a cell that lie in the lower triangle.
+    fn entries(&self, terms: &[Term]) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
+        lower_entries(self.terms.map(|term| terms[term].width()), self.is_diagonal)
     }
 }
 
 pub struct Grouping {
-    /// The terms in lme4's order, with those of most levels first.
     pub terms: Vec<Term>,
+    rows: usize,
     crossings: Vec<Crossing>,
     sparsity: Arc<Sparsity>,
 }
 
-/// `Z'WZ`, cell after cell, with the weights.
+/// `Z'WZ`, cell after cell, with `W`.
 pub struct Products {
     sums: Vec<f64>,
-    pub weights: Vec<f64>,
+    pub precision: SparseSymmetric,
 }
 
 impl Grouping {
-    pub fn new(written: Vec<RandomTerm>, rows: &Rows, scope: &Scope) -> Result<Grouping> {
-        let terms = written.into_iter().enumerate().map(|(position, term)| Term::new(position, term, rows, scope));
-        let mut terms = terms.collect::<Result<Vec<_>>>()?;
-        for (index, later) in terms.iter().enumerate() {
-            if let Some((earlier, effect)) =
-                terms[..index].iter().find_map(|term| Some((term, term.shared_effect(later)?)))
-            {
-                let [a, b] =
-                    [earlier, later].map(|term| format!("({} | {})", term.design.formula.right_side(), term.name));
-                let error = error!(
-                    "{a} and {b} both give {effect} to the same groups, so their variances cannot be told apart"
-                );
-                let redundant =
-                    [(later, earlier), (earlier, later)].into_iter().find(|(part, whole)| whole.spans(part));
-                let kind = redundant.map_or(ErrorKind::Failed, |(part, _)| ErrorKind::RedundantTerm(part.position));
-                return Err(error.kind(kind).hint("leave one of them out"));
-            }
-        }
-        terms.sort_by_key(|term| std::cmp::Reverse(term.levels.len()));
+    /// `pairs` are the rows whose errors have a joint entry in the precision `W`.
+    pub fn new(mut terms: Vec<Term>, rows: usize, pairs: &[[u32; 2]], progress: &Progress) -> Result<Grouping> {
         let mut size = 0;
         for term in &mut terms {
             term.first = size;
             size += term.size();
         }
-        let cross = |pair: [usize; 2]| scope.progress.check().map(|()| Crossing::new(pair, &terms));
-        let pairs = (0..terms.len()).flat_map(|later| (0..=later).map(move |earlier| [later, earlier]));
-        let crossings: Vec<Crossing> = pairs.map(cross).collect::<Result<_>>()?;
+        let of_terms = (0..terms.len()).flat_map(|later| (0..=later).map(move |earlier| [later, earlier]));
+        let all = of_terms.map(|pair| Crossing::new(pair, &terms)).chain((0..terms.len()).map(Crossing::within));
+        let all = all.map(|crossing| progress.check().map(|()| crossing.with_pairs(pairs, &terms)));
+        let mut crossings: Vec<Crossing> = all.collect::<Result<_>>()?;
+        crossings.retain(|crossing| !crossing.cells.is_empty());
+        let is_apart = !crossings.iter().any(|crossing| crossing.terms == [0, 0] && !crossing.is_diagonal);
+        let blocks = terms.first().filter(|_| is_apart).map_or((0, 1), |term| (term.levels.len(), term.width()));
         let places = crossings.iter().flat_map(|crossing| {
-            let entries = lower_entries(crossing.terms, &terms);
+            let entries = crossing.entries(&terms);
             crossing.cells.iter().flat_map(move |cell| entries.clone().map(|(i, j)| (cell[0] + i, cell[1] + j)))
         });
         let what = || format!("the {size} random effects of {}", listing(terms.iter().map(|term| &term.name), 4));
-        let sparsity = Sparsity::new(size, (terms[0].levels.len(), terms[0].width()), &places.collect::<Vec<_>>())
+        let sparsity = Sparsity::new(size, blocks, &places.collect::<Vec<_>>())
             .ok_or_else(|| error!("there is no memory for {}", what()))?;
         let copies = 2 * rayon::current_num_threads();
         memory::require(
@@ -190,7 +130,7 @@ impl Grouping {
             what,
             "leave out a crossed term, or use fewer groups",
         )?;
-        Ok(Grouping { terms, crossings, sparsity: Arc::new(sparsity) })
+        Ok(Grouping { terms, rows, crossings, sparsity: Arc::new(sparsity) })
     }
 
     pub fn size(&self) -> usize {
@@ -199,7 +139,8 @@ impl Grouping {
 
     /// The term, row and column of each parameter: the lower triangles of the blocks of `Λ`.
     pub fn parameters(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        (0..self.terms.len()).flat_map(|term| lower_entries([term; 2], &self.terms).map(move |(i, j)| (term, i, j)))
+        let terms = self.terms.iter().enumerate();
+        terms.flat_map(|(index, term)| lower_entries([term.width(); 2], true).map(move |(i, j)| (index, i, j)))
     }
 
     /// The blocks of `Λ`, with entries `unit * sinh(x)` for coordinates `x`: smooth through zero, and exponential far
@@ -210,35 +151,70 @@ impl Grouping {
         lambdas
     }
 
-    pub fn products(&self, weights: Vec<f64>) -> Products {
+    pub fn products(&self, precision: SparseSymmetric) -> Products {
         let mut sums = Vec::new();
-        for Crossing { terms, cells, of_row } in &self.crossings {
+        for Crossing { terms, cells, of_row, of_pairs, .. } in &self.crossings {
             let [a, b] = terms.map(|term| &self.terms[term].values);
+            let of_pairs = if precision.pairs.is_empty() { &[] } else { &of_pairs[..] };
             let first = sums.len();
             let size = a.ncols() * b.ncols();
             sums.resize(first + cells.len() * size, 0.0);
             for entry in 0..size {
-                let columns = a.col_as_slice(entry % a.ncols()).iter().zip(b.col_as_slice(entry / a.ncols()));
-                for ((&cell, weight), (a, b)) in of_row.iter().zip(&weights).zip(columns) {
+                let (a, b) = (a.col_as_slice(entry % a.ncols()), b.col_as_slice(entry / a.ncols()));
+                for ((&cell, weight), (a, b)) in of_row.iter().zip(&precision.diagonal).zip(a.iter().zip(b)) {
                     sums[first + cell as usize * size + entry] += weight * a * b;
+                }
+                for &PairInCell { pair, rows: [i, j], cell } in of_pairs {
+                    let weight = precision.off_diagonal[pair as usize];
+                    sums[first + cell as usize * size + entry] += weight * a[i as usize] * b[j as usize];
                 }
             }
         }
-        Products { sums, weights }
+        Products { sums, precision }
+    }
+
+    /// The entries of `ZΛ M^-1 Λ'Z'` wherever `W` has one, from the `inverse` of `M`.
+    pub fn covariances(
+        &self,
+        lambdas: &[Mat<f64>],
+        inverse: &SparseInverse,
+        like: &SparseSymmetric,
+    ) -> SparseSymmetric {
+        let mut covariances = SparseSymmetric::zeros(self.rows, &like.pairs);
+        let scaled: Vec<Mat<f64>> =
+            self.terms.iter().zip(lambdas).map(|(term, lambda)| &term.values * lambda).collect();
+        for Crossing { terms, is_diagonal, cells, of_row, of_pairs } in &self.crossings {
+            let [a, b] = terms.map(|term| &scaled[term]);
+            // A cell off the diagonal stands for its mirror image too, and one on it has each pair in both orders.
+            let copies = if *is_diagonal { 1.0 } else { 2.0 };
+            for (i, j) in lower_entries([a.ncols(), b.ncols()], false) {
+                let entry = |cell: &[usize; 2]| copies * inverse.entry(cell[0] + i, cell[1] + j).unwrap_or(0.0);
+                let entries: Vec<f64> = cells.iter().map(entry).collect();
+                let (a, b) = (a.col_as_slice(i), b.col_as_slice(j));
+                for ((sum, &cell), (a, b)) in covariances.diagonal.iter_mut().zip(of_row).zip(a.iter().zip(b)) {
+                    *sum += entries[cell as usize] * a * b;
+                }
+                for &PairInCell { pair, rows: [i, j], cell } in of_pairs {
+                    covariances.off_diagonal[pair as usize] +=
+                        0.5 * entries[cell as usize] * a[i as usize] * b[j as usize];
+                }
+            }
+        }
+        covariances
     }
 
     pub fn factor(self: &Arc<Self>, point: &[f64], unit: f64, products: &Arc<Products>) -> Option<Effects> {
         let lambdas = self.lambdas(point, unit);
         let mut sums = &products.sums[..];
         let mut entries = Vec::with_capacity(sums.len());
-        for Crossing { terms, cells, .. } in &self.crossings {
+        for crossing @ Crossing { terms, cells, is_diagonal, .. } in &self.crossings {
             let [a, b] = terms.map(|term| &lambdas[term]);
             // Each entry of a cell's `a' S b` is a fixed combination of those of `S`.
             let mix = |(i, j): (usize, usize)| {
                 let shares = (0..a.ncols() * b.ncols()).map(|k| a[(k % a.ncols(), i)] * b[(k / a.ncols(), j)]);
-                (f64::from(terms[0] == terms[1] && i == j), shares.collect())
+                (f64::from(*is_diagonal && i == j), shares.collect())
             };
-            let mixes: Vec<(f64, Vec<f64>)> = lower_entries(*terms, &self.terms).map(mix).collect();
+            let mixes: Vec<(f64, Vec<f64>)> = crossing.entries(&self.terms).map(mix).collect();
             for cell in sums.split_off(..cells.len() * a.ncols() * b.ncols())?.chunks(a.ncols() * b.ncols()) {
                 entries.extend(
                     mixes.iter().map(|(unit, shares)| cell.iter().zip(shares).fold(*unit, |sum, (s, m)| sum + s * m)),
@@ -271,24 +247,24 @@ impl Grouping {
             self.for_each(row, |effect, z| sum += z * effects[effect]);
             sum
         };
-        (0..self.terms[0].values.nrows()).map(at).collect()
+        (0..self.rows).map(at).collect()
     }
 
     /// `Z'W` times the columns.
-    pub fn weighted_totals(&self, columns: &Mat<f64>, weights: &[f64]) -> Mat<f64> {
+    pub fn weighted_totals(&self, columns: &Mat<f64>, precision: &SparseSymmetric) -> Mat<f64> {
         let mut sums = Mat::zeros(self.size(), columns.ncols());
         for j in 0..columns.ncols() {
             let sums = sums.col_as_slice_mut(j);
-            for (row, (value, weight)) in columns.col_as_slice(j).iter().zip(weights).enumerate() {
-                self.for_each(row, |effect, z| sums[effect] += z * weight * value);
-            }
+            let values = columns.col_as_slice(j);
+            precision.for_each(|row, other, weight| {
+                self.for_each(row, |effect, z| sums[effect] += z * weight * values[other])
+            });
         }
         sums
     }
 }
 
-/// The entries of a cell of two terms that lie in the lower triangle.
-fn lower_entries(pair: [usize; 2], terms: &[Term]) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
-    let [height, width] = pair.map(|term| terms[term].width());
-    (0..width).flat_map(move |j| (if pair[0] == pair[1] { j } else { 0 }..height).map(move |i| (i, j)))
+/// The entries of a cell that lie in the lower triangle of its matrix.
+fn lower_entries([height, width]: [usize; 2], is_diagonal: bool) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..width).flat_map(move |j| (if is_diagonal { j } else { 0 }..height).map(move |i| (i, j)))
 }

@@ -1,49 +1,53 @@
-//! Mixed models: linear by REML or ML, and with a family by Laplace's approximation.
+//! Random terms: their search and their tables, and their fit under a family by Laplace's approximation.
 
 use std::sync::Arc;
 
 use faer::Mat;
 
+use super::column;
 use super::effects::{Effects, GroupEffects};
-use super::gls::{GlsProblem, Profile};
-use super::grouping::{Grouping, Term};
-use super::laplace::{self, Description, Laplace, Latent};
-use super::satterthwaite::Satterthwaite;
-use super::{Correlated, column};
+use super::grouping::Grouping;
+use super::laplace::{self, Description, Laplace};
+use super::term::Term;
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
-use crate::model::{Family, Model, Spec};
-use crate::num::descent::{NumericObjective, descend, lowest};
-use crate::num::vector::add_scaled;
-use crate::num::{RowBlocks, memory};
-use crate::report::{Field, Format, Note, Stat, Table};
+use crate::model::{CorrelationStructure, Family, Model, Spec};
+use crate::report::{Field, Format, Note, Table};
 
-const CONVERGED: f64 = 1e-9;
 /// The bound on a coordinate: a standard deviation a million times the residual's leaves no digits in the
 /// cross-products.
 const LARGEST: f64 = 14.5;
 /// A variance that lowers the deviance by no more than this is zero.
 const NO_GAIN: f64 = 1e-7;
 /// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
-const MOST_ROWS_TO_RESTART: usize = 2_000;
+pub const MOST_ROWS_TO_RESTART: usize = 2_000;
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let family = spec.parts.family;
     let frame = Frame::new(spec, scope)?;
+    let grouping = Grouping::new(terms(&frame, scope)?, frame.selection.rows.len(), &[], scope.progress)?;
+    scope.progress.stage("fitting", 0);
+    generalized(frame, &Arc::new(grouping), spec.parts.family, data, scope)
+}
+
+/// The random terms of a fit, each of which the data can estimate.
+pub fn terms(frame: &Frame, scope: &Scope) -> Result<Vec<Term>> {
+    let spec = &frame.spec;
+    let family = spec.parts.family;
     let written = frame.matrix.design.formula.random_terms(scope)?;
-    if written.is_empty() {
+    if written.is_empty() && spec.parts.has_random_terms {
         return Err(error!("the formula has no random term")
             .hint("add one, as in + (1 | block)")
             .at(spec.formula.span));
     }
-    let grouping = Arc::new(Grouping::new(written, &frame.selection.rows, scope)?);
-    // Counts can tell a row's own effect from its noise; measurements and single trials cannot.
+    let terms = Term::all(written, &frame.selection.rows, scope)?;
+    // Counts and correlated errors can be told from a row's own effect; independent errors and single trials cannot.
     let rows = frame.selection.rows.len();
-    if let Some(term) = grouping.terms.iter().find(|term| term.size() >= rows)
+    if let Some(term) = terms.iter().find(|term| term.size() >= rows)
+        && spec.parts.correlation.as_ref().is_none_or(|own| own.structure != CorrelationStructure::Ar1)
         && (!family.is_discrete() || frame.is_binary(family))
     {
         let what = if term.width() == 1 {
@@ -54,17 +58,12 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         let error = error!("`{}` has {what}, so its variance cannot be told from the residual's", term.name);
         return Err(error.hint("leave that term out"));
     }
-    scope.progress.stage("fitting", 0);
-    if family.is_linear() {
-        linear(frame, &grouping, spec.parts.is_restricted, data, scope)
-    } else {
-        generalized(frame, &grouping, family, data, scope)
-    }
+    Ok(terms)
 }
 
 /// The starting points. On few rows a likelihood may have several maxima: in a variance under a link, and in the
 /// correlation of a group's effects.
-fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
+pub fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
     // The first diagonal entry of each block of Λ, its other diagonal entries, and those below them.
     let start = |[first, later, below]: [f64; 3]| {
         let entry = |(_, i, j)| {
@@ -88,33 +87,16 @@ fn starts(grouping: &Grouping, rows: usize, has_family: bool) -> Vec<Vec<f64>> {
     triples.into_iter().map(start).collect()
 }
 
-fn bounds(grouping: &Grouping) -> Vec<(f64, f64)> {
+pub fn bounds(grouping: &Grouping) -> Vec<(f64, f64)> {
     vec![(-LARGEST, LARGEST); grouping.parameters().count()]
 }
 
-/// Fails for a term whose effects are combinations of the fixed ones, since nothing is left to estimate its variance
-/// from. `sums` are `Z'W [Q e]`.
-fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) -> Result<()> {
-    const ROUNDING: f64 = 1e-9;
-    for term in &grouping.terms {
-        let whole: f64 = weights.iter().enumerate().map(|(row, w)| w * term.values.row(row).squared_norm_l2()).sum();
-        if sums.submatrix(term.first, 0, term.size(), sums.ncols() - 1).squared_norm_l2() > whole * (1.0 - ROUNDING) {
-            let error = error!(
-                "the fixed terms give each `{}` an effect already, so its variance cannot be estimated",
-                term.name
-            );
-            return Err(error.kind(ErrorKind::RedundantTerm(term.position)).hint("make it fixed or random, not both"));
-        }
-    }
-    Ok(())
-}
-
-fn simpler(error: Error) -> Error {
+pub fn simpler(error: Error) -> Error {
     error.or_hint("try fewer random effects, or || to drop their correlations")
 }
 
 /// Sets each parameter to zero where that fits as well.
-fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
+pub fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
     for index in 0..count {
         let found = point[index];
         point[index] = 0.0;
@@ -123,77 +105,6 @@ fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f6
         }
     }
     Ok(())
-}
-
-/// `Z'W [Q e]`.
-fn cross_products(gls: &GlsProblem, grouping: &Grouping, scope: &Scope) -> Result<Mat<f64>> {
-    let matrix: &dyn RowBlocks = &gls.matrix;
-    let size = grouping.size();
-    let width = matrix.layout().width;
-    let weights = gls.weights();
-    let what = || format!("{size} random effects beside {width} fixed ones");
-    memory::require(8.0 * (size * width) as f64, what, "make the factor of most levels random too")?;
-    let add = |sums: &mut Mat<f64>, block: &mut crate::num::Block| {
-        let first = block.rows.start;
-        block.for_each(|row, j, x| grouping.for_each(first + row, |i, z| sums[(i, j)] += z * weights[first + row] * x));
-    };
-    let sums = matrix.fold(1, scope.progress, || Mat::zeros(size, width), add)?.remove(0);
-    let residuals = grouping.weighted_totals(&column(&gls.residuals), &weights);
-    Ok(faer::concat![[sums * gls.r_factor.whitener.transpose(), residuals]])
-}
-
-fn linear(
-    frame: Frame,
-    grouping: &Arc<Grouping>,
-    is_restricted: bool,
-    data: &Arc<Dataset>,
-    scope: &Scope,
-) -> Result<Model> {
-    let spec = frame.spec.clone();
-    let gls = GlsProblem::new(frame, is_restricted, data, scope)?;
-    let weights = gls.weights();
-    let sums = cross_products(&gls, grouping, scope)?;
-    require_own_effects(grouping, &sums, &weights)?;
-    let typical = crate::num::summary::mean(&weights).sqrt();
-    let products = Arc::new(grouping.products(weights));
-    let solve = |point: &[f64]| -> Option<(Effects, Profile)> {
-        // `Λ` is in units of a typical row's error, whatever the units of the weights.
-        let effects = grouping.factor(point, typical.recip(), &products)?;
-        let scaled = effects.scale(&sums, true);
-        let explained = scaled.transpose() * effects.factor.solve(&scaled);
-        let profile =
-            gls.profile(Mat::<f64>::identity(sums.ncols(), sums.ncols()) - explained, effects.log_determinant())?;
-        Some((effects, profile))
-    };
-    let profile_at = |point: &[f64]| scope.progress.check().map(|()| solve(point).map(|solved| solved.1));
-    let deviance_at = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
-    let bounds = bounds(grouping);
-    let starts = starts(grouping, gls.sample.len(), false);
-    let reached = starts.iter().map(|start| descend(&mut NumericObjective(&deviance_at), start, &bounds, CONVERGED));
-    let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(simpler)?;
-    snap_to_zero(&mut point, bounds.len(), deviance, &deviance_at)?;
-    let Some((effects, profile)) = solve(&point).filter(|(_, profile)| profile.rss_ratio > 1e-11) else {
-        return Err(error!(
-            "the groups explain {} exactly, so no residual variance is left",
-            gls.sample.response.label
-        )
-        .hint("if it is constant within a group, keep one row of each"));
-    };
-
-    let mut estimates = gls.estimates(&profile);
-    estimates.scale = gls.scale(&profile);
-    let residuals = column(&gls.residuals_from(&gls.predictor(&estimates.solution, scope.progress)?));
-    let (tables, singular) = describe(&effects, &residuals, estimates.scale, true);
-    let mut fitted = effects.smooth(&residuals).col_as_slice(0).to_vec();
-    let mut fit = Correlated {
-        stats: vec![Stat::new("sigma", "σ", estimates.scale.sqrt())],
-        tables,
-        ..gls.conclude(&profile, &estimates.solution, Box::new(effects), point.len(), scope.progress)?
-    };
-    fit.random.satterthwaite = Some(Satterthwaite::new(&gls, &profile_at, &point, &profile)?);
-    add_scaled(&mut fitted, 1.0, &fit.random.fixed);
-    let notes = estimates.aliased_note().into_iter().chain(singular).collect();
-    Ok(Model { spec, sample: gls.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
 }
 
 fn generalized(
@@ -221,7 +132,7 @@ fn generalized(
 }
 
 /// The tables of variances and effects, and a note if the fit is singular. `residuals` are the marginal ones, `y - Xb`.
-fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
+pub fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual: bool) -> (Vec<Table>, Option<Note>) {
     let modes = effects.modes(residuals);
     let inverse = effects.factor.inverse();
     let mut variances = Vec::new();

@@ -1,8 +1,9 @@
-//! Models whose rows are correlated: through the groups that they share, or because they lie close together.
+//! Models whose rows are correlated: through the groups that they share, or because they lie close in time or space.
 
 mod blocks;
 mod effects;
 mod field;
+mod gaussian;
 mod gls;
 mod grouping;
 mod laplace;
@@ -11,6 +12,7 @@ mod reml;
 mod satterthwaite;
 mod spatial;
 mod spatial_effects;
+mod term;
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +20,9 @@ use faer::Mat;
 
 pub use field::{Adjustment, FieldTrial, Iteration, TrialOptions};
 pub use spatial::SpatialOptions;
-pub(super) use {field::fit as fit_field, mixed::fit as fit_mixed, spatial::fit as fit_spatial};
+pub(super) use {
+    field::fit as fit_field, gaussian::fit as fit_gaussian, mixed::fit as fit_mixed, spatial::fit as fit_spatial,
+};
 
 use super::predict::linear_predictor;
 use super::{Fit, Generalized, Likelihood, Linearized, Model, Spec};
@@ -48,6 +52,11 @@ trait RandomStructure: Send + Sync {
     /// The error variance of a new observation of weight 1.
     fn error_variance(&self) -> f64;
 
+    /// The error variance of each of the scope's rows, over [`RandomStructure::error_variance`].
+    fn variance_ratios(&self, scope: &Scope) -> Result<Vec<f64>> {
+        Ok(vec![1.0; scope.rows()])
+    }
+
     /// The best linear predictor of the spatial part of each row's error, where the fitted values leave that out.
     fn spatial_part(&self, _errors: &[f64]) -> Option<Vec<f64>> {
         None
@@ -76,6 +85,8 @@ struct Correlated {
     likelihood: Option<Likelihood>,
     generalized: Option<Generalized>,
     refit: Option<Refit>,
+    /// Sentences about the covariance.
+    lead: Vec<String>,
     stats: Vec<Stat>,
     tables: Vec<Table>,
 }
@@ -200,8 +211,13 @@ impl RandomPart {
     }
 
     /// The error variance of a new observation of weight 1.
-    pub(super) fn error_variance(&self) -> f64 {
+    fn error_variance(&self) -> f64 {
         self.scale * self.structure.error_variance()
+    }
+
+    /// The error variance of a new observation of weight 1 in each of the scope's rows.
+    pub(super) fn error_variances(&self, scope: &Scope) -> Result<Vec<f64>> {
+        Ok(self.structure.variance_ratios(scope)?.iter().map(|ratio| ratio * self.error_variance()).collect())
     }
 
     /// The covariance over space, for a kind that estimates one.
@@ -337,7 +353,8 @@ impl Fit for Correlated {
 
     fn add_to_report(&self, model: &Model, mut report: Report) -> Report {
         report.tables.splice(1..1, self.tables.iter().cloned());
-        let how = match (self.likelihood, &self.generalized, &self.random.satterthwaite) {
+        let how = match (self.likelihood, &self.generalized, model.satterthwaite()) {
+            _ if model.spec.parts.is_kenward_roger => "Fitted by REML; standard errors and df are Kenward and Roger's.",
             (_, Some(_), _) => "Fitted by maximum likelihood, with Laplace's approximation.",
             (Some(Likelihood { is_restricted: true, .. }), _, Some(_)) => "Fitted by REML; t has Satterthwaite's df.",
             (Some(Likelihood { is_restricted: true, .. }), ..) => "Fitted by REML.",
@@ -346,7 +363,7 @@ impl Fit for Correlated {
         };
         match &self.random.trial {
             Some(trial) => trial.report(model, report),
-            None => report.lead([how.into()]),
+            None => report.lead(self.lead.iter().cloned().chain([how.into()])),
         }
     }
 }

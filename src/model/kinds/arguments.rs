@@ -5,9 +5,9 @@ use crate::design::Contrast;
 use crate::error;
 use crate::error::Result;
 use crate::geo::Shape;
-use crate::lang::{Arg, Expr, Node, Param, Takes};
+use crate::lang::{Arg, Expr, Node, Op, Param, Takes};
 use crate::model::family::FAMILY_NAMES;
-use crate::model::{Coordinates, Family};
+use crate::model::{Coordinates, Correlation, Family, Parts};
 
 pub const FORMULA: Param =
     Param::new("formula", Takes::Columns, "response ~ terms; c(a, b) ~ terms fits each response");
@@ -36,6 +36,10 @@ pub const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the 
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILY_NAMES), "also with a link, as in binomial(link = \"probit\")");
 pub const METHOD: Param = Param::new("method", Takes::Choice(&["REML", "ML"]), "the likelihood to maximize");
+pub const ERRORS: &[Param] = &[
+    Param::new("correlation", Takes::Columns, "of the errors in time: ar1(time | id) or unstructured(visit | id)"),
+    Param::new("dispersion", Takes::Columns, "terms on which the residual standard deviation depends: ~ site"),
+];
 pub const COORDS: Param = Param::new("coords", Takes::Columns, "east and north, as ~ x + y");
 pub const LONLAT: Param = Param::new(
     "lonlat",
@@ -117,6 +121,27 @@ pub fn contrasts(args: &dyn Arguments) -> Result<Vec<(String, Contrast)>> {
         Ok((item.name.clone().ok_or_else(not_named)?, contrast))
     };
     list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?.iter().map(read).collect()
+}
+
+/// These parts with the arguments [`ERRORS`].
+pub fn with_errors(args: &dyn Arguments, parts: Parts) -> Result<Parts> {
+    let one_sided = |terms: &Expr| match terms.as_formula() {
+        Some(_) => terms.clone(),
+        None => Expr::unary(Op::Tilde, terms.clone()),
+    };
+    let correlation = args.given("correlation").map(Correlation::new).transpose()?;
+    Ok(Parts { correlation, dispersion: args.given("dispersion").map(one_sided), ..parts })
+}
+
+/// The arguments [`ERRORS`], as they are written back.
+pub fn errors(parts: &Parts) -> [(&'static str, Option<Expr>); 2] {
+    [("correlation", parts.correlation.as_ref().map(Correlation::to_expr)), ("dispersion", parts.dispersion.clone())]
+}
+
+/// The errors' structure in a word or two, to follow a kind's name.
+pub fn errors_label(parts: &Parts) -> String {
+    let correlation = parts.correlation.as_ref().map(|own| format!(" {}", own.structure.name()));
+    correlation.into_iter().chain(parts.dispersion.as_ref().map(|_| " dispersion".into())).collect()
 }
 
 pub fn kappa(args: &dyn Arguments) -> Result<Option<f64>> {

@@ -1,6 +1,8 @@
 //! `lm`: least squares, with classical, robust or clustered standard errors.
 
-use super::arguments::{BY, CONTRASTS, FORMULA, OFFSET, SAMPLE, SEARCH};
+use super::arguments::{
+    BY, CONTRASTS, ERRORS, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, errors, errors_label, with_errors,
+};
 use super::in_r::{given_df, usual_anova};
 use super::{InR, MenuEntry, ModelKind, RPrediction, Roles, standard_errors};
 use crate::lang::{Arg, Example, Expr};
@@ -11,11 +13,23 @@ use crate::num::vector::norm;
 pub static LM: ModelKind = ModelKind {
     verb: "lm",
     about: "Fit a linear model",
-    params: &[&[FORMULA], SAMPLE, &[BY], standard_errors::PARAMS, &[OFFSET, SEARCH, CONTRASTS]],
+    params: &[&[FORMULA], SAMPLE, &[BY], standard_errors::PARAMS, &[OFFSET, SEARCH, CONTRASTS], ERRORS, &[METHOD]],
     example: Example { data: "mtcars", statements: &["lm(log(mpg) ~ wt * factor(am))"] },
-    parse: |args| Ok(Parts { standard_errors: standard_errors::parse(args)?, ..Parts::of(&LM) }),
-    options: |parts| standard_errors::options(&parts.standard_errors),
-    label: |parts| standard_errors::label(&parts.standard_errors).map_or("lm".into(), |label| format!("lm {label}")),
+    parse: |args| {
+        let parts = with_errors(args, Parts { standard_errors: standard_errors::parse(args)?, ..Parts::of(&LM) })?;
+        let is_restricted = args.choice("method")?.map_or(parts.has_structured_errors(), |method| method == "REML");
+        Ok(Parts { is_restricted, ..parts })
+    },
+    options: |parts| {
+        // REML is the default where the errors have parameters.
+        let name = if parts.is_restricted { "REML" } else { "ML" };
+        let method = ("method", (parts.is_restricted != parts.has_structured_errors()).then(|| Expr::text(name)));
+        standard_errors::options(&parts.standard_errors).into_iter().chain(errors(parts)).chain([method]).collect()
+    },
+    label: |parts| {
+        let robust = standard_errors::label(&parts.standard_errors).map(|label| format!(" {label}"));
+        format!("lm{}", robust.unwrap_or_else(|| errors_label(parts)))
+    },
     with_family: Some("glm"),
     without_family: "lm",
     menu: || vec![MenuEntry::new('l', "linear", "least squares")],

@@ -1,11 +1,16 @@
 //! `lmer` and `glmer`: random terms, without a family and with one.
 
-use super::arguments::{BY, CONTRASTS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, family, logical};
+use super::arguments::{
+    BY, CONTRASTS, ERRORS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, errors, errors_label, family, logical,
+    with_errors,
+};
 use super::in_r::{given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
 use crate::model::{Exponential, Family, Model, Parts};
+
+const KENWARD_ROGER: &str = "kenward-roger";
 
 pub static LMER: ModelKind = ModelKind {
     verb: "lmer",
@@ -14,14 +19,28 @@ pub static LMER: ModelKind = ModelKind {
         &[FORMULA, METHOD],
         SAMPLE,
         &[Param::new("REML", Takes::Flag, "FALSE is method = \"ML\""), SEARCH, OFFSET, CONTRASTS, BY],
+        ERRORS,
+        &[Param::new(
+            "df",
+            Takes::Choice(&["satterthwaite", KENWARD_ROGER]),
+            "the second also inflates the standard errors, for small samples",
+        )],
     ],
     example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
     parse: |args| {
         let is_restricted = args.choice("method")? != Some("ML") && args.flag("REML")? != Some(false);
-        Ok(Parts { has_random_terms: true, is_restricted, ..Parts::of(&LMER) })
+        let is_kenward_roger = args.choice("df")? == Some(KENWARD_ROGER);
+        if is_kenward_roger && !is_restricted {
+            return Err(crate::error!("Kenward and Roger's method needs a fit by REML").hint("leave out `df`, or ML"));
+        }
+        with_errors(args, Parts { has_random_terms: true, is_restricted, is_kenward_roger, ..Parts::of(&LMER) })
     },
-    options: |parts| vec![("method", (!parts.is_restricted).then(|| Expr::text("ML")))],
-    label: |_| "lmer".into(),
+    options: |parts| {
+        let method = ("method", (!parts.is_restricted).then(|| Expr::text("ML")));
+        let df = ("df", parts.is_kenward_roger.then(|| Expr::text(KENWARD_ROGER)));
+        errors(parts).into_iter().chain([method, df]).collect()
+    },
+    label: |parts| format!("lmer{}", errors_label(parts)),
     with_family: Some("glmer"),
     without_family: "lmer",
     menu: || vec![MenuEntry::new('m', "mixed", "linear, with a random intercept for each group")],

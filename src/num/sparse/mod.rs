@@ -2,6 +2,7 @@
 
 mod arrowhead;
 mod supernodal;
+mod symmetric;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use faer::{Mat, MatRef};
 use super::dense::{invert_lower, lower_square};
 use arrowhead::Arrowhead;
 use supernodal::Supernodal;
+pub use symmetric::SparseSymmetric;
 
 /// Where a symmetric matrix has entries, and how it is best factored.
 pub enum Sparsity {

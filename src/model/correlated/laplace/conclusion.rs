@@ -163,6 +163,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let estimates = estimates.within(self.base, self.separation, problem.progress)?;
         let fitted: Vec<f64> = predictor.iter().map(|&eta| family.link.mean(eta).mu).collect();
         let fit = Correlated {
+            lead: Vec::new(),
             matrix: frame.matrix.clone(),
             random: RandomPart::new(Box::new(factor), fixed.into(), residuals, 1.0),
             likelihood: Some(likelihood),

@@ -1,0 +1,92 @@
+//! Errors that are correlated in time or have a dispersion, and Kenward-Roger. `reference/errors.json` has R's values.
+
+use crate::support::{Session, assert_close, has_note, numbers, stat};
+
+fn visits() -> Session {
+    Session::open("model_visits.csv")
+}
+
+#[test]
+fn a_variance_and_a_mean_for_each_group_give_welchs_test() {
+    let mut session = visits();
+    session.run("filter(g != 'c')");
+    let welch = session.run("t.test(y ~ g)");
+    let fit = session.run("m = lm(y ~ g, dispersion = ~ g)");
+    let means = session.run("means(m, g)");
+    assert_close(&numbers(&means, "pairs", "df"), &[stat(&welch, "df")], 2e-3);
+    assert_close(&numbers(&means, "pairs", "p_value"), &[stat(&welch, "p_value")], 5e-3);
+    let deviations = numbers(&session.run("summarize(s = sd(y), by = g)"), "rows", "s");
+    assert_close(&numbers(&fit, "deviations", "std_dev"), &deviations, 1e-5);
+}
+
+#[test]
+fn a_prediction_interval_has_the_new_rows_own_variance() {
+    let mut session = visits();
+    let fit = session.run("m = lm(y ~ 1, dispersion = ~ g)");
+    let predicted = session.run("predict(m, data.frame(g = c('a', 'b', 'c')), interval = 'prediction')");
+    let [centre, upper, error] = ["fit", "upper", "se_fit"].map(|field| numbers(&predicted, "predictions", field));
+    let deviations = numbers(&fit, "deviations", "std_dev");
+    let multiples = Vec::from_iter((0..3).map(|i| (upper[i] - centre[i]) / deviations[i].hypot(error[i])));
+    assert_close(&multiples, &[multiples[0]; 3], 1e-9);
+    session.fails("predict(m, data.frame(x = 1), interval = 'prediction')", &["`g`"]);
+}
+
+#[test]
+fn the_fit_depends_on_neither_the_rows_order_nor_the_unit_of_time() {
+    let mut session = visits();
+    let fit = |time: &str| format!("lmer(y ~ x + (1 | site), correlation = ar1({time} | id), dispersion = ~ g)");
+    let first = session.run(&fit("t"));
+    session.run("arrange(y)");
+    for (time, units) in [("t", 1.0), ("7 * t", 7.0), ("t / 8", 0.125), ("factor(t)", 1.0)] {
+        let again = session.run(&fit(time));
+        assert_close(&[stat(&again, "loglik")], &[stat(&first, "loglik")], 1e-8);
+        assert_close(&[stat(&again, "phi").powf(units)], &[stat(&first, "phi")], 1e-4);
+    }
+}
+
+#[test]
+fn kenward_roger_is_exact_in_a_balanced_split_plot() {
+    let mut session = Session::open("fault_oats.csv");
+    let formula = "yield ~ variety * nitrogen + (1 | block / variety)";
+    let usual = session.run(&format!("anova(lmer({formula}))"));
+    let adjusted = session.run(&format!("anova(lmer({formula}, df = 'kenward-roger'))"));
+    assert_close(&numbers(&adjusted, "anova", "df_denominator"), &[10.0, 45.0, 45.0], 1e-6);
+    assert_close(&numbers(&adjusted, "anova", "statistic"), &numbers(&usual, "anova", "statistic"), 1e-6);
+}
+
+#[test]
+fn kenward_roger_gives_an_unstructured_covariance_the_df_of_its_subjects() {
+    let mut session = visits();
+    session.run("filter(t <= 2)");
+    session.run("filter(n() == 3, by = id)");
+    let subjects = session.value("n_distinct(id)");
+    let fit = session.run("lmer(y ~ factor(t) + (1 | g), correlation = unstructured(t | id), df = 'kenward-roger')");
+    // A change from the first visit is a paired difference, which the groups' effects leave alone.
+    assert_close(&numbers(&fit, "coefficients", "df")[1..], &[subjects - 1.0; 2], 1e-3);
+}
+
+#[test]
+fn only_nested_errors_are_tested_against_each_other() {
+    let mut session = visits();
+    session.run("serial = lm(y ~ x, correlation = ar1(t | id))");
+    session.run("uneven = lm(y ~ x, dispersion = ~ g)");
+    session.run("free = lm(y ~ x, correlation = unstructured(t | id))");
+    assert!(has_note(&session.run("anova(serial, uneven)"), "not_nested"));
+    assert_close(&numbers(&session.run("anova(serial, free)"), "anova", "df")[1..], &[19.0], 0.0);
+}
+
+#[test]
+fn errors_that_cannot_be_estimated_are_refused_with_their_cause() {
+    let mut session = visits();
+    session.fails("lm(y ~ x, correlation = ar1(t | site))", &["rows", "both have `t`", "`site`"]);
+    session.fails("lm(y ~ x, correlation = ar1(half | id:t))", &["`half` is text"]);
+    session.fails("lm(y ~ x, correlation = ar1(t | id:t))", &["two rows"]);
+    session.fails("lm(y ~ x, correlation = arma(t))", &["ar1(time | id)"]);
+    session.fails("lm(y ~ x, correlation = unstructured(u | id))", &["20 at most", "ar1(u | id)"]);
+    session.fails("lmer(y ~ x + (1 | id), correlation = unstructured(t | id))", &["`id`", "already"]);
+    session.fails("lm(y ~ x, correlation = unstructured(t | id), dispersion = ~ t)", &["`t`", "already"]);
+    session.fails("lm(y ~ x, dispersion = ~ 0 + x)", &["intercept"]);
+    session.fails("lm(y ~ I(row() == 5), dispersion = ~ I(row() == 5))", &["fit exactly: 5"]);
+    session.fails("lm(y ~ x, dispersion = ~ g, vcov = 'HC3')", &["`dispersion =`", "robust"]);
+    session.fails("lmer(y ~ x + (1 | id), method = 'ML', df = 'kenward-roger')", &["REML"]);
+}
