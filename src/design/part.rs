@@ -39,4 +39,33 @@ impl Design {
             parts: kept.iter().map(|&term| self.parts[term].iter().map(renumbered).collect()).collect(),
         })
     }
+
+    /// The terms with the factor `variable` taken out of each, so that a term's columns are the products of its other
+    /// variables. They start where the term's own do.
+    pub fn without_factor(&self, variable: usize) -> Arc<Design> {
+        let mut design = self.clone();
+        for (parts, columns) in design.parts.iter_mut().zip(&mut design.columns) {
+            parts.retain(|part| part.variable != variable);
+            columns.end = columns.start + parts.iter().map(|part| part.width).product::<usize>();
+        }
+        Arc::new(design)
+    }
+
+    /// Puts the factor back, at one level, into a row of [`Design::without_factor`] or an average of such rows.
+    pub fn with_level(&self, variable: usize, level: usize, without: &[f64]) -> Vec<f64> {
+        let mut row = vec![0.0; without.len()];
+        for (parts, columns) in self.parts.iter().zip(&self.columns) {
+            let Some(place) = parts.iter().position(|part| part.variable == variable) else { continue };
+            let own = &parts[place];
+            let stride: usize = parts[..place].iter().map(|part| part.width).product();
+            for column in 0..columns.len() {
+                let index = column / stride % own.width;
+                let scores = own.scores(&self.variables);
+                let code = scores.map_or(f64::from(index + own.skipped == level), |scores| scores[index][level]);
+                let other = column % stride + column / (stride * own.width) * stride;
+                row[columns.start + column] = code * without[columns.start + other];
+            }
+        }
+        row
+    }
 }

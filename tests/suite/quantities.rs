@@ -60,6 +60,21 @@ fn the_effects_of_an_additive_linear_model_are_its_coefficients() {
 }
 
 #[test]
+fn a_factors_effect_in_interactions_is_the_change_in_the_mean_prediction() {
+    let mut session = Session::open("chickweight.csv");
+    session.run("mutate(diet = factor(Diet), early = Time < 7)");
+    for coding in ["contr.treatment", "contr.sum"] {
+        session.run(&format!("m = lm(weight ~ poly(Time, 2) * diet * early, contrasts = list(diet = '{coding}'))"));
+        let mean_at = |level: usize| {
+            let report = session.clone().run(&format!("predict(m, mutate(diet = '{level}'))"));
+            numbers(&report, "predictions", "fit").iter().sum::<f64>() / 578.0
+        };
+        let expected = [2, 3, 4].map(|level| mean_at(level) - mean_at(1));
+        assert_close(&numbers(&session.run("margins(m, diet)"), "margins", "estimate"), &expected, 1e-8);
+    }
+}
+
+#[test]
 fn a_slope_leaves_out_a_jump_and_says_so() {
     let mut session = Session::open("cars");
     let fit = session.run("m = lm(dist ~ speed + ifelse(speed > 15, 1, 0))");
@@ -88,7 +103,7 @@ fn held_values_are_checked_against_the_data() {
     session.fails("margins(m, wt, at = list(cyl = 5))", &["level of cyl", "5"]);
     session.fails("margins(m, wt, at = list(hp = 0))", &["not finite at hp = 0"]);
     session.fails("margins(m, wt, at = list(qsec = 1))", &["predictor", "qsec"]);
-    session.fails("margins(m, wt, at = 3)", &["name = value"]);
+    session.fails("margins(m, wt, at = 3)", &["by name"]);
     session.fails("margins(m, log(hp))", &["not a column"]);
     session.fails("margins(lm(mpg ~ wt + row()))", &["one row alone"]);
 }

@@ -58,6 +58,14 @@ fn resamples_without_a_level_or_with_separation_are_counted() {
 }
 
 #[test]
+fn an_infinite_estimate_has_no_interval() {
+    let statement = "bootstrap(glm(HG ~ NV + EH, family = binomial), resamples = 10, ratio = exp(-NV))";
+    let report = Session::open("endometrial.csv").run(statement);
+    assert!(numbers(&report, "estimates", "conf_high")[0].is_nan() && has_note(&report, "not_estimable"));
+    assert!(numbers(&report, "coefficients", "std_error")[2] > 0.0);
+}
+
+#[test]
 fn clusters_are_the_fits_own_unless_given() {
     let mut session = Session::open("chickweight.csv");
     let given = errors(&mut session, "lm(weight ~ Time), cluster = Chick");

@@ -64,8 +64,9 @@ pub struct Bootstrap<'a> {
 }
 
 impl Distribution {
-    fn new(name: &str, estimate: f64, draws: impl Iterator<Item = f64>) -> Distribution {
-        let draws = draws.filter(|draw| !draw.is_nan() && !estimate.is_nan());
+    /// A quantity that the fit itself has no finite estimate of keeps no draws: all would be at the same limit.
+    fn new(name: &str, estimate: f64, is_regular: bool, draws: impl Iterator<Item = f64>) -> Distribution {
+        let draws = draws.filter(|draw| !draw.is_nan() && is_regular);
         Distribution { name: name.into(), estimate, draws: sorted(draws.collect()) }
     }
 
@@ -76,7 +77,7 @@ impl Distribution {
 
     /// The standard deviation of the finite draws.
     pub fn std_error(&self) -> f64 {
-        if self.finite().len() > 1 && self.estimate.is_finite() { variance(self.finite()).sqrt() } else { f64::NAN }
+        if self.finite().len() > 1 { variance(self.finite()).sqrt() } else { f64::NAN }
     }
 
     pub fn bias(&self) -> f64 {
@@ -122,10 +123,12 @@ pub fn bootstrap<'a>(model: &'a Model, request: &BootstrapRequest, progress: &Pr
         return Err(Error::new(&error.cause).within("no resample could be fitted"));
     }
     let draws = || fits.iter().flatten();
-    let coefficient = |(j, name): (usize, &String)| Distribution::new(name, own[j], draws().map(|fit| fit[j]));
+    let coefficient =
+        |(j, name): (usize, &String)| Distribution::new(name, own[j], own[j].is_finite(), draws().map(|fit| fit[j]));
     let function = |(name, function): &(String, CoefficientFunction)| {
-        let estimate = function.estimate(model, progress)?.value;
-        Ok(Distribution::new(name, estimate, draws().map(|fit| function.at(fit).0)))
+        let estimate = function.estimate(model, progress)?;
+        let is_regular = estimate.value.is_finite() && function.columns.iter().all(|&j| own[j].is_finite());
+        Ok(Distribution::new(name, estimate.value, is_regular, draws().map(|fit| function.at(fit).0)))
     };
     Ok(Bootstrap {
         model,

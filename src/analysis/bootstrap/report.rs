@@ -45,7 +45,7 @@ impl Bootstrap<'_> {
 
     fn table(&self, name: &'static str, all: &[Distribution]) -> Table {
         let used = Field::counts("resamples", all.iter().map(|own| own.draws.len()));
-        let is_whole = all.iter().all(|own| own.draws.len() == self.resamples);
+        let is_whole = all.iter().all(|own| [0, self.resamples].contains(&own.draws.len()));
         let fields = [
             Field::texts("term", all.iter().map(|own| &own.name)),
             Field::numbers("estimate", all.iter().map(|own| own.estimate)),
@@ -91,9 +91,11 @@ impl Bootstrap<'_> {
             counted(self.resamples, "resample"),
             causes.collect::<Vec<_>>().join("; ")
         );
-        let is_short =
-            |own: &&Distribution| !own.estimate.is_nan() && own.draws.len() + failures.count < self.resamples;
+        let is_short = |own: &&Distribution| !own.draws.is_empty() && own.draws.len() + failures.count < self.resamples;
         let undefined: Vec<&String> = self.functions.iter().filter(is_short).map(|own| &own.name).collect();
+        let all = self.coefficients.iter().chain(&self.functions);
+        let blank: Vec<&String> = all.filter(|own| own.draws.is_empty()).map(|own| &own.name).collect();
+        let no_interval = format!("no interval for {}: the fit itself has no finite estimate", listing(&blank, 6));
         let is_few = self.units.clusters.is_some() && self.units.count < FEW_CLUSTERS;
         let is_rough = self.resamples as f64 * (1.0 - self.level) / 2.0 < FEWEST_IN_TAIL;
         let notes = [
@@ -104,6 +106,7 @@ impl Bootstrap<'_> {
                     format!("some resamples leave {} undefined, and are left out", listing(undefined, 6)),
                 )
             }),
+            (!blank.is_empty()).then(|| Note::warning("not_estimable", no_interval)),
             is_few.then(|| {
                 Note::warning(
                     "few_clusters",

@@ -9,7 +9,7 @@ use crate::design::RandomTerm;
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
-use crate::model::Model;
+use crate::model::{Model, StandardErrors};
 use crate::progress::Progress;
 
 pub struct Units {
@@ -51,10 +51,15 @@ impl Units {
             return Err(parts.refusal(why, "confint() and estimate() give intervals that allow for them"));
         }
         let choose = "say which groups are independent, with cluster =";
+        let is_serial = parts.has_robust_errors()
+            && !matches!(parts.standard_errors, StandardErrors::Robust(_) | StandardErrors::Clustered(_));
         let keys = match parts.cluster().map(Expr::items).as_deref() {
             _ if !cluster.is_empty() => cluster.to_vec(),
             Some(&[only]) => vec![only.clone()],
             Some(_) => return Err(parts.refusal("is clustered in two ways, and only one can be resampled", choose)),
+            None if is_serial => {
+                return Err(parts.refusal("allows for autocorrelation, which resampling rows would lose", choose));
+            }
             None if parts.has_random_terms => {
                 let terms = random_terms(model, progress)?;
                 let holds_all = |outer: &Groups| terms.iter().all(|(_, inner)| is_nested(inner, &outer.of_row));

@@ -94,6 +94,11 @@ pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &
         curves.push(curve);
         progress.advance(1)?;
     }
+    for note in notes.iter_mut().filter(|note| note.code == "unknown_weights") {
+        note.message = "no limits where the weight of a new reading is unknown: give its columns in at =, or use \
+            interval = \"confidence\""
+            .into();
+    }
     notes.dedup();
     Ok(Calibration { model, x, crossings, held, typical, interval, level: request.level, curves, notes })
 }

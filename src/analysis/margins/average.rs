@@ -5,13 +5,13 @@
 
 use rayon::prelude::*;
 
-use super::focus::{Focus, Variation};
+use super::focus::{Factored, Focus, Variation};
 use crate::analysis::held::Held;
 use crate::data::{Dataset, Rows};
 use crate::error::Result;
 use crate::model::{Linearized, Link, Model, Transform};
-use crate::num::memory;
 use crate::num::vector::{add_scaled, dot};
+use crate::num::{RowBlocks, memory};
 use crate::progress::Progress;
 
 /// Few enough rows that their columns stay in the cache while each predictor is varied.
@@ -103,7 +103,19 @@ impl Averager<'_> {
         for part in &parts {
             totals.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, own)| total.add(own));
         }
+        for (averages, focus) in totals.iter_mut().zip(self.foci) {
+            let Some(factored) = self.factored(focus) else { continue };
+            let others = averages[0].gradient.clone();
+            for (level, average) in averages.iter_mut().enumerate() {
+                average.gradient = factored.at_level(level, &others);
+                average.value = dot(&average.gradient, &model.estimates.solution);
+            }
+        }
         Ok(totals)
+    }
+
+    fn factored<'f>(&self, focus: &'f Focus) -> Option<&'f Factored> {
+        focus.factored.as_ref().filter(|_| self.is_linear())
     }
 
     /// `h`, `h'` and `h''` at each value of the predictor. At an infinite one the mean has stopped moving.
@@ -134,6 +146,12 @@ impl Averager<'_> {
         // The focus, the setting, and each row's factor in the gradient through the whole predictor.
         let mut pending: Vec<(usize, usize, Vec<f64>)> = Vec::new();
         for (index, focus) in self.varying() {
+            if let Some(factored) = self.factored(focus) {
+                // The first level's gradient gathers the mean row of the columns that the factor multiplies.
+                let others: &dyn RowBlocks = &factored.others.matrix(&model.scope(rows, progress))?;
+                add_scaled(&mut sums[index][0].gradient, 1.0, &others.transposed_times(|row| shares[row], progress)?);
+                continue;
+            }
             let is_slope = !matches!(focus.variation, Variation::Levels(..));
             let mut rest = predictor.clone();
             if !is_slope && whole.is_some() {

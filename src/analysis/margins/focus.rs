@@ -51,6 +51,22 @@ pub(super) struct Focus<'a> {
     pub has_jumps: bool,
     /// For each setting, the part's value and its gradient, where those are the same in every row.
     pub uniform: Option<Vec<(f64, Vec<f64>)>>,
+    pub factored: Option<Factored>,
+}
+
+/// A factor's terms as its codes times columns that do not depend on it. Under the identity link, one average of those
+/// columns then serves all the levels.
+pub(super) struct Factored {
+    part: Arc<Design>,
+    variable: usize,
+    pub others: Arc<Design>,
+}
+
+impl Factored {
+    /// The mean row of the factor's terms at a level, from the mean row of `others`.
+    pub fn at_level(&self, level: usize, others: &[f64]) -> Vec<f64> {
+        self.part.with_level(self.variable, level, others)
+    }
 }
 
 pub(super) enum Variation {
@@ -83,6 +99,7 @@ impl<'a> Focus<'a> {
             part,
             has_jumps: false,
             uniform: None,
+            factored: None,
         };
         let is_quantity = |numbers: &&Arc<Vec<f64>>| {
             let is_indicator = numbers.iter().all(|&x| x == 0.0 || x == 1.0) && range(numbers) == (0.0, 1.0);
@@ -103,7 +120,18 @@ impl<'a> Focus<'a> {
             };
             focus.uniform = Some((0..focus.settings()).map(at_setting).collect::<Result<_>>()?);
         }
+        focus.factored = focus.factored().filter(|_| focus.uniform.is_none());
         Ok(focus)
+    }
+
+    fn factored(&self) -> Option<Factored> {
+        let name = self.column.name.as_str();
+        let part = self.part.clone().filter(|part| part.offsets.is_empty())?;
+        let Variation::Levels(labels, _) = &self.variation else { return None };
+        let mut users = part.variables.iter().enumerate().filter(|(_, own)| own.source.find_name(name).is_some());
+        let (variable, own) = users.next().filter(|_| users.next().is_none())?;
+        let is_the_factor = own.source.names() == [name] && own.levels().is_some_and(|levels| **levels == *labels);
+        is_the_factor.then(|| Factored { others: part.without_factor(variable), variable, part: part.clone() })
     }
 
     /// What the part evaluates.

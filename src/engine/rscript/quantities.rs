@@ -29,6 +29,10 @@ pub fn margins(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     if request.on_original_scale || request.is_weighted || request.at.iter().any(|column| column.values.len() > 1) {
         bail!("this script has no code for `scale`, `weighted`, or several values in `at`");
     }
+    let has_poly = model.spec.formula.any(&|part| part.as_call("poly").is_some());
+    if has_poly && model.sample.len() < model.data().rows() {
+        bail!("marginaleffects is not reliable for poly() in a fit that leaves rows out");
+    }
     if request.by.iter().any(|key| model.data().find(&key.name).is_none()) {
         bail!("marginaleffects needs each of `by` as a column");
     }

@@ -119,7 +119,7 @@ fn planned(args: &Args, given: &Expr) -> Result<Planned> {
 }
 
 /// The items of `list(a = 1, b = 2)`, each with a name of its own.
-fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'a str, &'a Expr)>> {
+pub(super) fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'a str, &'a Expr)>> {
     let unnamed = || error!("`{param}` takes values by name").hint(format!("as in {example}")).at(list.span);
     let items = list.as_call("list").or(list.as_call("c")).filter(|items| !items.is_empty()).ok_or_else(unnamed)?;
     let named = |(index, Arg { name, value }): (usize, &'a Arg)| match name.as_deref() {

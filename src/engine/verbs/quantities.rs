@@ -2,6 +2,7 @@
 
 use super::ask::crossed;
 use super::look::{LOOK, restyled};
+use super::means::named_items;
 use super::{MODEL, SEED};
 use crate::analysis::bootstrap::{BootstrapRequest, bootstrap};
 use crate::analysis::calibrate::{CalibrationRequest, calibrate};
@@ -188,11 +189,7 @@ fn unquoted(expr: &Expr) -> Expr {
 /// The columns of `at = list(x = 10)`, whose values may use the model's data, as `mean(x)` does.
 fn held_values(args: &Args, model: &Model) -> Result<Vec<Column>> {
     let Some(at) = args.get("at") else { return Ok(Vec::new()) };
-    let malformed = || error!("`at` takes name = value").hint("as in at = list(dose = 2)").at(at.span);
-    let items = ["list", "c", "data.frame"].iter().find_map(|function| at.as_call(function)).ok_or_else(malformed)?;
-    let column = |item: &Arg| {
-        let name = item.name.as_ref().ok_or_else(malformed)?;
-        Ok(Column::new(name, args.on(Some(model.data()), |scope| scope.eval(&item.value))?))
-    };
-    items.iter().map(column).collect()
+    let column =
+        |(name, value): (&str, &Expr)| Ok(Column::new(name, args.on(Some(model.data()), |scope| scope.eval(value))?));
+    named_items(at, "at", "at = list(dose = 2)")?.into_iter().map(column).collect()
 }
