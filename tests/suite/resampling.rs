@@ -73,6 +73,8 @@ fn clusters_are_the_fits_own_unless_given() {
     assert!(has_note(&session.run("bootstrap(lm(weight ~ Time), 20, cluster = Diet)"), "few_clusters"));
     session.fails("bootstrap(lm(weight ~ Time), cluster = Time < 99)", &["only one group"]);
     session.fails("bootstrap(lm(weight ~ Time), resamples = 1)", &["from 2"]);
+    session.fails("bootstrap(lm(weight ~ Time, vcov = 'HAC'))", &["autocorrelation", "cluster ="]);
+    session.fails("bootstrap(lm(weight ~ Time, cluster = c(Chick, Time)))", &["two ways"]);
     let crossed = "bootstrap(lmer(diameter ~ (1 | plate) + (1 | sample)))";
     Session::open("penicillin.csv").fails(crossed, &["crossed", "cluster ="]);
 }
