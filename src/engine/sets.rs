@@ -10,6 +10,7 @@ use super::output::Output;
 use crate::analysis::Named;
 use crate::analysis::groups::{Members, by_message, by_sentence, stacked_with_failures, table_of_set};
 use crate::analysis::overview::MOST_SHOWN;
+use crate::data::{Dataset, Rows, reshape};
 use crate::error::{Result, listing};
 use crate::lang::{Expr, Node, Takes};
 use crate::progress::Progress;
@@ -83,11 +84,29 @@ fn ask_each(handler: Handler, args: &Args, name: &str, set: &Group) -> Result<Re
     let answers = ask_members(set, args.progress, |member, progress| {
         let item = Item { object: Object::Model(member.model.clone()), report: Default::default() };
         let mut own = Args::new(args.verb, args.call.expr, args.workspace.data().cloned(), args.workspace, progress)?;
-        own.evaluated = Evaluated { fit: Some((member_name(name, &member.name), item)), datasets: datasets.clone() };
+        let mut datasets = datasets.clone();
+        for (_, data) in datasets.iter_mut().filter(|_| args.verb.name == "cv") {
+            *data = own_rows(set, member, data, progress)?.shared();
+        }
+        own.evaluated = Evaluated { fit: Some((member_name(name, &member.name), item)), datasets };
         let output = handler(&own)?;
         Ok(std::sync::Arc::unwrap_or_clone(own.conclude(output).item.report))
     })?;
     stack(args, &set.heading, &answers)
+}
+
+/// The rows of a test set that are in the member's group. The other groups are no test of its fit.
+fn own_rows(set: &Group, member: &Named, data: &Dataset, progress: &Progress) -> Result<Dataset> {
+    let options = if let Node::Call(_, options) = &set.call.node { &options[..] } else { &[] };
+    let Some(by) = options.iter().find(|option| option.name.as_deref() == Some("by")) else { return Ok(data.clone()) };
+    let whole = member.model.scope(&set.data, progress);
+    let by = Expr::vector(by.value.items().into_iter().map(|key| whole.freeze(key)).collect::<Result<Vec<_>>>()?);
+    let groups_in = |data: &Dataset| reshape::groups(&by, &member.model.scope(data, progress));
+    let own = groups_in(member.model.data())?;
+    let labels: Vec<String> = (0..own.len()).map(|group| own.label(group)).collect();
+    let given = groups_in(data).map_err(|error| error.within("newdata"))?;
+    let is_own: Vec<bool> = (0..given.len()).map(|group| labels.contains(&given.label(group))).collect();
+    data.try_take(&Rows::keeping(data.rows(), |row| is_own[given.of_row[row] as usize]), progress)
 }
 
 /// The members' reports as one, whose first table has a row for each failure.

@@ -76,3 +76,9 @@ fn a_mixed_model_predicts_a_new_group_by_its_fixed_part() {
         .map(|fit| stat(&session.run(&format!("cv({fit}, by = Subject, folds = 3)")), "rmse"));
     assert_close(&[mixed], &[plain], 1e-8);
 }
+
+#[test]
+fn each_member_of_a_set_is_scored_on_its_own_group() {
+    let mut session = Session::after(&["dataset('mtcars')", "s = lm(mpg ~ wt, by = am)", "cars = use()"]);
+    assert_eq!(numbers(&session.run("cv(s, newdata = cars)"), "stats", "n"), [19.0, 13.0]);
+}
