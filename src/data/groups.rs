@@ -51,6 +51,16 @@ impl Groups {
         self.rows_of(group).iter().map(|&row| row as usize)
     }
 
+    /// Each row's position within its group, from 1.
+    pub fn positions(&self) -> Vec<f64> {
+        let mut counts = vec![0.0; self.len()];
+        let next = |&group: &u32| {
+            counts[group as usize] += 1.0;
+            counts[group as usize]
+        };
+        self.of_row.iter().map(next).collect()
+    }
+
     pub fn first_rows(&self) -> Rows {
         (0..self.len()).map(|group| self.rows_of(group)[0] as usize).collect()
     }

@@ -7,6 +7,7 @@ use crate::lang::{Expr, Node, Op};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Correlation {
     pub structure: CorrelationStructure,
+    /// The constant 1 stands for each row's position in its series, as in nlme.
     pub time: Expr,
     /// The keys of the subjects, whose errors are independent of each other. With none, all rows are one series.
     pub subject: Vec<Expr>,
@@ -45,17 +46,16 @@ impl Correlation {
             Node::Binary(Op::Or, time, subject) => (&**time, keys(subject)),
             _ => (inner, Vec::new()),
         };
-        if time.names().is_empty() && time.as_call("row").is_none() && time.as_call("row_number").is_none() {
-            return Err(error!("`{time}` is not a time")
-                .hint("name a column, or write row() for the rows' order")
-                .at(time.span));
-        }
         if structure == CorrelationStructure::Unstructured && subject.is_empty() {
             return Err(error!("`{written}` needs subjects")
                 .hint(format!("write unstructured({time} | id)"))
                 .at(written.span));
         }
         Ok(Correlation { structure, time: time.clone(), subject })
+    }
+
+    pub fn is_by_position(&self) -> bool {
+        self.time.node == Node::Number(1.0)
     }
 
     /// The subjects' keys as one expression, `site:id`.

@@ -125,7 +125,7 @@ impl Model {
         let title = if self.has_deviance_residuals() {
             "Deviance residuals"
         } else if self.decorrelated().is_some() {
-            if self.spec.parts.has_structured_errors() { "Normalized residuals" } else { "Decorrelated residuals" }
+            if self.spec.parts.has_structured_errors() { "Whitened residuals" } else { "Decorrelated residuals" }
         } else if self.sample.weights.is_some() && !is_raw {
             "Weighted residuals"
         } else {

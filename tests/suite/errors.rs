@@ -90,3 +90,30 @@ fn errors_that_cannot_be_estimated_are_refused_with_their_cause() {
     session.fails("lm(y ~ x, dispersion = ~ g, vcov = 'HC3')", &["`dispersion =`", "robust"]);
     session.fails("lmer(y ~ x + (1 | id), method = 'ML', df = 'kenward-roger')", &["REML"]);
 }
+
+#[test]
+fn nlmes_classes_are_rewritten_to_the_same_model() {
+    let mut session = visits();
+    let pairs = [
+        ("gls(y ~ x)", "lm(y ~ x, method = 'REML')"),
+        ("gls(y ~ x, weights = varIdent(form = ~ 1 | t))", "lm(y ~ x, dispersion = ~ factor(t))"),
+        (
+            "gls(y ~ x, weights = varComb(varFixed(~ w), varPower(form = ~ w), varExp(form = ~ x | g)))",
+            "lm(y ~ x, dispersion = ~ log(w) + x:g)",
+        ),
+        (
+            "gls(y ~ x, correlation = corSymm(form = ~ v | id), weights = varIdent(form = ~ 1 | t))",
+            "lm(y ~ x, correlation = unstructured(t | id))",
+        ),
+        (
+            "lme(y ~ x, random = ~ 1 | site / id, correlation = corCAR1(0.5, form = ~ u))",
+            "lmer(y ~ x + (1 | site / id), correlation = ar1(u | id))",
+        ),
+    ];
+    for (pasted, own) in pairs {
+        assert_close(&[stat(&session.run(pasted), "loglik")], &[stat(&session.run(own), "loglik")], 1e-7);
+    }
+    session.fails("gls(y ~ x, correlation = corSymm(form = ~ v | id))", &["corSymm", "unstructured"]);
+    session.fails("gls(y ~ x, correlation = corAR1(0.5, form = ~ t | id, fixed = TRUE))", &["fixed"]);
+    session.fails("gls(y ~ x, weights = varPower(form = ~ fitted(.)))", &["varPower"]);
+}

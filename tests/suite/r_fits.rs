@@ -105,7 +105,7 @@ fn an_argument_that_would_change_the_answer_is_refused_by_name() {
     let refused = [
         ("glmer(Reaction > 300 ~ Days + (1 | Subject), family = binomial, nAGQ = 9)", "nAGQ"),
         ("lme(Reaction ~ Days, random = ~ 1 | Subject, control = lmeControl(sigma = 1))", "sigma"),
-        ("lme(Reaction ~ Days, random = ~ 1 | Subject, correlation = corAR1())", "corAR1"),
+        ("lme(Reaction ~ Days, random = ~ 1 | Subject, correlation = corARMA(q = 1))", "corARMA"),
         ("lme(Reaction ~ Days, random = list(Subject = pdIdent(~ Days)))", "pdIdent"),
         ("lme(Reaction ~ Days, random = list(Subject = pdDiag(~ factor(Days))))", "pdDiag"),
         ("lme(Reaction ~ Days, random = ~ Days)", "groups"),

@@ -1,10 +1,9 @@
 //! R's ways to fit a model.
 
 use super::fit_arguments::{FitArguments, word};
-use super::random_terms::{error_strata, lme_terms};
+use super::random_terms::error_strata;
 use super::rewrite::{Pasted, Rewrite};
 use crate::data::eval::Call;
-use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::family::FAMILY_NAMES;
@@ -17,7 +16,6 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite { names: &["nls", "nlsLM"], rewrite: nls },
     Rewrite { names: &["aov"], rewrite: aov },
     Rewrite { names: &["glm.nb", "glmer.nb"], rewrite: negative_binomial },
-    Rewrite { names: &["lme"], rewrite: lme },
     Rewrite { names: &["update"], rewrite: update },
 ];
 
@@ -29,7 +27,6 @@ const GLM_NB: &str = "formula data weights subset na.action start etastart musta
 const NLS: &str = "formula data start control algorithm trace subset weights na.action model lower upper";
 const LMER: &str = "formula data REML control start verbose subset weights na.action offset contrasts";
 const GLMER: &str = "formula data family control start verbose nAGQ subset weights na.action offset contrasts";
-const LME: &str = "fixed data random correlation weights subset method na.action control contrasts keep.data";
 
 /// The call of the verb of the same name, unless yhat reads the line in that way already.
 fn in_rs_order(call: &Pasted, mut args: FitArguments) -> Result<Option<Expr>> {
@@ -178,22 +175,6 @@ fn negative_binomial(call: &Pasted) -> Result<Option<Expr>> {
     args.args.insert(0, Arg::named("family", family));
     let formula = args.required("formula")?;
     args.into_call(if is_mixed { "glmer" } else { "glm" }, vec![formula]).map(Some)
-}
-
-fn lme(call: &Pasted) -> Result<Option<Expr>> {
-    let mut args = FitArguments::new(call, LME)?;
-    args.refuse("weights", "lmer has one residual variance; its own weights = are known precisions")?;
-    args.refuse("correlation", "lmer's residuals are independent; spatial() fits correlated ones")?;
-    let fixed = args.required("fixed")?;
-    let Some((Some(left), right)) = fixed.as_formula() else {
-        return Err(error!("`{fixed}` is not a formula with a response").hint("write it as y ~ x").at(fixed.span));
-    };
-    // Left out, every fixed effect is random too.
-    let random = args.take("random").unwrap_or_else(|| Expr::unary(Op::Tilde, right.clone()));
-    let terms = lme_terms(&random, &args)?;
-    let right = terms.into_iter().fold(right.clone(), |sum, term| Expr::binary(Op::Add, sum, term));
-    let formula = Expr { span: fixed.span, ..Expr::binary(Op::Tilde, left.clone(), right) };
-    args.into_call("lmer", vec![formula]).map(Some)
 }
 
 /// The changes that `update` makes are arguments of a fit.

@@ -74,7 +74,6 @@ const INSTEAD: &[(&str, &str, &str)] = &[
 /// Jobs that are not a statement's.
 const OUTSIDE: &[(&str, &str)] = &[
     ("setwd getwd here", "paths start from the folder that yhat was started in"),
-    ("gls", "spatial() fits errors that are correlated over space, and lmer() those that share a group"),
     ("glmmTMB", "glmer() fits a mixed model with a family, but none with zero inflation"),
     ("polr clm clmm", "there is no model of an ordered response; glm(family = binomial) fits one split of it"),
     ("survreg coxph", "there is no model of censored times"),

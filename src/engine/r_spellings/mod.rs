@@ -16,6 +16,7 @@ mod instead;
 mod joins;
 mod literals;
 mod looking;
+mod nlme;
 mod questions;
 mod random_terms;
 mod rewrite;

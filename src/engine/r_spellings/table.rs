@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
-use super::{assignments, comparisons, dplyr, files, fits, indexing, joins, literals, looking, questions, script};
+use super::{
+    assignments, comparisons, dplyr, files, fits, indexing, joins, literals, looking, nlme, questions, script,
+};
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
 use crate::error::{Result, Span};
@@ -15,6 +17,7 @@ use crate::report::Note;
 const TABLE: &[&[Rewrite]] = &[
     script::REWRITES,
     fits::REWRITES,
+    nlme::REWRITES,
     questions::REWRITES,
     comparisons::REWRITES,
     assignments::REWRITES,

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use super::Script;
 use super::expr::Translator;
 use super::literals::{name, numbers, print};
+use super::{Script, nlme};
 use crate::analysis::Named;
 use crate::data::eval::{is_summary, makes_factor};
 use crate::data::{Dataset, Type, reshape};
@@ -19,11 +19,8 @@ use crate::model::{Model, StandardErrors};
 use crate::progress::Progress;
 
 pub fn in_r(model: &Model) -> Result<&'static InR> {
-    let kind = model.spec.parts.kind;
-    if model.spec.parts.has_structured_errors() || model.spec.parts.is_kenward_roger {
-        return Err(error!("R has no counterpart of this {}", kind.verb));
-    }
-    kind.in_r.as_ref().ok_or_else(|| error!("R has no counterpart of {}", kind.verb))
+    let parts = &model.spec.parts;
+    InR::of(parts).ok_or_else(|| error!("R has no counterpart of {}", parts.verb()))
 }
 
 impl Script<'_> {
@@ -137,13 +134,17 @@ impl Script<'_> {
                 .transpose()
         };
         let (function, own) = (in_r(model)?.call)(model)?;
-        let shared = [translator.translate(formula)?.into(), Arg::named("data", with_levels(data, frame))];
-        let rows = [option("subset", subset(model))?, option("weights", spec.weights.clone())?];
+        let (formula, of_errors) = match InR::is_by_nlme(&spec.parts) {
+            true => nlme::arguments(model, formula, &translator)?,
+            false => (formula.clone(), Vec::from_iter(option("weights", spec.weights.clone())?)),
+        };
+        let shared = [translator.translate(&formula)?.into(), Arg::named("data", with_levels(data, frame))];
+        let rows = option("subset", subset(model))?.into_iter().chain(of_errors);
         let contrasts = spec.options().into_iter().find(|option| option.name.as_deref() == Some("contrasts"));
         if contrasts.is_some() && function == "gls" {
             return Err(error!("R's gls takes no `contrasts`"));
         }
-        Ok(Expr::call(function, shared.into_iter().chain(rows.into_iter().flatten()).chain(contrasts).chain(own)))
+        Ok(Expr::call(function, shared.into_iter().chain(rows).chain(contrasts).chain(own)))
     }
 }
 

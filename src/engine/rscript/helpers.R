@@ -412,3 +412,5 @@ characteristics <- function(columns, by = rep("all", length(columns[[1]]))) {
     })
   })
 }
+
+summary_by_kenward_roger <- function(fit) summary(fit, ddf = "Kenward-Roger")

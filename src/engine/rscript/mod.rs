@@ -16,6 +16,7 @@ mod journal;
 mod letters;
 mod literals;
 mod means;
+mod nlme;
 mod quantities;
 mod questions;
 mod read;

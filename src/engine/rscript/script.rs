@@ -24,7 +24,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = concat!(include_str!("helpers.R"), "\n", include_str!("functions.R"));
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 11] = [
+const PACKAGES: [(&str, &str); 12] = [
     ("ns", "splines"),
     ("bs", "splines"),
     ("negative.binomial", "MASS"),
@@ -36,6 +36,7 @@ const PACKAGES: [(&str, &str); 11] = [
     ("glmer.nb", "lme4"),
     ("glmmTMB", "glmmTMB"),
     ("gls", "nlme"),
+    ("lme", "nlme"),
 ];
 
 /// A call of a verb, with its result and the name that this is kept under.

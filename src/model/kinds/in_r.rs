@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::lang::{Arg, Expr, number_text};
-use crate::model::{Family, Model};
+use crate::model::{Family, Model, Parts};
 
 /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
 pub type RCall = (&'static str, Vec<Arg>);
@@ -18,6 +18,63 @@ pub struct InR {
     pub prediction: RPrediction,
     /// What emmeans needs to give yhat's degrees of freedom.
     pub means: fn(&Model) -> Option<String>,
+}
+
+impl InR {
+    /// The counterpart of a model with these parts: its kind's, unless an option needs another package.
+    pub fn of(parts: &Parts) -> Option<&'static InR> {
+        match (InR::is_by_nlme(parts), parts.has_random_terms) {
+            (true, true) => Some(&LME),
+            (true, false) => Some(&GLS),
+            _ if parts.is_kenward_roger => Some(&KENWARD_ROGER),
+            _ => parts.kind.in_r.as_ref(),
+        }
+    }
+
+    pub fn is_by_nlme(parts: &Parts) -> bool {
+        let is_bare_reml = parts.is_restricted && !parts.has_random_terms;
+        parts.covariance.is_none() && parts.family.is_linear() && (parts.has_structured_errors() || is_bare_reml)
+    }
+}
+
+const GLS: InR = InR {
+    call: |model| Ok(("gls", nlme_options(model, "glsControl"))),
+    summary: "summary",
+    names_rows: true,
+    anova: |_, fit, kind| {
+        Ok(RCode { code: usual_anova(fit, kind, ""), comment: (kind > 1).then_some(CHI_SQUARE_FOR_F) })
+    },
+    prediction: RPrediction::EstimatesOnly,
+    means: |_| None,
+};
+
+const LME: InR = InR {
+    call: |model| Ok(("lme", nlme_options(model, "lmeControl"))),
+    anova: |_, fit, kind| {
+        let comment =
+            Some("nlme takes its degrees of freedom from the levels of nesting, and not by Satterthwaite's method.");
+        Ok(RCode { code: usual_anova(fit, kind, ""), comment })
+    },
+    prediction: RPrediction::None("nlme predicts for one level of nesting at a time"),
+    ..GLS
+};
+
+const KENWARD_ROGER: InR = InR {
+    call: |_| Ok(("lmer", Vec::new())),
+    summary: "summary_by_kenward_roger",
+    anova: |_, fit, kind| Ok(format!("anova({fit}, type = {kind}, ddf = \"Kenward-Roger\")").into()),
+    means: |_| Some("lmer.df = \"kenward-roger\", pbkrtest.limit = Inf".into()),
+    ..GLS
+};
+
+pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";
+
+fn nlme_options(model: &Model, control: &str) -> Vec<Arg> {
+    vec![
+        Arg::named("method", Expr::text(if model.spec.parts.is_restricted { "REML" } else { "ML" })),
+        Arg::named("na.action", Expr::name("na.omit")),
+        Arg::named("control", Expr::call(control, [Arg::named("msMaxIter", Expr::number(500.0))])),
+    ]
 }
 
 pub struct RCode {

@@ -4,7 +4,7 @@ use super::arguments::{
     BY, CONTRASTS, ERRORS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, errors, errors_label, family, logical,
     with_errors,
 };
-use super::in_r::{given_df, glmmtmb, usual_anova};
+use super::in_r::{CHI_SQUARE_FOR_F, given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
@@ -91,8 +91,6 @@ pub static GLMER: ModelKind = ModelKind {
         means: given_df,
     }),
 };
-
-pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";
 
 /// Reads the arguments of `glmer`. With the family of a linear model the fit is `lmer`, by maximum likelihood.
 fn parse(args: &dyn Arguments) -> Result<Parts> {

@@ -3,8 +3,8 @@
 use super::arguments::{
     CONTRASTS, COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa, logical,
 };
+use super::in_r::CHI_SQUARE_FOR_F;
 use super::in_r::{numbers, usual_anova};
-use super::mixed::CHI_SQUARE_FOR_F;
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, Options, RCall, RCode, RPrediction, Roles};
 use crate::error::Result;
 use crate::geo::{Geometry, SHAPE_NAMES, Shape};

@@ -110,7 +110,7 @@ impl ErrorModel {
         Ok(gradient)
     }
 
-    /// The normalized residuals, which are independent and of one variance.
+    /// The whitened residuals, which are independent and of one variance.
     pub fn whiten(&self, errors: &Errors, residuals: &[f64]) -> Vec<f64> {
         let scaled: Vec<f64> = residuals.iter().zip(&errors.roots).map(|(residual, root)| residual * root).collect();
         self.series.whiten(&errors.coefficients, &scaled)

@@ -48,7 +48,7 @@ pub fn describe(
             description.lead.push(format!(
                 "Errors {} apart in {}{} have a correlation of {}.",
                 rounded_text(gap, 3),
-                correlation.time,
+                if correlation.is_by_position() { "position".into() } else { correlation.time.to_string() },
                 within(correlation),
                 rounded_text(own.correlation(parameter, gap), 3),
             ));

@@ -49,8 +49,8 @@ impl Series {
 
     /// `residuals` are those of ordinary least squares, which set the units of the search.
     pub fn new(correlation: &Correlation, rows: &Rows, residuals: &[f64], scope: &Scope) -> Result<Series> {
-        let times = Times::new(correlation, rows, scope)?;
         let subjects = group_rows(&correlation.subject, rows, scope)?;
+        let times = Times::new(correlation, rows, &subjects, scope)?;
         let mut each: Vec<Vec<u32>> = (0..subjects.len()).map(|subject| subjects.rows_of(subject).to_vec()).collect();
         let time = |row: &u32| times.values[*row as usize];
         for (subject, own) in each.iter_mut().enumerate() {

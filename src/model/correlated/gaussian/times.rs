@@ -2,7 +2,7 @@
 
 use crate::data::eval::Scope;
 use crate::data::read::parse_number;
-use crate::data::{Rows, Values};
+use crate::data::{Groups, Rows, Values};
 use crate::error;
 use crate::error::{Result, listing};
 use crate::model::{Correlation, CorrelationStructure};
@@ -15,8 +15,14 @@ pub struct Times {
 }
 
 impl Times {
-    pub fn new(correlation: &Correlation, rows: &Rows, scope: &Scope) -> Result<Times> {
+    pub fn new(correlation: &Correlation, rows: &Rows, subjects: &Groups, scope: &Scope) -> Result<Times> {
         let time = &correlation.time;
+        if correlation.is_by_position() {
+            let message = "the time is each row's position in its series, so a row that is absent leaves no gap";
+            scope.note(Note::info("equal_spacing", message));
+            let values = subjects.positions();
+            return Ok(Times { written: Values::numbers(values.iter().copied()), values });
+        }
         let written = scope.column(time)?.try_take(rows, scope.progress)?;
         if let Some(numbers) = written.as_numbers() {
             return Ok(Times { values: numbers.to_vec(), written });
