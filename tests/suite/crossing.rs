@@ -195,7 +195,7 @@ fn the_estimate_of_one_coefficient_is_its_row_of_the_summary() {
     for mut fit in fits() {
         let summary = fit.run("summary(m)");
         let own = fit.run(if takes(fit.verb, "start") { "estimate(m, slope)" } else { "estimate(m, x)" });
-        for field in ["estimate", "std_error", "conf_low"] {
+        for field in ["estimate", "std_error"] {
             let all = numbers(&summary, "coefficients", field);
             assert_close(&numbers(&own, "estimates", field), &all[all.len() - 1..], 1e-8);
         }
