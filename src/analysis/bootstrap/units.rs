@@ -46,7 +46,7 @@ impl Units {
     /// The groups of `cluster`, or else the units that the model itself takes as independent.
     pub fn new(model: &Model, cluster: &[Expr], progress: &Progress) -> Result<Units> {
         let parts = &model.spec.parts;
-        if parts.covariance.is_some() {
+        if parts.covariance.is_some() || parts.correlation.is_some() {
             let why = "has correlated errors, which resampling would pull apart";
             return Err(parts.refusal(why, "confint() and estimate() give intervals that allow for them"));
         }
