@@ -16,6 +16,7 @@ pub mod geostat;
 pub mod groups;
 pub mod growth;
 pub mod held;
+pub mod heritability;
 pub mod inference;
 pub mod influence;
 pub mod margins;

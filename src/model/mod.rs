@@ -34,7 +34,10 @@ use indexmap::IndexSet;
 pub use candidates::{CandidateFit, CandidateSet};
 pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
-pub use correlated::{Adjustment, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions};
+pub use correlated::{
+    Adjustment, Blups, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions,
+    cullis_heritability,
+};
 pub use correlation::{Correlation, CorrelationStructure};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};
 pub use family::{Exponential, Family, Link, Support};

@@ -120,6 +120,17 @@ impl Table {
     }
 
     /// Keeps the table for programs only.
+    /// A ranking, of which people see only the two ends if it is long. The words say what lies at each end.
+    pub fn ends_of_ranking(self, first: &str, last: &str) -> Table {
+        const SHOWN: (usize, usize) = (50, 10);
+        let count = self.rows();
+        if count <= 2 * SHOWN.0 {
+            return self;
+        }
+        self.title(format!("The {first} {} and the {last} {}; export() writes all {count}", SHOWN.0, SHOWN.1))
+            .showing(&(0..SHOWN.0).chain(count - SHOWN.1..count).collect::<Vec<_>>())
+    }
+
     pub fn hidden(self) -> Table {
         Table { title: String::new(), fields: self.fields.into_iter().map(Field::hidden).collect(), ..self }
     }

@@ -414,3 +414,19 @@ characteristics <- function(columns, by = rep("all", length(columns[[1]]))) {
 }
 
 summary_by_kenward_roger <- function(fit) summary(fit, ddf = "Kenward-Roger")
+
+# The heritability of a random intercept, and its BLUPs, from the inverse of the mixed model equations.
+cullis_heritability <- function(fit, group) {
+  parts <- lme4::getME(fit, c("Lambdat", "Zt", "X", "Gp", "cnms", "b", "flist"))
+  term <- which(names(parts$cnms) == group & vapply(parts$cnms, `[`, "", 1) == "(Intercept)")
+  own <- seq(parts$Gp[term] + 1, parts$Gp[term + 1], by = length(parts$cnms[[term]]))
+  columns <- rbind(parts$Lambdat %*% parts$Zt, t(parts$X)) %*% Matrix::Diagonal(x = sqrt(weights(fit)))
+  equations <- Matrix::tcrossprod(columns) + Matrix::Diagonal(x = rep(1:0, c(nrow(parts$Zt), ncol(parts$X))))
+  loadings <- sigma(fit) * rbind(as.matrix(parts$Lambdat[, own]), matrix(0, ncol(parts$X), length(own)))
+  errors <- crossprod(loadings, as.matrix(Matrix::solve(equations, loadings)))
+  variance <- sum(loadings[, 1]^2)
+  difference <- 2 * (sum(diag(errors)) - sum(errors) / length(own)) / (length(own) - 1)
+  blups <- data.frame(level = levels(parts$flist[[group]]), estimate = parts$b[own], std_error = sqrt(diag(errors)))
+  blups$mean <- mean(predict(fit, re.form = NA)) + blups$estimate
+  list(heritability = 1 - difference / (2 * variance), variance = variance, blups = blups[order(-blups$estimate), ])
+}

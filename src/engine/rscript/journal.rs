@@ -21,6 +21,7 @@ const REPEATED: &[(&str, Repeat)] = &[
     ("predict", questions::predict),
     ("means", means::means),
     ("means_table", means::means_table),
+    ("heritability", means::heritability),
     ("margins", quantities::margins),
     ("estimate", quantities::estimate),
     ("calibrate", quantities::calibrate),

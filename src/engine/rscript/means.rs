@@ -1,4 +1,4 @@
-//! `means` and `means_table` in R, with emmeans.
+//! `means` and `means_table` in R, with emmeans; and `heritability`, from the matrices of lme4.
 
 use std::sync::Arc;
 
@@ -36,6 +36,19 @@ pub fn means_table(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<(
         };
         script.print(&tests);
     }
+    Ok(())
+}
+
+pub fn heritability(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
+    let model = &args.model()?.model;
+    let parts = &model.spec.parts;
+    if parts.covariance.is_some() || parts.has_structured_errors() {
+        return Err(error!("this script finds a heritability only for a fit by lme4"));
+    }
+    let given = args.get("term").map(|term| term.as_text().map_or_else(|| term.to_string(), String::from));
+    let term = model.blups(given.as_deref(), &script.progress.quiet())?.term;
+    let fit = script.model(model)?;
+    script.print(&format!("cullis_heritability({fit}, {})", quote_text(&term)));
     Ok(())
 }
 

@@ -1,8 +1,9 @@
-//! Verbs that give adjusted means.
+//! Verbs that give adjusted means, of fixed terms and of random ones.
 
 use super::MODEL;
 use super::ask::{LEVEL, crossed};
 use super::look::{LOOK, restyled};
+use crate::analysis::heritability::heritability;
 use crate::analysis::means::{Adjustment, Best, Planned, Request, means, table};
 use crate::data::Column;
 use crate::engine::args::Args;
@@ -59,6 +60,26 @@ pub const VERBS: &[Verb] = &[
             statements: &["m = lm(c(mpg, qsec, hp) ~ factor(cyl) + am)", "means_table(m, cyl)"],
         },
         run: means_table,
+    },
+    Verb {
+        name: "heritability",
+        about: "The heritability of a random term, and its BLUPs with their errors",
+        topic: Topic::Asking,
+        params: &[
+            &[MODEL, Param::new("term", Takes::Columns, "the groups of a random term, if the fit has several"), LEVEL],
+            LOOK,
+        ],
+        example: Example {
+            data: "wheat2",
+            statements: &["m = lmer(yield ~ Block + latitude + longitude + (1 | variety))", "heritability(m, variety)"],
+        },
+        run: |args| {
+            let model = args.model()?.model;
+            let given = args.get("term");
+            let term = given.map(|term| term.as_text().map_or_else(|| term.to_string(), String::from));
+            let level = args.level()?.unwrap_or(model.spec.level);
+            restyled(args, heritability(&model, term.as_deref(), level, args.progress)?.report())
+        },
     },
 ];
 

@@ -1,6 +1,7 @@
 //! Models whose rows are correlated: through the groups that they share, or because they lie close in time or space.
 
 mod blocks;
+mod blups;
 mod effects;
 mod field;
 mod gaussian;
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 use faer::Mat;
 
+pub use blups::{Blups, cullis_heritability};
 pub use field::{Adjustment, FieldTrial, Iteration, TrialOptions};
 pub use spatial::SpatialOptions;
 pub(super) use {
@@ -36,6 +38,7 @@ use crate::lang::Expr;
 use crate::num::{RowBlocks, memory};
 use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
+use effects::Effects;
 use laplace::Refit;
 pub(super) use satterthwaite::Satterthwaite;
 
@@ -48,6 +51,16 @@ trait RandomStructure: Send + Sync {
 
     /// The best linear predictor at the scope's rows, from each of `columns`, which have a value for each fitted row.
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup>;
+
+    /// The random terms of a normal response.
+    fn effects(&self) -> Option<&Effects> {
+        None
+    }
+
+    /// The conditional modes of those `effects`, with each column in turn as the response.
+    fn modes(&self, effects: &Effects, columns: &Mat<f64>) -> Mat<f64> {
+        effects.modes(columns)
+    }
 
     /// The error variance of a new observation of weight 1.
     fn error_variance(&self) -> f64;

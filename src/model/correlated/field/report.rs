@@ -10,9 +10,6 @@ use crate::model::Model;
 use crate::num::summary::mean;
 use crate::report::{Field, Format, Note, Report, Table};
 
-/// How many of the best entries, and of the worst, a long ranking shows.
-const SHOWN: (usize, usize) = (50, 10);
-
 impl FieldTrial {
     pub(super) fn outlier_note(&self, limit: f64) -> Option<Note> {
         let message = format!(
@@ -116,13 +113,7 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
             .format(Format::Exact)
             .optional(),
     ];
-    let table = Table::new("entries", fields.into_iter().chain(original));
-    let count = entries.len();
-    if count <= 2 * SHOWN.0 {
-        return table;
-    }
-    let title = format!("The best {} and the worst {}; export() writes all {count}", SHOWN.0, SHOWN.1);
-    table.title(title).showing(&(0..SHOWN.0).chain(count - SHOWN.1..count).collect::<Vec<_>>())
+    Table::new("entries", fields.into_iter().chain(original)).ends_of_ranking("best", "worst")
 }
 
 /// The table of each field's covariance parameters. A model that the fields share is shown once.

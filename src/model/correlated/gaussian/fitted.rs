@@ -28,6 +28,10 @@ impl RandomStructure for Fitted {
         self.effects.blup(columns, scope)
     }
 
+    fn effects(&self) -> Option<&Effects> {
+        Some(&self.effects)
+    }
+
     fn error_variance(&self) -> f64 {
         1.0
     }
