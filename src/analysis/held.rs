@@ -110,7 +110,8 @@ pub fn like(example: &Values, numbers: Vec<f64>) -> Values {
     if matches!(example, Values::Date(_)) { Values::Date(numbers.into()) } else { Values::Number(numbers.into()) }
 }
 
-fn value_text(value: &Values) -> String {
+/// The value in the first row, as text.
+pub fn value_text(value: &Values) -> String {
     match value {
         Values::Number(number) => rounded_text(number[0], 6),
         other => other.text(0).unwrap_or_default(),

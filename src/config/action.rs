@@ -121,6 +121,7 @@ actions! {
         Remedy "remedy" "run a note's remedy" [View, Remedies],
         Kind "kind" "kind of model, options" [Roles, Family, ColumnSummaries],
         Stepwise "stepwise" "search among terms" [SearchStart],
+        Pin "pin" "pin a term, or unpin it" [Columns, View],
         Prompt "prompt" "type a statement" [],
         Undo "undo" "undo a statement" [Statements],
         Redo "redo" "redo it" [Statements],

@@ -49,7 +49,7 @@ pub enum Ticks {
 pub struct Layer {
     pub mark: Mark,
     pub role: Role,
-    /// The layer's name in the legend.
+    /// The layer's name in the legend. A layer of no points is a remark there, with no symbol.
     pub legend: Option<String>,
 }
 

@@ -39,6 +39,12 @@ impl Cursor {
         self.top..count.min(self.top + height)
     }
 
+    /// Scrolls so that `row` is in view too, as far as the selected row allows.
+    pub fn reveal(&mut self, row: usize, count: usize) {
+        let row = row.min(count.saturating_sub(1));
+        self.top = self.top.max((row + 1).saturating_sub(self.page.max(1))).min(row);
+    }
+
     /// The rows in view of a text that has no selected row, where the cursor is the top line.
     pub fn scroll(&mut self, count: usize, height: usize) -> Range<usize> {
         (self.at, self.page) = (self.at.min(count.saturating_sub(height)), height);

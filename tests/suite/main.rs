@@ -10,6 +10,7 @@ mod data_verbs;
 mod dataset_pane;
 mod drafts;
 mod editing;
+mod effects;
 mod errors;
 mod examples;
 mod exploring;

@@ -148,7 +148,7 @@ fn the_comparison_picks_marks_tests_and_removes() {
     shows(screen.press("y j x Enter j x Enter j x Enter 4 k Space k Space a"), &["anova(m1, m2)", "7.89"]);
     ran(screen.press("q Enter"), "use(m1)");
     ran(screen.press("G D"), "remove(m3)");
-    shows(screen.press("] ]"), &["Fitted curves"]);
+    shows(screen.press("] ]"), &["m2, at rel.humidity = 41.9"]);
 }
 
 #[test]

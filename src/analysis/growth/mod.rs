@@ -144,7 +144,7 @@ pub fn growth(
         report
             .stats(stats)
             .with_result(BestCurve(best))
-            .figure(move |progress| curves(&drawn, &CurveOptions::default(), progress)),
+            .figure(move |progress| Ok(curves(&drawn, &CurveOptions::default(), progress)?.figure)),
     ))
 }
 

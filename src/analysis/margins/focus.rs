@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::analysis::held::like;
+use crate::analysis::held::{like, value_text};
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::{Coding, Design};
 use crate::error::Result;
@@ -87,7 +87,12 @@ pub(super) enum Part<'a> {
 }
 
 impl<'a> Focus<'a> {
-    pub fn new(model: &'a Model, column: &'a Column, progress: &Progress) -> Result<Focus<'a>> {
+    pub fn new(
+        model: &'a Model,
+        column: &'a Column,
+        between: Option<[f64; 2]>,
+        progress: &Progress,
+    ) -> Result<Focus<'a>> {
         let name = column.name.as_str();
         let seen = column.values.try_take(&model.sample.rows, progress)?;
         let part = model.design().ok().map(|design| design.part_using(name, Expr::clone));
@@ -106,6 +111,10 @@ impl<'a> Focus<'a> {
             !model.treats_as_factor(column) && !is_indicator
         };
         match seen.as_numbers().filter(is_quantity) {
+            _ if let Some(ends) = between => {
+                let labels = ends.map(|end| value_text(&like(&seen, vec![end])));
+                focus.variation = Variation::Levels(labels.into(), like(&seen, ends.into()));
+            }
             Some(numbers) => focus.vary_number(numbers, progress)?,
             None => focus.variation = focus.levels(&seen, &seen, progress)?,
         }

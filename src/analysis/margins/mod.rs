@@ -30,6 +30,8 @@ pub struct MarginsRequest {
     pub on_original_scale: bool,
     /// Whether each row counts by its prior weight or its number of trials.
     pub is_weighted: bool,
+    /// Two values of a number, whose difference in the response is wanted in place of the slope.
+    pub between: Option<[f64; 2]>,
 }
 
 pub struct Effect {
@@ -81,7 +83,9 @@ impl Effect {
 
 pub fn margins<'a>(model: &'a Model, request: &MarginsRequest, progress: &Progress) -> Result<Margins<'a>> {
     model.require_rowwise_terms(progress)?;
-    let foci = chosen(model, &request.predictors)?.into_iter().map(|column| Focus::new(model, column, progress));
+    let foci = chosen(model, &request.predictors)?
+        .into_iter()
+        .map(|column| Focus::new(model, column, request.between, progress));
     let foci: Vec<Focus> = foci.collect::<Result<_>>()?;
     let names: Vec<&str> = model.predictors().into_iter().map(|column| column.name.as_str()).collect();
     let held = Held::combinations(model, &request.at, &names, progress)?;

@@ -1,68 +1,194 @@
-//! Fits drawn over their data, along one predictor, with the others held at typical values.
-
-use std::sync::Arc;
+//! Fits drawn along one predictor: a line and band for each group, over the data or its partial residuals.
 
 use super::Subject;
+use super::conditional::{Conditional, CurveOptions, GroupFit, MOST_CURVES, x_variable};
 use crate::analysis::Named;
 use crate::analysis::explore::pictures::ticks_for;
-use crate::analysis::typical::{held_text, typical};
-use crate::data::{Column, Dataset, Labels, Rows, Values};
+use crate::analysis::interactions::interacting;
+use crate::bail;
 use crate::error::{Result, listing};
+use crate::model::Model;
 use crate::model::nls::Sketch;
-use crate::model::{Interval, Model};
-use crate::num::summary::{range, spaced};
+use crate::num::summary::range;
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Mark, Plot, Points, Role, Ticks};
-use crate::{bail, error};
+use crate::report::{Field, Report, Table};
 
-const CURVE_POINTS: usize = 160;
-/// A factor with more levels than this is held at one, not drawn as a curve for each.
-const MOST_CURVES: usize = 6;
+/// The most plots over which the groups of one model are spread.
+const MOST_PLOTS: usize = 6;
+/// How many of the held values a title names.
+const MOST_HELD_NAMED: usize = 3;
+/// The share of a category's room over which its groups stand side by side.
+const DODGE: f64 = 0.5;
+const MOST_SPACED_CATEGORIES: usize = 12;
+/// More points than this are drawn, but not listed.
+const MOST_POINTS_LISTED: usize = 100_000;
 
-#[derive(Clone, Default)]
-pub struct CurveOptions {
-    pub x: Option<String>,
-    /// A plot for each model.
-    pub facet: bool,
-    /// Leave a transformed response as it was fitted.
-    pub fitted_scale: bool,
+/// The result of `curves`.
+pub struct Curves {
+    pub figure: Figure,
+    fits: Vec<(String, Conditional)>,
 }
 
 pub fn fit(subject: &Subject) -> Result<Vec<Plot>> {
-    Ok(vec![Curve::new(subject.model, &CurveOptions::default(), subject.progress)?.single_model_plot("Fit")?])
+    // A term such as `lag(x)` has no value along a predictor, but the fitted values can still be set against the data.
+    if subject.model.require_rowwise_terms(subject.progress).is_err() {
+        return super::effects::observed(subject);
+    }
+    Ok(plots_of(&Conditional::new(subject, &CurveOptions::default(), 1)?, "Fit"))
 }
 
-pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> Result<Figure> {
+/// Whether the plot of the fit has every predictor on its axis or in its legend.
+pub fn shows_every_predictor(model: &Model) -> bool {
+    let count = model.predictors().len();
+    count <= 2 && x_variable(model).is_ok_and(|x| 1 + interacting(model, &x.name).len() == count)
+}
+
+pub fn curves(models: &[Named], options: &CurveOptions, progress: &Progress) -> Result<Curves> {
     let Some(first) = models.first() else { bail!("there are no models to draw") };
     let x = match &options.x {
         Some(x) => x.clone(),
-        None => models
-            .iter()
-            .find_map(|named| x_variable(&named.model).ok())
-            .map_or_else(|| x_variable(&first.model), Ok)?
-            .name
-            .clone(),
+        None => {
+            let found = models.iter().find_map(|named| x_variable(&named.model).ok());
+            found.map_or_else(|| x_variable(&first.model), Ok)?.name.clone()
+        }
     };
     let options = CurveOptions { x: Some(x), ..options.clone() };
-    let curves = models
-        .iter()
-        .map(|named| Curve::new(&named.model, &options, progress).map_err(|error| error.within(&named.name)));
-    let curves: Vec<Curve> = curves.collect::<Result<_>>()?;
-    if options.facet || curves.len() == 1 || curves.iter().any(|curve| curve.y_label() != curves[0].y_label()) {
-        let plots = models.iter().zip(&curves).map(|(named, curve)| curve.single_model_plot(&with_fit(named)));
-        return Ok(Figure { plots: plots.collect::<Result<_>>()? });
-    }
+    let conditional = |named: &Named| {
+        named.model.require_rowwise_terms(progress)?;
+        Conditional::new(&Subject::new(&named.model, progress), &options, MOST_PLOTS)
+    };
+    let fits = models.iter().map(|named| conditional(named).map_err(|error| error.within(&named.name)));
+    let fits: Vec<Conditional> = fits.collect::<Result<_>>()?;
     let shares_rows =
         models.iter().all(|named| named.model.sample.row_numbers().next() == first.model.sample.row_numbers().next());
-    let mut plot = curves[0].frame("Fitted curves", None);
-    for (index, curve) in curves.iter().enumerate().take(if shares_rows { 1 } else { curves.len() }) {
-        plot = plot.layer(if shares_rows { Role::Data } else { Role::Series(index) }, Mark::Points(curve.observed()));
+    // Each model has partial residuals of its own, so one set of points can only serve them all if it is the data.
+    let can_overlay =
+        |own: &Conditional| own.y_label == fits[0].y_label && own.by.is_empty() && !(shares_rows && own.is_adjusted);
+    let plots = match !options.facet && fits.len() > 1 && fits.iter().all(can_overlay) {
+        true => vec![overlay(models, &fits, shares_rows)],
+        false => models.iter().zip(&fits).flat_map(|(named, own)| plots_of(own, &title(named, own))).collect(),
+    };
+    Ok(Curves { figure: Figure { plots }, fits: models.iter().map(|named| named.name.clone()).zip(fits).collect() })
+}
+
+impl Curves {
+    /// The report without its figure: what is held, and the lines and the points as tables for programs.
+    pub fn report(&self) -> Report {
+        let held = self.fits.iter().filter(|(_, own)| !own.held.is_empty());
+        let held =
+            held.map(|(name, own)| format!("{name} is drawn at {}, over partial residuals.", own.held.join(", ")));
+        let groups = || self.fits.iter().flat_map(|(name, own)| own.groups.iter().map(move |group| (name, group)));
+        let keys = |count: fn(&GroupFit) -> usize| {
+            let each = || groups().flat_map(move |own| std::iter::repeat_n(own, count(own.1)));
+            [
+                Field::texts("model", each().map(|(name, _)| name)),
+                Field::optional_texts("group", each().map(|(_, group)| group.label.clone())),
+            ]
+        };
+        let numbers = |name: &str, of: fn(&GroupFit) -> &[f64]| {
+            Field::numbers(name, groups().flat_map(|(_, group)| of(group).iter().copied()))
+        };
+        let lines = [
+            numbers("x", |group| &group.x),
+            numbers("fit", |group| &group.fit),
+            numbers("lower", |group| &group.lower),
+            numbers("upper", |group| &group.upper),
+        ];
+        let mut report = Report::default().lead(held);
+        report = report.table(Table::new("curves", keys(|group| group.x.len()).into_iter().chain(lines)).hidden());
+        if groups().map(|(_, group)| group.points.x.len()).sum::<usize>() <= MOST_POINTS_LISTED {
+            let points = [numbers("x", |group| &group.points.x), numbers("y", |group| &group.points.y)];
+            let fields = keys(|group| group.points.x.len()).into_iter().chain(points);
+            report = report.table(Table::new("points", fields).hidden());
+        }
+        report
     }
-    for (index, (named, curve)) in models.iter().zip(&curves).enumerate() {
-        plot = plot.layer(Role::Series(index), curve.marks(None)?.0).legend(&named.name);
+}
+
+/// R² gives way to the held values and to the count of groups.
+fn title(named: &Named, fit: &Conditional) -> String {
+    if fit.held.is_empty() && fit.group_count <= MOST_CURVES { with_fit(named) } else { named.name.clone() }
+}
+
+fn at_held(name: &str, fit: &Conditional) -> String {
+    if fit.held.is_empty() { name.into() } else { format!("{name}, at {}", listing(&fit.held, MOST_HELD_NAMED)) }
+}
+
+fn frame(fit: &Conditional, title: String) -> Plot {
+    let mut plot = Plot::new(title, &fit.x.name, &fit.y_label);
+    plot.x.ticks = fit.categories.clone().map_or_else(|| ticks_for(&fit.x.values), Ticks::Named);
+    plot
+}
+
+/// The line of a group, or for a factor its intervals, moved sideways by `shift`.
+fn line(fit: &Conditional, group: &GroupFit, shift: f64) -> Mark {
+    let x = group.x.iter().map(|x| x + shift).collect();
+    match fit.categories {
+        Some(_) => Mark::Intervals { x, y: group.fit.clone(), low: group.lower.clone(), high: group.upper.clone() },
+        None => Mark::Line { x, y: group.fit.clone() },
+    }
+}
+
+fn points(group: &GroupFit, shift: f64) -> Mark {
+    let own = &group.points;
+    let x = if shift == 0.0 { own.x.clone() } else { own.x.iter().map(|x| x + shift).collect::<Vec<_>>().into() };
+    Mark::Points(Points { x, ..own.clone() })
+}
+
+/// How far one of `count` series stands from the middle of each category.
+fn dodge(fit: &Conditional, index: usize, count: usize) -> f64 {
+    if fit.categories.is_some() { DODGE * ((index as f64 + 0.5) / count as f64 - 0.5) } else { 0.0 }
+}
+
+/// Says in the legend that the points are not the data as they were observed.
+fn name_points(plot: Plot, fit: &Conditional) -> Plot {
+    let name = if fit.is_binned { "points: binned partial residuals" } else { "points: partial residuals" };
+    if fit.is_adjusted { plot.layer(Role::Data, Mark::Points(Points::default())).legend(name) } else { plot }
+}
+
+/// The plots of one model: one, unless it has more groups than a plot can tell apart.
+fn plots_of(fit: &Conditional, name: &str) -> Vec<Plot> {
+    let plot = |groups: &[GroupFit]| {
+        let name = match fit.group_count > MOST_CURVES {
+            true => format!("{name}, {} of {} groups", groups.len(), fit.group_count),
+            false => name.into(),
+        };
+        let mut plot = frame(fit, at_held(&name, fit));
+        // Points stand beside their intervals, where there is room, so that neither hides the other.
+        let has_room = fit.categories.as_ref().is_some_and(|all| all.len() <= MOST_SPACED_CATEGORIES);
+        let aside = if has_room { DODGE / (3 * groups.len() + 1) as f64 } else { 0.0 };
+        for (index, group) in groups.iter().enumerate() {
+            let [of_fit, of_data] = if fit.by.is_empty() { [Role::Fit, Role::Data] } else { [Role::Series(index); 2] };
+            let shift = dodge(fit, index, groups.len());
+            if fit.categories.is_none() {
+                let band = Mark::Band { x: group.x.clone(), low: group.lower.clone(), high: group.upper.clone() };
+                plot = plot.layer(of_fit, band);
+            }
+            plot = plot.layer(of_fit, line(fit, group, shift)).layer(of_data, points(group, shift + aside));
+            plot = group.label.iter().fold(plot, Plot::legend);
+        }
+        keep_data_in_view(&mut plot);
+        name_points(plot, fit)
+    };
+    fit.groups.chunks(fit.groups_per_plot()).map(plot).collect()
+}
+
+/// Several models, each of one line, in one plot.
+fn overlay(models: &[Named], fits: &[Conditional], shares_rows: bool) -> Plot {
+    let mut plot = frame(&fits[0], "Fitted curves".into());
+    if shares_rows {
+        plot = plot.layer(Role::Data, points(&fits[0].groups[0], 0.0));
+    }
+    for (index, (named, fit)) in models.iter().zip(fits).enumerate() {
+        let shift = dodge(fit, index, fits.len());
+        if !shares_rows {
+            plot = plot.layer(Role::Series(index), points(&fit.groups[0], shift));
+        }
+        plot = plot.layer(Role::Series(index), line(fit, &fit.groups[0], shift)).legend(at_held(&named.name, fit));
     }
     keep_data_in_view(&mut plot);
-    Ok(plot.into())
+    fits.iter().find(|fit| fit.is_adjusted).into_iter().fold(plot, name_points)
 }
 
 /// A curve that runs far off must not squash the data into a few rows.
@@ -70,7 +196,9 @@ fn keep_data_in_view(plot: &mut Plot) {
     let y_range = |of_data: bool| {
         let ends = plot.layers.iter().filter_map(|layer| match &layer.mark {
             Mark::Points(points) if of_data == (layer.role != Role::Fit) => Some(range(&points.y)),
+            Mark::Intervals { y, low, high, .. } => Some(range(&[&y[..], low, high].concat())),
             Mark::Line { y, .. } if !of_data => Some(range(y)),
+            Mark::Band { low, high, .. } if !of_data => Some((range(low).0, range(high).1)),
             _ => None,
         });
         range(&ends.flat_map(|(low, high)| [low, high]).collect::<Vec<_>>())
@@ -107,137 +235,4 @@ pub fn sketch(sketch: Sketch) -> Plot {
         Plot::new("Starting curve", &sketch.along.name, &response.label).layer(Role::Fit, mark).layer(Role::Data, data);
     keep_data_in_view(&mut plot);
     plot
-}
-
-/// The first predictor that is a number, or else the first.
-fn x_variable(model: &Model) -> Result<&Column> {
-    let predictors = model.predictors();
-    let number = predictors.iter().find(|column| !model.treats_as_factor(column));
-    number.or(predictors.first()).copied().ok_or_else(|| error!("the model has no predictor to draw its fit along"))
-}
-
-struct Curve<'a> {
-    model: &'a Model,
-    progress: &'a Progress,
-    fitted_scale: bool,
-    /// The predictor, and its values on the sample.
-    x: Column,
-    /// The levels of the predictor, if it is a factor.
-    categories: Option<Labels>,
-}
-
-impl<'a> Curve<'a> {
-    fn new(model: &'a Model, options: &CurveOptions, progress: &'a Progress) -> Result<Self> {
-        let x = options.x.as_ref().map_or_else(|| x_variable(model), |name| model.data().column(name, progress))?;
-        let is_factor = model.treats_as_factor(x);
-        let x = x.take(&model.sample.rows);
-        let categories = is_factor.then(|| x.values.to_factor().used_in(&Rows::All(model.sample.len())));
-        Ok(Curve { model, progress, fitted_scale: options.fitted_scale, x, categories })
-    }
-
-    fn y_label(&self) -> &str {
-        let response = &self.model.sample.response;
-        match self.model.fit.generalized().and_then(|generalized| generalized.event.as_ref()) {
-            Some(event) => event,
-            None if self.fitted_scale => &response.label,
-            None => response.original().0,
-        }
-    }
-
-    fn observed(&self) -> Points {
-        let response = &self.model.sample.response;
-        let x = match &self.categories {
-            Some(labels) => Arc::new(
-                labels.codes.iter().map(|&code| if code == Labels::MISSING { f64::NAN } else { code.into() }).collect(),
-            ),
-            None => self.x.values.as_numbers().cloned().unwrap_or_default(),
-        };
-        let y = if self.fitted_scale { &response.values } else { response.original().1 };
-        Points {
-            named: 0,
-            ..Subject::new(self.model, self.progress).points(x, y.clone(), &self.model.pearson_residuals())
-        }
-    }
-
-    fn others(&self) -> impl Iterator<Item = &'a Column> {
-        self.model.predictors().into_iter().filter(|column| column.name != self.x.name)
-    }
-
-    fn frame(&self, title: &str, split: Option<&str>) -> Plot {
-        let held = self
-            .others()
-            .filter(|column| Some(column.name.as_str()) != split)
-            .map(|column| held_text(&typical(self.model, column)));
-        let held = listing(held, 3);
-        let mut plot = Plot::new(
-            if held.is_empty() { title.into() } else { format!("{title}, at {held}") },
-            &self.x.name,
-            self.y_label(),
-        );
-        plot.x.ticks = ticks_for(&self.x.values);
-        if let Some(labels) = &self.categories {
-            plot.x.ticks = Ticks::Named(labels.levels.to_vec());
-        }
-        plot
-    }
-
-    /// The fit, and its band if it is a line. `fixed` sets one of the other predictors.
-    fn marks(&self, fixed: Option<&Column>) -> Result<(Mark, Option<Mark>)> {
-        let (x, values) = match (&self.categories, self.x.values.as_numbers()) {
-            (None, Some(numbers)) => {
-                let (low, high) = range(numbers);
-                (spaced(low, high, CURVE_POINTS), Values::numbers(spaced(low, high, CURVE_POINTS)))
-            }
-            (labels, _) => {
-                let firsts = labels.as_ref().map(Labels::first_rows).unwrap_or(Rows::All(0));
-                ((0..firsts.len()).map(|level| level as f64).collect(), self.x.values.take(&firsts))
-            }
-        };
-        let repeated: Rows = std::iter::repeat_n(0, x.len()).collect();
-        let held = self.others().map(|column| match fixed {
-            Some(fixed) if fixed.name == column.name => fixed.take(&repeated),
-            _ => Column::new(&column.name, typical(self.model, column).values.take(&repeated)),
-        });
-        let grid = Dataset::new("grid", std::iter::once(Column::new(&self.x.name, values)).chain(held).collect());
-        let prediction = self.model.predict(Some(&grid), Interval::Confidence, self.model.spec.level, self.progress)?;
-        let [y, low, high] = if self.fitted_scale {
-            [prediction.fit, prediction.lower, prediction.upper]
-        } else {
-            self.model.back_transform(&prediction)
-        };
-        Ok(match self.categories {
-            Some(_) => (Mark::Intervals { x, y, low, high }, None),
-            None => (Mark::Line { x: x.clone(), y }, Some(Mark::Band { x, low, high })),
-        })
-    }
-
-    /// The plot of one model: with its confidence band, or as a curve for each level of a small factor.
-    fn single_model_plot(&self, title: &str) -> Result<Plot> {
-        let factors = self.others().filter(|column| self.categories.is_none() && self.model.treats_as_factor(column));
-        let mut factors = factors
-            .map(|column| (column, column.values.take(&self.model.sample.rows)))
-            .map(|(column, values)| (column, values.to_factor().used_in(&Rows::All(values.len())), values));
-        let Some((column, levels, values)) = factors.find(|(_, levels, _)| levels.levels.len() <= MOST_CURVES) else {
-            let (line, band) = self.marks(None)?;
-            let plot = band.into_iter().fold(self.frame(title, None), |plot, band| plot.layer(Role::Fit, band));
-            return Ok(plot.layer(Role::Fit, line).layer(Role::Data, Mark::Points(self.observed())));
-        };
-        let mut plot = self.frame(title, Some(&column.name));
-        let observed = self.observed();
-        for (level, first) in levels.first_rows().iter().enumerate() {
-            let fixed = Column::new(&column.name, values.take(&[first].into_iter().collect()));
-            let rows = Rows::keeping(values.len(), |row| levels.codes[row] as usize == level);
-            let points = Points {
-                x: rows.pick(&observed.x),
-                y: rows.pick(&observed.y),
-                rows: rows.pick(&observed.rows),
-                ..Points::default()
-            };
-            plot = plot
-                .layer(Role::Series(level), self.marks(Some(&fixed))?.0)
-                .layer(Role::Series(level), Mark::Points(points));
-            plot = plot.legend(&levels.levels[level]);
-        }
-        Ok(plot)
-    }
 }

@@ -6,10 +6,13 @@ use crate::report::plot::{Mark, Plot, Points, Role, Ticks};
 const MOST_ROWS: usize = 30;
 
 /// Plots each row's label, estimate and interval. `None` where there are too many to read, or none to compare.
-pub fn forest(title: String, axis: String, mut rows: Vec<(String, f64, (f64, f64))>) -> Option<Plot> {
-    if rows.len() > MOST_ROWS || rows.iter().filter(|row| row.1.is_finite()).count() < 2 {
-        return None;
-    }
+pub fn forest(title: String, axis: String, rows: Vec<(String, f64, (f64, f64))>) -> Option<Plot> {
+    let is_telling = rows.len() <= MOST_ROWS && rows.iter().filter(|row| row.1.is_finite()).count() >= 2;
+    is_telling.then(|| forest_of_all(title, axis, rows))
+}
+
+/// The forest plot of any number of rows.
+pub fn forest_of_all(title: String, axis: String, mut rows: Vec<(String, f64, (f64, f64))>) -> Plot {
     // The axis runs upwards, and the first row belongs at the top.
     rows.reverse();
     let places = || (0..rows.len()).map(|place| place as f64);
@@ -29,5 +32,5 @@ pub fn forest(title: String, axis: String, mut rows: Vec<(String, f64, (f64, f64
     let margin = (high - low) / 20.0;
     plot.x.limits = (high > low).then_some((low - margin, high + margin));
     plot.y.ticks = Ticks::Named(rows.into_iter().map(|row| row.0).collect());
-    Some(plot)
+    plot
 }

@@ -1,5 +1,6 @@
 //! The plots of a fitted model.
 
+mod conditional;
 mod curves;
 mod effects;
 mod forest;
@@ -7,8 +8,9 @@ mod residuals;
 
 use std::sync::{Arc, OnceLock};
 
-pub use curves::{CurveOptions, curves, sketch};
-pub use forest::forest;
+pub use conditional::CurveOptions;
+pub use curves::{curves, sketch};
+pub use forest::{forest, forest_of_all};
 pub use residuals::quantile_frame;
 
 use super::geostat::{Located, Request, Variogram};
@@ -114,7 +116,7 @@ pub fn figure(model: &Model, which: &[Draw], coordinates: Option<&Coordinates>, 
     Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<Vec<_>>>()?.concat() })
 }
 
-/// What is printed with a fit: its residuals, beside the fit itself where one predictor shows all of it.
+/// What is printed with a fit: its residuals, beside the fit itself where one plot shows all its predictors.
 pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
     let subject = Subject::new(model, progress);
     if model.trial().is_some() {
@@ -126,7 +128,7 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
             plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
         });
     }
-    let fit = (model.predictors().len() == 1).then(|| curves::fit(&subject).ok()).flatten();
+    let fit = curves::shows_every_predictor(model).then(|| curves::fit(&subject).ok()).flatten();
     Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })
 }
 

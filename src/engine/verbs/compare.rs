@@ -6,6 +6,7 @@ use crate::analysis::Named;
 use crate::analysis::coef_table::{self, coef_table};
 use crate::analysis::comparable::on_common_rows;
 use crate::analysis::compare::compare;
+use crate::analysis::focus::{Focus, only_coefficient};
 use crate::data::reshape::ordering;
 use crate::engine::args::Args;
 use crate::engine::{Example, Group, Item, Object, Param, Takes, Topic, Verb};
@@ -24,13 +25,23 @@ pub const VERBS: &[Verb] = &[
             Param::new("...", Takes::Model, "models; left out, all of them"),
             COMMON_ROWS,
             Param::new("sort", Takes::Value, "a column of the table to sort by: aic, or desc(r_squared)"),
+            Param::new(
+                "focus",
+                Takes::Columns,
+                "a term or a coefficient, whose estimate in each model is added and drawn",
+            ),
         ]],
         example: Example {
             data: "cars",
             statements: &["a = lm(dist ~ speed)", "b = lm(sqrt(dist) ~ speed)", "compare(a, b)"],
         },
         run: |args| {
-            let mut report = compare(&on_rows_asked(args, args.models_or_all()?)?, args.progress)?.report();
+            let models = on_rows_asked(args, args.models_or_all()?)?;
+            let focus = args.get("focus").map(|term| focus_on(term, &models)).transpose()?;
+            let mut report = compare(&models, args.progress)?.report();
+            if let Some(focus) = focus {
+                report = focus.add_to(report);
+            }
             if let Some(key) = args.get("sort") {
                 sort(&mut report.tables[0], key)?;
             }
@@ -63,6 +74,12 @@ pub const VERBS: &[Verb] = &[
         },
     },
 ];
+
+fn focus_on(term: &Expr, models: &[Named]) -> Result<Focus> {
+    let name = term.as_text().or(term.as_name()).map_or_else(|| term.to_string(), String::from);
+    let coefficient = only_coefficient(models, &name).map_err(|error| error.at(term.span))?;
+    Ok(Focus::new(models, &coefficient))
+}
 
 /// The fits by group or by response, if the call is about them alone.
 fn only_set(args: &Args) -> Result<Option<Arc<Group>>> {

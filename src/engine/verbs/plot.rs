@@ -1,6 +1,7 @@
 //! Verbs that draw models.
 
 use super::MODEL;
+use super::ask::crossed;
 use super::look::{LOOK, drawn};
 use super::places::coordinates;
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
@@ -48,6 +49,11 @@ pub const VERBS: &[Verb] = &[
                 Param::new("x", Takes::Columns, "the predictor to draw along; the others are held at typical values"),
                 Param::new("facet", Takes::Flag, "a plot for each model"),
                 Param::new("scale", Takes::Choice(&["original", "fitted"]), "of a transformed response"),
+                Param::new(
+                    "by",
+                    Takes::Columns,
+                    "columns whose levels get a line each; left out, those that interact with x",
+                ),
             ],
             LOOK,
         ],
@@ -57,14 +63,28 @@ pub const VERBS: &[Verb] = &[
         },
         run: |args| {
             let options = CurveOptions {
-                x: args.text("x")?,
+                x: args.get("x").map(|x| column_name(args, x)).transpose()?,
+                by: args
+                    .get("by")
+                    .map(|by| crossed(by).into_iter().map(|own| column_name(args, own)).collect())
+                    .transpose()?,
                 facet: args.flag("facet")?.unwrap_or(false),
                 fitted_scale: args.choice("scale")? == Some("fitted"),
             };
-            drawn(args, Report::default(), plots::curves(&args.models_or_all()?, &options, args.progress)?)
+            let curves = plots::curves(&args.models_or_all()?, &options, args.progress)?;
+            drawn(args, curves.report(), curves.figure)
         },
     },
 ];
+
+/// The column that an argument names, bare, in quotes or as in `factor(cyl)`.
+fn column_name(args: &Args, expr: &Expr) -> Result<String> {
+    let is_column = |name: &str| args.workspace.data().is_some_and(|data| data.find(name).is_some());
+    match expr.names()[..] {
+        [name] if is_column(name) && (expr.as_name().is_some() || expr.as_call("factor").is_some()) => Ok(name.into()),
+        _ => args.word(expr),
+    }
+}
 
 fn chosen_plots(args: &Args, which: &Expr) -> Result<Vec<Draw>> {
     let mut chosen = Vec::new();

@@ -157,6 +157,7 @@ pub fn margins_request(args: &Args, model: &Model) -> Result<MarginsRequest> {
         at: held_values(args, model)?,
         on_original_scale: args.choice("scale")? == Some("original"),
         is_weighted: args.flag("weighted")?.unwrap_or(false),
+        between: None,
     })
 }
 

@@ -200,6 +200,7 @@ fn sample(layer: &Layer, layers: &[Layer], charset: Charset) -> Line {
     let text = match &layer.mark {
         Mark::Band { .. } => return Line::new(charset.pick("⠌⠌", ".."), symbols::band_ink(role)),
         Mark::Bars { .. } | Mark::HorizontalBars(_) | Mark::Boxes(_) | Mark::Tiles(_) => charset.pick("█", "#").into(),
+        Mark::Points(points) if points.x.is_empty() => String::new(),
         Mark::Points(_) => symbols::point(role, 1, charset).into(),
         Mark::Intervals { .. } => symbols::estimate(role, charset).into(),
         Mark::Line { .. } if role == Role::Guide => charset.pick("⠂⠂", "..").into(),

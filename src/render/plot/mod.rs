@@ -98,7 +98,8 @@ pub fn natural_height(figure: &Figure, width: usize) -> usize {
     }
     let count = figure.plots.len();
     let columns = (width / NARROWEST_PLOT).min((count as f64).sqrt().ceil() as usize).max(1);
-    let each = (width / columns / ASPECT + 1).clamp(16, 22);
+    let are_lists = figure.plots.iter().all(|plot| height_of_list(plot).is_some());
+    let each = if are_lists { 0 } else { (width / columns / ASPECT + 1).clamp(16, 22) };
     let own = |plot: &Plot| height_of_list(plot).or_else(|| proportions::natural_height(plot, width / columns));
     let each = figure.plots.iter().filter_map(own).fold(each, usize::max);
     (count.div_ceil(columns) * (each + 1)).saturating_sub(1)

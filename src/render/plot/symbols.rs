@@ -12,8 +12,9 @@ pub fn ink(role: Role) -> Ink {
     }
 }
 
+/// The band of a series is faint, since a curve is lost in a stipple of its own colour.
 pub fn band_ink(role: Role) -> Ink {
-    if let Role::Series(_) = role { ink(role) } else { Ink::Band }
+    if let Role::Series(_) = role { Ink::Faint } else { Ink::Band }
 }
 
 /// The symbol for `count` points in one cell: one for a single point, and another for several.

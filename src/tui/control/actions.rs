@@ -70,6 +70,7 @@ impl Workbench {
             Action::Less | Action::More | Action::Set => {
                 self.state.advise("That key tunes the start of a curve that found no fit")
             }
+            Action::Pin => self.pin(),
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
             Action::Plots => self.popup = Some(plots::popup(&self.state)),

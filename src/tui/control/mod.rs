@@ -6,6 +6,7 @@ mod comparison;
 mod editing;
 mod model_view;
 mod mouse;
+mod pin;
 mod replay;
 mod steps;
 mod tuner;

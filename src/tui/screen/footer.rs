@@ -7,7 +7,7 @@ use crate::tui::session::Preview;
 use crate::tui::spinner::spinner;
 use crate::tui::state::Message;
 use crate::tui::state::variogram_editor::DIGITS;
-use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, means_choices};
+use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, means_choices, movement};
 use crate::tui::workbench::Workbench;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
@@ -21,6 +21,8 @@ const POINT_HINTS: &[(Action, &str)] = &[
 const HINT_GAP: usize = 3;
 const BAR_WIDTH: usize = 10;
 const MOST_MESSAGE_LINES: usize = 4;
+/// On a lower screen the pinned effect is left to Comparison.
+const ROWS_FOR_PIN: u16 = 14;
 
 impl Workbench {
     /// The lines of the footer, with the line and the cell of the cursor while text is being typed.
@@ -32,14 +34,16 @@ impl Workbench {
             None => Vec::new(),
         };
         lines.truncate(MOST_MESSAGE_LINES);
+        let pin = self.state.pin.as_ref().filter(|_| self.size.height >= ROWS_FOR_PIN);
+        let pinned = pin.map(|pin| movement(pin, &self.state, room)).unwrap_or_default();
         if let Some(ask) = &self.ask {
             let (own, cell) = ask.lines(room);
-            let line = lines.len();
-            return ([lines, own].concat(), Some((line, cell)));
+            let line = pinned.len() + lines.len();
+            return ([pinned, lines, own].concat(), Some((line, cell)));
         }
         lines.extend(lines.is_empty().then(|| self.activity(room)));
         lines.push(self.hints(room.width));
-        (lines, None)
+        ([pinned, lines].concat(), None)
     }
 
     /// The statement that is running, or else the draft, or else the last one that ran.
@@ -95,6 +99,7 @@ impl Workbench {
         let session = &self.state.session;
         let suited = |&hint: &(Action, &'static str)| match hint.0 {
             Action::Response if session.roles().response().is_some() => None,
+            Action::Pin if self.focus == Pane::Dataset && session.shown().fit().is_none() => None,
             Action::EditColumn if needs_mending => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
             Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {

@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Margin, Rect, Size};
 
 use crate::tui::room::Room;
-use crate::tui::views::{Pane, START_TAB, STEPS_TAB};
+use crate::tui::views::{EFFECTS_TAB, Pane, START_TAB, STEPS_TAB};
 use crate::tui::workbench::Workbench;
 
 /// The least screen on which all four panes are worth reading, and on which three are.
@@ -71,7 +71,8 @@ impl Workbench {
     pub(super) fn panes_in(&self, area: Rect) -> Vec<(Pane, Rect)> {
         let is_drafting = self.focus == Pane::Dataset && self.tabs[Pane::Dataset as usize] == 0;
         let columns = self.state.data().map_or(0, |data| data.columns.len());
-        let is_model_tall = [STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
+        let is_model_tall =
+            [EFFECTS_TAB, STEPS_TAB, START_TAB].into_iter().any(|tab| self.is_showing(Pane::Model, tab));
         panes(self.size, area, self.focus, self.is_zoomed, is_drafting, is_model_tall, columns)
     }
 }

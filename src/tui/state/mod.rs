@@ -8,6 +8,7 @@ mod comparing;
 mod findings;
 pub mod form;
 pub mod model_view;
+pub mod pin;
 pub mod search;
 mod shared;
 pub mod tuner;

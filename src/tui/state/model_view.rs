@@ -16,6 +16,8 @@ pub struct ModelView {
     pub anova_type: usize,
     /// The factor whose means are shown.
     pub means_by: Option<MeansBy>,
+    /// The predictor whose effect is shown.
+    pub effect: Option<String>,
     /// The plot that was chosen for the tab that takes those without one.
     pub plot: Option<&'static str>,
     /// The row that the plot cursor is on.

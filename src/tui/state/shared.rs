@@ -6,6 +6,7 @@ use super::browser::Browser;
 use super::column_summary::{ColumnSummary, summaries};
 use super::comparing::Comparing;
 use super::model_view::ModelView;
+use super::pin::Pin;
 use super::tuner::Tuner;
 use crate::config::{Action, Config};
 use crate::data::{Dataset, StoredColumn};
@@ -28,6 +29,7 @@ pub struct State {
     pub awaited_column: Option<String>,
     pub comparing: Comparing,
     pub model_view: ModelView,
+    pub pin: Option<Pin>,
     pub browser: Browser,
     pub tuner: Option<Tuner>,
     /// Shown until the next key.
@@ -56,6 +58,7 @@ impl State {
             comparing: Comparing::default(),
             model_view: ModelView::default(),
             browser: Browser::default(),
+            pin: None,
             tuner: None,
             message: None,
             origin: None,
@@ -91,9 +94,12 @@ impl State {
     pub fn refresh(&mut self) {
         let workspace = self.session.workspace();
         self.comparing.refresh(workspace);
+        // While the draft has no fit, the model on show is an older one.
+        let is_unfitted = matches!(self.session.preview(), Some(Preview::Held(_) | Preview::Failed(_)));
+        self.pin.iter_mut().filter(|_| !is_unfitted).for_each(|pin| pin.follow(self.session.shown().model()));
         let Some(data) = workspace.data() else { return self.summaries.rest() };
         if self.origin.replace(data.origin) != Some(data.origin) {
-            self.column = 0;
+            (self.column, self.pin) = (0, None);
         }
         let awaited = self.awaited_column.take_if(|_| !self.session.has_statements());
         self.column = awaited.and_then(|name| data.position(&name)).unwrap_or(self.column);

@@ -29,6 +29,7 @@ pub const VIEW: View = View {
         (Action::Kind, "model"),
         (Action::Transform, "transform"),
         (Action::EditColumn, "edit"),
+        (Action::Pin, "pin"),
         (Action::Stepwise, "stepwise"),
         (Action::Interaction, "cross"),
         (Action::Group, "by group"),

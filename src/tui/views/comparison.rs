@@ -1,10 +1,10 @@
 //! The views of the Comparison pane.
 
-use super::groups;
 use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::{Reported, figure};
 use super::view::View;
+use super::{groups, pinned};
 use crate::analysis::Named;
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -19,6 +19,7 @@ use crate::tui::fits::Fit;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 
+pub const PINNED_TAB: usize = 3;
 /// The width of the margin that holds the marks.
 const MARGIN: usize = 2;
 const MOST_CALL_LINES: usize = 3;
@@ -62,7 +63,12 @@ pub const VIEWS: &[View] = &[
         body: || Reported::by(figure),
         hints: &[(Action::NextView, "table"), (Action::Zoom, "zoom"), (Action::Copy, "copy")],
     },
+    pinned::VIEW,
 ];
+
+pub fn tabs(state: &State) -> Vec<usize> {
+    (0..VIEWS.len()).filter(|&tab| tab != PINNED_TAB || state.pin.is_some()).collect()
+}
 
 /// The marked models, or else the current group. With no names, a verb takes all the models.
 fn chosen(state: &State) -> Option<Vec<Arg>> {

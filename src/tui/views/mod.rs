@@ -8,6 +8,7 @@ mod columns;
 mod comparison;
 mod curve;
 mod diagnostics;
+mod effects;
 mod groups;
 mod means;
 mod model;
@@ -15,6 +16,7 @@ mod moved;
 mod page;
 mod pane;
 mod picture;
+mod pinned;
 mod point_cursor;
 mod predict;
 mod profile;
@@ -26,13 +28,16 @@ mod steps;
 mod variances;
 mod view;
 
+pub use comparison::PINNED_TAB;
 pub use diagnostics::{CHECKS_TAB, PlotChoice, VARIOGRAM_TAB, plot_choices};
+pub use effects::selected_predictor;
 pub use means::means_choices;
-pub use model::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
+pub use model::{ANOVA_TAB, EFFECTS_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
 pub use moved::moves;
 pub use page::{Page, beside, shorten};
 pub use pane::Pane;
 pub use picture::{Pick, Picture};
+pub use pinned::movement;
 pub use view::{Body, View};
 
 use crate::tui::state::State;
@@ -55,6 +60,7 @@ impl Pane {
         match self {
             Pane::Model => model::tabs(state),
             Pane::Diagnostics => diagnostics::tabs(state),
+            Pane::Comparison => comparison::tabs(state),
             _ => (0..self.views().len()).collect(),
         }
     }

@@ -6,7 +6,7 @@ use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::Reported;
 use super::view::{View, shown_fit};
-use super::{curve, groups, means, moved, predict, steps, variances};
+use super::{curve, effects, groups, means, moved, predict, steps, variances};
 use crate::analysis::growth::BestCurve;
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -24,11 +24,12 @@ use crate::tui::state::State;
 
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;
-pub const PREDICT_TAB: usize = 3;
-pub const STEPS_TAB: usize = 4;
-const TRACE_TAB: usize = 5;
-pub const START_TAB: usize = 6;
-const VARIANCES_TAB: usize = 7;
+pub const EFFECTS_TAB: usize = 3;
+pub const PREDICT_TAB: usize = 4;
+pub const STEPS_TAB: usize = 5;
+const TRACE_TAB: usize = 6;
+pub const START_TAB: usize = 7;
+const VARIANCES_TAB: usize = 8;
 /// In fewer lines, a curve is left to Diagnostics.
 const LEAST_CURVE_HEIGHT: usize = 9;
 
@@ -39,6 +40,7 @@ const HINTS: &[(Action, &str)] = &[
     (Action::Drop, "drop term"),
     (Action::NextView, "views"),
     (Action::Write, "write"),
+    (Action::Pin, "pin"),
     (Action::Predict, "predict"),
     (Action::Stepwise, "stepwise"),
     (Action::Kind, "model"),
@@ -65,6 +67,7 @@ pub const VIEWS: &[View] = &[
         hints: HINTS,
     },
     means::VIEW,
+    effects::VIEW,
     predict::VIEW,
     steps::VIEW,
     curve::TRACE,
@@ -76,6 +79,7 @@ pub fn tabs(state: &State) -> Vec<usize> {
     let curve = Fit::current(state.session.shown()).filter(Fit::is_curve);
     let suits = |tab: &usize| match *tab {
         _ if state.tuner.is_some() && !state.browser.is_awaited => *tab == START_TAB,
+        EFFECTS_TAB => state.session.shown().model().is_some() || state.session.shown().fit().is_none(),
         STEPS_TAB => state.browser.has_view(),
         TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
@@ -142,7 +146,18 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let best = report.result::<BestCurve>();
     let home =
         best.and_then(|best| (0..table.rows()).find(|&row| text_of(table, "model", row).as_deref() == Some(best.0)));
-    Ok(Picture { head, rows: laid.rows, picks, details, home, foot: sections(foot), remedy, ..Picture::default() })
+    let terms = (0..laid.rows.len()).map(|row| text_of(table, "term", row)).collect();
+    Ok(Picture {
+        head,
+        rows: laid.rows,
+        picks,
+        terms,
+        details,
+        home,
+        foot: sections(foot),
+        remedy,
+        ..Picture::default()
+    })
 }
 
 /// The terms, by their labels and by the names of their coefficients.

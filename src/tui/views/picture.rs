@@ -17,6 +17,8 @@ pub struct Picture {
     pub rows: Vec<Line>,
     /// What each row stands for. Without any, the rows scroll with no cursor.
     pub picks: Vec<Pick>,
+    /// The term or the coefficient that each row names, in a table of those.
+    pub terms: Vec<Option<String>>,
     /// The lines to go below the rows while each row is selected; empty if no row has any.
     pub details: Vec<Vec<Line>>,
     /// The lines below the rows, the most important first.

@@ -248,6 +248,7 @@ impl<'a> Legend<'a> {
             let middle = (x + Self::SAMPLE_WIDTH / 2.0, y);
             for Layer { mark, role, .. } in layers {
                 match mark {
+                    Mark::Points(points) if points.x.is_empty() => {}
                     Mark::Points(_) | Mark::Stems(_) | Mark::Intervals { .. } => points::estimate(pen, middle, *role),
                     Mark::Line { .. } | Mark::Horizontal(_) | Mark::Vertical(_) => {
                         pen.line((x, y), (end, y), Stroke::of(*role))
