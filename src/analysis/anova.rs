@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::strata::{ErrorStratum, error_strata};
 use super::type3;
 use crate::bail;
 use crate::design::Design;
@@ -41,6 +42,8 @@ pub struct Anova<'a> {
     method: Method,
     /// The label and the test of each term that has degrees of freedom.
     tests: Vec<(String, TermTest)>,
+    /// The error stratum of each test, in a mixed fit.
+    strata: Vec<ErrorStratum>,
     /// Whether type 3 hypotheses had to do without some cells.
     has_empty_cells: bool,
 }
@@ -76,11 +79,21 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
         }
         progress.check().map(|()| wald(model, design, term, adjusted, hypothesis))
     };
-    let tests: Vec<TermTest> = (0..design.columns.len()).into_par_iter().map(test).collect::<Result<_>>()?;
+    let mut tests: Vec<TermTest> = (0..design.columns.len()).into_par_iter().map(test).collect::<Result<_>>()?;
+    let mut strata = Vec::new();
+    if parts.has_random_terms {
+        let df: Vec<usize> = tests.iter().map(|test| test.df).collect();
+        for (stratum, test) in error_strata(model, &df, progress)?.into_iter().zip(&mut tests) {
+            if !stratum.has_df && model.estimates.df.is_finite() {
+                *test = TermTest { amount: f64::NAN, denominator_df: 0.0, ..*test };
+            }
+            strata.extend((test.df > 0).then_some(stratum));
+        }
+    }
     let tests = design.labels().zip(tests).filter(|(_, test)| test.df > 0).collect();
     let is_contained = (0..design.columns.len()).any(|term| design.containing(term).next().is_some());
     let has_empty_cells = hypotheses.is_some() && is_contained && model.rank() < design.names.len();
-    Ok(Anova { model, adjusted, method, tests, has_empty_cells })
+    Ok(Anova { model, adjusted, method, tests, strata, has_empty_cells })
 }
 
 impl Anova<'_> {
@@ -107,11 +120,24 @@ impl Anova<'_> {
         };
         let message = "some coefficients cannot be estimated, as where a cell is empty, so a term within an interaction \
             is tested only over the cells that have data; type = 2 does not depend on them";
+        let is_pooled = !self.strata.is_empty()
+            && self.model.estimates.df.is_finite()
+            && self.model.notes.iter().any(|note| note.code == "singular");
+        let pooled = "the fit is singular: a stratum with no variance is pooled with the one within it, df and all";
         Report::new(format!("{title} of {}", self.model.sample.response.label))
             .lead([how.into()])
             .table(self.table())
             .notes(self.has_empty_cells.then(|| Note::warning("empty_cells", message)))
+            .notes(is_pooled.then(|| Note::info("pooled", pooled)))
+            .notes(self.untested())
             .notes(self.model.caveats())
+    }
+
+    fn untested(&self) -> impl Iterator<Item = Note> {
+        let untested = self.tests.iter().zip(&self.strata).filter(|((_, test), _)| test.denominator_df == 0.0);
+        untested.map(|((term, _), ErrorStratum { name, .. })| {
+            Note::warning("no_error_df", format!("{term} has no test: no df are left for its error, among {name}"))
+        })
     }
 
     fn table(&self) -> Table {
@@ -147,9 +173,14 @@ impl Anova<'_> {
             Method::Deviance => chi_square.hidden(),
             _ => chi_square.label("χ²"),
         };
+        // In a narrow pane, p matters more.
+        let statistic = if self.strata.is_empty() { statistic } else { statistic.optional() };
         fields.push(statistic.format(Format::Decimals(2)));
         let p_values = tests.iter().zip(ratios).map(|(test, f)| fisher(f, test.df as f64, test.denominator_df).upper);
         fields.push(Field::p_values("p_value", p_values));
+        if !self.strata.is_empty() {
+            fields.push(Field::texts("stratum", self.strata.iter().map(|stratum| &stratum.name)).optional());
+        }
         Table::new("anova", fields)
     }
 }

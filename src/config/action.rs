@@ -122,6 +122,7 @@ actions! {
         Kind "kind" "kind of model, options" [Roles, Family, ColumnSummaries],
         Stepwise "stepwise" "search among terms" [SearchStart],
         Pin "pin" "pin a term, or unpin it" [Columns, View],
+        Experiment "experiment" "the experiment form" [Roles, Family],
         Prompt "prompt" "type a statement" [],
         Undo "undo" "undo a statement" [Statements],
         Redo "redo" "redo it" [Statements],

@@ -9,6 +9,7 @@ use crate::engine::{Script, StateFolder};
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Statement, split_script};
 use crate::render::{Ink, Line};
+use crate::tui::editors::ExperimentForm;
 use crate::tui::event::Input;
 use crate::tui::fits::Fit;
 use crate::tui::popups::{self, Expects};
@@ -212,7 +213,22 @@ impl Workbench {
         self.close_popup().and_then(|popup| popup.choice(key)).into_iter().for_each(|choice| choice(self));
     }
 
+    pub fn open_experiment(&mut self) {
+        let session = &self.state.session;
+        let roles = session.roles();
+        let (Some(data), Some(response)) = (self.state.data(), roles.response()) else {
+            return self.state.advise(
+                "First mark the response with {response}, treatments with {predictor} and blocks with {group}",
+            );
+        };
+        let form = ExperimentForm::new(data.clone(), roles.clone(), session.doubt().is_some());
+        self.popup = Some(Popup::editor(format!("Experiment on {response}"), Box::new(form)));
+    }
+
     pub fn keep(&mut self) {
+        if self.state.session.doubt().is_some() {
+            return self.open_experiment();
+        }
         // A duplicate would halve its model's weight in the comparison.
         if let Some(duplicate) = self.state.session.duplicate_of_draft() {
             self.state.session.drop_draft();

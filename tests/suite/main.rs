@@ -13,6 +13,7 @@ mod editing;
 mod effects;
 mod errors;
 mod examples;
+mod experiments;
 mod exploring;
 mod exports;
 mod field_trials;

@@ -1,5 +1,6 @@
 //! The plots of a fitted model.
 
+mod autocorrelation;
 mod conditional;
 mod curves;
 mod effects;
@@ -38,6 +39,7 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("density", residuals::density),
     ("boxplot", residuals::boxplot),
     ("index", residuals::by_row),
+    ("acf", autocorrelation::autocorrelation),
     ("observed", effects::observed),
     ("fit", curves::fit),
     ("coefficients", effects::coefficients),

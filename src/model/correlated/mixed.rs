@@ -164,6 +164,11 @@ pub fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual
         }
     }
     variances.extend(has_residual.then_some(("Residual", None, None, unit)));
+    // With slopes the variance differs from row to row, and so has no one share.
+    let has_shares = has_residual && effects.grouping.terms.iter().all(|term| term.design.names == ["(Intercept)"]);
+    let total: f64 = variances.iter().map(|row| row.3).sum();
+    let shares = has_shares.then(|| Field::numbers("share", variances.iter().map(|row| row.3 / total)));
+    let shares = shares.map(|field| field.format(Format::Share).optional());
     let variances = [
         Field::texts("group", variances.iter().map(|row| row.0)),
         Field::texts("levels", variances.iter().map(|row| row.1.map_or(String::new(), |count| count.to_string())))
@@ -189,7 +194,7 @@ pub fn describe(effects: &Effects, residuals: &Mat<f64>, unit: f64, has_residual
         Field::numbers("std_error", each.iter().map(|row| row.4)),
     ];
     let tables = [
-        Some(Table::new("variances", variances).title("Random effects")),
+        Some(Table::new("variances", variances.into_iter().chain(shares)).title("Random effects")),
         paired,
         Some(Table::new("effects", each).hidden()),
     ];

@@ -17,6 +17,7 @@ pub use field::FIELD;
 pub use generalized::GLM;
 pub use in_r::{InR, RCall, RCode, RPrediction};
 pub use linear::LM;
+pub use mixed::{GLMER, LMER};
 pub use nonlinear::{CURVE, NLS, start_and_bounds};
 pub use spatial::SPATIAL;
 
@@ -25,7 +26,7 @@ use crate::error::Result;
 use crate::lang::{Example, Expr, Param};
 
 /// Every kind, in the order of the reference and of the model menu.
-pub static KINDS: &[&ModelKind] = &[&LM, &GLM, &ridge::RIDGE, &NLS, &mixed::LMER, &mixed::GLMER, &SPATIAL, &FIELD];
+pub static KINDS: &[&ModelKind] = &[&LM, &GLM, &ridge::RIDGE, &NLS, &LMER, &GLMER, &SPATIAL, &FIELD];
 
 pub fn find(verb: &str) -> Option<&'static ModelKind> {
     KINDS.iter().copied().find(|kind| kind.verb == verb)

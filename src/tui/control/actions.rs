@@ -62,6 +62,7 @@ impl Workbench {
                 self.with_body(pane, |body, state| body.step(action, state));
             }
             Action::Group => self.toggle(Role::Group),
+            Action::Experiment => self.open_experiment(),
             Action::Coordinate => self.mark_coordinate(),
             _ if action.words().context == Context::Variogram => self.act_on_variogram(action),
             Action::Kind => self.popup = Some(kinds::popup(&self.state)),
@@ -95,6 +96,9 @@ impl Workbench {
 
     pub fn act_on_popup(&mut self, key: Key, action: Option<Action>) {
         let Some(popup) = &mut self.popup else { return };
+        if key.character().zip(popup.as_editor_mut()).is_some_and(|(key, editor)| editor.take_character(key)) {
+            return;
+        }
         let by_key = key.character().filter(|&key| popup.choice(Some(key)).is_some());
         match action {
             Some(action) if popup.as_editor().is_some() => self.act_on_editor(action),

@@ -4,6 +4,7 @@ use crate::config::Action;
 use crate::lang::Expr;
 use crate::tui::editors::Reply;
 use crate::tui::popups::Expects;
+use crate::tui::views::{ANOVA_TAB, Pane};
 use crate::tui::workbench::{Ask, Popup, Workbench};
 
 impl Workbench {
@@ -32,6 +33,13 @@ impl Workbench {
                 self.popup = None;
                 self.forget_reference(&statement);
                 self.run(statement);
+            }
+            Reply::Draft(new) => {
+                self.popup = None;
+                // As in lmerTest, a mixed fit gets the tests that do not depend on the order of its terms.
+                self.state.model_view.anova_type = if new.method.is_mixed() { 2 } else { 0 };
+                self.state.session.change_roles(|roles| *roles = *new);
+                self.show_tab(Pane::Model, ANOVA_TAB);
             }
             Reply::Close(reason) => {
                 self.popup = None;

@@ -9,7 +9,7 @@ use crate::tui::event::Input;
 use crate::tui::fits::GROWTH;
 use crate::tui::state::model_view::ModelView;
 use crate::tui::views::{CHECKS_TAB, PREDICT_TAB, Pane, STEPS_TAB};
-use crate::tui::workbench::{Popup, Workbench};
+use crate::tui::workbench::Workbench;
 use crate::tui::worker::Job;
 
 /// The verbs whose results bring views of their own, as any curve does too.
@@ -33,7 +33,9 @@ impl Workbench {
         let leaves = matches!(action, Some(Action::Cancel | Action::Quit));
         let lacks_form = self.is_filling() && (!session.is_settled() || self.state.model_view.form.job().is_some());
         // An editor has keys of its own, which mean nothing until it is there.
-        let lacks_editor = self.popup.as_ref().is_some_and(Popup::is_loading);
+        let lacks_editor = self.popup.as_ref().is_some_and(|popup| {
+            popup.is_loading() || (self.ask.is_none() && popup.as_editor().is_some() && popup.job().is_some())
+        });
         if session.may_interrupt() || lacks_form || (!leaves && (lacks_editor || self.may_lose_focus())) {
             return true;
         }

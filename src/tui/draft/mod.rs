@@ -1,6 +1,8 @@
 //! The draft: the model that the marked columns and the chosen options spell, before it is kept.
 
 mod cost;
+mod experiment;
+mod grouping;
 pub mod method;
 mod places;
 mod roles;

@@ -25,6 +25,8 @@ pub struct Roles {
     pub method: Method,
     /// The number columns that hold labels, and how many levels each has.
     coded: HashMap<String, usize>,
+    /// The columns whose layout has been given, or that came with a model.
+    pub(super) confirmed: Vec<String>,
     /// What a typed curve that found no fit was to be called.
     pub name: Option<String>,
 }
@@ -33,13 +35,15 @@ pub struct Roles {
 pub(super) struct Term {
     pub expr: Expr,
     pub is_crossed: bool,
+    /// Whether it holds fixed blocks, which are marked as groups are.
+    pub is_block: bool,
     /// The column, while it has only been marked and the draft decides how to write it.
-    marked: Option<String>,
+    pub marked: Option<String>,
 }
 
 impl Term {
-    fn new(expr: Expr) -> Term {
-        Term { expr, is_crossed: false, marked: None }
+    pub fn new(expr: Expr) -> Term {
+        Term { expr, is_crossed: false, is_block: false, marked: None }
     }
 }
 
@@ -82,7 +86,9 @@ impl Roles {
         let keys = by.into_iter().chain(fields).chain(plain.into_iter().map(|term| term.group)).collect();
         let places = Places(model.spec.parts.coordinates().map(|own| own.axes.clone()).unwrap_or_default());
         let has_event = model.is_binomial();
-        Roles { response, has_event, terms, places, keys, random, method, ..Roles::default() }
+        let mut roles = Roles { response, has_event, terms, places, keys, random, method, ..Roles::default() };
+        roles.confirm();
+        roles
     }
 
     /// The roles in a call of `nls` or `growth` whose further arguments are named.
@@ -207,7 +213,9 @@ impl Roles {
         for term in &self.terms {
             for name in term.expr.names() {
                 let entry = roles.entry(name).or_insert((Role::Predictor, &term.expr));
-                if term.is_crossed || is_product(&term.expr) {
+                if term.is_block {
+                    entry.0 = Role::Group;
+                } else if term.is_crossed || is_product(&term.expr) {
                     entry.0 = Role::Interaction;
                 }
             }
@@ -215,7 +223,11 @@ impl Roles {
         for Random { effects, .. } in self.typed_random() {
             effects.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Predictor, effects)));
         }
-        for key in self.keys.iter().chain(self.typed_random().map(|term| &term.group)) {
+        // A treatment that names whole plots stays a treatment.
+        for Random { group, .. } in self.typed_random() {
+            group.names().into_iter().for_each(|name| _ = roles.entry(name).or_insert((Role::Group, group)));
+        }
+        for key in &self.keys {
             roles.extend(key.names().into_iter().map(|name| (name, (Role::Group, key))));
         }
         for response in self.responses() {
@@ -228,7 +240,7 @@ impl Roles {
         roles
     }
 
-    fn typed_random(&self) -> impl Iterator<Item = &Random> {
+    pub(super) fn typed_random(&self) -> impl Iterator<Item = &Random> {
         self.random.iter().filter(|_| self.method.is_mixed())
     }
 
@@ -267,7 +279,7 @@ impl Roles {
                     Role::Group => self.keys.push(Expr::name(column)),
                     _ => {
                         let marked = expr.as_name().map(String::from);
-                        self.terms.push(Term { expr, is_crossed: role == Role::Interaction, marked });
+                        self.terms.push(Term { is_crossed: role == Role::Interaction, marked, ..Term::new(expr) });
                     }
                 }
             }
@@ -321,7 +333,7 @@ impl Roles {
 
     /// Follows columns to their new names.
     pub fn rename(&mut self, new_names: &HashMap<&str, &str>) {
-        let marked = self.terms.iter_mut().flat_map(|term| &mut term.marked);
+        let marked = self.terms.iter_mut().flat_map(|term| &mut term.marked).chain(&mut self.confirmed);
         for name in marked.chain(self.method.shape.iter_mut().flat_map(|(_, column)| column)) {
             *name = new_names.get(name.as_str()).map_or(name.clone(), |new| new.to_string());
         }
@@ -417,6 +429,6 @@ fn uses(expr: &Expr, column: &str) -> bool {
     expr.any(&|part| part.as_name() == Some(column))
 }
 
-fn is_product(expr: &Expr) -> bool {
+pub(super) fn is_product(expr: &Expr) -> bool {
     matches!(expr.node, Node::Binary(Op::Colon, ..))
 }

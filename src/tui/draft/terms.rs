@@ -11,6 +11,11 @@ pub fn sum(terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {
     terms.into_iter().reduce(|left, right| Expr::binary(Op::Add, left, right))
 }
 
+/// `a:b`.
+pub fn product(factors: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+    factors.into_iter().reduce(|left, right| Expr::binary(Op::Colon, left, right))
+}
+
 /// `~ terms`.
 pub fn one_sided(terms: Expr) -> Expr {
     Node::Unary(Op::Tilde, terms.into()).into()
@@ -20,7 +25,7 @@ pub fn one_sided(terms: Expr) -> Expr {
 #[derive(Clone, PartialEq)]
 pub struct Random {
     pub effects: Expr,
-    bar: Op,
+    pub bar: Op,
     pub group: Expr,
 }
 

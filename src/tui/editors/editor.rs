@@ -3,6 +3,7 @@
 use crate::config::{Action, Context};
 use crate::lang::{Arg, Expr};
 use crate::render::{Ink, Line};
+use crate::tui::draft::Roles;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 use crate::tui::views::{Page, shorten};
@@ -35,6 +36,11 @@ pub trait Editor: Send {
         Reply::Nothing
     }
 
+    /// Whether a character means something here, whatever its key does elsewhere.
+    fn take_character(&mut self, _character: char) -> bool {
+        false
+    }
+
     /// Takes the answer to [`Reply::AskName`].
     fn name(&mut self, _name: &str) {}
 
@@ -52,6 +58,8 @@ pub enum Reply {
     /// A question with this label, which starts from this name.
     AskName(&'static str, String),
     Run(Expr),
+    /// Closes the editor, and makes a draft of these roles.
+    Draft(Box<Roles>),
     /// Closes the editor, and says why nothing runs.
     Close(&'static str),
 }

@@ -2,15 +2,16 @@
 //!
 //! The kinds come from their registry, and a new option is a line of [`SETTINGS`].
 
-use super::gallery;
+use super::{gallery, random};
 use crate::data::Type;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
 use crate::model::{Family, Link, VCOV_TYPES};
 use crate::render::{Ink, Line};
-use crate::tui::draft::Roles;
 use crate::tui::draft::suggestion::family;
+use crate::tui::draft::terms::one_sided;
+use crate::tui::draft::{Role, Roles};
 use crate::tui::fits::GROWTH;
 use crate::tui::popups::Expects;
 use crate::tui::state::State;
@@ -37,6 +38,8 @@ struct Setting {
     value: fn(&Roles) -> Option<Expr>,
     /// The values to choose from.
     offers: fn(&State) -> Vec<Expr>,
+    /// A menu of its own, in place of the list of values.
+    menu: Option<fn(&State) -> Popup>,
     /// Whether another value can be typed.
     is_open: bool,
     /// What having no value is called.
@@ -54,6 +57,7 @@ macro_rules! argument {
             applies: |roles| roles.method.takes($name),
             value: |roles| roles.method.option($name).cloned(),
             offers: |_| Vec::new(),
+            menu: None,
             is_open: true,
             unset: "none",
             set: |state, value| state.session.change_roles(|roles| roles.method.set($name, value)),
@@ -108,6 +112,21 @@ const SETTINGS: &[Setting] = &[
         set: |state, value| set_standard_errors(state, "cluster", value),
         ..argument!('c', "cluster", "standard errors for rows in clusters, or c(a, b)")
     },
+    Setting { menu: Some(random::of_correlation), ..argument!('R', "correlation", "of errors that are near in time") },
+    Setting {
+        offers: dispersions,
+        set: |state, value| {
+            let terms = value.map(|own| if own.as_formula().is_some() { own } else { one_sided(own) });
+            state.session.change_roles(|roles| roles.set_error_structure("dispersion", terms));
+        },
+        ..argument!('V', "dispersion", "a residual variance for each level")
+    },
+    Setting {
+        offers: |_| vec![Expr::text("kenward-roger")],
+        is_open: false,
+        unset: "satterthwaite",
+        ..argument!('W', "df", "Kenward-Roger suits small, unbalanced trials")
+    },
     Setting {
         applies: |roles| roles.method.is_penalized(),
         unset: "by GCV",
@@ -129,9 +148,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('x', "max", "the level that the epidemic approaches")
     },
     Setting {
-        applies: |roles| {
-            roles.method.has_free_terms() && roles.method.takes("method") && roles.method.family().is_none()
-        },
+        applies: Roles::has_likelihood_choice,
         offers: |_| vec![Expr::text("ML")],
         is_open: false,
         unset: "REML",
@@ -234,6 +251,10 @@ pub fn popup(state: &State) -> Popup {
 impl Setting {
     fn open(&'static self, workbench: &mut Workbench) {
         let state = &workbench.state;
+        if let Some(menu) = self.menu {
+            workbench.popup = Some(menu(state));
+            return;
+        }
         let offers = (self.offers)(state);
         let current = (self.value)(state.session.roles());
         match (&offers[..], self.is_open) {
@@ -292,6 +313,27 @@ fn columns(state: &State, suits: fn(Type) -> bool) -> Vec<Expr> {
 
 fn numbers(state: &State) -> Vec<Expr> {
     columns(state, |kind| kind == Type::Number)
+}
+
+/// `~ site` for each column that has levels, the marked ones first.
+fn dispersions(state: &State) -> Vec<Expr> {
+    let roles = state.session.roles();
+    let mut offers = Vec::new();
+    for column in state.data().into_iter().flat_map(|data| &data.columns) {
+        let role = roles.role(column.name());
+        let name = Expr::name(column.name());
+        let is_coded = role == Some(Role::Group) || roles.coded_levels(column.name()).is_some();
+        let term = match role {
+            Some(Role::Response) => continue,
+            _ if column.kind().has_labels() => name,
+            _ if is_coded => Expr::call("factor", [name]),
+            Some(_) => roles.written(column.name()),
+            None => continue,
+        };
+        offers.push((role.is_none(), one_sided(term)));
+    }
+    offers.sort_by_key(|(is_unmarked, _)| *is_unmarked);
+    offers.into_iter().map(|(_, terms)| terms).collect()
 }
 
 fn set_link(state: &mut State, link: Option<Expr>) {

@@ -8,6 +8,7 @@ pub mod kinds;
 mod order;
 pub mod picker;
 pub mod plots;
+mod random;
 mod retype;
 mod sessions;
 pub mod stepwise;

@@ -1,6 +1,6 @@
 //! The menu of ways to write a column in the formula. It offers only those that its values allow.
 
-use super::retype;
+use super::{random, retype};
 use crate::data::Values;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
@@ -16,6 +16,12 @@ pub fn popup(state: &State) -> Option<Popup> {
     let (column, summary) = state.selected_column()?.loaded().zip(state.summaries().get(state.column))?;
     let name = Expr::name(&column.name);
     let roles = state.session.roles();
+    if roles.role(&column.name) == Some(Role::Group)
+        && roles.method.has_free_terms()
+        && !roles.method.roles().needs_coordinates
+    {
+        return Some(random::of_group(state, column));
+    }
     let is_response = roles.role(&column.name) == Some(Role::Response);
     let mut offers = match column.values {
         Values::Number(_) => scales(&name, summary),

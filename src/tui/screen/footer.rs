@@ -88,6 +88,10 @@ impl Workbench {
         let timely = [
             (has_remedy && !is_nudging, (Action::Remedy, "remedy")),
             (has_draft && !is_nudging, (Action::Keep, "keep")),
+            (
+                self.focus == Pane::Dataset && self.state.session.roles().has_blocks(),
+                (Action::Experiment, "experiment"),
+            ),
             (needs_mending, (Action::EditColumn, "edit")),
             (
                 !has_draft && self.focus == Pane::Model && matches!(self.pick(), Some(Pick::Member(..))),
@@ -100,6 +104,7 @@ impl Workbench {
         let suited = |&hint: &(Action, &'static str)| match hint.0 {
             Action::Response if session.roles().response().is_some() => None,
             Action::Pin if self.focus == Pane::Dataset && session.shown().fit().is_none() => None,
+            Action::Keep if session.doubt().is_some() => None,
             Action::EditColumn if needs_mending => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
             Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {

@@ -132,6 +132,25 @@ impl Session {
         }
     }
 
+    /// The draft with its data, if it was spelled by marks that may be those of an experiment.
+    fn doubted(&self) -> Option<(DatasetId, String)> {
+        let (data, draft) = self.workspace().data().zip(self.draft.as_ref())?;
+        (!self.is_proposed && self.roles.may_be_doubted(data)).then(|| (DatasetId::of(data), draft.clone()))
+    }
+
+    /// Why the draft is not fitted until the experiment form has been answered.
+    pub fn doubt(&self) -> Option<&str> {
+        self.doubts.answer_to(&self.doubted()?)?.as_ref().ok()?.as_deref()
+    }
+
+    pub(super) fn follow_doubt(&mut self) {
+        let Some((key, data)) = self.doubted().zip(self.now.workspace.data()) else { return self.doubts.rest() };
+        self.doubts.want(key, &self.waker, |_| {
+            let (data, roles) = (data.clone(), self.roles.clone());
+            move |progress: &Progress| Ok(roles.doubt(&data, progress))
+        });
+    }
+
     pub(super) fn follow_draft(&mut self) {
         let Some(draft) = self.draft.clone() else {
             self.preview = None;
@@ -139,6 +158,10 @@ impl Session {
             return self.previews.rest();
         };
         if self.awaits_suggestion() {
+            return self.previews.rest();
+        }
+        if let Some(doubt) = self.doubt() {
+            self.preview = Some(Preview::Held(doubt.into()));
             return self.previews.rest();
         }
         self.want_preview(draft);

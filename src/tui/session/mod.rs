@@ -30,6 +30,7 @@ impl Session {
     /// Starts whatever is due, and returns a statement that has ended. To be called until there is none.
     pub fn advance(&mut self) -> Option<(Request, Result<Completed>)> {
         self.follow_suggestion();
+        self.follow_doubt();
         let Some(text) = self.queue.front().map(|request| request.text.clone()) else {
             self.follow_draft();
             return None;

@@ -28,6 +28,8 @@ pub struct Session {
     pub(super) is_proposed: bool,
     /// What a dataset and its response suggest for the draft.
     pub(super) responses: Latest<(DatasetId, Expr), Suggestion>,
+    /// Why the marked columns need the experiment form, if they do.
+    pub(super) doubts: Latest<(DatasetId, String), Option<String>>,
     pub(super) previews: Latest<(Snapshot, String), Preview>,
     /// What stands in for the current model.
     pub(super) preview: Option<Preview>,
@@ -67,6 +69,7 @@ impl Session {
             draft,
             is_proposed: false,
             responses,
+            doubts: Latest::default(),
             previews,
             preview,
             broken_off: Vec::new(),
@@ -93,12 +96,18 @@ impl Session {
 
     /// Whether the kind of the draft is still to be decided.
     pub fn awaits_suggestion(&self) -> bool {
-        self.responses.job().is_some()
+        self.responses.job().or(self.doubts.job()).is_some()
     }
 
     /// The statement that is being worked on.
     pub fn work(&self) -> Option<(&str, &Job)> {
-        let job = self.running.as_ref().map(|task| &task.job).or(self.previews.job()).or(self.responses.job())?;
+        let job = self
+            .running
+            .as_ref()
+            .map(|task| &task.job)
+            .or(self.previews.job())
+            .or(self.responses.job())
+            .or(self.doubts.job())?;
         Some((self.queue.front().map(|request| request.text.as_str()).or(self.draft()).unwrap_or_default(), job))
     }
 

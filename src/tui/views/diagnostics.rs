@@ -40,6 +40,8 @@ const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
 /// A nonlinear model is first of all its curve.
 const CURVE_TABS: [Offer; MORE_TAB] = [FIT, TABS[0], TABS[1], TABS[2], TABS[3]];
+const ACF: Offer = ('u', "acf", "Autocorrelation", "of the residuals within subjects, by lag");
+const SERIES_TABS: [Offer; MORE_TAB] = [RESIDUALS, ACF, TABS[1], TABS[2], TABS[3]];
 const FIELD: Offer = ('F', "field", "Field", "the trait, its location and its residual, plot by plot");
 const TRIAL_TABS: [Offer; MORE_TAB] = [
     FIELD,
@@ -62,6 +64,7 @@ const OTHERS: &[Offer] = &[
     ('d', "density", "Density", "of the residuals"),
     ('b', "boxplot", "Boxplot", "of the residuals"),
     ('i', "index", "Index", "residuals in the order of the rows"),
+    ACF,
     ROC,
 ];
 
@@ -117,6 +120,7 @@ fn offers(state: &State) -> Vec<Offer> {
     let tabs = match Fit::current(state.session.shown()) {
         Some(fit) if fit.is_curve() => CURVE_TABS,
         Some(fit) if fit.model.trial().is_some() => TRIAL_TABS,
+        Some(fit) if fit.model.spec.parts.correlation.is_some() => SERIES_TABS,
         _ if state.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };
@@ -183,11 +187,12 @@ fn plots_from(tab: usize, state: &State, room: Room) -> Option<Expr> {
     }
     let across = (room.width / EACH.0).min(3);
     let down = (room.height / EACH.1).clamp(1, 2);
-    let count = if across > 1 && tab < MORE_TAB && plot_of(tab, state) != FIELD { across * down } else { 1 };
+    let count =
+        if across > 1 && tab < MORE_TAB && ![FIELD, ACF].contains(&plot_of(tab, state)) { across * down } else { 1 };
     let can_join = |offer: &Offer| *offer != FIT || fit.model.design().map_or(true, |own| !own.variables.is_empty());
     let others = (1..=MORE_TAB).map(|ahead| offers(state)[(tab + ahead) % (MORE_TAB + 1)]).filter(can_join);
-    // The maps of a field are three plots.
-    let others = others.filter(|offer| *offer != FIELD);
+    // The maps of a field are three plots, and the autocorrelations two.
+    let others = others.filter(|offer| ![FIELD, ACF].contains(offer));
     let which = [plot_of(tab, state)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
     Some(Expr::call("plot", [state.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
 }

@@ -3,6 +3,7 @@
 //! A view is a statement and a body. Most bodies are [`Reported`]: the statement is run on a worker, and a function
 //! lays its report out. To add one, write that function and put a [`View`] in its pane's table.
 
+mod blups;
 mod checks;
 mod columns;
 mod comparison;
@@ -38,6 +39,7 @@ pub use page::{Page, beside, shorten};
 pub use pane::Pane;
 pub use picture::{Pick, Picture};
 pub use pinned::movement;
+pub use reported::failure;
 pub use view::{Body, View};
 
 use crate::tui::state::State;

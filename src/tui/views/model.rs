@@ -6,7 +6,7 @@ use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::Reported;
 use super::view::{View, shown_fit};
-use super::{curve, effects, groups, means, moved, predict, steps, variances};
+use super::{blups, curve, effects, groups, means, moved, predict, steps, variances};
 use crate::analysis::growth::BestCurve;
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -30,6 +30,7 @@ pub const STEPS_TAB: usize = 5;
 const TRACE_TAB: usize = 6;
 pub const START_TAB: usize = 7;
 const VARIANCES_TAB: usize = 8;
+const BLUPS_TAB: usize = 9;
 /// In fewer lines, a curve is left to Diagnostics.
 const LEAST_CURVE_HEIGHT: usize = 9;
 
@@ -73,6 +74,7 @@ pub const VIEWS: &[View] = &[
     curve::TRACE,
     curve::START,
     variances::VIEW,
+    blups::VIEW,
 ];
 
 pub fn tabs(state: &State) -> Vec<usize> {
@@ -83,6 +85,7 @@ pub fn tabs(state: &State) -> Vec<usize> {
         STEPS_TAB => state.browser.has_view(),
         TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
+        BLUPS_TAB => state.session.shown().model().is_some_and(|named| named.model.spec.parts.has_random_terms),
         VARIANCES_TAB => state.session.shown().model().is_some_and(|named| named.model.has_dependent_rows()),
         ANOVA_TAB | MEANS_TAB => curve.is_none(),
         tab => tab != START_TAB,
@@ -111,7 +114,7 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let (opening, lead): (Vec<_>, Vec<_>) =
         report.lead.iter().cloned().partition(|line| event.is_some_and(|event| line.ends_with(&format!("{event}."))));
     head.extend(opening.iter().map(|line| Line::new(line, Ink::Plain).clip(width, charset)));
-    let details = groups::equations(report, table, room);
+    let details = variances::strata(table, &laid.header).unwrap_or_else(|| groups::equations(report, table, room));
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
     // Where not all fits, a warning matters more than the figures that it is about.
     if used > room.height && notes.first().is_some_and(|note| note.warns) {

@@ -179,7 +179,9 @@ fn unfitted(draft: &Preview, pane: Pane, state: &State) -> Option<Vec<Line>> {
         Preview::Fitted(_) => return None,
         _ if pane != Pane::Model => vec![state.phrase("The draft has no fit: see {model} Model", Ink::Faint)],
         Preview::Held(reason) => {
-            vec![Line::new(reason, Ink::Warning), Line::default(), state.phrase("{keep}  fits it", Ink::Plain)]
+            let way =
+                if state.session.doubt().is_some() { "{keep}  opens the experiment form" } else { "{keep}  fits it" };
+            vec![Line::new(reason, Ink::Warning), Line::default(), state.phrase(way, Ink::Plain)]
         }
         Preview::Failed(_) if let Some(lack) = state.session.roles().lack() => vec![state.phrase(lack, Ink::Plain)],
         Preview::Failed(error) => failure(error),
