@@ -62,6 +62,11 @@ fn has_predictor_of(outer: &Model, inner: &Model, progress: &Progress) -> Result
 
 fn has_covariance_of(outer: &Model, inner: &Model) -> bool {
     let (outer, inner) = (&outer.spec.parts, &inner.spec.parts);
+    if let Some((outer, inner)) = outer.trial().zip(inner.trial()) {
+        return outer.is_autoregressive == inner.is_autoregressive
+            && outer.has_random_entries == inner.has_random_entries
+            && outer.structures >= inner.structures;
+    }
     match (outer.spatial(), inner.spatial()) {
         (Some(outer), Some(inner)) => {
             outer.shape == inner.shape

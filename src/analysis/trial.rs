@@ -125,7 +125,8 @@ impl FieldPlan {
         let sites = coordinates.sites(&model.sample.rows, &model.scope(model.data(), progress))?;
         let steps = model.trial().map(|trial| trial.spacing).or(crate::geo::grid_spacing(&sites));
         let row_axis = coordinates.row_axis();
-        let unit_lengths = coordinates.geometry.unit_lengths(&sites);
+        let is_in_steps = model.spec.parts.trial().is_some_and(|options| options.is_autoregressive);
+        let unit_lengths = if is_in_steps { [1.0; 2] } else { coordinates.geometry.unit_lengths(&sites) };
         let spacing = steps.map(|steps| [row_axis, 1 - row_axis].map(|axis| steps[axis] * unit_lengths[axis]));
         let plan = model
             .covariance_model()

@@ -1,13 +1,16 @@
-//! The covariance of the plots of a field: a variogram model, random row and column effects, and a random linear trend.
+//! The covariance of the plots of a field: a variogram model or an autoregression, random row and column effects, and a
+//! random linear trend.
 
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::{Site, Vgm};
+use super::{Autoregression, Site, Vgm};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CovarianceModel {
     pub vgm: Vgm,
+    /// Where there is one, `vgm` holds only the nugget.
+    pub autoregression: Option<Autoregression>,
     /// The variances of the random effects of the first and of the second coordinate, which sites in one row or column
     /// share.
     pub row_column_variances: [f64; 2],
@@ -17,7 +20,7 @@ pub struct CovarianceModel {
 
 impl From<Vgm> for CovarianceModel {
     fn from(vgm: Vgm) -> CovarianceModel {
-        CovarianceModel { vgm, row_column_variances: [0.0; 2], random_trend: None }
+        CovarianceModel { vgm, autoregression: None, row_column_variances: [0.0; 2], random_trend: None }
     }
 }
 
@@ -25,6 +28,7 @@ impl CovarianceModel {
     pub fn scaled(&self, factor: f64) -> CovarianceModel {
         CovarianceModel {
             vgm: self.vgm.scaled(factor),
+            autoregression: self.autoregression.map(|own| Autoregression { sill: factor * own.sill, ..own }),
             row_column_variances: self.row_column_variances.map(|variance| factor * variance),
             random_trend: self
                 .random_trend
@@ -32,9 +36,17 @@ impl CovarianceModel {
         }
     }
 
+    /// The variance of a measurement, without rows, columns and trend.
+    pub fn sill(&self) -> f64 {
+        self.vgm.sill() + self.autoregression.map_or(0.0, |own| own.sill)
+    }
+
     /// The covariance of `from` with each of `sites`, without the nugget.
     pub fn covariances(&self, from: Site, sites: &[Site], out: &mut [f64]) {
         self.vgm.covariances(from, sites, out);
+        if let Some(autoregression) = &self.autoregression {
+            out.iter_mut().zip(sites).for_each(|(out, &site)| *out += autoregression.covariance(from, site));
+        }
         if self.row_column_variances != [0.0; 2] {
             let shared =
                 |site: &Site, axis: usize| if site[axis] == from[axis] { self.row_column_variances[axis] } else { 0.0 };

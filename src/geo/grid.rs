@@ -7,7 +7,7 @@ use crate::num::summary::{median, range, sorted};
 const CELLS_A_SITE: usize = 4;
 
 /// The distinct values of one coordinate, in order. Values that differ only by rounding error are one.
-fn lines(sites: &[Site], axis: usize) -> Vec<f64> {
+pub fn lines(sites: &[Site], axis: usize) -> Vec<f64> {
     let mut places = sorted(sites.iter().map(|site| site[axis]).filter(|place| place.is_finite()).collect());
     let (low, high) = range(&places);
     places.dedup_by(|next, last| *next - *last <= 1e-9 * (high - low));
@@ -85,14 +85,18 @@ impl Cells {
     }
 }
 
+/// Whether so many sites share these numbers of lines, and fill much of their crossings.
+pub fn fill_lines(sites: usize, lines: [usize; 2]) -> bool {
+    lines.iter().all(|lines| 2 * lines <= sites) && lines[0] * lines[1] <= CELLS_A_SITE * sites
+}
+
 /// Whether sites are laid out as the plots of a field are, perhaps with gaps. Repeated sites count once.
 pub fn is_lattice(sites: &[Site]) -> bool {
     /// Where plots are counted from the corner of their field, a few of them tell a lattice.
     const CELLS_A_COUNTED_PLOT: f64 = 16.0;
     let count = sites.len() - super::duplicates(sites).iter().map(|same| same.len() - 1).sum::<usize>();
     let lines = [0, 1].map(|axis| lines(sites, axis));
-    let shares_lines =
-        lines.iter().all(|lines| 2 * lines.len() <= count) && lines[0].len() * lines[1].len() <= CELLS_A_SITE * count;
+    let shares_lines = fill_lines(count, lines.each_ref().map(Vec::len));
     let counted_lines = |lines: &Vec<f64>| {
         let Some(step) = steps(lines).into_iter().min_by(f64::total_cmp) else { return Some(1.0) };
         let is_on_step = |place: &f64| ((place - lines[0]) / step + 1e-6).fract() < 2e-6;

@@ -1,5 +1,6 @@
 //! Geostatistics on plain coordinates and values.
 
+mod autoregression;
 mod conditioning;
 mod covariance;
 mod covariance_model;
@@ -15,12 +16,13 @@ mod variogram;
 
 use rayon::slice::ParallelSliceMut;
 
+pub use autoregression::Autoregression;
 pub use conditioning::Conditioning;
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
 pub use covariance_model::CovarianceModel;
 pub use fit::{FreeParameters, fit_by_cross_validation, fit_weighted, kappa_at_bound, lacks_sill, weighted_sse};
 pub use geometry::{Geometry, is_on_earth};
-pub use grid::{Cells, grid_spacing, is_lattice};
+pub use grid::{Cells, fill_lines, grid_spacing, is_lattice, lines as grid_lines};
 pub use krige::{Kriged, Observations};
 pub use layout::best_layout;
 pub use tree::Tree;

@@ -131,6 +131,7 @@ impl Parts {
             }
             Some(ResidualCovariance::FieldTrial(_)) if is_alone => correlated::fit_field,
             Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
+            Some(ResidualCovariance::Spatial(_)) if self.has_random_terms && count == 2 => correlated::fit_spatial,
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
             None if self.curve.is_some() && is_alone => nls::fit,
             None if self.is_ridge() && is_alone => ridge::fit,

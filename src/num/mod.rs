@@ -8,6 +8,7 @@ pub mod distributions;
 pub mod fixed_margins;
 mod interpolation;
 mod jet;
+pub mod lanczos;
 mod least_squares;
 pub mod memory;
 pub mod multiplicity;

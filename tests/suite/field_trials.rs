@@ -75,3 +75,94 @@ fn without_correlation_a_difference_has_its_textbook_variance() {
         "layout(entries = 5, rows = 4, columns = 5, model = vgm(\"spherical\", psill = 2, range = 0.5, nugget = 1))";
     assert_close(&[stat(&Session::default().run(statement), "variance")], &[2.0 * 3.0 / 4.0], 1e-12);
 }
+
+const AR1: &str = "field(yield ~ entry, coords = ~ row + column, model = 'ar1'";
+
+#[test]
+fn an_autoregression_finds_the_outliers_and_splits_every_plot() {
+    let mut session = Session::open("trial");
+    for option in ["model = 'ar1'", "model = 'ar1', random = TRUE", "random = TRUE"] {
+        let report = session.run(&format!("m = {ADJUST}, {option})"));
+        assert_eq!(numbers(&report, "outliers", "row"), [41.0, 210.0], "{option}");
+        // What the entry and the location leave of a plot is what its prediction leaves.
+        let [observed, residual] = ["observed", "residual"].map(|name| numbers(&report, "plots", name));
+        let fitted: Vec<f64> = observed.iter().zip(residual).map(|(observed, residual)| observed - residual).collect();
+        let predicted = session.run("predict(m, drop_na(yield))");
+        assert_close(&numbers(&predicted, "predictions", "fit"), &fitted, 1e-6);
+    }
+}
+
+#[test]
+fn a_trial_agrees_with_its_means_and_its_blups() {
+    let mut session = Session::open("model_lattice.csv");
+    let fixed = session.run(&format!("m = {AR1})"));
+    let means = session.run("means(m, entry, best = 'high')");
+    assert_close(&numbers(&means, "means", "estimate"), &numbers(&fixed, "entries", "adjusted"), 1e-8);
+    assert_close(&numbers(&means, "means", "std_error"), &numbers(&fixed, "entries", "std_error"), 1e-8);
+    assert_close(
+        &["sed", "cv_percent"].map(|name| stat(&means, name)),
+        &["sed", "cv_percent"].map(|name| stat(&fixed, name)),
+        1e-8,
+    );
+    session.fails("heritability(m)", &["no random term", "random = TRUE"]);
+
+    let random = session.run("m = update(m, random = TRUE)");
+    let blups = session.run("heritability(m, entry)");
+    assert_close(&numbers(&blups, "blups", "mean"), &numbers(&random, "entries", "adjusted"), 1e-8);
+    assert_close(&numbers(&blups, "blups", "std_error"), &numbers(&random, "entries", "std_error"), 1e-8);
+    assert_close(&[stat(&blups, "heritability")], &[stat(&random, "heritability")], 1e-8);
+    session.fails("means(m, entry)", &["random entries", "heritability()"]);
+}
+
+#[test]
+fn in_a_balanced_trial_the_heritability_is_that_of_an_entry_mean() {
+    let mut session = Session::open("wheat2");
+    let f = numbers(&session.run("anova(lm(yield ~ variety + factor(Block)))"), "anova", "statistic")[1];
+    session.run("m = lmer(yield ~ variety + (1 | Block))");
+    assert_close(&[stat(&session.run("heritability(m)"), "heritability")], &[1.0 - 1.0 / f], 1e-4);
+    session.fails("heritability(m, variety)", &["no random term", "Block"]);
+    // The varieties' F is below 1.
+    let none = session.run("heritability(lmer(yield ~ factor(Block) + (1 | variety)))");
+    assert!(stat(&none, "heritability") == 0.0 && has_note(&none, "singular"));
+}
+
+#[test]
+fn checks_are_named_and_measured_on_the_scale_of_the_trait() {
+    let mut session = Session::open("trial");
+    let report = session.run(&format!("{ADJUST}, model = 'ar1', checks = c('G01', 'G02'))"));
+    let [original, percents] = ["adjusted_original", "percent_of_checks"].map(|name| numbers(&report, "entries", name));
+    let marks = cells(&report, "entries", "check");
+    let product: f64 = original.iter().zip(marks).filter(|(_, mark)| mark == "check").map(|(value, _)| value).product();
+    assert_close(&percents, &original.iter().map(|value| 100.0 * value / product.sqrt()).collect::<Vec<_>>(), 1e-9);
+    session.fails(&format!("{ADJUST}, checks = 'G1')"), &["checks", "no entry `G1`"]);
+}
+
+#[test]
+fn an_autoregression_refuses_what_it_cannot_fit() {
+    let mut session = Session::open("trial");
+    session.fails(&format!("{AR1})"), &["rows 1, 97", "one place"]);
+    session.fails(&format!("{AR1}, by = field, method = 'iterate')"), &["ar1", "iterate"]);
+    session.fails("field(yield ~ entry, coords = ~ sin(row()) + cos(row()), model = 'ar1')", &["scattered"]);
+    session.fails(
+        "spatial(round(yield) ~ (1 | entry), coords = ~ row + column, family = poisson)",
+        &["random terms", "poisson"],
+    );
+    session.fails(
+        "spatial(yield ~ field + (1 | field), coords = ~ row + column, by = field)",
+        &["`field` an effect already"],
+    );
+}
+
+#[test]
+fn a_layout_takes_the_covariance_of_an_autoregression() {
+    let mut session = Session::open("model_lattice.csv");
+    let fit = session.run(&format!("m = {AR1})"));
+    let [nugget, sill, of_rows, of_columns] =
+        ["nugget", "sill", "row_variance", "column_variance"].map(|name| numbers(&fit, "fields", name)[0]);
+    for (shape, rho, lines) in
+        [("rows = 2, columns = 1", "rho_1", of_rows), ("rows = 1, columns = 2", "rho_2", of_columns)]
+    {
+        let plan = session.run(&format!("layout(entries = 2, {shape}, seed = 1)"));
+        assert_close(&[stat(&plan, "variance")], &[2.0 * (nugget + lines + sill * (1.0 - stat(&fit, rho)))], 1e-8);
+    }
+}

@@ -112,7 +112,7 @@ fn ten_keys_rank_a_trial() {
     for send in [TestScreen::press, TestScreen::type_ahead] {
         let mut screen = wheat();
         send(&mut screen, &format!("{YIELD} m F Enter 2"));
-        ran(&screen, "m1 = field(yield ~ variety, coords = ~ longitude + latitude)");
+        ran(&screen, "m1 = field(yield ~ variety, coords = ~ longitude + latitude, model = \"ar1\")");
         assert!(screen.text().lines().any(|line| line.contains('▸') && line.contains("BUCKSKIN")), "{}", screen.text());
         shows(screen.press("["), &["‹Variances›", "nugget"]);
         shows(screen.press("3"), &["Observed yield", "Location", "j k more maps"]);

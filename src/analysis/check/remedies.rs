@@ -81,7 +81,7 @@ impl Subject<'_> {
     pub(super) fn with_log_link(&self) -> Option<Remedy> {
         let parts = &self.model.spec.parts;
         let gamma = Family::new("Gamma", Some("log")).ok()?;
-        let allows = (*parts == Parts::linear() || parts.has_random_terms)
+        let allows = (*parts == Parts::linear() || (parts.has_random_terms && parts.covariance.is_none()))
             && self.has_plain_response()
             && self.model.sample.response.values.iter().all(|&y| y > 0.0);
         allows.then(|| self.with_parts("use the Gamma family with a log link", parts.with_family(gamma)))

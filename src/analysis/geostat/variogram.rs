@@ -73,7 +73,7 @@ impl Variogram {
         let is_own =
             |own: &Coordinates| (&own.axes, own.geometry) == (&located.coordinates.axes, located.coordinates.geometry);
         if model.spec.parts.coordinates().is_some_and(is_own) {
-            variogram.fitted = Some(raw.model);
+            variogram.fitted = raw.model;
             variogram.located.notes.extend(raw.note);
         }
         if model.decorrelated().is_some() {

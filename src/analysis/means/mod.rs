@@ -79,6 +79,10 @@ pub struct Means<'a> {
 
 pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress) -> Result<Means<'a>> {
     model.require_standard_errors()?;
+    if model.spec.parts.trial().is_some_and(|options| options.has_random_entries) {
+        let instead = "its table `entries` and heritability() rank the BLUPs; update(random = FALSE) compares means";
+        return Err(model.spec.parts.refusal("with random entries has no means to compare", instead));
+    }
     let design = model.design()?;
     let at: Vec<Axis> = request.at.iter().map(|given| Axis::chosen(model, design, given)).collect::<Result<_>>()?;
     let levels = Cells::named(design, &request.factors, &at)?;

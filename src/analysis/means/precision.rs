@@ -43,11 +43,10 @@ impl Means<'_> {
     /// NaN outside the normal family, where the spread is not one number.
     fn residual_sd(&self) -> f64 {
         let model = self.model;
-        match (model.variance_of_trial_mean(), model.stat("sigma")) {
+        match model.stat("sigma") {
             _ if !model.family().is_linear() => f64::NAN,
-            (Some(variance), _) => (variance * model.sample.len() as f64).sqrt(),
-            (None, sigma) if sigma.is_nan() => model.estimates.scale.sqrt(),
-            (None, sigma) => sigma,
+            sigma if sigma.is_nan() => model.estimates.scale.sqrt(),
+            sigma => sigma,
         }
     }
 }

@@ -102,7 +102,7 @@ pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Resu
     let subject = subject(args)?;
     let parts = &subject.spec.parts;
     let trend = match parts.spatial() {
-        _ if subject.sample.weights.is_some() => None,
+        _ if subject.sample.weights.is_some() || parts.has_random_terms => None,
         Some(options) if parts.family.is_linear() && options.by.is_none() => {
             let spec =
                 Spec { parts: Parts::linear(), complete: options.coordinates.axes.clone(), ..subject.spec.clone() };
@@ -112,12 +112,12 @@ pub fn kriging<T>(args: &Args, work: impl FnOnce(&Kriging) -> Result<T>) -> Resu
     };
     let trend = trend.ok_or_else(|| {
         let why =
-            "cannot be the trend, which is a formula, or a fit by lm or spatial with no weights, groups or family";
+            "cannot be the trend, which is a formula, or a fit by lm or spatial with no weights, groups, random terms or family";
         parts.refusal(why, "predict() kriges any spatial fit")
     })?;
     let given = match args.get("model") {
         Some(model) => Some(vgm_of(args, model)?),
-        None => subject.raw_residuals().map(|raw| Arc::new(raw.model)),
+        None => subject.raw_residuals().and_then(|raw| raw.model).map(Arc::new),
     };
     let carried = given.as_ref().and_then(|model| model.geometry);
     let coordinates = find_coordinates(args, trend.data(), subject.spec.parts.coordinates(), carried)?;

@@ -71,7 +71,10 @@ pub const VERBS: &[Verb] = &[
         ],
         example: Example {
             data: "wheat2",
-            statements: &["m = lmer(yield ~ Block + latitude + longitude + (1 | variety))", "heritability(m, variety)"],
+            statements: &[
+                "m = lmer(yield ~ factor(Block) + latitude + longitude + (1 | variety))",
+                "heritability(m, variety)",
+            ],
         },
         run: |args| {
             let model = args.model()?.model;

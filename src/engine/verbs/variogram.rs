@@ -194,7 +194,13 @@ fn vgm(args: &Args) -> Result<Output> {
 pub fn vgm_of(args: &Args, expr: &Expr) -> Result<Arc<Vgm>> {
     match stored_or_made(args.workspace, expr, args.progress)?.object {
         Object::Vgm(model) => Ok(model),
-        Object::Model(model) if let Some(estimated) = model.covariance_model() => Ok(Arc::new(estimated.vgm)),
+        Object::Model(model) if let Some(estimated) = model.covariance_model() => match estimated.autoregression {
+            Some(_) => {
+                let why = "with model = \"ar1\" has no variogram model, since its correlation is not one of distance";
+                Err(model.spec.parts.refusal(why, "predict() kriges it; update(model = \"exponential\") has one"))
+            }
+            None => Ok(Arc::new(estimated.vgm)),
+        },
         _ => Err(error!("`{expr}` is not a variogram model")
             .hint("make one with vgm() or fit_variogram()")
             .at(expr.span)),

@@ -28,22 +28,19 @@ pub struct Effects {
     pub products: Arc<Products>,
 }
 
+/// The random effects of rows that are to be predicted.
+pub struct NewRows {
+    /// The nonzero entries of each row of `ZΛ`.
+    pub entries: Vec<Vec<(usize, f64)>>,
+    /// The variance of each row's effects of levels that the model has not seen.
+    pub unobserved_variances: Vec<f64>,
+    pub note: Option<Note>,
+}
+
 impl Effects {
     /// `Λ'` times the columns, or `Λ` times them.
     pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
-        let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
-        for (term, i, j) in self.grouping.parameters() {
-            let Term { first, levels, values, .. } = &self.grouping.terms[term];
-            let entry = self.lambdas[term][(i, j)];
-            let (from, to) = if is_transposed { (i, j) } else { (j, i) };
-            for k in 0..columns.ncols() {
-                let source = columns.col_as_slice(k);
-                let target = scaled.col_as_slice_mut(k);
-                let starts = (*first..).step_by(values.ncols()).take(levels.len());
-                starts.for_each(|start| target[start + to] += entry * source[start + from]);
-            }
-        }
-        scaled
+        self.grouping.scale(&self.lambdas, columns, is_transposed)
     }
 
     /// The conditional modes `u = M^-1 Λ'Z'W y`, with each column in turn as `y`.
@@ -112,6 +109,35 @@ impl Effects {
             entries.iter().zip(&solved).map(|(entry, solved)| entry.1 * solved).sum::<f64>()
         };
         (self.products.precision.diagonal.iter().enumerate().map(of_row).collect(), by_entry)
+    }
+
+    pub fn new_rows(&self, scope: &Scope) -> Result<NewRows> {
+        let terms = &self.grouping.terms;
+        let rows = scope.rows();
+        let mut entries = vec![Vec::new(); rows];
+        let mut unobserved_variances = vec![0.0; rows];
+        let mut unknown = IndexSet::new();
+        for (index, term) in terms.iter().enumerate() {
+            let (levels, values) = self.place(index, scope)?;
+            for (row, level) in levels.iter().enumerate() {
+                match level {
+                    Some(level) => {
+                        entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
+                    }
+                    None => unobserved_variances[row] += values.row(row).squared_norm_l2(),
+                }
+            }
+            unknown.extend(levels.contains(&None).then_some(&term.name));
+        }
+        let note = (!unknown.is_empty()).then(|| {
+            let count = counted(unobserved_variances.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
+            let message = format!(
+                "{count} with no level of {} that the model has seen: the prediction is for an average group",
+                listing(unknown, 4)
+            );
+            Note::info("average_group", message)
+        });
+        Ok(NewRows { entries, unobserved_variances, note })
     }
 
     /// The level of a term in each of the scope's rows, if the model has seen it, and its row of `ZΛ`.
@@ -220,38 +246,15 @@ impl RandomStructure for Effects {
     }
 
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
-        let terms = &self.grouping.terms;
-        let rows = scope.rows();
-        let mut entries = vec![Vec::new(); rows];
-        let mut unobserved_variances = vec![0.0; rows];
-        let mut unknown = IndexSet::new();
-        for (index, term) in terms.iter().enumerate() {
-            let (levels, values) = self.place(index, scope)?;
-            for (row, level) in levels.iter().enumerate() {
-                match level {
-                    Some(level) => {
-                        entries[row].extend((term.first + level * term.width()..).zip(values.row(row).iter().copied()))
-                    }
-                    None => unobserved_variances[row] += values.row(row).squared_norm_l2(),
-                }
-            }
-            unknown.extend(levels.contains(&None).then_some(&term.name));
-        }
-        let note = (!unknown.is_empty()).then(|| {
-            let count = counted(unobserved_variances.iter().filter(|&&variance| variance != 0.0).count().max(1), "row");
-            let message = format!(
-                "{count} with no level of {} that the model has seen: the prediction is for an average group",
-                listing(unknown, 4)
-            );
-            Note::info("average_group", message)
-        });
+        let NewRows { entries, unobserved_variances, note } = self.new_rows(scope)?;
         if entries.iter().all(Vec::is_empty) {
             return Ok(Blup { values: None, variances: Vec::new(), unobserved_variances, note });
         }
         let modes = self.modes(&columns()?);
         let inverse = self.factor.inverse();
-        let values =
-            Mat::from_fn(rows, modes.ncols(), |row, j| entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum());
+        let values = Mat::from_fn(entries.len(), modes.ncols(), |row, j| {
+            entries[row].iter().map(|&(i, z)| z * modes[(i, j)]).sum()
+        });
         let variances = entries.iter().map(|row| scope.progress.check().map(|()| inverse.quadratic(row)));
         Ok(Blup { values: Some(values), variances: variances.collect::<Result<_>>()?, unobserved_variances, note })
     }

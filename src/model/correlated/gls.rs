@@ -19,6 +19,7 @@ use crate::num::vector::{add_scaled, dot};
 use crate::num::{RFactor, RowBlocks};
 use crate::progress::Progress;
 
+#[derive(Clone)]
 pub struct GlsProblem {
     pub matrix: ModelMatrix,
     pub sample: Sample,
@@ -110,11 +111,15 @@ impl GlsProblem {
     /// The profile likelihood, from `[Q e]' V^-1 [Q e]` and from `log |V|` with the weights taken out.
     pub fn profile(&self, cross_products: Mat<f64>, log_determinant: f64) -> Option<Profile> {
         let root = Cholesky::new(cross_products)?;
-        let df = self.df();
         let rss_ratio = root.pivot(self.rank()).powi(2);
         let restriction = if self.is_restricted { root.log_determinant() - rss_ratio.ln() } else { 0.0 };
-        let residual_part = df * (1.0 + (TAU * rss_ratio * self.r_factor.rss / df).ln());
-        Some(Profile { root, deviance: self.constant + log_determinant + restriction + residual_part, rss_ratio })
+        Some(Profile { root, deviance: self.deviance(log_determinant + restriction, rss_ratio), rss_ratio })
+    }
+
+    /// The profile deviance. `log_determinant` is `log |V|`, plus `log |Q'V^-1 Q|` under REML.
+    pub fn deviance(&self, log_determinant: f64, rss_ratio: f64) -> f64 {
+        let df = self.df();
+        self.constant + log_determinant + df * (1.0 + (TAU * rss_ratio * self.r_factor.rss / df).ln())
     }
 
     /// The estimate of `σ²`, where the errors have covariance `σ² V`.

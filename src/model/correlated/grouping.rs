@@ -145,10 +145,27 @@ impl Grouping {
 
     /// The blocks of `Λ`, with entries `unit * sinh(x)` for coordinates `x`: smooth through zero, and exponential far
     /// from it.
-    fn lambdas(&self, point: &[f64], unit: f64) -> Vec<Mat<f64>> {
+    pub fn lambdas(&self, point: &[f64], unit: f64) -> Vec<Mat<f64>> {
         let mut lambdas: Vec<Mat<f64>> = self.terms.iter().map(|term| Mat::zeros(term.width(), term.width())).collect();
         self.parameters().zip(point).for_each(|((term, i, j), x)| lambdas[term][(i, j)] = unit * x.sinh());
         lambdas
+    }
+
+    /// `Λ'` times the columns, or `Λ` times them.
+    pub fn scale(&self, lambdas: &[Mat<f64>], columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
+        let mut scaled = Mat::zeros(columns.nrows(), columns.ncols());
+        for (term, i, j) in self.parameters() {
+            let Term { first, levels, values, .. } = &self.terms[term];
+            let entry = lambdas[term][(i, j)];
+            let (from, to) = if is_transposed { (i, j) } else { (j, i) };
+            for k in 0..columns.ncols() {
+                let source = columns.col_as_slice(k);
+                let target = scaled.col_as_slice_mut(k);
+                let starts = (*first..).step_by(values.ncols()).take(levels.len());
+                starts.for_each(|start| target[start + to] += entry * source[start + from]);
+            }
+        }
+        scaled
     }
 
     pub fn products(&self, precision: SparseSymmetric) -> Products {

@@ -12,7 +12,7 @@ use super::term::Term;
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
 use crate::model::{CorrelationStructure, Family, Model, Spec};
@@ -59,6 +59,23 @@ pub fn terms(frame: &Frame, scope: &Scope) -> Result<Vec<Term>> {
         return Err(error.hint("leave that term out"));
     }
     Ok(terms)
+}
+
+/// Fails for a term whose effects are combinations of the fixed ones, since nothing is left to estimate its variance
+/// from. `sums` are `Z'W [Q e]`.
+pub fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) -> Result<()> {
+    const ROUNDING: f64 = 1e-9;
+    for term in &grouping.terms {
+        let whole: f64 = weights.iter().enumerate().map(|(row, w)| w * term.values.row(row).squared_norm_l2()).sum();
+        if sums.submatrix(term.first, 0, term.size(), sums.ncols() - 1).squared_norm_l2() > whole * (1.0 - ROUNDING) {
+            let error = error!(
+                "the fixed terms give each `{}` an effect already, so its variance cannot be estimated",
+                term.name
+            );
+            return Err(error.kind(ErrorKind::RedundantTerm(term.position)).hint("make it fixed or random, not both"));
+        }
+    }
+    Ok(())
 }
 
 /// The starting points. On few rows a likelihood may have several maxima: in a variance under a link, and in the

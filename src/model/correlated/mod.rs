@@ -7,12 +7,16 @@ mod field;
 mod gaussian;
 mod gls;
 mod grouping;
+mod kriging;
 mod laplace;
+mod lattice;
 mod mixed;
+mod places;
 mod reml;
 mod satterthwaite;
 mod spatial;
 mod spatial_effects;
+mod spatial_errors;
 mod term;
 
 use std::sync::{Arc, OnceLock};
@@ -70,7 +74,12 @@ trait RandomStructure: Send + Sync {
         Ok(vec![1.0; scope.rows()])
     }
 
-    /// The best linear predictor of the spatial part of each row's error, where the fitted values leave that out.
+    /// Under a spatial covariance, the rows' errors less the best linear predictor of their random terms.
+    fn spatial_errors(&self, errors: &[f64]) -> Vec<f64> {
+        errors.to_vec()
+    }
+
+    /// The best linear predictor of each row's error without its nugget, where the fitted values leave that out.
     fn spatial_part(&self, _errors: &[f64]) -> Option<Vec<f64>> {
         None
     }

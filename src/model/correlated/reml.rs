@@ -1,105 +1,204 @@
-//! The likelihood of a covariance over space, restricted or not, with its gradient and its average information (Gilmour,
-//! Thompson and Cullis 1995, Biometrics 51, 1440-1450). The scale and the coefficients are profiled out.
+//! The likelihood of a dense covariance over space and of any random terms, restricted or not, with its gradient and its
+//! average information (Gilmour, Thompson and Cullis 1995, Biometrics 51, 1440-1450). The scale and the coefficients are
+//! profiled out. A point holds the parameters of the covariance model, and then the coordinates of `Λ`.
 
 use std::sync::Arc;
 
 use faer::Mat;
 
-use super::blocks::{BlockCovariance, Places, SpatialBlock};
+use super::blocks::BlockCovariance;
 use super::gls::{GlsProblem, Profile, orthonormal};
+use super::grouping::Grouping;
 use super::laplace::Latent;
-use super::{Correlated, column, row_squares};
+use super::places::{Places, SpatialBlock};
+use super::spatial_errors::{Absorbed, SpatialCovariance, SpatialFit, deletion_residual};
+use super::{column, mixed, row_squares};
 use crate::error;
 use crate::error::Result;
 use crate::geo::CovarianceModel;
-use crate::model::Estimates;
 use crate::num::dense::{add_outer, gram};
-use crate::num::descent::{Gradient, Objective, moved};
+use crate::num::descent::{Gradient, Objective, descend, moved};
+use crate::num::summary::mean;
 use crate::num::vector::{add_scaled, dot};
 use crate::progress::Progress;
 
 /// The step over which the covariance is differenced.
 const STEP: f64 = 1e-6;
+/// A coordinate of `Λ` that is zero has no gradient, so a search that goes on from there starts at this.
+const RESTART: f64 = 0.05;
+
+pub type ModelAt<'a> = &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync);
 
 pub struct Reml<'a> {
-    pub gls: GlsProblem,
-    pub places: Arc<Places>,
-    /// `[Q e]`.
+    pub gls: &'a GlsProblem,
+    pub places: &'a Arc<Places>,
+    grouping: &'a Arc<Grouping>,
+    /// `[Z Q e]`.
     columns: Mat<f64>,
     progress: &'a Progress,
 }
 
 pub struct Solved {
     pub covariance: BlockCovariance,
-    /// Each block's rows of `[Q e]`, whitened.
+    /// Each block's rows of `[Z Q e]`, whitened.
     whitened: Vec<Mat<f64>>,
-    pub profile: Profile,
+    absorbed: Absorbed,
+}
+
+pub struct Minimum {
+    pub point: Vec<f64>,
+    pub deviance: f64,
+    /// The sum of squares that the fit leaves to the nugget at each step, and the deviance.
+    pub trace: Vec<(f64, f64)>,
 }
 
 impl<'a> Reml<'a> {
-    pub fn new(gls: GlsProblem, places: Places, progress: &'a Progress) -> Result<Self> {
-        places.require_memory(gls.rank())?;
+    pub fn new(
+        gls: &'a GlsProblem,
+        places: &'a Arc<Places>,
+        grouping: &'a Arc<Grouping>,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        places.require_memory(grouping.size() + gls.rank())?;
         let mut columns = orthonormal(&gls.matrix, &gls.r_factor, 1, progress)?;
         columns.col_as_slice_mut(gls.rank()).copy_from_slice(&gls.residuals);
-        Ok(Reml { gls, places: Arc::new(places), columns, progress })
+        if grouping.size() > 0 {
+            let weights = gls.weights();
+            mixed::require_own_effects(
+                grouping,
+                &grouping.weighted_totals(&columns, &weights.clone().into()),
+                &weights,
+            )?;
+            let mut random = Mat::zeros(places.rows(), grouping.size());
+            (0..places.rows()).for_each(|row| grouping.for_each(row, |effect, z| random[(row, effect)] = z));
+            columns = faer::concat![[random, columns]];
+        }
+        Ok(Reml { gls, places, grouping, columns, progress })
+    }
+
+    /// The parameters of the covariance model, and the coordinates of `Λ`.
+    pub fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], &'p [f64]) {
+        point.split_at(point.len() - self.grouping.parameters().count())
+    }
+
+    pub fn random_start(&self) -> Vec<f64> {
+        mixed::starts(self.grouping, self.places.rows(), false).remove(0)
+    }
+
+    /// `Λ` is in units of a typical row's error, whatever the units of the weights.
+    fn lambdas(&self, random: &[f64], variance: f64) -> Vec<Mat<f64>> {
+        self.grouping.lambdas(random, (variance / mean(&self.gls.weights())).sqrt())
     }
 
     /// Generalized least squares under these covariance models. `None` where the covariance is singular.
-    pub fn solve(&self, models: Vec<CovarianceModel>) -> Result<Option<Solved>> {
+    fn solve(&self, models: Vec<CovarianceModel>, lambdas: Vec<Mat<f64>>) -> Result<Option<Solved>> {
         self.progress.check()?;
-        let Some(covariance) = BlockCovariance::new(&self.places, models, &self.gls.weights(), false) else {
+        let Some(covariance) = BlockCovariance::new(self.places, models, &self.gls.weights(), false) else {
             return Ok(None);
         };
         let whitened = self.places.map(|index, _| covariance.whiten(index, &self.columns));
-        let profile = self.gls.profile(gram(&whitened), covariance.log_determinant());
-        Ok(profile.map(|profile| Solved { covariance, whitened, profile }))
+        let absorbed = Absorbed::new(self.gls, self.grouping, lambdas, &gram(&whitened), covariance.log_determinant());
+        Ok(absorbed.map(|absorbed| Solved { covariance, whitened, absorbed }))
     }
 
-    pub fn deviance(&self, model: CovarianceModel) -> Result<f64> {
-        Ok(self.solve(vec![model])?.map_or(f64::INFINITY, |solved| solved.profile.deviance))
+    pub fn solve_regular(&self, models: Vec<CovarianceModel>, random: &[f64]) -> Result<Solved> {
+        self.solve(models, self.lambdas(random, 1.0))?.ok_or_else(singular)
     }
 
-    /// Generalized least squares with the models scaled so that `|V| = 1`. Whitened residuals are then in the units of
-    /// the response, with the size of a row's error once its neighbours are known.
-    pub fn solve_normalized(&self, models: Vec<CovarianceModel>) -> Result<Solved> {
-        let first = BlockCovariance::new(&self.places, models, &self.gls.weights(), false).ok_or_else(singular)?;
+    pub fn profile(&self, model: CovarianceModel, random: &[f64]) -> Result<Option<Profile>> {
+        Ok(self.solve(vec![model], self.lambdas(random, 1.0))?.map(|solved| solved.absorbed.profile))
+    }
+
+    pub fn deviance(&self, model: CovarianceModel, random: &[f64]) -> Result<f64> {
+        Ok(self.profile(model, random)?.map_or(f64::INFINITY, |profile| profile.deviance))
+    }
+
+    /// `bounds` are those of the covariance model's parameters. `start` may leave out the coordinates of `Λ`.
+    pub fn minimize(&self, model_at: ModelAt, start: &[f64], bounds: &[(f64, f64)], tolerance: f64) -> Result<Minimum> {
+        let (spatial, random) = start.split_at(bounds.len());
+        let restarted = random.iter().map(|&x| if x == 0.0 { RESTART } else { x });
+        let random = if random.is_empty() { self.random_start() } else { restarted.collect() };
+        let mut objective = RemlObjective { reml: self, model_at, last: None, trace: Vec::new() };
+        let all_bounds = [bounds, &mixed::bounds(self.grouping)].concat();
+        let (mut point, deviance) = descend(&mut objective, &[spatial, &random].concat(), &all_bounds, tolerance)?;
+        let (spatial, random) = point.split_at_mut(bounds.len());
+        let count = random.len();
+        mixed::snap_to_zero(random, count, deviance, &|random| self.deviance(model_at(spatial), random))?;
+        Ok(Minimum { point, deviance, trace: objective.trace })
+    }
+
+    /// Generalized least squares with the models scaled so that the spatial covariance has the determinant 1. Whitened
+    /// residuals are then in the units of the response, with the size of a row's error once its neighbours are known.
+    pub fn solve_normalized(&self, models: Vec<CovarianceModel>, random: &[f64]) -> Result<Solved> {
+        let first = BlockCovariance::new(self.places, models, &self.gls.weights(), false).ok_or_else(singular)?;
         let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
         let models = first.models.iter().map(|model| model.scaled(factor)).collect();
         drop(first);
-        self.solve(models)?.ok_or_else(singular)
+        self.solve(models, self.lambdas(random, factor))?.ok_or_else(singular)
     }
 
-    /// The fit at its estimates. `parameters` counts those of the covariance model.
-    pub(super) fn conclude(&self, solved: Solved, estimates: &Estimates, parameters: usize) -> Result<Correlated> {
-        let Solved { covariance, profile, .. } = solved;
-        let residuals = self.gls.residuals_from(&self.gls.predictor(&estimates.solution, self.progress)?);
-        let decorrelated = Some(covariance.whiten_all(&column(&residuals)).col_as_slice(0).to_vec());
-        let mut fit =
-            self.gls.conclude(&profile, &estimates.solution, Box::new(covariance), parameters, self.progress)?;
-        // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
-        fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = self.gls.df() as usize);
-        fit.random.decorrelated = decorrelated;
-        Ok(fit)
+    pub fn fit(&self, solved: Solved) -> SpatialFit {
+        solved.absorbed.into_fit(Box::new(solved.covariance), self.grouping)
     }
 
-    /// Each row's error when it is predicted from all others, over its standard deviation with that row left out.
+    /// See [`deletion_residual`].
     pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
-        let rank = self.gls.rank();
         let df = (self.places.rows() - self.gls.rank()) as f64;
         let own = |index: usize, block: &SpatialBlock| {
-            let projection_factors = solved.projection_factors(index);
+            let projection_factors = self.projection_factors(solved, index);
             let inverse = solved.covariance.factors[index].inverse_factor();
             let taken = row_squares(&projection_factors);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
                 let whole = inverse.col(i).squared_norm_l2();
-                let error = projection_factors[(i, rank)];
+                let error = projection_factors[(i, projection_factors.ncols() - 1)];
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
-                let share = if precision > 1e-8 * whole { error * error / precision } else { f64::NAN };
-                (share * (df - 1.0) / (1.0 - share).max(1e-12)).sqrt().copysign(error)
+                deletion_residual(error, if precision > 1e-8 * whole { precision } else { f64::NAN }, df)
             })
         };
         self.places.merge(&self.places.map(own)).col_as_slice(0).to_vec()
+    }
+
+    /// A block's rows of `[U a]`: see [`Absorbed::orthonormalize`].
+    fn projection_factors(&self, solved: &Solved, index: usize) -> Mat<f64> {
+        let mut projection_factors = solved.whitened[index].clone();
+        solved.absorbed.orthonormalize(self.grouping, projection_factors.as_mut().transpose_mut());
+        solved.covariance.factors[index].unwhiten(projection_factors.as_mut());
+        projection_factors
+    }
+
+    /// How many columns of `U` are in the projection: under ML, only those of the random terms.
+    fn projected(&self) -> usize {
+        self.grouping.size() + if self.gls.is_restricted { self.gls.rank() } else { 0 }
+    }
+
+    /// For each coordinate of `Λ`, with `D` the derivative of `V`: `tr(PD)`, and the weighted working variate `Da`.
+    fn random_scores(&self, solved: &Solved, random: &[f64]) -> (Vec<f64>, Mat<f64>) {
+        let Absorbed { lambdas, sums, .. } = &solved.absorbed;
+        let mut taken = sums.transpose().to_owned();
+        solved.absorbed.orthonormalize(self.grouping, taken.as_mut());
+        let last = taken.nrows() - 1;
+        let projected = self.projected();
+        let product = |a: usize, b: usize| {
+            sums[(a, b)] - dot(&taken.col_as_slice(a)[..projected], taken.col_as_slice(b).split_at(projected).0)
+        };
+        let mut traces = vec![0.0; random.len()];
+        let mut working_variates = Mat::zeros(self.places.rows(), random.len());
+        for (axis, (index, ..)) in self.grouping.parameters().enumerate() {
+            let term = &self.grouping.terms[index];
+            let ahead = self.lambdas(&moved(random, &[(axis, STEP)]), 1.0).remove(index);
+            let half = (ahead - &lambdas[index]) * lambdas[index].transpose() / STEP;
+            let change = &half + half.transpose();
+            let mut effects = vec![0.0; self.grouping.size()];
+            for start in (term.first..).step_by(term.width()).take(term.levels.len()) {
+                for (i, j) in (0..term.width()).flat_map(|i| (0..term.width()).map(move |j| (i, j))) {
+                    traces[axis] += change[(i, j)] * product(start + i, start + j);
+                    effects[start + i] += change[(i, j)] * taken[(last, start + j)];
+                }
+            }
+            working_variates.col_mut(axis).copy_from(column(&self.grouping.at_rows(&effects)).col(0));
+        }
+        (traces, super::scale_rows(working_variates, &solved.covariance.roots))
     }
 }
 
@@ -107,30 +206,12 @@ fn singular() -> error::Error {
     error!("the covariance is singular: some rows are too close together for so smooth a model").hint("allow a nugget")
 }
 
-impl Solved {
-    /// A block's rows of `V^-1 [Q e]`, once those columns are made orthonormal under `V^-1`. With `U` all but the last
-    /// column `a`, REML's projection is `P = V^-1 - UU'`, and `Py` is a multiple of `a`.
-    fn projection_factors(&self, index: usize) -> Mat<f64> {
-        let mut projection_factors = self.whitened[index].clone();
-        self.profile.root.whiten(projection_factors.as_mut().transpose_mut());
-        self.covariance.factors[index].unwhiten(projection_factors.as_mut());
-        projection_factors
-    }
-}
-
-/// The deviance as a function of the parameters of a covariance model that all blocks share.
-pub struct RemlObjective<'a> {
+/// The deviance, under a covariance model that all blocks share.
+struct RemlObjective<'a> {
     reml: &'a Reml<'a>,
-    model_at: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync),
+    model_at: ModelAt<'a>,
     last: Option<Solved>,
-    /// The deviance at each step, and the sum of squares that the fit leaves to the nugget.
-    pub trace: Vec<(f64, f64)>,
-}
-
-impl<'a> RemlObjective<'a> {
-    pub fn new(reml: &'a Reml<'a>, model_at: &'a (dyn Fn(&[f64]) -> CovarianceModel + Sync)) -> Self {
-        RemlObjective { reml, model_at, last: None, trace: Vec::new() }
-    }
+    trace: Vec<(f64, f64)>,
 }
 
 /// One block's part of the gradient and the average information, with `D` the derivative of `V` by each parameter.
@@ -147,8 +228,9 @@ struct BlockScore {
 impl Objective for RemlObjective<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Frees the last factor before the next is made.
-        self.last = self.reml.solve(vec![(self.model_at)(point)])?;
-        Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.profile.deviance))
+        let (spatial, random) = self.reml.split(point);
+        self.last = self.reml.solve(vec![(self.model_at)(spatial)], self.reml.lambdas(random, 1.0))?;
+        Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.absorbed.profile.deviance))
     }
 
     fn gradient(&mut self, point: &[f64], deviance: f64) -> Result<Gradient> {
@@ -156,21 +238,22 @@ impl Objective for RemlObjective<'_> {
         let Reml { gls, places, progress, .. } = self.reml;
         let count = point.len();
         let here = solved.covariance.model_of(0);
-        let rank = gls.rank();
+        let last = self.reml.columns.ncols() - 1;
+        let (spatial, random) = self.reml.split(point);
         let ahead: Vec<CovarianceModel> =
-            (0..count).map(|axis| (self.model_at)(&moved(point, &[(axis, STEP)]))).collect();
+            (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
+        let (random_traces, random_variates) = self.reml.random_scores(&solved, random);
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let projection_factors = solved.projection_factors(index);
+            let projection_factors = self.reml.projection_factors(&solved, index);
             let factor = &solved.covariance.factors[index];
             let size = block.rows.len();
-            let a = projection_factors.col_as_slice(rank);
+            let a = projection_factors.col_as_slice(last);
             let mut projection = factor.lower_inverse();
-            if gls.is_restricted {
-                add_outer(&mut projection, -1.0, projection_factors.subcols(0, rank));
-            }
+            add_outer(&mut projection, -1.0, projection_factors.subcols(0, self.reml.projected()));
             let mut traces = vec![0.0; count];
             let mut working_variates = Mat::zeros(size, count);
+            working_variates.subcols_mut(spatial.len(), random.len()).copy_from(block.pick(&random_variates));
             let mut base = vec![0.0; size];
             let mut change = vec![0.0; size];
             for j in 0..size {
@@ -201,10 +284,11 @@ impl Objective for RemlObjective<'_> {
         };
         let projections = total(|part| &part.projections);
         let df = gls.df();
-        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.scale(&solved.profile) * df;
-        self.trace.push((deviance, here.vgm.nugget.powi(2) * squares));
-        let gradient =
-            |axis: usize| parts.iter().map(|part| part.traces[axis]).sum::<f64>() - df * projections[(rank, axis)];
+        let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.scale(&solved.absorbed.profile) * df;
+        self.trace.push((here.vgm.nugget.powi(2) * squares, deviance));
+        let mut traces = [vec![0.0; spatial.len()], random_traces].concat();
+        parts.iter().for_each(|part| add_scaled(&mut traces, 1.0, &part.traces));
+        let gradient = |axis: usize| traces[axis] - df * projections[(last, axis)];
         Ok(Gradient {
             gradient: (0..count).map(gradient).collect(),
             curvature: (total(|part| &part.products) - projections.transpose() * &projections) * df,

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::blocks::Places;
 use super::gls::GlsProblem;
+use super::grouping::Grouping;
 use super::laplace::{self, Description, Laplace};
-use super::reml::{Reml, RemlObjective};
+use super::places::Places;
+use super::reml::{ModelAt, Reml};
 use super::spatial_effects::SpatialEffects;
+use super::spatial_errors::SpatialCovariance;
+use super::{Satterthwaite, mixed};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
 use crate::error;
@@ -19,7 +22,7 @@ use crate::lang::Expr;
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
 use crate::model::{Coordinates, Model, Spec, repeated_sites};
-use crate::num::descent::descend;
+use crate::num::descent::principal_steps;
 use crate::num::summary::{mean, median, order, spaced};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
@@ -215,10 +218,10 @@ impl Parameters {
 
 /// The marginal residuals of a spatial fit, with the variogram that the fit gives them.
 pub struct RawResiduals {
-    /// The response less the fixed part: weighted, or under a link, on its scale.
+    /// The response less the fixed part and any random terms: weighted, or under a link, on its scale.
     pub values: Vec<f64>,
-    /// The variogram of the values, if the fit is right.
-    pub model: Vgm,
+    /// The variogram of the values, if the fit is right. A separable autoregression has none of this form.
+    pub model: Option<Vgm>,
     /// Says what the nugget of `model` holds beyond the fit's own.
     pub note: Option<Note>,
 }
@@ -235,8 +238,8 @@ impl Model {
     /// The marginal residuals and their variogram model. `None` unless the fit has a covariance over space.
     pub fn raw_residuals(&self) -> Option<RawResiduals> {
         let fit = self.fit.random_part()?;
-        let CovarianceModel { mut vgm, row_column_variances, .. } = fit.covariance_model()?;
-        let mut values = fit.marginal_residuals.clone();
+        let CovarianceModel { mut vgm, autoregression, row_column_variances, .. } = fit.covariance_model()?;
+        let mut values = fit.structure.spatial_errors(&fit.marginal_residuals);
         let (noise, source) = match self.fit.generalized() {
             Some(generalized) => {
                 // The mean of the working variances would be far larger wherever a fitted probability nears 0 or 1.
@@ -253,10 +256,10 @@ impl Model {
             }
         };
         vgm.nugget += noise;
-        let note = (noise > 1e-3 * vgm.sill()).then(|| {
+        let note = (autoregression.is_none() && noise > 1e-3 * vgm.sill()).then(|| {
             Note::info("nugget_includes", format!("the nugget of the fitted covariance here includes {source}"))
         });
-        Some(RawResiduals { values, model: vgm, note })
+        Some(RawResiduals { values, model: autoregression.is_none().then_some(vgm), note })
     }
 }
 
@@ -315,24 +318,45 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     }
 
     let spec = frame.spec.clone();
-    let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?, places, progress)?;
+    let grouping = Arc::new(Grouping::new(mixed::terms(&frame, scope)?, places.rows(), &[], progress)?);
+    let gls = GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?;
+    let places = Arc::new(places);
+    let reml = Reml::new(&gls, &places, &grouping, progress)?;
     progress.stage("scanning the range", 0);
-    let starts = parameters.scan_range(&reml.places, &|point| reml.deviance(model_at(point)))?;
+    let typical = reml.random_start();
+    let starts = parameters.scan_range(&places, &|point| reml.deviance(model_at(point), &typical))?;
     progress.stage("fitting", 0);
     let minimize = |start: &[f64], bounds: &[(f64, f64)]| {
-        descend(&mut RemlObjective::new(&reml, &model_at), start, bounds, CONVERGED)
+        reml.minimize(&model_at, start, bounds, CONVERGED).map(|minimum| (minimum.point, minimum.deviance))
     };
     let point = parameters.best_minimum(starts, options.is_anisotropic, minimize)?;
-    let solved = reml.solve_normalized(vec![model_at(&point)])?;
+    let (spatial, random) = reml.split(&point);
+    let satterthwaite = (!random.is_empty()).then(|| satterthwaite(&reml, &model_at, &point)).transpose()?;
+    let solved = reml.solve_normalized(vec![model_at(spatial)], random)?;
     let vgm = &solved.covariance.model_of(0).vgm;
     let conditioning = (solved.covariance.factors.iter())
         .try_fold(Conditioning::SOUND, |worst, factor| Conditioning::new(vgm, factor).map(|own| own.worse(worst)))?
         .note(vgm);
-    let estimates = reml.gls.estimates(&solved.profile);
-    let mut fit = reml.conclude(solved, &estimates, point.len())?;
+    let solved = reml.fit(solved);
+    let estimates = gls.estimates(&solved.profile);
+    let (mut fit, singular) = solved.conclude(&gls, &estimates, point.len(), progress)?;
+    fit.random.satterthwaite = satterthwaite;
     let notes;
     (fit.stats, notes) = parameters
-        .describe(&point, fit.random.covariance_model().map_or(f64::NAN, |model| model.vgm.structures[0].psill));
-    let notes = estimates.aliased_note().into_iter().chain(site_notes).chain(notes).chain(conditioning).collect();
-    Ok(Model { spec, sample: reml.gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
+        .describe(spatial, fit.random.covariance_model().map_or(f64::NAN, |model| model.vgm.structures[0].psill));
+    let notes = estimates.aliased_note().into_iter().chain(site_notes).chain(notes).chain(conditioning).chain(singular);
+    let notes = notes.collect();
+    Ok(Model { spec, sample: gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
+}
+
+/// A treatment that was given to whole groups has few degrees of freedom, so with random terms they are not `n - p`.
+fn satterthwaite(reml: &Reml, model_at: ModelAt, point: &[f64]) -> Result<Satterthwaite> {
+    let profile_at = |point: &[f64]| {
+        let (spatial, random) = reml.split(point);
+        reml.profile(model_at(spatial), random)
+    };
+    let best = profile_at(point)?.ok_or_else(|| error!("the covariance is singular"))?;
+    let deviance = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
+    let steps = principal_steps(&deviance, point, best.deviance, point.len())?;
+    Satterthwaite::new(reml.gls, &profile_at, point, &best, &steps)
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::blocks::{BlockCovariance, Places, SpatialBlock};
+use super::blocks::BlockCovariance;
 use super::column;
 use super::laplace::{Latent, RandomEffects};
+use super::places::{Places, SpatialBlock};
+use super::spatial_errors::SpatialCovariance;
 use crate::geo::CovarianceModel;
 use crate::num::descent::moved;
 use crate::num::vector::{add_scaled, dot};

@@ -4,7 +4,7 @@ use super::arguments::{LONLAT, SAMPLE, groups, logical};
 use super::{Arguments, Grouping, MenuEntry, ModelKind, Options, Predictors, Roles};
 use crate::error;
 use crate::error::Result;
-use crate::lang::{Example, Expr, Node, Param, Takes};
+use crate::lang::{Example, Expr, Node, Param, Takes, number_text};
 use crate::model::{Adjustment, Iteration, Parts, ResidualCovariance, TrialOptions};
 
 const FOR_ITERATE: [&str; 6] = ["lambda", "folds", "tol", "max_iter", "burn_in", "seed"];
@@ -17,6 +17,13 @@ pub static FIELD: ModelKind = ModelKind {
             Param::new("formula", Takes::Columns, "trait ~ entry, and any further terms"),
             Param::new("coords", Takes::Columns, "where each plot lies, as ~ row + column"),
             Param::new("by", Takes::Columns, "the field, or c(site, field)"),
+            Param::new(
+                "model",
+                Takes::Choice(&["exponential", "ar1"]),
+                "of the correlation; ar1 is separable along rows and columns, and quick on large fields",
+            ),
+            Param::new("random", Takes::Flag, "take the entries as random, and rank their BLUPs"),
+            Param::new("checks", Takes::Value, "the entries that the others are set against, as c(\"A\", \"B\")"),
             Param::new(
                 "method",
                 Takes::Choice(&["reml", "iterate", "ml"]),
@@ -42,7 +49,7 @@ pub static FIELD: ModelKind = ModelKind {
     example: Example { data: "wheat2", statements: &["field(yield ~ variety, coords = ~ latitude + longitude)"] },
     parse,
     options,
-    label: |parts| if iteration(parts).is_some() { "field iterate" } else { "field" }.into(),
+    label,
     with_family: None,
     without_family: "field",
     menu: || vec![MenuEntry::new('F', "field trial", "entries ranked, adjusted for where their plots lie")],
@@ -52,6 +59,22 @@ pub static FIELD: ModelKind = ModelKind {
 
 fn iteration(parts: &Parts) -> Option<Iteration> {
     if let Adjustment::Iterate(iteration) = parts.trial()?.adjustment { Some(iteration) } else { None }
+}
+
+fn label(parts: &Parts) -> String {
+    let Some(options) = parts.trial() else { return "field".into() };
+    let marks = [
+        (iteration(parts).is_some(), " iterate"),
+        (options.is_autoregressive, " ar1"),
+        (options.has_random_entries, " random"),
+    ];
+    ["field"].into_iter().chain(marks.into_iter().filter_map(|(has, mark)| has.then_some(mark))).collect()
+}
+
+fn checks(args: &dyn Arguments) -> Result<Vec<String>> {
+    let name =
+        |item: &Expr| if let Node::Number(number) = item.node { Ok(number_text(number)) } else { args.word(item) };
+    args.given("checks").into_iter().flat_map(Expr::items).map(name).collect()
 }
 
 fn parse(args: &dyn Arguments) -> Result<Parts> {
@@ -83,12 +106,23 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
         coordinates: args.coordinates()?,
         by: groups(args),
         adjustment,
+        is_autoregressive: args.choice("model")? == Some("ar1"),
+        has_random_entries: args.flag("random")? == Some(true),
+        checks: checks(args)?,
         outliers,
         is_high_best: args.choice("best")? != Some("low"),
         structures: args
             .number("structures", "1 or 2", &|count| count == 1.0 || count == 2.0)?
             .map_or(1, |count| count as usize),
     };
+    let ar1 = options.is_autoregressive.then_some("model = \"ar1\"");
+    let by_likelihood = ar1.or(options.has_random_entries.then_some("random = TRUE"));
+    if let (Some(part), Some("iterate")) = (by_likelihood, method) {
+        return Err(error!("no fit combines {part} with method = \"iterate\"").hint("leave out `method`"));
+    }
+    if let (Some(part), 2) = (ar1, options.structures) {
+        return Err(error!("no fit combines {part} with structures = 2").hint("leave out one of them"));
+    }
     let covariance = Some(ResidualCovariance::FieldTrial(options));
     Ok(Parts { covariance, is_restricted: method != Some("ml"), ..Parts::of(&FIELD) })
 }
@@ -104,6 +138,9 @@ fn options(parts: &Parts) -> Options {
         ("coords", Some(options.coordinates.to_expr())),
         ("lonlat", options.coordinates.lonlat.map(logical)),
         ("by", options.by.clone()),
+        ("model", options.is_autoregressive.then(|| Expr::text("ar1"))),
+        ("random", options.has_random_entries.then(|| logical(true))),
+        ("checks", (!options.checks.is_empty()).then(|| Expr::vector(options.checks.iter().map(Expr::text)))),
         ("method", method.map(Expr::text)),
         ("outliers", keeps_all.or(unusual(options.outliers, TrialOptions::OUTLIERS))),
         ("best", (!options.is_high_best).then(|| Expr::text("low"))),

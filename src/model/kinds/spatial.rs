@@ -6,6 +6,7 @@ use super::arguments::{
 use super::in_r::CHI_SQUARE_FOR_F;
 use super::in_r::{numbers, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, Options, RCall, RCode, RPrediction, Roles};
+use crate::design::is_random;
 use crate::error::Result;
 use crate::geo::{Geometry, SHAPE_NAMES, Shape};
 use crate::lang::{Arg, Example, Expr, Node, Op, Param, Takes};
@@ -14,7 +15,7 @@ use crate::{bail, error};
 
 pub static SPATIAL: ModelKind = ModelKind {
     verb: "spatial",
-    about: "Fit a regression whose errors are correlated over space",
+    about: "Fit a regression whose errors are correlated over space, with any random terms such as (1 | block)",
     params: &[
         &[
             FORMULA,
@@ -71,7 +72,14 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
         ..usual
     };
     let is_restricted = family.is_linear() && method != Some("ML");
-    Ok(Parts { family, covariance: Some(ResidualCovariance::Spatial(options)), is_restricted, ..Parts::of(&SPATIAL) })
+    let has_random_terms = has_random_term(args.required("formula")?);
+    let covariance = Some(ResidualCovariance::Spatial(options));
+    Ok(Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) })
+}
+
+/// A bar within a call, as in `I(a | b)`, is a logical or.
+fn has_random_term(terms: &Expr) -> bool {
+    is_random(terms) || (!matches!(terms.node, Node::Call(..)) && terms.children().into_iter().any(has_random_term))
 }
 
 fn options(parts: &Parts) -> Options {
@@ -97,6 +105,9 @@ fn call(model: &Model) -> Result<RCall> {
     };
     if options.coordinates.geometry == Geometry::Earth {
         bail!("R's gls has no distances on the earth");
+    }
+    if parts.has_random_terms {
+        bail!("R's gls has no random terms, and its lme correlates errors only within their groups");
     }
     let is_plain = parts.family.is_linear() && !options.is_anisotropic && model.spec.weights.is_none();
     let structure = match options.shape {

@@ -43,6 +43,11 @@ impl Arrowhead {
         Some(Arrowhead { targets: places.iter().map(|&place| layout.target(place)).collect(), ..layout })
     }
 
+    /// The layout of a factor that is all corner.
+    pub fn dense(size: usize) -> Arrowhead {
+        Arrowhead { width: 1, rows: Vec::new(), starts: vec![0], corner: 0..size, targets: Vec::new() }
+    }
+
     fn blocks(&self) -> usize {
         self.starts.len() - 1
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 
-use super::dense::{invert_lower, lower_square};
+use super::dense::{Cholesky, invert_lower, lower_square};
 use arrowhead::Arrowhead;
 use supernodal::Supernodal;
 pub use symmetric::SparseSymmetric;
@@ -27,12 +27,27 @@ pub struct Panel<'a> {
     rows: &'a [usize],
 }
 
+impl Panel<'_> {
+    /// Where a row of the factor stands among the panel's values.
+    #[inline]
+    fn place(&self, row: usize) -> Option<usize> {
+        match row - self.first {
+            within if within < self.values.ncols() => Some(within),
+            _ => Some(self.values.ncols() + self.rows.binary_search(&row).ok()?),
+        }
+    }
+}
+
 impl Sparsity {
     /// `places` are the rows and columns of the lower triangle's entries, each once. `blocks` is the number and width
     /// of the leading diagonal blocks, whose columns share their rows. `None` if memory is refused.
     pub fn new(size: usize, blocks: (usize, usize), places: &[(usize, usize)]) -> Option<Sparsity> {
-        let general = || Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)));
-        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(general)
+        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(|| Sparsity::general(size, places))
+    }
+
+    /// For a matrix with no leading blocks.
+    pub fn general(size: usize, places: &[(usize, usize)]) -> Option<Sparsity> {
+        Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)))
     }
 
     /// How many numbers a factor holds.
@@ -59,6 +74,13 @@ pub struct SparseCholesky {
 }
 
 impl SparseCholesky {
+    /// A dense factor, for code that takes a sparse one.
+    pub fn dense(factor: &Cholesky) -> SparseCholesky {
+        let lower = factor.lower();
+        let values = (0..factor.size()).flat_map(|j| lower.col_as_slice(j)).copied().collect();
+        SparseCholesky { sparsity: Arc::new(Sparsity::Arrowhead(Arrowhead::dense(factor.size()))), values }
+    }
+
     fn panels(&self) -> Vec<Panel<'_>> {
         match &*self.sparsity {
             Sparsity::Arrowhead(layout) => layout.panels(&self.values),
@@ -88,11 +110,14 @@ impl SparseCholesky {
             let Panel { values, rows, .. } = inverse.panels[index];
             let (own, below) = values.split_at_row(values.ncols());
             let own_inverse = invert_lower(own);
-            let multipliers = below * &own_inverse;
-            let later = Mat::from_fn(rows.len(), rows.len(), |i, j| inverse.permuted(rows[i], rows[j]).unwrap_or(0.0));
-            let between = -(later * &multipliers);
-            let within = lower_square(&own_inverse) - multipliers.transpose() * &between;
-            inverse.blocks[index] = faer::concat![[within], [between]];
+            let mut block = lower_square(&own_inverse);
+            if !rows.is_empty() {
+                let multipliers = below * &own_inverse;
+                let between = -(inverse.among(rows) * &multipliers);
+                block -= multipliers.transpose() * &between;
+                block = faer::concat![[block], [between]];
+            }
+            inverse.blocks[index] = block;
         }
         inverse
     }
@@ -110,15 +135,28 @@ pub struct SparseInverse<'a> {
 impl SparseInverse<'_> {
     #[inline]
     fn permuted(&self, i: usize, j: usize) -> Option<f64> {
-        let row = i.max(j);
         let column = i.min(j);
         let panel = &self.panels[self.owner[column]];
-        let block = &self.blocks[self.owner[column]];
-        let place = match row - panel.first {
-            within if within < block.ncols() => within,
-            _ => block.ncols() + panel.rows.binary_search(&row).ok()?,
-        };
-        Some(block[(place, column - panel.first)])
+        Some(self.blocks[self.owner[column]][(panel.place(i.max(j))?, column - panel.first)])
+    }
+
+    /// The inverse among the rows below a panel. Those that one later panel owns share the search for their places.
+    fn among(&self, rows: &[usize]) -> Mat<f64> {
+        let mut among = Mat::zeros(rows.len(), rows.len());
+        let mut first = 0;
+        for run in rows.chunk_by(|&a, &b| self.owner[a] == self.owner[b]) {
+            let panel = &self.panels[self.owner[run[0]]];
+            let places: Vec<Option<usize>> = rows[first..].iter().map(|&row| panel.place(row)).collect();
+            for (j, column) in (first..).zip(run) {
+                let known = self.blocks[self.owner[*column]].col_as_slice(column - panel.first);
+                for (i, place) in (j..).zip(&places[j - first..]) {
+                    among[(i, j)] = place.map_or(0.0, |place| known[place]);
+                    among[(j, i)] = among[(i, j)];
+                }
+            }
+            first += run.len();
+        }
+        among
     }
 
     /// An entry of the inverse, if it lies in the sparsity pattern of the factor.
@@ -149,7 +187,6 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::num::dense::Cholesky;
 
     #[test]
     fn both_layouts_agree_with_a_dense_factor() {

@@ -11,6 +11,7 @@ use faer::sparse::{Argsort, Pair, SparseColMat, SymbolicSparseColMat};
 use faer::{Conj, Mat, Par, Side};
 
 use super::Panel;
+use crate::num::dense::parallelism;
 
 pub struct Supernodal {
     entries: SymbolicSparseColMat<usize>,
@@ -37,6 +38,18 @@ impl Supernodal {
         self.analysis.len_val()
     }
 
+    /// The most columns that a panel has.
+    fn widest(&self) -> usize {
+        let SymbolicCholeskyRaw::Supernodal(symbolic) = self.analysis.raw() else { return 0 };
+        symbolic
+            .supernode_begin()
+            .iter()
+            .zip(symbolic.supernode_end())
+            .map(|(begin, end)| end - begin)
+            .max()
+            .unwrap_or(0)
+    }
+
     /// Where a row of the matrix stands in the factor.
     pub fn place(&self, row: usize) -> usize {
         self.analysis.perm().map_or(row, |perm| perm.arrays().1[row])
@@ -44,8 +57,8 @@ impl Supernodal {
 
     pub fn factor(&self, entries: &[f64]) -> Option<Vec<f64>> {
         let matrix = SparseColMat::new_from_argsort(self.entries.clone(), &self.order, entries).ok()?;
-        let mut scratch =
-            MemBuffer::new(self.analysis.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default()));
+        let par = parallelism(self.widest());
+        let mut scratch = MemBuffer::new(self.analysis.factorize_numeric_llt_scratch::<f64>(par, Default::default()));
         let mut values = vec![0.0; self.factor_size()];
         let stack = MemStack::new(&mut scratch);
         self.analysis
@@ -54,7 +67,7 @@ impl Supernodal {
                 matrix.as_ref(),
                 Side::Lower,
                 Default::default(),
-                Par::Seq,
+                par,
                 stack,
                 Default::default(),
             )

@@ -21,6 +21,8 @@ const MOST_GLMER_ROWS: (f64, i32) = (2.5e5, 2);
 const MOST_CROSSED_LEVELS: usize = 1_500;
 /// The rows of one field that take two seconds: with a family or a covariance of more parameters, and without.
 const MOST_SPATIAL_ROWS: [f64; 2] = [1_000.0, 1_500.0];
+/// The plots of a trial that take two seconds by autoregression, whose equations are sparse.
+const MOST_LATTICE_PLOTS: usize = 5_000;
 /// Distinct numbers are counted no further, since no model has room for so many levels.
 const MOST_LEVELS: usize = crate::design::MOST_COLUMNS;
 
@@ -75,8 +77,12 @@ impl Roles {
     }
 
     fn is_slow_spatial(&self, data: &Dataset) -> bool {
+        if self.method.is_autoregressive() {
+            return data.rows() > MOST_LATTICE_PLOTS;
+        }
         let is_plain = self.method.family().is_none()
-            && ["model", "anisotropy"].iter().all(|name| self.method.option(name).is_none());
+            && (self.method.is_trial()
+                || ["model", "anisotropy"].iter().all(|name| self.method.option(name).is_none()));
         let fields = self.keys.iter().map(|key| groups(key, data)).max().unwrap_or(1);
         // At these sizes the time of a field grows about as the square of its rows.
         data.rows() as f64 > MOST_SPATIAL_ROWS[usize::from(is_plain)] * (fields as f64).sqrt()

@@ -30,6 +30,8 @@ pub struct Method {
     options: Vec<Arg>,
     response: Option<Expr>,
     pub outcome: Outcome,
+    /// Whether the marked coordinates are rows and columns of plots.
+    pub is_on_lattice: bool,
     /// The right side for `nls`, and its column if it uses just one.
     pub shape: Option<(Expr, Option<String>)>,
 }
@@ -42,7 +44,11 @@ impl Method {
         let choice = Choice { kind: (parts.verb(), parts.named_family()), response: response.clone(), is_default };
         let is_role = |option: &Arg| matches!(option.name.as_deref(), Some("family" | "coords" | "by"));
         let options = model.spec.options().into_iter().filter(|option| !is_role(option));
-        Method { choice: Some(choice), response, options: options.collect(), ..Method::default() }
+        let mut method = Method { choice: Some(choice), response, options: options.collect(), ..Method::default() };
+        if parts.trial().is_some_and(|trial| !trial.is_autoregressive) {
+            method.set("model", Some(Expr::text("exponential")));
+        }
+        method
     }
 
     pub fn curve(&self) -> Option<&Expr> {
@@ -90,6 +96,16 @@ impl Method {
         self.roles().groups == Grouping::Random
     }
 
+    pub fn takes_random_terms(&self) -> bool {
+        self.is_mixed() || (self.verb() == kinds::SPATIAL.verb && self.family().is_none())
+    }
+
+    /// Whether a trial is fitted by autoregression: as was chosen, or else because its plots lie on a lattice.
+    pub fn is_autoregressive(&self) -> bool {
+        let says = |name: &str, word: &str| self.option(name).map(|value| value.as_text() == Some(word));
+        self.is_trial() && says("model", "ar1").unwrap_or(self.is_on_lattice) && says("method", "iterate") != Some(true)
+    }
+
     pub fn is_automatic(&self) -> bool {
         self.standing_choice().is_none() && self.model_kind().is_some_and(ModelKind::is_glm)
     }
@@ -97,9 +113,9 @@ impl Method {
     pub fn choose(&mut self, kind: Option<VerbAndFamily>) {
         let old = self.verb();
         self.choice = kind.map(|kind| Choice { kind, response: None, is_default: false });
-        // `method` and `lambda` mean something else to each verb that takes them.
+        // These mean something else to each verb that takes them.
         if self.verb() != old {
-            ["method", "lambda"].into_iter().for_each(|name| self.set(name, None));
+            ["method", "lambda", "model"].into_iter().for_each(|name| self.set(name, None));
         }
     }
 
@@ -173,10 +189,13 @@ impl Method {
     /// The arguments that follow the formula.
     pub fn args(&self) -> impl Iterator<Item = Arg> {
         let applies = |name: &str| {
-            self.takes(name) && (name != "weights" || !self.is_trial()) && (name != "firth" || self.allows_firth())
+            let is_withheld = self.is_trial() && ["weights", "model"].contains(&name);
+            self.takes(name) && !is_withheld && (name != "firth" || self.allows_firth())
         };
         let options = self.options.iter().filter(move |option| option.name.as_deref().is_some_and(applies));
-        self.family().map(|family| Arg::named("family", family.to_expr())).into_iter().chain(options.cloned())
+        let family = self.family().map(|family| Arg::named("family", family.to_expr()));
+        let model = self.is_autoregressive().then(|| Arg::named("model", Expr::text("ar1")));
+        family.into_iter().chain(model).chain(options.cloned())
     }
 }
 

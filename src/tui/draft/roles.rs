@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::method::Method;
-use super::places::Places;
+use super::places::{LineCounts, Places};
 use super::suggestion::Suggestion;
 use super::terms::{Random, sum, summands};
 use crate::data::Dataset;
@@ -19,12 +19,13 @@ pub struct Roles {
     pub(super) terms: Vec<Term>,
     /// The columns whose groups each have a fit, a random intercept, or a field of their own.
     pub(super) keys: Vec<Expr>,
-    /// The random terms that were typed, and that no mark could write. They lie idle unless the fit is mixed.
+    /// The random terms that were typed, and that no mark could write. They lie idle unless the fit takes them.
     pub(super) random: Vec<Random>,
     pub places: Places,
     pub method: Method,
     /// The number columns that hold labels, and how many levels each has.
     coded: HashMap<String, usize>,
+    lines: LineCounts,
     /// The columns whose layout has been given, or that came with a model.
     pub(super) confirmed: Vec<String>,
     /// What a typed curve that found no fit was to be called.
@@ -75,7 +76,9 @@ impl Roles {
             _ => terms.collect(),
         };
         let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
-        let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(Random::is_plain);
+        // In a spatial fit a marked group is a field, so its random terms stay as they were typed.
+        let can_be_marked = |term: &Random| term.is_plain() && model.spec.parts.spatial().is_none();
+        let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(can_be_marked);
         let fields = model.spec.parts.independent_by().into_iter().flat_map(Expr::items).cloned();
         // In a mixed fit a marked group is a random term, so `by` is kept among the options.
         let mut method = Method::of(model);
@@ -139,12 +142,14 @@ impl Roles {
     pub fn adopt(&mut self, suggestion: &Suggestion) {
         self.method.outcome.clone_from(&suggestion.outcome);
         self.coded.clone_from(&suggestion.coded);
+        self.lines.clone_from(&suggestion.lines);
         self.settle();
     }
 
     /// Brings what the draft decides for itself into line with the roles. To be called after each change of them.
     pub fn settle(&mut self) {
         self.method.follow(self.response.as_ref());
+        self.method.is_on_lattice = self.places.are_lattice(&self.lines);
         for index in 0..self.terms.len() {
             if let Some(column) = &self.terms[index].marked {
                 self.terms[index].expr = self.as_predictor(column);
@@ -241,7 +246,7 @@ impl Roles {
     }
 
     pub(super) fn typed_random(&self) -> impl Iterator<Item = &Random> {
-        self.random.iter().filter(|_| self.method.is_mixed())
+        self.random.iter().filter(|_| self.method.takes_random_terms())
     }
 
     pub fn role(&self, column: &str) -> Option<Role> {

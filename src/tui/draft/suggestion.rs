@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::places::LineCounts;
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Labels, Rows, Values};
 use crate::engine::Workspace;
@@ -40,6 +41,7 @@ pub struct Suggestion {
     pub outcome: Outcome,
     /// The number columns that hold labels, and how many levels each has.
     pub coded: HashMap<String, usize>,
+    pub lines: LineCounts,
 }
 
 /// What kind of values a response has.
@@ -69,7 +71,7 @@ impl Suggestion {
             .into_iter()
             .map(|own| Outcome::of(own, data, &Scope::new(Some(data), workspace, progress)));
         let outcome = each.collect::<Result<Vec<_>>>()?.into_iter().reduce(Outcome::shared).unwrap_or_default();
-        Ok(Suggestion { outcome, coded })
+        Ok(Suggestion { outcome, coded, lines: LineCounts::new(data) })
     }
 }
 

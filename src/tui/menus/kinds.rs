@@ -173,6 +173,22 @@ const SETTINGS: &[Setting] = &[
         ..argument!('O', "outliers", "standard deviations past which a plot is left out")
     },
     Setting {
+        applies: |roles| roles.method.is_trial(),
+        value: |roles| Some(Expr::text(if roles.method.is_autoregressive() { "ar1" } else { "exponential" })),
+        offers: |_| ["ar1", "exponential"].map(Expr::text).into(),
+        is_open: false,
+        unset: "",
+        ..argument!('v', "model", "correlation along rows and columns, or by distance")
+    },
+    Setting {
+        offers: |_| vec![Node::Logical(true).into()],
+        is_open: false,
+        unset: "FALSE",
+        ..argument!('R', "random", "take the entries as random, and rank their BLUPs")
+    },
+    argument!('c', "checks", "the entries to set the others against, as c(A, B)"),
+    Setting {
+        applies: |roles| roles.method.takes("model") && !roles.method.is_trial(),
         offers: |_| SHAPE_NAMES.into_iter().filter(|&name| name != "exponential").map(Expr::text).collect(),
         is_open: false,
         unset: "exponential",

@@ -71,7 +71,9 @@ impl Field {
     fn all(model: &Model, progress: &Progress) -> Result<Vec<Field>, Error> {
         let random = Random::all_in(&model.spec.formula);
         let kind = &model.spec.parts;
-        let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).collect();
+        let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
+        let random_entries = entries.filter(|_| kind.trial().is_some_and(|trial| trial.has_random_entries));
+        let groups: Vec<&str> = random.iter().flat_map(|term| term.group.names()).chain(random_entries).collect();
         let fields = kind.independent_by().map(Expr::names).unwrap_or_default();
         let places = kind.coordinates().into_iter().flat_map(|own| &own.axes).flat_map(Expr::names);
         let numbers = solvable(model);
@@ -85,7 +87,6 @@ impl Field {
         .chain(fields.iter().copied().chain(places).map(|name| (name, ColumnUse::Place)));
         all.for_each(|(name, usage)| _ = usages.entry(name).or_insert(usage));
         // Groups, fields and a trial's entries are labels, even if they are numbers.
-        let entries = model.spec.formula.names().get(1).copied().filter(|_| kind.trial().is_some());
         let is_label = |name| groups.contains(&name) || fields.contains(&name) || entries == Some(name);
         let field = |(name, usage)| Some(Field::new(model, model.data().find_loaded(name)?, usage, is_label(name)));
         let reading = (!numbers.is_empty()).then(|| Field::reading(model));

@@ -8,7 +8,7 @@ use super::{Adjusted, Iteration};
 use crate::error;
 use crate::error::Result;
 use crate::geo::{CovarianceModel, Geometry, Site, Tree, bounding_box};
-use crate::model::correlated::blocks::SpatialBlock;
+use crate::model::correlated::places::SpatialBlock;
 use crate::model::correlated::reml::Reml;
 use crate::num::RowBlocks;
 use crate::num::dense::Cholesky;
@@ -167,8 +167,7 @@ pub(super) fn adjust(
     start: Option<(Vec<Vec<f64>>, Vec<f64>)>,
     progress: &Progress,
 ) -> Result<Adjusted> {
-    let gls = &reml.gls;
-    let places = &reml.places;
+    let Reml { gls, places, .. } = *reml;
     let matrix: &dyn RowBlocks = &gls.matrix;
     let r_factor = &gls.r_factor;
     let field = |block| Field {
@@ -239,10 +238,10 @@ pub(super) fn adjust(
             .model
             .scaled((own.sum::<f64>() / overall + 1.0 / mean(&kriging.variances)) / (block.rows.len() + 1) as f64)
     };
-    let solved = reml.solve_normalized(places.blocks.iter().zip(&krigings).map(scaled).collect())?;
-    let estimates = crate::model::Estimates { solution, ..gls.estimates(&solved.profile) };
+    let models = places.blocks.iter().zip(&krigings).map(scaled).collect();
     let points = krigings.into_iter().map(|kriging| kriging.point).collect();
-    Ok(Adjusted { solved, estimates, location, points, trace, spread: Some(running.map(|running| running.std_dev())) })
+    let spread = Some(running.map(|running| running.std_dev()));
+    Ok(Adjusted { models, solution: Some(solution), location, points, trace, spread, ..Adjusted::default() })
 }
 
 fn centred(values: Vec<f64>) -> Vec<f64> {

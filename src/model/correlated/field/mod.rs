@@ -1,5 +1,8 @@
 //! Field trials: each plot's trait is split into the type that grows there, its location, and a residual.
 
+mod adjust;
+mod entries;
+mod headline;
 mod iterate;
 mod outliers;
 mod parameters;
@@ -11,20 +14,17 @@ use std::sync::Arc;
 
 pub use trial::FieldTrial;
 
-use super::blocks::Places;
-use super::gls::GlsProblem;
-use super::reml::{Reml, RemlObjective, Solved};
+use super::spatial_errors::SpatialFit;
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
 use crate::error::Result;
+use crate::geo::CovarianceModel;
 use crate::lang::Expr;
-use crate::model::frame::Frame;
-use crate::model::{Coordinates, Estimates, Model, Spec};
-use crate::num::descent::descend;
-use crate::report::Note;
-use parameters::Parameters;
+use crate::model::{Coordinates, Model, Spec};
+use adjust::{Kept, Solver};
 use plots::Plots;
+use trial::Outcome;
 
 /// While outliers are still being found, the covariance need only be roughly right.
 const ROUGH_TOLERANCE: f64 = 0.05;
@@ -36,6 +36,11 @@ pub struct TrialOptions {
     pub coordinates: Coordinates,
     pub by: Option<Expr>,
     pub adjustment: Adjustment,
+    /// Whether the correlation is a separable autoregression on a lattice, and not exponential in distance.
+    pub is_autoregressive: bool,
+    pub has_random_entries: bool,
+    /// The entries that the others are set against.
+    pub checks: Vec<String>,
     /// The size of a standardized deletion residual past which a plot leaves the fit; infinite to keep all.
     pub outliers: f64,
     pub is_high_best: bool,
@@ -72,9 +77,13 @@ impl Iteration {
 }
 
 /// The result of either method of adjustment, on the plots that are kept.
+#[derive(Default)]
 struct Adjusted {
-    solved: Solved,
-    estimates: Estimates,
+    /// The dense covariance: one model that the fields share, or one for each.
+    models: Vec<CovarianceModel>,
+    /// The coefficients, where they are not those of generalized least squares.
+    solution: Option<Vec<f64>>,
+    deletion_residuals: Vec<f64>,
     /// The spatial part of each plot.
     location: Vec<f64>,
     /// The covariance parameters from which the next round starts: one set for all fields, or one for each.
@@ -103,20 +112,10 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let mut round = 0;
     loop {
         progress.stage("adjusting", 0);
-        let mut kept = plots.spec.clone();
-        kept.excluded.extend(left_out.iter().map(|&(plot, _)| plots.row_numbers[plot]));
-        kept.excluded.sort_unstable();
-        // A separate scope drops the notes, which have been given already on all the plots.
-        let aside = Scope::new(Some(data), &*spec.environment, progress);
-        let frame = Frame::new(&kept, &aside)?;
-        let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, &aside)?;
-        let reml = Reml::new(GlsProblem::new(frame, spec.parts.is_restricted, data, &aside)?, places, progress)?;
+        let kept = Kept::new(&plots, &left_out, options, data, progress)?;
+        let mut solver = Solver::new(&plots, &kept, progress)?;
         let mut adjust = |before: Option<Adjusted>, tolerance: f64| -> Result<Adjusted> {
-            let start = before.map(|before| (before.points, before.estimates.solution));
-            let adjusted = match options.adjustment {
-                Adjustment::Likelihood => by_likelihood(&reml, options, start.map(|start| start.0), tolerance, scope)?,
-                Adjustment::Iterate(how) => iterate::adjust(&reml, &plots, options.structures, how, start, progress)?,
-            };
+            let adjusted = solver.adjust(&plots, options, before, tolerance, progress)?;
             let step =
                 |&(sse, deviance): &(f64, f64)| TraceStep { outliers: left_out.len(), sse, loglik: -deviance / 2.0 };
             trace.extend(adjusted.trace.iter().map(step));
@@ -124,7 +123,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         };
         let mut adjusted = adjust(before.take(), ROUGH_TOLERANCE)?;
         let search = |adjusted: &Adjusted| match round < MOST_ROUNDS {
-            true => outliers::find(&reml, adjusted, &plots, &left_out, options.outliers),
+            true => outliers::find(&kept, adjusted, &plots, options.outliers),
             false => Vec::new(),
         };
         let mut found = search(&adjusted);
@@ -133,7 +132,8 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             found = search(&adjusted);
         }
         if found.is_empty() {
-            return conclude(reml, adjusted, plots, &left_out, &trace, options, scope);
+            let solved = solver.finish(&adjusted)?;
+            return conclude(solved, Outcome { plots: &plots, kept: &kept, adjusted, left_out, trace }, options, scope);
         }
         left_out.extend(found);
         left_out.sort_by_key(|outlier| outlier.0);
@@ -141,45 +141,25 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     }
 }
 
-fn by_likelihood(
-    reml: &Reml,
-    options: &TrialOptions,
-    start: Option<Vec<Vec<f64>>>,
-    tolerance: f64,
-    scope: &Scope,
-) -> Result<Adjusted> {
-    let parameters = Parameters::new(&reml.places.blocks, &options.coordinates, options.structures, true);
-    let model_at = |point: &[f64]| parameters.covariance_model(point);
-    let mut objective = RemlObjective::new(reml, &model_at);
-    let start = start.map_or_else(|| parameters.start(), |mut points| points.remove(0));
-    let (point, _) = descend(&mut objective, &start, &parameters.bounds(), tolerance)
-        .map_err(|error| error.or_hint("try method = \"iterate\""))?;
-    let solved = reml.solve_normalized(vec![model_at(&point)])?;
-    let estimates = reml.gls.estimates(&solved.profile);
-    let residuals = reml.gls.residuals_from(&reml.gls.predictor(&estimates.solution, scope.progress)?);
-    let location = solved.covariance.signal(&residuals);
-    let trace = objective.trace.iter().map(|&(deviance, sse)| (sse, deviance)).collect();
-    Ok(Adjusted { solved, estimates, location, points: vec![point], trace, spread: None })
-}
-
-fn conclude(
-    reml: Reml,
-    adjusted: Adjusted,
-    plots: Plots,
-    left_out: &[(usize, f64)],
-    trace: &[TraceStep],
-    options: &TrialOptions,
-    scope: &Scope,
-) -> Result<Model> {
-    let (trial, stats) = FieldTrial::new(&reml, &adjusted, &plots, left_out, trace, options, scope)?;
-    let spec = plots.shown;
-    let own_notes = trial.outlier_note(options.outliers);
-    let Adjusted { solved, estimates, points, .. } = adjusted;
-    let mut fit = reml.conclude(solved, &estimates, points[0].len())?;
+fn conclude(solved: SpatialFit, outcome: Outcome, options: &TrialOptions, scope: &Scope) -> Result<Model> {
+    let gls = &outcome.kept.gls;
+    let mut estimates = gls.estimates(&solved.profile);
+    outcome.adjusted.solution.iter().for_each(|own| estimates.solution.clone_from(own));
+    let (trial, stats) = FieldTrial::new(&outcome, &solved, &estimates, options, scope.progress)?;
+    let own_notes = trial.outlier_note(options.outliers).into_iter().chain(trial.bound_note(options));
+    let (mut fit, singular) = solved.conclude(gls, &estimates, outcome.adjusted.points[0].len(), scope.progress)?;
+    let notes = estimates.aliased_note().into_iter().chain(own_notes).chain(singular).collect();
     (fit.stats, fit.random.trial) = (stats, Some(trial));
     if let Adjustment::Iterate(_) = options.adjustment {
         fit.likelihood = None;
     }
-    let notes: Vec<Note> = estimates.aliased_note().into_iter().chain(own_notes).collect();
-    Ok(Model { spec, sample: reml.gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
+    let spec = outcome.plots.shown.clone();
+    Ok(Model {
+        spec,
+        sample: gls.sample.clone(),
+        estimates,
+        fitted: fit.random.fixed.clone(),
+        fit: Box::new(fit),
+        notes,
+    })
 }

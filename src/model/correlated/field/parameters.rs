@@ -2,7 +2,7 @@
 
 use crate::geo::{CovarianceModel, Geometry, Shape, Site, Structure, Vgm, bounding_box};
 use crate::model::Coordinates;
-use crate::model::correlated::blocks::SpatialBlock;
+use crate::model::correlated::places::SpatialBlock;
 use crate::model::correlated::spatial::VARIANCE_BOUNDS;
 use crate::num::summary::{median, sorted};
 
@@ -17,7 +17,7 @@ pub struct Parameters {
     unit_lengths: Site,
     geometry: Option<Geometry>,
     structures: usize,
-    effect_axes: Vec<usize>,
+    pub effect_axes: Vec<usize>,
 }
 
 impl Parameters {

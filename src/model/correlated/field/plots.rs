@@ -4,28 +4,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::TrialOptions;
+use super::parameters::Parameters;
 use crate::data::eval::Scope;
 use crate::data::reshape::groups;
-use crate::data::{Dataset, Labels};
+use crate::data::{Dataset, Labels, Rows};
 use crate::design::Formula;
 use crate::error;
-use crate::error::{Result, listing};
+use crate::error::{Error, Result, listing};
 use crate::geo::duplicates;
-use crate::lang::{Expr, Op};
+use crate::lang::{Expr, Node, Op};
 use crate::model::Spec;
-use crate::model::correlated::blocks::Places;
 use crate::model::correlated::gls::GlsProblem;
+use crate::model::correlated::lattice::Lattice;
+use crate::model::correlated::places::Places;
 use crate::model::frame::Frame;
 
 pub struct Plots {
     /// The specification as the user wrote it.
     pub shown: Spec,
-    /// The specification that is fitted: with the entries as a factor, and then the fields.
+    /// The specification that is fitted: with the entries as a factor or a random term, and then the fields.
     pub spec: Spec,
     pub all: GlsProblem,
     pub places: Places,
+    /// The cells of all plots, for an autoregression.
+    pub lattice: Option<Arc<Lattice>>,
     pub entries: Labels,
-    /// The model matrix's columns for the entries, of which the first has none.
+    /// The model matrix's columns for fixed entries, of which the first has none.
     pub columns: Range<usize>,
     pub row_numbers: Vec<usize>,
 }
@@ -48,8 +52,24 @@ impl Plots {
             let error = error!("a trial's formula has the entries first, and in no interaction").at(spec.formula.span);
             return Err(error.hint("write it as yield ~ entry, or yield ~ entry + covariate"));
         };
+        if let Some(term) = formula.random.first() {
+            let error = error!("`{term}` is a random term, which field does not take").at(term.span);
+            return Err(error.hint(
+                "rows and columns are random already, and random = TRUE makes the entries so; spatial() takes any",
+            ));
+        }
+        let factor = as_factor(&formula.variables[0], scope)?;
         let mut full = formula.clone();
-        full.variables[0] = as_factor(&formula.variables[0], scope)?;
+        if options.has_random_entries {
+            full.terms.remove(0);
+            full.random
+                .push(Node::Binary(Op::Or, Expr::number(1.0).into(), formula.variables[0].clone().into()).into());
+        } else {
+            full.variables[0] = factor.clone();
+        }
+        let mut spec = spec.clone();
+        let shown = Spec { formula: scope.respell(&spec.formula), ..spec.clone() };
+        spec.parts.has_random_terms = options.has_random_entries;
         let with = |right: Expr| Spec { formula: Expr::binary(Op::Tilde, response.clone(), right), ..spec.clone() };
         let mut inner = with(full.right_side());
         if let Some(by) = &options.by {
@@ -68,23 +88,39 @@ impl Plots {
         let frame = Frame::new(&inner, scope)?;
         let rows = frame.selection.rows.clone();
         let places = Places::new(&options.coordinates, options.by.as_ref(), &rows, scope)?;
-        places.require_memory(frame.matrix.design.names.len())?;
+        if !options.is_autoregressive {
+            places.require_memory(frame.matrix.design.names.len())?;
+        }
         let design = frame.matrix.design.clone();
         let row_numbers = rows.iter().map(|row| scope.row_number(row)).collect();
-        let levels = design.variables[0].levels().cloned().unwrap_or_default();
-        let entries = scope.column(&full.variables[0])?.to_labels().recode(levels).take(&rows);
-        let shown = Spec { formula: scope.respell(&spec.formula), ..spec.clone() };
+        let labels = scope.column(&factor)?;
+        let (entries, columns) = match options.has_random_entries {
+            true => (labels.to_factor().take(&rows).used_in(&Rows::All(rows.len())), 0..0),
+            false => {
+                let levels = design.variables[0].levels().cloned().unwrap_or_default();
+                (labels.to_labels().recode(levels).take(&rows), design.columns[0].clone())
+            }
+        };
+        if let Some(check) = options.checks.iter().find(|check| !entries.levels.contains(check)) {
+            return Err(Error::unknown("entry", check, entries.levels.iter().map(String::as_str)).within("checks"));
+        }
         if entries.levels.len() >= rows.len() {
             let error =
                 error!("no entry of `{}` has two plots, so location cannot be told from type", formula.variables[0]);
             return Err(error.hint("name the column of entries, not of plots"));
         }
-        let all = GlsProblem::new(frame, true, data, scope)?;
-        let plots = Plots { shown, spec: inner, all, places, entries, columns: design.columns[0].clone(), row_numbers };
+        let all = GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?;
+        let mut plots = Plots { shown, spec: inner, all, places, lattice: None, entries, columns, row_numbers };
         plots.require_one_to_a_place(options)?;
-        plots.require_connected()?;
+        if !options.has_random_entries {
+            plots.require_connected()?;
+        }
         let sites: Vec<_> = plots.places.blocks.iter().flat_map(|block| block.sites.clone()).collect();
         options.coordinates.require_spread(&sites)?.into_iter().for_each(|note| scope.note(note));
+        if options.is_autoregressive {
+            let effect_axes = Parameters::new(&plots.places.blocks, &options.coordinates, 1, true).effect_axes;
+            plots.lattice = Some(Arc::new(Lattice::new(&plots.places, effect_axes)?));
+        }
         Ok(plots)
     }
 

@@ -1,16 +1,37 @@
 //! The tables and the words of a trial's report.
 
+use super::entries::Entry;
+use super::headline::{is_logarithm, percent_of_checks};
 use super::plots::Plots;
-use super::trial::{Entry, FieldTrial, TrialField};
+use super::trial::{FieldTrial, TrialField};
 use super::{Adjustment, TraceStep, TrialOptions};
 use crate::error::{counted, listing};
-use crate::geo::CovarianceModel;
+use crate::geo::{Autoregression, CovarianceModel};
 use crate::lang::rounded_text;
 use crate::model::Model;
 use crate::num::summary::mean;
-use crate::report::{Field, Format, Note, Report, Table};
+use crate::report::{Field, Format, Note, Report, Stat, Table};
+
+/// A correlation this large lies at the edge of its search.
+const AT_BOUND: f64 = 0.998;
+/// A variance below this share of a plot's is shown as zero.
+const NEGLIGIBLE: f64 = 2e-5;
 
 impl FieldTrial {
+    /// Says where the correlations of an autoregression mean little.
+    pub(super) fn bound_note(&self, options: &TrialOptions) -> Option<Note> {
+        let model = &self.fields[0].model;
+        let Autoregression { sill, rho, .. } = model.autoregression?;
+        if sill < NEGLIGIBLE * model.sill() {
+            return Some(Note::info("singular", "neighbouring plots show no correlation, so rho means nothing"));
+        }
+        let names = options.coordinates.names().into_iter().zip(rho).filter(|(_, rho)| rho.abs() > AT_BOUND);
+        let names = listing(names.map(|(name, _)| name), 2);
+        let message =
+            format!("the correlation along {names} is at its bound, as for a smooth trend; the ranking stands");
+        (!names.is_empty()).then(|| Note::info("at_bound", message))
+    }
+
     pub(super) fn outlier_note(&self, limit: f64) -> Option<Note> {
         let message = format!(
             "{} left out, being more than {} standard deviations from what the others predict: {} {}; \
@@ -26,19 +47,16 @@ impl FieldTrial {
     /// Puts the ranking in the place of the coefficients.
     pub(in crate::model) fn report(&self, model: &Model, report: Report) -> Report {
         let fields = if self.fields.len() > 1 { format!(" in {} fields", self.fields.len()) } else { String::new() };
-        let best = &self.entries[0];
         let label = &model.sample.response.label;
-        let rise =
-            if best.raw_rank > 1 { format!(", up from rank {} by raw mean", best.raw_rank) } else { String::new() };
         let method = match self.adjustment {
             Adjustment::Likelihood if model.spec.parts.is_restricted => "by REML",
             Adjustment::Likelihood => "by maximum likelihood",
             Adjustment::Iterate(_) => "by entry means and kriging in turn",
         };
-        let lead = vec![
-            format!("{} entries{fields}, with {label} adjusted for location {method}.", self.entries.len()),
-            format!("The best is {}{rise}.", best.name),
-        ];
+        let is_random = model.spec.parts.trial().is_some_and(|options| options.has_random_entries);
+        let kind = if is_random { "random entries" } else { "entries" };
+        let opening = format!("{} {kind}{fields}, with {label} adjusted for location {method}.", self.entries.len());
+        let lead = [opening].into_iter().chain(self.headline.iter().cloned()).collect();
         let tables = self.tables.iter().cloned().chain(report.tables.into_iter().map(Table::hidden)).collect();
         Report { lead, tables, ..report }
     }
@@ -67,7 +85,7 @@ pub fn plot_tables(
     let listed = Table::new("outliers", fields.iter().map(|field| field.take(&outliers)).chain([sizes]))
         .title("Outliers, left out of the fit");
     fields.push(Field::logicals("outlier", (0..types.len()).map(|plot| outliers.binary_search(&plot).is_ok())));
-    if is_logarithm(plots) {
+    if is_logarithm(response) {
         let factors = |values: &[f64], level: f64| {
             let base = response.back_transform(&[level])[0];
             response.back_transform(values).into_iter().map(move |value| value / base)
@@ -88,10 +106,18 @@ pub fn trace_table(trace: &[TraceStep]) -> Table {
     Table::new("trace", fields).hidden()
 }
 
-fn is_logarithm(plots: &Plots) -> bool {
-    let response = &plots.all.sample.response;
-    let back = response.back_transform(&[0.0, 0.5, 1.0]);
-    !response.transforms().is_empty() && back[0] > 0.0 && (back[1].powi(2) / (back[0] * back[2]) - 1.0).abs() < 1e-9
+/// The correlation of neighbours along each coordinate. One with a single line has none.
+pub fn correlations(autoregression: &Autoregression, plots: &Plots) -> Vec<Stat> {
+    let names = plots.places.coordinates.names();
+    let stat = |(axis, name): (usize, &'static str)| match plots
+        .lattice
+        .as_ref()
+        .is_some_and(|own| own.axes.contains(&axis))
+    {
+        true => Stat::new(name, format!("ρ by {}", names[axis]), autoregression.rho[axis]).format(Format::Decimals(3)),
+        false => Stat::unlabelled(name, f64::NAN),
+    };
+    ["rho_1", "rho_2"].into_iter().enumerate().map(stat).collect()
 }
 
 pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
@@ -101,7 +127,13 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
     let original = (!response.transforms().is_empty()).then(|| {
         Field::numbers("adjusted_original", response.back_transform(&adjusted)).label(response.original().0).optional()
     });
-    let fields = [
+    let against_checks = percent_of_checks(entries, response).map(|percents| {
+        [
+            Field::numbers("percent_of_checks", percents).label("% checks").format(Format::Decimals(1)),
+            Field::texts("check", each().map(|entry| if entry.is_check { "check" } else { "" })).optional(),
+        ]
+    });
+    let mut fields = vec![
         Field::texts("entry", each().map(|entry| &entry.name)),
         Field::counts("rank", each().map(|entry| entry.rank)),
         Field::numbers("adjusted", adjusted),
@@ -113,24 +145,29 @@ pub fn ranking(entries: &[Entry], plots: &Plots) -> Table {
             .format(Format::Exact)
             .optional(),
     ];
+    fields.splice(4..4, against_checks.into_iter().flatten());
     Table::new("entries", fields.into_iter().chain(original)).ends_of_ranking("best", "worst")
 }
 
 /// The table of each field's covariance parameters. A model that the fields share is shown once.
-pub fn field_table(fields: &[TrialField], options: &TrialOptions, is_shared: bool) -> Table {
+pub fn field_table(fields: &[TrialField], of_entries: Option<f64>, options: &TrialOptions, is_shared: bool) -> Table {
     let figure = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
         Field::numbers(name, fields.iter().map(|field| of(&field.model)))
     };
     let variance = |name: &str, of: &dyn Fn(&CovarianceModel) -> f64| {
-        figure(name, &|model| if of(model) < 2e-5 * model.vgm.sill() { 0.0 } else { of(model) })
+        figure(name, &|model| if of(model) < NEGLIGIBLE * model.sill() { 0.0 } else { of(model) })
     };
     let names = [
         Field::texts("field", fields.iter().map(|field| &field.label)),
         Field::counts("n", fields.iter().map(|field| field.plots.len())),
     ];
     let mut columns = Vec::from(if is_shared { names.map(Field::hidden) } else { names });
+    columns.extend(of_entries.map(|own| figure("entry_variance", &|_| own).label("entries")));
     columns.push(variance("nugget", &|model| model.vgm.nugget));
-    for (index, mark) in ["", "2"].into_iter().enumerate().take(options.structures) {
+    if options.is_autoregressive {
+        columns.push(variance("sill", &|model| model.autoregression.map_or(0.0, |own| own.sill)));
+    }
+    for (index, mark) in ["", "2"].into_iter().enumerate().take(fields[0].model.vgm.structures.len()) {
         columns.extend([
             variance(&format!("sill{mark}"), &|model| model.vgm.structures[index].psill),
             figure(&format!("range{mark}"), &|model| model.vgm.structures[index].range),

@@ -15,12 +15,10 @@ mod unstructured;
 
 use std::sync::Arc;
 
-use faer::Mat;
-
 use super::gls::GlsProblem;
 use super::grouping::Grouping;
 use super::laplace::Latent;
-use super::mixed::{self, MOST_ROWS_TO_RESTART, describe, simpler, snap_to_zero};
+use super::mixed::{self, MOST_ROWS_TO_RESTART, describe, require_own_effects, simpler, snap_to_zero};
 use super::satterthwaite::Satterthwaite;
 use super::{Correlated, column};
 use crate::data::Dataset;
@@ -116,23 +114,6 @@ fn maximum(likelihood: &Likelihood) -> Result<Vec<f64>> {
     let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(hint)?;
     snap_to_zero(&mut point, likelihood.random_count(), deviance, &|point| likelihood.deviance(point))?;
     Ok(point)
-}
-
-/// Fails for a term whose effects are combinations of the fixed ones, since nothing is left to estimate its variance
-/// from. `sums` are `Z'W [Q e]`.
-fn require_own_effects(grouping: &Grouping, sums: &Mat<f64>, weights: &[f64]) -> Result<()> {
-    const ROUNDING: f64 = 1e-9;
-    for term in &grouping.terms {
-        let whole: f64 = weights.iter().enumerate().map(|(row, w)| w * term.values.row(row).squared_norm_l2()).sum();
-        if sums.submatrix(term.first, 0, term.size(), sums.ncols() - 1).squared_norm_l2() > whole * (1.0 - ROUNDING) {
-            let error = error!(
-                "the fixed terms give each `{}` an effect already, so its variance cannot be estimated",
-                term.name
-            );
-            return Err(error.kind(ErrorKind::RedundantTerm(term.position)).hint("make it fixed or random, not both"));
-        }
-    }
-    Ok(())
 }
 
 /// An unstructured covariance holds any variance by visit, and any effect of the subjects themselves.
