@@ -18,6 +18,8 @@ pub struct Meaning {
     pub coefficient: String,
     /// The scale of the linear predictor, such as `log(yield)` or `log odds of dead`.
     pub scale: String,
+    /// The name of the link, unless it is the identity.
+    pub link: Option<&'static str>,
     /// The reference of a level, such as `against A`.
     pub reference: Option<String>,
     /// What keeps the coefficient from being the whole effect, such as `where hp = 0`.
@@ -100,7 +102,10 @@ impl Meaning {
         let event = model.fit.generalized().and_then(|generalized| generalized.event.as_ref()).unwrap_or(response);
         let scale = match model.link() {
             Link::Identity => event.clone(),
-            Link::Logit => format!("log odds of {event}"),
+            Link::Logit => {
+                let outcome = event.strip_prefix("P(").and_then(|rest| rest.strip_suffix(')'));
+                format!("log odds of {}", outcome.unwrap_or(event))
+            }
             Link::Log => format!("log mean {event}"),
             link => format!("{} of {event}", link.name()),
         };
@@ -113,7 +118,8 @@ impl Meaning {
             conditions.push("with random effects held".into());
         }
         let reference = term.and_then(|(design, term)| reference(design, term));
-        Meaning { coefficient: model.estimates.names[column].clone(), scale, reference, conditions }
+        let link = (model.link() != Link::Identity).then(|| model.link().name());
+        Meaning { coefficient: model.estimates.names[column].clone(), scale, link, reference, conditions }
     }
 
     /// The scale with all that qualifies it: `mpg, against A, where hp = 0`.
@@ -221,7 +227,7 @@ impl Focus {
                 format!("{name} measures different things in these models, so compare only estimates on one scale"),
             )),
         };
-        let has_odds = meanings.iter().any(|own| own.scale.starts_with("log odds") && groups[&Some(*own)].len() > 1);
+        let has_odds = meanings.iter().any(|own| own.link == Some(Link::Logit.name()) && groups[&Some(*own)].len() > 1);
         let odds = "log odds grow as any strong predictor is added, even without confounding; margins() do not";
         note.into_iter().chain(has_odds.then(|| Note::info("noncollapsible", odds))).collect()
     }

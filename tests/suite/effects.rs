@@ -132,6 +132,14 @@ fn the_pin_sets_the_members_of_a_set_side_by_side() {
 }
 
 #[test]
+fn the_pin_names_a_link_and_offers_common_rows() {
+    let mut screen = TestScreen::open("mtcars", 80, 24);
+    screen.run("glm(vs ~ wt, family = binomial)").run("glm(vs ~ wt + disp, family = binomial, subset = hp > 60)");
+    shows(screen.press("1 j j j j j P 4"), &["log odds of vs = 1", "logit scale", "different rows", "-1.91"]);
+    assert!(!screen.press("r").text().contains("different rows"));
+}
+
+#[test]
 fn the_views_survive_any_size() {
     let mut screen = TestScreen::open("mtcars", 80, 24);
     screen.run("mpg ~ wt * factor(am) + hp").run("mpg ~ wt").press("2 ] ] ] P");

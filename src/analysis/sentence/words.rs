@@ -194,8 +194,8 @@ impl Sentence<'_> {
                 Some(level) => format!("the probability that {own} is {level}"),
                 None => format!("the probability that {event}"),
             },
-            None if successes.is_some() => format!("the proportion {own}"),
-            None => own,
+            None if successes.is_some() => format!("the share of {own}"),
+            None => format!("the proportion {own}"),
         };
         (Name { words, unit: Some(POINTS.into()) }, 100.0)
     }

@@ -363,6 +363,7 @@ pub fn movement(pin: &Pin, state: &State, room: Room) -> Vec<Line> {
         let text = |figure: f64| to_decimals(figure, decimals);
         let interval = if low.is_nan() { String::new() } else { format!(" ({} to {})", text(low), text(high)) };
         parts.push(labelled("now", text(value), Ink::Strong).with(interval, Ink::Plain));
+        parts.extend(found.meaning.link.map(|link| Line::new(format!("{link} scale"), Ink::Faint)));
         if !found.meaning.conditions.is_empty() {
             parts.push(Line::new(found.meaning.conditions.join(", "), Ink::Warning));
         }
