@@ -79,7 +79,13 @@ pub struct Means<'a> {
 
 pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress) -> Result<Means<'a>> {
     model.require_standard_errors()?;
-    if model.spec.parts.trial().is_some_and(|options| options.has_random_entries) {
+    let is_entry = |factor: &&Expr| {
+        factor.names().first()
+            == model.spec.formula.as_formula().map(|(_, right)| right.names()).unwrap_or_default().first()
+    };
+    if model.spec.parts.trial().is_some_and(|options| options.has_random_entries)
+        && request.factors.iter().any(is_entry)
+    {
         let instead = "its table `entries` and heritability() rank the BLUPs; update(random = FALSE) compares means";
         return Err(model.spec.parts.refusal("with random entries has no means to compare", instead));
     }
