@@ -333,6 +333,29 @@ fn an_answer_can_be_taken_back() {
 }
 
 #[test]
+fn the_form_survives_any_size_and_any_marks() {
+    let mut screen = after("ask_oats", &format!("{OATS} E 4"));
+    for (width, height) in [(1, 1), (3, 9), (12, 3), (20, 30), (40, 12), (200, 5), (80, 24)] {
+        screen.resize(width, height);
+    }
+    shows(&mut screen, &["Strip-plot"]);
+    shows(&mut after("ask_oats", "E"), &["First mark the response"]);
+    shows(&mut after("ask_oats", "@yield y @variety x E"), &["Completely randomized", "mark its column with b"]);
+    // The same columns can be a factorial in blocks, with a control that is crossed with nothing.
+    let mut screen = open(
+        "ask_oats",
+        &[
+            "mutate(variety = ifelse(nitrogen == 0, 'none', variety))",
+            "distinct(block, variety, nitrogen, .keep_all = TRUE)",
+        ],
+    );
+    shows(
+        screen.press(&spelled("ask_oats", &format!("{OATS} E 1"))),
+        &["45  variety 3  nitrogen 2  variety:nitrogen 4"],
+    );
+}
+
+#[test]
 fn a_term_with_no_df_for_its_error_has_no_test() {
     let mut screen = open("wheat_trays", &["filter(Tray %in% c(1, 4, 7, 10))"]);
     screen.press(&spelled("wheat_trays", "@DryMatter y @Tray b @Moisture x @fertilizer x E"));

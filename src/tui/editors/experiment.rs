@@ -201,7 +201,13 @@ impl Editor for ExperimentForm {
 fn preview((experiment, roles): &(Experiment, Roles), state: &State, room: Room) -> Vec<Line> {
     let is_final = experiment.question.is_none();
     let heading = Line::new(&experiment.heading, Ink::Title).with(if is_final { "" } else { ", so far" }, Ink::Faint);
-    let remarks = experiment.remarks.iter().flat_map(|remark| room.wrap(Line::new(remark, Ink::Plain))).collect();
+    let mut remarks: Vec<Line> =
+        experiment.remarks.iter().flat_map(|remark| room.wrap(Line::new(remark, Ink::Plain))).collect();
+    if experiment.strata.len() == 1 {
+        remarks.extend(room.wrap(
+            state.phrase("If rows share a block, a plot or a subject, mark its column with {group}.", Ink::Plain),
+        ));
+    }
     let foot = match is_final {
         true => drafts(roles, state, room),
         false => vec![state.phrase("{choose} goes on to the next question", Ink::Label)],

@@ -72,8 +72,14 @@ fn lay_out(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
             lines.push(if reach < REACH.0 { row } else { row.pad(used).then(interval(shares, reach, room.charset)) });
         }
     }
+    // A lone heading stays in sight.
+    let head = if all.iter().all(|&row| effect(row) == effect(0)) {
+        lines.drain(..lines.len().min(1)).collect()
+    } else {
+        Vec::new()
+    };
     let foot = room.wrap(Line::new("The limits take the fixed effects as known.", Ink::Faint));
-    Ok(Picture { foot, ..Picture::of_lines(lines) })
+    Ok(Picture { head, foot, ..Picture::of_lines(lines) })
 }
 
 /// The low limit, the estimate and the high limit, each between -1 and 1.
