@@ -105,6 +105,16 @@ pub(super) fn lower_square(lower: &Mat<f64>) -> Mat<f64> {
     square
 }
 
+/// The symmetric matrix with this lower triangle, times the columns.
+pub(super) fn symmetric_times(lower: &Mat<f64>, columns: &Mat<f64>) -> Mat<f64> {
+    use BlockStructure::{Rectangular as Full, StrictTriangularUpper as Above, TriangularLower as Lower};
+    let mut product = Mat::zeros(columns.nrows(), columns.ncols());
+    let par = parallelism(lower.nrows());
+    matmul(&mut product, Full, Accum::Replace, lower, Lower, columns, Full, 1.0, par);
+    matmul(&mut product, Full, Accum::Add, lower.transpose(), Above, columns, Full, 1.0, par);
+    product
+}
+
 /// Adds `factor` times `C C'` to a lower triangle.
 pub fn add_outer(lower: &mut Mat<f64>, factor: f64, columns: MatRef<f64>) {
     use BlockStructure::{Rectangular as Full, TriangularLower as Lower};

@@ -166,3 +166,16 @@ fn a_layout_takes_the_covariance_of_an_autoregression() {
         assert_close(&[stat(&plan, "variance")], &[2.0 * (nugget + lines + sill * (1.0 - stat(&fit, rho)))], 1e-8);
     }
 }
+
+#[test]
+fn entries_with_no_variance_are_not_ranked() {
+    let mut session = Session::open("model_lattice.csv");
+    // Each entry's mean is taken off, which leaves less among them than chance would.
+    session.run("mutate(noise = sin(row()^2))");
+    session.run("mutate(yield = noise - mean(noise), by = entry)");
+    for model in ["exponential", "ar1"] {
+        let report =
+            session.run(&format!("field(yield ~ entry, coords = ~ row + column, random = TRUE, model = '{model}')"));
+        assert!(stat(&report, "heritability") == 0.0 && has_note(&report, "singular"), "{model}");
+    }
+}

@@ -172,8 +172,7 @@ impl<'a> Reml<'a> {
         self.grouping.size() + if self.gls.is_restricted { self.gls.rank() } else { 0 }
     }
 
-    /// For each coordinate of `Λ`, with `D` the derivative of `V`: `tr(PD)`, and the weighted working variate `Da`.
-    fn random_scores(&self, solved: &Solved, random: &[f64]) -> (Vec<f64>, Mat<f64>) {
+    fn random_scores(&self, solved: &Solved, random: &[f64]) -> RandomScores {
         let Absorbed { lambdas, sums, .. } = &solved.absorbed;
         let mut taken = sums.transpose().to_owned();
         solved.absorbed.orthonormalize(self.grouping, taken.as_mut());
@@ -183,14 +182,19 @@ impl<'a> Reml<'a> {
             sums[(a, b)] - dot(&taken.col_as_slice(a)[..projected], taken.col_as_slice(b).split_at(projected).0)
         };
         let mut traces = vec![0.0; random.len()];
+        let mut curvatures = vec![0.0; random.len()];
         let mut working_variates = Mat::zeros(self.places.rows(), random.len());
-        for (axis, (index, ..)) in self.grouping.parameters().enumerate() {
+        for (axis, (index, effect, _)) in self.grouping.parameters().enumerate() {
             let term = &self.grouping.terms[index];
             let ahead = self.lambdas(&moved(random, &[(axis, STEP)]), 1.0).remove(index);
-            let half = (ahead - &lambdas[index]) * lambdas[index].transpose() / STEP;
+            let slope = (ahead - &lambdas[index]) / STEP;
+            let half = &slope * lambdas[index].transpose();
             let change = &half + half.transpose();
             let mut effects = vec![0.0; self.grouping.size()];
             for start in (term.first..).step_by(term.width()).take(term.levels.len()) {
+                let own = start + effect;
+                let by_variance = product(own, own) - self.gls.df() * taken[(last, own)].powi(2);
+                curvatures[axis] += 2.0 * slope.squared_norm_l2() * by_variance;
                 for (i, j) in (0..term.width()).flat_map(|i| (0..term.width()).map(move |j| (i, j))) {
                     traces[axis] += change[(i, j)] * product(start + i, start + j);
                     effects[start + i] += change[(i, j)] * taken[(last, start + j)];
@@ -198,8 +202,22 @@ impl<'a> Reml<'a> {
             }
             working_variates.col_mut(axis).copy_from(column(&self.grouping.at_rows(&effects)).col(0));
         }
-        (traces, super::scale_rows(working_variates, &solved.covariance.roots))
+        RandomScores {
+            traces,
+            curvatures,
+            working_variates: super::scale_rows(working_variates, &solved.covariance.roots),
+        }
     }
+}
+
+/// For each coordinate of `Λ`, with `D` the derivative of `V`.
+struct RandomScores {
+    /// `tr(PD)`.
+    traces: Vec<f64>,
+    /// The curvature from a variance being a square. The average information lacks it, and is nothing at a variance of zero.
+    curvatures: Vec<f64>,
+    /// `Da`, weighted.
+    working_variates: Mat<f64>,
 }
 
 fn singular() -> error::Error {
@@ -242,7 +260,7 @@ impl Objective for RemlObjective<'_> {
         let (spatial, random) = self.reml.split(point);
         let ahead: Vec<CovarianceModel> =
             (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
-        let (random_traces, random_variates) = self.reml.random_scores(&solved, random);
+        let of_random = self.reml.random_scores(&solved, random);
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
             let projection_factors = self.reml.projection_factors(&solved, index);
@@ -253,7 +271,9 @@ impl Objective for RemlObjective<'_> {
             add_outer(&mut projection, -1.0, projection_factors.subcols(0, self.reml.projected()));
             let mut traces = vec![0.0; count];
             let mut working_variates = Mat::zeros(size, count);
-            working_variates.subcols_mut(spatial.len(), random.len()).copy_from(block.pick(&random_variates));
+            working_variates
+                .subcols_mut(spatial.len(), random.len())
+                .copy_from(block.pick(&of_random.working_variates));
             let mut base = vec![0.0; size];
             let mut change = vec![0.0; size];
             for j in 0..size {
@@ -286,13 +306,11 @@ impl Objective for RemlObjective<'_> {
         let df = gls.df();
         let squares = parts.iter().map(|part| part.squares).sum::<f64>() * gls.scale(&solved.absorbed.profile) * df;
         self.trace.push((here.vgm.nugget.powi(2) * squares, deviance));
-        let mut traces = [vec![0.0; spatial.len()], random_traces].concat();
+        let mut traces = [vec![0.0; spatial.len()], of_random.traces].concat();
         parts.iter().for_each(|part| add_scaled(&mut traces, 1.0, &part.traces));
         let gradient = |axis: usize| traces[axis] - df * projections[(last, axis)];
-        Ok(Gradient {
-            gradient: (0..count).map(gradient).collect(),
-            curvature: (total(|part| &part.products) - projections.transpose() * &projections) * df,
-            is_rough: false,
-        })
+        let mut curvature = (total(|part| &part.products) - projections.transpose() * &projections) * df;
+        (spatial.len()..).zip(of_random.curvatures).for_each(|(axis, own)| curvature[(axis, axis)] += own.max(0.0));
+        Ok(Gradient { gradient: (0..count).map(gradient).collect(), curvature, is_rough: false })
     }
 }

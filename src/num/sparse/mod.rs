@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 
-use super::dense::{Cholesky, invert_lower, lower_square};
+use super::dense::{Cholesky, invert_lower, lower_square, symmetric_times};
 use arrowhead::Arrowhead;
 use supernodal::Supernodal;
 pub use symmetric::SparseSymmetric;
@@ -42,12 +42,15 @@ impl Sparsity {
     /// `places` are the rows and columns of the lower triangle's entries, each once. `blocks` is the number and width
     /// of the leading diagonal blocks, whose columns share their rows. `None` if memory is refused.
     pub fn new(size: usize, blocks: (usize, usize), places: &[(usize, usize)]) -> Option<Sparsity> {
-        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(|| Sparsity::general(size, places))
+        let general = || Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)));
+        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(general)
     }
 
-    /// For a matrix with no leading blocks.
-    pub fn general(size: usize, places: &[(usize, usize)]) -> Option<Sparsity> {
-        Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)))
+    /// For a matrix with a known `order` of elimination, which is used unless minimum degree gives a smaller factor.
+    pub fn with_order(order: &[usize], places: &[(usize, usize)]) -> Option<Sparsity> {
+        let (own, usual) = rayon::join(|| Supernodal::in_order(order, places), || Supernodal::new(order.len(), places));
+        let best = own.into_iter().chain(usual).min_by_key(Supernodal::factor_size)?;
+        Some(Sparsity::Supernodal(Box::new(best)))
     }
 
     /// How many numbers a factor holds.
@@ -113,7 +116,7 @@ impl SparseCholesky {
             let mut block = lower_square(&own_inverse);
             if !rows.is_empty() {
                 let multipliers = below * &own_inverse;
-                let between = -(inverse.among(rows) * &multipliers);
+                let between = -symmetric_times(&inverse.among(rows), &multipliers);
                 block -= multipliers.transpose() * &between;
                 block = faer::concat![[block], [between]];
             }
@@ -140,7 +143,8 @@ impl SparseInverse<'_> {
         Some(self.blocks[self.owner[column]][(panel.place(i.max(j))?, column - panel.first)])
     }
 
-    /// The inverse among the rows below a panel. Those that one later panel owns share the search for their places.
+    /// The lower triangle of the inverse among the rows below a panel. Those that one later panel owns share the search
+    /// for their places.
     fn among(&self, rows: &[usize]) -> Mat<f64> {
         let mut among = Mat::zeros(rows.len(), rows.len());
         let mut first = 0;
@@ -149,9 +153,8 @@ impl SparseInverse<'_> {
             let places: Vec<Option<usize>> = rows[first..].iter().map(|&row| panel.place(row)).collect();
             for (j, column) in (first..).zip(run) {
                 let known = self.blocks[self.owner[*column]].col_as_slice(column - panel.first);
-                for (i, place) in (j..).zip(&places[j - first..]) {
-                    among[(i, j)] = place.map_or(0.0, |place| known[place]);
-                    among[(j, i)] = among[(i, j)];
+                for (entry, place) in among.col_as_slice_mut(j)[j..].iter_mut().zip(&places[j - first..]) {
+                    *entry = place.map_or(0.0, |place| known[place]);
                 }
             }
             first += run.len();

@@ -1,6 +1,7 @@
 //! A general sparse matrix, factored by faer in a fill-reducing order.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::perm::PermRef;
 use faer::sparse::linalg::SupernodalThreshold;
 use faer::sparse::linalg::cholesky::supernodal::SupernodalLltRef;
 use faer::sparse::linalg::cholesky::{
@@ -20,8 +21,20 @@ pub struct Supernodal {
 }
 
 impl Supernodal {
-    /// The symbolic factorization. `None` if memory is refused.
+    /// The symbolic factorization, in the order of approximate minimum degree. `None` if memory is refused.
     pub fn new(size: usize, places: &[(usize, usize)]) -> Option<Supernodal> {
+        Supernodal::analyse(size, places, SymmetricOrdering::Amd)
+    }
+
+    /// The same, with the rows eliminated in this `order`.
+    pub fn in_order(order: &[usize], places: &[(usize, usize)]) -> Option<Supernodal> {
+        let mut inverse = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &row)| inverse[row] = place);
+        let ordering = SymmetricOrdering::Custom(PermRef::new_checked(order, &inverse, order.len()));
+        Supernodal::analyse(order.len(), places, ordering)
+    }
+
+    fn analyse(size: usize, places: &[(usize, usize)], ordering: SymmetricOrdering<usize>) -> Option<Supernodal> {
         let places: Vec<_> = places.iter().map(|&(row, column)| Pair::new(row, column)).collect();
         let (entries, order) = SymbolicSparseColMat::try_new_from_indices(size, size, &places).ok()?;
         let params = CholeskySymbolicParams {
@@ -29,8 +42,7 @@ impl Supernodal {
             supernodal_flop_ratio_threshold: SupernodalThreshold(-1.0),
             ..Default::default()
         };
-        let analysis =
-            factorize_symbolic_cholesky(entries.as_ref(), Side::Lower, SymmetricOrdering::Amd, params).ok()?;
+        let analysis = factorize_symbolic_cholesky(entries.as_ref(), Side::Lower, ordering, params).ok()?;
         matches!(analysis.raw(), SymbolicCholeskyRaw::Supernodal(_)).then_some(Supernodal { entries, order, analysis })
     }
 

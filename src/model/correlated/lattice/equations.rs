@@ -98,7 +98,17 @@ impl Equations {
         }
         let (pattern, products): (Vec<_>, Vec<_>) = products.into_iter().unzip();
         let what = || format!("the equations of {} plots", rows.len());
-        let sparsity = Sparsity::general(size, &pattern).ok_or_else(|| error!("there is no memory for {}", what()))?;
+        // Entries link plots all over the lattice, so they come last, after each field's cells and lines.
+        let mut order = Vec::with_capacity(size);
+        for grid in &lattice.grids {
+            grid.dissect(grid.lines.each_ref().map(|lines| 0..lines.len()), &mut order);
+            for (&axis, own) in lattice.effect_axes.iter().zip(&effects) {
+                order.extend((own.start + grid.first_line[axis]..).take(grid.lines[axis].len()));
+            }
+        }
+        order.extend(order.len()..size);
+        let sparsity =
+            Sparsity::with_order(&order, &pattern).ok_or_else(|| error!("there is no memory for {}", what()))?;
         memory::require(4.0 * sparsity.factor_size() as f64, what, "analyse the fields apart, with subset =")?;
         Ok(Equations { lattice: lattice.clone(), rows, effects, size, products, sparsity: Arc::new(sparsity) })
     }

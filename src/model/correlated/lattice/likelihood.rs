@@ -36,6 +36,9 @@ const LARGEST_CORRELATION: f64 = 3.8;
 const STEP: f64 = 1e-5;
 /// On more plots than this the likelihood seldom has a second maximum, and a second search would be felt.
 const MOST_PLOTS_TO_RESTART: usize = 1_000;
+/// On so many plots a step is costly, and a search ends once it would gain less than this in deviance, which moves no
+/// variance by a tenth of its standard error.
+const CONVERGED_IF_LARGE: f64 = 4e-3;
 /// The final cross-products take so many columns at a time, so that no matrix is plots by entries.
 const COLUMNS_AT_ONCE: usize = 64;
 
@@ -171,7 +174,11 @@ impl<'a> LatticeLikelihood<'a> {
     pub fn maximize(&mut self, start: Option<Vec<f64>>, tolerance: f64) -> Result<Reached> {
         let bounds = self.bounds();
         let mut starts = start.map_or_else(|| self.starts(), |start| vec![start]);
-        if starts.len() > 1 && self.places.rows() > MOST_PLOTS_TO_RESTART {
+        let is_large = self.places.rows() > MOST_PLOTS_TO_RESTART;
+        let tolerance = if is_large { tolerance.max(CONVERGED_IF_LARGE) } else { tolerance };
+        if starts.len() > 1 && is_large {
+            // With the sign of one correlation right, the search finds that of the other.
+            starts.truncate(3);
             let deviance = |start: &Vec<f64>| {
                 Ok((self.solve(start)?.map_or(f64::INFINITY, |own| self.deviance(&own)), start.clone()))
             };

@@ -6,6 +6,8 @@ mod covariance;
 mod equations;
 mod likelihood;
 
+use std::ops::Range;
+
 pub use likelihood::LatticeLikelihood;
 
 use super::places::Places;
@@ -47,6 +49,23 @@ type Entry = (usize, usize, f64);
 impl Grid {
     fn cell(&self, [a, b]: [usize; 2]) -> usize {
         self.first_cell + a + b * self.lines[0].len()
+    }
+
+    /// Adds the cells among these lines in the order of nested dissection (George 1973, SIAM J. Numer. Anal. 10,
+    /// 345-363): each half, and then the line that parts them.
+    fn dissect(&self, lines: [Range<usize>; 2], order: &mut Vec<usize>) {
+        let axis = usize::from(lines[1].len() > lines[0].len());
+        let Range { start, end } = lines[axis];
+        let with = |part: Range<usize>| if axis == 0 { [part, lines[1].clone()] } else { [lines[0].clone(), part] };
+        let mut last = lines.clone();
+        if end - start > 2 {
+            let middle = start.midpoint(end);
+            self.dissect(with(start..middle), order);
+            self.dissect(with(middle + 1..end), order);
+            last = with(middle..middle + 1);
+        }
+        let [down, across] = last;
+        order.extend(across.flat_map(|b| down.clone().map(move |a| self.cell([a, b]))));
     }
 
     /// The correlation of each line with the one before it, which is zero for the first and after the last.
