@@ -17,7 +17,7 @@ const LARGEST_RADIUS: f64 = 4.0;
 /// Objectives are deviances. Where rounding stalls the search, a predicted reduction below this does not matter.
 const STALLED: f64 = 1e-3;
 const GRADIENT_STEP: f64 = 1e-4;
-pub const CURVATURE_STEP: f64 = 2e-3;
+const CURVATURE_STEP: f64 = 2e-3;
 
 pub const UNBOUNDED: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 

@@ -38,9 +38,14 @@ pub struct NewRows {
 }
 
 impl Effects {
-    /// `Λ'` times the columns, or `Λ` times them.
+    /// See [`Grouping::scale`].
     pub fn scale(&self, columns: &Mat<f64>, is_transposed: bool) -> Mat<f64> {
         self.grouping.scale(&self.lambdas, columns, is_transposed)
+    }
+
+    /// `V^-1` times the columns.
+    pub fn solve(&self, columns: &Mat<f64>) -> Mat<f64> {
+        self.products.precision.times(&(columns - self.smooth(columns)))
     }
 
     /// The conditional modes `u = M^-1 Λ'Z'W y`, with each column in turn as `y`.
@@ -237,12 +242,11 @@ impl RandomStructure for Effects {
         // Under correlated errors these are errors of prediction from all other rows, which depend on no order.
         let precision = &self.products.precision;
         let roots: Vec<f64> = precision.diagonal.iter().map(|weight| weight.sqrt()).collect();
-        let residuals = &columns - self.smooth(&columns);
         if precision.pairs.is_empty() {
-            return (scale_rows(residuals, &roots), self.leverage());
+            return (scale_rows(&columns - self.smooth(&columns), &roots), self.leverage());
         }
         let factors: Vec<f64> = roots.iter().map(|root| root.recip()).collect();
-        (scale_rows(precision.times(&residuals), &factors), self.leverage())
+        (scale_rows(self.solve(&columns), &factors), self.leverage())
     }
 
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {

@@ -12,6 +12,7 @@ use crate::error;
 use crate::error::{Result, listing};
 use crate::num::memory;
 use crate::num::sparse::{SparseInverse, SparseSymmetric, Sparsity};
+use crate::num::vector::add_scaled;
 use crate::progress::Progress;
 
 /// The pairs of levels of two terms that some row has, or two rows whose errors are correlated: the cells of `Z'WZ`.
@@ -100,6 +101,18 @@ pub struct Grouping {
 pub struct Products {
     sums: Vec<f64>,
     pub precision: SparseSymmetric,
+}
+
+impl Products {
+    /// A linear combination of some products, without its `W`, which a likelihood does not need.
+    pub fn combined<'a>(parts: impl Iterator<Item = (f64, &'a Products)>) -> Products {
+        let mut sums = Vec::new();
+        for (size, part) in parts {
+            sums.resize(part.sums.len(), 0.0);
+            add_scaled(&mut sums, size, &part.sums);
+        }
+        Products { sums, precision: Vec::new().into() }
+    }
 }
 
 impl Grouping {

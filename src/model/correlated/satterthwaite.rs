@@ -7,8 +7,10 @@ use rayon::prelude::*;
 use super::gls::{GlsProblem, Profile};
 use crate::error::Result;
 use crate::num::dense::Cholesky;
-use crate::num::descent::CURVATURE_STEP;
 use crate::num::vector::{dot, norm};
+
+/// The step over which the covariance is differenced.
+const STEP: f64 = 2e-4;
 
 pub struct Satterthwaite {
     /// The degrees of freedom that the scale would have, were the ratios of the variances known.
@@ -40,7 +42,7 @@ impl Satterthwaite {
             Ok((whitened.subrows(0, rank).transpose() * whitened.subrows(0, rank) * variance, variance))
         };
         let derivative = |step: &Vec<f64>| {
-            let by = 0.1 * CURVATURE_STEP / norm(step);
+            let by = STEP / norm(step);
             let (ahead, behind) = (covariance(step, by)?, covariance(step, -by)?);
             Ok(((ahead.0 - behind.0) / (2.0 * by), (ahead.1 - behind.1) / (2.0 * by)))
         };

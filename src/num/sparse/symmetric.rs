@@ -42,6 +42,14 @@ impl SparseSymmetric {
         product
     }
 
+    /// Adds `v v'` wherever the matrix has an entry.
+    pub fn add_outer(&mut self, vector: &[f64]) {
+        self.diagonal.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value * value);
+        for (sum, &[i, j]) in self.off_diagonal.iter_mut().zip(self.pairs.iter()) {
+            *sum += vector[i as usize] * vector[j as usize];
+        }
+    }
+
     /// `D A D`, for the diagonal matrix `D` of these `factors`.
     pub fn scaled(mut self, factors: &[f64]) -> SparseSymmetric {
         self.diagonal.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor * factor);

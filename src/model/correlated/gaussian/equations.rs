@@ -1,9 +1,9 @@
 //! The mixed model equations (Henderson 1975, Biometrics 31, 423-447): the cross-products of `[Z Q e]` under the errors'
-//! precision `W`, and the derivative of the deviance by each entry of `W`.
+//! precision `W`.
 
 use std::sync::Arc;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 
 use crate::error::Result;
 use crate::model::correlated::column;
@@ -49,6 +49,19 @@ impl Equations {
         let sums = faer::concat![[sums * gls.r_factor.whitener.transpose(), residuals]];
         let gram = Mat::identity(sums.ncols(), sums.ncols());
         Ok(Equations { products: Arc::new(products), sums, gram, log_determinant: 0.0 })
+    }
+
+    /// The equations for a combination of precisions, from those for each.
+    pub fn combined(parts: &[(f64, &Equations)], log_determinant: f64) -> Equations {
+        let total = |of: fn(&Equations) -> &Mat<f64>| {
+            let mut total = Mat::zeros(of(parts[0].1).nrows(), of(parts[0].1).ncols());
+            for (&(size, part), j) in parts.iter().flat_map(|part| (0..of(part.1).ncols()).map(move |j| (part, j))) {
+                add_scaled(total.col_as_slice_mut(j), size, of(part).col_as_slice(j));
+            }
+            total
+        };
+        let products = Arc::new(Products::combined(parts.iter().map(|&(size, part)| (size, &*part.products))));
+        Equations { products, sums: total(|part| &part.sums), gram: total(|part| &part.gram), log_determinant }
     }
 
     /// The random effects and the profile likelihood at these coordinates of `Λ`, which is in this `unit`.
@@ -147,38 +160,37 @@ impl FixedColumns {
         }
     }
 
-    /// The derivative `G` of the deviance by `W`, without that of `log |R|`. It is `ZΛ M^-1 Λ'Z' + FF' + df rr'`, with
-    /// `F` and `r` the conditional residuals of `Q` and `e`, made orthonormal under `V^-1`. Under ML, `F` drops out.
-    pub fn adjoint(
+    /// `[Q e]'` times the columns.
+    pub fn transposed_times(&self, columns: &Mat<f64>) -> Mat<f64> {
+        let mut products = Mat::zeros(self.basis.nrows(), columns.ncols());
+        products.subrows_mut(0, self.dense.ncols()).copy_from(self.dense.transpose() * columns);
+        for k in 0..columns.ncols() {
+            let entries = self.slots.iter().flat_map(|slot| slot.iter().zip(columns.col_as_slice(k)));
+            entries.for_each(|(&(j, x), value)| products[(j, k)] += x * value);
+        }
+        self.basis.transpose() * products
+    }
+
+    /// The conditional residuals of the combinations of `[Q e]` that are the columns of `mixes`, one at a time.
+    pub fn residuals(
         &self,
-        gls: &GlsProblem,
         equations: &Equations,
         effects: &Effects,
-        profile: &Profile,
-    ) -> SparseSymmetric {
-        let rank = gls.rank();
-        let mut orthonormal = Mat::<f64>::identity(rank + 1, rank + 1);
-        orthonormal[(rank, rank)] = gls.df().sqrt();
-        profile.root.unwhiten(orthonormal.as_mut());
-        let orthonormal = orthonormal.get(.., if gls.is_restricted { 0 } else { rank }..);
-        let fixed = &self.basis * orthonormal;
-        let random =
-            effects.scale(&effects.factor.solve(&effects.scale(&(&equations.sums * orthonormal), true)), false);
-
-        let mut adjoint = effects.conditional_covariances();
-        for (k, loadings) in (0..fixed.ncols()).map(|k| (k, fixed.col_as_slice(k))) {
+        mixes: MatRef<f64>,
+    ) -> impl Iterator<Item = Vec<f64>> {
+        let fixed = &self.basis * mixes;
+        let random = effects.scale(&effects.factor.solve(&effects.scale(&(&equations.sums * mixes), true)), false);
+        (0..fixed.ncols()).map(move |k| {
+            let loadings = fixed.col_as_slice(k);
             let mut residuals = effects.grouping.at_rows(random.col_as_slice(k));
+            residuals.iter_mut().for_each(|residual| *residual = -*residual);
             for (j, &loading) in loadings[..self.dense.ncols()].iter().enumerate() {
-                add_scaled(&mut residuals, -loading, self.dense.col_as_slice(j));
+                add_scaled(&mut residuals, loading, self.dense.col_as_slice(j));
             }
             for slot in &self.slots {
-                residuals.iter_mut().zip(slot).for_each(|(residual, &(j, x))| *residual -= x * loadings[j]);
+                residuals.iter_mut().zip(slot).for_each(|(residual, &(j, x))| *residual += x * loadings[j]);
             }
-            adjoint.diagonal.iter_mut().zip(&residuals).for_each(|(sum, residual)| *sum += residual * residual);
-            for (sum, &[i, j]) in adjoint.off_diagonal.iter_mut().zip(adjoint.pairs.iter()) {
-                *sum += residuals[i as usize] * residuals[j as usize];
-            }
-        }
-        adjoint
+            residuals
+        })
     }
 }

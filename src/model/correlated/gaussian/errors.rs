@@ -2,6 +2,7 @@
 //! `D` from the weights and the dispersion.
 
 use faer::Mat;
+use rayon::prelude::*;
 
 use super::dispersion::Dispersion;
 use super::series::Series;
@@ -56,7 +57,10 @@ impl ErrorModel {
         let (mut starts, mut bounds) = series.search();
         if let Some(dispersion) = &dispersion {
             let own = dispersion.start(gls, scope.progress)?;
+            // Ordinary residuals hold the random effects too, so equal variances are a second guess.
+            let equal = [starts[0].clone(), vec![0.0; own.len()]].concat();
             starts.iter_mut().for_each(|start| start.extend(&own));
+            starts.push(equal);
             bounds.extend(vec![(-LARGEST, LARGEST); own.len()]);
         }
         Ok(ErrorModel { series, dispersion, root_weights, bounds, starts })
@@ -88,7 +92,15 @@ impl ErrorModel {
 
     /// `W = R^-1`.
     pub fn precision(&self, errors: &Errors) -> SparseSymmetric {
-        self.series.inverse(&errors.coefficients).scaled(&errors.roots)
+        self.series.inverse(|[i, j]| errors.coefficients[i] * errors.coefficients[j]).scaled(&errors.roots)
+    }
+
+    /// Without a dispersion, `W` is a combination of fixed matrices, one for each of [`Series::products`]. These are
+    /// given if there are at `most` so many, as under an autoregression with few different gaps.
+    pub fn components(&self, most: usize) -> Option<impl ParallelIterator<Item = SparseSymmetric>> {
+        let products: Vec<[usize; 2]> = self.series.products().take(most + 1).collect();
+        let component = |own: [usize; 2]| self.series.inverse(|pair| f64::from(pair == own)).scaled(&self.root_weights);
+        (self.dispersion.is_none() && products.len() <= most).then(|| products.into_par_iter().map(component))
     }
 
     /// The gradient of `tr(G W) + log |R|` by the parameters, for the `adjoint` `G`.

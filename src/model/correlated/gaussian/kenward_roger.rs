@@ -9,7 +9,6 @@ use super::likelihood::{Likelihood, Solution};
 use crate::error;
 use crate::error::Result;
 use crate::model::correlated::gls::orthonormal;
-use crate::model::correlated::laplace::Latent;
 use crate::model::correlated::satterthwaite::Satterthwaite;
 use crate::model::{Covariance, Estimates};
 use crate::num::descent::moved;
@@ -46,10 +45,10 @@ pub fn adjust(likelihood: &Likelihood, solution: &Solution, estimates: &mut Esti
     let traces = covariances.traces()?;
 
     // With `U = V^-1 X R^-1`, the paper's `P_k` is `-U' V_k U` and its `Q_kl` is `U' V_k V^-1 V_l U`.
-    let u = covariances.solve(&orthonormal(&likelihood.gls.matrix, &estimates.r_factor, 0, likelihood.progress)?);
+    let u = solution.effects.solve(&orthonormal(&likelihood.gls.matrix, &estimates.r_factor, 0, likelihood.progress)?);
     let of_parameter = |derivative: &Derivative| {
         let product = covariances.times(derivative, &u);
-        likelihood.progress.check().map(|()| [u.transpose() * &product, covariances.solve(&product), product])
+        likelihood.progress.check().map(|()| [u.transpose() * &product, solution.effects.solve(&product), product])
     };
     let each = covariances.derivatives.par_iter().map(of_parameter).collect::<Result<Vec<_>>>()?;
     let information = Mat::from_fn(count, count, |k, l| {
@@ -105,12 +104,6 @@ impl<'a> Covariances<'a> {
         Ok(Covariances { likelihood, solution, derivatives })
     }
 
-    /// `V^-1` times the columns.
-    fn solve(&self, columns: &Mat<f64>) -> Mat<f64> {
-        let effects = &self.solution.effects;
-        effects.products.precision.times(&(columns - effects.smooth(columns)))
-    }
-
     fn times(&self, derivative: &Derivative, columns: &Mat<f64>) -> Mat<f64> {
         let covariance_times = |columns: Mat<f64>| self.likelihood.error_model.times(&self.solution.errors, columns);
         match derivative {
@@ -146,8 +139,9 @@ impl<'a> Covariances<'a> {
         let of_batch = |batch: usize| {
             let first = batch * VECTORS_A_BATCH;
             let units = Mat::from_fn(places.len(), VECTORS_A_BATCH, |row, j| f64::from(places[row] == first + j));
-            let solved = self.solve(&units);
-            let sides = |own: &Derivative| (self.times(own, &solved), self.solve(&self.times(own, &units)));
+            let solved = self.solution.effects.solve(&units);
+            let sides =
+                |own: &Derivative| (self.times(own, &solved), self.solution.effects.solve(&self.times(own, &units)));
             let sides: Vec<_> = self.derivatives.iter().map(sides).collect();
             progress.advance(1).map(|()| Mat::from_fn(count, count, |k, l| inner(&sides[k].0, &sides[l].1)))
         };

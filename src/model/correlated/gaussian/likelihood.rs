@@ -3,40 +3,44 @@
 
 use std::sync::Arc;
 
-use faer::{Mat, Side};
 use rayon::prelude::*;
 
 use super::equations::{Equations, FixedColumns};
 use super::errors::{ErrorModel, Errors};
+use crate::error;
 use crate::error::Result;
 use crate::model::correlated::effects::Effects;
 use crate::model::correlated::gls::{GlsProblem, Profile};
 use crate::model::correlated::grouping::Grouping;
-use crate::num::descent::{
-    Gradient, NumericObjective, Objective, descend, moved, numeric_gradient, principal_axes, principal_steps,
-};
+use crate::num::descent::{Gradient, NumericObjective, Objective, descend, principal_axes, principal_steps};
+use crate::num::memory;
 use crate::num::summary::mean;
 use crate::progress::Progress;
 
+/// The search ends when the deviance can fall by no more than this, for each thousand rows where the errors have
+/// parameters: their sums over the rows are then rounded anew at each step.
 const CONVERGED: f64 = 1e-9;
-/// The step over which the gradient is differenced.
-const HESSIAN_STEP: f64 = 3e-4;
+/// More components of `W` cost more than the steps of a search do.
+const MOST_COMPONENTS: usize = 13;
 
 pub struct Likelihood<'a> {
     pub gls: &'a GlsProblem,
     pub grouping: &'a Arc<Grouping>,
     pub error_model: &'a ErrorModel,
-    /// The equations for independent errors, which serve throughout if the errors have no parameters.
+    /// The equations for independent errors.
     pub independent: Arc<Equations>,
+    /// The equations for each of [`ErrorModel::components`]. With these, no step of the search passes over the rows.
+    components: Option<Vec<Arc<Equations>>>,
+    /// None if the errors have no parameters.
     columns: Option<FixedColumns>,
     /// `Λ` is in units of a typical row's error, whatever the units of the weights.
-    unit: f64,
+    pub unit: f64,
     pub progress: &'a Progress,
 }
 
 pub struct Solution {
     pub errors: Errors,
-    equations: Arc<Equations>,
+    pub equations: Arc<Equations>,
     pub effects: Effects,
     pub profile: Profile,
 }
@@ -50,8 +54,20 @@ impl<'a> Likelihood<'a> {
     ) -> Result<Self> {
         let independent = Arc::new(Equations::independent(gls, grouping, progress)?);
         let columns = (!error_model.bounds.is_empty()).then(|| FixedColumns::new(gls, progress)).transpose()?;
+        let components = match &columns {
+            None => Some(vec![independent.clone()]),
+            Some(columns) => {
+                let size = independent.sums.nrows() * independent.sums.ncols();
+                let of_component = |precision| Arc::new(columns.equations(grouping, precision, 0.0));
+                let components = error_model.components(MOST_COMPONENTS).filter(|_| size <= gls.sample.len());
+                components.map(|components| components.map(of_component).collect())
+            }
+        };
+        let count = error_model.bounds.len();
+        let what = || format!("{count} variance parameters on {} rows", gls.sample.len());
+        memory::require((4 * count * gls.sample.len()) as f64, what, "use coarser groups")?;
         let unit = mean(&gls.weights()).sqrt().recip();
-        Ok(Likelihood { gls, grouping, error_model, independent, columns, unit, progress })
+        Ok(Likelihood { gls, grouping, error_model, independent, components, columns, unit, progress })
     }
 
     /// How many coordinates `Λ` has.
@@ -72,63 +88,45 @@ impl<'a> Likelihood<'a> {
     }
 
     pub fn profile(&self, point: &[f64]) -> Result<Option<Profile>> {
-        match self.columns {
-            Some(_) => Ok(self.solve(point)?.map(|solution| solution.profile)),
-            None => self.profile_under(&self.independent, point),
-        }
-    }
-
-    /// The profile at other coordinates of `Λ` under the same errors, in a time that does not grow with the rows.
-    fn profile_under(&self, equations: &Equations, random: &[f64]) -> Result<Option<Profile>> {
+        let Some(components) = &self.components else { return Ok(self.solve(point)?.map(|solution| solution.profile)) };
         self.progress.check()?;
+        let (random, of_errors) = point.split_at(self.random_count());
+        let series = &self.error_model.series;
+        let equations = match series.coefficients(of_errors) {
+            _ if of_errors.is_empty() => self.independent.clone(),
+            None => return Ok(None),
+            Some(coefficients) => {
+                let sizes = series.products().map(|[i, j]| coefficients[i] * coefficients[j]);
+                let parts: Vec<(f64, &Equations)> = sizes.zip(components.iter().map(Arc::as_ref)).collect();
+                Arc::new(Equations::combined(&parts, series.log_determinant(&coefficients)))
+            }
+        };
         Ok(equations.solve(self.gls, self.grouping, random, self.unit).map(|(_, profile)| profile))
     }
 
     pub fn deviance(&self, point: &[f64]) -> Result<f64> {
-        Ok(deviance_of(self.profile(point)?))
+        Ok(self.profile(point)?.map_or(f64::INFINITY, |profile| profile.deviance))
+    }
+
+    /// The columns for exact derivatives, where each value of the deviance takes a pass over the rows.
+    fn costly(&self) -> Option<&FixedColumns> {
+        self.columns.as_ref().filter(|_| self.components.is_none())
     }
 
     pub fn minimize(&self, start: &[f64], bounds: &[(f64, f64)]) -> Result<(Vec<f64>, f64)> {
-        match self.columns {
-            Some(_) => descend(&mut QuasiNewton { likelihood: self, last: None, steps: 0 }, start, bounds, CONVERGED),
-            None => descend(&mut NumericObjective(&|point| self.deviance(point)), start, bounds, CONVERGED),
-        }
-    }
-
-    /// Differences for the few coordinates of `Λ`, and exact derivatives for the parameters of the errors.
-    fn gradient(&self, point: &[f64], solution: &Solution) -> Result<Vec<f64>> {
-        let Solution { errors, equations, effects, profile } = solution;
-        let count = self.random_count();
-        let of_random = || {
-            let deviance = |random: &[f64]| self.profile_under(equations, random).map(deviance_of);
-            numeric_gradient(&deviance, &point[..count], profile.deviance, count).map(|own| own.gradient)
+        let Some(columns) = self.costly() else {
+            return descend(&mut NumericObjective(&|point| self.deviance(point)), start, bounds, CONVERGED);
         };
-        let of_errors = || {
-            let Some(columns) = &self.columns else { return Ok(Vec::new()) };
-            let adjoint = columns.adjoint(self.gls, equations, effects, profile);
-            self.error_model.gradient(errors, &equations.products.precision, adjoint, self.progress)
-        };
-        let (of_random, of_errors) = rayon::join(of_random, of_errors);
-        Ok([of_random?, of_errors?].concat())
-    }
-
-    /// The Hessian, by differences of the `gradient`. An axis along which the covariance turns singular gets zeros.
-    fn hessian(&self, point: &[f64], gradient: &[f64]) -> Result<Mat<f64>> {
-        let ahead = |axis: usize| {
-            let point = moved(point, &[(axis, HESSIAN_STEP)]);
-            self.solve(&point)?.map_or(Ok(gradient.to_vec()), |solution| self.gradient(&point, &solution))
-        };
-        let ahead: Vec<Vec<f64>> = (0..point.len()).into_par_iter().map(ahead).collect::<Result<_>>()?;
-        let entry = |i: usize, j: usize| (ahead[i][j] - gradient[j] + ahead[j][i] - gradient[i]) / (2.0 * HESSIAN_STEP);
-        Ok(Mat::from_fn(point.len(), point.len(), entry))
+        let tolerance = CONVERGED * (self.gls.sample.len() as f64 / 1e3).max(1.0);
+        descend(&mut AverageInformation { likelihood: self, columns, last: None, steps: 0 }, start, bounds, tolerance)
     }
 
     /// See [`principal_axes`]. A parameter of the errors that lies on its bound is taken as known.
     pub fn principal_steps(&self, point: &[f64], solution: &Solution) -> Result<Vec<Vec<f64>>> {
-        if self.columns.is_none() {
+        let Some(columns) = &self.columns else {
             return principal_steps(&|point| self.deviance(point), point, solution.profile.deviance, point.len());
-        }
-        let mut hessian = self.hessian(point, &self.gradient(point, solution)?)?;
+        };
+        let mut hessian = self.derivatives(columns, point, solution)?.curvature;
         for (axis, &(low, high)) in (self.random_count()..).zip(&self.error_model.bounds) {
             if point[axis] <= low || point[axis] >= high {
                 hessian.row_mut(axis).fill(0.0);
@@ -139,38 +137,28 @@ impl<'a> Likelihood<'a> {
     }
 }
 
-fn deviance_of(profile: Option<Profile>) -> f64 {
-    profile.map_or(f64::INFINITY, |profile| profile.deviance)
-}
-
-/// A Hessian costs a gradient for each parameter, so it is found once in as many steps, and updated in between.
-struct QuasiNewton<'a> {
+/// The average information comes near the minimum in a few steps. There it is not quite the Hessian, so BFGS takes over.
+struct AverageInformation<'a> {
     likelihood: &'a Likelihood<'a>,
+    columns: &'a FixedColumns,
     last: Option<Solution>,
     steps: usize,
 }
 
-impl Objective for QuasiNewton<'_> {
+impl Objective for AverageInformation<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
+        self.last = None; // Frees the last solution before the next is made.
         self.last = self.likelihood.solve(point)?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solution| solution.profile.deviance))
     }
 
     fn gradient(&mut self, point: &[f64], _: f64) -> Result<Gradient> {
-        const FEWEST_UPDATES: usize = 4;
-        const LEAST_CURVATURE: f64 = 1e-3;
-        let solution = self.last.take();
-        let gradient =
-            solution.map_or(Ok(vec![0.0; point.len()]), |solution| self.likelihood.gradient(point, &solution))?;
-        let is_due = self.steps.is_multiple_of(point.len().max(FEWEST_UPDATES));
+        const FRESH_STEPS: usize = 8;
+        const LEAST_CURVATURE: f64 = 1e-4;
+        let solution = self.last.take().ok_or_else(|| error!("the covariance is singular"))?;
+        let mut derivatives = self.likelihood.derivatives(self.columns, point, &solution)?;
+        (0..point.len()).for_each(|axis| derivatives.curvature[(axis, axis)] += LEAST_CURVATURE);
         self.steps += 1;
-        let hessian = is_due.then(|| self.likelihood.hessian(point, &gradient)).transpose()?;
-        let Some(eigen) = hessian.and_then(|hessian| hessian.self_adjoint_eigen(Side::Lower).ok()) else {
-            return Ok(Gradient { gradient, curvature: Mat::identity(point.len(), point.len()), is_rough: true });
-        };
-        // Far from the minimum the Hessian may not be positive definite.
-        let entry = |i: usize, k: usize| eigen.U()[(i, k)] * eigen.S()[k].abs().max(LEAST_CURVATURE).sqrt();
-        let root = Mat::from_fn(point.len(), point.len(), entry);
-        Ok(Gradient { gradient, curvature: &root * root.transpose(), is_rough: false })
+        Ok(Gradient { is_rough: self.steps > FRESH_STEPS, ..derivatives })
     }
 }

@@ -2,6 +2,7 @@
 //! ML. The rows have the covariance `σ² V`, with `V = ZΛΛ'Z' + R`.
 
 mod autoregression;
+mod derivatives;
 mod dispersion;
 mod equations;
 mod errors;
@@ -14,6 +15,8 @@ mod times;
 mod unstructured;
 
 use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use super::gls::GlsProblem;
 use super::grouping::Grouping;
@@ -102,11 +105,16 @@ fn maximum(likelihood: &Likelihood) -> Result<Vec<f64>> {
     let Likelihood { gls, grouping, error_model, .. } = likelihood;
     let rows = gls.sample.len();
     let of_random = mixed::starts(grouping, rows, false);
-    let others =
-        error_model.starts[1..].iter().filter(|_| rows <= MOST_ROWS_TO_RESTART).map(|own| (&of_random[0], own));
-    let starts = of_random.iter().map(|random| (random, &error_model.starts[0])).chain(others);
+    let large: Vec<f64> = of_random[0].iter().map(|coordinate| 4.0 * coordinate).collect();
+    let mut starts: Vec<_> = of_random.iter().map(|random| (random, &error_model.starts[0])).collect();
+    if rows <= MOST_ROWS_TO_RESTART && !error_model.bounds.is_empty() {
+        starts.extend(error_model.starts[1..].iter().map(|errors| (&of_random[0], errors)));
+        starts.extend(error_model.starts.iter().filter(|_| !large.is_empty()).map(|errors| (&large, errors)));
+    }
     let bounds = [mixed::bounds(grouping), error_model.bounds.clone()].concat();
-    let reached = starts.map(|(random, errors)| likelihood.minimize(&[&random[..], errors].concat(), &bounds));
+    let search =
+        |(random, errors): (&Vec<f64>, &Vec<f64>)| likelihood.minimize(&[&random[..], errors].concat(), &bounds);
+    let reached: Vec<_> = starts.into_par_iter().map(search).collect();
     let hint = |error: error::Error| match error_model.bounds.is_empty() {
         true => simpler(error),
         false => error.or_hint("try a simpler correlation or dispersion, or fewer random effects"),

@@ -154,14 +154,20 @@ impl Series {
         self.spans.iter().map(|(span, count)| -2.0 * count * coefficients[span.end - 1].ln()).sum()
     }
 
-    /// `C^-1 = T'T`.
-    pub fn inverse(&self, coefficients: &[f64]) -> SparseSymmetric {
+    /// The pairs of coefficients whose products make up `C^-1 = T'T`.
+    pub fn products(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.spans.iter().flat_map(|(span, _)| span.clone().flat_map(|i| (span.start..=i).map(move |j| [i, j])))
+    }
+
+    /// `C^-1`, from the `product` of each of those pairs.
+    pub fn inverse(&self, product: impl Fn([usize; 2]) -> f64) -> SparseSymmetric {
         let mut inverse = SparseSymmetric::zeros(self.order.len(), &self.pairs);
         for (first, span) in self.bands() {
-            let band = &coefficients[span];
-            for (i, later) in band.iter().enumerate() {
-                inverse.diagonal[self.order[first + i] as usize] += later * later;
-                (0..i).for_each(|j| inverse.off_diagonal[self.pair(first + i, first + j)] += later * band[j]);
+            for (i, later) in span.clone().enumerate() {
+                inverse.diagonal[self.order[first + i] as usize] += product([later, later]);
+                for j in 0..i {
+                    inverse.off_diagonal[self.pair(first + i, first + j)] += product([later, span.start + j]);
+                }
             }
         }
         inverse
