@@ -38,6 +38,8 @@ pub enum ErrorKind {
     NoFit,
     /// A file is empty, or has only a header. Among files that are stacked, such a one is passed over.
     NoRows,
+    /// An anti join leaves no rows, which is an answer unless they are needed.
+    AllMatched,
     /// Whatever was reading the output has stopped, as `head` does.
     ClosedPipe,
     /// The random term at this position among the formula's spelled-out ones adds nothing to the other terms.

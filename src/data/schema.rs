@@ -10,7 +10,7 @@ use super::{Column, Dataset, Values};
 use crate::error;
 use crate::error::{ErrorKind, Result};
 use crate::lang::{number_text, quote_name};
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
@@ -51,6 +51,12 @@ pub struct Spellings {
     pub cells: [String; 2],
     /// The column's name in the file.
     pub column: Arc<str>,
+}
+
+/// Whether a warning is about a text column's cells, so that converting the column or merging its levels answers it.
+pub(super) fn is_about_levels(warning: &Note) -> bool {
+    use Fact::*;
+    matches!(warning.fact, Some(StrayText | AmbiguousDates | LongNumbers | SimilarLevels | MixedTypes))
 }
 
 impl Schema {
@@ -117,6 +123,12 @@ impl Dataset {
             );
             Some(Note::warning("merged_codes", message).persisting())
         })
+    }
+
+    /// Whether a note from reading is about columns that have since been mended or left out.
+    pub fn has_settled(&self, note: &Note) -> bool {
+        let mut warnings = self.loaded().flat_map(|column| &column.schema.warnings);
+        note.persists && is_about_levels(note) && warnings.all(|own| own.message != note.message)
     }
 
     /// The warnings of the columns that have been read, each once.

@@ -25,7 +25,7 @@ pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<(
     let kinds = all.iter().map(|column| kind(&column.values)).collect::<pl::PolarsResult<Vec<_>>>();
     let kinds = kinds.map_err(failed)?;
     let schema: pl::Schema = data.names().map(pl::PlSmallStr::from).zip(kinds.iter().cloned()).collect();
-    let writer = pl::ParquetWriter::new(out).with_key_value_metadata(Some(for_r(&schema)));
+    let writer = pl::ParquetWriter::new(out).with_key_value_metadata(Some(for_r(&schema, &all)));
     let mut writer = writer.batched(&schema).map_err(failed)?;
     progress.stage("writing", data.rows());
     for rows in blocks(data.rows(), ROWS_A_GROUP) {
@@ -38,13 +38,13 @@ pub fn parquet(out: impl Write, data: &Dataset, progress: &Progress) -> Result<(
     writer.finish().map(drop).map_err(failed)
 }
 
-/// The types that other programs give the columns. With polars' own, R's arrow refuses text, and takes factors for
+/// The types that other programs give the columns. With polars' own, R's arrow refuses text, and takes all factors for
 /// ordered ones, which get other contrasts.
-fn for_r(schema: &pl::Schema) -> pl::KeyValueMetadata {
+fn for_r(schema: &pl::Schema, columns: &[&Column]) -> pl::KeyValueMetadata {
     let mut fields = schema.to_arrow(pl::CompatLevel::oldest());
-    for field in fields.iter_values_mut() {
+    for (field, column) in fields.iter_values_mut().zip(columns) {
         if let pl::ArrowDataType::Dictionary(_, _, is_ordered) = &mut field.dtype {
-            *is_ordered = false;
+            *is_ordered = column.values.as_labels().is_some_and(|labels| labels.is_ordered);
         }
     }
     pl::KeyValueMetadata::Static(vec![polars_parquet::write::schema_to_metadata_key(&fields)])

@@ -28,6 +28,7 @@ pub enum Fact {
     MergedCells,
     MissingMarkers,
     MixedKeys,
+    MixedTypes,
     NoEndMarker,
     /// One column's decimal mark is not that of the others, or may be a comma between choices.
     OtherDecimalMark,
@@ -89,6 +90,7 @@ impl Fact {
             Fact::MergedCells => "merged_cells",
             Fact::MissingMarkers => "missing_markers",
             Fact::MixedKeys => "mixed_keys",
+            Fact::MixedTypes => "mixed_types",
             Fact::NoEndMarker => "no_end_marker",
             Fact::RowNames => "row_names",
             Fact::Separator => "separator",

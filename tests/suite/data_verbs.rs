@@ -166,3 +166,89 @@ fn a_data_verb_prints_one_line() {
         ]
     );
 }
+
+#[test]
+fn whatever_takes_a_whole_column_takes_only_its_group() {
+    for (expression, expected) in [
+        ("i / i[1]", "1 1 1 4 2.5 2"),
+        ("c(NA, diff(i))", "NA NA NA 3 3 3"),
+        ("mean(c(i, 0, 0))", "1.25 1.75 2.25 1.25 1.75 2.25"),
+        ("as.integer(factor(i))", "1 1 1 2 2 2"),
+        ("cut(i, 2, labels = FALSE)", "1 1 1 2 2 2"),
+        ("i %in% (i + 1)", "false false false false false false"),
+        ("factor(g)[1]", "b a NA b a NA"),
+    ] {
+        let columns = after(&book(), &format!("mutate(z = {expression}, by = g)"));
+        assert!(columns.ends_with(&format!("z: {expected}")), "{expression}: {columns}");
+    }
+    for (summaries, expected) in [
+        ("z = i[which.max(x)]", "5 1 3"),
+        ("z = sum(i[i > 4])", "5 0 6"),
+        ("z = diff(range(i * i))", "21 15 27"),
+        ("z = paste(i, collapse = '+')", "2+5 1+4 3+6"),
+        ("z = round(cor(i, 9 - i), 9)", "-1 -1 -1"),
+        ("i = sum(i), s = max(i), z = i / n() + s", "8.5 6.5 10.5"),
+    ] {
+        let columns = after(&book(), &format!("summarize({summaries}, by = g)"));
+        assert!(columns.ends_with(&format!("z: {expected}")), "{summaries}: {columns}");
+    }
+    assert!(after(&book(), "slice(n(), by = g)").starts_with("i: 4 5 6;"));
+    assert!(after(&book(), "slice(which.min(x), by = g)").starts_with("i: 1 5 3;"));
+    book().fails("mutate(z = i[i > 4], by = g)", &["where g is b", "0 values, not 1 or 2"]);
+    book().fails("summarize(z = i[i > 0], by = g)", &["where g is a", "2 values, not 1"]);
+    book().fails("summarize(z = i[i > 0])", &["6 values, not 1"]);
+    assert!(has_note(&book().run("mutate(z = mean(x[1:2]), by = g)"), "missing_skipped"));
+}
+
+#[test]
+fn an_anti_join_answers_that_all_matched_and_passes_no_rows_on() {
+    for line in [r#"join(d, by = i, how = "anti")"#, r#"d |> filter(i > 1) |> anti_join(d, by = "i")"#] {
+        let mut session = book();
+        assert_eq!(stat(&session.run(line), "rows"), 0.0);
+        session.fails("head()", &["no data"]);
+        assert_eq!(session.value(r#"nrow(anti_join(d, d, by = "i"))"#), 0.0);
+    }
+    book().fails(r#"anti_join(d, d, by = "i") |> mutate(z = 1)"#, &["no rows are left"]);
+}
+
+#[test]
+fn options_of_dplyr_and_tidyr_keep_their_meaning() {
+    assert!(after(&book(), r#"d |> fill(x, .direction = "up")"#).ends_with("x: 2 1.5 1.5 2 5 NA"));
+    let shares = after(&book(), "d |> head(2) |> mutate(x = 4 * i, across(c(i, x), ~ .x / i))");
+    assert_eq!(shares, "i: 1 1; g: b a; x: 4 4");
+    assert!(after(&book(), "d |> head(2) |> mutate(z = i, across(where(is.numeric), ~ -.x))").ends_with("z: -1 -2"));
+    let wide = Session::after(&["data.frame(id = 1:2, y1990 = c(5, NA), y2000 = c(6, 7))"]);
+    let long =
+        r#"pivot_longer(matches("[0-9]$"), names_prefix = "y", names_transform = as.integer, values_drop_na = TRUE)"#;
+    assert_eq!(after(&wide, long), "id: 1 1 2; name: 1990 2000 2000; value: 5 6 7");
+    assert_eq!(after(&wide, r#"select(-starts_with("Y"))"#), "id: 1 2");
+}
+
+#[test]
+fn a_description_has_every_column() {
+    let report = book().run("summary(d)");
+    assert_eq!(cells(&report, "describe", "column"), ["i", "x"]);
+    assert_eq!(cells(&report, "others", "values"), ["b (2), a (2)"]);
+    let dates = Session::after(&["data.frame(day = as.Date(c('2024-03-01', '2023-01-05')))"]).run("describe()");
+    assert_eq!(cells(&dates, "others", "values"), ["2023-01-05 to 2024-03-01"]);
+}
+
+#[test]
+fn parquet_keeps_whether_a_factor_is_ordered() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("book.parquet");
+    let mut session = book();
+    session.run("mutate(o = ordered(g, c('b', 'a')), f = factor(g))");
+    session.run(&format!("write({path:?})"));
+    session.run(&format!("read({path:?})"));
+    assert_eq!(session.value("sum(i[which(o > 'b')])"), 7.0);
+    session.fails("f > 'a'", &["no order"]);
+}
+
+#[test]
+fn a_run_of_years_is_a_header_beyond_doubt() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wide.csv");
+    std::fs::write(&path, "land,1960,1961,1962,1963,1964\nA,4.8,4.6,4.4,4.2,4\nB,7,7.1,7.3,7,7\n").unwrap();
+    assert!(!has_note(&Session::default().run(&format!("read({path:?})")), "header"));
+}

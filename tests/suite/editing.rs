@@ -68,13 +68,18 @@ fn day_and_month_are_not_guessed() {
 }
 
 #[test]
-fn a_model_of_mended_dates_does_not_say_that_they_are_text() {
+fn mended_dates_are_no_longer_said_to_be_text() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("short.csv");
     std::fs::write(&path, "day,y\n01/02/03,1\n02/03/04,2\n05/06/07,4\n").unwrap();
     let mut screen = TestScreen::open(path.to_str().unwrap(), 160, 48);
     shows(&mut screen, &["read as text", "e edit"]);
-    assert!(!screen.press("e m j Enter x j y 2 z").text().contains("read as text"));
+    assert!(!screen.press("e m j Enter x j y").text().contains("read as text"));
+    let mut session = crate::support::Session::after(&[&format!("read({path:?})")]);
+    let export = format!("export_r({:?}, overwrite = TRUE)", folder.path().join("work.R"));
+    assert!(crate::support::has_note(&session.run(&export), "ambiguous_dates"));
+    session.run("mutate(day = dmy(day))");
+    assert!(!crate::support::has_note(&session.run(&export), "ambiguous_dates"));
 }
 
 #[test]

@@ -141,3 +141,34 @@ fn a_term_of_rows_in_order_keeps_its_values_and_has_none_at_new_rows() {
     assert_close(&[term], &[column], 1e-12);
     session.fails("predict(lm(mpg ~ cumsum(wt)), data.frame(wt = 3))", &["other rows", "mutate"]);
 }
+
+#[test]
+fn positions_and_formats_are_those_of_r() {
+    assert_values(&[
+        ("c(3, 4, 5)[c(2, 0, NA, 9)]", "4|NA|NA"),
+        ("c(3, 4, 5)[-c(1, 9)]", "4|5"),
+        ("month.abb[c(1, 12)]", "Jan|Dec"),
+        ("c(3, 4, 5)[c(TRUE, NA, FALSE)]", "3|NA"),
+        ("diff(c(1, 4, 9, 16), lag = 2)", "8|12"),
+        ("which.min(c(NA, 2, 1, 1))", "3"),
+        ("length(which(c(FALSE, NA)))", "0"),
+        ("paste(c('a', NA), 1:2, sep = '', collapse = '+')", "a1+NA2"),
+        ("sprintf('%s-%03d', c('a', NA), c(-7, NA))", "a--07|NA- NA"),
+        ("sprintf('%+.2f%% %-4s. %.1e %g', 2.675, 'é', 12345, 1e-5)", "+2.67% é   . 1.2e+04 1e-05"),
+    ]);
+    Session::default().fails("sprintf('%d', 1.5)", &["whole numbers"]);
+    Session::default().fails("sprintf('%s %q', 1)", &["no code at `%q`"]);
+    Session::default().fails("c(1, 2)[c(1, -2)]", &["mixes"]);
+}
+
+#[test]
+fn a_picked_value_is_kept_for_new_rows_and_a_correlation_is_a_number() {
+    let mut session = Session::open("cars");
+    session.run("m = lm(dist ~ I(speed - speed[1]))");
+    let predicted = numbers(&session.run("predict(m, data.frame(speed = 10))"), "predictions", "fit");
+    assert_close(&predicted, &[21.744993], 1e-7);
+    session.fails("lm(dist ~ c(NA, diff(speed)))", &["depends on the other rows"]);
+    session.run("r = cor(speed, dist)");
+    let squares = ["r^2", "cor(cars$speed, cars$dist, use = 'complete.obs')^2"].map(|square| session.value(square));
+    assert_close(&squares, &[0.6510794; 2], 1e-7);
+}

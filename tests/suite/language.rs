@@ -134,5 +134,5 @@ fn habits_from_r_work_or_say_what_to_write() {
     assert_eq!(errors("lm(mpg ~ wt, cluster = ~ cyl)"), errors("lm(mpg ~ wt, cluster = cyl)"));
     assert_eq!(cells(&session.run("m1$coefficients"), "rows", "term"), ["(Intercept)", "wt"]);
     session.run("use(mtcars)");
-    session.fails("mpg[1]", &["filter()"]);
+    assert_eq!(session.value("mpg[3]"), 22.8);
 }

@@ -1,14 +1,16 @@
-//! Summary statistics of number columns, as R's `psych::describe` defines them.
+//! Summary statistics of number columns, as R's `psych::describe` defines them, and the values of the others.
+
+use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
 use super::Variable;
 use crate::analysis::overview::long_table;
-use crate::data::Groups;
-use crate::error::Result;
+use crate::data::{Dataset, Groups, Rows, Type};
+use crate::error::{Result, listing};
 use crate::num::summary::{five_numbers, mean, median, present};
 use crate::progress::Progress;
-use crate::report::{Field, Format, Report};
+use crate::report::{Field, Format, Report, Table};
 
 /// Makes the median absolute deviation estimate the standard deviation of a normal distribution.
 const MAD_SCALE: f64 = 1.4826;
@@ -46,6 +48,36 @@ pub fn describe(variables: &[Variable], groups: Option<&Groups>, progress: &Prog
     }));
     let (table, excerpt) = long_table("describe", fields);
     Ok(Report::new("Description").table(table).notes(excerpt))
+}
+
+/// A row for each column that is not of numbers, with its commonest values or its span. None if there is none.
+pub fn other_columns(data: &Dataset, progress: &Progress) -> Result<Option<Table>> {
+    const MOST_LISTED: usize = 4;
+    let others = data.columns.iter().filter(|column| column.kind() != Type::Number);
+    let columns = others.map(|column| column.load(progress)).collect::<Result<Vec<_>>>()?;
+    let mut rows = Vec::new();
+    for column in &columns {
+        let labels = column.values.try_to_labels(progress)?;
+        let counts = labels.counts(&Rows::All(data.rows()));
+        let mut used = Vec::from_iter((0..labels.levels.len()).filter(|&level| counts[level] > 0));
+        let values = match (column.values.kind(), &used[..]) {
+            (Type::Date, &[first, .., last]) => format!("{} to {}", labels.levels[first], labels.levels[last]),
+            _ => {
+                used.sort_by_key(|&level| Reverse(counts[level]));
+                listing(used.iter().map(|&level| format!("{} ({})", labels.levels[level], counts[level])), MOST_LISTED)
+            }
+        };
+        rows.push((column.values.count_missing(), used.len(), values));
+    }
+    let fields = vec![
+        Field::texts("column", columns.iter().map(|column| &column.name)),
+        Field::texts("type", columns.iter().map(|column| column.values.type_name())),
+        Field::counts("n", rows.iter().map(|row| data.rows() - row.0)),
+        Field::counts("missing", rows.iter().map(|row| row.0)),
+        Field::counts("distinct", rows.iter().map(|row| row.1)),
+        Field::texts("values", rows.iter().map(|row| &row.2)),
+    ];
+    Ok((!rows.is_empty()).then(|| Table::new("others", fields)))
 }
 
 pub(super) fn format_of(statistic: &str) -> Format {

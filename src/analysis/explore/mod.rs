@@ -12,7 +12,7 @@ mod tests_of_shape;
 pub use boxcox::boxcox;
 pub use correlation::correlations;
 pub use count::{Counted, count};
-pub use describe::describe;
+pub use describe::{describe, other_columns};
 pub use mle::{DISTRIBUTIONS, mle};
 pub use table1::table1;
 pub use tests_of_shape::{equal_variances, shapiro};

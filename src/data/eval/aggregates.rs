@@ -39,6 +39,9 @@ pub const FUNCTIONS: &[Function] = &[
     summary(function("first", "x, order_by, na_rm", "The first value that is present", |s, c| end(s, c, true))),
     summary(function("last", "x, order_by, na_rm", "The last value that is present", |s, c| end(s, c, false))),
     summary(function("n", "x", "The number of rows, or of the values of x that are present", count)),
+    summary(function("length", "x", "The number of values, present or missing", |scope, call| {
+        over_groups(scope, scope.argument(call, "x")?.len(), |rows| rows.len() as f64).map(Values::Number)
+    })),
     summary(function("n_distinct", "..., na.rm", "The number of distinct values, or combinations", n_distinct)),
     summary(function("audpc", "y, t", "The area under the disease progress curve", |scope, call| {
         area(scope, call, summary::area_under)
@@ -125,7 +128,7 @@ fn settled(scope: &Scope, call: &Call, decisive: bool) -> Result<Values> {
         match na_rm {
             _ if rows.iter().any(|row| !is_gap(row) && (x[row] != 0.0) == decisive) => decisive.into(),
             Some(false) if rows.iter().any(is_gap) => f64::NAN,
-            None if rows.iter().all(is_gap) => f64::NAN,
+            None if rows.len() > 0 && rows.iter().all(is_gap) => f64::NAN,
             _ => f64::from(!decisive),
         }
     })?;
@@ -300,6 +303,7 @@ fn over_present<const N: usize>(
             skipped.fetch_add(rows.len() - kept[0].len(), Relaxed);
         }
         match &mut kept {
+            _ if rows.len() == 0 && call.name == "sum" => 0.0,
             kept if kept[0].is_empty() => f64::NAN,
             kept if has_gaps && kept.iter().flatten().copied().any(is_undefined) => UNDEFINED,
             kept => f(kept.each_mut().map(Vec::as_mut_slice)),

@@ -3,8 +3,9 @@
 use super::functions::Reach;
 use super::{Call, Function, Scope, aggregates, conversions, factors, intervals};
 use crate::data::{Labels, Values};
+use crate::error;
 use crate::error::Result;
-use crate::lang::{Arg, Expr, Node};
+use crate::lang::{Arg, Expr, INDEX, Node};
 
 /// The functions that only choose the levels of a factor, or their order.
 const REORDERING: &str = "relevel fct_relevel reorder fct_reorder fct_rev fct_infreq fct_inorder droplevels";
@@ -28,7 +29,7 @@ impl Scope<'_> {
             Node::Name(name) if self.column_named(name).is_some() => self.respell(expr),
             Node::Name(name) if name == "T" || name == "F" => expr.clone(),
             Node::Name(_) => self.literal(expr)?,
-            _ if is_result(expr) => self.literal(expr)?,
+            _ if is_result(expr) || expr.as_call("cor").is_some() => self.literal(expr)?,
             _ if let Some(function) = Function::of(expr) => self.freeze_call(function, &function.call(expr)?)?,
             _ => expr.try_map(|part| self.freeze(part))?,
         };
@@ -73,6 +74,14 @@ impl Scope<'_> {
                     _ => subject()?,
                 };
                 Expr::call(function.name, [argument])
+            }
+            // A value that is looked up in a stored vector comes from its own row.
+            INDEX if call.required("x")?.names().iter().all(|name| self.column_named(name).is_none()) => {
+                expr.try_map(|part| self.freeze(part))?
+            }
+            INDEX | "diff" | "which" if self.eval(expr)?.len() > 1 => {
+                let error = error!("`{expr}` depends on the other rows, so it would have no value at new ones");
+                return Err(error.hint("make the term a column before the fit, with mutate()").at(expr.span));
             }
             _ if matches!(function.reach, Reach::Summary | Reach::Vector) => {
                 let values = self.eval(expr)?;

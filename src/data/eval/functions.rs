@@ -1,12 +1,13 @@
 //! The table of functions, from which evaluation, help, completion and suggestions all come.
 
-use super::{Call, Scope, aggregates, conversions, dates, factors, math, recoding, text, vectors, windows};
+use super::each_group::takes_whole_columns;
+use super::{Call, Scope, aggregates, conversions, dates, factors, math, positions, recoding, text, vectors, windows};
 use crate::data::Values;
 use crate::error::Result;
-use crate::lang::{Expr, Node};
+use crate::lang::{Expr, INDEX, Node};
 
 /// The functions under their topics.
-pub const TOPICS: [(&str, &[Function]); 9] = [
+pub const TOPICS: [(&str, &[Function]); 10] = [
     ("numbers", math::FUNCTIONS),
     ("text", text::FUNCTIONS),
     ("conversion", conversions::FUNCTIONS),
@@ -16,6 +17,7 @@ pub const TOPICS: [(&str, &[Function]); 9] = [
     ("rows in order", windows::FUNCTIONS),
     ("summaries", aggregates::FUNCTIONS),
     ("vectors", vectors::FUNCTIONS),
+    ("positions", positions::FUNCTIONS),
 ];
 
 type Run = fn(&Scope, &Call) -> Result<Values>;
@@ -89,7 +91,7 @@ fn all() -> impl Iterator<Item = &'static Function> {
 }
 
 pub fn function_names() -> impl Iterator<Item = &'static str> {
-    all().map(|function| function.name)
+    all().map(|function| function.name).filter(|&name| name != INDEX)
 }
 
 fn reach(expr: &Expr) -> Reach {
@@ -108,7 +110,7 @@ pub fn is_window(expr: &Expr) -> bool {
 
 /// Whether `expr` is a call whose result depends on how the rows are grouped.
 pub fn is_by_group(expr: &Expr) -> bool {
-    matches!(reach(expr), Reach::Learned | Reach::Window | Reach::Summary)
+    matches!(reach(expr), Reach::Learned | Reach::Window | Reach::Summary) || takes_whole_columns(expr, &|_| true)
 }
 
 pub fn is_text_function(expr: &Expr) -> bool {

@@ -45,7 +45,7 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
         _ if closed_end && x == edges[last + 1] => last as u32,
         _ => Labels::MISSING,
     };
-    let texts_to = |digits| edges.iter().map(|&edge| edge_text(edge, digits)).collect::<Vec<_>>();
+    let texts_to = |digits| edges.iter().map(|&edge| general_text(edge, digits)).collect::<Vec<_>>();
     let texts = (3..17).map(texts_to).find(|texts| first_repeat(texts).is_none()).unwrap_or_else(|| texts_to(17));
     let level = |i: usize| {
         let open = if !right || (closed_end && i == 0) { '[' } else { '(' };
@@ -63,11 +63,11 @@ pub fn cut(scope: &Scope, call: &Call) -> Result<Values> {
 }
 
 /// C's `%g`, as R labels intervals.
-fn edge_text(edge: f64, digits: usize) -> String {
-    let scientific = format!("{edge:.*e}", digits - 1);
-    let Some((mantissa, exponent)) = scientific.split_once('e') else { return number_text(edge) };
-    let rounded = scientific.parse().unwrap_or(edge);
-    let mantissa = mantissa.parse().unwrap_or(edge);
+pub fn general_text(number: f64, digits: usize) -> String {
+    let scientific = format!("{number:.*e}", digits - 1);
+    let Some((mantissa, exponent)) = scientific.split_once('e') else { return number_text(number) };
+    let rounded = scientific.parse().unwrap_or(number);
+    let mantissa = mantissa.parse().unwrap_or(number);
     match exponent.parse::<i32>().unwrap_or_default() {
         exponent if (-4..digits as i32).contains(&exponent) => (rounded + 0.0_f64).to_string(),
         exponent => format!("{mantissa}e{exponent:+03}"),

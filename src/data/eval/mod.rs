@@ -7,6 +7,7 @@ mod call;
 mod conversions;
 mod dates;
 mod distinct;
+mod each_group;
 mod factors;
 mod freeze;
 mod functions;
@@ -14,8 +15,10 @@ mod intervals;
 mod math;
 mod operators;
 mod pattern;
+mod positions;
 mod recoding;
 mod schema;
+mod sprintf;
 mod tape;
 mod text;
 mod vectors;
@@ -23,8 +26,11 @@ mod windows;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use chrono::Month;
+
 pub use aggregates::audpc_span_note;
 pub use call::{Call, REST, match_arguments};
+pub use each_group::takes_whole_columns;
 pub use functions::{
     Function, TOPICS, function_names, is_by_group, is_choice, is_summary, is_text_function, is_window, makes_factor,
 };
@@ -124,6 +130,7 @@ impl<'a> Scope<'a> {
     pub fn eval(&self, expr: &Expr) -> Result<Values> {
         self.progress.check()?;
         match &expr.node {
+            _ if self.groups.is_some() && self.needs_each_group(expr) => self.group_by_group(expr, false),
             Node::Number(value) => Ok((*value).into()),
             Node::Text(text) => Ok(text.as_str().into()),
             Node::Logical(value) => Ok(Values::logicals([*value])),
@@ -155,7 +162,16 @@ impl<'a> Scope<'a> {
     }
 
     fn constant(&self, name: &str) -> Option<Values> {
-        self.environment.stored(name).or_else(|| (name == "pi").then(|| std::f64::consts::PI.into()))
+        let months = |letters: usize| {
+            let names = (1..=12_u8).filter_map(|month| Month::try_from(month).ok()).map(|month| month.name());
+            Values::Text(names.map(|name| Some(name.get(..letters).unwrap_or(name))).collect())
+        };
+        self.environment.stored(name).or_else(|| match name {
+            "pi" => Some(std::f64::consts::PI.into()),
+            "month.abb" => Some(months(3)),
+            "month.name" => Some(months(usize::MAX)),
+            _ => None,
+        })
     }
 
     /// The column that a name means. One that differs in case gives way to a stored value of exactly that name.

@@ -49,6 +49,9 @@ pub fn unary(scope: &Scope, op: Op, inner: &Expr) -> Result<Values> {
 /// An operator on two numbers; truth is 1 or 0.
 #[inline(always)]
 pub fn apply(op: Op, a: f64, b: f64) -> f64 {
+    // No branch hangs on a comparison, since the processor cannot foresee how data will fall.
+    let are_present = !a.is_nan() & !b.is_nan();
+    let truth = |is_true: bool, is_known: bool| if is_known { f64::from(u8::from(is_true)) } else { f64::NAN };
     match op {
         Op::Add => a + b,
         Op::Subtract => a - b,
@@ -60,9 +63,15 @@ pub fn apply(op: Op, a: f64, b: f64) -> f64 {
         Op::Quotient if b == 0.0 => a / b,
         Op::Quotient => ((a - modulo(a, b)) / b).round(),
         // One side can settle the answer although the other is missing.
-        Op::And if a == 0.0 || b == 0.0 => 0.0,
-        Op::Or | Op::DoubleOr if a.abs() > 0.0 || b.abs() > 0.0 => 1.0,
-        _ => a.partial_cmp(&b).map_or(f64::NAN, |order| f64::from(holds(op, order))),
+        Op::And => truth((a != 0.0) & (b != 0.0), (a == 0.0) | (b == 0.0) | are_present),
+        Op::Or | Op::DoubleOr => truth((a != 0.0) | (b != 0.0), (a.abs() > 0.0) | (b.abs() > 0.0) | are_present),
+        Op::Equal => truth(a == b, are_present),
+        Op::Unequal => truth(a != b, are_present),
+        Op::Less => truth(a < b, are_present),
+        Op::AtMost => truth(a <= b, are_present),
+        Op::Greater => truth(a > b, are_present),
+        Op::AtLeast => truth(a >= b, are_present),
+        _ => truth(false, are_present),
     }
 }
 
@@ -79,8 +88,7 @@ fn holds(op: Op, order: Ordering) -> bool {
         Op::Less => order.is_lt(),
         Op::AtMost => order.is_le(),
         Op::Greater => order.is_gt(),
-        Op::AtLeast => order.is_ge(),
-        _ => op == Op::And,
+        _ => order.is_ge(),
     }
 }
 
@@ -116,7 +124,8 @@ pub fn operate(scope: &Scope, op: Op, [left, right]: [&Expr; 2], [a, b]: [Values
     }
     let numbers = || {
         let (a, b) = (scope.require_numbers(left, &a)?, scope.require_numbers(right, &b)?);
-        specialized!(op => combine(scope, [&a, &b], |[a, b]| apply(op, a, b)))
+        specialized!(op => combine(scope, [&a, &b], |[a, b]| apply(op, a, b));
+            Add Subtract Multiply Divide Equal Unequal Less AtMost Greater AtLeast And Or)
     };
     let is_date = |values: &Values| matches!(values, Values::Date(_));
     Ok(match op {

@@ -238,10 +238,13 @@ fn na_if(scope: &Scope, call: &Call) -> Result<Values> {
 fn between(scope: &Scope, call: &Call) -> Result<Values> {
     let x = call.required("x")?;
     let values = scope.eval(x)?;
-    let compared = |op: Op, param: &str| {
-        let bound = call.required(param)?;
-        operate(scope, op, [x, bound], [values.clone(), scope.eval(bound)?]).map(logicals)
-    };
-    let sides = [compared(Op::AtLeast, "left")?, compared(Op::AtMost, "right")?];
+    let (left, right) = (call.required("left")?, call.required("right")?);
+    let (low, high) = (scope.eval(left)?, scope.eval(right)?);
+    if let (Values::Number(x), Values::Number(low), Values::Number(high)) = (&values, &low, &high) {
+        let within = |[x, low, high]: [f64; 3]| apply(Op::And, apply(Op::AtLeast, x, low), apply(Op::AtMost, x, high));
+        return combine(scope, [x, low, high], within).map(Values::Logical);
+    }
+    let compared = |op, given, bound| operate(scope, op, [x, given], [values.clone(), bound]).map(logicals);
+    let sides = [compared(Op::AtLeast, left, low)?, compared(Op::AtMost, right, high)?];
     combine(scope, [&sides[0], &sides[1]], |[above, below]| apply(Op::And, above, below)).map(Values::Logical)
 }

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use super::{Call, Scope};
+use crate::data::schema::is_about_levels;
 use crate::data::{Column, Rows, Schema, Values};
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
-use crate::report::Fact;
 
-/// The warnings about a text column's cells, which converting the column or merging its levels answers.
-const ABOUT_LEVELS: [Fact; 4] = [Fact::StrayText, Fact::AmbiguousDates, Fact::LongNumbers, Fact::SimilarLevels];
 /// The functions whose results are values of their arguments.
-const COPYING: &str = "I c if_else case_when coalesce replace_na na_if lag lead first last rev rep unique sort";
+const COPYING: &str = "I [ c if_else case_when coalesce replace_na na_if lag lead first last rev rep unique sort";
 
 impl<'a> Scope<'a> {
     /// Repeats the warnings of a column that a result is about to depend on.
@@ -28,9 +26,7 @@ impl<'a> Scope<'a> {
         let mut schema = Schema { warnings: Vec::new(), ..Schema::of_stacked(self.copied_columns(expr)) };
         for column in expr.names().into_iter().filter_map(|name| self.evaluated_column(name)) {
             for warning in &column.schema.warnings {
-                if !ABOUT_LEVELS.iter().any(|&fact| warning.is(fact))
-                    || levels_used(values) >= levels_used(&column.values)
-                {
+                if !is_about_levels(warning) || levels_used(values) >= levels_used(&column.values) {
                     schema.warn(warning);
                 }
             }

@@ -5,6 +5,7 @@ use regex::Regex;
 use super::distinct::Distinct;
 use super::functions::{Function, function};
 use super::pattern::{self, Replacement, Syntax};
+use super::sprintf::sprintf;
 use super::{Call, Scope};
 use crate::data::{Labels, Rows, Values};
 use crate::error::Result;
@@ -30,8 +31,13 @@ pub const FUNCTIONS: &[Function] = &[
     function("endsWith", "x, suffix", "Whether the text ends so", |scope, call| {
         pair(scope, call, "suffix")?.logicals(|x| Some(x.text(0)?.ends_with(x.text(1)?)))
     }),
-    function("paste", "..., sep", "Joins values as text, with a space or sep between", |s, c| paste(s, c, " ")),
-    function("paste0", "...", "Joins values as text, with nothing between", |scope, call| paste(scope, call, "")),
+    function("paste", "..., sep, collapse", "Joins values as text, with a space or sep between", |s, c| {
+        paste(s, c, " ")
+    }),
+    function("sprintf", "fmt, ...", "Writes values into a text, at codes such as %s, %03d and %.2f", sprintf),
+    function("paste0", "..., collapse", "Joins values as text, with nothing between", |scope, call| {
+        paste(scope, call, "")
+    }),
     function("str_detect", "string, pattern", "As grepl, but missing for missing text", |scope, call| {
         let (pattern, _) = compiled(scope, call)?;
         subject(scope, call)?.logicals(|x| Some(pattern.is_match(x.text(0)?)))
@@ -160,7 +166,8 @@ fn replace(scope: &Scope, call: &Call, every: bool) -> Result<Values> {
 
 fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
     let separator = call.optional("sep", |sep| scope.single_text(sep))?.unwrap_or(separator.into());
-    let parts = call.unnamed(&["sep"])?.into_iter().map(|part| text_of(scope, part)).collect::<Result<Vec<_>>>()?;
+    let parts =
+        call.unnamed(&["sep", "collapse"])?.into_iter().map(|part| text_of(scope, part)).collect::<Result<Vec<_>>>()?;
     let count = parts.len();
     let joined: Labels = Distinct::new(scope, parts)?.texts(|x| {
         let mut joined = String::new();
@@ -170,5 +177,9 @@ fn paste(scope: &Scope, call: &Call, separator: &str) -> Result<Values> {
         }
         Some(joined)
     })?;
-    Ok(Values::Text(joined.used_in(&Rows::All(joined.codes.len()))))
+    let rows = Rows::All(joined.codes.len());
+    Ok(match call.optional("collapse", |between| scope.single_text(between))? {
+        Some(between) => Vec::from_iter(rows.iter().filter_map(|row| joined.get(row))).join(&between).as_str().into(),
+        None => Values::Text(joined.used_in(&rows)),
+    })
 }

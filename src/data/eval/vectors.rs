@@ -8,6 +8,7 @@ use super::calendar::{self, SECONDS_A_DAY};
 use super::dates::Period;
 use super::distinct::combinations;
 use super::functions::{Function, Reach, function};
+use super::math::combine;
 use super::windows::positions;
 use super::{Call, Scope, WORKING_COPIES};
 use crate::data::passes::tabulate;
@@ -36,6 +37,8 @@ pub const FUNCTIONS: &[Function] = &[
     function("rep", "x, times, each, length.out", "The values, repeated as a whole or each in turn", rep),
     function("unique", "x", "The distinct values, in the order in which they come", unique).reach(Reach::Vector),
     function("sort", "x, decreasing", "The values in order, without the missing ones", sort).reach(Reach::Vector),
+    function("diff", "x, lag", "The change from each value to the next", diff).reach(Reach::Vector),
+    function("range", "x, na.rm", "The least and the greatest value", range).reach(Reach::Vector),
     function("levels", "x", "The levels of a factor", |scope, call| {
         let levels = super::factors::as_factor(scope, call.required("x")?)?.levels;
         Ok(Values::Text(Labels::new((0..levels.len() as u32).collect(), levels.to_vec())))
@@ -189,18 +192,21 @@ fn rep(scope: &Scope, call: &Call) -> Result<Values> {
     x.try_take(&sources.collect(), scope.progress)
 }
 
-/// The argument `x` of a function that would give each group a result of another length.
-fn ungrouped(scope: &Scope, call: &Call) -> Result<Values> {
-    let values = scope.defined(call.required("x")?)?;
-    match scope.groups_of(values.len()) {
-        Some(_) => Err(error!("`{}` does not work by group", call.name)
-            .hint("n_distinct() and first(x, order_by =) do, and so do the verbs distinct() and arrange()")),
-        None => Ok(values),
-    }
+/// Each value less the one `lag` places before it.
+fn diff(scope: &Scope, call: &Call) -> Result<Values> {
+    let x = scope.numbers(call.required("x")?)?;
+    let lag = call.optional("lag", |lag| scope.whole_number(lag))?.unwrap_or(1).min(x.len());
+    combine(scope, [&x[lag..], &x[..x.len() - lag]], |[later, earlier]| later - earlier).map(Values::Number)
+}
+
+fn range(scope: &Scope, call: &Call) -> Result<Values> {
+    let args = call.expr.as_call(call.name).unwrap_or_default();
+    let end = |function: &str| scope.eval(&Expr { span: call.expr.span, ..Expr::call(function, args.to_vec()) });
+    Values::try_concatenate(&[end("min")?, end("max")?], scope.progress)
 }
 
 fn unique(scope: &Scope, call: &Call) -> Result<Values> {
-    let values = ungrouped(scope, call)?;
+    let values = scope.defined(call.required("x")?)?;
     let ranks = combinations([&values].into_iter(), values.len(), scope.progress)?;
     let mut is_new = vec![true; ranks.count];
     let firsts = (0..values.len()).filter(|&row| std::mem::take(&mut is_new[ranks.of_row[row] as usize]));
@@ -208,7 +214,7 @@ fn unique(scope: &Scope, call: &Call) -> Result<Values> {
 }
 
 fn sort(scope: &Scope, call: &Call) -> Result<Values> {
-    let values = ungrouped(scope, call)?;
+    let values = scope.defined(call.required("x")?)?;
     let order = ordering(&values, scope.flag_or(call, "decreasing", false)?, scope.progress)?;
     values.try_take(&order.take(&Rows::All(values.len() - values.count_missing())), scope.progress)
 }

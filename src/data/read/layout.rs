@@ -63,7 +63,7 @@ impl HeaderLayout {
                 _ => {}
             }
         }
-        if settings.header.is_none() && !grid.reads_as_names(header) {
+        if settings.header.is_none() && !grid.reads_as_names(header) && !has_run_of_years(&headings) {
             let message = format!("{} is taken as the column names", quoted(header));
             self.notes.push(Fact::Header.warning(message + "; if it is data, read with header = FALSE"));
         }
@@ -271,4 +271,11 @@ impl<'a> Grid<'a> {
         let differ = units.iter().any(|unit| *unit != units[0]);
         (labels == 0 || differ) && !self.recurs(row, position)
     }
+}
+
+/// Five years in turn, side by side, are the names of a wide table beyond doubt.
+fn has_run_of_years(headings: &[String]) -> bool {
+    let years =
+        Vec::from_iter(headings.iter().map(|cell| cell.parse::<u32>().ok().filter(|n| (1800..2200).contains(n))));
+    years.windows(5).any(|run| run.windows(2).all(|pair| pair[0].is_some_and(|year| pair[1] == Some(year + 1))))
 }

@@ -14,7 +14,7 @@ use super::{declared, spellings};
 use crate::bail;
 use crate::data::Values;
 use crate::error::{Result, counted};
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 /// Cells by column and row. A column ends at its last filled cell.
 #[derive(Default)]
@@ -76,7 +76,7 @@ pub fn resolved(name: &str, cells: &[Cell], decimal: Decimal, settings: &Setting
         Values::Number(_) if first.is_none() => notes.extend(converted(cells, &values, settings, false)),
         _ if first.is_some() && notes.is_empty() => {
             let message = format!("its cells differ in type, so each is read as {}", values.type_phrase());
-            notes.push(Note::warning("mixed_types", message));
+            notes.push(Fact::MixedTypes.warning(message));
         }
         _ => {}
     }

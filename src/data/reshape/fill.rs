@@ -1,8 +1,9 @@
 //! Filling the gaps of a column from the rows beside them.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
-use crate::data::passes::{self, for_each_chunk};
+use crate::data::passes::tabulate_serial;
 use crate::data::{Column, Groups, Labels};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -34,20 +35,23 @@ struct Filling<'a> {
 
 impl Filling<'_> {
     fn carry<T: Copy>(&self, values: &[T], gap: T, is_gap: impl Fn(T) -> bool) -> Result<Arc<Vec<T>>> {
-        let mut filled = passes::with_capacity(values.len());
-        filled.extend_from_slice(values);
         let mut latest = vec![gap; self.groups.map_or(1, Groups::len)];
-        for_each_chunk(values.len(), self.progress, |steps| {
-            for step in steps {
-                let row = if self.direction == Direction::Down { step } else { values.len() - 1 - step };
-                let carried = &mut latest[self.groups.map_or(0, |groups| groups.of_row[row] as usize)];
-                if is_gap(values[row]) {
-                    filled[row] = *carried;
-                } else {
-                    *carried = values[row];
-                }
+        let mut carried = gap;
+        let is_down = self.direction == Direction::Down;
+        let mut filled = tabulate_serial(values.len(), self.progress, |step| {
+            let row = if is_down { step } else { values.len() - 1 - step };
+            let carry = |carried: T| select_unpredictable(is_gap(values[row]), carried, values[row]);
+            if let Some(groups) = self.groups {
+                let latest = &mut latest[groups.of_row[row] as usize];
+                *latest = carry(*latest);
+                return *latest;
             }
+            carried = carry(carried);
+            carried
         })?;
+        if !is_down {
+            filled.reverse();
+        }
         Ok(Arc::new(filled))
     }
 }

@@ -8,7 +8,7 @@ use super::{keep, require_distinct_names};
 use crate::data::passes::{self, for_each_chunk, tabulate, tabulate_serial};
 use crate::data::read::exact_number;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Schema, Values};
-use crate::error::{Result, counted, listing};
+use crate::error::{ErrorKind, Result, counted, listing};
 use crate::progress::Progress;
 use crate::report::{Fact, Note};
 use crate::{bail, error};
@@ -66,7 +66,8 @@ pub fn join(
             bail!("no rows are left: none of {} has a partner in {}", left.name, right.name)
         }
         Join::Anti if matched == left.rows() => {
-            bail!("no rows are left: each of {} has a partner in {}", left.name, right.name)
+            let error = error!("no rows are left: each row of {} has a partner in {}", left.name, right.name);
+            return Err(error.kind(ErrorKind::AllMatched));
         }
         Join::Semi | Join::Anti => {
             let rows = Rows::keeping(left.rows(), |row| matching.has_partner(row) == (how == Join::Semi));

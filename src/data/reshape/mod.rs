@@ -18,11 +18,12 @@ pub use pivot::{Widening, pivot_longer, pivot_wider};
 pub use separate::{Separation, Separator, separate};
 pub use slice::{Size, Slice, distinct_rows, keep};
 pub use stack::{add_id, stack};
-pub use summarize::summarize;
+pub use summarize::{spelled_out, summarize};
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use regex::{Regex, RegexBuilder};
 
 use super::eval::{Scope, is_by_group, is_choice, is_infinite_or_undefined};
 use super::{Column, Dataset, Derivation, Groups, Rows, Values, passes};
@@ -88,7 +89,11 @@ pub fn arrange(data: &Dataset, keys: &[&Expr], scope: &Scope) -> Result<Dataset>
 
 /// A column computed on the scope's dataset.
 pub fn compute(name: &str, expr: &Expr, scope: &Scope) -> Result<Column> {
-    let values = scope.column(expr)?;
+    computed(name, expr, scope.column(expr)?, scope)
+}
+
+/// The column that holds `values`, which `expr` has given for each row.
+fn computed(name: &str, expr: &Expr, values: Values, scope: &Scope) -> Result<Column> {
     if let Some(numbers) = values.as_numbers().filter(|numbers| passes::count(numbers, is_infinite_or_undefined) > 0) {
         // An infinity that was there already, or was asked for, is no accident.
         let inputs = expr.names().into_iter().filter_map(|name| scope.evaluated_column(name)?.values.as_numbers());
@@ -141,7 +146,7 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
     }
     let is_number =
         |name| scope.evaluated_column(name).is_some_and(|column| matches!(column.values, Values::Number(_)));
-    if !expr.names().into_iter().any(is_number) {
+    if !expr.names().into_iter().any(is_number) || scope.needs_each_group(expr) {
         return Ok(Vec::new());
     }
     let frozen = scope.freeze(expr)?.detached();
@@ -160,7 +165,8 @@ pub fn derivation(expr: &Expr, scope: &Scope) -> Result<Vec<Derivation>> {
     })
 }
 
-/// The positions of the columns named by `a`, `c(a, b)`, `a:c` or `-b`. A choice that opens with `-` starts from all.
+/// The positions of the columns named by `a`, `c(a, b)`, `a:c`, `-b` or a helper such as `starts_with("a")`.
+/// A choice that opens with `-` starts from all.
 pub fn positions(data: &Dataset, choices: &[&Expr]) -> Result<Vec<usize>> {
     let mut chosen = indexmap::IndexSet::new();
     for (index, choice) in choices.iter().enumerate() {
@@ -177,10 +183,28 @@ pub fn positions(data: &Dataset, choices: &[&Expr]) -> Result<Vec<usize>> {
                 (first, last) => chosen.extend((last..=first).rev()),
             },
             _ if choice.as_call("c").is_some() => chosen.extend(positions(data, &choice.items())?),
+            _ if let Some(pattern) = name_pattern(choice.bare())? => {
+                chosen.extend(data.names().enumerate().filter(|(_, name)| pattern.is_match(name)).map(|(at, _)| at));
+            }
             _ => chosen.extend([position(data, choice)?]),
         }
     }
     Ok(chosen.into_iter().collect())
+}
+
+/// The names that one of dplyr's helpers chooses, which as there ignores case.
+fn name_pattern(choice: &Expr) -> Result<Option<Regex>> {
+    let Node::Call(helper, args) = &choice.node else { return Ok(None) };
+    let pattern = match (helper.as_str(), Vec::from_iter(args.iter().map(|arg| arg.value.as_text())).as_slice()) {
+        ("everything", []) => String::new(),
+        ("starts_with", [Some(text)]) => format!("^{}", regex::escape(text)),
+        ("ends_with", [Some(text)]) => format!("{}$", regex::escape(text)),
+        ("contains", [Some(text)]) => regex::escape(text),
+        ("matches", [Some(text)]) => (*text).into(),
+        _ => return Ok(None),
+    };
+    let faulty = |_| error!("`{choice}` does not hold a regular expression that yhat can use").at(choice.span);
+    RegexBuilder::new(&pattern).case_insensitive(true).build().map(Some).map_err(faulty)
 }
 
 pub fn position(data: &Dataset, expr: &Expr) -> Result<usize> {

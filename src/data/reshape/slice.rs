@@ -38,6 +38,8 @@ pub enum Slice {
     At(Vec<usize>),
     /// All but these positions, which are sorted.
     Without(Vec<usize>),
+    /// A slice of its own for each group.
+    Each(Vec<Slice>),
     /// The rows with the least or the greatest values, in that order. Missing values come last.
     Extreme {
         values: Values,
@@ -81,7 +83,11 @@ impl Slice {
             None => vec![&everything],
         };
         passes::sort(&mut members, progress, |a, b| a.first().cmp(&b.first()))?;
-        let repeatable = |rows: &&[u32]| match self {
+        let own = |rows: &[u32]| match (self, groups) {
+            (Slice::Each(each), Some(groups)) => &each[groups.of_row[rows[0] as usize] as usize],
+            _ => self,
+        };
+        let repeatable = |rows: &&[u32]| match own(rows) {
             Slice::At(positions) => positions.iter().filter(|&&position| position < rows.len()).count(),
             Slice::Sample { size, replace: true, .. } => size.of(rows.len()),
             _ => 0,
@@ -99,7 +105,8 @@ impl Slice {
         for rows in members {
             progress.check()?;
             let count = |size: &Size| size.of(rows.len()).min(rows.len());
-            match self {
+            match own(rows) {
+                Slice::Each(_) => bail!("a slice for each group needs groups"),
                 Slice::Head(size) => chosen.extend_from_slice(&rows[..count(size)]),
                 Slice::Tail(size) => chosen.extend_from_slice(&rows[rows.len() - count(size)..]),
                 Slice::At(positions) => chosen.extend(positions.iter().filter_map(|&position| rows.get(position))),

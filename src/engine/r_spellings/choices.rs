@@ -89,11 +89,6 @@ impl Pasted<'_> {
     pub fn selection(&self, choice: &Expr, frame: &Frame) -> Result<Expr> {
         let named =
             |names: Vec<String>| Expr { span: choice.span, ..Expr::call("c", names.into_iter().map(Expr::name)) };
-        let matching = |test: &dyn Fn(&str) -> bool| {
-            Ok(named(
-                self.dataset(frame)?.names().filter(|name| test(&name.to_lowercase())).map(String::from).collect(),
-            ))
-        };
         let is_numeric = |part: &Expr| matches!(part.node, Node::Number(_));
         match &choice.node {
             Node::Unary(Op::Not | Op::Subtract, inner) => Ok(Expr::unary(Op::Subtract, self.selection(inner, frame)?)),
@@ -101,23 +96,16 @@ impl Pasted<'_> {
             Node::Binary(Op::Colon, first, _) if is_numeric(first) => {
                 self.indexed_columns(choice, &*self.dataset(frame)?).map(named)
             }
-            Node::Call(helper, args) => {
-                let text = args.first().and_then(|arg| arg.value.as_text()).map(str::to_lowercase);
-                match (helper.as_str(), &args[..], text) {
-                    ("everything", [], _) => matching(&|_| true),
-                    ("starts_with", [_], Some(text)) => matching(&|name| name.starts_with(&text)),
-                    ("ends_with", [_], Some(text)) => matching(&|name| name.ends_with(&text)),
-                    ("contains", [_], Some(text)) => matching(&|name| name.contains(&text)),
-                    ("all_of", [names], _) => self.indexed_columns(&names.value, &*self.dataset(frame)?).map(named),
-                    ("where", [test], _) if let Some(kind) = test.value.as_name().and_then(type_tested) => {
-                        let data = self.dataset(frame)?;
-                        let columns = data.columns.iter().filter(|column| column.kind() == kind);
-                        Ok(named(columns.map(|column| column.name().into()).collect()))
-                    }
-                    ("c", ..) => choice.try_map(|item| self.selection(item, frame)),
-                    _ => Ok(choice.clone()),
+            Node::Call(helper, args) => match (helper.as_str(), &args[..]) {
+                ("all_of", [names]) => self.indexed_columns(&names.value, &*self.dataset(frame)?).map(named),
+                ("where", [test]) if let Some(kind) = test.value.as_name().and_then(type_tested) => {
+                    let data = self.dataset(frame)?;
+                    let columns = data.columns.iter().filter(|column| column.kind() == kind);
+                    Ok(named(columns.map(|column| column.name().into()).collect()))
                 }
-            }
+                ("c", ..) => choice.try_map(|item| self.selection(item, frame)),
+                _ => Ok(choice.clone()),
+            },
             Node::Brackets(inner) => self.selection(inner, frame),
             _ => Ok(choice.clone()),
         }

@@ -3,7 +3,7 @@
 use super::arguments::Matched;
 use super::frame::{Frame, takes_columns};
 use super::rewrite::{ANY_VERB, Pasted, Rewrite};
-use crate::data::eval::REST;
+use crate::data::eval::{Function, REST, is_by_group};
 use crate::data::{Type, reshape};
 use crate::engine::declaration::Topic;
 use crate::error::Result;
@@ -24,6 +24,7 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite { names: &["rename"], rewrite: |call| step(call, |_, frame, args| Ok(rename(&frame, args))) },
     Rewrite { names: &["arrange"], rewrite: |call| step(call, arrange) },
     Rewrite { names: &["distinct"], rewrite: |call| step(call, distinct) },
+    Rewrite { names: &["pivot_longer"], rewrite: after_pivot },
     Rewrite { names: &["pivot_longer", "drop_na"], rewrite: |call| step(call, with_selection) },
     Rewrite { names: &["pull"], rewrite: pull },
     Rewrite { names: &[ANY_VERB], rewrite: other_verb },
@@ -83,7 +84,10 @@ fn is_on(args: &mut Vec<Arg>, name: &str) -> bool {
 /// The argument for the groups of the dataset, or for those of `.by`. What is left may name no other option.
 fn by(call: &Pasted, frame: &Frame, args: &mut Vec<Arg>) -> Result<Option<Arg>> {
     let own = option(args, ".by").or_else(|| option(args, "by"));
-    if let Some(arg) = args.iter().find(|arg| arg.name.as_ref().is_some_and(|name| name.starts_with('.'))) {
+    let verb = call.workspace.verbs.find(call.name);
+    let is_foreign =
+        |name: &str| name.starts_with('.') && verb.is_none_or(|verb| verb.params().all(|own| own.name != name));
+    if let Some(arg) = args.iter().find(|arg| arg.name.as_deref().is_some_and(is_foreign)) {
         return Err(error!("yhat has no counterpart of `{arg}` in `{}`", call.name).at(arg.value.span));
     }
     match own {
@@ -147,11 +151,31 @@ fn named(arg: &Arg) -> Arg {
 
 /// The columns to compute, each with a name, and `across` spelled out.
 fn assignments(call: &Pasted, frame: &Frame, args: &[Arg]) -> Result<Vec<Arg>> {
-    let each = |arg: &Arg| match arg.value.as_call("across") {
-        Some(_) if arg.name.is_none() => across(call, frame, &arg.value),
-        _ => Ok(vec![named(arg)]),
+    let mut columns = Vec::new();
+    for arg in args {
+        if arg.name.is_some() || arg.value.as_call("across").is_none() {
+            columns.push(named(arg));
+        } else if call.name == "summarize" {
+            columns.extend(across(call, frame, &arg.value)?);
+        } else {
+            let chosen = across(call, &assign(frame.clone(), &columns, frame.by()), &arg.value)?;
+            columns.extend(at_once(call, chosen)?);
+        }
+    }
+    Ok(columns)
+}
+
+/// `across` computes all its columns from the old ones, so one that the others use must be replaced last.
+fn at_once(call: &Pasted, columns: Vec<Arg>) -> Result<Vec<Arg>> {
+    let is_used = |column: &Arg| {
+        let name = column.name.as_deref().unwrap_or_default();
+        columns.iter().any(|other| other.name != column.name && other.value.find_name(name).is_some())
     };
-    Ok(args.iter().map(each).collect::<Result<Vec<_>>>()?.concat())
+    let (used, others): (Vec<Arg>, Vec<Arg>) = columns.iter().cloned().partition(is_used);
+    if used.len() > usize::from(call.name == "mutate") {
+        return Err(error!("`across` would replace columns that its function uses").hint("compute from copies of them"));
+    }
+    Ok([others, used].concat())
 }
 
 fn across(call: &Pasted, frame: &Frame, across: &Expr) -> Result<Vec<Arg>> {
@@ -226,13 +250,10 @@ fn transmute(call: &Pasted, frame: Frame, args: Vec<Arg>) -> Result<Frame> {
     Ok(mutate(call, frame, args)?.then("select", kept.into_iter().map(Expr::name)))
 }
 
-/// Functions whose value in a row does not hang on the other rows.
-const BY_ROW: [&str; 10] =
-    ["c", "is.na", "abs", "log", "sqrt", "between", "grepl", "startsWith", "endsWith", "as.Date"];
-
 fn filter(call: &Pasted, frame: Frame, mut args: Vec<Arg>) -> Result<Frame> {
     let by = by(call, &frame, &mut args)?;
-    let needs_groups = |part: &Expr| matches!(&part.node, Node::Call(name, _) if !BY_ROW.contains(&name.as_str()));
+    let needs_groups =
+        |part: &Expr| is_by_group(part) || (matches!(part.node, Node::Call(..)) && Function::of(part).is_none());
     let by = by.filter(|_| args.iter().any(|arg| arg.value.any(&needs_groups)));
     Ok(frame.then("filter", args.into_iter().chain(by)))
 }
@@ -278,6 +299,41 @@ fn with_selection(call: &Pasted, frame: Frame, mut args: Vec<Arg>) -> Result<Fra
         arg.value = call.selection(&arg.value, &frame)?;
     }
     Ok(frame.then(call.name, args))
+}
+
+/// The options of `pivot_longer` that are steps of their own in yhat.
+fn after_pivot(call: &Pasted) -> Result<Option<Expr>> {
+    let mut args = call.args.to_vec();
+    let (prefix, transform) = (option(&mut args, "names_prefix"), option(&mut args, "names_transform"));
+    let drops_gaps = is_on(&mut args, "values_drop_na");
+    if args.len() == call.args.len() {
+        return Ok(None);
+    }
+    let column = |param: &str, usual: &str| match args.iter().find(|arg| is_named(arg, param)) {
+        Some(Arg { value, .. }) => {
+            value.as_text().map(String::from).ok_or_else(|| error!("`{param}` must be a name in quotes").at(value.span))
+        }
+        None => Ok(usual.into()),
+    };
+    let (names, values) = (column("names_to", "name")?, column("values_to", "value")?);
+    let mut mended = Expr::name(&names);
+    if let Some(prefix) = prefix {
+        let pattern = prefix.as_text().ok_or_else(|| error!("`names_prefix` must be text").at(prefix.span))?;
+        mended = Expr::call("sub", [Expr::text(format!("^{pattern}")), Expr::text(""), mended]);
+    }
+    if let Some(transform) = transform {
+        let function = match transform.as_call("list") {
+            Some([only]) if is_named(only, &names) => &only.value,
+            _ => &transform,
+        };
+        let unnamed = || error!("`names_transform` takes the name of a function here").at(transform.span);
+        mended = Expr::call(function.as_name().ok_or_else(unnamed)?, [mended]);
+    }
+    let mut frame = call.frame(&Expr { span: call.expr.span, ..Expr::call(call.name, args) })?;
+    if drops_gaps {
+        frame = frame.then("drop_na", [Expr::name(values)]);
+    }
+    call.gives(if mended.as_name().is_some() { frame } else { frame.then("mutate", [Arg::named(&names, mended)]) })
 }
 
 fn pull(call: &Pasted) -> Result<Option<Expr>> {

@@ -36,19 +36,25 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("melt gather stack reshape", "pivot_longer(c(x, z))", "stacks columns"),
     ("dcast cast spread unstack", "pivot_wider(names_from = g, values_from = y)", "spreads a column"),
     ("within transform cbind bind_cols mutate_at mutate_if mutate_all", "mutate(half = x / 2)", "adds a column"),
-    ("subset which", "filter(x > mean(x))", "keeps rows"),
+    ("subset", "filter(x > mean(x))", "keeps rows"),
     ("order", "arrange(g, desc(y))", "sorts the rows"),
-    ("which.max which.min top_n", "slice_max(y, n = 1)", "keeps the row of the largest value"),
+    ("top_n", "slice_max(y, n = 1)", "keeps the row of the largest value"),
     ("sample sample_n sample_frac", "slice_sample(n = 5, seed = 1)", "draws rows"),
     ("duplicated", "distinct(g)", "keeps one row of each"),
     ("complete.cases na.omit na.exclude", "drop_na()", "keeps the complete rows"),
     ("relocate", "select(g, y, x)", "orders the columns"),
     ("setNames rename_with clean_names make.names", "rename(response = y)", "renames a column"),
     ("revalue mapvalues", "mutate(code = recode(g, old = \"new\"))", "recodes a level"),
-    ("diff", "mutate(change = y - lag(y))", "gives each row its change"),
+    ("add_count add_tally", "mutate(n = n(), by = g)", "gives each row the size of its group"),
+    ("nth", "summarize(second = y[2], by = g)", "takes a value by its position"),
+    (
+        "word str_split strsplit",
+        "mutate(word = sub(\" .*\", \"\", g))",
+        "keeps the first word; separate() keeps them all",
+    ),
     ("interaction unite", "mutate(cell = paste(g, x))", "joins labels"),
     ("xtabs ftable prop.table proportions addmargins tabyl", "count(g)", "counts the levels"),
-    ("nrow ncol length dim str names colnames class", "use()", "lists the columns of the current dataset"),
+    ("nrow ncol dim str names colnames class", "use()", "lists the columns of the current dataset"),
     ("rownames row.names", "mutate(row = row())", "numbers the rows"),
     ("cor.test rcorr cov", "cor(y, x)", "gives the correlation with its test"),
     ("bartlett.test leveneTest fligner.test var.test", "variance_test(y ~ g)", "compares the variances"),
@@ -68,7 +74,7 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("lm.ridge", "ridge(y ~ x + z)", "fits a ridge regression"),
     ("write.table write.csv2 saveRDS fwrite write.xlsx", "write(\"data.csv\")", "saves the dataset"),
     ("save.image", "save(\"work.yhat\")", "saves the session"),
-    ("cat sprintf message", "paste(\"mean\", mean(y))", "joins text and numbers"),
+    ("cat message", "paste(\"mean\", mean(y))", "joins text and numbers"),
 ];
 
 /// Jobs that are not a statement's.
@@ -79,7 +85,7 @@ const OUTSIDE: &[(&str, &str)] = &[
     ("survreg coxph", "there is no model of censored times"),
     ("source", "yhat --script FILE runs a script"),
     ("load file.choose read.xlsx", "read() opens a file by its path"),
-    ("[ [[", "an index takes a dataset or one of its columns by `$`; filter() picks rows, and `$` a part of a result"),
+    ("[[", "`$` takes a column of a dataset or a part of a result, and x[2] a value"),
 ];
 
 /// The hint for one of R's functions, which offers no statement and so holds for any data.

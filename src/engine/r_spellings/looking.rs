@@ -7,7 +7,7 @@ use crate::data::eval::{REST, Scope};
 use crate::data::{Type, Values};
 use crate::engine::fits::could_be_model;
 use crate::error;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::lang::{Arg, Expr, Node, Op};
 
 pub const REWRITES: &[Rewrite] = &[
@@ -18,6 +18,7 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite { names: &["summary"], rewrite: summary },
     Rewrite { names: &["head"], rewrite: head },
     Rewrite { names: &["tail"], rewrite: tail },
+    Rewrite { names: &["cor"], rewrite: cor },
     Rewrite { names: &["table"], rewrite: table },
     Rewrite { names: &["plot", "hist", "boxplot", "pairs", "qqnorm"], rewrite: look },
     Rewrite { names: &["plot"], rewrite: plot },
@@ -47,7 +48,12 @@ fn count(call: &Pasted, frame: &Frame, what: &str) -> Result<Expr> {
         let total = Arg::named("n", Expr::call("sum", [is_true(condition.value.clone())]));
         return Ok(Expr::member(Expr::call("summarize", [total, data.clone()]), "n"));
     }
-    let data = call.dataset(frame)?;
+    let data = match call.dataset(frame) {
+        Err(error) if error.kind == ErrorKind::AllMatched && what == "rows" && frame.expr.as_call("join").is_some() => {
+            return Ok(Expr::number(0.0));
+        }
+        data => data?,
+    };
     let count = if what == "rows" { data.rows() } else { data.columns.len() };
     let is_reported = frame.expr.as_name().is_some() || call.workspace.verbs.of(&frame.expr).is_some();
     Ok(if is_reported && data.find(what).is_none() {
@@ -75,10 +81,7 @@ fn length(call: &Pasted, values: &Expr) -> Result<Option<Expr>> {
     if let Some((frame, _)) = column(call, values)? {
         return count(call, &frame, "rows").map(Some);
     }
-    Ok(match call.constant(values) {
-        Some(values) => Some(Expr::number(values.len() as f64)),
-        None => values.as_name().map(|_| Expr::call("n", None::<Expr>)),
-    })
+    Ok(None)
 }
 
 /// The dataset and the name, if a part is a column of one.
@@ -153,6 +156,17 @@ fn tail(call: &Pasted) -> Result<Option<Expr>> {
 fn table(call: &Pasted) -> Result<Option<Expr>> {
     let given = call.matched(&[REST, "useNA", "exclude", "dnn"])?.only(&[REST, "useNA", "dnn"])?;
     Ok(Some(Expr::call("count", given.rest.iter().map(|arg| arg.value.clone()))))
+}
+
+/// Leaves out a `use` that asks for what yhat does anyway: each pair's complete rows.
+fn cor(call: &Pasted) -> Result<Option<Expr>> {
+    let is_pair = call.args.iter().filter(|arg| arg.name.is_none()).count() == 2;
+    let is_usual = |arg: &Arg| {
+        let choice = arg.value.as_text().filter(|_| arg.name.as_deref() == Some("use"));
+        choice.is_some_and(|choice| choice.starts_with('p') || (is_pair && choice.starts_with(['c', 'n'])))
+    };
+    let kept = call.args.iter().filter(|arg| !is_usual(arg)).cloned();
+    Ok(Some(Expr::call("cor", kept)).filter(|plain| plain != call.expr))
 }
 
 /// The colours, symbols and sizes of R's plots, which change nothing that is drawn to scale.

@@ -4,7 +4,11 @@
 /// rows in use, and a parameter is its argument. A named argument is left out if its parameter is. Of several entries
 /// for a function, the first whose other parameters are all given is used.
 const TEMPLATES: &[(&str, &str)] = &[
-    ("mean sd var median min max sum IQR", "FUN(skip_missing(x, na.rm = na.rm))"),
+    ("mean sd var median min max range IQR", "FUN(skip_missing(x, na.rm = na.rm))"),
+    ("sum", "sum_present(x, na.rm = na.rm)"),
+    ("length", "as.numeric(length(x))"),
+    ("which.max which.min", "as.numeric(FUN(x)[1])"),
+    ("diff", "diff(as.numeric(x), lag = lag)"),
     ("quantile", "quantile(x, probs = probs, na.rm = TRUE, names = FALSE)"),
     ("weighted.mean", "mean_by_weight(x, w, na.rm = na.rm)"),
     ("any all", "among_known(FUN, x, na.rm = na.rm)"),

@@ -210,9 +210,9 @@ fn summarize(script: &mut Script, args: &Args, &Made { data: summary, frame, .. 
     for (column, key) in summary.names().zip(keys) {
         script.wrap(&format!("{frame}${} <- with({old}, {key})[sapply(.groups, min)]", name(column)));
     }
-    for (column, expr) in args.assignments()? {
-        let code = script.code(expr, &scope, ".part")?;
-        script.wrap(&format!("{frame}${} <- for_each_group({old}, .groups, {frame}, quote({code}))", name(column)));
+    for (column, expr) in reshape::spelled_out(&data, &args.assignments()?)? {
+        let code = script.code(&expr, &scope, ".part")?;
+        script.wrap(&format!("{frame}${} <- for_each_group({old}, .groups, quote({code}))", name(column)));
     }
     Ok(())
 }
@@ -293,6 +293,10 @@ fn slice(script: &mut Script, args: &Args, &Made { data: kept, frame, .. }: &Mad
         "slice_sample" => None,
         "slice_head" => Some(format!("head(rows, {})", size()?)),
         "slice_tail" => Some(format!("tail(rows, {})", size()?)),
+        "slice" if args.rest()?.iter().any(|expr| expr.any(&is_by_group)) => {
+            let code = script.code(&Expr::vector(args.rest()?.into_iter().cloned()), &scope, ".part")?;
+            Some(format!("na.omit(rows[na.omit(on_rows({old}, rows, quote({code})))])"))
+        }
         "slice" => {
             let each = args.rest()?.into_iter().map(|expr| literal(&scope.eval(expr)?).map(|it| print(&it)));
             Some(format!("na.omit(rows[na.omit(c({}))])", each.collect::<Result<Vec<_>>>()?.join(", ")))

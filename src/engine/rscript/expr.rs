@@ -117,6 +117,14 @@ impl Translator<'_> {
                 };
                 self.translate(&Expr::binary(Op::And, side(Op::AtLeast, "left")?, side(Op::AtMost, "right")?))
             }
+            ("cor", _)
+                if let Ok(call) = Call::new(expr, &["x", "y", "method"])
+                    && call.get("y").is_some() =>
+            {
+                let mut args = expr.try_map(|part| self.translate(part))?.as_call("cor").unwrap_or_default().to_vec();
+                args.push(Arg::named("use", Expr::text("na.or.complete")));
+                Ok(Expr::call("cor", args))
+            }
             ("coalesce", _) => Ok(renamed(expr.try_map(|part| self.translate(part))?, "first_present")),
             ("n_distinct", _) => Ok(renamed(expr.try_map(|part| self.translate(part))?, "count_distinct")),
             ("seq" | "seq_len" | "seq_along", _) if !self.is_date(expr) => wrapped("as.numeric"),
@@ -145,7 +153,7 @@ impl Translator<'_> {
             // A result that R does not have.
             _ => literal(&self.scope.eval(expr)?),
         }?;
-        let keeps_type = matches!(function, "c" | "I" | "unique" | "sort" | "levels") || is_summary(expr);
+        let keeps_type = matches!(function, "c" | "I" | "[" | "unique" | "sort" | "levels") || is_summary(expr);
         let may_order = makes_factor(expr) || matches!(function, "month" | "wday" | "min" | "max");
         Ok(match () {
             _ if self.in_fit && !keeps_type && self.is_text(expr) => Expr::call("as_levels", [translated]),

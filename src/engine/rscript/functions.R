@@ -99,3 +99,6 @@ time_between <- function(later, earlier, units = "days") as.numeric(difftime(to_
 
 # A number that is added to a time counts days, as it does for a date.
 add_days <- function(x, days) x + days * if (inherits(x, "POSIXct")) 86400 else 1
+
+# The sum of no values is 0, and that of values which are all missing is missing.
+sum_present <- function(x, na.rm = TRUE) if (length(x) == 0) 0 else sum(skip_missing(x, na.rm))

@@ -183,19 +183,17 @@ group_rows <- function(...) {
 
 # An expression, worked out within each group, with a value for each row.
 within_groups <- function(data, groups, expr) {
-  values <- lapply(groups, function(rows) {
-    part <- data[rows, , drop = FALSE]
-    rep(eval(expr, part, list2env(list(.part = part), parent = globalenv())), length.out = length(rows))
-  })
+  values <- lapply(groups, function(rows) rep(on_rows(data, rows, expr), length.out = length(rows)))
   do.call(c, values)[order(unlist(groups))]
 }
 
-# An expression with one value for each group. It can use the summaries that were made `before` it.
-for_each_group <- function(data, groups, before, expr) {
-  do.call(c, lapply(seq_along(groups), function(group) {
-    part <- data[groups[[group]], , drop = FALSE]
-    eval(expr, part, list2env(c(list(.part = part), before[group, , drop = FALSE]), parent = globalenv()))[1]
-  }))
+# An expression with one value for each group.
+for_each_group <- function(data, groups, expr) do.call(c, lapply(groups, function(rows) on_rows(data, rows, expr)[1]))
+
+# An expression on some of the rows, which it knows as `.part`.
+on_rows <- function(data, rows, expr) {
+  part <- data[rows, , drop = FALSE]
+  eval(expr, part, list2env(list(.part = part), parent = globalenv()))
 }
 
 # The F test of one fit against a fit for each group, with the groups' dispersions pooled.

@@ -4,17 +4,17 @@ use super::look::{LOOK, restyled};
 use super::{BY, DATA, fit};
 use crate::analysis::explore::{self, DISTRIBUTIONS};
 use crate::analysis::overview;
-use crate::data::Groups;
+use crate::data::{Groups, Type};
 use crate::design::Formula;
 use crate::engine::args::Args;
 use crate::engine::fits::{could_be_model, model};
 use crate::engine::output::Output;
-use crate::engine::{Example, Param, Takes, Topic, Verb};
+use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Result, counted};
 use crate::model::Parts;
 use crate::num::summary::present;
-use crate::report::Note;
+use crate::report::{Note, Report};
 
 pub(super) const NUMBER_COLUMNS: Param =
     Param::new("...", Takes::Columns, "columns, expressions, a:c or -b; left out, all number columns");
@@ -30,13 +30,20 @@ pub const VERBS: &[Verb] = &[
     },
     Verb {
         name: "describe",
-        about: "Means, spreads, quartiles and shapes of number columns",
+        about: "Means, spreads, quartiles and shapes of number columns, and the values of the others",
         topic: Topic::Exploring,
         params: &[&[NUMBER_COLUMNS, BY, DATA]],
         example: Example { data: "mtcars", statements: &["describe(mpg, wt, by = cyl)"] },
         run: |args| {
             let data = args.data()?;
-            Ok(explore::describe(&args.variables(&data)?, args.groups(&data)?.as_ref(), args.progress)?.into())
+            let groups = args.groups(&data)?;
+            let is_whole = args.call.rest.is_empty() && groups.is_none();
+            let others = if is_whole { explore::other_columns(&data, args.progress)? } else { None };
+            let report = match data.columns.iter().any(|column| column.kind() == Type::Number) || others.is_none() {
+                true => explore::describe(&args.variables(&data)?, groups.as_ref(), args.progress)?,
+                false => Report::new("Description"),
+            };
+            Ok(others.into_iter().fold(report, Report::table).into())
         },
     },
     Verb {
@@ -67,7 +74,10 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "severity", statements: &["cor(disease, temperature, rel.humidity)"] },
         run: |args| {
             let by_rank = args.choice("method")? == Some("spearman");
-            Ok(explore::correlations(&args.variables(&*args.data()?)?, by_rank, args.progress)?.report().into())
+            let correlations = explore::correlations(&args.variables(&*args.data()?)?, by_rank, args.progress)?;
+            let object =
+                if let [only] = &correlations.each[..] { Object::Values(only.r.into()) } else { Object::Report };
+            Ok(Output::new(object, correlations.report()))
         },
     },
     Verb {

@@ -80,7 +80,13 @@ pub const VERBS: &[Verb] = &[
             let (script, notes) = r_script(args.workspace, args.progress)?;
             args.write_file(&path, |out| Ok(out.write_all(script.as_bytes())?))?;
             args.note(notes);
-            repeat_warnings(args, args.workspace.items().map(|(_, item)| &*item.report));
+            // The file as it was read stays stored, with the warnings that later steps have answered.
+            for (_, item) in args.workspace.items() {
+                let mended = args.workspace.data().filter(|_| matches!(item.object, Object::Data(_)));
+                args.note(
+                    lasting_warnings(&item.report).filter(|note| !mended.is_some_and(|data| data.has_settled(note))),
+                );
+            }
             Ok(wrote(&path))
         },
     },
@@ -144,7 +150,7 @@ fn export(args: &Args) -> Result<Output> {
     let report = args.workspace.labelled(&report).unwrap_or(report);
     let path = args.path()?;
     let progress = args.progress;
-    repeat_warnings(args, [&report]);
+    args.note(lasting_warnings(&report));
     let format = extension(&path);
     // Other formats round as they print, and a sheet keeps the digits that it does not show.
     let report = apply_options(args, report, matches!(format.as_str(), "csv" | "tsv" | "json"))?;
@@ -228,7 +234,7 @@ fn report(args: &Args) -> Result<Output> {
         if let Some(Err(error)) = report.figure.as_ref().map(|figure| figure.get(&args.progress.quiet())) {
             report = Report { figure: None, ..report }.notes([Note::info("no_plot", format!("no plot: {error}"))]);
         }
-        repeat_warnings(args, [&report]);
+        args.note(lasting_warnings(&report));
         (statement.to_owned(), report)
     };
     let title = args.text("title")?.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
@@ -239,10 +245,9 @@ fn report(args: &Args) -> Result<Output> {
     Ok(wrote(&path))
 }
 
-/// Gives the warnings that persist in `reports`, such as those from reading, for which a file may have no place.
-fn repeat_warnings<'a>(args: &Args, reports: impl IntoIterator<Item = &'a Report>) {
-    let notes = reports.into_iter().flat_map(|report| report.notes.iter().chain(&report.basis.omissions));
-    args.note(notes.filter(|note| note.persists && note.warns).cloned());
+/// The warnings that persist in a report, such as those from reading, for which a file may have no place.
+fn lasting_warnings(report: &Report) -> impl Iterator<Item = Note> {
+    report.notes.iter().chain(&report.basis.omissions).filter(|note| note.persists && note.warns).cloned()
 }
 
 fn unknown_format(path: &Path, endings: &str) -> Error {

@@ -222,22 +222,17 @@ pub fn slice_size(args: &Args) -> Result<Size> {
 fn slice_asked(args: &Args, data: &Dataset, groups: Option<&Groups>) -> Result<Slice> {
     Ok(match args.verb.name {
         "slice" => {
-            let mut positions = Vec::new();
-            for expr in args.rest()? {
-                if groups.is_some() && expr.any(&is_by_group) {
-                    let error = error!("`{expr}` differs between groups, and `slice` takes one set of positions");
-                    return Err(error
-                        .hint("slice_tail(), slice_min() and filter() choose within groups")
-                        .at(expr.span));
-                }
-                let values = args.on(Some(data), |scope| scope.eval(expr))?;
-                let Values::Number(numbers) = values else {
-                    let error = error!("`{expr}` is {}, where positions are needed", values.type_phrase());
-                    return Err(error.hint("filter() takes a condition").at(expr.span));
-                };
-                positions.extend_from_slice(&numbers);
-            }
-            Slice::of_positions(&positions)?
+            let given = Expr { span: args.call.expr.span, ..Expr::vector(args.rest()?.into_iter().cloned()) };
+            let slice = |values: Values| match values {
+                Values::Number(positions) => Slice::of_positions(&positions),
+                _ if values.is_all_missing() => Slice::of_positions(&[]),
+                _ => Err(error!("`{given}` is {}, where positions are needed", values.type_phrase())
+                    .hint("filter() takes a condition")),
+            };
+            args.on(Some(data), |scope| match groups.filter(|_| given.any(&is_by_group)) {
+                Some(groups) => scope.each_group(&given, groups, |values, _| slice(values)).map(Slice::Each),
+                None => slice(scope.eval(&given)?),
+            })?
         }
         "slice_head" => Slice::Head(slice_size(args)?),
         "slice_tail" => Slice::Tail(slice_size(args)?),

@@ -60,6 +60,14 @@ impl Environment for Workspace {
                     _ => Err(error!("`{expr}` is a table, not a value").hint("pick one of its columns with `$`")),
                 }
             }
+            // A correlation of two columns is a number, here that of the rows in scope.
+            Node::Call(name, _)
+                if name == "cor"
+                    && let data = scope.data.map(|data| data.clone().shared()).or_else(|| self.data.clone())
+                    && let Object::Values(r) = self.call(expr, data, &scope.progress.quiet())?.item.object =>
+            {
+                Ok(r)
+            }
             _ => Err(error!("`{expr}` is a report, not a value").hint("pick one of its figures with `$`")),
         }
     }

@@ -9,10 +9,10 @@ use crate::engine::object::Object;
 use crate::engine::output::Output;
 use crate::engine::r_spellings::{self, Translation, bundled_dataset_named, translate};
 use crate::engine::sessions::ScriptStep;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{Expr, Statement, parse_statement};
 use crate::progress::Progress;
-use crate::report::{Note, Report};
+use crate::report::{Note, Report, Stat};
 
 /// The code of the note that gives yhat's statements for a line in R's spelling.
 pub const REWRITTEN: &str = "rewritten";
@@ -53,6 +53,14 @@ impl Workspace {
         !step.is_replay && parse_statement(&step.text).is_ok_and(writes)
     }
 
+    /// The answer to an anti join that leaves no rows. It is not journalled, so the workbench keeps its dataset. A script
+    /// is left with no current one, so that no later step can take all the rows for the unmatched ones.
+    fn all_matched(mut self, statement: Statement, error: &Error) -> Outcome {
+        self.data = None;
+        let report = Report::new(format!("All matched, so {}", error.cause)).stats([Stat::unlabelled("rows", 0.0)]);
+        Outcome { workspace: self, item: Output::from(report).item, statement, warnings: Vec::new(), output: None }
+    }
+
     pub(super) fn run_step(mut self, step: &ScriptStep, progress: &Progress) -> Result<Outcome> {
         let typed = parse_statement(&step.text)?;
         let lead_up = step.without_comments();
@@ -72,12 +80,18 @@ impl Workspace {
             let item = Output::from(Report::default().notes(run.notes.clone())).item;
             return Ok(Outcome { workspace: self, item, statement: typed, warnings: run.notes, output: None });
         };
+        let before = (last.name.is_none() && last.expr.as_call("join").is_some()).then(|| self.clone());
         for statement in statements {
             self = run.pass(self.run_statement(statement, &lead_up, Vec::new(), progress)?);
         }
         let is_as_typed = run.statements.is_empty() && last == typed;
         let name = last.name.clone();
-        let mut outcome = self.run_statement(last, step, run.notes.clone(), progress)?;
+        let mut outcome = match (self.run_statement(last, step, run.notes.clone(), progress), before) {
+            (Err(error), Some(before)) if error.kind == ErrorKind::AllMatched => {
+                return Ok(before.all_matched(typed, &error));
+            }
+            (outcome, _) => outcome?,
+        };
         for (verb, args) in sequel.map(|sequel| sequel(&outcome.item)).unwrap_or_default() {
             let next = Statement { name: name.clone(), expr: Expr::call(verb, args) };
             outcome = run.pass(outcome).run_statement(next, &lead_up, run.notes.clone(), progress)?;

@@ -37,7 +37,8 @@ impl Session {
         self.has_own_work |= !only_opens && request.replayed().is_none();
         let is_same_data = same(completed.workspace.data(), self.workspace().data());
         let notes = if is_same_data { &self.now.data_notes } else { &completed.report.notes };
-        let data_notes = notes.iter().filter(|note| note.code != REWRITTEN).cloned().collect();
+        let is_settled = |note: &Note| completed.workspace.data().is_some_and(|data| data.has_settled(note));
+        let data_notes = notes.iter().filter(|note| note.code != REWRITTEN && !is_settled(note)).cloned().collect();
         let checkpoint =
             Checkpoint { workspace: completed.workspace.clone(), data_notes, facts: completed.facts.clone() };
         // After a draft is kept its roles stay, for they may have been changed again since.

@@ -49,6 +49,7 @@ pub fn add(
     name: &str,
     series: &Series,
     levels: Option<&[String]>,
+    arrow_type: &ArrowDataType,
     settings: &Settings,
 ) -> PolarsResult<()> {
     let counts = |per_unit: f64| -> PolarsResult<Vec<f64>> {
@@ -58,7 +59,8 @@ pub fn add(
     };
     let raw = match series.dtype() {
         kind if levels.is_some() || kind.is_categorical() || kind.is_enum() => {
-            factor(series.cast(&DataType::String)?.str()?, levels.unwrap_or_default(), settings)
+            let is_ordered = matches!(arrow_type, ArrowDataType::Dictionary(_, _, true));
+            factor(series.cast(&DataType::String)?.str()?, levels.unwrap_or_default(), is_ordered, settings)
         }
         DataType::String => declared::texts(series.str()?.iter(), settings),
         DataType::Boolean => declared::logicals(doubles(series)?),
@@ -77,7 +79,9 @@ pub fn add(
         DataType::Time => declared::times(counts(per_second(TimeUnit::Nanoseconds))?, "seconds"),
         DataType::Struct(_) => {
             let parts = series.struct_()?.fields_as_series();
-            return parts.iter().try_for_each(|part| add(builder, &nested(name, part.name()), part, None, settings));
+            return parts
+                .iter()
+                .try_for_each(|part| add(builder, &nested(name, part.name()), part, None, arrow_type, settings));
         }
         // Older writers do not mark text as such.
         DataType::Binary if series.binary()?.iter().flatten().all(|bytes| str::from_utf8(bytes).is_ok()) => {
@@ -105,9 +109,10 @@ fn doubles(series: &Series) -> PolarsResult<Vec<f64>> {
 }
 
 /// With no `levels` to go by, they are alphabetical.
-fn factor(texts: &StringChunked, levels: &[String], settings: &Settings) -> Raw {
+fn factor(texts: &StringChunked, levels: &[String], is_ordered: bool, settings: &Settings) -> Raw {
     let labels = declared::labels(levels.iter().map(String::as_str), texts.iter(), settings);
-    Raw::Declared(Values::Factor(if levels.is_empty() { labels.sorted() } else { labels }), Vec::new())
+    let labels = if levels.is_empty() { labels.sorted() } else { labels.with_order(is_ordered) };
+    Raw::Declared(Values::Factor(labels), Vec::new())
 }
 
 fn per_second(unit: TimeUnit) -> f64 {

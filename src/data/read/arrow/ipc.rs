@@ -49,7 +49,7 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
                 Some(arrays) => Series::try_from((field, arrays)).map_err(damaged)?,
                 None => Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field)),
             };
-            add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+            add(&mut builder, &field.name, &series, levels.as_deref(), &field.dtype, settings).map_err(damaged)?;
         }
         progress.advance(columns.len()).map(|()| builder)
     };

@@ -67,7 +67,8 @@ impl File {
                         true => Some(rising_levels(&series).map_err(damaged)?),
                         false => levels(field, || self.dictionary(field, progress)),
                     };
-                    add(&mut builder, &field.name, &series, levels.as_deref(), settings).map_err(damaged)?;
+                    let declared = &self.declared.get(&field.name).unwrap_or(field).dtype;
+                    add(&mut builder, &field.name, &series, levels.as_deref(), declared, settings).map_err(damaged)?;
                 }
             }
             progress.advance(1).map(|()| builder)
