@@ -186,7 +186,7 @@ fn whatever_takes_a_whole_column_takes_only_its_group() {
         ("z = sum(i[i > 4])", "5 0 6"),
         ("z = diff(range(i * i))", "21 15 27"),
         ("z = paste(i, collapse = '+')", "2+5 1+4 3+6"),
-        ("z = round(cor(i, 9 - i), 9)", "-1 -1 -1"),
+        ("z = round(cor(-i, i), 9)", "-1 -1 -1"),
         ("i = sum(i), s = max(i), z = i / n() + s", "8.5 6.5 10.5"),
     ] {
         let columns = after(&book(), &format!("summarize({summaries}, by = g)"));

@@ -135,4 +135,6 @@ fn habits_from_r_work_or_say_what_to_write() {
     assert_eq!(cells(&session.run("m1$coefficients"), "rows", "term"), ["(Intercept)", "wt"]);
     session.run("use(mtcars)");
     assert_eq!(session.value("mpg[3]"), 22.8);
+    session.fails("confint(m1)[2, 1]", &["not a dataset", "`$`"]);
+    session.fails("mtcar[2, ]", &["no model, dataset or result"]);
 }

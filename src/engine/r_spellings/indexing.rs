@@ -38,7 +38,12 @@ fn index(call: &Pasted) -> Result<Option<Expr>> {
     let given = call.matched(&["x", "i", "j", REST, "drop"])?.only(&["x", "i", "j", "drop"])?;
     let (whole, first) = (given.required("x")?, given.required("i")?);
     let Some(frame) = call.frame_if_data(whole)? else {
-        return if given.get("j").is_none() { rows_of_column(call, whole, first) } else { Ok(None) };
+        if given.get("j").is_none() && !first.is_blank() {
+            return rows_of_column(call, whole, first);
+        }
+        call.item(whole)?;
+        let error = error!("`{whole}` is not a dataset, so it has no rows and columns to index");
+        return Err(error.hint("`$` takes a part of a result, and x[2] one of its values"));
     };
     let data = call.dataset(&frame)?;
     let (frame, columns) = match given.get("j") {

@@ -64,12 +64,21 @@ impl Environment for Workspace {
             Node::Call(name, _)
                 if name == "cor"
                     && let data = scope.data.map(|data| data.clone().shared()).or_else(|| self.data.clone())
-                    && let Object::Values(r) = self.call(expr, data, &scope.progress.quiet())?.item.object =>
+                    && let pair = expr.try_map(|part| Ok::<_, Error>(as_value(part)))?
+                    && let Object::Values(r) = self.call(&pair, data, &scope.progress.quiet())?.item.object =>
             {
                 Ok(r)
             }
             _ => Err(error!("`{expr}` is a report, not a value").hint("pick one of its figures with `$`")),
         }
+    }
+}
+
+/// To a verb, `-x` leaves a column out, and `(-x)` is its negative.
+fn as_value(part: &Expr) -> Expr {
+    match part.node {
+        Node::Unary(..) => Expr { span: part.span, node: Node::Brackets(part.clone().into()) },
+        _ => part.clone(),
     }
 }
 
