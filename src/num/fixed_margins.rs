@@ -129,6 +129,10 @@ pub fn exact_p_value(
     let mut partial = BTreeMap::from([(rows, vec![(0.0, 1.0)])]);
     // The greatest column is the one that the others determine, which spares the most choices.
     for filled in (1..columns.len()).rev() {
+        let ways: f64 = partial.keys().map(|left| fewest_ways(left, columns[filled]) * left.len() as f64).sum();
+        if steps as f64 + ways * filled as f64 > most_steps as f64 {
+            return Ok(None);
+        }
         let later = &columns[..filled];
         let later_total: usize = later.iter().sum();
         let mut next: BTreeMap<Vec<usize>, Vec<(f64, f64)>> = BTreeMap::new();
@@ -192,6 +196,20 @@ fn fill_from_end(cells: &mut [usize], limits: &[usize], mut total: usize) {
         *cell = limit.min(total);
         total -= *cell;
     }
+}
+
+/// A lower bound on the number of ways to share `total` among cells of at most `limits`: those in which each pair of
+/// cells has its proportional part.
+fn fewest_ways(limits: &[usize], mut total: usize) -> f64 {
+    let mut room: usize = limits.iter().sum();
+    let of_pair = |pair: &[usize]| {
+        let size: usize = pair.iter().sum();
+        let part = total * size / room.max(1);
+        total -= part;
+        room -= size;
+        (part.min(pair[0]) - part.saturating_sub(size - pair[0]) + 1) as f64
+    };
+    limits.chunks(2).map(of_pair).product()
 }
 
 /// Moves on to the next way to share the same total, if there is one.
