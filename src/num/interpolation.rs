@@ -1,4 +1,7 @@
-//! A smooth, costly function at very many points, by Lagrange interpolation between its values on a lattice.
+//! A smooth, costly function at very many points, by Lagrange interpolation between its values on a lattice, or at
+//! Chebyshev points.
+
+use std::f64::consts::PI;
 
 use super::summary::range;
 
@@ -58,4 +61,24 @@ pub fn tabulated(points: &[[f64; 2]], steps: [f64; 2], mut f: impl FnMut([f64; 2
         table[top * x.count..].chunks(x.count).zip(down).map(|(row, weight)| in_row(row) * weight).sum::<f64>()
     };
     points.iter().map(|point| if is_finite(point) { interpolate(point) } else { f(*point) }).collect()
+}
+
+/// Chebyshev points that span some values, enough to give ten digits of a function with no singularity within `reach`
+/// of the real line (Trefethen 2013, Approximation Theory and Approximation Practice, chapter 8). `None` unless they are
+/// fewer than the values.
+pub fn chebyshev_points(values: &[f64], reach: f64) -> Option<Vec<f64>> {
+    const TOLERANCE: f64 = 1e-10;
+    let (low, high) = range(values);
+    let radius = (high - low) / 2.0;
+    let degree = (-TOLERANCE.ln() / (reach / radius).asinh()).ceil() + 1.0;
+    let point = |index: usize| low.midpoint(high) + radius * (PI * index as f64 / degree).cos();
+    (radius > TOLERANCE.sqrt() && degree + 1.0 < values.len() as f64)
+        .then(|| (0..=degree as usize).map(point).collect())
+}
+
+/// The weight of each point in the polynomial through all of them, at `value`.
+pub fn lagrange_weights(points: &[f64], value: f64) -> impl Iterator<Item = f64> {
+    points.iter().map(move |&own| {
+        points.iter().filter(|&&other| other != own).map(|other| (value - other) / (own - other)).product()
+    })
 }

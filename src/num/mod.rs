@@ -6,7 +6,7 @@ pub mod dense;
 pub mod descent;
 pub mod distributions;
 pub mod fixed_margins;
-mod interpolation;
+pub mod interpolation;
 mod jet;
 pub mod lanczos;
 mod least_squares;

@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 
 use super::focus::{Factored, Focus, Variation};
+use super::shifts::Shifts;
 use crate::analysis::held::Held;
 use crate::data::{Dataset, Rows};
 use crate::error::Result;
@@ -104,6 +105,13 @@ impl Averager<'_> {
             totals.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, own)| total.add(own));
         }
         for (averages, focus) in totals.iter_mut().zip(self.foci) {
+            if let Some(shifts) = self.shifts(focus) {
+                let at_points: Vec<_> =
+                    averages[..shifts.count()].iter().map(|own| (own.value, own.gradient.clone())).collect();
+                for (average, level) in averages.iter_mut().zip(focus.uniform.iter().flatten()) {
+                    (average.value, average.gradient) = shifts.at_level(level, &at_points);
+                }
+            }
             let Some(factored) = self.factored(focus) else { continue };
             let others = averages[0].gradient.clone();
             for (level, average) in averages.iter_mut().enumerate() {
@@ -116,6 +124,10 @@ impl Averager<'_> {
 
     fn factored<'f>(&self, focus: &'f Focus) -> Option<&'f Factored> {
         focus.factored.as_ref().filter(|_| self.is_linear())
+    }
+
+    fn shifts<'f>(&self, focus: &'f Focus) -> Option<&'f Shifts> {
+        focus.shifts.as_ref().filter(|_| self.transform.is_none())
     }
 
     /// `h`, `h'` and `h''` at each value of the predictor. At an infinite one the mean has stopped moving.
@@ -157,8 +169,10 @@ impl Averager<'_> {
             if !is_slope && whole.is_some() {
                 add_scaled(&mut rest, -1.0, &focus.linearize(rows, progress)?.predictor);
             }
-            for (setting, sum) in sums[index].iter_mut().enumerate() {
-                let Ok(part) = focus.evaluate(setting, rows, progress) else {
+            let shifts = self.shifts(focus);
+            for (setting, sum) in sums[index].iter_mut().enumerate().take(shifts.map_or(usize::MAX, Shifts::count)) {
+                let part = shifts.map_or_else(|| focus.evaluate(setting, rows, progress), |own| Ok(own.part(setting)));
+                let Ok(part) = part else {
                     progress.check()?;
                     sum.is_undefined = true;
                     continue;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::shifts::Shifts;
 use crate::analysis::held::{like, value_text};
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::{Coding, Design};
@@ -52,6 +53,7 @@ pub(super) struct Focus<'a> {
     /// For each setting, the part's value and its gradient, where those are the same in every row.
     pub uniform: Option<Vec<(f64, Vec<f64>)>>,
     pub factored: Option<Factored>,
+    pub shifts: Option<Shifts>,
 }
 
 /// A factor's terms as its codes times columns that do not depend on it. Under the identity link, one average of those
@@ -105,6 +107,7 @@ impl<'a> Focus<'a> {
             has_jumps: false,
             uniform: None,
             factored: None,
+            shifts: None,
         };
         let is_quantity = |numbers: &&Arc<Vec<f64>>| {
             let is_indicator = numbers.iter().all(|&x| x == 0.0 || x == 1.0) && range(numbers) == (0.0, 1.0);
@@ -130,6 +133,8 @@ impl<'a> Focus<'a> {
             focus.uniform = Some((0..focus.settings()).map(at_setting).collect::<Result<_>>()?);
         }
         focus.factored = focus.factored().filter(|_| focus.uniform.is_none());
+        let uniform = focus.uniform.as_ref().filter(|_| model.has_only_finite_predictions());
+        focus.shifts = uniform.and_then(|levels| Shifts::new(levels, model.link()));
         Ok(focus)
     }
 

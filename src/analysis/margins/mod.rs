@@ -4,6 +4,7 @@
 mod average;
 mod focus;
 mod report;
+mod shifts;
 
 use super::held::Held;
 use crate::data::{Column, Groups, Rows};

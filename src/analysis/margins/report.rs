@@ -8,7 +8,7 @@ use crate::analysis::overview::long_table;
 use crate::analysis::plots::forest;
 use crate::error::{counted, listing};
 use crate::model::{Estimate, Link, percent, wald_intervals};
-use crate::report::{Field, Note, Report};
+use crate::report::{Field, Note, Priority, Report};
 
 /// The code of each gap's note, and what it says after naming the effects.
 const GAPS: [(Gap, &str, &str); 4] = [
@@ -33,8 +33,15 @@ impl Margins<'_> {
         let estimates: Vec<Estimate> = effects.iter().map(|effect| effect.estimate).collect();
         let mut fields =
             self.model.estimate_fields(effects.iter().map(|own| own.term.clone()).collect(), &estimates, level);
-        // The interval is what gets quoted, so the statistic must not crowd it out.
-        fields.iter_mut().filter(|field| field.name == "statistic").for_each(|field| *field = field.clone().hidden());
+        // The interval is what gets quoted, so nothing may crowd it out.
+        for field in fields.iter_mut().filter(|field| field.is_shown()) {
+            field.priority = match field.name.as_str() {
+                "statistic" => Priority::Hidden,
+                "std_error" => Priority::Optional,
+                "conf_low" | "conf_high" => Priority::Essential,
+                _ => field.priority,
+            };
+        }
         let contrasts = Field::texts("contrast", effects.iter().map(Effect::contrast));
         let groups = self
             .by
