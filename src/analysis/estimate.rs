@@ -3,10 +3,13 @@
 use crate::data::eval::{Scope, Tape};
 use crate::error;
 use crate::error::{Result, listing};
-use crate::lang::{Expr, Node, Op};
-use crate::model::{Estimate, Model};
+use crate::lang::{Expr, Node, Op, rounded_text};
+use crate::model::{Estimate, Link, Model, wald_intervals};
 use crate::progress::Progress;
-use crate::report::{Note, Report, Table};
+use crate::report::{Note, Priority, Report, Table};
+
+/// Functions that take a linear predictor back to its response, and so are never zero.
+const INVERSE_LINKS: [(&str, Link); 3] = [("exp", Link::Log), ("plogis", Link::Logit), ("pnorm", Link::Probit)];
 
 /// An expression in a model's coefficients.
 pub struct CoefficientFunction {
@@ -80,6 +83,8 @@ pub struct FunctionEstimates<'a> {
     pub estimates: Vec<Estimate>,
     /// The functions that divide by something that the data cannot tell from zero.
     unstable: Vec<String>,
+    /// Each function that is an inverse link, with the interval of its argument taken through it.
+    never_zero: Vec<(String, [f64; 2])>,
     level: f64,
 }
 
@@ -97,7 +102,16 @@ pub fn estimate<'a>(
         divisor.and_then(|own| own.estimate(model, scope.progress).ok()).is_some_and(|own| own.p_value() > 1.0 - level)
     };
     let unstable = functions.iter().filter(|(_, function)| function.expr.any(&divides_by_zero));
+    let taken_back = |(name, function): &(String, CoefficientFunction)| {
+        let called = |&(called, link): &(&str, Link)| Some((function.expr.bare().as_call(called)?, link));
+        let ([argument], link) = INVERSE_LINKS.iter().find_map(called)? else { return None };
+        let inner =
+            CoefficientFunction::new(model, &argument.value, scope).ok()?.estimate(model, scope.progress).ok()?;
+        let (low, high) = wald_intervals(&[inner], level).next()?;
+        Some((name.clone(), [low, high].map(|limit| link.mean(limit).mu)))
+    };
     Ok(FunctionEstimates {
+        never_zero: functions.iter().filter_map(taken_back).collect(),
         model,
         names: functions.iter().map(|(name, _)| name.clone()).collect(),
         estimates,
@@ -133,12 +147,25 @@ impl FunctionEstimates<'_> {
                 "the divisor may be zero, so the true interval is unbounded and this one is far too narrow",
             ),
         ];
+        let better = self.never_zero.iter().filter(|(_, [low, _])| !low.is_nan()).map(|(name, limits)| {
+            let [low, high] = limits.map(|limit| rounded_text(limit, 4));
+            let message = format!(
+                "{name} cannot be 0, so a test of that means nothing; the better interval, taken back from its \
+                argument's, is {low} to {high}"
+            );
+            Note::warning("never_zero", message)
+        });
+        let mut fields = model.estimate_fields(self.names.clone(), &self.estimates, self.level);
+        let has_tests = has_errors && self.never_zero.len() < self.names.len();
+        let tests = fields.iter_mut().filter(|field| matches!(field.name.as_str(), "statistic" | "p_value"));
+        tests.filter(|_| !has_tests).for_each(|field| field.priority = Priority::Hidden);
         let how =
             if has_errors { "Standard errors by the delta method." } else { "A penalized fit has no standard errors." };
         Report::new("Functions of the coefficients")
             .lead([how.into()])
-            .table(Table::new("estimates", model.estimate_fields(self.names.clone(), &self.estimates, self.level)))
-            .notes(notes.into_iter().flatten())
+            .lead(has_tests.then(|| "p tests whether the function is 0.".into()))
+            .table(Table::new("estimates", fields))
+            .notes(notes.into_iter().flatten().chain(better))
             .notes(model.caveats())
     }
 }

@@ -173,9 +173,8 @@ pub fn stacked(heading: &str, parts: &[(&str, Table)]) -> Vec<Field> {
 
 /// The members' tables stacked, and below them a row for each failure, whose last column says why.
 pub fn stacked_with_failures(heading: &str, parts: &[(&str, Table)], failures: &[Failure]) -> Vec<Field> {
-    let rows = failures
-        .iter()
-        .map(|own| (own.label.as_str(), Table::new("failure", [Field::texts("failure", [&own.reason])])));
+    let reason = |own: &Failure| Field { priority: Priority::Spanning, ..Field::texts("failure", [&own.reason]) };
+    let rows = failures.iter().map(|own| (own.label.as_str(), Table::new("failure", [reason(own)])));
     let mut fields = stacked(heading, &parts.iter().cloned().chain(rows).collect::<Vec<_>>());
     fields.sort_by_key(|field| field.name == "failure");
     fields

@@ -129,8 +129,15 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let by_wald = by_wald.filter(|larger| is_robust(&larger.model) && !is_correlated).map(|larger| &larger.name);
     let by_wald = Some(listing(by_wald, 6)).filter(|names| !names.is_empty());
     let letter = if by_likelihood { "χ²" } else { "F" };
+    // Models of one formula differ in their other arguments.
+    let written = |named: &Named| {
+        let spec = &named.model.spec;
+        let is_shared = each().filter(|other| other.spec.formula.to_string() == spec.formula.to_string()).count() > 1;
+        if is_shared { spec.call().to_string() } else { spec.formula.to_string() }
+    };
+    let lead = models.iter().map(|named| (&named.name, written(named))).filter(|(name, written)| *name != written);
     Ok(Report::new("Tests between models")
-        .lead(models.iter().map(|named| format!("{}: {}", named.name, named.model.spec.formula)))
+        .lead(lead.map(|(name, written)| format!("{name}: {written}")))
         .lead(by_wald.map(|names| format!("{letter} is Wald's test, with the robust standard errors of {names}.")))
         .table(Table::new("anova", fields))
         .notes(refitted)

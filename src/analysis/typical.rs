@@ -14,14 +14,18 @@ pub fn typical(model: &Model, column: &Column) -> Column {
     let value = match (&values, model.treats_as_factor(column)) {
         (Values::Number(numbers), false) => mean(&present(numbers)).into(),
         (Values::Date(days), false) => Values::Date(vec![mean(&present(days))].into()),
-        _ => {
-            let labels = values.to_labels();
-            let commonest = greatest(labels.counts(&Rows::All(values.len())).into_iter().map(|count| count as f64), 1);
-            let row = labels.codes.iter().position(|&code| commonest.contains(&(code as usize)));
-            values.take(&[row.unwrap_or(0)].into_iter().collect())
-        }
+        _ => return commonest(model, column),
     };
     Column::new(&column.name, value)
+}
+
+/// The value that a column has most often in the sample.
+pub fn commonest(model: &Model, column: &Column) -> Column {
+    let values = column.values.take(&model.sample.rows);
+    let labels = values.to_labels();
+    let codes = greatest(labels.counts(&Rows::All(values.len())).into_iter().map(|count| count as f64), 1);
+    let row = labels.codes.iter().position(|&code| codes.contains(&(code as usize)));
+    Column::new(&column.name, values.take(&[row.unwrap_or(0)].into_iter().collect()))
 }
 
 /// The values of a number that has only two in the sample, and so stands for two groups.

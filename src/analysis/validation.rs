@@ -96,7 +96,11 @@ pub fn cross_validate<'a>(
 /// Scores the fit as it is on other rows.
 pub fn on_test_set<'a>(model: &'a Model, data: &Dataset, progress: &Progress) -> Result<CrossValidation<'a>> {
     let (observed, trials) = observed_in(model, data, progress).map_err(|error| error.within("newdata"))?;
-    let prediction = model.predict(Some(data), Interval::Confidence, model.spec.level, progress)?;
+    let mut known = data.clone();
+    let (unseen, unseen_notes) = replace_unseen_levels(model, &mut known, progress)?;
+    let mut prediction = model.predict(Some(&known), Interval::Confidence, model.spec.level, progress)?;
+    unseen.into_iter().for_each(|row| prediction.fit[row] = f64::NAN);
+    prediction.notes.extend(unseen_notes);
     let mut result = CrossValidation::new(model, HeldOut::TestSet, &observed, &prediction.fit, &trials);
     if result.observed.is_empty() {
         return Err(error!("no row of newdata has both a response and a prediction"));
@@ -107,6 +111,34 @@ pub fn on_test_set<'a>(model: &'a Model, data: &Dataset, progress: &Progress) ->
         .notes
         .extend(prediction.notes.into_iter().chain((lost > 0).then(|| Note::warning("not_predicted", message))));
     Ok(result)
+}
+
+/// Gives the rows of a level that the fit has not seen the level of another row, so that the rest can be predicted in
+/// their places. Returns those rows, and a warning for each factor. A factor with no known level is left to be refused.
+fn replace_unseen_levels(model: &Model, data: &mut Dataset, progress: &Progress) -> Result<(Vec<usize>, Vec<Note>)> {
+    let given = data.clone();
+    let mut all = Vec::new();
+    let mut notes = Vec::new();
+    for variable in model.fit.matrix().iter().flat_map(|matrix| &matrix.design.variables) {
+        let Some(levels) = variable.levels() else { continue };
+        let labels = model.scope(&given, progress).column(&variable.source)?.to_labels();
+        let known = labels.recode(levels.clone());
+        let is_unseen = |row: usize| known.get(row).is_none() && labels.get(row).is_some();
+        let unseen = Rows::keeping(given.rows(), is_unseen);
+        let first_seen = (0..given.rows()).find(|&row| known.get(row).is_some());
+        let Some(seen) = first_seen.filter(|_| !unseen.is_empty()) else { continue };
+        let replaced: Rows = (0..given.rows()).map(|row| if is_unseen(row) { seen } else { row }).collect();
+        for name in variable.source.names() {
+            if let Some(column) = data.find(name).map(|column| column.take(&replaced)) {
+                data.set(column);
+            }
+        }
+        let new = listing(labels.used_in(&unseen).levels.iter(), 4);
+        let message = format!("the fit has not seen {} = {new}, so it is scored on the other rows", variable.label);
+        notes.push(Note::warning("unseen_level", message));
+        all.extend(unseen.iter());
+    }
+    Ok((all, notes))
 }
 
 /// The response of each row of a test set, coded as in the fit and on its original scale, and its number of trials.
@@ -176,7 +208,7 @@ impl<'a> CrossValidation<'a> {
             HeldOut::Groups { folds, count, name } => {
                 (format!("Cross-validation in {folds} folds of the {count} groups of {name}"), Some(*folds))
             }
-            HeldOut::TestSet => ("Validation on a test set".into(), None),
+            HeldOut::TestSet => ("Test-set validation".into(), None),
         };
         let log_loss = model.is_binary().then(|| self.log_loss());
         let classification = log_loss.map(|log_loss| {

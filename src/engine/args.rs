@@ -24,6 +24,8 @@ pub(super) struct Evaluated {
     pub fit: Option<(String, Item)>,
     /// Each under the name of its parameter.
     pub datasets: Vec<(&'static str, Arc<Dataset>)>,
+    /// The rows of all members, if the fit is one of a set.
+    pub data_of_set: Option<Arc<Dataset>>,
 }
 
 pub struct Args<'a> {

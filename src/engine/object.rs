@@ -57,6 +57,15 @@ impl Object {
         if let Object::Model(model) = self { Some(Named { name: name.into(), model: model.clone() }) } else { None }
     }
 
+    /// The data of a model, or of a whole set.
+    pub fn fitted_data(&self) -> Option<&Dataset> {
+        match self {
+            Object::Model(model) => Some(model.data()),
+            Object::Group(group) => Some(&group.data),
+            _ => None,
+        }
+    }
+
     pub fn is_fit(&self) -> bool {
         matches!(self, Object::Model(_) | Object::Group(_))
     }

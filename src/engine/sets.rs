@@ -12,7 +12,7 @@ use crate::analysis::groups::{Members, by_message, by_sentence, stacked_with_fai
 use crate::analysis::overview::MOST_SHOWN;
 use crate::data::{Dataset, Rows, reshape};
 use crate::error::{Result, listing};
-use crate::lang::{Expr, Node, Takes};
+use crate::lang::{Arg, Expr, Node, Takes};
 use crate::progress::Progress;
 use crate::report::{Note, Report, Stat, Table};
 
@@ -57,9 +57,15 @@ pub fn for_each_member(args: &Args) -> Option<Vec<Expr>> {
     let Object::Group(set) = &args.workspace.get(name)?.object else { return None };
     let Node::Call(verb, all) = &args.call.expr.node else { return None };
     let others = all.iter().filter(|arg| !given.is_some_and(|given| std::ptr::eq(given, &arg.value)));
+    // A value such as `mean(x)` is that of the whole set.
+    let settled = |arg: &Arg| {
+        let is_at = arg.name.as_deref() == Some("at");
+        let frozen = is_at.then(|| args.on(Some(&set.data), |scope| scope.freeze(&arg.value)).ok()).flatten();
+        frozen.map_or_else(|| arg.clone(), |value| Arg::named("at", value))
+    };
     let question = |member: &Named| {
         let member = Expr::from(Node::Member(Expr::name(name).into(), member.name.clone()));
-        Expr::call(verb, std::iter::once(member.into()).chain(others.clone().cloned()))
+        Expr::call(verb, std::iter::once(member.into()).chain(others.clone().map(&settled)))
     };
     Some(set.members.iter().map(question).collect())
 }
@@ -88,7 +94,11 @@ fn ask_each(handler: Handler, args: &Args, name: &str, set: &Group) -> Result<Re
         for (_, data) in datasets.iter_mut().filter(|_| args.verb.name == "cv") {
             *data = own_rows(set, member, data, progress)?.shared();
         }
-        own.evaluated = Evaluated { fit: Some((member_name(name, &member.name), item)), datasets };
+        own.evaluated = Evaluated {
+            fit: Some((member_name(name, &member.name), item)),
+            datasets,
+            data_of_set: Some(set.data.clone()),
+        };
         let output = handler(&own)?;
         Ok(std::sync::Arc::unwrap_or_clone(own.conclude(output).item.report))
     })?;
@@ -171,8 +181,8 @@ fn title(titles: IndexSet<&str>) -> Option<String> {
     }
     let mut openings = first.rmatch_indices(' ').map(|(place, word)| &first[..place + word.len()]);
     let is_shared = |opening: &&str| titles.iter().all(|title| title.starts_with(*opening));
-    let opening =
-        openings.find(|opening| is_shared(opening) && [" of ", " on "].iter().any(|word| opening.ends_with(word)))?;
+    let opening = openings
+        .find(|opening| is_shared(opening) && [" of ", " on ", " given "].iter().any(|word| opening.ends_with(word)))?;
     Some(format!("{opening}{}", listing(titles.iter().map(|title| &title[opening.len()..]), 4)))
 }
 

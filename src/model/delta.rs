@@ -10,7 +10,8 @@ const SET_SIZE: usize = 64;
 
 impl Model {
     /// Estimates of functions of the coefficients, each given as its value and its gradient at the finite estimates.
-    /// Each is judged alone: NaN where it is not estimable, and infinite or NaN where separation moves it.
+    /// Each is judged alone: NaN where it is not estimable, and infinite or NaN where separation moves it. The degrees of
+    /// freedom are those of the coefficients' own tests.
     pub fn delta_method(&self, functions: Vec<(f64, Vec<f64>)>, progress: &Progress) -> Result<Vec<Estimate>> {
         let is_smooth = |gradient: &[f64]| gradient.iter().all(|derivative| derivative.is_finite());
         let weights = |(_, gradient): &(f64, Vec<f64>)| {
@@ -29,7 +30,7 @@ impl Model {
                 estimates.push(Estimate {
                     value: if linear.value.is_finite() { *value } else { linear.value },
                     std_error: if is_smooth(gradient) && value.is_finite() { linear.std_error } else { f64::NAN },
-                    df: linear.df,
+                    df: if self.satterthwaite().is_some() { linear.df } else { self.estimates.df },
                 });
             }
         }

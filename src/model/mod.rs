@@ -36,7 +36,7 @@ pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{
     Adjustment, Blups, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions,
-    cullis_heritability,
+    cullis_heritability, group_rows,
 };
 pub use correlation::{Correlation, CorrelationStructure};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};

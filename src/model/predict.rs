@@ -174,7 +174,8 @@ impl Model {
                 }
                 None => {}
             }
-            noise = (interval == Interval::Prediction).then(|| correlated.error_variances(&scope)).transpose()?;
+            let variances = (interval == Interval::Prediction).then(|| correlated.error_variances(&scope));
+            noise = variances.transpose().map_err(|error| error.within("the variance of a new row"))?;
             unobserved_variances = Some(random.unobserved_variances);
             notes.extend(random.note);
         }

@@ -17,7 +17,8 @@ const FIELDS_OF_TERMS: [&str; 10] = ["term", "term2", "column", "variable", "tra
 const OWN_WORDS: [&str; 9] =
     ["count", "density", "distance", "row", "column", "step", "iteration", "estimate", "leverage"];
 /// In a title or on an axis, a column's name stands alone, or after one of these words, or first and before one.
-const LINKING_WORDS: [&str; 10] = ["of", "by", "against", "across", "in", "fitted", "median", "mean", "to", "is"];
+const LINKING_WORDS: [&str; 12] =
+    ["of", "on", "given", "by", "against", "across", "in", "fitted", "median", "mean", "to", "is"];
 
 /// A column of the data that a report rests on.
 #[derive(Clone, Debug)]

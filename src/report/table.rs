@@ -92,6 +92,8 @@ pub enum Format {
 pub enum Priority {
     /// Never left out: the table continues below instead.
     Essential,
+    /// Text that stands in place of a row's figures, and on a screen runs across their columns.
+    Spanning,
     /// Left out, from the right, when there is no room.
     Optional,
     /// For programs only.

@@ -4,7 +4,7 @@
 use serde_json::Value;
 use yhat::testing::{Takes, Topic, Verb, verbs};
 
-use crate::support::{Session, assert_close, has_note, numbers};
+use crate::support::{Session, assert_close, cells, has_note, numbers, stat};
 
 /// Responses of `simulated_groups.csv`. A family gets the first that suits it.
 const RESPONSES: [&str; 3] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb"];
@@ -36,6 +36,44 @@ fn takes(verb: &Verb, name: &str) -> bool {
     verb.params().any(|param| param.name == name)
 }
 
+/// A state of the data or of the formula in which answers tend to go wrong.
+#[derive(Clone, Copy)]
+struct Condition {
+    change: &'static str,
+    /// The response of a fit with no family.
+    response: &'static str,
+    terms: &'static str,
+    arguments: &'static str,
+    /// What `calibrate` holds, beside `t`.
+    held: &'static str,
+    /// The families to try. `None` is a fit that names none.
+    families: &'static [Option<&'static str>],
+}
+
+impl Condition {
+    const PLAIN: Condition = Condition {
+        change: "filter(TRUE)",
+        response: "z",
+        terms: "",
+        arguments: "",
+        held: "",
+        families: &[None, Some("binomial"), Some("poisson")],
+    };
+}
+
+/// Weights, an offset, a transformed response, separation and an empty cell.
+const CONDITIONS: [Condition; 5] = [
+    Condition { arguments: ", weights = w", ..Condition::PLAIN },
+    Condition { terms: " + offset(w / 10)", held: ", w = 2", ..Condition::PLAIN },
+    Condition { response: "log(z + 20)", families: &[None], ..Condition::PLAIN },
+    Condition {
+        change: "mutate(s = s * (t != 'C'), nb = nb * (t != 'C'))",
+        families: &[Some("binomial"), Some("poisson")],
+        ..Condition::PLAIN
+    },
+    Condition { change: "filter(t != 'C' | u != 'r')", terms: " + t * u", held: ", u = 'r'", ..Condition::PLAIN },
+];
+
 /// A session in which `m` is one kind of fit.
 struct Fitted {
     verb: &'static Verb,
@@ -46,15 +84,22 @@ struct Fitted {
 
 impl Fitted {
     fn new(verb: &'static Verb, family: Option<&str>, option: &str) -> Option<Fitted> {
+        Fitted::under(&Condition::PLAIN, verb, family, option)
+    }
+
+    fn under(condition: &Condition, verb: &'static Verb, family: Option<&str>, option: &str) -> Option<Fitted> {
+        let Condition { change, response, terms, arguments, .. } = *condition;
         let mut data = Session::open("simulated_groups.csv");
         data.run("filter(row() <= 70)");
+        data.run(change);
         let right = if takes(verb, "start") { "level + slope * x" } else { "t + x" };
         let coords = if takes(verb, "coords") { ", coords = ~ e + no" } else { "" };
-        let responses = if family.is_some() { &RESPONSES[..] } else { &["z"] };
+        let responses = if family.is_some() { &RESPONSES[..] } else { &[response] };
         let family = family.map_or(String::new(), |family| format!(", family = {family}"));
         let attempts = responses.iter().flat_map(|left| ["", " + (1 | a)"].map(|random| (left, random)));
         attempts.into_iter().find_map(|(left, random)| {
-            let statement = format!("{}({left} ~ {right}{random}{coords}{family}{option})", verb.name);
+            let statement =
+                format!("{}({left} ~ {right}{terms}{random}{coords}{family}{option}{arguments})", verb.name);
             let mut session = data.clone();
             let report = session.try_run(&format!("m = {statement}")).ok()?;
             let suits = !has_note(&report, "fractional_counts") && !has_note(&report, "two_responses");
@@ -66,16 +111,25 @@ impl Fitted {
         self.session.try_run(statement).unwrap_or_else(|error| panic!("{}: {statement}: {error}", self.statement))
     }
 
+    /// `None` if the question is refused by the name of the kind.
+    fn answer(&mut self, statement: &str) -> Option<Value> {
+        let refused = |error: &yhat::Error| assert!(error.cause.contains("a fit by "), "{}: {error}", self.statement);
+        self.session.try_run(statement).inspect_err(refused).ok()
+    }
+
     fn coefficients(&mut self, statement: &str) -> Vec<f64> {
         numbers(&self.run(statement), "coefficients", "estimate")
     }
 }
 
+fn kinds() -> impl Iterator<Item = &'static Verb> {
+    verbs().filter(|verb| verb.topic == Topic::Fitting && takes(verb, "weights") && !takes(verb, "models"))
+}
+
 /// Each kind, with each family that it takes. Of the slower kinds that take one, every fourth family stands for all.
 fn fits() -> Vec<Fitted> {
-    let is_kind = |verb: &&Verb| verb.topic == Topic::Fitting && takes(verb, "weights") && !takes(verb, "models");
     let mut fits = Vec::new();
-    for verb in verbs().filter(is_kind) {
+    for verb in kinds() {
         let families = match verb.params().find(|param| param.name == "family").map(|param| param.takes) {
             Some(Takes::Choice(families)) => families,
             _ => &[],
@@ -174,56 +228,97 @@ fn weights_of_two_give_the_coefficients_of_doubled_rows() {
 fn mean_prediction(fit: &mut Fitted, change: &str) -> f64 {
     let mut session = fit.session.clone();
     session.run(&format!("mutate({change})"));
-    let predicted = numbers(&session.run("predict(m, select(t, x))"), "predictions", "fit");
+    let predicted = numbers(&session.run("predict(m, select(t, x, w, u))"), "predictions", "fit");
     predicted.iter().sum::<f64>() / predicted.len() as f64
 }
 
-#[test]
-fn a_marginal_effect_is_the_change_in_the_mean_prediction() {
-    for mut fit in fits() {
-        let slope = (mean_prediction(&mut fit, "x = x + 1e-4") - mean_prediction(&mut fit, "x = x - 1e-4")) / 2e-4;
-        assert_close(&numbers(&fit.run("margins(m, x)"), "margins", "estimate"), &[slope], 1e-5);
-        if !takes(fit.verb, "start") {
-            let [a, b, c] = ["A", "B", "C"].map(|level| mean_prediction(&mut fit, &format!("t = '{level}'")));
-            assert_close(&numbers(&fit.run("margins(m, t)"), "margins", "estimate"), &[b - a, c - a], 1e-6);
-        }
+fn marginal_effects_are_changes_in_the_mean_prediction(fit: &mut Fitted) {
+    let slope = (mean_prediction(fit, "x = x + 1e-4") - mean_prediction(fit, "x = x - 1e-4")) / 2e-4;
+    assert_close(&numbers(&fit.run("margins(m, x)"), "margins", "estimate"), &[slope], 1e-5);
+    if !takes(fit.verb, "start") {
+        let [a, b, c] = ["A", "B", "C"].map(|level| mean_prediction(fit, &format!("t = '{level}'")));
+        assert_close(&numbers(&fit.run("margins(m, t)"), "margins", "estimate"), &[b - a, c - a], 1e-6);
     }
 }
 
-#[test]
-fn the_estimate_of_one_coefficient_is_its_row_of_the_summary() {
-    for mut fit in fits() {
-        let summary = fit.run("summary(m)");
-        let own = fit.run(if takes(fit.verb, "start") { "estimate(m, slope)" } else { "estimate(m, x)" });
-        for field in ["estimate", "std_error"] {
-            let all = numbers(&summary, "coefficients", field);
-            assert_close(&numbers(&own, "estimates", field), &all[all.len() - 1..], 1e-8);
-        }
+fn the_estimate_of_one_coefficient_is_its_row_of_the_summary(fit: &mut Fitted) {
+    let name = if takes(fit.verb, "start") { "slope" } else { "x" };
+    let summary = fit.run("summary(m)");
+    let row = cells(&summary, "coefficients", "term").iter().position(|term| term == name).unwrap();
+    let own = fit.run(&format!("estimate(m, {name})"));
+    for field in ["estimate", "std_error", "p_value"] {
+        assert_close(&numbers(&own, "estimates", field), &numbers(&summary, "coefficients", field)[row..=row], 1e-7);
     }
 }
 
-#[test]
-fn calibration_undoes_prediction() {
-    for mut fit in fits() {
-        let predicted = fit.run("predict(m, data.frame(t = 'B', x = 0.25))");
-        let row = &predicted["tables"]["predictions"][0];
-        let y = row.get("fit_original").unwrap_or(&row["fit"]);
-        let at = if takes(fit.verb, "start") { "" } else { ", at = list(t = 'B')" };
-        let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
-        assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);
+fn calibration_undoes_prediction(fit: &mut Fitted, held: &str) {
+    let predicted = fit.run(&format!("predict(m, data.frame(t = 'B', x = 0.25{held}))"));
+    let row = &predicted["tables"]["predictions"][0];
+    let y = row.get("fit_original").unwrap_or(&row["fit"]);
+    let at = if takes(fit.verb, "start") { String::new() } else { format!(", at = list(t = 'B'{held})") };
+    let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
+    assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);
+}
+
+fn a_planned_difference_and_the_table_agree_with_the_means(fit: &mut Fitted) {
+    let Some(means) = fit.answer("means(m, t, adjust = 'lsd', contrasts = list(a = c(1, -1, 0)))") else { return };
+    for field in ["estimate", "p_value", "conf_low"] {
+        assert_close(&numbers(&means, "contrasts", field), &numbers(&means, "pairs", field)[..1], 1e-6);
     }
+    let table = fit.run("means_table(m, t)");
+    assert_close(&numbers(&table, "cells", "estimate"), &numbers(&means, "means", "estimate"), 1e-12);
+}
+
+fn the_bootstrap_is_about_the_fits_own_estimates(fit: &mut Fitted) {
+    let Some(resampled) = fit.answer("bootstrap(m, resamples = 4)") else { return };
+    assert_close(&numbers(&resampled, "coefficients", "estimate"), &fit.coefficients("summary(m)"), 1e-12);
+    assert!(numbers(&resampled, "coefficients", "std_error").iter().any(|&error| error > 0.0));
+}
+
+fn a_test_set_is_scored_by_its_predictions(fit: &mut Fitted) {
+    let predicted = fit.run("predict(m, filter(TRUE))");
+    let is_transformed = fit.statement.contains("log(z");
+    let predicted = numbers(&predicted, "predictions", if is_transformed { "fit_original" } else { "fit" });
+    let column = ["cbind(s", "(nb ~"].iter().position(|left| fit.statement.contains(left));
+    let observed = fit.run(&format!("select(mutate(y = {}), y)", column.map_or("z", |index| ["s / 8", "nb"][index])));
+    let errors = numbers(&observed, "rows", "y").into_iter().zip(&predicted).map(|(y, fit)| (y - fit).abs());
+    let expected = errors.sum::<f64>() / predicted.len() as f64;
+    assert_close(&[stat(&fit.run("cv(m, newdata = whole)"), "mae")], &[expected], 1e-8);
+}
+
+fn ask_for_quantities(fit: &mut Fitted, condition: &Condition) {
+    println!("{}", fit.statement);
+    marginal_effects_are_changes_in_the_mean_prediction(fit);
+    the_estimate_of_one_coefficient_is_its_row_of_the_summary(fit);
+    calibration_undoes_prediction(fit, condition.held);
+    a_planned_difference_and_the_table_agree_with_the_means(fit);
 }
 
 #[test]
-fn a_planned_difference_and_the_table_agree_with_the_means() {
-    for mut fit in fits() {
-        let Ok(means) = fit.session.try_run("means(m, t, adjust = 'lsd', contrasts = list(a = c(1, -1, 0)))") else {
-            continue;
-        };
-        for field in ["estimate", "p_value", "conf_low"] {
-            assert_close(&numbers(&means, "contrasts", field), &numbers(&means, "pairs", field)[..1], 1e-6);
+fn the_quantities_of_every_kind_and_family_meet_their_identities() {
+    fits().iter_mut().for_each(|fit| ask_for_quantities(fit, &Condition::PLAIN));
+}
+
+#[test]
+fn the_quantities_meet_their_identities_in_awkward_conditions() {
+    for condition in &CONDITIONS {
+        let mut count = 0;
+        // A curve has no terms to add to.
+        for verb in kinds().filter(|verb| condition.terms.is_empty() || !takes(verb, "start")) {
+            let variants = VARIANTS.iter().filter(|(name, _)| takes(verb, name) && !takes(verb, "family"));
+            let options =
+                Vec::from_iter(variants.map(|(name, value)| format!(", {name} = {value}")).chain([String::new()]));
+            for &family in condition.families.iter().filter(|family| family.is_none() || takes(verb, "family")) {
+                for mut fit in options.iter().filter_map(|option| Fitted::under(condition, verb, family, option)) {
+                    count += 1;
+                    ask_for_quantities(&mut fit, condition);
+                    the_bootstrap_is_about_the_fits_own_estimates(&mut fit);
+                    assert!(stat(&fit.run("cv(m, by = a, folds = 3)"), "rmse") > 0.0);
+                    fit.run("whole = filter(TRUE)");
+                    a_test_set_is_scored_by_its_predictions(&mut fit);
+                }
+            }
         }
-        let table = fit.run("means_table(m, t)");
-        assert_close(&numbers(&table, "cells", "estimate"), &numbers(&means, "means", "estimate"), 1e-12);
+        assert!(count >= 6, "only {count} fits");
     }
 }

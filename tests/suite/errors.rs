@@ -117,3 +117,32 @@ fn nlmes_classes_are_rewritten_to_the_same_model() {
     session.fails("gls(y ~ x, correlation = corAR1(0.5, form = ~ t | id, fixed = TRUE))", &["fixed"]);
     session.fails("gls(y ~ x, weights = varPower(form = ~ fitted(.)))", &["varPower"]);
 }
+
+#[test]
+fn tests_that_count_every_row_say_where_the_subjects_are_fewer() {
+    let mut session = Session::open("chickweight.csv");
+    session.run("filter(Chick %in% c(1, 2, 3, 21, 22, 23))");
+    let fit = session.run("m = lm(log(weight) ~ Time + factor(Diet), correlation = ar1(Time | Chick))");
+    assert!(has_note(&fit, "optimistic_df") && has_note(&session.run("anova(m)"), "optimistic_df"));
+    let limits = &numbers(&fit, "coefficients", "conf_low")[1..];
+    assert_close(&numbers(&session.run("margins(m)"), "margins", "conf_low"), limits, 1e-8);
+}
+
+#[test]
+fn calibration_holds_what_the_variance_depends_on() {
+    let mut session = visits();
+    for errors in ["dispersion = ~ g", "correlation = unstructured(t | id)"] {
+        session.run(&format!("m = lm(I(y + 20 * x) ~ x, {errors})"));
+        let found = session.run("calibrate(m, y = 10)");
+        let [estimate, low] = ["estimate", "conf_low"].map(|field| numbers(&found, "calibration", field)[0]);
+        assert!(low < estimate, "{errors}");
+    }
+}
+
+#[test]
+fn null_takes_an_argument_away() {
+    let mut session = visits();
+    session.run("m = lm(y ~ x, correlation = ar1(t | id), weights = w)");
+    let plain = session.run("update(m, correlation = NULL, weights = NULL)");
+    assert_eq!(plain["stats"], session.run("lm(y ~ x)")["stats"]);
+}

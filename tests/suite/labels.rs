@@ -125,3 +125,12 @@ fn a_label_is_never_cut_and_gives_way_to_the_name_where_there_is_no_room() {
         assert!(String::from_utf8(output.stdout).unwrap().contains(&row), "{width}");
     }
 }
+
+#[test]
+fn effects_and_readings_are_headed_by_labels() {
+    let mut session = trial();
+    session.run(LABELS);
+    assert!(printed(&session, "margins(lm(y ~ n))").contains("effects on Yield"));
+    let readings = printed(&session, "calibrate(lm(y ~ n), y = 4.4)");
+    assert!(readings.contains("of Nitrogen at which the fit reaches a given Yield"), "{readings}");
+}

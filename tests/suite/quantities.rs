@@ -151,3 +151,49 @@ fn each_member_of_a_set_answers() {
     assert_eq!(cells(&session.run("calibrate(s, y = 20)"), "calibration", "group"), ["0", "1"]);
     assert_eq!(cells(&session.run("bootstrap(s, resamples = 5)"), "coefficients", "group"), ["0", "0", "1", "1"]);
 }
+
+#[test]
+fn the_effects_of_many_levels_are_those_of_a_pass_for_each() {
+    let mut session = Session::open("chickweight.csv");
+    session.run("mutate(g = paste('c', Chick), none = '')");
+    for family in ["binomial", "binomial(link = 'probit')", "binomial(link = 'cloglog')", "poisson"] {
+        let left = if family == "poisson" { "weight" } else { "cbind(weight, 400 - weight)" };
+        // A factor that is made from two columns is worked out at each level.
+        let [quick, slow] = ["g", "paste(g, none)"]
+            .map(|term| session.run(&format!("margins(glm({left} ~ Time + {term}, family = {family}), g)")));
+        for field in ["estimate", "std_error"] {
+            assert_close(&numbers(&quick, "margins", field), &numbers(&slow, "margins", field), 1e-7);
+        }
+    }
+}
+
+#[test]
+fn an_odds_ratio_is_given_the_interval_of_its_logarithm() {
+    let report = separated().run("estimate(m, ratio = exp(gb))");
+    // log(3) ± 1.96 sqrt(1 + 1/3 + 1/2 + 1/2), taken back.
+    let notes = report["notes"].to_string();
+    assert!(has_note(&report, "never_zero") && notes.contains("0.1503 to 59.89"), "{notes}");
+}
+
+#[test]
+fn calibration_in_an_empty_cell_is_not_estimable() {
+    let mut session = Session::open("mtcars");
+    let report = session.run("calibrate(lm(mpg ~ wt + factor(cyl) * factor(vs)), y = 20, at = list(cyl = 8, vs = 1))");
+    assert!(has_note(&report, "not_estimable") && !has_note(&report, "not_reached"));
+}
+
+#[test]
+fn a_summary_in_at_is_of_the_data_of_the_fit_or_of_the_whole_set() {
+    let mut session = Session::open("mtcars");
+    session.run("m = lm(mpg ~ factor(vs) * wt)");
+    session.run("set = update(m, by = am)");
+    session.run("filter(wt > 3)");
+    for (verb, table) in [("means", "means"), ("means_table", "cells"), ("margins", "margins")] {
+        for fit in ["m", "set"] {
+            let [got, expected] = ["mean(wt)", "3.21725"].map(|value| {
+                numbers(&session.run(&format!("{verb}({fit}, vs, at = list(wt = {value}))")), table, "estimate")
+            });
+            assert_close(&got, &expected, 1e-10);
+        }
+    }
+}

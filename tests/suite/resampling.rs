@@ -96,3 +96,19 @@ fn a_balanced_mixed_fit_resamples_as_least_squares_on_its_outermost_groups() {
     let of_batches = errors(&mut session, "lm(strength ~ 1), cluster = batch");
     assert_close(&errors(&mut session, "lmer(strength ~ (1 | batch / cask))"), &of_batches, 1e-5);
 }
+
+#[test]
+fn a_series_is_resampled_whole() {
+    let mut session = Session::open("chickweight.csv");
+    // With a mean for each time and no gaps, the estimates are those of least squares, whatever the correlation.
+    session.run("filter(Time <= 4 & Chick != 18)");
+    let of_chicks = errors(&mut session, "lm(weight ~ factor(Time)), cluster = Chick");
+    for correlation in ["ar1(Time | Chick)", "ar1(1 | Chick)", "unstructured(Time | Chick)"] {
+        let fit = format!("lm(weight ~ factor(Time), correlation = {correlation})");
+        assert_close(&errors(&mut session, &fit), &of_chicks, 1e-6);
+    }
+    let report = session.run("bootstrap(lmer(weight ~ Time + (1 | Diet), correlation = ar1(Time | Chick)), 10)");
+    assert!(stat(&report, "failed") < 3.0 && has_note(&report, "few_clusters"));
+    session.fails("bootstrap(lm(weight ~ 1, correlation = ar1(Time | Chick)), cluster = Time)", &["apart", "`Chick`"]);
+    session.fails("bootstrap(lm(weight ~ 1, correlation = ar1(row())))", &["correlated errors"]);
+}

@@ -82,3 +82,13 @@ fn each_member_of_a_set_is_scored_on_its_own_group() {
     let mut session = Session::after(&["dataset('mtcars')", "s = lm(mpg ~ wt, by = am)", "cars = use()"]);
     assert_eq!(numbers(&session.run("cv(s, newdata = cars)"), "stats", "n"), [19.0, 13.0]);
 }
+
+#[test]
+fn a_test_set_is_scored_without_its_unseen_levels() {
+    let mut session = Session::open("mtcars");
+    session.run("m = lm(mpg ~ wt + factor(carb), subset = carb < 6)");
+    let all = session.run("cv(m, newdata = mtcars)");
+    assert_eq!(all["stats"], session.run("cv(m, newdata = filter(carb < 6))")["stats"]);
+    assert!(stat(&all, "n") == 30.0 && has_note(&all, "unseen_level"));
+    session.fails("cv(m, newdata = filter(carb >= 6))", &["has not seen"]);
+}

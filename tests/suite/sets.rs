@@ -4,7 +4,7 @@ use serde_json::Value;
 use yhat::testing::TestScreen;
 
 use crate::screen::{ran, shows};
-use crate::support::{Session, assert_close, cells, has_note, numbers};
+use crate::support::{Session, assert_close, binary, cells, has_note, numbers, project};
 
 fn by_gearbox(formula: &str) -> Session {
     let mut session = Session::open("mtcars");
@@ -191,4 +191,22 @@ fn keys_mark_several_responses_and_browse_their_fits() {
     shows(screen.press("2 ]"), &["Residuals", "qsec"]);
     shows(screen.press("]"), &["LSD (5%)", "drat"]);
     ran(screen.press("1 / qsec Enter + Enter"), "m2 = lm(c(mpg, drat) ~ cyl)");
+}
+
+#[test]
+fn a_group_with_no_curve_is_a_row() {
+    let mut session = Session::open("disease_progress");
+    let fit = session.run("g = growth(prop ~ dai, models = 'logistic', by = row() == 1)");
+    for (report, table) in [(fit, "models"), (session.run("predict(g, data.frame(dai = 20))"), "predictions")] {
+        assert_eq!(cells(&report, table, "group")[1], "TRUE");
+        assert!(cells(&report, table, "failure")[1].as_str().unwrap().contains("three rows"));
+    }
+}
+
+#[test]
+fn a_failure_runs_across_its_row_and_leaves_the_others_their_intervals() {
+    let mut command = binary(&project("tests/data"));
+    command.args(["--width", "80", "--quiet", "ask_trial.csv", "margins(lm(c(site, yield) ~ gen))"]);
+    let text = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(text.contains("97.5%") && text.contains("\nsite   not fitted: "), "{text}");
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::units::{Units, is_nested, random_terms};
+use super::units::{Units, groups_of, is_nested, random_terms};
 use crate::bail;
 use crate::data::eval::is_summary;
 use crate::data::{Column, Dataset, Groups, Rows, Values};
@@ -12,6 +12,9 @@ use crate::lang::{Expr, Op};
 use crate::model::{Model, Spec, StandardErrors};
 use crate::progress::Progress;
 
+/// The column that tells the series of a resample apart.
+const SUBJECT: &str = ".series";
+
 /// Whatever the fit learned from its data stays as it is: the model matrix, the response's scale and the weights.
 pub(super) struct Refit<'a> {
     model: &'a Model,
@@ -19,7 +22,7 @@ pub(super) struct Refit<'a> {
     spec: Spec,
     /// The columns that `spec` needs, on the sample's rows.
     data: Dataset,
-    /// For each column of random groups: its name, its groups, and whether each lies within one unit.
+    /// For each column of random groups or of subjects: its name, its groups, and whether each lies within one unit.
     groupings: Vec<(String, Groups, bool)>,
 }
 
@@ -45,6 +48,13 @@ impl<'a> Refit<'a> {
         let left = if left.as_call("cbind").is_some() { left.clone() } else { as_column(".response", left)? };
         let mut right = frozen(right);
         let mut groupings: Vec<(String, Groups, bool)> = Vec::new();
+        if let Some(correlation) = &mut spec.parts.correlation {
+            if !correlation.is_by_position() {
+                correlation.time = as_column(".time", &correlation.time)?;
+            }
+            groupings.push((SUBJECT.into(), groups_of(model, &correlation.subject, progress)?, true));
+            correlation.subject = vec![Expr::name(SUBJECT)];
+        }
         let mut matrix = model.fit.matrix().cloned();
         if let Some(matrix) = &mut matrix {
             let design = Arc::make_mut(&mut matrix.design);

@@ -39,7 +39,8 @@ impl Bootstrap<'_> {
                 Stat::count("failed", "failed", self.failures.count),
             ])
             .notes(self.notes())
-            .notes(self.model.caveats());
+            // Percentiles have no degrees of freedom.
+            .notes(self.model.caveats().filter(|note| note.code != "optimistic_df"));
         if figure.plots.is_empty() { report } else { report.figure(move |_| Ok(figure.clone())) }
     }
 

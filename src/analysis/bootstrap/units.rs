@@ -1,15 +1,14 @@
-//! What the bootstrap draws: rows, the groups of a column, or a mixed fit's outermost groups.
+//! What the bootstrap draws: rows, the groups of a column, or the outermost of a fit's random groups and subjects.
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::data::Groups;
-use crate::data::reshape::named_values;
 use crate::design::RandomTerm;
 use crate::error;
 use crate::error::Result;
 use crate::lang::Expr;
-use crate::model::{Model, StandardErrors};
+use crate::model::{Model, StandardErrors, group_rows};
 use crate::progress::Progress;
 
 pub struct Units {
@@ -24,9 +23,7 @@ pub struct Units {
 
 /// The groups that these keys make of the sample's rows.
 pub(super) fn groups_of(model: &Model, keys: &[Expr], progress: &Progress) -> Result<Groups> {
-    let scope = model.scope(model.data(), progress);
-    let keys = keys.iter().map(|key| named_values(key, &scope)?.try_take(&model.sample.rows, progress));
-    Groups::new(&keys.collect::<Result<Vec<_>>>()?, model.sample.len(), progress)
+    group_rows(keys, &model.sample.rows, &model.scope(model.data(), progress))
 }
 
 /// The model's random terms, each with its groups.
@@ -46,10 +43,13 @@ impl Units {
     /// The groups of `cluster`, or else the units that the model itself takes as independent.
     pub fn new(model: &Model, cluster: &[Expr], progress: &Progress) -> Result<Units> {
         let parts = &model.spec.parts;
-        if parts.covariance.is_some() || parts.correlation.is_some() {
+        if parts.covariance.is_some() || parts.correlation.as_ref().is_some_and(|own| own.subject.is_empty()) {
             let why = "has correlated errors, which resampling would pull apart";
             return Err(parts.refusal(why, "confint() and estimate() give intervals that allow for them"));
         }
+        let subjects =
+            parts.correlation.iter().map(|own| Ok((own.subject.clone(), groups_of(model, &own.subject, progress)?)));
+        let subjects: Vec<(Vec<Expr>, Groups)> = subjects.collect::<Result<_>>()?;
         let choose = "say which groups are independent, with cluster =";
         let is_serial = parts.has_robust_errors()
             && !matches!(parts.standard_errors, StandardErrors::Robust(_) | StandardErrors::Clustered(_));
@@ -60,12 +60,14 @@ impl Units {
             None if is_serial => {
                 return Err(parts.refusal("allows for autocorrelation, which resampling rows would lose", choose));
             }
-            None if parts.has_random_terms => {
+            None if parts.has_random_terms || !subjects.is_empty() => {
                 let terms = random_terms(model, progress)?;
-                let holds_all = |outer: &Groups| terms.iter().all(|(_, inner)| is_nested(inner, &outer.of_row));
-                let outermost = terms.iter().find(|(_, groups)| holds_all(groups));
+                let random = terms.iter().map(|(term, groups)| (&term.keys, groups));
+                let all: Vec<_> = random.chain(subjects.iter().map(|(keys, groups)| (keys, groups))).collect();
+                let holds_all = |outer: &Groups| all.iter().all(|(_, inner)| is_nested(inner, &outer.of_row));
+                let outermost = all.iter().find(|(_, groups)| holds_all(groups));
                 let crossed = || parts.refusal("has crossed groups, none of which holds the others", choose);
-                outermost.ok_or_else(crossed)?.0.keys.clone()
+                outermost.ok_or_else(crossed)?.0.clone()
             }
             None => {
                 let count = model.sample.len();
@@ -78,6 +80,10 @@ impl Units {
             return Err(
                 error!("the cluster `{}` is missing in row {row}", clusters.name()).hint("drop_na() and fit again")
             );
+        }
+        if let Some((_, own)) = subjects.iter().find(|(_, own)| !is_nested(own, &clusters.of_row)) {
+            let error = error!("resampling `{}` would pull apart the series of one `{}`", clusters.name(), own.name());
+            return Err(error.hint("leave out `cluster`, or name groups that hold whole series"));
         }
         if clusters.len() < 2 {
             return Err(error!("`{}` has only one group, so there is nothing to resample", clusters.name()));

@@ -97,6 +97,11 @@ impl<'a> Curve<'a> {
         Ok((0..x.len()).map(|row| [fit[row], lower[row], upper[row]]).collect())
     }
 
+    /// False where the data do not determine the fit, as in an empty cell.
+    pub fn is_estimable(&self) -> bool {
+        self.lines[self.inner.clone()].iter().all(|[fit, ..]| !fit.is_nan())
+    }
+
     /// Each crossing of the fit over the data. With none there, the nearest on each side of them.
     pub fn fit_brackets(&self, target: f64) -> Vec<Bracket> {
         let gap = |index: usize| self.lines[index][0] - target;

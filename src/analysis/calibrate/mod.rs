@@ -4,13 +4,15 @@
 mod curve;
 mod report;
 
+use indexmap::IndexMap;
+
 use super::held::Held;
-use super::typical::{two_values, typical};
+use super::typical::{commonest, two_values, typical};
 use crate::data::Column;
 use crate::error;
 use crate::error::{Error, Result, listing};
 use crate::lang::Expr;
-use crate::model::{Interval, Model};
+use crate::model::{CorrelationStructure, Interval, Model, is_labels_in};
 use crate::progress::Progress;
 use crate::report::Note;
 use curve::{Bracket, Curve};
@@ -66,10 +68,11 @@ pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &
         return Err(error!("`{}` is what is solved for, so `at` cannot hold it", x.name));
     }
     let held = Held::combinations(model, &request.at, &allowed, progress)?;
-    let others = model.predictors().into_iter().filter(|own| own.name != x.name && !held[0].holds(&own.name));
-    let typical = Held { columns: others.map(|own| typical(model, own)).collect(), ..Held::default() };
     let usual = if model.has_prediction_interval() { Interval::Prediction } else { Interval::Confidence };
     let interval = request.interval.unwrap_or(usual);
+    let mut others = typical_values(model, interval);
+    others.retain(|own| own.name != x.name && !held[0].holds(&own.name));
+    let typical = Held { columns: others, ..Held::default() };
     let targets = request.y.iter().map(|&y| on_link_scale(model, y)).collect::<Result<Vec<f64>>>()?;
 
     progress.stage("calibrating", held.len());
@@ -99,8 +102,28 @@ pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &
             interval = \"confidence\""
             .into();
     }
+    for note in notes.iter_mut().filter(|note| note.code == "average_group") {
+        note.message = "the fit is that of an average group; at = names one".into();
+    }
     notes.dedup();
     Ok(Calibration { model, x, crossings, held, typical, interval, level: request.level, curves, notes })
+}
+
+/// A typical value of each predictor, and of each column on which the variance of a new reading depends.
+fn typical_values(model: &Model, interval: Interval) -> Vec<Column> {
+    let parts = &model.spec.parts;
+    let unstructured = parts.correlation.iter().filter(|own| own.structure == CorrelationStructure::Unstructured);
+    let visits: Vec<&str> = unstructured.flat_map(|own| own.time.names()).collect();
+    let of_variance = parts.dispersion.iter().flat_map(Expr::names).chain(visits.iter().copied());
+    let of_variance = of_variance.filter(|_| interval == Interval::Prediction);
+    let columns = model.predictors().into_iter().chain(of_variance.filter_map(|name| model.data().find_loaded(name)));
+    let columns: IndexMap<&str, &Column> = columns.map(|column| (column.name.as_str(), column)).collect();
+    let value = |column: &Column| {
+        let has_own_variances = visits.contains(&column.name.as_str())
+            || parts.dispersion.as_ref().is_some_and(|terms| is_labels_in(terms, column));
+        if has_own_variances { commonest(model, column) } else { typical(model, column) }
+    };
+    columns.into_values().map(value).collect()
 }
 
 /// The numbers among a model's predictors, any of which can be solved for.

@@ -50,8 +50,9 @@ impl Calibration<'_> {
         let fields = (at.into_iter())
             .chain([Field::numbers("y", crossings.iter().map(|own| own.y))
                 .label(self.response())
+                .of_column()
                 .format(Format::Exact)])
-            .chain([along_x("estimate", &|own| own.estimate).label(&self.x.name)])
+            .chain([along_x("estimate", &|own| own.estimate).label(&self.x.name).of_column()])
             .chain(limits)
             .chain([if crossings.iter().any(is_outside) { outside } else { outside.hidden() }]);
         let (table, excerpt) = long_table("calibration", fields.collect());
@@ -64,7 +65,7 @@ impl Calibration<'_> {
         let plots =
             self.curves.iter().enumerate().take(MOST_PLOTS).map(|(place, curve)| self.plot(place, curve, progress));
         let figure = Figure { plots: plots.collect::<Result<_>>()? };
-        Ok(Report::new(format!("The {} at which the fit reaches a given {}", self.x.name, self.response()))
+        Ok(Report::new(format!("The value of {} at which the fit reaches a given {}", self.x.name, self.response()))
             .lead([if has_errors { band } else { "A penalized fit has no band, so there are no limits.".into() }])
             .lead((!held.is_empty()).then(|| format!("At {held}.")))
             .table(table)
@@ -79,7 +80,11 @@ impl Calibration<'_> {
     fn warnings(&self, has_errors: bool) -> Vec<Note> {
         let readings = |test: &dyn Fn(&Crossing) -> bool| {
             let own = self.crossings.iter().filter(|own| !own.y.is_nan() && test(own));
-            let texts: IndexSet<String> = own.map(|own| rounded_text(own.y, 6)).collect();
+            let text = |own: &Crossing| match self.held.len() {
+                1 => rounded_text(own.y, 6),
+                _ => format!("{} (at {})", rounded_text(own.y, 6), self.held[own.held].label()),
+            };
+            let texts: IndexSet<String> = own.map(text).collect();
             (!texts.is_empty()).then(|| listing(&texts, 6))
         };
         let x = &self.x.name;
@@ -91,7 +96,11 @@ impl Calibration<'_> {
         let is_repeated =
             pairs.any(|two| (two[0].y, two[0].held) == (two[1].y, two[1].held) && two[0].estimate < two[1].estimate);
         let notes = [
-            readings(&|own| own.estimate.is_nan())
+            readings(&|own| own.estimate.is_nan() && !self.curves[own.held].is_estimable()).map(|y| {
+                let why = "the data never had such a combination of values";
+                Note::warning("not_estimable", format!("no {x} for {y}: {why}"))
+            }),
+            readings(&|own| own.estimate.is_nan() && self.curves[own.held].is_estimable())
                 .map(|y| Note::warning("not_reached", format!("the fit never reaches {y}"))),
             readings(&|own| own.is_outside).map(|y| {
                 Note::warning("extrapolation", format!("the fit reaches {y} only beyond the {x} that it was fitted on"))

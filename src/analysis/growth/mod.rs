@@ -10,7 +10,7 @@ pub use asymptote::Maximum;
 pub use shapes::{SHAPE_NAMES, SHAPES, Shape};
 
 use super::Named;
-use super::groups::{by_message, for_each_group, stacked};
+use super::groups::{Failure, Members, by_message, for_each_group, stacked_with_failures};
 use super::overview::long_table;
 use super::plots::{CurveOptions, curves};
 use crate::data::eval::{Scope, audpc_span_note};
@@ -34,6 +34,13 @@ pub struct Options {
     pub is_linearized: bool,
     pub max: Maximum,
     pub epsilon: f64,
+}
+
+/// The curves of every epidemic, and the groups that have none.
+pub struct Growth {
+    pub curves: Vec<Named>,
+    pub failures: Vec<Failure>,
+    pub report: Report,
 }
 
 /// The curves of one epidemic.
@@ -93,7 +100,7 @@ pub fn growth(
     data: &Arc<Dataset>,
     groups: Option<&Groups>,
     progress: &Progress,
-) -> Result<(Vec<Named>, Report)> {
+) -> Result<Growth> {
     let (whole, mut notes) = epidemic(spec, data, progress)?;
     let (asymptote, scale_notes) = Asymptote::new(&whole, options.max)?;
     notes.extend(scale_notes);
@@ -109,6 +116,7 @@ pub fn growth(
         whole.time,
         if options.is_linearized { ", by linearized curves" } else { "" }
     );
+    let mut failures = Vec::new();
     let (members, report, best): (Vec<Named>, _, _) = match groups {
         None => {
             let fitted = fit_all(&whole, options, asymptote, times)?;
@@ -123,13 +131,13 @@ pub fn growth(
             (members, report.notes(notes).notes(fitted.notes), best)
         }
         Some(groups) => {
-            let (fits, failures) = for_each_group(data, groups, progress, |part, progress| {
+            let (fits, of_groups) = for_each_group(data, groups, progress, |part, progress| {
                 fit_all(&epidemic(spec, part, progress)?.0, options, asymptote, times)
             })?;
-            let fits = fits.answers;
-            let short = listing(fits.iter().filter(|(_, fit)| fit.audpc.is_nan()).map(|(label, _)| label), 6);
+            failures.clone_from(&fits.failures);
+            let short = listing(fits.answers.iter().filter(|(_, fit)| fit.audpc.is_nan()).map(|(label, _)| label), 6);
             notes.extend((!short.is_empty()).then(|| no_area(&format!("the AUDPC is missing for {short}"))));
-            by_group(Report::new(title).notes(notes).notes(failures), &groups.name(), &fits, options)
+            by_group(Report::new(title).notes(notes).notes(of_groups), &groups.name(), &fits, options)
         }
     };
     let drawn: Vec<Named> =
@@ -139,27 +147,23 @@ pub fn growth(
         Stat::new("audpc", "AUDPC", audpc(&whole, times)),
         Stat::count("n", "n", whole.y.len()),
     ];
-    Ok((
-        members,
-        report
-            .stats(stats)
-            .with_result(BestCurve(best))
-            .figure(move |progress| Ok(curves(&drawn, &CurveOptions::default(), progress)?.figure)),
-    ))
+    let report = report
+        .stats(stats)
+        .with_result(BestCurve(best))
+        .figure(move |progress| Ok(curves(&drawn, &CurveOptions::default(), progress)?.figure));
+    Ok(Growth { curves: members, failures, report })
 }
 
 /// The best curve overall is the one of least AIC, summed over the groups.
 fn by_group(
     report: Report,
     heading: &str,
-    fits: &[(String, Fitted)],
+    Members { answers: fits, failures }: &Members<Fitted>,
     options: &Options,
 ) -> (Vec<Named>, Report, &'static str) {
-    let stack = |name, of: fn(&Fitted) -> &Table| {
-        long_table(
-            name,
-            stacked(heading, &fits.iter().map(|(label, fit)| (label.as_str(), of(fit).clone())).collect::<Vec<_>>()),
-        )
+    let stack = |name, of: fn(&Fitted) -> &Table, failures: &[Failure]| {
+        let parts: Vec<_> = fits.iter().map(|(label, fit)| (label.as_str(), of(fit).clone())).collect();
+        long_table(name, stacked_with_failures(heading, &parts, failures))
     };
     let summary = vec![
         Field::texts("group", fits.iter().map(|(label, _)| label)).label(heading),
@@ -178,12 +182,12 @@ fn by_group(
             .iter()
             .map(move |curve| Named { name: format!("{label}.{}", curve.shape.name), model: curve.model.clone() })
     });
-    let (models, excerpt) = stack("models", |fit| &fit.models);
+    let (models, excerpt) = stack("models", |fit| &fit.models, failures);
     let notes = fits.iter().flat_map(|(label, fit)| fit.notes.iter().map(|note| (label.clone(), note.clone())));
     let report = report
         .table(models)
         .table(long_table("epidemics", summary).0)
-        .table(stack("equations", |fit| &fit.equations).0.hidden());
+        .table(stack("equations", |fit| &fit.equations, &[]).0.hidden());
     (members.collect(), report.notes(excerpt).notes(by_message(notes)), options.shapes[best].name)
 }
 

@@ -16,13 +16,14 @@ use crate::lang::{Arg, Expr, Node, quote_text};
 use crate::model::{Link, Model};
 
 pub fn means(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
-    emmeans(script, &args.model()?.model, &means_request(args)?)
+    let model = args.model()?.model;
+    emmeans(script, &model, &means_request(args, Some(model.data()))?)
 }
 
 /// A member that had no answer in yhat is not asked in R.
 pub fn means_table(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
-    let request = means_request(args)?;
     let (name, item) = args.fit()?;
+    let request = means_request(args, item.object.fitted_data())?;
     for member in item.object.models_of(&name) {
         if let Err(error) = means::means(&member.model, &request, &script.progress.quiet()) {
             script.comment(&format!("No answer for {}: {error}", member.name));

@@ -121,10 +121,12 @@ pub fn bootstrap(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()>
     let keys = units.keys.iter().map(|key| script.code(key, &scope, &rows)).collect::<Result<Vec<_>>>()?;
     let functions = script.functions(args, model, &request.functions)?;
     let random = design.map_or(Ok(Vec::new()), |design| design.formula.random_terms(&scope))?;
-    let nested: Vec<&Expr> = match request.cluster.is_empty() {
+    let subjects = model.spec.parts.correlation.iter().flat_map(|own| &own.subject);
+    let mut nested: Vec<&Expr> = match request.cluster.is_empty() {
         true => random.iter().flat_map(|term| &term.keys).collect(),
         false => request.cluster.iter().filter(|_| !random.is_empty()).collect(),
     };
+    nested.extend(subjects);
     let options = [
         (!keys.is_empty()).then(|| format!(", unit = with({rows}, paste({}))", keys.join(", "))),
         (!nested.is_empty()).then(|| format!(", groups = {}", texts(nested.iter().flat_map(|key| key.names())))),
@@ -178,7 +180,7 @@ impl Script<'_> {
     }
 
     fn mention_satterthwaite(&mut self, model: &Model) {
-        if model.has_dependent_rows() && model.estimates.df.is_finite() {
+        if model.spec.parts.has_random_terms && model.estimates.df.is_finite() {
             self.comment("yhat gives each estimate Satterthwaite's degrees of freedom, so its limits may be wider.");
         }
     }

@@ -6,8 +6,8 @@ use super::BY;
 use super::fit;
 use super::look::{LOOK, drawn};
 use super::traits::traits;
-use crate::analysis::groups::Members;
-use crate::analysis::growth::{self, Maximum, Options, SHAPE_NAMES, SHAPES};
+use crate::analysis::groups::{Failure, Members};
+use crate::analysis::growth::{self, Growth, Maximum, Options, SHAPE_NAMES, SHAPES};
 use crate::analysis::{Named, plots};
 use crate::data::Groups;
 use crate::engine::args::Args;
@@ -115,19 +115,21 @@ fn growth(args: &Args) -> Result<Output> {
         (Some(_), _) => "trait".into(),
         (None, groups) => groups.as_ref().map_or("model".into(), Groups::name),
     };
-    let (members, failures, mut report) = match traits {
-        None => curves(&spec, args.progress).map(|(members, report)| (members, Vec::new(), report))?,
+    let Growth { curves: members, failures, mut report } = match traits {
+        None => curves(&spec, args.progress)?,
         Some(traits) => {
             args.progress.stage("fitting each member", traits.len());
-            let Members { answers, failures } = Members::gather(&traits, "not fitted", args.progress, curves)?;
+            let Members { answers, mut failures } = Members::gather(&traits, "not fitted", args.progress, curves)?;
             let mut members = Vec::new();
-            let mut reports = Members { answers: Vec::new(), failures };
-            for (label, (own, report)) in answers {
+            let mut reports = Members { answers: Vec::new(), failures: failures.clone() };
+            for (label, Growth { curves: own, failures: of_groups, report }) in answers {
+                failures.extend(
+                    of_groups.into_iter().map(|own| Failure { label: format!("{label}.{}", own.label), ..own }),
+                );
                 members.extend(own.into_iter().map(|curve| Named { name: format!("{label}.{}", curve.name), ..curve }));
                 reports.answers.push((label, report));
             }
-            let report = sets::stack(args, &heading, &reports)?;
-            (members, reports.failures, report)
+            Growth { curves: members, failures, report: sets::stack(args, &heading, &reports)? }
         }
     };
 

@@ -5,7 +5,7 @@ use super::ask::{LEVEL, crossed};
 use super::look::{LOOK, restyled};
 use crate::analysis::heritability::heritability;
 use crate::analysis::means::{Adjustment, Best, Planned, Request, means, table};
-use crate::data::Column;
+use crate::data::{Column, Dataset};
 use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb, sets};
@@ -46,7 +46,7 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "mtcars", statements: &["m = lm(mpg ~ factor(cyl) + wt)", "means(m, cyl)"] },
         run: |args| {
             let model = args.model()?.model;
-            let report = means(&model, &request(args)?, args.progress)?.report();
+            let report = means(&model, &request(args, Some(model.data()))?, args.progress)?.report();
             restyled(args, report)
         },
     },
@@ -87,9 +87,10 @@ pub const VERBS: &[Verb] = &[
 ];
 
 fn means_table(args: &Args) -> Result<Output> {
-    let request = request(args)?;
+    let object = args.fit()?.1.object;
+    let request = request(args, object.fitted_data())?;
     let part = |model: &Model, progress: &Progress| means(model, &request, progress)?.part_of_table(progress);
-    let report = match args.fit()?.1.object {
+    let report = match object {
         Object::Group(set) => table::of_set(
             &sets::ask_members(&set, args.progress, |member, progress| part(&member.model, progress))?,
             &set.heading,
@@ -99,8 +100,8 @@ fn means_table(args: &Args) -> Result<Output> {
     Ok(report.into())
 }
 
-/// What `means` or `means_table` is asked for.
-pub fn request<'a>(args: &Args<'a>) -> Result<Request<'a>> {
+/// What `means` or `means_table` is asked of a fit to `data`.
+pub fn request<'a>(args: &Args<'a>, data: Option<&Dataset>) -> Result<Request<'a>> {
     let control = args.text("control")?;
     let adjustment = match (args.choice("adjust")?, &control) {
         (None, Some(_)) => Adjustment::Dunnett,
@@ -114,22 +115,24 @@ pub fn request<'a>(args: &Args<'a>) -> Result<Request<'a>> {
         (Some("sidak"), _) => Adjustment::Sidak,
         (Some(_), _) => Adjustment::None,
     };
-    let column = |(name, value): (&str, &Expr)| {
-        Ok(Column::new(name, args.on(args.workspace.data().map(|data| &**data), |scope| scope.eval(value))?))
-    };
-    let at = args
-        .call
-        .optional("at", |at| named_items(at, "at", "list(x = 10)")?.into_iter().map(column).collect::<Result<_>>())?;
     Ok(Request {
         factors: crossed(args.expr("factor")?),
         by: args.get("by").map_or(Vec::new(), crossed),
         control,
         adjustment,
-        at: at.unwrap_or_default(),
+        at: held_values(args, data)?,
         contrasts: args.call.optional("contrasts", |contrasts| planned(args, contrasts))?,
         best: args.choice("best")?.map(|best| if best == "high" { Best::High } else { Best::Low }),
         level: args.level()?,
     })
+}
+
+/// The columns of `at = list(x = 10)`, whose values may use the data of the fit or of the set, as `mean(x)` does.
+pub(super) fn held_values(args: &Args, data: Option<&Dataset>) -> Result<Vec<Column>> {
+    let Some(at) = args.get("at") else { return Ok(Vec::new()) };
+    let data = args.evaluated.data_of_set.as_deref().or(data);
+    let column = |(name, value): (&str, &Expr)| Ok(Column::new(name, args.on(data, |scope| scope.eval(value))?));
+    named_items(at, "at", "list(x = 10)")?.into_iter().map(column).collect()
 }
 
 fn planned(args: &Args, given: &Expr) -> Result<Planned> {
@@ -143,7 +146,7 @@ fn planned(args: &Args, given: &Expr) -> Result<Planned> {
 }
 
 /// The items of `list(a = 1, b = 2)`, each with a name of its own.
-pub(super) fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'a str, &'a Expr)>> {
+fn named_items<'a>(list: &'a Expr, param: &str, example: &str) -> Result<Vec<(&'a str, &'a Expr)>> {
     let unnamed = || error!("`{param}` takes values by name").hint(format!("as in {example}")).at(list.span);
     let items = list.as_call("list").or(list.as_call("c")).filter(|items| !items.is_empty()).ok_or_else(unnamed)?;
     let named = |(index, Arg { name, value }): (usize, &'a Arg)| match name.as_deref() {

@@ -2,13 +2,12 @@
 
 use super::ask::crossed;
 use super::look::{LOOK, restyled};
-use super::means::named_items;
+use super::means::held_values;
 use super::{MODEL, SEED};
 use crate::analysis::bootstrap::{BootstrapRequest, bootstrap};
 use crate::analysis::calibrate::{CalibrationRequest, calibrate};
 use crate::analysis::estimate::{CoefficientFunction, estimate};
 use crate::analysis::margins::{MarginsRequest, margins};
-use crate::data::Column;
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
@@ -132,7 +131,7 @@ pub fn calibration_request(args: &Args, model: &Model) -> Result<CalibrationRequ
     Ok(CalibrationRequest {
         y: readings.to_vec(),
         x: args.call.optional("x", column_name)?,
-        at: held_values(args, model)?,
+        at: held_values(args, Some(model.data()))?,
         interval: args.choice("interval")?.map(interval),
         level: args.level()?.unwrap_or(model.spec.level),
     })
@@ -154,7 +153,7 @@ pub fn margins_request(args: &Args, model: &Model) -> Result<MarginsRequest> {
     Ok(MarginsRequest {
         predictors: listed("x").into_iter().map(column_name).collect::<Result<_>>()?,
         by: listed("by").into_iter().map(|key| args.column(model.data(), &unquoted(key))).collect::<Result<_>>()?,
-        at: held_values(args, model)?,
+        at: held_values(args, Some(model.data()))?,
         on_original_scale: args.choice("scale")? == Some("original"),
         is_weighted: args.flag("weighted")?.unwrap_or(false),
         between: None,
@@ -185,12 +184,4 @@ fn column_name(expr: &Expr) -> Result<String> {
 /// Text stands for the column of that name.
 fn unquoted(expr: &Expr) -> Expr {
     expr.as_text().map_or_else(|| expr.clone(), |name| Expr { span: expr.span, ..Expr::name(name) })
-}
-
-/// The columns of `at = list(x = 10)`, whose values may use the model's data, as `mean(x)` does.
-fn held_values(args: &Args, model: &Model) -> Result<Vec<Column>> {
-    let Some(at) = args.get("at") else { return Ok(Vec::new()) };
-    let column =
-        |(name, value): (&str, &Expr)| Ok(Column::new(name, args.on(Some(model.data()), |scope| scope.eval(value))?));
-    named_items(at, "at", "at = list(dose = 2)")?.into_iter().map(column).collect()
 }

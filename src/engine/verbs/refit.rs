@@ -23,7 +23,7 @@ pub const VERBS: &[Verb] = &[
         params: &[&[
             MODEL,
             Param::new("formula", Takes::Columns, "the new formula, in which . stands for that side of the old"),
-            Param::new("...", Takes::Columns, "arguments of the fit to set; NA takes one away"),
+            Param::new("...", Takes::Columns, "arguments of the fit to set; NA or NULL takes one away"),
             Param::new("fit", Takes::Name, "another verb to fit it by, such as \"glm\""),
         ]],
         example: Example { data: "severity", statements: &["m = lm(disease ~ .)", "update(m, . ~ . - rainfall)"] },
@@ -102,7 +102,8 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
             return Err(error!("`update` has no place for `{change}`").at(change.value.span));
         }
         options.retain(|option| option.name != change.name);
-        options.extend((change.value.node != Node::Missing).then(|| Arg::clone(change)));
+        let is_taken_away = change.value.node == Node::Missing || change.value.as_name() == Some("NULL");
+        options.extend((!is_taken_away).then(|| Arg::clone(change)));
     }
 
     let changed = formula.map(|change| update_formula(&old, change)).transpose()?;

@@ -303,7 +303,8 @@ impl Model {
     }
 }
 
-fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
+/// The groups that these keys make of some rows of the scope's dataset.
+pub fn group_rows(keys: &[Expr], rows: &Rows, scope: &Scope) -> Result<Groups> {
     let keys = keys.iter().map(|key| Ok(named_values(key, scope)?.take(rows))).collect::<Result<Vec<_>>>()?;
     Groups::new(&keys, rows.len(), scope.progress)
 }

@@ -8,7 +8,7 @@ use crate::render::cells::{self, is_numeric};
 use crate::render::glyphs::{self, INTERVAL_WIDTH};
 use crate::render::rows::{row_count, write_rows};
 use crate::render::{Charset, Ink, Line};
-use crate::report::{Field, Format, Priority, Table};
+use crate::report::{Cell, Field, Format, Priority, Table};
 
 const GAP: usize = 2;
 const BAR_WIDTH: usize = 6;
@@ -117,7 +117,7 @@ impl<'a> Column<'a> {
     fn line(&self, row: Option<usize>, width: usize, charset: Charset) -> Line {
         let line = row.map_or_else(|| self.header.clone(), |row| self.cells.line(row));
         match is_numeric(self.field) {
-            // RowElement of a number would read as another number.
+            // Part of a number would read as another number.
             true if row.is_some() && line.width() > width => Line::new("#".repeat(width), Ink::Faint),
             true => line.clip(width, charset).align_right(width),
             false => line.clip(width, charset).pad(width),
@@ -127,7 +127,7 @@ impl<'a> Column<'a> {
 
 /// The essential fields, and the optional ones that there is room for.
 fn columns(table: &Table, width: usize, charset: Charset) -> Vec<Column<'_>> {
-    let shown = table.fields.iter().filter(|field| field.is_shown());
+    let shown = table.fields.iter().filter(|field| field.is_shown() && field.priority != Priority::Spanning);
     let mut columns: Vec<Column> =
         shown.map(|field| Column::new(cells::Column::new(field, &table.fields), charset)).collect();
     let mut needed = span(&columns.iter().collect::<Vec<_>>(), ROOMY_TEXT);
@@ -160,6 +160,9 @@ fn set(table: &Table, columns: &[&Column], width: usize, charset: Charset) -> Ta
 /// What stands side by side in each line.
 struct RowLayout<'a> {
     parts: Vec<RowElement<'a>>,
+    /// The text that some rows have in place of their figures, unless it has a column.
+    spanning: Option<&'a Field>,
+    width: usize,
     charset: Charset,
 }
 
@@ -188,14 +191,23 @@ impl<'a> RowLayout<'a> {
         if columns.iter().any(|column| column.field.name == "estimate") && claim(GAP + INTERVAL_WIDTH) {
             parts.extend(intervals(table).map(RowElement::Interval));
         }
-        RowLayout { parts, charset }
+        let is_spanning = |field: &&Field| field.priority == Priority::Spanning;
+        let has_column = columns.iter().any(|column| is_spanning(&column.field));
+        RowLayout { parts, spanning: table.fields.iter().find(is_spanning).filter(|_| !has_column), width, charset }
     }
 
     /// A row, or else the header.
     fn line(&self, row: Option<usize>) -> Line {
         let mut line = Line::default();
         let charset = self.charset;
+        let spanning = self.spanning.zip(row).map(|(field, row)| field.cells.get(row));
         for (index, part) in self.parts.iter().enumerate() {
+            if let (Some(Cell::Text(text)), Some(row), RowElement::Cells(column, _)) = (&spanning, row, part)
+                && !matches!(column.field.cells.get(row), Cell::Text(_))
+                && index > 0
+            {
+                return line.spaces(GAP).then(Line::new(text, Ink::Faint)).clip(self.width, charset);
+            }
             let (gap, text) = match (part, row) {
                 (RowElement::Cells(column, width), _) => (GAP, column.line(row, *width, charset)),
                 (RowElement::Bar(_), None) => (1, Line::blank(BAR_WIDTH)),

@@ -92,11 +92,12 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
         fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = gls.df() as usize);
     }
+    let optimistic = (!parts.has_random_terms).then(|| report::optimistic_df(&estimates, &satterthwaite)).flatten();
     fit.random.satterthwaite = Some(satterthwaite);
     fit.random.decorrelated = normalized;
     let mut fitted = random.col_as_slice(0).to_vec();
     add_scaled(&mut fitted, 1.0, &fit.random.fixed);
-    let notes = estimates.aliased_note().into_iter().chain(singular).chain(of_errors.notes).collect();
+    let notes = estimates.aliased_note().into_iter().chain(singular).chain(of_errors.notes).chain(optimistic).collect();
     Ok(Model { spec, sample: gls.sample, estimates, fitted: fitted.into(), fit: Box::new(fit), notes })
 }
 

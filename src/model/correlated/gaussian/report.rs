@@ -10,7 +10,9 @@ use crate::data::eval::Scope;
 use crate::error::{Result, listing};
 use crate::lang::{Expr, rounded_text};
 use crate::model::correlated::group_rows;
-use crate::model::{Correlation, Estimate, Spec, wald_fields};
+use crate::model::correlated::satterthwaite::Satterthwaite;
+use crate::model::{Correlation, Estimate, Estimates, Spec, wald_fields};
+use crate::num::distributions::critical_t;
 use crate::num::vector::add_scaled;
 use crate::report::{Field, Format, Note, Stat, Table};
 
@@ -75,6 +77,22 @@ pub fn describe(
         description.notes.extend((!rows.is_empty()).then(|| Note::warning("singular", message).persisting()));
     }
     Ok(description)
+}
+
+/// Tests on `n - p` degrees of freedom count every row, but a difference between subjects rests on the subjects.
+pub fn optimistic_df(estimates: &Estimates, satterthwaite: &Satterthwaite) -> Option<Note> {
+    /// Intervals that should be wider by less than this share are close enough.
+    const SLIGHT: f64 = 0.03;
+    let tested = (0..estimates.names.len()).filter(|&column| estimates.names[column] != "(Intercept)");
+    let each = tested.filter_map(|column| Some((column, satterthwaite.of(estimates.whitened_contrast(column)?))));
+    let (column, df) = each.filter(|(_, df)| *df >= 1.0).min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let message = format!(
+        "coefficients and terms are tested on {} df, as in gls, but {} rests on about {df:.0}, so its p-value is too \
+        small; the comparisons of means() allow for that",
+        estimates.df, estimates.names[column]
+    );
+    (critical_t(0.95, df) > (1.0 + SLIGHT) * critical_t(0.95, estimates.df))
+        .then(|| Note::info("optimistic_df", message).persisting())
 }
 
 fn within(correlation: &Correlation) -> String {
