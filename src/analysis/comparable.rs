@@ -54,6 +54,16 @@ pub fn comparability(models: &[Named]) -> Comparability {
             counts.name, measures.name
         ));
     }
+    let has_ends = |named: &&Named| named.model.family().is_ordered_beta();
+    if let (Some(ordered), Some(other)) =
+        (with_likelihood().find(has_ends), with_likelihood().find(|named| !has_ends(named)))
+    {
+        return refuse(format!(
+            "{} gives a probability to an exact 0 or 1 and {} a density, and the two cannot be compared; cv() compares \
+             their predictions",
+            ordered.name, other.name
+        ));
+    }
     let trials = |named: &Named| {
         named.model.sample.weights.as_ref().map_or(named.model.sample.len() as f64, |weights| sum(weights))
     };

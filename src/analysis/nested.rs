@@ -53,7 +53,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     }
     let each = || models.iter().map(|named| &*named.model);
     let Some(largest) = each().min_by_key(|model| model.df_residual()) else { bail!("there are no models to test") };
-    let is_correlated = each().any(|model| model.has_dependent_rows());
+    let is_correlated = each().any(|model| model.has_dependent_rows() || model.spec.parts.has_parameter_terms());
     let by_likelihood = is_correlated || each().all(|model| model.is_tested_by_likelihood());
     if let Some(named) = models.iter().find(|named| is_correlated && named.model.fit.likelihood().is_none()) {
         return Err(error!("{} has no likelihood, so no test between models applies", named.name)

@@ -22,9 +22,9 @@ pub struct PredictOptions {
 
 pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, progress: &Progress) -> Result<Report> {
     let PredictOptions { intervals, level, on_link } = wanted;
-    let with_interval = |interval| {
-        let prediction = model.predict_link(data, interval, level, progress);
-        prediction.map(|prediction| if on_link { prediction } else { prediction.inverse_link(model.link()) })
+    let with_interval = |interval| match on_link {
+        true => model.predict_link(data, interval, level, progress),
+        false => model.predict(data, interval, level, progress),
     };
     let interval = intervals.first().copied();
     let prediction = with_interval(interval.unwrap_or(Interval::Confidence))?;
@@ -95,6 +95,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
     };
     let subject = model.fit.generalized().and_then(|generalized| generalized.event.as_ref()).unwrap_or(&response.label);
     lead.extend((on_link && model.link() != Link::Identity).then(|| format!("On the {} scale.", model.link().name())));
+    lead.extend(model.part_on_link().filter(|_| on_link).map(|part| format!("These are for {part}.")));
     let (table, excerpt) = long_table("predictions", inputs.into_iter().chain(results).collect());
     Ok(Report::new(format!("Predictions of {subject}"))
         .lead(lead)
@@ -120,6 +121,7 @@ fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<
     // An exposure in an offset may have any size.
     let is_in_terms = |name: &str| {
         model.design().map_or(true, |design| design.variables.iter().any(|v| v.source.names().contains(&name)))
+            || model.spec.parts.zero.iter().any(|terms| terms.names().contains(&name))
     };
     for column in numbers.into_iter().filter(|column| is_in_terms(&column.name)) {
         if let (Some(own), Some(new)) =

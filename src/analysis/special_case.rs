@@ -36,7 +36,8 @@ pub fn is_special_case(inner: &Model, outer: &Model, progress: &Progress) -> Res
 /// The Poisson is a limit of the negative binomial, and the normal of Student's t.
 fn has_family_of(outer: Family, inner: Family) -> bool {
     let has_limit = outer.kind.parameters.iter().any(|parameter| parameter.at_infinity.is_some());
-    outer == inner || (has_limit && outer.free_count() > inner.free_count() && outer.kind.support == inner.kind.support)
+    let count = |family: Family| family.free_count() - usize::from(family.is_zero_inflated());
+    outer == inner || (has_limit && count(outer) > count(inner) && outer.kind.support == inner.kind.support)
 }
 
 /// Compares columns and offsets, not terms: `x` lies within `poly(x, 2)`, and within `factor(x)`.
@@ -87,7 +88,10 @@ fn has_errors_of(outer: &Model, inner: &Model) -> bool {
     });
     let known = outer.dispersion.iter().chain(unstructured.map(|own| &own.time)).flat_map(Expr::names);
     let known: Vec<&str> = known.collect();
-    has_correlation && inner.dispersion.iter().flat_map(Expr::names).all(|name| known.contains(&name))
+    let has_zeros = inner.zero.as_ref().is_none_or(|own| {
+        outer.zero.as_ref().is_some_and(|other| own.names().iter().all(|name| other.names().contains(name)))
+    });
+    has_correlation && has_zeros && inner.dispersion.iter().flat_map(Expr::names).all(|name| known.contains(&name))
 }
 
 /// Compares groups, not their names: `plot` and `block:plot` are the same groups if no two blocks share a plot's label.

@@ -74,7 +74,7 @@ impl CandidateSet {
                 let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
                 Ok(CandidateSet { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
             }
-            _ if parts.is_plain() && family.kind.exponential.is_some() => {
+            _ if parts.is_plain() && family.exponential().is_some() && !parts.has_parameter_terms() => {
                 let frame = Frame::new(spec, &scope)?;
                 let observed = Observed::new(&frame, family, data, &scope)?;
                 let base =
@@ -143,7 +143,7 @@ impl CandidateSet {
             is_deviance_enough: family.has_known_scale(),
             ..Problem::new(&observed.sample, &matrix, offset.as_deref(), *family, progress)
         };
-        let solution = match family.kind.exponential {
+        let solution = match family.exponential() {
             Some(Exponential::NegativeBinomial) => {
                 negative_binomial(&Problem { is_deviance_enough: false, ..problem }, start)?
             }

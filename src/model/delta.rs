@@ -11,11 +11,14 @@ const SET_SIZE: usize = 64;
 impl Model {
     /// Estimates of functions of the coefficients, each given as its value and its gradient at the finite estimates.
     /// Each is judged alone: NaN where it is not estimable, and infinite or NaN where separation moves it. The degrees of
-    /// freedom are those of the coefficients' own tests.
+    /// freedom are those of the coefficients' own tests. Beyond the coefficients, a gradient may go on to the coordinates
+    /// of the family's parameters.
     pub fn delta_method(&self, functions: Vec<(f64, Vec<f64>)>, progress: &Progress) -> Result<Vec<Estimate>> {
         let is_smooth = |gradient: &[f64]| gradient.iter().all(|derivative| derivative.is_finite());
+        let width = self.estimates.names.len();
+        let of_family = self.fit.generalized().and_then(|generalized| generalized.estimates.as_ref());
         let weights = |(_, gradient): &(f64, Vec<f64>)| {
-            let mut weights = if is_smooth(gradient) { gradient.clone() } else { vec![0.0; gradient.len()] };
+            let mut weights = if is_smooth(gradient) { gradient[..width].to_vec() } else { vec![0.0; width] };
             // A parameter on its bound counts as known.
             let on_bound = self.estimates.limits.iter().filter(|(_, limit)| limit.is_finite());
             on_bound.for_each(|&(column, _)| weights[column] = 0.0);
@@ -26,7 +29,10 @@ impl Model {
             progress.check()?;
             let contrasts = self.contrasts(set.iter().map(weights).collect());
             for (index, (value, gradient)) in set.iter().enumerate() {
-                let linear = contrasts.estimate(&[(index, 1.0)], progress)?;
+                let mut linear = contrasts.estimate(&[(index, 1.0)], progress)?;
+                if let Some(own) = of_family.filter(|_| gradient.len() > width && linear.value.is_finite()) {
+                    linear.std_error = own.variance(&self.estimates, &gradient[..width], &gradient[width..]).sqrt();
+                }
                 estimates.push(Estimate {
                     value: if linear.value.is_finite() { *value } else { linear.value },
                     std_error: if is_smooth(gradient) && value.is_finite() { linear.std_error } else { f64::NAN },

@@ -156,6 +156,8 @@ pub struct Frame {
     pub offset: Option<Vec<f64>>,
     /// The model matrix of `dispersion =`.
     pub dispersion: Option<ModelMatrix>,
+    /// The model matrix of `zero =`.
+    pub zero: Option<ModelMatrix>,
 }
 
 impl Frame {
@@ -190,7 +192,10 @@ impl Frame {
         }
         let dispersion = spec.parts.dispersion.as_ref().map(|terms| plain_terms(terms, scope)).transpose()?;
         let of_dispersion = evaluate(dispersion.iter().flat_map(|own| &own.variables).collect())?;
-        let needed: Vec<&Evaluated> = responses.iter().chain(&variables).chain(&others).chain(&of_dispersion).collect();
+        let zero = spec.parts.zero.as_ref().map(|terms| plain_terms(terms, scope)).transpose()?;
+        let of_zero = evaluate(zero.iter().flat_map(|own| &own.variables).collect())?;
+        let needed: Vec<&Evaluated> =
+            responses.iter().chain(&variables).chain(&others).chain(&of_dispersion).chain(&of_zero).collect();
         let mut selection = Selection::new(&spec, &needed, scope)?;
         let (response, trials) = match &responses[..] {
             [_, _, ..] if !spec.parts.family.is_binomial() => {
@@ -213,7 +218,8 @@ impl Frame {
         let offset = matrix.design.offset(&selection.rows, scope)?;
         let dispersion =
             dispersion.map(|own| Design::learn(own, &of_dispersion, &[], &selection.rows, scope)).transpose()?;
-        Ok(Frame { spec, selection, response, trials, matrix, offset, dispersion })
+        let zero = zero.map(|own| Design::learn(own, &of_zero, &[], &selection.rows, scope)).transpose()?;
+        Ok(Frame { spec, selection, response, trials, matrix, offset, dispersion, zero })
     }
 
     /// Whether, under this family, each row is one trial with one of two outcomes.

@@ -7,6 +7,7 @@ mod correlated;
 mod correlation;
 mod delta;
 mod estimates;
+mod expectation;
 pub mod family;
 mod frame;
 mod glm;
@@ -172,7 +173,8 @@ impl Model {
             Ok(design) => design.variables.iter().map(|variable| &variable.source).chain(&design.offsets).collect(),
             Err(_) => Vec::from_iter(right),
         };
-        let names: IndexSet<&str> = sources.into_iter().flat_map(Expr::names).collect();
+        let zero = self.spec.parts.zero.iter();
+        let names: IndexSet<&str> = sources.into_iter().chain(zero).flat_map(Expr::names).collect();
         names.into_iter().filter_map(|name| self.data().loaded().find(|column| column.name == name)).collect()
     }
 
@@ -186,7 +188,7 @@ impl Model {
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.
     pub fn treats_as_factor(&self, column: &Column) -> bool {
-        is_labels_in(&self.spec.formula, column)
+        std::iter::once(&self.spec.formula).chain(&self.spec.parts.zero).any(|terms| is_labels_in(terms, column))
     }
 
     /// Fits the model again on these positions of its data.

@@ -25,8 +25,10 @@ pub struct Parts {
     pub has_random_terms: bool,
     pub covariance: Option<ResidualCovariance>,
     pub correlation: Option<Correlation>,
-    /// The one-sided formula in which the log of the residual standard deviation is linear.
+    /// The one-sided formula in which the log of the residual standard deviation, or of the family's dispersion, is linear.
     pub dispersion: Option<Expr>,
+    /// The one-sided formula in which the log odds of an extra zero are linear.
+    pub zero: Option<Expr>,
     /// Whether standard errors and degrees of freedom are Kenward and Roger's.
     pub is_kenward_roger: bool,
     /// Whether variances are estimated by REML.
@@ -84,6 +86,7 @@ impl Parts {
             covariance: None,
             correlation: None,
             dispersion: None,
+            zero: None,
             is_kenward_roger: false,
             is_restricted: false,
             standard_errors: StandardErrors::Classical,
@@ -109,6 +112,7 @@ impl Parts {
             self.covariance.as_ref().map(|_| "a spatial covariance"),
             self.correlation.as_ref().map(|_| "`correlation =`"),
             self.dispersion.as_ref().map(|_| "`dispersion =`"),
+            self.zero.as_ref().map(|_| "`zero =`"),
             self.has_robust_errors().then_some("robust standard errors"),
         ];
         let family = (!self.family.is_linear()).then(|| format!("the {} family", self.family.name()));
@@ -118,7 +122,9 @@ impl Parts {
     /// The solver for these parts. A combination with no solver is refused by their names, never fitted as something
     /// else.
     pub(super) fn solver(&self) -> Result<Solver> {
+        self.with_parameter_terms(self.family)?;
         let count = self.departures().len();
+        let of_parameters = usize::from(self.dispersion.is_some()) + usize::from(self.zero.is_some());
         let is_alone = count == 1;
         let is_alone_with_family = count == 1 + usize::from(!self.family.is_linear());
         let is_firth = self.penalty == Some(Penalty::Firth);
@@ -133,6 +139,9 @@ impl Parts {
             Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
             Some(ResidualCovariance::Spatial(_)) if self.has_random_terms && count == 2 => correlated::fit_spatial,
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
+            None if self.has_random_terms && self.has_parameter_terms() && count == 2 + of_parameters => {
+                correlated::fit_mixed
+            }
             None if self.curve.is_some() && is_alone => nls::fit,
             None if self.is_ridge() && is_alone => ridge::fit,
             None if is_firth && !self.family.has_fixed_variance() => {
@@ -140,7 +149,12 @@ impl Parts {
             }
             None if is_firth && is_alone_with_family => glm::fit,
             // Asked for by name, even the Gaussian family reports deviances.
-            None if *self.kind == kinds::GLM && self.is_plain() => glm::fit,
+            None if *self.kind == kinds::GLM
+                && self.is_plain()
+                && !(self.has_parameter_terms() && self.has_robust_errors()) =>
+            {
+                glm::fit
+            }
             None if count == usize::from(self.has_robust_errors()) => lm::fit,
             _ => return Err(error!("no fit combines {}", self.departures().join(" with "))),
         })
@@ -171,9 +185,31 @@ impl Parts {
         self.has_random_terms || self.covariance.is_some() || self.has_structured_errors() || self.is_restricted
     }
 
-    /// Whether the errors are correlated in time, or have a dispersion.
+    /// Whether a parameter of the family has a linear predictor.
+    pub fn has_parameter_terms(&self) -> bool {
+        self.zero.is_some() || (self.dispersion.is_some() && !self.family.is_linear())
+    }
+
+    /// A family with the extra zeros and the dispersion's terms that these parts ask for.
+    pub(super) fn with_parameter_terms(&self, mut family: Family) -> Result<Family> {
+        let name = family.name();
+        let refusal =
+            |argument: &str, hint: &str| error!("no fit combines `{argument} =` with the {name} family").hint(hint);
+        if self.zero.is_some() {
+            let hint =
+                "extra zeros are for poisson, negbin, binomial and betabinomial; beta takes exact zeros as they are";
+            family = family.with_zeros().ok_or_else(|| refusal("zero", hint))?;
+        }
+        if self.dispersion.is_some() {
+            let hint = "it has no dispersion that a likelihood estimates; for counts use negbin or betabinomial";
+            family = family.with_terms("dispersion").ok_or_else(|| refusal("dispersion", hint))?;
+        }
+        Ok(family)
+    }
+
+    /// Whether normal errors are correlated in time, or have a dispersion.
     pub fn has_structured_errors(&self) -> bool {
-        self.correlation.is_some() || self.dispersion.is_some()
+        self.correlation.is_some() || (self.dispersion.is_some() && self.family.is_linear())
     }
 
     pub fn has_robust_errors(&self) -> bool {
@@ -238,7 +274,8 @@ impl Parts {
         parts
     }
 
-    /// These parts under another family, keeping any random terms or spatial covariance.
+    /// These parts under another family, keeping any random terms or spatial covariance, and such terms of its
+    /// parameters as it can have.
     pub fn with_family(&self, family: Family) -> Parts {
         match self.kind.with_family {
             Some(verb) if let Some(kind) = kinds::find(verb) => Parts {
@@ -247,6 +284,8 @@ impl Parts {
                 is_restricted: false,
                 is_kenward_roger: false,
                 penalty: None,
+                dispersion: self.dispersion.clone().filter(|_| family.with_terms("dispersion").is_some()),
+                zero: self.zero.clone().filter(|_| family.with_zeros().is_some()),
                 ..self.clone()
             },
             _ => Parts { family, ..Parts::of(&kinds::GLM) },

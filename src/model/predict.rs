@@ -85,6 +85,9 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
+        if self.has_own_mean() {
+            return self.predict_expectation(data, interval, level, progress);
+        }
         Ok(self.predict_link(data, interval, level, progress)?.inverse_link(self.link()))
     }
 

@@ -1,13 +1,15 @@
 //! Residuals of each kind, and leverage.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Generalized, Model};
+use super::family::Observation;
+use super::glm::mapped_rows;
+use super::{Family, Generalized, Model};
 use crate::data::Numbers;
 use crate::error::Result;
-use crate::num::distributions::normal_quantile;
+use crate::num::distributions::{Tails, normal_quantile};
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{RowBlocks, by_row};
 use crate::progress::Progress;
@@ -36,16 +38,30 @@ impl Model {
         }
         let y = &self.sample.response.values;
         let predictor = self.predictor();
-        let family = self.family();
+        let family_in = self.family_by_row();
         by_row(y.len(), |row| {
+            let family = family_in(row);
             let mean = family.link.mean(predictor[row]);
             let residual = family.residual(y[row], mean);
-            if residual == 0.0 { residual } else { residual * (self.sample.weight(row) / family.variance(mean)).sqrt() }
+            if residual == 0.0 || predictor[row].is_infinite() {
+                0.0
+            } else {
+                residual * (self.sample.weight(row) / family.variance(mean)).sqrt()
+            }
         })
     }
 
-    /// Residuals whose squares sum to the deviance.
+    /// The distribution of each row.
+    fn family_by_row(&self) -> impl Fn(usize) -> Family + Sync + '_ {
+        let (generalized, family) = (self.fit.generalized(), self.family());
+        move |row| generalized.map_or(family, |generalized| generalized.family_in(row))
+    }
+
+    /// Residuals whose squares sum to the deviance. Outside the exponential families, quantile residuals stand in.
     pub fn deviance_residuals(&self) -> Vec<f64> {
+        if !self.has_deviance_residuals() {
+            return self.normal_residuals();
+        }
         let Some(&Generalized { family, .. }) = self.fit.generalized() else { return self.pearson_residuals() };
         let y = &self.sample.response.values;
         let predictor = self.predictor();
@@ -58,7 +74,7 @@ impl Model {
 
     /// Whether the usual residuals are deviance residuals, as they are for an exponential family.
     pub fn has_deviance_residuals(&self) -> bool {
-        self.is_generalized() && self.family().kind.exponential.is_some()
+        self.is_generalized() && self.family().exponential().is_some()
     }
 
     /// What R's `residuals` gives: observed minus fitted, or for an exponential family the deviance residuals.
@@ -76,11 +92,12 @@ impl Model {
     pub fn working_residuals(&self) -> Vec<f64> {
         let y = &self.sample.response.values;
         let predictor = self.predictor();
-        let family = self.family();
+        let family_in = self.family_by_row();
         by_row(y.len(), |row| {
+            let family = family_in(row);
             let mean = family.link.mean(predictor[row]);
             Some(family.residual(y[row], mean))
-                .filter(|&residual| residual != 0.0)
+                .filter(|&residual| residual != 0.0 && predictor[row].is_finite())
                 .map_or(0.0, |residual| residual / mean.slope)
         })
     }
@@ -89,21 +106,33 @@ impl Model {
     /// count they are randomized within the jump of the distribution function, with a fixed seed.
     pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
         let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
-        let family = generalized.family;
         let mut random = StdRng::seed_from_u64(1);
         let shares: Vec<f64> = (0..self.sample.len()).map(|_| random.random()).collect();
         let residual = |row: usize| {
-            let y = self.sample.response.values[row];
-            let trials = generalized.trials.as_ref().map_or(1.0, |trials| trials[row].round().max(1.0));
-            let mean = family.link.mean(generalized.predictor[row]);
-            let cdf = |value: f64| family.kind.distribution.cdf(value, mean, trials, family.parameters());
-            let count = (y * trials).round();
-            let [below, through] = if family.is_discrete() { [cdf(count - 1.0)?, cdf(count)?] } else { [cdf(y)?; 2] };
+            let family = generalized.family_in(row);
+            let Observation { y, trials, .. } = generalized.observation(&self.sample, row);
+            let [below, through] = if family.is_discrete() {
+                let count = (y * trials.round().max(1.0)).round();
+                [count - 1.0, count].map(|count| self.cdf(generalized, row, count))
+            } else {
+                let through = self.cdf(generalized, row, y);
+                let mean = family.link.mean(generalized.predictor[row]);
+                let mass = family.kind.distribution.point_mass(y, mean, family.parameters());
+                [Tails { lower: through.lower - mass, upper: through.upper + mass }, through]
+            };
             let lower = below.lower + shares[row] * (through.lower - below.lower);
             let upper = below.upper + shares[row] * (through.upper - below.upper);
-            Some(normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper))
+            normal_quantile(lower.min(upper).max(f64::MIN_POSITIVE)).copysign(lower - upper)
         };
-        by_row(shares.len(), residual)
+        Some(by_row(shares.len(), residual))
+    }
+
+    /// The fitted probability that a row's response is at most `y`, which for the binomial is a count of successes.
+    pub fn cdf(&self, generalized: &Generalized, row: usize, y: f64) -> Tails {
+        let family = generalized.family_in(row);
+        let own = generalized.observation(&self.sample, row);
+        let at = Observation { y, trials: own.trials.round().max(1.0), ..own };
+        family.kind.distribution.cdf(at, family.link.mean(generalized.predictor[row]), family.parameters())
     }
 
     /// The weights of the last least-squares step: the working weights under a family, else the prior weights.
@@ -127,12 +156,7 @@ impl Model {
 
     /// The whitened form `R^-T x` of each row `x` of a matrix with the model's columns, each as a column.
     pub fn orthonormal_rows(&self, rows: &dyn RowBlocks, progress: &Progress) -> Result<Mat<f64>> {
-        let whitener = &self.estimates.r_factor.whitener;
-        let entries = rows.flat_map(progress, |block| {
-            let whitened = block.mapped_by(whitener);
-            (0..whitened.ncols()).flat_map(|row| whitened.col_as_slice(row)).copied().collect()
-        })?;
-        Ok(MatRef::from_column_major_slice(&entries, whitener.nrows(), rows.rows()).to_owned())
+        mapped_rows(rows, &self.estimates.r_factor.whitener, progress)
     }
 
     /// The diagonal of the hat matrix.

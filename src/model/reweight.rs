@@ -31,7 +31,7 @@ impl<'a> Reweighting<'a> {
     /// `None` for a model whose fit to repeated rows is not a weighted fit with the same family. `units` has, for each
     /// row of the sample, the unit that it is drawn with.
     pub fn new(model: &'a Model, units: &[u32], progress: &Progress) -> Result<Option<Reweighting<'a>>> {
-        let is_weighted_fit = model.family().kind.exponential.is_some_and(|own| own != Exponential::NegativeBinomial);
+        let is_weighted_fit = model.family().exponential().is_some_and(|own| own != Exponential::NegativeBinomial);
         let Some(matrix) = model.fit.matrix().filter(|_| model.spec.parts.is_plain() && is_weighted_fit) else {
             return Ok(None);
         };

@@ -8,7 +8,6 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::estimates::Covariance;
-use super::family::Observation;
 use super::{FULL_LEVERAGE, Model, StandardErrors};
 use crate::data::eval::Scope;
 use crate::data::{Groups, Values, reshape};
@@ -87,13 +86,16 @@ impl<'a> Scores<'a> {
 
     /// With information `[A B; B' D]` and `inverse = (A - B D^-1 B')^-1`, the bread is `inverse [I, -B D^-1]`.
     fn by_observed_information(model: &'a Model, inverse: &Mat<f64>, progress: &'a Progress) -> Result<Self> {
-        let family = model.family();
+        let generalized = model.fit.generalized().ok_or_else(|| error!("the fit has no family"))?;
+        let family = generalized.family;
         let predictor = model.predictor();
         let log_densities = |step: f64, a: Option<usize>, b: Option<usize>| -> Vec<Jet> {
             let logs = family.log_jets(a, b);
             by_row(model.sample.len(), |row| {
-                let weight = model.sample.weight(row);
-                let observation = Observation { y: model.sample.response.values[row], weight, trials: weight };
+                if predictor[row].is_infinite() {
+                    return Jet::default();
+                }
+                let observation = generalized.observation(&model.sample, row);
                 family.log_kernel(observation, Jet::variable(predictor[row], step, 0.0), &logs)
                     + family.kind.distribution.saturated(observation, &logs)
             })

@@ -36,6 +36,7 @@ impl Model {
                 event
                     .map(|event| format!("The model is of {event}."))
                     .into_iter()
+                    .chain(self.part_on_link().map(|part| format!("The coefficients are for {part}.")))
                     .chain(self.equation())
                     .chain(self.references()),
             )

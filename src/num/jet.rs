@@ -56,25 +56,80 @@ impl Jet {
         (self * inverse).chain([1.0, -1.0, 2.0, -6.0]) * inverse
     }
 
+    /// `ln(exp(self) + exp(other))`, which does not overflow.
+    #[inline]
+    pub fn ln_add_exp(self, other: Jet) -> Jet {
+        let (larger, smaller) = if self.value > other.value { (self, other) } else { (other, self) };
+        larger + (smaller - larger).exp().ln_1p()
+    }
+
+    /// The log of the gamma function of a positive number.
+    #[inline]
+    pub fn ln_gamma(self) -> Jet {
+        let x = if self.value > 0.0 { self.value } else { f64::NAN };
+        if x >= SERIES_FROM {
+            return self.chain(stirling(x));
+        }
+        // Γ(x) is Γ(x + 8) over x (x + 1) ... (x + 7), a product that is a quartic in t = x (x + 7).
+        let t = x * (x + 7.0);
+        let rate = 2.0 * x + 7.0;
+        let product = t * (t + 6.0) * (t + 10.0) * (t + 12.0);
+        let inverse = product.recip();
+        let first = (((4.0 * t + 84.0) * t + 504.0) * t + 720.0) * inverse;
+        let bend = ((12.0 * t + 168.0) * t + 504.0) * inverse;
+        let second = bend - first * first;
+        let third = (24.0 * t + 168.0) * inverse - first * (bend + 2.0 * second);
+        let far = stirling(x + SERIES_FROM);
+        self.chain([
+            far[0] - product.ln(),
+            far[1] - first * rate,
+            far[2] - second * rate * rate - 2.0 * first,
+            far[3] - (third * rate * rate + 6.0 * second) * rate,
+        ])
+    }
+
     /// What Stirling's formula leaves of the log gamma function: `ln Γ(x) - (x - 1/2) ln x + x - ln(2π)/2`. Densities
     /// written with it keep their digits at any size of shape (Loader 2000, Fast and Accurate Computation of Binomial
     /// Probabilities).
     pub fn stirling_remainder(self) -> Jet {
-        /// The coefficients of `1/x`, `1/x^3`, and so on (Abramowitz and Stegun 6.1.40).
-        const SERIES: [f64; 6] =
-            [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0, -691.0 / 360360.0];
-        /// From here the series is good to 1e-14.
-        const SERIES_FROM: f64 = 8.0;
-        if self.value > 0.0 && self.value < SERIES_FROM {
-            let steps = (SERIES_FROM - self.value).ceil();
-            let far = self + steps;
-            let product = (1..steps as usize).fold(self, |product, step| product * (self + step as f64));
-            return far.stirling_remainder() + (far - 0.5) * far.ln() - (self - 0.5) * self.ln() - product.ln() - steps;
+        if self.value < SERIES_FROM {
+            return self.ln_gamma() - (self - 0.5) * self.ln() + self - LN_ROOT_TAU;
         }
-        let inverse = self.recip();
-        let square = inverse * inverse;
-        SERIES.iter().rev().fold(Jet::default(), |sum, &term| sum * square + term) * inverse
+        self.chain(stirling_series(self.value.recip()))
     }
+}
+
+/// From here Stirling's series is good to 1e-14.
+const SERIES_FROM: f64 = 8.0;
+const LN_ROOT_TAU: f64 = 0.918_938_533_204_672_8;
+
+/// Stirling's remainder and its first three derivatives, at `1 / inverse`.
+#[inline(always)]
+fn stirling_series(inverse: f64) -> [f64; 4] {
+    /// The coefficients of `1/x`, `1/x^3`, and so on (Abramowitz and Stegun 6.1.40).
+    const SERIES: [f64; 6] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0, -691.0 / 360360.0];
+    let square = inverse * inverse;
+    let mut sums = [0.0; 4];
+    for (k, term) in SERIES.iter().enumerate().rev() {
+        let power = (2 * k + 1) as f64;
+        let factors = [1.0, -power, power * (power + 1.0), -power * (power + 1.0) * (power + 2.0)];
+        sums = std::array::from_fn(|order| sums[order] * square + term * factors[order]);
+    }
+    [sums[0] * inverse, sums[1] * square, sums[2] * square * inverse, sums[3] * square * square]
+}
+
+/// `ln Γ(x)` and its first three derivatives, for a large `x`.
+#[inline(always)]
+fn stirling(x: f64) -> [f64; 4] {
+    let (log, inverse) = (x.ln(), x.recip());
+    let square = inverse * inverse;
+    let rest = stirling_series(inverse);
+    [
+        (x - 0.5) * log - x + LN_ROOT_TAU + rest[0],
+        log - 0.5 * inverse + rest[1],
+        inverse + 0.5 * square + rest[2],
+        rest[3] - square * (1.0 + inverse),
+    ]
 }
 
 impl From<f64> for Jet {
@@ -179,9 +234,11 @@ mod tests {
         ];
         for (at, expected) in cases {
             let x = Jet::variable(at, 1.0, 1.0);
-            let got = x.stirling_remainder() + (x - 0.5) * x.ln() - x + std::f64::consts::TAU.ln() / 2.0;
-            for (got, expected) in [got.value, got.a, got.aa, got.aab].into_iter().zip(expected) {
-                assert!((got / expected - 1.0).abs() < 1e-11, "{got}, not {expected}");
+            let by_remainder = x.stirling_remainder() + (x - 0.5) * x.ln() - x + std::f64::consts::TAU.ln() / 2.0;
+            for got in [x.ln_gamma(), by_remainder] {
+                for (got, expected) in [got.value, got.a, got.aa, got.aab].into_iter().zip(expected) {
+                    assert!((got / expected - 1.0).abs() < 1e-11, "{got}, not {expected}");
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use yhat::testing::{Takes, Topic, Verb, verbs};
 use crate::support::{Session, assert_close, cells, has_note, numbers, stat};
 
 /// Responses of `simulated_groups.csv`. A family gets the first that suits it.
-const RESPONSES: [&str; 3] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb"];
+const RESPONSES: [&str; 4] = ["cbind(s, 8 - s)", "exp(z / 4)", "nb", "plogis(z / 4)"];
 
 /// What a verb needs beside the model.
 const ARGUMENTS: [(&str, &str); 15] = [
@@ -31,6 +31,16 @@ const ARGUMENTS: [(&str, &str); 15] = [
 /// Options that change how a kind is fitted. Each is crossed with every kind that takes its argument.
 const VARIANTS: [(&str, &str); 3] =
     [("correlation", "ar1(row() | a)"), ("dispersion", "~ t"), ("df", "'kenward-roger'")];
+
+/// Terms for the parameters of a family, each with a response that suits it.
+const PARAMETER_TERMS: [(&str, &str, &str); 6] = [
+    ("ifelse(row() %% 4 == 0, 0, nb)", "poisson", ", zero = ~ x"),
+    ("ifelse(row() %% 4 == 0, 0, nb + 3)", "negbin", ", zero = ~ 1, dispersion = ~ x"),
+    ("cbind(s * (row() %% 4 > 0), 8 - s * (row() %% 4 > 0))", "binomial", ", zero = ~ t"),
+    ("exp(z / 4)", "Gamma(link = 'log')", ", dispersion = ~ t"),
+    ("plogis(z / 4)", "beta", ", dispersion = ~ t"),
+    ("(s / 8)", "beta", ""),
+];
 
 fn takes(verb: &Verb, name: &str) -> bool {
     verb.params().any(|param| param.name == name)
@@ -88,13 +98,23 @@ impl Fitted {
     }
 
     fn under(condition: &Condition, verb: &'static Verb, family: Option<&str>, option: &str) -> Option<Fitted> {
-        let Condition { change, response, terms, arguments, .. } = *condition;
+        let responses = if family.is_some() { &RESPONSES[..] } else { &[condition.response] };
+        Fitted::of(condition, verb, responses, family, option)
+    }
+
+    fn of(
+        condition: &Condition,
+        verb: &'static Verb,
+        responses: &[&str],
+        family: Option<&str>,
+        option: &str,
+    ) -> Option<Fitted> {
+        let Condition { change, terms, arguments, .. } = *condition;
         let mut data = Session::open("simulated_groups.csv");
         data.run("filter(row() <= 70)");
         data.run(change);
         let right = if takes(verb, "start") { "level + slope * x" } else { "t + x" };
         let coords = if takes(verb, "coords") { ", coords = ~ e + no" } else { "" };
-        let responses = if family.is_some() { &RESPONSES[..] } else { &[response] };
         let family = family.map_or(String::new(), |family| format!(", family = {family}"));
         let attempts = responses.iter().flat_map(|left| ["", " + (1 | a)"].map(|random| (left, random)));
         attempts.into_iter().find_map(|(left, random)| {
@@ -143,6 +163,9 @@ fn fits() -> Vec<Fitted> {
             let fit = Fitted::new(verb, Some(family), "");
             assert!(fit.is_some() || family.starts_with("quasi"), "{} cannot fit {family}", verb.name);
             fits.extend(fit);
+        }
+        for (response, family, option) in PARAMETER_TERMS.iter().filter(|_| takes(verb, "zero")) {
+            fits.push(Fitted::of(&Condition::PLAIN, verb, &[response], Some(family), option).expect(family));
         }
         assert!(fits.len() > before, "{} fits nothing", verb.name);
     }
@@ -210,16 +233,16 @@ fn weights_of_two_give_the_coefficients_of_doubled_rows() {
     let has_independent_rows = |fit: &Fitted| {
         !fit.has_random_terms
             && !takes(fit.verb, "coords")
-            && !VARIANTS.iter().any(|(name, _)| fit.statement.contains(name))
+            && (takes(fit.verb, "family") || !VARIANTS.iter().any(|(name, _)| fit.statement.contains(name)))
     };
     for mut fit in fits().into_iter().filter(has_independent_rows) {
         // A penalty is scaled by the number of rows, so it is left out.
         let penalty = if takes(fit.verb, "lambda") { ", lambda = 0" } else { "" };
         let weighted = fit.coefficients(&format!("update(m, weights = 1 + (row() <= 20){penalty})"));
-        fit.run("mutate(once = 1, again = ifelse(row() <= 20, 1, NA))");
+        fit.run("mutate(place = row(), once = 1, again = ifelse(row() <= 20, 1, NA))");
         fit.run("pivot_longer(c(once, again), names_to = 'copy', values_to = 'is_kept')");
         fit.run("drop_na(is_kept)");
-        let doubled = format!("{}{penalty})", &fit.statement[..fit.statement.len() - 1]);
+        let doubled = format!("{}{penalty})", fit.statement[..fit.statement.len() - 1].replace("row()", "place"));
         assert_close(&fit.coefficients(&doubled), &weighted, 1e-5);
     }
 }
@@ -256,7 +279,12 @@ fn calibration_undoes_prediction(fit: &mut Fitted, held: &str) {
     let row = &predicted["tables"]["predictions"][0];
     let y = row.get("fit_original").unwrap_or(&row["fit"]);
     let at = if takes(fit.verb, "start") { String::new() } else { format!(", at = list(t = 'B'{held})") };
-    let found = fit.run(&format!("calibrate(m, y = {y}{at})"));
+    let statement = format!("calibrate(m, y = {y}{at})");
+    // The predictor of these fits is of only a part of the response.
+    if fit.statement.contains("zero =") || has_note(&fit.run("summary(m)"), "ordered_beta") {
+        return fit.session.fails(&statement, &["has a predictor only for"]);
+    }
+    let found = fit.run(&statement);
     assert_close(&numbers(&found, "calibration", "estimate"), &[0.25], 1e-6);
 }
 

@@ -16,6 +16,7 @@ mod examples;
 mod experiments;
 mod exploring;
 mod exports;
+mod families;
 mod field_trials;
 mod findings;
 mod folders;

@@ -57,6 +57,10 @@ pub struct Calibration<'a> {
 }
 
 pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &Progress) -> Result<Calibration<'a>> {
+    if let Some(part) = model.part_on_link() {
+        let why = format!("has a predictor only for {part}, which a reading cannot be taken back to");
+        return Err(model.spec.parts.refusal(&why, "predict() gives the mean along a predictor"));
+    }
     model.require_rowwise_terms(progress)?;
     let x = unknown_predictor(model, request)?;
     // Weights, groups and coordinates may be held too, though a prediction can do without them.

@@ -33,7 +33,8 @@ pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
     let names = listing(estimates.limits.iter().map(|limit| &estimates.names[limit.0]), 3);
     let advice = format!("some rows are predicted perfectly, so there is no finite estimate of {names}");
     let firth = Parts { penalty: Some(Penalty::Firth), ..parts.clone() };
-    let firth = is_glm.then(|| subject.with_parts("use Firth's fit", firth));
+    let firth = (is_glm && subject.model.family().exponential().is_some())
+        .then(|| subject.with_parts("use Firth's fit", firth));
     Ok(Some(Finding::by_rule(f64::NAN, Verdict::Problem, advice).remedied_by(|| [firth])))
 }
 

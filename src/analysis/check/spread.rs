@@ -4,7 +4,7 @@ use super::remedies::Remedy;
 use super::{Finding, Subject, Test};
 use crate::error::Result;
 use crate::lang::rounded_text;
-use crate::model::{Exponential, Family};
+use crate::model::Family;
 use crate::num::distributions::chi_square;
 use crate::num::summary::{correlation, mean, sum_of_squares};
 use crate::num::{Extended, normality as tests, regress};
@@ -105,10 +105,15 @@ pub(super) fn overdispersion(subject: &Subject) -> Result<Option<Finding>> {
             subject.with_parts(&format!("use the {name} family"), subject.model.spec.parts.with_family(family))
         })
     };
-    let families: &[&str] = if subject.model.is_binomial() { &["quasibinomial"] } else { &["negbin", "quasipoisson"] };
+    let families: &[&str] = match (family.is_binomial(), family.is_zero_inflated()) {
+        (true, true) => &["betabinomial"],
+        (true, false) => &["quasibinomial"],
+        (false, true) => &["negbin"],
+        (false, false) => &["negbin", "quasipoisson"],
+    };
     let finding = test.finding("no sign of overdispersion (Pearson's chi-square)", fault);
-    if family.is(Exponential::NegativeBinomial) {
-        // Under the negative binomial's long tail, Pearson's statistic varies more than a chi-square does.
+    if family.kind.parameters.iter().any(|parameter| parameter.at_infinity.is_some()) {
+        // Under the long tail of a family that has its own dispersion, Pearson's statistic varies more than a chi-square does.
         return Ok(finding.map(Finding::at_most_doubtful));
     }
     Ok(finding.map(|finding| {

@@ -44,7 +44,7 @@ pub(super) struct Averager<'a> {
 impl Averager<'_> {
     /// Whether the mean is the predictor itself, so that the terms without the focus cancel.
     fn is_linear(&self) -> bool {
-        self.model.link() == Link::Identity && self.transform.is_none()
+        self.model.link() == Link::Identity && self.transform.is_none() && !self.model.has_own_mean()
     }
 
     /// The foci whose averages need a pass over the rows, with their positions.
@@ -53,7 +53,7 @@ impl Averager<'_> {
     }
 
     fn zeros(&self) -> Vec<Vec<Average>> {
-        let gradient = vec![0.0; self.model.estimates.names.len()];
+        let gradient = vec![0.0; self.model.gradient_length()];
         let zero = Average { value: 0.0, gradient, at_limits: [0; 2], is_undefined: false };
         self.foci.iter().map(|focus| vec![zero.clone(); focus.settings()]).collect()
     }
@@ -148,6 +148,9 @@ impl Averager<'_> {
 
     fn add_rows(&self, rows: &Dataset, shares: &[f64], sums: &mut [Vec<Average>], progress: &Progress) -> Result<()> {
         let model = self.model;
+        if model.has_own_mean() {
+            return self.add_expectations(rows, shares, sums, progress);
+        }
         let whole = (!self.is_linear()).then(|| model.linearize(rows, progress)).transpose()?;
         let predictor = whole.as_ref().map_or(vec![0.0; shares.len()], |whole| whole.predictor.clone());
         let observed = self.means(&predictor);
@@ -202,6 +205,29 @@ impl Averager<'_> {
             }
         }
         whole.map_or(Ok(()), |whole| self.add_whole_gradient(&whole, &pending, sums, progress))
+    }
+
+    /// [`Averager::add_rows`] for a mean that is more than `h(eta)`. Its slope is a central difference.
+    fn add_expectations(
+        &self,
+        rows: &Dataset,
+        shares: &[f64],
+        sums: &mut [Vec<Average>],
+        progress: &Progress,
+    ) -> Result<()> {
+        for (focus, sums) in self.foci.iter().zip(sums) {
+            for (setting, sum) in sums.iter_mut().enumerate() {
+                for (moved, factors) in focus.differences(setting, rows, shares, progress)? {
+                    let Ok((value, gradient)) = self.model.total_expectation(&moved, &factors, progress) else {
+                        progress.check()?;
+                        sum.is_undefined = true;
+                        continue;
+                    };
+                    sum.add(&Average { value, gradient, at_limits: [0; 2], is_undefined: false });
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds the gradients through the whole predictor, in one pass over its model matrix.

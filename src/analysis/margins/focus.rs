@@ -245,6 +245,41 @@ impl<'a> Focus<'a> {
         rows
     }
 
+    /// The rows at a level, or a step to each side along the number, with the factors that turn a sum over them into the
+    /// average at that level, or the average slope.
+    pub fn differences(
+        &self,
+        setting: usize,
+        rows: &Dataset,
+        shares: &[f64],
+        progress: &Progress,
+    ) -> Result<Vec<(Dataset, Vec<f64>)>> {
+        if let Variation::Levels(..) = self.variation {
+            return Ok(vec![(self.at_level(setting, rows), shares.to_vec())]);
+        }
+        let (low, high) = self.column.values.as_numbers().map_or((0.0, 1.0), |numbers| range(numbers));
+        let x = self.model.scope(rows, progress).number_column(&Expr::name(&self.column.name))?;
+        // The step stays small beside a positive value, as a logarithm needs.
+        let step = |x: f64| {
+            STEP * if high == low {
+                1.0
+            } else if low > 0.0 {
+                (high - low).min(10.0 * x.abs().max(low))
+            } else {
+                high - low
+            }
+        };
+        let side = |sign: f64| {
+            let mut moved = rows.clone();
+            moved.set(Column::new(
+                &self.column.name,
+                like(&self.column.values, x.iter().map(|&x| x + sign * step(x)).collect()),
+            ));
+            (moved, x.iter().zip(shares).map(|(&x, share)| sign * share / (2.0 * step(x))).collect())
+        };
+        Ok(vec![side(1.0), side(-1.0)])
+    }
+
     pub fn evaluate(&self, setting: usize, rows: &Dataset, progress: &Progress) -> Result<Part<'_>> {
         if let Some(uniform) = &self.uniform {
             return Ok(Part::Uniform(uniform[setting].0, &uniform[setting].1));

@@ -143,8 +143,14 @@ pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress
         Note::warning("no_control", message)
     });
     let of_contrasts = request.contrasts.iter().flat_map(|planned| planned.notes(&levels));
-    let notes =
-        grid.warnings(&levels).into_iter().chain(no_control).chain(of_contrasts).chain(model.caveats()).collect();
+    let notes = grid
+        .warnings(&levels)
+        .into_iter()
+        .chain(of_a_part(model))
+        .chain(no_control)
+        .chain(of_contrasts)
+        .chain(model.caveats())
+        .collect();
     let conditions = grid.conditions();
     Ok(Means { model, request, levels, by, groups, level, conditions, notes })
 }
@@ -208,4 +214,11 @@ impl Means<'_> {
         let prediction = Prediction { fit, se_fit, lower, upper, notes: Vec::new() };
         self.model.back_transform(&prediction.inverse_link(self.model.link()))
     }
+}
+
+/// Means are on the scale of the link, which may hold only a part of the response.
+fn of_a_part(model: &Model) -> Option<Note> {
+    let part = model.part_on_link()?;
+    let message = format!("these are means of {part}; predict() and margins() are of the whole response");
+    Some(Note::warning("conditional_means", message))
 }

@@ -6,6 +6,7 @@ mod curves;
 mod effects;
 mod forest;
 mod residuals;
+mod rootogram;
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +14,7 @@ pub use conditional::CurveOptions;
 pub use curves::{curves, sketch};
 pub use forest::{forest, forest_of_all};
 pub use residuals::quantile_frame;
+pub use rootogram::has_rootogram;
 
 use super::geostat::{Located, Request, Variogram};
 use super::influence::Influence;
@@ -45,6 +47,7 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("coefficients", effects::coefficients),
     ("partial", effects::partial),
     ("roc", effects::roc),
+    ("rootogram", rootogram::rootogram),
     ("variogram", variogram),
     ("map", map),
     ("field", |subject| trial::field_maps(subject.model)),
@@ -138,6 +141,8 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
 pub fn usual(model: &Model) -> Vec<Draw> {
     let names = if model.is_binary() {
         ["residuals", "observed", "roc", "leverage"]
+    } else if model.family().is_zero_inflated() {
+        ["residuals", "qq", "rootogram", "leverage"]
     } else {
         ["residuals", "qq", "scale", "leverage"]
     };

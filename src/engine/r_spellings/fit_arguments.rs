@@ -26,7 +26,7 @@ const OPTIMIZER_SETTINGS: &str = "epsilon maxit trace maxiter tol minFactor prin
     ftol ptol gtol maxfev nprint optimizer optCtrl calc.derivs use.last.params restart_edge boundary.tol tolPwrss \
     nAGQ0initStep check.conv.grad check.conv.hess check.conv.singular check.nobs.vs.nlev check.nobs.vs.nRE \
     check.nobs.vs.rankZ check.nlev.gtr.1 check.nlev.gtreq.5 maxIter msMaxIter msMaxEval msTol msVerbose niterEM \
-    tolerance opt optimMethod returnObject apVar";
+    tolerance opt optimMethod returnObject apVar optArgs profile collect parallel";
 
 fn is_among(name: &str, names: &str) -> bool {
     names.split_whitespace().any(|known| known == name)

@@ -80,7 +80,6 @@ const INSTEAD: &[(&str, &str, &str)] = &[
 /// Jobs that are not a statement's.
 const OUTSIDE: &[(&str, &str)] = &[
     ("setwd getwd here", "paths start from the folder that yhat was started in"),
-    ("glmmTMB", "glmer() fits a mixed model with a family, but none with zero inflation"),
     ("polr clm clmm", "there is no model of an ordered response; glm(family = binomial) fits one split of it"),
     ("survreg coxph", "there is no model of censored times"),
     ("source", "yhat --script FILE runs a script"),

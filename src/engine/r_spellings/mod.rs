@@ -11,6 +11,7 @@ mod files;
 mod fit_arguments;
 mod fits;
 mod frame;
+mod glmmtmb;
 mod indexing;
 mod instead;
 mod joins;

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
 use super::{
-    assignments, comparisons, dplyr, files, fits, indexing, joins, literals, looking, nlme, questions, script,
+    assignments, comparisons, dplyr, files, fits, glmmtmb, indexing, joins, literals, looking, nlme, questions, script,
 };
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
@@ -18,6 +18,7 @@ const TABLE: &[&[Rewrite]] = &[
     script::REWRITES,
     fits::REWRITES,
     nlme::REWRITES,
+    glmmtmb::REWRITES,
     questions::REWRITES,
     comparisons::REWRITES,
     assignments::REWRITES,

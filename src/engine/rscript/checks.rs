@@ -47,8 +47,7 @@ impl Script<'_> {
         let figure = quote_text(figure);
         let value = number_text(value);
         self.wrap(&format!("check_fit({fit}, {figure}, {code}, {value}, within = {})", Expr::number(tolerance)));
-        let is_lm_or_glm =
-            matches!(model.spec.parts.kind.verb, "lm" | "glm") && model.family().kind.in_glmmtmb.is_none();
+        let is_lm_or_glm = matches!(model.spec.parts.kind.verb, "lm" | "glm") && model.family().in_glmmtmb().is_none();
         if is_lm_or_glm && !searches_variances && !has_shape {
             self.check_coefficients(fit, model);
         }
@@ -71,7 +70,7 @@ impl Script<'_> {
 /// observed one only under a canonical link with no further parameter.
 fn is_exact_in_r(model: &Model) -> bool {
     let family = model.family();
-    family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.kind.in_glmmtmb.is_some()
+    family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.in_glmmtmb().is_some()
 }
 
 /// The checksum of a column, as `check_data` in R works it out. A text counts as the checksum of its code points.

@@ -139,7 +139,10 @@ impl Script<'_> {
             false => (formula.clone(), Vec::from_iter(option("weights", spec.weights.clone())?)),
         };
         let shared = [translator.translate(&formula)?.into(), Arg::named("data", with_levels(data, frame))];
-        let rows = option("subset", subset(model))?.into_iter().chain(of_errors);
+        let terms = [("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)];
+        let terms = terms.into_iter().filter(|_| spec.parts.has_parameter_terms());
+        let terms = terms.map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;
+        let rows = option("subset", subset(model))?.into_iter().chain(of_errors).chain(terms.into_iter().flatten());
         let contrasts = spec.options().into_iter().find(|option| option.name.as_deref() == Some("contrasts"));
         if contrasts.is_some() && function == "gls" {
             return Err(error!("R's gls takes no `contrasts`"));
@@ -214,7 +217,7 @@ pub fn subset(model: &Model) -> Option<Expr> {
 /// The covariance of the estimates of a model with robust standard errors.
 pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Option<String>> {
     let parts = &model.spec.parts;
-    if parts.has_robust_errors() && parts.family.kind.in_glmmtmb.is_some() {
+    if parts.has_robust_errors() && parts.family.in_glmmtmb().is_some() {
         return Err(error!("R has no such standard errors for the {} family", parts.family.name()));
     }
     let on_rows = |key: &Expr| -> Result<String> {

@@ -14,7 +14,6 @@ use crate::data::eval::Scope;
 use crate::error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::frame::Frame;
-use crate::model::glm::Problem;
 use crate::model::{CorrelationStructure, Family, Model, Spec};
 use crate::report::{Field, Format, Note, Table};
 
@@ -132,16 +131,16 @@ fn generalized(
     scope: &Scope,
 ) -> Result<Model> {
     let observed = laplace::observe(&frame, family, data, scope)?;
-    let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, scope.progress);
+    let problem = observed.problem(&frame.matrix, frame.offset.as_deref(), scope.progress);
     let starts = starts(grouping, observed.sample.len(), true);
     let bounds = bounds(grouping);
     let random = GroupEffects { grouping: grouping.clone(), unit: 1.0 };
-    let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
+    let laplace = Laplace::new(problem, &random, &starts[0])?;
     let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
     let mut point = maximum.point.clone();
     snap_to_zero(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
     maximum.point = point;
-    let refit = laplace::refit(random, &observed, starts, bounds);
+    let refit = laplace::refit(random, starts, bounds);
     laplace.conclude(maximum, (&frame, &observed), refit, |effects, residuals| {
         let (tables, singular) = describe(effects, &column(residuals), 1.0, false);
         Description { stats: Vec::new(), tables, notes: Vec::from_iter(singular) }

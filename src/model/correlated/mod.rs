@@ -148,6 +148,8 @@ pub(super) struct ConditionalPrediction {
     pub effects: Vec<f64>,
     /// The variance of the error of the whole prediction; `None` where only the coefficients are uncertain.
     pub variances: Option<Vec<f64>>,
+    /// The whitened rows of the model matrix, less what their random part takes up.
+    pub unmatched: Option<Mat<f64>>,
     /// The variance that unobserved random effects add to a new observation.
     pub unobserved_variances: Vec<f64>,
     pub note: Option<Note>,
@@ -221,15 +223,22 @@ impl RandomPart {
             return Ok(ConditionalPrediction {
                 effects: vec![0.0; rows.rows()],
                 variances: None,
+                unmatched: None,
                 unobserved_variances,
                 note,
             });
         };
         let last = values.ncols() - 1;
-        let unmatched = row_squares(&(self.whitened_rows(model, rows, scope.progress)? - values.subcols(0, last)));
+        let unmatched = self.whitened_rows(model, rows, scope.progress)? - values.subcols(0, last);
         let variance = |(own, fixed): (&f64, f64)| self.scale * own.max(0.0) + model.estimates.scale * fixed;
-        let variances = Some(variances.iter().zip(unmatched).map(variance).collect());
-        Ok(ConditionalPrediction { effects: values.col_as_slice(last).to_vec(), variances, unobserved_variances, note })
+        let variances = Some(variances.iter().zip(row_squares(&unmatched)).map(variance).collect());
+        Ok(ConditionalPrediction {
+            effects: values.col_as_slice(last).to_vec(),
+            variances,
+            unmatched: Some(unmatched),
+            unobserved_variances,
+            note,
+        })
     }
 
     /// The error variance of a new observation of weight 1.

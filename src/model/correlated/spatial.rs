@@ -20,7 +20,6 @@ use crate::error::Result;
 use crate::geo::{Conditioning, CovarianceModel, Geometry, Shape, Structure, Tree, Vgm};
 use crate::lang::Expr;
 use crate::model::frame::Frame;
-use crate::model::glm::Problem;
 use crate::model::{Coordinates, Model, Spec, repeated_sites};
 use crate::num::descent::principal_steps;
 use crate::num::summary::{mean, median, order, spaced};
@@ -297,11 +296,11 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         progress.stage("fitting", 0);
         let observed = laplace::observe(&frame, family, data, scope)?;
         let random = effects();
-        let problem = Problem::new(&observed.sample, &frame.matrix, frame.offset.as_deref(), family, progress);
+        let problem = observed.problem(&frame.matrix, frame.offset.as_deref(), progress);
         let typical = padded(
             &parameters.point((parameters.log_range_bounds.0 + parameters.log_range_bounds.1) / 2.0 - 1.0, -1.0),
         );
-        let laplace = Laplace::new(problem, observed.trials.as_deref().map(Vec::as_slice), &random, &typical)?;
+        let laplace = Laplace::new(problem, &random, &typical)?;
         let starts =
             parameters.scan_range(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point)), None))?;
         let point = parameters.best_minimum(starts, options.is_anisotropic, |start, bounds| {
@@ -310,8 +309,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         })?;
         let (mut stats, notes) = parameters.describe(&point[..count], laplace.link_scale.powi(2));
         stats.retain(|stat| stat.name != "sigma");
-        let refit =
-            laplace::refit(effects(), &observed, vec![point[..count].to_vec(), typical], parameters.bounds(count));
+        let refit = laplace::refit(effects(), vec![point[..count].to_vec(), typical], parameters.bounds(count));
         let description = Description { stats, tables: Vec::new(), notes: [site_notes, notes].concat() };
         let maximum = laplace.at(point)?;
         return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);

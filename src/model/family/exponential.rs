@@ -8,7 +8,7 @@ use statrs::function::factorial::ln_factorial;
 use super::Link::*;
 use super::{Distribution, FamilyKind, Link, Mean, Observation, Parameter, Support};
 use crate::num::Jet;
-use crate::num::distributions::{Tails, beta, chi_square};
+use crate::num::distributions::{Tails, beta, chi_square, normal_cdf, normal_density};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exponential {
@@ -20,18 +20,27 @@ pub enum Exponential {
     NegativeBinomial,
 }
 
+const DISPERSION: Parameter = Parameter::new("dispersion", "dispersion");
+
+pub(super) const THETA: Parameter = Parameter {
+    argument: Some("theta"),
+    at_infinity: Some("the counts vary no more than a Poisson's, so this is the Poisson fit"),
+    ..Parameter::new("theta", "θ")
+}
+.dispersion("Log of θ, which is larger where the spread is less", 1.0, Some("vary no more than a Poisson's"));
+
 pub const GAUSSIAN: FamilyKind = FamilyKind {
     name: "gaussian",
     key: 's',
     about: "a constant spread, through a link",
     links: &[Identity, Log, Inverse],
     support: Support::Real,
-    parameters: &[Parameter { name: "dispersion", label: "dispersion", argument: None, at_infinity: None }],
+    parameters: &[DISPERSION.dispersion("Log of the residual standard deviation", 0.5, None)],
     distribution: &Exponential::Gaussian,
     exponential: Some(Exponential::Gaussian),
     is_quasi: false,
     has_extra_dispersion: false,
-    in_glmmtmb: None,
+    in_glmmtmb: Some("gaussian"),
 };
 
 pub const GAMMA: FamilyKind = FamilyKind {
@@ -40,6 +49,8 @@ pub const GAMMA: FamilyKind = FamilyKind {
     about: "positive, with a spread that follows the mean",
     links: &[Inverse, Identity, Log],
     support: Support::Positive,
+    parameters: &[DISPERSION.dispersion("Log of the shape φ, which is 1 / dispersion", -1.0, None)],
+    in_glmmtmb: Some("Gamma"),
     distribution: &Exponential::Gamma,
     exponential: Some(Exponential::Gamma),
     ..GAUSSIAN
@@ -52,6 +63,7 @@ pub const INVERSE_GAUSSIAN: FamilyKind = FamilyKind {
     links: &[InverseSquare, Inverse, Identity, Log],
     distribution: &Exponential::InverseGaussian,
     exponential: Some(Exponential::InverseGaussian),
+    in_glmmtmb: None,
     ..GAMMA
 };
 
@@ -64,6 +76,7 @@ pub const BINOMIAL: FamilyKind = FamilyKind {
     parameters: &[],
     distribution: &Exponential::Binomial,
     exponential: Some(Exponential::Binomial),
+    in_glmmtmb: Some("binomial"),
     ..GAUSSIAN
 };
 
@@ -83,6 +96,7 @@ pub const POISSON: FamilyKind = FamilyKind {
     support: Support::Counts,
     distribution: &Exponential::Poisson,
     exponential: Some(Exponential::Poisson),
+    in_glmmtmb: Some("poisson"),
     ..BINOMIAL
 };
 
@@ -98,14 +112,10 @@ pub const NEGBIN: FamilyKind = FamilyKind {
     name: "negbin",
     key: 'n',
     about: "the same, with a likelihood",
-    parameters: &[Parameter {
-        name: "theta",
-        label: "θ",
-        argument: Some("theta"),
-        at_infinity: Some("the counts vary no more than a Poisson's, so this is the Poisson fit"),
-    }],
+    parameters: &[THETA],
     distribution: &Exponential::NegativeBinomial,
     exponential: Some(Exponential::NegativeBinomial),
+    in_glmmtmb: Some("nbinom2"),
     ..POISSON
 };
 
@@ -233,32 +243,46 @@ impl Distribution for Exponential {
         }
     }
 
-    fn variance(&self, mean: Mean, parameters: &[f64]) -> f64 {
-        self.variance_function(mean, parameters.first().copied().unwrap_or(f64::INFINITY))
+    fn variance(&self, mean: Mean, _: f64, parameters: &[f64]) -> f64 {
+        match self {
+            Exponential::Binomial | Exponential::Poisson => self.variance_function(mean, f64::INFINITY),
+            Exponential::NegativeBinomial => self.variance_function(mean, parameters[0]),
+            _ => self.variance_function(mean, f64::INFINITY) * parameters[0],
+        }
     }
 
-    fn cdf(&self, count: f64, mean: Mean, trials: f64, parameters: &[f64]) -> Option<Tails> {
-        Some(match self {
-            Exponential::Gaussian | Exponential::Gamma | Exponential::InverseGaussian => return None,
-            _ if count < 0.0 => Tails::from_lower(0.0),
-            Exponential::Binomial if count >= trials => Tails::from_upper(0.0),
+    fn cdf(&self, Observation { y, weight, trials }: Observation, mean: Mean, parameters: &[f64]) -> Tails {
+        let normal = |z: f64| Tails { lower: normal_cdf(z), upper: normal_cdf(-z) };
+        match self {
+            Exponential::Gaussian => normal((y - mean.mu) * (weight / parameters[0]).sqrt()),
+            _ if y < 0.0 => Tails::from_lower(0.0),
+            Exponential::Gamma => chi_square(2.0 * y / (mean.mu * parameters[0]), 2.0 / parameters[0]),
+            Exponential::InverseGaussian => {
+                let [near, far] = [-1.0, 1.0].map(|side| (y / mean.mu + side) / (y * parameters[0]).sqrt());
+                // Mills' ratio, by its series where the normal's tail underflows.
+                let ratio =
+                    if far < 30.0 { normal_cdf(-far) / normal_density(far) } else { (far + far.recip()).recip() };
+                let shift = normal_density(near) * ratio;
+                Tails { lower: normal_cdf(near) + shift, upper: (normal_cdf(-near) - shift).max(0.0) }
+            }
+            Exponential::Binomial if y >= trials => Tails::from_upper(0.0),
             Exponential::Binomial if trials == 1.0 => Tails { lower: mean.complement, upper: mean.mu },
-            Exponential::Binomial => beta(mean.complement / mean.mu, trials - count, count + 1.0),
+            Exponential::Binomial => beta(mean.complement / mean.mu, trials - y, y + 1.0),
             Exponential::NegativeBinomial if parameters[0].is_finite() => {
-                beta(parameters[0] / mean.mu, parameters[0], count + 1.0)
+                beta(parameters[0] / mean.mu, parameters[0], y + 1.0)
             }
             Exponential::Poisson | Exponential::NegativeBinomial => {
-                chi_square(2.0 * mean.mu, 2.0 * (count + 1.0)).flipped()
+                chi_square(2.0 * mean.mu, 2.0 * (y + 1.0)).flipped()
             }
-        })
+        }
     }
 
     /// Starting values that leave the random effects their share of the spread about the rough fit.
-    fn start(&self, _: &[f64], mean_deviance: f64) -> Vec<f64> {
-        match self {
+    fn starts(&self, _: &[f64], _: &[f64], mean_deviance: f64) -> Vec<Vec<f64>> {
+        vec![match self {
             Exponential::Binomial | Exponential::Poisson => Vec::new(),
             Exponential::NegativeBinomial => vec![1.5],
             _ => vec![mean_deviance / 2.0],
-        }
+        }]
     }
 }

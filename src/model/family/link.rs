@@ -28,6 +28,13 @@ pub struct Mean {
     pub slope: f64,
 }
 
+impl Mean {
+    /// `mu` and `1 - mu`, with their derivatives by `mu` along the first direction.
+    pub fn jets(self) -> (Jet, Jet) {
+        (Jet::variable(self.mu, 1.0, 0.0), Jet::variable(self.complement, -1.0, 0.0))
+    }
+}
+
 impl Link {
     pub fn name(self) -> &'static str {
         match self {

@@ -1,18 +1,22 @@
 //! Families: how a response varies about its linear predictor. A family is a log density and a distribution function.
 //! The drivers take exact derivatives of the density, so a new family is one file and one line of [`FAMILIES`].
 
+mod beta;
+mod beta_binomial;
 mod exponential;
+mod kind;
 mod link;
 mod student;
+mod zero_inflated;
 
 pub use exponential::Exponential;
+pub use kind::{Distribution, FamilyKind, Observation, Parameter, ParameterTable, Support};
 pub use link::{Link, Mean};
 
 use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Arg, Expr};
 use crate::num::Jet;
-use crate::num::distributions::Tails;
 use crate::report::Stat;
 
 /// Every family, in the order of the model menu.
@@ -26,6 +30,8 @@ pub const FAMILIES: &[&FamilyKind] = &[
     &exponential::INVERSE_GAUSSIAN,
     &exponential::GAUSSIAN,
     &student::STUDENT,
+    &beta::BETA,
+    &beta_binomial::BETA_BINOMIAL,
 ];
 
 pub const FAMILY_NAMES: [&str; FAMILIES.len()] = {
@@ -39,81 +45,7 @@ pub const FAMILY_NAMES: [&str; FAMILIES.len()] = {
 };
 
 /// No family has more parameters beside its mean.
-const MOST_PARAMETERS: usize = 2;
-
-/// One line of [`FAMILIES`].
-pub struct FamilyKind {
-    pub name: &'static str,
-    /// The family's key in the model menu.
-    pub key: char,
-    pub about: &'static str,
-    /// The links that the family takes, with the default first.
-    pub links: &'static [Link],
-    pub support: Support,
-    /// The parameters beside the mean.
-    pub parameters: &'static [Parameter],
-    pub distribution: &'static dyn Distribution,
-    /// Which exponential family it is, if any. Their coefficients are found by iteratively reweighted least squares.
-    pub exponential: Option<Exponential>,
-    /// Whether only the mean and the variance are modelled, so that there is no likelihood.
-    pub is_quasi: bool,
-    /// Whether tests use an estimated dispersion, although the likelihood has none.
-    pub has_extra_dispersion: bool,
-    /// The function that is this family in R's glmmTMB, where R's `glm` lacks it.
-    pub in_glmmtmb: Option<&'static str>,
-}
-
-/// The values that a response may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Support {
-    Real,
-    Positive,
-    Counts,
-    /// Shares of a number of trials.
-    Proportions,
-}
-
-/// A positive parameter, which is estimated on the log scale.
-pub struct Parameter {
-    /// The name of the parameter's statistic, for programs; `label` is for people.
-    pub name: &'static str,
-    pub label: &'static str,
-    /// The argument that holds the parameter at a value, as `df` does in `student(df = 4)`.
-    pub argument: Option<&'static str>,
-    /// What an infinite estimate means, for a parameter whose limit is a distribution too.
-    pub at_infinity: Option<&'static str>,
-}
-
-/// One row of the response.
-#[derive(Clone, Copy)]
-pub struct Observation {
-    pub y: f64,
-    /// The prior weight, times the trials.
-    pub weight: f64,
-    /// The binomial's number of trials.
-    pub trials: f64,
-}
-
-/// A log density in two parts. Neither is large where the other is, so their sum keeps its digits on counts of any size.
-pub trait Distribution: Sync {
-    /// The log density less the saturated one: minus half the scaled deviance. It is not finite for a mean outside the
-    /// support. `mean` holds the mean and one less the mean, and `logs` the logs of the parameters.
-    fn log_kernel(&self, row: Observation, mean: (Jet, Jet), logs: &[Jet]) -> Jet;
-
-    /// The log density at a mean equal to the response.
-    fn saturated(&self, row: Observation, logs: &[Jet]) -> Jet;
-
-    /// The inverse of a row's expected information about its mean. For an exponential family, the variance function
-    /// `V(mu)`.
-    fn variance(&self, mean: Mean, parameters: &[f64]) -> f64;
-
-    /// The probability of at most `value`, which for the binomial is a count of the `trials`. `None` for a family whose
-    /// diagnostics use deviance residuals.
-    fn cdf(&self, value: f64, mean: Mean, trials: f64, parameters: &[f64]) -> Option<Tails>;
-
-    /// Starting values of the parameters, from the residuals of a rough fit and its mean deviance.
-    fn start(&self, residuals: &[f64], mean_deviance: f64) -> Vec<f64>;
-}
+pub const MOST_PARAMETERS: usize = 3;
 
 /// A family with its link, and with its parameters where they are given or estimated.
 #[derive(Clone, Copy)]
@@ -123,6 +55,10 @@ pub struct Family {
     /// The parameters, which are infinite until they are estimated. The negative binomial is then the Poisson.
     values: [f64; MOST_PARAMETERS],
     is_fixed: [bool; MOST_PARAMETERS],
+    /// Which parameters have a linear predictor, and so a value for each row.
+    has_terms: [bool; MOST_PARAMETERS],
+    /// The binomial's number of trials, in the distribution of one row.
+    trials: f64,
 }
 
 /// Estimates of the parameters do not make another family.
@@ -148,6 +84,8 @@ impl Family {
             link: kind.links[0],
             values: [f64::INFINITY; MOST_PARAMETERS],
             is_fixed: [false; MOST_PARAMETERS],
+            has_terms: [false; MOST_PARAMETERS],
+            trials: 1.0,
         }
     }
 
@@ -180,9 +118,28 @@ impl Family {
         Ok(Family { link: *links.iter().find(|link| link.name() == name).ok_or_else(unknown)?, ..self })
     }
 
-    /// The Gaussian family through this family's link, whose fit is a start for any continuous response.
-    pub fn least_squares(self) -> Family {
-        Family { link: self.link, ..Family::GAUSSIAN }
+    /// The exponential family through this family's link whose fit is a start for this family's.
+    pub fn nearest_exponential(self) -> Family {
+        let kind = match self.kind.support {
+            _ if self.exponential().is_some() => return self,
+            _ if self.kind.exponential.is_some() => self.kind,
+            Support::Counts => &exponential::POISSON,
+            Support::Proportions | Support::UnitInterval => &exponential::BINOMIAL,
+            Support::Real | Support::Positive => &exponential::GAUSSIAN,
+        };
+        Family { link: self.link, ..Family::of(kind) }
+    }
+
+    /// The position of the estimated parameter whose terms the argument of this name would give.
+    pub fn parameter_with_table(self, name: &str) -> Option<usize> {
+        let has_table = |&index: &usize| self.kind.parameters[index].table.is_some_and(|table| table.name == name);
+        self.free().find(has_table).filter(|_| !self.is_quasi())
+    }
+
+    /// The family with a linear predictor for the parameter of this argument, if it has one.
+    pub fn with_terms(mut self, name: &str) -> Option<Family> {
+        self.has_terms[self.parameter_with_table(name)?] = true;
+        Some(self)
     }
 
     /// Holds the parameter of this argument at a value.
@@ -223,6 +180,22 @@ impl Family {
         Expr::call(self.name(), link.into_iter().chain(variance).chain(fixed))
     }
 
+    /// Which exponential family this is, if its coefficients can be found apart from its parameters.
+    #[inline(always)]
+    pub fn exponential(&self) -> Option<Exponential> {
+        self.kind.exponential.filter(|_| !self.has_terms[0])
+    }
+
+    /// The function that is this family in R's glmmTMB, where R's `glm` cannot fit it.
+    pub fn in_glmmtmb(self) -> Option<&'static str> {
+        self.kind.in_glmmtmb.filter(|_| self.exponential().is_none())
+    }
+
+    /// Whether the mean of the response depends on a parameter, and so is not the inverse link of the predictor.
+    pub fn has_own_mean(self) -> bool {
+        self.kind.parameters.iter().any(|parameter| parameter.moves_mean)
+    }
+
     pub fn is(self, exponential: Exponential) -> bool {
         self.kind.exponential == Some(exponential)
     }
@@ -250,12 +223,12 @@ impl Family {
 
     /// Whether the link is canonical, so that the observed information equals the expected.
     pub fn is_canonical(self) -> bool {
-        self.kind.exponential.is_some() && self.has_default_link() && !self.is(Exponential::NegativeBinomial)
+        self.exponential().is_some() && self.has_default_link() && !self.is(Exponential::NegativeBinomial)
     }
 
     /// Whether a `glm` has z and chi-square tests. Otherwise Pearson's statistic estimates its scale, for t and F.
     pub fn has_known_scale(self) -> bool {
-        !self.is_quasi() && !self.kind.has_extra_dispersion && (self.is_discrete() || self.kind.exponential.is_none())
+        !self.is_quasi() && !self.kind.has_extra_dispersion && (self.is_discrete() || self.exponential().is_none())
     }
 
     /// Whether the mean fixes the variance, as only in the binomial and the Poisson.
@@ -287,10 +260,19 @@ impl Family {
         self
     }
 
-    /// The logs of the starting values of the estimated parameters.
-    pub fn start(self, residuals: &[f64], mean_deviance: f64) -> Vec<f64> {
-        let start = self.kind.distribution.start(residuals, mean_deviance);
-        self.free().map(|index| start[index].ln()).collect()
+    /// The logs of the estimated parameters at each of [`Distribution::starts`].
+    pub fn starts(self, y: &[f64], residuals: &[f64], mean_deviance: f64) -> Vec<Vec<f64>> {
+        let starts = self.kind.distribution.starts(y, residuals, mean_deviance);
+        starts.iter().map(|start| self.free().map(|index| start[index].ln()).collect()).collect()
+    }
+
+    pub fn with_value(mut self, index: usize, value: f64) -> Family {
+        self.values[index] = value;
+        self
+    }
+
+    pub fn with_trials(self, trials: f64) -> Family {
+        Family { trials, ..self }
     }
 
     /// The logs of all parameters, as jets. `a` and `b` say which of the free ones moves along each direction.
@@ -307,19 +289,24 @@ impl Family {
         self.kind.distribution.log_kernel(row, self.link.mean_jets(predictor), logs)
     }
 
+    /// The mean of the response.
+    pub fn expectation(self, predictor: Jet, logs: &[Jet]) -> Jet {
+        self.kind.distribution.expectation(self.link.mean_jets(predictor), logs)
+    }
+
+    /// The constant parameters. One that is held at zero stands for a part that the model lacks.
     pub fn stats(self) -> impl Iterator<Item = Stat> {
-        self.kind
-            .parameters
-            .iter()
-            .zip(self.values)
-            .map(|(parameter, value)| Stat::new(parameter.name, parameter.label, value))
+        let is_shown = move |(index, _): &(usize, &Parameter)| !self.has_terms[*index] && self.values[*index] != 0.0;
+        let stat =
+            move |(index, own): (usize, &Parameter)| Stat::new(own.name, own.label, (own.stat)(self.values[index]));
+        self.kind.parameters.iter().enumerate().filter(is_shown).map(stat)
     }
 
     /// What a response must be, if `y` is not.
     pub fn unmet_requirement(self, y: f64) -> Option<&'static str> {
         match self.kind.support {
             Support::Real => None,
-            Support::Proportions => (!(0.0..=1.0).contains(&y)).then_some("from 0 to 1"),
+            Support::Proportions | Support::UnitInterval => (!(0.0..=1.0).contains(&y)).then_some("from 0 to 1"),
             Support::Counts => (y < 0.0).then_some("counts, which are not negative"),
             Support::Positive => (y <= 0.0).then_some("positive"),
         }
@@ -327,13 +314,13 @@ impl Family {
 
     /// The sign of the infinite predictor that fits the response `y` exactly, if there is one.
     pub fn infinite_side(self, y: f64) -> Option<f64> {
-        self.link.infinite_side(y).filter(|_| self.is_discrete())
+        self.link.infinite_side(y).filter(|_| self.is_discrete() || self.kind.support == Support::UnitInterval)
     }
 
     /// A mean near `y` that is inside the family's range.
     pub fn initial_mean(self, y: f64, weight: f64) -> f64 {
         match self.kind.support {
-            Support::Proportions => (weight * y + 0.5) / (weight + 1.0),
+            Support::Proportions | Support::UnitInterval => (weight * y + 0.5) / (weight + 1.0),
             Support::Counts => y + 0.1,
             Support::Real | Support::Positive => y,
         }
@@ -343,16 +330,16 @@ impl Family {
     /// whose fits spend their time here.
     #[inline(always)]
     pub fn variance(&self, mean: Mean) -> f64 {
-        match self.kind.exponential {
+        match self.exponential() {
             Some(exponential) => exponential.variance_function(mean, self.values[0]),
-            None => self.kind.distribution.variance(mean, self.parameters()),
+            None => self.kind.distribution.variance(mean, self.trials, self.parameters()),
         }
     }
 
     /// The score for the mean, times [`Family::variance`]. For an exponential family, `y - mu`.
     #[inline(always)]
     pub fn residual(&self, y: f64, mean: Mean) -> f64 {
-        match self.kind.exponential {
+        match self.exponential() {
             Some(exponential) => exponential.residual(y, mean),
             None => self.unit_kernel(y, mean).a * self.variance(mean),
         }
@@ -361,7 +348,7 @@ impl Family {
     /// The deviance of a row of weight 1; not finite for a mean outside the family's range.
     #[inline(always)]
     pub fn deviance(&self, y: f64, mean: Mean) -> f64 {
-        match self.kind.exponential {
+        match self.exponential() {
             Some(exponential) => exponential.deviance(y, mean, self.values[0]),
             None => -2.0 * self.unit_kernel(y, mean).value,
         }
@@ -369,11 +356,7 @@ impl Family {
 
     #[inline(never)]
     fn unit_kernel(&self, y: f64, mean: Mean) -> Jet {
-        let means = (Jet::variable(mean.mu, 1.0, 0.0), Jet::variable(mean.complement, -1.0, 0.0));
-        self.kind.distribution.log_kernel(
-            Observation { y, weight: 1.0, trials: 1.0 },
-            means,
-            &self.log_jets(None, None),
-        )
+        let row = Observation { y, weight: self.trials, trials: self.trials };
+        self.kind.distribution.log_kernel(row, mean.jets(), &self.log_jets(None, None)) / self.trials
     }
 }

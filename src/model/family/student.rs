@@ -15,12 +15,11 @@ pub const STUDENT: FamilyKind = FamilyKind {
     links: &[Link::Identity, Link::Log, Link::Inverse],
     support: Support::Real,
     parameters: &[
-        Parameter { name: "sigma", label: "σ", argument: None, at_infinity: None },
+        Parameter::new("sigma", "σ").dispersion("Log of the scale σ", 1.0, None),
         Parameter {
-            name: "nu",
-            label: "ν",
             argument: Some("df"),
             at_infinity: Some("the tails are no heavier than a normal's, so this is the normal fit"),
+            ..Parameter::new("nu", "ν")
         },
     ],
     distribution: &Student,
@@ -56,18 +55,18 @@ impl Distribution for Student {
         log * row.weight
     }
 
-    fn variance(&self, _: Mean, parameters: &[f64]) -> f64 {
+    fn variance(&self, _: Mean, _: f64, parameters: &[f64]) -> f64 {
         parameters[0].powi(2) * (1.0 + 2.0 / (parameters[1] + 1.0))
     }
 
-    fn cdf(&self, value: f64, mean: Mean, _: f64, parameters: &[f64]) -> Option<Tails> {
-        Some(student((value - mean.mu) / parameters[0], parameters[1]))
+    fn cdf(&self, row: Observation, mean: Mean, parameters: &[f64]) -> Tails {
+        student((row.y - mean.mu) / parameters[0], parameters[1])
     }
 
     /// The scale comes from the median absolute residual, which outliers do not move.
-    fn start(&self, residuals: &[f64], mean_deviance: f64) -> Vec<f64> {
+    fn starts(&self, _: &[f64], residuals: &[f64], mean_deviance: f64) -> Vec<Vec<f64>> {
         const UPPER_QUARTILE_OF_T4: f64 = 0.7407;
         let typical = median(&mut residuals.iter().map(|residual| residual.abs()).collect::<Vec<_>>());
-        vec![(typical / UPPER_QUARTILE_OF_T4).max(1e-3 * mean_deviance.sqrt()), 4.0]
+        vec![vec![(typical / UPPER_QUARTILE_OF_T4).max(1e-3 * mean_deviance.sqrt()), 4.0]]
     }
 }

@@ -2,6 +2,7 @@
 
 use faer::Mat;
 
+use super::parameters::{Layout, ParameterEstimates, ParameterTerms, Parameters};
 use crate::error;
 use crate::error::Result;
 use crate::model::family::{Mean, Observation};
@@ -27,7 +28,11 @@ pub struct Problem<'a> {
     /// The prior weights. A row of weight zero is passed over.
     pub weights: Option<&'a [f64]>,
     pub offset: Option<&'a [f64]>,
+    /// The binomial's numbers of trials, where they are not the weights.
+    pub trials: Option<&'a [f64]>,
     pub family: Family,
+    /// The terms of those of the family's parameters that have any.
+    pub terms: &'a [ParameterTerms],
     /// Whether only the deviance is wanted. The fit may then stop a step early, since [`Solution::decrement`] tells
     /// what that step would gain.
     pub is_deviance_enough: bool,
@@ -44,6 +49,8 @@ pub struct Solution {
     pub family: Family,
     /// The covariance of the effects `Rb`, where it comes from the observed information.
     pub covariance: Option<Mat<f64>>,
+    /// The estimates of the family's parameters, where they are found together with the coefficients.
+    pub estimates: Option<ParameterEstimates>,
 }
 
 impl Solution {
@@ -82,16 +89,29 @@ impl<'a> Problem<'a> {
     ) -> Self {
         let y = &sample.response.values;
         let weights = sample.weights.as_ref().map(|weights| &weights[..]);
-        Problem { matrix, y, weights, offset, family, is_deviance_enough: false, progress }
+        Problem { matrix, y, weights, offset, trials: None, family, terms: &[], is_deviance_enough: false, progress }
     }
 
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
-    /// A binomial row's weight is its number of trials.
+    #[inline]
     pub fn observation(&self, row: usize) -> Observation {
-        Observation { y: self.y[row], weight: self.weight(row), trials: self.weight(row) }
+        let weight = self.weight(row);
+        let trials = if self.family.is_binomial() { self.trials.map_or(weight, |trials| trials[row]) } else { 1.0 };
+        Observation { y: self.y[row], weight, trials }
+    }
+
+    pub fn layout(&self) -> Layout<'a> {
+        Layout::new(self.family, self.terms)
+    }
+
+    /// [`Problem::working`] at a value of the predictor, with the parameters that the row has.
+    #[inline]
+    pub fn working_in(&self, parameters: &Parameters, row: usize, eta: f64) -> (f64, f64) {
+        let family = parameters.in_row(row, self.observation(row).trials);
+        Problem { family, ..*self }.working(row, family.link.mean(eta))
     }
 
     pub fn block_predictor(&self, block: &Block, coefficients: &[f64]) -> Vec<f64> {
@@ -118,20 +138,14 @@ impl<'a> Problem<'a> {
         if residual.is_finite() && weight.is_finite() && weight > 0.0 { (residual, weight) } else { (0.0, 0.0) }
     }
 
-    /// The deviance at `coefficients` and the step from there, in one pass over the rows.
+    /// The deviance of an exponential family at `coefficients` and the step from there, in one pass over the rows.
     pub fn at(&self, coefficients: Vec<f64>) -> Result<Solution> {
         let family = self.family;
         let theta = family.parameters().first().copied().unwrap_or(f64::INFINITY);
-        // The exponential families get a loop of their own, since the others' calls would push each mean out of the
-        // registers.
-        match family.kind.exponential {
-            Some(own) => self.pass(coefficients, move |y, mean| {
-                [own.residual(y, mean), own.variance_function(mean, theta), own.deviance(y, mean, theta)]
-            }),
-            None => self.pass(coefficients, move |y, mean| {
-                [family.residual(y, mean), family.variance(mean), family.deviance(y, mean)]
-            }),
-        }
+        let own = family.exponential().ok_or_else(|| error!("{} is not an exponential family", family.name()))?;
+        self.pass(coefficients, move |y, mean| {
+            [own.residual(y, mean), own.variance_function(mean, theta), own.deviance(y, mean, theta)]
+        })
     }
 
     /// `of_row` gives the residual, the variance and the deviance of a response about its mean.
@@ -149,7 +163,7 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), total)
         })?;
-        Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None })
+        Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None, estimates: None })
     }
 
     /// Regresses the working response at guessed means on the columns.
@@ -204,7 +218,10 @@ impl<'a> Problem<'a> {
 
     /// The maximum of the likelihood. With separation this runs until the deviance has reached its limit.
     pub fn solve(&self, start: Option<Vec<f64>>) -> Result<Solution> {
-        if self.family.kind.exponential.is_some() { self.irls(start) } else { self.newton() }
+        match self.family.exponential() {
+            Some(_) => self.irls(start),
+            None => self.newton(&self.rough_fit(&self.base()?.kept)?),
+        }
     }
 
     pub(super) fn irls(&self, start: Option<Vec<f64>>) -> Result<Solution> {

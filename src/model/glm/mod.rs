@@ -3,6 +3,8 @@
 mod irls;
 mod newton;
 mod notes;
+mod parameter_tables;
+mod parameters;
 mod response;
 mod separation;
 mod variants;
@@ -11,7 +13,9 @@ use std::sync::Arc;
 
 pub use irls::{Problem, Solution};
 pub(super) use newton::NO_GAIN;
+pub(super) use parameters::{Layout, Logs, ParameterEstimates, ParameterTerms, Parameters, mapped_rows};
 
+use super::family::Observation;
 use super::frame::Frame;
 use super::predict::linear_predictor;
 use super::robust;
@@ -24,7 +28,7 @@ use crate::error::Result;
 use crate::num::vector::add_scaled;
 use crate::num::{Extended, Masked, NoColumns, RowBlocks, by_row};
 use crate::progress::Progress;
-use crate::report::{Fact, Format, Stat};
+use crate::report::{Fact, Format, Report, Stat, Table};
 pub(super) use notes::family_notes;
 pub(super) use response::Observed;
 pub use separation::Separation;
@@ -33,7 +37,11 @@ pub(super) use variants::negative_binomial;
 
 /// What a fit with a family has beyond one by least squares.
 pub struct Generalized {
+    /// The family, with the estimates of its constant parameters.
     pub family: Family,
+    pub terms: Arc<[ParameterTerms]>,
+    pub parameters: Parameters,
+    pub estimates: Option<ParameterEstimates>,
     pub offset: Option<Vec<f64>>,
     /// The linear predictor, which is infinite in a separated row.
     pub predictor: Numbers,
@@ -45,6 +53,39 @@ pub struct Generalized {
 }
 
 impl Generalized {
+    pub fn layout(&self) -> Layout<'_> {
+        Layout::new(self.family, &self.terms)
+    }
+
+    pub fn observation(&self, sample: &Sample, row: usize) -> Observation {
+        Observation { y: sample.response.values[row], weight: sample.weight(row), trials: self.trials_in(row) }
+    }
+
+    /// The distribution of one row.
+    #[inline]
+    pub fn family_in(&self, row: usize) -> Family {
+        self.parameters.in_row(row, self.trials_in(row))
+    }
+
+    fn trials_in(&self, row: usize) -> f64 {
+        self.trials.as_ref().map_or(1.0, |trials| trials[row])
+    }
+
+    /// The mean of the response in each row.
+    pub(super) fn fitted(&self) -> Vec<f64> {
+        let (family, predictor) = (self.family, &self.predictor);
+        let logs = self.parameters.log_jets(None, None);
+        match family.has_own_mean() {
+            true => by_row(predictor.len(), |row| family.expectation(predictor[row].into(), &logs.in_row(row)).value),
+            false => by_row(predictor.len(), |row| family.link.mean(predictor[row]).mu),
+        }
+    }
+
+    fn problem<'a>(&'a self, sample: &'a Sample, columns: &'a dyn RowBlocks, progress: &'a Progress) -> Problem<'a> {
+        let plain = Problem::new(sample, columns, self.offset.as_deref(), self.family, progress);
+        Problem { trials: self.trials.as_deref().map(Vec::as_slice), terms: &self.terms, ..plain }
+    }
+
     /// What `solve` makes of the fit's own problem, with other columns and with `shift` added to its offset.
     pub(super) fn with_columns<T>(
         &self,
@@ -56,87 +97,87 @@ impl Generalized {
     ) -> T {
         let both = self.offset.as_ref().zip(shift).map(|(own, shift)| own.iter().zip(shift).map(|(a, b)| a + b));
         let both: Option<Vec<f64>> = both.map(Iterator::collect);
-        solve(Problem::new(
-            sample,
-            columns,
-            both.as_deref().or(shift).or(self.offset.as_deref()),
-            self.family,
-            progress,
-        ))
+        let offset = both.as_deref().or(shift).or(self.offset.as_deref());
+        solve(Problem { offset, ..self.problem(sample, columns, progress) })
     }
 }
 
 struct Glm {
     generalized: Generalized,
     matrix: ModelMatrix,
-    /// Finite coefficients whose deviance is that of the fit, also with separation.
+    /// Finite coefficients. For an exponential family their deviance is that of the fit, also with separation.
     last_iterate: Vec<f64>,
     deviance: f64,
     /// The deviance of the null model, for an exponential family.
     null_deviance: Option<f64>,
     likelihood: Option<Likelihood>,
+    tables: Vec<Table>,
 }
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let mut family = spec.parts.family;
     let firth = spec.parts.penalty.is_some();
     let frame = Frame::new(spec, scope)?;
-    let observed = Observed::new(&frame, family, data, scope)?;
+    let mut observed = Observed::new(&frame, spec.parts.family, data, scope)?;
     let Frame { mut spec, matrix, offset, .. } = frame;
-    let sample = &observed.sample;
     let progress = scope.progress;
     if observed.lacks_trials {
-        let unknown = format!("the number of trials behind each `{}` is unknown", sample.response.label);
+        let unknown = format!("the number of trials behind each `{}` is unknown", observed.sample.response.label);
         if firth {
             return Err(error!("{unknown}, and Firth's fit needs it").hint("give it as weights ="));
         }
-        family = Family::new("quasibinomial", Some(family.link.name()))?;
-        spec.parts = spec.parts.with_family(family);
+        observed.family = Family::new("quasibinomial", Some(observed.family.link.name()))?;
+        spec.parts = spec.parts.with_family(observed.family);
         let message =
             format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
         scope.note(Fact::UnknownTrials.info(message).persisting());
     }
-    let y = &sample.response.values[..];
+    let y = &observed.sample.response.values[..];
 
     progress.stage("fitting", 0);
-    let whole = Problem::new(&observed.sample, &matrix, offset.as_deref(), family, progress);
+    let whole = observed.problem(&matrix, offset.as_deref(), progress);
     let base = whole.base()?;
     let columns = base.kept.clone();
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
-    let mut solution = match family.kind.exponential {
-        Some(Exponential::NegativeBinomial) => variants::negative_binomial(&problem, None)?,
-        _ if firth => variants::firth(&problem)?,
-        _ => problem.solve(None)?,
+    let is_exponential = problem.family.exponential().is_some();
+    let (mut solution, mut separation) = match problem.family.exponential() {
+        Some(Exponential::NegativeBinomial) => (variants::negative_binomial(&problem, None)?, None),
+        _ if firth => (variants::firth(&problem)?, None),
+        Some(_) => (problem.solve(None)?, None),
+        None => {
+            let rough = problem.rough_fit(&columns)?;
+            (problem.newton(&rough)?, rough.separation)
+        }
     };
     let family = solution.family;
     let problem = Problem { family, ..problem };
     let last_iterate = solution.coefficients.clone();
     let mut predictor = problem.predictor(&last_iterate)?;
-    let separation = if firth { None } else { Separation::find(&problem, &columns, &predictor)? };
+    if is_exponential && !firth {
+        separation = Separation::find(&problem, &columns, &predictor)?;
+        if let Some(separation) = &separation {
+            solution = separation.remainder(&problem, &columns)?;
+            predictor = problem.predictor(&solution.coefficients)?;
+        }
+    }
     if let Some(separation) = &separation {
-        solution = separation.remainder(&problem, &columns)?;
-        predictor = problem.predictor(&solution.coefficients)?;
         separation.set_infinite_predictors(&problem, &mut predictor);
     }
 
-    let is_exponential = family.kind.exponential.is_some();
     let deviance = if is_exponential { solution.deviance.max(0.0) } else { solution.deviance };
     let df = match &separation {
         Some(separation) => (y.len() - separation.count()).saturating_sub(solution.r_factor.rank()) as f64,
         None => (y.len() - columns.len()) as f64,
     };
-    let at_row = |row: usize| {
-        let mean = family.link.mean(predictor[row]);
-        (mean.mu, problem.working(row, mean).1)
-    };
-    let (fitted, working_weights): (Vec<f64>, Vec<f64>) = by_row(y.len(), at_row);
+    let at_estimates = |estimates: &ParameterEstimates| problem.layout().at(&estimates.coordinates);
+    let parameters = solution.estimates.as_ref().map_or(Parameters::constant(family), at_estimates);
+    let working_weights: Vec<f64> = by_row(y.len(), |row| problem.working_in(&parameters, row, predictor[row]).1);
     let log = observed
         .has_likelihood(family)
         .then(|| observed.log_likelihood(family, &predictor, deviance, progress))
         .transpose()?;
     let likelihood = log.map(|log| Likelihood {
         log,
-        parameters: columns.len() + family.free_count(),
+        parameters: columns.len() + problem.layout().count(),
         n: y.len(),
         is_maximum: !firth,
         is_restricted: false,
@@ -153,10 +194,12 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.r_factor, scale, df)
             .within(base, separation, progress)?;
     estimates.covariance = covariance;
-    let generalized = observed.generalized(family, offset, predictor, working_weights);
-    let fit = Box::new(Glm { generalized, matrix, last_iterate, deviance, null_deviance, likelihood });
+    let generalized = observed.generalized((parameters, solution.estimates), offset, predictor, working_weights);
+    let (tables, of_tables) = generalized.parameter_tables(&estimates, &observed.sample, spec.level, progress)?;
+    let fitted = generalized.fitted();
+    let fit = Box::new(Glm { generalized, matrix, last_iterate, deviance, null_deviance, likelihood, tables });
     let mut model = Model { spec, sample: observed.sample, estimates, fitted: fitted.into(), fit, notes: Vec::new() };
-    model.notes = family_notes(&model);
+    model.notes = [family_notes(&model), of_tables].concat();
     robust::with_standard_errors(model, scope)
 }
 
@@ -178,7 +221,7 @@ fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
 impl Glm {
     /// The problem that the model solved, with its aliased columns still in it.
     fn problem<'a>(&'a self, model: &'a Model, progress: &'a Progress) -> Problem<'a> {
-        Problem::new(&model.sample, &self.matrix, self.generalized.offset.as_deref(), self.generalized.family, progress)
+        self.generalized.problem(&model.sample, &self.matrix, progress)
     }
 }
 
@@ -237,9 +280,15 @@ impl Fit for Glm {
             .with_columns(&model.sample, columns, shift, progress, |problem| Ok(problem.solve(None)?.deviance))
     }
 
+    fn add_to_report(&self, _model: &Model, mut report: Report) -> Report {
+        report.tables.splice(1..1, self.tables.iter().cloned());
+        report
+    }
+
     fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
         let parts = &model.spec.parts;
-        (parts.penalty.is_none() && !parts.has_robust_errors()).then(|| self.last_iterate[column])
+        let is_reached = self.null_deviance.is_some() || model.estimates.limits.iter().all(|limit| limit.0 != column);
+        (parts.penalty.is_none() && !parts.has_robust_errors() && is_reached).then(|| self.last_iterate[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {

@@ -1,14 +1,17 @@
 //! Newton's method for any family: the coefficients and the family's own parameters together, with exact derivatives.
 
-use faer::Mat;
+use faer::{Mat, Side};
 
+use super::Separation;
 use super::irls::{Problem, Solution};
+use super::parameters::{FreeParameter, Layout, ParameterEstimates};
 use crate::error;
 use crate::error::{Result, listing};
 use crate::lang::rounded_text;
 use crate::num::dense::Cholesky;
+use crate::num::descent::{lowest, moved};
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Block, Jet, RFactor};
+use crate::num::{Block, Jet, Masked, RFactor, by_row, regress};
 
 /// The fit has converged when a step would take less than this off the deviance.
 const CONVERGED: f64 = 1e-12;
@@ -16,12 +19,27 @@ const CONVERGED: f64 = 1e-12;
 const STALLED: f64 = 1e-6;
 const MOST_ITERATIONS: usize = 300;
 const MOST_HALVINGS: usize = 40;
-/// The largest change in the log of a parameter, in one step.
+/// The largest change in a coordinate of the family's parameters, in one step. A coordinate far on its way to infinity
+/// may move by a share of its size.
 const LONGEST_STEP: f64 = 1.5;
+const LONGEST_SHARE: f64 = 0.25;
 /// A parameter is infinite if that limit raises the deviance by no more than this.
 pub const NO_GAIN: f64 = 1e-6;
+/// A direction of the parameters with less information is one that the data do not determine.
+const FLAT: f64 = 1e-5;
 /// The rows are summed in this many parts, so that the sums do not depend on the number of threads.
 const PARTS: usize = 16;
+/// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
+const MOST_ROWS_TO_RESTART: usize = 2_000;
+
+/// The fit of an exponential family through the same link, from which a search starts.
+pub struct RoughFit {
+    /// Under separation, the fit to the other rows.
+    pub solution: Solution,
+    pub separation: Option<Separation>,
+    /// Starting values of the coordinates of the family's parameters, the likeliest first.
+    pub starts: Vec<Vec<f64>>,
+}
 
 /// Minus twice the log likelihood at a point, with the score and the observed information there.
 struct TaylorExpansion {
@@ -31,23 +49,33 @@ struct TaylorExpansion {
 }
 
 /// Newton's search. A point holds the coefficients in the basis where the rough fit's columns are orthonormal, and then
-/// the logs of the family's parameters.
+/// the coordinates of the family's parameters.
 struct Newton<'a> {
     problem: Problem<'a>,
+    layout: Layout<'a>,
     basis: &'a RFactor,
+    separation: Option<&'a Separation>,
 }
 
 impl Newton<'_> {
+    fn is_separated(&self, row: usize) -> bool {
+        self.separation.is_some_and(|separation| separation.separated[row])
+    }
+
     fn expand(&self, point: &[f64]) -> Result<TaylorExpansion> {
         let problem = &self.problem;
         let rank = self.basis.rank();
-        let family = problem.family.at(&point[rank..]);
+        let parameters = self.layout.at(&point[rank..]);
+        let family = parameters.family;
         let coefficients = self.basis.solve(&point[..rank]);
-        let free = || (0..family.free_count()).filter(|k| point[rank + k].is_finite());
-        let held = family.log_jets(None, None);
-        let moving: Vec<_> = free().map(|k| (k, family.log_jets(None, Some(k)))).collect();
-        let pairs = free().flat_map(|j| free().filter(move |&k| k <= j).map(move |k| (j, k)));
-        let pairs: Vec<_> = pairs.map(|(j, k)| (j, k, family.log_jets(Some(j), Some(k)))).collect();
+        let free = || {
+            self.layout.free.iter().filter(|own| point[rank..][own.coordinates.clone()].iter().all(|x| x.is_finite()))
+        };
+        let held = parameters.log_jets(None, None);
+        let moving: Vec<_> = free().map(|k| (k, parameters.log_jets(None, Some(k.place)))).collect();
+        let pairs = free().flat_map(|j| free().filter(move |k| k.place <= j.place).map(move |k| (j, k)));
+        let pairs: Vec<_> = pairs.map(|(j, k)| (j, k, parameters.log_jets(Some(j.place), Some(k.place)))).collect();
+        let axes = |own: &FreeParameter| rank + own.coordinates.start..rank + own.coordinates.end;
 
         let add = |sum: &mut TaylorExpansion, block: &mut Block| {
             let predictor = problem.block_predictor(block, &coefficients);
@@ -55,21 +83,29 @@ impl Newton<'_> {
             let mut weighted = columns.clone();
             for (index, row) in block.rows.clone().enumerate() {
                 let observation = problem.observation(row);
+                let log_kernel = |eta: Jet, logs: &[Jet]| {
+                    if self.is_separated(row) { Jet::default() } else { family.log_kernel(observation, eta, logs) }
+                };
+                let saturated = |logs: &[Jet]| family.kind.distribution.saturated(observation, logs);
                 let x = columns.col_as_slice(index);
                 let moving_eta = Jet::variable(predictor[index], 1.0, 0.0);
-                let kernel = family.log_kernel(observation, moving_eta, &held);
-                sum.deviance -= 2.0 * (kernel.value + family.kind.distribution.saturated(observation, &held).value);
+                let kernel = log_kernel(moving_eta, &held.in_row(row));
+                sum.deviance -= 2.0 * (kernel.value + saturated(&held.in_row(row)).value);
                 add_scaled(&mut sum.score[..rank], kernel.a, x);
                 weighted.col_as_slice_mut(index).iter_mut().for_each(|entry| *entry *= -kernel.aa);
                 for (k, logs) in &moving {
-                    let mixed = family.log_kernel(observation, moving_eta, logs).ab;
-                    add_scaled(&mut sum.information.col_as_slice_mut(rank + k)[..rank], -mixed, x);
+                    let mixed = log_kernel(moving_eta, &logs.in_row(row)).ab;
+                    for (axis, entry) in axes(k).zip(k.row(row)) {
+                        add_scaled(&mut sum.information.col_as_slice_mut(axis)[..rank], -mixed * entry, x);
+                    }
                 }
                 for (j, k, logs) in &pairs {
-                    let log = family.log_kernel(observation, predictor[index].into(), logs)
-                        + family.kind.distribution.saturated(observation, logs);
-                    sum.information[(rank + k, rank + j)] -= log.ab;
-                    sum.score[rank + j] += if j == k { log.a } else { 0.0 };
+                    let logs = logs.in_row(row);
+                    let log = log_kernel(predictor[index].into(), &logs) + saturated(&logs);
+                    for (axis, entry) in axes(j).zip(j.row(row)) {
+                        add_scaled(&mut sum.information.col_as_slice_mut(axis)[axes(k)], -log.ab * entry, k.row(row));
+                        sum.score[axis] += if j.place == k.place { log.a * entry } else { 0.0 };
+                    }
                 }
             }
             let mut own = sum.information.submatrix_mut(0, 0, rank, rank);
@@ -83,98 +119,136 @@ impl Newton<'_> {
             add_scaled(&mut total.score, 1.0, &part.score);
             total.information += part.information;
         }
-        // Only the upper triangle was summed. An infinite parameter stays where it is.
-        let entry = |i: usize, j: usize| {
-            if i == j && point[i].is_infinite() { 1.0 } else { total.information[(i.min(j), i.max(j))] }
-        };
-        Ok(TaylorExpansion { information: Mat::from_fn(size, size, entry), ..total })
+        // Only the upper triangle was summed.
+        let information = Mat::from_fn(size, size, |i, j| total.information[(i.min(j), i.max(j))]);
+        Ok(TaylorExpansion { information, ..total })
     }
 
-    /// Newton's step. Where the likelihood is not concave, the diagonal is raised until it is (Levenberg 1944).
-    fn step(&self, at: &TaylorExpansion) -> Option<Vec<f64>> {
+    /// Newton's step. Where the likelihood is not concave, each eigenvalue of the information gives way to its size
+    /// (Nocedal and Wright 2006, Numerical Optimization, 3.4).
+    fn step(&self, point: &[f64], at: &TaylorExpansion) -> Option<Vec<f64>> {
+        /// A smaller eigenvalue of a matrix with a unit diagonal is rounding error.
+        const LEAST_EIGENVALUE: f64 = 1e-13;
         let size = at.score.len();
-        let damped = |damping: f64| {
-            let extra = |i: usize| damping * at.information[(i, i)].abs().max(1e-8);
-            Cholesky::new(Mat::from_fn(size, size, |i, j| at.information[(i, j)] + if i == j { extra(i) } else { 0.0 }))
+        let modified = || {
+            let scales: Vec<f64> = (0..size).map(|i| at.information[(i, i)].abs().max(1e-12).sqrt()).collect();
+            let scaled = Mat::from_fn(size, size, |i, j| at.information[(i, j)] / (scales[i] * scales[j]));
+            let eigen = scaled.is_all_finite().then(|| scaled.self_adjoint_eigen(Side::Lower).ok())??;
+            let mut step = vec![0.0; size];
+            for k in 0..size {
+                let axis: Vec<f64> = (0..size).map(|i| eigen.U()[(i, k)] / scales[i]).collect();
+                add_scaled(&mut step, dot(&axis, &at.score) / eigen.S()[k].abs().max(LEAST_EIGENVALUE), &axis);
+            }
+            Some(step)
         };
-        let factor = [0.0, 0.01, 0.1, 1.1, 3.0, 10.0, 100.0, 1e4].into_iter().find_map(damped)?;
-        let step = factor.solve(at.score.clone());
-        let longest = step[self.basis.rank()..].iter().fold(LONGEST_STEP, |most, log| log.abs().max(most));
-        Some(step.into_iter().map(|along| along * LONGEST_STEP / longest).collect())
+        let step = Cholesky::new(at.information.clone()).map(|root| root.solve(at.score.clone())).or_else(modified)?;
+        let largest = |values: &[f64]| values[self.basis.rank()..].iter().fold(0.0, |most, x| x.abs().max(most));
+        let share = (LONGEST_STEP.max(LONGEST_SHARE * largest(point)) / largest(&step)).min(1.0);
+        Some(step.into_iter().map(|along| along * share).collect())
     }
 
     fn maximize(&self, mut point: Vec<f64>) -> Result<(Vec<f64>, TaylorExpansion)> {
         let mut current = self.expand(&point)?;
+        let mut decrement = f64::INFINITY;
         'iterations: for _ in 0..MOST_ITERATIONS {
-            let Some(step) = self.step(&current) else { break };
-            let decrement = dot(&step, &current.score);
+            let Some(step) = self.step(&point, &current) else { break };
+            decrement = dot(&step, &current.score);
             if decrement < CONVERGED {
-                return Ok((point, current));
+                break;
             }
             for halvings in 0..if decrement < STALLED { 1 } else { MOST_HALVINGS } {
                 let mut next = point.clone();
                 add_scaled(&mut next, 0.5_f64.powi(halvings as i32), &step);
                 let reached = self.expand(&next)?;
-                if reached.deviance < current.deviance {
+                if reached.deviance < current.deviance && dot(&reached.score, &reached.score).is_finite() {
                     (point, current) = (next, reached);
                     continue 'iterations;
                 }
             }
-            if decrement < STALLED {
-                return Ok((point, current));
-            }
             break;
         }
-        let family = self.problem.family.at(&point[self.basis.rank()..]);
+        if decrement < STALLED && current.deviance.is_finite() {
+            return Ok((point, current));
+        }
+        let family = self.layout.at(&point[self.basis.rank()..]).family;
         let parameters = family.stats().map(|stat| format!("{} = {}", stat.name, rounded_text(stat.value.number(), 3)));
-        let error = error!("the {} fit did not converge: it stopped at {}", family.name(), listing(parameters, 4));
-        Err(error.hint(
+        let deviance = format!("deviance = {}", rounded_text(current.deviance, 6));
+        let place = Some(listing(parameters, 4)).filter(|place| !place.is_empty()).unwrap_or(deviance);
+        Err(error!("the {} fit did not converge: it stopped at {place}", family.name()).hint(
             "the likelihood has no maximum if most rows can be fitted exactly; try fewer terms, or another family",
         ))
     }
 }
 
 impl Problem<'_> {
-    /// A least-squares fit through the same link, with the logs of the family's parameters that it suggests.
-    pub fn rough_fit(&self) -> Result<(Solution, Vec<f64>)> {
-        let family = if self.family.kind.exponential.is_some() { self.family } else { self.family.least_squares() };
-        let rough = Problem { family, ..*self }.irls(None)?;
-        let predictor = self.predictor(&rough.coefficients)?;
-        let residuals: Vec<f64> = self.y.iter().zip(predictor).map(|(y, eta)| y - family.link.mean(eta).mu).collect();
-        let start = self.family.start(&residuals, rough.deviance / self.y.len() as f64);
-        Ok((rough, start))
+    /// `columns` are the columns that are not aliased.
+    pub fn rough_fit(&self, columns: &[usize]) -> Result<RoughFit> {
+        let rough = Problem { family: self.family.nearest_exponential(), ..*self };
+        let mut solution = rough.irls(None)?;
+        let predictor = self.predictor(&solution.coefficients)?;
+        let residuals: Vec<f64> =
+            self.y.iter().zip(&predictor).map(|(y, &eta)| y - self.family.link.mean(eta).mu).collect();
+        let mut starts = self.family.starts(self.y, &residuals, solution.deviance / self.y.len() as f64);
+        if self.y.len() > MOST_ROWS_TO_RESTART {
+            starts.truncate(1);
+        }
+        let separation = Separation::find(&rough, columns, &predictor)?;
+        if let Some(separation) = &separation {
+            solution = separation.remainder(&rough, columns)?;
+        }
+        let layout = self.layout();
+        Ok(RoughFit { solution, separation, starts: starts.iter().map(|logs| layout.constant(logs)).collect() })
     }
 
     /// The maximum by Newton's method. Its deviance is minus twice the log likelihood, since the family's parameters
     /// move from fit to fit.
-    pub(super) fn newton(&self) -> Result<Solution> {
-        let (rough, logs) = self.rough_fit()?;
-        let basis = &rough.r_factor;
-        let rank = rough.r_factor.rank();
-        let newton = Newton { problem: *self, basis };
-        let (mut point, mut maximum) = newton.maximize([basis.rotate(&rough.coefficients), logs].concat())?;
-        for (place, index) in self.family.free().enumerate() {
-            if self.family.kind.parameters[index].at_infinity.is_some() {
-                let mut limit = point.clone();
-                limit[rank + place] = f64::INFINITY;
-                let at_limit = newton.expand(&limit)?;
-                if at_limit.deviance <= maximum.deviance + NO_GAIN {
-                    (point, maximum) = (limit, at_limit);
-                }
+    pub(super) fn newton(&self, rough: &RoughFit) -> Result<Solution> {
+        let basis = &rough.solution.r_factor;
+        let rank = basis.rank();
+        let newton = Newton { problem: *self, layout: self.layout(), basis, separation: rough.separation.as_ref() };
+        let first = basis.rotate(&rough.solution.coefficients);
+        let reached = rough.starts.iter().map(|start| newton.maximize([&first[..], start].concat()));
+        let (mut point, mut maximum) = lowest(reached, |(_, maximum)| maximum.deviance)?;
+        self.progress.check()?;
+        for axis in newton.layout.with_infinite_limits() {
+            let limit = moved(&point, &[(rank + axis, f64::INFINITY)]);
+            let at_limit = newton.expand(&limit)?;
+            if at_limit.deviance <= maximum.deviance + NO_GAIN {
+                (point, maximum) = (limit, at_limit);
             }
         }
         let flat = || {
             error!("the {} fit did not converge: its likelihood is flat", self.family.name()).hint("try fewer terms")
         };
-        let inverse = Cholesky::new(maximum.information).ok_or_else(flat)?.inverse();
-        let solution = Problem { family: self.family.at(&point[rank..]), ..*self }.at(basis.solve(&point[..rank]))?;
+        let (own, shared, _, of_parameters) = maximum.information.as_ref().split_at(rank, rank);
+        let (estimates, lost) =
+            ParameterEstimates::new(&point[rank..], of_parameters, shared, FLAT).ok_or_else(flat)?;
+        let inverse = Cholesky::new(own - lost).ok_or_else(flat)?.inverse();
+
+        let coefficients = basis.solve(&point[..rank]);
+        let parameters = newton.layout.at(&point[rank..]);
+        let predictor = self.predictor(&coefficients)?;
+        let weight = |row: usize| {
+            if newton.is_separated(row) { 0.0 } else { self.working_in(&parameters, row, predictor[row]).1 }
+        };
+        let weights: Vec<f64> = by_row(predictor.len(), weight);
+        let r_factor = regress(&Masked::new(self.matrix, basis.kept.clone()), None, Some(&weights), self.progress)?;
         // From the basis of the search to that of the expected information, in which contrasts are whitened.
-        let mut change = Mat::<f64>::zeros(solution.r_factor.rank(), rank);
+        let mut change = Mat::<f64>::zeros(r_factor.rank(), rank);
         for j in 0..rank {
             let unit: Vec<f64> = (0..rank).map(|other| f64::from(other == j)).collect();
-            change.col_as_slice_mut(j).copy_from_slice(&solution.r_factor.rotate(&basis.solve(&unit)));
+            change.col_as_slice_mut(j).copy_from_slice(&r_factor.rotate(&basis.solve(&unit)));
         }
-        let covariance = &change * inverse.submatrix(0, 0, rank, rank) * change.transpose();
-        Ok(Solution { deviance: maximum.deviance, covariance: Some(covariance), ..solution })
+        let covariance = Some(&change * inverse * change.transpose());
+        let estimates =
+            Some(estimates.rebased(0, Mat::from_fn(rank, basis.width(), |i, j| basis.column(j)[i]).as_ref()));
+        Ok(Solution {
+            coefficients,
+            r_factor,
+            deviance: maximum.deviance,
+            family: parameters.family,
+            covariance,
+            estimates,
+        })
     }
 }

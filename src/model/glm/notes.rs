@@ -22,9 +22,24 @@ pub fn family_notes(model: &Model) -> Vec<Note> {
         .aliased_note()
         .into_iter()
         .chain(own.into_iter().flatten())
+        .chain(ordered_beta(model))
         .chain(infinite_parameters(family))
         .chain(frequency_weights(model))
         .collect()
+}
+
+fn ordered_beta(model: &Model) -> Option<Note> {
+    let of_end = |end: f64| {
+        let count = model.sample.response.values.iter().filter(|&&y| y == end).count();
+        (count > 0).then(|| format!("{end} in {}", counted(count, "row")))
+    };
+    model.family().is_ordered_beta().then(|| {
+        let message = format!(
+            "the response is exactly {}, so this is the ordered beta, whose predictor also gives the chances of the ends",
+            [0.0, 1.0].into_iter().filter_map(of_end).collect::<Vec<_>>().join(" and ")
+        );
+        Note::info("ordered_beta", message)
+    })
 }
 
 fn separation(model: &Model) -> Option<Note> {
@@ -47,7 +62,7 @@ fn separation(model: &Model) -> Option<Note> {
     if parts.has_robust_errors() {
         return Some(Note::warning("separation", message));
     }
-    Some(match parts.is_plain() && parts.family.has_fixed_variance() {
+    Some(match parts.is_plain() && model.family().has_fixed_variance() {
         true => {
             let firth = Spec { parts: Parts { penalty: Some(Penalty::Firth), ..parts.clone() }, ..model.spec.clone() };
             Note::warning("separation", message + "; firth = TRUE gives finite estimates")
@@ -60,18 +75,25 @@ fn separation(model: &Model) -> Option<Note> {
 /// Tests for overdispersion by Pearson's chi-square, where the family fixes the variance. Single trials cannot show
 /// any.
 fn overdispersion(model: &Model, family: Family) -> Option<Note> {
-    if !family.has_fixed_variance() || model.is_binary() || model.spec.parts.has_robust_errors() {
+    let is_fixed = family.has_fixed_variance() || (family.is_zero_inflated() && family.parameters().len() == 1);
+    if !is_fixed || model.is_binary() || model.spec.parts.has_robust_errors() {
         return None;
     }
     let residuals = model.pearson_residuals();
     let statistic = dot(&residuals, &residuals);
     let df = model.dispersion_df();
     let dispersion = statistic / df;
+    // With extra zeros Pearson's statistic varies more than a chi-square, so the quantile residuals decide.
+    let quantile = family.is_zero_inflated().then(|| model.quantile_residuals()).flatten();
+    let statistic = quantile.map_or(statistic, |residuals| dot(&residuals, &residuals));
     if !(df > 0.0 && dispersion > DISPERSION_THAT_MATTERS && chi_square(statistic, df).upper < OVERDISPERSION_LEVEL) {
         return None;
     }
-    let wider =
-        if family.is_binomial() { (!model.has_dependent_rows()).then_some("quasibinomial") } else { Some("negbin") };
+    let wider = match family.is_binomial() {
+        true if family.is_zero_inflated() => Some("betabinomial"),
+        true => (!model.has_dependent_rows()).then_some("quasibinomial"),
+        false => Some("negbin"),
+    };
     let message = format!(
         "overdispersion: the counts vary {} times as much as a {} fit allows, so its p-values are too small and its \
          intervals too narrow; {} allows for that",
@@ -88,7 +110,7 @@ fn overdispersion(model: &Model, family: Family) -> Option<Note> {
 /// scale of the weights matters.
 fn frequency_weights(model: &Model) -> Option<Note> {
     let family = model.family();
-    let is_by_likelihood = family.kind.exponential.is_none() || model.has_dependent_rows();
+    let is_by_likelihood = family.exponential().is_none() || model.has_dependent_rows();
     let counts_copies = is_by_likelihood && !family.is_discrete() && !family.is_normal();
     let total: f64 =
         model.sample.weights.as_ref().filter(|_| counts_copies && !model.spec.parts.has_robust_errors())?.iter().sum();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Generalized;
+use super::{Generalized, ParameterEstimates, ParameterTerms, Parameters, Problem};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
 use crate::error;
@@ -17,6 +17,9 @@ use crate::report::Note;
 
 pub struct Observed {
     pub sample: Sample,
+    /// The family as it is fitted: with its extra zeros, its parameters that have terms, or its exact ends.
+    pub family: Family,
+    terms: Arc<[ParameterTerms]>,
     /// The numbers of trials of a `cbind` response. The sample's weights include them.
     pub trials: Option<Numbers>,
     /// What a binomial model gives the probability of.
@@ -68,9 +71,19 @@ impl Observed {
                 error!("a {} response must be {needed}, but `{expr}` is {y} in row {row}", family.name()).at(expr.span);
             return Err(if is_binomial {
                 error.hint("for counts write cbind(successes, failures); divide a percentage by 100")
+            } else if family.kind.support == Support::UnitInterval && values.iter().all(|y| (0.0..=100.0).contains(y)) {
+                error.hint(format!("if these are percentages, divide by 100: I({expr} / 100)"))
             } else {
                 error
             });
+        }
+        let family =
+            frame.spec.parts.with_parameter_terms(family)?.for_values(&values).map_err(|error| error.at(expr.span))?;
+        let mut terms = Vec::new();
+        for (name, matrix) in [("dispersion", &frame.dispersion), ("zero", &frame.zero)] {
+            if let Some((matrix, index)) = matrix.as_ref().zip(family.parameter_with_table(name)) {
+                terms.push(ParameterTerms::new(name, index, matrix, scope.progress)?);
+            }
         }
         let response = if family.is_discrete() {
             Response::plain(expr, values)
@@ -78,6 +91,8 @@ impl Observed {
             Response::new(expr, values, rows, scope)?
         };
         let mut observed = Observed {
+            family,
+            terms: terms.into(),
             lacks_trials: false,
             are_whole: true,
             sample: frame.selection.sample(data, response),
@@ -86,6 +101,9 @@ impl Observed {
         };
         observed.are_whole = !family.is_discrete() || family.is_quasi() || observed.has_whole_counts(family);
         observed.lacks_trials = !observed.are_whole && is_binomial && observed.sample.weights.is_none();
+        if is_binomial && family.exponential().is_none() {
+            observed.require_several_trials().map_err(|error| error.at(expr.span))?;
+        }
         if !observed.are_whole && !observed.lacks_trials {
             let quasi = if is_binomial { "quasibinomial" } else { "quasipoisson" };
             let message = format!(
@@ -97,6 +115,29 @@ impl Observed {
         Ok(observed)
     }
 
+    /// One trial cannot vary more than a binomial's, nor can its failure be told from an extra zero.
+    fn require_several_trials(&self) -> Result<()> {
+        if self.are_whole && (0..self.sample.len()).any(|row| self.trials(row) > 1.0) {
+            return Ok(());
+        }
+        let part = if self.family.is_zero_inflated() { "`zero =`" } else { "the betabinomial family" };
+        let error = error!(
+            "{part} needs whole counts out of several trials, which `{}` does not give",
+            self.sample.response.label
+        );
+        Err(error.hint("write cbind(successes, failures); for measured proportions, use family = beta"))
+    }
+
+    pub fn problem<'a>(
+        &'a self,
+        matrix: &'a dyn RowBlocks,
+        offset: Option<&'a [f64]>,
+        progress: &'a Progress,
+    ) -> Problem<'a> {
+        let plain = Problem::new(&self.sample, matrix, offset, self.family, progress);
+        Problem { trials: self.trials.as_deref().map(Vec::as_slice), terms: &self.terms, ..plain }
+    }
+
     pub fn has_likelihood(&self, family: Family) -> bool {
         !family.is_quasi() && (self.are_whole || family.kind.support != Support::Counts)
     }
@@ -104,7 +145,7 @@ impl Observed {
     /// The log likelihood as R's `logLik` has it: a dispersion is the deviance over the sum of the weights, and
     /// binomial counts are rounded.
     pub fn log_likelihood(&self, family: Family, predictor: &[f64], deviance: f64, progress: &Progress) -> Result<f64> {
-        if family.kind.exponential.is_none() {
+        if family.exponential().is_none() {
             return Ok(-deviance / 2.0);
         }
         let weights = self.sample.weights.as_ref().filter(|_| !family.is_normal());
@@ -131,14 +172,18 @@ impl Observed {
 
     pub fn generalized(
         &self,
-        family: Family,
+        (parameters, estimates): (Parameters, Option<ParameterEstimates>),
         offset: Option<Vec<f64>>,
         predictor: Vec<f64>,
         working_weights: Vec<f64>,
     ) -> Generalized {
         let trials = self.trials.as_ref().or(self.sample.weights.as_ref());
+        let family = parameters.family;
         Generalized {
             family,
+            terms: self.terms.clone(),
+            parameters,
+            estimates,
             offset,
             predictor: predictor.into(),
             working_weights: working_weights.into(),

@@ -40,6 +40,10 @@ pub const ERRORS: &[Param] = &[
     Param::new("correlation", Takes::Columns, "of the errors in time: ar1(time | id) or unstructured(visit | id)"),
     Param::new("dispersion", Takes::Columns, "terms on which the residual standard deviation depends: ~ site"),
 ];
+pub const PARAMETER_TERMS: &[Param] = &[
+    Param::new("dispersion", Takes::Columns, "terms on which the family's dispersion depends: ~ site"),
+    Param::new("zero", Takes::Columns, "extra zeros among counts, with the terms of their log odds: ~ 1 or ~ x"),
+];
 pub const COORDS: Param = Param::new("coords", Takes::Columns, "east and north, as ~ x + y");
 pub const LONLAT: Param = Param::new(
     "lonlat",
@@ -123,12 +127,25 @@ pub fn contrasts(args: &dyn Arguments) -> Result<Vec<(String, Contrast)>> {
     list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?.iter().map(read).collect()
 }
 
-/// These parts with the arguments [`ERRORS`].
-pub fn with_errors(args: &dyn Arguments, parts: Parts) -> Result<Parts> {
-    let one_sided = |terms: &Expr| match terms.as_formula() {
+fn one_sided(terms: &Expr) -> Expr {
+    match terms.as_formula() {
         Some(_) => terms.clone(),
         None => Expr::unary(Op::Tilde, terms.clone()),
-    };
+    }
+}
+
+/// These parts with the arguments [`PARAMETER_TERMS`].
+pub fn with_parameter_terms(args: &dyn Arguments, parts: Parts) -> Parts {
+    Parts { dispersion: args.given("dispersion").map(one_sided), zero: args.given("zero").map(one_sided), ..parts }
+}
+
+/// The arguments [`PARAMETER_TERMS`], as they are written back.
+pub fn parameter_terms(parts: &Parts) -> Vec<(&'static str, Option<Expr>)> {
+    vec![("dispersion", parts.dispersion.clone()), ("zero", parts.zero.clone())]
+}
+
+/// These parts with the arguments [`ERRORS`].
+pub fn with_errors(args: &dyn Arguments, parts: Parts) -> Result<Parts> {
     let correlation = args.given("correlation").map(Correlation::new).transpose()?;
     Ok(Parts { correlation, dispersion: args.given("dispersion").map(one_sided), ..parts })
 }
@@ -138,10 +155,11 @@ pub fn errors(parts: &Parts) -> [(&'static str, Option<Expr>); 2] {
     [("correlation", parts.correlation.as_ref().map(Correlation::to_expr)), ("dispersion", parts.dispersion.clone())]
 }
 
-/// The errors' structure in a word or two, to follow a kind's name.
+/// The errors' structure and any extra zeros in a word or two, to follow a kind's name.
 pub fn errors_label(parts: &Parts) -> String {
     let correlation = parts.correlation.as_ref().map(|own| format!(" {}", own.structure.name()));
-    correlation.into_iter().chain(parts.dispersion.as_ref().map(|_| " dispersion".into())).collect()
+    let others = [parts.dispersion.as_ref().map(|_| " dispersion".into()), parts.zero.as_ref().map(|_| " zero".into())];
+    correlation.into_iter().chain(others.into_iter().flatten()).collect()
 }
 
 pub fn kappa(args: &dyn Arguments) -> Result<Option<f64>> {

@@ -1,8 +1,11 @@
-//! `glm`: any family, with Firth's penalty or with robust standard errors.
+//! `glm`: any family, with terms for its parameters, with Firth's penalty or with robust standard errors.
 
-use super::arguments::{BY, CONTRASTS, FAMILY, FORMULA, OFFSET, SAMPLE, SEARCH, family, logical};
+use super::arguments::{
+    BY, CONTRASTS, FAMILY, FORMULA, OFFSET, PARAMETER_TERMS, SAMPLE, SEARCH, errors_label, family, logical,
+    parameter_terms, with_parameter_terms,
+};
 use super::in_r::{given_df, glmmtmb, numbers, usual_anova};
-use super::{InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles, standard_errors};
+use super::{InR, LM, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles, standard_errors};
 use crate::bail;
 use crate::error::Result;
 use crate::lang::{Arg, Example, Expr, Param, Takes};
@@ -18,21 +21,26 @@ pub static GLM: ModelKind = ModelKind {
         &[BY, Param::new("firth", Takes::Flag, "reduce the bias, which also keeps estimates finite")],
         standard_errors::PARAMS,
         &[OFFSET, SEARCH, CONTRASTS],
+        PARAMETER_TERMS,
     ],
     example: Example { data: "prevalence", statements: &["glm(prevalence ~ month1 + month2, family = binomial)"] },
     parse: |args| {
         let penalty = (args.flag("firth")? == Some(true)).then_some(Penalty::Firth);
         let standard_errors = standard_errors::parse(args)?;
-        Ok(Parts { family: family(args)?.unwrap_or(Family::GAUSSIAN), penalty, standard_errors, ..Parts::of(&GLM) })
+        let family = family(args)?.unwrap_or(Family::GAUSSIAN);
+        // A dispersion beside the family of a linear model is `lm`'s, by maximum likelihood.
+        let kind = if family.is_linear() && args.given("dispersion").is_some() { &LM } else { &GLM };
+        Ok(with_parameter_terms(args, Parts { family, penalty, standard_errors, ..Parts::of(kind) }))
     },
     options: |parts| {
         let own = vec![("family", Some(parts.family.to_expr())), ("firth", parts.penalty.map(|_| logical(true)))];
-        [own, standard_errors::options(&parts.standard_errors)].concat()
+        [own, parameter_terms(parts), standard_errors::options(&parts.standard_errors)].concat()
     },
-    label: |Parts { family, penalty, standard_errors, .. }| {
+    label: |parts| {
+        let Parts { family, penalty, standard_errors, .. } = parts;
         let link = (!family.has_default_link()).then(|| family.link.name());
         let words = [Some(family.name()), link, penalty.map(|_| "Firth"), standard_errors::label(standard_errors)];
-        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ") + &errors_label(parts)
     },
     with_family: Some("glm"),
     without_family: "lm",
@@ -56,8 +64,8 @@ pub static GLM: ModelKind = ModelKind {
 
 fn call(model: &Model) -> Result<RCall> {
     let family = model.family();
-    if let Some(function) = family.kind.in_glmmtmb {
-        return Ok(glmmtmb(model, function));
+    if family.exponential().is_none() {
+        return glmmtmb(model);
     }
     let link = (!family.has_default_link()).then(|| Arg::named("link", Expr::text(family.link.name())));
     // R's own start can lie outside the range of these links.
@@ -80,7 +88,7 @@ fn call(model: &Model) -> Result<RCall> {
 fn anova(model: &Model, fit: &str, kind: u8) -> Result<RCode> {
     let has_known_scale = model.family().has_known_scale();
     Ok(match (model.spec.parts.penalty, kind) {
-        _ if model.family().kind.in_glmmtmb.is_some() => {
+        _ if model.family().in_glmmtmb().is_some() => {
             let comment = Some("R's tests here are Wald's and not sequential, where yhat's are by likelihood ratio.");
             RCode { code: usual_anova(fit, kind.max(2), ""), comment }
         }

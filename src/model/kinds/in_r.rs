@@ -111,18 +111,35 @@ pub fn numbers(values: impl IntoIterator<Item = f64>) -> Expr {
 }
 
 /// The fit by glmmTMB of a family that R's `glm` lacks. R starts from yhat's estimates, and holds what yhat held.
-pub fn glmmtmb(model: &Model, function: &str) -> RCall {
+pub fn glmmtmb(model: &Model) -> Result<RCall> {
+    /// The log that stands for an infinite one, which glmmTMB cannot hold.
+    const FAR: f64 = 40.0;
     let family: Family = model.family();
+    let function =
+        family.in_glmmtmb().ok_or_else(|| crate::error!("R has no such fit of the {} family", family.name()))?;
     let link = Arg::named("link", Expr::text(family.link.name()));
-    // glmmTMB calls the parameters beyond the first `psi`, and has no infinite ones.
-    let shapes = &family.parameters()[1..];
     let estimates = model.estimates.estimated.iter().map(|&column| model.estimates.solution[column]);
-    let start = [
-        Arg::named("beta", numbers(estimates)),
-        Arg::named("psi", numbers(shapes.iter().map(|shape| shape.min(1e6).ln()))),
-    ];
-    let is_held = family.free_count() < family.parameters().len() || shapes.iter().any(|shape| shape.is_infinite());
-    let held = Expr::call("list", [Arg::named("psi", Expr::call("factor", [Expr::from(crate::lang::Node::Missing)]))]);
+    let mut start = vec![Arg::named("beta", numbers(estimates))];
+    let mut held = Vec::new();
+    let is_free = |index: usize| family.free().any(|own| own == index) && family.parameters()[index].is_finite();
+    // glmmTMB calls the parameters beyond the dispersion and the extra zeros `psi`.
+    let shapes = || (0..family.parameters().len()).filter(|&index| family.kind.parameters[index].table.is_none());
+    let on_its_scale = |index: usize| match family.parameters()[index] {
+        odds if family.is_ordered_beta() => (family.kind.parameters[index].stat)(odds).clamp(-FAR, FAR),
+        shape => shape.min(1e6).ln(),
+    };
+    if shapes().next().is_some() {
+        start.push(Arg::named("psi", numbers(shapes().map(on_its_scale))));
+    }
+    if !shapes().all(is_free) {
+        let code =
+            |index: usize| if is_free(index) { Expr::number(index as f64) } else { crate::lang::Node::Missing.into() };
+        held.push(Arg::named("psi", Expr::call("factor", [Expr::vector(shapes().map(code))])));
+    }
+    if family.kind.parameters[0].argument.is_some() && family.free().all(|index| index > 0) {
+        crate::bail!("glmmTMB estimates theta, and cannot be given it");
+    }
     let options = [Arg::named("family", Expr::call(function, [link])), Arg::named("start", Expr::call("list", start))];
-    ("glmmTMB", options.into_iter().chain(is_held.then(|| Arg::named("map", held))).collect())
+    let held = (!held.is_empty()).then(|| Arg::named("map", Expr::call("list", held)));
+    Ok(("glmmTMB", options.into_iter().chain(held).collect()))
 }

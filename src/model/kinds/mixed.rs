@@ -1,8 +1,8 @@
 //! `lmer` and `glmer`: random terms, without a family and with one.
 
 use super::arguments::{
-    BY, CONTRASTS, ERRORS, FAMILY, FORMULA, METHOD, OFFSET, SAMPLE, SEARCH, errors, errors_label, family, logical,
-    with_errors,
+    BY, CONTRASTS, ERRORS, FAMILY, FORMULA, METHOD, OFFSET, PARAMETER_TERMS, SAMPLE, SEARCH, errors, errors_label,
+    family, logical, parameter_terms, with_errors, with_parameter_terms,
 };
 use super::in_r::{CHI_SQUARE_FOR_F, given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
@@ -64,11 +64,11 @@ pub static LMER: ModelKind = ModelKind {
 pub static GLMER: ModelKind = ModelKind {
     verb: "glmer",
     about: "Fit a generalized linear mixed model",
-    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS, BY]],
+    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS, BY], PARAMETER_TERMS],
     example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
     parse,
-    options: |parts| vec![("family", Some(parts.family.to_expr()))],
-    label: |parts| format!("glmer {}", parts.family.name()),
+    options: |parts| [vec![("family", Some(parts.family.to_expr()))], parameter_terms(parts)].concat(),
+    label: |parts| format!("glmer {}{}", parts.family.name(), errors_label(parts)),
     with_family: Some("glmer"),
     without_family: "lmer",
     menu: || {
@@ -79,6 +79,8 @@ pub static GLMER: ModelKind = ModelKind {
         vec![
             entry('y', "mixed binomial", "binomial", "the same, for yes or no"),
             entry('C', "mixed poisson", "poisson", "the same, for counts"),
+            entry('U', "mixed beta", "beta", "the same, for measured shares"),
+            entry('Y', "mixed betabinomial", "betabinomial", "the same, for successes in clumps"),
         ]
     },
     roles: Roles { groups: Grouping::Random, ..Roles::USUAL },
@@ -96,24 +98,25 @@ pub static GLMER: ModelKind = ModelKind {
 fn parse(args: &dyn Arguments) -> Result<Parts> {
     args.required("family")?;
     let family = family(args)?.map_or(Family::GAUSSIAN, Family::with_random_effects);
-    Ok(Parts { family, has_random_terms: true, ..Parts::of(if family.is_linear() { &LMER } else { &GLMER }) })
+    let kind = if family.is_linear() { &LMER } else { &GLMER };
+    Ok(with_parameter_terms(args, Parts { family, has_random_terms: true, ..Parts::of(kind) }))
 }
 
 fn call(model: &Model) -> Result<RCall> {
     let family = model.family();
-    Ok(match family.kind.in_glmmtmb {
-        Some(function) => glmmtmb(model, function),
-        None if family.is(Exponential::NegativeBinomial) && family.free_count() == 0 => {
+    Ok(match family.exponential() {
+        None => glmmtmb(model)?,
+        Some(_) if family.is(Exponential::NegativeBinomial) && family.free_count() == 0 => {
             let given = Family::negative_binomial(family.parameters()[0])?.with_link(family.link.name())?;
             ("glmer", vec![Arg::named("family", given.to_call())])
         }
-        None if family.is(Exponential::NegativeBinomial) => {
+        Some(_) if family.is(Exponential::NegativeBinomial) => {
             if !family.has_default_link() {
                 crate::bail!("R's glmer.nb has only the log link");
             }
             ("glmer.nb", Vec::new())
         }
-        None => ("glmer", vec![Arg::named("family", family.to_expr())]),
+        Some(_) => ("glmer", vec![Arg::named("family", family.to_expr())]),
     })
 }
 
@@ -122,7 +125,7 @@ fn anova(model: &Model, fit: &str, kind: u8) -> Result<RCode> {
         let comment = Some("Some estimates are infinite, so the tests are by likelihood ratio; these are of type 2.");
         return Ok(RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment });
     }
-    if kind == 1 && model.family().kind.in_glmmtmb.is_some() {
+    if kind == 1 && model.family().in_glmmtmb().is_some() {
         crate::bail!("glmmTMB has no sequential tests, but car has those of type 2 and 3");
     }
     Ok(RCode { code: usual_anova(fit, kind, ""), comment: (kind == 1).then_some(CHI_SQUARE_FOR_F) })

@@ -106,6 +106,7 @@ impl Outcome {
         match (family.unwrap_or(Family::GAUSSIAN).kind.support, self.range) {
             (Support::Proportions, range) => is_binomial || range.is_some_and(|(low, high)| low >= 0.0 && high <= 1.0),
             (_, None) => false,
+            (Support::UnitInterval, Some((low, high))) => !self.is_whole && low >= 0.0 && high <= 1.0,
             (Support::Real, _) => true,
             (Support::Counts, Some((low, _))) => self.is_whole && low >= 0.0,
             (Support::Positive, Some((low, _))) => low > 0.0,

@@ -7,7 +7,7 @@ use crate::data::Type;
 use crate::geo::SHAPE_NAMES;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
-use crate::model::{Family, Link, VCOV_TYPES};
+use crate::model::{Family, Link, Support, VCOV_TYPES};
 use crate::render::{Ink, Line};
 use crate::tui::draft::suggestion::family;
 use crate::tui::draft::terms::one_sided;
@@ -79,6 +79,11 @@ const SETTINGS: &[Setting] = &[
         ..argument!('L', "link", "the scale on which effects add up")
     },
     Setting {
+        applies: |roles| has_terms_for(roles, "zero", Family::with_zeros),
+        offers: |state| std::iter::once(one_sided(Expr::number(1.0))).chain(dispersions(state)).collect(),
+        ..argument!('z', "zero", "more zeros than the counts explain")
+    },
+    Setting {
         applies: |roles| roles.method.allows_firth(),
         offers: |_| vec![Node::Logical(true).into()],
         is_open: false,
@@ -114,6 +119,7 @@ const SETTINGS: &[Setting] = &[
     },
     Setting { menu: Some(random::of_correlation), ..argument!('R', "correlation", "of errors that are near in time") },
     Setting {
+        applies: |roles| has_terms_for(roles, "dispersion", |family| family.with_terms("dispersion")),
         offers: dispersions,
         set: |state, value| {
             let terms = value.map(|own| if own.as_formula().is_some() { own } else { one_sided(own) });
@@ -224,6 +230,13 @@ const SETTINGS: &[Setting] = &[
     },
 ];
 
+/// Whether the draft's family has the parameter of this argument, or the argument is left over from another family.
+fn has_terms_for(roles: &Roles, name: &str, with_terms: fn(Family) -> Option<Family>) -> bool {
+    let method = &roles.method;
+    method.takes(name)
+        && (with_terms(method.family().unwrap_or(Family::GAUSSIAN)).is_some() || method.option(name).is_some())
+}
+
 pub fn popup(state: &State) -> Popup {
     let roles = state.session.roles();
     let method = &roles.method;
@@ -235,7 +248,15 @@ pub fn popup(state: &State) -> Popup {
                 && method.family().is_none_or(|own| family.is_some_and(|named| named.name() == own.name()))
         }
     };
-    let entries = entries();
+    let mut entries = entries();
+    // The families for proportions beyond the binomial are offered where the response is of their kind.
+    let is_offered = |family: Family| {
+        let is_special = family.exponential().is_none() && family.kind.support != Support::Real;
+        !is_special
+            || method.outcome.suits(Some(family))
+            || method.family().is_some_and(|own| own.name() == family.name())
+    };
+    entries.retain(|(_, entry)| entry.family.is_none_or(is_offered));
     let kinds = entries.iter().map(|&(verb, MenuEntry { key, name, family, about })| {
         let choose = move |workbench: &mut Workbench| {
             if verb.and_then(kinds::find).is_some_and(|kind| kind.roles.predictors == Predictors::Curve) {

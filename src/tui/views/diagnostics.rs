@@ -8,6 +8,7 @@ use super::point_cursor::PointCursor;
 use super::reported::Reported;
 use super::view::{View, shown_model};
 use super::{checks, spatial};
+use crate::analysis::plots::has_rootogram;
 use crate::config::Action;
 use crate::engine::Outcome;
 use crate::error::Result;
@@ -32,6 +33,7 @@ const QQ: Offer = ('n', "qq", "Q-Q", "residuals against normal quantiles");
 const LEVERAGE: Offer = ('l', "leverage", "Leverage", "the rows that influence the fit");
 const FIT: Offer = ('f', "fit", "Fit", "the curve over the data");
 const ROC: Offer = ('a', "roc", "ROC", "how well the outcomes are told apart");
+const ROOTOGRAM: Offer = ('g', "rootogram", "Rootogram", "how often each count occurs, and is expected");
 
 const TABS: [Offer; MORE_TAB] =
     [RESIDUALS, QQ, ('s', "scale", "Scale", "the spread against the fitted values"), LEVERAGE, FIT];
@@ -66,6 +68,7 @@ const OTHERS: &[Offer] = &[
     ('i', "index", "Index", "residuals in the order of the rows"),
     ACF,
     ROC,
+    ROOTOGRAM,
 ];
 
 /// The key in the menu of plots, and the description, of each view that needs coordinates.
@@ -125,7 +128,10 @@ fn offers(state: &State) -> Vec<Offer> {
         _ => TABS,
     };
     let is_binomial = state.session.shown().model().is_some_and(|named| named.model.is_binomial());
-    let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && (**offer != ROC || is_binomial);
+    let has_counts =
+        state.session.shown().model().is_some_and(|named| has_rootogram(&named.model) && !named.model.is_binary());
+    let applies = |offer: Offer| (offer != ROC || is_binomial) && (offer != ROOTOGRAM || has_counts);
+    let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && applies(**offer);
     tabs.iter().chain(OTHERS.iter().filter(suits)).copied().collect()
 }
 

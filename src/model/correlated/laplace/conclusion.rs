@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faer::{Mat, Side};
+use faer::Mat;
 use rayon::prelude::*;
 
 use super::mode::{DevianceGradient, Mode};
@@ -13,7 +13,7 @@ use crate::error;
 use crate::error::Result;
 use crate::model::correlated::{Correlated, RandomPart, column};
 use crate::model::frame::Frame;
-use crate::model::glm::{NO_GAIN, Observed, Problem, family_notes};
+use crate::model::glm::{NO_GAIN, Observed, ParameterEstimates, Problem, family_notes};
 use crate::model::{Estimates, Family, Likelihood, Model};
 use crate::num::dense::Cholesky;
 use crate::num::descent::moved;
@@ -21,8 +21,8 @@ use crate::report::{Note, Stat, Table};
 
 /// The step over which the exact gradient is differenced, in coordinates where 1 is a large change.
 pub(super) const STEP: f64 = 1e-5;
-/// A direction of the variances with less curvature is one that the data do not determine.
-const FLAT: f64 = 1e-3;
+/// A direction of the variances with less information is one that the data do not determine.
+const FLAT: f64 = 5e-4;
 
 /// What a kind of random effects adds to the report.
 pub struct Description {
@@ -41,7 +41,7 @@ pub fn observe(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope
         let error = error!("the number of trials behind each `{}` is unknown", observed.sample.response.label);
         return Err(error.hint("give it as weights =, or fit qlogis() of the proportion without a family"));
     }
-    if !observed.has_likelihood(family) {
+    if !observed.has_likelihood(observed.family) {
         let error = error!("a {} fit of these values has no likelihood, which random effects need", family.name());
         return Err(error.hint("for extra spread in counts, use family = negbin, or add (1 | row())"));
     }
@@ -62,8 +62,12 @@ impl<R: RandomEffects> Laplace<'_, R> {
 
     /// The observed information of the coefficients, allowing for the variances being estimates. The main part is
     /// exact. What the log determinant and the variances add is small, and comes from differences of their exact
-    /// gradient.
-    fn observed_information(&self, point: &[f64], mode: &Mode<R::Factor>) -> Result<Option<Mat<f64>>> {
+    /// gradient. With it come the estimates of all coordinates before the coefficients.
+    fn observed_information(
+        &self,
+        point: &[f64],
+        mode: &Mode<R::Factor>,
+    ) -> Result<Option<(Mat<f64>, ParameterEstimates)>> {
         let first = self.variance_count();
         let rank = self.basis.ncols();
         let here = self.gradient(point, mode);
@@ -74,21 +78,26 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let (by_variance, by_coefficient) = ahead.split_at(ahead.len() - rank);
 
         let of_determinant = |i: usize, j: usize| (by_coefficient[j].of_determinant[i] - here.of_determinant[i]) / STEP;
-        let second = |axis: usize, k: usize| (by_variance[k].whole[axis] - here.whole[axis]) / STEP;
-        let count = by_variance.len();
-        let mut hessian = self.information(mode) * 2.0
-            + Mat::from_fn(rank, rank, |i, j| (of_determinant(i, j) + of_determinant(j, i)) / 2.0);
-        let variances = Mat::from_fn(count, count, |i, k| (second(axes[i], k) + second(axes[k], i)) / 2.0);
-        let Ok(eigen) = variances.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
-        let shared = Mat::from_fn(rank, count, |i, k| second(first + i, k)) * eigen.U();
-        for k in (0..count).filter(|&k| eigen.S()[k] > FLAT) {
-            hessian -= shared.col(k) * shared.col(k).transpose() / eigen.S()[k];
-        }
-        Ok(Some(hessian / 2.0))
+        let second = |axis: usize, along: usize| match axes.binary_search(&along) {
+            Ok(k) if point[axis].is_finite() => (by_variance[k].whole[axis] - here.whole[axis]) / STEP,
+            _ => 0.0,
+        };
+        let own = self.information(mode)
+            + Mat::from_fn(rank, rank, |i, j| (of_determinant(i, j) + of_determinant(j, i)) / 4.0);
+        let variances = Mat::from_fn(first, first, |i, k| (second(i, k) + second(k, i)) / 4.0);
+        let shared = Mat::from_fn(rank, first, |i, k| second(first + i, k) / 2.0);
+        let estimates = ParameterEstimates::new(&point[..first], variances.as_ref(), shared.as_ref(), FLAT);
+        Ok(estimates.map(|(estimates, lost)| (own - lost, estimates)))
     }
 
-    fn estimates(&self, point: &[f64], mode: &Mode<R::Factor>, names: Vec<String>) -> Result<Estimates> {
-        let observed = self.observed_information(point, mode)?.and_then(Cholesky::new);
+    fn estimates(
+        &self,
+        point: &[f64],
+        mode: &Mode<R::Factor>,
+        names: Vec<String>,
+    ) -> Result<(Estimates, ParameterEstimates)> {
+        let (observed, others) = self.observed_information(point, mode)?.unzip();
+        let observed = observed.and_then(Cholesky::new);
         let root = observed.or_else(|| Cholesky::new(self.information(mode))).ok_or_else(|| {
             error!("the fit did not converge: the likelihood is flat in some coefficient").hint("try fewer terms")
         })?;
@@ -97,20 +106,19 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let mut orthonormal = Mat::<f64>::zeros(rank, width + 1);
         self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
         let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
-        let r_factor =
-            self.finite.with_root(root.lower().transpose() * self.rotation.transpose() * orthonormal / square);
+        let to_search = self.rotation.transpose() * orthonormal / square;
+        let r_factor = self.finite.with_root(root.lower().transpose() * &to_search);
+        let others = others.unwrap_or_else(|| ParameterEstimates::undetermined(&point[..self.variance_count()], rank));
+        let others = others.rebased(self.count, to_search.get(.., ..width));
         let coefficients = &self.rotation * column(&point[self.variance_count()..]);
         let solution = self.finite.solve(coefficients.col_as_slice(0));
-        Ok(Estimates::new(names, solution, r_factor, 1.0, f64::INFINITY))
+        Ok((Estimates::new(names, solution, r_factor, 1.0, f64::INFINITY), others))
     }
 
     /// Makes each of the family's parameters infinite where that limit fits as well.
     fn take_infinite_limits(&self, maximum: &mut Maximum) -> Result<()> {
-        let family = self.problem.family;
-        for (place, _) in
-            family.free().enumerate().filter(|&(_, index)| family.kind.parameters[index].at_infinity.is_some())
-        {
-            let limit = moved(&maximum.point, &[(self.count + place, f64::INFINITY)]);
+        for axis in self.layout.with_infinite_limits() {
+            let limit = moved(&maximum.point, &[(self.count + axis, f64::INFINITY)]);
             if self.deviance(&limit, Some(maximum))? <= maximum.deviance + NO_GAIN {
                 maximum.point = limit;
             }
@@ -134,9 +142,10 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let point = &maximum.point;
         let no_mode = || error!("the fit did not converge: the random part has no mode").hint("try fewer terms");
         let mode = self.mode(point, maximum.near.as_ref())?.ok_or_else(no_mode)?;
-        let estimates = self.estimates(point, &mode, frame.matrix.design.names.clone())?;
+        let (estimates, of_parameters) = self.estimates(point, &mode, frame.matrix.design.names.clone())?;
 
-        let family = self.family(point);
+        let parameters = self.parameters(point);
+        let family = parameters.family;
         let problem = Problem { family, ..self.problem };
         let mut fixed = self.fixed(point);
         let mut predictor = mode.rows.predictor;
@@ -146,7 +155,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         }
         // Diagnostics use the expected information, which is positive in every row and gives the same mode.
         let working = |row: usize| {
-            let (residual, weight) = problem.working(row, family.link.mean(predictor[row]));
+            let (residual, weight) = problem.working_in(&parameters, row, predictor[row]);
             (mode.random[row] + residual, (weight / family.dispersion()).max(LEAST_WEIGHT))
         };
         let (residuals, weights): (Vec<f64>, Vec<f64>) = (0..predictor.len()).map(working).unzip();
@@ -161,13 +170,18 @@ impl<R: RandomEffects> Laplace<'_, R> {
             is_restricted: false,
         };
         let estimates = estimates.within(self.base, self.separation, problem.progress)?;
-        let fitted: Vec<f64> = predictor.iter().map(|&eta| family.link.mean(eta).mu).collect();
+        let generalized =
+            observed.generalized((parameters, Some(of_parameters)), frame.offset.clone(), predictor, weights);
+        let (own_tables, own_notes) =
+            generalized.parameter_tables(&estimates, &observed.sample, frame.spec.level, problem.progress)?;
+        let (tables, notes) = ([own_tables, tables].concat(), [own_notes, notes].concat());
+        let fitted = generalized.fitted();
         let fit = Correlated {
             lead: Vec::new(),
             matrix: frame.matrix.clone(),
             random: RandomPart::new(Box::new(factor), fixed.into(), residuals, 1.0),
             likelihood: Some(likelihood),
-            generalized: Some(observed.generalized(family, frame.offset.clone(), predictor, weights)),
+            generalized: Some(generalized),
             refit: Some(refit),
             stats,
             tables,
@@ -181,15 +195,9 @@ impl<R: RandomEffects> Laplace<'_, R> {
 }
 
 /// Fits these random effects again, from any of `starts`.
-pub fn refit<R: RandomEffects>(
-    random: R,
-    observed: &Observed,
-    starts: Vec<Vec<f64>>,
-    bounds: Vec<(f64, f64)>,
-) -> Refit {
-    let trials = observed.trials.clone();
+pub fn refit<R: RandomEffects>(random: R, starts: Vec<Vec<f64>>, bounds: Vec<(f64, f64)>) -> Refit {
     Box::new(move |problem| {
-        let laplace = Laplace::new(problem, trials.as_deref().map(Vec::as_slice), &random, &starts[0])?;
+        let laplace = Laplace::new(problem, &random, &starts[0])?;
         Ok(laplace.maximize(&starts, &bounds)?.deviance)
     })
 }

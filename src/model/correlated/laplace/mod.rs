@@ -11,8 +11,8 @@ use super::gls::orthonormal;
 use super::{RandomStructure, scale_rows};
 use crate::error;
 use crate::error::Result;
-use crate::model::glm::{Problem, Separation};
-use crate::model::{Family, Link};
+use crate::model::Link;
+use crate::model::glm::{Layout, Parameters, Problem, Separation};
 use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, lowest};
 use crate::num::summary::median;
 use crate::num::vector::add_scaled;
@@ -72,12 +72,11 @@ pub fn conditional_residuals(latent: &impl Latent, columns: Mat<f64>, weights: &
     (scale_rows(&columns - latent.smooth(&columns), &roots), own)
 }
 
-/// Laplace's approximation to the likelihood. A point holds the parameters of `G`; then the logs of the family's own
-/// parameters; then the coefficients of `basis`.
+/// Laplace's approximation to the likelihood. A point holds the parameters of `G`; then the coordinates of the family's
+/// own parameters; then the coefficients of `basis`.
 pub struct Laplace<'a, R> {
     problem: Problem<'a>,
-    /// The numbers of trials of a `cbind` response.
-    trials: Option<&'a [f64]>,
+    layout: Layout<'a>,
     random: R,
     /// How many parameters `G` has.
     count: usize,
@@ -94,6 +93,8 @@ pub struct Laplace<'a, R> {
     pub link_scale: f64,
     /// The starting values of the coordinates that follow the parameters of `G`.
     start: Vec<f64>,
+    /// Further starting values of the coordinates of the family's parameters.
+    restarts: Vec<Vec<f64>>,
 }
 
 /// A maximum of the likelihood.
@@ -105,18 +106,17 @@ pub struct Maximum {
 
 impl<'a, R: RandomEffects> Laplace<'a, R> {
     /// Sets the approximation up at `typical`, which are any reasonable parameters of `G`.
-    pub fn new(problem: Problem<'a>, trials: Option<&'a [f64]>, random: &R, typical: &[f64]) -> Result<Self> {
+    pub fn new(problem: Problem<'a>, random: &R, typical: &[f64]) -> Result<Self> {
         let progress = problem.progress;
         let base = problem.base()?;
         let rows = problem.y.len();
         let what = || format!("{rows} rows by {} coefficients", base.rank());
         memory::require(4.0 * (rows * base.rank()) as f64, what, "make the factor of most levels random")?;
         let estimated = Problem { matrix: &Masked::new(problem.matrix, base.kept.clone()), ..problem };
-        let (mut plain, logs) = estimated.rough_fit()?;
-        let separation = Separation::find(&estimated, &base.kept, &estimated.predictor(&plain.coefficients)?)?;
+        let rough = estimated.rough_fit(&base.kept)?;
+        let (plain, separation, mut restarts) = (rough.solution, rough.separation, rough.starts);
         let mut finite = base.clone();
         if let Some(separation) = &separation {
-            plain = separation.remainder(&estimated, &base.kept)?;
             finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?;
         }
 
@@ -126,12 +126,13 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
         let coefficients = finite.rotate(&plain.coefficients).into_iter().map(|along| along / size);
         let mut laplace = Laplace {
             problem,
-            trials,
+            layout: problem.layout(),
             random: random.in_units(link_scale),
             count: typical.len(),
             basis: orthonormal(problem.matrix, &finite, 0, progress)? * size,
             rotation: Mat::<f64>::identity(finite.rank(), finite.rank()) * size,
-            start: logs.into_iter().chain(coefficients).collect(),
+            start: restarts.remove(0).into_iter().chain(coefficients).collect(),
+            restarts,
             base,
             separation,
             finite,
@@ -162,11 +163,11 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
 
     /// How many coordinates come before the coefficients.
     fn variance_count(&self) -> usize {
-        self.count + self.problem.family.free_count()
+        self.count + self.layout.count()
     }
 
-    fn family(&self, point: &[f64]) -> Family {
-        self.problem.family.at(&point[self.count..])
+    fn parameters(&self, point: &[f64]) -> Parameters {
+        self.layout.at(&point[self.count..])
     }
 
     /// The linear predictor without its random part.
@@ -198,12 +199,16 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     /// The highest maximum that is reached from any of these parameters of `G`.
     pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
         let mut bounds = bounds.to_vec();
-        let logs = &self.start[..self.problem.family.free_count()];
-        bounds.extend(logs.iter().map(|log| (log - LARGEST_LOG_CHANGE, log + LARGEST_LOG_CHANGE)));
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
+        for axis in self.layout.free.iter().filter(|own| own.terms.is_none()).map(|own| own.coordinates.start) {
+            bounds[self.count + axis] = (self.start[axis] - LARGEST_LOG_CHANGE, self.start[axis] + LARGEST_LOG_CHANGE);
+        }
+        let restart = |own: &Vec<f64>| [&starts[0][..], own, &self.start[own.len()..]].concat();
+        let starts: Vec<Vec<f64>> =
+            starts.iter().map(|start| self.first_point(start)).chain(self.restarts.iter().map(restart)).collect();
         let maximize_from = |start: &Vec<f64>| {
             let mut objective = LaplaceObjective { laplace: self, last: None, near: None, gradient: Vec::new() };
-            let (point, deviance) = descend(&mut objective, &self.first_point(start), &bounds, CONVERGED)?;
+            let (point, deviance) = descend(&mut objective, start, &bounds, CONVERGED)?;
             if objective.has_ended_at_singularity() {
                 let error =
                     error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
@@ -211,7 +216,7 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             }
             Ok(Maximum { point, deviance, near: objective.near })
         };
-        let reached: Vec<Result<Maximum>> = match starts {
+        let reached: Vec<Result<Maximum>> = match &starts[..] {
             [only] => vec![maximize_from(only)],
             _ => starts.par_iter().map(maximize_from).collect(),
         };

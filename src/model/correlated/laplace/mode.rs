@@ -9,7 +9,7 @@ use faer::Mat;
 use super::{LEAST_WEIGHT, Laplace, Latent, RandomEffects};
 use crate::error::Result;
 use crate::model::correlated::scale_rows;
-use crate::model::family::Observation;
+use crate::model::glm::Logs;
 use crate::num::summary::sum;
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Jet, by_row};
@@ -57,26 +57,19 @@ pub struct DevianceGradient {
 
 impl<R: RandomEffects> Laplace<'_, R> {
     /// A row's log kernel. A separated row is fitted perfectly whatever the parameters.
-    fn log_kernel(&self, row: usize, predictor: Jet, logs: &[Jet]) -> Jet {
+    #[inline]
+    fn log_kernel(&self, row: usize, predictor: Jet, logs: &Logs) -> Jet {
         if self.is_separated(row) {
             return Jet::default();
         }
-        self.problem.family.log_kernel(self.problem.observation(row), predictor, logs)
+        self.problem.family.log_kernel(self.problem.observation(row), predictor, &logs.in_row(row))
     }
 
-    fn saturated_log_likelihood(&self, logs: &[Jet]) -> Jet {
-        let problem = &self.problem;
-        let term = |row: usize| {
-            let trials = self.trials.map_or(problem.weight(row), |trials| trials[row]);
-            let term =
-                problem.family.kind.distribution.saturated(Observation { trials, ..problem.observation(row) }, logs);
-            (term.value, term.b)
-        };
-        let (values, slopes): (Vec<f64>, Vec<f64>) = by_row(problem.y.len(), term);
-        Jet::variable(sum(&values), 0.0, sum(&slopes))
+    fn saturated(&self, row: usize, logs: &Logs) -> Jet {
+        self.problem.family.kind.distribution.saturated(self.problem.observation(row), &logs.in_row(row))
     }
 
-    fn expand(&self, fixed: &[f64], random: &[f64], logs: &[Jet]) -> TaylorExpansion {
+    fn expand(&self, fixed: &[f64], random: &[f64], logs: &Logs) -> TaylorExpansion {
         let predictor: Vec<f64> = fixed.iter().zip(random).map(|(fixed, random)| fixed + random).collect();
         let at = |row: usize| {
             let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), logs);
@@ -124,7 +117,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
         mut effects: Vec<f64>,
         mut random: Vec<f64>,
     ) -> Result<Option<Mode<R::Factor>>> {
-        let logs = self.family(point).log_jets(None, None);
+        let parameters = self.parameters(point);
+        let logs = parameters.log_jets(None, None);
         let mut rows = self.expand(fixed, &random, &logs);
         let mut last_length = f64::INFINITY;
         for _ in 0..MOST_ITERATIONS {
@@ -136,8 +130,8 @@ impl<R: RandomEffects> Laplace<'_, R> {
             if length < CONVERGED || (last_length..STALLED).contains(&length) {
                 // Under large weights even so short a step changes the scores, which the gradient is made of.
                 (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
-                let saturated = self.saturated_log_likelihood(&logs).value;
-                let deviance = penalized - 2.0 * saturated + factor.log_determinant();
+                let saturated: Vec<f64> = by_row(fixed.len(), |row| self.saturated(row, &logs).value);
+                let deviance = penalized - 2.0 * sum(&saturated) + factor.log_determinant();
                 return Ok(deviance.is_finite().then_some(Mode { factor, rows, random, deviance }));
             }
             last_length = length;
@@ -170,14 +164,15 @@ impl<R: RandomEffects> Laplace<'_, R> {
 
         let left: Vec<f64> = free.iter().zip(&rows.scores).map(|(free, score)| free - score).collect();
         add_scaled(&mut whole, 1.0, &self.random.covariance_gradient(factor, parameters, &left, &rows.scores));
-        for parameter in 0..self.problem.family.free_count() {
-            let logs = self.family(point).log_jets(None, Some(parameter));
+        let of_family = self.parameters(point);
+        for parameter in &self.layout.free {
+            let logs = of_family.log_jets(None, Some(parameter.place));
             let term = |row: usize| {
                 let log = self.log_kernel(row, Jet::variable(rows.predictor[row], 1.0, 0.0), &logs);
-                absorbed[row] * log.ab - variances[row] * log.aab - 2.0 * log.b
+                absorbed[row] * log.ab - variances[row] * log.aab - 2.0 * (log.b + self.saturated(row, &logs).b)
             };
             let terms: Vec<f64> = by_row(held.len(), term);
-            whole.push(sum(&terms) - 2.0 * self.saturated_log_likelihood(&logs).b);
+            whole.extend(parameter.gradient(&terms));
         }
         let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
         let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();

@@ -1,0 +1,146 @@
+//! The mean of the response where it is not the inverse link of the predictor: with extra zeros, or with the ends of the
+//! ordered beta.
+
+use std::borrow::Cow;
+
+use faer::{Mat, MatRef};
+
+use super::glm::mapped_rows;
+use super::{Interval, Model, Prediction};
+use crate::data::Dataset;
+use crate::data::eval::Scope;
+use crate::error;
+use crate::error::Result;
+use crate::num::distributions::critical_t;
+use crate::num::vector::{add_scaled, dot};
+use crate::num::{Jet, RowBlocks};
+use crate::progress::Progress;
+
+/// The mean of each of some rows, with its derivatives.
+struct Expected {
+    values: Vec<f64>,
+    by_predictor: Vec<f64>,
+    /// A column for each row: the derivatives by the coordinates of the family's parameters.
+    by_coordinate: Mat<f64>,
+}
+
+impl Model {
+    /// See [`Family::has_own_mean`](super::Family::has_own_mean).
+    pub fn has_own_mean(&self) -> bool {
+        self.family().has_own_mean()
+    }
+
+    /// What the linear predictor is of, where that is only a part of the response.
+    pub fn part_on_link(&self) -> Option<&'static str> {
+        let part = if self.family().is_ordered_beta() {
+            "the values between 0 and 1"
+        } else {
+            "the counts without the extra zeros"
+        };
+        self.has_own_mean().then_some(part)
+    }
+
+    /// The length of the gradient of [`Model::total_expectation`].
+    pub fn gradient_length(&self) -> usize {
+        let own = self.fit.generalized().filter(|_| self.has_own_mean());
+        self.estimates.names.len() + own.map_or(0, |generalized| generalized.layout().count())
+    }
+
+    /// The means at these values of the predictor, on the rows of `data` or else on the model's own.
+    fn expected(&self, predictor: &[f64], data: Option<&Dataset>, progress: &Progress) -> Result<Expected> {
+        let generalized = self.fit.generalized().ok_or_else(|| error!("the fit has no family"))?;
+        let family = generalized.family;
+        let coordinates = generalized.estimates.as_ref().map_or(&[][..], |estimates| &estimates.coordinates);
+        let layout = generalized.layout();
+        let mut moving = Vec::new();
+        for own in layout.free.iter().filter(|own| own.about.moves_mean) {
+            let basis = match (own.terms, data) {
+                (None, _) => Cow::Owned(Mat::<f64>::ones(1, predictor.len())),
+                (Some(terms), None) => Cow::Borrowed(&terms.basis),
+                (Some(terms), Some(data)) => Cow::Owned(terms.basis_on(&self.scope(data, progress))?),
+            };
+            moving.push((own, basis, family.log_jets(None, Some(own.place))));
+        }
+        let mut expected = Expected {
+            values: vec![0.0; predictor.len()],
+            by_predictor: vec![0.0; predictor.len()],
+            by_coordinate: Mat::zeros(layout.count(), predictor.len()),
+        };
+        for (row, &eta) in predictor.iter().enumerate() {
+            for (own, basis, logs) in &moving {
+                let mut logs = *logs;
+                for (other, basis, _) in &moving {
+                    logs[other.index].value = dot(basis.col_as_slice(row), &coordinates[other.coordinates.clone()]);
+                }
+                let mean = family.expectation(Jet::variable(eta, 1.0, 0.0), &logs);
+                // At an infinite predictor the mean has stopped moving with it.
+                (expected.values[row], expected.by_predictor[row]) =
+                    (mean.value, if eta.is_infinite() { 0.0 } else { mean.a });
+                let gradient = &mut expected.by_coordinate.col_as_slice_mut(row)[own.coordinates.clone()];
+                add_scaled(gradient, mean.b, basis.col_as_slice(row));
+            }
+        }
+        progress.check().map(|()| expected)
+    }
+
+    /// The sum over the rows of `data` of their means times `factors`, without any random part. Its gradient is by the
+    /// coefficients and then by the coordinates of the family's parameters, as [`Model::delta_method`] takes it.
+    pub fn total_expectation(&self, data: &Dataset, factors: &[f64], progress: &Progress) -> Result<(f64, Vec<f64>)> {
+        let rows = self.linearize(data, progress)?;
+        let expected = self.expected(&rows.predictor, Some(data), progress)?;
+        let mut gradient = rows.gradient.transposed_times(|row| factors[row] * expected.by_predictor[row], progress)?;
+        let by_coordinate = &expected.by_coordinate * MatRef::from_column_major_slice(factors, factors.len(), 1);
+        gradient.extend(by_coordinate.col_as_slice(0));
+        Ok((dot(&expected.values, factors), gradient))
+    }
+
+    /// Takes a prediction from the scale of the link to the mean of the response. Its standard error is the delta
+    /// method's, and its interval is symmetric on the scale of the link.
+    pub(super) fn predict_expectation(
+        &self,
+        data: Option<&Dataset>,
+        interval: Interval,
+        level: f64,
+        progress: &Progress,
+    ) -> Result<Prediction> {
+        let mut prediction = self.predict_link(data, interval, level, progress)?;
+        let expected = self.expected(&prediction.fit, data, progress)?;
+        let own = self.fit.generalized().and_then(|generalized| generalized.estimates.as_ref());
+        let own = own.ok_or_else(|| error!("the fit has no estimates of its family's parameters"))?;
+        let estimates = &self.estimates;
+        let with_each: Vec<_> = own.whitened(estimates).iter().map(|own| estimates.covariance_times(own)).collect();
+        let with_each = Mat::from_fn(with_each.len(), estimates.r_factor.rank(), |k, j| with_each[k][j]);
+        let with_predictor = self.mapped_errors(data, &with_each, progress)?;
+        let with_mean = own.covariance(estimates) * &expected.by_coordinate;
+        let link = self.link();
+        let critical = critical_t(level, estimates.df);
+        for (row, &mean) in expected.values.iter().enumerate() {
+            let slope = expected.by_predictor[row];
+            let gradient = expected.by_coordinate.col_as_slice(row);
+            let variance = (slope * prediction.se_fit[row]).powi(2)
+                + 2.0 * slope * dot(gradient, with_predictor.col_as_slice(row))
+                + dot(gradient, with_mean.col_as_slice(row));
+            let eta = link.predictor(mean);
+            let half_width = critical * variance.sqrt() / link.mean(eta).slope;
+            (prediction.fit[row], prediction.se_fit[row]) = (mean, variance.sqrt());
+            prediction.lower[row] = link.mean(eta - half_width).mu;
+            prediction.upper[row] = link.mean(eta + half_width).mu;
+        }
+        Ok(prediction)
+    }
+
+    /// For each row, as a column: `map` times the whitened contrast through which the coefficients' errors reach its
+    /// predictor. A predicted random effect takes up a part of them.
+    fn mapped_errors(&self, data: Option<&Dataset>, map: &Mat<f64>, progress: &Progress) -> Result<Mat<f64>> {
+        let new = data.map(|data| self.fit.linearize(self, &self.scope(data, progress))).transpose()?;
+        let rows: &dyn RowBlocks = new.as_ref().map_or(self.fit.gradient(), |new| &*new.gradient);
+        if let Some(random) = self.fit.random_part() {
+            let own = data.is_none().then(|| self.data().take(&self.sample.rows));
+            let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);
+            if let Some(unmatched) = random.conditional(self, rows, &scope)?.unmatched {
+                return Ok(map * unmatched.transpose());
+            }
+        }
+        mapped_rows(rows, &(map * &self.estimates.r_factor.whitener), progress)
+    }
+}
