@@ -211,7 +211,8 @@ impl<'a> Focus<'a> {
 
     /// False for a number along which the predictor is flat between jumps.
     pub fn has_slope(&self) -> bool {
-        self.part.is_none() || self.sources().any(|source| source.find_name(MOVED).is_some())
+        let moves_zeros = self.model.spec.parts.zero.iter().any(|terms| terms.find_name(&self.column.name).is_some());
+        self.part.is_none() || moves_zeros || self.sources().any(|source| source.find_name(MOVED).is_some())
     }
 
     /// How many averages the effects need: one for each level, or the slope's.
