@@ -36,7 +36,7 @@ const VARIANTS: [(&str, &str); 3] =
 const PARAMETER_TERMS: [(&str, &str, &str); 6] = [
     ("ifelse(row() %% 4 == 0, 0, nb)", "poisson", ", zero = ~ x"),
     ("ifelse(row() %% 4 == 0, 0, nb + 3)", "negbin", ", zero = ~ 1, dispersion = ~ x"),
-    ("cbind(s * (row() %% 4 > 0), 8 - s * (row() %% 4 > 0))", "binomial", ", zero = ~ t"),
+    ("cbind(s * (row() %% 4 > 0), 20)", "binomial", ", zero = ~ t"),
     ("exp(z / 4)", "Gamma(link = 'log')", ", dispersion = ~ t"),
     ("plogis(z / 4)", "beta", ", dispersion = ~ t"),
     ("(s / 8)", "beta", ""),

@@ -212,7 +212,10 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             if objective.has_ended_at_singularity() {
                 let error =
                     error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
-                return Err(error.hint("try fewer random effects, or hold the family's shape, as student(df = 8) does"));
+                return Err(error.hint(match self.problem.family.is_zero_inflated() {
+                    true => "try fewer random effects, or fewer terms in `zero =`",
+                    false => "try fewer random effects, or hold the family's shape, as student(df = 8) does",
+                }));
             }
             Ok(Maximum { point, deviance, near: objective.near })
         };
