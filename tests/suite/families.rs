@@ -87,6 +87,15 @@ fn a_column_only_of_the_zero_part_has_an_effect() {
 }
 
 #[test]
+fn each_of_many_levels_has_its_effect_on_the_whole_response() {
+    let mut session = traps();
+    session.run("mutate(plot = paste0('p', 100 + row() %% 60))");
+    session.run("m = glm(I((nights + row() %% 7) * (row() %% 11 > 0)) ~ plot, family = poisson, zero = ~ 1)");
+    let means = numbers(&session.run("predict(m, data.frame(plot = c('p100', 'p101')))"), "predictions", "fit");
+    assert_close(&numbers(&session.run("margins(m, plot)"), "margins", "estimate")[..1], &[means[1] - means[0]], 1e-8);
+}
+
+#[test]
 fn a_zero_part_at_infinity_is_marked() {
     for (verb, random) in [("glm", ""), ("glmer", " + (1 | farm)")] {
         let mut session = traps();

@@ -133,7 +133,7 @@ impl<'a> Focus<'a> {
             focus.uniform = Some((0..focus.settings()).map(at_setting).collect::<Result<_>>()?);
         }
         focus.factored = focus.factored().filter(|_| focus.uniform.is_none());
-        let uniform = focus.uniform.as_ref().filter(|_| model.has_only_finite_predictions());
+        let uniform = focus.uniform.as_ref().filter(|_| model.has_only_finite_predictions() && !model.has_own_mean());
         focus.shifts = uniform.and_then(|levels| Shifts::new(levels, model.link()));
         Ok(focus)
     }
