@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use faer::{Mat, MatRef};
 
 use super::glm::mapped_rows;
-use super::{Interval, Model, Prediction};
+use super::{Model, Prediction, RandomPart};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
@@ -83,6 +83,15 @@ impl Model {
         progress.check().map(|()| expected)
     }
 
+    /// The mean of the response in each row of `data`, at these values of the predictor.
+    pub fn means_at(&self, predictor: &[f64], data: &Dataset, progress: &Progress) -> Result<Vec<f64>> {
+        if self.has_own_mean() {
+            return Ok(self.expected(predictor, Some(data), progress)?.values);
+        }
+        let link = self.link();
+        Ok(predictor.iter().map(|&eta| link.mean(eta).mu).collect())
+    }
+
     /// The sum over the rows of `data` of their means times `factors`, without any random part. Its gradient is by the
     /// coefficients and then by the coordinates of the family's parameters, as [`Model::delta_method`] takes it.
     pub fn total_expectation(&self, data: &Dataset, factors: &[f64], progress: &Progress) -> Result<(f64, Vec<f64>)> {
@@ -95,22 +104,23 @@ impl Model {
     }
 
     /// Takes a prediction from the scale of the link to the mean of the response. Its standard error is the delta
-    /// method's, and its interval is symmetric on the scale of the link.
-    pub(super) fn predict_expectation(
+    /// method's, and its interval is symmetric on the scale of the link. `random` is the random part, if the prediction
+    /// includes that.
+    pub fn take_to_expectation(
         &self,
+        mut prediction: Prediction,
         data: Option<&Dataset>,
-        interval: Interval,
+        random: Option<&RandomPart>,
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
-        let mut prediction = self.predict_link(data, interval, level, progress)?;
         let expected = self.expected(&prediction.fit, data, progress)?;
         let own = self.fit.generalized().and_then(|generalized| generalized.estimates.as_ref());
         let own = own.ok_or_else(|| error!("the fit has no estimates of its family's parameters"))?;
         let estimates = &self.estimates;
         let with_each: Vec<_> = own.whitened(estimates).iter().map(|own| estimates.covariance_times(own)).collect();
         let with_each = Mat::from_fn(with_each.len(), estimates.r_factor.rank(), |k, j| with_each[k][j]);
-        let with_predictor = self.mapped_errors(data, &with_each, progress)?;
+        let with_predictor = self.mapped_errors(data, random, &with_each, progress)?;
         let with_mean = own.covariance(estimates) * &expected.by_coordinate;
         let link = self.link();
         let critical = critical_t(level, estimates.df);
@@ -131,10 +141,16 @@ impl Model {
 
     /// For each row, as a column: `map` times the whitened contrast through which the coefficients' errors reach its
     /// predictor. A predicted random effect takes up a part of them.
-    fn mapped_errors(&self, data: Option<&Dataset>, map: &Mat<f64>, progress: &Progress) -> Result<Mat<f64>> {
+    fn mapped_errors(
+        &self,
+        data: Option<&Dataset>,
+        random: Option<&RandomPart>,
+        map: &Mat<f64>,
+        progress: &Progress,
+    ) -> Result<Mat<f64>> {
         let new = data.map(|data| self.fit.linearize(self, &self.scope(data, progress))).transpose()?;
         let rows: &dyn RowBlocks = new.as_ref().map_or(self.fit.gradient(), |new| &*new.gradient);
-        if let Some(random) = self.fit.random_part() {
+        if let Some(random) = random {
             let own = data.is_none().then(|| self.data().take(&self.sample.rows));
             let scope = Scope::new(data.or(own.as_ref()), &*self.spec.environment, progress);
             if let Some(unmatched) = random.conditional(self, rows, &scope)?.unmatched {

@@ -85,10 +85,11 @@ impl Model {
         level: f64,
         progress: &Progress,
     ) -> Result<Prediction> {
+        let on_link = self.predict_link(data, interval, level, progress)?;
         if self.has_own_mean() {
-            return self.predict_expectation(data, interval, level, progress);
+            return self.take_to_expectation(on_link, data, self.fit.random_part(), level, progress);
         }
-        Ok(self.predict_link(data, interval, level, progress)?.inverse_link(self.link()))
+        Ok(on_link.inverse_link(self.link()))
     }
 
     /// The predictor on the rows of `data` without any random part, and its derivatives. It is NaN where it is not

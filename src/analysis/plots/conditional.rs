@@ -10,7 +10,7 @@ use crate::analysis::interactions::{Levels, interacting, power_of_ten, to_multip
 use crate::analysis::typical::typical;
 use crate::data::{Column, Dataset, Labels, Rows, Values};
 use crate::error::Result;
-use crate::model::{Estimate, Interval, Linearized, Link, Model, Prediction, wald_intervals};
+use crate::model::{Estimate, Interval, Linearized, Link, Model, Prediction, Support, wald_intervals};
 use crate::num::summary::{range, spaced};
 use crate::progress::Progress;
 use crate::report::plot::Points;
@@ -268,7 +268,6 @@ impl Slice<'_> {
     fn partial_residuals(&self, rows: &Rows, held: &[Column]) -> Result<Vec<f64>> {
         let Subject { model, progress, .. } = *self.subject;
         let quiet = progress.quiet();
-        let link = model.link();
         let mut moved_all = Vec::with_capacity(rows.len());
         for first in (0..rows.len()).step_by(CHUNK_ROWS) {
             progress.check()?;
@@ -279,8 +278,8 @@ impl Slice<'_> {
                 false => model.linearize(&at_held, &quiet)?.predictor,
             };
             let y = &model.sample.response.values;
-            let each = chunk.iter().zip(predictor);
-            moved_all.extend(each.map(|(row, eta)| moved(model, y[row], model.fitted[row], link.mean(eta).mu)));
+            let each = chunk.iter().zip(model.means_at(&predictor, &at_held, &quiet)?);
+            moved_all.extend(each.map(|(row, mean)| moved(model, y[row], model.fitted[row], mean)));
         }
         Ok(moved_all)
     }
@@ -317,15 +316,20 @@ fn fixed_part(model: &Model, rows: &Dataset, progress: &Progress) -> Result<Pred
     let estimates: Vec<Estimate> = predictor.iter().zip(errors).map(estimate).collect();
     let (lower, upper) = wald_intervals(&estimates, model.spec.level).unzip();
     let se_fit = estimates.iter().map(|own| own.std_error).collect();
-    Ok(Prediction { fit: predictor, se_fit, lower, upper, notes: Vec::new() }.inverse_link(model.link()))
+    let on_link = Prediction { fit: predictor, se_fit, lower, upper, notes: Vec::new() };
+    if model.has_own_mean() {
+        return model.take_to_expectation(on_link, Some(rows), None, model.spec.level, progress);
+    }
+    Ok(on_link.inverse_link(model.link()))
 }
 
 /// Moves a response from its fitted mean to another. Each rule is linear in `y`, so the points average to the line if
 /// the model is right, and none takes a count below 0 or a proportion beyond 1.
 fn moved(model: &Model, y: f64, from: f64, to: f64) -> f64 {
+    let is_share = matches!(model.family().kind.support, Support::Proportions | Support::UnitInterval);
     match model.link() {
         _ if from == to => y,
-        _ if model.is_binomial() && to > from => 1.0 - (1.0 - y) * (1.0 - to) / (1.0 - from),
+        _ if is_share && to > from => 1.0 - (1.0 - y) * (1.0 - to) / (1.0 - from),
         Link::Identity if !model.is_binomial() => y + (to - from),
         _ => y * to / from,
     }
