@@ -129,15 +129,17 @@ impl Parts {
         let is_alone_with_family = count == 1 + usize::from(!self.family.is_linear());
         let is_firth = self.penalty == Some(Penalty::Firth);
         let of_covariance = [self.has_random_terms, self.correlation.is_some(), self.dispersion.is_some()];
-        let is_gaussian = count == of_covariance.into_iter().filter(|&has| has).count();
+        let covariances = of_covariance.into_iter().filter(|&has| has).count();
         Ok(match &self.covariance {
-            None if is_gaussian && self.has_dependent_rows() => correlated::fit_gaussian,
+            None if count == covariances && self.has_dependent_rows() => correlated::fit_gaussian,
             None if self.is_restricted && count == usize::from(self.has_robust_errors()) => {
                 return Err(error!("no fit combines REML with robust standard errors"));
             }
             Some(ResidualCovariance::FieldTrial(_)) if is_alone => correlated::fit_field,
             Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
-            Some(ResidualCovariance::Spatial(_)) if self.has_random_terms && count == 2 => correlated::fit_spatial,
+            Some(ResidualCovariance::Spatial(_)) if count == 1 + covariances && self.correlation.is_none() => {
+                correlated::fit_spatial
+            }
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
             None if self.has_random_terms && self.has_parameter_terms() && count == 2 + of_parameters => {
                 correlated::fit_mixed

@@ -16,7 +16,7 @@ const NORMAL_LIMIT: f64 = 8.5;
 const KNOWN_SCALE_DF: f64 = 1e6;
 
 /// Steps in `log(1 + t)` and in `log(df)` at which interpolation keeps six digits of a p-value or a critical value.
-const LATTICE_STEPS: [f64; 2] = [1.0 / 256.0, 1.0 / 8.0];
+const LATTICE_STEPS: [f64; 2] = [1.0 / 256.0, 1.0 / 32.0];
 /// Stands for infinite degrees of freedom on that lattice.
 const MOST_DF: f64 = 1e15;
 
@@ -155,11 +155,11 @@ mod tests {
     #[test]
     fn interpolation_keeps_six_digits_of_the_studentized_range() {
         let tests: Vec<(f64, f64)> =
-            (0..20_000).map(|i| (f64::from(i) * 6e-4, 20.0 + f64::from(i % 97) / 3.0)).collect();
+            (0..60_000).map(|i| (f64::from(i) * 2e-4, 20.0 + f64::from(i % 97) / 3.0)).collect();
         let mut family = Family::tukey(1_000);
         let p_values = family.p_values(tests.iter().copied());
         let critical = family.critical_values(0.95, tests.iter().map(|test| test.1));
-        for (index, &(t, df)) in tests.iter().enumerate().step_by(101) {
+        for (index, &(t, df)) in tests.iter().enumerate().step_by(303) {
             assert!((p_values[index] / family.p_value(t, df) - 1.0).abs() < 1e-6, "t = {t}, df = {df}");
             assert!((family.p_value(critical[index], df) / 0.05 - 1.0).abs() < 1e-6, "df = {df}");
         }

@@ -156,7 +156,9 @@ fn fits() -> Vec<Fitted> {
         };
         let before = fits.len();
         fits.extend(Fitted::new(verb, None, ""));
-        for (name, value) in VARIANTS.iter().filter(|(name, _)| takes(verb, name) && families.is_empty()) {
+        for (name, value) in
+            VARIANTS.iter().filter(|(name, _)| takes(verb, name) && (families.is_empty() || takes(verb, "coords")))
+        {
             fits.push(Fitted::new(verb, None, &format!(", {name} = {value}")).expect(name));
         }
         for family in families.iter().step_by(if takes(verb, "coords") { 4 } else { 1 }) {

@@ -146,3 +146,19 @@ fn null_takes_an_argument_away() {
     let plain = session.run("update(m, correlation = NULL, weights = NULL)");
     assert_eq!(plain["stats"], session.run("lm(y ~ x)")["stats"]);
 }
+
+#[test]
+fn a_dispersion_scales_spatial_errors() {
+    let mut session = Session::open("model_blocks.csv");
+    session.run("mutate(half = x > 13)");
+    // nlme: gls with corExp(nugget = TRUE), varIdent and varExp.
+    let fit = session.run("spatial(yield ~ trt, coords = ~ x + y, dispersion = ~ half + y)");
+    assert_close(&[stat(&fit, "loglik")], &[-234.6431543], 1e-7);
+    // A dense restricted likelihood in R, its Hessian, and kriging under it.
+    let fit = session.run("m = spatial(yield ~ trt + (1 | block), coords = ~ x + y, dispersion = ~ half)");
+    assert_close(&[stat(&fit, "loglik")], &[-232.5094633], 1e-7);
+    assert_close(&numbers(&fit, "dispersion", "estimate"), &[0.86032263, 0.03299874], 1e-2);
+    assert_close(&numbers(&fit, "dispersion", "std_error"), &[0.498897, 0.162419], 2e-2);
+    let kriged = session.run("predict(m, data.frame(trt = 'A', half = TRUE, x = 23.5, y = 2.5))");
+    assert_close(&numbers(&kriged, "predictions", "fit"), &[17.451912], 1e-4);
+}

@@ -2,6 +2,8 @@
 
 mod blocks;
 mod blups;
+mod dispersion;
+mod dispersion_report;
 mod effects;
 mod field;
 mod gaussian;
@@ -125,6 +127,8 @@ pub struct RandomPart {
     scale: f64,
     /// The whitened residuals, where the errors are correlated.
     pub(super) decorrelated: Option<Vec<f64>>,
+    /// The log of each row's standard deviation, relative to the typical one, where spatial errors have a dispersion.
+    log_deviations: Option<Vec<f64>>,
     pub(super) satterthwaite: Option<Satterthwaite>,
     trial: Option<FieldTrial>,
     /// The model's refit by maximum likelihood, kept since every comparison asks for it again.
@@ -168,6 +172,7 @@ impl RandomPart {
             marginal_residuals,
             scale,
             decorrelated: None,
+            log_deviations: None,
             satterthwaite: None,
             trial: None,
             unrestricted: OnceLock::new(),

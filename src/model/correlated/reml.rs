@@ -1,12 +1,14 @@
 //! The likelihood of a dense covariance over space and of any random terms, restricted or not, with its gradient and its
 //! average information (Gilmour, Thompson and Cullis 1995, Biometrics 51, 1440-1450). The scale and the coefficients are
-//! profiled out. A point holds the parameters of the covariance model, and then the coordinates of `Λ`.
+//! profiled out. A point holds the parameters of the covariance model, and then its further ones: the coordinates of
+//! `Λ`, and the parameters of any dispersion.
 
 use std::sync::Arc;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 
 use super::blocks::BlockCovariance;
+use super::dispersion::Dispersion;
 use super::gls::{GlsProblem, Profile, orthonormal};
 use super::grouping::Grouping;
 use super::laplace::Latent;
@@ -16,7 +18,7 @@ use super::{column, mixed, row_squares};
 use crate::error;
 use crate::error::Result;
 use crate::geo::CovarianceModel;
-use crate::num::dense::{add_outer, gram};
+use crate::num::dense::{Cholesky, add_outer, gram};
 use crate::num::descent::{Gradient, Objective, descend, moved};
 use crate::num::summary::mean;
 use crate::num::vector::{add_scaled, dot};
@@ -35,6 +37,7 @@ pub struct Reml<'a> {
     grouping: &'a Arc<Grouping>,
     /// `[Z Q e]`.
     columns: Mat<f64>,
+    pub dispersion: Option<&'a Dispersion>,
     progress: &'a Progress,
 }
 
@@ -73,16 +76,34 @@ impl<'a> Reml<'a> {
             (0..places.rows()).for_each(|row| grouping.for_each(row, |effect, z| random[(row, effect)] = z));
             columns = faer::concat![[random, columns]];
         }
-        Ok(Reml { gls, places, grouping, columns, progress })
+        Ok(Reml { gls, places, grouping, columns, dispersion: None, progress })
     }
 
-    /// The parameters of the covariance model, and the coordinates of `Λ`.
+    /// The parameters of the covariance model, and the further ones.
     pub fn split<'p>(&self, point: &'p [f64]) -> (&'p [f64], &'p [f64]) {
-        point.split_at(point.len() - self.grouping.parameters().count())
+        point.split_at(point.len() - self.grouping.parameters().count() - self.dispersion.map_or(0, Dispersion::count))
     }
 
-    pub fn random_start(&self) -> Vec<f64> {
-        mixed::starts(self.grouping, self.places.rows(), false).remove(0)
+    /// Those of the further parameters that are the dispersion's.
+    pub fn of_dispersion<'p>(&self, further: &'p [f64]) -> &'p [f64] {
+        &further[self.grouping.parameters().count()..]
+    }
+
+    /// A start for the further parameters.
+    pub fn random_start(&self) -> Result<Vec<f64>> {
+        let mut start = mixed::starts(self.grouping, self.places.rows(), false).remove(0);
+        start.extend(self.dispersion.map(|own| own.start(self.gls, self.progress)).transpose()?.into_iter().flatten());
+        Ok(start)
+    }
+
+    /// The prior weights over the rows' relative variances, whose logs sum to zero.
+    fn weights(&self, further: &[f64]) -> Result<Vec<f64>> {
+        let mut weights = self.gls.weights();
+        if let Some(dispersion) = self.dispersion {
+            let logs = dispersion.predictor(self.of_dispersion(further), self.progress)?;
+            weights.iter_mut().zip(logs).for_each(|(weight, log)| *weight *= (-2.0 * log).exp());
+        }
+        Ok(weights)
     }
 
     /// `Λ` is in units of a typical row's error, whatever the units of the weights.
@@ -90,10 +111,12 @@ impl<'a> Reml<'a> {
         self.grouping.lambdas(random, (variance / mean(&self.gls.weights())).sqrt())
     }
 
-    /// Generalized least squares under these covariance models. `None` where the covariance is singular.
-    fn solve(&self, models: Vec<CovarianceModel>, lambdas: Vec<Mat<f64>>) -> Result<Option<Solved>> {
+    /// Generalized least squares under these covariance models, whose typical variance is `variance`. `None` where the
+    /// covariance is singular.
+    fn solve(&self, models: Vec<CovarianceModel>, further: &[f64], variance: f64) -> Result<Option<Solved>> {
         self.progress.check()?;
-        let Some(covariance) = BlockCovariance::new(self.places, models, &self.gls.weights(), false) else {
+        let lambdas = self.lambdas(further, variance);
+        let Some(covariance) = BlockCovariance::new(self.places, models, &self.weights(further)?, false) else {
             return Ok(None);
         };
         let whitened = self.places.map(|index, _| covariance.whiten(index, &self.columns));
@@ -102,27 +125,28 @@ impl<'a> Reml<'a> {
     }
 
     pub fn solve_regular(&self, models: Vec<CovarianceModel>, random: &[f64]) -> Result<Solved> {
-        self.solve(models, self.lambdas(random, 1.0))?.ok_or_else(singular)
+        self.solve(models, random, 1.0)?.ok_or_else(singular)
     }
 
     pub fn profile(&self, model: CovarianceModel, random: &[f64]) -> Result<Option<Profile>> {
-        Ok(self.solve(vec![model], self.lambdas(random, 1.0))?.map(|solved| solved.absorbed.profile))
+        Ok(self.solve(vec![model], random, 1.0)?.map(|solved| solved.absorbed.profile))
     }
 
     pub fn deviance(&self, model: CovarianceModel, random: &[f64]) -> Result<f64> {
         Ok(self.profile(model, random)?.map_or(f64::INFINITY, |profile| profile.deviance))
     }
 
-    /// `bounds` are those of the covariance model's parameters. `start` may leave out the coordinates of `Λ`.
+    /// `bounds` are those of the covariance model's parameters. `start` may leave out the further ones.
     pub fn minimize(&self, model_at: ModelAt, start: &[f64], bounds: &[(f64, f64)], tolerance: f64) -> Result<Minimum> {
         let (spatial, random) = start.split_at(bounds.len());
         let restarted = random.iter().map(|&x| if x == 0.0 { RESTART } else { x });
-        let random = if random.is_empty() { self.random_start() } else { restarted.collect() };
+        let random = if random.is_empty() { self.random_start()? } else { restarted.collect() };
         let mut objective = RemlObjective { reml: self, model_at, last: None, trace: Vec::new() };
-        let all_bounds = [bounds, &mixed::bounds(self.grouping)].concat();
+        let all_bounds =
+            [bounds, &mixed::bounds(self.grouping), &self.dispersion.map_or(Vec::new(), Dispersion::bounds)].concat();
         let (mut point, deviance) = descend(&mut objective, &[spatial, &random].concat(), &all_bounds, tolerance)?;
         let (spatial, random) = point.split_at_mut(bounds.len());
-        let count = random.len();
+        let count = self.grouping.parameters().count();
         mixed::snap_to_zero(random, count, deviance, &|random| self.deviance(model_at(spatial), random))?;
         Ok(Minimum { point, deviance, trace: objective.trace })
     }
@@ -134,7 +158,7 @@ impl<'a> Reml<'a> {
         let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
         let models = first.models.iter().map(|model| model.scaled(factor)).collect();
         drop(first);
-        self.solve(models, self.lambdas(random, factor))?.ok_or_else(singular)
+        self.solve(models, random, factor)?.ok_or_else(singular)
     }
 
     pub fn fit(&self, solved: Solved) -> SpatialFit {
@@ -220,6 +244,19 @@ struct RandomScores {
     working_variates: Mat<f64>,
 }
 
+/// One block's `tr(PD)` and `Da` for each of the dispersion's `columns`. For the diagonal matrix `E` of a column, the
+/// derivative of the weighted covariance `S` is `D = ES + SE`, and the diagonal of `PS` is that of `I - UU'S`.
+fn dispersion_scores(factor: &Cholesky, projected: MatRef<f64>, a: &[f64], columns: Mat<f64>) -> (Vec<f64>, Mat<f64>) {
+    let root = factor.lower();
+    let covariance_times = |columns: MatRef<f64>| &root * (root.transpose() * columns);
+    let products = covariance_times(projected);
+    let diagonal: Vec<f64> = (0..a.len()).map(|i| 1.0 - projected.row(i) * products.row(i).transpose()).collect();
+    let traces = (0..columns.ncols()).map(|k| 2.0 * dot(columns.col_as_slice(k), &diagonal)).collect();
+    let residuals = covariance_times(column(a).as_ref());
+    let second = covariance_times(super::scale_rows(columns.clone(), a).as_ref());
+    (traces, super::scale_rows(columns, residuals.col_as_slice(0)) + second)
+}
+
 fn singular() -> error::Error {
     error!("the covariance is singular: some rows are too close together for so smooth a model").hint("allow a nugget")
 }
@@ -247,7 +284,7 @@ impl Objective for RemlObjective<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Frees the last factor before the next is made.
         let (spatial, random) = self.reml.split(point);
-        self.last = self.reml.solve(vec![(self.model_at)(spatial)], self.reml.lambdas(random, 1.0))?;
+        self.last = self.reml.solve(vec![(self.model_at)(spatial)], random, 1.0)?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.absorbed.profile.deviance))
     }
 
@@ -261,6 +298,7 @@ impl Objective for RemlObjective<'_> {
         let ahead: Vec<CovarianceModel> =
             (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
         let of_random = self.reml.random_scores(&solved, random);
+        let dispersion = self.reml.dispersion.map(|own| own.columns(progress)).transpose()?;
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
             let projection_factors = self.reml.projection_factors(&solved, index);
@@ -274,6 +312,13 @@ impl Objective for RemlObjective<'_> {
             working_variates
                 .subcols_mut(spatial.len(), random.len())
                 .copy_from(block.pick(&of_random.working_variates));
+            if let Some(columns) = &dispersion {
+                let first = count - columns.ncols();
+                let projected = projection_factors.subcols(0, self.reml.projected());
+                let (own, variates) = dispersion_scores(factor, projected, a, block.pick(columns));
+                traces[first..].copy_from_slice(&own);
+                working_variates.get_mut(.., first..).copy_from(variates);
+            }
             let mut base = vec![0.0; size];
             let mut change = vec![0.0; size];
             for j in 0..size {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::dispersion::Dispersion;
 use super::gls::GlsProblem;
 use super::grouping::Grouping;
 use super::laplace::{self, Description, Laplace};
@@ -251,6 +252,7 @@ impl Model {
             }
             None => {
                 values.iter_mut().enumerate().for_each(|(row, value)| *value *= self.sample.weight(row).sqrt());
+                values.iter_mut().zip(fit.log_deviations.iter().flatten()).for_each(|(value, log)| *value /= log.exp());
                 (row_column_variances[0] + row_column_variances[1], "the variance of rows and columns")
             }
         };
@@ -277,7 +279,7 @@ fn check_sites(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) ->
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let options = spec.parts.spatial().ok_or_else(|| error!("a spatial fit needs coordinates"))?;
     let family = spec.parts.named_family();
-    let frame = Frame::new(spec, scope)?;
+    let mut frame = Frame::new(spec, scope)?;
     let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, scope)?;
     places.require_memory(frame.matrix.design.names.len())?;
     // Counts have sampling variance of their own, and a single trial cannot show more.
@@ -317,11 +319,16 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
     let spec = frame.spec.clone();
     let grouping = Arc::new(Grouping::new(mixed::terms(&frame, scope)?, places.rows(), &[], progress)?);
+    let dispersion = frame.dispersion.take();
     let gls = GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?;
+    let dispersion = dispersion.map(|matrix| Dispersion::new(matrix, &gls, scope)).transpose()?;
     let places = Arc::new(places);
-    let reml = Reml::new(&gls, &places, &grouping, progress)?;
+    let mut reml = Reml::new(&gls, &places, &grouping, progress)?;
+    reml.dispersion = dispersion.as_ref();
     progress.stage("scanning the range", 0);
-    let typical = reml.random_start();
+    // The scan takes equal variances. At an endless range a dispersion would act as a trend, a maximum of no meaning.
+    let mut typical = reml.random_start()?;
+    typical[grouping.parameters().count()..].fill(0.0);
     let starts = parameters.scan_range(&places, &|point| reml.deviance(model_at(point), &typical))?;
     progress.stage("fitting", 0);
     let minimize = |start: &[f64], bounds: &[(f64, f64)]| {
@@ -335,20 +342,38 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let conditioning = (solved.covariance.factors.iter())
         .try_fold(Conditioning::SOUND, |worst, factor| Conditioning::new(vgm, factor).map(|own| own.worse(worst)))?
         .note(vgm);
-    let solved = reml.fit(solved);
+    let mut solved = reml.fit(solved);
+    let of_dispersion = reml.of_dispersion(random);
+    solved.errors.dispersion = dispersion.clone().map(|own| (own, of_dispersion.to_vec()));
     let estimates = gls.estimates(&solved.profile);
     let (mut fit, singular) = solved.conclude(&gls, &estimates, point.len(), progress)?;
-    fit.random.satterthwaite = satterthwaite;
-    let notes;
+    let mut notes;
     (fit.stats, notes) = parameters
         .describe(spatial, fit.random.covariance_model().map_or(f64::NAN, |model| model.vgm.structures[0].psill));
+    if let (Some(dispersion), Some((satterthwaite, steps))) = (&dispersion, &satterthwaite) {
+        // A row's variance is the scale times the sill, which moves with the nugget.
+        const STEP: f64 = 1e-6;
+        let log_sill = |point: &[f64]| model_at(&point[..spatial.len()]).vgm.sill().ln();
+        let slope = |(step, of_scale): (&Vec<f64>, &f64)| {
+            let ahead: Vec<f64> = point.iter().zip(step).map(|(x, step)| x + STEP * step).collect();
+            of_scale + (log_sill(&ahead) - log_sill(&point)) / STEP
+        };
+        let slopes: Vec<f64> = steps.iter().zip(&satterthwaite.variance_slopes).map(slope).collect();
+        let sigma = fit.random.covariance_model().map_or(f64::NAN, |model| model.vgm.sill().sqrt());
+        let (tables, note) = dispersion.describe(&spec, &gls, (of_dispersion, sigma), (steps, &slopes), progress)?;
+        fit.tables.extend(tables);
+        notes.extend(note);
+        fit.random.log_deviations = Some(dispersion.predictor(of_dispersion, progress)?);
+    }
+    fit.random.satterthwaite = satterthwaite.map(|(satterthwaite, _)| satterthwaite);
     let notes = estimates.aliased_note().into_iter().chain(site_notes).chain(notes).chain(conditioning).chain(singular);
     let notes = notes.collect();
     Ok(Model { spec, sample: gls.sample, estimates, fitted: fit.random.fixed.clone(), fit: Box::new(fit), notes })
 }
 
 /// A treatment that was given to whole groups has few degrees of freedom, so with random terms they are not `n - p`.
-fn satterthwaite(reml: &Reml, model_at: ModelAt, point: &[f64]) -> Result<Satterthwaite> {
+/// Also gives the principal steps of the parameters.
+fn satterthwaite(reml: &Reml, model_at: ModelAt, point: &[f64]) -> Result<(Satterthwaite, Vec<Vec<f64>>)> {
     let profile_at = |point: &[f64]| {
         let (spatial, random) = reml.split(point);
         reml.profile(model_at(spatial), random)
@@ -356,5 +381,5 @@ fn satterthwaite(reml: &Reml, model_at: ModelAt, point: &[f64]) -> Result<Satter
     let best = profile_at(point)?.ok_or_else(|| error!("the covariance is singular"))?;
     let deviance = |point: &[f64]| Ok(profile_at(point)?.map_or(f64::INFINITY, |profile| profile.deviance));
     let steps = principal_steps(&deviance, point, best.deviance, point.len())?;
-    Satterthwaite::new(reml.gls, &profile_at, point, &best, &steps)
+    Ok((Satterthwaite::new(reml.gls, &profile_at, point, &best, &steps)?, steps))
 }

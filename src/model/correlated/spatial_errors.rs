@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use faer::{Mat, MatMut};
 
+use super::dispersion::Dispersion;
 use super::effects::{Effects, NewRows};
 use super::gls::{GlsProblem, Profile};
 use super::grouping::Grouping;
@@ -105,7 +106,7 @@ impl Absorbed {
         let products = Arc::new(grouping.products(vec![1.0; covariance.places().rows()].into()));
         let factor = SparseCholesky::dense(&self.root);
         let effects = Effects { grouping: grouping.clone(), lambdas: self.lambdas, factor, products };
-        SpatialFit { errors: SpatialErrors { covariance, effects }, profile: self.profile }
+        SpatialFit { errors: SpatialErrors { covariance, effects, dispersion: None }, profile: self.profile }
     }
 }
 
@@ -153,9 +154,27 @@ pub struct SpatialErrors {
     pub covariance: Box<dyn SpatialCovariance>,
     /// The factor of these effects is under `S^-1`, but their weights are all 1, so they are given `S^-1 y` for `y`.
     pub effects: Effects,
+    /// The dispersion, with its parameters.
+    pub dispersion: Option<(Dispersion, Vec<f64>)>,
 }
 
 impl SpatialErrors {
+    /// Kriging gives errors of the typical size, so each new row's is scaled to its own.
+    fn krige(&self, columns: &dyn Fn() -> Result<Mat<f64>>, if_unplaced: &str, scope: &Scope) -> Result<Blup> {
+        let mut blup = krige(&*self.covariance, columns, if_unplaced, scope)?;
+        let Some((dispersion, parameters)) = &self.dispersion else { return Ok(blup) };
+        // The trend alone does not need the dispersion's columns.
+        let deviations = match dispersion.deviations(parameters, scope) {
+            Err(_) if blup.values.is_none() => vec![f64::NAN; scope.rows()],
+            deviations => deviations?,
+        };
+        blup.values = blup.values.map(|values| scale_rows(values, &deviations));
+        for variances in [&mut blup.variances, &mut blup.unobserved_variances] {
+            variances.iter_mut().zip(&deviations).for_each(|(variance, own)| *variance *= own * own);
+        }
+        Ok(blup)
+    }
+
     /// The columns, less the best linear predictor of their random terms.
     fn less_effects(&self, columns: Mat<f64>) -> Mat<f64> {
         match self.effects.grouping.size() {
@@ -192,12 +211,12 @@ impl RandomStructure for SpatialErrors {
     fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
         let size = self.effects.grouping.size();
         if size == 0 {
-            return krige(&*self.covariance, columns, "is the trend alone", scope);
+            return self.krige(columns, "is the trend alone", scope);
         }
         let NewRows { entries, mut unobserved_variances, note } = self.effects.new_rows(scope)?;
         let columns = columns()?;
         let both = || Ok(faer::concat![[self.loadings(), &columns]]);
-        let kriged = krige(&*self.covariance, &both, "has no spatial part", scope)?;
+        let kriged = self.krige(&both, "has no spatial part", scope)?;
         add_scaled(&mut unobserved_variances, 1.0, &kriged.unobserved_variances);
         let notes = kriged.note.into_iter().chain(note);
         let note = notes.reduce(|a, b| Note { message: format!("{}; {}", a.message, b.message), ..a });
@@ -231,6 +250,11 @@ impl RandomStructure for SpatialErrors {
 
     fn error_variance(&self) -> f64 {
         self.covariance.nugget()
+    }
+
+    fn variance_ratios(&self, scope: &Scope) -> Result<Vec<f64>> {
+        let Some((dispersion, parameters)) = &self.dispersion else { return Ok(vec![1.0; scope.rows()]) };
+        Ok(dispersion.deviations(parameters, scope)?.iter().map(|own| own * own).collect())
     }
 
     fn spatial_errors(&self, errors: &[f64]) -> Vec<f64> {

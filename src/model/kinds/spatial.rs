@@ -1,7 +1,8 @@
 //! `spatial`: errors that are correlated over space, with or without a family.
 
 use super::arguments::{
-    CONTRASTS, COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa, logical,
+    CONTRASTS, COORDS, DISPERSION, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa,
+    logical, with_errors,
 };
 use super::in_r::CHI_SQUARE_FOR_F;
 use super::in_r::{numbers, usual_anova};
@@ -29,7 +30,7 @@ pub static SPATIAL: ModelKind = ModelKind {
             KAPPA,
         ],
         SAMPLE,
-        &[LONLAT, SEARCH, CONTRASTS],
+        &[LONLAT, SEARCH, CONTRASTS, DISPERSION],
     ],
     example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
     parse,
@@ -74,7 +75,7 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
     let is_restricted = family.is_linear() && method != Some("ML");
     let has_random_terms = has_random_term(args.required("formula")?);
     let covariance = Some(ResidualCovariance::Spatial(options));
-    Ok(Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) })
+    with_errors(args, Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) })
 }
 
 /// A bar within a call, as in `I(a | b)`, is a logical or.
@@ -94,6 +95,7 @@ fn options(parts: &Parts) -> Options {
         ("by", options.by.clone()),
         ("method", (!parts.is_restricted && parts.family.is_linear()).then(|| Expr::text("ML"))),
         ("family", parts.named_family().map(Family::to_expr)),
+        ("dispersion", parts.dispersion.clone()),
     ]
 }
 
@@ -109,7 +111,10 @@ fn call(model: &Model) -> Result<RCall> {
     if parts.has_random_terms {
         bail!("R's gls has no random terms, and its lme correlates errors only within their groups");
     }
-    let is_plain = parts.family.is_linear() && !options.is_anisotropic && model.spec.weights.is_none();
+    let is_plain = parts.family.is_linear()
+        && !options.is_anisotropic
+        && model.spec.weights.is_none()
+        && parts.dispersion.is_none();
     let structure = match options.shape {
         Shape::Exponential if is_plain => "corExp",
         Shape::Gaussian if is_plain => "corGaus",

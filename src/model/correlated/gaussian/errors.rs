@@ -4,19 +4,16 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::dispersion::Dispersion;
 use super::series::Series;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
 use crate::error::Result;
 use crate::model::Correlation;
+use crate::model::correlated::dispersion::Dispersion;
 use crate::model::correlated::gls::GlsProblem;
 use crate::model::correlated::scale_rows;
 use crate::num::sparse::SparseSymmetric;
 use crate::progress::Progress;
-
-/// The bound on a parameter of the dispersion.
-const LARGEST: f64 = 14.0;
 
 /// The parameters are those of the correlation, and then those of the dispersion.
 pub struct ErrorModel {
@@ -61,7 +58,7 @@ impl ErrorModel {
             let equal = [starts[0].clone(), vec![0.0; own.len()]].concat();
             starts.iter_mut().for_each(|start| start.extend(&own));
             starts.push(equal);
-            bounds.extend(vec![(-LARGEST, LARGEST); own.len()]);
+            bounds.extend(dispersion.bounds());
         }
         Ok(ErrorModel { series, dispersion, root_weights, bounds, starts })
     }

@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::lang::Expr;
 use crate::model::correlated::effects::Effects;
 use crate::model::correlated::{Blup, RandomStructure};
-use crate::num::RowBlocks;
 
 pub struct Fitted {
     pub effects: Effects,
@@ -40,9 +39,7 @@ impl RandomStructure for Fitted {
         let (of_correlation, of_dispersion) = self.error_model.split(&self.parameters);
         let mut ratios = vec![1.0; scope.rows()];
         if let Some(dispersion) = &self.error_model.dispersion {
-            let matrix: &dyn RowBlocks = &dispersion.matrix.design.matrix(scope)?;
-            let logs = matrix.times(&dispersion.coefficients(of_dispersion), scope.progress)?;
-            ratios = logs.iter().map(|log| (2.0 * log).exp()).collect();
+            ratios = dispersion.deviations(of_dispersion, scope)?.iter().map(|own| own * own).collect();
         }
         if let (Structure::Unstructured(own), Some(time)) = (&self.error_model.series.structure, &self.time) {
             let covariance = own.covariance(of_correlation);

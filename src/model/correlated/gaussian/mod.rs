@@ -3,7 +3,6 @@
 
 mod autoregression;
 mod derivatives;
-mod dispersion;
 mod equations;
 mod errors;
 mod fitted;

@@ -3,12 +3,12 @@
 
 use faer::Mat;
 
+use super::column;
+use super::gls::GlsProblem;
 use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
 use crate::error;
 use crate::error::{Result, listing};
-use crate::model::correlated::column;
-use crate::model::correlated::gls::GlsProblem;
 use crate::num::vector::dot;
 use crate::num::{RowBlocks, regress};
 use crate::progress::Progress;
@@ -18,6 +18,7 @@ const MOST_PARAMETERS: usize = 500;
 /// A residual this small beside the typical one is rounding error.
 const EXACT: f64 = 1e-8;
 
+#[derive(Clone)]
 pub struct Dispersion {
     pub matrix: ModelMatrix,
     /// The coefficients of orthogonal columns of mean zero, one for each parameter.
@@ -67,6 +68,17 @@ impl Dispersion {
         self.basis.ncols()
     }
 
+    pub fn bounds(&self) -> Vec<(f64, f64)> {
+        const LARGEST: f64 = 14.0;
+        vec![(-LARGEST, LARGEST); self.count()]
+    }
+
+    /// The standard deviation of each of the scope's rows, relative to the scale.
+    pub fn deviations(&self, parameters: &[f64], scope: &Scope) -> Result<Vec<f64>> {
+        let matrix: &dyn RowBlocks = &self.matrix.design.matrix(scope)?;
+        Ok(matrix.times(&self.coefficients(parameters), scope.progress)?.iter().map(|log| log.exp()).collect())
+    }
+
     /// The coefficients at these parameters, without the scale.
     pub fn coefficients(&self, parameters: &[f64]) -> Vec<f64> {
         (&self.basis * column(parameters)).col_as_slice(0).to_vec()
@@ -75,6 +87,16 @@ impl Dispersion {
     /// The log of each row's standard deviation, relative to the scale.
     pub fn predictor(&self, parameters: &[f64], progress: &Progress) -> Result<Vec<f64>> {
         (&self.matrix as &dyn RowBlocks).times(&self.coefficients(parameters), progress)
+    }
+
+    /// The derivative of each row's predictor by each parameter.
+    pub fn columns(&self, progress: &Progress) -> Result<Mat<f64>> {
+        let matrix: &dyn RowBlocks = &self.matrix;
+        let mut columns = Mat::zeros(matrix.rows(), self.count());
+        for k in 0..self.count() {
+            columns.col_as_slice_mut(k).copy_from_slice(&matrix.times(self.basis.col_as_slice(k), progress)?);
+        }
+        Ok(columns)
     }
 
     /// The gradient by the parameters, from that by each row's predictor.
