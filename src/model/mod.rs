@@ -188,7 +188,12 @@ impl Model {
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.
     pub fn treats_as_factor(&self, column: &Column) -> bool {
-        std::iter::once(&self.spec.formula).chain(&self.spec.parts.zero).any(|terms| is_labels_in(terms, column))
+        // A trial makes factors of its entries and fields, whatever its formula says.
+        let variables = self.fit.matrix().into_iter().flat_map(|matrix| &matrix.design.formula.variables);
+        std::iter::once(&self.spec.formula)
+            .chain(&self.spec.parts.zero)
+            .chain(variables)
+            .any(|terms| is_labels_in(terms, column))
     }
 
     /// Fits the model again on these positions of its data.

@@ -136,8 +136,13 @@ impl Parts {
                 return Err(error!("no fit combines REML with robust standard errors"));
             }
             Some(ResidualCovariance::FieldTrial(_)) if is_alone => correlated::fit_field,
-            Some(ResidualCovariance::Spatial(_)) if is_alone_with_family => correlated::fit_spatial,
-            Some(ResidualCovariance::Spatial(_)) if count == 1 + covariances && self.correlation.is_none() => {
+            // Extra zeros can give a row a negative curvature, which the factor of a spatial covariance cannot take.
+            Some(ResidualCovariance::Spatial(_))
+                if self.correlation.is_none()
+                    && self.zero.is_none()
+                    && self.penalty.is_none()
+                    && !self.has_robust_errors() =>
+            {
                 correlated::fit_spatial
             }
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,

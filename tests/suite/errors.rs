@@ -162,3 +162,18 @@ fn a_dispersion_scales_spatial_errors() {
     let kriged = session.run("predict(m, data.frame(trt = 'A', half = TRUE, x = 23.5, y = 2.5))");
     assert_close(&numbers(&kriged, "predictions", "fit"), &[17.451912], 1e-4);
 }
+
+/// The values are glmmTMB's, with `exp(pos + 0 | one)`.
+#[test]
+fn spatial_effects_under_a_link_combine_with_random_terms_and_a_dispersion() {
+    let mut session = Session::open("model_patches.csv");
+    let counts = "coords = ~ x + y, family = poisson, nugget = FALSE";
+    let fit = session.run(&format!("spatial(n ~ trt + (1 | block), {counts})"));
+    assert_close(&[stat(&fit, "loglik")], &[-397.273866964], 1e-7);
+    assert_close(&numbers(&fit, "coefficients", "std_error")[1..], &[0.102973133], 1e-3);
+    assert_close(&numbers(&fit, "variances", "variance"), &[0.165423827], 1e-3);
+    assert_close(&numbers(&session.run("predict()"), "predictions", "fit")[..1], &[2.550281633], 1e-4);
+    let fit = session.run("spatial(g ~ trt, coords = ~ x + y, family = Gamma(link = 'log'), dispersion = ~ trt)");
+    assert_close(&[stat(&fit, "loglik")], &[-402.560568390], 1e-7);
+    session.fails(&format!("spatial(z ~ trt, {counts}, zero = ~ 1)"), &["spatial", "`zero =`"]);
+}

@@ -144,10 +144,6 @@ fn an_autoregression_refuses_what_it_cannot_fit() {
     session.fails(&format!("{AR1}, by = field, method = 'iterate')"), &["ar1", "iterate"]);
     session.fails("field(yield ~ entry, coords = ~ sin(row()) + cos(row()), model = 'ar1')", &["scattered"]);
     session.fails(
-        "spatial(round(yield) ~ (1 | entry), coords = ~ row + column, family = poisson)",
-        &["random terms", "poisson"],
-    );
-    session.fails(
         "spatial(yield ~ field + (1 | field), coords = ~ row + column, by = field)",
         &["`field` an effect already"],
     );
@@ -178,4 +174,14 @@ fn entries_with_no_variance_are_not_ranked() {
             session.run(&format!("field(yield ~ entry, coords = ~ row + column, random = TRUE, model = '{model}')"));
         assert!(stat(&report, "heritability") == 0.0 && has_note(&report, "singular"), "{model}");
     }
+}
+
+#[test]
+fn entries_that_are_numbers_have_means() {
+    let mut session = Session::open("model_lattice.csv");
+    let fit = |entry: &str| format!("means(field(yield ~ {entry}, coords = ~ row + column), {entry})");
+    let named = session.run(&fit("entry"));
+    session.run("mutate(code = 100 + parse_number(entry))");
+    let numbered = session.run(&fit("code"));
+    assert_close(&numbers(&numbered, "means", "estimate"), &numbers(&named, "means", "estimate"), 1e-6);
 }

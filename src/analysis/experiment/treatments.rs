@@ -55,7 +55,7 @@ impl Layout<'_> {
         if self.is_complete(&blocks, &free) {
             let [units, treatments] = [self.label(&blocks), self.listed(&free)];
             self.doubt = Some(format!(
-                "Each {units} holds every combination of {treatments}. The right tests depend on how those were applied."
+                "{treatments} are crossed within each {units}. The right tests depend on how those were applied."
             ));
         }
         self.split(&blocks, &free);

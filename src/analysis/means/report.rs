@@ -37,7 +37,9 @@ impl Means<'_> {
         let precision = self.precision(self.groups.iter().flat_map(|group| &group.pairs));
         let averages = "The pairs differ in precision, so SED and LSD are averages.".to_owned();
         let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
-        let cv_label = if model.sample.weights.is_some() { "CV% at weight 1" } else { "CV%" };
+        // Means may be compared in a higher stratum than the residual one.
+        let stratum = if model.spec.parts.has_random_terms { "residual " } else { "" };
+        let cv_label = format!("{stratum}CV%{}", if model.sample.weights.is_some() { " at weight 1" } else { "" });
         let stats = [
             shown(Stat::new("sed", "SED", precision.sed), precision.sed.is_finite()),
             shown(

@@ -218,7 +218,7 @@ fn with_fit(named: &Named) -> String {
         .map(|name| named.model.stat(name))
         .find(|share| share.is_finite());
     share
-        .filter(|_| named.model.sample.response.transforms().is_empty())
+        .filter(|_| named.model.sample.response.transforms().is_empty() && named.model.trial().is_none())
         .map_or(named.name.clone(), |share| format!("{}, R² {share:.3}", named.name))
 }
 

@@ -134,11 +134,13 @@ impl Script<'_> {
                 .transpose()
         };
         let (function, own) = (in_r(model)?.call)(model)?;
-        let (formula, of_errors) = match InR::is_by_nlme(&spec.parts) {
-            true => nlme::arguments(model, formula, &translator)?,
-            false => (formula.clone(), Vec::from_iter(option("weights", spec.weights.clone())?)),
+        let data = with_levels(data, frame);
+        let weights = option("weights", spec.weights.clone())?;
+        let (formula, mut of_errors) = match InR::is_by_nlme(&spec.parts) {
+            true => nlme::arguments(model, formula, data, &translator)?,
+            false => (formula.clone(), [Arg::named("data", data)].into_iter().chain(weights).collect()),
         };
-        let shared = [translator.translate(&formula)?.into(), Arg::named("data", with_levels(data, frame))];
+        let shared = [translator.translate(&formula)?.into(), of_errors.remove(0)];
         let terms = [("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)];
         let terms = terms.into_iter().filter(|_| spec.parts.has_parameter_terms());
         let terms = terms.map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;

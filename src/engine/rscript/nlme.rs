@@ -8,8 +8,8 @@ use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::{Correlation, CorrelationStructure, Model};
 use crate::{bail, error};
 
-/// The formula without its random terms, and the arguments `random`, `correlation` and `weights`.
-pub fn arguments(model: &Model, formula: &Expr, translator: &Translator) -> Result<(Expr, Vec<Arg>)> {
+/// The formula without its random terms, and the arguments `data`, `random`, `correlation` and `weights`.
+pub fn arguments(model: &Model, formula: &Expr, data: Expr, translator: &Translator) -> Result<(Expr, Vec<Arg>)> {
     let parts = &model.spec.parts;
     if parts.is_kenward_roger {
         bail!("nlme has no Kenward-Roger method");
@@ -18,23 +18,36 @@ pub fn arguments(model: &Model, formula: &Expr, translator: &Translator) -> Resu
     let mut terms = formula.random_terms(translator.scope)?;
     terms.sort_by_key(|term| term.keys.len());
     let mut groups: Vec<Expr> = Vec::new();
+    let mut outer_keys: &[Expr] = &[];
     let mut random = Vec::new();
+    // nlme's groups are plain columns, so any others are made first.
+    let mut made = Vec::new();
     for term in &terms {
-        let new: Vec<&Expr> = term.keys.iter().filter(|key| !groups.contains(key)).collect();
-        let (Some(name), true) =
-            (new.first().and_then(|key| key.as_name()), new.len() == 1 && term.keys.len() == groups.len() + 1)
-        else {
+        let new: Vec<&Expr> = term.keys.iter().filter(|key| !outer_keys.contains(key)).collect();
+        if new.is_empty() || new.len() + outer_keys.len() != term.keys.len() {
             bail!("nlme takes one random term for each level of nesting, as in (x | a / b)");
+        }
+        let name = match new[..] {
+            [only] if let Some(name) = only.as_name() => name.to_owned(),
+            _ => {
+                let name = format!(".group{}", groups.len() + 1);
+                let keys = new.into_iter().map(|key| translator.translate(key)).collect::<Result<Vec<_>>>()?;
+                made.push(Arg::named(&name, Expr::call("factor", [Expr::call("interaction", keys)])));
+                name
+            }
         };
-        random.push(Arg::named(name, one_sided(translator.translate(&term.effects.right_side())?)));
+        random.push(Arg::named(&name, one_sided(translator.translate(&term.effects.right_side())?)));
         groups.push(Expr::name(name));
+        outer_keys = &term.keys;
     }
+    let data = if made.is_empty() { data } else { Expr::call("transform", [data.into()].into_iter().chain(made)) };
 
     let mut variances = Vec::new();
-    let mut args = Vec::from_iter((!random.is_empty()).then(|| Arg::named("random", Expr::call("list", random))));
+    let mut args = vec![Arg::named("data", data)];
+    args.extend((!random.is_empty()).then(|| Arg::named("random", Expr::call("list", random))));
     if let Some(correlation) = &parts.correlation {
         let time = time_of(correlation, model, translator)?;
-        groups.extend(correlation.subject.iter().filter(|key| !groups.contains(key)).cloned().collect::<Vec<_>>());
+        groups.extend(correlation.subject.iter().filter(|key| !outer_keys.contains(key)).cloned());
         let subjects = groups.into_iter().reduce(|outer, inner| Expr::binary(Op::Divide, outer, inner));
         let phi = model.stat("phi");
         let class = match correlation.structure {

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::kriging::{Kriging, krige};
-use super::laplace::{self, Latent};
+use super::kriging::Kriging;
+use super::laplace::Latent;
 use super::places::{Places, SpatialBlock};
 use super::spatial_errors::SpatialCovariance;
-use super::{Blup, RandomStructure, column, scale_rows};
-use crate::data::eval::Scope;
+use super::{column, scale_rows};
 use crate::error::Result;
 use crate::geo::{CovarianceModel, Site};
 use crate::num::dense::Cholesky;
@@ -140,24 +139,5 @@ impl SpatialCovariance for BlockCovariance {
     fn kriging(&self, columns: &Mat<f64>) -> Kriging<'_> {
         let whitened = self.places.map(|index, _| self.whiten(index, columns));
         Box::new(move |index, targets| self.krige(index, &whitened[index], targets))
-    }
-}
-
-/// The spatial effects under a link.
-impl RandomStructure for BlockCovariance {
-    fn conditional_residuals(&self, columns: Mat<f64>) -> (Mat<f64>, Vec<f64>) {
-        laplace::conditional_residuals(self, columns, &self.roots.iter().map(|root| root * root).collect::<Vec<_>>())
-    }
-
-    fn blup(&self, columns: &dyn Fn() -> Result<Mat<f64>>, scope: &Scope) -> Result<Blup> {
-        krige(self, columns, "is the trend alone", scope)
-    }
-
-    fn error_variance(&self) -> f64 {
-        self.nugget()
-    }
-
-    fn covariance_model(&self) -> Option<&CovarianceModel> {
-        self.models.first()
     }
 }

@@ -262,6 +262,13 @@ impl Grouping {
         }
     }
 
+    /// `Z` as a dense matrix.
+    pub fn dense(&self) -> Mat<f64> {
+        let mut dense = Mat::zeros(self.rows, self.size());
+        (0..self.rows).for_each(|row| self.for_each(row, |effect, z| dense[(row, effect)] = z));
+        dense
+    }
+
     /// `Z'` times a value for each row.
     pub fn totals(&self, values: &[f64]) -> Mat<f64> {
         let mut totals = Mat::zeros(self.size(), 1);

@@ -72,9 +72,7 @@ impl<'a> Reml<'a> {
                 &grouping.weighted_totals(&columns, &weights.clone().into()),
                 &weights,
             )?;
-            let mut random = Mat::zeros(places.rows(), grouping.size());
-            (0..places.rows()).for_each(|row| grouping.for_each(row, |effect, z| random[(row, effect)] = z));
-            columns = faer::concat![[random, columns]];
+            columns = faer::concat![[grouping.dense(), columns]];
         }
         Ok(Reml { gls, places, grouping, columns, dispersion: None, progress })
     }

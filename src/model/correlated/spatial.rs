@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::dispersion::Dispersion;
+use super::effects::GroupEffects;
 use super::gls::GlsProblem;
 use super::grouping::Grouping;
 use super::laplace::{self, Description, Laplace};
@@ -289,12 +290,21 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let parameters = Parameters::new(options, has_nugget, family.is_some(), &places, scope.progress)?;
     let progress = scope.progress;
     let model_at = move |point: &[f64]| parameters.covariance_model(point);
+    let grouping = Arc::new(Grouping::new(mixed::terms(&frame, scope)?, places.rows(), &[], progress)?);
+    places.require_memory(grouping.size())?;
 
     if let Some(family) = family {
         let places = Arc::new(places);
         let count = parameters.isotropic_count() + 2 * usize::from(options.is_anisotropic);
-        let effects = || SpatialEffects { places: places.clone(), model_at, unit: 1.0 };
-        let padded = |point: &[f64]| point.iter().copied().chain([0.0; 2]).take(count).collect::<Vec<_>>();
+        let effects = || SpatialEffects {
+            places: places.clone(),
+            model_at,
+            groups: GroupEffects { grouping: grouping.clone(), unit: 1.0 },
+        };
+        let of_groups = mixed::starts(&grouping, places.rows(), true).remove(0);
+        let padded = |point: &[f64]| {
+            point.iter().copied().chain([0.0; 2]).take(count).chain(of_groups.clone()).collect::<Vec<_>>()
+        };
         progress.stage("fitting", 0);
         let observed = laplace::observe(&frame, family, data, scope)?;
         let random = effects();
@@ -305,20 +315,30 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         let laplace = Laplace::new(problem, &random, &typical)?;
         let starts =
             parameters.scan_range(&places, &|point| laplace.deviance(&laplace.first_point(&padded(point)), None))?;
-        let point = parameters.best_minimum(starts, options.is_anisotropic, |start, bounds| {
-            let bounds: Vec<_> = bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).collect();
+        let mut point = parameters.best_minimum(starts, options.is_anisotropic, |start, bounds| {
+            let bounds: Vec<_> =
+                bounds.iter().copied().chain([(0.0, 0.0); 2]).take(count).chain(mixed::bounds(&grouping)).collect();
             laplace.maximize(&[padded(start)], &bounds).map(|maximum| (maximum.point, maximum.deviance))
         })?;
         let (mut stats, notes) = parameters.describe(&point[..count], laplace.link_scale.powi(2));
         stats.retain(|stat| stat.name != "sigma");
-        let refit = laplace::refit(effects(), vec![point[..count].to_vec(), typical], parameters.bounds(count));
-        let description = Description { stats, tables: Vec::new(), notes: [site_notes, notes].concat() };
-        let maximum = laplace.at(point)?;
-        return laplace.conclude(maximum, (&frame, &observed), refit, |_, _| description);
+        let bounds = [parameters.bounds(count), mixed::bounds(&grouping)].concat();
+        let refit = laplace::refit(effects(), vec![point[..bounds.len()].to_vec(), typical], bounds);
+        let mut maximum = laplace.at(point.clone())?;
+        let (before, rest) = point.split_at_mut(count);
+        let before = &*before;
+        let deviance = |rest: &[f64]| laplace.deviance(&[before, rest].concat(), Some(&maximum));
+        mixed::snap_to_zero(rest, of_groups.len(), maximum.deviance, &deviance)?;
+        maximum.point = point;
+        return laplace.conclude(maximum, (&frame, &observed), refit, |factor, residuals| {
+            let (effects, residuals) = factor.of_groups(residuals);
+            let described = (grouping.size() > 0).then(|| mixed::describe(effects, &residuals, 1.0, false));
+            let (tables, singular) = described.unwrap_or_default();
+            Description { stats, tables, notes: site_notes.into_iter().chain(notes).chain(singular).collect() }
+        });
     }
 
     let spec = frame.spec.clone();
-    let grouping = Arc::new(Grouping::new(mixed::terms(&frame, scope)?, places.rows(), &[], progress)?);
     let dispersion = frame.dispersion.take();
     let gls = GlsProblem::new(frame, spec.parts.is_restricted, data, scope)?;
     let dispersion = dispersion.map(|matrix| Dispersion::new(matrix, &gls, scope)).transpose()?;

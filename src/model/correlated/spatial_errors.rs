@@ -78,9 +78,7 @@ impl Absorbed {
         let size = grouping.size();
         let sums = Mat::from_fn(size, gram.ncols(), |i, j| gram[(i.max(j), i.min(j))]);
         let scaled = grouping.scale(&lambdas, &sums, true);
-        let mut own = grouping.scale(&lambdas, &scaled.subcols(0, size).transpose().to_owned(), true);
-        (0..size).for_each(|i| own[(i, i)] += 1.0);
-        let root = Cholesky::new(own)?;
+        let root = effects_root(grouping, &lambdas, &sums.subcols(0, size).to_owned())?;
         let mut explained = scaled.get(.., size..).to_owned();
         root.whiten(explained.as_mut());
         let mut left = gram.get(size.., size..).to_owned();
@@ -103,11 +101,16 @@ impl Absorbed {
     }
 
     pub fn into_fit(self, covariance: Box<dyn SpatialCovariance>, grouping: &Arc<Grouping>) -> SpatialFit {
-        let products = Arc::new(grouping.products(vec![1.0; covariance.places().rows()].into()));
-        let factor = SparseCholesky::dense(&self.root);
-        let effects = Effects { grouping: grouping.clone(), lambdas: self.lambdas, factor, products };
-        SpatialFit { errors: SpatialErrors { covariance, effects, dispersion: None }, profile: self.profile }
+        let errors = SpatialErrors::new(covariance.into(), grouping, self.lambdas, &self.root);
+        SpatialFit { errors, profile: self.profile }
     }
+}
+
+/// The Cholesky factor of `M = Λ'Z'S^-1 ZΛ + I`, from `Z'S^-1 Z`.
+pub fn effects_root(grouping: &Grouping, lambdas: &[Mat<f64>], sums: &Mat<f64>) -> Option<Cholesky> {
+    let mut own = grouping.scale(lambdas, &grouping.scale(lambdas, sums, true).transpose().to_owned(), true);
+    (0..own.nrows()).for_each(|i| own[(i, i)] += 1.0);
+    Cholesky::new(own)
 }
 
 /// A row's error when it is predicted from all others, over its standard deviation with that row left out. `error` and
@@ -151,7 +154,7 @@ impl SpatialFit {
 }
 
 pub struct SpatialErrors {
-    pub covariance: Box<dyn SpatialCovariance>,
+    pub covariance: Arc<dyn SpatialCovariance>,
     /// The factor of these effects is under `S^-1`, but their weights are all 1, so they are given `S^-1 y` for `y`.
     pub effects: Effects,
     /// The dispersion, with its parameters.
@@ -159,6 +162,18 @@ pub struct SpatialErrors {
 }
 
 impl SpatialErrors {
+    /// `root` is the [`effects_root`].
+    pub fn new(
+        covariance: Arc<dyn SpatialCovariance>,
+        grouping: &Arc<Grouping>,
+        lambdas: Vec<Mat<f64>>,
+        root: &Cholesky,
+    ) -> SpatialErrors {
+        let products = Arc::new(grouping.products(vec![1.0; covariance.places().rows()].into()));
+        let effects = Effects { grouping: grouping.clone(), lambdas, factor: SparseCholesky::dense(root), products };
+        SpatialErrors { covariance, effects, dispersion: None }
+    }
+
     /// Kriging gives errors of the typical size, so each new row's is scaled to its own.
     fn krige(&self, columns: &dyn Fn() -> Result<Mat<f64>>, if_unplaced: &str, scope: &Scope) -> Result<Blup> {
         let mut blup = krige(&*self.covariance, columns, if_unplaced, scope)?;
@@ -176,7 +191,7 @@ impl SpatialErrors {
     }
 
     /// The columns, less the best linear predictor of their random terms.
-    fn less_effects(&self, columns: Mat<f64>) -> Mat<f64> {
+    pub fn less_effects(&self, columns: Mat<f64>) -> Mat<f64> {
         match self.effects.grouping.size() {
             0 => columns,
             _ => &columns - self.effects.smooth(&self.covariance.precision_times(&columns)),

@@ -36,11 +36,9 @@ pub const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the 
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILY_NAMES), "also with a link, as in binomial(link = \"probit\")");
 pub const METHOD: Param = Param::new("method", Takes::Choice(&["REML", "ML"]), "the likelihood to maximize");
-pub const DISPERSION: Param =
-    Param::new("dispersion", Takes::Columns, "terms on which the residual standard deviation depends: ~ site");
 pub const ERRORS: &[Param] = &[
     Param::new("correlation", Takes::Columns, "of the errors in time: ar1(time | id) or unstructured(visit | id)"),
-    DISPERSION,
+    Param::new("dispersion", Takes::Columns, "terms on which the residual standard deviation depends: ~ site"),
 ];
 pub const PARAMETER_TERMS: &[Param] = &[
     Param::new("dispersion", Takes::Columns, "terms on which the family's dispersion depends: ~ site"),

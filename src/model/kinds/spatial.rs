@@ -1,8 +1,8 @@
 //! `spatial`: errors that are correlated over space, with or without a family.
 
 use super::arguments::{
-    CONTRASTS, COORDS, DISPERSION, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, SAMPLE, SEARCH, family, groups, kappa,
-    logical, with_errors,
+    CONTRASTS, COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, PARAMETER_TERMS, SAMPLE, SEARCH, family, groups, kappa,
+    logical, parameter_terms, with_parameter_terms,
 };
 use super::in_r::CHI_SQUARE_FOR_F;
 use super::in_r::{numbers, usual_anova};
@@ -30,7 +30,8 @@ pub static SPATIAL: ModelKind = ModelKind {
             KAPPA,
         ],
         SAMPLE,
-        &[LONLAT, SEARCH, CONTRASTS, DISPERSION],
+        &[LONLAT, SEARCH, CONTRASTS],
+        PARAMETER_TERMS,
     ],
     example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
     parse,
@@ -75,7 +76,7 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
     let is_restricted = family.is_linear() && method != Some("ML");
     let has_random_terms = has_random_term(args.required("formula")?);
     let covariance = Some(ResidualCovariance::Spatial(options));
-    with_errors(args, Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) })
+    Ok(with_parameter_terms(args, Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) }))
 }
 
 /// A bar within a call, as in `I(a | b)`, is a logical or.
@@ -85,7 +86,7 @@ fn has_random_term(terms: &Expr) -> bool {
 
 fn options(parts: &Parts) -> Options {
     let Some(options) = parts.spatial() else { return Vec::new() };
-    vec![
+    [
         ("coords", Some(options.coordinates.to_expr())),
         ("lonlat", options.coordinates.lonlat.map(logical)),
         ("model", (options.shape != Shape::Exponential).then(|| Expr::text(options.shape.name()))),
@@ -95,8 +96,10 @@ fn options(parts: &Parts) -> Options {
         ("by", options.by.clone()),
         ("method", (!parts.is_restricted && parts.family.is_linear()).then(|| Expr::text("ML"))),
         ("family", parts.named_family().map(Family::to_expr)),
-        ("dispersion", parts.dispersion.clone()),
     ]
+    .into_iter()
+    .chain(parameter_terms(parts))
+    .collect()
 }
 
 /// R's `gls` starts from yhat's estimates, since it would stop at the nearest local maximum.

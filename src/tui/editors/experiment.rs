@@ -205,7 +205,10 @@ fn preview((experiment, roles): &(Experiment, Roles), state: &State, room: Room)
         experiment.remarks.iter().flat_map(|remark| room.wrap(Line::new(remark, Ink::Plain))).collect();
     if experiment.strata.len() == 1 {
         remarks.extend(room.wrap(
-            state.phrase("If rows share a block, a plot or a subject, mark its column with {group}.", Ink::Plain),
+            state.phrase(
+                "If rows share a unit that is not marked yet, such as a plot, mark it with {group}.",
+                Ink::Plain,
+            ),
         ));
     }
     let foot = match is_final {

@@ -31,7 +31,10 @@ pub const VIEW: View = View {
         Some(Expr::call("curves", [shown_model(state)?.into(), x]))
     },
     body: || {
-        let effect = Reported::needing(lay_out, "The model has no predictor; {predictor} in Dataset adds one");
+        let effect = Reported::needing(
+            lay_out,
+            "The model has no predictor among its fixed terms; {predictor} in Dataset adds one",
+        );
         Box::new(Effects { effect, cursor: Cursor::default() })
     },
     hints: &[

@@ -34,7 +34,12 @@ pub const VIEW: View = View {
         let verb = if state.session.shown().model().is_some() { "means" } else { "means_table" };
         Some(Expr::call(verb, [shown_fit(state)?.into(), factor.into()].into_iter().chain(by)))
     },
-    body: || Reported::needing(lay_out, "The model has no factor; {transform} in Dataset makes one of a number"),
+    body: || {
+        Reported::needing(
+            lay_out,
+            "The model has no factor among its fixed terms; {transform} in Dataset makes one of a number",
+        )
+    },
     hints: &[
         (Action::Vary, "next factor"),
         (Action::Down, "scroll"),

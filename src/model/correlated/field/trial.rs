@@ -96,7 +96,8 @@ impl Outcome<'_> {
             ]);
         }
         stats.extend([
-            Stat::new("r_squared", "R²", 1.0 - sse / sst).format(Format::Decimals(3)),
+            // This counts location as fitted, so with no nugget it is 1, and people would quote a perfect fit.
+            Stat::unlabelled("r_squared", 1.0 - sse / sst),
             Stat::unlabelled("sse", sse),
             Stat::unlabelled("sst", sst),
             Stat::unlabelled("n_outliers", self.left_out.len() as f64).format(Format::Exact),
