@@ -166,7 +166,10 @@ fn fits() -> Vec<Fitted> {
             assert!(fit.is_some() || family.starts_with("quasi"), "{} cannot fit {family}", verb.name);
             fits.extend(fit);
         }
-        for (response, family, option) in PARAMETER_TERMS.iter().filter(|_| takes(verb, "zero")) {
+        // A spatial fit refuses extra zeros, and on half of these rows its ordered beta has no mode.
+        let is_taken =
+            |option: &str| takes(verb, "zero") && (!takes(verb, "coords") || option.starts_with(", dispersion"));
+        for (response, family, option) in PARAMETER_TERMS.iter().filter(|terms| is_taken(terms.2)) {
             fits.push(Fitted::of(&Condition::PLAIN, verb, &[response], Some(family), option).expect(family));
         }
         assert!(fits.len() > before, "{} fits nothing", verb.name);

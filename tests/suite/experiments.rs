@@ -340,7 +340,7 @@ fn the_form_survives_any_size_and_any_marks() {
     }
     shows(&mut screen, &["Strip-plot"]);
     shows(&mut after("ask_oats", "E"), &["First mark the response"]);
-    shows(&mut after("ask_oats", "@yield y @variety x E"), &["Completely randomized", "mark its column with b"]);
+    shows(&mut after("ask_oats", "@yield y @variety x E"), &["Completely randomized", "mark it with b"]);
     // The same columns can be a factorial in blocks, with a control that is crossed with nothing.
     let mut screen = open(
         "ask_oats",
