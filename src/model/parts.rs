@@ -124,9 +124,10 @@ impl Parts {
     pub(super) fn solver(&self) -> Result<Solver> {
         self.with_parameter_terms(self.family)?;
         let count = self.departures().len();
-        let of_parameters = usize::from(self.dispersion.is_some()) + usize::from(self.zero.is_some());
+        // The terms of a family's parameters count with the family.
+        let of_family = 1 + usize::from(self.dispersion.is_some()) + usize::from(self.zero.is_some());
         let is_alone = count == 1;
-        let is_alone_with_family = count == 1 + usize::from(!self.family.is_linear());
+        let is_alone_with_family = count == 1 + if self.family.is_linear() { 0 } else { of_family };
         let is_firth = self.penalty == Some(Penalty::Firth);
         let of_covariance = [self.has_random_terms, self.correlation.is_some(), self.dispersion.is_some()];
         let covariances = of_covariance.into_iter().filter(|&has| has).count();
@@ -146,15 +147,12 @@ impl Parts {
                 correlated::fit_spatial
             }
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
-            None if self.has_random_terms && self.has_parameter_terms() && count == 2 + of_parameters => {
-                correlated::fit_mixed
-            }
             None if self.curve.is_some() && is_alone => nls::fit,
             None if self.is_ridge() && is_alone => ridge::fit,
             None if is_firth && !self.family.has_fixed_variance() => {
                 return Err(error!("Firth's fit is for the binomial and poisson families, not {}", self.family.name()));
             }
-            None if is_firth && is_alone_with_family => glm::fit,
+            None if is_firth && is_alone_with_family && !self.has_parameter_terms() => glm::fit,
             // Asked for by name, even the Gaussian family reports deviances.
             None if *self.kind == kinds::GLM
                 && self.is_plain()
