@@ -35,6 +35,7 @@ fn a_pattern_stacks_files_by_column_name_in_order_of_name() {
     let mut session = Session::default();
     let report = session.run(&format!("read({}, id = \"file\")", quoted(folder.path(), "K*.csv")));
     assert!(has_note(&report, "empty_files"));
+    assert_eq!(report["notes"][0]["message"].as_str().map(|text| text.contains('/')), Some(false));
     assert_eq!(column(&mut session, "a"), json!([1, 4]));
     assert_eq!(column(&mut session, "c"), json!([null, "x"]));
     assert_eq!(column(&mut session, "file")[1], folder.path().join("K2.csv").to_str().unwrap());

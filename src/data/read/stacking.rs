@@ -1,6 +1,7 @@
 //! One dataset from the readings of many files, with a few notes for them all.
 
 use std::iter::repeat_n;
+use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -18,6 +19,8 @@ use crate::progress::Progress;
 use crate::report::Note;
 
 const MOST_LISTED: usize = 5;
+/// Enough to show which files were meant, in a note that fits a narrow pane.
+const MOST_STACKED_LISTED: usize = 2;
 
 /// `readings` are those of the folder's files.
 pub fn stacked(
@@ -55,7 +58,11 @@ pub fn stacked(
             data.set(column);
         }
     }
-    let names = listing(parts.iter().map(|part| &part.name), MOST_LISTED);
+    let within_folder = |part: &Dataset| {
+        let path = Path::new(&part.name);
+        path.strip_prefix(&folder.root).unwrap_or(path).display().to_string()
+    };
+    let names = listing(parts.iter().map(within_folder), MOST_STACKED_LISTED);
     let mut notes = vec![Note::info("stacked", format!("{} stacked: {names}", counted(parts.len(), "file")))];
     if !empty.is_empty() {
         notes.push(Note::info("empty_files", format!("no rows of data in {}", listing(empty, MOST_LISTED))));
