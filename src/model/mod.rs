@@ -113,6 +113,16 @@ pub trait Fit: Send + Sync {
         None
     }
 
+    /// The formula with each parameter of a curve under its own name, as R needs it.
+    fn explicit_formula(&self, formula: &Expr) -> Expr {
+        formula.clone()
+    }
+
+    /// The least and the greatest value that each parameter of a curve was allowed.
+    fn bounds(&self) -> &[(f64, f64)] {
+        &[]
+    }
+
     /// A finite value of a coefficient at which the deviance is least, from which [`Fit::profile`] can be followed.
     /// `None` where Wald's intervals are the only ones.
     fn profile_start(&self, _model: &Model, _column: usize) -> Option<f64> {
@@ -190,10 +200,16 @@ impl Model {
     pub fn treats_as_factor(&self, column: &Column) -> bool {
         // A trial makes factors of its entries and fields, whatever its formula says.
         let variables = self.fit.matrix().into_iter().flat_map(|matrix| &matrix.design.formula.variables);
-        std::iter::once(&self.spec.formula)
-            .chain(&self.spec.parts.zero)
-            .chain(variables)
-            .any(|terms| is_labels_in(terms, column))
+        let is_key = |part: &Expr| {
+            let is_parameter =
+                |name: &str| self.estimates.names.iter().any(|own| own != name && nls::variable_of(own) == name);
+            nls::indexed(part).is_some_and(|(name, key)| key.as_name() == Some(&column.name) && is_parameter(name))
+        };
+        self.spec.formula.any(&is_key)
+            || std::iter::once(&self.spec.formula)
+                .chain(&self.spec.parts.zero)
+                .chain(variables)
+                .any(|terms| is_labels_in(terms, column))
     }
 
     /// Fits the model again on these positions of its data.

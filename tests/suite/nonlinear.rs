@@ -200,3 +200,40 @@ fn a_curve_through_every_score_is_not_ranked() {
     let report = session.run("growth(y ~ t)");
     assert!(has_note(&report, "curve_failed") && report["stats"]["best"] != "weibull");
 }
+
+const BY_STATE: &str = "m = nls(rate ~ top * conc / (k[state] + conc)";
+
+#[test]
+fn a_parameter_for_each_level_takes_any_form_of_start() {
+    let mut session = Session::open("puromycin.csv");
+    let starts =
+        ["", ", start = list(top = 200, k = 0.1)", ", start = list(top = 200, k = c(0.05, 0.1)), lower = list(k = 0)"];
+    for start in starts {
+        // R's nls.
+        let expected = [194.103514393962, 0.0480142331771029, 0.0886533230722632];
+        assert_close(
+            &numbers(&session.run(&format!("{BY_STATE}{start})")), "coefficients", "estimate"),
+            &expected,
+            1e-4,
+        );
+        assert_close(&numbers(&session.run("update(m, level = 0.9)"), "coefficients", "estimate"), &expected, 1e-4);
+    }
+    let ratio = session.run("estimate(m, k[treated] / k[untreated])");
+    assert_close(&numbers(&ratio, "estimates", "estimate"), &[0.0480142331771029 / 0.0886533230722632], 1e-4);
+    assert!(
+        numbers(&session.run("bootstrap(m, resamples = 8)"), "coefficients", "std_error").iter().all(|&own| own > 0.0)
+    );
+    session.fails("predict(m, data.frame(conc = 1, state = 'boiled'))", &["no parameter", "boiled"]);
+    session.fails(&format!("{BY_STATE}, start = list(top = 200, k = c(1, 2, 3)))"), &["3 values", "2 levels"]);
+    session.fails("nls(rate ~ k * conc / (k[state] + conc))", &["the same parameter"]);
+}
+
+#[test]
+fn levels_that_share_nothing_are_fitted_as_if_apart_and_an_empty_one_has_no_parameter() {
+    let mut session = Session::open("dnase.csv");
+    let joint = session.run("nls(density ~ SSlogis(log(conc), top[Run], middle[Run], scale[Run]), subset = Run != 3)");
+    let apart = session.run("nls(density ~ SSlogis(log(conc), top, middle, scale), by = Run, subset = Run != 3)");
+    let rss = numbers(&apart, "fits", "rss")[..10].iter().sum();
+    assert_close(&[stat(&joint, "rss")], &[rss], 1e-8);
+    assert_eq!(numbers(&joint, "coefficients", "estimate").len(), 30);
+}

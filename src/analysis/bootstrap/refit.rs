@@ -93,6 +93,11 @@ impl<'a> Refit<'a> {
         let matrix = self.spec.matrix.as_ref().map(|matrix| matrix.take(&rows));
         let fit = Spec { matrix, ..self.spec.clone() }.fit(&data.shared(), progress)?;
         let mut coefficients = fit.estimates.coefficients();
+        if fit.estimates.names != self.model.estimates.names && self.spec.parts.curve.is_some() {
+            // A level that was not drawn has no parameter.
+            let own = |name: &String| fit.estimates.position(name).map_or(f64::NAN, |column| coefficients[column]);
+            return Ok(self.model.estimates.names.iter().map(own).collect());
+        }
         let estimated = &self.model.estimates.estimated;
         if fit.estimates.estimated != *estimated {
             let null_parts = fit.estimates.estimability();

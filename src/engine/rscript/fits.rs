@@ -140,7 +140,7 @@ impl Script<'_> {
             true => nlme::arguments(model, formula, data, &translator)?,
             false => (formula.clone(), [Arg::named("data", data)].into_iter().chain(weights).collect()),
         };
-        let shared = [translator.translate(&formula)?.into(), of_errors.remove(0)];
+        let shared = [translator.translate(&model.fit.explicit_formula(&formula))?.into(), of_errors.remove(0)];
         let terms = [("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)];
         let terms = terms.into_iter().filter(|_| spec.parts.has_parameter_terms());
         let terms = terms.map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;

@@ -59,6 +59,11 @@ impl Arguments for Args<'_> {
         self.on(Some(&*self.data()?), |scope| scope.number(expr))
     }
 
+    fn evaluate_all(&self, expr: &Expr) -> Result<Vec<f64>> {
+        let values = self.on(Some(&*self.data()?), |scope| scope.numbers(expr))?;
+        if values.len() > 1 { Ok(values.to_vec()) } else { Ok(vec![self.evaluate(expr)?]) }
+    }
+
     fn word(&self, expr: &Expr) -> Result<String> {
         Args::word(self, expr)
     }

@@ -73,6 +73,9 @@ pub trait Arguments {
     /// The value of a part of an argument, which may use the data, as `max(x)` does.
     fn evaluate(&self, expr: &Expr) -> Result<f64>;
 
+    /// The values of a part of an argument, of which there is at least one.
+    fn evaluate_all(&self, expr: &Expr) -> Result<Vec<f64>>;
+
     /// The text of a string or of a bare word.
     fn word(&self, expr: &Expr) -> Result<String>;
 

@@ -9,8 +9,11 @@ use crate::lang::{Arg, Example, Expr, Param, Takes};
 use crate::model::nls::{Named, StartAndBounds};
 use crate::model::{Model, Parts};
 
-pub const CURVE: Param =
-    Param::new("formula", Takes::Columns, "response ~ curve, in which names that are not columns are parameters");
+pub const CURVE: Param = Param::new(
+    "formula",
+    Takes::Columns,
+    "response ~ curve, in which names that are not columns are parameters; k[g] has one for each level of g",
+);
 
 pub static NLS: ModelKind = ModelKind {
     verb: "nls",
@@ -19,7 +22,7 @@ pub static NLS: ModelKind = ModelKind {
         &[CURVE],
         SAMPLE,
         &[
-            Param::new("start", Takes::Value, "list(a = 1, b = 0.1); left out, starting values are searched for"),
+            Param::new("start", Takes::Value, "list(a = 1, k = c(2, 3)); left out, starting values are searched for"),
             Param::new("lower", Takes::Value, "lower bounds, as list(b = 0)"),
             Param::new("upper", Takes::Value, "upper bounds"),
             BY,
@@ -45,7 +48,7 @@ pub static NLS: ModelKind = ModelKind {
 
 /// The arguments `start`, `lower` and `upper`.
 pub fn start_and_bounds(args: &dyn Arguments) -> Result<StartAndBounds> {
-    let values = |param: &str| {
+    let values = |param: &str| -> Result<Named> {
         let Some(list) = args.given(param) else { return Ok(Vec::new()) };
         let not_named = || error!("`{param}` takes values by name, as in list(a = 1, b = 0.1)").at(list.span);
         let items = list.as_call("list").or(list.as_call("c")).ok_or_else(not_named)?;
@@ -53,10 +56,12 @@ pub fn start_and_bounds(args: &dyn Arguments) -> Result<StartAndBounds> {
             Some(name) if items[..index].iter().any(|other| other.name == item.name) => {
                 Err(error!("`{name}` is given twice").at(item.value.span))
             }
-            Some(name) => Ok((name.clone(), args.evaluate(&item.value)?)),
+            Some(name) => {
+                Ok(Vec::from_iter(args.evaluate_all(&item.value)?.into_iter().map(|own| (name.clone(), own))))
+            }
             None => Err(not_named()),
         };
-        items.iter().enumerate().map(value).collect()
+        Ok(items.iter().enumerate().map(value).collect::<Result<Vec<_>>>()?.concat())
     };
     Ok(StartAndBounds { start: values("start")?, lower: values("lower")?, upper: values("upper")? })
 }
@@ -64,7 +69,8 @@ pub fn start_and_bounds(args: &dyn Arguments) -> Result<StartAndBounds> {
 fn options(parts: &Parts) -> Options {
     let Some(StartAndBounds { start, lower, upper }) = &parts.curve else { return Vec::new() };
     let list = |values: &Named| {
-        let items = values.iter().map(|(name, value)| Arg::named(name, Expr::number(*value)));
+        let items =
+            values.chunk_by(|a, b| a.0 == b.0).map(|own| Arg::named(&own[0].0, numbers(own.iter().map(|own| own.1))));
         (!values.is_empty()).then(|| Expr::call("list", items))
     };
     vec![("start", list(start)), ("lower", list(lower)), ("upper", list(upper))]
@@ -75,17 +81,12 @@ fn call(model: &Model) -> Result<RCall> {
     let names = &model.estimates.names;
     let start = names.iter().zip(&model.estimates.solution).map(|(name, &value)| Arg::named(name, Expr::number(value)));
     let mut options = vec![Arg::named("start", Expr::call("list", start))];
-    if let Some(settings) =
-        model.spec.parts.curve.as_ref().filter(|settings| !settings.lower.is_empty() || !settings.upper.is_empty())
-    {
-        let bounds = |given: &Named, none: f64| {
-            let bound = |name| given.iter().find(|(bounded, _)| bounded == name).map_or(none, |bound| bound.1);
-            numbers(names.iter().map(bound))
-        };
+    let bounds = model.fit.bounds();
+    if bounds.iter().any(|(low, high)| low.is_finite() || high.is_finite()) {
         options.extend([
             Arg::named("algorithm", Expr::text("port")),
-            Arg::named("lower", bounds(&settings.lower, f64::NEG_INFINITY)),
-            Arg::named("upper", bounds(&settings.upper, f64::INFINITY)),
+            Arg::named("lower", numbers(bounds.iter().map(|own| own.0))),
+            Arg::named("upper", numbers(bounds.iter().map(|own| own.1))),
         ]);
     }
     // R can fail to see that it has converged when it starts at the minimum, or when no residual is left.

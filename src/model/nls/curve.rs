@@ -1,11 +1,15 @@
-//! The right side of a nonlinear formula: its parameters, the parts that are data, and its Jacobian.
+//! The right side of a nonlinear formula: its parameters, and the parts that are data.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::Named;
+use super::jacobian::{Compiled, Source};
+use super::levels::{Levels, indexed, key_of, name_at, variable_of};
+use crate::data::Rows;
 use crate::data::eval::{Call, Scope, Tape};
 use crate::error::{Error, Result, listing, nearest};
-use crate::lang::{Expr, Node, parse_expr};
-use crate::num::{Block, Layout, RowBlocks};
+use crate::lang::{Arg, Expr, INDEX, Node, parse_expr};
 use crate::{bail, error};
 
 /// R's self-starting models: each name, its arguments, and what it stands for.
@@ -32,12 +36,30 @@ const EXCHANGEABLE: [(&str, &[[&str; 2]]); 2] =
     [("SSbiexp", &[["lrc1", "lrc2"], ["A1", "A2"]]), ("SSfol", &[["lKa", "lKe"]])];
 
 const MOST_PARAMETERS: usize = 200;
+/// Each step factors a dense matrix with a column for each parameter.
+const MOST_WITH_LEVELS: usize = 600;
 
 #[derive(Clone)]
 pub struct Curve {
     /// The right side, with self-starting models written out.
     pub expr: Expr,
+    pub variables: Vec<Variable>,
+    /// A name for each variable, or for each of its levels.
     pub parameters: Vec<String>,
+}
+
+/// A name in the curve that stands for one parameter, or for one in each level of a key.
+#[derive(Clone)]
+pub struct Variable {
+    pub name: String,
+    pub levels: Option<Levels>,
+}
+
+impl Variable {
+    fn parameters(&self) -> Vec<String> {
+        let each = |levels: &Levels| levels.used.iter().map(|level| name_at(&self.name, level)).collect();
+        self.levels.as_ref().map_or_else(|| vec![self.name.clone()], each)
+    }
 }
 
 fn written_out(expr: &Expr) -> Result<Expr> {
@@ -71,7 +93,14 @@ impl Curve {
         }
         let parameters: Vec<String> =
             if started.is_empty() { &free } else { started }.iter().map(|&name| name.into()).collect();
-        let curve = Curve { expr: written_out(right)?, parameters };
+        let variables = parameters.iter().map(|name| Variable { name: name.clone(), levels: None }).collect();
+        let curve = Curve { expr: written_out(right)?, variables, parameters };
+        for name in &curve.parameters {
+            if let Some(key) = key_of(name, &curve.expr)?.filter(|key| curve.has_parameter(key)) {
+                let error = error!("`{key}` is not a column, so it has no levels to give `{name}` a value in each");
+                return Err(Error { hint: misspelling(&key.names(), scope), ..error }.at(key.span));
+            }
+        }
         match curve.parameters.len() {
             0 => Err(error!("the formula has no parameter to estimate")
                 .hint("write it as y ~ a * exp(b * x)")
@@ -82,6 +111,77 @@ impl Curve {
             }
             _ => Ok(curve),
         }
+    }
+
+    /// The curve with a parameter for each level that these rows have, wherever a variable is indexed.
+    pub fn with_levels(mut self, rows: &Rows, scope: &Scope) -> Result<Curve> {
+        for variable in &mut self.variables {
+            variable.levels =
+                key_of(&variable.name, &self.expr)?.map(|key| Levels::new(key, rows, scope)).transpose()?;
+        }
+        self.parameters = self.variables.iter().flat_map(Variable::parameters).collect();
+        if self.parameters.len() > MOST_WITH_LEVELS {
+            let error =
+                error!("the levels make {} parameters, and a curve can have {MOST_WITH_LEVELS}", self.parameters.len());
+            return Err(error.hint("by = fits a curve to each group"));
+        }
+        Ok(self)
+    }
+
+    pub fn has_levels(&self) -> bool {
+        self.variables.iter().any(|variable| variable.levels.is_some())
+    }
+
+    fn levels_of(&self, part: &Expr) -> Option<(&Variable, &Levels)> {
+        let (name, _) = indexed(part)?;
+        let variable = self.variables.iter().find(|variable| variable.name == name)?;
+        Some((variable, variable.levels.as_ref()?))
+    }
+
+    /// The curve that all levels share.
+    pub fn common(&self) -> Curve {
+        Curve {
+            expr: self.expr.replace(&|part| self.levels_of(part).map(|(variable, _)| Expr::name(&variable.name))),
+            variables: self.variables.iter().map(|variable| Variable { levels: None, ..variable.clone() }).collect(),
+            parameters: self.names().into_iter().map(String::from).collect(),
+        }
+    }
+
+    /// `expr` with `c(k[A], k[B])[factor(g, levels = c("A", "B"))]` for `k[g]`, which names each parameter.
+    pub fn explicit(&self, expr: &Expr) -> Expr {
+        expr.replace(&|part| {
+            let (variable, levels) = self.levels_of(part)?;
+            let order = Arg::named("levels", Expr::vector(levels.used.iter().map(Expr::text)));
+            let key = Expr::call("factor", [Expr::call("as.character", [indexed(part)?.1.clone()]).into(), order]);
+            Some(Expr::call(INDEX, [Expr::call("c", variable.parameters().into_iter().map(Expr::name)), key]))
+        })
+    }
+
+    /// The positions of each variable's parameters.
+    pub fn ranges(&self) -> Vec<Range<usize>> {
+        let next = |end: &mut usize, variable: &Variable| {
+            let start = *end;
+            *end += variable.levels.as_ref().map_or(1, |levels| levels.used.len());
+            Some(start..*end)
+        };
+        self.variables.iter().scan(0, next).collect()
+    }
+
+    /// The value that `start`, `lower` or `upper` gives each parameter, if any.
+    pub fn values(&self, given: &Named) -> Result<Vec<Option<f64>>> {
+        if let Some((name, _)) = given.iter().find(|(name, _)| !self.names().contains(&variable_of(name))) {
+            return Err(Error::unknown("parameter", name, self.names()));
+        }
+        let of_variable = |Variable { name, levels }: &Variable| match levels {
+            Some(levels) => levels.values(name, given),
+            None => match given.iter().filter(|own| own.0 == *name).collect::<Vec<_>>()[..] {
+                [] => Ok(vec![None]),
+                [(_, value)] => Ok(vec![Some(*value)]),
+                _ => Err(error!("`{name}` is one parameter, and is given several values")
+                    .hint(format!("{name}[g] in the formula has one for each level of g"))),
+            },
+        };
+        Ok(self.variables.iter().map(of_variable).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// An error that lists the parameters, since a misspelt column is one of them.
@@ -108,12 +208,13 @@ impl Curve {
         (exchanged[faster] > values[faster]).then_some(exchanged)
     }
 
+    /// The names of the variables.
     pub fn names(&self) -> Vec<&str> {
-        self.parameters.iter().map(String::as_str).collect()
+        self.variables.iter().map(|variable| variable.name.as_str()).collect()
     }
 
     pub fn has_parameter(&self, expr: &Expr) -> bool {
-        expr.any(&|part| part.as_name().is_some_and(|name| self.parameters.iter().any(|known| known == name)))
+        expr.any(&|part| part.as_name().is_some_and(|name| self.variables.iter().any(|known| known.name == name)))
     }
 
     /// The largest parts of `expr` that hold data and no parameter. A branch of `ifelse`, which may not be taken, gives
@@ -139,14 +240,19 @@ impl Curve {
         fn freeze(curve: &Curve, expr: &Expr, scope: &Scope) -> Result<Expr> {
             if curve.has_parameter(expr) { expr.try_map(|part| freeze(curve, part, scope)) } else { scope.freeze(expr) }
         }
-        Ok(Curve { expr: freeze(self, &self.expr, scope)?, parameters: self.parameters.clone() })
+        Ok(Curve { expr: freeze(self, &self.expr, scope)?, ..self.clone() })
     }
 
-    pub fn compile(&self, scope: &Scope) -> Result<Arc<Tape>> {
-        Tape::compile(&self.expr, &self.names(), scope).map(Arc::new)
+    pub fn compile(&self, scope: &Scope) -> Result<Arc<Compiled>> {
+        let source = |(variable, range): (&Variable, Range<usize>)| {
+            Ok(Source { first: range.start, levels: variable.levels.as_ref().map(|own| own.codes(scope)).transpose()? })
+        };
+        let sources = self.variables.iter().zip(self.ranges()).map(source).collect::<Result<_>>()?;
+        let tape = Tape::compile(&self.common().expr, &self.names(), scope)?;
+        Ok(Arc::new(Compiled::new(tape, sources, self.parameters.len())))
     }
 
-    /// The curve with numbers in the place of its parameters.
+    /// The curve with numbers in the place of those parameters that all rows share.
     pub fn equation(&self, values: &[f64]) -> Expr {
         let number = |value: f64| Expr::number(crate::num::summary::rounded(value, 4));
         self.expr.replace(&|part| match &part.node {
@@ -165,41 +271,4 @@ fn misspelling(names: &[&str], scope: &Scope) -> Option<String> {
         suspects.filter_map(|name| Some(format!("`{name}` meant to be the column `{}`", nearest(name, data.names())?)));
     let guesses: Vec<String> = guesses.take(3).collect();
     (!guesses.is_empty()).then(|| format!("is {}?", guesses.join(", or ")))
-}
-
-/// The derivatives by the parameters at some values. Filling a block also leaves the curve's values in its response.
-pub struct Jacobian {
-    tape: Arc<Tape>,
-    values: Vec<f64>,
-    rows: usize,
-    layout: Layout,
-}
-
-impl Jacobian {
-    pub fn new(tape: &Arc<Tape>, values: &[f64], rows: usize) -> Jacobian {
-        Jacobian { tape: tape.clone(), values: values.to_vec(), rows, layout: Layout::dense(values.len()) }
-    }
-}
-
-impl RowBlocks for Jacobian {
-    fn rows(&self) -> usize {
-        self.rows
-    }
-
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn fill(&self, block: &mut Block) {
-        let (fitted, slopes) = self.tape.evaluate(&self.values.chunks(1).collect::<Vec<_>>(), block.rows.clone());
-        for (index, slopes) in slopes.chunks_exact(fitted.len()).enumerate() {
-            // At a cusp, such as a root at zero, a row says nothing about which way to move.
-            block
-                .dense_mut(index)
-                .iter_mut()
-                .zip(slopes)
-                .for_each(|(out, &slope)| *out = if slope.is_finite() { slope } else { 0.0 });
-        }
-        block.response_mut().copy_from_slice(&fitted);
-    }
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use faer::Mat;
 
-use super::curve::Jacobian;
+use super::jacobian::{Compiled, Jacobian};
 use crate::data::Numbers;
-use crate::data::eval::Tape;
 use crate::num::vector::{dot, norm};
 use crate::num::{RFactor, least_squares};
 use crate::progress::Progress;
@@ -23,7 +22,7 @@ pub const ROUNDING: f64 = 1e-27;
 
 #[derive(Clone)]
 pub struct Problem {
-    pub tape: Arc<Tape>,
+    pub curve: Arc<Compiled>,
     pub y: Numbers,
     pub weights: Option<Numbers>,
     pub bounds: Vec<(f64, f64)>,
@@ -56,7 +55,7 @@ impl Problem {
     /// The linearization at these values. `None` where the curve is not finite in every row, or once the work is
     /// cancelled.
     pub fn at(&self, values: Vec<f64>, progress: &Progress) -> Option<Point> {
-        let solved = least_squares(&Jacobian::new(&self.tape, &values, self.y.len()), progress, |block| {
+        let solved = least_squares(&Jacobian::new(&self.curve, &values, self.y.len()), progress, |block| {
             let rows = block.rows.clone();
             let roots = block.root_weights(self.weights.as_deref());
             let residuals = block.response_mut();
@@ -78,7 +77,7 @@ impl Problem {
         let mut linear = Vec::new();
         for parameter in (0..self.bounds.len()).filter(|&j| self.bounds[j] == (f64::NEG_INFINITY, f64::INFINITY)) {
             linear.push(parameter);
-            if !self.tape.is_linear_in(&linear) {
+            if !self.curve.is_linear_in(&linear) {
                 linear.pop();
             }
         }
@@ -160,7 +159,7 @@ impl Problem {
             let Some(next) = next.flatten() else {
                 // The least squares of a curve with a corner can sit on the corner, where the slope is not zero.
                 let is_cornered =
-                    self.tape.has_corners() && trace.len() <= most_iterations && decrement <= variance(&point);
+                    self.curve.has_corners() && trace.len() <= most_iterations && decrement <= variance(&point);
                 break (is_cornered || decrement <= floor.max(STALLED * variance(&point))) && !progress.is_cancelled();
             };
             point = next;

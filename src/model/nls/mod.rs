@@ -1,6 +1,9 @@
 //! Nonlinear least squares, with or without starting values.
 
 mod curve;
+mod jacobian;
+mod level_starts;
+mod levels;
 mod marquardt;
 mod search;
 mod setup;
@@ -8,6 +11,7 @@ mod setup;
 use std::sync::Arc;
 
 pub use curve::SELF_STARTING;
+pub use levels::{indexed, variable_of};
 pub use setup::{Sketch, StartingRss, sketch};
 
 use super::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Spec};
@@ -16,14 +20,15 @@ use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
 use crate::error;
 use crate::error::{Error, ErrorKind, Result, listing};
-use crate::lang::rounded_text;
+use crate::lang::{Expr, rounded_text};
 use crate::num::vector::add_scaled;
 use crate::num::{Block, Masked, RowBlocks, least_squares};
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Stat, Table};
-use curve::{Curve, Jacobian};
+use curve::Curve;
+use jacobian::Jacobian;
 use marquardt::{Descent, Problem, ROUNDING};
-use search::Search;
+use search::{Found, Search};
 use setup::Setup;
 
 const MOST_ITERATIONS: usize = 500;
@@ -31,7 +36,7 @@ const MOST_ITERATIONS: usize = 500;
 const TRIAL_ROWS: usize = 400;
 const SAMPLE_ROWS: usize = 10_000;
 
-/// Values for some parameters, by name.
+/// Values for some parameters, by name. A name that is repeated has a value for each of its levels.
 pub type Named = Vec<(String, f64)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,7 +76,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let Descent { end, trace, .. } = exchanged().unwrap_or(descent);
 
     let free = problem.free_parameters(&end);
-    let jacobian = Jacobian::new(&problem.tape, &end.values, problem.y.len());
+    let jacobian = Jacobian::new(&problem.curve, &end.values, problem.y.len());
     let fitted = (&jacobian as &dyn RowBlocks).flat_map(progress, |block| block.response_mut().to_vec())?;
     let mut r_factor = end.r_factor;
     if free.len() < count {
@@ -120,6 +125,10 @@ fn confounded(problem: &Problem, descent: &Descent) -> Vec<usize> {
     (0..free.len()).filter(|&j| vectors.iter().any(|vector| vector[j] != 0.0)).map(|j| free[j]).collect()
 }
 
+fn is_sound(problem: &Problem, descent: &Descent) -> bool {
+    descent.has_converged && confounded(problem, descent).is_empty()
+}
+
 /// On very many rows, descends first on a sample of them. The trace then has that descent as its first step.
 fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<Option<Descent>> {
     let problem = &setup.problem;
@@ -141,10 +150,12 @@ fn descend_on_subsample(setup: &Setup, start: &[f64], scope: &Scope) -> Result<O
 fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     let problem = &setup.problem;
     let progress = scope.progress;
-    let (trial, trial_data) = setup.subsample(TRIAL_ROWS, scope)?;
+    // A few rows could miss a level.
+    let (trial, trial_data) =
+        setup.subsample(if setup.curve.has_levels() { problem.y.len() } else { TRIAL_ROWS }, scope)?;
     let linear = problem.linear_parameters();
     let is_whole = trial.y.len() == problem.y.len();
-    let is_sound = |descent: &Descent| descent.has_converged && confounded(problem, descent).is_empty();
+    let is_sound = |descent: &Descent| is_sound(problem, descent);
     let finish = |rough: Descent| {
         if is_whole { Some(rough) } else { problem.finish(rough.end.values, MOST_ITERATIONS / 5, progress) }
     };
@@ -174,8 +185,19 @@ fn solve(setup: &Setup, scope: &Scope) -> Result<(Descent, Option<Note>)> {
     }
 
     progress.stage("searching for a start", 0);
-    let found = Search::new(&setup.curve, &trial, &Scope::new(Some(&trial_data), scope.environment, progress)).run();
     let mut note = None;
+    let found = match setup.curve.has_levels() {
+        false => Search::new(&setup.curve, &trial, &Scope::new(Some(&trial_data), scope.environment, progress)).run(),
+        true => {
+            let descend = |start| problem.descend(start, &linear, MOST_ITERATIONS / 5, progress);
+            let ends: Vec<Descent> = level_starts::starts(setup, scope)?.into_iter().filter_map(descend).collect();
+            ends.iter().reduce(|old, new| if beats(new, old) { new } else { old }).map(|best| Found {
+                best: best.clone(),
+                reached: ends.iter().filter(|other| !beats(best, other)).count(),
+                tried: ends.len(),
+            })
+        }
+    };
     if let Some(found) = found
         && let Some(descent) = finish(found.best)
         && best.as_ref().is_none_or(|old| beats(&descent, old))
@@ -226,11 +248,19 @@ fn failure(setup: &Setup, descent: &Descent, scope: &Scope) -> Error {
         }
         1 => (
             setup.curve.with_parameters(&format!("the data say nothing about {listed}"), scope),
-            "leave it out, or give it a fixed value",
+            if setup.curve.has_levels() {
+                "each level needs rows that show its parameters"
+            } else {
+                "leave it out, or give it a fixed value"
+            },
         ),
         _ => (
             setup.curve.with_parameters(&format!("{listed} cannot be told apart"), scope),
-            "give one of them a fixed value",
+            if setup.curve.has_levels() {
+                "each level needs rows that show its parameters; or let the levels share one"
+            } else {
+                "give one of them a fixed value"
+            },
         ),
     };
     error.or_hint(hint)
@@ -278,6 +308,14 @@ impl Fit for Nls {
             predictor: gradient.flat_map(scope.progress, |block| block.response_mut().to_vec())?,
             gradient,
         })
+    }
+
+    fn explicit_formula(&self, formula: &Expr) -> Expr {
+        self.curve.explicit(formula)
+    }
+
+    fn bounds(&self) -> &[(f64, f64)] {
+        &self.problem.bounds
     }
 
     fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
+use super::StartAndBounds;
 use super::curve::Curve;
+use super::levels::variable_of;
 use super::marquardt::Problem;
-use super::{Named, StartAndBounds};
 use crate::data::eval::Scope;
 use crate::data::{Column, Dataset, Numbers, Rows, Values};
 use crate::design::Evaluated;
@@ -35,9 +38,8 @@ impl Setup {
                 .hint("write it as y ~ a * exp(b * x)")
                 .at(spec.formula.span));
         };
-        let curve =
-            Curve::new(right, &settings.start.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), scope)?;
-        let bounds = bounds(&curve, settings)?;
+        let started: IndexSet<&str> = settings.start.iter().map(|(name, _)| variable_of(name)).collect();
+        let curve = Curve::new(right, &Vec::from_iter(started), scope)?;
         let response = Evaluated::new(&scope.respell(left), scope)?;
         let parts = curve
             .data_parts(&curve.expr, scope)
@@ -52,42 +54,48 @@ impl Setup {
         let y = selection.rows.pick(&scope.require_numbers(&response.written, &response.values)?);
         let sample = selection.sample(data, Response::new(&response.written, y.clone(), &selection.rows, scope)?);
 
-        let curve = curve.frozen(scope)?;
+        let curve = curve.frozen(scope)?.with_levels(&sample.rows, scope)?;
+        let (start, bounds) = (start(&curve, settings)?, bounds(&curve, settings)?);
         let used = data.columns.iter().filter(|column| curve.expr.names().contains(&column.name()));
         let columns = data.with_columns(used.cloned().collect::<Vec<_>>()).take(&sample.rows);
-        let tape = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
-        let problem = Problem { tape, y, weights: sample.weights.clone(), bounds };
+        let compiled = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
+        let problem = Problem { curve: compiled, y, weights: sample.weights.clone(), bounds };
         let spec = Spec { formula: Expr::binary(Op::Tilde, response.written, right.clone()), ..spec.clone() };
-        let start = (!settings.start.is_empty()).then(|| settings.start.iter().map(|(_, value)| *value).collect());
         Ok(Setup { spec, sample, curve, columns, problem, start, infinite_part })
     }
 
-    /// The problem on about `most` rows, spread over all of them.
-    pub fn subsample(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
-        let problem = &self.problem;
+    /// About `most` positions, spread over the whole sample.
+    pub fn spread_rows(&self, most: usize) -> Rows {
         let count = self.problem.y.len();
         // An irrational stride falls into step with no design.
         let spread = (0..most).map(|i| ((i as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize);
-        let rows = if count <= 2 * most { Rows::All(count) } else { spread.collect() };
-        let columns = self.columns.take(&rows);
-        let tape = self.curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
-        Ok((
-            Problem {
-                tape,
-                y: rows.pick(&problem.y),
-                weights: problem.weights.as_ref().map(|weights| rows.pick(weights)),
-                ..problem.clone()
-            },
-            columns,
-        ))
+        if count <= 2 * most { Rows::All(count) } else { spread.collect() }
+    }
+
+    /// The problem on about `most` rows.
+    pub fn subsample(&self, most: usize, scope: &Scope) -> Result<(Problem, Dataset)> {
+        self.on_rows(&self.curve, self.problem.bounds.clone(), &self.spread_rows(most), scope)
+    }
+
+    /// The problem of a curve on some positions of the sample, and its columns there.
+    pub fn on_rows(
+        &self,
+        curve: &Curve,
+        bounds: Vec<(f64, f64)>,
+        rows: &Rows,
+        scope: &Scope,
+    ) -> Result<(Problem, Dataset)> {
+        let columns = self.columns.take(rows);
+        let curve = curve.compile(&Scope::new(Some(&columns), scope.environment, scope.progress))?;
+        let weights = self.problem.weights.as_ref().map(|weights| rows.pick(weights));
+        Ok((Problem { curve, y: rows.pick(&self.problem.y), weights, bounds }, columns))
     }
 
     fn curve_at(&self, values: &[f64]) -> Vec<f64> {
-        let variables: Vec<&[f64]> = values.chunks(1).collect();
         let count = self.problem.y.len();
         (0..count)
             .step_by(1_024)
-            .flat_map(|row| self.problem.tape.evaluate(&variables, row..count.min(row + 1_024)).0)
+            .flat_map(|row| self.problem.curve.evaluate(values, row..count.min(row + 1_024)).0)
             .collect()
     }
 
@@ -128,27 +136,22 @@ fn without_infinities(part: &Evaluated) -> Evaluated {
     Evaluated { source: part.source.clone(), written: part.written.clone(), values }
 }
 
+fn start(curve: &Curve, settings: &StartAndBounds) -> Result<Option<Vec<f64>>> {
+    let given = |(name, value): (&String, Option<f64>)| value.ok_or_else(|| error!("`start` has no value for {name}"));
+    let values = || curve.parameters.iter().zip(curve.values(&settings.start)?).map(given).collect();
+    (!settings.start.is_empty()).then(values).transpose()
+}
+
 fn bounds(curve: &Curve, settings: &StartAndBounds) -> Result<Vec<(f64, f64)>> {
-    let mut bounds = vec![(f64::NEG_INFINITY, f64::INFINITY); curve.parameters.len()];
-    let position = |name: &str| {
-        curve
-            .names()
-            .iter()
-            .position(|known| *known == name)
-            .ok_or_else(|| Error::unknown("parameter", name, curve.names()))
-    };
-    let mut set = |given: &Named, side: fn(&mut (f64, f64)) -> &mut f64| {
-        given.iter().try_for_each(|(name, value)| position(name).map(|j| *side(&mut bounds[j]) = *value))
-    };
-    set(&settings.lower, |bounds| &mut bounds.0)?;
-    set(&settings.upper, |bounds| &mut bounds.1)?;
+    let sides = curve.values(&settings.lower)?.into_iter().zip(curve.values(&settings.upper)?);
+    let bounds =
+        Vec::from_iter(sides.map(|(low, high)| (low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY))));
+    let starts = curve.values(&settings.start)?;
     for (j, (name, &(low, high))) in curve.parameters.iter().zip(&bounds).enumerate() {
         if low > high || low == f64::INFINITY || high == f64::NEG_INFINITY {
             bail!("the bounds of {name} cross: the lower is {low} and the upper {high}");
         }
-        if let Some((_, start)) =
-            settings.start.get(j).filter(|(_, start)| !start.is_finite() || !(low..=high).contains(start))
-        {
+        if let Some(start) = starts[j].filter(|start| !start.is_finite() || !(low..=high).contains(start)) {
             bail!("the start of {name}, {start}, is outside its bounds, {low} to {high}");
         }
     }
@@ -181,12 +184,12 @@ pub fn sketch(spec: &Spec, settings: &StartAndBounds, data: &Arc<Dataset>, scope
         .enumerate()
         .map(|(row, value)| setup.sample.weight(row) * (setup.problem.y[row] - value).powi(2))
         .sum();
-    let is_line = setup.columns.columns.len() == 1;
+    let is_line = setup.columns.columns.len() == 1 && !setup.curve.has_levels();
     if is_line {
         x = spaced(range(&x).0, range(&x).1, 160).into();
         let grid = Dataset::new("grid", vec![Column::new(&along.name, Values::Number(x.clone()))]);
-        let tape = setup.curve.compile(&Scope::new(Some(&grid), scope.environment, scope.progress))?;
-        fitted = tape.evaluate(&start.chunks(1).collect::<Vec<_>>(), 0..x.len()).0;
+        let on_grid = setup.curve.compile(&Scope::new(Some(&grid), scope.environment, scope.progress))?;
+        fitted = on_grid.evaluate(start, 0..x.len()).0;
     }
     Ok(Sketch { sample: setup.sample, along, x, fitted, is_line, rss })
 }
