@@ -188,6 +188,7 @@ actions! {
         Row "row" "its row in the grid" [],
         Exclude "exclude" "fit again without it" [],
         Plots "plots" "choose among all plots" [],
+        LogAxes "log_axes" "log axes: x, y, both, off" [],
     }
     Variogram [] {
         NextParameter "next_parameter" "next parameter" [],

@@ -31,6 +31,30 @@ pub struct Axis {
     /// Without limits, the axis spans the layers, apart from guides.
     pub limits: Option<(f64, f64)>,
     pub ticks: Ticks,
+    /// Whether the axis is logarithmic. The marks and the limits stay in the units of the data.
+    pub is_log: bool,
+    /// Whether a logarithmic x axis has a place for 0, before a break, as doses need.
+    pub places_zero: bool,
+}
+
+/// Where values stand along a log axis.
+#[derive(Clone, Copy, Debug)]
+pub struct LogScale {
+    /// The logarithm that stands at the place 0.
+    pub origin: f64,
+    /// The place of zero, if it has one, and that of the least positive value.
+    pub zero: Option<[f64; 2]>,
+}
+
+impl LogScale {
+    /// NaN for a value that has no place.
+    pub fn place(self, value: f64) -> f64 {
+        match self.zero {
+            _ if value > 0.0 => value.log10() - self.origin,
+            Some([zero, _]) if value == 0.0 => zero,
+            _ => f64::NAN,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +67,15 @@ pub enum Ticks {
     Dates,
     /// Categories, which stand at 0, 1, 2, ...
     Named(Vec<String>),
+    /// The ticks of a log axis whose marks a renderer has moved to their places. A plot asks by [`Axis::is_log`].
+    Powers(LogScale),
+}
+
+impl Ticks {
+    /// Where a value of the data stands among the marks.
+    pub fn place(&self, value: f64) -> f64 {
+        if let Ticks::Powers(scale) = self { scale.place(value) } else { value }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -28,6 +28,7 @@ mod labels;
 mod language;
 mod limits;
 mod linear;
+mod log_axes;
 mod lonlat;
 mod manual;
 mod maps;

@@ -34,6 +34,8 @@ pub struct CurveOptions {
     pub facet: bool,
     /// Leave a transformed response as it was fitted.
     pub fitted_scale: bool,
+    /// Space the points of each line for a logarithmic axis.
+    pub is_log_x: bool,
 }
 
 pub struct Conditional {
@@ -208,6 +210,13 @@ fn level_text(level: &Column) -> String {
     if is_word { value } else { format!("{} = {value}", level.name) }
 }
 
+/// Points in equal ratios from the least positive of `places` to `high`, after zero if that is among them.
+fn spaced_in_logs(places: &[f64], high: f64) -> Vec<f64> {
+    let least = places.iter().copied().filter(|&place| place > 0.0).fold(high, f64::min);
+    let logs = spaced(least.ln(), high.ln(), CURVE_POINTS);
+    places.contains(&0.0).then_some(0.0).into_iter().chain(logs.into_iter().map(f64::exp)).collect()
+}
+
 /// What the groups of one fit share while they are worked out.
 struct Slice<'a> {
     subject: &'a Subject<'a>,
@@ -236,7 +245,10 @@ impl Slice<'_> {
             None => {
                 // A line ends where its group's rows do.
                 let (low, high) = Some(range(&places)).filter(|(low, high)| low < high).unwrap_or(range(&self.places));
-                let x = spaced(low, high, CURVE_POINTS);
+                let x = match self.options.is_log_x && high > 0.0 {
+                    true => spaced_in_logs(&places, high),
+                    false => spaced(low, high, CURVE_POINTS),
+                };
                 (x.clone(), like(&self.whole.x.values, x))
             }
         };

@@ -35,7 +35,8 @@ pub fn fit(subject: &Subject) -> Result<Vec<Plot>> {
     if subject.model.require_rowwise_terms(subject.progress).is_err() {
         return super::effects::observed(subject);
     }
-    Ok(plots_of(&Conditional::new(subject, &CurveOptions::default(), 1)?, "Fit"))
+    let options = CurveOptions { is_log_x: subject.is_log_x, ..CurveOptions::default() };
+    Ok(plots_of(&Conditional::new(subject, &options, 1)?, "Fit"))
 }
 
 /// Whether the plot of the fit has every predictor on its axis or in its legend.

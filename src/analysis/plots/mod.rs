@@ -71,6 +71,8 @@ pub struct Subject<'a> {
     model: &'a Model,
     progress: &'a Progress,
     coordinates: Option<&'a Coordinates>,
+    /// Whether the plots will get a logarithmic x axis.
+    is_log_x: bool,
     rows: Arc<Vec<u32>>,
     influence: OnceLock<Result<Influence>>,
 }
@@ -78,7 +80,14 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(model: &'a Model, progress: &'a Progress) -> Self {
         let rows = Arc::new(model.sample.row_numbers().map(|row| row as u32).collect());
-        Subject { model, progress, coordinates: model.spec.parts.coordinates(), rows, influence: OnceLock::new() }
+        Subject {
+            model,
+            progress,
+            coordinates: model.spec.parts.coordinates(),
+            is_log_x: false,
+            rows,
+            influence: OnceLock::new(),
+        }
     }
 
     fn influence(&self) -> Result<&Influence> {
@@ -116,8 +125,14 @@ fn map(subject: &Subject) -> Result<Vec<Plot>> {
     Ok(vec![subject.located()?.map(subject.model)])
 }
 
-pub fn figure(model: &Model, which: &[Draw], coordinates: Option<&Coordinates>, progress: &Progress) -> Result<Figure> {
-    let subject = Subject { coordinates, ..Subject::new(model, progress) };
+pub fn figure(
+    model: &Model,
+    which: &[Draw],
+    coordinates: Option<&Coordinates>,
+    is_log_x: bool,
+    progress: &Progress,
+) -> Result<Figure> {
+    let subject = Subject { coordinates, is_log_x, ..Subject::new(model, progress) };
     Ok(Figure { plots: which.iter().map(|draw| draw(&subject)).collect::<Result<Vec<_>>>()?.concat() })
 }
 

@@ -4,9 +4,10 @@ use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Param, Takes};
 use crate::error;
-use crate::error::Result;
-use crate::report::Report;
-use crate::report::plot::{Figure, Ticks};
+use crate::error::{Error, Result};
+use crate::render::plot::log_axes;
+use crate::report::plot::{Figure, Mark, Ticks};
+use crate::report::{Note, Report};
 
 pub const LOOK: &[Param] = &[
     Param::new("title", Takes::Value, "the plot's title"),
@@ -14,7 +15,13 @@ pub const LOOK: &[Param] = &[
     Param::new("ylab", Takes::Value, "the label of the y axis"),
     Param::new("xlim", Takes::Value, "the ends of the x axis: c(0, 10)"),
     Param::new("ylim", Takes::Value, "the ends of the y axis"),
+    Param::new("log", Takes::Value, "which axes are logarithmic: \"x\", \"y\", \"xy\", or \"\" for neither"),
 ];
+
+/// Whether the x axis was asked to be logarithmic, so that a curve needs its points spaced for that.
+pub fn has_log_x(args: &Args) -> Result<bool> {
+    Ok(args.text("log")?.is_some_and(|log| log.contains('x')))
+}
 
 /// Adds a figure to a report, with the look that was asked for.
 pub fn drawn(args: &Args, report: Report, figure: Figure) -> Result<Output> {
@@ -43,10 +50,52 @@ pub fn restyled(args: &Args, mut report: Report) -> Result<Output> {
             plot.x.limits = plot.x.limits.or(axes[1].1);
         }
     }
+    if let Some(log) = args.get("log") {
+        let has_limits = axes.each_ref().map(|(_, limits)| limits.is_some());
+        let notes = set_log_axes(&mut figure, &args.word(log)?, has_limits).map_err(|error| error.at(log.span))?;
+        report = report.notes(notes);
+    }
     match (args.text("title")?, &mut figure.plots[..]) {
         (Some(title), [only]) => only.title = title,
         (Some(title), _) => report.title = title,
         (None, _) => {}
     }
     Ok(report.figure(move |_| Ok(figure.clone())).into())
+}
+
+/// Makes the axes that `log` names logarithmic, and the others linear. Of several plots, those whose axis cannot be
+/// keep it as it is.
+fn set_log_axes(figure: &mut Figure, log: &str, has_limits: [bool; 2]) -> Result<Vec<Note>> {
+    if !["", "x", "y", "xy", "yx"].contains(&log) {
+        return Err(error!("`log` must be \"x\", \"y\" or \"xy\", not {log}"));
+    }
+    let mut notes: Vec<Note> = Vec::new();
+    let mut refusals = [Vec::new(), Vec::new()];
+    let is_one_of_several = figure.plots.len() > 1;
+    for plot in &mut figure.plots {
+        // Boxes lie on their sides, where R's stand upright.
+        let has_boxes = plot.layers.iter().any(|layer| matches!(layer.mark, Mark::Boxes(_)));
+        let asked = if has_boxes && log == "y" { [true, false] } else { ['x', 'y'].map(|axis| log.contains(axis)) };
+        for (index, is_asked) in asked.into_iter().enumerate() {
+            let refusal = is_asked.then(|| log_axes::refusal(plot, index)).flatten();
+            let axis = if index == 0 { &mut plot.x } else { &mut plot.y };
+            axis.is_log = is_asked && refusal.is_none();
+            let least = axis.limits.filter(|_| axis.is_log && (has_limits[index] || (has_boxes && has_limits[1])));
+            if let Some((low, _)) = least.filter(|(low, _)| *low < 0.0 || (*low == 0.0 && !axis.places_zero)) {
+                return Err(error!("a log axis cannot start at {low}").hint("give limits that are positive"));
+            }
+            refusals[index].extend(refusal);
+        }
+        let title =
+            if is_one_of_several && !plot.title.is_empty() { format!("{}: ", plot.title) } else { String::new() };
+        notes.extend(
+            log_axes::unplaced(plot).into_iter().map(|what| Note::warning("not_placed", format!("{title}{what}"))),
+        );
+    }
+    if let Some(all) = refusals.iter().find(|own| !own.is_empty() && own.len() == figure.plots.len()) {
+        return Err(Error::new(&all[0]));
+    }
+    notes.extend(refusals.concat().into_iter().map(|why| Note::info("linear_axis", why)));
+    notes.dedup();
+    Ok(notes)
 }

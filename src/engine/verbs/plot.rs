@@ -2,7 +2,7 @@
 
 use super::MODEL;
 use super::ask::crossed;
-use super::look::{LOOK, drawn};
+use super::look::{LOOK, drawn, has_log_x};
 use super::places::coordinates;
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
@@ -35,7 +35,7 @@ pub const VERBS: &[Verb] = &[
             drawn(
                 args,
                 Report::new(model.spec.call().to_string()),
-                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), args.progress)?,
+                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), has_log_x(args)?, args.progress)?,
             )
         },
     },
@@ -70,6 +70,7 @@ pub const VERBS: &[Verb] = &[
                     .transpose()?,
                 facet: args.flag("facet")?.unwrap_or(false),
                 fitted_scale: args.choice("scale")? == Some("fitted"),
+                is_log_x: has_log_x(args)?,
             };
             let curves = plots::curves(&args.models_or_all()?, &options, args.progress)?;
             drawn(args, curves.report(), curves.figure)

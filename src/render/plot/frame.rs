@@ -1,6 +1,7 @@
 //! What surrounds the data: the title, the axes and the legend. These parts share lines as the plot gets lower.
 
 use super::canvas::Window;
+use super::powers::BREAK;
 use super::scale::{Bars, Extent, Scale, Spacing, Tick};
 use super::{proportions, symbols, tiles};
 use crate::render::{Charset, Ink, Line};
@@ -245,11 +246,15 @@ impl XAxis {
     fn over_labels(&self) -> Vec<Line> {
         let mut axis = self.corner();
         let mut labels = Line::default();
-        for (column, start, label) in self.labels(0, 1) {
+        let (breaks, ticks): (Vec<Tick>, Vec<Tick>) =
+            self.ticks.iter().cloned().partition(|tick| !self.named && tick.label == BREAK);
+        for (column, start, label) in (XAxis { ticks, ..*self }).labels(0, 1) {
             axis = self.rule_to(axis, column).with(self.charset.pick("┬", "+"), Ink::Faint);
             labels = labels.pad(start).then(label);
         }
-        vec![self.rule_to(axis, self.width), labels]
+        let broken = |axis: Line, tick: &Tick| axis.overwrite(self.margin + tick.place, Line::new(BREAK, Ink::Faint));
+        let breaks = breaks.iter().filter(|tick| self.margin + tick.place + BREAK.len() <= self.width);
+        vec![breaks.fold(self.rule_to(axis, self.width), broken), labels]
     }
 
     /// The axis with the labels set into it.

@@ -6,9 +6,11 @@ mod calendar;
 mod canvas;
 mod curves;
 mod frame;
+pub mod log_axes;
 mod matrix;
 pub mod png;
 mod points;
+mod powers;
 mod proportions;
 mod scale;
 pub mod svg;
@@ -32,21 +34,31 @@ const GRID_GAP: usize = 3;
 pub struct Raster {
     /// As many lines as the height asked for.
     pub lines: Vec<Line>,
-    /// For each plot, the part that shows data, and the column and row of its top left corner.
-    areas: Vec<(Window, usize, usize)>,
+    areas: Vec<DataArea>,
+}
+
+/// The part of a plot that shows data.
+#[derive(Clone, Debug)]
+struct DataArea {
+    window: Window,
+    ticks: [Ticks; 2],
+    /// The column and row of its top left corner.
+    left: usize,
+    top: usize,
 }
 
 impl Raster {
     /// The column and row of `lines` that show a point of one of the plots, if it is in view.
     pub fn locate(&self, plot: usize, x: f64, y: f64) -> Option<(usize, usize)> {
-        let (window, left, top) = self.areas.get(plot)?;
-        window.cell(x, y).map(|(column, row)| (left + column, top + row))
+        let DataArea { window, ticks: [across, up], left, top } = self.areas.get(plot)?;
+        window.cell(across.place(x), up.place(y)).map(|(column, row)| (left + column, top + row))
     }
 }
 
 pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raster {
     let mut raster = Raster::default();
     if width > 0 && height > 0 {
+        let plot = &*log_axes::placed(plot);
         let frame = Frame::new(plot, width.min(LARGEST_SIDE), height.min(LARGEST_SIDE), charset);
         let mut canvas = Canvas::new(frame.window(), charset);
         plot.tiles().into_iter().for_each(|own| tiles::draw(&mut canvas, own));
@@ -55,7 +67,8 @@ pub fn draw(plot: &Plot, width: usize, height: usize, charset: Charset) -> Raste
         points::draw(&mut canvas, &plot.layers);
         curves::tag(&mut canvas, &plot.layers);
         let (left, top) = frame.corner();
-        raster = Raster { areas: vec![(frame.window(), left, top)], lines: frame.around(canvas.lines()) };
+        let area = DataArea { window: frame.window(), ticks: [plot.x.ticks.clone(), plot.y.ticks.clone()], left, top };
+        raster = Raster { areas: vec![area], lines: frame.around(canvas.lines()) };
     }
     raster.lines.resize(height, Line::default());
     raster
@@ -136,7 +149,11 @@ fn grid(plots: &[Plot], most_columns: usize, width: usize, height: usize, charse
             let Raster { lines: parts, areas: own } = draw(plot, each_width, each_height, charset);
             let across = column * (each_width + GRID_GAP);
             let down = lines.len();
-            areas.extend(own.into_iter().map(|(window, left, top)| (window, across + left, down + top)));
+            areas.extend(own.into_iter().map(|area| DataArea {
+                left: across + area.left,
+                top: down + area.top,
+                ..area
+            }));
             band.iter_mut().zip(parts).for_each(|(line, part)| line.append(part.pad(each_width + GRID_GAP)));
         }
         lines.extend(band.into_iter().map(Line::trim_end));

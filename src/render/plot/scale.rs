@@ -1,6 +1,6 @@
 //! From the units of the data to places along an axis, with round ticks. A place is a cell, or a pixel.
 
-use super::calendar;
+use super::{calendar, powers};
 use crate::render::numbers::{decompose, fixed};
 use crate::report::plot::{Axis, Mark, Plot, Role, Ticks, Tiles};
 
@@ -165,7 +165,9 @@ impl Scale {
             fits.map(move |(merit, scale, ticks)| (merit + bonus, scale, ticks))
         });
         let (mut scale, ticks) = match candidates.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            _ if let Ticks::Dates = axis.ticks => Scale::filled(&axis.ticks, extent, places, spacing),
+            _ if let Ticks::Dates | Ticks::Powers(_) = axis.ticks => {
+                Scale::filled(&axis.ticks, extent, places, spacing)
+            }
             Some((_, scale, ticks)) => (scale, ticks),
             None => (Scale::stretched(extent, places), Vec::new()),
         };
@@ -193,6 +195,9 @@ impl Scale {
         let whole = matches!(ticks, Ticks::Whole);
         if let Ticks::Dates = ticks {
             return (scale, calendar::ticks(&scale, extent, spacing));
+        }
+        if let Ticks::Powers(log) = ticks {
+            return (scale, powers::ticks(&scale, *log, extent, spacing));
         }
         let fitting = |step: TickInterval| {
             let apart = step.times(1) * scale.per_unit;

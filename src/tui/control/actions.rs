@@ -75,6 +75,10 @@ impl Workbench {
             Action::Vary => self.vary(),
             Action::Predict => self.open_form(),
             Action::Plots => self.popup = Some(plots::popup(&self.state)),
+            Action::LogAxes => {
+                let said = self.state.model_view.turn_log_axes();
+                self.state.advise(said);
+            }
             Action::NextPoint | Action::PreviousPoint => self.move_point_cursor(action == Action::NextPoint),
             Action::Row => self.go_to_point(),
             Action::Exclude => self.exclude_point(),

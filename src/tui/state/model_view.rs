@@ -20,6 +20,8 @@ pub struct ModelView {
     pub effect: Option<String>,
     /// The plot that was chosen for the tab that takes those without one.
     pub plot: Option<&'static str>,
+    /// The argument `log` of the plots in Diagnostics.
+    pub log_axes: Option<&'static str>,
     /// The row that the plot cursor is on.
     pub point: Option<(ModelId, usize)>,
     pub findings: Findings,
@@ -28,6 +30,18 @@ pub struct ModelView {
 }
 
 impl ModelView {
+    /// Goes on to the next choice of log axes, and says which that is.
+    pub fn turn_log_axes(&mut self) -> &'static str {
+        let (next, said) = match self.log_axes {
+            None => (Some("x"), "Log x axis; {log_axes} again for y"),
+            Some("x") => (Some("y"), "Log y axis; {log_axes} again for both"),
+            Some("y") => (Some("xy"), "Log x and y axes; {log_axes} again for the usual ones"),
+            Some(_) => (None, "The usual axes"),
+        };
+        self.log_axes = next;
+        said
+    }
+
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         [self.findings.job(), self.form.job()].into_iter().flatten()
     }

@@ -90,6 +90,7 @@ macro_rules! plots {
                 (Action::NextView, "next plot"),
                 (Action::Plots, "all plots"),
                 (Action::Zoom, "zoom"),
+                (Action::LogAxes, "log axes"),
                 (Action::Copy, "copy"),
             ],
         }
@@ -187,9 +188,10 @@ pub fn plot_choices(state: &State) -> Vec<PlotChoice> {
 
 fn plots_from(tab: usize, state: &State, room: Room) -> Option<Expr> {
     let fit = Fit::current(state.session.shown())?;
+    let log = state.model_view.log_axes.map(|axes| Arg::named("log", Expr::text(axes)));
     if fit.group.is_some() {
         let facet = (tab > 0).then(|| Arg::named("facet", Node::Logical(true).into()));
-        return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet)));
+        return Some(Expr::call("curves", [Expr::name(fit.name).into()].into_iter().chain(facet).chain(log)));
     }
     let across = (room.width / EACH.0).min(3);
     let down = (room.height / EACH.1).clamp(1, 2);
@@ -200,7 +202,8 @@ fn plots_from(tab: usize, state: &State, room: Room) -> Option<Expr> {
     // The maps of a field are three plots, and the autocorrelations two.
     let others = others.filter(|offer| ![FIELD, ACF].contains(offer));
     let which = [plot_of(tab, state)].into_iter().chain(others).take(count).map(|offer| Expr::text(offer.1));
-    Some(Expr::call("plot", [state.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))]))
+    let args = [state.session.shown().naming(fit.name).into(), Arg::named("which", Expr::vector(which))];
+    Some(Expr::call("plot", args.into_iter().chain(log)))
 }
 
 fn foot_height(room: Room) -> usize {

@@ -131,7 +131,7 @@ impl Scatter<'_> {
 }
 
 fn axis(measure: &Measure) -> Axis {
-    Axis { label: measure.name.clone(), limits: None, ticks: measure.ticks.clone() }
+    Axis { label: measure.name.clone(), limits: None, ticks: measure.ticks.clone(), ..Axis::default() }
 }
 
 fn trend_table(places: &[(&Subgroup, &Subgroup, [f64; 4])]) -> Table {

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::pen::{Colour, Label, Outline, Pen, Point, Stroke};
 use super::{marks, points, tiles};
+use crate::render::plot::powers::BREAK;
 use crate::render::plot::scale::{Bars, Extent, Scale, Spacing};
 use crate::report::plot::{Axis, Layer, Mark, Plot, Role, Ticks};
 
@@ -106,7 +107,12 @@ impl Panel {
         let Area { left, top, width, height } = self.area;
         // An inner `svg` clips what it holds, and needs no identifier for that.
         pen.raw(&format!("<svg x=\"{left:.1}\" y=\"{top:.1}\" width=\"{width:.1}\" height=\"{height:.1}\">\n"));
-        let uprights = self.x.ticks.iter().filter(|_| !self.x.is_named).map(|&(x, _)| [(x, 0.0), (x, height)]);
+        let uprights = self
+            .x
+            .ticks
+            .iter()
+            .filter(|(_, text)| !self.x.is_named && text != BREAK)
+            .map(|&(x, _)| [(x, 0.0), (x, height)]);
         let levels = self.y.ticks.iter().filter(|_| !self.y.is_named);
         let lines = uprights.chain(levels.map(|(y, _)| [(0.0, height - y), (width, height - y)]));
         pen.stroke(
@@ -124,6 +130,13 @@ impl Panel {
         let ticks: Vec<_> = self.x.spaced_ticks(ROOM_FOR_A_NAME).collect();
         for (x, text) in &ticks {
             let (x, y) = (left + x, top + height);
+            if !self.x.is_named && text == BREAK {
+                pen.line((x - 2.0, y), (x + 2.0, y), Stroke::solid(Colour::WHITE, 2.0));
+                for x in [x - 2.5, x + 2.5] {
+                    pen.line((x - 2.0, y + TICK_LENGTH), (x + 2.0, y - TICK_LENGTH), Stroke::solid(Colour::FRAME, 1.0));
+                }
+                continue;
+            }
             let room = if self.x.is_named { width / ticks.len() as f64 - 4.0 } else { f64::INFINITY };
             pen.line((x, y), (x, y + TICK_LENGTH), Stroke::solid(Colour::FRAME, 0.8));
             pen.text(x, y + TICK_LENGTH + 8.0, &Label::SMALL.shorten(text, room), Label::SMALL.centred());

@@ -8,6 +8,7 @@ mod tiles;
 
 use rayon::prelude::*;
 
+use super::log_axes;
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Plot, Ticks};
@@ -20,6 +21,7 @@ const IN_GRID: (f64, f64) = (400.0, 300.0);
 const MARGIN: f64 = 8.0;
 
 pub fn draw(figure: &Figure, progress: &Progress) -> Result<String> {
+    let figure = &Figure { plots: figure.plots.iter().map(|plot| log_axes::placed(plot).into_owned()).collect() };
     let (mut pen, width, height) = match figure.matrix_side() {
         Some(side) => matrix(&figure.plots, side, progress)?,
         None => grid(&figure.plots, progress)?,
