@@ -20,12 +20,13 @@ use crate::report::{Field, Format, Note, Report, Stat, Style, Table};
 const MARKS: [(f64, &str); 3] = [(0.001, "***"), (0.01, "**"), (0.05, "*")];
 
 /// The fit statistics under the estimates, where any model has them: their names, labels and formats.
-const STATISTICS: [(&str, &str, Format); 9] = [
+const STATISTICS: [(&str, &str, Format); 10] = [
     ("n", "n", Format::Exact),
     ("r_squared", "R²", Format::Decimals(3)),
     ("adj_r_squared", "adj. R²", Format::Decimals(3)),
     ("pseudo_r_squared", "pseudo R²", Format::Decimals(3)),
     ("sigma", "σ", Format::Figure),
+    ("scale", "scale", Format::Figure),
     ("theta", "θ", Format::Figure),
     ("loglik", "log L", Format::Decimals(2)),
     ("aic", "AIC", Format::Decimals(2)),
@@ -111,7 +112,9 @@ type RowLabels = IndexMap<BTreeSet<Component>, String>;
 /// level differs, each says what it is measured from.
 fn row_labels(models: &[Named]) -> RowLabels {
     let mut first_spelling = IndexMap::new();
-    for column in models.iter().flat_map(|named| components(&named.model)) {
+    for column in
+        models.iter().flat_map(|named| components(&named.model).into_iter().skip(named.model.first_reported()))
+    {
         first_spelling.entry(BTreeSet::from_iter(column.iter().cloned())).or_insert(column);
     }
     let (quantities, columns): (Vec<BTreeSet<Component>>, Vec<Vec<Component>>) = first_spelling.into_iter().unzip();
@@ -130,7 +133,8 @@ fn row_labels(models: &[Named]) -> RowLabels {
 
 /// For each quantity, a row of estimates and one of standard errors.
 fn estimates(models: &[Named], labels: &RowLabels) -> Vec<Row> {
-    let by_quantity = |model: &Model| quantities(model).into_iter().zip(model.coefficients()).collect();
+    let by_quantity =
+        |model: &Model| quantities(model).into_iter().zip(model.coefficients()).skip(model.first_reported()).collect();
     let known: Vec<HashMap<_, Estimate>> = models.iter().map(|named| by_quantity(&named.model)).collect();
     let rows = labels.iter().flat_map(|(quantity, label)| {
         let absent = Estimate { value: f64::NAN, std_error: f64::NAN, df: f64::NAN };
@@ -167,7 +171,8 @@ fn format_of(estimates: &[Estimate]) -> Format {
 fn tidy(models: &[Named], labels: &RowLabels, statements: &[String]) -> Table {
     const SHARED: [&str; 6] = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
     let part = |model: &Model, statement: &String| {
-        let terms = Field::texts("term", quantities(model).iter().map(|quantity| &labels[quantity]));
+        let terms =
+            Field::texts("term", quantities(model)[model.first_reported()..].iter().map(|quantity| &labels[quantity]));
         let statement = Field::texts("statement", std::iter::repeat_n(statement, terms.cells.len()));
         let statistics =
             model.coefficient_table().fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));

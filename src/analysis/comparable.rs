@@ -44,7 +44,7 @@ pub fn comparability(models: &[Named]) -> Comparability {
         return Comparability::None(note);
     }
     let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
-    let is_discrete = |named: &&Named| named.model.family().is_discrete();
+    let is_discrete = |named: &&Named| named.model.family().is_discrete() || named.model.family().is_ordinal();
     let with_likelihood = || models.iter().filter(|named| named.model.fit.likelihood().is_some());
     if let (Some(counts), Some(measures)) =
         (with_likelihood().find(is_discrete), with_likelihood().find(|named| !is_discrete(named)))
@@ -52,6 +52,14 @@ pub fn comparability(models: &[Named]) -> Comparability {
         return refuse(format!(
             "{} gives a probability and {} a density, and the two cannot be compared; cv() compares their predictions",
             counts.name, measures.name
+        ));
+    }
+    let intervals: Vec<_> = models.iter().zip(&scales).map(|(named, own)| own.intervals(&named.model)).collect();
+    if let Some(other) = intervals.iter().position(|own| *own != intervals[0]) {
+        return refuse(format!(
+            "{} and {} differ in which rows are censored, or where: a censored row has a probability and an exact one a \
+             density, and the two cannot be compared",
+            first.name, models[other].name
         ));
     }
     let has_ends = |named: &&Named| named.model.family().is_ordered_beta();
@@ -136,6 +144,12 @@ impl<'a> Scales<'a> {
         }
         let is_zero_or_one = || model.family().is_linear() && response.values.iter().all(|&y| y == 0.0 || y == 1.0);
         Scales { rows, order: sorted, has_two_outcomes: model.is_binomial() || is_zero_or_one(), steps }
+    }
+
+    /// The position and the ends of each censored row.
+    fn intervals(&self, model: &Model) -> Vec<(usize, [f64; 2])> {
+        let Some(all) = &model.sample.response.intervals else { return Vec::new() };
+        self.order.iter().map(|row| all[row]).enumerate().filter(|(_, [low, high])| low < high).collect()
     }
 
     /// Whether both are of one outcome on the same rows, and the event of one is the other's failure.

@@ -20,8 +20,11 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
     let coefficients = model.coefficients();
     let has_profile = (0..coefficients.len()).all(|column| model.fit.profile_start(model, column).is_some());
     let is_profiled = has_profile && model.estimates.scale > 0.0;
+    let first = model.first_reported();
     let intervals: Vec<(f64, f64)> = if is_profiled {
-        let side = |column: usize, sign: f64| profile_limit(model, column, sign, level, progress);
+        let side = |column: usize, sign: f64| {
+            if column < first { Ok(f64::NAN) } else { profile_limit(model, column, sign, level, progress) }
+        };
         (0..coefficients.len())
             .into_par_iter()
             .map(|column| Ok((side(column, -1.0)?, side(column, 1.0)?)))
@@ -33,7 +36,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         coefficients[column].std_error.is_finite() && !(intervals[column].0 + intervals[column].1).is_finite()
     };
     let open: Vec<&String> =
-        (0..intervals.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
+        (first..intervals.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
     let message = format!("the data do not bound {} on both sides at this level", crate::error::listing(&open, 6));
     let fields = [
         Field::texts("term", model.estimates.names.clone()),
@@ -44,7 +47,10 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         percent(level),
         if is_profiled { "profile likelihood" } else { "confidence" }
     ))
-    .table(Table::new("intervals", fields.into_iter().chain(interval_fields(intervals.into_iter(), level))))
+    .table(Table::new(
+        "intervals",
+        model.reported(fields.into_iter().chain(interval_fields(intervals.into_iter(), level))),
+    ))
     .notes((!open.is_empty()).then(|| Note::warning("unbounded", message)))
     .notes(model.caveats()))
 }
@@ -108,11 +114,12 @@ pub fn vcov(model: &Model) -> Result<Report> {
     const WIDEST_MATRIX: usize = 12;
     model.require_standard_errors()?;
     let estimates = &model.estimates;
-    let names = &model.estimates.names;
+    let reported = model.first_reported()..estimates.names.len();
+    let names = &estimates.names[reported.clone()];
     let whitened_contrast = |column: usize| {
         estimates.whitened_contrast(column).map_or(vec![f64::NAN; estimates.r_factor.rank()], <[f64]>::to_vec)
     };
-    let covariance = estimates.covariance_of(&(0..names.len()).map(whitened_contrast).collect::<Vec<_>>());
+    let covariance = estimates.covariance_of(&reported.map(whitened_contrast).collect::<Vec<_>>());
     let terms = Field::texts("term", names);
     let cells = 0..names.len().pow(2);
     let side = |name: &str, of: &dyn Fn(usize) -> usize| {

@@ -22,25 +22,45 @@ pub struct PredictOptions {
 
 pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, progress: &Progress) -> Result<Report> {
     let PredictOptions { intervals, level, on_link } = wanted;
+    let classes = model.thresholds().filter(|_| !on_link);
     let with_interval = |interval| match on_link {
         true => model.predict_link(data, interval, level, progress),
+        false if let Some(thresholds) = &classes => {
+            model.predict_classes(thresholds, data, (interval, level), progress)
+        }
         false => model.predict(data, interval, level, progress),
     };
     let interval = intervals.first().copied();
     let prediction = with_interval(interval.unwrap_or(Interval::Confidence))?;
     let single = intervals.get(1).copied().map(with_interval).transpose()?;
     let response = &model.sample.response;
+    // With classes, each row of the data has a row of the table for each.
+    let labels = classes.as_ref().map(|thresholds| &thresholds.ratings.labels);
+    let repeats: Option<Vec<usize>> = labels.map(|own| (0..prediction.fit.len()).map(|at| at / own.len()).collect());
+    let repeated = |field: Field| if let Some(rows) = &repeats { field.take(rows) } else { field };
     let mut results = vec![
         Field::numbers("fit", prediction.fit.clone()),
         Field::numbers("se_fit", prediction.se_fit.clone()).label("std.err").optional(),
     ];
     let mut lead = Vec::new();
+    if let Some(labels) = labels {
+        let each: Vec<usize> = (0..prediction.fit.len()).map(|at| at % labels.len()).collect();
+        results.insert(0, Field::texts("level", labels).take(&each));
+        lead.push("Each fit is the probability of that level.".to_owned());
+    }
+    let is_median = model.family().is_for_censoring() && !on_link;
+    lead.extend(is_median.then(|| "Each fit is a median.".to_owned()));
     if let Some(interval) = interval {
         results.extend([
             Field::numbers("lower", prediction.lower.clone()),
             Field::numbers("upper", prediction.upper.clone()),
         ]);
-        let subject = if interval == Interval::Confidence { "the mean" } else { "one new observation" };
+        let subject = match interval {
+            Interval::Prediction => "one new observation",
+            _ if labels.is_some() => "the probability",
+            _ if is_median => "the median",
+            _ => "the mean",
+        };
         lead.push(format!("The {} intervals are for {subject}.", percent(level)));
     }
     let prediction_interval = |scale: &str, lower, upper, [low, high]: [&str; 2]| {
@@ -68,7 +88,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
     let count = outside.iter().flatten().filter(|&&outside| outside).count();
     results.extend(
         outside
-            .map(|outside| Field::logicals("extrapolation", outside))
+            .map(|outside| repeated(Field::logicals("extrapolation", outside)))
             .map(|field| if count > 0 { field } else { field.hidden() }),
     );
     let message = format!(
@@ -95,14 +115,17 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
     };
     let subject = model.fit.generalized().and_then(|generalized| generalized.event.as_ref()).unwrap_or(&response.label);
     lead.extend((on_link && model.link() != Link::Identity).then(|| format!("On the {} scale.", model.link().name())));
+    let origin = response.ratings.as_ref().filter(|_| on_link).map(|ratings| ratings.origin());
+    lead.extend(origin.map(|origin| format!("Its zero is {origin}.")));
     lead.extend(model.part_on_link().filter(|_| on_link).map(|part| format!("These are for {part}.")));
-    let (table, excerpt) = long_table("predictions", inputs.into_iter().chain(results).collect());
+    let (table, excerpt) = long_table("predictions", inputs.into_iter().map(repeated).chain(results).collect());
     Ok(Report::new(format!("Predictions of {subject}"))
         .lead(lead)
         .table(table)
         .notes(single.unwrap_or(prediction).notes)
         .notes((count > 0).then(|| Note::warning("extrapolation", message)))
-        .notes(model.caveats().filter(|_| interval.is_some()))
+        .notes(model.caveats().filter(|note| interval.is_some() || note.code == "alphabetical_order"))
+        .notes(model.notes.iter().filter(|note| labels.is_some() && note.code == "separation").cloned())
         .notes(excerpt))
 }
 

@@ -8,6 +8,7 @@ use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
 use crate::error;
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Op};
+use crate::model::censoring::Censoring;
 use crate::model::{FULL_LEVERAGE, Interval, Model, Spec, StandardErrors, is_labels_in};
 use crate::num::summary::{assign_folds, mean, sum};
 use crate::progress::Progress;
@@ -70,7 +71,9 @@ pub fn cross_validate<'a>(
     let held_out =
         groups.map_or(HeldOut::Rows { folds }, |groups| HeldOut::Groups { folds, count: units, name: groups.name() });
     let trials: Vec<f64> = (0..n).map(|row| model.sample.weight(row)).collect();
-    let mut result = CrossValidation::new(model, held_out, response.original().1, &predictions, &trials);
+    let observed = response.intervals.as_ref().map(|intervals| nearest_within(intervals, &predictions));
+    let observed = observed.as_deref().unwrap_or(&response.original().1[..]);
+    let mut result = CrossValidation::new(model, held_out, observed, &predictions, &trials);
     if result.observed.is_empty() {
         let error = error!("no row can be predicted from the others");
         let hint = |groups: &Groups| {
@@ -95,12 +98,13 @@ pub fn cross_validate<'a>(
 
 /// Scores the fit as it is on other rows.
 pub fn on_test_set<'a>(model: &'a Model, data: &Dataset, progress: &Progress) -> Result<CrossValidation<'a>> {
-    let (observed, trials) = observed_in(model, data, progress).map_err(|error| error.within("newdata"))?;
     let mut known = data.clone();
     let (unseen, unseen_notes) = replace_unseen_levels(model, &mut known, progress)?;
     let mut prediction = model.predict(Some(&known), Interval::Confidence, model.spec.level, progress)?;
     unseen.into_iter().for_each(|row| prediction.fit[row] = f64::NAN);
     prediction.notes.extend(unseen_notes);
+    let (observed, trials) =
+        observed_in(model, data, &prediction.fit, progress).map_err(|error| error.within("newdata"))?;
     let mut result = CrossValidation::new(model, HeldOut::TestSet, &observed, &prediction.fit, &trials);
     if result.observed.is_empty() {
         return Err(error!("no row of newdata has both a response and a prediction"));
@@ -142,7 +146,7 @@ fn replace_unseen_levels(model: &Model, data: &mut Dataset, progress: &Progress)
 }
 
 /// The response of each row of a test set, coded as in the fit and on its original scale, and its number of trials.
-fn observed_in(model: &Model, data: &Dataset, progress: &Progress) -> Result<(Vec<f64>, Vec<f64>)> {
+fn observed_in(model: &Model, data: &Dataset, predicted: &[f64], progress: &Progress) -> Result<(Vec<f64>, Vec<f64>)> {
     let response = &model.sample.response;
     let own = model.scope(model.data(), progress);
     let new = model.scope(data, progress);
@@ -157,13 +161,16 @@ fn observed_in(model: &Model, data: &Dataset, progress: &Progress) -> Result<(Ve
         let totals: Vec<f64> = successes.iter().zip(numbers(&failures.value)?.iter()).map(|(a, b)| a + b).collect();
         trials.iter_mut().zip(&totals).for_each(|(trials, total)| *trials *= total);
         successes.iter().zip(totals).map(|(successes, total)| successes / total).collect()
+    } else if let Some(censoring) = Censoring::new(written, false, &new)? {
+        nearest_within(&censoring.checked(&Rows::All(data.rows()), None, &new)?, predicted)
     } else if let labels @ (Values::Text(_) | Values::Factor(_)) = own.column(written)? {
         let outcomes = labels.to_factor().used_in(&model.sample.rows).levels;
         let given = new.labels(written)?.used_in(&Rows::All(data.rows()));
         let unknown =
-            |level: &String| error!("`{written}` is {level}, and the fit knows {}", listing(outcomes.iter(), 2));
+            |level: &String| error!("`{written}` is {level}, and the fit knows {}", listing(outcomes.iter(), 12));
         let code = |level: &String| {
-            outcomes.iter().position(|own| own == level).map(|at| at as f64).ok_or_else(|| unknown(level))
+            let score = |at: usize| response.ratings.as_ref().map_or(at as f64, |ratings| ratings.scores[at]);
+            outcomes.iter().position(|own| own == level).map(score).ok_or_else(|| unknown(level))
         };
         given.spread(&given.levels.iter().map(code).collect::<Result<Vec<_>>>()?).to_vec()
     } else if !response.transforms().is_empty() && data.find(original).is_some() {
@@ -176,6 +183,12 @@ fn observed_in(model: &Model, data: &Dataset, progress: &Progress) -> Result<(Ve
         Some(row) => Err(error!("`{written}` cannot be {}, as it is in row {}", observed[row], data.row_number(row))),
         None => Ok((observed, trials)),
     }
+}
+
+/// The value in each interval that is nearest to its prediction, which is wrong only by as much as it lies outside.
+fn nearest_within(intervals: &[[f64; 2]], predictions: &[f64]) -> Vec<f64> {
+    let nearest = |(&[low, high], fit): (&[f64; 2], &f64)| if low <= high { fit.clamp(low, high) } else { f64::NAN };
+    intervals.iter().zip(predictions).map(nearest).collect()
 }
 
 impl<'a> CrossValidation<'a> {
@@ -215,6 +228,8 @@ impl<'a> CrossValidation<'a> {
             let auc = Roc::of(observed, predicted, |row| self.trials[row]).map_or(f64::NAN, |roc| roc.auc);
             [Stat::new("log_loss", "log loss", log_loss), Stat::new("auc", "AUC", auc).format(Format::Decimals(4))]
         });
+        let censored =
+            "Each prediction is a median. A censored row counts only as far as that lies outside its interval.";
         let certain = "the log loss is infinite: a fit was certain of an outcome, as under separation, and was wrong";
         let repeated = [
             model.spec.search.as_ref().map(|_| "The search for the terms is repeated within each fold.".into()),
@@ -222,6 +237,15 @@ impl<'a> CrossValidation<'a> {
         ];
         Report::new(title)
             .lead([format!("Errors of prediction on the scale of {}.", model.sample.response.original().0)])
+            .lead(
+                model
+                    .sample
+                    .response
+                    .ratings
+                    .as_ref()
+                    .map(|own| format!("Each prediction is the {}.", own.mean_name())),
+            )
+            .lead(model.sample.response.intervals.as_ref().map(|_| censored.into()))
             .lead(repeated.into_iter().flatten().filter(|_| folds.is_some()))
             .stats([
                 Stat::new("rmse", "RMSE", average(|error| error * error).sqrt()),

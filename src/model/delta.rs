@@ -30,6 +30,10 @@ impl Model {
             let contrasts = self.contrasts(set.iter().map(weights).collect());
             for (index, (value, gradient)) in set.iter().enumerate() {
                 let mut linear = contrasts.estimate(&[(index, 1.0)], progress)?;
+                // The mean of ratings is finite whatever the coefficients and the thresholds do.
+                if gradient.len() > width && self.family().is_ordinal() && contrasts.is_estimable(&[(index, 1.0)]) {
+                    linear.value = *value;
+                }
                 if let Some(own) = of_family.filter(|_| gradient.len() > width && linear.value.is_finite()) {
                     linear.std_error = own.variance(&self.estimates, &gradient[..width], &gradient[width..]).sqrt();
                 }

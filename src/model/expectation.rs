@@ -1,12 +1,12 @@
-//! The mean of the response where it is not the inverse link of the predictor: with extra zeros, or with the ends of the
-//! ordered beta.
+//! The mean of the response where it is not the inverse link of the predictor: with extra zeros, with the ends of the
+//! ordered beta, or of ratings. The Weibull's median stands for its mean.
 
 use std::borrow::Cow;
 
 use faer::{Mat, MatRef};
 
-use super::glm::mapped_rows;
-use super::{Model, Prediction, RandomPart};
+use super::glm::{ParameterEstimates, mapped_rows};
+use super::{Estimate, Link, Model, Prediction, RandomPart};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::error;
@@ -37,7 +37,7 @@ impl Model {
         } else {
             "the counts without the extra zeros"
         };
-        self.has_own_mean().then_some(part)
+        (self.has_own_mean() && self.family().latent().is_none()).then_some(part)
     }
 
     /// The length of the gradient of [`Model::total_expectation`].
@@ -52,6 +52,18 @@ impl Model {
         let family = generalized.family;
         let coordinates = generalized.estimates.as_ref().map_or(&[][..], |estimates| &estimates.coordinates);
         let layout = generalized.layout();
+        let mut expected = Expected {
+            values: vec![0.0; predictor.len()],
+            by_predictor: vec![0.0; predictor.len()],
+            by_coordinate: Mat::zeros(layout.count(), predictor.len()),
+        };
+        if let Some(thresholds) = generalized.thresholds() {
+            for (row, &eta) in predictor.iter().enumerate() {
+                expected.values[row] = thresholds.mean(eta);
+                expected.by_predictor[row] = thresholds.mean_slope(eta, expected.by_coordinate.col_as_slice_mut(row));
+            }
+            return progress.check().map(|()| expected);
+        }
         let mut moving = Vec::new();
         for own in layout.free.iter().filter(|own| own.about.moves_mean) {
             let basis = match (own.terms, data) {
@@ -61,11 +73,6 @@ impl Model {
             };
             moving.push((own, basis, family.log_jets(None, Some(own.place))));
         }
-        let mut expected = Expected {
-            values: vec![0.0; predictor.len()],
-            by_predictor: vec![0.0; predictor.len()],
-            by_coordinate: Mat::zeros(layout.count(), predictor.len()),
-        };
         for (row, &eta) in predictor.iter().enumerate() {
             for (own, basis, logs) in &moving {
                 let mut logs = *logs;
@@ -118,11 +125,8 @@ impl Model {
         let own = self.fit.generalized().and_then(|generalized| generalized.estimates.as_ref());
         let own = own.ok_or_else(|| error!("the fit has no estimates of its family's parameters"))?;
         let estimates = &self.estimates;
-        let with_each: Vec<_> = own.whitened(estimates).iter().map(|own| estimates.covariance_times(own)).collect();
-        let with_each = Mat::from_fn(with_each.len(), estimates.r_factor.rank(), |k, j| with_each[k][j]);
-        let with_predictor = self.mapped_errors(data, random, &with_each, progress)?;
+        let with_predictor = self.covariances_with_predictor(own, data, random, progress)?;
         let with_mean = own.covariance(estimates) * &expected.by_coordinate;
-        let link = self.link();
         let critical = critical_t(level, estimates.df);
         for (row, &mean) in expected.values.iter().enumerate() {
             let slope = expected.by_predictor[row];
@@ -130,13 +134,59 @@ impl Model {
             let variance = (slope * prediction.se_fit[row]).powi(2)
                 + 2.0 * slope * dot(gradient, with_predictor.col_as_slice(row))
                 + dot(gradient, with_mean.col_as_slice(row));
-            let eta = link.predictor(mean);
-            let half_width = critical * variance.sqrt() / link.mean(eta).slope;
             (prediction.fit[row], prediction.se_fit[row]) = (mean, variance.sqrt());
-            prediction.lower[row] = link.mean(eta - half_width).mu;
-            prediction.upper[row] = link.mean(eta + half_width).mu;
+            [prediction.lower[row], prediction.upper[row]] = self.limits_about(mean, critical * variance.sqrt());
         }
         Ok(prediction)
+    }
+
+    /// An interval about a mean that is symmetric on the scale of the link. `margin` is its half width to first order.
+    fn limits_about(&self, mean: f64, margin: f64) -> [f64; 2] {
+        let (link, least, span) = match self.sample.response.ratings.as_ref().map(|own| &own.scores[..]) {
+            Some(&[least, .., greatest]) => (Link::Logit, least, greatest - least),
+            _ => (self.link(), 0.0, 1.0),
+        };
+        let eta = link.predictor((mean - least) / span);
+        let half_width = margin / span / link.mean(eta).slope;
+        [eta - half_width, eta + half_width].map(|end| least + span * link.mean(end).mu)
+    }
+
+    /// The mean rating or the Weibull's median, with its limits, where the predictor has these `weights` of the
+    /// coefficients and is `eta` at the finite estimates. `None` for a fit whose inverse link gives it, and NaN where it
+    /// depends on the terms of `dispersion =`.
+    pub fn latent_mean(&self, weights: &[f64], eta: f64, on_link: Estimate, level: f64) -> Option<[f64; 3]> {
+        let generalized = self.fit.generalized().filter(|own| own.family.latent().is_some() && self.has_own_mean())?;
+        let own = generalized.estimates.as_ref()?;
+        let mut by_coordinate = vec![0.0; own.coordinates.len()];
+        let (mean, slope) = match generalized.thresholds() {
+            _ if on_link.value.is_nan() || !generalized.terms.is_empty() => return Some([f64::NAN; 3]),
+            Some(thresholds) => (thresholds.mean(eta), thresholds.mean_slope(eta, &mut by_coordinate)),
+            None => {
+                let logs = generalized.family.log_jets(None, Some(0));
+                let median = generalized.family.expectation(Jet::variable(on_link.value, 1.0, 0.0), &logs);
+                by_coordinate[0] = median.b;
+                (median.value, median.a)
+            }
+        };
+        let by_coefficient: Vec<f64> = weights.iter().map(|weight| weight * slope).collect();
+        let variance = own.variance(&self.estimates, &by_coefficient, &by_coordinate);
+        let std_error = if on_link.value.is_finite() { variance.sqrt() } else { f64::NAN };
+        let [lower, upper] = self.limits_about(mean, critical_t(level, self.estimates.df) * std_error);
+        Some([mean, lower, upper])
+    }
+
+    /// For each row, as a column: the covariance of its predictor with each coordinate of the family's parameters.
+    pub(super) fn covariances_with_predictor(
+        &self,
+        own: &ParameterEstimates,
+        data: Option<&Dataset>,
+        random: Option<&RandomPart>,
+        progress: &Progress,
+    ) -> Result<Mat<f64>> {
+        let estimates = &self.estimates;
+        let with_each: Vec<_> = own.whitened(estimates).iter().map(|own| estimates.covariance_times(own)).collect();
+        let with_each = Mat::from_fn(with_each.len(), estimates.r_factor.rank(), |k, j| with_each[k][j]);
+        self.mapped_errors(data, random, &with_each, progress)
     }
 
     /// For each row, as a column: `map` times the whitened contrast through which the coefficients' errors reach its

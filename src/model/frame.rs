@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Family, Response, Sample, Spec};
+use super::censoring::{Censoring, Intervals};
+use super::{Family, Response, Sample, Spec, Support};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
 use crate::design::{Design, Evaluated, Formula, ModelMatrix, is_called};
@@ -152,6 +153,8 @@ pub struct Frame {
     pub response: Evaluated,
     /// The sum of a `cbind` response, on every row of the data.
     pub trials: Option<Numbers>,
+    /// The intervals of a censored response, on the selected rows.
+    pub intervals: Option<Intervals>,
     pub matrix: ModelMatrix,
     pub offset: Option<Vec<f64>>,
     /// The model matrix of `dispersion =`.
@@ -177,8 +180,13 @@ impl Frame {
         }
         let evaluate =
             |exprs: Vec<&Expr>| exprs.into_iter().map(|expr| Evaluated::new(expr, scope)).collect::<Result<Vec<_>>>();
-        let mut responses =
-            evaluate(if written.as_call("cbind").is_some() { written.children() } else { vec![&written] })?;
+        let family = spec.parts.family;
+        let positive = (family.kind.support == Support::Positive).then(|| family.name());
+        let censoring = Censoring::new(&written, positive.is_some(), scope)?;
+        let mut responses = match &censoring {
+            Some(censoring) => vec![censoring.evaluated()],
+            None => evaluate(if written.as_call("cbind").is_some() { written.children() } else { vec![&written] })?,
+        };
         let variables = evaluate(formula.variables.iter().collect())?;
         if let (Some(term), false) = (formula.random.first(), spec.parts.has_random_terms) {
             let error = error!("`{term}` is a random term, which {} does not take", spec.parts.verb());
@@ -211,6 +219,7 @@ impl Frame {
             [_] if written.as_call("cbind").is_none() => (responses.remove(0), None),
             _ => return Err(error!("write a response of counts as cbind(successes, failures)").at(written.span)),
         };
+        let intervals = censoring.map(|own| own.checked(&selection.rows, positive, scope)).transpose()?;
         let matrix = match &spec.matrix {
             Some(given) => given.take(&selection.rows),
             None => Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?,
@@ -219,7 +228,7 @@ impl Frame {
         let dispersion =
             dispersion.map(|own| Design::learn(own, &of_dispersion, &[], &selection.rows, scope)).transpose()?;
         let zero = zero.map(|own| Design::learn(own, &of_zero, &[], &selection.rows, scope)).transpose()?;
-        Ok(Frame { spec, selection, response, trials, matrix, offset, dispersion, zero })
+        Ok(Frame { spec, selection, response, trials, intervals, matrix, offset, dispersion, zero })
     }
 
     /// Whether, under this family, each row is one trial with one of two outcomes.

@@ -1,6 +1,7 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
 mod candidates;
+pub mod censoring;
 mod contrast;
 mod coordinates;
 mod correlated;
@@ -18,6 +19,7 @@ pub mod nls;
 pub mod numeric_codes;
 mod parts;
 mod predict;
+mod ratings;
 mod residuals;
 mod reweight;
 mod ridge;
@@ -26,6 +28,7 @@ mod sample;
 mod search;
 mod spec;
 mod summary;
+mod thresholds;
 mod transform;
 
 use std::sync::Arc;
@@ -46,6 +49,7 @@ pub use glm::Generalized;
 pub use likelihood::Likelihood;
 pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
 pub use predict::{Interval, Linearized, Prediction};
+pub use ratings::Ratings;
 pub use residuals::FULL_LEVERAGE;
 pub use reweight::Reweighting;
 pub use robust::VCOV_TYPES;
@@ -183,9 +187,17 @@ impl Model {
             Ok(design) => design.variables.iter().map(|variable| &variable.source).chain(&design.offsets).collect(),
             Err(_) => Vec::from_iter(right),
         };
-        let zero = self.spec.parts.zero.iter();
+        let zero = self.terms_of_mean();
         let names: IndexSet<&str> = sources.into_iter().chain(zero).flat_map(Expr::names).collect();
         names.into_iter().filter_map(|name| self.data().loaded().find(|column| column.name == name)).collect()
+    }
+
+    /// The terms of those of the family's parameters on which a prediction depends.
+    fn terms_of_mean(&self) -> impl Iterator<Item = &Expr> {
+        let Parts { zero, dispersion, family, .. } = &self.spec.parts;
+        let moves_mean =
+            family.parameter_with_table("dispersion").is_some_and(|own| family.kind.parameters[own].moves_mean);
+        zero.iter().chain(dispersion.iter().filter(move |_| moves_mean))
     }
 
     /// Whether a predictor is only an exposure, with no coefficient of its own.
@@ -207,7 +219,7 @@ impl Model {
         };
         self.spec.formula.any(&is_key)
             || std::iter::once(&self.spec.formula)
-                .chain(&self.spec.parts.zero)
+                .chain(self.terms_of_mean())
                 .chain(variables)
                 .any(|terms| is_labels_in(terms, column))
     }

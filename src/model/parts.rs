@@ -123,6 +123,10 @@ impl Parts {
     /// else.
     pub(super) fn solver(&self) -> Result<Solver> {
         self.with_parameter_terms(self.family)?;
+        if self.family.is_ordinal() && self.has_robust_errors() {
+            let error = error!("no fit combines robust standard errors with the ordinal family");
+            return Err(error.hint("give the clusters a random term in glmer(), or use bootstrap(cluster =)"));
+        }
         let count = self.departures().len();
         // The terms of a family's parameters count with the family.
         let of_family = 1 + usize::from(self.dispersion.is_some()) + usize::from(self.zero.is_some());
@@ -295,6 +299,19 @@ impl Parts {
             },
             _ => Parts { family, ..Parts::of(&kinds::GLM) },
         }
+    }
+
+    /// These parts for a censored response. A linear model becomes the Gaussian fit of such, by maximum likelihood.
+    pub(super) fn for_censoring(&self) -> Result<Parts> {
+        let is_linear = self.family.is_linear() && self.kind.with_family.is_some() && self.penalty.is_none();
+        if is_linear && self.correlation.is_none() && self.trial().is_none() && !self.is_kenward_roger {
+            return Ok(self.with_family(Family::CENSORED_GAUSSIAN));
+        }
+        let link = (!self.family.has_default_link()).then(|| format!("the {} link", self.family.link.name()));
+        let method = self.is_kenward_roger.then(|| "Kenward and Roger's method".to_owned());
+        let parts: Vec<String> = self.departures().into_iter().chain(link).chain(method).collect();
+        let error = error!("no fit combines a censored response with {}", parts.join(" and "));
+        Err(error.hint("use glm() or glmer(), with family = gaussian, weibull, lognormal or loglogistic"))
     }
 
     /// A spatial model of this family, with the default covariance over these coordinates.

@@ -28,10 +28,14 @@ impl Model {
         self.fit.random_part()?.decorrelated.as_ref()
     }
 
-    /// Pearson's residuals, `(y - mu) sqrt(w / V(mu))`. Outside the exponential families they are standardized scores.
+    /// Pearson's residuals, `(y - mu) sqrt(w / V(mu))`. Outside the exponential families they are standardized scores,
+    /// and for ratings or censored values quantile residuals stand in.
     pub fn pearson_residuals(&self) -> Vec<f64> {
         if let Some(decorrelated) = self.decorrelated() {
             return decorrelated.clone();
+        }
+        if self.family().latent().is_some() {
+            return self.quantile_residuals().unwrap_or_default();
         }
         if self.sample.weights.is_none() && !self.is_generalized() {
             return self.residuals();
@@ -77,9 +81,11 @@ impl Model {
         self.is_generalized() && self.family().exponential().is_some()
     }
 
-    /// What R's `residuals` gives: observed minus fitted, or for an exponential family the deviance residuals.
+    /// What R's `residuals` gives: observed minus fitted, or for an exponential family the deviance residuals. Ratings
+    /// and censored values have no observed value to subtract from, and get quantile residuals.
     pub fn usual_residuals(&self) -> Vec<f64> {
-        if self.has_deviance_residuals() { self.deviance_residuals() } else { self.residuals() }
+        let is_raw = !self.has_deviance_residuals() && self.family().latent().is_none();
+        if is_raw { self.residuals() } else { self.deviance_residuals() }
     }
 
     /// The residuals to test for normality: Pearson's, or quantile residuals outside the exponential families.
@@ -90,6 +96,12 @@ impl Model {
 
     /// The residuals on the scale of the link: `(y - mu) / (dmu/deta)`.
     pub fn working_residuals(&self) -> Vec<f64> {
+        if let Some(own) = self.fit.generalized().filter(|own| own.family.latent().is_some()) {
+            let working = |row: usize| {
+                own.parameters.observed_working(own.observation(&self.sample, row), row, own.predictor[row])
+            };
+            return by_row(self.sample.len(), |row| working(row).0);
+        }
         let y = &self.sample.response.values;
         let predictor = self.predictor();
         let family_in = self.family_by_row();
@@ -103,15 +115,22 @@ impl Model {
     }
 
     /// Quantile residuals, which are exactly normal if the model is right (Dunn and Smyth 1996, JCGS 5, 236-244). For a
-    /// count they are randomized within the jump of the distribution function, with a fixed seed.
+    /// count, a rating or a censored value they are randomized within the jump of the distribution function, with a fixed seed.
     pub fn quantile_residuals(&self) -> Option<Vec<f64>> {
         let generalized = self.fit.generalized().filter(|generalized| generalized.family.has_known_scale())?;
         let mut random = StdRng::seed_from_u64(1);
         let shares: Vec<f64> = (0..self.sample.len()).map(|_| random.random()).collect();
+        let logs = generalized.parameters.log_jets(None, None);
         let residual = |row: usize| {
             let family = generalized.family_in(row);
-            let Observation { y, trials, .. } = generalized.observation(&self.sample, row);
-            let [below, through] = if family.is_discrete() {
+            let observation @ Observation { y, trials, .. } = generalized.observation(&self.sample, row);
+            let [below, through] = if let Some(latent) = family.latent() {
+                let ends = latent.standardized(observation, generalized.predictor[row].into(), &logs.in_row(row));
+                // A separated row's interval holds all of its distribution.
+                let open = [f64::NEG_INFINITY, f64::INFINITY];
+                if generalized.predictor[row].is_finite() { ends.map(|end| end.value) } else { open }
+                    .map(|end| latent.law.tails(end))
+            } else if family.is_discrete() {
                 let count = (y * trials.round().max(1.0)).round();
                 [count - 1.0, count].map(|count| self.cdf(generalized, row, count))
             } else {

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Transform;
+use super::censoring::Intervals;
+use super::{Ratings, Transform};
 use crate::data::eval::Scope;
 use crate::data::reshape::derivation;
 use crate::data::{Dataset, Derivation, Numbers, Rows};
@@ -26,6 +27,10 @@ pub struct Sample {
 pub struct Response {
     pub label: String,
     pub values: Numbers,
+    /// The intervals of a censored response, for which `values` only stand.
+    pub intervals: Option<Intervals>,
+    /// The classes of an ordinal response, whose scores are the `values`.
+    pub ratings: Option<Arc<Ratings>>,
     derivation: Vec<Derivation>,
     transforms: Arc<OnceLock<Vec<Transform>>>,
 }
@@ -40,7 +45,7 @@ impl Response {
     /// A response that is never treated as a transform of another column, such as a count.
     pub fn plain(expr: &Expr, values: Numbers) -> Response {
         let label = expr.as_name().map_or_else(|| expr.to_string(), String::from);
-        Response { label, values, derivation: Vec::new(), transforms: Arc::default() }
+        Response { label, values, intervals: None, ratings: None, derivation: Vec::new(), transforms: Arc::default() }
     }
 
     /// The transform that gave the response, then the one that gave its argument, and so on while they are monotone.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::censoring::is_censored;
 use super::{Model, Parts, SearchPath};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, InSeries, Scope, is_window};
@@ -40,6 +41,11 @@ impl Spec {
         if self.environment.series().is_none() && self.formula.any(&is_window) {
             let environment = Arc::new(InSeries(self.environment.clone(), data.clone()));
             return Spec { environment, ..self.clone() }.fit(data, progress);
+        }
+        let response = self.formula.as_formula().and_then(|(left, _)| left);
+        if let Some(response) = response.filter(|own| is_censored(own) && !self.parts.family.is_for_censoring()) {
+            let parts = self.parts.for_censoring().map_err(|error| error.at(response.span))?;
+            return Spec { parts, ..self.clone() }.fit(data, progress);
         }
         let scope = Scope::new(Some(data), &*self.environment, progress);
         let mut model = self.parts.solver()?(self, data, &scope)?;

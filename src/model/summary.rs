@@ -1,5 +1,6 @@
 //! The report of a fit.
 
+use super::censoring::census;
 use super::{Link, Model, Support, wald_intervals};
 use crate::error::listing;
 use crate::lang::rounded_text;
@@ -37,6 +38,7 @@ impl Model {
                     .map(|event| format!("The model is of {event}."))
                     .into_iter()
                     .chain(self.part_on_link().map(|part| format!("The coefficients are for {part}.")))
+                    .chain(self.latent_response())
                     .chain(self.equation())
                     .chain(self.references()),
             )
@@ -65,7 +67,20 @@ impl Model {
             );
             fields.extend(on_link.into_iter().map(Field::hidden).chain(interval));
         }
-        Table::new("coefficients", fields)
+        Table::new("coefficients", self.reported(fields))
+    }
+
+    /// The order of the classes, or how the rows are censored.
+    fn latent_response(&self) -> Option<String> {
+        let response = &self.sample.response;
+        let order = response.ratings.as_ref().map(|ratings| {
+            let classes = match &ratings.labels[..] {
+                [first, second, .., last] if ratings.labels.len() > 12 => format!("{first} < {second} < ... < {last}"),
+                all => all.join(" < "),
+            };
+            format!("Classes: {classes}. A positive coefficient favours the higher.")
+        });
+        order.or(response.intervals.as_ref().map(|own| census(own, self.link() == Link::Log)))
     }
 
     /// What the exponential of a difference on the scale of the link is: its name for programs and for people.
@@ -85,15 +100,23 @@ impl Model {
             .ok()
             .filter(|_| (1..=MOST_EQUATION_TERMS).contains(&self.rank()) && self.estimates.limits.is_empty())?;
 
-        let mean = if self.is_binomial() { "p" } else { &self.sample.response.label };
+        // The Weibull's predictor is the log of its characteristic time, which is neither its mean nor its median.
+        let mean = match self.family() {
+            family if family.is_binomial() => "p",
+            family if family.is_for_censoring() && family.has_own_mean() => "63rd percentile",
+            family if family.is_for_censoring() => "median",
+            _ => &self.sample.response.label,
+        };
+        let first = self.first_reported();
         let mut equation = match self.link() {
+            link if first > 0 => format!("{} P({mean} <= j) = threshold", link.name()),
             Link::Identity => format!("{mean} ="),
             Link::Inverse => format!("1/{mean} ="),
             Link::InverseSquare => format!("1/{mean}^2 ="),
             link => format!("{}({mean}) =", link.name()),
         };
-        for (index, &column) in self.estimates.r_factor.kept.iter().enumerate() {
-            let estimate = self.estimates.solution[column];
+        for (index, &column) in self.estimates.r_factor.kept.iter().enumerate().skip(first) {
+            let estimate = self.estimates.solution[column] * if first > 0 { -1.0 } else { 1.0 };
             let sign = [["", "-"], ["+ ", "- "]][index.min(1)][usize::from(estimate < 0.0)];
             let size = rounded_text(estimate.abs(), 4);
             let is_intercept = column == 0 && design.formula.intercept;
@@ -102,7 +125,13 @@ impl Model {
                 if is_intercept { String::new() } else { format!(" {}", design.names[column]) }
             );
         }
-        Some(design.formula.offsets.iter().fold(equation, |equation, offset| format!("{equation} + {offset}")))
+        Some(
+            design
+                .formula
+                .offsets
+                .iter()
+                .fold(equation, |equation, offset| format!("{equation} {} {offset}", ["+", "-"][first])),
+        )
     }
 
     /// Says what the coefficients of the factors are measured from.
@@ -120,11 +149,14 @@ impl Model {
     }
 
     fn residual_summary(&self) -> Table {
-        let is_raw = self.is_generalized() && !self.has_deviance_residuals();
+        let is_latent = self.family().latent().is_some();
+        let is_raw = self.is_generalized() && !self.has_deviance_residuals() && !is_latent;
         let mut residuals = if is_raw { self.residuals() } else { self.deviance_residuals() };
         let numbers = ["min", "q1", "median", "q3", "max"].into_iter().zip(five_numbers(&mut residuals));
         let title = if self.has_deviance_residuals() {
             "Deviance residuals"
+        } else if is_latent {
+            "Quantile residuals"
         } else if self.decorrelated().is_some() {
             if self.spec.parts.has_structured_errors() { "Whitened residuals" } else { "Decorrelated residuals" }
         } else if self.sample.weights.is_some() && !is_raw {

@@ -9,6 +9,7 @@ use crate::data::{Column, Dataset, Groups, Rows, Values};
 use crate::design::Formula;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
+use crate::model::censoring::is_censored;
 use crate::model::{Model, Spec, StandardErrors};
 use crate::progress::Progress;
 
@@ -45,7 +46,11 @@ impl<'a> Refit<'a> {
         let constant = |part: &Expr| learns(part).then(|| scope.freeze(part).ok()).flatten();
         let frozen = |expr: &Expr| expr.replace(&|part| Some(Expr::call("I", [constant(part)?])));
         let Some((Some(left), right)) = model.spec.formula.as_formula() else { bail!("the model has no response") };
-        let left = if left.as_call("cbind").is_some() { left.clone() } else { as_column(".response", left)? };
+        let left = if left.as_call("cbind").is_some() || is_censored(left) {
+            left.clone()
+        } else {
+            as_column(".response", left)?
+        };
         let mut right = frozen(right);
         let mut groupings: Vec<(String, Groups, bool)> = Vec::new();
         if let Some(correlation) = &mut spec.parts.correlation {

@@ -24,7 +24,7 @@ impl Bootstrap<'_> {
         let mut report = Report::new("Bootstrap")
             .lead([format!("Percentile intervals, from resampling the {units}.")])
             .lead(self.model.require_standard_errors().is_err().then(|| penalty.into()))
-            .table(self.table("coefficients", &self.coefficients));
+            .table(self.table("coefficients", &self.coefficients[self.model.first_reported()..]));
         if !self.functions.is_empty() {
             report = report.table(self.table("estimates", &self.functions).title("Functions of the coefficients"));
         }
@@ -94,7 +94,7 @@ impl Bootstrap<'_> {
         );
         let is_short = |own: &&Distribution| !own.draws.is_empty() && own.draws.len() + failures.count < self.resamples;
         let undefined: Vec<&String> = self.functions.iter().filter(is_short).map(|own| &own.name).collect();
-        let all = self.coefficients.iter().chain(&self.functions);
+        let all = self.coefficients[self.model.first_reported()..].iter().chain(&self.functions);
         let blank: Vec<&String> = all.filter(|own| own.draws.is_empty()).map(|own| &own.name).collect();
         let no_interval = format!("no interval for {}: the fit itself has no finite estimate", listing(&blank, 6));
         let is_few = self.units.clusters.is_some() && self.units.count < FEW_CLUSTERS;

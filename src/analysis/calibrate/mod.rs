@@ -61,6 +61,10 @@ pub fn calibrate<'a>(model: &'a Model, request: &CalibrationRequest, progress: &
         let why = format!("has a predictor only for {part}, which a reading cannot be taken back to");
         return Err(model.spec.parts.refusal(&why, "predict() gives the mean along a predictor"));
     }
+    if model.has_own_mean() {
+        let why = "has a predictor only for a latent variable, which a reading cannot be taken back to";
+        return Err(model.spec.parts.refusal(why, "curves() draws the fit along a predictor"));
+    }
     model.require_rowwise_terms(progress)?;
     let x = unknown_predictor(model, request)?;
     // Weights, groups and coordinates may be held too, though a prediction can do without them.

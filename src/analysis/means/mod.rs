@@ -207,17 +207,28 @@ impl Means<'_> {
         link.or_else(|| (!response.transforms().is_empty()).then(|| response.label.clone()))
     }
 
-    /// Some means and the ends of their confidence intervals, in the response's own units.
-    fn on_original_scale(&self, means: &[Estimate]) -> [Vec<f64>; 3] {
-        let (lower, upper) = wald_intervals(means, self.level).unzip();
+    /// Some means, each by its position in its group, and the ends of their intervals, in the response's own units.
+    fn on_original_scale(&self, positions: &[(&Group, usize)]) -> [Vec<f64>; 3] {
+        let means: Vec<Estimate> = positions.iter().map(|(group, mean)| group.means[*mean]).collect();
+        let (lower, upper) = wald_intervals(&means, self.level).unzip();
         let (fit, se_fit) = means.iter().map(|mean| (mean.value, mean.std_error)).unzip();
-        let prediction = Prediction { fit, se_fit, lower, upper, notes: Vec::new() };
-        self.model.back_transform(&prediction.inverse_link(self.model.link()))
+        let mut original = Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.inverse_link(self.model.link());
+        for (row, (group, mean)) in positions.iter().enumerate().filter(|_| self.model.has_own_mean()) {
+            let (weights, eta) = group.sums.finite(*mean);
+            if let Some(own) = self.model.latent_mean(&weights, eta, means[row], self.level) {
+                [original.fit[row], original.lower[row], original.upper[row]] = own;
+            }
+        }
+        self.model.back_transform(&original)
     }
 }
 
 /// Means are on the scale of the link, which may hold only a part of the response.
 fn of_a_part(model: &Model) -> Option<Note> {
+    if model.family().is_for_censoring() && model.has_own_mean() && model.spec.parts.dispersion.is_some() {
+        let message = "a Weibull median depends on the terms of `dispersion =` too, so it is blank; predict() gives it";
+        return Some(Note::info("no_median", message));
+    }
     let part = model.part_on_link()?;
     let message = format!("these are means of {part}; predict() and margins() are of the whole response");
     Some(Note::warning("conditional_means", message))

@@ -29,11 +29,18 @@ impl Means<'_> {
     pub fn report(&self) -> Report {
         let model = self.model;
         let estimates: Vec<Estimate> = self.each().map(|(_, _, mean)| mean).collect();
-        let original = self.on_original_scale(&estimates);
+        let positions = self.groups.iter().flat_map(|own| self.listed(own).into_iter().map(move |mean| (own, mean)));
+        let positions: Vec<(&Group, usize)> = positions.collect();
+        let original = self.on_original_scale(&positions);
         let plot = self.plot(&original);
         let has_letters = self.request.control.is_none();
         let key = format!("Means that share a letter do not differ at {}{}.", percent(1.0 - self.level), self.method());
-        let scale = format!("Means and differences are on the {} scale.", model.link().name());
+        let scale = match (&model.sample.response.ratings, model.link().name()) {
+            (Some(own), link) => {
+                format!("Means and differences are on the latent {link} scale, from {}.", own.origin())
+            }
+            (None, link) => format!("Means and differences are on the {link} scale."),
+        };
         let precision = self.precision(self.groups.iter().flat_map(|group| &group.pairs));
         let averages = "The pairs differ in precision, so SED and LSD are averages.".to_owned();
         let shown = |stat: Stat, is_shown: bool| if is_shown { stat } else { Stat { label: None, ..stat } };
@@ -67,6 +74,7 @@ impl Means<'_> {
             .table(Table::new("means", self.mean_fields(&estimates, &original)))
             .stats(stats)
             .stats(self.scale().map(|scale| Stat::new("scale", "scale", scale.as_str())));
+        let report = self.class_tables(&positions).into_iter().flatten().fold(report, Report::table);
         let report = match self.request.contrasts.as_ref().map(|_| self.contrast_table()) {
             // Whoever planned the contrasts does not want every pair as well.
             Some(contrasts) if has_letters => report.table(contrasts).table(pairs.hidden()),
@@ -75,6 +83,31 @@ impl Means<'_> {
             None => report.table(pairs.title(title)).notes(excerpt),
         };
         report.notes(self.all_notes()).figure(move |_| Ok(plot.clone().into()))
+    }
+
+    /// The probability of each class of an ordinal response at each mean: a row for each, and side by side for people.
+    fn class_tables(&self, positions: &[(&Group, usize)]) -> Option<[Table; 2]> {
+        let thresholds = self.model.thresholds()?;
+        let classes = &thresholds.ratings.labels;
+        let of_mean = |&(group, mean): &(&Group, usize)| -> Vec<f64> {
+            let eta = if group.means[mean].value.is_nan() { f64::NAN } else { group.sums.finite(mean).1 };
+            thresholds.probabilities(eta).collect()
+        };
+        let probabilities: Vec<Vec<f64>> = positions.iter().map(of_mean).collect();
+        let levels = positions.iter().map(|(group, mean)| &self.levels.labels[group.levels[*mean]]);
+        let keys = self.group_field(positions.iter().map(|(group, _)| group.cell)).into_iter();
+        let keys: Vec<Field> = keys.chain([Field::texts("level", levels).label(self.levels.name())]).collect();
+        let rows: Vec<usize> = (0..positions.len() * classes.len()).map(|cell| cell / classes.len()).collect();
+        let long = keys.iter().map(|key| key.take(&rows)).chain([
+            Field::texts("class", classes.iter().cycle().take(rows.len())),
+            Field::numbers("probability", probabilities.concat()),
+        ]);
+        let wide = classes.iter().enumerate().map(|(class, label)| {
+            let field = Field::numbers(format!("p_{label}"), probabilities.iter().map(|own| own[class]));
+            field.label(label).format(Format::Decimals(3))
+        });
+        let wide = Table::new("classes", keys.iter().cloned().chain(wide)).title("Probability of each class");
+        Some([Table::new("probabilities", long).hidden(), wide])
     }
 
     /// The coefficient of variation of a logarithm even changes with the units, and is easily quoted as the response's.
@@ -114,8 +147,13 @@ impl Means<'_> {
             Field::numbers("std_error", estimates.iter().map(|mean| mean.std_error)).label("std.err"),
         ]);
         fields.extend(interval_fields(wald_intervals(estimates, self.level), self.level).map(Field::optional));
-        if self.scale().is_some() {
-            let name = if self.model.is_binomial() { "probability" } else { self.model.sample.response.original().0 };
+        if self.scale().is_some() || self.model.family().is_for_censoring() {
+            let name = match &self.model.sample.response.ratings {
+                Some(ratings) => ratings.mean_name(),
+                None if self.model.is_binomial() => "probability",
+                None if self.model.family().is_for_censoring() => "median",
+                None => self.model.sample.response.original().0,
+            };
             let names = [("estimate_original", name), ("conf_low_original", "from"), ("conf_high_original", "to")];
             let each = names.iter().zip(original);
             fields.extend(each.map(|((name, label), values)| Field::numbers(*name, values.clone()).label(*label)));

@@ -26,6 +26,13 @@ impl<'a> Sums<'a> {
         sum.iter().map(|&(mean, weight)| weight * self.constants[mean]).sum()
     }
 
+    /// A mean's weights of the coefficients, and its value at the finite estimates.
+    pub fn finite(&self, mean: usize) -> (Vec<f64>, f64) {
+        let weights = self.contrasts.weights(&[(mean, 1.0)]);
+        let value = dot(&weights, &self.model.estimates.solution) + self.constants[mean];
+        (weights, value)
+    }
+
     /// Each mean's offset.
     pub fn constants(&self) -> &[f64] {
         &self.constants

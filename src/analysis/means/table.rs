@@ -61,7 +61,8 @@ impl Means<'_> {
         let scale = self.scale().filter(|_| !self.is_only_rescaled());
         let column = |group: &Group| {
             let letters = self.letters(group);
-            let [original, ..] = self.on_original_scale(&group.means);
+            let [original, ..] =
+                self.on_original_scale(&Vec::from_iter((0..group.means.len()).map(|mean| (group, mean))));
             let cell = |mean: usize| Cell {
                 level: self.levels.labels[group.levels[mean]].clone(),
                 estimate: group.means[mean].value,

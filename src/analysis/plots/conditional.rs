@@ -342,6 +342,7 @@ fn moved(model: &Model, y: f64, from: f64, to: f64) -> f64 {
     match model.link() {
         _ if from == to => y,
         _ if is_share && to > from => 1.0 - (1.0 - y) * (1.0 - to) / (1.0 - from),
+        _ if model.family().is_ordinal() => y + (to - from),
         Link::Identity if !model.is_binomial() => y + (to - from),
         _ => y * to / from,
     }

@@ -31,6 +31,7 @@ pub fn observed(subject: &Subject) -> Result<Vec<Plot>> {
 pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
     let model = subject.model;
     let first = usize::from(model.design().is_ok_and(|design| design.formula.intercept && design.names.len() > 1));
+    let first = first.max(model.first_reported());
     let estimates = &model.coefficients()[first..];
     let (low, high) = wald_intervals(estimates, model.spec.level).unzip();
     let (x, y) = estimates.iter().enumerate().map(|(place, estimate)| (place as f64, estimate.value)).unzip();

@@ -7,6 +7,7 @@ mod effects;
 mod forest;
 mod residuals;
 mod rootogram;
+mod shares;
 
 use std::sync::{Arc, OnceLock};
 
@@ -48,6 +49,7 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("partial", effects::partial),
     ("roc", effects::roc),
     ("rootogram", rootogram::rootogram),
+    ("shares", shares::shares),
     ("variogram", variogram),
     ("map", map),
     ("field", |subject| trial::field_maps(subject.model)),
@@ -148,6 +150,9 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
             plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
         });
     }
+    if model.family().is_ordinal() {
+        return Ok(Figure { plots: [shares::shares(&subject)?, residuals::against_fitted(&subject)?].concat() });
+    }
     let fit = curves::shows_every_predictor(model).then(|| curves::fit(&subject).ok()).flatten();
     Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })
 }
@@ -156,6 +161,8 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
 pub fn usual(model: &Model) -> Vec<Draw> {
     let names = if model.is_binary() {
         ["residuals", "observed", "roc", "leverage"]
+    } else if model.family().is_ordinal() {
+        ["residuals", "qq", "shares", "leverage"]
     } else if model.family().is_zero_inflated() {
         ["residuals", "qq", "rootogram", "leverage"]
     } else {

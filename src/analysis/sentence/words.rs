@@ -182,7 +182,10 @@ impl Sentence<'_> {
         };
         if !model.is_binomial() {
             let name = named(response.original().0);
-            let is_median = !response.transforms().is_empty();
+            if let Some(ratings) = &response.ratings {
+                return (Name { words: format!("the {} of {}", ratings.mean_name(), name.words), ..name }, 1.0);
+            }
+            let is_median = !response.transforms().is_empty() || model.family().is_for_censoring();
             return (if is_median { Name { words: format!("median {}", name.words), ..name } } else { name }, 1.0);
         }
         let written = model.spec.formula.as_formula().and_then(|(left, _)| left);

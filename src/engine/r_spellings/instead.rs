@@ -80,8 +80,8 @@ const INSTEAD: &[(&str, &str, &str)] = &[
 /// Jobs that are not a statement's.
 const OUTSIDE: &[(&str, &str)] = &[
     ("setwd getwd here", "paths start from the folder that yhat was started in"),
-    ("polr clm clmm", "there is no model of an ordered response; glm(family = binomial) fits one split of it"),
-    ("survreg coxph", "there is no model of censored times"),
+    ("coxph", "there is no Cox model; glm(Surv(time, event) ~ x, family = weibull) has proportional hazards too"),
+    ("Surv censored", "it is the response of a fit, as in glm(Surv(time, event) ~ x, family = weibull)"),
     ("source", "yhat --script FILE runs a script"),
     ("load file.choose read.xlsx", "read() opens a file by its path"),
     ("[[", "`$` takes a column of a dataset or a part of a result, and x[2] a value"),

@@ -15,6 +15,7 @@ mod glmmtmb;
 mod indexing;
 mod instead;
 mod joins;
+mod latent;
 mod literals;
 mod looking;
 mod nlme;

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
 use super::{
-    assignments, comparisons, dplyr, files, fits, glmmtmb, indexing, joins, literals, looking, nlme, questions, script,
+    assignments, comparisons, dplyr, files, fits, glmmtmb, indexing, joins, latent, literals, looking, nlme, questions,
+    script,
 };
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
@@ -19,6 +20,7 @@ const TABLE: &[&[Rewrite]] = &[
     fits::REWRITES,
     nlme::REWRITES,
     glmmtmb::REWRITES,
+    latent::REWRITES,
     questions::REWRITES,
     comparisons::REWRITES,
     assignments::REWRITES,

@@ -66,11 +66,11 @@ impl Script<'_> {
     }
 }
 
-/// Whether the likelihood of the fit in R is Laplace's. glmmTMB's is, but lme4 takes the expected curvature, which is the
+/// Whether the likelihood of the fit in R is Laplace's. glmmTMB's and clmm's are, but lme4 takes the expected curvature, which is the
 /// observed one only under a canonical link with no further parameter.
 fn is_exact_in_r(model: &Model) -> bool {
     let family = model.family();
-    family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.in_glmmtmb().is_some()
+    family.is_linear() || (family.is_canonical() && family.has_fixed_variance()) || family.exponential().is_none()
 }
 
 /// The checksum of a column, as `check_data` in R works it out. A text counts as the checksum of its code points.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expr::Translator;
 use super::literals::{name, numbers, print};
-use super::{Script, nlme};
+use super::{Script, latent, nlme};
 use crate::analysis::Named;
 use crate::data::eval::{is_summary, makes_factor};
 use crate::data::{Dataset, Type, reshape};
@@ -140,9 +140,12 @@ impl Script<'_> {
             true => nlme::arguments(model, formula, data, &translator)?,
             false => (formula.clone(), [Arg::named("data", data)].into_iter().chain(weights).collect()),
         };
-        let shared = [translator.translate(&model.fit.explicit_formula(&formula))?.into(), of_errors.remove(0)];
+        let dispersion = spec.parts.dispersion.as_ref().map(|terms| translator.translate(&scope.respell(terms)));
+        let formula = translator.translate(&model.fit.explicit_formula(&formula))?;
+        let formula = latent::formula(model, formula, dispersion.transpose()?.as_ref())?;
+        let shared = [formula.into(), of_errors.remove(0)];
         let terms = [("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)];
-        let terms = terms.into_iter().filter(|_| spec.parts.has_parameter_terms());
+        let terms = terms.into_iter().filter(|_| function == "glmmTMB");
         let terms = terms.map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;
         let rows = option("subset", subset(model))?.into_iter().chain(of_errors).chain(terms.into_iter().flatten());
         let contrasts = spec.options().into_iter().find(|option| option.name.as_deref() == Some("contrasts"));
@@ -219,7 +222,7 @@ pub fn subset(model: &Model) -> Option<Expr> {
 /// The covariance of the estimates of a model with robust standard errors.
 pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Option<String>> {
     let parts = &model.spec.parts;
-    if parts.has_robust_errors() && parts.family.in_glmmtmb().is_some() {
+    if parts.has_robust_errors() && parts.family.exponential().is_none() {
         return Err(error!("R has no such standard errors for the {} family", parts.family.name()));
     }
     let on_rows = |key: &Expr| -> Result<String> {

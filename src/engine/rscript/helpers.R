@@ -428,3 +428,14 @@ cullis_heritability <- function(fit, group) {
   blups$mean <- mean(predict(fit, re.form = NA)) + blups$estimate
   list(heritability = 1 - difference / (2 * variance), variance = variance, blups = blups[order(-blups$estimate), ])
 }
+
+# A response between two ends. A missing end is open, and so is a lower end of 0 if the values are positive.
+as_interval <- function(low, high, positive) {
+  open <- is.infinite(low) | (positive & low %in% 0)
+  Surv(as.numeric(replace(low, open, NA)), as.numeric(replace(high, is.infinite(high), NA)), type = "interval2")
+}
+
+# The probability of every class. Given the response, R would give only that of each row's own.
+class_probabilities <- function(fit, rows) {
+  predict(fit, rows[setdiff(names(rows), all.vars(formula(fit)[[2]]))], type = "prob", se.fit = TRUE)
+}

@@ -13,6 +13,7 @@ mod fits;
 mod frames;
 mod geostat;
 mod journal;
+mod latent;
 mod letters;
 mod literals;
 mod means;

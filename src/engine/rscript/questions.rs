@@ -97,6 +97,12 @@ pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
     let PredictOptions { intervals, level, on_link } = wanted(args, model)?;
     let new = script.new_rows(args, model)?;
+    if model.family().latent().is_some() {
+        let frame = new.map_or_else(|| script.frame(model.data()), |(_, frame)| Ok(frame))?;
+        let fit = script.predictor(model)?;
+        script.print(&super::latent::prediction(model, &fit, &frame, on_link)?);
+        return Ok(());
+    }
     let subject = match &new {
         Some((_, frame)) => format!("{}, {frame}", script.predictor(model)?),
         None => script.model(model)?,

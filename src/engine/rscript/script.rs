@@ -24,7 +24,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = concat!(include_str!("helpers.R"), "\n", include_str!("functions.R"));
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 12] = [
+const PACKAGES: [(&str, &str); 15] = [
     ("ns", "splines"),
     ("bs", "splines"),
     ("negative.binomial", "MASS"),
@@ -35,6 +35,9 @@ const PACKAGES: [(&str, &str); 12] = [
     ("glmer", "lme4"),
     ("glmer.nb", "lme4"),
     ("glmmTMB", "glmmTMB"),
+    ("clm", "ordinal"),
+    ("clmm", "ordinal"),
+    ("survreg", "survival"),
     ("gls", "nlme"),
     ("lme", "nlme"),
 ];

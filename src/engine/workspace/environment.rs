@@ -97,8 +97,9 @@ impl Workspace {
         if call.get("term").is_some() {
             return Ok(None);
         }
-        let estimates = &fits::model(self, call.get("m"), progress)?.model.estimates;
-        Ok(Some(TermTable::of_values(&estimates.names, estimates.coefficients())))
+        let model = fits::model(self, call.get("m"), progress)?.model;
+        let (estimates, first) = (&model.estimates, model.first_reported());
+        Ok(Some(TermTable::of_values(&estimates.names[first..], estimates.coefficients().split_off(first))))
     }
 
     fn model_values(&self, function: &str, expr: &Expr, scope: &Scope) -> Result<Values> {
@@ -110,7 +111,7 @@ impl Workspace {
             ("fitted", _) => model.fitted.to_vec(),
             ("residuals", _) => model.usual_residuals(),
             (_, None) => {
-                return Ok(Values::numbers(estimates.coefficients()));
+                return Ok(Values::numbers(estimates.coefficients().split_off(model.first_reported())));
             }
             (_, Some(term)) => {
                 let name = if let Node::Text(name) = &term.node { name.clone() } else { term.to_string() };

@@ -44,7 +44,7 @@ impl Distribution for BetaBinomial {
             return binomial;
         }
         let phi = logs[0].exp();
-        let Observation { y, weight, trials } = row;
+        let Observation { y, weight, trials, .. } = row;
         let own = excess(mu * phi, y * trials) + excess(complement * phi, (1.0 - y) * trials) - excess(phi, trials);
         binomial + own * (weight / trials)
     }

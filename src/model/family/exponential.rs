@@ -218,7 +218,7 @@ impl Distribution for Exponential {
     }
 
     /// As in R's `logLik`, a Gaussian weight divides the variance, and any other multiplies the log density.
-    fn saturated(&self, Observation { y, weight, trials }: Observation, logs: &[Jet]) -> Jet {
+    fn saturated(&self, Observation { y, weight, trials, .. }: Observation, logs: &[Jet]) -> Jet {
         let factorial = |count: f64| ln_factorial(count as u64);
         let poisson = || weight * (times_log(y, y) - y - factorial(y));
         match self {
@@ -251,7 +251,7 @@ impl Distribution for Exponential {
         }
     }
 
-    fn cdf(&self, Observation { y, weight, trials }: Observation, mean: Mean, parameters: &[f64]) -> Tails {
+    fn cdf(&self, Observation { y, weight, trials, .. }: Observation, mean: Mean, parameters: &[f64]) -> Tails {
         let normal = |z: f64| Tails { lower: normal_cdf(z), upper: normal_cdf(-z) };
         match self {
             Exponential::Gaussian => normal((y - mean.mu) * (weight / parameters[0]).sqrt()),

@@ -1,6 +1,6 @@
 //! What a family is made of: its record, its parameters and its distribution.
 
-use super::{Exponential, Link, Mean};
+use super::{Exponential, Latent, Link, Mean};
 use crate::num::Jet;
 use crate::num::distributions::Tails;
 
@@ -36,6 +36,8 @@ pub enum Support {
     Proportions,
     /// Measurements from 0 to 1.
     UnitInterval,
+    /// Ordered classes.
+    Ratings,
 }
 
 /// A positive parameter, which is estimated on the log scale.
@@ -88,6 +90,8 @@ pub struct Observation {
     pub weight: f64,
     /// The binomial's number of trials; 1 for any other response.
     pub trials: f64,
+    /// The interval of a censored response, within which `y` only stands for it.
+    pub ends: Option<[f64; 2]>,
 }
 
 /// A log density in two parts. Neither is large where the other is, so their sum keeps its digits on counts of any size.
@@ -109,6 +113,11 @@ pub trait Distribution: Sync {
     /// The probability of exactly `y`, where a continuous distribution has one.
     fn point_mass(&self, _y: f64, _mean: Mean, _parameters: &[f64]) -> f64 {
         0.0
+    }
+
+    /// The latent variable, if the rows are intervals of one.
+    fn latent(&self) -> Option<&Latent> {
+        None
     }
 
     /// The mean of the response.

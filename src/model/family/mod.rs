@@ -3,14 +3,18 @@
 
 mod beta;
 mod beta_binomial;
+mod censored;
 mod exponential;
 mod kind;
+mod latent;
 mod link;
+mod ordinal;
 mod student;
 mod zero_inflated;
 
 pub use exponential::Exponential;
 pub use kind::{Distribution, FamilyKind, Observation, Parameter, ParameterTable, Support};
+pub use latent::{ErrorLaw, Latent};
 pub use link::{Link, Mean};
 
 use crate::error;
@@ -32,6 +36,10 @@ pub const FAMILIES: &[&FamilyKind] = &[
     &student::STUDENT,
     &beta::BETA,
     &beta_binomial::BETA_BINOMIAL,
+    &ordinal::ORDINAL,
+    &censored::WEIBULL,
+    &censored::LOGNORMAL,
+    &censored::LOGLOGISTIC,
 ];
 
 pub const FAMILY_NAMES: [&str; FAMILIES.len()] = {
@@ -125,7 +133,7 @@ impl Family {
             _ if self.kind.exponential.is_some() => self.kind,
             Support::Counts => &exponential::POISSON,
             Support::Proportions | Support::UnitInterval => &exponential::BINOMIAL,
-            Support::Real | Support::Positive => &exponential::GAUSSIAN,
+            Support::Real | Support::Positive | Support::Ratings => &exponential::GAUSSIAN,
         };
         Family { link: self.link, ..Family::of(kind) }
     }
@@ -286,7 +294,8 @@ impl Family {
 
     #[inline]
     pub fn log_kernel(self, row: Observation, predictor: Jet, logs: &[Jet]) -> Jet {
-        self.kind.distribution.log_kernel(row, self.link.mean_jets(predictor), logs)
+        let mean = if self.latent().is_some() { (predictor, Jet::default()) } else { self.link.mean_jets(predictor) };
+        self.kind.distribution.log_kernel(row, mean, logs)
     }
 
     /// The mean of the response.
@@ -305,7 +314,7 @@ impl Family {
     /// What a response must be, if `y` is not.
     pub fn unmet_requirement(self, y: f64) -> Option<&'static str> {
         match self.kind.support {
-            Support::Real => None,
+            Support::Real | Support::Ratings => None,
             Support::Proportions | Support::UnitInterval => (!(0.0..=1.0).contains(&y)).then_some("from 0 to 1"),
             Support::Counts => (y < 0.0).then_some("counts, which are not negative"),
             Support::Positive => (y <= 0.0).then_some("positive"),
@@ -322,7 +331,7 @@ impl Family {
         match self.kind.support {
             Support::Proportions | Support::UnitInterval => (weight * y + 0.5) / (weight + 1.0),
             Support::Counts => y + 0.1,
-            Support::Real | Support::Positive => y,
+            Support::Real | Support::Positive | Support::Ratings => y,
         }
     }
 
@@ -356,7 +365,7 @@ impl Family {
 
     #[inline(never)]
     fn unit_kernel(&self, y: f64, mean: Mean) -> Jet {
-        let row = Observation { y, weight: self.trials, trials: self.trials };
+        let row = Observation { y, weight: self.trials, trials: self.trials, ends: None };
         self.kind.distribution.log_kernel(row, mean.jets(), &self.log_jets(None, None)) / self.trials
     }
 }

@@ -47,7 +47,7 @@ struct Inflated(&'static dyn Distribution, usize);
 impl Inflated {
     /// The log probability that one row's count is zero.
     fn log_of_zero(&self, trials: f64, mean: (Jet, Jet), logs: &[Jet]) -> Jet {
-        self.0.log_kernel(Observation { y: 0.0, weight: trials, trials }, mean, logs)
+        self.0.log_kernel(Observation { y: 0.0, weight: trials, trials, ends: None }, mean, logs)
     }
 
     /// The log probability that a row is not an extra zero.

@@ -6,7 +6,7 @@ use super::parameters::{Layout, ParameterEstimates, ParameterTerms, Parameters};
 use crate::error;
 use crate::error::Result;
 use crate::model::family::{Mean, Observation};
-use crate::model::{Family, Sample};
+use crate::model::{Family, Ratings, Sample};
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Block, Jet, Masked, RFactor, RowBlocks, least_squares, regress};
 use crate::progress::Progress;
@@ -30,6 +30,9 @@ pub struct Problem<'a> {
     pub offset: Option<&'a [f64]>,
     /// The binomial's numbers of trials, where they are not the weights.
     pub trials: Option<&'a [f64]>,
+    /// The intervals of a censored response.
+    pub intervals: Option<&'a [[f64; 2]]>,
+    pub ratings: Option<&'a Ratings>,
     pub family: Family,
     /// The terms of those of the family's parameters that have any.
     pub terms: &'a [ParameterTerms],
@@ -89,7 +92,21 @@ impl<'a> Problem<'a> {
     ) -> Self {
         let y = &sample.response.values;
         let weights = sample.weights.as_ref().map(|weights| &weights[..]);
-        Problem { matrix, y, weights, offset, trials: None, family, terms: &[], is_deviance_enough: false, progress }
+        let intervals = sample.response.intervals.as_deref().map(Vec::as_slice);
+        let ratings = sample.response.ratings.as_deref();
+        Problem {
+            matrix,
+            y,
+            weights,
+            offset,
+            trials: None,
+            intervals,
+            ratings,
+            family,
+            terms: &[],
+            is_deviance_enough: false,
+            progress,
+        }
     }
 
     pub fn weight(&self, row: usize) -> f64 {
@@ -100,16 +117,26 @@ impl<'a> Problem<'a> {
     pub fn observation(&self, row: usize) -> Observation {
         let weight = self.weight(row);
         let trials = if self.family.is_binomial() { self.trials.map_or(weight, |trials| trials[row]) } else { 1.0 };
-        Observation { y: self.y[row], weight, trials }
+        Observation { y: self.y[row], weight, trials, ends: self.intervals.map(|all| all[row]) }
+    }
+
+    /// The sign of the infinite predictor that fits a row exactly, if there is one.
+    pub fn infinite_side(&self, row: usize) -> Option<f64> {
+        let Some(latent) = self.family.latent() else { return self.family.infinite_side(self.y[row]) };
+        let open = self.intervals?[row].into_iter().map(|end| latent.scaled(end)).find(|end| end.is_infinite());
+        open.map(f64::signum)
     }
 
     pub fn layout(&self) -> Layout<'a> {
-        Layout::new(self.family, self.terms)
+        Layout::new(self.family, self.terms, self.ratings)
     }
 
     /// [`Problem::working`] at a value of the predictor, with the parameters that the row has.
     #[inline]
     pub fn working_in(&self, parameters: &Parameters, row: usize, eta: f64) -> (f64, f64) {
+        if self.family.latent().is_some() {
+            return parameters.observed_working(self.observation(row), row, eta);
+        }
         let family = parameters.in_row(row, self.observation(row).trials);
         Problem { family, ..*self }.working(row, family.link.mean(eta))
     }

@@ -1,5 +1,6 @@
 //! Generalized linear models.
 
+mod intervals;
 mod irls;
 mod newton;
 mod notes;
@@ -19,7 +20,9 @@ use super::family::Observation;
 use super::frame::Frame;
 use super::predict::linear_predictor;
 use super::robust;
-use super::{Covariance, Estimates, Exponential, Family, Fit, Likelihood, Linearized, Link, Model, Sample, Spec};
+use super::{
+    Covariance, Estimates, Exponential, Family, Fit, Likelihood, Linearized, Link, Model, Ratings, Sample, Spec,
+};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
 use crate::design::ModelMatrix;
@@ -40,6 +43,7 @@ pub struct Generalized {
     /// The family, with the estimates of its constant parameters.
     pub family: Family,
     pub terms: Arc<[ParameterTerms]>,
+    pub ratings: Option<Arc<Ratings>>,
     pub parameters: Parameters,
     pub estimates: Option<ParameterEstimates>,
     pub offset: Option<Vec<f64>>,
@@ -54,11 +58,12 @@ pub struct Generalized {
 
 impl Generalized {
     pub fn layout(&self) -> Layout<'_> {
-        Layout::new(self.family, &self.terms)
+        Layout::new(self.family, &self.terms, self.ratings.as_deref())
     }
 
     pub fn observation(&self, sample: &Sample, row: usize) -> Observation {
-        Observation { y: sample.response.values[row], weight: sample.weight(row), trials: self.trials_in(row) }
+        let ends = sample.response.intervals.as_ref().map(|all| all[row]);
+        Observation { y: sample.response.values[row], weight: sample.weight(row), trials: self.trials_in(row), ends }
     }
 
     /// The distribution of one row.
@@ -74,6 +79,9 @@ impl Generalized {
     /// The mean of the response in each row.
     pub(super) fn fitted(&self) -> Vec<f64> {
         let (family, predictor) = (self.family, &self.predictor);
+        if let Some(thresholds) = self.thresholds() {
+            return by_row(predictor.len(), |row| thresholds.mean(predictor[row]));
+        }
         let logs = self.parameters.log_jets(None, None);
         match family.has_own_mean() {
             true => by_row(predictor.len(), |row| family.expectation(predictor[row].into(), &logs.in_row(row)).value),
@@ -178,7 +186,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let likelihood = log.map(|log| Likelihood {
         log,
         parameters: columns.len() + problem.layout().count(),
-        n: y.len(),
+        n: observed.count(),
         is_maximum: !firth,
         is_restricted: false,
     });

@@ -73,7 +73,8 @@ impl Newton<'_> {
         };
         let held = parameters.log_jets(None, None);
         let moving: Vec<_> = free().map(|k| (k, parameters.log_jets(None, Some(k.place)))).collect();
-        let pairs = free().flat_map(|j| free().filter(move |k| k.place <= j.place).map(move |k| (j, k)));
+        let pairs = free()
+            .flat_map(|j| free().filter(move |k| k.coordinates.start <= j.coordinates.start).map(move |k| (j, k)));
         let pairs: Vec<_> = pairs.map(|(j, k)| (j, k, parameters.log_jets(Some(j.place), Some(k.place)))).collect();
         let axes = |own: &FreeParameter| rank + own.coordinates.start..rank + own.coordinates.end;
 
@@ -95,14 +96,14 @@ impl Newton<'_> {
                 weighted.col_as_slice_mut(index).iter_mut().for_each(|entry| *entry *= -kernel.aa);
                 for (k, logs) in &moving {
                     let mixed = log_kernel(moving_eta, &logs.in_row(row)).ab;
-                    for (axis, entry) in axes(k).zip(k.row(row)) {
+                    for (axis, entry) in axes(k).zip(k.row(row)).filter(|(_, entry)| **entry != 0.0) {
                         add_scaled(&mut sum.information.col_as_slice_mut(axis)[..rank], -mixed * entry, x);
                     }
                 }
                 for (j, k, logs) in &pairs {
                     let logs = logs.in_row(row);
                     let log = log_kernel(predictor[index].into(), &logs) + saturated(&logs);
-                    for (axis, entry) in axes(j).zip(j.row(row)) {
+                    for (axis, entry) in axes(j).zip(j.row(row)).filter(|(_, entry)| **entry != 0.0) {
                         add_scaled(&mut sum.information.col_as_slice_mut(axis)[axes(k)], -log.ab * entry, k.row(row));
                         sum.score[axis] += if j.place == k.place { log.a * entry } else { 0.0 };
                     }
@@ -183,6 +184,9 @@ impl Newton<'_> {
 impl Problem<'_> {
     /// `columns` are the columns that are not aliased.
     pub fn rough_fit(&self, columns: &[usize]) -> Result<RoughFit> {
+        if let Some(latent) = self.family.latent() {
+            return self.rough_fit_of_intervals(latent, columns);
+        }
         let rough = Problem { family: self.family.nearest_exponential(), ..*self };
         let mut solution = rough.irls(None)?;
         let predictor = self.predictor(&solution.coefficients)?;
@@ -198,6 +202,18 @@ impl Problem<'_> {
         }
         let layout = self.layout();
         Ok(RoughFit { solution, separation, starts: starts.iter().map(|logs| layout.constant(logs)).collect() })
+    }
+
+    /// A rough fit moved to the maximum, if the search reaches one.
+    pub(super) fn polished(&self, mut rough: RoughFit) -> Result<RoughFit> {
+        let basis = &rough.solution.r_factor;
+        let newton = Newton { problem: *self, layout: self.layout(), basis, separation: rough.separation.as_ref() };
+        let start = [&basis.rotate(&rough.solution.coefficients)[..], &rough.starts[0]].concat();
+        if let Ok((point, _)) = newton.maximize(start) {
+            let (effects, coordinates) = point.split_at(basis.rank());
+            (rough.solution.coefficients, rough.starts) = (basis.solve(effects), vec![coordinates.to_vec()]);
+        }
+        self.progress.check().map(|()| rough)
     }
 
     /// The maximum by Newton's method. Its deviance is minus twice the log likelihood, since the family's parameters
@@ -217,12 +233,22 @@ impl Problem<'_> {
                 (point, maximum) = (limit, at_limit);
             }
         }
-        let flat = || {
-            error!("the {} fit did not converge: its likelihood is flat", self.family.name()).hint("try fewer terms")
+        let flat = || match self.family.is_for_censoring() {
+            true => error!("the scale of the {} fit cannot be estimated: it goes to 0 or infinity", self.family.name())
+                .hint("the terms may meet every interval and exact value at once; try fewer terms"),
+            false => error!("the {} fit did not converge: its likelihood is flat", self.family.name())
+                .hint("try fewer terms"),
         };
+        if let Some(separation) = &rough.separation {
+            maximum.information +=
+                separation.anchors(point.len(), |own, others| [basis.rotate(own), others.to_vec()].concat());
+        }
         let (own, shared, _, of_parameters) = maximum.information.as_ref().split_at(rank, rank);
         let (estimates, lost) =
             ParameterEstimates::new(&point[rank..], of_parameters, shared, FLAT).ok_or_else(flat)?;
+        if self.family.is_for_censoring() && self.terms.is_empty() && estimates.flat.ncols() > 0 {
+            return Err(flat());
+        }
         let inverse = Cholesky::new(own - lost).ok_or_else(flat)?.inverse();
 
         let coefficients = basis.solve(&point[..rank]);

@@ -52,12 +52,14 @@ fn separation(model: &Model) -> Option<Note> {
         };
         format!("{} is {limit}", estimates.names[column])
     };
-    let rows = estimates.separation.as_ref()?.count();
-    let message = format!(
-        "separation: the model predicts {} perfectly, so {}",
-        counted(rows, "row"),
-        listing(estimates.limits.iter().map(describe), 12)
-    );
+    let rows = counted(estimates.separation.as_ref()?.count(), "row");
+    let limits = estimates.limits.iter().filter(|limit| limit.0 >= model.first_reported());
+    let cause = match model.family() {
+        family if family.is_ordinal() => "the terms rule some classes out for some rows".into(),
+        family if family.is_for_censoring() => format!("{rows} of some group are all censored on one side"),
+        _ => format!("the model predicts {rows} perfectly"),
+    };
+    let message = format!("separation: {cause}, so {}", listing(limits.map(describe), 12));
     let parts = &model.spec.parts;
     if parts.has_robust_errors() {
         return Some(Note::warning("separation", message));
@@ -120,7 +122,8 @@ fn frequency_weights(model: &Model) -> Option<Note> {
         family.name(),
         rounded_text(total, 6)
     );
-    Some(Note::warning("frequency_weights", message))
+    // Ratings often come as a table of counts.
+    Some(Note { warns: !family.is_ordinal(), ..Note::warning("frequency_weights", message) })
 }
 
 fn infinite_parameters(family: Family) -> Vec<Note> {

@@ -29,6 +29,7 @@ impl Generalized {
         progress: &Progress,
     ) -> Result<(Vec<Table>, Vec<Note>)> {
         let (mut tables, mut notes) = (Vec::new(), Vec::new());
+        tables.extend(self.thresholds().map(|own| own.table(estimates, level, progress)).transpose()?);
         let Some(all) = self.estimates.as_ref().filter(|_| !self.terms.is_empty()) else { return Ok((tables, notes)) };
         let covariance = all.covariance(estimates);
         for parameter in &self.layout().free {

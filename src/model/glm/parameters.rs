@@ -1,6 +1,7 @@
 //! The parameters of a family beside its mean. The log of each is a constant, or has a linear predictor of its own, as
 //! `dispersion =` and `zero =` give it. A search moves their **coordinates**: the log of a constant parameter, or the
-//! coefficients of orthogonal columns whose entries are about 1.
+//! coefficients of orthogonal columns whose entries are about 1. The thresholds of [`Ratings`] are two parameters of each
+//! row, which share their coordinates and stand in the place of logs.
 
 use std::ops::Range;
 
@@ -11,8 +12,8 @@ use crate::data::eval::Scope;
 use crate::design::ModelMatrix;
 use crate::error;
 use crate::error::Result;
-use crate::model::Estimates;
-use crate::model::family::{Family, MOST_PARAMETERS, Parameter};
+use crate::model::family::{Family, MOST_PARAMETERS, Observation, Parameter};
+use crate::model::{Estimates, Ratings};
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Jet, RFactor, RowBlocks, by_row, memory, regress};
 use crate::progress::Progress;
@@ -81,17 +82,32 @@ pub struct FreeParameter<'a> {
     pub about: &'static Parameter,
     pub coordinates: Range<usize>,
     pub terms: Option<&'a ParameterTerms>,
+    /// The classes, for the lower or the upper threshold of each row.
+    ratings: Option<&'a Ratings>,
 }
 
 impl FreeParameter<'_> {
     /// The derivatives of the log of the parameter in a row, by its coordinates.
     #[inline]
     pub fn row(&self, row: usize) -> &[f64] {
-        self.terms.map_or(&[1.0], |terms| terms.basis.col_as_slice(row))
+        match self.ratings {
+            Some(ratings) => ratings.map.col_as_slice(ratings.classes[row] as usize + self.index),
+            None => self.terms.map_or(&[1.0], |terms| terms.basis.col_as_slice(row)),
+        }
+    }
+
+    /// Whether the parameter is the same in every row.
+    pub fn is_constant(&self) -> bool {
+        self.terms.is_none() && self.ratings.is_none()
     }
 
     /// The gradient by the coordinates, from that by the log of the parameter in each row.
     pub fn gradient(&self, by_log: &[f64]) -> Vec<f64> {
+        if let Some(Ratings { classes, map, .. }) = self.ratings {
+            let mut by_end = Mat::<f64>::zeros(map.ncols(), 1);
+            classes.iter().zip(by_log).for_each(|(&class, own)| by_end[(class as usize + self.index, 0)] += own);
+            return (map * by_end).col_as_slice(0).to_vec();
+        }
         let Some(terms) = self.terms else { return vec![crate::num::summary::sum(by_log)] };
         (&terms.basis * MatRef::from_column_major_slice(by_log, by_log.len(), 1)).col_as_slice(0).to_vec()
     }
@@ -104,13 +120,14 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(family: Family, terms: &'a [ParameterTerms]) -> Layout<'a> {
+    pub fn new(family: Family, terms: &'a [ParameterTerms], ratings: Option<&'a Ratings>) -> Layout<'a> {
         let mut end = 0;
         let free = family.free().enumerate().map(|(place, index)| {
             let terms = terms.iter().find(|terms| terms.index == index);
             let start = end;
             end += terms.map_or(1, |terms| terms.basis.nrows());
-            FreeParameter { place, index, about: &family.kind.parameters[index], coordinates: start..end, terms }
+            let coordinates = ratings.map_or(start..end, |ratings| 0..ratings.map.nrows());
+            FreeParameter { place, index, about: &family.kind.parameters[index], coordinates, terms, ratings }
         });
         Layout { family, free: free.collect() }
     }
@@ -136,8 +153,13 @@ impl<'a> Layout<'a> {
     }
 
     pub fn at(&self, coordinates: &[f64]) -> Parameters {
-        let constant = |own: &FreeParameter| if own.terms.is_some() { 0.0 } else { coordinates[own.coordinates.start] };
+        let constant = |own: &FreeParameter| if own.is_constant() { coordinates[own.coordinates.start] } else { 0.0 };
         let varying = self.free.iter().filter_map(|own| {
+            if let Some(ratings) = own.ratings {
+                let ends = ratings.ends(&coordinates[own.coordinates.clone()]);
+                let of_rows = ratings.classes.iter().map(|&class| ends[class as usize + own.index]);
+                return Some((own.index, Numbers::new(of_rows.collect())));
+            }
             let basis = &own.terms?.basis;
             let log = |row: usize| dot(basis.col_as_slice(row), &coordinates[own.coordinates.clone()]);
             Some((own.index, Numbers::new(by_row(basis.ncols(), log))))
@@ -164,6 +186,21 @@ impl Parameters {
     /// [`Family::log_jets`] for each row.
     pub fn log_jets(&self, a: Option<usize>, b: Option<usize>) -> Logs<'_> {
         Logs { constant: self.family.log_jets(a, b), varying: &self.varying }
+    }
+
+    /// A row's working residual and working weight, from the observed information. That is never negative for the
+    /// interval of a latent variable, and the expected would need to know how rows come to be censored.
+    pub fn observed_working(&self, observation: Observation, row: usize, eta: f64) -> (f64, f64) {
+        /// A row keeps this share of the weight that an exact value would have, so that no column is lost.
+        const LEAST_SHARE: f64 = 1e-9;
+        if !eta.is_finite() {
+            return (0.0, 0.0);
+        }
+        let log =
+            self.family.log_kernel(observation, Jet::variable(eta, 1.0, 0.0), &self.log_jets(None, None).in_row(row));
+        let of_exact = observation.weight / self.in_row(row, 1.0).variance(self.family.link.mean(eta));
+        let weight = (-log.aa).max(LEAST_SHARE * of_exact);
+        (log.a / weight, weight)
     }
 
     /// The distribution of one row, which has this number of trials.
@@ -210,6 +247,10 @@ impl ParameterEstimates {
     /// coefficients lose of their information, since the coordinates are estimates.
     pub fn new(coordinates: &[f64], own: MatRef<f64>, shared: MatRef<f64>, flat: f64) -> Option<(Self, Mat<f64>)> {
         let count = coordinates.len();
+        if count == 0 {
+            let rank = shared.nrows();
+            return Some((ParameterEstimates::undetermined(coordinates, rank), Mat::zeros(rank, rank)));
+        }
         let eigen = own.self_adjoint_eigen(Side::Lower).ok()?;
         let (curved, level): (Vec<usize>, Vec<usize>) = (0..count).partition(|&k| eigen.S()[k] > flat);
         let axes = Mat::from_fn(count, curved.len(), |i, k| eigen.U()[(i, curved[k])] / eigen.S()[curved[k]].sqrt());

@@ -9,7 +9,7 @@ use crate::error;
 use crate::error::{Result, listing};
 use crate::model::family::Observation;
 use crate::model::frame::Frame;
-use crate::model::{Family, Response, Sample, Support};
+use crate::model::{Family, Ratings, Response, Sample, Support};
 use crate::num::summary::sum;
 use crate::num::{NoColumns, RowBlocks};
 use crate::progress::Progress;
@@ -31,6 +31,9 @@ pub struct Observed {
 
 impl Observed {
     pub fn new(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
+        if family.is_ordinal() {
+            return Observed::of_ratings(frame, family.with_thresholds(), data, scope);
+        }
         let expr = &frame.response.written;
         let rows = &frame.selection.rows;
         let is_binomial = family.is_binomial();
@@ -85,8 +88,10 @@ impl Observed {
                 terms.push(ParameterTerms::new(name, index, matrix, scope.progress)?);
             }
         }
-        let response = if family.is_discrete() {
-            Response::plain(expr, values)
+        let response = if family.is_discrete() || frame.intervals.is_some() {
+            let mut response = Response::plain(expr, values);
+            response.intervals.clone_from(&frame.intervals);
+            response
         } else {
             Response::new(expr, values, rows, scope)?
         };
@@ -113,6 +118,48 @@ impl Observed {
             scope.note(Note::warning("fractional_counts", message).persisting());
         }
         Ok(observed)
+    }
+
+    fn of_ratings(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
+        /// On more rows than this a threshold is seldom infinite, and a fit to find out would be felt.
+        const MOST_ROWS_TO_PROBE: usize = 20_000;
+        if !frame.matrix.design.formula.intercept {
+            let error = error!("the thresholds of an ordinal fit are its intercepts, so the formula cannot drop them");
+            return Err(error.hint("leave out the 0 or the - 1").at(frame.spec.formula.span));
+        }
+        let selection = &frame.selection;
+        let observed = |ratings: Ratings| {
+            let mut response = Response::plain(&frame.response.written, ratings.values());
+            response.ratings = Some(Arc::new(ratings));
+            let sample = selection.sample(data, response);
+            Observed {
+                sample,
+                family,
+                terms: Arc::default(),
+                trials: None,
+                event: None,
+                lacks_trials: false,
+                are_whole: true,
+            }
+        };
+        let ratings = Ratings::new(&frame.response, &selection.rows, selection.weights.as_ref(), scope)?;
+        if selection.rows.len() > MOST_ROWS_TO_PROBE {
+            return Ok(observed(ratings));
+        }
+        let centred = observed(ratings.clone());
+        let problem = centred.problem(&frame.matrix, frame.offset.as_deref(), scope.progress);
+        let separation = problem.rough_fit(&problem.base()?.kept)?.separation;
+        Ok(if separation.is_some_and(|own| own.moves_thresholds()) {
+            observed(ratings.zero_at_middle())
+        } else {
+            centred
+        })
+    }
+
+    /// The number of observations, for BIC. The weights of ratings are counts of them.
+    pub fn count(&self) -> usize {
+        let weights = self.sample.weights.as_ref().filter(|_| self.family.is_ordinal());
+        weights.map_or(self.sample.len(), |weights| sum(weights).round().max(1.0) as usize)
     }
 
     /// One trial cannot vary more than a binomial's, nor can its failure be told from an extra zero.
@@ -157,11 +204,12 @@ impl Observed {
                 y: self.sample.response.values[row],
                 weight: self.sample.weight(row),
                 trials: self.trials(row),
+                ends: None,
             };
             if family.is_binomial() && own.trials != 1.0 {
                 let trials = own.trials.round_ties_even();
                 let y = (own.trials * own.y).round_ties_even() / trials.max(1.0);
-                own = Observation { y, weight: own.weight / own.trials * trials, trials };
+                own = Observation { y, weight: own.weight / own.trials * trials, trials, ends: None };
             }
             let deviance = own.weight * family.deviance(own.y, family.link.mean(predictor[row])) / family.dispersion();
             if own.weight > 0.0 { family.kind.distribution.saturated(own, &logs).value - deviance / 2.0 } else { 0.0 }
@@ -182,6 +230,7 @@ impl Observed {
         Generalized {
             family,
             terms: self.terms.clone(),
+            ratings: self.sample.response.ratings.clone(),
             parameters,
             estimates,
             offset,

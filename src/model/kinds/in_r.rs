@@ -24,6 +24,8 @@ impl InR {
     /// The counterpart of a model with these parts: its kind's, unless an option needs another package.
     pub fn of(parts: &Parts) -> Option<&'static InR> {
         match (InR::is_by_nlme(parts), parts.has_random_terms) {
+            _ if parts.family.is_ordinal() && parts.covariance.is_none() => Some(&CLM),
+            _ if parts.family.is_for_censoring() && parts.covariance.is_none() => Some(&SURVREG),
             (true, true) => Some(&LME),
             (true, false) => Some(&GLS),
             _ if parts.is_kenward_roger => Some(&KENWARD_ROGER),
@@ -65,6 +67,34 @@ const KENWARD_ROGER: InR = InR {
     anova: |_, fit, kind| Ok(format!("anova({fit}, type = {kind}, ddf = \"Kenward-Roger\")").into()),
     means: |_| Some("lmer.df = \"kenward-roger\", pbkrtest.limit = Inf".into()),
     ..GLS
+};
+
+const CLM: InR = InR {
+    call: |model| {
+        let link = Arg::named("link", Expr::text(model.link().name()));
+        Ok((if model.spec.parts.has_random_terms { "clmm" } else { "clm" }, vec![link]))
+    },
+    summary: "summary",
+    names_rows: false,
+    anova: |_, fit, _| {
+        let comment = Some("These tests are by likelihood ratio, of each term that no other contains, after the rest.");
+        Ok(RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment })
+    },
+    prediction: RPrediction::WithStandardErrors,
+    means: |_| None,
+};
+
+const SURVREG: InR = InR {
+    call: |model| {
+        if model.spec.parts.has_random_terms {
+            crate::bail!("R's survreg has no random terms by Laplace's approximation");
+        }
+        let control = Expr::call("survreg.control", [Arg::named("maxiter", Expr::number(200.0))]);
+        Ok(("survreg", vec![Arg::named("dist", Expr::text(model.family().name())), Arg::named("control", control)]))
+    },
+    anova: |_, fit, kind| Ok(usual_anova(fit, kind, "").into()),
+    means: given_df,
+    ..CLM
 };
 
 pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";

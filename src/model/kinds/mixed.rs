@@ -81,6 +81,7 @@ pub static GLMER: ModelKind = ModelKind {
             entry('C', "mixed poisson", "poisson", "the same, for counts"),
             entry('U', "mixed beta", "beta", "the same, for measured shares"),
             entry('Y', "mixed betabinomial", "betabinomial", "the same, for successes in clumps"),
+            entry('X', "mixed ordinal", "ordinal", "the same, for ratings"),
         ]
     },
     roles: Roles { groups: Grouping::Random, ..Roles::USUAL },

@@ -1,5 +1,6 @@
 //! The draft: the model that the marked columns and the chosen options spell, before it is kept.
 
+mod censoring;
 mod cost;
 mod experiment;
 mod grouping;

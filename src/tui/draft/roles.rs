@@ -13,7 +13,7 @@ use crate::tui::fits::{Fit, GROWTH};
 
 #[derive(Clone, Default)]
 pub struct Roles {
-    response: Option<Expr>,
+    pub(super) response: Option<Expr>,
     /// Whether the response came with a binomial model, whose event must then stay as it is.
     has_event: bool,
     pub(super) terms: Vec<Term>,

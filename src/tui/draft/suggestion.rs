@@ -1,6 +1,6 @@
 //! What the data suggests for the draft: a family for the response, and which number columns are labels.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::places::LineCounts;
 use crate::data::eval::Scope;
@@ -8,6 +8,7 @@ use crate::data::{Dataset, Labels, Rows, Values};
 use crate::engine::Workspace;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
+use crate::model::censoring::Censoring;
 use crate::model::numeric_codes::{coded_levels, is_among, is_measure, words};
 use crate::model::{Family, Support};
 use crate::num::distributions::chi_square;
@@ -24,6 +25,9 @@ const MOST_AT_TOP: f64 = 0.15;
 const DISPERSION_LEVEL: f64 = 0.1;
 /// Whole numbers whose variance is significantly below their mean, at this level, are taken for ratings.
 const RATING_LEVEL: f64 = 0.001;
+
+/// The ordinal family is offered for a response with no more values than this.
+const MOST_CLASSES: usize = 30;
 
 /// Words for what is counted.
 const COUNTS: &str = "accident aphid beetle break case claim colonies conidia count death egg event freq frequency \
@@ -54,6 +58,9 @@ pub struct Outcome {
     /// The least and the greatest value, unless the response is one of two outcomes or a `cbind` of them.
     range: Option<(f64, f64)>,
     is_whole: bool,
+    /// Whether the response has more than two values, and few enough for ordered classes.
+    has_classes: bool,
+    is_censored: bool,
 }
 
 impl Suggestion {
@@ -77,6 +84,19 @@ impl Suggestion {
 
 impl Outcome {
     fn of(response: &Expr, data: &Dataset, scope: &Scope) -> Result<Outcome> {
+        if let Ok(Some(censoring)) = Censoring::new(response, false, scope) {
+            let ends = censoring.ends.iter().flatten().copied().filter(|end| end.is_finite());
+            let (low, high) = range(&ends.collect::<Vec<_>>());
+            // A lower end of 0 is open under the families of positive values.
+            let range = Some((if low == 0.0 { f64::MIN_POSITIVE } else { low }, high));
+            let family = family(if response.as_call("Surv").is_some() { "weibull" } else { "lognormal" });
+            return Ok(Outcome {
+                family: family.filter(|_| low >= 0.0),
+                range,
+                is_censored: true,
+                ..Outcome::default()
+            });
+        }
         Ok(match scope.column(response) {
             _ if response.as_call("cbind").is_some() => Outcome::binomial(response, None),
             Ok(Values::Logical(_)) => Outcome::binomial(response, None),
@@ -97,14 +117,20 @@ impl Outcome {
             rewriting: None,
             range: self.range.zip(other.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
             is_whole: self.is_whole && other.is_whole,
+            is_censored: self.is_censored || other.is_censored,
+            has_classes: self.has_classes && other.has_classes,
         }
     }
 
     /// Whether a family that was chosen for another response can stay. No family is the linear model.
     pub fn suits(&self, family: Option<Family>) -> bool {
+        if self.is_censored && family.is_some_and(|own| !own.is_linear() && !own.is_for_censoring()) {
+            return false;
+        }
         let is_binomial = self.family.is_some_and(|own| own.is_binomial());
         match (family.unwrap_or(Family::GAUSSIAN).kind.support, self.range) {
             (Support::Proportions, range) => is_binomial || range.is_some_and(|(low, high)| low >= 0.0 && high <= 1.0),
+            (Support::Ratings, _) => self.has_classes,
             (_, None) => false,
             (Support::UnitInterval, Some((low, high))) => !self.is_whole && low >= 0.0 && high <= 1.0,
             (Support::Real, _) => true,
@@ -125,7 +151,12 @@ impl Outcome {
     /// The event is the second level, as in R, unless the words say otherwise. It is written out unless it is plain.
     fn of_labels(response: &Expr, labels: &Labels) -> Outcome {
         let used = labels.used_in(&Rows::All(labels.codes.len()));
-        let [first, second] = &used.levels[..] else { return Outcome::default() };
+        let [first, second] = &used.levels[..] else {
+            let has_classes = (3..=MOST_CLASSES).contains(&used.levels.len());
+            // Only an order that was set makes the choice. Levels such as varieties have none.
+            let family = family("ordinal").filter(|_| has_classes && labels.is_ordered);
+            return Outcome { family, has_classes, ..Outcome::default() };
+        };
         let says = |level: &str, list: &str| is_among(&level.to_lowercase(), list);
         if response.as_name().is_none() || says(second, "yes y true present 1") {
             return Outcome::binomial(response, None);
@@ -148,7 +179,10 @@ impl Outcome {
                 return Outcome::with_event(response, Expr::number(high));
             }
         }
-        let measured = Outcome { range: Some((low, high)), is_whole, ..Outcome::default() };
+        let mut distinct = HashSet::new();
+        let is_few = values.iter().all(|value| !distinct.insert(value.to_bits()) || distinct.len() <= MOST_CLASSES);
+        let has_classes = is_few && distinct.len() > 2 && 2 * distinct.len() <= values.len();
+        let measured = Outcome { range: Some((low, high)), is_whole, has_classes, ..Outcome::default() };
         let Some(name) = response.as_name().filter(|_| is_whole && 0.0 <= low && low < high) else { return measured };
         let words = words(name);
         let is_named = words.iter().any(|word| is_among(word, COUNTS));

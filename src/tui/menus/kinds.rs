@@ -219,6 +219,20 @@ const SETTINGS: &[Setting] = &[
         ..argument!('t', "trials", "how many the response is out of")
     },
     Setting {
+        applies: Roles::may_be_censored,
+        value: |roles| roles.censoring("Surv").cloned(),
+        offers: |state| columns(state, |kind| matches!(kind, Type::Number | Type::Logical)),
+        set: |state, value| state.session.change_roles(|roles| roles.set_censoring("Surv", value)),
+        ..argument!('!', "event", "1 if the time ended in it, 0 if it was cut short")
+    },
+    Setting {
+        applies: Roles::may_be_censored,
+        value: |roles| roles.censoring("censored").cloned(),
+        offers: numbers,
+        set: |state, value| state.session.change_roles(|roles| roles.set_censoring("censored", value)),
+        ..argument!('u', "up to", "the response is only a lower end; NA is open")
+    },
+    Setting {
         applies: |roles| roles.method.has_free_terms(),
         value: |roles| roles.offset().cloned(),
         offers: |state| {
@@ -249,7 +263,7 @@ pub fn popup(state: &State) -> Popup {
         }
     };
     let mut entries = entries();
-    // The families for proportions beyond the binomial are offered where the response is of their kind.
+    // The families for proportions, ratings and times are offered where the response is of their kind.
     let is_offered = |family: Family| {
         let is_special = family.exponential().is_none() && family.kind.support != Support::Real;
         !is_special

@@ -40,6 +40,8 @@ const TABS: [Offer; MORE_TAB] =
 /// Row by row, the residuals of a binary fit are two bands whose variance says nothing.
 const BINARY_TABS: [Offer; MORE_TAB] =
     [RESIDUALS, ('o', "observed", "Calibration", "observed shares against fitted ones"), ROC, LEVERAGE, FIT];
+const RATING_TABS: [Offer; MORE_TAB] =
+    [RESIDUALS, QQ, ('S', "shares", "Shares", "of each class, observed and fitted"), LEVERAGE, FIT];
 /// A nonlinear model is first of all its curve.
 const CURVE_TABS: [Offer; MORE_TAB] = [FIT, TABS[0], TABS[1], TABS[2], TABS[3]];
 const ACF: Offer = ('u', "acf", "Autocorrelation", "of the residuals within subjects, by lag");
@@ -125,6 +127,7 @@ fn offers(state: &State) -> Vec<Offer> {
         Some(fit) if fit.is_curve() => CURVE_TABS,
         Some(fit) if fit.model.trial().is_some() => TRIAL_TABS,
         Some(fit) if fit.model.spec.parts.correlation.is_some() => SERIES_TABS,
+        Some(fit) if fit.model.family().is_ordinal() => RATING_TABS,
         _ if state.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };

@@ -209,6 +209,18 @@ fn crossing(table: &Table, row: usize, level: f64, room: Room) -> Option<Vec<Lin
     Some(Line::pack(parts.map(|part| part.spell(room.charset)), 2, room.width))
 }
 
+/// The probability of each class, with its interval.
+fn classes(labels: &[String], table: &Table, room: Room) -> Vec<Line> {
+    let class = |(row, label): (usize, &String)| {
+        let figure = |name: &str| Some(number(table.field(name)?.cells.get(row).number(), Format::Decimals(3)));
+        let line = Line::new(format!("P({label}) "), Ink::Title).with(figure("fit")?, Ink::Accent);
+        Some(line.with(format!(" ({} to {})", figure("lower")?, figure("upper")?), Ink::Label).spell(room.charset))
+    };
+    let parts: Vec<Line> = labels.iter().enumerate().filter_map(class).collect();
+    let width = parts.iter().map(Line::width).max().unwrap_or(0);
+    Line::pack(parts.into_iter().map(|part| part.pad(width)), 2, room.width)
+}
+
 /// The prediction with each interval that the model has, on its own scale and on that of the data.
 fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress) -> Result<Vec<Line>> {
     let report = snapshot.run(&statement.to_string(), progress)?.item.report;
@@ -222,11 +234,15 @@ fn answer(snapshot: &Snapshot, statement: Expr, room: Room, progress: &Progress)
         Some(number(value, Format::Figure))
     };
     let model = &named.model;
+    if let Some((ratings, table)) = model.sample.response.ratings.as_ref().zip(report.tables.first()) {
+        let notes = text::notes(&report.notes, room.width, room.charset);
+        return Ok([classes(&ratings.labels, table, room), notes].concat());
+    }
     let response = &named.model.sample.response;
     let event = model.fit.generalized().and_then(|generalized| generalized.event.as_ref());
     // Taken back through a transform, a mean becomes a median.
-    let scales =
-        [("_original", format!("median {}", response.original().0)), ("", event.unwrap_or(&response.label).clone())];
+    let own = if model.family().is_for_censoring() { "median" } else { event.unwrap_or(&response.label) };
+    let scales = [("_original", format!("median {}", response.original().0)), ("", own.to_owned())];
     let row = |(scale, label): (&str, String)| {
         let intervals = INTERVALS.iter().filter_map(|(pair, name)| {
             let [low, high] = ["lower", "upper"].map(|end| figure(&format!("{end}{pair}"), scale));

@@ -82,10 +82,21 @@ impl<R: RandomEffects> Laplace<'_, R> {
             Ok(k) if point[axis].is_finite() => (by_variance[k].whole[axis] - here.whole[axis]) / STEP,
             _ => 0.0,
         };
-        let own = self.information(mode)
+        let mut own = self.information(mode)
             + Mat::from_fn(rank, rank, |i, j| (of_determinant(i, j) + of_determinant(j, i)) / 4.0);
-        let variances = Mat::from_fn(first, first, |i, k| (second(i, k) + second(k, i)) / 4.0);
-        let shared = Mat::from_fn(rank, first, |i, k| second(first + i, k) / 2.0);
+        let mut variances = Mat::from_fn(first, first, |i, k| (second(i, k) + second(k, i)) / 4.0);
+        let mut shared = Mat::from_fn(rank, first, |i, k| second(first + i, k) / 2.0);
+        if let Some(separation) = &self.separation {
+            let anchors = separation.anchors(point.len(), |coefficients, thresholds| {
+                let along = self.rotation.transpose() * column(&self.finite.rotate(coefficients));
+                let along = along / self.rotation.col(0).squared_norm_l2();
+                [&vec![0.0; self.count], thresholds, along.col_as_slice(0)].concat()
+            });
+            let (of_variances, _, of_both, of_coefficients) = anchors.as_ref().split_at(first, first);
+            variances += of_variances;
+            shared += of_both;
+            own += of_coefficients;
+        }
         let estimates = ParameterEstimates::new(&point[..first], variances.as_ref(), shared.as_ref(), FLAT);
         Ok(estimates.map(|(estimates, lost)| (own - lost, estimates)))
     }
@@ -165,7 +176,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let likelihood = Likelihood {
             log: -mode.deviance / 2.0,
             parameters: self.variance_count() + self.base.rank(),
-            n: residuals.len(),
+            n: observed.count(),
             is_maximum: true,
             is_restricted: false,
         };

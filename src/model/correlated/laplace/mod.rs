@@ -200,7 +200,7 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
         let mut bounds = bounds.to_vec();
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
-        for axis in self.layout.free.iter().filter(|own| own.terms.is_none()).map(|own| own.coordinates.start) {
+        for axis in self.layout.free.iter().filter(|own| own.is_constant()).map(|own| own.coordinates.start) {
             bounds[self.count + axis] = (self.start[axis] - LARGEST_LOG_CHANGE, self.start[axis] + LARGEST_LOG_CHANGE);
         }
         let restart = |own: &Vec<f64>| [&starts[0][..], own, &self.start[own.len()..]].concat();
@@ -228,8 +228,11 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
 }
 
 /// The scale of the linear predictor: the typical size of a rough fit's working residuals where the link keeps the
-/// units of the response, else 1.
+/// units of the response, else 1. A family for censoring has a scale of its own.
 fn link_scale(rough: Problem, predictor: &[f64]) -> f64 {
+    if rough.family.is_for_censoring() {
+        return rough.family.parameters()[0];
+    }
     if !matches!(rough.family.link, Link::Identity | Link::Inverse | Link::InverseSquare | Link::Sqrt) {
         return 1.0;
     }

@@ -165,6 +165,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let left: Vec<f64> = free.iter().zip(&rows.scores).map(|(free, score)| free - score).collect();
         add_scaled(&mut whole, 1.0, &self.random.covariance_gradient(factor, parameters, &left, &rows.scores));
         let of_family = self.parameters(point);
+        whole.resize(self.variance_count(), 0.0);
         for parameter in &self.layout.free {
             let logs = of_family.log_jets(None, Some(parameter.place));
             let term = |row: usize| {
@@ -172,7 +173,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
                 absorbed[row] * log.ab - variances[row] * log.aab - 2.0 * (log.b + self.saturated(row, &logs).b)
             };
             let terms: Vec<f64> = by_row(held.len(), term);
-            whole.extend(parameter.gradient(&terms));
+            add_scaled(&mut whole[self.count..][parameter.coordinates.clone()], 1.0, &parameter.gradient(&terms));
         }
         let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
         let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();
