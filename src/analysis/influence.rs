@@ -35,8 +35,8 @@ impl Influence {
             .map_or_else(|| model.leverage(progress), |case_influence| Ok(case_influence.leverage.clone()))?;
         let (pearson, deviance) =
             match case_influence.as_ref().and_then(|case_influence| case_influence.residuals.as_ref()) {
-                Some(residuals) => (residuals.clone(), residuals.clone()),
-                None => (model.pearson_residuals(), model.deviance_residuals()),
+                Some(residuals) if model.family().latent().is_none() => (residuals.clone(), residuals.clone()),
+                _ => (model.pearson_residuals(), model.deviance_residuals()),
             };
         let scale = model.estimates.scale;
         let rank = model.effective_df();

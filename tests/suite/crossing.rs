@@ -32,14 +32,17 @@ const ARGUMENTS: [(&str, &str); 15] = [
 const VARIANTS: [(&str, &str); 3] =
     [("correlation", "ar1(row() | a)"), ("dispersion", "~ t"), ("df", "'kenward-roger'")];
 
-/// Terms for the parameters of a family, each with a response that suits it.
-const PARAMETER_TERMS: [(&str, &str, &str); 6] = [
+/// Terms for the parameters of a family, and special forms of a family, each with a response that suits it.
+const PARAMETER_TERMS: [(&str, &str, &str); 9] = [
     ("ifelse(row() %% 4 == 0, 0, nb)", "poisson", ", zero = ~ x"),
     ("ifelse(row() %% 4 == 0, 0, nb + 3)", "negbin", ", zero = ~ 1, dispersion = ~ x"),
     ("cbind(s * (row() %% 4 > 0), 20)", "binomial", ", zero = ~ t"),
     ("exp(z / 4)", "Gamma(link = 'log')", ", dispersion = ~ t"),
     ("plogis(z / 4)", "beta", ", dispersion = ~ t"),
     ("(s / 8)", "beta", ""),
+    ("censored(floor(z), ceiling(z))", "gaussian", ""),
+    ("Surv(pmin(exp(z / 4), 4), z < 4 * log(4))", "weibull", ""),
+    ("censored(ifelse(z < 0, NA, exp(z / 4)), pmax(exp(z / 4), 1))", "lognormal", ", dispersion = ~ t"),
 ];
 
 fn takes(verb: &Verb, name: &str) -> bool {
@@ -67,7 +70,7 @@ impl Condition {
         terms: "",
         arguments: "",
         held: "",
-        families: &[None, Some("binomial"), Some("poisson")],
+        families: &[None, Some("binomial"), Some("poisson"), Some("ordinal")],
     };
 }
 
@@ -98,7 +101,11 @@ impl Fitted {
     }
 
     fn under(condition: &Condition, verb: &'static Verb, family: Option<&str>, option: &str) -> Option<Fitted> {
-        let responses = if family.is_some() { &RESPONSES[..] } else { &[condition.response] };
+        let responses = match family {
+            Some("ordinal") => &["s"],
+            Some(_) => &RESPONSES[..],
+            None => &[condition.response],
+        };
         Fitted::of(condition, verb, responses, family, option)
     }
 
@@ -140,6 +147,18 @@ impl Fitted {
     fn coefficients(&mut self, statement: &str) -> Vec<f64> {
         numbers(&self.run(statement), "coefficients", "estimate")
     }
+}
+
+/// The predicted mean of each row. For ratings it comes from the probability of each.
+fn predicted(report: &Value) -> Vec<f64> {
+    let fit = numbers(report, "predictions", "fit");
+    if report["tables"]["predictions"][0].get("level").is_none() {
+        return fit;
+    }
+    let ratings: Vec<f64> =
+        cells(report, "predictions", "level").iter().map(|level| level.as_str().unwrap().parse().unwrap()).collect();
+    let pairs: Vec<(f64, f64)> = ratings.into_iter().zip(fit).collect();
+    pairs.chunk_by(|a, b| a.0 < b.0).map(|row| row.iter().map(|(rating, p)| rating * p).sum()).collect()
 }
 
 fn kinds() -> impl Iterator<Item = &'static Verb> {
@@ -210,13 +229,12 @@ fn predictions_at_the_data_are_the_fitted_values() {
         if takes(fit.verb, "nugget") && fit.statement.contains("family") {
             fit.run("m = update(m, nugget = FALSE)");
         }
-        let own = numbers(&fit.run("predict(m)"), "predictions", "fit");
-        assert_close(&numbers(&fit.run("predict(m, filter(TRUE))"), "predictions", "fit"), &own, 1e-6);
+        let own = predicted(&fit.run("predict(m)"));
+        assert_close(&predicted(&fit.run("predict(m, filter(TRUE))")), &own, 1e-6);
         // The fitted values of a linear spatial fit are its trend, which is the prediction for rows with no place.
         let is_trend =
             takes(fit.verb, "coords") && (!fit.statement.contains("family") || fit.statement.contains("gaussian"));
-        let predicted =
-            if is_trend { numbers(&fit.run("predict(m, select(t, x))"), "predictions", "fit") } else { own };
+        let predicted = if is_trend { predicted(&fit.run("predict(m, select(t, x))")) } else { own };
         assert_close(&numbers(&fit.run("fitted(m)"), "values", "value"), &predicted, 1e-6);
     }
 }
@@ -226,9 +244,14 @@ fn a_contrast_is_a_coefficient_under_another_reference_level() {
     for mut fit in fits() {
         let Ok(means) = fit.session.try_run("means(m, t)") else { continue };
         let refit = fit.run(&fit.statement.replace("~ t", "~ relevel(t, ref = 'C')"));
+        let first = usize::from(cells(&refit, "coefficients", "term")[0] == "(Intercept)");
         for field in ["estimate", "std_error"] {
             // The pairs are A - B, A - C and B - C.
-            assert_close(&numbers(&means, "pairs", field)[1..], &numbers(&refit, "coefficients", field)[1..3], 2e-3);
+            assert_close(
+                &numbers(&means, "pairs", field)[1..],
+                &numbers(&refit, "coefficients", field)[first..first + 2],
+                2e-3,
+            );
         }
     }
 }
@@ -256,7 +279,7 @@ fn weights_of_two_give_the_coefficients_of_doubled_rows() {
 fn mean_prediction(fit: &mut Fitted, change: &str) -> f64 {
     let mut session = fit.session.clone();
     session.run(&format!("mutate({change})"));
-    let predicted = numbers(&session.run("predict(m, select(t, x, w, u))"), "predictions", "fit");
+    let predicted = predicted(&session.run("predict(m, select(t, x, w, u))"));
     predicted.iter().sum::<f64>() / predicted.len() as f64
 }
 
@@ -285,8 +308,10 @@ fn calibration_undoes_prediction(fit: &mut Fitted, held: &str) {
     let y = row.get("fit_original").unwrap_or(&row["fit"]);
     let at = if takes(fit.verb, "start") { String::new() } else { format!(", at = list(t = 'B'{held})") };
     let statement = format!("calibrate(m, y = {y}{at})");
-    // The predictor of these fits is of only a part of the response.
-    if fit.statement.contains("zero =") || has_note(&fit.run("summary(m)"), "ordered_beta") {
+    // The predictor of these fits is of only a part of the response, or of a latent variable.
+    if ["zero =", "ordinal", "weibull"].iter().any(|part| fit.statement.contains(part))
+        || has_note(&fit.run("summary(m)"), "ordered_beta")
+    {
         return fit.session.fails(&statement, &["has a predictor only for"]);
     }
     let found = fit.run(&statement);
@@ -309,11 +334,12 @@ fn the_bootstrap_is_about_the_fits_own_estimates(fit: &mut Fitted) {
 }
 
 fn a_test_set_is_scored_by_its_predictions(fit: &mut Fitted) {
-    let predicted = fit.run("predict(m, filter(TRUE))");
+    let report = fit.run("predict(m, filter(TRUE))");
     let is_transformed = fit.statement.contains("log(z");
-    let predicted = numbers(&predicted, "predictions", if is_transformed { "fit_original" } else { "fit" });
-    let column = ["cbind(s", "(nb ~"].iter().position(|left| fit.statement.contains(left));
-    let observed = fit.run(&format!("select(mutate(y = {}), y)", column.map_or("z", |index| ["s / 8", "nb"][index])));
+    let predicted = if is_transformed { numbers(&report, "predictions", "fit_original") } else { predicted(&report) };
+    let column = ["cbind(s", "(nb ~", "(s ~"].iter().position(|left| fit.statement.contains(left));
+    let observed =
+        fit.run(&format!("select(mutate(y = {}), y)", column.map_or("z", |index| ["s / 8", "nb", "s"][index])));
     let errors = numbers(&observed, "rows", "y").into_iter().zip(&predicted).map(|(y, fit)| (y - fit).abs());
     let expected = errors.sum::<f64>() / predicted.len() as f64;
     assert_close(&[stat(&fit.run("cv(m, newdata = whole)"), "mae")], &[expected], 1e-8);

@@ -26,6 +26,7 @@ mod generalized;
 mod geostat;
 mod labels;
 mod language;
+mod latent;
 mod limits;
 mod linear;
 mod log_axes;

@@ -20,6 +20,9 @@ fn with_smooth(plot: Plot, points: Points) -> Plot {
 /// The horizontal axis of residual plots: the fitted values, on the scale of the link if there is one.
 fn fitted_axis(subject: &Subject) -> (String, Series) {
     let model = subject.model;
+    if let Some(ratings) = &model.sample.response.ratings {
+        return (format!("fitted {}", ratings.mean_name()), model.fitted.clone());
+    }
     match model.link() {
         Link::Identity => (subject.fitted_label(), model.fitted.clone()),
         link => (format!("{}, {} scale", subject.fitted_label(), link.name()), model.predictor().clone()),
