@@ -59,6 +59,9 @@ fn clm(call: &Pasted) -> Result<Option<Expr>> {
     args.refuse("nominal", "the terms have one effect at every threshold; plot(which = \"shares\") checks that")?;
     args.refuse("scale", "the latent variable has one scale in all rows")?;
     args.refuse("doFit", "leave it out")?;
+    if call.name == "clmm" && args.get("link").is_some_and(|link| word(link) == "cloglog") {
+        args.refuse("link", "clmm's cloglog can be clm's loglog; glmer(family = ordinal(\"cloglog\")) has clm's")?;
+    }
     let family = ordinal(&mut args, "link")?;
     with_family(args, verb, formula, family)
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::lang::{Arg, Expr, number_text};
-use crate::model::{Family, Model, Parts};
+use crate::model::{Family, Link, Model, Parts};
 
 /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
 pub type RCall = (&'static str, Vec<Arg>);
@@ -71,6 +71,9 @@ const KENWARD_ROGER: InR = InR {
 
 const CLM: InR = InR {
     call: |model| {
+        if model.spec.parts.has_random_terms && model.link() == Link::Cloglog {
+            crate::bail!("some versions of R's clmm fit the loglog link when asked for cloglog");
+        }
         let link = Arg::named("link", Expr::text(model.link().name()));
         Ok((if model.spec.parts.has_random_terms { "clmm" } else { "clm" }, vec![link]))
     },
