@@ -10,6 +10,7 @@ pub mod coef_table;
 pub mod collinearity;
 pub mod comparable;
 pub mod compare;
+pub mod dose;
 pub mod estimate;
 pub mod experiment;
 pub mod explore;

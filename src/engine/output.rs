@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::object::{Item, Object};
 use crate::analysis::geostat::{distance_label, vgm_report};
-use crate::analysis::{basis, overview, plots};
+use crate::analysis::{basis, dose, overview, plots};
 use crate::data::Dataset;
 use crate::geo::{Shape, Vgm};
 use crate::model::Model;
@@ -72,7 +72,7 @@ impl From<Dataset> for Output {
 
 impl From<Arc<Model>> for Output {
     fn from(model: Arc<Model>) -> Output {
-        let mut report = model.summary();
+        let mut report = dose::with_effective_dose(model.summary(), &model);
         let subject = model.clone();
         if report.figure.is_none() {
             report = report.figure(move |progress| plots::first_look(&subject, progress));

@@ -7,6 +7,7 @@ mod coordinates;
 mod correlated;
 mod correlation;
 mod delta;
+pub mod dose;
 mod estimates;
 mod expectation;
 pub mod family;
@@ -114,6 +115,11 @@ pub trait Fit: Send + Sync {
 
     /// The trace of the hat matrix, where a penalty makes that less than the number of coefficients.
     fn effective_df(&self) -> Option<f64> {
+        None
+    }
+
+    /// The effective dose and what bears on it, for a dose-response curve.
+    fn dose_response(&self) -> Option<&dose::DoseResponse> {
         None
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::kinds::{self, ModelKind};
 use super::{
-    Adjustment, Coordinates, Correlation, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, glm, lm, nls,
-    ridge,
+    Adjustment, Coordinates, Correlation, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, dose, glm, lm,
+    nls, ridge,
 };
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -21,6 +21,8 @@ pub struct Parts {
     pub family: Family,
     /// The starting values and the bounds, where the right side is a curve in parameters and not a sum of terms.
     pub curve: Option<nls::StartAndBounds>,
+    /// The shape and the fixed asymptotes, where that curve is a dose-response curve and the right side its dose.
+    pub dose: Option<dose::DoseOptions>,
     pub penalty: Option<Penalty>,
     pub has_random_terms: bool,
     pub covariance: Option<ResidualCovariance>,
@@ -81,6 +83,7 @@ impl Parts {
             kind,
             family: Family::GAUSSIAN,
             curve: None,
+            dose: None,
             penalty: None,
             has_random_terms: false,
             covariance: None,
@@ -151,6 +154,7 @@ impl Parts {
                 correlated::fit_spatial
             }
             None if self.has_random_terms && is_alone_with_family => correlated::fit_mixed,
+            None if self.dose.is_some() && is_alone_with_family => dose::fit,
             None if self.curve.is_some() && is_alone => nls::fit,
             None if self.is_ridge() && is_alone => ridge::fit,
             None if is_firth && !self.family.has_fixed_variance() => {

@@ -162,7 +162,9 @@ fn predicted(report: &Value) -> Vec<f64> {
 }
 
 fn kinds() -> impl Iterator<Item = &'static Verb> {
-    verbs().filter(|verb| verb.topic == Topic::Fitting && takes(verb, "weights") && !takes(verb, "models"))
+    // Growth and dose-response curves take no terms. The latter are crossed on data of their own.
+    let has_own_curve = |verb: &Verb| takes(verb, "models") || takes(verb, "ed");
+    verbs().filter(move |verb| verb.topic == Topic::Fitting && takes(verb, "weights") && !has_own_curve(verb))
 }
 
 /// Each kind, with each family that it takes. Of the slower kinds that take one, every fourth family stands for all.
@@ -217,6 +219,29 @@ fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
             if let Err(error) = fit.session.clone().try_run(&format!("{}(m{further})", verb.name)) {
                 let names_both = error.cause.starts_with(&format!("{}: a fit by ", verb.name));
                 assert!(names_both && error.hint.is_some(), "{} of {}: {error}", verb.name, fit.statement);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_verb_answers_a_dose_response_curve_or_names_both_and_what_to_use() {
+    for (data, response) in [("model_uptake.csv", "I(uptake / 100)"), ("model_larvae.csv", "cbind(dead, alive)")] {
+        let mut session = Session::open(data);
+        session.run("mutate(x = dose, t = row() %% 2, u = row() %% 3, e = row() %% 6, no = row() %/% 6)");
+        session.run(&format!("m = dose_response({response} ~ x)"));
+        let fitted = numbers(&session.run("fitted(m)"), "values", "value");
+        assert_close(&numbers(&session.run("predict(m, filter(TRUE))"), "predictions", "fit"), &fitted, 1e-12);
+        let takes_a_model = |verb: &&Verb| verb.params().next().is_some_and(|param| param.takes == Takes::Model);
+        for verb in verbs().filter(takes_a_model).filter(|verb| verb.name != "stability") {
+            let further = ARGUMENTS
+                .iter()
+                .find(|(name, _)| *name == verb.name)
+                .map_or(String::new(), |(_, own)| format!(", {own}"));
+            let further = further.replace("x == 0", "slope == 0").replace("2 * x", "2 * slope");
+            if let Err(error) = session.clone().try_run(&format!("{}(m{further})", verb.name)) {
+                let names_both = error.cause.starts_with(&format!("{}: a fit by dose_response", verb.name));
+                assert!(names_both && error.hint.is_some(), "{} of {response}: {error}", verb.name);
             }
         }
     }

@@ -5,7 +5,7 @@ use crate::support::{Session, binary, has_note};
 fn printed(statement: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let data = "data.frame(x = c(0, 1, 2, 5, 10, 20, 50, 100), y = c(1, 2, 3, 10, 30, 100, 300, 1000))";
-    let output = binary(folder.path()).args([data, statement]).output().unwrap();
+    let output = binary(folder.path()).args(["cars", data, statement]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
         + &std::fs::read_to_string(folder.path().join("a.svg")).unwrap_or_default()

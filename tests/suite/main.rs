@@ -8,6 +8,7 @@ mod correlated;
 mod crossing;
 mod data_verbs;
 mod dataset_pane;
+mod doses;
 mod drafts;
 mod editing;
 mod effects;

@@ -43,6 +43,8 @@ pub struct Conditional {
     pub x: Column,
     /// The levels of the predictor, if it is a factor.
     pub categories: Option<Vec<String>>,
+    /// Whether the predictor is a dose, which belongs on a log axis with a place for zero.
+    pub is_dose: bool,
     pub y_label: String,
     pub by: Vec<String>,
     /// What is held, each as `hp = 147`.
@@ -112,6 +114,7 @@ impl Conditional {
         let mut whole = Conditional {
             x: x.try_take(&model.sample.rows, progress)?,
             categories: categories.as_ref().map(names),
+            is_dose: model.spec.parts.dose.is_some() && model.predictors().iter().any(|own| own.name == x.name),
             y_label: y_label.into(),
             by: by_names,
             held,
@@ -245,7 +248,7 @@ impl Slice<'_> {
             None => {
                 // A line ends where its group's rows do.
                 let (low, high) = Some(range(&places)).filter(|(low, high)| low < high).unwrap_or(range(&self.places));
-                let x = match self.options.is_log_x && high > 0.0 {
+                let x = match (self.options.is_log_x || self.whole.is_dose) && high > 0.0 {
                     true => spaced_in_logs(&places, high),
                     false => spaced(low, high, CURVE_POINTS),
                 };

@@ -119,6 +119,8 @@ fn at_held(name: &str, fit: &Conditional) -> String {
 fn frame(fit: &Conditional, title: String) -> Plot {
     let mut plot = Plot::new(title, &fit.x.name, &fit.y_label);
     plot.x.ticks = fit.categories.clone().map_or_else(|| ticks_for(&fit.x.values), Ticks::Named);
+    plot.x.is_log = fit.is_dose;
+    plot.x.places_zero = fit.is_dose;
     plot
 }
 

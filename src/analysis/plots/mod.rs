@@ -11,7 +11,7 @@ mod shares;
 
 use std::sync::{Arc, OnceLock};
 
-pub use conditional::CurveOptions;
+pub use conditional::{CurveOptions, MOST_CURVES};
 pub use curves::{curves, sketch};
 pub use forest::{forest, forest_of_all};
 pub use residuals::quantile_frame;

@@ -22,4 +22,5 @@ pub const BUNDLED: &[Bundled] = bundled! {
     "meuse": "heavy metals in the soil of a flood plain, with coordinates",
     "wheat2": "a field trial of 56 wheat varieties in four blocks",
     "trial": "a simulated trial of 48 entries in three fields",
+    "isolates": "simulated growth of 12 fungal isolates at nine doses of a fungicide",
 };

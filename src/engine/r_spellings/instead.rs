@@ -82,6 +82,7 @@ const OUTSIDE: &[(&str, &str)] = &[
     ("setwd getwd here", "paths start from the folder that yhat was started in"),
     ("coxph", "there is no Cox model; glm(Surv(time, event) ~ x, family = weibull) has proportional hazards too"),
     ("Surv censored", "it is the response of a fit, as in glm(Surv(time, event) ~ x, family = weibull)"),
+    ("ED EDcomp", "dose_response() reports the ED; its ed = 90 gives another, and control = the ratios to one group's"),
     ("source", "yhat --script FILE runs a script"),
     ("load file.choose read.xlsx", "read() opens a file by its path"),
     ("[[", "`$` takes a column of a dataset or a part of a result, and x[2] a value"),

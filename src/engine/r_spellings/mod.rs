@@ -7,6 +7,7 @@ mod assignments;
 mod choices;
 mod comparisons;
 mod dplyr;
+mod drc;
 mod files;
 mod fit_arguments;
 mod fits;

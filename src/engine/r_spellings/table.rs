@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
 use super::{
-    assignments, comparisons, dplyr, files, fits, glmmtmb, indexing, joins, latent, literals, looking, nlme, questions,
-    script,
+    assignments, comparisons, dplyr, drc, files, fits, glmmtmb, indexing, joins, latent, literals, looking, nlme,
+    questions, script,
 };
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
@@ -19,6 +19,7 @@ const TABLE: &[&[Rewrite]] = &[
     script::REWRITES,
     fits::REWRITES,
     nlme::REWRITES,
+    drc::REWRITES,
     glmmtmb::REWRITES,
     latent::REWRITES,
     questions::REWRITES,

@@ -100,6 +100,15 @@ impl Script<'_> {
             }
             self.assign(&format!("{}[[{}]]", name(target), quote_text(member)), model)?;
         }
+        let control = first.model.spec.parts.dose.as_ref().and_then(|dose| dose.control.as_ref());
+        if let Some(control) = control.filter(|control| group.members.iter().any(|member| member.name == **control)) {
+            self.print(&format!(
+                "ed_ratios({}, {}, level = {})",
+                name(target),
+                quote_text(control),
+                first.model.spec.level
+            ));
+        }
         Ok(())
     }
 

@@ -413,6 +413,55 @@ characteristics <- function(columns, by = rep("all", length(columns[[1]]))) {
 
 summary_by_kenward_roger <- function(fit) summary(fit, ddf = "Kenward-Roger")
 
+# A curve for the share of successes in cbind(successes, failures), by maximum likelihood, with the methods of a fit.
+binomial_curve <- function(formula, data, subset = TRUE, weights = 1, start) {
+  on_data <- function(code, rows = data) eval(code, rows, environment(formula))
+  curve <- function(values, rows) eval(formula[[3]], c(as.list(values), rows), environment(formula))
+  counts <- on_data(formula[[2]])
+  prior <- rep_len(on_data(substitute(weights)), nrow(data))
+  used <- which(on_data(substitute(subset)) & rowSums(counts) * prior > 0 & !is.na(curve(start, data)))
+  rows <- data[used, , drop = FALSE]
+  yes <- counts[used, 1]
+  trials <- rowSums(counts)[used]
+  loss <- function(values) -sum(prior[used] * dbinom(yes, trials, pmin(pmax(curve(values, rows), 0), 1), log = TRUE))
+  values <- nlminb(unlist(start), loss)$par
+  share <- curve(values, rows)
+  slopes <- sapply(seq_along(values), function(j) {
+    step <- 1e-6 * (seq_along(values) == j)
+    (curve(values + step, rows) - curve(values - step, rows)) / 2e-6
+  })
+  information <- ifelse(share > 0 & share < 1, prior[used] * trials / (share * (1 - share)), 0)
+  covariance <- solve(crossprod(slopes, information * slopes))
+  dimnames(covariance) <- list(names(values), names(values))
+  structure(class = "binomial_curve", list(coefficients = values, covariance = covariance, fitted.values = share,
+    loglik = structure(-loss(values), df = length(values), nobs = length(used), class = "logLik"),
+    df.residual = Inf, curve = function(rows) curve(values, rows)))
+}
+vcov.binomial_curve <- function(object, ...) object$covariance
+logLik.binomial_curve <- function(object, ...) object$loglik
+predict.binomial_curve <- function(object, newdata, ...) if (missing(newdata)) fitted(object) else object$curve(newdata)
+summary.binomial_curve <- function(object, ...) cbind(estimate = coef(object), std_error = sqrt(diag(vcov(object))))
+
+# The logarithm of a dose-response curve's effective dose, with its variance and degrees of freedom.
+log_ed_of <- function(fit) c(value = coef(fit)[["log_ed"]], variance = vcov(fit)["log_ed", "log_ed"], df = df.residual(fit))
+
+# A dose-response curve, and its effective dose with a 95% interval from the log scale.
+summary_with_ed <- function(fit) {
+  own <- as.list(log_ed_of(fit))
+  list(fit = summary(fit), ed = exp(own$value + c(estimate = 0, low = -1, high = 1) * qt(0.975, own$df) * sqrt(own$variance)))
+}
+
+# Each curve's effective dose over the control's, tested on the log scale with Welch's degrees of freedom.
+ed_ratios <- function(fits, control, level) {
+  t(vapply(fits[names(fits) != control], function(fit) {
+    both <- rbind(log_ed_of(fit), log_ed_of(fits[[control]]))
+    shift <- both[[1, "value"]] - both[[2, "value"]]
+    error <- sqrt(sum(both[, "variance"]))
+    df <- error^4 / sum(both[, "variance"]^2 / both[, "df"])
+    c(exp(shift + c(0, -1, 1) * qt((1 + level) / 2, df) * error), 2 * pt(-abs(shift) / error, df))
+  }, c(ratio = 0, low = 0, high = 0, p = 0)))
+}
+
 # The heritability of a random intercept, and its BLUPs, from the inverse of the mixed model equations.
 cullis_heritability <- function(fit, group) {
   parts <- lme4::getME(fit, c("Lambdat", "Zt", "X", "Gp", "cnms", "b", "flist"))

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use super::places::required_coordinates;
 use super::traits::{traits, without_in_dot};
 use crate::analysis::Named;
+use crate::analysis::dose::{self, Ranking};
 use crate::analysis::groups::{self, Members};
 use crate::data::{Dataset, Groups};
 use crate::design::with_matrix_columns;
@@ -14,6 +15,7 @@ use crate::engine::{Group, Object, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Op, number_text};
+use crate::model::dose::require_doses;
 use crate::model::kinds::{self, Arguments, KINDS, ModelKind};
 use crate::model::{Coordinates, Parts, SearchPath, Spec};
 
@@ -149,6 +151,10 @@ fn fit_set(
     let keys: Vec<&str> = keys.filter(|key| data.find(key).is_some()).collect();
     specs.iter_mut().for_each(|(_, own)| own.formula = without_in_dot(&own.formula, keys.clone()));
 
+    if spec.parts.dose.is_some() && groups.is_some() && !has_traits {
+        require_doses(&spec, &data, args.progress)?;
+    }
+
     let (known, dropped) = groups.as_ref().map_or((vec![(String::new(), 0)], None), groups::known_groups);
     let jobs = specs
         .iter()
@@ -170,8 +176,15 @@ fn fit_set(
         _ => fitted.clone(),
     };
     let by = args.get("by").filter(|_| groups.is_some()).map(|by| Arg::named("by", by.detached()));
-    let call = Expr::call(spec.parts.verb(), [formula.into()].into_iter().chain(spec.options()).chain(by));
-    let report = groups::report(call.to_string(), &heading, &members, &failures).notes(dropped);
+    let control =
+        spec.parts.dose.as_ref().and_then(|dose| Some(Arg::named("control", Expr::text(dose.control.as_ref()?))));
+    let call =
+        Expr::call(spec.parts.verb(), [formula.into()].into_iter().chain(spec.options()).chain(by).chain(control));
+    let mut report = groups::report(call.to_string(), &heading, &members, &failures);
+    if let Some(ranking) = Ranking::new(&members) {
+        report = dose::of_groups(report, ranking, &heading, &failures)?;
+    }
+    let report = report.notes(dropped);
     Ok(Output::new(
         Object::Group(Arc::new(Group { members, failures, heading, call, data, are_rivals: false })),
         report,

@@ -108,7 +108,7 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
 
     let changed = formula.map(|change| update_formula(&old, change)).transpose()?;
     let data = with_new_columns(args, data, changed.iter().chain(options.iter().map(|option| &option.value)));
-    let has_terms = verb.params().all(|param| param.name != "start" && param.name != "models");
+    let has_terms = verb.params().all(|param| !["start", "models", "ed"].contains(&param.name));
     let has_new_data = options.iter().any(|option| option.name.as_deref() == Some("data"));
     // Terms that a search chose are still its choice, unless the new formula replaces them all.
     let keeps_terms = formula.and_then(Expr::as_formula).is_none_or(|(_, right)| right.find_name(".").is_some());

@@ -2,6 +2,7 @@
 //! in R are all made from its one record.
 
 mod arguments;
+mod dose;
 mod field;
 mod generalized;
 mod in_r;
@@ -26,7 +27,8 @@ use crate::error::Result;
 use crate::lang::{Example, Expr, Param};
 
 /// Every kind, in the order of the reference and of the model menu.
-pub static KINDS: &[&ModelKind] = &[&LM, &GLM, &ridge::RIDGE, &NLS, &LMER, &GLMER, &SPATIAL, &FIELD];
+pub static KINDS: &[&ModelKind] =
+    &[&LM, &GLM, &ridge::RIDGE, &NLS, &dose::DOSE_RESPONSE, &LMER, &GLMER, &SPATIAL, &FIELD];
 
 pub fn find(verb: &str) -> Option<&'static ModelKind> {
     KINDS.iter().copied().find(|kind| kind.verb == verb)
@@ -80,6 +82,8 @@ pub enum Predictors {
     Terms,
     /// The columns of a curve in parameters.
     Curve,
+    /// One column of doses.
+    Dose,
     /// A trial's entries, and then any further terms.
     Entries,
 }

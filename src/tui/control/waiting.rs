@@ -13,7 +13,7 @@ use crate::tui::workbench::Workbench;
 use crate::tui::worker::Job;
 
 /// The verbs whose results bring views of their own, as any curve does too.
-static VERBS_WITH_VIEWS: [&str; 3] = ["step", "subsets", GROWTH];
+static VERBS_WITH_VIEWS: [&str; 4] = ["step", "subsets", "dose_response", GROWTH];
 
 impl Workbench {
     /// Whether a new key goes before all that are held back, which needs the user to have seen the wait.

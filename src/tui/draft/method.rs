@@ -66,12 +66,16 @@ impl Method {
     }
 
     pub fn fits_curves(&self) -> bool {
-        self.roles().predictors == Predictors::Curve
+        matches!(self.roles().predictors, Predictors::Curve | Predictors::Dose)
     }
 
     /// Whether the right side is one curve in parameters, as for `nls` and not for `growth`.
     pub fn fits_one_curve(&self) -> bool {
-        self.fits_curves() && self.model_kind().is_some()
+        self.model_kind().is_some_and(ModelKind::fits_curve)
+    }
+
+    pub fn fits_doses(&self) -> bool {
+        self.roles().predictors == Predictors::Dose
     }
 
     pub fn fits_growth_curves(&self) -> bool {
@@ -112,10 +116,14 @@ impl Method {
 
     pub fn choose(&mut self, kind: Option<VerbAndFamily>) {
         let old = self.verb();
+        let fitted_doses = self.fits_doses();
         self.choice = kind.map(|kind| Choice { kind, response: None, is_default: false });
         // These mean something else to each verb that takes them.
         if self.verb() != old {
             ["method", "lambda", "model"].into_iter().for_each(|name| self.set(name, None));
+        }
+        if self.fits_doses() != fitted_doses {
+            ["lower", "upper"].into_iter().for_each(|name| self.set(name, None));
         }
     }
 

@@ -94,17 +94,18 @@ impl Roles {
         roles
     }
 
-    /// The roles in a call of `nls` or `growth` whose further arguments are named.
+    /// The roles in a call of `nls`, `growth` or `dose_response` whose further arguments are named.
     pub fn of_curve(call: &Expr, data: &Dataset) -> Option<Roles> {
-        let curve = kinds::of_call(call).filter(|kind| kind.fits_curve()).and_then(|kind| call.as_call(kind.verb));
-        let (formula, options) = curve.or(call.as_call(GROWTH))?.split_first()?;
+        let kind = kinds::of_call(call);
+        let verb = kind.map_or(GROWTH, |kind| kind.verb);
+        let (formula, options) = call.as_call(verb)?.split_first()?;
         let (response, right) = formula.value.as_formula()?;
         let mut roles = Roles { response: response.cloned(), ..Roles::default() };
-        if curve.is_some() {
+        if kind.is_some_and(|kind| kind.fits_curve()) {
             roles.set_curve(right.clone(), data);
         } else {
             roles.terms.push(Term::new(right.clone()));
-            roles.method.choose(Some((GROWTH, None)));
+            roles.method.choose(Some((verb, None)));
         }
         for Arg { name, value } in options {
             match name.as_deref()? {
@@ -173,6 +174,12 @@ impl Roles {
             Some((response, written)) if self.is_binomial() && Some(response) == self.response() => Some(written),
             _ => self.response(),
         }
+    }
+
+    /// The response to a dose: counts keep the trials that the data suggest for them.
+    fn dose_response(&self) -> Option<&Expr> {
+        let counts = self.method.outcome.rewriting.as_ref().filter(|(_, written)| written.as_call("cbind").is_some());
+        counts.filter(|(response, _)| Some(response) == self.response()).map(|(_, written)| written).or(self.response())
     }
 
     pub fn is_binomial(&self) -> bool {
@@ -373,6 +380,13 @@ impl Roles {
             (Some((curve, Some(column))), Some(along)) if self.method.fits_one_curve() => {
                 Some(curve.replace(&|part| (part.as_name() == Some(column)).then(|| along.clone())))
             }
+            (_, along) if self.method.fits_doses() => {
+                return Some(Expr::binary(
+                    Op::Tilde,
+                    self.dose_response()?.clone(),
+                    along.cloned().unwrap_or(Expr::number(1.0)),
+                ));
+            }
             (_, along) if self.method.fits_growth_curves() => along.cloned(),
             _ => self.method.curve().cloned(),
         };
@@ -403,6 +417,7 @@ impl Roles {
             roles if roles.predictors == Predictors::Entries && self.terms.is_empty() => {
                 Some("A trial needs its entries; {predictor} marks them")
             }
+            _ if self.method.fits_doses() && self.along().is_none() => Some("It needs the dose; {predictor} marks it"),
             _ if self.method.is_mixed() && !has_groups => Some("A mixed model needs groups; {group} marks them"),
             _ => None,
         }

@@ -139,8 +139,39 @@ const SETTINGS: &[Setting] = &[
         ..argument!('d', "lambda", "the penalty")
     },
     Setting { unset: "searched", ..argument!('S', "start", "starting values, as list(a = 1, b = 0.1)") },
-    argument!('<', "lower", "lower bounds, as list(b = 0)"),
-    argument!('>', "upper", "upper bounds, as list(a = 1)"),
+    Setting {
+        applies: |roles| roles.method.fits_one_curve(),
+        ..argument!('<', "lower", "lower bounds, as list(b = 0)")
+    },
+    Setting {
+        applies: |roles| roles.method.fits_one_curve(),
+        ..argument!('>', "upper", "upper bounds, as list(a = 1)")
+    },
+    Setting {
+        applies: |roles| roles.method.fits_doses(),
+        offers: |_| vec![Expr::number(0.0)],
+        unset: "automatic",
+        ..argument!('<', "lower", "fix the lower asymptote")
+    },
+    Setting {
+        applies: |roles| roles.method.fits_doses(),
+        offers: |_| [100.0, 1.0].map(Expr::number).into(),
+        unset: "automatic",
+        ..argument!('>', "upper", "fix the upper asymptote")
+    },
+    Setting {
+        applies: |roles| roles.method.fits_doses(),
+        offers: |_| vec![Expr::text("weibull")],
+        is_open: false,
+        unset: "loglogistic",
+        ..argument!('v', "model", "the shape of the curve")
+    },
+    Setting {
+        offers: |_| [10.0, 90.0, 95.0].map(Expr::number).into(),
+        unset: "50",
+        ..argument!('%', "ed", "the percentage of the full effect")
+    },
+    argument!('c', "control", "the group to divide the others' doses by"),
     Setting {
         applies: |roles| roles.method.fits_growth_curves(),
         offers: |_| vec![Expr::text("linear")],
@@ -194,7 +225,7 @@ const SETTINGS: &[Setting] = &[
     },
     argument!('c', "checks", "the entries to set the others against, as c(A, B)"),
     Setting {
-        applies: |roles| roles.method.takes("model") && !roles.method.is_trial(),
+        applies: |roles| roles.method.takes("model") && !roles.method.is_trial() && !roles.method.fits_doses(),
         offers: |_| SHAPE_NAMES.into_iter().filter(|&name| name != "exponential").map(Expr::text).collect(),
         is_open: false,
         unset: "exponential",

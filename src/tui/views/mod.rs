@@ -9,6 +9,7 @@ mod columns;
 mod comparison;
 mod curve;
 mod diagnostics;
+mod doses;
 mod effects;
 mod groups;
 mod means;

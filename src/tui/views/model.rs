@@ -6,7 +6,8 @@ use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::Reported;
 use super::view::{View, shown_fit};
-use super::{blups, curve, effects, groups, means, moved, predict, steps, variances};
+use super::{blups, curve, doses, effects, groups, means, moved, predict, steps, variances};
+use crate::analysis::dose::Ranking;
 use crate::analysis::growth::BestCurve;
 use crate::config::Action;
 use crate::engine::Outcome;
@@ -83,7 +84,7 @@ pub fn tabs(state: &State) -> Vec<usize> {
         _ if state.tuner.is_some() && !state.browser.is_awaited => *tab == START_TAB,
         EFFECTS_TAB => state.session.shown().model().is_some() || state.session.shown().fit().is_none(),
         STEPS_TAB => state.browser.has_view(),
-        TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none()),
+        TRACE_TAB => curve.as_ref().is_some_and(|fit| fit.group.is_none() && fit.model.spec.parts.dose.is_none()),
         PREDICT_TAB => curve.as_ref().is_none_or(|fit| fit.group.is_none()),
         BLUPS_TAB => state.session.shown().model().is_some_and(|named| named.model.spec.parts.has_random_terms),
         VARIANCES_TAB => state.session.shown().model().is_some_and(|named| named.model.has_dependent_rows()),
@@ -97,11 +98,17 @@ pub fn tabs(state: &State) -> Vec<usize> {
 fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture> {
     let report = &outcome.item.report;
     let Room { width, charset, .. } = room;
-    let table = report.table_named("entries").or(report.table_named("coefficients")).or(report.tables.first());
+    let table = ["entries", "curves", "coefficients"]
+        .into_iter()
+        .find_map(|name| report.table_named(name))
+        .or(report.tables.first());
     let (Some(named), Some(table)) = (Fit::current(&outcome.workspace), table) else {
         return Ok(Picture::of_lines(text::body(report, width, charset)));
     };
     let notes: Vec<Note> = named.other_rows(&outcome.workspace).into_iter().chain(report.notes.clone()).collect();
+    if let Some(ranking) = report.result::<Ranking>() {
+        return doses::summary(&named, report, &ranking, &notes, room, progress);
+    }
     let compared = moved::with_earlier(table, &outcome.workspace);
     let laid = text::table(compared.as_ref().unwrap_or(table), width, charset);
     let mut foot = vec![text::stats(&report.stats, width, charset)];
@@ -126,7 +133,7 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
         _ => None,
     };
     if let Some(curve) = curve {
-        let equation = report.lead.first().filter(|_| named.group.is_none());
+        let equation = report.lead.first().filter(|_| named.group.is_none() && named.model.spec.parts.dose.is_none());
         let curve = Plot { title: equation.unwrap_or(&curve.title).clone(), ..curve.clone() };
         head.extend(plot::draw(&curve, width, std::mem::take(&mut spare), charset).lines);
     }
