@@ -7,13 +7,30 @@ use crate::data::{Numbers, Rows, Values};
 use crate::design::Evaluated;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::lang::{Expr, number_text};
+use crate::lang::{Expr, Op, number_text};
 
 /// The lower and the upper end of each row. They are equal for an exact value, and an open end is infinite.
 pub type Intervals = Arc<Vec<[f64; 2]>>;
 
+const SURV: &[&str] = &["time", "time2", "event", "type"];
+
 pub fn is_censored(response: &Expr) -> bool {
     response.as_call("censored").or(response.as_call("Surv")).is_some()
+}
+
+/// The formula with an event of codes 1 and 2 written as a condition. In a group or a fold whose codes are all 1, those
+/// would otherwise be taken for events.
+pub fn with_explicit_event(formula: &Expr, scope: &Scope) -> Expr {
+    formula.replace(&|part| {
+        part.as_call("Surv")?;
+        let call = Call::new(part, SURV).ok()?;
+        let is_interval = call.get("type").and_then(Expr::as_text).is_some_and(|kind| kind.starts_with("interval"));
+        let event = call.get("event").or(call.get("time2")).filter(|_| !is_interval)?;
+        let codes = scope.numbers(event).ok()?;
+        let is_coded = codes.contains(&2.0) && codes.iter().all(|&code| code == 1.0 || code == 2.0 || code.is_nan());
+        let condition = Expr::binary(Op::Equal, event.clone(), Expr::number(2.0));
+        is_coded.then(|| part.replace(&|own| std::ptr::eq(own, event).then(|| condition.clone())))
+    })
 }
 
 /// A censored response on every row of the data.
@@ -45,7 +62,7 @@ impl Censoring {
             let call = Call::new(written, &["low", "high"])?;
             between(call.required("low")?, call.required("high")?)?
         } else if written.as_call("Surv").is_some() {
-            let call = Call::new(written, &["time", "time2", "event", "type"])?;
+            let call = Call::new(written, SURV)?;
             let time = call.required("time")?;
             let kind = call.get("type").map_or(Some("right"), Expr::as_text);
             match (kind, call.get("time2"), call.get("event")) {

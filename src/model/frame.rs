@@ -241,7 +241,8 @@ impl Frame {
     /// The response on the selected rows, for a fit that takes numbers.
     pub fn numbers(&self, scope: &Scope) -> Result<Numbers> {
         let Evaluated { written, values, .. } = &self.response;
-        let hint = "for a response of two outcomes, use glm(..., family = binomial)";
+        let hint =
+            "for a response of two outcomes, use glm(..., family = binomial); for ordered classes, family = ordinal";
         Ok(self.selection.rows.pick(&scope.require_numbers(written, values).map_err(|error| error.or_hint(hint))?))
     }
 }

@@ -45,7 +45,10 @@ impl Spec {
         let response = self.formula.as_formula().and_then(|(left, _)| left);
         if let Some(response) = response.filter(|own| is_censored(own) && !self.parts.family.is_for_censoring()) {
             let parts = self.parts.for_censoring().map_err(|error| error.at(response.span))?;
-            return Spec { parts, ..self.clone() }.fit(data, progress);
+            let mut model = Spec { parts, ..self.clone() }.fit(data, progress)?;
+            let message = "a censored response has no REML, so this fit is by maximum likelihood";
+            model.notes.extend(self.parts.is_restricted.then(|| Note::info("refitted_ml", message)));
+            return Ok(model);
         }
         let scope = Scope::new(Some(data), &*self.environment, progress);
         let mut model = self.parts.solver()?(self, data, &scope)?;

@@ -143,6 +143,14 @@ fn a_wholly_censored_group_is_infinite_and_the_rest_stands() {
 }
 
 #[test]
+fn a_group_whose_codes_are_all_1_of_2_is_censored() {
+    let mut session = Session::open("tidy_lung.csv");
+    session.run("mutate(status = ifelse(sex == 2, 1, status))");
+    let set = session.run("glm(Surv(time, status) ~ age, family = weibull, by = sex)");
+    assert!(set["notes"].to_string().contains("every row is censored"), "{set}");
+}
+
+#[test]
 fn a_probability_is_not_ranked_against_a_density() {
     let of_ratings = scores().run("compare(lm(score ~ nitrogen), glm(score ~ nitrogen, family = ordinal))");
     assert!(has_note(&of_ratings, "not_comparable"));

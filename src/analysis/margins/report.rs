@@ -114,6 +114,8 @@ impl Margins<'_> {
             Some(format!("Averaged over {rows}{counting}{held}.")),
             has_slope.then(|| "A slope is the change for one unit of the term.".into()),
             scale,
+            response.ratings.as_ref().map(|ratings| format!("These are changes in the {}.", ratings.mean_name())),
+            model.family().is_for_censoring().then(|| "These are changes in the median.".into()),
             is_mixed.then(|| "Random effects are held at zero: a typical group, not the mean of all groups.".into()),
             model.require_standard_errors().is_err().then(|| "A penalized fit has no standard errors.".into()),
         ];

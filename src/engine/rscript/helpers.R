@@ -319,8 +319,9 @@ link_limits <- function(link, level, df, inverse) {
   data.frame(lower = do.call(pmin, ends), upper = do.call(pmax, ends))
 }
 
-# The coefficients of a fit, without its random effects.
+# The coefficients of a fit, without its random effects. A fit of ratings has no intercept, but keeps its place.
 fixed_coefficients <- function(fit) {
+  if (!isS4(fit) && !is.null(fit[["Theta"]])) return(c(`(Intercept)` = NA, fit$beta))
   b <- if (isS4(fit) || is.list(coef(fit))) nlme::fixef(fit) else coef(fit)
   if (is.list(b)) b$cond else b
 }
@@ -484,7 +485,13 @@ as_interval <- function(low, high, positive) {
   Surv(as.numeric(replace(low, open, NA)), as.numeric(replace(high, is.infinite(high), NA)), type = "interval2")
 }
 
-# The probability of every class. Given the response, R would give only that of each row's own.
+# The probability of every class in each row. R's predict cannot do without a response that is written as a call.
 class_probabilities <- function(fit, rows) {
-  predict(fit, rows[setdiff(names(rows), all.vars(formula(fit)[[2]]))], type = "prob", se.fit = TRUE)
+  right <- delete.response(terms(fit))
+  frame <- model.frame(right, rows, xlev = fit$xlevels, na.action = na.pass)
+  beta <- fit$beta[!is.na(fit$beta)]
+  eta <- drop(model.matrix(right, frame, fit$contrasts)[, names(beta), drop = FALSE] %*% as.numeric(beta))
+  if (!is.null(model.offset(frame))) eta <- eta + model.offset(frame)
+  below <- matrix(make.link(fit$link)$linkinv(outer(-eta, fit$alpha, "+")), length(eta))
+  structure(cbind(below, 1) - cbind(0, below), dimnames = list(rownames(frame), fit$y.levels))
 }

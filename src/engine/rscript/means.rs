@@ -64,7 +64,10 @@ fn emmeans(script: &mut Script, model: &Arc<Model>, request: &Request) -> Result
     let fit = script.predictor(model)?;
     let frame = script.frame(model.data())?;
     let is_chosen = subset(model).is_some();
-    let rows = format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame)));
+    let rows = match model.family().latent() {
+        Some(_) => script.sample_rows(model, &fit)?,
+        None => format!("{}[names(residuals({fit})), ]", print(&with_levels(model.data(), &frame))),
+    };
     let at = request.at.iter().map(|given| {
         let name = model.data().find_loaded(&given.name).map_or(&given.name, |column| &column.name);
         Ok(Arg::named(name, literal(&given.values)?))
@@ -95,7 +98,9 @@ fn emmeans(script: &mut Script, model: &Arc<Model>, request: &Request) -> Result
     let response = model.spec.formula.as_formula().and_then(|(left, _)| left);
     let is_undone =
         |response: &Expr| ["log", "log2", "log10", "sqrt"].iter().any(|known| response.as_call(known).is_some());
-    if model.link() != Link::Identity || response.is_some_and(is_undone) {
+    // emmeans would take the latent scale back to neither a mean rating nor a Weibull median.
+    let is_by_link = model.family().latent().is_none() || !model.has_own_mean();
+    if (model.link() != Link::Identity && is_by_link) || response.is_some_and(is_undone) {
         script.print("summary(.means, type = \"response\")");
     }
     let adjust = match request.adjustment {

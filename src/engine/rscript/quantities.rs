@@ -26,6 +26,9 @@ pub fn margins(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     if model.require_standard_errors().is_err() || model.spec.parts.covariance.is_some() {
         bail!("marginaleffects does not take this fit");
     }
+    if model.family().latent().is_some() && model.has_own_mean() {
+        bail!("marginaleffects has no effects on a mean rating or a Weibull median");
+    }
     if request.on_original_scale || request.is_weighted || request.at.iter().any(|column| column.values.len() > 1) {
         bail!("this script has no code for `scale`, `weighted`, or several values in `at`");
     }
@@ -152,7 +155,7 @@ fn assignments(columns: &[Column]) -> Result<String> {
 
 impl Script<'_> {
     /// R's code for the rows that the model in the variable `fit` was fitted on.
-    fn sample_rows(&mut self, model: &Arc<Model>, fit: &str) -> Result<String> {
+    pub(super) fn sample_rows(&mut self, model: &Arc<Model>, fit: &str) -> Result<String> {
         let frame = print(&with_levels(model.data(), &self.frame(model.data())?));
         Ok(match in_r(model)?.names_rows {
             _ if model.sample.len() == model.data().rows() => frame,

@@ -15,6 +15,7 @@ use crate::engine::{Group, Object, Topic, Verb, fits};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Op, number_text};
+use crate::model::censoring::with_explicit_event;
 use crate::model::dose::require_doses;
 use crate::model::kinds::{self, Arguments, KINDS, ModelKind};
 use crate::model::{Coordinates, Parts, SearchPath, Spec};
@@ -123,7 +124,8 @@ fn fit(args: &Args) -> Result<Output> {
     let mut spec = spec(args, (kind.parse)(args)?)?;
     let data = args.data()?;
     if spec.parts.curve.is_none() {
-        spec.formula = args.on(Some(&data), |scope| Ok(with_matrix_columns(&spec.formula, scope)))?;
+        spec.formula =
+            args.on(Some(&data), |scope| Ok(with_explicit_event(&with_matrix_columns(&spec.formula, scope), scope)))?;
     }
     let by = args.get("by").filter(|_| spec.parts.independent_by().is_none());
     let groups = by.map_or(Ok(None), |_| args.groups(&data))?;

@@ -83,7 +83,7 @@ const CLM: InR = InR {
         let comment = Some("These tests are by likelihood ratio, of each term that no other contains, after the rest.");
         Ok(RCode { code: format!("drop1({fit}, test = \"Chisq\")"), comment })
     },
-    prediction: RPrediction::WithStandardErrors,
+    prediction: RPrediction::EstimatesOnly,
     means: |_| None,
 };
 
