@@ -58,6 +58,7 @@ pub fn inflations(model: &Model, adjusted_for: &[usize], terms: &[usize]) -> Res
 
 pub fn vif(model: &Model) -> Result<Report> {
     let design = model.design()?;
+    model.require_r_factor("variances to inflate")?;
     if !model.estimates.limits.is_empty() {
         bail!("some estimates are infinite, so they have no variance to inflate");
     }

@@ -141,6 +141,7 @@ fn flags(influence: &Influence, model: &Model, progress: &Progress) -> Result<Ve
 }
 
 pub fn influence(model: &Arc<Model>, progress: &Progress) -> Result<Report> {
+    model.require_r_factor("measures of each row's influence on its coefficients")?;
     let influence = Arc::new(Influence::new(model, progress)?);
     let rows = 0..model.sample.len();
     let flags = flags(&influence, model, progress)?;

@@ -38,10 +38,9 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
     let labels = classes.as_ref().map(|thresholds| &thresholds.ratings.labels);
     let repeats: Option<Vec<usize>> = labels.map(|own| (0..prediction.fit.len()).map(|at| at / own.len()).collect());
     let repeated = |field: Field| if let Some(rows) = &repeats { field.take(rows) } else { field };
-    let mut results = vec![
-        Field::numbers("fit", prediction.fit.clone()),
-        Field::numbers("se_fit", prediction.se_fit.clone()).label("std.err").optional(),
-    ];
+    let se_fit = Field::numbers("se_fit", prediction.se_fit.clone()).label("std.err");
+    let se_fit = if model.require_standard_errors().is_ok() { se_fit.optional() } else { se_fit.hidden() };
+    let mut results = vec![Field::numbers("fit", prediction.fit.clone()), se_fit];
     let mut lead = Vec::new();
     if let Some(labels) = labels {
         let each: Vec<usize> = (0..prediction.fit.len()).map(|at| at % labels.len()).collect();
@@ -103,7 +102,7 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
             let right = model.spec.formula.as_formula().map(|(_, right)| right);
             let places = kind.coordinates().into_iter().flat_map(|coordinates| &coordinates.axes);
             let others = right.into_iter().chain(places).chain(kind.independent_by()).flat_map(Expr::names);
-            let others = others.filter(|name| model.data().names().any(|own| own == *name));
+            let others = others.filter(|name| model.data().find(name).is_some_and(|own| own.name() == *name));
             let names: IndexSet<&str> = model.predictors().iter().map(|column| &*column.name).chain(others).collect();
             let columns = names.into_iter().filter_map(|name| data.find_loaded(name));
             let is_free = |name: &str| results.iter().all(|result| result.name != name);
@@ -134,16 +133,19 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
 fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<Vec<bool>> {
     const ROUNDING: f64 = 1e-8;
     let mut outside = vec![false; data.rows()];
-    let numbers: Vec<_> = model.predictors().into_iter().filter(|column| !model.treats_as_factor(column)).collect();
-    if numbers.len() > 1 && model.fit.matrix().is_some() {
+    let is_factor = model.factor_test();
+    let numbers: Vec<_> = model.predictors().into_iter().filter(|column| !is_factor(column)).collect();
+    if numbers.len() > 1 && model.fit.matrix().is_some() && model.estimates.has_factor() {
         let whitener = &model.estimates.r_factor.whitener;
         let new = model.fit.linearize(model, &model.scope(data, progress))?;
         let furthest = range(&model.fit.gradient().measure_rows(whitener, progress, |z| dot(z, z))?).1;
         outside = new.gradient.measure_rows(whitener, progress, |z| dot(z, z) > furthest * (1.0 + ROUNDING))?;
     }
     // An exposure in an offset may have any size.
+    let in_terms: Result<IndexSet<&str>> =
+        model.design().map(|design| design.variables.iter().flat_map(|own| own.source.names()).collect());
     let is_in_terms = |name: &str| {
-        model.design().map_or(true, |design| design.variables.iter().any(|v| v.source.names().contains(&name)))
+        in_terms.as_ref().map_or(true, |names| names.contains(name))
             || model.spec.parts.zero.iter().any(|terms| terms.names().contains(&name))
     };
     for column in numbers.into_iter().filter(|column| is_in_terms(&column.name)) {

@@ -1,5 +1,7 @@
 //! Cross-validation: how well a model predicts rows that it was not fitted on.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use super::roc::Roc;
@@ -275,7 +277,7 @@ fn refitting(model: &Model, fold_of: &[usize], folds: usize, progress: &Progress
         spec.parts.standard_errors = StandardErrors::Classical;
         // A row cannot be predicted if it has a level that no training row has.
         let right = spec.formula.as_formula().map_or(&spec.formula, |(_, right)| right);
-        let factors = factors.iter().filter(|(name, _)| right.find_name(name).is_some());
+        let factors = factors.iter().filter(|(name, _)| right.find_name(name).or(right.find_name(".")).is_some());
         let counted: Vec<_> = factors.map(|(_, factor)| (factor, factor.counts(&training))).collect();
         let is_seen =
             |row: usize| counted.iter().all(|(factor, counts)| counts.get(factor.codes[row] as usize) != Some(&0));
@@ -311,12 +313,13 @@ fn with_frozen_response(model: &Model, progress: &Progress) -> Result<Spec> {
 /// The columns that are labels to the model, or to any model that its search could choose.
 fn fixed_factors(model: &Model) -> Vec<(&str, Labels)> {
     let searched: Vec<&Expr> = model.spec.search.iter().flat_map(|path| &path.scope.variables).collect();
-    let predictors = model.predictors();
+    let predictors: HashSet<&str> = model.predictors().into_iter().map(|column| &*column.name).collect();
+    let treats_as_factor = model.factor_test();
     let is_factor = |column: &&Column| {
-        let is_predictor = predictors.iter().any(|predictor| predictor.name == column.name);
+        let is_predictor = predictors.contains(&*column.name);
         let is_searched =
             |variable: &&Expr| variable.find_name(&column.name).is_some() && is_labels_in(variable, column);
-        (is_predictor && model.treats_as_factor(column)) || searched.iter().any(is_searched)
+        (is_predictor && treats_as_factor(column)) || searched.iter().any(is_searched)
     };
     model.data().loaded().filter(is_factor).map(|column| (&*column.name, column.values.to_labels())).collect()
 }

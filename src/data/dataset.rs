@@ -1,7 +1,8 @@
 //! A table of named columns that remembers which row of its source each of its rows was.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
@@ -30,6 +31,8 @@ pub struct Dataset {
     pub origin: u64,
     /// The layout of the text file that the dataset has just been read from.
     pub text_layout: Option<Arc<TextLayout>>,
+    /// Where each column of a wide dataset stood when one was first looked up. The columns may have changed since.
+    pub last_positions: Arc<OnceLock<HashMap<String, usize>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +92,7 @@ impl Dataset {
             filters: Vec::new(),
             origin,
             text_layout: None,
+            last_positions: Arc::default(),
         }
     }
 
@@ -107,7 +111,11 @@ impl Dataset {
 
     /// The position of the column with this name, or else of the only one that differs from it just in case.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.names().position(|known| known == name).or_else(|| {
+        const MOST_SCANNED: usize = 100;
+        let index = || self.names().map(String::from).zip(0..).collect();
+        let last = (self.columns.len() > MOST_SCANNED).then(|| self.last_positions.get_or_init(index).get(name));
+        let last = last.flatten().copied().filter(|&at| self.columns.get(at).is_some_and(|own| own.name() == name));
+        last.or_else(|| self.names().position(|known| known == name)).or_else(|| {
             let lower = name.to_lowercase();
             let mut alike = self.names().enumerate().filter(|(_, known)| known.to_lowercase() == lower);
             alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
@@ -163,6 +171,7 @@ impl Dataset {
             filters,
             origin: self.origin,
             text_layout: None,
+            last_positions: Arc::default(),
         }
     }
 

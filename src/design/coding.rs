@@ -13,6 +13,8 @@ use crate::lang::Expr;
 
 /// A fit holds a few square matrices of this side: about 2 GB in all.
 pub const MOST_COLUMNS: usize = 8_000;
+/// A fit whose coefficients are shrunk needs no such matrix, so only each of its terms has that limit.
+pub const MOST_SHRUNK_COLUMNS: usize = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Design {
@@ -55,6 +57,18 @@ impl Design {
         rows: &Rows,
         scope: &Scope,
     ) -> Result<ModelMatrix> {
+        Design::learn_up_to(MOST_COLUMNS, formula, evaluated, contrasts, rows, scope)
+    }
+
+    /// [`Design::learn`], for a fit that can have `most` columns.
+    pub fn learn_up_to(
+        most: usize,
+        formula: Formula,
+        evaluated: &[Evaluated],
+        contrasts: &[(String, Contrast)],
+        rows: &Rows,
+        scope: &Scope,
+    ) -> Result<ModelMatrix> {
         let learned = evaluated.iter().map(|variable| Variable::learn(variable, rows, scope));
         let (mut variables, coded): (Vec<Variable>, Vec<Coded>) = learned.collect::<Result<_>>()?;
         for (variable, written) in variables.iter_mut().zip(&formula.variables) {
@@ -67,12 +81,16 @@ impl Design {
         let mut columns = Vec::new();
         for (term, parts) in formula.terms.iter().zip(&parts) {
             let width = parts.iter().fold(1_usize, |width, part| width.saturating_mul(part.width));
-            if width.saturating_add(components.len()) > MOST_COLUMNS {
+            let most = if width > MOST_COLUMNS { MOST_COLUMNS } else { most };
+            if width.saturating_add(components.len()) > most {
                 let label = formula.label(term);
                 let place = formula.variables[term.0[0]].span;
-                let error =
-                    error!("with the {width} of `{label}`, the model would have more than {MOST_COLUMNS} columns");
-                return Err(error.hint("a column that only identifies rows should be left out").at(place));
+                let error = error!("with the {width} of `{label}`, the model would have more than {most} columns");
+                let hint = match width {
+                    1 => "lasso() and ridge() take more",
+                    _ => "a column that only identifies rows should be left out",
+                };
+                return Err(error.hint(hint).at(place));
             }
             columns.push(components.len()..components.len() + width);
             components.extend((0..width).map(|column| column_components(parts, &variables, column)));

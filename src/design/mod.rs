@@ -14,7 +14,7 @@ mod spline;
 mod terms;
 mod variable;
 
-pub use coding::{Design, MOST_COLUMNS, is_called};
+pub use coding::{Design, MOST_COLUMNS, MOST_SHRUNK_COLUMNS, is_called};
 pub use combination::Setting;
 pub use contrasts::Contrast;
 pub use matrix::ModelMatrix;

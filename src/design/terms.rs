@@ -60,8 +60,9 @@ impl Formula {
         terms.sort_by_key(|term| term.0.len());
 
         let variables: Vec<Expr> = expansion.variables.into_values().collect();
+        let used: IndexSet<usize> = terms.iter().flat_map(|term| term.0.iter().copied()).collect();
         for (index, variable) in variables.iter().enumerate().filter(|(_, variable)| variable.as_name().is_some()) {
-            if !terms.iter().any(|term| term.0.contains(&index)) {
+            if !used.contains(&index) {
                 scope.eval(variable)?; // A misspelt name after `-` would otherwise leave its column in the model.
             }
         }

@@ -69,6 +69,22 @@ impl Estimates {
         }
     }
 
+    /// Shrunk estimates of any number of columns. A penalty determines them all, and their `R` factor has no rows.
+    pub fn without_factor(names: Vec<String>, solution: Vec<f64>, scale: f64, df: f64) -> Estimates {
+        let width = names.len();
+        let empty = RFactor::new(Mat::zeros(0, width + 1), vec![false; width]);
+        Estimates {
+            estimated: (0..width).collect(),
+            covariance: Covariance::None,
+            estimability: Mat::zeros(0, width).into(),
+            ..Estimates::new(names, solution, empty, scale, df)
+        }
+    }
+
+    pub fn has_factor(&self) -> bool {
+        self.r_factor.rank() > 0 || !matches!(self.covariance, Covariance::None)
+    }
+
     /// Completes the estimates of a fit that left out the aliased columns of `base`, and any separated rows.
     pub fn within(self, base: RFactor, separation: Option<Separation>, progress: &Progress) -> Result<Estimates> {
         let limits =
@@ -138,7 +154,8 @@ impl Estimates {
     pub fn variance(&self, whitened: &[f64]) -> f64 {
         match self.covariance {
             Covariance::Classical => self.scale * dot(whitened, whitened),
-            _ => dot(&self.covariance_times(whitened), whitened),
+            Covariance::General(_) => dot(&self.covariance_times(whitened), whitened),
+            Covariance::None => f64::NAN,
         }
     }
 
@@ -152,6 +169,9 @@ impl Estimates {
 
     /// The covariance matrix of some whitened contrasts.
     pub fn covariance_of(&self, whitened: &[Vec<f64>]) -> Mat<f64> {
+        if !self.has_factor() {
+            return Mat::full(whitened.len(), whitened.len(), f64::NAN);
+        }
         self.columns(whitened).transpose()
             * self.columns(&whitened.iter().map(|contrast| self.covariance_times(contrast)).collect::<Vec<_>>())
     }

@@ -8,12 +8,15 @@ use super::censoring::{Censoring, Intervals};
 use super::{Family, Response, Sample, Spec, Support};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
-use crate::design::{Design, Evaluated, Formula, ModelMatrix, is_called};
+use crate::design::{Design, Evaluated, Formula, MOST_COLUMNS, MOST_SHRUNK_COLUMNS, ModelMatrix, is_called};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
 use crate::num::vector::dot;
 use crate::report::Note;
+
+/// A penalized fit of more terms than this keeps the `.` of its formula, which nobody would read spelled out.
+const MOST_SPELLED_TERMS: usize = 50;
 
 /// The rows that a fit can use, before it has a response.
 pub struct Selection {
@@ -169,9 +172,10 @@ impl Frame {
         let Some(written) = formula.response.clone() else {
             return Err(error!("the formula has no response").hint("write it as y ~ x").at(spec.formula.span));
         };
-        let has_dot = spec.formula.any(&|part| part.as_name() == Some("."));
+        let is_short = formula.terms.len() <= MOST_SPELLED_TERMS || !spec.parts.is_shrunk();
+        let spells_dot = is_short && spec.formula.any(&|part| part.as_name() == Some("."));
         let mut spec =
-            Spec { formula: if has_dot { formula.to_expr() } else { scope.respell(&spec.formula) }, ..spec.clone() };
+            Spec { formula: if spells_dot { formula.to_expr() } else { scope.respell(&spec.formula) }, ..spec.clone() };
         // As in R, so that a factor can be dropped from a model that names its contrasts.
         let is_unused = |label: &str| formula.variables.iter().all(|variable| !is_called(variable, label));
         for (label, _) in spec.contrasts.extract_if(.., |(label, _)| is_unused(label)) {
@@ -220,9 +224,10 @@ impl Frame {
             _ => return Err(error!("write a response of counts as cbind(successes, failures)").at(written.span)),
         };
         let intervals = censoring.map(|own| own.checked(&selection.rows, positive, scope)).transpose()?;
+        let most = if spec.parts.is_shrunk() { MOST_SHRUNK_COLUMNS } else { MOST_COLUMNS };
         let matrix = match &spec.matrix {
             Some(given) => given.take(&selection.rows),
-            None => Design::learn(formula, &variables, &spec.contrasts, &selection.rows, scope)?,
+            None => Design::learn_up_to(most, formula, &variables, &spec.contrasts, &selection.rows, scope)?,
         };
         let offset = matrix.design.offset(&selection.rows, scope)?;
         let dispersion =

@@ -39,7 +39,10 @@ pub(super) fn factor(frame: &Frame, y: &[f64], progress: &Progress) -> Result<RF
 }
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let frame = Frame::new(spec, scope)?;
+    fit_frame(Frame::new(spec, scope)?, data, scope)
+}
+
+pub(super) fn fit_frame(frame: Frame, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let y = frame.numbers(scope)?;
     let r_factor = factor(&frame, &y, scope.progress)?;
     let Frame { spec, selection, response, matrix, offset, .. } = frame;

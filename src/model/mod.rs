@@ -14,6 +14,7 @@ pub mod family;
 mod frame;
 mod glm;
 pub mod kinds;
+mod lasso;
 mod likelihood;
 mod lm;
 pub mod nls;
@@ -28,6 +29,7 @@ mod robust;
 mod sample;
 mod search;
 mod spec;
+mod standardized;
 mod summary;
 mod thresholds;
 mod transform;
@@ -133,6 +135,11 @@ pub trait Fit: Send + Sync {
         &[]
     }
 
+    /// The diagonal of the hat matrix, for a fit whose estimates have no `R` factor to give it.
+    fn leverage(&self, _model: &Model, _progress: &Progress) -> Option<Result<Vec<f64>>> {
+        None
+    }
+
     /// A finite value of a coefficient at which the deviance is least, from which [`Fit::profile`] can be followed.
     /// `None` where Wald's intervals are the only ones.
     fn profile_start(&self, _model: &Model, _column: usize) -> Option<f64> {
@@ -195,7 +202,10 @@ impl Model {
         };
         let zero = self.terms_of_mean();
         let names: IndexSet<&str> = sources.into_iter().chain(zero).flat_map(Expr::names).collect();
-        names.into_iter().filter_map(|name| self.data().loaded().find(|column| column.name == name)).collect()
+        names
+            .into_iter()
+            .filter_map(|name| self.data().find_loaded(name).filter(|column| column.name == name))
+            .collect()
     }
 
     /// The terms of those of the family's parameters on which a prediction depends.
@@ -216,18 +226,25 @@ impl Model {
 
     /// Whether a column's values are labels to this model, as those of `cyl` are in `factor(cyl)`.
     pub fn treats_as_factor(&self, column: &Column) -> bool {
+        self.factor_test()(column)
+    }
+
+    /// [`Model::treats_as_factor`], for asking of thousands of columns.
+    pub fn factor_test(&self) -> impl Fn(&Column) -> bool + '_ {
         // A trial makes factors of its entries and fields, whatever its formula says.
         let variables = self.fit.matrix().into_iter().flat_map(|matrix| &matrix.design.formula.variables);
-        let is_key = |part: &Expr| {
+        let is_key = |part: &Expr, column: &Column| {
             let is_parameter =
                 |name: &str| self.estimates.names.iter().any(|own| own != name && nls::variable_of(own) == name);
             nls::indexed(part).is_some_and(|(name, key)| key.as_name() == Some(&column.name) && is_parameter(name))
         };
-        self.spec.formula.any(&is_key)
-            || std::iter::once(&self.spec.formula)
-                .chain(self.terms_of_mean())
-                .chain(variables)
-                .any(|terms| is_labels_in(terms, column))
+        let calls = variables.filter(|variable| variable.as_name().is_none());
+        let sources: Vec<&Expr> =
+            std::iter::once(&self.spec.formula).chain(self.terms_of_mean()).chain(calls).collect();
+        move |column| {
+            self.spec.formula.any(&|part| is_key(part, column))
+                || sources.iter().any(|terms| is_labels_in(terms, column))
+        }
     }
 
     /// Fits the model again on these positions of its data.
@@ -304,6 +321,16 @@ impl Model {
             Covariance::None => Err(self.spec.parts.refusal("has no standard errors or tests", "cv() judges it")),
             _ => Ok(()),
         }
+    }
+
+    /// Fails for a penalized fit that has no `R` factor, on which tests of residuals and measures of influence rest.
+    /// `lacks` completes "has no".
+    pub fn require_r_factor(&self, lacks: &str) -> Result<()> {
+        if self.estimates.has_factor() {
+            return Ok(());
+        }
+        let with = if self.spec.parts.is_ridge() { "with more columns than rows " } else { "" };
+        Err(self.spec.parts.refusal(&format!("{with}has no {lacks}"), "plot() shows its residuals, and cv() judges it"))
     }
 
     /// The effects `Rb`. The value `l'b` of a contrast is their dot product with the whitened contrast `R^-T l`.

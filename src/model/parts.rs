@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::kinds::{self, ModelKind};
 use super::{
-    Adjustment, Coordinates, Correlation, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, dose, glm, lm,
-    nls, ridge,
+    Adjustment, Coordinates, Correlation, Family, Model, SpatialOptions, Spec, TrialOptions, correlated, dose, glm,
+    lasso, lm, nls, ridge,
 };
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -44,6 +44,8 @@ pub enum Penalty {
     Firth,
     /// An L2 penalty. With no `lambda`, generalized cross-validation chooses one.
     Ridge { lambda: Option<f64> },
+    /// An L1 penalty, mixed with an L2 penalty if `alpha` is below 1. With no `lambda`, cross-validation chooses one.
+    Lasso { alpha: f64, lambda: Option<f64>, seed: u64 },
 }
 
 /// How the residuals are correlated.
@@ -70,9 +72,20 @@ pub enum StandardErrors {
 type Solver = fn(&Spec, &Arc<Dataset>, &Scope) -> Result<Model>;
 
 impl Penalty {
-    /// The ridge penalty's `lambda`, if one was given.
+    /// The size of the penalty, if one was given.
     pub fn lambda(self) -> Option<f64> {
-        if let Penalty::Ridge { lambda } = self { lambda } else { None }
+        match self {
+            Penalty::Firth => None,
+            Penalty::Ridge { lambda } | Penalty::Lasso { lambda, .. } => lambda,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Penalty::Firth => "Firth's penalty",
+            Penalty::Ridge { .. } => "a ridge penalty",
+            Penalty::Lasso { .. } => "a lasso penalty",
+        }
     }
 }
 
@@ -106,11 +119,9 @@ impl Parts {
 
     /// What each part that departs from a linear model is called.
     fn departures(&self) -> Vec<String> {
-        let penalty =
-            self.penalty.map(|penalty| if penalty == Penalty::Firth { "Firth's penalty" } else { "a ridge penalty" });
         let others = [
             self.curve.as_ref().map(|_| "a nonlinear curve"),
-            penalty,
+            self.penalty.map(Penalty::name),
             self.has_random_terms.then_some("random terms"),
             self.covariance.as_ref().map(|_| "a spatial covariance"),
             self.correlation.as_ref().map(|_| "`correlation =`"),
@@ -157,6 +168,7 @@ impl Parts {
             None if self.dose.is_some() && is_alone_with_family => dose::fit,
             None if self.curve.is_some() && is_alone => nls::fit,
             None if self.is_ridge() && is_alone => ridge::fit,
+            None if self.is_lasso() && is_alone_with_family && lasso::takes(self.family) => lasso::fit,
             None if is_firth && !self.family.has_fixed_variance() => {
                 return Err(error!("Firth's fit is for the binomial and poisson families, not {}", self.family.name()));
             }
@@ -246,9 +258,18 @@ impl Parts {
         matches!(self.penalty, Some(Penalty::Ridge { .. }))
     }
 
+    pub fn is_lasso(&self) -> bool {
+        matches!(self.penalty, Some(Penalty::Lasso { .. }))
+    }
+
+    /// Whether a penalty shrinks the coefficients toward zero, so that there may be more of them than rows.
+    pub fn is_shrunk(&self) -> bool {
+        self.is_ridge() || self.is_lasso()
+    }
+
     /// Whether the data choose the size of the penalty.
     pub fn has_tuned_penalty(&self) -> bool {
-        self.penalty == Some(Penalty::Ridge { lambda: None })
+        self.is_shrunk() && self.penalty.and_then(Penalty::lambda).is_none()
     }
 
     /// Whether the rows are independent and the terms unpenalized, as in `lm` and `glm`.
@@ -296,7 +317,7 @@ impl Parts {
                 family: if self.has_dependent_rows() { family.with_random_effects() } else { family },
                 is_restricted: false,
                 is_kenward_roger: false,
-                penalty: None,
+                penalty: self.penalty.filter(|_| self.is_lasso()),
                 dispersion: self.dispersion.clone().filter(|_| family.with_terms("dispersion").is_some()),
                 zero: self.zero.clone().filter(|_| family.with_zeros().is_some()),
                 ..self.clone()

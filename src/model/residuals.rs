@@ -181,6 +181,9 @@ impl Model {
     /// The diagonal of the hat matrix.
     pub fn leverage(&self, progress: &Progress) -> Result<Vec<f64>> {
         progress.stage("leverage", self.sample.len());
+        if let Some(leverage) = self.fit.leverage(self, progress) {
+            return leverage;
+        }
         if let Some(influence) = self.case_influence(progress)? {
             return Ok(influence.leverage);
         }

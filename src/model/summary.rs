@@ -65,6 +65,7 @@ impl Model {
             fields.push(
                 Field::numbers(name, coefficients.iter().map(|estimate| estimate.value.exp())).label(label).optional(),
             );
+            let interval = interval.map(|own| if self.require_standard_errors().is_ok() { own } else { own.hidden() });
             fields.extend(on_link.into_iter().map(Field::hidden).chain(interval));
         }
         Table::new("coefficients", self.reported(fields))
@@ -95,10 +96,12 @@ impl Model {
     }
 
     fn equation(&self) -> Option<String> {
+        let is_written = |&column: &usize| !self.spec.parts.is_lasso() || self.estimates.solution[column] != 0.0;
+        let columns: Vec<usize> = self.estimates.estimated.iter().copied().filter(is_written).collect();
         let design = self
             .design()
             .ok()
-            .filter(|_| (1..=MOST_EQUATION_TERMS).contains(&self.rank()) && self.estimates.limits.is_empty())?;
+            .filter(|_| (1..=MOST_EQUATION_TERMS).contains(&columns.len()) && self.estimates.limits.is_empty())?;
 
         // The Weibull's predictor is the log of its characteristic time, which is neither its mean nor its median.
         let mean = match self.family() {
@@ -115,7 +118,7 @@ impl Model {
             Link::InverseSquare => format!("1/{mean}^2 ="),
             link => format!("{}({mean}) =", link.name()),
         };
-        for (index, &column) in self.estimates.r_factor.kept.iter().enumerate().skip(first) {
+        for (index, &column) in columns.iter().enumerate().skip(first) {
             let estimate = self.estimates.solution[column] * if first > 0 { -1.0 } else { 1.0 };
             let sign = [["", "-"], ["+ ", "- "]][index.min(1)][usize::from(estimate < 0.0)];
             let size = rounded_text(estimate.abs(), 4);

@@ -52,6 +52,18 @@ pub fn regress(
     Ok(least_squares(matrix, progress, prepare)?.0)
 }
 
+/// The lower triangle of the weighted cross-products of `[X y]`, once `shifts` are taken from the dense columns and from
+/// the response. `prepare` is as for [`least_squares`].
+pub fn cross_products(
+    matrix: &dyn RowBlocks,
+    shifts: &[f64],
+    progress: &Progress,
+    prepare: impl Fn(&mut Block) -> (Option<Vec<f64>>, f64) + Sync,
+) -> Result<Mat<f64>> {
+    let problem = Problem { matrix, layout: matrix.layout(), prepare: &prepare, shifts: shifts.to_vec() };
+    Ok(problem.cross_products(progress)?.0)
+}
+
 type Prepare<'a> = &'a (dyn Fn(&mut Block) -> (Option<Vec<f64>>, f64) + Sync);
 
 struct Problem<'a> {
@@ -149,16 +161,17 @@ impl<'a> Problem<'a> {
         Ok((self.finish(r), sum))
     }
 
-    /// The R factor by Cholesky of `X'X`. `None` if the columns are too nearly collinear for that.
-    fn by_cross_products(&self, progress: &Progress) -> Result<Option<(RFactor, f64)>> {
-        let size = self.layout.width + 1;
+    fn cross_products(&self, progress: &Progress) -> Result<(Mat<f64>, f64)> {
         let places = self.dense_places();
         let start = || CrossProducts::new(self.layout);
         let (parts, sum) = self.fold(places.len() + 3 * self.layout.slots, progress, start, CrossProducts::add)?;
-        let Some(mut lower) = parts.into_iter().reduce(CrossProducts::merge).map(|total| total.into_lower(&places))
-        else {
-            return Ok(None);
-        };
+        Ok((parts.into_iter().reduce(CrossProducts::merge).unwrap_or_else(start).into_lower(&places), sum))
+    }
+
+    /// The R factor by Cholesky of `X'X`. `None` if the columns are too nearly collinear for that.
+    fn by_cross_products(&self, progress: &Progress) -> Result<Option<(RFactor, f64)>> {
+        let size = self.layout.width + 1;
+        let (mut lower, sum) = self.cross_products(progress)?;
         let norms: Vec<f64> = (0..size).map(|j| lower[(j, j)].sqrt()).collect();
         let Some(skipped) = cholesky_skipping(&mut lower, &norms) else { return Ok(None) };
         // Zeros and ones depend on each other exactly or not at all; for other columns only QR can tell.

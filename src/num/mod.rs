@@ -5,6 +5,7 @@ pub mod cone;
 pub mod dense;
 pub mod descent;
 pub mod distributions;
+pub mod elastic_net;
 pub mod fixed_margins;
 pub mod interpolation;
 mod jet;
@@ -25,6 +26,6 @@ mod views;
 
 pub use blocks::{Block, Layout, RowBlocks, by_row};
 pub use jet::Jet;
-pub use least_squares::{least_squares, regress};
+pub use least_squares::{cross_products, least_squares, regress};
 pub use r_factor::RFactor;
 pub use views::{Extended, Mapped, Masked, NoColumns};

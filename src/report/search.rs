@@ -10,6 +10,22 @@ pub struct SearchResult {
     pub models: Vec<FoundModel>,
     /// The moves that a stepwise search tried, by step: one for each row of the table `candidates`.
     pub candidates: Option<Vec<CandidateMove>>,
+    /// For the path of a lasso, whose models differ in their penalty and not in their formula.
+    pub penalties: Option<PenaltyPath>,
+}
+
+/// Each vector has an entry for each model.
+#[derive(Debug)]
+pub struct PenaltyPath {
+    pub lambdas: Vec<f64>,
+    /// How many coefficients are not zero, beside the intercept.
+    pub sizes: Vec<usize>,
+    /// The terms that enter and leave, in words.
+    pub changes: Vec<String>,
+    /// The name of the rule that would choose the model, if one would.
+    pub choices: Vec<Option<&'static str>>,
+    /// What the models' criterion is called.
+    pub criterion: &'static str,
 }
 
 #[derive(Debug)]

@@ -27,6 +27,7 @@ mod generalized;
 mod geostat;
 mod labels;
 mod language;
+mod lasso;
 mod latent;
 mod limits;
 mod linear;

@@ -100,6 +100,11 @@ impl Distribution {
 }
 
 pub fn bootstrap<'a>(model: &'a Model, request: &BootstrapRequest, progress: &Progress) -> Result<Bootstrap<'a>> {
+    // Resampling fails for a coefficient that is truly zero (Chatterjee and Lahiri 2010, Proc. AMS 138, 4497-4509).
+    if model.spec.parts.is_lasso() {
+        let why = "has no standard errors or intervals, and resampling gives wrong ones for terms near zero";
+        return Err(model.spec.parts.refusal(why, "cv() judges it"));
+    }
     let units = Units::new(model, &request.cluster, progress)?;
     let own = model.estimates.coefficients();
     let size = 2.0 * request.resamples as f64 * (own.len() + 8) as f64;

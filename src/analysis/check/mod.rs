@@ -103,6 +103,7 @@ pub fn check(
     coordinates: Option<&Coordinates>,
     progress: &Progress,
 ) -> Result<Report> {
+    named.model.require_r_factor("tests of its assumptions")?;
     let subject = Subject::new(&named.model, order, coordinates, progress)?;
     let rows = ranking::ranked(&subject)?;
     let statement = |row: &Ranked| row.remedy.as_ref().map(|remedy| remedy.statement(named));

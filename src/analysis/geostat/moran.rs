@@ -30,6 +30,7 @@ pub struct Moran {
 /// independent groups of a fit are never neighbours.
 pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) -> Result<Moran> {
     const MOST_LINKS: usize = 200_000_000;
+    model.require_r_factor("tests of its residuals")?;
     let n = located.sites.len();
     if k >= n {
         bail!("`k` must be less than the number of rows, {n}");

@@ -35,8 +35,9 @@ pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
     let estimates = &model.coefficients()[first..];
     let (low, high) = wald_intervals(estimates, model.spec.level).unzip();
     let (x, y) = estimates.iter().enumerate().map(|(place, estimate)| (place as f64, estimate.value)).unzip();
-    let mut plot =
-        Plot::new(format!("Coefficients, with {} intervals", crate::model::percent(model.spec.level)), "", "estimate");
+    let intervals = format!(", with {} intervals", crate::model::percent(model.spec.level));
+    let intervals = model.require_standard_errors().map_or("", |()| &intervals);
+    let mut plot = Plot::new(format!("Coefficients{intervals}"), "", "estimate");
     plot.x.ticks = Ticks::Named(model.estimates.names[first..].to_vec());
     Ok(vec![plot.layer(Role::Guide, Mark::Horizontal(0.0)).layer(Role::Fit, Mark::Intervals { x, y, low, high })])
 }

@@ -99,7 +99,7 @@ impl Trace<'_> {
                 criterion: candidate.criterion,
             }));
         }
-        SearchResult { models, candidates: Some(candidates) }
+        SearchResult { models, candidates: Some(candidates), penalties: None }
     }
 
     fn path(&self, models: &[FoundModel]) -> Table {

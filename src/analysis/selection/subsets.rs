@@ -127,5 +127,5 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
     let chosen = space.fit_selected(search, best.into_iter().map(|best| best.terms).collect(), winner, progress)?;
     let mut report = chosen.summary().lead(["Of the best models of each size, this one has the least BIC.".into()]);
     report.tables.insert(0, Table::new("subsets", fields));
-    Ok((chosen, report.with_result(SearchResult { models, candidates: None })))
+    Ok((chosen, report.with_result(SearchResult { models, candidates: None, penalties: None })))
 }

@@ -71,6 +71,7 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("stargazer modelsummary tab_model kable xtable", "export(coef_table(m), \"models.html\")", "writes a table"),
     ("gam bam", "lm(y ~ ns(x, 2))", "fits a spline of a given size; there are no penalized smooths"),
     ("feols felm", "lm(y ~ x + g, cluster = g)", "fits a term for each group, with clustered errors"),
+    ("glmnet cv.glmnet", "lasso(y ~ x + z)", "fits glmnet's path, and cross-validates it unless lambda is given"),
     ("lm.ridge", "ridge(y ~ x + z)", "fits a ridge regression"),
     ("write.table write.csv2 saveRDS fwrite write.xlsx", "write(\"data.csv\")", "saves the dataset"),
     ("save.image", "save(\"work.yhat\")", "saves the session"),

@@ -136,6 +136,9 @@ impl Script<'_> {
 
     pub(super) fn call(&self, model: &Model, formula: &Expr, data: &Dataset, frame: &str) -> Result<Expr> {
         let spec = &model.spec;
+        // R's `.` would stand for other columns.
+        let spelled = model.design().ok().filter(|_| formula.find_name(".").is_some()).map(|own| own.formula.to_expr());
+        let formula = spelled.as_ref().unwrap_or(formula);
         let scope = model.scope(data, self.progress);
         let translator = self.in_fit(&scope, frame);
         let option = |param: &str, expr: Option<Expr>| {

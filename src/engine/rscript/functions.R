@@ -102,3 +102,44 @@ add_days <- function(x, days) x + days * if (inherits(x, "POSIXct")) 86400 else 
 
 # The sum of no values is 0, and that of values which are all missing is missing.
 sum_present <- function(x, na.rm = TRUE) if (length(x) == 0) 0 else sum(skip_missing(x, na.rm))
+
+# glmnet on the model matrix of a formula, at one lambda.
+by_glmnet <- function(formula, data, subset, weights, contrasts = NULL, family, alpha, lambda) {
+  framing <- match.call()
+  framing <- framing[c(1, match(c("formula", "data", "subset", "weights"), names(framing), 0))]
+  framing[[1]] <- quote(model.frame)
+  framing$drop.unused.levels <- TRUE
+  frame <- eval(framing, parent.frame())
+  x <- model.matrix(terms(frame), frame, contrasts)
+  y <- model.response(frame)
+  w <- if (is.null(model.weights(frame))) rep(1, nrow(x)) else model.weights(frame)
+  if (is.matrix(y)) {
+    w <- w * rowSums(y)
+    y <- ifelse(w > 0, y[, 1] / rowSums(y), 0)
+  }
+  y <- as.numeric(y) - is.factor(y)
+  has_intercept <- attr(terms(frame), "intercept") == 1
+  is_built_in <- paste(family$family, family$link) %in% c("gaussian identity", "binomial logit", "poisson log")
+  glmnet::glmnet.control(epsnr = 1e-14, mxitnr = 1000)
+  # glmnet wants two columns, and holds a constant one at zero.
+  path <- glmnet::glmnet(cbind(x, 0), if (is_built_in && family$link == "logit") cbind(1 - y, y) else y,
+    if (is_built_in) family$family else family, w, model.offset(frame), alpha,
+    lambda = unique(lambda * 2^(4:0)), intercept = has_intercept, thresh = 1e-20, maxit = 1e8)
+  estimates <- setNames(path$beta[seq_len(ncol(x)), ncol(path$beta)], colnames(x))
+  if (has_intercept) estimates[1] <- tail(path$a0, 1)
+  fit <- structure(class = "by_glmnet", list(coefficients = estimates, family = family, frame = frame,
+    levels = .getXlevels(terms(frame), frame), contrasts = attr(x, "contrasts")))
+  fit$fitted.values <- predict(fit)
+  deviances <- family$dev.resids(y, fit$fitted.values, w)
+  fit$deviance <- sum(deviances)
+  errors <- y - fit$fitted.values
+  fit$residuals <- if (is_built_in && family$link == "identity") errors else sign(errors) * sqrt(pmax(deviances, 0))
+  fit
+}
+predict.by_glmnet <- function(object, newdata, type = "response", ...) {
+  right <- delete.response(terms(object$frame))
+  frame <- if (missing(newdata)) object$frame else model.frame(right, newdata, na.action = na.pass, xlev = object$levels)
+  predictor <- drop(model.matrix(right, frame, object$contrasts) %*% coef(object))
+  if (!is.null(model.offset(frame))) predictor <- predictor + model.offset(frame)
+  if (type == "link") predictor else object$family$linkinv(predictor)
+}

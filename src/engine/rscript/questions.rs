@@ -119,7 +119,7 @@ pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
         _ => {
             let random = if model.spec.parts.has_random_terms {
                 mixed_options(model, new.as_ref().map(|new| &*new.0), scale)?
-            } else if model.is_generalized() && model.spec.parts.has_robust_errors() {
+            } else if model.is_generalized() && (model.spec.parts.has_robust_errors() || model.spec.parts.is_lasso()) {
                 format!(", type = \"{scale}\"")
             } else {
                 String::new()

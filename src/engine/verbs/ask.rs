@@ -141,6 +141,10 @@ pub fn wanted(args: &Args, model: &Model) -> Result<PredictOptions> {
         Some("both") => &[Interval::Confidence, Interval::Prediction],
         _ => &[],
     };
+    if !intervals.is_empty() && model.spec.parts.is_lasso() {
+        let instead = "leave out `interval`; cv() tells how far its predictions are off";
+        return Err(model.spec.parts.refusal("has no intervals", instead));
+    }
     let level = args.level()?.unwrap_or(model.spec.level);
     let on_link = args.choice("type")? == Some("link");
     Ok(PredictOptions { intervals, level, on_link })

@@ -12,7 +12,7 @@ use crate::engine::output::Output;
 use crate::engine::{Example, Object, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::lang::{Arg, Expr, Node};
+use crate::lang::{Arg, Expr, Node, Op};
 use crate::report::{Field, Priority, Report};
 
 pub const VERBS: &[Verb] = &[
@@ -106,6 +106,16 @@ fn refit(args: &Args, formula: Option<&Expr>, changes: &[&Arg]) -> Result<Output
         options.extend((!is_taken_away).then(|| Arg::clone(change)));
     }
 
+    // A fit of very many terms has kept its `.`, which would take in an old response or a new column.
+    let is_new =
+        |name: &&str| data.find(name).is_none() && args.workspace.data().is_some_and(|now| now.find(name).is_some());
+    let could_change = formula.is_some() || named_again.iter().any(is_new);
+    let old = match (old.as_formula(), model.design()) {
+        (Some((Some(left), right)), Ok(design)) if right.find_name(".").is_some() && could_change => {
+            Expr::binary(Op::Tilde, left.clone(), design.formula.right_side())
+        }
+        _ => old,
+    };
     let changed = formula.map(|change| update_formula(&old, change)).transpose()?;
     let data = with_new_columns(args, data, changed.iter().chain(options.iter().map(|option| &option.value)));
     let has_terms = verb.params().all(|param| !["start", "models", "ed"].contains(&param.name));

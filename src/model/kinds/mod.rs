@@ -6,6 +6,7 @@ mod dose;
 mod field;
 mod generalized;
 mod in_r;
+mod lasso;
 mod linear;
 mod mixed;
 mod nonlinear;
@@ -17,6 +18,7 @@ pub use arguments::{Arguments, BY, COORDS, DATA, KAPPA, LONLAT, SAMPLE, contrast
 pub use field::FIELD;
 pub use generalized::GLM;
 pub use in_r::{InR, RCall, RCode, RPrediction};
+pub use lasso::LASSO;
 pub use linear::LM;
 pub use mixed::{GLMER, LMER};
 pub use nonlinear::{CURVE, NLS, start_and_bounds};
@@ -28,7 +30,7 @@ use crate::lang::{Example, Expr, Param};
 
 /// Every kind, in the order of the reference and of the model menu.
 pub static KINDS: &[&ModelKind] =
-    &[&LM, &GLM, &ridge::RIDGE, &NLS, &dose::DOSE_RESPONSE, &LMER, &GLMER, &SPATIAL, &FIELD];
+    &[&LM, &GLM, &ridge::RIDGE, &LASSO, &NLS, &dose::DOSE_RESPONSE, &LMER, &GLMER, &SPATIAL, &FIELD];
 
 pub fn find(verb: &str) -> Option<&'static ModelKind> {
     KINDS.iter().copied().find(|kind| kind.verb == verb)
@@ -106,7 +108,13 @@ impl ModelKind {
 
     /// Whether the kind is a linear predictor and a family, with no random, spatial or penalized part.
     pub fn is_glm(&self) -> bool {
-        self.roles == Roles::USUAL && self.with_family.is_some()
+        self.roles == Roles::USUAL && self.with_family.is_some() && !self.is_penalized()
+    }
+
+    /// Whether the kind fits a sum of terms whose coefficients are shrunk.
+    pub fn is_penalized(&self) -> bool {
+        self.roles.predictors == Predictors::Terms
+            && self.params.iter().copied().flatten().any(|param| param.name == "lambda")
     }
 
     /// Whether the kind is the linear model: a GLM that takes no family.

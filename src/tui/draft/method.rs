@@ -88,7 +88,7 @@ impl Method {
 
     /// Whether the right side is a sum of terms whose coefficients are shrunk.
     pub fn is_penalized(&self) -> bool {
-        self.model_kind().is_some_and(is_penalized)
+        self.model_kind().is_some_and(ModelKind::is_penalized)
     }
 
     /// Whether the right side is a sum of terms whose coefficients are free.
@@ -150,7 +150,10 @@ impl Method {
             kind.with_family
                 .map(|with_family| (if family.is_some() { with_family } else { kind.without_family }, family))
         });
-        self.standing_choice().or(following).unwrap_or(chosen)
+        // The menu has one line for the lasso, so the response gives it its family.
+        let is_from_menu = self.choice.as_ref().is_some_and(|choice| !choice.is_default);
+        let takes_responses_family = is_from_menu && chosen == (kinds::LASSO.verb, None);
+        self.standing_choice().filter(|_| !takes_responses_family).or(following).unwrap_or(chosen)
     }
 
     pub fn verb(&self) -> &'static str {
@@ -207,12 +210,7 @@ impl Method {
     }
 }
 
-fn is_penalized(kind: &ModelKind) -> bool {
-    kind.roles.predictors == Predictors::Terms
-        && kind.params.iter().copied().flatten().any(|param| param.name == "lambda")
-}
-
 /// Whether a kind fits a sum of terms with no penalty, so that it can take an offset and have its terms selected.
 pub fn has_free_terms(kind: &ModelKind) -> bool {
-    kind.roles.predictors == Predictors::Terms && !is_penalized(kind)
+    kind.roles.predictors == Predictors::Terms && !kind.is_penalized()
 }

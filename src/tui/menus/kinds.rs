@@ -135,9 +135,10 @@ const SETTINGS: &[Setting] = &[
     },
     Setting {
         applies: |roles| roles.method.is_penalized(),
-        unset: "by GCV",
+        unset: "cross-validated",
         ..argument!('d', "lambda", "the penalty")
     },
+    Setting { unset: "1", ..argument!('A', "alpha", "below 1, a share of the penalty is ridge's") },
     Setting { unset: "searched", ..argument!('S', "start", "starting values, as list(a = 1, b = 0.1)") },
     Setting {
         applies: |roles| roles.method.fits_one_curve(),
@@ -264,7 +265,7 @@ const SETTINGS: &[Setting] = &[
         ..argument!('u', "up to", "the response is only a lower end; NA is open")
     },
     Setting {
-        applies: |roles| roles.method.has_free_terms(),
+        applies: |roles| roles.method.has_free_terms() || roles.method.takes("offset"),
         value: |roles| roles.offset().cloned(),
         offers: |state| {
             let is_log = state.session.roles().method.family().is_some_and(|family| family.link == Link::Log);
@@ -290,7 +291,8 @@ pub fn popup(state: &State) -> Popup {
         Some(verb) => {
             !method.is_automatic()
                 && verb == method.verb()
-                && method.family().is_none_or(|own| family.is_some_and(|named| named.name() == own.name()))
+                && (method.is_penalized()
+                    || method.family().is_none_or(|own| family.is_some_and(|named| named.name() == own.name())))
         }
     };
     let mut entries = entries();

@@ -3,7 +3,7 @@
 use crate::data::{Column, Dataset, ROW_NAME, Values};
 use crate::design::is_random;
 use crate::error::counted;
-use crate::lang::{Arg, Expr, Node, Op, parse_expr};
+use crate::lang::{Arg, Expr, Node, Op, Takes, parse_expr};
 use crate::model::kinds::{self, Grouping, KINDS, ModelKind};
 use crate::render::{Ink, Line};
 use crate::tui::draft::Roles;
@@ -34,6 +34,8 @@ struct Plan {
     title: String,
     rows: usize,
     is_linear: bool,
+    /// The lasso of the terms in `start`, if there can be one.
+    lasso: Option<Expr>,
     criterion: usize,
     crosses: bool,
 }
@@ -49,6 +51,9 @@ pub fn open(workbench: &mut Workbench) {
     let is_one_fit = |kind: &ModelKind| {
         call.as_call(kind.verb).is_some_and(|args| kind.roles.groups == Grouping::Independent || !is_grouped(args))
     };
+    if let Some(path) = lasso_of(&call).filter(|_| kinds::of_call(&call) == Some(&kinds::LASSO)) {
+        return workbench.start_search(path);
+    }
     if !KINDS.iter().any(|kind| has_free_terms(kind) && is_one_fit(kind)) {
         return workbench.state.advise("This kind of fit has no search among terms; {kind} chooses another");
     }
@@ -71,8 +76,10 @@ fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
     } else {
         ("marked term", marked)
     };
+    let start = with_terms(call, terms.iter().chain(&fixed).cloned())?;
     Some(Plan {
-        start: with_terms(call, terms.iter().chain(&fixed).cloned())?,
+        lasso: lasso_of(&start),
+        start,
         size: terms.len(),
         least: with_terms(call, fixed)?,
         title: format!("Search among {}", counted(terms.len(), which)),
@@ -97,6 +104,7 @@ fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
         title,
         rows: fit.model.sample.len(),
         is_linear: is_linear(&call),
+        lasso: lasso_of(&call),
         criterion: 0,
         crosses: false,
     })
@@ -104,6 +112,21 @@ fn of_model(fit: &Fit, state: &State) -> Option<Plan> {
 
 fn is_linear(call: &Expr) -> bool {
     kinds::of_call(call).is_some_and(ModelKind::is_linear)
+}
+
+/// The lasso of a fit, with its lambda left to cross-validation. `None` if it has a part that a lasso cannot have.
+fn lasso_of(call: &Expr) -> Option<Expr> {
+    let kind = kinds::of_call(call).filter(|kind| kind.is_glm() || kind.is_penalized())?;
+    let params = || kinds::LASSO.params.iter().copied().flatten().filter(|param| param.name != "by");
+    let args = call.as_call(kind.verb)?.iter().filter(|arg| arg.name.as_deref() != Some("lambda"));
+    let is_taken = |arg: &Arg| match arg.name.as_deref() {
+        Some("family") => params().any(|param| {
+            let names = |family: &&str| arg.value.as_name() == Some(*family) || arg.value.as_call(family).is_some();
+            param.name == "family" && matches!(param.takes, Takes::Choice(families) if families.iter().any(names))
+        }),
+        name => name.is_none_or(|name| params().any(|param| param.name == name)),
+    };
+    args.clone().all(is_taken).then(|| Expr::call(kinds::LASSO.verb, args.cloned()))
 }
 
 /// The columns that a fit does not name and that could be terms of it.
@@ -168,6 +191,11 @@ impl Plan {
         let subsets = Expr::call("subsets", [self.largest()]);
         items
             .extend(self.is_linear.then(|| search('a', "all subsets", "the best model of each size, by BIC", subsets)));
+        let lasso = self.lasso.as_ref().filter(|_| self.size > 0).and_then(|call| {
+            let terms = call.children().first()?.as_formula()?.1.clone();
+            with_terms(call, [if self.size > 1 { self.widened(terms) } else { terms }])
+        });
+        items.extend(lasso.map(|lasso| search('l', "lasso", "let terms enter as a penalty eases", lasso)));
         let (criterion, about) = CRITERIA[self.criterion];
         let next = (self.criterion + 1) % CRITERIA.len();
         let crossing = if self.crosses { "two-way" } else { "none" };

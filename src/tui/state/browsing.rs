@@ -20,7 +20,8 @@ impl State {
         let (search, step, candidate) = self.place()?;
         let fit = search.statement(step, candidate, self.workspace(), self.summaries())?;
         // The start of a stepwise search, and its neighbours, owe nothing to the search.
-        Some(if step == 0 && search.is_stepwise() { fit } else { search.credited(fit) })
+        let is_start = step == 0 && search.is_stepwise();
+        Some(if is_start || search.penalties().is_some() { fit } else { search.credited(fit) })
     }
 
     /// The name of the selected model, if it is the one that the search ended in.
@@ -32,8 +33,12 @@ impl State {
     pub fn shows_selection(&self) -> bool {
         match (self.session.draft(), self.workspace().model()) {
             (None, Some(current)) => {
+                let path = self.browser.search.as_ref().and_then(Search::penalties);
+                let lambda = path.and_then(|path| path.lambdas.get(self.browser.step.at).copied());
+                let is_selected = |fit: Expr| fit.children().contains(&&current.model.spec.formula);
                 self.selected_result() == Some(current.name.as_str())
-                    || self.selected_fit().is_some_and(|fit| fit.children().contains(&&current.model.spec.formula))
+                    || (lambda.is_none_or(|own| current.model.fit.penalty() == Some(own))
+                        && self.selected_fit().is_some_and(is_selected))
             }
             (draft, _) => draft.is_some() && draft == self.browser.proposal.as_deref(),
         }

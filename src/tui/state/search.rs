@@ -10,7 +10,7 @@ use crate::lang::{Arg, Expr, Node, Op, parse_statement};
 use crate::model::kinds::KINDS;
 use crate::num::summary::order;
 use crate::report::Report;
-use crate::report::search::{CandidateMove, FoundModel, SearchResult, TermChange};
+use crate::report::search::{CandidateMove, FoundModel, PenaltyPath, SearchResult, TermChange};
 use crate::tui::draft::terms::{one_sided, sum, summands};
 
 pub struct Search {
@@ -57,6 +57,11 @@ impl Search {
 
     pub fn is_stepwise(&self) -> bool {
         self.result.candidates.is_some()
+    }
+
+    /// The values of lambda and what goes with them, if the path is a lasso's.
+    pub fn penalties(&self) -> Option<&PenaltyPath> {
+        self.result.penalties.as_ref()
     }
 
     pub fn candidates(&self) -> &[CandidateMove] {
@@ -113,7 +118,7 @@ impl Search {
         let fit = match candidate.and_then(|row| self.candidates().get(row)?.change.as_ref()) {
             Some(TermChange::Add(term)) => changed(call, &[], from_ref(term))?,
             Some(TermChange::Drop(term)) => changed(call, from_ref(term), &[])?,
-            None if self.is_stepwise() => call.clone(),
+            None if self.is_stepwise() || self.penalties().is_some() => call.clone(),
             None => {
                 let chosen = &self.path()[self.home()];
                 changed(&chosen.call, &chosen.terms, terms)?
@@ -123,7 +128,10 @@ impl Search {
             return Some(fit);
         }
         let Node::Call(_, args) = fit.node else { return None };
-        let differs = |arg: &Arg| matches!(arg.name.as_deref(), None | Some("complete"));
+        let differs = |arg: &Arg| match self.penalties() {
+            Some(_) => arg.name.as_deref() == Some("lambda"),
+            None => matches!(arg.name.as_deref(), None | Some("complete")),
+        };
         Some(Expr::call("update", [self.model.clone().into()].into_iter().chain(args.into_iter().filter(differs))))
     }
 

@@ -38,9 +38,10 @@ pub const VIEW: View = View {
             values.push(Arg::named("row", Expr::number(1.0)));
         }
         let row = Expr::call("data.frame", values);
-        let has_both = state.session.shown().model()?.model.has_prediction_interval();
-        let interval = Arg::named("interval", Expr::text(if has_both { "both" } else { "confidence" }));
-        Some(Expr::call("predict", [shown_model(state)?.into(), row.into(), interval]))
+        let model = state.session.shown().model()?.model;
+        let interval = if model.has_prediction_interval() { "both" } else { "confidence" };
+        let interval = (!model.spec.parts.is_lasso()).then(|| Arg::named("interval", Expr::text(interval)));
+        Some(Expr::call("predict", [shown_model(state)?.into(), row.into()].into_iter().chain(interval)))
     },
     body: || Box::new(Predict::default()),
     hints: &[

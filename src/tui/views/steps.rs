@@ -208,7 +208,7 @@ impl Steps {
 
 /// The table of the report that has a row for each model of the path.
 fn path_table(search: &Search) -> Option<&Table> {
-    search.report.table_named(if search.is_stepwise() { "path" } else { "subsets" })
+    search.report.table_named(if search.is_stepwise() || search.penalties().is_some() { "path" } else { "subsets" })
 }
 
 /// The fields of the path's table that hold the step or the size, and the criterion.
@@ -219,6 +219,9 @@ fn path_fields(search: &Search) -> Option<(&Field, &Field)> {
 
 /// What each step changes, or the terms of each subset.
 fn path_labels(search: &Search) -> Vec<String> {
+    if let Some(penalties) = search.penalties() {
+        return penalties.changes.clone();
+    }
     let label = |model: &FoundModel| match &model.change {
         Some(change) => change.to_string(),
         None if search.is_stepwise() => "start".into(),
@@ -262,11 +265,26 @@ fn shares(search: &Search) -> Vec<f64> {
     figures.iter().map(|figure| ((figure - low) / (high - low)).max(0.0) * 0.97 + 0.03).collect()
 }
 
-fn path(search: &Search, selected: usize, room: Room) -> TableText {
-    let Some((position, criterion)) = path_fields(search) else { return TableText::default() };
+/// The columns of the list of the path's models.
+fn path_list(search: &Search) -> Option<Table> {
     let changes = Field::texts("move", path_labels(search));
+    if let Some(path) = search.penalties() {
+        let fields = [
+            Field::numbers("lambda", path.lambdas.clone()).label("λ"),
+            Field::counts("terms", path.sizes.clone()),
+            changes.label("enters, leaves"),
+            Field::texts("choice", path.choices.iter().map(|choice| choice.unwrap_or_default())).label(""),
+            Field::numbers("cv_error", search.criteria()).label(path.criterion),
+        ];
+        return Some(Table::new("path", fields));
+    }
+    let (position, criterion) = path_fields(search)?;
     let changes = if search.is_stepwise() { changes } else { changes.label("terms") };
-    let table = Table::new("path", [position.clone(), changes, criterion.clone()]);
+    Some(Table::new("path", [position.clone(), changes, criterion.clone()]))
+}
+
+fn path(search: &Search, selected: usize, room: Room) -> TableText {
+    let Some(table) = path_list(search) else { return TableText::default() };
     let mut laid = text::table(&table, room.width.saturating_sub(BAR_WIDTH / 2), room.charset);
     let width = laid.rows.iter().map(Line::width).max().unwrap_or(0);
     let bar_width = BAR_WIDTH.min(room.width.saturating_sub(width + 1));
@@ -303,14 +321,24 @@ fn candidates(search: &Search, step: usize, room: Room) -> TableText {
 }
 
 fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
-    let Some((across, criterion)) = path_fields(search) else { return Vec::new() };
-    let position = |(step, model): (usize, &FoundModel)| if search.is_stepwise() { step } else { model.terms.len() };
-    let x: Vec<f64> = search.path().iter().enumerate().map(|model| position(model) as f64).collect();
+    let position = |(step, model): (usize, &FoundModel)| match search.penalties() {
+        Some(path) => path.lambdas[step].log10(),
+        None if search.is_stepwise() => step as f64,
+        None => model.terms.len() as f64,
+    };
+    let x: Vec<f64> = search.path().iter().enumerate().map(position).collect();
     let y = search.criteria();
-    let points = Points { x: x.clone().into(), y: y.clone().into(), ..Points::default() };
     let (at, height) = (x[selected], y[selected]);
-    let mut plot = Plot::new("", &across.label, &criterion.label).layer(Role::Fit, Mark::Line { x, y });
-    plot.x.ticks = Ticks::Whole;
+    let is_marked = |step: &usize| search.penalties().is_none_or(|path| path.choices[*step].is_some());
+    let marked = |values: &[f64]| Vec::from_iter((0..values.len()).filter(is_marked).map(|step| values[step])).into();
+    let points = Points { x: marked(&x), y: marked(&y), ..Points::default() };
+    let (across, criterion, ticks) = match (search.penalties(), path_fields(search)) {
+        (Some(path), _) => ("log10 λ", path.criterion, Ticks::Round),
+        (None, Some((across, criterion))) => (&*across.label, &*criterion.label, Ticks::Whole),
+        (None, None) => return Vec::new(),
+    };
+    let mut plot = Plot::new("", across, criterion).layer(Role::Fit, Mark::Line { x, y });
+    plot.x.ticks = ticks;
     let mut raster = plot::draw(&plot.layer(Role::Data, Mark::Points(points)), room.width, room.height, room.charset);
     if let Some((column, line)) = raster.locate(0, at, height) {
         let cursor = Line::new(room.charset.pick("◆", "X"), Ink::Accent);
