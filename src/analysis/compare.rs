@@ -94,7 +94,7 @@ impl Comparison {
             if each().any(|model| model.spec.parts != Parts::linear()) { kinds } else { kinds.hidden() },
             unless_empty(Field::optional_texts("options", options)),
             Field::counts("n", each().map(|model| model.sample.len())).optional(),
-            Field::counts("rank", each().map(Model::rank)).label("k"),
+            Field::counts("rank", each().map(Model::coefficient_count)).label("k"),
             stat("df_residual").format(Format::Exact).hidden(),
             decimals("loglik", "log L", criterion(&likelihoods, |likelihood| likelihood.log)).hidden(),
             decimals("aic", "AIC", criterion(&likelihoods, Likelihood::aic)),
@@ -152,7 +152,10 @@ fn spatial_note(models: &[Named]) -> Option<Note> {
 
 fn residual_normality(model: &Model) -> Test {
     let testable = model.sample.len() <= SHAPIRO_MOST && model.effective_df_residual() > 0.0 && !model.is_generalized();
-    testable.then(|| shapiro_wilk(&model.pearson_residuals())).flatten().unwrap_or(Test::NONE)
+    (testable && model.estimates.has_factor())
+        .then(|| shapiro_wilk(&model.pearson_residuals()))
+        .flatten()
+        .unwrap_or(Test::NONE)
 }
 
 /// The in-sample RMSE, with any random or spatial part counted as fitted: on the scale of the column `scale` if the

@@ -256,6 +256,12 @@ impl Model {
         self.estimates.estimated.len()
     }
 
+    /// The rank, less the coefficients that a lasso holds at zero.
+    pub fn coefficient_count(&self) -> usize {
+        let zeros = self.estimates.solution.iter().filter(|&&estimate| self.spec.parts.is_lasso() && estimate == 0.0);
+        self.rank() - zeros.count()
+    }
+
     pub fn df_residual(&self) -> usize {
         self.sample.len().saturating_sub(self.rank())
     }

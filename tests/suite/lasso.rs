@@ -114,6 +114,13 @@ fn a_dot_that_is_not_spelled_out_takes_in_no_later_column() {
 }
 
 #[test]
+fn glmnet_pasted_offers_the_statement() {
+    let error =
+        Session::open("mtcars.csv").try_run("cv.glmnet(x, d$am, family = 'binomial', alpha = 0.5)").unwrap_err();
+    assert!(error.hint.unwrap().starts_with("lasso(am ~ ., family = \"binomial\", alpha = 0.5)"));
+}
+
+#[test]
 fn a_ridge_of_many_columns_meets_its_normal_equations() {
     let (mut session, columns, _) = random_columns(12, 520);
     let report = session.run("m = ridge(y ~ ., lambda = 40)");
@@ -132,4 +139,11 @@ fn the_browser_walks_along_lambda_and_keeps_a_point() {
     assert!(screen.press("Home").text().contains("+ wt"));
     screen.press("Down Enter");
     assert!(screen.journal().last().unwrap().contains("lasso(mpg ~ wt + hp + qsec, lambda = 4.69"));
+}
+
+#[test]
+fn the_menu_gives_the_lasso_the_family_of_its_response() {
+    let mut screen = TestScreen::open("mtcars", 160, 48);
+    screen.run("glm(am ~ wt + hp, family = binomial)").press("m Z Enter");
+    assert!(screen.journal().last().unwrap().ends_with("lasso(am ~ wt + hp, family = binomial)"));
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::data::{StoredColumn, Type};
 use crate::engine::Workspace;
-use crate::lang::{Expr, Node, parse_expr};
+use crate::lang::{Arg, Expr, Node, parse_expr};
 
 /// R's names, a space apart; a statement that does their job; and what it does.
 /// `y`, `x` and `z` stand for number columns, `g` for groups, and `m` for a model.
@@ -71,7 +71,11 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("stargazer modelsummary tab_model kable xtable", "export(coef_table(m), \"models.html\")", "writes a table"),
     ("gam bam", "lm(y ~ ns(x, 2))", "fits a spline of a given size; there are no penalized smooths"),
     ("feols felm", "lm(y ~ x + g, cluster = g)", "fits a term for each group, with clustered errors"),
-    ("glmnet cv.glmnet", "lasso(y ~ x + z)", "fits glmnet's path, and cross-validates it unless lambda is given"),
+    (
+        "glmnet cv.glmnet",
+        "lasso(y ~ .)",
+        "fits glmnet's model to the other columns, and chooses lambda if it is left out",
+    ),
     ("lm.ridge", "ridge(y ~ x + z)", "fits a ridge regression"),
     ("write.table write.csv2 saveRDS fwrite write.xlsx", "write(\"data.csv\")", "saves the dataset"),
     ("save.image", "save(\"work.yhat\")", "saves the session"),
@@ -131,7 +135,12 @@ pub fn fitted_hint(call: &Expr, workspace: &Workspace) -> Option<(String, String
     if template.find_name("m").is_some() && stand_ins["m"].is_none() {
         return None;
     }
-    let statement = template.replace(&|part| stand_ins.get(part.as_name()?)?.clone()).to_string();
+    let mut statement = template.replace(&|part| stand_ins.get(part.as_name()?)?.clone());
+    if let (Node::Call(_, options), Some(given)) = (&mut statement.node, glmnet_arguments(call)) {
+        let is_shared = |arg: &&Arg| matches!(arg.name.as_deref(), Some("family" | "alpha" | "lambda"));
+        options.extend(given.iter().filter(is_shared).cloned());
+    }
+    let statement = statement.to_string();
     Some((format!("{statement} {does}"), statement))
 }
 
@@ -143,8 +152,14 @@ fn words(expr: &Expr) -> Vec<&str> {
         Node::Call(name, args) if let ("aes", [x, y, ..]) = (name.as_str(), &args[..]) => {
             [y, x].into_iter().flat_map(|axis| words(&axis.value)).collect()
         }
+        _ if let Some([_, y, ..]) = glmnet_arguments(expr) => words(&y.value),
         _ => expr.children().into_iter().flat_map(words).collect(),
     }
+}
+
+/// The arguments of a call of glmnet, whose second is the response.
+fn glmnet_arguments(call: &Expr) -> Option<&[Arg]> {
+    call.as_call("glmnet").or(call.as_call("cv.glmnet"))
 }
 
 fn statement_for(function: &str) -> Option<(&'static str, &'static str)> {

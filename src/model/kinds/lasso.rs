@@ -52,7 +52,7 @@ pub static LASSO: ModelKind = ModelKind {
     },
     with_family: Some("lasso"),
     without_family: "lasso",
-    menu: || vec![MenuEntry::new('u', "lasso", "shrunk, keeping only the terms that predict")],
+    menu: || vec![MenuEntry::new('Z', "lasso", "shrunk, keeping only the terms that predict")],
     roles: Roles::USUAL,
     in_r: Some(InR {
         call,

@@ -14,7 +14,8 @@ const MOST_CURVES: usize = 8;
 /// With more coefficients than this, people see only those that are not zero.
 const MOST_WITH_ZEROS: usize = 30;
 const MOST_CHANGES: usize = 6;
-const LAMBDA_AXIS: &str = "log10 λ";
+const LEAST: &str = "least error";
+const SIMPLEST: &str = "within 1 SE";
 
 impl Step {
     fn slope(&self, column: usize) -> f64 {
@@ -122,8 +123,10 @@ impl Lasso {
     }
 
     fn plots(&self) -> Vec<Plot> {
-        let x: Vec<f64> = self.path.iter().map(|step| step.lambda.log10()).collect();
-        let with_guides = |plot: Plot| {
+        let x: Vec<f64> = self.path.iter().map(|step| step.lambda).collect();
+        let along_lambda = |mut plot: Plot| {
+            plot.x.is_log = true;
+            plot.x.places_zero = x.contains(&0.0);
             let steps = self.validation.as_ref().map_or(vec![self.chosen], |own| vec![own.least, own.simplest]);
             steps.into_iter().fold(plot, |plot, step| plot.layer(Role::Guide, Mark::Vertical(x[step])))
         };
@@ -134,8 +137,7 @@ impl Lasso {
             let new: Vec<usize> = largest.filter(|column| !drawn.contains(column)).collect();
             drawn.extend(new.into_iter().take(MOST_CURVES - drawn.len()));
         }
-        let mut paths =
-            Plot::new("Lasso path", LAMBDA_AXIS, "standardized estimate").layer(Role::Guide, Mark::Horizontal(0.0));
+        let mut paths = Plot::new("Lasso path", "λ", "standardized estimate").layer(Role::Guide, Mark::Horizontal(0.0));
         for (series, &column) in drawn.iter().enumerate() {
             let y = self.path.iter().map(|step| step.slope(column)).collect();
             paths = paths.layer(Role::Series(series), Mark::Line { x: x.clone(), y });
@@ -143,7 +145,7 @@ impl Lasso {
         }
         let errors = self.validation.as_ref().map(|own| {
             let edge = |side: f64| own.errors.iter().zip(&own.std_errors).map(|(y, se)| y + side * se).collect();
-            let mut plot = Plot::new("Cross-validated error", LAMBDA_AXIS, self.error_label())
+            let mut plot = Plot::new("Cross-validated error", "λ", self.error_label())
                 .layer(Role::Fit, Mark::Band { x: x.clone(), low: edge(-1.0), high: edge(1.0) })
                 .layer(Role::Fit, Mark::Line { x: x.clone(), y: own.errors.clone() });
             for (series, step) in [own.least, own.simplest].into_iter().enumerate() {
@@ -154,7 +156,7 @@ impl Lasso {
             }
             plot
         });
-        [paths].into_iter().chain(errors).map(with_guides).collect()
+        [paths].into_iter().chain(errors).map(along_lambda).collect()
     }
 
     /// The path for the step browser, with the statement that fits each point of it.
@@ -197,9 +199,6 @@ impl Lasso {
         report.figure(move |_| Ok(figure.clone()))
     }
 }
-
-const LEAST: &str = "least error";
-const SIMPLEST: &str = "within 1 SE";
 
 /// What a step is called, if it is one of the two usual choices.
 fn choice(validation: &Validation, step: usize) -> Option<&'static str> {

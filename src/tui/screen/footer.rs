@@ -7,7 +7,7 @@ use crate::tui::session::Preview;
 use crate::tui::spinner::spinner;
 use crate::tui::state::Message;
 use crate::tui::state::variogram_editor::DIGITS;
-use crate::tui::views::{MEANS_TAB, Pane, Pick, VARIOGRAM_TAB, means_choices, movement};
+use crate::tui::views::{MEANS_TAB, Pane, Pick, STEPS_TAB, VARIOGRAM_TAB, means_choices, movement};
 use crate::tui::workbench::Workbench;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
@@ -101,11 +101,15 @@ impl Workbench {
         let timely = timely.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
         // What has been done, or cannot be yet, leaves its room to other keys.
         let session = &self.state.session;
+        let search = self.state.browser.search.as_ref().filter(|_| self.is_showing(Pane::Model, STEPS_TAB));
+        let lacks_candidates = search.is_some_and(|search| search.penalties().is_some());
         let suited = |&hint: &(Action, &'static str)| match hint.0 {
             Action::Response if session.roles().response().is_some() => None,
             Action::Pin if self.focus == Pane::Dataset && session.shown().fit().is_none() => None,
             Action::Keep if session.doubt().is_some() => None,
             Action::EditColumn if needs_mending => None,
+            Action::Right if lacks_candidates => Some((Action::Down, "later")),
+            Action::Branch if lacks_candidates => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
             Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {
                 (_, Some(_)) => Some((Action::Vary, "within levels")),

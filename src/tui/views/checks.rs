@@ -151,7 +151,9 @@ fn waiting(state: &State, room: Room) -> Line {
 pub fn brief(state: &State, room: Room, lines: usize) -> Vec<Line> {
     let report = match state.model_view.findings.of_shown(&state.session) {
         None => return vec![waiting(state, room)],
-        Some(Err(error)) => return vec![Line::new(format!("not checked: {}", error.cause), Ink::Faint)],
+        Some(Err(error)) => {
+            return vec![Line::new(format!("not checked: {}", error.cause.trim_start_matches("check: ")), Ink::Faint)];
+        }
         Some(Ok(report)) => report,
     };
     let Some((first, others)) = report.notes.split_first() else {

@@ -69,6 +69,11 @@ fn divide(search: &Search, room: Room, is_alone: bool) -> (usize, Room, usize) {
     let lists = if room.height < MODEL_FROM { free } else { needed.min(free / 2) };
     let has_curve = room.width >= CURVE_FROM[usize::from(is_alone)];
     let curve = if has_curve { room.width / if is_alone { 4 } else { 3 } } else { 0 };
+    // A lasso is judged by its curve, which comes before the residuals.
+    let (has_curve, curve) = match search.penalties() {
+        Some(_) if room.width >= BOTH_LISTS => (true, room.width / 5 * 2),
+        _ => (has_curve, curve),
+    };
     let width = room.width - if has_curve { curve + GAP } else { 0 };
     (lists, Room { width, height: (free - lists).saturating_sub(1), ..room }, curve)
 }
@@ -122,6 +127,11 @@ impl Body for Steps {
         let mut shown = [Vec::new(), Vec::new()];
         let mut count = 0;
         for (index, (list, at)) in lists.iter().zip([step, candidate.unwrap_or(0)]).enumerate() {
+            // A lasso's least error lies within its path, so the rows that follow are in sight too.
+            if search.penalties().is_some() {
+                self.windows[index].at = at + height / 3;
+                self.windows[index].window(list.rows.len(), height.saturating_sub(1));
+            }
             self.windows[index].at = at;
             let rows = self.windows[index].window(list.rows.len(), height.saturating_sub(1));
             (self.tops[index], count) = (rows.start, count.max(rows.len()));
@@ -270,7 +280,7 @@ fn path_list(search: &Search) -> Option<Table> {
     let changes = Field::texts("move", path_labels(search));
     if let Some(path) = search.penalties() {
         let fields = [
-            Field::numbers("lambda", path.lambdas.clone()).label("λ"),
+            Field::numbers("lambda", path.lambdas.clone()).label("λ").format(Format::Exact),
             Field::counts("terms", path.sizes.clone()),
             changes.label("enters, leaves"),
             Field::texts("choice", path.choices.iter().map(|choice| choice.unwrap_or_default())).label(""),
@@ -322,7 +332,7 @@ fn candidates(search: &Search, step: usize, room: Room) -> TableText {
 
 fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
     let position = |(step, model): (usize, &FoundModel)| match search.penalties() {
-        Some(path) => path.lambdas[step].log10(),
+        Some(path) => path.lambdas[step],
         None if search.is_stepwise() => step as f64,
         None => model.terms.len() as f64,
     };
@@ -333,12 +343,13 @@ fn curve(search: &Search, selected: usize, room: Room) -> Vec<Line> {
     let marked = |values: &[f64]| Vec::from_iter((0..values.len()).filter(is_marked).map(|step| values[step])).into();
     let points = Points { x: marked(&x), y: marked(&y), ..Points::default() };
     let (across, criterion, ticks) = match (search.penalties(), path_fields(search)) {
-        (Some(path), _) => ("log10 λ", path.criterion, Ticks::Round),
+        (Some(path), _) => ("λ", path.criterion, Ticks::Round),
         (None, Some((across, criterion))) => (&*across.label, &*criterion.label, Ticks::Whole),
         (None, None) => return Vec::new(),
     };
     let mut plot = Plot::new("", across, criterion).layer(Role::Fit, Mark::Line { x, y });
     plot.x.ticks = ticks;
+    plot.x.is_log = search.penalties().is_some();
     let mut raster = plot::draw(&plot.layer(Role::Data, Mark::Points(points)), room.width, room.height, room.charset);
     if let Some((column, line)) = raster.locate(0, at, height) {
         let cursor = Line::new(room.charset.pick("◆", "X"), Ink::Accent);
@@ -364,7 +375,12 @@ fn model(snapshot: &Snapshot, room: Room, with_residuals: bool, progress: &Progr
         "term" | "estimate" | "p_value" => field.clone(),
         _ => Field { priority: field.priority.max(Priority::Optional), ..field.clone() },
     };
-    let fields = report.table_named("coefficients").into_iter().flat_map(|table| &table.fields).map(brief);
+    let table = report.table_named("coefficients");
+    let estimates = table.and_then(|table| table.field("estimate"));
+    let is_lasso = snapshot.model().is_some_and(|named| named.model.spec.parts.is_lasso());
+    let is_kept = |row: &usize| !is_lasso || estimates.is_none_or(|own| own.cells.get(*row).number() != 0.0);
+    let kept: Vec<usize> = (0..table.map_or(0, Table::rows)).filter(is_kept).collect();
+    let fields = table.into_iter().flat_map(|table| &table.fields).map(|field| brief(&field.take(&kept)));
     let TableText { header, mut rows } = text::table(&Table::new("coefficients", fields), width, charset);
     let most = room.height.saturating_sub(header.len() + foot[0].len() + foot[1].len());
     if rows.len() > most {
