@@ -10,12 +10,16 @@ use crate::error::{Error, Result};
 use crate::lang::rounded_text;
 use crate::model::dose::{DoseOptions, DoseResponse, Shape};
 use crate::model::{Estimate, Model, interval_fields, percent, wald_intervals};
+use crate::num::summary::median;
 use crate::progress::Progress;
 use crate::report::plot::{Figure, Plot};
 use crate::report::{Field, Format, Note, Priority, Report, Style, Table};
 
 /// An interval whose ends differ by more than this factor hardly places the dose.
 const WIDEST_INTERVAL: f64 = 100.0;
+/// A curve of less than this share of the groups' median height has an effective dose that is not comparable with theirs.
+const LEAST_HEIGHT: f64 = 1.0 / 3.0;
+const SMALL_EFFECT: &str = "small effect";
 /// A longer ranking is drawn by an even spread of its groups.
 const MOST_RANKED: usize = 60;
 
@@ -47,6 +51,7 @@ impl Ranked {
             _ if response.is_flat => Some("flat".into()),
             _ if response.is_beyond() && ed > greatest => Some(format!("> {}", rounded_text(greatest, 4))),
             _ if response.is_beyond() => Some(format!("< {}", rounded_text(least, 4))),
+            _ if response.never_halves() => Some(SMALL_EFFECT.into()),
             _ if response.lacks_plateau => Some("no plateau".into()),
             _ => (high - low > WIDEST_INTERVAL.ln()).then(|| "imprecise".into()),
         };
@@ -88,6 +93,12 @@ impl Ranking {
         let intervals = wald_intervals(&logs, spec.level).enumerate();
         let mut ranked: Vec<Ranked> =
             intervals.map(|(at, interval)| Ranked::new(&members[at], responses[at], logs[at], interval)).collect();
+        let height = |own: &Ranked| own.figures[2] - own.figures[1];
+        let mut heights: Vec<f64> = ranked.iter().filter(|own| own.doubt.is_none()).map(height).collect();
+        let least = if heights.is_empty() { 0.0 } else { LEAST_HEIGHT * median(&mut heights) };
+        for own in ranked.iter_mut().filter(|own| height(own) < least) {
+            own.doubt.get_or_insert(SMALL_EFFECT.into());
+        }
         ranked.sort_by(|a, b| a.ed.is_nan().cmp(&b.ed.is_nan()).then(a.ed.total_cmp(&b.ed)));
         Some(Ranking { ranked, options: spec.parts.dose.clone()?, level: spec.level })
     }

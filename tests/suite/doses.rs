@@ -42,6 +42,8 @@ fn each_awkward_group_is_marked_or_named_and_the_others_fit() {
         assert!(cell(&report, group, "failure").as_str().unwrap().contains(reason), "{report}");
     }
     assert!(has_note(&session.run("dose_response(y ~ dose, by = g, control = 'flat')"), "no_ratios"));
+    assert!(has_note(&session.run("dose_response(I(y + 500) ~ dose, subset = g == 'sound')"), "small_effect"));
+    session.fails("dose_response(y ~ dose, subset = g == 'step' & dose < 5)", &["not levelled off"]);
     session.fails("dose_response(y ~ dose, by = g, control = 'sond')", &["sond"]);
     session.fails("dose_response(y ~ ifelse(row() == 15, -1, dose), by = g)", &["negative", "row 15"]);
     session.fails("dose_response(y ~ log(dose))", &["logarithm"]);

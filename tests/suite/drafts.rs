@@ -104,7 +104,7 @@ fn an_assay_is_ranked_under_its_curves_and_a_key_changes_the_axes() {
     keeps(&["dataset('isolates')"], keys, "dose_response(growth ~ dose, lower = 0, by = isolate)");
     let mut screen = after(&["dataset('isolates')", "dose_response(growth ~ dose, by = isolate, lower = 0)"]);
     let text = screen.press("2 z").text();
-    assert!(["ED50", "F03", "//"].iter().all(|part| text.contains(part)), "{text}");
+    assert!(["ED50", "F03", "●", "> 10"].iter().all(|part| text.contains(part)), "{text}");
     assert!(screen.press("3").text().contains("//"));
     assert!(!screen.press("L L").text().contains("//"));
 }

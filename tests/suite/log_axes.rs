@@ -34,7 +34,7 @@ fn an_axis_with_no_logarithm_is_refused_by_name() {
     session.run("m = lm(mpg ~ wt)");
     session.fails("plot(m, which = 'residuals', log = 'y')", &["the y axis", "both sides of 0"]);
     session.fails("boxplot(mpg ~ cyl, log = 'xy')", &["the y axis", "categories"]);
-    session.fails("scatter(mpg ~ -wt, log = 'x')", &["the x axis", "no positive value"]);
+    session.fails("scatter(mpg ~ I(-wt), log = 'x')", &["the x axis", "no positive value"]);
     session.fails("scatter(mpg ~ wt, log = 'x', xlim = c(0, 5))", &["cannot start at 0"]);
     session.fails("scatter(mpg ~ wt, log = 'z')", &["`log` must be"]);
     assert!(has_note(&session.run("plot(m, which = c('residuals', 'fit'), log = 'y')"), "linear_axis"));

@@ -62,8 +62,10 @@ fn drm(call: &Pasted) -> Result<Option<Expr>> {
     }
     args.take("start");
     args.take("control");
-    args.args.extend(by.map(|by| Arg::named("by", by)).into_iter().chain(options));
-    args.into_call("dose_response", vec![formula]).map(Some)
+    // The curve's arguments join last, since to R's fits `model` only says what to keep.
+    let shared = args.into_call("dose_response", vec![formula])?.as_call("dose_response").unwrap_or_default().to_vec();
+    let by = by.map(|by| Arg::named("by", by));
+    Ok(Some(Expr::call("dose_response", shared.into_iter().chain(by).chain(options))))
 }
 
 /// The arguments for `LL.4()`, `W1.3(fixed = c(NA, 100, NA))` and their kin. `None` for any other curve.

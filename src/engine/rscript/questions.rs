@@ -104,6 +104,10 @@ pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
         return Ok(());
     }
     let subject = match &new {
+        // R's nls insists on a factor where it was fitted with one.
+        Some((data, frame)) if model.spec.parts.curve.is_some() => {
+            format!("{}, {}", script.predictor(model)?, super::fits::with_levels(data, frame))
+        }
         Some((_, frame)) => format!("{}, {frame}", script.predictor(model)?),
         None => script.model(model)?,
     };

@@ -59,6 +59,11 @@ impl Curve {
         self.values[SLOPE] > 0.0
     }
 
+    /// The asymptote at dose 0, and the one that high doses approach.
+    pub fn ends(&self) -> [usize; 2] {
+        if self.falls() { [UPPER, LOWER] } else { [LOWER, UPPER] }
+    }
+
     /// The share of the way down from `upper` to `lower`, with its derivative by the argument of `F`.
     pub fn fallen(&self, log_dose: f64) -> Mean {
         self.shape.link().mean(self.values[SLOPE] * (log_dose - self.values[LOG_ED]) + self.shift)
@@ -79,7 +84,7 @@ impl Curve {
             Mean { mu: lower + height * fallen.complement, complement: 1.0 - upper + height * fallen.mu, slope: 1.0 };
         let steepness = height * fallen.slope;
         let by_slope = if steepness == 0.0 { 0.0 } else { steepness * (log_ed - log_dose) };
-        (mean, [by_slope, fallen.complement, fallen.mu, steepness * slope])
+        (mean, [by_slope, fallen.mu, fallen.complement, steepness * slope])
     }
 
     /// The curve along `dose`, with its `free` parameters by name and the others as numbers.

@@ -67,6 +67,12 @@ impl DoseResponse {
         model.estimate(value, model.estimates.whitened_contrast(self.free.len() - 1).filter(|_| !self.is_flat))
     }
 
+    /// Whether a positive response levels off, by estimate, before it has fallen by half.
+    pub fn never_halves(&self) -> bool {
+        let [_, lower, upper, _] = self.curve.values;
+        !self.is_flat && self.curve.falls() && self.free.contains(&LOWER) && lower > upper / 2.0
+    }
+
     /// Whether the effective dose lies outside the doses that were tried.
     pub fn is_beyond(&self) -> bool {
         !self.is_flat && !(self.tried.0..=self.tried.1).contains(&self.curve.values[LOG_ED].exp())
@@ -223,7 +229,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             .map(|log| Likelihood { log, parameters: count, n: y.len(), is_maximum: true, is_restricted: false }),
     };
     let (first, last) = problem.range();
-    let [near, far] = if curve.falls() { [UPPER, LOWER] } else { [LOWER, UPPER] };
+    let [near, far] = curve.ends();
     let gaps = [(near, curve.effect(problem.doses[0].log)), (far, 1.0 - curve.effect(last))];
     let tried = range(&Vec::from_iter(doses.iter().copied().filter(|dose| dose.ln() >= first)));
     let lacks_plateau = !is_flat && gaps.iter().any(|(side, gap)| best.free.contains(side) && *gap > NEAR_PLATEAU);
@@ -293,6 +299,10 @@ fn no_estimate(problem: &Problem, best: &Descent, is_flat: bool) -> error::Error
     let after = problem.doses.iter().find(|dose| effect(dose) > 1.0 - NEGLIGIBLE);
     let is_step =
         problem.doses.iter().filter(|dose| (NEGLIGIBLE..=1.0 - NEGLIGIBLE).contains(&effect(dose))).count() < 2;
+    // One dose does not show that an estimated asymptote has been reached.
+    let [near, far] = best.curve.ends().map(|side| best.free.contains(&side));
+    let before = before.filter(|dose| !near || dose.log != first || problem.control().is_some());
+    let after = after.filter(|dose| !far || dose.log != last);
     let (error, hint) = match (before, after) {
         _ if is_flat => {
             (error!("no clear response to doses up to {}", text(last)), "try higher doses, or more replicates")
@@ -301,8 +311,11 @@ fn no_estimate(problem: &Problem, best: &Descent, is_flat: bool) -> error::Error
             error!("the response jumps between doses {} and {}", text(before.log), text(after.log)),
             "the ED lies between them; try doses there",
         ),
-        (Some(_), None) if is_step => {
+        (Some(_), None) if is_step && !far => {
             (error!("only the highest dose, {}, has an effect", text(last)), "try higher doses")
+        }
+        (None, Some(after)) if is_step => {
+            (error!("the effect is complete by dose {}", text(after.log)), "try lower doses")
         }
         _ if best.curve.effect(first) > 0.5 => (
             error!("most of the effect lies below dose {}", text(first)),
@@ -330,6 +343,13 @@ fn doubts(response: &DoseResponse, options: &DoseOptions) -> Vec<Note> {
             "beyond",
             format!(
                 "the {ed} lies outside the doses tried, so quote the nearest dose as a bound, and not the estimate"
+            ),
+        ),
+        (
+            response.never_halves(),
+            "small_effect",
+            format!(
+                "the response levels off before it has halved, and the {ed} is of that small fall; lower = 0 measures the fall to nothing"
             ),
         ),
         (

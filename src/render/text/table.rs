@@ -231,7 +231,8 @@ impl<'a> RowLayout<'a> {
 
 fn intervals(table: &Table) -> Option<[&Field; 3]> {
     // Zero is of interest only where the estimates are tested against it, or named as terms are.
-    table.field("p_value").or(table.field("term"))?;
+    // Ratios are tested against 1, and the rows of a dataset could be such ratios.
+    table.field("p_value").filter(|_| !["ratios", "rows"].contains(&table.name)).or(table.field("term"))?;
     let fields = [table.field("estimate")?, table.field("conf_low")?, table.field("conf_high")?];
     let is_drawn = |row| fields.iter().all(|field| field.cells.get(row).number().is_finite());
     (0..row_count(&table.fields)).any(is_drawn).then_some(fields)

@@ -176,12 +176,6 @@ impl Roles {
         }
     }
 
-    /// The response to a dose: counts keep the trials that the data suggest for them.
-    fn dose_response(&self) -> Option<&Expr> {
-        let counts = self.method.outcome.rewriting.as_ref().filter(|(_, written)| written.as_call("cbind").is_some());
-        counts.filter(|(response, _)| Some(response) == self.response()).map(|(_, written)| written).or(self.response())
-    }
-
     pub fn is_binomial(&self) -> bool {
         self.method.family().is_some_and(|family| family.is_binomial())
     }
@@ -383,7 +377,7 @@ impl Roles {
             (_, along) if self.method.fits_doses() => {
                 return Some(Expr::binary(
                     Op::Tilde,
-                    self.dose_response()?.clone(),
+                    self.method.outcome.as_counts(self.response()?).clone(),
                     along.cloned().unwrap_or(Expr::number(1.0)),
                 ));
             }

@@ -83,6 +83,13 @@ impl Suggestion {
 }
 
 impl Outcome {
+    /// A response with the trials that the data suggest for it, or else as it is.
+    pub fn as_counts<'a>(&'a self, response: &'a Expr) -> &'a Expr {
+        let counts =
+            self.rewriting.as_ref().filter(|(own, written)| own == response && written.as_call("cbind").is_some());
+        counts.map_or(response, |(_, written)| written)
+    }
+
     fn of(response: &Expr, data: &Dataset, scope: &Scope) -> Result<Outcome> {
         if let Ok(Some(censoring)) = Censoring::new(response, false, scope) {
             let ends = censoring.ends.iter().flatten().copied().filter(|end| end.is_finite());

@@ -2,6 +2,7 @@
 //!
 //! The kinds come from their registry, and a new option is a line of [`SETTINGS`].
 
+use super::offers::{columns, dispersions, numbers};
 use super::{gallery, random};
 use crate::data::Type;
 use crate::geo::SHAPE_NAMES;
@@ -9,9 +10,9 @@ use crate::lang::{Expr, Node, parse_expr};
 use crate::model::kinds::{self, GLM, KINDS, MenuEntry, Predictors};
 use crate::model::{Family, Link, Support, VCOV_TYPES};
 use crate::render::{Ink, Line};
+use crate::tui::draft::Roles;
 use crate::tui::draft::suggestion::family;
 use crate::tui::draft::terms::one_sided;
-use crate::tui::draft::{Role, Roles};
 use crate::tui::fits::GROWTH;
 use crate::tui::popups::Expects;
 use crate::tui::state::State;
@@ -385,39 +386,6 @@ fn marked(name: &str, is_current: bool, state: &State) -> Line {
 /// Text without its quotes.
 fn plain(value: &Expr) -> String {
     if let Node::Text(text) = &value.node { text.clone() } else { value.to_string() }
-}
-
-/// The columns of these types, but for the response.
-fn columns(state: &State, suits: fn(Type) -> bool) -> Vec<Expr> {
-    let response = state.session.roles().response().and_then(|response| response.names().first().copied());
-    let columns = state.data().into_iter().flat_map(|data| &data.columns);
-    let suitable = columns.filter(|column| suits(column.kind()) && Some(column.name()) != response);
-    suitable.map(|column| Expr::name(column.name())).collect()
-}
-
-fn numbers(state: &State) -> Vec<Expr> {
-    columns(state, |kind| kind == Type::Number)
-}
-
-/// `~ site` for each column that has levels, the marked ones first.
-fn dispersions(state: &State) -> Vec<Expr> {
-    let roles = state.session.roles();
-    let mut offers = Vec::new();
-    for column in state.data().into_iter().flat_map(|data| &data.columns) {
-        let role = roles.role(column.name());
-        let name = Expr::name(column.name());
-        let is_coded = role == Some(Role::Group) || roles.coded_levels(column.name()).is_some();
-        let term = match role {
-            Some(Role::Response) => continue,
-            _ if column.kind().has_labels() => name,
-            _ if is_coded => Expr::call("factor", [name]),
-            Some(_) => roles.written(column.name()),
-            None => continue,
-        };
-        offers.push((role.is_none(), one_sided(term)));
-    }
-    offers.sort_by_key(|(is_unmarked, _)| *is_unmarked);
-    offers.into_iter().map(|(_, terms)| terms).collect()
 }
 
 fn set_link(state: &mut State, link: Option<Expr>) {

@@ -5,6 +5,7 @@ pub mod edit;
 mod gallery;
 pub mod help;
 pub mod kinds;
+mod offers;
 mod order;
 pub mod picker;
 pub mod plots;

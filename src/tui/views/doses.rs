@@ -18,6 +18,8 @@ const PLOT_HEIGHTS: (usize, usize) = (9, 20);
 const LEAST_ROWS: usize = 6;
 /// The least and the greatest width in which the intervals are drawn beside their rows.
 const STRIP_WIDTHS: (usize, usize) = (14, 44);
+/// From this width on, the table's optional columns give way to the intervals.
+const STRIP_FROM: usize = 72;
 const GAP: usize = 2;
 
 pub fn summary(
@@ -30,10 +32,13 @@ pub fn summary(
 ) -> Result<Picture> {
     let Room { width, charset, .. } = room;
     let table = with_ratios(report, progress)?;
-    let laid = text::table(&table, width, charset);
+    let laid = text::table(&table, if width >= STRIP_FROM { width - STRIP_WIDTHS.0 - GAP } else { width }, charset);
     let mut head = room.wrap(Line::new(fit.name, Ink::Accent).with(format!(" = {}", fit.call()), Ink::Title));
     shorten(&mut head, (room.height / 10).max(1), room);
-    let foot = sections([text::notes(notes, width, charset)]);
+    // The reasons of failure are the last rows, and need a note only if those are far out of sight.
+    let notes =
+        Vec::from_iter(notes.iter().filter(|note| note.code != "group_failed" || table.rows() > room.height).cloned());
+    let foot = sections([text::notes(&notes, width, charset)]);
     let below =
         laid.header.len() + laid.rows.len().min(LEAST_ROWS.max(room.height / 3)) + foot.len().min(room.height / 6);
     let height = room.height.saturating_sub(head.len() + below).min(PLOT_HEIGHTS.1);
