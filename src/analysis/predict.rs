@@ -12,6 +12,9 @@ use crate::num::vector::dot;
 use crate::progress::Progress;
 use crate::report::{Field, Note, Report};
 
+/// No screen has room for more predictors than this beside the predictions.
+const MOST_SHOWN_INPUTS: usize = 100;
+
 #[derive(Clone, Copy)]
 pub struct PredictOptions {
     /// No interval, one, or the confidence interval and then the prediction interval.
@@ -108,7 +111,9 @@ pub fn predict(model: &Model, data: Option<&Dataset>, wanted: PredictOptions, pr
             let is_free = |name: &str| results.iter().all(|result| result.name != name);
             columns
                 .filter(|column| is_free(&column.name))
-                .map(|column| field(&column.name, &column.values).optional())
+                .map(|column| field(&column.name, &column.values))
+                .enumerate()
+                .map(|(index, field)| if index < MOST_SHOWN_INPUTS { field.optional() } else { field.hidden() })
                 .collect()
         }
     };

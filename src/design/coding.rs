@@ -1,5 +1,6 @@
 //! A design: which columns each term gets, learned once and then used for fitting and for prediction alike.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -160,9 +161,9 @@ impl Design {
 
     /// The factors that some term codes by contrasts.
     pub fn contrasted(&self) -> impl Iterator<Item = &Variable> {
-        let is_contrasted =
-            |index: &usize| self.parts.iter().flatten().any(|part| part.variable == *index && part.skipped == 1);
-        (0..self.variables.len()).filter(is_contrasted).map(|index| &self.variables[index])
+        let contrasted = self.parts.iter().flatten().filter(|part| part.skipped == 1);
+        let indices: BTreeSet<usize> = contrasted.map(|part| part.variable).collect();
+        indices.into_iter().map(|index| &self.variables[index])
     }
 }
 

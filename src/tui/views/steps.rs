@@ -280,7 +280,7 @@ fn path_list(search: &Search) -> Option<Table> {
     let changes = Field::texts("move", path_labels(search));
     if let Some(path) = search.penalties() {
         let fields = [
-            Field::numbers("lambda", path.lambdas.clone()).label("λ").format(Format::Exact),
+            Field::numbers("lambda", path.lambdas.clone()).label("λ"),
             Field::counts("terms", path.sizes.clone()),
             changes.label("enters, leaves"),
             Field::texts("choice", path.choices.iter().map(|choice| choice.unwrap_or_default())).label(""),
