@@ -62,7 +62,7 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
     let parts = &model.spec.parts;
     // Firth's estimates do not maximize the likelihood, so they get Wald tests. Infinite estimates can have none.
     let method = match () {
-        _ if parts.has_robust_errors() => Method::Wald,
+        _ if parts.has_robust_errors() || parts.has_smooths => Method::Wald,
         _ if parts.is_least_squares() => Method::SumsOfSquares,
         _ if parts.is_plain() && model.is_generalized() => Method::Deviance,
         _ if model.estimates.separation.is_some() => Method::LikelihoodRatio,
@@ -79,7 +79,7 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
         }
         progress.check().map(|()| wald(model, design, term, adjusted, hypothesis))
     };
-    let mut tests: Vec<TermTest> = (0..design.columns.len()).into_par_iter().map(test).collect::<Result<_>>()?;
+    let mut tests: Vec<TermTest> = (0..design.parametric_terms()).into_par_iter().map(test).collect::<Result<_>>()?;
     let mut strata = Vec::new();
     if parts.has_random_terms {
         let df: Vec<usize> = tests.iter().map(|test| test.df).collect();
@@ -124,9 +124,13 @@ impl Anova<'_> {
             && self.model.estimates.df.is_finite()
             && self.model.notes.iter().any(|note| note.code == "singular");
         let pooled = "the fit is singular: a stratum with no variance is pooled with the one within it, df and all";
-        Report::new(format!("{title} of {}", self.model.sample.response.label))
-            .lead([how.into()])
-            .table(self.table())
+        let has_terms = !self.tests.is_empty() || !self.model.has_smooths();
+        let report = Report::new(format!("{title} of {}", self.model.sample.response.label))
+            .lead(has_terms.then(|| how.into()))
+            .lead(self.model.has_smooths().then(|| "Every test allows for the smooths, whose own are Wood's.".into()));
+        let tables = has_terms.then(|| self.table()).into_iter().chain(self.model.smooth_table());
+        tables
+            .fold(report, Report::table)
             .notes(self.has_empty_cells.then(|| Note::warning("empty_cells", message)))
             .notes(is_pooled.then(|| Note::info("pooled", pooled)))
             .notes(self.untested())
@@ -185,11 +189,12 @@ impl Anova<'_> {
     }
 }
 
-/// The columns that a term is tested after, in types 1 and 2.
+/// The columns that a term is tested after, in types 1 and 2. They include those of every smooth.
 fn columns_before(design: &Design, term: usize, adjusted: SumOfSquares) -> Vec<usize> {
     let terms = &design.formula.terms;
     let is_before = |&other: &usize| {
-        if adjusted == SumOfSquares::Sequential { other < term } else { !terms[other].contains(&terms[term]) }
+        other >= design.parametric_terms()
+            || if adjusted == SumOfSquares::Sequential { other < term } else { !terms[other].contains(&terms[term]) }
     };
     design.columns_of((0..terms.len()).filter(is_before))
 }
@@ -208,7 +213,7 @@ fn wald(
     let before = columns_before(design, term, adjusted);
     let whitened_contrasts: Vec<Vec<f64>> = match adjusted {
         _ if let Some(hypothesis) = hypothesis => hypothesis.iter().map(|effect| r_factor.whiten(effect)).collect(),
-        SumOfSquares::Sequential => {
+        SumOfSquares::Sequential if !model.has_smooths() => {
             let rows = (0..r_factor.rank()).filter(|&row| own.contains(&r_factor.kept[row]));
             rows.map(|row| (0..r_factor.rank()).map(|other| f64::from(other == row)).collect()).collect()
         }

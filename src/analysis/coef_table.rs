@@ -112,8 +112,9 @@ type RowLabels = IndexMap<BTreeSet<Component>, String>;
 /// level differs, each says what it is measured from.
 fn row_labels(models: &[Named]) -> RowLabels {
     let mut first_spelling = IndexMap::new();
-    for column in
-        models.iter().flat_map(|named| components(&named.model).into_iter().skip(named.model.first_reported()))
+    for column in models
+        .iter()
+        .flat_map(|named| components(&named.model).drain(named.model.reported_columns()).collect::<Vec<_>>())
     {
         first_spelling.entry(BTreeSet::from_iter(column.iter().cloned())).or_insert(column);
     }
@@ -141,17 +142,31 @@ fn estimates(models: &[Named], labels: &RowLabels) -> Vec<Row> {
         let each: Vec<Estimate> =
             known.iter().map(|estimates| estimates.get(quantity).copied().unwrap_or(absent)).collect();
         let format = format_of(&each);
-        let marked = |estimate: &Estimate| {
-            let mark = MARKS.iter().find(|(level, _)| estimate.p_value() < *level).map_or("", |(_, mark)| mark);
-            (estimate.value, Style { after: mark, ..plain(format) })
-        };
+        let marked = |estimate: &Estimate| (estimate.value, Style { after: mark(estimate.p_value()), ..plain(format) });
         let std_errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
         [
             Some((label.clone(), each.iter().map(marked).collect())),
             Some((String::new(), std_errors.collect())).filter(is_filled),
         ]
     });
-    rows.flatten().collect()
+    rows.flatten().chain(smooths(models)).collect()
+}
+
+fn mark(p_value: f64) -> &'static str {
+    MARKS.iter().find(|(level, _)| p_value < *level).map_or("", |(_, mark)| mark)
+}
+
+/// For each smooth, a row of its effective degrees of freedom.
+fn smooths(models: &[Named]) -> Vec<Row> {
+    let style = |p_value: f64| Style { after: mark(p_value), ..plain(Format::Decimals(2)) };
+    let mut rows = IndexMap::new();
+    for (place, named) in models.iter().enumerate() {
+        for test in named.model.smooth_tests() {
+            let blank = || vec![(f64::NAN, style(f64::NAN)); models.len()];
+            rows.entry(format!("{}, edf", test.label)).or_insert_with(blank)[place] = (test.edf, style(test.p_value));
+        }
+    }
+    rows.into_iter().collect()
 }
 
 /// Three decimals, or as many more as show two digits of a term's smallest standard error.
@@ -172,7 +187,7 @@ fn tidy(models: &[Named], labels: &RowLabels, statements: &[String]) -> Table {
     const SHARED: [&str; 6] = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
     let part = |model: &Model, statement: &String| {
         let terms =
-            Field::texts("term", quantities(model)[model.first_reported()..].iter().map(|quantity| &labels[quantity]));
+            Field::texts("term", quantities(model)[model.reported_columns()].iter().map(|quantity| &labels[quantity]));
         let statement = Field::texts("statement", std::iter::repeat_n(statement, terms.cells.len()));
         let statistics =
             model.coefficient_table().fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));

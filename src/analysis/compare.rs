@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Named;
 use super::comparable::fit_alike;
+use super::nested::df_field;
 use super::side_by_side::{CommonScale, comparable_stats, distinct_options, statistic_of_each};
 use crate::error::{Result, listing};
 use crate::lang::Expr;
@@ -94,7 +95,13 @@ impl Comparison {
             if each().any(|model| model.spec.parts != Parts::linear()) { kinds } else { kinds.hidden() },
             unless_empty(Field::optional_texts("options", options)),
             Field::counts("n", each().map(|model| model.sample.len())).optional(),
-            Field::counts("rank", each().map(Model::coefficient_count)).label("k"),
+            df_field(
+                "rank",
+                each().map(
+                    |model| if model.has_smooths() { model.effective_df() } else { model.coefficient_count() as f64 },
+                ),
+            )
+            .label("k"),
             stat("df_residual").format(Format::Exact).hidden(),
             decimals("loglik", "log L", criterion(&likelihoods, |likelihood| likelihood.log)).hidden(),
             decimals("aic", "AIC", criterion(&likelihoods, Likelihood::aic)),

@@ -214,8 +214,13 @@ pub fn report(title: String, heading: &str, members: &[Named], failures: &[Failu
     let (fits, _) = long_table("fits", tables(statistics, failures));
     let notes =
         members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
-    Report::new(title)
-        .table(coefficients)
+    let smooths = members.iter().filter_map(|member| Some((member.name.as_str(), member.model.smooth_table()?)));
+    let smooths = Some(Vec::from_iter(smooths)).filter(|smooths| !smooths.is_empty());
+    let smooths =
+        smooths.map(|smooths| long_table("smooths", stacked_with_failures(heading, &smooths, &[])).0.title("Smooths"));
+    smooths
+        .into_iter()
+        .fold(Report::new(title).table(coefficients), Report::table)
         .table(fits)
         .notes(excerpt)
         .notes(failure_notes(failures))

@@ -17,7 +17,7 @@ use crate::{bail, error};
 
 pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report> {
     model.require_standard_errors()?;
-    let coefficients = model.coefficients();
+    let coefficients = &model.coefficients()[..model.parametric_names().len()];
     let has_profile = (0..coefficients.len()).all(|column| model.fit.profile_start(model, column).is_some());
     let is_profiled = has_profile && model.estimates.scale > 0.0;
     let first = model.first_reported();
@@ -30,7 +30,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
             .map(|column| Ok((side(column, -1.0)?, side(column, 1.0)?)))
             .collect::<Result<_>>()?
     } else {
-        wald_intervals(&coefficients, level).collect()
+        wald_intervals(coefficients, level).collect()
     };
     let is_open = |&column: &usize| {
         coefficients[column].std_error.is_finite() && !(intervals[column].0 + intervals[column].1).is_finite()
@@ -39,7 +39,7 @@ pub fn confint(model: &Model, level: f64, progress: &Progress) -> Result<Report>
         (first..intervals.len()).filter(is_open).map(|column| &model.estimates.names[column]).collect();
     let message = format!("the data do not bound {} on both sides at this level", crate::error::listing(&open, 6));
     let fields = [
-        Field::texts("term", model.estimates.names.clone()),
+        Field::texts("term", model.parametric_names()),
         Field::numbers("estimate", coefficients.iter().map(|estimate| estimate.value)),
     ];
     Ok(Report::new(format!(

@@ -38,6 +38,25 @@ impl ModelTest {
     }
 }
 
+/// A field of degrees of freedom, which are whole unless there are smooths.
+pub fn df_field(name: &str, values: impl Iterator<Item = f64>) -> Field {
+    let values: Vec<f64> = values.collect();
+    let has_fractions = values.iter().any(|df| df.fract().abs() > 0.0);
+    Field::numbers(name, values).format(Format::Decimals(if has_fractions { 2 } else { 0 }))
+}
+
+/// The parameters that `after` has beyond those of `before`, in which a smooth counts as its reference degrees of freedom.
+/// A smooth that is all but straight adds next to none, on which any change would seem large, so a test has at least one.
+fn added_df(before: &Model, after: &Model, counted: f64) -> f64 {
+    if !before.has_smooths() && !after.has_smooths() {
+        return counted;
+    }
+    let further = |model: &Model| model.estimates.reference_df() - model.effective_df();
+    let df = counted + further(after) - further(before);
+    let direction = if after.rank() == before.rank() { df } else { after.rank() as f64 - before.rank() as f64 };
+    (df * direction.signum()).max(1.0).copysign(direction)
+}
+
 /// Tests each model against the one before it, with the scale of the largest.
 pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let (models, refitted) = on_one_likelihood(models, progress)?;
@@ -92,13 +111,16 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
         let larger = if after.rank() > before.rank() { after } else { before };
         Ok(match (before.fit.likelihood(), after.fit.likelihood()) {
             _ if is_robust(larger) && !is_correlated => wald(before, after, progress)?,
-            (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => {
-                ModelTest::new(b.parameters as f64 - a.parameters as f64, 2.0 * (b.log - a.log), 1.0, f64::INFINITY)
-            }
+            (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => ModelTest::new(
+                added_df(before, after, b.parameters - a.parameters),
+                2.0 * (b.log - a.log),
+                1.0,
+                f64::INFINITY,
+            ),
             _ => {
                 let scale_df = if by_likelihood { f64::INFINITY } else { largest.dispersion_df() };
                 ModelTest::new(
-                    after.rank() as f64 - before.rank() as f64,
+                    added_df(before, after, after.effective_df() - before.effective_df()),
                     before.fit.deviance() - after.fit.deviance(),
                     largest.estimates.scale,
                     scale_df,
@@ -116,9 +138,9 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let change = Field::numbers("change", column(|step| step.change)).label(if is_rss { "sum sq" } else { "change" });
     let fields = [
         Field::texts("model", models.iter().map(|named| &named.name)),
-        Field::counts("df_residual", each().map(Model::df_residual)).label("res. df"),
+        df_field("df_residual", each().map(Model::effective_df_residual)).label("res. df"),
         Field::numbers("deviance", each().map(deviance)).label(if is_rss { "RSS" } else { "deviance" }),
-        Field::numbers("df", column(|step| step.df)).format(Format::Decimals(0)),
+        df_field("df", column(|step| step.df)),
         if by_likelihood { change.hidden() } else { change.optional() },
         Field::numbers("statistic", column(|step| step.statistic))
             .label(if by_likelihood { "χ²" } else { "F" })
@@ -139,6 +161,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     Ok(Report::new("Tests between models")
         .lead(lead.map(|(name, written)| format!("{name}: {written}")))
         .lead(by_wald.map(|names| format!("{letter} is Wald's test, with the robust standard errors of {names}.")))
+        .lead(each().any(Model::has_smooths).then(|| "With smooths, the df and the p-values are approximate.".into()))
         .table(Table::new("anova", fields))
         .notes(refitted)
         .notes(warnings.into_iter().flatten().take(1))

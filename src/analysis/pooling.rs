@@ -16,7 +16,7 @@ struct Totals {
     rank: usize,
     df_residual: usize,
     deviance: f64,
-    parameters: usize,
+    parameters: f64,
     log_likelihood: f64,
 }
 
@@ -55,9 +55,7 @@ pub fn against_groups(
     let gain = 2.0 * (apart.log_likelihood - one.log_likelihood);
     let df = apart.rank as f64 - one.rank as f64;
     let test = match by_likelihood {
-        true if gain.is_finite() => {
-            ModelTest::new(apart.parameters as f64 - one.parameters as f64, gain, 1.0, f64::INFINITY)
-        }
+        true if gain.is_finite() => ModelTest::new(apart.parameters - one.parameters, gain, 1.0, f64::INFINITY),
         true if is_correlated => bail!("{} has no likelihood, so no test between models applies", pooled.name),
         true => ModelTest::new(df, one.deviance - apart.deviance, 1.0, f64::INFINITY),
         false => {
@@ -107,7 +105,7 @@ fn require_special_case(pooled: &Named, name: &str, members: &[Named], progress:
     let instead = "test the interactions with the group in one model";
     for Named { model, .. } in std::iter::once(pooled).chain(members) {
         let parts = &model.spec.parts;
-        if parts.penalty.is_some() || matches!(model.estimates.covariance, Covariance::None) {
+        if parts.penalty.is_some() || parts.has_smooths || matches!(model.estimates.covariance, Covariance::None) {
             return Err(refusal("a penalized fit has no such test".into()).hint("cv() compares predictions"));
         }
         if parts.has_robust_errors() || parts.covariance.is_some() {

@@ -53,8 +53,8 @@ impl CommonScale {
 /// and about its offset if it has one, so that one model coded in two ways would show two values.
 pub fn comparable_stats(model: &Model) -> Vec<Stat> {
     let mut stats = model.stats();
-    let is_least_squares =
-        model.spec.parts.is_least_squares() || (model.spec.parts.is_shrunk() && !model.is_generalized());
+    let is_penalized = model.spec.parts.is_shrunk() || (model.has_smooths() && !model.has_dependent_rows());
+    let is_least_squares = model.spec.parts.is_least_squares() || (is_penalized && !model.is_generalized());
     let Some(formula) = model.design().ok().map(|design| &design.formula).filter(|_| is_least_squares) else {
         return stats;
     };

@@ -23,9 +23,10 @@ pub enum Basis {
 }
 
 impl Basis {
-    /// The argument that a call of `poly`, `ns` or `bs` expands, if `expr` is one.
+    /// The argument that a call of `poly`, `ns`, `bs` or `s` expands, if `expr` is one.
     pub fn call(expr: &Expr) -> Option<Result<Call<'_>>> {
-        let known: [(&str, &[&str]); 3] = [
+        let known: [(&str, &[&str]); 4] = [
+            ("s", super::smooth::PARAMS),
             ("poly", &["x", "degree", "raw"]),
             ("ns", &["x", "df", "knots", "Boundary.knots"]),
             ("bs", &["x", "df", "knots", "degree", "intercept", "Boundary.knots"]),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::smooth::require_factors_for_by;
 use super::variable::Coded;
 use super::{Component, Contrast, Evaluated, Formula, ModelMatrix, Term, Variable, column_names};
 use crate::data::eval::Scope;
@@ -77,6 +78,7 @@ impl Design {
                 variable.set_contrast(*contrast)?;
             }
         }
+        require_factors_for_by(&formula, &variables, scope)?;
         let parts = parts(&formula, &variables);
         let mut components = Vec::from_iter(formula.intercept.then(|| vec![Component::plain("(Intercept)")]));
         let mut columns = Vec::new();
@@ -181,7 +183,8 @@ fn parts(formula: &Formula, variables: &[Variable]) -> Vec<Vec<TermVariable>> {
             let rest = Term(formula.terms[index].0.iter().copied().filter(|&other| other != variable).collect());
             rest.0.is_empty() || formula.terms[..index].iter().any(|earlier| earlier.contains(&rest))
         };
-        let is_factor = variables[variable].levels().is_some();
+        // A smooth has a centred curve for every level of its `by`.
+        let is_factor = variables[variable].levels().is_some() && formula.smooth_in(&formula.terms[index]).is_none();
         let skipped = usize::from(is_factor && !std::mem::take(&mut stands_in_for_intercept) && is_spanned());
         TermVariable { variable, skipped, width: variables[variable].width() - skipped }
     };

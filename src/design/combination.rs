@@ -2,6 +2,7 @@
 
 use super::variable::Coded;
 use super::{Design, Term, Variable};
+use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error::Result;
 use crate::num::summary::mean;
@@ -28,6 +29,7 @@ impl Setting {
     pub fn mean(variable: &Variable, scope: &Scope) -> Result<Setting> {
         let weights = match variable.code(scope)? {
             Coded::Numbers(columns) => columns.iter().map(|column| mean(column)).collect(),
+            Coded::Smooth(places, columns) => places.means(&columns, &Rows::All(scope.rows())),
             Coded::Levels(codes) => {
                 let count = |level: u32| codes.iter().filter(|&&code| code == level).count() as f64;
                 (0..variable.width() as u32).map(|level| count(level) / codes.len() as f64).collect()

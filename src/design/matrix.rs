@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Design;
 use super::coding::TermVariable;
+use super::smooth::{Cubics, Places};
 use super::variable::Coded;
 use crate::data::{Labels, Numbers, Rows};
 use crate::num::{Block, Layout, RowBlocks};
@@ -26,6 +27,8 @@ struct ColumnGroup {
     numbers: Vec<Numbers>,
     /// Further terms of the product: the codes of a factor, and the value of one of its contrasts at each level.
     scores: Vec<(Arc<Vec<u32>>, Numbers)>,
+    /// A last term of the product: one column of a smooth's basis.
+    spline: Option<(Places, Cubics)>,
     factors: Vec<Factor>,
     /// The columns that rows can choose, in rising order.
     columns: Vec<usize>,
@@ -57,6 +60,7 @@ impl ModelMatrix {
         let ones = |column| ColumnGroup {
             numbers: Vec::new(),
             scores: Vec::new(),
+            spline: None,
             factors: Vec::new(),
             columns: vec![column],
             storage: Storage::Slot(0),
@@ -79,7 +83,7 @@ impl ModelMatrix {
         layout.dense = groups.iter().filter(|group| is_dense(group)).flat_map(|group| group.columns.clone()).collect();
         layout.dense.sort_unstable();
         for group in &mut groups {
-            let is_indicator = group.numbers.is_empty() && group.scores.is_empty();
+            let is_indicator = group.numbers.is_empty() && group.scores.is_empty() && group.spline.is_none();
             group.columns.iter().for_each(|&column| layout.indicator[column] = is_indicator);
             let place = |column: &usize| layout.dense.partition_point(|other| other < column);
             group.storage = if is_dense(group) {
@@ -111,6 +115,13 @@ impl ColumnGroup {
                 };
                 columns.iter().enumerate().map(product).collect()
             }
+            Coded::Smooth(places, columns) => {
+                let product = |(index, cubics): (usize, &Cubics)| {
+                    let spline = Some((places.clone(), cubics.clone()));
+                    ColumnGroup { spline, columns: moved(index).collect(), ..self.clone() }
+                };
+                columns.iter().enumerate().map(product).collect()
+            }
             Coded::Levels(codes) if let Some(columns) = scores => {
                 let product = |(index, column): (usize, &Numbers)| {
                     let scores = self.scores.iter().cloned().chain([(codes.clone(), column.clone())]).collect();
@@ -136,6 +147,9 @@ impl ColumnGroup {
                     out.iter_mut().zip(range.clone()).for_each(|(out, index)| *out *= column[rows.get(index)]);
                 }
             }
+        }
+        if let Some((places, cubics)) = &self.spline {
+            places.multiply(cubics, rows, range.clone(), out);
         }
         for (codes, scores) in &self.scores {
             let score = |index: usize| scores.get(codes[rows.get(index)] as usize).copied().unwrap_or(f64::NAN);

@@ -24,6 +24,10 @@ impl Formula {
                 let error = error!("`{written}` is not a random term");
                 return Err(error.hint("write it as (1 | group) or (1 + x | group)").at(written.span));
             }
+            if let Some(smooth) = all.variables.iter().find(|variable| super::is_smooth(variable)) {
+                let error = error!("no fit combines a random term with a smooth inside it, such as `{smooth}`");
+                return Err(error.hint("for a curve in each group, write s(x, by = group)").at(smooth.span));
+            }
             let alone = |terms, intercept| Formula { terms, intercept, ..all.clone() }.compact();
             let parts: Vec<Formula> = if *bar == Op::Or {
                 vec![all.clone()]

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::smooth::{by_factor, is_smooth};
 use crate::data::ROW_NAME;
 use crate::data::eval::Scope;
 use crate::error::Result;
@@ -32,7 +33,7 @@ pub struct Formula {
     pub response: Option<Expr>,
     /// The variables that the terms use, in order of first appearance.
     pub variables: Vec<Expr>,
-    /// The terms: main effects first, then interactions by degree.
+    /// The terms: main effects first, then interactions by degree, then smooths. A smooth with a `by` includes that factor.
     pub terms: Vec<Term>,
     pub intercept: bool,
     pub offsets: Vec<Expr>,
@@ -57,9 +58,17 @@ impl Formula {
         let mut expansion = Expansion { variables: IndexMap::new(), intercept: true, others: others.collect() };
         let mut terms: Vec<Term> =
             expansion.terms(right, true).map_err(|error| error.at(right.span))?.into_iter().collect();
-        terms.sort_by_key(|term| term.0.len());
-
         let variables: Vec<Expr> = expansion.variables.into_values().collect();
+        let smooth_in =
+            |term: &Term| term.0.iter().map(|&index| &variables[index]).find(|variable| is_smooth(variable));
+        terms.sort_by_key(|term| if smooth_in(term).is_some() { usize::MAX } else { term.0.len() });
+        for term in &terms {
+            if let Some(smooth) = smooth_in(term).filter(|own| term.0.len() > 1 + usize::from(by_factor(own).is_some()))
+            {
+                let error = error!("a smooth stands alone, so `{smooth}` cannot be in an interaction");
+                return Err(error.hint("for a curve in each group, write g + s(x, by = g)").at(smooth.span));
+            }
+        }
         let used: IndexSet<usize> = terms.iter().flat_map(|term| term.0.iter().copied()).collect();
         for (index, variable) in variables.iter().enumerate().filter(|(_, variable)| variable.as_name().is_some()) {
             if !used.contains(&index) {
@@ -101,7 +110,15 @@ impl Formula {
         Formula { variables: used.iter().map(|&index| self.variables[index].clone()).collect(), ..self }
     }
 
+    /// The smooth that a term is, if it is one.
+    pub fn smooth_in(&self, term: &Term) -> Option<&Expr> {
+        term.0.iter().map(|&index| &self.variables[index]).find(|variable| is_smooth(variable))
+    }
+
     pub fn term_expr(&self, term: &Term) -> Expr {
+        if let Some(smooth) = self.smooth_in(term) {
+            return smooth.clone();
+        }
         let variables = term.0.iter().map(|&index| self.variables[index].clone());
         variables.reduce(|left, right| Expr::binary(Op::Colon, left, right)).unwrap_or_else(|| Expr::number(1.0))
     }
@@ -211,7 +228,10 @@ impl Expansion<'_> {
                 let left = self.terms(left, adding)?;
                 combine(*op, left, self.terms(right, adding != (*op == Op::Subtract))?)?
             }
-            _ => Terms::from([self.variable(expr.clone())]),
+            _ => {
+                let own = self.variable(expr.clone());
+                Terms::from([by_factor(expr).iter().fold(own, |own, by| own.times(&self.variable(by.bare().clone())))])
+            }
         })
     }
 
@@ -229,9 +249,12 @@ impl Expansion<'_> {
                 return Err(error.hint(format!("for a power, write I({base}^{power})")));
             }
         };
-        // Offsets and random terms cross nothing, so that `.^2` suits any model.
+        // Offsets, smooths and random terms cross nothing, so that `.^2` suits any model.
         let stands_alone = |term: &Term| {
-            term.0.iter().map(|&index| &self.variables[index]).any(|v| is_random(v) || v.as_call("offset").is_some())
+            term.0
+                .iter()
+                .map(|&index| &self.variables[index])
+                .any(|v| is_random(v) || is_smooth(v) || v.as_call("offset").is_some())
         };
         let (alone, terms): (Terms, Terms) = terms.into_iter().partition(stands_alone);
         let crossed =

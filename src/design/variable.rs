@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::basis::Basis;
+use super::smooth::{Cubics, Places, SmoothBasis, is_smooth};
 use super::{Component, Contrast, MOST_COLUMNS};
 use crate::data::eval::Scope;
 use crate::data::{Labels, Numbers, Rows, Values};
@@ -48,6 +49,7 @@ pub struct Variable {
 pub enum Coding {
     Number,
     Basis(Basis),
+    Smooth(SmoothBasis),
     /// A factor's levels.
     Factor(Arc<Vec<String>>),
 }
@@ -56,6 +58,7 @@ pub enum Coding {
 #[derive(Clone)]
 pub(super) enum Coded {
     Numbers(Vec<Numbers>),
+    Smooth(Places, Vec<Cubics>),
     Levels(Arc<Vec<u32>>),
 }
 
@@ -64,6 +67,13 @@ impl Variable {
     pub(super) fn learn(evaluated: &Evaluated, rows: &Rows, scope: &Scope) -> Result<(Variable, Coded)> {
         let Evaluated { written, source, values } = evaluated;
         let (coding, coded) = match (Basis::call(written), values) {
+            (Some(call), _) if is_smooth(written) => {
+                let x = scope.require_numbers(source, values)?;
+                let (basis, places) =
+                    SmoothBasis::learn(&call?, &x, rows, scope).map_err(|error| error.at(written.span))?;
+                let coded = Coded::Smooth(places, basis.columns.clone());
+                (Coding::Smooth(basis), coded)
+            }
             (Some(call), _) => {
                 let x = scope.require_numbers(source, values)?;
                 let basis = Basis::learn(&call?, &x, scope).map_err(|error| error.at(written.span))?;
@@ -123,7 +133,11 @@ impl Variable {
         }
         let x = scope.require_numbers(&self.source, &values.clone().text_as_dates().unwrap_or(values))?;
         scope.require_finite(&self.source, &x, &Rows::All(x.len()))?;
-        Ok(Coded::Numbers(if let Coding::Basis(basis) = &self.coding { basis.columns(&x) } else { vec![x] }))
+        Ok(match &self.coding {
+            Coding::Basis(basis) => Coded::Numbers(basis.columns(&x)),
+            Coding::Smooth(basis) => Coded::Smooth(basis.places(&x), basis.columns.clone()),
+            _ => Coded::Numbers(vec![x]),
+        })
     }
 
     pub fn levels(&self) -> Option<&Arc<Vec<String>>> {
@@ -140,6 +154,7 @@ impl Variable {
         match &self.coding {
             Coding::Number => 1,
             Coding::Basis(basis) => basis.width(),
+            Coding::Smooth(basis) => basis.columns.len(),
             Coding::Factor(levels) => levels.len(),
         }
     }

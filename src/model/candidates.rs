@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::frame::Frame;
 use super::glm::{Observed, Problem, Solution, negative_binomial};
-use super::{Criterion, Exponential, Family, Penalty, Spec, lm};
+use super::{Criterion, Exponential, Family, Parts, Penalty, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
 use crate::design::{Design, ModelMatrix};
@@ -35,8 +35,10 @@ enum Method {
 #[derive(Clone)]
 pub struct CandidateFit {
     pub rank: usize,
-    /// The parameters of a mixed or spatial fit beyond its coefficients, which its criterion counts too.
-    variances: usize,
+    /// The degrees of freedom that a test counts: the rank, or fewer with smooths.
+    pub df: f64,
+    /// What the criterion counts: the effective number of coefficients, and any parameters of a full fit beyond them.
+    parameters: f64,
     pub deviance: f64,
     /// Minus twice the log likelihood, as R's `extractAIC` has it: for a linear model, without its constant.
     pub minus_two_log_likelihood: f64,
@@ -47,16 +49,17 @@ pub struct CandidateFit {
 
 impl CandidateFit {
     pub fn refit(spec: Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateFit> {
-        let model = Spec { parts: spec.parts.unrestricted(), ..spec }.fit(data, progress)?;
-        let rank = model.rank();
-        let deviance = model.fit.deviance();
-        let variances = model.fit.likelihood().map_or(0, |likelihood| likelihood.parameters - rank);
+        let parts = if spec.has_smooths() { spec.parts.clone() } else { spec.parts.unrestricted() };
+        let model = Spec { parts, ..spec }.fit(data, progress)?;
+        let likelihood = model.fit.likelihood();
+        let has_scale = !model.has_dependent_rows() && !model.is_tested_by_likelihood();
         Ok(CandidateFit {
-            rank,
-            variances,
-            deviance,
-            minus_two_log_likelihood: deviance,
-            scale: f64::NAN,
+            rank: model.rank(),
+            df: model.estimates.reference_df(),
+            parameters: likelihood.map_or(model.effective_df(), |likelihood| likelihood.parameters),
+            deviance: model.fit.deviance(),
+            minus_two_log_likelihood: likelihood.map_or(f64::NAN, |likelihood| -2.0 * likelihood.log),
+            scale: if has_scale { model.estimates.scale } else { f64::NAN },
             solution: None,
         })
     }
@@ -66,7 +69,7 @@ impl CandidateSet {
     /// The formula of `spec` must hold every candidate term.
     pub fn new(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Result<CandidateSet> {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
-        let parts = &spec.parts;
+        let parts = &Parts { has_smooths: spec.has_smooths(), ..spec.parts.clone() };
         let family = spec.parts.family;
         match parts.penalty {
             _ if parts.is_least_squares() => {
@@ -121,7 +124,8 @@ impl CandidateSet {
         let n = self.n as f64;
         CandidateFit {
             rank,
-            variances: 0,
+            df: rank as f64,
+            parameters: rank as f64,
             deviance: rss,
             minus_two_log_likelihood: n * (rss / n).ln(),
             scale: rss / (n - rank as f64),
@@ -168,7 +172,8 @@ impl CandidateSet {
         let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
         Ok(CandidateFit {
             rank: kept.len(),
-            variances: 0,
+            df: kept.len() as f64,
+            parameters: kept.len() as f64,
             deviance,
             minus_two_log_likelihood,
             scale,
@@ -178,7 +183,7 @@ impl CandidateSet {
 
     pub fn criterion(&self, candidate: &CandidateFit, criterion: Criterion) -> f64 {
         let n = self.n as f64;
-        let rank = (candidate.rank + candidate.variances) as f64;
+        let rank = candidate.parameters;
         let k = rank + f64::from(self.family().map_or(self.is_linear(), |family| !family.has_fixed_variance()));
         candidate.minus_two_log_likelihood
             + match criterion {

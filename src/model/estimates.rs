@@ -20,8 +20,10 @@ pub struct Estimates {
     pub names: Vec<String>,
     /// The coefficients for use in products: finite throughout, and zero for an aliased column.
     pub solution: Vec<f64>,
-    /// The `R` factor of the weighted model matrix: `R'R = X'WX`.
+    /// The `R` factor of the weighted model matrix: `R'R = X'WX`, plus any `ridge` on its diagonal.
     pub r_factor: RFactor,
+    /// The smooths' penalty on the square of each coefficient; empty without smooths.
+    pub ridge: Vec<f64>,
     /// The columns that are not aliased, in order.
     pub estimated: Vec<usize>,
     /// Columns that are reported at this value, with no standard error: at infinity, undetermined (NaN) or on a bound.
@@ -57,6 +59,7 @@ impl Estimates {
             names,
             solution,
             r_factor,
+            ridge: Vec::new(),
             estimated,
             limits: Vec::new(),
             scale,

@@ -8,7 +8,7 @@ use super::censoring::{Censoring, Intervals};
 use super::{Family, Response, Sample, Spec, Support};
 use crate::data::eval::{Scope, missing_at};
 use crate::data::{Dataset, Numbers, Rows, Values};
-use crate::design::{Design, Evaluated, Formula, MOST_COLUMNS, MOST_SHRUNK_COLUMNS, ModelMatrix, is_called};
+use crate::design::{Design, Evaluated, Formula, MOST_COLUMNS, MOST_SHRUNK_COLUMNS, ModelMatrix, is_called, is_smooth};
 use crate::error;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
@@ -255,6 +255,10 @@ impl Frame {
 /// A one-sided formula of fixed terms.
 fn plain_terms(written: &Expr, scope: &Scope) -> Result<Formula> {
     let formula = Formula::new(written, scope)?;
+    if let Some(smooth) = formula.variables.iter().find(|variable| is_smooth(variable)) {
+        let error = error!("no fit combines `dispersion =` or `zero =` with a smooth inside it, such as `{smooth}`");
+        return Err(error.hint("for a curve there, write ns(x, 3)").at(smooth.span));
+    }
     match formula.random.iter().chain(&formula.offsets).chain(&formula.response).next() {
         Some(part) => {
             Err(error!("`{written}` takes only terms, not `{part}`").hint("write it as ~ site").at(written.span))

@@ -16,7 +16,7 @@ use crate::progress::Progress;
 use crate::report::{Format, Note, Stat};
 
 /// Residuals this small beside the response are rounding error.
-const EXACT_FIT: f64 = 1e-13;
+pub(super) const EXACT_FIT: f64 = 1e-13;
 
 struct Lm {
     matrix: ModelMatrix,
@@ -55,21 +55,22 @@ pub(super) fn fit_frame(frame: Frame, data: &Arc<Dataset>, scope: &Scope) -> Res
 
     let rss = r_factor.rss;
     let df = (sample.len() - r_factor.rank()) as f64;
-    let likelihood = Likelihood::normal(rss, r_factor.rank(), &sample);
+    let likelihood = Likelihood::normal(rss, r_factor.rank() as f64, &sample);
     let is_exact = rss <= EXACT_FIT.powi(2) * dot(r_factor.effects(), r_factor.effects());
     let scale = if df > 0.0 { rss / df } else { f64::NAN };
     let estimates =
         Estimates { is_exact, ..Estimates::new(matrix.design.names.clone(), solution, r_factor, scale, df) };
-    let exact = is_exact.then(|| match df {
-        0.0 => Note::warning(
-            "exact_fit",
-            "there are as many coefficients as rows, so nothing is left to estimate the variance",
-        ),
-        _ => Note::warning("exact_fit", "the fit is exact, so its standard errors and tests only reflect rounding"),
-    });
-    let notes = estimates.aliased_note().into_iter().chain(exact.map(Note::persisting)).collect();
+    let notes = estimates.aliased_note().into_iter().chain(is_exact.then(|| exact_note(df))).collect();
     let fit = Box::new(Lm { matrix, rss, likelihood });
     robust::with_standard_errors(Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes }, scope)
+}
+
+pub(super) fn exact_note(df: f64) -> Note {
+    let message = match df {
+        0.0 => "there are as many coefficients as rows, so nothing is left to estimate the variance",
+        _ => "the fit is exact, so its standard errors and tests only reflect rounding",
+    };
+    Note::warning("exact_fit", message).persisting()
 }
 
 impl Fit for Lm {

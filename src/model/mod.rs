@@ -28,6 +28,7 @@ mod ridge;
 mod robust;
 mod sample;
 mod search;
+mod smooth;
 mod spec;
 mod standardized;
 mod summary;
@@ -268,7 +269,7 @@ impl Model {
 
     /// The degrees of freedom that the fit spends: its rank, or less under a penalty.
     pub fn effective_df(&self) -> f64 {
-        self.fit.effective_df().unwrap_or(self.rank() as f64)
+        self.fit.effective_df().unwrap_or_else(|| self.estimates.edf())
     }
 
     pub fn effective_df_residual(&self) -> f64 {

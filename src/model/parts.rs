@@ -25,6 +25,8 @@ pub struct Parts {
     pub dose: Option<dose::DoseOptions>,
     pub penalty: Option<Penalty>,
     pub has_random_terms: bool,
+    /// Whether the formula has a term `s(x)`. Each fit reads this from its formula anew.
+    pub has_smooths: bool,
     pub covariance: Option<ResidualCovariance>,
     pub correlation: Option<Correlation>,
     /// The one-sided formula in which the log of the residual standard deviation, or of the family's dispersion, is linear.
@@ -99,6 +101,7 @@ impl Parts {
             dose: None,
             penalty: None,
             has_random_terms: false,
+            has_smooths: false,
             covariance: None,
             correlation: None,
             dispersion: None,
@@ -136,6 +139,9 @@ impl Parts {
     /// The solver for these parts. A combination with no solver is refused by their names, never fitted as something
     /// else.
     pub(super) fn solver(&self) -> Result<Solver> {
+        if self.has_smooths {
+            return self.smooth_solver();
+        }
         self.with_parameter_terms(self.family)?;
         if self.family.is_ordinal() && self.has_robust_errors() {
             let error = error!("no fit combines robust standard errors with the ordinal family");
@@ -183,6 +189,28 @@ impl Parts {
             None if count == usize::from(self.has_robust_errors()) => lm::fit,
             _ => return Err(error!("no fit combines {}", self.departures().join(" with "))),
         })
+    }
+
+    /// The solver of the other parts, if it can take smooths.
+    fn smooth_solver(&self) -> Result<Solver> {
+        let others = Parts { has_smooths: false, ..self.clone() };
+        let is_by_ml = self.family.is_linear() && self.has_dependent_rows() && !self.is_restricted;
+        let obstacle = match () {
+            _ if self.curve.is_some() || self.penalty.is_some() || self.covariance.is_some() => {
+                others.departures().join(" and ")
+            }
+            _ if self.has_robust_errors() => "robust standard errors".into(),
+            _ if self.is_kenward_roger => "Kenward and Roger's method".into(),
+            _ if is_by_ml => {
+                let error = error!("no fit combines a smooth with method = \"ML\"");
+                return Err(
+                    error.hint("use lm() or lmer() without `method`; compare() and anova() take that fit as it is")
+                );
+            }
+            _ if others.is_least_squares() => return Ok(super::smooth::fit),
+            _ => return others.solver(),
+        };
+        Err(error!("no fit combines a smooth with {obstacle}").hint("for a curve with no penalty, write ns(x, 4)"))
     }
 
     pub fn verb(&self) -> &'static str {
@@ -274,7 +302,7 @@ impl Parts {
 
     /// Whether the rows are independent and the terms unpenalized, as in `lm` and `glm`.
     pub fn is_plain(&self) -> bool {
-        self.curve.is_none() && self.penalty.is_none() && !self.has_dependent_rows()
+        self.curve.is_none() && self.penalty.is_none() && !self.has_smooths && !self.has_dependent_rows()
     }
 
     /// Whether the coefficients are those of ordinary or weighted least squares on the terms.

@@ -6,7 +6,7 @@ use super::censoring::is_censored;
 use super::{Model, Parts, SearchPath};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, InSeries, Scope, is_window};
-use crate::design::{Contrast, ModelMatrix};
+use crate::design::{Contrast, ModelMatrix, is_smooth};
 use crate::error::Result;
 use crate::lang::{Arg, Expr};
 use crate::progress::Progress;
@@ -42,6 +42,10 @@ impl Spec {
             let environment = Arc::new(InSeries(self.environment.clone(), data.clone()));
             return Spec { environment, ..self.clone() }.fit(data, progress);
         }
+        if self.has_smooths() != self.parts.has_smooths {
+            let parts = Parts { has_smooths: self.has_smooths(), ..self.parts.clone() };
+            return Spec { parts, ..self.clone() }.fit(data, progress);
+        }
         let response = self.formula.as_formula().and_then(|(left, _)| left);
         if let Some(response) = response.filter(|own| is_censored(own) && !self.parts.family.is_for_censoring()) {
             let parts = self.parts.for_censoring().map_err(|error| error.at(response.span))?;
@@ -63,6 +67,13 @@ impl Spec {
             .flatten()
             .for_each(|expr| *expr = expr.detached());
         Ok(model)
+    }
+
+    pub fn has_smooths(&self) -> bool {
+        match &self.matrix {
+            Some(matrix) => matrix.design.formula.variables.iter().any(is_smooth),
+            None => self.formula.any(&is_smooth),
+        }
     }
 
     /// The specification for rows that are chosen already, on which a subset such as `x > mean(x)` would choose again.

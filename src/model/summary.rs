@@ -23,11 +23,12 @@ impl Model {
             Stat::unlabelled("aicc", criterion(super::Likelihood::aicc)),
             Stat::new("bic", "BIC", criterion(super::Likelihood::bic)).format(Format::Decimals(2)),
         ];
+        let edf = Stat::new("effective_df", "effective df", self.effective_df()).format(Format::Decimals(2));
         let shared = shared.map(|stat| if likelihood.is_some() { stat } else { Stat { label: None, ..stat } });
         // A trial counts its outliers among its rows.
         let own = self.fit.stats(self);
         let count = own.iter().all(|stat| stat.name != "n").then(|| Stat::count("n", "n", self.sample.len()));
-        count.into_iter().chain(own).chain(shared).collect()
+        count.into_iter().chain(own).chain(self.has_smooths().then_some(edf)).chain(shared).collect()
     }
 
     pub fn summary(&self) -> Report {
@@ -46,12 +47,15 @@ impl Model {
             .table(self.residual_summary())
             .stats(self.stats())
             .notes(self.notes.iter().cloned().chain(self.numeric_codes()));
-        self.fit.add_to_report(self, report)
+        let mut report = self.fit.add_to_report(self, report).notes(self.knot_notes());
+        report.tables.splice(1..1, self.smooth_table());
+        report
     }
 
     pub fn coefficient_table(&self) -> Table {
-        let coefficients = self.coefficients();
-        let mut fields = self.estimate_fields(self.estimates.names.clone(), &coefficients, self.spec.level);
+        let mut coefficients = self.coefficients();
+        coefficients.truncate(self.parametric_names().len());
+        let mut fields = self.estimate_fields(self.parametric_names().to_vec(), &coefficients, self.spec.level);
         if let Some((name, label)) = self.ratio_name() {
             let (low, high): (Vec<f64>, Vec<f64>) =
                 wald_intervals(&coefficients, self.spec.level).map(|(low, high)| (low.exp(), high.exp())).unzip();
@@ -98,10 +102,11 @@ impl Model {
     fn equation(&self) -> Option<String> {
         let is_written = |&column: &usize| !self.spec.parts.is_lasso() || self.estimates.solution[column] != 0.0;
         let columns: Vec<usize> = self.estimates.estimated.iter().copied().filter(is_written).collect();
-        let design = self
-            .design()
-            .ok()
-            .filter(|_| (1..=MOST_EQUATION_TERMS).contains(&columns.len()) && self.estimates.limits.is_empty())?;
+        let design = self.design().ok().filter(|_| {
+            (1..=MOST_EQUATION_TERMS).contains(&columns.len())
+                && !self.has_smooths()
+                && self.estimates.limits.is_empty()
+        })?;
 
         // The Weibull's predictor is the log of its characteristic time, which is neither its mean nor its median.
         let mean = match self.family() {

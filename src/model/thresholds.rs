@@ -97,7 +97,7 @@ impl Model {
 
     /// Fields with a row for each coefficient, cut to those that reports show.
     pub fn reported(&self, fields: impl IntoIterator<Item = Field>) -> Vec<Field> {
-        let rows: Vec<usize> = (self.first_reported()..self.estimates.names.len()).collect();
+        let rows: Vec<usize> = self.reported_columns().collect();
         fields.into_iter().map(|field| if self.first_reported() > 0 { field.take(&rows) } else { field }).collect()
     }
 

@@ -27,6 +27,11 @@ impl Cholesky {
         factor_in_place(lower.as_mut()).then_some(Cholesky(lower))
     }
 
+    /// The factor of `L L'` for a lower triangular `L`, whose diagonal may have either sign.
+    pub fn of_root(lower: Mat<f64>) -> Cholesky {
+        Cholesky(Mat::from_fn(lower.nrows(), lower.ncols(), |i, j| lower[(i, j)] * lower[(j, j)].signum()))
+    }
+
     pub fn size(&self) -> usize {
         self.0.nrows()
     }

@@ -53,6 +53,30 @@ impl RFactor {
         RFactor::new(matrix, self.indicator.clone())
     }
 
+    /// The R factor with `ridge[j] b[j]²` added to the sum of squares for each column. Where the solution is a step, it
+    /// is one `from` these coefficients.
+    pub fn penalized(self, ridge: &[f64], from: &[f64]) -> RFactor {
+        let columns: Vec<usize> = (0..self.width().min(ridge.len())).filter(|&j| ridge[j] > 0.0).collect();
+        if columns.is_empty() {
+            return self;
+        }
+        let (rank, width) = (self.rank(), self.width());
+        let mut stacked = Mat::zeros(rank + columns.len() + 1, width + 1);
+        stacked.subrows_mut(0, rank).copy_from(&self.r);
+        for (row, &j) in (rank..).zip(&columns) {
+            stacked[(row, j)] = ridge[j].sqrt();
+            stacked[(row, width)] = from.get(j).map_or(0.0, |b| -b * ridge[j].sqrt());
+        }
+        stacked[(rank + columns.len(), width)] = self.rss.sqrt();
+        RFactor::new(stacked, self.indicator)
+    }
+
+    /// The matrix `A` for which the penalty of [`RFactor::penalized`] is `|A R b|²`.
+    pub fn penalty_rows(&self, ridge: &[f64]) -> Mat<f64> {
+        let columns: Vec<usize> = (0..self.width().min(ridge.len())).filter(|&j| ridge[j] > 0.0).collect();
+        Mat::from_fn(columns.len(), self.rank(), |i, k| ridge[columns[i]].sqrt() * self.whitener[(k, columns[i])])
+    }
+
     pub fn width(&self) -> usize {
         self.indicator.len()
     }

@@ -74,6 +74,9 @@ impl Condition {
     };
 }
 
+/// A smooth of the one number, in its place.
+const SMOOTH: Condition = Condition { terms: " - x + s(x, k = 5) + w", ..Condition::PLAIN };
+
 /// Weights, an offset, a transformed response, separation and an empty cell.
 const CONDITIONS: [Condition; 5] = [
     Condition { arguments: ", weights = w", ..Condition::PLAIN },
@@ -198,28 +201,63 @@ fn fits() -> Vec<Fitted> {
     fits
 }
 
+/// Fits with a smooth, by each solver that takes one.
+fn smooth_fits() -> Vec<Fitted> {
+    let verb = |name: &str| kinds().find(|verb| verb.name == name).unwrap();
+    let mut fits = Vec::new();
+    for name in ["lm", "lmer"] {
+        for option in ["", ", weights = w", ", correlation = ar1(row() | a)", ", dispersion = ~ t"] {
+            fits.push(Fitted::under(&SMOOTH, verb(name), None, option).expect(option));
+        }
+    }
+    for family in ["binomial", "quasipoisson", "negbin", "Gamma(link = 'log')", "student", "ordinal", "weibull"] {
+        fits.push(Fitted::under(&SMOOTH, verb("glm"), Some(family), "").expect(family));
+    }
+    for (response, family, option) in [PARAMETER_TERMS[0], PARAMETER_TERMS[4]] {
+        fits.push(Fitted::of(&SMOOTH, verb("glm"), &[response], Some(family), option).expect(family));
+    }
+    fits.push(Fitted::under(&SMOOTH, verb("glmer"), Some("binomial"), "").unwrap());
+    fits
+}
+
+#[test]
+fn fits_with_smooths_answer_every_verb_and_meet_the_identities() {
+    for mut fit in smooth_fits() {
+        println!("{}", fit.statement);
+        answers_every_verb(&fit, |further| {
+            further.replace("x == 0", "w == 0").replace("2 * x", "2 * w").replace("0.4", "0.4, x = w")
+        });
+        let own = predicted(&fit.run("predict(m, filter(TRUE))"));
+        assert_close(&numbers(&fit.run("fitted(m)"), "values", "value"), &own, 1e-6);
+        marginal_effects_are_changes_in_the_mean_prediction(&mut fit);
+        a_planned_difference_and_the_table_agree_with_the_means(&mut fit);
+        the_bootstrap_is_about_the_fits_own_estimates(&mut fit);
+    }
+}
+
 #[test]
 fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
+    for fit in fits() {
+        answers_every_verb(&fit, |further| match takes(fit.verb, "start") {
+            true => further.replace("x == 0", "slope == 0").replace("2 * x", "2 * slope"),
+            false => further.into(),
+        });
+    }
+}
+
+/// `adapt` suits a verb's further arguments to the fit.
+fn answers_every_verb(fit: &Fitted, adapt: impl Fn(&str) -> String) {
     let asks_a_model = |verb: &&Verb| {
         let is_listed = ARGUMENTS.iter().any(|(name, _)| *name == verb.name);
         // `stability` is a question about a search, whatever the kind.
         verb.name != "stability" && (is_listed || verb.params().next().is_some_and(|param| param.takes == Takes::Model))
     };
-    for fit in fits() {
-        for verb in verbs().filter(asks_a_model) {
-            let further = ARGUMENTS
-                .iter()
-                .find(|(name, _)| *name == verb.name)
-                .map_or(String::new(), |(_, own)| format!(", {own}"));
-            let further = if takes(fit.verb, "start") {
-                further.replace("x == 0", "slope == 0").replace("2 * x", "2 * slope")
-            } else {
-                further
-            };
-            if let Err(error) = fit.session.clone().try_run(&format!("{}(m{further})", verb.name)) {
-                let names_both = error.cause.starts_with(&format!("{}: a fit by ", verb.name));
-                assert!(names_both && error.hint.is_some(), "{} of {}: {error}", verb.name, fit.statement);
-            }
+    for verb in verbs().filter(asks_a_model) {
+        let further = ARGUMENTS.iter().find(|(name, _)| *name == verb.name);
+        let further = further.map_or(String::new(), |(_, own)| format!(", {}", adapt(own)));
+        if let Err(error) = fit.session.clone().try_run(&format!("{}(m{further})", verb.name)) {
+            let names_both = error.cause.starts_with(&format!("{}: a fit by ", verb.name));
+            assert!(names_both && error.hint.is_some(), "{} of {}: {error}", verb.name, fit.statement);
         }
     }
 }

@@ -54,6 +54,7 @@ mod separation;
 mod sessions;
 mod sets;
 mod side_by_side;
+mod smooths;
 mod support;
 mod terminal;
 mod writing;

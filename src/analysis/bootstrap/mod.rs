@@ -137,7 +137,7 @@ pub fn bootstrap<'a>(model: &'a Model, request: &BootstrapRequest, progress: &Pr
     };
     Ok(Bootstrap {
         model,
-        coefficients: model.estimates.names.iter().enumerate().map(coefficient).collect(),
+        coefficients: model.parametric_names().iter().enumerate().map(coefficient).collect(),
         functions: request.functions.iter().map(function).collect::<Result<_>>()?,
         units,
         resamples: request.resamples,

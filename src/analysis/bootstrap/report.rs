@@ -29,7 +29,8 @@ impl Bootstrap<'_> {
             report = report.table(self.table("estimates", &self.functions).title("Functions of the coefficients"));
         }
         // The functions are what was asked about, and an intercept seldom is.
-        let has_intercept = self.model.design().is_ok_and(|design| design.formula.intercept && design.names.len() > 1);
+        let has_intercept =
+            self.model.design().is_ok_and(|design| design.formula.intercept && self.coefficients.len() > 1);
         let first = usize::from(has_intercept).max(self.model.first_reported());
         let drawn = if self.functions.is_empty() { &self.coefficients[first..] } else { &self.functions };
         let figure = Figure { plots: drawn.iter().filter_map(|own| self.histogram(own)).take(MOST_PLOTS).collect() };

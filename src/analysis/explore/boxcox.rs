@@ -72,7 +72,7 @@ pub fn boxcox(model: &Model, groups: Option<&Groups>, progress: &Progress) -> Re
     let profile = Profile { model, logs: logs.iter().map(|log| log - centre).collect(), centre, progress };
     // The residuals fail only on cancelling, which is checked after the searches.
     let loglik = |lambda: f64| {
-        profile.residuals(lambda).map_or(f64::NAN, |e| Likelihood::normal(dot(&e, &e), 0, sample).log - n * centre)
+        profile.residuals(lambda).map_or(f64::NAN, |e| Likelihood::normal(dot(&e, &e), 0.0, sample).log - n * centre)
     };
 
     let drop = chi_square_quantile(Tails::from_lower(0.95), 1.0) / 2.0;

@@ -42,8 +42,13 @@ pub fn mle(name: &str, values: &[f64], rows: impl Iterator<Item = usize>, distri
         bail!("{name} has too few distinct values to fit the {distribution} distribution");
     };
     let (first, best, first_std_error) = parameters[0];
-    let likelihood =
-        Likelihood { log: profile(best), parameters: parameters.len(), n, is_maximum: true, is_restricted: false };
+    let likelihood = Likelihood {
+        log: profile(best),
+        parameters: parameters.len() as f64,
+        n,
+        is_maximum: true,
+        is_restricted: false,
+    };
     let estimates: Vec<_> =
         parameters.iter().map(|&(_, value, std_error)| Estimate { value, std_error, df: f64::INFINITY }).collect();
     let names = parameters.iter().map(|parameter| parameter.0.into()).collect();

@@ -67,9 +67,16 @@ pub struct GroupFit {
     pub points: Points,
 }
 
-/// The first predictor that is a number, or else the first. An exposure comes last.
+pub fn is_smoothed(model: &Model, column: &Column) -> bool {
+    let Ok(design) = model.design() else { return false };
+    design.smooths().iter().any(|smooth| design.variables[smooth.variable].source.find_name(&column.name).is_some())
+}
+
+/// The first predictor that has a smooth, or else that is a number, or else the first. An exposure comes last.
 pub fn x_variable(model: &Model) -> Result<&Column> {
-    let rank = |column: &&Column| (model.is_only_in_offsets(&column.name), model.treats_as_factor(column));
+    let rank = |column: &&Column| {
+        (model.is_only_in_offsets(&column.name), model.treats_as_factor(column), !is_smoothed(model, column))
+    };
     let first = model.predictors().into_iter().min_by_key(rank);
     first.ok_or_else(|| error!("the model has no predictor to draw its fit along"))
 }

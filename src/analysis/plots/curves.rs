@@ -1,11 +1,12 @@
 //! Fits drawn along one predictor: a line and band for each group, over the data or its partial residuals.
 
 use super::Subject;
-use super::conditional::{Conditional, CurveOptions, GroupFit, MOST_CURVES, x_variable};
+use super::conditional::{Conditional, CurveOptions, GroupFit, MOST_CURVES, is_smoothed, x_variable};
 use crate::analysis::Named;
 use crate::analysis::explore::pictures::ticks_for;
 use crate::analysis::interactions::interacting;
 use crate::bail;
+use crate::data::Column;
 use crate::error::{Result, listing};
 use crate::model::Model;
 use crate::model::nls::Sketch;
@@ -37,6 +38,21 @@ pub fn fit(subject: &Subject) -> Result<Vec<Plot>> {
     }
     let options = CurveOptions { is_log_x: subject.is_log_x, ..CurveOptions::default() };
     Ok(plots_of(&Conditional::new(subject, &options, 1)?, "Fit"))
+}
+
+/// The fit along each column that has a smooth, with its band.
+pub fn smooths(subject: &Subject) -> Result<Vec<Plot>> {
+    let model = subject.model;
+    if !model.has_smooths() {
+        return Err(model.spec.parts.refusal("has no smooth to draw", "write s(x) in the formula"));
+    }
+    model.require_rowwise_terms(subject.progress)?;
+    let plot = |column: &Column| {
+        let options = CurveOptions { x: Some(column.name.clone()), ..CurveOptions::default() };
+        Ok(plots_of(&Conditional::new(subject, &options, 1)?, &format!("Smooth of {}", column.name)))
+    };
+    let columns = model.predictors().into_iter().filter(|column| is_smoothed(model, column));
+    Ok(columns.take(MOST_PLOTS).map(plot).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Whether the plot of the fit has every predictor on its axis or in its legend.

@@ -30,15 +30,16 @@ pub fn observed(subject: &Subject) -> Result<Vec<Plot>> {
 
 pub fn coefficients(subject: &Subject) -> Result<Vec<Plot>> {
     let model = subject.model;
-    let first = usize::from(model.design().is_ok_and(|design| design.formula.intercept && design.names.len() > 1));
+    let names = model.parametric_names();
+    let first = usize::from(model.design().is_ok_and(|design| design.formula.intercept && names.len() > 1));
     let first = first.max(model.first_reported());
-    let estimates = &model.coefficients()[first..];
+    let estimates = &model.coefficients()[first..names.len()];
     let (low, high) = wald_intervals(estimates, model.spec.level).unzip();
     let (x, y) = estimates.iter().enumerate().map(|(place, estimate)| (place as f64, estimate.value)).unzip();
     let intervals = format!(", with {} intervals", crate::model::percent(model.spec.level));
     let intervals = model.require_standard_errors().map_or("", |()| &intervals);
     let mut plot = Plot::new(format!("Coefficients{intervals}"), "", "estimate");
-    plot.x.ticks = Ticks::Named(model.estimates.names[first..].to_vec());
+    plot.x.ticks = Ticks::Named(names[first..].to_vec());
     Ok(vec![plot.layer(Role::Guide, Mark::Horizontal(0.0)).layer(Role::Fit, Mark::Intervals { x, y, low, high })])
 }
 

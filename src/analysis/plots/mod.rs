@@ -45,6 +45,7 @@ pub const PLOTS: &[(&str, Draw)] = &[
     ("acf", autocorrelation::autocorrelation),
     ("observed", effects::observed),
     ("fit", curves::fit),
+    ("smooths", curves::smooths),
     ("coefficients", effects::coefficients),
     ("partial", effects::partial),
     ("roc", effects::roc),
@@ -150,10 +151,13 @@ pub fn first_look(model: &Model, progress: &Progress) -> Result<Figure> {
             plots: [variogram.unwrap_or_default().plots, residuals::against_fitted(&subject)?].concat(),
         });
     }
-    if model.family().is_ordinal() {
+    if model.family().is_ordinal() && !model.has_smooths() {
         return Ok(Figure { plots: [shares::shares(&subject)?, residuals::against_fitted(&subject)?].concat() });
     }
-    let fit = curves::shows_every_predictor(model).then(|| curves::fit(&subject).ok()).flatten();
+    let fit = match model.has_smooths() {
+        true => curves::smooths(&subject).ok(),
+        false => curves::shows_every_predictor(model).then(|| curves::fit(&subject).ok()).flatten(),
+    };
     Ok(Figure { plots: [fit.unwrap_or_default(), residuals::against_fitted(&subject)?].concat() })
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::space::{ModelSpace, Move};
 use super::step::{Candidate, Round, StepwiseSearch, criterion_label};
-use crate::analysis::nested::wald;
+use crate::analysis::nested::{df_field, wald};
 use crate::data::Dataset;
 use crate::error::{Result, listing};
 use crate::model::{Criterion, Model, Stepwise, TermSearch};
@@ -69,9 +69,7 @@ impl Trace<'_> {
         };
         let mut fields = vec![Field::counts("step", rows().map(|row| row.0))];
         fields.extend(self.changes(rows().map(|row| row.2.map(|candidate| candidate.change)), "none"));
-        let df =
-            figure(|candidate| if candidate.failure.is_some() { f64::NAN } else { candidate.df as f64 }, |_| f64::NAN);
-        fields.push(Field::numbers("df", df).format(Format::Decimals(0)));
+        fields.push(df_field("df", figure(|candidate| candidate.df, |_| f64::NAN)));
         fields.extend(
             self.figures(
                 figure(|c| c.deviance, |round| round.deviance),

@@ -12,7 +12,9 @@ const LEAST_IMPROVEMENT: f64 = 1e-7;
 
 pub struct Candidate {
     pub change: Move,
-    pub df: usize,
+    /// The number of coefficients that the move adds or drops.
+    columns: usize,
+    pub df: f64,
     pub deviance: f64,
     pub criterion: f64,
     pub p_value: f64,
@@ -64,7 +66,8 @@ impl<'a> StepwiseSearch<'a> {
         let candidate = |(&change, fit): (&Move, &Result<CandidateFit>)| match fit {
             Ok(fit) => Candidate {
                 change,
-                df: fit.rank.abs_diff(present.rank),
+                columns: fit.rank.abs_diff(present.rank),
+                df: (fit.df - present.df).abs(),
                 deviance: fit.deviance,
                 criterion: set.criterion(fit, criterion),
                 p_value: if fit.rank > present.rank { self.test(present, fit) } else { self.test(fit, present) },
@@ -72,7 +75,8 @@ impl<'a> StepwiseSearch<'a> {
             },
             Err(error) => Candidate {
                 change,
-                df: 0,
+                columns: 0,
+                df: f64::NAN,
                 deviance: f64::NAN,
                 criterion: f64::NAN,
                 p_value: f64::NAN,
@@ -96,14 +100,16 @@ impl<'a> StepwiseSearch<'a> {
             return f64::NAN;
         }
         let set = &self.space.set;
-        let df = (large.rank - small.rank) as f64;
-        let step = if set.needs_refits() || set.family().is_some_and(Family::has_known_scale) {
+        // Smooths shift their degrees of freedom from fit to fit, but a term has at least one.
+        let df = if large.rank > small.rank { (large.df - small.df).max(1.0) } else { 0.0 };
+        let step = if (set.needs_refits() && large.scale.is_nan()) || set.family().is_some_and(Family::has_known_scale)
+        {
             // Fractional counts have a deviance but no likelihood.
             let change =
                 Some(small.minus_two_log_likelihood - large.minus_two_log_likelihood).filter(|change| !change.is_nan());
             ModelTest::new(df, change.unwrap_or(small.deviance - large.deviance).max(0.0), 1.0, f64::INFINITY)
         } else {
-            ModelTest::new(df, small.deviance - large.deviance, large.scale, (set.n - large.rank) as f64)
+            ModelTest::new(df, small.deviance - large.deviance, large.scale, set.n as f64 - large.df)
         };
         step.p_value
     }
@@ -124,7 +130,7 @@ impl<'a> StepwiseSearch<'a> {
                     .parts()
                     .refusal("has no likelihood, and so no AIC to select by", "drop1() gives F tests"));
             }
-            _ if present.rank >= self.space.set.n
+            _ if present.df >= self.space.set.n as f64
                 && self.space.set.family().is_none_or(|family| !family.is_discrete()) =>
             {
                 return Err(error!("the model fits its rows exactly, so its AIC is not finite")
@@ -147,14 +153,14 @@ impl<'a> StepwiseSearch<'a> {
     fn choose(&self, fits: &[Result<CandidateFit>]) -> Option<usize> {
         let round = self.rounds.last()?;
         let is_idle = |candidate: &Candidate| {
-            matches!(candidate.change, Move::Drop(_)) && candidate.df == 0 && candidate.failure.is_none()
+            matches!(candidate.change, Move::Drop(_)) && candidate.columns == 0 && candidate.failure.is_none()
         };
         let leaves_residuals = |index: usize| {
             !self.space.set.is_linear() || fits[index].as_ref().is_ok_and(|fit| fit.rank < self.space.set.n)
         };
         let mut best = (None, round.criterion);
         for (index, candidate) in round.candidates.iter().enumerate() {
-            if candidate.df > 0 && candidate.criterion < best.1 - LEAST_IMPROVEMENT && leaves_residuals(index) {
+            if candidate.columns > 0 && candidate.criterion < best.1 - LEAST_IMPROVEMENT && leaves_residuals(index) {
                 best = (Some(index), candidate.criterion);
             }
         }

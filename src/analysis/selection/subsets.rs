@@ -109,7 +109,8 @@ pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: 
     }
     let space = ModelSpace::new(search, model.data(), progress)?;
     let best = best_of_each_size(&space, most_terms, progress)?;
-    let bic: Vec<f64> = best.iter().map(|best| Likelihood::normal(best.rss, best.rank, &model.sample).bic()).collect();
+    let bic: Vec<f64> =
+        best.iter().map(|best| Likelihood::normal(best.rss, best.rank as f64, &model.sample).bic()).collect();
     let winner = least_bic(&best, space.set.n).ok_or_else(|| error!("the model has no terms to choose among"))?;
     let fields = [
         Field::counts("size", best.iter().map(|best| best.terms.len())),

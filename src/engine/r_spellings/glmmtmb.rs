@@ -2,6 +2,7 @@
 
 use super::fit_arguments::{FitArguments, word};
 use super::rewrite::{Pasted, Rewrite};
+use crate::design::is_smooth;
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Arg, Expr, Node, Op};
@@ -49,6 +50,10 @@ fn glmmtmb(call: &Pasted) -> Result<Option<Expr>> {
         let error =
             error!("yhat has none of glmmTMB's covariance structures, such as ar1() or diag() of a random term");
         return Err(error.hint("use (x | g) or (x || g); lmer() takes correlation = ar1(time | id)").at(formula.span));
+    }
+    if formula.any(&is_smooth) {
+        let error = error!("glmmTMB's smooths are fitted by maximum likelihood, and yhat's by REML");
+        return Err(error.hint("write s(x) in lm(), glm(), lmer() or glmer(), which is close to it").at(formula.span));
     }
     let has_random_terms = formula.any(&|part| matches!(&part.node, Node::Brackets(inner) if is_random(inner)));
     let family = args.take("family").map(|given| family(&given)).transpose()?;

@@ -69,7 +69,7 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("coeftest vcovHC", "lm(y ~ x, vcov = \"HC3\")", "gives robust errors"),
     ("tidy glance", "summary(m)", "has the coefficients and the figures of the fit"),
     ("stargazer modelsummary tab_model kable xtable", "export(coef_table(m), \"models.html\")", "writes a table"),
-    ("gam bam", "lm(y ~ ns(x, 2))", "fits a spline of a given size; there are no penalized smooths"),
+    ("gamm gamm4", "lm(y ~ s(x))", "fits a smooth; lmer() and glmer() add random terms to it"),
     ("feols felm", "lm(y ~ x + g, cluster = g)", "fits a term for each group, with clustered errors"),
     (
         "glmnet cv.glmnet",

@@ -19,6 +19,7 @@ mod joins;
 mod latent;
 mod literals;
 mod looking;
+mod mgcv;
 mod nlme;
 mod questions;
 mod random_terms;

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
 use super::{
-    assignments, comparisons, dplyr, drc, files, fits, glmmtmb, indexing, joins, latent, literals, looking, nlme,
+    assignments, comparisons, dplyr, drc, files, fits, glmmtmb, indexing, joins, latent, literals, looking, mgcv, nlme,
     questions, script,
 };
 use crate::engine::Workspace;
@@ -22,6 +22,7 @@ const TABLE: &[&[Rewrite]] = &[
     drc::REWRITES,
     glmmtmb::REWRITES,
     latent::REWRITES,
+    mgcv::REWRITES,
     questions::REWRITES,
     comparisons::REWRITES,
     assignments::REWRITES,

@@ -29,6 +29,9 @@ impl Script<'_> {
 
     /// Compares the log-likelihood, or what stands for it in a fit that has none.
     pub(super) fn check_fit(&mut self, fit: &str, model: &Model) {
+        if model.has_smooths() {
+            return self.check_smooth_fit(fit, model);
+        }
         let searches_variances = model.has_dependent_rows();
         let has_shape = model.family().has_known_scale() && !model.family().has_fixed_variance();
         let tolerance = if searches_variances || has_shape { LOOSE } else { TIGHT };
@@ -50,6 +53,23 @@ impl Script<'_> {
         let is_lm_or_glm = matches!(model.spec.parts.kind.verb, "lm" | "glm") && model.family().in_glmmtmb().is_none();
         if is_lm_or_glm && !searches_variances && !has_shape {
             self.check_coefficients(fit, model);
+        }
+    }
+
+    fn check_smooth_fit(&mut self, fit: &str, model: &Model) {
+        /// The likelihood is not at a maximum, so it moves with where the search for the penalties stops.
+        const WITHIN: f64 = 0.1;
+        let family = model.family();
+        let is_alike = !model.has_dependent_rows()
+            && (family.is_linear() || (family.is_canonical() && family.has_fixed_variance()));
+        match model.fit.likelihood().filter(|_| is_alike && !model.is_exact() && model.estimates.separation.is_none()) {
+            Some(own) => self.wrap(&format!(
+                "check_fit({fit}, \"log-likelihood\", logLik, {}, within = {WITHIN})",
+                number_text(own.log)
+            )),
+            None => self.comment(
+                "mgcv's likelihood for this model is not quite yhat's, so the fits are close, and not checked.",
+            ),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::report::Cell;
 pub const MOST_WRITTEN: usize = 1_000_000;
 
 /// What formulas and their scopes hold beyond the functions of expressions.
-const IN_FORMULAS: [&str; 8] = ["poly", "ns", "bs", "offset", "cbind", "list", "Surv", "censored"];
+const IN_FORMULAS: [&str; 9] = ["poly", "ns", "bs", "s", "offset", "cbind", "list", "Surv", "censored"];
 
 #[derive(Clone, Copy)]
 pub struct Translator<'a> {

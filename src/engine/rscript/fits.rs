@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expr::Translator;
 use super::literals::{name, numbers, print};
-use super::{Script, latent, nlme};
+use super::{Script, latent, mgcv, nlme};
 use crate::analysis::Named;
 use crate::data::eval::{is_summary, makes_factor};
 use crate::data::{Dataset, Type, reshape};
@@ -150,6 +150,10 @@ impl Script<'_> {
         let weights = option("weights", spec.weights.clone())?;
         let (formula, mut of_errors) = match InR::is_by_nlme(&spec.parts) {
             true => nlme::arguments(model, formula, data, &translator)?,
+            false if model.has_smooths() => {
+                let (formula, data) = mgcv::arguments(model, formula, data)?;
+                (formula, [Arg::named("data", data)].into_iter().chain(weights).collect())
+            }
             false => (formula.clone(), [Arg::named("data", data)].into_iter().chain(weights).collect()),
         };
         let dispersion = spec.parts.dispersion.as_ref().map(|terms| translator.translate(&scope.respell(terms)));

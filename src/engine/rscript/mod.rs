@@ -17,6 +17,7 @@ mod latent;
 mod letters;
 mod literals;
 mod means;
+mod mgcv;
 mod nlme;
 mod quantities;
 mod questions;

@@ -114,8 +114,12 @@ pub fn bootstrap(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()>
     let model = &args.model()?.model;
     let request = bootstrap_request(args, model)?;
     let design = model.design().ok();
-    if design.is_some_and(|design| design.variables.iter().any(|own| matches!(own.coding, Coding::Basis(_)))) {
-        bail!("R would choose the basis of poly() or ns() anew in each resample, and so change what a coefficient is");
+    if design.is_some_and(|design| {
+        design.variables.iter().any(|own| matches!(own.coding, Coding::Basis(_) | Coding::Smooth(_)))
+    }) {
+        bail!(
+            "R would choose the basis of poly(), ns() or s() anew in each resample, and so change what a coefficient is"
+        );
     }
     let units = Units::new(model, &request.cluster, args.progress)?;
     let fit = script.predictor(model)?;

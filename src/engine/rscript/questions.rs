@@ -38,7 +38,7 @@ pub fn anova(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
 
 pub fn terms(script: &mut Script, Named { model, .. }: &Named, adjusted: SumOfSquares) -> Result<String> {
     let mut fit = script.model(model)?;
-    if adjusted == SumOfSquares::Marginal {
+    if adjusted == SumOfSquares::Marginal && !model.has_smooths() {
         script.wrap(&format!(".summed <- with_sum_contrasts({fit})"));
         fit = ".summed".into();
     }

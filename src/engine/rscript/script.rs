@@ -24,7 +24,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = concat!(include_str!("helpers.R"), "\n", include_str!("functions.R"));
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 15] = [
+const PACKAGES: [(&str, &str); 16] = [
     ("ns", "splines"),
     ("bs", "splines"),
     ("negative.binomial", "MASS"),
@@ -38,6 +38,7 @@ const PACKAGES: [(&str, &str); 15] = [
     ("clm", "ordinal"),
     ("clmm", "ordinal"),
     ("survreg", "survival"),
+    ("gam", "mgcv"),
     ("gls", "nlme"),
     ("lme", "nlme"),
 ];

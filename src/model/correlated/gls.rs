@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 
+use super::smoothing::Smoothing;
 use super::{Correlated, RandomPart, RandomStructure};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers};
@@ -28,6 +29,7 @@ pub struct GlsProblem {
     /// The ordinary residuals `e`, scaled but not yet weighted.
     pub residuals: Vec<f64>,
     pub is_restricted: bool,
+    smoothing: Option<Smoothing>,
     /// The part of the deviance that no covariance changes.
     constant: f64,
 }
@@ -40,6 +42,10 @@ pub struct Profile {
     pub deviance: f64,
     /// The generalized residual sum of squares, over the ordinary one.
     pub rss_ratio: f64,
+    /// The smooths' penalty on each column, which `root` and the sum of squares include.
+    pub ridge: Vec<f64>,
+    /// `log |V|`, with the weights taken out.
+    pub log_determinant: f64,
 }
 
 /// `X R^-1` for a matrix `X`, followed by `extra` columns of zeros.
@@ -68,18 +74,22 @@ pub fn gls_factor(ols: &RFactor, root: &Cholesky) -> RFactor {
 impl GlsProblem {
     pub fn new(frame: Frame, is_restricted: bool, data: &Arc<Dataset>, scope: &Scope) -> Result<GlsProblem> {
         let y = frame.numbers(scope)?;
-        let r_factor = lm::factor(&frame, &y, scope.progress)?;
+        let (smoothing, r_factor) =
+            Smoothing::new(frame.matrix.design.smooths(), lm::factor(&frame, &y, scope.progress)?);
+        let free_rank = smoothing.as_ref().map_or(r_factor.rank(), |own| own.free_rank);
         let Frame { selection, response, matrix, offset, .. } = frame;
         let sample = selection.sample(data, Response::new(&response.written, y, &selection.rows, scope)?);
-        if sample.len() < r_factor.rank() + 2 || r_factor.rss <= 1e-26 * dot(r_factor.effects(), r_factor.effects()) {
+        if sample.len() < free_rank + 2 || r_factor.rss <= 1e-26 * dot(r_factor.effects(), r_factor.effects()) {
             let error =
                 error!("the fixed terms leave too little of {} to estimate a variance from", sample.response.label);
             return Err(error.hint("use fewer terms, or more rows"));
         }
 
         let pivots = r_factor.kept.iter().enumerate().map(|(row, &j)| r_factor.column(j)[row].abs().ln());
-        let constant = if is_restricted { 2.0 * pivots.sum::<f64>() } else { 0.0 } - sample.log_weights();
-        let mut gls = GlsProblem { matrix, sample, offset, r_factor, residuals: Vec::new(), is_restricted, constant };
+        let constant =
+            if is_restricted && smoothing.is_none() { 2.0 * pivots.sum::<f64>() } else { 0.0 } - sample.log_weights();
+        let mut gls =
+            GlsProblem { matrix, sample, offset, r_factor, residuals: Vec::new(), is_restricted, smoothing, constant };
         let residuals = gls.residuals_from(&gls.predictor(&gls.r_factor.solution(), scope.progress)?);
         gls.residuals = residuals.iter().map(|residual| residual / gls.r_factor.rss.sqrt()).collect();
         Ok(gls)
@@ -91,7 +101,14 @@ impl GlsProblem {
 
     /// The divisor of the sum of squares in the estimate of the scale: `n - p` under REML, else `n`.
     pub fn df(&self) -> f64 {
-        (self.sample.len() - if self.is_restricted { self.rank() } else { 0 }) as f64
+        let free_rank = self.smoothing.as_ref().map_or(self.rank(), |own| own.free_rank);
+        (self.sample.len() - if self.is_restricted { free_rank } else { 0 }) as f64
+    }
+
+    /// The cross-products of `[Q e]` under the prior weights.
+    pub fn gram(&self) -> Mat<f64> {
+        let identity = Mat::identity(self.rank() + 1, self.rank() + 1);
+        self.smoothing.iter().fold(identity, |gram, own| gram - &own.cross_products)
     }
 
     pub fn weights(&self) -> Vec<f64> {
@@ -110,10 +127,14 @@ impl GlsProblem {
 
     /// The profile likelihood, from `[Q e]' V^-1 [Q e]` and from `log |V|` with the weights taken out.
     pub fn profile(&self, cross_products: Mat<f64>, log_determinant: f64) -> Option<Profile> {
+        if let Some(smoothing) = &self.smoothing {
+            return smoothing.profile(self, cross_products, log_determinant);
+        }
         let root = Cholesky::new(cross_products)?;
         let rss_ratio = root.pivot(self.rank()).powi(2);
         let restriction = if self.is_restricted { root.log_determinant() - rss_ratio.ln() } else { 0.0 };
-        Some(Profile { root, deviance: self.deviance(log_determinant + restriction, rss_ratio), rss_ratio })
+        let deviance = self.deviance(log_determinant + restriction, rss_ratio);
+        Some(Profile { root, deviance, rss_ratio, ridge: Vec::new(), log_determinant })
     }
 
     /// The profile deviance. `log_determinant` is `log |V|`, plus `log |Q'V^-1 Q|` under REML.
@@ -129,9 +150,26 @@ impl GlsProblem {
 
     pub fn estimates(&self, profile: &Profile) -> Estimates {
         let r_factor = gls_factor(&self.r_factor, &profile.root);
-        let df = (self.sample.len() - self.rank()) as f64;
-        let scale = r_factor.rss / df;
-        Estimates::new(self.matrix.design.names.clone(), r_factor.solution(), r_factor, scale, df)
+        let df = self.sample.len() as f64 - self.edf(profile);
+        let scale = if self.smoothing.is_some() { self.scale(profile) } else { r_factor.rss / df };
+        let estimates = Estimates::new(self.matrix.design.names.clone(), r_factor.solution(), r_factor, scale, df);
+        Estimates { ridge: profile.ridge.clone(), ..estimates }
+    }
+
+    /// The effective degrees of freedom of the coefficients.
+    fn edf(&self, profile: &Profile) -> f64 {
+        let lost = |_| gls_factor(&self.r_factor, &profile.root).penalty_rows(&profile.ridge).squared_norm_l2();
+        self.rank() as f64 - self.smoothing.as_ref().map_or(0.0, lost)
+    }
+
+    /// Minus twice the log likelihood that the fit reports. With smooths that is the plain one at the penalized estimates.
+    fn reported_deviance(&self, profile: &Profile, solution: &[f64]) -> f64 {
+        if self.smoothing.is_none() {
+            return profile.deviance;
+        }
+        let penalty: f64 = profile.ridge.iter().zip(solution).map(|(lambda, b)| lambda * b * b).sum();
+        let rss = profile.rss_ratio * self.r_factor.rss - penalty;
+        profile.log_determinant - 2.0 * Likelihood::normal(rss, 0.0, &self.sample).log
     }
 
     /// The fit at its estimates. `parameters` counts those of the covariance, without the scale.
@@ -145,11 +183,11 @@ impl GlsProblem {
     ) -> Result<Correlated> {
         let fixed: Numbers = self.predictor(solution, progress)?.into();
         let likelihood = Likelihood {
-            log: -profile.deviance / 2.0,
-            parameters: self.rank() + parameters + 1,
+            log: -self.reported_deviance(profile, solution) / 2.0,
+            parameters: self.edf(profile) + (parameters + 1) as f64,
             n: self.sample.len(),
             is_maximum: true,
-            is_restricted: self.is_restricted,
+            is_restricted: self.is_restricted && self.smoothing.is_none(),
         };
         Ok(Correlated {
             matrix: self.matrix.clone(),

@@ -14,6 +14,7 @@ use crate::data::eval::Scope;
 use crate::error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::frame::Frame;
+use crate::model::glm::Problem;
 use crate::model::{CorrelationStructure, Family, Model, Spec};
 use crate::report::{Field, Format, Note, Table};
 
@@ -135,7 +136,9 @@ fn generalized(
     let starts = starts(grouping, observed.sample.len(), true);
     let bounds = bounds(grouping);
     let random = GroupEffects { grouping: grouping.clone(), unit: 1.0 };
-    let laplace = Laplace::new(problem, &random, &starts[0])?;
+    let smooths = frame.matrix.design.smooths();
+    let ridge = laplace::smoothing(problem, &smooths, &random, (&starts[0], &bounds)).map_err(simpler)?;
+    let laplace = Laplace::new(Problem { ridge: &ridge, ..problem }, &random, &starts[0])?;
     let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
     let mut point = maximum.point.clone();
     snap_to_zero(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;

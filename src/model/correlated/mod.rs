@@ -16,6 +16,7 @@ mod mixed;
 mod places;
 mod reml;
 mod satterthwaite;
+mod smoothing;
 mod spatial;
 mod spatial_effects;
 mod spatial_errors;
@@ -305,7 +306,9 @@ impl Model {
 
     /// The model refitted on the same rows by maximum likelihood.
     pub fn unrestricted(self: &Arc<Self>, progress: &Progress) -> Result<Arc<Model>> {
-        let Some(kept) = self.fit.random_part().map(|fit| &fit.unrestricted) else { return Ok(self.clone()) };
+        let Some(kept) = self.fit.random_part().map(|fit| &fit.unrestricted).filter(|_| !self.has_smooths()) else {
+            return Ok(self.clone());
+        };
         if let Some(model) = kept.get() {
             return Ok(model.clone());
         }
@@ -382,7 +385,9 @@ impl Fit for Correlated {
         shift: Option<&[f64]>,
         progress: &Progress,
     ) -> Result<f64> {
-        let Some((generalized, refit)) = self.generalized.as_ref().zip(self.refit.as_ref()) else {
+        let Some((generalized, refit)) =
+            self.generalized.as_ref().zip(self.refit.as_ref()).filter(|_| !model.has_smooths())
+        else {
             return Ok(f64::NAN);
         };
         generalized.with_columns(&model.sample, columns, shift, progress, refit)
@@ -393,6 +398,8 @@ impl Fit for Correlated {
         let how = match (self.likelihood, &self.generalized, model.satterthwaite()) {
             _ if model.spec.parts.is_kenward_roger => "Fitted by REML; standard errors and df are Kenward and Roger's.",
             (_, Some(_), _) => "Fitted by maximum likelihood, with Laplace's approximation.",
+            (.., Some(_)) if model.has_smooths() => "Fitted by REML; t has Satterthwaite's df.",
+            _ if model.has_smooths() => "Fitted by REML.",
             (Some(Likelihood { is_restricted: true, .. }), _, Some(_)) => "Fitted by REML; t has Satterthwaite's df.",
             (Some(Likelihood { is_restricted: true, .. }), ..) => "Fitted by REML.",
             (.., Some(_)) => "Fitted by maximum likelihood; t has Satterthwaite's df.",

@@ -221,12 +221,18 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let mut estimates = Estimates::new(names, solution, r_factor, scale, t_df);
     estimates.is_exact = !is_logit && deviance <= 1e-22 * total(&|row| y[row] * y[row]);
     let likelihood = match is_logit {
-        false => Some(Likelihood::normal(deviance, count, sample)),
+        false => Some(Likelihood::normal(deviance, count as f64, sample)),
         true => observed
             .has_likelihood(family)
             .then(|| observed.log_likelihood(family, &predictor, deviance, progress))
             .transpose()?
-            .map(|log| Likelihood { log, parameters: count, n: y.len(), is_maximum: true, is_restricted: false }),
+            .map(|log| Likelihood {
+                log,
+                parameters: count as f64,
+                n: y.len(),
+                is_maximum: true,
+                is_restricted: false,
+            }),
     };
     let (first, last) = problem.range();
     let [near, far] = curve.ends();

@@ -30,7 +30,7 @@ impl Problem<'_> {
         let targets: Vec<f64> =
             values.iter().enumerate().map(|(row, value)| value - self.offset.map_or(0.0, |own| own[row])).collect();
         let matrix = Masked::new(self.matrix, columns.iter().copied());
-        let r_factor = regress(&matrix, Some(&targets), weights, self.progress)?;
+        let r_factor = regress(&matrix, Some(&targets), weights, self.progress)?.penalized(self.ridge, &[]);
         let (coefficients, deviance) = (r_factor.solution(), r_factor.rss);
         Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None, estimates: None })
     }

@@ -36,6 +36,8 @@ pub struct Problem<'a> {
     pub family: Family,
     /// The terms of those of the family's parameters that have any.
     pub terms: &'a [ParameterTerms],
+    /// The smooths' penalty on the square of each coefficient, which every deviance of the problem includes.
+    pub ridge: &'a [f64],
     /// Whether only the deviance is wanted. The fit may then stop a step early, since [`Solution::decrement`] tells
     /// what that step would gain.
     pub is_deviance_enough: bool,
@@ -104,6 +106,7 @@ impl<'a> Problem<'a> {
             ratings,
             family,
             terms: &[],
+            ridge: &[],
             is_deviance_enough: false,
             progress,
         }
@@ -125,6 +128,10 @@ impl<'a> Problem<'a> {
         let Some(latent) = self.family.latent() else { return self.family.infinite_side(self.y[row]) };
         let open = self.intervals?[row].into_iter().map(|end| latent.scaled(end)).find(|end| end.is_infinite());
         open.map(f64::signum)
+    }
+
+    pub fn penalty(&self, coefficients: &[f64]) -> f64 {
+        self.ridge.iter().zip(coefficients).map(|(lambda, b)| lambda * b * b).sum()
     }
 
     pub fn layout(&self) -> Layout<'a> {
@@ -190,6 +197,8 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), total)
         })?;
+        let r_factor = r_factor.penalized(self.ridge, &coefficients);
+        let deviance = deviance + self.penalty(&coefficients);
         Ok(Solution { coefficients, r_factor, deviance, family: self.family, covariance: None, estimates: None })
     }
 
@@ -208,7 +217,7 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), 0.0)
         };
-        Ok(least_squares(self.matrix, self.progress, prepare)?.0)
+        Ok(least_squares(self.matrix, self.progress, prepare)?.0.penalized(self.ridge, &[]))
     }
 
     /// Coefficients at which every mean is valid: from means near the data if that works, else from one mean for all.
@@ -235,7 +244,7 @@ impl<'a> Problem<'a> {
 
     /// The `R` factor under the prior weights, which decides what is aliased, since working weights may vanish.
     pub fn base(&self) -> Result<RFactor> {
-        regress(self.matrix, None, self.weights, self.progress)
+        Ok(regress(self.matrix, None, self.weights, self.progress)?.penalized(self.ridge, &[]))
     }
 
     /// The fit on only some columns.
@@ -314,7 +323,7 @@ impl<'a> Problem<'a> {
             }
             (Some(roots), 0.0)
         })?;
-        Ok(r_factor.solution())
+        Ok(r_factor.penalized(self.ridge, coefficients).solution())
     }
 
     /// Halves the step until it stays in the family's range and does not raise the deviance.

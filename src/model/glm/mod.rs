@@ -8,6 +8,7 @@ mod parameter_tables;
 mod parameters;
 mod response;
 mod separation;
+mod smoothing;
 mod variants;
 
 use std::sync::Arc;
@@ -143,14 +144,16 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 
     progress.stage("fitting", 0);
     let whole = observed.problem(&matrix, offset.as_deref(), progress);
+    let (ridge, start) = whole.smoothing(&matrix.design.smooths())?;
+    let whole = Problem { ridge: &ridge, ..whole };
     let base = whole.base()?;
     let columns = base.kept.clone();
     let problem = Problem { matrix: &Masked::new(&matrix, columns.clone()), ..whole };
     let is_exponential = problem.family.exponential().is_some();
     let (mut solution, mut separation) = match problem.family.exponential() {
-        Some(Exponential::NegativeBinomial) => (variants::negative_binomial(&problem, None)?, None),
+        Some(Exponential::NegativeBinomial) => (variants::negative_binomial(&problem, start)?, None),
         _ if firth => (variants::firth(&problem)?, None),
-        Some(_) => (problem.solve(None)?, None),
+        Some(_) => (problem.solve(start)?, None),
         None => {
             let rough = problem.rough_fit(&columns)?;
             (problem.newton(&rough)?, rough.separation)
@@ -171,11 +174,14 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         separation.set_infinite_predictors(&problem, &mut predictor);
     }
 
-    let deviance = if is_exponential { solution.deviance.max(0.0) } else { solution.deviance };
-    let df = match &separation {
-        Some(separation) => (y.len() - separation.count()).saturating_sub(solution.r_factor.rank()) as f64,
-        None => (y.len() - columns.len()) as f64,
-    };
+    let penalty = problem.penalty(&solution.coefficients);
+    let deviance = if is_exponential { (solution.deviance - penalty).max(0.0) } else { solution.deviance - penalty };
+    let penalized_away = solution.r_factor.penalty_rows(&ridge).squared_norm_l2();
+    let df = penalized_away
+        + match &separation {
+            Some(separation) => (y.len() - separation.count()).saturating_sub(solution.r_factor.rank()) as f64,
+            None => (y.len() - columns.len()) as f64,
+        };
     let at_estimates = |estimates: &ParameterEstimates| problem.layout().at(&estimates.coordinates);
     let parameters = solution.estimates.as_ref().map_or(Parameters::constant(family), at_estimates);
     let working_weights: Vec<f64> = by_row(y.len(), |row| problem.working_in(&parameters, row, predictor[row]).1);
@@ -185,7 +191,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         .transpose()?;
     let likelihood = log.map(|log| Likelihood {
         log,
-        parameters: columns.len() + problem.layout().count(),
+        parameters: (columns.len() + problem.layout().count()) as f64 - penalized_away,
         n: observed.count(),
         is_maximum: !firth,
         is_restricted: false,
@@ -195,13 +201,14 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let (scale, df) = match df {
         _ if family.has_known_scale() => (1.0, f64::INFINITY),
         0.0 => (f64::NAN, df),
-        _ => (solution.pearson() / df, df),
+        _ => ((solution.pearson() - penalty) / df, df),
     };
     let covariance = solution.covariance.take().map_or(Covariance::Classical, Covariance::General);
     let mut estimates =
         Estimates::new(matrix.design.names.clone(), solution.coefficients, solution.r_factor, scale, df)
             .within(base, separation, progress)?;
     estimates.covariance = covariance;
+    estimates.ridge = ridge;
     let generalized = observed.generalized((parameters, solution.estimates), offset, predictor, working_weights);
     let (tables, of_tables) = generalized.parameter_tables(&estimates, &observed.sample, spec.level, progress)?;
     let fitted = generalized.fitted();
@@ -240,7 +247,11 @@ impl Fit for Glm {
         let df_null = model.sample.len() - usize::from(self.matrix.design.formula.intercept);
         let dispersion = Stat::new("dispersion", "dispersion", model.estimates.scale);
         let mut stats = vec![
-            Stat::new("deviance", format!("deviance ({} df)", model.df_residual()), self.deviance),
+            Stat::new(
+                "deviance",
+                format!("deviance ({} df)", (model.effective_df_residual() * 10.0).round() / 10.0),
+                self.deviance,
+            ),
             Stat::new("null_deviance", format!("null ({df_null} df)"), null_deviance),
             Stat::unlabelled("df_null", df_null as f64).format(Format::Exact),
             if family.has_known_scale() { Stat { label: None, ..dispersion } } else { dispersion },
@@ -281,7 +292,7 @@ impl Fit for Glm {
         progress: &Progress,
     ) -> Result<f64> {
         // A likelihood ratio rests on the variance and the independence that robust standard errors doubt.
-        if model.spec.parts.has_robust_errors() {
+        if model.spec.parts.has_robust_errors() || model.has_smooths() {
             return Ok(f64::NAN);
         }
         self.generalized
@@ -296,7 +307,7 @@ impl Fit for Glm {
     fn profile_start(&self, model: &Model, column: usize) -> Option<f64> {
         let parts = &model.spec.parts;
         let is_reached = self.null_deviance.is_some() || model.estimates.limits.iter().all(|limit| limit.0 != column);
-        (parts.penalty.is_none() && !parts.has_robust_errors() && is_reached).then(|| self.last_iterate[column])
+        (parts.is_plain() && !parts.has_robust_errors() && is_reached).then(|| self.last_iterate[column])
     }
 
     fn profile(&self, model: &Model, column: usize, value: f64, progress: &Progress) -> Result<f64> {

@@ -120,6 +120,13 @@ impl Newton<'_> {
             add_scaled(&mut total.score, 1.0, &part.score);
             total.information += part.information;
         }
+        let penalty = self.basis.penalty_rows(problem.ridge);
+        for row in penalty.row_iter().map(|row| Vec::from_iter(row.iter().copied())) {
+            let size = dot(&row, &point[..rank]);
+            total.deviance += size * size;
+            add_scaled(&mut total.score[..rank], -size, &row);
+            (0..rank).for_each(|j| add_scaled(&mut total.information.col_as_slice_mut(j)[..rank], row[j], &row));
+        }
         // Only the upper triangle was summed.
         let information = Mat::from_fn(size, size, |i, j| total.information[(i.min(j), i.max(j))]);
         Ok(TaylorExpansion { information, ..total })
@@ -259,6 +266,7 @@ impl Problem<'_> {
         };
         let weights: Vec<f64> = by_row(predictor.len(), weight);
         let r_factor = regress(&Masked::new(self.matrix, basis.kept.clone()), None, Some(&weights), self.progress)?;
+        let r_factor = r_factor.penalized(self.ridge, &[]);
         // From the basis of the search to that of the expected information, in which contrasts are whitened.
         let mut change = Mat::<f64>::zeros(r_factor.rank(), rank);
         for j in 0..rank {

@@ -22,10 +22,29 @@ pub fn family_notes(model: &Model) -> Vec<Note> {
         .aliased_note()
         .into_iter()
         .chain(own.into_iter().flatten())
+        .chain(near_separation(model))
         .chain(ordered_beta(model))
         .chain(infinite_parameters(family))
         .chain(frequency_weights(model))
         .collect()
+}
+
+/// A penalty keeps a smooth finite where it parts the outcomes, but its standard errors are then huge.
+fn near_separation(model: &Model) -> Option<Note> {
+    const SHARE_THAT_MATTERS: f64 = 0.2;
+    if !model.has_smooths() || model.estimates.separation.is_some() {
+        return None;
+    }
+    let family = model.family();
+    let rows = model.sample.response.values.iter().zip(model.predictor().iter());
+    let count = rows.filter(|&(&y, &eta)| super::is_near_boundary(family, y, eta)).count();
+    let message = format!(
+        "the fit predicts {} all but perfectly, so the smooths' p-values and bands may be far too large; drop1() tests \
+         them by likelihood ratio",
+        counted(count, "row")
+    );
+    let matters = count as f64 > SHARE_THAT_MATTERS * model.sample.len() as f64;
+    matters.then(|| Note::warning("near_separation", message).persisting())
 }
 
 fn ordered_beta(model: &Model) -> Option<Note> {
@@ -70,6 +89,7 @@ fn separation(model: &Model) -> Option<Note> {
             Note::warning("separation", message + "; firth = TRUE gives finite estimates")
                 .remedy(firth.call().to_string())
         }
+        false if parts.has_smooths => Note::warning("separation", message + "; drop1() tests them by likelihood ratio"),
         false => Note::warning("separation", message + "; anova() and means() test them by likelihood ratio"),
     })
 }

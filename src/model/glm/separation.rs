@@ -100,7 +100,7 @@ impl Separation {
                 };
                 Ok(stacked(&of_side(0)?, &of_side(1)?))
             };
-            let held = of_ends(None, false)?;
+            let held = of_ends(None, false)?.penalized(problem.ridge, &[]);
             let is_estimated = |column: &usize| *column >= width || columns.contains(column);
             let vectors: Vec<Vec<f64>> = held.aliased().filter(is_estimated).map(|own| held.null_vector(own)).collect();
             if vectors.is_empty() {
@@ -264,7 +264,7 @@ fn stacked(first: &RFactor, second: &RFactor) -> RFactor {
 /// The null space of the rows that are not suspects, made orthonormal over all rows.
 fn free_directions(problem: &Problem, columns: &[usize], suspects: &[bool]) -> Result<Option<Mat<f64>>> {
     let matrix = Masked::new(problem.matrix, columns.iter().copied());
-    let held = factor_of(&matrix, |row| !suspects[row], problem.progress)?;
+    let held = factor_of(&matrix, |row| !suspects[row], problem.progress)?.penalized(problem.ridge, &[]);
     let vectors: Vec<Vec<f64>> =
         held.aliased().filter(|column| columns.contains(column)).map(|column| held.null_vector(column)).collect();
     if vectors.is_empty() {

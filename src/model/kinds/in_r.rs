@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::lang::{Arg, Expr, number_text};
-use crate::model::{Family, Link, Model, Parts};
+use crate::model::{Exponential, Family, Link, Model, Parts};
 
 /// R's function, and its arguments beyond the formula, the data, the subset and the weights.
 pub type RCall = (&'static str, Vec<Arg>);
@@ -24,6 +24,7 @@ impl InR {
     /// The counterpart of a model with these parts: its kind's, unless an option needs another package.
     pub fn of(parts: &Parts) -> Option<&'static InR> {
         match (InR::is_by_nlme(parts), parts.has_random_terms) {
+            _ if parts.has_smooths => Some(if parts.has_random_terms { &MIXED_GAM } else { &GAM }),
             _ if parts.family.is_ordinal() && parts.covariance.is_none() => Some(&CLM),
             _ if parts.family.is_for_censoring() && parts.covariance.is_none() => Some(&SURVREG),
             (true, true) => Some(&LME),
@@ -99,6 +100,36 @@ const SURVREG: InR = InR {
     means: given_df,
     ..CLM
 };
+
+const GAM: InR = InR {
+    call: gam,
+    summary: "summary",
+    names_rows: false,
+    anova: |_, fit, _| {
+        Ok(RCode { code: format!("anova({fit})"), comment: Some("mgcv tests each term after all others.") })
+    },
+    prediction: RPrediction::WithStandardErrors,
+    means: given_df,
+};
+
+const MIXED_GAM: InR = InR { prediction: RPrediction::None("mgcv predicts only for a named group"), ..GAM };
+
+fn gam(model: &Model) -> Result<RCall> {
+    let (parts, family) = (&model.spec.parts, model.family());
+    if parts.has_structured_errors() || parts.has_parameter_terms() {
+        crate::bail!("R's gam has no `correlation`, `dispersion` or `zero`");
+    }
+    let with_link = |name: &str| Expr::call(name, [Arg::named("link", Expr::text(family.link.name()))]);
+    let has_free_shape = family.free_count() == family.parameters().len();
+    let family = match family.name() {
+        "negbin" if has_free_shape => with_link("nb"),
+        "student" if has_free_shape => with_link("scat"),
+        "beta" if !family.is_ordered_beta() => with_link("betar"),
+        _ if family.exponential().is_some() && !family.is(Exponential::NegativeBinomial) => family.to_call(),
+        name => crate::bail!("R's gam has no such fit of the {name} family"),
+    };
+    Ok(("gam", vec![Arg::named("family", family), Arg::named("method", Expr::text("REML"))]))
+}
 
 pub const CHI_SQUARE_FOR_F: &str = "Each chi-square is F times its degrees of freedom.";
 

@@ -111,7 +111,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let notes = searched.into_iter().chain(estimates.limits.iter().map(at_bound)).chain(exact).collect();
     estimates.is_exact = is_exact;
     let Setup { spec, sample, curve, problem, .. } = setup;
-    let likelihood = Likelihood::normal(end.rss, count, &sample);
+    let likelihood = Likelihood::normal(end.rss, count as f64, &sample);
     let curve = Curve { expr: curve.expr.detached(), ..curve };
     let fit = Box::new(Nls { curve, problem, jacobian, trace, rss: end.rss, likelihood });
     Ok(Model { spec, sample, estimates, fitted: fitted.into(), fit, notes })

@@ -35,7 +35,8 @@ pub fn popup(state: &State) -> Option<Popup> {
         offers.extend([
             (Some('2'), sized("poly", 2.0), "a curve with one bend"),
             (Some('3'), sized("poly", 3.0), "a curve with two bends"),
-            (Some('n'), sized("ns", 3.0), "a smooth curve, straight at its ends"),
+            (Some('n'), sized("ns", 3.0), "a spline of a set size, straight at its ends"),
+            (Some('m'), Expr::call("s", [name.clone()]), "a smooth: the data choose how much it bends"),
             (Some('z'), Expr::call("scale", [name.clone()]), "in standard deviations from its mean"),
         ]);
     }

@@ -32,6 +32,7 @@ const RESIDUALS: Offer = ('r', "residuals", "Residuals", "against the fitted val
 const QQ: Offer = ('n', "qq", "Q-Q", "residuals against normal quantiles");
 const LEVERAGE: Offer = ('l', "leverage", "Leverage", "the rows that influence the fit");
 const FIT: Offer = ('f', "fit", "Fit", "the curve over the data");
+const SMOOTHS: Offer = ('S', "smooths", "Smooths", "each smooth with its band");
 const ROC: Offer = ('a', "roc", "ROC", "how well the outcomes are told apart");
 const ROOTOGRAM: Offer = ('g', "rootogram", "Rootogram", "how often each count occurs, and is expected");
 
@@ -71,6 +72,7 @@ const OTHERS: &[Offer] = &[
     ACF,
     ROC,
     ROOTOGRAM,
+    SMOOTHS,
 ];
 
 /// The key in the menu of plots, and the description, of each view that needs coordinates.
@@ -131,10 +133,13 @@ fn offers(state: &State) -> Vec<Offer> {
         _ if state.session.shows_binary() => BINARY_TABS,
         _ => TABS,
     };
+    let has_smooths = state.session.shown().model().is_some_and(|named| named.model.has_smooths());
     let is_binomial = state.session.shown().model().is_some_and(|named| named.model.is_binomial());
     let has_counts =
         state.session.shown().model().is_some_and(|named| has_rootogram(&named.model) && !named.model.is_binary());
-    let applies = |offer: Offer| (offer != ROC || is_binomial) && (offer != ROOTOGRAM || has_counts);
+    let applies = |offer: Offer| {
+        (offer != SMOOTHS || has_smooths) && (offer != ROC || is_binomial) && (offer != ROOTOGRAM || has_counts)
+    };
     let suits = |offer: &&Offer| tabs.iter().all(|tab| tab.1 != offer.1) && applies(**offer);
     tabs.iter().chain(OTHERS.iter().filter(suits)).copied().collect()
 }

@@ -16,7 +16,7 @@ use crate::lang::{Arg, Expr};
 use crate::model::Model;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
-use crate::report::plot::Plot;
+use crate::report::plot::{Figure, Plot};
 use crate::report::{Note, Report};
 use crate::tui::cells::text_of;
 use crate::tui::fits::Fit;
@@ -34,6 +34,7 @@ const VARIANCES_TAB: usize = 8;
 const BLUPS_TAB: usize = 9;
 /// In fewer lines, a curve is left to Diagnostics.
 const LEAST_CURVE_HEIGHT: usize = 9;
+const LEAST_CURVE_WIDTH: usize = 40;
 
 /// The first hint is for ANOVA alone.
 const HINTS: &[(Action, &str)] = &[
@@ -113,6 +114,10 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     let laid = text::table(compared.as_ref().unwrap_or(table), width, charset);
     let mut foot = vec![text::stats(&report.stats, width, charset)];
     foot.push(text::notes(&notes, width, charset));
+    // The smooths are terms too, so they are never left out for room.
+    let smooths = report.table_named("smooths").filter(|smooths| smooths.name != table.name);
+    let smooths = smooths.map(|smooths| text::body(&Report::default().table(smooths.clone()), width, charset));
+    foot.splice(0..0, smooths);
 
     let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
     shorten(&mut head, (room.height / 5).max(1), room);
@@ -137,11 +142,20 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
         let curve = Plot { title: equation.unwrap_or(&curve.title).clone(), ..curve.clone() };
         head.extend(plot::draw(&curve, width, std::mem::take(&mut spare), charset).lines);
     }
+    if let Some(figure) = report.figure.as_ref().filter(|_| named.model.has_smooths() && spare > LEAST_CURVE_HEIGHT)
+        && let Some((_residuals, curves @ [_, ..])) = figure.get(progress)?.plots.split_last()
+    {
+        let curves = Figure { plots: curves.iter().take((width / LEAST_CURVE_WIDTH).max(1)).cloned().collect() };
+        head.extend(plot::draw_figure(&curves, width, std::mem::replace(&mut spare, 1) - 1, charset));
+    }
     let mut fits = |lines: usize| spare.checked_sub(lines).map(|left| spare = left).is_some();
     head.extend(fits(1).then(Line::default));
     head.extend(laid.header);
     let lead = Report::default().lead(lead);
-    let others = report.tables.iter().filter(|other| other.name != table.name && other.name != "equations");
+    let others = report
+        .tables
+        .iter()
+        .filter(|other| other.name != table.name && !["equations", "smooths"].contains(&other.name));
     let extras = std::iter::once(lead).chain(others.map(|table| Report::default().table(table.clone())));
     foot.extend(extras.map(|part| text::body(&part, width, charset)).filter(|lines| fits(lines.len() + 1)));
 

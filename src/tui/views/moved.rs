@@ -28,8 +28,7 @@ fn before(workspace: &Workspace) -> Option<(&str, &Model)> {
 /// The current model's table of coefficients, with the earlier estimates beside the present ones.
 pub fn with_earlier(table: &Table, workspace: &Workspace) -> Option<Table> {
     let (name, earlier) = before(workspace).filter(|_| table.name == "coefficients")?;
-    let estimates =
-        (earlier.first_reported()..earlier.estimates.names.len()).map(|column| earlier.estimates.coefficient(column));
+    let estimates = earlier.reported_columns().map(|column| earlier.estimates.coefficient(column));
     let was = Field::numbers("was", estimates).label(format!("in {name}"));
     let mut table = table.clone();
     table.fields.insert(1 + table.fields.iter().position(|field| field.name == "estimate")?, was);
@@ -40,16 +39,16 @@ pub fn with_earlier(table: &Table, workspace: &Workspace) -> Option<Table> {
 pub fn moves(workspace: &Workspace) -> Option<Vec<Line>> {
     const MOST_TOLD: usize = 6;
     let old = &before(workspace)?.1.estimates;
-    let new = &Fit::current(workspace)?.model.estimates;
+    let model = Fit::current(workspace)?.model;
+    let new = &model.estimates;
     let estimates = |column| [old, new].map(|estimates| estimates.coefficient(column));
     let size = |column| {
         let [from, to] = estimates(column);
         let std_error = old.std_error(column);
         ((to - from) / if std_error.is_nan() { from } else { std_error }).abs()
     };
-    let first = before(workspace)?.1.first_reported();
-    let told = crate::num::summary::greatest((first..new.names.len()).map(size), MOST_TOLD);
-    let told = told.into_iter().map(|place| first + place);
+    let told = crate::num::summary::greatest(model.reported_columns().map(size), MOST_TOLD);
+    let told = told.into_iter().map(|place| model.first_reported() + place);
     let tell = |column: usize| {
         let [from, to] = estimates(column).map(|value| number(value, Format::Figure));
         Line::new(&new.names[column], Ink::Label).with(format!(" {from} → {to}"), Ink::Plain)

@@ -22,7 +22,7 @@ pub const VIEW: View = View {
 
 fn lay_out(outcome: &Outcome, room: Room, _: &Progress) -> Result<Picture> {
     let report = &outcome.item.report;
-    let tables = report.tables.iter().filter(|table| !["coefficients", "entries"].contains(&table.name));
+    let tables = report.tables.iter().filter(|table| !["coefficients", "entries", "smooths"].contains(&table.name));
     let rest = Report { tables: tables.cloned().collect(), ..Report::clone(report) };
     Ok(Picture::of_lines(text::body(&rest, room.width, room.charset)))
 }

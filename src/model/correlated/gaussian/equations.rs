@@ -47,7 +47,7 @@ impl Equations {
         let products = grouping.products(weights.into());
         let residuals = grouping.weighted_totals(&column(&gls.residuals), &products.precision);
         let sums = faer::concat![[sums * gls.r_factor.whitener.transpose(), residuals]];
-        let gram = Mat::identity(sums.ncols(), sums.ncols());
+        let gram = gls.gram();
         Ok(Equations { products: Arc::new(products), sums, gram, log_determinant: 0.0 })
     }
 

@@ -87,7 +87,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         tables,
         ..gls.conclude(&profile, &estimates.solution, Box::new(structure), point.len(), scope.progress)?
     };
-    if !parts.has_random_terms {
+    if !parts.has_random_terms && !parts.has_smooths {
         // As in nlme, a restricted likelihood is of the residuals' contrasts, and BIC counts those.
         fit.likelihood.iter_mut().for_each(|likelihood| likelihood.n = gls.df() as usize);
     }

@@ -101,6 +101,14 @@ impl<R: RandomEffects> Laplace<'_, R> {
         Ok(estimates.map(|(estimates, lost)| (own - lost, estimates)))
     }
 
+    /// The map from the model's coefficients to those of the search, followed by a column of zeros.
+    pub(super) fn search_map(&self) -> Mat<f64> {
+        let mut orthonormal = Mat::<f64>::zeros(self.finite.rank(), self.finite.width() + 1);
+        self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
+        let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
+        self.rotation.transpose() * orthonormal / square
+    }
+
     fn estimates(
         &self,
         point: &[f64],
@@ -114,16 +122,14 @@ impl<R: RandomEffects> Laplace<'_, R> {
         })?;
         let rank = self.finite.rank();
         let width = self.finite.width();
-        let mut orthonormal = Mat::<f64>::zeros(rank, width + 1);
-        self.finite.kept.iter().for_each(|&j| orthonormal.col_as_slice_mut(j).copy_from_slice(self.finite.column(j)));
-        let square = self.rotation.col_iter().next().map_or(1.0, |axis| axis.squared_norm_l2());
-        let to_search = self.rotation.transpose() * orthonormal / square;
+        let to_search = self.search_map();
         let r_factor = self.finite.with_root(root.lower().transpose() * &to_search);
         let others = others.unwrap_or_else(|| ParameterEstimates::undetermined(&point[..self.variance_count()], rank));
         let others = others.rebased(self.count, to_search.get(.., ..width));
         let coefficients = &self.rotation * column(&point[self.variance_count()..]);
         let solution = self.finite.solve(coefficients.col_as_slice(0));
-        Ok((Estimates::new(names, solution, r_factor, 1.0, f64::INFINITY), others))
+        let estimates = Estimates::new(names, solution, r_factor, 1.0, f64::INFINITY);
+        Ok((Estimates { ridge: self.problem.ridge.to_vec(), ..estimates }, others))
     }
 
     /// Makes each of the family's parameters infinite where that limit fits as well.
@@ -173,9 +179,10 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let factor = self.random.factor(&point[..self.count], weights.clone()).ok_or_else(no_mode)?;
         let Description { mut stats, tables, notes } = describe(&factor, &residuals);
         stats.extend(family.stats());
+        let penalized_away = estimates.r_factor.penalty_rows(problem.ridge).squared_norm_l2();
         let likelihood = Likelihood {
-            log: -mode.deviance / 2.0,
-            parameters: self.variance_count() + self.base.rank(),
+            log: (self.penalty(point) - mode.deviance) / 2.0,
+            parameters: (self.variance_count() + self.base.rank()) as f64 - penalized_away,
             n: observed.count(),
             is_maximum: true,
             is_restricted: false,

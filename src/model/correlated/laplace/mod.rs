@@ -3,6 +3,7 @@
 
 mod conclusion;
 mod mode;
+mod smoothing;
 
 use faer::{Mat, Side};
 use rayon::prelude::*;
@@ -19,6 +20,7 @@ use crate::num::vector::add_scaled;
 use crate::num::{Masked, RFactor, memory, regress};
 pub use conclusion::{Description, Refit, observe, refit};
 use mode::{Mode, TaylorExpansion};
+pub use smoothing::smoothing;
 
 const CONVERGED: f64 = 1e-8;
 /// Keeps a row that is fitted perfectly from breaking a factor.
@@ -117,7 +119,8 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
         let (plain, separation, mut restarts) = (rough.solution, rough.separation, rough.starts);
         let mut finite = base.clone();
         if let Some(separation) = &separation {
-            finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?;
+            finite = regress(estimated.matrix, None, Some(&separation.weights(&estimated)), progress)?
+                .penalized(problem.ridge, &[]);
         }
 
         let link_scale =

@@ -131,7 +131,7 @@ impl<R: RandomEffects> Laplace<'_, R> {
                 // Under large weights even so short a step changes the scores, which the gradient is made of.
                 (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
                 let saturated: Vec<f64> = by_row(fixed.len(), |row| self.saturated(row, &logs).value);
-                let deviance = penalized - 2.0 * sum(&saturated) + factor.log_determinant();
+                let deviance = penalized - 2.0 * sum(&saturated) + factor.log_determinant() + self.penalty(point);
                 return Ok(deviance.is_finite().then_some(Mode { factor, rows, random, deviance }));
             }
             last_length = length;
@@ -178,13 +178,19 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let columns = || (0..self.basis.ncols()).map(|j| self.basis.col_as_slice(j));
         let of_determinant: Vec<f64> = columns().map(|column| dot(column, &free)).collect();
         whole.extend(columns().zip(&of_determinant).map(|(column, own)| own - 2.0 * dot(column, &rows.scores)));
+        add_scaled(&mut whole[self.variance_count()..], 1.0, self.penalty_gradient(point).col_as_slice(0));
         DevianceGradient { whole, of_determinant }
     }
 
     /// `X' (W^-1 + G)^-1 X`: the coefficients' information, leaving aside the log determinant and the variances.
-    pub(super) fn information(&self, mode: &Mode<R::Factor>) -> Mat<f64> {
+    pub(super) fn unpenalized_information(&self, mode: &Mode<R::Factor>) -> Mat<f64> {
         let product =
             self.basis.transpose() * scale_rows(&self.basis - mode.factor.smooth(&self.basis), &mode.rows.weights);
         (&product + product.transpose()) / 2.0
+    }
+
+    pub(super) fn information(&self, mode: &Mode<R::Factor>) -> Mat<f64> {
+        let penalty = self.penalty_rows();
+        self.unpenalized_information(mode) + penalty.transpose() * &penalty
     }
 }
