@@ -100,7 +100,7 @@ fn a_choice_stands_for_as_long_as_it_suits_the_response() {
 
 #[test]
 fn an_assay_is_ranked_under_its_curves_and_a_key_changes_the_axes() {
-    let keys = "@growth y @dose x @isolate b m Y m < 1";
+    let keys = "@growth y @dose x @isolate b m 5 m < 1";
     keeps(&["dataset('isolates')"], keys, "dose_response(growth ~ dose, lower = 0, by = isolate)");
     let mut screen = after(&["dataset('isolates')", "dose_response(growth ~ dose, by = isolate, lower = 0)"]);
     let text = screen.press("2 z").text();

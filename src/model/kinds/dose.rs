@@ -35,7 +35,7 @@ pub static DOSE_RESPONSE: ModelKind = ModelKind {
     },
     with_family: None,
     without_family: "dose_response",
-    menu: || vec![MenuEntry::new('Y', "dose-response", "the EC50 or LD50 of each group in an assay")],
+    menu: || vec![MenuEntry::new('5', "dose-response", "the EC50 or LD50 of each group in an assay")],
     roles: Roles { predictors: Predictors::Dose, ..Roles::USUAL },
     in_r: Some(InR {
         call,
