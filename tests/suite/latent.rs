@@ -150,6 +150,14 @@ fn a_group_whose_codes_are_all_1_of_2_is_censored() {
     assert!(set["notes"].to_string().contains("every row is censored"), "{set}");
 }
 
+/// One group lies anywhere between its limits, which are many standard deviations apart.
+#[test]
+fn a_group_between_far_limits_leaves_the_rest_to_fit() {
+    let mut session = Session::open("simulated_censored.csv");
+    let fit = session.run("glm(censored(lo, hi) ~ g + x, family = lognormal)");
+    assert_close(&[stat(&fit, "loglik"), stat(&fit, "scale")], &[4.04011177, 0.06452213], 1e-5);
+}
+
 #[test]
 fn a_probability_is_not_ranked_against_a_density() {
     let of_ratings = scores().run("compare(lm(score ~ nitrogen), glm(score ~ nitrogen, family = ordinal))");

@@ -27,6 +27,8 @@ const LONGEST_SHARE: f64 = 0.25;
 pub const NO_GAIN: f64 = 1e-6;
 /// A direction of the parameters with less information is one that the data do not determine.
 const FLAT: f64 = 1e-5;
+/// The relative rounding error of the information, with a wide margin.
+const ROUNDING: f64 = 1e-12;
 /// The rows are summed in this many parts, so that the sums do not depend on the number of threads.
 const PARTS: usize = 16;
 /// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
@@ -256,7 +258,10 @@ impl Problem<'_> {
         if self.family.is_for_censoring() && self.terms.is_empty() && estimates.flat.ncols() > 0 {
             return Err(flat());
         }
-        let inverse = Cholesky::new(own - lost).ok_or_else(flat)?.inverse();
+        // Between rows that are censored far away on both sides, a finite estimate has no information but rounding error.
+        let floor = if self.family.latent().is_some() { ROUNDING * own.norm_max() } else { 0.0 };
+        let floored = || Cholesky::new(own - &lost + Mat::<f64>::identity(rank, rank) * floor);
+        let inverse = Cholesky::new(own - &lost).or_else(floored).ok_or_else(flat)?.inverse();
 
         let coefficients = basis.solve(&point[..rank]);
         let parameters = newton.layout.at(&point[rank..]);
