@@ -30,7 +30,7 @@ pub enum SumOfSquares {
 enum Method {
     SumsOfSquares,
     Deviance,
-    /// Likelihood ratio tests, for a mixed or spatial fit with infinite estimates.
+    /// Likelihood ratio tests, for a mixed, spatial or smooth fit with infinite estimates.
     LikelihoodRatio,
     Wald,
 }
@@ -62,7 +62,8 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
     let parts = &model.spec.parts;
     // Firth's estimates do not maximize the likelihood, so they get Wald tests. Infinite estimates can have none.
     let method = match () {
-        _ if parts.has_robust_errors() || parts.has_smooths => Method::Wald,
+        _ if parts.has_robust_errors() => Method::Wald,
+        _ if parts.has_smooths && (parts.has_dependent_rows() || adjusted == SumOfSquares::Marginal) => Method::Wald,
         _ if parts.is_least_squares() => Method::SumsOfSquares,
         _ if parts.is_plain() && model.is_generalized() => Method::Deviance,
         _ if model.estimates.separation.is_some() => Method::LikelihoodRatio,

@@ -180,6 +180,11 @@ pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result
     {
         return Ok(ModelTest { df, change, ..ModelTest::NONE });
     }
+    if large.has_smooths() {
+        let tested = large.test_beyond(small).map(|own| (own.df.copysign(df), own.statistic, own.p_value));
+        let (df, statistic, p_value) = tested.unwrap_or((f64::NAN, f64::NAN, f64::NAN));
+        return Ok(ModelTest { df, change, statistic, p_value });
+    }
     // `Q'v` for a vector `v` over the rows, where `Q` holds the larger fit's orthonormal columns.
     let weight = |row: usize| large.working_weights().map_or(1.0, |weights| weights[row]);
     let project = |values: &[f64]| -> Result<Vec<f64>> {

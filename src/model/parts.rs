@@ -199,7 +199,6 @@ impl Parts {
             _ if self.curve.is_some() || self.penalty.is_some() || self.covariance.is_some() => {
                 others.departures().join(" and ")
             }
-            _ if self.has_robust_errors() => "robust standard errors".into(),
             _ if self.is_kenward_roger => "Kenward and Roger's method".into(),
             _ if is_by_ml => {
                 let error = error!("no fit combines a smooth with method = \"ML\"");

@@ -32,12 +32,15 @@ pub fn with_standard_errors(mut model: Model, scope: &Scope) -> Result<Model> {
         return Ok(model);
     }
     let scores = Scores::new(&model, scope.progress)?;
-    let Sandwich { covariance, df, note } = match &model.spec.parts.standard_errors {
+    let Sandwich { mut covariance, df, note } = match &model.spec.parts.standard_errors {
         StandardErrors::Classical => return Ok(model),
         StandardErrors::Robust(kind) => heteroscedastic(scores, kind)?,
         StandardErrors::Clustered(cluster) => clustered(&scores, cluster, scope)?,
         StandardErrors::NeweyWest { order, lag } => newey_west(&scores, order.as_ref(), *lag, scope)?,
     };
+    if model.has_smooths() {
+        covariance += smoothing_bias(&model);
+    }
     model.estimates.covariance = Covariance::General(covariance);
     model.estimates.df = if model.is_generalized() { f64::INFINITY } else { df };
     let untested = "an infinite estimate has no robust standard error, so some tests are blank; without `vcov` and \
@@ -46,6 +49,16 @@ pub fn with_standard_errors(mut model: Model, scope: &Scope) -> Result<Model> {
     let negative = negative_variances(&model);
     model.notes.extend([note, untested, negative].into_iter().flatten());
     Ok(model)
+}
+
+/// The expected square of the bias that the penalties bring: the Bayesian covariance less the frequentist one.
+fn smoothing_bias(Model { estimates, .. }: &Model) -> Mat<f64> {
+    let rows = estimates.r_factor.penalty_rows(&estimates.ridge);
+    let root = match &estimates.covariance {
+        Covariance::General(inverse) => rows * inverse,
+        _ => rows * estimates.scale.sqrt(),
+    };
+    root.transpose() * &root
 }
 
 struct Sandwich {
@@ -176,7 +189,7 @@ impl<'a> Scores<'a> {
 
 fn heteroscedastic(mut scores: Scores, kind: &str) -> Result<Sandwich> {
     let model = scores.model;
-    let df = model.df_residual() as f64;
+    let df = model.effective_df_residual();
     let leverage = if matches!(kind, "HC2" | "HC3") { model.leverage(scores.progress)? } else { Vec::new() };
     if let Some((row, _)) = model.sample.row_numbers().zip(&leverage).find(|(_, leverage)| **leverage > FULL_LEVERAGE) {
         return Err(error!("row {row} fixes a coefficient alone, so {kind} standard errors are undefined")
@@ -211,7 +224,7 @@ fn clustered(scores: &Scores, cluster: &Expr, scope: &Scope) -> Result<Sandwich>
             bail!("clustered standard errors need at least two clusters, and `{}` makes one", groups.name());
         }
         let count = groups.len() as f64;
-        let factor = count / (count - 1.0) * (n - 1.0) / model.df_residual() as f64;
+        let factor = count / (count - 1.0) * (n - 1.0) / model.effective_df_residual();
         Ok((scores.summed_over(&groups.of_row, groups.len())? * factor, groups.len()))
     };
     let (mut covariance, mut fewest) = sum(&keys[..1])?;
@@ -271,7 +284,7 @@ fn newey_west(scores: &Scores, order: Option<&Expr>, lag: Option<usize>, scope: 
     }
     Ok(Sandwich {
         covariance: &windows * windows.transpose() * (lag as f64 + 1.0).recip(),
-        df: if times < rows { times - 1 } else { model.df_residual() } as f64,
+        df: if times < rows { times as f64 - 1.0 } else { model.effective_df_residual() },
         note: Some(Note::info("newey_west", message)),
     })
 }

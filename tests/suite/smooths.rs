@@ -1,4 +1,4 @@
-//! Smooths. mgcv's figures are in `tests/reference/smooths.json`; these are identities, and what is refused.
+//! Smooths. mgcv's figures are in `tests/reference/smooths.json`; these are hard cases, identities and refusals.
 
 use crate::support::{Session, assert_close, cells, has_note, numbers, stat};
 
@@ -81,7 +81,7 @@ fn few_values_lower_the_knots_and_bad_smooths_are_named() {
         ("lm(mpg ~ s(wt, hp))", ["one number", "hp"]),
         ("lm(mpg ~ s(wt, by = cyl))", ["cyl", "is a number"]),
         ("lm(mpg ~ s(wt) * am)", ["s(wt)", "interaction"]),
-        ("lm(mpg ~ s(wt), vcov = 'HC3')", ["smooth", "robust"]),
+        ("lm(mpg ~ s(wt), dispersion = ~ am, vcov = 'HC3')", ["no fit", "robust"]),
         ("ridge(mpg ~ s(wt))", ["smooth", "ridge"]),
         ("lm(mpg ~ wt, dispersion = ~ s(wt))", ["smooth", "dispersion"]),
         ("lmer(mpg ~ s(wt) + (1 | cyl), method = 'ML')", ["smooth", "ML"]),
@@ -99,4 +99,44 @@ fn a_random_smooth_of_mgcv_is_a_random_term() {
     session.run("mutate(plot = factor(plot))");
     let pasted = session.run("bam(height ~ s(day, bs = 'cr') + s(plot, bs = 're'))");
     assert_eq!(stat(&pasted, "loglik"), stat(&session.run("lmer(height ~ s(day) + (1 | plot))"), "loglik"));
+}
+
+/// Each criterion has a second, worse minimum where the curves are straight. The figures are `mgcv::gam`'s.
+#[test]
+fn penalties_under_a_family_minimize_the_laplace_criterion() {
+    let gamma =
+        Session::open("simulated_smooth_gamma.csv").run("glm(y ~ g + s(x, by = g), family = Gamma(link = 'log'))");
+    assert_close(&numbers(&gamma, "smooths", "edf"), &[1.0, 3.02044, 1.0], 1e-3);
+    let binary = Session::open("simulated_smooth_binary.csv").run("glm(y ~ s(x), family = binomial)");
+    assert_close(&numbers(&binary, "smooths", "edf"), &[1.63522], 1e-3);
+}
+
+/// The figures are from mgcv's `vcov(m, sandwich = TRUE)`.
+#[test]
+fn the_sandwich_of_a_smooth_is_mgcvs() {
+    let mut session = seasons();
+    for (fit, expected) in [
+        ("lm(green ~ crop + s(day)", [0.11468919, 0.17023505, 0.25691643, 0.18664065]),
+        ("glm(aphids ~ crop + s(day), family = poisson", [0.10412691, 0.10413127, 0.07954833, 0.06418369]),
+    ] {
+        // Clusters of one row make HC1.
+        for errors in ["vcov = 'HC1'", "cluster = row()"] {
+            let report = session.run(&format!("m = {fit}, {errors})"));
+            assert_close(&numbers(&report, "coefficients", "std_error"), &expected[..2], 1e-4);
+            let predicted = session.run("predict(m, data.frame(crop = 'oat', day = c(30, 90)))");
+            assert_close(&numbers(&predicted, "predictions", "se_fit"), &expected[2..], 1e-4);
+            let own = ["coefficients", "smooths"].map(|table| numbers(&report, table, "p_value").pop().unwrap());
+            assert_close(&numbers(&session.run("drop1(m)"), "candidates", "p_value")[1..], &own, 1e-4);
+        }
+    }
+}
+
+#[test]
+fn under_separation_a_straight_smooth_has_the_likelihood_ratio_of_its_line() {
+    let mut session = Session::open("simulated_groups.csv");
+    session.run("mutate(x = row() %% 7, turn = factor((row() %/% 7) %% 3))");
+    session.run("mutate(count = (turn != '0') * round(exp(1 + x / 3)))");
+    let line = session.run("anova(glm(count ~ turn + x, family = poisson), type = 2)");
+    let smooth = session.run("anova(glm(count ~ turn + s(x, k = 5), family = poisson), type = 2)");
+    assert_close(&numbers(&smooth, "anova", "statistic"), &numbers(&line, "anova", "statistic")[..1], 1e-5);
 }

@@ -241,6 +241,13 @@ pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Opt
     if parts.has_robust_errors() && parts.family.exponential().is_none() {
         return Err(error!("R has no such standard errors for the {} family", parts.family.name()));
     }
+    if parts.has_robust_errors() && model.has_smooths() {
+        let is_hc1 = matches!(&parts.standard_errors, StandardErrors::Robust(kind) if *kind == "HC1");
+        return match is_hc1 && model.sample.weights.is_none() {
+            true => Ok(Some(format!("vcov({fit}, sandwich = TRUE)"))),
+            false => Err(error!("beside a smooth, R's mgcv has only HC1 standard errors, without weights")),
+        };
+    }
     let on_rows = |key: &Expr| -> Result<String> {
         let key = print(&translator.translate(&translator.scope.respell(key))?);
         Ok(format!("with({}[names(residuals({fit})), , drop = FALSE], {key})", translator.frame))

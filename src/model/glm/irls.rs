@@ -304,22 +304,30 @@ impl<'a> Problem<'a> {
         Err(error.hint("try another link, fewer terms, or a transform of a predictor with extreme values"))
     }
 
-    /// The step under the observed information. Scoring converges only linearly under a link that is not canonical,
-    /// and on very skewed data all but stops.
-    fn newton_step(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
+    /// [`Problem::working`] under the observed information of an exponential family, for a row and its predictor.
+    pub(super) fn observed_working(&self) -> impl Fn(usize, f64) -> (f64, f64) + Sync {
         /// Least squares needs positive weights, so each observed weight keeps at least this share of its expectation.
         const LEAST_SHARE: f64 = 1e-3;
         let at_unit_dispersion = if self.family.has_known_scale() { self.family } else { self.family.at(&[0.0]) };
         let logs = at_unit_dispersion.log_jets(None, None);
+        move |row, eta| {
+            let (residual, expected) = self.working(row, self.family.link.mean(eta));
+            let log = self.family.log_kernel(self.observation(row), Jet::variable(eta, 1.0, 0.0), &logs);
+            let observed = (-log.aa).max(LEAST_SHARE * expected);
+            if expected > 0.0 { (residual * expected / observed, observed) } else { (0.0, 0.0) }
+        }
+    }
+
+    /// The step under the observed information. Scoring converges only linearly under a link that is not canonical,
+    /// and on very skewed data all but stops.
+    fn newton_step(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
+        let observed = self.observed_working();
         let (r_factor, _) = least_squares(self.matrix, self.progress, |block| {
             let mut roots = self.block_predictor(block, coefficients);
             let rows = block.rows.clone();
             for ((row, root), response) in rows.zip(&mut roots).zip(block.response_mut()) {
-                let (residual, expected) = self.working(row, self.family.link.mean(*root));
-                let log = self.family.log_kernel(self.observation(row), Jet::variable(*root, 1.0, 0.0), &logs);
-                let observed = (-log.aa).max(LEAST_SHARE * expected);
-                (*response, *root) =
-                    if expected > 0.0 { (residual * expected / observed, observed.sqrt()) } else { (0.0, 0.0) };
+                let (residual, weight) = observed(row, *root);
+                (*response, *root) = (residual, weight.sqrt());
             }
             (Some(roots), 0.0)
         })?;

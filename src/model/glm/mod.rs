@@ -292,11 +292,18 @@ impl Fit for Glm {
         progress: &Progress,
     ) -> Result<f64> {
         // A likelihood ratio rests on the variance and the independence that robust standard errors doubt.
-        if model.spec.parts.has_robust_errors() || model.has_smooths() {
+        if model.spec.parts.has_robust_errors() {
             return Ok(f64::NAN);
         }
-        self.generalized
-            .with_columns(&model.sample, columns, shift, progress, |problem| Ok(problem.solve(None)?.deviance))
+        // The penalties belong to the model's own columns, which come with no shift.
+        if model.has_smooths() && shift.is_some() {
+            return Ok(f64::NAN);
+        }
+        self.generalized.with_columns(&model.sample, columns, shift, progress, |problem| {
+            // The smooths keep their penalties, and what these gain counts as deviance.
+            let problem = Problem { ridge: &model.estimates.ridge, ..problem };
+            Ok(problem.solve(None)?.deviance - problem.penalty(&model.estimates.solution))
+        })
     }
 
     fn add_to_report(&self, _model: &Model, mut report: Report) -> Report {

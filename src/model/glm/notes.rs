@@ -89,7 +89,10 @@ fn separation(model: &Model) -> Option<Note> {
             Note::warning("separation", message + "; firth = TRUE gives finite estimates")
                 .remedy(firth.call().to_string())
         }
-        false if parts.has_smooths => Note::warning("separation", message + "; drop1() tests them by likelihood ratio"),
+        false if parts.has_smooths => {
+            let verb = if parts.has_dependent_rows() { "drop1" } else { "anova" };
+            Note::warning("separation", format!("{message}; {verb}() tests them by likelihood ratio"))
+        }
         false => Note::warning("separation", message + "; anova() and means() test them by likelihood ratio"),
     })
 }

@@ -10,7 +10,7 @@ use crate::error;
 use crate::error::Result;
 use crate::model::frame::Frame;
 use crate::model::predict::linear_predictor;
-use crate::model::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Response, Spec, lm};
+use crate::model::{Estimates, Fit, Generalized, Likelihood, Linearized, Model, Response, Spec, lm, robust};
 use crate::num::RowBlocks;
 use crate::num::vector::{add_scaled, dot};
 use crate::report::{Format, Stat};
@@ -59,7 +59,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let likelihood = Likelihood::normal(rss, estimates.edf(), &sample);
     let notes = estimates.aliased_note().into_iter().chain(is_exact.then(|| lm::exact_note(estimates.df))).collect();
     let fit = Box::new(Additive { matrix, rss, total, likelihood });
-    Ok(Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes })
+    robust::with_standard_errors(Model { spec, sample, estimates, fitted: Arc::new(fitted), fit, notes }, scope)
 }
 
 impl Fit for Additive {

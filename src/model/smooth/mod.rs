@@ -72,7 +72,25 @@ impl Model {
 
     /// For each smooth, the test that it is zero throughout.
     pub fn smooth_tests(&self) -> Vec<SmoothTest> {
-        self.smooths().into_iter().map(|smooth| significance::test(&self.estimates, smooth)).collect()
+        self.smooths()
+            .into_iter()
+            .map(|smooth| significance::test(&self.estimates, smooth.label, &smooth.columns))
+            .collect()
+    }
+
+    /// Wald's test of what this fit has beyond a `smaller` one: plain terms, or smooths, or their bends. A mixture of
+    /// plain terms and smooths has none.
+    pub fn test_beyond(&self, smaller: &Model) -> Option<SmoothTest> {
+        let count = self.rank().checked_sub(smaller.rank())?;
+        let is_new = |column: &usize| !smaller.estimates.names.contains(&self.estimates.names[*column]);
+        let mut columns: Vec<usize> = self.estimates.estimated.iter().copied().filter(is_new).collect();
+        if columns.len() > count {
+            // The smaller fit has the smooths' straight lines under other names.
+            self.smooths().iter().for_each(|smooth| columns.retain(|&column| column != smooth.columns[0]));
+        }
+        let plain = columns.partition_point(|&column| column < self.parametric_names().len());
+        let is_testable = columns.len() == count && (plain == 0 || plain == count);
+        is_testable.then(|| significance::test(&self.estimates, String::new(), &columns))
     }
 
     pub fn smooth_table(&self) -> Option<Table> {

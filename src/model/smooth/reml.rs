@@ -10,7 +10,7 @@ use crate::error;
 use crate::error::Result;
 use crate::num::RFactor;
 use crate::num::dense::Cholesky;
-use crate::num::descent::moved;
+use crate::num::descent::{Gradient, moved};
 use crate::num::summary::{mean, range, spaced};
 use crate::num::vector::{add_scaled, dot};
 
@@ -44,8 +44,8 @@ pub struct WorkingModel {
     /// `z`.
     effects: Vec<f64>,
     pub rss: f64,
-    /// The number of rows, unless the scale is known to be 1.
-    rows: Option<usize>,
+    /// The degrees of freedom of the scale, unless that is known to be 1.
+    pub df: Option<f64>,
     /// Each smooth's columns of `T`.
     blocks: Vec<Range<usize>>,
     /// The penalty on each smooth that `T` includes already.
@@ -100,11 +100,11 @@ impl WorkingModel {
             middle: sizes.iter().map(|own| mean(own)).collect(),
             included: vec![0.0; blocks.len()],
             determinant_slope: vec![0.0; penalized.len()],
+            df: rows.map(|rows| rows.saturating_sub(first) as f64),
             ordered,
             order,
             root,
             information,
-            rows,
             blocks,
         }
     }
@@ -143,12 +143,7 @@ impl WorkingModel {
         (0..self.root.ncols()).map(|j| dot(self.root.col_as_slice(j), vector)).collect()
     }
 
-    /// The degrees of freedom of the scale, if that is estimated.
-    fn df(&self) -> Option<f64> {
-        self.rows.map(|rows| rows.saturating_sub(self.free_rank()) as f64)
-    }
-
-    fn at(&self, logs: Vec<f64>) -> Option<Penalized> {
+    pub fn at(&self, logs: Vec<f64>) -> Option<Penalized> {
         let added = |smooth: usize| (logs[smooth].exp() - self.included[smooth]).max(0.0);
         let mut information = self.information.clone();
         for (smooth, block) in self.blocks.iter().enumerate() {
@@ -166,7 +161,7 @@ impl WorkingModel {
         }
         // Against the sum of squares of straight lines, the logarithm stays small and keeps its digits.
         let straight = self.straight_rss();
-        let misfit = self.df().map_or(squares, |df| if straight > 0.0 { df * (squares / straight).ln() } else { 0.0 });
+        let misfit = self.df.map_or(squares, |df| if straight > 0.0 { df * (squares / straight).ln() } else { 0.0 });
         let criterion = misfit + log_determinant + dot(&self.determinant_slope, &coefficients);
         criterion.is_finite().then_some(Penalized { logs, criterion, log_determinant, squares, coefficients, factor })
     }
@@ -204,7 +199,7 @@ impl WorkingModel {
         let pull = fit.factor.solve(self.determinant_slope.clone());
         let bends = self.bends(&fit.logs, &inverse);
         // The first two derivatives of the misfit by the sum of squares.
-        let (first, second) = match self.df() {
+        let (first, second) = match self.df {
             Some(_) if fit.squares == 0.0 => (0.0, 0.0),
             Some(df) => (df / fit.squares, -df / fit.squares / fit.squares),
             None => (1.0, 0.0),
@@ -223,6 +218,15 @@ impl WorkingModel {
         };
         let hessian = Mat::from_fn(count, count, curvature);
         (gradient, hessian, bends)
+    }
+
+    /// The criterion's gradient, and its Hessian with each eigenvalue replaced by its size.
+    pub fn gradient(&self, fit: &Penalized) -> Option<Gradient> {
+        let (gradient, hessian, _) = self.derivatives(fit);
+        let eigen = hessian.is_all_finite().then(|| hessian.self_adjoint_eigen(Side::Lower).ok())??;
+        let count = gradient.len();
+        let root = Mat::from_fn(count, count, |i, k| eigen.U()[(i, k)] * eigen.S()[k].abs().max(1e-12).sqrt());
+        Some(Gradient { gradient, curvature: &root * root.transpose(), is_rough: false })
     }
 
     /// The fit under the penalties that REML chooses. The criterion often has one minimum where a curve is straight and

@@ -5,7 +5,6 @@ use std::f64::consts::PI;
 
 use faer::{Mat, Side};
 
-use crate::design::Smooth;
 use crate::model::Estimates;
 use crate::num::dense::Cholesky;
 use crate::num::distributions::fisher;
@@ -27,8 +26,8 @@ pub struct SmoothTest {
     pub p_value: f64,
 }
 
-pub fn test(estimates: &Estimates, Smooth { label, columns, .. }: Smooth) -> SmoothTest {
-    let edf = estimates.edf_of(&columns);
+pub fn test(estimates: &Estimates, label: String, columns: &[usize]) -> SmoothTest {
+    let edf = estimates.edf_of(columns);
     let columns: Vec<usize> = columns.iter().copied().filter(|column| estimates.estimated.contains(column)).collect();
     let df = estimates.reference_df_of(&columns).max(1.0).min(columns.len() as f64);
     let Some(z) = components(estimates, &columns) else {
