@@ -108,3 +108,15 @@ fn an_assay_is_ranked_under_its_curves_and_a_key_changes_the_axes() {
     assert!(screen.press("3").text().contains("//"));
     assert!(!screen.press("L L").text().contains("//"));
 }
+
+#[test]
+fn every_ratio_to_a_doubtful_control_is_in_brackets() {
+    let mut screen = after(&["dataset('isolates')", "dose_response(growth ~ dose, by = isolate, control = 'F06')"]);
+    shows(screen.press("2 z"), &["(0.01247)"]);
+}
+
+#[test]
+fn a_warning_does_not_push_the_smooths_out_of_a_small_summary() {
+    let mut screen = after(&["dataset('mtcars')", "lm(ifelse(carb > 4, NA, mpg) ~ s(wt))"]);
+    shows(screen.press("2"), &["left out", "edf"]);
+}

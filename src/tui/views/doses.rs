@@ -1,5 +1,7 @@
 //! The Summary of a set of dose-response curves: the curves, above the groups in the order of their effective doses.
 
+use std::sync::Arc;
+
 use super::groups;
 use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
@@ -8,7 +10,7 @@ use crate::error::Result;
 use crate::num::summary::range;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
-use crate::report::{Field, Note, Report, Table};
+use crate::report::{Field, Format, Note, Report, Style, Table};
 use crate::tui::fits::Fit;
 use crate::tui::room::Room;
 
@@ -72,11 +74,14 @@ fn with_ratios(report: &Report, progress: &Progress) -> Result<Table> {
         let mut others = (0..ratios[0].cells.len()).peekable();
         let groups = &fields[0].cells;
         let own = |row| others.next_if(|&other| ratios[0].cells.get(other) == groups.get(row));
-        let values: Vec<f64> = (0..groups.len())
-            .map(own)
-            .map(|row| row.map_or(f64::NAN, |row| ratios[1].cells.get(row).number()))
-            .collect();
-        let styles = fields[1].styles.clone();
+        let rows: Vec<Option<usize>> = (0..groups.len()).map(own).collect();
+        let values = rows.iter().map(|row| row.map_or(f64::NAN, |row| ratios[1].cells.get(row).number()));
+        // A ratio is in brackets if either of its doses is doubtful, and a blank never is.
+        let plain = Style { format: Format::Figure, before: "", after: "" };
+        let styles = ratios[1]
+            .styles
+            .as_ref()
+            .map(|own| Arc::new(rows.iter().map(|row| row.map_or(plain, |row| own[row])).collect()));
         fields.insert(5, Field { styles, ..Field::numbers("ratio", values).optional() });
     }
     // The standard error says no more than the interval, and its room goes to the drawing.

@@ -17,7 +17,7 @@ use crate::model::Model;
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
 use crate::report::plot::{Figure, Plot};
-use crate::report::{Note, Report};
+use crate::report::{Note, Report, Table};
 use crate::tui::cells::text_of;
 use crate::tui::fits::Fit;
 use crate::tui::room::Room;
@@ -116,8 +116,8 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     foot.push(text::notes(&notes, width, charset));
     // The smooths are terms too, so they are never left out for room.
     let smooths = report.table_named("smooths").filter(|smooths| smooths.name != table.name);
-    let smooths = smooths.map(|smooths| text::body(&Report::default().table(smooths.clone()), width, charset));
-    foot.splice(0..0, smooths);
+    let lines_of = |table: Table| text::body(&Report::default().table(table), width, charset);
+    foot.splice(0..0, smooths.cloned().map(lines_of));
 
     let mut head = room.wrap(Line::new(named.name, Ink::Accent).with(format!(" = {}", named.call()), Ink::Title));
     shorten(&mut head, (room.height / 5).max(1), room);
@@ -128,9 +128,12 @@ fn by_term(outcome: &Outcome, room: Room, progress: &Progress) -> Result<Picture
     head.extend(opening.iter().map(|line| Line::new(line, Ink::Plain).clip(width, charset)));
     let details = variances::strata(table, &laid.header).unwrap_or_else(|| groups::equations(report, table, room));
     let used = head.len() + laid.header.len() + laid.rows.len() + sections(foot.clone()).len();
+    if let Some(smooths) = smooths.filter(|_| used > room.height) {
+        foot[0] = lines_of(smooths.clone().title(""));
+    }
     // Where not all fits, a warning matters more than the figures that it is about.
     if used > room.height && notes.first().is_some_and(|note| note.warns) {
-        foot.reverse();
+        foot.rotate_right(1);
     }
     let mut spare = room.height.saturating_sub(used + details.iter().map(Vec::len).max().unwrap_or(0));
     let curve = match &report.figure {
