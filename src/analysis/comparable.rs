@@ -40,8 +40,12 @@ pub fn comparability(models: &[Named]) -> Comparability {
         let names = models.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(", ");
         let message =
             format!("the models were fitted on different rows ({sizes}), so their likelihoods cannot be compared");
-        let note = Note::warning("different_rows", message).remedy(format!("compare({names}, common_rows = TRUE)"));
-        return Comparability::None(note);
+        let note = Note::warning("different_rows", message);
+        let is_common = |row: &usize| scales.iter().all(|own| own.rows.binary_search(row).is_ok());
+        return Comparability::None(match scales[0].rows.iter().any(is_common) {
+            true => note.remedy(format!("compare({names}, common_rows = TRUE)")),
+            false => note,
+        });
     }
     let refuse = |message: String| Comparability::None(Note::warning("not_comparable", message));
     let is_discrete = |named: &&Named| named.model.family().is_discrete() || named.model.family().is_ordinal();

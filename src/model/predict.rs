@@ -142,7 +142,10 @@ impl Model {
         progress: &Progress,
     ) -> Result<Prediction> {
         if interval == Interval::Prediction && !self.has_prediction_interval() {
-            return Err(self.spec.parts.refusal("has an interval only for the mean", "use interval = \"confidence\""));
+            return Err(self
+                .spec
+                .parts
+                .refusal("has no interval for a new observation", "use interval = \"confidence\""));
         }
         progress.stage("predicting", data.map_or(self.sample.len(), |data| 2 * data.rows()));
         let estimates = &self.estimates;

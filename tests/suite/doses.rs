@@ -91,3 +91,16 @@ fn the_effective_dose_has_its_share_of_the_effect_whichever_way_the_curve_runs()
         assert_close(&[(fit[1] - fit[0]) / (fit[2] - fit[0])], &[0.2], 1e-9);
     }
 }
+
+#[test]
+fn a_response_that_keeps_rising_is_not_called_complete_at_the_lowest_dose() {
+    let mut session = Session::open("dnase.csv");
+    session.fails("dose_response(log(density) ~ conc, weights = 1 / density)", &["most of the effect lies below"]);
+}
+
+#[test]
+fn groups_with_no_row_in_common_are_not_offered_common_rows() {
+    let mut session = Session::after(&["dataset('isolates')", "assay = dose_response(growth ~ dose, by = isolate)"]);
+    let report = session.run("compare(assay$F02, assay$F04)");
+    assert!(has_note(&report, "different_rows") && !report.to_string().contains("common_rows"), "{report}");
+}

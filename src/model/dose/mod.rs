@@ -147,7 +147,8 @@ fn rows_and_doses(spec: &Spec, scope: &Scope) -> Result<(Frame, Expr, Numbers)> 
             .at(dose.span));
     }
     let all = scope.number_column(dose)?;
-    let term = if dose.as_name().is_some() { dose.clone() } else { Expr::call("I", [dose.clone()]) };
+    let is_term = dose.as_name().is_some() || dose.as_call("I").is_some();
+    let term = if is_term { dose.clone() } else { Expr::call("I", [dose.clone()]) };
     let mut frame = Frame::new(&Spec { formula: Expr::binary(Op::Tilde, left.clone(), term), ..spec.clone() }, scope)?;
     if let Some(row) = frame.selection.rows.iter().find(|&row| all[row] < 0.0) {
         let error = error!("a dose cannot be negative, but `{dose}` is {} in row {}", all[row], scope.row_number(row));
@@ -309,6 +310,8 @@ fn no_estimate(problem: &Problem, best: &Descent, is_flat: bool) -> error::Error
     let [near, far] = best.curve.ends().map(|side| best.free.contains(&side));
     let before = before.filter(|dose| !near || dose.log != first || problem.control().is_some());
     let after = after.filter(|dose| !far || dose.log != last);
+    // With no dose before the effect, the curve is only the far tail of one, along which the response still moves.
+    let after = after.filter(|dose| dose.log != first || problem.control().is_some());
     let (error, hint) = match (before, after) {
         _ if is_flat => {
             (error!("no clear response to doses up to {}", text(last)), "try higher doses, or more replicates")
