@@ -18,9 +18,14 @@ pub const LOOK: &[Param] = &[
     Param::new("log", Takes::Value, "which axes are logarithmic: \"x\", \"y\", \"xy\", or \"\" for neither"),
 ];
 
-/// Whether the x axis was asked to be logarithmic, so that a curve needs its points spaced for that.
-pub fn has_log_x(args: &Args) -> Result<bool> {
-    Ok(args.text("log")?.is_some_and(|log| log.contains('x')))
+/// Whether the x and the y axis were asked to be logarithmic.
+pub fn are_log(args: &Args) -> Result<[bool; 2]> {
+    let Some(given) = args.get("log") else { return Ok([false; 2]) };
+    let log = args.word(given)?;
+    if !["", "x", "y", "xy", "yx"].contains(&log.as_str()) {
+        return Err(error!("`log` must be \"x\", \"y\" or \"xy\", not {log}").at(given.span));
+    }
+    Ok(['x', 'y'].map(|axis| log.contains(axis)))
 }
 
 /// Adds a figure to a report, with the look that was asked for.
@@ -50,9 +55,10 @@ pub fn restyled(args: &Args, mut report: Report) -> Result<Output> {
             plot.x.limits = plot.x.limits.or(axes[1].1);
         }
     }
-    if let Some(log) = args.get("log") {
+    // The cells of a matrix share their axes, which were chosen column by column.
+    if let Some(log) = args.get("log").filter(|_| figure.matrix_side().is_none()) {
         let has_limits = axes.each_ref().map(|(_, limits)| limits.is_some());
-        let notes = set_log_axes(&mut figure, &args.word(log)?, has_limits).map_err(|error| error.at(log.span))?;
+        let notes = set_log_axes(&mut figure, are_log(args)?, has_limits).map_err(|error| error.at(log.span))?;
         report = report.notes(notes);
     }
     match (args.text("title")?, &mut figure.plots[..]) {
@@ -63,19 +69,16 @@ pub fn restyled(args: &Args, mut report: Report) -> Result<Output> {
     Ok(report.figure(move |_| Ok(figure.clone())).into())
 }
 
-/// Makes the axes that `log` names logarithmic, and the others linear. Of several plots, those whose axis cannot be
+/// Makes the axes that were asked for logarithmic, and the others linear. Of several plots, those whose axis cannot be
 /// keep it as it is.
-fn set_log_axes(figure: &mut Figure, log: &str, has_limits: [bool; 2]) -> Result<Vec<Note>> {
-    if !["", "x", "y", "xy", "yx"].contains(&log) {
-        return Err(error!("`log` must be \"x\", \"y\" or \"xy\", not {log}"));
-    }
+fn set_log_axes(figure: &mut Figure, are_log: [bool; 2], has_limits: [bool; 2]) -> Result<Vec<Note>> {
     let mut notes: Vec<Note> = Vec::new();
     let mut refusals = [Vec::new(), Vec::new()];
     let is_one_of_several = figure.plots.len() > 1;
     for plot in &mut figure.plots {
         // Boxes lie on their sides, where R's stand upright.
         let has_boxes = plot.layers.iter().any(|layer| matches!(layer.mark, Mark::Boxes(_)));
-        let asked = if has_boxes && log == "y" { [true, false] } else { ['x', 'y'].map(|axis| log.contains(axis)) };
+        let asked = if has_boxes && are_log == [false, true] { [true, false] } else { are_log };
         for (index, is_asked) in asked.into_iter().enumerate() {
             let refusal = is_asked.then(|| log_axes::refusal(plot, index)).flatten();
             let axis = if index == 0 { &mut plot.x } else { &mut plot.y };

@@ -1,7 +1,7 @@
 //! Verbs that draw the data.
 
 use super::explore::NUMBER_COLUMNS;
-use super::look::{LOOK, drawn};
+use super::look::{LOOK, are_log, drawn};
 use super::{BY, DATA};
 use crate::analysis::explore::pictures::{self, Measure, Picture, Scatter, Smooth, row_numbers, ticks_for};
 use crate::data::{Dataset, Groups, Rows, Values, reshape};
@@ -29,7 +29,8 @@ pub const VERBS: &[Verb] = &[
         run: |args| {
             let data = args.data()?;
             let width = args.positive("binwidth")?;
-            shown(args, pictures::hist(&measure(args, &data, args.expr("x")?)?, width, args.groups(&data)?.as_ref())?)
+            let x = measure(args, &data, args.expr("x")?)?.log_if(are_log(args)?[0]);
+            shown(args, pictures::hist(&x, width, args.groups(&data)?.as_ref())?)
         },
     },
     Verb {
@@ -40,7 +41,8 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "mtcars", statements: &["density(mpg, by = cyl)"] },
         run: |args| {
             let data = args.data()?;
-            shown(args, pictures::density(&measure(args, &data, args.expr("x")?)?, args.groups(&data)?.as_ref())?)
+            let x = measure(args, &data, args.expr("x")?)?.log_if(are_log(args)?[0]);
+            shown(args, pictures::density(&x, args.groups(&data)?.as_ref())?)
         },
     },
     Verb {
@@ -67,7 +69,8 @@ pub const VERBS: &[Verb] = &[
         example: Example { data: "cars", statements: &["qq(dist)"] },
         run: |args| {
             let data = args.data()?;
-            shown(args, pictures::qq(&measure(args, &data, args.expr("x")?)?, row_numbers(&data))?)
+            let x = measure(args, &data, args.expr("x")?)?.log_if(are_log(args)?[1]);
+            shown(args, pictures::qq(&x, row_numbers(&data))?)
         },
     },
     Verb {
@@ -95,17 +98,21 @@ pub const VERBS: &[Verb] = &[
         name: "pairs",
         about: "Draw every two columns against each other, with their correlations",
         topic: Topic::Plotting,
-        params: &[&[NUMBER_COLUMNS, DATA, LOOK[0]]],
+        params: &[&[
+            NUMBER_COLUMNS,
+            DATA,
+            LOOK[0],
+            Param::new("log", Takes::Value, "\"xy\" gives log axes to every column of positive numbers"),
+        ]],
         example: Example { data: "mtcars", statements: &["pairs(mpg, wt, hp)"] },
         run: |args| {
             let data = args.data()?;
-            let measure = |(name, values): (String, _)| Measure {
-                ticks: data.find_loaded(&name).map_or(Ticks::Round, |of| ticks_for(&of.values)),
-                name,
-                values,
+            let measure = |(name, values): (String, _)| {
+                let ticks = data.find_loaded(&name).map_or(Ticks::Round, |of| ticks_for(&of.values));
+                Measure::new(name, values, ticks)
             };
             let measures: Vec<Measure> = args.variables(&data)?.into_iter().map(measure).collect();
-            shown(args, pictures::pairs(&measures, args.progress)?)
+            shown(args, pictures::pairs(&measures, are_log(args)?.contains(&true), args.progress)?)
         },
     },
     Verb {
@@ -116,13 +123,20 @@ pub const VERBS: &[Verb] = &[
             Param::new("x", Takes::Columns, "a column"),
             Param::new("against", Takes::Columns, "a second one, such as the response"),
             DATA,
+            Param::new(
+                "log",
+                Takes::Value,
+                "a log axis for the column (\"x\"), for against (\"y\"), or for both (\"xy\")",
+            ),
         ]],
         example: Example { data: "mtcars", statements: &["inspect(wt, against = mpg)"] },
         run: |args| {
             let data = args.data()?;
             let x = args.expr("x")?;
             let against = args.call.optional("against", |y| args.column(&data, y))?;
-            shown(args, pictures::inspect(&data, &args.column(&data, x)?, against.as_ref(), args.progress)?)
+            let (report, figure) =
+                pictures::inspect(&data, &args.column(&data, x)?, against.as_ref(), are_log(args)?, args.progress)?;
+            Ok(report.figure(move |_| Ok(figure.clone())).into())
         },
     },
 ];
@@ -140,7 +154,7 @@ fn measure(args: &Args, data: &Dataset, expr: &Expr) -> Result<Measure> {
             return Err(cause.hint(format!("bar({expr}) counts its levels, and boxplot(y ~ {expr}) compares them")));
         };
         scope.require_finite(expr, values, &Rows::All(values.len()))?;
-        Ok(Measure { name: column.name.clone(), values: values.clone(), ticks: ticks_for(&column.values) })
+        Ok(Measure::new(column.name.clone(), values.clone(), ticks_for(&column.values)))
     })
 }
 
@@ -170,9 +184,10 @@ fn scatter(args: &Args) -> Result<Output> {
     };
     let facet = args.call.optional("facet", |facet| args.on(Some(&data), |scope| reshape::groups(facet, scope)))?;
     let by = args.groups(&data)?;
+    let [is_log_x, is_log_y] = are_log(args)?;
     let scatter = Scatter {
-        x: &measure(args, &data, x)?,
-        y: &measure(args, &data, y)?,
+        x: &measure(args, &data, x)?.log_if(is_log_x),
+        y: &measure(args, &data, y)?.log_if(is_log_y),
         rows: row_numbers(&data),
         by: by.as_ref(),
         facet: facet.as_ref(),

@@ -2,7 +2,7 @@
 
 use super::MODEL;
 use super::ask::crossed;
-use super::look::{LOOK, drawn, has_log_x};
+use super::look::{LOOK, are_log, drawn};
 use super::places::coordinates;
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
 use crate::engine::args::Args;
@@ -35,7 +35,7 @@ pub const VERBS: &[Verb] = &[
             drawn(
                 args,
                 Report::new(model.spec.call().to_string()),
-                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), has_log_x(args)?, args.progress)?,
+                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), are_log(args)?[0], args.progress)?,
             )
         },
     },
@@ -70,7 +70,7 @@ pub const VERBS: &[Verb] = &[
                     .transpose()?,
                 facet: args.flag("facet")?.unwrap_or(false),
                 fitted_scale: args.choice("scale")? == Some("fitted"),
-                is_log_x: has_log_x(args)?,
+                is_log_x: are_log(args)?[0],
             };
             let curves = plots::curves(&args.models_or_all()?, &options, args.progress)?;
             drawn(args, curves.report(), curves.figure)

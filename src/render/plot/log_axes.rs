@@ -166,6 +166,7 @@ pub fn placed(plot: &Plot) -> Cow<'_, Plot> {
         x: x.axis(&plot.x),
         y: y.axis(&plot.y),
         layers: layers.collect(),
+        in_matrix: plot.in_matrix,
         ..Plot::default()
     };
     let remark = |plot: Plot, remark: String| plot.layer(Role::Data, Mark::Points(Points::default())).legend(remark);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::canvas::{Canvas, Window};
 use super::scale::{Bars, Extent, Scale, Spacing, Tick};
-use super::{ASPECT, LARGEST_SIDE, bars, curves, points};
+use super::{ASPECT, LARGEST_SIDE, bars, curves, log_axes, points};
 use crate::error::counted;
 use crate::render::{Charset, Ink, Line};
 use crate::report::plot::{Axis, Layer, Mark, Plot};
@@ -36,6 +36,7 @@ pub fn draw(plots: &[Plot], side: usize, width: usize, height: usize, charset: C
     let fitting = |height: usize| side.min(capacity(across, height));
     let down = if fitting(down) == side { down } else { down.saturating_sub(1) };
     let shown = fitting(down);
+    let plots: Vec<Plot> = plots.iter().map(|plot| log_axes::placed(plot).into_owned()).collect();
     let rows: Vec<&[Plot]> = plots.chunks(side).take(shown).map(|row| &row[..shown]).collect();
     let mut lines = if shown > 0 { grid(&rows, across, down, charset) } else { Vec::new() };
     if shown < side {

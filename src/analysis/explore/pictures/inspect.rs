@@ -4,10 +4,11 @@ use super::categories::shares;
 use super::{Measure, Picture, Scatter, Smooth, bar, boxplot, hist, row_numbers};
 use crate::analysis::explore::describe;
 use crate::data::{Column, Dataset, Groups, Labels, Rows, Values};
+use crate::error;
 use crate::error::Result;
 use crate::num::summary::{complete_pairs, correlation, present, range};
 use crate::progress::Progress;
-use crate::report::plot::Ticks;
+use crate::report::plot::{Figure, Ticks};
 use crate::report::{Format, Note, Report, Stat};
 
 /// Beyond so many levels, a factor's groups are too small and too many to compare by eye.
@@ -15,8 +16,21 @@ const MOST_COMPARED: usize = 100;
 /// The statistics of `describe` up to the skewness.
 const STATISTICS_SHOWN: usize = 8;
 
-pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &Progress) -> Result<Picture> {
-    let own = measure(x);
+/// `are_log` tells which of `x` and `against` is to have a log axis.
+pub fn inspect(
+    data: &Dataset,
+    x: &Column,
+    against: Option<&Column>,
+    are_log: [bool; 2],
+    progress: &Progress,
+) -> Result<Picture> {
+    let own = measure(x, are_log[0])?;
+    let other = against.map(|y| measure(y, are_log[1])).transpose()?.flatten();
+    if are_log[1] && against.is_none() {
+        return Err(
+            error!("the y axis is that of `against`, which is not given").hint("log = \"x\" is the column's own")
+        );
+    }
     let (counted, mut figure) = own.as_ref().map_or_else(|| bar(x), |own| hist(own, None, None))?;
     let missing = x.values.count_missing();
     let n = own.as_ref().map_or(data.rows() - missing, |own| own.values.iter().filter(|value| !value.is_nan()).count());
@@ -36,15 +50,23 @@ pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &
     }
     let groups = |key: &Column| Groups::new(std::slice::from_ref(key), data.rows(), progress);
     let rows = row_numbers(data);
-    let relation = match (own, measure(y)) {
+    report.notes.extend(other.as_ref().and_then(Measure::unplaced));
+    let boxes = |of: &Measure, key: &Column| -> Result<Figure> {
+        let (_, mut figure) = boxplot(of, Some(&groups(key)?), &rows)?;
+        figure.plots.iter_mut().for_each(|plot| plot.x.is_log = of.is_log);
+        Ok(figure)
+    };
+    let relation = match (own, other) {
         (Some(x), Some(y)) => {
-            let (across, up) = complete_pairs(&x.values, &y.values);
-            report.stats.push(Stat::new("r", "r", correlation(&across, &up)).format(Format::Decimals(2)));
-            let scatter = Scatter { x: &x, y: &y, rows, by: None, facet: None, smooth: Some(Smooth::Local) };
+            let (across, up) = complete_pairs(&x.places(), &y.places());
+            let label = if x.is_log || y.is_log { "r on these axes" } else { "r" };
+            report.stats.push(Stat::new("r", label, correlation(&across, &up)).format(Format::Decimals(2)));
+            let scatter =
+                Scatter { x: &x, y: &y, rows: rows.clone(), by: None, facet: None, smooth: Some(Smooth::Local) };
             scatter.draw(progress).map(|picture| picture.1)
         }
-        (Some(x), None) => boxplot(&x, Some(&groups(y)?), &rows).map(|picture| picture.1),
-        (None, Some(y)) => boxplot(&y, Some(&groups(x)?), &rows).map(|picture| picture.1),
+        (Some(x), None) => boxes(&x, y),
+        (None, Some(y)) => boxes(&y, x),
         (None, None) => Ok(shares(x, y).into()),
     };
     progress.check()?;
@@ -56,8 +78,13 @@ pub fn inspect(data: &Dataset, x: &Column, against: Option<&Column>, progress: &
 }
 
 /// `None` for a column whose values are better counted than measured.
-fn measure(column: &Column) -> Option<Measure> {
-    if let Values::Logical(_) = column.values { None } else { Measure::of(column) }
+fn measure(column: &Column, is_log: bool) -> Result<Option<Measure>> {
+    let measure = if let Values::Logical(_) = column.values { None } else { Measure::of(column) };
+    let measure = measure.map(|own| own.log_if(is_log));
+    if is_log && !measure.as_ref().is_some_and(|own| own.is_log) {
+        return Err(error!("`{}` has no positive number, so its axis cannot be logarithmic", column.name));
+    }
+    Ok(measure)
 }
 
 fn levels(column: &Column) -> Option<usize> {

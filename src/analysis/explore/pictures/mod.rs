@@ -16,7 +16,8 @@ use crate::analysis::{EXTREMES, NAMED};
 use crate::data::{Column, Dataset, Groups, Numbers, Rows, Values};
 use crate::error;
 use crate::error::{Result, counted};
-use crate::report::plot::{Figure, Ticks};
+use crate::num::summary::range;
+use crate::report::plot::{Axis, Figure, Ticks};
 use crate::report::{Field, Note, Report, Stat};
 
 /// As many groups as have a symbol of their own.
@@ -31,16 +32,74 @@ pub struct Measure {
     pub name: String,
     pub values: Numbers,
     pub ticks: Ticks,
+    /// Whether the axis is logarithmic, so that bins, densities and smooths are those of the logarithms.
+    is_log: bool,
 }
 
 impl Measure {
+    pub fn new(name: String, values: Numbers, ticks: Ticks) -> Measure {
+        Measure { name, values, ticks, is_log: false }
+    }
+
     /// A column's numbers, with infinite values as missing. `None` for text and factors.
     pub fn of(column: &Column) -> Option<Measure> {
         let mut values = column.values.as_numbers()?.clone();
         if values.iter().any(|value| value.is_infinite()) {
             values = Arc::new(values.iter().map(|&value| if value.is_finite() { value } else { f64::NAN }).collect());
         }
-        Some(Measure { name: column.name.clone(), values, ticks: ticks_for(&column.values) })
+        Some(Measure::new(column.name.clone(), values, ticks_for(&column.values)))
+    }
+
+    /// Puts the numbers on a log axis, if that is asked for and they can have one.
+    pub fn log_if(self, is_asked: bool) -> Measure {
+        let is_log = is_asked && !matches!(self.ticks, Ticks::Dates) && self.values.iter().any(|&value| value > 0.0);
+        Measure { is_log, ..self }
+    }
+
+    /// Where the values stand along the axis. NaN for one that has no place.
+    fn places(&self) -> Numbers {
+        if self.is_log {
+            Arc::new(self.values.iter().map(|&value| self.place(value)).collect())
+        } else {
+            self.values.clone()
+        }
+    }
+
+    fn place(&self, value: f64) -> f64 {
+        match self.is_log {
+            true if value > 0.0 => value.log10(),
+            true => f64::NAN,
+            false => value,
+        }
+    }
+
+    fn value_at(&self, place: f64) -> f64 {
+        if self.is_log { 10_f64.powf(place) } else { place }
+    }
+
+    fn values_at(&self, places: &[f64]) -> Vec<f64> {
+        places.iter().map(|&place| self.value_at(place)).collect()
+    }
+
+    /// The least and the greatest value that has a place.
+    fn ends(&self) -> (f64, f64) {
+        range(&Vec::from_iter(self.values.iter().copied().filter(|&value| !self.is_log || value > 0.0)))
+    }
+
+    /// The name of what [`Measure::places`] gives.
+    fn scale_name(&self) -> String {
+        if self.is_log { format!("log10({})", self.name) } else { self.name.clone() }
+    }
+
+    fn axis(&self) -> Axis {
+        Axis { label: self.name.clone(), ticks: self.ticks.clone(), is_log: self.is_log, ..Axis::default() }
+    }
+
+    /// Says how many values a log axis has no place for.
+    fn unplaced(&self) -> Option<Note> {
+        let count = self.values.iter().filter(|&&value| self.is_log && value <= 0.0).count();
+        let message = format!("{} not placed: {} is 0 or less", counted(count, "value"), self.name);
+        (count > 0).then(|| Note::warning("not_placed", message))
     }
 }
 

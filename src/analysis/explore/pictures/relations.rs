@@ -7,7 +7,7 @@ use super::{MOST_FACETS, MOST_SERIES, Measure, Picture, Subgroup, counts_report,
 use crate::analysis::explore::correlations;
 use crate::bail;
 use crate::data::{Groups, Rows};
-use crate::error::{Result, counted};
+use crate::error::{Result, counted, listing};
 use crate::num::distributions::critical_t;
 use crate::num::smooth::smooth;
 use crate::num::summary::{complete_pairs, mean, range, spaced, sum_of_squares};
@@ -88,7 +88,7 @@ impl Scatter<'_> {
                 }
                 let points = self.points(&rows);
                 let roles = if self.by.is_some() { [Role::Series(index); 2] } else { [Role::Data, Role::Fit] };
-                match self.smooth.map(|smooth| smooth.through(&points.x, &points.y)) {
+                match self.smooth.map(|smooth| self.trend(smooth, &points)) {
                     Some(Some(trend)) => {
                         let [x, y, low, high] = [0, 1, 2, 3].map(|at| trend.iter().map(|place| place[at]).collect());
                         plot = plot.layer(roles[1], Mark::Band { x: Vec::clone(&x), low, high });
@@ -103,9 +103,9 @@ impl Scatter<'_> {
             plots.push(plot);
         }
         if self.facet.is_some() {
-            let (low, high) = range(&self.y.values);
+            let (low, high) = self.y.ends();
             let y_values = trends.iter().flat_map(|(_, _, place)| &place[1..]).copied().chain([low, high]);
-            let limits = (Some(range(&self.x.values)), Some(range(&y_values.collect::<Vec<_>>())));
+            let limits = (Some(self.x.ends()), Some(range(&y_values.collect::<Vec<_>>())));
             plots.iter_mut().for_each(|plot| (plot.x.limits, plot.y.limits) = limits);
         }
         let which =
@@ -115,23 +115,29 @@ impl Scatter<'_> {
         Ok((self.smooth.iter().fold(report, |report, _| report.table(trend_table(&trends))), Figure { plots }))
     }
 
+    /// The smooth of the points as they stand on the axes, in the units of the data.
+    fn trend(&self, smooth: Smooth, points: &Points) -> Option<Trend> {
+        let places = |of: &Measure, values: &[f64]| Vec::from_iter(values.iter().map(|&value| of.place(value)));
+        let trend = smooth.through(&places(self.x, &points.x), &places(self.y, &points.y))?;
+        let values = |[x, fit, low, high]: [f64; 4]| {
+            [self.x.value_at(x), self.y.value_at(fit), self.y.value_at(low), self.y.value_at(high)]
+        };
+        Some(trend.into_iter().map(values).collect())
+    }
+
     fn frame(&self, facet: &Subgroup) -> Plot {
         let mut title = format!("{} against {}", self.y.name, self.x.name);
         title.extend(self.by.map(|by| format!(", by {}", by.name())));
         if let (Some(groups), Some(level)) = (self.facet, &facet.name) {
             title = format!("{} = {level}", groups.name());
         }
-        Plot { title, x: axis(self.x), y: axis(self.y), ..Plot::default() }
+        Plot { title, x: self.x.axis(), y: self.y.axis(), ..Plot::default() }
     }
 
     fn points(&self, rows: &Rows) -> Points {
         let (x, y) = (rows.pick(&self.x.values), rows.pick(&self.y.values));
         Points { x, y, rows: rows.pick(&self.rows), ..Points::default() }
     }
-}
-
-fn axis(measure: &Measure) -> Axis {
-    Axis { label: measure.name.clone(), limits: None, ticks: measure.ticks.clone(), ..Axis::default() }
 }
 
 fn trend_table(places: &[(&Subgroup, &Subgroup, [f64; 4])]) -> Table {
@@ -144,17 +150,19 @@ fn trend_table(places: &[(&Subgroup, &Subgroup, [f64; 4])]) -> Table {
     Table::new("smooth", groups.into_iter().chain(figures)).hidden()
 }
 
-/// Scatter plots below the diagonal, names and histograms on it, and correlations above it.
-pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
+/// Scatter plots below the diagonal, names and histograms on it, and correlations above it. With `is_log`, each
+/// column that is positive throughout has log axes.
+pub fn pairs(measures: &[Measure], is_log: bool, progress: &Progress) -> Result<Picture> {
     if measures.len() < 2 {
         bail!("a scatter plot matrix needs two number columns");
     }
     let excerpt = (measures.len() > MOST_PAIRED)
         .then(|| format!("the first {MOST_PAIRED} of {} columns are drawn; name the ones to see", measures.len()));
-    let measures = &measures[..measures.len().min(MOST_PAIRED)];
-    let variables: Vec<_> = measures.iter().map(|measure| (measure.name.clone(), measure.values.clone())).collect();
+    let scaled = |of: &Measure| of.clone().log_if(is_log && range(&of.values).0 > 0.0);
+    let measures: Vec<Measure> = measures.iter().take(MOST_PAIRED).map(scaled).collect();
+    let variables: Vec<_> = measures.iter().map(|measure| (measure.scale_name(), measure.places())).collect();
     let correlations = correlations(&variables, false, progress)?;
-    let axes: Vec<Axis> = measures.iter().map(|of| Axis { limits: Some(range(&of.values)), ..axis(of) }).collect();
+    let axes: Vec<Axis> = measures.iter().map(|of| Axis { limits: Some(range(&of.values)), ..of.axis() }).collect();
 
     let mut plots = Vec::new();
     let mut coefficients = correlations.each.iter().map(|pair| pair.r);
@@ -167,8 +175,12 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
                     Mark::Points(Points { x: x.values.clone(), y: y.values.clone(), ..Points::default() }),
                 )
             } else if column == row {
-                let bars = bins(&x.name, &x.values, None).map(|bins| bars(&bins, &bins.counts(&x.values)));
-                bars.into_iter().fold(Plot { title: x.name.clone(), ..cell }, |cell, bars| cell.layer(Role::Fit, bars))
+                let places = x.places();
+                let bars =
+                    bins(&x.name, &places, None).map(|bins| bars(x.values_at(&bins.breaks()), &bins.counts(&places)));
+                // The bars are of counts, whatever the axis of their row is.
+                let cell = Plot { title: x.name.clone(), y: Axis { is_log: false, ..cell.y }, ..cell };
+                bars.into_iter().fold(cell, |cell, bars| cell.layer(Role::Fit, bars))
             } else {
                 let r = coefficients.next().filter(|r| !r.is_nan());
                 Plot {
@@ -181,7 +193,13 @@ pub fn pairs(measures: &[Measure], progress: &Progress) -> Result<Picture> {
     }
     let skipped = correlations.each.iter().map(|pair| measures[0].values.len() - pair.n).max().unwrap_or(0);
     let skipped = (skipped > 0).then(|| format!("each pair skips its own incomplete rows: at most {skipped}"));
+    let linear: Vec<&str> = measures.iter().filter(|of| is_log && !of.is_log).map(|of| of.name.as_str()).collect();
+    let are_logs = measures.iter().any(|of| of.is_log);
+    let linear = (!linear.is_empty())
+        .then(|| format!("{}: not all positive numbers, so drawn on linear axes", listing(linear, 5)));
     let report = Report::default()
+        .notes(are_logs.then(|| Note::info("log_scale", "on a log axis, r is that of the logarithms")))
+        .notes(linear.map(|message| Note::info("linear_axis", message)))
         .notes(excerpt.map(|message| Note::info("excerpt", message)))
         .notes(skipped.map(|message| Note::info("missing_skipped", message)));
     Ok((report.table(correlations.report().tables.remove(0).hidden()), Figure { plots }))

@@ -28,16 +28,21 @@ pub(super) fn bins(name: &str, values: &[f64], width: Option<f64>) -> Result<Bin
     }
 }
 
-pub(super) fn bars(bins: &Bins, counts: &[usize]) -> Mark {
-    Mark::Bars { breaks: bins.breaks(), heights: counts.iter().map(|&count| count as f64).collect() }
+pub(super) fn bars(breaks: Vec<f64>, counts: &[usize]) -> Mark {
+    Mark::Bars { breaks, heights: counts.iter().map(|&count| count as f64).collect() }
 }
 
 fn does_not_vary(name: &str) -> Error {
     error!("`{name}` does not vary, so it has no shape to draw")
 }
 
-fn histogram_plot(name: &str, bins: &Bins, counts: &[usize]) -> Plot {
-    let mut plot = Plot::new(format!("Histogram of {name}"), name, "count").layer(Role::Data, bars(bins, counts));
+/// Writes in a plot what a note says was left out, so that an exported picture says it too.
+fn remarked(plot: Plot, note: Option<&Note>) -> Plot {
+    note.iter().fold(plot, |plot, note| plot.layer(Role::Data, Mark::Points(Points::default())).legend(&note.message))
+}
+
+fn histogram_plot(name: &str, breaks: Vec<f64>, counts: &[usize]) -> Plot {
+    let mut plot = Plot::new(format!("Histogram of {name}"), name, "count").layer(Role::Data, bars(breaks, counts));
     plot.y.ticks = Ticks::Whole;
     plot
 }
@@ -45,25 +50,27 @@ fn histogram_plot(name: &str, bins: &Bins, counts: &[usize]) -> Plot {
 /// A histogram of the values that are present.
 pub fn histogram_of(name: &str, values: &[f64]) -> Result<Plot> {
     let bins = bins(name, values, None)?;
-    Ok(histogram_plot(name, &bins, &bins.counts(values)))
+    Ok(histogram_plot(name, bins.breaks(), &bins.counts(values)))
 }
 
 /// A histogram. Groups get a plot each, on the same bins and axes.
 pub fn hist(x: &Measure, width: Option<f64>, by: Option<&Groups>) -> Result<Picture> {
     let report = counts_report(&[x])?;
-    let bins = bins(&x.name, &x.values, width)?;
+    let places = x.places();
+    let unplaced = x.unplaced();
+    let bins = bins(&x.name, &places, width)?;
+    let breaks = x.values_at(&bins.breaks());
     let parts = subgroups(by, x.values.len(), MOST_FACETS, "boxplot() shows more")?;
-    let counts: Vec<Vec<usize>> = parts.iter().map(|part| bins.counts(&part.rows.pick(&x.values))).collect();
+    let counts: Vec<Vec<usize>> = parts.iter().map(|part| bins.counts(&part.rows.pick(&places))).collect();
     let tallest = counts.iter().flatten().fold(0, |tallest, &count| count.max(tallest));
     let plots = parts.iter().zip(&counts).map(|(part, counts)| {
-        let mut plot = histogram_plot(&x.name, &bins, counts);
-        plot.x.ticks = x.ticks.clone();
+        let mut plot = remarked(histogram_plot(&x.name, breaks.clone(), counts), unplaced.as_ref());
+        plot.x = x.axis();
         if let (Some(by), Some(level)) = (by, &part.name) {
             (plot.title, plot.y.limits) = (format!("{} = {level}", by.name()), Some((0.0, tallest as f64)));
         }
         plot
     });
-    let breaks = bins.breaks();
     let (low, high) = range(&x.values);
     let fields = [
         group_field(parts.iter().map(|part| (part, bins.count))),
@@ -72,7 +79,7 @@ pub fn hist(x: &Measure, width: Option<f64>, by: Option<&Groups>) -> Result<Pict
         Field::counts("n", counts.concat()),
     ];
     let constant = (low == high).then(|| Note::info("constant", format!("every value of {} is the same", x.name)));
-    let report = report.stats([Stat::unlabelled("binwidth", bins.width)]).notes(constant);
+    let report = report.stats([Stat::unlabelled("binwidth", bins.width)]).notes(constant).notes(unplaced.clone());
     Ok((report.table(Table::new("bins", fields).hidden()), Figure { plots: plots.collect() }))
 }
 
@@ -97,20 +104,25 @@ pub fn density_of(name: &str, values: &[f64]) -> Result<Plot> {
 /// A density plot. Each group has a curve, with a bandwidth of its own.
 pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
     let report = counts_report(&[x])?;
+    let places = x.places();
+    let unplaced = x.unplaced();
     let mut drawn = Vec::new();
     let mut invariant = Vec::new();
     for part in subgroups(by, x.values.len(), MOST_SERIES, "boxplot() shows more")? {
-        match Density::new(present(&part.rows.pick(&x.values))) {
-            Some(density) => drawn.push((part, density)),
+        match Density::new(present(&part.rows.pick(&places))) {
+            Some(mut density) => {
+                density.x = x.values_at(&density.x);
+                drawn.push((part, density));
+            }
             None => invariant.extend(part.name),
         }
     }
     if drawn.is_empty() {
         return Err(by.map_or(does_not_vary(&x.name), |_| error!("`{}` does not vary within any group", x.name)));
     }
-    let mut plot = density_frame(&x.name);
+    let mut plot = density_frame(&x.scale_name());
     plot.title.extend(by.map(|by| format!(" by {}", by.name())));
-    plot.x.ticks = x.ticks.clone();
+    plot.x = x.axis();
     let plot = drawn.iter().enumerate().fold(plot, |plot, (index, (part, density))| match &part.name {
         Some(name) => plot.layer(Role::Series(index), curve(density)).legend(name),
         None => filled(plot, density),
@@ -133,21 +145,30 @@ pub fn density(x: &Measure, by: Option<&Groups>) -> Result<Picture> {
         .table(Table::new("bandwidths", bandwidths).hidden())
         .notes(invariant.map(|message| Note::info("constant", message)))
         .notes(blurred.map(|message| Note::info("blurred", message)));
-    Ok((report, plot.into()))
+    let plot = remarked(plot, unplaced.as_ref());
+    Ok((report.notes(unplaced), plot.into()))
 }
 
 pub fn qq(x: &Measure, rows: Arc<Vec<u32>>) -> Result<Picture> {
     let report = counts_report(&[x])?;
-    let (low, high) = range(&x.values);
+    let places = x.places();
+    let (low, high) = range(&places);
     if low == high {
         return Err(does_not_vary(&x.name));
     }
-    let mut plot = Plot::new(format!("Normal Q-Q of {}", x.name), "normal quantile", &x.name);
-    plot.y.ticks = x.ticks.clone();
-    let (plot, expected) = quantile_frame(plot, &x.values);
+    let mut plot = Plot::new(format!("Normal Q-Q of {}", x.scale_name()), "normal quantile", "");
+    plot.y = x.axis();
+    let (mut plot, expected) = quantile_frame(plot, &places);
+    for layer in &mut plot.layers {
+        match &mut layer.mark {
+            Mark::Line { y, .. } => *y = x.values_at(y),
+            Mark::Band { low, high, .. } => (*low, *high) = (x.values_at(low), x.values_at(high)),
+            _ => {}
+        }
+    }
     let expected = Arc::new(expected);
-    let centre = median(&mut present(&x.values));
-    let extremes = greatest(x.values.iter().map(|value| (value - centre).abs()), EXTREMES);
+    let centre = median(&mut present(&places));
+    let extremes = greatest(places.iter().map(|value| (value - centre).abs()), EXTREMES);
     let fields = [
         Field::counts("row", rows.iter().map(|&row| row as usize)),
         Field::new("quantile", Cells::Numbers(expected.clone())),
