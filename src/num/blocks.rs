@@ -22,6 +22,16 @@ pub fn by_row<T: Send, C: FromIterator<T> + FromParallelIterator<T>>(
     if rows <= SERIAL_ROWS { (0..rows).map(each).collect() } else { (0..rows).into_par_iter().map(&each).collect() }
 }
 
+/// faer's matrix products leave the upper halves of the vector registers in use. Until those are cleared, each scalar
+/// instruction waits for the last one that wrote its register, and a loop over rows can take seven times as long.
+fn clear_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the processor has AVX.
+        unsafe { std::arch::x86_64::_mm256_zeroupper() };
+    }
+}
+
 /// How a matrix's columns are stored. The many columns of a factor are mostly zeros, so they share a **slot**, which
 /// holds one column and its value for each row.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +77,7 @@ impl<'a> Block<'a> {
             values.resize(rows.len(), 0.0);
         }
         self.rows = rows;
+        clear_wide_registers();
         matrix.fill(self);
     }
 
@@ -163,6 +174,7 @@ impl<'a> Block<'a> {
             let dense_map = Mat::from_fn(map.nrows(), dense.len(), |i, j| map[(i, dense[j])]);
             matmul(&mut mapped, Accum::Replace, dense_map, rows, 1.0, Par::Seq);
         }
+        clear_wide_registers();
         for (columns, values) in &self.slots {
             for (row, (&column, &value)) in columns.iter().zip(values).enumerate() {
                 add_scaled(mapped.col_as_slice_mut(row), value, map.col_as_slice(column as usize));
