@@ -138,18 +138,35 @@ fn estimates(models: &[Named], labels: &RowLabels) -> Vec<Row> {
         |model: &Model| quantities(model).into_iter().zip(model.coefficients()).skip(model.first_reported()).collect();
     let known: Vec<HashMap<_, Estimate>> = models.iter().map(|named| by_quantity(&named.model)).collect();
     let rows = labels.iter().flat_map(|(quantity, label)| {
-        let absent = Estimate { value: f64::NAN, std_error: f64::NAN, df: f64::NAN };
-        let each: Vec<Estimate> =
-            known.iter().map(|estimates| estimates.get(quantity).copied().unwrap_or(absent)).collect();
-        let format = format_of(&each);
-        let marked = |estimate: &Estimate| (estimate.value, Style { after: mark(estimate.p_value()), ..plain(format) });
-        let std_errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
-        [
-            Some((label.clone(), each.iter().map(marked).collect())),
-            Some((String::new(), std_errors.collect())).filter(is_filled),
-        ]
+        with_errors(label, known.iter().map(|estimates| estimates.get(quantity).copied()), mark)
     });
-    rows.flatten().chain(smooths(models)).collect()
+    rows.chain(thresholds(models)).chain(smooths(models)).collect()
+}
+
+/// A row of the models' estimates of one quantity, and one of their standard errors if there are any.
+fn with_errors(label: &str, each: impl Iterator<Item = Option<Estimate>>, mark: fn(f64) -> &'static str) -> Vec<Row> {
+    let absent = Estimate { value: f64::NAN, std_error: f64::NAN, df: f64::NAN };
+    let each: Vec<Estimate> = each.map(|own| own.unwrap_or(absent)).collect();
+    let format = format_of(&each);
+    let marked = |estimate: &Estimate| (estimate.value, Style { after: mark(estimate.p_value()), ..plain(format) });
+    let std_errors = each.iter().map(|estimate| (estimate.std_error, Style { format, before: "(", after: ")" }));
+    let std_errors = Some((String::new(), std_errors.collect())).filter(is_filled);
+    [(label.to_owned(), each.iter().map(marked).collect())].into_iter().chain(std_errors).collect()
+}
+
+fn threshold_label(name: &str) -> String {
+    format!("threshold {name}")
+}
+
+/// The rows of each threshold of ratings. Whether one is zero is of no interest, so it gets no mark.
+fn thresholds(models: &[Named]) -> Vec<Row> {
+    let mut known = IndexMap::new();
+    for (place, named) in models.iter().enumerate() {
+        for (name, estimate) in named.model.threshold_estimates() {
+            known.entry(name).or_insert_with(|| vec![None; models.len()])[place] = Some(estimate);
+        }
+    }
+    known.into_iter().flat_map(|(name, each)| with_errors(&threshold_label(&name), each.into_iter(), |_| "")).collect()
 }
 
 fn mark(p_value: f64) -> &'static str {
@@ -182,18 +199,24 @@ fn format_of(estimates: &[Estimate]) -> Format {
     if decimals > MOST || is_large { Format::Figure } else { Format::Decimals(decimals as u8) }
 }
 
-/// A row for each coefficient of each model, with its statement, since a file of this table alone has no caption.
+/// A row for each coefficient and threshold of each model, with its statement, since a file of this table alone has no caption.
 fn tidy(models: &[Named], labels: &RowLabels, statements: &[String]) -> Table {
     const SHARED: [&str; 6] = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
-    let part = |model: &Model, statement: &String| {
-        let terms =
-            Field::texts("term", quantities(model)[model.reported_columns()].iter().map(|quantity| &labels[quantity]));
+    let part = |terms: Field, table: Table, statement: &String| {
         let statement = Field::texts("statement", std::iter::repeat_n(statement, terms.cells.len()));
-        let statistics =
-            model.coefficient_table().fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));
+        let statistics = table.fields.into_iter().filter(|field| SHARED.contains(&field.name.as_str()));
         Table::new("estimates", [terms].into_iter().chain(statistics).chain([statement]))
     };
-    let parts = models.iter().zip(statements).map(|(named, statement)| (&*named.name, part(&named.model, statement)));
+    let parts = models.iter().zip(statements).flat_map(|(Named { name, model, .. }, statement)| {
+        let terms =
+            Field::texts("term", quantities(model)[model.reported_columns()].iter().map(|quantity| &labels[quantity]));
+        let thresholds = model.threshold_table().map(|table| {
+            let terms = model.threshold_estimates().into_iter().map(|(name, _)| threshold_label(&name));
+            part(Field::texts("term", terms), table, statement)
+        });
+        let tables = [part(terms, model.coefficient_table(), statement)].into_iter().chain(thresholds);
+        tables.map(move |table| (name.as_str(), table))
+    });
     let mut fields = stacked("model", &parts.collect::<Vec<_>>());
     fields[0].name = "model".into();
     Table::new("estimates", fields)

@@ -214,12 +214,14 @@ pub fn report(title: String, heading: &str, members: &[Named], failures: &[Failu
     let (fits, _) = long_table("fits", tables(statistics, failures));
     let notes =
         members.iter().flat_map(|member| member.model.notes.iter().map(|note| (member.name.clone(), note.clone())));
-    let smooths = members.iter().filter_map(|member| Some((member.name.as_str(), member.model.smooth_table()?)));
-    let smooths = Some(Vec::from_iter(smooths)).filter(|smooths| !smooths.is_empty());
-    let smooths =
-        smooths.map(|smooths| long_table("smooths", stacked_with_failures(heading, &smooths, &[])).0.title("Smooths"));
-    smooths
+    let of_some = |name: &'static str, title: &str, of: fn(&Model) -> Option<Table>| {
+        let parts = members.iter().filter_map(|member| Some((member.name.as_str(), of(&member.model)?)));
+        let parts = Some(Vec::from_iter(parts)).filter(|parts| !parts.is_empty())?;
+        Some(long_table(name, stacked(heading, &parts)).0.title(title))
+    };
+    [of_some("thresholds", "Thresholds", Model::threshold_table), of_some("smooths", "Smooths", Model::smooth_table)]
         .into_iter()
+        .flatten()
         .fold(Report::new(title).table(coefficients), Report::table)
         .table(fits)
         .notes(excerpt)

@@ -151,7 +151,13 @@ fn extrapolations(model: &Model, data: &Dataset, progress: &Progress) -> Result<
         model.design().map(|design| design.variables.iter().flat_map(|own| own.source.names()).collect());
     let is_in_terms = |name: &str| {
         in_terms.as_ref().map_or(true, |names| names.contains(name))
-            || model.spec.parts.zero.iter().any(|terms| terms.names().contains(&name))
+            || model
+                .spec
+                .parts
+                .zero
+                .iter()
+                .chain(&model.spec.parts.dispersion)
+                .any(|terms| terms.names().contains(&name))
     };
     for column in numbers.into_iter().filter(|column| is_in_terms(&column.name)) {
         if let (Some(own), Some(new)) =

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use faer::{Mat, MatRef};
 
-use super::glm::{ParameterEstimates, mapped_rows};
+use super::glm::{ParameterEstimates, ParameterTerms, mapped_rows};
 use super::{Estimate, Link, Model, Prediction, RandomPart};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -15,6 +15,7 @@ use crate::num::distributions::critical_t;
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{Jet, RowBlocks};
 use crate::progress::Progress;
+use crate::report::Note;
 
 /// The mean of each of some rows, with its derivatives.
 struct Expected {
@@ -22,6 +23,16 @@ struct Expected {
     by_predictor: Vec<f64>,
     /// A column for each row: the derivatives by the coordinates of the family's parameters.
     by_coordinate: Mat<f64>,
+    /// Why some means are missing.
+    note: Option<Note>,
+}
+
+/// An adjusted mean of a latent variable, in the response's own terms.
+pub struct LatentMean {
+    /// The mean rating or the Weibull's median, and its limits.
+    pub with_limits: [f64; 3],
+    /// The probability of each class of ratings.
+    pub probabilities: Vec<f64>,
 }
 
 impl Model {
@@ -56,11 +67,15 @@ impl Model {
             values: vec![0.0; predictor.len()],
             by_predictor: vec![0.0; predictor.len()],
             by_coordinate: Mat::zeros(layout.count(), predictor.len()),
+            note: None,
         };
         if let Some(thresholds) = generalized.thresholds() {
+            let rows = self.latent_rows(&thresholds, data, progress)?;
+            expected.note = rows.note();
             for (row, &eta) in predictor.iter().enumerate() {
-                expected.values[row] = thresholds.mean(eta);
-                expected.by_predictor[row] = thresholds.mean_slope(eta, expected.by_coordinate.col_as_slice_mut(row));
+                let own = rows.at(&thresholds, row, eta);
+                expected.values[row] = thresholds.mean(own);
+                expected.by_predictor[row] = thresholds.mean_slope(own, expected.by_coordinate.col_as_slice_mut(row));
             }
             return progress.check().map(|()| expected);
         }
@@ -137,6 +152,7 @@ impl Model {
             (prediction.fit[row], prediction.se_fit[row]) = (mean, variance.sqrt());
             [prediction.lower[row], prediction.upper[row]] = self.limits_about(mean, critical * variance.sqrt());
         }
+        prediction.notes.extend(expected.note);
         Ok(prediction)
     }
 
@@ -151,28 +167,50 @@ impl Model {
         [eta - half_width, eta + half_width].map(|end| least + span * link.mean(end).mu)
     }
 
-    /// The mean rating or the Weibull's median, with its limits, where the predictor has these `weights` of the
-    /// coefficients and is `eta` at the finite estimates. `None` for a fit whose inverse link gives it, and NaN where it
-    /// depends on the terms of `dispersion =`.
-    pub fn latent_mean(&self, weights: &[f64], eta: f64, on_link: Estimate, level: f64) -> Option<[f64; 3]> {
-        let generalized = self.fit.generalized().filter(|own| own.family.latent().is_some() && self.has_own_mean())?;
-        let own = generalized.estimates.as_ref()?;
+    /// The terms of `dispersion =`, where the mean rating or the Weibull's median depends on them.
+    pub fn terms_of_latent_scale(&self) -> Option<&ParameterTerms> {
+        self.fit.generalized().filter(|own| own.family.latent().is_some() && self.has_own_mean())?.terms.first()
+    }
+
+    /// The response where the predictor has these `weights` of the coefficients and is `eta` at the finite estimates.
+    /// `of_scale` is a row of [`Model::terms_of_latent_scale`]. `None` for a fit whose inverse link gives the response.
+    pub fn latent_mean(
+        &self,
+        (weights, eta): (&[f64], f64),
+        of_scale: &[f64],
+        on_link: Estimate,
+        level: f64,
+        progress: &Progress,
+    ) -> Result<Option<LatentMean>> {
+        let generalized = self.fit.generalized().filter(|own| own.family.latent().is_some() && self.has_own_mean());
+        let Some((generalized, own)) = generalized.and_then(|fit| Some((fit, fit.estimates.as_ref()?))) else {
+            return Ok(None);
+        };
+        let basis = generalized.terms.first().map(|terms| terms.basis_at(of_scale));
         let mut by_coordinate = vec![0.0; own.coordinates.len()];
-        let (mean, slope) = match generalized.thresholds() {
-            _ if on_link.value.is_nan() || !generalized.terms.is_empty() => return Some([f64::NAN; 3]),
-            Some(thresholds) => (thresholds.mean(eta), thresholds.mean_slope(eta, &mut by_coordinate)),
+        let (mean, slope, probabilities) = match generalized.thresholds() {
+            Some(thresholds) => {
+                let limits = self.estimates.separation.as_ref().map(|separation| {
+                    let free_part = separation.free() * MatRef::from_column_major_slice(weights, weights.len(), 1);
+                    separation.limits_of_ends(thresholds.ratings, free_part.col_as_slice(0), progress)
+                });
+                let (basis, limits) = (basis.unwrap_or_default(), limits.transpose()?.unwrap_or_default());
+                let row = thresholds.row(if on_link.value.is_nan() { f64::NAN } else { eta }, &basis, &limits);
+                (thresholds.mean(row), thresholds.mean_slope(row, &mut by_coordinate), thresholds.probabilities(row))
+            }
             None => {
-                let logs = generalized.family.log_jets(None, Some(0));
-                let median = generalized.family.expectation(Jet::variable(on_link.value, 1.0, 0.0), &logs);
-                by_coordinate[0] = median.b;
-                (median.value, median.a)
+                let basis = basis.unwrap_or(vec![1.0]);
+                let log = Jet::variable(dot(&basis, &own.coordinates), 0.0, 1.0);
+                let median = generalized.family.expectation(Jet::variable(on_link.value, 1.0, 0.0), &[log]);
+                add_scaled(&mut by_coordinate, median.b, &basis);
+                (median.value, median.a, Vec::new())
             }
         };
         let by_coefficient: Vec<f64> = weights.iter().map(|weight| weight * slope).collect();
         let variance = own.variance(&self.estimates, &by_coefficient, &by_coordinate);
         let std_error = if on_link.value.is_finite() { variance.sqrt() } else { f64::NAN };
         let [lower, upper] = self.limits_about(mean, critical_t(level, self.estimates.df) * std_error);
-        Some([mean, lower, upper])
+        Ok(Some(LatentMean { with_limits: [mean, lower, upper], probabilities }))
     }
 
     /// For each row, as a column: the covariance of its predictor with each coordinate of the family's parameters.

@@ -48,6 +48,7 @@ pub use correlated::{
 };
 pub use correlation::{Correlation, CorrelationStructure};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};
+pub use expectation::LatentMean;
 pub use family::{Exponential, Family, Link, Support};
 pub use glm::Generalized;
 pub use likelihood::Likelihood;

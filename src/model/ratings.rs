@@ -100,7 +100,8 @@ impl Ratings {
 
     /// The ends of the classes at these coordinates: minus infinity, the thresholds, and infinity.
     pub fn ends(&self, coordinates: &[f64]) -> Vec<f64> {
-        let thresholds = (1..self.labels.len()).map(|end| dot(self.map.col_as_slice(end), coordinates));
+        let own = &coordinates[..self.map.nrows()];
+        let thresholds = (1..self.labels.len()).map(|end| dot(self.map.col_as_slice(end), own));
         [f64::NEG_INFINITY].into_iter().chain(thresholds).chain([f64::INFINITY]).collect()
     }
 

@@ -91,6 +91,8 @@ impl Model {
     /// What the exponential of a difference on the scale of the link is: its name for programs and for people.
     pub fn ratio_name(&self) -> Option<(&'static str, &'static str)> {
         match (self.link(), self.family().kind.support) {
+            // The odds ratio of ratings differs with the scale of each row.
+            (Link::Logit, _) if self.terms_of_latent_scale().is_some() => None,
             (Link::Logit, _) => Some(("odds_ratio", "odds ratio")),
             (Link::Log, Support::Proportions) => Some(("rate_ratio", "risk ratio")),
             (Link::Log, Support::Counts) => Some(("rate_ratio", "rate ratio")),
@@ -105,6 +107,7 @@ impl Model {
         let design = self.design().ok().filter(|_| {
             (1..=MOST_EQUATION_TERMS).contains(&columns.len())
                 && !self.has_smooths()
+                && !(self.family().is_ordinal() && self.terms_of_latent_scale().is_some())
                 && self.estimates.limits.is_empty()
         })?;
 

@@ -175,3 +175,112 @@ fn the_menu_offers_ratings_and_sets_up_censoring() {
     let times = screen("model_lung.csv", "y j j x m ! 1");
     assert!(times.contains("Surv(time, died) ~ age") && times.contains("weibull"), "{times}");
 }
+
+#[test]
+fn a_censored_mixed_fit_is_reached_by_keys() {
+    assert!(!screen("model_lung.csv", "y m").contains("mixed weibull"));
+    assert!(screen("model_lung.csv", "y j j x m ! 1 m").contains("mixed weibull"));
+    let mixed = screen("model_lung.csv", "y j j x m ! 1 j j b m 7");
+    assert!(mixed.contains("glmer(Surv(time, died) ~ age + (1 | ") && mixed.contains("lognormal"), "{mixed}");
+}
+
+#[test]
+fn the_scale_of_ratings_is_that_of_clm() {
+    let mut session = scores();
+    let fit = session.run("m = clm(score ~ variety + nitrogen, scale = ~ variety + nitrogen)");
+    assert_close(&[stat(&fit, "loglik"), stat(&fit, "aic")], &[-252.029452, 530.058904], 1e-8);
+    assert_close(&estimates(&fit), &[0.58597239, -0.48594323, 1.30897659, 0.50706895], 1e-5);
+    assert_close(&numbers(&fit, "dispersion", "estimate"), &[-0.06922708, -0.25642592, -0.11784398, -0.11087667], 1e-5);
+    assert_close(&numbers(&fit, "dispersion", "std_error")[3..], &[0.08044434], 1e-5);
+    assert_close(&numbers(&fit, "thresholds", "std_error")[4..], &[0.74059414], 1e-5);
+    let predicted = session.run("predict(m, data.frame(variety = 'Bora', nitrogen = 3))");
+    assert_close(&numbers(&predicted, "predictions", "fit")[..3], &[0.04292835, 0.06412412, 0.18701442], 1e-5);
+    assert_close(&numbers(&predicted, "predictions", "se_fit")[..3], &[0.02827015, 0.02473193, 0.04506729], 1e-5);
+    let means = session.run("means(m, variety)");
+    assert_close(&numbers(&means, "probabilities", "probability")[6..9], &[0.09904125, 0.11236166, 0.24194074], 1e-5);
+    let held = session.run("means(m, variety, at = list(nitrogen = 3))");
+    assert_close(
+        &numbers(&held, "probabilities", "probability")[6..12],
+        &numbers(&predicted, "predictions", "fit"),
+        1e-9,
+    );
+    assert!(!format!("{fit}{means}").contains("odds_ratio"));
+    session.fails("glm(score ~ nitrogen, family = ordinal, dispersion = ~ 0 + variety)", &["dispersion"]);
+}
+
+/// Groups that are fixed terms too have a variance of zero.
+#[test]
+fn the_scale_of_ratings_goes_with_random_terms() {
+    let mut session = scores();
+    let options = "family = ordinal, dispersion = ~ nitrogen";
+    let fixed = session.run(&format!("glm(score ~ variety, {options})"));
+    let mixed = session.run(&format!("glmer(score ~ variety + (1 | variety), {options})"));
+    assert_close(&[stat(&mixed, "loglik")], &[stat(&fixed, "loglik")], 1e-6);
+    for field in ["estimate", "std_error"] {
+        assert_close(&numbers(&mixed, "dispersion", field), &numbers(&fixed, "dispersion", field), 2e-3);
+    }
+}
+
+/// The top class has the cars from 4.07 up, and the next heaviest weighs 3.845.
+#[test]
+fn a_row_in_the_separating_gap_has_no_probability() {
+    let mut session = Session::open("mtcars.csv");
+    session.run("m = glm(1 + (wt > 2.9) + (wt > 4) ~ wt, family = ordinal)");
+    let predicted = session.run("predict(m, data.frame(wt = c(3.95, 3.5, 5)))");
+    let fit = cells(&predicted, "predictions", "fit");
+    assert!(fit[1].is_null() && fit[2].is_null(), "{predicted}");
+    let known = [0, 3, 4, 5, 6, 7, 8].map(|row| fit[row].as_f64().unwrap());
+    assert_eq!(known, [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0]);
+    assert!(predicted["notes"].to_string().contains("1 row blank"), "{predicted}");
+}
+
+#[test]
+fn weibull_means_are_medians_at_each_scale() {
+    let mut session = seeds();
+    session.run("m = glm(censored(after, by_day) ~ priming + warmth, family = weibull, dispersion = ~ priming)");
+    let means = session.run("means(m, priming)");
+    let medians = [7.7900018, 6.54850156, 5.90407607];
+    assert_close(&numbers(&means, "means", "estimate_original"), &medians, 1e-6);
+    let upper = medians[0] * (1.959964_f64 * 0.555861025 / medians[0]).exp();
+    assert_close(&numbers(&means, "means", "conf_high_original")[..1], &[upper], 1e-6);
+}
+
+#[test]
+fn tables_of_several_fits_have_their_thresholds() {
+    let mut session = scores();
+    let fit = session.run("m = glm(score ~ nitrogen, family = ordinal, subset = variety == 'Alba')");
+    let thresholds = numbers(&fit, "thresholds", "estimate");
+    let table = session.run("coef_table(m)");
+    assert_close(&numbers(&table, "estimates", "estimate")[1..], &thresholds, 1e-12);
+    assert_eq!(cells(&table, "side_by_side", "term")[2], "threshold 1|3");
+    let set = session.run("glm(score ~ nitrogen, family = ordinal, by = variety)");
+    assert_close(&numbers(&set, "thresholds", "estimate")[..thresholds.len()], &thresholds, 1e-6);
+}
+
+/// Each of the first two groups has a third of its rows in each of three classes, so its mean is halfway between the two
+/// finite thresholds, which are `log(2)` either side of it.
+#[test]
+fn an_infinite_threshold_leaves_finite_means_on_many_rows() {
+    let mut session = scores();
+    session.run("many = data.frame(g = factor(rep(1:3, each = 6669)), y = c(rep(1:3, 4446), rep(4, 6669)))");
+    session.run("m = glm(y ~ g, family = ordinal, data = many)");
+    let means = session.run("means(m, g)");
+    let first = cells(&means, "means", "estimate")[0].as_f64().unwrap();
+    assert_close(&[first.abs()], &[2.0_f64.ln()], 1e-5);
+}
+
+/// The figures are mgcv's, with `ocat` and `cnorm`. It estimates the thresholds by REML. Its scale was held at
+/// 1.911, which maximizes the likelihood.
+#[test]
+fn smooths_of_ratings_and_of_censored_values_are_near_those_of_gam() {
+    let mut session = scores();
+    session.run("m = glm(score ~ variety + s(nitrogen), family = ordinal)");
+    let predicted = session.run("predict(m, data.frame(variety = 'Bora', nitrogen = 3))");
+    let expected = [0.052119, 0.069012, 0.182501, 0.227363, 0.220578, 0.248427];
+    let fit = numbers(&predicted, "predictions", "fit");
+    assert!(fit.iter().zip(expected).all(|(own, theirs)| (own - theirs).abs() < 0.005), "{fit:?}");
+    let mut session = Session::open("mtcars.csv");
+    session.run("m = lm(Surv(pmin(mpg, 30), mpg <= 30) ~ s(disp))");
+    let predicted = session.run("predict(m, data.frame(disp = c(100, 200, 400)))");
+    assert_close(&numbers(&predicted, "predictions", "fit"), &[26.725151, 19.010735, 16.60482], 1e-4);
+}

@@ -1,6 +1,7 @@
 //! The reference grid: what each mean is as a combination of the coefficients, and what was done with the other variables.
 
 use super::cells::{Axis, Cells, Held};
+use super::scale::ScaleGrid;
 use crate::analysis::typical::{held_text, two_values, typical_rows, typical_settings};
 use crate::data::{Column, Dataset, Rows, Values};
 use crate::design::{Design, Nesting, Setting};
@@ -43,6 +44,7 @@ pub struct Grid<'a> {
     known: Vec<Numbers<'a>>,
     /// For a field trial, what takes a mean from the level of the spatial surface to the level of the plots.
     centring: Option<LinearForm>,
+    scale: Option<ScaleGrid<'a>>,
 }
 
 impl<'a> Grid<'a> {
@@ -64,6 +66,7 @@ impl<'a> Grid<'a> {
             nesting: design.nesting(&[&chosen[..], &averaged].concat(), &model.sample.rows, &own)?,
             chosen,
             averaged,
+            scale: ScaleGrid::new(model, &at, progress)?,
             at,
             other_factors,
             other_numbers: Cells::new(other_numbers)?,
@@ -121,19 +124,24 @@ impl<'a> Grid<'a> {
         Ok(Some(sum))
     }
 
+    /// A cell's row of the terms of `dispersion =`. It is empty where the response's mean does not depend on them.
+    pub fn scale_row(&self, cell: &[Held<'a>], progress: &Progress) -> Result<Vec<f64>> {
+        let Some(scale) = &self.scale else { return Ok(Vec::new()) };
+        let allowed: Vec<Held> = self.other_factors.iter().flat_map(|axis| &axis.points).map(|own| own.1).collect();
+        let mut sum = vec![0.0; scale.width()];
+        let count = self.other_numbers.labels.len();
+        for others in 0..count {
+            let held: Vec<Held> = cell.iter().copied().chain(self.other_numbers.held(others)).collect();
+            add_scaled(&mut sum, 1.0 / count as f64, &scale.row(&held, &allowed, progress)?);
+        }
+        Ok(sum)
+    }
+
     fn numbers_at(&self, values: Vec<(&'a str, f64)>, progress: &Progress) -> Result<Numbers<'a>> {
         let Grid { model, design, .. } = *self;
         let is_moved = |expr: &Expr| values.iter().any(|(name, _)| expr.names().contains(name));
-        let holding = |mut data: Dataset| {
-            for &(name, value) in &values {
-                let repeated = vec![value; data.rows()].into();
-                let is_date = model.data().find_loaded(name).is_some_and(|own| matches!(own.values, Values::Date(_)));
-                data.set(Column::new(name, if is_date { Values::Date(repeated) } else { Values::Number(repeated) }));
-            }
-            data
-        };
         let in_at = |error: Error| error.within("at").hint("choose values at which the formula is defined");
-        let typical = holding(self.typical.clone());
+        let typical = holding(model, self.typical.clone(), &values);
         let mut settings = self.typical_settings.clone();
         for (setting, variable) in settings.iter_mut().zip(&design.variables).filter(|own| is_moved(&own.1.source)) {
             *setting = Setting::mean(variable, &model.scope(&typical, progress)).map_err(in_at)?;
@@ -141,7 +149,7 @@ impl<'a> Grid<'a> {
         let mut offset = self.mean_offset;
         if design.offsets.iter().any(is_moved) {
             let columns = model.data().only(design.offsets.iter().flat_map(Expr::names).collect());
-            let rows = holding(columns.try_take(&model.sample.rows, progress)?);
+            let rows = holding(model, columns.try_take(&model.sample.rows, progress)?, &values);
             let offsets = design.offset(&Rows::All(rows.rows()), &model.scope(&rows, progress));
             offset = offsets.map_err(in_at)?.map(|offsets| mean(&offsets));
         }
@@ -225,6 +233,16 @@ impl<'a> Grid<'a> {
         });
         self.at.iter().filter_map(|axis| axis.extrapolation(self.model, design)).chain(interaction).collect()
     }
+}
+
+/// The data with some of the model's numbers held at these values.
+pub fn holding(model: &Model, mut data: Dataset, values: &[(&str, f64)]) -> Dataset {
+    for &(name, value) in values {
+        let repeated = vec![value; data.rows()].into();
+        let is_date = model.data().find_loaded(name).is_some_and(|own| matches!(own.values, Values::Date(_)));
+        data.set(Column::new(name, if is_date { Values::Date(repeated) } else { Values::Number(repeated) }));
+    }
+    data
 }
 
 /// Each factor's variable, with its level.

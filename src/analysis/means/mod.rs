@@ -8,6 +8,7 @@ mod pairs;
 mod planned;
 mod precision;
 mod report;
+mod scale;
 mod sums;
 pub mod table;
 
@@ -18,7 +19,7 @@ use crate::bail;
 use crate::data::Column;
 use crate::error::{Error, Result, listing};
 use crate::lang::Expr;
-use crate::model::{Estimate, Link, Model, Prediction, wald_intervals};
+use crate::model::{Estimate, LatentMean, Link, Model, Prediction, wald_intervals};
 use crate::num::summary::order;
 use crate::progress::Progress;
 use crate::report::Note;
@@ -59,6 +60,8 @@ struct Group<'a> {
     levels: Vec<usize>,
     sums: Sums<'a>,
     means: Vec<Estimate>,
+    /// Each mean in the response's own terms, for ratings and the Weibull.
+    latent: Vec<LatentMean>,
     /// The comparisons, each of which names two of `levels` by position.
     pairs: Vec<Pair>,
     contrasts: Vec<Contrast>,
@@ -122,6 +125,12 @@ pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress
         let sums = Sums::new(model, forms);
         let means: Vec<Estimate> =
             (0..present.len()).map(|mean| sums.estimate(&[(mean, 1.0)], progress)).collect::<Result<_>>()?;
+        let mut latent = Vec::new();
+        for (mean, &own) in present.iter().enumerate().filter(|_| model.has_own_mean()) {
+            let (weights, eta) = sums.finite(mean);
+            let of_scale = grid.scale_row(&[levels.held(own), by.held(cell)].concat(), progress)?;
+            latent.extend(model.latent_mean((&weights, eta), &of_scale, means[mean], level, progress)?);
+        }
         let pairs = match control.map(|control| present.iter().position(|&level| level == control)) {
             Some(None) => Vec::new(),
             control => comparer.compare(&sums, &means, control.flatten(), progress)?,
@@ -130,7 +139,7 @@ pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress
             Some(planned) => planned.test(&sums, &levels, &present, level, progress)?,
             None => Vec::new(),
         };
-        groups.push(Group { cell, levels: present, sums, means, pairs, contrasts });
+        groups.push(Group { cell, levels: present, sums, means, latent, pairs, contrasts });
     }
     if groups.is_empty() {
         bail!("the levels in `at` never occur together");
@@ -213,10 +222,9 @@ impl Means<'_> {
         let (lower, upper) = wald_intervals(&means, self.level).unzip();
         let (fit, se_fit) = means.iter().map(|mean| (mean.value, mean.std_error)).unzip();
         let mut original = Prediction { fit, se_fit, lower, upper, notes: Vec::new() }.inverse_link(self.model.link());
-        for (row, (group, mean)) in positions.iter().enumerate().filter(|_| self.model.has_own_mean()) {
-            let (weights, eta) = group.sums.finite(*mean);
-            if let Some(own) = self.model.latent_mean(&weights, eta, means[row], self.level) {
-                [original.fit[row], original.lower[row], original.upper[row]] = own;
+        for (row, (group, mean)) in positions.iter().enumerate() {
+            if let Some(own) = group.latent.get(*mean) {
+                [original.fit[row], original.lower[row], original.upper[row]] = own.with_limits;
             }
         }
         self.model.back_transform(&original)
@@ -225,10 +233,6 @@ impl Means<'_> {
 
 /// Means are on the scale of the link, which may hold only a part of the response.
 fn of_a_part(model: &Model) -> Option<Note> {
-    if model.family().is_for_censoring() && model.has_own_mean() && model.spec.parts.dispersion.is_some() {
-        let message = "a Weibull median depends on the terms of `dispersion =` too, so it is blank; predict() gives it";
-        return Some(Note::info("no_median", message));
-    }
     let part = model.part_on_link()?;
     let message = format!("these are means of {part}; predict() and margins() are of the whole response");
     Some(Note::warning("conditional_means", message))

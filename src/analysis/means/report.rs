@@ -89,10 +89,7 @@ impl Means<'_> {
     fn class_tables(&self, positions: &[(&Group, usize)]) -> Option<[Table; 2]> {
         let thresholds = self.model.thresholds()?;
         let classes = &thresholds.ratings.labels;
-        let of_mean = |&(group, mean): &(&Group, usize)| -> Vec<f64> {
-            let eta = if group.means[mean].value.is_nan() { f64::NAN } else { group.sums.finite(mean).1 };
-            thresholds.probabilities(eta).collect()
-        };
+        let of_mean = |&(group, mean): &(&Group, usize)| group.latent[mean].probabilities.clone();
         let probabilities: Vec<Vec<f64>> = positions.iter().map(of_mean).collect();
         let levels = positions.iter().map(|(group, mean)| &self.levels.labels[group.levels[*mean]]);
         let keys = self.group_field(positions.iter().map(|(group, _)| group.cell)).into_iter();

@@ -22,8 +22,11 @@ pub fn shares(subject: &Subject) -> Result<Vec<Plot>> {
     for tied in ranked.chunk_by(|&a, &b| predictor[a] == predictor[b]) {
         let weight = weight_of(tied);
         let [observed, fitted] = &mut thirds[((3.0 * (below + weight / 2.0) / total) as usize).min(2)];
-        tied.iter().for_each(|&row| observed[thresholds.ratings.classes[row] as usize] += model.sample.weight(row));
-        add_scaled(fitted, weight, &thresholds.probabilities(predictor[tied[0]]).collect::<Vec<_>>());
+        for &row in tied {
+            let weight = model.sample.weight(row);
+            observed[thresholds.ratings.classes[row] as usize] += weight;
+            add_scaled(fitted, weight, &thresholds.probabilities(thresholds.in_row(row, predictor[row])));
+        }
         below += weight;
     }
     subject.progress.check()?;

@@ -57,7 +57,9 @@ fn clm(call: &Pasted) -> Result<Option<Expr>> {
     }
     args.refuse("threshold", "leave it out: each threshold is free")?;
     args.refuse("nominal", "the terms have one effect at every threshold; plot(which = \"shares\") checks that")?;
-    args.refuse("scale", "the latent variable has one scale in all rows")?;
+    if let Some(terms) = args.take("scale") {
+        args.set("dispersion", terms);
+    }
     args.refuse("doFit", "leave it out")?;
     if call.name == "clmm" && args.get("link").is_some_and(|link| word(link) == "cloglog") {
         args.refuse("link", "clmm's cloglog can be clm's loglog; glmer(family = ordinal(\"cloglog\")) has clm's")?;

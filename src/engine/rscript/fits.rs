@@ -160,9 +160,12 @@ impl Script<'_> {
         let formula = translator.translate(&model.fit.explicit_formula(&formula))?;
         let formula = latent::formula(model, formula, dispersion.transpose()?.as_ref())?;
         let shared = [formula.into(), of_errors.remove(0)];
-        let terms = [("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)];
-        let terms = terms.into_iter().filter(|_| function == "glmmTMB");
-        let terms = terms.map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;
+        let terms = match function {
+            "glmmTMB" => vec![("dispformula", &spec.parts.dispersion), ("ziformula", &spec.parts.zero)],
+            "clm" => vec![("scale", &spec.parts.dispersion)],
+            _ => Vec::new(),
+        };
+        let terms = terms.into_iter().map(|(param, terms)| option(param, terms.clone())).collect::<Result<Vec<_>>>()?;
         let rows = option("subset", subset(model))?.into_iter().chain(of_errors).chain(terms.into_iter().flatten());
         let contrasts = spec.options().into_iter().find(|option| option.name.as_deref() == Some("contrasts"));
         if contrasts.is_some() && function == "gls" {

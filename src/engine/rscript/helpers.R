@@ -492,6 +492,12 @@ class_probabilities <- function(fit, rows) {
   beta <- fit$beta[!is.na(fit$beta)]
   eta <- drop(model.matrix(right, frame, fit$contrasts)[, names(beta), drop = FALSE] %*% as.numeric(beta))
   if (!is.null(model.offset(frame))) eta <- eta + model.offset(frame)
-  below <- matrix(make.link(fit$link)$linkinv(outer(-eta, fit$alpha, "+")), length(eta))
+  zeta <- fit$zeta[!is.na(fit$zeta)]
+  scale <- 1
+  if (length(zeta)) {
+    of_scale <- model.frame(fit$S.terms, rows, xlev = fit$S.xlevels, na.action = na.pass)
+    scale <- exp(drop(model.matrix(fit$S.terms, of_scale, fit$S.contrasts)[, names(zeta), drop = FALSE] %*% zeta))
+  }
+  below <- matrix(make.link(fit$link)$linkinv(outer(-eta, fit$alpha, "+") / scale), length(eta))
   structure(cbind(below, 1) - cbind(0, below), dimnames = list(rownames(frame), fit$y.levels))
 }

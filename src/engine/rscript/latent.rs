@@ -23,6 +23,7 @@ pub fn formula(model: &Model, translated: Expr, dispersion: Option<&Expr>) -> Re
     let of_scale =
         model.fit.generalized().and_then(|own| own.terms.first()).map(|own| &own.matrix.design.variables[..]);
     let right = match (of_scale, dispersion.and_then(Expr::as_formula)) {
+        _ if model.family().is_ordinal() => right.clone(),
         (Some([only]), Some((_, terms))) if matches!(only.coding, Coding::Factor(_)) && terms.names().len() == 1 => {
             Expr::binary(Op::Add, right.clone(), Expr::call("strata", [terms.clone()]))
         }

@@ -57,6 +57,9 @@ fn emmeans(script: &mut Script, model: &Arc<Model>, request: &Request) -> Result
     if model.spec.formula.any(&|part| part.as_call("cut").is_some()) {
         return Err(error!("emmeans does not weigh the classes of cut() equally").hint("cut it with mutate()"));
     }
+    if model.family().is_ordinal() && model.terms_of_latent_scale().is_some() {
+        return Err(error!("emmeans rescales the latent means of a fit whose scale has terms"));
+    }
     let columns = |given: &[&Expr]| {
         given.iter().map(|factor| column_of(model, request, factor)).collect::<Result<Vec<_>>>().map(texts)
     };

@@ -121,7 +121,7 @@ fn normal_tail(z: f64) -> (f64, f64, f64) {
 /// How a row gives the interval of its latent variable.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ends {
-    /// The two parameters are the thresholds about the row's class, and the error has a scale of 1.
+    /// The parameters are the two thresholds about the row's class, and the scale.
     Thresholds,
     /// The row has its own ends, and the one parameter is the scale.
     Observed,
@@ -145,7 +145,8 @@ impl Latent {
     pub fn standardized(&self, row: Observation, eta: Jet, logs: &[Jet]) -> [Jet; 2] {
         let open_or = |end: f64, finite: &dyn Fn() -> Jet| if end.is_infinite() { end.into() } else { finite() };
         if self.ends == Ends::Thresholds {
-            return [logs[0], logs[1]].map(|end| open_or(end.value, &|| end - eta));
+            let precision = (-logs[2]).exp();
+            return [logs[0], logs[1]].map(|end| open_or(end.value, &|| (end - eta) * precision));
         }
         let precision = (-logs[0]).exp();
         let ends = row.ends.unwrap_or([row.y; 2]).map(|end| self.scaled(end));
@@ -175,7 +176,7 @@ impl Distribution for Latent {
 
     /// That of a latent variable which is seen exactly.
     fn variance(&self, _: Mean, _: f64, parameters: &[f64]) -> f64 {
-        let scale = if self.ends == Ends::Thresholds { 1.0 } else { parameters[0] };
+        let scale = parameters[if self.ends == Ends::Thresholds { 2 } else { 0 }];
         scale * scale * if self.law == ErrorLaw::Logistic { 3.0 } else { 1.0 }
     }
 

@@ -16,9 +16,11 @@ impl Problem<'_> {
         let Some(ratings) = self.ratings else { return self.polished(self.start_of_censored(latent, columns)?) };
         let mut rough = self.polished(self.start_of_ratings(latent, ratings, columns)?)?;
         let predictor = self.predictor(&rough.solution.coefficients)?;
-        let ends = ratings.ends(&rough.starts[0]);
+        let parameters = self.layout().at(&rough.starts[0]);
+        let logs = parameters.log_jets(None, None);
         let beyond = |row: usize, side: usize| {
-            let tails = latent.law.tails(ends[ratings.classes[row] as usize + side] - predictor[row]);
+            let ends = latent.standardized(self.observation(row), predictor[row].into(), &logs.in_row(row));
+            let tails = latent.law.tails(ends[side].value);
             [tails.lower, tails.upper][side]
         };
         rough.separation = Separation::of_ratings(self, ratings, columns, beyond)?;
@@ -39,7 +41,8 @@ impl Problem<'_> {
     fn start_of_ratings(&self, latent: &Latent, ratings: &Ratings, columns: &[usize]) -> Result<RoughFit> {
         let quantile = |share: f64| latent.law.link().predictor(share);
         let ends: Vec<f64> = ratings.shares_below.iter().map(|&share| quantile(share)).collect();
-        let (coordinates, zero) = ratings.coordinates(&ends);
+        let (mut coordinates, zero) = ratings.coordinates(&ends);
+        coordinates.resize(self.layout().count(), 0.0);
         let medians: Vec<f64> =
             ratings.shares_below.windows(2).map(|pair| quantile((pair[0] + pair[1]) / 2.0) - zero).collect();
         let values: Vec<f64> = ratings.classes.iter().map(|&class| medians[class as usize]).collect();

@@ -81,7 +81,7 @@ impl Generalized {
     pub(super) fn fitted(&self) -> Vec<f64> {
         let (family, predictor) = (self.family, &self.predictor);
         if let Some(thresholds) = self.thresholds() {
-            return by_row(predictor.len(), |row| thresholds.mean(predictor[row]));
+            return by_row(predictor.len(), |row| thresholds.mean(thresholds.in_row(row, predictor[row])));
         }
         let logs = self.parameters.log_jets(None, None);
         match family.has_own_mean() {
@@ -140,6 +140,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
         scope.note(Fact::UnknownTrials.info(message).persisting());
     }
+    let rough = observed.rough.take();
     let y = &observed.sample.response.values[..];
 
     progress.stage("fitting", 0);
@@ -155,7 +156,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
         _ if firth => (variants::firth(&problem)?, None),
         Some(_) => (problem.solve(start)?, None),
         None => {
-            let rough = problem.rough_fit(&columns)?;
+            let rough = rough.map_or_else(|| problem.rough_fit(&columns), Ok)?;
             (problem.newton(&rough)?, rough.separation)
         }
     };

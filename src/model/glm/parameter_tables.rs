@@ -40,13 +40,15 @@ impl Generalized {
                 Some(&(_, limit)) => Estimate { value: limit * table.power, std_error: f64::NAN, df: f64::INFINITY },
                 None => own.coefficient(column, &covariance),
             };
-            let names = &terms.matrix.design.names;
-            let rows: Vec<Estimate> = (0..names.len()).map(estimate).collect();
+            // The scale of ratings has no intercept.
+            let first = usize::from(self.ratings.is_some());
+            let names = &terms.matrix.design.names[first..];
+            let rows: Vec<Estimate> = (first..first + names.len()).map(estimate).collect();
             let blank = names.iter().zip(&rows).filter(|(_, row)| row.value.is_nan()).map(|(name, _)| name);
             let blank = listing(blank, 6);
             let message = format!("in `{} =`, the data do not determine {blank}", table.name);
             notes.extend(note.into_iter().chain((!blank.is_empty()).then(|| Note::warning("not_estimable", message))));
-            tables.push(Table::new(table.name, wald_fields(names.clone(), &rows, level)).title(table.title));
+            tables.push(Table::new(table.name, wald_fields(names.to_vec(), &rows, level)).title(table.title));
         }
         Ok((tables, notes))
     }

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::model::family::{Family, MOST_PARAMETERS, Observation, Parameter};
 use crate::model::{Estimates, Ratings};
 use crate::num::vector::{add_scaled, dot};
-use crate::num::{Jet, RFactor, RowBlocks, by_row, memory, regress};
+use crate::num::{Jet, Masked, RFactor, RowBlocks, by_row, memory, regress};
 use crate::progress::Progress;
 
 /// Each coordinate costs a fit with random effects a gradient whenever the curvature is found.
@@ -58,6 +58,24 @@ impl ParameterTerms {
         let base = regress(matrix, None, None, progress)?;
         let map = &base.whitener * (rows as f64).sqrt();
         Ok(ParameterTerms { index, basis: mapped_rows(matrix, &map, progress)?, matrix: matrix.clone(), base, map })
+    }
+
+    /// The terms with their intercept held at zero, or `None` if that leaves nothing to estimate.
+    pub fn without_intercept(self, progress: &Progress) -> Result<Option<ParameterTerms>> {
+        if self.base.rank() == 1 {
+            return Ok(None);
+        }
+        let others = self.base.kept.iter().copied().filter(|&column| column > 0);
+        let whitener = regress(&Masked::new(&self.matrix, others), None, None, progress)?.whitener;
+        let map = &whitener * (self.matrix.rows() as f64).sqrt();
+        Ok(Some(ParameterTerms { basis: mapped_rows(&self.matrix, &map, progress)?, map, ..self }))
+    }
+
+    /// A column of [`ParameterTerms::basis`], from a row of the model matrix. It is NaN if that is not estimable.
+    pub fn basis_at(&self, row: &[f64]) -> Vec<f64> {
+        let row = MatRef::from_column_major_slice(row, row.len(), 1);
+        let is_known = self.base.rank() == self.base.width() || (self.base.estimability() * row).norm_max() <= 1.0;
+        (&self.map * row).col_as_slice(0).iter().map(|&entry| if is_known { entry } else { f64::NAN }).collect()
     }
 
     /// [`ParameterTerms::basis`] for the scope's rows. It is NaN in a row whose predictor is not estimable.
@@ -124,9 +142,10 @@ impl<'a> Layout<'a> {
         let mut end = 0;
         let free = family.free().enumerate().map(|(place, index)| {
             let terms = terms.iter().find(|terms| terms.index == index);
-            let start = end;
-            end += terms.map_or(1, |terms| terms.basis.nrows());
-            let coordinates = ratings.map_or(start..end, |ratings| 0..ratings.map.nrows());
+            let ratings = ratings.filter(|_| terms.is_none());
+            let width = terms.map_or(1, |terms| terms.basis.nrows());
+            let coordinates = ratings.map_or(end..end + width, |ratings| 0..ratings.map.nrows());
+            end = coordinates.end;
             FreeParameter { place, index, about: &family.kind.parameters[index], coordinates, terms, ratings }
         });
         Layout { family, free: free.collect() }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::newton::RoughFit;
 use super::{Generalized, ParameterEstimates, ParameterTerms, Parameters, Problem};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Numbers, Values};
@@ -9,6 +10,7 @@ use crate::error;
 use crate::error::{Result, listing};
 use crate::model::family::Observation;
 use crate::model::frame::Frame;
+use crate::model::smooth::ridge;
 use crate::model::{Family, Ratings, Response, Sample, Support};
 use crate::num::summary::sum;
 use crate::num::{NoColumns, RowBlocks};
@@ -27,12 +29,14 @@ pub struct Observed {
     /// Whether a binomial response is of proportions, with nothing to say of how many.
     pub lacks_trials: bool,
     are_whole: bool,
+    /// The fit of ratings that showed their thresholds to be finite, where a search can start from it.
+    pub(super) rough: Option<RoughFit>,
 }
 
 impl Observed {
     pub fn new(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
         if family.is_ordinal() {
-            return Observed::of_ratings(frame, family.with_thresholds(), data, scope);
+            return Observed::of_ratings(frame, family, data, scope);
         }
         let expr = &frame.response.written;
         let rows = &frame.selection.rows;
@@ -100,6 +104,7 @@ impl Observed {
             terms: terms.into(),
             lacks_trials: false,
             are_whole: true,
+            rough: None,
             sample: frame.selection.sample(data, response),
             trials: frame.trials.as_ref().map(|trials| rows.pick(trials)),
             event,
@@ -121,12 +126,21 @@ impl Observed {
     }
 
     fn of_ratings(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope) -> Result<Observed> {
-        /// On more rows than this a threshold is seldom infinite, and a fit to find out would be felt.
-        const MOST_ROWS_TO_PROBE: usize = 20_000;
         if !frame.matrix.design.formula.intercept {
             let error = error!("the thresholds of an ordinal fit are its intercepts, so the formula cannot drop them");
             return Err(error.hint("leave out the 0 or the - 1").at(frame.spec.formula.span));
         }
+        let mut terms = None;
+        if let Some((matrix, index)) = frame.dispersion.as_ref().zip(family.parameter_with_table("dispersion")) {
+            if !matrix.design.formula.intercept {
+                let error = error!("the scale of an ordinal fit is 1 at the reference, so `dispersion =` needs one");
+                return Err(error.hint("leave out the 0 or the - 1"));
+            }
+            terms =
+                ParameterTerms::new("dispersion", index, matrix, scope.progress)?.without_intercept(scope.progress)?;
+        }
+        let family = family.with_thresholds(terms.is_some());
+        let terms: Arc<[ParameterTerms]> = terms.into_iter().collect();
         let selection = &frame.selection;
         let observed = |ratings: Ratings| {
             let mut response = Response::plain(&frame.response.written, ratings.values());
@@ -135,24 +149,29 @@ impl Observed {
             Observed {
                 sample,
                 family,
-                terms: Arc::default(),
+                terms: terms.clone(),
                 trials: None,
                 event: None,
                 lacks_trials: false,
                 are_whole: true,
+                rough: None,
             }
         };
         let ratings = Ratings::new(&frame.response, &selection.rows, selection.weights.as_ref(), scope)?;
-        if selection.rows.len() > MOST_ROWS_TO_PROBE {
-            return Ok(observed(ratings));
-        }
         let centred = observed(ratings.clone());
         let problem = centred.problem(&frame.matrix, frame.offset.as_deref(), scope.progress);
-        let separation = problem.rough_fit(&problem.base()?.kept)?.separation;
-        Ok(if separation.is_some_and(|own| own.moves_thresholds()) {
+        let smooths = frame.matrix.design.smooths();
+        let (ridge, columns) = if smooths.is_empty() {
+            (Vec::new(), problem.base()?.kept)
+        } else {
+            let (logs, columns) = problem.first_penalties(&smooths)?;
+            (ridge(&smooths, &logs, frame.matrix.design.names.len()), columns)
+        };
+        let rough = Problem { ridge: &ridge, ..problem }.rough_fit(&columns)?;
+        Ok(if rough.separation.as_ref().is_some_and(|own| own.moves_thresholds()) {
             observed(ratings.zero_at_middle())
         } else {
-            centred
+            Observed { rough: smooths.is_empty().then_some(rough), ..centred }
         })
     }
 

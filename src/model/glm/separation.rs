@@ -119,7 +119,9 @@ impl Separation {
             }
             let (cone, open) = Cone::new(faces, progress)?;
             if !open.contains(&false) {
-                let free_thresholds = Some(free.get(.., width..).to_owned());
+                // No direction moves the scale, whose coordinates follow those of the thresholds.
+                let entry = |i: usize, k: usize| if k < count { free[(i, width + k)] } else { 0.0 };
+                let free_thresholds = Some(Mat::from_fn(free.nrows(), problem.layout().count(), entry));
                 let free = free.get(.., ..width).to_owned();
                 return Ok(Some(Separation { separated: vec![false; rows], free, cone, free_thresholds }));
             }
@@ -169,6 +171,24 @@ impl Separation {
             sizes.iter().enumerate().for_each(|(j, &size)| add_scaled(&mut free_part, size, free.col_as_slice(j)));
         }
         self.limit(&free_part, progress)
+    }
+
+    /// For a row of ratings with this free part, the limit of each end of a class less the row's predictor.
+    pub fn limits_of_ends(
+        &self,
+        ratings: &Ratings,
+        free_part: &[f64],
+        progress: &Progress,
+    ) -> Result<Vec<Option<f64>>> {
+        let is_known = free_part.iter().all(|entry| entry.is_finite());
+        let Some(free) = self.free_thresholds.as_ref().filter(|_| is_known) else { return Ok(Vec::new()) };
+        let mut of_ends = free.get(.., ..ratings.map.nrows()) * &ratings.map;
+        let mut limits = vec![None; ratings.labels.len()];
+        for (end, limit) in limits.iter_mut().enumerate().skip(1) {
+            add_scaled(of_ends.col_as_slice_mut(end), -1.0, free_part);
+            *limit = self.limit(of_ends.col_as_slice(end), progress)?;
+        }
+        Ok(limits)
     }
 
     /// The prior weights, with zero for the separated rows.

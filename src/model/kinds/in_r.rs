@@ -75,6 +75,9 @@ const CLM: InR = InR {
         if model.spec.parts.has_random_terms && model.link() == Link::Cloglog {
             crate::bail!("some versions of R's clmm fit the loglog link when asked for cloglog");
         }
+        if model.spec.parts.has_random_terms && model.terms_of_latent_scale().is_some() {
+            crate::bail!("R's clmm has no terms for the scale");
+        }
         let link = Arg::named("link", Expr::text(model.link().name()));
         Ok((if model.spec.parts.has_random_terms { "clmm" } else { "clm" }, vec![link]))
     },

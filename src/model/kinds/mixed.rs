@@ -82,6 +82,9 @@ pub static GLMER: ModelKind = ModelKind {
             entry('U', "mixed beta", "beta", "the same, for measured shares"),
             entry('Y', "mixed betabinomial", "betabinomial", "the same, for successes in clumps"),
             entry('X', "mixed ordinal", "ordinal", "the same, for ratings"),
+            entry('6', "mixed weibull", "weibull", "the same, for times that may be cut short"),
+            entry('7', "mixed lognormal", "lognormal", "the same, for values below a limit"),
+            entry('8', "mixed loglogistic", "loglogistic", "the same, for times with a long tail"),
         ]
     },
     roles: Roles { groups: Grouping::Random, ..Roles::USUAL },

@@ -60,7 +60,7 @@ pub struct Outcome {
     is_whole: bool,
     /// Whether the response has more than two values, and few enough for ordered classes.
     has_classes: bool,
-    is_censored: bool,
+    pub is_censored: bool,
 }
 
 impl Suggestion {

@@ -305,6 +305,11 @@ pub fn popup(state: &State) -> Popup {
             || method.family().is_some_and(|own| own.name() == family.name())
     };
     entries.retain(|(_, entry)| entry.family.is_none_or(is_offered));
+    // Every positive response suits the families for censoring, so their mixed lines wait for a censored one.
+    entries.retain(|(verb, entry)| {
+        let is_mixed_censored = *verb == Some("glmer") && entry.family.is_some_and(Family::is_for_censoring);
+        !is_mixed_censored || method.outcome.is_censored || is_current(entry.family, *verb)
+    });
     let kinds = entries.iter().map(|&(verb, MenuEntry { key, name, family, about })| {
         let choose = move |workbench: &mut Workbench| {
             if verb.and_then(kinds::find).is_some_and(|kind| kind.roles.predictors == Predictors::Curve) {
