@@ -63,12 +63,10 @@ impl Distribution for Student {
         student((row.y - mean.mu) / parameters[0], parameters[1])
     }
 
-    /// The scale comes from the median absolute residual, which outliers do not move. Very heavy tails can give the
-    /// likelihood several maxima, so the second start is a narrow Cauchy distribution.
+    /// The scale comes from the median absolute residual, which outliers do not move.
     fn starts(&self, _: &[f64], residuals: &[f64], mean_deviance: f64) -> Vec<Vec<f64>> {
         const UPPER_QUARTILE_OF_T4: f64 = 0.7407;
         let typical = median(&mut residuals.iter().map(|residual| residual.abs()).collect::<Vec<_>>());
-        let scale = (typical / UPPER_QUARTILE_OF_T4).max(1e-3 * mean_deviance.sqrt());
-        vec![vec![scale, 4.0], vec![scale / 4.0, 1.0]]
+        vec![vec![(typical / UPPER_QUARTILE_OF_T4).max(1e-3 * mean_deviance.sqrt()), 4.0]]
     }
 }
