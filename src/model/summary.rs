@@ -72,7 +72,8 @@ impl Model {
             let interval = interval.map(|own| if self.require_standard_errors().is_ok() { own } else { own.hidden() });
             fields.extend(on_link.into_iter().map(Field::hidden).chain(interval));
         }
-        Table::new("coefficients", self.reported(fields))
+        let table = Table::new("coefficients", self.reported(fields));
+        if self.reported_columns().is_empty() { table.hidden() } else { table }
     }
 
     /// The order of the classes, or how the rows are censored.
