@@ -46,6 +46,11 @@ pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known == word || Some(known) == word.strip_suffix('s'))
 }
 
+/// Whether a name says that its column labels things, such as plots or subjects.
+pub fn is_named_as_unit(name: &str) -> bool {
+    words(name).iter().any(|word| is_among(word, UNITS))
+}
+
 pub fn is_measure(word: &str) -> bool {
     is_among(word, MEASURES)
 }

@@ -72,7 +72,7 @@ pub(super) fn collinearity(subject: &Subject) -> Result<Option<Finding>> {
         }
     };
     let ridge = model.spec.parts.is_ridge().then_some("the ridge");
-    Ok(Some(Finding::by_rule(largest, verdict, advice).handled_by(ridge)))
+    Ok(Some(Finding::by_rule(largest, verdict, advice).shown_by("coefficients").handled_by(ridge)))
 }
 
 /// The main effects of factors, and those of covariates. Of several covariates made from one column, the first stands

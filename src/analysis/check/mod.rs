@@ -1,22 +1,31 @@
 //! Checks of a model's assumptions. Each gives a verdict, and a fault comes with a remedy that has been tried.
 
+mod clustering;
 mod collinearity;
-mod dependence;
+mod columns;
+mod consequence;
+mod curve_remedies;
+mod family;
 mod finding;
 mod ranking;
 mod remedies;
 mod rows;
+mod serial;
 mod shape;
+mod spatial;
 mod spread;
 mod trials;
 
 use super::Named;
 use super::influence::Influence;
 use crate::error::{Result, counted};
+use crate::lang::Expr;
 use crate::model::{Coordinates, Model};
-use crate::num::vector::dot;
+use crate::num::summary::sum;
 use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Report, Table};
+use columns::Columns;
+pub use columns::Time;
 pub use finding::Verdict;
 use finding::{Finding, Test};
 use ranking::Ranked;
@@ -24,11 +33,14 @@ use ranking::Ranked;
 type Check = fn(&Subject) -> Result<Option<Finding>>;
 
 /// The checks, in the order that breaks ties between findings: dependence, then family, linearity and variance.
-const CHECKS: [(&str, Check); 10] = [
+const CHECKS: [(&str, Check); 13] = [
     ("separation", rows::separation),
-    ("spatial_correlation", dependence::spatial_correlation),
-    ("autocorrelation", dependence::autocorrelation),
-    ("overdispersion", spread::overdispersion),
+    ("spatial_correlation", spatial::spatial_correlation),
+    ("clustering", clustering::clustering),
+    ("autocorrelation", serial::autocorrelation),
+    ("family", family::family),
+    ("overdispersion", family::overdispersion),
+    ("zeros", family::zeros),
     ("linearity", shape::linearity),
     ("constant_variance", spread::constant_variance),
     ("normality", spread::normality),
@@ -47,32 +59,39 @@ pub struct CheckResult {
     pub advice: String,
     /// A statement that mends the fault.
     pub remedy: Option<String>,
+    /// A statement that draws the plot in which the fault would show.
+    pub plot: Option<String>,
 }
 
 struct Subject<'a> {
     model: &'a Model,
-    /// A value for each row of the sample, which puts the rows in the order of time.
-    order: Option<&'a [f64]>,
+    /// The time that the user named.
+    order: Option<Time>,
     coordinates: Option<&'a Coordinates>,
     progress: &'a Progress,
     pearson: Vec<f64>,
     influence: Influence,
+    columns: Columns,
 }
 
 impl<'a> Subject<'a> {
     fn new(
         model: &'a Model,
-        order: Option<&'a [f64]>,
+        order: Option<Time>,
         coordinates: Option<&'a Coordinates>,
         progress: &'a Progress,
     ) -> Result<Self> {
         let influence = Influence::new(model, progress)?;
-        Ok(Subject { model, order, coordinates, progress, pearson: model.pearson_residuals(), influence })
+        let pearson = model.pearson_residuals();
+        let columns = Columns::new(model, &pearson, progress)?;
+        Ok(Subject { model, order, coordinates, progress, pearson, influence, columns })
     }
 
-    /// Pearson's chi-square over its degrees of freedom.
-    fn dispersion(&self) -> f64 {
-        dot(&self.pearson, &self.pearson) / self.model.dispersion_df()
+    /// The degrees of freedom of the residuals, less those that the random effects take.
+    fn residual_df(&self) -> f64 {
+        let df = self.model.dispersion_df();
+        let left = self.pearson.len() as f64 - sum(&self.influence.leverage);
+        if self.model.spec.parts.has_random_terms { df.min(left.max(1.0)) } else { df }
     }
 
     /// The name of the fit's robust standard errors, if it has them.
@@ -80,9 +99,17 @@ impl<'a> Subject<'a> {
         self.model.spec.parts.has_robust_errors().then_some("the robust standard errors")
     }
 
-    /// The residuals of an exact fit are rounding error, and show patterns that mean nothing.
+    /// Why the residuals cannot be tested, if they cannot. Those of an exact fit are rounding error, and show patterns
+    /// that mean nothing.
+    fn obstacle(&self) -> Option<String> {
+        match self.model.df_residual() {
+            df @ ..3 => Some(format!("the fit leaves them {} of freedom, and a test needs 3", counted(df, "degree"))),
+            _ => self.model.is_exact().then(|| "the fit is exact".into()),
+        }
+    }
+
     fn has_testable_residuals(&self) -> bool {
-        self.model.df_residual() >= 3 && !self.model.is_exact()
+        self.obstacle().is_none()
     }
 
     fn findings(&self) -> Result<Findings> {
@@ -96,16 +123,15 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// `order` has a value for each row of the model's sample.
 pub fn check(
     named: &Named,
-    order: Option<&[f64]>,
+    order: Option<Time>,
     coordinates: Option<&Coordinates>,
     progress: &Progress,
 ) -> Result<Report> {
     named.model.require_r_factor("tests of its assumptions")?;
     let subject = Subject::new(&named.model, order, coordinates, progress)?;
-    let rows = ranking::ranked(&subject)?;
+    let rows = ranking::ranked(&subject, subject.findings()?)?;
     let statement = |row: &Ranked| row.remedy.as_ref().map(|remedy| remedy.statement(named));
     let note = |row: &Ranked| Note {
         warns: row.finding.verdict == Verdict::Problem,
@@ -117,6 +143,10 @@ pub fn check(
         verdict: row.finding.verdict,
         advice: row.advice(),
         remedy: statement(row),
+        plot: (!row.finding.plot.is_empty()).then(|| {
+            Expr::call("plot", [remedies::first_argument(named)].into_iter().chain(row.finding.plot.clone()))
+                .to_string()
+        }),
     };
     let results: Vec<CheckResult> = rows.iter().map(result).collect();
     let findings = || rows.iter().map(|row| &row.finding);
@@ -127,12 +157,16 @@ pub fn check(
         Field::texts("verdict", results.iter().map(|result| result.verdict.name())),
         Field::texts("advice", results.iter().map(|result| &result.advice)),
         Field::optional_texts("remedy", results.iter().map(|result| result.remedy.clone())).hidden(),
+        Field::optional_texts("plot", results.iter().map(|result| result.plot.clone())).hidden(),
     ];
     Ok(Report::new(format!("Checks of {}", named.name))
         .lead(summary(&subject, &rows))
         .table(Table::new("checks", fields))
         .with_result(results)
-        .notes(rows.iter().filter(|row| row.finding.is_fault()).map(note)))
+        .notes(rows.iter().filter(|row| row.finding.is_fault()).map(note))
+        .notes(
+            subject.obstacle().map(|why| Note::info("not_checked", format!("the residuals are not checked: {why}"))),
+        ))
 }
 
 fn summary(subject: &Subject, rows: &[Ranked]) -> Vec<String> {

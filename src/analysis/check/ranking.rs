@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use super::remedies::Remedy;
 use super::trials::{RemedyTrial, Trials};
-use super::{Finding, Subject, Verdict};
+use super::{Finding, Findings, Subject, Verdict};
 use crate::error::Result;
 
 pub struct Ranked {
@@ -23,6 +23,9 @@ impl Ranked {
         let advice = &self.finding.advice;
         match (self.cause, &self.remedy) {
             (Some(cause), _) => format!("{advice}; the remedy for {} mends this too", cause.replace('_', " ")),
+            (None, Some(Remedy { words, consequence: Some(consequence), .. })) => {
+                format!("{advice}: {words}, which would {consequence}")
+            }
             (None, Some(remedy)) => format!("{advice}: {}", remedy.words),
             (None, None) => advice.clone(),
         }
@@ -30,8 +33,7 @@ impl Ranked {
 }
 
 /// Problems come before doubts, and the checks that found nothing come last.
-pub fn ranked(subject: &Subject) -> Result<Vec<Ranked>> {
-    let mut findings = subject.findings()?;
+pub fn ranked(subject: &Subject, mut findings: Findings) -> Result<Vec<Ranked>> {
     let mut trials = Trials::new(subject, &findings);
     if let Some(place) = findings.iter().position(|(check, finding)| *check == "outliers" && finding.is_fault())
         && let Some(exclusion) = trials.gross_errors()?
@@ -43,8 +45,12 @@ pub fn ranked(subject: &Subject) -> Result<Vec<Ranked>> {
     let faults = Vec::from_iter(findings.iter().filter(|row| row.1.is_fault()).map(|row| (row.0, row.1.verdict)));
     let mut waiting = Vec::new();
     for (check, finding) in findings {
-        let (remedy, trial) = trials.best(check, &finding)?.unzip();
+        let (mut remedy, trial) = trials.best(check, &finding)?.unzip();
+        if let (Some(remedy), Some(RemedyTrial::Fitted(outcome))) = (&mut remedy, &trial) {
+            remedy.consequence = remedy.consequence.take().or(outcome.consequence.clone());
+        }
         let is_mended = |&&(other, verdict): &&(&str, Verdict)| match &trial {
+            Some(RemedyTrial::Fitted(_)) if other == check => true,
             Some(RemedyTrial::Fitted(outcome)) => outcome.verdict(other) < verdict,
             Some(RemedyTrial::Untried) => other == check,
             Some(RemedyTrial::Failed) | None => false,

@@ -1,8 +1,8 @@
 //! Checks of single rows: separation, outliers and influence.
 
+use super::family::LEAST_DISPERSION;
 use super::finding::PROBLEM_LEVEL;
 use super::remedies::rows_text;
-use super::spread::LEAST_DISPERSION;
 use super::{Finding, Subject, Test, Verdict};
 use crate::error::{Result, listing};
 use crate::lang::rounded_text;
@@ -35,7 +35,7 @@ pub(super) fn separation(subject: &Subject) -> Result<Option<Finding>> {
     let firth = Parts { penalty: Some(Penalty::Firth), ..parts.clone() };
     let firth = (is_glm && subject.model.family().exponential().is_some())
         .then(|| subject.with_parts("use Firth's fit", firth));
-    Ok(Some(Finding::by_rule(f64::NAN, Verdict::Problem, advice).remedied_by(|| [firth])))
+    Ok(Some(Finding::by_rule(f64::NAN, Verdict::Problem, advice).shown_by("observed").remedied_by(|| [firth])))
 }
 
 /// What a known scale must be multiplied by, so that overdispersion does not pass for outliers: the dispersion of the
@@ -97,8 +97,12 @@ pub(super) fn outliers(subject: &Subject) -> Result<Option<Finding>> {
     let finding = test.finding(&format!("no sign of an outlier; row {row} is the furthest"), fault);
     // A log or a root draws in only an upper tail, and one doubtful row is no reason to rescale all the others.
     let is_long_tail = test.statistic > 0.0 && test.verdict() == Verdict::Problem;
-    let transforms = || ["log", "sqrt"].map(|function| subject.transformed(function).filter(|_| is_long_tail));
-    Ok(finding.map(|finding| finding.remedied_by(transforms)))
+    let remedies = || {
+        let transforms = [subject.transformed("log"), subject.power_law(None), subject.transformed("sqrt")];
+        let for_tails = subject.with_heavy_tails().filter(|_| test.verdict() == Verdict::Problem);
+        transforms.into_iter().filter(move |_| is_long_tail).chain([for_tails])
+    };
+    Ok(finding.map(|finding| finding.shown_by("qq").remedied_by(remedies)))
 }
 
 /// The largest Cook's distance. A row may be influential and quite right, and there is no test, so this is never more
@@ -109,7 +113,7 @@ pub(super) fn influence(subject: &Subject) -> Result<Option<Finding>> {
     Ok(Some(if distance > LARGEST_COOKS_D {
         let row = subject.row_number(worst);
         let advice = format!("row {row} steers the fit (Cook's distance {})", rounded_text(distance, 2));
-        Finding::by_rule(distance, Verdict::Doubtful, advice)
+        Finding::by_rule(distance, Verdict::Doubtful, advice).shown_by("leverage")
     } else {
         Finding::by_rule(distance, Verdict::Ok, "no sign that one row steers the fit (Cook)")
     }))

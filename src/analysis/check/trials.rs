@@ -3,14 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::columns::Time;
+use super::consequence::consequence;
 use super::remedies::Remedy;
 use super::{Finding, Findings, Subject, Verdict, rows};
-use crate::data::{Dataset, Rows};
+use crate::analysis::partition::Partition;
+use crate::data::Rows;
 use crate::error::Result;
+use crate::model::Model;
 
 /// Remedies are tried on no more rows than this, which is enough to see anything that matters.
 const TRIAL_ROWS: usize = 20_000;
 const SPATIAL_TRIAL_ROWS: usize = 400;
+/// A sample takes whole groups only if it has room for this many.
+const LEAST_UNITS: usize = 30;
 /// One gross error can hide a smaller one, so the fit without it is searched again, this many times in all.
 const GROSS_ROUNDS: usize = 3;
 
@@ -29,6 +35,8 @@ pub struct Outcome {
     distant_rows: Vec<usize>,
     /// Verdicts of the original fit that the trial cannot test again.
     standing: Vec<(&'static str, Verdict)>,
+    /// What becomes of the coefficients, to follow "which would".
+    pub consequence: Option<String>,
 }
 
 impl Outcome {
@@ -41,6 +49,12 @@ impl Outcome {
         let standing = self.standing.iter().find(|(name, _)| *name == check).map(|(_, verdict)| *verdict);
         standing.or(self.finding(check).map(|finding| finding.verdict)).unwrap_or(Verdict::Ok)
     }
+
+    /// The verdict on what the check's `earlier` finding was about.
+    pub fn verdict_on(&self, check: &str, earlier: &Finding) -> Verdict {
+        let later = self.finding(check).filter(|later| later.is_fault());
+        later.map_or_else(|| self.verdict(check), |later| later.verdict_on(earlier))
+    }
 }
 
 fn problems(findings: &Findings) -> usize {
@@ -51,17 +65,24 @@ pub struct Trials<'a> {
     subject: &'a Subject<'a>,
     /// How many problems the original fit has.
     problems: usize,
-    /// The original fit's verdicts on dependence, which a trial on thinned rows cannot test.
+    /// The original fit's verdict on spatial correlation, which a trial on a sample of the rows cannot test.
     on_neighbours: Vec<(&'static str, Verdict)>,
-    data: Option<Arc<Dataset>>,
+    /// The groups that a sample takes whole.
+    units: Option<Partition>,
+    /// The original model on a sample of its rows, if it has too many to try remedies on.
+    sampled: Option<Model>,
     tried: HashMap<String, RemedyTrial>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(subject: &'a Subject<'a>, findings: &Findings) -> Self {
-        let on_neighbours = findings.iter().filter(|row| matches!(row.0, "autocorrelation" | "spatial_correlation"));
+        let on_neighbours = findings.iter().filter(|row| row.0 == "spatial_correlation");
         let on_neighbours = on_neighbours.map(|(check, finding)| (*check, finding.verdict)).collect();
-        Trials { subject, problems: problems(findings), on_neighbours, data: None, tried: HashMap::new() }
+        let at_fault = findings.iter().filter(|row| row.1.is_fault()).filter_map(|row| row.1.units.as_ref());
+        let random = subject.columns.groupings.iter().filter(|own| own.is_random()).map(|own| &own.groups);
+        let units = at_fault.chain(random).find(|units| units.classes() * TRIAL_ROWS >= LEAST_UNITS * units.rows());
+        let problems = problems(findings);
+        Trials { subject, problems, on_neighbours, units: units.cloned(), sampled: None, tried: HashMap::new() }
     }
 
     /// Leaves out the rows that lie far from the fit without them, provided that the other rows then pass. If those do
@@ -99,13 +120,13 @@ impl<'a> Trials<'a> {
                 }
                 RemedyTrial::Untried | RemedyTrial::Failed => continue,
             };
-            let verdict = outcome.verdict(check);
             let left = problems(&outcome.findings);
             let effect = outcome.finding(check).map_or(0.0, |after| after.effect);
             // A mere doubt is not worth a new problem.
             if finding.verdict == Verdict::Doubtful && left > self.problems {
                 continue;
             }
+            let verdict = outcome.verdict_on(check, finding);
             if verdict < finding.verdict {
                 mending.push(((remedy.is_last_resort, left, verdict), remedy, outcome));
                 if (remedy.is_last_resort, left, verdict) == (false, 0, Verdict::Ok) {
@@ -123,10 +144,8 @@ impl<'a> Trials<'a> {
 
     fn run(&mut self, remedy: &Remedy) -> Result<RemedyTrial> {
         let Subject { model, progress, .. } = self.subject;
-        let is_spatial = remedy.spec.parts.coordinates().is_some();
-        let most = if is_spatial { SPATIAL_TRIAL_ROWS } else { TRIAL_ROWS };
-        // Taking every so many rows would break up the groups and neighbourhoods of these fits.
-        if (is_spatial || model.has_dependent_rows()) && model.sample.len() > most {
+        // Taking every so many rows would break up the neighbourhoods.
+        if remedy.spec.parts.coordinates().is_some() && model.sample.len() > SPATIAL_TRIAL_ROWS {
             return Ok(RemedyTrial::Untried);
         }
         let key = remedy.spec.call().to_string();
@@ -141,35 +160,48 @@ impl<'a> Trials<'a> {
         Ok(self.tried[&key].clone())
     }
 
-    /// Fits and checks a remedy. `None` if it uses up the residual degrees of freedom, for then nothing shows that it
-    /// mends anything.
+    /// Fits and checks a remedy. `None` if it loses rows that it did not name, or if it uses up the residual degrees of
+    /// freedom, for then nothing shows that it mends anything.
     fn outcome(&mut self, remedy: &Remedy) -> Result<Option<Outcome>> {
         let original = self.subject;
-        let is_thinned = original.model.sample.len() > TRIAL_ROWS;
-        let data = self
-            .data
-            .get_or_insert_with(|| if is_thinned { subsample(original) } else { original.model.data().clone() });
-        let spec = if is_thinned { remedy.spec.without_subset() } else { remedy.spec.clone() };
-        let model = spec.fit(data, original.progress)?;
-        let order = original.order.map(|order| original.model.sample.align(order, model.data())).transpose()?;
-        let order = order.map(|order| model.sample.rows.pick(&Arc::new(order)));
-        let order = order.as_ref().map(|order| &order[..]);
-        let subject = Subject::new(&model, order, original.coordinates, original.progress)?;
-        if original.has_testable_residuals() && model.df_residual() < 3 {
+        let progress = original.progress;
+        let is_sampled = original.model.sample.len() > TRIAL_ROWS;
+        if is_sampled && self.sampled.is_none() {
+            self.sampled = Some(original.model.refit_on(&sample_of_rows(original, self.units.as_ref()), progress)?);
+        }
+        let before = self.sampled.as_ref().unwrap_or(original.model);
+        let spec = if is_sampled { remedy.spec.without_subset() } else { remedy.spec.clone() };
+        let model = spec.fit(before.data(), progress)?;
+        let loses_rows = model.sample.len() < before.sample.len() && spec.excluded == before.spec.excluded;
+        if loses_rows || (original.has_testable_residuals() && model.df_residual() < 3) {
             return Ok(None);
         }
-        let standing = if is_thinned { self.on_neighbours.clone() } else { Vec::new() };
-        Ok(Some(Outcome { findings: subject.findings()?, distant_rows: rows::distant_rows(&subject), standing }))
+        let on_own_rows = |order: &Time| -> Result<Time> {
+            let values = original.model.sample.align(&order.values, model.data())?;
+            Ok(Time { column: order.column.clone(), values: model.sample.rows.pick(&Arc::new(values)) })
+        };
+        let order = original.order.as_ref().map(on_own_rows).transpose()?;
+        let subject = Subject::new(&model, order, original.coordinates, progress)?;
+        let consequence = consequence(before, &model, !is_sampled);
+        Ok(Some(Outcome {
+            findings: subject.findings()?,
+            distant_rows: rows::distant_rows(&subject),
+            standing: if is_sampled { self.on_neighbours.clone() } else { Vec::new() },
+            consequence: consequence.map(|words| if is_sampled { words + " in a sample of the rows" } else { words }),
+        }))
     }
 }
 
-/// A systematic subsample of the rows, with the outlying and the influential ones.
-fn subsample(subject: &Subject) -> Arc<Dataset> {
+/// The positions in the data of a systematic sample of the `units`, or of single rows, with the outlying and the
+/// influential ones.
+fn sample_of_rows(subject: &Subject, units: Option<&Partition>) -> Rows {
     let sample = &subject.model.sample;
     let stride = sample.len().div_ceil(TRIAL_ROWS);
     let outliers = rows::outlying(subject);
     let is_kept = |index: usize| {
-        index.is_multiple_of(stride) || outliers.contains(&index) || subject.influence.cooks_d[index] > 0.5
+        units.map_or(index, |units| units.class(index)).is_multiple_of(stride)
+            || outliers.contains(&index)
+            || subject.influence.cooks_d[index] > 0.5
     };
-    sample.data.take(&sample.rows.take(&Rows::keeping(sample.len(), is_kept))).shared()
+    sample.rows.take(&Rows::keeping(sample.len(), is_kept))
 }

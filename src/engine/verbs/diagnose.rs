@@ -32,17 +32,11 @@ pub const VERBS: &[Verb] = &[
             let order = args.call.optional("order", |order| {
                 let values = named.model.sample.rows.pick(&args.variable(named.model.data(), order)?.1);
                 let missing = named.model.sample.row_numbers().zip(values.iter()).find(|(_, value)| value.is_nan());
-                missing.map_or(Ok(values.clone()), |(row, _)| {
+                missing.map_or(Ok(check::Time { column: order.detached(), values: values.clone() }), |(row, _)| {
                     Err(error!("`{order}` is missing in row {row}").at(order.span))
                 })
             })?;
-            Ok(check::check(
-                &named,
-                order.as_ref().map(|order| &order[..]),
-                coordinates(args, &named.model)?.as_ref(),
-                args.progress,
-            )?
-            .into())
+            Ok(check::check(&named, order, coordinates(args, &named.model)?.as_ref(), args.progress)?.into())
         },
     },
     Verb {
