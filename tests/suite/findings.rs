@@ -207,8 +207,123 @@ fn only_a_gross_error_is_left_out_and_it_comes_first() {
 
 #[test]
 fn a_trial_with_an_uneven_spread_keeps_its_scale() {
-    let found = checks_of("insectsprays", &["m = lm(count ~ spray)"]);
+    let found = checks_of("warpbreaks", &["m = lm(breaks ~ wool + tension)"]);
     assert_eq!(found[0]["remedy"], r#"update(m, vcov = "HC3")"#);
+    // An outcome with zeros has no log, and its root would be another outcome.
+    let mut session = simulated(6, 400);
+    session.run("mutate(treated = a > 0, y = (v > 0.3) * (1 + 2 * treated + 3 * u) * abs(e))");
+    session.run("m = lm(y ~ treated + u)");
+    assert_eq!(row(&problems(&mut session), "constant_variance")["remedy"], r#"update(m, vcov = "HC3")"#);
+}
+
+/// The remedies are what Pinheiro and Bates, Venables and Ripley, and Fox and Weisberg go on to fit.
+#[test]
+fn the_first_finding_is_what_the_textbooks_go_on_to_do() {
+    for (data, fit, check, remedy) in [
+        ("sleepstudy", "lm(Reaction ~ Days)", "clustering", r#". ~ . + (1 + Days | Subject), fit = "lmer""#),
+        ("sleepstudy", "lmer(Reaction ~ Days + (1 | Subject))", "clustering", ". ~ Days + (1 + Days | Subject)"),
+        (
+            "fault_oats",
+            "lm(yield ~ block + variety * nitrogen)",
+            "clustering",
+            r#". ~ . + (1 | block:variety), fit = "lmer""#,
+        ),
+        ("fault_oats", "lm(yield ~ variety * nitrogen)", "clustering", r#". ~ . + (1 | block/variety), fit = "lmer""#),
+        ("machines", "lmer(score ~ Machine + (1 | Worker))", "clustering", ". ~ . + (1 | Worker:Machine)"),
+        ("model_lakehuron", "lm(level ~ year)", "autocorrelation", "correlation = ar1(year)"),
+        ("quine", "glm(Days ~ Eth + Sex + Age + Lrn, family = poisson)", "overdispersion", "family = negbin"),
+        ("insectsprays", "lm(count ~ spray)", "family", r#"fit = "glm", family = negbin"#),
+        ("prestige", "lm(prestige ~ income + education + women)", "linearity", ". ~ log(income) + education + women"),
+        ("trees", "lm(Volume ~ Girth + Height)", "linearity", "log(Volume) ~ log(Girth) + log(Height)"),
+        ("model_mcycle", "lm(accel ~ times)", "linearity", ". ~ s(times)"),
+    ] {
+        let found = checks_of(data, &[&format!("m = {fit}")]);
+        assert_eq!((text(&found[0], "check"), text(&found[0], "remedy")), (check, &*format!("update(m, {remedy})")));
+    }
+}
+
+#[test]
+fn clustering_is_tested_as_the_groups_would_be_if_they_were_fixed() {
+    let mut session = Session::open("fault_oats.csv");
+    session.run("m = lm(yield ~ block + variety * nitrogen)");
+    let found = checks(&mut session);
+    // The whole plots' mean square over the subplots', in Yates' analysis.
+    assert_close(&[found[0]["statistic"].as_f64().unwrap()], &[601.3306 / 177.0833], 1e-5);
+    assert!(text(&found[0], "advice").contains("the interaction block:variety"), "{found:?}");
+}
+
+#[test]
+fn a_finding_says_what_its_remedy_does_to_the_answer() {
+    // The standard error of Days is 0.8042 with random intercepts, and 1.5458 with slopes too (lme4).
+    let found = checks_of("sleepstudy", &["m = lmer(Reaction ~ Days + (1 | Subject))"]);
+    assert!(text(&found[0], "advice").ends_with("raise the standard error of Days by 92%"), "{found:?}");
+    assert_eq!(found[0]["plot"], "plot(m, against = Days, by = Subject)");
+}
+
+#[test]
+fn each_site_gets_its_own_variance_and_extra_zeros_their_own_part() {
+    let mut session = simulated(7, 300);
+    session.run("mutate(site = factor(row() %% 5), y = 30 + a + e * (0.3 + (row() %% 5 == 2) + (row() %% 5 == 4)))");
+    session.run("m = lm(y ~ a + site)");
+    assert_eq!(problems(&mut session)[0]["remedy"], "update(m, dispersion = ~ site)");
+    session.run(&format!("mutate(y = (v > 0.3) * {})", counts(7, 300, 1.0)));
+    session.run("m = glm(y ~ a, family = poisson)");
+    assert_eq!(problems(&mut session)[0]["remedy"], "update(m, zero = ~ 1)");
+}
+
+#[test]
+fn a_column_that_is_cut_from_the_response_or_measures_something_is_no_cluster() {
+    let mut session = simulated(8, 300);
+    session.run("mutate(k = round(20 * u), y = a + k / 5 + e)");
+    session.run("mutate(band = cut(y, 6))");
+    session.run("lm(y ~ a)");
+    assert!(checks(&mut session).iter().all(|row| row["check"] != "clustering"));
+}
+
+#[test]
+fn remedies_are_tried_on_whole_groups_of_many_rows() {
+    let mut session = simulated(9, 30_000);
+    session.run("mutate(subject = floor(row() / 4))");
+    session.run("mutate(x = first(a), y = first(a) + first(b) + e, by = subject)");
+    session.run("m = lm(y ~ x)");
+    let found = problems(&mut session);
+    assert_eq!(found[0]["remedy"], r#"update(m, . ~ . + (1 | subject), fit = "lmer")"#);
+    // With a correlation of a half in groups of four, the design effect is 2.5, whose root is 1.58.
+    assert!(text(&found[0], "advice").contains("raise the standard error of x by 5"), "{found:?}");
+}
+
+#[test]
+fn following_remedies_comes_to_an_end_and_every_plot_draws() {
+    const MOST_STEPS: usize = 6;
+    for (data, fit) in [
+        ("chickweight", "lm(weight ~ Time)"),
+        ("airquality", "lm(Ozone ~ Solar.R + Wind + Temp)"),
+        ("model_mcycle", "lm(accel ~ times)"),
+        ("ratpupweight", "lm(weight ~ Treatment + sex + Lsize)"),
+        ("model_lakehuron", "lm(level ~ 1)"),
+        ("pressure", "lm(pressure ~ temperature)"),
+        ("model_traps", "lm(moths ~ crop + shade)"),
+    ] {
+        let mut session = Session::open(&format!("{data}.csv"));
+        session.run(fit);
+        let has_ended = (0..MOST_STEPS).any(|_| {
+            let found = problems(&mut session);
+            found.iter().filter_map(|row| row["plot"].as_str()).for_each(|plot| _ = session.run(plot));
+            found.iter().find_map(|row| row["remedy"].as_str()).map(|remedy| session.run(remedy)).is_none()
+        });
+        assert!(has_ended, "{fit}");
+    }
+}
+
+#[test]
+fn residuals_that_cannot_be_checked_are_said_to_be_unchecked() {
+    for (y, rows, why) in [("2 * a", 20, "the fit is exact"), ("e", 4, "2 degrees of freedom")] {
+        let mut session = simulated(10, rows);
+        session.run(&format!("mutate(y = {y})"));
+        let report = session.run("check(lm(y ~ a))");
+        assert!(report["tables"]["checks"].as_array().is_none_or(Vec::is_empty), "{report}");
+        assert!(report["notes"].to_string().contains(why), "{report}");
+    }
 }
 
 #[test]

@@ -18,6 +18,8 @@ use crate::num::{RFactor, regress};
 const MOST_TESTED: usize = 3;
 /// Slopes are tried for so many covariates.
 const MOST_SLOPES: usize = 10;
+/// A factor of no more levels may get a line for each.
+const MOST_LINES: usize = 4;
 /// Alternating between the terms and the random groups is exact at once in an orthogonal design, and close after these.
 const SWEEPS: usize = 4;
 const LEAST_INTRACLASS_CORRELATION: f64 = 0.1;
@@ -124,6 +126,9 @@ fn candidates<'a>(subject: &'a Subject) -> Vec<Candidate<'a>> {
     let mut all = Vec::new();
     for grouping in subject.columns.groupings.iter().filter(|own| own.groups.classes() < own.groups.rows()) {
         match &grouping.role {
+            Role::Factor if grouping.groups.classes() <= MOST_LINES => {
+                all.extend(varying_within(subject, grouping).map(|slope| Candidate { grouping, slope: Some(slope) }));
+            }
             Role::Factor => {}
             Role::Random(slopes) => {
                 let is_new = |x: &&Covariate| !x.source.names().iter().any(|name| slopes.iter().any(|own| own == name));
@@ -205,7 +210,7 @@ fn design_effect(subject: &Subject, candidate: Candidate, statistic: f64) -> f64
             dot(&fit_by_group(&candidate.grouping.groups, &vec![1.0; eta.len()], &centred), &centred)
                 / sum_of_squares(eta)
         }
-        Role::Product(Some(_)) => 0.0,
+        Role::Factor | Role::Product(Some(_)) => 0.0,
         _ => 1.0,
     };
     1.0 + (statistic - 1.0) * share_between
@@ -236,6 +241,13 @@ fn finding(subject: &Subject, tested: &Tested) -> Option<Finding> {
     let random = || subject.with_random_term(slope.map(|x| &x.source), grouping);
     let mut is_mere_doubt = false;
     let (fault, remedies) = match (&grouping.role, slope) {
+        (Role::Factor, Some(x)) => {
+            let interaction = subject.with_interaction(&subject.as_written(grouping), &x.source);
+            (
+                format!("the slope of {} differs by {key}, but the model lacks their interaction", x.source),
+                vec![interaction],
+            )
+        }
         (_, Some(x)) => (format!("the slope of {} differs from one {key} to another", x.source), vec![random()]),
         (Role::Unused, _) if df < LEAST_DF_OF_GROUPS => {
             // So few groups may as well be an outcome, or something that the question leaves out on purpose.
@@ -245,6 +257,8 @@ fn finding(subject: &Subject, tested: &Tested) -> Option<Finding> {
             (format!("the residuals differ by {key}, which is not in the model"), vec![subject.with_term(words, term)])
         }
         (Role::Unused, _) => {
+            // A weak likeness matters among the units of a sample, but any omitted predictor leaves one too.
+            is_mere_doubt = test.effect < LEAST_INTRACLASS_CORRELATION && !is_named_as_unit(&names);
             let remedies = [random()].into_iter().chain(fuller_terms(subject, grouping));
             let clustered = subject.clustered_by(grouping).map(Remedy::last_resort);
             (format!("rows cluster by {key} {alike}, which is not in the model"), remedies.chain([clustered]).collect())
@@ -252,7 +266,10 @@ fn finding(subject: &Subject, tested: &Tested) -> Option<Finding> {
         (Role::Product(Some([a, b])), _) => {
             let interaction = subject.with_interaction(a, b);
             match df < LEAST_DF_OF_CELLS {
-                true => (format!("the effect of {b} depends on {a}: their interaction is missing"), vec![interaction]),
+                true => (
+                    format!("the effect of {b} depends on {a}, but the model lacks their interaction"),
+                    vec![interaction],
+                ),
                 false => (
                     format!(
                         "residuals are alike within {names} {alike}, as from shared plots or the interaction {a}:{b}"

@@ -211,7 +211,7 @@ fn covariates(model: &Model, progress: &Progress) -> Result<Vec<Covariate>> {
     let design = model.design()?;
     let scope = model.scope(model.data(), progress);
     let numbers = design.variables.iter().zip(&design.formula.variables);
-    let numbers = numbers.filter(|(variable, _)| matches!(variable.coding, Coding::Number | Coding::Basis(_)));
+    let numbers = numbers.filter(|(variable, _)| variable.levels().is_none());
     let mut covariates = Vec::new();
     for (variable, written) in numbers.take(MOST_COLUMNS) {
         let names = variable.source.names();

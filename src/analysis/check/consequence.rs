@@ -7,6 +7,8 @@ use crate::model::Model;
 
 /// A standard error that changes by less than this share is as good as unchanged.
 const LEAST_CHANGE: f64 = 0.1;
+/// A standard error that grows by this ratio is the greater news, whatever else moves.
+const LARGE_RATIO: f64 = 1.5;
 
 /// One coefficient, before the remedy and after it.
 struct Change<'a> {
@@ -47,7 +49,7 @@ pub fn consequence(before: &Model, after: &Model, names_estimates: bool) -> Opti
     let [moved, widened, narrowed] = [most(|own| own.shift())?, most(|own| own.ratio())?, most(|own| -own.ratio())?];
     let percent = |own: &Change| rounded_text(100.0 * (own.ratio() - 1.0).abs(), 2);
     Some(match () {
-        _ if names_estimates && moved.shift() >= 1.0 => {
+        _ if names_estimates && moved.shift() >= 1.0 && widened.ratio() < LARGE_RATIO => {
             let [from, to] = moved.estimates.map(|estimate| rounded_text(estimate, 3));
             format!("move the estimate of {} from {from} to {to}", moved.name)
         }

@@ -40,8 +40,11 @@ impl Subject<'_> {
         let parabola = as_call("poly", Some(2.0)).filter(|_| x.is_linear);
         let smooth = as_call("s", None).map(|smooth| Remedy { is_general: true, ..smooth });
         let prefers_smooth = x.values.len() >= LEAST_ROWS_TO_SMOOTH && distinct.len() >= KNOTS;
-        let [first, second] = if prefers_smooth { [smooth, parabola] } else { [parabola, smooth] };
-        vec![log, first, second, self.transformed("log"), self.power_law(Some(x))]
+        let power_law = self.power_law(Some(x));
+        match prefers_smooth {
+            true => vec![log, smooth, parabola, self.transformed("log"), power_law],
+            false => vec![log, power_law, parabola, smooth, self.transformed("log")],
+        }
     }
 
     /// The log of the response on the logs of all the covariates, if they are few; or else on the log of `x`, or of the
@@ -68,7 +71,7 @@ impl Subject<'_> {
         let spec = base.map_or(&self.model.spec, |base| &base.spec);
         let replacement = |part: &Expr| covariates.iter().find(|x| x.written == *part).map(|x| write(&x.source));
         let formula = self.model.design().ok()?.formula.rewrite(&spec.formula, replacement)?;
-        let terms = Vec::from_iter(covariates.iter().map(|x| write(&x.source).to_string())).join(" and ");
+        let terms = Vec::from_iter(covariates.iter().map(|x| write(&x.source).to_string())).join(", ");
         let words = base.map_or_else(|| format!("fit {terms}"), |base| format!("{} on {terms}", base.words));
         Some(Remedy::new(words, Spec { formula, ..spec.clone() }))
     }

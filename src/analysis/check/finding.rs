@@ -65,6 +65,8 @@ pub struct Finding {
     pub effect: f64,
     pub verdict: Verdict,
     pub advice: String,
+    /// Whether the fault is still there, and only provided for.
+    pub is_handled: bool,
     /// The remedies to try, the preferred one first.
     pub remedies: Vec<Remedy>,
     /// For a check that tries several columns, each that is at fault, with its verdict. The advice is about the first.
@@ -84,6 +86,7 @@ impl Finding {
             effect: statistic,
             verdict,
             advice: advice.into(),
+            is_handled: false,
             remedies: Vec::new(),
             topics: Vec::new(),
             plot: Vec::new(),
@@ -126,6 +129,7 @@ impl Finding {
         match provision.filter(|_| self.is_fault()) {
             Some(provision) => Finding {
                 verdict: Verdict::Ok,
+                is_handled: true,
                 advice: format!("{}; handled by {provision}", self.advice),
                 remedies: Vec::new(),
                 ..self

@@ -14,8 +14,10 @@ pub struct Ranked {
     pub remedy: Option<Remedy>,
     /// The earlier check whose remedy mends this finding too.
     pub cause: Option<&'static str>,
-    /// The checks whose faults the remedy mends.
+    /// The other checks whose faults the remedy mends.
     mends: Vec<&'static str>,
+    /// The checks, this one included, whose faults the remedy does more than lessen or provide for.
+    removes: Vec<&'static str>,
 }
 
 impl Ranked {
@@ -48,15 +50,23 @@ pub fn ranked(subject: &Subject, mut findings: Findings) -> Result<Vec<Ranked>> 
         let (mut remedy, trial) = trials.best(check, &finding)?.unzip();
         if let (Some(remedy), Some(RemedyTrial::Fitted(outcome))) = (&mut remedy, &trial) {
             remedy.consequence = remedy.consequence.take().or(outcome.consequence.clone());
+            // Only normal errors can be autoregressive, so another family would leave that fault without a remedy.
+            let leaves_normal = subject.model.family().is_linear() && !remedy.spec.parts.family.is_linear();
+            remedy.is_last_resort |= leaves_normal && outcome.verdict("autocorrelation") == Verdict::Problem;
         }
-        let is_mended = |&&(other, verdict): &&(&str, Verdict)| match &trial {
-            Some(RemedyTrial::Fitted(_)) if other == check => true,
-            Some(RemedyTrial::Fitted(outcome)) => outcome.verdict(other) < verdict,
-            Some(RemedyTrial::Untried) => other == check,
-            Some(RemedyTrial::Failed) | None => false,
-        };
-        let mends = faults.iter().filter(is_mended).map(|fault| fault.0).collect();
-        waiting.push(Ranked { check, finding, remedy, cause: None, mends });
+        let mut mends: Vec<&str> = Vec::new();
+        let mut removes: Vec<&str> = Vec::new();
+        match &trial {
+            Some(RemedyTrial::Fitted(outcome)) => {
+                let others = faults.iter().filter(|fault| fault.0 != check && outcome.verdict(fault.0) < fault.1);
+                mends.extend(others.map(|fault| fault.0));
+                removes.extend(mends.iter().filter(|other| !outcome.only_handles(other)));
+                removes.extend((outcome.verdict_on(check, &finding) < finding.verdict).then_some(check));
+            }
+            Some(RemedyTrial::Untried) => removes.push(check),
+            Some(RemedyTrial::Failed) | None => {}
+        }
+        waiting.push(Ranked { check, finding, remedy, cause: None, mends, removes });
     }
 
     let mut ranked: Vec<Ranked> = Vec::new();
@@ -72,8 +82,11 @@ pub fn ranked(subject: &Subject, mut findings: Findings) -> Result<Vec<Ranked>> 
     Ok(ranked)
 }
 
-/// A finding's verdict, then how many of the waiting findings of that verdict its remedy mends.
-fn priority(row: &Ranked, waiting: &[Ranked]) -> (Verdict, usize) {
-    let is_mended = |other: &&Ranked| other.finding.verdict == row.finding.verdict && row.mends.contains(&other.check);
-    (row.finding.verdict, waiting.iter().filter(is_mended).count())
+/// A finding's verdict, whether it has a remedy that is no last resort, and how many of the waiting findings of that
+/// verdict the remedy removes.
+fn priority(row: &Ranked, waiting: &[Ranked]) -> (Verdict, bool, usize) {
+    let verdict = row.finding.verdict;
+    let is_removed = |other: &&Ranked| other.finding.verdict == verdict && row.removes.contains(&other.check);
+    let is_sound = row.remedy.as_ref().is_some_and(|remedy| !remedy.is_last_resort);
+    (verdict, is_sound, waiting.iter().filter(is_removed).count())
 }

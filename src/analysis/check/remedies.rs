@@ -7,6 +7,7 @@ use crate::data::Type;
 use crate::error::listing;
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::{Coordinates, Family, Link, Parts, Spec, StandardErrors, kinds};
+use crate::num::summary::quantile;
 
 #[derive(Clone)]
 pub struct Remedy {
@@ -146,16 +147,23 @@ impl Subject<'_> {
             .filter(|_| allows && self.model.spec.parts.covariance.is_none())
     }
 
+    /// Student's family. Its tails are alike, so it is a last resort for residuals that are skewed.
     pub(super) fn with_heavy_tails(&self) -> Option<Remedy> {
+        /// The upper octile may lie this much further from the median than the lower.
+        const MOST_ASYMMETRY: f64 = 1.2;
         let remedy = self.with_family("student").filter(|_| self.model.family().is_linear())?;
-        Some(Remedy { words: "use the student family, which gives distant rows less weight".into(), ..remedy })
+        let mut residuals = self.pearson.clone();
+        let [low, middle, high] = [0.125, 0.5, 0.875].map(|p| quantile(&mut residuals, p));
+        let words = "give distant rows less weight by the student family".into();
+        Some(Remedy { words, is_last_resort: high - middle > MOST_ASYMMETRY * (middle - low), ..remedy })
     }
 
     /// Standard errors that allow for more than the model's do.
     pub(super) fn with_standard_errors(&self, words: &str, standard_errors: StandardErrors) -> Option<Remedy> {
         let parts = &self.model.spec.parts;
         let is_weaker = matches!(parts.standard_errors, StandardErrors::Classical | StandardErrors::Robust(_));
-        (is_weaker && parts.is_plain()).then(|| self.with_parts(words, Parts { standard_errors, ..parts.clone() }))
+        (is_weaker && parts.penalty.is_none() && !parts.has_dependent_rows())
+            .then(|| self.with_parts(words, Parts { standard_errors, ..parts.clone() }))
     }
 
     pub(super) fn with_robust_standard_errors(&self) -> Option<Remedy> {
@@ -185,6 +193,12 @@ impl Subject<'_> {
                 .iter()
                 .map(|key| if is_number(key) { Expr::call("factor", [key.clone()]) } else { key.clone() }),
         )
+    }
+
+    /// A factor of the model, as its formula writes it.
+    pub(super) fn as_written(&self, factor: &Grouping) -> Expr {
+        let call = Expr::call("factor", [factor.key()]);
+        if self.model.spec.formula.any(&|part| *part == call) { call } else { factor.key() }
     }
 
     /// Lets the dispersion depend on one more term.

@@ -155,7 +155,7 @@ fn within_subjects(residuals: &[f64], sequence: &[usize], subjects: &Partition) 
         variance += (squares * (size - 2.0) / size).powi(2) / (size - 1.0);
         scale += squares * (size - 2.0) / size;
     }
-    let rho = excess / scale;
+    let rho = (excess / scale).min(0.99);
     let p_value = normal_cdf(-excess / variance.sqrt());
     (Test { statistic: rho, p_value, effect: rho, matters: rho >= LEAST_AUTOCORRELATION }, rho)
 }

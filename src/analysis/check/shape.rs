@@ -85,7 +85,11 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     let mut next = model.estimates.names.len();
     let own = r_factor.kept.partition_point(|&column| column < next);
     let effects = &r_factor.effects()[own..];
-    let df_residual = (model.sample.len() - own) as f64;
+    // Residuals about a random part have lost degrees of freedom to it.
+    let df_residual = match model.spec.parts.has_random_terms {
+        true => subject.residual_df(),
+        false => (model.sample.len() - own) as f64,
+    };
     let total = r_factor.rss + dot(effects, effects);
     let explained = model_sum_of_squares(eta, weights);
     let mut tests = Vec::new();

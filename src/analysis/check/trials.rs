@@ -1,5 +1,6 @@
 //! Trying remedies: each is fitted and checked before it is offered.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -48,6 +49,10 @@ impl Outcome {
     pub fn verdict(&self, check: &str) -> Verdict {
         let standing = self.standing.iter().find(|(name, _)| *name == check).map(|(_, verdict)| *verdict);
         standing.or(self.finding(check).map(|finding| finding.verdict)).unwrap_or(Verdict::Ok)
+    }
+
+    pub fn only_handles(&self, check: &str) -> bool {
+        self.finding(check).is_some_and(|finding| finding.is_handled)
     }
 
     /// The verdict on what the check's `earlier` finding was about.
@@ -107,10 +112,10 @@ impl<'a> Trials<'a> {
     }
 
     /// Of the remedies that mend the finding, the one that leaves the fewest problems. If none mends it, the one that
-    /// lessens the fault the most, and at least by half, so that following remedies comes to an end.
+    /// lessens the fault the most, and at least by half, so that following remedies comes to an end. A last resort comes
+    /// after both.
     pub fn best(&mut self, check: &str, finding: &Finding) -> Result<Option<(Remedy, RemedyTrial)>> {
-        let mut mending = Vec::new();
-        let mut lessening = Vec::new();
+        let mut helping = Vec::new();
         for remedy in &finding.remedies {
             let outcome = match self.run(remedy)? {
                 RemedyTrial::Fitted(outcome) => outcome,
@@ -127,19 +132,17 @@ impl<'a> Trials<'a> {
                 continue;
             }
             let verdict = outcome.verdict_on(check, finding);
-            if verdict < finding.verdict {
-                mending.push(((remedy.is_last_resort, left, verdict), remedy, outcome));
-                if (remedy.is_last_resort, left, verdict) == (false, 0, Verdict::Ok) {
+            let mends = verdict < finding.verdict;
+            if mends || (finding.verdict == Verdict::Problem && effect < finding.effect / 2.0) {
+                let rank = (remedy.is_last_resort, !mends, left, verdict, if mends { 0.0 } else { effect });
+                helping.push((rank, remedy, outcome));
+                if rank == (false, false, 0, Verdict::Ok, 0.0) {
                     break;
                 }
-            } else if finding.verdict == Verdict::Problem && effect < finding.effect / 2.0 {
-                lessening.push((effect, remedy, outcome));
             }
         }
-        let mending = mending.into_iter().min_by_key(|tried| tried.0).map(|(_, remedy, outcome)| (remedy, outcome));
-        let lessening = lessening.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let best = mending.or(lessening.map(|(_, remedy, outcome)| (remedy, outcome)));
-        Ok(best.map(|(remedy, outcome)| (remedy.clone(), RemedyTrial::Fitted(outcome))))
+        let best = helping.into_iter().min_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal));
+        Ok(best.map(|(_, remedy, outcome)| (remedy.clone(), RemedyTrial::Fitted(outcome))))
     }
 
     fn run(&mut self, remedy: &Remedy) -> Result<RemedyTrial> {
