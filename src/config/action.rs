@@ -187,6 +187,7 @@ actions! {
         PreviousPoint "previous_point" "the point before" [],
         Row "row" "its row in the grid" [],
         Exclude "exclude" "fit again without it" [],
+        Finding "finding" "a finding with its plot" [Remedies],
         Plots "plots" "choose among all plots" [],
         LogAxes "log_axes" "log axes: x, y, both, off" [],
     }

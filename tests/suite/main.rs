@@ -45,6 +45,7 @@ mod quantities;
 mod r_fits;
 mod reading;
 mod reference;
+mod remedies;
 mod resampling;
 mod reshaping;
 mod robust;

@@ -61,6 +61,8 @@ pub struct CheckResult {
     pub remedy: Option<String>,
     /// A statement that draws the plot in which the fault would show.
     pub plot: Option<String>,
+    /// The check whose remedy mends this finding too.
+    pub cause: Option<&'static str>,
 }
 
 struct Subject<'a> {
@@ -143,6 +145,7 @@ pub fn check(
         verdict: row.finding.verdict,
         advice: row.advice(),
         remedy: statement(row),
+        cause: row.cause,
         plot: (!row.finding.plot.is_empty()).then(|| {
             Expr::call("plot", [remedies::first_argument(named)].into_iter().chain(row.finding.plot.clone()))
                 .to_string()

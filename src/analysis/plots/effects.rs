@@ -18,8 +18,10 @@ pub fn observed(subject: &Subject) -> Result<Vec<Plot>> {
     let equal = Mark::Line { x: vec![low, high], y: vec![low, high] };
     let plot = Plot::new("Observed against fitted", subject.fitted_label(), &response.label).layer(Role::Fit, equal);
     Ok(vec![if model.is_binary() {
-        Plot { title: "Calibration".into(), ..plot }
-            .layer(Role::Data, Mark::Points(super::residuals::binned(subject, &response.values).0))
+        Plot { title: "Calibration".into(), ..plot }.layer(
+            Role::Data,
+            Mark::Points(super::residuals::binned(subject, &subject.model.fitted, &response.values).0),
+        )
     } else {
         plot.layer(
             Role::Data,

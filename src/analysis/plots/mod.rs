@@ -1,5 +1,6 @@
 //! The plots of a fitted model.
 
+mod against;
 mod autocorrelation;
 mod conditional;
 mod curves;
@@ -11,6 +12,7 @@ mod shares;
 
 use std::sync::{Arc, OnceLock};
 
+pub use against::against;
 pub use conditional::{CurveOptions, MOST_CURVES};
 pub use curves::{curves, sketch};
 pub use forest::{forest, forest_of_all};

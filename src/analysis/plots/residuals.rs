@@ -11,7 +11,7 @@ use crate::report::plot::{Mark, Plot, Points, Role, Series, Ticks};
 
 const CURVE_POINTS: usize = 80;
 
-fn with_smooth(plot: Plot, points: Points) -> Plot {
+pub fn with_smooth(plot: Plot, points: Points) -> Plot {
     let plot =
         smooth(&points.x, &points.y).into_iter().fold(plot, |plot, (x, y)| plot.layer(Role::Fit, Mark::Line { x, y }));
     plot.layer(Role::Data, Mark::Points(points))
@@ -39,37 +39,50 @@ fn normal_residuals(subject: &Subject) -> (&'static str, Vec<f64>) {
     }
 }
 
-pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
+/// The residuals that are drawn against the fitted values or a column, and what they are called.
+pub fn plain_residuals(subject: &Subject) -> (&'static str, Vec<f64>) {
     let model = subject.model;
-    if model.is_binary() {
-        let (points, std_errors) = binned(subject, &model.residuals());
-        let limit = |multiple: f64| std_errors.iter().map(|std_error| multiple * std_error).collect();
-        let band = Mark::Band { x: points.x.to_vec(), low: limit(-2.0), high: limit(2.0) };
-        let plot = Plot::new("Binned residuals, ±2 std. errors", subject.fitted_label(), "mean residual")
-            .layer(Role::Guide, Mark::Horizontal(0.0));
-        return Ok(vec![plot.layer(Role::Fit, band).layer(Role::Data, Mark::Points(points))]);
-    }
-    let (x_label, x) = fitted_axis(subject);
-    let (label, residuals) = if model.has_deviance_residuals() {
+    if model.has_deviance_residuals() {
         ("Pearson residual", model.pearson_residuals())
     } else {
         normal_residuals(subject)
-    };
+    }
+}
+
+/// A binary fit's mean residuals in bins of `along`.
+pub fn binned_plot(subject: &Subject, label: &str, along: &[f64]) -> Plot {
+    let (points, std_errors) = binned(subject, along, &subject.model.residuals());
+    let limit = |multiple: f64| std_errors.iter().map(|std_error| multiple * std_error).collect();
+    let band = Mark::Band { x: points.x.to_vec(), low: limit(-2.0), high: limit(2.0) };
+    Plot::new("Binned residuals, ±2 std. errors", label, "mean residual")
+        .layer(Role::Guide, Mark::Horizontal(0.0))
+        .layer(Role::Fit, band)
+        .layer(Role::Data, Mark::Points(points))
+}
+
+pub fn against_fitted(subject: &Subject) -> Result<Vec<Plot>> {
+    if subject.model.is_binary() {
+        return Ok(vec![binned_plot(subject, &subject.fitted_label(), &subject.model.fitted)]);
+    }
+    let (x_label, x) = fitted_axis(subject);
+    let (label, residuals) = plain_residuals(subject);
     let plot = Plot::new("Residuals against fitted", x_label, label).layer(Role::Guide, Mark::Horizontal(0.0));
     Ok(vec![with_smooth(plot, subject.points(x, residuals.clone(), &residuals))])
 }
 
-/// The means of `values` in bins of a binary fit's probabilities, and their standard errors (Gelman and Hill 2007, Data
+/// The means of `values` in bins of `along`, and their standard errors in a binary fit (Gelman and Hill 2007, Data
 /// Analysis Using Regression, 5.6). Row by row, such residuals are only two bands.
-pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
+pub fn binned(subject: &Subject, along: &[f64], values: &[f64]) -> (Points, Vec<f64>) {
     const MOST_BINS: usize = 60;
     let model = subject.model;
     let n = values.len();
     let size = n.div_ceil(n.isqrt().min(MOST_BINS));
     let mut bins = Vec::<[f64; 4]>::new();
     let mut rows = size;
-    // Equal probabilities stay together, or the order of the file would show as a pattern.
-    for tied in order(&model.fitted).chunk_by(|&a, &b| model.fitted[a] == model.fitted[b]) {
+    let mut sequence = order(along);
+    sequence.retain(|&row| along[row].is_finite());
+    // Equal values stay together, or the order of the file would show as a pattern.
+    for tied in sequence.chunk_by(|&a, &b| along[a] == along[b]) {
         if rows >= size {
             (rows, _) = (0, bins.push([0.0; 4]));
         }
@@ -80,7 +93,7 @@ pub fn binned(subject: &Subject, values: &[f64]) -> (Points, Vec<f64>) {
             let last = bins.len() - 1;
             bins[last]
                 .iter_mut()
-                .zip([1.0, p, values[row], p * (1.0 - p)])
+                .zip([1.0, along[row], values[row], p * (1.0 - p)])
                 .for_each(|(sum, value)| *sum += weight * value);
         }
     }

@@ -184,7 +184,8 @@ fn look(call: &Pasted) -> Result<Option<Expr>> {
 /// `plot(y ~ x)`, `plot(x, y)` and `plot(d)` draw the data, as in R.
 fn plot(call: &Pasted) -> Result<Option<Expr>> {
     let given = call.matched(&["x", "y", REST, "data"])?;
-    let is_for_a_model = given.rest.iter().any(|arg| matches!(arg.name.as_deref(), Some("m" | "which" | "coords")));
+    let is_for_a_model =
+        given.rest.iter().any(|arg| matches!(arg.name.as_deref(), Some("m" | "which" | "coords" | "against")));
     let Some(first) = given.get("x").filter(|_| !is_for_a_model) else { return Ok(None) };
     let rest = given.rest.iter().copied().cloned();
     let (y, x, data) = match (first.as_formula(), given.get("y")) {

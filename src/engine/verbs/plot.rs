@@ -5,13 +5,16 @@ use super::ask::crossed;
 use super::look::{LOOK, are_log, drawn};
 use super::places::coordinates;
 use crate::analysis::plots::{self, CurveOptions, Draw, PLOT_NAMES, PLOTS};
+use crate::data::{Column, Groups};
 use crate::engine::args::Args;
 use crate::engine::{Example, Param, Takes, Topic, Verb};
 use crate::error;
 use crate::error::Result;
-use crate::lang::Expr;
+use crate::lang::{Expr, Node, Op};
+use crate::model::Model;
 use crate::model::kinds::{COORDS, LONLAT};
 use crate::report::Report;
+use crate::report::plot::Plot;
 
 pub const VERBS: &[Verb] = &[
     Verb {
@@ -25,18 +28,26 @@ pub const VERBS: &[Verb] = &[
                 COORDS,
             ],
             LOOK,
-            &[LONLAT],
+            &[
+                LONLAT,
+                Param::new(
+                    "against",
+                    Takes::Columns,
+                    "a column, expression or product a:b to draw the residuals against",
+                ),
+                Param::new("by", Takes::Columns, "with against, columns whose groups get a line each"),
+            ],
         ],
         example: Example { data: "cars", statements: &["m = lm(dist ~ speed)", "plot(m, which = c(\"fit\", \"qq\"))"] },
         run: |args| {
             let model = args.model()?.model;
             let which = args.call.optional("which", |which| chosen_plots(args, which))?;
-            let which = which.unwrap_or_else(|| plots::usual(&model));
-            drawn(
-                args,
-                Report::new(model.spec.call().to_string()),
-                plots::figure(&model, &which, coordinates(args, &model)?.as_ref(), are_log(args)?[0], args.progress)?,
-            )
+            let against = residuals_against(args, &model)?;
+            let which = which.unwrap_or_else(|| if against.is_some() { Vec::new() } else { plots::usual(&model) });
+            let coordinates = coordinates(args, &model)?;
+            let mut figure = plots::figure(&model, &which, coordinates.as_ref(), are_log(args)?[0], args.progress)?;
+            figure.plots.extend(against);
+            drawn(args, Report::new(model.spec.call().to_string()), figure)
         },
     },
     Verb {
@@ -77,6 +88,30 @@ pub const VERBS: &[Verb] = &[
         },
     },
 ];
+
+/// The plot that `against` and `by` ask for.
+fn residuals_against(args: &Args, model: &Model) -> Result<Option<Plot>> {
+    let Some(against) = args.get("against") else {
+        let error = error!("`by` needs `against`").hint("write plot(m, against = x, by = group)");
+        return args.get("by").map_or(Ok(None), |by| Err(error.at(by.span)));
+    };
+    let rows = &model.sample.rows;
+    let columns = |exprs: Vec<&Expr>| -> Result<Vec<Column>> {
+        exprs.into_iter().map(|expr| Ok(args.column(model.data(), expr)?.take(rows))).collect()
+    };
+    let by = args.get("by").map(|by| Groups::new(&columns(crossed(by))?, rows.len(), args.progress)).transpose()?;
+    plots::against(model, &columns(factors(against))?, by.as_ref(), args.progress).map(Some)
+}
+
+/// The factors of `a:b` or `~ a:b`. A sum or a product by `*` is arithmetic.
+fn factors(expr: &Expr) -> Vec<&Expr> {
+    match &expr.node {
+        Node::Unary(Op::Tilde, _) | Node::Binary(Op::Colon, ..) => {
+            expr.children().into_iter().flat_map(factors).collect()
+        }
+        _ => vec![expr],
+    }
+}
 
 /// The column that an argument names, bare, in quotes or as in `factor(cyl)`.
 fn column_name(args: &Args, expr: &Expr) -> Result<String> {

@@ -81,6 +81,7 @@ impl Workbench {
             }
             Action::NextPoint | Action::PreviousPoint => self.move_point_cursor(action == Action::NextPoint),
             Action::Row => self.go_to_point(),
+            Action::Finding => self.open_finding(),
             Action::Exclude => self.exclude_point(),
             Action::Edit => self.edit(),
             Action::Drop => self.drop_term(),
@@ -135,6 +136,8 @@ impl Workbench {
             self.state.model_view.findings.stop();
         } else if self.pointed_row().is_some() {
             self.state.model_view.point = None;
+        } else if self.focus == Pane::Diagnostics && self.state.model_view.is_check_open {
+            self.state.model_view.is_check_open = false;
         } else if !std::mem::take(&mut self.is_zoomed) {
             self.state.advise("Nothing is running; {quit} quits");
         }

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::config::Action;
 use crate::lang::{Expr, Node, parse_expr};
 use crate::tui::fits::Fit;
-use crate::tui::views::{ANOVA_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, means_choices};
+use crate::tui::views::{
+    ANOVA_TAB, CHECKS_TAB, MEANS_TAB, PREDICT_TAB, Pane, Pick, ROWS_TAB, SUMMARY_TAB, means_choices,
+};
 use crate::tui::workbench::Workbench;
 
 impl Workbench {
@@ -36,9 +39,35 @@ impl Workbench {
 
     pub fn apply_remedy(&mut self) {
         match self.offered_remedy().and_then(|remedy| parse_expr(&remedy).ok()) {
-            Some(remedy) if self.focus != Pane::Comparison => self.refit(None, remedy),
+            Some(remedy) if self.focus != Pane::Comparison => {
+                if self.focus == Pane::Diagnostics && remedy.as_call("update").is_some() {
+                    self.show_summary();
+                }
+                self.refit(None, remedy);
+            }
             Some(remedy) => self.run(remedy),
             None => self.state.advise("No note here offers a remedy"),
+        }
+    }
+
+    /// Brings Summary into sight, which takes the focus only where its pane is not on the screen.
+    fn show_summary(&mut self) {
+        self.tabs[Pane::Model as usize] = SUMMARY_TAB;
+        if self.panes_in_sight().all(|pane| pane != Pane::Model) {
+            self.focus = Pane::Model;
+        }
+    }
+
+    /// Goes from a plot to the first finding's, and in Checks between the list and the selected check's plot.
+    pub fn open_finding(&mut self) {
+        if self.is_showing(Pane::Diagnostics, CHECKS_TAB) {
+            self.state.model_view.is_check_open ^= true;
+        } else if self.has_finding() {
+            self.show_tab(Pane::Diagnostics, CHECKS_TAB);
+            self.with_body(Pane::Diagnostics, |body, state| body.step(Action::First, state));
+            self.state.model_view.is_check_open = true;
+        } else {
+            self.state.advise("There is no finding to show");
         }
     }
 

@@ -7,7 +7,7 @@ use crate::tui::session::Preview;
 use crate::tui::spinner::spinner;
 use crate::tui::state::Message;
 use crate::tui::state::variogram_editor::DIGITS;
-use crate::tui::views::{MEANS_TAB, Pane, Pick, STEPS_TAB, VARIOGRAM_TAB, means_choices, movement};
+use crate::tui::views::{CHECKS_TAB, MEANS_TAB, Pane, Pick, STEPS_TAB, VARIOGRAM_TAB, means_choices, movement};
 use crate::tui::workbench::Workbench;
 
 const FORM_HINTS: &[(Action, &str)] = &[(Action::Newer, "next field"), (Action::Older, "previous")];
@@ -82,11 +82,13 @@ impl Workbench {
         let has_draft = self.focus.shows_draft()
             && matches!(self.state.session.preview(), Some(Preview::Fitted(_) | Preview::Held(_)));
         let is_nudging = self.is_showing(Pane::Diagnostics, VARIOGRAM_TAB);
+        let is_under_plot = self.focus == Pane::Diagnostics && !self.is_showing(Pane::Diagnostics, CHECKS_TAB);
         let column = self.state.selected_column().and_then(|column| column.loaded());
         let needs_mending =
             self.focus == Pane::Dataset && column.is_some_and(|column| !column.schema.warnings.is_empty());
         let timely = [
             (has_remedy && !is_nudging, (Action::Remedy, "remedy")),
+            (is_under_plot && !is_nudging && self.has_finding(), (Action::Finding, "finding")),
             (has_draft && !is_nudging, (Action::Keep, "keep")),
             (
                 self.focus == Pane::Dataset && self.state.session.roles().has_blocks(),
@@ -109,6 +111,7 @@ impl Workbench {
             Action::Keep if session.doubt().is_some() => None,
             Action::EditColumn if needs_mending => None,
             Action::Right if lacks_candidates => Some((Action::Down, "later")),
+            Action::Finding if self.state.model_view.is_check_open => Some((Action::Cancel, "all checks")),
             Action::Branch if lacks_candidates => None,
             Action::Keep if self.focus == Pane::Dataset && session.draft().is_none() => None,
             Action::Vary if self.is_showing(Pane::Model, MEANS_TAB) => match means_choices(&self.state).get(1)? {

@@ -1,5 +1,6 @@
 //! Which remedy the screen offers, of all that the notes in sight have.
 
+use crate::analysis::check::{CheckResult, Verdict};
 use crate::report::Note;
 use crate::tui::views::{CHECKS_TAB, Pane};
 use crate::tui::workbench::Workbench;
@@ -24,6 +25,13 @@ impl Workbench {
         });
         let refit = self.other_rows_in(pane).and_then(|note| note.remedy.clone());
         if pane == Pane::Model { refit.or(own) } else { own.or(refit) }
+    }
+
+    /// Whether the checks of the model on show have found a fault.
+    pub fn has_finding(&self) -> bool {
+        let report = self.state.model_view.findings.of_shown(&self.state.session).and_then(|own| own.as_ref().ok());
+        let checks = report.and_then(|report| report.result::<Vec<CheckResult>>());
+        checks.is_some_and(|checks| checks.iter().any(|check| check.verdict != Verdict::Ok))
     }
 
     /// The warning that the current fit is not of the rows in use, if the pane shows that fit.

@@ -25,6 +25,8 @@ pub struct ModelView {
     /// The row that the plot cursor is on.
     pub point: Option<(ModelId, usize)>,
     pub findings: Findings,
+    /// Whether Checks gives its whole pane to the selected check and its plot.
+    pub is_check_open: bool,
     pub form: Form,
     pub variogram_editor: VariogramEditor,
 }

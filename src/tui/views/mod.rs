@@ -4,6 +4,7 @@
 //! lays its report out. To add one, write that function and put a [`View`] in its pane's table.
 
 mod blups;
+mod changes;
 mod checks;
 mod columns;
 mod comparison;
@@ -34,7 +35,7 @@ pub use comparison::PINNED_TAB;
 pub use diagnostics::{CHECKS_TAB, PlotChoice, VARIOGRAM_TAB, plot_choices};
 pub use effects::selected_predictor;
 pub use means::means_choices;
-pub use model::{ANOVA_TAB, EFFECTS_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB};
+pub use model::{ANOVA_TAB, EFFECTS_TAB, MEANS_TAB, PREDICT_TAB, START_TAB, STEPS_TAB, SUMMARY_TAB};
 pub use moved::moves;
 pub use page::{Page, beside, shorten};
 pub use pane::Pane;

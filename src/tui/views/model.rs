@@ -6,7 +6,7 @@ use super::page::{sections, shorten};
 use super::picture::{Pick, Picture};
 use super::reported::Reported;
 use super::view::{View, shown_fit};
-use super::{blups, curve, doses, effects, groups, means, moved, predict, steps, variances};
+use super::{blups, changes, curve, doses, effects, groups, means, moved, predict, steps, variances};
 use crate::analysis::dose::Ranking;
 use crate::analysis::growth::BestCurve;
 use crate::config::Action;
@@ -23,6 +23,7 @@ use crate::tui::fits::Fit;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 
+pub const SUMMARY_TAB: usize = 0;
 pub const ANOVA_TAB: usize = 1;
 pub const MEANS_TAB: usize = 2;
 pub const EFFECTS_TAB: usize = 3;
@@ -56,7 +57,7 @@ pub const VIEWS: &[View] = &[
     View {
         name: "Summary",
         statement: |state, _| Some(Expr::call("summary", [shown_fit(state)?])),
-        body: || Reported::by(by_term),
+        body: || Reported::headed(changes::heading, by_term),
         hints: HINTS.split_at(1).1,
     },
     View {

@@ -5,7 +5,7 @@ use super::pane::Pane;
 use super::picture::{Pick, Picture};
 use super::view::{Body, View};
 use crate::config::Action;
-use crate::engine::Outcome;
+use crate::engine::{Outcome, Workspace};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::render::{Ink, Line, plot, text};
@@ -18,13 +18,16 @@ use crate::tui::worker::{Job, Latest, Snapshot};
 pub type LayOutReport = fn(&Outcome, Room, &Progress) -> Result<Picture>;
 /// Adds to a page what changes faster than its picture.
 pub type Finish = fn(&Picture, &mut Page, &State, Room);
+/// Lines to go above a picture, from the workspace and the name that is pinned.
+pub type Heading = fn(&Workspace, Option<&str>, Room) -> Vec<Line>;
 
 pub struct Reported {
+    heading: Option<Heading>,
     lay_out: LayOutReport,
     finish: Option<Finish>,
     /// A phrase for when there is a model, but no statement about it.
     lack: Option<&'static str>,
-    pictures: Latest<(Snapshot, String, Room), Picture>,
+    pictures: Latest<(Snapshot, String, Option<String>, Room), Picture>,
     /// What is shown in place of a picture.
     instead: Option<Vec<Line>>,
     cursor: Cursor,
@@ -38,11 +41,15 @@ pub struct Reported {
 impl Reported {
     fn new(lay_out: LayOutReport) -> Reported {
         let (finish, lack, pictures, instead, cursor, home, models, ahead) = Default::default();
-        Reported { lay_out, finish, lack, pictures, instead, cursor, home, models, ahead }
+        Reported { heading: None, lay_out, finish, lack, pictures, instead, cursor, home, models, ahead }
     }
 
     pub fn by(lay_out: LayOutReport) -> Box<dyn Body> {
         Box::new(Reported::new(lay_out))
+    }
+
+    pub fn headed(heading: Heading, lay_out: LayOutReport) -> Box<dyn Body> {
+        Box::new(Reported { heading: Some(heading), ..Reported::new(lay_out) })
     }
 
     pub fn finished(lay_out: LayOutReport, finish: Finish) -> Box<dyn Body> {
@@ -88,10 +95,16 @@ impl Body for Reported {
             state.session.preview().filter(|_| pane.shows_draft()).and_then(|draft| unfitted(draft, pane, state));
         match ((view.statement)(state, room), unfitted) {
             (Some(statement), None) => {
-                let lay_out = self.lay_out;
-                self.pictures.want((snapshot.clone(), statement.to_string(), room), &state.waker, |key| {
-                    let (snapshot, statement, _) = key.clone();
-                    move |progress: &Progress| lay_out(&snapshot.run(&statement, progress)?, room, progress)
+                let (heading, lay_out) = (self.heading, self.lay_out);
+                let pinned = heading.and(state.pin.as_ref()).map(|pin| pin.name.clone());
+                self.pictures.want((snapshot.clone(), statement.to_string(), pinned, room), &state.waker, |key| {
+                    let (snapshot, statement, pinned, _) = key.clone();
+                    move |progress: &Progress| {
+                        let above = heading.map_or(Vec::new(), |heading| heading(&snapshot, pinned.as_deref(), room));
+                        let room = Room { height: room.height - above.len(), ..room };
+                        let picture = lay_out(&snapshot.run(&statement, progress)?, room, progress)?;
+                        Ok(Picture { head: [above, picture.head].concat(), ..picture })
+                    }
                 });
                 if self.job().is_none() {
                     self.instead = self.pictures.last().and_then(|picture| picture.as_ref().err()).map(failure);

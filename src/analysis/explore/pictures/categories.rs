@@ -62,6 +62,16 @@ pub fn boxplot_of(name: &str, values: &[f64], rows: &[u32]) -> Plot {
     box_plot(name, &[BoxStatistics::new(values, rows)], vec![String::new()])
 }
 
+/// A box for each group, as [`boxplot_of`] draws one.
+pub fn boxplot_by(name: &str, values: &[f64], rows: &[u32], groups: &Groups) -> Plot {
+    let statistics = |group| {
+        let (values, rows): (Vec<_>, Vec<_>) = groups.members(group).map(|row| (values[row], rows[row])).unzip();
+        BoxStatistics::new(&values, &rows)
+    };
+    let boxes = Vec::from_iter((0..groups.len()).map(statistics));
+    box_plot(name, &boxes, (0..groups.len()).map(|group| groups.label(group)).collect())
+}
+
 pub fn boxplot(y: &Measure, by: Option<&Groups>, rows: &Arc<Vec<u32>>) -> Result<Picture> {
     let report = counts_report(&[y])?;
     let parts = subgroups(by, rows.len(), MOST_BOXES, "filter() the rows, or cut() a number into fewer groups")?;

@@ -5,7 +5,7 @@ mod inspect;
 mod relations;
 mod shapes;
 
-pub use categories::{bar, boxplot, boxplot_of};
+pub use categories::{bar, boxplot, boxplot_by, boxplot_of};
 pub use inspect::inspect;
 pub use relations::{MOST_PAIRED, Scatter, Smooth, pairs};
 pub use shapes::{density, density_of, hist, histogram_of, qq};
@@ -21,7 +21,7 @@ use crate::report::plot::{Axis, Figure, Ticks};
 use crate::report::{Field, Note, Report, Stat};
 
 /// As many groups as have a symbol of their own.
-const MOST_SERIES: usize = 7;
+pub const MOST_SERIES: usize = 7;
 const MOST_FACETS: usize = 24;
 
 pub type Picture = (Report, Figure);
