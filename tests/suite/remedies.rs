@@ -21,7 +21,7 @@ fn residuals_are_drawn_against_groups_numbers_and_times() {
     for (name, fit, args, words) in [
         // From R: subject 309 has the lowest mean residual.
         ("sleepstudy", sleep, "Subject", &["Residuals against Subject", "in order of mean", "309"][..]),
-        ("sleepstudy", sleep, "Days, by = Subject", &["by Subject (7 of 18)", "308", "372"]),
+        ("sleepstudy", sleep, "Days, by = Subject", &["by Subject (5 of 18)", "308", "372"]),
         ("sleepstudy", sleep, "Subject:Days", &["60 of 180 groups"]),
         ("sleepstudy", "lmer(Reaction ~ Days + (1 | Subject))", "Days * Reaction", &["against Days * Reaction"]),
         ("quine", "glm(Days ~ Eth, family = poisson)", "Age", &["Pearson residual", "F0", "F3"]),
@@ -64,7 +64,7 @@ fn a_remedy_shows_what_changed_and_further_keys_keep_it() {
     let mut screen = fitted("sleepstudy", "Reaction ~ Days");
     // From R: the standard errors of Days by lm, and by lmer with a random slope.
     shows(screen.press("j P 3 r"), &["m1 → m2", "10.47 → 10.47", "1.24 → 1.55"]);
-    shows(screen.press("1 g t l"), &["lmer(log(Reaction) ~ Days + (Days | Subject))"]);
+    shows(screen.press("1 g t l"), &["lmer(log(Reaction) ~ Days + (1 + Days | Subject))"]);
     ran(screen.press("u"), "m1 = lm(Reaction ~ Days)");
     assert!(!screen.press("2").text().contains("m1 → m2"));
 }
@@ -73,6 +73,6 @@ fn a_remedy_shows_what_changed_and_further_keys_keep_it() {
 fn estimates_on_two_scales_are_not_set_side_by_side() {
     let mut screen = fitted("cars", "dist ~ speed");
     shows(screen.run("update(m1, log(dist) ~ .)").press("2"), &["now on log(dist), and do not compare"]);
-    shows(screen.press("j P"), &["in m1, on dist: 3.932", "in m2, on log(dist): 0.1208"]);
+    shows(screen.press("j P"), &["m1 on dist: 3.932", "m2 on log(dist): 0.1208"]);
     assert!(!screen.text().contains('→'));
 }

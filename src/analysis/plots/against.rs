@@ -22,6 +22,8 @@ const FEW_GROUPS: usize = 8;
 const FEW_VALUES: usize = 12;
 /// Of more groups, so many are drawn, at even steps from the lowest mean to the highest.
 const MOST_GROUPS: usize = 60;
+/// Of more groups than have a symbol each, so many get a line.
+const SAMPLED_LINES: usize = 5;
 /// Groups of more rows than this, on average, are drawn by their quartiles.
 const SMALL_GROUP: usize = 20;
 
@@ -98,7 +100,7 @@ fn points_of(subject: &Subject, rows: &[usize], x: Vec<f64>, residuals: &[f64]) 
     Points { rows: numbers, named: 0, ..subject.points(x, y.clone(), &y) }
 }
 
-/// The residuals of each group. Sorted means rise even if the groups do not differ, so a band shows how far chance
+/// The residuals of each group. Sorted means rise even if the groups do not differ, so limits show how far chance
 /// would take them.
 fn by_group(subject: &Subject, mut plot: Plot, groups: &Groups, residuals: &[f64], keeps_order: bool) -> Plot {
     let is_binary = subject.model.is_binary();
@@ -120,9 +122,10 @@ fn by_group(subject: &Subject, mut plot: Plot, groups: &Groups, residuals: &[f64
     let y = Vec::from_iter(shown.iter().map(|&group| means[group]));
     let spread = variance(residuals);
     let high = Vec::from_iter(shown.iter().map(|&group| 2.0 * (spread / groups.rows_of(group).len() as f64).sqrt()));
-    let band = Mark::Band { x: x.clone(), low: high.iter().map(|limit| -limit).collect(), high };
+    let low = Vec::from_iter(high.iter().map(|limit| -limit));
     if is_binary {
         plot.y.label = "mean residual".into();
+        let band = Mark::Band { x: x.clone(), low, high };
         let means = Points { x: x.into(), y: y.into(), ..Points::default() };
         return plot.layer(Role::Fit, band).legend("±2 std. errors").layer(Role::Data, Mark::Points(means));
     }
@@ -132,7 +135,8 @@ fn by_group(subject: &Subject, mut plot: Plot, groups: &Groups, residuals: &[f64
         return plot.layer(Role::Data, Mark::Intervals { x, y, low, high }).legend("median and quartiles");
     }
     if is_sorted {
-        plot = plot.layer(Role::Guide, band).legend("±2 std. errors of a mean");
+        let [below, above] = [low, high].map(|y| Mark::Line { x: x.clone(), y });
+        plot = plot.layer(Role::Guide, below).layer(Role::Guide, above).legend("±2 std. errors of a mean");
     }
     let placed = shown.iter().zip(&x).flat_map(|(&group, &place)| groups.members(group).map(move |row| (row, place)));
     let (rows, places): (Vec<usize>, Vec<f64>) = placed.unzip();
@@ -150,7 +154,7 @@ fn lines_by(
     residuals: &[f64],
     line: fn(&[f64], &[f64]) -> Mark,
 ) -> Plot {
-    let shown = thinned((0..by.len()).collect(), MOST_SERIES);
+    let shown = thinned((0..by.len()).collect(), if by.len() > MOST_SERIES { SAMPLED_LINES } else { MOST_SERIES });
     plot.title += &format!(", by {}", by.name());
     if shown.len() < by.len() {
         plot.title += &format!(" ({} of {})", shown.len(), by.len());

@@ -124,11 +124,13 @@ fn apart(name: &str, models: &[Named; 2], sides: [Option<FocusEstimate>; 2], roo
     let line = |(named, found): (&Named, Option<FocusEstimate>)| {
         let found = found?;
         let [value, std_error, interval] = texts(&found, decimals_for(figures(&found), DIGITS));
-        let line = Line::new(format!("  in {}, on {}: ", named.name, found.meaning.describe()), Ink::Label);
-        Some(line.with(value, Ink::Strong).with(format!(" ({interval}), std.err {std_error}"), Ink::Plain))
+        let words = Line::new(format!("on {}: ", found.meaning.describe()), Ink::Label)
+            .with(value, Ink::Strong)
+            .with(format!(" ({interval}), std.err {std_error}"), Ink::Plain);
+        Some(words.spell(room.charset).hang(Line::new(format!("{} ", named.name), Ink::Label), room.width))
     };
-    let title = Line::new(name, Ink::Accent).with(remark, Ink::Warning);
-    [title].into_iter().chain(models.iter().zip(sides).filter_map(line)).flat_map(|line| room.wrap(line)).collect()
+    let title = room.wrap(Line::new(name, Ink::Accent).with(remark, Ink::Warning));
+    title.into_iter().chain(models.iter().zip(sides).filter_map(line).flatten()).collect()
 }
 
 /// Before and after, in as many whole columns as there is room for.
