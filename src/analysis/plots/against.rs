@@ -125,9 +125,8 @@ fn by_group(subject: &Subject, mut plot: Plot, groups: &Groups, residuals: &[f64
     let low = Vec::from_iter(high.iter().map(|limit| -limit));
     if is_binary {
         plot.y.label = "mean residual".into();
-        let band = Mark::Band { x: x.clone(), low, high };
-        let means = Points { x: x.into(), y: y.into(), ..Points::default() };
-        return plot.layer(Role::Fit, band).legend("±2 std. errors").layer(Role::Data, Mark::Points(means));
+        let [low, high] = [low, high].map(|limits| y.iter().zip(limits).map(|(mean, limit)| mean + limit).collect());
+        return plot.layer(Role::Data, Mark::Intervals { x, y, low, high }).legend("±2 std. errors");
     }
     if are_large {
         let figures = Vec::from_iter(shown.iter().map(|&group| five_numbers(&mut groups.present(group, residuals))));
