@@ -2,9 +2,10 @@
 //! for a variance component (Seely and El-Bassiouni 1983, Annals of Statistics 11, 197-201), in which the candidate and
 //! the model's own random groups are taken as fixed.
 
-use super::columns::{Covariate, Grouping, Role, is_named_as_time, partition, product};
+use super::columns::{Covariate, Grouping, Role, partition, product};
 use super::remedies::Remedy;
 use super::{Finding, Subject, Test};
+use crate::analysis::experiment::is_named_as_time;
 use crate::analysis::partition::Partition;
 use crate::error::Result;
 use crate::lang::{Arg, Expr};

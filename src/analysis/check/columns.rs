@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::analysis::experiment::TIMES;
+use crate::analysis::experiment::is_named_as_time;
 use crate::analysis::partition::Partition;
 use crate::data::{Column, Groups, Numbers, ROW_NAME, Rows, Values};
 use crate::design::Coding;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
-use crate::model::numeric_codes::{coded_levels, is_among, is_measure, words};
+use crate::model::numeric_codes::{coded_levels, is_measure, words};
 use crate::model::{Model, group_rows};
 use crate::num::summary::{correlation, mean};
 use crate::progress::Progress;
@@ -90,10 +90,6 @@ pub fn product(keys: impl IntoIterator<Item = Expr>) -> Expr {
 pub fn partition(model: &Model, keys: &[Expr], progress: &Progress) -> Result<Partition> {
     let groups = group_rows(keys, &model.sample.rows, &model.scope(model.data(), progress))?;
     Ok(Partition::new(groups.of_row.into_iter()))
-}
-
-pub fn is_named_as_time(name: &str) -> bool {
-    words(name).last().is_some_and(|word| is_among(word, TIMES) || is_among(word, "t quarter second"))
 }
 
 impl Columns {

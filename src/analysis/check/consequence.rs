@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::analysis::experiment::is_named_as_block;
 use crate::lang::rounded_text;
 use crate::model::Model;
 
@@ -44,7 +45,12 @@ pub fn consequence(before: &Model, after: &Model, names_estimates: bool) -> Opti
         let is_effect = name != "(Intercept)" || before.estimates.names.len() == 1;
         Some(Change { name, estimates, std_errors }).filter(|own| is_effect && (own.shift() + own.ratio()).is_finite())
     };
-    let changes: Vec<Change> = before.reported_columns().filter_map(change).collect();
+    let mut changes: Vec<Change> = before.reported_columns().filter_map(change).collect();
+    let has_all = changes.len() + 1 >= before.reported_columns().len();
+    // Nobody asks about the effects of blocks.
+    if !changes.iter().all(|own| is_named_as_block(own.name)) {
+        changes.retain(|own| !is_named_as_block(own.name));
+    }
     let most = |size: fn(&Change) -> f64| changes.iter().rev().max_by(|a, b| size(a).total_cmp(&size(b)));
     let [moved, widened, narrowed] = [most(|own| own.shift())?, most(|own| own.ratio())?, most(|own| -own.ratio())?];
     let percent = |own: &Change| rounded_text(100.0 * (own.ratio() - 1.0).abs(), 2);
@@ -59,10 +65,13 @@ pub fn consequence(before: &Model, after: &Model, names_estimates: bool) -> Opti
         _ if widened.ratio() >= 1.0 + LEAST_CHANGE => {
             format!("raise the standard error of {} by {}%", widened.name, percent(widened))
         }
+        _ if narrowed.ratio() <= 0.2 => {
+            format!("divide the standard error of {} by {}", narrowed.name, rounded_text(narrowed.ratio().recip(), 2))
+        }
         _ if narrowed.ratio() <= 1.0 - LEAST_CHANGE => {
             format!("lower the standard error of {} by {}%", narrowed.name, percent(narrowed))
         }
-        _ if changes.len() + 1 < before.reported_columns().len() => return None,
+        _ if !has_all => return None,
         _ => "hardly change the standard errors".into(),
     })
 }

@@ -102,7 +102,7 @@ pub(super) fn family(subject: &Subject) -> Result<Option<Finding>> {
     // A linear probability model is a considered choice.
     let provision = subject.robust_standard_errors().filter(|_| measure == Measure::Binary);
     let finding = test.finding(&format!("no sign that a normal fit misleads for these {noun}"), fault);
-    Ok(finding.map(|finding| finding.shown_by("residuals").handled_by(provision).remedied_by(remedies)))
+    Ok(finding.map(|finding| finding.shown_by("observed").handled_by(provision).remedied_by(remedies)))
 }
 
 fn as_proportions(remedy: Remedy) -> Option<Remedy> {

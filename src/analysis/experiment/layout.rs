@@ -105,6 +105,11 @@ pub fn is_named_as_block(name: &str) -> bool {
     is_named(name, &[BLOCKS, PLOTS, SUBJECTS])
 }
 
+/// Whether the last word of a name says time, as that of `sample_day` does and that of `days_to_heading` does not.
+pub fn is_named_as_time(name: &str) -> bool {
+    words(name).last().is_some_and(|word| is_among(word, TIMES) || is_among(word, "t quarter second"))
+}
+
 impl<'a> Layout<'a> {
     pub fn new(data: &Dataset, marks: &Marks, answers: &'a [usize], progress: &Progress) -> Result<Layout<'a>> {
         if data.rows() > MOST_ROWS {

@@ -10,7 +10,7 @@ mod layout;
 mod skeleton;
 mod treatments;
 
-pub use layout::{Marks, Question, TIMES, is_named_as_block};
+pub use layout::{Marks, Question, is_named_as_block, is_named_as_time};
 pub use skeleton::{Experiment, Stratum};
 
 use crate::data::Dataset;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::Subject;
 use super::residuals::{binned_plot, plain_residuals, with_smooth};
-use crate::analysis::experiment::TIMES;
+use crate::analysis::experiment::is_named_as_time;
 use crate::analysis::explore::pictures::{MOST_SERIES, boxplot_by, ticks_for};
 use crate::bail;
 use crate::data::{Column, Groups, Rows, Values};
 use crate::error::Result;
 use crate::model::Model;
-use crate::model::numeric_codes::{coded_levels, is_among, is_measure, words};
+use crate::model::numeric_codes::{coded_levels, is_measure, words};
 use crate::num::summary::{five_numbers, mean, order, range, variance};
 use crate::num::vector::dot;
 use crate::progress::Progress;
@@ -64,8 +64,7 @@ pub fn against(model: &Model, keys: &[Column], by: Option<&Groups>, progress: &P
 }
 
 fn is_time(column: &Column) -> bool {
-    let says_time = |word: &String| is_among(word, TIMES) || is_among(word, "t quarter second");
-    matches!(column.values, Values::Date(_)) || words(&column.name).last().is_some_and(says_time)
+    matches!(column.values, Values::Date(_)) || is_named_as_time(&column.name)
 }
 
 /// Whether a column's numbers are labels: by their name, or as whole numbers that repeat and are no predictor.
