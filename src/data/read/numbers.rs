@@ -80,23 +80,43 @@ fn short(bytes: &[u8], mark: Option<Mark>) -> Option<(f64, usize, usize)> {
     const POWERS: [f64; 19] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
     let sign = usize::from(*bytes.first()? == b'-');
-    let mut whole = 0_u64;
-    let mut digits_from = |start: usize| {
-        let mut at = start;
-        while let Some(digit @ 0..10) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
-            whole = whole.wrapping_mul(10).wrapping_add(digit.into());
-            at += 1;
-        }
-        at - start
-    };
-    let before = digits_from(sign);
+    let (whole, before) = digits(&bytes[sign..], 0);
     let has_mark = mark.is_some_and(|mark| bytes.get(sign + before) == Some(&(mark.symbol() as u8)));
-    let after = if has_mark { digits_from(sign + before + 1) } else { 0 };
+    let (whole, after) = if has_mark { decimals(&bytes[sign + before + 1..], whole) } else { (whole, 0) };
     let length = sign + before + usize::from(has_mark) + after;
     let is_short = (1..POWERS.len()).contains(&(before + after)) && whole < FIRST_INEXACT as u64;
     (is_short && !matches!(bytes.get(length), Some(b'e' | b'E'))).then(|| {
         (f64::from_bits((whole as i64 as f64 / POWERS[after]).to_bits() | (sign as u64) << 63), length, before)
     })
+}
+
+/// `whole` with the digits that `bytes` open with written after it, and their count.
+#[inline(always)]
+fn digits(bytes: &[u8], mut whole: u64) -> (u64, usize) {
+    let mut count = 0;
+    while let Some(digit @ 0..10) = bytes.get(count).map(|byte| byte.wrapping_sub(b'0')) {
+        whole = whole.wrapping_mul(10).wrapping_add(digit.into());
+        count += 1;
+    }
+    (whole, count)
+}
+
+/// [`digits`] for a longer run, whose first eight bytes are taken as one word, with no branch on their number.
+#[inline(always)]
+fn decimals(bytes: &[u8], whole: u64) -> (u64, usize) {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    const SCALES: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let Some((word, rest)) = bytes.split_first_chunk() else { return digits(bytes, whole) };
+    let values = u64::from_le_bytes(*word) ^ (u64::from(b'0') * EACH_BYTE);
+    // Adding 118 sets the top bit of a byte over 9. Only such a byte can carry into the next.
+    let count = ((values.wrapping_add(118 * EACH_BYTE) | values) & (128 * EACH_BYTE)).trailing_zeros() / 8;
+    let ones = values.unbounded_shl(64 - 8 * count);
+    let pairs = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let eight = (fours & 0xffff) * 10_000 + (fours >> 32);
+    let whole = whole.wrapping_mul(SCALES[count as usize]).wrapping_add(eight);
+    let (whole, more) = if count == 8 { digits(rest, whole) } else { (whole, 0) };
+    (whole, count as usize + more)
 }
 
 /// A plain number, or one with thousands separators, a typographic minus or full-width digits.
