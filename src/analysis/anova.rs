@@ -7,7 +7,7 @@ use super::type3;
 use crate::bail;
 use crate::design::Design;
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Model, NearbyFits};
 use crate::num::Masked;
 use crate::num::distributions::fisher;
 use crate::num::vector::dot;
@@ -70,10 +70,12 @@ pub fn anova<'a>(model: &'a Model, adjusted: SumOfSquares, progress: &Progress) 
         _ => Method::Wald,
     };
     let hypotheses = (adjusted == SumOfSquares::Marginal).then(|| type3::hypotheses(model, progress)).transpose()?;
+    let quiet = progress.quiet();
+    let nearby = if method == Method::Deviance { model.nearby_fits(&quiet)? } else { None };
     let test = |term: usize| {
         let hypothesis = hypotheses.as_ref().map(|all| &all[term][..]);
         if matches!(method, Method::Deviance | Method::LikelihoodRatio) {
-            return likelihood_ratio(model, term, adjusted, hypothesis, &progress.quiet());
+            return likelihood_ratio(model, term, adjusted, hypothesis, nearby.as_ref(), &quiet);
         }
         if model.estimates.separation.is_some() {
             return Ok(wald_if_finite(model, design, term, adjusted));
@@ -265,6 +267,7 @@ fn likelihood_ratio(
     term: usize,
     adjusted: SumOfSquares,
     hypothesis: Option<&[Vec<f64>]>,
+    nearby: Option<&NearbyFits>,
     progress: &Progress,
 ) -> Result<TermTest> {
     let design = model.design()?;
@@ -274,10 +277,13 @@ fn likelihood_ratio(
         return Ok(TermTest { df: hypothesis.len(), amount, denominator_df });
     }
     let fit = |columns: Vec<usize>| -> Result<(usize, f64)> {
-        let kept: Vec<usize> =
-            model.estimates.base().select(&columns).kept.iter().map(|&place| columns[place]).collect();
+        progress.check()?;
+        let kept = model.estimates.base().kept_among(&columns);
         if kept.len() == model.rank() {
             return Ok((kept.len(), model.fit.deviance()));
+        }
+        if let Some((_, deviance)) = nearby.and_then(|nearby| nearby.on_columns(&kept)) {
+            return Ok((kept.len(), deviance));
         }
         Ok((kept.len(), model.fit.deviance_with(model, &Masked::new(model.fit.gradient(), kept), None, progress)?))
     };

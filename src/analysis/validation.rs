@@ -11,7 +11,7 @@ use crate::error;
 use crate::error::{Error, Result, counted, listing};
 use crate::lang::{Expr, Op};
 use crate::model::censoring::Censoring;
-use crate::model::{FULL_LEVERAGE, Interval, Model, Spec, StandardErrors, is_labels_in};
+use crate::model::{Exponential, FULL_LEVERAGE, Interval, Model, NearbyFits, Spec, StandardErrors, is_labels_in};
 use crate::num::summary::{assign_folds, mean, sum};
 use crate::progress::Progress;
 use crate::report::{Format, Note, Report, Stat};
@@ -68,7 +68,10 @@ pub fn cross_validate<'a>(
     } else {
         let fold_of = assign_folds(units, folds, seed);
         let by_group = groups.map(|groups| groups.of_row.iter().map(|&group| fold_of[group as usize]).collect());
-        refitting(model, &by_group.unwrap_or(fold_of), folds, progress)?
+        // Leaving out a row changes an estimated theta, which the nearby fits keep.
+        let is_near = folds == n && is_fixed && !model.family().is(Exponential::NegativeBinomial);
+        let nearby = if is_near { model.nearby_fits(progress)? } else { None };
+        refitting(model, &by_group.unwrap_or(fold_of), folds, nearby.as_ref(), progress)?
     };
     let held_out =
         groups.map_or(HeldOut::Rows { folds }, |groups| HeldOut::Groups { folds, count: units, name: groups.name() });
@@ -261,13 +264,25 @@ impl<'a> CrossValidation<'a> {
     }
 }
 
-fn refitting(model: &Model, fold_of: &[usize], folds: usize, progress: &Progress) -> Result<Vec<f64>> {
+fn refitting(
+    model: &Model,
+    fold_of: &[usize],
+    folds: usize,
+    nearby: Option<&NearbyFits>,
+    progress: &Progress,
+) -> Result<Vec<f64>> {
     let rows = &model.sample.rows;
     let data = searched_data(model);
     let spec = with_frozen_response(model, progress)?;
     let factors = fixed_factors(model);
     let predict_fold = |fold: usize| -> Result<Vec<(usize, f64)>> {
         progress.check()?;
+        if let Some(nearby) = nearby
+            && let Some(index) = fold_of.iter().position(|&own| own == fold)
+            && let Some(mean) = nearby.without_row(index)
+        {
+            return progress.advance(1).map(|()| vec![(index, model.sample.response.back_transform(&[mean])[0])]);
+        }
         let quiet = progress.quiet();
         let in_fold = |error: Error| error.within(format_args!("fold {}", fold + 1));
         let training = rows.take(&Rows::keeping(rows.len(), |index| fold_of[index] != fold));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::frame::Frame;
-use super::glm::{Observed, Problem, Solution, negative_binomial};
+use super::glm::{NearbyFits, Observed, Problem, negative_binomial};
 use super::{Criterion, Exponential, Family, Parts, Penalty, Spec, lm};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -44,7 +44,14 @@ pub struct CandidateFit {
     pub minus_two_log_likelihood: f64,
     /// The estimated scale; NaN if it is known.
     pub scale: f64,
-    solution: Option<Arc<Solution>>,
+    /// Those of a generalized fit, with zeros for the columns that it lacks.
+    coefficients: Option<Arc<[f64]>>,
+}
+
+/// A generalized fit, from which those with a few columns more or fewer start.
+pub struct Neighbourhood<'a> {
+    present: &'a CandidateFit,
+    fits: NearbyFits<'a>,
 }
 
 impl CandidateFit {
@@ -60,7 +67,7 @@ impl CandidateFit {
             deviance: model.fit.deviance(),
             minus_two_log_likelihood: likelihood.map_or(f64::NAN, |likelihood| -2.0 * likelihood.log),
             scale: if has_scale { model.estimates.scale } else { f64::NAN },
-            solution: None,
+            coefficients: None,
         })
     }
 }
@@ -129,19 +136,51 @@ impl CandidateSet {
             deviance: rss,
             minus_two_log_likelihood: n * (rss / n).ln(),
             scale: rss / (n - rank as f64),
-            solution: None,
+            coefficients: None,
         }
     }
 
-    /// The fit on some columns, with a warm start from the fit `near`.
-    pub fn fit(&self, columns: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
-        let part = self.base.select(columns);
+    pub fn around<'a>(
+        &'a self,
+        present: &'a CandidateFit,
+        progress: &'a Progress,
+    ) -> Result<Option<Neighbourhood<'a>>> {
+        let (Method::Generalized(family, observed, offset), Some(coefficients)) = (&self.method, &present.coefficients)
+        else {
+            return Ok(None);
+        };
+        let problem = Problem::new(&observed.sample, &self.matrix, offset.as_deref(), *family, progress);
+        Ok(NearbyFits::new(problem, coefficients.to_vec())?.map(|fits| Neighbourhood { present, fits }))
+    }
+
+    /// The fit on some columns, with a warm start from one that is `near`.
+    pub fn fit(&self, columns: &[usize], near: Option<&Neighbourhood>, progress: &Progress) -> Result<CandidateFit> {
         let Method::Generalized(family, observed, offset) = &self.method else {
+            let part = self.base.select(columns);
             return Ok(self.linear(part.rank(), part.rss));
         };
-        let kept: Vec<usize> = part.kept.iter().map(|&place| columns[place]).collect();
+        let kept = self.base.kept_among(columns);
+        // The binomial and Poisson likelihoods differ from the deviance by a constant.
+        let by_deviance = |near: &Neighbourhood, deviance: f64| {
+            near.present.minus_two_log_likelihood - near.present.deviance + deviance
+        };
+        let candidate =
+            |deviance: f64, minus_two_log_likelihood: f64, scale: f64, coefficients: Vec<f64>| CandidateFit {
+                rank: kept.len(),
+                df: kept.len() as f64,
+                parameters: kept.len() as f64,
+                deviance,
+                minus_two_log_likelihood,
+                scale,
+                coefficients: Some(coefficients.into()),
+            };
+        if let Some(near) = near.filter(|_| family.has_fixed_variance())
+            && let Some((coefficients, deviance)) = near.fits.on_columns(&kept)
+        {
+            return Ok(candidate(deviance, by_deviance(near, deviance), f64::NAN, coefficients));
+        }
         let near = near.filter(|_| self.n * kept.len() > WARM_START_FROM);
-        let start = near.and_then(|near| near.solution.as_ref()).map(|near| near.project_onto(&kept));
+        let start = near.map(|near| near.fits.centre.project_onto(&kept));
         let matrix = Masked::new(&self.matrix, kept.clone());
         let problem = Problem {
             is_deviance_enough: family.has_known_scale(),
@@ -157,8 +196,7 @@ impl CandidateSet {
         let deviance = (solution.deviance - solution.decrement()).max(0.0);
         let minus_two_log_likelihood = match near {
             _ if !observed.has_likelihood(family) => f64::NAN,
-            // The binomial and Poisson likelihoods differ from the deviance by a constant.
-            Some(near) if family.has_fixed_variance() => near.minus_two_log_likelihood - near.deviance + deviance,
+            Some(near) if family.has_fixed_variance() => by_deviance(near, deviance),
             _ => {
                 let log = observed.log_likelihood(
                     family,
@@ -170,15 +208,7 @@ impl CandidateSet {
             }
         };
         let scale = if family.has_known_scale() { f64::NAN } else { solution.pearson() / (self.n - kept.len()) as f64 };
-        Ok(CandidateFit {
-            rank: kept.len(),
-            df: kept.len() as f64,
-            parameters: kept.len() as f64,
-            deviance,
-            minus_two_log_likelihood,
-            scale,
-            solution: Some(Arc::new(solution)),
-        })
+        Ok(candidate(deviance, minus_two_log_likelihood, scale, solution.coefficients))
     }
 
     pub fn criterion(&self, candidate: &CandidateFit, criterion: Criterion) -> f64 {

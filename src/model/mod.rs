@@ -39,7 +39,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-pub use candidates::{CandidateFit, CandidateSet};
+pub use candidates::{CandidateFit, CandidateSet, Neighbourhood};
 pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{
@@ -50,7 +50,7 @@ pub use correlation::{Correlation, CorrelationStructure};
 pub use estimates::{Covariance, Estimate, Estimates, interval_fields, percent, wald_fields, wald_intervals};
 pub use expectation::LatentMean;
 pub use family::{Exponential, Family, Link, Support};
-pub use glm::Generalized;
+pub use glm::{Generalized, NearbyFits};
 pub use likelihood::Likelihood;
 pub use parts::{Parts, Penalty, ResidualCovariance, StandardErrors};
 pub use predict::{Interval, Linearized, Prediction};

@@ -178,6 +178,14 @@ impl RFactor {
         effects
     }
 
+    /// Those of the `columns` that are not aliased with the ones before them.
+    pub fn kept_among(&self, columns: &[usize]) -> Vec<usize> {
+        if self.rank() == self.width() {
+            return columns.to_vec();
+        }
+        self.select(columns).kept.iter().map(|&place| columns[place]).collect()
+    }
+
     /// An orthonormal basis, in the coordinates of the effects, of what the `added` columns span beyond those `before`.
     pub fn directions(&self, before: &[usize], added: &[usize]) -> Vec<Vec<f64>> {
         let columns = [before, added].concat();

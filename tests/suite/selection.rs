@@ -92,3 +92,42 @@ fn crossing_a_single_term_leaves_it_as_it_is() {
     assert_eq!(cells(&session.run("step(m, ~ .^2)"), "coefficients", "term"), ["(Intercept)", "wt"]);
     assert_eq!(cells(&session.run("update(m, . ~ . + I(.^2))"), "coefficients", "term")[2], "I(wt^2)");
 }
+
+/// Enough rows and columns that fits near a glm start from its own information matrix. `rare` separates.
+fn wide_glm_data(rows: usize, columns: u64) -> Session {
+    let column = |k: u64| format!("x{k} = {}", vector(&normals(100 + k, rows)));
+    let mut session =
+        Session::after(&[&format!("data.frame({})", Vec::from_iter((0..=columns).map(column)).join(", "))]);
+    session.run("mutate(y = pnorm(x0) < plogis(x1 + x2 / 2), x0 = round(exp(1 + x1 / 2 + x0 / 3)), x3 = x3 + 1000)");
+    session
+}
+
+#[test]
+fn the_neighbours_of_a_wide_glm_have_the_deviances_of_their_own_fits() {
+    let mut session = wide_glm_data(2_500, 8);
+    session.run("mutate(rare = y & row() < 9, t = 1 + row() %% 3)");
+    let terms = "x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8";
+    for (response, options) in [
+        ("y", "family = binomial"),
+        ("y", "family = binomial(link = 'probit'), weights = t"),
+        ("x0", "family = poisson, offset = log(t)"),
+    ] {
+        let full = stat(&session.run(&format!("m = glm({response} ~ {terms}, {options})")), "deviance");
+        let mut refit = |change: &str| stat(&session.run(&format!("update(m, . ~ . {change})")), "deviance");
+        let without = ["- x1", "- x2", "- x3"].map(&mut refit);
+        let with = ["+ rare", "+ x1:x2"].map(&mut refit);
+        let tested = numbers(&session.run("anova(m, type = 2)"), "anova", "deviance");
+        assert_close(&Vec::from_iter(tested[..3].iter().map(|gain| full + gain)), &without, 1e-8);
+        assert_close(&numbers(&session.run("drop1(m)"), "candidates", "deviance")[1..4], &without, 1e-8);
+        assert_close(&numbers(&session.run("add1(m, ~ . + rare + x1:x2)"), "candidates", "deviance")[1..], &with, 1e-7);
+    }
+}
+
+#[test]
+fn leaving_one_row_out_of_a_glm_agrees_with_fitting_without_it() {
+    let mut session = wide_glm_data(1_000, 20);
+    session.run("select(-x0)");
+    session.run("m = glm(y ~ ., family = binomial)");
+    let quick = stat(&session.run("cv(m, folds = 'loo')"), "log_loss");
+    assert_close(&[quick], &[stat(&session.run("cv(m, folds = 'loo', by = row())"), "log_loss")], 1e-7);
+}

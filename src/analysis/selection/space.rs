@@ -11,7 +11,7 @@ use crate::design::{Formula, Term, update_formula};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
-use crate::model::{CandidateFit, CandidateSet, Model, SearchPath, Spec, TermSearch};
+use crate::model::{CandidateFit, CandidateSet, Model, Neighbourhood, SearchPath, Spec, TermSearch};
 use crate::num::RFactor;
 use crate::num::vector::dot;
 use crate::progress::Progress;
@@ -210,6 +210,13 @@ impl ModelSpace {
         columns.filter(|&column| !std::mem::replace(&mut seen[column], true)).collect()
     }
 
+    /// For each term, its column, if it has just one and no other term needs that.
+    pub fn lone_columns(&self) -> Vec<Option<usize>> {
+        let mut uses = vec![0; self.set.base.width()];
+        self.spans.iter().flatten().for_each(|&column| uses[column] += 1);
+        self.spans.iter().map(|span| span.first().copied().filter(|&only| span.len() == 1 && uses[only] == 1)).collect()
+    }
+
     /// The moves that respect marginality: a term is dropped only if no other contains it, and added only after its
     /// margins.
     pub fn moves(&self, terms: &[usize], drops: bool, adds: bool) -> Vec<Move> {
@@ -234,7 +241,7 @@ impl ModelSpace {
     }
 
     /// The fit with these terms, started from a `near` one.
-    pub fn fit(&self, terms: &[usize], near: Option<&CandidateFit>, progress: &Progress) -> Result<CandidateFit> {
+    pub fn fit(&self, terms: &[usize], near: Option<&Neighbourhood>, progress: &Progress) -> Result<CandidateFit> {
         match self.set.needs_refits() {
             true => CandidateFit::refit(self.spec(terms), &self.data, progress),
             false => self.set.fit(&self.columns(terms), near, progress),
@@ -253,26 +260,27 @@ impl ModelSpace {
         moves: &[Move],
         qr: &mut PivotedQr,
         progress: &Progress,
-    ) -> Vec<Result<CandidateFit>> {
+    ) -> Result<Vec<Result<CandidateFit>>> {
         let own = self.columns(terms);
         if self.set.is_linear() {
             *qr = qr.pivot_to_front(&own, true);
         }
         let qr = &*qr;
         let quiet = progress.quiet();
+        let near = self.set.around(present, &quiet)?;
         let fit = |change: &Move| {
             let terms = change.apply(terms);
             let quick =
                 self.set.is_linear().then(|| qr.updated_rank_and_rss(own.len(), &self.columns(&terms))).flatten();
             progress.check()?;
-            quick.map_or_else(|| self.fit(&terms, Some(present), &quiet), |(rank, rss)| Ok(self.set.linear(rank, rss)))
+            quick.map_or_else(|| self.fit(&terms, near.as_ref(), &quiet), |(rank, rss)| Ok(self.set.linear(rank, rss)))
         };
         // A light fit is not worth a thread, and a correlated one has a use for them all.
-        if (self.set.is_linear() && own.len() < 100) || self.set.needs_refits() {
+        Ok(if (self.set.is_linear() && own.len() < 100) || self.set.needs_refits() {
             moves.iter().map(fit).collect()
         } else {
             moves.par_iter().map(fit).collect()
-        }
+        })
     }
 }
 
@@ -301,6 +309,16 @@ impl PivotedQr {
         let rank = self.r_factor.kept.partition_point(|&place| place < count);
         let unexplained = &self.r_factor.effects()[rank..];
         (rank, self.r_factor.rss + dot(unexplained, unexplained))
+    }
+
+    /// For each column, the residual sum of squares of all the others, if none is aliased.
+    pub fn rss_without_each(&self) -> Option<Vec<f64>> {
+        let r_factor = Some(&self.r_factor).filter(|own| own.rank() == own.width())?;
+        let mut all = vec![f64::NAN; self.columns.iter().max()? + 1];
+        for (place, coefficient) in r_factor.solution().into_iter().enumerate() {
+            all[self.columns[place]] = r_factor.rss + coefficient * coefficient / r_factor.variance(place);
+        }
+        Some(all)
     }
 
     /// The rank and the residual sum of squares of `columns`, which are the first `count` with some added or some

@@ -61,7 +61,7 @@ impl<'a> StepwiseSearch<'a> {
             change.zip(self.rounds.last()).map_or(self.space.start.clone(), |(change, last)| change.apply(&last.terms));
         let moves = self.space.moves(&terms, self.rule.drops, self.rule.adds);
         progress.stage(format!("step {}: trying {} terms", self.rounds.len() + 1, moves.len()), 0);
-        let fits = self.space.neighbours(&terms, present, &moves, &mut self.qr, progress);
+        let fits = self.space.neighbours(&terms, present, &moves, &mut self.qr, progress)?;
         progress.check()?;
         let candidate = |(&change, fit): (&Move, &Result<CandidateFit>)| match fit {
             Ok(fit) => Candidate {

@@ -25,6 +25,7 @@ struct BranchAndBound<'a> {
     /// The best model so far of each size, from 0.
     best: Vec<Best>,
     work: f64,
+    lone_columns: Vec<Option<usize>>,
 }
 
 impl BranchAndBound<'_> {
@@ -50,7 +51,11 @@ impl BranchAndBound<'_> {
         }
         self.progress.check()?;
         let qr = parent.pivot_to_front(&columns, false);
+        let without_each = qr.rss_without_each();
         let without = |&term: &usize| {
+            if let (Some(rss), Some(column)) = (&without_each, self.lone_columns[term]) {
+                return rss[column];
+            }
             let fewer = space.columns(&Move::Drop(term).apply(&terms));
             qr.updated_rank_and_rss(columns.len(), &fewer)
                 .unwrap_or_else(|| qr.pivot_to_front(&fewer, false).rank_and_rss(fewer.len()))
@@ -62,8 +67,13 @@ impl BranchAndBound<'_> {
         let free: Vec<usize> = ranked.iter().map(|&index| terms[fixed + index]).collect();
         terms.splice(fixed.., free);
         let qr = qr.pivot_to_front(&space.columns(&terms), false);
+        let mut width = space.columns(&terms[..fixed]).len();
         for size in fixed..=terms.len().min(self.best.len() - 1) {
-            self.keep_if_best(&terms[..size], qr.rank_and_rss(space.columns(&terms[..size]).len()));
+            if size > fixed {
+                let is_lone = self.lone_columns[terms[size - 1]].is_some();
+                width = if is_lone { width + 1 } else { space.columns(&terms[..size]).len() };
+            }
+            self.keep_if_best(&terms[..size], qr.rank_and_rss(width));
         }
         for place in (fixed..terms.len().saturating_sub(1).min(self.best.len() - 1)).rev() {
             // Leaving out more terms can only raise the sum of squares.
@@ -84,6 +94,7 @@ pub fn best_of_each_size(space: &ModelSpace, most_terms: usize, progress: &Progr
         progress,
         best: vec![Best { terms: Vec::new(), rank: 0, rss: f64::INFINITY }; sizes + 1],
         work: 0.0,
+        lone_columns: space.lone_columns(),
     };
     progress.stage("searching all subsets", 0);
     tree.search(space.start.clone(), 0, &space.qr())?;

@@ -66,17 +66,19 @@ impl Solution {
 
     /// The coefficients on other columns that are closest to these, by the fit's own quadratic model.
     pub fn project_onto(&self, columns: &[usize]) -> Vec<f64> {
-        let r_factor = &self.r_factor;
         let mut nearest = vec![0.0; self.coefficients.len()];
-        let target = r_factor.rotate(&self.coefficients);
-        let matrix = Mat::from_fn(target.len(), columns.len() + 1, |i, j| {
-            columns.get(j).map_or(target[i], |&column| r_factor.column(column)[i])
-        });
-        columns
-            .iter()
-            .zip(RFactor::new(matrix, vec![false; columns.len()]).solution())
-            .for_each(|(&column, value)| nearest[column] = value);
+        let own = self.regress_on(columns, &self.r_factor.rotate(&self.coefficients)).solution();
+        columns.iter().zip(own).for_each(|(&column, value)| nearest[column] = value);
         nearest
+    }
+
+    /// The regression of some effects on those columns of `R`.
+    pub(super) fn regress_on(&self, columns: &[usize], effects: &[f64]) -> RFactor {
+        let mut matrix = Mat::zeros(effects.len(), columns.len() + 1);
+        for (place, values) in columns.iter().map(|&column| self.r_factor.column(column)).chain([effects]).enumerate() {
+            matrix.col_as_slice_mut(place).copy_from_slice(&values[..effects.len()]);
+        }
+        RFactor::new(matrix, vec![false; columns.len()])
     }
 
     pub fn pearson(&self) -> f64 {

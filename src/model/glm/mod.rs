@@ -2,6 +2,7 @@
 
 mod intervals;
 mod irls;
+mod nearby;
 mod newton;
 mod notes;
 mod parameter_tables;
@@ -13,7 +14,8 @@ mod variants;
 
 use std::sync::Arc;
 
-pub use irls::{Problem, Solution};
+pub use irls::Problem;
+pub use nearby::NearbyFits;
 pub(super) use newton::NO_GAIN;
 pub(super) use parameters::{Layout, Logs, ParameterEstimates, ParameterTerms, Parameters, mapped_rows};
 
