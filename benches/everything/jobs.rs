@@ -47,11 +47,16 @@ const SHORTHAND: [(&str, &str, &str); 12] = [
 
 pub fn statements(text: &str) -> Vec<String> {
     let text = SHORTHAND.iter().fold(text.to_owned(), |text, (word, yhat, _)| text.replace(word, yhat));
-    text.split("; ").map(String::from).collect()
+    with_candidates(&text).split("; ").map(String::from).collect()
 }
 
 pub fn r_code(text: &str) -> String {
-    SHORTHAND.iter().fold(text.to_owned(), |text, (word, _, r)| text.replace(word, r))
+    with_candidates(&SHORTHAND.iter().fold(text.to_owned(), |text, (word, _, r)| text.replace(word, r)))
+}
+
+/// Spells out the predictors of a wide table.
+fn with_candidates(text: &str) -> String {
+    text.replace("CANDIDATES", &Vec::from_iter((1..=200).map(|index| format!("x{index}"))).join(" + "))
 }
 
 pub fn all() -> BTreeMap<String, Job> {
