@@ -37,6 +37,8 @@ pub struct Parts {
     pub is_kenward_roger: bool,
     /// Whether variances are estimated by REML.
     pub is_restricted: bool,
+    /// Whether a large problem is denied the approximation that would make it quick.
+    pub is_exact: bool,
     pub standard_errors: StandardErrors,
 }
 
@@ -108,6 +110,7 @@ impl Parts {
             zero: None,
             is_kenward_roger: false,
             is_restricted: false,
+            is_exact: false,
             standard_errors: StandardErrors::Classical,
         }
     }

@@ -36,6 +36,7 @@ pub const OFFSET: Param = Param::new("offset", Takes::Columns, "the same as the 
 pub const FAMILY: Param =
     Param::new("family", Takes::Choice(&FAMILY_NAMES), "also with a link, as in binomial(link = \"probit\")");
 pub const METHOD: Param = Param::new("method", Takes::Choice(&["REML", "ML"]), "the likelihood to maximize");
+pub const EXACT: Param = Param::new("exact", Takes::Flag, "TRUE allows no approximation, however large the problem");
 pub const ERRORS: &[Param] = &[
     Param::new("correlation", Takes::Columns, "of the errors in time: ar1(time | id) or unstructured(visit | id)"),
     Param::new("dispersion", Takes::Columns, "terms on which the residual standard deviation depends: ~ site"),
@@ -178,4 +179,14 @@ pub fn groups(args: &dyn Arguments) -> Option<Expr> {
 
 pub fn logical(value: bool) -> Expr {
     Node::Logical(value).into()
+}
+
+/// Reads `exact =`.
+pub fn is_exact(args: &dyn Arguments) -> Result<bool> {
+    Ok(args.flag("exact")? == Some(true))
+}
+
+/// Writes `exact =`.
+pub fn exact(parts: &Parts) -> (&'static str, Option<Expr>) {
+    ("exact", parts.is_exact.then(|| logical(true)))
 }

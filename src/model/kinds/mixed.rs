@@ -1,8 +1,8 @@
 //! `lmer` and `glmer`: random terms, without a family and with one.
 
 use super::arguments::{
-    BY, CONTRASTS, ERRORS, FAMILY, FORMULA, METHOD, OFFSET, PARAMETER_TERMS, SAMPLE, SEARCH, errors, errors_label,
-    family, logical, parameter_terms, with_errors, with_parameter_terms,
+    BY, CONTRASTS, ERRORS, EXACT, FAMILY, FORMULA, METHOD, OFFSET, PARAMETER_TERMS, SAMPLE, SEARCH, errors,
+    errors_label, exact, family, is_exact, logical, parameter_terms, with_errors, with_parameter_terms,
 };
 use super::in_r::{CHI_SQUARE_FOR_F, given_df, glmmtmb, usual_anova};
 use super::{Arguments, Grouping, InR, MenuEntry, ModelKind, RCall, RCode, RPrediction, Roles};
@@ -25,6 +25,7 @@ pub static LMER: ModelKind = ModelKind {
             Takes::Choice(&["satterthwaite", KENWARD_ROGER]),
             "the second also inflates the standard errors, for small samples",
         )],
+        &[EXACT],
     ],
     example: Example { data: "wheat2", statements: &["lmer(yield ~ latitude + (1 | variety) + (1 | Block))"] },
     parse: |args| {
@@ -33,12 +34,16 @@ pub static LMER: ModelKind = ModelKind {
         if is_kenward_roger && !is_restricted {
             return Err(crate::error!("Kenward and Roger's method needs a fit by REML").hint("leave out `df`, or ML"));
         }
-        with_errors(args, Parts { has_random_terms: true, is_restricted, is_kenward_roger, ..Parts::of(&LMER) })
+        let is_exact = is_exact(args)?;
+        with_errors(
+            args,
+            Parts { has_random_terms: true, is_restricted, is_kenward_roger, is_exact, ..Parts::of(&LMER) },
+        )
     },
     options: |parts| {
         let method = ("method", (!parts.is_restricted).then(|| Expr::text("ML")));
         let df = ("df", parts.is_kenward_roger.then(|| Expr::text(KENWARD_ROGER)));
-        errors(parts).into_iter().chain([method, df]).collect()
+        errors(parts).into_iter().chain([method, df, exact(parts)]).collect()
     },
     label: |parts| format!("lmer{}", errors_label(parts)),
     with_family: Some("glmer"),
@@ -64,10 +69,12 @@ pub static LMER: ModelKind = ModelKind {
 pub static GLMER: ModelKind = ModelKind {
     verb: "glmer",
     about: "Fit a generalized linear mixed model",
-    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS, BY], PARAMETER_TERMS],
+    params: &[&[FORMULA, FAMILY], SAMPLE, &[SEARCH, OFFSET, CONTRASTS, BY], PARAMETER_TERMS, &[EXACT]],
     example: Example { data: "mtcars", statements: &["glmer(carb ~ wt + (1 | gear), family = poisson)"] },
     parse,
-    options: |parts| [vec![("family", Some(parts.family.to_expr()))], parameter_terms(parts)].concat(),
+    options: |parts| {
+        [vec![("family", Some(parts.family.to_expr()))], parameter_terms(parts), vec![exact(parts)]].concat()
+    },
     label: |parts| format!("glmer {}{}", parts.family.name(), errors_label(parts)),
     with_family: Some("glmer"),
     without_family: "lmer",
@@ -103,7 +110,10 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
     args.required("family")?;
     let family = family(args)?.map_or(Family::GAUSSIAN, Family::with_random_effects);
     let kind = if family.is_linear() { &LMER } else { &GLMER };
-    Ok(with_parameter_terms(args, Parts { family, has_random_terms: true, ..Parts::of(kind) }))
+    Ok(with_parameter_terms(
+        args,
+        Parts { family, has_random_terms: true, is_exact: is_exact(args)?, ..Parts::of(kind) },
+    ))
 }
 
 fn call(model: &Model) -> Result<RCall> {

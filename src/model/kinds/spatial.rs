@@ -1,8 +1,8 @@
 //! `spatial`: errors that are correlated over space, with or without a family.
 
 use super::arguments::{
-    CONTRASTS, COORDS, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, PARAMETER_TERMS, SAMPLE, SEARCH, family, groups, kappa,
-    logical, parameter_terms, with_parameter_terms,
+    CONTRASTS, COORDS, EXACT, FAMILY, FORMULA, KAPPA, LONLAT, METHOD, PARAMETER_TERMS, SAMPLE, SEARCH, exact, family,
+    groups, is_exact, kappa, logical, parameter_terms, with_parameter_terms,
 };
 use super::in_r::CHI_SQUARE_FOR_F;
 use super::in_r::{numbers, usual_anova};
@@ -32,6 +32,7 @@ pub static SPATIAL: ModelKind = ModelKind {
         SAMPLE,
         &[LONLAT, SEARCH, CONTRASTS],
         PARAMETER_TERMS,
+        &[EXACT],
     ],
     example: Example { data: "meuse", statements: &["spatial(log(zinc) ~ sqrt(dist), coords = ~ x + y)"] },
     parse,
@@ -76,7 +77,11 @@ fn parse(args: &dyn Arguments) -> Result<Parts> {
     let is_restricted = family.is_linear() && method != Some("ML");
     let has_random_terms = has_random_term(args.required("formula")?);
     let covariance = Some(ResidualCovariance::Spatial(options));
-    Ok(with_parameter_terms(args, Parts { family, covariance, has_random_terms, is_restricted, ..Parts::of(&SPATIAL) }))
+    let is_exact = is_exact(args)?;
+    Ok(with_parameter_terms(
+        args,
+        Parts { family, covariance, has_random_terms, is_restricted, is_exact, ..Parts::of(&SPATIAL) },
+    ))
 }
 
 /// A bar within a call, as in `I(a | b)`, is a logical or.
@@ -99,6 +104,7 @@ fn options(parts: &Parts) -> Options {
     ]
     .into_iter()
     .chain(parameter_terms(parts))
+    .chain([exact(parts)])
     .collect()
 }
 
