@@ -3,7 +3,6 @@
 use super::{Shape, Vgm};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::num::dense::Cholesky;
 use crate::num::vector::norm;
 use crate::report::Note;
 
@@ -22,17 +21,17 @@ pub struct Conditioning(f64);
 impl Conditioning {
     pub const SOUND: Conditioning = Conditioning(1.0);
 
-    /// The conditioning of the model's covariance matrix at some sites, by inverse iteration on its Cholesky factor.
+    /// The conditioning of the model's covariance matrix at `size` sites, by inverse iteration.
     /// Fails if no solution could be trusted.
-    pub fn new(model: &Vgm, factor: &Cholesky) -> Result<Conditioning> {
+    pub fn new(model: &Vgm, size: usize, solve: impl Fn(Vec<f64>) -> Vec<f64>) -> Result<Conditioning> {
         // No eigenvalue is below the nugget.
         if model.has_regularizing_nugget() {
             return Ok(Conditioning::SOUND);
         }
-        let mut vector: Vec<f64> = (1..=factor.size()).map(|i| (i as f64 * i as f64).sin()).collect();
+        let mut vector: Vec<f64> = (1..=size).map(|i| (i as f64 * i as f64).sin()).collect();
         for _ in 0..INVERSE_ITERATIONS {
             let length = norm(&vector);
-            vector = factor.solve(vector.iter().map(|entry| entry / length).collect());
+            vector = solve(vector.iter().map(|entry| entry / length).collect());
         }
         let ratio = model.sill() * norm(&vector);
         if ratio < UNTRUSTWORTHY { Ok(Conditioning(ratio)) } else { Err(Conditioning::singular()) }
@@ -55,7 +54,7 @@ impl Conditioning {
 }
 
 impl Vgm {
-    fn has_regularizing_nugget(&self) -> bool {
+    pub(super) fn has_regularizing_nugget(&self) -> bool {
         self.nugget * ILL_CONDITIONED >= self.sill()
     }
 

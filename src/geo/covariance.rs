@@ -141,6 +141,12 @@ impl Vgm {
         self.nugget + self.structures.iter().map(|structure| structure.psill).sum::<f64>()
     }
 
+    /// The distance past which the covariance is zero, if there is one.
+    pub fn support(&self) -> Option<f64> {
+        let reach = |own: &Structure| (own.shape == Shape::Spherical).then(|| own.range * own.ratio.max(1.0));
+        self.structures.iter().try_fold(0.0, |most, own| Some(reach(own)?.max(most)))
+    }
+
     pub fn scaled(&self, factor: f64) -> Vgm {
         let structures =
             self.structures.iter().map(|structure| Structure { psill: factor * structure.psill, ..*structure });

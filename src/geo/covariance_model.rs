@@ -5,6 +5,7 @@ use faer::Mat;
 use rayon::prelude::*;
 
 use super::{Autoregression, Site, Vgm};
+use crate::num::vector::{add_scaled, dot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CovarianceModel {
@@ -87,5 +88,49 @@ impl CovarianceModel {
             matrix.col_iter_mut().enumerate().for_each(fill)
         }
         matrix
+    }
+}
+
+/// The derivatives of a covariance model by its parameters, as differences.
+pub struct Slopes<'a> {
+    pub here: &'a CovarianceModel,
+    /// The model a `step` ahead in each parameter.
+    pub ahead: Vec<CovarianceModel>,
+    pub step: f64,
+}
+
+impl Slopes<'_> {
+    pub fn count(&self) -> usize {
+        self.ahead.len()
+    }
+
+    /// For each derivative `D` of the covariance matrix at `sites`: `tr(AD)`, where `lower` is the lower triangle of
+    /// the symmetric `A`; and `D` times each vector.
+    pub fn contract<const N: usize>(
+        &self,
+        sites: &[Site],
+        lower: &Mat<f64>,
+        vectors: [&[f64]; N],
+    ) -> (Vec<f64>, [Mat<f64>; N]) {
+        let mut traces = vec![0.0; self.count()];
+        let mut products = vectors.map(|_| Mat::zeros(sites.len(), self.count()));
+        let mut base = vec![0.0; sites.len()];
+        let mut change = vec![0.0; sites.len()];
+        for j in 0..sites.len() {
+            self.here.column(sites, j, &mut base[j..]);
+            for (axis, model) in self.ahead.iter().enumerate() {
+                let change = &mut change[j..];
+                model.column(sites, j, change);
+                add_scaled(change, -1.0, &base[j..]);
+                change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
+                traces[axis] += 2.0 * dot(change, &lower.col_as_slice(j)[j..]) / self.step;
+                for (product, vector) in products.iter_mut().zip(vectors) {
+                    let product = product.col_as_slice_mut(axis);
+                    add_scaled(&mut product[j..], vector[j] / self.step, change);
+                    product[j] += dot(change, &vector[j..]) / self.step;
+                }
+            }
+        }
+        (traces, products)
     }
 }

@@ -4,9 +4,9 @@
 use faer::Mat;
 use rayon::prelude::*;
 
-use super::{Conditioning, CovarianceModel, Site, Tree, Vgm};
+use super::{Conditioning, CovarianceModel, Site, Tree, Vgm, bounding_box};
 use crate::error::Result;
-use crate::num::dense::Cholesky;
+use crate::num::dense::{Cholesky, quadratic_forms};
 use crate::num::vector::{add_scaled, dot};
 use crate::num::{RFactor, memory};
 use crate::progress::Progress;
@@ -32,6 +32,12 @@ pub struct Kriged {
 
 const UNKNOWN: Kriged = Kriged { fit: f64::NAN, variance: f64::NAN, conditioning: Conditioning::SOUND };
 
+/// Targets that lie together, and the sites that have any covariance with them.
+struct Tile {
+    targets: Vec<usize>,
+    near: Vec<usize>,
+}
+
 /// The kriging system of some observations, with the trend fitted by generalized least squares.
 struct System<'a> {
     model: &'a Vgm,
@@ -50,7 +56,7 @@ impl<'a> System<'a> {
         let terms = all.trend.nrows();
         let factor =
             Cholesky::new(CovarianceModel::from(model.clone()).matrix(&sites)).ok_or_else(Conditioning::singular)?;
-        let conditioning = Conditioning::new(model, &factor)?;
+        let conditioning = Conditioning::new(model, sites.len(), |vector| factor.solve(vector))?;
         let mut whitened = Mat::from_fn(chosen.len(), terms + 1, |i, j| {
             if j < terms { all.trend[(j, chosen[i])] } else { all.values[chosen[i]] }
         });
@@ -66,23 +72,79 @@ impl<'a> System<'a> {
         Ok(System { model, sites, factor, conditioning, whitened, r_factor, coefficients })
     }
 
-    /// `trend` gives the terms at each target. If `is_exact`, a site that was measured once is predicted by that
-    /// measurement; else a target is always a new measurement.
-    fn predict<'t>(&self, targets: &[Site], trend: impl Fn(usize) -> &'t [f64], is_exact: bool) -> Vec<Kriged> {
-        let terms = self.coefficients.len();
-        let mut covariances = Mat::zeros(self.sites.len(), targets.len());
+    /// The covariances of `sites` with each target, and whether each target is a measurement. If `is_exact`, a site
+    /// that was measured once is predicted by that measurement; else a target is always a new measurement.
+    fn covariances(&self, sites: &[Site], targets: &[Site], is_exact: bool) -> (Mat<f64>, Vec<bool>) {
+        let mut covariances = Mat::zeros(sites.len(), targets.len());
+        let mut are_measured = vec![false; targets.len()];
         for (j, target) in targets.iter().enumerate() {
             let column = covariances.col_as_slice_mut(j);
-            self.model.covariances(*target, &self.sites, column);
-            let mut same = (0..self.sites.len()).filter(|&i| is_exact && self.sites[i] == *target);
+            self.model.covariances(*target, sites, column);
+            let mut same = (0..sites.len()).filter(|&i| is_exact && sites[i] == *target);
             if let (Some(only), None) = (same.next(), same.next()) {
                 column[only] += self.model.nugget;
+                are_measured[j] = true;
             }
         }
+        (covariances, are_measured)
+    }
+
+    /// `trend` gives the terms at each target.
+    fn predict<'t>(&self, targets: &[Site], trend: impl Fn(usize) -> &'t [f64], is_exact: bool) -> Vec<Kriged> {
+        let (mut covariances, _) = self.covariances(&self.sites, targets, is_exact);
         self.factor.whiten(covariances.as_mut());
+        let explained = |j: usize| dot(covariances.col_as_slice(j), covariances.col_as_slice(j));
+        let kriged = |j: usize, k: usize| dot(covariances.col_as_slice(j), self.whitened.col_as_slice(k));
+        self.conclude(targets.len(), explained, kriged, trend)
+    }
+
+    /// Predicts each tile from the inverse covariance matrix, of which only the sites within its reach are needed.
+    fn predict_tiles(
+        &self,
+        tiles: &[Tile],
+        targets: &[Site],
+        trend: &Mat<f64>,
+        progress: &Progress,
+    ) -> Result<Vec<Kriged>> {
+        let inverse = self.factor.lower_inverse();
+        let mut solved = self.whitened.clone();
+        self.factor.unwhiten(solved.as_mut());
+        let of_tile = |Tile { targets: own, near }: &Tile| {
+            progress.advance(own.len())?;
+            let sites: Vec<Site> = near.iter().map(|&site| self.sites[site]).collect();
+            let places: Vec<Site> = own.iter().map(|&target| targets[target]).collect();
+            let (covariances, are_measured) = self.covariances(&sites, &places, true);
+            let mut part = Mat::zeros(near.len(), near.len());
+            for (j, &site) in near.iter().enumerate() {
+                let column = inverse.col_as_slice(site);
+                part.col_as_slice_mut(j)[j..].iter_mut().zip(&near[j..]).for_each(|(entry, &i)| *entry = column[i]);
+            }
+            let forms = quadratic_forms(part, &covariances);
+            let solved = Mat::from_fn(near.len(), solved.ncols(), |i, k| solved[(near[i], k)]);
+            // Rounding in the inverse would leave a measurement some variance.
+            let explained = |j: usize| if are_measured[j] { self.model.sill() } else { forms[j] };
+            let kriged = |j: usize, k: usize| dot(covariances.col_as_slice(j), solved.col_as_slice(k));
+            Ok(self.conclude(own.len(), explained, kriged, |j| trend.col_as_slice(own[j])))
+        };
+        let mut kriged = vec![UNKNOWN; targets.len()];
+        for (tile, part) in tiles.iter().zip(tiles.par_iter().map(of_tile).collect::<Result<Vec<_>>>()?) {
+            tile.targets.iter().zip(part).for_each(|(&target, own)| kriged[target] = own);
+        }
+        Ok(kriged)
+    }
+
+    /// Universal kriging from simple kriging. At target `j`, that explains the variance `explained(j)`, and predicts
+    /// `kriged(j, k)` for term `k` of the trend, or after the last term, for the residuals.
+    fn conclude<'t>(
+        &self,
+        targets: usize,
+        explained: impl Fn(usize) -> f64,
+        kriged: impl Fn(usize, usize) -> f64,
+        trend: impl Fn(usize) -> &'t [f64],
+    ) -> Vec<Kriged> {
+        let terms = self.coefficients.len();
         let estimability = (self.r_factor.rank() < terms).then(|| self.r_factor.estimability());
         let krige = |j: usize| {
-            let whitened_covariances = covariances.col_as_slice(j);
             let trend = trend(j);
             if estimability
                 .iter()
@@ -91,16 +153,14 @@ impl<'a> System<'a> {
             {
                 return UNKNOWN;
             }
-            let trend_gap: Vec<f64> =
-                (0..terms).map(|k| trend[k] - dot(self.whitened.col_as_slice(k), whitened_covariances)).collect();
+            let trend_gap: Vec<f64> = (0..terms).map(|k| trend[k] - kriged(j, k)).collect();
             let whitened_gap = self.r_factor.whiten(&trend_gap);
-            let variance =
-                self.model.sill() - dot(whitened_covariances, whitened_covariances) + dot(&whitened_gap, &whitened_gap);
-            let fit = dot(trend, &self.coefficients) + dot(whitened_covariances, self.whitened.col_as_slice(terms));
+            let variance = self.model.sill() - explained(j) + dot(&whitened_gap, &whitened_gap);
+            let fit = dot(trend, &self.coefficients) + kriged(j, terms);
             let variance = if variance < 1e-12 * self.model.sill() { 0.0 } else { variance };
             Kriged { fit, variance, conditioning: self.conditioning }
         };
-        (0..targets.len()).map(krige).collect()
+        (0..targets).map(krige).collect()
     }
 }
 
@@ -114,6 +174,27 @@ impl Observations {
         )?;
         progress.stage("factoring", 0);
         System::new(self, &(0..count).collect::<Vec<_>>(), model)
+    }
+
+    /// The targets in tiles, if the covariance ends so near that inverting its matrix saves work and loses no digits.
+    fn tiles(&self, model: &Vgm, targets: &[Site], progress: &Progress) -> Result<Option<Vec<Tile>>> {
+        let count = self.sites.len() as f64;
+        let has_room = memory::require(4.0 * count * count, String::new, "").is_ok();
+        let Some(support) = model.support().filter(|_| model.has_regularizing_nugget() && has_room) else {
+            return Ok(None);
+        };
+        let geometry = model.geometry.unwrap_or_default();
+        let tree = Tree::new(targets, geometry, TARGETS_A_BLOCK, progress)?;
+        let tile = |(_, leaf): super::tree::Node| {
+            progress.check()?;
+            let (places, targets): (Vec<Site>, Vec<usize>) = tree.sites[leaf].iter().copied().unzip();
+            let corners = bounding_box(&places);
+            let is_near = |&site: &usize| geometry.squared_gap(self.sites[site], corners) <= support * support;
+            Ok(Tile { targets, near: (0..self.sites.len()).filter(is_near).collect() })
+        };
+        let tiles = tree.leaves(|_| true).into_par_iter().map(tile).collect::<Result<Vec<_>>>()?;
+        let work: f64 = tiles.iter().map(|tile| (tile.near.len().pow(2) * tile.targets.len()) as f64).sum();
+        Ok((count.powi(3) + 1.5 * work < count.powi(2) * targets.len() as f64).then_some(tiles))
     }
 
     /// `trend` has a column for each target. With `nmax`, each is predicted from that many nearest observations.
@@ -130,6 +211,9 @@ impl Observations {
         }
         let system = self.global(model, 1.0, progress)?;
         progress.stage("kriging", targets.len());
+        if let Some(tiles) = self.tiles(model, targets, progress)? {
+            return system.predict_tiles(&tiles, targets, trend, progress);
+        }
         let block = |(index, targets): (usize, &[Site])| {
             let kriged = system.predict(targets, |j| trend.col_as_slice(index * TARGETS_A_BLOCK + j), true);
             progress.advance(targets.len()).map(|()| kriged)

@@ -10,23 +10,27 @@ mod grid;
 mod krige;
 mod layout;
 mod matern;
+mod neighbours;
 mod tally;
 mod tree;
 mod variogram;
+mod vecchia;
 
 use rayon::slice::ParallelSliceMut;
 
 pub use autoregression::Autoregression;
 pub use conditioning::Conditioning;
 pub use covariance::{SHAPE_NAMES, Shape, Structure, Vgm};
-pub use covariance_model::CovarianceModel;
+pub use covariance_model::{CovarianceModel, Slopes};
 pub use fit::{FreeParameters, fit_by_cross_validation, fit_weighted, kappa_at_bound, lacks_sill, weighted_sse};
 pub use geometry::{Geometry, is_on_earth};
 pub use grid::{Cells, fill_lines, grid_spacing, is_lattice, lines as grid_lines};
 pub use krige::{Kriged, Observations};
 pub use layout::best_layout;
+pub use neighbours::{Group, ordered_groups};
 pub use tree::Tree;
 pub use variogram::{Bin, Binning, Direction, lag_map, sample_variogram};
+pub use vecchia::Vecchia;
 
 /// East and north.
 pub type Site = [f64; 2];

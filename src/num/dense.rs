@@ -8,6 +8,8 @@ use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_uppe
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
+use super::vector::dot;
+
 /// A pivot this small beside its diagonal entry leaves no digit of a solution.
 const SINGULAR: f64 = 1e-13;
 
@@ -34,6 +36,11 @@ impl Cholesky {
 
     pub fn size(&self) -> usize {
         self.0.nrows()
+    }
+
+    /// Multiplies `A` by a positive number.
+    pub fn scale(&mut self, by: f64) {
+        self.0 *= faer::Scale(by.sqrt());
     }
 
     pub fn pivot(&self, index: usize) -> f64 {
@@ -118,6 +125,16 @@ pub(super) fn symmetric_times(lower: &Mat<f64>, columns: &Mat<f64>) -> Mat<f64> 
     matmul(&mut product, Full, Accum::Replace, lower, Lower, columns, Full, 1.0, par);
     matmul(&mut product, Full, Accum::Add, lower.transpose(), Above, columns, Full, 1.0, par);
     product
+}
+
+/// `c'Ac` for each column `c`, from the lower triangle of the symmetric `A`.
+pub fn quadratic_forms(mut lower: Mat<f64>, columns: &Mat<f64>) -> Vec<f64> {
+    use BlockStructure::{Rectangular as Full, TriangularLower as Lower};
+    // The lower triangle counts twice, and its diagonal once.
+    (0..lower.nrows()).for_each(|i| lower[(i, i)] /= 2.0);
+    let mut product = Mat::zeros(columns.nrows(), columns.ncols());
+    matmul(&mut product, Full, Accum::Replace, &lower, Lower, columns, Full, 2.0, parallelism(lower.nrows()));
+    (0..columns.ncols()).map(|j| dot(product.col_as_slice(j), columns.col_as_slice(j))).collect()
 }
 
 /// Adds `factor` times `C C'` to a lower triangle.

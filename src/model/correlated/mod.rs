@@ -5,6 +5,7 @@ mod blups;
 mod dispersion;
 mod dispersion_report;
 mod effects;
+mod factor;
 mod field;
 mod gaussian;
 mod gls;
@@ -20,6 +21,8 @@ mod smoothing;
 mod spatial;
 mod spatial_effects;
 mod spatial_errors;
+mod spatial_parameters;
+mod spatial_search;
 mod term;
 
 use std::sync::{Arc, OnceLock};

@@ -59,12 +59,17 @@ impl Places {
         self.blocks.iter().map(|block| (block.rows.len() as f64).powi(power)).sum()
     }
 
-    pub fn require_memory(&self, columns: usize) -> Result<()> {
-        let largest = self.blocks.iter().map(|block| block.rows.len()).max().unwrap_or(0);
+    /// The rows of the largest block.
+    pub fn largest(&self) -> usize {
+        self.blocks.iter().map(|block| block.rows.len()).max().unwrap_or(0)
+    }
+
+    /// Refuses an exact covariance that would not fit, with so many columns beside it.
+    pub fn require_memory(&self, columns: usize, instead: &str) -> Result<()> {
+        let largest = self.largest();
         let at_once = self.blocks.len().min(rayon::current_num_threads());
         let numbers = 2.0 * self.work(2) + (3 * at_once * largest * largest + 4 * self.rows() * columns) as f64;
-        let instead = "by = splits them into independent groups, and krige(nmax =) takes any number";
-        memory::require(numbers, || format!("the covariance of {largest} rows"), instead)
+        memory::require(numbers, || format!("the exact covariance of {largest} rows"), instead)
     }
 
     /// Puts rows that are given block by block in the order of the sample.

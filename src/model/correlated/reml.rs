@@ -1,4 +1,4 @@
-//! The likelihood of a dense covariance over space and of any random terms, restricted or not, with its gradient and its
+//! The likelihood of a covariance over space and of any random terms, restricted or not, with its gradient and its
 //! average information (Gilmour, Thompson and Cullis 1995, Biometrics 51, 1440-1450). The scale and the coefficients are
 //! profiled out. A point holds the parameters of the covariance model, and then its further ones: the coordinates of
 //! `Λ`, and the parameters of any dispersion.
@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 
-use super::blocks::BlockCovariance;
+use super::blocks::{Approximation, BlockCovariance};
 use super::dispersion::Dispersion;
+use super::factor::Factor;
 use super::gls::{GlsProblem, Profile, orthonormal};
 use super::grouping::Grouping;
 use super::laplace::Latent;
@@ -17,8 +18,8 @@ use super::spatial_errors::{Absorbed, SpatialCovariance, SpatialFit, deletion_re
 use super::{column, mixed, row_squares};
 use crate::error;
 use crate::error::Result;
-use crate::geo::CovarianceModel;
-use crate::num::dense::{Cholesky, add_outer, gram};
+use crate::geo::{CovarianceModel, Slopes, ordered_groups};
+use crate::num::dense::gram;
 use crate::num::descent::{Gradient, Objective, descend, moved};
 use crate::num::summary::mean;
 use crate::num::vector::{add_scaled, dot};
@@ -36,7 +37,8 @@ pub struct Reml<'a> {
     pub places: &'a Arc<Places>,
     grouping: &'a Arc<Grouping>,
     /// `[Z Q e]`.
-    columns: Mat<f64>,
+    columns: Arc<Mat<f64>>,
+    approximations: Vec<Approximation>,
     pub dispersion: Option<&'a Dispersion>,
     progress: &'a Progress,
 }
@@ -62,7 +64,6 @@ impl<'a> Reml<'a> {
         grouping: &'a Arc<Grouping>,
         progress: &'a Progress,
     ) -> Result<Self> {
-        places.require_memory(grouping.size() + gls.rank())?;
         let mut columns = orthonormal(&gls.matrix, &gls.r_factor, 1, progress)?;
         columns.col_as_slice_mut(gls.rank()).copy_from_slice(&gls.residuals);
         if grouping.size() > 0 {
@@ -74,7 +75,23 @@ impl<'a> Reml<'a> {
             )?;
             columns = faer::concat![[grouping.dense(), columns]];
         }
-        Ok(Reml { gls, places, grouping, columns, dispersion: None, progress })
+        let approximations = vec![None; places.blocks.len()];
+        Ok(Reml { gls, places, grouping, columns: Arc::new(columns), approximations, dispersion: None, progress })
+    }
+
+    /// Vecchia's approximation of this likelihood. A block of a few times `neighbours` rows stays exact.
+    pub fn approximated(&self, neighbours: usize) -> Result<Reml<'a>> {
+        let geometry = self.places.coordinates.geometry;
+        let groups = |_, block: &SpatialBlock| {
+            let is_large = block.sites.len() > 5 * neighbours;
+            is_large.then(|| Ok(ordered_groups(&block.sites, geometry, neighbours, self.progress)?.into())).transpose()
+        };
+        let approximations = self.places.map(groups).into_iter().collect::<Result<_>>()?;
+        Ok(Reml { approximations, columns: self.columns.clone(), ..*self })
+    }
+
+    pub fn is_approximate(&self) -> bool {
+        self.approximations.iter().any(Option::is_some)
     }
 
     /// The parameters of the covariance model, and the further ones.
@@ -88,9 +105,16 @@ impl<'a> Reml<'a> {
     }
 
     /// A start for the further parameters.
-    pub fn random_start(&self) -> Result<Vec<f64>> {
+    fn random_start(&self) -> Result<Vec<f64>> {
         let mut start = mixed::starts(self.grouping, self.places.rows(), false).remove(0);
         start.extend(self.dispersion.map(|own| own.start(self.gls, self.progress)).transpose()?.into_iter().flatten());
+        Ok(start)
+    }
+
+    /// A start for the further parameters without the dispersion, which at an endless range would act as a trend: a maximum of no meaning.
+    pub fn equal_variances(&self) -> Result<Vec<f64>> {
+        let mut start = self.random_start()?;
+        start[self.grouping.parameters().count()..].fill(0.0);
         Ok(start)
     }
 
@@ -109,25 +133,32 @@ impl<'a> Reml<'a> {
         self.grouping.lambdas(random, (variance / mean(&self.gls.weights())).sqrt())
     }
 
-    /// Generalized least squares under these covariance models, whose typical variance is `variance`. `None` where the
-    /// covariance is singular.
-    fn solve(&self, models: Vec<CovarianceModel>, further: &[f64], variance: f64) -> Result<Option<Solved>> {
+    /// `None` where the covariance is singular.
+    fn covariance(&self, models: Vec<CovarianceModel>, further: &[f64]) -> Result<Option<BlockCovariance>> {
         self.progress.check()?;
+        let weights = self.weights(further)?;
+        let covariance = BlockCovariance::of_errors(self.places, models, &weights, &self.approximations, self.progress);
+        self.progress.check().map(|()| covariance)
+    }
+
+    /// Generalized least squares under a covariance whose typical variance is `variance`.
+    fn absorb(&self, covariance: BlockCovariance, further: &[f64], variance: f64) -> Option<Solved> {
         let lambdas = self.lambdas(further, variance);
-        let Some(covariance) = BlockCovariance::new(self.places, models, &self.weights(further)?, false) else {
-            return Ok(None);
-        };
         let whitened = self.places.map(|index, _| covariance.whiten(index, &self.columns));
         let absorbed = Absorbed::new(self.gls, self.grouping, lambdas, &gram(&whitened), covariance.log_determinant());
-        Ok(absorbed.map(|absorbed| Solved { covariance, whitened, absorbed }))
+        absorbed.map(|absorbed| Solved { covariance, whitened, absorbed })
+    }
+
+    fn solve(&self, models: Vec<CovarianceModel>, further: &[f64]) -> Result<Option<Solved>> {
+        Ok(self.covariance(models, further)?.and_then(|covariance| self.absorb(covariance, further, 1.0)))
     }
 
     pub fn solve_regular(&self, models: Vec<CovarianceModel>, random: &[f64]) -> Result<Solved> {
-        self.solve(models, random, 1.0)?.ok_or_else(singular)
+        self.solve(models, random)?.ok_or_else(singular)
     }
 
     pub fn profile(&self, model: CovarianceModel, random: &[f64]) -> Result<Option<Profile>> {
-        Ok(self.solve(vec![model], random, 1.0)?.map(|solved| solved.absorbed.profile))
+        Ok(self.solve(vec![model], random)?.map(|solved| solved.absorbed.profile))
     }
 
     pub fn deviance(&self, model: CovarianceModel, random: &[f64]) -> Result<f64> {
@@ -152,11 +183,10 @@ impl<'a> Reml<'a> {
     /// Generalized least squares with the models scaled so that the spatial covariance has the determinant 1. Whitened
     /// residuals are then in the units of the response, with the size of a row's error once its neighbours are known.
     pub fn solve_normalized(&self, models: Vec<CovarianceModel>, random: &[f64]) -> Result<Solved> {
-        let first = BlockCovariance::new(self.places, models, &self.gls.weights(), false).ok_or_else(singular)?;
-        let factor = (-first.log_determinant() / self.places.rows() as f64).exp();
-        let models = first.models.iter().map(|model| model.scaled(factor)).collect();
-        drop(first);
-        self.solve(models, random, factor)?.ok_or_else(singular)
+        let mut covariance = self.covariance(models, random)?.ok_or_else(singular)?;
+        let factor = (-covariance.log_determinant() / self.places.rows() as f64).exp();
+        covariance.scale(factor);
+        self.absorb(covariance, random, factor).ok_or_else(singular)
     }
 
     pub fn fit(&self, solved: Solved) -> SpatialFit {
@@ -168,10 +198,10 @@ impl<'a> Reml<'a> {
         let df = (self.places.rows() - self.gls.rank()) as f64;
         let own = |index: usize, block: &SpatialBlock| {
             let projection_factors = self.projection_factors(solved, index);
-            let inverse = solved.covariance.factors[index].inverse_factor();
+            let precisions = solved.covariance.factors[index].precisions();
             let taken = row_squares(&projection_factors);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
-                let whole = inverse.col(i).squared_norm_l2();
+                let whole = precisions[i];
                 let error = projection_factors[(i, projection_factors.ncols() - 1)];
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
@@ -244,14 +274,12 @@ struct RandomScores {
 
 /// One block's `tr(PD)` and `Da` for each of the dispersion's `columns`. For the diagonal matrix `E` of a column, the
 /// derivative of the weighted covariance `S` is `D = ES + SE`, and the diagonal of `PS` is that of `I - UU'S`.
-fn dispersion_scores(factor: &Cholesky, projected: MatRef<f64>, a: &[f64], columns: Mat<f64>) -> (Vec<f64>, Mat<f64>) {
-    let root = factor.lower();
-    let covariance_times = |columns: MatRef<f64>| &root * (root.transpose() * columns);
-    let products = covariance_times(projected);
+fn dispersion_scores(factor: &Factor, projected: MatRef<f64>, a: &[f64], columns: Mat<f64>) -> (Vec<f64>, Mat<f64>) {
+    let products = factor.times(projected.to_owned());
     let diagonal: Vec<f64> = (0..a.len()).map(|i| 1.0 - projected.row(i) * products.row(i).transpose()).collect();
     let traces = (0..columns.ncols()).map(|k| 2.0 * dot(columns.col_as_slice(k), &diagonal)).collect();
-    let residuals = covariance_times(column(a).as_ref());
-    let second = covariance_times(super::scale_rows(columns.clone(), a).as_ref());
+    let residuals = factor.times(column(a));
+    let second = factor.times(super::scale_rows(columns.clone(), a));
     (traces, super::scale_rows(columns, residuals.col_as_slice(0)) + second)
 }
 
@@ -282,7 +310,7 @@ impl Objective for RemlObjective<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Frees the last factor before the next is made.
         let (spatial, random) = self.reml.split(point);
-        self.last = self.reml.solve(vec![(self.model_at)(spatial)], random, 1.0)?;
+        self.last = self.reml.solve(vec![(self.model_at)(spatial)], random)?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.absorbed.profile.deviance))
     }
 
@@ -295,42 +323,26 @@ impl Objective for RemlObjective<'_> {
         let (spatial, random) = self.reml.split(point);
         let ahead: Vec<CovarianceModel> =
             (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
+        let slopes = Slopes { here, ahead, step: STEP };
         let of_random = self.reml.random_scores(&solved, random);
         let dispersion = self.reml.dispersion.map(|own| own.columns(progress)).transpose()?;
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
             let projection_factors = self.reml.projection_factors(&solved, index);
             let factor = &solved.covariance.factors[index];
-            let size = block.rows.len();
             let a = projection_factors.col_as_slice(last);
-            let mut projection = factor.lower_inverse();
-            add_outer(&mut projection, -1.0, projection_factors.subcols(0, self.reml.projected()));
-            let mut traces = vec![0.0; count];
-            let mut working_variates = Mat::zeros(size, count);
+            let projected = projection_factors.subcols(0, self.reml.projected());
+            let (mut traces, mut working_variates) = factor.scores(&slopes, &block.sites, projected, a, progress)?;
+            traces.resize(count, 0.0);
+            working_variates.resize_with(block.rows.len(), count, |_, _| 0.0);
             working_variates
                 .subcols_mut(spatial.len(), random.len())
                 .copy_from(block.pick(&of_random.working_variates));
             if let Some(columns) = &dispersion {
                 let first = count - columns.ncols();
-                let projected = projection_factors.subcols(0, self.reml.projected());
                 let (own, variates) = dispersion_scores(factor, projected, a, block.pick(columns));
                 traces[first..].copy_from_slice(&own);
                 working_variates.get_mut(.., first..).copy_from(variates);
-            }
-            let mut base = vec![0.0; size];
-            let mut change = vec![0.0; size];
-            for j in 0..size {
-                here.column(&block.sites, j, &mut base[j..]);
-                for (axis, model) in ahead.iter().enumerate() {
-                    let change = &mut change[j..];
-                    let working_variates = working_variates.col_as_slice_mut(axis);
-                    model.column(&block.sites, j, change);
-                    add_scaled(change, -1.0, &base[j..]);
-                    change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
-                    traces[axis] += 2.0 * dot(change, &projection.col_as_slice(j)[j..]) / STEP;
-                    add_scaled(&mut working_variates[j..], a[j] / STEP, change);
-                    working_variates[j] += dot(change, &a[j..]) / STEP;
-                }
             }
             let projections = projection_factors.transpose() * &working_variates;
             factor.whiten(working_variates.as_mut());

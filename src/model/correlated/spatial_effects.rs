@@ -142,8 +142,7 @@ impl<F: Fn(&[f64]) -> CovarianceModel + Copy + Send + Sync + 'static> RandomEffe
         let (of_space, of_groups) = self.split(parameters);
         let GroupEffects { grouping, unit } = &self.groups;
         let are_positive = weights.iter().all(|&weight| weight > 0.0);
-        let spatial =
-            are_positive.then(|| BlockCovariance::new(&self.places, vec![self.at(of_space)], &weights, true))??;
+        let spatial = are_positive.then(|| BlockCovariance::latent(&self.places, self.at(of_space), &weights))??;
         let columns = grouping.dense();
         let solved = spatial.precision_times(&columns).transpose().to_owned();
         let sums = &solved * columns;

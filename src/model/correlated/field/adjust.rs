@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::parameters::Parameters;
-use super::plots::Plots;
+use super::plots::{INSTEAD_OF_DENSE, Plots};
 use super::{Adjusted, Adjustment, TrialOptions, iterate};
 use crate::data::Dataset;
 use crate::data::eval::Scope;
@@ -68,7 +68,10 @@ impl<'a> Solver<'a> {
             Some(lattice) => {
                 Solver::Lattice(Box::new(LatticeLikelihood::new(gls, places, lattice, grouping, progress)?))
             }
-            None => Solver::Dense(Reml::new(gls, places, grouping, progress)?),
+            None => {
+                places.require_memory(grouping.size() + gls.rank(), INSTEAD_OF_DENSE)?;
+                Solver::Dense(Reml::new(gls, places, grouping, progress)?)
+            }
         })
     }
 

@@ -3,7 +3,7 @@
 use crate::geo::{CovarianceModel, Geometry, Shape, Site, Structure, Vgm, bounding_box};
 use crate::model::Coordinates;
 use crate::model::correlated::places::SpatialBlock;
-use crate::model::correlated::spatial::VARIANCE_BOUNDS;
+use crate::model::correlated::spatial_parameters::VARIANCE_BOUNDS;
 use crate::num::summary::{median, sorted};
 
 /// The meaning of a point, which holds logarithms: the nugget; for each structure, its sill (but for the first, whose

@@ -19,6 +19,9 @@ use crate::model::correlated::lattice::Lattice;
 use crate::model::correlated::places::Places;
 use crate::model::frame::Frame;
 
+/// What to try where a dense covariance would not fit in memory.
+pub const INSTEAD_OF_DENSE: &str = "try model = \"ar1\", or name the fields with by =";
+
 pub struct Plots {
     /// The specification as the user wrote it.
     pub shown: Spec,
@@ -89,7 +92,7 @@ impl Plots {
         let rows = frame.selection.rows.clone();
         let places = Places::new(&options.coordinates, options.by.as_ref(), &rows, scope)?;
         if !options.is_autoregressive {
-            places.require_memory(frame.matrix.design.names.len())?;
+            places.require_memory(frame.matrix.design.names.len(), INSTEAD_OF_DENSE)?;
         }
         let design = frame.matrix.design.clone();
         let row_numbers = rows.iter().map(|row| scope.row_number(row)).collect();

@@ -1,0 +1,82 @@
+//! The search for the covariance of normal errors over space. Cheap approximations of the likelihood find the maximum,
+//! so that the likelihood of the fit itself takes only the last steps.
+
+use super::places::Places;
+use super::reml::{ModelAt, Reml};
+use super::spatial_parameters::Parameters;
+use crate::error::{Result, counted};
+use crate::geo::Shape;
+use crate::progress::Progress;
+use crate::report::Note;
+
+/// The neighbours in the approximation that scans the range and starts the search, and in the one that ends it.
+const FEW_NEIGHBOURS: usize = 32;
+pub const NEIGHBOURS: usize = 128;
+/// The exact likelihood is quick up to the work of one block of this many rows.
+const MOST_EXACT_ROWS: f64 = 3_000.0;
+/// Up to this many rows in a block, an approximation saves nothing.
+const FEW_ROWS: usize = 400;
+/// The reductions in deviance at which a search ends: an exact one; an approximate one, whose estimates are then
+/// within a hundredth of a standard error; and one that only gives the next its start.
+const CONVERGED: f64 = 1e-6;
+const NEARLY_CONVERGED: f64 = 1e-4;
+const STARTED: f64 = 1e-2;
+
+pub fn is_too_large_for_exact(places: &Places) -> bool {
+    places.work(3) > MOST_EXACT_ROWS.powi(3) && places.largest() > 2 * FEW_ROWS
+}
+
+pub fn approximate_note(places: &Places) -> Note {
+    let rows = counted(places.rows(), "row");
+    let message = format!(
+        "with {rows}, the likelihood is Vecchia's approximation, and predictions use the nearest rows; \
+        exact = TRUE forbids that"
+    );
+    Note::info("approximate", message)
+}
+
+/// The point at which the likelihood of `reml` is greatest.
+pub fn maximize(reml: &Reml, parameters: Parameters, is_anisotropic: bool, progress: &Progress) -> Result<Vec<f64>> {
+    let search = |stages: &[&Reml]| search(stages, parameters, is_anisotropic, progress);
+    if reml.is_approximate() {
+        return search(&[&reml.approximated(FEW_NEIGHBOURS)?, reml]);
+    }
+    // A spherical model's likelihood has many maxima of about one height, which an approximation ranks differently.
+    if reml.places.largest() <= FEW_ROWS || parameters.shape == Shape::Spherical {
+        return search(&[reml]);
+    }
+    // The exact covariance can be singular where its approximation is not.
+    search(&[&reml.approximated(FEW_NEIGHBOURS)?, reml]).or_else(|_| search(&[reml]))
+}
+
+/// Scans the first likelihood, and follows each of its maxima through the others.
+fn search(stages: &[&Reml], parameters: Parameters, is_anisotropic: bool, progress: &Progress) -> Result<Vec<f64>> {
+    let model_at: ModelAt = &|point| parameters.covariance_model(point);
+    let first = stages[0];
+    progress.stage("scanning the range", 0);
+    let typical = first.equal_variances()?;
+    let starts = parameters.scan_range(first.places, &|point| first.deviance(model_at(point), &typical))?;
+    progress.stage("fitting", 0);
+    let tolerance = |stage: usize| match stages[stage].is_approximate() {
+        true if stage + 1 < stages.len() => STARTED,
+        true => NEARLY_CONVERGED,
+        false => CONVERGED,
+    };
+    // Several starts often lead to one maximum, which is known by its deviance, and followed only once.
+    let mut followed: Vec<(f64, (Vec<f64>, f64))> = Vec::new();
+    parameters.best_minimum(starts, is_anisotropic, |start, bounds| {
+        let mut minimum = first.minimize(model_at, start, bounds, tolerance(0))?;
+        let mark = minimum.deviance;
+        let is_same = |(other, (point, _)): &&(f64, (Vec<f64>, f64))| {
+            point.len() == minimum.point.len() && (other - mark).abs() < 2.0 * STARTED && stages.len() > 1
+        };
+        if let Some((_, reached)) = followed.iter().find(is_same) {
+            return Ok(reached.clone());
+        }
+        for (stage, reml) in stages.iter().enumerate().skip(1) {
+            minimum = reml.minimize(model_at, &minimum.point, bounds, tolerance(stage))?;
+        }
+        followed.push((mark, (minimum.point.clone(), minimum.deviance)));
+        Ok((minimum.point, minimum.deviance))
+    })
+}
