@@ -94,14 +94,25 @@ impl CovarianceModel {
 /// The derivatives of a covariance model by its parameters, as differences.
 pub struct Slopes<'a> {
     pub here: &'a CovarianceModel,
-    /// The model a `step` ahead in each parameter.
-    pub ahead: Vec<CovarianceModel>,
-    pub step: f64,
+    /// For each parameter, the model a step ahead, and the one to subtract from it if that is not `here`.
+    differences: Vec<(CovarianceModel, Option<CovarianceModel>)>,
+    step: f64,
 }
 
-impl Slopes<'_> {
+impl<'a> Slopes<'a> {
+    /// `ahead` has the model a `step` ahead in each parameter.
+    pub fn new(here: &'a CovarianceModel, ahead: Vec<CovarianceModel>, step: f64) -> Self {
+        // The structures cost the most, and cancel where a parameter leaves them alone.
+        let bare = |model: &CovarianceModel| CovarianceModel { vgm: Vgm::new(model.vgm.nugget, Vec::new()), ..*model };
+        let difference = |ahead: CovarianceModel| match ahead.vgm.structures == here.vgm.structures {
+            true => (bare(&ahead), Some(bare(here))),
+            false => (ahead, None),
+        };
+        Slopes { here, differences: ahead.into_iter().map(difference).collect(), step }
+    }
+
     pub fn count(&self) -> usize {
-        self.ahead.len()
+        self.differences.len()
     }
 
     /// For each derivative `D` of the covariance matrix at `sites`: `tr(AD)`, where `lower` is the lower triangle of
@@ -115,13 +126,15 @@ impl Slopes<'_> {
         let mut traces = vec![0.0; self.count()];
         let mut products = vectors.map(|_| Mat::zeros(sites.len(), self.count()));
         let mut base = vec![0.0; sites.len()];
+        let mut own_base = vec![0.0; sites.len()];
         let mut change = vec![0.0; sites.len()];
         for j in 0..sites.len() {
             self.here.column(sites, j, &mut base[j..]);
-            for (axis, model) in self.ahead.iter().enumerate() {
+            for (axis, (model, behind)) in self.differences.iter().enumerate() {
                 let change = &mut change[j..];
                 model.column(sites, j, change);
-                add_scaled(change, -1.0, &base[j..]);
+                behind.iter().for_each(|behind| behind.column(sites, j, &mut own_base[j..]));
+                add_scaled(change, -1.0, if behind.is_some() { &own_base[j..] } else { &base[j..] });
                 change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
                 traces[axis] += 2.0 * dot(change, &lower.col_as_slice(j)[j..]) / self.step;
                 for (product, vector) in products.iter_mut().zip(vectors) {

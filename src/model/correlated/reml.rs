@@ -3,7 +3,7 @@
 //! profiled out. A point holds the parameters of the covariance model, and then its further ones: the coordinates of
 //! `Λ`, and the parameters of any dispersion.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use faer::{Mat, MatRef};
 
@@ -48,6 +48,8 @@ pub struct Solved {
     /// Each block's rows of `[Z Q e]`, whitened.
     whitened: Vec<Mat<f64>>,
     absorbed: Absorbed,
+    /// Each block's `a`, and the sum of squares of each of its rows of `[U a]`, once they have been worked out.
+    projected_rows: Vec<OnceLock<(Vec<f64>, Vec<f64>)>>,
 }
 
 pub struct Minimum {
@@ -55,6 +57,8 @@ pub struct Minimum {
     pub deviance: f64,
     /// The sum of squares that the fit leaves to the nugget at each step, and the deviance.
     pub trace: Vec<(f64, f64)>,
+    /// Generalized least squares at the point, if the search ended with that.
+    pub solved: Option<Solved>,
 }
 
 impl<'a> Reml<'a> {
@@ -146,7 +150,8 @@ impl<'a> Reml<'a> {
         let lambdas = self.lambdas(further, variance);
         let whitened = self.places.map(|index, _| covariance.whiten(index, &self.columns));
         let absorbed = Absorbed::new(self.gls, self.grouping, lambdas, &gram(&whitened), covariance.log_determinant());
-        absorbed.map(|absorbed| Solved { covariance, whitened, absorbed })
+        let projected_rows = vec![OnceLock::new(); whitened.len()];
+        absorbed.map(|absorbed| Solved { covariance, whitened, absorbed, projected_rows })
     }
 
     fn solve(&self, models: Vec<CovarianceModel>, further: &[f64]) -> Result<Option<Solved>> {
@@ -177,7 +182,8 @@ impl<'a> Reml<'a> {
         let (spatial, random) = point.split_at_mut(bounds.len());
         let count = self.grouping.parameters().count();
         mixed::snap_to_zero(random, count, deviance, &|random| self.deviance(model_at(spatial), random))?;
-        Ok(Minimum { point, deviance, trace: objective.trace })
+        let solved = objective.last.filter(|last| last.0 == point).map(|last| last.1);
+        Ok(Minimum { point, deviance, trace: objective.trace, solved })
     }
 
     /// Generalized least squares with the models scaled so that the spatial covariance has the determinant 1. Whitened
@@ -197,12 +203,14 @@ impl<'a> Reml<'a> {
     pub fn deletion_residuals(&self, solved: &Solved) -> Vec<f64> {
         let df = (self.places.rows() - self.gls.rank()) as f64;
         let own = |index: usize, block: &SpatialBlock| {
-            let projection_factors = self.projection_factors(solved, index);
+            let (errors, taken) = match solved.projected_rows[index].get() {
+                Some(known) => known.clone(),
+                None => projected_rows(&self.projection_factors(solved, index)),
+            };
             let precisions = solved.covariance.factors[index].precisions();
-            let taken = row_squares(&projection_factors);
             Mat::from_fn(block.rows.len(), 1, |i, _| {
                 let whole = precisions[i];
-                let error = projection_factors[(i, projection_factors.ncols() - 1)];
+                let error = errors[i];
                 let precision = whole - (taken[i] - error * error);
                 // An entry's only plot cannot be predicted at all.
                 deletion_residual(error, if precision > 1e-8 * whole { precision } else { f64::NAN }, df)
@@ -283,6 +291,11 @@ fn dispersion_scores(factor: &Factor, projected: MatRef<f64>, a: &[f64], columns
     (traces, super::scale_rows(columns, residuals.col_as_slice(0)) + second)
 }
 
+/// The last column of `[U a]`, and the sum of squares of each row.
+fn projected_rows(factors: &Mat<f64>) -> (Vec<f64>, Vec<f64>) {
+    (factors.col_as_slice(factors.ncols() - 1).to_vec(), row_squares(factors))
+}
+
 fn singular() -> error::Error {
     error!("the covariance is singular: some rows are too close together for so smooth a model").hint("allow a nugget")
 }
@@ -291,7 +304,8 @@ fn singular() -> error::Error {
 struct RemlObjective<'a> {
     reml: &'a Reml<'a>,
     model_at: ModelAt<'a>,
-    last: Option<Solved>,
+    /// The last point that was tried, unless its covariance is singular.
+    last: Option<(Vec<f64>, Solved)>,
     trace: Vec<(f64, f64)>,
 }
 
@@ -310,12 +324,12 @@ impl Objective for RemlObjective<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Frees the last factor before the next is made.
         let (spatial, random) = self.reml.split(point);
-        self.last = self.reml.solve(vec![(self.model_at)(spatial)], random)?;
-        Ok(self.last.as_ref().map_or(f64::INFINITY, |solved| solved.absorbed.profile.deviance))
+        self.last = self.reml.solve(vec![(self.model_at)(spatial)], random)?.map(|solved| (point.to_vec(), solved));
+        Ok(self.last.as_ref().map_or(f64::INFINITY, |last| last.1.absorbed.profile.deviance))
     }
 
     fn gradient(&mut self, point: &[f64], deviance: f64) -> Result<Gradient> {
-        let solved = self.last.take().ok_or_else(singular)?;
+        let (_, solved) = self.last.as_ref().ok_or_else(singular)?;
         let Reml { gls, places, progress, .. } = self.reml;
         let count = point.len();
         let here = solved.covariance.model_of(0);
@@ -323,12 +337,13 @@ impl Objective for RemlObjective<'_> {
         let (spatial, random) = self.reml.split(point);
         let ahead: Vec<CovarianceModel> =
             (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
-        let slopes = Slopes { here, ahead, step: STEP };
-        let of_random = self.reml.random_scores(&solved, random);
+        let slopes = Slopes::new(here, ahead, STEP);
+        let of_random = self.reml.random_scores(solved, random);
         let dispersion = self.reml.dispersion.map(|own| own.columns(progress)).transpose()?;
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {
             progress.check()?;
-            let projection_factors = self.reml.projection_factors(&solved, index);
+            let projection_factors = self.reml.projection_factors(solved, index);
+            solved.projected_rows[index].get_or_init(|| projected_rows(&projection_factors));
             let factor = &solved.covariance.factors[index];
             let a = projection_factors.col_as_slice(last);
             let projected = projection_factors.subcols(0, self.reml.projected());

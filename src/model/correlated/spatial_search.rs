@@ -74,6 +74,7 @@ fn search(stages: &[&Reml], parameters: Parameters, is_anisotropic: bool, progre
             return Ok(reached.clone());
         }
         for (stage, reml) in stages.iter().enumerate().skip(1) {
+            minimum.solved = None; // Frees the factor before the next is made.
             minimum = reml.minimize(model_at, &minimum.point, bounds, tolerance(stage))?;
         }
         followed.push((mark, (minimum.point.clone(), minimum.deviance)));

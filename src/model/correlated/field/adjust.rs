@@ -134,7 +134,7 @@ fn by_likelihood(
         .map_err(|error| error.or_hint("try model = \"ar1\", or method = \"iterate\""))?;
     let (spatial, random) = reml.split(&minimum.point);
     let models = vec![model_at(spatial)];
-    let solved = reml.solve_regular(models.clone(), random)?;
+    let solved = minimum.solved.map_or_else(|| reml.solve_regular(models.clone(), random), Ok)?;
     let deletion_residuals = if options.outliers.is_finite() { reml.deletion_residuals(&solved) } else { Vec::new() };
     let SpatialFit { errors, profile } = reml.fit(solved);
     let residuals = reml.gls.residuals_from(&reml.gls.predictor(&reml.gls.estimates(&profile).solution, progress)?);

@@ -28,6 +28,9 @@ use trial::Outcome;
 
 /// While outliers are still being found, the covariance need only be roughly right.
 const ROUGH_TOLERANCE: f64 = 0.05;
+/// In a trial of more plots than this, the deviance may then be further from its least value, by so much a plot.
+const MANY_PLOTS: usize = 2_000;
+const ROUGH_TOLERANCE_A_PLOT: f64 = 1e-3;
 const CONVERGED: f64 = 1e-4;
 const MOST_ROUNDS: usize = 8;
 
@@ -110,6 +113,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let mut before: Option<Adjusted> = None;
     let mut trace = Vec::new();
     let mut round = 0;
+    let rough = ROUGH_TOLERANCE + ROUGH_TOLERANCE_A_PLOT * plots.row_numbers.len().saturating_sub(MANY_PLOTS) as f64;
     loop {
         progress.stage("adjusting", 0);
         let kept = Kept::new(&plots, &left_out, options, data, progress)?;
@@ -121,7 +125,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
             trace.extend(adjusted.trace.iter().map(step));
             Ok(adjusted)
         };
-        let mut adjusted = adjust(before.take(), ROUGH_TOLERANCE)?;
+        let mut adjusted = adjust(before.take(), rough)?;
         let search = |adjusted: &Adjusted| match round < MOST_ROUNDS {
             true => outliers::find(&kept, adjusted, &plots, options.outliers),
             false => Vec::new(),
