@@ -122,7 +122,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let family = spec.parts.named_family();
     let mut frame = Frame::new(spec, scope)?;
     let places = Places::new(&options.coordinates, options.by.as_ref(), &frame.selection.rows, scope)?;
-    let is_approximate = family.is_none() && spatial_search::is_too_large_for_exact(&places);
+    let is_approximate = family.is_none() && !spec.parts.is_exact && spatial_search::is_too_large_for_exact(&places);
     let width = frame.matrix.design.names.len();
     require_memory(&places, width, is_approximate, family.is_some())?;
     // Counts have sampling variance of their own, and a single trial cannot show more.

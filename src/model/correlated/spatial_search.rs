@@ -16,6 +16,8 @@ pub const NEIGHBOURS: usize = 128;
 const MOST_EXACT_ROWS: f64 = 3_000.0;
 /// Up to this many rows in a block, an approximation saves nothing.
 const FEW_ROWS: usize = 400;
+/// Past this many, a closer approximation costs less than the exact step that it saves.
+const MANY_ROWS: usize = 1_500;
 /// The reductions in deviance at which a search ends: an exact one; an approximate one, whose estimates are then
 /// within a hundredth of a standard error; and one that only gives the next its start.
 const CONVERGED: f64 = 1e-6;
@@ -45,8 +47,11 @@ pub fn maximize(reml: &Reml, parameters: Parameters, is_anisotropic: bool, progr
     if reml.places.largest() <= FEW_ROWS || parameters.shape == Shape::Spherical {
         return search(&[reml]);
     }
+    let rough = reml.approximated(FEW_NEIGHBOURS)?;
+    let close = (reml.places.largest() > MANY_ROWS).then(|| reml.approximated(NEIGHBOURS)).transpose()?;
+    let stages: Vec<&Reml> = [&rough].into_iter().chain(&close).chain([reml]).collect();
     // The exact covariance can be singular where its approximation is not.
-    search(&[&reml.approximated(FEW_NEIGHBOURS)?, reml]).or_else(|_| search(&[reml]))
+    search(&stages).or_else(|_| search(&[reml]))
 }
 
 /// Scans the first likelihood, and follows each of its maxima through the others.
