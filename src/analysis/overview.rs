@@ -58,7 +58,7 @@ pub fn fields(data: &Dataset, progress: &Progress) -> Result<Vec<Field>> {
 }
 
 pub fn head(data: &Dataset, count: usize, progress: &Progress) -> Result<Report> {
-    let shown = data.take(&Rows::All(count.min(data.rows())));
+    let shown = data.excerpt(&Rows::All(count.min(data.rows())), progress)?;
     Ok(Report::new(format!("{}: {} of {}", data.name, shown.rows(), counted(data.rows(), "row")))
         .table(Table::new("rows", fields(&shown, progress)?)))
 }

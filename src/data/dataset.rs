@@ -148,6 +148,26 @@ impl Dataset {
         self.columns.iter().filter_map(StoredColumn::loaded)
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        self.columns.iter().all(|column| column.loaded().is_some())
+    }
+
+    /// Whether the columns are in files, and would take so long to read that only those in use should be.
+    pub fn is_large(&self) -> bool {
+        /// So many cells take 250 MB, and are read in a few tenths of a second.
+        const MOST_CELLS: usize = 32_000_000;
+        self.rows_read * self.columns.len() > MOST_CELLS && !self.is_in_memory()
+    }
+
+    /// The given `rows` in memory, without reading or keeping the others. Each keeps its row number.
+    pub fn excerpt(&self, rows: &Rows, progress: &Progress) -> Result<Dataset> {
+        progress.stage(format!("reading {}", self.name), self.columns.len());
+        let excerpt = |column: &StoredColumn| progress.advance(1).and_then(|()| column.excerpt(rows, progress));
+        let columns: Vec<Result<Column>> = self.columns.par_iter().map(excerpt).collect();
+        let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(Dataset { source_rows: self.source_rows.take(rows), ..self.with_columns(columns) })
+    }
+
     /// Replaces the column of exactly this name, or adds it at the end.
     pub fn set(&mut self, column: impl Into<StoredColumn>) {
         let column = column.into();
@@ -198,9 +218,7 @@ impl Dataset {
 
     /// Where each row of `other`, which has the same origin, stands here; `None` if one of them is not here.
     pub fn positions_of(&self, other: &Dataset) -> Option<Rows> {
-        let mut by_row = vec![None; self.rows_read];
-        self.source_rows.iter().zip(0_u32..).for_each(|(row, position)| by_row[row] = Some(position));
-        other.source_rows.iter().map(|row| by_row[row].map(|position| position as usize)).collect()
+        self.source_rows.positions_of(&other.source_rows, self.rows_read).collect()
     }
 
     pub fn shared(self) -> Arc<Dataset> {

@@ -105,6 +105,13 @@ pub fn with_capacity<T>(length: usize) -> Vec<T> {
     values
 }
 
+/// The system gives out zeros without writing them, so each page is first touched by the thread that fills it.
+pub fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
+    let mut zeros = vec![T::default(); length];
+    prefer_huge_pages(&mut zeros);
+    zeros
+}
+
 /// Filling a long column page by page spends more time in page faults than in copying.
 #[cfg(target_os = "linux")]
 pub fn prefer_huge_pages<T>(memory: &mut [T]) {

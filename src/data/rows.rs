@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use polars::prelude::PlHashMap;
+
 use super::passes::{tabulate, uninterrupted};
 use crate::error::Result;
 use crate::progress::Progress;
@@ -59,6 +61,23 @@ impl Rows {
             Rows::All(_) => chosen.clone(),
             Rows::Listed(rows) => Rows::Listed(chosen.pick(rows)),
         }
+    }
+
+    /// Where each of the `others` last stands among these rows, if it does. All are rows of a table of `count` rows.
+    pub fn positions_of<'a>(&self, others: &'a Rows, count: usize) -> impl Iterator<Item = Option<usize>> + use<'a> {
+        /// Of a table that is so many times longer, such as a sampled file, no index of every row is made.
+        const SPARSE: usize = 16;
+        let is_sparse = count / SPARSE > self.len();
+        let numbered = self.iter().zip(0_u32..);
+        let mut sparse = PlHashMap::default();
+        let mut dense = vec![None; if is_sparse { 0 } else { count }];
+        match is_sparse {
+            true => sparse.extend(numbered),
+            false => numbered.for_each(|(row, position)| dense[row] = Some(position)),
+        }
+        others
+            .iter()
+            .map(move |row| if is_sparse { sparse.get(&row).copied() } else { dense[row] }.map(|at| at as usize))
     }
 
     /// The chosen rows of `values`, sharing the storage if that is all of them.

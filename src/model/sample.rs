@@ -100,8 +100,7 @@ impl Sample {
                 self.data.name
             ));
         }
-        let mut by_row = vec![f64::NAN; data.rows_read];
-        self.row_numbers().zip(values).for_each(|(row, &value)| by_row[row - 1] = value);
-        Ok(data.source_rows.iter().map(|row| by_row[row]).collect())
+        let positions = self.data.source_rows.take(&self.rows).positions_of(&data.source_rows, data.rows_read);
+        Ok(positions.map(|at| at.and_then(|at| values.get(at)).copied().unwrap_or(f64::NAN)).collect())
     }
 }

@@ -26,6 +26,14 @@ impl TableBuilder {
         self.columns.push((trim(name).into(), raw));
     }
 
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn into_column(self, position: usize) -> Option<Raw> {
+        self.columns.into_iter().nth(position).map(|(_, raw)| raw)
+    }
+
     /// Gives the column that is added next a label, unless that is blank.
     pub fn label_next(&mut self, label: &str) {
         if !trim(label).is_empty() {

@@ -37,6 +37,17 @@ pub fn read(source: Source, settings: &Settings, progress: &Progress) -> Result<
     parser.table(settings)
 }
 
+/// Whether the text starts as JSON Lines do, with a whole object on its first line.
+pub fn has_lines(head: &[u8]) -> bool {
+    let first = head.split(|&byte| byte == b'\n').find(|line| !is_passed_over(line)).unwrap_or_default().trim_ascii();
+    first.starts_with(b"{") && first.ends_with(b"}") && !first.contains(&b'\r')
+}
+
+/// Whether a line is blank or a comment.
+pub fn is_passed_over(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start().first(), None | Some(b'#' | b'`' | b'/' | b'\0' | b'\x1a'))
+}
+
 #[derive(Default)]
 struct Parser<'a> {
     rest: &'a str,

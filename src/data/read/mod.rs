@@ -24,10 +24,12 @@ mod numbers;
 mod options;
 mod rds;
 mod rows;
+mod sample;
 mod source;
 mod spellings;
 mod stacking;
 mod stata;
+mod streaming;
 mod subtotals;
 mod table;
 mod text;
@@ -44,7 +46,7 @@ pub use dates::time_of_day;
 pub use folder::Folder;
 pub use levels::stray_cell;
 pub use numbers::{exact_number, parse_number};
-pub use options::{ReadOptions, Sheet};
+pub use options::{ReadOptions, Sampling, Sheet};
 pub use table::Reading;
 
 use crate::error::{ErrorKind, Result, counted};
@@ -53,6 +55,8 @@ use format::Format;
 use options::Settings;
 use source::Source;
 pub use source::piped;
+use stacking::Stack;
+use streaming::Sampler;
 
 /// Reads a file, or a pipe that has a path.
 pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Reading> {
@@ -60,7 +64,7 @@ pub fn file(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<R
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     progress.stage(format!("reading {name}"), 0);
     let reading = Source::open(path, progress)
-        .and_then(|source| read(&name, &path.to_string_lossy(), source, &settings, progress));
+        .and_then(|source| read_sample(&name, &path.to_string_lossy(), source, options.sample, &settings, progress));
     reading.map_err(|error| error.within(path.display()))
 }
 
@@ -72,13 +76,78 @@ pub fn stacked(
     options: &ReadOptions,
     progress: &Progress,
 ) -> Result<Reading> {
-    progress.stage(format!("reading {}", counted(folder.files.len(), "file")), folder.files.len());
-    let read = |path: &PathBuf| {
-        let reading = file(path, options, &progress.quiet());
-        progress.advance(1).and(reading)
+    let settings = Settings::new(options, progress)?;
+    let label = format!("reading {}", counted(folder.files.len(), "file"));
+    progress.stage(&label, 0);
+    let mut stack = on_demand(folder, &settings, progress)?;
+    if let (None, Some(sampling)) = (&stack, options.sample) {
+        progress
+            .stage(&label, folder.files.iter().flat_map(|path| path.metadata()).map(|own| own.len() as usize).sum());
+        stack = streamed(folder, Sampler::new(sampling, &settings, progress), progress)?;
+    }
+    let whole = || {
+        progress.stage(&label, folder.files.len());
+        let options = ReadOptions { sample: None, ..options.clone() };
+        let read = |path: &PathBuf| {
+            let reading = file(path, &options, &progress.quiet());
+            progress.advance(1).and(reading)
+        };
+        Stack::new(folder, folder.files.par_iter().map(read).collect(), progress)
     };
-    let readings = folder.files.par_iter().map(read).collect();
-    stacking::stacked(name, folder, readings, id, &Settings::new(options, progress)?, progress)
+    let reading = stack.map_or_else(whole, Ok)?.finish(name, folder, id, &settings, progress)?;
+    match options.sample {
+        Some(sampling) => sampling.of(reading, progress),
+        None => Ok(reading),
+    }
+}
+
+/// The files of a large folder of Parquet or Arrow, from their metadata alone.
+fn on_demand(folder: &Folder, settings: &Settings, progress: &Progress) -> Result<Option<Stack>> {
+    let columnar = |path: &Path, progress: &Progress| {
+        let source = Source::open(path, progress).ok()?;
+        let format = Format::of(&source, "").ok().filter(|format| matches!(format, Format::Parquet | Format::Arrow))?;
+        Some((format, source))
+    };
+    // A writer that was stopped, or had no rows for a part, may leave a file without a byte.
+    let is_void = |path: &&PathBuf| path.metadata().is_ok_and(|facts| facts.len() == 0);
+    if folder.files.iter().find(|path| !is_void(path)).and_then(|path| columnar(path, progress)).is_none() {
+        return Ok(None);
+    }
+    let are_void: Vec<bool> = folder.files.iter().map(|path| is_void(&path)).collect();
+    let paths: Vec<PathBuf> =
+        folder.files.iter().zip(&are_void).filter(|own| !own.1).map(|own| own.0.clone()).collect();
+    let settings = settings.clone();
+    let stack = guard::run(progress, move |progress| {
+        let part = |path: &PathBuf| {
+            progress.check()?;
+            let Some((format, source)) = columnar(path, progress) else { return Ok(None) };
+            let name = path.display().to_string();
+            let part = format.check(&settings).and_then(|()| arrow::on_demand::part(&name, format, source, progress));
+            part.map(Some).map_err(|error| error.within(&name))
+        };
+        let parts: Vec<Result<_>> = paths.par_iter().map(part).collect();
+        match parts.into_iter().collect::<Result<Option<Vec<_>>>>()? {
+            Some(parts) => arrow::on_demand::stack(&parts.into(), &settings, progress),
+            None => Ok(None),
+        }
+    })?;
+    Ok(stack.map(|stack| {
+        let mut filled = stack.files.into_iter();
+        let files = are_void.iter().map(|&is_void| if is_void { None } else { filled.next() }.unwrap_or_default());
+        Stack { files: files.collect(), ..stack }
+    }))
+}
+
+/// A sample of a folder in one pass, if each of its files is delimited text or JSON Lines.
+fn streamed(folder: &Folder, mut sampler: Sampler, progress: &Progress) -> Result<Option<Stack>> {
+    for path in &folder.files {
+        let name = path.display().to_string();
+        let offered = Source::open(path, progress).and_then(|source| sampler.offer(&name, &source));
+        if !offered.map_err(|error| error.within(&name))? {
+            return Ok(None);
+        }
+    }
+    sampler.stack().map(Some)
 }
 
 /// All that a pipe holds.
@@ -93,7 +162,8 @@ pub fn contents(path: &Path, progress: &Progress) -> Result<Vec<u8>> {
 /// Reads what would be the contents of a file called `name`.
 pub fn bytes(name: &str, bytes: &[u8], options: &ReadOptions, progress: &Progress) -> Result<Reading> {
     let settings = Settings::new(options, progress)?;
-    read(name, "-", Source::Memory(bytes.into()), &settings, progress).map_err(|error| error.within(name))
+    read_sample(name, "-", Source::Memory(bytes.into()), options.sample, &settings, progress)
+        .map_err(|error| error.within(name))
 }
 
 /// The sheets of a workbook, in the order that `sheet =` counts them; none for a file of another format.
@@ -114,6 +184,28 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
         }
     };
     names().map_err(|error| error.within(path.display()))
+}
+
+/// As [`read`], but only a sample of the rows if one is asked for.
+fn read_sample(
+    name: &str,
+    path: &str,
+    source: Source,
+    sampling: Option<Sampling>,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Reading> {
+    let Some(sampling) = sampling else { return read(name, path, source, settings, progress) };
+    progress.stage(format!("sampling {name}"), source.len());
+    let mut sampler = Sampler::new(sampling, settings, progress);
+    let reading = if sampler.offer(name, &source)? {
+        let Stack { data, mut files, .. } = sampler.stack()?;
+        let decimal_mark = data.text_layout.as_ref().map_or('.', |layout| layout.decimal_mark);
+        Reading { data, notes: files.remove(0).notes, decimal_mark }
+    } else {
+        read(name, path, source, settings, progress)?
+    };
+    sampling.of(reading, progress)
 }
 
 /// `path` is what a statement would call the file.
@@ -157,17 +249,14 @@ fn read_as(
             return table.finish(&sheet.map_or(name.into(), |sheet| format!("{name} [{sheet}]")), settings, progress);
         }
         Format::Rds => return rds::read(source, settings, progress)?.finish(name, settings, progress),
-        Format::Parquet => {
-            let source = source.into_owned();
-            let file = guard::run(progress, move |_| arrow::parquet::File::open(source))?;
-            return arrow::on_demand::open(file, name, settings, progress);
+        Format::Parquet | Format::Arrow => {
+            return arrow::on_demand::open(name, format, source.into_owned(), settings, progress);
         }
         Format::Workspace => {
             let (table, object) = rds::read_workspace(source, settings, progress)?;
             return table.finish(&format!("{name} [{object}]"), settings, progress);
         }
         Format::Json => json::read,
-        Format::Arrow => arrow::ipc::read,
         Format::Stata => stata::read,
     };
     let source = source.into_owned();

@@ -30,6 +30,14 @@ pub struct ReadOptions {
     pub dates: Option<String>,
     /// The columns that keep their cells as they are spelled.
     pub text: Vec<String>,
+    pub sample: Option<Sampling>,
+}
+
+/// The same size and seed give the same rows of a table in any format, whether it is one file or many.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    pub size: usize,
+    pub seed: u64,
 }
 
 #[derive(Clone, Debug)]

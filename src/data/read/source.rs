@@ -1,11 +1,11 @@
 //! The bytes to be read. A plain file stays on disk, so that it adds nothing to the memory that its columns take.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bzip2::read::MultiBzDecoder;
@@ -25,7 +25,7 @@ const MOST_GIB_IN_MEMORY: usize = 4;
 const BLOCK: usize = 1 << 20;
 
 pub enum Source<'a> {
-    File { file: File, len: usize, modified: Option<SystemTime> },
+    File { file: File, len: usize, path: PathBuf, stamp: Stamp },
     Memory(Cow<'a, [u8]>),
 }
 
@@ -40,7 +40,7 @@ impl<'a> Source<'a> {
             bail!("this is a folder, not a file");
         }
         if facts.is_file() && facts.len() > 0 {
-            return Ok(Source::File { file, len: facts.len() as usize, modified: facts.modified().ok() });
+            return Ok(Source::File { file, len: facts.len() as usize, path: path.into(), stamp: Stamp::new(&facts) });
         }
         Ok(Source::Memory(drain(file, unreadable, progress)?.into()))
     }
@@ -71,19 +71,18 @@ impl<'a> Source<'a> {
 
     pub fn into_owned(self) -> Source<'static> {
         match self {
-            Source::File { file, len, modified } => Source::File { file, len, modified },
+            Source::File { file, len, path, stamp } => Source::File { file, len, path, stamp },
             Source::Memory(bytes) => Source::Memory(bytes.into_owned().into()),
         }
     }
 
-    /// Fails if the file has been written to since it was opened.
-    pub fn require_unchanged(&self) -> Result<()> {
-        let Source::File { file, len, modified } = self else { return Ok(()) };
-        let facts = file.metadata().map_err(unreadable)?;
-        if facts.len() != *len as u64 || facts.modified().ok() != *modified {
-            return Err(error!("the file has changed since it was opened").hint("read it again"));
-        }
-        Ok(())
+    pub fn closed(self) -> Result<ClosedSource> {
+        Ok(match self {
+            Source::File { path, stamp, .. } => {
+                ClosedSource::File(std::path::absolute(path).map_err(unreadable)?, stamp)
+            }
+            memory => ClosedSource::Memory(memory.into_owned()),
+        })
     }
 
     pub fn ends_with(&self, ending: &[u8]) -> Result<bool> {
@@ -108,18 +107,29 @@ impl<'a> Source<'a> {
         Ok(bytes.into())
     }
 
-    /// The contents of a file packed by gzip, bzip2 or xz; any other source as it is.
+    /// What unpacks a file that is packed by gzip, bzip2 or xz.
+    fn unpacker<'b>(&self, packed: impl Read + 'b) -> Result<Option<Box<dyn Read + 'b>>> {
+        Ok(match self.read(0..7)?[..] {
+            [0x1f, 0x8b, ..] => Some(Box::new(MultiGzDecoder::new(packed))),
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y'] => Some(Box::new(MultiBzDecoder::new(packed))),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Box::new(XzDecoder::new_multi_decoder(packed))),
+            _ => None,
+        })
+    }
+
+    /// The contents of a packed file; any other source as it is.
     pub fn unpacked(self, progress: &Progress) -> Result<Source<'a>> {
-        let damaged = |cause| error!("the compressed file is damaged or cut short ({cause})");
-        let contents = match self.read(0..7)?[..] {
-            [0x1f, 0x8b, ..] => drain(MultiGzDecoder::new(self.cursor()), damaged, progress),
-            [b'B', b'Z', b'h', _, b'1', b'A', b'Y'] => drain(MultiBzDecoder::new(self.cursor()), damaged, progress),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-                drain(XzDecoder::new_multi_decoder(self.cursor()), damaged, progress)
-            }
-            _ => return Ok(self),
-        };
-        Ok(Source::Memory(contents?.into()))
+        let contents = self.unpacker(self.cursor())?.map(|unpacker| drain(unpacker, badly_packed, progress));
+        Ok(contents.transpose()?.map_or(self, |contents| Source::Memory(contents.into())))
+    }
+
+    /// The contents from start to end, unpacked as they are read. `progress` advances by the bytes of the source.
+    pub fn stream<'b>(&'b self, progress: &'b Progress) -> Result<Stream<'b>> {
+        let watched = || Watched { cursor: self.cursor(), progress };
+        Ok(match self.unpacker(watched())? {
+            Some(reader) => Stream { reader, explain: badly_packed, progress },
+            None => Stream { reader: Box::new(watched()), explain: unreadable, progress },
+        })
     }
 
     /// The source as UTF-8, and where its text starts. A byte order mark overrules `encoding`.
@@ -165,6 +175,75 @@ impl<'a> Source<'a> {
             line += ends.filter(|&at| at < block.len() && !bytes[at..].starts_with(b"\r\n")).count();
         }
         Ok(line)
+    }
+}
+
+/// Changes when a file is written to or replaced.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    len: u64,
+    inode: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    fn new(facts: &Metadata) -> Stamp {
+        Stamp { len: facts.len(), inode: facts.ino(), modified: facts.modified().ok() }
+    }
+}
+
+/// A source that holds no descriptor, since a folder may have more files than a process can keep open.
+pub enum ClosedSource {
+    File(PathBuf, Stamp),
+    Memory(Source<'static>),
+}
+
+impl ClosedSource {
+    /// What `read` finds in the source, unless the file has changed since it was first opened.
+    pub fn reopened<T>(&self, read: impl FnOnce(&Source) -> Result<T>) -> Result<T> {
+        let (path, stamp) = match self {
+            ClosedSource::Memory(source) => return read(source),
+            ClosedSource::File(path, stamp) => (path, *stamp),
+        };
+        let require_unchanged = || match path.metadata() {
+            Ok(facts) if Stamp::new(&facts) == stamp => Ok(()),
+            Ok(_) => Err(error!("the file has changed since it was opened").hint("read it again")),
+            Err(_) => Err(error!("the file has been moved or deleted since it was opened").hint("read it again")),
+        };
+        require_unchanged()?;
+        let file = File::open(path).map_err(unreadable)?;
+        let found = read(&Source::File { file, len: stamp.len as usize, path: path.clone(), stamp });
+        // Whatever was read from a file that changed meanwhile may be a mix of old and new, or look damaged.
+        require_unchanged().and(found)
+    }
+}
+
+pub struct Stream<'a> {
+    reader: Box<dyn Read + 'a>,
+    explain: fn(io::Error) -> Error,
+    progress: &'a Progress,
+}
+
+impl Stream<'_> {
+    /// Adds the next `count` bytes to `buffer`. False if there were fewer.
+    pub fn append(&mut self, buffer: &mut Vec<u8>, count: usize) -> Result<bool> {
+        memory::require((buffer.len() + count) as f64 / 8.0, || "one row".into(), "check its quote marks")?;
+        buffer.reserve(count);
+        let added = self.reader.by_ref().take(count as u64).read_to_end(buffer);
+        self.progress.check()?;
+        Ok(added.map_err(self.explain)? == count)
+    }
+}
+
+struct Watched<'a> {
+    cursor: Cursor<'a>,
+    progress: &'a Progress,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.cursor.read(buffer)?;
+        self.progress.advance(count).map(|()| count).map_err(|_| io::ErrorKind::Other.into())
     }
 }
 
@@ -215,6 +294,10 @@ fn drain(mut stream: impl Read, explain: fn(io::Error) -> Error, progress: &Prog
         }
     }
     Ok(bytes)
+}
+
+fn badly_packed(cause: io::Error) -> Error {
+    error!("the compressed file is damaged or cut short ({cause})")
 }
 
 fn unreadable(cause: io::Error) -> Error {

@@ -1,7 +1,6 @@
 //! One dataset from the readings of many files, with a few notes for them all.
 
-use std::iter::repeat_n;
-use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -12,8 +11,8 @@ use super::options::Settings;
 use super::table::Reading;
 use super::typing::typed;
 use crate::bail;
-use crate::data::reshape::stack;
-use crate::data::{Column, Dataset, Rows, Schema, StoredColumn};
+use crate::data::reshape::{require_new_id, stack};
+use crate::data::{Column, Dataset, Schema, StoredColumn, Values};
 use crate::error::{ErrorKind, Result, counted, listing};
 use crate::progress::Progress;
 use crate::report::Note;
@@ -22,61 +21,104 @@ const MOST_LISTED: usize = 5;
 /// Enough to show which files were meant, in a note that fits a narrow pane.
 const MOST_STACKED_LISTED: usize = 2;
 
-/// `readings` are those of the folder's files.
-pub fn stacked(
-    name: &str,
-    folder: &Folder,
-    readings: Vec<Result<Reading>>,
-    id: Option<&str>,
-    settings: &Settings,
-    progress: &Progress,
-) -> Result<Reading> {
-    let mut parts = Vec::new();
-    let mut keys = Vec::new();
-    let mut remarks = Vec::new();
-    let mut empty = Vec::new();
-    for (file, reading) in folder.files.iter().zip(readings) {
-        let path = file.display().to_string();
-        match reading {
-            Err(error) if error.kind == ErrorKind::NoRows => empty.push(path),
-            Err(error) => return Err(error),
-            Ok(Reading { data, notes, .. }) => {
-                keys.push(folder.keys(file));
-                remarks.push(notes);
-                parts.push(Dataset { name: path, ..data });
-            }
-        }
-    }
-    if parts.is_empty() {
-        bail!("no file has rows of data: {}", listing(empty, MOST_LISTED));
-    }
-    let (mut data, of_stacking) =
-        stack(&Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part))), id, progress)?;
-    data.name = name.into();
-    for column in key_columns(&keys, &parts, settings) {
-        if data.find(column.name()).is_none() {
-            data.set(column);
-        }
-    }
-    let within_folder = |part: &Dataset| {
-        let path = Path::new(&part.name);
-        path.strip_prefix(&folder.root).unwrap_or(path).display().to_string()
-    };
-    let names = listing(parts.iter().map(within_folder), MOST_STACKED_LISTED);
-    let mut notes = vec![Note::info("stacked", format!("{} stacked: {names}", counted(parts.len(), "file")))];
-    if !empty.is_empty() {
-        notes.push(Note::info("empty_files", format!("no rows of data in {}", listing(empty, MOST_LISTED))));
-    }
-    notes.extend(folder.note.clone());
-    notes.extend(of_stacking);
-    notes.extend(gathered(&parts, remarks));
-    Ok(Reading { data, notes, decimal_mark: '.' })
+/// The rows of files, one under the other.
+pub struct Stack {
+    pub data: Dataset,
+    pub files: Vec<StackedFile>,
+    /// How the files differ.
+    pub notes: Vec<Note>,
 }
 
-/// A column for each key of the `key=value` folders, typed as a file's cells would be. `keys` are those of each part.
-fn key_columns(keys: &[Vec<(String, String)>], parts: &[Dataset], settings: &Settings) -> Vec<StoredColumn> {
+#[derive(Default)]
+pub struct StackedFile {
+    /// How many rows the file has, whether or not they were all read.
+    pub rows: usize,
+    pub notes: Vec<Note>,
+}
+
+impl Stack {
+    /// `readings` are those of the folder's files.
+    pub fn new(folder: &Folder, readings: Vec<Result<Reading>>, progress: &Progress) -> Result<Stack> {
+        let mut parts = Vec::new();
+        let mut files = Vec::new();
+        for (file, reading) in folder.files.iter().zip(readings) {
+            match reading {
+                Err(error) if error.kind == ErrorKind::NoRows => files.push(StackedFile::default()),
+                Err(error) => return Err(error),
+                Ok(Reading { data, notes, .. }) => {
+                    files.push(StackedFile { rows: data.rows(), notes });
+                    parts.push(Dataset { name: file.display().to_string(), ..data });
+                }
+            }
+        }
+        if parts.is_empty() {
+            bail!("no file has rows of data: {}", listing(folder.files.iter().map(|file| file.display()), MOST_LISTED));
+        }
+        let (data, notes) =
+            stack(&Vec::from_iter(parts.iter().map(|part| (part.name.as_str(), part))), None, progress)?;
+        Ok(Stack { data, files, notes })
+    }
+
+    /// Adds the columns that the files' paths give, of which `id` holds the path itself.
+    pub fn finish(
+        self,
+        name: &str,
+        folder: &Folder,
+        id: Option<&str>,
+        settings: &Settings,
+        progress: &Progress,
+    ) -> Result<Reading> {
+        let Stack { mut data, files, notes: of_stacking } = self;
+        let (filled, empty): (Vec<_>, Vec<_>) = folder.files.iter().zip(files).partition(|(_, file)| file.rows > 0);
+        let paths: Vec<String> = filled.iter().map(|(path, _)| path.display().to_string()).collect();
+        let ends = filled.iter().scan(0, |end, (_, file)| {
+            *end += file.rows;
+            Some(*end)
+        });
+        let ends: Arc<[usize]> = ends.collect();
+        let is_in_memory = data.is_in_memory();
+        let source_rows = data.source_rows.clone();
+        let on_rows = |of_files: Column| -> Result<StoredColumn> {
+            let column = by_file(of_files, ends.clone());
+            Ok(if is_in_memory { column.excerpt(&source_rows, progress)?.into() } else { column })
+        };
+        data.name = name.into();
+        data.text_layout = None;
+        if let Some(id) = id {
+            require_new_id(&data, id)?;
+            data.columns.insert(0, on_rows(Column::new(id, Values::Text(paths.iter().map(Some).collect())))?);
+        }
+        for column in key_columns(&Vec::from_iter(filled.iter().map(|(path, _)| folder.keys(path))), settings) {
+            if data.find(&column.name).is_none() {
+                data.set(on_rows(column)?);
+            }
+        }
+        let within_folder = filled.iter().map(|(path, _)| path.strip_prefix(&folder.root).unwrap_or(path).display());
+        let names = listing(within_folder, MOST_STACKED_LISTED);
+        let mut notes = vec![Note::info("stacked", format!("{} stacked: {names}", counted(paths.len(), "file")))];
+        if !empty.is_empty() {
+            let names = listing(empty.iter().map(|(path, _)| path.display()), MOST_LISTED);
+            notes.push(Note::info("empty_files", format!("no rows of data in {names}")));
+        }
+        notes.extend(folder.note.clone());
+        notes.extend(of_stacking);
+        notes.extend(gathered(&paths, filled.into_iter().map(|(_, file)| file.notes).collect()));
+        Ok(Reading { data, notes, decimal_mark: '.' })
+    }
+}
+
+/// A column in which each value of `of_files` fills the rows of its file. Those stop at the `ends`.
+fn by_file(of_files: Column, ends: Arc<[usize]>) -> StoredColumn {
+    let name = of_files.name.clone();
+    StoredColumn::on_demand(&name, of_files.values.kind(), ends.clone(), move |rows, progress| {
+        let file = |at: usize| ends.partition_point(|&end| end <= rows.get(at));
+        Ok(of_files.with_values(of_files.values.gather(rows.len(), progress, file)?))
+    })
+}
+
+/// A column for each key of the `key=value` folders, with a row for each file, typed as a file's cells would be.
+fn key_columns(keys: &[Vec<(String, String)>], settings: &Settings) -> Vec<Column> {
     let names: IndexSet<&String> = keys.iter().flatten().map(|(key, _)| key).collect();
-    let lengths: Vec<usize> = parts.iter().map(Dataset::rows).collect();
     let column = |name: &String| {
         let mut cells = Texts::default();
         for own in keys {
@@ -84,30 +126,25 @@ fn key_columns(keys: &[Vec<(String, String)>], parts: &[Dataset], settings: &Set
         }
         let found = typed(name, &cells, Decimal::new(settings, None), settings);
         let schema = Schema { spellings: found.spellings, ..Schema::default() };
-        let of_files = Column { schema: schema.into(), ..Column::new(name, found.values) };
-        let lengths = lengths.clone();
-        StoredColumn::on_demand(name.clone(), of_files.values.kind(), move |progress| {
-            let files: Rows = lengths.iter().enumerate().flat_map(|(file, &rows)| repeat_n(file, rows)).collect();
-            of_files.try_take(&files, progress)
-        })
+        Column { schema: schema.into(), ..Column::new(name, found.values) }
     };
     names.into_iter().map(column).collect()
 }
 
 /// Says each note once, with the files that it is about unless those are all, and only so many of a kind.
-fn gathered(parts: &[Dataset], remarks: Vec<Vec<Note>>) -> Vec<Note> {
+fn gathered(paths: &[String], remarks: Vec<Vec<Note>>) -> Vec<Note> {
     let mut kinds: IndexMap<&str, IndexMap<String, (Note, Vec<&str>)>> = IndexMap::new();
-    for (part, notes) in parts.iter().zip(remarks) {
+    for (path, notes) in paths.iter().zip(remarks) {
         for note in notes {
             let alike = kinds.entry(note.code).or_default().entry(note.message.clone()).or_insert((note, Vec::new()));
-            alike.1.push(&part.name);
+            alike.1.push(path);
         }
     }
     let mut notes = Vec::new();
     for kind in kinds.into_values() {
         let mut alike = kind.into_values();
         for (note, files) in alike.by_ref().take(MOST_LISTED) {
-            let place = if files.len() == parts.len() { "every file".into() } else { listing(files, MOST_LISTED) };
+            let place = if files.len() == paths.len() { "every file".into() } else { listing(files, MOST_LISTED) };
             notes.push(Note { message: format!("{place}: {}", note.message), remedy: None, persists: false, ..note });
         }
         let (unsaid, files): (Vec<Note>, Vec<Vec<&str>>) = alike.unzip();

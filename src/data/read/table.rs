@@ -159,7 +159,7 @@ fn as_found(name: &str, raw: Raw, decimal: Decimal, settings: &Settings) -> Type
     }
 }
 
-fn as_text(raw: Raw, settings: &Settings) -> Result<Typed> {
+pub fn as_text(raw: Raw, settings: &Settings) -> Result<Typed> {
     let spelled = |values: Values| without_codes(values, settings).try_to_labels(&settings.progress);
     let labels = match raw {
         Raw::Texts(cells) | Raw::Spelled(_, cells) => typing::labels(&cells, settings),

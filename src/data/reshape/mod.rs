@@ -17,7 +17,7 @@ pub use join::{Join, Joined, Joining, join};
 pub use pivot::{Widening, pivot_longer, pivot_wider};
 pub use separate::{Separation, Separator, separate};
 pub use slice::{Size, Slice, distinct_rows, keep};
-pub use stack::{add_id, stack};
+pub use stack::{absent_columns, add_id, require_new_id, stack, stacked_type};
 pub use summarize::{spelled_out, summarize};
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::room::require_room;
-use crate::data::{Column, Dataset, Labels, Schema, Values};
+use crate::data::{Column, Dataset, Labels, Schema, Type, Values};
 use crate::error;
 use crate::error::{Result, listing};
 use crate::progress::Progress;
@@ -30,20 +30,47 @@ pub fn stack(parts: &[(&str, &Dataset)], id: Option<&str>, progress: &Progress) 
     if let Some(id) = id {
         add_id(&mut stacked, id, parts.iter().map(|(name, data)| (*name, data.rows())))?;
     }
-    let absence = |(name, columns): (&&str, &Vec<Option<&Column>>)| {
-        let lacking = parts.iter().zip(columns).filter(|(_, column)| column.is_none()).map(|(part, _)| part.0);
-        columns.iter().any(Option::is_none).then(|| format!("`{name}` ({})", listing(lacking, 2)))
+    let lacking = |columns: &[Option<&Column>]| {
+        parts.iter().zip(columns).filter(|(_, column)| column.is_none()).map(|(part, _)| part.0).collect()
     };
-    let absent = listing(by_name.iter().filter_map(absence), 4);
-    let note = (!absent.is_empty()).then(|| Note::info("absent_columns", format!("missing where absent: {absent}")));
-    Ok((stacked, Vec::from_iter(note)))
+    Ok((stacked, Vec::from_iter(absent_columns(by_name.iter().map(|(name, columns)| (*name, lacking(columns)))))))
+}
+
+/// The note on columns that some parts lack, given those parts for each column.
+pub fn absent_columns<'a>(columns: impl Iterator<Item = (&'a str, Vec<&'a str>)>) -> Option<Note> {
+    let absent = columns.filter(|(_, lacking)| !lacking.is_empty());
+    let absent = listing(absent.map(|(name, lacking)| format!("`{name}` ({})", listing(lacking, 2))), 4);
+    (!absent.is_empty()).then(|| Note::info("absent_columns", format!("missing where absent: {absent}")))
+}
+
+/// The type that holds a column's values, given its type in each named part that has some.
+pub fn stacked_type<'a>(name: &str, mut types: impl Iterator<Item = (&'a str, Type)>) -> Result<Option<Type>> {
+    let widened = |kind: Type| match kind {
+        Type::Logical => Type::Number,
+        Type::Factor => Type::Text,
+        kind => kind,
+    };
+    let Some((first_part, first)) = types.next() else { return Ok(None) };
+    let join = |so_far: Type, (other_part, other): (&str, Type)| {
+        if widened(other) != widened(first) {
+            let error = error!("`{name}` is {} in {first_part} and {} in {other_part}", first.phrase(), other.phrase());
+            return Err(error.hint("give them one type first, as with as.numeric(), as.character() or read(text =)"));
+        }
+        Ok(if other == so_far { so_far } else { widened(so_far) })
+    };
+    types.try_fold(first, join).map(Some)
+}
+
+pub fn require_new_id(data: &Dataset, id: &str) -> Result<()> {
+    match data.names().any(|name| name == id) {
+        true => Err(error!("there is a column `{id}` already").hint("give the new column another name")),
+        false => Ok(()),
+    }
 }
 
 /// Puts a column `id` in front, in which each text fills so many rows.
 pub fn add_id(data: &mut Dataset, id: &str, runs: impl Iterator<Item = (impl AsRef<str>, usize)>) -> Result<()> {
-    if data.names().any(|name| name == id) {
-        return Err(error!("there is a column `{id}` already").hint("give the new column another name"));
-    }
+    require_new_id(data, id)?;
     let (texts, lengths): (Vec<_>, Vec<usize>) = runs.map(|(text, length)| (Some(text), length)).unzip();
     let labels = Labels::from_iter(texts);
     let mut codes = Vec::with_capacity(data.rows());
@@ -55,18 +82,9 @@ pub fn add_id(data: &mut Dataset, id: &str, runs: impl Iterator<Item = (impl AsR
 /// One column from its piece in each part, of which at least one is there.
 fn stacked_column(parts: &[(&str, &Dataset)], pieces: &[Option<&Column>], progress: &Progress) -> Result<Column> {
     let present = || parts.iter().zip(pieces).filter_map(|(part, piece)| Some((part.0, (*piece)?)));
-    let kind = |column: &Column| match &column.values {
-        Values::Logical(_) => "number",
-        Values::Factor(_) => "text",
-        values => values.type_name(),
-    };
-    let mut typed = present().filter(|(_, column)| !column.values.is_all_missing());
-    let (first_part, first) = typed.next().or_else(|| present().next()).expect("a part has the column");
-    if let Some((other_part, other)) = typed.find(|(_, other)| kind(other) != kind(first)) {
-        let [here, there] = [first, other].map(|column| column.values.type_phrase());
-        let error = error!("`{}` is {here} in {first_part} and {there} in {other_part}", first.name);
-        return Err(error.hint("give them one type first, as with as.numeric(), as.character() or read(text =)"));
-    }
+    let typed = present().filter(|(_, column)| !column.values.is_all_missing());
+    let (_, first) = typed.clone().next().or_else(|| present().next()).expect("a part has the column");
+    stacked_type(&first.name, typed.map(|(part, column)| (part, column.values.kind())))?;
     let gaps = |rows: usize| match first.values.as_labels() {
         Some(_) => Values::Text(Labels::new(vec![Labels::MISSING; rows], Vec::new())),
         None => Values::Number(Arc::new(vec![f64::NAN; rows])),

@@ -64,8 +64,12 @@ const READERS: [(&str, &str); 6] = [
 
 pub fn read(script: &mut Script, args: &Args, data: &Dataset, report: &Report, frame: &str) -> Result<()> {
     let path = args.path()?;
+    if data.rows() < data.rows_read {
+        script.comment("R would draw another sample from this file, so here are the rows that yhat drew.");
+        return script.write_out(frame, data);
+    }
     // Dates are written in too many ways to pass on.
-    let has_dates = data.load(args.progress)?.iter().any(|column| column.values.kind() == Type::Date);
+    let has_dates = data.columns.iter().any(|column| column.kind() == Type::Date);
     let code = match &data.text_layout {
         _ if has_dates || !path.is_file() => None,
         Some(layout) => delimited(args, &path, layout, data, report)?,

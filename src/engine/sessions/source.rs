@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
@@ -55,45 +55,42 @@ pub struct Source {
     /// A file's size and time of change, as it was about to be read.
     stamp: Option<(u64, SystemTime)>,
     sum: OnceLock<Option<u32>>,
+    metadata_sum: OnceLock<Option<u32>>,
     /// The files of a folder or a pattern.
     pub files: Vec<Source>,
 }
 
 impl Source {
-    pub fn file(given: &Expr, path: &Path) -> Source {
-        let source = Source {
-            given: given.clone(),
-            path: in_full(path),
-            id: FileId::of(path),
-            piped: None,
-            stamp: stamp(path),
-            sum: OnceLock::new(),
-            files: Vec::new(),
-        };
-        if source.size() <= SUMMED_AT_ONCE {
-            source.sum();
+    fn new(given: &Expr, path: PathBuf) -> Source {
+        let [sum, metadata_sum] = Default::default();
+        Source { given: given.clone(), path, id: None, piped: None, stamp: None, sum, metadata_sum, files: Vec::new() }
+    }
+
+    fn unsummed(given: &Expr, path: &Path) -> Source {
+        Source { id: FileId::of(path), stamp: stamp(path), ..Source::new(given, in_full(path)) }
+    }
+
+    fn summed_if_small(self) -> Source {
+        if self.size() <= SUMMED_AT_ONCE {
+            self.sum();
         }
-        source
+        self
+    }
+
+    pub fn file(given: &Expr, path: &Path) -> Source {
+        Source::unsummed(given, path).summed_if_small()
     }
 
     /// A folder or a pattern, which stands for `files`.
     pub fn folder(given: &Expr, path: &Path, files: &[PathBuf]) -> Source {
-        let files = files.iter().map(|file| Source::file(given, file)).collect();
+        let files = files.iter().map(|file| Source::unsummed(given, file)).collect();
         let path = std::path::absolute(in_full(path)).unwrap_or_else(|_| path.into());
-        Source { given: given.clone(), path, id: None, piped: None, stamp: None, sum: OnceLock::new(), files }
+        Source { files, ..Source::new(given, path) }.summed_if_small()
     }
 
     pub fn pipe(given: &Expr, path: &Path, bytes: Arc<Vec<u8>>) -> Source {
         let id = if *given == Expr::text("-") { FileId::of_standard_input() } else { FileId::of(path) };
-        Source {
-            given: given.clone(),
-            path: path.into(),
-            id,
-            piped: Some(bytes),
-            stamp: None,
-            sum: OnceLock::new(),
-            files: Vec::new(),
-        }
+        Source { id, piped: Some(bytes), ..Source::new(given, path.into()) }
     }
 
     /// Whether `path` is a pipe, or a session's copy of one, which goes along to wherever that session is saved next.
@@ -122,9 +119,24 @@ impl Source {
         Path::new(&folder).join(sum).join(self.path.file_name().unwrap_or_default())
     }
 
+    /// Large Parquet and Arrow files are never read whole, so they go by their metadata.
     pub fn fingerprint(&self) -> String {
+        let is_large = self.piped.is_none() && self.size() > SUMMED_AT_ONCE;
+        match is_large.then(|| self.metadata_sum()).flatten() {
+            Some(sum) => format!("{} bytes, metadata {sum:08x}", self.size()),
+            None => self.fingerprint_of_contents(),
+        }
+    }
+
+    fn fingerprint_of_contents(&self) -> String {
         let sum = self.sum().map_or("changed since it was read".into(), |sum| format!("crc32 {sum:08x}"));
         format!("{} bytes, {sum}", self.size())
+    }
+
+    /// Whether a session's `fingerprint` is of this data. Sessions of format 1 have the sum of any file's contents.
+    pub fn has_fingerprint(&self, fingerprint: &str) -> bool {
+        let is_of_contents = fingerprint.starts_with(&format!("{} bytes, crc32", self.size()));
+        fingerprint == if is_of_contents { self.fingerprint_of_contents() } else { self.fingerprint() }
     }
 
     /// Whether reading the source again would give the same bytes.
@@ -146,22 +158,48 @@ impl Source {
     fn sum(&self) -> Option<u32> {
         *self.sum.get_or_init(|| match &self.piped {
             Some(bytes) => Some(checksum(bytes)),
-            // Names count too, since they become the values of columns.
-            None if !self.files.is_empty() => {
-                let root =
-                    self.path.ancestors().find(|above| self.files.iter().all(|file| file.path.starts_with(above)))?;
-                let line =
-                    |file: &Source| Some(format!("{} {}\n", file.path.strip_prefix(root).ok()?.display(), file.sum()?));
-                self.files.iter().map(line).collect::<Option<String>>().map(|lines| checksum(lines.as_bytes()))
-            }
-            None => {
-                let is_unchanged = || self.stamp.is_some() && stamp(&self.path) == self.stamp;
-                let file = is_unchanged().then(|| File::open(&self.path))?.ok()?;
+            None if !self.files.is_empty() => self.sum_of_files(Source::sum),
+            None => self.while_unchanged(|file| {
                 let mut summed = CrcWriter::new(io::sink());
                 io::copy(&mut BufReader::with_capacity(BLOCK, file), &mut summed).ok()?;
-                is_unchanged().then(|| summed.crc().sum())
-            }
+                Some(summed.crc().sum())
+            }),
         })
+    }
+
+    /// None unless the source is Parquet or Arrow. Parquet's footer has the size and the range of each column in each
+    /// group of rows, and so survives copying. Arrow's says nothing of the values, so there the time of change counts.
+    fn metadata_sum(&self) -> Option<u32> {
+        *self.metadata_sum.get_or_init(|| match self.stamp {
+            None if !self.files.is_empty() => self.sum_of_files(Source::metadata_sum),
+            None => None,
+            Some((0, _)) => Some(0),
+            Some((size, modified)) => self.while_unchanged(|file| {
+                let read = |start: u64, length: u64| {
+                    let mut bytes = vec![0; length as usize];
+                    file.read_exact_at(&mut bytes, start).ok().map(|()| bytes)
+                };
+                if matches!(read(0, 6)?[..], [b'A', b'R', b'R', b'O', b'W', b'1'] | [0xff, 0xff, 0xff, 0xff, ..]) {
+                    let since = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+                    return Some(checksum(&since.as_nanos().to_le_bytes()));
+                }
+                let end = size.checked_sub(8)?;
+                let length = u32::from_le_bytes(read(end, 8)?.strip_suffix(b"PAR1")?.try_into().ok()?).into();
+                Some(checksum(&read(end.checked_sub(length)?, length)?))
+            }),
+        })
+    }
+
+    /// Names count too, since they become the values of columns.
+    fn sum_of_files(&self, sum: fn(&Source) -> Option<u32>) -> Option<u32> {
+        let root = self.path.ancestors().find(|above| self.files.iter().all(|file| file.path.starts_with(above)))?;
+        let line = |file: &Source| Some(format!("{} {}\n", file.path.strip_prefix(root).ok()?.display(), sum(file)?));
+        self.files.iter().map(line).collect::<Option<String>>().map(|lines| checksum(lines.as_bytes()))
+    }
+
+    fn while_unchanged(&self, sum: impl FnOnce(File) -> Option<u32>) -> Option<u32> {
+        let is_unchanged = || self.stamp.is_some() && stamp(&self.path) == self.stamp;
+        sum(is_unchanged().then(|| File::open(&self.path))?.ok()?).filter(|_| is_unchanged())
     }
 }
 

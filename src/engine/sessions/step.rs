@@ -87,7 +87,7 @@ impl ScriptStep {
     pub(in crate::engine) fn note_on(&self, source: &Source) -> Option<Note> {
         let name = source.path.file_name().unwrap_or_default().display();
         let message = format!("{name} has changed since this session was saved, so the results may differ");
-        let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| *old != source.fingerprint());
+        let has_changed = !self.data.is_empty() && self.data.iter().all(|(old, _)| !source.has_fingerprint(old));
         has_changed.then(|| Fact::DataChanged.warning(message).persisting())
     }
 }

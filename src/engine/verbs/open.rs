@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use crate::analysis::overview;
-use crate::data::read::{self, BUNDLED, Folder, ReadOptions, Reading, Sheet};
+use crate::data::read::{self, BUNDLED, Folder, ReadOptions, Reading, Sampling, Sheet};
 use crate::data::reshape::require_distinct_names;
 use crate::data::{Column, Dataset, Rows};
 use crate::engine::args::Args;
@@ -40,6 +40,8 @@ pub const VERBS: &[Verb] = &[
             Param::new("text", Takes::Name, "columns to keep as they are spelled, such as codes: c(line, plot)"),
             Param::new("id", Takes::Value, "the name of a column that says which file each row is from"),
             Param::new("object", Takes::Value, "which table of an .rda or .RData file, if it has several"),
+            Param::new("sample", Takes::Value, "how many rows to draw at random, in one pass over a file of any size"),
+            Param::new("seed", Takes::Value, "of the sample; 1 if left out"),
         ]],
         example: Example {
             data: "severity",
@@ -150,7 +152,12 @@ fn read_file(args: &Args) -> Result<Output> {
         Some(Node::Number(_)) => args.count("sheet", 1)?.map(Sheet::Number),
         _ => args.text("sheet")?.map(Sheet::Name),
     };
+    let sample = match (args.count("sample", 1)?, args.count("seed", 0)?) {
+        (None, Some(_)) => bail!("`seed =` needs `sample =`"),
+        (size, seed) => size.map(|size| Sampling { size, seed: seed.unwrap_or(1) as u64 }),
+    };
     let options = ReadOptions {
+        sample,
         sheet,
         object: args.text("object")?,
         sep: args.text("sep")?,

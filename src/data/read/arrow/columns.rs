@@ -3,7 +3,7 @@
 use polars::prelude::*;
 
 use crate::data::Values;
-use crate::data::passes::with_capacity;
+use crate::data::passes::zeros;
 use crate::data::read::builder::{TableBuilder, nested};
 use crate::data::read::cells::Raw;
 use crate::data::read::dates::SECONDS_A_DAY;
@@ -98,14 +98,21 @@ pub fn add(
 }
 
 fn doubles(series: &Series) -> PolarsResult<Vec<f64>> {
-    let mut doubles = with_capacity(series.len());
+    let mut doubles = zeros(series.len());
+    write_doubles(series, &mut doubles).map(|()| doubles)
+}
+
+/// `out` is as long as the series.
+pub fn write_doubles(series: &Series, mut out: &mut [f64]) -> PolarsResult<()> {
     for chunk in series.cast(&DataType::Float64)?.f64()?.downcast_iter() {
-        match chunk.validity() {
-            None => doubles.extend_from_slice(chunk.values()),
-            Some(_) => doubles.extend(chunk.iter().map(|value| value.copied().unwrap_or(f64::NAN))),
+        let own;
+        (own, out) = out.split_at_mut(chunk.len());
+        own.copy_from_slice(chunk.values());
+        if let Some(validity) = chunk.validity().filter(|validity| validity.unset_bits() > 0) {
+            (!validity).true_idx_iter().for_each(|row| own[row] = f64::NAN);
         }
     }
-    Ok(doubles)
+    Ok(())
 }
 
 /// With no `levels` to go by, they are alphabetical.

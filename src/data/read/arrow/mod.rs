@@ -1,8 +1,10 @@
-//! Parquet and Arrow, which polars decodes. Columns are read a few at a time, so that the table is never held twice.
+//! Parquet and Arrow, which polars decodes.
 
+mod columnar;
 mod columns;
-pub mod ipc;
+mod gather;
+mod ipc;
 mod messages;
 pub mod on_demand;
 mod pages;
-pub mod parquet;
+mod parquet;

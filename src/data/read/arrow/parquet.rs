@@ -1,5 +1,6 @@
 //! Parquet files. Only the bytes of the columns being decoded are in memory.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::Engine;
@@ -8,9 +9,11 @@ use polars::io::parquet::read::_internal::to_deserializer;
 use polars::prelude::*;
 use polars_arrow::array::DictionaryArray;
 use polars_arrow::io::ipc::read::deserialize_schema;
+use polars_parquet::read::Filter;
 use rayon::prelude::*;
 
-use super::columns::{add, levels, repeated_names, unreadable};
+use super::columnar::{Columnar, Decoded};
+use super::columns::{levels, repeated_names, unreadable};
 use super::pages::{check_chunk, check_footer};
 use crate::data::read::builder::TableBuilder;
 use crate::data::read::guard::damaged;
@@ -20,21 +23,19 @@ use crate::data::read::table::Table;
 use crate::error::Result;
 use crate::progress::Progress;
 
-/// A file of which only the metadata has been read.
 pub struct File {
-    pub source: Source<'static>,
-    pub fields: Vec<ArrowField>,
+    fields: Vec<ArrowField>,
     metadata: Arc<FileMetadata>,
     /// The types that the columns had in Arrow. polars takes a dictionary of numbers for plain numbers.
     declared: ArrowSchema,
 }
 
 impl File {
-    pub fn open(source: Source<'static>) -> Result<File> {
+    pub fn open(source: &Source) -> Result<File> {
         if !source.ends_with(b"PAR1")? {
             return Err(damaged("its end is missing"));
         }
-        check_footer(&source)?;
+        check_footer(source)?;
         let mut reader = ParquetReader::new(source.cursor());
         let schema = reader.schema().map_err(|cause| match cause {
             PolarsError::Duplicate(_) => repeated_names(),
@@ -42,56 +43,44 @@ impl File {
         })?;
         let metadata = reader.get_metadata().map_err(damaged)?.clone();
         let declared = declared_schema(&metadata).unwrap_or_default();
-        Ok(File { source, fields: schema.iter_values().cloned().collect(), metadata, declared })
+        Ok(File { fields: schema.iter_values().cloned().collect(), metadata, declared })
     }
 
-    pub fn rows(&self) -> usize {
-        self.metadata.num_rows
+    /// Whether the field was a dictionary of numbers, which polars takes for plain numbers.
+    fn has_rising_levels(&self, field: &ArrowField) -> bool {
+        let declared = self.declared.get(&field.name).map(|declared| &declared.dtype);
+        matches!(declared, Some(ArrowDataType::Dictionary(..)))
+            && DataType::from_arrow_field(&as_stored(field)).is_primitive_numeric()
     }
 
-    pub fn is_category(&self, field: &ArrowField) -> bool {
-        matches!(self.declared.get(&field.name), Some(ArrowField { dtype: ArrowDataType::Dictionary(..), .. }))
-    }
-
-    /// The table of these `fields`.
-    pub fn read(&self, fields: &[ArrowField], settings: &Settings, progress: &Progress) -> Result<Table> {
-        progress.stage("", fields.len());
-        let column = |field: &ArrowField| {
-            progress.check()?;
-            let mut builder = TableBuilder::default();
-            match unreadable(&field.dtype) {
-                Some(holds) => builder.leave_out(&field.name, holds),
-                None => {
-                    let series = self.series(&as_stored(field), progress)?;
-                    let levels = match self.is_category(field) && series.dtype().is_primitive_numeric() {
-                        true => Some(rising_levels(&series).map_err(damaged)?),
-                        false => levels(field, || self.dictionary(field, progress)),
-                    };
-                    let declared = &self.declared.get(&field.name).unwrap_or(field).dtype;
-                    add(&mut builder, &field.name, &series, levels.as_deref(), declared, settings).map_err(damaged)?;
-                }
-            }
-            progress.advance(1).map(|()| builder)
-        };
-        TableBuilder::all(fields.par_iter().map(column).collect())?.table(settings)
-    }
-
-    fn series(&self, field: &ArrowField, progress: &Progress) -> Result<Series> {
-        let mut series = Series::new_empty(field.name.clone(), &DataType::from_arrow_field(field));
-        let decode = |group: usize| progress.check().and_then(|()| self.arrays(group, field));
-        for arrays in (0..self.metadata.row_groups.len()).into_par_iter().map(decode).collect::<Result<Vec<_>>>()? {
+    /// A field in these `groups`, of each of which only the `most` rows at the start are decoded.
+    fn decoded(
+        &self,
+        source: &Source,
+        field: &ArrowField,
+        groups: Range<usize>,
+        most: usize,
+        progress: &Progress,
+    ) -> Result<Decoded> {
+        let stored = as_stored(field);
+        let mut series = Series::new_empty(field.name.clone(), &DataType::from_arrow_field(&stored));
+        let decode = |group: usize| progress.check().and_then(|()| self.arrays(source, group, &stored, most));
+        for arrays in groups.clone().into_par_iter().map(decode).collect::<Result<Vec<_>>>()? {
             if !arrays.is_empty() {
-                series.append_owned(Series::try_from((field, arrays)).map_err(damaged)?).map_err(damaged)?;
+                series.append_owned(Series::try_from((&stored, arrays)).map_err(damaged)?).map_err(damaged)?;
             }
         }
-        match series.len() == self.metadata.num_rows {
-            true => Ok(series),
-            false => Err(damaged(format!("`{}` has {} of {} rows", field.name, series.len(), self.metadata.num_rows))),
-        }
+        let has_rising_levels = self.has_rising_levels(field);
+        let levels = match has_rising_levels {
+            true => Some(rising_levels(&series).map_err(damaged)?),
+            false => levels(field, || self.dictionary(source, field, groups, progress)),
+        };
+        let declared = self.declared.get(&field.name).unwrap_or(field).dtype.clone();
+        Ok(Decoded { series, levels, has_rising_levels, declared })
     }
 
-    /// The column of this name in one group of rows, decoded as the field's type.
-    fn arrays(&self, group: usize, field: &ArrowField) -> Result<Vec<ArrayRef>> {
+    /// The first `most` rows of the column of this name in one group, decoded as the field's type.
+    fn arrays(&self, source: &Source, group: usize, field: &ArrowField, most: usize) -> Result<Vec<ArrayRef>> {
         let group = &self.metadata.row_groups[group];
         if group.num_rows() == 0 {
             return Ok(Vec::new());
@@ -99,23 +88,30 @@ impl File {
         let mut chunks = Vec::new();
         for chunk in group.columns_under_root_iter(&field.name).ok_or_else(|| damaged("a column is missing"))? {
             let range = chunk.byte_range();
-            let bytes = self.source.read(range.start as usize..range.end as usize)?;
+            let bytes = source.read(range.start as usize..range.end as usize)?;
             check_chunk(chunk, &bytes, group.num_rows())?;
             chunks.push((chunk, bytes.into()));
         }
-        Ok(to_deserializer(chunks, field.clone(), None).map_err(damaged)?.0)
+        let first_rows = (most < group.num_rows()).then(|| Filter::new_limited(most));
+        Ok(to_deserializer(chunks, field.clone(), first_rows).map_err(damaged)?.0)
     }
 
     /// The texts in the column's dictionary pages, which polars hands over only for a categorical column of its own.
     /// A writer gives up on a dictionary that grows too long, and then there are none.
-    fn dictionary(&self, field: &ArrowField, progress: &Progress) -> Vec<String> {
+    fn dictionary(
+        &self,
+        source: &Source,
+        field: &ArrowField,
+        groups: Range<usize>,
+        progress: &Progress,
+    ) -> Vec<String> {
         let own = DataType::from_categories(Categories::global());
         let own = own.to_arrow_field(field.name.clone(), CompatLevel::newest());
         let texts = || {
             let mut texts = Vec::new();
-            for group in 0..self.metadata.row_groups.len() {
+            for group in groups {
                 progress.check().ok()?;
-                for array in self.arrays(group, &own).ok()? {
+                for array in self.arrays(source, group, &own, usize::MAX).ok()? {
                     let array = array.as_any().downcast_ref::<DictionaryArray<u32>>()?;
                     let series = Series::from_arrow(PlSmallStr::EMPTY, array.values().clone()).ok()?;
                     texts.extend(series.str().ok()?.iter().flatten().map(String::from));
@@ -124,6 +120,53 @@ impl File {
             Some(texts)
         };
         catch_unwind(AssertUnwindSafe(texts)).ok().flatten().unwrap_or_default()
+    }
+}
+
+impl Columnar for File {
+    fn fields(&self) -> &[ArrowField] {
+        &self.fields
+    }
+
+    fn group_sizes(&self) -> Result<Vec<usize>> {
+        let sizes: Vec<usize> = self.metadata.row_groups.iter().map(|group| group.num_rows()).collect();
+        match sizes.iter().copied().fold(0, usize::saturating_add) {
+            rows if rows == self.metadata.num_rows => Ok(sizes),
+            rows => Err(damaged(format!("it has {rows} of {} rows", self.metadata.num_rows))),
+        }
+    }
+
+    fn is_factor(&self, field: usize) -> bool {
+        self.has_rising_levels(&self.fields[field]) || levels(&self.fields[field], Vec::new).is_some()
+    }
+
+    fn decode(&self, source: &Source, field: usize, group: usize, rows: usize, progress: &Progress) -> Result<Decoded> {
+        self.decoded(source, &self.fields[field], group..group + 1, rows, progress)
+    }
+
+    fn table(&self, source: &Source, settings: &Settings, progress: &Progress) -> Result<Table> {
+        let FileMetadata { row_groups, num_rows, .. } = &*self.metadata;
+        progress.stage("", self.fields.len());
+        let column = |field: &ArrowField| {
+            progress.check()?;
+            let mut builder = TableBuilder::default();
+            match unreadable(&field.dtype) {
+                Some(holds) => builder.leave_out(&field.name, holds),
+                None => {
+                    let decoded = self.decoded(source, field, 0..row_groups.len(), usize::MAX, progress)?;
+                    if decoded.series.len() != *num_rows {
+                        return Err(damaged(format!(
+                            "`{}` has {} of {num_rows} rows",
+                            field.name,
+                            decoded.series.len()
+                        )));
+                    }
+                    decoded.add_to(&mut builder, settings)?;
+                }
+            }
+            progress.advance(1).map(|()| builder)
+        };
+        TableBuilder::all(self.fields.par_iter().map(column).collect())?.table(settings)
     }
 }
 

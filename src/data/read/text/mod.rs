@@ -32,19 +32,10 @@ use segment::{ParsedRows, Parser, Plan, Tally};
 
 pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress) -> Result<Reading> {
     let (source, start) = source.decoded(settings.encoding, progress)?;
-    let (head, start) = ends::head(&source, start, settings.skip.unwrap_or(0), progress)?;
-    let (declared, declaration) = declared_separator(&head).map_or((None, 0), |(byte, end)| (Some(byte), end));
-    let head = &head[declaration..];
-    let start = start + declaration;
-    let (separator, titles) = match settings.separator.clone().or(declared) {
-        Some(separator) => (separator, 0),
-        None => sniff::separator(head),
-    };
+    let Head { text: head, start, has_declaration, separator, titles } = Head::new(&source, start, settings, progress)?;
+    let head = head.as_str();
     let (rows, starts) = first_rows(head, &separator, titles);
-    if rows.iter().all(is_empty_row) {
-        return Err(error!("the file is empty").kind(ErrorKind::NoRows));
-    }
-    let layout = HeaderLayout::find(&rows, settings);
+    let layout = header_layout(&rows, settings)?;
     let sample = &rows[layout.first..];
     let data_start = start + starts[layout.first];
     let (tail, ends) = ends::tail(&source, data_start, &separator, layout.width)?;
@@ -60,7 +51,7 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
         }
     };
 
-    let above = usize::from(declaration > 0) + lines(&head.as_bytes()[..starts[layout.first]]).count();
+    let above = usize::from(has_declaration) + lines(&head.as_bytes()[..starts[layout.first]]).count();
     let has_closing_rows = closing.left_out().next().is_some();
     let mut notes = Vec::from_iter(separator_note(&separator).filter(|_| settings.separator.is_none()));
     notes.extend(layout.notes.into_iter().chain(closing.notes()).chain(row_notes(&piece, &separator, settings)));
@@ -81,6 +72,60 @@ pub fn read(name: &str, source: Source, settings: &Settings, progress: &Progress
     };
     reading.data.text_layout = Some(text_layout.into());
     Ok(reading)
+}
+
+/// The first lines after those that are skipped and any that declares the separator.
+struct Head {
+    text: String,
+    /// Where the text stands in the source.
+    start: usize,
+    has_declaration: bool,
+    separator: Separator,
+    /// How many lines are titles, which the separator does not split.
+    titles: usize,
+}
+
+impl Head {
+    fn new(source: &Source, start: usize, settings: &Settings, progress: &Progress) -> Result<Head> {
+        let (mut text, start) = ends::head(source, start, settings.skip.unwrap_or(0), progress)?;
+        let (declared, declaration) = declared_separator(&text).map_or((None, 0), |(byte, end)| (Some(byte), end));
+        text.drain(..declaration);
+        let (separator, titles) = match settings.separator.clone().or(declared) {
+            Some(separator) => (separator, 0),
+            None => sniff::separator(&text),
+        };
+        Ok(Head { text, start: start + declaration, has_declaration: declaration > 0, separator, titles })
+    }
+}
+
+fn header_layout(rows: &[Row], settings: &Settings) -> Result<HeaderLayout> {
+    if rows.iter().all(is_empty_row) {
+        return Err(error!("the file is empty").kind(ErrorKind::NoRows));
+    }
+    Ok(HeaderLayout::find(rows, settings))
+}
+
+/// Where the rows of data start, and how to tell one from the next.
+pub struct Start {
+    /// How many lines stand before the rows.
+    pub lines: usize,
+    pub separator: Separator,
+    pub has_header: bool,
+}
+
+pub fn start(source: Source, settings: &Settings, progress: &Progress) -> Result<Start> {
+    let (source, start) = source.decoded(settings.encoding, progress)?;
+    let head = Head::new(&source, start, settings, progress)?;
+    let (rows, starts) = first_rows(&head.text, &head.separator, head.titles);
+    let layout = header_layout(&rows, settings)?;
+    let above = usize::from(head.has_declaration) + lines(&head.text.as_bytes()[..starts[layout.first]]).count();
+    let separator = head.separator.clone();
+    Ok(Start { lines: settings.skip.unwrap_or(0) + above, separator, has_header: layout.headings.is_some() })
+}
+
+/// How many bytes the first `count` lines take.
+pub fn length_of_lines(bytes: &[u8], count: usize) -> usize {
+    lines(bytes).nth(count).map_or(bytes.len(), |(start, _)| start)
 }
 
 /// How to read each column, the decimal mark of those that are planned as numbers, and what `sample` says of marks.
