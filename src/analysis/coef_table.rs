@@ -55,7 +55,7 @@ pub fn coef_table(models: &[Named], progress: &Progress) -> Result<Report> {
     });
     let statistics: Vec<Row> = statistics.filter(is_filled).collect();
     let footer = statistics.len();
-    let rows = [estimates(models, &labels), statistics].concat();
+    let rows = [estimates(models, &labels), absorbed(models), statistics].concat();
 
     let column = |(index, name): (usize, String)| {
         let styles = rows.iter().map(|(_, cells)| cells[index].1).collect();
@@ -171,6 +171,18 @@ fn thresholds(models: &[Named]) -> Vec<Row> {
 
 fn mark(p_value: f64) -> &'static str {
     MARKS.iter().find(|(level, _)| p_value < *level).map_or("", |(_, mark)| mark)
+}
+
+/// For each absorbed factor, a row of its number of levels.
+fn absorbed(models: &[Named]) -> Vec<Row> {
+    let mut rows = IndexMap::new();
+    for (place, named) in models.iter().enumerate() {
+        for (factor, _, count) in named.model.fit.absorbed().into_iter().flat_map(|absorbed| absorbed.levels()) {
+            let blank = || vec![(f64::NAN, plain(Format::Exact)); models.len()];
+            rows.entry(format!("{factor}, levels absorbed")).or_insert_with(blank)[place].0 = count as f64;
+        }
+    }
+    rows.into_iter().collect()
 }
 
 /// For each smooth, a row of its effective degrees of freedom.

@@ -108,7 +108,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
     let is_robust = |model: &Model| model.spec.parts.has_robust_errors();
     let test = |pair: &[Named]| -> Result<ModelTest> {
         let (before, after) = (&pair[0].model, &pair[1].model);
-        let larger = if after.rank() > before.rank() { after } else { before };
+        let larger = if after.coefficient_count() > before.coefficient_count() { after } else { before };
         Ok(match (before.fit.likelihood(), after.fit.likelihood()) {
             _ if is_robust(larger) && !is_correlated => wald(before, after, progress)?,
             (Some(a), Some(b)) if by_likelihood && a.log.is_finite() => ModelTest::new(
@@ -147,7 +147,7 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
             .format(Format::Decimals(2)),
         Field::p_values("p_value", column(|step| step.p_value)),
     ];
-    let by_wald = models.windows(2).flat_map(|pair| pair.iter().max_by_key(|named| named.model.rank()));
+    let by_wald = models.windows(2).flat_map(|pair| pair.iter().max_by_key(|named| named.model.coefficient_count()));
     let by_wald = by_wald.filter(|larger| is_robust(&larger.model) && !is_correlated).map(|larger| &larger.name);
     let by_wald = Some(listing(by_wald, 6)).filter(|names| !names.is_empty());
     let letter = if by_likelihood { "χ²" } else { "F" };
@@ -170,6 +170,10 @@ pub fn between(models: &[Named], progress: &Progress) -> Result<Report> {
 
 /// Wald's test that the larger fit needs nothing beyond the columns of the smaller, under its own covariance.
 pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result<ModelTest> {
+    if before.absorbed_df() != after.absorbed_df() {
+        let error = error!("absorbed factors have no robust standard errors, so no Wald test of them applies");
+        return Err(error.hint("absorb the same factors in both fits, and write the one to test as a term"));
+    }
     let (small, large) = if after.rank() > before.rank() { (before, after) } else { (after, before) };
     let df = after.rank() as f64 - before.rank() as f64;
     let change = before.fit.deviance() - after.fit.deviance();
@@ -208,7 +212,7 @@ pub(super) fn wald(before: &Model, after: &Model, progress: &Progress) -> Result
 
 /// A warning if neither model is a special case of the other.
 fn not_nested(a: &Named, b: &Named, progress: &Progress) -> Result<Option<Note>> {
-    let (small, large) = if a.model.rank() <= b.model.rank() { (a, b) } else { (b, a) };
+    let (small, large) = if a.model.coefficient_count() <= b.model.coefficient_count() { (a, b) } else { (b, a) };
     if is_special_case(&small.model, &large.model, progress)? || is_special_case(&large.model, &small.model, progress)?
     {
         return Ok(None);

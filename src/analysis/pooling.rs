@@ -108,6 +108,9 @@ fn require_special_case(pooled: &Named, name: &str, members: &[Named], progress:
         if parts.penalty.is_some() || parts.has_smooths || matches!(model.estimates.covariance, Covariance::None) {
             return Err(refusal("a penalized fit has no such test".into()).hint("cv() compares predictions"));
         }
+        if parts.has_absorbed {
+            return Err(refusal("the test does not allow for absorbed factors".into()).hint(instead));
+        }
         if parts.has_robust_errors() || parts.covariance.is_some() {
             return Err(
                 refusal("the test does not allow for robust errors or a spatial covariance".into()).hint(instead)

@@ -7,7 +7,7 @@ use crate::data::{Column, Groups};
 use crate::design::RandomTerm;
 use crate::error::Result;
 use crate::lang::Expr;
-use crate::model::{Correlation, CorrelationStructure, Family, Link, Model};
+use crate::model::{Absorbed, Correlation, CorrelationStructure, Family, Link, Model};
 use crate::num::regress;
 use crate::num::vector::dot;
 use crate::progress::Progress;
@@ -43,11 +43,18 @@ fn has_family_of(outer: Family, inner: Family) -> bool {
 /// Compares columns and offsets, not terms: `x` lies within `poly(x, 2)`, and within `factor(x)`.
 fn has_predictor_of(outer: &Model, inner: &Model, progress: &Progress) -> Result<bool> {
     let spans = |values: &[f64], size: f64| -> Result<bool> {
-        Ok(regress(outer.fit.gradient(), Some(values), None, progress)?.rss <= TOLERANCE * size)
+        let mut values = values.to_vec();
+        outer.sweep(&mut values, progress)?;
+        Ok(regress(outer.fit.gradient(), Some(&values), None, progress)?.rss <= TOLERANCE * size)
     };
     // One arbitrary combination of the smaller model's orthonormal columns stands for them all.
     let mixture: Vec<f64> = (1..=inner.estimates.r_factor.rank()).map(|i| 2.0 + (i as f64).sin()).collect();
-    let probe = inner.fit.gradient().times(&inner.estimates.r_factor.solve(&mixture), progress)?;
+    let mut probe = inner.fit.gradient().times(&inner.estimates.r_factor.solve(&mixture), progress)?;
+    let size = (dot(&probe, &probe) / probe.len() as f64).sqrt();
+    for (index, (_, levels, _)) in inner.fit.absorbed().into_iter().flat_map(Absorbed::levels).enumerate() {
+        let effect = |level: u32| size * (f64::from(level).powi(2) + index as f64).sin();
+        probe.iter_mut().zip(levels).for_each(|(value, &level)| *value += effect(level));
+    }
     let offset = |model: &Model| -> Result<Vec<f64>> {
         let offset = model.design()?.offset(&model.sample.rows, &model.scope(model.data(), progress))?;
         Ok(offset.unwrap_or_else(|| vec![0.0; model.sample.len()]))

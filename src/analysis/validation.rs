@@ -69,7 +69,10 @@ pub fn cross_validate<'a>(
         let fold_of = assign_folds(units, folds, seed);
         let by_group = groups.map(|groups| groups.of_row.iter().map(|&group| fold_of[group as usize]).collect());
         // Leaving out a row changes an estimated theta, which the nearby fits keep.
-        let is_near = folds == n && is_fixed && !model.family().is(Exponential::NegativeBinomial);
+        let is_near = folds == n
+            && is_fixed
+            && !model.spec.parts.has_absorbed
+            && !model.family().is(Exponential::NegativeBinomial);
         let nearby = if is_near { model.nearby_fits(progress)? } else { None };
         refitting(model, &by_group.unwrap_or(fold_of), folds, nearby.as_ref(), progress)?
     };
@@ -296,7 +299,9 @@ fn refitting(
         let counted: Vec<_> = factors.map(|(_, factor)| (factor, factor.counts(&training))).collect();
         let is_seen =
             |row: usize| counted.iter().all(|(factor, counts)| counts.get(factor.codes[row] as usize) != Some(&0));
-        let held_out = Rows::keeping(rows.len(), |index| fold_of[index] == fold && is_seen(rows.get(index)));
+        let absorbed = model.fit.absorbed().map(|absorbed| absorbed.has_levels_of(|index| fold_of[index] != fold));
+        let is_held_out = |index: usize| fold_of[index] == fold && absorbed.as_ref().is_none_or(|seen| seen[index]);
+        let held_out = Rows::keeping(rows.len(), |index| is_held_out(index) && is_seen(rows.get(index)));
         if held_out.is_empty() {
             return Ok(Vec::new());
         }

@@ -21,6 +21,7 @@ pub use dataset::{Column, Dataset, Derivation, ROW_NAME};
 pub use groups::Groups;
 pub use labels::{Labels, LabelsBuilder, bare, collate, lower};
 pub use passes::uninterrupted;
+pub use ranks::Ranks;
 pub use rows::Rows;
 pub use schema::{Role, Schema, Spellings};
 pub use stored::StoredColumn;

@@ -1,5 +1,6 @@
 //! From a formula and data to the columns of a model.
 
+mod absorbed;
 mod basis;
 mod coding;
 mod combination;
@@ -15,6 +16,7 @@ mod spline;
 mod terms;
 mod variable;
 
+pub use absorbed::{factor_keys, split_absorbed, with_absorbed, with_term};
 pub use coding::{Design, MOST_COLUMNS, MOST_SHRUNK_COLUMNS, is_called};
 pub use combination::Setting;
 pub use contrasts::Contrast;

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::absorbed::{listed_factors, split_absorbed, updated_factors, with_absorbed};
 use super::smooth::{by_factor, is_smooth};
 use crate::data::ROW_NAME;
 use crate::data::eval::Scope;
@@ -39,22 +40,23 @@ pub struct Formula {
     pub offsets: Vec<Expr>,
     /// The random terms, each as `1 + x | g`.
     pub random: Vec<Expr>,
+    /// The factors after the bar of `y ~ x | firm + year`.
+    pub absorbed: Vec<Expr>,
 }
 
 impl Formula {
-    /// Expands a formula. `.` stands for the scope's columns that the response does not use, but for the names of its
-    /// rows.
+    /// Expands a formula. `.` stands for the scope's columns that neither the response nor an absorbed
+    /// factor uses, but for the names of its rows.
     pub fn new(formula: &Expr, scope: &Scope) -> Result<Formula> {
         let formula = scope.respell(formula);
         let Some((response, right)) = formula.as_formula() else {
             return Err(error!("`{formula}` is not a formula").hint("write it as y ~ x").at(formula.span));
         };
-        let in_response = response.map(Expr::names).unwrap_or_default();
-        let others = scope
-            .data
-            .iter()
-            .flat_map(|data| data.names())
-            .filter(|name| !in_response.contains(name) && *name != ROW_NAME);
+        let (right, factors) = split_absorbed(right);
+        let absorbed = factors.map_or(Ok(Vec::new()), listed_factors)?;
+        let taken: Vec<&str> = response.into_iter().chain(factors).flat_map(Expr::names).collect();
+        let others =
+            scope.data.iter().flat_map(|data| data.names()).filter(|name| !taken.contains(name) && *name != ROW_NAME);
         let mut expansion = Expansion { variables: IndexMap::new(), intercept: true, others: others.collect() };
         let mut terms: Vec<Term> =
             expansion.terms(right, true).map_err(|error| error.at(right.span))?.into_iter().collect();
@@ -95,8 +97,9 @@ impl Formula {
         {
             return Err(error!("`{both}` is the response, so it cannot also be a predictor").at(both.span));
         }
-        Ok(Formula { response: response.cloned(), variables, terms, intercept: expansion.intercept, offsets, random }
-            .compact())
+        // Absorbed factors span the constant, whatever the formula says.
+        let intercept = expansion.intercept || !absorbed.is_empty();
+        Ok(Formula { response: response.cloned(), variables, terms, intercept, offsets, random, absorbed }.compact())
     }
 
     /// Forgets the variables that no term uses.
@@ -130,13 +133,14 @@ impl Formula {
     /// The formula as it was `written`, with the fixed variables for which `replacement` has an answer replaced.
     pub fn rewrite(&self, written: &Expr, replacement: impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
         let (left, right) = written.as_formula()?;
+        let (right, factors) = split_absorbed(right);
         let right = if right.find_name(".").is_some() { self.right_side() } else { right.clone() };
         let is_whole = |part: &Expr| matches!(part.node, Node::Call(..)) || is_random(part);
         let right = right.replace(&|part| replacement(part).or_else(|| is_whole(part).then(|| part.clone())));
-        Some(Expr::binary(Op::Tilde, left?.clone(), right))
+        Some(Expr::binary(Op::Tilde, left?.clone(), with_absorbed(right, factors.cloned())))
     }
 
-    /// The right side with every term spelled out.
+    /// The right side with every term spelled out, up to any bar.
     pub fn right_side(&self) -> Expr {
         let offsets = self.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
         let random = self.random.iter().map(|term| Node::Brackets(term.clone().into()).into());
@@ -149,7 +153,7 @@ impl Formula {
     }
 
     pub fn to_expr(&self) -> Expr {
-        with_sides(self.response.clone(), self.right_side())
+        with_sides(self.response.clone(), with_absorbed(self.right_side(), self.absorbed.clone()))
     }
 }
 
@@ -170,6 +174,9 @@ pub fn update_formula(old: &Expr, change: &Expr) -> Result<Expr> {
     let (Some((old_left, old_right)), Some((left, right))) = (old.as_formula(), change.as_formula()) else {
         return Err(error!("`{change}` is not a formula").hint("write it as . ~ . + x").at(change.span));
     };
+    let (old_right, old_factors) = split_absorbed(old_right);
+    let factors = updated_factors(old_factors, right)?;
+    let right = split_absorbed(right).0;
     let is_dot = |part: &Expr| part.bare().as_name() == Some(".");
     let dotted = |part: &Expr, old: &Expr| (part.as_name() == Some(".")).then(|| old.clone());
     let fill = |side: &Expr, old: &Expr, is_crossing: bool| {
@@ -184,7 +191,7 @@ pub fn update_formula(old: &Expr, change: &Expr) -> Result<Expr> {
         (Some(left), Some(old)) => Some(fill(left, old, false)),
         (left, old) => left.or(old).cloned(),
     };
-    Ok(with_sides(left, fill(right, old_right, old_right.bare().as_name().is_some())))
+    Ok(with_sides(left, with_absorbed(fill(right, old_right, old_right.bare().as_name().is_some()), factors)))
 }
 
 type Terms = IndexSet<Term>;

@@ -62,7 +62,7 @@ impl CandidateFit {
         let has_scale = !model.has_dependent_rows() && !model.is_tested_by_likelihood();
         Ok(CandidateFit {
             rank: model.rank(),
-            df: model.estimates.reference_df(),
+            df: model.estimates.reference_df() + model.absorbed_df() as f64,
             parameters: likelihood.map_or(model.effective_df(), |likelihood| likelihood.parameters),
             deviance: model.fit.deviance(),
             minus_two_log_likelihood: likelihood.map_or(f64::NAN, |likelihood| -2.0 * likelihood.log),
@@ -78,13 +78,14 @@ impl CandidateSet {
         let scope = Scope::new(Some(data), &*spec.environment, progress);
         let parts = &Parts { has_smooths: spec.has_smooths(), ..spec.parts.clone() };
         let family = spec.parts.family;
+        let is_direct = parts.is_plain() && !spec.has_absorbed();
         match parts.penalty {
-            _ if parts.is_least_squares() => {
+            _ if is_direct && parts.is_least_squares() => {
                 let frame = Frame::new(spec, &scope)?;
                 let base = lm::factor(&frame, &frame.numbers(&scope)?, progress)?;
                 Ok(CandidateSet { n: frame.selection.rows.len(), matrix: frame.matrix, base, method: Method::Linear })
             }
-            _ if parts.is_plain() && family.exponential().is_some() && !parts.has_parameter_terms() => {
+            _ if is_direct && family.exponential().is_some() && !parts.has_parameter_terms() => {
                 let frame = Frame::new(spec, &scope)?;
                 let observed = Observed::new(&frame, family, data, &scope)?;
                 let base =

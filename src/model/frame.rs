@@ -193,13 +193,18 @@ impl Frame {
         };
         let variables = evaluate(formula.variables.iter().collect())?;
         if let (Some(term), false) = (formula.random.first(), spec.parts.has_random_terms) {
+            if !formula.absorbed.is_empty() {
+                let error = error!("no fit combines absorbed factors with random terms, such as `{term}`");
+                return Err(error.hint("absorb its groups too, or use cluster =").at(term.span));
+            }
             let error = error!("`{term}` is a random term, which {} does not take", spec.parts.verb());
             return Err(error.hint("use lmer() or glmer(); for a logical or, write I(a | b)").at(term.span));
         }
         let random = formula.random_terms(scope)?;
         let mut others =
             evaluate(formula.offsets.iter().chain(random.iter().flat_map(|term| &term.effects.variables)).collect())?;
-        for key in spec.parts.needs().into_iter().chain(random.iter().flat_map(|term| &term.keys)) {
+        let keys = random.iter().flat_map(|term| &term.keys).chain(formula.absorbed_keys());
+        for key in spec.parts.needs().into_iter().chain(keys) {
             others.push(Evaluated::labels(key, scope)?);
         }
         let dispersion = spec.parts.dispersion.as_ref().map(|terms| plain_terms(terms, scope)).transpose()?;
@@ -259,7 +264,7 @@ fn plain_terms(written: &Expr, scope: &Scope) -> Result<Formula> {
         let error = error!("no fit combines `dispersion =` or `zero =` with a smooth inside it, such as `{smooth}`");
         return Err(error.hint("for a curve there, write ns(x, 3)").at(smooth.span));
     }
-    match formula.random.iter().chain(&formula.offsets).chain(&formula.response).next() {
+    match formula.random.iter().chain(&formula.absorbed).chain(&formula.offsets).chain(&formula.response).next() {
         Some(part) => {
             Err(error!("`{written}` takes only terms, not `{part}`").hint("write it as ~ site").at(written.span))
         }

@@ -73,6 +73,27 @@ pub(super) fn exact_note(df: f64) -> Note {
     Note::warning("exact_fit", message).persisting()
 }
 
+/// The residual standard deviation, and the test that all coefficients past the first `baseline` are zero.
+pub(super) fn spread_and_test(model: &Model, baseline: usize) -> [Stat; 6] {
+    let effects = &model.estimates.r_factor.effects()[baseline..];
+    let df1 = effects.len() as f64;
+    let estimates = &model.estimates;
+    let df2 = model.estimates.df;
+    let unit = |k: usize| (0..model.rank()).map(|other| f64::from(other == k)).collect();
+    let f = match estimates.covariance {
+        Covariance::Classical => dot(effects, effects) / df1 / estimates.scale,
+        _ => estimates.wald(&(baseline..model.rank()).map(unit).collect::<Vec<_>>(), effects) / df1,
+    };
+    [
+        Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
+        Stat::unlabelled("rss", model.fit.deviance()),
+        Stat::new("f_statistic", format!("F({df1}, {df2})"), f),
+        Stat::unlabelled("f_df1", df1).format(Format::Exact),
+        Stat::unlabelled("f_df2", df2).format(Format::Exact),
+        Stat::new("f_p_value", "p", fisher(f, df1, df2).upper).format(Format::PValue),
+    ]
+}
+
 impl Fit for Lm {
     fn stats(&self, model: &Model) -> Vec<Stat> {
         let baseline = usize::from(self.matrix.design.formula.intercept);
@@ -81,24 +102,12 @@ impl Fit for Lm {
         let explained = dot(effects, effects);
         let df1 = effects.len() as f64;
         let r_squared = explained / (explained + self.rss);
-        let estimates = &model.estimates;
-        let df2 = model.estimates.df;
-        let unit = |k: usize| (0..model.rank()).map(|other| f64::from(other == k)).collect();
-        let f = match estimates.covariance {
-            Covariance::Classical => explained / df1 / estimates.scale,
-            _ => estimates.wald(&(baseline..model.rank()).map(unit).collect::<Vec<_>>(), effects) / df1,
-        };
         let adjusted = if df > 0.0 { 1.0 - self.rss / df / ((explained + self.rss) / (df + df1)) } else { f64::NAN };
-        vec![
+        let shares = [
             Stat::new("r_squared", "R²", r_squared).format(Format::Decimals(4)),
             Stat::new("adj_r_squared", "adj. R²", adjusted).format(Format::Decimals(4)),
-            Stat::new("sigma", "σ", model.estimates.scale.sqrt()),
-            Stat::unlabelled("rss", self.rss),
-            Stat::new("f_statistic", format!("F({df1}, {df2})"), f),
-            Stat::unlabelled("f_df1", df1).format(Format::Exact),
-            Stat::unlabelled("f_df2", df2).format(Format::Exact),
-            Stat::new("f_p_value", "p", fisher(f, df1, df2).upper).format(Format::PValue),
-        ]
+        ];
+        shares.into_iter().chain(spread_and_test(model, baseline)).collect()
     }
 
     fn likelihood(&self) -> Option<Likelihood> {

@@ -1,5 +1,6 @@
 //! Fitting and predicting. A model is what was asked for, the rows that it used, its estimates, and a [`Fit`].
 
+mod absorbed;
 mod candidates;
 pub mod censoring;
 mod contrast;
@@ -39,6 +40,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+pub use absorbed::Absorbed;
+pub use absorbed::unasked::MANY_LEVELS;
 pub use candidates::{CandidateFit, CandidateSet, Neighbourhood};
 pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
@@ -109,6 +112,11 @@ pub trait Fit: Send + Sync {
 
     /// The random part, for a fit whose rows are correlated.
     fn random_part(&self) -> Option<&RandomPart> {
+        None
+    }
+
+    /// The effects of any absorbed factors.
+    fn absorbed(&self) -> Option<&Absorbed> {
         None
     }
 
@@ -210,6 +218,12 @@ impl Model {
             .collect()
     }
 
+    /// The names of the columns that the predictions of the model's own rows need: with those of any absorbed factors.
+    pub fn row_columns(&self) -> Vec<&str> {
+        let predictors = self.predictors().into_iter().map(|column| column.name.as_str());
+        predictors.chain(self.fit.absorbed().into_iter().flat_map(Absorbed::columns)).collect()
+    }
+
     /// The terms of those of the family's parameters on which a prediction depends.
     fn terms_of_mean(&self) -> impl Iterator<Item = &Expr> {
         let Parts { zero, dispersion, family, .. } = &self.spec.parts;
@@ -258,19 +272,24 @@ impl Model {
         self.estimates.estimated.len()
     }
 
-    /// The rank, less the coefficients that a lasso holds at zero.
+    /// The degrees of freedom of any absorbed factors, which the rank leaves out.
+    pub fn absorbed_df(&self) -> usize {
+        self.fit.absorbed().map_or(0, |absorbed| absorbed.df)
+    }
+
+    /// The rank with any absorbed effects, less the coefficients that a lasso holds at zero.
     pub fn coefficient_count(&self) -> usize {
         let zeros = self.estimates.solution.iter().filter(|&&estimate| self.spec.parts.is_lasso() && estimate == 0.0);
-        self.rank() - zeros.count()
+        self.rank() + self.absorbed_df() - zeros.count()
     }
 
     pub fn df_residual(&self) -> usize {
-        self.sample.len().saturating_sub(self.rank())
+        self.sample.len().saturating_sub(self.rank() + self.absorbed_df())
     }
 
     /// The degrees of freedom that the fit spends: its rank, or less under a penalty.
     pub fn effective_df(&self) -> f64 {
-        self.fit.effective_df().unwrap_or_else(|| self.estimates.edf())
+        self.fit.effective_df().unwrap_or_else(|| self.estimates.edf()) + self.absorbed_df() as f64
     }
 
     pub fn effective_df_residual(&self) -> f64 {

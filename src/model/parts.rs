@@ -27,6 +27,8 @@ pub struct Parts {
     pub has_random_terms: bool,
     /// Whether the formula has a term `s(x)`. Each fit reads this from its formula anew.
     pub has_smooths: bool,
+    /// Whether the formula has factors after a bar. Each fit reads this from its formula anew.
+    pub has_absorbed: bool,
     pub covariance: Option<ResidualCovariance>,
     pub correlation: Option<Correlation>,
     /// The one-sided formula in which the log of the residual standard deviation, or of the family's dispersion, is linear.
@@ -104,6 +106,7 @@ impl Parts {
             penalty: None,
             has_random_terms: false,
             has_smooths: false,
+            has_absorbed: false,
             covariance: None,
             correlation: None,
             dispersion: None,
@@ -124,7 +127,7 @@ impl Parts {
     }
 
     /// What each part that departs from a linear model is called.
-    fn departures(&self) -> Vec<String> {
+    pub(super) fn departures(&self) -> Vec<String> {
         let others = [
             self.curve.as_ref().map(|_| "a nonlinear curve"),
             self.penalty.map(Penalty::name),
@@ -142,6 +145,9 @@ impl Parts {
     /// The solver for these parts. A combination with no solver is refused by their names, never fitted as something
     /// else.
     pub(super) fn solver(&self) -> Result<Solver> {
+        if self.has_absorbed {
+            return super::absorbed::require_other_parts(self).map(|()| super::absorbed::fit as Solver);
+        }
         if self.has_smooths {
             return self.smooth_solver();
         }

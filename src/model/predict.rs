@@ -113,8 +113,7 @@ impl Model {
         const ROUNDING: f64 = 1e-6;
         let count = self.sample.len();
         let tried: Rows = (1..count).step_by(count.div_ceil(TRIED_ROWS)).rev().chain([count - 1]).collect();
-        let names = self.predictors().into_iter().map(|column| column.name.as_str()).collect();
-        let mut rows = self.data().only(names).try_take(&self.sample.rows.take(&tried), progress)?;
+        let mut rows = self.data().only(self.row_columns()).try_take(&self.sample.rows.take(&tried), progress)?;
         rows.source_rows = Rows::All(tried.len());
         let fitted = tried.pick(self.fixed_predictor());
         let size = fitted.iter().filter(|eta| eta.is_finite()).fold(1.0, |size, eta| eta.abs().max(size));
@@ -163,6 +162,9 @@ impl Model {
         }
         let mut se_fit =
             gradient.measure_rows(&estimates.r_factor.whitener, progress, |z| estimates.variance(z).sqrt())?;
+        if let Some(absorbed) = self.fit.absorbed() {
+            notes.extend(absorbed.widen(self, new_scope.as_ref(), &mut se_fit, progress)?);
+        }
         let mut noise = None;
         let mut unobserved_variances = None;
         let mut dfs = None;

@@ -159,11 +159,17 @@ impl Model {
         self.fit.generalized().map(|generalized| &generalized.working_weights).or(self.sample.weights.as_ref())
     }
 
+    /// Takes off `values`, one for each row of the sample, what any absorbed factors explain of them.
+    pub fn sweep(&self, values: &mut [f64], progress: &Progress) -> Result<()> {
+        self.fit.absorbed().map_or(Ok(()), |absorbed| absorbed.sweep(values, progress))
+    }
+
     /// The weighted residuals of regressing `values`, one for each row of the sample, on the model's columns.
     pub fn project_out(&self, values: &[f64], progress: &Progress) -> Result<Vec<f64>> {
         let gradient = self.fit.gradient();
         let r_factor = &self.estimates.r_factor;
         let mut residuals = values.to_vec();
+        self.sweep(&mut residuals, progress)?;
         // Solving through R'R squares the condition number; a second round wins the digits back.
         for _ in 0..if r_factor.is_well_conditioned() { 1 } else { 2 } {
             let products = gradient.transposed_times(|row| self.sample.weight(row) * residuals[row], progress)?;
@@ -191,6 +197,9 @@ impl Model {
             self.fit.gradient().measure_rows(&self.estimates.r_factor.whitener, progress, |z| dot(z, z))?;
         if let Some(weights) = self.working_weights() {
             leverage.iter_mut().zip(weights.iter()).for_each(|(leverage, weight)| *leverage *= weight);
+        }
+        if let Some(absorbed) = self.fit.absorbed() {
+            add_scaled(&mut leverage, 1.0, &absorbed.leverage(progress)?);
         }
         Ok(leverage)
     }

@@ -35,7 +35,7 @@ impl<'a> Reweighting<'a> {
         let Some(matrix) = model.fit.matrix().filter(|_| model.spec.parts.is_plain() && is_weighted_fit) else {
             return Ok(None);
         };
-        if model.estimates.separation.is_some() {
+        if model.estimates.separation.is_some() || model.spec.parts.has_absorbed {
             return Ok(None);
         }
         let mut leverages = vec![0.0; units.len()];

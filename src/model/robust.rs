@@ -3,10 +3,12 @@
 //!
 //! Each is a sum of outer products of the rows' influence on the effects `Rb`.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use faer::Mat;
 
+use super::Absorbed;
 use super::estimates::Covariance;
 use super::{FULL_LEVERAGE, Model, StandardErrors};
 use crate::data::eval::Scope;
@@ -218,22 +220,36 @@ fn clustered(scores: &Scores, cluster: &Expr, scope: &Scope) -> Result<Sandwich>
     let model = scores.model;
     let keys = cluster.items();
     let n = model.sample.len() as f64;
-    let sum = |keys: &[&Expr]| -> Result<(Mat<f64>, usize)> {
+    let absorbed = model.fit.absorbed();
+    let clusters_of = |keys: &[&Expr]| -> Result<(Cow<[u32]>, usize)> {
+        let known = absorbed.into_iter().flat_map(Absorbed::levels).find(|(factor, ..)| keys == [*factor]);
+        if let Some((_, of_row, count)) = known.filter(|&(.., count)| count >= 2) {
+            return Ok((of_row.into(), count));
+        }
         let groups = groups_of(model, keys, scope)?;
-        if groups.len() < 2 {
+        let count = groups.len();
+        if count < 2 {
             bail!("clustered standard errors need at least two clusters, and `{}` makes one", groups.name());
         }
-        let count = groups.len() as f64;
-        let factor = count / (count - 1.0) * (n - 1.0) / model.effective_df_residual();
-        Ok((scores.summed_over(&groups.of_row, groups.len())? * factor, groups.len()))
+        Ok((groups.of_row.into(), count))
     };
-    let (mut covariance, mut fewest) = sum(&keys[..1])?;
-    let mut described = counted(fewest, "cluster");
+    let each: Vec<_> = keys.iter().map(|key| clusters_of(&[*key])).collect::<Result<_>>()?;
+    let fewest = each.iter().map(|(_, count)| *count).min().unwrap_or(0);
+    // With absorbed factors the corrections are fixest's.
+    let df = absorbed.map_or(model.effective_df_residual(), |absorbed| {
+        let of_rows: Vec<&[u32]> = each.iter().map(|(of_row, _)| &**of_row).collect();
+        (n - (model.rank() + absorbed.df_beside(&of_rows)) as f64).max(model.effective_df_residual())
+    });
+    let sum = |(of_row, count): &(Cow<[u32]>, usize)| -> Result<Mat<f64>> {
+        let counted = if absorbed.is_some() { fewest } else { *count } as f64;
+        let span = of_row.iter().max().map_or(0, |&last| last as usize + 1);
+        Ok(scores.summed_over(of_row, span)? * (counted / (counted - 1.0) * (n - 1.0) / df))
+    };
+    let mut covariance = sum(&each[0])?;
+    let mut described = counted(each[0].1, "cluster");
     if let [first, second] = keys[..] {
-        let (other, count) = sum(&[second])?;
-        covariance += other - sum(&keys)?.0;
-        described = format!("{described} of {first} and {count} of {second}");
-        fewest = fewest.min(count);
+        covariance += sum(&each[1])? - sum(&clusters_of(&keys)?)?;
+        described = format!("{described} of {first} and {} of {second}", each[1].1);
     }
     let message = format!("the standard errors allow for {described}");
     let note = match model.is_generalized() {

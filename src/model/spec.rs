@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::censoring::is_censored;
-use super::{Model, Parts, SearchPath};
+use super::{Model, Parts, SearchPath, absorbed};
 use crate::data::Dataset;
 use crate::data::eval::{Environment, InSeries, Scope, is_window};
-use crate::design::{Contrast, ModelMatrix, is_smooth};
+use crate::design::{Contrast, ModelMatrix, is_smooth, split_absorbed};
 use crate::error::Result;
-use crate::lang::{Arg, Expr};
+use crate::lang::{Arg, Expr, Node, Op};
 use crate::progress::Progress;
 use crate::report::Note;
 
@@ -42,8 +42,12 @@ impl Spec {
             let environment = Arc::new(InSeries(self.environment.clone(), data.clone()));
             return Spec { environment, ..self.clone() }.fit(data, progress);
         }
-        if self.has_smooths() != self.parts.has_smooths {
-            let parts = Parts { has_smooths: self.has_smooths(), ..self.parts.clone() };
+        if let Some(formula) = self.with_bracketed_intercept() {
+            return Spec { formula, ..self.clone() }.fit(data, progress);
+        }
+        let (has_smooths, has_absorbed) = (self.has_smooths(), self.has_absorbed());
+        if (has_smooths, has_absorbed) != (self.parts.has_smooths, self.parts.has_absorbed) {
+            let parts = Parts { has_smooths, has_absorbed, ..self.parts.clone() };
             return Spec { parts, ..self.clone() }.fit(data, progress);
         }
         let response = self.formula.as_formula().and_then(|(left, _)| left);
@@ -55,7 +59,10 @@ impl Spec {
             return Ok(model);
         }
         let scope = Scope::new(Some(data), &*self.environment, progress);
-        let mut model = self.parts.solver()?(self, data, &scope)?;
+        let mut model = match self.parts.solver()?(self, data, &scope) {
+            Ok(model) => model,
+            Err(error) => return absorbed::unasked::fit(self, data, progress).unwrap_or(Err(error)),
+        };
         model.notes.splice(0..0, scope.take_notes());
         let optimistic =
             "these terms were chosen by looking at the same data, so their p-values and intervals are optimistic";
@@ -74,6 +81,19 @@ impl Spec {
             Some(matrix) => matrix.design.formula.variables.iter().any(is_smooth),
             None => self.formula.any(&is_smooth),
         }
+    }
+
+    pub fn has_absorbed(&self) -> bool {
+        let factors = self.formula.as_formula().and_then(|(_, right)| split_absorbed(right).1);
+        self.parts.curve.is_none() && factors.is_some_and(|factors| factors.node != Node::Number(0.0))
+    }
+
+    /// A mixed model's `y ~ 1 | g`, with the brackets that tell its random term from an absorbed factor.
+    fn with_bracketed_intercept(&self) -> Option<Expr> {
+        let (left, right) = self.formula.as_formula().filter(|_| self.parts.has_random_terms)?;
+        let (terms, factors) = split_absorbed(right);
+        factors.filter(|_| terms.node == Node::Number(1.0))?;
+        Some(Expr::binary(Op::Tilde, left?.clone(), Node::Brackets(right.clone().into()).into()))
     }
 
     /// The specification for rows that are chosen already, on which a subset such as `x > mean(x)` would choose again.

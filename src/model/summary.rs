@@ -103,6 +103,9 @@ impl Model {
     }
 
     fn equation(&self) -> Option<String> {
+        if self.spec.parts.has_absorbed {
+            return None;
+        }
         let is_written = |&column: &usize| !self.spec.parts.is_lasso() || self.estimates.solution[column] != 0.0;
         let columns: Vec<usize> = self.estimates.estimated.iter().copied().filter(is_written).collect();
         let design = self.design().ok().filter(|_| {

@@ -198,7 +198,7 @@ impl Model {
 
     /// The first coefficient that reports show. Thresholds stand in for the intercept.
     pub fn first_reported(&self) -> usize {
-        usize::from(self.family().is_ordinal())
+        usize::from(self.family().is_ordinal() || self.spec.parts.has_absorbed)
     }
 
     /// Fields with a row for each coefficient, cut to those that reports show.

@@ -81,6 +81,17 @@ impl<'a> Block<'a> {
         matrix.fill(self);
     }
 
+    /// Writes the rows of a matrix of the same width into this block, whose columns are all dense.
+    pub fn fill_densely(&mut self, matrix: &(impl RowBlocks + ?Sized)) {
+        if matrix.layout().slots == 0 {
+            return matrix.fill(self);
+        }
+        let mut sparse = Block::new(matrix.layout());
+        sparse.load(matrix, self.rows.clone());
+        self.values.fill(0.0);
+        sparse.for_each(|row, column, value| self.values[column * self.rows.len() + row] += value);
+    }
+
     /// The `index`th dense column.
     pub fn dense_mut(&mut self, index: usize) -> &mut [f64] {
         &mut self.values[index * self.rows.len()..][..self.rows.len()]

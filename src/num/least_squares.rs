@@ -5,7 +5,7 @@ use faer::linalg::cholesky::llt::factor::{LltRegularization, cholesky_in_place, 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
-use super::dense::parallelism;
+use super::dense::{invert_lower, parallelism};
 use super::vector::{Reflection, add_scaled, vectorized};
 use super::{Block, Layout, RFactor, RowBlocks};
 use crate::bail;
@@ -200,6 +200,20 @@ fn update_qr(r: &mut Mat<f64>, below: &mut [f64]) {
             }
         }
     }
+}
+
+/// A matrix `K` of full row rank for which `K'K` is a generalized inverse of some cross-products of indicators, given as
+/// their lower triangle.
+pub fn generalized_inverse_root(mut lower: Mat<f64>) -> Option<Mat<f64>> {
+    let size = lower.nrows();
+    let norms: Vec<f64> = (0..size).map(|j| lower[(j, j)].sqrt()).collect();
+    let skipped = if size == 0 { Vec::new() } else { cholesky_skipping(&mut lower, &norms)? };
+    let kept: Vec<usize> = (0..size).filter(|&j| !skipped[j]).collect();
+    let entry = |i: usize, j: usize| if i >= j { lower[(kept[i], kept[j])] * norms[kept[i]] } else { 0.0 };
+    let inverse = invert_lower(Mat::from_fn(kept.len(), kept.len(), entry).as_ref());
+    let mut root = Mat::zeros(kept.len(), size);
+    kept.iter().enumerate().for_each(|(j, &column)| root.col_mut(column).copy_from(inverse.col(j)));
+    Some(root)
 }
 
 /// Factors the cross-products, scaled to a unit diagonal, and says which columns are aliased.

@@ -26,6 +26,6 @@ mod views;
 
 pub use blocks::{Block, Layout, RowBlocks, by_row};
 pub use jet::Jet;
-pub use least_squares::{cross_products, least_squares, regress};
+pub use least_squares::{cross_products, generalized_inverse_root, least_squares, regress};
 pub use r_factor::RFactor;
 pub use views::{Extended, Mapped, Masked, NoColumns};

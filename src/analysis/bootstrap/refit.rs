@@ -6,7 +6,7 @@ use super::units::{Units, groups_of, is_nested, random_terms};
 use crate::bail;
 use crate::data::eval::is_summary;
 use crate::data::{Column, Dataset, Groups, Rows, Values};
-use crate::design::Formula;
+use crate::design::{Formula, with_absorbed};
 use crate::error::Result;
 use crate::lang::{Expr, Op};
 use crate::model::censoring::is_censored;
@@ -75,7 +75,8 @@ impl<'a> Refit<'a> {
                 groupings.push((name, groups, is_within));
             }
             // The fixed terms come with the model matrix, so no resample works them out again.
-            right = Formula { terms: Vec::new(), ..design.formula.clone() }.right_side();
+            let others = Formula { terms: Vec::new(), ..design.formula.clone() }.right_side();
+            right = with_absorbed(others, design.formula.absorbed.clone());
         }
         spec.formula = Expr::binary(Op::Tilde, left, right);
         spec.matrix = matrix;

@@ -67,6 +67,14 @@ impl<'a> Projection<'a> {
     fn residuals(&self, mut values: Vec<f64>) -> Result<Vec<f64>> {
         let Subject { model, progress, .. } = self.subject;
         let roots = &self.root_weights;
+        if model.spec.parts.has_absorbed {
+            values
+                .iter_mut()
+                .zip(roots)
+                .for_each(|(value, &root)| *value = if root > 0.0 { *value / root } else { 0.0 });
+            model.sweep(&mut values, progress)?;
+            values.iter_mut().zip(roots).for_each(|(value, root)| *value *= root);
+        }
         for _ in 0..if self.random.is_empty() { 1 } else { SWEEPS } {
             for groups in &self.random {
                 let means = fit_by_group(groups, roots, &values);
@@ -101,7 +109,7 @@ impl<'a> Projection<'a> {
         let fixed = self.subject.columns.cells.len();
         let of_random = |(index, groups): (usize, &&Partition)| groups.df_after(self.partitions().take(fixed + index));
         let of_random: usize = self.random.iter().enumerate().map(of_random).sum();
-        self.root_weights.len() as f64 - (self.r_factor.rank() + of_random) as f64
+        self.root_weights.len() as f64 - (self.r_factor.rank() + self.subject.model.absorbed_df() + of_random) as f64
     }
 }
 

@@ -149,7 +149,14 @@ impl Columns {
             let each = factors.into_iter().flatten().map(|factor| factor.groups.clone());
             self.cells.extend(each.reduce(|cells, factor| cells.infimum(&factor)));
         }
-        for second in 0..self.groupings.len().min(MOST_CROSSED) {
+        let crossed = self.groupings.len().min(MOST_CROSSED);
+        for (factor, levels, _) in model.fit.absorbed().into_iter().flat_map(|absorbed| absorbed.levels()) {
+            let groups = Partition::new(levels.iter().copied());
+            self.cells.push(groups.clone());
+            let keys = crate::design::factor_keys(factor).into_iter().cloned().collect();
+            self.groupings.push(Grouping { keys, groups, role: Role::Factor });
+        }
+        for second in 0..crossed {
             for first in 0..second {
                 let [a, b] = [first, second].map(|index| &self.groupings[index]);
                 let groups = a.groups.infimum(&b.groups);

@@ -47,6 +47,10 @@ impl Remedy {
         if let (Some((old_left, old_right)), Some((Some(left), right)), true) =
             (old.formula.as_formula(), new.formula.as_formula(), old.formula != new.formula)
         {
+            let (terms, factors) = crate::design::split_absorbed(right);
+            let (old_terms, old_factors) = crate::design::split_absorbed(old_right);
+            // `update` keeps the absorbed factors.
+            let (right, old_right) = if factors == old_factors { (terms, old_terms) } else { (right, old_right) };
             let side = |new: &Expr, old: Option<&Expr>| match &new.node {
                 _ if Some(new) == old => Expr::name("."),
                 Node::Binary(Op::Add, kept, added) if Some(&**kept) == old => {
@@ -220,7 +224,7 @@ impl Subject<'_> {
     pub(super) fn with_term(&self, words: String, term: Expr) -> Option<Remedy> {
         self.model.design().ok()?;
         let (left, right) = self.model.spec.formula.as_formula()?;
-        let formula = Expr::binary(Op::Tilde, left?.clone(), Expr::binary(Op::Add, right.clone(), term));
+        let formula = Expr::binary(Op::Tilde, left?.clone(), crate::design::with_term(right, term));
         Some(Remedy::new(words, Spec { formula, ..self.model.spec.clone() }))
     }
 

@@ -38,7 +38,7 @@ pub(super) fn autocorrelation(subject: &Subject) -> Result<Option<Finding>> {
     let usual = match given {
         _ if model.is_binary() => None,
         Some(time) => along(subject, &Series { time, subjects: None, sequence: order(&time.values) }, 1)?,
-        None if model.has_dependent_rows() => None,
+        None if model.has_dependent_rows() || model.spec.parts.has_absorbed => None,
         None => along_rows(subject)?,
     };
     let times = given.map_or(&subject.columns.times[..], std::slice::from_ref);

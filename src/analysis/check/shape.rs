@@ -79,6 +79,21 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
         }
     };
     let weights = model.working_weights().map(|weights| &weights[..]);
+    let sweep = |index: usize| {
+        let mut values = vec![0.0; eta.len()];
+        write(index, 0..eta.len(), &mut values);
+        let size = range(&values).1.abs();
+        model.sweep(&mut values, subject.progress)?;
+        // What is left of a regressor that the factors absorb is rounding error.
+        values.iter_mut().filter(|value| value.abs() < 1e-9 * size).for_each(|value| *value = 0.0);
+        Ok(values)
+    };
+    let absorbing = (0..regressors.len()).filter(|_| model.spec.parts.has_absorbed);
+    let swept: Vec<Vec<f64>> = absorbing.map(sweep).collect::<Result<_>>()?;
+    let write = |index: usize, rows: Range<usize>, out: &mut [f64]| match swept.get(index) {
+        Some(values) => out.copy_from_slice(&values[rows]),
+        None => write(index, rows, out),
+    };
     let extended = Extended::new(model.fit.gradient(), regressors.len(), write);
     let r_factor = regress(&extended, Some(&residuals), weights, subject.progress)?;
 
@@ -88,7 +103,7 @@ pub(super) fn linearity(subject: &Subject) -> Result<Option<Finding>> {
     // Residuals about a random part have lost degrees of freedom to it.
     let df_residual = match model.spec.parts.has_random_terms {
         true => subject.residual_df(),
-        false => (model.sample.len() - own) as f64,
+        false => model.sample.len().saturating_sub(own + model.absorbed_df()) as f64,
     };
     let total = r_factor.rss + dot(effects, effects);
     let explained = model_sum_of_squares(eta, weights);
@@ -121,7 +136,7 @@ fn alternatives(subject: &Subject) -> Vec<(Alternative, Vec<Regressor>)> {
     let mut all = vec![(Alternative::Fit, vec![Regressor::PowerOfFit(2), Regressor::PowerOfFit(3)])];
     let linear = Vec::from_iter((0..covariates.len()).filter(|&x| covariates[x].is_linear));
     // With one covariate alone, its square is that of the fit.
-    if subject.model.rank() > 2 {
+    if subject.model.rank() + subject.model.absorbed_df() > 2 {
         all.extend(linear.iter().map(|&x| (Alternative::Curve(x), vec![Regressor::Product(x, x)])));
     }
     let count = MOST_KNOTS.min(subject.model.df_residual() / DF_FOR_EACH_KNOT);

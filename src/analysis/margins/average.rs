@@ -79,7 +79,7 @@ impl Averager<'_> {
                 let own = self.varying().map(|(_, focus)| focus.column.name.as_str());
                 own.chain(self.varying().flat_map(|(_, focus)| focus.sources()).flat_map(|expr| expr.names())).collect()
             }
-            false => model.predictors().into_iter().map(|column| column.name.as_str()).collect(),
+            false => model.row_columns(),
         };
         let data = model.data().only(needed);
         let weight = |index: usize| if self.is_weighted { model.sample.weight(index) } else { 1.0 };

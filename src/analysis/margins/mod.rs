@@ -131,8 +131,10 @@ pub fn margins<'a>(model: &'a Model, request: &MarginsRequest, progress: &Progre
 
 /// The predictors with these names. With none, all but the exposures in offsets.
 fn chosen<'a>(model: &'a Model, names: &[String]) -> Result<Vec<&'a Column>> {
+    names.iter().try_for_each(|name| model.require_not_absorbed(name))?;
     let mut predictors = model.predictors();
     if names.is_empty() {
+        predictors.retain(|column| model.require_not_absorbed(&column.name).is_ok());
         predictors.retain(|column| !model.is_only_in_offsets(&column.name));
         return match predictors.is_empty() {
             true => Err(error!("the model has no predictor, so there is no effect to average")),

@@ -92,6 +92,8 @@ pub fn means<'a>(model: &'a Model, request: &'a Request<'a>, progress: &Progress
         let instead = "its table `entries` and heritability() rank the BLUPs; update(random = FALSE) compares means";
         return Err(model.spec.parts.refusal("with random entries has no means to compare", instead));
     }
+    let named = request.factors.iter().chain(&request.by).flat_map(|factor| factor.names());
+    named.chain(request.at.iter().map(|given| &*given.name)).try_for_each(|name| model.require_not_absorbed(name))?;
     let design = model.design()?;
     let at: Vec<Axis> = request.at.iter().map(|given| Axis::chosen(model, design, given)).collect::<Result<_>>()?;
     let levels = Cells::named(design, &request.factors, &at)?;

@@ -67,7 +67,8 @@ pub fn partial(subject: &Subject) -> Result<Vec<Plot>> {
         let mut own = vec![0.0; design.names.len()];
         terms.iter().flat_map(|&term| design.columns[term].clone()).for_each(|j| own[j] = model.estimates.solution[j]);
         let x = model.sample.rows.pick(x);
-        let mut effect = model.fit.gradient().times(&own, subject.progress)?;
+        let columns = model.fit.matrix().map_or(model.fit.gradient(), |matrix| matrix);
+        let mut effect = columns.times(&own, subject.progress)?;
         let centre = mean(&effect);
         effect.iter_mut().for_each(|effect| *effect -= centre);
         let y: Vec<f64> = effect.iter().zip(&residuals).map(|(effect, residual)| effect + residual).collect();

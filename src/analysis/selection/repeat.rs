@@ -52,6 +52,7 @@ pub fn select_again(spec: &Spec, data: &Arc<Dataset>, progress: &Progress) -> Re
 
     let intercept_and_others = Formula { terms: Vec::new(), ..formula.clone() }.right_side();
     let right = terms.into_values().rfold(intercept_and_others, |rest, term| Expr::binary(Op::Add, term, rest));
+    let right = crate::design::with_absorbed(right, formula.absorbed);
     let formula = formula.response.into_iter().fold(right, |right, left| Expr::binary(Op::Tilde, left, right));
     Ok(Spec { formula, search: None, ..spec.without_subset() })
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::data::Dataset;
 use crate::data::eval::Scope;
-use crate::design::{Formula, Term, update_formula};
+use crate::design::{Formula, Term, update_formula, with_absorbed};
 use crate::error;
 use crate::error::Result;
 use crate::lang::{Expr, Node, Op};
@@ -92,6 +92,7 @@ impl ModelSpace {
         let offsets = start.offsets.iter().map(|offset| Expr::call("offset", [offset.clone()]));
         let right =
             sides.into_iter().chain(offsets).reduce(|a, b| Expr::binary(Op::Add, a, b)).unwrap_or(Expr::number(1.0));
+        let right = with_absorbed(right, start.absorbed.clone());
         let formula =
             Expr::binary(Op::Tilde, start.response.clone().ok_or_else(|| error!("the model has no response"))?, right);
         let set = CandidateSet::new(&Spec { formula, ..spec.clone() }, data, progress)?;

@@ -112,6 +112,9 @@ pub fn least_bic(models: &[Best], n: usize) -> Option<usize> {
 
 /// The model of least BIC, and a report that lists the best of each size before it.
 pub fn subsets(model: &Model, search: &TermSearch, most_terms: usize, progress: &Progress) -> Result<(Model, Report)> {
+    if model.spec.parts.has_absorbed {
+        return Err(model.spec.parts.refusal("with absorbed factors has no search of all subsets", "use step()"));
+    }
     if !model.spec.parts.is_least_squares() {
         return Err(model
             .spec

@@ -8,7 +8,7 @@ use crate::analysis::Named;
 use crate::analysis::dose::{self, Ranking};
 use crate::analysis::groups::{self, Members};
 use crate::data::{Dataset, Groups};
-use crate::design::with_matrix_columns;
+use crate::design::{with_matrix_columns, with_term};
 use crate::engine::args::Args;
 use crate::engine::output::Output;
 use crate::engine::{Group, Object, Topic, Verb, fits};
@@ -91,7 +91,7 @@ fn formula(args: &Args) -> Result<Expr> {
     let (Some((Some(left), right)), Some(offset)) = (formula.as_formula(), args.get("offset")) else {
         return Ok(formula.clone());
     };
-    let right = Expr::binary(Op::Add, right.clone(), Expr::call("offset", [offset.clone()]));
+    let right = with_term(right, Expr::call("offset", [offset.clone()]));
     Ok(Expr { span: formula.span, ..Expr::binary(Op::Tilde, left.clone(), right) })
 }
 

@@ -131,17 +131,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let mut observed = Observed::new(&frame, spec.parts.family, data, scope)?;
     let Frame { mut spec, matrix, offset, .. } = frame;
     let progress = scope.progress;
-    if observed.lacks_trials {
-        let unknown = format!("the number of trials behind each `{}` is unknown", observed.sample.response.label);
-        if firth {
-            return Err(error!("{unknown}, and Firth's fit needs it").hint("give it as weights ="));
-        }
-        observed.family = Family::new("quasibinomial", Some(observed.family.link.name()))?;
-        spec.parts = spec.parts.with_family(observed.family);
-        let message =
-            format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
-        scope.note(Fact::UnknownTrials.info(message).persisting());
-    }
+    allow_for_unknown_trials(&mut observed, &mut spec, scope)?;
     let rough = observed.rough.take();
     let y = &observed.sample.response.values[..];
 
@@ -221,8 +211,43 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     robust::with_standard_errors(model, scope)
 }
 
+/// Makes a binomial fit of bare proportions quasibinomial.
+pub(super) fn allow_for_unknown_trials(observed: &mut Observed, spec: &mut Spec, scope: &Scope) -> Result<()> {
+    if observed.lacks_trials {
+        let unknown = format!("the number of trials behind each `{}` is unknown", observed.sample.response.label);
+        if spec.parts.penalty.is_some() {
+            return Err(error!("{unknown}, and Firth's fit needs it").hint("give it as weights ="));
+        }
+        observed.family = Family::new("quasibinomial", Some(observed.family.link.name()))?;
+        spec.parts = spec.parts.with_family(observed.family);
+        let message =
+            format!("{unknown}, so the dispersion is estimated; if it is known, fit binomial with it as weights =");
+        scope.note(Fact::UnknownTrials.info(message).persisting());
+    }
+    Ok(())
+}
+
+/// The statistics of a fit of an exponential family.
+pub(super) fn deviance_stats(model: &Model, null_deviance: f64) -> Vec<Stat> {
+    let family = model.family();
+    let df_null = model.sample.len() - usize::from(model.fit.gradient().layout().intercept);
+    let dispersion = Stat::new("dispersion", "dispersion", model.estimates.scale);
+    let mut stats = vec![
+        Stat::new(
+            "deviance",
+            format!("deviance ({} df)", (model.effective_df_residual() * 10.0).round() / 10.0),
+            model.fit.deviance(),
+        ),
+        Stat::new("null_deviance", format!("null ({df_null} df)"), null_deviance),
+        Stat::unlabelled("df_null", df_null as f64).format(Format::Exact),
+        if family.has_known_scale() { Stat { label: None, ..dispersion } } else { dispersion },
+    ];
+    stats.extend(family.stats().filter(|_| family.has_known_scale()));
+    stats
+}
+
 /// The deviance of the model with only its intercept and offset.
-fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
+pub(super) fn null_deviance(problem: &Problem, intercept: bool) -> Result<f64> {
     let rows = 0..problem.y.len();
     let link = problem.family.link;
     if intercept && problem.offset.is_some() {
@@ -245,22 +270,8 @@ impl Glm {
 
 impl Fit for Glm {
     fn stats(&self, model: &Model) -> Vec<Stat> {
-        let family = self.generalized.family;
-        let Some(null_deviance) = self.null_deviance else { return family.stats().collect() };
-        let df_null = model.sample.len() - usize::from(self.matrix.design.formula.intercept);
-        let dispersion = Stat::new("dispersion", "dispersion", model.estimates.scale);
-        let mut stats = vec![
-            Stat::new(
-                "deviance",
-                format!("deviance ({} df)", (model.effective_df_residual() * 10.0).round() / 10.0),
-                self.deviance,
-            ),
-            Stat::new("null_deviance", format!("null ({df_null} df)"), null_deviance),
-            Stat::unlabelled("df_null", df_null as f64).format(Format::Exact),
-            if family.has_known_scale() { Stat { label: None, ..dispersion } } else { dispersion },
-        ];
-        stats.extend(family.stats().filter(|_| family.has_known_scale()));
-        stats
+        let of_family = || self.generalized.family.stats().collect();
+        self.null_deviance.map_or_else(of_family, |null_deviance| deviance_stats(model, null_deviance))
     }
 
     fn likelihood(&self) -> Option<Likelihood> {
