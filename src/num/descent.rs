@@ -29,6 +29,7 @@ pub trait Objective {
     fn gradient(&mut self, point: &[f64], value: f64) -> Result<Gradient>;
 }
 
+#[derive(Clone)]
 pub struct Gradient {
     pub gradient: Vec<f64>,
     /// A positive definite approximation to the Hessian.
@@ -91,6 +92,13 @@ pub fn descend(
         }
     }
     Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(value, 7)))
+}
+
+/// How far the objective would fall from a point, by its quadratic model there.
+pub fn predicted_reduction(objective: &mut impl Objective, point: &[f64]) -> Result<f64> {
+    let value = objective.value(point)?;
+    let region = vec![(-FIRST_RADIUS, FIRST_RADIUS); point.len()];
+    Ok(bounded_newton_step(&objective.gradient(point, value)?, &region).1)
 }
 
 /// The best of several searches, or the first one's error if all failed. A later one must be clearly better to win.

@@ -10,13 +10,12 @@ use indexmap::IndexSet;
 use super::gls::orthonormal;
 use super::grouping::{Grouping, Products};
 use super::laplace::{Latent, RandomEffects};
-use super::term::Term;
 use super::{Blup, RandomStructure, column, group_rows, scale_rows};
 use crate::data::Rows;
 use crate::data::eval::Scope;
 use crate::error::{Result, counted, listing};
 use crate::lang::Expr;
-use crate::num::sparse::{SparseCholesky, SparseSymmetric};
+use crate::num::sparse::{SparseCholesky, SparseInverse, SparseSymmetric};
 use crate::num::vector::dot;
 use crate::report::Note;
 
@@ -87,33 +86,9 @@ impl Effects {
         rows.iter().zip(&precision.diagonal).map(|(row, weight)| inverse.quadratic(row) / weight).collect()
     }
 
-    /// The derivatives of `log |M|`: by each weight, and by each entry of `Λ`. With `z` a row of `Z`, they are
-    /// `z'Λ M^-1 Λ'z`, and the sum of `2 w z (M^-1 Λ'z)'` over the rows.
-    fn determinant_gradient(&self) -> (Vec<f64>, Vec<f64>) {
-        let inverse = self.factor.inverse();
-        let terms = &self.grouping.terms;
-        let scaled: Vec<Mat<f64>> =
-            terms.iter().zip(&self.lambdas).map(|(term, lambda)| &term.values * lambda).collect();
-        let before = |term: usize| terms[..term].iter().map(Term::width).sum::<usize>();
-        let places: Vec<_> = self.grouping.parameters().map(|(term, i, j)| (term, i, before(term) + j)).collect();
-        let mut by_entry = vec![0.0; places.len()];
-        let mut entries = Vec::new();
-        let mut solved = Vec::new();
-        let of_row = |(row, weight): (usize, &f64)| {
-            entries.clear();
-            for (term, z) in terms.iter().zip(&scaled) {
-                entries.extend((0..term.width()).map(|j| (term.start(row) + j, z[(row, j)])));
-            }
-            // Effects that share a row are always in the sparsity pattern of the factor.
-            let product = |i: usize| entries.iter().map(|&(j, z)| z * inverse.entry(i, j).unwrap_or(0.0)).sum::<f64>();
-            solved.clear();
-            solved.extend(entries.iter().map(|entry| product(entry.0)));
-            for (slope, &(term, i, j)) in by_entry.iter_mut().zip(&places) {
-                *slope += 2.0 * weight * terms[term].values[(row, i)] * solved[j];
-            }
-            entries.iter().zip(&solved).map(|(entry, solved)| entry.1 * solved).sum::<f64>()
-        };
-        (self.products.precision.diagonal.iter().enumerate().map(of_row).collect(), by_entry)
+    /// See [`Grouping::determinant_slopes`].
+    pub fn determinant_slopes(&self, inverse: &SparseInverse) -> Vec<f64> {
+        self.grouping.determinant_slopes(&self.lambdas, &self.products, inverse)
     }
 
     pub fn new_rows(&self, scope: &Scope) -> Result<NewRows> {
@@ -182,7 +157,7 @@ impl Latent for Effects {
     }
 
     fn variances(&self) -> Vec<f64> {
-        self.determinant_gradient().0
+        self.conditional_covariances().diagonal
     }
 }
 
@@ -205,6 +180,10 @@ impl RandomEffects for GroupEffects {
         self.grouping.size()
     }
 
+    fn is_approximate(&self) -> bool {
+        self.grouping.sparsity.is_iterative()
+    }
+
     fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Effects> {
         self.grouping.factor(parameters, self.unit, &Arc::new(self.grouping.products(weights.into())))
     }
@@ -219,7 +198,9 @@ impl RandomEffects for GroupEffects {
     }
 
     fn determinant_gradient(&self, factor: &Effects, parameters: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let (variances, by_entry) = factor.determinant_gradient();
+        let inverse = factor.factor.inverse();
+        let variances = self.grouping.covariances(&factor.lambdas, &inverse, &factor.products.precision).diagonal;
+        let by_entry = factor.determinant_slopes(&inverse);
         (variances, by_entry.iter().zip(parameters).map(|(slope, x)| slope * self.unit * x.cosh()).collect())
     }
 

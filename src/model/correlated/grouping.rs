@@ -11,7 +11,7 @@ use super::term::Term;
 use crate::error;
 use crate::error::{Result, listing};
 use crate::num::memory;
-use crate::num::sparse::{SparseInverse, SparseSymmetric, Sparsity};
+use crate::num::sparse::{Approximation, SparseInverse, SparseSymmetric, Sparsity};
 use crate::num::vector::add_scaled;
 use crate::progress::Progress;
 
@@ -94,7 +94,7 @@ pub struct Grouping {
     pub terms: Vec<Term>,
     rows: usize,
     crossings: Vec<Crossing>,
-    sparsity: Arc<Sparsity>,
+    pub sparsity: Sparsity,
 }
 
 /// `Z'WZ`, cell after cell, with `W`.
@@ -117,7 +117,18 @@ impl Products {
 
 impl Grouping {
     /// `pairs` are the rows whose errors have a joint entry in the precision `W`.
-    pub fn new(mut terms: Vec<Term>, rows: usize, pairs: &[[u32; 2]], progress: &Progress) -> Result<Grouping> {
+    pub fn new(terms: Vec<Term>, rows: usize, pairs: &[[u32; 2]], progress: &Progress) -> Result<Grouping> {
+        Grouping::allowing(None, terms, rows, pairs, progress)
+    }
+
+    /// The same, with an `approximation` for when the exact factor would be slow.
+    pub fn allowing(
+        approximation: Option<&Arc<Approximation>>,
+        mut terms: Vec<Term>,
+        rows: usize,
+        pairs: &[[u32; 2]],
+        progress: &Progress,
+    ) -> Result<Grouping> {
         let mut size = 0;
         for term in &mut terms {
             term.first = size;
@@ -135,19 +146,36 @@ impl Grouping {
             crossing.cells.iter().flat_map(move |cell| entries.clone().map(|(i, j)| (cell[0] + i, cell[1] + j)))
         });
         let what = || format!("the {size} random effects of {}", listing(terms.iter().map(|term| &term.name), 4));
-        let sparsity = Sparsity::new(size, blocks, &places.collect::<Vec<_>>())
-            .ok_or_else(|| error!("there is no memory for {}", what()))?;
+        let places: Vec<_> = places.collect();
+        // The rows can hardly tell a shift in all the effects of one term from a shift in those of another.
+        let shift = |term: &Term, i: usize| {
+            let mut shift = vec![0.0; size];
+            shift[term.first..][i..term.size()].iter_mut().step_by(term.width()).for_each(|entry| *entry = 1.0);
+            shift
+        };
+        let shifts = || terms.iter().flat_map(|term| (0..term.width()).map(move |i| shift(term, i))).collect();
+        let sparsity = match approximation {
+            Some(approximation) => Sparsity::quick((size, blocks, &places), shifts, approximation),
+            None => Sparsity::new(size, blocks, &places),
+        };
+        let sparsity = sparsity.ok_or_else(|| error!("there is no memory for {}", what()))?;
         let copies = 2 * rayon::current_num_threads();
         memory::require(
             (copies * sparsity.factor_size()) as f64,
             what,
             "leave out a crossed term, or use fewer groups",
         )?;
-        Ok(Grouping { terms, rows, crossings, sparsity: Arc::new(sparsity) })
+        Ok(Grouping { terms, rows, crossings, sparsity })
     }
 
     pub fn size(&self) -> usize {
         self.terms.iter().map(Term::size).sum()
+    }
+
+    /// Whether a factor takes so long that a search should spare it.
+    pub fn is_costly(&self) -> bool {
+        const CHEAP_SIZE: usize = 250_000;
+        self.sparsity.is_iterative() || self.sparsity.factor_size() > CHEAP_SIZE
     }
 
     /// The term, row and column of each parameter: the lower triangles of the blocks of `Λ`.
@@ -203,6 +231,63 @@ impl Grouping {
         Products { sums, precision }
     }
 
+    /// Each crossing, with the widths of its terms and the sums of its cells.
+    fn cell_sums<'a>(&'a self, products: &'a Products) -> impl Iterator<Item = (&'a Crossing, [usize; 2], &'a [f64])> {
+        self.crossings.iter().scan(&products.sums[..], |sums, crossing| {
+            let widths = crossing.terms.map(|term| self.terms[term].width());
+            Some((crossing, widths, sums.split_off(..crossing.cells.len() * widths[0] * widths[1])?))
+        })
+    }
+
+    /// The diagonal of `Z'WZ`.
+    pub fn diagonal(&self, products: &Products) -> Vec<f64> {
+        let mut diagonal = vec![0.0; self.size()];
+        for (crossing, [width, _], sums) in self.cell_sums(products).filter(|own| own.0.is_diagonal) {
+            for (cell, sums) in crossing.cells.iter().zip(sums.chunks(width * width)) {
+                (0..width).for_each(|i| diagonal[cell[0] + i] = sums[i * (width + 1)]);
+            }
+        }
+        diagonal
+    }
+
+    /// `Z'WZ` times the columns.
+    pub fn times(&self, products: &Products, columns: &Mat<f64>) -> Mat<f64> {
+        let mut product = Mat::zeros(self.size(), columns.ncols());
+        for (crossing, [height, width], sums) in self.cell_sums(products) {
+            let mirrored = f64::from(!crossing.is_diagonal);
+            for (k, (i, j)) in
+                (0..columns.ncols()).flat_map(|k| lower_entries([height, width], false).map(move |own| (k, own)))
+            {
+                let (column, product) = (columns.col_as_slice(k), product.col_as_slice_mut(k));
+                for (cell, sum) in crossing.cells.iter().zip(sums[i + j * height..].iter().step_by(height * width)) {
+                    product[cell[0] + i] += sum * column[cell[1] + j];
+                    product[cell[1] + j] += mirrored * sum * column[cell[0] + i];
+                }
+            }
+        }
+        product
+    }
+
+    /// The derivative of `log |M|` by each entry of `Λ`: twice the sum of the diagonal blocks of `Z'WZΛ M^-1`.
+    pub fn determinant_slopes(&self, lambdas: &[Mat<f64>], products: &Products, inverse: &SparseInverse) -> Vec<f64> {
+        let mut slopes = self.lambdas(&[], 0.0);
+        for (crossing, widths, sums) in self.cell_sums(products) {
+            for [own, other] in [[0, 1], [1, 0]].into_iter().take(if crossing.is_diagonal { 1 } else { 2 }) {
+                for (l, j) in lower_entries([widths[other], widths[own]], false) {
+                    let entry = |cell: &[usize; 2]| inverse.entry(cell[other] + l, cell[own] + j).unwrap_or(0.0);
+                    let entries: Vec<f64> = crossing.cells.iter().map(entry).collect();
+                    for (index, place) in lower_entries(widths, false).map(<[usize; 2]>::from).enumerate() {
+                        let of_cells = sums[index..].iter().step_by(widths[0] * widths[1]);
+                        let total: f64 = of_cells.zip(&entries).map(|(sum, entry)| sum * entry).sum();
+                        let loading = lambdas[crossing.terms[other]][(place[other], l)];
+                        slopes[crossing.terms[own]][(place[own], j)] += 2.0 * loading * total;
+                    }
+                }
+            }
+        }
+        self.parameters().map(|(term, i, j)| slopes[term][(i, j)]).collect()
+    }
+
     /// The entries of `ZΛ M^-1 Λ'Z'` wherever `W` has one, from the `inverse` of `M`.
     pub fn covariances(
         &self,
@@ -235,9 +320,8 @@ impl Grouping {
 
     pub fn factor(self: &Arc<Self>, point: &[f64], unit: f64, products: &Arc<Products>) -> Option<Effects> {
         let lambdas = self.lambdas(point, unit);
-        let mut sums = &products.sums[..];
-        let mut entries = Vec::with_capacity(sums.len());
-        for crossing @ Crossing { terms, cells, is_diagonal, .. } in &self.crossings {
+        let mut entries = Vec::with_capacity(products.sums.len());
+        for (crossing @ Crossing { terms, is_diagonal, .. }, widths, sums) in self.cell_sums(products) {
             let [a, b] = terms.map(|term| &lambdas[term]);
             // Each entry of a cell's `a' S b` is a fixed combination of those of `S`.
             let mix = |(i, j): (usize, usize)| {
@@ -245,7 +329,11 @@ impl Grouping {
                 (f64::from(*is_diagonal && i == j), shares.collect())
             };
             let mixes: Vec<(f64, Vec<f64>)> = crossing.entries(&self.terms).map(mix).collect();
-            for cell in sums.split_off(..cells.len() * a.ncols() * b.ncols())?.chunks(a.ncols() * b.ncols()) {
+            if let ([1, 1], [(unit, shares)]) = (widths, &mixes[..]) {
+                entries.extend(sums.iter().map(|sum| unit + sum * shares[0]));
+                continue;
+            }
+            for cell in sums.chunks(a.ncols() * b.ncols()) {
                 entries.extend(
                     mixes.iter().map(|(unit, shares)| cell.iter().zip(shares).fold(*unit, |sum, (s, m)| sum + s * m)),
                 );
@@ -269,33 +357,42 @@ impl Grouping {
         dense
     }
 
+    /// Each term, once for each of its effects.
+    fn columns(&self) -> impl Iterator<Item = (&Term, usize)> {
+        self.terms.iter().flat_map(|term| (0..term.width()).map(move |i| (term, i)))
+    }
+
     /// `Z'` times a value for each row.
     pub fn totals(&self, values: &[f64]) -> Mat<f64> {
         let mut totals = Mat::zeros(self.size(), 1);
         let sums = totals.col_as_slice_mut(0);
-        values.iter().enumerate().for_each(|(row, value)| self.for_each(row, |effect, z| sums[effect] += z * value));
+        for (term, i) in self.columns() {
+            let (first, width) = (term.first + i, term.width());
+            for ((&level, z), value) in term.groups.of_row.iter().zip(term.values.col_as_slice(i)).zip(values) {
+                sums[first + level as usize * width] += z * value;
+            }
+        }
         totals
     }
 
     /// `Z` times a value for each effect.
     pub fn at_rows(&self, effects: &[f64]) -> Vec<f64> {
-        let at = |row: usize| {
-            let mut sum = 0.0;
-            self.for_each(row, |effect, z| sum += z * effects[effect]);
-            sum
-        };
-        (0..self.rows).map(at).collect()
+        let mut sums = vec![0.0; self.rows];
+        for (term, i) in self.columns() {
+            let (first, width) = (term.first + i, term.width());
+            for ((&level, z), sum) in term.groups.of_row.iter().zip(term.values.col_as_slice(i)).zip(&mut sums) {
+                *sum += z * effects[first + level as usize * width];
+            }
+        }
+        sums
     }
 
     /// `Z'W` times the columns.
     pub fn weighted_totals(&self, columns: &Mat<f64>, precision: &SparseSymmetric) -> Mat<f64> {
         let mut sums = Mat::zeros(self.size(), columns.ncols());
         for j in 0..columns.ncols() {
-            let sums = sums.col_as_slice_mut(j);
-            let values = columns.col_as_slice(j);
-            precision.for_each(|row, other, weight| {
-                self.for_each(row, |effect, z| sums[effect] += z * weight * values[other])
-            });
+            let weighted = precision.times(&columns.subcols(j, 1).to_owned());
+            sums.col_mut(j).copy_from(self.totals(weighted.col_as_slice(0)).col(0));
         }
         sums
     }

@@ -16,6 +16,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::frame::Frame;
 use crate::model::glm::Problem;
 use crate::model::{CorrelationStructure, Family, Model, Spec};
+use crate::num::sparse::Approximation;
+use crate::progress::Progress;
 use crate::report::{Field, Format, Note, Table};
 
 /// The bound on a coordinate: a standard deviation a million times the residual's leaves no digits in the
@@ -26,11 +28,52 @@ const NO_GAIN: f64 = 1e-7;
 /// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
 pub const MOST_ROWS_TO_RESTART: usize = 2_000;
 
+/// An approximation has settled when four times the probes would move the estimates by 0.025 standard errors at most.
+const SETTLED: f64 = 6.25e-4;
+
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
-    let frame = Frame::new(spec, scope)?;
-    let grouping = Grouping::new(terms(&frame, scope)?, frame.selection.rows.len(), &[], scope.progress)?;
-    scope.progress.stage("fitting", 0);
-    generalized(frame, &Arc::new(grouping), spec.parts.family, data, scope)
+    quickest(spec.parts.is_exact, scope.progress, |approximation| {
+        let frame = Frame::new(spec, scope)?;
+        let rows = frame.selection.rows.len();
+        let grouping = Grouping::allowing(approximation, terms(&frame, scope)?, rows, &[], scope.progress)?;
+        scope.progress.stage("fitting", 0);
+        generalized(frame, &Arc::new(grouping), spec.parts.family, data, scope)
+    })
+}
+
+/// Runs a `fit` that may use an approximation, and runs it again without if that fails.
+pub fn quickest(
+    is_exact: bool,
+    progress: &Progress,
+    fit: impl Fn(Option<&Arc<Approximation>>) -> Result<Model>,
+) -> Result<Model> {
+    let approximation = Arc::new(Approximation::new(progress));
+    let model = fit((!is_exact).then_some(&approximation));
+    let has_served = approximation.finish();
+    progress.check()?;
+    if !has_served {
+        drop(model);
+        return fit(None).map_err(|error| error.or_hint("the iterative method did not converge either"));
+    }
+    let mut model = model?;
+    let message = "so many groups are fitted by iteration, which moves no estimate by a tenth of its standard error; \
+        exact = TRUE forbids that";
+    model.notes.extend(approximation.is_used().then(|| Note::info("approximate", message)));
+    Ok(model)
+}
+
+/// Adds probes to an iterative factor until they no longer move the `best` point. `reduction` is how far the deviance
+/// could fall from a point, and `search` goes on from one.
+pub fn settle<T>(
+    grouping: &Grouping,
+    mut best: T,
+    reduction: impl Fn(&T) -> Result<f64>,
+    search: impl Fn(&T) -> Result<T>,
+) -> Result<T> {
+    while grouping.sparsity.refine() && reduction(&best)? > SETTLED {
+        best = search(&best)?;
+    }
+    Ok(best)
 }
 
 /// The random terms of a fit, each of which the data can estimate.
@@ -112,6 +155,12 @@ pub fn simpler(error: Error) -> Error {
     error.or_hint("try fewer random effects, or || to drop their correlations")
 }
 
+/// Whether a search may have ended at a variance of zero. On many rows it would have come close.
+pub fn may_be_singular(coordinates: &[f64], rows: usize) -> bool {
+    const CLOSE: f64 = 0.1;
+    rows <= MOST_ROWS_TO_RESTART || coordinates.iter().any(|x| x.abs() < CLOSE)
+}
+
 /// Sets each parameter to zero where that fits as well.
 pub fn snap_to_zero(point: &mut [f64], count: usize, deviance: f64, at: &dyn Fn(&[f64]) -> Result<f64>) -> Result<()> {
     for index in 0..count {
@@ -139,10 +188,14 @@ fn generalized(
     let smooths = frame.matrix.design.smooths();
     let ridge = laplace::smoothing(problem, &smooths, &random, (&starts[0], &bounds)).map_err(simpler)?;
     let laplace = Laplace::new(Problem { ridge: &ridge, ..problem }, &random, &starts[0])?;
-    let mut maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
-    let mut point = maximum.point.clone();
-    snap_to_zero(&mut point, bounds.len(), maximum.deviance, &|point| laplace.deviance(point, Some(&maximum)))?;
-    maximum.point = point;
+    let maximum = laplace.maximize(&starts, &bounds).map_err(simpler)?;
+    let mut maximum = settle(grouping, maximum, |best| laplace.reduction(best), |best| laplace.resume(best, &bounds))?;
+    if may_be_singular(&maximum.point[..bounds.len()], observed.sample.len()) {
+        let at = |point: &[f64]| laplace.deviance(point, Some(&maximum));
+        let mut point = maximum.point.clone();
+        snap_to_zero(&mut point, bounds.len(), at(&maximum.point)?, &at)?;
+        maximum.point = point;
+    }
     let refit = laplace::refit(random, starts, bounds);
     laplace.conclude(maximum, (&frame, &observed), refit, |effects, residuals| {
         let (tables, singular) = describe(effects, &column(residuals), 1.0, false);

@@ -1,6 +1,10 @@
 //! Cholesky factors of matrices that share one sparsity pattern, and the entries of their inverse within that pattern.
+//! An iteration can stand in for a factor that would be too large.
 
 mod arrowhead;
+mod conjugate;
+mod iterative;
+mod probes;
 mod supernodal;
 mod symmetric;
 
@@ -10,13 +14,30 @@ use faer::{Mat, MatRef};
 
 use super::dense::{Cholesky, invert_lower, lower_square, symmetric_times};
 use arrowhead::Arrowhead;
+pub use iterative::Approximation;
+use iterative::{Complement, Iterative};
 use supernodal::Supernodal;
 pub use symmetric::SparseSymmetric;
 
+/// A factor with a dense part of more columns than this is no longer quick.
+const QUICK_COLUMNS: usize = 2_000;
+
 /// Where a symmetric matrix has entries, and how it is best factored.
 pub enum Sparsity {
+    Direct(Arc<Direct>),
+    Iterative(Arc<Iterative>),
+}
+
+/// The layout of an exact factor.
+pub enum Direct {
     Arrowhead(Arrowhead),
     Supernodal(Box<Supernodal>),
+}
+
+impl From<Direct> for Sparsity {
+    fn from(layout: Direct) -> Self {
+        Sparsity::Direct(Arc::new(layout))
+    }
 }
 
 /// A supernode: a run of columns of a factor that have the same nonzero rows below them.
@@ -42,38 +63,74 @@ impl Sparsity {
     /// `places` are the rows and columns of the lower triangle's entries, each once. `blocks` is the number and width
     /// of the leading diagonal blocks, whose columns share their rows. `None` if memory is refused.
     pub fn new(size: usize, blocks: (usize, usize), places: &[(usize, usize)]) -> Option<Sparsity> {
-        let general = || Some(Sparsity::Supernodal(Box::new(Supernodal::new(size, places)?)));
-        Arrowhead::new(size, blocks, places).map(Sparsity::Arrowhead).or_else(general)
+        let arrowhead = Arrowhead::new(size, blocks, places);
+        let general = || Some(Direct::Supernodal(Box::new(Supernodal::new(size, places)?)));
+        arrowhead.is_dense().then_some(Direct::Arrowhead(arrowhead)).or_else(general).map(Sparsity::from)
+    }
+
+    /// The same, but iterative where the exact factor would be slow. `slow` gives directions that share no row, along
+    /// which the matrix may be nearly singular.
+    pub fn quick(
+        (size, blocks, places): (usize, (usize, usize), &[(usize, usize)]),
+        slow: impl FnOnce() -> Vec<Vec<f64>>,
+        approximation: &Arc<Approximation>,
+    ) -> Option<Sparsity> {
+        if size - blocks.0 * blocks.1 <= QUICK_COLUMNS {
+            return Sparsity::new(size, blocks, places);
+        }
+        let arrowhead = Arrowhead::new(size, blocks, places);
+        if !arrowhead.fills(QUICK_COLUMNS as f64 / 2.0)
+            && let Some(layout) = Supernodal::new(size, places).filter(|layout| layout.widest() <= QUICK_COLUMNS)
+        {
+            return Some(Direct::Supernodal(Box::new(layout)).into());
+        }
+        Some(Sparsity::Iterative(Arc::new(Iterative::new(arrowhead, places, slow(), approximation))))
+    }
+
+    pub fn is_iterative(&self) -> bool {
+        matches!(self, Sparsity::Iterative(_))
+    }
+
+    /// Makes later factors more accurate, if they are iterative and can be.
+    pub fn refine(&self) -> bool {
+        matches!(self, Sparsity::Iterative(layout) if layout.refine())
     }
 
     /// For a matrix with a known `order` of elimination, which is used unless minimum degree gives a smaller factor.
     pub fn with_order(order: &[usize], places: &[(usize, usize)]) -> Option<Sparsity> {
         let (own, usual) = rayon::join(|| Supernodal::in_order(order, places), || Supernodal::new(order.len(), places));
         let best = own.into_iter().chain(usual).min_by_key(Supernodal::factor_size)?;
-        Some(Sparsity::Supernodal(Box::new(best)))
+        Some(Direct::Supernodal(Box::new(best)).into())
     }
 
     /// How many numbers a factor holds.
     pub fn factor_size(&self) -> usize {
         match self {
-            Sparsity::Arrowhead(layout) => layout.factor_size(),
-            Sparsity::Supernodal(layout) => layout.factor_size(),
+            Sparsity::Direct(layout) => match &**layout {
+                Direct::Arrowhead(layout) => layout.factor_size(),
+                Direct::Supernodal(layout) => layout.factor_size(),
+            },
+            Sparsity::Iterative(layout) => layout.factor_size(),
         }
     }
 
     /// `entries` are in the order of the places. `None` unless the matrix is positive definite.
-    pub fn factor(self: &Arc<Self>, entries: &[f64]) -> Option<SparseCholesky> {
-        let values = match &**self {
-            Sparsity::Arrowhead(layout) => layout.factor(entries),
-            Sparsity::Supernodal(layout) => layout.factor(entries),
+    pub fn factor(&self, entries: &[f64]) -> Option<SparseCholesky> {
+        let layout = match self {
+            Sparsity::Direct(layout) => layout,
+            Sparsity::Iterative(layout) => return Some(SparseCholesky::Iterative(Box::new(layout.factor(entries)?))),
         };
-        Some(SparseCholesky { sparsity: self.clone(), values: values? })
+        let values = match &**layout {
+            Direct::Arrowhead(layout) => layout.factor(entries),
+            Direct::Supernodal(layout) => layout.factor(entries),
+        };
+        Some(SparseCholesky::Exact(Factor { sparsity: layout.clone(), values: values? }))
     }
 }
 
-pub struct SparseCholesky {
-    sparsity: Arc<Sparsity>,
-    values: Vec<f64>,
+pub enum SparseCholesky {
+    Exact(Factor),
+    Iterative(Box<Complement>),
 }
 
 impl SparseCholesky {
@@ -81,34 +138,96 @@ impl SparseCholesky {
     pub fn dense(factor: &Cholesky) -> SparseCholesky {
         let lower = factor.lower();
         let values = (0..factor.size()).flat_map(|j| lower.col_as_slice(j)).copied().collect();
-        SparseCholesky { sparsity: Arc::new(Sparsity::Arrowhead(Arrowhead::dense(factor.size()))), values }
+        SparseCholesky::Exact(Factor { sparsity: Arc::new(Direct::Arrowhead(Arrowhead::dense(factor.size()))), values })
     }
 
+    pub fn log_determinant(&self) -> f64 {
+        match self {
+            SparseCholesky::Exact(factor) => factor.log_determinant(),
+            SparseCholesky::Iterative(complement) => complement.probed().log_determinant,
+        }
+    }
+
+    pub fn solve(&self, right: &Mat<f64>) -> Mat<f64> {
+        match self {
+            SparseCholesky::Exact(factor) => factor.solve(right),
+            SparseCholesky::Iterative(complement) => complement.solve(right),
+        }
+    }
+
+    pub fn inverse(&self) -> SparseInverse<'_> {
+        match self {
+            SparseCholesky::Exact(factor) => SparseInverse::Selected(factor.inverse()),
+            SparseCholesky::Iterative(complement) => SparseInverse::Probed(complement),
+        }
+    }
+}
+
+pub enum SparseInverse<'a> {
+    Selected(Selected<'a>),
+    Probed(&'a Complement),
+}
+
+impl SparseInverse<'_> {
+    /// An entry of the inverse. All that lie in the sparsity pattern of the matrix are known.
+    #[inline]
+    pub fn entry(&self, i: usize, j: usize) -> Option<f64> {
+        match self {
+            SparseInverse::Selected(selected) => selected.entry(i, j),
+            SparseInverse::Probed(complement) => complement.probed().entry(complement, i, j),
+        }
+    }
+
+    /// `v' A^-1 v`, for a vector given by its nonzero entries. An entry that is not known costs a solve.
+    pub fn quadratic(&self, vector: &[(usize, f64)]) -> f64 {
+        let pairs = vector.iter().flat_map(|a| vector.iter().map(move |b| (a, b)));
+        let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.entry(a.0, b.0)?)).sum();
+        known.unwrap_or_else(|| {
+            let dense = |size: usize| {
+                let mut dense = Mat::zeros(size, 1);
+                vector.iter().for_each(|&(i, value)| dense[(i, 0)] = value);
+                dense
+            };
+            let solved = match self {
+                SparseInverse::Selected(selected) => selected.factor.solve(&dense(selected.owner.len())),
+                SparseInverse::Probed(complement) => complement.solve(&dense(complement.layout.blocks.corner.end)),
+            };
+            vector.iter().map(|&(i, value)| value * solved[(i, 0)]).sum()
+        })
+    }
+}
+
+pub struct Factor {
+    sparsity: Arc<Direct>,
+    values: Vec<f64>,
+}
+
+impl Factor {
     fn panels(&self) -> Vec<Panel<'_>> {
         match &*self.sparsity {
-            Sparsity::Arrowhead(layout) => layout.panels(&self.values),
-            Sparsity::Supernodal(layout) => layout.panels(&self.values),
+            Direct::Arrowhead(layout) => layout.panels(&self.values),
+            Direct::Supernodal(layout) => layout.panels(&self.values),
         }
     }
 
     /// `log |A| = 2 sum log L_ii`.
-    pub fn log_determinant(&self) -> f64 {
+    fn log_determinant(&self) -> f64 {
         let logs = |panel: &Panel| (0..panel.values.ncols()).map(|j| panel.values[(j, j)].ln()).sum::<f64>();
         2.0 * self.panels().iter().map(logs).sum::<f64>()
     }
 
-    pub fn solve(&self, right: &Mat<f64>) -> Mat<f64> {
+    fn solve(&self, right: &Mat<f64>) -> Mat<f64> {
         match &*self.sparsity {
-            Sparsity::Arrowhead(layout) => layout.solve(&self.values, right),
-            Sparsity::Supernodal(layout) => layout.solve(&self.values, right),
+            Direct::Arrowhead(layout) => layout.solve(&self.values, right),
+            Direct::Supernodal(layout) => layout.solve(&self.values, right),
         }
     }
 
     /// The selected inverse, by the recurrence of Takahashi, Fagan and Chen (1973), a panel at a time from the last.
-    pub fn inverse(&self) -> SparseInverse<'_> {
+    fn inverse(&self) -> Selected<'_> {
         let panels = self.panels();
         let owner = panels.iter().enumerate().flat_map(|(index, panel)| vec![index; panel.values.ncols()]).collect();
-        let mut inverse = SparseInverse { factor: self, owner, blocks: vec![Mat::new(); panels.len()], panels };
+        let mut inverse = Selected { factor: self, owner, blocks: vec![Mat::new(); panels.len()], panels };
         for index in (0..inverse.panels.len()).rev() {
             let Panel { values, rows, .. } = inverse.panels[index];
             let (own, below) = values.split_at_row(values.ncols());
@@ -126,8 +245,8 @@ impl SparseCholesky {
     }
 }
 
-pub struct SparseInverse<'a> {
-    factor: &'a SparseCholesky,
+pub struct Selected<'a> {
+    factor: &'a Factor,
     panels: Vec<Panel<'a>>,
     /// The panel of each column.
     owner: Vec<usize>,
@@ -135,7 +254,7 @@ pub struct SparseInverse<'a> {
     blocks: Vec<Mat<f64>>,
 }
 
-impl SparseInverse<'_> {
+impl Selected<'_> {
     #[inline]
     fn permuted(&self, i: usize, j: usize) -> Option<f64> {
         let column = i.min(j);
@@ -164,23 +283,11 @@ impl SparseInverse<'_> {
 
     /// An entry of the inverse, if it lies in the sparsity pattern of the factor.
     #[inline]
-    pub fn entry(&self, i: usize, j: usize) -> Option<f64> {
+    fn entry(&self, i: usize, j: usize) -> Option<f64> {
         match &*self.factor.sparsity {
-            Sparsity::Arrowhead(_) => self.permuted(i, j),
-            Sparsity::Supernodal(layout) => self.permuted(layout.place(i), layout.place(j)),
+            Direct::Arrowhead(_) => self.permuted(i, j),
+            Direct::Supernodal(layout) => self.permuted(layout.place(i), layout.place(j)),
         }
-    }
-
-    /// `v' A^-1 v`, for a vector given by its nonzero entries. An entry outside the sparsity pattern costs a solve.
-    pub fn quadratic(&self, vector: &[(usize, f64)]) -> f64 {
-        let pairs = vector.iter().flat_map(|a| vector.iter().map(move |b| (a, b)));
-        let known: Option<f64> = pairs.map(|(a, b)| Some(a.1 * b.1 * self.entry(a.0, b.0)?)).sum();
-        known.unwrap_or_else(|| {
-            let mut dense = Mat::zeros(self.owner.len(), 1);
-            vector.iter().for_each(|&(i, value)| dense[(i, 0)] = value);
-            let solved = self.factor.solve(&dense);
-            vector.iter().map(|&(i, value)| value * solved[(i, 0)]).sum()
-        })
     }
 }
 
@@ -192,9 +299,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_layouts_agree_with_a_dense_factor() {
+    fn every_layout_agrees_with_a_dense_factor() {
         let mut random = StdRng::seed_from_u64(1);
-        for (blocks, width, corner) in [(7, 1, 0), (9, 2, 5), (40, 3, 30), (300, 1, 120)] {
+        for (blocks, width, corner) in [(7, 1, 0), (9, 2, 5), (20, 3, 16), (40, 3, 30), (300, 1, 120)] {
             // The identity and the cross-products of rows, each of which has one block and three columns of the corner.
             let size = blocks * width + corner;
             let mut matrix = Mat::<f64>::identity(size, size);
@@ -214,14 +321,22 @@ mod tests {
             let vector = [(0, 1.0), (size - 1, -2.0)];
             let quadratic = inverse[(0, 0)] - 4.0 * inverse[(0, size - 1)] + 4.0 * inverse[(size - 1, size - 1)];
 
-            let arrowhead = Sparsity::Arrowhead(Arrowhead::new(size, (blocks, width), &places).unwrap());
-            for sparsity in [arrowhead, Sparsity::Supernodal(Box::new(Supernodal::new(size, &places).unwrap()))] {
-                let factor = Arc::new(sparsity).factor(&entries).unwrap();
+            let arrowhead = || Arrowhead::new(size, (blocks, width), &places);
+            let general = Direct::Supernodal(Box::new(Supernodal::new(size, &places).unwrap()));
+            // With a probe for each row of the corner, the iteration is exact too.
+            let approximation = Arc::new(Approximation::new(&Default::default()));
+            let slow = [0, 1].map(|parity| (0..size).map(|i| f64::from(i % 2 == parity)).collect()).to_vec();
+            let iterative = Sparsity::Iterative(Arc::new(Iterative::new(arrowhead(), &places, slow, &approximation)));
+            let iterative = (corner <= 16).then_some((iterative, 1e-6));
+            for (sparsity, tolerance) in
+                [(Direct::Arrowhead(arrowhead()).into(), 1e-12), (general.into(), 1e-12)].into_iter().chain(iterative)
+            {
+                let factor = sparsity.factor(&entries).unwrap();
                 assert!((factor.log_determinant() - dense.log_determinant()).abs() < 1e-9);
-                assert!((factor.solve(&right) - &inverse * &right).norm_max() < 1e-12);
+                assert!((factor.solve(&right) - &inverse * &right).norm_max() < tolerance);
                 let selected = factor.inverse();
-                assert!((selected.quadratic(&vector) - quadratic).abs() < 1e-12);
-                assert!((0..size).all(|i| (selected.quadratic(&[(i, 1.0)]) - inverse[(i, i)]).abs() < 1e-12));
+                assert!((selected.quadratic(&vector) - quadratic).abs() < tolerance);
+                assert!((0..size).all(|i| (selected.quadratic(&[(i, 1.0)]) - inverse[(i, i)]).abs() < tolerance));
             }
         }
     }

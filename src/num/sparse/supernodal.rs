@@ -51,7 +51,7 @@ impl Supernodal {
     }
 
     /// The most columns that a panel has.
-    fn widest(&self) -> usize {
+    pub fn widest(&self) -> usize {
         let SymbolicCholeskyRaw::Supernodal(symbolic) = self.analysis.raw() else { return 0 };
         symbolic
             .supernode_begin()

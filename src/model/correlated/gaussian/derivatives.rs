@@ -9,8 +9,9 @@ use super::likelihood::{Likelihood, Solution};
 use crate::error::Result;
 use crate::model::correlated::column;
 use crate::model::correlated::effects::GroupEffects;
-use crate::model::correlated::laplace::{Latent, RandomEffects};
-use crate::num::descent::{Gradient, moved, numeric_gradient};
+use crate::model::correlated::gls::Profile;
+use crate::model::correlated::laplace::RandomEffects;
+use crate::num::descent::{Gradient, moved};
 use crate::num::vector::add_scaled;
 
 /// The step over which `V` is differenced.
@@ -24,19 +25,15 @@ impl Likelihood<'_> {
         let precision = &equations.products.precision;
         let random = &point[..self.random_count()];
         let rank = self.gls.rank();
-        let mut mixes = Mat::<f64>::identity(rank + 1, rank + 1);
-        mixes[(rank, rank)] = self.gls.df().sqrt();
-        profile.root.unwhiten(mixes.as_mut());
+        let mixes = self.mixes(profile);
 
-        let log_determinant = |random: &[f64]| {
-            let effects = self.grouping.factor(random, self.unit, &equations.products);
-            Ok(effects.map_or(f64::INFINITY, |effects| effects.log_determinant()))
-        };
-        let (of_determinant, mut adjoint) = rayon::join(
-            || numeric_gradient(&log_determinant, random, effects.log_determinant(), random.len()),
-            || effects.conditional_covariances(),
+        let inverse = effects.factor.inverse();
+        let (by_entry, mut adjoint) = rayon::join(
+            || effects.determinant_slopes(&inverse),
+            || self.grouping.covariances(&effects.lambdas, &inverse, precision),
         );
-        let mut gradient = of_determinant?.gradient;
+        let mut gradient: Vec<f64> =
+            by_entry.iter().zip(random).map(|(slope, x)| slope * self.unit * x.cosh()).collect();
         let groups = GroupEffects { grouping: self.grouping.clone(), unit: self.unit };
         let mut scores = Mat::new();
         let first = if self.gls.is_restricted { 0 } else { rank };
@@ -54,13 +51,26 @@ impl Likelihood<'_> {
         let solved = effects.solve(&variates);
         let mut projections = columns.transposed_times(&solved);
         profile.root.whiten(projections.as_mut());
-        let mut curvature = variates.transpose() * solved - projections.transpose() * &projections;
-        // `V` is quadratic in `Λ`, which is all the curvature that there is near a variance of zero.
+        let curvature = variates.transpose() * solved - projections.transpose() * &projections;
+        Ok(self.with_bend(point, gradient, curvature))
+    }
+
+    /// The combinations of `[Q e]` that are orthonormal under `V^-1`, with the last scaled to a square of `df`.
+    pub fn mixes(&self, profile: &Profile) -> Mat<f64> {
+        let rank = self.gls.rank();
+        let mut mixes = Mat::<f64>::identity(rank + 1, rank + 1);
+        mixes[(rank, rank)] = self.gls.df().sqrt();
+        profile.root.unwhiten(mixes.as_mut());
+        mixes
+    }
+
+    /// Adds the curvature that comes of `V` being quadratic in `Λ`, which is all that there is near a variance of zero.
+    pub fn with_bend(&self, point: &[f64], gradient: Vec<f64>, mut curvature: Mat<f64>) -> Gradient {
         for (axis, (_, i, j)) in self.grouping.parameters().enumerate() {
             curvature[(axis, axis)] +=
                 if i == j && point[axis] != 0.0 { (gradient[axis] / point[axis]).abs() } else { 0.0 };
         }
-        Ok(Gradient { gradient, curvature, is_rough: false })
+        Gradient { gradient, curvature, is_rough: false }
     }
 
     /// The derivative of `V` by each parameter, times the `scores`.

@@ -23,7 +23,7 @@ pub struct Equations {
     /// `Z'W [Q e]`.
     pub sums: Mat<f64>,
     /// `[Q e]' W [Q e]`.
-    gram: Mat<f64>,
+    pub gram: Mat<f64>,
     /// `log |R|`, with the weights taken out.
     log_determinant: f64,
 }

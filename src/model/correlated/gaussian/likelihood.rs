@@ -1,18 +1,22 @@
 //! The deviance of a linear model with random terms and structured errors, and the search for its minimum. A point
 //! holds the coordinates of `Λ`, and then the parameters of the errors.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::equations::{Equations, FixedColumns};
 use super::errors::{ErrorModel, Errors};
+use super::independent::Tangent;
 use crate::error;
 use crate::error::Result;
 use crate::model::correlated::effects::Effects;
 use crate::model::correlated::gls::{GlsProblem, Profile};
 use crate::model::correlated::grouping::Grouping;
-use crate::num::descent::{Gradient, NumericObjective, Objective, descend, principal_axes, principal_steps};
+use crate::model::correlated::laplace::ROUGHLY_CONVERGED;
+use crate::num::descent::{
+    Gradient, NumericObjective, Objective, descend, predicted_reduction, principal_axes, principal_steps,
+};
 use crate::num::memory;
 use crate::num::summary::mean;
 use crate::progress::Progress;
@@ -36,6 +40,18 @@ pub struct Likelihood<'a> {
     /// `Λ` is in units of a typical row's error, whatever the units of the weights.
     pub unit: f64,
     pub progress: &'a Progress,
+    /// The last point at which a search that spares its factors took derivatives, and what it found there.
+    visited: Mutex<Option<(Vec<f64>, Visit)>>,
+}
+
+type Visit = (Solution, Gradient, Tangent);
+
+/// The solution at the maximum, and how the likelihood changes around it.
+pub struct Summit {
+    pub solution: Solution,
+    /// See [`principal_axes`].
+    pub steps: Vec<Vec<f64>>,
+    pub tangent: Option<Tangent>,
 }
 
 pub struct Solution {
@@ -67,7 +83,17 @@ impl<'a> Likelihood<'a> {
         let what = || format!("{count} variance parameters on {} rows", gls.sample.len());
         memory::require((4 * count * gls.sample.len()) as f64, what, "use coarser groups")?;
         let unit = mean(&gls.weights()).sqrt().recip();
-        Ok(Likelihood { gls, grouping, error_model, independent, components, columns, unit, progress })
+        Ok(Likelihood {
+            gls,
+            grouping,
+            error_model,
+            independent,
+            components,
+            columns,
+            unit,
+            progress,
+            visited: Mutex::default(),
+        })
     }
 
     /// How many coordinates `Λ` has.
@@ -108,21 +134,48 @@ impl<'a> Likelihood<'a> {
         Ok(self.profile(point)?.map_or(f64::INFINITY, |profile| profile.deviance))
     }
 
-    /// The columns for exact derivatives, where each value of the deviance takes a pass over the rows.
-    fn costly(&self) -> Option<&FixedColumns> {
-        self.columns.as_ref().filter(|_| self.components.is_none())
+    /// Whether the errors are independent, and the factor so costly that the search spares it.
+    pub fn spares_factors(&self) -> bool {
+        self.columns.is_none() && self.grouping.is_costly()
     }
 
     pub fn minimize(&self, start: &[f64], bounds: &[(f64, f64)]) -> Result<(Vec<f64>, f64)> {
-        let Some(columns) = self.costly() else {
+        // Differences serve where a value of the deviance takes no pass over the rows, and a cheap factor.
+        if self.components.is_some() && !self.spares_factors() {
             return descend(&mut NumericObjective(&|point| self.deviance(point)), start, bounds, CONVERGED);
+        }
+        let tolerance = match self.grouping.sparsity.is_iterative() {
+            true => ROUGHLY_CONVERGED,
+            false => CONVERGED * (self.gls.sample.len() as f64 / 1e3).max(1.0),
         };
-        let tolerance = CONVERGED * (self.gls.sample.len() as f64 / 1e3).max(1.0);
-        descend(&mut AverageInformation { likelihood: self, columns, last: None, steps: 0 }, start, bounds, tolerance)
+        descend(&mut AverageInformation { likelihood: self, last: None, steps: 0 }, start, bounds, tolerance)
+    }
+
+    /// How far the deviance could fall from a point.
+    pub fn reduction(&self, point: &[f64]) -> Result<f64> {
+        predicted_reduction(&mut AverageInformation { likelihood: self, last: None, steps: 0 }, point)
+    }
+
+    fn replace_visited(&self, visited: Option<(Vec<f64>, Visit)>) -> Option<(Vec<f64>, Visit)> {
+        std::mem::replace(&mut self.visited.lock().unwrap_or_else(PoisonError::into_inner), visited)
+    }
+
+    /// `None` where the covariance is singular, or no residual variance is left.
+    pub fn summit(&self, point: &[f64]) -> Result<Option<Summit>> {
+        let visited = self.replace_visited(None).filter(|(at, _)| at == point);
+        let (solution, known) =
+            visited.map(|(_, (solution, gradient, tangent))| (solution, (gradient, tangent))).unzip();
+        let solution = if solution.is_some() { solution } else { self.solve(point)? };
+        let Some(solution) = solution.filter(|solution| solution.profile.rss_ratio > 1e-11) else { return Ok(None) };
+        if !self.spares_factors() {
+            return Ok(Some(Summit { steps: self.principal_steps(point, &solution)?, solution, tangent: None }));
+        }
+        let (gradient, tangent) = known.map_or_else(|| self.independent_derivatives(point, &solution), Ok)?;
+        Ok(Some(Summit { solution, steps: principal_axes(&gradient.curvature), tangent: Some(tangent) }))
     }
 
     /// See [`principal_axes`]. A parameter of the errors that lies on its bound is taken as known.
-    pub fn principal_steps(&self, point: &[f64], solution: &Solution) -> Result<Vec<Vec<f64>>> {
+    fn principal_steps(&self, point: &[f64], solution: &Solution) -> Result<Vec<Vec<f64>>> {
         let Some(columns) = &self.columns else {
             return principal_steps(&|point| self.deviance(point), point, solution.profile.deviance, point.len());
         };
@@ -140,7 +193,6 @@ impl<'a> Likelihood<'a> {
 /// The average information comes near the minimum in a few steps. There it is not quite the Hessian, so BFGS takes over.
 struct AverageInformation<'a> {
     likelihood: &'a Likelihood<'a>,
-    columns: &'a FixedColumns,
     last: Option<Solution>,
     steps: usize,
 }
@@ -148,6 +200,7 @@ struct AverageInformation<'a> {
 impl Objective for AverageInformation<'_> {
     fn value(&mut self, point: &[f64]) -> Result<f64> {
         self.last = None; // Frees the last solution before the next is made.
+        self.likelihood.replace_visited(None);
         self.last = self.likelihood.solve(point)?;
         Ok(self.last.as_ref().map_or(f64::INFINITY, |solution| solution.profile.deviance))
     }
@@ -156,7 +209,15 @@ impl Objective for AverageInformation<'_> {
         const FRESH_STEPS: usize = 8;
         const LEAST_CURVATURE: f64 = 1e-4;
         let solution = self.last.take().ok_or_else(|| error!("the covariance is singular"))?;
-        let mut derivatives = self.likelihood.derivatives(self.columns, point, &solution)?;
+        let likelihood = self.likelihood;
+        let mut derivatives = match &likelihood.columns {
+            Some(columns) => likelihood.derivatives(columns, point, &solution)?,
+            None => {
+                let (gradient, tangent) = likelihood.independent_derivatives(point, &solution)?;
+                likelihood.replace_visited(Some((point.to_vec(), (solution, gradient.clone(), tangent))));
+                gradient
+            }
+        };
         (0..point.len()).for_each(|axis| derivatives.curvature[(axis, axis)] += LEAST_CURVATURE);
         self.steps += 1;
         Ok(Gradient { is_rough: self.steps > FRESH_STEPS, ..derivatives })

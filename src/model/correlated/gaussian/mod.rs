@@ -6,6 +6,7 @@ mod derivatives;
 mod equations;
 mod errors;
 mod fitted;
+mod independent;
 mod kenward_roger;
 mod likelihood;
 mod report;
@@ -30,13 +31,25 @@ use crate::error::{ErrorKind, Result};
 use crate::model::frame::Frame;
 use crate::model::{Model, Spec};
 use crate::num::descent::lowest;
+use crate::num::sparse::Approximation;
 use crate::num::vector::add_scaled;
 use errors::ErrorModel;
 use fitted::Fitted;
-use likelihood::{Likelihood, Solution};
+use likelihood::{Likelihood, Solution, Summit};
 use series::Structure;
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
+    let parts = &spec.parts;
+    let is_exact = parts.is_exact || parts.is_kenward_roger || parts.correlation.is_some();
+    mixed::quickest(is_exact, scope.progress, |approximation| fit_allowing(approximation, spec, data, scope))
+}
+
+fn fit_allowing(
+    approximation: Option<&Arc<Approximation>>,
+    spec: &Spec,
+    data: &Arc<Dataset>,
+    scope: &Scope,
+) -> Result<Model> {
     let mut frame = Frame::new(spec, scope)?;
     let spec = frame.spec.clone();
     let parts = &spec.parts;
@@ -44,14 +57,15 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let dispersion = frame.dispersion.take();
     let gls = GlsProblem::new(frame, parts.is_restricted, data, scope)?;
     let error_model = ErrorModel::new(parts.correlation.as_ref(), dispersion, &gls, scope)?;
-    let grouping = Arc::new(Grouping::new(terms, gls.sample.len(), &error_model.series.pairs, scope.progress)?);
+    let pairs = &error_model.series.pairs;
+    let grouping = Arc::new(Grouping::allowing(approximation, terms, gls.sample.len(), pairs, scope.progress)?);
     require_distinct_parts(&spec, &grouping, &error_model)?;
     scope.progress.stage("fitting", 0);
     let likelihood = Likelihood::new(&gls, &grouping, &error_model, scope.progress)?;
     require_own_effects(&grouping, &likelihood.independent.sums, &gls.weights())?;
 
     let point = maximum(&likelihood)?;
-    let Some(solution) = likelihood.solve(&point)?.filter(|solution| solution.profile.rss_ratio > 1e-11) else {
+    let Some(Summit { solution, steps, tangent }) = likelihood.summit(&point)? else {
         let error = error!("the groups explain {} exactly, so no residual variance is left", gls.sample.response.label);
         return Err(error.hint("if it is constant within a group, keep one row of each"));
     };
@@ -61,9 +75,11 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     if parts.has_random_terms {
         estimates.scale = scale;
     }
-    let steps = likelihood.principal_steps(&point, &solution)?;
-    let mut satterthwaite =
-        Satterthwaite::new(&gls, &|point| likelihood.profile(point), &point, &solution.profile, &steps)?;
+    let profile_at = |point: &[f64]| match &tangent {
+        Some(tangent) => Ok(tangent.profile(&gls, point)),
+        None => likelihood.profile(point),
+    };
+    let mut satterthwaite = Satterthwaite::new(&gls, &profile_at, &point, &solution.profile, &steps)?;
     let of_errors = report::describe(&spec, &likelihood, &solution, (&steps, &satterthwaite.variance_slopes))?;
     if parts.is_kenward_roger {
         satterthwaite = kenward_roger::adjust(&likelihood, &solution, &mut estimates)?;
@@ -104,7 +120,10 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
 fn maximum(likelihood: &Likelihood) -> Result<Vec<f64>> {
     let Likelihood { gls, grouping, error_model, .. } = likelihood;
     let rows = gls.sample.len();
-    let of_random = mixed::starts(grouping, rows, false);
+    let mut of_random = mixed::starts(grouping, rows, false);
+    if likelihood.spares_factors() {
+        of_random[0] = likelihood.moment_start();
+    }
     let large: Vec<f64> = of_random[0].iter().map(|coordinate| 4.0 * coordinate).collect();
     let mut starts: Vec<_> = of_random.iter().map(|random| (random, &error_model.starts[0])).collect();
     if rows <= MOST_ROWS_TO_RESTART && !error_model.bounds.is_empty() {
@@ -114,13 +133,27 @@ fn maximum(likelihood: &Likelihood) -> Result<Vec<f64>> {
     let bounds = [mixed::bounds(grouping), error_model.bounds.clone()].concat();
     let search =
         |(random, errors): (&Vec<f64>, &Vec<f64>)| likelihood.minimize(&[&random[..], errors].concat(), &bounds);
-    let reached: Vec<_> = starts.into_par_iter().map(search).collect();
+    // A lone search stays off the pool, so that its factors may use every thread.
+    let reached: Vec<_> = match starts[..] {
+        [only] => vec![search(only)],
+        _ => starts.into_par_iter().map(search).collect(),
+    };
     let hint = |error: error::Error| match error_model.bounds.is_empty() {
         true => simpler(error),
         false => error.or_hint("try a simpler correlation or dispersion, or fewer random effects"),
     };
-    let (mut point, deviance) = lowest(reached, |reached| reached.1).map_err(hint)?;
-    snap_to_zero(&mut point, likelihood.random_count(), deviance, &|point| likelihood.deviance(point))?;
+    let best = lowest(reached, |reached| reached.1).map_err(hint)?;
+    let (mut point, _) = mixed::settle(
+        grouping,
+        best,
+        |best| likelihood.reduction(&best.0),
+        |best| likelihood.minimize(&best.0, &bounds),
+    )?;
+    let count = likelihood.random_count();
+    if mixed::may_be_singular(&point[..count], rows) {
+        let deviance = likelihood.deviance(&point)?;
+        snap_to_zero(&mut point, count, deviance, &|point| likelihood.deviance(point))?;
+    }
     Ok(point)
 }
 

@@ -19,8 +19,6 @@ use crate::num::dense::Cholesky;
 use crate::num::descent::moved;
 use crate::report::{Note, Stat, Table};
 
-/// The step over which the exact gradient is differenced, in coordinates where 1 is a large change.
-pub(super) const STEP: f64 = 1e-5;
 /// A direction of the variances with less information is one that the data do not determine.
 const FLAT: f64 = 5e-4;
 
@@ -49,14 +47,19 @@ pub fn observe(frame: &Frame, family: Family, data: &Arc<Dataset>, scope: &Scope
 }
 
 impl<R: RandomEffects> Laplace<'_, R> {
-    /// The gradient a [`STEP`] further along one axis.
+    /// The step over which the gradient is differenced, in coordinates where 1 is a large change.
+    pub(super) fn step(&self) -> f64 {
+        if self.random.is_approximate() { 1e-3 } else { 1e-5 }
+    }
+
+    /// The gradient a step further along one axis.
     pub(super) fn forward_gradient(
         &self,
         point: &[f64],
         mode: &Mode<R::Factor>,
         axis: usize,
     ) -> Result<Option<DevianceGradient>> {
-        let ahead = moved(point, &[(axis, STEP)]);
+        let ahead = moved(point, &[(axis, self.step())]);
         Ok(self.mode(&ahead, Some(&mode.rows))?.map(|mode| self.gradient(&ahead, &mode)))
     }
 
@@ -77,9 +80,10 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let Some(ahead) = ahead.collect::<Result<Option<Vec<DevianceGradient>>>>()? else { return Ok(None) };
         let (by_variance, by_coefficient) = ahead.split_at(ahead.len() - rank);
 
-        let of_determinant = |i: usize, j: usize| (by_coefficient[j].of_determinant[i] - here.of_determinant[i]) / STEP;
+        let of_determinant =
+            |i: usize, j: usize| (by_coefficient[j].of_determinant[i] - here.of_determinant[i]) / self.step();
         let second = |axis: usize, along: usize| match axes.binary_search(&along) {
-            Ok(k) if point[axis].is_finite() => (by_variance[k].whole[axis] - here.whole[axis]) / STEP,
+            Ok(k) if point[axis].is_finite() => (by_variance[k].whole[axis] - here.whole[axis]) / self.step(),
             _ => 0.0,
         };
         let mut own = self.information(mode)

@@ -14,7 +14,7 @@ use crate::error;
 use crate::error::Result;
 use crate::model::Link;
 use crate::model::glm::{Layout, Parameters, Problem, Separation};
-use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, lowest};
+use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, lowest, predicted_reduction};
 use crate::num::summary::median;
 use crate::num::vector::add_scaled;
 use crate::num::{Masked, RFactor, memory, regress};
@@ -23,6 +23,8 @@ use mode::{Mode, TaylorExpansion};
 pub use smoothing::smoothing;
 
 const CONVERGED: f64 = 1e-8;
+/// Where the determinant is approximate: 0.005 standard errors.
+pub const ROUGHLY_CONVERGED: f64 = 2.5e-5;
 /// Keeps a row that is fitted perfectly from breaking a factor.
 const LEAST_WEIGHT: f64 = 1e-12;
 /// How far the log of a family's parameter may move from its start.
@@ -38,6 +40,11 @@ pub trait RandomEffects: Send + Sync + 'static {
 
     /// How many effects there are.
     fn size(&self) -> usize;
+
+    /// Whether the determinant and its gradient are estimates, which agree only roughly.
+    fn is_approximate(&self) -> bool {
+        false
+    }
 
     /// `None` unless `G^-1 + W` is positive definite.
     fn factor(&self, parameters: &[f64], weights: Vec<f64>) -> Option<Self::Factor>;
@@ -97,6 +104,8 @@ pub struct Laplace<'a, R> {
     start: Vec<f64>,
     /// Further starting values of the coordinates of the family's parameters.
     restarts: Vec<Vec<f64>>,
+    /// The expansion at the mode of the first point.
+    first: Option<TaylorExpansion>,
 }
 
 /// A maximum of the likelihood.
@@ -136,6 +145,7 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             rotation: Mat::<f64>::identity(finite.rank(), finite.rank()) * size,
             start: restarts.remove(0).into_iter().chain(coefficients).collect(),
             restarts,
+            first: None,
             base,
             separation,
             finite,
@@ -150,13 +160,14 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
     fn diagonalize(&mut self, parameters: &[f64]) -> Result<()> {
         let point = self.first_point(parameters);
         let mode = self.mode(&point, None)?.filter(|_| self.basis.ncols() > 0);
-        if let Some(Ok(eigen)) = mode.map(|mode| self.information(&mode).self_adjoint_eigen(Side::Lower)) {
+        if let Some(Ok(eigen)) = mode.as_ref().map(|mode| self.information(mode).self_adjoint_eigen(Side::Lower)) {
             let coefficients = &point[self.variance_count()..];
             let rotated = eigen.U().col_iter().map(|axis| axis.iter().zip(coefficients).map(|(a, b)| a * b).sum());
             self.start.splice(self.start.len() - coefficients.len().., rotated);
             self.basis = &self.basis * eigen.U();
             self.rotation = &self.rotation * eigen.U();
         }
+        self.first = mode.map(|mode| mode.rows);
         Ok(())
     }
 
@@ -201,32 +212,43 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
 
     /// The highest maximum that is reached from any of these parameters of `G`.
     pub fn maximize(&self, starts: &[Vec<f64>], bounds: &[(f64, f64)]) -> Result<Maximum> {
+        let restart = |own: &Vec<f64>| [&starts[0][..], own, &self.start[own.len()..]].concat();
+        let starts: Vec<Vec<f64>> =
+            starts.iter().map(|start| self.first_point(start)).chain(self.restarts.iter().map(restart)).collect();
+        let reached: Vec<Result<Maximum>> = match &starts[..] {
+            [only] => vec![self.search(only, self.first.as_ref(), bounds)],
+            _ => starts.par_iter().map(|start| self.search(start, None, bounds)).collect(),
+        };
+        lowest(reached, |maximum| maximum.deviance)
+    }
+
+    /// Goes on from a maximum that was found with a rougher determinant.
+    pub fn resume(&self, maximum: &Maximum, bounds: &[(f64, f64)]) -> Result<Maximum> {
+        self.search(&maximum.point, maximum.near.as_ref(), bounds)
+    }
+
+    /// How far the deviance could fall from such a maximum.
+    pub fn reduction(&self, maximum: &Maximum) -> Result<f64> {
+        predicted_reduction(&mut LaplaceObjective::new(self, maximum.near.as_ref()), &maximum.point)
+    }
+
+    fn search(&self, start: &[f64], near: Option<&TaylorExpansion>, bounds: &[(f64, f64)]) -> Result<Maximum> {
         let mut bounds = bounds.to_vec();
         bounds.resize(self.count + self.start.len(), UNBOUNDED);
         for axis in self.layout.free.iter().filter(|own| own.is_constant()).map(|own| own.coordinates.start) {
             bounds[self.count + axis] = (self.start[axis] - LARGEST_LOG_CHANGE, self.start[axis] + LARGEST_LOG_CHANGE);
         }
-        let restart = |own: &Vec<f64>| [&starts[0][..], own, &self.start[own.len()..]].concat();
-        let starts: Vec<Vec<f64>> =
-            starts.iter().map(|start| self.first_point(start)).chain(self.restarts.iter().map(restart)).collect();
-        let maximize_from = |start: &Vec<f64>| {
-            let mut objective = LaplaceObjective { laplace: self, last: None, near: None, gradient: Vec::new() };
-            let (point, deviance) = descend(&mut objective, start, &bounds, CONVERGED)?;
-            if objective.has_ended_at_singularity() {
-                let error =
-                    error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
-                return Err(error.hint(match self.problem.family.is_zero_inflated() {
-                    true => "try fewer random effects, or fewer terms in `zero =`",
-                    false => "try fewer random effects, or hold the family's shape, as student(df = 8) does",
-                }));
-            }
-            Ok(Maximum { point, deviance, near: objective.near })
-        };
-        let reached: Vec<Result<Maximum>> = match &starts[..] {
-            [only] => vec![maximize_from(only)],
-            _ => starts.par_iter().map(maximize_from).collect(),
-        };
-        lowest(reached, |maximum| maximum.deviance)
+        let mut objective = LaplaceObjective::new(self, near);
+        let tolerance = if self.random.is_approximate() { ROUGHLY_CONVERGED } else { CONVERGED };
+        let (point, deviance) = descend(&mut objective, start, &bounds, tolerance)?;
+        if objective.has_ended_at_singularity() {
+            let error = error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
+            return Err(error.hint(match self.problem.family.is_zero_inflated() {
+                true => "try fewer random effects, or fewer terms in `zero =`",
+                false => "try fewer random effects, or hold the family's shape, as student(df = 8) does",
+            }));
+        }
+        Ok(Maximum { point, deviance, near: objective.near })
     }
 }
 
@@ -253,7 +275,11 @@ struct LaplaceObjective<'a, R: RandomEffects> {
     gradient: Vec<f64>,
 }
 
-impl<R: RandomEffects> LaplaceObjective<'_, R> {
+impl<'a, R: RandomEffects> LaplaceObjective<'a, R> {
+    fn new(laplace: &'a Laplace<'a, R>, near: Option<&TaylorExpansion>) -> Self {
+        LaplaceObjective { laplace, last: None, near: near.cloned(), gradient: Vec::new() }
+    }
+
     /// Where a log density is not concave, a mode can flatten and split in two. The approximation rises without bound
     /// toward such a point, so a search can end there with its gradient far from zero.
     fn has_ended_at_singularity(&self) -> bool {
@@ -277,10 +303,10 @@ impl<R: RandomEffects> Objective for LaplaceObjective<'_, R> {
         let gradient = laplace.gradient(point, &mode).whole;
         let mut curvature = Mat::zeros(point.len(), point.len());
         // The search improves the first curvature by itself, and asks for no other.
-        if self.near.is_none() {
+        if self.gradient.is_empty() {
             for axis in 0..first {
                 let ahead = laplace.forward_gradient(point, &mode, axis)?;
-                let own = ahead.map_or(1.0, |ahead| (ahead.whole[axis] - gradient[axis]) / conclusion::STEP);
+                let own = ahead.map_or(1.0, |ahead| (ahead.whole[axis] - gradient[axis]) / laplace.step());
                 curvature[(axis, axis)] = own.abs().max(gradient[axis].abs()).max(0.1);
             }
             let information = laplace.information(&mode);

@@ -20,6 +20,8 @@ const CONVERGED: f64 = 1e-9;
 const SHORT_STEP: f64 = 1e-4;
 /// A step this short that is no shorter than the last is rounding error.
 const STALLED: f64 = 1e-6;
+/// The lengths of steps that gain from a correction of the second order.
+const BENT: std::ops::Range<f64> = 4e-5..1.0;
 const MOST_ITERATIONS: usize = 200;
 const MOST_HALVINGS: usize = 60;
 
@@ -100,13 +102,35 @@ impl<R: RandomEffects> Laplace<'_, R> {
             // The first guess is the mode under the quadratic likelihood of `near`.
             let score = |row: usize| near.scores[row] + near.weights[row] * (near.predictor[row] - fixed[row]);
             let scores: Vec<f64> = (0..fixed.len()).map(score).collect();
-            let (effects, random) = self.random.newton_step(&factor, &zeros, &scores);
+            let mut guess = self.random.newton_step(&factor, &zeros, &scores);
+            let moves: Vec<f64> = (0..fixed.len()).map(|row| fixed[row] + guess.1[row] - near.predictor[row]).collect();
+            self.bend(&factor, near, &moves, &mut guess);
+            let (effects, random) = guess;
             drop(factor);
             if let Some(mode) = self.newton(point, &fixed, effects, random)? {
                 return Ok(Some(mode));
             }
         }
         self.newton(point, &fixed, zeros, vec![0.0; fixed.len()])
+    }
+
+    fn length(&self, moves: &[f64]) -> f64 {
+        moves.iter().fold(0.0, |most, x| if x.abs() > most || x.is_nan() { x.abs() } else { most }) / self.link_scale
+    }
+
+    /// Corrects Newton's `steps` for the change in the weights as the predictor `moves`. This is Chebyshev's method,
+    /// which triples the digits for one more solve, where another factor would double them.
+    fn bend(&self, factor: &R::Factor, rows: &TaylorExpansion, moves: &[f64], steps: &mut (Vec<f64>, Vec<f64>)) {
+        if !(BENT.contains(&self.length(moves)) && rows.is_concave()) {
+            return;
+        }
+        let scores: Vec<f64> =
+            moves.iter().zip(&rows.weight_slopes).map(|(by, slope)| -0.5 * slope * by * by).collect();
+        let (of_effects, of_rows) = self.random.newton_step(factor, &vec![0.0; steps.0.len()], &scores);
+        if self.length(&of_rows) < 0.5 * self.length(moves) {
+            add_scaled(&mut steps.0, 1.0, &of_effects);
+            add_scaled(&mut steps.1, 1.0, &of_rows);
+        }
     }
 
     /// Newton's method with step halving, from these effects and their random part.
@@ -125,16 +149,21 @@ impl<R: RandomEffects> Laplace<'_, R> {
             self.problem.progress.check()?;
             let penalized = self.random.penalty(&effects, &random) - 2.0 * rows.log_kernel;
             let Some(factor) = penalized.is_finite().then(|| self.factor(point, &mut rows)).flatten() else { break };
-            let (step, row_step) = self.random.newton_step(&factor, &effects, &rows.scores);
-            let length = row_step.iter().fold(0.0, |most, x| x.abs().max(most)) / self.link_scale;
+            let mut steps = self.random.newton_step(&factor, &effects, &rows.scores);
+            let length = self.length(&steps.1);
+            if length.is_nan() {
+                break;
+            }
             if length < CONVERGED || (last_length..STALLED).contains(&length) {
                 // Under large weights even so short a step changes the scores, which the gradient is made of.
-                (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * row_step[row]);
+                (0..fixed.len()).for_each(|row| rows.scores[row] -= rows.weights[row] * steps.1[row]);
                 let saturated: Vec<f64> = by_row(fixed.len(), |row| self.saturated(row, &logs).value);
                 let deviance = penalized - 2.0 * sum(&saturated) + factor.log_determinant() + self.penalty(point);
                 return Ok(deviance.is_finite().then_some(Mode { factor, rows, random, deviance }));
             }
             last_length = length;
+            self.bend(&factor, &rows, &steps.1.clone(), &mut steps);
+            let (step, row_step) = steps;
             let try_share = |share: f64| {
                 let mut effects = effects.clone();
                 let mut random = random.clone();
