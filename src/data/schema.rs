@@ -131,6 +131,11 @@ impl Dataset {
         note.persists && is_about_levels(note) && warnings.all(|own| own.message != note.message)
     }
 
+    /// The notes that say which columns hold only a sample of their file's rows.
+    pub fn samples(&self) -> impl Iterator<Item = Note> {
+        self.warnings().into_iter().filter(|note| note.fact == Some(Fact::Sample))
+    }
+
     /// The warnings of the columns that have been read, each once.
     pub fn warnings(&self) -> Vec<Note> {
         let all = self.loaded().flat_map(|column| &column.schema.warnings);

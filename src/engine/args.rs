@@ -104,6 +104,7 @@ impl<'a> Args<'a> {
 
     /// Says which models the report is about, for its caption.
     pub fn rests_on(&self, models: &[Named]) {
+        self.note(models.iter().flat_map(|named| named.model.data().samples()));
         let basis = Basis { omissions: basis::omissions(models), ..basis::of_models(models, None, "") };
         *self.basis.lock().unwrap_or_else(PoisonError::into_inner) = Some(basis).filter(|_| !models.is_empty());
     }
@@ -276,6 +277,7 @@ impl<'a> Args<'a> {
         let none_open = || error!("no data is open").hint("read(\"file.csv\") or dataset(\"severity\") opens some");
         let data = self.dataset("data")?.or_else(|| self.default_data.clone()).ok_or_else(none_open)?;
         self.basis.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| basis::of_data(&data));
+        self.note(data.samples());
         Ok(data)
     }
 

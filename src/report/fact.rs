@@ -30,6 +30,7 @@ pub enum Fact {
     MixedKeys,
     MixedTypes,
     NoEndMarker,
+    Sample,
     /// One column's decimal mark is not that of the others, or may be a comma between choices.
     OtherDecimalMark,
     RowNames,
@@ -91,6 +92,7 @@ impl Fact {
             Fact::MissingMarkers => "missing_markers",
             Fact::MixedKeys => "mixed_keys",
             Fact::MixedTypes => "mixed_types",
+            Fact::Sample => "sample",
             Fact::NoEndMarker => "no_end_marker",
             Fact::RowNames => "row_names",
             Fact::Separator => "separator",

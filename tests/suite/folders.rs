@@ -135,7 +135,7 @@ fn every_example_gives_the_same_whether_or_not_its_columns_have_been_read() {
     for example in verbs().map(|verb| &verb.example).filter(|example| !example.statements.iter().any(writes)) {
         let ([read, filter], loaded) = openings.entry(example.data).or_insert_with(|| {
             let [read, filter] = large_copy(folder.path(), example.data);
-            let loaded = Session::after(&[&read, &filter, "head()"]);
+            let loaded = Session::after(&[&read, &filter, "describe()"]);
             ([read, filter], loaded)
         });
         let mut unread = Session::after(&[read, filter]);

@@ -27,6 +27,7 @@ mod generalized;
 mod geostat;
 mod labels;
 mod language;
+mod large_files;
 mod lasso;
 mod latent;
 mod limits;

@@ -25,14 +25,8 @@ pub struct Grid<K> {
 
 impl<K: Hash + Eq> Grid<K> {
     pub fn set(&mut self, row: usize, column: K, cell: Cell) -> Result<()> {
-        /// Scattered cells make a table that grows as the square of the file.
-        const MOST_SPARSE_CELLS: usize = 50_000_000;
-        const MOST_GAPS_A_CELL: usize = 100;
         self.filled += 1;
-        let width = self.columns.len();
-        if width * row > MOST_SPARSE_CELLS.max(MOST_GAPS_A_CELL * self.filled) {
-            bail!("the cells are scattered over {width} columns and {row} rows, so they are not a table");
-        }
+        require_dense(self.columns.len(), row, self.filled)?;
         let cells = self.columns.entry(column).or_default();
         if cells.len() <= row {
             cells.resize(row + 1, Cell::Empty);
@@ -40,6 +34,17 @@ impl<K: Hash + Eq> Grid<K> {
         cells[row] = cell;
         Ok(())
     }
+}
+
+/// Scattered cells make a table that grows as the square of the file.
+#[inline]
+pub fn require_dense(width: usize, rows: usize, filled: usize) -> Result<()> {
+    const MOST_SPARSE_CELLS: usize = 50_000_000;
+    const MOST_GAPS_A_CELL: usize = 100;
+    if width * rows > MOST_SPARSE_CELLS.max(MOST_GAPS_A_CELL * filled) {
+        bail!("the cells are scattered over {width} columns and {rows} rows, so they are not a table");
+    }
+    Ok(())
 }
 
 fn texts(cells: &[Cell]) -> impl Iterator<Item = &str> + Clone {

@@ -13,7 +13,7 @@ use crate::data::{Column, Rows};
 use crate::error::Result;
 use crate::num::memory;
 use crate::progress::Progress;
-use crate::report::Note;
+use crate::report::{Fact, Note};
 
 impl Sampling {
     /// The sample of a reading, with a note that each of its columns repeats. The reader may have drawn it already.
@@ -35,7 +35,7 @@ impl Sampling {
         notes.extend(Vec::from_iter(unsaid));
         let message =
             format!("a random sample of {} of the {all} rows of {} (seed {})", data.rows(), data.name, self.seed);
-        let note = Note::info("sample", message).persisting();
+        let note = Fact::Sample.info(message).persisting();
         let mut columns: Vec<Column> = data.loaded().cloned().collect();
         if !is_read_whole {
             let warnings = columns.iter_mut().flat_map(|column| &mut Arc::make_mut(&mut column.schema).warnings);

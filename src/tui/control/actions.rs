@@ -132,6 +132,8 @@ impl Workbench {
         } else if Pane::ALL.into_iter().any(|pane| self.body(pane).job().is_some_and(Job::is_slow)) {
             Pane::ALL.into_iter().for_each(|pane| self.with_body(pane, |body, _| body.stop()));
             self.state.advise("Stopped");
+        } else if self.state.summarizer.stop() {
+            self.state.advise("Stopped");
         } else if self.state.model_view.findings.job().is_some_and(Job::is_slow) {
             self.state.model_view.findings.stop();
         } else if self.pointed_row().is_some() {

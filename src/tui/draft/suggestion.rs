@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::places::LineCounts;
 use crate::data::eval::Scope;
-use crate::data::{Dataset, Labels, Rows, Values};
+use crate::data::{Dataset, Labels, Rows, Type, Values};
 use crate::engine::Workspace;
 use crate::error::Result;
 use crate::lang::{Expr, Op};
@@ -25,6 +25,9 @@ const MOST_AT_TOP: f64 = 0.15;
 const DISPERSION_LEVEL: f64 = 0.1;
 /// Whole numbers whose variance is significantly below their mean, at this level, are taken for ratings.
 const RATING_LEVEL: f64 = 0.001;
+
+/// A column of a large dataset that nothing has needed yet is judged by so many rows.
+const FIRST_ROWS: usize = 100_000;
 
 /// The ordinal family is offered for a response with no more values than this.
 const MOST_CLASSES: usize = 30;
@@ -68,10 +71,15 @@ impl Suggestion {
     pub fn new(response: &Expr, workspace: &Workspace, progress: &Progress) -> Result<Suggestion> {
         let Some(data) = workspace.data() else { return Ok(Suggestion::default()) };
         let mut coded = HashMap::new();
-        for column in data.load(progress)? {
+        let is_large = data.is_large();
+        for stored in data.columns.iter().filter(|column| !is_large || column.kind() == Type::Number) {
             progress.check()?;
-            let levels = coded_levels(&column.name, &column.values, &Rows::All(data.rows()));
-            coded.extend(levels.map(|levels| (column.name.clone(), levels)));
+            let column = match is_large && stored.loaded().is_none() {
+                true => stored.excerpt(&Rows::All(FIRST_ROWS.min(data.rows())), progress)?,
+                false => stored.load(progress)?.clone(),
+            };
+            let levels = coded_levels(&column.name, &column.values, &Rows::All(column.values.len()));
+            coded.extend(levels.map(|levels| (column.name, levels)));
         }
         let each = response
             .items()

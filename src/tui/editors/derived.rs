@@ -11,7 +11,7 @@ use crate::render::{Ink, Line, text};
 use crate::report::Note;
 use crate::tui::room::Room;
 use crate::tui::state::State;
-use crate::tui::state::column_summary::summaries;
+use crate::tui::state::column_summary::ColumnSummary;
 use crate::tui::views::{Page, shorten};
 use crate::tui::worker::{Job, Latest, Snapshot, Waker};
 use crate::{bail, error};
@@ -57,7 +57,7 @@ fn preview(workspace: &Workspace, statement: &str, progress: &Progress) -> Resul
     let outcome = workspace.run(statement, progress)?;
     let (Some(old), Some(new)) = (workspace.data(), outcome.workspace.data()) else { bail!("there is no data") };
     let values = values_of(new, name, progress)?;
-    let summary = summaries(&new.only(vec![name]), progress)?.pop().unwrap_or_default();
+    let summary = new.find(name).map(|column| ColumnSummary::new(column, progress)).transpose()?.unwrap_or_default();
 
     // The first row that is missing takes the last place, since it shows why.
     let gap = (0..new.rows()).find(|&row| values.is_missing(row)).filter(|&row| row >= ROWS);

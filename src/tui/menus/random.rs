@@ -1,7 +1,7 @@
 //! The menus for rows that are not independent: how a group enters the random part, and the correlation in time.
 
 use super::retype;
-use crate::data::{Column, Type};
+use crate::data::{StoredColumn, Type};
 use crate::lang::{Expr, Op};
 use crate::model::{Correlation, CorrelationStructure};
 use crate::render::{Ink, Line};
@@ -11,9 +11,9 @@ use crate::tui::state::State;
 use crate::tui::workbench::{Item, Popup, Workbench};
 
 /// The ways to write a column that is marked as a group. Each makes the draft a mixed model.
-pub fn of_group(state: &State, column: &Column) -> Popup {
+pub fn of_group(state: &State, column: &StoredColumn) -> Popup {
     let roles = state.session.roles();
-    let name = &column.name;
+    let name = &column.name().to_owned();
     let (mut own, others): (Vec<Random>, Vec<Random>) =
         roles.random_terms().into_iter().partition(|term| term.group.names().last() == Some(&name.as_str()));
     let plain = Random::intercept(Expr::name(name));

@@ -1,6 +1,6 @@
 //! The entries of the transform menu that change the column itself: its type, and its reference level.
 
-use crate::data::{Column, Labels, Type, Values, collate};
+use crate::data::{Column, Labels, StoredColumn, Type, Values, collate};
 use crate::design::MOST_COLUMNS;
 use crate::lang::{Arg, Expr};
 use crate::render::{Ink, Line};
@@ -14,13 +14,13 @@ fn retyping(column: &str, noun: &str, function: &str) -> Item {
     changing(column, Expr::call(function, [Expr::name(column)]), format!("make it a {noun}"), "in the data")
 }
 
-pub fn items(column: &Column) -> Vec<Item> {
-    let values = &column.values;
-    let to_number =
-        (!matches!(values, Values::Number(_))).then(|| retyping(&column.name, "number", "as.numeric").key('N'));
-    let mut items: Vec<Item> = to_factor(&column.name, values.kind()).into_iter().chain(to_number).collect();
+pub fn items(column: &StoredColumn) -> Vec<Item> {
+    let to_number = (column.kind() != Type::Number).then(|| retyping(column.name(), "number", "as.numeric").key('N'));
+    let mut items: Vec<Item> = to_factor(column.name(), column.kind()).into_iter().chain(to_number).collect();
     // No model has room for more levels.
-    if values.as_labels().is_some_and(|labels| labels.levels.len() <= MOST_COLUMNS) {
+    let has_few_levels =
+        |column: &&Column| column.values.as_labels().is_some_and(|own| own.levels.len() <= MOST_COLUMNS);
+    if let Some(column) = column.loaded().filter(has_few_levels) {
         let column = column.clone();
         let label = Line::new("choose its reference level…", Ink::Plain);
         let choose = Item::new(label, "in the data", move |workbench| {

@@ -1,7 +1,7 @@
 //! The menu of ways to write a column in the formula. It offers only those that its values allow.
 
 use super::{random, retype};
-use crate::data::Values;
+use crate::data::Type;
 use crate::lang::{Arg, Expr, Op, rounded_text};
 use crate::render::{Ink, Line};
 use crate::tui::draft::Role;
@@ -13,24 +13,24 @@ use crate::tui::workbench::{Item, Popup, Workbench};
 type Offer = (Option<char>, Expr, &'static str);
 
 pub fn popup(state: &State) -> Option<Popup> {
-    let (column, summary) = state.selected_column()?.loaded().zip(state.summaries().get(state.column))?;
-    let name = Expr::name(&column.name);
+    let (column, summary) = state.selected_column().zip(state.summaries().get(state.column))?;
+    let name = Expr::name(column.name());
     let roles = state.session.roles();
-    if roles.role(&column.name) == Some(Role::Group)
+    if roles.role(column.name()) == Some(Role::Group)
         && roles.method.has_free_terms()
         && !roles.method.roles().needs_coordinates
     {
         return Some(random::of_group(state, column));
     }
-    let is_response = roles.role(&column.name) == Some(Role::Response);
-    let mut offers = match column.values {
-        Values::Number(_) => scales(&name, summary),
-        Values::Text(_) | Values::Factor(_) => references(&name, summary),
-        Values::Logical(_) | Values::Date(_) => {
+    let is_response = roles.role(column.name()) == Some(Role::Response);
+    let mut offers = match column.kind() {
+        Type::Number => scales(&name, summary),
+        Type::Text | Type::Factor => references(&name, summary),
+        Type::Logical | Type::Date => {
             vec![(Some('n'), Expr::call("as.numeric", [name.clone()]), "as a number")]
         }
     };
-    if !is_response && matches!(column.values, Values::Number(_)) {
+    if !is_response && matches!(column.kind(), Type::Number) {
         let sized = |function, size| Expr::call(function, [name.clone(), Expr::number(size)]);
         offers.extend([
             (Some('2'), sized("poly", 2.0), "a curve with one bend"),
@@ -40,20 +40,20 @@ pub fn popup(state: &State) -> Option<Popup> {
             (Some('z'), Expr::call("scale", [name.clone()]), "in standard deviations from its mean"),
         ]);
     }
-    if !is_response && column.values.as_numbers().is_some() {
+    if !is_response && !column.kind().has_labels() {
         offers.push((Some('f'), Expr::call("factor", [name.clone()]), "as a factor: each value is a level"));
     }
     offers.push((Some('0'), name, "as it is"));
     let item = |(key, expr, about): Offer| {
         let label = Line::new(expr.to_string(), Ink::Plain);
-        let column = column.name.clone();
+        let column = column.name().to_owned();
         let choose = move |workbench: &mut Workbench| {
             workbench.state.session.change_roles(|roles| roles.transform(&column, expr.clone()));
         };
         Item::new(label, about, choose).key(key)
     };
     Some(Popup::menu(
-        format!("Transform {}", column.name),
+        format!("Transform {}", column.name()),
         offers.into_iter().map(item).chain(retype::items(column)).collect(),
     ))
 }

@@ -11,6 +11,7 @@ pub mod model_view;
 pub mod pin;
 pub mod search;
 mod shared;
+pub mod summaries;
 pub mod tuner;
 mod variogram;
 pub mod variogram_editor;

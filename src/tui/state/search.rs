@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use super::column_summary::ColumnSummary;
+use super::summaries::Summaries;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr, Node, Op, parse_statement};
 use crate::model::kinds::KINDS;
@@ -110,7 +110,7 @@ impl Search {
         step: usize,
         candidate: Option<usize>,
         workspace: &Workspace,
-        summaries: &[ColumnSummary],
+        summaries: &Summaries,
     ) -> Option<Expr> {
         let FoundModel { call, terms, .. } = self.path().get(step)?;
         let changed =
@@ -175,7 +175,7 @@ impl Search {
         going: &[Expr],
         coming: &[Expr],
         workspace: &Workspace,
-        summaries: &[ColumnSummary],
+        summaries: &Summaries,
     ) -> Option<Expr> {
         let Node::Call(verb, mut args) = fit.node.clone() else { return None };
         let (response, right) = args.first()?.value.as_formula()?;

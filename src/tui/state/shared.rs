@@ -3,20 +3,18 @@
 use std::sync::Arc;
 
 use super::browser::Browser;
-use super::column_summary::{ColumnSummary, summaries};
 use super::comparing::Comparing;
 use super::model_view::ModelView;
 use super::pin::Pin;
+use super::summaries::{Summaries, Summarizer};
 use super::tuner::Tuner;
 use crate::config::{Action, Config};
 use crate::data::{Dataset, StoredColumn};
 use crate::error::{Error, ErrorKind};
-use crate::progress::Progress;
 use crate::render::{Charset, Ink, Line};
 use crate::tui::cursor::Cursor;
-use crate::tui::fits::DatasetId;
 use crate::tui::session::{Preview, Session};
-use crate::tui::worker::{Job, Latest, Snapshot, Waker};
+use crate::tui::worker::{Job, Snapshot, Waker};
 
 pub struct State {
     pub session: Session,
@@ -36,7 +34,7 @@ pub struct State {
     pub message: Option<Message>,
     /// The origin of the dataset in which the column was selected.
     origin: Option<u64>,
-    summaries: Latest<DatasetId, Vec<ColumnSummary>>,
+    pub summarizer: Summarizer,
 }
 
 pub enum Message {
@@ -47,7 +45,6 @@ pub enum Message {
 impl State {
     pub fn new(config: Config, charset: Charset, waker: Waker) -> State {
         let session = Session::new(waker.clone());
-        let summaries = Latest::default();
         State {
             session,
             config,
@@ -62,7 +59,7 @@ impl State {
             tuner: None,
             message: None,
             origin: None,
-            summaries,
+            summarizer: Summarizer::default(),
         }
     }
 
@@ -97,29 +94,27 @@ impl State {
         // While the draft has no fit, the model on show is an older one.
         let is_unfitted = matches!(self.session.preview(), Some(Preview::Held(_) | Preview::Failed(_)));
         self.pin.iter_mut().filter(|_| !is_unfitted).for_each(|pin| pin.follow(self.session.shown().model()));
-        let Some(data) = workspace.data() else { return self.summaries.rest() };
+        let Some(data) = workspace.data() else {
+            self.summarizer.refresh(None, 0, &self.waker);
+            return;
+        };
         if self.origin.replace(data.origin) != Some(data.origin) {
             (self.column, self.pin) = (0, None);
         }
         let awaited = self.awaited_column.take_if(|_| !self.session.has_statements());
         self.column = awaited.and_then(|name| data.position(&name)).unwrap_or(self.column);
         self.column = self.column.min(data.columns.len().saturating_sub(1));
-        self.summaries.want(DatasetId::of(data), &self.waker, |_| {
-            let data = data.clone();
-            move |progress: &Progress| summaries(&data, progress)
-        });
+        if let Some(error) = self.summarizer.refresh(Some(data), self.column, &self.waker) {
+            self.message = Some(Message::Failed(error));
+        }
     }
 
     pub fn summarizing(&self) -> Option<&Job> {
-        self.summaries.job()
+        self.summarizer.job()
     }
 
-    /// A summary of each column; empty until the summaries are worked out.
-    pub fn summaries(&self) -> &[ColumnSummary] {
-        match self.summaries.last() {
-            Some(Ok(summaries)) if self.summarizing().is_none() => summaries,
-            _ => &[],
-        }
+    pub fn summaries(&self) -> &Summaries {
+        self.summarizer.summaries()
     }
 
     /// Why the draft has no fit.

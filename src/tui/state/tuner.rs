@@ -1,6 +1,6 @@
 //! The starting values of a curve that found no fit, to be changed before it is tried again.
 
-use super::column_summary::ColumnSummary;
+use super::summaries::Summaries;
 use crate::engine::{Object, Workspace};
 use crate::lang::{Arg, Expr};
 use crate::num::summary::rounded;
@@ -21,7 +21,7 @@ impl Tuner {
         formula: Expr,
         given: Option<Expr>,
         workspace: &Workspace,
-        summaries: &[ColumnSummary],
+        summaries: &Summaries,
     ) -> Option<Tuner> {
         let data = workspace.data()?;
         let (response, curve) = formula.as_formula()?;

@@ -12,6 +12,7 @@ use crate::tui::draft::Role;
 use crate::tui::room::Room;
 use crate::tui::state::State;
 use crate::tui::state::column_summary::{BINS, ColumnSummary};
+use crate::tui::state::summaries::Summaries;
 
 const ROLE_WIDTH: usize = 2;
 /// Names are cut to this width before the type or the shape gives way.
@@ -181,7 +182,7 @@ struct Widths {
 }
 
 impl Widths {
-    fn new(longest_name: usize, summaries: &[ColumnSummary], width: usize) -> Widths {
+    fn new(longest_name: usize, summaries: &Summaries, width: usize) -> Widths {
         let longest_name = longest_name.max("column".len());
         let missing = summaries.iter().map(|summary| summary.missing).max().unwrap_or(0).to_string().len().max(2);
         let extent = summaries.iter().map(|summary| summary.extent.len()).max().unwrap_or(0).max("values".len());

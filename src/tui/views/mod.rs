@@ -12,6 +12,7 @@ mod curve;
 mod diagnostics;
 mod doses;
 mod effects;
+mod glimpse;
 mod groups;
 mod means;
 mod model;

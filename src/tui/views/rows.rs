@@ -1,10 +1,12 @@
 //! The Rows view: the data as a grid, of which only the cells in sight are ever formatted.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::columns::role_mark;
+use super::glimpse::Glimpse;
 use super::page::Page;
 use super::pane::Pane;
 use super::sorting::Sorting;
@@ -52,18 +54,20 @@ struct Grid {
     /// Columns only ever widen, so that they hold still while the rows scroll. By origin and position.
     widths: HashMap<(u64, usize), usize>,
     sorting: Sorting,
+    glimpse: Glimpse,
     /// The running search for a text, which gives a row and a column.
     search: Option<Task<Option<(usize, usize)>>>,
 }
 
 impl Grid {
     /// The heading and the cells of a column, all of one width.
-    fn block(&mut self, data: &Dataset, index: usize, role: Option<Role>, rows: &Rows, room: Room) -> Vec<Line> {
+    fn block(&mut self, data: &Arc<Dataset>, index: usize, role: Option<Role>, rows: &Rows, room: Room) -> Vec<Line> {
         let column = &data.columns[index];
         let name = column.name();
-        // A worker is reading a column that is not in memory yet, for its summary.
+        // A worker is reading a column that is not in memory yet, or just its cells in sight.
         let waiting = || Values::Text(rows.iter().map(|_| Some("…")).collect());
-        let shown = column.loaded().map_or_else(waiting, |column| column.values.take(rows));
+        let shown = column.loaded().map(|column| column.values.take(rows));
+        let shown = shown.or_else(|| self.glimpse.values(data, index, rows)).unwrap_or_else(waiting);
         let widest = WIDEST_CELL.min(room.width);
         let cells = text::table(&Table::new("rows", [field("", &shown)]), widest, room.charset).rows;
         let mark = role_mark(role).with(if role.is_some() { " " } else { "" }, Ink::Plain);
@@ -82,6 +86,17 @@ impl Grid {
 impl Body for Grid {
     fn refresh(&mut self, _: Pane, _: &View, state: &mut State, room: Option<Room>) {
         self.sorting.refresh(state, room.is_some());
+        match state.data().zip(room) {
+            Some((data, room)) => {
+                let rows = self.cursor.window(data.rows(), room.height.saturating_sub(1));
+                let left = self.left.clamp(state.column.saturating_sub(room.width / (GAP + 1)), state.column);
+                self.glimpse.want(data, &self.sorting.order(data), rows, left, &state.waker);
+            }
+            None => self.glimpse.rest(),
+        }
+        if let (None, Some(error)) = (&state.message, self.glimpse.failure()) {
+            state.message = Some(Message::Failed(error.clone()));
+        }
         let Some(found) = self.search.as_ref().and_then(Task::finished) else { return };
         self.search = None;
         match found {
@@ -92,7 +107,7 @@ impl Body for Grid {
     }
 
     fn job(&self) -> Option<&Job> {
-        self.search.as_ref().map(|task| &task.job).or(self.sorting.job())
+        self.search.as_ref().map(|task| &task.job).or(self.sorting.job()).or(self.glimpse.job())
     }
 
     fn holds(&self, action: Action) -> bool {
@@ -102,6 +117,7 @@ impl Body for Grid {
     fn stop(&mut self) {
         self.search = None;
         self.sorting.stop();
+        self.glimpse.stop();
     }
 
     fn page(&mut self, state: &State, room: Room) -> Page {
