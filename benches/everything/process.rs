@@ -22,7 +22,11 @@ pub fn binary() -> PathBuf {
 
 pub fn yhat(file: &Path, text: &str) -> Command {
     let mut command = beside(file, binary());
-    command.arg(file).args(statements(text));
+    // A job that names its file opens it in its own way.
+    match text.contains("FILE") {
+        true => command.arg("severity").args(statements(&text.replace("FILE", &format!("{file:?}")))),
+        false => command.arg(file).args(statements(text)),
+    };
     command
 }
 

@@ -169,7 +169,8 @@ fn a_sample_keeps_its_row_numbers_and_every_report_says_that_it_is_one() {
     assert_eq!(session.value("sum(y == 2 * n + 1 & year == 2020 + (n - 1) %/% 250000)"), 40.0);
     let first = session.value("min(n)");
     assert_eq!(stat(&session.run(&format!("lm(sqrt(y) ~ n, exclude = {first})")), "n"), 39.0);
-    for statement in ["m = lm(sqrt(y) ~ n)", "anova(m)", "describe()", "count(g)", "head()", "nrow()", "use()", "cor()"]
+    for statement in
+        ["m = lm(sqrt(y) ~ n)", "anova(m)", "describe()", "count(g)", "head()", "nrow(use())", "use()", "cor()"]
     {
         assert!(has_note(&session.run(statement), "sample"), "{statement}");
     }
