@@ -94,54 +94,35 @@ impl CovarianceModel {
 /// The derivatives of a covariance model by its parameters, as differences.
 pub struct Slopes<'a> {
     pub here: &'a CovarianceModel,
-    /// For each parameter, the model a step ahead, and the one to subtract from it if that is not `here`.
-    differences: Vec<(CovarianceModel, Option<CovarianceModel>)>,
-    step: f64,
+    /// The model a `step` ahead in each parameter.
+    pub ahead: Vec<CovarianceModel>,
+    pub step: f64,
 }
 
-impl<'a> Slopes<'a> {
-    /// `ahead` has the model a `step` ahead in each parameter.
-    pub fn new(here: &'a CovarianceModel, ahead: Vec<CovarianceModel>, step: f64) -> Self {
+impl Slopes<'_> {
+    /// For each derivative `D` of the covariance matrix at `sites`, `tr(AD)` and `Da`. `lower` is the lower triangle of
+    /// the symmetric `A`.
+    pub fn contract(&self, sites: &[Site], lower: &Mat<f64>, a: &[f64]) -> (Vec<f64>, Mat<f64>) {
         // The structures cost the most, and cancel where a parameter leaves them alone.
         let bare = |model: &CovarianceModel| CovarianceModel { vgm: Vgm::new(model.vgm.nugget, Vec::new()), ..*model };
-        let difference = |ahead: CovarianceModel| match ahead.vgm.structures == here.vgm.structures {
-            true => (bare(&ahead), Some(bare(here))),
-            false => (ahead, None),
-        };
-        Slopes { here, differences: ahead.into_iter().map(difference).collect(), step }
-    }
-
-    pub fn count(&self) -> usize {
-        self.differences.len()
-    }
-
-    /// For each derivative `D` of the covariance matrix at `sites`: `tr(AD)`, where `lower` is the lower triangle of
-    /// the symmetric `A`; and `D` times each vector.
-    pub fn contract<const N: usize>(
-        &self,
-        sites: &[Site],
-        lower: &Mat<f64>,
-        vectors: [&[f64]; N],
-    ) -> (Vec<f64>, [Mat<f64>; N]) {
-        let mut traces = vec![0.0; self.count()];
-        let mut products = vectors.map(|_| Mat::zeros(sites.len(), self.count()));
-        let mut base = vec![0.0; sites.len()];
-        let mut own_base = vec![0.0; sites.len()];
-        let mut change = vec![0.0; sites.len()];
+        let bare_here = bare(self.here);
+        let if_bare = |model: &CovarianceModel| (model.vgm.structures == self.here.vgm.structures).then(|| bare(model));
+        let bare_ahead: Vec<Option<CovarianceModel>> = self.ahead.iter().map(if_bare).collect();
+        let mut traces = vec![0.0; self.ahead.len()];
+        let mut products = Mat::zeros(sites.len(), self.ahead.len());
+        let [mut base, mut bare_base, mut change] = [(); 3].map(|()| vec![0.0; sites.len()]);
         for j in 0..sites.len() {
             self.here.column(sites, j, &mut base[j..]);
-            for (axis, (model, behind)) in self.differences.iter().enumerate() {
+            bare_here.column(sites, j, &mut bare_base[j..]);
+            for (axis, (whole, bare)) in self.ahead.iter().zip(&bare_ahead).enumerate() {
                 let change = &mut change[j..];
-                model.column(sites, j, change);
-                behind.iter().for_each(|behind| behind.column(sites, j, &mut own_base[j..]));
-                add_scaled(change, -1.0, if behind.is_some() { &own_base[j..] } else { &base[j..] });
+                let product = products.col_as_slice_mut(axis);
+                bare.as_ref().unwrap_or(whole).column(sites, j, change);
+                add_scaled(change, -1.0, if bare.is_some() { &bare_base[j..] } else { &base[j..] });
                 change[0] /= 2.0; // The lower triangle counts twice, and its diagonal once.
                 traces[axis] += 2.0 * dot(change, &lower.col_as_slice(j)[j..]) / self.step;
-                for (product, vector) in products.iter_mut().zip(vectors) {
-                    let product = product.col_as_slice_mut(axis);
-                    add_scaled(&mut product[j..], vector[j] / self.step, change);
-                    product[j] += dot(change, &vector[j..]) / self.step;
-                }
+                add_scaled(&mut product[j..], a[j] / self.step, change);
+                product[j] += dot(change, &a[j..]) / self.step;
             }
         }
         (traces, products)

@@ -27,7 +27,7 @@ pub use geometry::{Geometry, is_on_earth};
 pub use grid::{Cells, fill_lines, grid_spacing, is_lattice, lines as grid_lines};
 pub use krige::{Kriged, Observations};
 pub use layout::best_layout;
-pub use neighbours::{Group, ordered_groups};
+pub use neighbours::{Detail, Neighbours};
 pub use tree::Tree;
 pub use variogram::{Bin, Binning, Direction, lag_map, sample_variogram};
 pub use vecchia::Vecchia;

@@ -41,22 +41,66 @@ impl Level {
     }
 }
 
-/// The groups in their order, with about `count` neighbours each, and up to half as many members.
-pub fn ordered_groups(sites: &[Site], geometry: Geometry, count: usize, progress: &Progress) -> Result<Vec<Group>> {
-    let places = |chosen: &[usize]| chosen.iter().map(|&site| sites[site]).collect::<Vec<_>>();
-    // Every fourth site in a tree's order covers the region as the sites do, whatever the order of the rows.
-    let finest: Vec<usize> = Tree::new(sites, geometry, 1, progress)?.sites.iter().map(|site| site.1).collect();
-    let thinned = |level: &Vec<usize>| {
-        (level.len() > 3 * count).then(|| level.iter().copied().step_by(REFINEMENT).collect::<Vec<_>>())
-    };
-    let level = |sites: Vec<usize>| Ok(Level { tree: Tree::new(&places(&sites), geometry, LEAF, progress)?, sites });
-    let levels = std::iter::successors(Some(finest), thinned).map(level).collect::<Result<Vec<_>>>()?;
+/// How close an approximation is: the knots, and the neighbours of a group, which has up to half as many members.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    pub knots: usize,
+    pub neighbours: usize,
+}
+
+/// What each site is conditioned on: all knots, and its group's neighbours.
+pub struct Neighbours {
+    pub knots: Vec<Site>,
+    pub groups: Vec<Group>,
+    finest: Level,
+    count: usize,
+}
+
+impl Neighbours {
+    pub fn new(sites: &[Site], geometry: Geometry, detail: Detail, progress: &Progress) -> Result<Neighbours> {
+        // A run of a tree's order lies together, and every fourth site covers the region as all do.
+        let order: Vec<usize> = Tree::new(sites, geometry, 1, progress)?.sites.iter().map(|site| site.1).collect();
+        let knot = |index: usize| {
+            let run = &order[index * order.len() / detail.knots..(index + 1) * order.len() / detail.knots];
+            [0, 1].map(|axis| run.iter().map(|&site| sites[site][axis]).sum::<f64>() / run.len() as f64)
+        };
+        let knots = (0..detail.knots).map(knot).collect();
+        let count = detail.neighbours;
+        let thinned = |level: &Vec<usize>| {
+            (level.len() > 3 * count).then(|| level.iter().copied().step_by(REFINEMENT).collect::<Vec<_>>())
+        };
+        let level = |own: Vec<usize>| {
+            Ok(Level { tree: Tree::new(&places(sites, &own), geometry, LEAF, progress)?, sites: own })
+        };
+        let mut levels = std::iter::successors(Some(order), thinned).map(level).collect::<Result<Vec<_>>>()?;
+        let groups = ordered_groups(sites, geometry, &levels, count, progress)?;
+        Ok(Neighbours { knots, groups, finest: levels.swap_remove(0), count })
+    }
+
+    /// The sites that a new one is conditioned on.
+    pub fn nearest(&self, to: Site) -> Vec<usize> {
+        self.finest.nearest(to, self.count, |_| true)
+    }
+}
+
+pub fn places(sites: &[Site], chosen: &[usize]) -> Vec<Site> {
+    chosen.iter().map(|&site| sites[site]).collect()
+}
+
+/// The groups in their order, with about `count` neighbours each. The levels run from fine to coarse.
+fn ordered_groups(
+    sites: &[Site],
+    geometry: Geometry,
+    levels: &[Level],
+    count: usize,
+    progress: &Progress,
+) -> Result<Vec<Group>> {
     let coarsest = levels.len() - 1;
 
     let mut members = vec![(coarsest, levels[coarsest].sites.clone())];
     for (depth, level) in levels[..coarsest].iter().enumerate().rev() {
         let new: Vec<usize> = level.sites.chunks(REFINEMENT).flat_map(|run| &run[1..]).copied().collect();
-        let tree = Tree::new(&places(&new), geometry, count / 2, progress)?;
+        let tree = Tree::new(&places(sites, &new), geometry, count / 2, progress)?;
         for (_, leaf) in tree.leaves(|_| true) {
             members.push((depth, tree.sites[leaf].iter().map(|site| new[site.1]).collect()));
         }
@@ -68,9 +112,7 @@ pub fn ordered_groups(sites: &[Site], geometry: Geometry, count: usize, progress
 
     let group = |(turn, (depth, own)): (usize, &(usize, Vec<usize>))| {
         progress.check()?;
-        // The coarse levels have few sites, and say most about the trend.
-        let count = if *depth < 2 { count } else { 2 * count };
-        let distant = (count / 2).div_ceil(coarsest.max(1));
+        let distant = (count / 3).div_ceil(coarsest.max(1));
         let near = count.saturating_sub(distant * (coarsest - depth)).max(count / 2);
         let search = |&site: &usize| levels[*depth].nearest(sites[site], near * 2 / 3, |other| turns[other] < turn);
         let found: Vec<Vec<usize>> = own.iter().step_by(MEMBERS_A_SEARCH).map(search).collect();
@@ -80,7 +122,7 @@ pub fn ordered_groups(sites: &[Site], geometry: Geometry, count: usize, progress
                 chosen.push(site);
             }
         }
-        let [low, high] = bounding_box(&places(own));
+        let [low, high] = bounding_box(&places(sites, own));
         let centre = [0, 1].map(|axis| low[axis].midpoint(high[axis]));
         for level in &levels[depth + 1..] {
             let further = level.nearest(centre, distant, |other| !chosen.contains(&other));

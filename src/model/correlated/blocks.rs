@@ -11,16 +11,16 @@ use super::places::{Places, SpatialBlock};
 use super::spatial_errors::SpatialCovariance;
 use super::{column, scale_rows};
 use crate::error::Result;
-use crate::geo::{CovarianceModel, Group, Site, Tree, Vecchia};
+use crate::geo::{CovarianceModel, Neighbours, Site, Vecchia};
 use crate::num::dense::Cholesky;
 use crate::num::vector::dot;
 use crate::progress::Progress;
 
-/// How many of the nearest rows predict a new one, where the covariance is approximate.
-const KRIGING_NEIGHBOURS: usize = 128;
+/// A block's neighbours in Vecchia's approximation, or `None` if the block is to be exact.
+pub type Approximation = Option<Arc<Neighbours>>;
 
-/// A block's groups in Vecchia's approximation, or `None` if the block is to be exact.
-pub type Approximation = Option<Arc<[Group]>>;
+/// A [`Kriging`] within one block.
+type BlockKriging<'a> = Box<dyn Fn(&[Site]) -> (Mat<f64>, Vec<f64>) + Send + Sync + 'a>;
 
 /// A block-diagonal covariance matrix, with the factor `L` of each block.
 pub struct BlockCovariance {
@@ -47,7 +47,7 @@ impl BlockCovariance {
         let factor = |index: usize, block: &SpatialBlock| {
             let model = &models[index % models.len()];
             match &approximations[index] {
-                Some(groups) => Vecchia::new(model, &block.sites, groups, progress).map(Factor::Approximate),
+                Some(neighbours) => Vecchia::new(model, &block.sites, neighbours, progress).map(Factor::Approximate),
                 None => Cholesky::new(model.matrix(&block.sites)).map(Factor::Exact),
             }
         };
@@ -93,6 +93,16 @@ impl BlockCovariance {
         own
     }
 
+    fn kriging_of<'a>(&'a self, index: usize, columns: &Mat<f64>) -> BlockKriging<'a> {
+        let Factor::Approximate(factor) = &self.factors[index] else {
+            let whitened = self.whiten(index, columns);
+            return Box::new(move |targets| self.krige(index, &whitened, targets));
+        };
+        let block = &self.places.blocks[index];
+        let weighted = scale_rows(block.pick(columns), &block.values(&self.roots));
+        Box::new(factor.kriging(self.model_of(index), &block.sites, weighted))
+    }
+
     fn krige(&self, index: usize, whitened: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
         let block = &self.places.blocks[index];
         let model = self.model_of(index);
@@ -107,27 +117,6 @@ impl BlockCovariance {
         let kriging_variance =
             |(j, &target)| model.variance(target) - dot(covariances.col_as_slice(j), covariances.col_as_slice(j));
         (covariances.transpose() * whitened, targets.iter().enumerate().map(kriging_variance).collect())
-    }
-
-    /// Kriges a block's `weighted` columns at each target from the nearest rows.
-    fn krige_locally(&self, index: usize, tree: &Tree, weighted: &Mat<f64>, targets: &[Site]) -> (Mat<f64>, Vec<f64>) {
-        let model = self.model_of(index);
-        let mut values = Mat::full(targets.len(), weighted.ncols(), f64::NAN);
-        let mut variances = vec![f64::NAN; targets.len()];
-        for (row, &target) in targets.iter().enumerate() {
-            let near = tree.nearest(target, KRIGING_NEIGHBOURS, |_| true);
-            let sites: Vec<Site> = near.iter().map(|found| self.places.blocks[index].sites[found.1]).collect();
-            let Some(factor) = Cholesky::new(model.matrix(&sites)) else { continue };
-            let mut covariances = vec![0.0; sites.len()];
-            model.covariances(target, &sites, &mut covariances);
-            let weights = factor.solve(covariances.clone());
-            variances[row] = model.variance(target) - dot(&weights, &covariances);
-            for j in 0..weighted.ncols() {
-                values[(row, j)] =
-                    near.iter().zip(&weights).map(|(found, weight)| weight * weighted[(found.1, j)]).sum();
-            }
-        }
-        (values, variances)
     }
 }
 
@@ -183,16 +172,7 @@ impl SpatialCovariance for BlockCovariance {
     }
 
     fn kriging(&self, columns: &Mat<f64>) -> Kriging<'_> {
-        let prepared = self.places.map(|index, block| match self.factors[index] {
-            Factor::Exact(_) => (None, self.whiten(index, columns)),
-            Factor::Approximate(_) => {
-                let tree = Tree::new(&block.sites, self.places.coordinates.geometry, 16, &Progress::default()).ok();
-                (tree, scale_rows(block.pick(columns), &block.values(&self.roots)))
-            }
-        });
-        Box::new(move |index, targets| match &prepared[index] {
-            (Some(tree), weighted) => self.krige_locally(index, tree, weighted, targets),
-            (None, whitened) => self.krige(index, whitened, targets),
-        })
+        let blocks = self.places.map(|index, _| self.kriging_of(index, columns));
+        Box::new(move |index, targets| blocks[index](targets))
     }
 }

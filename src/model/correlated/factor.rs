@@ -99,11 +99,12 @@ impl Factor {
         progress: &Progress,
     ) -> Result<(Vec<f64>, Mat<f64>)> {
         if let Factor::Approximate(factor) = self {
-            return factor.scores(slopes, sites, faer::concat![[projected, column(a)]], progress);
+            let scores = factor.scores(slopes, sites, faer::concat![[projected, column(a)]], progress);
+            progress.check()?;
+            return scores.ok_or_else(Conditioning::singular);
         }
         let mut projection = self.lower_inverse();
         add_outer(&mut projection, -1.0, projected);
-        let (traces, [variates]) = slopes.contract(sites, &projection, [a]);
-        Ok((traces, variates))
+        Ok(slopes.contract(sites, &projection, a))
     }
 }

@@ -18,7 +18,7 @@ use super::spatial_errors::{Absorbed, SpatialCovariance, SpatialFit, deletion_re
 use super::{column, mixed, row_squares};
 use crate::error;
 use crate::error::Result;
-use crate::geo::{CovarianceModel, Slopes, ordered_groups};
+use crate::geo::{CovarianceModel, Detail, Neighbours, Slopes};
 use crate::num::dense::gram;
 use crate::num::descent::{Gradient, Objective, descend, moved};
 use crate::num::summary::mean;
@@ -83,14 +83,14 @@ impl<'a> Reml<'a> {
         Ok(Reml { gls, places, grouping, columns: Arc::new(columns), approximations, dispersion: None, progress })
     }
 
-    /// Vecchia's approximation of this likelihood. A block of a few times `neighbours` rows stays exact.
-    pub fn approximated(&self, neighbours: usize) -> Result<Reml<'a>> {
+    /// Vecchia's approximation of this likelihood. A block of few rows stays exact.
+    pub fn approximated(&self, detail: Detail) -> Result<Reml<'a>> {
         let geometry = self.places.coordinates.geometry;
-        let groups = |_, block: &SpatialBlock| {
-            let is_large = block.sites.len() > 5 * neighbours;
-            is_large.then(|| Ok(ordered_groups(&block.sites, geometry, neighbours, self.progress)?.into())).transpose()
+        let neighbours = |_, block: &SpatialBlock| {
+            let is_large = block.sites.len() > 4 * detail.neighbours + detail.knots;
+            is_large.then(|| Neighbours::new(&block.sites, geometry, detail, self.progress).map(Arc::new)).transpose()
         };
-        let approximations = self.places.map(groups).into_iter().collect::<Result<_>>()?;
+        let approximations = self.places.map(neighbours).into_iter().collect::<Result<_>>()?;
         Ok(Reml { approximations, columns: self.columns.clone(), ..*self })
     }
 
@@ -337,7 +337,7 @@ impl Objective for RemlObjective<'_> {
         let (spatial, random) = self.reml.split(point);
         let ahead: Vec<CovarianceModel> =
             (0..spatial.len()).map(|axis| (self.model_at)(&moved(spatial, &[(axis, STEP)]))).collect();
-        let slopes = Slopes::new(here, ahead, STEP);
+        let slopes = Slopes { here, ahead, step: STEP };
         let of_random = self.reml.random_scores(solved, random);
         let dispersion = self.reml.dispersion.map(|own| own.columns(progress)).transpose()?;
         let part = |index: usize, block: &SpatialBlock| -> Result<BlockScore> {

@@ -12,6 +12,7 @@ use super::reml::{ModelAt, Reml};
 use super::spatial_effects::SpatialEffects;
 use super::spatial_errors::SpatialCovariance;
 use super::spatial_parameters::{NEGLIGIBLE, Parameters};
+use super::spatial_search::CLOSE;
 use super::{Satterthwaite, mixed, spatial_search};
 use crate::data::eval::Scope;
 use crate::data::{Dataset, Rows};
@@ -105,8 +106,8 @@ fn check_sites(places: &Places, has_nugget: bool, rows: &Rows, scope: &Scope) ->
 fn require_memory(places: &Places, columns: usize, is_approximate: bool, has_family: bool) -> Result<()> {
     let rows = places.rows();
     if is_approximate {
-        let numbers =
-            rows as f64 * (2 * spatial_search::NEIGHBOURS + 6 * columns) as f64 + 4.0 * (columns as f64).powi(2);
+        let numbers = rows as f64 * (3 * CLOSE.neighbours + 2 * CLOSE.knots + 6 * columns) as f64
+            + 4.0 * (columns as f64).powi(2);
         let what = || format!("a spatial fit of {rows} rows with {columns} coefficients and random effects");
         return memory::require(numbers, what, "use fewer terms or levels, or a sample of the rows");
     }
@@ -188,7 +189,7 @@ pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     let mut reml = Reml::new(&gls, &places, &grouping, progress)?;
     reml.dispersion = dispersion.as_ref();
     if is_approximate {
-        reml = reml.approximated(spatial_search::NEIGHBOURS)?;
+        reml = reml.approximated(CLOSE)?;
     }
     let point = spatial_search::maximize(&reml, parameters, options.is_anisotropic, progress)?;
     let (spatial, random) = reml.split(&point);

@@ -5,13 +5,13 @@ use super::places::Places;
 use super::reml::{ModelAt, Reml};
 use super::spatial_parameters::Parameters;
 use crate::error::{Result, counted};
-use crate::geo::Shape;
+use crate::geo::{Detail, Shape};
 use crate::progress::Progress;
 use crate::report::Note;
 
-/// The neighbours in the approximation that scans the range and starts the search, and in the one that ends it.
-const FEW_NEIGHBOURS: usize = 32;
-pub const NEIGHBOURS: usize = 128;
+/// The approximation that scans the range and starts the search, and the one that ends it.
+const ROUGH: Detail = Detail { knots: 0, neighbours: 32 };
+pub const CLOSE: Detail = Detail { knots: 192, neighbours: 96 };
 /// The exact likelihood is quick up to the work of one block of this many rows.
 const MOST_EXACT_ROWS: f64 = 3_000.0;
 /// Up to this many rows in a block, an approximation saves nothing.
@@ -19,9 +19,9 @@ const FEW_ROWS: usize = 400;
 /// Past this many, a closer approximation costs less than the exact step that it saves.
 const MANY_ROWS: usize = 1_500;
 /// The reductions in deviance at which a search ends: an exact one; an approximate one, whose estimates are then
-/// within a hundredth of a standard error; and one that only gives the next its start.
+/// within a fiftieth of a standard error; and one that only gives the next its start.
 const CONVERGED: f64 = 1e-6;
-const NEARLY_CONVERGED: f64 = 1e-4;
+const NEARLY_CONVERGED: f64 = 4e-4;
 const STARTED: f64 = 1e-2;
 
 pub fn is_too_large_for_exact(places: &Places) -> bool {
@@ -30,10 +30,8 @@ pub fn is_too_large_for_exact(places: &Places) -> bool {
 
 pub fn approximate_note(places: &Places) -> Note {
     let rows = counted(places.rows(), "row");
-    let message = format!(
-        "with {rows}, the likelihood is Vecchia's approximation, and predictions use the nearest rows; \
-        exact = TRUE forbids that"
-    );
+    let message =
+        format!("with {rows}, the covariance is approximated, by Vecchia's method; exact = TRUE forbids that");
     Note::info("approximate", message)
 }
 
@@ -41,14 +39,14 @@ pub fn approximate_note(places: &Places) -> Note {
 pub fn maximize(reml: &Reml, parameters: Parameters, is_anisotropic: bool, progress: &Progress) -> Result<Vec<f64>> {
     let search = |stages: &[&Reml]| search(stages, parameters, is_anisotropic, progress);
     if reml.is_approximate() {
-        return search(&[&reml.approximated(FEW_NEIGHBOURS)?, reml]);
+        return search(&[&reml.approximated(ROUGH)?, reml]);
     }
     // A spherical model's likelihood has many maxima of about one height, which an approximation ranks differently.
     if reml.places.largest() <= FEW_ROWS || parameters.shape == Shape::Spherical {
         return search(&[reml]);
     }
-    let rough = reml.approximated(FEW_NEIGHBOURS)?;
-    let close = (reml.places.largest() > MANY_ROWS).then(|| reml.approximated(NEIGHBOURS)).transpose()?;
+    let rough = reml.approximated(ROUGH)?;
+    let close = (reml.places.largest() > MANY_ROWS).then(|| reml.approximated(CLOSE)).transpose()?;
     let stages: Vec<&Reml> = [&rough].into_iter().chain(&close).chain([reml]).collect();
     // The exact covariance can be singular where its approximation is not.
     search(&stages).or_else(|_| search(&[reml]))
