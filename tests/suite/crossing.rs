@@ -77,6 +77,8 @@ impl Condition {
 /// A smooth of the one number, in its place.
 const SMOOTH: Condition = Condition { terms: " - x + s(x, k = 5) + w", ..Condition::PLAIN };
 
+const ABSORBED: Condition = Condition { terms: " | a + u", ..Condition::PLAIN };
+
 /// Weights, an offset, a transformed response, separation and an empty cell.
 const CONDITIONS: [Condition; 5] = [
     Condition { arguments: ", weights = w", ..Condition::PLAIN },
@@ -236,6 +238,21 @@ fn fits_with_smooths_answer_every_verb_and_meet_the_identities() {
 }
 
 #[test]
+fn fits_with_absorbed_factors_answer_every_verb_and_meet_the_identities() {
+    let fits = [("lm", None, ""), ("lm", None, ", weights = w"), ("glm", Some("poisson"), "")];
+    for (name, family, option) in fits {
+        let verb = kinds().find(|verb| verb.name == name).unwrap();
+        let mut fit = Fitted::under(&ABSORBED, verb, family, option).expect(name);
+        answers_every_verb(&fit, str::to_owned);
+        let own = predicted(&fit.run("predict(m, filter(TRUE))"));
+        assert_close(&numbers(&fit.run("fitted(m)"), "values", "value"), &own, 1e-6);
+        marginal_effects_are_changes_in_the_mean_prediction(&mut fit);
+        a_planned_difference_and_the_table_agree_with_the_means(&mut fit);
+        the_bootstrap_is_about_the_fits_own_estimates(&mut fit);
+    }
+}
+
+#[test]
 fn every_verb_answers_every_kind_or_names_both_and_what_to_use() {
     for fit in fits() {
         answers_every_verb(&fit, |further| match takes(fit.verb, "start") {
@@ -342,7 +359,8 @@ fn weights_of_two_give_the_coefficients_of_doubled_rows() {
 fn mean_prediction(fit: &mut Fitted, change: &str) -> f64 {
     let mut session = fit.session.clone();
     session.run(&format!("mutate({change})"));
-    let predicted = predicted(&session.run("predict(m, select(t, x, w, u))"));
+    let absorbed = if fit.statement.contains(ABSORBED.terms) { ", a" } else { "" };
+    let predicted = predicted(&session.run(&format!("predict(m, select(t, x, w, u{absorbed}))")));
     predicted.iter().sum::<f64>() / predicted.len() as f64
 }
 

@@ -49,6 +49,13 @@ fn numbered_labels_are_factors_and_quantities_are_not() {
 }
 
 #[test]
+fn a_group_is_absorbed_from_its_menu() {
+    keeps(&[PLOTS], "y @dose x @block b t a", "lm(yield ~ dose | block)");
+    keeps(&[PLOTS, "lm(yield ~ dose | block)"], "@plot_size x", "lm(yield ~ dose + plot_size | block)");
+    keeps(&[PLOTS, "lm(yield ~ dose | block)"], "@block t 0", "lmer(yield ~ dose + (1 | block))");
+}
+
+#[test]
 fn a_search_among_all_columns_takes_labels_as_factors() {
     let journal = after(&[PLOTS, "select(yield, block, dose)"]).press("y s b").journal();
     assert!(journal.last().unwrap().contains("yield ~ factor(block) + dose"), "{journal:?}");

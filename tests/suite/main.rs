@@ -1,5 +1,6 @@
 //! The tests that go in by a statement or a key. They share one binary, since linking is slow.
 
+mod absorbed;
 mod browsing;
 mod classical;
 mod command_line;

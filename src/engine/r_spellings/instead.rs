@@ -70,7 +70,7 @@ const INSTEAD: &[(&str, &str, &str)] = &[
     ("tidy glance", "summary(m)", "has the coefficients and the figures of the fit"),
     ("stargazer modelsummary tab_model kable xtable", "export(coef_table(m), \"models.html\")", "writes a table"),
     ("gamm gamm4", "lm(y ~ s(x))", "fits a smooth; lmer() and glmer() add random terms to it"),
-    ("feols felm", "lm(y ~ x + g, cluster = g)", "fits a term for each group, with clustered errors"),
+    ("felm", "lm(y ~ x | g, cluster = g)", "absorbs the groups, with clustered errors"),
     (
         "glmnet cv.glmnet",
         "lasso(y ~ .)",

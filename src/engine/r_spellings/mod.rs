@@ -11,6 +11,7 @@ mod drc;
 mod files;
 mod fit_arguments;
 mod fits;
+mod fixest;
 mod frame;
 mod glmmtmb;
 mod indexing;

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use super::rewrite::{ANY_VERB, Line, MEMBER, Pasted, Rewrite, Sequel};
 use super::{
-    assignments, comparisons, dplyr, drc, files, fits, glmmtmb, indexing, joins, latent, literals, looking, mgcv, nlme,
-    questions, script,
+    assignments, comparisons, dplyr, drc, files, fits, fixest, glmmtmb, indexing, joins, latent, literals, looking,
+    mgcv, nlme, questions, script,
 };
 use crate::engine::Workspace;
 use crate::engine::declaration::Topic;
@@ -22,6 +22,7 @@ const TABLE: &[&[Rewrite]] = &[
     drc::REWRITES,
     glmmtmb::REWRITES,
     latent::REWRITES,
+    fixest::REWRITES,
     mgcv::REWRITES,
     questions::REWRITES,
     comparisons::REWRITES,

@@ -39,6 +39,8 @@ impl Script<'_> {
             _ if model.is_exact() => {
                 return self.comment("The fit is exact, so its likelihood is only rounding error.");
             }
+            // fixest's likelihood leaves out the weights' part.
+            _ if model.spec.parts.has_absorbed => ("deviance", "deviance", model.fit.deviance()),
             Some(own) if searches_variances && !is_exact_in_r(model) => ("log-likelihood", "laplace_loglik", own.log),
             Some(own) => ("log-likelihood", "logLik", own.log),
             None if model.is_generalized() => ("deviance", "deviance", model.fit.deviance()),
@@ -51,7 +53,7 @@ impl Script<'_> {
         let value = number_text(value);
         self.wrap(&format!("check_fit({fit}, {figure}, {code}, {value}, within = {})", Expr::number(tolerance)));
         let is_lm_or_glm = matches!(model.spec.parts.kind.verb, "lm" | "glm") && model.family().in_glmmtmb().is_none();
-        if is_lm_or_glm && !searches_variances && !has_shape {
+        if is_lm_or_glm && !searches_variances && !has_shape && !model.spec.parts.has_absorbed {
             self.check_coefficients(fit, model);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expr::Translator;
 use super::literals::{name, numbers, print};
-use super::{Script, latent, mgcv, nlme};
+use super::{Script, fixest, latent, mgcv, nlme};
 use crate::analysis::Named;
 use crate::data::eval::{is_summary, makes_factor};
 use crate::data::{Dataset, Type, reshape};
@@ -171,7 +171,12 @@ impl Script<'_> {
         if contrasts.is_some() && function == "gls" {
             return Err(error!("R's gls takes no `contrasts`"));
         }
-        Ok(Expr::call(function, shared.into_iter().chain(rows).chain(contrasts).chain(own)))
+        let args: Vec<Arg> = shared.into_iter().chain(rows).chain(contrasts).chain(own).collect();
+        if !spec.parts.has_absorbed {
+            return Ok(Expr::call(function, args));
+        }
+        let keys = spec.parts.standard_error_keys().into_iter().map(|key| translator.translate(&scope.respell(key)));
+        Ok(Expr::call(function, fixest::arguments(model, args, keys.collect::<Result<_>>()?)?))
     }
 }
 
@@ -241,6 +246,9 @@ pub fn subset(model: &Model) -> Option<Expr> {
 /// The covariance of the estimates of a model with robust standard errors.
 pub fn sandwich(model: &Model, fit: &str, translator: &Translator) -> Result<Option<String>> {
     let parts = &model.spec.parts;
+    if parts.has_absorbed {
+        return Ok(parts.has_robust_errors().then(|| format!("vcov({fit})")));
+    }
     if parts.has_robust_errors() && parts.family.exponential().is_none() {
         return Err(error!("R has no such standard errors for the {} family", parts.family.name()));
     }

@@ -10,6 +10,7 @@ mod counterparts;
 mod data;
 mod expr;
 mod fits;
+mod fixest;
 mod frames;
 mod geostat;
 mod journal;

@@ -24,7 +24,7 @@ if (!l10n_info()[[\"UTF-8\"]]) invisible(Sys.setlocale(\"LC_CTYPE\", \"C.UTF-8\"
 const HELPERS: &str = concat!(include_str!("helpers.R"), "\n", include_str!("functions.R"));
 
 /// The package that is attached for each function.
-const PACKAGES: [(&str, &str); 16] = [
+const PACKAGES: [(&str, &str); 18] = [
     ("ns", "splines"),
     ("bs", "splines"),
     ("negative.binomial", "MASS"),
@@ -34,6 +34,8 @@ const PACKAGES: [(&str, &str); 16] = [
     ("lmer", "lmerTest"),
     ("glmer", "lme4"),
     ("glmer.nb", "lme4"),
+    ("feols", "fixest"),
+    ("feglm", "fixest"),
     ("glmmTMB", "glmmTMB"),
     ("clm", "ordinal"),
     ("clmm", "ordinal"),

@@ -24,6 +24,7 @@ impl InR {
     /// The counterpart of a model with these parts: its kind's, unless an option needs another package.
     pub fn of(parts: &Parts) -> Option<&'static InR> {
         match (InR::is_by_nlme(parts), parts.has_random_terms) {
+            _ if parts.has_absorbed => Some(&FIXEST),
             _ if parts.has_smooths => Some(if parts.has_random_terms { &MIXED_GAM } else { &GAM }),
             _ if parts.family.is_ordinal() && parts.covariance.is_none() => Some(&CLM),
             _ if parts.family.is_for_censoring() && parts.covariance.is_none() => Some(&SURVREG),
@@ -39,6 +40,21 @@ impl InR {
         parts.covariance.is_none() && parts.family.is_linear() && (parts.has_structured_errors() || is_bare_reml)
     }
 }
+
+const FIXEST: InR = InR {
+    call: |model| match model.spec.parts.named_family() {
+        None => Ok(("feols", Vec::new())),
+        Some(family) if family.is(Exponential::NegativeBinomial) => {
+            crate::bail!("R's fenegbin takes no weights, and its standard errors allow for theta")
+        }
+        Some(family) => Ok(("feglm", vec![Arg::named("family", family.to_call())])),
+    },
+    summary: "summary",
+    names_rows: false,
+    anova: |_, _, _| crate::bail!("R's fixest has no table of tests; its wald() tests coefficients by name"),
+    prediction: RPrediction::EstimatesOnly,
+    means: given_df,
+};
 
 const GLS: InR = InR {
     call: |model| Ok(("gls", nlme_options(model, "glsControl"))),

@@ -6,6 +6,9 @@ use super::roles::Roles;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::Expr;
+use crate::model::MANY_LEVELS;
+
+const ABSORB: &str = " Absorbing the levels is quick: mark the column as a group, and transform it.";
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
@@ -45,12 +48,16 @@ impl Roles {
             return (data.rows() > MOST_CURVE_ROWS).then(|| format!("A nonlinear fit of {rows} would take seconds."));
         }
         let mut widths: [Vec<f64>; 2] = Default::default();
-        for term in &self.terms {
+        for term in self.terms.iter().filter(|term| !term.is_absorbed) {
             let levels = levels(&term.expr, data);
             if let Some(levels) = levels.filter(|&levels| is_too_many(levels, data)) {
+                let offer = if 2 * levels > data.rows() { "" } else { ABSORB };
                 let levels = if levels > MOST_LEVELS { format!("over {MOST_LEVELS}") } else { levels.to_string() };
                 let rows = counted(data.rows(), "row");
-                return Some(format!("{} has {levels} levels in {rows}, and each would get a coefficient.", term.expr));
+                return Some(format!(
+                    "{} has {levels} levels in {rows}, and each would get a coefficient.{offer}",
+                    term.expr
+                ));
             }
             widths[usize::from(term.is_crossed)].push(levels.map_or(1.0, |levels| levels.max(2) as f64 - 1.0));
         }
@@ -64,7 +71,8 @@ impl Roles {
         let columns = total(|width| *width);
         let work = data.rows() as f64 * (ROW_WORK + cells.powi(2)) + columns.powi(3);
         let size = format!("about {columns:.0} coefficients on {}", counted(data.rows(), "row"));
-        (work > MOST_LIVE_WORK).then(|| format!("A fit of {size} would take seconds."))
+        let offer = if widths[0].iter().any(|&width| width >= MANY_LEVELS as f64) { ABSORB } else { "" };
+        (work > MOST_LIVE_WORK).then(|| format!("A fit of {size} would take seconds.{offer}"))
     }
 
     fn is_slow_mixed(&self, data: &Dataset) -> bool {

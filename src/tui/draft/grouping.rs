@@ -1,19 +1,44 @@
 //! Changes to the random part of the draft, and to the structure of its errors.
 
-use super::roles::Roles;
+use super::roles::{Roles, Term};
 use super::terms::{Random, product};
 use crate::lang::Expr;
 use crate::model::kinds::{GLM, GLMER, LM, LMER};
 use crate::model::{Correlation, CorrelationStructure};
 
+impl Term {
+    pub fn absorbed(factor: &Expr) -> Term {
+        Term { is_block: true, is_absorbed: true, ..Term::new(factor.detached()) }
+    }
+}
+
 impl Roles {
+    pub fn absorbed(&self) -> impl Iterator<Item = &Expr> {
+        self.terms.iter().filter(|term| term.is_absorbed).map(|term| &term.expr)
+    }
+
+    /// Absorbs a column's levels. No fit combines that with random terms, so their groups are absorbed too.
+    pub fn absorb(&mut self, column: &str) {
+        self.retain(|name| name != column);
+        if self.method.is_mixed() {
+            let groups = self.random_terms();
+            self.set_random(Vec::new());
+            self.terms.extend(groups.iter().map(|term| Term::absorbed(&term.group)));
+        }
+        self.terms.push(Term::absorbed(&Expr::name(column)));
+    }
+
     /// The random terms, with each marked group as an intercept.
     pub fn random_terms(&self) -> Vec<Random> {
         self.keys.iter().cloned().map(Random::intercept).chain(self.typed_random().cloned()).collect()
     }
 
-    /// Makes the draft a mixed model of its family, or with no terms, a plain one.
-    pub fn set_random(&mut self, terms: Vec<Random>) {
+    /// Makes the draft a mixed model of its family, or with no terms, a plain one. Absorbed factors become random.
+    pub fn set_random(&mut self, mut terms: Vec<Random>) {
+        let is_mixed = !terms.is_empty();
+        for Term { expr, .. } in self.terms.extract_if(.., |term| term.is_absorbed && is_mixed) {
+            terms.extend(terms.iter().all(|term| term.group != expr).then(|| Random::intercept(expr)));
+        }
         let family = self.method.family();
         let kind = match (terms.is_empty(), family) {
             (true, None) => &LM,

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::method::Method;
 use super::places::{LineCounts, Places};
 use super::suggestion::Suggestion;
-use super::terms::{Random, sum, summands};
+use super::terms::{Random, counts, sum, summands, uses};
 use crate::data::Dataset;
+use crate::design::with_absorbed;
 use crate::lang::{Arg, Expr, Node, Op};
 use crate::model::kinds::{self, NLS, Predictors};
 use crate::tui::fits::{Fit, GROWTH};
@@ -38,13 +39,15 @@ pub(super) struct Term {
     pub is_crossed: bool,
     /// Whether it holds fixed blocks, which are marked as groups are.
     pub is_block: bool,
+    /// Whether it stands after the bar. Such a term is a block too.
+    pub is_absorbed: bool,
     /// The column, while it has only been marked and the draft decides how to write it.
     pub marked: Option<String>,
 }
 
 impl Term {
     pub fn new(expr: Expr) -> Term {
-        Term { expr, is_crossed: false, is_block: false, marked: None }
+        Term { expr, is_crossed: false, is_block: false, is_absorbed: false, marked: None }
     }
 }
 
@@ -75,7 +78,8 @@ impl Roles {
             (Some(_), Some((_, written))) => summands(written),
             _ => terms.collect(),
         };
-        let terms = terms.iter().map(|expr| Term::new(expr.detached())).collect();
+        let absorbed = model.design().into_iter().flat_map(|design| &design.formula.absorbed).map(Term::absorbed);
+        let terms = terms.iter().map(|expr| Term::new(expr.detached())).chain(absorbed).collect();
         // In a spatial fit a marked group is a field, so its random terms stay as they were typed.
         let can_be_marked = |term: &Random| term.is_plain() && model.spec.parts.spatial().is_none();
         let (plain, random): (Vec<_>, _) = Random::all_in(&model.spec.formula).into_iter().partition(can_be_marked);
@@ -202,7 +206,8 @@ impl Roles {
 
     /// An offset is on the scale of a link, so it lies idle while a new response has brought another.
     fn terms_in_use(&self) -> impl Iterator<Item = &Term> {
-        self.terms.iter().filter(|term| term.expr.as_call("offset").is_none() || self.method.has_chosen_link())
+        let terms = self.terms.iter().filter(|term| !term.is_absorbed);
+        terms.filter(|term| term.expr.as_call("offset").is_none() || self.method.has_chosen_link())
     }
 
     pub fn set_offset(&mut self, offset: Option<Expr>) {
@@ -398,7 +403,8 @@ impl Roles {
         added.extend(crossed.into_iter().reduce(|left, right| Expr::binary(Op::Multiply, left, right)));
         let marked = self.keys.iter().filter(|_| self.method.is_mixed()).cloned().map(Random::intercept);
         added.extend(self.typed_random().cloned().chain(marked).map(|term| term.to_expr()));
-        Some(Expr::binary(Op::Tilde, self.left_side()?.clone(), sum(added).unwrap_or(Expr::number(1.0))))
+        let right = with_absorbed(sum(added).unwrap_or(Expr::number(1.0)), self.absorbed().cloned());
+        Some(Expr::binary(Op::Tilde, self.left_side()?.clone(), right))
     }
 
     /// What the kind of model needs that no column gives it yet, as a phrase.
@@ -428,19 +434,6 @@ impl Roles {
         let args = std::iter::once(self.formula()?.into()).chain(coords).chain(options).chain(by);
         Some(Expr::call(self.method.verb(), args))
     }
-}
-
-/// The successes and the trials of a response that is written `cbind(y, n - y)`.
-fn counts(response: &Expr) -> Option<(&Expr, &Expr)> {
-    let [successes, failures] = response.as_call("cbind")? else { return None };
-    match &failures.value.node {
-        Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
-        _ => None,
-    }
-}
-
-fn uses(expr: &Expr, column: &str) -> bool {
-    expr.any(&|part| part.as_name() == Some(column))
 }
 
 pub(super) fn is_product(expr: &Expr) -> bool {

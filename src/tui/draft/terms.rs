@@ -1,5 +1,6 @@
 //! The right side of a formula, taken apart into its terms and put together again.
 
+use crate::design::split_absorbed;
 use crate::lang::{Expr, Node, Op};
 
 /// The parts that are added.
@@ -37,7 +38,7 @@ impl Random {
     /// The random terms of a formula, in order. A bar inside a call, as in `I(a | b)`, is an "or".
     pub fn all_in(formula: &Expr) -> Vec<Random> {
         let mut found = Vec::new();
-        let mut waiting = Vec::from_iter(formula.as_formula().map(|(_, right)| right));
+        let mut waiting = Vec::from_iter(formula.as_formula().map(|(_, right)| split_absorbed(right).0));
         while let Some(part) = waiting.pop() {
             match &part.bare().node {
                 Node::Binary(bar @ (Op::Or | Op::DoubleOr), effects, group) => {
@@ -59,4 +60,17 @@ impl Random {
     pub fn to_expr(&self) -> Expr {
         Node::Brackets(Expr::binary(self.bar, self.effects.clone(), self.group.clone()).into()).into()
     }
+}
+
+/// The successes and the trials of a response that is written `cbind(y, n - y)`.
+pub fn counts(response: &Expr) -> Option<(&Expr, &Expr)> {
+    let [successes, failures] = response.as_call("cbind")? else { return None };
+    match &failures.value.node {
+        Node::Binary(Op::Subtract, trials, taken) if **taken == successes.value => Some((taken, trials)),
+        _ => None,
+    }
+}
+
+pub fn uses(expr: &Expr, column: &str) -> bool {
+    expr.any(&|part| part.as_name() == Some(column))
 }

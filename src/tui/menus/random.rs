@@ -54,8 +54,19 @@ pub fn of_group(state: &State, column: &StoredColumn) -> Popup {
     }
     items.extend(factors.into_iter().filter_map(|factor| nested(Expr::name(factor))));
     let last = item(&plain, None, format!("an intercept for each {name}")).key('0');
-    let items = Item::numbered(items).into_iter().chain([last]).chain(retype::items(column));
+    let items = Item::numbered(items).into_iter().chain([last, absorbing(name)]).chain(retype::items(column));
     Popup::menu(format!("Random term for {name}"), items.collect())
+}
+
+/// Takes a column's levels out of the fit as fixed effects, with no coefficients to show.
+pub fn absorbing(column: &str) -> Item {
+    let name = column.to_owned();
+    let label = Line::new(format!("| {}", Expr::name(column)), Ink::Plain);
+    let absorb = move |workbench: &mut Workbench| {
+        workbench.state.session.change_roles(|roles| roles.absorb(&name));
+        workbench.state.ask_for_response();
+    };
+    Item::new(label, "absorb: a fixed effect for each level", absorb).key('a')
 }
 
 /// Asks for the time, and then for the subjects and the structure. The marked columns come first.

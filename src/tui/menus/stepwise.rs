@@ -1,7 +1,7 @@
 //! The menu that starts a search among terms: from the marked columns, or from the model on show.
 
 use crate::data::{Column, Dataset, ROW_NAME, Values};
-use crate::design::is_random;
+use crate::design::{is_random, split_absorbed, with_absorbed};
 use crate::error::counted;
 use crate::lang::{Arg, Expr, Node, Op, Takes, parse_expr};
 use crate::model::kinds::{self, Grouping, KINDS, ModelKind};
@@ -66,7 +66,7 @@ pub fn open(workbench: &mut Workbench) {
 /// A search among the marked predictors, or with none marked, among all the columns.
 fn of_marks(call: &Expr, state: &State) -> Option<Plan> {
     let data = state.data()?;
-    let right = call.children().first()?.as_formula()?.1;
+    let right = split_absorbed(call.children().first()?.as_formula()?.1).0;
     let is_fixed =
         |term: &Expr| term.as_call("offset").is_some() || is_random(term) || matches!(term.node, Node::Number(_));
     let (mut fixed, marked): (Vec<Expr>, Vec<Expr>) = summands(right).into_iter().partition(is_fixed);
@@ -144,8 +144,9 @@ fn unused(call: &Expr, data: &Dataset, roles: &Roles) -> Vec<Expr> {
 
 fn with_terms(call: &Expr, terms: impl IntoIterator<Item = Expr>) -> Option<Expr> {
     let Node::Call(verb, mut args) = call.node.clone() else { return None };
-    let response = args.first()?.value.as_formula()?.0?.clone();
-    args[0].value = Expr::binary(Op::Tilde, response, sum(terms).unwrap_or(Expr::number(1.0)));
+    let (response, right) = args.first()?.value.as_formula()?;
+    let right = with_absorbed(sum(terms).unwrap_or(Expr::number(1.0)), split_absorbed(right).1.cloned());
+    args[0].value = Expr::binary(Op::Tilde, response?.clone(), right);
     Some(Expr::call(&verb, args))
 }
 
