@@ -36,6 +36,7 @@ mod linear;
 mod log_axes;
 mod lonlat;
 mod manual;
+mod many_groups;
 mod maps;
 mod means;
 mod model_panes;

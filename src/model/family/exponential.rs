@@ -147,6 +147,14 @@ fn log_ratio(y: f64, mu: Jet) -> Jet {
     if y == 0.0 { Jet::default() } else { (mu / y).ln() * y }
 }
 
+/// The log kernel of a response of 0 or 1 under the logit link: the commonest large fit, whose derivatives are simple.
+#[inline]
+pub(super) fn logistic_trial(Observation { y, weight, .. }: Observation, predictor: Jet) -> Jet {
+    let sign = 2.0 * y - 1.0;
+    let Mean { mu: seen, complement: unseen, slope } = Logit.mean(sign * predictor.value);
+    predictor.chain([seen.ln(), sign * unseen, -slope, sign * slope * (seen - unseen)].map(|own| own * weight))
+}
+
 impl Exponential {
     /// `y - mu`, in a form that keeps its digits where a probability is near 1.
     #[inline(always)]

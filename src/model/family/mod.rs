@@ -294,6 +294,9 @@ impl Family {
 
     #[inline]
     pub fn log_kernel(self, row: Observation, predictor: Jet, logs: &[Jet]) -> Jet {
+        if self.link == Link::Logit && self.is(Exponential::Binomial) && row.y * (1.0 - row.y) == 0.0 {
+            return exponential::logistic_trial(row, predictor);
+        }
         let mean = if self.latent().is_some() { (predictor, Jet::default()) } else { self.link.mean_jets(predictor) };
         self.kind.distribution.log_kernel(row, mean, logs)
     }

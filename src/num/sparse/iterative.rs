@@ -14,9 +14,9 @@ use super::probes::{Probed, Probes};
 use crate::num::vector::{add_scaled, dot, vectorized};
 use crate::progress::Progress;
 
-const FIRST_PROBES: usize = 16;
+const FIRST_PROBES: usize = 32;
 /// More probes than this take longer than the exact factor, or too much memory.
-const MOST_PROBES: usize = 1_024;
+const MOST_PROBES: usize = 512;
 const SOLVED: f64 = 1e-11;
 
 /// What a fit shares with its iterative factors: how hard they try, and whether they must stop.

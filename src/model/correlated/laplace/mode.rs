@@ -75,10 +75,11 @@ impl<R: RandomEffects> Laplace<'_, R> {
         let predictor: Vec<f64> = fixed.iter().zip(random).map(|(fixed, random)| fixed + random).collect();
         let at = |row: usize| {
             let log = self.log_kernel(row, Jet::variable(predictor[row], 1.0, 1.0), logs);
-            ((log.value, log.a), (if log.aa.abs() < LEAST_WEIGHT { LEAST_WEIGHT } else { -log.aa }, -log.aab))
+            [log.value, log.a, if log.aa.abs() < LEAST_WEIGHT { LEAST_WEIGHT } else { -log.aa }, -log.aab]
         };
-        type Pair = (Vec<f64>, Vec<f64>);
-        let ((logs, scores), (weights, weight_slopes)): (Pair, Pair) = by_row(predictor.len(), at);
+        let rows: Vec<[f64; 4]> = by_row(predictor.len(), at);
+        let [logs, scores, weights, weight_slopes] =
+            [0, 1, 2, 3].map(|k| Vec::from_iter(rows.iter().map(|row| row[k])));
         TaylorExpansion { predictor, log_kernel: sum(&logs), scores, weights, weight_slopes }
     }
 
@@ -114,8 +115,10 @@ impl<R: RandomEffects> Laplace<'_, R> {
         self.newton(point, &fixed, zeros, vec![0.0; fixed.len()])
     }
 
+    /// The largest of the predictor's moves.
     fn length(&self, moves: &[f64]) -> f64 {
-        moves.iter().fold(0.0, |most, x| if x.abs() > most || x.is_nan() { x.abs() } else { most }) / self.link_scale
+        // The bits of sizes are in their order, with not a number last.
+        f64::from_bits(moves.iter().map(|x| x.abs().to_bits()).max().unwrap_or(0)) / self.link_scale
     }
 
     /// Corrects Newton's `steps` for the change in the weights as the predictor `moves`. This is Chebyshev's method,
