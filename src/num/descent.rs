@@ -94,6 +94,57 @@ pub fn descend(
     Err(error!("the fit did not converge: it stopped at a deviance of {}", rounded_text(value, 7)))
 }
 
+/// As [`descend`], for a deviance whose values are estimates that agree only roughly with its gradient. The search ends
+/// within 0.005 standard errors of where the gradient is zero.
+pub fn descend_roughly(
+    objective: &mut impl Objective,
+    start: &[f64],
+    bounds: &[(f64, f64)],
+) -> Result<(Vec<f64>, f64)> {
+    const TOLERANCE: f64 = 2.5e-5;
+    let mut integrated = Integrated { objective, accepted: None, tried: None };
+    let (point, value) = descend(&mut integrated, start, bounds, TOLERANCE)?;
+    Ok((point, integrated.accepted.map_or(value, |visit| visit.own_value)))
+}
+
+/// An objective whose small changes are found from its gradient, by the trapezoid rule.
+struct Integrated<'a, O> {
+    objective: &'a mut O,
+    accepted: Option<Visit>,
+    tried: Option<Visit>,
+}
+
+struct Visit {
+    point: Vec<f64>,
+    own_value: f64,
+    value: f64,
+    derivatives: Gradient,
+}
+
+impl<O: Objective> Objective for Integrated<'_, O> {
+    fn value(&mut self, point: &[f64]) -> Result<f64> {
+        const SMALL_CHANGE: f64 = 2.0;
+        let own_value = self.objective.value(point)?;
+        let change = self.accepted.as_ref().map_or(0.0, |last| own_value - last.own_value);
+        if !own_value.is_finite() || change > SMALL_CHANGE {
+            return Ok(f64::INFINITY);
+        }
+        let derivatives = self.objective.gradient(point, own_value)?;
+        let value = self.accepted.as_ref().map_or(own_value, |last| {
+            let along =
+                |i: usize| (point[i] - last.point[i]) * (derivatives.gradient[i] + last.derivatives.gradient[i]);
+            last.value + if change < -SMALL_CHANGE { change } else { (0..point.len()).map(along).sum::<f64>() / 2.0 }
+        });
+        self.tried = Some(Visit { point: point.to_vec(), own_value, value, derivatives });
+        Ok(value)
+    }
+
+    fn gradient(&mut self, _: &[f64], _: f64) -> Result<Gradient> {
+        self.accepted = self.tried.take();
+        self.accepted.as_ref().map(|visit| visit.derivatives.clone()).ok_or_else(|| error!("the deviance is undefined"))
+    }
+}
+
 /// How far the objective would fall from a point, by its quadratic model there.
 pub fn predicted_reduction(objective: &mut impl Objective, point: &[f64]) -> Result<f64> {
     let value = objective.value(point)?;

@@ -69,9 +69,9 @@ impl Iterative {
         let first = blocks.corner.start;
         let places: Vec<_> =
             places.iter().filter_map(|&(i, j)| i.checked_sub(first).zip(j.checked_sub(first))).collect();
-        let slow = slow.iter().map(|whole| whole[first..].to_vec()).filter(|own| dot(own, own) > 0.0).collect();
+        let slow: Vec<_> = slow.iter().map(|whole| whole[first..].to_vec()).filter(|own| dot(own, own) > 0.0).collect();
         approximation.probes.store(FIRST_PROBES, Relaxed);
-        let probes = Mutex::new(Arc::new(Probes::new(&blocks, &places, FIRST_PROBES)));
+        let probes = Mutex::new(Arc::new(Probes::new(&blocks, &places, &slow, FIRST_PROBES)));
         Iterative { blocks, places, slow, approximation: approximation.clone(), probes }
     }
 
@@ -88,7 +88,7 @@ impl Iterative {
             return false;
         }
         self.approximation.probes.store(count, Relaxed);
-        let probes = Arc::new(Probes::new(&self.blocks, &self.places, count));
+        let probes = Arc::new(Probes::new(&self.blocks, &self.places, &self.slow, count));
         *self.probes.lock().unwrap_or_else(PoisonError::into_inner) = probes;
         true
     }

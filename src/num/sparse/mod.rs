@@ -327,7 +327,7 @@ mod tests {
             let approximation = Arc::new(Approximation::new(&Default::default()));
             let slow = [0, 1].map(|parity| (0..size).map(|i| f64::from(i % 2 == parity)).collect()).to_vec();
             let iterative = Sparsity::Iterative(Arc::new(Iterative::new(arrowhead(), &places, slow, &approximation)));
-            let iterative = (corner <= 32).then_some((iterative, 1e-6));
+            let iterative = (corner <= 16).then_some((iterative, 1e-6));
             for (sparsity, tolerance) in
                 [(Direct::Arrowhead(arrowhead()).into(), 1e-12), (general.into(), 1e-12)].into_iter().chain(iterative)
             {

@@ -22,8 +22,9 @@ pub struct Probes {
 }
 
 impl Probes {
-    /// Gives each row in turn the colour to which it is least tied, by blocks or by the corner's own `places`.
-    pub fn new(blocks: &Arrowhead, places: &[(usize, usize)], count: usize) -> Probes {
+    /// Gives each row in turn the colour to which it is least tied, by blocks or by the corner's own `places`. The last rows
+    /// get a colour each if they are few and make up `slow` directions, since a term of few groups has no errors to spare.
+    pub fn new(blocks: &Arrowhead, places: &[(usize, usize)], slow: &[Vec<f64>], count: usize) -> Probes {
         let first = blocks.corner.start;
         let pairs: Vec<[usize; 2]> = places.iter().map(|&(i, j)| [j + first, i + first]).collect();
         let mut earlier: Vec<Vec<(&[usize], f64)>> = vec![Vec::new(); blocks.corner.len()];
@@ -32,13 +33,17 @@ impl Probes {
                 earlier[row - first].push((&rows[..index], 1.0 / rows.len() as f64));
             }
         }
+        let tails = slow.iter().map(|own| own.iter().skip_while(|entry| **entry == 0.0).count());
+        let alone = tails.filter(|tail| *tail <= count / 2).max().unwrap_or(0);
+        let shared = count - alone;
         let mut colours: Vec<usize> = Vec::new();
-        for (row, ties) in earlier.iter().enumerate() {
-            let mut tied = vec![0.0_f64; count];
+        for (row, ties) in earlier[..earlier.len() - alone].iter().enumerate() {
+            let mut tied = vec![0.0_f64; shared];
             ties.iter().for_each(|(rows, size)| rows.iter().for_each(|other| tied[colours[other - first]] += size));
             colours
-                .extend((row..row + count).map(|colour| colour % count).min_by(|&a, &b| tied[a].total_cmp(&tied[b])));
+                .extend((row..row + shared).map(|colour| colour % shared).min_by(|&a, &b| tied[a].total_cmp(&tied[b])));
         }
+        colours.extend(shared..count);
         let mut random = StdRng::seed_from_u64(count as u64);
         let signs = colours.iter().map(|_| if random.random() { 1.0 } else { -1.0 }).collect();
         Probes { count, colours, signs }

@@ -13,9 +13,9 @@ use crate::error::Result;
 use crate::model::correlated::effects::Effects;
 use crate::model::correlated::gls::{GlsProblem, Profile};
 use crate::model::correlated::grouping::Grouping;
-use crate::model::correlated::laplace::ROUGHLY_CONVERGED;
 use crate::num::descent::{
-    Gradient, NumericObjective, Objective, descend, predicted_reduction, principal_axes, principal_steps,
+    Gradient, NumericObjective, Objective, descend, descend_roughly, predicted_reduction, principal_axes,
+    principal_steps,
 };
 use crate::num::memory;
 use crate::num::summary::mean;
@@ -141,14 +141,14 @@ impl<'a> Likelihood<'a> {
 
     pub fn minimize(&self, start: &[f64], bounds: &[(f64, f64)]) -> Result<(Vec<f64>, f64)> {
         // Differences serve where a value of the deviance takes no pass over the rows, and a cheap factor.
-        if self.components.is_some() && !self.spares_factors() {
+        if self.components.is_some() && !self.spares_factors() && !self.grouping.sparsity.is_iterative() {
             return descend(&mut NumericObjective(&|point| self.deviance(point)), start, bounds, CONVERGED);
         }
-        let tolerance = match self.grouping.sparsity.is_iterative() {
-            true => ROUGHLY_CONVERGED,
-            false => CONVERGED * (self.gls.sample.len() as f64 / 1e3).max(1.0),
-        };
-        descend(&mut AverageInformation { likelihood: self, last: None, steps: 0 }, start, bounds, tolerance)
+        let mut objective = AverageInformation { likelihood: self, last: None, steps: 0 };
+        if self.grouping.sparsity.is_iterative() {
+            return descend_roughly(&mut objective, start, bounds);
+        }
+        descend(&mut objective, start, bounds, CONVERGED * (self.gls.sample.len() as f64 / 1e3).max(1.0))
     }
 
     /// How far the deviance could fall from a point.

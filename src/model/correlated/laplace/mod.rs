@@ -14,7 +14,7 @@ use crate::error;
 use crate::error::Result;
 use crate::model::Link;
 use crate::model::glm::{Layout, Parameters, Problem, Separation};
-use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, lowest, predicted_reduction};
+use crate::num::descent::{Gradient, Objective, UNBOUNDED, descend, descend_roughly, lowest, predicted_reduction};
 use crate::num::summary::median;
 use crate::num::vector::add_scaled;
 use crate::num::{Masked, RFactor, memory, regress};
@@ -23,8 +23,6 @@ use mode::{Mode, TaylorExpansion};
 pub use smoothing::smoothing;
 
 const CONVERGED: f64 = 1e-8;
-/// Where the determinant is approximate: 0.005 standard errors.
-pub const ROUGHLY_CONVERGED: f64 = 2.5e-5;
 /// Keeps a row that is fitted perfectly from breaking a factor.
 const LEAST_WEIGHT: f64 = 1e-12;
 /// How far the log of a family's parameter may move from its start.
@@ -239,8 +237,10 @@ impl<'a, R: RandomEffects> Laplace<'a, R> {
             bounds[self.count + axis] = (self.start[axis] - LARGEST_LOG_CHANGE, self.start[axis] + LARGEST_LOG_CHANGE);
         }
         let mut objective = LaplaceObjective::new(self, near);
-        let tolerance = if self.random.is_approximate() { ROUGHLY_CONVERGED } else { CONVERGED };
-        let (point, deviance) = descend(&mut objective, start, &bounds, tolerance)?;
+        let (point, deviance) = match self.random.is_approximate() {
+            true => descend_roughly(&mut objective, start, &bounds)?,
+            false => descend(&mut objective, start, &bounds, CONVERGED)?,
+        };
         if objective.has_ended_at_singularity() {
             let error = error!("Laplace's approximation fails here: the rows of some group disagree about its effect");
             return Err(error.hint(match self.problem.family.is_zero_inflated() {
