@@ -177,7 +177,7 @@ impl Model {
     /// The fits near a plain glm with finite estimates. A negative binomial's keep its theta.
     pub fn nearby_fits<'a>(&'a self, progress: &'a Progress) -> Result<Option<NearbyFits<'a>>> {
         let parts = &self.spec.parts;
-        let is_plain = parts.is_plain() && !parts.has_smooths && !parts.has_parameter_terms();
+        let is_plain = parts.is_plain() && !parts.has_absorbed && !parts.has_parameter_terms();
         let is_regular = self.estimates.separation.is_none() && self.rank() == self.estimates.names.len();
         let Some(generalized) = self.fit.generalized().filter(|_| is_plain && is_regular) else { return Ok(None) };
         NearbyFits::new(
