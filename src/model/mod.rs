@@ -46,7 +46,7 @@ pub use candidates::{CandidateFit, CandidateSet, Neighbourhood};
 pub use contrast::Contrasts;
 pub use coordinates::{Coordinates, repeated_sites};
 pub use correlated::{
-    Adjustment, Blups, CaseInfluence, FieldTrial, Iteration, RandomPart, SpatialOptions, TrialOptions,
+    Adjustment, Blups, CaseInfluence, FieldTrial, Iteration, MOST_EXACT_ROWS, RandomPart, SpatialOptions, TrialOptions,
     cullis_heritability, group_rows,
 };
 pub use correlation::{Correlation, CorrelationStructure};

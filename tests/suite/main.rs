@@ -37,6 +37,7 @@ mod log_axes;
 mod lonlat;
 mod manual;
 mod many_groups;
+mod many_places;
 mod maps;
 mod means;
 mod model_panes;

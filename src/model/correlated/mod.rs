@@ -32,6 +32,7 @@ use faer::Mat;
 pub use blups::{Blups, cullis_heritability};
 pub use field::{Adjustment, FieldTrial, Iteration, TrialOptions};
 pub use spatial::SpatialOptions;
+pub use spatial_search::MOST_EXACT_ROWS;
 pub(super) use {
     field::fit as fit_field, gaussian::fit as fit_gaussian, mixed::fit as fit_mixed, spatial::fit as fit_spatial,
 };

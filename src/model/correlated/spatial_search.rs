@@ -13,7 +13,7 @@ use crate::report::Note;
 const ROUGH: Detail = Detail { knots: 0, neighbours: 32 };
 pub const CLOSE: Detail = Detail { knots: 192, neighbours: 96 };
 /// The exact likelihood is quick up to the work of one block of this many rows.
-const MOST_EXACT_ROWS: f64 = 3_000.0;
+pub const MOST_EXACT_ROWS: usize = 3_000;
 /// Up to this many rows in a block, an approximation saves nothing.
 const FEW_ROWS: usize = 400;
 /// Past this many, a closer approximation costs less than the exact step that it saves.
@@ -25,7 +25,7 @@ const NEARLY_CONVERGED: f64 = 4e-4;
 const STARTED: f64 = 1e-2;
 
 pub fn is_too_large_for_exact(places: &Places) -> bool {
-    places.work(3) > MOST_EXACT_ROWS.powi(3) && places.largest() > 2 * FEW_ROWS
+    places.work(3) > (MOST_EXACT_ROWS as f64).powi(3) && places.largest() > 2 * FEW_ROWS
 }
 
 pub fn approximate_note(places: &Places) -> Note {

@@ -6,9 +6,13 @@ use super::roles::Roles;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::Expr;
+<<<<<<< HEAD
 use crate::model::MANY_LEVELS;
 
 const ABSORB: &str = " Absorbing the levels is quick: mark the column as a group, and transform it.";
+=======
+use crate::model::MOST_EXACT_ROWS;
+>>>>>>> 30f3ac0 (Document and test large spatial fits, and let their drafts be live)
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
@@ -24,6 +28,8 @@ const MOST_GLMER_ROWS: (f64, i32) = (2.5e5, 2);
 const MOST_CROSSED_LEVELS: usize = 1_500;
 /// The rows of one field that take two seconds: with a family or a covariance of more parameters, and without.
 const MOST_SPATIAL_ROWS: [f64; 2] = [1_000.0, 1_500.0];
+/// The same past the size at which a fit without a family is approximated, when time grows as the rows.
+const MOST_APPROXIMATED_ROWS: [usize; 2] = [4_000, 12_000];
 /// The plots of a trial that take two seconds by autoregression, whose equations are sparse.
 const MOST_LATTICE_PLOTS: usize = 5_000;
 /// Distinct numbers are counted no further, since no model has room for so many levels.
@@ -91,6 +97,14 @@ impl Roles {
         let is_plain = self.method.family().is_none()
             && (self.method.is_trial()
                 || ["model", "anisotropy"].iter().all(|name| self.method.option(name).is_none()));
+        let is_approximated = self.method.family().is_none()
+            && !self.method.is_trial()
+            && self.method.option("exact").is_none()
+            && self.keys.is_empty()
+            && data.rows() > MOST_EXACT_ROWS;
+        if is_approximated {
+            return data.rows() > MOST_APPROXIMATED_ROWS[usize::from(is_plain)];
+        }
         let fields = self.keys.iter().map(|key| groups(key, data)).max().unwrap_or(1);
         // At these sizes the time of a field grows about as the square of its rows.
         data.rows() as f64 > MOST_SPATIAL_ROWS[usize::from(is_plain)] * (fields as f64).sqrt()
