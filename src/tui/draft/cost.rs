@@ -6,13 +6,10 @@ use super::roles::Roles;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::Expr;
-<<<<<<< HEAD
 use crate::model::MANY_LEVELS;
 
 const ABSORB: &str = " Absorbing the levels is quick: mark the column as a group, and transform it.";
-=======
 use crate::model::MOST_EXACT_ROWS;
->>>>>>> 30f3ac0 (Document and test large spatial fits, and let their drafts be live)
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
