@@ -28,8 +28,10 @@ const NO_GAIN: f64 = 1e-7;
 /// On more rows than this the likelihood seldom has a second maximum, and a second search would be felt.
 pub const MOST_ROWS_TO_RESTART: usize = 2_000;
 
-/// An approximation has settled when four times the probes would move the estimates by 0.025 standard errors at most.
-const SETTLED: f64 = 6.25e-4;
+/// An approximation has settled when four times the probes would move each parameter by about this many standard
+/// errors, and all together by no more than `MOST_SHIFT`.
+const SETTLED: f64 = 0.018;
+const MOST_SHIFT: f64 = 0.045;
 
 pub fn fit(spec: &Spec, data: &Arc<Dataset>, scope: &Scope) -> Result<Model> {
     quickest(spec.parts.is_exact, scope.progress, |approximation| {
@@ -70,7 +72,8 @@ pub fn settle<T>(
     reduction: impl Fn(&T) -> Result<f64>,
     search: impl Fn(&T) -> Result<T>,
 ) -> Result<T> {
-    while grouping.sparsity.refine() && reduction(&best)? > SETTLED {
+    let shift = (SETTLED * (grouping.parameters().count() as f64).sqrt()).min(MOST_SHIFT);
+    while grouping.sparsity.refine() && reduction(&best)? > shift * shift {
         best = search(&best)?;
     }
     Ok(best)

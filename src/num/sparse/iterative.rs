@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use super::arrowhead::Arrowhead;
 use super::conjugate::{self, LANES, Lanes, Solved, add_rank_one};
 use super::probes::{Probed, Probes};
+use crate::num::memory;
 use crate::num::vector::{add_scaled, dot, vectorized};
 use crate::progress::Progress;
 
-const FIRST_PROBES: usize = 32;
-/// More probes than this take longer than the exact factor, or too much memory.
-const MOST_PROBES: usize = 512;
+/// More probes than this take longer than the exact factor.
+const MOST_PROBES: usize = 1_024;
 const SOLVED: f64 = 1e-11;
 
 /// What a fit shares with its iterative factors: how hard they try, and whether they must stop.
@@ -60,30 +60,35 @@ pub struct Iterative {
 }
 
 impl Iterative {
+    /// `count` is the first number of probes, a multiple of [`LANES`].
     pub fn new(
         blocks: Arrowhead,
         places: &[(usize, usize)],
         slow: Vec<Vec<f64>>,
+        count: usize,
         approximation: &Arc<Approximation>,
     ) -> Iterative {
         let first = blocks.corner.start;
         let places: Vec<_> =
             places.iter().filter_map(|&(i, j)| i.checked_sub(first).zip(j.checked_sub(first))).collect();
         let slow: Vec<_> = slow.iter().map(|whole| whole[first..].to_vec()).filter(|own| dot(own, own) > 0.0).collect();
-        approximation.probes.store(FIRST_PROBES, Relaxed);
-        let probes = Mutex::new(Arc::new(Probes::new(&blocks, &places, &slow, FIRST_PROBES)));
+        approximation.probes.store(count, Relaxed);
+        let probes = Mutex::new(Arc::new(Probes::new(&blocks, &places, &slow, count)));
         Iterative { blocks, places, slow, approximation: approximation.clone(), probes }
     }
 
     /// How many numbers a factor holds, with its probes.
     pub fn factor_size(&self) -> usize {
-        self.blocks.blocks_size() + self.places.len() + 4 * FIRST_PROBES * self.blocks.corner.end
+        self.blocks.blocks_size()
+            + self.places.len()
+            + 4 * self.approximation.probes.load(Relaxed) * self.blocks.corner.end
     }
 
     /// Gives later factors four times the probes. Past the most that are worth their cost, the approximation fails.
     pub fn refine(&self) -> bool {
         let count = 4 * self.approximation.probes.load(Relaxed);
-        if count > MOST_PROBES.min(self.blocks.corner.len() / 4) {
+        let has_room = memory::require_values(self.blocks.corner.end, 2 * count).is_ok();
+        if count > MOST_PROBES.min(self.blocks.corner.len() / 4) || !has_room {
             self.approximation.has_failed.store(true, Relaxed);
             return false;
         }

@@ -79,12 +79,15 @@ impl Sparsity {
             return Sparsity::new(size, blocks, places);
         }
         let arrowhead = Arrowhead::new(size, blocks, places);
-        if !arrowhead.fills(QUICK_COLUMNS as f64 / 2.0)
+        let is_well_mixed = arrowhead.fills(QUICK_COLUMNS as f64 / 2.0);
+        if !is_well_mixed
             && let Some(layout) = Supernodal::new(size, places).filter(|layout| layout.widest() <= QUICK_COLUMNS)
         {
             return Some(Direct::Supernodal(Box::new(layout)).into());
         }
-        Some(Sparsity::Iterative(Arc::new(Iterative::new(arrowhead, places, slow(), approximation))))
+        // Many ties are weak ones, which disturb a probe less.
+        let probes = if is_well_mixed { 16 } else { 32 };
+        Some(Sparsity::Iterative(Arc::new(Iterative::new(arrowhead, places, slow(), probes, approximation))))
     }
 
     pub fn is_iterative(&self) -> bool {
@@ -326,7 +329,8 @@ mod tests {
             // With a probe for each row of the corner, the iteration is exact too.
             let approximation = Arc::new(Approximation::new(&Default::default()));
             let slow = [0, 1].map(|parity| (0..size).map(|i| f64::from(i % 2 == parity)).collect()).to_vec();
-            let iterative = Sparsity::Iterative(Arc::new(Iterative::new(arrowhead(), &places, slow, &approximation)));
+            let iterative =
+                Sparsity::Iterative(Arc::new(Iterative::new(arrowhead(), &places, slow, 32, &approximation)));
             let iterative = (corner <= 16).then_some((iterative, 1e-6));
             for (sparsity, tolerance) in
                 [(Direct::Arrowhead(arrowhead()).into(), 1e-12), (general.into(), 1e-12)].into_iter().chain(iterative)

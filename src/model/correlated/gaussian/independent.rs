@@ -6,7 +6,7 @@ use faer::Mat;
 use super::likelihood::{Likelihood, Solution};
 use crate::error::Result;
 use crate::model::correlated::gls::{GlsProblem, Profile};
-use crate::num::descent::Gradient;
+use crate::num::descent::{Gradient, moved};
 
 /// `[Q e]' V^-1 [Q e]` at a point, and its derivative by each coordinate.
 pub struct Tangent {
@@ -42,6 +42,24 @@ impl Likelihood<'_> {
         let shares: Vec<f64> = self.grouping.parameters().map(share).collect();
         let of_errors = (1.0 - shares.iter().sum::<f64>()).max(5.0 * LEAST);
         shares.iter().map(|share| (share / of_errors).sqrt().asinh()).collect()
+    }
+
+    /// The Hessian for degrees of freedom. The average information serves for a term of many groups, whose df are too
+    /// many for a few percent to matter. For the other terms the gradient is differenced.
+    pub fn hessian(&self, point: &[f64], Gradient { gradient, mut curvature, .. }: Gradient) -> Result<Mat<f64>> {
+        const MANY_GROUPS: usize = 200;
+        const STEP: f64 = 1e-4;
+        let has_few =
+            |(_, (term, ..)): &(usize, (usize, usize, usize))| self.grouping.terms[*term].levels.len() < MANY_GROUPS;
+        for (axis, _) in self.grouping.parameters().enumerate().filter(has_few) {
+            let ahead = moved(point, &[(axis, STEP)]);
+            let Some(solution) = self.solve(&ahead)? else { continue };
+            for (other, slope) in self.independent_derivatives(&ahead, &solution)?.0.gradient.iter().enumerate() {
+                curvature[(axis, other)] = (slope - gradient[other]) / STEP;
+                curvature[(other, axis)] = curvature[(axis, other)];
+            }
+        }
+        Ok(curvature)
     }
 
     /// As [`Likelihood::derivatives`]. With `R = Z'V^-1 [Q e]`, a change `D` in `ΛΛ'` lowers the cross-products by `R'DR`.

@@ -171,7 +171,8 @@ impl<'a> Likelihood<'a> {
             return Ok(Some(Summit { steps: self.principal_steps(point, &solution)?, solution, tangent: None }));
         }
         let (gradient, tangent) = known.map_or_else(|| self.independent_derivatives(point, &solution), Ok)?;
-        Ok(Some(Summit { solution, steps: principal_axes(&gradient.curvature), tangent: Some(tangent) }))
+        let steps = principal_axes(&self.hessian(point, gradient)?);
+        Ok(Some(Summit { solution, steps, tangent: Some(tangent) }))
     }
 
     /// See [`principal_axes`]. A parameter of the errors that lies on its bound is taken as known.
