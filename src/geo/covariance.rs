@@ -82,7 +82,7 @@ impl Structure {
         let (sin, cos) = self.angle.to_radians().sin_cos();
         let along = [sin, cos].map(|c| c / self.range);
         let across = [cos, -sin].map(|c| c / (self.range * self.ratio));
-        let in_ranges = |east: f64, north: f64| {
+        let in_ranges = move |east: f64, north: f64| {
             ((east * along[0] + north * along[1]).powi(2) + (east * across[0] + north * across[1]).powi(2)).sqrt()
         };
         let pairs = out.iter_mut().zip(sites);
@@ -90,6 +90,8 @@ impl Structure {
             Geometry::Plane => vectorized(
                 #[inline(always)]
                 || {
+                    // The loop runs on vectors only with copies, which no store to `out` could change.
+                    let (in_ranges, from) = (in_ranges, from);
                     for (out, site) in pairs {
                         *out = in_ranges(site[0] - from[0], site[1] - from[1]);
                     }

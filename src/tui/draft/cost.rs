@@ -6,10 +6,9 @@ use super::roles::Roles;
 use crate::data::{Dataset, Rows, Values};
 use crate::error::counted;
 use crate::lang::Expr;
-use crate::model::MANY_LEVELS;
+use crate::model::{MANY_LEVELS, MOST_EXACT_ROWS};
 
 const ABSORB: &str = " Absorbing the levels is quick: mark the column as a group, and transform it.";
-use crate::model::MOST_EXACT_ROWS;
 
 /// Multiplications: about two seconds' worth.
 const MOST_LIVE_WORK: f64 = 3e10;
