@@ -21,6 +21,8 @@ pub use symmetric::SparseSymmetric;
 
 /// A factor with a dense part of more columns than this is no longer quick.
 const QUICK_COLUMNS: usize = 2_000;
+/// With so many entries in each row of a very large corner, even the search for a sparse order takes seconds.
+const TANGLED: f64 = 50.0;
 
 /// Where a symmetric matrix has entries, and how it is best factored.
 pub enum Sparsity {
@@ -80,7 +82,8 @@ impl Sparsity {
         }
         let arrowhead = Arrowhead::new(size, blocks, places);
         let is_well_mixed = arrowhead.fills(QUICK_COLUMNS as f64 / 2.0);
-        if !is_well_mixed
+        let is_tangled = arrowhead.corner.len() > 5 * QUICK_COLUMNS && arrowhead.fills(TANGLED);
+        if !(is_well_mixed || is_tangled)
             && let Some(layout) = Supernodal::new(size, places).filter(|layout| layout.widest() <= QUICK_COLUMNS)
         {
             return Some(Direct::Supernodal(Box::new(layout)).into());
