@@ -11,7 +11,7 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::lang::{Expr, Node, Op};
 use crate::progress::Progress;
-use crate::report::{Cell, Format, Report, Stat};
+use crate::report::{Cell, Fact, Format, Report, Stat};
 
 /// The functions that take a model into an expression.
 pub const RESULT_FUNCTIONS: [&str; 3] = ["fitted", "residuals", "coef"];
@@ -137,7 +137,9 @@ fn value_report(values: &Values) -> Report {
 
 pub(super) fn member(item: &Item, whole: &Expr, name: &str, progress: &Progress) -> Result<Output> {
     let report = &item.report;
-    let values = |values: Values| Ok(Output::new(Object::Values(values.clone()), value_report(&values)));
+    let samples = report.notes.iter().filter(|note| note.fact == Some(Fact::Sample)).cloned();
+    let values =
+        |values: Values| Ok(Output::new(Object::Values(values.clone()), value_report(&values).notes(samples.clone())));
     if let Object::Data(data) = &item.object
         && let Some(column) = data.find(name)
     {

@@ -33,7 +33,7 @@ impl Selection {
         let subset = spec.subset.as_ref().map(|subset| scope.condition(subset)).transpose()?;
         let count = scope.rows();
         let mut wanted: Vec<bool> =
-            subset.as_ref().map_or(vec![true; count], |s| s.iter().map(|&s| s != 0.0).collect());
+            subset.as_ref().map_or_else(|| vec![true; count], |s| s.iter().map(|&s| s != 0.0).collect());
         if let (Some(subset), false) = (&spec.subset, wanted.contains(&true)) {
             return Err(error!("no rows are in the subset {subset}").at(subset.span));
         }

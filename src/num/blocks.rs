@@ -1,6 +1,7 @@
 //! A tall matrix that exists only as blocks of rows, each small enough for the cache.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
@@ -240,7 +241,17 @@ impl dyn RowBlocks + '_ {
     }
 
     pub fn times(&self, coefficients: &[f64], progress: &Progress) -> Result<Vec<f64>> {
-        self.flat_map(progress, |block| block.times(coefficients))
+        // Each block writes to its own place, since joining the parts would hold a long product twice.
+        let block_rows = self.layout().block_rows();
+        let mut product = vec![0.0; self.rows()];
+        let places: Vec<Mutex<&mut [f64]>> = product.chunks_mut(block_rows).map(Mutex::new).collect();
+        let write = |(): &mut (), block: &mut Block| {
+            let mut place = places[block.rows.start / block_rows].lock().unwrap_or_else(PoisonError::into_inner);
+            place.copy_from_slice(&block.times(coefficients));
+        };
+        self.fold(PARTS, progress, || (), write)?;
+        drop(places);
+        Ok(product)
     }
 
     /// `X'v`, for the vector whose entry in each row `entry` gives.

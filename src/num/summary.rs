@@ -78,7 +78,11 @@ pub fn quantile(values: &mut [f64], p: f64) -> f64 {
     if values.is_empty() || !(0.0..=1.0).contains(&p) {
         return f64::NAN;
     }
-    let place = p * (values.len() - 1) as f64;
+    at_place(values, p * (values.len() - 1) as f64)
+}
+
+/// The value that would stand at `place` if they were sorted, or between its neighbours. Reorders `values`.
+fn at_place(values: &mut [f64], place: f64) -> f64 {
     let (_, &mut below, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
     let next = if place.fract() == 0.0 { below } else { range(above).0 };
     if next == below { below } else { below + place.fract() * (next - below) }
@@ -90,9 +94,19 @@ pub fn median(values: &mut [f64]) -> f64 {
 
 /// The least value, the quartiles and the greatest value.
 pub fn five_numbers(values: &mut [f64]) -> [f64; 5] {
-    let (low, high) = range(values);
     let middle = median(values);
-    [low, quantile(values, 0.25), middle, quantile(values, 0.75), high]
+    if values.len() < PARALLEL_SORT {
+        let (low, high) = range(values);
+        return [low, quantile(values, 0.25), middle, quantile(values, 0.75), high];
+    }
+    // Finding the median has parted the values into halves.
+    let last = (values.len() - 1) as f64;
+    let (lower, upper) = values.split_at_mut(values.len().div_ceil(2));
+    let passed = lower.len() as f64;
+    let search = |half: &mut [f64], place: f64| (range(half), at_place(half, place));
+    let ((below, first), (above, third)) =
+        rayon::join(|| search(lower, 0.25 * last), || search(upper, 0.75 * last - passed));
+    [below.0.min(above.0), first, middle, third, below.1.max(above.1)]
 }
 
 /// `count` evenly spaced values from `low` to `high`.

@@ -180,6 +180,16 @@ fn a_sample_keeps_its_row_numbers_and_every_report_says_that_it_is_one() {
 }
 
 #[test]
+fn a_long_fit_has_the_quartiles_of_its_residuals() {
+    for rows in [60_000.0, 60_001.0] {
+        let report = Session::after(&[&format!("data.frame(y = {rows}:1)")]).run("lm(y ~ 1)");
+        let found = ["min", "q1", "median", "q3", "max"].map(|name| numbers(&report, "residuals", name)[0]);
+        let expected = [-0.5, -0.25, 0.0, 0.25, 0.5].map(|share| share * (rows - 1.0));
+        assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-6), "{found:?}");
+    }
+}
+
+#[test]
 fn long_json_lines_read_as_short_ones_do() {
     const ROWS: usize = 30_000;
     let folder = tempfile::tempdir().unwrap();

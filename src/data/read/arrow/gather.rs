@@ -1,6 +1,6 @@
 //! Chosen rows of one column, from the groups of rows of many files, each decoded straight into its place.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use polars::prelude::{DataType, IdxCa, PlSmallStr};
 use rayon::prelude::*;
@@ -157,9 +157,14 @@ impl Gathering<'_> {
             let written = piece.decode(place, self.progress).and_then(|decoded| write(&decoded, place, out));
             written.map(Some).map_err(|error| error.within(&piece.part.name))
         };
-        // All are collected before one fails, so that the error is of the first file whatever the threads do.
-        let filled: Vec<Result<_>> = pieces.par_iter().zip(split(all, &pieces)).with_max_len(1).map(fill).collect();
-        filled.into_iter().collect()
+        // A thread that waits for polars' own threads takes up other tasks meanwhile. With only a task for each thread,
+        // it cannot so pile up open files and decoded groups.
+        let queue = Mutex::new(pieces.iter().zip(split(all, &pieces)).enumerate());
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = |_| Vec::from_iter(std::iter::from_fn(&next).map(|(at, piece)| (at, fill(piece))));
+        let mut filled: Vec<_> = (0..rayon::current_num_threads()).into_par_iter().flat_map_iter(work).collect();
+        filled.sort_unstable_by_key(|(at, _)| *at);
+        filled.into_iter().map(|(_, outcome)| outcome).collect()
     }
 
     fn pieces(&self) -> Vec<Piece<'_>> {
