@@ -82,10 +82,7 @@ fn tests_and_searches_are_those_of_the_fit_with_dummies() {
             &[stat(&session.run("cv(d, folds = 5)"), "rmse")],
             1e-4,
         );
-        assert!(
-            session.run("step(a)")["title"].to_string().contains("| firm + year")
-                || session.run("summary(step(a))").to_string().contains("| firm + year")
-        );
+        assert!(session.run("step(a)").to_string().contains("| firm + year"));
     }
 }
 
@@ -176,5 +173,6 @@ fn fixest_is_pasted() {
         let [got, expected] = [pasted, own].map(|fit| numbers(&session.run(fit), "coefficients", "std_error"));
         assert_close(&got, &expected, 1e-12);
     }
+    assert_eq!(numbers(&session.run("fixef(feols(output ~ labour | year))"), "absorbed", "estimate").len(), 8);
     session.fails("feols(output ~ labour | firm | capital ~ staff)", &["instruments"]);
 }

@@ -27,6 +27,7 @@ pub struct Kriging<'a> {
 
 impl Kriging<'_> {
     fn prepare(&self, title: &str, progress: &Progress) -> Result<(Observations, Report)> {
+        self.trend.require_no_absorbed("kriging")?;
         let located = &self.located;
         let rows = self.located.row_numbers(self.trend);
         let repeated = repeated_sites(&located.sites, self.model.nugget > 0.0, |site| rows[site] as usize)?;

@@ -47,7 +47,7 @@ impl Located {
         let response = &model.sample.response.label;
         let label = if model.decorrelated().is_some() {
             format!("the decorrelated residuals of {response}")
-        } else if model.predictors().is_empty() && model.spec.parts.is_least_squares() {
+        } else if model.row_columns().is_empty() && model.spec.parts.is_least_squares() {
             response.clone()
         } else {
             format!("the residuals of {response}")

@@ -57,6 +57,7 @@ pub fn moran(model: &Model, located: &Located, k: usize, progress: &Progress) ->
     let statistic = links().map(|(i, j)| weight * e[i] * e[j]).sum::<f64>() / dot(&e, &e);
     progress.check()?;
 
+    model.require_no_absorbed("Moran's test")?;
     // The moments need `U Q` and `Q'U Q`, with `U = (W + W') / 2` and `Q` the model's orthonormal columns.
     let mut basis = Mat::zeros(n, 0);
     if n * model.rank() <= MOST_ENTRIES && n == model.sample.len() && !model.has_dependent_rows() {

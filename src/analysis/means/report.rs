@@ -69,6 +69,13 @@ impl Means<'_> {
             .lead(has_letters.then_some(key))
             .lead((model.link() != Link::Identity).then_some(scale))
             .lead(self.conditions.iter().cloned())
+            .lead(
+                model
+                    .spec
+                    .parts
+                    .has_absorbed
+                    .then(|| "The absorbed effects are at their average over the rows.".into()),
+            )
             .lead(precision.is_average.then_some(averages))
             .lead(precision.has_meaningful_cv.then(|| self.caveat_on_cv()).flatten())
             .table(Table::new("means", self.mean_fields(&estimates, &original)))

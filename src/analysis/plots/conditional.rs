@@ -108,6 +108,13 @@ impl Conditional {
         if !random.is_empty() {
             held.push(if is_by_random_group { "other random effects = 0" } else { "random effects = 0" }.into());
         }
+        let is_predictor = |name: &str| model.predictors().iter().any(|column| column.name == name);
+        let drawn = || by_names.iter().chain([&x.name]);
+        let is_set = |name: &str| is_predictor(name) || drawn().any(|own| own == name);
+        if model.fit.absorbed().is_some_and(|absorbed| !absorbed.columns().all(is_set)) {
+            drawn().filter(|name| !is_predictor(name)).try_for_each(|name| model.require_not_absorbed(name))?;
+            held.push("the average absorbed effect".into());
+        }
         let is_adjusted = !held.is_empty() || by.iter().any(|levels| !levels.are_exact);
         let members = members(&by, model.sample.len())?;
         let categories = model.treats_as_factor(x).then(|| Levels::new(model, x));

@@ -18,7 +18,8 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite { names: &["df.residual"], rewrite: |call| part(call, "df_residual") },
     Rewrite { names: &["deviance"], rewrite: |call| deviance(call, subject(call)?).map(Some) },
     Rewrite { names: &["sigma"], rewrite: sigma },
-    Rewrite { names: &["fixef", "fixed.effects", "coefficients"], rewrite: |call| renamed(call, "coef") },
+    Rewrite { names: &["fixef"], rewrite: fixed_effects },
+    Rewrite { names: &["fixed.effects", "coefficients"], rewrite: |call| renamed(call, "coef") },
     Rewrite { names: &["resid"], rewrite: |call| renamed(call, "residuals") },
     Rewrite { names: &["fitted.values"], rewrite: |call| renamed(call, "fitted") },
     Rewrite { names: &["ranef", "random.effects"], rewrite: |call| table(call, "effects") },
@@ -73,6 +74,13 @@ fn part(call: &Pasted, name: &str) -> Result<Option<Expr>> {
 
 fn renamed(call: &Pasted, function: &str) -> Result<Option<Expr>> {
     Ok(Some(Expr::call(function, [subject(call)?.clone()])))
+}
+
+/// lme4's `fixef` gives the coefficients, and fixest's the absorbed effects.
+fn fixed_effects(call: &Pasted) -> Result<Option<Expr>> {
+    let models = call.item(subject(call)?)?.object.models();
+    let has_absorbed = models.iter().any(|named| named.model.spec.parts.has_absorbed);
+    if has_absorbed { table(call, "absorbed") } else { renamed(call, "coef") }
 }
 
 fn table(call: &Pasted, name: &str) -> Result<Option<Expr>> {

@@ -57,6 +57,9 @@ fn emmeans(script: &mut Script, model: &Arc<Model>, request: &Request) -> Result
     if model.spec.formula.any(&|part| part.as_call("cut").is_some()) {
         return Err(error!("emmeans does not weigh the classes of cut() equally").hint("cut it with mutate()"));
     }
+    if model.spec.parts.has_absorbed {
+        return Err(error!("emmeans does not average over absorbed effects as yhat does"));
+    }
     if model.family().is_ordinal() && model.terms_of_latent_scale().is_some() {
         return Err(error!("emmeans rescales the latent means of a fit whose scale has terms"));
     }

@@ -113,6 +113,9 @@ pub fn calibrate(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()>
 pub fn bootstrap(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
     let request = bootstrap_request(args, model)?;
+    if model.spec.parts.has_absorbed {
+        bail!("this script has no code that resamples a fit by fixest");
+    }
     let design = model.design().ok();
     if design.is_some_and(|design| {
         design.variables.iter().any(|own| matches!(own.coding, Coding::Basis(_) | Coding::Smooth(_)))

@@ -97,6 +97,11 @@ pub fn predict(script: &mut Script, &Asked { args, .. }: &Asked) -> Result<()> {
     let model = &args.model()?.model;
     let PredictOptions { intervals, level, on_link } = wanted(args, model)?;
     let new = script.new_rows(args, model)?;
+    if let Some((absorbed, (data, _))) = model.fit.absorbed().zip(new.as_ref())
+        && absorbed.columns().any(|name| data.find(name).is_none())
+    {
+        bail!("fixest predicts only at given levels of the absorbed factors");
+    }
     if model.family().latent().is_some() {
         let frame = new.map_or_else(|| script.frame(model.data()), |(_, frame)| Ok(frame))?;
         let fit = script.predictor(model)?;

@@ -16,7 +16,8 @@ const BOUNDS: [&str; 2] = ["lower", "upper"];
 
 /// R's `step` and `drop1` choose as yhat does only among the fits of its own `lm` and `glm`.
 fn is_searched_in_r(model: &Model) -> bool {
-    !model.has_dependent_rows() && !model.has_smooths() && model.family().exponential().is_some()
+    let parts = &model.spec.parts;
+    !parts.has_dependent_rows() && !model.has_smooths() && !parts.has_absorbed && model.family().exponential().is_some()
 }
 
 pub fn step(script: &mut Script, &Asked { args, item, target }: &Asked) -> Result<()> {

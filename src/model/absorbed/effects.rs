@@ -100,7 +100,8 @@ impl Absorbed {
 
     pub(super) fn linearize(&self, model: &Model, design: &Arc<Design>, scope: &Scope) -> Result<Linearized> {
         let Some(codes) = self.codes_in(design, scope)? else {
-            let message = format!("the rows name no {}, so they are at the average effect", listing(self.columns(), 6));
+            let message =
+                format!("without {}, the rows are at the average absorbed effect", listing(self.columns(), 6));
             scope.note(Note::info("absorbed_averaged", message));
             return Linearized::of_design(design, &model.estimates.solution, scope);
         };

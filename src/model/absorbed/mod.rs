@@ -57,6 +57,13 @@ pub(super) fn require_other_parts(parts: &Parts) -> Result<()> {
 }
 
 impl Model {
+    /// Fails for a method that needs a column for every effect. `lacks` completes "has no".
+    pub fn require_no_absorbed(&self, lacks: &str) -> Result<()> {
+        let why = format!("with absorbed factors has no {lacks}");
+        let refusal = || self.spec.parts.refusal(&why, "write the factors as terms, before the bar");
+        if self.spec.parts.has_absorbed { Err(refusal()) } else { Ok(()) }
+    }
+
     /// Fails if a question would set a column of an absorbed factor, whose own effects it would leave out.
     pub fn require_not_absorbed(&self, column: &str) -> Result<()> {
         if self.fit.absorbed().is_some_and(|absorbed| absorbed.columns().any(|own| own == column)) {

@@ -95,7 +95,7 @@ fn level_sums(matrix: &dyn RowBlocks, y: &[f64], projection: &Projection, progre
     let parts = (y.len() / (4 * factors.size())).clamp(1, 4);
     memory::require_values(factors.size(), (parts + 2) * (width + 1))?;
     let zeros = || vec![Sums { by_level: vec![0.0; factors.size()], squares: 0.0 }; width + 1];
-    let within = Uncentred(matrix, Layout::dense(width));
+    let dense = Dense(matrix, Layout::dense(width));
     let add = |sums: &mut Vec<Sums>, block: &mut Block| {
         let rows = block.rows.clone();
         block.response_mut().copy_from_slice(&y[rows.clone()]);
@@ -120,13 +120,13 @@ fn level_sums(matrix: &dyn RowBlocks, y: &[f64], projection: &Projection, progre
         }
         total
     };
-    Ok((&within as &dyn RowBlocks).fold(parts, progress, zeros, add)?.into_iter().reduce(merge).unwrap_or_else(zeros))
+    Ok((&dense as &dyn RowBlocks).fold(parts, progress, zeros, add)?.into_iter().reduce(merge).unwrap_or_else(zeros))
 }
 
 /// A matrix with every column stored in full.
-struct Uncentred<'a>(&'a dyn RowBlocks, Layout);
+struct Dense<'a>(&'a dyn RowBlocks, Layout);
 
-impl RowBlocks for Uncentred<'_> {
+impl RowBlocks for Dense<'_> {
     fn rows(&self) -> usize {
         self.0.rows()
     }
