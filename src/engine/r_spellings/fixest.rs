@@ -55,7 +55,7 @@ fn standard_errors(vcov: &Expr, factors: &[&Expr]) -> Result<Option<Arg>> {
 }
 
 fn fit(call: &Pasted) -> Result<Option<Expr>> {
-    let params = match &*call.name {
+    let params = match call.name {
         "feols" => "fml data vcov weights offset subset split",
         "feglm" => "fml data family vcov offset weights subset split",
         _ => "fml data vcov offset weights subset split",

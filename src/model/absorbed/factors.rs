@@ -136,8 +136,12 @@ impl Factor {
 pub struct Factors {
     pub all: Vec<Factor>,
     largest: usize,
-    /// The rows in the order of the largest factor's levels, and where each level ends among them.
-    sorted: (Vec<u32>, Vec<u32>),
+    /// The rows in the order of the largest factor's levels, if there are several factors.
+    order: Vec<u32>,
+    /// Where each of those levels ends in `order`.
+    ends: Vec<u32>,
+    /// For each other factor, its levels in that order, numbered on from one factor to the next.
+    pub sorted_others: Vec<Vec<u32>>,
 }
 
 impl Factor {
@@ -171,8 +175,14 @@ impl Factors {
             end = all[index].place.end;
         }
         let ranks = || Ranks { of_row: all[largest].codes.to_vec(), count: all[largest].limits.len() };
-        let sorted = if all.len() > 1 { ranks().sorted(progress)? } else { Default::default() };
-        Ok(Factors { all, largest, sorted })
+        let (order, ends) = if all.len() > 1 { ranks().sorted(progress)? } else { Default::default() };
+        let factors = Factors { all, largest, order, ends, sorted_others: Vec::new() };
+        let numbered = |factor: &Factor| {
+            let start = (factor.place.start - factors.largest().place.end) as u32;
+            factors.sorted(&factor.codes).into_iter().map(|level| start + level).collect()
+        };
+        let sorted_others = factors.others().map(numbered).collect();
+        Ok(Factors { sorted_others, ..factors })
     }
 
     pub fn largest(&self) -> &Factor {
@@ -192,11 +202,17 @@ impl Factors {
         self.all.iter().map(|factor| factor.codes.clone()).collect()
     }
 
-    /// The rows of a level of the largest factor, if there are several factors.
-    pub fn rows_of(&self, level: usize) -> &[u32] {
-        let (rows, ends) = &self.sorted;
-        let end = |level: usize| ends.get(level).map_or(0, |&end| end as usize);
-        &rows[level.checked_sub(1).map_or(0, end)..end(level)]
+    /// A value for each row, in the order of the largest factor's levels. A loop that does nothing else can wait for many
+    /// scattered rows at once.
+    pub fn sorted<T: Copy + Send + Sync>(&self, values: &[T]) -> Vec<T> {
+        const SERIAL_ROWS: usize = 16_384;
+        self.order.par_iter().with_min_len(SERIAL_ROWS).map(|&row| values[row as usize]).collect()
+    }
+
+    /// Where a level of the largest factor lies among sorted values.
+    pub fn span_of(&self, level: usize) -> Range<usize> {
+        let end = |level: usize| self.ends.get(level).map_or(0, |&end| end as usize);
+        level.checked_sub(1).map_or(0, end)..end(level)
     }
 
     /// `out += sign D effects` on the rows from `first` on, where `D` has the indicators of the levels in `codes`.

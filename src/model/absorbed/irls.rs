@@ -111,10 +111,12 @@ impl Irls<'_> {
         start.deviance.is_finite().then_some(start).ok_or_else(|| error().hint("try the family's default link"))
     }
 
-    /// The maximum of the likelihood. The negative binomial's theta is found in turn with the rest.
-    pub fn solve(&self) -> Result<Maximum> {
+    /// The maximum of the likelihood. The negative binomial's theta is found in turn with the rest. The search begins
+    /// at the estimates `near`, from a fit to more rows.
+    pub fn solve(&self, near: Option<Iterate>) -> Result<Maximum> {
         const THETA_CONVERGED: f64 = 1e-8;
-        let mut maximum = self.at_known_parameters()?;
+        let start = near.map_or_else(|| self.start(), |near| self.at(near.coefficients, near.effects))?;
+        let mut maximum = self.descend(start)?;
         let family = self.problem.family;
         if !family.is(Exponential::NegativeBinomial) || family.free_count() == 0 {
             return Ok(maximum);

@@ -182,17 +182,19 @@ fn fit_generalized(mut frame: Frame, mut levels: Vec<Factor>, data: &Arc<Dataset
     glm::allow_for_unknown_trials(&mut observed, &mut frame.spec, scope)?;
     let all = observed.sample.len();
     let mut separated_rows = 0;
+    let mut near = None;
     let (factors, maximum) = loop {
         let kept = without_perfect_groups(&mut levels, &observed.sample.response.values, observed.family);
         keep(&kept, &mut frame, &mut observed, &mut levels)?;
         let factors = Arc::new(Factors::new(levels.clone(), progress)?);
         let problem = observed.problem(&frame.matrix, frame.offset.as_deref(), progress);
-        let maximum = Irls { problem, factors: &factors }.solve()?;
+        let maximum = Irls { problem, factors: &factors }.solve(near.take())?;
         if maximum.separated.is_empty() {
             break (factors, maximum);
         }
         let kept = Rows::keeping(maximum.separated.len(), |row| !maximum.separated[row]);
         separated_rows += maximum.separated.len() - kept.len();
+        near = Some(maximum.at);
         keep(&kept, &mut frame, &mut observed, &mut levels)?;
     };
     let Maximum { at, family, projection, last, .. } = maximum;

@@ -52,16 +52,14 @@ impl Cells {
         Cells { weights: vec![0.0; size], levels: vec![0; size + 1], count: 0 }
     }
 
-    fn load(&mut self, projection: &Projection, level: usize) {
+    /// The `weights` are [`Factors::sorted`].
+    fn load(&mut self, factors: &Factors, weights: Option<&[f64]>, level: usize) {
         self.levels[..self.count].iter().for_each(|&other| self.weights[other] = 0.0);
-        let factors = &projection.factors;
-        let weights = projection.weights.as_deref().map(Vec::as_slice);
         let mut count = 0;
-        for factor in factors.others() {
-            let (start, codes) = (factor.place.start - factors.largest().place.end, &factor.codes[..]);
-            for &row in factors.rows_of(level) {
-                let other = start + codes[row as usize] as usize;
-                let weight = weights.map_or(1.0, |weights| weights[row as usize]);
+        for codes in &factors.sorted_others {
+            for place in factors.span_of(level) {
+                let other = codes[place] as usize;
+                let weight = weights.map_or(1.0, |weights| weights[place]);
                 // The next level overwrites this one unless it is new: a branch would be mispredicted.
                 self.levels[count] = other;
                 count += usize::from((self.weights[other] == 0.0) & (weight > 0.0));
@@ -73,6 +71,33 @@ impl Cells {
 
     fn iter(&self) -> impl Iterator<Item = (usize, f64)> {
         self.levels[..self.count].iter().map(|&level| (level, self.weights[level]))
+    }
+}
+
+/// The cells of those levels of the largest factor that link several of the other, such as workers who move. With two
+/// factors the Schur complement is the Laplacian of these links, which are often far fewer than the rows.
+struct Links(Vec<Vec<(usize, f64)>>);
+
+impl Links {
+    fn new(projection: &Projection) -> Links {
+        let (factors, weights) = (&projection.factors, projection.sorted_weights());
+        let mut cells = Cells::new(projection.diagonal.len());
+        let linking = |level: usize| {
+            cells.load(factors, weights.as_deref(), level);
+            (cells.count > 1).then(|| cells.iter().collect())
+        };
+        Links(factors.largest().place.clone().filter_map(linking).collect())
+    }
+
+    /// Minus the Schur complement times some effects.
+    fn residual(&self, effects: &[f64]) -> Vec<f64> {
+        let mut residual = vec![0.0; effects.len()];
+        for cells in &self.0 {
+            let (sum, total) = cells.iter().fold((0.0, 0.0), |(sum, total), &(j, w)| (sum + w * effects[j], total + w));
+            let mean = sum / total;
+            cells.iter().for_each(|&(j, weight)| residual[j] += weight * (mean - effects[j]));
+        }
+        residual
     }
 }
 
@@ -121,6 +146,10 @@ impl Projection {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    fn sorted_weights(&self) -> Option<Vec<f64>> {
+        self.weights.as_ref().map(|weights| self.factors.sorted(&weights[..]))
+    }
+
     pub fn is_factored(&self) -> bool {
         self.root.is_some()
     }
@@ -136,18 +165,22 @@ impl Projection {
         let size = self.factors.size() - levels;
         let width = if is_whole { size } else { 1 };
         let parts = (MOST_ENTRIES / (size * width).max(1)).min(levels.div_ceil(256)).clamp(1, 16);
+        let weights = self.sorted_weights();
         let part = |index: usize| {
-            let (mut sum, mut cells) = (Mat::zeros(size, width), Cells::new(size));
+            let (mut sum, mut cells) = (Mat::<f64>::zeros(size, width), Cells::new(size));
             for level in index * levels / parts..(index + 1) * levels / parts {
                 progress.check()?;
-                cells.load(self, level);
+                cells.load(&self.factors, weights.as_deref(), level);
                 let inverse = ratio(1.0, self.totals[level]);
                 for (a, weight) in cells.iter() {
-                    if is_whole {
-                        let (column, share) = (sum.col_as_slice_mut(a), weight * inverse);
-                        cells.iter().for_each(|(b, other)| column[b] -= share * other);
+                    let (column, share) = (sum.col_as_slice_mut(if is_whole { a } else { 0 }), weight * inverse);
+                    if !is_whole {
+                        column[a] -= share * weight;
+                    } else if 4 * cells.count >= size {
+                        // Where most cells are filled, vector instructions outrun skipping the others.
+                        column.iter_mut().zip(&cells.weights).for_each(|(entry, other)| *entry -= share * other);
                     } else {
-                        sum[(a, 0)] -= weight * weight * inverse;
+                        cells.iter().for_each(|(b, other)| column[b] -= share * other);
                     }
                 }
             }
@@ -225,6 +258,7 @@ impl Projection {
         let size = self.diagonal.len();
         let precondition = |left: &[f64]| Vec::from_iter(left.iter().zip(&self.diagonal).map(|(&r, &d)| ratio(r, d)));
         let zeros = vec![0.0; sums.len()];
+        let links = (self.factors.all.len() == 2).then(|| Links::new(self));
         let mut effects = start.map_or(vec![0.0; size], <[f64]>::to_vec);
         let mut residual = self.residual(sums, start);
         let mut direction = precondition(&residual);
@@ -235,7 +269,10 @@ impl Projection {
                 break;
             }
             progress.check()?;
-            let change = self.residual(&zeros, Some(&direction));
+            let change = match &links {
+                Some(links) => links.residual(&direction),
+                None => self.residual(&zeros, Some(&direction)),
+            };
             let step = -error / dot(&direction, &change);
             if !(step > 0.0 && step.is_finite()) {
                 break;
@@ -279,9 +316,10 @@ impl Projection {
         let mut rows: Vec<(u32, u32)> =
             (0..of_largest.len()).filter(is_known).map(|row| (of_largest[row], row as u32)).collect();
         rows.par_sort_unstable();
+        let weights = self.sorted_weights();
         let of_level = |cells: &mut Cells, rows: &[(u32, u32)]| {
             let level = rows[0].0 as usize;
-            cells.load(self, level);
+            cells.load(&self.factors, weights.as_deref(), level);
             let inverse = ratio(1.0, self.totals[level]);
             let mut centre = vec![0.0; root.nrows()];
             cells.iter().for_each(|(j, weight)| add_scaled(&mut centre, -weight * inverse, root.col_as_slice(j)));
