@@ -80,7 +80,10 @@ fn renamed(call: &Pasted, function: &str) -> Result<Option<Expr>> {
 fn fixed_effects(call: &Pasted) -> Result<Option<Expr>> {
     let models = call.item(subject(call)?)?.object.models();
     let has_absorbed = models.iter().any(|named| named.model.spec.parts.has_absorbed);
-    if has_absorbed { table(call, "absorbed") } else { renamed(call, "coef") }
+    if !has_absorbed {
+        return renamed(call, "coef");
+    }
+    Ok(Some(Expr::call("summary", [subject(call)?.clone(), Expr::text("absorbed")])))
 }
 
 fn table(call: &Pasted, name: &str) -> Result<Option<Expr>> {
