@@ -6,8 +6,9 @@
 
 use std::sync::Arc;
 
+use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
 use super::neighbours::{Group, Neighbours, places};
@@ -33,6 +34,13 @@ pub struct Vecchia {
     loadings: Mat<f64>,
     /// The factor `L` of `I + V'V`, where `V = BU`.
     root: Cholesky,
+}
+
+/// A product on one thread. faer would share the sums of a thin one among the threads, and round them differently.
+fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    let mut product = Mat::zeros(left.nrows(), right.ncols());
+    matmul(&mut product, Accum::Replace, left, right, 1.0, Par::Seq);
+    product
 }
 
 fn gather(columns: MatRef<f64>, rows: &[usize]) -> Mat<f64> {
@@ -96,7 +104,7 @@ impl Vecchia {
                 let mut weights = Mat::zeros(group.sites.len(), group.members().len());
                 (0..weights.ncols()).for_each(|j| weights[(group.neighbours + j, j)] = 1.0);
                 factor.unwhiten(weights.as_mut());
-                add_outer(&mut squares, 1.0, (own * &weights).as_ref());
+                add_outer(&mut squares, 1.0, product(own.as_ref(), weights.as_ref()).as_ref());
                 Some(weights)
             };
             let weights = groups.iter().map(weights).collect::<Option<Vec<_>>>()?;
@@ -131,9 +139,21 @@ impl Vecchia {
         self.root.log_determinant() - 2.0 * self.parts().map(own).sum::<f64>()
     }
 
+    /// `U'` times the columns.
+    fn onto_knots(&self, columns: &Mat<f64>) -> Mat<f64> {
+        product(self.loadings.as_ref(), columns.as_ref())
+    }
+
+    /// `U` times the columns.
+    fn onto_sites(&self, columns: MatRef<f64>) -> Mat<f64> {
+        product(self.loadings.transpose(), columns)
+    }
+
     /// `B` times the columns.
     fn innovations(&self, columns: MatRef<f64>) -> Mat<f64> {
-        let own = |(group, weights): (&Group, &Mat<f64>)| weights.transpose() * gather(columns, &group.sites);
+        let own = |(group, weights): (&Group, &Mat<f64>)| {
+            product(weights.transpose(), gather(columns, &group.sites).as_ref())
+        };
         let parts: Vec<Mat<f64>> = self.neighbours.groups.par_iter().zip(&self.weights).map(own).collect();
         let mut innovations = Mat::zeros(columns.nrows(), columns.ncols());
         for (group, part) in self.neighbours.groups.iter().zip(&parts) {
@@ -146,7 +166,7 @@ impl Vecchia {
     fn spread(&self, columns: MatRef<f64>) -> Mat<f64> {
         let mut sums = Mat::zeros(columns.nrows(), columns.ncols());
         for (group, weights) in self.parts() {
-            let part = weights * gather(columns, group.members());
+            let part = product(weights.as_ref(), gather(columns, group.members()).as_ref());
             scatter(sums.as_mut(), &group.sites, &part, |sum, value| *sum += value);
         }
         sums
@@ -161,10 +181,10 @@ impl Vecchia {
         }
         let shifted = Cholesky::of_root(self.root.lower() + Mat::<f64>::identity(count, count));
         let [first, second] = if is_transposed { [&self.root, &shifted] } else { [&shifted, &self.root] };
-        let mut at_knots = &self.loadings * self.spread(columns.as_ref());
+        let mut at_knots = self.onto_knots(&self.spread(columns.as_ref()));
         first.whiten(at_knots.as_mut());
         second.unwhiten(at_knots.as_mut());
-        columns - self.innovations((self.loadings.transpose() * at_knots).as_ref())
+        columns - self.innovations(self.onto_sites(at_knots.as_ref()).as_ref())
     }
 
     /// `W` times the columns, where `W'W = S^-1`.
@@ -186,7 +206,7 @@ impl Vecchia {
 
     /// The best predictor of the whitened values at the knots, from each column.
     fn at_knots(&self, columns: MatRef<f64>) -> Mat<f64> {
-        let mut at_knots = &self.loadings * self.local_solve(columns);
+        let mut at_knots = self.onto_knots(&self.local_solve(columns));
         self.root.whiten(at_knots.as_mut());
         self.root.unwhiten(at_knots.as_mut());
         at_knots
@@ -196,13 +216,13 @@ impl Vecchia {
     fn solve(&self, columns: MatRef<f64>) -> Mat<f64> {
         match self.root.size() {
             0 => self.local_solve(columns),
-            _ => self.local_solve((columns - self.loadings.transpose() * self.at_knots(columns)).as_ref()),
+            _ => self.local_solve((columns - self.onto_sites(self.at_knots(columns).as_ref())).as_ref()),
         }
     }
 
     /// `S` times the columns, by substitution in `B'` and then in `B`.
     pub fn times(&self, mut columns: Mat<f64>) -> Mat<f64> {
-        let by_knots = self.loadings.transpose() * (&self.loadings * &columns);
+        let by_knots = self.onto_sites(self.onto_knots(&columns).as_ref());
         for (group, weights) in self.parts().rev() {
             let (of_neighbours, of_members) = weights.split_at_row(group.neighbours);
             let mut own = gather(columns.as_ref(), group.members());
@@ -232,7 +252,7 @@ impl Vecchia {
         let inverse = self.root.inverse_factor();
         for first in (0..inverse.nrows()).step_by(COLUMNS_A_BLOCK) {
             let rows = inverse.subrows(first, COLUMNS_A_BLOCK.min(inverse.nrows() - first));
-            for column in self.local_solve((self.loadings.transpose() * rows.transpose()).as_ref()).col_iter() {
+            for column in self.local_solve(self.onto_sites(rows.transpose()).as_ref()).col_iter() {
                 sums.iter_mut().zip(column.iter()).for_each(|(sum, taken)| *sum -= taken * taken);
             }
         }
@@ -293,7 +313,7 @@ impl Vecchia {
                     values[(j, k)] = near.iter().zip(&weights).map(|(&site, weight)| weight * columns[(site, k)]).sum();
                 }
             }
-            values += unmatched.transpose() * &at_knots;
+            values += product(unmatched.transpose(), at_knots.as_ref());
             self.root.whiten(unmatched.as_mut());
             variances
                 .iter_mut()
